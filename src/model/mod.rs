@@ -1,0 +1,1 @@
+//! Groups, datatypes, reduction operations, info and attributes. Nothing here communicates.

@@ -1,0 +1,5 @@
+//! The kernel and raw memory, behind safe types.
+
+mod region;
+
+pub use region::{Region, Scratch};

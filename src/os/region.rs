@@ -1,0 +1,142 @@
+//! Raw memory that the user or a peer may change, and so never stands behind a Rust reference.
+
+use std::alloc::{self, Layout};
+use std::ptr::{self, NonNull};
+
+use crate::error::Result;
+
+/// An address and a length. Whoever makes one vouches for the memory while any copy of it is in use.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    start: *mut u8,
+    len: usize,
+}
+
+impl Region {
+    pub const EMPTY: Self = Self { start: ptr::dangling_mut(), len: 0 };
+
+    /// # Safety
+    /// `len` bytes at `start` stay mapped while the region is in use, and writable if it is written.
+    #[inline(always)]
+    pub const unsafe fn new(start: *mut u8, len: usize) -> Self {
+        Self { start, len }
+    }
+
+    #[inline(always)]
+    pub fn start(self) -> *mut u8 {
+        self.start
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// The `len` bytes from `offset`. Panics outside the region.
+    #[inline(always)]
+    pub fn part(self, offset: usize, len: usize) -> Self {
+        assert!(offset <= self.len && len <= self.len - offset, "access outside a region");
+        Self { start: self.start.wrapping_add(offset), len }
+    }
+
+    /// Everything from `offset` on. Panics outside the region.
+    #[inline(always)]
+    pub fn after(self, offset: usize) -> Self {
+        self.part(offset, self.len.wrapping_sub(offset))
+    }
+
+    /// Copies all of `source` to the start of this region. They may overlap.
+    #[inline(always)]
+    pub fn copy_from(self, source: Region) {
+        // SAFETY: both regions are valid by construction, and `part` checks the length.
+        unsafe { copy(source.start, self.part(0, source.len).start, source.len) }
+    }
+
+    /// Copies `bytes` to the start of this region.
+    #[inline(always)]
+    pub fn write(self, bytes: &[u8]) {
+        // SAFETY: the region is valid by construction, and `part` checks the length.
+        unsafe { copy(bytes.as_ptr(), self.part(0, bytes.len()).start, bytes.len()) }
+    }
+
+    /// Fills `bytes` from the start of this region.
+    #[inline(always)]
+    pub fn read(self, bytes: &mut [u8]) {
+        // SAFETY: the region is valid by construction, and `part` checks the length.
+        unsafe { copy(self.part(0, bytes.len()).start, bytes.as_mut_ptr(), bytes.len()) }
+    }
+
+    pub fn to_vec(self) -> Vec<u8> {
+        let mut bytes = vec![0; self.len];
+        self.read(&mut bytes);
+        bytes
+    }
+}
+
+/// `memmove`, without the call for the sizes of one or two scalars.
+///
+/// # Safety
+/// As for [`ptr::copy`].
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    /// Copies the first and the last `T` of the range, which overlap or meet.
+    #[inline(always)]
+    unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
+        let last = len - size_of::<T>();
+        // SAFETY: the caller passes a range of at least one `T`.
+        unsafe {
+            let (head, tail) = (from.cast::<T>().read_unaligned(), from.add(last).cast::<T>().read_unaligned());
+            to.cast::<T>().write_unaligned(head);
+            to.add(last).cast::<T>().write_unaligned(tail);
+        }
+    }
+    // SAFETY: each arm stays within the caller's `len` bytes.
+    unsafe {
+        match len {
+            8..=16 => ends::<u64>(from, to, len),
+            4..8 => ends::<u32>(from, to, len),
+            0 => {}
+            _ => ptr::copy(from, to, len),
+        }
+    }
+}
+
+/// Uninitialised heap memory of the library's own, aligned for any element type.
+#[derive(Debug)]
+pub struct Scratch(Region);
+
+impl Scratch {
+    const ALIGN: usize = 16;
+
+    pub fn new(len: usize) -> Result<Self> {
+        if len == 0 {
+            return Ok(Self(Region::EMPTY));
+        }
+        let layout = Layout::from_size_align(len, Self::ALIGN).ok();
+        // SAFETY: the layout's size is not zero.
+        match layout.and_then(|layout| NonNull::new(unsafe { alloc::alloc(layout) })) {
+            Some(start) => Ok(Self(Region { start: start.as_ptr(), len })),
+            None => bail!(NoMem, "out of memory for a buffer of {len} bytes"),
+        }
+    }
+
+    /// The memory, for use while `self` lives. Moving `self` does not move it.
+    #[inline(always)]
+    pub fn region(&self) -> Region {
+        self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if self.0.len > 0 {
+            // SAFETY: `new` allocated this block with this layout.
+            unsafe { alloc::dealloc(self.0.start, Layout::from_size_align_unchecked(self.0.len, Self::ALIGN)) }
+        }
+    }
+}
