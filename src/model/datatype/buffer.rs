@@ -1,0 +1,219 @@
+//! The user's memory seen through a datatype, as a sequence of packed bytes.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::rc::Rc;
+
+use super::Datatype;
+use super::layout::Visitor;
+use crate::model::Kernel;
+use crate::os::Region;
+
+/// The bytes that pass through the stack at a time between two layouts. They stay in the first-level cache.
+const STAGE: usize = 8192;
+
+/// Elements of a datatype in memory. It keeps the datatype alive, so the user may free that at any time.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    /// The first byte when contiguous, and otherwise the address that displacements count from.
+    start: *mut u8,
+    len: usize,
+    /// `None` when contiguous.
+    datatype: Option<Rc<Datatype>>,
+}
+
+impl From<Region> for Buffer {
+    #[inline(always)]
+    fn from(region: Region) -> Self {
+        Self { start: region.start(), len: region.len(), datatype: None }
+    }
+}
+
+impl Buffer {
+    pub const EMPTY: Self = Self { start: ptr::dangling_mut(), len: 0, datatype: None };
+
+    #[inline(always)]
+    pub const fn empty() -> Self {
+        Self::EMPTY
+    }
+
+    /// # Safety
+    /// The bytes of `count` elements at `base` stay mapped while the buffer or a clone is in use, and writable if it
+    /// is written. Their number does not overflow.
+    #[inline(always)]
+    pub unsafe fn new(base: *mut u8, count: usize, datatype: &Rc<Datatype>) -> Self {
+        let len = count.wrapping_mul(datatype.size());
+        if datatype.is_contiguous(count) {
+            Self { start: base.wrapping_offset(datatype.outline.layout.at), len, datatype: None }
+        } else {
+            Self { start: base, len, datatype: Some(datatype.clone()) }
+        }
+    }
+
+    /// The packed bytes.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The memory, if it is contiguous.
+    #[inline(always)]
+    pub fn region(&self) -> Option<Region> {
+        // SAFETY: the maker of a contiguous buffer vouched for these bytes.
+        self.datatype.is_none().then(|| unsafe { Region::new(self.start, self.len) })
+    }
+
+    /// Fills `into` with the packed bytes from `offset`. Panics outside the buffer.
+    #[inline(always)]
+    pub fn pack(&self, offset: usize, into: Region) {
+        match self.region() {
+            Some(region) => into.copy_from(region.part(offset, into.len())),
+            None => self.transfer::<true>(offset, into),
+        }
+    }
+
+    /// Stores `from` as the packed bytes from `offset`. Panics outside the buffer.
+    #[inline(always)]
+    pub fn unpack(&self, offset: usize, from: Region) {
+        match self.region() {
+            Some(region) => region.after(offset).copy_from(from),
+            None => self.transfer::<false>(offset, from),
+        }
+    }
+
+    /// Copies all of `source` to the first packed bytes of this buffer. Panics if it does not fit.
+    #[inline]
+    pub fn copy_from(&self, source: &Self) {
+        match (self.region(), source.region()) {
+            (_, Some(from)) => self.unpack(0, from),
+            (Some(into), None) => source.pack(0, into.part(0, source.len)),
+            (None, None) => staged(source.len, 1, |offset, stage| {
+                source.pack(offset, stage);
+                self.unpack(offset, stage);
+            }),
+        }
+    }
+
+    /// Sets the elements from packed byte `offset` to `from op themselves`. Panics outside the buffer.
+    #[inline]
+    pub fn combine(&self, offset: usize, from: Region, kernel: Kernel) {
+        match self.region() {
+            Some(region) => kernel.apply(from, region.part(offset, from.len())),
+            None => staged(from.len(), kernel.element_size(), |done, stage| {
+                self.pack(offset + done, stage);
+                kernel.apply(from.part(done, stage.len()), stage);
+                self.unpack(offset + done, stage);
+            }),
+        }
+    }
+
+    /// Visits the contiguous runs of packed bytes `offset..offset + len` in order. Panics outside the buffer.
+    pub fn runs(&self, offset: usize, len: usize, mut visit: impl FnMut(Region)) {
+        self.check(offset, len);
+        // SAFETY: each run is among the bytes that the buffer's maker vouched for.
+        let mut run = |at: isize, len| visit(unsafe { Region::new(self.start.wrapping_offset(at), len) });
+        match &self.datatype {
+            Some(datatype) => datatype.runs(offset, len, run),
+            None if len > 0 => run(offset as isize, len),
+            None => {}
+        }
+    }
+
+    fn check(&self, offset: usize, len: usize) {
+        assert!(offset <= self.len && len <= self.len - offset, "access outside a buffer");
+    }
+
+    #[inline(never)]
+    fn transfer<const PACK: bool>(&self, offset: usize, packed: Region) {
+        self.check(offset, packed.len());
+        let datatype = self.datatype.as_ref().expect("a contiguous buffer is copied as a region");
+        let (base, mut copier) = (self.start.expose_provenance() as isize, Copier::<PACK>(packed.start()));
+        datatype.outline.layout.visit_copies(base, datatype.extent, offset, packed.len(), &mut copier);
+    }
+}
+
+/// Calls `step` with each offset below `len` and a piece of stack as long as the step, a multiple of `unit`.
+#[inline(never)]
+fn staged(len: usize, unit: usize, mut step: impl FnMut(usize, Region)) {
+    let mut memory = MaybeUninit::<[u8; STAGE]>::uninit();
+    // SAFETY: `memory` outlives every step.
+    let stage = unsafe { Region::new(memory.as_mut_ptr().cast(), STAGE - STAGE % unit) };
+    for offset in (0..len).step_by(stage.len()) {
+        step(offset, stage.part(0, stage.len().min(len - offset)));
+    }
+}
+
+/// Copies between runs, given by address, and the next packed bytes. Only `Buffer::transfer` makes one, and it visits
+/// as many of the buffer's bytes as the packed region holds.
+struct Copier<const PACK: bool>(*mut u8);
+
+impl<const PACK: bool> Copier<PACK> {
+    /// Copies `N` bytes at `skip` into the run at `at`, whose packed bytes start at `packed`.
+    #[inline(always)]
+    fn piece<const N: usize>(packed: *mut u8, at: isize, skip: usize) {
+        let (from, to) = Self::ends(packed, at);
+        // SAFETY: the piece lies within one run and within its packed bytes; see the type.
+        unsafe { to.add(skip).cast::<[u8; N]>().write(from.add(skip).cast::<[u8; N]>().read()) }
+    }
+
+    #[inline(always)]
+    fn ends(packed: *mut u8, at: isize) -> (*const u8, *mut u8) {
+        let spread = ptr::with_exposed_provenance_mut(at as usize);
+        if PACK { (spread, packed) } else { (packed, spread) }
+    }
+
+    /// Copies runs of `N..=2 * N` bytes, as a first and a last piece of `N`.
+    #[inline(always)]
+    fn short<const N: usize>(&mut self, places: impl Iterator<Item = isize>, len: usize) {
+        self.0 = places.fold(self.0, |packed, at| {
+            Self::piece::<N>(packed, at, 0);
+            if len != N {
+                Self::piece::<N>(packed, at, len - N);
+            }
+            packed.wrapping_add(len)
+        });
+    }
+
+    #[inline(always)]
+    fn any(&mut self, places: impl Iterator<Item = isize>, len: usize) {
+        match len {
+            8..=16 => self.short::<8>(places, len),
+            4..8 => self.short::<4>(places, len),
+            17..=32 => self.short::<16>(places, len),
+            33..=64 => self.short::<32>(places, len),
+            2..4 => self.short::<2>(places, len),
+            1 => self.short::<1>(places, 1),
+            _ => {
+                self.0 = places.fold(self.0, |packed, at| {
+                    let (from, to) = Self::ends(packed, at);
+                    // SAFETY: these are one run and its packed bytes; see the type.
+                    unsafe { ptr::copy(from, to, len) };
+                    packed.wrapping_add(len)
+                });
+            }
+        }
+    }
+}
+
+impl<const PACK: bool> Visitor for Copier<PACK> {
+    #[inline(always)]
+    fn run(&mut self, at: isize, len: usize) {
+        self.any(std::iter::once(at), len);
+    }
+
+    /// The sizes of the common scalars get loops in which the length is a constant.
+    #[inline(never)]
+    fn runs(&mut self, places: impl ExactSizeIterator<Item = isize>, len: usize) {
+        match len {
+            4 => self.short::<4>(places, 4),
+            8 => self.short::<8>(places, 8),
+            16 => self.short::<16>(places, 16),
+            _ => self.any(places, len),
+        }
+    }
+}

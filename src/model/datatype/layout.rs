@@ -1,0 +1,205 @@
+//! Where a datatype's bytes lie, in packing order: a tree whose size does not grow with any count.
+
+use std::rc::Rc;
+
+/// A sequence of bytes in memory. Displacements wrap here: `Outline` checks that the bytes' own ones fit.
+#[derive(Clone, Debug, Default)]
+pub struct Layout {
+    /// Added to every displacement within.
+    pub at: isize,
+    /// The packed bytes.
+    pub size: usize,
+    /// `None` is one contiguous run.
+    pub shape: Option<Rc<Shape>>,
+}
+
+/// Two or more parts, none of them empty.
+#[derive(Debug)]
+pub enum Shape {
+    Repeat {
+        count: usize,
+        stride: isize,
+        item: Layout,
+    },
+    Scatter {
+        places: Box<[isize]>,
+        item: Layout,
+    },
+    /// `starts` holds each part's packed offset.
+    List {
+        starts: Box<[usize]>,
+        parts: Box<[Layout]>,
+    },
+}
+
+/// Receives a layout's runs in packing order, in batches where they are alike.
+pub trait Visitor {
+    fn run(&mut self, at: isize, len: usize);
+
+    /// A run of `len` bytes at each of `places`.
+    #[inline(always)]
+    fn runs(&mut self, places: impl ExactSizeIterator<Item = isize>, len: usize) {
+        places.for_each(|at| self.run(at, len));
+    }
+}
+
+impl Layout {
+    pub fn run(size: usize) -> Self {
+        Self { at: 0, size, shape: None }
+    }
+
+    fn of(size: usize, shape: Shape) -> Self {
+        Self { at: 0, size, shape: Some(Rc::new(shape)) }
+    }
+
+    pub fn shifted(self, by: isize) -> Self {
+        Self { at: self.at.wrapping_add(by), ..self }
+    }
+
+    /// `count` copies, `stride` bytes apart. The caller has checked that their size fits.
+    pub fn repeated(self, count: usize, stride: isize) -> Self {
+        let size = self.size * count;
+        match self.shape.as_deref() {
+            _ if size == 0 => Self::default(),
+            _ if count == 1 => self,
+            None if stride == self.size as isize => Self { size, ..self },
+            Some(&Shape::Repeat { count: inner, stride: step, ref item })
+                if step.checked_mul(inner as isize) == Some(stride) =>
+            {
+                item.clone().repeated(count * inner, step).shifted(self.at)
+            }
+            _ => Self::of(size, Shape::Repeat { count, stride, item: self }),
+        }
+    }
+
+    /// The parts one after another, in the simplest shape. The caller has checked that their size fits.
+    pub fn joined(mut parts: Vec<Self>) -> Self {
+        parts.retain(|part| part.size > 0);
+        // Equal runs copy faster than uneven ones, so a few that happen to touch are left apart.
+        let touching = parts.windows(2).filter(|pair| pair[0].touches(&pair[1])).count();
+        if 2 * touching >= parts.len() || !Self::alike(&parts) {
+            parts.dedup_by(|next, last| {
+                let merge = last.touches(next);
+                last.size += if merge { next.size } else { 0 };
+                merge
+            });
+        }
+        if parts.len() <= 1 {
+            return parts.pop().unwrap_or_default();
+        }
+        if !Self::alike(&parts) {
+            let mut size = 0;
+            let starts = parts.iter().map(|part| (size, size += part.size).0).collect();
+            return Self::of(size, Shape::List { starts, parts: parts.into() });
+        }
+        let stride = parts[1].at.wrapping_sub(parts[0].at);
+        if parts.windows(2).all(|pair| pair[1].at.checked_sub(pair[0].at) == Some(stride)) {
+            return parts[0].clone().repeated(parts.len(), stride);
+        }
+        let item = Self { at: 0, ..parts[0].clone() };
+        Self::of(item.size * parts.len(), Shape::Scatter { places: parts.iter().map(|part| part.at).collect(), item })
+    }
+
+    fn touches(&self, next: &Self) -> bool {
+        self.shape.is_none() && next.shape.is_none() && self.at.wrapping_add_unsigned(self.size) == next.at
+    }
+
+    /// Whether the parts differ only in where they start.
+    fn alike(parts: &[Self]) -> bool {
+        let key = |part: &Self| (part.size, part.shape.as_ref().map(Rc::as_ptr));
+        parts.windows(2).all(|pair| key(&pair[0]) == key(&pair[1]))
+    }
+
+    /// Visits packed bytes `offset..offset + len` of endless copies of this layout, `stride` bytes apart from `base`.
+    pub fn visit_copies(&self, base: isize, stride: isize, offset: usize, len: usize, visitor: &mut impl Visitor) {
+        let place = move |index: usize| base.wrapping_add(stride.wrapping_mul(index as isize));
+        self.visit_each(|range| range.map(place), offset, len, visitor);
+    }
+
+    /// Visits part of a sequence of copies. `places` says where a range of them lies.
+    #[inline(always)]
+    fn visit_each<P: ExactSizeIterator<Item = isize>>(
+        &self,
+        places: impl Fn(std::ops::Range<usize>) -> P,
+        offset: usize,
+        mut len: usize,
+        visitor: &mut impl Visitor,
+    ) {
+        if len == 0 {
+            return;
+        }
+        let (mut index, skip) = if offset == 0 { (0, 0) } else { (offset / self.size, offset % self.size) };
+        if skip > 0 {
+            let head = len.min(self.size - skip);
+            places(index..index + 1).for_each(|base| self.visit_part(base, skip, head, visitor));
+            (index, len) = (index + 1, len - head);
+        }
+        let (end, tail) = (index + len / self.size, len % self.size);
+        self.visit_all(places(index..end), visitor);
+        if tail > 0 {
+            places(end..end + 1).for_each(|base| self.visit_part(base, 0, tail, visitor));
+        }
+    }
+
+    /// Visits a whole copy at each of `bases`.
+    #[inline(always)]
+    fn visit_all(&self, bases: impl ExactSizeIterator<Item = isize>, visitor: &mut impl Visitor) {
+        let at = self.at;
+        let bases = bases.map(move |base| base.wrapping_add(at));
+        match &self.shape {
+            None => visitor.runs(bases, self.size),
+            Some(shape) => bases.for_each(|base| shape.visit(base, visitor)),
+        }
+    }
+
+    fn visit_part(&self, base: isize, offset: usize, mut len: usize, visitor: &mut impl Visitor) {
+        let base = base.wrapping_add(self.at);
+        match self.shape.as_deref() {
+            None => visitor.run(base.wrapping_add_unsigned(offset), len),
+            Some(shape) if len == self.size => shape.visit(base, visitor),
+            Some(Shape::Repeat { stride, item, .. }) => item.visit_copies(base, *stride, offset, len, visitor),
+            Some(Shape::Scatter { places, item }) => {
+                item.visit_each(
+                    |range| places[range].iter().map(move |at| base.wrapping_add(*at)),
+                    offset,
+                    len,
+                    visitor,
+                );
+            }
+            Some(Shape::List { starts, parts }) => {
+                let mut index = starts.partition_point(|&start| start <= offset) - 1;
+                let mut skip = offset - starts[index];
+                while len > 0 {
+                    let part = &parts[index];
+                    let take = len.min(part.size - skip);
+                    match part.shape {
+                        None => visitor.run(base.wrapping_add(part.at).wrapping_add_unsigned(skip), take),
+                        Some(_) => part.visit_part(base, skip, take, visitor),
+                    }
+                    (index, skip, len) = (index + 1, 0, len - take);
+                }
+            }
+        }
+    }
+}
+
+impl Shape {
+    fn visit(&self, base: isize, visitor: &mut impl Visitor) {
+        match self {
+            &Self::Repeat { count, stride, ref item } => {
+                item.visit_all((0..count).map(move |i| base.wrapping_add(stride.wrapping_mul(i as isize))), visitor);
+            }
+            Self::Scatter { places, item } => {
+                item.visit_all(places.iter().map(move |at| base.wrapping_add(*at)), visitor)
+            }
+            Self::List { parts, .. } => {
+                for part in parts {
+                    match &part.shape {
+                        None => visitor.run(base.wrapping_add(part.at), part.size),
+                        Some(shape) => shape.visit(base.wrapping_add(part.at), visitor),
+                    }
+                }
+            }
+        }
+    }
+}

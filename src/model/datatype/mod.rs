@@ -1,0 +1,286 @@
+//! Datatypes. A constructor compiles its layout at once from those of its parts, so a commit only sets a flag.
+
+mod buffer;
+mod external;
+mod layout;
+mod outline;
+mod recipe;
+mod wire;
+
+use std::cell::{Cell, OnceCell};
+use std::mem::ManuallyDrop;
+use std::rc::Rc;
+
+pub use buffer::Buffer;
+use layout::Visitor;
+use outline::Outline;
+pub use recipe::{Distribution, Order, Recipe, Slice, Spread, Unit};
+
+use super::basic::{Basic, Form};
+use crate::error::Result;
+
+/// How many constructors may stand on one another. It bounds every recursion over a type.
+pub const MAX_NESTING: usize = 1000;
+
+#[derive(Debug)]
+pub struct Datatype {
+    outline: Outline,
+    extent: isize,
+    /// Up to this many elements lie in one run.
+    contiguous_up_to: usize,
+    committed: Cell<bool>,
+    uniform: Option<Basic>,
+    alignment: usize,
+    nesting: usize,
+    /// The basic elements in one element of this type.
+    elements: usize,
+    external_size: usize,
+    recipe: Recipe,
+    large_counts: bool,
+}
+
+impl Datatype {
+    /// A predefined type. Each thread makes it once, so compare types by [`Self::predefined`], not by address.
+    pub fn basic(basic: Basic) -> Rc<Self> {
+        thread_local! {
+            // Never dropped: a thread's exit does not hold the lock that guards reference counts.
+            static MADE: [OnceCell<ManuallyDrop<Rc<Datatype>>>; Basic::ALL.len()] =
+                const { [const { OnceCell::new() }; Basic::ALL.len()] };
+        }
+        let make = || ManuallyDrop::new(Self::new(Recipe::Basic(basic)).expect("a predefined type is valid"));
+        MADE.with(|made| Rc::clone(made[basic as usize].get_or_init(make)))
+    }
+
+    pub fn new(recipe: Recipe) -> Result<Rc<Self>> {
+        Self::with_counts(recipe, false)
+    }
+
+    /// As [`Self::new`], noting whether a large-count constructor was called.
+    pub fn with_counts(recipe: Recipe, large_counts: bool) -> Result<Rc<Self>> {
+        recipe.check()?;
+        let nesting = recipe.types().iter().map(|old| old.nesting + 1).max().unwrap_or(0);
+        ensure!(nesting <= MAX_NESTING, Type, "datatypes can be nested at most {MAX_NESTING} levels deep");
+        let datatype = recipe.outline().and_then(|outline| Self::assemble(recipe, outline));
+        let datatype = datatype.ok_or_else(|| error!(Count, "the datatype's size or bounds overflow 63 bits"))?;
+        Ok(Rc::new(Self { nesting, large_counts, ..datatype }))
+    }
+
+    fn assemble(recipe: Recipe, outline: Outline) -> Option<Self> {
+        let (extent, size) = (outline.extent()?, outline.layout.size);
+        outline.data.map_or(Some(0), |(lower, upper)| upper.checked_sub(lower))?;
+        let contiguous_up_to = match outline.layout.shape {
+            Some(_) => 0,
+            None if size == 0 || extent == size as isize => usize::MAX,
+            None => 1,
+        };
+        let mut datatype = Self {
+            outline,
+            extent,
+            contiguous_up_to,
+            committed: Cell::new(matches!(&recipe, Recipe::Dup(old) if old.is_committed())),
+            uniform: None,
+            alignment: recipe.alignment(),
+            nesting: 0,
+            elements: 0,
+            external_size: 0,
+            recipe,
+            large_counts: false,
+        };
+        (datatype.uniform, datatype.elements, datatype.external_size) = datatype.signature();
+        if datatype.predefined().is_some() {
+            datatype.commit();
+        }
+        Some(datatype)
+    }
+
+    /// The one predefined type within, the number of basic elements, and their size in `external32`.
+    fn signature(&self) -> (Option<Basic>, usize, usize) {
+        if let Some(basic) = self.predefined() {
+            let elements = match basic.form() {
+                Form::Marker => 0,
+                Form::Pair(..) => 2,
+                _ => 1,
+            };
+            return (Some(basic), elements, external::size(basic));
+        }
+        // An empty type counts as made of its first part, so that an operation on it can still be checked.
+        let first = self.members().map(|(_, old)| old).next().or(self.recipe.types().first().map(Rc::as_ref));
+        let uniform = first.and_then(Self::uniform);
+        self.members().fold((uniform, 0, 0), |(uniform, elements, external), (count, old)| {
+            let uniform = uniform.filter(|_| uniform == old.uniform);
+            (uniform, elements + count * old.elements, external + count * old.external_size)
+        })
+    }
+
+    /// The signature of a derived type: so many of each part that holds data, in order.
+    fn members(&self) -> impl Iterator<Item = (usize, &Self)> {
+        let filled = self.recipe.types().iter().enumerate().filter(|(_, old)| old.size() > 0);
+        let counted = filled.map(|(index, old)| match &self.recipe {
+            Recipe::Struct { blocks, .. } => (blocks[index], &**old),
+            _ => (self.size() / old.size(), &**old),
+        });
+        counted.filter(|(count, _)| *count > 0)
+    }
+
+    pub fn commit(&self) {
+        self.committed.set(true);
+    }
+
+    #[inline(always)]
+    pub fn is_committed(&self) -> bool {
+        self.committed.get()
+    }
+
+    /// The packed bytes of one element.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.outline.layout.size
+    }
+
+    #[inline(always)]
+    pub fn extent(&self) -> isize {
+        self.extent
+    }
+
+    pub fn lb(&self) -> isize {
+        self.outline.bounds.map_or(0, |(lower, _)| lower.at)
+    }
+
+    pub fn ub(&self) -> isize {
+        self.lb() + self.extent
+    }
+
+    #[inline(always)]
+    pub fn true_lb(&self) -> isize {
+        self.outline.data.map_or(0, |(lower, _)| lower)
+    }
+
+    #[inline(always)]
+    pub fn true_ub(&self) -> isize {
+        self.outline.data.map_or(0, |(_, upper)| upper)
+    }
+
+    pub fn true_extent(&self) -> isize {
+        self.true_ub() - self.true_lb()
+    }
+
+    /// The displacements from the lowest byte of `count` elements to past the highest; `None` if they overflow.
+    #[inline]
+    pub fn span(&self, count: usize) -> Option<std::ops::Range<isize>> {
+        let (Some((lower, upper)), 1..) = (self.outline.data, count) else { return Some(0..0) };
+        let last = self.extent.checked_mul(isize::try_from(count - 1).ok()?)?;
+        Some(lower.checked_add(last.min(0))?..upper.checked_add(last.max(0))?)
+    }
+
+    /// Whether `count` elements lie in one run, which then starts at the true lower bound.
+    #[inline(always)]
+    pub fn is_contiguous(&self, count: usize) -> bool {
+        count <= self.contiguous_up_to
+    }
+
+    /// The one predefined type that all the data has, if there is one.
+    #[inline(always)]
+    pub fn uniform(&self) -> Option<Basic> {
+        self.uniform
+    }
+
+    /// The predefined type that this one is, if it is not derived.
+    #[inline]
+    pub fn predefined(&self) -> Option<Basic> {
+        match self.recipe {
+            Recipe::Basic(basic) | Recipe::Kind { basic, .. } => Some(basic),
+            _ => None,
+        }
+    }
+
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+
+    pub fn has_large_counts(&self) -> bool {
+        self.large_counts
+    }
+
+    /// The basic elements in the first `bytes` packed bytes; `None` if those end within one.
+    pub fn elements_in(&self, bytes: usize) -> Option<usize> {
+        if self.size() == 0 {
+            return (bytes == 0).then_some(0);
+        }
+        self.convert(bytes, |datatype| (datatype.size(), datatype.elements), |value| (value.size(), 1))
+    }
+
+    /// The packed bytes of the first `elements` basic elements; `None` if they overflow or the type has none.
+    pub fn bytes_of(&self, elements: usize) -> Option<usize> {
+        if self.size() == 0 {
+            return (elements == 0).then_some(0);
+        }
+        self.convert(elements, |datatype| (datatype.elements, datatype.size()), |value| (1, value.size()))
+    }
+
+    /// Restates a prefix of the signature in another measure. The closures give a part in both measures.
+    fn convert(
+        &self,
+        mut amount: usize,
+        measures: impl Fn(&Self) -> (usize, usize),
+        half_pair: impl Fn(Basic) -> (usize, usize),
+    ) -> Option<usize> {
+        let (mut datatype, mut total) = (self, 0usize);
+        loop {
+            let (from, to) = measures(datatype);
+            total = total.checked_add((amount / from).checked_mul(to)?)?;
+            amount %= from;
+            match datatype.predefined().map(Basic::form) {
+                _ if amount == 0 => return Some(total),
+                Some(Form::Pair(value, _)) if half_pair(value).0 == amount => {
+                    return total.checked_add(half_pair(value).1);
+                }
+                Some(_) => return None,
+                None => {}
+            }
+            let mut members = datatype.members();
+            datatype = loop {
+                let (count, member) = members.next()?;
+                let (from, to) = measures(member);
+                if amount < count * from {
+                    break member;
+                }
+                (amount, total) = (amount - count * from, total.checked_add(count * to)?);
+            };
+        }
+    }
+
+    /// Visits the displacement and length of each run among packed bytes `offset..offset + len` of elements laid
+    /// one extent apart, in order. Runs that touch come as one. A type of size 0 has none.
+    pub fn runs(&self, offset: usize, len: usize, visit: impl FnMut(isize, usize)) {
+        struct Merger<F> {
+            at: isize,
+            len: usize,
+            visit: F,
+        }
+        impl<F: FnMut(isize, usize)> Merger<F> {
+            fn flush(&mut self) {
+                if self.len > 0 {
+                    (self.visit)(self.at, self.len);
+                }
+            }
+        }
+        impl<F: FnMut(isize, usize)> Visitor for Merger<F> {
+            #[inline]
+            fn run(&mut self, at: isize, len: usize) {
+                if at != self.at.wrapping_add_unsigned(self.len) {
+                    self.flush();
+                    (self.at, self.len) = (at, 0);
+                }
+                self.len += len;
+            }
+        }
+
+        let mut merger = Merger { at: 0, len: 0, visit };
+        match self.size() {
+            0 => {}
+            _ if self.is_contiguous(usize::MAX) => merger.run(self.true_lb().wrapping_add_unsigned(offset), len),
+            _ => self.outline.layout.visit_copies(0, self.extent, offset, len, &mut merger),
+        }
+        merger.flush();
+    }
+}

@@ -1,0 +1,266 @@
+//! The constructors of datatypes. A type keeps its recipe, which is what `MPI_Type_get_contents` reports.
+
+use std::rc::Rc;
+
+use super::Datatype;
+use super::outline::Outline;
+use crate::error::Result;
+use crate::model::basic::{Basic, Form};
+
+/// What strides and displacements count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Extents,
+    Bytes,
+}
+
+/// Which end of an array's dimensions varies fastest: the last in C, the first in Fortran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    C,
+    Fortran,
+}
+
+/// One dimension of a subarray: `len` of `size` items, from `start`.
+#[derive(Clone, Copy, Debug)]
+pub struct Slice {
+    pub size: usize,
+    pub len: usize,
+    pub start: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Distribution {
+    Block,
+    Cyclic,
+    None,
+}
+
+/// One dimension of a distributed array: `size` items dealt to `processes` in blocks.
+#[derive(Clone, Copy, Debug)]
+pub struct Spread {
+    pub size: usize,
+    pub distribution: Distribution,
+    /// The block's length; `None` asks for the default.
+    pub block: Option<usize>,
+    pub processes: usize,
+}
+
+/// The arrays within one recipe are equally long.
+#[derive(Debug)]
+pub enum Recipe {
+    Basic(Basic),
+    /// A Fortran kind that the user asked for by its precision and range, and the type that holds it.
+    Kind {
+        basic: Basic,
+        precision: i32,
+        range: i32,
+    },
+    Dup(Rc<Datatype>),
+    Contiguous {
+        count: usize,
+        old: Rc<Datatype>,
+    },
+    Vector {
+        count: usize,
+        block: usize,
+        stride: isize,
+        unit: Unit,
+        old: Rc<Datatype>,
+    },
+    Indexed {
+        blocks: Vec<usize>,
+        places: Vec<isize>,
+        unit: Unit,
+        old: Rc<Datatype>,
+    },
+    IndexedBlock {
+        block: usize,
+        places: Vec<isize>,
+        unit: Unit,
+        old: Rc<Datatype>,
+    },
+    Struct {
+        blocks: Vec<usize>,
+        places: Vec<isize>,
+        types: Vec<Rc<Datatype>>,
+    },
+    Resized {
+        lb: isize,
+        extent: isize,
+        old: Rc<Datatype>,
+    },
+    Subarray {
+        slices: Vec<Slice>,
+        order: Order,
+        old: Rc<Datatype>,
+    },
+    Darray {
+        processes: usize,
+        rank: usize,
+        spreads: Vec<Spread>,
+        order: Order,
+        old: Rc<Datatype>,
+    },
+}
+
+impl Recipe {
+    /// The types that this one is made from.
+    pub fn types(&self) -> &[Rc<Datatype>] {
+        match self {
+            Self::Basic(_) | Self::Kind { .. } => &[],
+            Self::Struct { types, .. } => types,
+            Self::Dup(old)
+            | Self::Contiguous { old, .. }
+            | Self::Vector { old, .. }
+            | Self::Indexed { old, .. }
+            | Self::IndexedBlock { old, .. }
+            | Self::Resized { old, .. }
+            | Self::Subarray { old, .. }
+            | Self::Darray { old, .. } => std::slice::from_ref(old),
+        }
+    }
+
+    pub(super) fn alignment(&self) -> usize {
+        match self {
+            Self::Basic(basic) | Self::Kind { basic, .. } => basic.alignment(),
+            _ => self.types().iter().map(|old| old.alignment).max().unwrap_or(1),
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        match self {
+            Self::Subarray { slices, .. } => {
+                for (axis, Slice { size, len, start }) in slices.iter().enumerate() {
+                    ensure!(
+                        len <= size && *start <= size - len,
+                        Arg,
+                        "in dimension {axis}, {len} items from index {start} do not fit in an array of {size}"
+                    );
+                }
+            }
+            Self::Darray { processes, rank, spreads, .. } => {
+                ensure!(rank < processes, Rank, "rank {rank} is not among {processes} processes");
+                let grid = spreads.iter().fold(1usize, |grid, spread| grid.saturating_mul(spread.processes));
+                ensure!(grid == *processes, Arg, "the process grid holds {grid} processes, not {processes}");
+                spreads.iter().enumerate().try_for_each(|(axis, spread)| spread.check(axis))?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn outline(&self) -> Option<Outline> {
+        let bytes = |distance: isize, unit: &Unit, old: &Datatype| match unit {
+            Unit::Extents => distance.checked_mul(old.extent()),
+            Unit::Bytes => Some(distance),
+        };
+        match self {
+            Self::Basic(basic) | Self::Kind { basic, .. } => match basic.form() {
+                Form::Marker => Some(Outline::marker(*basic == Basic::Lb)),
+                Form::Pair(value, index) => {
+                    let place = value.size().next_multiple_of(index.alignment()) as isize;
+                    Outline::joined([Some(Outline::run(value.size())), Outline::run(index.size()).shifted(place)])?
+                        .padded(basic.alignment())
+                }
+                _ => Some(Outline::run(basic.size())),
+            },
+            Self::Dup(old) => Some(old.outline.clone()),
+            Self::Contiguous { count, old } => old.outline.block(*count),
+            Self::Vector { count, block, stride, unit, old } => {
+                let stride = if *count > 1 { bytes(*stride, unit, old)? } else { 0 };
+                old.outline.block(*block)?.repeated(*count, stride)
+            }
+            Self::Indexed { blocks, places, unit, old } => {
+                let filled = blocks.iter().zip(places).filter(|(block, _)| **block > 0);
+                Outline::joined(filled.map(|(block, at)| old.outline.block(*block)?.shifted(bytes(*at, unit, old)?)))
+            }
+            Self::IndexedBlock { block, places, unit, old } => {
+                let item = old.outline.block(*block)?;
+                Outline::joined(places.iter().map(|at| item.clone().shifted(bytes(*at, unit, old)?)))
+            }
+            Self::Struct { blocks, places, types } => {
+                let members = blocks.iter().zip(places).zip(types);
+                Outline::joined(members.map(|((block, at), old)| old.outline.block(*block)?.shifted(*at)))?
+                    .padded(self.alignment())
+            }
+            Self::Resized { lb, extent, old } => old.outline.clone().resized(*lb, *extent),
+            Self::Subarray { slices, order, old } => array(old, *order, slices.len(), |axis, row| {
+                let Slice { size, len, start } = slices[axis];
+                Some((items(row, start, len)?, size))
+            }),
+            Self::Darray { rank, spreads, order, old, .. } => {
+                // The process grid is in C's order, whatever the array's is.
+                let mut rest = *rank;
+                let mut coordinates = vec![0; spreads.len()];
+                for (coordinate, spread) in coordinates.iter_mut().zip(spreads).rev() {
+                    (*coordinate, rest) = (rest % spread.processes, rest / spread.processes);
+                }
+                array(old, *order, spreads.len(), |axis, row| {
+                    Some((spreads[axis].share(coordinates[axis], row)?, spreads[axis].size))
+                })
+            }
+        }
+    }
+}
+
+/// Builds an array from its fastest dimension outward. `select` gives a dimension's chosen rows and its size.
+fn array(
+    old: &Datatype,
+    order: Order,
+    dimensions: usize,
+    select: impl Fn(usize, &Outline) -> Option<(Outline, usize)>,
+) -> Option<Outline> {
+    (0..dimensions).try_fold(old.outline.clone(), |row, step| {
+        let (chosen, size) = select(if order == Order::C { dimensions - 1 - step } else { step }, &row)?;
+        chosen.resized(0, rows(&row, size)?)
+    })
+}
+
+/// The bytes that `count` rows span.
+fn rows(row: &Outline, count: usize) -> Option<isize> {
+    row.extent()?.checked_mul(count.try_into().ok()?)
+}
+
+/// `len` rows from index `start`.
+fn items(row: &Outline, start: usize, len: usize) -> Option<Outline> {
+    row.block(len)?.shifted(rows(row, start)?)
+}
+
+impl Spread {
+    fn check(&self, axis: usize) -> Result<()> {
+        let Self { size, processes, .. } = *self;
+        match (self.distribution, self.block) {
+            (Distribution::None, _) => {
+                ensure!(processes == 1, Arg, "dimension {axis} is not distributed, yet has {processes} processes");
+            }
+            (_, Some(0)) => bail!(Arg, "the block length of dimension {axis} is 0"),
+            (Distribution::Block, Some(block)) => ensure!(
+                block.saturating_mul(processes) >= size,
+                Arg,
+                "in dimension {axis}, {processes} blocks of {block} do not cover {size} items"
+            ),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The rows of the process at `coordinate`. Every distribution is a cyclic one with a suitable block.
+    fn share(&self, coordinate: usize, row: &Outline) -> Option<Outline> {
+        let block = match self.distribution {
+            Distribution::Block => self.block.unwrap_or(self.size.div_ceil(self.processes)),
+            Distribution::Cyclic => self.block.unwrap_or(1),
+            Distribution::None => self.size,
+        };
+        let block = block.min(self.size).max(1);
+        let (first, period) = (block.saturating_mul(coordinate), block.saturating_mul(self.processes));
+        if first >= self.size {
+            return Some(Outline::default());
+        }
+        let (cycles, rest) = ((self.size - first) / period, (self.size - first) % period);
+        let (whole, tail) = if rest >= block { (cycles + 1, 0) } else { (cycles, rest) };
+        let stride = if whole > 1 { rows(row, period)? } else { 0 };
+        let blocks = row.block(block)?.repeated(whole, stride)?.shifted(rows(row, first)?);
+        Outline::joined([blocks, items(row, self.size - tail, tail)])
+    }
+}

@@ -1,0 +1,160 @@
+//! A datatype's layout as bytes, for the target of a one-sided operation.
+//!
+//! The form is a sequence of signed LEB128 numbers: the predefined type (-1 if mixed), the lower bound, the extent,
+//! the number of shapes, the shapes, and the root. A shape names only earlier shapes, so a shared one is sent once.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::layout::{Layout, Shape};
+use super::outline::Outline;
+use super::{Datatype, MAX_NESTING, Recipe};
+use crate::error::Result;
+use crate::model::Basic;
+
+const REPEAT: isize = 0;
+const SCATTER: isize = 1;
+const LIST: isize = 2;
+
+/// A struct or an indexed type adds a list to a layout's depth. Any other level at least doubles its size.
+const MAX_DEPTH: usize = MAX_NESTING + 2 * usize::BITS as usize;
+
+impl Datatype {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut body = Writer::default();
+        body.define(&self.outline.layout);
+        body.layout(&self.outline.layout);
+        let mut head = Writer::default();
+        head.numbers([self.uniform.map_or(-1, |basic| basic as isize), self.lb(), self.extent]);
+        head.numbers([body.shapes.len() as isize]);
+        [head.bytes, body.bytes].concat()
+    }
+
+    /// A committed type with the layout, bounds and [`Self::uniform`] of the one that gave `bytes`. The true bounds
+    /// are worked out here, so they hold whatever the bytes say. A mixed type's signature becomes plain bytes.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Rc<Self>> {
+        let datatype = Reader { bytes, shapes: Vec::new() }.datatype();
+        datatype.map(Rc::new).ok_or_else(|| error!(Type, "a peer sent a malformed datatype"))
+    }
+}
+
+#[derive(Default)]
+struct Writer {
+    bytes: Vec<u8>,
+    shapes: FxHashMap<*const Shape, isize>,
+}
+
+impl Writer {
+    fn numbers<const N: usize>(&mut self, numbers: [isize; N]) {
+        for mut number in numbers {
+            while !(-64..64).contains(&number) {
+                self.bytes.push(number as u8 | 0x80);
+                number >>= 7;
+            }
+            self.bytes.push(number as u8 & 0x7f);
+        }
+    }
+
+    /// Writes a displacement, then a run's length or the complement of a shape's index.
+    fn layout(&mut self, layout: &Layout) {
+        let what = layout.shape.as_ref().map_or(layout.size as isize, |shape| !self.shapes[&Rc::as_ptr(shape)]);
+        self.numbers([layout.at, what]);
+    }
+
+    /// Writes the shapes within `layout` that are not written yet.
+    fn define(&mut self, layout: &Layout) {
+        let Some(shape) = layout.shape.as_ref().filter(|shape| !self.shapes.contains_key(&Rc::as_ptr(shape))) else {
+            return;
+        };
+        match &**shape {
+            Shape::Repeat { count, stride, item } => {
+                self.define(item);
+                self.numbers([REPEAT, *count as isize, *stride]);
+                self.layout(item);
+            }
+            Shape::Scatter { places, item } => {
+                self.define(item);
+                self.numbers([SCATTER, places.len() as isize]);
+                self.layout(item);
+                places.iter().for_each(|at| self.numbers([*at]));
+            }
+            Shape::List { parts, .. } => {
+                parts.iter().for_each(|part| self.define(part));
+                self.numbers([LIST, parts.len() as isize]);
+                parts.iter().for_each(|part| self.layout(part));
+            }
+        }
+        self.shapes.insert(Rc::as_ptr(shape), self.shapes.len() as isize);
+    }
+}
+
+struct Reader<'a> {
+    bytes: &'a [u8],
+    /// Each shape so far, with its depth.
+    shapes: Vec<(Outline, usize)>,
+}
+
+impl Reader<'_> {
+    fn number(&mut self) -> Option<isize> {
+        let len = self.bytes.iter().take(10).position(|byte| byte & 0x80 == 0)? + 1;
+        let (last, rest) = self.bytes.split_off(..len)?.split_last()?;
+        let top = isize::from((last << 1) as i8 >> 1);
+        rest.iter().rev().try_fold(top, |number, byte| Some(number.checked_mul(128)? | isize::from(byte & 0x7f)))
+    }
+
+    fn count(&mut self) -> Option<usize> {
+        self.number()?.try_into().ok()
+    }
+
+    /// The length of a list whose entries are still to be read, and so take a byte each at least.
+    fn len(&mut self) -> Option<usize> {
+        self.count().filter(|len| *len <= self.bytes.len())
+    }
+
+    /// Reads a layout, and raises `depth` above its depth.
+    fn layout(&mut self, depth: &mut usize) -> Option<Outline> {
+        let (at, what) = (self.number()?, self.number()?);
+        let (outline, below) =
+            if what < 0 { self.shapes.get(!what as usize)?.clone() } else { (Outline::run(what as usize), 0) };
+        *depth = (below + 1).max(*depth);
+        outline.shifted(at)
+    }
+
+    fn shape(&mut self, depth: &mut usize) -> Option<Outline> {
+        match self.number()? {
+            REPEAT => {
+                let (count, stride) = (self.count()?, self.number()?);
+                self.layout(depth)?.repeated(count, stride)
+            }
+            SCATTER => {
+                let (len, item) = (self.len()?, self.layout(depth)?);
+                Outline::joined((0..len).map(|_| item.clone().shifted(self.number()?)))
+            }
+            LIST => Outline::joined((0..self.len()?).map(|_| self.layout(depth))),
+            _ => None,
+        }
+    }
+
+    fn datatype(mut self) -> Option<Datatype> {
+        let uniform = match self.number()? {
+            -1 => None,
+            number => Some(Basic::from_u8(number.try_into().ok()?)?),
+        };
+        let (lb, extent) = (self.number()?, self.number()?);
+        for _ in 0..self.len()? {
+            let mut depth = 0;
+            let shape = self.shape(&mut depth).filter(|_| depth <= MAX_DEPTH)?;
+            self.shapes.push((shape, depth));
+        }
+        let outline = self.layout(&mut 0)?.resized(lb, extent)?;
+        let old = Datatype::basic(uniform.unwrap_or(Basic::Byte));
+        let count = outline.layout.size.checked_div(old.size()).unwrap_or(0);
+        if !self.bytes.is_empty() || count * old.size() != outline.layout.size {
+            return None;
+        }
+        let datatype = Datatype::assemble(Recipe::Contiguous { count, old }, outline)?;
+        datatype.commit();
+        Some(Datatype { uniform, ..datatype })
+    }
+}

@@ -1,0 +1,124 @@
+//! Reduction operations.
+
+mod kernel;
+mod soft;
+
+use std::fmt;
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub use kernel::Kernel;
+pub(super) use soft::{Binary128, X87};
+
+use super::{Basic, Category, Datatype};
+use crate::error::Result;
+
+/// A predefined operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Builtin {
+    Max,
+    Min,
+    Sum,
+    Prod,
+    Land,
+    Band,
+    Lor,
+    Bor,
+    Lxor,
+    Bxor,
+    Minloc,
+    Maxloc,
+    Replace,
+    NoOp,
+}
+
+impl Builtin {
+    /// Every predefined operation, in the order of their numbers.
+    pub const ALL: [Self; 14] = {
+        use Builtin::*;
+        [Max, Min, Sum, Prod, Land, Band, Lor, Bor, Lxor, Bxor, Minloc, Maxloc, Replace, NoOp]
+    };
+
+    pub fn from_u8(number: u8) -> Option<Self> {
+        Self::ALL.get(usize::from(number)).copied()
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Max => "MPI_MAX",
+            Self::Min => "MPI_MIN",
+            Self::Sum => "MPI_SUM",
+            Self::Prod => "MPI_PROD",
+            Self::Land => "MPI_LAND",
+            Self::Band => "MPI_BAND",
+            Self::Lor => "MPI_LOR",
+            Self::Bor => "MPI_BOR",
+            Self::Lxor => "MPI_LXOR",
+            Self::Bxor => "MPI_BXOR",
+            Self::Minloc => "MPI_MINLOC",
+            Self::Maxloc => "MPI_MAXLOC",
+            Self::Replace => "MPI_REPLACE",
+            Self::NoOp => "MPI_NO_OP",
+        }
+    }
+
+    fn fits(self, category: Category) -> bool {
+        use Category::*;
+        match self {
+            Self::Max | Self::Min => matches!(category, CInteger | FortranInteger | Floating),
+            Self::Sum | Self::Prod => matches!(category, CInteger | FortranInteger | Floating | Complex),
+            Self::Land | Self::Lor | Self::Lxor => matches!(category, CInteger | Logical),
+            Self::Band | Self::Bor | Self::Bxor => matches!(category, CInteger | FortranInteger | Byte),
+            Self::Minloc | Self::Maxloc => category == Pair,
+            Self::Replace | Self::NoOp => true,
+        }
+    }
+
+    pub fn kernel(self, basic: Basic) -> Result<Kernel> {
+        ensure!(self.fits(basic.category()), Op, "{} is not defined for {}", self.name(), basic.name());
+        Ok(Kernel::new(self, basic, true))
+    }
+
+    /// The kernel for the packed bytes of `datatype`, all of whose data must have one predefined type.
+    pub fn kernel_for(self, datatype: &Datatype) -> Result<Kernel> {
+        match datatype.uniform() {
+            Some(basic) => self.kernel(basic),
+            None => bail!(Op, "{} is not defined for a datatype that mixes predefined types", self.name()),
+        }
+    }
+}
+
+/// Sets `inout = input op inout`, given `(input, inout, count, datatype)`: the two in the datatype's own layout, and
+/// the handle that the user passed. Call it on an application thread, with the library's lock released.
+pub type UserFunction = Arc<dyn Fn(*mut u8, *mut u8, usize, i32) + Send + Sync>;
+
+pub struct UserOp {
+    pub function: UserFunction,
+    pub commutative: bool,
+}
+
+impl fmt::Debug for UserOp {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("UserOp").field("commutative", &self.commutative).finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Op {
+    Builtin(Builtin),
+    User(Rc<UserOp>),
+}
+
+impl Op {
+    pub fn user(function: UserFunction, commutative: bool) -> Self {
+        Self::User(Rc::new(UserOp { function, commutative }))
+    }
+
+    pub fn is_commutative(&self) -> bool {
+        match self {
+            Self::Builtin(builtin) => !matches!(builtin, Builtin::Replace | Builtin::NoOp),
+            Self::User(user) => user.commutative,
+        }
+    }
+}
