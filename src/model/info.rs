@@ -50,3 +50,17 @@ impl Info {
         self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_keep_their_order() {
+        let mut info = Info::new();
+        [("b", "1"), ("c", "2"), ("a", " TRUE "), ("b", "3")].into_iter().for_each(|(key, value)| info.set(key, value));
+        assert_eq!(info.remove("c").as_deref(), Some("2"));
+        assert_eq!(info.iter().collect::<Vec<_>>(), [("b", "3"), ("a", " TRUE ")]);
+        assert_eq!((info.flag("a"), info.flag("b"), info.flag("c")), (Some(true), None, None));
+    }
+}

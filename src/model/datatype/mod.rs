@@ -5,6 +5,8 @@ mod external;
 mod layout;
 mod outline;
 mod recipe;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::cell::{Cell, OnceCell};

@@ -2,6 +2,8 @@
 
 mod kernel;
 mod soft;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::rc::Rc;
