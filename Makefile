@@ -4,10 +4,15 @@ CARGO ?= cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 COMMANDS := mpiexec mpirun mpicc mpicxx
 
+# The launcher uses hwloc when its development files are there. FEATURES= leaves it out.
+FEATURES ?= $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo hwloc)
+CARGO_FLAGS := --features "$(FEATURES)"
+
 .PHONY: all clean
 
 all:
-	$(CARGO) build --profile $(PROFILE)
+	$(if $(filter hwloc,$(FEATURES)),,@echo "Building without hwloc: ranks are bound by what sysfs says.")
+	$(CARGO) build --profile $(PROFILE) $(CARGO_FLAGS)
 	@mkdir -p build/bin build/include build/lib
 	@install -C $(TARGET)/libmpi.so build/lib/libmpi.so.12
 	@ln -sf libmpi.so.12 build/lib/libmpi.so

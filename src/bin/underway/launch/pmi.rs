@@ -1,0 +1,155 @@
+//! The server's side of PMI 1.1, without its sockets: a request line goes in, and what to do comes out.
+
+use std::collections::HashMap;
+
+#[derive(Debug, PartialEq)]
+pub enum Action {
+    None,
+    Reply(String),
+    /// The last rank has reached the barrier: send this to all.
+    Release(&'static str),
+    Abort(i32),
+    /// The request is not PMI 1.1.
+    Refuse,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Client {
+    appnum: usize,
+    /// Between `init` and `finalize`.
+    active: bool,
+    finalized: bool,
+    in_barrier: bool,
+    /// Within the lines of a `spawn` request.
+    spawning: bool,
+}
+
+pub struct Server {
+    clients: Vec<Client>,
+    universe: usize,
+    waiting: usize,
+    values: HashMap<String, String>,
+    services: HashMap<String, String>,
+}
+
+impl Server {
+    /// `appnums` has the index of each rank's program.
+    pub fn new(appnums: impl Iterator<Item = usize>, universe: Option<usize>) -> Self {
+        let clients: Vec<_> = appnums.map(|appnum| Client { appnum, ..Client::default() }).collect();
+        let values = HashMap::from([("PMI_process_mapping".into(), format!("(vector,(0,1,{}))", clients.len()))]);
+        Self { universe: universe.unwrap_or(clients.len()), clients, waiting: 0, values, services: HashMap::new() }
+    }
+
+    pub fn is_active(&self, rank: usize) -> bool {
+        self.clients[rank].active
+    }
+
+    pub fn has_finalized(&self, rank: usize) -> bool {
+        self.clients[rank].finalized
+    }
+
+    /// Whether others are in a barrier that `rank` has not reached.
+    pub fn is_awaited(&self, rank: usize) -> bool {
+        self.waiting > 0 && !self.clients[rank].in_barrier
+    }
+
+    pub fn handle(&mut self, rank: usize, line: &str) -> Action {
+        let field = |key: &str| line.split(' ').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='));
+        let text = |key: &str| field(key).unwrap_or("").to_owned();
+        let client = &mut self.clients[rank];
+        if client.spawning || field("mcmd") == Some("spawn") {
+            client.spawning = line.trim() != "endcmd";
+            return if client.spawning { Action::None } else { Action::Reply("cmd=spawn_result rc=-1\n".into()) };
+        }
+        let reply = match field("cmd").unwrap_or("") {
+            "init" if field("pmi_version") == Some("1") => {
+                (client.active, client.finalized) = (true, false);
+                "response_to_init pmi_version=1 pmi_subversion=1 rc=0".into()
+            }
+            "finalize" => {
+                (client.active, client.finalized) = (false, true);
+                "finalize_ack".into()
+            }
+            "abort" => return Action::Abort(text("exitcode").parse().unwrap_or(1)),
+            "get_maxes" => "maxes kvsname_max=256 keylen_max=64 vallen_max=1024".into(),
+            "get_appnum" => format!("appnum appnum={}", client.appnum),
+            "get_universe_size" => format!("universe_size size={}", self.universe),
+            "get_my_kvsname" => format!("my_kvsname kvsname=kvs_{}_0", std::process::id()),
+            "put" => {
+                self.values.insert(text("key"), text("value"));
+                "put_result rc=0 msg=success".into()
+            }
+            "get" => match self.values.get(&text("key")) {
+                Some(value) => format!("get_result rc=0 msg=success value={value}"),
+                None => "get_result rc=-1 msg=key_not_found value=unknown".into(),
+            },
+            "barrier_in" => return self.enter_barrier(rank),
+            "publish_name" if self.services.contains_key(&text("service")) => {
+                "publish_result info=ok rc=1 msg=key_already_present".into()
+            }
+            "publish_name" => {
+                self.services.insert(text("service"), text("port"));
+                "publish_result info=ok rc=0 msg=success".into()
+            }
+            "unpublish_name" => match self.services.remove(&text("service")) {
+                Some(_) => "unpublish_result info=ok rc=0 msg=success".into(),
+                None => "unpublish_result info=ok rc=1 msg=service_not_found".into(),
+            },
+            "lookup_name" => match self.services.get(&text("service")) {
+                Some(port) => format!("lookup_result port={port} info=ok rc=0 msg=success"),
+                None => "lookup_result rc=1 msg=service_not_found".into(),
+            },
+            _ => return Action::Refuse,
+        };
+        Action::Reply(format!("cmd={reply}\n"))
+    }
+
+    fn enter_barrier(&mut self, rank: usize) -> Action {
+        if std::mem::replace(&mut self.clients[rank].in_barrier, true) {
+            return Action::Refuse;
+        }
+        self.waiting += 1;
+        if self.waiting < self.clients.len() {
+            return Action::None;
+        }
+        self.waiting = 0;
+        self.clients.iter_mut().for_each(|client| client.in_barrier = false);
+        Action::Release("cmd=barrier_out\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn replies(server: &mut Server, request: &str, part: &str) -> bool {
+        matches!(server.handle(1, request), Action::Reply(line) if line.contains(part))
+    }
+
+    #[test]
+    fn a_put_is_seen_after_the_barrier() {
+        let mut server = Server::new([0, 1].into_iter(), None);
+        server.handle(0, "cmd=put kvsname=k key=card value=a=b");
+        assert_eq!(server.handle(0, "cmd=barrier_in"), Action::None);
+        assert!(server.is_awaited(1) && !server.is_awaited(0));
+        assert_eq!(server.handle(1, "cmd=barrier_in"), Action::Release("cmd=barrier_out\n"));
+        assert!(!server.is_awaited(1));
+        assert!(replies(&mut server, "cmd=get kvsname=k key=card", "value=a=b\n"));
+        assert!(replies(&mut server, "cmd=get kvsname=k key=other", "rc=-1"));
+    }
+
+    #[test]
+    fn the_job_is_described() {
+        let mut server = Server::new([0, 1, 1].into_iter(), Some(8));
+        assert!(replies(&mut server, "cmd=get_appnum", "appnum=1"));
+        assert!(replies(&mut server, "cmd=get_universe_size", "size=8"));
+        assert!(replies(&mut server, "cmd=get kvsname=k key=PMI_process_mapping", "value=(vector,(0,1,3))"));
+    }
+
+    #[test]
+    fn other_protocols_are_refused() {
+        let mut server = Server::new([0].into_iter(), None);
+        assert_eq!(server.handle(0, "cmd=init pmi_version=2 pmi_subversion=0"), Action::Refuse);
+        assert_eq!(server.handle(0, "hello"), Action::Refuse);
+    }
+}

@@ -1,0 +1,180 @@
+//! Starting the ranks' processes, in one process group that cannot outlive the launcher.
+
+use std::io::{self, IsTerminal, PipeReader, PipeWriter, Write};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdin, Command, Stdio};
+use std::time::Duration;
+
+use rustix::fs::{Access, access};
+use rustix::io::{Errno, FdFlags, fcntl_setfd};
+use rustix::process::{self, Pid, Resource, Rlimit, Signal};
+use rustix::thread::{CpuSet, sched_setaffinity};
+
+use super::plan::{App, Plan};
+use super::signals::block_only;
+use crate::tree::Tree;
+use crate::{Failure, Result};
+
+/// From Linux's `fcntl.h`; the `libc` crate lacks it for glibc.
+const F_SETSIG: i32 = 10;
+
+/// The descriptors that the launcher holds for each rank, and at most for itself.
+const DESCRIPTORS_PER_RANK: u64 = 3;
+const OWN_DESCRIPTORS: u64 = 16;
+
+pub struct Process {
+    pub pid: Pid,
+    pub pmi: UnixStream,
+    /// Standard output and standard error.
+    pub output: [OwnedFd; 2],
+    /// Rank 0's input, when the launcher has to relay it from a terminal.
+    pub input: Option<ChildStdin>,
+}
+
+pub struct Spawner<'a> {
+    plan: &'a Plan,
+    tree: &'a Tree,
+    size: usize,
+    masks: Vec<CpuSet>,
+    /// The limit that the user set, which the ranks get back.
+    descriptors: Rlimit,
+    group: Option<Pid>,
+    /// Ranks inherit the reading end. When the other closes, however the launcher ends, the kernel kills the group.
+    lifeline: (PipeReader, PipeWriter),
+}
+
+impl<'a> Spawner<'a> {
+    pub fn new(plan: &'a Plan, tree: &'a Tree, size: usize) -> Result<Self> {
+        let descriptors = process::getrlimit(Resource::Nofile);
+        let needed = size as u64 * DESCRIPTORS_PER_RANK + OWN_DESCRIPTORS;
+        if let Some(limit) = descriptors.maximum.filter(|limit| *limit < needed) {
+            let message = format!("{size} ranks need {needed} open files, but `ulimit -n` allows {limit}");
+            return Err(Failure { status: 1, message });
+        }
+        // Best effort: a sandbox may refuse, and the present limit is usually enough.
+        let _ = process::setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors });
+        let lifeline = io::pipe()?;
+        fcntl_setfd(&lifeline.0, FdFlags::empty())?;
+        Ok(Self { plan, tree, size, masks: plan.binding.masks(size)?, descriptors, group: None, lifeline })
+    }
+
+    /// Sends `signal` once to each of `ranks`, and to whatever they started.
+    pub fn signal(&self, ranks: impl Iterator<Item = Pid>, signal: Signal) {
+        // Any of them may have ended by now, so errors mean nothing.
+        let _ = self.group.map(|group| process::kill_process_group(group, signal));
+        for pid in ranks.filter(|pid| process::getpgid(Some(*pid)).ok() != self.group) {
+            let _ = process::kill_process_group(pid, signal).or_else(|_| process::kill_process(pid, signal));
+        }
+    }
+
+    pub fn start(&mut self, rank: usize, app: &App, program: &Path) -> Result<Process> {
+        let (pmi, theirs) = UnixStream::pair()?;
+        let mut command = self.command(rank, app, program, theirs.as_raw_fd());
+        let (pmi_fd, mask, descriptors) = (theirs.as_raw_fd(), self.masks.get(rank).copied(), self.descriptors);
+        let prepare = move || {
+            block_only(&[]);
+            // The lifeline misses a rank that leaves the group or closes its descriptors.
+            process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            // SAFETY: `theirs` stays open until the child has been started.
+            fcntl_setfd(unsafe { BorrowedFd::borrow_raw(pmi_fd) }, FdFlags::empty())?;
+            // Where a sandbox refuses these, the rank runs unbound.
+            let _ = process::setrlimit(Resource::Nofile, descriptors);
+            let _ = mask.map(|mask| sched_setaffinity(None, &mask));
+            Ok(())
+        };
+        // SAFETY: `prepare` only makes system calls; it takes no lock and allocates nothing.
+        let mut child = unsafe { command.pre_exec(prepare) }.spawn().map_err(|error| {
+            let mut failure = Failure::cannot_run(program, &error);
+            if error.kind() == io::ErrorKind::WouldBlock {
+                failure.message += &format!("; rank {rank} passes the limit on processes (`ulimit -u` or pids.max)");
+            }
+            failure
+        })?;
+        let pid = Pid::from_child(&child);
+        if self.group.is_none() {
+            self.group = Some(pid);
+            self.tie_lifeline(pid);
+        }
+        let output = [child.stdout.take().expect("piped").into(), child.stderr.take().expect("piped").into()];
+        Ok(Process { pid, pmi, output, input: child.stdin.take() })
+    }
+
+    fn tie_lifeline(&self, group: Pid) {
+        let reader = self.lifeline.0.as_raw_fd();
+        // SAFETY: these commands take integers, and the descriptor is open.
+        unsafe {
+            libc::fcntl(reader, libc::F_SETOWN, -group.as_raw_nonzero().get());
+            libc::fcntl(reader, F_SETSIG, libc::SIGKILL);
+            libc::fcntl(reader, libc::F_SETFL, libc::O_ASYNC);
+        }
+    }
+
+    fn command(&self, rank: usize, app: &App, program: &Path, pmi_fd: RawFd) -> Command {
+        let mut command = Command::new(program);
+        command.args(&app.arguments).process_group(Pid::as_raw(self.group));
+        if let Some(names) = self.plan.inherited_by(app) {
+            command.env_clear().envs(names.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        }
+        if let Some(folder) = self.plan.folder_of(app) {
+            command.current_dir(folder).envs(folder.canonicalize().map(|folder| ("PWD", folder)));
+        }
+        command.envs(self.plan.environment.set.iter().chain(&app.environment.set).cloned());
+        command.envs(self.tree.loader_variables(|name| self.plan.variable(app, name)));
+        // Left by a launcher around this one, these would describe the wrong job.
+        for name in ["PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED"] {
+            command.env_remove(name);
+        }
+        command.env("PMI_FD", pmi_fd.to_string());
+        command.envs(["PMI_RANK", "MPI_LOCALRANKID"].map(|name| (name, rank.to_string())));
+        command.envs(["PMI_SIZE", "MPI_LOCALNRANKS"].map(|name| (name, self.size.to_string())));
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).stdin(match rank {
+            // Outside the terminal's foreground group, a rank would be stopped for reading it.
+            0 if io::stdin().is_terminal() => Stdio::piped(),
+            0 => Stdio::inherit(),
+            _ => Stdio::null(),
+        });
+        command
+    }
+}
+
+/// Finds `app`'s program as Hydra does: on `PATH` for a bare name, then in the working folder, then in ours.
+pub fn find_program(plan: &Plan, app: &App) -> Result<PathBuf> {
+    let mut folders = Vec::new();
+    if !app.program.as_encoded_bytes().contains(&b'/') {
+        let path = plan.variable(app, "PATH").or_else(|| std::env::var_os("PATH"));
+        folders.extend(app.search_path.iter().chain(&path).flat_map(std::env::split_paths));
+    }
+    if let Some(folder) = plan.folder_of(app) {
+        access(folder.join("."), Access::EXEC_OK)
+            .map_err(|error| Failure::usage(format!("cannot enter -wdir {}: {error}", folder.display())))?;
+        folders.push(folder.clone());
+    }
+    folders.push(".".into());
+    let found: Vec<_> = folders.iter().map(|folder| folder.join(&app.program)).filter(|path| path.exists()).collect();
+    match found.iter().find(|path| path.is_file() && access(*path, Access::EXEC_OK).is_ok()) {
+        Some(path) => Ok(std::path::absolute(path)?),
+        None => {
+            let error = if found.is_empty() { Errno::NOENT } else { Errno::ACCESS };
+            Err(Failure::cannot_run(&app.program, &error.into()))
+        }
+    }
+}
+
+/// Copies what is typed at the terminal to rank 0, on a thread of its own.
+pub fn relay_input(mut input: ChildStdin) {
+    // SAFETY: installs no handler. In the background, reading now fails where it would have stopped the launcher.
+    unsafe { libc::signal(libc::SIGTTIN, libc::SIG_IGN) };
+    std::thread::spawn(move || {
+        let mut buffer = [0; 4096];
+        loop {
+            match rustix::io::read(io::stdin(), &mut buffer) {
+                Ok(length) if length > 0 && input.write_all(&buffer[..length]).is_ok() => {}
+                Err(Errno::IO | Errno::AGAIN | Errno::INTR) => std::thread::sleep(Duration::from_millis(200)),
+                _ => break,
+            }
+        }
+    });
+}
