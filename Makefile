@@ -8,7 +8,7 @@ COMMANDS := mpiexec mpirun mpicc mpicxx
 FEATURES ?= $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo hwloc)
 CARGO_FLAGS := --features "$(FEATURES)"
 
-.PHONY: all clean
+.PHONY: all run test test-c clean
 
 all:
 	$(if $(filter hwloc,$(FEATURES)),,@echo "Building without hwloc: ranks are bound by what sysfs says.")
@@ -20,6 +20,20 @@ all:
 	@install -C -m 644 include/mpi.h build/include/mpi.h
 	@install -C $(TARGET)/underway build/bin/underway
 	@for command in $(COMMANDS); do ln -sf underway build/bin/$$command; done
+
+run: all
+	@mkdir -p build/examples
+	build/bin/mpicc -O2 -Wall -Wextra examples/tour.c -o build/examples/tour
+	build/bin/mpiexec -n 2 build/examples/tour
+
+test: all
+	@rm -f build/rust-results
+	scripts/rust-tests build/rust-results $(CARGO_FLAGS)
+	@$(MAKE) --no-print-directory -C c_tests EARLIER="$(EARLIER) $(CURDIR)/build/rust-results"
+
+# c_tests/README.md lists the variables that choose tests, settings and the MPI.
+test-c: $(if $(filter underway,$(or $(MPI),underway)),all)
+	@$(MAKE) --no-print-directory -C c_tests
 
 clean:
 	rm -rf build
