@@ -25,72 +25,40 @@ macro_rules! ensure {
     };
 }
 
-/// The standard's error classes. Their numbers belong to `abi`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    Access,
-    Amode,
-    Arg,
-    Assert,
-    BadFile,
-    Base,
-    Buffer,
-    Comm,
-    Conversion,
-    Count,
-    Dims,
-    Disp,
-    DupDatarep,
-    Errhandler,
-    File,
-    FileExists,
-    FileInUse,
-    Group,
-    InStatus,
-    Info,
-    InfoKey,
-    InfoNokey,
-    InfoValue,
-    Intern,
-    Io,
-    Keyval,
-    Locktype,
-    Name,
-    NoMem,
-    NoSpace,
-    NoSuchFile,
-    NotSame,
-    Op,
-    Other,
-    Pending,
-    Port,
-    ProcAborted,
-    Quota,
-    Rank,
-    ReadOnly,
-    Request,
-    RmaAttach,
-    RmaConflict,
-    RmaFlavor,
-    RmaRange,
-    RmaShared,
-    RmaSync,
-    Root,
-    Service,
-    Session,
-    Size,
-    Spawn,
-    Tag,
-    Topology,
-    Truncate,
-    Type,
-    Unknown,
-    UnsupportedDatarep,
-    UnsupportedOperation,
-    ValueTooLarge,
-    Win,
-    /// A code that a user's callback returned, passed on as it is.
-    User(i32),
+macro_rules! classes {
+    ($($name:ident)*) => {
+        /// The standard's error classes. Their numbers in C belong to `abi`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Class {
+            $($name,)*
+            /// A code that a user's callback returned, passed on as it is.
+            User(i32),
+        }
+
+        impl Class {
+            pub const STANDARD: &[Self] = &[$(Self::$name),*];
+        }
+    };
+}
+
+classes! {
+    Access Amode Arg Assert BadFile Base Buffer Comm Conversion Count Dims
+    Disp DupDatarep Errhandler File FileExists FileInUse Group InStatus Info InfoKey InfoNokey
+    InfoValue Intern Io Keyval Locktype Name NoMem NoSpace NoSuchFile NotSame Op
+    Other Pending Port ProcAborted Quota Rank ReadOnly Request RmaAttach RmaConflict RmaFlavor
+    RmaRange RmaShared RmaSync Root Service Session Size Spawn Tag Topology Truncate
+    Type Unknown UnsupportedDatarep UnsupportedOperation ValueTooLarge Win
+}
+
+impl Class {
+    /// A number other than 0, to tell another rank.
+    pub fn to_word(self) -> u64 {
+        Self::STANDARD.iter().position(|&class| class == self).unwrap_or(Self::STANDARD.len()) as u64 + 1
+    }
+
+    pub fn from_word(word: u64) -> Self {
+        Self::STANDARD.get(word.wrapping_sub(1) as usize).copied().unwrap_or(Self::Other)
+    }
 }
 
 /// One pointer wide, so that a `Result<()>` comes back in a register.

@@ -1,14 +1,20 @@
 //! Groups, datatypes, reduction operations, info and attributes. Nothing here communicates.
 
 mod basic;
+mod comm;
 mod datatype;
+mod group;
 mod info;
 mod op;
+mod topology;
 
 pub use basic::{Basic, Category, Form, Scalar};
+pub use comm::Comm;
 pub use datatype::{Buffer, Datatype, Distribution, MAX_NESTING, Order, Recipe, Slice, Spread, Unit};
+pub use group::{Group, Likeness};
 pub use info::Info;
 pub use op::{Builtin, Kernel, Op, UserFunction, UserOp};
+pub use topology::{Adjacency, Axis, Cart, Edge, Graph, Neighbours, Topology, fill_dims};
 
 /// Property tests draw the same cases in every run.
 #[cfg(test)]

@@ -1,5 +1,22 @@
 //! The kernel and raw memory, behind safe types.
 
+mod bell;
+mod cpus;
+mod cross_copy;
+mod gate;
+mod mapping;
+mod process;
 mod region;
+mod socket;
+pub mod sync;
+mod thread;
 
-pub use region::{Region, Scratch};
+pub use bell::{Bell, BellAddress, Timer, await_readable};
+pub use cpus::{CpuMask, cpu_count, cpu_quota, numa_node};
+pub use cross_copy::{Process, allow_cross_copy};
+pub use gate::{Gate, Pass};
+pub use mapping::{Mapping, Plain, SharedFile};
+pub use process::{at_exit, await_output_readers, exit_now, flush_c_streams, has_symbol, host_name, random};
+pub use region::{Region, Scratch, extend_with};
+pub use socket::{Handout, Stream, inherit_socket, is_same_user, receive_region, send_region};
+pub use thread::{FloatMode, ask_for_short_slices, nap, now, spawn_quiet};

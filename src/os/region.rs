@@ -76,6 +76,10 @@ impl Region {
         self.read(&mut bytes);
         bytes
     }
+
+    pub fn to_words(self) -> Vec<u64> {
+        self.to_vec().as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
+    }
 }
 
 /// `memmove`, without the call for the sizes of one or two scalars.
@@ -125,6 +129,12 @@ impl Scratch {
         }
     }
 
+    pub fn from_words(words: &[u64]) -> Result<Self> {
+        let memory = Self::new(size_of_val(words))?;
+        words.iter().enumerate().for_each(|(index, word)| memory.0.after(8 * index).write(&word.to_ne_bytes()));
+        Ok(memory)
+    }
+
     /// The memory, for use while `self` lives. Moving `self` does not move it.
     #[inline(always)]
     pub fn region(&self) -> Region {
@@ -139,4 +149,13 @@ impl Drop for Scratch {
             unsafe { alloc::dealloc(self.0.start, Layout::from_size_align_unchecked(self.0.len, Self::ALIGN)) }
         }
     }
+}
+
+/// Appends `len` bytes to `bytes`, all of which `fill` must write.
+#[inline]
+pub fn extend_with(bytes: &mut Vec<u8>, len: usize, fill: impl FnOnce(Region)) {
+    bytes.reserve(len);
+    fill(Region { start: bytes.spare_capacity_mut().as_mut_ptr().cast(), len });
+    // SAFETY: the room was reserved, and has been written.
+    unsafe { bytes.set_len(bytes.len() + len) }
 }

@@ -20,22 +20,19 @@ pub struct Buffer {
     len: usize,
     /// `None` when contiguous.
     datatype: Option<Rc<Datatype>>,
+    /// The packed bytes of the elements that come before this buffer's. 0 when contiguous.
+    skip: usize,
 }
 
 impl From<Region> for Buffer {
     #[inline(always)]
     fn from(region: Region) -> Self {
-        Self { start: region.start(), len: region.len(), datatype: None }
+        Self { start: region.start(), len: region.len(), datatype: None, skip: 0 }
     }
 }
 
 impl Buffer {
-    pub const EMPTY: Self = Self { start: ptr::dangling_mut(), len: 0, datatype: None };
-
-    #[inline(always)]
-    pub const fn empty() -> Self {
-        Self::EMPTY
-    }
+    pub const EMPTY: Self = Self { start: ptr::dangling_mut(), len: 0, datatype: None, skip: 0 };
 
     /// # Safety
     /// The bytes of `count` elements at `base` stay mapped while the buffer or a clone is in use, and writable if it
@@ -44,9 +41,9 @@ impl Buffer {
     pub unsafe fn new(base: *mut u8, count: usize, datatype: &Rc<Datatype>) -> Self {
         let len = count.wrapping_mul(datatype.size());
         if datatype.is_contiguous(count) {
-            Self { start: base.wrapping_offset(datatype.outline.layout.at), len, datatype: None }
+            Self { start: base.wrapping_offset(datatype.outline.layout.at), len, datatype: None, skip: 0 }
         } else {
-            Self { start: base, len, datatype: Some(datatype.clone()) }
+            Self { start: base, len, datatype: Some(datatype.clone()), skip: 0 }
         }
     }
 
@@ -59,6 +56,16 @@ impl Buffer {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// The `len` packed bytes from `offset`. Panics outside the buffer.
+    #[inline(always)]
+    pub fn part(&self, offset: usize, len: usize) -> Self {
+        self.check(offset, len);
+        match self.region() {
+            Some(region) => region.part(offset, len).into(),
+            None => Self { len, skip: self.skip + offset, ..self.clone() },
+        }
     }
 
     /// The memory, if it is contiguous.
@@ -118,12 +125,13 @@ impl Buffer {
         // SAFETY: each run is among the bytes that the buffer's maker vouched for.
         let mut run = |at: isize, len| visit(unsafe { Region::new(self.start.wrapping_offset(at), len) });
         match &self.datatype {
-            Some(datatype) => datatype.runs(offset, len, run),
+            Some(datatype) => datatype.runs(self.skip + offset, len, run),
             None if len > 0 => run(offset as isize, len),
             None => {}
         }
     }
 
+    #[inline(always)]
     fn check(&self, offset: usize, len: usize) {
         assert!(offset <= self.len && len <= self.len - offset, "access outside a buffer");
     }
@@ -133,7 +141,7 @@ impl Buffer {
         self.check(offset, packed.len());
         let datatype = self.datatype.as_ref().expect("a contiguous buffer is copied as a region");
         let (base, mut copier) = (self.start.expose_provenance() as isize, Copier::<PACK>(packed.start()));
-        datatype.outline.layout.visit_copies(base, datatype.extent, offset, packed.len(), &mut copier);
+        datatype.outline.layout.visit_copies(base, datatype.extent, self.skip + offset, packed.len(), &mut copier);
     }
 }
 

@@ -1,0 +1,133 @@
+//! Finding the job: this process's rank, the launcher's key-value store, and which ranks share a node.
+
+mod nodes;
+mod pmi;
+
+use std::io::Write;
+use std::sync::OnceLock;
+
+use pmi::Pmi;
+
+use crate::config::Settings;
+use crate::error::Result;
+use crate::os;
+
+/// A rank of `MPI_COMM_WORLD`.
+pub type Rank = u32;
+
+/// A communicator's context has 24 bits for its leader's rank.
+const MAX_RANKS: u32 = 1 << 24;
+
+static PMI: OnceLock<Pmi> = OnceLock::new();
+
+pub struct Job {
+    pub rank: Rank,
+    pub size: usize,
+    /// Each rank's node. The ranks of a node share memory.
+    pub nodes: Vec<u32>,
+    /// Each rank's host, which the settings may split into several nodes.
+    pub hosts: Vec<u32>,
+}
+
+impl Job {
+    /// Connects to the launcher. Without one, the process is a job of one rank.
+    pub fn join(settings: &Settings) -> Result<Self> {
+        let Some(pmi) = Pmi::connect()? else {
+            refuse_foreign_launcher()?;
+            return Ok(Self { rank: 0, size: 1, nodes: vec![0], hosts: vec![0] });
+        };
+        let pmi = PMI.get_or_init(|| pmi);
+        ensure!(pmi.size <= MAX_RANKS, Other, "a job can have at most {MAX_RANKS} ranks, not {}", pmi.size);
+        let mut job = Self { rank: pmi.rank, size: pmi.size as usize, nodes: Vec::new(), hosts: Vec::new() };
+        job.hosts = match pmi.get("PMI_process_mapping")?.and_then(|text| nodes::parse_mapping(&text, job.size)) {
+            Some(hosts) => hosts,
+            None => job.hosts_by_name()?,
+        };
+        job.nodes = nodes::split_hosts(&job.hosts, settings);
+        Ok(job)
+    }
+
+    /// Launchers leave the mapping out when it is too long for one value.
+    fn hosts_by_name(&self) -> Result<Vec<u32>> {
+        self.publish("host", &os::host_name())?;
+        self.barrier()?;
+        let mut first = std::collections::HashMap::new();
+        (0..self.size as Rank).map(|rank| Ok(*first.entry(lookup("host", rank)?).or_insert(rank))).collect()
+    }
+
+    /// The ranks on this rank's node, ascending.
+    pub fn neighbours(&self) -> Vec<Rank> {
+        self.sharing(&self.nodes)
+    }
+
+    /// The ranks on this rank's host, ascending.
+    pub fn host_ranks(&self) -> Vec<Rank> {
+        self.sharing(&self.hosts)
+    }
+
+    fn sharing(&self, places: &[u32]) -> Vec<Rank> {
+        (0..self.size as Rank).filter(|&rank| places[rank as usize] == places[self.rank as usize]).collect()
+    }
+
+    /// Others can [`lookup`] the value after the next barrier. It holds no blank.
+    pub fn publish(&self, key: &str, value: &str) -> Result<()> {
+        PMI.get().map_or(Ok(()), |pmi| pmi.put(&format!("uw-{key}-{}", self.rank), value))
+    }
+
+    pub fn barrier(&self) -> Result<()> {
+        PMI.get().map_or(Ok(()), Pmi::barrier)
+    }
+
+    /// The index of this rank's program on the launcher's command line, if the launcher tells.
+    pub fn appnum(&self) -> Option<i32> {
+        PMI.get()?.appnum().ok().filter(|&number| number >= 0)
+    }
+
+    pub fn universe_size(&self) -> Option<i32> {
+        PMI.get()?.universe_size().ok().filter(|&size| size > 0)
+    }
+
+    pub fn leave(&self) -> Result<()> {
+        PMI.get().map_or(Ok(()), Pmi::finalize)
+    }
+}
+
+/// What `rank` published under `key`.
+pub fn lookup(key: &str, rank: Rank) -> Result<String> {
+    let value = PMI.get().map(|pmi| pmi.get(&format!("uw-{key}-{rank}"))).transpose()?.flatten();
+    value.ok_or_else(|| error!(Other, "rank {rank} published no `{key}`: do all ranks have the same settings?"))
+}
+
+/// Under a launcher that we cannot talk to, each process would silently be a job of its own.
+fn refuse_foreign_launcher() -> Result<()> {
+    let set = |name: &&str| std::env::var_os(name).is_some();
+    let several = |name: &&str| std::env::var(name).is_ok_and(|tasks| tasks.trim() != "1");
+    let pmix = ["PMIX_RANK", "PMIX_NAMESPACE", "PRTE_LAUNCHED", "OMPI_COMM_WORLD_SIZE"].into_iter().find(set);
+    if let Some(name) = pmix.or(["SLURM_STEP_NUM_TASKS"].into_iter().find(several)) {
+        bail!(
+            Other,
+            "this launcher ({name} is set) offers PMIx or nothing, and Underway needs PMI 1: \
+             use its mpiexec, mpiexec.hydra or srun --mpi=pmi2"
+        );
+    }
+    Ok(())
+}
+
+/// Prints a message on stderr in one write, with the library's name and the rank.
+pub fn say(message: impl std::fmt::Display) {
+    let rank = PMI.get().map(|pmi| format!(" rank {}", pmi.rank)).unwrap_or_default();
+    // There is nowhere to report a closed stderr.
+    let _ = std::io::stderr().write_all(format!("Underway{rank}: {message}\n").as_bytes());
+}
+
+/// Ends the whole job with `code`, once what this rank has printed is out.
+pub fn abort(code: i32, message: impl std::fmt::Display) -> ! {
+    os::flush_c_streams();
+    say(message);
+    if let Some(pmi) = PMI.get() {
+        os::await_output_readers();
+        pmi.abort(code);
+    }
+    // A status has 8 bits, and a code such as 256 must not read as success.
+    os::exit_now((code as u8).max((code != 0).into()))
+}

@@ -1,0 +1,91 @@
+//! Algorithms in which every rank has a block for every other, or for each of its neighbours.
+
+use super::team::Team;
+use super::{Blocks, Peer, Plan, Span, doublings};
+
+/// The edges of a topology at one rank. `None` stands for `MPI_PROC_NULL`.
+#[derive(Clone, Copy)]
+pub struct Neighbours<'a> {
+    pub sources: &'a [Option<Peer>],
+    pub targets: &'a [Option<Peer>],
+    /// The lists are a Cartesian grid's: the lower and the upper neighbour in each dimension.
+    pub grid: bool,
+}
+
+impl Plan {
+    /// At distance `d` a rank sends to `rank + d` and receives from `rank - d`, so that all start on different
+    /// targets, `window` distances at a time. `others` are the peers of the remote group, if there is one.
+    pub(super) fn alltoall_scattered(
+        &mut self,
+        team: Team,
+        others: Option<usize>,
+        (out, back): (Blocks, Blocks),
+        window: usize,
+    ) {
+        let (base, peers) = others.map_or((0, team.size), |others| (team.size, others));
+        let circle = Team::all(team.me, team.size.max(peers));
+        for first in (usize::from(others.is_none())..circle.size).step_by(window) {
+            self.wait();
+            let distances = first..first.saturating_add(window).min(circle.size);
+            for source in distances.clone().map(|distance| circle.behind(distance)).filter(|&rank| rank < peers) {
+                self.recv((base + source) as Peer, back.get(source));
+            }
+            for target in distances.map(|distance| circle.ahead(distance)).filter(|&rank| rank < peers) {
+                self.send((base + target) as Peer, out.get(target));
+            }
+        }
+        if others.is_none() {
+            self.copy(out.get(team.me), back.get(team.me));
+        }
+        self.wait();
+    }
+
+    /// Swaps blocks in place with each of `partners` in turn, through room for one block.
+    pub(super) fn alltoall_pairwise(&mut self, team: Team, blocks: Blocks, partners: impl Iterator<Item = usize>) {
+        let spare = self.temp((0..team.size).map(|rank| blocks.get(rank).len).max().unwrap_or(0));
+        for partner in partners.filter(|&partner| partner != team.me && partner < team.size) {
+            let block = blocks.get(partner);
+            let outgoing = spare.part(0, block.len);
+            self.copy(block, outgoing);
+            self.exchange(team.peer(partner), outgoing, block);
+        }
+    }
+
+    /// Bruck's algorithm: a block that must travel `d` ranks hops once for each bit of `d`.
+    pub(super) fn alltoall_bruck(&mut self, team: Team, input: Span, output: Span, each: usize) {
+        let (held, most) = (self.temp(team.size * each), team.size / 2 * each);
+        let (outgoing, incoming) = (self.temp(most), self.temp(most));
+        let turn = team.me * each;
+        self.copy(input.between(turn, input.len), held.part(0, held.len - turn));
+        self.copy(input.part(0, turn), held.between(held.len - turn, held.len));
+        for bit in doublings(team.size) {
+            // The distances with this bit come in runs: each run, and its offset in the message.
+            let runs = (0..(team.size - bit).div_ceil(2 * bit))
+                .map(|run| (held.piece(2 * run + 1, bit * each), run * bit * each));
+            let len = runs.clone().map(|(run, _)| run.len).sum();
+            runs.clone().for_each(|(run, at)| self.copy(run, outgoing.part(at, run.len)));
+            self.recv(team.peer(team.behind(bit)), incoming.part(0, len));
+            self.send(team.peer(team.ahead(bit)), outgoing.part(0, len));
+            self.wait();
+            runs.for_each(|(run, at)| self.copy(incoming.part(at, run.len), run));
+        }
+        for distance in 0..team.size {
+            self.copy(held.piece(distance, each), output.piece(team.behind(distance), each));
+        }
+    }
+
+    pub(super) fn neighbour_exchange(&mut self, edges: Neighbours, out: Blocks, back: Blocks) {
+        // A grid's two neighbours in a dimension may be one rank. What it sends downward, first, comes from above.
+        for index in (0..edges.sources.len()).map(|index| index ^ usize::from(edges.grid)) {
+            if let Some(source) = edges.sources[index] {
+                self.recv(source, back.get(index));
+            }
+        }
+        for (index, target) in edges.targets.iter().enumerate() {
+            if let Some(target) = *target {
+                self.send(target, out.get(index));
+            }
+        }
+        self.wait();
+    }
+}

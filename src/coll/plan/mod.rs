@@ -1,0 +1,211 @@
+//! Collective algorithms as data: each turns one rank's view of a call into a [`Plan`].
+//!
+//! Nothing here communicates or touches a buffer. Plans count in packed bytes, so ranks that describe the
+//! same data with different datatypes still agree. [`Planner`] picks the algorithm.
+
+mod alltoall;
+mod choose;
+mod inter;
+mod reduce;
+mod scan;
+mod spread;
+mod team;
+#[cfg(test)]
+mod tests;
+
+pub use alltoall::Neighbours;
+pub use choose::{Call, Planner, Root, Tuning};
+pub use team::Nodes;
+
+/// A rank of the local group, or the group's size plus a rank of the remote group.
+pub type Peer = u32;
+
+/// A buffer of the call. The `v` and `w` forms have one for each rank, the others only number 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Area {
+    Input(u32),
+    Output(u32),
+    Scratch,
+}
+
+/// A range of an area's packed bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub area: Area,
+    pub offset: usize,
+    pub len: usize,
+}
+
+impl Span {
+    const NOTHING: Self = Self { area: Area::Scratch, offset: 0, len: 0 };
+
+    fn input(len: usize) -> Self {
+        Self { area: Area::Input(0), offset: 0, len }
+    }
+
+    fn output(len: usize) -> Self {
+        Self { area: Area::Output(0), offset: 0, len }
+    }
+
+    fn part(self, offset: usize, len: usize) -> Self {
+        debug_assert!(offset + len <= self.len);
+        Self { area: self.area, offset: self.offset + offset, len }
+    }
+
+    fn between(self, start: usize, end: usize) -> Self {
+        self.part(start, end - start)
+    }
+
+    /// The `index`th piece of `size` bytes: short at the end, and empty past it.
+    fn piece(self, index: usize, size: usize) -> Self {
+        self.between((index * size).min(self.len), ((index + 1) * size).min(self.len))
+    }
+}
+
+/// Steps run in order. Transfers are only started; those between two ranks match in the order of their steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Send(Peer, Span),
+    Recv(Peer, Span),
+    /// Waits for every transfer started so far.
+    Wait,
+    /// Like a receive, this reports truncation if `from` is the longer.
+    Copy {
+        from: Span,
+        to: Span,
+    },
+    /// `into = left op right`. `into` is one of the operands or overlaps neither.
+    Combine {
+        left: Span,
+        right: Span,
+        into: Span,
+    },
+}
+
+/// What one rank does in one collective. It is complete when its steps and transfers are.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    /// The length of [`Area::Scratch`].
+    pub scratch: usize,
+    in_flight: bool,
+}
+
+impl Plan {
+    /// Empties the plan and keeps its memory.
+    pub fn clear(&mut self) {
+        self.steps.clear();
+        (self.scratch, self.in_flight) = (0, false);
+    }
+
+    fn temp(&mut self, len: usize) -> Span {
+        let offset = self.scratch.next_multiple_of(64);
+        self.scratch = offset + len;
+        Span { area: Area::Scratch, offset, len }
+    }
+
+    fn start(&mut self, transfer: Step) {
+        self.steps.push(transfer);
+        self.in_flight = true;
+    }
+
+    fn send(&mut self, peer: Peer, span: Span) {
+        if span.len > 0 {
+            self.start(Step::Send(peer, span));
+        }
+    }
+
+    fn recv(&mut self, peer: Peer, span: Span) {
+        if span.len > 0 {
+            self.start(Step::Recv(peer, span));
+        }
+    }
+
+    /// Sends to and receives from `peer`, and waits for both.
+    fn exchange(&mut self, peer: Peer, out: Span, back: Span) {
+        self.recv(peer, back);
+        self.send(peer, out);
+        self.wait();
+    }
+
+    fn signal(&mut self, peer: Peer) {
+        self.start(Step::Send(peer, Span::NOTHING));
+    }
+
+    fn await_signal(&mut self, peer: Peer) {
+        self.start(Step::Recv(peer, Span::NOTHING));
+        self.wait();
+    }
+
+    fn wait(&mut self) {
+        if std::mem::take(&mut self.in_flight) {
+            self.steps.push(Step::Wait);
+        }
+    }
+
+    fn copy(&mut self, from: Span, to: Span) {
+        if from.len > 0 && from != to {
+            self.steps.push(Step::Copy { from, to });
+        }
+    }
+
+    fn combine(&mut self, left: Span, right: Span, into: Span) {
+        if into.len > 0 {
+            self.steps.push(Step::Combine { left, right, into });
+        }
+    }
+}
+
+/// One span for each rank.
+#[derive(Clone, Copy)]
+enum Blocks<'a> {
+    /// The same span for all.
+    Same(Span),
+    /// Consecutive pieces of this length.
+    Even(Span, usize),
+    /// Consecutive pieces between these offsets, of which there is one more than ranks.
+    Cut(Span, &'a [usize]),
+    /// Whole elements of this length, shared out among this many ranks as evenly as they can be.
+    Shared(Span, usize, usize),
+    Inputs(&'a [usize]),
+    Outputs(&'a [usize]),
+}
+
+impl Blocks<'_> {
+    fn get(self, rank: usize) -> Span {
+        match self {
+            Self::Same(span) => span,
+            Self::Inputs(lens) => Span { area: Area::Input(rank as u32), offset: 0, len: lens[rank] },
+            Self::Outputs(lens) => Span { area: Area::Output(rank as u32), offset: 0, len: lens[rank] },
+            _ => self.run(rank, rank + 1),
+        }
+    }
+
+    /// The blocks of ranks `first..end` as one span. They must be consecutive.
+    fn run(self, first: usize, end: usize) -> Span {
+        match self {
+            Self::Even(whole, each) => whole.between(first * each, end * each),
+            Self::Cut(whole, cuts) => whole.between(cuts[first], cuts[end]),
+            Self::Shared(whole, unit, ranks) => {
+                let count = whole.len / unit;
+                let cut = |rank: usize| (count / ranks * rank + rank.min(count % ranks)) * unit;
+                whole.between(cut(first), cut(end))
+            }
+            _ => unreachable!("these blocks are not consecutive"),
+        }
+    }
+}
+
+/// The offsets at which consecutive blocks start, and their total.
+fn cuts(lens: impl IntoIterator<Item = usize>) -> Vec<usize> {
+    let ends = lens.into_iter().scan(0, |end, len| {
+        *end += len;
+        Some(*end)
+    });
+    std::iter::once(0).chain(ends).collect()
+}
+
+/// 1, 2, 4 and so on, below `limit`.
+fn doublings(limit: usize) -> impl DoubleEndedIterator<Item = usize> {
+    (0..limit.next_power_of_two().ilog2()).map(|shift| 1 << shift)
+}

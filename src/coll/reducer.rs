@@ -1,0 +1,103 @@
+//! Applying a reduction's operation to packed data, whatever the datatype's layout.
+
+use std::rc::Rc;
+
+use crate::error::Result;
+use crate::model::{Buffer, Datatype, Kernel, Op, UserOp};
+use crate::os::Scratch;
+
+#[derive(Clone)]
+pub enum Reducer {
+    Builtin(Kernel),
+    /// The operation, the datatype, and the handle by which the user knows that.
+    User(Rc<UserOp>, Rc<Datatype>, i32),
+}
+
+/// What is left to do after a call of the user's function.
+pub struct Aftermath {
+    /// The copies that the function worked on.
+    _copies: Vec<Scratch>,
+    result: Option<(Buffer, Buffer)>,
+}
+
+impl Aftermath {
+    pub fn finish(self) {
+        self.result.inspect(|(from, into)| into.copy_from(from));
+    }
+}
+
+/// A call to make outside the library's lock.
+pub type UserCall = (Box<dyn FnOnce()>, Aftermath);
+
+impl Reducer {
+    #[inline]
+    pub fn new(op: &Op, datatype: &Rc<Datatype>, handle: i32) -> Result<Self> {
+        Ok(match op {
+            Op::Builtin(builtin) => Self::Builtin(builtin.kernel_for(datatype)?),
+            Op::User(user) => Self::User(user.clone(), datatype.clone(), handle),
+        })
+    }
+
+    /// The packed bytes of one element, and whether the operation commutes.
+    #[inline]
+    pub fn traits(&self) -> (usize, bool) {
+        match self {
+            Self::Builtin(kernel) => (kernel.element_size(), true),
+            Self::User(op, datatype, _) => (datatype.size().max(1), op.commutative),
+        }
+    }
+
+    /// Sets `into = left op right`, or returns the call that does. `into` may be `left`, or `right` if `onto_right`.
+    #[inline]
+    pub fn combine(&self, left: &Buffer, right: &Buffer, into: &Buffer, onto_right: bool) -> Result<Option<UserCall>> {
+        match (self, left.region(), right.region(), into.region()) {
+            (Self::Builtin(kernel), Some(left), Some(right), Some(into)) => kernel.combine(left, right, into),
+            (Self::Builtin(kernel), ..) => combine_packed(*kernel, left, right, into)?,
+            (Self::User(op, datatype, handle), ..) => {
+                let count = left.len() / datatype.size().max(1);
+                let mut copies = Vec::new();
+                let (input, _) = lay_out(left, count, datatype, true, &mut copies)?;
+                let (inout, copy) = lay_out(right, count, datatype, onto_right, &mut copies)?;
+                let (function, handle) = (op.function.clone(), *handle);
+                let call = Box::new(move || function(input, inout, count, handle));
+                return Ok(Some((call, Aftermath { _copies: copies, result: copy.map(|copy| (copy, into.clone())) })));
+            }
+        }
+        Ok(None)
+    }
+}
+
+#[inline(never)]
+fn combine_packed(kernel: Kernel, left: &Buffer, right: &Buffer, into: &Buffer) -> Result<()> {
+    let (len, memory) = (left.len(), Scratch::new(2 * left.len())?);
+    let (a, b) = (memory.region().part(0, len), memory.region().after(len));
+    left.pack(0, a);
+    right.pack(0, b);
+    kernel.apply(a, b);
+    into.unpack(0, b);
+    Ok(())
+}
+
+/// The address at which `data` lies in the datatype's own layout, and the copy if one had to be made.
+fn lay_out(
+    data: &Buffer,
+    count: usize,
+    datatype: &Rc<Datatype>,
+    may_share: bool,
+    copies: &mut Vec<Scratch>,
+) -> Result<(*mut u8, Option<Buffer>)> {
+    // Where there are gaps, even after a single element, the function may touch them by assigning whole structs.
+    if let Some(region) = data.region().filter(|_| may_share && datatype.is_contiguous(usize::MAX)) {
+        return Ok((region.start().wrapping_offset(-datatype.true_lb()), None));
+    }
+    let span = datatype.span(count).ok_or_else(|| error!(Count, "the reduction's data overflows the address space"))?;
+    let padding = datatype.extent().unsigned_abs().next_multiple_of(16);
+    let lowest = span.start.div_euclid(16) * 16 - padding as isize;
+    let memory = Scratch::new(span.end.abs_diff(lowest) + padding)?;
+    let base = memory.region().start().wrapping_offset(-lowest);
+    // SAFETY: the memory covers the span, and the caller keeps it as long as the buffer.
+    let copy = unsafe { Buffer::new(base, count, datatype) };
+    copy.copy_from(data);
+    copies.push(memory);
+    Ok((base, Some(copy)))
+}

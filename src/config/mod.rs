@@ -1,0 +1,191 @@
+//! Every variable, declared once. The parser, the aliases, `underway info` and `docs/settings.md` come from here.
+
+mod value;
+
+use std::fmt::Write;
+
+pub use value::{Alltoallv, CpuChoice, Fallback, NameList, Size, Threshold, Value};
+
+use crate::error::Result;
+
+/// MPICH reads each of its variables under these, and the last one set wins.
+const PREFIXES: [&str; 3] = ["MPICH_", "MPIR_PARAM_", "MPIR_CVAR_"];
+
+/// One variable as the manual describes it.
+pub struct Declaration {
+    /// Its own name, then MPICH's other names for it. Those of UCX are whole; the rest lack their prefix.
+    names: &'static [&'static str],
+    pub default: &'static str,
+    pub accepts: &'static str,
+    doc: &'static str,
+}
+
+impl Declaration {
+    pub fn name(&self) -> String {
+        self.spellings().next_back().expect("a variable has a name")
+    }
+
+    pub fn doc(&self) -> &'static str {
+        self.doc.trim()
+    }
+
+    /// From the weakest to the strongest.
+    fn spellings(&self) -> impl DoubleEndedIterator<Item = String> {
+        self.names.iter().rev().flat_map(|name| {
+            let prefixes: &[&str] = if name.starts_with("UCX_") { &[""] } else { &PREFIXES };
+            prefixes.iter().map(move |prefix| format!("{prefix}{name}"))
+        })
+    }
+
+    /// The value in force. Every spelling that is set must parse, even one that another overrides.
+    fn read<T: Value>(&self, variables: &Variables, given: &mut Vec<Option<String>>) -> Result<T> {
+        let (mut value, mut text) = (T::parse(self.default).expect("a default parses"), None);
+        for name in self.spellings() {
+            let Some((_, set)) = variables.iter().find(|(key, set)| *key == name && !set.trim().is_empty()) else {
+                continue;
+            };
+            value = T::parse(set.trim()).ok_or_else(|| error!(Other, "{name}={set} is not valid: use {}", T::ACCEPTS))?;
+            text = Some(set.trim().to_owned());
+        }
+        given.push(text);
+        Ok(value)
+    }
+}
+
+type Variables = [(String, String)];
+
+macro_rules! settings {
+    ($($(#[doc = $doc:literal])+ $field:ident: $type:ty = $default:literal, $($name:literal)|+;)*) => {
+        #[derive(Debug)]
+        pub struct Settings {
+            $($(#[doc = $doc])+ pub $field: $type,)*
+            /// What the user wrote for each of [`DECLARATIONS`].
+            given: Vec<Option<String>>,
+        }
+
+        pub const DECLARATIONS: &[Declaration] = &[$(Declaration {
+            names: &[$($name),+],
+            default: $default,
+            accepts: <$type>::ACCEPTS,
+            doc: concat!($($doc),+),
+        }),*];
+
+        impl Settings {
+            pub fn read(variables: &Variables) -> Result<Self> {
+                let (mut declarations, mut given) = (DECLARATIONS.iter(), Vec::new());
+                Ok(Self { $($field: declarations.next().expect("declared").read(variables, &mut given)?,)* given })
+            }
+        }
+    };
+}
+
+settings! {
+    /// Rank 0 prints the library's name, the settings in force and its routes to stderr.
+    debug_summary: bool = "0", "DEBUG_SUMMARY";
+    /// A sleeping helper thread moves operations on while the application is outside MPI. `0` starts no thread.
+    async_progress: bool = "1", "ASYNC_PROGRESS";
+    /// The CPU of each local rank's helper. Unset, a helper may run on any CPU that a rank of its node may.
+    helper_affinity: CpuChoice = "", "PROGRESS_THREAD_AFFINITY";
+    /// Idle waits yield and then sleep, and tight loops of tests yield. `0` spins.
+    throttle: bool = "1", "CH4_PROGRESS_THROTTLE";
+    /// The empty polls before the first yield. Unless this is set, it is 0 when ranks outnumber CPUs.
+    throttle_count: u32 = "4096", "CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT";
+    /// A yield is the shortest possible sleep, in place of `sched_yield`.
+    heavy_yield: bool = "0", "ENABLE_HEAVY_YIELD";
+    /// A wait reports what it waits for after this many seconds, and fails after twice as many. `0` never does.
+    progress_timeout: u32 = "0", "PROGRESS_TIMEOUT" | "DEBUG_PROGRESS_TIMEOUT";
+    /// `MPI_Finalize` prints what moved when, and why any overlap was lost.
+    progress_report: bool = "0", "PROGRESS_REPORT";
+    /// Messages from this size on wait for their receive. `auto` is just above 64 KiB.
+    rendezvous: Threshold = "auto", "UCX_RNDV_THRESH";
+    /// From this size on, an eager message is matched on behalf of a rank that is outside MPI.
+    match_threshold: Size = "1024", "UCX_TM_THRESH";
+    /// Accepted, and changes nothing: matching is always done in software.
+    hardware_matching: bool = "0", "UCX_RC_MLX5_TM_ENABLE";
+    /// Large transfers within a node may use cross-process copy.
+    cross_copy: bool = "1", "CH4_CMA_ENABLE";
+    /// One-sided operations travel as messages, even where the target's memory is shared.
+    rma_messages: bool = "0", "RMA_FORCE_MESSAGES";
+    /// How `MPI_Alltoallv` runs. `pairwise_sendrecv_replace` fits only `MPI_IN_PLACE`, and `scattered` only the rest.
+    alltoallv: Alltoallv = "auto", "ALLTOALLV_INTRA_ALGORITHM";
+    /// An alltoall in place pairs a rank with `rank ^ round`, and not with each rank in ascending order.
+    xor_pairs: bool = "0", "ALLTOALLV_PAIRWISE_NEW" | "ALLTOALL_PAIRWISE_NEW" | "ALLTOALLW_PAIRWISE_NEW";
+    /// How many peers an alltoall has transfers in flight with. `0` is all of them.
+    alltoall_throttle: u32 = "32", "ALLTOALL_THROTTLE";
+    /// What happens when a chosen algorithm does not fit a call's arguments.
+    fallback: Fallback = "silent", "COLLECTIVE_FALLBACK";
+    /// Every rank is a node of its own.
+    no_local: bool = "0", "NOLOCAL" | "NO_LOCAL";
+    /// A job on one host acts as this many nodes, with ranks dealt round-robin.
+    cliques: u32 = "1", "NUM_CLIQUES";
+    /// Two cliques, unless more are asked for.
+    odd_even_cliques: bool = "0", "ODD_EVEN_CLIQUES" | "EVEN_ODD_CLIQUES";
+    /// Each clique is a block of consecutive ranks.
+    cliques_by_block: bool = "0", "CLIQUES_BY_BLOCK";
+    /// The network devices that may be used, such as `eth0` or `mlx5_0:1`.
+    net_devices: NameList = "all", "UCX_NET_DEVICES";
+    /// The transports that may be used, such as `sm`, `tcp` and `rc`.
+    transports: NameList = "all", "UCX_TLS";
+    /// The job ends when a network peer has not answered for this many seconds.
+    link_timeout: u32 = "60", "LINK_TIMEOUT";
+}
+
+fn environment() -> Vec<(String, String)> {
+    let text = |word: std::ffi::OsString| word.to_string_lossy().into_owned();
+    let ours = |name: &str| name.starts_with("MPI") || name.starts_with("UCX_");
+    std::env::vars_os().map(|(name, value)| (text(name), text(value))).filter(|(name, _)| ours(name)).collect()
+}
+
+impl Settings {
+    pub fn from_environment() -> Result<Self> {
+        Self::read(&environment())
+    }
+
+    /// Whether the user set the variable whose name ends so.
+    pub fn is_set(&self, name: &str) -> bool {
+        DECLARATIONS.iter().zip(&self.given).any(|(declared, given)| declared.names[0] == name && given.is_some())
+    }
+
+    /// A line for each variable, with its value in force.
+    pub fn summary(&self) -> String {
+        DECLARATIONS.iter().zip(&self.given).fold(String::new(), |mut text, (declared, given)| {
+            let (value, mark) = given.as_deref().map_or((declared.default, ""), |value| (value, "  (set)"));
+            let _ = writeln!(text, "  {}={value}{mark}", declared.name());
+            text
+        })
+    }
+}
+
+/// A warning for each variable of the environment that is nearly one of ours.
+pub fn misspellings() -> Vec<String> {
+    let known: Vec<_> = DECLARATIONS.iter().flat_map(Declaration::spellings).collect();
+    let warn = |(name, _): (String, String)| {
+        let distances = known.iter().map(|ours| (strsim::damerau_levenshtein(&name.to_uppercase(), ours), ours));
+        let (distance, nearest) = distances.min()?;
+        let near = distance <= (name.len() / 8).clamp(1, 3) && name != *nearest;
+        near.then(|| format!("{name} is not a setting, and is ignored; did you mean {nearest}?"))
+    };
+    environment().into_iter().filter_map(warn).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(variables: &[(&str, &str)]) -> Result<Settings> {
+        Settings::read(&variables.iter().map(|&(name, value)| (name.into(), value.into())).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn the_strongest_spelling_wins() {
+        assert!(!read(&[("MPICH_ASYNC_PROGRESS", " Off ")]).unwrap().async_progress);
+        assert!(read(&[("MPIR_CVAR_ASYNC_PROGRESS", "Y"), ("MPIR_PARAM_ASYNC_PROGRESS", "0")]).unwrap().async_progress);
+        assert!(!read(&[("MPIR_CVAR_NO_LOCAL", "1"), ("MPICH_NOLOCAL", "0")]).unwrap().no_local);
+    }
+
+    #[test]
+    fn a_bad_value_names_the_variable_and_what_it_accepts() {
+        let error = read(&[("MPICH_NUM_CLIQUES", "two"), ("MPIR_CVAR_NUM_CLIQUES", "2")]).unwrap_err();
+        assert_eq!(error.to_string(), "MPICH_NUM_CLIQUES=two is not valid: use a whole number from 0");
+    }
+}

@@ -1,0 +1,160 @@
+//! A communicator as the layers that communicate see it: who is in it, and the context of its messages.
+
+use std::any::Any;
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+
+use super::{Group, Neighbours, Topology};
+
+pub struct Comm {
+    context: Cell<u64>,
+    rank: usize,
+    group: Rc<Group>,
+    /// The group that sends and receives address: `group` again, unless this is an intercommunicator.
+    peers: Rc<Group>,
+    inter: Option<Box<Inter>>,
+    collectives: Cell<u32>,
+    topology: Option<Rc<Topology>>,
+    /// A label that `abi` sets, by which a request finds its communicator's error handler.
+    pub handle: Cell<i32>,
+    /// What the collectives keep for this communicator.
+    pub cache: OnceCell<Box<dyn Any>>,
+}
+
+/// The intracommunicators within an intercommunicator, made when first needed.
+#[derive(Default)]
+struct Inter {
+    local: OnceCell<Rc<Comm>>,
+    whole: OnceCell<Rc<Comm>>,
+}
+
+impl Comm {
+    pub const WORLD_CONTEXT: u64 = 0;
+    pub const SELF_CONTEXT: u64 = 4;
+
+    /// The context that `leader` (a world rank, below 2^24) gives its `serial`th communicator, counted from 1. No two
+    /// are alike, so none is reused. The next three multiples of 4 belong to [`Self::local`] and [`Self::whole`].
+    pub fn context_of(leader: u32, serial: u64) -> u64 {
+        (serial << 24 | u64::from(leader)) << 4
+    }
+
+    pub fn new(context: u64, group: Rc<Group>, rank: usize) -> Self {
+        Self {
+            context: Cell::new(context),
+            rank,
+            peers: group.clone(),
+            group,
+            inter: None,
+            collectives: Cell::new(0),
+            topology: None,
+            handle: Cell::new(0),
+            cache: OnceCell::new(),
+        }
+    }
+
+    /// Both groups use the same context.
+    pub fn new_inter(context: u64, group: Rc<Group>, rank: usize, remote: Rc<Group>) -> Self {
+        Self { peers: remote, inter: Some(Box::default()), ..Self::new(context, group, rank) }
+    }
+
+    pub fn with_topology(self, topology: Topology) -> Self {
+        Self { topology: Some(Rc::new(topology)), ..self }
+    }
+
+    /// The same groups and topology in another context.
+    pub fn duplicate(&self, context: u64) -> Self {
+        Self {
+            peers: self.peers.clone(),
+            inter: self.is_inter().then(Box::default),
+            topology: self.topology.clone(),
+            ..Self::new(context, self.group.clone(), self.rank)
+        }
+    }
+
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.group.len()
+    }
+
+    #[inline]
+    pub fn group(&self) -> &Rc<Group> {
+        &self.group
+    }
+
+    pub fn remote(&self) -> Option<&Rc<Group>> {
+        self.is_inter().then_some(&self.peers)
+    }
+
+    #[inline]
+    pub fn is_inter(&self) -> bool {
+        self.inter.is_some()
+    }
+
+    /// The remote group of an intercommunicator, else the local one.
+    #[inline]
+    pub fn peers(&self) -> &Group {
+        &self.peers
+    }
+
+    /// A multiple of 4. The user's messages travel in it, and the library's own in the next three.
+    #[inline]
+    pub fn context(&self) -> u64 {
+        self.context.get()
+    }
+
+    /// For a nonblocking duplicate, which exists before its context is agreed.
+    pub fn set_context(&self, context: u64) {
+        self.context.set(context);
+    }
+
+    /// Numbers the collectives, which every member starts in the same order.
+    #[inline]
+    pub fn next_collective(&self) -> u32 {
+        self.collectives.replace(self.collectives.get().wrapping_add(1))
+    }
+
+    pub fn collectives_started(&self) -> u32 {
+        self.collectives.get()
+    }
+
+    /// Whether the local group has the lower leader. The two sides of an intercommunicator answer differently.
+    pub fn is_low(&self) -> bool {
+        self.group.world_rank(0) <= self.peers.world_rank(0)
+    }
+
+    /// An intracommunicator over the local group.
+    pub fn local(self: &Rc<Self>) -> &Rc<Self> {
+        let Some(inter) = &self.inter else { return self };
+        let context = self.context() + if self.is_low() { 4 } else { 8 };
+        inter.local.get_or_init(|| Rc::new(Self::new(context, self.group.clone(), self.rank)))
+    }
+
+    /// An intracommunicator over both groups, the low one first.
+    pub fn whole(self: &Rc<Self>) -> &Rc<Self> {
+        let Some(inter) = &self.inter else { return self };
+        inter.whole.get_or_init(|| Rc::new(self.merged(self.context() + 12, self.is_low())))
+    }
+
+    /// Joins the two groups of an intercommunicator.
+    pub fn merged(&self, context: u64, local_first: bool) -> Self {
+        let (first, second, rank) = match local_first {
+            true => (&self.group, &self.peers, self.rank),
+            false => (&self.peers, &self.group, self.peers.len() + self.rank),
+        };
+        Self::new(context, Rc::new(first.iter().chain(second.iter()).collect()), rank)
+    }
+
+    pub fn topology(&self) -> Option<&Topology> {
+        self.topology.as_deref()
+    }
+
+    /// `None` without a topology.
+    pub fn neighbours(&self) -> Option<Neighbours> {
+        self.topology().map(|topology| topology.neighbours(self.rank))
+    }
+}

@@ -1,0 +1,83 @@
+//! Descriptors that wake a sleeping thread: doorbells and timers.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
+use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
+
+/// Not 0. It stands for a name in the abstract socket namespace.
+pub type BellAddress = u64;
+
+/// A datagram socket. Unlike an eventfd, it can be rung without holding a descriptor for it.
+pub struct Bell {
+    socket: OwnedFd,
+    pub address: BellAddress,
+}
+
+fn datagram_socket() -> rustix::io::Result<OwnedFd> {
+    net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)
+}
+
+fn name(address: BellAddress) -> SocketAddrUnix {
+    SocketAddrUnix::new_abstract_name(&address.to_ne_bytes()).expect("the name is short")
+}
+
+impl Bell {
+    pub fn new() -> io::Result<Self> {
+        let bell = Self { socket: datagram_socket()?, address: super::random() as u64 | 1 };
+        net::bind(&bell.socket, &name(bell.address))?;
+        Ok(bell)
+    }
+
+    /// Rings the bell at `address`, which may be this one. A bell that has gone needs no ringing.
+    pub fn ring(&self, address: BellAddress) {
+        let send = |socket: &OwnedFd| net::sendto(socket, &[0], SendFlags::NOSIGNAL, &name(address));
+        if send(&self.socket) == Err(Errno::AGAIN) {
+            // Either that bell is ringing already, or too many of this socket's datagrams are unread elsewhere.
+            let _ = datagram_socket().and_then(|fresh| send(&fresh));
+        }
+    }
+
+    /// Takes one ring. Any more wake the next sleep at once, which does no harm.
+    pub fn silence(&self) {
+        let _ = net::recv(&self.socket, &mut [0], RecvFlags::empty());
+    }
+}
+
+impl AsFd for Bell {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}
+
+pub struct Timer(OwnedFd);
+
+impl Timer {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self(time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK)?))
+    }
+
+    /// Makes the descriptor readable after `delay`, or never if that is zero. Until then it is not.
+    pub fn set(&self, delay: Duration) {
+        let once = Itimerspec { it_interval: Timespec::default(), it_value: delay.try_into().expect("short") };
+        time::timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &once).expect("the timer is valid");
+    }
+}
+
+impl AsFd for Timer {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// Sleeps until one of `sources` is readable, `limit` has passed or a signal comes. Tells which are readable.
+pub fn await_readable<const N: usize>(sources: [Option<BorrowedFd>; N], limit: Option<Duration>) -> [bool; N] {
+    let mut polled: Vec<_> = sources.iter().flatten().map(|source| PollFd::new(source, PollFlags::IN)).collect();
+    let _ = poll(&mut polled, limit.and_then(|limit| limit.try_into().ok()).as_ref());
+    let mut ready = polled.iter().map(|source| !source.revents().is_empty());
+    sources.map(|source| source.is_some() && ready.next() == Some(true))
+}

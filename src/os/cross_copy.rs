@@ -1,0 +1,43 @@
+//! Copies between two processes' private memory.
+
+use rustix::process::{PTracer, getppid, set_ptracer};
+
+use super::Region;
+
+/// Lets the launcher's other descendants copy from and to this process where Yama would refuse.
+pub fn allow_cross_copy() {
+    // This fails where there is no Yama, and nothing needs it there.
+    let _ = getppid().map(|launcher| set_ptracer(PTracer::ProcessID(launcher)));
+}
+
+/// A process whose identity has been checked.
+#[derive(Clone, Copy)]
+pub struct Process(libc::pid_t);
+
+impl Process {
+    /// The process `pid`, if it holds `cookie` at `address`. A pid from another namespace may be a stranger's.
+    pub fn verify(pid: u32, address: u64, cookie: u64) -> Option<Self> {
+        let (process, mut found) = (Self(pid as libc::pid_t), 0u64);
+        // SAFETY: `found` outlives the copy.
+        let into = unsafe { Region::new((&raw mut found).cast(), 8) };
+        (process.read(address, into) == Some(8) && found == cookie).then_some(process)
+    }
+
+    /// Returns how many bytes were copied, which is not 0, or `None` if the kernel refused.
+    pub fn read(self, address: u64, into: Region) -> Option<usize> {
+        self.copy(libc::process_vm_readv, address, into)
+    }
+
+    pub fn write(self, address: u64, from: Region) -> Option<usize> {
+        self.copy(libc::process_vm_writev, address, from)
+    }
+
+    fn copy(self, call: Call, address: u64, local: Region) -> Option<usize> {
+        let [local, remote] = [local.start().cast(), std::ptr::without_provenance_mut(address as usize)]
+            .map(|iov_base| libc::iovec { iov_base, iov_len: local.len() });
+        // SAFETY: the local side is a valid region, and the kernel checks the remote one.
+        usize::try_from(unsafe { call(self.0, &local, 1, &remote, 1, 0) }).ok().filter(|&copied| copied > 0)
+    }
+}
+
+type Call = unsafe extern "C" fn(libc::pid_t, *const libc::iovec, u64, *const libc::iovec, u64, u64) -> isize;

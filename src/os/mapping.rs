@@ -1,0 +1,79 @@
+//! Memory that the ranks of a node share. It has no name, so it goes when they do.
+
+use std::os::fd::OwnedFd;
+
+use rustix::fs::{self, FallocateFlags, MemfdFlags};
+use rustix::mm::{self, MapFlags, ProtFlags};
+use rustix::process::{Resource, getrlimit};
+
+use super::Region;
+use crate::error::{Context, Result};
+
+/// A type that may lie in shared memory.
+///
+/// # Safety
+/// All zeros and whatever a peer stores are valid values, and every byte is inside an atomic or an `UnsafeCell`.
+pub unsafe trait Plain {}
+
+// SAFETY: an atomic integer.
+unsafe impl Plain for std::sync::atomic::AtomicU64 {}
+
+/// A sparse file in memory. Only the pages that are touched cost anything.
+pub struct SharedFile(pub OwnedFd);
+
+impl SharedFile {
+    pub fn create(len: u64) -> Result<Self> {
+        let file = fs::memfd_create("underway", MemfdFlags::CLOEXEC).context("cannot create shared memory")?;
+        // A longer file would raise SIGXFSZ.
+        let len = len.min(getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX));
+        fs::ftruncate(&file, len).context("cannot size shared memory")?;
+        Ok(Self(file))
+    }
+
+    pub fn size(&self) -> u64 {
+        fs::fstat(&self.0).map_or(0, |status| status.st_size as u64)
+    }
+
+    /// `offset` is a multiple of the page size, and `len` is not 0.
+    pub fn map(&self, offset: u64, len: usize) -> Result<Mapping> {
+        ensure!(offset + len as u64 <= self.size(), NoMem, "`ulimit -f` leaves no room for {len} bytes of shared memory");
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the kernel picks the address, and the memory stays mapped until the `Mapping` is dropped.
+        match unsafe { mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, &self.0, offset) } {
+            // SAFETY: as above.
+            Ok(start) => Ok(Mapping(unsafe { Region::new(start.cast(), len) })),
+            Err(cause) => bail!(NoMem, "cannot map {len} bytes of shared memory (`ulimit -v`, vm.max_map_count): {cause}"),
+        }
+    }
+
+    /// Gives the pages back. They read as zeros afterwards.
+    pub fn discard(&self, offset: u64, len: usize) -> bool {
+        fs::fallocate(&self.0, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len as u64).is_ok()
+    }
+}
+
+pub struct Mapping(Region);
+
+impl Mapping {
+    /// The memory, for use while `self` lives.
+    #[inline(always)]
+    pub fn region(&self) -> Region {
+        self.0
+    }
+
+    /// `count` values from `offset`. Panics outside the mapping, or at a misaligned offset.
+    #[inline(always)]
+    pub fn view<T: Plain>(&self, offset: usize, count: usize) -> &[T] {
+        let start = self.0.part(offset, count * size_of::<T>()).start().cast::<T>();
+        assert!(start.is_aligned());
+        // SAFETY: the range is mapped while `self` lives, and `Plain` allows others to change it.
+        unsafe { std::slice::from_raw_parts(start, count) }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: `map` made this mapping, and its users are done.
+        let _ = unsafe { mm::munmap(self.0.start().cast(), self.0.len()) };
+    }
+}

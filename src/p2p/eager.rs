@@ -1,0 +1,227 @@
+//! Messages that travel at once, and the credits that bound how many bytes of them a receiver must hold.
+
+use super::{Address, Body, Envelope, Message, Mode, P2p, Receive, kind};
+use crate::config::Settings;
+use crate::error::Result;
+use crate::model::Buffer;
+use crate::os::{Region, Scratch};
+use crate::progress::{MORE, Need, RequestId, Stream};
+use crate::transport::{Header, MIN_PAYLOAD, Packet, Payload, Rank};
+
+/// The shortest message that waits for its receive, unless `UCX_RNDV_THRESH` says otherwise.
+const RENDEZVOUS: usize = (64 << 10) + 1;
+/// What a message costs its receiver beyond its bytes.
+const OVERHEAD: u32 = 128;
+/// A rank's credit for all peers together, and the least and the most for one.
+const CREDIT: (usize, usize, usize) = (64 << 20, 256 << 10, 8 << 20);
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// Within the node, and beyond it.
+    rendezvous: [u32; 2],
+    credit: u32,
+    match_threshold: usize,
+}
+
+/// The flow control between this rank and one peer.
+pub struct Account {
+    /// How much more this rank may send eagerly.
+    credit: u32,
+    /// What it has received and not yet reported.
+    owed: u32,
+    rendezvous: u32,
+}
+
+impl Limits {
+    pub fn new(settings: &Settings, size: usize) -> Self {
+        let credit = (CREDIT.0 / size).clamp(CREDIT.1, CREDIT.2);
+        let sizes = [settings.rendezvous.intra, settings.rendezvous.inter];
+        Self {
+            rendezvous: sizes.map(|size| size.0.unwrap_or(RENDEZVOUS).min(credit) as u32),
+            credit: credit as u32,
+            match_threshold: settings.match_threshold.0.unwrap_or(1024),
+        }
+    }
+
+    pub fn account(&self, local: bool) -> Account {
+        Account { credit: self.credit, owed: 0, rendezvous: self.rendezvous[usize::from(!local)] }
+    }
+
+    #[inline(always)]
+    fn need(&self, len: usize, mode: Mode) -> Need {
+        match mode.prompt {
+            true => Need::Answer,
+            false if len >= self.match_threshold => Need::Delivery,
+            false => Need::None,
+        }
+    }
+}
+
+/// An eager message of which only some packets have come.
+pub struct Partial {
+    envelope: Envelope,
+    len: usize,
+    arrived: usize,
+    into: Sink,
+}
+
+enum Sink {
+    Posted(Receive),
+    /// It joins the unexpected messages when it is whole.
+    Held(Scratch),
+}
+
+/// Spare memory for unexpected messages, by the logarithm of its length.
+#[derive(Default)]
+pub struct Pool {
+    spare: [Vec<Scratch>; 18],
+    bytes: usize,
+}
+
+impl Pool {
+    const MOST: usize = 4 << 20;
+
+    fn take(&mut self, len: usize) -> Result<Scratch> {
+        let len = len.max(32).next_power_of_two();
+        let spare = self.spare.get_mut(len.ilog2() as usize).and_then(Vec::pop);
+        spare.inspect(|_| self.bytes -= len).map_or_else(|| Scratch::new(len), Ok)
+    }
+
+    pub fn give(&mut self, memory: Scratch) {
+        let len = memory.region().len();
+        if let Some(spare) = self.spare.get_mut(len.ilog2() as usize).filter(|_| self.bytes < Self::MOST) {
+            self.bytes += len;
+            spare.push(memory);
+        }
+    }
+}
+
+impl P2p {
+    /// Sends a small message whole, if there is room now. That needs no request.
+    #[inline(always)]
+    pub fn try_send(&mut self, Address { to, envelope }: Address, buffer: &Buffer, mode: Mode) -> bool {
+        let (account, len) = (&mut self.accounts[to as usize], buffer.len());
+        let small = len <= MIN_PAYLOAD && (len as u32) < account.rendezvous && !mode.synchronous;
+        if !(small && len as u32 + OVERHEAD <= account.credit) {
+            return false;
+        }
+        let header = Header { flags: mode.flags(), ..envelope.header(kind::EAGER, len as u32) };
+        let sent = self.engine.try_send(to, header, Payload::whole(buffer));
+        if sent {
+            account.credit -= len as u32 + OVERHEAD;
+            self.engine.ask(to, self.limits.need(len, mode));
+        }
+        sent
+    }
+
+    /// False if the message is too long, or the credit too low.
+    pub(super) fn stream_eagerly(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) -> bool {
+        let (account, len) = (&mut self.accounts[address.to as usize], buffer.len());
+        if len >= account.rendezvous as usize {
+            return false;
+        }
+        let Some(credit) = account.credit.checked_sub(len as u32 + OVERHEAD) else {
+            self.engine.tally.out_of_credit += 1;
+            return false;
+        };
+        account.credit = credit;
+        let (header, need) = (address.envelope.header(kind::EAGER, len as u32), self.limits.need(len, mode));
+        self.engine.stream(address.to, Stream { header, buffer: buffer.clone(), request: Some(request), need });
+        true
+    }
+
+    #[inline(always)]
+    pub(super) fn on_eager(&mut self, packet: Packet) -> Result<()> {
+        let Packet { from, header, payload } = packet;
+        if header.d as u32 as usize != payload.len() {
+            return self.on_fragment(packet);
+        }
+        let envelope = Envelope::of(header);
+        match self.posted.take(envelope) {
+            Some(receive) => Ok(self.deliver_eager(from, envelope, payload, receive)),
+            None => self.hold(from, envelope, payload),
+        }
+    }
+
+    #[inline(never)]
+    fn hold(&mut self, from: Rank, envelope: Envelope, payload: Region) -> Result<()> {
+        let bytes = self.pool.take(payload.len())?;
+        bytes.region().copy_from(payload);
+        self.unexpected.push(envelope, Message { from, len: payload.len(), body: Body::Eager(bytes) });
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn deliver_eager(&mut self, from: Rank, envelope: Envelope, bytes: Region, receive: Receive) {
+        let fits = self.record_match(envelope, bytes.len(), &receive);
+        receive.buffer.unpack(0, bytes.part(0, fits));
+        self.settle(from, bytes.len(), receive.request);
+    }
+
+    /// Completes the receive of an eager message, and returns credit once that is worth a packet.
+    #[inline(always)]
+    fn settle(&mut self, from: Rank, len: usize, request: RequestId) {
+        self.engine.requests.release(request);
+        self.engine.tally.bytes[usize::from(self.engine.by_helper)] += len as u64;
+        let account = &mut self.accounts[from as usize];
+        account.owed += len as u32 + OVERHEAD;
+        if account.owed >= self.limits.credit / 4 {
+            let header = Header { kind: kind::CREDIT, b: std::mem::take(&mut account.owed), ..Header::default() };
+            self.engine.send(from, header, &[], Need::None);
+        }
+    }
+
+    pub(super) fn on_credit(&mut self, packet: Packet) {
+        let account = &mut self.accounts[packet.from as usize];
+        account.credit = account.credit.saturating_add(packet.header.b);
+    }
+
+    #[inline(never)]
+    fn on_fragment(&mut self, Packet { from, header, payload }: Packet) -> Result<()> {
+        if header.flags & MORE == 0 {
+            let (envelope, len) = (Envelope::of(header), header.d as u32 as usize);
+            ensure!(len <= self.limits.credit as usize, Intern, "an eager message of {len} bytes");
+            let into = match self.posted.take(envelope) {
+                Some(receive) => {
+                    self.record_match(envelope, len, &receive);
+                    Sink::Posted(receive)
+                }
+                None => Sink::Held(self.pool.take(len)?),
+            };
+            let earlier = self.partials.insert(from, Partial { envelope, len, arrived: 0, into });
+            ensure!(earlier.is_none(), Intern, "a message began within another");
+        }
+        let partial = self.partials.get_mut(&from).filter(|partial| payload.len() <= partial.len - partial.arrived);
+        let partial = partial.ok_or_else(|| error!(Intern, "bytes that belong to no message"))?;
+        match &partial.into {
+            Sink::Held(bytes) => bytes.region().after(partial.arrived).copy_from(payload),
+            Sink::Posted(Receive { buffer, .. }) => {
+                let start = partial.arrived.min(buffer.len());
+                buffer.unpack(start, payload.part(0, payload.len().min(buffer.len() - start)));
+            }
+        }
+        partial.arrived += payload.len();
+        if partial.arrived < partial.len {
+            return Ok(());
+        }
+        let Partial { envelope, len, into, .. } = self.partials.remove(&from).expect("found above");
+        match into {
+            Sink::Posted(receive) => self.settle(from, len, receive.request),
+            Sink::Held(bytes) => {
+                let message = Message { from, len, body: Body::Eager(bytes) };
+                match self.posted.take(envelope) {
+                    Some(receive) => self.deliver(envelope, message, receive),
+                    None => self.unexpected.push(envelope, message),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Mode {
+    #[inline(always)]
+    fn flags(self) -> u8 {
+        if self.blocking { 0 } else { crate::transport::UNHURRIED }
+    }
+}

@@ -1,0 +1,260 @@
+//! Messages: matching, the eager and rendezvous protocols, flow control, and tasks that are made of messages.
+
+mod eager;
+mod matching;
+mod rendezvous;
+mod state;
+mod task;
+
+use rustc_hash::FxHashMap;
+
+use eager::{Account, Partial, Pool};
+pub use matching::{ANY, Envelope};
+use matching::{Posted, Unexpected};
+use rendezvous::{Offer, Transfers};
+pub use state::{Pending, Role};
+use task::Tasks;
+pub use task::{Step, Task};
+
+use crate::error::Result;
+use crate::model::{Buffer, Comm};
+use crate::os::Scratch;
+use crate::progress::{self, Engine, Need, RequestId};
+use crate::transport::{Header, Packet, Rank};
+
+/// The kinds of packet. An envelope travels as `b` (tag), `c` (context) and the upper half of `d` (source).
+mod kind {
+    /// A message's bytes, in one stream. The lower half of `d` is its length.
+    pub const EAGER: u8 = 0;
+    /// A message that waits at its sender, whose number for it is the lower half of `d`. The payload is its length and
+    /// a key.
+    pub const OFFER: u8 = 1;
+    /// Send offer `b` from byte `d` on, to intake `c`. The payload is where to stop and a key.
+    pub const GRANT: u8 = 2;
+    /// The bytes from `c` on for intake `b`. `a` is 1 in the last packet.
+    pub const DATA: u8 = 3;
+    /// The receiver is done with offer `b`. `a` is 1 if it was cancelled.
+    pub const TAKEN: u8 = 4;
+    /// Forget offer `b`, unless it has been matched.
+    pub const CANCEL: u8 = 5;
+    /// The sender may have `b` more unreceived bytes here.
+    pub const CREDIT: u8 = 6;
+}
+
+/// Packets of a lower kind are for [`P2p::receive_packet`].
+pub const KINDS: u8 = 32;
+
+#[derive(Clone, Copy, Default)]
+pub struct Mode {
+    /// The send completes only once it has been matched.
+    pub synchronous: bool,
+    /// The caller waits for the send straight away.
+    pub blocking: bool,
+    /// The receiver has more to do when the message arrives, even if it is away.
+    pub prompt: bool,
+}
+
+/// Where a message goes, and how it is labelled.
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub to: Rank,
+    pub envelope: Envelope,
+}
+
+impl Address {
+    /// `rank` is one of the communicator's peers.
+    #[inline(always)]
+    pub fn new(comm: &Comm, rank: usize, tag: i32) -> Self {
+        let envelope = Envelope { context: comm.context(), source: comm.rank() as i32, tag };
+        Self { to: comm.peers().world_rank(rank), envelope }
+    }
+}
+
+impl Envelope {
+    #[inline(always)]
+    fn header(self, kind: u8, low: u32) -> Header {
+        let d = u64::from(self.source as u32) << 32 | u64::from(low);
+        Header { kind, flags: 0, a: 0, b: self.tag as u32, c: self.context, d }
+    }
+
+    #[inline(always)]
+    fn of(header: Header) -> Self {
+        Self { context: header.c, source: (header.d >> 32) as i32, tag: header.b as i32 }
+    }
+}
+
+struct Receive {
+    buffer: Buffer,
+    request: RequestId,
+}
+
+/// A message that has arrived and has no receive yet.
+pub struct Message {
+    from: Rank,
+    pub len: usize,
+    body: Body,
+}
+
+enum Body {
+    Eager(Scratch),
+    Offer(Offer),
+}
+
+pub struct P2p {
+    pub engine: Engine,
+    rank: Rank,
+    posted: Posted<Receive>,
+    unexpected: Unexpected<Message>,
+    accounts: Vec<Account>,
+    limits: eager::Limits,
+    /// The eager message that each peer is in the middle of.
+    partials: FxHashMap<Rank, Partial>,
+    pool: Pool,
+    transfers: Transfers,
+    tasks: Tasks,
+}
+
+/// The library as the layers above messages see it.
+pub trait Host: progress::Host {
+    fn p2p(&mut self) -> &mut P2p;
+}
+
+impl P2p {
+    pub fn new(engine: Engine, rank: Rank, size: usize) -> Self {
+        let limits = eager::Limits::new(engine.settings, size);
+        Self {
+            accounts: (0..size as Rank).map(|peer| limits.account(engine.links.shm.reaches(peer))).collect(),
+            limits,
+            engine,
+            rank,
+            posted: Posted::default(),
+            unexpected: Unexpected::default(),
+            partials: FxHashMap::default(),
+            pool: Pool::default(),
+            transfers: Transfers::default(),
+            tasks: Tasks::default(),
+        }
+    }
+
+    /// Starts a send, which holds `request` until `buffer` may be reused.
+    #[inline]
+    pub fn send(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) {
+        if !self.try_send(address, buffer, mode) {
+            self.send_later(address, buffer, mode, request);
+        }
+    }
+
+    /// The rest of [`Self::send`], for when [`Self::try_send`] has failed.
+    #[inline(never)]
+    pub fn send_later(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) {
+        if mode.synchronous || !self.stream_eagerly(address, buffer, mode, request) {
+            self.offer(address, buffer, mode, request);
+        }
+    }
+
+    /// Starts a receive, which holds `request` until the message is in `buffer`.
+    #[inline(always)]
+    pub fn receive(&mut self, pattern: Envelope, buffer: Buffer, request: RequestId) {
+        self.engine.requests.hold(request);
+        if !self.unexpected.is_empty()
+            && let Some((envelope, message)) = self.unexpected.take(pattern)
+        {
+            return self.deliver(envelope, message, Receive { buffer, request });
+        }
+        self.posted.push(pattern, Receive { buffer, request });
+    }
+
+    /// The envelope and length of the message that a receive would get.
+    #[inline]
+    pub fn probe(&mut self, pattern: Envelope) -> Option<(Envelope, usize)> {
+        if self.unexpected.is_empty() {
+            return None;
+        }
+        self.unexpected.peek(pattern).map(|(envelope, message)| (*envelope, message.len))
+    }
+
+    /// Takes a message out of matching, for [`Self::receive_message`].
+    pub fn claim(&mut self, pattern: Envelope) -> Option<(Envelope, Message)> {
+        self.unexpected.take(pattern)
+    }
+
+    pub fn receive_message(&mut self, (envelope, message): (Envelope, Message), buffer: Buffer, request: RequestId) {
+        self.engine.requests.hold(request);
+        self.deliver(envelope, message, Receive { buffer, request });
+    }
+
+    /// Hands a message that came first to its receive.
+    #[inline(never)]
+    fn deliver(&mut self, envelope: Envelope, Message { from, len, body }: Message, receive: Receive) {
+        match body {
+            Body::Eager(bytes) => {
+                self.deliver_eager(from, envelope, bytes.region().part(0, len), receive);
+                self.pool.give(bytes);
+            }
+            Body::Offer(offer) => {
+                let late = &mut self.engine.tally.late;
+                *late = (late.0 + 1, late.1 + len as u64);
+                self.accept(from, envelope, len, offer, receive);
+            }
+        }
+    }
+
+    /// Records the match of a message of `len` bytes, and returns how many of them fit.
+    #[inline(always)]
+    fn record_match(&mut self, envelope: Envelope, len: usize, receive: &Receive) -> usize {
+        let room = receive.buffer.len();
+        let outcome = self.engine.requests.outcome(receive.request);
+        (outcome.origin, outcome.len) = (Some((envelope.source, envelope.tag)), outcome.len + len.min(room));
+        if len > room {
+            let source = envelope.source;
+            let error = error!(Truncate, "a message of {len} bytes from rank {source} does not fit in {room} bytes");
+            self.engine.requests.fail(receive.request, error);
+        }
+        len.min(room)
+    }
+
+    /// Cancels the request's receive or send, if that has not been matched.
+    pub fn cancel(&mut self, request: RequestId) {
+        if self.posted.remove(|receive| receive.request == request).is_some() {
+            self.engine.requests.outcome(request).cancelled = true;
+            self.engine.requests.release(request);
+        }
+        self.cancel_offer(request);
+    }
+
+    /// An error means that the peer has broken the protocol.
+    #[inline(always)]
+    pub fn receive_packet(&mut self, packet: Packet) -> Result<()> {
+        if packet.header.kind == kind::EAGER { self.on_eager(packet) } else { self.on_control(packet) }
+    }
+
+    #[inline(never)]
+    fn on_control(&mut self, packet: Packet) -> Result<()> {
+        match packet.header.kind {
+            kind::OFFER => self.on_offer(packet),
+            kind::GRANT => self.on_grant(packet),
+            kind::DATA => self.on_data(packet),
+            kind::TAKEN => self.on_taken(packet),
+            kind::CANCEL => Ok(self.on_cancel(packet)),
+            kind::CREDIT => Ok(self.on_credit(packet)),
+            kind => bail!(Intern, "unknown kind {kind}"),
+        }
+    }
+
+    /// Whether there is work that no packet will prompt.
+    #[inline(always)]
+    pub fn has_chores(&self) -> bool {
+        self.engine.has_backlog() | self.transfers.is_active() | !self.engine.requests.resumable.is_empty() | self.has_calls()
+    }
+
+    /// Gives that work a turn, and tells whether any moved.
+    #[inline(never)]
+    pub fn do_chores(&mut self) -> bool {
+        self.engine.drain_backlog() | self.move_transfers() | self.resume_tasks()
+    }
+
+    pub fn chores(&self) -> Need {
+        let tasks = if self.engine.requests.resumable.is_empty() { Need::None } else { Need::Answer };
+        self.engine.own_need().max(self.transfers.need()).max(tasks)
+    }
+}

@@ -1,0 +1,321 @@
+//! Messages that wait at their sender until they are matched. Whichever side is present then moves the bytes.
+//!
+//! The receiver reads them from the sender's memory for as long as the sender is away. Once the sender waits, it is
+//! granted the rest: it pipelines that through the ring while the receiver waits too, and writes it directly otherwise.
+
+use std::time::Duration;
+
+use slab::Slab;
+
+use super::{Address, Body, Envelope, Message, Mode, P2p, Receive, kind};
+use crate::error::Result;
+use crate::model::Buffer;
+use crate::os;
+use crate::progress::{Engine, Need, Queues, RequestId, Turn};
+use crate::transport::{Header, Key, Moved, Packet, Payload, Rank};
+
+/// An offer's flag: its sender is waiting for it.
+const SENDER_WAITS: u8 = 1;
+/// An offer's flag: its sender has more to do once it is taken, even if it is away.
+const PROMPT: u8 = 2;
+/// The bytes of one direct copy. The library is locked meanwhile.
+const STEP: usize = 512 << 10;
+/// Less than this goes through the ring even to a rank that is away.
+const WORTH_A_CALL: usize = 16 << 10;
+/// How long a receiver gives a sender to reach its wait. Two cores move the bytes several times faster than one.
+const GRACE: Duration = Duration::from_micros(5);
+
+/// What a receiver knows of a message that waits.
+#[derive(Clone, Copy)]
+pub struct Offer {
+    number: u32,
+    key: Option<Key>,
+    flags: u8,
+}
+
+/// A send that has been offered.
+pub struct Outflow {
+    pub address: Address,
+    pub buffer: Buffer,
+    pub request: RequestId,
+    exposed: Option<Key>,
+    prompt: bool,
+    granted: bool,
+}
+
+/// The part of an outflow that its sender has been granted.
+struct Grant {
+    outflow: u32,
+    intake: u32,
+    at: usize,
+    end: usize,
+    key: Option<Key>,
+}
+
+/// A receive that has been matched with an offer.
+pub struct Intake {
+    pub from: Rank,
+    pub envelope: Envelope,
+    receive: Receive,
+    offer: Offer,
+    /// What this rank has read itself, and what it wants in all.
+    read: usize,
+    pub end: usize,
+    exposed: Option<Key>,
+    absent_since: Option<Duration>,
+    /// Whether a read is under way, and so must be seen through.
+    reading: bool,
+}
+
+#[derive(Default)]
+pub struct Transfers {
+    pub outflows: Slab<Outflow>,
+    pub intakes: Slab<Intake>,
+    pushing: Queues<Grant>,
+    /// The intakes that have not been granted.
+    pulling: Queues<u32>,
+}
+
+impl Transfers {
+    #[inline(always)]
+    pub fn is_active(&self) -> bool {
+        !(self.pushing.is_empty() && self.pulling.is_empty())
+    }
+
+    pub fn need(&self) -> Need {
+        let pushing = self.pushing.iter().map(|(_, grants)| grants[0].end);
+        let pulling = self.pulling.iter().map(|(_, intakes)| self.intakes[intakes[0] as usize].end);
+        pushing.chain(pulling).map(Need::for_transfer).max().unwrap_or_default()
+    }
+}
+
+fn key_words(key: Option<Key>) -> [u64; 2] {
+    key.map_or([0; 2], |key| [key.address, key.token.into()])
+}
+
+/// A length and a key.
+fn parse(packet: Packet) -> Result<(usize, Option<Key>)> {
+    let [len, address, token] = packet.words()?;
+    Ok((len as usize, (address != 0).then_some(Key { address, token: token as u32 })))
+}
+
+fn control(kind: u8, number: u32) -> Header {
+    Header { kind, b: number, ..Header::default() }
+}
+
+impl P2p {
+    pub(super) fn offer(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) {
+        let Address { to, envelope } = address;
+        let exposed = buffer.region().and_then(|region| self.engine.links.to(to).expose(to, region, false));
+        let outflow = Outflow { address, buffer: buffer.clone(), request, exposed, prompt: mode.prompt, granted: false };
+        let number = self.transfers.outflows.insert(outflow) as u32;
+        let flags = if mode.blocking { SENDER_WAITS } else { 0 } | if mode.prompt { PROMPT } else { 0 };
+ let header = Header { flags, ..envelope.header(kind::OFFER, number) };
+        let [address, token] = key_words(exposed);
+        self.engine.requests.hold(request);
+        self.engine.send(to, header, &[buffer.len() as u64, address, token], Need::for_transfer(buffer.len()));
+    }
+
+    pub(super) fn on_offer(&mut self, packet: Packet) -> Result<()> {
+        let (Packet { from, header, .. }, (len, key)) = (packet, parse(packet)?);
+        let offer = Offer { number: header.d as u32, key, flags: header.flags };
+        let envelope = Envelope::of(header);
+        match self.posted.take(envelope) {
+            Some(receive) => self.accept(from, envelope, len, offer, receive),
+            None => self.unexpected.push(envelope, Message { from, len, body: Body::Offer(offer) }),
+        }
+        Ok(())
+    }
+
+    pub(super) fn accept(&mut self, from: Rank, envelope: Envelope, len: usize, offer: Offer, receive: Receive) {
+        let end = self.record_match(envelope, len, &receive);
+        let intake = Intake { from, envelope, receive, offer, read: 0, end, exposed: None, absent_since: None, reading: false };
+        let entry = self.transfers.intakes.vacant_entry();
+        let number = entry.key() as u32;
+        let intake = entry.insert(intake);
+        if end == 0 {
+            return self.transfers.intakes.remove(number as usize).finish(&mut self.engine, true);
+        }
+        if intake.is_for_sender(&mut self.engine, self.rank) {
+            return intake.grant(number, &mut self.engine);
+        }
+        self.transfers.pulling.push(from, number);
+        self.engine.raise(Need::for_transfer(end));
+    }
+
+    fn outflow(&mut self, packet: Packet) -> Result<&mut Outflow> {
+        let outflow = self.transfers.outflows.get_mut(packet.header.b as usize);
+        let outflow = outflow.filter(|outflow| outflow.address.to == packet.from && !outflow.granted);
+        outflow.ok_or_else(|| error!(Intern, "an answer to a message that was not offered"))
+    }
+
+    pub(super) fn on_grant(&mut self, packet: Packet) -> Result<()> {
+        let (Header { b, c, d, .. }, (end, key)) = (packet.header, parse(packet)?);
+        let outflow = self.outflow(packet)?;
+        ensure!((d as usize) < end && end <= outflow.buffer.len(), Intern, "a grant outside its message");
+        outflow.granted = true;
+        let key = key.filter(|_| outflow.buffer.region().is_some());
+        self.transfers.pushing.push(packet.from, Grant { outflow: b, intake: c as u32, at: d as usize, end, key });
+        self.engine.raise(Need::for_transfer(end));
+        Ok(())
+    }
+
+    pub(super) fn on_taken(&mut self, packet: Packet) -> Result<()> {
+        let request = self.outflow(packet)?.request;
+        self.engine.requests.outcome(request).cancelled |= packet.header.a == 1;
+        self.transfers.outflows.remove(packet.header.b as usize).finish(&mut self.engine);
+        Ok(())
+    }
+
+    pub(super) fn on_data(&mut self, Packet { from, header, payload }: Packet) -> Result<()> {
+        let (number, at) = (header.b as usize, header.c as usize);
+        let fits = |intake: &&Intake| intake.from == from && at <= intake.end && payload.len() <= intake.end - at;
+        let intake = self.transfers.intakes.get(number).filter(fits);
+        intake.ok_or_else(|| error!(Intern, "bytes that were not granted"))?.receive.buffer.unpack(at, payload);
+        if header.a == 1 {
+            self.transfers.intakes.remove(number).finish(&mut self.engine, false);
+        }
+        Ok(())
+    }
+
+    pub(super) fn cancel_offer(&mut self, request: RequestId) {
+        let mut offers = self.transfers.outflows.iter();
+        if let Some((number, outflow)) = offers.find(|(_, outflow)| outflow.request == request && !outflow.granted) {
+            self.engine.send(outflow.address.to, control(kind::CANCEL, number as u32), &[], Need::Answer);
+        }
+    }
+
+    pub(super) fn on_cancel(&mut self, Packet { from, header, .. }: Packet) {
+        let is_it = |message: &Message| {
+            message.from == from && matches!(message.body, Body::Offer(offer) if offer.number == header.b)
+        };
+        if self.unexpected.remove(is_it).is_some() {
+            self.engine.send(from, Header { a: 1, ..control(kind::TAKEN, header.b) }, &[], Need::None);
+        }
+    }
+
+    /// Gives the first transfer to and from each peer a turn.
+    pub(super) fn move_transfers(&mut self) -> bool {
+        let (Transfers { outflows, intakes, pushing, pulling }, engine) = (&mut self.transfers, &mut self.engine);
+        let pushed = pushing.serve(|_, grant| {
+            let turn = grant.push(&outflows[grant.outflow as usize], engine);
+            if turn == Turn::Done {
+                outflows.remove(grant.outflow as usize).finish(engine);
+            }
+            turn
+        });
+        let pulled = pulling.serve(|_, &mut number| {
+            let intake = &mut intakes[number as usize];
+            if !intake.reading && intake.is_for_sender(engine, self.rank) {
+                intake.grant(number, engine);
+                return Turn::Done;
+            }
+            let turn = intake.pull(engine, self.rank);
+            if turn == Turn::Done {
+                intakes.remove(number as usize).finish(engine, true);
+            }
+            turn
+        });
+        pushed | pulled
+    }
+}
+
+impl Outflow {
+    fn finish(self, engine: &mut Engine) {
+        self.exposed.inspect(|&key| engine.links.to(self.address.to).withdraw(key));
+        engine.requests.release(self.request);
+    }
+}
+
+impl Grant {
+    fn push(&mut self, outflow: &Outflow, engine: &mut Engine) -> Turn {
+        let (to, left) = (outflow.address.to, self.end - self.at);
+        let need = if outflow.prompt { Need::Answer } else { Need::Delivery };
+        let last = Header { a: 1, c: self.at as u64, ..control(kind::DATA, self.intake) };
+        let link = engine.links.to(to);
+        let (most, waiting) = (link.max_payload(), link.is_waiting(to));
+        if let (Some(key), Some(region)) = (self.key, outflow.buffer.region())
+            && waiting.is_none_or(|waiting| !waiting && left >= WORTH_A_CALL)
+        {
+            let len = if waiting.is_some() { left.min(STEP) } else { left };
+            match link.write(to, key, self.at, region.part(self.at, len)) {
+                Moved::Bytes(len) if len == left => {
+                    engine.send(to, last, &[], need);
+                    return Turn::Done;
+                }
+                Moved::Bytes(len) => {
+                    self.at += len;
+                    return Turn::Moved;
+                }
+                Moved::Pending => {
+                    engine.ask_again(to, Need::Answer);
+                    return Turn::Stuck;
+                }
+                Moved::Refused => self.key = None,
+            }
+        }
+        let len = left.min(most);
+        let payload = Payload { buffer: &outflow.buffer, offset: self.at, len };
+        if !engine.try_send(to, Header { a: (len == left).into(), ..last }, payload) {
+            engine.ask_again(to, Need::Answer);
+            return Turn::Stuck;
+        }
+        self.at += len;
+        if len < left {
+            return Turn::Moved;
+        }
+        engine.ask(to, need);
+        Turn::Done
+    }
+}
+
+impl Intake {
+    /// Whether the sender should move the rest.
+    fn is_for_sender(&self, engine: &mut Engine, me: Rank) -> bool {
+        if self.offer.key.is_none() || self.receive.buffer.region().is_none() {
+            return true;
+        }
+        // Where ranks share CPUs, the two are not running at once, and one copy beats two.
+        let alone = self.from == me || engine.is_crowded() || !engine.links.shm.reaches(self.from);
+        !alone && (self.offer.flags & SENDER_WAITS != 0 || engine.links.to(self.from).is_waiting(self.from) == Some(true))
+    }
+
+    fn grant(&mut self, number: u32, engine: &mut Engine) {
+        let (from, wanted) = (self.from, self.receive.buffer.region().map(|region| region.part(0, self.end)));
+        self.exposed = wanted.and_then(|region| engine.links.to(from).expose(from, region, true));
+        let header = Header { c: number.into(), d: self.read as u64, ..control(kind::GRANT, self.offer.number) };
+        let [address, token] = key_words(self.exposed);
+        engine.send(from, header, &[self.end as u64, address, token], Need::for_transfer(self.end));
+    }
+
+    fn pull(&mut self, engine: &mut Engine, me: Rank) -> Turn {
+        let local = engine.links.shm.reaches(self.from);
+        if local && self.read == 0 && self.end >= WORTH_A_CALL && self.from != me && !engine.is_crowded() && !engine.by_helper {
+            let now = os::now();
+            if now - *self.absent_since.get_or_insert(now) < GRACE {
+                return Turn::Stuck;
+            }
+        }
+        let (Some(key), Some(region)) = (self.offer.key, self.receive.buffer.region()) else { unreachable!() };
+        let len = (self.end - self.read).min(if local { STEP } else { usize::MAX });
+        let moved = engine.links.to(self.from).read(self.from, key, self.read, region.part(self.read, len));
+        self.reading = moved == Moved::Pending;
+        match moved {
+            Moved::Bytes(len) => self.read += len,
+            Moved::Pending => return Turn::Stuck,
+            Moved::Refused => self.offer.key = None,
+        }
+        if self.read == self.end { Turn::Done } else { Turn::Moved }
+    }
+
+    /// `tell` says that the sender does not know yet.
+    fn finish(self, engine: &mut Engine, tell: bool) {
+        self.exposed.inspect(|&key| engine.links.to(self.from).withdraw(key));
+        if tell {
+            let need = if self.offer.flags & PROMPT == 0 { Need::Delivery } else { Need::Answer };
+engine.send(self.from, control(kind::TAKEN, self.offer.number), &[], need);
+        }
+        engine.tally.bytes[usize::from(engine.by_helper)] += self.end as u64;
+        engine.requests.release(self.receive.request);
+    }
+}

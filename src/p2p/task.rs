@@ -1,0 +1,85 @@
+//! Operations of several steps, which whoever is inside the library carries on: the way to plug into the engine.
+
+use std::collections::VecDeque;
+
+use slab::Slab;
+
+use super::P2p;
+use crate::error::Result;
+use crate::os::FloatMode;
+use crate::progress::{Need, RequestId};
+
+/// Why a task cannot go on for now.
+pub enum Step {
+    /// This request is not done.
+    Wait(RequestId),
+    /// The user's code has to run, on an application thread and outside the library's lock.
+    Call(Box<dyn FnOnce()>),
+    Done(Result<()>),
+}
+
+pub trait Task {
+    /// Goes on as far as it can.
+    fn advance(&mut self, p2p: &mut P2p) -> Step;
+}
+
+struct Running {
+    /// `None` while it is being advanced.
+    task: Option<Box<dyn Task>>,
+    request: RequestId,
+    float_mode: FloatMode,
+}
+
+#[derive(Default)]
+pub struct Tasks {
+    running: Slab<Running>,
+    calls: VecDeque<(u32, Box<dyn FnOnce()>)>,
+}
+
+impl P2p {
+    /// Starts `task`, which holds `request` until it is done.
+    pub fn spawn(&mut self, task: Box<dyn Task>, request: RequestId) {
+        self.engine.requests.hold(request);
+        let number = self.tasks.running.insert(Running { task: Some(task), request, float_mode: FloatMode::current() });
+        self.advance(number as u32);
+    }
+
+    fn advance(&mut self, number: u32) {
+        let running = &mut self.tasks.running[number as usize];
+        let (mut task, request, mode) = (running.task.take().expect("not running"), running.request, running.float_mode);
+        match if self.engine.by_helper { mode.run(|| task.advance(self)) } else { task.advance(self) } {
+            Step::Wait(awaited) => self.engine.requests.resume_after(awaited, number),
+            Step::Call(call) => self.tasks.calls.push_back((number, call)),
+            Step::Done(result) => {
+                self.tasks.running.remove(number as usize);
+                result.unwrap_or_else(|error| self.engine.requests.fail(request, error));
+                return self.engine.requests.release(request);
+            }
+        }
+        self.tasks.running[number as usize].task = Some(task);
+        // Its request may be completed by a call that polls no more.
+        self.engine.raise(Need::Answer);
+    }
+
+    pub(super) fn resume_tasks(&mut self) -> bool {
+        let count = self.engine.requests.resumable.len();
+        for _ in 0..count {
+            self.engine.requests.resumable.pop_front().inspect(|&number| self.advance(number));
+        }
+        count > 0
+    }
+
+    #[inline(always)]
+    pub fn has_calls(&self) -> bool {
+        !self.tasks.calls.is_empty()
+    }
+
+    /// A call that a task waits for, and what to pass to [`Self::end_call`] after making it.
+    pub fn next_call(&mut self) -> Option<(u32, Box<dyn FnOnce()>)> {
+        self.tasks.calls.pop_front()
+    }
+
+    pub fn end_call(&mut self, task: u32) {
+        self.advance(task);
+    }
+}

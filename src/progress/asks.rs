@@ -1,0 +1,96 @@
+//! The peers from which this rank needs something, and when to wake their helpers.
+//!
+//! Waking a helper takes its rank off a core for some microseconds, and most peers are about to poll anyway. So a
+//! sender only notes its need. Its own wait, or its own helper, later summons those that have still not looked.
+
+use crate::transport::{Links, Rank};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
+pub enum Need {
+    #[default]
+    None,
+    /// The peer should handle a packet some time, but nothing here waits for that.
+    Delivery,
+    /// Something here cannot go on until the peer has.
+    Answer,
+    /// The same, and so much data is held up that the helper should start at once if the application leaves.
+    Urgent,
+}
+
+/// How many chases in a row must find a peer absent. A network hides whether it is, and answers more slowly.
+const PATIENCE: u8 = 3;
+const NETWORK_PATIENCE: u8 = 15;
+
+#[derive(Clone, Copy, Default)]
+struct Ask {
+    need: Need,
+    age: u8,
+}
+
+pub struct Asks {
+    by_peer: Vec<Ask>,
+    /// The peers whose need is not `None`.
+    open: Vec<Rank>,
+}
+
+impl Asks {
+    pub fn new(size: usize) -> Self {
+        Self { by_peer: vec![Ask::default(); size], open: Vec::with_capacity(size.min(64)) }
+    }
+
+    #[inline]
+    pub fn add(&mut self, peer: Rank, need: Need) {
+        let ask = &mut self.by_peer[peer as usize];
+        if ask.need == Need::None {
+            self.open.push(peer);
+        }
+        ask.need = ask.need.max(need);
+    }
+
+    /// Starts the patience with `peer` again.
+    pub fn renew(&mut self, peer: Rank) {
+        self.by_peer[peer as usize].age = 0;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// Forgets the needs that have been met, and returns the greatest that is left.
+    pub fn review(&mut self, links: &mut Links) -> Need {
+        self.close(|peer, _| links.to(peer).has_consumed(peer));
+        self.open.iter().map(|&peer| self.by_peer[peer as usize].need).max().unwrap_or_default()
+    }
+
+    /// Summons the absent peers: all of them, or, if `patient`, those that have long owed an answer.
+    pub fn chase(&mut self, links: &mut Links, patient: bool) {
+        self.close(|peer, ask| {
+            if patient && ask.need < Need::Answer {
+                return false;
+            }
+            let link = links.to(peer);
+            if link.has_consumed(peer) {
+                return true;
+            }
+            let waiting = link.is_waiting(peer);
+            ask.age = if waiting == Some(true) { 0 } else { ask.age + 1 };
+            let patience = if waiting.is_some() { PATIENCE } else { NETWORK_PATIENCE };
+            let due = ask.age >= if patient { patience } else { 1 };
+            if due {
+                link.summon(peer);
+            }
+            due
+        });
+    }
+
+    fn close(&mut self, mut is_over: impl FnMut(Rank, &mut Ask) -> bool) {
+        self.open.retain(|&peer| {
+            let ask = &mut self.by_peer[peer as usize];
+            if is_over(peer, ask) {
+                *ask = Ask::default();
+            }
+            ask.need != Need::None
+        });
+    }
+}

@@ -1,0 +1,190 @@
+//! Sending that never fails and never blocks: what finds no room waits in a backlog, in order.
+
+use super::asks::{Asks, Need};
+use super::helper::Alarm;
+use super::wait::Waiting;
+use super::{Queues, RequestId, Requests, Tally, Turn};
+use crate::config::Settings;
+use crate::model::Buffer;
+use crate::os::{Region, Scratch};
+use crate::transport::{Header, Links, Payload, Rank};
+
+/// The flag of every packet of a [`Stream`] but the first.
+pub const MORE: u8 = 0x80;
+
+/// From this many bytes on, overlap is worth setting a timer for.
+const URGENT_BYTES: usize = 512 << 10;
+
+/// A buffer that goes out as consecutive packets with one header.
+pub struct Stream {
+    pub header: Header,
+    pub buffer: Buffer,
+    /// Held until the last byte has left the buffer.
+    pub request: Option<RequestId>,
+    /// What the packets need from the peer once they are out.
+    pub need: Need,
+}
+
+struct Queued {
+    stream: Stream,
+    sent: usize,
+    _copy: Option<Scratch>,
+}
+
+pub struct Engine {
+    pub links: Links,
+    pub requests: Requests,
+    pub settings: &'static Settings,
+    pub tally: Tally,
+    /// Whether the helper is the one inside.
+    pub by_helper: bool,
+    /// At least the greatest need of any unfinished work. Leaving compares it with what the alarm is set for.
+    pub(super) urgency: Need,
+    pub(super) alarm: &'static Alarm,
+    pub(super) asks: Asks,
+    pub(super) waiting: Waiting,
+    backlog: Queues<Queued>,
+}
+
+impl Need {
+    /// The need of a transfer of `len` bytes that cannot go on by itself.
+    pub fn for_transfer(len: usize) -> Self {
+        if len >= URGENT_BYTES { Self::Urgent } else { Self::Answer }
+    }
+}
+
+impl Engine {
+    /// `crowded` says that the host's ranks outnumber its CPUs.
+    pub fn new(links: Links, size: usize, settings: &'static Settings, alarm: &'static Alarm, crowded: bool) -> Self {
+        Self {
+            links,
+            requests: Requests::default(),
+            settings,
+            tally: Tally::default(),
+            by_helper: false,
+            urgency: Need::None,
+            alarm,
+            asks: Asks::new(size),
+            waiting: Waiting::new(settings, crowded),
+            backlog: Queues::default(),
+        }
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.waiting.crowded
+    }
+
+    /// Sends one packet now, unless there is no room or earlier ones wait for it.
+    #[inline(always)]
+    pub fn try_send(&mut self, to: Rank, header: Header, payload: Payload) -> bool {
+        !self.backlog.has(to) && self.links.send(to, header, payload)
+    }
+
+    /// Sends one packet whose payload is `words`.
+    pub fn send(&mut self, to: Rank, header: Header, words: &[u64], need: Need) {
+        // SAFETY: the words are only read, and only until this returns.
+        self.send_copy(to, header, unsafe { Region::new(words.as_ptr().cast_mut().cast(), size_of_val(words)) }, need);
+    }
+
+    /// Sends `bytes` as a stream, and is done with them when it returns.
+    pub fn send_copy(&mut self, to: Rank, header: Header, bytes: Region, need: Need) {
+        let fits = bytes.len() <= self.links.to(to).max_payload();
+        if fits && self.try_send(to, header, Payload::whole(&bytes.into())) {
+            return self.ask(to, need);
+        }
+        let copy = Scratch::new(bytes.len()).unwrap_or_else(|error| crate::bootstrap::abort(1, error));
+        copy.region().copy_from(bytes);
+        let stream = Stream { header, buffer: copy.region().into(), request: None, need };
+        self.enqueue(to, Queued { stream, sent: 0, _copy: Some(copy) });
+    }
+
+    pub fn stream(&mut self, to: Rank, stream: Stream) {
+        let mut queued = Queued { stream, sent: 0, _copy: None };
+        if !self.backlog.has(to) && queued.push(to, &mut self.links) == Turn::Done {
+            return self.ask(to, queued.stream.need);
+        }
+        self.enqueue(to, queued);
+    }
+
+    fn enqueue(&mut self, to: Rank, queued: Queued) {
+        queued.stream.request.inspect(|&request| self.requests.hold(request));
+        self.ask(to, Need::for_transfer(queued.stream.buffer.len()));
+        self.backlog.push(to, queued);
+    }
+
+    /// Notes that what has been sent to `peer` needs its attention.
+    #[inline(always)]
+    pub fn ask(&mut self, peer: Rank, need: Need) {
+        if need != Need::None {
+            self.ask_again(peer, need);
+            if !self.links.shm.reaches(peer) {
+                self.asks.renew(peer);
+            }
+        }
+    }
+
+    /// As [`Self::ask`], for a need that has not been met since it was first noted.
+    #[inline]
+    pub fn ask_again(&mut self, peer: Rank, need: Need) {
+        self.asks.add(peer, need);
+        self.raise(need);
+    }
+
+    /// Notes work that must go on if the application leaves.
+    #[inline(always)]
+    pub fn raise(&mut self, need: Need) {
+        self.urgency = self.urgency.max(need);
+    }
+
+    #[inline(always)]
+    pub fn has_backlog(&self) -> bool {
+        !self.backlog.is_empty()
+    }
+
+    pub fn has_backlog_for(&self, peer: Rank) -> bool {
+        self.backlog.has(peer)
+    }
+
+    /// Each peer for which packets wait, and how many streams they belong to.
+    pub fn backlogs(&self) -> impl Iterator<Item = (Rank, usize)> {
+        self.backlog.iter().map(|(peer, queue)| (peer, queue.len()))
+    }
+
+    /// Sends what there is room for, and tells whether there was any.
+    pub fn drain_backlog(&mut self) -> bool {
+        let Self { backlog, links, requests, asks, urgency, .. } = self;
+        backlog.serve(|to, queued| {
+            let turn = queued.push(to, links);
+            let need = if turn == Turn::Done { queued.stream.need } else { Need::Answer };
+            if need != Need::None {
+                asks.add(to, need);
+                *urgency = need.max(*urgency);
+            }
+            queued.stream.request.filter(|_| turn == Turn::Done).inspect(|&request| requests.release(request));
+            turn
+        })
+    }
+
+    /// What the work that this rank has to do itself needs, apart from the protocols' own.
+    pub fn own_need(&self) -> Need {
+        let queued = self.backlog.iter().map(|(_, queue)| Need::for_transfer(queue[0].stream.buffer.len())).max();
+        queued.unwrap_or_default().max(if self.links.network_is_busy() { Need::Urgent } else { Need::None })
+    }
+}
+
+impl Queued {
+    fn push(&mut self, to: Rank, links: &mut Links) -> Turn {
+        let (buffer, most, mut turn) = (&self.stream.buffer, links.to(to).max_payload(), Turn::Stuck);
+        loop {
+            let len = most.min(buffer.len() - self.sent);
+            if !links.send(to, self.stream.header, Payload { buffer, offset: self.sent, len }) {
+                return turn;
+            }
+            self.stream.header.flags |= MORE;
+            (self.sent, turn) = (self.sent + len, Turn::Moved);
+            if self.sent == buffer.len() {
+                return Turn::Done;
+            }
+        }
+    }
+}

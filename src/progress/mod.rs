@@ -1,0 +1,16 @@
+//! Keeping operations moving: requests, the backlog, asking absent peers, the wait policy and the helper thread.
+
+mod asks;
+mod engine;
+pub mod helper;
+mod queues;
+mod report;
+mod request;
+mod wait;
+
+pub use asks::Need;
+pub use engine::{Engine, MORE, Stream};
+pub use queues::{Queues, Turn};
+pub use report::Tally;
+pub use request::{Outcome, RequestId, Requests};
+pub use wait::Host;

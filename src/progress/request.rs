@@ -1,0 +1,153 @@
+//! Requests: counters of unfinished work, each with the outcome of its receive.
+
+use std::any::Any;
+use std::collections::VecDeque;
+
+use crate::error::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RequestId(pub u32);
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// The sender's rank and the tag, if a message was received.
+    pub origin: Option<(i32, i32)>,
+    /// The packed bytes of all its receives.
+    pub len: usize,
+    pub cancelled: bool,
+    pub error: Option<Error>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Fate {
+    #[default]
+    Vacant,
+    /// Its owner will take the outcome.
+    Awaited,
+    Detached,
+    /// The task with this number goes on when the count reaches 0.
+    Resumes(u32),
+}
+
+#[derive(Default)]
+struct Slot {
+    pending: u32,
+    /// How often the slot has been used, so that a stale handle shows.
+    generation: u32,
+    fate: Fate,
+    label: i32,
+    outcome: Outcome,
+    kept: Option<Box<dyn Any>>,
+}
+
+#[derive(Default)]
+pub struct Requests {
+    slots: Vec<Slot>,
+    vacant: Vec<u32>,
+    /// The tasks whose requests have completed.
+    pub resumable: VecDeque<u32>,
+}
+
+impl Requests {
+    /// A request with nothing pending. `label` is for the owner.
+    #[inline(always)]
+    pub fn create(&mut self, label: i32) -> RequestId {
+        let id = RequestId(self.vacant.pop().unwrap_or_else(|| self.grow()));
+        let slot = self.slot(id);
+        (slot.fate, slot.label) = (Fate::Awaited, label);
+        id
+    }
+
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        self.slots.push(Slot::default());
+        self.vacant.reserve(self.slots.capacity());
+        self.slots.len() as u32 - 1
+    }
+
+    #[inline(always)]
+    fn slot(&mut self, id: RequestId) -> &mut Slot {
+        &mut self.slots[id.0 as usize]
+    }
+
+    /// Adds one piece of work, which ends with [`Self::release`].
+    #[inline(always)]
+    pub fn hold(&mut self, id: RequestId) {
+        self.slot(id).pending += 1;
+    }
+
+    #[inline(always)]
+    pub fn release(&mut self, id: RequestId) {
+        let slot = self.slot(id);
+        slot.pending -= 1;
+        if slot.fate != Fate::Awaited && slot.pending == 0 {
+            self.follow_fate(id);
+        }
+    }
+
+    fn follow_fate(&mut self, id: RequestId) {
+        match std::mem::replace(&mut self.slot(id).fate, Fate::Awaited) {
+            Fate::Resumes(task) => self.resumable.push_back(task),
+            _ => drop(self.take(id)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn outcome(&mut self, id: RequestId) -> &mut Outcome {
+        &mut self.slot(id).outcome
+    }
+
+    /// Records `error`, unless there is an earlier one.
+    #[cold]
+    pub fn fail(&mut self, id: RequestId, error: Error) {
+        self.outcome(id).error.get_or_insert(error);
+    }
+
+    #[inline(always)]
+    pub fn is_done(&self, id: RequestId) -> bool {
+        self.slots[id.0 as usize].pending == 0
+    }
+
+    /// Frees a request that is done.
+    #[inline(always)]
+    pub fn take(&mut self, id: RequestId) -> Outcome {
+        self.vacant.push(id.0);
+        let slot = self.slot(id);
+        debug_assert_eq!(slot.pending, 0);
+        (slot.fate, slot.generation, slot.kept) = (Fate::Vacant, slot.generation.wrapping_add(1), None);
+        std::mem::take(&mut slot.outcome)
+    }
+
+    /// Frees the request when it is done.
+    pub fn detach(&mut self, id: RequestId) {
+        self.set_fate(id, Fate::Detached);
+    }
+
+    /// Makes `task` resumable when the request is done.
+    pub fn resume_after(&mut self, id: RequestId, task: u32) {
+        self.set_fate(id, Fate::Resumes(task));
+    }
+
+    fn set_fate(&mut self, id: RequestId, fate: Fate) {
+        self.slot(id).fate = fate;
+        if self.is_done(id) {
+            self.follow_fate(id);
+        }
+    }
+
+    /// Keeps `memory` until the request is freed.
+    pub fn keep(&mut self, id: RequestId, memory: impl Any) {
+        self.slot(id).kept = Some(Box::new(memory));
+    }
+
+    #[inline(always)]
+    pub fn label(&self, id: RequestId) -> i32 {
+        self.slots[id.0 as usize].label
+    }
+
+    /// `None` unless somebody still has to take this request.
+    #[inline(always)]
+    pub fn generation(&self, id: RequestId) -> Option<u32> {
+        self.slots.get(id.0 as usize).filter(|slot| slot.fate == Fate::Awaited).map(|slot| slot.generation)
+    }
+}

@@ -1,0 +1,343 @@
+//! What an application thread does in a wait or a test: poll, then yield, then sleep.
+
+use std::os::fd::AsFd;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::{Engine, Need, Outcome, RequestId};
+use crate::bootstrap;
+use crate::config::Settings;
+use crate::error::Result;
+use crate::os::{self, sync};
+
+/// The polls between two looks at the clock, while spinning.
+const POLLS_PER_CHECK: u32 = 64;
+const CHASE_EVERY: Duration = Duration::from_micros(7);
+/// Where ranks outnumber CPUs, a peer that is not in a wait is most likely waiting for a CPU.
+const CHASE_EVERY_CROWDED: Duration = Duration::from_micros(700);
+/// A wait sleeps after this much idle time and this many yields. Waking takes about 30 us.
+const SLEEP_AFTER: (Duration, u32) = (Duration::from_millis(1), 32);
+/// While something has to be watched, sleeps start at the first length and double up to the second.
+const NAPS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(4));
+/// The most packets or chunks that one test handles.
+const TEST_STEPS: u32 = 256;
+/// Tests that follow each other this closely are a loop that waits.
+const TIGHT_GAP: Duration = Duration::from_micros(2);
+const TESTS_PER_CHECK: u32 = 16;
+
+/// Threads that sleep beside the one that holds the doorbell wait for this to change.
+static WAKINGS: AtomicU32 = AtomicU32::new(0);
+
+/// The state that all of a rank's waits share.
+pub(super) struct Waiting {
+    pub crowded: bool,
+    /// The empty polls before the first yield.
+    spins: u32,
+    threads: u32,
+    /// Whether a thread has fallen asleep and has not been woken.
+    has_sleepers: bool,
+    /// Whether a thread sleeps on the doorbell.
+    bell_taken: bool,
+    empty_tests: u32,
+    /// When the tests were last timed, and whether they came in a tight loop.
+    tested: (Duration, bool),
+    chased: Duration,
+}
+
+impl Waiting {
+    pub fn new(settings: &Settings, crowded: bool) -> Self {
+        let spins = match settings.throttle {
+            false => u32::MAX,
+            true if crowded && !settings.is_set("CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT") => 0,
+            true => settings.throttle_count,
+        };
+        let (tested, chased) = Default::default();
+        Self { crowded, spins, threads: 0, has_sleepers: false, bell_taken: false, empty_tests: 0, tested, chased }
+    }
+}
+
+/// The library as an application thread holds it. The layer that owns all state implements it.
+pub trait Host: Sized {
+    fn engine(&mut self) -> &mut Engine;
+
+    /// Handles one packet and gives all other work a turn. Tells whether anything moved.
+    fn poll(&mut self) -> bool;
+
+    /// What the protocols' own unfinished work needs.
+    fn chores(&mut self) -> Need;
+
+    /// Whether another thread waits for the library.
+    fn is_wanted(&self) -> bool;
+
+    /// Runs `work` with the library free for other threads, and for `work` itself to call.
+    fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R;
+
+    /// Notes that a wait has become long, or with `None`, that it is over.
+    fn note_long_wait(&mut self, since: Option<Duration>);
+
+    /// Says what this rank waits for.
+    fn describe(&mut self) -> String;
+
+    /// Polls until `done`, which packets or other threads of this rank bring about.
+    #[inline(always)]
+    fn wait(&mut self, done: impl FnMut(&mut Self) -> bool) -> Result<()> {
+        wait(self, false, done)
+    }
+
+    /// As [`Self::wait`], for a condition in shared memory, which rings no doorbell.
+    #[inline(always)]
+    fn watch(&mut self, done: impl FnMut(&mut Self) -> bool) -> Result<()> {
+        wait(self, true, done)
+    }
+
+    /// Waits for a request and frees it.
+    #[inline(always)]
+    fn finish(&mut self, request: RequestId) -> Result<Outcome> {
+        self.wait(|host| host.engine().requests.is_done(request))?;
+        Ok(self.engine().requests.take(request))
+    }
+
+    /// Polls until `done` or until nothing moves, and never sleeps.
+    #[inline(always)]
+    fn test(&mut self, mut done: impl FnMut(&mut Self) -> bool) -> bool {
+        for step in 0..TEST_STEPS {
+            if done(self) {
+                self.engine().waiting.empty_tests = 0;
+                return true;
+            }
+            if !self.poll() {
+                let waiting = &mut self.engine().waiting;
+                waiting.empty_tests = if step == 0 { waiting.empty_tests.wrapping_add(1) } else { 1 };
+                if waiting.empty_tests.is_multiple_of(TESTS_PER_CHECK) || waiting.tested.1 {
+                    back_off(self);
+                }
+                return false;
+            }
+        }
+        done(self)
+    }
+}
+
+#[inline(always)]
+fn wait<H: Host>(host: &mut H, watching: bool, mut done: impl FnMut(&mut H) -> bool) -> Result<()> {
+    if done(host) {
+        return Ok(());
+    }
+    let spins = host.engine().begin_wait();
+    let mut pace = Pace { watching, ..Pace::default() };
+    let result = loop {
+        if host.poll() {
+            pace.empty = 0;
+        } else {
+            pace.empty = pace.empty.saturating_add(1);
+        }
+        if done(host) {
+            break Ok(());
+        }
+        pace.polls += 1;
+        if (pace.polls >= POLLS_PER_CHECK || pace.empty > spins || host.is_wanted())
+            && let Err(error) = pace.check(host)
+        {
+            break Err(error);
+        }
+    };
+    if pace.began.is_some() {
+        pace.end(host);
+    }
+    host.engine().end_wait();
+    result
+}
+
+/// How far one wait has got in slowing down.
+#[derive(Default)]
+struct Pace {
+    watching: bool,
+    /// The polls since the last check, and the empty ones in a row.
+    polls: u32,
+    empty: u32,
+    began: Option<Duration>,
+    idle_since: Duration,
+    yields: u32,
+    sleeps: u32,
+    noted: bool,
+    reported: bool,
+}
+
+impl Pace {
+    #[inline(never)]
+    fn check(&mut self, host: &mut impl Host) -> Result<()> {
+        let (now, engine) = (os::now(), host.engine());
+        let stirred = engine.links.network.as_mut().is_some_and(|network| network.has_stirred());
+        if self.empty < std::mem::take(&mut self.polls) || stirred || self.began.is_none() {
+            (self.idle_since, self.yields, self.sleeps) = (now, 0, 0);
+            engine.wake_sleepers();
+        }
+        if stirred {
+            self.empty = 0;
+        } else {
+            engine.chase_patiently(now);
+        }
+        let (began, settings) = (*self.began.get_or_insert(now), engine.settings);
+        let idle = self.empty > engine.waiting.spins;
+        let long_idle = settings.throttle && now - self.idle_since >= SLEEP_AFTER.0;
+        if now - began >= SLEEP_AFTER.0 && !std::mem::replace(&mut self.noted, true) {
+            host.note_long_wait(Some(began));
+        }
+        let limit = self.enforce_timeout(host, now - began)?;
+        if idle && long_idle && self.yields >= SLEEP_AFTER.1 {
+            self.sleep(host, limit);
+        } else if idle {
+            self.yields += 1;
+            yield_now(host);
+        } else if host.is_wanted() {
+            host.unlocked(std::thread::yield_now);
+        }
+        Ok(())
+    }
+
+    /// Returns how long the wait may sleep.
+    fn enforce_timeout(&mut self, host: &mut impl Host, lasted: Duration) -> Result<Option<Duration>> {
+        let seconds = host.engine().settings.progress_timeout;
+        let timeout = Duration::from_secs(seconds.into());
+        if seconds == 0 {
+            return Ok(None);
+        }
+        if lasted >= timeout && !std::mem::replace(&mut self.reported, true) {
+            bootstrap::say(host.describe());
+        }
+        ensure!(lasted < 2 * timeout, Other, "no end after twice MPIR_CVAR_PROGRESS_TIMEOUT={seconds} seconds");
+        Ok(Some(if self.reported { 2 * timeout } else { timeout } - lasted))
+    }
+
+    fn sleep(&mut self, host: &mut impl Host, limit: Option<Duration>) {
+        let chores = host.chores();
+        let engine = host.engine();
+        engine.asks.chase(&mut engine.links, false);
+        let nap = NAPS.1.min(NAPS.0 * (1 << self.sleeps.min(16)));
+        // The first sleep is bounded, since it ends long before a fence of all processes would pay.
+        let calm = !self.watching && self.sleeps > 0 && chores == Need::None && engine.asks.is_empty();
+        let bounded = |calm: bool| [limit, (!calm).then_some(nap)].into_iter().flatten().min();
+        self.sleeps += 1;
+        engine.tally.sleeps += 1;
+        if engine.waiting.bell_taken {
+            engine.waiting.has_sleepers = true;
+            let wakings = WAKINGS.load(Relaxed);
+            return host.unlocked(|| sync::wait_while(&WAKINGS, wakings, bounded(calm)));
+        }
+        let presence = engine.links.shm.presence();
+        presence.set_asleep(true);
+        let calm = calm && sync::fence_processes();
+        let network = engine.links.network.as_ref().and_then(|network| network.doorbells());
+        engine.links.arm_network();
+        if host.poll() {
+            self.empty = 0;
+            return presence.set_asleep(false);
+        }
+        let engine = host.engine();
+        if calm {
+            engine.alarm.clear();
+        }
+        (engine.waiting.bell_taken, engine.waiting.has_sleepers) = (true, true);
+        let bell = engine.links.shm.bell.clone();
+        host.unlocked(|| {
+            let sources = [Some(bell.as_fd()), network.as_ref().map(|[bell, _]| bell.as_fd())];
+            if os::await_readable(sources, bounded(calm))[0] {
+                bell.silence();
+            }
+        });
+        presence.set_asleep(false);
+        let engine = host.engine();
+        engine.waiting.bell_taken = false;
+        engine.links.arm_network();
+    }
+
+    #[inline(never)]
+    fn end(&self, host: &mut impl Host) {
+        if self.noted {
+            host.note_long_wait(None);
+        }
+        let engine = host.engine();
+        if let Some(began) = self.began.filter(|_| engine.settings.progress_report) {
+            engine.tally.waited += os::now() - began;
+        }
+    }
+}
+
+fn yield_now(host: &mut impl Host) {
+    let engine = host.engine();
+    engine.tally.yields += 1;
+    engine.links.attend_network();
+    let heavy = engine.settings.heavy_yield;
+    host.unlocked(if heavy { os::nap } else { std::thread::yield_now });
+}
+
+/// Yields in a loop that does nothing but test. A test between two pieces of computation keeps its CPU.
+#[inline(never)]
+fn back_off(host: &mut impl Host) {
+    let (now, engine) = (os::now(), host.engine());
+    engine.chase_patiently(now);
+    let waiting = &mut engine.waiting;
+    let (last, was_tight) = waiting.tested;
+    let tight = now - last < TIGHT_GAP * if was_tight { 1 } else { TESTS_PER_CHECK / 2 };
+    waiting.tested = (now, tight && waiting.empty_tests > waiting.spins);
+    if waiting.tested.1 {
+        yield_now(host);
+        host.engine().waiting.tested.0 = os::now();
+    }
+}
+
+impl Engine {
+    /// Returns the empty polls before the first yield.
+    #[inline(always)]
+    fn begin_wait(&mut self) -> u32 {
+        self.waiting.threads += 1;
+        self.links.shm.presence().set_waiting(true);
+        self.alarm.relax();
+        self.waiting.spins
+    }
+
+    #[inline(always)]
+    fn end_wait(&mut self) {
+        self.waiting.threads -= 1;
+        self.links.shm.presence().set_waiting(self.waiting.threads > 0);
+    }
+
+    #[inline(always)]
+    pub fn has_waiters(&self) -> bool {
+        self.waiting.threads > 0
+    }
+
+    fn chase_patiently(&mut self, now: Duration) {
+        if now - self.waiting.chased >= if self.waiting.crowded { CHASE_EVERY_CROWDED } else { CHASE_EVERY } {
+            self.waiting.chased = now;
+            self.asks.chase(&mut self.links, true);
+        }
+    }
+
+    /// Whatever this thread did may be what another waits for.
+    pub fn wake_sleepers(&mut self) {
+        if std::mem::take(&mut self.waiting.has_sleepers) {
+            WAKINGS.fetch_add(1, Relaxed);
+            sync::wake_all(&WAKINGS);
+            if self.waiting.bell_taken {
+                self.links.shm.bell.ring(self.links.shm.bell.address);
+            }
+        }
+    }
+
+    /// Whether a thread that leaves the library must first call [`Self::hand_over`].
+    #[inline(always)]
+    pub fn must_hand_over(&self) -> bool {
+        self.urgency > self.alarm.level() || self.waiting.has_sleepers || self.links.network_is_busy()
+    }
+
+    /// Arranges for unfinished work to go on. `chores` is what the protocols' own needs.
+    pub fn hand_over(&mut self, chores: Need) {
+        self.wake_sleepers();
+        if self.urgency.max(chores) > self.alarm.level() {
+            self.urgency = chores.max(self.asks.review(&mut self.links));
+            self.alarm.set(self.urgency);
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Operations: checking them against the window, and applying them to memory that is mapped here.
+
+use std::rc::Rc;
+
+use super::{Flavor, Host, Rma, Window, WindowId, sync};
+use crate::error::Result;
+use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel};
+use crate::os::{Region, Scratch};
+use crate::progress::RequestId;
+
+/// How much of an accumulate is applied under one hold of the target's lock.
+const HELD_BYTES: usize = 32 << 10;
+
+/// The target's side of an operation.
+pub struct Location<'a> {
+    /// `None` for `MPI_PROC_NULL`.
+    pub rank: Option<usize>,
+    pub displacement: isize,
+    pub count: usize,
+    pub datatype: &'a Rc<Datatype>,
+}
+
+/// An operation and the origin's buffers. None is longer than the target's data, and a result is just as long.
+#[derive(Clone, Copy)]
+pub enum Action<'a> {
+    Put(&'a Buffer),
+    Get(&'a Buffer),
+    Accumulate { data: &'a Buffer, op: Builtin, basic: Basic, result: Option<&'a Buffer> },
+    Swap { compare: Region, data: Region, result: Region },
+}
+
+impl Rma {
+    /// Performs an operation on the direct path. False if the window is on the message path.
+    #[inline(always)]
+    fn operate_directly(&mut self, id: WindowId, at: &Location, action: Action) -> Result<bool> {
+        let window = &mut self.windows[id.0 as usize];
+        window.epochs.operate(at.rank)?;
+        let Some(rank) = at.rank else { return Ok(true) };
+        if !window.is_direct() {
+            return Ok(false);
+        }
+        let offset = window.offset(rank, at)?;
+        let base = window.targets[rank].mapped.expect("all is mapped").start().wrapping_offset(offset);
+        // SAFETY: `offset` has checked that the data lies in the target's part, which is mapped while the window lives.
+        let memory = unsafe { Buffer::new(base, at.count, at.datatype) };
+        window.unfenced = true;
+        window.apply(rank, &memory, action, &mut self.kernels).map(|()| true)
+    }
+}
+
+impl Location<'_> {
+    /// Starts an operation, which holds `request` until it is complete at the origin.
+    #[inline(always)]
+    pub fn operate(&self, host: &mut impl Host, id: WindowId, action: Action, request: Option<RequestId>) -> Result<()> {
+        if host.rma().0.operate_directly(id, self, action)? { Ok(()) } else { self.by_message(host, id, action, request) }
+    }
+
+    #[inline(never)]
+    fn by_message(&self, host: &mut impl Host, id: WindowId, action: Action, request: Option<RequestId>) -> Result<()> {
+        let (rank, len) = (self.rank.expect("checked"), self.count * self.datatype.size());
+        let window = host.window(id);
+        let offset = window.offset(rank, self)?;
+        if len == 0 {
+            return Ok(());
+        }
+        if window.must_prepare(rank, len) {
+            sync::prepare(host, id, rank, len)?;
+        }
+        let (rma, engine) = host.rma();
+        let window = &mut rma.windows[id.0 as usize];
+        if rank == window.comm.rank() {
+            let memory = window.own_memory(offset, self.count, self.datatype);
+            let memory = memory.ok_or_else(|| window.outside(rank, offset, len))?;
+            return window.apply(rank, &memory, action, &mut rma.kernels);
+        }
+        if let Action::Accumulate { op, basic, .. } = action {
+            rma.kernels.get(op, basic)?;
+        }
+        window.request(engine, rank, offset, self, action, request);
+        Ok(())
+    }
+}
+
+impl Window {
+    /// The location's byte offset in its target's part. Only its target can check a dynamic window's.
+    #[inline(always)]
+    fn offset(&self, rank: usize, at: &Location) -> Result<isize> {
+        let target = &self.targets[rank];
+        let offset = at.displacement.saturating_mul(target.unit as isize);
+        let len = at.count.wrapping_mul(at.datatype.size());
+        let span = match at.datatype.is_contiguous(at.count) {
+            true => Some(at.datatype.true_lb()..at.datatype.true_lb().saturating_add_unsigned(len)),
+            false => at.datatype.span(at.count),
+        };
+        let inside = |span: std::ops::Range<isize>| {
+            offset.saturating_add(span.start) >= 0 && offset.saturating_add(span.end) <= target.size as isize
+        };
+        if span.is_some_and(inside) || len == 0 || self.flavor == Flavor::Dynamic {
+            return Ok(offset);
+        }
+        Err(self.outside(rank, offset, len))
+    }
+
+    #[cold]
+    pub(super) fn outside(&self, rank: usize, offset: isize, len: usize) -> crate::error::Error {
+        match self.flavor {
+            Flavor::Dynamic => error!(RmaRange, "rank {rank} has not attached the memory accessed at {offset:#x}"),
+            _ => {
+                let size = self.targets[rank].size;
+                error!(RmaRange, "{len} bytes at offset {offset} leave rank {rank}'s window of {size} bytes")
+            }
+        }
+    }
+
+    /// The `len` bytes at `offset` of this rank's own part, if it has them.
+    #[inline(always)]
+    pub(super) fn own_bytes(&self, offset: isize, len: usize) -> Option<Region> {
+        let (own, offset) = (self.targets[self.comm.rank()].mapped?, usize::try_from(offset).ok()?);
+        if self.flavor == Flavor::Dynamic {
+            // SAFETY: the user has attached this memory to the window.
+            let region = || unsafe { Region::new(std::ptr::with_exposed_provenance_mut(offset), len) };
+            return self.is_attached(offset, len).then(region);
+        }
+        (offset <= own.len() && len <= own.len() - offset).then(|| own.part(offset, len))
+    }
+
+    /// `count` elements at `offset` of this rank's own part, if it has them.
+    pub(super) fn own_memory(&self, offset: isize, count: usize, datatype: &Rc<Datatype>) -> Option<Buffer> {
+        let (span, len) = (datatype.span(count)?, count.checked_mul(datatype.size())?);
+        let base = match self.own_bytes(offset.checked_add(span.start)?, span.end.abs_diff(span.start)) {
+            Some(bytes) => bytes.start().wrapping_offset(span.start.wrapping_neg()),
+            None if self.flavor == Flavor::Dynamic => {
+                // The gaps of a datatype may lie between attachments.
+                let mut attached = true;
+                datatype.runs(0, len, |at, len| attached &= self.own_bytes(offset.wrapping_add(at), len).is_some());
+                attached.then(|| std::ptr::with_exposed_provenance_mut(offset as usize))?
+            }
+            None => return None,
+        };
+        // SAFETY: every byte of the data has been found in the window.
+        Some(unsafe { Buffer::new(base, count, datatype) })
+    }
+
+    /// On the message path, the library's own lock makes it atomic: only the target itself gets here.
+    #[inline(always)]
+    fn atomically(&self, rank: usize, work: impl FnOnce()) {
+        match self.locks(rank) {
+            Some(locks) => locks.atomically(work),
+            None => work(),
+        }
+    }
+
+    #[inline(always)]
+    fn apply(&self, rank: usize, memory: &Buffer, action: Action, kernels: &mut super::Kernels) -> Result<()> {
+        match action {
+            Action::Put(data) => memory.copy_from(data),
+            Action::Get(result) => result.copy_from(memory),
+            Action::Accumulate { data, op, basic, result } => {
+                let kernel = kernels.get(op, basic)?;
+                match (memory.region(), data.region(), result.map_or(Some(Region::EMPTY), Buffer::region)) {
+                    (Some(memory), Some(data), Some(result)) if memory.len() <= HELD_BYTES => self.atomically(rank, || {
+                        result.copy_from(memory.part(0, result.len()));
+                        kernel.apply(data, memory);
+                    }),
+                    _ => self.accumulate_in_pieces(rank, memory, data, kernel, result)?,
+                }
+            }
+            Action::Swap { compare, data, result } => {
+                let memory = memory.region().expect("a predefined type");
+                self.atomically(rank, || {
+                    let old = swap(memory, compare, data);
+                    result.write(&old[..memory.len()]);
+                });
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn accumulate_in_pieces(&self, rank: usize, memory: &Buffer, data: &Buffer, kernel: Kernel, result: Option<&Buffer>) -> Result<()> {
+        let piece = HELD_BYTES - HELD_BYTES % kernel.element_size();
+        let stage = Scratch::new(if data.region().is_some() { 0 } else { piece.min(data.len()) })?;
+        for at in (0..memory.len()).step_by(piece) {
+            let memory = memory.part(at, piece.min(memory.len() - at));
+            let data = data.part(at.min(data.len()), piece.min(data.len().saturating_sub(at)));
+            let packed = data.region().unwrap_or_else(|| {
+                data.pack(0, stage.region().part(0, data.len()));
+                stage.region().part(0, data.len())
+            });
+            self.atomically(rank, || {
+                result.inspect(|result| result.part(at, memory.len()).copy_from(&memory));
+                memory.combine(0, packed, kernel);
+            });
+        }
+        Ok(())
+    }
+}
+
+/// Stores `data` if `memory` equals `compare`, and returns what it held. All are one element, of at most 16 bytes.
+#[inline]
+pub(super) fn swap(memory: Region, compare: Region, data: Region) -> [u8; 16] {
+    let [old, expected] = [memory, compare].map(|region| {
+        let mut bytes = [0; 16];
+        region.read(&mut bytes[..memory.len()]);
+        bytes
+    });
+    if old == expected {
+        memory.copy_from(data);
+    }
+    old
+}

@@ -1,0 +1,212 @@
+//! The rules of epochs at one rank, as a pure state machine. A call that breaks them changes nothing.
+
+use crate::error::Result;
+
+/// What lets this rank access one target, apart from a fence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Access {
+    None,
+    Locked,
+    Started,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Epoch {
+    None,
+    /// After a fence that may or may not have opened an epoch. Only the next call tells.
+    MaybeFenced,
+    Fenced,
+    Started,
+    /// So many targets are locked.
+    Locks(usize),
+    LockAll,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Epochs {
+    access: Epoch,
+    targets: Vec<Access>,
+    exposed: bool,
+}
+
+impl Epochs {
+    pub fn new(size: usize) -> Self {
+        Self { access: Epoch::None, targets: vec![Access::None; size], exposed: false }
+    }
+
+    fn ensure_closed(&self) -> Result<()> {
+        let open = match self.access {
+            Epoch::None | Epoch::MaybeFenced => return Ok(()),
+            Epoch::Fenced => "operations since the last MPI_Win_fence have not been completed by another",
+            Epoch::Started => "the epoch of MPI_Win_start is still open",
+            Epoch::Locks(_) => "an epoch of MPI_Win_lock is still open",
+            Epoch::LockAll => "the epoch of MPI_Win_lock_all is still open",
+        };
+        bail!(RmaSync, "{open}");
+    }
+
+    fn ensure_unexposed(&self) -> Result<()> {
+        ensure!(!self.exposed, RmaSync, "the epoch of MPI_Win_post is still open");
+        Ok(())
+    }
+
+    /// Allows an operation on `target`, or on none for `MPI_PROC_NULL`.
+    #[inline(always)]
+    pub fn operate(&mut self, target: Option<usize>) -> Result<()> {
+        match (self.access, target) {
+            (Epoch::LockAll | Epoch::Fenced, _) => {}
+            (Epoch::MaybeFenced, Some(_)) => self.access = Epoch::Fenced,
+            (Epoch::None, _) => bail!(RmaSync, "no access epoch is open"),
+            (_, Some(rank)) if self.targets[rank] == Access::None => {
+                bail!(RmaSync, "no access epoch is open for rank {rank}")
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Allows a flush of `target`, or of all.
+    #[inline(always)]
+    pub fn flush(&self, target: Option<usize>) -> Result<()> {
+        match (self.access, target) {
+            (Epoch::LockAll, _) | (Epoch::Locks(_), None) => Ok(()),
+            (Epoch::Locks(_), Some(rank)) if self.targets[rank] == Access::Locked => Ok(()),
+            (_, Some(rank)) => bail!(RmaSync, "rank {rank} is not locked"),
+            (_, None) => bail!(RmaSync, "no rank is locked"),
+        }
+    }
+
+    pub fn fence(&mut self, may_open: bool) -> Result<()> {
+        if self.access != Epoch::Fenced {
+            self.ensure_closed()?;
+        }
+        self.ensure_unexposed()?;
+        self.access = if may_open { Epoch::MaybeFenced } else { Epoch::None };
+        Ok(())
+    }
+
+    pub fn lock(&mut self, target: usize) -> Result<()> {
+        let held = if let Epoch::Locks(held) = self.access { held } else { self.ensure_closed().map(|()| 0)? };
+        ensure!(self.targets[target] == Access::None, RmaSync, "rank {target} is locked already");
+        (self.access, self.targets[target]) = (Epoch::Locks(held + 1), Access::Locked);
+        Ok(())
+    }
+
+    pub fn unlock(&mut self, target: usize) -> Result<()> {
+        let (Epoch::Locks(held), Access::Locked) = (self.access, self.targets[target]) else {
+            bail!(RmaSync, "rank {target} was not locked by MPI_Win_lock");
+        };
+        (self.access, self.targets[target]) = (if held > 1 { Epoch::Locks(held - 1) } else { Epoch::None }, Access::None);
+        Ok(())
+    }
+
+    pub fn lock_all(&mut self) -> Result<()> {
+        self.ensure_closed().map(|()| self.access = Epoch::LockAll)
+    }
+
+    pub fn unlock_all(&mut self) -> Result<()> {
+        ensure!(self.access == Epoch::LockAll, RmaSync, "no epoch of MPI_Win_lock_all is open");
+        self.access = Epoch::None;
+        Ok(())
+    }
+
+    pub fn start(&mut self, targets: &[usize]) -> Result<()> {
+        self.ensure_closed()?;
+        self.access = Epoch::Started;
+        targets.iter().for_each(|&target| self.targets[target] = Access::Started);
+        Ok(())
+    }
+
+    /// `targets` are those of the start.
+    pub fn complete(&mut self, targets: &[usize]) -> Result<()> {
+        ensure!(self.access == Epoch::Started, RmaSync, "no epoch of MPI_Win_start is open");
+        self.access = Epoch::None;
+        targets.iter().for_each(|&target| self.targets[target] = Access::None);
+        Ok(())
+    }
+
+    pub fn post(&mut self) -> Result<()> {
+        self.ensure_unexposed().map(|()| self.exposed = true)
+    }
+
+    pub fn ensure_exposed(&self) -> Result<()> {
+        ensure!(self.exposed, RmaSync, "no epoch of MPI_Win_post is open");
+        Ok(())
+    }
+
+    pub fn wait(&mut self) -> Result<()> {
+        self.ensure_exposed().map(|()| self.exposed = false)
+    }
+
+    pub fn free(&self) -> Result<()> {
+        self.ensure_closed().and(self.ensure_unexposed())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    type Call = (&'static str, fn(&mut Epochs) -> Result<()>);
+
+    const CALLS: [Call; 14] = [
+        ("fence", |it| it.fence(true)),
+        ("last fence", |it| it.fence(false)),
+        ("lock 0", |it| it.lock(0)),
+        ("lock 1", |it| it.lock(1)),
+        ("unlock 0", |it| it.unlock(0)),
+        ("unlock 1", |it| it.unlock(1)),
+        ("lock all", Epochs::lock_all),
+        ("unlock all", Epochs::unlock_all),
+        ("start 0", |it| it.start(&[0])),
+        ("complete", |it| it.complete(&[0])),
+        ("post", Epochs::post),
+        ("wait", Epochs::wait),
+        ("put 0", |it| it.operate(Some(0))),
+        ("put 1", |it| it.operate(Some(1))),
+    ];
+
+    /// The rules once more, from the calls that have been accepted so far.
+    fn is_legal(call: &str, history: &[&str]) -> bool {
+        let last = |names: &[&str]| history.iter().rposition(|call| names.contains(call));
+        let open = |begin: &str, end: &str| last(&[begin]) > last(&[end]);
+        let locked = |rank: &str| open(&format!("lock {rank}"), &format!("unlock {rank}"));
+        let (all, started, posted) = (open("lock all", "unlock all"), open("start 0", "complete"), open("post", "wait"));
+        let fenced = last(&["fence"]) > last(&["last fence", "lock 0", "lock 1", "lock all", "start 0"]);
+        let used = fenced && last(&["put 0", "put 1"]) > last(&["fence"]);
+        let idle = !(all || started || locked("0") || locked("1"));
+        match call.split_once(' ').unwrap_or((call, "")) {
+            ("fence", _) | ("last", _) => idle && !posted,
+            ("lock", "all") | ("start", _) => idle && !used,
+            ("unlock", "all") => all,
+            ("lock", rank) => !(all || started || used || locked(rank)),
+            ("unlock", rank) => locked(rank),
+            ("put", rank) => fenced || all || locked(rank) || started && rank == "0",
+            ("complete", _) => started,
+            ("post", _) => !posted,
+            ("wait", _) => posted,
+            _ => idle && !used && !posted,
+        }
+    }
+
+    #[test]
+    fn every_order_of_calls_follows_the_rules() {
+        let (mut level, mut states) = (vec![(Epochs::new(2), Vec::new())], HashSet::new());
+        for _ in 0..6 {
+            for (state, history) in std::mem::take(&mut level) {
+                assert_eq!(state.free().is_ok(), is_legal("free", &history), "free after {history:?}");
+                for (name, call) in CALLS {
+                    let mut next = state.clone();
+                    let accepted = call(&mut next).is_ok();
+                    assert_eq!(accepted, is_legal(name, &history), "{name} after {history:?}");
+                    assert!(accepted || next == state);
+                    level.extend(accepted.then(|| (next, [&history[..], &[name]].concat())));
+                }
+                states.insert(state);
+            }
+        }
+        assert_eq!(states.len(), 16);
+    }
+}

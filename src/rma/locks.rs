@@ -1,0 +1,127 @@
+//! The locks of a window: in shared memory, and at a target that is reached by messages. Both serve in order of arrival.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::os::Plain;
+use crate::os::sync::Padded;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockKind {
+    Shared,
+    Exclusive,
+}
+
+impl LockKind {
+    /// Shared requests count in a word's upper half, where an overflow harms nothing, and exclusive ones in the lower.
+    fn step(self) -> u64 {
+        if self == Self::Shared { 1 << 32 } else { 1 }
+    }
+}
+
+/// One target's locks on the direct path.
+#[repr(C)]
+pub struct SharedLocks {
+    /// The requests that have been made, and those that have been released.
+    tickets: Padded<[AtomicU64; 2]>,
+    /// 1 while an origin applies an atomic operation.
+    busy: Padded<AtomicU32>,
+}
+
+// SAFETY: atomics.
+unsafe impl Plain for SharedLocks {}
+
+impl SharedLocks {
+    /// Joins the queue, and returns the ticket to wait with.
+    #[inline]
+    pub fn request(&self, kind: LockKind) -> u64 {
+        self.tickets.0[0].fetch_add(kind.step(), AcqRel)
+    }
+
+    /// A shared lock waits for the exclusive ones before it, and an exclusive one for all.
+    #[inline]
+    pub fn is_granted(&self, kind: LockKind, ticket: u64) -> bool {
+        let released = self.tickets.0[1].load(Acquire);
+        if kind == LockKind::Shared { released as u32 == ticket as u32 } else { released == ticket }
+    }
+
+    #[inline]
+    pub fn release(&self, kind: LockKind) {
+        self.tickets.0[1].fetch_add(kind.step(), AcqRel);
+    }
+
+    /// Runs `work` apart from every other origin's. It must be short, and must not wait.
+    #[inline(always)]
+    pub fn atomically(&self, work: impl FnOnce()) {
+        if self.busy.0.swap(1, Acquire) == 1 {
+            self.contend();
+        }
+        work();
+        self.busy.0.store(0, Release);
+    }
+
+    #[cold]
+    fn contend(&self) {
+        for tries in 0u64.. {
+            if self.busy.0.load(Relaxed) == 0 && self.busy.0.swap(1, Acquire) == 0 {
+                return;
+            }
+            if tries < 200 { std::hint::spin_loop() } else { std::thread::yield_now() }
+        }
+    }
+}
+
+/// A target's own record of its lock, on the message path.
+#[derive(Default)]
+pub struct LockQueue {
+    holders: usize,
+    exclusive: bool,
+    waiting: VecDeque<(usize, LockKind)>,
+}
+
+impl LockQueue {
+    pub fn request(&mut self, origin: usize, kind: LockKind) {
+        self.waiting.push_back((origin, kind));
+    }
+
+    /// False if nobody holds the lock.
+    pub fn release(&mut self) -> bool {
+        self.holders.checked_sub(1).map(|holders| self.holders = holders).is_some()
+    }
+
+    /// The next origin that now has the lock.
+    pub fn grant(&mut self) -> Option<usize> {
+        let &(origin, kind) = self.waiting.front()?;
+        if self.holders > 0 && (self.exclusive || kind == LockKind::Exclusive) {
+            return None;
+        }
+        (self.holders, self.exclusive) = (self.holders + 1, kind == LockKind::Exclusive);
+        self.waiting.pop_front();
+        Some(origin)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::LockKind::{Exclusive, Shared};
+    use super::*;
+
+    #[test]
+    fn both_locks_serve_in_order() {
+        let (kinds, mut queue) = ([Shared, Shared, Exclusive, Shared, Exclusive], LockQueue::default());
+        let locks = SharedLocks { tickets: Padded::default(), busy: Padded::default() };
+        let tickets = kinds.map(|kind| locks.request(kind));
+        kinds.iter().enumerate().for_each(|(origin, &kind)| queue.request(origin, kind));
+        for holders in [&[0, 1][..], &[2], &[3], &[4]] {
+            assert_eq!(std::iter::from_fn(|| queue.grant()).collect::<Vec<_>>(), holders);
+            let granted = (holders[0]..kinds.len()).filter(|&origin| locks.is_granted(kinds[origin], tickets[origin]));
+            assert_eq!(granted.collect::<Vec<_>>(), holders);
+            for &origin in holders {
+                locks.release(kinds[origin]);
+                assert!(queue.release());
+            }
+        }
+        assert!(!queue.release());
+    }
+}

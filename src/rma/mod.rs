@@ -1,0 +1,102 @@
+//! One-sided communication. `docs/one-sided.md` describes the paths and what each guarantees.
+
+mod access;
+mod epoch;
+mod locks;
+mod memory;
+mod origin;
+pub mod sync;
+mod target;
+mod window;
+
+use slab::Slab;
+
+pub use access::{Action, Location};
+pub use locks::LockKind;
+pub use window::{Flavor, Memory, Window, create, free};
+
+use crate::coll;
+use crate::error::Result;
+use crate::model::{Basic, Builtin, Kernel};
+use crate::progress::Engine;
+use crate::transport::Packet;
+
+/// The kinds of packet. `b` is the receiver's number for the window.
+///
+/// A request's `c` is a byte offset in the window, `a` its operation and predefined type, and `d` how many of the
+/// operation's packed bytes came before. Every request fits in one packet. Replies come in the order of their requests.
+mod kind {
+    /// A stream with the target datatype of the requests that follow with [`TYPED`]. `c` is its count, `d` its length.
+    pub const TYPE: u8 = 32;
+    pub const PUT: u8 = 33;
+    pub const ACCUMULATE: u8 = 34;
+    /// The payload is how many bytes to reply with. This kind and those after it get a reply.
+    pub const GET: u8 = 35;
+    pub const FETCH: u8 = 36;
+    /// The payload is the value to compare with, then the new one.
+    pub const SWAP: u8 = 37;
+    pub const FLUSH: u8 = 38;
+    /// `a` is 1 for an exclusive lock. The target holds later requests back until it grants it.
+    pub const LOCK: u8 = 39;
+    pub const UNLOCK: u8 = 40;
+    /// A stream of `d` bytes. With `a` set to 1, it says that a request lay outside the window, at the offset in `c`.
+    pub const REPLY: u8 = 41;
+
+    pub const TYPED: u8 = 1;
+}
+
+/// Packets of a lower kind, but not those of `p2p`, are for [`Rma::receive_packet`].
+pub const KINDS: u8 = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct WindowId(u32);
+
+#[derive(Default)]
+pub struct Rma {
+    windows: Slab<Box<Window>>,
+    pub allocations: memory::Allocations,
+    /// The last lock that was requested without waiting for it.
+    last_lock: Option<(WindowId, usize)>,
+    kernels: Kernels,
+}
+
+/// The last kernel that was asked for. Choosing one costs as much as a small operation.
+#[derive(Default)]
+struct Kernels(Option<(Builtin, Basic, Kernel)>);
+
+impl Kernels {
+    #[inline(always)]
+    fn get(&mut self, op: Builtin, basic: Basic) -> Result<Kernel> {
+        match self.0 {
+            Some((known, of, kernel)) if (known, of) == (op, basic) => Ok(kernel),
+            _ => Ok(self.0.insert((op, basic, op.kernel(basic)?)).2),
+        }
+    }
+}
+
+/// The library as one-sided operations see it.
+pub trait Host: coll::Host {
+    fn rma(&mut self) -> (&mut Rma, &mut Engine);
+
+    #[inline(always)]
+    fn window(&mut self, id: WindowId) -> &mut Window {
+        &mut self.rma().0.windows[id.0 as usize]
+    }
+}
+
+impl Rma {
+    /// An error means that the peer has broken the protocol.
+    pub fn receive_packet(&mut self, engine: &mut Engine, packet: Packet) -> Result<()> {
+        let window = self.windows.get_mut(packet.header.b as usize).ok_or_else(|| error!(Intern, "no such window"))?;
+        let peer = window.comm.group().rank_of(packet.from).filter(|_| !window.is_direct());
+        let peer = peer.ok_or_else(|| error!(Intern, "a window that the sender has no part in"))?;
+        match packet.header.kind {
+            kind::REPLY => window.on_reply(engine, peer, packet),
+            _ => window.on_request(engine, &mut self.kernels, peer, packet.header, packet.payload),
+        }
+    }
+
+    pub fn windows(&self) -> impl Iterator<Item = &Window> {
+        self.windows.iter().map(|(_, window)| &**window)
+    }
+}

@@ -1,0 +1,223 @@
+//! The message path at the origin: requests out, and replies in.
+
+use std::collections::VecDeque;
+
+use super::{Action, Location, LockKind, Window, kind};
+use crate::error::{Error, Result};
+use crate::model::{Buffer, Builtin};
+use crate::os::Region;
+use crate::progress::{Engine, Need, RequestId, Stream};
+use crate::transport::{Header, Key, MIN_PAYLOAD, Moved, Packet, Payload, UNHURRIED};
+
+/// A put or get this long is copied across processes, if its target is on this node and away.
+const BULK: usize = 32 << 10;
+/// The most bytes that go to a target before it has granted its lock. It has to store them.
+const UNGRANTED_BYTES: usize = 64 << 10;
+
+struct Expected {
+    into: Buffer,
+    arrived: usize,
+    request: Option<RequestId>,
+}
+
+/// What this rank has asked of one target.
+#[derive(Default)]
+pub(super) struct Outbox {
+    expected: VecDeque<Expected>,
+    /// How many replies have come. A ticket is the count at which a reply will have.
+    answered: u64,
+    /// The tickets of the last lock, of the last reply that brings data, and of the last that is read as it goes out.
+    lock_ticket: u64,
+    pub data_ticket: u64,
+    pub stream_ticket: u64,
+    ungranted_bytes: usize,
+    /// Whether the last request gets no reply. Otherwise that reply confirms all before it.
+    pub unconfirmed: bool,
+    /// Whether the window lists the target as unsettled.
+    pub listed: bool,
+    pub error: Option<Error>,
+}
+
+impl Outbox {
+    pub fn awaits_reply(&self) -> bool {
+        !self.expected.is_empty()
+    }
+
+    #[inline]
+    pub fn last_ticket(&self) -> u64 {
+        self.answered + self.expected.len() as u64
+    }
+
+    #[inline]
+    pub fn has_answered(&self, ticket: u64) -> bool {
+        self.answered >= ticket
+    }
+
+    #[inline]
+    pub fn has_lock(&self) -> bool {
+        self.has_answered(self.lock_ticket)
+    }
+
+    /// Whether `len` more bytes may go out now.
+    #[inline]
+    pub fn admits(&self, len: usize) -> bool {
+        self.has_lock() || self.ungranted_bytes + len <= UNGRANTED_BYTES
+    }
+}
+
+impl Window {
+    /// Whether an operation needs a lock requested or granted first.
+    #[inline]
+    pub(super) fn must_prepare(&self, rank: usize, len: usize) -> bool {
+        let target = &self.targets[rank];
+        self.locks_on_use && target.lock.is_none() || !target.outbox.admits(len)
+    }
+
+    /// Sends one request. Its reply, if it has one, goes `into` that buffer.
+    #[inline]
+    fn send(&mut self, engine: &mut Engine, rank: usize, header: Header, data: &Buffer, into: Buffer, request: Option<RequestId>) {
+        let (to, target) = (self.comm.group().world_rank(rank), &mut self.targets[rank]);
+        let (outbox, replied) = (&mut target.outbox, header.kind >= kind::GET);
+        let hurried = header.kind >= kind::FLUSH && header.kind != kind::LOCK;
+        let header = Header { b: target.number, flags: header.flags | if hurried { 0 } else { UNHURRIED }, ..header };
+        (outbox.unconfirmed, outbox.ungranted_bytes) = (!replied, outbox.ungranted_bytes + data.len() + 64);
+        if !std::mem::replace(&mut outbox.listed, true) {
+            self.unsettled.push(rank);
+        }
+        if replied {
+            request.inspect(|&request| engine.requests.hold(request));
+            outbox.data_ticket = if into.is_empty() { outbox.data_ticket } else { outbox.last_ticket() + 1 };
+            outbox.expected.push_back(Expected { into, arrived: 0, request });
+        }
+        engine.tally.rma_packets[0] += 1;
+        let need = if replied { Need::Answer } else { Need::Delivery };
+        if engine.try_send(to, header, Payload::whole(data)) {
+            return engine.ask(to, need);
+        }
+        match data.region().filter(|region| region.len() <= 64) {
+            // It may lie on the caller's stack.
+            Some(region) => engine.send_copy(to, header, region, need),
+            None => engine.stream(to, Stream { header, buffer: data.clone(), request, need }),
+        }
+    }
+
+    /// Sends a request that has no data and gets an empty reply.
+    pub(super) fn signal(&mut self, engine: &mut Engine, rank: usize, kind: u8, a: u16) {
+        self.send(engine, rank, Header { kind, a, ..Header::default() }, &Buffer::EMPTY, Buffer::EMPTY, None);
+    }
+
+    pub(super) fn request_lock(&mut self, engine: &mut Engine, rank: usize, lock: LockKind) {
+        self.signal(engine, rank, kind::LOCK, (lock == LockKind::Exclusive).into());
+        let target = &mut self.targets[rank];
+        target.lock = Some(lock);
+        (target.outbox.lock_ticket, target.outbox.ungranted_bytes) = (target.outbox.last_ticket(), 0);
+    }
+
+    #[inline]
+    pub(super) fn request(&mut self, engine: &mut Engine, rank: usize, offset: isize, at: &Location, action: Action, request: Option<RequestId>) {
+        let (mut header, mut done) = (Header { c: offset as u64, ..Header::default() }, 0);
+        if at.datatype.is_contiguous(at.count) {
+            header.c = header.c.wrapping_add_signed(at.datatype.true_lb() as i64);
+            if at.count * at.datatype.size() >= BULK {
+                done = self.copy_across(engine, rank, header.c, action);
+            }
+        } else {
+            header.flags = kind::TYPED;
+            self.describe(engine, rank, at);
+        }
+        // Sends `data`, and fetches `into`, from byte `start` to `end` in requests of `piece` bytes.
+        let mut pieces = |kind, a, data: Option<&Buffer>, into: Option<&Buffer>, (mut start, end), piece: usize| {
+            while start < end {
+                let len = piece.min(end - start);
+                let word = (len as u64).to_ne_bytes();
+                // SAFETY: `send` is done with a payload this short when it returns.
+                let wanted = || unsafe { Region::new(word.as_ptr().cast_mut(), word.len()) }.into();
+                let data = data.map_or_else(wanted, |data| data.part(start, len));
+                let into = into.map_or(Buffer::EMPTY, |into| into.part(start, len));
+                self.send(engine, rank, Header { kind, a, d: start as u64, ..header }, &data, into, request);
+                start += len;
+            }
+        };
+        match action {
+            Action::Put(data) => pieces(kind::PUT, 0, Some(data), None, (done, data.len()), MIN_PAYLOAD),
+            Action::Get(result) => {
+                pieces(kind::GET, 0, None, Some(result), (done, result.len()), usize::MAX);
+                if result.len() > MIN_PAYLOAD {
+                    let outbox = &mut self.targets[rank].outbox;
+                    outbox.stream_ticket = outbox.last_ticket();
+                }
+            }
+            Action::Accumulate { data, op, basic, result } => {
+                let (a, size) = (u16::from_le_bytes([op as u8, basic as u8]), basic.size().max(1));
+                let len = if op == Builtin::NoOp { 0 } else { data.len() };
+                let end = result.map_or(len, Buffer::len);
+                let piece = if end <= MIN_PAYLOAD { MIN_PAYLOAD } else { MIN_PAYLOAD - MIN_PAYLOAD % size };
+                pieces(if result.is_some() { kind::FETCH } else { kind::ACCUMULATE }, a, Some(data), result, (0, len), piece);
+                pieces(kind::GET, 0, None, result, (len, end), piece);
+            }
+            Action::Swap { compare, data, result } => {
+                let (mut both, len) = ([0; 32], data.len());
+                compare.read(&mut both[..len]);
+                data.read(&mut both[len..2 * len]);
+                // SAFETY: as above.
+                let both = unsafe { Region::new(both.as_mut_ptr(), 2 * len) };
+                self.send(engine, rank, Header { kind: kind::SWAP, ..header }, &both.into(), result.into(), request);
+            }
+        }
+    }
+
+    /// Sends the target's datatype ahead of an operation.
+    #[inline(never)]
+    fn describe(&mut self, engine: &mut Engine, rank: usize, at: &Location) {
+        let mut bytes = at.datatype.to_bytes();
+        let (b, c, d) = (self.targets[rank].number, at.count as u64, bytes.len() as u64);
+        self.targets[rank].outbox.ungranted_bytes += bytes.len();
+        // SAFETY: `send_copy` is done with the bytes when it returns.
+        let region = unsafe { Region::new(bytes.as_mut_ptr(), bytes.len()) };
+        let header = Header { kind: kind::TYPE, flags: UNHURRIED, a: 0, b, c, d };
+        engine.send_copy(self.comm.group().world_rank(rank), header, region, Need::None);
+    }
+
+    /// Moves a put or get without its target, where that pays. Returns how many bytes are done.
+    #[inline(never)]
+    fn copy_across(&mut self, engine: &mut Engine, rank: usize, offset: u64, action: Action) -> usize {
+        let (to, target, crowded) = (self.comm.group().world_rank(rank), &self.targets[rank], engine.is_crowded());
+        let (Action::Put(buffer) | Action::Get(buffer)) = action else { return 0 };
+        let (link, mut done) = (engine.links.to(to), 0);
+        // A target that waits copies out of the ring while this rank copies in, which is faster.
+        let pays = link.is_waiting(to).is_some_and(|waiting| crowded || !waiting);
+        let allowed = self.flavor == super::Flavor::Create && target.outbox.has_lock();
+        let Some(region) = buffer.region().filter(|_| pays && allowed) else { return 0 };
+        let key = Key { address: target.address + offset, token: 0 };
+        while done < region.len() {
+            let rest = region.after(done);
+            let put = matches!(action, Action::Put(_));
+            let Moved::Bytes(len) = (if put { link.write(to, key, done, rest) } else { link.read(to, key, done, rest) }) else { break };
+            done += len;
+        }
+        self.unfenced = true;
+        done
+    }
+
+    #[inline]
+    pub(super) fn on_reply(&mut self, engine: &mut Engine, rank: usize, Packet { header, payload, .. }: Packet) -> Result<()> {
+        let error = (header.a == 1).then(|| self.outside(rank, header.c as isize, 0));
+        let outbox = &mut self.targets[rank].outbox;
+        let fits = |reply: &&mut Expected| payload.len() <= reply.into.len() - reply.arrived;
+        let reply = outbox.expected.front_mut().filter(fits).ok_or_else(|| error!(Intern, "a reply to no request"))?;
+        reply.into.unpack(reply.arrived, payload);
+        reply.arrived += payload.len();
+        if (reply.arrived as u64) < header.d {
+            return Ok(());
+        }
+        let request = reply.request;
+        outbox.expected.pop_front();
+        outbox.answered += 1;
+        engine.tally.rma_packets[1] += 1;
+        if let Some(error) = error {
+            outbox.error.get_or_insert(error);
+        }
+        request.inspect(|&request| engine.requests.release(request));
+        Ok(())
+    }
+}

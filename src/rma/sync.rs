@@ -1,0 +1,279 @@
+//! Synchronisation: fences, posts and starts, locks and flushes.
+
+use std::sync::atomic::{Ordering, fence as memory_fence};
+
+use super::{Flavor, Host, LockKind, Window, WindowId, kind};
+use crate::coll::internal::barrier;
+use crate::error::Result;
+use crate::model::{Buffer, Group};
+use crate::p2p::{Address, Envelope, Mode};
+use crate::progress::RequestId;
+
+/// Posts and completions are empty messages on the window's own communicator. Matching keeps them apart by peer and in
+/// order, so a post for a later epoch cannot open this one.
+pub const POST_TAG: i32 = 1;
+pub const COMPLETE_TAG: i32 = 2;
+
+impl Window {
+    /// Completes this rank's stores to shared memory.
+    #[inline(always)]
+    fn fence_stores(&mut self) {
+        if std::mem::take(&mut self.unfenced) {
+            memory_fence(Ordering::SeqCst);
+        }
+    }
+
+    fn ranks_of(&self, group: &Group) -> Result<Vec<usize>> {
+        let rank = |world| self.comm.group().rank_of(world);
+        group.iter().map(|world| rank(world).ok_or_else(|| error!(Group, "world rank {world} is not in the window"))).collect()
+    }
+}
+
+#[inline]
+fn await_reply(host: &mut impl Host, id: WindowId, rank: usize, ticket: u64) -> Result<()> {
+    host.wait(|host| host.window(id).targets[rank].outbox.has_answered(ticket))?;
+    host.window(id).targets[rank].outbox.error.take().map_or(Ok(()), Err)
+}
+
+/// Completes the operations on `ranks`: at the origin if `local`, and otherwise at the targets too.
+#[inline]
+fn settle(host: &mut impl Host, id: WindowId, ranks: &[usize], local: bool) -> Result<()> {
+    let (rma, engine) = host.rma();
+    let window = &mut rma.windows[id.0 as usize];
+    for &rank in ranks.iter().filter(|_| !local) {
+        if window.targets[rank].outbox.unconfirmed {
+            window.signal(engine, rank, kind::FLUSH, 0);
+        }
+    }
+    let mut result = Ok(());
+    for &rank in ranks {
+        let window = host.window(id);
+        let (outbox, world) = (&window.targets[rank].outbox, window.comm.group().world_rank(rank));
+        let ticket = if local { outbox.data_ticket } else { outbox.last_ticket() };
+        result = result.and(await_reply(host, id, rank, ticket));
+        if local {
+            host.wait(|host| !host.engine().has_backlog_for(world))?;
+        }
+    }
+    result
+}
+
+#[inline(never)]
+fn settle_all(host: &mut impl Host, id: WindowId, local: bool) -> Result<()> {
+    let ranks = host.window(id).unsettled.clone();
+    let result = settle(host, id, &ranks, local);
+    let Window { unsettled, targets, .. } = host.window(id);
+    unsettled.retain(|&rank| {
+        let outbox = &mut targets[rank].outbox;
+        outbox.listed = outbox.unconfirmed || outbox.awaits_reply();
+        outbox.listed
+    });
+    result
+}
+
+/// Completes the operations on `target`, or on all.
+#[inline(always)]
+pub fn flush(host: &mut impl Host, id: WindowId, target: Option<usize>, local: bool) -> Result<()> {
+    let window = host.window(id);
+    window.epochs.flush(target)?;
+    if !local {
+        window.fence_stores();
+    }
+    match target {
+        _ if window.unsettled.is_empty() => keep_moving(host, id),
+        Some(rank) => flush_one(host, id, rank, local),
+        None => settle_all(host, id, local),
+    }
+}
+
+#[inline(never)]
+fn flush_one(host: &mut impl Host, id: WindowId, rank: usize, local: bool) -> Result<()> {
+    if host.window(id).targets[rank].outbox.listed { settle(host, id, &[rank], local) } else { keep_moving(host, id) }
+}
+
+/// Programs wait for a flag in a window by flushing or syncing in a loop. Now and then, that must act like a test.
+#[inline(always)]
+fn keep_moving(host: &mut impl Host, id: WindowId) -> Result<()> {
+    let window = host.window(id);
+    window.idle_calls = window.idle_calls.wrapping_add(1);
+    if window.idle_calls.is_multiple_of(if window.is_direct() { 32 } else { 4 }) {
+        test_once(host);
+    }
+    Ok(())
+}
+
+#[inline(never)]
+fn test_once(host: &mut impl Host) {
+    host.test(|_| false);
+}
+
+pub fn sync(host: &mut impl Host, id: WindowId) -> Result<()> {
+    memory_fence(Ordering::SeqCst);
+    keep_moving(host, id)
+}
+
+pub fn fence(host: &mut impl Host, id: WindowId, may_open: bool) -> Result<()> {
+    let window = host.window(id);
+    window.epochs.fence(may_open)?;
+    window.fence_stores();
+    let comm = window.comm.clone();
+    settle_all(host, id, false).and(barrier(host, &comm))
+}
+
+/// Requests a lock. It waits only where this rank could reach the memory without telling the target.
+fn acquire(host: &mut impl Host, id: WindowId, rank: usize, lock: LockKind) -> Result<()> {
+    let (rma, engine) = host.rma();
+    let window = &mut rma.windows[id.0 as usize];
+    if let Some(locks) = window.locks(rank) {
+        let ticket = locks.request(lock);
+        let granted = locks.is_granted(lock, ticket);
+        (window.targets[rank].lock, window.awaited_lock) = (Some(lock), Some(rank));
+        let result = host.watch(|host| granted || host.window(id).locks(rank).is_some_and(|it| it.is_granted(lock, ticket)));
+        host.window(id).awaited_lock = None;
+        result
+    } else if rank == window.comm.rank() {
+        window.targets[rank].lock = Some(lock);
+        window.await_lock(rank, lock);
+        window.grant_locks(engine, &mut rma.kernels)?;
+        // A rank that locks itself in a loop, to look at its memory, must let the others' requests in.
+        keep_moving(host, id)?;
+        host.wait(|host| !host.window(id).awaits_lock(rank))
+    } else {
+        window.request_lock(engine, rank, lock);
+        let patient = window.flavor != Flavor::Shared;
+        host.wait(|host| patient || host.window(id).targets[rank].outbox.has_lock())
+    }
+}
+
+/// Locks are granted in the order of the program's calls, so that a program which orders them cannot deadlock.
+fn await_last_lock(host: &mut impl Host) -> Result<()> {
+    host.wait(|host| host.rma().0.last_lock.is_none_or(|(id, rank)| host.window(id).targets[rank].outbox.has_lock()))
+}
+
+/// Gets the lock that an operation of `len` bytes needs.
+pub(super) fn prepare(host: &mut impl Host, id: WindowId, rank: usize, len: usize) -> Result<()> {
+    let window = host.window(id);
+    if window.locks_on_use && window.targets[rank].lock.is_none() {
+        acquire(host, id, rank, LockKind::Shared)?;
+    }
+    host.wait(|host| host.window(id).targets[rank].outbox.admits(len))
+}
+
+/// Without a `lock`, the user vouches that none is needed.
+pub fn lock(host: &mut impl Host, id: WindowId, rank: usize, lock: Option<LockKind>) -> Result<()> {
+    host.window(id).epochs.lock(rank)?;
+    let Some(lock) = lock else { return Ok(()) };
+    await_last_lock(host)?;
+    acquire(host, id, rank, lock)?;
+    host.rma().0.last_lock = Some((id, rank));
+    Ok(())
+}
+
+/// Gives up the lock on `rank`, if there is one. The target's reply is still to come.
+fn release(host: &mut impl Host, id: WindowId, rank: usize) -> Result<()> {
+    let window = host.window(id);
+    let Some(lock) = window.targets[rank].lock.take() else { return Ok(()) };
+    if let Some(locks) = window.locks(rank) {
+        locks.release(lock);
+        return Ok(());
+    }
+    // The target reads a long reply from its window as it sends it, which must be over before the next holder writes.
+    let ticket = window.targets[rank].outbox.stream_ticket;
+    host.wait(|host| host.window(id).targets[rank].outbox.has_answered(ticket))?;
+    let (rma, engine) = host.rma();
+    let window = &mut rma.windows[id.0 as usize];
+    if rank == window.comm.rank() {
+        window.service.lock.release();
+        return window.grant_locks(engine, &mut rma.kernels);
+    }
+    window.signal(engine, rank, kind::UNLOCK, 0);
+    Ok(())
+}
+
+pub fn unlock(host: &mut impl Host, id: WindowId, rank: usize) -> Result<()> {
+    let window = host.window(id);
+    window.epochs.unlock(rank)?;
+    window.fence_stores();
+    release(host, id, rank)?;
+    flush_one(host, id, rank, false)
+}
+
+pub fn lock_all(host: &mut impl Host, id: WindowId, needs_locks: bool) -> Result<()> {
+    let window = host.window(id);
+    window.epochs.lock_all()?;
+    if !needs_locks {
+        return Ok(());
+    }
+    window.locks_on_use = true;
+    let mapped: Vec<_> = (0..window.targets.len()).filter(|&rank| window.targets[rank].mapped.is_some()).collect();
+    await_last_lock(host)?;
+    mapped.into_iter().try_for_each(|rank| acquire(host, id, rank, LockKind::Shared))
+}
+
+pub fn unlock_all(host: &mut impl Host, id: WindowId) -> Result<()> {
+    let window = host.window(id);
+    window.epochs.unlock_all()?;
+    window.fence_stores();
+    window.locks_on_use = false;
+    (0..window.targets.len()).try_for_each(|rank| release(host, id, rank))?;
+    settle_all(host, id, false)
+}
+
+fn notify(host: &mut impl Host, id: WindowId, ranks: &[usize], tag: i32) {
+    let (comm, p2p) = (host.window(id).comm.clone(), host.p2p());
+    let request = p2p.engine.requests.create(0);
+    let mode = Mode { blocking: true, ..Mode::default() };
+    ranks.iter().for_each(|&rank| p2p.send(Address::new(&comm, rank, tag), &Buffer::EMPTY, mode, request));
+    p2p.engine.requests.detach(request);
+}
+
+fn expect(host: &mut impl Host, id: WindowId, ranks: &[usize], tag: i32) -> RequestId {
+    let (context, p2p) = (host.window(id).comm.context(), host.p2p());
+    let request = p2p.engine.requests.create(0);
+    ranks.iter().for_each(|&rank| p2p.receive(Envelope { context, source: rank as i32, tag }, Buffer::EMPTY, request));
+    request
+}
+
+/// With `unchecked`, the origins know of the post by other means.
+pub fn post(host: &mut impl Host, id: WindowId, group: &Group, unchecked: bool) -> Result<()> {
+    let window = host.window(id);
+    let origins = window.ranks_of(group)?;
+    window.epochs.post()?;
+    notify(host, id, if unchecked { &[] } else { &origins }, POST_TAG);
+    host.window(id).exposure = Some(expect(host, id, &origins, COMPLETE_TAG));
+    Ok(())
+}
+
+pub fn start(host: &mut impl Host, id: WindowId, group: &Group, unchecked: bool) -> Result<()> {
+    let window = host.window(id);
+    let targets = window.ranks_of(group)?;
+    window.epochs.start(&targets)?;
+    let posts = expect(host, id, if unchecked { &[] } else { &targets }, POST_TAG);
+    host.window(id).started = targets;
+    host.finish(posts).map(drop)
+}
+
+/// The completion follows the operations down the same link, so it needs no confirmation of them.
+pub fn complete(host: &mut impl Host, id: WindowId) -> Result<()> {
+    let window = host.window(id);
+    window.epochs.complete(&window.started)?;
+    window.fence_stores();
+    let (targets, target_checks) = (std::mem::take(&mut window.started), window.flavor == Flavor::Dynamic);
+    let result = settle(host, id, &targets, !target_checks);
+    notify(host, id, &targets, COMPLETE_TAG);
+    // The target's wait has seen to them before it can matter.
+    targets.iter().for_each(|&rank| host.window(id).targets[rank].outbox.unconfirmed = false);
+    result
+}
+
+/// Ends the exposure epoch if all origins have completed, which it waits for if `blocking`.
+pub fn wait(host: &mut impl Host, id: WindowId, blocking: bool) -> Result<bool> {
+    let window = host.window(id);
+    window.epochs.ensure_exposed()?;
+    let request = window.exposure.expect("exposed");
+    if !blocking && !host.test(|host| host.engine().requests.is_done(request)) {
+        return Ok(false);
+    }
+    host.finish(request)?;
+    host.window(id).epochs.wait().map(|()| true)
+}

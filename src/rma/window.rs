@@ -1,0 +1,247 @@
+//! Windows: making them, agreeing on their path, and finding their memory.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::epoch::Epochs;
+use super::locks::{LockKind, SharedLocks};
+use super::origin::Outbox;
+use super::target::Service;
+use super::{Host, WindowId};
+use crate::coll::create::mint;
+use crate::coll::internal::{agree, allgather, barrier, bcast};
+use crate::error::Result;
+use crate::model::Comm;
+use crate::os::Region;
+use crate::progress::RequestId;
+use crate::transport::shm::Block;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    Create,
+    Allocate,
+    Dynamic,
+    Shared,
+}
+
+/// What one rank brings to a window.
+#[derive(Clone, Copy)]
+pub enum Memory {
+    Given(Region),
+    /// `alignment` is a power of two; with 1, each rank's part follows the previous one's without a gap.
+    Allocated { len: usize, alignment: usize, shared: bool },
+    Dynamic,
+}
+
+/// One rank of a window, as this rank sees it.
+pub struct Target {
+    pub size: usize,
+    pub unit: usize,
+    /// Its memory, if that is mapped here.
+    pub mapped: Option<Region>,
+    /// Where its memory lies in its own process, if it is not allocated by the window.
+    pub(super) address: u64,
+    /// Its number for the window.
+    pub(super) number: u32,
+    /// The lock that this rank has requested of it.
+    pub(super) lock: Option<LockKind>,
+    pub(super) outbox: Outbox,
+}
+
+pub struct Window {
+    /// A duplicate of the user's.
+    pub comm: Rc<Comm>,
+    pub flavor: Flavor,
+    pub targets: Vec<Target>,
+    pub(super) epochs: Epochs,
+    /// On the direct path, a block that starts with each rank's [`SharedLocks`].
+    pub(super) control: Option<Block>,
+    _blocks: Vec<Rc<Block>>,
+    /// A dynamic window's memory, as start and length.
+    attached: BTreeMap<usize, usize>,
+    /// Whether this rank has stored to shared memory since its last memory fence.
+    pub(super) unfenced: bool,
+    /// Whether a shared lock is requested of each target when it is first accessed.
+    pub(super) locks_on_use: bool,
+    /// The targets whose outboxes may be unsettled.
+    pub(super) unsettled: Vec<usize>,
+    /// The targets of the open access epoch, and the request that ends the open exposure epoch.
+    pub(super) started: Vec<usize>,
+    pub(super) exposure: Option<RequestId>,
+    /// The target whose lock in shared memory this rank waits for.
+    pub(super) awaited_lock: Option<usize>,
+    /// Counts the flushes and syncs that had nothing to wait for.
+    pub(super) idle_calls: u32,
+    pub(super) service: Service,
+}
+
+/// Marks memory that peers cannot map.
+const PRIVATE: u64 = u64::MAX;
+
+/// Collective over `comm`. An error in `memory` or `unit` must have been found before.
+pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize) -> Result<WindowId> {
+    let (flavor, given, len, alignment) = match memory {
+        Memory::Given(region) => (Flavor::Create, Some(region), region.len(), 1),
+        Memory::Allocated { len, alignment, shared: true } => (Flavor::Shared, None, len, alignment),
+        Memory::Allocated { len, alignment, shared: false } => (Flavor::Allocate, None, len, alignment),
+        Memory::Dynamic => (Flavor::Dynamic, Some(Region::EMPTY), 0, 1),
+    };
+    let (rma, engine) = host.rma();
+    let (heap, wants_messages) = (engine.links.shm.heap.clone(), engine.settings.rma_messages);
+    let one_node = comm.group().iter().all(|rank| engine.links.shm.reaches(rank));
+    ensure!(one_node || flavor != Flavor::Shared, RmaShared, "the communicator's ranks do not all share memory");
+    let shareable = given.and_then(|region| rma.allocations.find(region));
+    let place = match (&shareable, flavor) {
+        (_, Flavor::Dynamic) => PRIVATE,
+        (Some((block, offset)), _) => block.offset + *offset as u64,
+        (None, _) if len > 0 && given.is_some() => PRIVATE,
+        (None, _) => 0,
+    };
+
+    // The window has its number before any peer can send to it, and is whole before any peer can open an epoch.
+    let blank = |comm| Box::new(Window::new(comm, flavor));
+    let id = WindowId(rma.windows.insert(blank(comm.clone())) as u32);
+    let address = given.map_or(0, |region| region.start().expose_provenance() as u64);
+    let own = [mint(comm), id.0.into(), len as u64, unit as u64, alignment as u64, place, address, wants_messages.into()];
+    let all = allgather(host, comm, own)?;
+    let mut window = blank(Rc::new(Comm::new(all[0][0], comm.group().clone(), comm.rank())));
+    window.targets.extend(all.iter().map(|&[_, number, size, unit, _, _, address, _]| Target {
+        size: size as usize,
+        unit: unit as usize,
+        mapped: None,
+        address,
+        number: number as u32,
+        lock: None,
+        outbox: Outbox::default(),
+    }));
+    window._blocks.extend(shareable.map(|(block, _)| block));
+    // Ranks map a block at different addresses, which agree only within a page.
+    let page = rustix::param::page_size();
+    let overaligned = all.iter().any(|rank| rank[4] as usize > page);
+    let direct = one_node && !(overaligned && flavor == Flavor::Allocate) && all.iter().all(|&[.., place, _, wants_messages]| place != PRIVATE && wants_messages == 0);
+    let together = given.is_none() && (direct || flavor == Flavor::Shared);
+
+    // Rank 0 allocates one block: the locks, then every rank's part if the window allocates them together.
+    let locks = (comm.size() * size_of::<SharedLocks>()).next_multiple_of(page);
+    let alignment = if together { all.iter().map(|rank| page.min(rank[4] as usize)).max().unwrap_or(1) } else { alignment };
+    let slack = if alignment > page { alignment } else { 0 };
+    let padded = |size: usize| size.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
+    let parts = window.targets.iter().filter(|_| together).map(|target| padded(target.size));
+    let total = parts.fold(locks, usize::saturating_add);
+    let mut common = None;
+    if direct || together {
+        let made = (comm.rank() == 0).then(|| heap.allocate(total));
+        let offset = made.as_ref().and_then(|block| block.as_ref().ok()).map_or(PRIVATE, |block| block.offset);
+        common = Some(match (made, bcast(host, comm, 0, &[offset])?[0]) {
+            (Some(block), _) => block,
+            (None, PRIVATE) => Err(error!(NoMem, "rank 0 could not allocate {total} bytes of shared memory")),
+            (None, offset) => heap.view(offset, total),
+        });
+    }
+    let mapped = common.transpose().and_then(|common| {
+        if let Some(block) = common.as_ref().filter(|_| together) {
+            let mut rest = block.mapping.region().after(locks);
+            for target in &mut window.targets {
+                target.mapped = Some(rest.part(0, target.size));
+                rest = rest.after(padded(target.size));
+            }
+        } else if given.is_none() {
+            let block = heap.allocate(len.saturating_add(slack))?;
+            let region = block.mapping.region();
+            window.targets[comm.rank()].mapped = Some(region.part(region.start().align_offset(alignment), len));
+            window._blocks.push(Rc::new(block));
+        }
+        for (target, &[.., place, _, _]) in window.targets.iter_mut().zip(&all).filter(|_| direct && given.is_some()) {
+            let within = place as usize % page;
+            let block = heap.view(place - within as u64, within + target.size)?;
+            target.mapped = Some(block.mapping.region().part(within, target.size));
+            window._blocks.push(Rc::new(block));
+        }
+        given.inspect(|&region| window.targets[comm.rank()].mapped = Some(region));
+        if direct { window.control = common } else { window._blocks.extend(common.map(Rc::new)) }
+        Ok(())
+    });
+    host.rma().0.windows[id.0 as usize] = window;
+    agree(host, comm, mapped, "map the window's memory").inspect_err(|_| drop(host.rma().0.windows.remove(id.0 as usize)))?;
+    Ok(id)
+}
+
+/// Returns once every rank has called it, so no origin still holds a lock.
+pub fn free(host: &mut impl Host, id: WindowId) -> Result<()> {
+    let window = host.window(id);
+    window.epochs.free()?;
+    let comm = window.comm.clone();
+    barrier(host, &comm)?;
+    let rma = host.rma().0;
+    rma.last_lock.take_if(|(window, _)| *window == id);
+    rma.windows.remove(id.0 as usize);
+    Ok(())
+}
+
+impl Window {
+    fn new(comm: Rc<Comm>, flavor: Flavor) -> Self {
+        Self {
+            epochs: Epochs::new(comm.size()),
+            comm,
+            flavor,
+            targets: Vec::new(),
+            control: None,
+            _blocks: Vec::new(),
+            attached: BTreeMap::new(),
+            unfenced: false,
+            locks_on_use: false,
+            unsettled: Vec::new(),
+            started: Vec::new(),
+            exposure: None,
+            awaited_lock: None,
+            idle_calls: 0,
+            service: Service::default(),
+        }
+    }
+
+    /// Whether origins load, store and lock the targets' memory themselves.
+    #[inline(always)]
+    pub fn is_direct(&self) -> bool {
+        self.control.is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn locks(&self, target: usize) -> Option<&SharedLocks> {
+        Some(&self.control.as_ref()?.mapping.view(target * size_of::<SharedLocks>(), 1)[0])
+    }
+
+    pub fn attach(&mut self, memory: Region) -> Result<()> {
+        ensure!(self.flavor == Flavor::Dynamic, RmaFlavor, "the window is not dynamic");
+        let (start, len) = (memory.start().expose_provenance(), memory.len());
+        let before = self.attached.range(..start + len).next_back();
+        if let Some((other, _)) = before.filter(|(other, its)| len > 0 && *other + *its > start && **its > 0) {
+            bail!(RmaAttach, "{len} bytes at {start:#x} overlap the memory attached at {other:#x}");
+        }
+        let known = self.attached.entry(start).or_default();
+        *known = len.max(*known);
+        Ok(())
+    }
+
+    pub fn detach(&mut self, start: *const u8) -> Result<()> {
+        ensure!(self.flavor == Flavor::Dynamic, RmaFlavor, "the window is not dynamic");
+        self.attached.remove(&start.addr()).map(drop).ok_or_else(|| error!(Arg, "nothing is attached at {start:p}"))
+    }
+
+    /// Whether the `len` bytes at `address` have all been attached.
+    pub(super) fn is_attached(&self, address: usize, len: usize) -> bool {
+        let Some(mut end) = address.checked_add(len) else { return false };
+        for (&start, &len) in self.attached.range(..end).rev().filter(|(_, len)| **len > 0) {
+            if start + len < end || start <= address {
+                return start + len >= end;
+            }
+            end = start;
+        }
+        false
+    }
+
+    /// The targets that this rank waits for, to answer or to release a lock.
+    pub fn awaited(&self) -> impl Iterator<Item = usize> {
+        let silent = self.unsettled.iter().copied().filter(|&target| self.targets[target].outbox.awaits_reply());
+        silent.chain(self.awaited_lock)
+    }
+}

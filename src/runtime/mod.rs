@@ -1,0 +1,205 @@
+//! The owner of the process's state: the lock around it, and the routing of packets to the protocols.
+
+mod lifecycle;
+pub mod status;
+
+use std::cell::UnsafeCell;
+use std::time::Duration;
+
+pub use lifecycle::{Phase, finalize, initialize, job, phase};
+
+use crate::coll::{self, Site};
+use crate::os::{Gate, Pass};
+use crate::p2p::{self, P2p};
+use crate::progress::helper::Helper;
+use crate::progress::{self, Engine, Need};
+use crate::rma::{self, Rma};
+use crate::transport::Packet;
+use crate::{bootstrap, error};
+
+#[cfg(not(all(loom, test)))]
+static GATE: Gate = Gate::new();
+#[cfg(all(loom, test))]
+loom::lazy_static!(static ref GATE: Gate = Gate::new(););
+
+/// `None` before `MPI_Init` and after `MPI_Finalize`.
+static CORE: Guarded<Option<Core>> = Guarded::new(None);
+
+pub struct Core {
+    pub p2p: P2p,
+    pub rma: Rma,
+    site: Site,
+    helper: Option<Helper>,
+    inquiries: status::Inquiries,
+}
+
+/// A value that only the thread inside the library can reach. Nothing that shares an `Rc` with it may leave.
+pub struct Guarded<T>(UnsafeCell<T>);
+
+// SAFETY: `get` needs the one `Cx` that is inside the gate.
+unsafe impl<T> Sync for Guarded<T> {}
+
+impl<T> Guarded<T> {
+    pub const fn new(value: T) -> Self {
+        Self(UnsafeCell::new(value))
+    }
+
+    #[inline(always)]
+    pub fn get<'a>(&'a self, _: &'a mut Cx) -> &'a mut T {
+        // SAFETY: one `Cx` is inside at a time, and the result borrows it, so it can neither leave nor lend again.
+        unsafe { &mut *self.0.get() }
+    }
+}
+
+/// A thread's stay in the library, during which it is alone there.
+pub struct Cx {
+    pass: Pass,
+    /// The MPI function that is running, or `None` for the helper.
+    call: Option<&'static &'static str>,
+}
+
+impl Cx {
+    /// A thread must not enter twice. Code that may call MPI runs within [`progress::Host::unlocked`].
+    #[inline(always)]
+    pub fn enter(call: &'static &'static str) -> Self {
+        Self { pass: GATE.enter(), call: Some(call) }
+    }
+
+    fn visit() -> Self {
+        Self { pass: GATE.visit(), call: None }
+    }
+
+    pub fn call(&self) -> &'static str {
+        self.call.map_or("the helper", |call| call)
+    }
+
+    #[inline(always)]
+    pub fn is_running(&mut self) -> bool {
+        CORE.get(self).is_some()
+    }
+
+    /// Panics unless [`Self::is_running`].
+    #[inline(always)]
+    pub fn core(&mut self) -> &mut Core {
+        CORE.get(self).as_mut().expect("MPI is initialized")
+    }
+
+    #[inline(never)]
+    fn hand_over(&mut self) {
+        let p2p = &mut self.core().p2p;
+        let chores = p2p.chores();
+        p2p.engine.hand_over(chores);
+    }
+
+    /// Runs code of the user's, which may stay away for long.
+    pub fn call_out<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        if self.is_running() {
+            self.hand_over();
+        }
+        progress::Host::unlocked(self, work)
+    }
+
+    #[cold]
+    fn make_calls(&mut self) {
+        while let Some((task, call)) = self.core().p2p.next_call() {
+            self.call_out(call);
+            self.core().p2p.end_call(task);
+        }
+    }
+
+    #[inline(never)]
+    fn route(&mut self, packet: Packet) -> error::Result<()> {
+        let Core { p2p, rma, .. } = self.core();
+        if packet.header.kind < rma::KINDS { rma.receive_packet(&mut p2p.engine, packet) } else { status::receive_packet(self, packet) }
+    }
+}
+
+impl Drop for Cx {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if CORE.get(self).as_ref().is_some_and(|core| core.p2p.engine.must_hand_over()) && self.call.is_some() {
+            self.hand_over();
+        }
+        // SAFETY: the pass is this gate's, and goes with `self`.
+        unsafe { GATE.leave(&self.pass) }
+    }
+}
+
+#[cold]
+fn broken(packet: Packet, error: error::Error) -> ! {
+    bootstrap::abort(1, format_args!("cannot handle a packet from rank {}: {error}", packet.from))
+}
+
+impl progress::Host for Cx {
+    #[inline(always)]
+    fn engine(&mut self) -> &mut Engine {
+        &mut self.core().p2p.engine
+    }
+
+    #[inline(always)]
+    fn poll(&mut self) -> bool {
+        let mut moved = false;
+        if let Some(packet) = self.engine().links.poll() {
+            let handled = if packet.header.kind < p2p::KINDS { self.core().p2p.receive_packet(packet) } else { self.route(packet) };
+            handled.unwrap_or_else(|error| broken(packet, error));
+            self.engine().links.release();
+            moved = true;
+        }
+        if self.core().p2p.has_chores() {
+            moved |= self.core().p2p.do_chores();
+            if self.core().p2p.has_calls() && self.call.is_some() {
+                self.make_calls();
+                moved = true;
+            }
+        }
+        moved
+    }
+
+    fn chores(&mut self) -> Need {
+        self.core().p2p.chores()
+    }
+
+    #[inline(always)]
+    fn is_wanted(&self) -> bool {
+        GATE.is_wanted()
+    }
+
+    fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        // SAFETY: the pass is this gate's, and is overwritten below. A panic in between ends the process.
+        unsafe { GATE.leave(&self.pass) };
+        let result = work();
+        self.pass = if self.call.is_some() { GATE.enter() } else { GATE.visit() };
+        result
+    }
+
+    fn note_long_wait(&mut self, since: Option<Duration>) {
+        let call = self.call();
+        self.core().inquiries.note_wait(call, since);
+    }
+
+    fn describe(&mut self) -> String {
+        status::describe(self)
+    }
+}
+
+impl p2p::Host for Cx {
+    #[inline(always)]
+    fn p2p(&mut self) -> &mut P2p {
+        &mut self.core().p2p
+    }
+}
+
+impl coll::Host for Cx {
+    #[inline(always)]
+    fn site(&mut self) -> &Site {
+        &self.core().site
+    }
+}
+
+impl rma::Host for Cx {
+    #[inline(always)]
+    fn rma(&mut self) -> (&mut Rma, &mut Engine) {
+        let Core { p2p, rma, .. } = self.core();
+        (rma, &mut p2p.engine)
+    }
+}

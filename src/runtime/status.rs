@@ -1,0 +1,226 @@
+//! Saying what a rank waits for: to itself at a timeout, and to `underway status` through a socket.
+
+use std::collections::BTreeSet;
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::os::fd::OwnedFd;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::net::{SocketFlags, accept_with};
+
+use super::{Cx, job};
+use crate::error::Result;
+use crate::model::Comm;
+use crate::p2p::{ANY, Envelope, Pending, Role};
+use crate::progress::{Host, Need};
+use crate::rma::sync::POST_TAG;
+use crate::transport::{Header, Packet, Rank};
+use crate::{coll, os};
+
+/// How many collectives has the receiver started in context `c`? The answer has the number in `b`.
+const ASK: u8 = 64;
+const ANSWER: u8 = 65;
+/// How long a report waits for those answers, and the most ranks that it asks.
+const PATIENCE: Duration = Duration::from_millis(300);
+const MAX_ASKED: usize = 4096;
+/// The most lines of one kind.
+const SHOWN: usize = 4;
+
+/// The last line of an answer on the socket starts so, and lists the world ranks that this one waits for.
+pub const AWAITS: &str = "awaits:";
+
+/// Finds the user's communicator that has a context, and its name.
+pub type Namer = fn(&mut Cx, u64) -> Option<(String, Rc<Comm>)>;
+
+pub struct Inquiries {
+    namer: Namer,
+    /// The calls that have waited for long, and since when.
+    waits: Vec<(&'static str, Duration)>,
+    /// Who has answered for which context, and the count.
+    answers: Vec<(Rank, u64, u32)>,
+}
+
+impl Inquiries {
+    pub fn new(namer: Namer) -> Self {
+        Self { namer, waits: Vec::new(), answers: Vec::new() }
+    }
+
+    pub fn note_wait(&mut self, call: &'static str, since: Option<Duration>) {
+        match since {
+            Some(since) => self.waits.push((call, since)),
+            None => drop(self.waits.iter().rposition(|wait| wait.0 == call).map(|at| self.waits.remove(at))),
+        }
+    }
+}
+
+pub fn address(pid: u32) -> std::io::Result<SocketAddr> {
+    SocketAddr::from_abstract_name(format!("underway-status-{pid}"))
+}
+
+/// `None` if the name is taken, by a process with the same id in another namespace. The job runs all the same.
+pub(super) fn listen() -> Option<Arc<OwnedFd>> {
+    let listener = UnixListener::bind_addr(&address(std::process::id()).ok()?).ok()?;
+    listener.set_nonblocking(true).ok().map(|()| Arc::new(listener.into()))
+}
+
+/// Runs on the helper. It reads nothing, so a caller cannot hold it up.
+pub(super) fn answer(listener: &OwnedFd) {
+    let Ok(caller) = accept_with(listener, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK) else {
+        // Out of descriptors, the listener stays readable.
+        return std::thread::sleep(Duration::from_millis(1));
+    };
+    if os::is_same_user(&caller) {
+        let (text, awaited) = report(&mut Cx::visit());
+        let awaited: String = awaited.iter().map(|rank| format!(" {rank}")).collect();
+        let _ = (&os::Stream(caller)).write_all(format!("{}\n{text}\n{AWAITS}{awaited}\n", job().rank).as_bytes());
+    }
+}
+
+pub(super) fn describe(cx: &mut Cx) -> String {
+    report(cx).0
+}
+
+/// The communicator that `context` belongs to, its name, and whether it is a window's.
+fn find(cx: &mut Cx, context: u64) -> Option<(String, Rc<Comm>, bool)> {
+    let base = context & !15;
+    if let Some(window) = cx.core().rma.windows().find(|window| window.comm.context() == base && base != 0) {
+        return Some(("a window".into(), window.comm.clone(), true));
+    }
+    let namer = cx.core().inquiries.namer;
+    let (name, comm) = namer(cx, context & !3).or_else(|| namer(cx, base))?;
+    let inner = [&comm, comm.local(), comm.whole()].into_iter().find(|inner| inner.context() == context & !3)?.clone();
+    Some((name, inner, false))
+}
+
+pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -> Result<()> {
+    match header.kind {
+        ASK => {
+            let b = find(cx, header.c).map_or(0, |(_, comm, _)| comm.collectives_started());
+            cx.engine().send(from, Header { kind: ANSWER, b, ..header }, &[], Need::None);
+        }
+        ANSWER => cx.core().inquiries.answers.push((from, header.c, header.b)),
+        kind => bail!(Intern, "unknown kind {kind}"),
+    }
+    Ok(())
+}
+
+/// The world ranks that have not started the collective with this tag, or do not answer.
+fn absentees(cx: &mut Cx, comm: &Comm, tag: i32) -> Vec<Rank> {
+    let everyone = comm.group().iter().chain(comm.remote().into_iter().flat_map(|remote| remote.iter()));
+    let (asked, context): (Vec<_>, _) = (everyone.filter(|&rank| rank != job().rank).take(MAX_ASKED).collect(), comm.context());
+    cx.core().inquiries.answers.clear();
+    for &rank in &asked {
+        cx.engine().send(rank, Header { kind: ASK, c: context, ..Header::default() }, &[], Need::None);
+        cx.engine().links.to(rank).summon(rank);
+    }
+    let deadline = os::now() + PATIENCE;
+    while cx.core().inquiries.answers.len() < asked.len() && os::now() < deadline {
+        cx.engine().links.attend_network();
+        if cx.poll() { cx.engine().wake_sleepers() } else { cx.unlocked(os::nap) }
+    }
+    let answers = &cx.core().inquiries.answers;
+    let has_started = |count: u32| (count.wrapping_sub(tag as u32) << 1) as i32 > 0;
+    let arrived = |rank| answers.iter().any(|&(from, of, count)| (from, of) == (rank, context) && has_started(count));
+    asked.into_iter().filter(|&rank| !arrived(rank)).collect()
+}
+
+/// Such as `0-3, 7`, and never long.
+pub fn ranges(ranks: impl IntoIterator<Item = Rank>) -> String {
+    let ranks: Vec<_> = ranks.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
+    let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    let mut runs: Vec<_> = runs.take(13).collect();
+    if let Some(last) = runs.get_mut(12) {
+        *last = format!("... ({} in all)", ranks.len());
+    }
+    runs.join(", ")
+}
+
+fn wildcard(value: i32, name: &str) -> String {
+    if value == ANY { format!("any {name}") } else { format!("{name} {value}") }
+}
+
+/// What this rank is doing, and the world ranks that it waits for.
+fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
+    let now = os::now();
+    let waits = cx.core().inquiries.waits.iter();
+    let waits: Vec<_> = waits.map(|(call, since)| format!("in {call} for {:.1} s", (now - *since).as_secs_f64())).collect();
+    let mut text = if waits.is_empty() { "running".into() } else { waits.join(", and ") };
+    let (mut awaited, mut lines, mut collectives) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
+    let (unexpected, pending): (Vec<_>, Vec<_>) = cx.core().p2p.pending().partition(|it| matches!(it.role, Role::Unexpected(_)));
+    for &Pending { role, envelope: Envelope { context, source, tag }, len } in pending.iter().take(MAX_ASKED) {
+        let Some((name, comm, is_window)) = find(cx, context) else { continue };
+        let peer = match role {
+            Role::Posted => usize::try_from(source).ok().filter(|&rank| rank < comm.peers().len()).map(|rank| comm.peers().world_rank(rank)),
+            Role::Receiving(peer) | Role::Sending(peer) | Role::Unexpected(peer) => Some(peer),
+        };
+        let who = match peer.map(|world| (world, comm.peers().rank_of(world).unwrap_or(0))) {
+            Some((world, rank)) if world as usize == rank => format!("rank {rank}"),
+            Some((world, rank)) => format!("rank {rank} (world rank {world})"),
+            None => "any rank".into(),
+        };
+        let tagged = wildcard(tag, "tag");
+        lines.push(match role {
+            _ if context & 3 == coll::CONTEXT => {
+                if collectives.len() >= SHOWN || !collectives.insert((context, tag)) {
+                    continue;
+                }
+                let absent = absentees(cx, &comm, tag);
+                let line = match absent.is_empty() {
+                    true => format!("a collective on {name}, which all ranks have started: do their calls match?"),
+                    false => format!("a collective on {name}; world ranks that have not arrived: {}", ranges(absent.clone())),
+                };
+                awaited.extend(absent);
+                lines.push(line);
+                continue;
+            }
+            _ if is_window && tag == POST_TAG => format!("MPI_Win_post from {who}"),
+            _ if is_window => format!("MPI_Win_complete from {who}"),
+            Role::Sending(_) => format!("a send of {len} bytes to {who}, {tagged}, on {name}"),
+            _ => format!("a receive of {len} bytes from {who}, {tagged}, on {name}"),
+        });
+        awaited.extend(peer);
+    }
+    let windows = cx.core().rma.windows();
+    let silent: Vec<_> = windows.flat_map(|window| window.awaited().map(|rank| window.comm.group().world_rank(rank))).collect();
+    let full: Vec<_> = cx.engine().backlogs().map(|(peer, _)| peer).collect();
+    for (ranks, what) in [(silent, "a lock or reply of the window"), (full, "room to send")] {
+        lines.extend((!ranks.is_empty()).then(|| format!("{what} at world ranks {}", ranges(ranks.clone()))));
+        awaited.extend(ranks);
+    }
+    list(&mut text, "waits for", lines.len(), lines);
+    let messages = nearest(&pending, unexpected);
+    let lines = messages.iter().take(SHOWN).map(|&Pending { envelope: Envelope { context, source, tag }, len, .. }| {
+        let name = find(cx, context).map_or("a freed communicator".into(), |(name, ..)| name);
+        format!("{len} bytes from rank {source}, tag {tag}, on {name}")
+    });
+    list(&mut text, "unmatched message:", messages.len(), lines.collect());
+    (text, if waits.is_empty() { BTreeSet::new() } else { awaited })
+}
+
+/// The user's unmatched messages, those first that differ least from a posted receive.
+fn nearest(pending: &[Pending], mut unexpected: Vec<Pending>) -> Vec<Pending> {
+    let patterns = || pending.iter().filter(|it| it.role == Role::Posted).take(64).map(|it| it.envelope);
+    unexpected.retain(|message| message.envelope.context & 3 == 0);
+    unexpected.sort_by_cached_key(|&Pending { envelope: message, .. }| {
+        let differs = |wanted, found| u8::from(wanted != ANY && wanted != found);
+        let distance = |it: Envelope| u8::from(it.context != message.context) + differs(it.source, message.source) + differs(it.tag, message.tag);
+        patterns().map(distance).min()
+    });
+    unexpected
+}
+
+fn list(text: &mut String, label: &str, count: usize, lines: Vec<String>) {
+    for line in lines.iter().take(SHOWN) {
+        let _ = write!(text, "\n  {label} {line}");
+    }
+    if count > SHOWN {
+        let _ = write!(text, "\n  and {} more", count - SHOWN);
+    }
+}

@@ -1,0 +1,158 @@
+//! Moving packets between ranks. A transport offers a few primitives and never blocks; protocols live above.
+
+mod links;
+pub mod select;
+pub mod shm;
+mod tcp;
+#[cfg(feature = "verbs")]
+mod verbs;
+
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+pub use links::Links;
+
+pub use crate::bootstrap::Rank;
+use crate::error::Result;
+use crate::model::Buffer;
+use crate::os::Region;
+
+/// A payload that every transport takes in one packet.
+pub const MIN_PAYLOAD: usize = 16 << 10;
+/// A header's flag: the packet may be held back for a moment, to travel with those that follow.
+pub const UNHURRIED: u8 = 0x40;
+
+/// What a packet's fields mean depends on its kind. Kinds from 240 belong to the transports.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Header {
+    pub kind: u8,
+    pub flags: u8,
+    pub a: u16,
+    pub b: u32,
+    pub c: u64,
+    pub d: u64,
+}
+
+/// Some packed bytes of a buffer, on their way out.
+#[derive(Clone, Copy)]
+pub struct Payload<'a> {
+    pub buffer: &'a Buffer,
+    pub offset: usize,
+    pub len: usize,
+}
+
+impl<'a> Payload<'a> {
+    #[inline(always)]
+    pub fn whole(buffer: &'a Buffer) -> Self {
+        Self { buffer, offset: 0, len: buffer.len() }
+    }
+
+    #[inline(always)]
+    pub fn write(self, into: Region) {
+        self.buffer.pack(self.offset, into);
+    }
+}
+
+/// A packet that has arrived. Its payload is valid until the transport's `release`.
+#[derive(Clone, Copy)]
+pub struct Packet {
+    pub from: Rank,
+    pub header: Header,
+    pub payload: Region,
+}
+
+impl Packet {
+    /// The payload, which must be `N` words.
+    pub fn words<const N: usize>(&self) -> Result<[u64; N]> {
+        ensure!(self.payload.len() == 8 * N, Intern, "a payload of {} bytes for {N} words", self.payload.len());
+        let mut bytes = [[0; 8]; N];
+        self.payload.read(bytes.as_flattened_mut());
+        Ok(bytes.map(u64::from_ne_bytes))
+    }
+}
+
+/// What lets one peer read or write a stretch of this rank's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key {
+    /// Never 0.
+    pub address: u64,
+    pub token: u32,
+}
+
+/// The outcome of a remote read or write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moved {
+    /// So many bytes from the start are done. Packets sent from now on arrive after them.
+    Bytes(usize),
+    /// Under way. Repeat the same call, and start no other of its kind with this peer, until it is done.
+    Pending,
+    /// Use packets.
+    Refused,
+}
+
+/// The packets from one rank to another arrive once each, and in order. A link that fails ends the job.
+pub trait Transport {
+    /// The transport and device that reach `peer`, for people to read.
+    fn route(&self, peer: Rank) -> String;
+
+    /// Whether there is a way to `peer`. It is asked at start-up, for a few peers.
+    fn can_reach(&mut self, _peer: Rank, _same_settings: bool) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn max_payload(&self) -> usize;
+
+    /// Copies the packet out, or returns false if there is no room.
+    fn send(&mut self, to: Rank, header: Header, payload: Payload) -> bool;
+
+    /// The next packet. Call [`Self::release`] before asking for another.
+    fn next(&mut self) -> Option<Packet>;
+
+    fn release(&mut self);
+
+    /// Whether something is half done that no doorbell will announce, so that polling must go on.
+    fn is_busy(&self) -> bool;
+
+    /// Whether bytes have moved since the last call without making a packet.
+    fn has_stirred(&mut self) -> bool {
+        false
+    }
+
+    /// Whether `peer` is in a wait, and so polls or wakes for any packet. `None` if the transport cannot see that.
+    fn is_waiting(&self, _peer: Rank) -> Option<bool> {
+        None
+    }
+
+    /// Whether `peer` is known to have handled all that was sent to it.
+    fn has_consumed(&self, _peer: Rank) -> bool {
+        false
+    }
+
+    /// Makes the helper of `peer` handle all that was sent to it.
+    fn summon(&mut self, peer: Rank);
+
+    /// Descriptors that become readable when a sleeping waiter should poll, and when the helper should.
+    fn doorbells(&self) -> Option<[Arc<OwnedFd>; 2]> {
+        None
+    }
+
+    /// Prepares the doorbells for a sleep. The caller polls once more afterwards.
+    fn arm(&mut self) {}
+
+    /// Lets `peer` write `region`, or read it, until [`Self::withdraw`].
+    fn expose(&mut self, peer: Rank, region: Region, writable: bool) -> Option<Key>;
+
+    fn withdraw(&mut self, _key: Key) {}
+
+    fn read(&mut self, _from: Rank, _key: Key, _offset: usize, _into: Region) -> Moved {
+        Moved::Refused
+    }
+
+    fn write(&mut self, to: Rank, key: Key, offset: usize, from: Region) -> Moved;
+
+    /// The bytes sent and received, for each network device.
+    fn traffic(&self) -> Vec<(String, u64, u64)> {
+        Vec::new()
+    }
+}

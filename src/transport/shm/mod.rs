@@ -1,0 +1,260 @@
+//! Packets within a node, a rank's own included.
+//!
+//! Each rank reads one inbox, which all may write, and a few lanes, each of which one busy sender has claimed. So
+//! neither memory nor polling grows with the square of the ranks.
+
+mod heap;
+mod presence;
+mod ring;
+mod segment;
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use heap::{Block, Heap};
+pub use presence::Presence;
+use ring::{Reader, Writer};
+use segment::{Card, LANES, Segment};
+
+use super::{Header, Key, Moved, Packet, Payload, Transport};
+use crate::bootstrap::{Job, Rank};
+use crate::error::{Context, Result};
+use crate::os::{self, Bell, BellAddress, CpuMask, Process, Region};
+
+/// Long enough to amortise a slot, and short enough that the reader starts while the writer goes on.
+const MAX_PAYLOAD: usize = super::MIN_PAYLOAD;
+/// The kind of the last packet that a sender puts in an inbox. Its payload is the lane that it goes on in.
+const SWITCH: u8 = u8::MAX;
+/// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
+const HOT: u32 = 64;
+const ELSEWHERE: u16 = u16::MAX;
+
+struct Peer {
+    writer: Writer,
+    card: &'static Card,
+    /// The packets to go before the next try for a lane. 0 once there is one, or none is left.
+    until_hot: u32,
+    /// What `inbox_packets` was when that count began.
+    counted_from: u32,
+    /// `None` where cross-process copy does not work.
+    process: OnceCell<Option<Process>>,
+}
+
+pub struct Shm {
+    /// Each world rank's place on this node.
+    places: Vec<u16>,
+    ranks: Vec<Rank>,
+    peers: Vec<Peer>,
+    /// The inbox, then the lanes in use.
+    readers: Vec<Reader>,
+    /// The reader that gave the last packet.
+    current: usize,
+    inbox_packets: u32,
+    me: usize,
+    card: &'static Card,
+    segment: Segment,
+    pub heap: Rc<Heap>,
+    /// Wakes this rank from a wait.
+    pub bell: Arc<Bell>,
+}
+
+impl Shm {
+    /// Every rank calls it, for it holds a barrier. Peers can be used after one more.
+    pub fn open(job: &Job, helper: Option<BellAddress>, cross_copy: bool) -> Result<Self> {
+        let ranks = job.neighbours();
+        let mut places = vec![ELSEWHERE; job.size];
+        ranks.iter().enumerate().for_each(|(place, &rank)| places[rank as usize] = place as u16);
+        let (me, (segment, file)) = (usize::from(places[job.rank as usize]), Segment::join(job, &ranks)?);
+        let (card, bell) = (segment.card(me), Arc::new(Bell::new().context("cannot make a doorbell")?));
+        card.sleeper_bell.store(bell.address, Relaxed);
+        card.helper_bell.store(helper.unwrap_or(0), Relaxed);
+        card.set_cpus(CpuMask::own());
+        if cross_copy && ranks.len() > 1 {
+            os::allow_cross_copy();
+            let cookie: &u64 = Box::leak(Box::new(os::random() as u64));
+            card.pid.store(std::process::id(), Relaxed);
+            card.cookie.store(*cookie, Relaxed);
+            card.cookie_address.store(std::ptr::from_ref(cookie).expose_provenance() as u64, Relaxed);
+        }
+        let peer = |place| Peer {
+            writer: Writer::new(segment.ring(place, 0), true, me as u16),
+            card: segment.card(place),
+            until_hot: if ranks.len() <= LANES { 1 } else { HOT },
+            counted_from: 0,
+            process: if cross_copy { OnceCell::new() } else { None.into() },
+        };
+        let (peers, share) = ((0..ranks.len()).map(peer).collect(), Segment::heap_share(&file, me, ranks.len()));
+        let mut readers = Vec::with_capacity(1 + LANES);
+        readers.push(Reader::new(segment.ring(me, 0)));
+        let heap = Heap::new(file, share);
+        Ok(Self { places, ranks, peers, readers, current: 0, inbox_packets: 0, me, card, segment, heap, bell })
+    }
+
+    #[inline(always)]
+    pub fn reaches(&self, rank: Rank) -> bool {
+        self.places[rank as usize] != ELSEWHERE
+    }
+
+    #[inline(always)]
+    fn place(&self, rank: Rank) -> usize {
+        self.places[rank as usize].into()
+    }
+
+    #[inline(always)]
+    pub fn presence(&self) -> &'static Presence {
+        &self.card.presence
+    }
+
+    /// The CPUs that any rank of the node may use.
+    pub fn cpus(&self) -> CpuMask {
+        self.peers.iter().map(|peer| peer.card.cpus()).fold(CpuMask::default(), CpuMask::union)
+    }
+
+    #[cold]
+    fn wake(&self, card: &Card) {
+        self.bell.ring(card.sleeper_bell.load(Relaxed));
+    }
+
+    /// Counts a packet for an inbox, and moves to a lane when the peer turns out to be hot.
+    #[inline(never)]
+    fn count_for_lane(&mut self, place: usize) {
+        let peer = &mut self.peers[place];
+        self.inbox_packets = self.inbox_packets.wrapping_add(1);
+        peer.until_hot -= 1;
+        if peer.until_hot > 0 {
+            return;
+        }
+        let all = self.inbox_packets.wrapping_sub(std::mem::replace(&mut peer.counted_from, self.inbox_packets));
+        // The switch waits for an empty inbox, so that what the lane has consumed speaks for all that was sent.
+        if self.ranks.len() > LANES && all > HOT * LANES as u32 || !peer.writer.is_consumed() {
+            peer.until_hot = HOT;
+            return;
+        }
+        let mut lane = 0;
+        let claim = |payload: Region| {
+            lane = 1 + peer.card.lanes_taken.fetch_add(1, Relaxed) as usize;
+            payload.write(&lane.to_ne_bytes());
+        };
+        if !peer.writer.push(Header { kind: SWITCH, ..Header::default() }, size_of::<usize>(), claim) {
+            peer.until_hot = HOT;
+        } else if lane <= LANES {
+            peer.writer = Writer::new(self.segment.ring(place, lane), false, self.me as u16);
+        }
+    }
+
+    #[cold]
+    fn open_lane(&mut self, payload: Region) -> Option<Packet> {
+        let mut lane = [0; size_of::<usize>()];
+        payload.read(&mut lane);
+        self.readers[0].release();
+        if let lane @ ..=LANES = usize::from_ne_bytes(lane) {
+            self.readers.push(Reader::new(self.segment.ring(self.me, lane)));
+        }
+        self.next()
+    }
+
+    /// Copies between `local` and the memory of `rank`, in the direction that `copy` has.
+    fn cross_copy(&mut self, rank: Rank, copy: impl FnOnce(Process) -> Option<usize>) -> Moved {
+        let place = self.place(rank);
+        let peer = &mut self.peers[place];
+        let verify = || {
+            let (pid, address) = (peer.card.pid.load(Relaxed), peer.card.cookie_address.load(Relaxed));
+            (address != 0).then(|| Process::verify(pid, address, peer.card.cookie.load(Relaxed)))?
+        };
+        peer.process.get_or_init(verify).and_then(copy).map_or_else(
+            || {
+                log::debug!("cross-process copy with rank {rank} is not possible; using the ring");
+                peer.process = None.into();
+                Moved::Refused
+            },
+            Moved::Bytes,
+        )
+    }
+}
+
+impl Transport for Shm {
+    fn route(&self, _: Rank) -> String {
+        "shared memory".into()
+    }
+
+    #[inline(always)]
+    fn max_payload(&self) -> usize {
+        MAX_PAYLOAD
+    }
+
+    #[inline(always)]
+    fn send(&mut self, to: Rank, header: Header, payload: Payload) -> bool {
+        let place = self.place(to);
+        if self.peers[place].until_hot > 0 {
+            self.count_for_lane(place);
+        }
+        let peer = &mut self.peers[place];
+        let (card, sent) = (peer.card, peer.writer.push(header, payload.len, |into| payload.write(into)));
+        if card.presence.must_wake() {
+            self.wake(card);
+        }
+        sent
+    }
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Packet> {
+        // Starting after the last reader that had a packet keeps one busy sender from starving the others.
+        let (mut index, count) = (self.current, self.readers.len());
+        for _ in 0..count {
+            index = if index + 1 >= count { 0 } else { index + 1 };
+            if let Some((place, header, payload)) = self.readers[index].pop() {
+                if header.kind == SWITCH {
+                    return self.open_lane(payload);
+                }
+                self.current = index;
+                return Some(Packet { from: self.ranks[usize::from(place)], header, payload });
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn release(&mut self) {
+        self.readers[self.current].release();
+    }
+
+    fn is_busy(&self) -> bool {
+        self.readers[0].is_claimed()
+    }
+
+    fn is_waiting(&self, peer: Rank) -> Option<bool> {
+        Some(self.peers[self.place(peer)].card.presence.is_waiting())
+    }
+
+    fn has_consumed(&self, peer: Rank) -> bool {
+        self.peers[self.place(peer)].writer.is_consumed()
+    }
+
+    fn summon(&mut self, peer: Rank) {
+        let card = self.peers[self.place(peer)].card;
+        let address = card.helper_bell.load(Relaxed);
+        if address != 0 && card.presence.must_summon() {
+            self.bell.ring(address);
+        }
+    }
+
+    fn expose(&mut self, _: Rank, region: Region, _: bool) -> Option<Key> {
+        Some(Key { address: region.start().expose_provenance() as u64, token: 0 })
+    }
+
+    fn read(&mut self, from: Rank, key: Key, offset: usize, into: Region) -> Moved {
+        let address = key.address + offset as u64;
+        if self.place(from) == self.me {
+            // SAFETY: this process exposed the memory, and its transfer is not complete.
+            into.copy_from(unsafe { Region::new(std::ptr::with_exposed_provenance_mut(address as usize), into.len()) });
+            return Moved::Bytes(into.len());
+        }
+        self.cross_copy(from, |process| process.read(address, into))
+    }
+
+    fn write(&mut self, to: Rank, key: Key, offset: usize, from: Region) -> Moved {
+        self.cross_copy(to, |process| process.write(key.address + offset as u64, from))
+    }
+}

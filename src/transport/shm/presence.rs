@@ -1,0 +1,91 @@
+//! What a rank tells its node about itself, so that no wake-up is lost and none is wasted.
+
+use crate::os::sync::Ordering::{Relaxed, SeqCst};
+use crate::os::sync::{self, AtomicU32, Padded};
+
+#[derive(Default)]
+#[repr(C)]
+pub struct Presence {
+    /// 1 while a thread sleeps in a wait. Every sender reads it, so it changes rarely.
+    asleep: Padded<AtomicU32>,
+    /// 1 while a thread is in a wait, asleep or not. Only a peer that needs something reads it.
+    waiting: Padded<AtomicU32>,
+    /// 1 from when the helper's bell is rung until the helper starts to look.
+    summoned: Padded<AtomicU32>,
+}
+
+impl Presence {
+    #[inline(always)]
+    pub fn set_waiting(&self, waiting: bool) {
+        self.waiting.0.store(waiting.into(), Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn is_waiting(&self) -> bool {
+        self.waiting.0.load(Relaxed) == 1
+    }
+
+    /// After `true`, the owner calls [`sync::fence_processes`] and polls once more before it sleeps for long.
+    pub fn set_asleep(&self, asleep: bool) {
+        self.asleep.0.swap(asleep.into(), SeqCst);
+    }
+
+    /// Whether the caller, which has just pushed a packet, must ring the sleeper's bell.
+    #[inline(always)]
+    pub fn must_wake(&self) -> bool {
+        sync::light_fence();
+        self.asleep.0.load(Relaxed) == 1 && self.asleep.0.swap(0, Relaxed) == 1
+    }
+
+    /// Whether the caller, which wants its packets answered, must ring the helper's bell.
+    pub fn must_summon(&self) -> bool {
+        self.summoned.0.swap(1, SeqCst) == 0
+    }
+
+    /// The helper calls it before it polls.
+    pub fn answer_summons(&self) {
+        self.summoned.0.swap(0, SeqCst);
+    }
+}
+
+#[cfg(all(test, loom))]
+mod model {
+    use super::super::ring::{Reader, Ring, Writer};
+    use super::*;
+    use crate::transport::Header;
+
+    struct Sent(Writer);
+
+    // SAFETY: a writer is made to be used from another process.
+    unsafe impl Send for Sent {}
+
+    /// Whatever the order, the receiver sees the packet after `prepare`, or the sender is told to ring.
+    fn check(before: fn(&Presence), prepare: fn(&Presence), must_ring: fn(&Presence) -> bool) {
+        loom::model(move || {
+            let (ring, presence): (_, &Presence) = (Ring::on_heap(2, 128), Box::leak(Box::default()));
+            before(presence);
+            let writer = Sent(Writer::new(ring, false, 0));
+            let sender = loom::thread::spawn(move || {
+                let mut writer = writer;
+                writer.0.push(Header::default(), 0, |_| ()) && must_ring(presence)
+            });
+            prepare(presence);
+            let seen = Reader::new(ring).pop().is_some();
+            assert!(sender.join().unwrap() || seen);
+        });
+    }
+
+    #[test]
+    fn a_sleeper_misses_no_packet() {
+        let fall_asleep = |presence: &Presence| {
+            presence.set_asleep(true);
+            sync::fence_processes();
+        };
+        check(|_| (), fall_asleep, Presence::must_wake);
+    }
+
+    #[test]
+    fn a_helper_that_is_already_summoned_misses_no_packet() {
+        check(|presence| assert!(presence.must_summon()), Presence::answer_summons, Presence::must_summon);
+    }
+}

@@ -1,0 +1,284 @@
+//! A queue of packets in shared memory, with one reader and one or many writers.
+//!
+//! A packet takes one slot, which is one cache line. A payload too long for the slot takes the next whole lines of a
+//! separate byte ring, and never wraps around its end. Reader and writers work out its place by the same rule.
+
+use crate::os::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::os::sync::{AtomicU64, Padded, UnsafeCell};
+use crate::os::{Plain, Region};
+use crate::transport::Header;
+
+/// The payload that fits in a slot.
+pub const INLINE: usize = 32;
+const LINE: usize = 64;
+
+#[derive(Default)]
+#[repr(C, align(64))]
+pub struct Slot {
+    /// The payload's length, the writer's number and the packet's position plus 1, in 16, 16 and 32 bits. It is stored
+    /// last. What an earlier lap left here has a different position, so nothing needs clearing.
+    stamp: AtomicU64,
+    body: UnsafeCell<(Header, [u8; INLINE])>,
+}
+
+/// Each end is a [`Position`].
+#[derive(Default)]
+#[repr(C)]
+pub struct Ends {
+    /// What has been claimed, if there are many writers.
+    tail: Padded<AtomicU64>,
+    /// What the reader is done with.
+    head: Padded<AtomicU64>,
+}
+
+// SAFETY: an atomic, and plain integers in a cell.
+unsafe impl Plain for Slot {}
+// SAFETY: atomics.
+unsafe impl Plain for Ends {}
+
+/// How many slots and how many bytes have gone by. Both wrap.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Position {
+    slot: u32,
+    byte: u32,
+}
+
+impl Position {
+    #[inline(always)]
+    fn unpack(word: u64) -> Self {
+        Self { slot: word as u32, byte: (word >> 32) as u32 }
+    }
+
+    #[inline(always)]
+    fn pack(self) -> u64 {
+        u64::from(self.slot) | u64::from(self.byte) << 32
+    }
+}
+
+/// One process's view of a ring. Both lengths are powers of two, and a payload is at most half the bytes.
+#[derive(Clone, Copy)]
+pub struct Ring {
+    pub ends: &'static Ends,
+    pub slots: &'static [Slot],
+    pub bytes: Region,
+}
+
+impl Ring {
+    #[inline(always)]
+    fn slot(&self, at: Position) -> &Slot {
+        &self.slots[at.slot as usize & (self.slots.len() - 1)]
+    }
+
+    /// The position after a packet at `at`, and the offset of its payload if that is not inline.
+    #[inline(always)]
+    fn place(&self, at: Position, len: usize) -> (Position, usize) {
+        let slot = at.slot.wrapping_add(1);
+        if len <= INLINE {
+            return (Position { slot, byte: at.byte }, 0);
+        }
+        let (offset, room) = (at.byte as usize & (self.bytes.len() - 1), len.next_multiple_of(LINE));
+        let (skipped, offset) = if offset + room > self.bytes.len() { (self.bytes.len() - offset, 0) } else { (0, offset) };
+        (Position { slot, byte: at.byte.wrapping_add((skipped + room) as u32) }, offset)
+    }
+
+    #[inline(always)]
+    fn fits(&self, head: Position, end: Position) -> bool {
+        end.slot.wrapping_sub(head.slot) as usize <= self.slots.len()
+            && end.byte.wrapping_sub(head.byte) as usize <= self.bytes.len()
+    }
+
+    #[inline(always)]
+    fn head(&self) -> Position {
+        Position::unpack(self.ends.head.0.load(Acquire))
+    }
+}
+
+pub struct Writer {
+    ring: Ring,
+    /// Whether other writers use the ring too.
+    shared: bool,
+    number: u16,
+    /// The end of this writer's last packet.
+    tail: Position,
+    /// The reader's position when it was last looked at.
+    head: Position,
+}
+
+impl Writer {
+    pub fn new(ring: Ring, shared: bool, number: u16) -> Self {
+        Self { ring, shared, number, tail: Position::default(), head: Position::default() }
+    }
+
+    /// Appends a packet whose payload of `len` bytes `fill` writes. False if there is no room.
+    #[inline(always)]
+    pub fn push(&mut self, header: Header, len: usize, fill: impl FnOnce(Region)) -> bool {
+        let Some(at) = (if self.shared { self.claim(len) } else { self.has_room(len).then_some(self.tail) }) else {
+            return false;
+        };
+        let (end, offset) = self.ring.place(at, len);
+        let slot = self.ring.slot(at);
+        // SAFETY: the reader is done with this slot, and does not look inside again before the stamp is stored.
+        slot.body.with_mut(|body| unsafe {
+            // The reader polls this line, so it is written in one burst, after any long payload.
+            let inline = (&raw mut (*body).1).cast();
+            fill(if len <= INLINE { Region::new(inline, len) } else { self.ring.bytes.part(offset, len) });
+            (&raw mut (*body).0).write(header);
+        });
+        slot.stamp.store(u64::from(end.slot) << 32 | u64::from(self.number) << 16 | len as u64, Release);
+        self.tail = end;
+        true
+    }
+
+    #[inline(always)]
+    fn has_room(&mut self, len: usize) -> bool {
+        let (end, _) = self.ring.place(self.tail, len);
+        self.ring.fits(self.head, end) || {
+            self.head = self.ring.head();
+            self.ring.fits(self.head, end)
+        }
+    }
+
+    /// The head is read afresh: other writers may have gone round any number of times since this one's last packet.
+    #[inline(never)]
+    fn claim(&self, len: usize) -> Option<Position> {
+        let head = self.ring.head();
+        let advance = |tail| Some(self.ring.place(Position::unpack(tail), len).0).filter(|&end| self.ring.fits(head, end));
+        let claimed = self.ring.ends.tail.0.fetch_update(Relaxed, Relaxed, |tail| advance(tail).map(Position::pack));
+        claimed.ok().map(Position::unpack)
+    }
+
+    /// Whether the reader is done with all that this writer has pushed.
+    pub fn is_consumed(&self) -> bool {
+        !(1..=self.ring.slots.len() as u32).contains(&self.tail.slot.wrapping_sub(self.ring.head().slot))
+    }
+}
+
+pub struct Reader {
+    ring: Ring,
+    next: Position,
+}
+
+impl Reader {
+    pub fn new(ring: Ring) -> Self {
+        Self { ring, next: Position::default() }
+    }
+
+    /// The next packet: its writer's number, its header, and its payload, which is valid until [`Self::release`].
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<(u16, Header, Region)> {
+        let slot = self.ring.slot(self.next);
+        let stamp = slot.stamp.load(Acquire);
+        if (stamp >> 32) as u32 != self.next.slot.wrapping_add(1) {
+            return None;
+        }
+        let len = stamp as u16 as usize;
+        let (end, offset) = self.ring.place(self.next, len);
+        // SAFETY: the stamp says that the writer is done, and no writer returns before `release`.
+        let (header, payload) = slot.body.with(|body| unsafe {
+            let inline = (&raw const (*body).1).cast_mut().cast();
+            ((*body).0, if len <= INLINE { Region::new(inline, len) } else { self.ring.bytes.part(offset, len) })
+        });
+        self.next = end;
+        Some(((stamp >> 16) as u16, header, payload))
+    }
+
+    /// Gives the room of the popped packets back.
+    #[inline(always)]
+    pub fn release(&self) {
+        self.ring.ends.head.0.store(self.next.pack(), Release);
+    }
+
+    /// Whether one of many writers has claimed room that has not been popped. It may still be writing.
+    pub fn is_claimed(&self) -> bool {
+        Position::unpack(self.ring.ends.tail.0.load(Relaxed)) != self.next
+    }
+}
+
+#[cfg(test)]
+impl Ring {
+    pub fn on_heap(slots: usize, bytes: usize) -> Self {
+        let slots = Vec::leak((0..slots).map(|_| Slot::default()).collect());
+        Self { ends: Box::leak(Box::default()), slots, bytes: Box::leak(Box::new(crate::os::Scratch::new(bytes).unwrap())).region() }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::collections::VecDeque;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::model::seeded(200))]
+        #[test]
+        fn a_ring_acts_like_a_queue(shared: bool, steps in prop::collection::vec(prop::option::of(0..=256usize), 0..300)) {
+            let ring = Ring::on_heap(4, 512);
+            let (mut writer, mut reader, mut queue) = (Writer::new(ring, shared, 7), Reader::new(ring), VecDeque::new());
+            for (number, step) in steps.into_iter().enumerate() {
+                if let Some(len) = step {
+                    let (header, bytes) = (Header { c: number as u64, ..Header::default() }, vec![number as u8; len]);
+                    match writer.push(header, len, |payload| payload.write(&bytes)) {
+                        true => queue.push_back((7, header, bytes)),
+                        false => prop_assert!(!queue.is_empty()),
+                    }
+                } else {
+                    let popped = reader.pop().map(|(from, header, payload)| (from, header, payload.to_vec()));
+                    prop_assert_eq!(popped, queue.pop_front());
+                    reader.release();
+                }
+                prop_assert_eq!(writer.is_consumed(), queue.is_empty());
+            }
+        }
+    }
+}
+
+#[cfg(all(test, loom))]
+mod model {
+    use super::*;
+
+    struct Sent(Writer);
+
+    // SAFETY: a writer is made to be used from another process.
+    unsafe impl Send for Sent {}
+
+    fn check(slots: usize, writers: u16, each: u64) {
+        let mut builder = loom::model::Builder::new();
+        builder.preemption_bound = Some(2);
+        builder.check(move || {
+            let ring = Ring::on_heap(slots, 128);
+            for number in 0..writers {
+                let writer = Sent(Writer::new(ring, writers > 1, number));
+                loom::thread::spawn(move || {
+                    let mut writer = writer;
+                    for c in 0..each {
+                        while !writer.0.push(Header { c, ..Header::default() }, 0, |_| ()) {
+                            loom::thread::yield_now();
+                        }
+                    }
+                });
+            }
+            let (mut reader, mut seen) = (Reader::new(ring), vec![0; writers.into()]);
+            while seen.iter().any(|&count| count < each) {
+                let Some((from, header, _)) = reader.pop() else {
+                    loom::thread::yield_now();
+                    continue;
+                };
+                assert_eq!(header.c, seen[usize::from(from)]);
+                seen[usize::from(from)] += 1;
+                reader.release();
+            }
+        });
+    }
+
+    #[test]
+    fn one_writer_laps_the_ring() {
+        check(2, 1, 4);
+    }
+
+    #[test]
+    fn two_writers_keep_their_order() {
+        check(4, 2, 2);
+    }
+}

@@ -1,0 +1,117 @@
+//! TCP's byte stream as frames. Nothing here touches a socket.
+//!
+//! A frame is a header and a length, in 32 bytes, and then so many bytes. Those of a [`DIRECT`] frame go straight into
+//! memory that the receiver has exposed.
+
+use crate::error::Result;
+use crate::os::Region;
+use crate::transport::Header;
+
+pub const PREFIX: usize = 32;
+/// An eager message of the default limit is one frame.
+pub const MAX_PAYLOAD: usize = 64 << 10;
+/// `b` is the token of the exposed memory, and `c` the offset in it.
+pub const DIRECT: u8 = 240;
+
+pub fn prefix(Header { kind, flags, a, b, c, d }: Header, len: usize) -> [u8; PREFIX] {
+    let first = u64::from(kind) | u64::from(flags) << 8 | u64::from(a) << 16 | u64::from(b) << 32;
+    [first, c, d, len as u64].map(u64::to_le_bytes).as_flattened().try_into().expect("four words")
+}
+
+/// One connection's incoming stream.
+#[derive(Default)]
+pub struct Inflow {
+    /// The start of a frame whose end has not come. It goes before the next bytes.
+    pub partial: Vec<u8>,
+    /// Where the next bytes belong, if they are a direct frame's.
+    pub direct: Option<Region>,
+}
+
+impl Inflow {
+    /// Notes that `len` bytes have been stored at the start of [`Self::direct`].
+    pub fn advance(&mut self, len: usize) {
+        self.direct = self.direct.map(|rest| rest.after(len)).filter(|rest| !rest.is_empty());
+    }
+
+    /// Takes the next packet off the front of `bytes`. With `None`, all of them have been stored or kept.
+    pub fn parse(&mut self, bytes: &mut Region, exposed: impl Fn(u32) -> Option<Region>) -> Result<Option<(Header, Region)>> {
+        loop {
+            if let Some(rest) = self.direct {
+                let len = rest.len().min(bytes.len());
+                rest.copy_from(bytes.part(0, len));
+                self.advance(len);
+                *bytes = bytes.after(len);
+            }
+            if bytes.len() < PREFIX {
+                break;
+            }
+            let mut words = [[0; 8]; 4];
+            bytes.read(words.as_flattened_mut());
+            let [first, c, d, len] = words.map(u64::from_le_bytes);
+            let (header, len) = (Header { kind: first as u8, flags: (first >> 8) as u8, a: (first >> 16) as u16, b: (first >> 32) as u32, c, d }, len as usize);
+            if header.kind == DIRECT {
+                let memory = exposed(header.b).filter(|it| c as usize <= it.len() && len <= it.len() - c as usize);
+                self.direct = Some(memory.ok_or_else(|| error!(Intern, "a write outside exposed memory"))?.part(c as usize, len));
+                *bytes = bytes.after(PREFIX);
+                continue;
+            }
+            ensure!(len <= MAX_PAYLOAD, Intern, "a frame of {len} bytes");
+            if bytes.len() < PREFIX + len {
+                break;
+            }
+            let payload = bytes.part(PREFIX, len);
+            *bytes = bytes.after(PREFIX + len);
+            return Ok(Some((header, payload)));
+        }
+        self.partial = std::mem::replace(bytes, Region::EMPTY).to_vec();
+        Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::os::Scratch;
+
+    type Parsed = (Vec<(Header, Vec<u8>)>, Vec<u8>);
+
+    /// The packets in `stream`, fed `step` bytes at a time, and then 64 exposed bytes between two guards of 8.
+    fn parse(stream: &[u8], step: usize) -> (Parsed, Result<()>) {
+        let (memory, mut inflow, mut packets) = (Scratch::from_words(&[0; 10]).unwrap(), Inflow::default(), Vec::new());
+        let result = stream.chunks(step).try_for_each(|chunk| {
+            let joined = [&std::mem::take(&mut inflow.partial), chunk].concat();
+            let buffer = Scratch::new(joined.len())?;
+            let mut bytes = buffer.region();
+            bytes.write(&joined);
+            while let Some((header, payload)) = inflow.parse(&mut bytes, |token| (token == 1).then(|| memory.region().part(8, 64)))? {
+                packets.push((header, payload.to_vec()));
+            }
+            Ok(())
+        });
+        ((packets, memory.region().to_vec()), result)
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded(3000))]
+        #[test]
+        fn frames_survive_any_cuts(frames in prop::collection::vec((any::<bool>(), 0..32usize, prop::collection::vec(any::<u8>(), 0..32)), 0..8), step in 1..99usize) {
+            let (mut stream, mut expected) = (Vec::new(), (Vec::new(), vec![0; 80]));
+            for (direct, at, bytes) in frames {
+                let header = Header { kind: if direct { DIRECT } else { 3 }, flags: 9, a: 500, b: 1, c: at as u64, d: u64::MAX };
+                stream.extend(prefix(header, bytes.len()).iter().chain(&bytes));
+                if direct { expected.1[8 + at..][..bytes.len()].copy_from_slice(&bytes) } else { expected.0.push((header, bytes)) }
+            }
+            let (parsed, result) = parse(&stream, step);
+            prop_assert!(result.is_ok());
+            prop_assert_eq!(parsed, expected);
+        }
+
+        #[test]
+        fn garbage_writes_nothing_outside(words in prop::collection::vec(prop_oneof![any::<u64>(), 0..99u64, Just(1 << 32 | u64::from(DIRECT)), Just(u64::MAX)], 0..40), step in 1..99usize) {
+            let ((_, memory), _) = parse(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(), step);
+            prop_assert_eq!([&memory[..8], &memory[72..]], [[0; 8]; 2]);
+        }
+    }
+}

@@ -1,0 +1,377 @@
+//! Packets over TCP.
+//!
+//! A rank sends on the first connection that it has with a peer, whoever made it, and reads from all. So two ranks that
+//! dial at once lose nothing. The helper watches no data socket, since every packet would wake it. A summons comes on a
+//! connection of its own, and says how many bytes the helper has to see.
+
+mod door;
+mod frame;
+mod interface;
+
+use std::io::Read;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use rustix::event::{Timespec, epoll};
+use rustix::io::Errno;
+use slab::Slab;
+
+use door::{Admitted, DOOR, Door, watch};
+use frame::{DIRECT, Inflow, MAX_PAYLOAD, PREFIX};
+pub use interface::{LOOPBACK, devices};
+
+use super::select::Device;
+use super::{Header, Key, Moved, Packet, Payload, Rank, Transport, UNHURRIED};
+use crate::bootstrap::{self, Job};
+use crate::config::Settings;
+use crate::error::{Context, Result};
+use crate::os::{self, Region, Scratch};
+
+/// How much one call reads. It holds a partial frame and a whole one.
+const READ: usize = 2 * (PREFIX + MAX_PAYLOAD);
+/// Unhurried packets go out when they add up to this.
+const COALESCE: usize = 32 << 10;
+/// With this much unsent, there is no room for another packet.
+const MAX_UNSENT: usize = 128 << 10;
+/// The longest direct frame. Other packets for its peer wait behind it.
+const MAX_DIRECT: usize = 4 << 20;
+/// With one connection to read, it is tried directly, and the others are looked at once in so many polls.
+const DIRECT_POLLS: u32 = 32;
+
+struct Connection {
+    link: Admitted,
+    inflow: Inflow,
+}
+
+#[derive(Default)]
+struct Peer {
+    /// The connections that this rank sends data on, and summons on.
+    data: Option<usize>,
+    bell: Option<usize>,
+    unsent: Vec<u8>,
+    /// How much of a direct frame's bytes has gone, while there is one.
+    direct: Option<usize>,
+    /// The poll before which the last write was made.
+    wrote_at: Option<u32>,
+    /// The bytes of frames that have been queued for it, that have come from it, and that it has summoned for.
+    queued: u64,
+    received: u64,
+    wanted: u64,
+}
+
+pub struct Tcp {
+    door: Door,
+    /// Watches the data connections, and the door's watcher.
+    poller: Arc<OwnedFd>,
+    connections: Slab<Connection>,
+    peers: FxHashMap<Rank, Peer>,
+    /// The peers with unsent bytes, and those whose summons has not been met.
+    flushing: Vec<Rank>,
+    summoning: FxHashSet<Rank>,
+    exposed: Slab<(Rank, Region)>,
+    buffer: Scratch,
+    /// The connection that the buffer's bytes came from, and those that have not been parsed.
+    reading: Option<(usize, Region)>,
+    ready: Vec<u64>,
+    /// The connection that had the last bytes, unless several are active.
+    hot: Option<usize>,
+    polls: u32,
+    stirred: bool,
+    /// Bytes sent and received, for each of the door's ports.
+    traffic: Vec<[u64; 2]>,
+    settings: &'static Settings,
+}
+
+pub fn open(job: &Job, settings: &'static Settings, devices: &[Device]) -> Result<Box<dyn Transport>> {
+    let door = Door::open(job, interface::ports(devices), Duration::from_secs(settings.link_timeout.into()))?;
+    let poller = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?);
+    watch(&poller, &*door.watcher, DOOR).context("cannot watch sockets")?;
+    Ok(Box::new(Tcp {
+        traffic: vec![[0; 2]; door.ports.len()],
+        door,
+        poller,
+        connections: Slab::new(),
+        peers: FxHashMap::default(),
+        flushing: Vec::new(),
+        summoning: FxHashSet::default(),
+        exposed: Slab::new(),
+        buffer: Scratch::new(READ)?,
+        reading: None,
+        ready: Vec::new(),
+        hot: None,
+        polls: 0,
+        stirred: false,
+        settings,
+    }))
+}
+
+fn ready_keys(watcher: &OwnedFd, keys: &mut Vec<u64>) {
+    let mut events = [MaybeUninit::uninit(); 64];
+    if let Ok((events, _)) = epoll::wait(watcher, &mut events, Some(&Timespec::default())) {
+        keys.extend(events.iter().map(|event: &epoll::Event| event.data.u64()));
+    }
+}
+
+impl Tcp {
+    fn fail(&self, peer: Rank, port: usize, cause: impl std::fmt::Display) -> ! {
+        let device = &self.door.ports[port].device;
+        bootstrap::abort(1, format_args!("the link to rank {peer} over {device} (tcp) has failed: {cause}"))
+    }
+
+    fn add(&mut self, link: Admitted) -> usize {
+        let (number, peer) = (self.connections.vacant_key(), self.peers.entry(link.peer).or_default());
+        if link.is_bell { &mut peer.bell } else { &mut peer.data }.get_or_insert(number);
+        let watcher = if link.is_bell { &self.door.watcher } else { &self.poller };
+        watch(watcher, &link.socket, number as u64).unwrap_or_else(|cause| self.fail(link.peer, link.port, cause));
+        self.connections.insert(Connection { link, inflow: Inflow::default() })
+    }
+
+    /// The connection to send on. `None` if a doorbell is refused, as that of a rank which has finalized is.
+    fn connection(&mut self, peer: Rank, is_bell: bool) -> Option<usize> {
+        let known = |tcp: &Self| tcp.peers.get(&peer).and_then(|peer| if is_bell { peer.bell } else { peer.data });
+        known(self).or_else(|| {
+            let route = self.door.route(peer, true).unwrap_or_else(|error| bootstrap::abort(1, error));
+            let route = route.unwrap_or_else(|| self.fail(peer, 0, "UCX_NET_DEVICES leaves no route to it"));
+            for seconds in 1.. {
+                // The peer may have dialled already, or be stuck dialling a full door.
+                self.attend_door();
+                if let Some(number) = known(self) {
+                    return Some(number);
+                }
+                match self.door.dial(peer, &route, is_bell) {
+                    Ok(Some(link)) => return Some(self.add(link)),
+                    Ok(None) if seconds != self.settings.link_timeout => {}
+                    Ok(None) => self.fail(peer, route.port, format_args!("{} does not answer", route.address)),
+                    Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) => {
+                        self.fail(peer, route.port, format_args!("{cause}; raise `ulimit -n`"))
+                    }
+                    Err(_) if is_bell => break,
+                    Err(cause) => self.fail(peer, route.port, format_args!("{}: {cause}", route.address)),
+                }
+            }
+            None
+        })
+    }
+
+    /// Admits new connections and hears summonses.
+    #[inline(never)]
+    fn attend_door(&mut self) {
+        let mut keys = Vec::new();
+        ready_keys(&self.door.watcher, &mut keys);
+        if keys.contains(&DOOR) {
+            for link in self.door.admit().unwrap_or_else(|error| bootstrap::abort(1, error)) {
+                self.add(link);
+            }
+        }
+        for number in keys.into_iter().filter(|&key| key != DOOR).map(|key| key as usize) {
+            let (Connection { link, inflow }, mut bytes) = (&mut self.connections[number], [0; 256]);
+            let Ok(len @ 1..) = link.socket.read(&mut bytes) else {
+                let _ = epoll::delete(&*self.door.watcher, &link.socket);
+                continue;
+            };
+            inflow.partial.extend(&bytes[..len]);
+            let (peer, (counts, rest)) = (self.peers.entry(link.peer).or_default(), inflow.partial.as_chunks());
+            peer.wanted = counts.last().map_or(peer.wanted, |&count| u64::from_le_bytes(count));
+            inflow.partial = rest.to_vec();
+            self.summoning.extend((peer.received < peer.wanted).then_some(link.peer));
+        }
+    }
+
+    /// Writes what the socket takes, and returns how much that was.
+    fn put(&mut self, number: usize, bytes: Region, more: bool) -> usize {
+        let link = &self.connections[number].link;
+        let written = match os::send_region(&link.socket, bytes, more) {
+            Ok(written) => written,
+            Err(Errno::AGAIN | Errno::INTR) => 0,
+            Err(cause) => self.fail(link.peer, link.port, cause),
+        };
+        self.traffic[link.port][0] += written as u64;
+        self.stirred |= written > 0;
+        written
+    }
+
+    /// Tells whether nothing is left unsent.
+    fn flush(&mut self, to: Rank) -> bool {
+        let peer = self.peers.get_mut(&to).expect("connected");
+        let (mut unsent, number, more) = (std::mem::take(&mut peer.unsent), peer.data.expect("connected"), peer.direct.is_some());
+        if !unsent.is_empty() {
+            // SAFETY: the vector is not touched during the call.
+            let written = self.put(number, unsafe { Region::new(unsent.as_mut_ptr(), unsent.len()) }, more);
+            unsent.drain(..written);
+        }
+        let peer = self.peers.get_mut(&to).expect("connected");
+        (peer.unsent, peer.wrote_at) = (unsent, Some(self.polls));
+        peer.unsent.is_empty()
+    }
+
+    fn flush_later(&mut self, to: Rank) {
+        if !self.flushing.contains(&to) {
+            self.flushing.push(to);
+        }
+    }
+
+    /// Reads from a connection, and tells whether there was anything.
+    fn fill(&mut self, number: usize) -> bool {
+        let Connection { link, inflow } = &mut self.connections[number];
+        let (buffer, kept) = (self.buffer.region(), inflow.partial.len());
+        let len = match os::receive_region(&link.socket, inflow.direct.unwrap_or(buffer.after(kept))) {
+            Ok(len @ 1..) => len,
+            Err(Errno::AGAIN | Errno::INTR) => return false,
+            // The peer has finalized or died. In that case the launcher ends the job, and knows more about it.
+            Ok(0) | Err(Errno::CONNRESET) => {
+                let _ = epoll::delete(&*self.poller, &link.socket);
+                self.hot = None;
+                return false;
+            }
+            Err(cause) => {
+                let (peer, port) = (link.peer, link.port);
+                self.fail(peer, port, cause)
+            }
+        };
+        let peer = self.peers.get_mut(&link.peer).expect("connected");
+        (peer.received, self.traffic[link.port][1]) = (peer.received + len as u64, self.traffic[link.port][1] + len as u64);
+        if !self.summoning.is_empty() && peer.received >= peer.wanted {
+            self.summoning.remove(&link.peer);
+        }
+        if inflow.direct.is_some() {
+            inflow.advance(len);
+        } else {
+            buffer.write(&inflow.partial);
+            self.reading = Some((number, buffer.part(0, kept + len)));
+        }
+        self.stirred = true;
+        true
+    }
+
+    fn parse(&mut self) -> Option<Packet> {
+        let (number, bytes) = self.reading.as_mut()?;
+        let Connection { link, inflow } = &mut self.connections[*number];
+        let (from, port) = (link.peer, link.port);
+        let exposed = |token| self.exposed.get(token as usize).filter(|(peer, _)| *peer == from).map(|it| it.1);
+        let parsed = inflow.parse(bytes, exposed);
+        if bytes.is_empty() && parsed.as_ref().is_ok_and(Option::is_some) {
+            inflow.partial.clear();
+        }
+        self.reading.take_if(|(_, bytes)| bytes.is_empty());
+        parsed.unwrap_or_else(|error| self.fail(from, port, error)).map(|(header, payload)| Packet { from, header, payload })
+    }
+}
+
+impl Transport for Tcp {
+    fn route(&self, peer: Rank) -> String {
+        let port = self.door.route(peer, true).ok().flatten().map(|route| &self.door.ports[route.port]);
+        port.map_or("no route".into(), |port| format!("tcp over {} ({})", port.device, port.address))
+    }
+
+    fn can_reach(&mut self, peer: Rank, same_settings: bool) -> Result<bool> {
+        Ok(self.door.route(peer, same_settings)?.is_some())
+    }
+
+    fn max_payload(&self) -> usize {
+        MAX_PAYLOAD
+    }
+
+    fn send(&mut self, to: Rank, header: Header, payload: Payload) -> bool {
+        self.connection(to, false);
+        let peer = self.peers.get_mut(&to).expect("connected");
+        if peer.direct.is_some() || peer.unsent.len() >= MAX_UNSENT {
+            return false;
+        }
+        peer.unsent.extend(frame::prefix(header, payload.len));
+        os::extend_with(&mut peer.unsent, payload.len, |room| payload.write(room));
+        peer.queued += (PREFIX + payload.len) as u64;
+        // Only a burst is held back: the first packet since the last poll goes at once.
+        let in_burst = header.flags & UNHURRIED != 0 && peer.wrote_at == Some(self.polls) && self.settings.async_progress;
+        if in_burst && peer.unsent.len() < COALESCE || !self.flush(to) {
+            self.flush_later(to);
+        }
+        true
+    }
+
+    fn next(&mut self) -> Option<Packet> {
+        if let Some(packet) = self.parse() {
+            return Some(packet);
+        }
+        if !self.flushing.is_empty() {
+            let mut flushing = std::mem::take(&mut self.flushing);
+            flushing.retain(|&peer| !self.flush(peer));
+            self.flushing = flushing;
+        }
+        self.polls = self.polls.wrapping_add(1);
+        if let Some(hot) = self.hot.filter(|_| !self.polls.is_multiple_of(DIRECT_POLLS) && self.ready.is_empty()) {
+            self.fill(hot);
+            return self.parse();
+        }
+        if self.ready.is_empty() {
+            ready_keys(&self.poller, &mut self.ready);
+        }
+        while let Some(key) = self.ready.pop() {
+            if key == DOOR {
+                self.attend_door();
+                self.stirred = true;
+            } else if self.fill(key as usize) {
+                self.hot = Some(key as usize).filter(|_| self.peers.len() == 1);
+                if let Some(packet) = self.parse() {
+                    return Some(packet);
+                }
+            }
+        }
+        None
+    }
+
+    fn release(&mut self) {}
+
+    fn is_busy(&self) -> bool {
+        !(self.flushing.is_empty() && self.summoning.is_empty() && self.reading.is_none())
+    }
+
+    fn has_stirred(&mut self) -> bool {
+        std::mem::take(&mut self.stirred)
+    }
+
+    fn summon(&mut self, peer: Rank) {
+        if let Some(bell) = self.connection(peer, true) {
+            // A full or closed bell has been rung enough.
+            let _ = self.connections[bell].link.socket.send_with_flags(&self.peers[&peer].queued.to_le_bytes(), libc::MSG_NOSIGNAL);
+        }
+    }
+
+    fn doorbells(&self) -> Option<[Arc<OwnedFd>; 2]> {
+        Some([self.poller.clone(), self.door.watcher.clone()])
+    }
+
+    fn arm(&mut self) {
+        self.hot = None;
+    }
+
+    fn expose(&mut self, peer: Rank, region: Region, writable: bool) -> Option<Key> {
+        writable.then(|| Key { address: 1, token: self.exposed.insert((peer, region)) as u32 })
+    }
+
+    fn withdraw(&mut self, key: Key) {
+        self.exposed.remove(key.token as usize);
+    }
+
+    fn write(&mut self, to: Rank, key: Key, offset: usize, from: Region) -> Moved {
+        let (number, from) = (self.connection(to, false).expect("data"), from.part(0, from.len().min(MAX_DIRECT)));
+        let peer = self.peers.get_mut(&to).expect("connected");
+        let mut sent = *peer.direct.get_or_insert_with(|| {
+            peer.unsent.extend(frame::prefix(Header { kind: DIRECT, b: key.token, c: offset as u64, ..Header::default() }, from.len()));
+            peer.queued += (PREFIX + from.len()) as u64;
+            0
+        });
+        if self.flush(to) {
+            sent += self.put(number, from.after(sent), false);
+        }
+        self.peers.get_mut(&to).expect("connected").direct = Some(sent).filter(|&sent| sent < from.len());
+        if sent < from.len() { Moved::Pending } else { Moved::Bytes(sent) }
+    }
+
+    fn traffic(&self) -> Vec<(String, u64, u64)> {
+        let ports = self.door.ports.iter().zip(&self.traffic);
+        ports.map(|(port, &[sent, received])| (port.device.clone(), sent, received)).collect()
+    }
+}
