@@ -1,3 +1,14 @@
+//! Derives the exported functions, `include/mpi.h`, the Fortran bindings and `docs/coverage.md` from `src/abi`.
+
+#[path = "src/codegen/mod.rs"]
+mod codegen;
+
 fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libmpi.so.12");
+    // The helper thread and the exit handler outlive any `dlclose`.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    println!("cargo::rerun-if-changed=src/abi");
+    println!("cargo::rerun-if-changed=src/fortran");
+    println!("cargo::rerun-if-changed=include/mpi.h");
+    codegen::generate();
 }

@@ -22,6 +22,10 @@ mod coll;
 
 mod rma;
 
+mod io;
+
 pub mod runtime;
+
+pub mod abi;
 
 pub const VERSION: &str = concat!("Underway ", env!("CARGO_PKG_VERSION"));

@@ -44,7 +44,8 @@ impl Pmi {
     /// `None` if no launcher started this process.
     pub fn connect() -> Result<Option<Self>> {
         let mut pmi = if env::var_os("PMI_FD").is_some() {
-            let socket = os::inherit_socket(variable("PMI_FD")? as i32).context("PMI_FD is not the launcher's socket")?;
+            let socket =
+                os::inherit_socket(variable("PMI_FD")? as i32).context("PMI_FD is not the launcher's socket")?;
             Self::over(socket, variable("PMI_RANK")?, variable("PMI_SIZE")?)?
         } else if let Ok(address) = env::var("PMI_PORT") {
             let socket = TcpStream::connect(&address).context(format_args!("cannot reach PMI_PORT={address}"))?;

@@ -87,7 +87,8 @@ fn receive(host: &mut impl Host, comm: &Comm, offset: u64, from: usize, tag: i32
 pub fn of_group(host: &mut impl Host, comm: &Comm, group: &Rc<Group>, tag: i32) -> Result<Option<Comm>> {
     let Some(rank) = group.rank_of(comm.group().world_rank(comm.rank())) else { return Ok(None) };
     let within = |member| comm.group().rank_of(group.world_rank(member)).expect("a subset");
-    let context = if rank == 0 { mint(comm) } else { receive(host, comm, GROUP_CONTEXT, within((rank - 1) / 4), tag)?[0] };
+    let context =
+        if rank == 0 { mint(comm) } else { receive(host, comm, GROUP_CONTEXT, within((rank - 1) / 4), tag)?[0] };
     for child in (4 * rank + 1..).take(4).take_while(|&child| child < group.len()) {
         send(host, comm, GROUP_CONTEXT, within(child), tag, &[context])?;
     }
@@ -95,7 +96,12 @@ pub fn of_group(host: &mut impl Host, comm: &Comm, group: &Rc<Group>, tag: i32) 
 }
 
 /// An intercommunicator between `local` and another group. The leader passes its bridge to the other leader.
-pub fn between(host: &mut impl Host, local: &Rc<Comm>, leader: usize, bridge: Option<(&Comm, usize, i32)>) -> Result<Comm> {
+pub fn between(
+    host: &mut impl Host,
+    local: &Rc<Comm>,
+    leader: usize,
+    bridge: Option<(&Comm, usize, i32)>,
+) -> Result<Comm> {
     let mut theirs = Vec::new();
     if let Some((bridge, other, tag)) = bridge {
         let ours: Vec<_> = std::iter::once(mint(local)).chain(local.group().iter().map(u64::from)).collect();

@@ -54,11 +54,13 @@ pub fn exchange(host: &mut impl Host, comm: &Rc<Comm>, outgoing: &[Vec<u64>]) ->
     let lens = exchange_lens(host, comm, &sent)?;
     let memory = Scratch::from_words(&[outgoing.concat(), vec![0; lens.iter().sum::<usize>() / 8]].concat())?;
     let mut rest = memory.region();
-    let mut cut = |len: &usize| Buffer::from({
-        let piece = rest.part(0, *len);
-        rest = rest.after(*len);
-        piece
-    });
+    let mut cut = |len: &usize| {
+        Buffer::from({
+            let piece = rest.part(0, *len);
+            rest = rest.after(*len);
+            piece
+        })
+    };
     let (inputs, outputs) = (sent.iter().map(&mut cut).collect(), lens.iter().map(&mut cut).collect());
     let collective = plan_alltoallv(host, comm, inputs, outputs)?;
     let mut words = run_on(host, collective, memory)?.into_iter().skip(sent.iter().sum::<usize>() / 8);
@@ -75,7 +77,12 @@ pub fn exchange_lens(host: &mut impl Host, comm: &Rc<Comm>, lens: &[usize]) -> R
     Ok(run_on(host, collective, memory)?[lens.len()..].iter().map(|&len| len as usize).collect())
 }
 
-pub fn plan_alltoallv(host: &mut impl Host, comm: &Rc<Comm>, from: Vec<Buffer>, into: Vec<Buffer>) -> Result<Collective> {
+pub fn plan_alltoallv(
+    host: &mut impl Host,
+    comm: &Rc<Comm>,
+    from: Vec<Buffer>,
+    into: Vec<Buffer>,
+) -> Result<Collective> {
     let mut collective = Collective::new(comm.clone());
     *collective.lens() = [&from, &into].map(|buffers| buffers.iter().map(Buffer::len).collect());
     from.into_iter().for_each(|buffer| collective.input(buffer));

@@ -24,7 +24,8 @@ impl Site {
     /// `sharing_cpus` says that the job is on one node, which has fewer CPUs than ranks.
     pub fn new(nodes: &'static [u32], settings: &Settings, sharing_cpus: bool) -> Self {
         let window = if settings.alltoall_throttle == 0 { usize::MAX } else { settings.alltoall_throttle as usize };
-        let tuning = plan::Tuning { window, xor_pairs: settings.xor_pairs, flat: sharing_cpus, ..plan::Tuning::DEFAULT };
+        let tuning =
+            plan::Tuning { window, xor_pairs: settings.xor_pairs, flat: sharing_cpus, ..plan::Tuning::DEFAULT };
         Self { nodes, tuning }
     }
 

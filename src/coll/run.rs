@@ -134,7 +134,7 @@ impl Collective {
                         return Err(error);
                     }
                 }
-                Step::Call(call) => host.unlocked(call),
+                Step::Call(call) => host.call_out(call),
                 Step::Done(result) => return result,
             }
         }
@@ -238,7 +238,8 @@ fn make_plan(comm: &Comm, site: &Site, call: Call, in_place: bool, (unit, commut
     });
     let nodes = cache.downcast_ref::<Cache>().and_then(|cache| cache.nodes.as_ref());
     let peers = |ranks: Vec<Option<usize>>| ranks.into_iter().map(|rank| Some(rank? as Peer)).collect::<Vec<_>>();
-    let (sources, targets) = comm.neighbours().map(|it| (peers(it.sources), peers(it.destinations))).unwrap_or_default();
+    let (sources, targets) =
+        comm.neighbours().map(|it| (peers(it.sources), peers(it.destinations))).unwrap_or_default();
     let grid = matches!(comm.topology(), Some(Topology::Cart(_)));
     let planner = Planner {
         rank: comm.rank(),

@@ -44,7 +44,8 @@ impl Declaration {
             let Some((_, set)) = variables.iter().find(|(key, set)| *key == name && !set.trim().is_empty()) else {
                 continue;
             };
-            value = T::parse(set.trim()).ok_or_else(|| error!(Other, "{name}={set} is not valid: use {}", T::ACCEPTS))?;
+            value =
+                T::parse(set.trim()).ok_or_else(|| error!(Other, "{name}={set} is not valid: use {}", T::ACCEPTS))?;
             text = Some(set.trim().to_owned());
         }
         given.push(text);

@@ -15,8 +15,6 @@ pub struct Comm {
     inter: Option<Box<Inter>>,
     collectives: Cell<u32>,
     topology: Option<Rc<Topology>>,
-    /// A label that `abi` sets, by which a request finds its communicator's error handler.
-    pub handle: Cell<i32>,
     /// What the collectives keep for this communicator.
     pub cache: OnceCell<Box<dyn Any>>,
 }
@@ -47,7 +45,6 @@ impl Comm {
             inter: None,
             collectives: Cell::new(0),
             topology: None,
-            handle: Cell::new(0),
             cache: OnceCell::new(),
         }
     }

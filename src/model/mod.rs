@@ -18,7 +18,7 @@ pub use topology::{Adjacency, Axis, Cart, Edge, Graph, Neighbours, Topology, fil
 
 /// Property tests draw the same cases in every run.
 #[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
+pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -36,13 +36,19 @@ impl SharedFile {
 
     /// `offset` is a multiple of the page size, and `len` is not 0.
     pub fn map(&self, offset: u64, len: usize) -> Result<Mapping> {
-        ensure!(offset + len as u64 <= self.size(), NoMem, "`ulimit -f` leaves no room for {len} bytes of shared memory");
+        ensure!(
+            offset + len as u64 <= self.size(),
+            NoMem,
+            "`ulimit -f` leaves no room for {len} bytes of shared memory"
+        );
         let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel picks the address, and the memory stays mapped until the `Mapping` is dropped.
         match unsafe { mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, &self.0, offset) } {
             // SAFETY: as above.
             Ok(start) => Ok(Mapping(unsafe { Region::new(start.cast(), len) })),
-            Err(cause) => bail!(NoMem, "cannot map {len} bytes of shared memory (`ulimit -v`, vm.max_map_count): {cause}"),
+            Err(cause) => {
+                bail!(NoMem, "cannot map {len} bytes of shared memory (`ulimit -v`, vm.max_map_count): {cause}")
+            }
         }
     }
 

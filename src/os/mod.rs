@@ -3,6 +3,7 @@
 mod bell;
 mod cpus;
 mod cross_copy;
+mod file;
 mod gate;
 mod mapping;
 mod process;
@@ -14,6 +15,7 @@ mod thread;
 pub use bell::{Bell, BellAddress, Timer, await_readable};
 pub use cpus::{CpuMask, cpu_count, cpu_quota, numa_node};
 pub use cross_copy::{Process, allow_cross_copy};
+pub use file::{read_at, reserve, write_at};
 pub use gate::{Gate, Pass};
 pub use mapping::{Mapping, Plain, SharedFile};
 pub use process::{at_exit, await_output_readers, exit_now, flush_c_streams, has_symbol, host_name, random};

@@ -14,6 +14,7 @@ pub struct Region {
 
 impl Region {
     pub const EMPTY: Self = Self { start: ptr::dangling_mut(), len: 0 };
+    pub const NULL: Self = Self { start: ptr::null_mut(), len: 0 };
 
     /// # Safety
     /// `len` bytes at `start` stay mapped while the region is in use, and writable if it is written.

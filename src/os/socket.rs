@@ -78,7 +78,9 @@ impl Handout {
         }
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
-        retry_on_intr(|| net::recvmsg(&giver, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC))?;
+        retry_on_intr(|| {
+            net::recvmsg(&giver, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)
+        })?;
         let descriptor = control.drain().find_map(|message| match message {
             RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
             _ => None,
@@ -91,14 +93,19 @@ impl Handout {
 pub fn send_region(socket: impl AsFd, bytes: Region, more: bool) -> rustix::io::Result<usize> {
     let flags = libc::MSG_NOSIGNAL | if more { libc::MSG_MORE } else { 0 };
     // SAFETY: the region is valid. A raw call is no cancellation point, which costs two atomics in glibc.
-    counted(unsafe { libc::syscall(libc::SYS_sendto, socket.as_fd().as_raw_fd(), bytes.start(), bytes.len(), flags, 0usize, 0) })
+    counted(unsafe {
+        libc::syscall(libc::SYS_sendto, socket.as_fd().as_raw_fd(), bytes.start(), bytes.len(), flags, 0usize, 0)
+    })
 }
 
 pub fn receive_region(socket: impl AsFd, into: Region) -> rustix::io::Result<usize> {
     // SAFETY: the region is valid and writable.
-    counted(unsafe { libc::syscall(libc::SYS_recvfrom, socket.as_fd().as_raw_fd(), into.start(), into.len(), 0, 0usize, 0usize) })
+    counted(unsafe {
+        libc::syscall(libc::SYS_recvfrom, socket.as_fd().as_raw_fd(), into.start(), into.len(), 0, 0usize, 0usize)
+    })
 }
 
 fn counted(result: libc::c_long) -> rustix::io::Result<usize> {
-    usize::try_from(result).map_err(|_| rustix::io::Errno::from_io_error(&io::Error::last_os_error()).expect("from the OS"))
+    usize::try_from(result)
+        .map_err(|_| rustix::io::Errno::from_io_error(&io::Error::last_os_error()).expect("from the OS"))
 }

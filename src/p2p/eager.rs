@@ -138,9 +138,10 @@ impl P2p {
         }
         let envelope = Envelope::of(header);
         match self.posted.take(envelope) {
-            Some(receive) => Ok(self.deliver_eager(from, envelope, payload, receive)),
-            None => self.hold(from, envelope, payload),
+            Some(receive) => self.deliver_eager(from, envelope, payload, receive),
+            None => self.hold(from, envelope, payload)?,
         }
+        Ok(())
     }
 
     #[inline(never)]

@@ -221,7 +221,8 @@ mod tests {
     use super::*;
 
     fn envelopes(lowest: i32) -> impl Strategy<Value = Vec<Envelope>> {
-        let envelope = (0..2u64, lowest..5, lowest..12).prop_map(|(context, source, tag)| Envelope { context, source, tag });
+        let envelope =
+            (0..2u64, lowest..5, lowest..12).prop_map(|(context, source, tag)| Envelope { context, source, tag });
         prop::collection::vec(envelope, 0..300)
     }
 

@@ -231,20 +231,24 @@ impl P2p {
     #[inline(never)]
     fn on_control(&mut self, packet: Packet) -> Result<()> {
         match packet.header.kind {
-            kind::OFFER => self.on_offer(packet),
-            kind::GRANT => self.on_grant(packet),
-            kind::DATA => self.on_data(packet),
-            kind::TAKEN => self.on_taken(packet),
-            kind::CANCEL => Ok(self.on_cancel(packet)),
-            kind::CREDIT => Ok(self.on_credit(packet)),
+            kind::OFFER => self.on_offer(packet)?,
+            kind::GRANT => self.on_grant(packet)?,
+            kind::DATA => self.on_data(packet)?,
+            kind::TAKEN => self.on_taken(packet)?,
+            kind::CANCEL => self.on_cancel(packet),
+            kind::CREDIT => self.on_credit(packet),
             kind => bail!(Intern, "unknown kind {kind}"),
         }
+        Ok(())
     }
 
     /// Whether there is work that no packet will prompt.
     #[inline(always)]
     pub fn has_chores(&self) -> bool {
-        self.engine.has_backlog() | self.transfers.is_active() | !self.engine.requests.resumable.is_empty() | self.has_calls()
+        self.engine.has_backlog()
+            | self.transfers.is_active()
+            | !self.engine.requests.resumable.is_empty()
+            | self.has_calls()
     }
 
     /// Gives that work a turn, and tells whether any moved.

@@ -107,10 +107,11 @@ impl P2p {
     pub(super) fn offer(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) {
         let Address { to, envelope } = address;
         let exposed = buffer.region().and_then(|region| self.engine.links.to(to).expose(to, region, false));
-        let outflow = Outflow { address, buffer: buffer.clone(), request, exposed, prompt: mode.prompt, granted: false };
+        let outflow =
+            Outflow { address, buffer: buffer.clone(), request, exposed, prompt: mode.prompt, granted: false };
         let number = self.transfers.outflows.insert(outflow) as u32;
         let flags = if mode.blocking { SENDER_WAITS } else { 0 } | if mode.prompt { PROMPT } else { 0 };
- let header = Header { flags, ..envelope.header(kind::OFFER, number) };
+        let header = Header { flags, ..envelope.header(kind::OFFER, number) };
         let [address, token] = key_words(exposed);
         self.engine.requests.hold(request);
         self.engine.send(to, header, &[buffer.len() as u64, address, token], Need::for_transfer(buffer.len()));
@@ -129,7 +130,8 @@ impl P2p {
 
     pub(super) fn accept(&mut self, from: Rank, envelope: Envelope, len: usize, offer: Offer, receive: Receive) {
         let end = self.record_match(envelope, len, &receive);
-        let intake = Intake { from, envelope, receive, offer, read: 0, end, exposed: None, absent_since: None, reading: false };
+        let intake =
+            Intake { from, envelope, receive, offer, read: 0, end, exposed: None, absent_since: None, reading: false };
         let entry = self.transfers.intakes.vacant_entry();
         let number = entry.key() as u32;
         let intake = entry.insert(intake);
@@ -277,7 +279,8 @@ impl Intake {
         }
         // Where ranks share CPUs, the two are not running at once, and one copy beats two.
         let alone = self.from == me || engine.is_crowded() || !engine.links.shm.reaches(self.from);
-        !alone && (self.offer.flags & SENDER_WAITS != 0 || engine.links.to(self.from).is_waiting(self.from) == Some(true))
+        !alone
+            && (self.offer.flags & SENDER_WAITS != 0 || engine.links.to(self.from).is_waiting(self.from) == Some(true))
     }
 
     fn grant(&mut self, number: u32, engine: &mut Engine) {
@@ -290,7 +293,13 @@ impl Intake {
 
     fn pull(&mut self, engine: &mut Engine, me: Rank) -> Turn {
         let local = engine.links.shm.reaches(self.from);
-        if local && self.read == 0 && self.end >= WORTH_A_CALL && self.from != me && !engine.is_crowded() && !engine.by_helper {
+        if local
+            && self.read == 0
+            && self.end >= WORTH_A_CALL
+            && self.from != me
+            && !engine.is_crowded()
+            && !engine.by_helper
+        {
             let now = os::now();
             if now - *self.absent_since.get_or_insert(now) < GRACE {
                 return Turn::Stuck;
@@ -313,7 +322,7 @@ impl Intake {
         self.exposed.inspect(|&key| engine.links.to(self.from).withdraw(key));
         if tell {
             let need = if self.offer.flags & PROMPT == 0 { Need::Delivery } else { Need::Answer };
-engine.send(self.from, control(kind::TAKEN, self.offer.number), &[], need);
+            engine.send(self.from, control(kind::TAKEN, self.offer.number), &[], need);
         }
         engine.tally.bytes[usize::from(engine.by_helper)] += self.end as u64;
         engine.requests.release(self.receive.request);

@@ -26,9 +26,10 @@ impl P2p {
     pub fn pending(&self) -> impl Iterator<Item = Pending> {
         let posted = self.posted.iter().map(|(pattern, receive)| (Role::Posted, pattern, receive.buffer.len()));
         let intakes = self.transfers.intakes.iter().map(|(_, it)| (Role::Receiving(it.from), it.envelope, it.end));
-        let outflows = self.transfers.outflows.iter().map(|(_, outflow)| {
-            (Role::Sending(outflow.address.to), outflow.address.envelope, outflow.buffer.len())
-        });
+        let outflows =
+            self.transfers.outflows.iter().map(|(_, outflow)| {
+                (Role::Sending(outflow.address.to), outflow.address.envelope, outflow.buffer.len())
+            });
         let unexpected = self.unexpected.iter().map(|(envelope, it)| (Role::Unexpected(it.from), *envelope, it.len));
         let all = posted.chain(intakes).chain(outflows).chain(unexpected);
         all.map(|(role, envelope, len)| Pending { role, envelope, len })

@@ -46,7 +46,8 @@ impl P2p {
 
     fn advance(&mut self, number: u32) {
         let running = &mut self.tasks.running[number as usize];
-        let (mut task, request, mode) = (running.task.take().expect("not running"), running.request, running.float_mode);
+        let (mut task, request, mode) =
+            (running.task.take().expect("not running"), running.request, running.float_mode);
         match if self.engine.by_helper { mode.run(|| task.advance(self)) } else { task.advance(self) } {
             Step::Wait(awaited) => self.engine.requests.resume_after(awaited, number),
             Step::Call(call) => self.tasks.calls.push_back((number, call)),

@@ -10,8 +10,8 @@ use std::time::Duration;
 use super::{Engine, Host, Need};
 use crate::error::{Context, Result};
 use crate::os::{self, Bell, BellAddress, CpuMask, Timer};
-use crate::transport::shm::Presence;
 use crate::transport::Transport;
+use crate::transport::shm::Presence;
 
 /// How long urgent work waits for the application to come back, and other work at first and at most.
 const URGENT_DELAY: Duration = Duration::from_micros(100);

@@ -24,10 +24,22 @@ pub struct Tally {
 impl Tally {
     pub const WORDS: usize = 11;
 
-    pub fn to_words(&self) -> [u64; Self::WORDS] {
-        let Self { bytes: [inside, away], late: (late, late_bytes), rma_packets: [requests, replies], .. } = *self;
+    pub fn to_words(self) -> [u64; Self::WORDS] {
+        let Self { bytes: [inside, away], late: (late, late_bytes), rma_packets: [requests, replies], .. } = self;
         let (waited, wakeups) = (self.waited.as_micros() as u64, self.helper_wakeups);
-        [away, inside, waited, wakeups, self.yields, self.sleeps, requests, replies, late, late_bytes, self.out_of_credit]
+        [
+            away,
+            inside,
+            waited,
+            wakeups,
+            self.yields,
+            self.sleeps,
+            requests,
+            replies,
+            late,
+            late_bytes,
+            self.out_of_credit,
+        ]
     }
 
     /// The report for a job, from each rank's [`Self::to_words`].

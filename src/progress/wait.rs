@@ -73,6 +73,9 @@ pub trait Host: Sized {
     /// Runs `work` with the library free for other threads, and for `work` itself to call.
     fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R;
 
+    /// As [`Self::unlocked`], for work that may take long, during which the helper must stand in.
+    fn call_out<R>(&mut self, work: impl FnOnce() -> R) -> R;
+
     /// Notes that a wait has become long, or with `None`, that it is over.
     fn note_long_wait(&mut self, since: Option<Duration>);
 

@@ -51,8 +51,18 @@ impl Rma {
 impl Location<'_> {
     /// Starts an operation, which holds `request` until it is complete at the origin.
     #[inline(always)]
-    pub fn operate(&self, host: &mut impl Host, id: WindowId, action: Action, request: Option<RequestId>) -> Result<()> {
-        if host.rma().0.operate_directly(id, self, action)? { Ok(()) } else { self.by_message(host, id, action, request) }
+    pub fn operate(
+        &self,
+        host: &mut impl Host,
+        id: WindowId,
+        action: Action,
+        request: Option<RequestId>,
+    ) -> Result<()> {
+        if host.rma().0.operate_directly(id, self, action)? {
+            Ok(())
+        } else {
+            self.by_message(host, id, action, request)
+        }
     }
 
     #[inline(never)]
@@ -158,10 +168,12 @@ impl Window {
             Action::Accumulate { data, op, basic, result } => {
                 let kernel = kernels.get(op, basic)?;
                 match (memory.region(), data.region(), result.map_or(Some(Region::EMPTY), Buffer::region)) {
-                    (Some(memory), Some(data), Some(result)) if memory.len() <= HELD_BYTES => self.atomically(rank, || {
-                        result.copy_from(memory.part(0, result.len()));
-                        kernel.apply(data, memory);
-                    }),
+                    (Some(memory), Some(data), Some(result)) if memory.len() <= HELD_BYTES => {
+                        self.atomically(rank, || {
+                            result.copy_from(memory.part(0, result.len()));
+                            kernel.apply(data, memory);
+                        })
+                    }
                     _ => self.accumulate_in_pieces(rank, memory, data, kernel, result)?,
                 }
             }
@@ -177,7 +189,14 @@ impl Window {
     }
 
     #[inline(never)]
-    fn accumulate_in_pieces(&self, rank: usize, memory: &Buffer, data: &Buffer, kernel: Kernel, result: Option<&Buffer>) -> Result<()> {
+    fn accumulate_in_pieces(
+        &self,
+        rank: usize,
+        memory: &Buffer,
+        data: &Buffer,
+        kernel: Kernel,
+        result: Option<&Buffer>,
+    ) -> Result<()> {
         let piece = HELD_BYTES - HELD_BYTES % kernel.element_size();
         let stage = Scratch::new(if data.region().is_some() { 0 } else { piece.min(data.len()) })?;
         for at in (0..memory.len()).step_by(piece) {

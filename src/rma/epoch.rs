@@ -96,7 +96,8 @@ impl Epochs {
         let (Epoch::Locks(held), Access::Locked) = (self.access, self.targets[target]) else {
             bail!(RmaSync, "rank {target} was not locked by MPI_Win_lock");
         };
-        (self.access, self.targets[target]) = (if held > 1 { Epoch::Locks(held - 1) } else { Epoch::None }, Access::None);
+        (self.access, self.targets[target]) =
+            (if held > 1 { Epoch::Locks(held - 1) } else { Epoch::None }, Access::None);
         Ok(())
     }
 
@@ -173,7 +174,8 @@ mod tests {
         let last = |names: &[&str]| history.iter().rposition(|call| names.contains(call));
         let open = |begin: &str, end: &str| last(&[begin]) > last(&[end]);
         let locked = |rank: &str| open(&format!("lock {rank}"), &format!("unlock {rank}"));
-        let (all, started, posted) = (open("lock all", "unlock all"), open("start 0", "complete"), open("post", "wait"));
+        let (all, started, posted) =
+            (open("lock all", "unlock all"), open("start 0", "complete"), open("post", "wait"));
         let fenced = last(&["fence"]) > last(&["last fence", "lock 0", "lock 1", "lock all", "start 0"]);
         let used = fenced && last(&["put 0", "put 1"]) > last(&["fence"]);
         let idle = !(all || started || locked("0") || locked("1"));

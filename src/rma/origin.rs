@@ -75,7 +75,15 @@ impl Window {
 
     /// Sends one request. Its reply, if it has one, goes `into` that buffer.
     #[inline]
-    fn send(&mut self, engine: &mut Engine, rank: usize, header: Header, data: &Buffer, into: Buffer, request: Option<RequestId>) {
+    fn send(
+        &mut self,
+        engine: &mut Engine,
+        rank: usize,
+        header: Header,
+        data: &Buffer,
+        into: Buffer,
+        request: Option<RequestId>,
+    ) {
         let (to, target) = (self.comm.group().world_rank(rank), &mut self.targets[rank]);
         let (outbox, replied) = (&mut target.outbox, header.kind >= kind::GET);
         let hurried = header.kind >= kind::FLUSH && header.kind != kind::LOCK;
@@ -114,7 +122,15 @@ impl Window {
     }
 
     #[inline]
-    pub(super) fn request(&mut self, engine: &mut Engine, rank: usize, offset: isize, at: &Location, action: Action, request: Option<RequestId>) {
+    pub(super) fn request(
+        &mut self,
+        engine: &mut Engine,
+        rank: usize,
+        offset: isize,
+        at: &Location,
+        action: Action,
+        request: Option<RequestId>,
+    ) {
         let (mut header, mut done) = (Header { c: offset as u64, ..Header::default() }, 0);
         if at.datatype.is_contiguous(at.count) {
             header.c = header.c.wrapping_add_signed(at.datatype.true_lb() as i64);
@@ -152,7 +168,14 @@ impl Window {
                 let len = if op == Builtin::NoOp { 0 } else { data.len() };
                 let end = result.map_or(len, Buffer::len);
                 let piece = if end <= MIN_PAYLOAD { MIN_PAYLOAD } else { MIN_PAYLOAD - MIN_PAYLOAD % size };
-                pieces(if result.is_some() { kind::FETCH } else { kind::ACCUMULATE }, a, Some(data), result, (0, len), piece);
+                pieces(
+                    if result.is_some() { kind::FETCH } else { kind::ACCUMULATE },
+                    a,
+                    Some(data),
+                    result,
+                    (0, len),
+                    piece,
+                );
                 pieces(kind::GET, 0, None, result, (len, end), piece);
             }
             Action::Swap { compare, data, result } => {
@@ -192,7 +215,11 @@ impl Window {
         while done < region.len() {
             let rest = region.after(done);
             let put = matches!(action, Action::Put(_));
-            let Moved::Bytes(len) = (if put { link.write(to, key, done, rest) } else { link.read(to, key, done, rest) }) else { break };
+            let Moved::Bytes(len) =
+                (if put { link.write(to, key, done, rest) } else { link.read(to, key, done, rest) })
+            else {
+                break;
+            };
             done += len;
         }
         self.unfenced = true;
@@ -200,7 +227,12 @@ impl Window {
     }
 
     #[inline]
-    pub(super) fn on_reply(&mut self, engine: &mut Engine, rank: usize, Packet { header, payload, .. }: Packet) -> Result<()> {
+    pub(super) fn on_reply(
+        &mut self,
+        engine: &mut Engine,
+        rank: usize,
+        Packet { header, payload, .. }: Packet,
+    ) -> Result<()> {
         let error = (header.a == 1).then(|| self.outside(rank, header.c as isize, 0));
         let outbox = &mut self.targets[rank].outbox;
         let fits = |reply: &&mut Expected| payload.len() <= reply.into.len() - reply.arrived;

@@ -25,7 +25,10 @@ impl Window {
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<usize>> {
         let rank = |world| self.comm.group().rank_of(world);
-        group.iter().map(|world| rank(world).ok_or_else(|| error!(Group, "world rank {world} is not in the window"))).collect()
+        group
+            .iter()
+            .map(|world| rank(world).ok_or_else(|| error!(Group, "world rank {world} is not in the window")))
+            .collect()
     }
 }
 
@@ -128,7 +131,8 @@ fn acquire(host: &mut impl Host, id: WindowId, rank: usize, lock: LockKind) -> R
         let ticket = locks.request(lock);
         let granted = locks.is_granted(lock, ticket);
         (window.targets[rank].lock, window.awaited_lock) = (Some(lock), Some(rank));
-        let result = host.watch(|host| granted || host.window(id).locks(rank).is_some_and(|it| it.is_granted(lock, ticket)));
+        let result =
+            host.watch(|host| granted || host.window(id).locks(rank).is_some_and(|it| it.is_granted(lock, ticket)));
         host.window(id).awaited_lock = None;
         result
     } else if rank == window.comm.rank() {

@@ -36,7 +36,14 @@ struct Described {
 
 impl Window {
     #[inline]
-    pub(super) fn on_request(&mut self, engine: &mut Engine, kernels: &mut Kernels, origin: usize, header: Header, payload: Region) -> Result<()> {
+    pub(super) fn on_request(
+        &mut self,
+        engine: &mut Engine,
+        kernels: &mut Kernels,
+        origin: usize,
+        header: Header,
+        payload: Region,
+    ) -> Result<()> {
         if !self.service.held_back.is_empty()
             && let Some(requests) = self.service.held_back.get_mut(&origin)
         {
@@ -87,7 +94,10 @@ impl Window {
         let described = self.service.types.get(&origin)?;
         let memory = match &described.placed {
             Some((offset, memory)) if *offset == header.c && header.d > 0 => memory.clone(),
-            _ => described.whole.as_ref().and_then(|(count, datatype)| self.own_memory(header.c as isize, *count, datatype))?,
+            _ => described
+                .whole
+                .as_ref()
+                .and_then(|(count, datatype)| self.own_memory(header.c as isize, *count, datatype))?,
         };
         let part = (len <= memory.len().checked_sub(header.d as usize)?).then(|| memory.part(header.d as usize, len));
         self.service.types.get_mut(&origin)?.placed = Some((header.c, memory));
@@ -112,7 +122,14 @@ impl Window {
     }
 
     #[inline(never)]
-    fn on_control(&mut self, engine: &mut Engine, kernels: &mut Kernels, origin: usize, header: Header, payload: Region) -> Result<()> {
+    fn on_control(
+        &mut self,
+        engine: &mut Engine,
+        kernels: &mut Kernels,
+        origin: usize,
+        header: Header,
+        payload: Region,
+    ) -> Result<()> {
         match header.kind {
             kind::TYPE => {
                 let described = self.service.types.entry(origin).or_default();
@@ -121,7 +138,8 @@ impl Window {
                 }
                 described.bytes.extend(payload.to_vec());
                 if described.bytes.len() as u64 >= header.d {
-                    described.whole = Some((header.c as usize, Datatype::from_bytes(&std::mem::take(&mut described.bytes))?));
+                    described.whole =
+                        Some((header.c as usize, Datatype::from_bytes(&std::mem::take(&mut described.bytes))?));
                 }
             }
             kind::FLUSH => self.reply(engine, origin, &Buffer::EMPTY),
@@ -161,7 +179,9 @@ impl Window {
             }
             for (header, mut bytes) in requests {
                 // SAFETY: `bytes` outlives the call.
-                self.on_request(engine, kernels, origin, header, unsafe { Region::new(bytes.as_mut_ptr(), bytes.len()) })?;
+                self.on_request(engine, kernels, origin, header, unsafe {
+                    Region::new(bytes.as_mut_ptr(), bytes.len())
+                })?;
             }
         }
         self.service.granting = false;

@@ -29,7 +29,11 @@ pub enum Flavor {
 pub enum Memory {
     Given(Region),
     /// `alignment` is a power of two; with 1, each rank's part follows the previous one's without a gap.
-    Allocated { len: usize, alignment: usize, shared: bool },
+    Allocated {
+        len: usize,
+        alignment: usize,
+        shared: bool,
+    },
     Dynamic,
 }
 
@@ -84,7 +88,7 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
         Memory::Given(region) => (Flavor::Create, Some(region), region.len(), 1),
         Memory::Allocated { len, alignment, shared: true } => (Flavor::Shared, None, len, alignment),
         Memory::Allocated { len, alignment, shared: false } => (Flavor::Allocate, None, len, alignment),
-        Memory::Dynamic => (Flavor::Dynamic, Some(Region::EMPTY), 0, 1),
+        Memory::Dynamic => (Flavor::Dynamic, Some(Region::NULL), 0, 1),
     };
     let (rma, engine) = host.rma();
     let (heap, wants_messages) = (engine.links.shm.heap.clone(), engine.settings.rma_messages);
@@ -102,7 +106,8 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     let blank = |comm| Box::new(Window::new(comm, flavor));
     let id = WindowId(rma.windows.insert(blank(comm.clone())) as u32);
     let address = given.map_or(0, |region| region.start().expose_provenance() as u64);
-    let own = [mint(comm), id.0.into(), len as u64, unit as u64, alignment as u64, place, address, wants_messages.into()];
+    let own =
+        [mint(comm), id.0.into(), len as u64, unit as u64, alignment as u64, place, address, wants_messages.into()];
     let all = allgather(host, comm, own)?;
     let mut window = blank(Rc::new(Comm::new(all[0][0], comm.group().clone(), comm.rank())));
     window.targets.extend(all.iter().map(|&[_, number, size, unit, _, _, address, _]| Target {
@@ -118,12 +123,15 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     // Ranks map a block at different addresses, which agree only within a page.
     let page = rustix::param::page_size();
     let overaligned = all.iter().any(|rank| rank[4] as usize > page);
-    let direct = one_node && !(overaligned && flavor == Flavor::Allocate) && all.iter().all(|&[.., place, _, wants_messages]| place != PRIVATE && wants_messages == 0);
+    let direct = one_node
+        && !(overaligned && flavor == Flavor::Allocate)
+        && all.iter().all(|&[.., place, _, wants_messages]| place != PRIVATE && wants_messages == 0);
     let together = given.is_none() && (direct || flavor == Flavor::Shared);
 
     // Rank 0 allocates one block: the locks, then every rank's part if the window allocates them together.
     let locks = (comm.size() * size_of::<SharedLocks>()).next_multiple_of(page);
-    let alignment = if together { all.iter().map(|rank| page.min(rank[4] as usize)).max().unwrap_or(1) } else { alignment };
+    let alignment =
+        if together { all.iter().map(|rank| page.min(rank[4] as usize)).max().unwrap_or(1) } else { alignment };
     let slack = if alignment > page { alignment } else { 0 };
     let padded = |size: usize| size.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
     let parts = window.targets.iter().filter(|_| together).map(|target| padded(target.size));
@@ -158,11 +166,16 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
             window._blocks.push(Rc::new(block));
         }
         given.inspect(|&region| window.targets[comm.rank()].mapped = Some(region));
-        if direct { window.control = common } else { window._blocks.extend(common.map(Rc::new)) }
+        if direct {
+            window.control = common
+        } else {
+            window._blocks.extend(common.map(Rc::new))
+        }
         Ok(())
     });
     host.rma().0.windows[id.0 as usize] = window;
-    agree(host, comm, mapped, "map the window's memory").inspect_err(|_| drop(host.rma().0.windows.remove(id.0 as usize)))?;
+    agree(host, comm, mapped, "map the window's memory")
+        .inspect_err(|_| drop(host.rma().0.windows.remove(id.0 as usize)))?;
     Ok(id)
 }
 
@@ -208,6 +221,21 @@ impl Window {
     #[inline(always)]
     pub(super) fn locks(&self, target: usize) -> Option<&SharedLocks> {
         Some(&self.control.as_ref()?.mapping.view(target * size_of::<SharedLocks>(), 1)[0])
+    }
+
+    /// This rank's part.
+    pub fn own(&self) -> Region {
+        self.targets[self.comm.rank()].mapped.expect("its own part is mapped")
+    }
+
+    /// Fails if an epoch is open, so that the window cannot be freed.
+    pub fn ensure_closed(&self) -> Result<()> {
+        self.epochs.free()
+    }
+
+    /// Fails unless `target` is locked, as it must be for an operation with a request.
+    pub fn ensure_passive(&self, target: Option<usize>) -> Result<()> {
+        self.epochs.flush(target)
     }
 
     pub fn attach(&mut self, memory: Region) -> Result<()> {

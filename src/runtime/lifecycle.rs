@@ -57,7 +57,8 @@ pub fn initialize(cx: &mut Cx, namer: Namer) -> Result<()> {
 
     let (neighbours, on_host) = (job.neighbours().len(), job.host_ranks());
     // The masks of the host's other nodes are out of sight, but the launcher's covers them.
-    let cpus = if neighbours == on_host.len() { links.shm.cpus() } else { links.shm.cpus().union(CpuMask::of_parent()) };
+    let cpus =
+        if neighbours == on_host.len() { links.shm.cpus() } else { links.shm.cpus().union(CpuMask::of_parent()) };
     let crowded = on_host.len() > cpus.iter().count().min(os::cpu_quota().unwrap_or(usize::MAX));
     let site = Site::new(&job.nodes, settings, neighbours == job.size && job.size > cpus.iter().count());
     let helper_cpus = helper_cpus(settings, cpus, on_host.partition_point(|&rank| rank < job.rank), on_host.len())?;
@@ -85,7 +86,9 @@ fn helper_cpus(settings: &Settings, node: CpuMask, place: usize, ranks: usize) -
     let cpu = match &settings.helper_affinity {
         CpuChoice::Unpinned => return Ok(node),
         CpuChoice::Auto => online - 1 - place % online,
-        CpuChoice::Listed(cpus) if cpus.len() < ranks => bail!(Other, "{NAME} lists {} CPUs for {ranks} ranks", cpus.len()),
+        CpuChoice::Listed(cpus) if cpus.len() < ranks => {
+            bail!(Other, "{NAME} lists {} CPUs for {ranks} ranks", cpus.len())
+        }
         CpuChoice::Listed(cpus) => cpus[place] as usize,
     };
     ensure!(cpu < online, Other, "{NAME} names CPU {cpu}, and this host has 0 to {}", online - 1);
@@ -134,7 +137,8 @@ fn report(cx: &mut Cx, world: &Rc<Comm>) -> Result<()> {
     let traffic = engine.links.network.as_ref().map(|network| network.traffic()).unwrap_or_default();
     let ranks = internal::allgather(cx, world, words)?;
     // Device names differ between hosts, so each rank's go to rank 0 as text, a word for each byte.
-    let text = traffic.iter().map(|(device, sent, received)| format!("{device} {sent} {received}\n")).collect::<String>();
+    let text =
+        traffic.iter().map(|(device, sent, received)| format!("{device} {sent} {received}\n")).collect::<String>();
     let mut outgoing = vec![Vec::new(); world.size()];
     outgoing[0] = text.bytes().map(u64::from).collect();
     let text: Vec<u8> = internal::exchange(cx, world, &outgoing)?.concat().iter().map(|&byte| byte as u8).collect();
@@ -145,7 +149,9 @@ fn report(cx: &mut Cx, world: &Rc<Comm>) -> Result<()> {
         totals.iter_mut().zip(fields).for_each(|(total, field)| *total += field.parse::<u64>().unwrap_or(0));
     }
     if world.rank() == 0 {
-        let rows = devices.iter().map(|(device, [sent, received])| format!("\n  {device}: {sent} bytes sent, {received} received"));
+        let rows = devices
+            .iter()
+            .map(|(device, [sent, received])| format!("\n  {device}: {sent} bytes sent, {received} received"));
         bootstrap::say(Tally::report(&ranks, settings) + &rows.collect::<String>());
     }
     Ok(())

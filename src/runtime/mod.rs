@@ -12,7 +12,7 @@ use crate::coll::{self, Site};
 use crate::os::{Gate, Pass};
 use crate::p2p::{self, P2p};
 use crate::progress::helper::Helper;
-use crate::progress::{self, Engine, Need};
+use crate::progress::{self, Engine, Host as _, Need};
 use crate::rma::{self, Rma};
 use crate::transport::Packet;
 use crate::{bootstrap, error};
@@ -84,19 +84,16 @@ impl Cx {
         CORE.get(self).as_mut().expect("MPI is initialized")
     }
 
+    #[inline(always)]
+    fn must_hand_over(&mut self) -> bool {
+        CORE.get(self).as_ref().is_some_and(|core| core.p2p.engine.must_hand_over())
+    }
+
     #[inline(never)]
     fn hand_over(&mut self) {
         let p2p = &mut self.core().p2p;
         let chores = p2p.chores();
         p2p.engine.hand_over(chores);
-    }
-
-    /// Runs code of the user's, which may stay away for long.
-    pub fn call_out<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        if self.is_running() {
-            self.hand_over();
-        }
-        progress::Host::unlocked(self, work)
     }
 
     #[cold]
@@ -110,14 +107,18 @@ impl Cx {
     #[inline(never)]
     fn route(&mut self, packet: Packet) -> error::Result<()> {
         let Core { p2p, rma, .. } = self.core();
-        if packet.header.kind < rma::KINDS { rma.receive_packet(&mut p2p.engine, packet) } else { status::receive_packet(self, packet) }
+        if packet.header.kind < rma::KINDS {
+            rma.receive_packet(&mut p2p.engine, packet)
+        } else {
+            status::receive_packet(self, packet)
+        }
     }
 }
 
 impl Drop for Cx {
     #[inline(always)]
     fn drop(&mut self) {
-        if CORE.get(self).as_ref().is_some_and(|core| core.p2p.engine.must_hand_over()) && self.call.is_some() {
+        if self.must_hand_over() && self.call.is_some() {
             self.hand_over();
         }
         // SAFETY: the pass is this gate's, and goes with `self`.
@@ -136,11 +137,15 @@ impl progress::Host for Cx {
         &mut self.core().p2p.engine
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn poll(&mut self) -> bool {
         let mut moved = false;
         if let Some(packet) = self.engine().links.poll() {
-            let handled = if packet.header.kind < p2p::KINDS { self.core().p2p.receive_packet(packet) } else { self.route(packet) };
+            let handled = if packet.header.kind < p2p::KINDS {
+                self.core().p2p.receive_packet(packet)
+            } else {
+                self.route(packet)
+            };
             handled.unwrap_or_else(|error| broken(packet, error));
             self.engine().links.release();
             moved = true;
@@ -170,6 +175,13 @@ impl progress::Host for Cx {
         let result = work();
         self.pass = if self.call.is_some() { GATE.enter() } else { GATE.visit() };
         result
+    }
+
+    fn call_out<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        if self.must_hand_over() {
+            self.hand_over();
+        }
+        self.unlocked(work)
     }
 
     fn note_long_wait(&mut self, since: Option<Duration>) {

@@ -111,7 +111,8 @@ pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -
 /// The world ranks that have not started the collective with this tag, or do not answer.
 fn absentees(cx: &mut Cx, comm: &Comm, tag: i32) -> Vec<Rank> {
     let everyone = comm.group().iter().chain(comm.remote().into_iter().flat_map(|remote| remote.iter()));
-    let (asked, context): (Vec<_>, _) = (everyone.filter(|&rank| rank != job().rank).take(MAX_ASKED).collect(), comm.context());
+    let (asked, context): (Vec<_>, _) =
+        (everyone.filter(|&rank| rank != job().rank).take(MAX_ASKED).collect(), comm.context());
     cx.core().inquiries.answers.clear();
     for &rank in &asked {
         cx.engine().send(rank, Header { kind: ASK, c: context, ..Header::default() }, &[], Need::None);
@@ -150,14 +151,19 @@ fn wildcard(value: i32, name: &str) -> String {
 fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
     let now = os::now();
     let waits = cx.core().inquiries.waits.iter();
-    let waits: Vec<_> = waits.map(|(call, since)| format!("in {call} for {:.1} s", (now - *since).as_secs_f64())).collect();
+    let waits: Vec<_> =
+        waits.map(|(call, since)| format!("in {call} for {:.1} s", (now - *since).as_secs_f64())).collect();
     let mut text = if waits.is_empty() { "running".into() } else { waits.join(", and ") };
     let (mut awaited, mut lines, mut collectives) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
-    let (unexpected, pending): (Vec<_>, Vec<_>) = cx.core().p2p.pending().partition(|it| matches!(it.role, Role::Unexpected(_)));
+    let (unexpected, pending): (Vec<_>, Vec<_>) =
+        cx.core().p2p.pending().partition(|it| matches!(it.role, Role::Unexpected(_)));
     for &Pending { role, envelope: Envelope { context, source, tag }, len } in pending.iter().take(MAX_ASKED) {
         let Some((name, comm, is_window)) = find(cx, context) else { continue };
         let peer = match role {
-            Role::Posted => usize::try_from(source).ok().filter(|&rank| rank < comm.peers().len()).map(|rank| comm.peers().world_rank(rank)),
+            Role::Posted => usize::try_from(source)
+                .ok()
+                .filter(|&rank| rank < comm.peers().len())
+                .map(|rank| comm.peers().world_rank(rank)),
             Role::Receiving(peer) | Role::Sending(peer) | Role::Unexpected(peer) => Some(peer),
         };
         let who = match peer.map(|world| (world, comm.peers().rank_of(world).unwrap_or(0))) {
@@ -174,7 +180,9 @@ fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
                 let absent = absentees(cx, &comm, tag);
                 let line = match absent.is_empty() {
                     true => format!("a collective on {name}, which all ranks have started: do their calls match?"),
-                    false => format!("a collective on {name}; world ranks that have not arrived: {}", ranges(absent.clone())),
+                    false => {
+                        format!("a collective on {name}; world ranks that have not arrived: {}", ranges(absent.clone()))
+                    }
                 };
                 awaited.extend(absent);
                 lines.push(line);
@@ -188,7 +196,8 @@ fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
         awaited.extend(peer);
     }
     let windows = cx.core().rma.windows();
-    let silent: Vec<_> = windows.flat_map(|window| window.awaited().map(|rank| window.comm.group().world_rank(rank))).collect();
+    let silent: Vec<_> =
+        windows.flat_map(|window| window.awaited().map(|rank| window.comm.group().world_rank(rank))).collect();
     let full: Vec<_> = cx.engine().backlogs().map(|(peer, _)| peer).collect();
     for (ranks, what) in [(silent, "a lock or reply of the window"), (full, "room to send")] {
         lines.extend((!ranks.is_empty()).then(|| format!("{what} at world ranks {}", ranges(ranks.clone()))));
@@ -196,10 +205,11 @@ fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
     }
     list(&mut text, "waits for", lines.len(), lines);
     let messages = nearest(&pending, unexpected);
-    let lines = messages.iter().take(SHOWN).map(|&Pending { envelope: Envelope { context, source, tag }, len, .. }| {
-        let name = find(cx, context).map_or("a freed communicator".into(), |(name, ..)| name);
-        format!("{len} bytes from rank {source}, tag {tag}, on {name}")
-    });
+    let lines =
+        messages.iter().take(SHOWN).map(|&Pending { envelope: Envelope { context, source, tag }, len, .. }| {
+            let name = find(cx, context).map_or("a freed communicator".into(), |(name, ..)| name);
+            format!("{len} bytes from rank {source}, tag {tag}, on {name}")
+        });
     list(&mut text, "unmatched message:", messages.len(), lines.collect());
     (text, if waits.is_empty() { BTreeSet::new() } else { awaited })
 }
@@ -210,7 +220,9 @@ fn nearest(pending: &[Pending], mut unexpected: Vec<Pending>) -> Vec<Pending> {
     unexpected.retain(|message| message.envelope.context & 3 == 0);
     unexpected.sort_by_cached_key(|&Pending { envelope: message, .. }| {
         let differs = |wanted, found| u8::from(wanted != ANY && wanted != found);
-        let distance = |it: Envelope| u8::from(it.context != message.context) + differs(it.source, message.source) + differs(it.tag, message.tag);
+        let distance = |it: Envelope| {
+            u8::from(it.context != message.context) + differs(it.source, message.source) + differs(it.tag, message.tag)
+        };
         patterns().map(distance).min()
     });
     unexpected

@@ -32,7 +32,12 @@ type Open = fn(&Job, &'static Settings, &[Device]) -> Result<Box<dyn Transport>>
 /// The registry, the preferred first.
 pub const NETWORKS: &[Network] = &[
     #[cfg(feature = "verbs")]
-    Network { name: "verbs", stands_for: &["rc_verbs", "rc_mlx5"], devices: super::verbs::devices, open: super::verbs::open },
+    Network {
+        name: "verbs",
+        stands_for: &["rc_verbs", "rc_mlx5"],
+        devices: super::verbs::devices,
+        open: super::verbs::open,
+    },
     Network { name: "tcp", stands_for: &["tcp"], devices: tcp::devices, open: tcp::open },
 ];
 
@@ -46,8 +51,10 @@ const ALIASES: [(&str, &str); 6] = [
     ("self posix sysv cma tcp rc_verbs rc_mlx5", ""),
 ];
 /// Site scripts carry these too. They select nothing here.
-const FOREIGN: [&str; 15] =
-    ["ud", "dc", "xpmem", "knem", "srd", "gga", "rc_gda", "cuda", "gdr", "rocm", "ze", "gaudi", "ugni", "rdmacm", "sockcm"];
+const FOREIGN: [&str; 15] = [
+    "ud", "dc", "xpmem", "knem", "srd", "gga", "rc_gda", "cuda", "gdr", "rocm", "ze", "gaudi", "ugni", "rdmacm",
+    "sockcm",
+];
 
 fn has_word(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)
@@ -75,10 +82,13 @@ fn names_device(pattern: &str, device: &str) -> bool {
 /// Every transport's devices, a line for each.
 pub fn inventory() -> String {
     let lines = NETWORKS.iter().flat_map(|network| match (network.devices)() {
-        Ok(devices) => devices.into_iter().map(|Device { name, state, .. }| match state {
-            Ok(facts) => format!("  {name} ({}): {facts}\n", network.name),
-            Err(reason) => format!("  {name} ({}): unusable, {reason}\n", network.name),
-        }).collect(),
+        Ok(devices) => devices
+            .into_iter()
+            .map(|Device { name, state, .. }| match state {
+                Ok(facts) => format!("  {name} ({}): {facts}\n", network.name),
+                Err(reason) => format!("  {name} ({}): unusable, {reason}\n", network.name),
+            })
+            .collect(),
         Err(reason) => vec![format!("  {}: unusable, {reason}\n", network.name)],
     });
     let missing = if cfg!(feature = "verbs") { "" } else { "  verbs: unusable, this build left it out\n" };
@@ -94,7 +104,9 @@ pub struct Choice {
 pub fn choose(job: &mut Job, settings: &'static Settings) -> Result<Choice> {
     let transports = &settings.transports;
     for name in transports.names.iter().map(|name| name.trim_start_matches('\\').trim_end_matches(":aux")) {
-        let foreign = FOREIGN.iter().any(|stem| name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('_')));
+        let foreign = FOREIGN
+            .iter()
+            .any(|stem| name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('_')));
         let known = foreign || ALIASES.iter().any(|(aliases, _)| has_word(aliases, name));
         ensure!(known, Other, "UCX_TLS={transports} names the unknown transport {name}: use self, sm, tcp or rc");
     }
@@ -118,12 +130,22 @@ pub fn choose(job: &mut Job, settings: &'static Settings) -> Result<Choice> {
         let their_wishes = their_wishes.replace('~', "=").replace('+', ";");
         let both = || format!("rank {} has {wishes}, and rank {other} has {their_wishes}", job.rank).replace(';', " ");
         if !agreed.starts_with(&format!("{layout:x}/")) {
-            bail!(Other, "ranks disagree on who shares memory (MPIR_CVAR_NOLOCAL, MPIR_CVAR_NUM_CLIQUES, UCX_TLS): {}", both());
+            bail!(
+                Other,
+                "ranks disagree on who shares memory (MPIR_CVAR_NOLOCAL, MPIR_CVAR_NUM_CLIQUES, UCX_TLS): {}",
+                both()
+            );
         }
         let is_far = job.nodes[other as usize] != job.nodes[job.rank as usize];
-        let mut has_route = || network.as_mut().filter(|_| is_far).map_or(Ok(true), |it| it.can_reach(other, wishes == their_wishes));
+        let mut has_route =
+            || network.as_mut().filter(|_| is_far).map_or(Ok(true), |it| it.can_reach(other, wishes == their_wishes));
         if !agreed.ends_with(kind) || !has_route()? {
-            bail!(Other, "ranks disagree on the network, which leaves no route: {}. This host has:\n{}", both(), inventory().trim_end());
+            bail!(
+                Other,
+                "ranks disagree on the network, which leaves no route: {}. This host has:\n{}",
+                both(),
+                inventory().trim_end()
+            );
         }
     }
     Ok(Choice { cross_copy, network })
@@ -134,7 +156,8 @@ fn open_network(job: &Job, settings: &'static Settings) -> Result<(&'static str,
     let refuse = |why: String| error!(Other, "{why}. This host has:\n{}", inventory().trim_end());
     let found: Vec<_> = NETWORKS.iter().map(|network| (network, (network.devices)().unwrap_or_default())).collect();
     for pattern in &wanted.names {
-        let named: Vec<_> = found.iter().flat_map(|(_, devices)| devices).filter(|it| names_device(pattern, &it.name)).collect();
+        let named: Vec<_> =
+            found.iter().flat_map(|(_, devices)| devices).filter(|it| names_device(pattern, &it.name)).collect();
         if named.is_empty() && !wanted.negated {
             return Err(refuse(format!("UCX_NET_DEVICES={wanted} names {pattern}, and there is no such device")));
         }
@@ -170,12 +193,16 @@ mod tests {
     #[test]
     fn devices_are_named_with_or_without_ports_and_by_range() {
         let patterns = ["mlx5_2:1", "mlx5_2", "mlx5_[0-3]:1", "mlx5_[1-2]", "mlx5_2:2", "mlx5", "mlx5_[3-9]"];
-        assert_eq!(patterns.map(|pattern| names_device(pattern, "mlx5_2:1")), [true, true, true, true, false, false, false]);
+        assert_eq!(
+            patterns.map(|pattern| names_device(pattern, "mlx5_2:1")),
+            [true, true, true, true, false, false, false]
+        );
     }
 
     #[test]
     fn aliases_mean_what_they_do_in_ucx() {
-        let allows = |list| ["posix", "cma", "tcp", "rc_verbs"].map(|name| allows_any(&NameList::parse(list).unwrap(), &[name]));
+        let allows =
+            |list| ["posix", "cma", "tcp", "rc_verbs"].map(|name| allows_any(&NameList::parse(list).unwrap(), &[name]));
         assert_eq!(allows("self,sm"), [true, true, false, false]);
         assert_eq!(allows("mm,ib,tcp:aux"), [true, false, false, true]);
         assert_eq!(allows("^rc,cma"), [true, false, true, false]);

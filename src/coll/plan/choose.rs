@@ -24,8 +24,15 @@ pub struct Tuning {
 }
 
 impl Tuning {
-    pub const DEFAULT: Self =
-        Self { short: 8 << 10, long_block: 16 << 10, piece: 256 << 10, bruck: (256, 16), window: 32, xor_pairs: false, flat: false };
+    pub const DEFAULT: Self = Self {
+        short: 8 << 10,
+        long_block: 16 << 10,
+        piece: 256 << 10,
+        bruck: (256, 16),
+        window: 32,
+        xor_pairs: false,
+        flat: false,
+    };
 }
 
 /// The root of a collective, as one rank names it.
@@ -186,7 +193,9 @@ impl Planner<'_> {
             return plan.barrier_star(self.team());
         }
         let Some((leaders, _, local, _)) = self.levels(0) else { return plan.barrier(self.team()) };
-        plan.barrier_around(local, |plan| Team::of(&leaders, self.rank).into_iter().for_each(|team| plan.barrier(team)));
+        plan.barrier_around(local, |plan| {
+            Team::of(&leaders, self.rank).into_iter().for_each(|team| plan.barrier(team))
+        });
     }
 
     pub(super) fn bcast(&self, root: usize, data: Span, plan: &mut Plan) {

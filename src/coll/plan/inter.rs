@@ -64,9 +64,8 @@ impl Planner<'_> {
                 self.scatter(0, Blocks::Even(all, recv), recv, Span::output(recv), plan);
             }
             Call::Scatterv { root: Root::Me, send, .. } => each_remote(plan, Blocks::Inputs(send), Plan::send),
-            Call::Scatter { root: Root::Rank(root), recv, .. } | Call::Scatterv { root: Root::Rank(root), recv, .. } => {
-                plan.recv(far(root), Span::output(recv))
-            }
+            Call::Scatter { root: Root::Rank(root), recv, .. }
+            | Call::Scatterv { root: Root::Rank(root), recv, .. } => plan.recv(far(root), Span::output(recv)),
             Call::Allgather { send, recv } => {
                 let all = gathered(plan, send);
                 leaders(plan, 0, all, Span::output(remote * recv));
@@ -81,7 +80,8 @@ impl Planner<'_> {
                 }
                 plan.wait();
                 self.bcast(0, all, plan);
-                (0..remote).for_each(|rank| plan.copy(Blocks::Cut(all, &cuts).get(rank), Blocks::Outputs(recv).get(rank)));
+                (0..remote)
+                    .for_each(|rank| plan.copy(Blocks::Cut(all, &cuts).get(rank), Blocks::Outputs(recv).get(rank)));
             }
             Call::Alltoall { send, recv } => {
                 plan.alltoall_scattered(self.team(), Some(remote), (inputs(send), outputs(recv)), self.tuning.window)

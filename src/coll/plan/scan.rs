@@ -35,7 +35,12 @@ impl Plan {
     }
 
     /// Pieces flow along the ranks in a pipeline, so that each rank sends the vector once.
-    pub(super) fn scan_chain(&mut self, Reduction { team, input, output, .. }: Reduction, exclusive: bool, piece: usize) {
+    pub(super) fn scan_chain(
+        &mut self,
+        Reduction { team, input, output, .. }: Reduction,
+        exclusive: bool,
+        piece: usize,
+    ) {
         let (incoming, outgoing) = (self.temp(piece), self.temp(if exclusive { piece } else { 0 }));
         let last = team.me + 1 == team.size;
         for index in 0..input.len.div_ceil(piece) {

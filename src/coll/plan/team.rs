@@ -51,8 +51,7 @@ impl<'a> Team<'a> {
         let (mut first, mut end, mut head) = (0, self.size, root);
         while end - first > 1 {
             let middle = first + (end - first) / 2;
-            let (kept, given) =
-                if head < middle { (first..middle, middle..end) } else { (middle..end, first..middle) };
+            let (kept, given) = if head < middle { (first..middle, middle..end) } else { (middle..end, first..middle) };
             let branch = |other| Branch { peer: self.peer(other), first: given.start, end: given.end };
             if given.contains(&self.me) {
                 parent = (self.me == given.start).then(|| branch(head));

@@ -124,6 +124,17 @@ impl Datatype {
         counted.filter(|(count, _)| *count > 0)
     }
 
+    /// The type that the same constructors make if each predefined type is so many plain bytes, as it is in a file.
+    pub fn with_sizes(self: &Rc<Self>, size_of: &mut dyn FnMut(Basic) -> Result<usize>) -> Result<Rc<Self>> {
+        Self::new(match self.predefined() {
+            Some(basic) if basic.form() == Form::Marker => return Ok(self.clone()),
+            Some(basic) => Recipe::Contiguous { count: size_of(basic)?, old: Self::basic(Basic::Byte) },
+            None => self
+                .recipe
+                .with_types(self.recipe.types().iter().map(|old| old.with_sizes(size_of)).collect::<Result<_>>()?),
+        })
+    }
+
     pub fn commit(&self) {
         self.committed.set(true);
     }

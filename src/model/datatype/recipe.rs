@@ -47,7 +47,7 @@ pub struct Spread {
 }
 
 /// The arrays within one recipe are equally long.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Recipe {
     Basic(Basic),
     /// A Fortran kind that the user asked for by its precision and range, and the type that holds it.
@@ -119,6 +119,24 @@ impl Recipe {
             | Self::Subarray { old, .. }
             | Self::Darray { old, .. } => std::slice::from_ref(old),
         }
+    }
+
+    /// The same constructor on other types, one for each of [`Self::types`].
+    pub(super) fn with_types(&self, new: Vec<Rc<Datatype>>) -> Self {
+        let mut recipe = self.clone();
+        match &mut recipe {
+            Self::Basic(_) | Self::Kind { .. } => {}
+            Self::Struct { types, .. } => *types = new,
+            Self::Dup(old)
+            | Self::Contiguous { old, .. }
+            | Self::Vector { old, .. }
+            | Self::Indexed { old, .. }
+            | Self::IndexedBlock { old, .. }
+            | Self::Resized { old, .. }
+            | Self::Subarray { old, .. }
+            | Self::Darray { old, .. } => old.clone_from(&new[0]),
+        }
+        recipe
     }
 
     pub(super) fn alignment(&self) -> usize {

@@ -77,7 +77,8 @@ impl Ring {
             return (Position { slot, byte: at.byte }, 0);
         }
         let (offset, room) = (at.byte as usize & (self.bytes.len() - 1), len.next_multiple_of(LINE));
-        let (skipped, offset) = if offset + room > self.bytes.len() { (self.bytes.len() - offset, 0) } else { (0, offset) };
+        let (skipped, offset) =
+            if offset + room > self.bytes.len() { (self.bytes.len() - offset, 0) } else { (0, offset) };
         (Position { slot, byte: at.byte.wrapping_add((skipped + room) as u32) }, offset)
     }
 
@@ -142,7 +143,8 @@ impl Writer {
     #[inline(never)]
     fn claim(&self, len: usize) -> Option<Position> {
         let head = self.ring.head();
-        let advance = |tail| Some(self.ring.place(Position::unpack(tail), len).0).filter(|&end| self.ring.fits(head, end));
+        let advance =
+            |tail| Some(self.ring.place(Position::unpack(tail), len).0).filter(|&end| self.ring.fits(head, end));
         let claimed = self.ring.ends.tail.0.fetch_update(Relaxed, Relaxed, |tail| advance(tail).map(Position::pack));
         claimed.ok().map(Position::unpack)
     }
@@ -198,7 +200,11 @@ impl Reader {
 impl Ring {
     pub fn on_heap(slots: usize, bytes: usize) -> Self {
         let slots = Vec::leak((0..slots).map(|_| Slot::default()).collect());
-        Self { ends: Box::leak(Box::default()), slots, bytes: Box::leak(Box::new(crate::os::Scratch::new(bytes).unwrap())).region() }
+        Self {
+            ends: Box::leak(Box::default()),
+            slots,
+            bytes: Box::leak(Box::new(crate::os::Scratch::new(bytes).unwrap())).region(),
+        }
     }
 }
 

@@ -60,7 +60,16 @@ impl Door {
     pub fn open(job: &Job, ports: Vec<Port>, timeout: Duration) -> Result<Self> {
         let watcher = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?);
         let (hosts, rank, secret) = (job.hosts.clone(), job.rank, os::random());
-        let mut door = Self { ports: Vec::new(), listeners: Vec::new(), strangers: VecDeque::new(), secret, rank, hosts, timeout, watcher };
+        let mut door = Self {
+            ports: Vec::new(),
+            listeners: Vec::new(),
+            strangers: VecDeque::new(),
+            secret,
+            rank,
+            hosts,
+            timeout,
+            watcher,
+        };
         let (mut card, mut failure) = (format!("{secret:x}"), error!(Other, "the devices have no address"));
         for port in ports.into_iter().take(MAX_PORTS) {
             // An IPv6 address may still be tentative, which is no reason to give the others up.
@@ -113,7 +122,11 @@ impl Door {
         let secret = u128::from_str_radix(fields.next().unwrap_or(""), 16).context("a peer's card")?;
         let theirs: Vec<_> = fields.filter_map(|address| address.parse().ok()).collect();
         let same_host = self.hosts[peer as usize] == self.hosts[self.rank as usize];
-        Ok(interface::route(&self.ports, &theirs, same_host, routed).map(|(port, address)| Route { port, address, secret }))
+        Ok(interface::route(&self.ports, &theirs, same_host, routed).map(|(port, address)| Route {
+            port,
+            address,
+            secret,
+        }))
     }
 
     /// Blocks for one round trip, which needs only the peer's kernel. `None` if that has not answered in a second.
@@ -139,7 +152,11 @@ impl Door {
                         self.strangers.push_back((socket, port));
                     }
                     Err(error) if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
-                        ensure!(self.strangers.pop_front().is_some(), Other, "cannot accept a connection (`ulimit -n`): {error}");
+                        ensure!(
+                            self.strangers.pop_front().is_some(),
+                            Other,
+                            "cannot accept a connection (`ulimit -n`): {error}"
+                        );
                     }
                     Err(_) => break,
                 }

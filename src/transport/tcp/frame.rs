@@ -34,7 +34,11 @@ impl Inflow {
     }
 
     /// Takes the next packet off the front of `bytes`. With `None`, all of them have been stored or kept.
-    pub fn parse(&mut self, bytes: &mut Region, exposed: impl Fn(u32) -> Option<Region>) -> Result<Option<(Header, Region)>> {
+    pub fn parse(
+        &mut self,
+        bytes: &mut Region,
+        exposed: impl Fn(u32) -> Option<Region>,
+    ) -> Result<Option<(Header, Region)>> {
         loop {
             if let Some(rest) = self.direct {
                 let len = rest.len().min(bytes.len());
@@ -48,10 +52,21 @@ impl Inflow {
             let mut words = [[0; 8]; 4];
             bytes.read(words.as_flattened_mut());
             let [first, c, d, len] = words.map(u64::from_le_bytes);
-            let (header, len) = (Header { kind: first as u8, flags: (first >> 8) as u8, a: (first >> 16) as u16, b: (first >> 32) as u32, c, d }, len as usize);
+            let (header, len) = (
+                Header {
+                    kind: first as u8,
+                    flags: (first >> 8) as u8,
+                    a: (first >> 16) as u16,
+                    b: (first >> 32) as u32,
+                    c,
+                    d,
+                },
+                len as usize,
+            );
             if header.kind == DIRECT {
                 let memory = exposed(header.b).filter(|it| c as usize <= it.len() && len <= it.len() - c as usize);
-                self.direct = Some(memory.ok_or_else(|| error!(Intern, "a write outside exposed memory"))?.part(c as usize, len));
+                self.direct =
+                    Some(memory.ok_or_else(|| error!(Intern, "a write outside exposed memory"))?.part(c as usize, len));
                 *bytes = bytes.after(PREFIX);
                 continue;
             }
@@ -85,7 +100,9 @@ mod tests {
             let buffer = Scratch::new(joined.len())?;
             let mut bytes = buffer.region();
             bytes.write(&joined);
-            while let Some((header, payload)) = inflow.parse(&mut bytes, |token| (token == 1).then(|| memory.region().part(8, 64)))? {
+            while let Some((header, payload)) =
+                inflow.parse(&mut bytes, |token| (token == 1).then(|| memory.region().part(8, 64)))?
+            {
                 packets.push((header, payload.to_vec()));
             }
             Ok(())

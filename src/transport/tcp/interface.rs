@@ -24,7 +24,8 @@ fn ip(address: &SockaddrStorage) -> Option<IpAddr> {
 
 /// A link-local address needs its interface named to mean anything, and every link has one.
 fn port(entry: &InterfaceAddress) -> Option<Port> {
-    let address = ip(entry.address.as_ref()?).filter(|it| !matches!(it, IpAddr::V6(it) if it.is_unicast_link_local()))?;
+    let address =
+        ip(entry.address.as_ref()?).filter(|it| !matches!(it, IpAddr::V6(it) if it.is_unicast_link_local()))?;
     Some(Port { device: entry.interface_name.clone(), address, mask: ip(entry.netmask.as_ref()?)? })
 }
 
@@ -40,7 +41,11 @@ pub fn devices() -> Result<Vec<Device>, String> {
         let state = match flags.contains(InterfaceFlags::IFF_UP | InterfaceFlags::IFF_RUNNING) {
             false => Err("it is down".into()),
             true if addresses.is_empty() => Err("it has no address".into()),
-            true => Ok(format!("{}; frames of {} bytes; atomics in software", addresses.join(", "), super::frame::MAX_PAYLOAD)),
+            true => Ok(format!(
+                "{}; frames of {} bytes; atomics in software",
+                addresses.join(", "),
+                super::frame::MAX_PAYLOAD
+            )),
         };
         devices.push(Device { name: name.clone(), state, numa_node: numa_node_of(&format!("net/{name}")) });
     }
@@ -67,7 +72,8 @@ impl Port {
 /// The index of one of `own`, and one of `theirs`: on one subnet, or else, if `routed`, of one family.
 pub fn route(own: &[Port], theirs: &[SocketAddr], same_host: bool, routed: bool) -> Option<(usize, SocketAddr)> {
     // On another host, an address that this one has too is a loopback or a container bridge.
-    let usable = |to: &&SocketAddr| same_host || own.iter().all(|port| port.address != to.ip()) && !to.ip().is_loopback();
+    let usable =
+        |to: &&SocketAddr| same_host || own.iter().all(|port| port.address != to.ip()) && !to.ip().is_loopback();
     let pairs = || (0..own.len()).flat_map(|at| theirs.iter().filter(usable).map(move |to| (at, *to)));
     let class = |address: IpAddr| (address.is_ipv4(), address.is_loopback());
     let far = || pairs().find(|(at, to)| routed && class(own[*at].address) == class(to.ip()));
@@ -80,7 +86,11 @@ mod tests {
 
     #[test]
     fn a_shared_subnet_wins_over_a_routed_one() {
-        let port = |address: &str| Port { device: String::new(), address: address.parse().unwrap(), mask: [255, 255, 255, 0].into() };
+        let port = |address: &str| Port {
+            device: String::new(),
+            address: address.parse().unwrap(),
+            mask: [255, 255, 255, 0].into(),
+        };
         let own = ["192.0.2.1", "198.51.100.1"].map(port);
         let [same, far, near] = ["192.0.2.1:1", "203.0.113.2:1", "198.51.100.2:1"].map(|text| text.parse().unwrap());
         assert_eq!(route(&own, &[same, far, near], false, true), Some((1, near)));

@@ -196,7 +196,8 @@ impl Tcp {
     /// Tells whether nothing is left unsent.
     fn flush(&mut self, to: Rank) -> bool {
         let peer = self.peers.get_mut(&to).expect("connected");
-        let (mut unsent, number, more) = (std::mem::take(&mut peer.unsent), peer.data.expect("connected"), peer.direct.is_some());
+        let (mut unsent, number, more) =
+            (std::mem::take(&mut peer.unsent), peer.data.expect("connected"), peer.direct.is_some());
         if !unsent.is_empty() {
             // SAFETY: the vector is not touched during the call.
             let written = self.put(number, unsafe { Region::new(unsent.as_mut_ptr(), unsent.len()) }, more);
@@ -232,7 +233,8 @@ impl Tcp {
             }
         };
         let peer = self.peers.get_mut(&link.peer).expect("connected");
-        (peer.received, self.traffic[link.port][1]) = (peer.received + len as u64, self.traffic[link.port][1] + len as u64);
+        (peer.received, self.traffic[link.port][1]) =
+            (peer.received + len as u64, self.traffic[link.port][1] + len as u64);
         if !self.summoning.is_empty() && peer.received >= peer.wanted {
             self.summoning.remove(&link.peer);
         }
@@ -256,7 +258,11 @@ impl Tcp {
             inflow.partial.clear();
         }
         self.reading.take_if(|(_, bytes)| bytes.is_empty());
-        parsed.unwrap_or_else(|error| self.fail(from, port, error)).map(|(header, payload)| Packet { from, header, payload })
+        parsed.unwrap_or_else(|error| self.fail(from, port, error)).map(|(header, payload)| Packet {
+            from,
+            header,
+            payload,
+        })
     }
 }
 
@@ -284,7 +290,8 @@ impl Transport for Tcp {
         os::extend_with(&mut peer.unsent, payload.len, |room| payload.write(room));
         peer.queued += (PREFIX + payload.len) as u64;
         // Only a burst is held back: the first packet since the last poll goes at once.
-        let in_burst = header.flags & UNHURRIED != 0 && peer.wrote_at == Some(self.polls) && self.settings.async_progress;
+        let in_burst =
+            header.flags & UNHURRIED != 0 && peer.wrote_at == Some(self.polls) && self.settings.async_progress;
         if in_burst && peer.unsent.len() < COALESCE || !self.flush(to) {
             self.flush_later(to);
         }
@@ -335,7 +342,10 @@ impl Transport for Tcp {
     fn summon(&mut self, peer: Rank) {
         if let Some(bell) = self.connection(peer, true) {
             // A full or closed bell has been rung enough.
-            let _ = self.connections[bell].link.socket.send_with_flags(&self.peers[&peer].queued.to_le_bytes(), libc::MSG_NOSIGNAL);
+            let _ = self.connections[bell]
+                .link
+                .socket
+                .send_with_flags(&self.peers[&peer].queued.to_le_bytes(), libc::MSG_NOSIGNAL);
         }
     }
 
@@ -359,7 +369,10 @@ impl Transport for Tcp {
         let (number, from) = (self.connection(to, false).expect("data"), from.part(0, from.len().min(MAX_DIRECT)));
         let peer = self.peers.get_mut(&to).expect("connected");
         let mut sent = *peer.direct.get_or_insert_with(|| {
-            peer.unsent.extend(frame::prefix(Header { kind: DIRECT, b: key.token, c: offset as u64, ..Header::default() }, from.len()));
+            peer.unsent.extend(frame::prefix(
+                Header { kind: DIRECT, b: key.token, c: offset as u64, ..Header::default() },
+                from.len(),
+            ));
             peer.queued += (PREFIX + from.len()) as u64;
             0
         });

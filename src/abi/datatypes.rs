@@ -1,0 +1,341 @@
+//! Datatype constructors.
+
+use super::attributes::{self, Holder};
+use super::frame::objects::{Labels, TypeEntry, handle_of};
+use super::prelude::*;
+use crate::model::{Basic, Datatype, Distribution, Form as Shape, Order, Recipe, Slice, Spread, Unit};
+
+/// A handle for `datatype`: its own if it is predefined, and otherwise a new one.
+pub fn handle_for(cx: &mut Cx, datatype: &Rc<Datatype>) -> Result<i32> {
+    let types = &mut cx.objects().types;
+    let known = match datatype.recipe() {
+        Recipe::Basic(basic) => Some(handle_of(*basic)),
+        Recipe::Kind { .. } => {
+            types.iter().find(|(_, entry)| Rc::ptr_eq(&entry.datatype, datatype)).map(|(handle, _)| handle)
+        }
+        _ => None,
+    };
+    known.map_or_else(|| types.insert(TypeEntry { datatype: datatype.clone(), labels: Labels::default() }), Ok)
+}
+
+fn create(cx: &mut Cx, recipe: Recipe, Width(large): Width, out: Out<MPI_Datatype>) -> Result<()> {
+    let datatype = Datatype::with_counts(recipe, large)?;
+    out.give(cx.objects().types.insert(TypeEntry { datatype, labels: Labels::default() })?)
+}
+
+fn places(count: usize, displacements: List<Span>) -> Result<Vec<isize>> {
+    Ok(displacements.read(count)?.into_iter().map(|place| place as isize).collect())
+}
+
+fn order_of(order: Int) -> Result<Order> {
+    match order.value {
+        MPI_ORDER_C => Ok(Order::C),
+        MPI_ORDER_FORTRAN => Ok(Order::Fortran),
+        _ => Err(order.invalid(Class::Arg, "MPI_ORDER_C or MPI_ORDER_FORTRAN")),
+    }
+}
+
+pub fn MPI_Type_contiguous(
+    cx: &mut Cx,
+    count: Count,
+    oldtype: MPI_Datatype,
+    newtype: Out<MPI_Datatype>,
+    width: Width,
+) -> Result<()> {
+    let recipe = Recipe::Contiguous { count: count.count()?, old: cx.datatype(oldtype)?.clone() };
+    create(cx, recipe, width, newtype)
+}
+
+fn vector(
+    cx: &mut Cx,
+    count: Count,
+    blocklength: Count,
+    stride: Span,
+    unit: Unit,
+    oldtype: MPI_Datatype,
+) -> Result<Recipe> {
+    let (count, block) = (count.count()?, blocklength.natural(Class::Arg)?);
+    Ok(Recipe::Vector { count, block, stride: stride.value as isize, unit, old: cx.datatype(oldtype)?.clone() })
+}
+
+pub fn MPI_Type_vector(
+    cx: &mut Cx,
+    count: Count,
+    blocklength: Count,
+    stride: Count,
+    oldtype: MPI_Datatype,
+    newtype: Out<MPI_Datatype>,
+    width: Width,
+) -> Result<()> {
+    vector(cx, count, blocklength, stride, Unit::Extents, oldtype).and_then(|recipe| create(cx, recipe, width, newtype))
+}
+
+pub fn MPI_Type_create_hvector(
+    cx: &mut Cx,
+    count: Count,
+    blocklength: Count,
+    stride: Span,
+    oldtype: MPI_Datatype,
+    newtype: Out<MPI_Datatype>,
+    width: Width,
+) -> Result<()> {
+    vector(cx, count, blocklength, stride, Unit::Bytes, oldtype).and_then(|recipe| create(cx, recipe, width, newtype))
+}
+
+fn indexed(
+    cx: &mut Cx,
+    count: Count,
+    blocks: List<Count>,
+    displacements: List<Span>,
+    unit: Unit,
+    oldtype: MPI_Datatype,
+) -> Result<Recipe> {
+    let (count, old) = (count.count()?, cx.datatype(oldtype)?.clone());
+    Ok(Recipe::Indexed {
+        blocks: blocks.naturals(count, Class::Arg)?,
+        places: places(count, displacements)?,
+        unit,
+        old,
+    })
+}
+
+pub fn MPI_Type_indexed(
+    cx: &mut Cx,
+    count: Count,
+    array_of_blocklengths: List<Count>,
+    array_of_displacements: List<Count>,
+    oldtype: MPI_Datatype,
+    newtype: Out<MPI_Datatype>,
+    width: Width,
+) -> Result<()> {
+    let recipe = indexed(cx, count, array_of_blocklengths, array_of_displacements, Unit::Extents, oldtype)?;
+    create(cx, recipe, width, newtype)
+}
+
+pub fn MPI_Type_create_hindexed(
+    cx: &mut Cx,
+    count: Count,
+    array_of_blocklengths: List<Count>,
+    array_of_displacements: List<Span>,
+    oldtype: MPI_Datatype,
+    newtype: Out<MPI_Datatype>,
+    width: Width,
+) -> Result<()> {
+    let recipe = indexed(cx, count, array_of_blocklengths, array_of_displacements, Unit::Bytes, oldtype)?;
+    create(cx, recipe, width, newtype)
+}
+
+fn indexed_block(
+    cx: &mut Cx,
+    count: Count,
+    blocklength: Count,
+    displacements: List<Span>,
+    unit: Unit,
+    oldtype: MPI_Datatype,
+) -> Result<Recipe> {
+    let (places, old) = (places(count.count()?, displacements)?, cx.datatype(oldtype)?.clone());
+    Ok(Recipe::IndexedBlock { block: blocklength.natural(Class::Arg)?, places, unit, old })
+}
+
+pub fn MPI_Type_create_indexed_block(
+    cx: &mut Cx,
+    count: Count,
+    blocklength: Count,
+    array_of_displacements: List<Count>,
+    oldtype: MPI_Datatype,
+    newtype: Out<MPI_Datatype>,
+    width: Width,
+) -> Result<()> {
+    let recipe = indexed_block(cx, count, blocklength, array_of_displacements, Unit::Extents, oldtype)?;
+    create(cx, recipe, width, newtype)
+}
+
+pub fn MPI_Type_create_hindexed_block(
+    cx: &mut Cx,
+    count: Count,
+    blocklength: Count,
+    array_of_displacements: List<Span>,
+    oldtype: MPI_Datatype,
+    newtype: Out<MPI_Datatype>,
+    width: Width,
+) -> Result<()> {
+    let recipe = indexed_block(cx, count, blocklength, array_of_displacements, Unit::Bytes, oldtype)?;
+    create(cx, recipe, width, newtype)
+}
+
+pub fn MPI_Type_create_struct(
+    cx: &mut Cx,
+    count: Count,
+    array_of_blocklengths: List<Count>,
+    array_of_displacements: List<Span>,
+    array_of_types: List<MPI_Datatype>,
+    newtype: Out<MPI_Datatype>,
+    width: Width,
+) -> Result<()> {
+    let count = count.count()?;
+    let (blocks, places, types) = (
+        array_of_blocklengths.naturals(count, Class::Arg)?,
+        places(count, array_of_displacements)?,
+        array_of_types.items(count)?,
+    );
+    let types = (0..count).map(|index| cx.datatype(types.arg(index)).cloned()).collect::<Result<_>>()?;
+    create(cx, Recipe::Struct { blocks, places, types }, width, newtype)
+}
+
+pub fn MPI_Type_create_resized(
+    cx: &mut Cx,
+    oldtype: MPI_Datatype,
+    lb: Span,
+    extent: Span,
+    newtype: Out<MPI_Datatype>,
+    width: Width,
+) -> Result<()> {
+    let recipe =
+        Recipe::Resized { lb: lb.value as isize, extent: extent.value as isize, old: cx.datatype(oldtype)?.clone() };
+    create(cx, recipe, width, newtype)
+}
+
+fn dimensions(ndims: Int) -> Result<usize> {
+    usize::try_from(ndims.value).ok().filter(|&count| count > 0).ok_or_else(|| ndims.invalid(Class::Dims, "positive"))
+}
+
+pub fn MPI_Type_create_subarray(
+    cx: &mut Cx,
+    ndims: Int,
+    array_of_sizes: List<Count>,
+    array_of_subsizes: List<Count>,
+    array_of_starts: List<Count>,
+    order: Int,
+    oldtype: MPI_Datatype,
+    newtype: Out<MPI_Datatype>,
+    width: Width,
+) -> Result<()> {
+    let count = dimensions(ndims)?;
+    let read = |list: List<Count>| list.naturals(count, Class::Arg);
+    let (sizes, lens, starts) = (read(array_of_sizes)?, read(array_of_subsizes)?, read(array_of_starts)?);
+    let slices = (0..count).map(|axis| Slice { size: sizes[axis], len: lens[axis], start: starts[axis] }).collect();
+    let recipe = Recipe::Subarray { slices, order: order_of(order)?, old: cx.datatype(oldtype)?.clone() };
+    create(cx, recipe, width, newtype)
+}
+
+pub const DISTRIBUTIONS: [(i32, Distribution); 3] = [
+    (MPI_DISTRIBUTE_BLOCK, Distribution::Block),
+    (MPI_DISTRIBUTE_CYCLIC, Distribution::Cyclic),
+    (MPI_DISTRIBUTE_NONE, Distribution::None),
+];
+
+pub fn MPI_Type_create_darray(
+    cx: &mut Cx,
+    size: Int,
+    rank: Int,
+    ndims: Int,
+    array_of_gsizes: List<Count>,
+    array_of_distribs: List<Int>,
+    array_of_dargs: List<Int>,
+    array_of_psizes: List<Int>,
+    order: Int,
+    oldtype: MPI_Datatype,
+    newtype: Out<MPI_Datatype>,
+    width: Width,
+) -> Result<()> {
+    let count = dimensions(ndims)?;
+    let (sizes, grid) = (array_of_gsizes.naturals(count, Class::Arg)?, array_of_psizes.naturals(count, Class::Arg)?);
+    let (distributions, blocks) = (array_of_distribs.items(count)?, array_of_dargs.items(count)?);
+    let spread = |axis| {
+        let (given, block) = (distributions.arg(axis), blocks.arg(axis));
+        let known = DISTRIBUTIONS.into_iter().find(|(number, _)| *number == given.value);
+        let (_, distribution) =
+            known.ok_or_else(|| given.invalid(Class::Arg, "one of the MPI_DISTRIBUTE constants"))?;
+        let block = (block.value != MPI_DISTRIBUTE_DFLT_DARG).then(|| block.natural(Class::Arg)).transpose()?;
+        Ok(Spread { size: sizes[axis], distribution, block, processes: grid[axis] })
+    };
+    let (processes, rank, spreads) =
+        (size.natural(Class::Arg)?, rank.natural(Class::Rank)?, (0..count).map(spread).collect::<Result<_>>()?);
+    let recipe =
+        Recipe::Darray { processes, rank, spreads, order: order_of(order)?, old: cx.datatype(oldtype)?.clone() };
+    create(cx, recipe, width, newtype)
+}
+
+pub fn MPI_Type_dup(cx: &mut Cx, oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>) -> Result<()> {
+    let recipe = Recipe::Dup(cx.datatype(oldtype)?.clone());
+    create(cx, recipe, Width(false), newtype)?;
+    // The copy function's error is the one to report.
+    attributes::copy_all(cx, Holder::Type, oldtype, newtype.get()).inspect_err(|_| drop(MPI_Type_free(cx, newtype)))
+}
+
+pub fn MPI_Type_commit(cx: &mut Cx, datatype: InOut<MPI_Datatype>) -> Result<()> {
+    cx.datatype(datatype.get()).map(|datatype| datatype.commit())
+}
+
+pub fn MPI_Type_free(cx: &mut Cx, datatype: InOut<MPI_Datatype>) -> Result<()> {
+    let handle = datatype.get();
+    let is_kind = cx.objects().types.freeable(handle)?.datatype.predefined().is_some();
+    ensure!(!is_kind, Type, "datatype stands for a Fortran kind, and cannot be freed");
+    attributes::delete_all(cx, Holder::Type, handle)?;
+    cx.objects().types.remove(handle)?;
+    datatype.give(MPI_DATATYPE_NULL)
+}
+
+/// The first of `kinds`, each with its precision and range, that has enough of both.
+fn fortran_kind(
+    cx: &mut Cx,
+    precision: i32,
+    range: i32,
+    kinds: &[(Basic, i32, i32)],
+    out: Out<MPI_Datatype>,
+) -> Result<()> {
+    let found = kinds
+        .iter()
+        .find(|kind| precision <= kind.1 && range <= kind.2)
+        .filter(|_| precision.max(range) != MPI_UNDEFINED);
+    let &(basic, ..) =
+        found.ok_or_else(|| error!(Arg, "no kind has the precision {precision} and the range {range}"))?;
+    let is_it = |entry: &TypeEntry| matches!(*entry.datatype.recipe(), Recipe::Kind { basic: b, precision: p, range: r } if (b, p, r) == (basic, precision, range));
+    let known = cx.objects().types.iter().find(|(_, entry)| is_it(entry)).map(|(handle, _)| handle);
+    known.map_or_else(
+        || create(cx, Recipe::Kind { basic, precision, range }, Width(false), out),
+        |handle| out.give(handle),
+    )
+}
+
+pub fn MPI_Type_create_f90_integer(cx: &mut Cx, r: Int, newtype: Out<MPI_Datatype>) -> Result<()> {
+    use Basic::*;
+    let kinds = [(Integer1, 0, 2), (Integer2, 0, 4), (Integer4, 0, 9), (Integer8, 0, 18), (Integer16, 0, 38)];
+    fortran_kind(cx, MPI_UNDEFINED, r.value, &kinds, newtype)
+}
+
+pub fn MPI_Type_create_f90_real(cx: &mut Cx, p: Int, r: Int, newtype: Out<MPI_Datatype>) -> Result<()> {
+    let kinds =
+        [(Basic::Real4, 6, 37), (Basic::Real8, 15, 307), (Basic::LongDouble, 18, 4931), (Basic::Real16, 33, 4931)];
+    fortran_kind(cx, p.value, r.value, &kinds, newtype)
+}
+
+pub fn MPI_Type_create_f90_complex(cx: &mut Cx, p: Int, r: Int, newtype: Out<MPI_Datatype>) -> Result<()> {
+    use Basic::*;
+    let kinds = [(Complex8, 6, 37), (Complex16, 15, 307), (CLongDoubleComplex, 18, 4931), (Complex32, 33, 4931)];
+    fortran_kind(cx, p.value, r.value, &kinds, newtype)
+}
+
+pub fn MPI_Type_match_size(typeclass: Int, size: Int, datatype: Out<MPI_Datatype>) -> Result<()> {
+    use Basic::*;
+    let candidates: &[_] = match typeclass.value {
+        MPI_TYPECLASS_INTEGER => &[Integer1, Integer2, Integer4, Integer8, Integer16],
+        MPI_TYPECLASS_REAL => &[Real2, Real4, Real8, Real16],
+        MPI_TYPECLASS_COMPLEX => &[Complex4, Complex8, Complex16, Complex32],
+        _ => return Err(typeclass.invalid(Class::Arg, "one of the MPI_TYPECLASS constants")),
+    };
+    let found = candidates.iter().find(|basic| basic.size() as i32 == size.value);
+    datatype.give(handle_of(*found.ok_or_else(|| size.invalid(Class::Arg, "the size of a type of that class"))?))
+}
+
+pub fn MPI_Type_get_value_index(
+    cx: &mut Cx,
+    value_type: MPI_Datatype,
+    index_type: MPI_Datatype,
+    pair_type: Out<MPI_Datatype>,
+) -> Result<()> {
+    let parts = cx.datatype(value_type)?.predefined().zip(cx.datatype(index_type)?.predefined());
+    let pair =
+        Basic::ALL.iter().find(|basic| Some(basic.form()) == parts.map(|(value, index)| Shape::Pair(value, index)));
+    pair_type.give(pair.map_or(MPI_DATATYPE_NULL, |&pair| handle_of(pair)))
+}

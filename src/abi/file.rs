@@ -1,0 +1,381 @@
+//! Files: opening, views, pointers and consistency.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::datatypes::handle_for;
+use super::errors;
+use super::frame::objects::handle_of;
+use super::frame::raw::{
+    MPI_Datarep_conversion_function, MPI_Datarep_conversion_function_c, MPI_Datarep_extent_function,
+};
+use super::info::MEMORY_KINDS;
+use super::prelude::*;
+use crate::coll::internal::{agree, barrier};
+use crate::io::{self, File, Mode, View};
+use crate::model::{Basic, Datatype, Info};
+
+/// A data representation that the user has registered.
+pub struct Datarep {
+    name: String,
+    /// For reading, and for writing.
+    pub convert: [Option<Function>; 2],
+    extent: Function,
+    pub state: usize,
+}
+
+#[derive(Clone)]
+pub enum Representation {
+    /// `native` or `internal`, by that name.
+    Native(&'static str),
+    External,
+    User(Rc<Datarep>),
+}
+
+/// What the ABI keeps of a file beside the file itself.
+pub struct Opened {
+    pub file: File,
+    pub amode: i32,
+    /// The view as the user gave it: the elementary type, the file type and the representation.
+    pub given: RefCell<(Rc<Datatype>, Rc<Datatype>, Representation)>,
+    /// The result of a split collective that has begun.
+    pub split: Cell<Option<usize>>,
+}
+
+pub struct OpenFile {
+    opened: Rc<Opened>,
+    pub handler: Option<i32>,
+}
+
+pub fn find(cx: &mut Cx, fh: MPI_File) -> Result<Rc<Opened>> {
+    Ok(cx.objects().files.get(fh.int())?.opened.clone())
+}
+
+impl Opened {
+    pub fn ensure_seekable(&self) -> Result<()> {
+        ensure!(
+            self.amode & MPI_MODE_SEQUENTIAL == 0,
+            UnsupportedOperation,
+            "the file was opened with MPI_MODE_SEQUENTIAL"
+        );
+        Ok(())
+    }
+
+    pub fn ensure_writable(&self) -> Result<()> {
+        ensure!(
+            self.amode & MPI_MODE_RDONLY == 0,
+            ReadOnly,
+            "{} was opened with MPI_MODE_RDONLY",
+            self.file.disk.path.display()
+        );
+        Ok(())
+    }
+
+    /// The position that a seek leads to.
+    fn destination(&self, offset: Offset, whence: Int, current: impl FnOnce() -> Result<u64>) -> Result<u64> {
+        let from = match whence.value {
+            MPI_SEEK_SET => 0,
+            MPI_SEEK_CUR => current()?,
+            MPI_SEEK_END => self.file.view.borrow().end(self.file.disk.size()?),
+            _ => return Err(whence.invalid(Class::Arg, "one of the MPI_SEEK constants")),
+        };
+        from.checked_add_signed(offset.value).ok_or_else(|| offset.invalid(Class::Arg, "within the file"))
+    }
+}
+
+impl Representation {
+    fn named(cx: &mut Cx, name: &str) -> Option<Self> {
+        match name.trim().to_lowercase().as_str() {
+            "native" => Some(Self::Native("native")),
+            "internal" => Some(Self::Native("internal")),
+            "external32" => Some(Self::External),
+            _ => cx.objects().datareps.iter().find(|known| known.name == name).cloned().map(Self::User),
+        }
+    }
+
+    /// `datatype` with the sizes that its data has in a file.
+    pub fn in_file(&self, cx: &mut Cx, datatype: &Rc<Datatype>) -> Result<Rc<Datatype>> {
+        match self {
+            Self::Native(_) => Ok(datatype.clone()),
+            Self::External => datatype.with_sizes(&mut |basic| Ok(Datatype::basic(basic).external_size())),
+            Self::User(datarep) => datatype.with_sizes(&mut |basic| {
+                let (mut extent, function, state) = (0i64, datarep.extent, datarep.state);
+                let code = cx.call_out(|| call!(function, handle_of(basic), &raw mut extent, state));
+                usize::try_from(extent)
+                    .ok()
+                    .filter(|_| code == 0)
+                    .ok_or_else(|| error!(Conversion, "the extent function failed for {}", basic.name()))
+            }),
+        }
+    }
+}
+
+/// The name without the prefix by which ROMIO picks a driver.
+fn path_of(filename: &Text) -> &Path {
+    let prefixes = ["ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:"];
+    let rest = prefixes.iter().find_map(|prefix| filename.0.strip_prefix(prefix.as_bytes()));
+    Path::new(OsStr::from_bytes(rest.unwrap_or(&filename.0)))
+}
+
+fn mode_of(amode: Int) -> Result<Mode> {
+    let has = |mode| amode.value & mode != 0;
+    let problem = match amode.value & (MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR) {
+        _ if amode.value & !(2 * MPI_MODE_SEQUENTIAL - 1) != 0 => "made of the MPI_MODE constants for files",
+        MPI_MODE_RDONLY if has(MPI_MODE_CREATE | MPI_MODE_EXCL) => "writable to create a file",
+        MPI_MODE_RDWR if has(MPI_MODE_SEQUENTIAL) => "either read-only or write-only to be sequential",
+        MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR => {
+            let create = has(MPI_MODE_CREATE);
+            return Ok(Mode {
+                read: !has(MPI_MODE_WRONLY),
+                write: !has(MPI_MODE_RDONLY),
+                create,
+                exclusive: create && has(MPI_MODE_EXCL),
+            });
+        }
+        _ => "just one of MPI_MODE_RDONLY, MPI_MODE_WRONLY and MPI_MODE_RDWR",
+    };
+    Err(amode.invalid(Class::Amode, problem))
+}
+
+pub fn MPI_File_open(
+    cx: &mut Cx,
+    comm: MPI_Comm,
+    filename: Text,
+    amode: Int,
+    info: MPI_Info,
+    fh: Out<MPI_File>,
+) -> Result<()> {
+    fh.set(0);
+    let (comm, _) = (cx.intracomm(comm)?, cx.hints(info)?);
+    let mode = agree(cx, &comm, mode_of(amode), "use its amode")?;
+    io::ensure_same(cx, &comm, "amode", amode.value as u64)?;
+    let file = File::open(cx, &comm, path_of(&filename), mode)?;
+    if amode.value & MPI_MODE_APPEND != 0 {
+        file.position.set(file.disk.size()?);
+        file.on_first(cx, "move the shared pointer", |cx, file| file.set_shared(cx, file.position.get()))?;
+    }
+    let given = (Datatype::basic(Basic::Byte), Datatype::basic(Basic::Byte), Representation::Native("native")).into();
+    let (opened, handler) =
+        (Rc::new(Opened { file, amode: amode.value, given, split: None.into() }), cx.objects().errors.file_default);
+    let handler = errors::retain(cx, handler.or(Some(MPI_ERRORS_RETURN)));
+    fh.give(cx.objects().files.insert(OpenFile { opened, handler })? as isize)
+}
+
+pub fn MPI_File_close(cx: &mut Cx, fh: InOut<MPI_File>) -> Result<()> {
+    let opened = find(cx, fh.get())?;
+    let closed = opened.file.close(cx, opened.amode & MPI_MODE_DELETE_ON_CLOSE != 0);
+    let entry = cx.objects().files.remove(fh.get().int())?;
+    errors::release(cx, entry.handler);
+    fh.give(0).and(closed)
+}
+
+pub fn MPI_File_delete(cx: &mut Cx, filename: Text, info: MPI_Info) -> Result<()> {
+    cx.hints(info)?;
+    cx.call_out(|| io::delete(path_of(&filename)))
+}
+
+fn change_size(cx: &mut Cx, fh: MPI_File, size: Offset, change: fn(&File, u64) -> Result<()>) -> Result<()> {
+    let (opened, size) = (find(cx, fh)?, size.natural(Class::Arg)? as u64);
+    opened.ensure_seekable().and(opened.ensure_writable())?;
+    io::ensure_same(cx, &opened.file.comm, "size", size)?;
+    opened.file.on_first(cx, "change the file's size", |_, file| change(file, size))
+}
+
+pub fn MPI_File_set_size(cx: &mut Cx, fh: MPI_File, size: Offset) -> Result<()> {
+    change_size(cx, fh, size, |file, size| file.disk.resize(size))
+}
+
+pub fn MPI_File_preallocate(cx: &mut Cx, fh: MPI_File, size: Offset) -> Result<()> {
+    change_size(cx, fh, size, |file, size| file.disk.reserve(size))
+}
+
+pub fn MPI_File_get_size(cx: &mut Cx, fh: MPI_File, size: Out<Offset>) -> Result<()> {
+    size.give(find(cx, fh)?.file.disk.size()? as i64)
+}
+
+pub fn MPI_File_get_group(cx: &mut Cx, fh: MPI_File, group: Out<MPI_Group>) -> Result<()> {
+    let found = find(cx, fh)?.file.comm.group().clone();
+    cx.give_group(found, group)
+}
+
+pub fn MPI_File_get_amode(cx: &mut Cx, fh: MPI_File, amode: Out<Int>) -> Result<()> {
+    amode.give(find(cx, fh)?.amode)
+}
+
+/// No hint changes how a file is accessed.
+pub fn MPI_File_set_info(cx: &mut Cx, fh: MPI_File, info: MPI_Info) -> Result<()> {
+    find(cx, fh).and_then(|_| cx.hints(info)).map(drop)
+}
+
+pub fn MPI_File_get_info(cx: &mut Cx, fh: MPI_File, info_used: Out<MPI_Info>) -> Result<()> {
+    let (opened, mut hints) = (find(cx, fh)?, Info::new());
+    hints.set("collective_buffering", "true");
+    hints.set("cb_buffer_size", io::STRIPE.to_string());
+    hints.set("cb_nodes", opened.file.comm.size().to_string());
+    hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+    info_used.give(cx.objects().infos.insert(hints)?)
+}
+
+pub fn MPI_File_set_view(
+    cx: &mut Cx,
+    fh: MPI_File,
+    disp: Offset,
+    etype: MPI_Datatype,
+    filetype: MPI_Datatype,
+    datarep: Text,
+    info: MPI_Info,
+) -> Result<()> {
+    let opened = find(cx, fh)?;
+    let file = &opened.file;
+    let current = (disp.value == MPI_DISPLACEMENT_CURRENT && opened.amode & MPI_MODE_SEQUENTIAL != 0).then(|| {
+        let position = file.advance_in_order(cx, 0)?;
+        file.view.borrow().offset_of(position)
+    });
+    let check = || {
+        let displacement = current.unwrap_or_else(|| Ok(disp.natural(Class::Arg)? as u64))?;
+        let (etype, filetype, name, _) =
+            (cx.committed(etype)?, cx.committed(filetype)?, datarep.string(), cx.hints(info)?);
+        let representation = Representation::named(cx, &name)
+            .ok_or_else(|| error!(UnsupportedDatarep, "datarep is `{name}`, which is not known"))?;
+        let view = View::new(
+            displacement,
+            representation.in_file(cx, &etype)?.size(),
+            representation.in_file(cx, &filetype)?,
+        )?;
+        Ok((view, (etype, filetype, representation)))
+    };
+    let checked = check();
+    (*file.view.borrow_mut(), *opened.given.borrow_mut()) = agree(cx, &file.comm, checked, "use its view")?;
+    file.position.set(0);
+    file.on_first(cx, "move the shared pointer", |cx, file| file.set_shared(cx, 0))
+}
+
+pub fn MPI_File_get_view(
+    cx: &mut Cx,
+    fh: MPI_File,
+    disp: Out<Offset>,
+    etype: Out<MPI_Datatype>,
+    filetype: Out<MPI_Datatype>,
+    datarep: TextOut,
+) -> Result<()> {
+    let opened = find(cx, fh)?;
+    let (elementary, tile, representation) = opened.given.borrow().clone();
+    let name = match &representation {
+        Representation::Native(name) => name,
+        Representation::External => "external32",
+        Representation::User(datarep) => &*datarep.name,
+    };
+    datarep.set(name, MPI_MAX_DATAREP_STRING as usize)?;
+    disp.set(opened.file.view.borrow().displacement as i64);
+    etype.set(handle_for(cx, &elementary)?);
+    filetype.give(handle_for(cx, &tile)?)
+}
+
+pub fn MPI_File_get_type_extent(cx: &mut Cx, fh: MPI_File, datatype: MPI_Datatype, extent: Out<Span>) -> Result<()> {
+    let (representation, datatype) = (find(cx, fh)?.given.borrow().2.clone(), cx.datatype(datatype)?.clone());
+    extent.give(representation.in_file(cx, &datatype)?.extent() as i64)
+}
+
+fn register(
+    cx: &mut Cx,
+    name: Text,
+    convert: [Option<Function>; 2],
+    extent: Callback<MPI_Datarep_extent_function>,
+    state: Pointer,
+) -> Result<()> {
+    let name = name.string();
+    ensure!(
+        (1..MPI_MAX_DATAREP_STRING as usize).contains(&name.len()),
+        Arg,
+        "datarep must have 1 to {} characters",
+        MPI_MAX_DATAREP_STRING - 1
+    );
+    ensure!(Representation::named(cx, &name).is_none(), DupDatarep, "`{name}` exists already");
+    let datarep = Datarep { name, convert, extent: extent.required()?, state: state.address.expose_provenance() };
+    cx.objects().datareps.push(Rc::new(datarep));
+    Ok(())
+}
+
+pub fn MPI_Register_datarep(
+    cx: &mut Cx,
+    datarep: Text,
+    read_conversion_fn: Callback<MPI_Datarep_conversion_function>,
+    write_conversion_fn: Callback<MPI_Datarep_conversion_function>,
+    dtype_file_extent_fn: Callback<MPI_Datarep_extent_function>,
+    extra_state: Pointer,
+) -> Result<()> {
+    register(
+        cx,
+        datarep,
+        [read_conversion_fn.optional(), write_conversion_fn.optional()],
+        dtype_file_extent_fn,
+        extra_state,
+    )
+}
+
+pub fn MPI_Register_datarep_c(
+    cx: &mut Cx,
+    datarep: Text,
+    read_conversion_fn: Callback<MPI_Datarep_conversion_function_c>,
+    write_conversion_fn: Callback<MPI_Datarep_conversion_function_c>,
+    dtype_file_extent_fn: Callback<MPI_Datarep_extent_function>,
+    extra_state: Pointer,
+) -> Result<()> {
+    register(
+        cx,
+        datarep,
+        [read_conversion_fn.optional(), write_conversion_fn.optional()],
+        dtype_file_extent_fn,
+        extra_state,
+    )
+}
+
+pub fn MPI_File_seek(cx: &mut Cx, fh: MPI_File, offset: Offset, whence: Int) -> Result<()> {
+    let opened = find(cx, fh)?;
+    opened.ensure_seekable()?;
+    opened
+        .destination(offset, whence, || Ok(opened.file.position.get()))
+        .map(|position| opened.file.position.set(position))
+}
+
+pub fn MPI_File_seek_shared(cx: &mut Cx, fh: MPI_File, offset: Offset, whence: Int) -> Result<()> {
+    let opened = find(cx, fh)?;
+    opened.ensure_seekable()?;
+    opened.file.on_first(cx, "seek", |cx, file| {
+        let position = opened.destination(offset, whence, || file.advance_shared(cx, 0))?;
+        file.set_shared(cx, position)
+    })
+}
+
+pub fn MPI_File_get_position(cx: &mut Cx, fh: MPI_File, offset: Out<Offset>) -> Result<()> {
+    let opened = find(cx, fh)?;
+    opened.ensure_seekable()?;
+    offset.give(opened.file.position.get() as i64)
+}
+
+pub fn MPI_File_get_position_shared(cx: &mut Cx, fh: MPI_File, offset: Out<Offset>) -> Result<()> {
+    let opened = find(cx, fh)?;
+    opened.ensure_seekable()?;
+    offset.give(opened.file.advance_shared(cx, 0)? as i64)
+}
+
+pub fn MPI_File_get_byte_offset(cx: &mut Cx, fh: MPI_File, offset: Offset, disp: Out<Offset>) -> Result<()> {
+    disp.give(find(cx, fh)?.file.view.borrow().offset_of(offset.natural(Class::Arg)? as u64)? as i64)
+}
+
+pub fn MPI_File_set_atomicity(cx: &mut Cx, fh: MPI_File, flag: Flag) -> Result<()> {
+    let (opened, atomic) = (find(cx, fh)?, flag.value != 0);
+    io::ensure_same(cx, &opened.file.comm, "flag", atomic.into()).map(|()| opened.file.atomic.set(atomic))
+}
+
+pub fn MPI_File_get_atomicity(cx: &mut Cx, fh: MPI_File, flag: Out<Flag>) -> Result<()> {
+    flag.give(find(cx, fh)?.file.atomic.get().into())
+}
+
+pub fn MPI_File_sync(cx: &mut Cx, fh: MPI_File) -> Result<()> {
+    let opened = find(cx, fh)?;
+    let disk = &opened.file.disk;
+    cx.call_out(|| disk.sync()).and(barrier(cx, &opened.file.comm))
+}

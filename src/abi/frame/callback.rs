@@ -1,0 +1,98 @@
+//! The user's functions. Call them outside the library's lock, for they may call MPI.
+
+use std::marker::PhantomData;
+
+use super::args::{Wrap, null};
+use crate::error::{Class, Error, Result};
+
+/// A pointer to a C function of the type `F`, or null.
+pub struct Callback<F>(Function, &'static str, PhantomData<F>);
+
+impl<F> Wrap<*mut F> for Callback<F> {
+    unsafe fn wrap(raw: *mut F, name: &'static str) -> Result<Self> {
+        Ok(Self(Function(raw.expose_provenance()), name, PhantomData))
+    }
+}
+
+impl<F> Callback<F> {
+    pub fn optional(&self) -> Option<Function> {
+        Some(self.0).filter(|function| function.0 != 0)
+    }
+
+    pub fn required(&self) -> Result<Function> {
+        self.optional().ok_or_else(|| null(self.1))
+    }
+}
+
+/// A function whose parameters are all integers and pointers, and which returns an `int` or nothing.
+///
+/// On 64-bit Linux each of those takes one register or stack slot whatever its type, and a function ignores the ones
+/// that it does not declare. So one way of calling serves all of MPI's callbacks.
+#[derive(Clone, Copy)]
+pub struct Function(usize);
+
+/// An argument of a [`Function`].
+pub trait Word {
+    fn word(self) -> usize;
+}
+
+macro_rules! words {
+    ($($type:ty),*) => { $(impl Word for $type { fn word(self) -> usize { self as usize } })* };
+}
+
+words!(i32, i64, isize, usize);
+
+impl<T> Word for *mut T {
+    fn word(self) -> usize {
+        self.expose_provenance()
+    }
+}
+
+impl Word for Function {
+    fn word(self) -> usize {
+        self.0
+    }
+}
+
+impl Function {
+    /// The arguments are those of the function's C type, in order. Use [`call!`].
+    pub fn call_with(self, arguments: &[usize]) -> i32 {
+        type Any = unsafe extern "C" fn(usize, ...) -> i32;
+        let [a, b, c, d, e, f, g, h] = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
+        // SAFETY: the user passed this function for these arguments; see the type. Error handlers are variadic.
+        unsafe {
+            std::mem::transmute::<*const (), Any>(std::ptr::with_exposed_provenance(self.0))(a, b, c, d, e, f, g, h)
+        }
+    }
+}
+
+/// Calls a [`Function`], and gives what it returned.
+macro_rules! call {
+    ($function:expr $(, $argument:expr)*) => {
+        $function.call_with(&[$($crate::abi::frame::callback::Word::word($argument)),*])
+    };
+}
+
+pub(crate) use call;
+
+/// Passes on the error code that a callback returned.
+pub fn checked(code: i32, callback: &str) -> Result<()> {
+    if code == 0 {
+        Ok(())
+    } else {
+        Err(Error::new(Class::User(code), format_args!("{callback} returned the error {code}")))
+    }
+}
+
+/// The state of one of MPICH's extended callbacks, and the function that frees it.
+pub struct Closure {
+    pub state: usize,
+    pub destructor: Option<Function>,
+}
+
+impl Drop for Closure {
+    /// A destructor only frees memory, so it runs wherever the last user of the state ends.
+    fn drop(&mut self) {
+        self.destructor.map(|destructor| call!(destructor, self.state));
+    }
+}

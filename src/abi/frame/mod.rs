@@ -1,0 +1,11 @@
+//! What all entry points are built from: C's types, checked arguments, handles, and the way in and out.
+
+pub mod args;
+pub mod callback;
+pub mod constants;
+pub mod entry;
+pub mod objects;
+pub mod raw;
+pub mod status;
+pub mod symbols;
+pub mod table;

@@ -1,0 +1,257 @@
+//! Every object that has a handle, and the checks that turn arguments into them.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::args::*;
+use super::callback::Function;
+use super::constants::*;
+use super::table::Table;
+use crate::abi::attributes::{Attributes, Keyval};
+use crate::abi::buffered::Attached;
+use crate::abi::environment::Environment;
+use crate::abi::errors::{Errors, Handler};
+use crate::abi::file::{Datarep, OpenFile};
+use crate::abi::requests::Special;
+use crate::error::{Class, Error, Result};
+use crate::model::{Basic, Buffer, Builtin, Comm, Datatype, Group, Info, Op};
+use crate::p2p::{Envelope, Message};
+use crate::rma::WindowId;
+use crate::runtime::{Cx, Guarded};
+
+/// The name and handle of every predefined datatype.
+const DATATYPES: &[(&str, i32)] = include!(concat!(env!("OUT_DIR"), "/constants.rs"));
+
+/// By its last byte, each predefined datatype that has no gaps and holds its size in its handle.
+const PLAIN: [i32; 256] = {
+    let (mut plain, mut index) = ([-1; 256], 0);
+    plain[255] = 0;
+    while index < DATATYPES.len() {
+        let handle = DATATYPES[index].1;
+        if handle >> 24 == 0x4c {
+            plain[handle as usize & 255] = handle;
+        }
+        index += 1;
+    }
+    plain
+};
+
+/// What communicators, datatypes and windows have in common.
+#[derive(Default)]
+pub struct Labels {
+    pub name: Vec<u8>,
+    pub attributes: Attributes,
+    /// The error handler that the user has set.
+    pub handler: Option<i32>,
+    pub hints: Info,
+}
+
+impl Labels {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+}
+
+pub struct CommEntry {
+    pub comm: Rc<Comm>,
+    pub labels: Labels,
+    pub attached: Option<Box<Attached>>,
+}
+
+pub struct TypeEntry {
+    pub datatype: Rc<Datatype>,
+    pub labels: Labels,
+}
+
+pub struct WindowEntry {
+    pub id: WindowId,
+    pub size: usize,
+    pub labels: Labels,
+    /// What the predefined attributes point to: the size, the displacement unit, the flavor and the model.
+    pub facts: Box<[i64; 4]>,
+}
+
+pub struct Objects {
+    pub comms: Table<CommEntry>,
+    pub groups: Table<Rc<Group>>,
+    pub types: Table<TypeEntry>,
+    pub files: Table<OpenFile>,
+    pub handlers: Table<Handler>,
+    pub ops: Table<Op>,
+    /// The function of each operation from `MPI_Op_create`, in case the C++ library wants to call it itself.
+    pub plain_ops: BTreeMap<i32, Function>,
+    pub infos: Table<Info>,
+    pub windows: Table<WindowEntry>,
+    pub keyvals: Table<Keyval>,
+    pub messages: Table<((Envelope, Message), i32)>,
+    pub specials: Table<Special>,
+    pub errors: Errors,
+    pub environment: Environment,
+    /// The buffer of `MPI_Buffer_attach`.
+    pub attached: Option<Box<Attached>>,
+    pub datareps: Vec<Rc<Datarep>>,
+}
+
+static OBJECTS: Guarded<Objects> = Guarded::new(Objects {
+    comms: Table::new(1, "communicator", Class::Comm),
+    groups: Table::new(2, "group", Class::Group),
+    types: Table::new(3, "datatype", Class::Type),
+    files: Table::new(4, "file", Class::File),
+    handlers: Table::new(5, "error handler", Class::Errhandler),
+    ops: Table::new(6, "operation", Class::Op),
+    plain_ops: BTreeMap::new(),
+    infos: Table::new(7, "info object", Class::Info),
+    windows: Table::new(8, "window", Class::Win),
+    keyvals: Table::new(9, "attribute key", Class::Keyval),
+    messages: Table::new(12, "message", Class::Request),
+    specials: Table::new(13, "request", Class::Request),
+    errors: Errors::NEW,
+    environment: Environment::NEW,
+    attached: None,
+    datareps: Vec::new(),
+});
+
+pub fn handle_of(basic: Basic) -> i32 {
+    DATATYPES.iter().find(|(name, _)| *name == basic.name()).expect("every predefined type has a handle").1
+}
+
+impl Objects {
+    pub fn predefine(&mut self, rank: usize, size: usize) {
+        let world = Comm::new(Comm::WORLD_CONTEXT, Rc::new(Group::range(0, size)), rank);
+        let own = Comm::new(Comm::SELF_CONTEXT, Rc::new(Group::range(rank as u32, 1)), 0);
+        for (handle, name, comm) in [(MPI_COMM_WORLD, "MPI_COMM_WORLD", world), (MPI_COMM_SELF, "MPI_COMM_SELF", own)] {
+            self.comms
+                .predefine(handle, CommEntry { comm: Rc::new(comm), labels: Labels::named(name), attached: None });
+        }
+        self.groups.predefine(MPI_GROUP_EMPTY, Rc::new(Group::range(0, 0)));
+        for &basic in Basic::ALL {
+            let entry = TypeEntry { datatype: Datatype::basic(basic), labels: Labels::named(basic.name()) };
+            self.types.predefine(handle_of(basic), entry);
+        }
+        for (op, handle) in Builtin::ALL.into_iter().zip(MPI_MAX..) {
+            self.ops.predefine(handle, Op::Builtin(op));
+        }
+    }
+}
+
+/// A datatype that has been checked for use in a transfer.
+pub enum Layout {
+    /// So many bytes, one element after the other.
+    Plain(usize),
+    Other(Rc<Datatype>),
+}
+
+impl Layout {
+    /// The buffer of `count` elements that starts `shift` bytes into `memory`.
+    #[inline(always)]
+    pub fn buffer(&self, memory: Pointer, shift: i64, count: usize) -> Result<Buffer> {
+        let len = self.len(count)?;
+        let shifted = Pointer { address: memory.address.wrapping_offset(shift as isize), ..memory };
+        match self {
+            Self::Plain(_) if memory.is_in_place() && len > 0 => Err(memory.unusable()),
+            Self::Plain(_) => shifted.bytes(len).map(Buffer::from),
+            Self::Other(datatype) => Self::derived(datatype, memory, shifted.address, count),
+        }
+    }
+
+    #[inline(never)]
+    fn derived(datatype: &Rc<Datatype>, memory: Pointer, base: *mut u8, count: usize) -> Result<Buffer> {
+        ensure!(datatype.span(count).is_some(), Count, "{count} elements of the datatype overflow the address space");
+        // With `MPI_BOTTOM`, the datatype holds addresses, and no data lies in the first page.
+        let from_null = base.is_null() && (0..4096).contains(&datatype.true_lb());
+        if count * datatype.size() > 0 && (from_null || memory.is_in_place()) {
+            return Err(memory.unusable());
+        }
+        // SAFETY: the caller of the MPI function vouches for this memory.
+        Ok(unsafe { Buffer::new(base, count, datatype) })
+    }
+
+    /// The packed bytes of `count` elements.
+    #[inline(always)]
+    pub fn len(&self, count: usize) -> Result<usize> {
+        let size = match self {
+            Self::Plain(size) => *size,
+            Self::Other(datatype) => datatype.size(),
+        };
+        count.checked_mul(size).filter(|&len| len <= isize::MAX as usize).ok_or_else(|| overflow(count, size))
+    }
+
+    #[inline(always)]
+    pub fn extent(&self) -> i64 {
+        match self {
+            Self::Plain(size) => *size as i64,
+            Self::Other(datatype) => datatype.extent() as i64,
+        }
+    }
+}
+
+#[cold]
+fn overflow(count: usize, size: usize) -> Error {
+    error!(Count, "{count} elements of {size} bytes overflow 63 bits")
+}
+
+impl Cx {
+    #[inline(always)]
+    pub(crate) fn objects(&mut self) -> &mut Objects {
+        OBJECTS.get(self)
+    }
+
+    #[inline(always)]
+    pub(crate) fn comm(&mut self, comm: MPI_Comm) -> Result<&Rc<Comm>> {
+        Ok(&self.objects().comms.get(comm)?.comm)
+    }
+
+    pub(crate) fn world(&mut self) -> Rc<Comm> {
+        self.objects().comms.find(MPI_COMM_WORLD).expect("predefined").comm.clone()
+    }
+
+    pub(crate) fn intracomm(&mut self, comm: MPI_Comm) -> Result<Rc<Comm>> {
+        let found = self.comm(comm)?;
+        ensure!(!found.is_inter(), Comm, "{} is an intercommunicator, which is not allowed here", comm.name);
+        Ok(found.clone())
+    }
+
+    pub(crate) fn group(&mut self, group: MPI_Group) -> Result<Rc<Group>> {
+        self.objects().groups.get(group).cloned()
+    }
+
+    /// A handle of its own for `group`.
+    pub(crate) fn give_group(&mut self, group: Rc<Group>, out: Out<MPI_Group>) -> Result<()> {
+        out.give(if group.is_empty() { MPI_GROUP_EMPTY } else { self.objects().groups.insert(group)? })
+    }
+
+    #[inline(always)]
+    pub(crate) fn datatype(&mut self, datatype: MPI_Datatype) -> Result<&Rc<Datatype>> {
+        Ok(&self.objects().types.get(datatype)?.datatype)
+    }
+
+    #[inline(always)]
+    pub(crate) fn committed(&mut self, datatype: MPI_Datatype) -> Result<Rc<Datatype>> {
+        let (found, Int { name, value }) = (self.datatype(datatype)?, datatype);
+        ensure!(found.is_committed(), Type, "{name} is {value:#010x}, which has not been committed");
+        Ok(found.clone())
+    }
+
+    #[inline(always)]
+    pub(crate) fn layout(&mut self, datatype: MPI_Datatype) -> Result<Layout> {
+        match PLAIN[datatype.value as usize & 255] == datatype.value {
+            true => Ok(Layout::Plain(datatype.value as usize >> 8 & 255)),
+            false => self.committed(datatype).map(Layout::Other),
+        }
+    }
+
+    /// As in MPICH, an empty buffer may have the null datatype.
+    #[inline(always)]
+    pub(crate) fn buffer(&mut self, memory: Pointer, count: Count, datatype: MPI_Datatype) -> Result<Buffer> {
+        let count = count.count()?;
+        if datatype.value == MPI_DATATYPE_NULL && count == 0 {
+            return Ok(Buffer::EMPTY);
+        }
+        self.layout(datatype)?.buffer(memory, 0, count)
+    }
+
+    /// A copy of the hints. `MPI_INFO_NULL` has none.
+    pub(crate) fn hints(&mut self, info: MPI_Info) -> Result<Info> {
+        if info.value == MPI_INFO_NULL { Ok(Info::new()) } else { crate::abi::info::find(self, info).cloned() }
+    }
+}

@@ -1,0 +1,106 @@
+//! Packing.
+
+use super::prelude::*;
+use crate::os::Region;
+
+/// The next `len` bytes of a packed buffer. It moves `position` past them.
+fn advance(packed: Pointer, size: Count, position: InOut<Count>, len: usize) -> Result<Region> {
+    let (size, at) = (size.natural(Class::Arg)?, position.get().natural(Class::Arg)?);
+    ensure!(at + len <= size, Truncate, "{len} bytes from position {at} do not fit in {} of {size} bytes", packed.name);
+    let bytes = packed.bytes(if len == 0 { 0 } else { size }).map(|bytes| bytes.part(at.min(bytes.len()), len))?;
+    position.set((at + len) as i64);
+    Ok(bytes)
+}
+
+fn external_len(cx: &mut Cx, datarep: &Text, count: Count, datatype: MPI_Datatype) -> Result<usize> {
+    let name = datarep.string();
+    ensure!(
+        name.trim().eq_ignore_ascii_case("external32"),
+        UnsupportedDatarep,
+        "datarep is `{name}`, and must be external32"
+    );
+    let len =
+        cx.datatype(datatype)?.external_size().checked_mul(count.count()?).filter(|&len| len <= isize::MAX as usize);
+    len.ok_or_else(|| count.invalid(Class::Count, "small enough for the packed size to fit in 63 bits"))
+}
+
+pub fn MPI_Pack(
+    cx: &mut Cx,
+    inbuf: Source,
+    incount: Count,
+    datatype: MPI_Datatype,
+    outbuf: Sink,
+    outsize: Count,
+    position: InOut<Count>,
+    comm: MPI_Comm,
+) -> Result<()> {
+    cx.comm(comm)?;
+    let data = cx.buffer(inbuf, incount, datatype)?;
+    advance(outbuf, outsize, position, data.len()).map(|packed| data.pack(0, packed))
+}
+
+pub fn MPI_Unpack(
+    cx: &mut Cx,
+    inbuf: Source,
+    insize: Count,
+    position: InOut<Count>,
+    outbuf: Sink,
+    outcount: Count,
+    datatype: MPI_Datatype,
+    comm: MPI_Comm,
+) -> Result<()> {
+    cx.comm(comm)?;
+    let data = cx.buffer(outbuf, outcount, datatype)?;
+    advance(inbuf, insize, position, data.len()).map(|packed| data.unpack(0, packed))
+}
+
+pub fn MPI_Pack_size(
+    cx: &mut Cx,
+    incount: Count,
+    datatype: MPI_Datatype,
+    comm: MPI_Comm,
+    size: Out<Count>,
+) -> Result<()> {
+    cx.comm(comm)?;
+    size.give(cx.layout(datatype)?.len(incount.count()?)? as i64)
+}
+
+pub fn MPI_Pack_external(
+    cx: &mut Cx,
+    datarep: Text,
+    inbuf: Source,
+    incount: Count,
+    datatype: MPI_Datatype,
+    outbuf: Sink,
+    outsize: Span,
+    position: InOut<Span>,
+) -> Result<()> {
+    let (data, len) = (cx.buffer(inbuf, incount, datatype)?, external_len(cx, &datarep, incount, datatype)?);
+    let packed = advance(outbuf, outsize, position, len)?;
+    cx.datatype(datatype).map(|datatype| datatype.to_external(&data, packed))
+}
+
+pub fn MPI_Unpack_external(
+    cx: &mut Cx,
+    datarep: Text,
+    inbuf: Source,
+    insize: Span,
+    position: InOut<Span>,
+    outbuf: Sink,
+    outcount: Count,
+    datatype: MPI_Datatype,
+) -> Result<()> {
+    let (data, len) = (cx.buffer(outbuf, outcount, datatype)?, external_len(cx, &datarep, outcount, datatype)?);
+    let packed = advance(inbuf, insize, position, len)?;
+    cx.datatype(datatype).map(|datatype| datatype.from_external(packed, &data))
+}
+
+pub fn MPI_Pack_external_size(
+    cx: &mut Cx,
+    datarep: Text,
+    incount: Count,
+    datatype: MPI_Datatype,
+    size: Out<Span>,
+) -> Result<()> {
+    size.give(external_len(cx, &datarep, incount, datatype)? as i64)
+}

@@ -1,0 +1,93 @@
+//! Statuses.
+
+use super::frame::raw::MPI_Status;
+use super::prelude::*;
+
+fn change(status: StatusOut, change: impl FnOnce(&mut MPI_Status)) -> Result<()> {
+    status.read().map(|_| status.edit(change))
+}
+
+pub fn MPI_Get_count(cx: &mut Cx, status: StatusIn, datatype: MPI_Datatype, count: Out<Count>) -> Result<()> {
+    let (len, size) = (status.read()?.len(), cx.datatype(datatype)?.size());
+    count.give(if len.is_multiple_of(size) { (len / size.max(1)) as i64 } else { MPI_UNDEFINED.into() })
+}
+
+pub fn MPI_Get_elements(cx: &mut Cx, status: StatusIn, datatype: MPI_Datatype, count: Out<Count>) -> Result<()> {
+    count.give(
+        cx.datatype(datatype)?.elements_in(status.read()?.len()).map_or(MPI_UNDEFINED.into(), |count| count as i64),
+    )
+}
+
+pub fn MPI_Get_elements_x(cx: &mut Cx, status: StatusIn, datatype: MPI_Datatype, count: Out<Large>) -> Result<()> {
+    MPI_Get_elements(cx, status, datatype, count)
+}
+
+pub fn MPI_Status_set_elements(cx: &mut Cx, status: StatusOut, datatype: MPI_Datatype, count: Count) -> Result<()> {
+    let len = cx.datatype(datatype)?.bytes_of(count.count()?).filter(|&len| len <= isize::MAX as usize);
+    let len = len.ok_or_else(|| count.invalid(Class::Count, "a number of elements that this datatype can have"))?;
+    change(status, |status| status.set(len, status.is_cancelled()))
+}
+
+pub fn MPI_Status_set_elements_x(cx: &mut Cx, status: StatusOut, datatype: MPI_Datatype, count: Large) -> Result<()> {
+    MPI_Status_set_elements(cx, status, datatype, count)
+}
+
+pub fn MPI_Test_cancelled(status: StatusIn, flag: Out<Flag>) -> Result<()> {
+    flag.give(status.read()?.is_cancelled().into())
+}
+
+pub fn MPI_Status_set_cancelled(status: StatusOut, flag: Flag) -> Result<()> {
+    change(status, |status| status.set(status.len(), flag.value != 0))
+}
+
+pub fn MPI_Status_get_source(status: StatusIn, source: Out<Int>) -> Result<()> {
+    source.give(status.read()?.source)
+}
+
+pub fn MPI_Status_get_tag(status: StatusIn, tag: Out<Int>) -> Result<()> {
+    tag.give(status.read()?.tag)
+}
+
+pub fn MPI_Status_get_error(status: StatusIn, error: Out<Int>) -> Result<()> {
+    error.give(status.read()?.error)
+}
+
+pub fn MPI_Status_set_source(status: StatusOut, source: Int) -> Result<()> {
+    change(status, |status| status.source = source.value)
+}
+
+pub fn MPI_Status_set_tag(status: StatusOut, tag: Int) -> Result<()> {
+    change(status, |status| status.tag = tag.value)
+}
+
+pub fn MPI_Status_set_error(status: StatusOut, error: Int) -> Result<()> {
+    change(status, |status| status.error = error.value)
+}
+
+pub fn MPI_Status_c2f(c_status: StatusIn, f_status: ListOut<Int>) -> Result<()> {
+    let MPI_Status { count_lo, count_hi_and_cancelled, source, tag, error } = c_status.read()?;
+    f_status.write(5, [count_lo as i32, count_hi_and_cancelled as i32, source, tag, error])
+}
+
+pub fn MPI_Status_f2c(f_status: List<Int>, c_status: StatusOut) -> Result<()> {
+    let [count_lo, high, source, tag, error] = f_status.read(5)?.try_into().expect("five");
+    change(c_status, |status| {
+        *status = MPI_Status { count_lo: count_lo as u32, count_hi_and_cancelled: high as u32, source, tag, error }
+    })
+}
+
+pub fn MPI_Status_c2f08(c_status: StatusIn, f08_status: F08StatusOut) -> Result<()> {
+    c_status.read().and_then(|found| change(f08_status, |status| *status = found))
+}
+
+pub fn MPI_Status_f082c(f08_status: F08StatusIn, c_status: StatusOut) -> Result<()> {
+    MPI_Status_c2f08(f08_status, c_status)
+}
+
+pub fn MPI_Status_f082f(f08_status: F08StatusIn, f_status: ListOut<Int>) -> Result<()> {
+    MPI_Status_c2f(f08_status, f_status)
+}
+
+pub fn MPI_Status_f2f08(f_status: List<Int>, f08_status: F08StatusOut) -> Result<()> {
+    MPI_Status_f2c(f_status, f08_status)
+}

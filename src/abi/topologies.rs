@@ -1,0 +1,325 @@
+//! Process topologies. Ranks are never reordered.
+
+use super::communicators::adopt;
+use super::frame::symbols::{UNWEIGHTED, WEIGHTS_EMPTY};
+use super::groups::rank_or_undefined;
+use super::prelude::*;
+use crate::coll::create;
+use crate::model::{Adjacency, Cart, Comm, Edge, Graph, Group, Info, Topology, fill_dims};
+
+/// A communicator of the first `size` ranks of `old`.
+fn lay_over(
+    cx: &mut Cx,
+    old: MPI_Comm,
+    size: usize,
+    topology: Topology,
+    hints: Info,
+    out: Out<MPI_Comm>,
+) -> Result<()> {
+    let comm = cx.intracomm(old)?;
+    let context = create::context(cx, &comm)?;
+    let group =
+        if size == comm.size() { comm.group().clone() } else { Rc::new(comm.group().iter().take(size).collect()) };
+    adopt(
+        cx,
+        old,
+        (comm.rank() < size).then(|| Comm::new(context, group, comm.rank()).with_topology(topology)),
+        hints,
+        out,
+    )
+}
+
+macro_rules! topology {
+    ($name:ident, $variant:ident, $type:ty, $what:literal) => {
+        fn $name(cx: &mut Cx, comm: MPI_Comm) -> Result<(&Comm, &$type)> {
+            let comm = cx.comm(comm)?;
+            let Some(Topology::$variant(it)) = comm.topology() else {
+                bail!(Topology, "comm has no {} topology", $what)
+            };
+            Ok((comm, it))
+        }
+    };
+}
+
+topology!(cart, Cart, Cart, "Cartesian");
+topology!(graph, Graph, Graph, "graph");
+topology!(adjacency, Distributed, Adjacency, "distributed graph");
+
+pub fn MPI_Topo_test(cx: &mut Cx, comm: MPI_Comm, status: Out<Int>) -> Result<()> {
+    status.give(match cx.comm(comm)?.topology() {
+        Some(Topology::Cart(_)) => MPI_CART,
+        Some(Topology::Graph(_)) => MPI_GRAPH,
+        Some(Topology::Distributed(_)) => MPI_DIST_GRAPH,
+        None => MPI_UNDEFINED,
+    })
+}
+
+pub fn MPI_Dims_create(nnodes: Int, ndims: Int, dims: ListOut<Int>) -> Result<()> {
+    let mut lens = dims.read(ndims.natural(Class::Dims)?)?;
+    fill_dims(nnodes.value, &mut lens)?;
+    dims.write(lens.len(), lens)
+}
+
+fn new_cart(comm: &Comm, ndims: Int, dims: List<Int>, periods: List<Flag>) -> Result<Cart> {
+    let ndims = ndims.natural(Class::Dims)?;
+    Cart::new(&dims.read(ndims)?, &periods.read(ndims)?, comm.size())
+}
+
+pub fn MPI_Cart_create(
+    cx: &mut Cx,
+    comm_old: MPI_Comm,
+    ndims: Int,
+    dims: List<Int>,
+    periods: List<Flag>,
+    _reorder: Flag,
+    comm_cart: Out<MPI_Comm>,
+) -> Result<()> {
+    let cart = new_cart(cx.comm(comm_old)?, ndims, dims, periods)?;
+    lay_over(cx, comm_old, cart.size(), Topology::Cart(cart), Info::new(), comm_cart)
+}
+
+pub fn MPI_Cart_map(
+    cx: &mut Cx,
+    comm: MPI_Comm,
+    ndims: Int,
+    dims: List<Int>,
+    periods: List<Flag>,
+    newrank: Out<Int>,
+) -> Result<()> {
+    let comm = cx.comm(comm)?;
+    let size = new_cart(comm, ndims, dims, periods)?.size();
+    newrank.give(rank_or_undefined(Some(comm.rank()).filter(|&rank| rank < size)))
+}
+
+pub fn MPI_Cartdim_get(cx: &mut Cx, comm: MPI_Comm, ndims: Out<Int>) -> Result<()> {
+    ndims.give(cart(cx, comm)?.1.axes().len() as i32)
+}
+
+fn room(maxdims: Int, cart: &Cart) -> Result<usize> {
+    let enough = maxdims.natural(Class::Arg).ok().filter(|&room| room >= cart.axes().len());
+    enough.ok_or_else(|| maxdims.invalid(Class::Arg, "at least the number of dimensions"))
+}
+
+pub fn MPI_Cart_get(
+    cx: &mut Cx,
+    comm: MPI_Comm,
+    maxdims: Int,
+    dims: ListOut<Int>,
+    periods: ListOut<Flag>,
+    coords: ListOut<Int>,
+) -> Result<()> {
+    let (comm, cart) = cart(cx, comm)?;
+    let room = room(maxdims, cart)?;
+    dims.write(room, cart.axes().iter().map(|axis| axis.len as i32))?;
+    periods.write(room, cart.axes().iter().map(|axis| axis.periodic.into()))?;
+    coords.write(room, cart.coordinates(comm.rank()).map(|at| at as i32))
+}
+
+pub fn MPI_Cart_rank(cx: &mut Cx, comm: MPI_Comm, coords: List<Int>, rank: Out<Int>) -> Result<()> {
+    let (_, cart) = cart(cx, comm)?;
+    rank.give(cart.rank(&coords.read(cart.axes().len())?)? as i32)
+}
+
+pub fn MPI_Cart_coords(cx: &mut Cx, comm: MPI_Comm, rank: Int, maxdims: Int, coords: ListOut<Int>) -> Result<()> {
+    let (_, cart) = cart(cx, comm)?;
+    coords.write(room(maxdims, cart)?, cart.coordinates(rank.below(cart.size(), Class::Rank)?).map(|at| at as i32))
+}
+
+pub fn MPI_Cart_shift(
+    cx: &mut Cx,
+    comm: MPI_Comm,
+    direction: Int,
+    disp: Int,
+    rank_source: Out<Int>,
+    rank_dest: Out<Int>,
+) -> Result<()> {
+    let (comm, cart) = cart(cx, comm)?;
+    ensure!(!cart.axes().is_empty(), Topology, "the grid has no dimensions");
+    let axis = direction.below(cart.axes().len(), Class::Arg)?;
+    let shifted = |sign: i64| {
+        cart.shift(comm.rank(), axis, sign * i64::from(disp.value)).map_or(MPI_PROC_NULL, |rank| rank as i32)
+    };
+    rank_source.set(shifted(-1));
+    rank_dest.give(shifted(1))
+}
+
+pub fn MPI_Cart_sub(cx: &mut Cx, comm: MPI_Comm, remain_dims: List<Flag>, newcomm: Out<MPI_Comm>) -> Result<()> {
+    let (old, whole) = cart(cx, comm)?;
+    let (slice, members) = whole.slice(old.rank(), &remain_dims.read(whole.axes().len())?);
+    let rank = members.binary_search(&old.rank()).expect("its own slice");
+    let group: Group = members.iter().map(|&member| old.group().world_rank(member)).collect();
+    // The slices are disjoint, so they can share a context.
+    let old = cx.comm(comm)?.clone();
+    let new = Comm::new(create::context(cx, &old)?, Rc::new(group), rank).with_topology(Topology::Cart(slice));
+    adopt(cx, comm, Some(new), Info::new(), newcomm)
+}
+
+fn new_graph(comm: &Comm, nnodes: Int, index: List<Int>, edges: List<Int>) -> Result<Graph> {
+    let index = index.read(nnodes.below(comm.size() + 1, Class::Arg)?)?;
+    Graph::new(&index, &edges.read(Graph::edge_count(&index)?)?)
+}
+
+pub fn MPI_Graph_create(
+    cx: &mut Cx,
+    comm_old: MPI_Comm,
+    nnodes: Int,
+    index: List<Int>,
+    edges: List<Int>,
+    _reorder: Flag,
+    comm_graph: Out<MPI_Comm>,
+) -> Result<()> {
+    let graph = new_graph(cx.comm(comm_old)?, nnodes, index, edges)?;
+    lay_over(cx, comm_old, graph.index().len(), Topology::Graph(graph), Info::new(), comm_graph)
+}
+
+pub fn MPI_Graph_map(
+    cx: &mut Cx,
+    comm: MPI_Comm,
+    nnodes: Int,
+    index: List<Int>,
+    edges: List<Int>,
+    newrank: Out<Int>,
+) -> Result<()> {
+    let comm = cx.comm(comm)?;
+    let size = new_graph(comm, nnodes, index, edges)?.index().len();
+    newrank.give(rank_or_undefined(Some(comm.rank()).filter(|&rank| rank < size)))
+}
+
+pub fn MPI_Graphdims_get(cx: &mut Cx, comm: MPI_Comm, nnodes: Out<Int>, nedges: Out<Int>) -> Result<()> {
+    let (_, graph) = graph(cx, comm)?;
+    nnodes.set(graph.index().len() as i32);
+    nedges.give(graph.edges().len() as i32)
+}
+
+pub fn MPI_Graph_get(
+    cx: &mut Cx,
+    comm: MPI_Comm,
+    maxindex: Int,
+    maxedges: Int,
+    index: ListOut<Int>,
+    edges: ListOut<Int>,
+) -> Result<()> {
+    let (_, graph) = graph(cx, comm)?;
+    index.write(maxindex.natural(Class::Arg)?, graph.index().iter().copied())?;
+    edges.write(maxedges.natural(Class::Arg)?, graph.edges().iter().copied())
+}
+
+pub fn MPI_Graph_neighbors_count(cx: &mut Cx, comm: MPI_Comm, rank: Int, nneighbors: Out<Int>) -> Result<()> {
+    let (comm, graph) = graph(cx, comm)?;
+    nneighbors.give(graph.neighbours(rank.below(comm.size(), Class::Rank)?).len() as i32)
+}
+
+pub fn MPI_Graph_neighbors(
+    cx: &mut Cx,
+    comm: MPI_Comm,
+    rank: Int,
+    maxneighbors: Int,
+    neighbors: ListOut<Int>,
+) -> Result<()> {
+    let (comm, graph) = graph(cx, comm)?;
+    neighbors.write(
+        maxneighbors.natural(Class::Arg)?,
+        graph.neighbours(rank.below(comm.size(), Class::Rank)?).iter().copied(),
+    )
+}
+
+fn is_weighted(weights: List<Weight>) -> bool {
+    weights.address() != UNWEIGHTED.addr()
+}
+
+fn edges(comm: &Comm, count: usize, ranks: List<Int>, weights: List<Weight>) -> Result<Vec<Edge>> {
+    ensure!(
+        count == 0 || weights.address() != WEIGHTS_EMPTY.addr(),
+        Arg,
+        "{} is MPI_WEIGHTS_EMPTY for {count} edges",
+        weights.name
+    );
+    let (ranks, weights) =
+        (ranks.items(count)?, if is_weighted(weights) { weights.naturals(count, Class::Arg)? } else { vec![1; count] });
+    let edge = |(index, weight)| {
+        Ok(Edge { rank: ranks.arg(index).below(comm.size(), Class::Rank)? as i32, weight: weight as i32 })
+    };
+    weights.into_iter().enumerate().map(edge).collect()
+}
+
+pub fn MPI_Dist_graph_create_adjacent(
+    cx: &mut Cx,
+    comm_old: MPI_Comm,
+    indegree: Int,
+    sources: List<Int>,
+    sourceweights: List<Weight>,
+    outdegree: Int,
+    destinations: List<Int>,
+    destweights: List<Weight>,
+    info: MPI_Info,
+    _reorder: Flag,
+    comm_dist_graph: Out<MPI_Comm>,
+) -> Result<()> {
+    let (comm, hints) = (cx.intracomm(comm_old)?, cx.hints(info)?);
+    let own = Adjacency {
+        sources: edges(&comm, indegree.natural(Class::Arg)?, sources, sourceweights)?,
+        destinations: edges(&comm, outdegree.natural(Class::Arg)?, destinations, destweights)?,
+        weighted: is_weighted(sourceweights) && is_weighted(destweights),
+    };
+    lay_over(cx, comm_old, comm.size(), Topology::Distributed(own), hints, comm_dist_graph)
+}
+
+pub fn MPI_Dist_graph_create(
+    cx: &mut Cx,
+    comm_old: MPI_Comm,
+    n: Int,
+    sources: List<Int>,
+    degrees: List<Int>,
+    destinations: List<Int>,
+    weights: List<Weight>,
+    info: MPI_Info,
+    _reorder: Flag,
+    comm_dist_graph: Out<MPI_Comm>,
+) -> Result<()> {
+    let (comm, hints, n) = (cx.intracomm(comm_old)?, cx.hints(info)?, n.natural(Class::Arg)?);
+    let (sources, degrees) = (sources.items(n)?, degrees.naturals(n, Class::Arg)?);
+    let (mut ends, mut given) = (edges(&comm, degrees.iter().sum(), destinations, weights)?.into_iter(), Vec::new());
+    for (index, degree) in degrees.into_iter().enumerate() {
+        let source = sources.arg(index).below(comm.size(), Class::Rank)? as i32;
+        given.extend(ends.by_ref().take(degree).map(|edge| [source, edge.rank, edge.weight]));
+    }
+    let own = create::adjacency(cx, &comm, &given, is_weighted(weights))?;
+    lay_over(cx, comm_old, comm.size(), Topology::Distributed(own), hints, comm_dist_graph)
+}
+
+pub fn MPI_Dist_graph_neighbors_count(
+    cx: &mut Cx,
+    comm: MPI_Comm,
+    indegree: Out<Int>,
+    outdegree: Out<Int>,
+    weighted: Out<Flag>,
+) -> Result<()> {
+    let (_, own) = adjacency(cx, comm)?;
+    indegree.set(own.sources.len() as i32);
+    outdegree.set(own.destinations.len() as i32);
+    weighted.give(own.weighted.into())
+}
+
+pub fn MPI_Dist_graph_neighbors(
+    cx: &mut Cx,
+    comm: MPI_Comm,
+    maxindegree: Int,
+    sources: ListOut<Int>,
+    sourceweights: ListOut<Weight>,
+    maxoutdegree: Int,
+    destinations: ListOut<Int>,
+    destweights: ListOut<Weight>,
+) -> Result<()> {
+    let (_, own) = adjacency(cx, comm)?;
+    for (edges, room, ranks, weights) in [
+        (&own.sources, maxindegree, sources, sourceweights),
+        (&own.destinations, maxoutdegree, destinations, destweights),
+    ] {
+        let room = room.natural(Class::Arg)?;
+        ranks.write(room, edges.iter().map(|edge| edge.rank))?;
+        if own.weighted && is_weighted(weights) && weights.address() != WEIGHTS_EMPTY.addr() {
+            weights.write(room, edges.iter().map(|edge| edge.weight))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,241 @@
+//! Datatype queries and addresses.
+
+use super::datatypes::{DISTRIBUTIONS, handle_for};
+use super::frame::raw::MPI_Aint;
+use super::prelude::*;
+use crate::model::{Category, Datatype, Order, Recipe, Unit};
+
+pub fn MPI_Type_size(cx: &mut Cx, datatype: MPI_Datatype, size: Out<Count>) -> Result<()> {
+    size.give(cx.datatype(datatype)?.size() as i64)
+}
+
+pub fn MPI_Type_size_x(cx: &mut Cx, datatype: MPI_Datatype, size: Out<Large>) -> Result<()> {
+    MPI_Type_size(cx, datatype, size)
+}
+
+pub fn MPI_Type_get_extent(cx: &mut Cx, datatype: MPI_Datatype, lb: Out<Span>, extent: Out<Span>) -> Result<()> {
+    let datatype = cx.datatype(datatype)?;
+    lb.set(datatype.lb() as i64);
+    extent.give(datatype.extent() as i64)
+}
+
+pub fn MPI_Type_get_extent_x(cx: &mut Cx, datatype: MPI_Datatype, lb: Out<Large>, extent: Out<Large>) -> Result<()> {
+    MPI_Type_get_extent(cx, datatype, lb, extent)
+}
+
+pub fn MPI_Type_get_true_extent(
+    cx: &mut Cx,
+    datatype: MPI_Datatype,
+    true_lb: Out<Span>,
+    true_extent: Out<Span>,
+) -> Result<()> {
+    let datatype = cx.datatype(datatype)?;
+    true_lb.set(datatype.true_lb() as i64);
+    true_extent.give(datatype.true_extent() as i64)
+}
+
+pub fn MPI_Type_get_true_extent_x(
+    cx: &mut Cx,
+    datatype: MPI_Datatype,
+    true_lb: Out<Large>,
+    true_extent: Out<Large>,
+) -> Result<()> {
+    MPI_Type_get_true_extent(cx, datatype, true_lb, true_extent)
+}
+
+pub fn MPI_Get_address(location: Source, address: Out<Aint>) -> Result<()> {
+    address.give(location.address.expose_provenance() as i64)
+}
+
+pub fn MPI_Aint_add(base: Aint, disp: Aint) -> MPI_Aint {
+    base.value.wrapping_add(disp.value)
+}
+
+pub fn MPI_Aint_diff(addr1: Aint, addr2: Aint) -> MPI_Aint {
+    addr1.value.wrapping_sub(addr2.value)
+}
+
+/// A constructor's arguments, in the standard's three arrays: integers, addresses and large counts.
+struct Contents {
+    combiner: i32,
+    arrays: [Vec<i64>; 3],
+    large: bool,
+}
+
+impl Contents {
+    fn integers(&mut self, values: impl IntoIterator<Item = i64>) {
+        self.arrays[0].extend(values);
+    }
+
+    fn counts<'a>(&mut self, values: impl IntoIterator<Item = &'a usize>) {
+        self.arrays[if self.large { 2 } else { 0 }].extend(values.into_iter().map(|&count| count as i64));
+    }
+
+    fn places(&mut self, values: &[isize], unit: Unit) {
+        self.arrays[if self.large { 2 } else { usize::from(unit == Unit::Bytes) }]
+            .extend(values.iter().map(|&place| place as i64));
+    }
+
+    fn of(datatype: &Datatype) -> Self {
+        let mut it = Self { combiner: 0, arrays: Default::default(), large: datatype.has_large_counts() };
+        let either = |unit: &Unit, extents, bytes| if *unit == Unit::Extents { extents } else { bytes };
+        let number = |order: &Order| i64::from(if *order == Order::C { MPI_ORDER_C } else { MPI_ORDER_FORTRAN });
+        it.combiner = match datatype.recipe() {
+            Recipe::Basic(_) => MPI_COMBINER_NAMED,
+            Recipe::Dup(_) => MPI_COMBINER_DUP,
+            Recipe::Kind { basic, precision, range } => {
+                it.integers(
+                    [*precision, *range]
+                        .map(i64::from)
+                        .into_iter()
+                        .skip(usize::from(basic.category() == Category::FortranInteger)),
+                );
+                match basic.category() {
+                    Category::FortranInteger => MPI_COMBINER_F90_INTEGER,
+                    Category::Complex => MPI_COMBINER_F90_COMPLEX,
+                    _ => MPI_COMBINER_F90_REAL,
+                }
+            }
+            Recipe::Contiguous { count, .. } => {
+                it.counts([count]);
+                MPI_COMBINER_CONTIGUOUS
+            }
+            Recipe::Vector { count, block, stride, unit, .. } => {
+                it.counts([count, block]);
+                it.places(&[*stride], *unit);
+                either(unit, MPI_COMBINER_VECTOR, MPI_COMBINER_HVECTOR)
+            }
+            Recipe::Indexed { blocks, places, unit, .. } => {
+                it.counts([&blocks.len()].into_iter().chain(blocks));
+                it.places(places, *unit);
+                either(unit, MPI_COMBINER_INDEXED, MPI_COMBINER_HINDEXED)
+            }
+            Recipe::IndexedBlock { block, places, unit, .. } => {
+                it.counts([&places.len(), block]);
+                it.places(places, *unit);
+                either(unit, MPI_COMBINER_INDEXED_BLOCK, MPI_COMBINER_HINDEXED_BLOCK)
+            }
+            Recipe::Struct { blocks, places, .. } => {
+                it.counts([&blocks.len()].into_iter().chain(blocks));
+                it.places(places, Unit::Bytes);
+                MPI_COMBINER_STRUCT
+            }
+            Recipe::Resized { lb, extent, .. } => {
+                it.places(&[*lb, *extent], Unit::Bytes);
+                MPI_COMBINER_RESIZED
+            }
+            Recipe::Subarray { slices, order, .. } => {
+                it.integers([slices.len() as i64]);
+                it.counts(slices.iter().map(|slice| &slice.size));
+                it.counts(slices.iter().map(|slice| &slice.len));
+                it.counts(slices.iter().map(|slice| &slice.start));
+                it.integers([number(order)]);
+                MPI_COMBINER_SUBARRAY
+            }
+            Recipe::Darray { processes, rank, spreads, order, .. } => {
+                let named =
+                    |distribution| DISTRIBUTIONS.iter().find(|known| known.1 == distribution).expect("listed").0.into();
+                it.integers([*processes, *rank, spreads.len()].map(|count| count as i64));
+                it.counts(spreads.iter().map(|spread| &spread.size));
+                it.integers(spreads.iter().map(|spread| named(spread.distribution)));
+                it.integers(
+                    spreads
+                        .iter()
+                        .map(|spread| spread.block.map_or(MPI_DISTRIBUTE_DFLT_DARG.into(), |block| block as i64)),
+                );
+                it.integers(spreads.iter().map(|spread| spread.processes as i64).chain([number(order)]));
+                MPI_COMBINER_DARRAY
+            }
+        };
+        it
+    }
+}
+
+fn ensure_short(cx: &mut Cx, datatype: MPI_Datatype) -> Result<()> {
+    ensure!(!cx.datatype(datatype)?.has_large_counts(), Type, "datatype was made with large counts: use the _c form");
+    Ok(())
+}
+
+pub fn MPI_Type_get_envelope(
+    cx: &mut Cx,
+    datatype: MPI_Datatype,
+    num_integers: Out<Count>,
+    num_addresses: Out<Count>,
+    num_datatypes: Out<Count>,
+    combiner: Out<Int>,
+) -> Result<()> {
+    ensure_short(cx, datatype)?;
+    // There are no large counts, and their number is overwritten.
+    MPI_Type_get_envelope_c(cx, datatype, num_integers, num_addresses, num_datatypes, num_datatypes, combiner)
+}
+
+pub fn MPI_Type_get_envelope_c(
+    cx: &mut Cx,
+    datatype: MPI_Datatype,
+    num_integers: Out<Large>,
+    num_addresses: Out<Large>,
+    num_large_counts: Out<Large>,
+    num_datatypes: Out<Large>,
+    combiner: Out<Int>,
+) -> Result<()> {
+    let datatype = cx.datatype(datatype)?;
+    let contents = Contents::of(datatype);
+    [num_integers, num_addresses, num_large_counts]
+        .iter()
+        .zip(&contents.arrays)
+        .for_each(|(out, array)| out.set(array.len() as i64));
+    num_datatypes.set(datatype.recipe().types().len() as i64);
+    combiner.give(contents.combiner)
+}
+
+pub fn MPI_Type_get_contents(
+    cx: &mut Cx,
+    datatype: MPI_Datatype,
+    max_integers: Count,
+    max_addresses: Count,
+    max_datatypes: Count,
+    array_of_integers: ListOut<Int>,
+    array_of_addresses: ListOut<Aint>,
+    array_of_datatypes: ListOut<MPI_Datatype>,
+) -> Result<()> {
+    ensure_short(cx, datatype)?;
+    MPI_Type_get_contents_c(
+        cx,
+        datatype,
+        max_integers,
+        max_addresses,
+        max_addresses,
+        max_datatypes,
+        array_of_integers,
+        array_of_addresses,
+        array_of_addresses,
+        array_of_datatypes,
+    )
+}
+
+pub fn MPI_Type_get_contents_c(
+    cx: &mut Cx,
+    datatype: MPI_Datatype,
+    max_integers: Large,
+    max_addresses: Large,
+    max_large_counts: Large,
+    max_datatypes: Large,
+    array_of_integers: ListOut<Int>,
+    array_of_addresses: ListOut<Aint>,
+    array_of_large_counts: ListOut<Large>,
+    array_of_datatypes: ListOut<MPI_Datatype>,
+) -> Result<()> {
+    let datatype = cx.datatype(datatype)?.clone();
+    let (Contents { combiner, arrays: [integers, addresses, counts], .. }, types) =
+        (Contents::of(&datatype), datatype.recipe().types());
+    ensure!(combiner != MPI_COMBINER_NAMED, Type, "datatype is predefined, and has no contents");
+    let lens = [integers.len(), addresses.len(), counts.len(), types.len()];
+    for (room, len) in [max_integers, max_addresses, max_large_counts, max_datatypes].into_iter().zip(lens) {
+        ensure!(room.value >= len as i64, Arg, "{} is {}, and the datatype has {len}", room.name, room.value);
+    }
+    array_of_integers.write(lens[0], integers.into_iter().map(|value| value as i32))?;
+    array_of_addresses.write(lens[1], addresses)?;
+    array_of_large_counts.write(lens[2], counts)?;
+    let handles = array_of_datatypes.items(lens[3])?;
+    types.iter().enumerate().try_for_each(|(index, old)| handle_for(cx, old).map(|handle| handles.set(index, handle)))
+}

@@ -1,0 +1,197 @@
+//! Reads the definitions: every `pub fn MPI...` and every constant in `src/abi`.
+
+use std::path::Path;
+
+use quote::ToTokens;
+use syn::{Expr, FnArg, Item, Lit, ReturnType, Visibility};
+
+use super::read;
+
+/// The kinds of value: the name in `args.rs`, the C type, and the C type in the large-count form.
+const VALUES: [(&str, &str, &str); 10] = [
+    ("Int", "c_int", "c_int"),
+    ("Flag", "c_int", "c_int"),
+    ("Index", "c_int", "c_int"),
+    ("Weight", "c_int", "c_int"),
+    ("Count", "c_int", "MPI_Count"),
+    ("Disp", "c_int", "MPI_Aint"),
+    ("Span", "MPI_Aint", "MPI_Count"),
+    ("Aint", "MPI_Aint", "MPI_Aint"),
+    ("Offset", "MPI_Offset", "MPI_Offset"),
+    ("Large", "MPI_Count", "MPI_Count"),
+];
+
+const POINTERS: [(&str, &str); 16] = [
+    ("Source", "*const c_void"),
+    ("Sink", "*mut c_void"),
+    ("Pointer", "*mut c_void"),
+    ("PointerOut", "*mut c_void"),
+    ("Text", "*const c_char"),
+    ("TextOut", "*mut c_char"),
+    ("StatusIn", "*const MPI_Status"),
+    ("StatusOut", "*mut MPI_Status"),
+    ("Statuses", "*mut MPI_Status"),
+    ("FileStatus", "*mut MPI_Status"),
+    ("F08StatusIn", "*const MPI_F08_status"),
+    ("F08StatusOut", "*mut MPI_F08_status"),
+    ("Ranges", "*mut [c_int; 3]"),
+    ("IntPointer", "*mut c_int"),
+    ("Words", "*mut *mut c_char"),
+    ("WordsPointer", "*mut *mut *mut c_char"),
+];
+
+#[derive(Clone)]
+pub struct Parameter {
+    pub name: String,
+    /// `Out` in `Out<Count>`; empty for a plain kind.
+    pub shape: String,
+    pub kind: String,
+}
+
+impl Parameter {
+    fn new(name: &str, written: &str) -> Self {
+        let (shape, kind) = written.trim_end_matches('>').split_once('<').unwrap_or(("", written));
+        Self { name: name.trim_start_matches('_').into(), shape: shape.into(), kind: kind.into() }
+    }
+
+    /// Its type in the exported function, as Rust writes C's.
+    pub fn raw(&self, large: bool) -> String {
+        let value = VALUES.iter().find(|it| it.0 == self.kind).map(|it| if large { it.2 } else { it.1 });
+        let value = value.or_else(|| POINTERS.iter().find(|it| it.0 == self.kind).map(|it| it.1)).unwrap_or(&self.kind);
+        match &*self.shape {
+            "" => value.into(),
+            "List" => format!("*const {value}"),
+            _ => format!("*mut {value}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// The definition has no `Form` parameter.
+    Only,
+    Blocking,
+    Nonblocking,
+    Persistent,
+}
+
+/// One exported function, without its `PMPI_` twin.
+#[derive(Clone)]
+pub struct Function {
+    pub name: String,
+    /// The definition's path below `abi`.
+    pub path: String,
+    /// The first line of its file's comment.
+    pub chapter: String,
+    /// The type of its first parameter, if that is the library.
+    pub library: Option<String>,
+    pub parameters: Vec<Parameter>,
+    pub form: Form,
+    pub large: bool,
+    /// Whether the definition has a `Width` parameter.
+    pub takes_width: bool,
+    /// `None` for an error code.
+    pub returns: Option<String>,
+    pub supported: bool,
+}
+
+fn text(tokens: &impl ToTokens) -> String {
+    tokens.to_token_stream().to_string().replace(' ', "")
+}
+
+fn parse(path: &Path) -> syn::File {
+    syn::parse_file(&read(path)).unwrap_or_else(|cause| panic!("{}: {cause}; `cargo fmt` shows where", path.display()))
+}
+
+pub fn functions() -> Vec<Function> {
+    let mut files: Vec<_> = std::fs::read_dir("src/abi").expect("the sources").flatten().map(|it| it.path()).collect();
+    files.retain(|path| path.extension().is_some_and(|extension| extension == "rs"));
+    files.sort();
+    let mut functions = Vec::new();
+    for path in files {
+        let (module, source) = (path.file_stem().expect("a file").to_string_lossy().into_owned(), read(&path));
+        let chapter =
+            source.lines().next().unwrap_or("").trim_start_matches("//! ").split(['.', ':']).next().unwrap_or("");
+        for item in parse(&path).items {
+            let Item::Fn(definition) = item else { continue };
+            let name = definition.sig.ident.to_string();
+            if !name.starts_with("MPI")
+                || !matches!(definition.vis, Visibility::Public(_))
+                || definition.sig.abi.is_some()
+            {
+                continue;
+            }
+            let parameter = |input: &FnArg| match input {
+                FnArg::Typed(input) => Parameter::new(&text(&input.pat), &text(&input.ty)),
+                FnArg::Receiver(_) => unreachable!("a free function"),
+            };
+            let mut parameters: Vec<_> = definition.sig.inputs.iter().map(parameter).collect();
+            let library =
+                parameters.first().is_some_and(|it| it.kind.starts_with('&')).then(|| parameters.remove(0).kind);
+            let has_forms = parameters.pop_if(|it| it.kind == "Form").is_some();
+            let takes_width = parameters.pop_if(|it| it.kind == "Width").is_some();
+            let ReturnType::Type(_, returns) = &definition.sig.output else { panic!("{name} returns nothing") };
+            let function = Function {
+                path: format!("{module}::{name}"),
+                name,
+                chapter: chapter.into(),
+                library,
+                parameters,
+                form: Form::Only,
+                large: false,
+                takes_width,
+                returns: Some(text(returns)).filter(|returns| returns != "Result<()>"),
+                supported: text(&definition.block) != "{unsupported()}",
+            };
+            functions.extend(if has_forms { function.forms() } else { vec![function] });
+        }
+    }
+    let names: Vec<_> = functions.iter().map(|function| function.name.clone()).collect();
+    functions.iter().flat_map(|function| [Some(function.clone()), function.large_form(&names)]).flatten().collect()
+}
+
+impl Function {
+    fn forms(self) -> Vec<Self> {
+        let (request, info) = (Parameter::new("request", "Out<MPI_Request>"), Parameter::new("info", "MPI_Info"));
+        let with = |name, form, more: &[Parameter]| Self {
+            name,
+            form,
+            parameters: [&self.parameters, more].concat(),
+            ..self.clone()
+        };
+        vec![
+            with(self.name.clone(), Form::Blocking, &[]),
+            with(format!("MPI_I{}", self.name[4..].to_lowercase()), Form::Nonblocking, std::slice::from_ref(&request)),
+            with(format!("{}_init", self.name), Form::Persistent, &[info, request]),
+        ]
+    }
+
+    /// The `_c` form, if any parameter differs in it and it has no definition of its own.
+    fn large_form(&self, defined: &[String]) -> Option<Self> {
+        let name = format!("{}_c", self.name);
+        let differs = self.parameters.iter().any(|it| it.raw(true) != it.raw(false));
+        (differs && !defined.contains(&name)).then(|| Self { name, large: true, ..self.clone() })
+    }
+
+    /// Whether it has a `PMPI_` twin and a line in the header.
+    pub fn is_public(&self) -> bool {
+        self.name.starts_with("MPI_") || self.name.starts_with("MPIX_")
+    }
+}
+
+/// The name, type and value of each constant.
+pub fn constants() -> Vec<(String, String, i64)> {
+    fn value(expression: &Expr) -> i64 {
+        match expression {
+            Expr::Lit(syn::ExprLit { lit: Lit::Int(number), .. }) => number.base10_parse().expect("an integer"),
+            Expr::Unary(negated) => -value(&negated.expr),
+            other => panic!("{} is not a literal", text(other)),
+        }
+    }
+    let items = parse(Path::new("src/abi/frame/constants.rs")).items.into_iter();
+    items
+        .filter_map(|item| {
+            if let Item::Const(it) = item { Some((it.ident.to_string(), text(&it.ty), value(&it.expr))) } else { None }
+        })
+        .collect()
+}

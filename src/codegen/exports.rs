@@ -1,0 +1,150 @@
+//! The exported functions as plain Rust source, which both the crate and `cbindgen` read.
+
+use super::definition::{Form, Function};
+
+/// The handle types that have conversions to and from integers, as their names have them.
+const HANDLES: [(&str, &str); 11] = [
+    ("Comm", "MPI_Comm"),
+    ("Errhandler", "MPI_Errhandler"),
+    ("File", "MPI_File"),
+    ("Group", "MPI_Group"),
+    ("Info", "MPI_Info"),
+    ("Message", "MPI_Message"),
+    ("Op", "MPI_Op"),
+    ("Request", "MPI_Request"),
+    ("Session", "MPI_Session"),
+    ("Type", "MPI_Datatype"),
+    ("Win", "MPI_Win"),
+];
+
+fn export(name: &str, twin: bool, signature: &str, body: &str) -> String {
+    let prefixes: &[_] = if twin { &["", "P"] } else { &[""] };
+    prefixes
+        .iter()
+        .map(|p| format!("#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn {p}{name}{signature} {{ {body} }}\n"))
+        .collect()
+}
+
+/// Whose error handler is called: that of the first communicator, window or file that is passed in.
+fn blame(function: &Function) -> String {
+    let objects = [("MPI_Comm", "Comm"), ("MPI_Win", "Window"), ("MPI_File", "File")];
+    let is_file = function.name.starts_with("MPI_File_") || function.name.starts_with("MPI_Register_datarep");
+    let found = function.parameters.iter().find_map(|it| {
+        let (_, kind) = objects.iter().find(|(name, kind)| *name == it.kind && is_file == (*kind == "File"))?;
+        match &*it.shape {
+            "" => Some(format!("Blame::{kind}({} as c_int)", it.name)),
+            "InOut" => Some(format!("Blame::{kind}(unsafe {{ {}.as_ref() }}.map_or(0, |it| *it as c_int))", it.name)),
+            _ => None,
+        }
+    });
+    found.unwrap_or_else(|| {
+        if is_file && !function.name.ends_with("errhandler") { "Blame::File(0)" } else { "Blame::Nobody" }.into()
+    })
+}
+
+fn definition(function: &Function) -> String {
+    let Function { name, path, parameters, .. } = function;
+    let list: Vec<_> = parameters.iter().map(|it| format!("{}: {}", it.name, it.raw(function.large))).collect();
+    let signature = format!("({}) -> {}", list.join(", "), function.returns.as_deref().unwrap_or("c_int"));
+    let names: Vec<_> = parameters.iter().map(|it| &*it.name).collect();
+    let wrap = |name: &&str| match function.returns {
+        Some(_) => format!("unsafe {{ Wrap::wrap({name}, \"{name}\") }}.expect(\"a plain value\")"),
+        None => format!("unsafe {{ Wrap::wrap({name}, \"{name}\") }}?"),
+    };
+    let mut arguments: Vec<_> = names.iter().map(wrap).collect();
+    let form = match function.form {
+        Form::Only => function.takes_width.then(|| format!("Width({})", function.large)),
+        Form::Blocking => Some("Form::Blocking".into()),
+        Form::Nonblocking => Some(format!("Form::Nonblocking({})", arguments.split_off(names.len() - 1).join(", "))),
+        Form::Persistent => Some(format!("Form::Persistent({})", arguments.split_off(names.len() - 2).join(", "))),
+    };
+    let arguments: Vec<_> = function.library.iter().map(|_| "cx".into()).chain(arguments).chain(form).collect();
+    let (call, blame) = (format!("super::{path}({})", arguments.join(", ")), blame(function));
+    let body = match (&function.returns, function.library.as_deref()) {
+        (Some(_), _) => call,
+        (None, _) if !function.supported => {
+            format!("let _ = || -> crate::error::Result<()> {{ {call} }}; refuse(&\"{name}\", {blame})")
+        }
+        (None, None) => format!("enter_if_failed(&\"{name}\", (|| {call})())"),
+        (None, Some(library)) => {
+            format!("enter(&\"{name}\", {blame}, {}, |cx| {call})", library.ends_with("Cx"))
+        }
+    };
+    let private = name.to_lowercase();
+    let forward = format!("unsafe {{ {private}({}) }}", names.join(", "));
+    format!("#[inline(never)]\nunsafe extern \"C\" fn {private}{signature} {{ {body} }}\n")
+        + &export(name, function.is_public(), &signature, &forward)
+}
+
+/// The name, signature and body of each conversion of a handle.
+fn conversions() -> impl Iterator<Item = [String; 3]> {
+    HANDLES.into_iter().flat_map(|(name, handle)| {
+        [
+            ("c2f", handle, "MPI_Fint"),
+            ("f2c", "MPI_Fint", handle),
+            ("toint", handle, "c_int"),
+            ("fromint", "c_int", handle),
+        ]
+        .map(|(verb, from, to)| {
+            [format!("MPI_{name}_{verb}"), format!("(handle: {from}) -> {to}"), format!("handle as isize as {to}")]
+        })
+    })
+}
+
+pub fn source(functions: &[Function], absent: &[&str]) -> String {
+    let conversions = conversions().map(|[name, signature, body]| export(&name, true, &signature, &body));
+    let absent = absent.iter().map(|name| {
+        // The tools interface returns its errors, and calls no handler.
+        let body = if name.starts_with("MPI_T_") {
+            "super::frame::constants::MPI_ERR_UNSUPPORTED_OPERATION".into()
+        } else {
+            format!("refuse(&\"{name}\", Blame::Nobody)")
+        };
+        export(name, true, "() -> c_int", &body).replace("#[unsafe", "/// cbindgen:ignore\n#[unsafe")
+    });
+    let defined = functions.iter().map(|function| match function.is_public() && function.name != "MPI_Pcontrol" {
+        true => definition(function),
+        false => definition(function).replace("#[unsafe", "/// cbindgen:ignore\n#[unsafe"),
+    });
+    defined.chain(conversions).chain(absent).collect()
+}
+
+pub fn constant_table(constants: &[(String, String, i64)]) -> String {
+    let datatypes = constants.iter().filter(|(_, kind, _)| kind == "MPI_Datatype");
+    format!("&[{}]", datatypes.map(|(name, _, value)| format!("(\"{name}\", {value}),")).collect::<String>())
+}
+
+/// A line for each function: its name, and whether it works.
+pub fn symbols(functions: &[Function], absent: &[&str]) -> String {
+    let defined = functions.iter().map(|function| (function.name.clone(), function.supported));
+    let all = defined
+        .chain(conversions().map(|[name, ..]| (name, true)))
+        .chain(absent.iter().map(|&name| (name.into(), false)));
+    all.map(|(name, works)| format!("{name} {works}\n")).collect()
+}
+
+fn paragraph(names: impl Iterator<Item = String>) -> String {
+    let mut lines = vec![String::new()];
+    for name in names {
+        match lines.last_mut().filter(|line| line.len() + name.len() < 116) {
+            Some(line) => *line += &format!(" `{name}`"),
+            None => lines.push(format!("`{name}`")),
+        }
+    }
+    lines.join("\n").trim().to_owned() + "\n"
+}
+
+pub fn coverage(functions: &[Function], absent: &[&str]) -> String {
+    let mut text = "# Coverage\n\nThe build writes this page from `src/abi`. Every function has its `PMPI_` twin.\n\n## Supported\n".to_owned();
+    let working: Vec<_> = functions.iter().filter(|function| function.supported && function.is_public()).collect();
+    for chapter in working.chunk_by(|a, b| a.chapter == b.chapter) {
+        text += &format!("\n### {}\n\n{}", chapter[0].chapter, paragraph(chapter.iter().map(|it| it.name.clone())));
+    }
+    let lacking = functions.iter().filter(|function| !function.supported).map(|function| function.name.clone());
+    text + &format!(
+        "\n### Handle conversions\n\n{}\n## Unsupported\n\nThese raise `MPI_ERR_UNSUPPORTED_OPERATION` with their name. \
+         Those of `MPI_T` return it and call no handler.\n\n{}",
+        paragraph(conversions().map(|[name, ..]| name)),
+        paragraph(lacking.chain(absent.iter().map(|&name| name.into()))),
+    )
+}

@@ -1,0 +1,199 @@
+//! MPI-IO on POSIX files. A file holds only the user's bytes: the shared pointer and the lock live in a window.
+
+mod disk;
+mod gather;
+mod view;
+
+use std::cell::{Cell, RefCell};
+use std::path::Path;
+use std::rc::Rc;
+
+use disk::Disk;
+pub use disk::Mode;
+pub use gather::STRIPE;
+pub use view::View;
+
+use crate::coll::internal::{agree, allgather, barrier, bcast};
+use crate::error::Result;
+use crate::model::{Basic, Buffer, Builtin, Comm, Datatype};
+use crate::os::Scratch;
+use crate::rma::{self, Action, Host, Location, LockKind, Memory, WindowId, sync};
+
+/// The most bytes whose runs are listed, and that are staged, at a time.
+const STEP: usize = 4 << 20;
+
+pub struct File {
+    /// The window's, and so a duplicate of the user's.
+    pub comm: Rc<Comm>,
+    pub disk: Disk,
+    pub view: RefCell<View>,
+    /// The individual pointer, in elementary types.
+    pub position: Cell<u64>,
+    pub atomic: Cell<bool>,
+    /// Rank 0's part holds the shared pointer. Its lock guards that, and makes accesses atomic.
+    window: WindowId,
+    /// Whether a thread of this rank has the lock.
+    locked: Cell<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+pub fn delete(path: &Path) -> Result<()> {
+    std::fs::remove_file(path).map_err(|cause| disk::failure("delete", path, cause))
+}
+
+impl File {
+    /// Collective, as are all functions here that say so.
+    pub fn open(host: &mut impl Host, comm: &Rc<Comm>, path: &Path, mode: Mode) -> Result<Self> {
+        let what = format!("open {}", path.display());
+        let first = (comm.rank() == 0).then(|| host.call_out(|| Disk::open(path, mode))).transpose();
+        let first = agree(host, comm, first, &what)?;
+        let disk = first
+            .map_or_else(|| host.call_out(|| Disk::open(path, Mode { create: false, exclusive: false, ..mode })), Ok);
+        let disk = agree(host, comm, disk, &what)?;
+        let window = rma::create(
+            host,
+            comm,
+            Memory::Allocated { len: if comm.rank() == 0 { 8 } else { 0 }, alignment: 8, shared: false },
+            1,
+        )?;
+        let (comm, view) = (host.window(window).comm.clone(), View::whole().into());
+        Ok(Self { comm, disk, view, position: 0.into(), atomic: false.into(), window, locked: false.into() })
+    }
+
+    /// Collective.
+    pub fn close(&self, host: &mut impl Host, and_delete: bool) -> Result<()> {
+        rma::free(host, self.window)?;
+        if and_delete { self.on_first(host, "delete the file", |_, file| delete(&file.disk.path)) } else { Ok(()) }
+    }
+
+    /// Collective. Runs `work` on rank 0 between the others' earlier and later calls, and shares its failure.
+    pub fn on_first<H: Host>(
+        &self,
+        host: &mut H,
+        what: &str,
+        work: impl FnOnce(&mut H, &Self) -> Result<()>,
+    ) -> Result<()> {
+        barrier(host, &self.comm)?;
+        let result = if self.comm.rank() == 0 { work(host, self) } else { Ok(()) };
+        agree(host, &self.comm, result, what)
+    }
+
+    fn locked<H: Host, R>(&self, host: &mut H, work: impl FnOnce(&mut H) -> Result<R>) -> Result<R> {
+        host.wait(|_| !self.locked.get())?;
+        self.locked.set(true);
+        let result = sync::lock(host, self.window, 0, Some(LockKind::Exclusive)).and_then(|()| {
+            let result = work(host);
+            sync::unlock(host, self.window, 0).and(result)
+        });
+        self.locked.set(false);
+        result
+    }
+
+    /// Applies `op` with `value` to the shared pointer, and returns what it was. The lock must be held.
+    fn fetch_shared(&self, host: &mut impl Host, op: Builtin, value: u64) -> Result<u64> {
+        let (memory, datatype) = (Scratch::from_words(&[value, 0])?, Datatype::basic(Basic::Uint64));
+        let [data, result] = [0, 8].map(|at| Buffer::from(memory.region().part(at, 8)));
+        let action = Action::Accumulate { data: &data, op, basic: Basic::Uint64, result: Some(&result) };
+        Location { rank: Some(0), displacement: 0, count: 1, datatype: &datatype }.operate(
+            host,
+            self.window,
+            action,
+            None,
+        )?;
+        match sync::flush(host, self.window, Some(0), false) {
+            Ok(()) => Ok(memory.region().to_words()[1]),
+            Err(error) => {
+                // The reply may still come.
+                std::mem::forget(memory);
+                Err(error)
+            }
+        }
+    }
+
+    /// Moves the shared pointer on by `count`, and returns where it was.
+    pub fn advance_shared(&self, host: &mut impl Host, count: u64) -> Result<u64> {
+        self.locked(host, |host| self.fetch_shared(host, Builtin::Sum, count))
+    }
+
+    pub fn set_shared(&self, host: &mut impl Host, position: u64) -> Result<()> {
+        self.locked(host, |host| self.fetch_shared(host, Builtin::Replace, position)).map(drop)
+    }
+
+    /// Collective. Moves the shared pointer past all ranks' counts, and returns where this rank's begins.
+    pub fn advance_in_order(&self, host: &mut impl Host, count: u64) -> Result<u64> {
+        let counts = allgather(host, &self.comm, [count])?.concat();
+        let start = if self.comm.rank() == 0 { self.advance_shared(host, counts.iter().sum())? } else { 0 };
+        Ok(bcast(host, &self.comm, 0, &[start])?[0] + counts[..self.comm.rank()].iter().sum::<u64>())
+    }
+
+    /// Moves `data` from or to the view at `position`, and returns how many bytes there were.
+    pub fn access(
+        &self,
+        host: &mut impl Host,
+        direction: Direction,
+        position: u64,
+        data: &Buffer,
+        collective: bool,
+    ) -> Result<usize> {
+        let view = self.view.borrow().clone();
+        let (start, data) = (view.locate(position, data.len())?, if view.is_empty() { &Buffer::EMPTY } else { data });
+        if self.atomic.get() {
+            return self.locked(host, |host| {
+                // A lock may be granted later than it is requested, but before a flush returns.
+                sync::flush(host, self.window, Some(0), false)?;
+                self.transfer(host, direction, &view, start, data)
+            });
+        }
+        if !collective || direction == Direction::Read {
+            return self.transfer(host, direction, &view, start, data);
+        }
+        let written = match gather::write(host, self, &view.runs(start, data.len()), data) {
+            Ok(false) => self.transfer(host, direction, &view, start, data),
+            gathered => gathered.map(|_| data.len()),
+        };
+        // Another rank may have written this one's bytes, or failed to.
+        agree(host, &self.comm, written, &format!("write {}", self.disk.path.display()))
+    }
+
+    fn transfer(
+        &self,
+        host: &mut impl Host,
+        direction: Direction,
+        view: &View,
+        start: usize,
+        data: &Buffer,
+    ) -> Result<usize> {
+        let (stage, disk) = (Scratch::new(if data.region().is_some() { 0 } else { STEP.min(data.len()) })?, &self.disk);
+        for at in (0..data.len()).step_by(STEP) {
+            let part = data.part(at, STEP.min(data.len() - at));
+            let (runs, staged) = (view.runs(start + at, part.len()), part.region().is_none());
+            let bytes = part.region().unwrap_or_else(|| stage.region().part(0, part.len()));
+            if direction == Direction::Write {
+                if staged {
+                    part.pack(0, bytes);
+                }
+                host.call_out(|| disk.write(&runs, bytes))?;
+                continue;
+            }
+            let found = host.call_out(|| disk.read(&runs, bytes))?;
+            if staged {
+                part.unpack(0, bytes.part(0, found));
+            }
+            if found < part.len() {
+                return Ok(at + found);
+            }
+        }
+        Ok(data.len())
+    }
+}
+
+/// Collective. Fails on all ranks unless they have the same `value`.
+pub fn ensure_same(host: &mut impl Host, comm: &Rc<Comm>, name: &str, value: u64) -> Result<()> {
+    let other = allgather(host, comm, [value])?.iter().position(|&[other]| other != value);
+    other.map_or(Ok(()), |rank| Err(error!(NotSame, "{name} is {value} here, and something else on rank {rank}")))
+}
