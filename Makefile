@@ -1,25 +1,49 @@
 # PROFILE=dev builds faster, with debug assertions.
 PROFILE ?= release
 CARGO ?= cargo
+PREFIX ?= /usr/local
+FC := $(if $(filter default,$(origin FC)),gfortran,$(FC))
 TARGET := $(or $(CARGO_TARGET_DIR),target)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
-COMMANDS := mpiexec mpirun mpicc mpicxx
+VERSION := $(shell sed -n '/^version/{s/.*"\(.*\)"/\1/p;q}' Cargo.toml)
+DIST := underway-$(VERSION)-$(shell uname -m)
 
-# The launcher uses hwloc when its development files are there. FEATURES= leaves it out.
-FEATURES ?= $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo hwloc)
-CARGO_FLAGS := --features "$(FEATURES)"
+# Each optional part is built when what it needs is there. FEATURES= and FORTRAN= leave them out.
+HAS_HWLOC = $(shell pkg-config --atleast-version=2 hwloc 2>/dev/null && echo hwloc)
+HAS_VERBS = $(shell command -v cmake >/dev/null && ls /usr/lib*/llvm*/lib*/libclang.so /usr/lib*/libclang.so 2>/dev/null | sed 's/.*/verbs/;q')
+ifeq ($(origin FEATURES),undefined)
+FEATURES := $(HAS_HWLOC) $(HAS_VERBS)
+endif
+FORTRAN ?= $(shell command -v $(FC))
+CARGO_FLAGS := --features "$(strip $(FEATURES))"
+COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all run test test-c clean
+.PHONY: all library fortran run test test-c test-loom test-verbs test-memory soak bench install dist clean
 
-all:
+all: library
+	@$(if $(FORTRAN),$(MAKE) --no-print-directory -s fortran,echo "Building without Fortran: there is no $(FC).")
+
+library:
 	$(if $(filter hwloc,$(FEATURES)),,@echo "Building without hwloc: ranks are bound by what sysfs says.")
+	$(if $(filter verbs,$(FEATURES)),,@echo "Building without verbs, which needs cmake and libclang.")
 	$(CARGO) build --profile $(PROFILE) $(CARGO_FLAGS)
-	@mkdir -p build/bin build/include build/lib
+	@mkdir -p build/bin build/include build/lib/pkgconfig
 	@install -C $(TARGET)/libmpi.so build/lib/libmpi.so.12
 	@ln -sf libmpi.so.12 build/lib/libmpi.so
 	@ln -sf libmpi.so.12 build/lib/libmpich.so.12
 	@install -C -m 644 include/mpi.h build/include/mpi.h
+	@sed 's/@VERSION@/$(VERSION)/' scripts/underway.pc.in >build/lib/pkgconfig/underway.pc
+	@ln -sf underway.pc build/lib/pkgconfig/mpi.pc
 	@install -C $(TARGET)/underway build/bin/underway
 	@for command in $(COMMANDS); do ln -sf underway build/bin/$$command; done
+
+fortran: build/lib/libunderwayfort.so.1
+
+build/lib/libunderwayfort.so.1: $(addprefix $(TARGET)/fortran/,entries.c mpif.h mpi.f90) $(wildcard src/fortran/*.h)
+	install -m 644 $(TARGET)/fortran/mpif.h build/include/mpif.h
+	$(CC) -O1 -fPIC -fcommon -Wall -Wextra $(WERROR) -Iinclude -Isrc/fortran -c $(TARGET)/fortran/entries.c -o $(TARGET)/fortran/entries.o
+	$(FC) -O1 -fPIC -Jbuild/include -c $(TARGET)/fortran/mpi.f90 -o $(TARGET)/fortran/mpi.o
+	$(CC) -shared $(TARGET)/fortran/*.o -o $@ -Wl,-soname,$(@F) -Wl,-rpath,'$$ORIGIN' -Lbuild/lib -lmpi
+	ln -sf $(@F) build/lib/libunderwayfort.so
 
 run: all
 	@mkdir -p build/examples
@@ -34,6 +58,33 @@ test: all
 # c_tests/README.md lists the variables that choose tests, settings and the MPI.
 test-c: $(if $(filter underway,$(or $(MPI),underway)),all)
 	@$(MAKE) --no-print-directory -C c_tests
+
+test-loom:
+	RUSTFLAGS="--cfg loom" $(CARGO) test --lib --target-dir target/loom model:: -- --skip model::datatype --skip model::op
+
+test-verbs: all
+	@$(MAKE) --no-print-directory -s -j2 -C c_tests programs
+	SOFTROCE_TIMEOUT=3000 scripts/softroce-vm make --no-print-directory -C c_tests PASSES="$(or $(PASSES),verbs)" ONLY="$(ONLY)" SLOWDOWN=10
+
+test-memory: all
+	@$(MAKE) --no-print-directory -C c_tests PASSES=under UNDER=MPIR_CVAR_CH4_CMA_ENABLE=0 SLOWDOWN=10 WRAP="valgrind -q --error-exitcode=9 --undef-value-errors=no --fair-sched=yes"
+
+soak: all
+	@$(MAKE) --no-print-directory -s -C c_tests programs ONLY=soak/random
+	scripts/soak $(or $(MINUTES),30)
+
+bench: all
+	scripts/bench $(PEERS)
+
+install: all
+	mkdir -p "$(DESTDIR)$(PREFIX)/share/doc/underway"
+	cd build && cp -dR --remove-destination bin include lib "$(abspath $(DESTDIR)$(PREFIX))"
+	cp -R LICENSE README.md docs "$(DESTDIR)$(PREFIX)/share/doc/underway"
+
+dist:
+	rm -rf build/dist
+	$(MAKE) install DESTDIR= PREFIX=build/dist/$(DIST)
+	tar -czf build/$(DIST).tar.gz -C build/dist $(DIST)
 
 clean:
 	rm -rf build

@@ -62,7 +62,7 @@ fn count(cx: &mut Cx, key: i32, change: isize) {
     let keyval = keyvals.find(key).expect("attributes keep their key");
     keyval.attributes = keyval.attributes.wrapping_add_signed(change);
     if keyval.freed && keyval.attributes == 0 {
-        let _ = keyvals.remove(Int { value: key, name: "" });
+        let _ = keyvals.remove(Int { value: key, name: &"" });
     }
 }
 
@@ -127,7 +127,7 @@ fn delete(cx: &mut Cx, holder: Holder, object: Int, key: Int) -> Result<()> {
 /// The newest first.
 pub fn delete_all(cx: &mut Cx, holder: Holder, object: Int) -> Result<()> {
     while let Some(value) = labels(cx, holder, object)?.attributes.last().map(|it| it.key) {
-        delete(cx, holder, object, Int { value, name: "keyval" })?;
+        delete(cx, holder, object, Int { value, name: &"keyval" })?;
     }
     Ok(())
 }

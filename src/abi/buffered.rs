@@ -61,8 +61,8 @@ fn with<R>(cx: &mut Cx, comm: Option<MPI_Comm>, work: impl FnOnce(&mut Attached,
 
 pub fn send(cx: &mut Cx, send: &Send) -> Result<()> {
     let Some(address) = send.address else { return Ok(()) };
-    let comm =
-        Some(Int { value: send.comm, name: "comm" }).filter(|&comm| place(cx, Some(comm)).is_ok_and(|it| it.is_some()));
+    let comm = Some(Int { value: send.comm, name: &"comm" })
+        .filter(|&comm| place(cx, Some(comm)).is_ok_and(|it| it.is_some()));
     let (len, room) = (send.buffer.len(), send.buffer.len() + MPI_BSEND_OVERHEAD as usize);
     let has_room = |cx: &mut Cx| {
         with(cx, comm, |attached, p2p| {
@@ -112,7 +112,7 @@ pub fn flush(cx: &mut Cx, comm: Option<MPI_Comm>) -> Result<()> {
 
 pub fn flush_all(cx: &mut Cx) -> Result<()> {
     let comms = cx.objects().comms.iter().filter(|(_, entry)| entry.attached.is_some());
-    let comms: Vec<_> = comms.map(|(value, _)| Some(Int { value, name: "comm" })).collect();
+    let comms: Vec<_> = comms.map(|(value, _)| Some(Int { value, name: &"comm" })).collect();
     comms.into_iter().chain([None]).try_for_each(|comm| flush(cx, comm))
 }
 

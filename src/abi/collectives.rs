@@ -131,6 +131,17 @@ impl<'a> Draft<'a> {
         })
     }
 
+    /// Checks a call in which each rank has one block on side `single`.
+    #[inline(always)]
+    fn apart(self, single: usize) -> Result<Self> {
+        ensure!(
+            !self.collective.own_block_aliases(single),
+            Buffer,
+            "this rank's block is both sent and received: use MPI_IN_PLACE"
+        );
+        Ok(self)
+    }
+
     #[inline(always)]
     fn reduce_with(&mut self, op: MPI_Op, datatype: MPI_Datatype) -> Result<()> {
         self.collective.reducer = Some(reducer(self.cx, op, datatype)?);
@@ -247,11 +258,10 @@ pub fn MPI_Gather(
 ) -> Result<()> {
     let mut draft = Draft::new(cx, comm)?;
     let ((root, is_root, gives), peers) = (draft.root(root)?, draft.comm().peers().len());
-    let in_place =
-        is_root && gives && draft.in_place(sendbuf, recvbuf, sendcount.value > 0 && root == Root::Rank(0))?;
+    let in_place = is_root && gives && draft.in_place(sendbuf, recvbuf, false)?;
     let send = if gives && !in_place { draft.even(SEND, 1, sendbuf, sendcount, sendtype)? } else { 0 };
     let recv = if is_root { draft.even(RECV, peers, recvbuf, recvcount, recvtype)? } else { 0 };
-    draft.go(form, |_, _| Call::Gather { root, send, recv })
+    draft.apart(SEND)?.go(form, |_, _| Call::Gather { root, send, recv })
 }
 
 pub fn MPI_Gatherv(
@@ -274,7 +284,7 @@ pub fn MPI_Gatherv(
     if is_root {
         draft.varying(RECV, peers, recvbuf, recvcounts, displs, recvtype)?;
     }
-    draft.go(form, |_, recv| Call::Gatherv { root, send, recv })
+    draft.apart(SEND)?.go(form, |_, recv| Call::Gatherv { root, send, recv })
 }
 
 pub fn MPI_Scatter(
@@ -291,10 +301,10 @@ pub fn MPI_Scatter(
 ) -> Result<()> {
     let mut draft = Draft::new(cx, comm)?;
     let ((root, is_root, gets), peers) = (draft.root(root)?, draft.comm().peers().len());
-    let in_place = is_root && gets && draft.in_place(recvbuf, sendbuf, recvcount.value > 0 && root == Root::Rank(0))?;
+    let in_place = is_root && gets && draft.in_place(recvbuf, sendbuf, false)?;
     let send = if is_root { draft.even(SEND, peers, sendbuf, sendcount, sendtype)? } else { 0 };
     let recv = if gets && !in_place { draft.even(RECV, 1, recvbuf, recvcount, recvtype)? } else { 0 };
-    draft.go(form, |_, _| Call::Scatter { root, send, recv })
+    draft.apart(RECV)?.go(form, |_, _| Call::Scatter { root, send, recv })
 }
 
 pub fn MPI_Scatterv(
@@ -317,7 +327,7 @@ pub fn MPI_Scatterv(
         draft.varying(SEND, peers, sendbuf, sendcounts, displs, sendtype)?;
     }
     let recv = if gets && !in_place { draft.even(RECV, 1, recvbuf, recvcount, recvtype)? } else { 0 };
-    draft.go(form, |send, _| Call::Scatterv { root, send, recv })
+    draft.apart(RECV)?.go(form, |send, _| Call::Scatterv { root, send, recv })
 }
 
 pub fn MPI_Allgather(
@@ -332,14 +342,10 @@ pub fn MPI_Allgather(
     form: Form,
 ) -> Result<()> {
     let mut draft = Draft::new(cx, comm)?;
-    let overlaps = sendcount.value > 0 && recvcount.value > 0 && draft.comm().rank() == 0;
-    let send = if draft.in_place(sendbuf, recvbuf, overlaps)? {
-        0
-    } else {
-        draft.even(SEND, 1, sendbuf, sendcount, sendtype)?
-    };
+    let send =
+        if draft.in_place(sendbuf, recvbuf, false)? { 0 } else { draft.even(SEND, 1, sendbuf, sendcount, sendtype)? };
     let recv = draft.even(RECV, draft.comm().peers().len(), recvbuf, recvcount, recvtype)?;
-    draft.go(form, |_, _| Call::Allgather { send, recv })
+    draft.apart(SEND)?.go(form, |_, _| Call::Allgather { send, recv })
 }
 
 pub fn MPI_Allgatherv(
@@ -358,7 +364,7 @@ pub fn MPI_Allgatherv(
     let send =
         if draft.in_place(sendbuf, recvbuf, false)? { 0 } else { draft.even(SEND, 1, sendbuf, sendcount, sendtype)? };
     draft.varying(RECV, draft.comm().peers().len(), recvbuf, recvcounts, displs, recvtype)?;
-    draft.go(form, |_, recv| Call::Allgatherv { send, recv })
+    draft.apart(SEND)?.go(form, |_, recv| Call::Allgatherv { send, recv })
 }
 
 pub fn MPI_Alltoall(
@@ -382,6 +388,11 @@ pub fn MPI_Alltoall(
     };
     let recv = draft.even(RECV, peers, recvbuf, recvcount, recvtype)?;
     draft.go(form, |_, _| Call::Alltoall { send, recv })
+}
+
+/// Whether both sides were given the very same counts and displacements, and a first block that is not empty.
+fn same_blocks(send: [List<Count>; 2], recv: [List<Count>; 2]) -> bool {
+    send.map(List::address) == recv.map(List::address) && recv[0].items(1).is_ok_and(|counts| counts.get(0) > 0)
 }
 
 /// Each of the two algorithms fits just the calls for which it is chosen anyway, so a choice can only be a misfit.
@@ -416,7 +427,10 @@ pub fn MPI_Alltoallv(
     form: Form,
 ) -> Result<()> {
     let mut draft = Draft::new(cx, comm)?;
-    let (peers, in_place) = (draft.comm().peers().len(), draft.in_place(sendbuf, recvbuf, false)?);
+    let (peers, in_place) = (
+        draft.comm().peers().len(),
+        draft.in_place(sendbuf, recvbuf, same_blocks([sendcounts, sdispls], [recvcounts, rdispls]))?,
+    );
     if draft.cx.engine().settings.alltoallv != Alltoallv::Auto {
         report_misfit(&mut draft, in_place)?;
     }
@@ -442,7 +456,11 @@ pub fn MPI_Alltoallw(
 ) -> Result<()> {
     let mut draft = Draft::new(cx, comm)?;
     let peers = draft.comm().peers().len();
-    if !draft.in_place(sendbuf, recvbuf, false)? {
+    if !draft.in_place(
+        sendbuf,
+        recvbuf,
+        same_blocks([sendcounts, sdispls], [recvcounts, rdispls]) && sendtypes.address() == recvtypes.address(),
+    )? {
         draft.mixed(SEND, peers, sendbuf, sendcounts, sdispls, sendtypes)?;
     }
     draft.mixed(RECV, peers, recvbuf, recvcounts, rdispls, recvtypes)?;

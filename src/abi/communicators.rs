@@ -92,7 +92,7 @@ pub fn MPI_Comm_compare(cx: &mut Cx, comm1: MPI_Comm, comm2: MPI_Comm, result: O
 }
 
 pub fn MPI_Comm_dup(cx: &mut Cx, comm: MPI_Comm, newcomm: Out<MPI_Comm>) -> Result<()> {
-    MPI_Comm_dup_with_info(cx, comm, Int { value: MPI_INFO_NULL, name: "info" }, newcomm)
+    MPI_Comm_dup_with_info(cx, comm, Int { value: MPI_INFO_NULL, name: &"info" }, newcomm)
 }
 
 pub fn MPI_Comm_dup_with_info(cx: &mut Cx, comm: MPI_Comm, info: MPI_Info, newcomm: Out<MPI_Comm>) -> Result<()> {
@@ -102,7 +102,7 @@ pub fn MPI_Comm_dup_with_info(cx: &mut Cx, comm: MPI_Comm, info: MPI_Info, newco
 }
 
 pub fn MPI_Comm_idup(cx: &mut Cx, comm: MPI_Comm, newcomm: Out<MPI_Comm>, request: Out<MPI_Request>) -> Result<()> {
-    MPI_Comm_idup_with_info(cx, comm, Int { value: MPI_INFO_NULL, name: "info" }, newcomm, request)
+    MPI_Comm_idup_with_info(cx, comm, Int { value: MPI_INFO_NULL, name: &"info" }, newcomm, request)
 }
 
 pub fn MPI_Comm_idup_with_info(
@@ -161,7 +161,7 @@ fn adopt_orphan(
     out: Out<MPI_Comm>,
 ) -> Result<()> {
     let (hints, has_handler) = (cx.hints(info)?, new.is_some() && errhandler.value != MPI_ERRHANDLER_NULL);
-    adopt(cx, Int { value: MPI_COMM_NULL, name: "comm" }, new, hints, out)?;
+    adopt(cx, Int { value: MPI_COMM_NULL, name: &"comm" }, new, hints, out)?;
     if has_handler { errors::MPI_Comm_set_errhandler(cx, out.get(), errhandler) } else { Ok(()) }
 }
 

@@ -55,8 +55,8 @@ pub fn MPI_Init_thread(
 }
 
 pub fn MPI_Finalize(cx: &mut Cx) -> Result<()> {
-    attributes::delete_all(cx, Holder::Comm, Int { value: MPI_COMM_SELF, name: "comm" })?;
-    attributes::delete_all(cx, Holder::Comm, Int { value: MPI_COMM_WORLD, name: "comm" })?;
+    attributes::delete_all(cx, Holder::Comm, Int { value: MPI_COMM_SELF, name: &"comm" })?;
+    attributes::delete_all(cx, Holder::Comm, Int { value: MPI_COMM_WORLD, name: &"comm" })?;
     buffered::flush_all(cx)?;
     let world = cx.world();
     runtime::finalize(cx, &world)

@@ -183,7 +183,7 @@ pub fn release(cx: &mut Cx, handler: Option<i32>) {
     if let Some(handler) = handlers.find(value) {
         handler.users -= 1;
         if handler.users == 0 {
-            let _ = handlers.remove(Int { value, name: "errhandler" });
+            let _ = handlers.remove(Int { value, name: &"errhandler" });
         }
     }
 }
@@ -202,7 +202,7 @@ fn place(cx: &mut Cx, subject: Subject, object: Int) -> Result<&mut Option<i32>>
 /// The handler for an error on an object, and the object to pass to it.
 fn responsible(cx: &mut Cx, blame: Blame) -> (i32, Subject, i32) {
     let running = cx.is_running();
-    let mut set_on = |subject, value| Some(((*place(cx, subject, Int { value, name: "" }).ok()?)?, subject, value));
+    let mut set_on = |subject, value| Some(((*place(cx, subject, Int { value, name: &"" }).ok()?)?, subject, value));
     let own = match blame {
         Blame::Nobody => None,
         Blame::Comm(comm) => set_on(Subject::Comm, comm),
@@ -226,17 +226,24 @@ pub fn raise(cx: &mut Cx, blame: Blame, error: Error) -> i32 {
     let errors = &mut cx.objects().errors;
     let (blame, code) = (errors.culprit.take().unwrap_or(blame), errors.code_for(call, &error));
     let handler = responsible(cx, blame);
-    invoke(cx, handler, code, &error);
-    code
+    let left = invoke(cx, handler, code, &error);
+    // As in MPICH, a file's handler may change what the call returns.
+    if handler.1 == Subject::File { left } else { code }
 }
 
-fn invoke(cx: &mut Cx, (handler, subject, object): (i32, Subject, i32), mut code: i32, what: &dyn std::fmt::Display) {
+/// Returns the code as the handler left it.
+fn invoke(
+    cx: &mut Cx,
+    (handler, subject, object): (i32, Subject, i32),
+    mut code: i32,
+    what: &dyn std::fmt::Display,
+) -> i32 {
     if handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT {
-        let class = cx.objects().errors.class(Int { value: code, name: "" }).unwrap_or(MPI_ERR_UNKNOWN);
+        let class = cx.objects().errors.class(Int { value: code, name: &"" }).unwrap_or(MPI_ERR_UNKNOWN);
         let name = CLASSES.iter().find(|known| known.1 == class).map_or("a class of the program's", |known| known.2);
         bootstrap::abort(class.clamp(1, 255), format_args!("fatal error in {}: {what} ({name})", cx.call()));
     }
-    let Some(found) = cx.objects().handlers.find(handler) else { return };
+    let Some(found) = cx.objects().handlers.find(handler) else { return code };
     let (function, closure, proxy) = (found.function, found.closure.clone(), found.proxy);
     // Wide enough for a file's handle. The others read its first bytes.
     let (mut object, state) = (object as isize, closure.as_ref().map(|closure| closure.state));
@@ -245,6 +252,7 @@ fn invoke(cx: &mut Cx, (handler, subject, object): (i32, Subject, i32), mut code
         (Some(state), _) => call!(function, object, code, state),
         _ => call!(function, &raw mut object, &raw mut code),
     });
+    code
 }
 
 fn create(

@@ -243,6 +243,7 @@ pub fn MPI_File_set_view(
             displacement,
             representation.in_file(cx, &etype)?.size(),
             representation.in_file(cx, &filetype)?,
+            opened.ensure_writable().is_ok(),
         )?;
         Ok((view, (etype, filetype, representation)))
     };

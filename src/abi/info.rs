@@ -9,12 +9,16 @@ pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
 
 fn environment() -> Info {
     let (mut info, mut words) = (Info::new(), std::env::args_os().map(|word| word.to_string_lossy().into_owned()));
-    let size = (runtime::phase() != Phase::Before).then(|| runtime::job().size.to_string());
+    let size = if runtime::phase() == Phase::Before {
+        std::env::var("PMI_SIZE").ok()
+    } else {
+        Some(runtime::job().size.to_string())
+    };
     let folder = std::env::current_dir().ok().map(|folder| folder.to_string_lossy().into_owned());
     let facts = [
         ("command", words.next()),
         ("argv", Some(words.collect::<Vec<_>>().join(" "))),
-        ("maxprocs", size),
+        ("maxprocs", size.or(Some("1".into()))),
         ("host", Some(crate::os::host_name())),
         ("arch", Some(std::env::consts::ARCH.into())),
         ("wdir", folder),

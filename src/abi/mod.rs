@@ -41,7 +41,6 @@ mod prelude {
     pub(crate) use super::frame::callback::{Callback, Function, call, checked};
     pub use super::frame::constants::*;
     pub use super::frame::entry::{Anytime, Blame};
-    pub use super::frame::raw;
     pub use super::frame::status::*;
     pub use crate::error::{Class, Result};
     pub use crate::p2p::Host as _;

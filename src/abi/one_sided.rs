@@ -282,7 +282,7 @@ pub fn MPI_Rget_accumulate(
     target.accumulate(cx, (origin_addr, origin_count, origin_datatype), op, Some(&result), Some(request))
 }
 
-const ONE: Count = Count { value: 1, name: "count" };
+const ONE: Count = Count { value: 1, name: &"count" };
 
 #[inline(always)]
 pub fn MPI_Fetch_and_op(

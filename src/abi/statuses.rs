@@ -22,9 +22,10 @@ pub fn MPI_Get_elements_x(cx: &mut Cx, status: StatusIn, datatype: MPI_Datatype,
     MPI_Get_elements(cx, status, datatype, count)
 }
 
+/// As in MPICH, `count` counts whole elements of a derived datatype, and not its basic ones.
 pub fn MPI_Status_set_elements(cx: &mut Cx, status: StatusOut, datatype: MPI_Datatype, count: Count) -> Result<()> {
-    let len = cx.datatype(datatype)?.bytes_of(count.count()?).filter(|&len| len <= isize::MAX as usize);
-    let len = len.ok_or_else(|| count.invalid(Class::Count, "a number of elements that this datatype can have"))?;
+    let len = cx.datatype(datatype)?.size().checked_mul(count.count()?).filter(|&len| len <= isize::MAX as usize);
+    let len = len.ok_or_else(|| count.invalid(Class::Count, "small enough for its bytes to fit in 63 bits"))?;
     change(status, |status| status.set(len, status.is_cancelled()))
 }
 

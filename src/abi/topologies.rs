@@ -74,6 +74,7 @@ pub fn MPI_Cart_create(
     _reorder: Flag,
     comm_cart: Out<MPI_Comm>,
 ) -> Result<()> {
+    comm_cart.set(MPI_COMM_NULL);
     let cart = new_cart(cx.comm(comm_old)?, ndims, dims, periods)?;
     lay_over(cx, comm_old, cart.size(), Topology::Cart(cart), Info::new(), comm_cart)
 }
@@ -146,6 +147,10 @@ pub fn MPI_Cart_shift(
 pub fn MPI_Cart_sub(cx: &mut Cx, comm: MPI_Comm, remain_dims: List<Flag>, newcomm: Out<MPI_Comm>) -> Result<()> {
     let (old, whole) = cart(cx, comm)?;
     let (slice, members) = whole.slice(old.rank(), &remain_dims.read(whole.axes().len())?);
+    if slice.axes().is_empty() {
+        // As in MPICH, a grid of no dimensions is rank 0 alone.
+        return lay_over(cx, comm, 1, Topology::Cart(slice), Info::new(), newcomm);
+    }
     let rank = members.binary_search(&old.rank()).expect("its own slice");
     let group: Group = members.iter().map(|&member| old.group().world_rank(member)).collect();
     // The slices are disjoint, so they can share a context.

@@ -131,7 +131,7 @@ pub fn MPI_Win_allocate_shared(
 
 pub fn MPI_Win_create_dynamic(cx: &mut Cx, info: MPI_Info, comm: MPI_Comm, win: Out<MPI_Win>) -> Result<()> {
     let wishes = cx.hints(info)?;
-    create(cx, Memory::Dynamic, Disp { value: 1, name: "disp_unit" }, wishes, comm, win).map(drop)
+    create(cx, Memory::Dynamic, Disp { value: 1, name: &"disp_unit" }, wishes, comm, win).map(drop)
 }
 
 pub fn MPI_Win_attach(cx: &mut Cx, win: MPI_Win, base: Sink, size: Aint) -> Result<()> {

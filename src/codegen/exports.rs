@@ -48,8 +48,8 @@ fn definition(function: &Function) -> String {
     let signature = format!("({}) -> {}", list.join(", "), function.returns.as_deref().unwrap_or("c_int"));
     let names: Vec<_> = parameters.iter().map(|it| &*it.name).collect();
     let wrap = |name: &&str| match function.returns {
-        Some(_) => format!("unsafe {{ Wrap::wrap({name}, \"{name}\") }}.expect(\"a plain value\")"),
-        None => format!("unsafe {{ Wrap::wrap({name}, \"{name}\") }}?"),
+        Some(_) => format!("unsafe {{ Wrap::wrap({name}, &\"{name}\") }}.expect(\"a plain value\")"),
+        None => format!("unsafe {{ Wrap::wrap({name}, &\"{name}\") }}?"),
     };
     let mut arguments: Vec<_> = names.iter().map(wrap).collect();
     let form = match function.form {

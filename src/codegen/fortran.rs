@@ -29,7 +29,7 @@ fn entry(function: &Function) -> String {
             return "0".into();
         }
         let (pointee, passed) = match (&*it.shape, &*it.kind) {
-            (_, "Source" | "Sink") => ("void".into(), format!("buffer({name})")),
+            (_, "Source" | "Sink") => ("void".into(), format!("buffer_of({name})")),
             (_, "StatusIn" | "StatusOut" | "Statuses" | "FileStatus") => ("void".into(), format!("status_of({name})")),
             (_, "Weight") => ("int".into(), format!("weights_of({name})")),
             (_, "Text") => {

@@ -91,6 +91,18 @@ impl Collective {
         self.work().buffers[1].push(buffer);
     }
 
+    /// Whether this rank's own block lies at the same address on both sides, which is what `MPI_IN_PLACE` is for.
+    /// The block is the only buffer of side `single`, and one of each rank's on the other.
+    pub fn own_block_aliases(&self, single: usize) -> bool {
+        let (buffers, rank) = (&self.work.as_ref().expect("present until dropped").buffers, self.comm.rank());
+        let theirs = match &buffers[1 - single][..] {
+            [all] => all.region().map(|all| all.after(all.len() / self.comm.size() * rank)),
+            blocks => blocks.get(rank).and_then(Buffer::region),
+        };
+        let pair = buffers[single].first().and_then(Buffer::region).zip(theirs).filter(|_| !self.comm.is_inter());
+        pair.is_some_and(|(own, theirs)| own.start() == theirs.start() && !own.is_empty() && !theirs.is_empty())
+    }
+
     /// The lengths that a `v` or `w` form sends and receives.
     #[inline(always)]
     pub fn lens(&mut self) -> &mut [Vec<usize>; 2] {

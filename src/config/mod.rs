@@ -16,13 +16,16 @@ pub struct Declaration {
     /// Its own name, then MPICH's other names for it. Those of UCX are whole; the rest lack their prefix.
     names: &'static [&'static str],
     pub default: &'static str,
-    pub accepts: &'static str,
     doc: &'static str,
 }
 
 impl Declaration {
     pub fn name(&self) -> String {
         self.spellings().next_back().expect("a variable has a name")
+    }
+
+    pub fn aliases(&self) -> impl Iterator<Item = String> {
+        self.names[1..].iter().map(|name| format!("MPIR_CVAR_{name}"))
     }
 
     pub fn doc(&self) -> &'static str {
@@ -67,7 +70,6 @@ macro_rules! settings {
         pub const DECLARATIONS: &[Declaration] = &[$(Declaration {
             names: &[$($name),+],
             default: $default,
-            accepts: <$type>::ACCEPTS,
             doc: concat!($($doc),+),
         }),*];
 

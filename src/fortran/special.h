@@ -125,7 +125,7 @@ ENTRY(register_datarep, (char *name, Convert *read, Convert *write, Extent *exte
           *ierror = C(Name)(passed, &whole); \
           *result = (int)whole;)
 
-SHORT_RESULT(address, Address, void, buffer(given))
+SHORT_RESULT(address, Address, void, buffer_of(given))
 SHORT_RESULT(type_extent, Type_extent, int, *given)
 SHORT_RESULT(type_lb, Type_lb, int, *given)
 SHORT_RESULT(type_ub, Type_ub, int, *given)

@@ -14,7 +14,7 @@ __attribute__((constructor)) static void publish_sentinels(void) {
     MPI_F_STATUSES_IGNORE = mpipriv2_.statuses_ignore;
 }
 
-static void *buffer(void *given) {
+static void *buffer_of(void *given) {
     if (given == &mpipriv1_.bottom) return MPI_BOTTOM;
     if (given == &mpipriv1_.in_place) return MPI_IN_PLACE;
     return given == &mpifcmba_ ? MPI_BUFFER_AUTOMATIC : given;

@@ -20,14 +20,20 @@ impl View {
         Self { displacement: 0, unit: 1, tile: Datatype::basic(Basic::Byte) }
     }
 
-    pub fn new(displacement: u64, unit: usize, tile: Rc<Datatype>) -> Result<Self> {
+    pub fn new(displacement: u64, unit: usize, tile: Rc<Datatype>, writable: bool) -> Result<Self> {
         let size = tile.size();
         ensure!(
             size.is_multiple_of(unit),
             Arg,
             "the filetype's {size} bytes are not a whole number of etypes of {unit}"
         );
-        ensure!(tile.true_lb() >= 0 && tile.extent() >= 0, Type, "the filetype has negative displacements");
+        ensure!(tile.true_lb() >= 0 && tile.extent() >= 0, Io, "the filetype has negative displacements");
+        let (mut earliest, mut ordered) = (0, true);
+        tile.runs(0, size, |at, len| {
+            ordered &= at >= earliest;
+            earliest = if writable { at + len as isize } else { at };
+        });
+        ensure!(ordered, Io, "the filetype's displacements decrease, or it overlaps itself in a file that is written");
         Ok(Self { displacement, unit: unit.max(1), tile })
     }
 

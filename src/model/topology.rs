@@ -161,7 +161,7 @@ pub struct Adjacency {
 }
 
 /// Fills the zeros of `dims` so that the product is `nodes`. They come out in decreasing order, with the least
-/// possible difference between the first and the last.
+/// possible difference between the first and the last. As in MPICH, the greater last one breaks a tie.
 pub fn fill_dims(nodes: i32, dims: &mut [i32]) -> Result<()> {
     ensure!(nodes > 0, Arg, "nnodes is {nodes}, and must be positive");
     ensure!(dims.iter().all(|&len| len >= 0), Dims, "the dimensions {dims:?} include a negative one");
@@ -198,7 +198,8 @@ impl Balance<'_> {
         if rest == 1 {
             let smallest = if left > 0 { 1 } else { previous.unwrap_or(1) };
             let spread = self.chosen.first().unwrap_or(&1) - smallest;
-            if spread < self.spread {
+            // Within one first factor, the most even choice comes first.
+            if spread < self.spread || spread == self.spread && self.chosen.first() > self.best.first() {
                 (self.spread, self.best) = (spread, self.chosen.clone());
             }
             return;
@@ -207,7 +208,7 @@ impl Balance<'_> {
         let smallest = (rest as f64).powf(1.0 / left as f64).ceil() as i64;
         for &factor in self.divisors {
             let largest = self.chosen.first().copied().unwrap_or(factor);
-            if factor > previous.unwrap_or(rest) || largest - smallest >= self.spread {
+            if factor > previous.unwrap_or(rest) || largest - smallest > self.spread {
                 break;
             }
             if rest % factor == 0 && factor.saturating_pow(left as u32) >= rest {
@@ -231,7 +232,7 @@ mod tests {
     fn dims_are_as_close_as_possible() {
         for nodes in 1..400 {
             let triples = (1..=nodes).flat_map(|a| (1..=a).map(move |b| [a, b, nodes / (a * b)]));
-            let best = triples.filter(|&[a, b, c]| c <= b && a * b * c == nodes).min_by_key(|[a, _, c]| a - c);
+            let best = triples.filter(|&[a, b, c]| c <= b && a * b * c == nodes).min_by_key(|[a, _, c]| (a - c, -c));
             assert_eq!(filled(nodes, [0; 3]), best);
         }
         assert_eq!(filled(6, [0, 3, 0]), Some([2, 3, 1]));

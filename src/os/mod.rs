@@ -19,6 +19,6 @@ pub use file::{read_at, reserve, write_at};
 pub use gate::{Gate, Pass};
 pub use mapping::{Mapping, Plain, SharedFile};
 pub use process::{at_exit, await_output_readers, exit_now, flush_c_streams, has_symbol, host_name, random};
-pub use region::{Region, Scratch, extend_with};
+pub use region::{Region, Scratch, extend_with, prefetch};
 pub use socket::{Handout, Stream, inherit_socket, is_same_user, receive_region, send_region};
 pub use thread::{FloatMode, ask_for_short_slices, nap, now, spawn_quiet};

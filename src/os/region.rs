@@ -160,3 +160,18 @@ pub fn extend_with(bytes: &mut Vec<u8>, len: usize, fill: impl FnOnce(Region)) {
     // SAFETY: the room was reserved, and has been written.
     unsafe { bytes.set_len(bytes.len() + len) }
 }
+
+/// Starts to bring the cache line of `value` here, for writing or for reading.
+#[inline(always)]
+pub fn prefetch<const WRITE: bool>(value: &impl Sized) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes nothing that a program can see. CPUs that lack `prefetchw` take it for a no-op.
+    unsafe {
+        match WRITE {
+            true => std::arch::asm!("prefetchw [{}]", in(reg) value, options(nostack, readonly, preserves_flags)),
+            false => std::arch::asm!("prefetcht0 [{}]", in(reg) value, options(nostack, readonly, preserves_flags)),
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}

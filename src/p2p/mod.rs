@@ -205,12 +205,24 @@ impl P2p {
         let room = receive.buffer.len();
         let outcome = self.engine.requests.outcome(receive.request);
         (outcome.origin, outcome.len) = (Some((envelope.source, envelope.tag)), outcome.len + len.min(room));
-        if len > room {
-            let source = envelope.source;
-            let error = error!(Truncate, "a message of {len} bytes from rank {source} does not fit in {room} bytes");
-            self.engine.requests.fail(receive.request, error);
+        if len != room {
+            self.check_fit(envelope.source, len, receive);
         }
         len.min(room)
+    }
+
+    #[inline(never)]
+    fn check_fit(&mut self, source: i32, len: usize, Receive { buffer, request }: &Receive) {
+        let error = match buffer.len() {
+            room if len > room => {
+                error!(Truncate, "a message of {len} bytes from rank {source} does not fit in {room} bytes")
+            }
+            _ if buffer.splits_element(len) => {
+                error!(Type, "a message of {len} bytes from rank {source} ends within an element")
+            }
+            _ => return,
+        };
+        self.engine.requests.fail(*request, error);
     }
 
     /// Cancels the request's receive or send, if that has not been matched.

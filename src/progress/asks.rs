@@ -84,6 +84,10 @@ impl Asks {
         });
     }
 
+    pub fn clear(&mut self) {
+        self.close(|_, _| true);
+    }
+
     fn close(&mut self, mut is_over: impl FnMut(Rank, &mut Ask) -> bool) {
         self.open.retain(|&peer| {
             let ask = &mut self.by_peer[peer as usize];

@@ -130,6 +130,11 @@ impl Engine {
         self.raise(need);
     }
 
+    /// Once all ranks are finalizing, none needs a summons, and one might find nobody there.
+    pub fn stop_asking(&mut self) {
+        self.asks.clear();
+    }
+
     /// Notes work that must go on if the application leaves.
     #[inline(always)]
     pub fn raise(&mut self, need: Need) {

@@ -163,7 +163,8 @@ impl Post {
             timer.set(Duration::ZERO);
             self.alarm.level.store(Need::None as u8, SeqCst);
         }
-        let (mut steps, mut last_step) = (0, None);
+        engine.links.arm_network();
+        let (mut steps, mut last_step, mut relieved) = (0, None, false);
         loop {
             host.engine().take_over();
             if host.poll() || host.engine().links.network.as_mut().is_some_and(|network| network.has_stirred()) {
@@ -177,6 +178,11 @@ impl Post {
                     break;
                 }
             }
+            // An application that waits does the rest itself. The alarm is there in case it leaves first.
+            relieved = steps >= BURST && host.engine().has_waiters();
+            if relieved {
+                break;
+            }
             if host.is_wanted() {
                 host.engine().by_helper = false;
                 host.unlocked(std::thread::yield_now);
@@ -185,8 +191,8 @@ impl Post {
         let chores = host.chores();
         let engine = host.engine();
         engine.by_helper = false;
-        let half_written = if engine.links.shm.is_busy() { Need::Answer } else { Need::None };
-        engine.urgency = chores.max(half_written).max(engine.asks.review(&mut engine.links));
+        let unread = if relieved || engine.links.shm.is_busy() { Need::Answer } else { Need::None };
+        engine.urgency = chores.max(unread).max(engine.asks.review(&mut engine.links));
         let false_alarms = &self.alarm.false_alarms;
         if steps > 0 {
             false_alarms.store(0, Relaxed);
@@ -203,6 +209,6 @@ impl Post {
 impl Engine {
     fn take_over(&mut self) {
         self.by_helper = true;
-        self.links.arm_network();
+        self.links.attend_network();
     }
 }

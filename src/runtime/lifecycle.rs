@@ -121,6 +121,7 @@ pub fn finalize(cx: &mut Cx, world: &Rc<Comm>) -> Result<()> {
     drain(cx)?;
     internal::barrier(cx, world)?;
     drain(cx)?;
+    cx.engine().stop_asking();
     // No link is closed while a peer may still read from it.
     cx.unlocked(|| job().barrier())?;
     if let Some(helper) = cx.core().helper.take() {

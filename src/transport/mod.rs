@@ -34,6 +34,21 @@ pub struct Header {
     pub d: u64,
 }
 
+impl Header {
+    /// Its form on a network.
+    fn to_words(self) -> [u64; 3] {
+        [
+            u64::from(self.kind) | u64::from(self.flags) << 8 | u64::from(self.a) << 16 | u64::from(self.b) << 32,
+            self.c,
+            self.d,
+        ]
+    }
+
+    fn from_words([first, c, d]: [u64; 3]) -> Self {
+        Self { kind: first as u8, flags: (first >> 8) as u8, a: (first >> 16) as u16, b: (first >> 32) as u32, c, d }
+    }
+}
+
 /// Some packed bytes of a buffer, on their way out.
 #[derive(Clone, Copy)]
 pub struct Payload<'a> {

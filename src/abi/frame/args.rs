@@ -12,16 +12,19 @@ use super::constants::MPI_UNDEFINED;
 use crate::error::{Class, Error, Result};
 use crate::os::Region;
 
+/// A thin pointer, so that an argument and its name pass in two registers.
+pub type Name = &'static &'static str;
+
 pub trait Wrap<Raw>: Sized {
     /// # Safety
     /// `raw` is what the MPI standard demands of this argument, or null.
-    unsafe fn wrap(raw: Raw, name: &'static str) -> Result<Self>;
+    unsafe fn wrap(raw: Raw, name: Name) -> Result<Self>;
 }
 
 #[derive(Clone, Copy)]
 pub struct In<T> {
     pub value: T,
-    pub name: &'static str,
+    pub name: Name,
 }
 
 pub type Int = In<i32>;
@@ -98,21 +101,21 @@ macro_rules! wraps {
     ($($raw:ty => $value:ty),*) => {$(
         impl Wrap<$raw> for In<$value> {
             #[inline(always)]
-            unsafe fn wrap(raw: $raw, name: &'static str) -> Result<Self> {
+            unsafe fn wrap(raw: $raw, name: Name) -> Result<Self> {
                 Ok(Self { value: raw as $value, name })
             }
         }
 
         impl Wrap<*const $raw> for List<In<$value>> {
             #[inline(always)]
-            unsafe fn wrap(raw: *const $raw, name: &'static str) -> Result<Self> {
+            unsafe fn wrap(raw: *const $raw, name: Name) -> Result<Self> {
                 Ok(Self { start: raw.cast_mut().cast(), narrow: size_of::<$raw>() == 4, name, kind: PhantomData })
             }
         }
 
         impl Wrap<*mut $raw> for List<In<$value>> {
             #[inline(always)]
-            unsafe fn wrap(raw: *mut $raw, name: &'static str) -> Result<Self> {
+            unsafe fn wrap(raw: *mut $raw, name: Name) -> Result<Self> {
                 // SAFETY: the caller's promise.
                 unsafe { Self::wrap(raw.cast_const(), name) }
             }
@@ -120,7 +123,7 @@ macro_rules! wraps {
 
         impl Wrap<*mut $raw> for Out<In<$value>> {
             #[inline(always)]
-            unsafe fn wrap(raw: *mut $raw, name: &'static str) -> Result<Self> {
+            unsafe fn wrap(raw: *mut $raw, name: Name) -> Result<Self> {
                 // SAFETY: the caller's promise.
                 unsafe { List::wrap(raw, name) }?.items(1).map(|items| Self(items.list))
             }
@@ -174,7 +177,7 @@ pub fn null(name: &str) -> Error {
 pub struct List<K> {
     start: *mut u8,
     narrow: bool,
-    pub name: &'static str,
+    pub name: Name,
     kind: PhantomData<K>,
 }
 
@@ -288,7 +291,7 @@ impl<K: Kind> Out<K> {
 #[derive(Clone, Copy)]
 pub struct Pointer {
     pub address: *mut u8,
-    pub name: &'static str,
+    pub name: Name,
 }
 
 /// A buffer that is read, and one that may be written. In Fortran they may be sentinels.
@@ -301,14 +304,14 @@ pub type WordsPointer = Pointer;
 
 impl<T> Wrap<*mut T> for Pointer {
     #[inline(always)]
-    unsafe fn wrap(raw: *mut T, name: &'static str) -> Result<Self> {
+    unsafe fn wrap(raw: *mut T, name: Name) -> Result<Self> {
         Ok(Self { address: raw.cast(), name })
     }
 }
 
 impl Wrap<*const c_void> for Pointer {
     #[inline(always)]
-    unsafe fn wrap(raw: *const c_void, name: &'static str) -> Result<Self> {
+    unsafe fn wrap(raw: *const c_void, name: Name) -> Result<Self> {
         Ok(Self { address: raw.cast_mut().cast(), name })
     }
 }
@@ -345,7 +348,7 @@ impl Pointer {
 pub struct PointerOut(*mut usize);
 
 impl Wrap<*mut c_void> for PointerOut {
-    unsafe fn wrap(raw: *mut c_void, name: &'static str) -> Result<Self> {
+    unsafe fn wrap(raw: *mut c_void, name: Name) -> Result<Self> {
         if raw.is_null() { Err(null(name)) } else { Ok(Self(raw.cast())) }
     }
 }
@@ -360,7 +363,7 @@ impl PointerOut {
 pub struct Text(pub Vec<u8>);
 
 impl Wrap<*const c_char> for Text {
-    unsafe fn wrap(raw: *const c_char, name: &'static str) -> Result<Self> {
+    unsafe fn wrap(raw: *const c_char, name: Name) -> Result<Self> {
         // SAFETY: the caller's promise.
         if raw.is_null() { Err(null(name)) } else { Ok(Self(unsafe { CStr::from_ptr(raw) }.to_bytes().into())) }
     }
@@ -376,7 +379,7 @@ impl Text {
 pub struct TextOut(Pointer);
 
 impl Wrap<*mut c_char> for TextOut {
-    unsafe fn wrap(raw: *mut c_char, name: &'static str) -> Result<Self> {
+    unsafe fn wrap(raw: *mut c_char, name: Name) -> Result<Self> {
         Ok(Self(Pointer { address: raw.cast(), name }))
     }
 }
@@ -396,7 +399,7 @@ impl TextOut {
 pub struct Ranges(List<Int>);
 
 impl Wrap<*mut [c_int; 3]> for Ranges {
-    unsafe fn wrap(raw: *mut [c_int; 3], name: &'static str) -> Result<Self> {
+    unsafe fn wrap(raw: *mut [c_int; 3], name: Name) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe { List::wrap(raw.cast::<c_int>(), name) }.map(Self)
     }

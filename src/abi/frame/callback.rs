@@ -2,14 +2,14 @@
 
 use std::marker::PhantomData;
 
-use super::args::{Wrap, null};
+use super::args::{Name, Wrap, null};
 use crate::error::{Class, Error, Result};
 
 /// A pointer to a C function of the type `F`, or null.
-pub struct Callback<F>(Function, &'static str, PhantomData<F>);
+pub struct Callback<F>(Function, Name, PhantomData<F>);
 
 impl<F> Wrap<*mut F> for Callback<F> {
-    unsafe fn wrap(raw: *mut F, name: &'static str) -> Result<Self> {
+    unsafe fn wrap(raw: *mut F, name: Name) -> Result<Self> {
         Ok(Self(Function(raw.expose_provenance()), name, PhantomData))
     }
 }

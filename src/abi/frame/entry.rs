@@ -1,5 +1,6 @@
 //! The way into the library and out again, with any error sent to its handler.
 
+use super::args::Name;
 use super::constants::MPI_SUCCESS;
 use super::raw::c_int;
 use crate::abi::errors::raise;
@@ -17,8 +18,6 @@ pub enum Blame {
     Window(c_int),
     File(c_int),
 }
-
-type Name = &'static &'static str;
 
 #[inline(always)]
 pub fn enter(name: Name, blame: Blame, needs_init: bool, body: impl FnOnce(&mut Cx) -> Result<()>) -> c_int {

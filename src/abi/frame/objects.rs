@@ -95,7 +95,8 @@ pub struct Objects {
 static OBJECTS: Guarded<Objects> = Guarded::new(Objects {
     comms: Table::new(1, "communicator", Class::Comm),
     groups: Table::new(2, "group", Class::Group),
-    types: Table::new(3, "datatype", Class::Type),
+    // Programs, MPICH's own tests among them, keep a freed datatype's handle in an array and mean its successor.
+    types: Table::new(3, "datatype", Class::Type).reusing(),
     files: Table::new(4, "file", Class::File),
     handlers: Table::new(5, "error handler", Class::Errhandler),
     ops: Table::new(6, "operation", Class::Op),

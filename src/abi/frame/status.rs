@@ -1,6 +1,6 @@
 //! Status arguments.
 
-use super::args::{Wrap, null};
+use super::args::{Name, Wrap, null};
 use super::constants::{MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_PROC_NULL, MPI_SUCCESS};
 use super::raw::MPI_Status;
 use crate::error::Result;
@@ -41,13 +41,13 @@ pub type F08StatusOut = StatusOut;
 
 impl Wrap<*mut MPI_Status> for StatusOut {
     #[inline(always)]
-    unsafe fn wrap(raw: *mut MPI_Status, name: &'static str) -> Result<Self> {
+    unsafe fn wrap(raw: *mut MPI_Status, name: Name) -> Result<Self> {
         if raw.is_null() { Err(null(name)) } else { Ok(Self(raw)) }
     }
 }
 
 impl Wrap<*const MPI_Status> for StatusOut {
-    unsafe fn wrap(raw: *const MPI_Status, name: &'static str) -> Result<Self> {
+    unsafe fn wrap(raw: *const MPI_Status, name: Name) -> Result<Self> {
         // SAFETY: the caller's promise. A constant status is only read.
         unsafe { Self::wrap(raw.cast_mut(), name) }
     }
@@ -93,11 +93,11 @@ impl StatusOut {
 
 /// An array of statuses, or `MPI_STATUSES_IGNORE`.
 #[derive(Clone, Copy)]
-pub struct Statuses(*mut MPI_Status, &'static str);
+pub struct Statuses(*mut MPI_Status, Name);
 
 impl Wrap<*mut MPI_Status> for Statuses {
     #[inline(always)]
-    unsafe fn wrap(raw: *mut MPI_Status, name: &'static str) -> Result<Self> {
+    unsafe fn wrap(raw: *mut MPI_Status, name: Name) -> Result<Self> {
         Ok(Self(raw, name))
     }
 }
@@ -120,7 +120,7 @@ impl Statuses {
 pub struct FileStatus(pub StatusOut);
 
 impl Wrap<*mut MPI_Status> for FileStatus {
-    unsafe fn wrap(raw: *mut MPI_Status, _: &'static str) -> Result<Self> {
+    unsafe fn wrap(raw: *mut MPI_Status, _: Name) -> Result<Self> {
         Ok(Self(if raw.is_null() { StatusOut::IGNORED } else { StatusOut(raw) }))
     }
 }

@@ -33,7 +33,7 @@ impl Species {
     }
 
     #[cold]
-    pub fn invalid(self, Int { value, name }: Int) -> Error {
+    pub fn invalid(&self, Int { value, name }: Int) -> Error {
         let why = match value as u32 {
             _ if self.owns(value) => ": it has been freed",
             bits if bits >> 30 == 0 && bits << 6 == 0 => ": it is a null handle",
@@ -59,17 +59,24 @@ pub struct Table<T> {
     slots: Vec<(i32, Option<T>)>,
     /// The longest vacant first, so that a stale handle stays stale for long.
     vacant: VecDeque<u32>,
+    reuses: bool,
 }
 
 impl<T> Table<T> {
     pub const fn new(number: u32, noun: &'static str, class: Class) -> Self {
-        Self { species: Species { number, noun, class }, slots: Vec::new(), vacant: VecDeque::new() }
+        Self { species: Species { number, noun, class }, slots: Vec::new(), vacant: VecDeque::new(), reuses: false }
     }
 
     /// MPICH's five pair types look like handles of ours, with the first five numbers.
     #[inline(always)]
     fn slot(handle: i32) -> usize {
         if handle >= 0 { 8 + (handle as usize & 127) } else { index_of(handle) }
+    }
+
+    /// Makes the last freed handle the next new one, as in MPICH.
+    pub const fn reusing(mut self) -> Self {
+        self.reuses = true;
+        self
     }
 
     pub fn owns(&self, handle: i32) -> bool {
@@ -91,7 +98,8 @@ impl<T> Table<T> {
 
     pub fn insert(&mut self, object: T) -> Result<i32> {
         self.reserve();
-        let index = self.vacant.pop_front().unwrap_or(self.slots.len() as u32);
+        let index = if self.reuses { self.vacant.pop_back() } else { self.vacant.pop_front() }
+            .unwrap_or(self.slots.len() as u32);
         if index as usize == self.slots.len() {
             if self.slots.len() == MAX_OBJECTS {
                 return Err(self.species.exhausted());
@@ -99,7 +107,7 @@ impl<T> Table<T> {
             self.slots.push((0, None));
         }
         let slot = &mut self.slots[index as usize];
-        *slot = (self.species.handle(index, (slot.0 as u32 >> INDEX_BITS) + 1), Some(object));
+        *slot = (self.species.handle(index, (slot.0 as u32 >> INDEX_BITS) + u32::from(!self.reuses)), Some(object));
         Ok(slot.0)
     }
 
@@ -146,7 +154,7 @@ mod tests {
     fn freed_and_foreign_handles_are_refused() {
         let (mut table, mut other) = (Table::new(1, "thing", Class::Comm), Table::new(2, "other", Class::Group));
         let [first, foreign] =
-            [table.insert(1), other.insert(1)].map(|handle| Int { value: handle.unwrap(), name: "it" });
+            [table.insert(1), other.insert(1)].map(|handle| Int { value: handle.unwrap(), name: &"it" });
         assert_eq!(table.remove(first).unwrap(), 1);
         let second = table.insert(2).unwrap();
         assert_eq!((index_of(second), table.find(second)), (index_of(first.value), Some(&mut 2)));

@@ -1,6 +1,9 @@
 //! The `underway` command. It acts by the name it was called under (`mpiexec`, `mpicc`, ...), or by its subcommand.
 
+mod check;
+mod info;
 mod launch;
+mod status;
 mod tree;
 mod wrapper;
 
@@ -8,9 +11,8 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
+use mpi::VERSION;
 use wrapper::Language;
-
-const VERSION: &str = concat!("Underway ", env!("CARGO_PKG_VERSION"));
 
 const USAGE: &str = "\
 Usage: underway COMMAND [ARGUMENTS]
@@ -18,6 +20,9 @@ Usage: underway COMMAND [ARGUMENTS]
 Commands:
   mpiexec, mpirun, run     Start a job (see `mpiexec --help`)
   mpicc, mpicxx, mpifort   Compile and link against Underway
+  info                     List transports, devices and settings
+  check PROGRAM            Tell whether a binary will run on Underway
+  status PID               Show what the ranks of a running job are doing
   --version                Print the version
 ";
 
@@ -72,10 +77,20 @@ fn subcommand(arguments: &[OsString]) -> Result<u8> {
     let Some((name, arguments)) = arguments.split_first() else {
         return Err(Failure::usage(format!("no command given\n{USAGE}")));
     };
-    match &*name.to_string_lossy() {
-        "help" | "-h" | "--help" => print(USAGE),
-        "version" | "-V" | "--version" => print(&format!("{VERSION}\n")),
-        name => tool(name, arguments).unwrap_or_else(|| Err(Failure::usage(format!("no command `{name}`\n{USAGE}")))),
+    match (&*name.to_string_lossy(), arguments) {
+        ("help" | "-h" | "--help", _) => print(USAGE),
+        ("info" | "check" | "status", [flag]) if flag == "-h" || flag == "--help" => print(USAGE),
+        ("version" | "-V" | "--version", _) => print(&format!("{VERSION}\n")),
+        ("info", []) => info::main(),
+        ("info", [flag]) if flag == "--markdown" => info::manual(),
+        ("check", [program]) => check::main(program),
+        ("status", [pid]) => status::main(&pid.to_string_lossy()),
+        (name @ ("info" | "check" | "status"), _) => {
+            Err(Failure::usage(format!("wrong arguments for `{name}`\n{USAGE}")))
+        }
+        (name, _) => {
+            tool(name, arguments).unwrap_or_else(|| Err(Failure::usage(format!("no command `{name}`\n{USAGE}"))))
+        }
     }
 }
 

@@ -89,6 +89,10 @@ pub fn main(language: Language, arguments: &[OsString]) -> Result<u8> {
 
     let compiler = compiler.filter(|name| !name.trim().is_empty()).unwrap_or(usual.to_owned());
     let mut words: Vec<OsString> = compiler.split_whitespace().map(Into::into).collect();
+    // Through `mpif.h`, one procedure takes buffers of any type, which gfortran 10 and later refuse by default.
+    if language == Language::Fortran && words[0].to_string_lossy().contains("gfortran") {
+        words.push("-fallow-argument-mismatch".into());
+    }
     words.extend(compile.into_iter().chain(passed).chain(link.into_iter().filter(|_| links)));
     if only_show {
         return show(&words);

@@ -68,6 +68,11 @@ impl Buffer {
         }
     }
 
+    /// Whether `len` bytes would stop in the middle of a basic element. A contiguous buffer does not know.
+    pub fn splits_element(&self, len: usize) -> bool {
+        self.datatype.as_ref().is_some_and(|datatype| datatype.elements_in(self.skip + len).is_none())
+    }
+
     /// The memory, if it is contiguous.
     #[inline(always)]
     pub fn region(&self) -> Option<Region> {

@@ -5,12 +5,14 @@
 
 use crate::os::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::os::sync::{AtomicU64, Padded, UnsafeCell};
-use crate::os::{Plain, Region};
+use crate::os::{Plain, Region, prefetch};
 use crate::transport::Header;
 
 /// The payload that fits in a slot.
 pub const INLINE: usize = 32;
 const LINE: usize = 64;
+/// How many slots ahead a burst is fetched.
+const AHEAD: u32 = 6;
 
 #[derive(Default)]
 #[repr(C, align(64))]
@@ -127,6 +129,10 @@ impl Writer {
         });
         slot.stamp.store(u64::from(end.slot) << 32 | u64::from(self.number) << 16 | len as u64, Release);
         self.tail = end;
+        if !self.shared {
+            // Stores complete in order, so a burst would wait for one line after the other.
+            prefetch::<true>(self.ring.slot(Position { slot: end.slot.wrapping_add(AHEAD), ..end }));
+        }
         true
     }
 
@@ -158,11 +164,13 @@ impl Writer {
 pub struct Reader {
     ring: Ring,
     next: Position,
+    /// The packets popped since the ring was last found empty. With several, the writer is probably further ahead.
+    streak: u64,
 }
 
 impl Reader {
     pub fn new(ring: Ring) -> Self {
-        Self { ring, next: Position::default() }
+        Self { ring, next: Position::default(), streak: 0 }
     }
 
     /// The next packet: its writer's number, its header, and its payload, which is valid until [`Self::release`].
@@ -171,7 +179,14 @@ impl Reader {
         let slot = self.ring.slot(self.next);
         let stamp = slot.stamp.load(Acquire);
         if (stamp >> 32) as u32 != self.next.slot.wrapping_add(1) {
+            self.streak = 0;
             return None;
+        }
+        self.streak += 1;
+        if self.streak > 1 {
+            for ahead in if self.streak == 2 { 1 } else { AHEAD }..=AHEAD {
+                prefetch::<false>(self.ring.slot(Position { slot: self.next.slot.wrapping_add(ahead), ..self.next }));
+            }
         }
         let len = stamp as u16 as usize;
         let (end, offset) = self.ring.place(self.next, len);

@@ -13,8 +13,8 @@ pub const MAX_PAYLOAD: usize = 64 << 10;
 /// `b` is the token of the exposed memory, and `c` the offset in it.
 pub const DIRECT: u8 = 240;
 
-pub fn prefix(Header { kind, flags, a, b, c, d }: Header, len: usize) -> [u8; PREFIX] {
-    let first = u64::from(kind) | u64::from(flags) << 8 | u64::from(a) << 16 | u64::from(b) << 32;
+pub fn prefix(header: Header, len: usize) -> [u8; PREFIX] {
+    let [first, c, d] = header.to_words();
     [first, c, d, len as u64].map(u64::to_le_bytes).as_flattened().try_into().expect("four words")
 }
 
@@ -52,17 +52,7 @@ impl Inflow {
             let mut words = [[0; 8]; 4];
             bytes.read(words.as_flattened_mut());
             let [first, c, d, len] = words.map(u64::from_le_bytes);
-            let (header, len) = (
-                Header {
-                    kind: first as u8,
-                    flags: (first >> 8) as u8,
-                    a: (first >> 16) as u16,
-                    b: (first >> 32) as u32,
-                    c,
-                    d,
-                },
-                len as usize,
-            );
+            let (header, len) = (Header::from_words([first, c, d]), len as usize);
             if header.kind == DIRECT {
                 let memory = exposed(header.b).filter(|it| c as usize <= it.len() && len <= it.len() - c as usize);
                 self.direct =

@@ -1,0 +1,33 @@
+//! `underway info`: the transports, devices and settings of this host.
+
+use mpi::config::{self, DECLARATIONS, Settings};
+use mpi::os::{self, CpuMask};
+use mpi::transport::select;
+
+use crate::{Result, VERSION, print};
+
+pub fn main() -> Result<u8> {
+    let settings = Settings::from_environment()?;
+    config::misspellings().iter().for_each(|warning| eprintln!("underway: {warning}"));
+    let quota = os::cpu_quota().map(|cpus| format!(", with time for {cpus}")).unwrap_or_default();
+    print(&format!(
+        "{VERSION}: MPI 4.1 with the MPICH ABI\n\nCPUs: {}{quota}\n\nTransports and devices:\n  \
+         self: a rank's own inbox\n  sm: shared memory; CPU atomics on windows that allocate their memory\n{}\nSettings:\n{}",
+        CpuMask::own().iter().count(),
+        select::inventory(),
+        settings.summary(),
+    ))
+}
+
+/// The table of `docs/settings.md`.
+pub fn manual() -> Result<u8> {
+    let row = |it: &config::Declaration| {
+        let default = if it.default.is_empty() { "unset".into() } else { format!("`{}`", it.default) };
+        let aliases: String = it.aliases().map(|alias| format!(" Also `{alias}`.")).collect();
+        format!("| `{}` | {default} | {}{aliases} |\n", it.name(), it.doc())
+    };
+    print(
+        &("| Variable | Default | Meaning |\n|---|---|---|\n".to_owned()
+            + &DECLARATIONS.iter().map(row).collect::<String>()),
+    )
+}

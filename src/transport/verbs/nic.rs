@@ -1,0 +1,377 @@
+//! `libibverbs` behind safe types. Apart from registrations, what is made here lasts until the process ends.
+
+use std::ffi::CStr;
+use std::io;
+use std::mem::zeroed;
+use std::os::fd::BorrowedFd;
+use std::ptr::{NonNull, null_mut};
+
+use rdma_mummy_sys::*;
+
+use crate::os::Region;
+use crate::transport::Key;
+
+/// The key of our datagrams, and the bytes that the NIC puts before one.
+const QKEY: u32 = 0x5557_4159;
+pub const DATAGRAM_PREFIX: usize = 40;
+/// The most that a send asks to have copied into its work request.
+const INLINE: u32 = 64;
+/// From `enum ibv_gid_type`, and the link layer of RoCE.
+const ROCE_V2: u32 = 2;
+const ETHERNET: u8 = 2;
+
+fn made<T>(pointer: *mut T) -> io::Result<NonNull<T>> {
+    NonNull::new(pointer).ok_or_else(io::Error::last_os_error)
+}
+
+fn done(code: i32) -> io::Result<()> {
+    match code {
+        0 => Ok(()),
+        ..0 => Err(io::Error::last_os_error()),
+        _ => Err(io::Error::from_raw_os_error(code)),
+    }
+}
+
+/// Where a port is on its fabric.
+#[derive(Clone, Copy, Default)]
+pub struct Address {
+    pub gid: u128,
+    pub lid: u16,
+    /// As `enum ibv_mtu`.
+    pub mtu: u32,
+}
+
+/// One port of an open device.
+#[derive(Clone)]
+pub struct Port {
+    context: NonNull<ibv_context>,
+    pub device: String,
+    pub number: u8,
+    pub is_active: bool,
+    pub is_roce: bool,
+    pub address: Address,
+    gid_index: u8,
+    pub atomics: &'static str,
+    pub max_message: u32,
+    reads_in_flight: u8,
+}
+
+pub fn ports() -> io::Result<Vec<Port>> {
+    let (mut count, mut ports) = (0, Vec::new());
+    // SAFETY: the list has `count` devices until it is freed, and each query fills a structure of its own type, for
+    // which zeros are valid.
+    unsafe {
+        let list = made(ibv_get_device_list(&mut count))?;
+        for &device in std::slice::from_raw_parts(list.as_ptr(), count as usize) {
+            let (Ok(context), mut limits) = (made(ibv_open_device(device)), zeroed::<ibv_device_attr>()) else {
+                continue;
+            };
+            done(ibv_query_device(context.as_ptr(), &mut limits))?;
+            for number in 1..=limits.phys_port_cnt {
+                let mut state: ibv_port_attr = zeroed();
+                done(ibv_query_port(context.as_ptr(), number, &mut state))?;
+                let entry = |index| {
+                    let mut entry: ibv_gid_entry = zeroed();
+                    let found = ibv_query_gid_ex(context.as_ptr(), number.into(), index, &mut entry, 0) == 0;
+                    found.then_some((index, entry.gid_type, u128::from_be_bytes(entry.gid.raw)))
+                };
+                // RoCE v2 over IPv4 is what fabrics are set up to route. InfiniBand has only its first.
+                let merit =
+                    |&(_, kind, gid): &(u32, u32, u128)| (kind != ROCE_V2, gid >> 32 != 0xffff, gid >> 112 == 0xfe80);
+                let (gid_index, _, gid) =
+                    (0..state.gid_tbl_len.min(256) as u32).filter_map(entry).min_by_key(merit).unwrap_or_default();
+                ports.push(Port {
+                    context,
+                    device: CStr::from_ptr(ibv_get_device_name(device)).to_string_lossy().into(),
+                    number,
+                    is_active: state.state == ibv_port_state::IBV_PORT_ACTIVE,
+                    is_roce: state.link_layer == ETHERNET,
+                    address: Address { gid, lid: state.lid, mtu: state.active_mtu },
+                    gid_index: gid_index as u8,
+                    atomics: ["none", "HCA", "GLOB"].get(limits.atomic_cap as usize).unwrap_or(&"unknown"),
+                    max_message: state.max_msg_sz,
+                    reads_in_flight: limits.max_qp_rd_atom.clamp(1, 4) as u8,
+                });
+            }
+        }
+        ibv_free_device_list(list.as_ptr());
+    }
+    Ok(ports)
+}
+
+/// A port in use.
+pub struct Nic {
+    pub port: Port,
+    domain: NonNull<ibv_pd>,
+}
+
+/// Memory that the NIC may touch. Drop it before the memory goes.
+pub struct Registration(NonNull<ibv_mr>);
+
+#[derive(Clone, Copy)]
+pub struct Completions(NonNull<ibv_cq>, NonNull<ibv_comp_channel>);
+
+#[derive(Clone, Copy)]
+pub struct SharedQueue(NonNull<ibv_srq>);
+
+#[derive(Clone, Copy)]
+pub struct QueuePair {
+    pair: NonNull<ibv_qp>,
+    pub number: u32,
+    inline: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Destination(NonNull<ibv_ah>, u32);
+
+pub struct Completion {
+    pub id: u64,
+    pub pair: u32,
+    pub len: usize,
+    pub failure: Option<String>,
+}
+
+pub enum Work {
+    Send,
+    SendTo(Destination),
+    Read(Key),
+    Write(Key),
+}
+
+impl Nic {
+    pub fn open(port: Port) -> io::Result<Self> {
+        // SAFETY: the context is open.
+        Ok(Self { domain: made(unsafe { ibv_alloc_pd(port.context.as_ptr()) })?, port })
+    }
+
+    pub fn register(&self, memory: Region, local_write: bool, remote: Option<bool>) -> io::Result<Registration> {
+        let remote = remote.map(|write| {
+            if write { ibv_access_flags::IBV_ACCESS_REMOTE_WRITE } else { ibv_access_flags::IBV_ACCESS_REMOTE_READ }
+        });
+        let access = remote
+            .into_iter()
+            .chain(local_write.then_some(ibv_access_flags::IBV_ACCESS_LOCAL_WRITE))
+            .fold(0, |all, it| all | it.0);
+        // SAFETY: the region is valid, and the registration's owner keeps it so.
+        made(unsafe { ibv_reg_mr(self.domain.as_ptr(), memory.start().cast(), memory.len(), access as _) })
+            .map(Registration)
+    }
+
+    pub fn completions(&self, depth: usize) -> io::Result<Completions> {
+        // SAFETY: the context is open.
+        let completions = unsafe {
+            let channel = made(ibv_create_comp_channel(self.port.context.as_ptr()))?;
+            Completions(
+                made(ibv_create_cq(self.port.context.as_ptr(), depth as i32, null_mut(), channel.as_ptr(), 0))?,
+                channel,
+            )
+        };
+        rustix::io::ioctl_fionbio(completions.doorbell(), true)?;
+        completions.arm();
+        Ok(completions)
+    }
+
+    pub fn shared_queue(&self, depth: usize) -> io::Result<SharedQueue> {
+        let mut wanted = ibv_srq_init_attr {
+            srq_context: null_mut(),
+            attr: ibv_srq_attr { max_wr: depth as u32, max_sge: 1, srq_limit: 0 },
+        };
+        // SAFETY: the domain is valid.
+        made(unsafe { ibv_create_srq(self.domain.as_ptr(), &mut wanted) }).map(SharedQueue)
+    }
+
+    /// A datagram pair that is ready, or a reliable one that is ready for [`Self::connect`].
+    pub fn queue_pair(
+        &self,
+        reliable: bool,
+        completions: Completions,
+        receives: SharedQueue,
+        depth: usize,
+    ) -> io::Result<QueuePair> {
+        use ibv_qp_attr_mask as Mask;
+        let mut wanted = ibv_qp_init_attr {
+            qp_context: null_mut(),
+            send_cq: completions.0.as_ptr(),
+            recv_cq: completions.0.as_ptr(),
+            srq: receives.0.as_ptr(),
+            cap: ibv_qp_cap {
+                max_send_wr: depth as u32,
+                max_recv_wr: 0,
+                max_send_sge: 1,
+                max_recv_sge: 1,
+                max_inline_data: INLINE,
+            },
+            qp_type: if reliable { ibv_qp_type::IBV_QPT_RC } else { ibv_qp_type::IBV_QPT_UD },
+            sq_sig_all: 1,
+        };
+        // SAFETY: all that it points to is valid.
+        let (pair, number) =
+            unsafe { made(ibv_create_qp(self.domain.as_ptr(), &mut wanted)).map(|pair| (pair, pair.as_ref().qp_num))? };
+        let pair = QueuePair { pair, number, inline: wanted.cap.max_inline_data as usize };
+        let first = Mask::IBV_QP_PKEY_INDEX
+            | Mask::IBV_QP_PORT
+            | if reliable { Mask::IBV_QP_ACCESS_FLAGS } else { Mask::IBV_QP_QKEY };
+        pair.enter(ibv_qp_state::IBV_QPS_INIT, first, |it| {
+            (it.port_num, it.qkey) = (self.port.number, QKEY);
+            it.qp_access_flags =
+                (ibv_access_flags::IBV_ACCESS_REMOTE_READ | ibv_access_flags::IBV_ACCESS_REMOTE_WRITE).0;
+        })?;
+        if !reliable {
+            pair.enter(ibv_qp_state::IBV_QPS_RTR, Mask(0), |_| ())?;
+            pair.enter(ibv_qp_state::IBV_QPS_RTS, Mask::IBV_QP_SQ_PSN, |_| ())?;
+        }
+        Ok(pair)
+    }
+
+    fn path(&self, to: Address) -> ibv_ah_attr {
+        let dgid = ibv_gid { raw: to.gid.to_be_bytes() };
+        ibv_ah_attr {
+            grh: ibv_global_route {
+                dgid,
+                flow_label: 0,
+                sgid_index: self.port.gid_index,
+                hop_limit: 64,
+                traffic_class: 0,
+            },
+            dlid: to.lid,
+            sl: 0,
+            src_path_bits: 0,
+            static_rate: 0,
+            // Within one InfiniBand subnet, the LID is enough.
+            is_global: (self.port.is_roce || to.gid >> 64 != self.port.address.gid >> 64).into(),
+            port_num: self.port.number,
+        }
+    }
+
+    pub fn destination(&self, to: Address, pair: u32) -> io::Result<Destination> {
+        // SAFETY: the domain is valid.
+        made(unsafe { ibv_create_ah(self.domain.as_ptr(), &mut self.path(to)) }).map(|handle| Destination(handle, pair))
+    }
+
+    /// A full receiver is retried for ever, and a silent one for about half a minute.
+    pub fn connect(&self, pair: QueuePair, to: Address, theirs: u32) -> io::Result<()> {
+        use ibv_qp_attr_mask as Mask;
+        let receiving = Mask::IBV_QP_AV | Mask::IBV_QP_PATH_MTU | Mask::IBV_QP_DEST_QPN | Mask::IBV_QP_RQ_PSN;
+        pair.enter(
+            ibv_qp_state::IBV_QPS_RTR,
+            receiving | Mask::IBV_QP_MAX_DEST_RD_ATOMIC | Mask::IBV_QP_MIN_RNR_TIMER,
+            |it| {
+                (it.ah_attr, it.path_mtu, it.dest_qp_num) = (self.path(to), to.mtu.min(self.port.address.mtu), theirs);
+                (it.max_dest_rd_atomic, it.min_rnr_timer) = (self.port.reads_in_flight, 12);
+            },
+        )?;
+        let sending = Mask::IBV_QP_TIMEOUT | Mask::IBV_QP_RETRY_CNT | Mask::IBV_QP_RNR_RETRY | Mask::IBV_QP_SQ_PSN;
+        pair.enter(ibv_qp_state::IBV_QPS_RTS, sending | Mask::IBV_QP_MAX_QP_RD_ATOMIC, |it| {
+            (it.timeout, it.retry_cnt, it.rnr_retry, it.max_rd_atomic) = (20, 7, 7, 1);
+        })
+    }
+}
+
+impl Registration {
+    pub fn key(&self) -> Key {
+        // SAFETY: it is valid until dropped.
+        let it = unsafe { self.0.as_ref() };
+        Key { address: it.addr as u64, token: it.rkey }
+    }
+
+    /// `bytes` lie within the registration.
+    fn entry(&self, bytes: Region) -> ibv_sge {
+        // SAFETY: as in `key`.
+        ibv_sge { addr: bytes.start() as u64, length: bytes.len() as u32, lkey: unsafe { self.0.as_ref() }.lkey }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        // SAFETY: it is dropped once.
+        unsafe { ibv_dereg_mr(self.0.as_ptr()) };
+    }
+}
+
+impl Completions {
+    /// Readable once something has completed since [`Self::arm`].
+    pub fn doorbell(&self) -> BorrowedFd<'static> {
+        // SAFETY: the channel is never closed.
+        unsafe { BorrowedFd::borrow_raw(self.1.as_ref().fd) }
+    }
+
+    pub fn arm(&self) {
+        let (mut queue, mut context) = (null_mut(), null_mut());
+        // SAFETY: the channel and its queue are valid.
+        unsafe {
+            while ibv_get_cq_event(self.1.as_ptr(), &mut queue, &mut context) == 0 {
+                ibv_ack_cq_events(queue, 1);
+            }
+            ibv_req_notify_cq(self.0.as_ptr(), 0);
+        }
+    }
+
+    pub fn poll(&self) -> Option<Completion> {
+        // SAFETY: the queue is valid, zeros are a valid completion, and the status's text is static.
+        unsafe {
+            let mut it: ibv_wc = zeroed();
+            (ibv_poll_cq(self.0.as_ptr(), 1, &mut it) == 1).then(|| Completion {
+                id: it.wr_id,
+                pair: it.qp_num,
+                len: it.byte_len as usize,
+                failure: (it.status != ibv_wc_status::IBV_WC_SUCCESS)
+                    .then(|| CStr::from_ptr(ibv_wc_status_str(it.status)).to_string_lossy().into()),
+            })
+        }
+    }
+}
+
+impl SharedQueue {
+    pub fn post(&self, id: u64, into: Region, memory: &Registration) -> io::Result<()> {
+        let mut entry = memory.entry(into);
+        let mut work = ibv_recv_wr { wr_id: id, next: null_mut(), sg_list: &mut entry, num_sge: 1 };
+        // SAFETY: the queue is valid, and the NIC checks the bytes against their registration.
+        done(unsafe { ibv_post_srq_recv(self.0.as_ptr(), &mut work, &mut null_mut()) })
+    }
+}
+
+impl QueuePair {
+    fn enter(
+        &self,
+        state: ibv_qp_state::Type,
+        mask: ibv_qp_attr_mask,
+        set: impl FnOnce(&mut ibv_qp_attr),
+    ) -> io::Result<()> {
+        // SAFETY: zeros are valid attributes.
+        let mut attributes = ibv_qp_attr { qp_state: state, ..unsafe { zeroed() } };
+        set(&mut attributes);
+        // SAFETY: the pair is valid.
+        done(unsafe {
+            ibv_modify_qp(self.pair.as_ptr(), &mut attributes, (mask | ibv_qp_attr_mask::IBV_QP_STATE).0 as _)
+        })
+    }
+
+    pub fn post(&self, id: u64, work: Work, bytes: Region, memory: &Registration) -> io::Result<()> {
+        let mut entry = memory.entry(bytes);
+        // SAFETY: zeros are a valid work request.
+        let mut request = ibv_send_wr {
+            wr_id: id,
+            sg_list: &mut entry,
+            num_sge: 1,
+            opcode: ibv_wr_opcode::IBV_WR_SEND,
+            ..unsafe { zeroed() }
+        };
+        match work {
+            Work::Send if bytes.len() <= self.inline => request.send_flags = ibv_send_flags::IBV_SEND_INLINE.0,
+            Work::Send => {}
+            Work::SendTo(Destination(ah, remote_qpn)) => {
+                request.wr.ud = ud_t { ah: ah.as_ptr(), remote_qpn, remote_qkey: QKEY }
+            }
+            Work::Read(key) | Work::Write(key) => {
+                request.opcode = if matches!(work, Work::Read(_)) {
+                    ibv_wr_opcode::IBV_WR_RDMA_READ
+                } else {
+                    ibv_wr_opcode::IBV_WR_RDMA_WRITE
+                };
+                request.wr.rdma = rdma_t { remote_addr: key.address, rkey: key.token };
+            }
+        }
+        // SAFETY: the pair is valid, and the NIC checks the bytes against their registration.
+        done(unsafe { ibv_post_send(self.pair.as_ptr(), &mut request, &mut null_mut()) })
+    }
+}

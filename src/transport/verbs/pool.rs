@@ -1,0 +1,60 @@
+//! Registered buffers of one size: some posted for receiving, and the rest for sending.
+
+use std::io;
+
+use super::nic::{Completions, Nic, QueuePair, Registration, SharedQueue, Work};
+use crate::os::{Region, Scratch};
+
+pub struct Pool {
+    pub completions: Completions,
+    pub receives: SharedQueue,
+    /// The NIC may write to it until the process ends.
+    memory: &'static Scratch,
+    registration: Registration,
+    each: usize,
+    /// The buffers below this number are for receiving. A buffer's number is the id of its work.
+    posted: usize,
+    free: Vec<usize>,
+}
+
+impl Pool {
+    /// `other_work` is how much else may complete on its queue.
+    pub fn new(nic: &Nic, each: usize, receives: usize, sends: usize, other_work: usize) -> io::Result<Self> {
+        let memory: &Scratch = Box::leak(Box::new(Scratch::new(each * (receives + sends)).map_err(io::Error::other)?));
+        let pool = Self {
+            completions: nic.completions(receives + sends + other_work)?,
+            receives: nic.shared_queue(receives)?,
+            registration: nic.register(memory.region(), true, None)?,
+            memory,
+            each,
+            posted: receives,
+            free: (receives..receives + sends).collect(),
+        };
+        (0..receives).try_for_each(|buffer| pool.repost(buffer)).map(|()| pool)
+    }
+
+    pub fn buffer(&self, number: usize) -> Region {
+        self.memory.region().part(number * self.each, self.each)
+    }
+
+    pub fn is_for_receiving(&self, number: usize) -> bool {
+        number < self.posted
+    }
+
+    pub fn repost(&self, number: usize) -> io::Result<()> {
+        self.receives.post(number as u64, self.buffer(number), &self.registration)
+    }
+
+    /// Sends `len` bytes that `fill` writes. False if no buffer is free.
+    pub fn send(&mut self, pair: QueuePair, work: Work, len: usize, fill: impl FnOnce(Region)) -> io::Result<bool> {
+        let Some(number) = self.free.pop() else { return Ok(false) };
+        let bytes = self.buffer(number).part(0, len);
+        fill(bytes);
+        pair.post(number as u64, work, bytes, &self.registration).map(|()| true)
+    }
+
+    /// Takes back the buffer of a send that has completed.
+    pub fn sent(&mut self, number: usize) {
+        self.free.push(number);
+    }
+}
