@@ -16,8 +16,11 @@ MPIEXEC ?= env UCX_NET_DEVICES=lo UCX_LOG_LEVEL=error mpiexec.mpich -iface lo
 endif
 
 # A pass runs the suite under one set of variables. To add one, name it here and define PASS_<name>.
-PASSES ?= $(if $(UNDER),under,plain)
+PASSES ?= $(if $(UNDER),under,$(if $(filter underway,$(MPI)),plain tcp mixed,plain))
 PASS_plain :=
+PASS_tcp := UCX_TLS=tcp,self UCX_NET_DEVICES=lo
+PASS_mixed := MPIR_CVAR_NUM_CLIQUES=2 UCX_NET_DEVICES=lo
+PASS_verbs := MPIR_CVAR_NOLOCAL=1 UCX_NET_DEVICES=rxe0:1
 PASS_under := $(UNDER)
 
 CFLAGS ?= -O1 -g
@@ -38,7 +41,7 @@ COMPILED := $(wildcard $(foreach test,$(basename $(TESTS)),$(test).c $(if $(MPIF
 
 flags = $(shell sed -nE 's,^(//|!) flags:,,p' $<)
 
-export BUILD MPI MPICC MPIFORT MPIEXEC OUT WRAP
+export BUILD MPI MPICC MPIFORT MPIEXEC OUT WRAP SLOWDOWN
 
 .PHONY: test programs
 

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::frame::objects::Layout;
+use super::frame::objects::{Layout, plain, plain_operation};
 use super::prelude::*;
 use super::requests::{self, Start};
 use crate::bootstrap;
@@ -52,8 +52,8 @@ impl<'a> Draft<'a> {
         if memory.address == other.address && has_data && !memory.address.is_null() && !memory.is_in_place() {
             bail!(Buffer, "{} and {} are the same: use MPI_IN_PLACE", memory.name, other.name);
         }
-        self.collective.in_place = memory.is_in_place() && !self.comm().is_inter();
-        Ok(self.collective.in_place)
+        self.collective.work().in_place = memory.is_in_place() && !self.comm().is_inter();
+        Ok(self.collective.work().in_place)
     }
 
     #[inline(always)]
@@ -62,8 +62,24 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds a buffer of so many equal blocks, and returns the length of one.
-    #[inline]
+    #[inline(always)]
     fn even(
+        &mut self,
+        side: usize,
+        blocks: usize,
+        memory: Pointer,
+        count: Count,
+        datatype: MPI_Datatype,
+    ) -> Result<usize> {
+        let Some(bytes) = plain(memory, count, datatype).filter(|_| blocks == 1) else {
+            return self.even_blocks(side, blocks, memory, count, datatype);
+        };
+        self.add(side, bytes.into());
+        Ok(bytes.len())
+    }
+
+    #[inline(never)]
+    fn even_blocks(
         &mut self,
         side: usize,
         blocks: usize,
@@ -99,9 +115,20 @@ impl<'a> Draft<'a> {
         datatype: MPI_Datatype,
     ) -> Result<()> {
         let (counts, displacements) = (counts.items(blocks)?, displacements.items(blocks)?);
+        let plain_block = |index| {
+            let size = plain(memory, Count { value: 1, ..counts.arg(index) }, datatype)?.len() as i64;
+            let address = memory.address.wrapping_offset(displacements.get(index).checked_mul(size)? as isize);
+            plain(Pointer { address, ..memory }, counts.arg(index), datatype)
+        };
+        let mut first = 0;
+        while let Some(bytes) = (first < blocks).then(|| plain_block(first)).flatten() {
+            self.collective.lens()[side].push(bytes.len());
+            self.add(side, bytes.into());
+            first += 1;
+        }
         let unused = datatype.value == MPI_DATATYPE_NULL && (0..blocks).all(|index| counts.get(index) == 0);
         let layout = if unused { Layout::Plain(0) } else { self.cx.layout(datatype)? };
-        (0..blocks).try_for_each(|index| {
+        (first..blocks).try_for_each(|index| {
             self.block(
                 side,
                 &layout,
@@ -144,7 +171,10 @@ impl<'a> Draft<'a> {
 
     #[inline(always)]
     fn reduce_with(&mut self, op: MPI_Op, datatype: MPI_Datatype) -> Result<()> {
-        self.collective.reducer = Some(reducer(self.cx, op, datatype)?);
+        self.collective.work().reducer = Some(match plain_operation(op, datatype) {
+            Some((op, basic)) if op < Builtin::Replace => Reducer::Builtin(self.cx.objects().kernels.get(op, basic)?),
+            _ => reducer(self.cx, op, datatype)?,
+        });
         Ok(())
     }
 
@@ -216,7 +246,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-#[inline(always)]
+#[inline(never)]
 pub fn reducer(cx: &mut Cx, op: MPI_Op, datatype: MPI_Datatype) -> Result<Reducer> {
     let found = cx.objects().ops.get(op)?.clone();
     if let Op::Builtin(builtin @ (Builtin::Replace | Builtin::NoOp)) = found {

@@ -18,9 +18,12 @@ impl Manner {
     #[inline(always)]
     fn until<T>(self, cx: &mut Cx, mut found: impl FnMut(&mut Cx) -> Result<Option<T>>) -> Result<Option<T>> {
         let mut result = Ok(None);
-        let done = |cx: &mut Cx| {
-            result = found(cx);
-            !matches!(result, Ok(None))
+        let done = |cx: &mut Cx| match found(cx) {
+            Ok(None) => false,
+            ended => {
+                result = ended;
+                true
+            }
         };
         if self == Self::Wait {
             cx.wait(done)?
@@ -96,19 +99,23 @@ fn all(
 ) -> Result<()> {
     let requests = requests.items(count.count()?)?;
     let (statuses, mut next, mut failures) = (statuses.items(requests.len)?, 0, Failures::default());
-    let done = manner.until(cx, |cx| {
-        while next < requests.len {
-            if state(cx, requests.arg(next))? == State::Pending {
-                return Ok(None);
+    let done = manner.until(
+        cx,
+        #[inline(always)]
+        |cx| {
+            while next < requests.len {
+                if state(cx, requests.arg(next))? == State::Pending {
+                    return Ok(None);
+                }
+                // A wait ends each request while the next is on its way. A test must end all or none.
+                if manner == Manner::Wait {
+                    failures.note(next, conclude(cx, requests.place(next), statuses(next), false));
+                }
+                next += 1;
             }
-            // A wait ends each request while the next is on its way. A test must end all or none.
-            if manner == Manner::Wait {
-                failures.note(next, conclude(cx, requests.place(next), statuses(next), false));
-            }
-            next += 1;
-        }
-        Ok(Some(()))
-    })?;
+            Ok(Some(()))
+        },
+    )?;
     flag.inspect(|flag| flag.set(done.is_some().into()));
     for index in (0..requests.len).filter(|_| manner != Manner::Wait && done.is_some()) {
         failures.note(index, conclude(cx, requests.place(index), statuses(index), manner == Manner::Look));

@@ -1,10 +1,11 @@
 //! Point-to-point: sends, receives and probes.
 
 use super::buffered;
+use super::frame::objects::{CommEntry, plain};
 use super::prelude::*;
 use super::requests::{self, Start};
 use crate::model::Buffer;
-use crate::os::Scratch;
+use crate::os::{Region, Scratch};
 use crate::p2p::{ANY, Address, Envelope, Mode};
 use crate::progress::{Outcome, RequestId};
 
@@ -41,7 +42,7 @@ fn pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Result<Option<
 }
 
 impl Send {
-    #[inline(always)]
+    #[inline(never)]
     pub fn check(
         cx: &mut Cx,
         buf: Source,
@@ -60,7 +61,6 @@ impl Send {
     }
 
     /// Returns a request, unless the send is complete.
-    #[inline(always)]
     fn start(&self, cx: &mut Cx, mode: Mode) -> Option<RequestId> {
         let (address, p2p) = (self.address?, cx.p2p());
         if p2p.try_send(address, &self.buffer, mode) {
@@ -71,20 +71,20 @@ impl Send {
         Some(request)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn blocking(&self, cx: &mut Cx, mode: Mode) -> Result<()> {
         self.start(cx, Mode { blocking: true, ..mode })
             .map_or(Ok(()), |request| requests::finish(cx, request, StatusOut::IGNORED))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn nonblocking(&self, cx: &mut Cx, mode: Mode) -> Result<i32> {
         self.start(cx, mode).map_or(Ok(requests::COMPLETE), |request| requests::handle(cx, request))
     }
 }
 
 impl Receive {
-    #[inline(always)]
+    #[inline(never)]
     fn check(
         cx: &mut Cx,
         buf: Sink,
@@ -101,7 +101,7 @@ impl Receive {
         })
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn start(self, cx: &mut Cx) -> RequestId {
         let p2p = cx.p2p();
         let request = p2p.engine.requests.create(self.comm);
@@ -110,6 +110,52 @@ impl Receive {
             None => *p2p.engine.requests.outcome(request) = FROM_NOBODY,
         }
         request
+    }
+}
+
+/// The short path of a send: a small plain message, for which there is room. False if nothing was sent.
+#[inline(always)]
+fn send_plain(cx: &mut Cx, bytes: Option<Region>, dest: Int, tag: Int, comm: MPI_Comm, blocking: bool) -> bool {
+    let (Some(bytes), Some(CommEntry { comm, .. })) = (bytes, cx.objects().comms.find(comm.value)) else {
+        return false;
+    };
+    if dest.value as usize >= comm.peers().len() || tag.value < 0 {
+        return false;
+    }
+    let address = Address::new(comm, dest.value as usize, tag.value);
+    cx.p2p().try_send(address, &bytes.into(), Mode { blocking, ..STANDARD })
+}
+
+/// The short path of a receive.
+#[inline(always)]
+fn receive_plain(cx: &mut Cx, memory: Option<Region>, source: Int, tag: Int, comm: MPI_Comm) -> Option<RequestId> {
+    let (memory, found) = (memory?, &cx.objects().comms.find(comm.value)?.comm);
+    let source = if source.value == MPI_ANY_SOURCE {
+        ANY
+    } else {
+        Some(source.value).filter(|&rank| (rank as usize) < found.peers().len())?
+    };
+    let pattern =
+        Some(Envelope { context: found.context(), source, tag: tag.value }).filter(|_| tag.value >= MPI_ANY_TAG)?;
+    let p2p = cx.p2p();
+    let request = p2p.engine.requests.create(comm.value);
+    p2p.receive_into(pattern, memory, request);
+    Some(request)
+}
+
+#[inline(always)]
+fn receive(
+    cx: &mut Cx,
+    buf: Sink,
+    count: Count,
+    datatype: MPI_Datatype,
+    source: Int,
+    tag: Int,
+    comm: MPI_Comm,
+) -> Result<RequestId> {
+    match receive_plain(cx, plain(buf, count, datatype), source, tag, comm) {
+        Some(request) => Ok(request),
+        None => Ok(Receive::check(cx, buf, count, datatype, source, tag, comm)?.start(cx)),
     }
 }
 
@@ -123,6 +169,9 @@ pub fn MPI_Send(
     tag: Int,
     comm: MPI_Comm,
 ) -> Result<()> {
+    if send_plain(cx, plain(buf, count, datatype), dest, tag, comm, true) {
+        return Ok(());
+    }
     Send::check(cx, buf, count, datatype, dest, tag, comm)?.blocking(cx, STANDARD)
 }
 
@@ -137,6 +186,9 @@ pub fn MPI_Isend(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
+    if send_plain(cx, plain(buf, count, datatype), dest, tag, comm, false) {
+        return request.give(requests::COMPLETE);
+    }
     request.give(Send::check(cx, buf, count, datatype, dest, tag, comm)?.nonblocking(cx, STANDARD)?)
 }
 
@@ -151,8 +203,8 @@ pub fn MPI_Recv(
     comm: MPI_Comm,
     status: StatusOut,
 ) -> Result<()> {
-    let request = Receive::check(cx, buf, count, datatype, source, tag, comm)?.start(cx);
-    status.report(cx.finish(request)?)
+    let request = receive(cx, buf, count, datatype, source, tag, comm)?;
+    requests::finish(cx, request, status)
 }
 
 #[inline(always)]
@@ -166,7 +218,7 @@ pub fn MPI_Irecv(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let started = Receive::check(cx, buf, count, datatype, source, tag, comm)?.start(cx);
+    let started = receive(cx, buf, count, datatype, source, tag, comm)?;
     request.give(requests::handle(cx, started)?)
 }
 

@@ -1,8 +1,10 @@
 //! One-sided operations.
 
+use super::frame::objects::{plain, plain_operation};
 use super::prelude::*;
 use super::{requests, windows};
 use crate::model::{Basic, Buffer, Builtin, Category, Datatype, Op};
+use crate::os::Region;
 use crate::rma::{Action, Host as _, Location, WindowId};
 
 /// The target's arguments, checked.
@@ -17,7 +19,7 @@ struct Target {
 }
 
 impl Target {
-    #[inline(always)]
+    #[inline(never)]
     fn check(cx: &mut Cx, rank: Int, disp: Aint, count: Count, datatype: MPI_Datatype, win: MPI_Win) -> Result<Self> {
         let ((id, rank), count, datatype) =
             (windows::find_target(cx, win, rank)?, count.count()?, cx.committed(datatype)?);
@@ -28,7 +30,6 @@ impl Target {
     }
 
     /// A buffer whose data goes to the target.
-    #[inline(always)]
     fn data(&self, cx: &mut Cx, memory: Source, count: Count, datatype: MPI_Datatype) -> Result<Buffer> {
         let (data, len) = (cx.buffer(memory, count, datatype)?, self.len);
         ensure!(
@@ -41,14 +42,12 @@ impl Target {
     }
 
     /// The part of a buffer that the target's data goes to.
-    #[inline(always)]
     fn result(&self, cx: &mut Cx, memory: Sink, count: Count, datatype: MPI_Datatype) -> Result<Buffer> {
         let (result, len) = (cx.buffer(memory, count, datatype)?, if self.rank.is_some() { self.len } else { 0 });
         ensure!(len <= result.len(), Truncate, "the target's {len} bytes do not fit in the origin's {}", result.len());
         Ok(result.part(0, len))
     }
 
-    #[inline(always)]
     fn operation(&self, cx: &mut Cx, op: MPI_Op) -> Result<(Builtin, Basic)> {
         let &mut Op::Builtin(op) = cx.objects().ops.get(op)? else {
             bail!(Op, "op is the user's, and must be predefined")
@@ -60,7 +59,6 @@ impl Target {
         }
     }
 
-    #[inline(always)]
     fn operate(&self, cx: &mut Cx, action: Action, out: Option<Out<MPI_Request>>) -> Result<()> {
         let at =
             Location { rank: self.rank, displacement: self.displacement, count: self.count, datatype: &self.datatype };
@@ -71,7 +69,6 @@ impl Target {
         out.give(requests::handle(cx, request)?)
     }
 
-    #[inline(always)]
     fn put(
         &self,
         cx: &mut Cx,
@@ -84,7 +81,6 @@ impl Target {
         self.operate(cx, Action::Put(&data), request)
     }
 
-    #[inline(always)]
     fn get(
         &self,
         cx: &mut Cx,
@@ -97,7 +93,6 @@ impl Target {
         self.operate(cx, Action::Get(&result), request)
     }
 
-    #[inline(always)]
     fn accumulate(
         &self,
         cx: &mut Cx,
@@ -113,6 +108,21 @@ impl Target {
     }
 }
 
+/// The short path, for an action on `len` plain bytes. False if nothing was done.
+#[inline(always)]
+fn try_plain(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, len: usize, action: Action) -> bool {
+    let Some(id) = cx.objects().windows.find(win.value).map(|entry| entry.id) else { return false };
+    let (rma, engine) = cx.rma();
+    rma.try_plain(engine, id, rank.value as usize, displacement.value as usize, len, action)
+}
+
+/// The origin's memory, if it is plain and the target's arguments are the same.
+#[inline(always)]
+fn alike(memory: Pointer, counts: [Count; 2], datatypes: [MPI_Datatype; 2]) -> Option<Region> {
+    plain(memory, counts[0], datatypes[0])
+        .filter(|_| counts[0].value == counts[1].value && datatypes[0].value == datatypes[1].value)
+}
+
 #[inline(always)]
 pub fn MPI_Put(
     cx: &mut Cx,
@@ -125,6 +135,11 @@ pub fn MPI_Put(
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Result<()> {
+    if let Some(bytes) = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype])
+        && try_plain(cx, win, target_rank, target_disp, bytes.len(), Action::Put(&bytes.into()))
+    {
+        return Ok(());
+    }
     Target::check(cx, target_rank, target_disp, target_count, target_datatype, win)?.put(
         cx,
         origin_addr,
@@ -146,6 +161,11 @@ pub fn MPI_Get(
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Result<()> {
+    if let Some(bytes) = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype])
+        && try_plain(cx, win, target_rank, target_disp, bytes.len(), Action::Get(&bytes.into()))
+    {
+        return Ok(());
+    }
     Target::check(cx, target_rank, target_disp, target_count, target_datatype, win)?.get(
         cx,
         origin_addr,
@@ -168,6 +188,19 @@ pub fn MPI_Accumulate(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Result<()> {
+    if let Some(bytes) = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype])
+        && let Some((op, basic)) = plain_operation(op, target_datatype).filter(|(op, _)| *op != Builtin::NoOp)
+        && try_plain(
+            cx,
+            win,
+            target_rank,
+            target_disp,
+            bytes.len(),
+            Action::Accumulate { data: &bytes.into(), op, basic, result: None },
+        )
+    {
+        return Ok(());
+    }
     Target::check(cx, target_rank, target_disp, target_count, target_datatype, win)?.accumulate(
         cx,
         (origin_addr, origin_count, origin_datatype),
@@ -295,6 +328,19 @@ pub fn MPI_Fetch_and_op(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Result<()> {
+    if let Some((bytes, result)) = plain(origin_addr, ONE, datatype).zip(plain(result_addr, ONE, datatype))
+        && let Some((op, basic)) = plain_operation(op, datatype)
+        && try_plain(
+            cx,
+            win,
+            target_rank,
+            target_disp,
+            bytes.len(),
+            Action::Accumulate { data: &bytes.into(), op, basic, result: Some(&result.into()) },
+        )
+    {
+        return Ok(());
+    }
     let target = Target::check(cx, target_rank, target_disp, ONE, datatype, win)?;
     ensure!(target.datatype.predefined().is_some(), Type, "datatype must be predefined");
     let result = target.result(cx, result_addr, ONE, datatype)?;

@@ -84,6 +84,13 @@ fn blame(cx: &mut Cx, label: i32, error: Error) -> Error {
 /// Frees a request that is done.
 #[inline(always)]
 pub fn take(cx: &mut Cx, request: RequestId, status: StatusOut) -> Result<()> {
+    let Some(plain) = cx.engine().requests.try_take(request) else { return take_any(cx, request, status) };
+    status.report_plain(plain);
+    Ok(())
+}
+
+#[inline(never)]
+fn take_any(cx: &mut Cx, request: RequestId, status: StatusOut) -> Result<()> {
     let requests = &mut cx.engine().requests;
     let label = requests.label(request);
     status.report(requests.take(request)).map_err(|error| blame(cx, label, error))
@@ -127,7 +134,8 @@ pub fn conclude(cx: &mut Cx, request: InOut<MPI_Request>, status: StatusOut, kee
     let handle = request.get();
     if !keep && handle.value == COMPLETE {
         request.set(MPI_REQUEST_NULL);
-        return status.report(Outcome::default());
+        status.report_plain((None, 0));
+        return Ok(());
     }
     if !keep && let Some(id) = ordinary(cx, handle.value) {
         request.set(MPI_REQUEST_NULL);

@@ -67,7 +67,7 @@ fn definition(function: &Function) -> String {
         }
         (None, None) => format!("enter_if_failed(&\"{name}\", (|| {call})())"),
         (None, Some(library)) => {
-            format!("enter(&\"{name}\", {blame}, {}, |cx| {call})", library.ends_with("Cx"))
+            format!("enter(&\"{name}\", {blame}, {}, #[inline(always)] |cx| {call})", library.ends_with("Cx"))
         }
     };
     let private = name.to_lowercase();

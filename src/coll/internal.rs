@@ -42,7 +42,7 @@ pub fn bcast(host: &mut impl Host, comm: &Rc<Comm>, root: usize, words: &[u64]) 
 /// Each rank's `words`.
 pub fn allgather<const N: usize>(host: &mut impl Host, comm: &Rc<Comm>, words: [u64; N]) -> Result<Vec<[u64; N]>> {
     let (memory, mut collective) = (Scratch::from_words(&words.repeat(comm.size()))?, Collective::new(comm.clone()));
-    collective.in_place = true;
+    collective.work().in_place = true;
     collective.output(memory.region().into());
     collective.plan(host.site(), |_, _| Call::Allgather { send: 0, recv: 8 * N })?;
     Ok(run_on(host, collective, memory)?.as_chunks().0.to_vec())

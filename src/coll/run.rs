@@ -8,7 +8,7 @@ use super::reducer::{Aftermath, Reducer};
 use super::{Host, Site};
 use crate::error::{Error, Result};
 use crate::model::{Buffer, Comm, Topology};
-use crate::os::Scratch;
+use crate::os::{Region, Scratch};
 use crate::p2p::{Address, Envelope, Mode, P2p, Step, Task};
 use crate::progress::RequestId;
 
@@ -25,24 +25,18 @@ struct Cache {
     spare: Cell<Option<Box<Work>>>,
 }
 
+/// The state of a [`Collective`], which outlives it as its communicator's spare.
 #[derive(Default)]
-struct Work {
+pub struct Work {
     buffers: [Vec<Buffer>; 2],
     lens: [Vec<usize>; 2],
+    pub in_place: bool,
+    pub reducer: Option<Reducer>,
     plan: Plan,
     /// The call without its lists, whether it was in place, its reducer's traits, and then the lists.
     planned: Option<(Call<'static>, bool, (usize, bool))>,
     planned_lens: [Vec<usize>; 2],
     scratch: Option<Scratch>,
-}
-
-/// One rank's part in one collective. Give it its buffers, plan it, and then run it any number of times.
-pub struct Collective {
-    comm: Rc<Comm>,
-    /// `None` only while dropping.
-    work: Option<Box<Work>>,
-    pub in_place: bool,
-    pub reducer: Option<Reducer>,
     tag: i32,
     mode: Mode,
     next_step: usize,
@@ -52,22 +46,21 @@ pub struct Collective {
     error: Option<Error>,
 }
 
+/// One rank's part in one collective. Give it its buffers, plan it, and then run it any number of times.
+pub struct Collective {
+    comm: Rc<Comm>,
+    /// `None` only while dropping.
+    work: Option<Box<Work>>,
+}
+
+fn cache_of(comm: &Comm) -> Option<&Cache> {
+    comm.cache.get()?.downcast_ref()
+}
+
 impl Collective {
-    #[inline]
+    #[inline(always)]
     pub fn new(comm: Rc<Comm>) -> Self {
-        let spare = comm.cache.get().and_then(|cache| cache.downcast_ref::<Cache>()?.spare.take());
-        Self {
-            comm,
-            work: Some(spare.unwrap_or_default()),
-            in_place: false,
-            reducer: None,
-            tag: 0,
-            mode: Mode::default(),
-            next_step: 0,
-            transfers: RequestId(0),
-            aftermath: None,
-            error: None,
-        }
+        Self { work: Some(cache_of(&comm).and_then(|cache| cache.spare.take()).unwrap_or_default()), comm }
     }
 
     #[inline(always)]
@@ -76,7 +69,7 @@ impl Collective {
     }
 
     #[inline(always)]
-    fn work(&mut self) -> &mut Work {
+    pub fn work(&mut self) -> &mut Work {
         self.work.as_mut().expect("present until dropped")
     }
 
@@ -112,8 +105,8 @@ impl Collective {
     /// Plans the call that `call` makes from [`Self::lens`], and gives it its place among the communicator's.
     #[inline(always)]
     pub fn plan(&mut self, site: &Site, call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>) -> Result<()> {
-        let key = (call(&[], &[]), self.in_place, self.reducer.as_ref().map_or((1, true), Reducer::traits));
         let work = self.work.as_mut().expect("present until dropped");
+        let key = (call(&[], &[]), work.in_place, work.reducer.as_ref().map_or((1, true), Reducer::traits));
         let same = |(a, b): (&Vec<usize>, &Vec<usize>)| a.iter().eq(b);
         if work.planned != Some(key) || !work.lens.iter().zip(&work.planned_lens).all(same) {
             work.planned = None;
@@ -124,14 +117,15 @@ impl Collective {
         if work.plan.scratch > work.scratch.as_ref().map_or(0, |scratch| scratch.region().len()) {
             work.scratch = Some(Scratch::new(work.plan.scratch)?);
         }
-        self.tag = self.comm.next_collective() as i32 & i32::MAX;
+        work.tag = self.comm.next_collective() as i32 & i32::MAX;
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, p2p: &mut P2p, blocking: bool) {
-        self.mode = Mode { synchronous: false, blocking, prompt: !blocking };
-        (self.next_step, self.transfers) = (0, p2p.engine.requests.create(0));
+        let work = self.work();
+        work.mode = Mode { synchronous: false, blocking, prompt: !blocking };
+        (work.next_step, work.transfers) = (0, p2p.engine.requests.create(0));
     }
 
     /// Runs it to its end.
@@ -158,59 +152,61 @@ impl Collective {
         p2p.spawn(Box::new(Started(this, then)), request);
     }
 
-    #[inline(always)]
     fn advance(&mut self, p2p: &mut P2p) -> Step {
-        if let Some(aftermath) = self.aftermath.take() {
-            aftermath.finish();
+        let (comm, work) = (&*self.comm, self.work.as_deref_mut().expect("present until dropped"));
+        if work.aftermath.is_some() {
+            work.aftermath.take().expect("present").finish();
         }
-        let (comm, work) = (&*self.comm, self.work.as_deref().expect("present until dropped"));
-        let context = comm.context() + CONTEXT;
-        while let Some(&step) = work.plan.steps.get(self.next_step) {
-            self.next_step += 1;
+        let (context, tag, transfers) = (comm.context() + CONTEXT, work.tag, work.transfers);
+        while let Some(step) = work.plan.steps.get(work.next_step) {
+            work.next_step += 1;
             match step {
                 plan::Step::Send(peer, span) => {
                     // The source is the number that the receiver has for this rank.
-                    let (to, source) = match (peer as usize).checked_sub(comm.size()) {
-                        None => (comm.group().world_rank(peer as usize), comm.rank()),
+                    let (to, source) = match (*peer as usize).checked_sub(comm.size()) {
+                        None => (comm.group().world_rank(*peer as usize), comm.rank()),
                         Some(remote) => (comm.peers().world_rank(remote), comm.peers().len() + comm.rank()),
                     };
-                    let envelope = Envelope { context, source: source as i32, tag: self.tag };
-                    p2p.send(Address { to, envelope }, &work.buffer(span), self.mode, self.transfers);
-                }
-                plan::Step::Recv(peer, span) => {
-                    let pattern = Envelope { context, source: peer as i32, tag: self.tag };
-                    p2p.receive(pattern, work.buffer(span), self.transfers);
-                }
-                plan::Step::Wait if p2p.engine.requests.is_done(self.transfers) => {}
-                plan::Step::Wait => return Step::Wait(self.transfers),
-                plan::Step::Copy { from, to } => {
-                    if from.len > to.len {
-                        let error = error!(Truncate, "this rank's own {} bytes do not fit in {}", from.len, to.len);
-                        self.error.get_or_insert(error);
+                    let address = || Address { to, envelope: Envelope { context, source: source as i32, tag } };
+                    if !work.region(span).is_some_and(|bytes| p2p.try_send(address(), &bytes.into(), work.mode)) {
+                        p2p.send(address(), &work.buffer(span), work.mode, transfers);
                     }
-                    work.buffer(to).copy_from(&work.buffer(Span { len: from.len.min(to.len), ..from }));
                 }
+                plan::Step::Recv(peer, span) => match work.region(span) {
+                    Some(memory) => {
+                        p2p.receive_into(Envelope { context, source: *peer as i32, tag }, memory, transfers)
+                    }
+                    None => p2p.receive(Envelope { context, source: *peer as i32, tag }, work.buffer(span), transfers),
+                },
+                plan::Step::Wait if p2p.engine.requests.is_done(transfers) => {}
+                plan::Step::Wait => return Step::Wait(transfers),
+                plan::Step::Copy { from, to } => match work.region(from).zip(work.region(to)) {
+                    Some((from, to)) if from.len() <= to.len() => to.copy_from(from),
+                    _ => work.copy(*from, *to),
+                },
                 plan::Step::Combine { left, right, into } => {
-                    let reducer = self.reducer.as_ref().expect("a reduction has an operation");
-                    match reducer.combine(&work.buffer(left), &work.buffer(right), &work.buffer(into), into == right) {
-                        Ok(None) => {}
-                        Ok(Some((call, aftermath))) => {
-                            self.aftermath = Some(aftermath);
-                            return Step::Call(call);
-                        }
-                        Err(error) => drop(self.error.get_or_insert(error)),
+                    if let Some(Reducer::Builtin(kernel)) = &work.reducer
+                        && let (Some(left), Some(right), Some(into)) =
+                            (work.region(left), work.region(right), work.region(into))
+                    {
+                        kernel.combine(left, right, into);
+                    } else if let Some(call) = work.combine([*left, *right, *into]) {
+                        return Step::Call(call);
                     }
                 }
             }
         }
-        if !p2p.engine.requests.is_done(self.transfers) {
-            return Step::Wait(self.transfers);
+        if !p2p.engine.requests.is_done(transfers) {
+            return Step::Wait(transfers);
         }
-        let outcome = p2p.engine.requests.take(self.transfers);
-        Step::Done(match (self.error.take().or(outcome.error), work.planned) {
+        let (origin, received) = p2p.engine.requests.try_take(transfers).unwrap_or_else(|| {
+            work.error = work.error.take().or(p2p.engine.requests.take(transfers).error);
+            (None, 0)
+        });
+        Step::Done(match (work.error.take(), &work.planned) {
             (Some(error), _) => Err(error),
-            (None, Some((Call::Bcast { len, .. }, ..))) if outcome.origin.is_some() && outcome.len < len => {
-                Err(error!(Other, "the root sent {} bytes, and this rank expects {len}", outcome.len))
+            (None, Some((Call::Bcast { len, .. }, ..))) if origin.is_some() && received < *len => {
+                Err(error!(Other, "the root sent {received} bytes, and this rank expects {len}"))
             }
             _ => Ok(()),
         })
@@ -218,25 +214,55 @@ impl Collective {
 }
 
 impl Drop for Collective {
-    #[inline]
     fn drop(&mut self) {
-        let (Some(mut work), Some(cache)) = (self.work.take(), self.comm.cache.get()) else { return };
+        let (Some(mut work), Some(cache)) = (self.work.take(), cache_of(&self.comm)) else { return };
         work.buffers.iter_mut().for_each(Vec::clear);
         work.lens.iter_mut().for_each(Vec::clear);
+        (work.in_place, work.reducer) = (false, None);
         work.scratch.take_if(|scratch| scratch.region().len() > KEPT_SCRATCH);
-        cache.downcast_ref::<Cache>().expect("only collectives use it").spare.set(Some(work));
+        cache.spare.set(Some(work));
     }
 }
 
 impl Work {
+    /// The span's memory, if that is contiguous.
     #[inline(always)]
-    fn buffer(&self, Span { area, offset, len }: Span) -> Buffer {
-        match (area, &self.scratch) {
-            _ if len == 0 => Buffer::EMPTY,
-            (Area::Input(index), _) => self.buffers[0][index as usize].part(offset, len),
-            (Area::Output(index), _) => self.buffers[1][index as usize].part(offset, len),
-            (Area::Scratch, scratch) => scratch.as_ref().expect("planned").region().part(offset, len).into(),
+    fn region(&self, span: &Span) -> Option<Region> {
+        let whole = match span.area {
+            _ if span.len == 0 => return Some(Region::EMPTY),
+            Area::Input(index) => self.buffers[0][index as usize].region()?,
+            Area::Output(index) => self.buffers[1][index as usize].region()?,
+            Area::Scratch => self.scratch.as_ref()?.region(),
+        };
+        Some(whole.part(span.offset, span.len))
+    }
+
+    #[inline(never)]
+    fn buffer(&self, span: &Span) -> Buffer {
+        match (self.region(span), span.area) {
+            (None, Area::Input(index)) => self.buffers[0][index as usize].part(span.offset, span.len),
+            (None, Area::Output(index)) => self.buffers[1][index as usize].part(span.offset, span.len),
+            (region, _) => region.expect("scratch memory is planned").into(),
         }
+    }
+
+    #[inline(never)]
+    fn copy(&mut self, from: Span, to: Span) {
+        if from.len > to.len {
+            self.error.get_or_insert(error!(Truncate, "this rank's own {} bytes do not fit in {}", from.len, to.len));
+        }
+        self.buffer(&to).copy_from(&self.buffer(&Span { len: from.len.min(to.len), ..from }));
+    }
+
+    /// Returns the call of the user's function, if one is needed.
+    #[inline(never)]
+    fn combine(&mut self, spans @ [_, right, into]: [Span; 3]) -> Option<Box<dyn FnOnce()>> {
+        let (reducer, [a, b, result]) =
+            (self.reducer.as_ref().expect("a reduction has an operation"), spans.map(|span| self.buffer(&span)));
+        let (call, aftermath) =
+            reducer.combine(&a, &b, &result, into == right).map_err(|error| self.error.get_or_insert(error)).ok()??;
+        self.aftermath = Some(aftermath);
+        Some(call)
     }
 }
 

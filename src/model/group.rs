@@ -49,7 +49,15 @@ impl Group {
         }
     }
 
+    #[inline]
     pub fn rank_of(&self, world: u32) -> Option<usize> {
+        if self.stride == 1 && self.list.is_empty() {
+            return Some(world.wrapping_sub(self.first) as usize).filter(|&rank| rank < self.len);
+        }
+        self.search(world)
+    }
+
+    fn search(&self, world: u32) -> Option<usize> {
         if self.list.is_empty() {
             let (offset, stride) = (i64::from(world) - i64::from(self.first), i64::from(self.stride));
             return usize::try_from(offset / stride).ok().filter(|&rank| offset % stride == 0 && rank < self.len);

@@ -13,7 +13,7 @@ pub use comm::Comm;
 pub use datatype::{Buffer, Datatype, Distribution, MAX_NESTING, Order, Recipe, Slice, Spread, Unit};
 pub use group::{Group, Likeness};
 pub use info::Info;
-pub use op::{Builtin, Kernel, Op, UserFunction, UserOp};
+pub use op::{Builtin, Kernel, KernelCache, Op, UserFunction, UserOp};
 pub use topology::{Adjacency, Axis, Cart, Edge, Graph, Neighbours, Topology, fill_dims};
 
 /// Property tests draw the same cases in every run.

@@ -1,6 +1,7 @@
 //! The kernel and raw memory, behind safe types.
 
 mod bell;
+mod bulk;
 mod cpus;
 mod cross_copy;
 mod file;
@@ -13,6 +14,7 @@ pub mod sync;
 mod thread;
 
 pub use bell::{Bell, BellAddress, Timer, await_readable};
+pub use bulk::{Race, copy_around_caches};
 pub use cpus::{CpuMask, cpu_count, cpu_quota, numa_node};
 pub use cross_copy::{Process, allow_cross_copy};
 pub use file::{read_at, reserve, write_at};

@@ -106,7 +106,9 @@ unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
             8..=16 => ends::<u64>(from, to, len),
             4..8 => ends::<u32>(from, to, len),
             0 => {}
-            _ => ptr::copy(from, to, len),
+            17..=32 => ends::<u128>(from, to, len),
+            ..2048 => ptr::copy(from, to, len),
+            _ => super::bulk::copy_long(from, to, len),
         }
     }
 }

@@ -130,7 +130,24 @@ impl P2p {
         true
     }
 
+    /// Handles the common packet: a whole message for the oldest receive, which is contiguous and long enough.
     #[inline(always)]
+    pub fn try_deliver(&mut self, &Packet { from, header, payload }: &Packet) -> bool {
+        let (envelope, len) = (Envelope::of(header), payload.len());
+        if header.kind == kind::EAGER
+            && header.d as u32 as usize == len
+            && let Some(&Receive { ref buffer, request }) = self.posted.first_for(envelope)
+            && let Some(into) = buffer.region().filter(|into| into.len() >= len)
+        {
+            into.copy_from(payload);
+            self.posted.drop_first();
+            self.engine.requests.outcome(request).add(envelope.source, envelope.tag, len);
+            self.settle(from, len, request);
+            return true;
+        }
+        false
+    }
+
     pub(super) fn on_eager(&mut self, packet: Packet) -> Result<()> {
         let Packet { from, header, payload } = packet;
         if header.d as u32 as usize != payload.len() {
@@ -144,7 +161,6 @@ impl P2p {
         Ok(())
     }
 
-    #[inline(never)]
     fn hold(&mut self, from: Rank, envelope: Envelope, payload: Region) -> Result<()> {
         let bytes = self.pool.take(payload.len())?;
         bytes.region().copy_from(payload);
@@ -152,7 +168,6 @@ impl P2p {
         Ok(())
     }
 
-    #[inline(always)]
     pub(super) fn deliver_eager(&mut self, from: Rank, envelope: Envelope, bytes: Region, receive: Receive) {
         let fits = self.record_match(envelope, bytes.len(), &receive);
         receive.buffer.unpack(0, bytes.part(0, fits));
@@ -167,9 +182,14 @@ impl P2p {
         let account = &mut self.accounts[from as usize];
         account.owed += len as u32 + OVERHEAD;
         if account.owed >= self.limits.credit / 4 {
-            let header = Header { kind: kind::CREDIT, b: std::mem::take(&mut account.owed), ..Header::default() };
-            self.engine.send(from, header, &[], Need::None);
+            self.return_credit(from);
         }
+    }
+
+    #[cold]
+    fn return_credit(&mut self, to: Rank) {
+        let b = std::mem::take(&mut self.accounts[to as usize].owed);
+        self.engine.send(to, Header { kind: kind::CREDIT, b, ..Header::default() }, &[], Need::None);
     }
 
     pub(super) fn on_credit(&mut self, packet: Packet) {

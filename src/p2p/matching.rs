@@ -60,20 +60,25 @@ impl<T> Default for Posted<T> {
 impl<T> Posted<T> {
     #[inline(always)]
     pub fn push(&mut self, pattern: Envelope, receive: T) {
+        // Growing first lets the entry be built in place.
+        self.recent.reserve(1);
         self.recent.push_back((pattern, receive));
     }
 
-    /// Removes the oldest receive that accepts `message`.
+    /// The oldest receive, if it accepts `message` and is not indexed.
     #[inline(always)]
-    pub fn take(&mut self, message: Envelope) -> Option<T> {
-        if self.indexed.is_empty() && self.recent.front()?.0.accepts(message) {
-            return self.recent.pop_front().map(|(_, receive)| receive);
-        }
-        self.search(message)
+    pub fn first_for(&self, message: Envelope) -> Option<&T> {
+        self.recent.front().filter(|(pattern, _)| pattern.accepts(message) && self.indexed.is_empty()).map(|it| &it.1)
     }
 
-    #[inline(never)]
-    fn search(&mut self, message: Envelope) -> Option<T> {
+    /// Removes what [`Self::first_for`] has found.
+    #[inline(always)]
+    pub fn drop_first(&mut self) {
+        self.recent.pop_front();
+    }
+
+    /// Removes the oldest receive that accepts `message`.
+    pub fn take(&mut self, message: Envelope) -> Option<T> {
         let first = |shape| self.indexed.range(message.in_shape(shape).all_serials()).next().map(|(key, _)| *key);
         if let Some(key) = (0..4).filter(|&shape| self.shapes[shape] > 0).filter_map(first).min_by_key(|key| key.1) {
             return self.unindex(key);
@@ -89,7 +94,7 @@ impl<T> Posted<T> {
             self.shapes[pattern.shape()] += 1;
             self.indexed.insert((pattern, self.serial), receive);
         }
-        self.search(message)
+        self.take(message)
     }
 
     fn unindex(&mut self, key: (Envelope, u64)) -> Option<T> {

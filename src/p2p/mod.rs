@@ -18,7 +18,7 @@ pub use task::{Step, Task};
 
 use crate::error::Result;
 use crate::model::{Buffer, Comm};
-use crate::os::Scratch;
+use crate::os::{Region, Scratch};
 use crate::progress::{self, Engine, Need, RequestId};
 use crate::transport::{Header, Packet, Rank};
 
@@ -29,7 +29,8 @@ mod kind {
     /// A message that waits at its sender, whose number for it is the lower half of `d`. The payload is its length and
     /// a key.
     pub const OFFER: u8 = 1;
-    /// Send offer `b` from byte `d` on, to intake `c`. The payload is where to stop and a key.
+    /// Send offer `b` from byte `d` on, to intake `c`. The payload is where to stop and a key. The flags say whether
+    /// to write directly, and whether the receiver goes on reading the rest.
     pub const GRANT: u8 = 2;
     /// The bytes from `c` on for intake `b`. `a` is 1 in the last packet.
     pub const DATA: u8 = 3;
@@ -137,7 +138,6 @@ impl P2p {
     }
 
     /// Starts a send, which holds `request` until `buffer` may be reused.
-    #[inline]
     pub fn send(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) {
         if !self.try_send(address, buffer, mode) {
             self.send_later(address, buffer, mode, request);
@@ -153,7 +153,6 @@ impl P2p {
     }
 
     /// Starts a receive, which holds `request` until the message is in `buffer`.
-    #[inline(always)]
     pub fn receive(&mut self, pattern: Envelope, buffer: Buffer, request: RequestId) {
         self.engine.requests.hold(request);
         if !self.unexpected.is_empty()
@@ -162,6 +161,17 @@ impl P2p {
             return self.deliver(envelope, message, Receive { buffer, request });
         }
         self.posted.push(pattern, Receive { buffer, request });
+    }
+
+    /// The same for contiguous memory, in a form that is cheap to inline.
+    #[inline(always)]
+    pub fn receive_into(&mut self, Envelope { context, source, tag }: Envelope, memory: Region, request: RequestId) {
+        if self.unexpected.is_empty() {
+            self.engine.requests.hold(request);
+            self.posted.push(Envelope { context, source, tag }, Receive { buffer: memory.into(), request });
+        } else {
+            self.receive(Envelope { context, source, tag }, memory.into(), request);
+        }
     }
 
     /// The envelope and length of the message that a receive would get.
@@ -203,8 +213,7 @@ impl P2p {
     #[inline(always)]
     fn record_match(&mut self, envelope: Envelope, len: usize, receive: &Receive) -> usize {
         let room = receive.buffer.len();
-        let outcome = self.engine.requests.outcome(receive.request);
-        (outcome.origin, outcome.len) = (Some((envelope.source, envelope.tag)), outcome.len + len.min(room));
+        self.engine.requests.outcome(receive.request).add(envelope.source, envelope.tag, len.min(room));
         if len != room {
             self.check_fit(envelope.source, len, receive);
         }
@@ -235,14 +244,9 @@ impl P2p {
     }
 
     /// An error means that the peer has broken the protocol.
-    #[inline(always)]
     pub fn receive_packet(&mut self, packet: Packet) -> Result<()> {
-        if packet.header.kind == kind::EAGER { self.on_eager(packet) } else { self.on_control(packet) }
-    }
-
-    #[inline(never)]
-    fn on_control(&mut self, packet: Packet) -> Result<()> {
         match packet.header.kind {
+            kind::EAGER => self.on_eager(packet)?,
             kind::OFFER => self.on_offer(packet)?,
             kind::GRANT => self.on_grant(packet)?,
             kind::DATA => self.on_data(packet)?,

@@ -2,7 +2,9 @@
 //!
 //! The receiver reads them from the sender's memory for as long as the sender is away. Once the sender waits, it is
 //! granted the rest: it pipelines that through the ring while the receiver waits too, and writes it directly otherwise.
+//! Two ranks that both wait may instead copy half each, directly, where that has been faster than the ring.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use slab::Slab;
@@ -10,7 +12,7 @@ use slab::Slab;
 use super::{Address, Body, Envelope, Message, Mode, P2p, Receive, kind};
 use crate::error::Result;
 use crate::model::Buffer;
-use crate::os;
+use crate::os::{self, Race};
 use crate::progress::{Engine, Need, Queues, RequestId, Turn};
 use crate::transport::{Header, Key, Moved, Packet, Payload, Rank};
 
@@ -18,6 +20,12 @@ use crate::transport::{Header, Key, Moved, Packet, Payload, Rank};
 const SENDER_WAITS: u8 = 1;
 /// An offer's flag: its sender has more to do once it is taken, even if it is away.
 const PROMPT: u8 = 2;
+/// A grant's flags: write directly even to a rank that waits; and another grant or a `TAKEN` will follow.
+const DIRECT: u8 = 1;
+const NOT_ALL: u8 = 2;
+/// The two ways for two ranks that both wait, as a [`Race`] numbers them, and the least that is worth halving.
+const HALVES: usize = 0;
+const WORTH_HALVING: usize = 64 << 10;
 /// The bytes of one direct copy. The library is locked meanwhile.
 const STEP: usize = 512 << 10;
 /// Less than this goes through the ring even to a rank that is away.
@@ -40,7 +48,9 @@ pub struct Outflow {
     pub request: RequestId,
     exposed: Option<Key>,
     prompt: bool,
-    granted: bool,
+    /// Whether the receiver has said its last word, and how many of its grants are unfinished.
+    settled: bool,
+    grants: u8,
 }
 
 /// The part of an outflow that its sender has been granted.
@@ -50,6 +60,7 @@ struct Grant {
     at: usize,
     end: usize,
     key: Option<Key>,
+    direct: bool,
 }
 
 /// A receive that has been matched with an offer.
@@ -58,9 +69,13 @@ pub struct Intake {
     pub envelope: Envelope,
     receive: Receive,
     offer: Offer,
-    /// What this rank has read itself, and what it wants in all.
-    read: usize,
+    /// What this rank has still to read or to grant, and what it wants in all.
+    own: Range<usize>,
     pub end: usize,
+    /// The grants that the sender has not finished.
+    grants: u8,
+    /// The way that is being timed, and since when.
+    timed: Option<(usize, Duration)>,
     exposed: Option<Key>,
     absent_since: Option<Duration>,
     /// Whether a read is under way, and so must be seen through.
@@ -74,9 +89,33 @@ pub struct Transfers {
     pushing: Queues<Grant>,
     /// The intakes that have not been granted.
     pulling: Queues<u32>,
+    /// By the logarithm of the length, from that of [`WORTH_HALVING`].
+    races: [Race; 8],
+    /// When the last timed transfer ended. The next may have been queued behind it.
+    last_end: Duration,
 }
 
 impl Transfers {
+    fn race(&mut self, len: usize) -> &mut Race {
+        &mut self.races[((len / WORTH_HALVING).ilog2() as usize).min(7)]
+    }
+
+    /// Ends an intake if nothing of it is left to read or to arrive.
+    fn try_finish(&mut self, number: usize, engine: &mut Engine) {
+        if self.intakes[number].grants > 0 || !self.intakes[number].own.is_empty() {
+            return;
+        }
+        let intake = self.intakes.remove(number);
+        if let Some((way, began)) = intake.timed.filter(|_| !engine.by_helper) {
+            let now = os::now();
+            let time = now - began.max(std::mem::replace(&mut self.last_end, now));
+            self.race(intake.end).record(way, intake.end, time);
+        }
+        intake.exposed.inspect(|&key| engine.links.to(intake.from).withdraw(key));
+        engine.tally.bytes[usize::from(engine.by_helper)] += intake.end as u64;
+        engine.requests.release(intake.receive.request);
+    }
+
     #[inline(always)]
     pub fn is_active(&self) -> bool {
         !(self.pushing.is_empty() && self.pulling.is_empty())
@@ -107,8 +146,15 @@ impl P2p {
     pub(super) fn offer(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) {
         let Address { to, envelope } = address;
         let exposed = buffer.region().and_then(|region| self.engine.links.to(to).expose(to, region, false));
-        let outflow =
-            Outflow { address, buffer: buffer.clone(), request, exposed, prompt: mode.prompt, granted: false };
+        let outflow = Outflow {
+            address,
+            buffer: buffer.clone(),
+            request,
+            exposed,
+            prompt: mode.prompt,
+            settled: false,
+            grants: 0,
+        };
         let number = self.transfers.outflows.insert(outflow) as u32;
         let flags = if mode.blocking { SENDER_WAITS } else { 0 } | if mode.prompt { PROMPT } else { 0 };
         let header = Header { flags, ..envelope.header(kind::OFFER, number) };
@@ -130,59 +176,89 @@ impl P2p {
 
     pub(super) fn accept(&mut self, from: Rank, envelope: Envelope, len: usize, offer: Offer, receive: Receive) {
         let end = self.record_match(envelope, len, &receive);
-        let intake =
-            Intake { from, envelope, receive, offer, read: 0, end, exposed: None, absent_since: None, reading: false };
-        let entry = self.transfers.intakes.vacant_entry();
-        let number = entry.key() as u32;
-        let intake = entry.insert(intake);
+        let intake = Intake {
+            from,
+            envelope,
+            receive,
+            offer,
+            own: 0..end,
+            end,
+            grants: 0,
+            timed: None,
+            exposed: None,
+            absent_since: None,
+            reading: false,
+        };
+        let (transfers, engine) = (&mut self.transfers, &mut self.engine);
+        let for_sender = intake.is_for_sender(engine, self.rank);
+        let both_wait =
+            for_sender && intake.can_read() && engine.has_waiters() && !engine.by_helper && end >= WORTH_HALVING;
+        let timed = both_wait.then(|| (transfers.race(end).pick(), os::now()));
+        let number = transfers.intakes.insert(Intake { timed, ..intake });
+        let intake = &mut transfers.intakes[number];
         if end == 0 {
-            return self.transfers.intakes.remove(number as usize).finish(&mut self.engine, true);
+            intake.tell_taken(engine);
+            return transfers.try_finish(number, engine);
         }
-        if intake.is_for_sender(&mut self.engine, self.rank) {
-            return intake.grant(number, &mut self.engine);
+        if intake.is_halved() {
+            // A rank takes the same half whichever way the data goes, so that each half stays in one cache.
+            let middle = (end / 2).next_multiple_of(4096);
+            let (own, theirs) = if self.rank < from { (0..middle, middle..end) } else { (middle..end, 0..middle) };
+            intake.grant(number as u32, theirs, DIRECT | NOT_ALL, engine);
+            intake.own = own;
+        } else if for_sender {
+            return intake.grant_rest(number as u32, engine);
         }
-        self.transfers.pulling.push(from, number);
-        self.engine.raise(Need::for_transfer(end));
+        transfers.pulling.push(from, number as u32);
+        engine.raise(Need::for_transfer(end));
     }
 
     fn outflow(&mut self, packet: Packet) -> Result<&mut Outflow> {
         let outflow = self.transfers.outflows.get_mut(packet.header.b as usize);
-        let outflow = outflow.filter(|outflow| outflow.address.to == packet.from && !outflow.granted);
+        let outflow = outflow.filter(|outflow| outflow.address.to == packet.from && !outflow.settled);
         outflow.ok_or_else(|| error!(Intern, "an answer to a message that was not offered"))
     }
 
     pub(super) fn on_grant(&mut self, packet: Packet) -> Result<()> {
-        let (Header { b, c, d, .. }, (end, key)) = (packet.header, parse(packet)?);
+        let (Header { flags, b, c, d, .. }, (end, key)) = (packet.header, parse(packet)?);
         let outflow = self.outflow(packet)?;
         ensure!((d as usize) < end && end <= outflow.buffer.len(), Intern, "a grant outside its message");
-        outflow.granted = true;
+        (outflow.settled, outflow.grants) = (flags & NOT_ALL == 0, outflow.grants.saturating_add(1));
         let key = key.filter(|_| outflow.buffer.region().is_some());
-        self.transfers.pushing.push(packet.from, Grant { outflow: b, intake: c as u32, at: d as usize, end, key });
+        self.transfers.pushing.push(
+            packet.from,
+            Grant { outflow: b, intake: c as u32, at: d as usize, end, key, direct: flags & DIRECT != 0 },
+        );
         self.engine.raise(Need::for_transfer(end));
         Ok(())
     }
 
     pub(super) fn on_taken(&mut self, packet: Packet) -> Result<()> {
-        let request = self.outflow(packet)?.request;
+        let outflow = self.outflow(packet)?;
+        outflow.settled = true;
+        let request = outflow.request;
         self.engine.requests.outcome(request).cancelled |= packet.header.a == 1;
-        self.transfers.outflows.remove(packet.header.b as usize).finish(&mut self.engine);
+        Outflow::try_finish(&mut self.transfers.outflows, packet.header.b, &mut self.engine);
         Ok(())
     }
 
     pub(super) fn on_data(&mut self, Packet { from, header, payload }: Packet) -> Result<()> {
         let (number, at) = (header.b as usize, header.c as usize);
-        let fits = |intake: &&Intake| intake.from == from && at <= intake.end && payload.len() <= intake.end - at;
+        let fits = |intake: &&Intake| {
+            intake.from == from && intake.grants > 0 && at <= intake.end && payload.len() <= intake.end - at
+        };
         let intake = self.transfers.intakes.get(number).filter(fits);
         intake.ok_or_else(|| error!(Intern, "bytes that were not granted"))?.receive.buffer.unpack(at, payload);
         if header.a == 1 {
-            self.transfers.intakes.remove(number).finish(&mut self.engine, false);
+            self.transfers.intakes[number].grants -= 1;
+            self.transfers.try_finish(number, &mut self.engine);
         }
         Ok(())
     }
 
     pub(super) fn cancel_offer(&mut self, request: RequestId) {
         let mut offers = self.transfers.outflows.iter();
-        if let Some((number, outflow)) = offers.find(|(_, outflow)| outflow.request == request && !outflow.granted) {
+        if let Some((number, outflow)) = offers.find(|(_, outflow)| outflow.request == request && !outflow.settled) {
             self.engine.send(outflow.address.to, control(kind::CANCEL, number as u32), &[], Need::Answer);
         }
     }
@@ -198,34 +274,46 @@ impl P2p {
 
     /// Gives the first transfer to and from each peer a turn.
     pub(super) fn move_transfers(&mut self) -> bool {
-        let (Transfers { outflows, intakes, pushing, pulling }, engine) = (&mut self.transfers, &mut self.engine);
-        let pushed = pushing.serve(|_, grant| {
-            let turn = grant.push(&outflows[grant.outflow as usize], engine);
+        let (transfers, engine) = (&mut self.transfers, &mut self.engine);
+        let pushed = transfers.pushing.serve(|_, grant| {
+            let outflow = &mut transfers.outflows[grant.outflow as usize];
+            let turn = grant.push(outflow, engine);
             if turn == Turn::Done {
-                outflows.remove(grant.outflow as usize).finish(engine);
+                outflow.grants -= 1;
+                Outflow::try_finish(&mut transfers.outflows, grant.outflow, engine);
             }
             turn
         });
+        if transfers.pulling.is_empty() {
+            return pushed;
+        }
+        let mut pulling = std::mem::take(&mut transfers.pulling);
         let pulled = pulling.serve(|_, &mut number| {
-            let intake = &mut intakes[number as usize];
-            if !intake.reading && intake.is_for_sender(engine, self.rank) {
-                intake.grant(number, engine);
+            let intake = &mut transfers.intakes[number as usize];
+            let keeps_half = intake.is_halved() && intake.can_read() && engine.has_waiters() && !engine.by_helper;
+            if !intake.reading && !keeps_half && intake.is_for_sender(engine, self.rank) {
+                intake.grant_rest(number, engine);
                 return Turn::Done;
             }
             let turn = intake.pull(engine, self.rank);
             if turn == Turn::Done {
-                intakes.remove(number as usize).finish(engine, true);
+                intake.tell_taken(engine);
+                transfers.try_finish(number as usize, engine);
             }
             turn
         });
+        transfers.pulling = pulling;
         pushed | pulled
     }
 }
 
 impl Outflow {
-    fn finish(self, engine: &mut Engine) {
-        self.exposed.inspect(|&key| engine.links.to(self.address.to).withdraw(key));
-        engine.requests.release(self.request);
+    fn try_finish(outflows: &mut Slab<Self>, number: u32, engine: &mut Engine) {
+        if outflows[number as usize].settled && outflows[number as usize].grants == 0 {
+            let Self { exposed, address, request, .. } = outflows.remove(number as usize);
+            exposed.inspect(|&key| engine.links.to(address.to).withdraw(key));
+            engine.requests.release(request);
+        }
     }
 }
 
@@ -237,7 +325,7 @@ impl Grant {
         let link = engine.links.to(to);
         let (most, waiting) = (link.max_payload(), link.is_waiting(to));
         if let (Some(key), Some(region)) = (self.key, outflow.buffer.region())
-            && waiting.is_none_or(|waiting| !waiting && left >= WORTH_A_CALL)
+            && waiting.is_none_or(|waiting| self.direct || !waiting && left >= WORTH_A_CALL)
         {
             let len = if waiting.is_some() { left.min(STEP) } else { left };
             match link.write(to, key, self.at, region.part(self.at, len)) {
@@ -272,59 +360,60 @@ impl Grant {
 }
 
 impl Intake {
-    /// Whether the sender should move the rest.
-    fn is_for_sender(&self, engine: &mut Engine, me: Rank) -> bool {
-        if self.offer.key.is_none() || self.receive.buffer.region().is_none() {
-            return true;
-        }
-        // Where ranks share CPUs, the two are not running at once, and one copy beats two.
-        let alone = self.from == me || engine.is_crowded() || !engine.links.shm.reaches(self.from);
-        !alone
-            && (self.offer.flags & SENDER_WAITS != 0 || engine.links.to(self.from).is_waiting(self.from) == Some(true))
+    fn can_read(&self) -> bool {
+        self.offer.key.is_some() && self.receive.buffer.region().is_some()
     }
 
-    fn grant(&mut self, number: u32, engine: &mut Engine) {
+    fn is_halved(&self) -> bool {
+        matches!(self.timed, Some((HALVES, _)))
+    }
+
+    /// Whether the sender should move the rest.
+    fn is_for_sender(&self, engine: &mut Engine, me: Rank) -> bool {
+        // Where ranks share CPUs, the two are not running at once, and one copy beats two.
+        let alone = self.from == me || engine.is_crowded() || !engine.links.shm.reaches(self.from);
+        let waits = |engine: &mut Engine| engine.links.to(self.from).is_waiting(self.from) == Some(true);
+        !self.can_read() || !alone && (self.offer.flags & SENDER_WAITS != 0 || waits(engine))
+    }
+
+    fn grant(&mut self, number: u32, part: Range<usize>, flags: u8, engine: &mut Engine) {
         let (from, wanted) = (self.from, self.receive.buffer.region().map(|region| region.part(0, self.end)));
-        self.exposed = wanted.and_then(|region| engine.links.to(from).expose(from, region, true));
-        let header = Header { c: number.into(), d: self.read as u64, ..control(kind::GRANT, self.offer.number) };
+        self.exposed = self.exposed.or_else(|| engine.links.to(from).expose(from, wanted?, true));
+        self.grants += 1;
+        let header =
+            Header { flags, c: number.into(), d: part.start as u64, ..control(kind::GRANT, self.offer.number) };
         let [address, token] = key_words(self.exposed);
-        engine.send(from, header, &[self.end as u64, address, token], Need::for_transfer(self.end));
+        engine.send(from, header, &[part.end as u64, address, token], Need::for_transfer(self.end));
+    }
+
+    fn grant_rest(&mut self, number: u32, engine: &mut Engine) {
+        let rest = std::mem::take(&mut self.own);
+        self.grant(number, rest, 0, engine);
     }
 
     fn pull(&mut self, engine: &mut Engine, me: Rank) -> Turn {
         let local = engine.links.shm.reaches(self.from);
-        if local
-            && self.read == 0
-            && self.end >= WORTH_A_CALL
-            && self.from != me
-            && !engine.is_crowded()
-            && !engine.by_helper
-        {
+        let untouched = self.own.len() == self.end && self.end >= WORTH_A_CALL;
+        if local && untouched && self.from != me && !engine.is_crowded() && !engine.by_helper {
             let now = os::now();
             if now - *self.absent_since.get_or_insert(now) < GRACE {
                 return Turn::Stuck;
             }
         }
-        let (Some(key), Some(region)) = (self.offer.key, self.receive.buffer.region()) else { unreachable!() };
-        let len = (self.end - self.read).min(if local { STEP } else { usize::MAX });
-        let moved = engine.links.to(self.from).read(self.from, key, self.read, region.part(self.read, len));
+        let (key, region) = self.offer.key.zip(self.receive.buffer.region()).expect("it can read");
+        let into = region.part(self.own.start, self.own.len().min(if local { STEP } else { usize::MAX }));
+        let moved = engine.links.to(self.from).read(self.from, key, self.own.start, into);
         self.reading = moved == Moved::Pending;
         match moved {
-            Moved::Bytes(len) => self.read += len,
+            Moved::Bytes(len) => self.own.start += len,
             Moved::Pending => return Turn::Stuck,
             Moved::Refused => self.offer.key = None,
         }
-        if self.read == self.end { Turn::Done } else { Turn::Moved }
+        if self.own.is_empty() { Turn::Done } else { Turn::Moved }
     }
 
-    /// `tell` says that the sender does not know yet.
-    fn finish(self, engine: &mut Engine, tell: bool) {
-        self.exposed.inspect(|&key| engine.links.to(self.from).withdraw(key));
-        if tell {
-            let need = if self.offer.flags & PROMPT == 0 { Need::Delivery } else { Need::Answer };
-            engine.send(self.from, control(kind::TAKEN, self.offer.number), &[], need);
-        }
-        engine.tally.bytes[usize::from(engine.by_helper)] += self.end as u64;
-        engine.requests.release(self.receive.request);
+    fn tell_taken(&self, engine: &mut Engine) {
+        let need = if self.offer.flags & PROMPT == 0 { Need::Delivery } else { Need::Answer };
+        engine.send(self.from, control(kind::TAKEN, self.offer.number), &[], need);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use crate::error::Error;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RequestId(pub u32);
 
 #[derive(Clone, Debug, Default)]
@@ -16,6 +16,14 @@ pub struct Outcome {
     pub len: usize,
     pub cancelled: bool,
     pub error: Option<Error>,
+}
+
+impl Outcome {
+    /// Notes a message that has been matched.
+    #[inline(always)]
+    pub fn add(&mut self, source: i32, tag: i32, len: usize) {
+        (self.origin, self.len) = (Some((source, tag)), self.len + len);
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -80,11 +88,12 @@ impl Requests {
     pub fn release(&mut self, id: RequestId) {
         let slot = self.slot(id);
         slot.pending -= 1;
-        if slot.fate != Fate::Awaited && slot.pending == 0 {
+        if !matches!(slot.fate, Fate::Awaited) && slot.pending == 0 {
             self.follow_fate(id);
         }
     }
 
+    #[inline(never)]
     fn follow_fate(&mut self, id: RequestId) {
         match std::mem::replace(&mut self.slot(id).fate, Fate::Awaited) {
             Fate::Resumes(task) => self.resumable.push_back(task),
@@ -109,13 +118,27 @@ impl Requests {
     }
 
     /// Frees a request that is done.
-    #[inline(always)]
     pub fn take(&mut self, id: RequestId) -> Outcome {
         self.vacant.push(id.0);
         let slot = self.slot(id);
         debug_assert_eq!(slot.pending, 0);
         (slot.fate, slot.generation, slot.kept) = (Fate::Vacant, slot.generation.wrapping_add(1), None);
         std::mem::take(&mut slot.outcome)
+    }
+
+    /// Frees a request that is done and has nothing to report but its origin and length, which it returns.
+    #[inline(always)]
+    pub fn try_take(&mut self, id: RequestId) -> Option<(Option<(i32, i32)>, usize)> {
+        let slot = &mut self.slots[id.0 as usize];
+        let outcome = &mut slot.outcome;
+        if slot.pending > 0 || outcome.error.is_some() || outcome.cancelled || slot.kept.is_some() {
+            return None;
+        }
+        let origin = outcome.origin.as_ref().map(|origin| (origin.0, origin.1));
+        let len = std::mem::take(&mut outcome.len);
+        (outcome.origin, slot.fate, slot.generation) = (None, Fate::Vacant, slot.generation.wrapping_add(1));
+        self.vacant.push(id.0);
+        Some((origin, len))
     }
 
     /// Frees the request when it is done.
@@ -148,6 +171,6 @@ impl Requests {
     /// `None` unless somebody still has to take this request.
     #[inline(always)]
     pub fn generation(&self, id: RequestId) -> Option<u32> {
-        self.slots.get(id.0 as usize).filter(|slot| slot.fate == Fate::Awaited).map(|slot| slot.generation)
+        self.slots.get(id.0 as usize).filter(|slot| matches!(slot.fate, Fate::Awaited)).map(|slot| slot.generation)
     }
 }

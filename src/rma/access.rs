@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use super::{Flavor, Host, Rma, Window, WindowId, sync};
+use super::{Flavor, Host, Rma, Window, WindowId, kind, sync};
 use crate::error::Result;
-use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel};
+use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel, KernelCache};
 use crate::os::{Region, Scratch};
-use crate::progress::RequestId;
+use crate::progress::{Engine, RequestId};
+use crate::transport::{Header, MIN_PAYLOAD};
 
 /// How much of an accumulate is applied under one hold of the target's lock.
 const HELD_BYTES: usize = 32 << 10;
@@ -30,27 +31,65 @@ pub enum Action<'a> {
 }
 
 impl Rma {
-    /// Performs an operation on the direct path. False if the window is on the message path.
+    /// The short path, for an action on contiguous buffers of `len` bytes each. False if nothing was done.
     #[inline(always)]
-    fn operate_directly(&mut self, id: WindowId, at: &Location, action: Action) -> Result<bool> {
-        let window = &mut self.windows[id.0 as usize];
-        window.epochs.operate(at.rank)?;
-        let Some(rank) = at.rank else { return Ok(true) };
-        if !window.is_direct() {
-            return Ok(false);
+    pub fn try_plain(
+        &mut self,
+        engine: &mut Engine,
+        id: WindowId,
+        rank: usize,
+        displacement: usize,
+        len: usize,
+        action: Action,
+    ) -> bool {
+        let window = &mut *self.windows[id.0 as usize];
+        let Some(target) = window.targets.get(rank).filter(|_| len > 0 && window.epochs.is_open(rank)) else {
+            return false;
+        };
+        let Some(offset) = displacement.checked_mul(target.unit).filter(|&offset| offset <= isize::MAX as usize) else {
+            return false;
+        };
+        let (inside, mapped) = (offset + len <= target.size, target.mapped);
+        if window.is_direct() {
+            let short = len <= HELD_BYTES || matches!(action, Action::Put(_) | Action::Get(_));
+            let Some(memory) = mapped.filter(|_| inside && short) else { return false };
+            window.unfenced = true;
+            return window.apply(rank, &memory.part(offset, len).into(), action, &mut self.kernels).is_ok();
         }
-        let offset = window.offset(rank, at)?;
-        let base = window.targets[rank].mapped.expect("all is mapped").start().wrapping_offset(offset);
-        // SAFETY: `offset` has checked that the data lies in the target's part, which is mapped while the window lives.
-        let memory = unsafe { Buffer::new(base, at.count, at.datatype) };
-        window.unfenced = true;
-        window.apply(rank, &memory, action, &mut self.kernels).map(|()| true)
+        if len > MIN_PAYLOAD
+            || !(inside || window.flavor == Flavor::Dynamic)
+            || rank == window.comm.rank()
+            || window.must_prepare(rank, len)
+        {
+            return false;
+        }
+        let header = Header { c: offset as u64, ..Header::default() };
+        match action {
+            Action::Put(data) => {
+                window.send(engine, rank, Header { kind: kind::PUT, ..header }, data, Buffer::EMPTY, None)
+            }
+            Action::Accumulate { data, op, basic, result } if self.kernels.get(op, basic).is_ok() => {
+                let (kind, a) = (
+                    if result.is_some() { kind::FETCH } else { kind::ACCUMULATE },
+                    u16::from_le_bytes([op as u8, basic as u8]),
+                );
+                window.send(
+                    engine,
+                    rank,
+                    Header { kind, a, ..header },
+                    data,
+                    result.map_or(Buffer::EMPTY, Buffer::clone),
+                    None,
+                );
+            }
+            _ => return false,
+        }
+        true
     }
 }
 
 impl Location<'_> {
     /// Starts an operation, which holds `request` until it is complete at the origin.
-    #[inline(always)]
     pub fn operate(
         &self,
         host: &mut impl Host,
@@ -58,11 +97,19 @@ impl Location<'_> {
         action: Action,
         request: Option<RequestId>,
     ) -> Result<()> {
-        if host.rma().0.operate_directly(id, self, action)? {
-            Ok(())
-        } else {
-            self.by_message(host, id, action, request)
+        let rma = host.rma().0;
+        let window = &mut rma.windows[id.0 as usize];
+        window.epochs.operate(self.rank)?;
+        let Some(rank) = self.rank else { return Ok(()) };
+        if !window.is_direct() {
+            return self.by_message(host, id, action, request);
         }
+        let base =
+            window.targets[rank].mapped.expect("all is mapped").start().wrapping_offset(window.offset(rank, self)?);
+        // SAFETY: `offset` has checked that the data lies in the target's part, which is mapped while the window lives.
+        let memory = unsafe { Buffer::new(base, self.count, self.datatype) };
+        window.unfenced = true;
+        window.apply(rank, &memory, action, &mut rma.kernels)
     }
 
     #[inline(never)]
@@ -161,19 +208,21 @@ impl Window {
     }
 
     #[inline(always)]
-    fn apply(&self, rank: usize, memory: &Buffer, action: Action, kernels: &mut super::Kernels) -> Result<()> {
+    fn apply(&self, rank: usize, memory: &Buffer, action: Action, kernels: &mut KernelCache) -> Result<()> {
         match action {
             Action::Put(data) => memory.copy_from(data),
             Action::Get(result) => result.copy_from(memory),
             Action::Accumulate { data, op, basic, result } => {
                 let kernel = kernels.get(op, basic)?;
                 match (memory.region(), data.region(), result.map_or(Some(Region::EMPTY), Buffer::region)) {
-                    (Some(memory), Some(data), Some(result)) if memory.len() <= HELD_BYTES => {
-                        self.atomically(rank, || {
+                    (Some(memory), Some(data), Some(result)) if memory.len() <= HELD_BYTES => self.atomically(
+                        rank,
+                        #[inline(always)]
+                        || {
                             result.copy_from(memory.part(0, result.len()));
                             kernel.apply(data, memory);
-                        })
-                    }
+                        },
+                    ),
                     _ => self.accumulate_in_pieces(rank, memory, data, kernel, result)?,
                 }
             }

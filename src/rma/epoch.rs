@@ -65,6 +65,12 @@ impl Epochs {
         Ok(())
     }
 
+    /// Whether [`Self::operate`] would allow `target` and change nothing.
+    #[inline(always)]
+    pub fn is_open(&self, target: usize) -> bool {
+        matches!(self.access, Epoch::LockAll | Epoch::Fenced) || self.targets[target] != Access::None
+    }
+
     /// Allows a flush of `target`, or of all.
     #[inline(always)]
     pub fn flush(&self, target: Option<usize>) -> Result<()> {

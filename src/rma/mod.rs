@@ -17,7 +17,7 @@ pub use window::{Flavor, Memory, Window, create, free};
 
 use crate::coll;
 use crate::error::Result;
-use crate::model::{Basic, Builtin, Kernel};
+use crate::model::KernelCache;
 use crate::progress::Engine;
 use crate::transport::Packet;
 
@@ -57,21 +57,7 @@ pub struct Rma {
     pub allocations: memory::Allocations,
     /// The last lock that was requested without waiting for it.
     last_lock: Option<(WindowId, usize)>,
-    kernels: Kernels,
-}
-
-/// The last kernel that was asked for. Choosing one costs as much as a small operation.
-#[derive(Default)]
-struct Kernels(Option<(Builtin, Basic, Kernel)>);
-
-impl Kernels {
-    #[inline(always)]
-    fn get(&mut self, op: Builtin, basic: Basic) -> Result<Kernel> {
-        match self.0 {
-            Some((known, of, kernel)) if (known, of) == (op, basic) => Ok(kernel),
-            _ => Ok(self.0.insert((op, basic, op.kernel(basic)?)).2),
-        }
-    }
+    kernels: KernelCache,
 }
 
 /// The library as one-sided operations see it.
@@ -86,14 +72,28 @@ pub trait Host: coll::Host {
 
 impl Rma {
     /// An error means that the peer has broken the protocol.
-    pub fn receive_packet(&mut self, engine: &mut Engine, packet: Packet) -> Result<()> {
+    pub fn receive_packet(&mut self, engine: &mut Engine, packet: &Packet) -> Result<()> {
         let window = self.windows.get_mut(packet.header.b as usize).ok_or_else(|| error!(Intern, "no such window"))?;
         let peer = window.comm.group().rank_of(packet.from).filter(|_| !window.is_direct());
         let peer = peer.ok_or_else(|| error!(Intern, "a window that the sender has no part in"))?;
         match packet.header.kind {
-            kind::REPLY => window.on_reply(engine, peer, packet),
+            kind::REPLY => window.on_reply(engine, peer, packet.header, packet.payload),
             _ => window.on_request(engine, &mut self.kernels, peer, packet.header, packet.payload),
         }
+    }
+
+    /// Handles the commonest request, a put into a window that nothing holds back, without a call.
+    #[inline(always)]
+    pub fn try_serve(&mut self, engine: &mut Engine, &Packet { header, payload, .. }: &Packet) -> bool {
+        let is_plain = header.kind == kind::PUT && header.flags & kind::TYPED == 0 && header.d == 0;
+        let window =
+            self.windows.get(header.b as usize).filter(|window| is_plain && window.service.holds_nothing_back());
+        let Some(memory) = window.and_then(|window| window.own_bytes(header.c as isize, payload.len())) else {
+            return false;
+        };
+        memory.copy_from(payload);
+        engine.tally.bytes[usize::from(engine.by_helper)] += payload.len() as u64;
+        true
     }
 
     pub fn windows(&self) -> impl Iterator<Item = &Window> {

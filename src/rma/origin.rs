@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::model::{Buffer, Builtin};
 use crate::os::Region;
 use crate::progress::{Engine, Need, RequestId, Stream};
-use crate::transport::{Header, Key, MIN_PAYLOAD, Moved, Packet, Payload, UNHURRIED};
+use crate::transport::{Header, Key, MIN_PAYLOAD, Moved, Payload, Rank, UNHURRIED};
 
 /// A put or get this long is copied across processes, if its target is on this node and away.
 const BULK: usize = 32 << 10;
@@ -65,17 +65,26 @@ impl Outbox {
     }
 }
 
+#[cold]
+fn queue(engine: &mut Engine, to: Rank, stream: Stream) {
+    match stream.buffer.region().filter(|region| region.len() <= 64) {
+        // It may lie on the caller's stack.
+        Some(region) => engine.send_copy(to, stream.header, region, stream.need),
+        None => engine.stream(to, stream),
+    }
+}
+
 impl Window {
     /// Whether an operation needs a lock requested or granted first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn must_prepare(&self, rank: usize, len: usize) -> bool {
         let target = &self.targets[rank];
         self.locks_on_use && target.lock.is_none() || !target.outbox.admits(len)
     }
 
     /// Sends one request. Its reply, if it has one, goes `into` that buffer.
-    #[inline]
-    fn send(
+    #[inline(always)]
+    pub(super) fn send(
         &mut self,
         engine: &mut Engine,
         rank: usize,
@@ -102,11 +111,7 @@ impl Window {
         if engine.try_send(to, header, Payload::whole(data)) {
             return engine.ask(to, need);
         }
-        match data.region().filter(|region| region.len() <= 64) {
-            // It may lie on the caller's stack.
-            Some(region) => engine.send_copy(to, header, region, need),
-            None => engine.stream(to, Stream { header, buffer: data.clone(), request, need }),
-        }
+        queue(engine, to, Stream { header, buffer: data.clone(), request, need });
     }
 
     /// Sends a request that has no data and gets an empty reply.
@@ -121,7 +126,6 @@ impl Window {
         (target.outbox.lock_ticket, target.outbox.ungranted_bytes) = (target.outbox.last_ticket(), 0);
     }
 
-    #[inline]
     pub(super) fn request(
         &mut self,
         engine: &mut Engine,
@@ -226,13 +230,8 @@ impl Window {
         done
     }
 
-    #[inline]
-    pub(super) fn on_reply(
-        &mut self,
-        engine: &mut Engine,
-        rank: usize,
-        Packet { header, payload, .. }: Packet,
-    ) -> Result<()> {
+    #[inline(always)]
+    pub(super) fn on_reply(&mut self, engine: &mut Engine, rank: usize, header: Header, payload: Region) -> Result<()> {
         let error = (header.a == 1).then(|| self.outside(rank, header.c as isize, 0));
         let outbox = &mut self.targets[rank].outbox;
         let fits = |reply: &&mut Expected| payload.len() <= reply.into.len() - reply.arrived;

@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::access::swap;
 use super::locks::LockQueue;
-use super::{Kernels, LockKind, Window, kind};
+use super::{LockKind, Window, kind};
 use crate::error::Result;
-use crate::model::{Basic, Buffer, Builtin, Datatype};
+use crate::model::{Basic, Buffer, Builtin, Datatype, KernelCache};
 use crate::os::Region;
 use crate::progress::{Engine, MORE, Need, Stream};
 use crate::transport::{Header, MIN_PAYLOAD, Payload};
@@ -34,12 +34,19 @@ struct Described {
     placed: Option<(u64, Buffer)>,
 }
 
+impl Service {
+    #[inline(always)]
+    pub fn holds_nothing_back(&self) -> bool {
+        self.held_back.is_empty()
+    }
+}
+
 impl Window {
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_request(
         &mut self,
         engine: &mut Engine,
-        kernels: &mut Kernels,
+        kernels: &mut KernelCache,
         origin: usize,
         header: Header,
         payload: Region,
@@ -105,7 +112,7 @@ impl Window {
     }
 
     /// A reply that fits in a packet has been read from the window when this returns.
-    #[inline]
+    #[inline(always)]
     fn reply(&mut self, engine: &mut Engine, origin: usize, data: &Buffer) {
         let fault = if self.service.faults.is_empty() { None } else { self.service.faults.remove(&origin) };
         let (to, b, d) = (self.comm.group().world_rank(origin), self.targets[origin].number, data.len() as u64);
@@ -125,7 +132,7 @@ impl Window {
     fn on_control(
         &mut self,
         engine: &mut Engine,
-        kernels: &mut Kernels,
+        kernels: &mut KernelCache,
         origin: usize,
         header: Header,
         payload: Region,
@@ -167,7 +174,7 @@ impl Window {
     }
 
     /// Grants the lock to those who are next, and serves what they have sent meanwhile.
-    pub(super) fn grant_locks(&mut self, engine: &mut Engine, kernels: &mut Kernels) -> Result<()> {
+    pub(super) fn grant_locks(&mut self, engine: &mut Engine, kernels: &mut KernelCache) -> Result<()> {
         // A request that is served here may be an unlock. The outermost call goes on, so the stack stays shallow.
         if std::mem::replace(&mut self.service.granting, true) {
             return Ok(());

@@ -8,14 +8,14 @@ use std::time::Duration;
 
 pub use lifecycle::{Phase, finalize, initialize, job, phase};
 
+use crate::bootstrap;
 use crate::coll::{self, Site};
 use crate::os::{Gate, Pass};
 use crate::p2p::{self, P2p};
 use crate::progress::helper::Helper;
 use crate::progress::{self, Engine, Host as _, Need};
 use crate::rma::{self, Rma};
-use crate::transport::Packet;
-use crate::{bootstrap, error};
+use crate::transport::{Packet, Transport};
 
 #[cfg(not(all(loom, test)))]
 static GATE: Gate = Gate::new();
@@ -105,13 +105,34 @@ impl Cx {
     }
 
     #[inline(never)]
-    fn route(&mut self, packet: Packet) -> error::Result<()> {
+    fn route(&mut self, packet: &Packet) {
         let Core { p2p, rma, .. } = self.core();
-        if packet.header.kind < rma::KINDS {
-            rma.receive_packet(&mut p2p.engine, packet)
-        } else {
-            status::receive_packet(self, packet)
+        let handled = match packet.header.kind {
+            ..p2p::KINDS => p2p.receive_packet(*packet),
+            p2p::KINDS..rma::KINDS => rma.receive_packet(&mut p2p.engine, packet),
+            _ => status::receive_packet(self, *packet),
+        };
+        if let Err(error) = handled {
+            bootstrap::abort(1, format_args!("cannot handle a packet from rank {}: {error}", packet.from));
         }
+    }
+
+    #[inline(never)]
+    fn poll_network(&mut self) -> bool {
+        let Some(packet) = self.engine().links.next_far() else { return false };
+        self.route(&packet);
+        self.engine().links.to(packet.from).release();
+        true
+    }
+
+    #[inline(never)]
+    fn do_chores(&mut self) -> bool {
+        let moved = self.core().p2p.do_chores();
+        let calls = self.core().p2p.has_calls() && self.call.is_some();
+        if calls {
+            self.make_calls();
+        }
+        moved || calls
     }
 }
 
@@ -126,11 +147,6 @@ impl Drop for Cx {
     }
 }
 
-#[cold]
-fn broken(packet: Packet, error: error::Error) -> ! {
-    bootstrap::abort(1, format_args!("cannot handle a packet from rank {}: {error}", packet.from))
-}
-
 impl progress::Host for Cx {
     #[inline(always)]
     fn engine(&mut self) -> &mut Engine {
@@ -139,23 +155,17 @@ impl progress::Host for Cx {
 
     #[inline(never)]
     fn poll(&mut self) -> bool {
-        let mut moved = false;
-        if let Some(packet) = self.engine().links.poll() {
-            let handled = if packet.header.kind < p2p::KINDS {
-                self.core().p2p.receive_packet(packet)
-            } else {
-                self.route(packet)
-            };
-            handled.unwrap_or_else(|error| broken(packet, error));
-            self.engine().links.release();
+        let mut moved = self.engine().links.network_is_due() && self.poll_network();
+        let Core { p2p, rma, .. } = self.core();
+        if let Some(packet) = p2p.engine.links.shm.next() {
+            if !(p2p.try_deliver(&packet) || rma.try_serve(&mut p2p.engine, &packet)) {
+                self.route(&packet.spilled());
+            }
+            self.engine().links.release_near();
             moved = true;
         }
         if self.core().p2p.has_chores() {
-            moved |= self.core().p2p.do_chores();
-            if self.core().p2p.has_calls() && self.call.is_some() {
-                self.make_calls();
-                moved = true;
-            }
+            moved |= self.do_chores();
         }
         moved
     }

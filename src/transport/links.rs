@@ -5,17 +5,16 @@ use super::{Header, Packet, Payload, Rank, Transport, select};
 use crate::bootstrap::Job;
 use crate::config::Settings;
 use crate::error::Result;
+use crate::model::Buffer;
 use crate::os::BellAddress;
 
-/// The most polls of shared memory between two of an idle network. One of those costs about as much as all of them.
-const MAX_NETWORK_GAP: u32 = 256;
+/// The most polls of shared memory between two of an idle network. That is a few microseconds.
+const MAX_NETWORK_GAP: u32 = 1024;
 
 pub struct Links {
     /// Not behind the trait object, so that its small-packet path is inlined.
     pub shm: Shm,
     pub network: Option<Box<dyn Transport>>,
-    /// Whether the packet in hand came from the network.
-    from_network: bool,
     /// The polls to go before the network's next turn, and what that count starts from.
     countdown: u32,
     gap: u32,
@@ -27,7 +26,7 @@ impl Links {
         let select::Choice { cross_copy, network } = select::choose(job, settings)?;
         let shm = Shm::open(job, helper, cross_copy)?;
         job.barrier()?;
-        Ok(Self { shm, network, from_network: false, countdown: 0, gap: 0 })
+        Ok(Self { shm, network, countdown: 0, gap: 0 })
     }
 
     pub fn to(&mut self, peer: Rank) -> &mut dyn Transport {
@@ -39,13 +38,17 @@ impl Links {
 
     #[inline(always)]
     pub fn send(&mut self, to: Rank, header: Header, payload: Payload) -> bool {
-        if self.shm.reaches(to) { self.shm.send(to, header, payload) } else { self.send_far(to, header, payload) }
+        if self.shm.reaches(to) {
+            self.shm.send(to, header, payload)
+        } else {
+            self.send_far(to, header.to_words(), payload.buffer.part(payload.offset, payload.len))
+        }
     }
 
     #[inline(never)]
-    fn send_far(&mut self, to: Rank, header: Header, payload: Payload) -> bool {
+    fn send_far(&mut self, to: Rank, header: [u64; 3], payload: Buffer) -> bool {
         self.attend_network();
-        self.to(to).send(to, header, payload)
+        self.to(to).send(to, Header::from_words(header), Payload::whole(&payload))
     }
 
     /// Gives the network its turn at the next poll.
@@ -60,44 +63,32 @@ impl Links {
         self.attend_network();
     }
 
-    /// The next packet from anywhere. Call [`Self::release`] before asking for another.
+    /// Whether this poll includes the network.
     #[inline(always)]
-    pub fn poll(&mut self) -> Option<Packet> {
-        if self.network.is_some() {
-            if self.countdown > 0 {
-                self.countdown -= 1;
-            } else if let Some(packet) = self.poll_network() {
-                return Some(packet);
-            }
+    pub fn network_is_due(&mut self) -> bool {
+        self.network.is_some() && {
+            self.countdown = self.countdown.saturating_sub(1);
+            self.countdown == 0
         }
-        let packet = self.shm.next();
-        // Only traffic within the node makes the network's turns rarer.
-        self.gap += u32::from(packet.is_some());
-        packet
     }
 
-    #[inline(never)]
-    fn poll_network(&mut self) -> Option<Packet> {
+    /// Hand it back with the network's `release` before asking for another.
+    pub fn next_far(&mut self) -> Option<Packet> {
         let packet = self.network.as_mut()?.next();
-        self.from_network = packet.is_some();
-        self.gap = if self.from_network { 0 } else { self.gap.min(MAX_NETWORK_GAP) };
-        self.countdown = self.gap.max(self.from_network.into());
+        self.gap = if packet.is_some() { 0 } else { self.gap.min(MAX_NETWORK_GAP) };
+        self.countdown = self.gap;
         packet
     }
 
+    /// Hands back a packet from shared memory. Only such traffic makes the network's turns rarer.
     #[inline(always)]
-    pub fn release(&mut self) {
-        match &mut self.network {
-            Some(network) if self.from_network => {
-                self.from_network = false;
-                network.release();
-            }
-            _ => self.shm.release(),
-        }
+    pub fn release_near(&mut self) {
+        self.shm.release();
+        self.gap = self.gap.wrapping_add(16);
     }
 
     /// See [`Transport::is_busy`].
-    #[inline]
+    #[inline(always)]
     pub fn network_is_busy(&self) -> bool {
         self.network.as_ref().is_some_and(|network| network.is_busy())
     }

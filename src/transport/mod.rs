@@ -35,7 +35,8 @@ pub struct Header {
 }
 
 impl Header {
-    /// Its form on a network.
+    /// Its form in a ring or on a network.
+    #[inline(always)]
     fn to_words(self) -> [u64; 3] {
         [
             u64::from(self.kind) | u64::from(self.flags) << 8 | u64::from(self.a) << 16 | u64::from(self.b) << 32,
@@ -44,6 +45,7 @@ impl Header {
         ]
     }
 
+    #[inline(always)]
     fn from_words([first, c, d]: [u64; 3]) -> Self {
         Self { kind: first as u8, flags: (first >> 8) as u8, a: (first >> 16) as u16, b: (first >> 32) as u32, c, d }
     }
@@ -78,6 +80,12 @@ pub struct Packet {
 }
 
 impl Packet {
+    /// A copy to pass to a call that is not inlined. The original can then stay in registers.
+    #[inline(always)]
+    pub fn spilled(&self) -> Self {
+        Self { from: self.from, header: Header::from_words(self.header.to_words()), payload: self.payload }
+    }
+
     /// The payload, which must be `N` words.
     pub fn words<const N: usize>(&self) -> Result<[u64; N]> {
         ensure!(self.payload.len() == 8 * N, Intern, "a payload of {} bytes for {N} words", self.payload.len());

@@ -325,11 +325,13 @@ impl Pointer {
     /// `len` is the length that the standard gives this buffer.
     #[inline(always)]
     pub fn bytes(self, len: usize) -> Result<Region> {
-        if self.address.addr().wrapping_add(1) <= 1 && len > 0 {
-            return Err(self.unusable());
-        }
+        self.try_bytes(len).ok_or_else(|| self.unusable())
+    }
+
+    #[inline(always)]
+    pub fn try_bytes(self, len: usize) -> Option<Region> {
         // SAFETY: the promise of `wrap`.
-        Ok(unsafe { Region::new(self.address, len) })
+        (self.address.addr().wrapping_add(1) > 1 || len == 0).then(|| unsafe { Region::new(self.address, len) })
     }
 
     #[cold]

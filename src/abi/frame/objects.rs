@@ -14,7 +14,8 @@ use crate::abi::errors::{Errors, Handler};
 use crate::abi::file::{Datarep, OpenFile};
 use crate::abi::requests::Special;
 use crate::error::{Class, Error, Result};
-use crate::model::{Basic, Buffer, Builtin, Comm, Datatype, Group, Info, Op};
+use crate::model::{Basic, Buffer, Builtin, Comm, Datatype, Group, Info, KernelCache, Op};
+use crate::os::Region;
 use crate::p2p::{Envelope, Message};
 use crate::rma::WindowId;
 use crate::runtime::{Cx, Guarded};
@@ -35,6 +36,37 @@ const PLAIN: [i32; 256] = {
     }
     plain
 };
+
+/// The same types, by the same byte.
+const PLAIN_BASICS: [Basic; 256] = {
+    let (mut basics, mut index) = ([Basic::Byte; 256], 0);
+    while index < DATATYPES.len() * Basic::ALL.len() {
+        let ((name, handle), basic) = (DATATYPES[index / Basic::ALL.len()], Basic::ALL[index % Basic::ALL.len()]);
+        if handle >> 24 == 0x4c && name.as_bytes().eq_ignore_ascii_case(basic.name().as_bytes()) {
+            basics[handle as usize & 255] = basic;
+        }
+        index += 1;
+    }
+    basics
+};
+
+/// The memory of a buffer of the commonest kind: valid, and of a predefined type without gaps.
+///
+/// The hottest functions first try a short path built on this. It refuses all else to the general path, which is the one
+/// that reports errors.
+#[inline(always)]
+pub fn plain(memory: Pointer, count: Count, datatype: MPI_Datatype) -> Option<Region> {
+    let is_plain = PLAIN[datatype.value as usize & 255] == datatype.value && (0..1 << 48).contains(&count.value);
+    memory.try_bytes(is_plain.then_some(count.value as usize)? * (datatype.value as usize >> 8 & 255))
+}
+
+/// The predefined operation and the plain type behind two handles.
+#[inline(always)]
+pub fn plain_operation(op: MPI_Op, datatype: MPI_Datatype) -> Option<(Builtin, Basic)> {
+    let (op, byte) =
+        (*Builtin::ALL.get(op.value.wrapping_sub(MPI_MAX) as u32 as usize)?, datatype.value as usize & 255);
+    (PLAIN[byte] == datatype.value).then(|| (op, PLAIN_BASICS[byte]))
+}
 
 /// What communicators, datatypes and windows have in common.
 #[derive(Default)]
@@ -90,6 +122,7 @@ pub struct Objects {
     /// The buffer of `MPI_Buffer_attach`.
     pub attached: Option<Box<Attached>>,
     pub datareps: Vec<Rc<Datarep>>,
+    pub kernels: KernelCache,
 }
 
 static OBJECTS: Guarded<Objects> = Guarded::new(Objects {
@@ -110,6 +143,7 @@ static OBJECTS: Guarded<Objects> = Guarded::new(Objects {
     environment: Environment::NEW,
     attached: None,
     datareps: Vec::new(),
+    kernels: KernelCache::NEW,
 });
 
 pub fn handle_of(basic: Basic) -> i32 {

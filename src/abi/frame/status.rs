@@ -80,6 +80,21 @@ impl StatusOut {
         Ok(())
     }
 
+    /// As [`Self::report`], for a request that has neither failed nor been cancelled.
+    #[inline(always)]
+    pub fn report_plain(self, (origin, len): (Option<(i32, i32)>, usize)) {
+        if self.0.addr() != IGNORE {
+            let mut status = MPI_Status::EMPTY;
+            status.set(len, false);
+            // SAFETY: the promise of `wrap`.
+            unsafe {
+                ((*self.0).count_lo, (*self.0).count_hi_and_cancelled) =
+                    (status.count_lo, status.count_hi_and_cancelled);
+                ((*self.0).source, (*self.0).tag) = origin.unwrap_or((MPI_ANY_SOURCE, MPI_ANY_TAG));
+            }
+        }
+    }
+
     /// Stores all but the error field, which only the calls that complete several requests set.
     #[inline(always)]
     pub fn report(self, outcome: Outcome) -> Result<()> {

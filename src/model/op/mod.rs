@@ -16,7 +16,7 @@ use super::{Basic, Category, Datatype};
 use crate::error::Result;
 
 /// A predefined operation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 #[repr(u8)]
 pub enum Builtin {
     Max,
@@ -88,6 +88,32 @@ impl Builtin {
             Some(basic) => self.kernel(basic),
             None => bail!(Op, "{} is not defined for a datatype that mixes predefined types", self.name()),
         }
+    }
+}
+
+/// The last kernel that was asked for. Choosing one costs as much as a small operation.
+pub struct KernelCache(Option<(Builtin, Basic, Kernel)>);
+
+impl Default for KernelCache {
+    fn default() -> Self {
+        Self::NEW
+    }
+}
+
+impl KernelCache {
+    pub const NEW: Self = Self(None);
+
+    #[inline(always)]
+    pub fn get(&mut self, op: Builtin, basic: Basic) -> Result<Kernel> {
+        if !matches!(self.0, Some((known, of, _)) if known == op && of == basic) {
+            self.replace(op, basic)?;
+        }
+        Ok(self.0.as_ref().expect("just stored").2)
+    }
+
+    #[inline(never)]
+    fn replace(&mut self, op: Builtin, basic: Basic) -> Result<()> {
+        op.kernel(basic).map(|kernel| self.0 = Some((op, basic, kernel)))
     }
 }
 

@@ -21,7 +21,7 @@ use segment::{Card, LANES, Segment};
 use super::{Header, Key, Moved, Packet, Payload, Transport};
 use crate::bootstrap::{Job, Rank};
 use crate::error::{Context, Result};
-use crate::os::{self, Bell, BellAddress, CpuMask, Process, Region};
+use crate::os::{self, Bell, BellAddress, CpuMask, Process, Race, Region};
 
 /// Long enough to amortise a slot, and short enough that the reader starts while the writer goes on.
 const MAX_PAYLOAD: usize = super::MIN_PAYLOAD;
@@ -29,11 +29,15 @@ const MAX_PAYLOAD: usize = super::MIN_PAYLOAD;
 const SWITCH: u8 = u8::MAX;
 /// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
 const HOT: u32 = 64;
+/// From this length on, a payload is worth timing.
+const LONG: usize = 8 << 10;
 const ELSEWHERE: u16 = u16::MAX;
 
 struct Peer {
     writer: Writer,
     card: &'static Card,
+    /// Between ordinary stores and those that go around the caches.
+    stores: Race,
     /// The packets to go before the next try for a lane. 0 once there is one, or none is left.
     until_hot: u32,
     /// What `inbox_packets` was when that count began.
@@ -51,6 +55,7 @@ pub struct Shm {
     readers: Vec<Reader>,
     /// The reader that gave the last packet.
     current: usize,
+    polls: u32,
     inbox_packets: u32,
     me: usize,
     card: &'static Card,
@@ -82,6 +87,7 @@ impl Shm {
             writer: Writer::new(segment.ring(place, 0), true, me as u16),
             card: segment.card(place),
             until_hot: if ranks.len() <= LANES { 1 } else { HOT },
+            stores: Race::default(),
             counted_from: 0,
             process: if cross_copy { OnceCell::new() } else { None.into() },
         };
@@ -89,7 +95,20 @@ impl Shm {
         let mut readers = Vec::with_capacity(1 + LANES);
         readers.push(Reader::new(segment.ring(me, 0)));
         let heap = Heap::new(file, share);
-        Ok(Self { places, ranks, peers, readers, current: 0, inbox_packets: 0, me, card, segment, heap, bell })
+        Ok(Self {
+            places,
+            ranks,
+            peers,
+            readers,
+            current: 0,
+            polls: 0,
+            inbox_packets: 0,
+            me,
+            card,
+            segment,
+            heap,
+            bell,
+        })
     }
 
     #[inline(always)]
@@ -145,14 +164,13 @@ impl Shm {
     }
 
     #[cold]
-    fn open_lane(&mut self, payload: Region) -> Option<Packet> {
+    fn open_lane(&mut self, payload: Region) {
         let mut lane = [0; size_of::<usize>()];
         payload.read(&mut lane);
         self.readers[0].release();
         if let lane @ ..=LANES = usize::from_ne_bytes(lane) {
             self.readers.push(Reader::new(self.segment.ring(self.me, lane)));
         }
-        self.next()
     }
 
     /// Copies between `local` and the memory of `rank`, in the direction that `copy` has.
@@ -174,6 +192,18 @@ impl Shm {
     }
 }
 
+/// Fills a ring in whichever way has been faster. Stores around the caches must win clearly, for the reader pays too.
+#[inline(never)]
+fn copy_timed(stores: &mut Race, from: Region, into: Region) {
+    let (way, began) = (stores.pick(), os::now());
+    if way == 0 {
+        into.copy_from(from)
+    } else {
+        os::copy_around_caches(from, into)
+    }
+    stores.record(way, from.len(), (os::now() - began) * (2 + way as u32));
+}
+
 impl Transport for Shm {
     fn route(&self, _: Rank) -> String {
         "shared memory".into()
@@ -190,8 +220,18 @@ impl Transport for Shm {
         if self.peers[place].until_hot > 0 {
             self.count_for_lane(place);
         }
-        let peer = &mut self.peers[place];
-        let (card, sent) = (peer.card, peer.writer.push(header, payload.len, |into| payload.write(into)));
+        let Peer { writer, card, stores, .. } = &mut self.peers[place];
+        let long = payload.buffer.region().filter(|_| payload.len >= LONG);
+        let sent = writer.push(
+            header,
+            payload.len,
+            #[inline(always)]
+            |into| match long {
+                Some(all) => copy_timed(stores, all.part(payload.offset, payload.len), into),
+                None => payload.write(into),
+            },
+        );
+        let card = *card;
         if card.presence.must_wake() {
             self.wake(card);
         }
@@ -200,19 +240,27 @@ impl Transport for Shm {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Packet> {
-        // Starting after the last reader that had a packet keeps one busy sender from starving the others.
-        let (mut index, count) = (self.current, self.readers.len());
-        for _ in 0..count {
-            index = if index + 1 >= count { 0 } else { index + 1 };
+        self.polls = self.polls.wrapping_add(1);
+        // The last reader is tried first, but not always, or one busy sender would starve the others.
+        if self.polls.is_multiple_of(32) {
+            self.current = if self.current + 1 < self.readers.len() { self.current + 1 } else { 0 };
+        }
+        let mut index = self.current;
+        loop {
             if let Some((place, header, payload)) = self.readers[index].pop() {
                 if header.kind == SWITCH {
-                    return self.open_lane(payload);
+                    self.open_lane(payload);
+                    (index, self.current) = (0, 0);
+                    continue;
                 }
                 self.current = index;
                 return Some(Packet { from: self.ranks[usize::from(place)], header, payload });
             }
+            index = if index + 1 < self.readers.len() { index + 1 } else { 0 };
+            if index == self.current {
+                return None;
+            }
         }
-        None
     }
 
     #[inline(always)]

@@ -20,7 +20,7 @@ pub struct Slot {
     /// The payload's length, the writer's number and the packet's position plus 1, in 16, 16 and 32 bits. It is stored
     /// last. What an earlier lap left here has a different position, so nothing needs clearing.
     stamp: AtomicU64,
-    body: UnsafeCell<(Header, [u8; INLINE])>,
+    body: UnsafeCell<([u64; 3], [u8; INLINE])>,
 }
 
 /// Each end is a [`Position`].
@@ -68,7 +68,8 @@ pub struct Ring {
 impl Ring {
     #[inline(always)]
     fn slot(&self, at: Position) -> &Slot {
-        &self.slots[at.slot as usize & (self.slots.len() - 1)]
+        // SAFETY: the length is a power of two, so the masked index is below it.
+        unsafe { self.slots.get_unchecked(at.slot as usize & (self.slots.len() - 1)) }
     }
 
     /// The position after a packet at `at`, and the offset of its payload if that is not inline.
@@ -109,6 +110,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(ring: Ring, shared: bool, number: u16) -> Self {
+        assert!(ring.slots.len().is_power_of_two());
         Self { ring, shared, number, tail: Position::default(), head: Position::default() }
     }
 
@@ -121,12 +123,15 @@ impl Writer {
         let (end, offset) = self.ring.place(at, len);
         let slot = self.ring.slot(at);
         // SAFETY: the reader is done with this slot, and does not look inside again before the stamp is stored.
-        slot.body.with_mut(|body| unsafe {
-            // The reader polls this line, so it is written in one burst, after any long payload.
-            let inline = (&raw mut (*body).1).cast();
-            fill(if len <= INLINE { Region::new(inline, len) } else { self.ring.bytes.part(offset, len) });
-            (&raw mut (*body).0).write(header);
-        });
+        slot.body.with_mut(
+            #[inline(always)]
+            |body| unsafe {
+                // The reader polls this line, so it is written in one burst, after any long payload.
+                let inline = (&raw mut (*body).1).cast();
+                fill(if len <= INLINE { Region::new(inline, len) } else { self.ring.bytes.part(offset, len) });
+                (&raw mut (*body).0).write(header.to_words());
+            },
+        );
         slot.stamp.store(u64::from(end.slot) << 32 | u64::from(self.number) << 16 | len as u64, Release);
         self.tail = end;
         if !self.shared {
@@ -165,11 +170,12 @@ pub struct Reader {
     ring: Ring,
     next: Position,
     /// The packets popped since the ring was last found empty. With several, the writer is probably further ahead.
-    streak: u64,
+    streak: u32,
 }
 
 impl Reader {
     pub fn new(ring: Ring) -> Self {
+        assert!(ring.slots.len().is_power_of_two());
         Self { ring, next: Position::default(), streak: 0 }
     }
 
@@ -182,19 +188,26 @@ impl Reader {
             self.streak = 0;
             return None;
         }
-        self.streak += 1;
-        if self.streak > 1 {
-            for ahead in if self.streak == 2 { 1 } else { AHEAD }..=AHEAD {
+        if self.streak > 0 {
+            // The distance grows by one with each packet, until it is `AHEAD`.
+            for ahead in [self.streak, self.streak + 1] {
                 prefetch::<false>(self.ring.slot(Position { slot: self.next.slot.wrapping_add(ahead), ..self.next }));
             }
         }
+        self.streak = AHEAD.min(self.streak + 1);
         let len = stamp as u16 as usize;
         let (end, offset) = self.ring.place(self.next, len);
         // SAFETY: the stamp says that the writer is done, and no writer returns before `release`.
-        let (header, payload) = slot.body.with(|body| unsafe {
-            let inline = (&raw const (*body).1).cast_mut().cast();
-            ((*body).0, if len <= INLINE { Region::new(inline, len) } else { self.ring.bytes.part(offset, len) })
-        });
+        let (header, payload) = slot.body.with(
+            #[inline(always)]
+            |body| unsafe {
+                let inline = (&raw const (*body).1).cast_mut().cast();
+                (
+                    Header::from_words((*body).0),
+                    if len <= INLINE { Region::new(inline, len) } else { self.ring.bytes.part(offset, len) },
+                )
+            },
+        );
         self.next = end;
         Some(((stamp >> 16) as u16, header, payload))
     }

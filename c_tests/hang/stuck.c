@@ -1,0 +1,14 @@
+// Gets stuck in the way that its argument names, for `stuck.sh`.
+#include "progress/away.h"
+
+int main(int count, char **words) {
+    int word = 0;
+    CHECK(count == 2);
+    start();
+    if (!strcmp(words[1], "cycle")) MPI_Recv(&word, 1, MPI_INT, (rank + 1) % size, 3, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (!strcmp(words[1], "tag") && rank == 1) MPI_Send(&word, 1, MPI_INT, 0, 8, MPI_COMM_WORLD);
+    if (!strcmp(words[1], "tag") && rank == 0) MPI_Recv(&word, 1, MPI_INT, 1, 9, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (!strcmp(words[1], "barrier") && rank != 2) MPI_Barrier(MPI_COMM_WORLD);
+    stay_away_until("never", 0);
+    return finish();
+}

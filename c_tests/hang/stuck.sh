@@ -1,0 +1,20 @@
+# A cycle, a mismatched tag and a skipped barrier are plain from the timeout's report and from `underway status`.
+# ours: the reports are ours.
+. "$SUITE/check.sh"
+
+shows() { "$BUILD/bin/underway" status "$job" >status 2>&1 && grep -Eq -- "$1" status; }
+
+# explains MISTAKE WHAT-STATUS-ADDS WHAT-BOTH-SAY...
+explains() {
+    exits nonzero mpiexec -n 3 -x MPIR_CVAR_PROGRESS_TIMEOUT=1 "$PROGRAM" "$1"
+    has err "${@:3}" 'twice MPIR_CVAR_PROGRESS_TIMEOUT=1'
+    "$BUILD/bin/mpiexec" -n 3 "$PROGRAM" "$1" 2>/dev/null &
+    job=$!
+    for pattern in "${@:2}"; do eventually shows "$pattern"; done
+    kill "$job"
+    wait "$job" || true
+}
+explains cycle '^cycle: rank 0 -> rank 1 -> rank 2 -> rank 0$' 'in MPI_Recv for' 'a receive of 4 bytes from rank 0, tag 3, on MPI_COMM_WORLD'
+explains tag '^rank 0 waits for 1$' 'from rank 1, tag 9' 'unmatched message: 4 bytes from rank 1, tag 8'
+explains barrier '^ranks 0-1 wait for 2$' 'in MPI_Barrier for' 'have not arrived: 2$'
+exits 1 "$BUILD/bin/underway" status $$ && has err 'no rank'

@@ -1,0 +1,22 @@
+# With an RDMA device, verbs carry the data unless the selection says otherwise, and a low `ulimit -l` is named.
+# ours: the selection is ours.
+. "$SUITE/check.sh"
+[[ -e /sys/class/infiniband/rxe0 && ${UCX_NET_DEVICES:-} == rxe0* ]] || skip "this needs the guest of make test-verbs"
+
+"$MPICC" -O1 -I"$SUITE" "$SUITE/net/exchange.c" -o exchange
+packets() { cat /sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts; }
+# carries DEVICES ROUTE: tells whether rxe0 sent the payload.
+carries() {
+    local before
+    before=$(packets)
+    UCX_NET_DEVICES=$1 exits 0 mpiexec -n 2 -x MPIR_CVAR_DEBUG_SUMMARY=1 ./exchange
+    has err "$2"
+    echo $(($(packets) - before >= 4096 ? 1 : $(packets) > before ? 2 : 0))
+}
+same "$(carries rxe0:1 'verbs over rxe0:1')" 1
+same "$(carries all 'verbs over rxe0:1')" 1
+same "$(carries veth0 'tcp over veth0')" 0
+exits 0 "$BUILD/bin/underway" info && has out 'rxe1:1 \(verbs\): RoCE'
+limited() { (ulimit -l "$1" && setpriv --bounding-set -ipc_lock "$BUILD/bin/mpiexec" -n 2 ./exchange); }
+exits nonzero limited 64 && has err 'ulimit -l. is 64 KiB'
+exits 0 limited 8192 && has err 'cannot register .*ulimit -l'

@@ -1,0 +1,55 @@
+// Accumulates keep their order and lose no update, with datatypes on both sides too.
+// ranks: 2 4
+// variant: MPIR_CVAR_RMA_FORCE_MESSAGES=1
+// timeout: 240
+#include "rma/windows.h"
+
+enum { ROUNDS = 10 };
+static long ones[WORDS], found[WORDS];
+
+static void order(void) {
+    long old, five = 5;
+    int next = (rank + 1) % size;
+    MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win);
+    MPI_Accumulate(ones, WORDS, MPI_LONG, AT(next, 0), WORDS, MPI_LONG, MPI_SUM, win);
+    MPI_Fetch_and_op(&five, &old, MPI_LONG, AT(next, WORDS - 1), MPI_REPLACE, win);
+    MPI_Get_accumulate(ones, WORDS, MPI_LONG, found, WORDS, MPI_LONG, AT(next, 0), WORDS, MPI_LONG, MPI_SUM, win);
+    MPI_Win_unlock(next, win);
+    CHECK(old == 1 && found[0] == 1 && found[WORDS - 1] == 5);
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK(own(0) == 2 && own(WORDS - 1) == 6);
+}
+
+static void contention(void) {
+    MPI_Datatype even;
+    MPI_Type_vector(WORDS / 2, 1, 2, MPI_LONG, &even);
+    MPI_Type_commit(&even);
+    MPI_Win_lock_all(0, win);
+    for (int round = 0; round < ROUNDS; round++) {
+        long seen, guess;
+        MPI_Request request;
+        MPI_Raccumulate(ones, 1, even, AT(0, 0), 1, even, MPI_SUM, win, &request);
+        MPI_Accumulate(ones, 3, MPI_LONG, AT(0, 0), 3, MPI_LONG, MPI_SUM, win);
+        MPI_Fetch_and_op(ones, &seen, MPI_LONG, AT(0, 0), MPI_SUM, win);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Fetch_and_op(NULL, &seen, MPI_LONG, AT(0, 3), MPI_NO_OP, win);
+        MPI_Win_flush(0, win);
+        do {
+            long raised = (guess = seen) + 1;
+            MPI_Compare_and_swap(&raised, &guess, &seen, MPI_LONG, AT(0, 3), win);
+            MPI_Win_flush(0, win);
+        } while (seen != guess);
+    }
+    MPI_Win_unlock_all(win);
+    MPI_Type_free(&even);
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int at = 0; at < 6 && rank == 0; at++) CHECK_EQ(own(at), ROUNDS * size * ((int[]){3, 1, 2, 1, 1, 0})[at]);
+}
+
+int main(void) {
+    start();
+    for (int at = 0; at < WORDS; at++) ones[at] = 1;
+    on_every_window(order);
+    on_every_window(contention);
+    return finish();
+}
