@@ -6,7 +6,7 @@
 needs ip tc nsenter unshare mpiexec.mpich
 
 if [[ ! ${INSIDE:-} ]]; then
-    unshare -rn ip link add a type veth peer name b 2>/dev/null || skip "network namespaces cannot be made"
+    unshare -rn ip link add name one type veth peer name two 2>/dev/null || skip "network namespaces cannot be made"
     INSIDE=1 exec unshare -rn bash "$0"
 fi
 "$MPICC" -O1 -I"$SUITE" "$SUITE/net/exchange.c" -o exchange
@@ -17,8 +17,8 @@ is_apart() { [[ $(readlink "/proc/$far/ns/net") != "$(readlink /proc/$$/ns/net)"
 eventually is_apart
 there() { nsenter -t "$far" -n "$@"; }
 for side in env there; do $side ip link set lo up; done
-ip link add link0 type veth peer name link0 netns "$far"
-ip link add link1 type veth peer name link1 netns "$far"
+ip link add name link0 type veth peer name link0 netns "$far"
+ip link add name link1 type veth peer name link1 netns "$far"
 ip addr add 192.0.2.1/24 dev link0 && there ip addr add 192.0.2.2/24 dev link0
 ip addr add 2001:db8::1/64 dev link1 nodad && there ip addr add 2001:db8::2/64 dev link1 nodad
 for link in link0 link1; do ip link set $link up && there ip link set $link up; done

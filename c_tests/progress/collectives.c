@@ -7,7 +7,8 @@ int main(void) {
     enum { MOST = 200000 };
     start();
     long *out = allocate(MOST * sizeof *out), *in = allocate(MOST * sizeof *in);
-    for (int count = 2, round = 0; count <= MOST; count *= 100000, round++) {
+    for (int round = 0; round < 2; round++) {
+        int count = round ? MOST : 2;
         MPI_Request requests[3];
         MPI_Comm copy;
         for (int at = 0; at < count; at++) out[at] = at + rank;

@@ -153,12 +153,18 @@ pub fn MPI_Win_shared_query(
     baseptr: PointerOut,
 ) -> Result<()> {
     let (id, rank) = find_target(cx, win, rank)?;
+    let scattered = cx.objects().windows.get(win)?.labels.hints.flag("alloc_shared_noncontig") == Some(true);
     let window = cx.window(id);
     ensure!(window.flavor != Flavor::Dynamic, RmaFlavor, "the window is dynamic");
     let first_filled = || window.targets.iter().position(|target| target.size > 0 && target.mapped.is_some());
     let target = &window.targets[rank.or_else(first_filled).unwrap_or(0)];
     size.set(target.mapped.map_or(0, |memory| memory.len() as i64));
-    baseptr.set(target.mapped.map_or(std::ptr::null_mut(), |memory| memory.start()));
+    baseptr.set(
+        target
+            .mapped
+            .filter(|memory| !(scattered && memory.is_empty()))
+            .map_or(std::ptr::null_mut(), |memory| memory.start()),
+    );
     disp_unit.give(target.unit as i64)
 }
 

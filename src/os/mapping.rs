@@ -67,6 +67,12 @@ impl Mapping {
         self.0
     }
 
+    /// Takes the page faults of a stretch now. Kernels before 5.14 refuse, and take them later.
+    pub fn populate(&self, offset: usize, len: usize) {
+        // SAFETY: the stretch is mapped, and its content does not change.
+        let _ = unsafe { mm::madvise(self.0.part(offset, len).start().cast(), len, mm::Advice::LinuxPopulateWrite) };
+    }
+
     /// `count` values from `offset`. Panics outside the mapping, or at a misaligned offset.
     #[inline(always)]
     pub fn view<T: Plain>(&self, offset: usize, count: usize) -> &[T] {

@@ -20,7 +20,7 @@ pub enum Need {
 
 /// How many chases in a row must find a peer absent. A network hides whether it is, and answers more slowly.
 const PATIENCE: u8 = 3;
-const NETWORK_PATIENCE: u8 = 15;
+const NETWORK_PATIENCE: u8 = 8;
 
 #[derive(Clone, Copy, Default)]
 struct Ask {
@@ -64,7 +64,9 @@ impl Asks {
     }
 
     /// Summons the absent peers: all of them, or, if `patient`, those that have long owed an answer.
-    pub fn chase(&mut self, links: &mut Links, patient: bool) {
+    /// Tells whether there were any.
+    pub fn chase(&mut self, links: &mut Links, patient: bool) -> bool {
+        let mut summoned = false;
         self.close(|peer, ask| {
             if patient && ask.need < Need::Answer {
                 return false;
@@ -80,8 +82,10 @@ impl Asks {
             if due {
                 link.summon(peer);
             }
+            summoned |= due;
             due
         });
+        summoned
     }
 
     pub fn clear(&mut self) {

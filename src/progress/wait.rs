@@ -131,7 +131,7 @@ fn wait<H: Host>(host: &mut H, watching: bool, mut done: impl FnMut(&mut H) -> b
     let mut pace = Pace { watching, ..Pace::default() };
     let result = loop {
         if host.poll() {
-            pace.empty = 0;
+            (pace.empty, pace.moved_since_check) = (0, true);
         } else {
             pace.empty = pace.empty.saturating_add(1);
         }
@@ -159,6 +159,7 @@ struct Pace {
     /// The polls since the last check, and the empty ones in a row.
     polls: u32,
     empty: u32,
+    moved_since_check: bool,
     began: Option<Duration>,
     idle_since: Duration,
     yields: u32,
@@ -172,15 +173,19 @@ impl Pace {
     fn check(&mut self, host: &mut impl Host) -> Result<()> {
         let (now, engine) = (os::now(), host.engine());
         let stirred = engine.links.network.as_mut().is_some_and(|network| network.has_stirred());
-        if self.empty < std::mem::take(&mut self.polls) || stirred || self.began.is_none() {
+        if self.moved_since_check || stirred || self.began.is_none() {
             (self.idle_since, self.yields, self.sleeps) = (now, 0, 0);
             engine.wake_sleepers();
         }
         if stirred {
             self.empty = 0;
-        } else {
-            engine.chase_patiently(now);
+        } else if engine.chase_patiently(now) {
+            // The kernel is likely to have put the peer's helper on this very CPU.
+            self.empty = self.empty.max(engine.waiting.spins.saturating_add(1));
         }
+        // A poll of a network is a system call, so that fewer fill the time.
+        self.polls = if engine.links.network.is_some() { POLLS_PER_CHECK * 3 / 4 } else { 0 };
+        self.moved_since_check = false;
         let (began, settings) = (*self.began.get_or_insert(now), engine.settings);
         let idle = self.empty > engine.waiting.spins;
         let long_idle = settings.throttle && now - self.idle_since >= SLEEP_AFTER.0;
@@ -234,7 +239,7 @@ impl Pace {
         let network = engine.links.network.as_ref().and_then(|network| network.doorbells());
         engine.links.arm_network();
         if host.poll() {
-            self.empty = 0;
+            (self.empty, self.moved_since_check) = (0, true);
             return presence.set_asleep(false);
         }
         let engine = host.engine();
@@ -311,11 +316,13 @@ impl Engine {
         self.waiting.threads > 0
     }
 
-    fn chase_patiently(&mut self, now: Duration) {
-        if now - self.waiting.chased >= if self.waiting.crowded { CHASE_EVERY_CROWDED } else { CHASE_EVERY } {
+    /// Tells whether it has summoned a helper.
+    fn chase_patiently(&mut self, now: Duration) -> bool {
+        let due = now - self.waiting.chased >= if self.waiting.crowded { CHASE_EVERY_CROWDED } else { CHASE_EVERY };
+        if due {
             self.waiting.chased = now;
-            self.asks.chase(&mut self.links, true);
         }
+        due && self.asks.chase(&mut self.links, true)
     }
 
     /// Whatever this thread did may be what another waits for.

@@ -99,14 +99,18 @@ fn flush_one(host: &mut impl Host, id: WindowId, rank: usize, local: bool) -> Re
 fn keep_moving(host: &mut impl Host, id: WindowId) -> Result<()> {
     let window = host.window(id);
     window.idle_calls = window.idle_calls.wrapping_add(1);
-    if window.idle_calls.is_multiple_of(if window.is_direct() { 32 } else { 4 }) {
-        test_once(host);
+    if window.idle_calls.is_multiple_of(if window.is_direct() { 256 } else { 4 }) {
+        test_once(host, id);
     }
     Ok(())
 }
 
 #[inline(never)]
-fn test_once(host: &mut impl Host) {
+fn test_once(host: &mut impl Host, id: WindowId) {
+    // On the direct path nothing needs polling, but the rank that is waited for may need this CPU.
+    if host.window(id).is_direct() && host.engine().is_crowded() {
+        host.unlocked(std::thread::yield_now);
+    }
     host.test(|_| false);
 }
 

@@ -235,7 +235,7 @@ impl Window {
 
     /// Fails unless `target` is locked, as it must be for an operation with a request.
     pub fn ensure_passive(&self, target: Option<usize>) -> Result<()> {
-        self.epochs.flush(target)
+        target.map_or(Ok(()), |_| self.epochs.flush(target))
     }
 
     pub fn attach(&mut self, memory: Region) -> Result<()> {

@@ -142,6 +142,9 @@ impl Shm {
         let peer = &mut self.peers[place];
         self.inbox_packets = self.inbox_packets.wrapping_add(1);
         peer.until_hot -= 1;
+        if peer.until_hot == HOT - 3 && peer.counted_from == 0 {
+            self.segment.prepare_inbox(place);
+        }
         if peer.until_hot > 0 {
             return;
         }

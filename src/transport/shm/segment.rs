@@ -15,7 +15,7 @@ pub const LANES: usize = 8;
 const SLOTS: usize = 1024;
 const BYTES: usize = 512 << 10;
 /// An inbox is shorter, since every rank of a large node goes round its own.
-const INBOX_BYTES: usize = 256 << 10;
+const INBOX: (usize, usize) = (512, 128 << 10);
 const RING: usize = SLOTS * size_of::<Slot>() + BYTES;
 /// A multiple of every page size.
 const CARD: usize = 64 << 10;
@@ -88,10 +88,13 @@ impl Segment {
 
     pub fn ring(self, place: usize, index: usize) -> Ring {
         let start = place * AREA + CARD + index * RING;
-        Ring {
-            ends: &self.card(place).ends[index],
-            slots: self.0.view(start, SLOTS),
-            bytes: self.0.region().part(start + RING - BYTES, if index == 0 { INBOX_BYTES } else { BYTES }),
-        }
+        let (slots, bytes) = if index == 0 { INBOX } else { (SLOTS, BYTES) };
+        let bytes = self.0.region().part(start + slots * size_of::<Slot>(), bytes);
+        Ring { ends: &self.card(place).ends[index], slots: self.0.view(start, slots), bytes }
+    }
+
+    /// Maps a rank's inbox with one call. Otherwise each sender takes a fault for each page as the ring goes round.
+    pub fn prepare_inbox(self, place: usize) {
+        self.0.populate(place * AREA + CARD, INBOX.0 * size_of::<Slot>() + INBOX.1);
     }
 }
