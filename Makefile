@@ -60,7 +60,7 @@ test-c: $(if $(filter underway,$(or $(MPI),underway)),all)
 	@$(MAKE) --no-print-directory -C c_tests
 
 test-loom:
-	RUSTFLAGS="--cfg loom" $(CARGO) test --lib --target-dir target/loom model:: -- --skip model::datatype --skip model::op
+	RUSTFLAGS="--cfg loom" $(CARGO) test --lib --target-dir target/loom interleavings
 
 test-verbs: all
 	@$(MAKE) --no-print-directory -s -j2 -C c_tests programs

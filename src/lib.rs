@@ -1,6 +1,8 @@
 //! Underway: an MPI library with MPICH's C ABI. `docs/architecture.md` describes the layers, which are listed here from
 //! the bottom up. Each uses only those before it.
 
+#![cfg_attr(loom, allow(dead_code, unused_imports))]
+
 #[macro_use]
 pub mod error;
 
@@ -14,18 +16,26 @@ pub mod model;
 
 pub mod transport;
 
+// The model checker needs only the layers before this line.
+#[cfg(not(loom))]
 mod progress;
 
+#[cfg(not(loom))]
 mod p2p;
 
+#[cfg(not(loom))]
 mod coll;
 
+#[cfg(not(loom))]
 mod rma;
 
+#[cfg(not(loom))]
 mod io;
 
+#[cfg(not(loom))]
 pub mod runtime;
 
+#[cfg(not(loom))]
 pub mod abi;
 
 pub const VERSION: &str = concat!("Underway ", env!("CARGO_PKG_VERSION"));

@@ -9,7 +9,7 @@ needs mpicc.mpich
     echo '#include <mpi.h>'
     echo '#include <stddef.h>'
     echo '#include <stdio.h>'
-    echo '#define SHOW(it) printf("%s %ld\n", #it, (long)(it));'
+    printf '%s\n' '#define SHOW(it) printf("%s %ld\n", #it, (long)(it));'
     echo 'int main(void) {'
     mpicc.mpich -E -dD -include mpi.h -xc /dev/null | grep -ow 'MPI[A-Z0-9_]*' | sort -u >theirs
     sed -nE 's/^#define (MPI_[A-Z0-9_]+) .*/\1/p' "$BUILD/include/mpi.h" | grep -vE 'VERSION$|DUP_FN|^MPI_INCLUDED' | sort -u |

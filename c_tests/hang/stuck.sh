@@ -2,7 +2,7 @@
 # ours: the reports are ours.
 . "$SUITE/check.sh"
 
-shows() { "$BUILD/bin/underway" status "$job" >status 2>&1 && grep -Eq -- "$1" status; }
+shows() { "$BUILD/bin/underway" status "$job" >out 2>&1 && grep -Eq -- "$1" out; }
 
 # explains MISTAKE WHAT-STATUS-ADDS WHAT-BOTH-SAY...
 explains() {

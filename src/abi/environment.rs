@@ -98,8 +98,12 @@ pub fn MPI_Abi_get_version(abi_major: Out<Int>, abi_minor: Out<Int>) -> Result<(
     abi_minor.give(-1)
 }
 
-pub fn MPI_Abi_get_info(info: Out<MPI_Info>) -> Result<()> {
-    info.give(MPI_INFO_NULL)
+pub fn MPI_Abi_get_info(cx: &mut Anytime, info: Out<MPI_Info>) -> Result<()> {
+    let mut sizes = Info::new();
+    ["aint", "count", "offset"]
+        .iter()
+        .for_each(|name| sizes.set(&format!("mpi_{name}_size"), size_of::<i64>().to_string()));
+    info.give(cx.objects().infos.insert(sizes)?)
 }
 
 pub fn MPI_Abi_get_fortran_info(info: Out<MPI_Info>) -> Result<()> {

@@ -145,6 +145,12 @@ impl Errors {
             .ok_or_else(|| code.invalid(Class::Arg, "a class or code that the program added"))
     }
 
+    fn remove(&mut self, code: Int) -> Result<()> {
+        ensure!(self.added(code)?.1.is_empty(), Arg, "{} is {}, which still has a string", code.name, code.value);
+        self.added.remove(&code.value);
+        Ok(())
+    }
+
     /// The greatest class.
     pub fn last_used(&self) -> i32 {
         self.added.iter().rev().find(|(code, added)| **code == added.0).map_or(MPI_ERR_LASTCODE, |(code, _)| *code)
@@ -437,14 +443,12 @@ pub fn MPI_Remove_error_string(cx: &mut Anytime, errorcode: Int) -> Result<()> {
 pub fn MPI_Remove_error_code(cx: &mut Anytime, errorcode: Int) -> Result<()> {
     let errors = &mut cx.objects().errors;
     ensure!(errors.added(errorcode)?.0 != errorcode.value, Arg, "errorcode is {}, which is a class", errorcode.value);
-    errors.added.remove(&errorcode.value);
-    Ok(())
+    errors.remove(errorcode)
 }
 
 pub fn MPI_Remove_error_class(cx: &mut Anytime, errorclass: Int) -> Result<()> {
     let (errors, class) = (&mut cx.objects().errors, errorclass.value);
     ensure!(errors.added(errorclass)?.0 == class, Arg, "errorclass is {class}, which is a code");
     ensure!(errors.added.values().filter(|added| added.0 == class).count() == 1, Arg, "class {class} still has codes");
-    errors.added.remove(&class);
-    Ok(())
+    errors.remove(errorclass)
 }

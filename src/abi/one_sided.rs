@@ -119,8 +119,11 @@ fn try_plain(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, len: usiz
 /// The origin's memory, if it is plain and the target's arguments are the same.
 #[inline(always)]
 fn alike(memory: Pointer, counts: [Count; 2], datatypes: [MPI_Datatype; 2]) -> Option<Region> {
-    plain(memory, counts[0], datatypes[0])
-        .filter(|_| counts[0].value == counts[1].value && datatypes[0].value == datatypes[1].value)
+    if counts[0].value == counts[1].value && datatypes[0].value == datatypes[1].value {
+        plain(memory, counts[0], datatypes[0])
+    } else {
+        None
+    }
 }
 
 #[inline(always)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::collectives::reducer;
+use super::draft::reducer;
 use super::frame::callback::Closure;
 use super::frame::raw::{
     MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x, Proxy,

@@ -161,7 +161,7 @@ pub struct Adjacency {
 }
 
 /// Fills the zeros of `dims` so that the product is `nodes`. They come out in decreasing order, with the least
-/// possible difference between the first and the last. As in MPICH, the greater last one breaks a tie.
+/// possible difference between the first and the last. As in MPICH, the greater last ones break a tie.
 pub fn fill_dims(nodes: i32, dims: &mut [i32]) -> Result<()> {
     ensure!(nodes > 0, Arg, "nnodes is {nodes}, and must be positive");
     ensure!(dims.iter().all(|&len| len >= 0), Dims, "the dimensions {dims:?} include a negative one");
@@ -198,8 +198,9 @@ impl Balance<'_> {
         if rest == 1 {
             let smallest = if left > 0 { 1 } else { previous.unwrap_or(1) };
             let spread = self.chosen.first().unwrap_or(&1) - smallest;
-            // Within one first factor, the most even choice comes first.
-            if spread < self.spread || spread == self.spread && self.chosen.first() > self.best.first() {
+            let from_last =
+                |lens: &[i64]| (0..self.free).rev().map(|at| *lens.get(at).unwrap_or(&1)).collect::<Vec<_>>();
+            if spread < self.spread || spread == self.spread && from_last(&self.chosen) > from_last(&self.best) {
                 (self.spread, self.best) = (spread, self.chosen.clone());
             }
             return;

@@ -137,7 +137,7 @@ impl Gate {
 }
 
 #[cfg(all(loom, test))]
-mod model {
+mod interleavings {
     use super::*;
 
     struct Counter(Gate, UnsafeCell<u32>);

@@ -107,7 +107,7 @@ unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
             4..8 => ends::<u32>(from, to, len),
             0 => {}
             17..=32 => ends::<u128>(from, to, len),
-            ..2048 => ptr::copy(from, to, len),
+            1..4 | 33..2048 => ptr::copy(from, to, len),
             _ => super::bulk::copy_long(from, to, len),
         }
     }

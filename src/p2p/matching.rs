@@ -60,8 +60,6 @@ impl<T> Default for Posted<T> {
 impl<T> Posted<T> {
     #[inline(always)]
     pub fn push(&mut self, pattern: Envelope, receive: T) {
-        // Growing first lets the entry be built in place.
-        self.recent.reserve(1);
         self.recent.push_back((pattern, receive));
     }
 

@@ -43,16 +43,15 @@ impl Rma {
         action: Action,
     ) -> bool {
         let window = &mut *self.windows[id.0 as usize];
-        let Some(target) = window.targets.get(rank).filter(|_| len > 0 && window.epochs.is_open(rank)) else {
+        let Some(target) = window.targets.get(rank) else { return false };
+        let Some(offset) = displacement.checked_mul(target.unit) else { return false };
+        if len == 0 || offset > isize::MAX as usize || !window.epochs.is_open(rank) {
             return false;
-        };
-        let Some(offset) = displacement.checked_mul(target.unit).filter(|&offset| offset <= isize::MAX as usize) else {
-            return false;
-        };
+        }
         let (inside, mapped) = (offset + len <= target.size, target.mapped);
         if window.is_direct() {
             let short = len <= HELD_BYTES || matches!(action, Action::Put(_) | Action::Get(_));
-            let Some(memory) = mapped.filter(|_| inside && short) else { return false };
+            let (Some(memory), true) = (mapped, inside && short) else { return false };
             window.unfenced = true;
             return window.apply(rank, &memory.part(offset, len).into(), action, &mut self.kernels).is_ok();
         }
@@ -78,7 +77,10 @@ impl Rma {
                     rank,
                     Header { kind, a, ..header },
                     data,
-                    result.map_or(Buffer::EMPTY, Buffer::clone),
+                    match result {
+                        Some(result) => result.clone(),
+                        None => Buffer::EMPTY,
+                    },
                     None,
                 );
             }
@@ -100,7 +102,7 @@ impl Location<'_> {
         let rma = host.rma().0;
         let window = &mut rma.windows[id.0 as usize];
         window.epochs.operate(self.rank)?;
-        let Some(rank) = self.rank else { return Ok(()) };
+        let Some(rank) = self.rank.filter(|_| self.count > 0 && self.datatype.size() > 0) else { return Ok(()) };
         if !window.is_direct() {
             return self.by_message(host, id, action, request);
         }
@@ -117,9 +119,6 @@ impl Location<'_> {
         let (rank, len) = (self.rank.expect("checked"), self.count * self.datatype.size());
         let window = host.window(id);
         let offset = window.offset(rank, self)?;
-        if len == 0 {
-            return Ok(());
-        }
         if window.must_prepare(rank, len) {
             sync::prepare(host, id, rank, len)?;
         }
@@ -152,7 +151,7 @@ impl Window {
         let inside = |span: std::ops::Range<isize>| {
             offset.saturating_add(span.start) >= 0 && offset.saturating_add(span.end) <= target.size as isize
         };
-        if span.is_some_and(inside) || len == 0 || self.flavor == Flavor::Dynamic {
+        if span.is_some_and(inside) || self.flavor == Flavor::Dynamic {
             return Ok(offset);
         }
         Err(self.outside(rank, offset, len))
@@ -214,7 +213,14 @@ impl Window {
             Action::Get(result) => result.copy_from(memory),
             Action::Accumulate { data, op, basic, result } => {
                 let kernel = kernels.get(op, basic)?;
-                match (memory.region(), data.region(), result.map_or(Some(Region::EMPTY), Buffer::region)) {
+                match (
+                    memory.region(),
+                    data.region(),
+                    match result {
+                        Some(result) => result.region(),
+                        None => Some(Region::EMPTY),
+                    },
+                ) {
                     (Some(memory), Some(data), Some(result)) if memory.len() <= HELD_BYTES => self.atomically(
                         rank,
                         #[inline(always)]

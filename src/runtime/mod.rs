@@ -17,10 +17,7 @@ use crate::progress::{self, Engine, Host as _, Need};
 use crate::rma::{self, Rma};
 use crate::transport::{Packet, Transport};
 
-#[cfg(not(all(loom, test)))]
 static GATE: Gate = Gate::new();
-#[cfg(all(loom, test))]
-loom::lazy_static!(static ref GATE: Gate = Gate::new(););
 
 /// `None` before `MPI_Init` and after `MPI_Finalize`.
 static CORE: Guarded<Option<Core>> = Guarded::new(None);

@@ -6,6 +6,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::*;
 
+type NodeOf = fn(usize) -> usize;
 type Memory = HashMap<(u32, u32), Vec<String>>;
 
 struct Rank {
@@ -31,7 +32,7 @@ impl Rank {
 struct Setting {
     size: usize,
     tuning: Tuning,
-    node_of: fn(usize) -> usize,
+    node_of: NodeOf,
     in_place: bool,
 }
 
@@ -119,7 +120,7 @@ fn run<'a>(
 /// Every size to 64, with thresholds so low that each algorithm gets its turn, on several layouts.
 fn settings(in_place: bool) -> impl Iterator<Item = Setting> {
     let small = Tuning { short: 4, long_block: 2, piece: 3, bruck: (1, 5), window: 3, xor_pairs: true, flat: false };
-    let kinds: [(Tuning, fn(usize) -> usize); 5] = [
+    let kinds: [(Tuning, NodeOf); 5] = [
         (Tuning::DEFAULT, |_| 0),
         (Tuning { flat: true, ..Tuning::DEFAULT }, |_| 0),
         (small, |_| 0),

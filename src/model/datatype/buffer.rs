@@ -99,7 +99,7 @@ impl Buffer {
     }
 
     /// Copies all of `source` to the first packed bytes of this buffer. Panics if it does not fit.
-    #[inline]
+    #[inline(always)]
     pub fn copy_from(&self, source: &Self) {
         match (self.region(), source.region()) {
             (_, Some(from)) => self.unpack(0, from),

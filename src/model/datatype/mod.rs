@@ -215,49 +215,27 @@ impl Datatype {
     }
 
     /// The basic elements in the first `bytes` packed bytes; `None` if those end within one.
-    pub fn elements_in(&self, bytes: usize) -> Option<usize> {
+    pub fn elements_in(&self, mut bytes: usize) -> Option<usize> {
         if self.size() == 0 {
             return (bytes == 0).then_some(0);
         }
-        self.convert(bytes, |datatype| (datatype.size(), datatype.elements), |value| (value.size(), 1))
-    }
-
-    /// The packed bytes of the first `elements` basic elements; `None` if they overflow or the type has none.
-    pub fn bytes_of(&self, elements: usize) -> Option<usize> {
-        if self.size() == 0 {
-            return (elements == 0).then_some(0);
-        }
-        self.convert(elements, |datatype| (datatype.elements, datatype.size()), |value| (1, value.size()))
-    }
-
-    /// Restates a prefix of the signature in another measure. The closures give a part in both measures.
-    fn convert(
-        &self,
-        mut amount: usize,
-        measures: impl Fn(&Self) -> (usize, usize),
-        half_pair: impl Fn(Basic) -> (usize, usize),
-    ) -> Option<usize> {
-        let (mut datatype, mut total) = (self, 0usize);
+        let (mut datatype, mut total) = (self, 0);
         loop {
-            let (from, to) = measures(datatype);
-            total = total.checked_add((amount / from).checked_mul(to)?)?;
-            amount %= from;
+            total += bytes / datatype.size() * datatype.elements;
+            bytes %= datatype.size();
             match datatype.predefined().map(Basic::form) {
-                _ if amount == 0 => return Some(total),
-                Some(Form::Pair(value, _)) if half_pair(value).0 == amount => {
-                    return total.checked_add(half_pair(value).1);
-                }
+                _ if bytes == 0 => return Some(total),
+                Some(Form::Pair(value, _)) if value.size() == bytes => return Some(total + 1),
                 Some(_) => return None,
                 None => {}
             }
             let mut members = datatype.members();
             datatype = loop {
                 let (count, member) = members.next()?;
-                let (from, to) = measures(member);
-                if amount < count * from {
+                if bytes < count * member.size() {
                     break member;
                 }
-                (amount, total) = (amount - count * from, total.checked_add(count * to)?);
+                (bytes, total) = (bytes - count * member.size(), total + count * member.elements);
             };
         }
     }

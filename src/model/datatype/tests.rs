@@ -231,7 +231,6 @@ proptest! {
         prop_assert_eq!(datatype.size(), map.bytes(1).len());
         let mut bytes = 0;
         for (elements, (basic, _)) in map.data().chain(map.data()).enumerate() {
-            prop_assert_eq!(datatype.bytes_of(elements), Some(bytes));
             prop_assert_eq!(datatype.elements_in(bytes), Some(elements));
             prop_assert!(basic.size() == 1 || datatype.elements_in(bytes + 1).is_none());
             bytes += basic.size();

@@ -49,7 +49,7 @@ impl Presence {
 }
 
 #[cfg(all(test, loom))]
-mod model {
+mod interleavings {
     use super::super::ring::{Reader, Ring, Writer};
     use super::*;
     use crate::transport::Header;

@@ -269,7 +269,7 @@ mod tests {
 }
 
 #[cfg(all(test, loom))]
-mod model {
+mod interleavings {
     use super::*;
 
     struct Sent(Writer);

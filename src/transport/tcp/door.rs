@@ -107,6 +107,10 @@ impl Door {
             let _ = socket.bind_device(Some(port.device.as_bytes()));
         }
         socket.set_tcp_nodelay(true)?;
+        if port.address.is_loopback() {
+            // Nothing congests here, and the pacing of BBR costs a quarter of the bandwidth.
+            let _ = socket.set_tcp_congestion(b"reno");
+        }
         if !self.timeout.is_zero() {
             let probe = (self.timeout / 4).max(Duration::from_secs(1));
             socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(probe).with_interval(probe))?;

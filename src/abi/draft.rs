@@ -1,0 +1,254 @@
+//! Checking a collective's arguments, and running it in the form that was called.
+
+use std::cell::RefCell;
+
+use super::frame::objects::{Layout, plain, plain_operation};
+use super::prelude::*;
+use super::requests::{self, Start};
+use crate::coll::{Call, Collective, Host as _, Reducer, Root};
+use crate::model::{Buffer, Builtin, Comm, Op};
+
+/// The two sides of a call, as indices of [`Collective::lens`].
+pub const SEND: usize = 0;
+pub const RECV: usize = 1;
+
+/// A call whose arguments are being checked.
+pub struct Draft<'a> {
+    pub cx: &'a mut Cx,
+    pub collective: Collective,
+    handle: i32,
+}
+
+impl<'a> Draft<'a> {
+    #[inline(always)]
+    pub fn new(cx: &'a mut Cx, comm: MPI_Comm) -> Result<Self> {
+        Ok(Self { collective: Collective::new(cx.comm(comm)?.clone()), cx, handle: comm.value })
+    }
+
+    #[inline(always)]
+    pub fn comm(&self) -> &Comm {
+        self.collective.comm()
+    }
+
+    /// The root, whether this rank is it, and whether this rank is among those who send to it or receive from it.
+    #[inline(always)]
+    pub fn root(&self, root: Int) -> Result<(Root, bool, bool)> {
+        let comm = self.comm();
+        Ok(match (root.value, comm.is_inter()) {
+            (MPI_ROOT, true) => (Root::Me, true, false),
+            (MPI_PROC_NULL, true) => (Root::Other, false, false),
+            (_, inter) => {
+                let rank = root.below(comm.peers().len(), Class::Root)?;
+                (Root::Rank(rank), !inter && rank == comm.rank(), true)
+            }
+        })
+    }
+
+    /// Notes whether `memory` is `MPI_IN_PLACE` where that is allowed, and refuses it to be the `other` buffer.
+    #[inline(always)]
+    pub fn in_place(&mut self, memory: Pointer, other: Pointer, has_data: bool) -> Result<bool> {
+        if memory.address == other.address && has_data && !memory.address.is_null() && !memory.is_in_place() {
+            bail!(Buffer, "{} and {} are the same: use MPI_IN_PLACE", memory.name, other.name);
+        }
+        self.collective.work().in_place = memory.is_in_place() && !self.comm().is_inter();
+        Ok(self.collective.work().in_place)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, side: usize, buffer: Buffer) {
+        if side == SEND { self.collective.input(buffer) } else { self.collective.output(buffer) }
+    }
+
+    /// Adds a buffer of so many equal blocks, and returns the length of one.
+    #[inline(always)]
+    pub fn even(
+        &mut self,
+        side: usize,
+        blocks: usize,
+        memory: Pointer,
+        count: Count,
+        datatype: MPI_Datatype,
+    ) -> Result<usize> {
+        let Some(bytes) = plain(memory, count, datatype).filter(|_| blocks == 1) else {
+            return self.even_blocks(side, blocks, memory, count, datatype);
+        };
+        self.add(side, bytes.into());
+        Ok(bytes.len())
+    }
+
+    #[inline(never)]
+    fn even_blocks(
+        &mut self,
+        side: usize,
+        blocks: usize,
+        memory: Pointer,
+        count: Count,
+        datatype: MPI_Datatype,
+    ) -> Result<usize> {
+        if count.count()? == 0 && datatype.value == MPI_DATATYPE_NULL {
+            return Ok(0);
+        }
+        let layout = self.cx.layout(datatype)?;
+        self.add(side, layout.buffer(memory, 0, count.count()?.saturating_mul(blocks))?);
+        layout.len(count.count()?)
+    }
+
+    #[inline(always)]
+    fn block(&mut self, side: usize, layout: &Layout, memory: Pointer, shift: Option<i64>, count: usize) -> Result<()> {
+        let shift = shift.ok_or_else(|| error!(Count, "a displacement in {} overflows", memory.name))?;
+        let buffer = layout.buffer(memory, shift, count)?;
+        self.collective.lens()[side].push(buffer.len());
+        self.add(side, buffer);
+        Ok(())
+    }
+
+    /// Adds the blocks of a `v` form.
+    pub fn varying(
+        &mut self,
+        side: usize,
+        blocks: usize,
+        memory: Pointer,
+        counts: List<Count>,
+        displacements: List<Disp>,
+        datatype: MPI_Datatype,
+    ) -> Result<()> {
+        let (counts, displacements) = (counts.items(blocks)?, displacements.items(blocks)?);
+        let plain_block = |index| {
+            let size = plain(memory, Count { value: 1, ..counts.arg(index) }, datatype)?.len() as i64;
+            let address = memory.address.wrapping_offset(displacements.get(index).checked_mul(size)? as isize);
+            plain(Pointer { address, ..memory }, counts.arg(index), datatype)
+        };
+        let mut first = 0;
+        while let Some(bytes) = (first < blocks).then(|| plain_block(first)).flatten() {
+            self.collective.lens()[side].push(bytes.len());
+            self.add(side, bytes.into());
+            first += 1;
+        }
+        let unused = datatype.value == MPI_DATATYPE_NULL && (0..blocks).all(|index| counts.get(index) == 0);
+        let layout = if unused { Layout::Plain(0) } else { self.cx.layout(datatype)? };
+        (first..blocks).try_for_each(|index| {
+            self.block(
+                side,
+                &layout,
+                memory,
+                displacements.get(index).checked_mul(layout.extent()),
+                counts.arg(index).count()?,
+            )
+        })
+    }
+
+    /// Adds the blocks of a `w` form.
+    pub fn mixed(
+        &mut self,
+        side: usize,
+        blocks: usize,
+        memory: Pointer,
+        counts: List<Count>,
+        displacements: List<Aint>,
+        datatypes: List<MPI_Datatype>,
+    ) -> Result<()> {
+        let (counts, displacements, datatypes) =
+            (counts.items(blocks)?, displacements.items(blocks)?, datatypes.items(blocks)?);
+        (0..blocks).try_for_each(|index| {
+            let count = counts.arg(index).count()?;
+            let layout = if count == 0 { Layout::Plain(0) } else { self.cx.layout(datatypes.arg(index))? };
+            self.block(side, &layout, memory, Some(displacements.get(index)), count)
+        })
+    }
+
+    /// Checks a call in which each rank has one block on side `single`.
+    #[inline(always)]
+    pub fn apart(self, single: usize) -> Result<Self> {
+        ensure!(
+            !self.collective.own_block_aliases(single),
+            Buffer,
+            "this rank's block is both sent and received: use MPI_IN_PLACE"
+        );
+        Ok(self)
+    }
+
+    #[inline(always)]
+    pub fn reduce_with(&mut self, op: MPI_Op, datatype: MPI_Datatype) -> Result<()> {
+        self.collective.work().reducer = Some(match plain_operation(op, datatype) {
+            Some((op, basic)) if op < Builtin::Replace => Reducer::Builtin(self.cx.objects().kernels.get(op, basic)?),
+            _ => reducer(self.cx, op, datatype)?,
+        });
+        Ok(())
+    }
+
+    /// The buffers and operation of a reduction from which all ranks get as much as they give. Returns that length.
+    #[inline(always)]
+    pub fn reduction(
+        &mut self,
+        sendbuf: Source,
+        recvbuf: Sink,
+        count: Count,
+        datatype: MPI_Datatype,
+        op: MPI_Op,
+    ) -> Result<usize> {
+        self.reduce_with(op, datatype)?;
+        if !self.in_place(sendbuf, recvbuf, count.value > 0)? {
+            self.even(SEND, 1, sendbuf, count, datatype)?;
+        }
+        self.even(RECV, 1, recvbuf, count, datatype)
+    }
+
+    /// The same, where this rank gives `total` elements and gets `own`.
+    pub fn scattered_reduction(
+        &mut self,
+        sendbuf: Source,
+        recvbuf: Sink,
+        total: Count,
+        own: Count,
+        datatype: MPI_Datatype,
+        op: MPI_Op,
+    ) -> Result<()> {
+        self.reduce_with(op, datatype)?;
+        let in_place = self.in_place(sendbuf, recvbuf, own.value > 0)?;
+        if !in_place {
+            self.even(SEND, 1, sendbuf, total, datatype)?;
+        }
+        self.even(RECV, 1, recvbuf, if in_place { total } else { own }, datatype).map(drop)
+    }
+
+    /// How many neighbours this rank sends to, and how many it receives from.
+    pub fn degrees(&self) -> Result<(usize, usize)> {
+        let neighbours = self.comm().neighbours().ok_or_else(|| error!(Topology, "comm has no topology"))?;
+        Ok((neighbours.destinations.len(), neighbours.sources.len()))
+    }
+
+    #[inline(always)]
+    pub fn go(mut self, form: Form, call: impl for<'l> Fn(&'l [usize], &'l [usize]) -> Call<'l>) -> Result<()> {
+        self.collective.plan(self.cx.site(), call)?;
+        match form {
+            Form::Blocking => self.collective.run(self.cx),
+            _ => self.defer(form),
+        }
+    }
+
+    #[inline(never)]
+    fn defer(self, form: Form) -> Result<()> {
+        let (cx, collective) = (self.cx, Rc::new(RefCell::new(self.collective)));
+        match form {
+            Form::Blocking => unreachable!("it has run"),
+            Form::Nonblocking(out) => {
+                let request = cx.engine().requests.create(self.handle);
+                Collective::start(collective, cx.p2p(), request, None);
+                out.give(requests::handle(cx, request)?)
+            }
+            Form::Persistent(info, out) => {
+                cx.hints(info)?;
+                requests::persist(cx, Start::Collective(collective, self.handle), out)
+            }
+        }
+    }
+}
+
+#[inline(never)]
+pub fn reducer(cx: &mut Cx, op: MPI_Op, datatype: MPI_Datatype) -> Result<Reducer> {
+    let found = cx.objects().ops.get(op)?.clone();
+    if let Op::Builtin(builtin @ (Builtin::Replace | Builtin::NoOp)) = found {
+        bail!(Op, "{} is only for one-sided operations", builtin.name());
+    }
+    Reducer::new(&found, &cx.committed(datatype)?, datatype.value)
+}
