@@ -20,7 +20,7 @@ pub enum Need {
 
 /// How many chases in a row must find a peer absent. A network hides whether it is, and answers more slowly.
 const PATIENCE: u8 = 3;
-const NETWORK_PATIENCE: u8 = 8;
+const NETWORK_PATIENCE: u8 = 5;
 
 #[derive(Clone, Copy, Default)]
 struct Ask {

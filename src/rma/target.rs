@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Datatype, KernelCache};
 use crate::os::Region;
 use crate::progress::{Engine, MORE, Need, Stream};
-use crate::transport::{Header, MIN_PAYLOAD, Payload};
+use crate::transport::{Header, MIN_PAYLOAD, Payload, UNHURRIED};
 
 #[derive(Default)]
 pub(super) struct Service {
@@ -116,7 +116,8 @@ impl Window {
     fn reply(&mut self, engine: &mut Engine, origin: usize, data: &Buffer) {
         let fault = if self.service.faults.is_empty() { None } else { self.service.faults.remove(&origin) };
         let (to, b, d) = (self.comm.group().world_rank(origin), self.targets[origin].number, data.len() as u64);
-        let header = Header { kind: kind::REPLY, flags: 0, a: fault.is_some().into(), b, c: fault.unwrap_or(0), d };
+        let header =
+            Header { kind: kind::REPLY, flags: UNHURRIED, a: fault.is_some().into(), b, c: fault.unwrap_or(0), d };
         if data.len() > MIN_PAYLOAD {
             engine.stream(to, Stream { header, buffer: data.clone(), request: None, need: Need::Delivery });
         } else if !engine.try_send(to, header, Payload::whole(data)) {

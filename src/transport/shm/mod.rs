@@ -143,7 +143,7 @@ impl Shm {
         self.inbox_packets = self.inbox_packets.wrapping_add(1);
         peer.until_hot -= 1;
         if peer.until_hot == HOT - 3 && peer.counted_from == 0 {
-            self.segment.prepare_inbox(place);
+            self.segment.prepare(place, 0);
         }
         if peer.until_hot > 0 {
             return;
@@ -162,6 +162,7 @@ impl Shm {
         if !peer.writer.push(Header { kind: SWITCH, ..Header::default() }, size_of::<usize>(), claim) {
             peer.until_hot = HOT;
         } else if lane <= LANES {
+            self.segment.prepare(place, lane);
             peer.writer = Writer::new(self.segment.ring(place, lane), false, self.me as u16);
         }
     }
@@ -172,6 +173,7 @@ impl Shm {
         payload.read(&mut lane);
         self.readers[0].release();
         if let lane @ ..=LANES = usize::from_ne_bytes(lane) {
+            self.segment.prepare(self.me, lane);
             self.readers.push(Reader::new(self.segment.ring(self.me, lane)));
         }
     }

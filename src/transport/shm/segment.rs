@@ -93,8 +93,9 @@ impl Segment {
         Ring { ends: &self.card(place).ends[index], slots: self.0.view(start, slots), bytes }
     }
 
-    /// Maps a rank's inbox with one call. Otherwise each sender takes a fault for each page as the ring goes round.
-    pub fn prepare_inbox(self, place: usize) {
-        self.0.populate(place * AREA + CARD, INBOX.0 * size_of::<Slot>() + INBOX.1);
+    /// Maps a ring with one call. Otherwise each of its users takes a fault for each page as it first goes round.
+    pub fn prepare(self, place: usize, index: usize) {
+        let len = if index == 0 { INBOX.0 * size_of::<Slot>() + INBOX.1 } else { RING };
+        self.0.populate(place * AREA + CARD + index * RING, len);
     }
 }
