@@ -76,7 +76,7 @@ impl Asks {
                 return true;
             }
             let waiting = link.is_waiting(peer);
-            ask.age = if waiting == Some(true) { 0 } else { ask.age + 1 };
+            ask.age = if waiting.unwrap_or_else(|| patient && link.has_heard(peer)) { 0 } else { ask.age + 1 };
             let patience = if waiting.is_some() { PATIENCE } else { NETWORK_PATIENCE };
             let due = ask.age >= if patient { patience } else { 1 };
             if due {

@@ -147,6 +147,11 @@ pub trait Transport {
         None
     }
 
+    /// Whether bytes have come from `peer` since the last call, where [`Self::is_waiting`] cannot tell.
+    fn has_heard(&mut self, _peer: Rank) -> bool {
+        false
+    }
+
     /// Whether `peer` is known to have handled all that was sent to it.
     fn has_consumed(&self, _peer: Rank) -> bool {
         false

@@ -60,6 +60,8 @@ struct Peer {
     queued: u64,
     received: u64,
     wanted: u64,
+    /// What `received` was when somebody last asked.
+    heard: u64,
 }
 
 pub struct Tcp {
@@ -337,6 +339,10 @@ impl Transport for Tcp {
 
     fn has_stirred(&mut self) -> bool {
         std::mem::take(&mut self.stirred)
+    }
+
+    fn has_heard(&mut self, peer: Rank) -> bool {
+        self.peers.get_mut(&peer).is_some_and(|peer| std::mem::replace(&mut peer.heard, peer.received) != peer.received)
     }
 
     fn summon(&mut self, peer: Rank) {
