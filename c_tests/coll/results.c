@@ -56,10 +56,14 @@ static void check(int n, MPI_Datatype type, MPI_Op first) {
     EXPECT(rank == root ? n : 0, given(0, at));
     RUN(Allreduce, Iallreduce, out, in, n, type, gap == 1 ? MPI_MAX : first, WORLD);
     EXPECT(n, given(gap == 1 ? size - 1 : 0, at));
-    RUN(Reduce_scatter, Ireduce_scatter, out, in, counts, type, first, WORLD);
-    EXPECT(n, given(0, rank * n + at));
     RUN(Scan, Iscan, out, in, n, type, gap == 1 ? MPI_SUM : first, WORLD);
     EXPECT(n, gap == 1 ? given(rank * (rank + 1) / 2, at * (rank + 1)) : given(0, at));
+#ifndef UNDERWAY
+    // With gaps, MPICH 4.0 overruns a buffer of its own in this one.
+    if (gap > 1) return;
+#endif
+    RUN(Reduce_scatter, Ireduce_scatter, out, in, counts, type, first, WORLD);
+    EXPECT(n, given(0, rank * n + at));
 }
 
 int main(void) {

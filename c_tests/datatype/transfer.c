@@ -17,6 +17,7 @@ int main(void) {
     CHECK(integers[0] == SIDE && integers[1] == 1 && integers[2] == SIDE && parts[0] == MPI_DOUBLE);
     MPI_Type_create_resized(column, 0, sizeof(double), &columns);
     MPI_Type_create_subarray(2, (int[]){SIDE, SIDE}, (int[]){SIDE, SIDE - 1}, (int[]){0, 1}, MPI_ORDER_C, MPI_DOUBLE, &block);
+    MPI_Type_commit(&column);
     MPI_Type_commit(&columns);
     MPI_Type_commit(&block);
     MPI_Irecv(transposed, SIDE, columns, !rank, 0, MPI_COMM_WORLD, requests);
