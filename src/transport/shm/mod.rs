@@ -206,7 +206,7 @@ fn copy_timed(stores: &mut Race, from: Region, into: Region) {
     } else {
         os::copy_around_caches(from, into)
     }
-    stores.record(way, from.len(), (os::now() - began) * (2 + way as u32));
+    stores.record(way, from.len(), (os::now() - began) * (2 + 3 * way as u32));
 }
 
 impl Transport for Shm {
