@@ -46,10 +46,29 @@ static void contention(void) {
     for (int at = 0; at < 6 && rank == 0; at++) CHECK_EQ(own(at), ROUNDS * size * ((int[]){3, 1, 2, 1, 1, 0})[at]);
 }
 
+// After a flush, the origin's own loads from a shared window see what a fetching operation wrote.
+static void load_after_flush(void) {
+    if (kind != SHARED) return;
+    MPI_Aint bytes;
+    int unit;
+    volatile long *theirs;
+    MPI_Win_shared_query(win, 1, &bytes, &unit, &theirs);
+    MPI_Win_lock_all(0, win);
+    for (long round = 1; round <= 200 && rank == 0; round++) {
+        MPI_Get_accumulate(ones, WORDS, MPI_LONG, found, WORDS, MPI_LONG, AT(1, 0), WORDS, MPI_LONG, MPI_SUM, win);
+        MPI_Win_flush(1, win);
+        MPI_Win_sync(win);
+        CHECK_EQ(theirs[WORDS - 1], round);
+    }
+    MPI_Win_unlock_all(win);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 int main(void) {
     start();
     for (int at = 0; at < WORDS; at++) ones[at] = 1;
     on_every_window(order);
     on_every_window(contention);
+    on_every_window(load_after_flush);
     return finish();
 }

@@ -23,6 +23,8 @@ pub(super) struct Service {
     types: FxHashMap<usize, Described>,
     /// For each origin, the offset of a request that lay outside the window and has not been reported.
     faults: FxHashMap<usize, u64>,
+    /// Always empty. Its capacity holds the old bytes while a fetching request is served.
+    fetched: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -75,19 +77,19 @@ impl Window {
             return Ok(());
         };
         engine.tally.bytes[usize::from(engine.by_helper)] += payload.len() as u64;
-        if header.kind >= kind::GET {
-            self.reply(engine, origin, &memory);
-        }
         match header.kind {
-            kind::PUT => memory.unpack(0, payload),
-            kind::ACCUMULATE | kind::FETCH => {
-                let [op, basic] = header.a.to_le_bytes();
-                let known = Builtin::from_u8(op).zip(Basic::from_u8(basic));
-                let (op, basic) = known.ok_or_else(|| error!(Intern, "an unknown operation"))?;
-                memory.combine(0, payload, kernels.get(op, basic)?);
+            kind::GET => self.reply(engine, origin, &memory),
+            kind::PUT | kind::ACCUMULATE => update(kernels, &memory, header, payload)?,
+            _ => {
+                // The reply completes the operation at the origin, who may then load from the window: it goes last.
+                ensure!(len <= MIN_PAYLOAD, Intern, "a fetching request of {len} bytes");
+                self.service.fetched.reserve(len);
+                // SAFETY: `fetched` has room for `len` bytes, and stays put until the reply has read them.
+                let old = unsafe { Region::new(self.service.fetched.as_mut_ptr(), len) };
+                memory.pack(0, old);
+                update(kernels, &memory, header, payload)?;
+                self.reply(engine, origin, &old.into());
             }
-            kind::SWAP => drop(swap(memory.region().expect("untyped"), payload.part(0, len), payload.part(len, len))),
-            _ => {}
         }
         Ok(())
     }
@@ -195,4 +197,23 @@ impl Window {
         self.service.granting = false;
         Ok(())
     }
+}
+
+/// Changes `memory` as a put, an accumulate or a swap asks.
+#[inline(always)]
+fn update(kernels: &mut KernelCache, memory: &Buffer, header: Header, payload: Region) -> Result<()> {
+    match header.kind {
+        kind::PUT => memory.unpack(0, payload),
+        kind::SWAP => {
+            let len = memory.len();
+            swap(memory.region().expect("untyped"), payload.part(0, len), payload.part(len, len));
+        }
+        _ => {
+            let [op, basic] = header.a.to_le_bytes();
+            let known = Builtin::from_u8(op).zip(Basic::from_u8(basic));
+            let (op, basic) = known.ok_or_else(|| error!(Intern, "an unknown operation"))?;
+            memory.combine(0, payload, kernels.get(op, basic)?);
+        }
+    }
+    Ok(())
 }
