@@ -34,6 +34,7 @@ impl Bell {
     }
 
     /// Rings the bell at `address`, which may be this one. A bell that has gone needs no ringing.
+    #[cold]
     pub fn ring(&self, address: BellAddress) {
         let send = |socket: &OwnedFd| net::sendto(socket, &[0], SendFlags::NOSIGNAL, &name(address));
         if send(&self.socket) == Err(Errno::AGAIN) {

@@ -18,11 +18,15 @@ impl Race {
     /// Trying the loser again may cost one part in so many of the time.
     const BUDGET: f32 = 50.0;
 
+    fn winner(&self) -> usize {
+        usize::from(self.costs[1] < self.costs[0])
+    }
+
     pub fn pick(&mut self) -> usize {
-        let winner = usize::from(self.costs[1] < self.costs[0]);
+        let winner = self.winner();
         let loss = self.costs[1 - winner] / self.costs[winner] - 1.0;
         self.streak += 1;
-        if self.costs[winner] > f32::MIN_POSITIVE && self.streak as f32 > Self::BUDGET * loss.clamp(0.3, 4.0) {
+        if self.costs[winner] > 0.0 && self.streak as f32 > Self::BUDGET * loss.clamp(0.3, 4.0) {
             self.streak = 0;
             return 1 - winner;
         }
@@ -32,32 +36,57 @@ impl Race {
     pub fn record(&mut self, way: usize, bytes: usize, time: Duration) {
         let (cost, rival, known) = (time.as_secs_f32() / bytes as f32, self.costs[1 - way], &mut self.costs[way]);
         // Interruptions only ever add time, so good news is believed at once, and bad news slowly.
-        // The very first try touches new pages, and does not count.
         *known = match *known {
-            0.0 => f32::MIN_POSITIVE,
-            f32::MIN_POSITIVE => cost,
-            known if cost < known || known > rival => cost,
+            known if known == 0.0 || cost < known || known > rival => cost,
             known => known + (cost.min(4.0 * known) - known) / 4.0,
         };
     }
 }
 
-/// `memmove`.
+/// Fills a ring with ordinary stores, or with those that go around the caches, whichever have been faster.
+#[derive(Default)]
+pub struct Stores {
+    race: Race,
+    copies: u32,
+}
+
+impl Stores {
+    /// One copy in so many is timed.
+    const SAMPLE: u32 = 4;
+
+    #[inline(never)]
+    pub fn copy(&mut self, from: Region, to: Region) {
+        let copy = |way| if way == 0 { to.copy_from(from) } else { copy_around_caches(from, to) };
+        self.copies = self.copies.wrapping_add(1);
+        if !self.copies.is_multiple_of(Self::SAMPLE) {
+            return copy(self.race.winner());
+        }
+        let (way, began) = (self.race.pick(), super::now());
+        copy(way);
+        // Stores around the caches must win clearly, for the reader pays too.
+        self.race.record(way, from.len(), (super::now() - began) * (2 + way as u32));
+    }
+}
+
+/// `memmove`, which may read in so many `STRANDS` at once.
 ///
 /// On AMD's Zen 3 and 4, `rep movsb`, which the C library uses, is ten times slower when the destination lies just
-/// after the source modulo a page. That is where `malloc` puts a large block, relative to a ring.
+/// after the source modulo a page. That is where `malloc` puts a large block, relative to a ring. It is also slower
+/// than a loop on the lines of a packet, which lie in another core's cache.
 ///
 /// # Safety
 /// As for [`std::ptr::copy`].
 #[inline(never)]
-pub(super) unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
+pub(super) unsafe fn copy_long<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usize) {
+    // Only AMD has SSE4a.
     #[cfg(target_arch = "x86_64")]
-    if (1..64).contains(&(to.addr().wrapping_sub(from.addr()) % 4096))
+    if (len <= 16 << 10 || (1..64).contains(&(to.addr().wrapping_sub(from.addr()) % 4096)))
         && to.addr().abs_diff(from.addr()) >= len
         && is_x86_feature_detected!("avx")
+        && is_x86_feature_detected!("sse4a")
     {
         // SAFETY: the CPU has AVX, and the caller vouches for the memory.
-        return unsafe { copy_vectors::<false>(Region::new(from.cast_mut(), len), Region::new(to, len)) };
+        return unsafe { copy_vectors::<false, STRANDS>(Region::new(from.cast_mut(), len), Region::new(to, len)) };
     }
     // SAFETY: the caller's promise.
     unsafe { std::ptr::copy(from, to, len) }
@@ -68,34 +97,35 @@ pub fn copy_around_caches(from: Region, to: Region) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx") {
         // SAFETY: the CPU has AVX.
-        return unsafe { copy_vectors::<true>(from, to) };
+        return unsafe { copy_vectors::<true, 1>(from, to) };
     }
     to.copy_from(from);
 }
 
+/// Copies a line from each of so many `STRANDS` in turn.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx")]
-fn copy_vectors<const STREAMING: bool>(from: Region, to: Region) {
+fn copy_vectors<const STREAMING: bool, const STRANDS: usize>(from: Region, to: Region) {
     use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_loadu_si256, _mm256_store_si256, _mm256_stream_si256};
     let head = to.start().align_offset(64).min(from.len());
-    let end = head + (from.len() - head) / 128 * 128;
+    let strand = (from.len() - head) / (64 * STRANDS) * 64;
+    let (end, to) = (head + STRANDS * strand, to.part(0, from.len()));
     to.copy_from(from.part(0, head));
-    to.after(end).copy_from(from.after(end));
-    for at in (head..end).step_by(128) {
-        let (from, to) =
-            (from.start().wrapping_add(at).cast::<__m256i>(), to.start().wrapping_add(at).cast::<__m256i>());
-        // SAFETY: both regions hold these 128 bytes, as the copy of their ends has checked, and `to` is aligned.
-        unsafe {
-            let vectors = [0, 1, 2, 3].map(|index| _mm256_loadu_si256(from.add(index)));
-            for (index, vector) in vectors.into_iter().enumerate() {
-                if STREAMING {
-                    _mm256_stream_si256(to.add(index), vector)
-                } else {
-                    _mm256_store_si256(to.add(index), vector)
+    for first in (head..head + strand).step_by(64) {
+        for at in (0..STRANDS).map(|number| first + number * strand) {
+            let [from, to] = [from, to].map(|region| region.start().wrapping_add(at).cast::<__m256i>());
+            // SAFETY: both regions hold these 64 bytes, which lie before `end`, and `to` is aligned.
+            unsafe {
+                for (index, vector) in [0, 1].map(|index| (index, _mm256_loadu_si256(from.add(index)))) {
+                    match STREAMING {
+                        true => _mm256_stream_si256(to.add(index), vector),
+                        false => _mm256_store_si256(to.add(index), vector),
+                    }
                 }
             }
         }
     }
+    to.after(end).copy_from(from.after(end));
     if STREAMING {
         _mm_sfence();
     }
@@ -109,9 +139,12 @@ mod tests {
     #[test]
     fn copies_are_exact_at_any_alignment() {
         let (memory, bytes) =
-            (Scratch::new(3 * 4096).unwrap(), (0..3 * 4096).map(|at| (at % 251) as u8).collect::<Vec<_>>());
-        for copy in [|from, to: Region| to.copy_from(from), copy_around_caches] {
-            for (shift, len) in (0..70).flat_map(|shift| [0, 5, 127, 200, 3000].map(|len| (4096 + shift, len))) {
+            (Scratch::new(4 * 4096).unwrap(), (0..4 * 4096).map(|at| (at % 251) as u8).collect::<Vec<_>>());
+        for copy in [|from, to: Region| to.copy_from(from), |from, to: Region| to.fetch_from(from), copy_around_caches]
+        {
+            for (shift, len) in
+                (0..70).flat_map(|shift| [0, 1, 2, 3, 5, 127, 200, 3000, 4096, 7001].map(|len| (8192 + shift, len)))
+            {
                 memory.region().write(&bytes);
                 copy(memory.region().part(3, len), memory.region().part(shift, len));
                 assert_eq!(

@@ -74,6 +74,12 @@ pub fn cpu_count() -> usize {
     unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
 }
 
+/// The bytes of the third-level cache, if the C library knows them.
+pub fn last_cache_size() -> Option<usize> {
+    // SAFETY: the call has no precondition.
+    usize::try_from(unsafe { libc::sysconf(libc::_SC_LEVEL3_CACHE_SIZE) }).ok().filter(|&size| size > 0)
+}
+
 /// The NUMA node of the CPU that this thread is on.
 pub fn numa_node() -> u32 {
     let mut node = 0u32;

@@ -14,6 +14,8 @@ const NOBODY: usize = 0;
 pub struct Gate {
     /// The thread that needs no mutex. Only a holder of the mutex changes it.
     favourite: AtomicUsize,
+    /// The one thread that has ever been the favourite.
+    chosen: AtomicUsize,
     /// 1 while the favourite is inside without the mutex. Only that thread changes it.
     inside: AtomicU32,
     /// The threads that are trying to enter through the mutex.
@@ -39,6 +41,7 @@ macro_rules! new_gate {
         pub $($constness)? fn new() -> Self {
             Self {
                 favourite: AtomicUsize::new(NOBODY),
+                chosen: AtomicUsize::new(NOBODY),
                 inside: AtomicU32::new(0),
                 wanted: AtomicU32::new(0),
                 mutex: Mutex::new(()),
@@ -57,16 +60,20 @@ impl Gate {
     /// Enters as an application thread.
     #[inline(always)]
     pub fn enter(&'static self) -> Pass {
+        self.try_enter().unwrap_or_else(|| self.lock(false))
+    }
+
+    /// Enters if this thread is the favourite. It makes no call, and so leaves the tidying to [`Self::enter`], which
+    /// must follow at once unless this has given a pass and that is handed back.
+    #[inline(always)]
+    pub fn try_enter(&self) -> Option<Pass> {
         let me = sync::thread_id();
-        if self.favourite.load(Relaxed) == me {
-            self.inside.store(1, Relaxed);
-            sync::light_fence();
-            if self.favourite.load(Acquire) == me {
-                return Pass { biased: true, _this_thread: PhantomData };
-            }
-            self.step_back();
+        if self.favourite.load(Relaxed) != me {
+            return None;
         }
-        self.lock(false)
+        self.inside.store(1, Relaxed);
+        sync::light_fence();
+        (self.favourite.load(Acquire) == me).then_some(Pass { biased: true, _this_thread: PhantomData })
     }
 
     /// Enters as the helper.
@@ -76,6 +83,9 @@ impl Gate {
 
     #[inline(never)]
     fn lock(&'static self, visiting: bool) -> Pass {
+        if self.chosen.load(Relaxed) == sync::thread_id() && self.inside.load(Relaxed) == 1 {
+            self.step_back();
+        }
         self.wanted.fetch_add(1, Relaxed);
         let guard = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
         let mut favourite = self.favourite.load(Relaxed);
@@ -96,6 +106,7 @@ impl Gate {
     /// Makes the calling thread the favourite from when it leaves. The heavy fences must be registered. Call it once.
     pub fn favour_me(&self, pass: &Pass) {
         assert!(!pass.biased);
+        self.chosen.store(sync::thread_id(), Relaxed);
         // SAFETY: a pass without the bias holds the mutex.
         self.held.with_mut(|held| unsafe { (*held).as_mut().expect("held").1 = sync::thread_id() });
     }
@@ -168,6 +179,8 @@ mod interleavings {
                 unsafe { counter.0.leave(&pass) };
                 let thread = loom::thread::spawn(move || counter.add(other));
                 counter.add(Gate::enter);
+                // A shortcut that declines.
+                let _ = counter.0.try_enter();
                 counter.add(Gate::enter);
                 thread.join().unwrap();
                 assert_eq!(counter.add(Gate::enter), 3);

@@ -14,8 +14,8 @@ pub mod sync;
 mod thread;
 
 pub use bell::{Bell, BellAddress, Timer, await_readable};
-pub use bulk::{Race, copy_around_caches};
-pub use cpus::{CpuMask, cpu_count, cpu_quota, numa_node};
+pub use bulk::{Race, Stores, copy_around_caches};
+pub use cpus::{CpuMask, cpu_count, cpu_quota, last_cache_size, numa_node};
 pub use cross_copy::{Process, allow_cross_copy};
 pub use file::{read_at, reserve, write_at};
 pub use gate::{Gate, Pass};

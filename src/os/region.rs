@@ -41,8 +41,13 @@ impl Region {
     /// The `len` bytes from `offset`. Panics outside the region.
     #[inline(always)]
     pub fn part(self, offset: usize, len: usize) -> Self {
-        assert!(offset <= self.len && len <= self.len - offset, "access outside a region");
-        Self { start: self.start.wrapping_add(offset), len }
+        self.get(offset, len).expect("an access lies within its region")
+    }
+
+    /// The same, or `None`.
+    #[inline(always)]
+    pub fn get(self, offset: usize, len: usize) -> Option<Self> {
+        (offset <= self.len && len <= self.len - offset).then(|| Self { start: self.start.wrapping_add(offset), len })
     }
 
     /// Everything from `offset` on. Panics outside the region.
@@ -55,21 +60,28 @@ impl Region {
     #[inline(always)]
     pub fn copy_from(self, source: Region) {
         // SAFETY: both regions are valid by construction, and `part` checks the length.
-        unsafe { copy(source.start, self.part(0, source.len).start, source.len) }
+        unsafe { copy::<1>(source.start, self.part(0, source.len).start, source.len) }
+    }
+
+    /// The same, for bytes that another core has just written. They come faster when read in two places at once.
+    #[inline(always)]
+    pub fn fetch_from(self, source: Region) {
+        // SAFETY: as above.
+        unsafe { copy::<2>(source.start, self.part(0, source.len).start, source.len) }
     }
 
     /// Copies `bytes` to the start of this region.
     #[inline(always)]
     pub fn write(self, bytes: &[u8]) {
         // SAFETY: the region is valid by construction, and `part` checks the length.
-        unsafe { copy(bytes.as_ptr(), self.part(0, bytes.len()).start, bytes.len()) }
+        unsafe { copy::<1>(bytes.as_ptr(), self.part(0, bytes.len()).start, bytes.len()) }
     }
 
     /// Fills `bytes` from the start of this region.
     #[inline(always)]
     pub fn read(self, bytes: &mut [u8]) {
         // SAFETY: the region is valid by construction, and `part` checks the length.
-        unsafe { copy(self.part(0, bytes.len()).start, bytes.as_mut_ptr(), bytes.len()) }
+        unsafe { copy::<1>(self.part(0, bytes.len()).start, bytes.as_mut_ptr(), bytes.len()) }
     }
 
     pub fn to_vec(self) -> Vec<u8> {
@@ -88,7 +100,7 @@ impl Region {
 /// # Safety
 /// As for [`ptr::copy`].
 #[inline(always)]
-unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+unsafe fn copy<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usize) {
     /// Copies the first and the last `T` of the range, which overlap or meet.
     #[inline(always)]
     unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
@@ -107,8 +119,10 @@ unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
             4..8 => ends::<u32>(from, to, len),
             0 => {}
             17..=32 => ends::<u128>(from, to, len),
-            1..4 | 33..2048 => ptr::copy(from, to, len),
-            _ => super::bulk::copy_long(from, to, len),
+            2..4 => ends::<u16>(from, to, len),
+            1 => to.write(from.read()),
+            33..2048 => ptr::copy(from, to, len),
+            _ => super::bulk::copy_long::<STRANDS>(from, to, len),
         }
     }
 }
@@ -163,11 +177,11 @@ pub fn extend_with(bytes: &mut Vec<u8>, len: usize, fill: impl FnOnce(Region)) {
     unsafe { bytes.set_len(bytes.len() + len) }
 }
 
-/// Starts to bring the cache line of `value` here, for writing or for reading.
+/// Starts to bring the cache line at `value` here, for writing or for reading.
 #[inline(always)]
-pub fn prefetch<const WRITE: bool>(value: &impl Sized) {
+pub fn prefetch<const WRITE: bool>(value: *const impl Sized) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch changes nothing that a program can see. CPUs that lack `prefetchw` take it for a no-op.
+    // SAFETY: a prefetch changes nothing that a program can see, at any address. CPUs that lack `prefetchw` take it for a no-op.
     unsafe {
         match WRITE {
             true => std::arch::asm!("prefetchw [{}]", in(reg) value, options(nostack, readonly, preserves_flags)),

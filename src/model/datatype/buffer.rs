@@ -93,7 +93,7 @@ impl Buffer {
     #[inline(always)]
     pub fn unpack(&self, offset: usize, from: Region) {
         match self.region() {
-            Some(region) => region.after(offset).copy_from(from),
+            Some(region) => region.after(offset).fetch_from(from),
             None => self.transfer::<false>(offset, from),
         }
     }

@@ -68,7 +68,9 @@ unsafe fn each<T, R: Rule<T>>(a: *const u8, b: *const u8, out: *mut u8, len: usi
 unsafe fn aliased<T, R: Rule<T>>(a: *const u8, b: *const u8, out: *mut u8, len: usize) {
     // SAFETY: the caller's promise, with equal pointers exchanged.
     unsafe {
-        if b == out {
+        if len == size_of::<T>() {
+            each::<T, R>(a, b, out, size_of::<T>());
+        } else if b == out {
             each::<T, R>(a, out, out, len);
         } else if a == out {
             each::<T, R>(out, b, out, len);

@@ -104,16 +104,18 @@ impl KernelCache {
     pub const NEW: Self = Self(None);
 
     #[inline(always)]
+    pub fn known(&self, op: Builtin, basic: Basic) -> Option<Kernel> {
+        self.0.as_ref().filter(|(known, of, _)| (*known, *of) == (op, basic)).map(|it| it.2)
+    }
+
+    #[inline(always)]
     pub fn get(&mut self, op: Builtin, basic: Basic) -> Result<Kernel> {
-        if !matches!(self.0, Some((known, of, _)) if known == op && of == basic) {
-            self.replace(op, basic)?;
-        }
-        Ok(self.0.as_ref().expect("just stored").2)
+        self.known(op, basic).map_or_else(|| self.replace(op, basic), Ok)
     }
 
     #[inline(never)]
-    fn replace(&mut self, op: Builtin, basic: Basic) -> Result<()> {
-        op.kernel(basic).map(|kernel| self.0 = Some((op, basic, kernel)))
+    fn replace(&mut self, op: Builtin, basic: Basic) -> Result<Kernel> {
+        op.kernel(basic).inspect(|&kernel| self.0 = Some((op, basic, kernel)))
     }
 }
 

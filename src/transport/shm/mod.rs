@@ -3,6 +3,7 @@
 //! Each rank reads one inbox, which all may write, and a few lanes, each of which one busy sender has claimed. So
 //! neither memory nor polling grows with the square of the ranks.
 
+mod cells;
 mod heap;
 mod presence;
 mod ring;
@@ -13,15 +14,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use cells::{IN_CELL, Ticket};
 pub use heap::{Block, Heap};
 pub use presence::Presence;
-use ring::{Reader, Writer};
+use ring::{INLINE, Reader, Writer};
 use segment::{Card, LANES, Segment};
 
 use super::{Header, Key, Moved, Packet, Payload, Transport};
 use crate::bootstrap::{Job, Rank};
 use crate::error::{Context, Result};
-use crate::os::{self, Bell, BellAddress, CpuMask, Process, Race, Region};
+use crate::os::{self, Bell, BellAddress, CpuMask, Process, Region, Stores};
 
 /// Long enough to amortise a slot, and short enough that the reader starts while the writer goes on.
 const MAX_PAYLOAD: usize = super::MIN_PAYLOAD;
@@ -36,8 +38,9 @@ const ELSEWHERE: u16 = u16::MAX;
 struct Peer {
     writer: Writer,
     card: &'static Card,
-    /// Between ordinary stores and those that go around the caches.
-    stores: Race,
+    /// The offsets of the cells that this rank holds for it, the last received on top.
+    cells: Vec<usize>,
+    stores: Stores,
     /// The packets to go before the next try for a lane. 0 once there is one, or none is left.
     until_hot: u32,
     /// What `inbox_packets` was when that count began.
@@ -55,6 +58,8 @@ pub struct Shm {
     readers: Vec<Reader>,
     /// The reader that gave the last packet.
     current: usize,
+    /// Its sender's place and its cell, if it came in one.
+    in_hand: Option<(u16, usize)>,
     polls: u32,
     inbox_packets: u32,
     me: usize,
@@ -87,7 +92,8 @@ impl Shm {
             writer: Writer::new(segment.ring(place, 0), true, me as u16),
             card: segment.card(place),
             until_hot: if ranks.len() <= LANES { 1 } else { HOT },
-            stores: Race::default(),
+            cells: Vec::new(),
+            stores: Stores::default(),
             counted_from: 0,
             process: if cross_copy { OnceCell::new() } else { None.into() },
         };
@@ -101,6 +107,7 @@ impl Shm {
             peers,
             readers,
             current: 0,
+            in_hand: None,
             polls: 0,
             inbox_packets: 0,
             me,
@@ -121,6 +128,29 @@ impl Shm {
         self.places[rank as usize].into()
     }
 
+    /// Sends a packet, if it fits a slot and `to` has a lane with room.
+    #[inline(always)]
+    pub fn try_send_inline(&mut self, to: Rank, header: Header, bytes: Region) -> Option<()> {
+        let Peer { writer, card, .. } = self.peers.get_mut(usize::from(*self.places.get(to as usize)?))?;
+        (bytes.len() <= INLINE && !writer.is_shared()).then_some(())?;
+        let sent = writer.push(
+            header,
+            bytes.len(),
+            #[inline(always)]
+            |into| into.copy_from(bytes),
+        );
+        sent.then_some(())?;
+        let card = *card;
+        self.notify(card);
+        Some(())
+    }
+
+    /// Whether the sender of the last packet has probably sent more.
+    #[inline(always)]
+    pub fn is_in_burst(&self) -> bool {
+        self.readers[self.current].is_in_burst()
+    }
+
     #[inline(always)]
     pub fn presence(&self) -> &'static Presence {
         &self.card.presence
@@ -131,9 +161,12 @@ impl Shm {
         self.peers.iter().map(|peer| peer.card.cpus()).fold(CpuMask::default(), CpuMask::union)
     }
 
-    #[cold]
-    fn wake(&self, card: &Card) {
-        self.bell.ring(card.sleeper_bell.load(Relaxed));
+    /// Wakes a peer that has been sent a packet, if it sleeps.
+    #[inline(always)]
+    fn notify(&self, card: &Card) {
+        if card.presence.must_wake() {
+            self.bell.ring(card.sleeper_bell.load(Relaxed));
+        }
     }
 
     /// Counts a packet for an inbox, and moves to a lane when the peer turns out to be hot.
@@ -164,6 +197,8 @@ impl Shm {
         } else if lane <= LANES {
             self.segment.prepare(place, lane);
             peer.writer = Writer::new(self.segment.ring(place, lane), false, self.me as u16);
+            peer.cells.reserve(2 * cells::COUNT);
+            peer.cells.extend(Segment::cells(place, lane));
         }
     }
 
@@ -197,18 +232,6 @@ impl Shm {
     }
 }
 
-/// Fills a ring in whichever way has been faster. Stores around the caches must win clearly, for the reader pays too.
-#[inline(never)]
-fn copy_timed(stores: &mut Race, from: Region, into: Region) {
-    let (way, began) = (stores.pick(), os::now());
-    if way == 0 {
-        into.copy_from(from)
-    } else {
-        os::copy_around_caches(from, into)
-    }
-    stores.record(way, from.len(), (os::now() - began) * (2 + 3 * way as u32));
-}
-
 impl Transport for Shm {
     fn route(&self, _: Rank) -> String {
         "shared memory".into()
@@ -225,21 +248,29 @@ impl Transport for Shm {
         if self.peers[place].until_hot > 0 {
             self.count_for_lane(place);
         }
-        let Peer { writer, card, stores, .. } = &mut self.peers[place];
-        let long = payload.buffer.region().filter(|_| payload.len >= LONG);
-        let sent = writer.push(
-            header,
-            payload.len,
-            #[inline(always)]
-            |into| match long {
-                Some(all) => copy_timed(stores, all.part(payload.offset, payload.len), into),
-                None => payload.write(into),
-            },
-        );
+        let Peer { writer, card, cells, stores, .. } = &mut self.peers[place];
+        let sent = match cells.last() {
+            Some(&offset) if payload.len > INLINE => {
+                let cell = self.segment.cell(offset, payload.len);
+                let fill = |ticket| {
+                    payload.write(cell);
+                    Ticket { offset, len: payload.len }.write(ticket);
+                    cells.pop();
+                };
+                writer.push(Header { flags: header.flags | IN_CELL, ..header }, Ticket::LEN, fill)
+            }
+            _ => writer.push(
+                header,
+                payload.len,
+                #[inline(always)]
+                |into| match payload.buffer.region().filter(|_| payload.len >= LONG) {
+                    Some(all) => stores.copy(all.part(payload.offset, payload.len), into),
+                    None => payload.write(into),
+                },
+            ),
+        };
         let card = *card;
-        if card.presence.must_wake() {
-            self.wake(card);
-        }
+        self.notify(card);
         sent
     }
 
@@ -252,11 +283,16 @@ impl Transport for Shm {
         }
         let mut index = self.current;
         loop {
-            if let Some((place, header, payload)) = self.readers[index].pop() {
+            if let Some((place, mut header, mut payload)) = self.readers[index].pop() {
                 if header.kind == SWITCH {
                     self.open_lane(payload);
                     (index, self.current) = (0, 0);
                     continue;
+                }
+                if header.flags & IN_CELL != 0 {
+                    let Ticket { offset, len } = Ticket::read(payload);
+                    (header.flags, payload) = (header.flags & !IN_CELL, self.segment.cell(offset, len));
+                    self.in_hand = Some((place, offset));
                 }
                 self.current = index;
                 return Some(Packet { from: self.ranks[usize::from(place)], header, payload });
@@ -271,6 +307,10 @@ impl Transport for Shm {
     #[inline(always)]
     fn release(&mut self) {
         self.readers[self.current].release();
+        if let Some((place, offset)) = self.in_hand {
+            self.in_hand = None;
+            self.peers[usize::from(place)].cells.push(offset);
+        }
     }
 
     fn is_busy(&self) -> bool {

@@ -13,6 +13,8 @@ pub const INLINE: usize = 32;
 const LINE: usize = 64;
 /// How many slots ahead a burst is fetched.
 const AHEAD: u32 = 6;
+/// The same for the bytes of a burst of payloads that are no longer than this.
+const BYTES_AHEAD: usize = 4096;
 
 #[derive(Default)]
 #[repr(C, align(64))]
@@ -86,6 +88,13 @@ impl Ring {
     }
 
     #[inline(always)]
+    fn prefetch<const WRITE: bool>(&self, offset: usize, len: usize) {
+        for offset in (offset..offset + len).step_by(LINE) {
+            prefetch::<WRITE>(self.bytes.start().wrapping_add(offset & (self.bytes.len() - 1)));
+        }
+    }
+
+    #[inline(always)]
     fn fits(&self, head: Position, end: Position) -> bool {
         end.slot.wrapping_sub(head.slot) as usize <= self.slots.len()
             && end.byte.wrapping_sub(head.byte) as usize <= self.bytes.len()
@@ -137,8 +146,16 @@ impl Writer {
         if !self.shared {
             // Stores complete in order, so a burst would wait for one line after the other.
             prefetch::<true>(self.ring.slot(Position { slot: end.slot.wrapping_add(AHEAD), ..end }));
+            if (INLINE + 1..=BYTES_AHEAD).contains(&len) {
+                self.ring.prefetch::<true>(offset + BYTES_AHEAD, len);
+            }
         }
         true
+    }
+
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.shared
     }
 
     #[inline(always)]
@@ -208,8 +225,16 @@ impl Reader {
                 )
             },
         );
+        if self.streak == AHEAD && (INLINE + 1..=BYTES_AHEAD).contains(&len) {
+            self.ring.prefetch::<false>(offset + 2 * len.next_multiple_of(LINE), len);
+        }
         self.next = end;
         Some(((stamp >> 16) as u16, header, payload))
+    }
+
+    #[inline(always)]
+    pub fn is_in_burst(&self) -> bool {
+        self.streak > 1
     }
 
     /// Gives the room of the popped packets back.

@@ -4,11 +4,12 @@ use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use super::cells;
 use super::presence::Presence;
 use super::ring::{Ends, Ring, Slot};
 use crate::bootstrap::{self, Job, Rank};
 use crate::error::{Context, Result};
-use crate::os::{CpuMask, Handout, Mapping, Plain, SharedFile};
+use crate::os::{CpuMask, Handout, Mapping, Plain, Region, SharedFile};
 
 /// The rings of one rank that have a single writer. They follow its inbox, which is ring 0.
 pub const LANES: usize = 8;
@@ -19,7 +20,9 @@ const INBOX: (usize, usize) = (512, 128 << 10);
 const RING: usize = SLOTS * size_of::<Slot>() + BYTES;
 /// A multiple of every page size.
 const CARD: usize = 64 << 10;
-const AREA: usize = CARD + (1 + LANES) * RING;
+const CELLS: usize = (cells::COUNT * cells::STRIDE).next_multiple_of(CARD);
+/// The card, the rings, and the cells that come with each lane.
+const AREA: usize = CARD + (1 + LANES) * RING + LANES * CELLS;
 /// Each rank's share of the heap's offsets.
 const HEAP_SHARE: u64 = 1 << 44;
 
@@ -91,6 +94,16 @@ impl Segment {
         let (slots, bytes) = if index == 0 { INBOX } else { (SLOTS, BYTES) };
         let bytes = self.0.region().part(start + slots * size_of::<Slot>(), bytes);
         Ring { ends: &self.card(place).ends[index], slots: self.0.view(start, slots), bytes }
+    }
+
+    /// The offsets of the cells that come with a lane.
+    pub fn cells(place: usize, lane: usize) -> impl Iterator<Item = usize> {
+        ((place + 1) * AREA - lane * CELLS..).step_by(cells::STRIDE).take(cells::COUNT)
+    }
+
+    #[inline(always)]
+    pub fn cell(self, offset: usize, len: usize) -> Region {
+        self.0.region().part(offset, len)
     }
 
     /// Maps a ring with one call. Otherwise each of its users takes a fault for each page as it first goes round.
