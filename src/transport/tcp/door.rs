@@ -30,7 +30,7 @@ pub struct Door {
     listeners: Vec<Socket>,
     strangers: VecDeque<(Socket, usize)>,
     secret: u128,
-    rank: Rank,
+    pub rank: Rank,
     hosts: Vec<u32>,
     timeout: Duration,
     /// Watches the door and the doorbells, for the helper.

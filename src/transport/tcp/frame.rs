@@ -11,11 +11,24 @@ pub const PREFIX: usize = 32;
 /// An eager message of the default limit is one frame.
 pub const MAX_PAYLOAD: usize = 64 << 10;
 /// `b` is the token of the exposed memory, and `c` the offset in it.
-pub const DIRECT: u8 = 240;
+const DIRECT: u8 = 240;
+/// A frame that is skipped.
+const FILLER: u8 = 241;
 
 pub fn prefix(header: Header, len: usize) -> [u8; PREFIX] {
     let [first, c, d] = header.to_words();
     [first, c, d, len as u64].map(u64::to_le_bytes).as_flattened().try_into().expect("four words")
+}
+
+/// Appends what goes before the bytes of a direct frame.
+///
+/// The kernel copies a write to the start of a fresh page, which is several times slower if the two addresses are nearly
+/// alike modulo a page (see `os::bulk`). So a filler sets them well apart.
+pub fn announce(unsent: &mut Vec<u8>, token: u32, offset: usize, bytes: Region) {
+    let gap = (bytes.start().addr() + 512).wrapping_sub(unsent.len() + 2 * PREFIX) % 1024;
+    unsent.extend(prefix(Header { kind: FILLER, ..Header::default() }, gap));
+    unsent.resize(unsent.len() + gap, 0);
+    unsent.extend(prefix(Header { kind: DIRECT, b: token, c: offset as u64, ..Header::default() }, bytes.len()));
 }
 
 /// One connection's incoming stream.
@@ -54,9 +67,8 @@ impl Inflow {
             let [first, c, d, len] = words.map(u64::from_le_bytes);
             let (header, len) = (Header::from_words([first, c, d]), len as usize);
             if header.kind == DIRECT {
-                let memory = exposed(header.b).filter(|it| c as usize <= it.len() && len <= it.len() - c as usize);
-                self.direct =
-                    Some(memory.ok_or_else(|| error!(Intern, "a write outside exposed memory"))?.part(c as usize, len));
+                let memory = exposed(header.b).and_then(|memory| memory.get(c as usize, len));
+                self.direct = Some(memory.ok_or_else(|| error!(Intern, "a write outside exposed memory"))?);
                 *bytes = bytes.after(PREFIX);
                 continue;
             }
@@ -66,7 +78,9 @@ impl Inflow {
             }
             let payload = bytes.part(PREFIX, len);
             *bytes = bytes.after(PREFIX + len);
-            return Ok(Some((header, payload)));
+            if header.kind != FILLER {
+                return Ok(Some((header, payload)));
+            }
         }
         self.partial = std::mem::replace(bytes, Region::EMPTY).to_vec();
         Ok(None)

@@ -1,8 +1,12 @@
 //! Packets over TCP.
 //!
 //! A rank sends on the first connection that it has with a peer, whoever made it, and reads from all. So two ranks that
-//! dial at once lose nothing. The helper watches no data socket, since every packet would wake it. A summons comes on a
-//! connection of its own, and says how many bytes the helper has to see.
+//! dial at once lose nothing. The higher one then moves to the lower one's connection, so that acknowledgements travel
+//! with the replies. To keep the order, whoever starts to send on a connection that it has accepted first says how many
+//! bytes it has sent on another.
+//!
+//! The helper watches no data socket, since every packet would wake it. A summons comes on a connection of its own, and
+//! says how many bytes the helper has to see.
 
 mod door;
 mod frame;
@@ -17,10 +21,11 @@ use std::time::Duration;
 use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::event::{Timespec, epoll};
 use rustix::io::Errno;
+use rustix::net::RecvFlags;
 use slab::Slab;
 
 use door::{Admitted, DOOR, Door, watch};
-use frame::{DIRECT, Inflow, MAX_PAYLOAD, PREFIX};
+use frame::{Inflow, MAX_PAYLOAD, PREFIX};
 pub use interface::{LOOPBACK, devices};
 
 use super::select::Device;
@@ -44,6 +49,8 @@ const DIRECT_POLLS: u32 = 32;
 struct Connection {
     link: Admitted,
     inflow: Inflow,
+    /// Whether it was dialled here, and the count that opens the peer's stream has not been met.
+    held: bool,
 }
 
 #[derive(Default)]
@@ -51,6 +58,8 @@ struct Peer {
     /// The connections that this rank sends data on, and summons on.
     data: Option<usize>,
     bell: Option<usize>,
+    /// An accepted connection to send on, from the next moment when nothing is half sent.
+    offered: Option<usize>,
     unsent: Vec<u8>,
     /// How much of a direct frame's bytes has gone, while there is one.
     direct: Option<usize>,
@@ -62,6 +71,16 @@ struct Peer {
     wanted: u64,
     /// What `received` was when somebody last asked.
     heard: u64,
+}
+
+impl Peer {
+    fn data_connection(&mut self) -> Option<usize> {
+        if let Some(number) = self.offered.take_if(|_| self.unsent.is_empty() && self.direct.is_none()) {
+            self.unsent.extend(self.queued.to_le_bytes());
+            self.data = Some(number);
+        }
+        self.data
+    }
 }
 
 pub struct Tcp {
@@ -100,7 +119,7 @@ pub fn open(job: &Job, settings: &'static Settings, devices: &[Device]) -> Resul
         flushing: Vec::new(),
         summoning: FxHashSet::default(),
         exposed: Slab::new(),
-        buffer: Scratch::new(READ)?,
+        buffer: Scratch::new(READ + 4096)?,
         reading: None,
         ready: Vec::new(),
         hot: None,
@@ -123,17 +142,24 @@ impl Tcp {
         bootstrap::abort(1, format_args!("the link to rank {peer} over {device} (tcp) has failed: {cause}"))
     }
 
-    fn add(&mut self, link: Admitted) -> usize {
+    fn add(&mut self, link: Admitted, dialled: bool) -> usize {
         let (number, peer) = (self.connections.vacant_key(), self.peers.entry(link.peer).or_default());
-        if link.is_bell { &mut peer.bell } else { &mut peer.data }.get_or_insert(number);
+        match (link.is_bell, dialled) {
+            (true, _) => peer.bell = peer.bell.or(Some(number)),
+            (false, true) => peer.data = Some(number),
+            (false, false) if peer.data.is_none() || link.peer < self.door.rank => peer.offered = Some(number),
+            (false, false) => {}
+        }
         let watcher = if link.is_bell { &self.door.watcher } else { &self.poller };
         watch(watcher, &link.socket, number as u64).unwrap_or_else(|cause| self.fail(link.peer, link.port, cause));
-        self.connections.insert(Connection { link, inflow: Inflow::default() })
+        self.connections.insert(Connection { link, inflow: Inflow::default(), held: dialled })
     }
 
     /// The connection to send on. `None` if a doorbell is refused, as that of a rank which has finalized is.
     fn connection(&mut self, peer: Rank, is_bell: bool) -> Option<usize> {
-        let known = |tcp: &Self| tcp.peers.get(&peer).and_then(|peer| if is_bell { peer.bell } else { peer.data });
+        let known = |tcp: &mut Self| {
+            tcp.peers.get_mut(&peer).and_then(|peer| if is_bell { peer.bell } else { peer.data_connection() })
+        };
         known(self).or_else(|| {
             let route = self.door.route(peer, true).unwrap_or_else(|error| bootstrap::abort(1, error));
             let route = route.unwrap_or_else(|| self.fail(peer, 0, "UCX_NET_DEVICES leaves no route to it"));
@@ -144,7 +170,7 @@ impl Tcp {
                     return Some(number);
                 }
                 match self.door.dial(peer, &route, is_bell) {
-                    Ok(Some(link)) => return Some(self.add(link)),
+                    Ok(Some(link)) => return Some(self.add(link, true)),
                     Ok(None) if seconds != self.settings.link_timeout => {}
                     Ok(None) => self.fail(peer, route.port, format_args!("{} does not answer", route.address)),
                     Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) => {
@@ -165,11 +191,11 @@ impl Tcp {
         ready_keys(&self.door.watcher, &mut keys);
         if keys.contains(&DOOR) {
             for link in self.door.admit().unwrap_or_else(|error| bootstrap::abort(1, error)) {
-                self.add(link);
+                self.add(link, false);
             }
         }
         for number in keys.into_iter().filter(|&key| key != DOOR).map(|key| key as usize) {
-            let (Connection { link, inflow }, mut bytes) = (&mut self.connections[number], [0; 256]);
+            let (Connection { link, inflow, .. }, mut bytes) = (&mut self.connections[number], [0; 256]);
             let Ok(len @ 1..) = link.socket.read(&mut bytes) else {
                 let _ = epoll::delete(&*self.door.watcher, &link.socket);
                 continue;
@@ -218,8 +244,24 @@ impl Tcp {
 
     /// Reads from a connection, and tells whether there was anything.
     fn fill(&mut self, number: usize) -> bool {
-        let Connection { link, inflow } = &mut self.connections[number];
-        let (buffer, kept) = (self.buffer.region(), inflow.partial.len());
+        let Connection { link, inflow, held } = &mut self.connections[number];
+        if *held {
+            let mut count = [0; 8];
+            match rustix::net::recv(&link.socket, &mut count, RecvFlags::PEEK) {
+                Ok((8, _)) if self.peers[&link.peer].received >= u64::from_le_bytes(count) => {
+                    *held = link.socket.read_exact(&mut count).is_err();
+                }
+                Ok((1.., _)) | Err(Errno::AGAIN | Errno::INTR) => return false,
+                Ok(_) | Err(Errno::CONNRESET) => {}
+                Err(cause) => {
+                    let (peer, port) = (link.peer, link.port);
+                    self.fail(peer, port, cause)
+                }
+            }
+        }
+        // The middle of a page, for the reason that `frame::announce` gives.
+        let start = self.buffer.region().start().wrapping_add(2048).align_offset(4096);
+        let (buffer, kept) = (self.buffer.region().part(start, READ), inflow.partial.len());
         let len = match os::receive_region(&link.socket, inflow.direct.unwrap_or(buffer.after(kept))) {
             Ok(len @ 1..) => len,
             Err(Errno::AGAIN | Errno::INTR) => return false,
@@ -252,7 +294,7 @@ impl Tcp {
 
     fn parse(&mut self) -> Option<Packet> {
         let (number, bytes) = self.reading.as_mut()?;
-        let Connection { link, inflow } = &mut self.connections[*number];
+        let Connection { link, inflow, .. } = &mut self.connections[*number];
         let (from, port) = (link.peer, link.port);
         let exposed = |token| self.exposed.get(token as usize).filter(|(peer, _)| *peer == from).map(|it| it.1);
         let parsed = inflow.parse(bytes, exposed);
@@ -375,11 +417,9 @@ impl Transport for Tcp {
         let (number, from) = (self.connection(to, false).expect("data"), from.part(0, from.len().min(MAX_DIRECT)));
         let peer = self.peers.get_mut(&to).expect("connected");
         let mut sent = *peer.direct.get_or_insert_with(|| {
-            peer.unsent.extend(frame::prefix(
-                Header { kind: DIRECT, b: key.token, c: offset as u64, ..Header::default() },
-                from.len(),
-            ));
-            peer.queued += (PREFIX + from.len()) as u64;
+            let before = peer.unsent.len();
+            frame::announce(&mut peer.unsent, key.token, offset, from);
+            peer.queued += (peer.unsent.len() - before + from.len()) as u64;
             0
         });
         if self.flush(to) {
