@@ -22,7 +22,7 @@ pub const MIN_PAYLOAD: usize = 16 << 10;
 /// A header's flag: the packet may be held back for a moment, to travel with those that follow.
 pub const UNHURRIED: u8 = 0x40;
 
-/// What a packet's fields mean depends on its kind. Kinds from 240 belong to the transports.
+/// What a packet's fields mean depends on its kind. Kinds from 240 and the flag 0x20 belong to the transports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
 pub struct Header {
@@ -103,6 +103,16 @@ pub struct Key {
     pub token: u32,
 }
 
+impl Key {
+    pub fn to_words(key: Option<Self>) -> [u64; 2] {
+        key.map_or([0; 2], |key| [key.address, key.token.into()])
+    }
+
+    pub fn from_words([address, token]: [u64; 2]) -> Option<Self> {
+        (address != 0).then_some(Self { address, token: token as u32 })
+    }
+}
+
 /// The outcome of a remote read or write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moved {
@@ -178,6 +188,27 @@ pub trait Transport {
     }
 
     fn write(&mut self, to: Rank, key: Key, offset: usize, from: Region) -> Moved;
+
+    /// Whether peers can access a window while its owner's CPUs do nothing. All ranks get the same answer.
+    fn offers_windows(&self) -> bool {
+        false
+    }
+
+    /// Lets all peers read and write `region`, until [`Self::withdraw`].
+    fn expose_window(&mut self, _region: Region) -> Option<Key> {
+        None
+    }
+
+    /// Starts to write `local` to a window, or to read it from there. False if that is not possible now.
+    /// Packets sent from now on arrive after what is written.
+    fn start_access(&mut self, _peer: Rank, _key: Key, _offset: usize, _local: Region, _writes: bool) -> bool {
+        false
+    }
+
+    /// Whether an access to `peer` still uses its memory here.
+    fn is_accessing(&self, _peer: Rank) -> bool {
+        false
+    }
 
     /// The bytes sent and received, for each network device.
     fn traffic(&self) -> Vec<(String, u64, u64)> {

@@ -1,11 +1,12 @@
 //! Packets over RDMA verbs: a reliable connection for each peer, made on first use, and one shared receive queue.
 //!
 //! Ranks connect, and summon each other's helpers, with one kind of datagram: the hello, which is repeated until it is
-//! answered. User memory is registered for one transfer at a time, so no registration outlives its memory.
+//! answered. User memory is registered for one transfer at a time, or for the life of its window, so no registration outlives its memory.
 
 mod nic;
 mod pool;
 
+use std::collections::VecDeque;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use std::time::Duration;
 use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::event::epoll;
 
-use nic::{Address, DATAGRAM_PREFIX, Destination, Nic, Port, QueuePair, Registration, Work};
+use nic::{Address, DATAGRAM_PREFIX, Destination, Nic, Port, QueuePair, Registration, Rights, Work};
 use pool::Pool;
 
 use super::select::{Device, numa_node_of};
@@ -30,12 +31,17 @@ const BUFFERS: (usize, usize) = (128, 64);
 const HELLO_BUFFERS: (usize, usize) = (256, 32);
 /// The most sends in flight to one peer, so that a slow one does not take all the buffers.
 const DEPTH: usize = 16;
-/// The most reads and writes in flight, and the most bytes of each.
+/// The most reads and writes in flight for messages, and again for windows, and the most bytes of one for a message.
 const MAX_TRANSFERS: usize = 64;
 const MAX_TRANSFER: usize = 16 << 20;
+/// The most accesses to windows in flight with one peer.
+const ACCESSES: usize = 16;
+/// Registering costs more than copying a few packets.
+const WORTH_REGISTERING: usize = 2 * MIN_PAYLOAD + 1;
 const REPEAT: Duration = Duration::from_millis(5);
-/// The ids of a read and of a write.
+/// The ids of a read and of a write, and that of every access to a window.
 const TRANSFER_IDS: u64 = 1 << 32;
+const ACCESS_ID: u64 = u64::MAX;
 
 /// The receiver's secret in two words, then the sender's rank, its queue pair, its flags, how many packets it has sent,
 /// and the number of the hello or of the one that this answers.
@@ -65,6 +71,8 @@ struct Peer {
     hellos: u64,
     /// The read and the write in flight, and whether each has completed.
     transfers: [Option<(Registration, bool)>; 2],
+    /// The local memory of the accesses to windows, which complete in order.
+    accesses: VecDeque<Registration>,
 }
 
 pub struct Verbs {
@@ -83,7 +91,9 @@ pub struct Verbs {
     unanswered: FxHashMap<Rank, (Duration, Duration)>,
     summoning: FxHashSet<Rank>,
     exposed: FxHashMap<u32, Registration>,
+    /// How many of both kinds are in flight.
     transfers: usize,
+    accesses: usize,
     in_hand: Option<usize>,
     warned: bool,
     stirred: bool,
@@ -127,7 +137,7 @@ pub fn open(job: &Job, settings: &'static Settings, devices: &[Device]) -> Resul
     let port = ports().context("verbs")?.into_iter().find(|port| name_of(port) == name).expect("listed");
     let set_up = || {
         let nic = Nic::open(port)?;
-        let packets = Pool::new(&nic, HEADER + MIN_PAYLOAD, BUFFERS.0, BUFFERS.1, MAX_TRANSFERS)?;
+        let packets = Pool::new(&nic, HEADER + MIN_PAYLOAD, BUFFERS.0, BUFFERS.1, 2 * MAX_TRANSFERS)?;
         let hellos = Pool::new(&nic, DATAGRAM_PREFIX + size_of::<Hello>(), HELLO_BUFFERS.0, HELLO_BUFFERS.1, 0)?;
         let hello_pair = nic.queue_pair(false, hellos.completions, hellos.receives, HELLO_BUFFERS.1)?;
         let both = epoll::create(epoll::CreateFlags::CLOEXEC)?;
@@ -162,6 +172,7 @@ pub fn open(job: &Job, settings: &'static Settings, devices: &[Device]) -> Resul
         summoning: FxHashSet::default(),
         exposed: FxHashMap::default(),
         transfers: 0,
+        accesses: 0,
         in_hand: None,
         warned: false,
         stirred: false,
@@ -195,9 +206,9 @@ impl Verbs {
         if !self.peers.contains_key(&rank) {
             let card = self.check(rank, card(rank));
             let destination = self.check(rank, self.nic.destination(card.address, card.hello_pair));
-            let pair = self.nic.queue_pair(true, self.packets.completions, self.packets.receives, DEPTH + 2);
+            let pair = self.nic.queue_pair(true, self.packets.completions, self.packets.receives, DEPTH + 2 + ACCESSES);
             let pair = self.check(rank, pair.map_err(|cause| format!("{cause} ({})", locked_memory_limit())));
-            let (connected, ready, in_flight, sent, received, wanted, hellos, transfers) = Default::default();
+            let (connected, ready, in_flight, sent, received, wanted, hellos, transfers, accesses) = Default::default();
             self.by_pair.insert(pair.number, rank);
             self.peers.insert(
                 rank,
@@ -213,6 +224,7 @@ impl Verbs {
                     wanted,
                     hellos,
                     transfers,
+                    accesses,
                 },
             );
         }
@@ -301,19 +313,44 @@ impl Verbs {
         ready
     }
 
-    fn register(&mut self, memory: Region, local_write: bool, remote: Option<bool>) -> Option<Registration> {
-        let registration = self.nic.register(memory, local_write, remote);
+    fn register(&mut self, memory: Region, rights: Rights) -> Option<Registration> {
+        let registration = self.nic.register(memory, rights);
         if let Err(cause) = &registration
             && matches!(cause.raw_os_error(), Some(libc::ENOMEM | libc::EPERM))
             && !std::mem::replace(&mut self.warned, true)
         {
             bootstrap::say(format_args!(
-                "cannot register {} bytes ({}), so large messages are copied",
+                "cannot register {} bytes ({}), so large transfers are copied",
                 memory.len(),
                 locked_memory_limit()
             ));
         }
         registration.ok()
+    }
+
+    fn publish(&mut self, region: Region, rights: Rights) -> Option<Key> {
+        let registration = (region.len() >= WORTH_REGISTERING).then(|| self.register(region, rights))??;
+        let key = registration.key();
+        self.exposed.insert(key.token, registration);
+        Some(key)
+    }
+
+    /// Starts a read or a write. Keep the result until that has completed.
+    fn post(
+        &mut self,
+        to: Rank,
+        id: u64,
+        writes: bool,
+        key: Key,
+        offset: usize,
+        local: Region,
+    ) -> Option<Registration> {
+        let key = Key { address: key.address + offset as u64, ..key };
+        let (work, rights) = if writes { (Work::Write(key), Rights::Source) } else { (Work::Read(key), Rights::Sink) };
+        let registration = self.register(local, rights)?;
+        let posted = self.peer(to).pair.post(id, work, local, &registration);
+        self.check(to, posted);
+        Some(registration)
     }
 
     fn transfer(&mut self, with: Rank, writes: bool, key: Key, offset: usize, local: Region) -> Moved {
@@ -326,15 +363,9 @@ impl Verbs {
         if self.peer(with).transfers[which].is_some() || self.transfers == MAX_TRANSFERS || !self.is_ready(with) {
             return Moved::Pending;
         }
-        let Some(registration) = self.register(local, !writes, None) else { return Moved::Refused };
-        let key = Key { address: key.address + offset as u64, ..key };
-        let posted = self.peer(with).pair.post(
-            TRANSFER_IDS + which as u64,
-            if writes { Work::Write(key) } else { Work::Read(key) },
-            local,
-            &registration,
-        );
-        self.check(with, posted);
+        let Some(registration) = self.post(with, TRANSFER_IDS + which as u64, writes, key, offset, local) else {
+            return Moved::Refused;
+        };
         self.peer(with).transfers[which] = Some((registration, false));
         self.transfers += 1;
         Moved::Pending
@@ -378,7 +409,10 @@ impl Transport for Verbs {
             let (from, buffer) = (self.by_pair[&completion.pair], completion.id as usize);
             self.check(from, completion.failure.map_or(Ok(()), Err));
             self.stirred = true;
-            if let Some(which) = completion.id.checked_sub(TRANSFER_IDS) {
+            if completion.id == ACCESS_ID {
+                self.peer(from).accesses.pop_front();
+                self.accesses -= 1;
+            } else if let Some(which) = completion.id.checked_sub(TRANSFER_IDS) {
                 self.peer(from).transfers[which as usize].as_mut().expect("in flight").1 = true;
             } else if !self.packets.is_for_receiving(buffer) {
                 self.packets.sent(buffer);
@@ -408,7 +442,7 @@ impl Transport for Verbs {
     }
 
     fn is_busy(&self) -> bool {
-        !(self.unanswered.is_empty() && self.summoning.is_empty())
+        !(self.unanswered.is_empty() && self.summoning.is_empty() && self.accesses == 0)
     }
 
     fn has_stirred(&mut self) -> bool {
@@ -432,12 +466,7 @@ impl Transport for Verbs {
     }
 
     fn expose(&mut self, _: Rank, region: Region, writable: bool) -> Option<Key> {
-        // Registering costs more than copying a few packets.
-        let registration =
-            (region.len() > 2 * MIN_PAYLOAD).then(|| self.register(region, writable, Some(writable)))??;
-        let key = registration.key();
-        self.exposed.insert(key.token, registration);
-        Some(key)
+        self.publish(region, if writable { Rights::PeerWrites } else { Rights::PeerReads })
     }
 
     fn withdraw(&mut self, key: Key) {
@@ -450,6 +479,31 @@ impl Transport for Verbs {
 
     fn write(&mut self, to: Rank, key: Key, offset: usize, from: Region) -> Moved {
         self.transfer(to, true, key, offset, from)
+    }
+
+    fn offers_windows(&self) -> bool {
+        true
+    }
+
+    fn expose_window(&mut self, region: Region) -> Option<Key> {
+        self.publish(region, Rights::All)
+    }
+
+    fn start_access(&mut self, peer: Rank, key: Key, offset: usize, local: Region, writes: bool) -> bool {
+        let fits = (WORTH_REGISTERING..=self.nic.port.max_message as usize).contains(&local.len());
+        if !(fits && self.accesses < MAX_TRANSFERS && self.is_ready(peer) && self.peer(peer).accesses.len() < ACCESSES)
+        {
+            return false;
+        }
+        let Some(registration) = self.post(peer, ACCESS_ID, writes, key, offset, local) else { return false };
+        self.peer(peer).accesses.push_back(registration);
+        self.accesses += 1;
+        self.traffic[usize::from(!writes)] += local.len() as u64;
+        true
+    }
+
+    fn is_accessing(&self, peer: Rank) -> bool {
+        self.peers.get(&peer).is_some_and(|peer| !peer.accesses.is_empty())
     }
 
     fn traffic(&self) -> Vec<(String, u64, u64)> {

@@ -108,6 +108,16 @@ pub struct Nic {
 /// Memory that the NIC may touch. Drop it before the memory goes.
 pub struct Registration(NonNull<ibv_mr>);
 
+/// What memory is registered for.
+#[derive(Clone, Copy)]
+pub enum Rights {
+    Source,
+    Sink,
+    PeerReads,
+    PeerWrites,
+    All,
+}
+
 #[derive(Clone, Copy)]
 pub struct Completions(NonNull<ibv_cq>, NonNull<ibv_comp_channel>);
 
@@ -144,14 +154,17 @@ impl Nic {
         Ok(Self { domain: made(unsafe { ibv_alloc_pd(port.context.as_ptr()) })?, port })
     }
 
-    pub fn register(&self, memory: Region, local_write: bool, remote: Option<bool>) -> io::Result<Registration> {
-        let remote = remote.map(|write| {
-            if write { ibv_access_flags::IBV_ACCESS_REMOTE_WRITE } else { ibv_access_flags::IBV_ACCESS_REMOTE_READ }
-        });
-        let access = remote
-            .into_iter()
-            .chain(local_write.then_some(ibv_access_flags::IBV_ACCESS_LOCAL_WRITE))
-            .fold(0, |all, it| all | it.0);
+    pub fn register(&self, memory: Region, rights: Rights) -> io::Result<Registration> {
+        use ibv_access_flags as Flag;
+        let access = match rights {
+            Rights::Source => 0,
+            Rights::Sink => Flag::IBV_ACCESS_LOCAL_WRITE.0,
+            Rights::PeerReads => Flag::IBV_ACCESS_REMOTE_READ.0,
+            Rights::PeerWrites => (Flag::IBV_ACCESS_LOCAL_WRITE | Flag::IBV_ACCESS_REMOTE_WRITE).0,
+            Rights::All => {
+                (Flag::IBV_ACCESS_LOCAL_WRITE | Flag::IBV_ACCESS_REMOTE_WRITE | Flag::IBV_ACCESS_REMOTE_READ).0
+            }
+        };
         // SAFETY: the region is valid, and the registration's owner keeps it so.
         made(unsafe { ibv_reg_mr(self.domain.as_ptr(), memory.start().cast(), memory.len(), access as _) })
             .map(Registration)

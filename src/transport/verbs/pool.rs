@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::nic::{Completions, Nic, QueuePair, Registration, SharedQueue, Work};
+use super::nic::{Completions, Nic, QueuePair, Registration, Rights, SharedQueue, Work};
 use crate::os::{Region, Scratch};
 
 pub struct Pool {
@@ -24,7 +24,7 @@ impl Pool {
         let pool = Self {
             completions: nic.completions(receives + sends + other_work)?,
             receives: nic.shared_queue(receives)?,
-            registration: nic.register(memory.region(), true, None)?,
+            registration: nic.register(memory.region(), Rights::Sink)?,
             memory,
             each,
             posted: receives,
