@@ -24,8 +24,12 @@ impl Site {
     /// `sharing_cpus` says that the job is on one node, which has fewer CPUs than ranks.
     pub fn new(nodes: &'static [u32], settings: &Settings, sharing_cpus: bool) -> Self {
         let window = if settings.alltoall_throttle == 0 { usize::MAX } else { settings.alltoall_throttle as usize };
-        let tuning =
+        let mut tuning =
             plan::Tuning { window, xor_pairs: settings.xor_pairs, flat: sharing_cpus, ..plan::Tuning::DEFAULT };
+        if !sharing_cpus && nodes.iter().all(|&node| node == nodes[0]) {
+            // A round is cheap here, and pieces that travel eagerly stay in the caches.
+            tuning.piece = 64 << 10;
+        }
         Self { nodes, tuning }
     }
 

@@ -1,6 +1,7 @@
 //! Running a plan on the buffers of one call.
 
 use std::cell::{Cell, RefCell};
+use std::mem::discriminant;
 use std::rc::Rc;
 
 use super::plan::{self, Area, Call, Neighbours, Nodes, Peer, Plan, Planner, Span};
@@ -16,13 +17,24 @@ use crate::progress::RequestId;
 pub const CONTEXT: u64 = 1;
 /// A communicator keeps at most this much scratch memory between calls.
 const KEPT_SCRATCH: usize = 64 << 10;
+/// It keeps so many plans, but replaces one that has more steps than this before it adds another.
+const KEPT_PLANS: (usize, usize) = (8, 4096);
 
 /// What a communicator keeps between calls.
 struct Cache {
     /// `None` unless the algorithms should know the nodes.
     nodes: Option<Nodes>,
-    /// The last call's memory and plan. Programs repeat their calls, so the next one mostly allocates and plans nothing.
+    /// The last call's memory and plans. Programs repeat their calls, so the next one mostly allocates and plans nothing.
     spare: Cell<Option<Box<Work>>>,
+}
+
+/// A call without its lists, whether it is in place, and its reducer's traits.
+type Key = (Call<'static>, bool, (usize, bool));
+
+struct Planned {
+    key: Key,
+    lens: [Vec<usize>; 2],
+    plan: Plan,
 }
 
 /// The state of a [`Collective`], which outlives it as its communicator's spare.
@@ -32,10 +44,9 @@ pub struct Work {
     lens: [Vec<usize>; 2],
     pub in_place: bool,
     pub reducer: Option<Reducer>,
-    plan: Plan,
-    /// The call without its lists, whether it was in place, its reducer's traits, and then the lists.
-    planned: Option<(Call<'static>, bool, (usize, bool))>,
-    planned_lens: [Vec<usize>; 2],
+    /// The plans of the last few different calls, and which of them is this call's.
+    plans: Vec<Planned>,
+    current: usize,
     scratch: Option<Scratch>,
     tag: i32,
     mode: Mode,
@@ -108,14 +119,20 @@ impl Collective {
         let work = self.work.as_mut().expect("present until dropped");
         let key = (call(&[], &[]), work.in_place, work.reducer.as_ref().map_or((1, true), Reducer::traits));
         let same = |(a, b): (&Vec<usize>, &Vec<usize>)| a.iter().eq(b);
-        if work.planned != Some(key) || !work.lens.iter().zip(&work.planned_lens).all(same) {
-            work.planned = None;
-            work.planned_lens.clone_from(&work.lens);
-            make_plan(&self.comm, site, call(&work.lens[0], &work.lens[1]), key.1, key.2, &mut work.plan);
-            work.planned = Some(key);
-        }
-        if work.plan.scratch > work.scratch.as_ref().map_or(0, |scratch| scratch.region().len()) {
-            work.scratch = Some(Scratch::new(work.plan.scratch)?);
+        let is_it = |known: &Planned| {
+            discriminant(&known.key.0) == discriminant(&key.0)
+                && known.key == key
+                && work.lens.iter().zip(&known.lens).all(same)
+        };
+        work.current = work.plans.iter().position(is_it).unwrap_or_else(|| {
+            let at = work.room_for_plan(key);
+            let Planned { lens, plan, .. } = &mut work.plans[at];
+            make_plan(&self.comm, site, call(&lens[0], &lens[1]), key.1, key.2, plan);
+            at
+        });
+        let scratch = work.plans[work.current].plan.scratch;
+        if scratch > work.scratch.as_ref().map_or(0, |scratch| scratch.region().len()) {
+            work.scratch = Some(Scratch::new(scratch)?);
         }
         work.tag = self.comm.next_collective() as i32 & i32::MAX;
         Ok(())
@@ -158,7 +175,7 @@ impl Collective {
             work.aftermath.take().expect("present").finish();
         }
         let (context, tag, transfers) = (comm.context() + CONTEXT, work.tag, work.transfers);
-        while let Some(step) = work.plan.steps.get(work.next_step) {
+        while let Some(step) = work.plans[work.current].plan.steps.get(work.next_step) {
             work.next_step += 1;
             match step {
                 plan::Step::Send(peer, span) => {
@@ -168,8 +185,10 @@ impl Collective {
                         Some(remote) => (comm.peers().world_rank(remote), comm.peers().len() + comm.rank()),
                     };
                     let address = || Address { to, envelope: Envelope { context, source: source as i32, tag } };
-                    if !work.region(span).is_some_and(|bytes| p2p.try_send(address(), &bytes.into(), work.mode)) {
-                        p2p.send(address(), &work.buffer(span), work.mode, transfers);
+                    match work.region(span) {
+                        Some(bytes) if work.mode.blocking && p2p.try_send_tiny(address(), bytes).is_some() => {}
+                        Some(bytes) => p2p.send(address(), &bytes.into(), work.mode, transfers),
+                        None => p2p.send(address(), &work.buffer(span), work.mode, transfers),
                     }
                 }
                 plan::Step::Recv(peer, span) => match work.region(span) {
@@ -203,9 +222,9 @@ impl Collective {
             work.error = work.error.take().or(p2p.engine.requests.take(transfers).error);
             (None, 0)
         });
-        Step::Done(match (work.error.take(), &work.planned) {
+        Step::Done(match (work.error.take(), &work.plans[work.current].key.0) {
             (Some(error), _) => Err(error),
-            (None, Some((Call::Bcast { len, .. }, ..))) if origin.is_some() && received < *len => {
+            (None, Call::Bcast { len, .. }) if origin.is_some() && received < *len => {
                 Err(error!(Other, "the root sent {received} bytes, and this rank expects {len}"))
             }
             _ => Ok(()),
@@ -225,6 +244,24 @@ impl Drop for Collective {
 }
 
 impl Work {
+    /// The number of an entry for a new plan, with its key and lists filled in.
+    #[inline(never)]
+    fn room_for_plan(&mut self, key: Key) -> usize {
+        // A call whose lists change each time takes only one entry.
+        let gives_way = |known: &Planned| known.key == key || known.plan.steps.len() > KEPT_PLANS.1;
+        let at = self.plans.iter().position(gives_way).unwrap_or_else(|| {
+            if self.plans.len() == KEPT_PLANS.0 {
+                return (self.current + 1) % KEPT_PLANS.0;
+            }
+            self.plans.reserve_exact(1);
+            self.plans.push(Planned { key, lens: Default::default(), plan: Plan::default() });
+            self.plans.len() - 1
+        });
+        self.plans[at].key = key;
+        self.plans[at].lens.clone_from(&self.lens);
+        at
+    }
+
     /// The span's memory, if that is contiguous.
     #[inline(always)]
     fn region(&self, span: &Span) -> Option<Region> {

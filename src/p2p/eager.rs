@@ -21,6 +21,8 @@ pub struct Limits {
     rendezvous: [u32; 2],
     credit: u32,
     match_threshold: usize,
+    /// Within the node, a shorter message is eager and needs no attention.
+    tiny: usize,
 }
 
 /// The flow control between this rank and one peer.
@@ -36,11 +38,9 @@ impl Limits {
     pub fn new(settings: &Settings, size: usize) -> Self {
         let credit = (CREDIT.0 / size).clamp(CREDIT.1, CREDIT.2);
         let sizes = [settings.rendezvous.intra, settings.rendezvous.inter];
-        Self {
-            rendezvous: sizes.map(|size| size.0.unwrap_or(RENDEZVOUS).min(credit) as u32),
-            credit: credit as u32,
-            match_threshold: settings.match_threshold.0.unwrap_or(1024),
-        }
+        let rendezvous = sizes.map(|size| size.0.unwrap_or(RENDEZVOUS).min(credit) as u32);
+        let match_threshold = settings.match_threshold.0.unwrap_or(1024);
+        Self { rendezvous, credit: credit as u32, match_threshold, tiny: match_threshold.min(rendezvous[0] as usize) }
     }
 
     pub fn account(&self, local: bool) -> Account {
@@ -114,6 +114,17 @@ impl P2p {
         sent
     }
 
+    /// The same for a message that fits a slot of a lane, and leaves nothing to do.
+    #[inline(always)]
+    pub fn try_send_tiny(&mut self, Address { to, envelope }: Address, bytes: Region) -> Option<()> {
+        let (account, len) = (self.accounts.get_mut(to as usize)?, bytes.len());
+        (len < self.limits.tiny && !self.engine.has_backlog()).then_some(())?;
+        let credit = account.credit.checked_sub(len as u32 + OVERHEAD)?;
+        self.engine.links.shm.try_send_inline(to, envelope.header(kind::EAGER, len as u32), bytes)?;
+        account.credit = credit;
+        Some(())
+    }
+
     /// False if the message is too long, or the credit too low.
     pub(super) fn stream_eagerly(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) -> bool {
         let (account, len) = (&mut self.accounts[address.to as usize], buffer.len());
@@ -139,8 +150,9 @@ impl P2p {
             && let Some(&Receive { ref buffer, request }) = self.posted.first_for(envelope)
             && let Some(into) = buffer.region().filter(|into| into.len() >= len)
         {
-            into.copy_from(payload);
-            self.posted.drop_first();
+            into.fetch_from(payload);
+            // A contiguous buffer owns nothing, and to drop it would cost a copy.
+            std::mem::forget(self.posted.take_first());
             self.engine.requests.outcome(request).add(envelope.source, envelope.tag, len);
             self.settle(from, len, request);
             return true;
@@ -163,7 +175,7 @@ impl P2p {
 
     fn hold(&mut self, from: Rank, envelope: Envelope, payload: Region) -> Result<()> {
         let bytes = self.pool.take(payload.len())?;
-        bytes.region().copy_from(payload);
+        bytes.region().fetch_from(payload);
         self.unexpected.push(envelope, Message { from, len: payload.len(), body: Body::Eager(bytes) });
         Ok(())
     }
@@ -215,7 +227,7 @@ impl P2p {
         let partial = self.partials.get_mut(&from).filter(|partial| payload.len() <= partial.len - partial.arrived);
         let partial = partial.ok_or_else(|| error!(Intern, "bytes that belong to no message"))?;
         match &partial.into {
-            Sink::Held(bytes) => bytes.region().after(partial.arrived).copy_from(payload),
+            Sink::Held(bytes) => bytes.region().after(partial.arrived).fetch_from(payload),
             Sink::Posted(Receive { buffer, .. }) => {
                 let start = partial.arrived.min(buffer.len());
                 buffer.unpack(start, payload.part(0, payload.len().min(buffer.len() - start)));

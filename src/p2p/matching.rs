@@ -63,6 +63,17 @@ impl<T> Posted<T> {
         self.recent.push_back((pattern, receive));
     }
 
+    #[inline(always)]
+    pub fn has_recent(&self) -> bool {
+        !self.recent.is_empty()
+    }
+
+    /// Whether a push would allocate nothing.
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.recent.len() < self.recent.capacity()
+    }
+
     /// The oldest receive, if it accepts `message` and is not indexed.
     #[inline(always)]
     pub fn first_for(&self, message: Envelope) -> Option<&T> {
@@ -71,8 +82,8 @@ impl<T> Posted<T> {
 
     /// Removes what [`Self::first_for`] has found.
     #[inline(always)]
-    pub fn drop_first(&mut self) {
-        self.recent.pop_front();
+    pub fn take_first(&mut self) -> Option<T> {
+        self.recent.pop_front().map(|(_, receive)| receive)
     }
 
     /// Removes the oldest receive that accepts `message`.

@@ -5,6 +5,7 @@ mod matching;
 mod rendezvous;
 mod state;
 mod task;
+mod ways;
 
 use rustc_hash::FxHashMap;
 
@@ -172,6 +173,20 @@ impl P2p {
         } else {
             self.receive(Envelope { context, source, tag }, memory.into(), request);
         }
+    }
+
+    /// Makes a request and posts its receive, if that needs neither matching nor memory. See [`progress::Requests::try_start`].
+    #[inline(always)]
+    pub fn try_post(&mut self, pattern: Envelope, memory: Region, label: i32, limit: u32) -> Option<(RequestId, u32)> {
+        (self.unexpected.is_empty() && self.posted.has_room()).then_some(())?;
+        let (request, generation) = self.engine.requests.try_start(label, limit)?;
+        self.posted.push(pattern, Receive { buffer: memory.into(), request });
+        Some((request, generation))
+    }
+
+    #[inline(always)]
+    pub fn expects_more(&self) -> bool {
+        self.posted.has_recent()
     }
 
     /// The envelope and length of the message that a receive would get.

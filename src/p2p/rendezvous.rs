@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use slab::Slab;
 
+use super::ways::{WORTH_HALVING, Way, Ways};
 use super::{Address, Body, Envelope, Message, Mode, P2p, Receive, kind};
 use crate::error::Result;
 use crate::model::Buffer;
-use crate::os::{self, Race};
+use crate::os;
 use crate::progress::{Engine, Need, Queues, RequestId, Turn};
 use crate::transport::{Header, Key, Moved, Packet, Payload, Rank};
 
@@ -23,11 +24,10 @@ const PROMPT: u8 = 2;
 /// A grant's flags: write directly even to a rank that waits; and another grant or a `TAKEN` will follow.
 const DIRECT: u8 = 1;
 const NOT_ALL: u8 = 2;
-/// The two ways for two ranks that both wait, as a [`Race`] numbers them, and the least that is worth halving.
-const HALVES: usize = 0;
-const WORTH_HALVING: usize = 64 << 10;
 /// The bytes of one direct copy. The library is locked meanwhile.
 const STEP: usize = 512 << 10;
+/// The most packets of one transfer in a turn.
+const PACKETS: usize = 8;
 /// Less than this goes through the ring even to a rank that is away.
 const WORTH_A_CALL: usize = 16 << 10;
 /// How long a receiver gives a sender to reach its wait. Two cores move the bytes several times faster than one.
@@ -74,8 +74,8 @@ pub struct Intake {
     pub end: usize,
     /// The grants that the sender has not finished.
     grants: u8,
-    /// The way that is being timed, and since when.
-    timed: Option<(usize, Duration)>,
+    /// The way that is being timed, if both ranks waited at the start.
+    way: Option<Way>,
     exposed: Option<Key>,
     absent_since: Option<Duration>,
     /// Whether a read is under way, and so must be seen through.
@@ -89,28 +89,17 @@ pub struct Transfers {
     pushing: Queues<Grant>,
     /// The intakes that have not been granted.
     pulling: Queues<u32>,
-    /// By the logarithm of the length, from that of [`WORTH_HALVING`].
-    races: [Race; 8],
-    /// When the last timed transfer ended. The next may have been queued behind it.
-    last_end: Duration,
+    ways: Ways,
 }
 
 impl Transfers {
-    fn race(&mut self, len: usize) -> &mut Race {
-        &mut self.races[((len / WORTH_HALVING).ilog2() as usize).min(7)]
-    }
-
     /// Ends an intake if nothing of it is left to read or to arrive.
     fn try_finish(&mut self, number: usize, engine: &mut Engine) {
         if self.intakes[number].grants > 0 || !self.intakes[number].own.is_empty() {
             return;
         }
         let intake = self.intakes.remove(number);
-        if let Some((way, began)) = intake.timed.filter(|_| !engine.by_helper) {
-            let now = os::now();
-            let time = now - began.max(std::mem::replace(&mut self.last_end, now));
-            self.race(intake.end).record(way, intake.end, time);
-        }
+        intake.way.inspect(|_| self.ways.end(intake.end, os::now()));
         intake.exposed.inspect(|&key| engine.links.to(intake.from).withdraw(key));
         engine.tally.bytes[usize::from(engine.by_helper)] += intake.end as u64;
         engine.requests.release(intake.receive.request);
@@ -128,14 +117,10 @@ impl Transfers {
     }
 }
 
-fn key_words(key: Option<Key>) -> [u64; 2] {
-    key.map_or([0; 2], |key| [key.address, key.token.into()])
-}
-
 /// A length and a key.
 fn parse(packet: Packet) -> Result<(usize, Option<Key>)> {
     let [len, address, token] = packet.words()?;
-    Ok((len as usize, (address != 0).then_some(Key { address, token: token as u32 })))
+    Ok((len as usize, Key::from_words([address, token])))
 }
 
 fn control(kind: u8, number: u32) -> Header {
@@ -158,7 +143,7 @@ impl P2p {
         let number = self.transfers.outflows.insert(outflow) as u32;
         let flags = if mode.blocking { SENDER_WAITS } else { 0 } | if mode.prompt { PROMPT } else { 0 };
         let header = Header { flags, ..envelope.header(kind::OFFER, number) };
-        let [address, token] = key_words(exposed);
+        let [address, token] = Key::to_words(exposed);
         self.engine.requests.hold(request);
         self.engine.send(to, header, &[buffer.len() as u64, address, token], Need::for_transfer(buffer.len()));
     }
@@ -184,7 +169,7 @@ impl P2p {
             own: 0..end,
             end,
             grants: 0,
-            timed: None,
+            way: None,
             exposed: None,
             absent_since: None,
             reading: false,
@@ -193,8 +178,8 @@ impl P2p {
         let for_sender = intake.is_for_sender(engine, self.rank);
         let both_wait =
             for_sender && intake.can_read() && engine.has_waiters() && !engine.by_helper && end >= WORTH_HALVING;
-        let timed = both_wait.then(|| (transfers.race(end).pick(), os::now()));
-        let number = transfers.intakes.insert(Intake { timed, ..intake });
+        let way = both_wait.then(|| transfers.ways.begin(end, os::now()));
+        let number = transfers.intakes.insert(Intake { way, ..intake });
         let intake = &mut transfers.intakes[number];
         if end == 0 {
             intake.tell_taken(engine);
@@ -344,18 +329,20 @@ impl Grant {
                 Moved::Refused => self.key = None,
             }
         }
-        let len = left.min(most);
-        let payload = Payload { buffer: &outflow.buffer, offset: self.at, len };
-        if !engine.try_send(to, Header { a: (len == left).into(), ..last }, payload) {
-            engine.ask_again(to, Need::Answer);
-            return Turn::Stuck;
+        for count in 0..PACKETS {
+            let len = most.min(self.end - self.at);
+            let header = Header { a: (self.at + len == self.end).into(), c: self.at as u64, ..last };
+            if !engine.try_send(to, header, Payload { buffer: &outflow.buffer, offset: self.at, len }) {
+                engine.ask_again(to, Need::Answer);
+                return if count == 0 { Turn::Stuck } else { Turn::Moved };
+            }
+            self.at += len;
+            if self.at == self.end {
+                engine.ask(to, need);
+                return Turn::Done;
+            }
         }
-        self.at += len;
-        if len < left {
-            return Turn::Moved;
-        }
-        engine.ask(to, need);
-        Turn::Done
+        Turn::Moved
     }
 }
 
@@ -365,7 +352,7 @@ impl Intake {
     }
 
     fn is_halved(&self) -> bool {
-        matches!(self.timed, Some((HALVES, _)))
+        self.way == Some(Way::Halves)
     }
 
     /// Whether the sender should move the rest.
@@ -382,7 +369,7 @@ impl Intake {
         self.grants += 1;
         let header =
             Header { flags, c: number.into(), d: part.start as u64, ..control(kind::GRANT, self.offer.number) };
-        let [address, token] = key_words(self.exposed);
+        let [address, token] = Key::to_words(self.exposed);
         engine.send(from, header, &[part.end as u64, address, token], Need::for_transfer(self.end));
     }
 

@@ -21,11 +21,14 @@ pub enum Need {
 /// How many chases in a row must find a peer absent. A network hides whether it is, and answers more slowly.
 const PATIENCE: u8 = 3;
 const NETWORK_PATIENCE: u8 = 5;
+/// A peer that has outlasted that patience is probably computing, and is shown none for so many summonses.
+const HASTY: u8 = 3;
 
 #[derive(Clone, Copy, Default)]
 struct Ask {
     need: Need,
     age: u8,
+    hasty: u8,
 }
 
 pub struct Asks {
@@ -57,6 +60,15 @@ impl Asks {
         self.open.is_empty()
     }
 
+    /// Whether a peer that was recently absent is being asked, so that a wait should chase at once.
+    #[inline(always)]
+    pub fn is_hasty(&self) -> bool {
+        self.open
+            .last()
+            .map(|&peer| self.by_peer[peer as usize])
+            .is_some_and(|ask| ask.hasty > 0 && ask.need >= Need::Answer)
+    }
+
     /// Forgets the needs that have been met, and returns the greatest that is left.
     pub fn review(&mut self, links: &mut Links) -> Need {
         self.close(|peer, _| links.to(peer).has_consumed(peer));
@@ -76,11 +88,16 @@ impl Asks {
                 return true;
             }
             let waiting = link.is_waiting(peer);
-            ask.age = if waiting.unwrap_or_else(|| patient && link.has_heard(peer)) { 0 } else { ask.age + 1 };
+            let hasty = ask.hasty > 0;
+            let present = waiting.unwrap_or_else(|| patient && link.has_heard(peer) && !hasty);
+            ask.age = if present { 0 } else { ask.age + 1 };
             let patience = if waiting.is_some() { PATIENCE } else { NETWORK_PATIENCE };
-            let due = ask.age >= if patient { patience } else { 1 };
+            let due = ask.age >= if patient && !hasty { patience } else { 1 };
             if due {
                 link.summon(peer);
+            }
+            if due && patient {
+                ask.hasty = ask.hasty.checked_sub(1).unwrap_or(HASTY);
             }
             summoned |= due;
             due
@@ -96,7 +113,7 @@ impl Asks {
         self.open.retain(|&peer| {
             let ask = &mut self.by_peer[peer as usize];
             if is_over(peer, ask) {
-                *ask = Ask::default();
+                *ask = Ask { hasty: ask.hasty, ..Ask::default() };
             }
             ask.need != Need::None
         });

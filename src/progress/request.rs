@@ -66,6 +66,16 @@ impl Requests {
         id
     }
 
+    /// A request with one piece of work, and its generation, if one with a number below `limit` is vacant.
+    #[inline(always)]
+    pub fn try_start(&mut self, label: i32, limit: u32) -> Option<(RequestId, u32)> {
+        let number = *self.vacant.last().filter(|&&number| number < limit)?;
+        let slot = self.slots.get_mut(number as usize)?;
+        self.vacant.pop();
+        (slot.fate, slot.label, slot.pending) = (Fate::Awaited, label, 1);
+        Some((RequestId(number), slot.generation))
+    }
+
     #[cold]
     fn grow(&mut self) -> u32 {
         self.slots.push(Slot::default());

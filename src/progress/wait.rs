@@ -13,6 +13,8 @@ use crate::os::{self, sync};
 
 /// The polls between two looks at the clock, while spinning.
 const POLLS_PER_CHECK: u32 = 64;
+/// A poll of a network is a system call, so that fewer fill the time.
+const NETWORK_POLLS: u32 = 16;
 const CHASE_EVERY: Duration = Duration::from_micros(7);
 /// Where ranks outnumber CPUs, a peer that is not in a wait is most likely waiting for a CPU.
 const CHASE_EVERY_CROWDED: Duration = Duration::from_micros(700);
@@ -20,7 +22,7 @@ const CHASE_EVERY_CROWDED: Duration = Duration::from_micros(700);
 const SLEEP_AFTER: (Duration, u32) = (Duration::from_millis(1), 32);
 /// While something has to be watched, sleeps start at the first length and double up to the second.
 const NAPS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(4));
-/// The most packets or chunks that one test handles.
+/// The most polls of one test.
 const TEST_STEPS: u32 = 256;
 /// Tests that follow each other this closely are a loop that waits.
 const TIGHT_GAP: Duration = Duration::from_micros(2);
@@ -61,7 +63,7 @@ impl Waiting {
 pub trait Host: Sized {
     fn engine(&mut self) -> &mut Engine;
 
-    /// Handles one packet and gives all other work a turn. Tells whether anything moved.
+    /// Handles a packet, or a few of a burst, and gives all other work a turn. Tells whether anything moved.
     fn poll(&mut self) -> bool;
 
     /// What the protocols' own unfinished work needs.
@@ -128,7 +130,8 @@ fn wait<H: Host>(host: &mut H, watching: bool, mut done: impl FnMut(&mut H) -> b
         return Ok(());
     }
     let spins = host.engine().begin_wait();
-    let mut pace = Pace { watching, ..Pace::default() };
+    let polls = if host.engine().asks.is_hasty() { POLLS_PER_CHECK } else { 0 };
+    let mut pace = Pace { watching, polls, ..Pace::default() };
     let result = loop {
         if host.poll() {
             (pace.empty, pace.moved_since_check) = (0, true);
@@ -177,14 +180,14 @@ impl Pace {
             (self.idle_since, self.yields, self.sleeps) = (now, 0, 0);
             engine.wake_sleepers();
         }
-        if stirred {
+        // What has stirred before the first check is this rank's own sending.
+        if stirred && self.began.is_some() {
             self.empty = 0;
         } else if engine.chase_patiently(now) {
             // The kernel is likely to have put the peer's helper on this very CPU.
             self.empty = self.empty.max(engine.waiting.spins.saturating_add(1));
         }
-        // A poll of a network is a system call, so that fewer fill the time.
-        self.polls = if engine.links.network.is_some() { POLLS_PER_CHECK * 3 / 4 } else { 0 };
+        self.polls = if engine.links.network.is_some() { POLLS_PER_CHECK - NETWORK_POLLS } else { 0 };
         self.moved_since_check = false;
         let (began, settings) = (*self.began.get_or_insert(now), engine.settings);
         let idle = self.empty > engine.waiting.spins;

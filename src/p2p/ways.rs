@@ -1,0 +1,101 @@
+//! The choice between two ways to move a long message while both ranks wait: whichever has been faster.
+
+use std::time::Duration;
+
+use crate::os::Race;
+
+/// The least that is worth halving.
+pub const WORTH_HALVING: usize = 64 << 10;
+/// A way keeps its turn for so many transfers. The first ones find the data where the other way has left it.
+const TURN: u32 = 3;
+/// A spell of transfers that overlap is timed as one, but ends after so many.
+const LONGEST_SPELL: u32 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way {
+    /// Each rank copies half, directly.
+    Halves,
+    Ring,
+}
+
+/// What is known of one range of lengths.
+#[derive(Clone, Copy, Default)]
+struct Class {
+    race: Race,
+    /// The way whose turn it is, for how many more transfers, and the bytes and time of its fastest spell.
+    way: usize,
+    left: u32,
+    best: Option<(usize, Duration)>,
+}
+
+#[derive(Default)]
+pub struct Ways {
+    /// By the logarithm of the length, from that of [`WORTH_HALVING`].
+    classes: [Class; 8],
+    active: u32,
+    /// The present spell: the class of its first transfer, its start, and the transfers and bytes that are done.
+    class: usize,
+    since: Duration,
+    done: (u32, usize),
+}
+
+impl Ways {
+    /// Call [`Self::end`] when the transfer is over.
+    pub fn begin(&mut self, len: usize, now: Duration) -> Way {
+        if self.active == 0 {
+            self.begin_spell(len, now);
+        }
+        self.active += 1;
+        [Way::Halves, Way::Ring][self.classes[self.class].way]
+    }
+
+    fn begin_spell(&mut self, len: usize, now: Duration) {
+        self.class = ((len / WORTH_HALVING).ilog2() as usize).min(self.classes.len() - 1);
+        (self.since, self.done) = (now, (0, 0));
+        let class = &mut self.classes[self.class];
+        if class.left == 0 {
+            (class.way, class.left) = (class.race.pick(), TURN);
+        }
+    }
+
+    pub fn end(&mut self, len: usize, now: Duration) {
+        (self.active, self.done) = (self.active - 1, (self.done.0 + 1, self.done.1 + len));
+        if self.active > 0 && self.done.0 < LONGEST_SPELL {
+            return;
+        }
+        let (class, spell) = (&mut self.classes[self.class], (self.done.1, now - self.since));
+        let cost = |(bytes, time): (usize, Duration)| time.as_secs_f32() / bytes as f32;
+        class.best = class.best.filter(|&best| cost(best) < cost(spell)).or(Some(spell));
+        class.left = class.left.saturating_sub(self.done.0);
+        if let Some((bytes, time)) = class.best.take_if(|_| class.left == 0) {
+            class.race.record(class.way, bytes, time);
+        }
+        if self.active > 0 {
+            self.begin_spell(len, now);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_faster_way_wins_however_many_transfers_overlap() {
+        for (together, faster) in [1, 64].into_iter().flat_map(|count| [(count, Way::Halves), (count, Way::Ring)]) {
+            let (mut ways, mut now, mut last) = (Ways::default(), Duration::ZERO, None);
+            let spells = [(); 600].map(|()| {
+                let picks: Vec<_> = (0..together).map(|_| ways.begin(1 << 20, now)).collect();
+                assert!(picks.iter().all(|&way| way == picks[0]));
+                // A change of way makes the next transfer slow.
+                now += Duration::from_micros(if last.replace(picks[0]) == Some(picks[0]) { 0 } else { 300 });
+                for _ in 0..together {
+                    now += Duration::from_micros(if picks[0] == faster { 50 } else { 100 });
+                    ways.end(1 << 20, now);
+                }
+                picks[0]
+            });
+            assert!(spells.iter().filter(|&&way| way != faster).count() < 20, "{together} at once, {faster:?}");
+        }
+    }
+}
