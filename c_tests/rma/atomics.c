@@ -46,19 +46,40 @@ static void contention(void) {
     for (int at = 0; at < 6 && rank == 0; at++) CHECK_EQ(own(at), ROUNDS * size * ((int[]){3, 1, 2, 1, 1, 0})[at]);
 }
 
-// After a flush, the origin's own loads from a shared window see what a fetching operation wrote.
+// The target comes and goes, so that some updates are done by their origins and others by the target.
+static void coming_and_going(void) {
+    enum { TURNS = 150, BATCH = 6 };
+    long seen[BATCH], last = -1;
+    MPI_Win_lock_all(0, win);
+    for (int turn = 0; turn < TURNS; turn++) {
+        for (int at = 0; at < BATCH; at++) MPI_Fetch_and_op(ones, &seen[at], MPI_LONG, AT(0, 0), MPI_SUM, win);
+        MPI_Win_flush(0, win);
+        for (int at = 0; at < BATCH; last = seen[at++]) CHECK(seen[at] > last);
+        if (rank == 0 && turn % 16 == 0) usleep(100);
+    }
+    MPI_Win_unlock_all(win);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0) CHECK_EQ(own(0), TURNS * BATCH * size);
+}
+
+// After a flush, the origin's own loads from a shared window see what a fetching operation wrote. Adding long doubles
+// takes much longer than a reply does.
 static void load_after_flush(void) {
+    enum { COUNT = 1000 };
+    static long double adds[COUNT], olds[COUNT];
     if (kind != SHARED) return;
     MPI_Aint bytes;
     int unit;
-    volatile long *theirs;
+    volatile long double *theirs;
+    for (int at = 0; at < COUNT; at++) adds[at] = 1;
     MPI_Win_shared_query(win, 1, &bytes, &unit, &theirs);
     MPI_Win_lock_all(0, win);
-    for (long round = 1; round <= 200 && rank == 0; round++) {
-        MPI_Get_accumulate(ones, WORDS, MPI_LONG, found, WORDS, MPI_LONG, AT(1, 0), WORDS, MPI_LONG, MPI_SUM, win);
+    for (int round = 1; round <= 200 && rank == 0; round++) {
+        MPI_Datatype type = MPI_LONG_DOUBLE;
+        MPI_Get_accumulate(adds, COUNT, type, olds, COUNT, type, AT(1, 0), COUNT, type, MPI_SUM, win);
         MPI_Win_flush(1, win);
         MPI_Win_sync(win);
-        CHECK_EQ(theirs[WORDS - 1], round);
+        CHECK_EQ(theirs[COUNT - 1], round);
     }
     MPI_Win_unlock_all(win);
     MPI_Barrier(MPI_COMM_WORLD);
@@ -69,6 +90,7 @@ int main(void) {
     for (int at = 0; at < WORDS; at++) ones[at] = 1;
     on_every_window(order);
     on_every_window(contention);
+    on_every_window(coming_and_going);
     on_every_window(load_after_flush);
     return finish();
 }

@@ -3,6 +3,6 @@
 . "$SUITE/check.sh"
 
 for origins in 1 8; do
-    exits 0 mpiexec -n $((origins + 1)) -x MPIR_CVAR_PROGRESS_REPORT=1 "$PROGRAM"
+    exits 0 mpiexec -n $((origins + 1)) -x MPIR_CVAR_RMA_FORCE_MESSAGES=1 -x MPIR_CVAR_PROGRESS_REPORT=1 "$PROGRAM"
     has err "one-sided requests +${origins}00 " "one-sided replies +${origins}00 "
 done

@@ -88,39 +88,36 @@ pub fn MPI_Request_get_status(cx: &mut Cx, request: MPI_Request, flag: Out<Flag>
     if done { conclude_handle(cx, request, status, true).1 } else { Ok(()) }
 }
 
-#[inline(always)]
+/// A test must end all requests or none.
 fn all(
     cx: &mut Cx,
     manner: Manner,
     count: Int,
     requests: List<MPI_Request>,
-    flag: Option<Out<Flag>>,
+    flag: Out<Flag>,
     statuses: Statuses,
 ) -> Result<()> {
     let requests = requests.items(count.count()?)?;
     let (statuses, mut next, mut failures) = (statuses.items(requests.len)?, 0, Failures::default());
-    let done = manner.until(
-        cx,
-        #[inline(always)]
-        |cx| {
-            while next < requests.len {
-                if state(cx, requests.arg(next))? == State::Pending {
-                    return Ok(None);
-                }
-                // A wait ends each request while the next is on its way. A test must end all or none.
-                if manner == Manner::Wait {
-                    failures.note(next, conclude(cx, requests.place(next), statuses(next), false));
-                }
-                next += 1;
-            }
-            Ok(Some(()))
-        },
-    )?;
-    flag.inspect(|flag| flag.set(done.is_some().into()));
-    for index in (0..requests.len).filter(|_| manner != Manner::Wait && done.is_some()) {
+    let done = manner.until(cx, |cx| {
+        while next < requests.len && state(cx, requests.arg(next))? != State::Pending {
+            next += 1;
+        }
+        Ok((next == requests.len).then_some(()))
+    })?;
+    flag.set(done.is_some().into());
+    for index in (0..requests.len).filter(|_| done.is_some()) {
         failures.note(index, conclude(cx, requests.place(index), statuses(index), manner == Manner::Look));
     }
     failures.report(cx, requests.len, statuses)
+}
+
+#[inline(never)]
+fn await_one(cx: &mut Cx, request: MPI_Request) -> Result<()> {
+    match ordinary(cx, request.value) {
+        Some(id) => cx.wait(|cx| cx.engine().requests.is_done(id)),
+        None => one(cx, Manner::Wait, request).map(drop),
+    }
 }
 
 pub fn MPI_Waitall(
@@ -133,7 +130,16 @@ pub fn MPI_Waitall(
     if cx.engine().links.network_is_busy() {
         cx.test(|_| false);
     }
-    all(cx, Manner::Wait, count, array_of_requests, None, array_of_statuses)
+    let requests = array_of_requests.items(count.count()?)?;
+    let (statuses, mut failures) = (array_of_statuses.items(requests.len)?, Failures::default());
+    // Each request is ended while the next is on its way.
+    for index in 0..requests.len {
+        if state(cx, requests.arg(index))? == State::Pending {
+            await_one(cx, requests.arg(index))?;
+        }
+        failures.note(index, conclude(cx, requests.place(index), statuses(index), false));
+    }
+    failures.report(cx, requests.len, statuses)
 }
 
 pub fn MPI_Testall(
@@ -143,7 +149,7 @@ pub fn MPI_Testall(
     flag: Out<Flag>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    all(cx, Manner::Test, count, array_of_requests, Some(flag), array_of_statuses)
+    all(cx, Manner::Test, count, array_of_requests, flag, array_of_statuses)
 }
 
 pub fn MPI_Request_get_status_all(
@@ -153,7 +159,7 @@ pub fn MPI_Request_get_status_all(
     flag: Out<Flag>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    all(cx, Manner::Look, count, array_of_requests, Some(flag), array_of_statuses)
+    all(cx, Manner::Look, count, array_of_requests, flag, array_of_statuses)
 }
 
 /// The first request that is done, or the inner `None` if none is active.

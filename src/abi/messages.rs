@@ -1,7 +1,7 @@
 //! Point-to-point: sends and receives.
 
 use super::buffered;
-use super::frame::objects::{CommEntry, plain};
+use super::frame::objects::plain;
 use super::prelude::*;
 use super::requests::{self, Start};
 use crate::model::Buffer;
@@ -113,31 +113,36 @@ impl Receive {
     }
 }
 
+/// Where a send goes, if its arguments are valid and name a rank.
+#[inline(always)]
+pub fn plain_address(cx: &mut Cx, dest: Int, tag: Int, comm: MPI_Comm) -> Option<Address> {
+    let comm = &cx.objects().comms.find(comm.value)?.comm;
+    ((dest.value as usize) < comm.peers().len() && tag.value >= 0).then_some(())?;
+    Some(Address::new(comm, dest.value as usize, tag.value))
+}
+
+/// The same for a receive.
+#[inline(always)]
+pub fn plain_pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Option<Envelope> {
+    let comm = &cx.objects().comms.find(comm.value)?.comm;
+    let source = match source.value {
+        MPI_ANY_SOURCE => ANY,
+        rank => Some(rank).filter(|&rank| (rank as usize) < comm.peers().len())?,
+    };
+    (tag.value >= MPI_ANY_TAG).then_some(Envelope { context: comm.context(), source, tag: tag.value })
+}
+
 /// The short path of a send: a small plain message, for which there is room. False if nothing was sent.
 #[inline(always)]
 fn send_plain(cx: &mut Cx, bytes: Option<Region>, dest: Int, tag: Int, comm: MPI_Comm, blocking: bool) -> bool {
-    let (Some(bytes), Some(CommEntry { comm, .. })) = (bytes, cx.objects().comms.find(comm.value)) else {
-        return false;
-    };
-    if dest.value as usize >= comm.peers().len() || tag.value < 0 {
-        return false;
-    }
-    let address = Address::new(comm, dest.value as usize, tag.value);
+    let (Some(bytes), Some(address)) = (bytes, plain_address(cx, dest, tag, comm)) else { return false };
     cx.p2p().try_send(address, &bytes.into(), Mode { blocking, ..STANDARD })
 }
 
 /// The short path of a receive.
 #[inline(always)]
 fn receive_plain(cx: &mut Cx, memory: Option<Region>, source: Int, tag: Int, comm: MPI_Comm) -> Option<RequestId> {
-    let (memory, found) = (memory?, &cx.objects().comms.find(comm.value)?.comm);
-    let source = if source.value == MPI_ANY_SOURCE {
-        ANY
-    } else {
-        Some(source.value).filter(|&rank| (rank as usize) < found.peers().len())?
-    };
-    let pattern =
-        Some(Envelope { context: found.context(), source, tag: tag.value }).filter(|_| tag.value >= MPI_ANY_TAG)?;
-    let p2p = cx.p2p();
+    let (memory, pattern, p2p) = (memory?, plain_pattern(cx, source, tag, comm)?, cx.p2p());
     let request = p2p.engine.requests.create(comm.value);
     p2p.receive_into(pattern, memory, request);
     Some(request)

@@ -27,6 +27,7 @@ mod packing;
 mod probes;
 mod removed;
 mod requests;
+mod shortcuts;
 mod statuses;
 mod topologies;
 mod type_queries;
@@ -55,6 +56,7 @@ mod exports {
     use super::frame::args::{Form, Width, Wrap};
     use super::frame::entry::{Blame, enter, enter_if_failed, refuse};
     use super::frame::raw::*;
+    use crate::runtime::Cx;
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

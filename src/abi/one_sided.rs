@@ -1,11 +1,11 @@
 //! One-sided operations.
 
-use super::frame::objects::{plain, plain_operation};
+use super::frame::objects::{WindowEntry, plain, plain_operation};
 use super::prelude::*;
 use super::{requests, windows};
 use crate::model::{Basic, Buffer, Builtin, Category, Datatype, Op};
 use crate::os::Region;
-use crate::rma::{Action, Host as _, Location, WindowId};
+use crate::rma::{Action, Host as _, Location, Plain, WindowId};
 
 /// The target's arguments, checked.
 struct Target {
@@ -108,22 +108,37 @@ impl Target {
     }
 }
 
-/// The short path, for an action on `len` plain bytes. False if nothing was done.
+/// The short path. False if nothing was done.
 #[inline(always)]
-fn try_plain(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, len: usize, action: Action) -> bool {
-    let Some(id) = cx.objects().windows.find(win.value).map(|entry| entry.id) else { return false };
+fn try_plain(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, plain: Option<Plain>) -> bool {
+    let (Some(plain), Some(&mut WindowEntry { id, .. })) = (plain, cx.objects().windows.find(win.value)) else {
+        return false;
+    };
     let (rma, engine) = cx.rma();
-    rma.try_plain(engine, id, rank.value as usize, displacement.value as usize, len, action)
+    rma.try_plain(engine, id, (win.value, rank.value), displacement.value as usize, plain).is_some()
 }
 
 /// The origin's memory, if it is plain and the target's arguments are the same.
 #[inline(always)]
-fn alike(memory: Pointer, counts: [Count; 2], datatypes: [MPI_Datatype; 2]) -> Option<Region> {
-    if counts[0].value == counts[1].value && datatypes[0].value == datatypes[1].value {
-        plain(memory, counts[0], datatypes[0])
-    } else {
-        None
-    }
+pub fn alike(memory: Pointer, counts: [Count; 2], datatypes: [MPI_Datatype; 2]) -> Option<Region> {
+    let same = counts[0].value == counts[1].value && datatypes[0].value == datatypes[1].value;
+    plain(memory, same.then_some(counts[0])?, datatypes[0])
+}
+
+#[inline(always)]
+pub fn plain_accumulate(data: Option<Region>, datatype: MPI_Datatype, op: MPI_Op) -> Option<Plain> {
+    let (op, basic) = plain_operation(op, datatype).filter(|(op, _)| *op != Builtin::NoOp)?;
+    Some(Plain::Accumulate { data: data?, op, basic, result: Region::EMPTY })
+}
+
+#[inline(always)]
+pub fn plain_fetch(data: Source, result: Sink, datatype: MPI_Datatype, op: MPI_Op) -> Option<Plain> {
+    let (op, basic) = plain_operation(op, datatype)?;
+    Some(Plain::Accumulate { data: plain(data, ONE, datatype)?, op, basic, result: plain(result, ONE, datatype)? })
+}
+
+pub fn is_comparable(basic: Basic) -> bool {
+    matches!(basic.category(), Category::CInteger | Category::FortranInteger | Category::Logical | Category::Byte)
 }
 
 #[inline(always)]
@@ -138,9 +153,8 @@ pub fn MPI_Put(
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Result<()> {
-    if let Some(bytes) = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype])
-        && try_plain(cx, win, target_rank, target_disp, bytes.len(), Action::Put(&bytes.into()))
-    {
+    let bytes = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]);
+    if try_plain(cx, win, target_rank, target_disp, bytes.map(Plain::Put)) {
         return Ok(());
     }
     Target::check(cx, target_rank, target_disp, target_count, target_datatype, win)?.put(
@@ -164,9 +178,8 @@ pub fn MPI_Get(
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Result<()> {
-    if let Some(bytes) = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype])
-        && try_plain(cx, win, target_rank, target_disp, bytes.len(), Action::Get(&bytes.into()))
-    {
+    let bytes = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]);
+    if try_plain(cx, win, target_rank, target_disp, bytes.map(Plain::Get)) {
         return Ok(());
     }
     Target::check(cx, target_rank, target_disp, target_count, target_datatype, win)?.get(
@@ -191,17 +204,8 @@ pub fn MPI_Accumulate(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Result<()> {
-    if let Some(bytes) = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype])
-        && let Some((op, basic)) = plain_operation(op, target_datatype).filter(|(op, _)| *op != Builtin::NoOp)
-        && try_plain(
-            cx,
-            win,
-            target_rank,
-            target_disp,
-            bytes.len(),
-            Action::Accumulate { data: &bytes.into(), op, basic, result: None },
-        )
-    {
+    let bytes = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]);
+    if try_plain(cx, win, target_rank, target_disp, plain_accumulate(bytes, target_datatype, op)) {
         return Ok(());
     }
     Target::check(cx, target_rank, target_disp, target_count, target_datatype, win)?.accumulate(
@@ -318,7 +322,7 @@ pub fn MPI_Rget_accumulate(
     target.accumulate(cx, (origin_addr, origin_count, origin_datatype), op, Some(&result), Some(request))
 }
 
-const ONE: Count = Count { value: 1, name: &"count" };
+pub const ONE: Count = Count { value: 1, name: &"count" };
 
 #[inline(always)]
 pub fn MPI_Fetch_and_op(
@@ -331,17 +335,7 @@ pub fn MPI_Fetch_and_op(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Result<()> {
-    if let Some((bytes, result)) = plain(origin_addr, ONE, datatype).zip(plain(result_addr, ONE, datatype))
-        && let Some((op, basic)) = plain_operation(op, datatype)
-        && try_plain(
-            cx,
-            win,
-            target_rank,
-            target_disp,
-            bytes.len(),
-            Action::Accumulate { data: &bytes.into(), op, basic, result: Some(&result.into()) },
-        )
-    {
+    if try_plain(cx, win, target_rank, target_disp, plain_fetch(origin_addr, result_addr, datatype, op)) {
         return Ok(());
     }
     let target = Target::check(cx, target_rank, target_disp, ONE, datatype, win)?;
@@ -361,10 +355,8 @@ pub fn MPI_Compare_and_swap(
     target_disp: Aint,
     win: MPI_Win,
 ) -> Result<()> {
-    use Category::*;
     let target = Target::check(cx, target_rank, target_disp, ONE, datatype, win)?;
-    let comparable =
-        matches!(target.datatype.predefined().map(Basic::category), Some(CInteger | FortranInteger | Logical | Byte));
+    let comparable = target.datatype.predefined().is_some_and(is_comparable);
     ensure!(comparable, Type, "datatype must be a predefined integer, logical or byte");
     let len = if target.rank.is_some() { target.len } else { 0 };
     target.operate(

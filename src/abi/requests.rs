@@ -14,7 +14,9 @@ use crate::error::Error;
 use crate::p2p::Mode;
 use crate::progress::{Outcome, RequestId};
 
-const ORDINARY: Species = Species { number: 11, noun: "request", class: Class::Request };
+/// Handles can name the requests below this number.
+pub const LIMIT: u32 = MAX_OBJECTS as u32;
+pub const ORDINARY: Species = Species { number: 11, noun: "request", class: Class::Request };
 /// The one handle of all operations that were complete when they started.
 pub const COMPLETE: i32 = 0x6c00_0001;
 
@@ -56,7 +58,7 @@ pub enum State {
 
 #[inline(always)]
 pub fn handle(cx: &mut Cx, request: RequestId) -> Result<i32> {
-    match cx.engine().requests.generation(request).filter(|_| (request.0 as usize) < MAX_OBJECTS) {
+    match cx.engine().requests.generation(request).filter(|_| request.0 < LIMIT) {
         Some(generation) => Ok(ORDINARY.handle(request.0, generation)),
         None => Err(ORDINARY.exhausted()),
     }

@@ -254,13 +254,19 @@ pub fn MPI_Win_test(cx: &mut Cx, win: MPI_Win, flag: Out<Flag>) -> Result<()> {
     flag.give(find(cx, win).and_then(|id| sync::wait(cx, id, false))?.into())
 }
 
+#[inline(always)]
+pub fn lock_kind(lock_type: Int) -> Option<LockKind> {
+    match lock_type.value {
+        MPI_LOCK_SHARED => Some(LockKind::Shared),
+        MPI_LOCK_EXCLUSIVE => Some(LockKind::Exclusive),
+        _ => None,
+    }
+}
+
 pub fn MPI_Win_lock(cx: &mut Cx, lock_type: Int, rank: Int, assert: Int, win: MPI_Win) -> Result<()> {
     let ((id, rank), unchecked) = (find_target(cx, win, rank)?, asserts(assert, MPI_MODE_NOCHECK, 0)?);
-    let lock = match lock_type.value {
-        MPI_LOCK_SHARED => LockKind::Shared,
-        MPI_LOCK_EXCLUSIVE => LockKind::Exclusive,
-        _ => return Err(lock_type.invalid(Class::Locktype, "MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE")),
-    };
+    let lock = lock_kind(lock_type);
+    let lock = lock.ok_or_else(|| lock_type.invalid(Class::Locktype, "MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE"))?;
     rank.map_or(Ok(()), |rank| sync::lock(cx, id, rank, (!unchecked).then_some(lock)))
 }
 

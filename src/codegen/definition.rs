@@ -93,6 +93,8 @@ pub struct Function {
     /// `None` for an error code.
     pub returns: Option<String>,
     pub supported: bool,
+    /// Whether `abi/shortcuts.rs` has a function of the same name and parameters, to try first.
+    pub has_shortcut: bool,
 }
 
 fn text(tokens: &impl ToTokens) -> String {
@@ -107,7 +109,7 @@ pub fn functions() -> Vec<Function> {
     let mut files: Vec<_> = std::fs::read_dir("src/abi").expect("the sources").flatten().map(|it| it.path()).collect();
     files.retain(|path| path.extension().is_some_and(|extension| extension == "rs"));
     files.sort();
-    let mut functions = Vec::new();
+    let (mut functions, shortcuts) = (Vec::new(), read("src/abi/shortcuts.rs"));
     for path in files {
         let (module, source) = (path.file_stem().expect("a file").to_string_lossy().into_owned(), read(&path));
         let chapter =
@@ -133,6 +135,7 @@ pub fn functions() -> Vec<Function> {
             let ReturnType::Type(_, returns) = &definition.sig.output else { panic!("{name} returns nothing") };
             let function = Function {
                 path: format!("{module}::{name}"),
+                has_shortcut: shortcuts.contains(&format!(" fn {name}(")),
                 name,
                 chapter: chapter.into(),
                 library,

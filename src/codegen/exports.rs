@@ -72,8 +72,16 @@ fn definition(function: &Function) -> String {
     };
     let private = name.to_lowercase();
     let forward = format!("unsafe {{ {private}({}) }}", names.join(", "));
-    format!("#[inline(never)]\nunsafe extern \"C\" fn {private}{signature} {{ {body} }}\n")
-        + &export(name, function.is_public(), &signature, &forward)
+    let general = format!("#[inline(never)]\nunsafe extern \"C\" fn {private}{signature} {{ {body} }}\n");
+    if !function.has_shortcut {
+        return general + &export(name, function.is_public(), &signature, &forward);
+    }
+    let arguments: Vec<_> = names.iter().map(|name| format!("unsafe {{ Wrap::try_wrap({name}, &\"\") }}?")).collect();
+    let shortcut = format!("super::shortcuts::{}(cx, {})", name.trim_end_matches("_c"), arguments.join(", "));
+    let body = format!("if Cx::slip_through(#[inline(always)] |cx| {shortcut}) {{ 0 }} else {{ {forward} }}");
+    // Side by side, they need few pages when the caches are cold.
+    let section = "#[unsafe(link_section = \".text.shortcuts\")]\npub unsafe";
+    general + &export(name, true, &signature, &body).replace("pub unsafe", section)
 }
 
 /// The name, signature and body of each conversion of a handle.

@@ -2,15 +2,13 @@
 
 use std::rc::Rc;
 
+use super::direct::{HELD_BYTES, Name};
 use super::{Flavor, Host, Rma, Window, WindowId, kind, sync};
 use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel, KernelCache};
 use crate::os::{Region, Scratch};
 use crate::progress::{Engine, RequestId};
 use crate::transport::{Header, MIN_PAYLOAD};
-
-/// How much of an accumulate is applied under one hold of the target's lock.
-const HELD_BYTES: usize = 32 << 10;
 
 /// The target's side of an operation.
 pub struct Location<'a> {
@@ -30,63 +28,66 @@ pub enum Action<'a> {
     Swap { compare: Region, data: Region, result: Region },
 }
 
+/// An operation on contiguous buffers of one length, which the target's data has too. A result may be empty.
+#[derive(Clone, Copy)]
+pub enum Plain {
+    Put(Region),
+    Get(Region),
+    Accumulate { data: Region, op: Builtin, basic: Basic, result: Region },
+}
+
 impl Rma {
-    /// The short path, for an action on contiguous buffers of `len` bytes each. False if nothing was done.
+    /// The short path. `None` if nothing was done.
     #[inline(always)]
     pub fn try_plain(
         &mut self,
         engine: &mut Engine,
         id: WindowId,
-        rank: usize,
+        name: Name,
         displacement: usize,
-        len: usize,
-        action: Action,
-    ) -> bool {
-        let window = &mut *self.windows[id.0 as usize];
-        let Some(target) = window.targets.get(rank) else { return false };
-        let Some(offset) = displacement.checked_mul(target.unit) else { return false };
-        if len == 0 || offset > isize::MAX as usize || !window.epochs.is_open(rank) {
-            return false;
+        plain: Plain,
+    ) -> Option<()> {
+        let (window, rank) = (&mut *self.windows[id.0 as usize], name.1 as usize);
+        let (Plain::Put(bytes) | Plain::Get(bytes) | Plain::Accumulate { data: bytes, .. }) = plain;
+        if let Plain::Accumulate { op, basic, .. } = plain {
+            self.kernels.get(op, basic).ok()?;
         }
-        let (inside, mapped) = (offset + len <= target.size, target.mapped);
         if window.is_direct() {
-            let short = len <= HELD_BYTES || matches!(action, Action::Put(_) | Action::Get(_));
-            let (Some(memory), true) = (mapped, inside && short) else { return false };
-            window.unfenced = true;
-            return window.apply(rank, &memory.part(offset, len).into(), action, &mut self.kernels).is_ok();
+            self.direct.learn(window, name)?;
+            return self.try_known(name, displacement, plain);
         }
-        if len > MIN_PAYLOAD
-            || !(inside || window.flavor == Flavor::Dynamic)
-            || rank == window.comm.rank()
-            || window.must_prepare(rank, len)
-        {
-            return false;
+        let target = window.targets.get(rank).filter(|_| rank != window.comm.rank() && window.epochs.is_open(rank))?;
+        let offset = displacement.checked_mul(target.unit).filter(|&offset| offset <= isize::MAX as usize)?;
+        let inside = offset + bytes.len() <= target.size || window.flavor == Flavor::Dynamic;
+        let fits = inside && (1..=MIN_PAYLOAD).contains(&bytes.len());
+        if !fits || window.must_prepare(rank, bytes.len()) || window.should_reach(engine, rank, bytes.len()) {
+            return None;
         }
-        let header = Header { c: offset as u64, ..Header::default() };
-        match action {
-            Action::Put(data) => {
-                window.send(engine, rank, Header { kind: kind::PUT, ..header }, data, Buffer::EMPTY, None)
+        let (kind, a, result) = match plain {
+            Plain::Put(_) => (kind::PUT, 0, Region::EMPTY),
+            Plain::Get(_) => return None,
+            Plain::Accumulate { op, basic, result, .. } => {
+                let kind = if result.is_empty() { kind::ACCUMULATE } else { kind::FETCH };
+                (kind, u16::from_le_bytes([op as u8, basic as u8]), result)
             }
-            Action::Accumulate { data, op, basic, result } if self.kernels.get(op, basic).is_ok() => {
-                let (kind, a) = (
-                    if result.is_some() { kind::FETCH } else { kind::ACCUMULATE },
-                    u16::from_le_bytes([op as u8, basic as u8]),
-                );
-                window.send(
-                    engine,
-                    rank,
-                    Header { kind, a, ..header },
-                    data,
-                    match result {
-                        Some(result) => result.clone(),
-                        None => Buffer::EMPTY,
-                    },
-                    None,
-                );
+        };
+        let header = Header { kind, a, c: offset as u64, ..Header::default() };
+        window.send(engine, rank, header, &bytes.into(), result.into(), None);
+        Some(())
+    }
+
+    /// The shortest: the target is mapped here and has been used in this epoch, and the kernel was the last one used.
+    #[inline(always)]
+    pub fn try_known(&mut self, name: Name, displacement: usize, plain: Plain) -> Option<()> {
+        match plain {
+            Plain::Put(data) => self.direct.find(name, displacement, data.len())?.put(data),
+            Plain::Get(result) => self.direct.find(name, displacement, result.len())?.get(result),
+            Plain::Accumulate { data, op, basic, result } => {
+                let kernel = self.kernels.known(op, basic)?;
+                self.direct.find(name, displacement, data.len())?.accumulate(data, kernel, result)?;
             }
-            _ => return false,
         }
-        true
+        Some(())
     }
 }
 
@@ -110,7 +111,7 @@ impl Location<'_> {
             window.targets[rank].mapped.expect("all is mapped").start().wrapping_offset(window.offset(rank, self)?);
         // SAFETY: `offset` has checked that the data lies in the target's part, which is mapped while the window lives.
         let memory = unsafe { Buffer::new(base, self.count, self.datatype) };
-        window.unfenced = true;
+        rma.direct.unfenced = true;
         window.apply(rank, &memory, action, &mut rma.kernels)
     }
 
@@ -132,7 +133,17 @@ impl Location<'_> {
         if let Action::Accumulate { op, basic, .. } = action {
             rma.kernels.get(op, basic)?;
         }
-        window.request(engine, rank, offset, self, action, request);
+        let start = offset.wrapping_add(self.datatype.true_lb()) as u64;
+        let done = match self.datatype.is_contiguous(self.count) {
+            true if window.should_reach(engine, rank, len) => {
+                window.reach(engine, &mut rma.kernels, rank, (start, len), action)
+            }
+            true if request.is_none() => window.access_remotely(engine, rank, start, action),
+            _ => None,
+        };
+        if done.is_none() {
+            window.request(engine, rank, offset, self, action, request);
+        }
         Ok(())
     }
 }
@@ -177,7 +188,7 @@ impl Window {
             let region = || unsafe { Region::new(std::ptr::with_exposed_provenance_mut(offset), len) };
             return self.is_attached(offset, len).then(region);
         }
-        (offset <= own.len() && len <= own.len() - offset).then(|| own.part(offset, len))
+        own.get(offset, len)
     }
 
     /// `count` elements at `offset` of this rank's own part, if it has them.
@@ -197,54 +208,30 @@ impl Window {
         Some(unsafe { Buffer::new(base, count, datatype) })
     }
 
-    /// On the message path, the library's own lock makes it atomic: only the target itself gets here.
+    /// Without locks in shared memory, the library's own lock makes it atomic: only the target itself gets here.
     #[inline(always)]
-    fn atomically(&self, rank: usize, work: impl FnOnce()) {
+    pub(super) fn atomically(&self, rank: usize, work: impl FnOnce()) {
         match self.locks(rank) {
             Some(locks) => locks.atomically(work),
             None => work(),
         }
     }
 
-    #[inline(always)]
     fn apply(&self, rank: usize, memory: &Buffer, action: Action, kernels: &mut KernelCache) -> Result<()> {
         match action {
             Action::Put(data) => memory.copy_from(data),
             Action::Get(result) => result.copy_from(memory),
             Action::Accumulate { data, op, basic, result } => {
-                let kernel = kernels.get(op, basic)?;
-                match (
-                    memory.region(),
-                    data.region(),
-                    match result {
-                        Some(result) => result.region(),
-                        None => Some(Region::EMPTY),
-                    },
-                ) {
-                    (Some(memory), Some(data), Some(result)) if memory.len() <= HELD_BYTES => self.atomically(
-                        rank,
-                        #[inline(always)]
-                        || {
-                            result.copy_from(memory.part(0, result.len()));
-                            kernel.apply(data, memory);
-                        },
-                    ),
-                    _ => self.accumulate_in_pieces(rank, memory, data, kernel, result)?,
-                }
+                self.accumulate(rank, memory, data, kernels.get(op, basic)?, result)?;
             }
             Action::Swap { compare, data, result } => {
-                let memory = memory.region().expect("a predefined type");
-                self.atomically(rank, || {
-                    let old = swap(memory, compare, data);
-                    result.write(&old[..memory.len()]);
-                });
+                self.atomically(rank, || swap(memory.region().expect("a predefined type"), compare, data, result));
             }
         }
         Ok(())
     }
 
-    #[inline(never)]
-    fn accumulate_in_pieces(
+    fn accumulate(
         &self,
         rank: usize,
         memory: &Buffer,
@@ -270,9 +257,9 @@ impl Window {
     }
 }
 
-/// Stores `data` if `memory` equals `compare`, and returns what it held. All are one element, of at most 16 bytes.
-#[inline]
-pub(super) fn swap(memory: Region, compare: Region, data: Region) -> [u8; 16] {
+/// Stores `data` if `memory` equals `compare`, and what it held in `result`. All are one element, of at most 16 bytes.
+#[inline(always)]
+pub(super) fn swap(memory: Region, compare: Region, data: Region, result: Region) {
     let [old, expected] = [memory, compare].map(|region| {
         let mut bytes = [0; 16];
         region.read(&mut bytes[..memory.len()]);
@@ -281,5 +268,5 @@ pub(super) fn swap(memory: Region, compare: Region, data: Region) -> [u8; 16] {
     if old == expected {
         memory.copy_from(data);
     }
-    old
+    result.write(&old[..memory.len()]);
 }

@@ -71,15 +71,19 @@ impl Epochs {
         matches!(self.access, Epoch::LockAll | Epoch::Fenced) || self.targets[target] != Access::None
     }
 
+    #[inline(always)]
+    pub fn is_locked(&self, target: usize) -> bool {
+        self.access == Epoch::LockAll || self.targets[target] == Access::Locked
+    }
+
     /// Allows a flush of `target`, or of all.
     #[inline(always)]
     pub fn flush(&self, target: Option<usize>) -> Result<()> {
-        match (self.access, target) {
-            (Epoch::LockAll, _) | (Epoch::Locks(_), None) => Ok(()),
-            (Epoch::Locks(_), Some(rank)) if self.targets[rank] == Access::Locked => Ok(()),
-            (_, Some(rank)) => bail!(RmaSync, "rank {rank} is not locked"),
-            (_, None) => bail!(RmaSync, "no rank is locked"),
+        match target {
+            Some(rank) => ensure!(self.is_locked(rank), RmaSync, "rank {rank} is not locked"),
+            None => ensure!(matches!(self.access, Epoch::LockAll | Epoch::Locks(_)), RmaSync, "no rank is locked"),
         }
+        Ok(())
     }
 
     pub fn fence(&mut self, may_open: bool) -> Result<()> {
@@ -91,20 +95,36 @@ impl Epochs {
         Ok(())
     }
 
+    /// Whether [`Self::lock`] would succeed.
+    #[inline(always)]
+    pub fn may_lock(&self, target: usize) -> bool {
+        matches!(self.access, Epoch::None | Epoch::MaybeFenced | Epoch::Locks(_))
+            && self.targets[target] == Access::None
+    }
+
+    #[inline(always)]
     pub fn lock(&mut self, target: usize) -> Result<()> {
-        let held = if let Epoch::Locks(held) = self.access { held } else { self.ensure_closed().map(|()| 0)? };
-        ensure!(self.targets[target] == Access::None, RmaSync, "rank {target} is locked already");
+        if !self.may_lock(target) {
+            ensure!(self.targets[target] != Access::Locked, RmaSync, "rank {target} is locked already");
+            return self.ensure_closed();
+        }
+        let held = if let Epoch::Locks(held) = self.access { held } else { 0 };
         (self.access, self.targets[target]) = (Epoch::Locks(held + 1), Access::Locked);
         Ok(())
     }
 
+    #[inline(always)]
     pub fn unlock(&mut self, target: usize) -> Result<()> {
-        let (Epoch::Locks(held), Access::Locked) = (self.access, self.targets[target]) else {
-            bail!(RmaSync, "rank {target} was not locked by MPI_Win_lock");
-        };
+        ensure!(self.try_unlock(target).is_some(), RmaSync, "rank {target} was not locked by MPI_Win_lock");
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn try_unlock(&mut self, target: usize) -> Option<()> {
+        let (Epoch::Locks(held), Access::Locked) = (self.access, self.targets[target]) else { return None };
         (self.access, self.targets[target]) =
             (if held > 1 { Epoch::Locks(held - 1) } else { Epoch::None }, Access::None);
-        Ok(())
+        Some(())
     }
 
     pub fn lock_all(&mut self) -> Result<()> {

@@ -1,9 +1,10 @@
-//! The locks of a window: in shared memory, and at a target that is reached by messages. Both serve in order of arrival.
+//! The locks of a window: in shared memory, and at a target that grants them by message. Both serve in order of arrival.
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use super::reach::Attachments;
 use crate::os::Plain;
 use crate::os::sync::Padded;
 
@@ -20,13 +21,15 @@ impl LockKind {
     }
 }
 
-/// One target's locks on the direct path.
+/// One target's locks, in a window within one node.
+#[derive(Default)]
 #[repr(C)]
 pub struct SharedLocks {
     /// The requests that have been made, and those that have been released.
     tickets: Padded<[AtomicU64; 2]>,
     /// 1 while an origin applies an atomic operation.
     busy: Padded<AtomicU32>,
+    pub(super) attachments: Attachments,
 }
 
 // SAFETY: atomics.
@@ -37,6 +40,14 @@ impl SharedLocks {
     #[inline]
     pub fn request(&self, kind: LockKind) -> u64 {
         self.tickets.0[0].fetch_add(kind.step(), AcqRel)
+    }
+
+    /// Takes the lock if that needs no waiting.
+    #[inline(always)]
+    pub fn try_acquire(&self, kind: LockKind) -> bool {
+        let ticket = self.tickets.0[0].load(Relaxed);
+        self.is_granted(kind, ticket)
+            && self.tickets.0[0].compare_exchange(ticket, ticket.wrapping_add(kind.step()), AcqRel, Relaxed).is_ok()
     }
 
     /// A shared lock waits for the exclusive ones before it, and an exclusive one for all.
@@ -72,7 +83,7 @@ impl SharedLocks {
     }
 }
 
-/// A target's own record of its lock, on the message path.
+/// A target's own record of its lock, where that is not in shared memory.
 #[derive(Default)]
 pub struct LockQueue {
     holders: usize,
@@ -110,7 +121,7 @@ mod tests {
     #[test]
     fn both_locks_serve_in_order() {
         let (kinds, mut queue) = ([Shared, Shared, Exclusive, Shared, Exclusive], LockQueue::default());
-        let locks = SharedLocks { tickets: Padded::default(), busy: Padded::default() };
+        let locks = SharedLocks::default();
         let tickets = kinds.map(|kind| locks.request(kind));
         kinds.iter().enumerate().for_each(|(origin, &kind)| queue.request(origin, kind));
         for holders in [&[0, 1][..], &[2], &[3], &[4]] {

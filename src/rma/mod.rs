@@ -1,17 +1,19 @@
 //! One-sided communication. `docs/one-sided.md` describes the paths and what each guarantees.
 
 mod access;
+mod direct;
 mod epoch;
 mod locks;
 mod memory;
 mod origin;
+mod reach;
 pub mod sync;
 mod target;
 mod window;
 
 use slab::Slab;
 
-pub use access::{Action, Location};
+pub use access::{Action, Location, Plain};
 pub use locks::LockKind;
 pub use window::{Flavor, Memory, Window, create, free};
 
@@ -30,7 +32,7 @@ mod kind {
     pub const TYPE: u8 = 32;
     pub const PUT: u8 = 33;
     pub const ACCUMULATE: u8 = 34;
-    /// The payload is how many bytes to reply with. This kind and those after it get a reply.
+    /// The payload is how many bytes to reply with, and `a` is 1 to read them atomically. This kind and those after it get a reply.
     pub const GET: u8 = 35;
     pub const FETCH: u8 = 36;
     /// The payload is the value to compare with, then the new one.
@@ -57,7 +59,8 @@ pub struct Rma {
     pub allocations: memory::Allocations,
     /// The last lock that was requested without waiting for it.
     last_lock: Option<(WindowId, usize)>,
-    kernels: KernelCache,
+    pub kernels: KernelCache,
+    pub direct: direct::Direct,
 }
 
 /// The library as one-sided operations see it.
@@ -91,7 +94,7 @@ impl Rma {
         let Some(memory) = window.and_then(|window| window.own_bytes(header.c as isize, payload.len())) else {
             return false;
         };
-        memory.copy_from(payload);
+        memory.fetch_from(payload);
         engine.tally.bytes[usize::from(engine.by_helper)] += payload.len() as u64;
         true
     }

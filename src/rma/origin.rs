@@ -7,10 +7,8 @@ use crate::error::{Error, Result};
 use crate::model::{Buffer, Builtin};
 use crate::os::Region;
 use crate::progress::{Engine, Need, RequestId, Stream};
-use crate::transport::{Header, Key, MIN_PAYLOAD, Moved, Payload, Rank, UNHURRIED};
+use crate::transport::{Header, MIN_PAYLOAD, Payload, Rank, UNHURRIED};
 
-/// A put or get this long is copied across processes, if its target is on this node and away.
-const BULK: usize = 32 << 10;
 /// The most bytes that go to a target before it has granted its lock. It has to store them.
 const UNGRANTED_BYTES: usize = 64 << 10;
 
@@ -82,6 +80,14 @@ impl Window {
         self.locks_on_use && target.lock.is_none() || !target.outbox.admits(len)
     }
 
+    /// Notes that a flush has something to do for `rank`.
+    #[inline(always)]
+    pub(super) fn list(&mut self, rank: usize) {
+        if !std::mem::replace(&mut self.targets[rank].outbox.listed, true) {
+            self.unsettled.push(rank);
+        }
+    }
+
     /// Sends one request. Its reply, if it has one, goes `into` that buffer.
     #[inline(always)]
     pub(super) fn send(
@@ -98,14 +104,13 @@ impl Window {
         let hurried = header.kind >= kind::FLUSH && header.kind != kind::LOCK;
         let header = Header { b: target.number, flags: header.flags | if hurried { 0 } else { UNHURRIED }, ..header };
         (outbox.unconfirmed, outbox.ungranted_bytes) = (!replied, outbox.ungranted_bytes + data.len() + 64);
-        if !std::mem::replace(&mut outbox.listed, true) {
-            self.unsettled.push(rank);
-        }
+        self.singles = self.singles.saturating_add(1);
         if replied {
             request.inspect(|&request| engine.requests.hold(request));
             outbox.data_ticket = if into.is_empty() { outbox.data_ticket } else { outbox.last_ticket() + 1 };
             outbox.expected.push_back(Expected { into, arrived: 0, request });
         }
+        self.list(rank);
         engine.tally.rma_packets[0] += 1;
         let need = if replied { Need::Answer } else { Need::Delivery };
         if engine.try_send(to, header, Payload::whole(data)) {
@@ -135,12 +140,9 @@ impl Window {
         action: Action,
         request: Option<RequestId>,
     ) {
-        let (mut header, mut done) = (Header { c: offset as u64, ..Header::default() }, 0);
+        let mut header = Header { c: offset as u64, ..Header::default() };
         if at.datatype.is_contiguous(at.count) {
             header.c = header.c.wrapping_add_signed(at.datatype.true_lb() as i64);
-            if at.count * at.datatype.size() >= BULK {
-                done = self.copy_across(engine, rank, header.c, action);
-            }
         } else {
             header.flags = kind::TYPED;
             self.describe(engine, rank, at);
@@ -159,9 +161,9 @@ impl Window {
             }
         };
         match action {
-            Action::Put(data) => pieces(kind::PUT, 0, Some(data), None, (done, data.len()), MIN_PAYLOAD),
+            Action::Put(data) => pieces(kind::PUT, 0, Some(data), None, (0, data.len()), MIN_PAYLOAD),
             Action::Get(result) => {
-                pieces(kind::GET, 0, None, Some(result), (done, result.len()), usize::MAX);
+                pieces(kind::GET, 0, None, Some(result), (0, result.len()), usize::MAX);
                 if result.len() > MIN_PAYLOAD {
                     let outbox = &mut self.targets[rank].outbox;
                     outbox.stream_ticket = outbox.last_ticket();
@@ -180,7 +182,7 @@ impl Window {
                     (0, len),
                     piece,
                 );
-                pieces(kind::GET, 0, None, result, (len, end), piece);
+                pieces(kind::GET, 1, None, result, (len, end), piece);
             }
             Action::Swap { compare, data, result } => {
                 let (mut both, len) = ([0; 32], data.len());
@@ -203,31 +205,6 @@ impl Window {
         let region = unsafe { Region::new(bytes.as_mut_ptr(), bytes.len()) };
         let header = Header { kind: kind::TYPE, flags: UNHURRIED, a: 0, b, c, d };
         engine.send_copy(self.comm.group().world_rank(rank), header, region, Need::None);
-    }
-
-    /// Moves a put or get without its target, where that pays. Returns how many bytes are done.
-    #[inline(never)]
-    fn copy_across(&mut self, engine: &mut Engine, rank: usize, offset: u64, action: Action) -> usize {
-        let (to, target, crowded) = (self.comm.group().world_rank(rank), &self.targets[rank], engine.is_crowded());
-        let (Action::Put(buffer) | Action::Get(buffer)) = action else { return 0 };
-        let (link, mut done) = (engine.links.to(to), 0);
-        // A target that waits copies out of the ring while this rank copies in, which is faster.
-        let pays = link.is_waiting(to).is_some_and(|waiting| crowded || !waiting);
-        let allowed = self.flavor == super::Flavor::Create && target.outbox.has_lock();
-        let Some(region) = buffer.region().filter(|_| pays && allowed) else { return 0 };
-        let key = Key { address: target.address + offset, token: 0 };
-        while done < region.len() {
-            let rest = region.after(done);
-            let put = matches!(action, Action::Put(_));
-            let Moved::Bytes(len) =
-                (if put { link.write(to, key, done, rest) } else { link.read(to, key, done, rest) })
-            else {
-                break;
-            };
-            done += len;
-        }
-        self.unfenced = true;
-        done
     }
 
     #[inline(always)]

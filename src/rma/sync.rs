@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{Ordering, fence as memory_fence};
 
-use super::{Flavor, Host, LockKind, Window, WindowId, kind};
+use super::direct::Name;
+use super::{Flavor, Host, LockKind, Rma, Window, WindowId, kind};
 use crate::coll::internal::barrier;
 use crate::error::Result;
 use crate::model::{Buffer, Group};
@@ -15,14 +16,6 @@ pub const POST_TAG: i32 = 1;
 pub const COMPLETE_TAG: i32 = 2;
 
 impl Window {
-    /// Completes this rank's stores to shared memory.
-    #[inline(always)]
-    fn fence_stores(&mut self) {
-        if std::mem::take(&mut self.unfenced) {
-            memory_fence(Ordering::SeqCst);
-        }
-    }
-
     fn ranks_of(&self, group: &Group) -> Result<Vec<usize>> {
         let rank = |world| self.comm.group().rank_of(world);
         group
@@ -32,10 +25,49 @@ impl Window {
     }
 }
 
+impl Rma {
+    /// The short path of [`lock`]: a free lock in shared memory. `name` has the window's label and a rank of it.
+    #[inline(always)]
+    pub fn try_lock(&mut self, id: WindowId, name: Name, lock: LockKind) -> Option<()> {
+        let (window, rank) = (self.windows.get_mut(id.0 as usize)?, name.1 as usize);
+        (rank < window.targets.len() && window.is_direct() && self.last_lock.is_none() && window.epochs.may_lock(rank))
+            .then_some(())?;
+        window.locks(rank)?.try_acquire(lock).then_some(())?;
+        window.epochs.lock(rank).expect("allowed");
+        window.targets[rank].lock = Some(lock);
+        self.direct.learn(window, name);
+        Some(())
+    }
+
+    /// The short path of [`unlock`].
+    #[inline(always)]
+    pub fn try_unlock(&mut self, id: WindowId, rank: usize) -> Option<()> {
+        let window = self.windows.get_mut(id.0 as usize).filter(|window| window.is_direct())?;
+        let lock = window.targets.get(rank)?.lock?;
+        self.direct.try_idle()?;
+        window.epochs.try_unlock(rank)?;
+        window.targets[rank].lock = None;
+        self.direct.end_access();
+        window.locks(rank).expect("direct").release(lock);
+        Some(())
+    }
+}
+
 #[inline]
 fn await_reply(host: &mut impl Host, id: WindowId, rank: usize, ticket: u64) -> Result<()> {
     host.wait(|host| host.window(id).targets[rank].outbox.has_answered(ticket))?;
     host.window(id).targets[rank].outbox.error.take().map_or(Ok(()), Err)
+}
+
+/// Waits until the network's hardware is done with its puts and gets.
+#[inline(always)]
+fn await_accesses(host: &mut impl Host, id: WindowId, rank: usize) -> Result<()> {
+    let window = host.window(id);
+    if window.targets[rank].key.is_none() {
+        return Ok(());
+    }
+    let world = window.comm.group().world_rank(rank);
+    host.wait(|host| !host.engine().links.to(world).is_accessing(world))
 }
 
 /// Completes the operations on `ranks`: at the origin if `local`, and otherwise at the targets too.
@@ -48,6 +80,7 @@ fn settle(host: &mut impl Host, id: WindowId, ranks: &[usize], local: bool) -> R
             window.signal(engine, rank, kind::FLUSH, 0);
         }
     }
+    window.singles = 0;
     let mut result = Ok(());
     for &rank in ranks {
         let window = host.window(id);
@@ -57,6 +90,7 @@ fn settle(host: &mut impl Host, id: WindowId, ranks: &[usize], local: bool) -> R
         if local {
             host.wait(|host| !host.engine().has_backlog_for(world))?;
         }
+        await_accesses(host, id, rank)?;
     }
     result
 }
@@ -65,10 +99,11 @@ fn settle(host: &mut impl Host, id: WindowId, ranks: &[usize], local: bool) -> R
 fn settle_all(host: &mut impl Host, id: WindowId, local: bool) -> Result<()> {
     let ranks = host.window(id).unsettled.clone();
     let result = settle(host, id, &ranks, local);
-    let Window { unsettled, targets, .. } = host.window(id);
+    let (rma, engine) = host.rma();
+    let Window { unsettled, targets, comm, .. } = &mut *rma.windows[id.0 as usize];
     unsettled.retain(|&rank| {
-        let outbox = &mut targets[rank].outbox;
-        outbox.listed = outbox.unconfirmed || outbox.awaits_reply();
+        let (outbox, world) = (&mut targets[rank].outbox, comm.group().world_rank(rank));
+        outbox.listed = outbox.unconfirmed || outbox.awaits_reply() || engine.links.to(world).is_accessing(world);
         outbox.listed
     });
     result
@@ -77,13 +112,12 @@ fn settle_all(host: &mut impl Host, id: WindowId, local: bool) -> Result<()> {
 /// Completes the operations on `target`, or on all.
 #[inline(always)]
 pub fn flush(host: &mut impl Host, id: WindowId, target: Option<usize>, local: bool) -> Result<()> {
-    let window = host.window(id);
-    window.epochs.flush(target)?;
+    host.window(id).epochs.flush(target)?;
     if !local {
-        window.fence_stores();
+        host.rma().0.direct.fence();
     }
     match target {
-        _ if window.unsettled.is_empty() => keep_moving(host, id),
+        _ if host.window(id).unsettled.is_empty() => keep_moving(host, id),
         Some(rank) => flush_one(host, id, rank, local),
         None => settle_all(host, id, local),
     }
@@ -98,8 +132,8 @@ fn flush_one(host: &mut impl Host, id: WindowId, rank: usize, local: bool) -> Re
 #[inline(always)]
 fn keep_moving(host: &mut impl Host, id: WindowId) -> Result<()> {
     let window = host.window(id);
-    window.idle_calls = window.idle_calls.wrapping_add(1);
-    if window.idle_calls.is_multiple_of(if window.is_direct() { 256 } else { 4 }) {
+    (window.idle_calls, window.singles) = (window.idle_calls.wrapping_add(1), 0);
+    if if window.is_direct() { !host.rma().0.direct.may_idle() } else { window.idle_calls.is_multiple_of(4) } {
         test_once(host, id);
     }
     Ok(())
@@ -122,8 +156,8 @@ pub fn sync(host: &mut impl Host, id: WindowId) -> Result<()> {
 pub fn fence(host: &mut impl Host, id: WindowId, may_open: bool) -> Result<()> {
     let window = host.window(id);
     window.epochs.fence(may_open)?;
-    window.fence_stores();
     let comm = window.comm.clone();
+    host.rma().0.direct.end_access();
     settle_all(host, id, false).and(barrier(host, &comm))
 }
 
@@ -173,21 +207,23 @@ pub fn lock(host: &mut impl Host, id: WindowId, rank: usize, lock: Option<LockKi
     let Some(lock) = lock else { return Ok(()) };
     await_last_lock(host)?;
     acquire(host, id, rank, lock)?;
-    host.rma().0.last_lock = Some((id, rank));
+    host.rma().0.last_lock = host.window(id).control.is_none().then_some((id, rank));
     Ok(())
 }
 
-/// Gives up the lock on `rank`, if there is one. The target's reply is still to come.
+/// Gives up the lock on `rank`, if there is one. If that takes a request, the reply is still to come.
 fn release(host: &mut impl Host, id: WindowId, rank: usize) -> Result<()> {
     let window = host.window(id);
     let Some(lock) = window.targets[rank].lock.take() else { return Ok(()) };
-    if let Some(locks) = window.locks(rank) {
-        locks.release(lock);
-        return Ok(());
+    if window.control.is_some() {
+        let settled = flush_one(host, id, rank, false);
+        host.window(id).locks(rank).expect("in shared memory").release(lock);
+        return settled;
     }
-    // The target reads a long reply from its window as it sends it, which must be over before the next holder writes.
+    // A long reply is read from the window as it is sent, which must be over before the next holder writes.
     let ticket = window.targets[rank].outbox.stream_ticket;
     host.wait(|host| host.window(id).targets[rank].outbox.has_answered(ticket))?;
+    await_accesses(host, id, rank)?;
     let (rma, engine) = host.rma();
     let window = &mut rma.windows[id.0 as usize];
     if rank == window.comm.rank() {
@@ -199,11 +235,11 @@ fn release(host: &mut impl Host, id: WindowId, rank: usize) -> Result<()> {
 }
 
 pub fn unlock(host: &mut impl Host, id: WindowId, rank: usize) -> Result<()> {
-    let window = host.window(id);
-    window.epochs.unlock(rank)?;
-    window.fence_stores();
+    host.window(id).epochs.unlock(rank)?;
+    host.rma().0.direct.end_access();
+    let locked_here = host.window(id).control.is_some() && host.window(id).targets[rank].lock.is_some();
     release(host, id, rank)?;
-    flush_one(host, id, rank, false)
+    if locked_here { Ok(()) } else { flush_one(host, id, rank, false) }
 }
 
 pub fn lock_all(host: &mut impl Host, id: WindowId, needs_locks: bool) -> Result<()> {
@@ -221,10 +257,11 @@ pub fn lock_all(host: &mut impl Host, id: WindowId, needs_locks: bool) -> Result
 pub fn unlock_all(host: &mut impl Host, id: WindowId) -> Result<()> {
     let window = host.window(id);
     window.epochs.unlock_all()?;
-    window.fence_stores();
     window.locks_on_use = false;
-    (0..window.targets.len()).try_for_each(|rank| release(host, id, rank))?;
-    settle_all(host, id, false)
+    host.rma().0.direct.end_access();
+    let settled = if host.window(id).control.is_some() { settle_all(host, id, false) } else { Ok(()) };
+    (0..host.window(id).targets.len()).try_for_each(|rank| release(host, id, rank))?;
+    settled.and(settle_all(host, id, false))
 }
 
 fn notify(host: &mut impl Host, id: WindowId, ranks: &[usize], tag: i32) {
@@ -265,8 +302,8 @@ pub fn start(host: &mut impl Host, id: WindowId, group: &Group, unchecked: bool)
 pub fn complete(host: &mut impl Host, id: WindowId) -> Result<()> {
     let window = host.window(id);
     window.epochs.complete(&window.started)?;
-    window.fence_stores();
     let (targets, target_checks) = (std::mem::take(&mut window.started), window.flavor == Flavor::Dynamic);
+    host.rma().0.direct.end_access();
     let result = settle(host, id, &targets, !target_checks);
     notify(host, id, &targets, COMPLETE_TAG);
     // The target's wait has seen to them before it can matter.

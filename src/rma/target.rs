@@ -8,7 +8,7 @@ use super::access::swap;
 use super::locks::LockQueue;
 use super::{LockKind, Window, kind};
 use crate::error::Result;
-use crate::model::{Basic, Buffer, Builtin, Datatype, KernelCache};
+use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel, KernelCache};
 use crate::os::Region;
 use crate::progress::{Engine, MORE, Need, Stream};
 use crate::transport::{Header, MIN_PAYLOAD, Payload, UNHURRIED};
@@ -78,16 +78,26 @@ impl Window {
         };
         engine.tally.bytes[usize::from(engine.by_helper)] += payload.len() as u64;
         match header.kind {
-            kind::GET => self.reply(engine, origin, &memory),
-            kind::PUT | kind::ACCUMULATE => update(kernels, &memory, header, payload)?,
+            kind::PUT => memory.unpack(0, payload),
+            kind::GET if header.a == 0 => self.reply(engine, origin, &memory),
+            kind::ACCUMULATE => {
+                let kernel = kernel(kernels, header)?;
+                self.atomically(self.comm.rank(), || memory.combine(0, payload, kernel));
+            }
             _ => {
                 // The reply completes the operation at the origin, who may then load from the window: it goes last.
                 ensure!(len <= MIN_PAYLOAD, Intern, "a fetching request of {len} bytes");
+                let kernel = (header.kind == kind::FETCH).then(|| kernel(kernels, header)).transpose()?;
                 self.service.fetched.reserve(len);
                 // SAFETY: `fetched` has room for `len` bytes, and stays put until the reply has read them.
                 let old = unsafe { Region::new(self.service.fetched.as_mut_ptr(), len) };
-                memory.pack(0, old);
-                update(kernels, &memory, header, payload)?;
+                self.atomically(self.comm.rank(), || match memory.region().filter(|_| header.kind == kind::SWAP) {
+                    Some(memory) => swap(memory, payload.part(0, len), payload.part(len, len), old),
+                    None => {
+                        memory.pack(0, old);
+                        kernel.inspect(|&kernel| memory.combine(0, payload, kernel));
+                    }
+                });
                 self.reply(engine, origin, &old.into());
             }
         }
@@ -199,21 +209,10 @@ impl Window {
     }
 }
 
-/// Changes `memory` as a put, an accumulate or a swap asks.
 #[inline(always)]
-fn update(kernels: &mut KernelCache, memory: &Buffer, header: Header, payload: Region) -> Result<()> {
-    match header.kind {
-        kind::PUT => memory.unpack(0, payload),
-        kind::SWAP => {
-            let len = memory.len();
-            swap(memory.region().expect("untyped"), payload.part(0, len), payload.part(len, len));
-        }
-        _ => {
-            let [op, basic] = header.a.to_le_bytes();
-            let known = Builtin::from_u8(op).zip(Basic::from_u8(basic));
-            let (op, basic) = known.ok_or_else(|| error!(Intern, "an unknown operation"))?;
-            memory.combine(0, payload, kernels.get(op, basic)?);
-        }
-    }
-    Ok(())
+fn kernel(kernels: &mut KernelCache, header: Header) -> Result<Kernel> {
+    let [op, basic] = header.a.to_le_bytes();
+    let known = Builtin::from_u8(op).zip(Basic::from_u8(basic));
+    let (op, basic) = known.ok_or_else(|| error!(Intern, "an unknown operation"))?;
+    kernels.get(op, basic)
 }

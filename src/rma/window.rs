@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::model::Comm;
 use crate::os::Region;
 use crate::progress::RequestId;
+use crate::transport::Key;
 use crate::transport::shm::Block;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +46,8 @@ pub struct Target {
     pub mapped: Option<Region>,
     /// Where its memory lies in its own process, if it is not allocated by the window.
     pub(super) address: u64,
+    /// What lets the network's hardware reach its memory.
+    pub(super) key: Option<Key>,
     /// Its number for the window.
     pub(super) number: u32,
     /// The lock that this rank has requested of it.
@@ -58,13 +61,12 @@ pub struct Window {
     pub flavor: Flavor,
     pub targets: Vec<Target>,
     pub(super) epochs: Epochs,
-    /// On the direct path, a block that starts with each rank's [`SharedLocks`].
+    /// Within one node, a block that starts with each rank's [`SharedLocks`].
     pub(super) control: Option<Block>,
+    direct: bool,
     _blocks: Vec<Rc<Block>>,
     /// A dynamic window's memory, as start and length.
     attached: BTreeMap<usize, usize>,
-    /// Whether this rank has stored to shared memory since its last memory fence.
-    pub(super) unfenced: bool,
     /// Whether a shared lock is requested of each target when it is first accessed.
     pub(super) locks_on_use: bool,
     /// The targets whose outboxes may be unsettled.
@@ -74,8 +76,10 @@ pub struct Window {
     pub(super) exposure: Option<RequestId>,
     /// The target whose lock in shared memory this rank waits for.
     pub(super) awaited_lock: Option<usize>,
-    /// Counts the flushes and syncs that had nothing to wait for.
+    /// Counts the flushes and syncs that had nothing to wait for, on the message path.
     pub(super) idle_calls: u32,
+    /// Counts the operations since the last flush, on the message path.
+    pub(super) singles: u8,
     pub(super) service: Service,
 }
 
@@ -115,6 +119,7 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
         unit: unit as usize,
         mapped: None,
         address,
+        key: None,
         number: number as u32,
         lock: None,
         outbox: Outbox::default(),
@@ -123,9 +128,9 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     // Ranks map a block at different addresses, which agree only within a page.
     let page = rustix::param::page_size();
     let overaligned = all.iter().any(|rank| rank[4] as usize > page);
-    let direct = one_node
-        && !(overaligned && flavor == Flavor::Allocate)
-        && all.iter().all(|&[.., place, _, wants_messages]| place != PRIVATE && wants_messages == 0);
+    let near = one_node && all.iter().all(|&[.., wants_messages]| wants_messages == 0);
+    let direct = near && !(overaligned && flavor == Flavor::Allocate) && all.iter().all(|rank| rank[5] != PRIVATE);
+    let shares_locks = direct || near && given.is_some();
     let together = given.is_none() && (direct || flavor == Flavor::Shared);
 
     // Rank 0 allocates one block: the locks, then every rank's part if the window allocates them together.
@@ -137,7 +142,7 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     let parts = window.targets.iter().filter(|_| together).map(|target| padded(target.size));
     let total = parts.fold(locks, usize::saturating_add);
     let mut common = None;
-    if direct || together {
+    if shares_locks || together {
         let made = (comm.rank() == 0).then(|| heap.allocate(total));
         let offset = made.as_ref().and_then(|block| block.as_ref().ok()).map_or(PRIVATE, |block| block.offset);
         common = Some(match (made, bcast(host, comm, 0, &[offset])?[0]) {
@@ -166,7 +171,8 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
             window._blocks.push(Rc::new(block));
         }
         given.inspect(|&region| window.targets[comm.rank()].mapped = Some(region));
-        if direct {
+        window.direct = direct;
+        if shares_locks {
             window.control = common
         } else {
             window._blocks.extend(common.map(Rc::new))
@@ -176,7 +182,20 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     host.rma().0.windows[id.0 as usize] = window;
     agree(host, comm, mapped, "map the window's memory")
         .inspect_err(|_| drop(host.rma().0.windows.remove(id.0 as usize)))?;
+    if !one_node && flavor != Flavor::Dynamic {
+        share_keys(host, id, comm)?;
+    }
     Ok(id)
+}
+
+/// Opens each rank's part to the network's hardware, where there is such.
+fn share_keys(host: &mut impl Host, id: WindowId, comm: &Rc<Comm>) -> Result<()> {
+    let own = host.window(id).own();
+    let Some(network) = host.engine().links.network.as_mut().filter(|it| it.offers_windows()) else { return Ok(()) };
+    let key = network.expose_window(own);
+    let keys = allgather(host, comm, Key::to_words(key))?;
+    host.window(id).targets.iter_mut().zip(keys).for_each(|(target, words)| target.key = Key::from_words(words));
+    Ok(())
 }
 
 /// Returns once every rank has called it, so no origin still holds a lock.
@@ -185,8 +204,13 @@ pub fn free(host: &mut impl Host, id: WindowId) -> Result<()> {
     window.epochs.free()?;
     let comm = window.comm.clone();
     barrier(host, &comm)?;
-    let rma = host.rma().0;
+    let (rma, engine) = host.rma();
+    if let Some((key, network)) = rma.windows[id.0 as usize].targets[comm.rank()].key.zip(engine.links.network.as_mut())
+    {
+        network.withdraw(key);
+    }
     rma.last_lock.take_if(|(window, _)| *window == id);
+    rma.direct.end_access();
     rma.windows.remove(id.0 as usize);
     Ok(())
 }
@@ -199,23 +223,24 @@ impl Window {
             flavor,
             targets: Vec::new(),
             control: None,
+            direct: false,
             _blocks: Vec::new(),
             attached: BTreeMap::new(),
-            unfenced: false,
             locks_on_use: false,
             unsettled: Vec::new(),
             started: Vec::new(),
             exposure: None,
             awaited_lock: None,
             idle_calls: 0,
+            singles: 0,
             service: Service::default(),
         }
     }
 
-    /// Whether origins load, store and lock the targets' memory themselves.
+    /// Whether origins load and store the targets' memory themselves.
     #[inline(always)]
     pub fn is_direct(&self) -> bool {
-        self.control.is_some()
+        self.direct
     }
 
     #[inline(always)]
@@ -247,11 +272,13 @@ impl Window {
         }
         let known = self.attached.entry(start).or_default();
         *known = len.max(*known);
+        self.locks(self.comm.rank()).inspect(|locks| locks.attachments.add(start as u64, len as u64));
         Ok(())
     }
 
     pub fn detach(&mut self, start: *const u8) -> Result<()> {
         ensure!(self.flavor == Flavor::Dynamic, RmaFlavor, "the window is not dynamic");
+        self.locks(self.comm.rank()).inspect(|locks| locks.attachments.remove(start.addr() as u64));
         self.attached.remove(&start.addr()).map(drop).ok_or_else(|| error!(Arg, "nothing is attached at {start:p}"))
     }
 

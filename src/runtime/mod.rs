@@ -4,6 +4,7 @@ mod lifecycle;
 pub mod status;
 
 use std::cell::UnsafeCell;
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 pub use lifecycle::{Phase, finalize, initialize, job, phase};
@@ -16,6 +17,9 @@ use crate::progress::helper::Helper;
 use crate::progress::{self, Engine, Host as _, Need};
 use crate::rma::{self, Rma};
 use crate::transport::{Packet, Transport};
+
+/// The most packets from shared memory that one poll handles.
+const BURST: usize = 16;
 
 static GATE: Gate = Gate::new();
 
@@ -60,6 +64,20 @@ impl Cx {
     #[inline(always)]
     pub fn enter(call: &'static &'static str) -> Self {
         Self { pass: GATE.enter(), call: Some(call) }
+    }
+
+    /// Runs `work` if entering needs no call, and tells whether it has done its job. If not, it has changed nothing, and
+    /// [`Self::enter`] must follow. It neither waits nor leaves anything for the helper.
+    #[inline(always)]
+    pub fn slip_through(work: impl FnOnce(&mut Self) -> Option<()>) -> bool {
+        let Some(pass) = GATE.try_enter() else { return false };
+        let mut cx = ManuallyDrop::new(Self { pass, call: None });
+        let done = cx.is_running() && work(&mut cx).is_some();
+        if done {
+            // SAFETY: the pass is this gate's, and goes with `cx`.
+            unsafe { GATE.leave(&cx.pass) }
+        }
+        done
     }
 
     fn visit() -> Self {
@@ -154,12 +172,20 @@ impl progress::Host for Cx {
     fn poll(&mut self) -> bool {
         let mut moved = self.engine().links.network_is_due() && self.poll_network();
         let Core { p2p, rma, .. } = self.core();
-        if let Some(packet) = p2p.engine.links.shm.next() {
-            if !(p2p.try_deliver(&packet) || rma.try_serve(&mut p2p.engine, &packet)) {
-                self.route(&packet.spilled());
-            }
-            self.engine().links.release_near();
+        for _ in 0..BURST {
+            let Some(packet) = p2p.engine.links.shm.next() else { break };
             moved = true;
+            let delivered = p2p.try_deliver(&packet);
+            if !(delivered || rma.try_serve(&mut p2p.engine, &packet)) {
+                self.route(&packet.spilled());
+                self.engine().links.release_near();
+                break;
+            }
+            p2p.engine.links.release_near();
+            // To look at a slot that is not ready costs a cache miss.
+            if !p2p.engine.links.shm.is_in_burst() || delivered && !p2p.expects_more() {
+                break;
+            }
         }
         if self.core().p2p.has_chores() {
             moved |= self.do_chores();

@@ -15,10 +15,25 @@ use crate::os::Region;
 /// A thin pointer, so that an argument and its name pass in two registers.
 pub type Name = &'static &'static str;
 
+/// Marks a branch as seldom taken.
+#[cold]
+#[inline(always)]
+fn rarely() {}
+
 pub trait Wrap<Raw>: Sized {
     /// # Safety
     /// `raw` is what the MPI standard demands of this argument, or null.
     unsafe fn wrap(raw: Raw, name: Name) -> Result<Self>;
+
+    /// The same without a message, which would need a call.
+    ///
+    /// # Safety
+    /// As for [`Self::wrap`].
+    #[inline(always)]
+    unsafe fn try_wrap(raw: Raw, name: Name) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::wrap(raw, name) }.ok()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -126,6 +141,12 @@ macro_rules! wraps {
             unsafe fn wrap(raw: *mut $raw, name: Name) -> Result<Self> {
                 // SAFETY: the caller's promise.
                 unsafe { List::wrap(raw, name) }?.items(1).map(|items| Self(items.list))
+            }
+
+            #[inline(always)]
+            unsafe fn try_wrap(raw: *mut $raw, name: Name) -> Option<Self> {
+                // SAFETY: the caller's promise.
+                unsafe { List::try_wrap(raw, name) }.filter(|_| !raw.is_null()).map(Self)
             }
         }
     )*};
@@ -330,8 +351,12 @@ impl Pointer {
 
     #[inline(always)]
     pub fn try_bytes(self, len: usize) -> Option<Region> {
+        if self.address.addr().wrapping_add(1) <= 1 {
+            rarely();
+            (len == 0).then_some(())?;
+        }
         // SAFETY: the promise of `wrap`.
-        (self.address.addr().wrapping_add(1) > 1 || len == 0).then(|| unsafe { Region::new(self.address, len) })
+        Some(unsafe { Region::new(self.address, len) })
     }
 
     #[cold]

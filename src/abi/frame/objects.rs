@@ -60,12 +60,16 @@ pub fn plain(memory: Pointer, count: Count, datatype: MPI_Datatype) -> Option<Re
     memory.try_bytes(is_plain.then_some(count.value as usize)? * (datatype.value as usize >> 8 & 255))
 }
 
+#[inline(always)]
+pub fn plain_basic(datatype: MPI_Datatype) -> Option<Basic> {
+    let byte = datatype.value as usize & 255;
+    (PLAIN[byte] == datatype.value).then(|| PLAIN_BASICS[byte])
+}
+
 /// The predefined operation and the plain type behind two handles.
 #[inline(always)]
 pub fn plain_operation(op: MPI_Op, datatype: MPI_Datatype) -> Option<(Builtin, Basic)> {
-    let (op, byte) =
-        (*Builtin::ALL.get(op.value.wrapping_sub(MPI_MAX) as u32 as usize)?, datatype.value as usize & 255);
-    (PLAIN[byte] == datatype.value).then(|| (op, PLAIN_BASICS[byte]))
+    Builtin::ALL.get(op.value.wrapping_sub(MPI_MAX) as u32 as usize).copied().zip(plain_basic(datatype))
 }
 
 /// What communicators, datatypes and windows have in common.

@@ -1,0 +1,192 @@
+//! The short way to memory that is mapped here: a cache of the targets that an open epoch lets this rank reach.
+
+use std::ptr::NonNull;
+use std::sync::atomic::{Ordering, fence};
+
+use super::locks::SharedLocks;
+use super::{Window, access};
+use crate::model::Kernel;
+use crate::os::{self, Region};
+
+/// How much of an accumulate is applied under one hold of the target's lock.
+pub(super) const HELD_BYTES: usize = 32 << 10;
+/// Copies from this length on count towards a burst.
+const LONG: usize = 16 << 10;
+/// Of the flushes and syncs that have nothing to wait for, one in so many acts like a test.
+const IDLE_CALLS: u8 = u8::MAX;
+
+/// The caller's label for a window, and a rank in it.
+pub type Name = (i32, i32);
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Reach {
+    name: Name,
+    /// The entry counts only while this is the cache's era.
+    era: u64,
+    memory: Region,
+    unit: usize,
+    locks: NonNull<SharedLocks>,
+    /// Whether the target may be flushed.
+    locked: bool,
+}
+
+pub struct Direct {
+    /// It changes whenever an epoch ends, and so before any window is freed.
+    era: u64,
+    /// Whether this rank has stored to shared memory since its last memory fence.
+    pub(super) unfenced: bool,
+    idle_calls: u8,
+    /// The bytes of the long copies since the last fence, and between the two before.
+    bursts: [usize; 2],
+    /// A burst this long would push itself out of the caches.
+    cacheable: usize,
+    reaches: [Reach; 64],
+}
+
+/// Some bytes of a target that may be accessed now.
+pub struct Place<'a> {
+    memory: Region,
+    locks: NonNull<SharedLocks>,
+    direct: &'a mut Direct,
+}
+
+impl Default for Direct {
+    fn default() -> Self {
+        let none =
+            Reach { name: (0, 0), era: 0, memory: Region::EMPTY, unit: 0, locks: NonNull::dangling(), locked: false };
+        let cacheable = os::last_cache_size().map_or(usize::MAX, |size| size / 4);
+        Self { era: 1, unfenced: false, idle_calls: 0, bursts: [0; 2], cacheable, reaches: [none; _] }
+    }
+}
+
+impl Direct {
+    #[inline(always)]
+    fn slot(&mut self, (label, rank): Name) -> &mut Reach {
+        &mut self.reaches[label.wrapping_add(rank) as usize % self.reaches.len()]
+    }
+
+    #[inline(always)]
+    fn reach(&mut self, name: Name) -> Option<&Reach> {
+        let era = self.era;
+        Some(&*self.slot(name)).filter(|reach| reach.name == name && reach.era == era)
+    }
+
+    /// Notes a target of `window`, if that is direct and the target's epoch is open.
+    #[inline(always)]
+    pub(super) fn learn(&mut self, window: &Window, name: Name) -> Option<()> {
+        let rank = name.1 as usize;
+        let target = window.targets.get(rank)?;
+        window.epochs.is_open(rank).then_some(())?;
+        let (locks, locked) = (window.locks(rank)?.into(), window.epochs.is_locked(rank));
+        *self.slot(name) = Reach { name, era: self.era, memory: target.mapped?, unit: target.unit, locks, locked };
+        Some(())
+    }
+
+    /// Call it when any access epoch ends.
+    #[inline(always)]
+    pub(super) fn end_access(&mut self) {
+        self.era += 1;
+        self.fence();
+    }
+
+    #[inline(always)]
+    pub fn find(&mut self, name: Name, displacement: usize, len: usize) -> Option<Place<'_>> {
+        let &Reach { memory, unit, locks, .. } = self.reach(name)?;
+        Some(Place { memory: memory.get(displacement.checked_mul(unit)?, len)?, locks, direct: self })
+    }
+
+    /// Completes this rank's stores to shared memory.
+    #[inline(always)]
+    pub(super) fn fence(&mut self) {
+        if self.unfenced {
+            (self.unfenced, self.bursts) = (false, [0, self.bursts[0]]);
+            fence(Ordering::SeqCst);
+        }
+    }
+
+    /// Counts a call that had nothing to wait for. False if it should act like a test.
+    #[inline(always)]
+    pub(super) fn may_idle(&mut self) -> bool {
+        self.idle_calls = self.idle_calls.wrapping_add(1);
+        self.idle_calls != IDLE_CALLS
+    }
+
+    /// Flushes a known target, unless it is time for a test.
+    #[inline(always)]
+    pub fn try_flush(&mut self, name: Name, local: bool) -> Option<()> {
+        self.reach(name).filter(|reach| reach.locked)?;
+        self.try_idle()?;
+        if !local {
+            self.fence();
+        }
+        Some(())
+    }
+
+    /// As [`Self::may_idle`], but the call that should test is left uncounted.
+    #[inline(always)]
+    pub(super) fn try_idle(&mut self) -> Option<()> {
+        (self.idle_calls != IDLE_CALLS - 1).then(|| _ = self.may_idle())
+    }
+
+    #[inline(always)]
+    fn copy(&mut self, from: Region, to: Region) {
+        self.unfenced = true;
+        if from.len() <= 32 { to.copy_from(from) } else { self.copy_long(from, to) }
+    }
+
+    #[inline(never)]
+    fn copy_long(&mut self, from: Region, to: Region) {
+        if from.len() < LONG {
+            return to.copy_from(from);
+        }
+        self.bursts[0] += from.len();
+        let apart = from.start().addr().abs_diff(to.start().addr()) >= from.len();
+        match self.bursts[0].max(self.bursts[1]) >= self.cacheable && apart {
+            true => os::copy_around_caches(from, to),
+            false => to.copy_from(from),
+        }
+    }
+}
+
+/// Each region is as long as the place, but a result may be empty.
+impl Place<'_> {
+    #[inline(always)]
+    pub fn put(self, data: Region) {
+        self.direct.copy(data, self.memory);
+    }
+
+    #[inline(always)]
+    pub fn get(self, result: Region) {
+        self.direct.copy(self.memory, result);
+    }
+
+    #[inline(always)]
+    fn atomically(self, work: impl FnOnce(Region)) {
+        self.direct.unfenced = true;
+        // SAFETY: the entry was of this era, so its window and the mapping with its locks are alive.
+        unsafe { self.locks.as_ref() }.atomically(
+            #[inline(always)]
+            || work(self.memory),
+        );
+    }
+
+    /// `None` if it is too long for one hold of the lock.
+    #[inline(always)]
+    pub fn accumulate(self, data: Region, kernel: Kernel, result: Region) -> Option<()> {
+        (data.len() <= HELD_BYTES).then_some(())?;
+        self.atomically(
+            #[inline(always)]
+            |memory| {
+                result.copy_from(memory.part(0, result.len()));
+                kernel.apply(data, memory);
+            },
+        );
+        Some(())
+    }
+
+    #[inline(always)]
+    pub fn swap(self, compare: Region, data: Region, result: Region) {
+        self.atomically(|memory| access::swap(memory, compare, data, result));
+    }
+}
