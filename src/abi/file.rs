@@ -5,34 +5,14 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use super::datareps::Representation;
 use super::datatypes::handle_for;
 use super::errors;
-use super::frame::objects::handle_of;
-use super::frame::raw::{
-    MPI_Datarep_conversion_function, MPI_Datarep_conversion_function_c, MPI_Datarep_extent_function,
-};
 use super::info::MEMORY_KINDS;
 use super::prelude::*;
 use crate::coll::internal::{agree, barrier};
 use crate::io::{self, File, Mode, View};
 use crate::model::{Basic, Datatype, Info};
-
-/// A data representation that the user has registered.
-pub struct Datarep {
-    name: String,
-    /// For reading, and for writing.
-    pub convert: [Option<Function>; 2],
-    extent: Function,
-    pub state: usize,
-}
-
-#[derive(Clone)]
-pub enum Representation {
-    /// `native` or `internal`, by that name.
-    Native(&'static str),
-    External,
-    User(Rc<Datarep>),
-}
 
 /// What the ABI keeps of a file beside the file itself.
 pub struct Opened {
@@ -82,33 +62,6 @@ impl Opened {
             _ => return Err(whence.invalid(Class::Arg, "one of the MPI_SEEK constants")),
         };
         from.checked_add_signed(offset.value).ok_or_else(|| offset.invalid(Class::Arg, "within the file"))
-    }
-}
-
-impl Representation {
-    fn named(cx: &mut Cx, name: &str) -> Option<Self> {
-        match name.trim().to_lowercase().as_str() {
-            "native" => Some(Self::Native("native")),
-            "internal" => Some(Self::Native("internal")),
-            "external32" => Some(Self::External),
-            _ => cx.objects().datareps.iter().find(|known| known.name == name).cloned().map(Self::User),
-        }
-    }
-
-    /// `datatype` with the sizes that its data has in a file.
-    pub fn in_file(&self, cx: &mut Cx, datatype: &Rc<Datatype>) -> Result<Rc<Datatype>> {
-        match self {
-            Self::Native(_) => Ok(datatype.clone()),
-            Self::External => datatype.with_sizes(&mut |basic| Ok(Datatype::basic(basic).external_size())),
-            Self::User(datarep) => datatype.with_sizes(&mut |basic| {
-                let (mut extent, function, state) = (0i64, datarep.extent, datarep.state);
-                let code = cx.call_out(|| call!(function, handle_of(basic), &raw mut extent, state));
-                usize::try_from(extent)
-                    .ok()
-                    .filter(|_| code == 0)
-                    .ok_or_else(|| error!(Conversion, "the extent function failed for {}", basic.name()))
-            }),
-        }
     }
 }
 
@@ -263,12 +216,7 @@ pub fn MPI_File_get_view(
 ) -> Result<()> {
     let opened = find(cx, fh)?;
     let (elementary, tile, representation) = opened.given.borrow().clone();
-    let name = match &representation {
-        Representation::Native(name) => name,
-        Representation::External => "external32",
-        Representation::User(datarep) => &*datarep.name,
-    };
-    datarep.set(name, MPI_MAX_DATAREP_STRING as usize)?;
+    datarep.set(representation.name(), MPI_MAX_DATAREP_STRING as usize)?;
     disp.set(opened.file.view.borrow().displacement as i64);
     etype.set(handle_for(cx, &elementary)?);
     filetype.give(handle_for(cx, &tile)?)
@@ -277,60 +225,6 @@ pub fn MPI_File_get_view(
 pub fn MPI_File_get_type_extent(cx: &mut Cx, fh: MPI_File, datatype: MPI_Datatype, extent: Out<Span>) -> Result<()> {
     let (representation, datatype) = (find(cx, fh)?.given.borrow().2.clone(), cx.datatype(datatype)?.clone());
     extent.give(representation.in_file(cx, &datatype)?.extent() as i64)
-}
-
-fn register(
-    cx: &mut Cx,
-    name: Text,
-    convert: [Option<Function>; 2],
-    extent: Callback<MPI_Datarep_extent_function>,
-    state: Pointer,
-) -> Result<()> {
-    let name = name.string();
-    ensure!(
-        (1..MPI_MAX_DATAREP_STRING as usize).contains(&name.len()),
-        Arg,
-        "datarep must have 1 to {} characters",
-        MPI_MAX_DATAREP_STRING - 1
-    );
-    ensure!(Representation::named(cx, &name).is_none(), DupDatarep, "`{name}` exists already");
-    let datarep = Datarep { name, convert, extent: extent.required()?, state: state.address.expose_provenance() };
-    cx.objects().datareps.push(Rc::new(datarep));
-    Ok(())
-}
-
-pub fn MPI_Register_datarep(
-    cx: &mut Cx,
-    datarep: Text,
-    read_conversion_fn: Callback<MPI_Datarep_conversion_function>,
-    write_conversion_fn: Callback<MPI_Datarep_conversion_function>,
-    dtype_file_extent_fn: Callback<MPI_Datarep_extent_function>,
-    extra_state: Pointer,
-) -> Result<()> {
-    register(
-        cx,
-        datarep,
-        [read_conversion_fn.optional(), write_conversion_fn.optional()],
-        dtype_file_extent_fn,
-        extra_state,
-    )
-}
-
-pub fn MPI_Register_datarep_c(
-    cx: &mut Cx,
-    datarep: Text,
-    read_conversion_fn: Callback<MPI_Datarep_conversion_function_c>,
-    write_conversion_fn: Callback<MPI_Datarep_conversion_function_c>,
-    dtype_file_extent_fn: Callback<MPI_Datarep_extent_function>,
-    extra_state: Pointer,
-) -> Result<()> {
-    register(
-        cx,
-        datarep,
-        [read_conversion_fn.optional(), write_conversion_fn.optional()],
-        dtype_file_extent_fn,
-        extra_state,
-    )
 }
 
 pub fn MPI_File_seek(cx: &mut Cx, fh: MPI_File, offset: Offset, whence: Int) -> Result<()> {

@@ -1,6 +1,7 @@
 //! File access. A nonblocking or split access is done by the call that starts it.
 
-use super::file::{Opened, Representation, find};
+use super::datareps::Representation;
+use super::file::{Opened, find};
 use super::prelude::*;
 use super::requests;
 use crate::io::Direction::{self, Read, Write};

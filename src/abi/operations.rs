@@ -17,17 +17,16 @@ fn create(cx: &mut Cx, function: UserFunction, commute: Flag, op: Out<MPI_Op>) -
     op.give(cx.objects().ops.insert(Op::user(function, commute.value != 0))?)
 }
 
-/// An `int` is the start of a count, as long as that is short.
+/// It serves both widths of count: an `int` is the start of a count, as long as that is short.
+fn by_reference(function: Function) -> UserFunction {
+    Arc::new(move |input, inout, mut count, mut datatype| {
+        _ = call!(function, input, inout, &raw mut count, &raw mut datatype)
+    })
+}
+
 pub fn MPI_Op_create(cx: &mut Cx, user_fn: Callback<MPI_User_function>, commute: Flag, op: Out<MPI_Op>) -> Result<()> {
     let function = user_fn.required()?;
-    create(
-        cx,
-        Arc::new(move |input, inout, mut count, mut datatype| {
-            _ = call!(function, input, inout, &raw mut count, &raw mut datatype)
-        }),
-        commute,
-        op,
-    )?;
+    create(cx, by_reference(function), commute, op)?;
     cx.objects().plain_ops.insert(op.get().value, function);
     Ok(())
 }
@@ -38,15 +37,7 @@ pub fn MPI_Op_create_c(
     commute: Flag,
     op: Out<MPI_Op>,
 ) -> Result<()> {
-    let function = user_fn.required()?;
-    create(
-        cx,
-        Arc::new(move |input, inout, mut count, mut datatype| {
-            _ = call!(function, input, inout, &raw mut count, &raw mut datatype)
-        }),
-        commute,
-        op,
-    )
+    create(cx, by_reference(user_fn.required()?), commute, op)
 }
 
 pub fn MPIX_Op_create_x(

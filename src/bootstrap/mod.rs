@@ -128,6 +128,10 @@ pub fn abort(code: i32, message: impl std::fmt::Display) -> ! {
         os::await_output_readers();
         pmi.abort(code);
     }
-    // A status has 8 bits, and a code such as 256 must not read as success.
-    os::exit_now((code as u8).max((code != 0).into()))
+    os::exit_now(status_of(code))
+}
+
+/// A process's status has 8 bits, and an error code such as 256 must not read as success.
+pub fn status_of(code: i32) -> u8 {
+    (code as u8).max((code != 0).into())
 }

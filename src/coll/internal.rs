@@ -54,13 +54,7 @@ pub fn exchange(host: &mut impl Host, comm: &Rc<Comm>, outgoing: &[Vec<u64>]) ->
     let lens = exchange_lens(host, comm, &sent)?;
     let memory = Scratch::from_words(&[outgoing.concat(), vec![0; lens.iter().sum::<usize>() / 8]].concat())?;
     let mut rest = memory.region();
-    let mut cut = |len: &usize| {
-        Buffer::from({
-            let piece = rest.part(0, *len);
-            rest = rest.after(*len);
-            piece
-        })
-    };
+    let mut cut = |len: &usize| Buffer::from(rest.take(*len));
     let (inputs, outputs) = (sent.iter().map(&mut cut).collect(), lens.iter().map(&mut cut).collect());
     let collective = plan_alltoallv(host, comm, inputs, outputs)?;
     let mut words = run_on(host, collective, memory)?.into_iter().skip(sent.iter().sum::<usize>() / 8);

@@ -79,11 +79,8 @@ impl Disk {
 
     /// Writes all of `bytes` to `runs`, and nothing between them.
     pub fn write(&self, runs: &[Run], mut bytes: Region) -> Result<()> {
-        for &(offset, len) in runs {
-            self.check("write", os::write_at(&self.file, bytes.part(0, len), offset))?;
-            bytes = bytes.after(len);
-        }
-        Ok(())
+        runs.iter()
+            .try_for_each(|&(offset, len)| self.check("write", os::write_at(&self.file, bytes.take(len), offset)))
     }
 
     /// Fills `into` from `runs`, and returns how much there was before the end of the file.

@@ -60,28 +60,13 @@ fn collect(
         |list: &Vec<u64>| list.as_chunks().0.iter().map(|&[offset, len]| (offset, len as usize)).collect::<Vec<Run>>();
     let lens: Vec<usize> = lists.iter().map(|list| pieces(list).iter().map(|run| run.1).sum()).collect();
     let (arrived, image) = (Scratch::new(lens.iter().sum())?, Scratch::new(stripe as usize)?);
-    let mut at = 0;
-    let into = lens
-        .iter()
-        .map(|&len| {
-            arrived
-                .region()
-                .part(
-                    {
-                        at += len;
-                        at - len
-                    },
-                    len,
-                )
-                .into()
-        })
-        .collect();
+    let mut room = arrived.region();
+    let into = lens.iter().map(|&len| room.take(len).into()).collect();
     plan_alltoallv(host, &file.comm, parts, into)?.run(host)?;
 
     let (mut runs, mut rest): (Vec<_>, _) = (lists.iter().flat_map(pieces).collect(), arrived.region());
     for &(offset, len) in &runs {
-        image.region().after((offset - start) as usize).copy_from(rest.part(0, len));
-        rest = rest.after(len);
+        image.region().after((offset - start) as usize).copy_from(rest.take(len));
     }
     runs.sort_unstable();
     runs.dedup_by(|next, joined| {

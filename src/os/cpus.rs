@@ -74,10 +74,10 @@ pub fn cpu_count() -> usize {
     unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
 }
 
-/// The bytes of the third-level cache, if the C library knows them.
+/// The bytes of one third-level cache. On AMD, the C library gives the sum of a socket's.
 pub fn last_cache_size() -> Option<usize> {
-    // SAFETY: the call has no precondition.
-    usize::try_from(unsafe { libc::sysconf(libc::_SC_LEVEL3_CACHE_SIZE) }).ok().filter(|&size| size > 0)
+    let text = read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size").ok()?;
+    text.trim().strip_suffix('K')?.parse::<usize>().ok().map(|kibibytes| kibibytes << 10)
 }
 
 /// The NUMA node of the CPU that this thread is on.

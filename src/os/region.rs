@@ -56,6 +56,12 @@ impl Region {
         self.part(offset, self.len.wrapping_sub(offset))
     }
 
+    /// Takes `len` bytes off the front. Panics if there are fewer.
+    #[inline(always)]
+    pub fn take(&mut self, len: usize) -> Self {
+        std::mem::replace(self, self.after(len)).part(0, len)
+    }
+
     /// Copies all of `source` to the start of this region. They may overlap.
     #[inline(always)]
     pub fn copy_from(self, source: Region) {

@@ -155,8 +155,7 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
         if let Some(block) = common.as_ref().filter(|_| together) {
             let mut rest = block.mapping.region().after(locks);
             for target in &mut window.targets {
-                target.mapped = Some(rest.part(0, target.size));
-                rest = rest.after(padded(target.size));
+                target.mapped = Some(rest.take(padded(target.size)).part(0, target.size));
             }
         } else if given.is_none() {
             let block = heap.allocate(len.saturating_add(slack))?;

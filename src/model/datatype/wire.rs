@@ -47,12 +47,8 @@ struct Writer {
 
 impl Writer {
     fn numbers<const N: usize>(&mut self, numbers: [isize; N]) {
-        for mut number in numbers {
-            while !(-64..64).contains(&number) {
-                self.bytes.push(number as u8 | 0x80);
-                number >>= 7;
-            }
-            self.bytes.push(number as u8 & 0x7f);
+        for number in numbers {
+            leb128::write::signed(&mut self.bytes, number as i64).expect("a vector takes all");
         }
     }
 
@@ -97,10 +93,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn number(&mut self) -> Option<isize> {
-        let len = self.bytes.iter().take(10).position(|byte| byte & 0x80 == 0)? + 1;
-        let (last, rest) = self.bytes.split_off(..len)?.split_last()?;
-        let top = isize::from((last << 1) as i8 >> 1);
-        rest.iter().rev().try_fold(top, |number, byte| Some(number.checked_mul(128)? | isize::from(byte & 0x7f)))
+        leb128::read::signed(&mut self.bytes).ok().map(|number| number as isize)
     }
 
     fn count(&mut self) -> Option<usize> {

@@ -55,9 +55,8 @@ impl Inflow {
         loop {
             if let Some(rest) = self.direct {
                 let len = rest.len().min(bytes.len());
-                rest.copy_from(bytes.part(0, len));
+                rest.copy_from(bytes.take(len));
                 self.advance(len);
-                *bytes = bytes.after(len);
             }
             if bytes.len() < PREFIX {
                 break;
@@ -76,8 +75,7 @@ impl Inflow {
             if bytes.len() < PREFIX + len {
                 break;
             }
-            let payload = bytes.part(PREFIX, len);
-            *bytes = bytes.after(PREFIX + len);
+            let payload = bytes.take(PREFIX + len).after(PREFIX);
             if header.kind != FILLER {
                 return Ok(Some((header, payload)));
             }

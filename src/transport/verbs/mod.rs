@@ -1,10 +1,9 @@
 //! Packets over RDMA verbs: a reliable connection for each peer, made on first use, and one shared receive queue.
-//!
-//! Ranks connect, and summon each other's helpers, with one kind of datagram: the hello, which is repeated until it is
-//! answered. User memory is registered for one transfer at a time, or for the life of its window, so no registration outlives its memory.
 
+mod hello;
 mod nic;
 mod pool;
+mod remote;
 
 use std::collections::VecDeque;
 use std::io;
@@ -15,6 +14,7 @@ use std::time::Duration;
 use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::event::epoll;
 
+use hello::{Card, Hello, card};
 use nic::{Address, DATAGRAM_PREFIX, Destination, Nic, Port, QueuePair, Registration, Rights, Work};
 use pool::Pool;
 
@@ -36,26 +36,9 @@ const MAX_TRANSFERS: usize = 64;
 const MAX_TRANSFER: usize = 16 << 20;
 /// The most accesses to windows in flight with one peer.
 const ACCESSES: usize = 16;
-/// Registering costs more than copying a few packets.
-const WORTH_REGISTERING: usize = 2 * MIN_PAYLOAD + 1;
-const REPEAT: Duration = Duration::from_millis(5);
 /// The ids of a read and of a write, and that of every access to a window.
 const TRANSFER_IDS: u64 = 1 << 32;
 const ACCESS_ID: u64 = u64::MAX;
-
-/// The receiver's secret in two words, then the sender's rank, its queue pair, its flags, how many packets it has sent,
-/// and the number of the hello or of the one that this answers.
-type Hello = [u64; 7];
-const ANSWER: u64 = 1;
-/// The sender's queue pair can receive.
-const CONNECTED: u64 = 2;
-
-struct Card {
-    secret: u128,
-    address: Address,
-    hello_pair: u32,
-    is_roce: bool,
-}
 
 struct Peer {
     card: Card,
@@ -181,194 +164,11 @@ pub fn open(job: &Job, settings: &'static Settings, devices: &[Device]) -> Resul
     }))
 }
 
-fn card(rank: Rank) -> Result<Card> {
-    let fields: Vec<_> =
-        bootstrap::lookup("verbs", rank)?.split(',').filter_map(|field| u128::from_str_radix(field, 16).ok()).collect();
-    let [secret, gid, lid, mtu, pair, roce] = fields[..] else {
-        bail!(Other, "rank {rank} published a malformed address")
-    };
-    Ok(Card {
-        secret,
-        address: Address { gid, lid: lid as u16, mtu: mtu as u32 },
-        hello_pair: pair as u32,
-        is_roce: roce == 1,
-    })
-}
-
 impl Verbs {
     fn check<T>(&self, peer: Rank, result: Result<T, impl std::fmt::Display>) -> T {
         result.unwrap_or_else(|cause| {
             bootstrap::abort(1, format_args!("the link to rank {peer} over {} (verbs) has failed: {cause}", self.name))
         })
-    }
-
-    fn peer(&mut self, rank: Rank) -> &mut Peer {
-        if !self.peers.contains_key(&rank) {
-            let card = self.check(rank, card(rank));
-            let destination = self.check(rank, self.nic.destination(card.address, card.hello_pair));
-            let pair = self.nic.queue_pair(true, self.packets.completions, self.packets.receives, DEPTH + 2 + ACCESSES);
-            let pair = self.check(rank, pair.map_err(|cause| format!("{cause} ({})", locked_memory_limit())));
-            let (connected, ready, in_flight, sent, received, wanted, hellos, transfers, accesses) = Default::default();
-            self.by_pair.insert(pair.number, rank);
-            self.peers.insert(
-                rank,
-                Peer {
-                    card,
-                    destination,
-                    pair,
-                    connected,
-                    ready,
-                    in_flight,
-                    sent,
-                    received,
-                    wanted,
-                    hellos,
-                    transfers,
-                    accesses,
-                },
-            );
-        }
-        self.peers.get_mut(&rank).expect("present")
-    }
-
-    /// Sends the latest hello, or the answer to one. One that finds no buffer is as good as lost, and is repeated.
-    fn say_hello(&mut self, to: Rank, answers: Option<u64>) {
-        let (rank, peer) = (self.rank, self.peer(to));
-        let flags = if answers.is_some() { ANSWER } else { 0 } | if peer.connected { CONNECTED } else { 0 };
-        let (secret, work) = (peer.card.secret, Work::SendTo(peer.destination));
-        let hello: Hello = [
-            secret as u64,
-            (secret >> 64) as u64,
-            rank.into(),
-            peer.pair.number.into(),
-            flags,
-            peer.sent,
-            answers.unwrap_or(peer.hellos),
-        ];
-        let sent = self.hellos.send(self.hello_pair, work, size_of::<Hello>(), |into| {
-            into.write(hello.map(u64::to_le_bytes).as_flattened())
-        });
-        self.check(to, sent);
-    }
-
-    fn hear(&mut self, bytes: Region) {
-        let words = bytes.after(DATAGRAM_PREFIX.min(bytes.len())).to_words();
-        let [low, high, from, pair, flags, sent, number] = words[..] else { return };
-        if u128::from(high) << 64 | u128::from(low) != self.secret || from >= self.size as u64 {
-            return;
-        }
-        let (from, peer) = (from as Rank, self.peer(from as Rank));
-        (peer.ready, peer.wanted) = (peer.ready || flags & CONNECTED != 0, peer.wanted.max(sent));
-        let (behind, is_latest, own, address) =
-            (peer.received < peer.wanted, number == peer.hellos, peer.pair, peer.card.address);
-        if !std::mem::replace(&mut peer.connected, true) {
-            self.check(from, self.nic.connect(own, address, pair as u32));
-        }
-        self.summoning.extend(behind.then_some(from));
-        if flags & ANSWER == 0 {
-            self.say_hello(from, Some(number));
-        } else if is_latest {
-            self.unanswered.remove(&from);
-        }
-        self.stirred = true;
-    }
-
-    fn attend_hellos(&mut self) {
-        while let Some(completion) = self.hellos.completions.poll() {
-            let buffer = completion.id as usize;
-            if self.hellos.is_for_receiving(buffer) {
-                if completion.failure.is_none() {
-                    self.hear(self.hellos.buffer(buffer).part(0, completion.len));
-                }
-                self.check(self.rank, self.hellos.repost(buffer));
-            } else {
-                self.hellos.sent(buffer);
-            }
-        }
-        if self.unanswered.is_empty() {
-            return;
-        }
-        let (now, limit) = (os::now(), Duration::from_secs(self.settings.link_timeout.into()));
-        let due: Vec<_> = self
-            .unanswered
-            .iter()
-            .filter(|(_, sent)| now - sent.1 > REPEAT)
-            .map(|(peer, sent)| (*peer, sent.0))
-            .collect();
-        for (peer, first) in due {
-            // Without helpers, a peer answers only when it next calls MPI.
-            let gone = self.settings.async_progress && !limit.is_zero() && now - first > limit;
-            self.check(peer, if gone { Err("it does not answer") } else { Ok(()) });
-            self.unanswered.insert(peer, (first, now));
-            self.say_hello(peer, None);
-        }
-    }
-
-    /// Whether `to` can be sent to. If not, connecting is under way.
-    fn is_ready(&mut self, to: Rank) -> bool {
-        let ready = self.peer(to).ready;
-        if !ready && !self.unanswered.contains_key(&to) {
-            self.summon(to);
-        }
-        ready
-    }
-
-    fn register(&mut self, memory: Region, rights: Rights) -> Option<Registration> {
-        let registration = self.nic.register(memory, rights);
-        if let Err(cause) = &registration
-            && matches!(cause.raw_os_error(), Some(libc::ENOMEM | libc::EPERM))
-            && !std::mem::replace(&mut self.warned, true)
-        {
-            bootstrap::say(format_args!(
-                "cannot register {} bytes ({}), so large transfers are copied",
-                memory.len(),
-                locked_memory_limit()
-            ));
-        }
-        registration.ok()
-    }
-
-    fn publish(&mut self, region: Region, rights: Rights) -> Option<Key> {
-        let registration = (region.len() >= WORTH_REGISTERING).then(|| self.register(region, rights))??;
-        let key = registration.key();
-        self.exposed.insert(key.token, registration);
-        Some(key)
-    }
-
-    /// Starts a read or a write. Keep the result until that has completed.
-    fn post(
-        &mut self,
-        to: Rank,
-        id: u64,
-        writes: bool,
-        key: Key,
-        offset: usize,
-        local: Region,
-    ) -> Option<Registration> {
-        let key = Key { address: key.address + offset as u64, ..key };
-        let (work, rights) = if writes { (Work::Write(key), Rights::Source) } else { (Work::Read(key), Rights::Sink) };
-        let registration = self.register(local, rights)?;
-        let posted = self.peer(to).pair.post(id, work, local, &registration);
-        self.check(to, posted);
-        Some(registration)
-    }
-
-    fn transfer(&mut self, with: Rank, writes: bool, key: Key, offset: usize, local: Region) -> Moved {
-        let (which, local) = (usize::from(writes), local.part(0, local.len().min(MAX_TRANSFER)));
-        if self.peer(with).transfers[which].take_if(|(_, done)| *done).is_some() {
-            self.transfers -= 1;
-            self.traffic[1 - which] += local.len() as u64;
-            return Moved::Bytes(local.len());
-        }
-        if self.peer(with).transfers[which].is_some() || self.transfers == MAX_TRANSFERS || !self.is_ready(with) {
-            return Moved::Pending;
-        }
-        let Some(registration) = self.post(with, TRANSFER_IDS + which as u64, writes, key, offset, local) else {
-            return Moved::Refused;
-        };
-        self.peer(with).transfers[which] = Some((registration, false));
-        self.transfers += 1;
-        Moved::Pending
     }
 }
 
@@ -490,16 +290,7 @@ impl Transport for Verbs {
     }
 
     fn start_access(&mut self, peer: Rank, key: Key, offset: usize, local: Region, writes: bool) -> bool {
-        let fits = (WORTH_REGISTERING..=self.nic.port.max_message as usize).contains(&local.len());
-        if !(fits && self.accesses < MAX_TRANSFERS && self.is_ready(peer) && self.peer(peer).accesses.len() < ACCESSES)
-        {
-            return false;
-        }
-        let Some(registration) = self.post(peer, ACCESS_ID, writes, key, offset, local) else { return false };
-        self.peer(peer).accesses.push_back(registration);
-        self.accesses += 1;
-        self.traffic[usize::from(!writes)] += local.len() as u64;
-        true
+        self.access(peer, key, offset, local, writes)
     }
 
     fn is_accessing(&self, peer: Rank) -> bool {

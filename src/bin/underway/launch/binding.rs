@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rustix::thread::{CpuSet, sched_getaffinity};
+use mpi::os::CpuMask;
 
 use super::plan::count;
 use crate::{Failure, Result};
@@ -57,9 +57,8 @@ impl Binding {
     }
 
     /// A mask for each of `ranks` ranks, or none at all if they are to run unbound.
-    pub fn masks(&self, ranks: usize) -> Result<Vec<CpuSet>> {
-        let mask = sched_getaffinity(None)?;
-        let allowed: Cpus = (0..CpuSet::MAX_CPU).filter(|cpu| mask.is_set(*cpu)).collect();
+    pub fn masks(&self, ranks: usize) -> Result<Vec<CpuMask>> {
+        let allowed: Cpus = CpuMask::own().iter().collect();
         let cpus = match self {
             Self::None => Vec::new(),
             Self::Share if ranks == 1 || ranks > allowed.len() => Vec::new(),
@@ -72,12 +71,7 @@ impl Binding {
                 deal(lists, 1, ranks)
             }
         };
-        let to_mask = |cpus: &Cpus| {
-            let mut mask = CpuSet::new();
-            cpus.iter().for_each(|cpu| mask.set(*cpu));
-            mask
-        };
-        Ok(cpus.iter().map(to_mask).collect())
+        Ok(cpus.into_iter().map(CpuMask::from_iter).collect())
     }
 }
 

@@ -3,6 +3,8 @@
 use std::ffi::OsStr;
 use std::net::IpAddr;
 
+use mpi::os::host_name;
+
 use super::plan::{count, read_lines};
 use crate::Result;
 
@@ -12,14 +14,10 @@ pub struct Host {
     pub slots: Option<usize>,
 }
 
-pub fn this_host() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
 impl Host {
     /// Decided by name alone: a resolver can take seconds, or not know this machine.
     pub fn is_local(&self) -> bool {
-        let (name, own) = (self.name.to_lowercase(), this_host().to_lowercase());
+        let (name, own) = (self.name.to_lowercase(), host_name().to_lowercase());
         let is_short_for = |short: &str, long: &str| long.split('.').next() == Some(short);
         match name.parse::<IpAddr>() {
             Ok(address) => address.is_loopback(),

@@ -5,10 +5,11 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
+use mpi::bootstrap::status_of;
+use mpi::os::host_name;
 use rustix::event::PollFlags;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
-use super::hosts::this_host;
 use super::output::{Output, readable};
 use super::plan::Plan;
 use super::pmi::{Action, Server};
@@ -54,7 +55,7 @@ pub fn run(plan: &Plan, tree: &Tree) -> Result<u8> {
     let mut job =
         Job { spawner, server, ranks: Vec::new(), failure: None, kill_at: None, killed: false, signalled: false };
 
-    let label = plan.label.as_deref().unwrap_or("").replace("%h", &this_host());
+    let label = plan.label.as_deref().unwrap_or("").replace("%h", &host_name());
     let (mut pipes, mut terminal_input) = (Vec::new(), None);
     for (rank, appnum) in appnums.enumerate() {
         let process = job.spawner.start(rank, &plan.apps[appnum], &programs[appnum])?;
@@ -172,7 +173,7 @@ impl Job<'_> {
         let at = if self.server.has_finalized(rank) { Instant::now() } else { at };
         if self.failure.as_ref().is_none_or(|(earliest, _)| at < *earliest) {
             let message =
-                format!("rank {rank} (pid {}) on {} {what}", self.ranks[rank].pid.as_raw_nonzero(), this_host());
+                format!("rank {rank} (pid {}) on {} {what}", self.ranks[rank].pid.as_raw_nonzero(), host_name());
             self.failure = Some((at, Failure { status, message }));
         }
     }
@@ -202,12 +203,7 @@ impl Job<'_> {
                 Action::Reply(reply) => self.ranks[rank].send(&reply),
                 Action::Release(reply) => self.ranks.iter_mut().for_each(|rank| rank.send(reply)),
                 Action::Abort(code) => {
-                    // A status has 8 bits, and a code such as 256 must not read as success.
-                    self.blame(
-                        rank,
-                        (code as u8).max((code != 0).into()),
-                        &format!("aborted the job with code {code}"),
-                    );
+                    self.blame(rank, status_of(code), &format!("aborted the job with code {code}"));
                     self.end_soon();
                 }
                 Action::Refuse => {

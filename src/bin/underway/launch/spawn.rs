@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command, Stdio};
 use std::time::Duration;
 
+use mpi::os::CpuMask;
 use rustix::fs::{Access, access};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
-use rustix::thread::{CpuSet, sched_setaffinity};
 
 use super::plan::{App, Plan};
 use super::signals::block_only;
@@ -38,7 +38,7 @@ pub struct Spawner<'a> {
     plan: &'a Plan,
     tree: &'a Tree,
     size: usize,
-    masks: Vec<CpuSet>,
+    masks: Vec<CpuMask>,
     /// The limit that the user set, which the ranks get back.
     descriptors: Rlimit,
     group: Option<Pid>,
@@ -82,7 +82,7 @@ impl<'a> Spawner<'a> {
             fcntl_setfd(unsafe { BorrowedFd::borrow_raw(pmi_fd) }, FdFlags::empty())?;
             // Where a sandbox refuses these, the rank runs unbound.
             let _ = process::setrlimit(Resource::Nofile, descriptors);
-            let _ = mask.map(|mask| sched_setaffinity(None, &mask));
+            let _ = mask.map(|mask| mask.apply());
             Ok(())
         };
         // SAFETY: `prepare` only makes system calls; it takes no lock and allocates nothing.
