@@ -27,6 +27,15 @@ pub struct Handler {
     users: usize,
 }
 
+impl Handler {
+    /// Whether MPICH's C++ library made it: version 4 sets a proxy, and version 5 passes a function of its own.
+    fn is_cxx(&self) -> bool {
+        let library = || self.function.library();
+        self.proxy.is_some()
+            || library().is_some_and(|name| name.starts_with("libmpicxx.") || name.starts_with("libmpichcxx."))
+    }
+}
+
 fn is_predefined(handler: i32) -> bool {
     (MPI_ERRORS_ARE_FATAL..=MPI_ERRORS_ABORT).contains(&handler)
 }
@@ -84,7 +93,12 @@ pub fn raise(cx: &mut Cx, blame: Blame, error: Error) -> i32 {
     let errors = &mut cx.objects().errors;
     let (blame, code) = (errors.culprit.take().unwrap_or(blame), errors.code_for(call, &error));
     let handler = responsible(cx, blame);
+    let is_cxx = cx.objects().handlers.find(handler.0).is_some_and(|found| found.is_cxx());
     let left = invoke(cx, handler, code, &error);
+    if is_cxx {
+        // That library would call the handler again for a call that fails.
+        return MPI_SUCCESS;
+    }
     // As in MPICH, a file's handler may change what the call returns.
     if handler.1 == Subject::File { left } else { code }
 }

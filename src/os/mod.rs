@@ -21,7 +21,9 @@ pub use cross_copy::{Process, allow_cross_copy};
 pub use file::{read_at, reserve, write_at};
 pub use gate::{Gate, Pass};
 pub use mapping::{Mapping, Plain, SharedFile};
-pub use process::{at_exit, await_output_readers, exit_now, flush_c_streams, has_symbol, host_name, random};
+pub use process::{
+    at_exit, await_output_readers, exit_now, flush_c_streams, has_symbol, host_name, library_at, random,
+};
 pub use race::{Race, Stores};
 pub use region::{Region, Scratch, extend_with, prefetch};
 pub use socket::{Handout, Stream, inherit_socket, is_same_user, receive_region, send_region};

@@ -31,6 +31,13 @@ impl<F> Callback<F> {
 #[derive(Clone, Copy)]
 pub struct Function(usize);
 
+impl Function {
+    /// The file name of the library that holds it.
+    pub fn library(self) -> Option<String> {
+        crate::os::library_at(self.0)
+    }
+}
+
 /// An argument of a [`Function`].
 pub trait Word {
     fn word(self) -> usize;
