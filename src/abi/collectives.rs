@@ -2,11 +2,15 @@
 
 use super::draft::{Draft, RECV, SEND};
 use super::prelude::*;
+use super::repeats;
 use crate::bootstrap;
 use crate::coll::{Call, Root};
 use crate::config::{Alltoallv, Fallback};
 
 pub fn MPI_Barrier(cx: &mut Cx, comm: MPI_Comm, form: Form) -> Result<()> {
+    if let Some(outcome) = repeats::barrier(cx, comm, &form) {
+        return outcome;
+    }
     Draft::new(cx, comm)?.go(form, |_, _| Call::Barrier)
 }
 
@@ -19,6 +23,9 @@ pub fn MPI_Bcast(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    if let Some(outcome) = repeats::bcast(cx, buffer, count, datatype, root, comm, &form) {
+        return outcome;
+    }
     let mut draft = Draft::new(cx, comm)?;
     let (root, ..) = draft.root(root)?;
     let len = if root == Root::Other { 0 } else { draft.even(RECV, 1, buffer, count, datatype)? };
@@ -282,6 +289,9 @@ pub fn MPI_Allreduce(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    if let Some(outcome) = repeats::allreduce(cx, [sendbuf, recvbuf], count, datatype, op, comm, &form) {
+        return outcome;
+    }
     let mut draft = Draft::new(cx, comm)?;
     let len = draft.reduction(sendbuf, recvbuf, count, datatype, op)?;
     draft.go(form, |_, _| Call::Allreduce { len })

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use super::frame::objects::{Layout, plain, plain_operation};
+use super::one_sided::ONE;
 use super::prelude::*;
 use super::requests::{self, Start};
 use crate::coll::{Call, Collective, Host as _, Reducer, Root};
@@ -113,16 +114,21 @@ impl<'a> Draft<'a> {
         datatype: MPI_Datatype,
     ) -> Result<()> {
         let (counts, displacements) = (counts.items(blocks)?, displacements.items(blocks)?);
-        let plain_block = |index| {
-            let size = plain(memory, Count { value: 1, ..counts.arg(index) }, datatype)?.len() as i64;
-            let address = memory.address.wrapping_offset(displacements.get(index).checked_mul(size)? as isize);
-            plain(Pointer { address, ..memory }, counts.arg(index), datatype)
-        };
         let mut first = 0;
-        while let Some(bytes) = (first < blocks).then(|| plain_block(first)).flatten() {
-            self.collective.lens()[side].push(bytes.len());
-            self.add(side, bytes.into());
-            first += 1;
+        if let Some(element) = plain(memory, ONE, datatype) {
+            let block = |index| {
+                let shift = displacements.get(index).checked_mul(element.len() as i64)?;
+                let (address, count) = (memory.address.wrapping_offset(shift as isize), counts.get(index));
+                Pointer { address, ..memory }.try_bytes(u32::try_from(count).ok()? as usize * element.len())
+            };
+            while let Some(bytes) = (first < blocks).then(|| block(first)).flatten() {
+                self.collective.lens()[side].push(bytes.len());
+                self.add(side, bytes.into());
+                first += 1;
+            }
+            if first == blocks {
+                return Ok(());
+            }
         }
         let unused = datatype.value == MPI_DATATYPE_NULL && (0..blocks).all(|index| counts.get(index) == 0);
         let layout = if unused { Layout::Plain(0) } else { self.cx.layout(datatype)? };

@@ -28,6 +28,7 @@ mod operations;
 mod packing;
 mod probes;
 mod removed;
+mod repeats;
 mod requests;
 mod shortcuts;
 mod statuses;

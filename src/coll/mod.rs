@@ -1,13 +1,16 @@
 //! Collective operations. `plan` makes a schedule, and a [`Collective`] runs it, blocking or as a task.
 
+mod cache;
 pub mod create;
 pub mod internal;
 mod plan;
 mod reducer;
+mod repeat;
 mod run;
 
 pub use plan::{Call, Root};
 pub use reducer::Reducer;
+pub use repeat::{Operands, repeat};
 pub use run::{CONTEXT, Collective};
 
 use crate::config::Settings;

@@ -1,14 +1,14 @@
 //! Running a plan on the buffers of one call.
 
-use std::cell::{Cell, RefCell};
-use std::mem::discriminant;
+use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::plan::{self, Area, Call, Neighbours, Nodes, Peer, Plan, Planner, Span};
+use super::cache::{Plans, cache_of};
+use super::plan::{self, Area, Call, Peer, Span};
 use super::reducer::{Aftermath, Reducer};
 use super::{Host, Site};
 use crate::error::{Error, Result};
-use crate::model::{Buffer, Comm, Topology};
+use crate::model::{Buffer, Comm};
 use crate::os::{Region, Scratch};
 use crate::p2p::{Address, Envelope, Mode, P2p, Step, Task};
 use crate::progress::RequestId;
@@ -17,25 +17,6 @@ use crate::progress::RequestId;
 pub const CONTEXT: u64 = 1;
 /// A communicator keeps at most this much scratch memory between calls.
 const KEPT_SCRATCH: usize = 64 << 10;
-/// It keeps so many plans, but replaces one that has more steps than this before it adds another.
-const KEPT_PLANS: (usize, usize) = (8, 4096);
-
-/// What a communicator keeps between calls.
-struct Cache {
-    /// `None` unless the algorithms should know the nodes.
-    nodes: Option<Nodes>,
-    /// The last call's memory and plans. Programs repeat their calls, so the next one mostly allocates and plans nothing.
-    spare: Cell<Option<Box<Work>>>,
-}
-
-/// A call without its lists, whether it is in place, and its reducer's traits.
-type Key = (Call<'static>, bool, (usize, bool));
-
-struct Planned {
-    key: Key,
-    lens: [Vec<usize>; 2],
-    plan: Plan,
-}
 
 /// The state of a [`Collective`], which outlives it as its communicator's spare.
 #[derive(Default)]
@@ -44,10 +25,8 @@ pub struct Work {
     lens: [Vec<usize>; 2],
     pub in_place: bool,
     pub reducer: Option<Reducer>,
-    /// The plans of the last few different calls, and which of them is this call's.
-    plans: Vec<Planned>,
-    current: usize,
-    scratch: Option<Scratch>,
+    pub(super) plans: Plans,
+    pub(super) scratch: Option<Scratch>,
     tag: i32,
     mode: Mode,
     next_step: usize,
@@ -62,10 +41,6 @@ pub struct Collective {
     comm: Rc<Comm>,
     /// `None` only while dropping.
     work: Option<Box<Work>>,
-}
-
-fn cache_of(comm: &Comm) -> Option<&Cache> {
-    comm.cache.get()?.downcast_ref()
 }
 
 impl Collective {
@@ -118,23 +93,11 @@ impl Collective {
     pub fn plan(&mut self, site: &Site, call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>) -> Result<()> {
         let work = self.work.as_mut().expect("present until dropped");
         let key = (call(&[], &[]), work.in_place, work.reducer.as_ref().map_or((1, true), Reducer::traits));
-        let same = |(a, b): (&Vec<usize>, &Vec<usize>)| a.iter().eq(b);
-        let is_it = |known: &Planned| {
-            discriminant(&known.key.0) == discriminant(&key.0)
-                && known.key == key
-                && work.lens.iter().zip(&known.lens).all(same)
-        };
-        work.current = work.plans.iter().position(is_it).unwrap_or_else(|| {
-            let at = work.room_for_plan(key);
-            let Planned { lens, plan, .. } = &mut work.plans[at];
-            make_plan(&self.comm, site, call(&lens[0], &lens[1]), key.1, key.2, plan);
-            at
-        });
-        let scratch = work.plans[work.current].plan.scratch;
+        let scratch = work.plans.choose(&self.comm, site, key, &work.lens, call).scratch;
         if scratch > work.scratch.as_ref().map_or(0, |scratch| scratch.region().len()) {
             work.scratch = Some(Scratch::new(scratch)?);
         }
-        work.tag = self.comm.next_collective() as i32 & i32::MAX;
+        work.tag = next_tag(&self.comm);
         Ok(())
     }
 
@@ -175,16 +138,11 @@ impl Collective {
             work.aftermath.take().expect("present").finish();
         }
         let (context, tag, transfers) = (comm.context() + CONTEXT, work.tag, work.transfers);
-        while let Some(step) = work.plans[work.current].plan.steps.get(work.next_step) {
+        while let Some(step) = work.plans.current().plan.steps.get(work.next_step) {
             work.next_step += 1;
             match step {
                 plan::Step::Send(peer, span) => {
-                    // The source is the number that the receiver has for this rank.
-                    let (to, source) = match (*peer as usize).checked_sub(comm.size()) {
-                        None => (comm.group().world_rank(*peer as usize), comm.rank()),
-                        Some(remote) => (comm.peers().world_rank(remote), comm.peers().len() + comm.rank()),
-                    };
-                    let address = || Address { to, envelope: Envelope { context, source: source as i32, tag } };
+                    let address = || address(comm, *peer, tag);
                     match work.region(span) {
                         Some(bytes) if work.mode.blocking && p2p.try_send_tiny(address(), bytes).is_some() => {}
                         Some(bytes) => p2p.send(address(), &bytes.into(), work.mode, transfers),
@@ -218,17 +176,36 @@ impl Collective {
         if !p2p.engine.requests.is_done(transfers) {
             return Step::Wait(transfers);
         }
-        let (origin, received) = p2p.engine.requests.try_take(transfers).unwrap_or_else(|| {
-            work.error = work.error.take().or(p2p.engine.requests.take(transfers).error);
-            (None, 0)
-        });
-        Step::Done(match (work.error.take(), &work.plans[work.current].key.0) {
-            (Some(error), _) => Err(error),
-            (None, Call::Bcast { len, .. }) if origin.is_some() && received < *len => {
-                Err(error!(Other, "the root sent {received} bytes, and this rank expects {len}"))
-            }
-            _ => Ok(()),
-        })
+        let outcome = conclude(p2p, transfers, &work.plans.current().key.0);
+        Step::Done(work.error.take().map_or(outcome, Err))
+    }
+}
+
+/// Gives a call its place among the communicator's.
+#[inline(always)]
+pub(super) fn next_tag(comm: &Comm) -> i32 {
+    comm.next_collective() as i32 & i32::MAX
+}
+
+#[inline(always)]
+pub(super) fn address(comm: &Comm, peer: Peer, tag: i32) -> Address {
+    // The source is the number that the receiver has for this rank.
+    let (to, source) = match (peer as usize).checked_sub(comm.size()) {
+        None => (comm.group().world_rank(peer as usize), comm.rank()),
+        Some(remote) => (comm.peers().world_rank(remote), comm.peers().len() + comm.rank()),
+    };
+    Address { to, envelope: Envelope { context: comm.context() + CONTEXT, source: source as i32, tag } }
+}
+
+/// Frees the request of a call's finished `transfers`, and reports what went wrong in them.
+#[inline(always)]
+pub(super) fn conclude(p2p: &mut P2p, transfers: RequestId, call: &Call) -> Result<()> {
+    match (p2p.engine.requests.try_take(transfers), call) {
+        (None, _) => p2p.engine.requests.take(transfers).error.map_or(Ok(()), Err),
+        (Some((Some(_), received)), Call::Bcast { len, .. }) if received < *len => {
+            Err(error!(Other, "the root sent {received} bytes, and this rank expects {len}"))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -244,24 +221,6 @@ impl Drop for Collective {
 }
 
 impl Work {
-    /// The number of an entry for a new plan, with its key and lists filled in.
-    #[inline(never)]
-    fn room_for_plan(&mut self, key: Key) -> usize {
-        // A call whose lists change each time takes only one entry.
-        let gives_way = |known: &Planned| known.key == key || known.plan.steps.len() > KEPT_PLANS.1;
-        let at = self.plans.iter().position(gives_way).unwrap_or_else(|| {
-            if self.plans.len() == KEPT_PLANS.0 {
-                return (self.current + 1) % KEPT_PLANS.0;
-            }
-            self.plans.reserve_exact(1);
-            self.plans.push(Planned { key, lens: Default::default(), plan: Plan::default() });
-            self.plans.len() - 1
-        });
-        self.plans[at].key = key;
-        self.plans[at].lens.clone_from(&self.lens);
-        at
-    }
-
     /// The span's memory, if that is contiguous.
     #[inline(always)]
     fn region(&self, span: &Span) -> Option<Region> {
@@ -301,36 +260,6 @@ impl Work {
         self.aftermath = Some(aftermath);
         Some(call)
     }
-}
-
-#[inline(never)]
-fn make_plan(comm: &Comm, site: &Site, call: Call, in_place: bool, (unit, commutes): (usize, bool), plan: &mut Plan) {
-    let node_of = |rank| site.node_of(comm.group().world_rank(rank)) as usize;
-    let cache = comm.cache.get_or_init(|| {
-        let nodes = Nodes::new(comm.rank(), comm.size(), node_of);
-        let matter = (2..comm.size()).contains(&nodes.leaders.len());
-        Box::new(Cache { nodes: matter.then_some(nodes), spare: Cell::new(None) })
-    });
-    let nodes = cache.downcast_ref::<Cache>().and_then(|cache| cache.nodes.as_ref());
-    let peers = |ranks: Vec<Option<usize>>| ranks.into_iter().map(|rank| Some(rank? as Peer)).collect::<Vec<_>>();
-    let (sources, targets) =
-        comm.neighbours().map(|it| (peers(it.sources), peers(it.destinations))).unwrap_or_default();
-    let grid = matches!(comm.topology(), Some(Topology::Cart(_)));
-    let planner = Planner {
-        rank: comm.rank(),
-        size: comm.size(),
-        remote: comm.remote().map(|group| group.len()),
-        nodes: nodes.map(|nodes| (nodes, &node_of as &dyn Fn(usize) -> usize)),
-        neighbours: Neighbours { sources: &sources, targets: &targets, grid },
-        tuning: &site.tuning,
-        in_place,
-        unit,
-        commutes,
-    };
-    plan.clear();
-    planner.plan(call, plan);
-    log::debug!("planned {call:?} in {} steps", plan.steps.len());
-    log::trace!("{:?}", plan.steps);
 }
 
 struct Started(Rc<RefCell<Collective>>, Option<Box<dyn FnOnce()>>);

@@ -6,7 +6,7 @@ use super::Region;
 ///
 /// On AMD's Zen 3 and 4, `rep movsb`, which the C library uses, is ten times slower when the destination lies just
 /// after the source modulo a page. That is where `malloc` puts a large block, relative to a ring. It is also slower
-/// than a loop on the lines of a packet, which lie in another core's cache.
+/// than a loop in strands on the lines of a packet, which lie in another core's cache.
 ///
 /// # Safety
 /// As for [`std::ptr::copy`].
@@ -14,7 +14,7 @@ use super::Region;
 pub(super) unsafe fn copy_long<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usize) {
     // Only AMD has SSE4a.
     #[cfg(target_arch = "x86_64")]
-    if (len <= 16 << 10 || (1..64).contains(&(to.addr().wrapping_sub(from.addr()) % 4096)))
+    if ((STRANDS > 1 && len <= 16 << 10) || (1..64).contains(&(to.addr().wrapping_sub(from.addr()) % 4096)))
         && to.addr().abs_diff(from.addr()) >= len
         && is_x86_feature_detected!("avx")
         && is_x86_feature_detected!("sse4a")

@@ -1,0 +1,46 @@
+// A collective that repeats an earlier one's shape uses its own buffers and operation, and is checked like the first.
+// ranks: 1 2 5
+#include "check.h"
+
+#define WORLD MPI_COMM_WORLD
+#define EACH(at, count) for (int at = 0; at < (count); at++)
+
+static void results(int n, int round) {
+    int *out = allocate(n * sizeof *out), *in = allocate(n * sizeof *in), root = round % 2 * (size - 1);
+    EACH(at, n) out[at] = rank + at + round;
+    MPI_Barrier(WORLD);
+    MPI_Allreduce(out, in, n, MPI_INT, round % 2 ? MPI_MAX : MPI_MIN, WORLD);
+    EACH(at, n) CHECK_EQ(in[at], root + at + round);
+    EACH(at, n) CHECK_EQ(out[at], rank + at + round);
+    MPI_Allreduce(MPI_IN_PLACE, out, n, MPI_INT, MPI_SUM, WORLD);
+    EACH(at, n) CHECK_EQ(out[at], size * (size - 1) / 2 + size * (at + round));
+    fill(in, n * sizeof *in, rank + round);
+    MPI_Bcast(in, n, MPI_INT, root, WORLD);
+    CHECK_FILLED(in, n * sizeof *in, root + round);
+    free(out), free(in);
+}
+
+static void refusals(void) {
+    float values[2] = {1, 1}, sum;
+    MPI_Allreduce(values, &sum, 1, MPI_FLOAT, MPI_SUM, WORLD);
+    CHECK(sum == size);
+    CHECK_ERROR(MPI_Allreduce(values, values, 1, MPI_FLOAT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+    CHECK_ERROR(MPI_Allreduce(values, NULL, 1, MPI_FLOAT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+    CHECK_ERROR(MPI_Allreduce(values, &sum, 1, MPI_FLOAT, MPI_BXOR, WORLD), MPI_ERR_OP);
+    CHECK_ERROR(MPI_Allreduce(values, &sum, 1, MPI_FLOAT, MPI_REPLACE, WORLD), MPI_ERR_OP);
+    CHECK_ERROR(MPI_Bcast(values, 1, MPI_FLOAT, size, WORLD), MPI_ERR_ROOT);
+    if (size != 2) return;
+    values[0] = values[1] = (float)rank;
+    CHECK_ERROR(MPI_Bcast(values, 2 - rank, MPI_FLOAT, 0, WORLD), rank ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    CHECK(values[1] == rank);
+    CHECK_ERROR(MPI_Bcast(values, 1 + rank, MPI_FLOAT, 0, WORLD), rank ? MPI_ERR_OTHER : MPI_SUCCESS);
+}
+
+int main(void) {
+    static const int counts[] = {0, 1, 9, 3000, 70001};
+    start();
+    EACH(at, LENGTH(counts)) EACH(round, 5) results(counts[at], round);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    EACH(round, 3) refusals();
+    return finish();
+}

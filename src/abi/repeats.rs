@@ -1,0 +1,53 @@
+//! The commonest collectives, where they are blocking, have a predefined type and repeat an earlier call.
+//!
+//! Each returns `None` having changed nothing if that is not so. The general path then runs, and reports any error.
+
+use super::frame::objects::{plain, plain_operation};
+use super::prelude::*;
+use crate::coll::{self, Call, Operands, Root};
+use crate::model::Builtin;
+use crate::os::Region;
+
+#[inline(always)]
+fn repeat(cx: &mut Cx, comm: MPI_Comm, form: &Form, call: Call<'static>, operands: &Operands) -> Option<Result<()>> {
+    matches!(form, Form::Blocking).then_some(())?;
+    let comm = cx.comm(comm).ok()?.clone();
+    coll::repeat(cx, &comm, call, operands)
+}
+
+#[inline(always)]
+pub(super) fn barrier(cx: &mut Cx, comm: MPI_Comm, form: &Form) -> Option<Result<()>> {
+    repeat(cx, comm, form, Call::Barrier, &Operands { input: Some(Region::EMPTY), output: Region::EMPTY, kernel: None })
+}
+
+#[inline(always)]
+pub(super) fn bcast(
+    cx: &mut Cx,
+    buffer: Sink,
+    count: Count,
+    datatype: MPI_Datatype,
+    root: Int,
+    comm: MPI_Comm,
+    form: &Form,
+) -> Option<Result<()>> {
+    let (output, root) = (plain(buffer, count, datatype)?, Root::Rank(root.value.try_into().ok()?));
+    let operands = Operands { input: Some(Region::EMPTY), output, kernel: None };
+    repeat(cx, comm, form, Call::Bcast { root, len: output.len() }, &operands)
+}
+
+#[inline(always)]
+pub(super) fn allreduce(
+    cx: &mut Cx,
+    [sendbuf, recvbuf]: [Pointer; 2],
+    count: Count,
+    datatype: MPI_Datatype,
+    op: MPI_Op,
+    comm: MPI_Comm,
+    form: &Form,
+) -> Option<Result<()>> {
+    let (op, basic) = plain_operation(op, datatype).filter(|(op, _)| *op < Builtin::Replace)?;
+    (sendbuf.address != recvbuf.address).then_some(())?;
+    let input = if sendbuf.is_in_place() { None } else { Some(plain(sendbuf, count, datatype)?) };
+    let (output, kernel) = (plain(recvbuf, count, datatype)?, cx.objects().kernels.get(op, basic).ok()?);
+    repeat(cx, comm, form, Call::Allreduce { len: output.len() }, &Operands { input, output, kernel: Some(kernel) })
+}

@@ -1,0 +1,129 @@
+//! What a communicator keeps between collectives. Programs repeat their calls, so most allocate and plan nothing.
+
+use std::cell::Cell;
+use std::mem::discriminant;
+
+use super::Site;
+use super::plan::{Call, Neighbours, Nodes, Peer, Plan, Planner};
+use super::run::Work;
+use crate::model::{Comm, Topology};
+
+/// A communicator keeps so many plans, but replaces one that has more steps than this before it adds another.
+const KEPT_PLANS: (usize, usize) = (8, 4096);
+
+pub struct Cache {
+    /// `None` unless the algorithms should know the nodes.
+    nodes: Option<Nodes>,
+    /// The last call's memory and plans, unless a call has them.
+    pub spare: Cell<Option<Box<Work>>>,
+}
+
+#[inline(always)]
+pub fn cache_of(comm: &Comm) -> Option<&Cache> {
+    comm.cache.get()?.downcast_ref()
+}
+
+/// A call without its lists, whether it is in place, and its reducer's traits.
+pub type Key = (Call<'static>, bool, (usize, bool));
+
+pub struct Planned {
+    pub key: Key,
+    lens: [Vec<usize>; 2],
+    pub plan: Plan,
+}
+
+impl Planned {
+    #[inline(always)]
+    fn has(&self, (call, in_place, traits): &Key) -> bool {
+        let (own, ..) = &self.key;
+        discriminant(own) == discriminant(call) && own == call && (self.key.1, self.key.2) == (*in_place, *traits)
+    }
+}
+
+/// The plans of the last few different calls.
+#[derive(Default)]
+pub struct Plans {
+    known: Vec<Planned>,
+    current: usize,
+}
+
+impl Plans {
+    /// The plan of a call that has no lists.
+    #[inline(always)]
+    pub fn find(&self, key: &Key) -> Option<&Planned> {
+        self.known.iter().find(|known| known.has(key))
+    }
+
+    /// Finds or makes the plan of the call that `call` makes from `lens`. It becomes the current one.
+    #[inline(always)]
+    pub fn choose(
+        &mut self,
+        comm: &Comm,
+        site: &Site,
+        key: Key,
+        lens: &[Vec<usize>; 2],
+        call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>,
+    ) -> &Plan {
+        let same = |(a, b): (&Vec<usize>, &Vec<usize>)| a.iter().eq(b);
+        let is_it = |known: &Planned| known.has(&key) && lens.iter().zip(&known.lens).all(same);
+        self.current = self.known.iter().position(is_it).unwrap_or_else(|| {
+            let at = self.make_room(key, lens);
+            make_plan(comm, site, call(&lens[0], &lens[1]), key.1, key.2, &mut self.known[at].plan);
+            at
+        });
+        &self.current().plan
+    }
+
+    #[inline(always)]
+    pub fn current(&self) -> &Planned {
+        &self.known[self.current]
+    }
+
+    /// The number of an entry for a new plan, with its key and lists filled in.
+    #[inline(never)]
+    fn make_room(&mut self, key: Key, lens: &[Vec<usize>; 2]) -> usize {
+        // A call whose lists change each time takes only one entry.
+        let gives_way = |known: &Planned| known.key == key || known.plan.steps.len() > KEPT_PLANS.1;
+        let at = self.known.iter().position(gives_way).unwrap_or_else(|| {
+            if self.known.len() == KEPT_PLANS.0 {
+                return (self.current + 1) % KEPT_PLANS.0;
+            }
+            self.known.reserve_exact(1);
+            self.known.push(Planned { key, lens: Default::default(), plan: Plan::default() });
+            self.known.len() - 1
+        });
+        self.known[at].key = key;
+        self.known[at].lens.clone_from(lens);
+        at
+    }
+}
+
+#[inline(never)]
+fn make_plan(comm: &Comm, site: &Site, call: Call, in_place: bool, (unit, commutes): (usize, bool), plan: &mut Plan) {
+    let node_of = |rank| site.node_of(comm.group().world_rank(rank)) as usize;
+    let cache = comm.cache.get_or_init(|| {
+        let nodes = Nodes::new(comm.rank(), comm.size(), node_of);
+        let matter = (2..comm.size()).contains(&nodes.leaders.len());
+        Box::new(Cache { nodes: matter.then_some(nodes), spare: Cell::new(None) })
+    });
+    let nodes = cache.downcast_ref::<Cache>().and_then(|cache| cache.nodes.as_ref());
+    let peers = |ranks: Vec<Option<usize>>| ranks.into_iter().map(|rank| Some(rank? as Peer)).collect::<Vec<_>>();
+    let (sources, targets) =
+        comm.neighbours().map(|it| (peers(it.sources), peers(it.destinations))).unwrap_or_default();
+    let grid = matches!(comm.topology(), Some(Topology::Cart(_)));
+    let planner = Planner {
+        rank: comm.rank(),
+        size: comm.size(),
+        remote: comm.remote().map(|group| group.len()),
+        nodes: nodes.map(|nodes| (nodes, &node_of as &dyn Fn(usize) -> usize)),
+        neighbours: Neighbours { sources: &sources, targets: &targets, grid },
+        tuning: &site.tuning,
+        in_place,
+        unit,
+        commutes,
+    };
+    plan.clear();
+    planner.plan(call, plan);
+    log::debug!("planned {call:?} in {} steps", plan.steps.len());
+    log::trace!("{:?}", plan.steps);
+}

@@ -1,0 +1,77 @@
+//! Repeating a blocking call on contiguous memory. Without datatypes, user operations and a state to resume from,
+//! a known plan runs in about half the instructions.
+
+use super::Host;
+use super::cache::{Planned, cache_of};
+use super::plan::{Area, Call, Span, Step};
+use super::run::{CONTEXT, address, conclude, next_tag};
+use crate::error::Result;
+use crate::model::{Comm, Kernel};
+use crate::os::{Region, Scratch};
+use crate::p2p::{Envelope, Mode};
+use crate::progress::RequestId;
+
+/// What a call works on. Both regions have the length that the call names, if it uses them.
+pub struct Operands {
+    /// `None` if the call is in place.
+    pub input: Option<Region>,
+    pub output: Region,
+    pub kernel: Option<Kernel>,
+}
+
+/// Runs `call` if `comm` still has its plan, which shows that its arguments are good. Otherwise does nothing.
+#[inline(always)]
+pub fn repeat(host: &mut impl Host, comm: &Comm, call: Call<'static>, operands: &Operands) -> Option<Result<()>> {
+    let spare = &cache_of(comm)?.spare;
+    let (work, unit) = (spare.take()?, operands.kernel.map_or(1, Kernel::element_size));
+    let scratch = work.scratch.as_ref().map_or(Region::EMPTY, Scratch::region);
+    let known = work.plans.find(&(call, operands.input.is_none(), (unit, true)));
+    let outcome = known.filter(|it| it.plan.scratch <= scratch.len()).map(|it| run(host, comm, it, operands, scratch));
+    match outcome {
+        // Transfers in flight still use the scratch memory.
+        Some(Err(_)) => std::mem::forget(work),
+        _ => spare.set(Some(work)),
+    }
+    outcome.map(Result::flatten)
+}
+
+/// The outer error is that of a wait that gave up.
+#[inline(always)]
+fn run(host: &mut impl Host, comm: &Comm, known: &Planned, operands: &Operands, scratch: Region) -> Result<Result<()>> {
+    let region = |span: &Span| match span.area {
+        _ if span.len == 0 => Region::EMPTY,
+        Area::Input(_) => operands.input.unwrap_or(Region::EMPTY).part(span.offset, span.len),
+        Area::Output(_) => operands.output.part(span.offset, span.len),
+        Area::Scratch => scratch.part(span.offset, span.len),
+    };
+    let (context, tag, transfers) = (comm.context() + CONTEXT, next_tag(comm), host.engine().requests.create(0));
+    for step in &known.plan.steps {
+        match step {
+            Step::Send(peer, span) => {
+                if host.p2p().try_send_tiny(address(comm, *peer, tag), region(span)).is_none() {
+                    let mode = Mode { synchronous: false, blocking: true, prompt: false };
+                    host.p2p().send(address(comm, *peer, tag), &region(span).into(), mode, transfers);
+                }
+            }
+            Step::Recv(peer, span) => {
+                host.p2p().receive_into(Envelope { context, source: *peer as i32, tag }, region(span), transfers)
+            }
+            Step::Wait => finish(host, transfers)?,
+            Step::Copy { from, to } => region(to).copy_from(region(from)),
+            Step::Combine { left, right, into } => {
+                let kernel = operands.kernel.expect("a reduction has an operation");
+                kernel.combine(region(left), region(right), region(into))
+            }
+        }
+    }
+    finish(host, transfers)?;
+    Ok(conclude(host.p2p(), transfers, &known.key.0))
+}
+
+#[inline(always)]
+fn finish(host: &mut impl Host, transfers: RequestId) -> Result<()> {
+    match host.engine().requests.is_done(transfers) {
+        true => Ok(()),
+        false => host.wait(|host| host.engine().requests.is_done(transfers)),
+    }
+}
