@@ -69,7 +69,7 @@ impl Region {
         unsafe { copy::<1>(source.start, self.part(0, source.len).start, source.len) }
     }
 
-    /// The same, for bytes that another core has just written. They come faster when read in two places at once.
+    /// The same, for bytes that are in a cache, most of all another core's. They come faster when read in two places at once.
     #[inline(always)]
     pub fn fetch_from(self, source: Region) {
         // SAFETY: as above.

@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 /// As a source or a tag, it matches any.
 pub const ANY: i32 = -1;
 /// The entries that a search looks at before it indexes them, and the most that stay unindexed.
-const SCAN: usize = 24;
+/// The first is above the batch of an alltoall, whose messages come in any order.
+const SCAN: usize = 48;
 const RECENT: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -138,7 +138,7 @@ impl Direct {
     #[inline(never)]
     fn copy_long(&mut self, from: Region, to: Region) {
         if from.len() < LONG {
-            return to.copy_from(from);
+            return to.fetch_from(from);
         }
         self.bursts[0] += from.len();
         let apart = from.start().addr().abs_diff(to.start().addr()) >= from.len();
