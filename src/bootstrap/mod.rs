@@ -131,6 +131,13 @@ pub fn abort(code: i32, message: impl std::fmt::Display) -> ! {
     os::exit_now(status_of(code))
 }
 
+/// Ends the whole job because the link to `peer` over `route` has failed.
+pub fn abort_for_link(peer: Rank, route: impl std::fmt::Display, cause: impl std::fmt::Display) -> ! {
+    // A dying rank's sockets close before its launcher hears of it. That gets the time to name it, and to end this one.
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    abort(1, format_args!("the link to rank {peer} over {route} has failed: {cause}"))
+}
+
 /// A process's status has 8 bits, and an error code such as 256 must not read as success.
 pub fn status_of(code: i32) -> u8 {
     (code as u8).max((code != 0).into())

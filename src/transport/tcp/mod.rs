@@ -125,7 +125,7 @@ fn ready_keys(watcher: &OwnedFd, keys: &mut Vec<u64>) {
 impl Tcp {
     fn fail(&self, peer: Rank, port: usize, cause: impl std::fmt::Display) -> ! {
         let device = &self.door.ports[port].device;
-        bootstrap::abort(1, format_args!("the link to rank {peer} over {device} (tcp) has failed: {cause}"))
+        bootstrap::abort_for_link(peer, format_args!("{device} (tcp)"), cause)
     }
 
     /// Writes what the socket takes, and returns how much that was.

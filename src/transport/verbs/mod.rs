@@ -166,9 +166,7 @@ pub fn open(job: &Job, settings: &'static Settings, devices: &[Device]) -> Resul
 
 impl Verbs {
     fn check<T>(&self, peer: Rank, result: Result<T, impl std::fmt::Display>) -> T {
-        result.unwrap_or_else(|cause| {
-            bootstrap::abort(1, format_args!("the link to rank {peer} over {} (verbs) has failed: {cause}", self.name))
-        })
+        result.unwrap_or_else(|cause| bootstrap::abort_for_link(peer, format_args!("{} (verbs)", self.name), cause))
     }
 }
 
