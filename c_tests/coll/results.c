@@ -81,6 +81,14 @@ int main(void) {
     MPI_Allreduce(&own, &sum, 1, MPI_DOUBLE, MPI_SUM, WORLD);
     MPI_Allreduce((double[]){sum, -sum}, extremes, 2, MPI_DOUBLE, MPI_MAX, WORLD);
     CHECK(extremes[0] == -extremes[1]);
+    // Beyond the standard, blocking and nonblocking calls each keep their own order.
+    MPI_Request request;
+    int last;
+    if (rank == 0) MPI_Barrier(WORLD);
+    MPI_Iallreduce(&rank, &last, 1, MPI_INT, MPI_MAX, WORLD, &request);
+    if (rank != 0) MPI_Barrier(WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQ(last, size - 1);
     MPI_Op_free(&first);
     MPI_Type_free(&spaced);
     return finish();

@@ -225,6 +225,7 @@ impl<'a> Draft<'a> {
 
     #[inline(always)]
     pub fn go(mut self, form: Form, call: impl for<'l> Fn(&'l [usize], &'l [usize]) -> Call<'l>) -> Result<()> {
+        self.collective.work().deferred = !matches!(form, Form::Blocking);
         self.collective.plan(self.cx.site(), call)?;
         match form {
             Form::Blocking => self.collective.run(self.cx),

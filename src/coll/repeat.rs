@@ -4,7 +4,7 @@
 use super::Host;
 use super::cache::{Planned, cache_of};
 use super::plan::{Area, Call, Span, Step};
-use super::run::{CONTEXT, address, conclude, next_tag};
+use super::run::{CONTEXT, address, conclude};
 use crate::error::Result;
 use crate::model::{Comm, Kernel};
 use crate::os::{Region, Scratch};
@@ -44,7 +44,8 @@ fn run(host: &mut impl Host, comm: &Comm, known: &Planned, operands: &Operands, 
         Area::Output(_) => operands.output.part(span.offset, span.len),
         Area::Scratch => scratch.part(span.offset, span.len),
     };
-    let (context, tag, transfers) = (comm.context() + CONTEXT, next_tag(comm), host.engine().requests.create(0));
+    let (context, tag, transfers) =
+        (comm.context() + CONTEXT, comm.next_collective(false), host.engine().requests.create(0));
     for step in &known.plan.steps {
         match step {
             Step::Send(peer, span) => {

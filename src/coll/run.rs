@@ -24,6 +24,8 @@ pub struct Work {
     buffers: [Vec<Buffer>; 2],
     lens: [Vec<usize>; 2],
     pub in_place: bool,
+    /// Whether the user's call is nonblocking or persistent.
+    pub deferred: bool,
     pub reducer: Option<Reducer>,
     pub(super) plans: Plans,
     pub(super) scratch: Option<Scratch>,
@@ -97,7 +99,7 @@ impl Collective {
         if scratch > work.scratch.as_ref().map_or(0, |scratch| scratch.region().len()) {
             work.scratch = Some(Scratch::new(scratch)?);
         }
-        work.tag = next_tag(&self.comm);
+        work.tag = self.comm.next_collective(work.deferred);
         Ok(())
     }
 
@@ -181,12 +183,6 @@ impl Collective {
     }
 }
 
-/// Gives a call its place among the communicator's.
-#[inline(always)]
-pub(super) fn next_tag(comm: &Comm) -> i32 {
-    comm.next_collective() as i32 & i32::MAX
-}
-
 #[inline(always)]
 pub(super) fn address(comm: &Comm, peer: Peer, tag: i32) -> Address {
     // The source is the number that the receiver has for this rank.
@@ -214,7 +210,7 @@ impl Drop for Collective {
         let (Some(mut work), Some(cache)) = (self.work.take(), cache_of(&self.comm)) else { return };
         work.buffers.iter_mut().for_each(Vec::clear);
         work.lens.iter_mut().for_each(Vec::clear);
-        (work.in_place, work.reducer) = (false, None);
+        (work.in_place, work.deferred, work.reducer) = (false, false, None);
         work.scratch.take_if(|scratch| scratch.region().len() > KEPT_SCRATCH);
         cache.spare.set(Some(work));
     }

@@ -13,7 +13,8 @@ pub struct Comm {
     /// The group that sends and receives address: `group` again, unless this is an intercommunicator.
     peers: Rc<Group>,
     inter: Option<Box<Inter>>,
-    collectives: Cell<u32>,
+    /// How many blocking collectives have been started, and how many others.
+    collectives: [Cell<u32>; 2],
     topology: Option<Rc<Topology>>,
     /// What the collectives keep for this communicator.
     pub cache: OnceCell<Box<dyn Any>>,
@@ -43,7 +44,7 @@ impl Comm {
             peers: group.clone(),
             group,
             inter: None,
-            collectives: Cell::new(0),
+            collectives: Default::default(),
             topology: None,
             cache: OnceCell::new(),
         }
@@ -109,14 +110,18 @@ impl Comm {
         self.context.set(context);
     }
 
-    /// Numbers the collectives, which every member starts in the same order.
+    /// The tag of a new collective: its number, and in the lowest bit whether it is nonblocking or persistent.
+    ///
+    /// The standard has all members start all their collectives in one order. Programs that were tried on MPICH
+    /// may keep only the order within each of these two series.
     #[inline]
-    pub fn next_collective(&self) -> u32 {
-        self.collectives.replace(self.collectives.get().wrapping_add(1))
+    pub fn next_collective(&self, deferred: bool) -> i32 {
+        let count = &self.collectives[usize::from(deferred)];
+        (count.replace(count.get().wrapping_add(1)) << 1 | u32::from(deferred)) as i32 & i32::MAX
     }
 
-    pub fn collectives_started(&self) -> u32 {
-        self.collectives.get()
+    pub fn has_started_collective(&self, tag: i32) -> bool {
+        (self.collectives[tag as usize & 1].get().wrapping_sub(tag as u32 >> 1) << 2) as i32 > 0
     }
 
     /// Whether the local group has the lower leader. The two sides of an intercommunicator answer differently.

@@ -21,7 +21,7 @@ use crate::rma::sync::POST_TAG;
 use crate::transport::{Header, Packet, Rank};
 use crate::{coll, os};
 
-/// How many collectives has the receiver started in context `c`? The answer has the number in `b`.
+/// Has the receiver started the collective with context `c` and tag `d`? The answer is in `b`.
 const ASK: u8 = 64;
 const ANSWER: u8 = 65;
 /// How long a report waits for those answers, and the most ranks that it asks.
@@ -40,8 +40,8 @@ pub struct Inquiries {
     namer: Namer,
     /// The calls that have waited for long, and since when.
     waits: Vec<(&'static str, Duration)>,
-    /// Who has answered for which context, and the count.
-    answers: Vec<(Rank, u64, u32)>,
+    /// Who has answered for which context and tag, and what.
+    answers: Vec<(Rank, (u64, i32), bool)>,
 }
 
 impl Inquiries {
@@ -99,10 +99,10 @@ fn find(cx: &mut Cx, context: u64) -> Option<(String, Rc<Comm>, bool)> {
 pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -> Result<()> {
     match header.kind {
         ASK => {
-            let b = find(cx, header.c).map_or(0, |(_, comm, _)| comm.collectives_started());
-            cx.engine().send(from, Header { kind: ANSWER, b, ..header }, &[], Need::None);
+            let started = find(cx, header.c).is_some_and(|(_, comm, _)| comm.has_started_collective(header.d as i32));
+            cx.engine().send(from, Header { kind: ANSWER, b: started.into(), ..header }, &[], Need::None);
         }
-        ANSWER => cx.core().inquiries.answers.push((from, header.c, header.b)),
+        ANSWER => cx.core().inquiries.answers.push((from, (header.c, header.d as i32), header.b != 0)),
         kind => bail!(Intern, "unknown kind {kind}"),
     }
     Ok(())
@@ -115,7 +115,7 @@ fn absentees(cx: &mut Cx, comm: &Comm, tag: i32) -> Vec<Rank> {
         (everyone.filter(|&rank| rank != job().rank).take(MAX_ASKED).collect(), comm.context());
     cx.core().inquiries.answers.clear();
     for &rank in &asked {
-        cx.engine().send(rank, Header { kind: ASK, c: context, ..Header::default() }, &[], Need::None);
+        cx.engine().send(rank, Header { kind: ASK, c: context, d: tag as u64, ..Header::default() }, &[], Need::None);
         cx.engine().links.to(rank).summon(rank);
     }
     let deadline = os::now() + PATIENCE;
@@ -124,9 +124,7 @@ fn absentees(cx: &mut Cx, comm: &Comm, tag: i32) -> Vec<Rank> {
         if cx.poll() { cx.engine().wake_sleepers() } else { cx.unlocked(os::nap) }
     }
     let answers = &cx.core().inquiries.answers;
-    let has_started = |count: u32| (count.wrapping_sub(tag as u32) << 1) as i32 > 0;
-    let arrived = |rank| answers.iter().any(|&(from, of, count)| (from, of) == (rank, context) && has_started(count));
-    asked.into_iter().filter(|&rank| !arrived(rank)).collect()
+    asked.into_iter().filter(|&rank| !answers.contains(&(rank, (context, tag), true))).collect()
 }
 
 /// Such as `0-3, 7`, and never long.
