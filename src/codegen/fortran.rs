@@ -75,12 +75,10 @@ fn entry(function: &Function) -> String {
 /// C source. `src/fortran/special.h` has the entries that are written out, and the rest derive from the definitions.
 pub fn entries(functions: &[Function]) -> String {
     let special = read("src/fortran/special.h");
-    let is_special = |function: &Function| {
-        let lower = function.name[4..].to_lowercase();
-        ["(", " "]
-            .iter()
-            .any(|before| [",", ")"].iter().any(|after| special.contains(&format!("{before}{lower}{after}"))))
-    };
+    // Their names are among the first arguments of the macros that begin a line.
+    let macros = special.lines().filter(|line| line.starts_with(|first: char| first.is_ascii_uppercase()));
+    let written: Vec<_> = macros.filter_map(|line| line.split('(').nth(1)).flat_map(|list| list.split(", ")).collect();
+    let is_special = |function: &Function| written.contains(&&*function.name[4..].to_lowercase());
     let derived =
         functions.iter().filter(|function| !is_c_only(function) && function.returns.is_none() && !is_special(function));
     "#include \"support.h\"\n#include \"special.h\"\n".to_owned() + &derived.map(entry).collect::<String>()
