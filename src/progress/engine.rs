@@ -170,6 +170,11 @@ impl Engine {
         })
     }
 
+    /// Whether packets are still held here.
+    pub fn has_unsent(&self) -> bool {
+        self.has_backlog() || self.links.network.as_ref().is_some_and(|network| network.has_unsent())
+    }
+
     /// What the work that this rank has to do itself needs, apart from the protocols' own.
     pub fn own_need(&self) -> Need {
         let queued = self.backlog.iter().map(|(_, queue)| Need::for_transfer(queue[0].stream.buffer.len())).max();

@@ -116,11 +116,10 @@ pub fn finalize(cx: &mut Cx, world: &Rc<Comm>) -> Result<()> {
     if cx.engine().settings.progress_report {
         report(cx, world)?;
     }
-    // Packets are sent off while all ranks still poll, and again afterwards, when they are the barrier's own.
-    let drain = |cx: &mut Cx| cx.wait(|cx| cx.engine().own_need() == Need::None);
-    drain(cx)?;
+    cx.wait(|cx| cx.engine().own_need() == Need::None)?;
     internal::barrier(cx, world)?;
-    drain(cx)?;
+    // Only the barrier's own packets are awaited now. A peer that has left it may never answer a summons.
+    cx.wait(|cx| !cx.engine().has_unsent())?;
     cx.engine().stop_asking();
     // No link is closed while a peer may still read from it.
     cx.unlocked(|| job().barrier())?;

@@ -147,6 +147,11 @@ pub trait Transport {
     /// Whether something is half done that no doorbell will announce, so that polling must go on.
     fn is_busy(&self) -> bool;
 
+    /// Whether packets that `send` has taken need more polls to leave.
+    fn has_unsent(&self) -> bool {
+        false
+    }
+
     /// Whether bytes have moved since the last call without making a packet.
     fn has_stirred(&mut self) -> bool {
         false

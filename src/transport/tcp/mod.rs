@@ -299,6 +299,10 @@ impl Transport for Tcp {
         !(self.flushing.is_empty() && self.summoning.is_empty() && self.reading.is_none())
     }
 
+    fn has_unsent(&self) -> bool {
+        !self.flushing.is_empty()
+    }
+
     fn has_stirred(&mut self) -> bool {
         std::mem::take(&mut self.stirred)
     }
