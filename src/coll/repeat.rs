@@ -1,5 +1,5 @@
 //! Repeating a blocking call on contiguous memory. Without datatypes, user operations and a state to resume from,
-//! a known plan runs in about half the instructions.
+//! a known plan runs in about a quarter fewer instructions.
 
 use super::Host;
 use super::cache::{Planned, cache_of};
@@ -71,8 +71,5 @@ fn run(host: &mut impl Host, comm: &Comm, known: &Planned, operands: &Operands, 
 
 #[inline(always)]
 fn finish(host: &mut impl Host, transfers: RequestId) -> Result<()> {
-    match host.engine().requests.is_done(transfers) {
-        true => Ok(()),
-        false => host.wait(|host| host.engine().requests.is_done(transfers)),
-    }
+    host.wait(|host| host.engine().requests.is_done(transfers))
 }
