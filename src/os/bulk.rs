@@ -2,36 +2,59 @@
 
 use super::Region;
 
+/// Beyond the second cache, the C library does not use `rep movsb` on AMD's CPUs.
+const LONGEST: usize = 1 << 20;
+/// How far ahead of a store its line is asked for.
+const AHEAD: usize = 1024;
+
+/// How a loop stores.
+type Store = u8;
+const PLAIN: Store = 0;
+const ASKING_AHEAD: Store = 1;
+const STREAMING: Store = 2;
+
+/// Only AMD has SSE4a.
+#[cfg(target_arch = "x86_64")]
+fn is_amd_with_avx() -> bool {
+    is_x86_feature_detected!("avx") && is_x86_feature_detected!("sse4a")
+}
+
 /// `memmove`, which may read in so many `STRANDS` at once.
 ///
 /// On AMD's Zen 3 and 4, `rep movsb`, which the C library uses, is ten times slower when the destination lies just
-/// after the source modulo a page. That is where `malloc` puts a large block, relative to a ring. It is also slower
-/// than a loop in strands on the lines of a packet, which lie in another core's cache.
+/// after the source modulo a page. That is where `malloc` puts a large block, relative to a ring. Elsewhere it is still
+/// up to a fifth slower than a loop.
 ///
 /// # Safety
 /// As for [`std::ptr::copy`].
 #[inline(never)]
 pub(super) unsafe fn copy_long<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usize) {
-    // Only AMD has SSE4a.
     #[cfg(target_arch = "x86_64")]
-    if ((STRANDS > 1 && len <= 16 << 10) || (1..64).contains(&(to.addr().wrapping_sub(from.addr()) % 4096)))
-        && to.addr().abs_diff(from.addr()) >= len
-        && is_x86_feature_detected!("avx")
-        && is_x86_feature_detected!("sse4a")
-    {
+    if len <= LONGEST && to.addr().abs_diff(from.addr()) >= len && is_amd_with_avx() {
         // SAFETY: the CPU has AVX, and the caller vouches for the memory.
-        return unsafe { copy_vectors::<false, STRANDS>(Region::new(from.cast_mut(), len), Region::new(to, len)) };
+        return unsafe { copy_vectors::<PLAIN, STRANDS>(Region::new(from.cast_mut(), len), Region::new(to, len)) };
     }
     // SAFETY: the caller's promise.
     unsafe { std::ptr::copy(from, to, len) }
 }
 
-/// Copies between regions that do not overlap, with stores that go around the caches. They need not take the lines from a distant reader first.
+/// Copies between regions that do not overlap, into lines that another core has read last.
+pub fn copy_over_reader(from: Region, to: Region) {
+    #[cfg(target_arch = "x86_64")]
+    if is_amd_with_avx() {
+        // SAFETY: the CPU has AVX.
+        return unsafe { copy_vectors::<ASKING_AHEAD, 1>(from, to) };
+    }
+    to.copy_from(from);
+}
+
+/// Copies between regions that do not overlap, with stores that go around the caches. They need not take the lines
+/// from a distant reader first.
 pub fn copy_around_caches(from: Region, to: Region) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx") {
         // SAFETY: the CPU has AVX.
-        return unsafe { copy_vectors::<true, 1>(from, to) };
+        return unsafe { copy_vectors::<STREAMING, 1>(from, to) };
     }
     to.copy_from(from);
 }
@@ -39,7 +62,7 @@ pub fn copy_around_caches(from: Region, to: Region) {
 /// Copies a line from each of so many `STRANDS` in turn.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx")]
-fn copy_vectors<const STREAMING: bool, const STRANDS: usize>(from: Region, to: Region) {
+fn copy_vectors<const STORE: Store, const STRANDS: usize>(from: Region, to: Region) {
     use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_loadu_si256, _mm256_store_si256, _mm256_stream_si256};
     let head = to.start().align_offset(64).min(from.len());
     let strand = (from.len() - head) / (64 * STRANDS) * 64;
@@ -47,20 +70,24 @@ fn copy_vectors<const STREAMING: bool, const STRANDS: usize>(from: Region, to: R
     to.copy_from(from.part(0, head));
     for first in (head..head + strand).step_by(64) {
         for at in (0..STRANDS).map(|number| first + number * strand) {
+            if STORE == ASKING_AHEAD {
+                super::prefetch::<false>(from.start().wrapping_add(at + AHEAD));
+                super::prefetch::<true>(to.start().wrapping_add(end.min(at + AHEAD + 64) - 64));
+            }
             let [from, to] = [from, to].map(|region| region.start().wrapping_add(at).cast::<__m256i>());
             // SAFETY: both regions hold these 64 bytes, which lie before `end`, and `to` is aligned.
             unsafe {
                 for (index, vector) in [0, 1].map(|index| (index, _mm256_loadu_si256(from.add(index)))) {
-                    match STREAMING {
-                        true => _mm256_stream_si256(to.add(index), vector),
-                        false => _mm256_store_si256(to.add(index), vector),
+                    match STORE {
+                        STREAMING => _mm256_stream_si256(to.add(index), vector),
+                        _ => _mm256_store_si256(to.add(index), vector),
                     }
                 }
             }
         }
     }
     to.after(end).copy_from(from.after(end));
-    if STREAMING {
+    if STORE == STREAMING {
         _mm_sfence();
     }
 }
@@ -74,8 +101,8 @@ mod tests {
     fn copies_are_exact_at_any_alignment() {
         let (memory, bytes) =
             (Scratch::new(4 * 4096).unwrap(), (0..4 * 4096).map(|at| (at % 251) as u8).collect::<Vec<_>>());
-        for copy in [|from, to: Region| to.copy_from(from), |from, to: Region| to.fetch_from(from), copy_around_caches]
-        {
+        let (plain, in_strands) = (|from, to: Region| to.copy_from(from), |from, to: Region| to.fetch_from(from));
+        for copy in [plain, in_strands, copy_over_reader, copy_around_caches] {
             for (shift, len) in
                 (0..70).flat_map(|shift| [0, 1, 2, 3, 5, 127, 200, 3000, 4096, 7001].map(|len| (8192 + shift, len)))
             {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Region, copy_around_caches};
+use super::Region;
+use super::bulk::{copy_around_caches, copy_over_reader};
 
 /// Picks the faster of two ways to do a job, by timing them. Which that is depends on where two ranks' cores lie, and
 /// under a hypervisor that changes from minute to minute.
@@ -56,7 +57,7 @@ impl Stores {
 
     #[inline(never)]
     pub fn copy(&mut self, from: Region, to: Region) {
-        let copy = |way| if way == 0 { to.copy_from(from) } else { copy_around_caches(from, to) };
+        let copy = |way| if way == 0 { copy_over_reader(from, to) } else { copy_around_caches(from, to) };
         self.copies = self.copies.wrapping_add(1);
         if !self.copies.is_multiple_of(Self::SAMPLE) {
             return copy(self.race.winner());

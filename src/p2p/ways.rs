@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::os::Race;
 
 /// The least that is worth halving.
-pub const WORTH_HALVING: usize = 64 << 10;
+pub const WORTH_HALVING: usize = 256 << 10;
 /// A way keeps its turn for so many transfers. The first ones find the data where the other way has left it.
 const TURN: u32 = 3;
 /// A spell of transfers that overlap is timed as one, but ends after so many.

@@ -17,7 +17,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cells::{IN_CELL, Ticket};
 pub use heap::{Block, Heap};
 pub use presence::Presence;
-use ring::{INLINE, Reader, Writer};
+use ring::{INLINE, LONG, Reader, Writer};
 use segment::{Card, LANES, Segment};
 
 use super::{Header, Key, Moved, Packet, Payload, Transport};
@@ -31,8 +31,6 @@ const MAX_PAYLOAD: usize = super::MIN_PAYLOAD;
 const SWITCH: u8 = u8::MAX;
 /// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
 const HOT: u32 = 64;
-/// From this length on, a payload is worth timing.
-const LONG: usize = 8 << 10;
 const ELSEWHERE: u16 = u16::MAX;
 
 struct Peer {

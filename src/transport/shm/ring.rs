@@ -13,8 +13,8 @@ pub const INLINE: usize = 32;
 const LINE: usize = 64;
 /// How many slots ahead a burst is fetched.
 const AHEAD: u32 = 6;
-/// The same for the bytes of a burst of payloads that are no longer than this.
-const BYTES_AHEAD: usize = 4096;
+/// The room for shorter payloads is fetched this far ahead. For longer ones, the writer chooses how to store.
+pub const LONG: usize = 4096;
 
 #[derive(Default)]
 #[repr(C, align(64))]
@@ -88,9 +88,9 @@ impl Ring {
     }
 
     #[inline(always)]
-    fn prefetch<const WRITE: bool>(&self, offset: usize, len: usize) {
+    fn prepare(&self, offset: usize, len: usize) {
         for offset in (offset..offset + len).step_by(LINE) {
-            prefetch::<WRITE>(self.bytes.start().wrapping_add(offset & (self.bytes.len() - 1)));
+            prefetch::<true>(self.bytes.start().wrapping_add(offset & (self.bytes.len() - 1)));
         }
     }
 
@@ -146,8 +146,8 @@ impl Writer {
         if !self.shared {
             // Stores complete in order, so a burst would wait for one line after the other.
             prefetch::<true>(self.ring.slot(Position { slot: end.slot.wrapping_add(AHEAD), ..end }));
-            if (INLINE + 1..=BYTES_AHEAD).contains(&len) {
-                self.ring.prefetch::<true>(offset + BYTES_AHEAD, len);
+            if (INLINE + 1..LONG).contains(&len) {
+                self.ring.prepare(offset + LONG, len);
             }
         }
         true
@@ -225,9 +225,6 @@ impl Reader {
                 )
             },
         );
-        if self.streak == AHEAD && (INLINE + 1..=BYTES_AHEAD).contains(&len) {
-            self.ring.prefetch::<false>(offset + 2 * len.next_multiple_of(LINE), len);
-        }
         self.next = end;
         Some(((stamp >> 16) as u16, header, payload))
     }
