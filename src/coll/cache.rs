@@ -40,7 +40,7 @@ impl Planned {
     }
 }
 
-/// The plans of the last few different calls.
+/// The plans of the last few different calls, the newest first.
 #[derive(Default)]
 pub struct Plans {
     known: Vec<Planned>,
@@ -67,9 +67,9 @@ impl Plans {
         let same = |(a, b): (&Vec<usize>, &Vec<usize>)| a.iter().eq(b);
         let is_it = |known: &Planned| known.has(&key) && lens.iter().zip(&known.lens).all(same);
         self.current = self.known.iter().position(is_it).unwrap_or_else(|| {
-            let at = self.make_room(key, lens);
-            make_plan(comm, site, call(&lens[0], &lens[1]), key.1, key.2, &mut self.known[at].plan);
-            at
+            self.make_room(key, lens);
+            make_plan(comm, site, call(&lens[0], &lens[1]), key.1, key.2, &mut self.known[0].plan);
+            0
         });
         &self.current().plan
     }
@@ -79,22 +79,21 @@ impl Plans {
         &self.known[self.current]
     }
 
-    /// The number of an entry for a new plan, with its key and lists filled in.
+    /// Puts an entry for a new plan first, with its key and lists filled in.
     #[inline(never)]
-    fn make_room(&mut self, key: Key, lens: &[Vec<usize>; 2]) -> usize {
+    fn make_room(&mut self, key: Key, lens: &[Vec<usize>; 2]) {
         // A call whose lists change each time takes only one entry.
         let gives_way = |known: &Planned| known.key == key || known.plan.steps.len() > KEPT_PLANS.1;
         let at = self.known.iter().position(gives_way).unwrap_or_else(|| {
-            if self.known.len() == KEPT_PLANS.0 {
-                return (self.current + 1) % KEPT_PLANS.0;
+            if self.known.len() < KEPT_PLANS.0 {
+                self.known.reserve_exact(1);
+                self.known.push(Planned { key, lens: Default::default(), plan: Plan::default() });
             }
-            self.known.reserve_exact(1);
-            self.known.push(Planned { key, lens: Default::default(), plan: Plan::default() });
             self.known.len() - 1
         });
-        self.known[at].key = key;
-        self.known[at].lens.clone_from(lens);
-        at
+        self.known[..=at].rotate_right(1);
+        self.known[0].key = key;
+        self.known[0].lens.clone_from(lens);
     }
 }
 

@@ -26,7 +26,10 @@ pub fn repeat(host: &mut impl Host, comm: &Comm, call: Call<'static>, operands: 
     let (work, unit) = (spare.take()?, operands.kernel.map_or(1, Kernel::element_size));
     let scratch = work.scratch.as_ref().map_or(Region::EMPTY, Scratch::region);
     let known = work.plans.find(&(call, operands.input.is_none(), (unit, true)));
-    let outcome = known.filter(|it| it.plan.scratch <= scratch.len()).map(|it| run(host, comm, it, operands, scratch));
+    let outcome = match known {
+        Some(known) if known.plan.scratch <= scratch.len() => Some(run(host, comm, known, operands, scratch)),
+        _ => None,
+    };
     match outcome {
         // Transfers in flight still use the scratch memory.
         Some(Err(_)) => std::mem::forget(work),
@@ -44,20 +47,21 @@ fn run(host: &mut impl Host, comm: &Comm, known: &Planned, operands: &Operands, 
         Area::Output(_) => operands.output.part(span.offset, span.len),
         Area::Scratch => scratch.part(span.offset, span.len),
     };
-    let (context, tag, transfers) =
-        (comm.context() + CONTEXT, comm.next_collective(false), host.engine().requests.create(0));
+    let (context, tag, mut transfers) = (comm.context() + CONTEXT, comm.next_collective(false), Transfers(None));
     for step in &known.plan.steps {
         match step {
             Step::Send(peer, span) => {
                 if host.p2p().try_send_tiny(address(comm, *peer, tag), region(span)).is_none() {
                     let mode = Mode { synchronous: false, blocking: true, prompt: false };
-                    host.p2p().send(address(comm, *peer, tag), &region(span).into(), mode, transfers);
+                    let request = transfers.request(host);
+                    host.p2p().send(address(comm, *peer, tag), &region(span).into(), mode, request);
                 }
             }
             Step::Recv(peer, span) => {
-                host.p2p().receive_into(Envelope { context, source: *peer as i32, tag }, region(span), transfers)
+                let request = transfers.request(host);
+                host.p2p().receive_into(Envelope { context, source: *peer as i32, tag }, region(span), request)
             }
-            Step::Wait => finish(host, transfers)?,
+            Step::Wait => transfers.finish(host)?,
             Step::Copy { from, to } => region(to).copy_from(region(from)),
             Step::Combine { left, right, into } => {
                 let kernel = operands.kernel.expect("a reduction has an operation");
@@ -65,11 +69,26 @@ fn run(host: &mut impl Host, comm: &Comm, known: &Planned, operands: &Operands, 
             }
         }
     }
-    finish(host, transfers)?;
-    Ok(conclude(host.p2p(), transfers, &known.key.0))
+    transfers.finish(host)?;
+    let Some(request) = transfers.0 else { return Ok(Ok(())) };
+    Ok(conclude(host.p2p(), request, &known.key.0))
 }
 
-#[inline(always)]
-fn finish(host: &mut impl Host, transfers: RequestId) -> Result<()> {
-    host.wait(|host| host.engine().requests.is_done(transfers))
+/// The request of a call's transfers. A rank that only sends tiny messages needs none.
+struct Transfers(Option<RequestId>);
+
+impl Transfers {
+    #[inline(always)]
+    fn request(&mut self, host: &mut impl Host) -> RequestId {
+        *self.0.get_or_insert_with(
+            #[inline(always)]
+            || host.engine().requests.create(0),
+        )
+    }
+
+    #[inline(always)]
+    fn finish(&self, host: &mut impl Host) -> Result<()> {
+        let Some(request) = self.0 else { return Ok(()) };
+        host.wait(|host| host.engine().requests.is_done(request))
+    }
 }

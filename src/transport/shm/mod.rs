@@ -261,7 +261,7 @@ impl Transport for Shm {
                 header,
                 payload.len,
                 #[inline(always)]
-                |into| match payload.buffer.region().filter(|_| payload.len >= LONG) {
+                |into| match payload.buffer.region().filter(|_| payload.len > LONG) {
                     Some(all) => stores.copy(all.part(payload.offset, payload.len), into),
                     None => payload.write(into),
                 },

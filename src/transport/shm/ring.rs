@@ -13,7 +13,7 @@ pub const INLINE: usize = 32;
 const LINE: usize = 64;
 /// How many slots ahead a burst is fetched.
 const AHEAD: u32 = 6;
-/// The room for shorter payloads is fetched this far ahead. For longer ones, the writer chooses how to store.
+/// The room for payloads up to this length is fetched as far ahead. For longer ones, the writer chooses how to store.
 pub const LONG: usize = 4096;
 
 #[derive(Default)]
@@ -146,7 +146,7 @@ impl Writer {
         if !self.shared {
             // Stores complete in order, so a burst would wait for one line after the other.
             prefetch::<true>(self.ring.slot(Position { slot: end.slot.wrapping_add(AHEAD), ..end }));
-            if (INLINE + 1..LONG).contains(&len) {
+            if (INLINE + 1..=LONG).contains(&len) {
                 self.ring.prepare(offset + LONG, len);
             }
         }
