@@ -94,7 +94,7 @@ pub struct Transfers {
 
 impl Transfers {
     /// Ends an intake if nothing of it is left to read or to arrive.
-    fn try_finish(&mut self, number: usize, engine: &mut Engine) {
+    fn try_end_intake(&mut self, number: usize, engine: &mut Engine) {
         if self.intakes[number].grants > 0 || !self.intakes[number].own.is_empty() {
             return;
         }
@@ -103,6 +103,26 @@ impl Transfers {
         intake.exposed.inspect(|&key| engine.links.to(intake.from).withdraw(key));
         engine.tally.bytes[usize::from(engine.by_helper)] += intake.end as u64;
         engine.requests.release(intake.receive.request);
+        self.calm_down(intake.offer.flags & PROMPT != 0, engine);
+    }
+
+    /// Ends an outflow if its receiver wants no more of it.
+    fn try_end_outflow(&mut self, number: usize, engine: &mut Engine) {
+        if !self.outflows[number].settled || self.outflows[number].grants > 0 {
+            return;
+        }
+        let outflow = self.outflows.remove(number);
+        outflow.exposed.inspect(|&key| engine.links.to(outflow.address.to).withdraw(key));
+        engine.requests.release(outflow.request);
+        self.calm_down(outflow.prompt, engine);
+    }
+
+    /// After the last transfer, its unread packets hold up no data, unless a `prompt` peer has more to do.
+    /// Without this, every long blocking call would set the helper's timer, and the next would take it back.
+    fn calm_down(&self, prompt: bool, engine: &mut Engine) {
+        if !prompt && self.outflows.is_empty() && self.intakes.is_empty() {
+            engine.calm_asks();
+        }
     }
 
     #[inline(always)]
@@ -183,7 +203,7 @@ impl P2p {
         let intake = &mut transfers.intakes[number];
         if end == 0 {
             intake.tell_taken(engine);
-            return transfers.try_finish(number, engine);
+            return transfers.try_end_intake(number, engine);
         }
         if intake.is_halved() {
             // A rank takes the same half whichever way the data goes, so that each half stays in one cache.
@@ -223,7 +243,7 @@ impl P2p {
         outflow.settled = true;
         let request = outflow.request;
         self.engine.requests.outcome(request).cancelled |= packet.header.a == 1;
-        Outflow::try_finish(&mut self.transfers.outflows, packet.header.b, &mut self.engine);
+        self.transfers.try_end_outflow(packet.header.b as usize, &mut self.engine);
         Ok(())
     }
 
@@ -236,7 +256,7 @@ impl P2p {
         intake.ok_or_else(|| error!(Intern, "bytes that were not granted"))?.receive.buffer.unpack(at, payload);
         if header.a == 1 {
             self.transfers.intakes[number].grants -= 1;
-            self.transfers.try_finish(number, &mut self.engine);
+            self.transfers.try_end_intake(number, &mut self.engine);
         }
         Ok(())
     }
@@ -260,15 +280,17 @@ impl P2p {
     /// Gives the first transfer to and from each peer a turn.
     pub(super) fn move_transfers(&mut self) -> bool {
         let (transfers, engine) = (&mut self.transfers, &mut self.engine);
-        let pushed = transfers.pushing.serve(|_, grant| {
+        let mut pushing = std::mem::take(&mut transfers.pushing);
+        let pushed = pushing.serve(|_, grant| {
             let outflow = &mut transfers.outflows[grant.outflow as usize];
             let turn = grant.push(outflow, engine);
             if turn == Turn::Done {
                 outflow.grants -= 1;
-                Outflow::try_finish(&mut transfers.outflows, grant.outflow, engine);
+                transfers.try_end_outflow(grant.outflow as usize, engine);
             }
             turn
         });
+        transfers.pushing = pushing;
         if transfers.pulling.is_empty() {
             return pushed;
         }
@@ -283,22 +305,12 @@ impl P2p {
             let turn = intake.pull(engine, self.rank);
             if turn == Turn::Done {
                 intake.tell_taken(engine);
-                transfers.try_finish(number as usize, engine);
+                transfers.try_end_intake(number as usize, engine);
             }
             turn
         });
         transfers.pulling = pulling;
         pushed | pulled
-    }
-}
-
-impl Outflow {
-    fn try_finish(outflows: &mut Slab<Self>, number: u32, engine: &mut Engine) {
-        if outflows[number as usize].settled && outflows[number as usize].grants == 0 {
-            let Self { exposed, address, request, .. } = outflows.remove(number as usize);
-            exposed.inspect(|&key| engine.links.to(address.to).withdraw(key));
-            engine.requests.release(request);
-        }
     }
 }
 

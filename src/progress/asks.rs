@@ -51,6 +51,13 @@ impl Asks {
         ask.need = ask.need.max(need);
     }
 
+    pub fn limit(&mut self, most: Need) {
+        for &peer in &self.open {
+            let ask = &mut self.by_peer[peer as usize];
+            ask.need = ask.need.min(most);
+        }
+    }
+
     /// Starts the patience with `peer` again.
     pub fn renew(&mut self, peer: Rank) {
         self.by_peer[peer as usize].age = 0;

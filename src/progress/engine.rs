@@ -130,6 +130,11 @@ impl Engine {
         self.raise(need);
     }
 
+    /// Notes that nothing asked of a peer is urgent any more.
+    pub fn calm_asks(&mut self) {
+        self.asks.limit(Need::Answer);
+    }
+
     /// Once all ranks are finalizing, none needs a summons, and one might find nobody there.
     pub fn stop_asking(&mut self) {
         self.asks.clear();
