@@ -17,7 +17,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cells::{IN_CELL, Ticket};
 pub use heap::{Block, Heap};
 pub use presence::Presence;
-use ring::{INLINE, LONG, Reader, Writer};
+use ring::{Baton, INLINE, LONG, Reader, Writer};
 use segment::{Card, LANES, Segment};
 
 use super::{Header, Key, Moved, Packet, Payload, Transport};
@@ -39,6 +39,8 @@ struct Peer {
     /// The offsets of the cells that this rank holds for it, the last received on top.
     cells: Vec<usize>,
     stores: Stores,
+    /// It is made with the first lane in either direction.
+    baton: Option<&'static Baton>,
     /// The packets to go before the next try for a lane. 0 once there is one, or none is left.
     until_hot: u32,
     /// What `inbox_packets` was when that count began.
@@ -87,17 +89,18 @@ impl Shm {
             card.cookie_address.store(std::ptr::from_ref(cookie).expose_provenance() as u64, Relaxed);
         }
         let peer = |place| Peer {
-            writer: Writer::new(segment.ring(place, 0), true, me as u16),
+            writer: Writer::new(segment.ring(place, 0), true, me as u16, None),
             card: segment.card(place),
             until_hot: if ranks.len() <= LANES { 1 } else { HOT },
             cells: Vec::new(),
             stores: Stores::default(),
+            baton: None,
             counted_from: 0,
             process: if cross_copy { OnceCell::new() } else { None.into() },
         };
         let (peers, share) = ((0..ranks.len()).map(peer).collect(), Segment::heap_share(&file, me, ranks.len()));
         let mut readers = Vec::with_capacity(1 + LANES);
-        readers.push(Reader::new(segment.ring(me, 0)));
+        readers.push(Reader::new(segment.ring(me, 0), None));
         let heap = Heap::new(file, share);
         Ok(Self {
             places,
@@ -194,20 +197,28 @@ impl Shm {
             peer.until_hot = HOT;
         } else if lane <= LANES {
             self.segment.prepare(place, lane);
-            peer.writer = Writer::new(self.segment.ring(place, lane), false, self.me as u16);
+            let baton = self.baton(place);
+            let peer = &mut self.peers[place];
+            peer.writer = Writer::new(self.segment.ring(place, lane), false, self.me as u16, baton);
             peer.cells.reserve(2 * cells::COUNT);
             peer.cells.extend(Segment::cells(place, lane));
         }
     }
 
+    fn baton(&mut self, place: usize) -> Option<&'static Baton> {
+        let slot = self.segment.baton([self.me, place])?;
+        Some(self.peers[place].baton.get_or_insert_with(|| Baton::new(slot, place as u16, self.me < place)))
+    }
+
     #[cold]
-    fn open_lane(&mut self, payload: Region) {
+    fn open_lane(&mut self, place: usize, payload: Region) {
         let mut lane = [0; size_of::<usize>()];
         payload.read(&mut lane);
         self.readers[0].release();
         if let lane @ ..=LANES = usize::from_ne_bytes(lane) {
             self.segment.prepare(self.me, lane);
-            self.readers.push(Reader::new(self.segment.ring(self.me, lane)));
+            let baton = self.baton(place);
+            self.readers.push(Reader::new(self.segment.ring(self.me, lane), baton));
         }
     }
 
@@ -283,7 +294,7 @@ impl Transport for Shm {
         loop {
             if let Some((place, mut header, mut payload)) = self.readers[index].pop() {
                 if header.kind == SWITCH {
-                    self.open_lane(payload);
+                    self.open_lane(place.into(), payload);
                     (index, self.current) = (0, 0);
                     continue;
                 }

@@ -64,13 +64,13 @@ mod interleavings {
         loom::model(move || {
             let (ring, presence): (_, &Presence) = (Ring::on_heap(2, 128), Box::leak(Box::default()));
             before(presence);
-            let writer = Sent(Writer::new(ring, false, 0));
+            let writer = Sent(Writer::new(ring, false, 0, None));
             let sender = loom::thread::spawn(move || {
                 let mut writer = writer;
                 writer.0.push(Header::default(), 0, |_| ()) && must_ring(presence)
             });
             prepare(presence);
-            let seen = Reader::new(ring).pop().is_some();
+            let seen = Reader::new(ring, None).pop().is_some();
             assert!(sender.join().unwrap() || seen);
         });
     }

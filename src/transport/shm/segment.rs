@@ -21,6 +21,8 @@ const RING: usize = SLOTS * size_of::<Slot>() + BYTES;
 /// A multiple of every page size.
 const CARD: usize = 64 << 10;
 const CELLS: usize = (cells::COUNT * cells::STRIDE).next_multiple_of(CARD);
+/// The card's second half holds a baton for each of the first so many ranks of the node, two lines apart.
+const BATONS: usize = CARD / 2 / 128;
 /// The card, the rings, and the cells that come with each lane.
 const AREA: usize = CARD + (1 + LANES) * RING + LANES * CELLS;
 /// Each rank's share of the heap's offsets.
@@ -44,6 +46,7 @@ pub struct Card {
 
 // SAFETY: atomics throughout.
 unsafe impl Plain for Card {}
+const _: () = assert!(size_of::<Card>() <= CARD / 2);
 
 impl Card {
     pub fn cpus(&self) -> CpuMask {
@@ -94,6 +97,12 @@ impl Segment {
         let (slots, bytes) = if index == 0 { INBOX } else { (SLOTS, BYTES) };
         let bytes = self.0.region().part(start + slots * size_of::<Slot>(), bytes);
         Ring { ends: &self.card(place).ends[index], slots: self.0.view(start, slots), bytes }
+    }
+
+    /// The slot that two different ranks pass back and forth.
+    pub fn baton(self, places: [usize; 2]) -> Option<&'static Slot> {
+        let (low, high) = (places[0].min(places[1]), places[0].max(places[1]));
+        (low < high.min(BATONS)).then(|| &self.0.view(high * AREA + CARD / 2 + low * 128, 1)[0])
     }
 
     /// The offsets of the cells that come with a lane.

@@ -3,6 +3,8 @@
 //! A packet takes one slot, which is one cache line. A payload too long for the slot takes the next whole lines of a
 //! separate byte ring, and never wraps around its end. Reader and writers work out its place by the same rule.
 
+use std::cell::Cell;
+
 use crate::os::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::os::sync::{AtomicU64, Padded, UnsafeCell};
 use crate::os::{Plain, Region, prefetch};
@@ -74,6 +76,13 @@ impl Ring {
         unsafe { self.slots.get_unchecked(at.slot as usize & (self.slots.len() - 1)) }
     }
 
+    /// Whether a packet must take its own slot. Two laps in 2^32 positions do, so that no stamp gets old enough to
+    /// look new.
+    #[inline(always)]
+    fn must_refresh(&self, at: Position) -> bool {
+        ((at.slot.wrapping_add(1 << 30) % (1 << 31)) as usize) < self.slots.len()
+    }
+
     /// The position after a packet at `at`, and the offset of its payload if that is not inline.
     #[inline(always)]
     fn place(&self, at: Position, len: usize) -> (Position, usize) {
@@ -106,8 +115,25 @@ impl Ring {
     }
 }
 
+/// A slot that two ranks share, as one of them sees it. Whoever received the last packet in it may send the next, in
+/// place of the slot whose turn it is. Its line has just come to that rank's cache, so a prompt reply saves a trip.
+pub struct Baton {
+    slot: &'static Slot,
+    /// The number of the other rank.
+    peer: u16,
+    held: Cell<bool>,
+}
+
+impl Baton {
+    /// Exactly one of the two ranks starts with it `held`.
+    pub fn new(slot: &'static Slot, peer: u16, held: bool) -> &'static Self {
+        Box::leak(Box::new(Self { slot, peer, held: held.into() }))
+    }
+}
+
 pub struct Writer {
     ring: Ring,
+    baton: Option<&'static Baton>,
     /// Whether other writers use the ring too.
     shared: bool,
     number: u16,
@@ -118,9 +144,10 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(ring: Ring, shared: bool, number: u16) -> Self {
+    /// Only a ring that is not `shared` can have a baton.
+    pub fn new(ring: Ring, shared: bool, number: u16, baton: Option<&'static Baton>) -> Self {
         assert!(ring.slots.len().is_power_of_two());
-        Self { ring, shared, number, tail: Position::default(), head: Position::default() }
+        Self { ring, baton, shared, number, tail: Position::default(), head: Position::default() }
     }
 
     /// Appends a packet whose payload of `len` bytes `fill` writes. False if there is no room.
@@ -130,7 +157,8 @@ impl Writer {
             return false;
         };
         let (end, offset) = self.ring.place(at, len);
-        let slot = self.ring.slot(at);
+        let baton = self.baton.filter(|baton| baton.held.get() && !self.ring.must_refresh(at));
+        let slot = baton.inspect(|baton| baton.held.set(false)).map_or(self.ring.slot(at), |baton| baton.slot);
         // SAFETY: the reader is done with this slot, and does not look inside again before the stamp is stored.
         slot.body.with_mut(
             #[inline(always)]
@@ -185,25 +213,30 @@ impl Writer {
 
 pub struct Reader {
     ring: Ring,
+    baton: Option<&'static Baton>,
+    /// The same, from the pop of a packet in it until the release.
+    taken: Option<&'static Baton>,
     next: Position,
     /// The packets popped since the ring was last found empty. With several, the writer is probably further ahead.
     streak: u32,
 }
 
 impl Reader {
-    pub fn new(ring: Ring) -> Self {
+    pub fn new(ring: Ring, baton: Option<&'static Baton>) -> Self {
         assert!(ring.slots.len().is_power_of_two());
-        Self { ring, next: Position::default(), streak: 0 }
+        Self { ring, baton, taken: None, next: Position::default(), streak: 0 }
     }
 
     /// The next packet: its writer's number, its header, and its payload, which is valid until [`Self::release`].
     #[inline(always)]
     pub fn pop(&mut self) -> Option<(u16, Header, Region)> {
-        let slot = self.ring.slot(self.next);
-        let stamp = slot.stamp.load(Acquire);
-        if (stamp >> 32) as u32 != self.next.slot.wrapping_add(1) {
+        let (mut slot, due) = (self.ring.slot(self.next), self.next.slot.wrapping_add(1));
+        let mut stamp = slot.stamp.load(Acquire);
+        if (stamp >> 32) as u32 != due {
             self.streak = 0;
-            return None;
+            let baton = self.baton.filter(|baton| !baton.held.get())?;
+            (slot, stamp) = (baton.slot, baton.slot.stamp.load(Acquire));
+            self.taken = Some((stamp >> 16 == u64::from(due) << 16 | u64::from(baton.peer)).then_some(baton)?);
         }
         if self.streak > 0 {
             // The distance grows by one with each packet, until it is `AHEAD`.
@@ -236,7 +269,11 @@ impl Reader {
 
     /// Gives the room of the popped packets back.
     #[inline(always)]
-    pub fn release(&self) {
+    pub fn release(&mut self) {
+        if let Some(baton) = self.taken {
+            self.taken = None;
+            baton.held.set(true);
+        }
         self.ring.ends.head.0.store(self.next.pack(), Release);
     }
 
@@ -247,94 +284,4 @@ impl Reader {
 }
 
 #[cfg(test)]
-impl Ring {
-    pub fn on_heap(slots: usize, bytes: usize) -> Self {
-        let slots = Vec::leak((0..slots).map(|_| Slot::default()).collect());
-        Self {
-            ends: Box::leak(Box::default()),
-            slots,
-            bytes: Box::leak(Box::new(crate::os::Scratch::new(bytes).unwrap())).region(),
-        }
-    }
-}
-
-#[cfg(all(test, not(loom)))]
-mod tests {
-    use std::collections::VecDeque;
-
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::model::seeded(200))]
-        #[test]
-        fn a_ring_acts_like_a_queue(shared: bool, steps in prop::collection::vec(prop::option::of(0..=256usize), 0..300)) {
-            let ring = Ring::on_heap(4, 512);
-            let (mut writer, mut reader, mut queue) = (Writer::new(ring, shared, 7), Reader::new(ring), VecDeque::new());
-            for (number, step) in steps.into_iter().enumerate() {
-                if let Some(len) = step {
-                    let (header, bytes) = (Header { c: number as u64, ..Header::default() }, vec![number as u8; len]);
-                    match writer.push(header, len, |payload| payload.write(&bytes)) {
-                        true => queue.push_back((7, header, bytes)),
-                        false => prop_assert!(!queue.is_empty()),
-                    }
-                } else {
-                    let popped = reader.pop().map(|(from, header, payload)| (from, header, payload.to_vec()));
-                    prop_assert_eq!(popped, queue.pop_front());
-                    reader.release();
-                }
-                prop_assert_eq!(writer.is_consumed(), queue.is_empty());
-            }
-        }
-    }
-}
-
-#[cfg(all(test, loom))]
-mod interleavings {
-    use super::*;
-
-    struct Sent(Writer);
-
-    // SAFETY: a writer is made to be used from another process.
-    unsafe impl Send for Sent {}
-
-    fn check(slots: usize, writers: u16, each: u64) {
-        let mut builder = loom::model::Builder::new();
-        builder.preemption_bound = Some(2);
-        builder.check(move || {
-            let ring = Ring::on_heap(slots, 128);
-            for number in 0..writers {
-                let writer = Sent(Writer::new(ring, writers > 1, number));
-                loom::thread::spawn(move || {
-                    let mut writer = writer;
-                    for c in 0..each {
-                        while !writer.0.push(Header { c, ..Header::default() }, 0, |_| ()) {
-                            loom::thread::yield_now();
-                        }
-                    }
-                });
-            }
-            let (mut reader, mut seen) = (Reader::new(ring), vec![0; writers.into()]);
-            while seen.iter().any(|&count| count < each) {
-                let Some((from, header, _)) = reader.pop() else {
-                    loom::thread::yield_now();
-                    continue;
-                };
-                assert_eq!(header.c, seen[usize::from(from)]);
-                seen[usize::from(from)] += 1;
-                reader.release();
-            }
-        });
-    }
-
-    #[test]
-    fn one_writer_laps_the_ring() {
-        check(2, 1, 4);
-    }
-
-    #[test]
-    fn two_writers_keep_their_order() {
-        check(4, 2, 2);
-    }
-}
+mod tests;

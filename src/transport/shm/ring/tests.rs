@@ -1,0 +1,174 @@
+//! Rings against a plain queue, and under every interleaving of a few packets.
+
+use super::*;
+
+impl Ring {
+    pub fn on_heap(slots: usize, bytes: usize) -> Self {
+        let slots = Vec::leak((0..slots).map(|_| Slot::default()).collect());
+        Self {
+            ends: Box::leak(Box::default()),
+            slots,
+            bytes: Box::leak(Box::new(crate::os::Scratch::new(bytes).unwrap())).region(),
+        }
+    }
+}
+
+/// The ends of two ranks that have a lane each way, and a baton.
+fn pair(slots: usize) -> [(Writer, Reader); 2] {
+    let (rings, slot) = ([(); 2].map(|()| Ring::on_heap(slots, 128)), &*Box::leak(Box::default()));
+    [0, 1].map(|me| {
+        let baton = Some(Baton::new(slot, 1 - me as u16, me == 0));
+        (Writer::new(rings[1 - me], false, me as u16, baton), Reader::new(rings[me], baton))
+    })
+}
+
+#[cfg(not(loom))]
+mod queues {
+    use std::collections::VecDeque;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::model::seeded(200))]
+        #[test]
+        fn a_ring_acts_like_a_queue(shared: bool, steps in prop::collection::vec(prop::option::of(0..=256usize), 0..300)) {
+            let ring = Ring::on_heap(4, 512);
+            let (mut writer, mut reader, mut queue) = (Writer::new(ring, shared, 7, None), Reader::new(ring, None), VecDeque::new());
+            for (number, step) in steps.into_iter().enumerate() {
+                if let Some(len) = step {
+                    let (header, bytes) = (Header { c: number as u64, ..Header::default() }, vec![number as u8; len]);
+                    match writer.push(header, len, |payload| payload.write(&bytes)) {
+                        true => queue.push_back((7, header, bytes)),
+                        false => prop_assert!(!queue.is_empty()),
+                    }
+                } else {
+                    let popped = reader.pop().map(|(from, header, payload)| (from, header, payload.to_vec()));
+                    prop_assert_eq!(popped, queue.pop_front());
+                    reader.release();
+                }
+                prop_assert_eq!(writer.is_consumed(), queue.is_empty());
+            }
+        }
+
+        #[test]
+        fn a_baton_keeps_both_orders(steps in prop::collection::vec((0..2usize, prop::option::of(0..=64usize)), 0..300)) {
+            let (mut ends, mut queues) = (pair(4), [VecDeque::new(), VecDeque::new()]);
+            for (number, (side, step)) in steps.into_iter().enumerate() {
+                let (writer, reader) = &mut ends[side];
+                if let Some(len) = step {
+                    let bytes = vec![number as u8; len];
+                    if writer.push(Header::default(), len, |payload| payload.write(&bytes)) {
+                        queues[1 - side].push_back(bytes);
+                    }
+                } else {
+                    // An answer may be sent while the payload is still in use.
+                    let popped = reader.pop();
+                    if popped.is_some() && number % 2 == 0 && writer.push(Header::default(), 1, |it| it.write(&[255])) {
+                        queues[1 - side].push_back(vec![255]);
+                    }
+                    prop_assert_eq!(popped.map(|(_, _, payload)| payload.to_vec()), queues[side].pop_front());
+                    reader.release();
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn slots_that_a_baton_stood_in_for_do_not_look_new_after_a_wrap() {
+        let mut ends = pair(4);
+        // Every packet between these stretches would have gone in the baton, and left its slot alone.
+        for start in (0..=5).map(|quarter: u32| (quarter << 30).wrapping_sub(if quarter == 0 { 0 } else { 8 })) {
+            for (writer, reader) in &mut ends {
+                let at = Position { slot: start, byte: 0 };
+                (writer.tail, writer.head, reader.next) = (at, at, at);
+                reader.release();
+            }
+            for (c, side) in (0..32).zip([0, 1].into_iter().cycle()) {
+                assert!(ends[1 - side].1.pop().is_none());
+                assert!(ends[side].0.push(Header { c, ..Header::default() }, 0, |_| ()));
+                let reader = &mut ends[1 - side].1;
+                assert_eq!(reader.pop().map(|(_, header, _)| header.c), Some(c));
+                assert!(c < 30 || reader.taken.is_some());
+                reader.release();
+            }
+        }
+    }
+}
+
+#[cfg(loom)]
+mod interleavings {
+    use super::*;
+
+    struct Sent<T>(T);
+
+    // SAFETY: a rank's ends are made to be used from another process, and go there together.
+    unsafe impl<T> Send for Sent<T> {}
+
+    fn check(slots: usize, writers: u16, each: u64) {
+        let mut builder = loom::model::Builder::new();
+        builder.preemption_bound = Some(2);
+        builder.check(move || {
+            let ring = Ring::on_heap(slots, 128);
+            for number in 0..writers {
+                let writer = Sent(Writer::new(ring, writers > 1, number, None));
+                loom::thread::spawn(move || {
+                    let mut writer = writer;
+                    for c in 0..each {
+                        while !writer.0.push(Header { c, ..Header::default() }, 0, |_| ()) {
+                            loom::thread::yield_now();
+                        }
+                    }
+                });
+            }
+            let (mut reader, mut seen) = (Reader::new(ring, None), vec![0; writers.into()]);
+            while seen.iter().any(|&count| count < each) {
+                let Some((from, header, _)) = reader.pop() else {
+                    loom::thread::yield_now();
+                    continue;
+                };
+                assert_eq!(header.c, seen[usize::from(from)]);
+                seen[usize::from(from)] += 1;
+                reader.release();
+            }
+        });
+    }
+
+    #[test]
+    fn one_writer_laps_the_ring() {
+        check(2, 1, 4);
+    }
+
+    #[test]
+    fn a_baton_goes_back_and_forth() {
+        fn exchange(ends: Sent<(Writer, Reader)>) {
+            let Sent((mut writer, mut reader)) = ends;
+            for c in 0..4 {
+                while !writer.push(Header { c, ..Header::default() }, 0, |_| ()) {
+                    loom::thread::yield_now();
+                }
+                let (_, header, _) = loop {
+                    match reader.pop() {
+                        Some(packet) => break packet,
+                        None => loom::thread::yield_now(),
+                    }
+                };
+                assert_eq!(header.c, c);
+                reader.release();
+            }
+        }
+        let mut builder = loom::model::Builder::new();
+        builder.preemption_bound = Some(2);
+        builder.check(|| {
+            let [own, other] = pair(2).map(Sent);
+            loom::thread::spawn(|| exchange(other));
+            exchange(own);
+        });
+    }
+
+    #[test]
+    fn two_writers_keep_their_order() {
+        check(4, 2, 2);
+    }
+}
