@@ -131,7 +131,6 @@ impl Direct {
 
     #[inline(always)]
     fn copy(&mut self, from: Region, to: Region) {
-        self.unfenced = true;
         if from.len() <= 32 { to.copy_from(from) } else { self.copy_long(from, to) }
     }
 
@@ -140,7 +139,8 @@ impl Direct {
         if from.len() < LONG {
             return to.fetch_from(from);
         }
-        self.bursts[0] += from.len();
+        // The fence is also what ends a burst.
+        (self.unfenced, self.bursts[0]) = (true, self.bursts[0] + from.len());
         let apart = from.start().addr().abs_diff(to.start().addr()) >= from.len();
         match self.bursts[0].max(self.bursts[1]) >= self.cacheable && apart {
             true => os::copy_around_caches(from, to),
@@ -153,12 +153,15 @@ impl Direct {
 impl Place<'_> {
     #[inline(always)]
     pub fn put(self, data: Region) {
+        self.direct.unfenced = true;
         self.direct.copy(data, self.memory);
     }
 
     #[inline(always)]
     pub fn get(self, result: Region) {
         self.direct.copy(self.memory, result);
+        // This completes it, so that a flush needs no full fence.
+        fence(Ordering::Acquire);
     }
 
     #[inline(always)]
