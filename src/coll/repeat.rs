@@ -47,21 +47,21 @@ fn run(host: &mut impl Host, comm: &Comm, known: &Planned, operands: &Operands, 
         Area::Output(_) => operands.output.part(span.offset, span.len),
         Area::Scratch => scratch.part(span.offset, span.len),
     };
-    let (context, tag, mut transfers) = (comm.context() + CONTEXT, comm.next_collective(false), Transfers(None));
+    let (context, tag, mut request) = (comm.context() + CONTEXT, comm.next_collective(false), LazyRequest(None));
     for step in &known.plan.steps {
         match step {
             Step::Send(peer, span) => {
                 if host.p2p().try_send_tiny(address(comm, *peer, tag), region(span)).is_none() {
                     let mode = Mode { synchronous: false, blocking: true, prompt: false };
-                    let request = transfers.request(host);
+                    let request = request.get(host);
                     host.p2p().send(address(comm, *peer, tag), &region(span).into(), mode, request);
                 }
             }
             Step::Recv(peer, span) => {
-                let request = transfers.request(host);
+                let request = request.get(host);
                 host.p2p().receive_into(Envelope { context, source: *peer as i32, tag }, region(span), request)
             }
-            Step::Wait => transfers.finish(host)?,
+            Step::Wait => request.finish(host)?,
             Step::Copy { from, to } => region(to).copy_from(region(from)),
             Step::Combine { left, right, into } => {
                 let kernel = operands.kernel.expect("a reduction has an operation");
@@ -69,17 +69,17 @@ fn run(host: &mut impl Host, comm: &Comm, known: &Planned, operands: &Operands, 
             }
         }
     }
-    transfers.finish(host)?;
-    let Some(request) = transfers.0 else { return Ok(Ok(())) };
+    request.finish(host)?;
+    let Some(request) = request.0 else { return Ok(Ok(())) };
     Ok(conclude(host.p2p(), request, &known.key.0))
 }
 
 /// The request of a call's transfers. A rank that only sends tiny messages needs none.
-struct Transfers(Option<RequestId>);
+struct LazyRequest(Option<RequestId>);
 
-impl Transfers {
+impl LazyRequest {
     #[inline(always)]
-    fn request(&mut self, host: &mut impl Host) -> RequestId {
+    fn get(&mut self, host: &mut impl Host) -> RequestId {
         *self.0.get_or_insert_with(
             #[inline(always)]
             || host.engine().requests.create(0),

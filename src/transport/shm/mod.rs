@@ -89,7 +89,7 @@ impl Shm {
             card.cookie_address.store(std::ptr::from_ref(cookie).expose_provenance() as u64, Relaxed);
         }
         let peer = |place| Peer {
-            writer: Writer::new(segment.ring(place, 0), true, me as u16, None),
+            writer: Writer::shared(segment.ring(place, 0), me as u16),
             card: segment.card(place),
             until_hot: if ranks.len() <= LANES { 1 } else { HOT },
             cells: Vec::new(),
@@ -199,7 +199,7 @@ impl Shm {
             self.segment.prepare(place, lane);
             let baton = self.baton(place);
             let peer = &mut self.peers[place];
-            peer.writer = Writer::new(self.segment.ring(place, lane), false, self.me as u16, baton);
+            peer.writer = Writer::sole(self.segment.ring(place, lane), self.me as u16, baton);
             peer.cells.reserve(2 * cells::COUNT);
             peer.cells.extend(Segment::cells(place, lane));
         }

@@ -50,21 +50,17 @@ impl Presence {
 
 #[cfg(all(test, loom))]
 mod interleavings {
+    use super::super::ring::tests::Sent;
     use super::super::ring::{Reader, Ring, Writer};
     use super::*;
     use crate::transport::Header;
-
-    struct Sent(Writer);
-
-    // SAFETY: a writer is made to be used from another process.
-    unsafe impl Send for Sent {}
 
     /// Whatever the order, the receiver sees the packet after `prepare`, or the sender is told to ring.
     fn check(before: fn(&Presence), prepare: fn(&Presence), must_ring: fn(&Presence) -> bool) {
         loom::model(move || {
             let (ring, presence): (_, &Presence) = (Ring::on_heap(2, 128), Box::leak(Box::default()));
             before(presence);
-            let writer = Sent(Writer::new(ring, false, 0, None));
+            let writer = Sent(Writer::sole(ring, 0, None));
             let sender = loom::thread::spawn(move || {
                 let mut writer = writer;
                 writer.0.push(Header::default(), 0, |_| ()) && must_ring(presence)

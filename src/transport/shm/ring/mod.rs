@@ -144,10 +144,15 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Only a ring that is not `shared` can have a baton.
-    pub fn new(ring: Ring, shared: bool, number: u16, baton: Option<&'static Baton>) -> Self {
+    /// The ring's only writer.
+    pub fn sole(ring: Ring, number: u16, baton: Option<&'static Baton>) -> Self {
         assert!(ring.slots.len().is_power_of_two());
-        Self { ring, baton, shared, number, tail: Position::default(), head: Position::default() }
+        Self { ring, baton, shared: false, number, tail: Position::default(), head: Position::default() }
+    }
+
+    /// One of many writers.
+    pub fn shared(ring: Ring, number: u16) -> Self {
+        Self { shared: true, ..Self::sole(ring, number, None) }
     }
 
     /// Appends a packet whose payload of `len` bytes `fill` writes. False if there is no room.
@@ -284,4 +289,4 @@ impl Reader {
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

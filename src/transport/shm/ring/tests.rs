@@ -13,12 +13,24 @@ impl Ring {
     }
 }
 
+/// Ends of rings, on their way to another thread.
+#[cfg(loom)]
+pub struct Sent<T>(pub T);
+
+// SAFETY: a rank's ends are made to be used from another process, and go there together.
+#[cfg(loom)]
+unsafe impl<T> Send for Sent<T> {}
+
+fn writer(ring: Ring, shared: bool, number: u16) -> Writer {
+    if shared { Writer::shared(ring, number) } else { Writer::sole(ring, number, None) }
+}
+
 /// The ends of two ranks that have a lane each way, and a baton.
 fn pair(slots: usize) -> [(Writer, Reader); 2] {
     let (rings, slot) = ([(); 2].map(|()| Ring::on_heap(slots, 128)), &*Box::leak(Box::default()));
     [0, 1].map(|me| {
         let baton = Some(Baton::new(slot, 1 - me as u16, me == 0));
-        (Writer::new(rings[1 - me], false, me as u16, baton), Reader::new(rings[me], baton))
+        (Writer::sole(rings[1 - me], me as u16, baton), Reader::new(rings[me], baton))
     })
 }
 
@@ -35,7 +47,7 @@ mod queues {
         #[test]
         fn a_ring_acts_like_a_queue(shared: bool, steps in prop::collection::vec(prop::option::of(0..=256usize), 0..300)) {
             let ring = Ring::on_heap(4, 512);
-            let (mut writer, mut reader, mut queue) = (Writer::new(ring, shared, 7, None), Reader::new(ring, None), VecDeque::new());
+            let (mut writer, mut reader, mut queue) = (writer(ring, shared, 7), Reader::new(ring, None), VecDeque::new());
             for (number, step) in steps.into_iter().enumerate() {
                 if let Some(len) = step {
                     let (header, bytes) = (Header { c: number as u64, ..Header::default() }, vec![number as u8; len]);
@@ -101,18 +113,13 @@ mod queues {
 mod interleavings {
     use super::*;
 
-    struct Sent<T>(T);
-
-    // SAFETY: a rank's ends are made to be used from another process, and go there together.
-    unsafe impl<T> Send for Sent<T> {}
-
     fn check(slots: usize, writers: u16, each: u64) {
         let mut builder = loom::model::Builder::new();
         builder.preemption_bound = Some(2);
         builder.check(move || {
             let ring = Ring::on_heap(slots, 128);
             for number in 0..writers {
-                let writer = Sent(Writer::new(ring, writers > 1, number, None));
+                let writer = Sent(writer(ring, writers > 1, number));
                 loom::thread::spawn(move || {
                     let mut writer = writer;
                     for c in 0..each {
