@@ -8,7 +8,7 @@
 typedef int Start(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
 
 int main(void) {
-    static const int sizes[] = {0, 1, 8, 31, 32, 33, 1024, 16383, 16384, 16385, 65536, 65537, 300001, 3 << 20};
+    static const int sizes[] = {0, 1, 8, 31, 32, 33, 64, 65, 96, 97, 1024, 16383, 16384, 16385, 65536, 65537, 300001, 3 << 20};
     Start *modes[] = {MPI_Isend, MPI_Issend, MPI_Ibsend, MPI_Irsend};
     start();
     int peer = size - 1 - rank, room = (3 << 20) + 8, seed = 0, attached = 2 * (room + MPI_BSEND_OVERHEAD);

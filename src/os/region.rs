@@ -127,7 +127,8 @@ unsafe fn copy<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usize) {
             17..=32 => ends::<u128>(from, to, len),
             2..4 => ends::<u16>(from, to, len),
             1 => to.write(from.read()),
-            33..2048 => ptr::copy(from, to, len),
+            33..=64 => ends::<[u128; 2]>(from, to, len),
+            65..2048 => ptr::copy(from, to, len),
             _ => super::bulk::copy_long::<STRANDS>(from, to, len),
         }
     }

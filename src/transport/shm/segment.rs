@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::cells;
 use super::presence::Presence;
-use super::ring::{Ends, Ring, Slot};
+use super::ring::{Ends, Order, Ring, Slot};
 use crate::bootstrap::{self, Job, Rank};
 use crate::error::{Context, Result};
 use crate::os::{CpuMask, Handout, Mapping, Plain, Region, SharedFile};
@@ -21,8 +21,8 @@ const RING: usize = SLOTS * size_of::<Slot>() + BYTES;
 /// A multiple of every page size.
 const CARD: usize = 64 << 10;
 const CELLS: usize = (cells::COUNT * cells::STRIDE).next_multiple_of(CARD);
-/// The card's second half holds a baton for each of the first so many ranks of the node, two lines apart.
-const BATONS: usize = CARD / 2 / 128;
+/// The card's second half holds a baton for each of the first so many ranks of the node.
+const BATONS: usize = CARD / 2 / size_of::<Slot>();
 /// The card, the rings, and the cells that come with each lane.
 const AREA: usize = CARD + (1 + LANES) * RING + LANES * CELLS;
 /// Each rank's share of the heap's offsets.
@@ -94,15 +94,16 @@ impl Segment {
 
     pub fn ring(self, place: usize, index: usize) -> Ring {
         let start = place * AREA + CARD + index * RING;
-        let (slots, bytes) = if index == 0 { INBOX } else { (SLOTS, BYTES) };
+        let ((slots, bytes), order) =
+            if index == 0 { (INBOX, Order::Straight) } else { ((SLOTS, BYTES), Order::Scattered) };
         let bytes = self.0.region().part(start + slots * size_of::<Slot>(), bytes);
-        Ring { ends: &self.card(place).ends[index], slots: self.0.view(start, slots), bytes }
+        Ring { ends: &self.card(place).ends[index], slots: self.0.view(start, slots), order, bytes }
     }
 
     /// The slot that two different ranks pass back and forth.
     pub fn baton(self, places: [usize; 2]) -> Option<&'static Slot> {
         let (low, high) = (places[0].min(places[1]), places[0].max(places[1]));
-        (low < high.min(BATONS)).then(|| &self.0.view(high * AREA + CARD / 2 + low * 128, 1)[0])
+        (low < high.min(BATONS)).then(|| &self.0.view(high * AREA + CARD / 2 + low * size_of::<Slot>(), 1)[0])
     }
 
     /// The offsets of the cells that come with a lane.

@@ -1,6 +1,6 @@
 //! A queue of packets in shared memory, with one reader and one or many writers.
 //!
-//! A packet takes one slot, which is one cache line. A payload too long for the slot takes the next whole lines of a
+//! A packet takes one slot, which is two cache lines. A payload too long for the slot takes the next whole lines of a
 //! separate byte ring, and never wraps around its end. Reader and writers work out its place by the same rule.
 
 use std::cell::Cell;
@@ -11,7 +11,9 @@ use crate::os::{Plain, Region, prefetch};
 use crate::transport::Header;
 
 /// The payload that fits in a slot.
-pub const INLINE: usize = 32;
+pub const INLINE: usize = NARROW + LINE;
+/// The payload that fits in its first line.
+const NARROW: usize = 32;
 const LINE: usize = 64;
 /// How many slots ahead a burst is fetched.
 const AHEAD: u32 = 6;
@@ -19,12 +21,27 @@ const AHEAD: u32 = 6;
 pub const LONG: usize = 4096;
 
 #[derive(Default)]
-#[repr(C, align(64))]
+#[repr(C, align(128))]
 pub struct Slot {
     /// The payload's length, the writer's number and the packet's position plus 1, in 16, 16 and 32 bits. It is stored
     /// last. What an earlier lap left here has a different position, so nothing needs clearing.
     stamp: AtomicU64,
-    body: UnsafeCell<([u64; 3], [u8; INLINE])>,
+    body: UnsafeCell<([u64; 3], [u64; INLINE / 8])>,
+}
+
+impl Slot {
+    #[inline(always)]
+    fn second_line(&self) -> *const Self {
+        std::ptr::from_ref(self).wrapping_byte_add(LINE)
+    }
+
+    /// Loads the stamp. The second line is asked for with it, or it would cost a trip of its own.
+    #[inline(always)]
+    fn poll(&self) -> u64 {
+        let stamp = self.stamp.load(Acquire);
+        prefetch::<false>(self.second_line());
+        stamp
+    }
 }
 
 /// Each end is a [`Position`].
@@ -61,19 +78,43 @@ impl Position {
     }
 }
 
+/// How the slots of a lap follow each other in memory.
+#[derive(Clone, Copy, Debug)]
+#[repr(u32)]
+pub enum Order {
+    /// Packets that have piled up lie in few pages.
+    Straight = 0,
+    /// The stride keeps changing. A reader's CPU follows a steady one, and takes away lines that the writer is about
+    /// to fill.
+    Scattered = 2,
+}
+
 /// One process's view of a ring. Both lengths are powers of two, and a payload is at most half the bytes.
 #[derive(Clone, Copy)]
 pub struct Ring {
     pub ends: &'static Ends,
     pub slots: &'static [Slot],
+    pub order: Order,
     pub bytes: Region,
 }
 
 impl Ring {
     #[inline(always)]
-    fn slot(&self, at: Position) -> &Slot {
+    fn slot(&self, at: Position) -> &'static Slot {
+        // With an even factor, a lap visits every slot once.
+        let index = at.slot.wrapping_mul(at.slot.wrapping_mul(self.order as u32) + 1);
         // SAFETY: the length is a power of two, so the masked index is below it.
-        unsafe { self.slots.get_unchecked(at.slot as usize & (self.slots.len() - 1)) }
+        unsafe { self.slots.get_unchecked(index as usize & (self.slots.len() - 1)) }
+    }
+
+    /// Starts to fetch the slot so far `ahead` of `at`, as much of it as a payload of `len` bytes takes.
+    #[inline(always)]
+    fn foresee<const WRITE: bool>(&self, at: Position, ahead: u32, len: usize) {
+        let slot = self.slot(Position { slot: at.slot.wrapping_add(ahead), ..at });
+        prefetch::<WRITE>(slot);
+        if (NARROW + 1..=INLINE).contains(&len) {
+            prefetch::<WRITE>(slot.second_line());
+        }
     }
 
     /// Whether a packet must take its own slot. Two laps in 2^32 positions do, so that no stamp gets old enough to
@@ -116,18 +157,20 @@ impl Ring {
 }
 
 /// A slot that two ranks share, as one of them sees it. Whoever received the last packet in it may send the next, in
-/// place of the slot whose turn it is. Its line has just come to that rank's cache, so a prompt reply saves a trip.
+/// place of the slot whose turn it is. Its lines have just come to that rank's cache, so a prompt reply saves a trip.
 pub struct Baton {
     slot: &'static Slot,
     /// The number of the other rank.
     peer: u16,
     held: Cell<bool>,
+    /// Where a payload goes from the slot, which is then free for a reply while that payload is still in use.
+    spare: Cell<[u64; INLINE / 8]>,
 }
 
 impl Baton {
     /// Exactly one of the two ranks starts with it `held`.
     pub fn new(slot: &'static Slot, peer: u16, held: bool) -> &'static Self {
-        Box::leak(Box::new(Self { slot, peer, held: held.into() }))
+        Box::leak(Box::new(Self { slot, peer, held: held.into(), spare: Cell::default() }))
     }
 }
 
@@ -168,7 +211,7 @@ impl Writer {
         slot.body.with_mut(
             #[inline(always)]
             |body| unsafe {
-                // The reader polls this line, so it is written in one burst, after any long payload.
+                // The reader polls this slot, so it is written in one burst, after any long payload.
                 let inline = (&raw mut (*body).1).cast();
                 fill(if len <= INLINE { Region::new(inline, len) } else { self.ring.bytes.part(offset, len) });
                 (&raw mut (*body).0).write(header.to_words());
@@ -178,7 +221,7 @@ impl Writer {
         self.tail = end;
         if !self.shared {
             // Stores complete in order, so a burst would wait for one line after the other.
-            prefetch::<true>(self.ring.slot(Position { slot: end.slot.wrapping_add(AHEAD), ..end }));
+            self.ring.foresee::<true>(end, AHEAD, len);
             if (INLINE + 1..=LONG).contains(&len) {
                 self.ring.prepare(offset + LONG, len);
             }
@@ -219,8 +262,6 @@ impl Writer {
 pub struct Reader {
     ring: Ring,
     baton: Option<&'static Baton>,
-    /// The same, from the pop of a packet in it until the release.
-    taken: Option<&'static Baton>,
     next: Position,
     /// The packets popped since the ring was last found empty. With several, the writer is probably further ahead.
     streak: u32,
@@ -229,27 +270,45 @@ pub struct Reader {
 impl Reader {
     pub fn new(ring: Ring, baton: Option<&'static Baton>) -> Self {
         assert!(ring.slots.len().is_power_of_two());
-        Self { ring, baton, taken: None, next: Position::default(), streak: 0 }
+        Self { ring, baton, next: Position::default(), streak: 0 }
     }
 
     /// The next packet: its writer's number, its header, and its payload, which is valid until [`Self::release`].
     #[inline(always)]
     pub fn pop(&mut self) -> Option<(u16, Header, Region)> {
-        let (mut slot, due) = (self.ring.slot(self.next), self.next.slot.wrapping_add(1));
-        let mut stamp = slot.stamp.load(Acquire);
+        let (slot, due) = (self.ring.slot(self.next), self.next.slot.wrapping_add(1));
+        let stamp = slot.poll();
         if (stamp >> 32) as u32 != due {
             self.streak = 0;
-            let baton = self.baton.filter(|baton| !baton.held.get())?;
-            (slot, stamp) = (baton.slot, baton.slot.stamp.load(Acquire));
-            self.taken = Some((stamp >> 16 == u64::from(due) << 16 | u64::from(baton.peer)).then_some(baton)?);
+            return self.pop_baton(due);
         }
-        if self.streak > 0 {
+        if self.is_in_burst() {
             // The distance grows by one with each packet, until it is `AHEAD`.
-            for ahead in [self.streak, self.streak + 1] {
-                prefetch::<false>(self.ring.slot(Position { slot: self.next.slot.wrapping_add(ahead), ..self.next }));
+            for ahead in [self.streak - 1, self.streak] {
+                self.ring.foresee::<false>(self.next, ahead, stamp as u16 as usize);
             }
         }
-        self.streak = AHEAD.min(self.streak + 1);
+        Some(self.unpack(slot, stamp))
+    }
+
+    #[inline(always)]
+    fn pop_baton(&mut self, due: u32) -> Option<(u16, Header, Region)> {
+        let baton = self.baton.filter(|baton| !baton.held.get())?;
+        let stamp = baton.slot.poll();
+        (stamp >> 16 == u64::from(due) << 16 | u64::from(baton.peer)).then_some(())?;
+        let (from, header, mut payload) = self.unpack(baton.slot, stamp);
+        if payload.len() <= INLINE {
+            // SAFETY: the spare is long enough, is never freed, and is not written again before the next pop.
+            let spare = unsafe { Region::new(baton.spare.as_ptr().cast(), payload.len()) };
+            spare.copy_from(std::mem::replace(&mut payload, spare));
+        }
+        baton.held.set(true);
+        Some((from, header, payload))
+    }
+
+    /// Takes the next packet out of `slot`, which holds it.
+    #[inline(always)]
+    fn unpack(&mut self, slot: &Slot, stamp: u64) -> (u16, Header, Region) {
         let len = stamp as u16 as usize;
         let (end, offset) = self.ring.place(self.next, len);
         // SAFETY: the stamp says that the writer is done, and no writer returns before `release`.
@@ -263,8 +322,8 @@ impl Reader {
                 )
             },
         );
-        self.next = end;
-        Some(((stamp >> 16) as u16, header, payload))
+        (self.next, self.streak) = (end, AHEAD.min(self.streak + 1));
+        ((stamp >> 16) as u16, header, payload)
     }
 
     #[inline(always)]
@@ -275,10 +334,6 @@ impl Reader {
     /// Gives the room of the popped packets back.
     #[inline(always)]
     pub fn release(&mut self) {
-        if let Some(baton) = self.taken {
-            self.taken = None;
-            baton.held.set(true);
-        }
         self.ring.ends.head.0.store(self.next.pack(), Release);
     }
 

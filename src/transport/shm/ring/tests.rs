@@ -8,6 +8,7 @@ impl Ring {
         Self {
             ends: Box::leak(Box::default()),
             slots,
+            order: Order::Scattered,
             bytes: Box::leak(Box::new(crate::os::Scratch::new(bytes).unwrap())).region(),
         }
     }
@@ -27,7 +28,7 @@ fn writer(ring: Ring, shared: bool, number: u16) -> Writer {
 
 /// The ends of two ranks that have a lane each way, and a baton.
 fn pair(slots: usize) -> [(Writer, Reader); 2] {
-    let (rings, slot) = ([(); 2].map(|()| Ring::on_heap(slots, 128)), &*Box::leak(Box::default()));
+    let (rings, slot) = ([(); 2].map(|()| Ring::on_heap(slots, 256)), &*Box::leak(Box::default()));
     [0, 1].map(|me| {
         let baton = Some(Baton::new(slot, 1 - me as u16, me == 0));
         (Writer::sole(rings[1 - me], me as u16, baton), Reader::new(rings[me], baton))
@@ -36,7 +37,7 @@ fn pair(slots: usize) -> [(Writer, Reader); 2] {
 
 #[cfg(not(loom))]
 mod queues {
-    use std::collections::VecDeque;
+    use std::collections::{HashSet, VecDeque};
 
     use proptest::prelude::*;
 
@@ -65,7 +66,7 @@ mod queues {
         }
 
         #[test]
-        fn a_baton_keeps_both_orders(steps in prop::collection::vec((0..2usize, prop::option::of(0..=64usize)), 0..300)) {
+        fn a_baton_keeps_both_orders(steps in prop::collection::vec((0..2usize, prop::option::of(0..=128usize)), 0..300)) {
             let (mut ends, mut queues) = (pair(4), [VecDeque::new(), VecDeque::new()]);
             for (number, (side, step)) in steps.into_iter().enumerate() {
                 let (writer, reader) = &mut ends[side];
@@ -88,6 +89,15 @@ mod queues {
     }
 
     #[test]
+    fn a_lap_visits_every_slot() {
+        for (order, start) in [(Order::Straight, 0), (Order::Scattered, 0), (Order::Scattered, u32::MAX - 500)] {
+            let ring = Ring { order, ..Ring::on_heap(1024, 256) };
+            let slot = |step| std::ptr::from_ref(ring.slot(Position { slot: start.wrapping_add(step), byte: 0 }));
+            assert_eq!((0..1024).map(slot).collect::<HashSet<_>>().len(), 1024, "{order:?} from {start}");
+        }
+    }
+
+    #[test]
     fn slots_that_a_baton_stood_in_for_do_not_look_new_after_a_wrap() {
         let mut ends = pair(4);
         // Every packet between these stretches would have gone in the baton, and left its slot alone.
@@ -101,8 +111,10 @@ mod queues {
                 assert!(ends[1 - side].1.pop().is_none());
                 assert!(ends[side].0.push(Header { c, ..Header::default() }, 0, |_| ()));
                 let reader = &mut ends[1 - side].1;
+                let baton = reader.baton.unwrap();
+                let was_held = baton.held.get();
                 assert_eq!(reader.pop().map(|(_, header, _)| header.c), Some(c));
-                assert!(c < 30 || reader.taken.is_some());
+                assert!(c < 30 || !was_held && baton.held.get());
                 reader.release();
             }
         }
