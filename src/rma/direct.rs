@@ -39,7 +39,7 @@ pub struct Direct {
     idle_calls: u8,
     /// The bytes of the long copies since the last fence, and between the two before.
     bursts: [usize; 2],
-    /// A burst this long would push itself out of the caches.
+    /// The source and the destination of a burst this long fill the last cache.
     cacheable: usize,
     reaches: [Reach; 64],
 }
@@ -55,7 +55,7 @@ impl Default for Direct {
     fn default() -> Self {
         let none =
             Reach { name: (0, 0), era: 0, memory: Region::EMPTY, unit: 0, locks: NonNull::dangling(), locked: false };
-        let cacheable = os::last_cache_size().map_or(usize::MAX, |size| size / 4);
+        let cacheable = os::last_cache_size().map_or(usize::MAX, |size| size / 2);
         Self { era: 1, unfenced: false, idle_calls: 0, bursts: [0; 2], cacheable, reaches: [none; _] }
     }
 }
