@@ -1,23 +1,8 @@
 //! Long copies, where the C library's choice is not the best one.
 
 use super::Region;
-
-/// Beyond the second cache, the C library does not use `rep movsb` on AMD's CPUs.
-const LONGEST: usize = 1 << 20;
-/// How far ahead of a store its line is asked for.
-const AHEAD: usize = 1024;
-
-/// How a loop stores.
-type Store = u8;
-const PLAIN: Store = 0;
-const ASKING_AHEAD: Store = 1;
-const STREAMING: Store = 2;
-
-/// Only AMD has SSE4a.
 #[cfg(target_arch = "x86_64")]
-fn is_amd_with_avx() -> bool {
-    is_x86_feature_detected!("avx") && is_x86_feature_detected!("sse4a")
-}
+use super::avx::{ASKING_AHEAD, LONGEST, PLAIN, STREAMING, copy_vectors, is_amd_with_avx};
 
 /// `memmove`, which may read in so many `STRANDS` at once.
 ///
@@ -57,39 +42,6 @@ pub fn copy_around_caches(from: Region, to: Region) {
         return unsafe { copy_vectors::<STREAMING, 1>(from, to) };
     }
     to.copy_from(from);
-}
-
-/// Copies a line from each of so many `STRANDS` in turn.
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx")]
-fn copy_vectors<const STORE: Store, const STRANDS: usize>(from: Region, to: Region) {
-    use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_loadu_si256, _mm256_store_si256, _mm256_stream_si256};
-    let head = to.start().align_offset(64).min(from.len());
-    let strand = (from.len() - head) / (64 * STRANDS) * 64;
-    let (end, to) = (head + STRANDS * strand, to.part(0, from.len()));
-    to.copy_from(from.part(0, head));
-    for first in (head..head + strand).step_by(64) {
-        for at in (0..STRANDS).map(|number| first + number * strand) {
-            if STORE == ASKING_AHEAD {
-                super::prefetch::<false>(from.start().wrapping_add(at + AHEAD));
-                super::prefetch::<true>(to.start().wrapping_add(end.min(at + AHEAD + 64) - 64));
-            }
-            let [from, to] = [from, to].map(|region| region.start().wrapping_add(at).cast::<__m256i>());
-            // SAFETY: both regions hold these 64 bytes, which lie before `end`, and `to` is aligned.
-            unsafe {
-                for (index, vector) in [0, 1].map(|index| (index, _mm256_loadu_si256(from.add(index)))) {
-                    match STORE {
-                        STREAMING => _mm256_stream_si256(to.add(index), vector),
-                        _ => _mm256_store_si256(to.add(index), vector),
-                    }
-                }
-            }
-        }
-    }
-    to.after(end).copy_from(from.after(end));
-    if STORE == STREAMING {
-        _mm_sfence();
-    }
 }
 
 #[cfg(test)]

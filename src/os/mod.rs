@@ -1,5 +1,7 @@
 //! The kernel and raw memory, behind safe types.
 
+#[cfg(target_arch = "x86_64")]
+mod avx;
 mod bell;
 mod bulk;
 mod cpus;
