@@ -6,6 +6,7 @@
 mod connect;
 mod door;
 mod frame;
+mod hot;
 mod interface;
 
 use std::io::Read;
@@ -22,6 +23,7 @@ use slab::Slab;
 
 use door::{Admitted, DOOR, Door, watch};
 use frame::{Inflow, MAX_PAYLOAD, PREFIX};
+use hot::Hot;
 pub use interface::{LOOPBACK, devices};
 
 use super::select::Device;
@@ -84,7 +86,7 @@ pub struct Tcp {
     reading: Option<(usize, Region)>,
     ready: Vec<u64>,
     /// The connection that had the last bytes, unless several are active.
-    hot: Option<usize>,
+    hot: Option<Hot>,
     polls: u32,
     stirred: bool,
     /// Bytes sent and received, for each of the door's ports.
@@ -187,8 +189,8 @@ impl Tcp {
             Err(Errno::AGAIN | Errno::INTR) => return false,
             // The peer has finalized or died. In that case the launcher ends the job, and knows more about it.
             Ok(0) | Err(Errno::CONNRESET) => {
-                let _ = epoll::delete(&*self.poller, &link.socket);
-                self.hot = None;
+                self.cool();
+                let _ = epoll::delete(&*self.poller, &self.connections[number].link.socket);
                 return false;
             }
             Err(cause) => {
@@ -209,6 +211,7 @@ impl Tcp {
             self.reading = Some((number, buffer.part(0, kept + len)));
         }
         self.stirred = true;
+        self.warm(number);
         true
     }
 
@@ -273,21 +276,21 @@ impl Transport for Tcp {
         }
         self.polls = self.polls.wrapping_add(1);
         if let Some(hot) = self.hot.filter(|_| !self.polls.is_multiple_of(DIRECT_POLLS) && self.ready.is_empty()) {
-            self.fill(hot);
+            self.fill(hot.number);
             return self.parse();
         }
         if self.ready.is_empty() {
             ready_keys(&self.poller, &mut self.ready);
+            self.ready.extend(self.hot.filter(Hot::is_unwatched).map(|hot| hot.number as u64));
         }
         while let Some(key) = self.ready.pop() {
             if key == DOOR {
                 self.attend_door();
                 self.stirred = true;
-            } else if self.fill(key as usize) {
-                self.hot = Some(key as usize).filter(|_| self.peers.len() == 1);
-                if let Some(packet) = self.parse() {
-                    return Some(packet);
-                }
+            } else if self.fill(key as usize)
+                && let Some(packet) = self.parse()
+            {
+                return Some(packet);
             }
         }
         None
@@ -326,7 +329,7 @@ impl Transport for Tcp {
     }
 
     fn arm(&mut self) {
-        self.hot = None;
+        self.cool();
     }
 
     fn expose(&mut self, peer: Rank, region: Region, writable: bool) -> Option<Key> {

@@ -1,0 +1,51 @@
+//! The connection of a rank's only peer, which is read without asking the poller first.
+
+use rustix::event::epoll;
+
+use super::Tcp;
+use super::door::watch;
+
+/// After so many reads in a row, the poller stops watching the connection. That spares the kernel a callback for each
+/// arrival. Whoever sleeps on the poller cools the connection first, and is woken by a thread that has read meanwhile.
+const STREAK: u32 = 64;
+
+#[derive(Clone, Copy)]
+pub struct Hot {
+    pub number: usize,
+    /// Up to [`STREAK`].
+    reads: u32,
+}
+
+impl Hot {
+    pub fn is_unwatched(&self) -> bool {
+        self.reads == STREAK
+    }
+}
+
+impl Tcp {
+    /// Notes that a connection has had bytes.
+    pub(super) fn warm(&mut self, number: usize) {
+        if self.peers.len() > 1 {
+            return self.cool();
+        }
+        if self.hot.is_some_and(|hot| hot.number != number) {
+            self.cool();
+        }
+        let hot = self.hot.get_or_insert(Hot { number, reads: 0 });
+        if hot.is_unwatched() {
+            return;
+        }
+        hot.reads += 1;
+        if hot.is_unwatched() {
+            let link = &self.connections[number].link;
+            epoll::delete(&*self.poller, &link.socket).unwrap_or_else(|cause| self.fail(link.peer, link.port, cause));
+        }
+    }
+
+    /// Makes no connection hot, so that the poller speaks for all.
+    pub(super) fn cool(&mut self) {
+        let Some(Hot { number, .. }) = self.hot.take().filter(Hot::is_unwatched) else { return };
+        let link = &self.connections[number].link;
+        watch(&self.poller, &link.socket, number as u64).unwrap_or_else(|cause| self.fail(link.peer, link.port, cause));
+    }
+}
