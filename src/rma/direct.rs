@@ -12,6 +12,8 @@ use crate::os::{self, Region};
 pub(super) const HELD_BYTES: usize = 32 << 10;
 /// Copies from this length on count towards a burst.
 const LONG: usize = 16 << 10;
+/// Below this, ordinary stores are faster even where the last cache has only 16 MiB.
+const CACHED_BURST: usize = 8 << 20;
 /// Of the flushes and syncs that have nothing to wait for, one in so many acts like a test.
 const IDLE_CALLS: u8 = u8::MAX;
 
@@ -39,7 +41,7 @@ pub struct Direct {
     idle_calls: u8,
     /// The bytes of the long copies since the last fence, and between the two before.
     bursts: [usize; 2],
-    /// The source and the destination of a burst this long fill the last cache.
+    /// A burst this long would push itself out of the caches.
     cacheable: usize,
     reaches: [Reach; 64],
 }
@@ -55,7 +57,7 @@ impl Default for Direct {
     fn default() -> Self {
         let none =
             Reach { name: (0, 0), era: 0, memory: Region::EMPTY, unit: 0, locks: NonNull::dangling(), locked: false };
-        let cacheable = os::last_cache_size().map_or(usize::MAX, |size| size / 2);
+        let cacheable = os::last_cache_size().map_or(usize::MAX, |size| CACHED_BURST.max(size / 4));
         Self { era: 1, unfenced: false, idle_calls: 0, bursts: [0; 2], cacheable, reaches: [none; _] }
     }
 }
