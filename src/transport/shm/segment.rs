@@ -13,10 +13,11 @@ use crate::os::{CpuMask, Handout, Mapping, Plain, Region, SharedFile};
 
 /// The rings of one rank that have a single writer. They follow its inbox, which is ring 0.
 pub const LANES: usize = 8;
-const SLOTS: usize = 1024;
+/// This also sets how far apart the cards lie. With 1024, an alltoallv on 64 ranks is a fifth slower on Zen 3.
+const SLOTS: usize = 512;
 const BYTES: usize = 512 << 10;
-/// An inbox is shorter, since every rank of a large node goes round its own.
-const INBOX: (usize, usize) = (512, 128 << 10);
+/// An inbox has fewer, since every rank of a large node goes round its own.
+const INBOX_BYTES: usize = 128 << 10;
 const RING: usize = SLOTS * size_of::<Slot>() + BYTES;
 /// A multiple of every page size.
 const CARD: usize = 64 << 10;
@@ -94,10 +95,9 @@ impl Segment {
 
     pub fn ring(self, place: usize, index: usize) -> Ring {
         let start = place * AREA + CARD + index * RING;
-        let ((slots, bytes), order) =
-            if index == 0 { (INBOX, Order::Straight) } else { ((SLOTS, BYTES), Order::Scattered) };
-        let bytes = self.0.region().part(start + slots * size_of::<Slot>(), bytes);
-        Ring { ends: &self.card(place).ends[index], slots: self.0.view(start, slots), order, bytes }
+        let (bytes, order) = if index == 0 { (INBOX_BYTES, Order::Straight) } else { (BYTES, Order::Scattered) };
+        let bytes = self.0.region().part(start + SLOTS * size_of::<Slot>(), bytes);
+        Ring { ends: &self.card(place).ends[index], slots: self.0.view(start, SLOTS), order, bytes }
     }
 
     /// The slot that two different ranks pass back and forth.
@@ -118,7 +118,7 @@ impl Segment {
 
     /// Maps a ring with one call. Otherwise each of its users takes a fault for each page as it first goes round.
     pub fn prepare(self, place: usize, index: usize) {
-        let len = if index == 0 { INBOX.0 * size_of::<Slot>() + INBOX.1 } else { RING };
+        let len = if index == 0 { SLOTS * size_of::<Slot>() + INBOX_BYTES } else { RING };
         self.0.populate(place * AREA + CARD + index * RING, len);
     }
 }
