@@ -78,7 +78,11 @@ fn definition(function: &Function) -> String {
     }
     let arguments: Vec<_> = names.iter().map(|name| format!("unsafe {{ Wrap::try_wrap({name}, &\"\") }}?")).collect();
     let shortcut = format!("super::shortcuts::{}(cx, {})", name.trim_end_matches("_c"), arguments.join(", "));
-    let body = format!("if Cx::slip_through(#[inline(always)] |cx| {shortcut}) {{ 0 }} else {{ {forward} }}");
+    // Without a cold way out, the compiler takes the end of a long row of checks for rare, and neither inlines there
+    // nor keeps registers for it.
+    let declined = format!("#[cold] #[inline(never)] unsafe extern \"C\" fn declined{signature} {{ {forward} }}");
+    let attempt = format!("Cx::slip_through(#[inline(always)] |cx| {shortcut})");
+    let body = format!("{declined} if {attempt} {{ 0 }} else {{ unsafe {{ declined({}) }} }}", names.join(", "));
     // Side by side, they need few pages when the caches are cold.
     let section = "#[unsafe(link_section = \".text.shortcuts\")]\npub unsafe";
     general + &export(name, true, &signature, &body).replace("pub unsafe", section)
