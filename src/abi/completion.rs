@@ -1,8 +1,9 @@
 //! Completion: waiting for requests, and testing them.
 
 use super::prelude::*;
-use super::requests::{State, conclude, conclude_handle, ordinary, state, take};
+use super::requests::{State, conclude, conclude_handle, ordinary, state, take, try_take};
 use crate::error::Error;
+use crate::progress::Requests;
 
 /// What a call does about requests that are pending, and with those that are done.
 #[derive(Clone, Copy, PartialEq)]
@@ -120,6 +121,22 @@ fn await_one(cx: &mut Cx, request: MPI_Request) -> Result<()> {
     }
 }
 
+/// Ends the requests from `first` on that are done and have no more to report than a message. Returns the next index.
+#[inline(never)]
+fn end_plain(
+    all: &mut Requests,
+    requests: Items<MPI_Request>,
+    first: usize,
+    statuses: &impl Fn(usize) -> StatusOut,
+) -> usize {
+    for index in first..requests.len {
+        let Some(plain) = try_take(all, requests.arg(index).value) else { return index };
+        requests.place(index).set(MPI_REQUEST_NULL);
+        statuses(index).report_plain(plain);
+    }
+    requests.len
+}
+
 pub fn MPI_Waitall(
     cx: &mut Cx,
     count: Int,
@@ -133,11 +150,15 @@ pub fn MPI_Waitall(
     let requests = array_of_requests.items(count.count()?)?;
     let (statuses, mut failures) = (array_of_statuses.items(requests.len)?, Failures::default());
     // Each request is ended while the next is on its way.
-    for index in 0..requests.len {
-        if state(cx, requests.arg(index))? == State::Pending {
-            await_one(cx, requests.arg(index))?;
+    let mut index = 0;
+    loop {
+        index = end_plain(&mut cx.engine().requests, requests, index, &statuses);
+        if index == requests.len {
+            break;
         }
+        await_one(cx, requests.arg(index))?;
         failures.note(index, conclude(cx, requests.place(index), statuses(index), false));
+        index += 1;
     }
     failures.report(cx, requests.len, statuses)
 }

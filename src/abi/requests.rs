@@ -12,7 +12,7 @@ use super::prelude::*;
 use crate::coll::Collective;
 use crate::error::Error;
 use crate::p2p::Mode;
-use crate::progress::{Outcome, RequestId};
+use crate::progress::{Outcome, RequestId, Requests};
 
 /// Handles can name the requests below this number.
 pub const LIMIT: u32 = MAX_OBJECTS as u32;
@@ -67,8 +67,19 @@ pub fn handle(cx: &mut Cx, request: RequestId) -> Result<i32> {
 /// The engine's request behind a handle, if it is an ordinary one.
 #[inline(always)]
 pub fn ordinary(cx: &mut Cx, handle: i32) -> Option<RequestId> {
+    find(&cx.engine().requests, handle)
+}
+
+#[inline(always)]
+fn find(all: &Requests, handle: i32) -> Option<RequestId> {
     let request = RequestId(index_of(handle) as u32);
-    (ORDINARY.handle(request.0, cx.engine().requests.generation(request)?) == handle).then_some(request)
+    (ORDINARY.handle(request.0, all.generation(request)?) == handle).then_some(request)
+}
+
+/// [`Requests::try_take`] for a handle.
+#[inline(always)]
+pub fn try_take(all: &mut Requests, handle: i32) -> Option<(Option<(i32, i32)>, usize)> {
+    if handle == COMPLETE { Some((None, 0)) } else { all.try_take(find(all, handle)?) }
 }
 
 /// Reports an error to the handler of the object that its request belongs to.
