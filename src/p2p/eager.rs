@@ -1,17 +1,19 @@
 //! Messages that travel at once, and the credits that bound how many bytes of them a receiver must hold.
 
-use super::{Address, Body, Envelope, Message, Mode, P2p, Receive, kind};
+use super::{Address, Body, Envelope, Message, Mode, P2p, Posted, Receive, kind};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::model::Buffer;
 use crate::os::{Region, Scratch};
-use crate::progress::{MORE, Need, RequestId, Stream};
+use crate::progress::{Engine, MORE, Need, RequestId, Requests, Stream};
 use crate::transport::{Header, MIN_PAYLOAD, Packet, Payload, Rank};
 
 /// The shortest message that waits for its receive, unless `UCX_RNDV_THRESH` says otherwise.
 const RENDEZVOUS: usize = (64 << 10) + 1;
 /// What a message costs its receiver beyond its bytes.
 const OVERHEAD: u32 = 128;
+/// The most messages that are delivered in one go.
+const BURST: usize = 64;
 /// A rank's credit for all peers together, and the least and the most for one.
 const CREDIT: (usize, usize, usize) = (64 << 20, 256 << 10, 8 << 20);
 
@@ -141,23 +143,32 @@ impl P2p {
         true
     }
 
-    /// Handles the common packet: a whole message for the oldest receive, which is contiguous and long enough.
+    /// Handles the common packet, as [`fill_first`] has it.
     #[inline(always)]
     pub fn try_deliver(&mut self, &Packet { from, header, payload }: &Packet) -> bool {
-        let (envelope, len) = (Envelope::of(header), payload.len());
-        if header.kind == kind::EAGER
-            && header.d as u32 as usize == len
-            && let Some(&Receive { ref buffer, request }) = self.posted.first_for(envelope)
-            && let Some(into) = buffer.region().filter(|into| into.len() >= len)
-        {
-            into.fetch_from(payload);
-            // A contiguous buffer owns nothing, and to drop it would cost a copy.
-            std::mem::forget(self.posted.take_first());
-            self.engine.requests.outcome(request).add(envelope.source, envelope.tag, len);
-            self.settle(from, len, request);
-            return true;
+        let delivered = fill_first(&mut self.posted, &mut self.engine.requests, header, payload);
+        if delivered {
+            self.settle(from, 1, payload.len());
         }
-        false
+        delivered
+    }
+
+    /// The same for the small messages that `from` has put behind the last packet in shared memory.
+    #[inline(never)]
+    pub fn deliver_burst(&mut self, from: Rank) {
+        let (Engine { links, requests, .. }, posted) = (&mut self.engine, &mut self.posted);
+        let (expected, mut bytes) = (posted.recent(), 0);
+        links.shm.pop_burst(
+            from,
+            expected.min(BURST),
+            #[inline(always)]
+            |header, payload| {
+                let delivered = fill_first(posted, requests, header, payload);
+                bytes += if delivered { payload.len() } else { 0 };
+                delivered
+            },
+        );
+        self.settle(from, expected - self.posted.recent(), bytes);
     }
 
     pub(super) fn on_eager(&mut self, packet: Packet) -> Result<()> {
@@ -183,16 +194,21 @@ impl P2p {
     pub(super) fn deliver_eager(&mut self, from: Rank, envelope: Envelope, bytes: Region, receive: Receive) {
         let fits = self.record_match(envelope, bytes.len(), &receive);
         receive.buffer.unpack(0, bytes.part(0, fits));
-        self.settle(from, bytes.len(), receive.request);
+        self.complete(from, bytes.len(), receive.request);
     }
 
-    /// Completes the receive of an eager message, and returns credit once that is worth a packet.
     #[inline(always)]
-    fn settle(&mut self, from: Rank, len: usize, request: RequestId) {
+    fn complete(&mut self, from: Rank, len: usize, request: RequestId) {
         self.engine.requests.release(request);
+        self.settle(from, 1, len);
+    }
+
+    /// Counts `messages` of `len` bytes in all as received, and returns credit once that is worth a packet.
+    #[inline(always)]
+    fn settle(&mut self, from: Rank, messages: usize, len: usize) {
         self.engine.tally.bytes[usize::from(self.engine.by_helper)] += len as u64;
         let account = &mut self.accounts[from as usize];
-        account.owed += len as u32 + OVERHEAD;
+        account.owed += len as u32 + messages as u32 * OVERHEAD;
         if account.owed >= self.limits.credit / 4 {
             self.return_credit(from);
         }
@@ -239,7 +255,7 @@ impl P2p {
         }
         let Partial { envelope, len, into, .. } = self.partials.remove(&from).expect("found above");
         match into {
-            Sink::Posted(receive) => self.settle(from, len, receive.request),
+            Sink::Posted(receive) => self.complete(from, len, receive.request),
             Sink::Held(bytes) => {
                 let message = Message { from, len, body: Body::Eager(bytes) };
                 match self.posted.take(envelope) {
@@ -250,6 +266,25 @@ impl P2p {
         }
         Ok(())
     }
+}
+
+/// Delivers a packet, if it is a whole message for the oldest receive, which is contiguous and long enough.
+#[inline(always)]
+fn fill_first(posted: &mut Posted<Receive>, requests: &mut Requests, header: Header, payload: Region) -> bool {
+    let (envelope, len) = (Envelope::of(header), payload.len());
+    if header.kind == kind::EAGER
+        && header.d as u32 as usize == len
+        && let Some(&Receive { ref buffer, request }) = posted.first_for(envelope)
+        && let Some(into) = buffer.region().filter(|into| into.len() >= len)
+    {
+        // A contiguous buffer owns nothing, and to drop it would cost a copy.
+        std::mem::forget(posted.take_first());
+        into.fetch_from(payload);
+        requests.outcome(request).add(envelope.source, envelope.tag, len);
+        requests.release(request);
+        return true;
+    }
+    false
 }
 
 impl Mode {

@@ -64,9 +64,10 @@ impl<T> Posted<T> {
         self.recent.push_back((pattern, receive));
     }
 
+    /// How many are not indexed.
     #[inline(always)]
-    pub fn has_recent(&self) -> bool {
-        !self.recent.is_empty()
+    pub fn recent(&self) -> usize {
+        self.recent.len()
     }
 
     /// Whether a push would allocate nothing.

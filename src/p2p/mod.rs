@@ -186,7 +186,7 @@ impl P2p {
 
     #[inline(always)]
     pub fn expects_more(&self) -> bool {
-        self.posted.has_recent()
+        self.posted.recent() > 0
     }
 
     /// The envelope and length of the message that a receive would get.

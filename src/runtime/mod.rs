@@ -186,6 +186,10 @@ impl progress::Host for Cx {
             if !p2p.engine.links.shm.is_in_burst() || delivered && !p2p.expects_more() {
                 break;
             }
+            if delivered && packet.payload.len() <= crate::transport::shm::INLINE {
+                p2p.deliver_burst(packet.from);
+                break;
+            }
         }
         if self.core().p2p.has_chores() {
             moved |= self.do_chores();

@@ -17,7 +17,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use cells::{IN_CELL, Ticket};
 pub use heap::{Block, Heap};
 pub use presence::Presence;
-use ring::{Baton, INLINE, LONG, Reader, Writer};
+pub use ring::INLINE;
+use ring::{Baton, LONG, Reader, Writer};
 use segment::{Card, LANES, Segment};
 
 use super::{Header, Key, Moved, Packet, Payload, Transport};
@@ -150,6 +151,13 @@ impl Shm {
     #[inline(always)]
     pub fn is_in_burst(&self) -> bool {
         self.readers[self.current].is_in_burst()
+    }
+
+    /// Offers `accept` the packets that `from`, the sender of the last one, has put behind it. That one is released.
+    /// See [`Reader::pop_burst`]. `accept` must decline what is the transport's own: its kinds, and its flag.
+    #[inline(always)]
+    pub fn pop_burst(&mut self, from: Rank, most: usize, accept: impl FnMut(Header, Region) -> bool) {
+        self.readers[self.current].pop_burst(self.places[from as usize], most, accept);
     }
 
     #[inline(always)]

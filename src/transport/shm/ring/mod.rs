@@ -31,6 +31,23 @@ pub struct Slot {
 
 impl Slot {
     #[inline(always)]
+    fn stamp(end: u32, writer: u16, len: usize) -> u64 {
+        u64::from(end) << 32 | u64::from(writer) << 16 | len as u64
+    }
+
+    /// The header, and the room for an inline payload. Only for the reader, between the stamp and the release.
+    #[inline(always)]
+    fn open(&self) -> (Header, Region) {
+        // SAFETY: the stamp says that the writer is done, and no writer returns before the release.
+        self.body.with(
+            #[inline(always)]
+            |body| unsafe {
+                (Header::from_words((*body).0), Region::new((&raw const (*body).1).cast_mut().cast(), INLINE))
+            },
+        )
+    }
+
+    #[inline(always)]
     fn second_line(&self) -> *const Self {
         std::ptr::from_ref(self).wrapping_byte_add(LINE)
     }
@@ -217,7 +234,7 @@ impl Writer {
                 (&raw mut (*body).0).write(header.to_words());
             },
         );
-        slot.stamp.store(u64::from(end.slot) << 32 | u64::from(self.number) << 16 | len as u64, Release);
+        slot.stamp.store(Slot::stamp(end.slot, self.number, len), Release);
         self.tail = end;
         if !self.shared {
             // Stores complete in order, so a burst would wait for one line after the other.
@@ -291,6 +308,33 @@ impl Reader {
         Some(self.unpack(slot, stamp))
     }
 
+    /// Goes on with a burst of at most `most` packets from `writer` that fit their slots, until `accept` declines one,
+    /// which stays. Their room is given back once, at the end.
+    #[inline(always)]
+    pub fn pop_burst(&mut self, writer: u16, most: usize, mut accept: impl FnMut(Header, Region) -> bool) {
+        let (ring, mut next, mut streak) = (self.ring, self.next, self.streak);
+        for _ in 0..most {
+            let (slot, due) = (ring.slot(next), next.slot.wrapping_add(1));
+            let stamp = slot.stamp.load(Acquire);
+            let len = stamp.wrapping_sub(Slot::stamp(due, writer, 0));
+            if len > INLINE as u64 {
+                break;
+            }
+            ring.foresee::<false>(next, streak, len as usize);
+            if streak < AHEAD {
+                streak += 1;
+                ring.foresee::<false>(next, streak, len as usize);
+            }
+            let (header, payload) = slot.open();
+            if !accept(header, payload.part(0, len as usize)) {
+                break;
+            }
+            next.slot = due;
+        }
+        (self.next, self.streak) = (next, streak);
+        self.release();
+    }
+
     #[inline(always)]
     fn pop_baton(&mut self, due: u32) -> Option<(u16, Header, Region)> {
         let baton = self.baton.filter(|baton| !baton.held.get())?;
@@ -311,17 +355,8 @@ impl Reader {
     fn unpack(&mut self, slot: &Slot, stamp: u64) -> (u16, Header, Region) {
         let len = stamp as u16 as usize;
         let (end, offset) = self.ring.place(self.next, len);
-        // SAFETY: the stamp says that the writer is done, and no writer returns before `release`.
-        let (header, payload) = slot.body.with(
-            #[inline(always)]
-            |body| unsafe {
-                let inline = (&raw const (*body).1).cast_mut().cast();
-                (
-                    Header::from_words((*body).0),
-                    if len <= INLINE { Region::new(inline, len) } else { self.ring.bytes.part(offset, len) },
-                )
-            },
-        );
+        let (header, inline) = slot.open();
+        let payload = inline.get(0, len).unwrap_or_else(|| self.ring.bytes.part(offset, len));
         (self.next, self.streak) = (end, AHEAD.min(self.streak + 1));
         ((stamp >> 16) as u16, header, payload)
     }
