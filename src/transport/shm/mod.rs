@@ -99,7 +99,7 @@ impl Shm {
             counted_from: 0,
             process: if cross_copy { OnceCell::new() } else { None.into() },
         };
-        let (peers, share) = ((0..ranks.len()).map(peer).collect(), Segment::heap_share(&file, me, ranks.len()));
+        let (peers, share) = ((0..ranks.len()).map(peer).collect(), segment.heap_share(&file, me, ranks.len()));
         let mut readers = Vec::with_capacity(1 + LANES);
         readers.push(Reader::new(segment.ring(me, 0), None));
         let heap = Heap::new(file, share);
@@ -209,7 +209,7 @@ impl Shm {
             let peer = &mut self.peers[place];
             peer.writer = Writer::sole(self.segment.ring(place, lane), self.me as u16, baton);
             peer.cells.reserve(2 * cells::COUNT);
-            peer.cells.extend(Segment::cells(place, lane));
+            peer.cells.extend(self.segment.cells(place, lane));
         }
     }
 

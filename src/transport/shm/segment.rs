@@ -1,4 +1,6 @@
-//! The layout of a node's shared memory: an area for each rank, then the heap.
+//! The layout of a node's shared memory: all ranks' cards, all their inboxes, an area for each rank, and the heap.
+//!
+//! A rank that writes to every other touches only cards and inboxes. Packed together, they need few page tables.
 
 use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,27 +15,25 @@ use crate::os::{CpuMask, Handout, Mapping, Plain, Region, SharedFile};
 
 /// The rings of one rank that have a single writer. They follow its inbox, which is ring 0.
 pub const LANES: usize = 8;
-/// This also sets how far apart the cards lie. With 1024, an alltoallv on 64 ranks is a fifth slower on Zen 3.
 const SLOTS: usize = 512;
-const BYTES: usize = 512 << 10;
-/// An inbox has fewer, since every rank of a large node goes round its own.
-const INBOX_BYTES: usize = 128 << 10;
-const RING: usize = SLOTS * size_of::<Slot>() + BYTES;
+const LANE: usize = SLOTS * size_of::<Slot>() + (512 << 10);
+/// An inbox has fewer bytes, since every rank of a large node goes round its own.
+const INBOX: usize = SLOTS * size_of::<Slot>() + (128 << 10);
 /// A multiple of every page size.
-const CARD: usize = 64 << 10;
-const CELLS: usize = (cells::COUNT * cells::STRIDE).next_multiple_of(CARD);
-/// The card's second half holds a baton for each of the first so many ranks of the node.
-const BATONS: usize = CARD / 2 / size_of::<Slot>();
-/// The card, the rings, and the cells that come with each lane.
-const AREA: usize = CARD + (1 + LANES) * RING + LANES * CELLS;
+const PAGE: usize = 64 << 10;
+const CELLS: usize = (cells::COUNT * cells::STRIDE).next_multiple_of(PAGE);
+/// An area has a baton for each of the first so many ranks of the node.
+const BATONS: usize = (PAGE - LANES * size_of::<Ends>()) / size_of::<Slot>();
+/// A page with the lanes' ends and the batons, then the lanes, and the cells that come with each.
+const AREA: usize = PAGE + LANES * (LANE + CELLS);
 /// Each rank's share of the heap's offsets.
 const HEAP_SHARE: u64 = 1 << 44;
 
-/// The start of a rank's area. The rank fills in its plain facts before the job's last start-up barrier.
+/// What every peer needs of a rank. The rank fills in its plain facts before the job's last start-up barrier.
 #[repr(C)]
 pub struct Card {
     pub presence: Presence,
-    ends: [Ends; 1 + LANES],
+    inbox: Ends,
     pub lanes_taken: AtomicU32,
     pub pid: AtomicU32,
     /// A random number, and where the rank keeps it in its private memory. The address is 0 if nobody may look.
@@ -47,7 +47,6 @@ pub struct Card {
 
 // SAFETY: atomics throughout.
 unsafe impl Plain for Card {}
-const _: () = assert!(size_of::<Card>() <= CARD / 2);
 
 impl Card {
     pub fn cpus(&self) -> CpuMask {
@@ -61,7 +60,12 @@ impl Card {
 
 /// It stays mapped until the process ends.
 #[derive(Clone, Copy)]
-pub struct Segment(&'static Mapping);
+pub struct Segment {
+    memory: &'static Mapping,
+    /// The offsets of the first inbox and the first area.
+    inboxes: usize,
+    areas: usize,
+}
 
 impl Segment {
     /// Every rank of the job calls it, for it holds a barrier. `ranks` share the memory, which the first one makes.
@@ -79,46 +83,64 @@ impl Segment {
             job.barrier()?;
             SharedFile(Handout::take(&bootstrap::lookup("memory", ranks[0])?).context(SHARING)?)
         };
-        Ok((Self(Box::leak(Box::new(file.map(0, ranks.len() * AREA)?))), file))
+        let inboxes = (ranks.len() * size_of::<Card>()).next_multiple_of(PAGE);
+        let areas = inboxes + ranks.len() * INBOX;
+        let memory = Box::leak(Box::new(file.map(0, areas + ranks.len() * AREA)?));
+        Ok((Self { memory, inboxes, areas }, file))
     }
 
     /// The offsets of `file` from which the rank at `place` allocates.
-    pub fn heap_share(file: &SharedFile, place: usize, ranks: usize) -> std::ops::Range<u64> {
-        let start = (ranks * AREA) as u64;
-        let share = (file.size() - start) / ranks as u64 / CARD as u64 * CARD as u64;
+    pub fn heap_share(self, file: &SharedFile, place: usize, ranks: usize) -> std::ops::Range<u64> {
+        let start = self.memory.region().len() as u64;
+        let share = (file.size() - start) / ranks as u64 / PAGE as u64 * PAGE as u64;
         start + place as u64 * share..start + (place as u64 + 1) * share
     }
 
     pub fn card(self, place: usize) -> &'static Card {
-        &self.0.view(place * AREA, 1)[0]
+        &self.memory.view(place * size_of::<Card>(), 1)[0]
+    }
+
+    fn area(self, place: usize) -> usize {
+        self.areas + place * AREA
+    }
+
+    /// The offset and the length of a ring's slots and bytes.
+    fn stretch(self, place: usize, index: usize) -> (usize, usize) {
+        match index.checked_sub(1) {
+            None => (self.inboxes + place * INBOX, INBOX),
+            Some(lane) => (self.area(place) + PAGE + lane * LANE, LANE),
+        }
     }
 
     pub fn ring(self, place: usize, index: usize) -> Ring {
-        let start = place * AREA + CARD + index * RING;
-        let (bytes, order) = if index == 0 { (INBOX_BYTES, Order::Straight) } else { (BYTES, Order::Scattered) };
-        let bytes = self.0.region().part(start + SLOTS * size_of::<Slot>(), bytes);
-        Ring { ends: &self.card(place).ends[index], slots: self.0.view(start, SLOTS), order, bytes }
+        let (ends, order) = match index.checked_sub(1) {
+            None => (&self.card(place).inbox, Order::Straight),
+            Some(lane) => (&self.memory.view(self.area(place), LANES)[lane], Order::Scattered),
+        };
+        let (start, len) = self.stretch(place, index);
+        let bytes = self.memory.region().part(start, len).after(SLOTS * size_of::<Slot>());
+        Ring { ends, slots: self.memory.view(start, SLOTS), order, bytes }
     }
 
     /// The slot that two different ranks pass back and forth.
     pub fn baton(self, places: [usize; 2]) -> Option<&'static Slot> {
         let (low, high) = (places[0].min(places[1]), places[0].max(places[1]));
-        (low < high.min(BATONS)).then(|| &self.0.view(high * AREA + CARD / 2 + low * size_of::<Slot>(), 1)[0])
+        self.memory.view(self.area(high) + LANES * size_of::<Ends>(), high.min(BATONS)).get(low)
     }
 
     /// The offsets of the cells that come with a lane.
-    pub fn cells(place: usize, lane: usize) -> impl Iterator<Item = usize> {
-        ((place + 1) * AREA - lane * CELLS..).step_by(cells::STRIDE).take(cells::COUNT)
+    pub fn cells(self, place: usize, lane: usize) -> impl Iterator<Item = usize> {
+        (self.area(place + 1) - lane * CELLS..).step_by(cells::STRIDE).take(cells::COUNT)
     }
 
     #[inline(always)]
     pub fn cell(self, offset: usize, len: usize) -> Region {
-        self.0.region().part(offset, len)
+        self.memory.region().part(offset, len)
     }
 
     /// Maps a ring with one call. Otherwise each of its users takes a fault for each page as it first goes round.
     pub fn prepare(self, place: usize, index: usize) {
-        let len = if index == 0 { SLOTS * size_of::<Slot>() + INBOX_BYTES } else { RING };
-        self.0.populate(place * AREA + CARD + index * RING, len);
+        let (start, len) = self.stretch(place, index);
+        self.memory.populate(start, len);
     }
 }
