@@ -4,7 +4,7 @@
 use super::Host;
 use super::cache::{Planned, cache_of};
 use super::plan::{Area, Call, Span, Step};
-use super::run::{CONTEXT, address, conclude};
+use super::run::{CONTEXT, address, conclude, foresee};
 use crate::error::Result;
 use crate::model::{Comm, Kernel};
 use crate::os::{Region, Scratch};
@@ -48,9 +48,11 @@ fn run(host: &mut impl Host, comm: &Comm, known: &Planned, operands: &Operands, 
         Area::Scratch => scratch.part(span.offset, span.len),
     };
     let (context, tag, mut request) = (comm.context() + CONTEXT, comm.next_collective(false), LazyRequest(None));
-    for step in &known.plan.steps {
+    let mut steps = known.plan.steps.iter();
+    while let Some(step) = steps.next() {
         match step {
             Step::Send(peer, span) => {
+                foresee(host.p2p(), comm, steps.as_slice().first(), |span| Some(region(span)));
                 if host.p2p().try_send_tiny(address(comm, *peer, tag), region(span)).is_none() {
                     let mode = Mode { synchronous: false, blocking: true, prompt: false };
                     let request = request.get(host);

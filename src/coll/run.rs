@@ -144,6 +144,7 @@ impl Collective {
             work.next_step += 1;
             match step {
                 plan::Step::Send(peer, span) => {
+                    foresee(p2p, comm, work.plans.current().plan.steps.get(work.next_step), |span| work.region(span));
                     let address = || address(comm, *peer, tag);
                     match work.region(span) {
                         Some(bytes) if work.mode.blocking && p2p.try_send_tiny(address(), bytes).is_some() => {}
@@ -191,6 +192,16 @@ pub(super) fn address(comm: &Comm, peer: Peer, tag: i32) -> Address {
         Some(remote) => (comm.peers().world_rank(remote), comm.peers().len() + comm.rank()),
     };
     Address { to, envelope: Envelope { context: comm.context() + CONTEXT, source: source as i32, tag } }
+}
+
+/// Prepares for the step after a send, if that is a send too.
+#[inline(always)]
+pub(super) fn foresee(p2p: &P2p, comm: &Comm, next: Option<&plan::Step>, region: impl Fn(&Span) -> Option<Region>) {
+    if let Some(plan::Step::Send(peer, span)) = next
+        && let Some(bytes) = region(span)
+    {
+        p2p.engine.links.shm.foresee_send(address(comm, *peer, 0).to, bytes);
+    }
 }
 
 /// Frees the request of a call's finished `transfers`, and reports what went wrong in them.

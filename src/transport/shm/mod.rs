@@ -18,7 +18,7 @@ use cells::{IN_CELL, Ticket};
 pub use heap::{Block, Heap};
 pub use presence::Presence;
 pub use ring::INLINE;
-use ring::{Baton, LONG, Reader, Writer};
+use ring::{Baton, LINE, LONG, Reader, Writer};
 use segment::{Card, LANES, Segment};
 
 use super::{Header, Key, Moved, Packet, Payload, Transport};
@@ -145,6 +145,17 @@ impl Shm {
         let card = *card;
         self.notify(card);
         Some(())
+    }
+
+    /// Starts to fetch what it takes to send `bytes` to the inbox of `to`. A claim waits for all earlier stores, so a
+    /// row of sends would otherwise take its cache misses one after the other.
+    #[inline(never)]
+    pub fn foresee_send(&self, to: Rank, bytes: Region) {
+        if let Some(peer) = self.peers.get(self.place(to)).filter(|peer| peer.writer.is_shared() && bytes.len() <= LONG)
+        {
+            peer.writer.foresee(bytes.len());
+            (0..bytes.len()).step_by(LINE).for_each(|at| os::prefetch::<false>(bytes.start().wrapping_add(at)));
+        }
     }
 
     /// Whether the sender of the last packet has probably sent more.

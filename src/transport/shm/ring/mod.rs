@@ -14,7 +14,7 @@ use crate::transport::Header;
 pub const INLINE: usize = NARROW + LINE;
 /// The payload that fits in its first line.
 const NARROW: usize = 32;
-const LINE: usize = 64;
+pub const LINE: usize = 64;
 /// How many slots ahead a burst is fetched.
 const AHEAD: u32 = 6;
 /// The room for payloads up to this length is fetched as far ahead. For longer ones, the writer chooses how to store.
@@ -154,10 +154,13 @@ impl Ring {
         (Position { slot, byte: at.byte.wrapping_add((skipped + room) as u32) }, offset)
     }
 
+    /// Starts to fetch a payload of `len` bytes at `offset`, unless it would be inline or long.
     #[inline(always)]
-    fn prepare(&self, offset: usize, len: usize) {
-        for offset in (offset..offset + len).step_by(LINE) {
-            prefetch::<true>(self.bytes.start().wrapping_add(offset & (self.bytes.len() - 1)));
+    fn foresee_bytes<const WRITE: bool>(&self, offset: usize, len: usize) {
+        if (INLINE + 1..=LONG).contains(&len) {
+            for offset in (offset..offset + len).step_by(LINE) {
+                prefetch::<WRITE>(self.bytes.start().wrapping_add(offset & (self.bytes.len() - 1)));
+            }
         }
     }
 
@@ -239,11 +242,17 @@ impl Writer {
         if !self.shared {
             // Stores complete in order, so a burst would wait for one line after the other.
             self.ring.foresee::<true>(end, AHEAD, len);
-            if (INLINE + 1..=LONG).contains(&len) {
-                self.ring.prepare(offset + LONG, len);
-            }
+            self.ring.foresee_bytes::<true>(offset + LONG, len);
         }
         true
+    }
+
+    /// Starts to fetch the room that a packet of `len` bytes would get now, if there are many writers.
+    #[inline(always)]
+    pub fn foresee(&self, len: usize) {
+        let at = Position::unpack(self.ring.ends.tail.0.load(Relaxed));
+        self.ring.foresee::<true>(at, 0, len);
+        self.ring.foresee_bytes::<true>(self.ring.place(at, len).1, len);
     }
 
     #[inline(always)]
@@ -300,10 +309,12 @@ impl Reader {
             return self.pop_baton(due);
         }
         if self.is_in_burst() {
-            // The distance grows by one with each packet, until it is `AHEAD`.
+            // The distance grows by one with each packet, until it is `AHEAD`. Their lengths are probably alike.
+            let len = stamp as u16 as usize;
             for ahead in [self.streak - 1, self.streak] {
-                self.ring.foresee::<false>(self.next, ahead, stamp as u16 as usize);
+                self.ring.foresee::<false>(self.next, ahead, len);
             }
+            self.ring.foresee_bytes::<false>(self.next.byte as usize + len.next_multiple_of(LINE), len);
         }
         Some(self.unpack(slot, stamp))
     }
