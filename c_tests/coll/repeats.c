@@ -20,6 +20,36 @@ static void results(int n, int round) {
     free(out), free(in);
 }
 
+// Every other round keeps the counts, and moves the blocks.
+static void exchange(int n, int round) {
+    int room = n + 2, counts[size], from[size], to[size];
+    int *out = allocate(size * room * sizeof *out), *in = allocate(size * room * sizeof *in);
+    EACH(peer, size) {
+        counts[peer] = n + (rank + peer + round / 2) % 3;
+        from[peer] = (peer + round) % size * room, to[peer] = (size - 1 - (peer + round) % size) * room;
+        EACH(at, room) out[from[peer] + at] = at + 7 * rank + 100 * peer + round, in[to[peer] + at] = -1;
+    }
+    MPI_Alltoallv(out, counts, from, MPI_INT, in, counts, to, MPI_INT, WORLD);
+    EACH(peer, size) EACH(at, room) {
+        CHECK_EQ(in[to[peer] + at], at < counts[peer] ? at + 7 * peer + 100 * rank + round : -1);
+    }
+    free(out), free(in);
+}
+
+static void exchange_refusals(MPI_Comm self) {
+    int out[2] = {5, 6}, in[2] = {0, 0}, zero = 0, one = 1, two = 2, negative = -1;
+    MPI_Alltoallv(out, &one, &zero, MPI_INT, in, &one, &one, MPI_INT, self);
+    CHECK(in[0] == 0 && in[1] == 5);
+    CHECK_ERROR(MPI_Alltoallv(out, &one, &zero, MPI_INT, out, &one, &zero, MPI_INT, self), MPI_ERR_BUFFER);
+    CHECK_ERROR(MPI_Alltoallv(out, &one, &zero, MPI_INT, NULL, &one, &zero, MPI_INT, self), MPI_ERR_BUFFER);
+    CHECK_ERROR(MPI_Alltoallv(out, &negative, &zero, MPI_INT, in, &one, &one, MPI_INT, self), MPI_ERR_COUNT);
+    CHECK_ERROR(MPI_Alltoallv(out, &one, NULL, MPI_INT, in, &one, &one, MPI_INT, self), MPI_ERR_ARG);
+    EACH(round, 2) {
+        CHECK_ERROR(MPI_Alltoallv(out, &two, &zero, MPI_INT, in, &one, &zero, MPI_INT, self), MPI_ERR_TRUNCATE);
+    }
+    CHECK_EQ(in[1], 5);
+}
+
 static void refusals(void) {
     float values[2] = {1, 1}, sum;
     MPI_Allreduce(values, &sum, 1, MPI_FLOAT, MPI_SUM, WORLD);
@@ -40,7 +70,10 @@ int main(void) {
     static const int counts[] = {0, 1, 9, 3000, 70001};
     start();
     EACH(at, LENGTH(counts)) EACH(round, 5) results(counts[at], round);
+    EACH(at, LENGTH(counts)) EACH(round, 5) exchange(counts[at], round);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     EACH(round, 3) refusals();
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    EACH(round, 3) exchange_refusals(MPI_COMM_SELF);
     return finish();
 }

@@ -214,6 +214,10 @@ pub fn MPI_Alltoallv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
+    let (send, recv) = ((sendbuf, sendcounts, sdispls, sendtype), (recvbuf, recvcounts, rdispls, recvtype));
+    if let Some(outcome) = repeats::alltoallv(cx, send, recv, comm, &form) {
+        return outcome;
+    }
     let mut draft = Draft::new(cx, comm)?;
     let (peers, in_place) = (
         draft.comm().peers().len(),

@@ -8,10 +8,40 @@ use super::prelude::*;
 use super::requests::{self, Start};
 use crate::coll::{Call, Collective, Host as _, Reducer, Root};
 use crate::model::{Buffer, Builtin, Comm, Op};
+use crate::os::Region;
 
 /// The two sides of a call, as indices of [`Collective::lens`].
 pub const SEND: usize = 0;
 pub const RECV: usize = 1;
+
+/// One side of a `v` form whose datatype is [`plain`].
+pub struct PlainBlocks {
+    memory: Pointer,
+    element: usize,
+    counts: Items<Count>,
+    displacements: Items<Disp>,
+}
+
+impl PlainBlocks {
+    #[inline(always)]
+    pub fn new(
+        memory: Pointer,
+        counts: Items<Count>,
+        displacements: Items<Disp>,
+        datatype: MPI_Datatype,
+    ) -> Option<Self> {
+        Some(Self { memory, element: plain(memory, ONE, datatype)?.len(), counts, displacements })
+    }
+
+    /// `None` past the last block, and for one that is out of the ordinary.
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Option<Region> {
+        let count = u32::try_from((index < self.counts.len).then(|| self.counts.get(index))?).ok()?;
+        let shift = self.displacements.get(index).checked_mul(self.element as i64)?;
+        let address = self.memory.address.wrapping_offset(shift as isize);
+        Pointer { address, ..self.memory }.try_bytes(count as usize * self.element)
+    }
+}
 
 /// A call whose arguments are being checked.
 pub struct Draft<'a> {
@@ -115,13 +145,8 @@ impl<'a> Draft<'a> {
     ) -> Result<()> {
         let (counts, displacements) = (counts.items(blocks)?, displacements.items(blocks)?);
         let mut first = 0;
-        if let Some(element) = plain(memory, ONE, datatype) {
-            let block = |index| {
-                let shift = displacements.get(index).checked_mul(element.len() as i64)?;
-                let (address, count) = (memory.address.wrapping_offset(shift as isize), counts.get(index));
-                Pointer { address, ..memory }.try_bytes(u32::try_from(count).ok()? as usize * element.len())
-            };
-            while let Some(bytes) = (first < blocks).then(|| block(first)).flatten() {
+        if let Some(plain) = PlainBlocks::new(memory, counts, displacements, datatype) {
+            while let Some(bytes) = plain.get(first) {
                 self.collective.lens()[side].push(bytes.len());
                 self.add(side, bytes.into());
                 first += 1;

@@ -2,9 +2,11 @@
 //!
 //! Each returns `None` having changed nothing if that is not so. The general path then runs, and reports any error.
 
+use super::draft::PlainBlocks;
 use super::frame::objects::{plain, plain_operation};
 use super::prelude::*;
 use crate::coll::{self, Call, Operands, Root};
+use crate::config::Alltoallv;
 use crate::model::Builtin;
 use crate::os::Region;
 
@@ -50,4 +52,22 @@ pub(super) fn allreduce(
     let input = if sendbuf.is_in_place() { None } else { Some(plain(sendbuf, count, datatype)?) };
     let (output, kernel) = (plain(recvbuf, count, datatype)?, cx.objects().kernels.get(op, basic).ok()?);
     repeat(cx, comm, form, Call::Allreduce { len: output.len() }, &Operands { input, output, kernel: Some(kernel) })
+}
+
+/// One side of a `v` form, as the user has passed it.
+pub(super) type Side = (Pointer, List<Count>, List<Disp>, MPI_Datatype);
+
+#[inline(always)]
+pub(super) fn alltoallv(cx: &mut Cx, send: Side, recv: Side, comm: MPI_Comm, form: &Form) -> Option<Result<()>> {
+    let usual = matches!(form, Form::Blocking) && cx.engine().settings.alltoallv == Alltoallv::Auto;
+    (usual && send.0.address != recv.0.address).then_some(())?;
+    let comm = cx.comm(comm).ok()?.clone();
+    let sides = [blocks(send, comm.peers().len())?, blocks(recv, comm.peers().len())?];
+    coll::repeat_varying(cx, &comm, Call::Alltoallv { send: &[], recv: &[] }, sides)
+}
+
+#[inline(always)]
+fn blocks((memory, counts, displacements, datatype): Side, len: usize) -> Option<impl Fn(usize) -> Option<Region>> {
+    let blocks = PlainBlocks::new(memory, counts.items(len).ok()?, displacements.items(len).ok()?, datatype)?;
+    Some(move |index| blocks.get(index))
 }

@@ -28,7 +28,7 @@ pub type Key = (Call<'static>, bool, (usize, bool));
 
 pub struct Planned {
     pub key: Key,
-    lens: [Vec<usize>; 2],
+    pub lens: [Vec<usize>; 2],
     pub plan: Plan,
 }
 
@@ -48,7 +48,7 @@ pub struct Plans {
 }
 
 impl Plans {
-    /// The plan of a call that has no lists.
+    /// The newest plan with this key, whatever its lists.
     #[inline(always)]
     pub fn find(&self, key: &Key) -> Option<&Planned> {
         self.known.iter().find(|known| known.has(key))

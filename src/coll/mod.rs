@@ -10,7 +10,7 @@ mod run;
 
 pub use plan::{Call, Root};
 pub use reducer::Reducer;
-pub use repeat::{Operands, repeat};
+pub use repeat::{Operands, repeat, repeat_varying};
 pub use run::{CONTEXT, Collective};
 
 use crate::config::Settings;

@@ -3,8 +3,8 @@
 
 use super::Host;
 use super::cache::{Planned, cache_of};
-use super::plan::{Area, Call, Span, Step};
-use super::run::{CONTEXT, address, conclude, foresee};
+use super::plan::{Area, Call, Plan, Span, Step};
+use super::run::{CONTEXT, Work, address, conclude, foresee};
 use crate::error::Result;
 use crate::model::{Comm, Kernel};
 use crate::os::{Region, Scratch};
@@ -22,14 +22,54 @@ pub struct Operands {
 /// Runs `call` if `comm` still has its plan, which shows that its arguments are good. Otherwise does nothing.
 #[inline(always)]
 pub fn repeat(host: &mut impl Host, comm: &Comm, call: Call<'static>, operands: &Operands) -> Option<Result<()>> {
+    let key = (call, operands.input.is_none(), (operands.kernel.map_or(1, Kernel::element_size), true));
+    let (inputs, outputs) = (operands.input.as_slice(), std::slice::from_ref(&operands.output));
+    with_work(
+        comm,
+        #[inline(always)]
+        |work| {
+            let known = work.plans.find(&key)?;
+            Some(run(host, comm, known, &Areas::new(&known.plan, inputs, outputs, &work.scratch)?, &operands.kernel))
+        },
+    )
+}
+
+/// The same for a `v` form that is not in place. `call` has empty lists, and `sides` give each rank's input and output.
+#[inline(always)]
+pub fn repeat_varying(
+    host: &mut impl Host,
+    comm: &Comm,
+    call: Call<'static>,
+    sides: [impl Fn(usize) -> Option<Region>; 2],
+) -> Option<Result<()>> {
+    with_work(
+        comm,
+        #[inline(always)]
+        |Work { plans, scratch, regions: [inputs, outputs], .. }| {
+            let known = plans.find(&(call, false, (1, true)))?;
+            gather(&known.lens[0], &sides[0], inputs)?;
+            gather(&known.lens[1], &sides[1], outputs)?;
+            Some(run(host, comm, known, &Areas::new(&known.plan, inputs, outputs, scratch)?, &None))
+        },
+    )
+}
+
+/// Lists the blocks of one side, if they have these lengths.
+#[inline(never)]
+fn gather(lens: &[usize], block: impl Fn(usize) -> Option<Region>, regions: &mut Vec<Region>) -> Option<()> {
+    regions.resize(lens.len(), Region::EMPTY);
+    for (index, (&len, region)) in lens.iter().zip(regions).enumerate() {
+        *region = block(index).filter(|block| block.len() == len)?;
+    }
+    Some(())
+}
+
+/// Lends the communicator's spare to `attempt`, whose outer error is that of a wait that gave up.
+#[inline(always)]
+fn with_work(comm: &Comm, attempt: impl FnOnce(&mut Work) -> Option<Result<Result<()>>>) -> Option<Result<()>> {
     let spare = &cache_of(comm)?.spare;
-    let (work, unit) = (spare.take()?, operands.kernel.map_or(1, Kernel::element_size));
-    let scratch = work.scratch.as_ref().map_or(Region::EMPTY, Scratch::region);
-    let known = work.plans.find(&(call, operands.input.is_none(), (unit, true)));
-    let outcome = match known {
-        Some(known) if known.plan.scratch <= scratch.len() => Some(run(host, comm, known, operands, scratch)),
-        _ => None,
-    };
+    let mut work = spare.take()?;
+    let outcome = attempt(&mut work);
     match outcome {
         // Transfers in flight still use the scratch memory.
         Some(Err(_)) => std::mem::forget(work),
@@ -38,36 +78,62 @@ pub fn repeat(host: &mut impl Host, comm: &Comm, call: Call<'static>, operands: 
     outcome.map(Result::flatten)
 }
 
-/// The outer error is that of a wait that gave up.
-#[inline(always)]
-fn run(host: &mut impl Host, comm: &Comm, known: &Planned, operands: &Operands, scratch: Region) -> Result<Result<()>> {
-    let region = |span: &Span| match span.area {
-        _ if span.len == 0 => Region::EMPTY,
-        Area::Input(_) => operands.input.unwrap_or(Region::EMPTY).part(span.offset, span.len),
-        Area::Output(_) => operands.output.part(span.offset, span.len),
-        Area::Scratch => scratch.part(span.offset, span.len),
-    };
+/// The memory of each [`Area`].
+struct Areas<'a> {
+    inputs: &'a [Region],
+    outputs: &'a [Region],
+    scratch: Region,
+}
+
+impl<'a> Areas<'a> {
+    /// `None` if `plan` needs the general path, to make it more scratch memory or to report its error.
+    #[inline(always)]
+    fn new(plan: &Plan, inputs: &'a [Region], outputs: &'a [Region], scratch: &Option<Scratch>) -> Option<Self> {
+        let scratch = scratch.as_ref().map_or(Region::EMPTY, Scratch::region);
+        (plan.scratch <= scratch.len() && !plan.truncates).then_some(Self { inputs, outputs, scratch })
+    }
+
+    #[inline(always)]
+    fn region(&self, span: &Span) -> Region {
+        let whole = match span.area {
+            _ if span.len == 0 => return Region::EMPTY,
+            Area::Input(index) => self.inputs[index as usize],
+            Area::Output(index) => self.outputs[index as usize],
+            Area::Scratch => self.scratch,
+        };
+        whole.part(span.offset, span.len)
+    }
+}
+
+#[inline(never)]
+fn run(
+    host: &mut impl Host,
+    comm: &Comm,
+    known: &Planned,
+    areas: &Areas,
+    kernel: &Option<Kernel>,
+) -> Result<Result<()>> {
     let (context, tag, mut request) = (comm.context() + CONTEXT, comm.next_collective(false), LazyRequest(None));
     let mut steps = known.plan.steps.iter();
     while let Some(step) = steps.next() {
         match step {
             Step::Send(peer, span) => {
-                foresee(host.p2p(), comm, steps.as_slice().first(), |span| Some(region(span)));
-                if host.p2p().try_send_tiny(address(comm, *peer, tag), region(span)).is_none() {
+                foresee(host.p2p(), comm, steps.as_slice().first(), |span| Some(areas.region(span)));
+                if host.p2p().try_send_tiny(address(comm, *peer, tag), areas.region(span)).is_none() {
                     let mode = Mode { synchronous: false, blocking: true, prompt: false };
                     let request = request.get(host);
-                    host.p2p().send(address(comm, *peer, tag), &region(span).into(), mode, request);
+                    host.p2p().send(address(comm, *peer, tag), &areas.region(span).into(), mode, request);
                 }
             }
             Step::Recv(peer, span) => {
                 let request = request.get(host);
-                host.p2p().receive_into(Envelope { context, source: *peer as i32, tag }, region(span), request)
+                host.p2p().receive_into(Envelope { context, source: *peer as i32, tag }, areas.region(span), request)
             }
             Step::Wait => request.finish(host)?,
-            Step::Copy { from, to } => region(to).copy_from(region(from)),
+            Step::Copy { from, to } => areas.region(to).copy_from(areas.region(from)),
             Step::Combine { left, right, into } => {
-                let kernel = operands.kernel.expect("a reduction has an operation");
-                kernel.combine(region(left), region(right), region(into))
+                let kernel = kernel.expect("a reduction has an operation");
+                kernel.combine(areas.region(left), areas.region(right), areas.region(into))
             }
         }
     }

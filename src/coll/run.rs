@@ -29,6 +29,8 @@ pub struct Work {
     pub reducer: Option<Reducer>,
     pub(super) plans: Plans,
     pub(super) scratch: Option<Scratch>,
+    /// The room for the blocks of a repeated call.
+    pub(super) regions: [Vec<Region>; 2],
     tag: i32,
     mode: Mode,
     next_step: usize,

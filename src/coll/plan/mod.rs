@@ -88,6 +88,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// The length of [`Area::Scratch`].
     pub scratch: usize,
+    /// Whether it has a [`Step::Copy`] that does not fit.
+    pub truncates: bool,
     in_flight: bool,
 }
 
@@ -95,7 +97,7 @@ impl Plan {
     /// Empties the plan and keeps its memory.
     pub fn clear(&mut self) {
         self.steps.clear();
-        (self.scratch, self.in_flight) = (0, false);
+        (self.scratch, self.truncates, self.in_flight) = (0, false, false);
     }
 
     fn temp(&mut self, len: usize) -> Span {
@@ -146,6 +148,7 @@ impl Plan {
     fn copy(&mut self, from: Span, to: Span) {
         if from.len > 0 && from != to {
             self.steps.push(Step::Copy { from, to });
+            self.truncates |= from.len > to.len;
         }
     }
 
