@@ -16,9 +16,9 @@ use crate::p2p::{self, P2p};
 use crate::progress::helper::Helper;
 use crate::progress::{self, Engine, Host as _, Need};
 use crate::rma::{self, Rma};
-use crate::transport::{Packet, Transport};
+use crate::transport::{Packet, Transport, shm};
 
-/// The most packets from shared memory that one poll handles.
+/// The most packets from shared memory that one poll handles one by one.
 const BURST: usize = 16;
 
 static GATE: Gate = Gate::new();
@@ -186,7 +186,7 @@ impl progress::Host for Cx {
             if !p2p.engine.links.shm.is_in_burst() || delivered && !p2p.expects_more() {
                 break;
             }
-            if delivered && packet.payload.len() <= crate::transport::shm::INLINE {
+            if delivered && packet.payload.len() <= shm::INLINE {
                 p2p.deliver_burst(packet.from);
                 break;
             }

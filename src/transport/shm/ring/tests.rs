@@ -66,6 +66,33 @@ mod queues {
         }
 
         #[test]
+        fn a_burst_stops_at_the_first_packet_that_is_not_for_it(
+            packets in prop::collection::vec((0..9u16, 0..=INLINE + 8), 0..100),
+            (most, declined) in (0..9usize, 2..9u64),
+        ) {
+            let ring = Ring::on_heap(8, 2048);
+            let (mut writers, mut reader) = ([0, 1].map(|number| Writer::shared(ring, number)), Reader::new(ring, None));
+            for lap in packets.chunks(8) {
+                let packet = |(c, &(from, len)): (u64, &(u16, usize))| (from / 8, c, vec![c as u8; len]);
+                let sent: Vec<_> = (0..).zip(lap).map(packet).collect();
+                for (from, c, bytes) in &sent {
+                    let header = Header { c: *c, ..Header::default() };
+                    prop_assert!(writers[usize::from(*from)].push(header, bytes.len(), |it| it.write(bytes)));
+                }
+                let mut got = Vec::new();
+                reader.pop_burst(0, most, |header, payload| {
+                    (header.c != declined).then(|| got.push((0, header.c, payload.to_vec()))).is_some()
+                });
+                let fit = sent.iter().take_while(|(from, c, bytes)| *from == 0 && *c != declined && bytes.len() <= INLINE);
+                prop_assert_eq!(got.len(), fit.count().min(most));
+                prop_assert!(ring.head() == reader.next);
+                got.extend(std::iter::from_fn(|| reader.pop().map(|(from, header, it)| (from, header.c, it.to_vec()))));
+                reader.release();
+                prop_assert_eq!(got, sent);
+            }
+        }
+
+        #[test]
         fn a_baton_keeps_both_orders(steps in prop::collection::vec((0..2usize, prop::option::of(0..=128usize)), 0..300)) {
             let (mut ends, mut queues) = (pair(4), [VecDeque::new(), VecDeque::new()]);
             for (number, (side, step)) in steps.into_iter().enumerate() {
@@ -125,21 +152,29 @@ mod queues {
 mod interleavings {
     use super::*;
 
-    fn check(slots: usize, writers: u16, each: u64) {
+    fn spawn_writer(writer: Writer, packets: u64) {
+        let writer = Sent(writer);
+        loom::thread::spawn(move || {
+            let mut writer = writer;
+            for c in 0..packets {
+                while !writer.0.push(Header { c, ..Header::default() }, 0, |_| ()) {
+                    loom::thread::yield_now();
+                }
+            }
+        });
+    }
+
+    fn model(test: impl Fn() + Send + Sync + 'static) {
         let mut builder = loom::model::Builder::new();
         builder.preemption_bound = Some(2);
-        builder.check(move || {
+        builder.check(test);
+    }
+
+    fn check(slots: usize, writers: u16, each: u64) {
+        model(move || {
             let ring = Ring::on_heap(slots, 128);
             for number in 0..writers {
-                let writer = Sent(writer(ring, writers > 1, number));
-                loom::thread::spawn(move || {
-                    let mut writer = writer;
-                    for c in 0..each {
-                        while !writer.0.push(Header { c, ..Header::default() }, 0, |_| ()) {
-                            loom::thread::yield_now();
-                        }
-                    }
-                });
+                spawn_writer(writer(ring, writers > 1, number), each);
             }
             let (mut reader, mut seen) = (Reader::new(ring, None), vec![0; writers.into()]);
             while seen.iter().any(|&count| count < each) {
@@ -160,6 +195,23 @@ mod interleavings {
     }
 
     #[test]
+    fn bursts_lap_the_ring() {
+        model(|| {
+            let (ring, mut seen) = (Ring::on_heap(2, 128), 0);
+            spawn_writer(writer(ring, false, 0), 4);
+            let mut reader = Reader::new(ring, None);
+            while seen < 4 {
+                reader.pop_burst(0, 4, |header, _| {
+                    assert_eq!(header.c, seen);
+                    seen += 1;
+                    true
+                });
+                loom::thread::yield_now();
+            }
+        });
+    }
+
+    #[test]
     fn a_baton_goes_back_and_forth() {
         fn exchange(ends: Sent<(Writer, Reader)>) {
             let Sent((mut writer, mut reader)) = ends;
@@ -177,9 +229,7 @@ mod interleavings {
                 reader.release();
             }
         }
-        let mut builder = loom::model::Builder::new();
-        builder.preemption_bound = Some(2);
-        builder.check(|| {
+        model(|| {
             let [own, other] = pair(2).map(Sent);
             loom::thread::spawn(|| exchange(other));
             exchange(own);

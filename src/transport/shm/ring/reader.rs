@@ -1,0 +1,110 @@
+//! The end of a ring that takes packets out.
+
+use super::{AHEAD, Baton, INLINE, LINE, Position, Ring, Slot};
+use crate::os::Region;
+use crate::os::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::transport::Header;
+
+pub struct Reader {
+    ring: Ring,
+    pub(super) baton: Option<&'static Baton>,
+    pub(super) next: Position,
+    /// The packets popped since the ring was last found empty. With several, the writer is probably further ahead.
+    streak: u32,
+}
+
+impl Reader {
+    pub fn new(ring: Ring, baton: Option<&'static Baton>) -> Self {
+        assert!(ring.slots.len().is_power_of_two());
+        Self { ring, baton, next: Position::default(), streak: 0 }
+    }
+
+    /// The next packet: its writer's number, its header, and its payload, which is valid until [`Self::release`].
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<(u16, Header, Region)> {
+        let (slot, due) = (self.ring.slot(self.next), self.next.slot.wrapping_add(1));
+        let stamp = slot.poll();
+        if (stamp >> 32) as u32 != due {
+            self.streak = 0;
+            return self.pop_baton(due);
+        }
+        if self.is_in_burst() {
+            // The distance grows by one with each packet, until it is `AHEAD`. Their lengths are probably alike.
+            let len = stamp as u16 as usize;
+            for ahead in [self.streak - 1, self.streak] {
+                self.ring.foresee::<false>(self.next, ahead, len);
+            }
+            self.ring.foresee_bytes::<false>(self.next.byte as usize + len.next_multiple_of(LINE), len);
+        }
+        Some(self.unpack(slot, stamp))
+    }
+
+    /// Goes on with a burst of at most `most` packets from `writer` that fit their slots, until `accept` declines one,
+    /// which stays. Their room is given back once, at the end.
+    #[inline(always)]
+    pub fn pop_burst(&mut self, writer: u16, most: usize, mut accept: impl FnMut(Header, Region) -> bool) {
+        let (ring, mut next, mut streak) = (self.ring, self.next, self.streak);
+        for _ in 0..most {
+            let (slot, due) = (ring.slot(next), next.slot.wrapping_add(1));
+            let stamp = slot.stamp.load(Acquire);
+            let len = stamp.wrapping_sub(Slot::stamp(due, writer, 0));
+            if len > INLINE as u64 {
+                break;
+            }
+            ring.foresee::<false>(next, streak, len as usize);
+            if streak < AHEAD {
+                streak += 1;
+                ring.foresee::<false>(next, streak, len as usize);
+            }
+            let (header, payload) = slot.open();
+            if !accept(header, payload.part(0, len as usize)) {
+                break;
+            }
+            next.slot = due;
+        }
+        (self.next, self.streak) = (next, streak);
+        self.release();
+    }
+
+    #[inline(always)]
+    fn pop_baton(&mut self, due: u32) -> Option<(u16, Header, Region)> {
+        let baton = self.baton.filter(|baton| !baton.held.get())?;
+        let stamp = baton.slot.poll();
+        (stamp >> 16 == u64::from(due) << 16 | u64::from(baton.peer)).then_some(())?;
+        let (from, header, mut payload) = self.unpack(baton.slot, stamp);
+        if payload.len() <= INLINE {
+            // SAFETY: the spare is long enough, is never freed, and is not written again before the next pop.
+            let spare = unsafe { Region::new(baton.spare.as_ptr().cast(), payload.len()) };
+            spare.copy_from(std::mem::replace(&mut payload, spare));
+        }
+        baton.held.set(true);
+        Some((from, header, payload))
+    }
+
+    /// Takes the next packet out of `slot`, which holds it.
+    #[inline(always)]
+    fn unpack(&mut self, slot: &Slot, stamp: u64) -> (u16, Header, Region) {
+        let len = stamp as u16 as usize;
+        let (end, offset) = self.ring.place(self.next, len);
+        let (header, inline) = slot.open();
+        let payload = inline.get(0, len).unwrap_or_else(|| self.ring.bytes.part(offset, len));
+        (self.next, self.streak) = (end, AHEAD.min(self.streak + 1));
+        ((stamp >> 16) as u16, header, payload)
+    }
+
+    #[inline(always)]
+    pub fn is_in_burst(&self) -> bool {
+        self.streak > 1
+    }
+
+    /// Gives the room of the popped packets back.
+    #[inline(always)]
+    pub fn release(&mut self) {
+        self.ring.ends.head.0.store(self.next.pack(), Release);
+    }
+
+    /// Whether one of many writers has claimed room that has not been popped. It may still be writing.
+    pub fn is_claimed(&self) -> bool {
+        Position::unpack(self.ring.ends.tail.0.load(Relaxed)) != self.next
+    }
+}
