@@ -45,32 +45,57 @@ impl Race {
 }
 
 /// Fills a ring with ordinary stores, or with those that go around the caches, whichever have been faster.
-#[derive(Default)]
 pub struct Stores {
     race: Race,
-    copies: u32,
+    /// The length of the ring.
+    lap: usize,
+    /// The way in use, and the bytes to go before a copy is timed.
+    way: usize,
+    untimed: usize,
 }
 
 impl Stores {
-    /// One copy in so many is timed.
-    const SAMPLE: u32 = 4;
+    const ORDINARY: usize = 0;
+    const AROUND: usize = 1;
+
+    pub fn new(lap: usize) -> Self {
+        Self { race: Race::default(), lap, way: Self::ORDINARY, untimed: 2 * lap }
+    }
 
     #[inline(never)]
     pub fn copy(&mut self, from: Region, to: Region) {
-        let copy = |way| if way == 0 { copy_over_reader(from, to) } else { copy_around_caches(from, to) };
-        self.copies = self.copies.wrapping_add(1);
-        if !self.copies.is_multiple_of(Self::SAMPLE) {
-            return copy(self.race.winner());
+        self.run(from.len(), super::now, |way| match way {
+            Self::ORDINARY => copy_over_reader(from, to),
+            _ => copy_around_caches(from, to),
+        });
+    }
+
+    #[inline(always)]
+    fn run(&mut self, len: usize, now: impl Fn() -> Duration, copy: impl FnOnce(usize)) {
+        if self.untimed > 0 {
+            self.untimed = self.untimed.saturating_sub(len);
+            return copy(self.way);
         }
-        let (way, began) = (self.race.pick(), super::now());
-        copy(way);
+        let began = now();
+        copy(self.way);
         // Stores around the caches must win clearly, for the reader pays too.
-        self.race.record(way, from.len(), (super::now() - began) * (2 + way as u32));
+        self.race.record(self.way, len, (now() - began) * (2 + self.way as u32));
+        let last = std::mem::replace(&mut self.way, self.race.pick());
+        self.untimed = match (last, self.way) {
+            (Self::ORDINARY, Self::ORDINARY) => self.lap / 4,
+            (Self::ORDINARY, Self::AROUND) => 0,
+            // Ordinary stores are slow until a lap of them has brought the ring back into the caches.
+            (Self::AROUND, Self::ORDINARY) => self.lap + len,
+            // That makes it costly to try them, so it is done more rarely.
+            _ => 2 * self.lap,
+        };
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
     use super::*;
 
     #[test]
@@ -83,6 +108,35 @@ mod tests {
                 times[way]
             });
             assert!(picks[500..].iter().filter(|&&time| time != times[0].min(times[1])).count() <= 11);
+        }
+    }
+
+    #[test]
+    fn stores_come_back_to_the_caches_when_the_reader_comes_near() {
+        let (mut stores, clock, mut cached) = (Stores::new(32), Cell::new(Duration::ZERO), [false; 32]);
+        for (over_reader, faster) in [(30, Stores::AROUND), (4, Stores::ORDINARY), (30, Stores::AROUND)] {
+            let mut ways = Vec::new();
+            for at in (0..32).cycle().take(32_000) {
+                stores.run(
+                    1,
+                    || clock.get(),
+                    |way| {
+                        let ordinary = way == Stores::ORDINARY;
+                        let time = if !ordinary {
+                            10
+                        } else if cached[at] {
+                            over_reader
+                        } else {
+                            20
+                        };
+                        clock.set(clock.get() + Duration::from_micros(time));
+                        cached[at] = ordinary;
+                        ways.push(way);
+                    },
+                );
+            }
+            let slower = ways[4000..].iter().filter(|&&way| way != faster).count();
+            assert!(slower < 500, "{slower} copies took the slower way at {over_reader}");
         }
     }
 }

@@ -19,7 +19,7 @@ pub use heap::{Block, Heap};
 pub use presence::Presence;
 pub use ring::INLINE;
 use ring::{Baton, LINE, LONG, Reader, Writer};
-use segment::{Card, LANES, Segment};
+use segment::{Card, LANE_BYTES, LANES, Segment};
 
 use super::{Header, Key, Moved, Packet, Payload, Transport};
 use crate::bootstrap::{Job, Rank};
@@ -94,7 +94,7 @@ impl Shm {
             card: segment.card(place),
             until_hot: if ranks.len() <= LANES { 1 } else { HOT },
             cells: Vec::new(),
-            stores: Stores::default(),
+            stores: Stores::new(LANE_BYTES),
             baton: None,
             counted_from: 0,
             process: if cross_copy { OnceCell::new() } else { None.into() },

@@ -16,7 +16,8 @@ use crate::os::{CpuMask, Handout, Mapping, Plain, Region, SharedFile};
 /// The rings of one rank that have a single writer. They follow its inbox, which is ring 0.
 pub const LANES: usize = 8;
 const SLOTS: usize = 512;
-const LANE: usize = SLOTS * size_of::<Slot>() + (512 << 10);
+pub const LANE_BYTES: usize = 512 << 10;
+const LANE: usize = SLOTS * size_of::<Slot>() + LANE_BYTES;
 /// An inbox has fewer bytes, since every rank of a large node goes round its own.
 const INBOX: usize = SLOTS * size_of::<Slot>() + (128 << 10);
 /// A multiple of every page size.
