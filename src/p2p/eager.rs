@@ -5,7 +5,7 @@ use crate::config::Settings;
 use crate::error::Result;
 use crate::model::Buffer;
 use crate::os::{Region, Scratch};
-use crate::progress::{Engine, MORE, Need, RequestId, Requests, Stream};
+use crate::progress::{Engine, Need, RequestId, Requests, Stream};
 use crate::transport::{Header, MIN_PAYLOAD, Packet, Payload, Rank};
 
 /// The shortest message that waits for its receive, unless `UCX_RNDV_THRESH` says otherwise.
@@ -21,7 +21,7 @@ const CREDIT: (usize, usize, usize) = (64 << 20, 256 << 10, 8 << 20);
 pub struct Limits {
     /// Within the node, and beyond it.
     rendezvous: [u32; 2],
-    credit: u32,
+    pub credit: u32,
     match_threshold: usize,
     /// Within the node, a shorter message is eager and needs no attention.
     tiny: usize,
@@ -59,20 +59,6 @@ impl Limits {
     }
 }
 
-/// An eager message of which only some packets have come.
-pub struct Partial {
-    envelope: Envelope,
-    len: usize,
-    arrived: usize,
-    into: Sink,
-}
-
-enum Sink {
-    Posted(Receive),
-    /// It joins the unexpected messages when it is whole.
-    Held(Scratch),
-}
-
 /// Spare memory for unexpected messages, by the logarithm of its length.
 #[derive(Default)]
 pub struct Pool {
@@ -83,7 +69,7 @@ pub struct Pool {
 impl Pool {
     const MOST: usize = 4 << 20;
 
-    fn take(&mut self, len: usize) -> Result<Scratch> {
+    pub fn take(&mut self, len: usize) -> Result<Scratch> {
         let len = len.max(32).next_power_of_two();
         let spare = self.spare.get_mut(len.ilog2() as usize).and_then(Vec::pop);
         spare.inspect(|_| self.bytes -= len).map_or_else(|| Scratch::new(len), Ok)
@@ -198,7 +184,7 @@ impl P2p {
     }
 
     #[inline(always)]
-    fn complete(&mut self, from: Rank, len: usize, request: RequestId) {
+    pub(super) fn complete(&mut self, from: Rank, len: usize, request: RequestId) {
         self.engine.requests.release(request);
         self.settle(from, 1, len);
     }
@@ -223,48 +209,6 @@ impl P2p {
     pub(super) fn on_credit(&mut self, packet: Packet) {
         let account = &mut self.accounts[packet.from as usize];
         account.credit = account.credit.saturating_add(packet.header.b);
-    }
-
-    #[inline(never)]
-    fn on_fragment(&mut self, Packet { from, header, payload }: Packet) -> Result<()> {
-        if header.flags & MORE == 0 {
-            let (envelope, len) = (Envelope::of(header), header.d as u32 as usize);
-            ensure!(len <= self.limits.credit as usize, Intern, "an eager message of {len} bytes");
-            let into = match self.posted.take(envelope) {
-                Some(receive) => {
-                    self.record_match(envelope, len, &receive);
-                    Sink::Posted(receive)
-                }
-                None => Sink::Held(self.pool.take(len)?),
-            };
-            let earlier = self.partials.insert(from, Partial { envelope, len, arrived: 0, into });
-            ensure!(earlier.is_none(), Intern, "a message began within another");
-        }
-        let partial = self.partials.get_mut(&from).filter(|partial| payload.len() <= partial.len - partial.arrived);
-        let partial = partial.ok_or_else(|| error!(Intern, "bytes that belong to no message"))?;
-        match &partial.into {
-            Sink::Held(bytes) => bytes.region().after(partial.arrived).fetch_from(payload),
-            Sink::Posted(Receive { buffer, .. }) => {
-                let start = partial.arrived.min(buffer.len());
-                buffer.unpack(start, payload.part(0, payload.len().min(buffer.len() - start)));
-            }
-        }
-        partial.arrived += payload.len();
-        if partial.arrived < partial.len {
-            return Ok(());
-        }
-        let Partial { envelope, len, into, .. } = self.partials.remove(&from).expect("found above");
-        match into {
-            Sink::Posted(receive) => self.complete(from, len, receive.request),
-            Sink::Held(bytes) => {
-                let message = Message { from, len, body: Body::Eager(bytes) };
-                match self.posted.take(envelope) {
-                    Some(receive) => self.deliver(envelope, message, receive),
-                    None => self.unexpected.push(envelope, message),
-                }
-            }
-        }
-        Ok(())
     }
 }
 

@@ -90,6 +90,9 @@ impl<T> Posted<T> {
 
     /// Removes the oldest receive that accepts `message`.
     pub fn take(&mut self, message: Envelope) -> Option<T> {
+        if self.first_for(message).is_some() {
+            return self.take_first();
+        }
         let first = |shape| self.indexed.range(message.in_shape(shape).all_serials()).next().map(|(key, _)| *key);
         if let Some(key) = (0..4).filter(|&shape| self.shapes[shape] > 0).filter_map(first).min_by_key(|key| key.1) {
             return self.unindex(key);

@@ -1,15 +1,15 @@
 //! Messages: matching, the eager and rendezvous protocols, flow control, and tasks that are made of messages.
 
 mod eager;
+mod fragments;
 mod matching;
 mod rendezvous;
 mod state;
 mod task;
 mod ways;
 
-use rustc_hash::FxHashMap;
-
-use eager::{Account, Partial, Pool};
+use eager::{Account, Pool};
+use fragments::Partials;
 pub use matching::{ANY, Envelope};
 use matching::{Posted, Unexpected};
 use rendezvous::{Offer, Transfers};
@@ -109,8 +109,7 @@ pub struct P2p {
     unexpected: Unexpected<Message>,
     accounts: Vec<Account>,
     limits: eager::Limits,
-    /// The eager message that each peer is in the middle of.
-    partials: FxHashMap<Rank, Partial>,
+    partials: Partials,
     pool: Pool,
     transfers: Transfers,
     tasks: Tasks,
@@ -131,7 +130,7 @@ impl P2p {
             rank,
             posted: Posted::default(),
             unexpected: Unexpected::default(),
-            partials: FxHashMap::default(),
+            partials: Partials::new(size),
             pool: Pool::default(),
             transfers: Transfers::default(),
             tasks: Tasks::default(),
@@ -186,7 +185,7 @@ impl P2p {
 
     #[inline(always)]
     pub fn expects_more(&self) -> bool {
-        self.posted.recent() > 0
+        self.posted.recent() > 0 || !self.partials.is_empty()
     }
 
     /// The envelope and length of the message that a receive would get.

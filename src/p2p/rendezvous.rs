@@ -320,7 +320,7 @@ impl Grant {
         let need = if outflow.prompt { Need::Answer } else { Need::Delivery };
         let last = Header { a: 1, c: self.at as u64, ..control(kind::DATA, self.intake) };
         let link = engine.links.to(to);
-        let (most, waiting) = (link.max_payload(), link.is_waiting(to));
+        let (most, waiting) = (link.piece(to, self.end), link.is_waiting(to));
         if let (Some(key), Some(region)) = (self.key, outflow.buffer.region())
             && waiting.is_none_or(|waiting| self.direct || !waiting && left >= WORTH_A_CALL)
         {

@@ -88,7 +88,7 @@ impl Engine {
 
     /// Sends `bytes` as a stream, and is done with them when it returns.
     pub fn send_copy(&mut self, to: Rank, header: Header, bytes: Region, need: Need) {
-        let fits = bytes.len() <= self.links.to(to).max_payload();
+        let fits = bytes.len() <= self.links.to(to).piece(to, bytes.len());
         if fits && self.try_send(to, header, Payload::whole(&bytes.into())) {
             return self.ask(to, need);
         }
@@ -189,7 +189,8 @@ impl Engine {
 
 impl Queued {
     fn push(&mut self, to: Rank, links: &mut Links) -> Turn {
-        let (buffer, most, mut turn) = (&self.stream.buffer, links.to(to).max_payload(), Turn::Stuck);
+        let (buffer, most, mut turn) =
+            (&self.stream.buffer, links.to(to).piece(to, self.stream.buffer.len()), Turn::Stuck);
         loop {
             let len = most.min(buffer.len() - self.sent);
             if !links.send(to, self.stream.header, Payload { buffer, offset: self.sent, len }) {

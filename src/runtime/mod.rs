@@ -175,7 +175,7 @@ impl progress::Host for Cx {
         for _ in 0..BURST {
             let Some(packet) = p2p.engine.links.shm.next() else { break };
             moved = true;
-            let delivered = p2p.try_deliver(&packet);
+            let delivered = p2p.try_deliver(&packet) || p2p.try_continue(&packet);
             if !(delivered || rma.try_serve(&mut p2p.engine, &packet)) {
                 self.route(&packet.spilled());
                 self.engine().links.release_near();

@@ -134,7 +134,8 @@ pub trait Transport {
         Ok(true)
     }
 
-    fn max_payload(&self) -> usize;
+    /// The most that one packet should carry of `total` bytes for `to`. It is at least [`MIN_PAYLOAD`].
+    fn piece(&self, to: Rank, total: usize) -> usize;
 
     /// Copies the packet out, or returns false if there is no room.
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> bool;

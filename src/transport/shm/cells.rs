@@ -8,8 +8,10 @@ use crate::os::Region;
 
 /// The cells that come with a lane.
 pub const COUNT: usize = 16;
-/// Beyond the longest payload, so that the cells' first lines fall into different sets of a cache.
-pub const STRIDE: usize = super::MAX_PAYLOAD + 5 * 64;
+/// Long enough to amortise a slot, and short enough that the reader starts while the writer goes on.
+pub const CELL: usize = crate::transport::MIN_PAYLOAD;
+/// Beyond a cell, so that the cells' first lines fall into different sets of a cache.
+pub const STRIDE: usize = CELL + 5 * 64;
 /// The flag of a packet whose payload is a [`Ticket`].
 pub const IN_CELL: u8 = 0x20;
 

@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cells::{IN_CELL, Ticket};
+use cells::{CELL, IN_CELL, Ticket};
 pub use heap::{Block, Heap};
 pub use presence::Presence;
 pub use ring::INLINE;
@@ -26,8 +26,10 @@ use crate::bootstrap::{Job, Rank};
 use crate::error::{Context, Result};
 use crate::os::{self, Bell, BellAddress, CpuMask, Process, Region, Stores};
 
-/// Long enough to amortise a slot, and short enough that the reader starts while the writer goes on.
-const MAX_PAYLOAD: usize = super::MIN_PAYLOAD;
+/// A transfer through a lane has at least so many pieces before they outgrow a cell, so that the reader starts early.
+const PIECES: usize = 32;
+/// A stamp has 16 bits for the length.
+const LONGEST_PIECE: usize = 60 << 10;
 /// The kind of the last packet that a sender puts in an inbox. Its payload is the lane that it goes on in.
 const SWITCH: u8 = u8::MAX;
 /// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
@@ -266,8 +268,9 @@ impl Transport for Shm {
     }
 
     #[inline(always)]
-    fn max_payload(&self) -> usize {
-        MAX_PAYLOAD
+    fn piece(&self, to: Rank, total: usize) -> usize {
+        let piece = (total / PIECES).min(LONGEST_PIECE) & !(4096 - 1);
+        if piece > CELL && !self.peers[self.place(to)].writer.is_shared() { piece } else { CELL }
     }
 
     #[inline(always)]
@@ -278,14 +281,18 @@ impl Transport for Shm {
         }
         let Peer { writer, card, cells, stores, .. } = &mut self.peers[place];
         let sent = match cells.last() {
-            Some(&offset) if payload.len > INLINE => {
+            Some(&offset) if (INLINE + 1..=CELL).contains(&payload.len) => {
                 let cell = self.segment.cell(offset, payload.len);
-                let fill = |ticket| {
-                    payload.write(cell);
-                    Ticket { offset, len: payload.len }.write(ticket);
-                    cells.pop();
-                };
-                writer.push(Header { flags: header.flags | IN_CELL, ..header }, Ticket::LEN, fill)
+                writer.push(
+                    Header { flags: header.flags | IN_CELL, ..header },
+                    Ticket::LEN,
+                    #[inline(always)]
+                    |ticket| {
+                        payload.write(cell);
+                        Ticket { offset, len: payload.len }.write(ticket);
+                        cells.pop();
+                    },
+                )
             }
             _ => writer.push(
                 header,
@@ -321,6 +328,9 @@ impl Transport for Shm {
                     let Ticket { offset, len } = Ticket::read(payload);
                     (header.flags, payload) = (header.flags & !IN_CELL, self.segment.cell(offset, len));
                     self.in_hand = Some((place, offset));
+                    if len == CELL {
+                        self.readers[index].foresee();
+                    }
                 }
                 self.current = index;
                 return Some(Packet { from: self.ranks[usize::from(place)], header, payload });

@@ -243,7 +243,7 @@ impl Transport for Tcp {
         Ok(self.door.route(peer, same_settings)?.is_some())
     }
 
-    fn max_payload(&self) -> usize {
+    fn piece(&self, _: Rank, _: usize) -> usize {
         MAX_PAYLOAD
     }
 

@@ -179,7 +179,7 @@ impl Transport for Verbs {
         Ok(card(peer)?.is_roce == self.nic.port.is_roce)
     }
 
-    fn max_payload(&self) -> usize {
+    fn piece(&self, _: Rank, _: usize) -> usize {
         MIN_PAYLOAD
     }
 

@@ -92,6 +92,14 @@ impl Reader {
         ((stamp >> 16) as u16, header, payload)
     }
 
+    /// Starts to fetch the next slot, if the writer is probably past it.
+    #[inline(always)]
+    pub fn foresee(&self) {
+        if self.is_in_burst() {
+            self.ring.foresee::<false>(self.next, 0, 0);
+        }
+    }
+
     #[inline(always)]
     pub fn is_in_burst(&self) -> bool {
         self.streak > 1

@@ -1,0 +1,108 @@
+//! Eager messages that come in several packets.
+
+use slab::Slab;
+
+use super::{Body, Envelope, Message, P2p, Receive, kind};
+use crate::error::Result;
+use crate::os::{Region, Scratch};
+use crate::progress::MORE;
+use crate::transport::{Packet, Rank};
+
+/// An eager message of which only some packets have come.
+struct Partial {
+    envelope: Envelope,
+    len: usize,
+    arrived: usize,
+    into: Sink,
+}
+
+enum Sink {
+    Posted(Receive),
+    /// It joins the unexpected messages when it is whole.
+    Held(Scratch),
+}
+
+/// The message that each peer is in the middle of.
+pub struct Partials {
+    all: Slab<Partial>,
+    /// By rank. A number that `all` lacks stands for none.
+    numbers: Vec<u32>,
+}
+
+impl Partials {
+    const NONE: u32 = u32::MAX;
+
+    pub fn new(size: usize) -> Self {
+        Self { all: Slab::new(), numbers: vec![Self::NONE; size] }
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+}
+
+impl P2p {
+    /// Handles a packet that goes on with a message.
+    #[inline(always)]
+    pub fn try_continue(&mut self, &Packet { from, header, payload }: &Packet) -> bool {
+        header.kind == kind::EAGER && header.flags & MORE != 0 && self.append(from, payload)
+    }
+
+    #[inline(never)]
+    pub(super) fn on_fragment(&mut self, Packet { from, header, payload }: Packet) -> Result<()> {
+        if header.flags & MORE == 0 {
+            let (envelope, len) = (Envelope::of(header), header.d as u32 as usize);
+            ensure!(len <= self.limits.credit as usize, Intern, "an eager message of {len} bytes");
+            ensure!(self.partials.numbers[from as usize] == Partials::NONE, Intern, "a message began within another");
+            let into = match self.posted.take(envelope) {
+                Some(receive) => {
+                    self.record_match(envelope, len, &receive);
+                    Sink::Posted(receive)
+                }
+                None => Sink::Held(self.pool.take(len)?),
+            };
+            let number = self.partials.all.insert(Partial { envelope, len, arrived: 0, into });
+            self.partials.numbers[from as usize] = number as u32;
+        }
+        ensure!(self.append(from, payload), Intern, "bytes that belong to no message");
+        Ok(())
+    }
+
+    /// False if `from` is in the middle of no message that lacks so many bytes.
+    #[inline(never)]
+    fn append(&mut self, from: Rank, bytes: Region) -> bool {
+        let partial = self.partials.all.get_mut(self.partials.numbers[from as usize] as usize);
+        let Some(partial) = partial.filter(|partial| bytes.len() <= partial.len - partial.arrived) else {
+            return false;
+        };
+        match &partial.into {
+            Sink::Held(held) => held.region().after(partial.arrived).fetch_from(bytes),
+            Sink::Posted(Receive { buffer, .. }) => {
+                let start = partial.arrived.min(buffer.len());
+                buffer.unpack(start, bytes.part(0, bytes.len().min(buffer.len() - start)));
+            }
+        }
+        partial.arrived += bytes.len();
+        if partial.arrived == partial.len {
+            self.end_partial(from);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn end_partial(&mut self, from: Rank) {
+        let number = std::mem::replace(&mut self.partials.numbers[from as usize], Partials::NONE);
+        let Partial { envelope, len, into, .. } = self.partials.all.remove(number as usize);
+        match into {
+            Sink::Posted(receive) => self.complete(from, len, receive.request),
+            Sink::Held(bytes) => {
+                let message = Message { from, len, body: Body::Eager(bytes) };
+                match self.posted.take(envelope) {
+                    Some(receive) => self.deliver(envelope, message, receive),
+                    None => self.unexpected.push(envelope, message),
+                }
+            }
+        }
+    }
+}
