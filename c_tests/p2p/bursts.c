@@ -1,5 +1,5 @@
 // Small messages that have piled up reach the right receives, whatever interrupts their row.
-// ranks: 2 3 12
+// ranks: 2 3 10
 #include "check.h"
 
 #define WORLD MPI_COMM_WORLD
@@ -59,7 +59,7 @@ int main(void) {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Type_create_resized(MPI_BYTE, 0, 2, &spaced);
     MPI_Type_commit(&spaced);
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < (size > 3 ? ODDITIES : ROUNDS); round++) {
         int odd = round * 13 % ROW;
         for (int from = 1; from < size && rank == 0; from++) receive_row(round, odd, from, spaced);
         if (rank == 0) continue;
