@@ -43,7 +43,11 @@ static void exchange_refusals(MPI_Comm self) {
     CHECK_ERROR(MPI_Alltoallv(out, &one, &zero, MPI_INT, out, &one, &zero, MPI_INT, self), MPI_ERR_BUFFER);
     CHECK_ERROR(MPI_Alltoallv(out, &one, &zero, MPI_INT, NULL, &one, &zero, MPI_INT, self), MPI_ERR_BUFFER);
     CHECK_ERROR(MPI_Alltoallv(out, &negative, &zero, MPI_INT, in, &one, &one, MPI_INT, self), MPI_ERR_COUNT);
+#ifdef UNDERWAY  // MPICH follows these null pointers.
+    CHECK_ERROR(MPI_Alltoallv(out, &one, &zero, MPI_INT, NULL, &one, &one, MPI_INT, self), MPI_ERR_BUFFER);
+    CHECK_ERROR(MPI_Alltoallv(NULL, &one, &one, MPI_SHORT_INT, in, &one, &zero, MPI_SHORT_INT, self), MPI_ERR_BUFFER);
     CHECK_ERROR(MPI_Alltoallv(out, &one, NULL, MPI_INT, in, &one, &one, MPI_INT, self), MPI_ERR_ARG);
+#endif
     EACH(round, 2) {
         CHECK_ERROR(MPI_Alltoallv(out, &two, &zero, MPI_INT, in, &one, &zero, MPI_INT, self), MPI_ERR_TRUNCATE);
     }

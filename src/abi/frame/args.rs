@@ -343,6 +343,12 @@ impl Pointer {
         self.address.addr() == usize::MAX
     }
 
+    /// Whether no data can lie `shift` bytes on. With `MPI_BOTTOM`, that is an address, and the first page holds none.
+    #[inline(always)]
+    pub fn leads_nowhere(self, shift: i64) -> bool {
+        self.is_in_place() || self.address.is_null() && (0..4096).contains(&shift)
+    }
+
     /// `len` is the length that the standard gives this buffer.
     #[inline(always)]
     pub fn bytes(self, len: usize) -> Result<Region> {

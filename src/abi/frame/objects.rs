@@ -189,22 +189,20 @@ impl Layout {
         let len = self.len(count)?;
         let shifted = Pointer { address: memory.address.wrapping_offset(shift as isize), ..memory };
         match self {
-            Self::Plain(_) if memory.is_in_place() && len > 0 => Err(memory.unusable()),
+            Self::Plain(_) if len > 0 && memory.leads_nowhere(shift) => Err(memory.unusable()),
             Self::Plain(_) => shifted.bytes(len).map(Buffer::from),
-            Self::Other(datatype) => Self::derived(datatype, memory, shifted.address, count),
+            Self::Other(datatype) => Self::derived(datatype, memory, shift, count),
         }
     }
 
     #[inline(never)]
-    fn derived(datatype: &Rc<Datatype>, memory: Pointer, base: *mut u8, count: usize) -> Result<Buffer> {
+    fn derived(datatype: &Rc<Datatype>, memory: Pointer, shift: i64, count: usize) -> Result<Buffer> {
         ensure!(datatype.span(count).is_some(), Count, "{count} elements of the datatype overflow the address space");
-        // With `MPI_BOTTOM`, the datatype holds addresses, and no data lies in the first page.
-        let from_null = base.is_null() && (0..4096).contains(&datatype.true_lb());
-        if count * datatype.size() > 0 && (from_null || memory.is_in_place()) {
+        if count * datatype.size() > 0 && memory.leads_nowhere(shift.wrapping_add(datatype.true_lb() as i64)) {
             return Err(memory.unusable());
         }
         // SAFETY: the caller of the MPI function vouches for this memory.
-        Ok(unsafe { Buffer::new(base, count, datatype) })
+        Ok(unsafe { Buffer::new(memory.address.wrapping_offset(shift as isize), count, datatype) })
     }
 
     /// The packed bytes of `count` elements.
