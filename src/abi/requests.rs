@@ -145,14 +145,10 @@ fn special(cx: &mut Cx, request: MPI_Request) -> Result<&mut Special> {
 #[inline(always)]
 pub fn conclude(cx: &mut Cx, request: InOut<MPI_Request>, status: StatusOut, keep: bool) -> Result<()> {
     let handle = request.get();
-    if !keep && handle.value == COMPLETE {
+    if !keep && let Some(plain) = try_take(&mut cx.engine().requests, handle.value) {
         request.set(MPI_REQUEST_NULL);
-        status.report_plain((None, 0));
+        status.report_plain(plain);
         return Ok(());
-    }
-    if !keep && let Some(id) = ordinary(cx, handle.value) {
-        request.set(MPI_REQUEST_NULL);
-        return take(cx, id, status);
     }
     let (after, result) = conclude_handle(cx, handle, status, keep);
     if !keep {

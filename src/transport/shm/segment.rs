@@ -13,7 +13,7 @@ use crate::bootstrap::{self, Job, Rank};
 use crate::error::{Context, Result};
 use crate::os::{CpuMask, Handout, Mapping, Plain, Region, SharedFile};
 
-/// The rings of one rank that have a single writer. They follow its inbox, which is ring 0.
+/// The rings of one rank that have a single writer. They are numbered from 1, since its inbox is ring 0.
 pub const LANES: usize = 8;
 const SLOTS: usize = 512;
 pub const LANE_BYTES: usize = 512 << 10;

@@ -70,7 +70,7 @@ impl Reader {
     fn pop_baton(&mut self, due: u32) -> Option<(u16, Header, Region)> {
         let baton = self.baton.filter(|baton| !baton.held.get())?;
         let stamp = baton.slot.poll();
-        (stamp >> 16 == u64::from(due) << 16 | u64::from(baton.peer)).then_some(())?;
+        (stamp >> 16 == Slot::stamp(due, baton.peer, 0) >> 16).then_some(())?;
         let (from, header, mut payload) = self.unpack(baton.slot, stamp);
         if payload.len() <= INLINE {
             // SAFETY: the spare is long enough, is never freed, and is not written again before the next pop.
