@@ -17,7 +17,7 @@ FORTRAN ?= $(shell command -v $(FC))
 CARGO_FLAGS := --features "$(strip $(FEATURES))"
 COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all library fortran run test test-c test-loom test-verbs test-memory soak bench install dist clean
+.PHONY: all library fortran run test test-c test-loom test-verbs test-memory fuzz soak bench install dist clean
 
 all: library
 	@$(if $(FORTRAN),$(MAKE) --no-print-directory -s fortran,echo "Building without Fortran: there is no $(FC).")
@@ -68,6 +68,9 @@ test-verbs: all
 
 test-memory: all
 	@$(MAKE) --no-print-directory -C c_tests PASSES=under UNDER=MPIR_CVAR_CH4_CMA_ENABLE=0 SLOWDOWN=10 WRAP="valgrind -q --error-exitcode=9 --undef-value-errors=no --fair-sched=yes"
+
+fuzz:
+	scripts/fuzz $(or $(MINUTES),10) $(CARGO_FLAGS)
 
 soak: all
 	@$(MAKE) --no-print-directory -s -C c_tests programs ONLY=soak/random

@@ -18,7 +18,7 @@ endif
 # A pass runs the suite under one set of variables. To add one, name it here and define PASS_<name>.
 PASSES ?= $(if $(UNDER),under,$(if $(filter underway,$(MPI)),plain tcp mixed,plain))
 PASS_plain :=
-PASS_tcp := UCX_TLS=tcp,self UCX_NET_DEVICES=lo
+PASS_tcp := MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self UCX_NET_DEVICES=lo
 PASS_mixed := MPIR_CVAR_NUM_CLIQUES=2 UCX_NET_DEVICES=lo
 PASS_verbs := MPIR_CVAR_NOLOCAL=1 UCX_NET_DEVICES=rxe0:1
 PASS_under := $(UNDER)

@@ -38,4 +38,7 @@ pub mod runtime;
 #[cfg(not(loom))]
 pub mod abi;
 
+#[cfg(test)]
+mod testing;
+
 pub const VERSION: &str = concat!("Underway ", env!("CARGO_PKG_VERSION"));

@@ -179,7 +179,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::model::seeded(500))]
+        #![proptest_config(crate::testing::seeded(500))]
         #[test]
         fn groups_act_like_lists(a in members(), b in members()) {
             let (x, y) = (Group::from_iter(a.clone()), Group::from_iter(b.clone()));

@@ -15,10 +15,3 @@ pub use group::{Group, Likeness};
 pub use info::Info;
 pub use op::{Builtin, Kernel, KernelCache, Op, UserFunction, UserOp};
 pub use topology::{Adjacency, Axis, Cart, Edge, Graph, Neighbours, Topology, fill_dims};
-
-/// Property tests draw the same cases in every run.
-#[cfg(test)]
-pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
-    use proptest::test_runner::{Config, RngSeed};
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}

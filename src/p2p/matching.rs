@@ -250,7 +250,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::model::seeded(60))]
+        #![proptest_config(crate::testing::seeded(60))]
         #[test]
         fn both_queues_act_like_lists(rounds in prop::collection::vec((envelopes(0), envelopes(ANY), 0..3000), 1..6)) {
             let (mut posted, mut unexpected) = (Posted::default(), Unexpected::default());

@@ -6,7 +6,8 @@ use proptest::sample::select;
 
 use super::*;
 use crate::error::Class;
-use crate::model::{Builtin, seeded};
+use crate::model::Builtin;
+use crate::testing::seeded;
 use crate::os::Region;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

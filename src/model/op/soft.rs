@@ -189,7 +189,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::seeded;
+    use crate::testing::seeded;
 
     /// Doubles with few significant bits and near exponents, so that ties, cancellation and underflow all occur.
     fn double() -> impl Strategy<Value = f64> {

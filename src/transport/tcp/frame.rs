@@ -113,7 +113,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::model::seeded(3000))]
+        #![proptest_config(crate::testing::seeded(3000))]
         #[test]
         fn frames_survive_any_cuts(frames in prop::collection::vec((any::<bool>(), 0..32usize, prop::collection::vec(any::<u8>(), 0..32)), 0..8), step in 1..99usize) {
             let (mut stream, mut expected) = (Vec::new(), (Vec::new(), vec![0; 80]));

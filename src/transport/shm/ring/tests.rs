@@ -44,7 +44,7 @@ mod queues {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::model::seeded(200))]
+        #![proptest_config(crate::testing::seeded(200))]
         #[test]
         fn a_ring_acts_like_a_queue(shared: bool, steps in prop::collection::vec(prop::option::of(0..=256usize), 0..300)) {
             let ring = Ring::on_heap(4, 512);
