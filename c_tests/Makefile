@@ -60,6 +60,9 @@ $(OUT)/%: %.c $(wildcard *.h */*.h) $(HEADERS)
 	@mkdir -p $(@D) && rm -f $@
 	$(MPICC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(FOREIGN) $(CFLAGS) -I. $< -o $@ -pthread -lm $(flags)
 
+# A test of the large-count functions includes its twin.
+$(patsubst %.c,$(OUT)/%,$(wildcard chapters/*_c.c)): $(OUT)/%_c: %.c
+
 define FORTRAN
 	@mkdir -p $(@D) && rm -f $@
 	$(MPIFORT) $(FFLAGS) -I. -J$(@D) $< -o $@ $(flags)

@@ -1,0 +1,5 @@
+// The tests of file_access.c, through the large-count functions.
+// ranks: 3
+// once: its twin has the same messages
+#define LARGE_COUNTS
+#include "file_access.c"

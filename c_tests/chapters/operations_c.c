@@ -1,0 +1,5 @@
+// The tests of operations.c, through the large-count functions.
+// ranks: 1
+// once: its twin has the same messages
+#define LARGE_COUNTS
+#include "operations.c"

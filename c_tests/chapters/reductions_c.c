@@ -1,0 +1,5 @@
+// The tests of reductions.c, through the large-count functions.
+// ranks: 3
+// once: its twin has the same messages
+#define LARGE_COUNTS
+#include "reductions.c"
