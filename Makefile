@@ -17,7 +17,7 @@ FORTRAN ?= $(shell command -v $(FC))
 CARGO_FLAGS := --features "$(strip $(FEATURES))"
 COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all library fortran run test test-c test-loom test-verbs test-memory fuzz soak bench install dist clean
+.PHONY: all library fortran run test test-c test-calls test-loom test-verbs test-memory fuzz soak bench install dist clean
 
 all: library
 	@$(if $(FORTRAN),$(MAKE) --no-print-directory -s fortran,echo "Building without Fortran: there is no $(FC).")
@@ -58,6 +58,9 @@ test: all
 # c_tests/README.md lists the variables that choose tests, settings and the MPI.
 test-c: $(if $(filter underway,$(or $(MPI),underway)),all)
 	@$(MAKE) --no-print-directory -C c_tests
+
+test-calls: all
+	scripts/test-calls $(ONLY)
 
 test-loom:
 	RUSTFLAGS="--cfg loom" $(CARGO) test --lib --target-dir target/loom interleavings
