@@ -10,9 +10,11 @@ use super::datatypes::handle_for;
 use super::errors;
 use super::info::MEMORY_KINDS;
 use super::prelude::*;
-use crate::coll::internal::{agree, barrier};
-use crate::io::{self, File, Mode, View};
+use crate::coll::internal::agree;
+use crate::io::{self, Disk, File, Mode, View};
 use crate::model::{Basic, Datatype, Info};
+
+const COLLECT_HINT: &str = "romio_cb_write";
 
 /// What the ABI keeps of a file beside the file itself.
 pub struct Opened {
@@ -25,12 +27,13 @@ pub struct Opened {
 }
 
 pub struct OpenFile {
-    opened: Rc<Opened>,
+    /// `None` after a close that failed, whose error still goes to `handler`.
+    opened: Option<Rc<Opened>>,
     pub handler: Option<i32>,
 }
 
 pub fn find(cx: &mut Cx, fh: MPI_File) -> Result<Rc<Opened>> {
-    Ok(cx.objects().files.get(fh.int())?.opened.clone())
+    cx.objects().files.get(fh.int())?.opened.clone().ok_or_else(|| error!(File, "fh has been closed"))
 }
 
 impl Opened {
@@ -54,25 +57,40 @@ impl Opened {
     }
 
     /// The position that a seek leads to.
-    fn destination(&self, offset: Offset, whence: Int, current: impl FnOnce() -> Result<u64>) -> Result<u64> {
+    fn destination(
+        &self,
+        cx: &mut Cx,
+        offset: Offset,
+        whence: Int,
+        current: impl FnOnce(&mut Cx) -> Result<u64>,
+    ) -> Result<u64> {
         let from = match whence.value {
             MPI_SEEK_SET => 0,
-            MPI_SEEK_CUR => current()?,
-            MPI_SEEK_END => self.file.view.borrow().end(self.file.disk.size()?),
+            MPI_SEEK_CUR => current(cx)?,
+            MPI_SEEK_END => self.file.size(cx).map(|size| self.file.view.borrow().end(size))?,
             _ => return Err(whence.invalid(Class::Arg, "one of the MPI_SEEK constants")),
         };
         from.checked_add_signed(offset.value).ok_or_else(|| offset.invalid(Class::Arg, "within the file"))
     }
 }
 
-/// The name without the prefix by which ROMIO picks a driver.
-fn path_of(filename: &Text) -> &Path {
-    let prefixes = ["ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:"];
-    let rest = prefixes.iter().find_map(|prefix| filename.0.strip_prefix(prefix.as_bytes()));
-    Path::new(OsStr::from_bytes(rest.unwrap_or(&filename.0)))
+/// The name without the prefix by which ROMIO picks a driver, and whether that prefix asks for locks or for none.
+fn split_name(Text(name): &Text) -> (&Path, Option<bool>) {
+    let prefixes = ["ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:", "pvfs2:", "daos:", "ime:", "quobyte:"];
+    let begins = |prefix: &&str| name.get(..prefix.len()).is_some_and(|it| it.eq_ignore_ascii_case(prefix.as_bytes()));
+    let prefix = prefixes.into_iter().find(begins).unwrap_or("");
+    let locking = matches!(prefix, "nfs:" | "ufs:").then_some(prefix == "nfs:");
+    (Path::new(OsStr::from_bytes(&name[prefix.len()..])), locking)
 }
 
-fn mode_of(amode: Int) -> Result<Mode> {
+/// With ROMIO's hint `disable`, ranks need not make the same number of collective writes, and programs rely on it.
+fn apply_hints(file: &File, hints: &Info) {
+    if let Some(value) = hints.get(COLLECT_HINT) {
+        file.collects.set(!value.trim().eq_ignore_ascii_case("disable"));
+    }
+}
+
+fn mode_of(amode: Int, locking: Option<bool>) -> Result<Mode> {
     let has = |mode| amode.value & mode != 0;
     let problem = match amode.value & (MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR) {
         _ if amode.value & !(2 * MPI_MODE_SEQUENTIAL - 1) != 0 => "made of the MPI_MODE constants for files",
@@ -85,6 +103,7 @@ fn mode_of(amode: Int) -> Result<Mode> {
                 write: !has(MPI_MODE_RDONLY),
                 create,
                 exclusive: create && has(MPI_MODE_EXCL),
+                locking,
             });
         }
         _ => "just one of MPI_MODE_RDONLY, MPI_MODE_WRONLY and MPI_MODE_RDWR",
@@ -101,51 +120,57 @@ pub fn MPI_File_open(
     fh: Out<MPI_File>,
 ) -> Result<()> {
     fh.set(0);
-    let (comm, _) = (cx.intracomm(comm)?, cx.hints(info)?);
-    let mode = agree(cx, &comm, mode_of(amode), "use its amode")?;
+    let (comm, hints, (path, locking)) = (cx.intracomm(comm)?, cx.hints(info)?, split_name(&filename));
+    let mode = agree(cx, &comm, mode_of(amode, locking), "use its amode")?;
     io::ensure_same(cx, &comm, "amode", amode.value as u64)?;
-    let file = File::open(cx, &comm, path_of(&filename), mode)?;
+    let file = File::open(cx, &comm, path, mode)?;
+    apply_hints(&file, &hints);
     if amode.value & MPI_MODE_APPEND != 0 {
-        file.position.set(file.disk.size()?);
+        let size = file.size(cx);
+        file.position.set(agree(cx, &file.comm, size, "get the file's size")?);
         file.on_first(cx, "move the shared pointer", |cx, file| file.set_shared(cx, file.position.get()))?;
     }
     let given = (Datatype::basic(Basic::Byte), Datatype::basic(Basic::Byte), Representation::Native("native")).into();
     let (opened, handler) =
         (Rc::new(Opened { file, amode: amode.value, given, split: None.into() }), cx.objects().errors.file_default);
     let handler = errors::retain(cx, handler.or(Some(MPI_ERRORS_RETURN)));
-    fh.give(cx.objects().files.insert(OpenFile { opened, handler })? as isize)
+    fh.give(cx.objects().files.insert(OpenFile { opened: Some(opened), handler })? as isize)
 }
 
 pub fn MPI_File_close(cx: &mut Cx, fh: InOut<MPI_File>) -> Result<()> {
-    let opened = find(cx, fh.get())?;
-    let closed = opened.file.close(cx, opened.amode & MPI_MODE_DELETE_ON_CLOSE != 0);
-    let entry = cx.objects().files.remove(fh.get().int())?;
+    let handle = fh.get();
+    find(cx, handle)?;
+    let unused = cx.objects().files.get(handle.int())?.opened.take_if(|opened| Rc::strong_count(opened) == 1);
+    let opened = unused.and_then(Rc::into_inner).ok_or_else(|| error!(FileInUse, "another call is using the file"))?;
+    fh.set(0);
+    opened.file.close(cx, opened.amode & MPI_MODE_DELETE_ON_CLOSE != 0)?;
+    let entry = cx.objects().files.remove(handle.int())?;
     errors::release(cx, entry.handler);
-    fh.give(0).and(closed)
+    Ok(())
 }
 
 pub fn MPI_File_delete(cx: &mut Cx, filename: Text, info: MPI_Info) -> Result<()> {
     cx.hints(info)?;
-    cx.call_out(|| io::delete(path_of(&filename)))
+    cx.call_out(|| io::delete(split_name(&filename).0))
 }
 
-fn change_size(cx: &mut Cx, fh: MPI_File, size: Offset, change: fn(&File, u64) -> Result<()>) -> Result<()> {
+fn change_size(cx: &mut Cx, fh: MPI_File, size: Offset, change: fn(&Disk, u64) -> Result<()>) -> Result<()> {
     let (opened, size) = (find(cx, fh)?, size.natural(Class::Arg)? as u64);
     opened.ensure_seekable().and(opened.ensure_writable())?;
     io::ensure_same(cx, &opened.file.comm, "size", size)?;
-    opened.file.on_first(cx, "change the file's size", |_, file| change(file, size))
+    opened.file.on_first(cx, "change the file's size", |cx, File { disk, .. }| cx.call_out(|| change(disk, size)))
 }
 
 pub fn MPI_File_set_size(cx: &mut Cx, fh: MPI_File, size: Offset) -> Result<()> {
-    change_size(cx, fh, size, |file, size| file.disk.resize(size))
+    change_size(cx, fh, size, Disk::resize)
 }
 
 pub fn MPI_File_preallocate(cx: &mut Cx, fh: MPI_File, size: Offset) -> Result<()> {
-    change_size(cx, fh, size, |file, size| file.disk.reserve(size))
+    change_size(cx, fh, size, Disk::reserve)
 }
 
 pub fn MPI_File_get_size(cx: &mut Cx, fh: MPI_File, size: Out<Offset>) -> Result<()> {
-    size.give(find(cx, fh)?.file.disk.size()? as i64)
+    size.give(find(cx, fh)?.file.size(cx)? as i64)
 }
 
 pub fn MPI_File_get_group(cx: &mut Cx, fh: MPI_File, group: Out<MPI_Group>) -> Result<()> {
@@ -157,14 +182,15 @@ pub fn MPI_File_get_amode(cx: &mut Cx, fh: MPI_File, amode: Out<Int>) -> Result<
     amode.give(find(cx, fh)?.amode)
 }
 
-/// No hint changes how a file is accessed.
 pub fn MPI_File_set_info(cx: &mut Cx, fh: MPI_File, info: MPI_Info) -> Result<()> {
-    find(cx, fh).and_then(|_| cx.hints(info)).map(drop)
+    apply_hints(&find(cx, fh)?.file, &cx.hints(info)?);
+    Ok(())
 }
 
 pub fn MPI_File_get_info(cx: &mut Cx, fh: MPI_File, info_used: Out<MPI_Info>) -> Result<()> {
     let (opened, mut hints) = (find(cx, fh)?, Info::new());
     hints.set("collective_buffering", "true");
+    hints.set(COLLECT_HINT, if opened.file.collects.get() { "automatic" } else { "disable" });
     hints.set("cb_buffer_size", io::STRIPE.to_string());
     hints.set("cb_nodes", opened.file.comm.size().to_string());
     hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
@@ -202,6 +228,7 @@ pub fn MPI_File_set_view(
     };
     let checked = check();
     (*file.view.borrow_mut(), *opened.given.borrow_mut()) = agree(cx, &file.comm, checked, "use its view")?;
+    apply_hints(file, &cx.hints(info)?);
     file.position.set(0);
     file.on_first(cx, "move the shared pointer", |cx, file| file.set_shared(cx, 0))
 }
@@ -231,7 +258,7 @@ pub fn MPI_File_seek(cx: &mut Cx, fh: MPI_File, offset: Offset, whence: Int) -> 
     let opened = find(cx, fh)?;
     opened.ensure_seekable()?;
     opened
-        .destination(offset, whence, || Ok(opened.file.position.get()))
+        .destination(cx, offset, whence, |_| Ok(opened.file.position.get()))
         .map(|position| opened.file.position.set(position))
 }
 
@@ -239,7 +266,7 @@ pub fn MPI_File_seek_shared(cx: &mut Cx, fh: MPI_File, offset: Offset, whence: I
     let opened = find(cx, fh)?;
     opened.ensure_seekable()?;
     opened.file.on_first(cx, "seek", |cx, file| {
-        let position = opened.destination(offset, whence, || file.advance_shared(cx, 0))?;
+        let position = opened.destination(cx, offset, whence, |cx| file.advance_shared(cx, 0))?;
         file.set_shared(cx, position)
     })
 }
@@ -269,8 +296,9 @@ pub fn MPI_File_get_atomicity(cx: &mut Cx, fh: MPI_File, flag: Out<Flag>) -> Res
     flag.give(find(cx, fh)?.file.atomic.get().into())
 }
 
+/// The standard makes it collective. It is local in ROMIO, and programs call it on only the ranks that wrote.
 pub fn MPI_File_sync(cx: &mut Cx, fh: MPI_File) -> Result<()> {
     let opened = find(cx, fh)?;
     let disk = &opened.file.disk;
-    cx.call_out(|| disk.sync()).and(barrier(cx, &opened.file.comm))
+    cx.call_out(|| disk.sync())
 }

@@ -75,6 +75,5 @@ fn collect(
         touches
     });
     let (disk, image) = (&file.disk, image.region());
-    Ok(host
-        .call_out(|| runs.iter().try_for_each(|&run| disk.write(&[run], image.part((run.0 - start) as usize, run.1)))))
+    Ok(host.call_out(|| disk.write(&runs, |(offset, len)| image.part((offset - start) as usize, len))))
 }

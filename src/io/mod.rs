@@ -2,14 +2,14 @@
 
 mod disk;
 mod gather;
+mod nfs;
 mod view;
 
 use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::rc::Rc;
 
-use disk::Disk;
-pub use disk::Mode;
+pub use disk::{Disk, Mode, delete};
 pub use gather::STRIPE;
 pub use view::View;
 
@@ -30,6 +30,8 @@ pub struct File {
     /// The individual pointer, in elementary types.
     pub position: Cell<u64>,
     pub atomic: Cell<bool>,
+    /// Whether the ranks work together in a collective write.
+    pub collects: Cell<bool>,
     /// Rank 0's part holds the shared pointer. Its lock guards that, and makes accesses atomic.
     window: WindowId,
     /// Whether a thread of this rank has the lock.
@@ -42,18 +44,13 @@ pub enum Direction {
     Write,
 }
 
-pub fn delete(path: &Path) -> Result<()> {
-    std::fs::remove_file(path).map_err(|cause| disk::failure("delete", path, cause))
-}
-
 impl File {
     /// Collective, as are all functions here that say so.
     pub fn open(host: &mut impl Host, comm: &Rc<Comm>, path: &Path, mode: Mode) -> Result<Self> {
         let what = format!("open {}", path.display());
-        let first = (comm.rank() == 0).then(|| host.call_out(|| Disk::open(path, mode))).transpose();
+        let first = (comm.rank() == 0).then(|| host.call_out(|| Disk::open(path, mode, true))).transpose();
         let first = agree(host, comm, first, &what)?;
-        let disk = first
-            .map_or_else(|| host.call_out(|| Disk::open(path, Mode { create: false, exclusive: false, ..mode })), Ok);
+        let disk = first.map_or_else(|| host.call_out(|| Disk::open(path, mode, false)), Ok);
         let disk = agree(host, comm, disk, &what)?;
         let window = rma::create(
             host,
@@ -62,13 +59,35 @@ impl File {
             1,
         )?;
         let (comm, view) = (host.window(window).comm.clone(), View::whole().into());
-        Ok(Self { comm, disk, view, position: 0.into(), atomic: false.into(), window, locked: false.into() })
+        Ok(Self {
+            comm,
+            disk,
+            view,
+            position: 0.into(),
+            atomic: false.into(),
+            collects: true.into(),
+            window,
+            locked: false.into(),
+        })
     }
 
-    /// Collective.
-    pub fn close(&self, host: &mut impl Host, and_delete: bool) -> Result<()> {
-        rma::free(host, self.window)?;
-        if and_delete { self.on_first(host, "delete the file", |_, file| delete(&file.disk.path)) } else { Ok(()) }
+    /// Collective. A failure is every rank's, since one may have written another's bytes.
+    pub fn close(self, host: &mut impl Host, and_delete: bool) -> Result<()> {
+        let Self { comm, disk, window, .. } = self;
+        let path = disk.path.clone();
+        let closed = host.call_out(|| disk.close());
+        let mut result = agree(host, &comm, closed, &format!("close {}", path.display()));
+        // NFS only renames a file that is still open.
+        if and_delete {
+            let deleted = if comm.rank() == 0 { host.call_out(|| delete(&path)) } else { Ok(()) };
+            result = result.and(agree(host, &comm, deleted, "delete the file"));
+        }
+        result.and(rma::free(host, window))
+    }
+
+    pub fn size(&self, host: &mut impl Host) -> Result<u64> {
+        let disk = &self.disk;
+        host.call_out(|| disk.size())
     }
 
     /// Collective. Runs `work` on rank 0 between the others' earlier and later calls, and shares its failure.
@@ -149,7 +168,7 @@ impl File {
                 self.transfer(host, direction, &view, start, data)
             });
         }
-        if !collective || direction == Direction::Read {
+        if !collective || direction == Direction::Read || !self.collects.get() {
             return self.transfer(host, direction, &view, start, data);
         }
         let written = match gather::write(host, self, &view.runs(start, data.len()), data) {
@@ -177,7 +196,8 @@ impl File {
                 if staged {
                     part.pack(0, bytes);
                 }
-                host.call_out(|| disk.write(&runs, bytes))?;
+                let mut rest = bytes;
+                host.call_out(|| disk.write(&runs, |(_, len)| rest.take(len)))?;
                 continue;
             }
             let found = host.call_out(|| disk.read(&runs, bytes))?;

@@ -1,8 +1,9 @@
-//! Reading and writing files from and to raw memory.
+//! The calls on files that the standard library lacks: raw memory, locks, and a close that reports errors.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, IntoRawFd};
 
 use super::Region;
 
@@ -43,4 +44,31 @@ pub fn reserve(file: &File, len: u64) -> io::Result<()> {
         0 => Ok(()),
         code => Err(io::Error::from_raw_os_error(code)),
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum RangeLock {
+    Read = libc::F_RDLCK as isize,
+    Write = libc::F_WRLCK as isize,
+    Unlock = libc::F_UNLCK as isize,
+}
+
+/// Sets this process's lock on `range`, which is not empty, and waits for it.
+pub fn lock_range(file: &File, lock: RangeLock, range: Range<u64>) -> io::Result<()> {
+    let (l_start, l_len) = (range.start as i64, (range.end - range.start) as i64);
+    let request = libc::flock { l_type: lock as i16, l_whence: libc::SEEK_SET as i16, l_start, l_len, l_pid: 0 };
+    // SAFETY: the call only reads `request`.
+    while unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLKW, &request) } != 0 {
+        let cause = io::Error::last_os_error();
+        if cause.kind() != ErrorKind::Interrupted {
+            return Err(cause);
+        }
+    }
+    Ok(())
+}
+
+/// A network file system may report only now that earlier writes have failed.
+pub fn close(file: File) -> io::Result<()> {
+    // SAFETY: the descriptor is ours to close, and Linux frees it whatever the result.
+    if unsafe { libc::close(file.into_raw_fd()) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }

@@ -20,7 +20,7 @@ pub use bell::{Bell, BellAddress, Timer, await_readable};
 pub use bulk::copy_around_caches;
 pub use cpus::{CpuMask, cpu_count, cpu_quota, last_cache_size, numa_node};
 pub use cross_copy::{Process, allow_cross_copy};
-pub use file::{read_at, reserve, write_at};
+pub use file::{RangeLock, close, lock_range, read_at, reserve, write_at};
 pub use gate::{Gate, Pass};
 pub use mapping::{Mapping, Plain, SharedFile};
 pub use process::{

@@ -7,8 +7,8 @@ use proptest::sample::select;
 use super::*;
 use crate::error::Class;
 use crate::model::Builtin;
-use crate::testing::seeded;
 use crate::os::Region;
+use crate::testing::seeded;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Entry {
