@@ -12,7 +12,7 @@ if command -v c++ >/dev/null; then c++ -xc++ -pedantic -Wall -Wextra -Werror -I"
 readelf -d "$library" | grep NEEDED >needed
 same "$(grep -vE '\[(libc|libm|libgcc_s|libdl|libpthread|librt|ld-linux[^.]*)\.so' needed || true)" ""
 nm -D --defined-only "$library" >exports
-same "$(grep -vE ' P?MPI[IRX]?_' exports || true)" ""
+same "$(grep -vE ' (P?MPI[IRX]?_|mpipriv[12c]_$|mpifcmb[59a]_$|mpirinitf_$|impi_(malloc|realloc|free)$)' exports || true)" ""
 same "$(sed -n 's/.* T MPI_//p' exports)" "$(sed -n 's/.* T PMPI_//p' exports)"
 
 cat >profiler.c <<'END'

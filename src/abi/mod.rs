@@ -21,6 +21,7 @@ mod file_access;
 mod frame;
 mod groups;
 mod info;
+mod intel;
 mod lacking;
 mod messages;
 mod one_sided;

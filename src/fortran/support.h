@@ -3,16 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The common blocks of mpif.h, laid out as MPICH's are. */
-struct { int bottom, in_place, status_ignore[5]; } mpipriv1_ __attribute__((aligned(16)));
-struct { int statuses_ignore[5], errcodes_ignore; } mpipriv2_ __attribute__((aligned(16)));
-char mpiprivc_[2] __attribute__((aligned(16)));
-int mpifcmb5_ __attribute__((aligned(16))), mpifcmb9_ __attribute__((aligned(16))), mpifcmba_ __attribute__((aligned(16)));
-
-__attribute__((constructor)) static void publish_sentinels(void) {
-    MPI_F_STATUS_IGNORE = mpipriv1_.status_ignore;
-    MPI_F_STATUSES_IGNORE = mpipriv2_.statuses_ignore;
-}
+/* The common blocks of mpif.h, laid out as MPICH's are. The C library defines them for programs that do not. */
+extern struct { int bottom, in_place, status_ignore[5]; } mpipriv1_;
+extern struct { int statuses_ignore[5], errcodes_ignore; } mpipriv2_;
+extern int mpifcmb5_, mpifcmb9_, mpifcmba_;
 
 static void *buffer_of(void *given) {
     if (given == &mpipriv1_.bottom) return MPI_BOTTOM;
