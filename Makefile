@@ -15,14 +15,14 @@ FEATURES := $(HAS_HWLOC) $(HAS_VERBS)
 endif
 FORTRAN ?= $(shell command -v $(FC))
 CARGO_FLAGS := --features "$(strip $(FEATURES))"
-COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ $(if $(FORTRAN),mpifort mpif90 mpif77)
+COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC $(if $(FORTRAN),mpifort mpif90 mpif77)
 
 .PHONY: all library fortran run test test-c test-calls test-loom test-verbs test-memory fuzz soak bench install dist clean
 
 all: library
 	@$(if $(FORTRAN),$(MAKE) --no-print-directory -s fortran,echo "Building without Fortran: there is no $(FC).")
 
-library:
+library: build/lib/underway/as-libmpi.so build/lib/underway/as-libmpich.so
 	$(if $(filter hwloc,$(FEATURES)),,@echo "Building without hwloc: ranks are bound by what sysfs says.")
 	$(if $(filter verbs,$(FEATURES)),,@echo "Building without verbs, which needs cmake and libclang.")
 	$(CARGO) build --profile $(PROFILE) $(CARGO_FLAGS)
@@ -30,11 +30,19 @@ library:
 	@install -C $(TARGET)/libmpi.so build/lib/libmpi.so.12
 	@ln -sf libmpi.so.12 build/lib/libmpi.so
 	@ln -sf libmpi.so.12 build/lib/libmpich.so.12
+	@echo called_from_lib:/libmpi.so.12 >build/lib/underway/tsan.supp
 	@install -C -m 644 include/mpi.h build/include/mpi.h
 	@sed 's/@VERSION@/$(VERSION)/' scripts/underway.pc.in >build/lib/pkgconfig/underway.pc
 	@ln -sf underway.pc build/lib/pkgconfig/mpi.pc
 	@install -C $(TARGET)/underway build/bin/underway
 	@for command in $(COMMANDS); do ln -sf underway build/bin/$$command; done
+
+# src/preload/stand_in.c says what these are. They name the library by a path, since its soname may be their own.
+build/lib/underway/as-%.so: src/preload/stand_in.c
+	@mkdir -p $(@D)
+	@$(CC) -shared -nostdlib -xc /dev/null -o $@.needed -Wl,-soname,'$$ORIGIN/../libmpi.so.12'
+	$(CC) -O1 -Wall -Wextra $(WERROR) -fPIC -shared $< -o $@ -Wl,-soname,$*.so.12,--no-as-needed $@.needed -ldl
+	@rm $@.needed
 
 fortran: build/lib/libunderwayfort.so.1
 

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use crate::{Failure, Result};
 
 const SONAME: &str = "libmpi.so.12";
+/// What is preloaded: see `src/preload/stand_in.c`.
+const STAND_INS: [&str; 2] = ["as-libmpi.so", "as-libmpich.so"];
 
 pub struct Tree {
     pub include: PathBuf,
@@ -28,20 +30,31 @@ impl Tree {
         self.lib.join(SONAME)
     }
 
+    /// The folder of what the launcher preloads.
+    pub fn stand_ins(&self) -> PathBuf {
+        self.lib.join("underway")
+    }
+
     /// The variables that make a program built for MPICH load our library, given their `current` values.
     ///
     /// The user's preloads stay first, so that a profiling library sees each call before we do.
-    pub fn loader_variables(&self, current: impl Fn(&str) -> Option<OsString>) -> [(&'static str, OsString); 3] {
+    pub fn loader_variables(&self, current: impl Fn(&str) -> Option<OsString>) -> [(&'static str, OsString); 4] {
         // The loader splits `LD_PRELOAD` at blanks, but looks a bare name up in `LD_LIBRARY_PATH`.
-        let library = if self.lib.to_string_lossy().contains(' ') { SONAME.into() } else { self.library() };
-        let join = |parts: [Option<OsString>; 2]| {
-            parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(OsStr::new(":"))
+        let (folder, has_blank) = (self.stand_ins(), self.lib.to_string_lossy().contains(' '));
+        let [first, second] =
+            STAND_INS.map(|name| Some(if has_blank { name.into() } else { folder.join(name).into() }));
+        let join = |parts: &[Option<OsString>]| {
+            parts.iter().flatten().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join(OsStr::new(":"))
         };
+        let suppressions = format!("suppressions=\"{}\"", folder.join("tsan.supp").display());
+        let searched = [Some(self.lib.clone().into()), has_blank.then(|| folder.into()), current("LD_LIBRARY_PATH")];
         [
-            ("LD_PRELOAD", join([current("LD_PRELOAD"), Some(library.into())])),
-            ("LD_LIBRARY_PATH", join([Some(self.lib.clone().into()), current("LD_LIBRARY_PATH")])),
+            ("LD_PRELOAD", join(&[current("LD_PRELOAD"), first, second])),
+            ("LD_LIBRARY_PATH", join(&searched)),
             // AddressSanitizer otherwise refuses to start behind any preloaded library.
-            ("ASAN_OPTIONS", join([Some("verify_asan_link_order=0".into()), current("ASAN_OPTIONS")])),
+            ("ASAN_OPTIONS", join(&[Some("verify_asan_link_order=0".into()), current("ASAN_OPTIONS")])),
+            // ThreadSanitizer sees the helper thread's calls to the C library, but not the atomics that order them.
+            ("TSAN_OPTIONS", join(&[Some(suppressions.into()), current("TSAN_OPTIONS")])),
         ]
     }
 }
