@@ -55,26 +55,26 @@ fn show(words: &[OsString]) -> Result<u8> {
 
 pub fn main(language: Language, arguments: &[OsString]) -> Result<u8> {
     let tree = Tree::locate()?;
-    let compile = [flag("-I", &tree.include)];
     let mut link = vec![flag("-L", &tree.lib), "-Wl,-rpath".into(), flag("-Wl,", &tree.lib)];
     link.extend(language.libraries().iter().map(|name| format!("-l{name}").into()));
 
     let (usual, keys) = language.compiler();
     let mut compiler = keys.iter().find_map(|key| std::env::var(format!("MPICH_{}", key.to_uppercase())).ok());
     let mut links = !arguments.iter().any(|argument| NO_LINK.iter().any(|flag| argument == flag));
-    let mut only_show = false;
+    let (mut only_show, mut only_compile_flags) = (false, false);
     let mut passed = Vec::new();
     for argument in arguments {
         let text = argument.to_string_lossy();
         match text.strip_prefix("--").or(text.strip_prefix('-')).unwrap_or("") {
             "show" | "showme" | "link-info" | "link_info" => only_show = true,
             "compile-info" | "compile_info" => (only_show, links) = (true, false),
-            "showme:compile" | "show-compile-info" => return show(&compile),
+            "showme:compile" | "show-compile-info" => only_compile_flags = true,
             "showme:link" | "show-link-info" => return show(&link),
             "showme:incdirs" => return show(&[tree.include.into()]),
             "showme:libdirs" => return show(&[tree.lib.into()]),
             "showme:libs" => return print(&(language.libraries().join(" ") + "\n")),
-            "showme:version" => return print(&format!("{VERSION}\n")),
+            // Meson compares the first number with the version of MPI that a project asks for.
+            "showme:version" => return print(&format!("MPI 4.1.0, by {VERSION}\n")),
             option => match option.split_once('=') {
                 Some((key, value)) if keys.contains(&key) => compiler = Some(value.to_owned()),
                 _ => passed.push(argument.clone()),
@@ -90,8 +90,11 @@ pub fn main(language: Language, arguments: &[OsString]) -> Result<u8> {
     let compiler = compiler.filter(|name| !name.trim().is_empty()).unwrap_or(usual.to_owned());
     let mut words: Vec<OsString> = compiler.split_whitespace().map(Into::into).collect();
     // Through `mpif.h`, one procedure takes buffers of any type, which gfortran 10 and later refuse by default.
-    if language == Language::Fortran && words[0].to_string_lossy().contains("gfortran") {
-        words.push("-fallow-argument-mismatch".into());
+    let is_gfortran = language == Language::Fortran && words[0].to_string_lossy().contains("gfortran");
+    let mut compile = Vec::from_iter(is_gfortran.then(|| "-fallow-argument-mismatch".into()));
+    compile.push(flag("-I", &tree.include));
+    if only_compile_flags {
+        return show(&compile);
     }
     words.extend(compile.into_iter().chain(passed).chain(link.into_iter().filter(|_| links)));
     if only_show {
