@@ -4,6 +4,9 @@ mod check;
 mod info;
 mod launch;
 mod status;
+#[cfg(test)]
+#[path = "../../testing.rs"]
+mod testing;
 mod tree;
 mod wrapper;
 
