@@ -2,7 +2,7 @@
 
 use rustix::process::{PTracer, getppid, set_ptracer};
 
-use super::Region;
+use super::{Region, is_under_memcheck};
 
 /// Lets the launcher's other descendants copy from and to this process where Yama would refuse.
 pub fn allow_cross_copy() {
@@ -15,8 +15,14 @@ pub fn allow_cross_copy() {
 pub struct Process(libc::pid_t);
 
 impl Process {
-    /// The process `pid`, if it holds `cookie` at `address`. A pid from another namespace may be a stranger's.
+    /// The process `pid`, if it holds `cookie` at `address` and no tool minds.
+    ///
+    /// A pid from another namespace may be a stranger's.
     pub fn verify(pid: u32, address: u64, cookie: u64) -> Option<Self> {
+        // Memcheck takes what a peer has written for uninitialised, and faults a write that includes padding.
+        if is_under_memcheck(pid) || is_under_memcheck(std::process::id()) {
+            return None;
+        }
         let (process, mut found) = (Self(pid as libc::pid_t), 0u64);
         // SAFETY: `found` outlives the copy.
         let into = unsafe { Region::new((&raw mut found).cast(), 8) };

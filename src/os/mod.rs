@@ -15,6 +15,7 @@ mod region;
 mod socket;
 pub mod sync;
 mod thread;
+mod tools;
 
 pub use bell::{Bell, BellAddress, Timer, await_readable};
 pub use bulk::copy_around_caches;
@@ -30,3 +31,4 @@ pub use race::{Race, Stores};
 pub use region::{Region, Scratch, extend_with, prefetch};
 pub use socket::{Handout, Stream, inherit_socket, is_same_user, receive_region, send_region};
 pub use thread::{FloatMode, ask_for_short_slices, nap, now, spawn_quiet};
+pub use tools::{is_under_memcheck, keep};

@@ -1,0 +1,18 @@
+//! Being quiet under the tools that watch a program's memory.
+
+use std::sync::{Mutex, PoisonError};
+
+/// Whether the process runs under Valgrind's Memcheck, which does not see what other processes write.
+pub fn is_under_memcheck(pid: u32) -> bool {
+    // Valgrind answers for the shorter paths itself, with the program's name.
+    let executable = std::fs::read_link(format!("/proc/{pid}/task/{pid}/exe")).unwrap_or_default();
+    executable.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"memcheck-"))
+}
+
+/// Makes `value` last until the process ends. It stays reachable, so that leak checkers do not report it.
+pub fn keep<T>(value: T) -> &'static mut T {
+    static KEPT: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    let kept = Box::leak(Box::new(value));
+    KEPT.lock().unwrap_or_else(PoisonError::into_inner).push(std::ptr::from_mut(kept).addr());
+    kept
+}
