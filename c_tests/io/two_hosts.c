@@ -40,7 +40,8 @@ static void check_contents(MPI_File file, int seed) {
 static MPI_File open_filled(const char *name, int seed) {
     MPI_File file = open_file(MPI_COMM_WORLD, name, CREATE);
     if (rank == 0) MPI_File_write_at(file, 0, fill(expected, BYTES, seed), BYTES, MPI_BYTE, MPI_STATUS_IGNORE);
-    publish(file);
+    MPI_File_close(&file);
+    file = open_file(MPI_COMM_WORLD, name, MPI_MODE_RDWR);
     check_contents(file, seed);
     return file;
 }
