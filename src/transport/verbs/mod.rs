@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::event::epoll;
 
 use hello::{Card, Hello, card};
-use nic::{Address, DATAGRAM_PREFIX, Destination, Nic, Port, QueuePair, Registration, Rights, Work};
+use nic::{DATAGRAM_PREFIX, Destination, Nic, Port, QueuePair, Registration, Rights, Work};
 use pool::Pool;
 
 use super::select::{Device, numa_node_of};
@@ -134,11 +134,10 @@ pub fn open(job: &Job, settings: &'static Settings, devices: &[Device]) -> Resul
         "cannot set up {name}, which needs 4096 KiB of locked memory ({})",
         locked_memory_limit()
     ))?;
-    let (secret, Address { gid, lid, mtu }) = (os::random(), nic.port.address);
-    job.publish(
-        "verbs",
-        &format!("{secret:x},{gid:x},{lid:x},{mtu:x},{:x},{}", hello_pair.number, u8::from(nic.port.is_roce)),
-    )?;
+    let (secret, Port { address, is_roce, .. }) = (os::random(), &nic.port);
+    let has_helper = settings.async_progress;
+    let card = Card { secret, address: *address, hello_pair: hello_pair.number, is_roce: *is_roce, has_helper };
+    job.publish("verbs", &card.to_text())?;
     Ok(Box::new(Verbs {
         nic,
         name,

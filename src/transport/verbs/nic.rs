@@ -150,6 +150,15 @@ pub enum Work {
 
 impl Nic {
     pub fn open(port: Port) -> io::Result<Self> {
+        // From Linux 5.12 a fork copies pinned pages for the child. Before, the parent would get the copies, which the
+        // NIC does not know, so registered pages must be left out of the child. That is refused if the program has
+        // registered memory already, and is then the program's choice.
+        // SAFETY: neither call has a precondition.
+        unsafe {
+            if ibv_is_fork_initialized() == IBV_FORK_DISABLED {
+                ibv_fork_init();
+            }
+        }
         // SAFETY: the context is open.
         Ok(Self { domain: made(unsafe { ibv_alloc_pd(port.context.as_ptr()) })?, port })
     }

@@ -9,7 +9,7 @@ pub struct Pool {
     pub completions: Completions,
     pub receives: SharedQueue,
     /// The NIC may write to it until the process ends.
-    memory: &'static Scratch,
+    memory: Region,
     registration: Registration,
     each: usize,
     /// The buffers below this number are for receiving. A buffer's number is the id of its work.
@@ -20,11 +20,15 @@ pub struct Pool {
 impl Pool {
     /// `other_work` is how much else may complete on its queue.
     pub fn new(nic: &Nic, each: usize, receives: usize, sends: usize, other_work: usize) -> io::Result<Self> {
-        let memory: &Scratch = Box::leak(Box::new(Scratch::new(each * (receives + sends)).map_err(io::Error::other)?));
+        // Its pages hold nothing else, since a forked child may not get them.
+        let page = rustix::param::page_size();
+        let len = (each * (receives + sends)).next_multiple_of(page);
+        let room = Box::leak(Box::new(Scratch::new(len + page).map_err(io::Error::other)?)).region();
+        let memory = room.part(room.start().align_offset(page), len);
         let pool = Self {
             completions: nic.completions(receives + sends + other_work)?,
             receives: nic.shared_queue(receives)?,
-            registration: nic.register(memory.region(), Rights::Sink)?,
+            registration: nic.register(memory, Rights::Sink)?,
             memory,
             each,
             posted: receives,
@@ -34,7 +38,7 @@ impl Pool {
     }
 
     pub fn buffer(&self, number: usize) -> Region {
-        self.memory.region().part(number * self.each, self.each)
+        self.memory.part(number * self.each, self.each)
     }
 
     pub fn is_for_receiving(&self, number: usize) -> bool {
