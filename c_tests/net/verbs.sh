@@ -4,6 +4,7 @@
 [[ -e /sys/class/infiniband/rxe0 && ${UCX_NET_DEVICES:-} == rxe0* ]] || skip "this needs the guest of make test-verbs"
 
 "$MPICC" -O1 -I"$SUITE" "$SUITE/net/exchange.c" -o exchange
+"$MPICC" -O1 -I"$SUITE" "$SUITE/net/sockets.c" -o sockets
 packets() { cat /sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts; }
 # carries DEVICES ROUTE: tells whether rxe0 sent the payload.
 carries() {
@@ -16,6 +17,10 @@ carries() {
 same "$(carries rxe0:1 'verbs over rxe0:1')" 1
 same "$(carries all 'verbs over rxe0:1')" 1
 same "$(carries veth0 'tcp over veth0')" 0
+for transport in ud dc_x; do
+    UCX_TLS=sm,$transport exits 0 mpiexec -n 2 -x MPIR_CVAR_DEBUG_SUMMARY=1 ./sockets
+    has err 'verbs over rxe0:1'
+done
 exits 0 "$BUILD/bin/underway" info && has out 'rxe1:1 \(verbs\): RoCE'
 limited() { (ulimit -l "$1" && setpriv --bounding-set -ipc_lock "$BUILD/bin/mpiexec" -n 2 ./exchange); }
 exits nonzero limited 64 && has err 'ulimit -l. is 64 KiB'

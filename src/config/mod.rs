@@ -4,7 +4,7 @@ mod value;
 
 use std::fmt::Write;
 
-pub use value::{Alltoallv, CpuChoice, Fallback, NameList, Size, Threshold, Value};
+pub use value::{Alltoallv, CpuChoice, Fallback, NameList, PortRange, Size, Threshold, Value, Verbosity};
 
 use crate::error::Result;
 
@@ -84,7 +84,7 @@ macro_rules! settings {
 
 settings! {
     /// Rank 0 prints the library's name, the settings in force and its routes to stderr.
-    debug_summary: bool = "0", "DEBUG_SUMMARY";
+    debug_summary: Verbosity = "0", "DEBUG_SUMMARY";
     /// A sleeping helper thread moves operations on while the application is outside MPI. `0` starts no thread.
     async_progress: bool = "1", "ASYNC_PROGRESS";
     /// The CPU of each local rank's helper. Unset, a helper may run on any CPU that a rank of its node may.
@@ -132,7 +132,9 @@ settings! {
     net_devices: NameList = "all", "UCX_NET_DEVICES";
     /// The transports that may be used, such as `sm`, `tcp` and `rc`.
     transports: NameList = "all", "UCX_TLS";
-    /// The job ends when a network peer has not answered for this many seconds.
+    /// The ports that TCP may listen on, such as `50000-50100`. `0` is any.
+    port_range: PortRange = "0", "UCX_TCP_PORT_RANGE" | "CH3_PORT_RANGE" | "PORTRANGE" | "PORT_RANGE";
+    /// The job ends when a network peer's host has not answered for this many seconds.
     link_timeout: u32 = "60", "LINK_TIMEOUT";
 }
 
@@ -175,8 +177,17 @@ pub fn misspellings() -> Vec<String> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    /// The words and signs of settings, and other characters, in any order.
+    pub fn damaged_text() -> impl Strategy<Value = String> {
+        let words = "auto|inf|all|on|intra|inter|k|MB|t|rc|tcp|:aux|mlx5_|65535|4294967295|18446744073709551615";
+        let piece = prop_oneof![words, "[0-9]{1,5}", r"[-+^,: \[\]\\]", r"\[[0-9]{1,5}-[0-9]{1,5}\]", "."];
+        prop::collection::vec(piece, 0..8).prop_map(|pieces| pieces.concat())
+    }
 
     fn read(variables: &[(&str, &str)]) -> Result<Settings> {
         Settings::read(&variables.iter().map(|&(name, value)| (name.into(), value.into())).collect::<Vec<_>>())
@@ -193,5 +204,17 @@ mod tests {
     fn a_bad_value_names_the_variable_and_what_it_accepts() {
         let error = read(&[("MPICH_NUM_CLIQUES", "two"), ("MPIR_CVAR_NUM_CLIQUES", "2")]).unwrap_err();
         assert_eq!(error.to_string(), "MPICH_NUM_CLIQUES=two is not valid: use a whole number from 0");
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(300))]
+        #[test]
+        fn a_damaged_variable_is_accepted_or_named(text in damaged_text()) {
+            for name in DECLARATIONS.iter().map(Declaration::name) {
+                if let Err(error) = read(&[(&name, &text)]) {
+                    prop_assert!(error.to_string().starts_with(&name));
+                }
+            }
+        }
     }
 }

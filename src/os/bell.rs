@@ -1,7 +1,7 @@
 //! Descriptors that wake a sleeping thread: doorbells and timers.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -13,8 +13,13 @@ use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerF
 pub type BellAddress = u64;
 
 /// A datagram socket. Unlike an eventfd, it can be rung without holding a descriptor for it.
+///
+/// An abstract name belongs to a network namespace: that in which the socket was made, whoever uses it. So bells in
+/// different namespaces hear each other if one process has made the sockets of all.
 pub struct Bell {
     socket: OwnedFd,
+    /// To ring from when too many of the first one's datagrams are unread, where a new socket would not be heard.
+    spares: Vec<OwnedFd>,
     pub address: BellAddress,
 }
 
@@ -28,16 +33,36 @@ fn name(address: BellAddress) -> SocketAddrUnix {
 
 impl Bell {
     pub fn new() -> io::Result<Self> {
-        let bell = Self { socket: datagram_socket()?, address: super::random() as u64 | 1 };
+        Self::among(Vec::new())
+    }
+
+    /// A socket for another process's [`Self::among`] or [`Self::move_to`].
+    pub fn blank() -> io::Result<OwnedFd> {
+        Ok(datagram_socket()?)
+    }
+
+    /// A bell among those of the process that made `blanks`, or of this one if there are none.
+    pub fn among(mut blanks: Vec<OwnedFd>) -> io::Result<Self> {
+        let socket = blanks.pop().map_or_else(Self::blank, Ok)?;
+        let bell = Self { socket, spares: blanks, address: super::random() as u64 | 1 };
         net::bind(&bell.socket, &name(bell.address))?;
         Ok(bell)
+    }
+
+    /// Moves a bell that nobody watches yet among those of the process that made `blank`. It keeps its address.
+    pub fn move_to(&self, blank: OwnedFd) -> io::Result<()> {
+        // SAFETY: both descriptors are owned here, and the second one stays open.
+        if unsafe { libc::dup3(blank.as_raw_fd(), self.socket.as_raw_fd(), libc::O_CLOEXEC) } < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(net::bind(&self.socket, &name(self.address))?)
     }
 
     /// Rings the bell at `address`, which may be this one. A bell that has gone needs no ringing.
     #[cold]
     pub fn ring(&self, address: BellAddress) {
         let send = |socket: &OwnedFd| net::sendto(socket, &[0], SendFlags::NOSIGNAL, &name(address));
-        if send(&self.socket) == Err(Errno::AGAIN) {
+        if [&self.socket].into_iter().chain(&self.spares).all(|socket| send(socket) == Err(Errno::AGAIN)) {
             // Either that bell is ringing already, or too many of this socket's datagrams are unread elsewhere.
             let _ = datagram_socket().and_then(|fresh| send(&fresh));
         }

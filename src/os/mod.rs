@@ -6,8 +6,10 @@ mod bell;
 mod bulk;
 mod cpus;
 mod cross_copy;
+mod descriptors;
 mod file;
 mod gate;
+mod handout;
 mod mapping;
 mod process;
 mod race;
@@ -17,18 +19,20 @@ pub mod sync;
 mod thread;
 mod tools;
 
-pub use bell::{Bell, BellAddress, Timer, await_readable};
+pub use bell::{Bell, Timer, await_readable};
 pub use bulk::copy_around_caches;
 pub use cpus::{CpuMask, cpu_count, cpu_quota, last_cache_size, numa_node};
 pub use cross_copy::{Process, allow_cross_copy};
+pub use descriptors::out_of_the_way;
 pub use file::{RangeLock, close, lock_range, read_at, reserve, write_at};
 pub use gate::{Gate, Pass};
+pub use handout::{Handout, Taker, network_namespace};
 pub use mapping::{Mapping, Plain, SharedFile};
 pub use process::{
     at_exit, await_output_readers, exit_now, flush_c_streams, has_symbol, host_name, library_at, random,
 };
 pub use race::{Race, Stores};
 pub use region::{Region, Scratch, extend_with, prefetch};
-pub use socket::{Handout, Stream, inherit_socket, is_same_user, receive_region, send_region};
+pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_region, send_region};
 pub use thread::{FloatMode, ask_for_short_slices, nap, now, spawn_quiet};
 pub use tools::{is_under_memcheck, keep};

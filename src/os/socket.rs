@@ -1,14 +1,9 @@
-//! Stream sockets: the launcher's, and the one over which a node's leader hands out its shared memory.
+//! Stream sockets: the launcher's, and those of a network.
 
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 
-use rustix::io::retry_on_intr;
-use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use rustix::net::{self, SendFlags};
 
 use super::Region;
 
@@ -40,53 +35,49 @@ pub fn inherit_socket(number: i32) -> io::Result<OwnedFd> {
 }
 
 pub fn is_same_user(socket: impl AsFd) -> bool {
-    net::sockopt::socket_peercred(socket).is_ok_and(|peer| peer.uid == rustix::process::geteuid())
+    // Not rustix's call, whose result cannot hold the pid 0 of a peer in another pid namespace.
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let (socket, mut len) = (socket.as_fd().as_raw_fd(), size_of_val(&peer) as libc::socklen_t);
+    // SAFETY: the kernel writes at most `len` bytes of a `ucred`.
+    let code =
+        unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut len) };
+    code == 0 && peer.uid == rustix::process::geteuid().as_raw()
 }
 
-/// Passes a descriptor to other processes of the same user.
-pub struct Handout {
-    listener: UnixListener,
-    pub name: String,
+/// Puts off the choice of a port from `bind` to `connect`. Then connections to different places can share one. A
+/// `bind` must find a port that nothing on the host uses, which takes ever longer, and fails at about 28,000.
+pub fn bind_without_port(socket: impl AsFd) {
+    let on: libc::c_int = 1;
+    let (level, option) = (libc::IPPROTO_IP, libc::IP_BIND_ADDRESS_NO_PORT);
+    // SAFETY: the option is an `int`. It serves IPv6 too.
+    unsafe {
+        libc::setsockopt(socket.as_fd().as_raw_fd(), level, option, (&raw const on).cast(), size_of_val(&on) as _)
+    };
 }
 
-impl Handout {
-    pub fn open() -> io::Result<Self> {
-        let name = format!("underway-{:x}", super::random());
-        Ok(Self { listener: UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?, name })
-    }
+/// How a TCP connection's own bytes are faring.
+pub struct Delivery {
+    /// Whether some have not been acknowledged, sent or not.
+    pub is_pending: bool,
+    /// The retransmissions, or probes of a closed window, that have had no answer.
+    pub unanswered: u8,
+    /// Since the last acknowledgement of any kind.
+    pub silence: std::time::Duration,
+}
 
-    /// Returns when `takers` processes have been given `descriptor`.
-    pub fn give(self, descriptor: BorrowedFd, takers: usize) -> io::Result<()> {
-        for taker in self.listener.incoming().filter(|taker| taker.as_ref().map_or(true, is_same_user)).take(takers) {
-            let (taker, mut space) = (taker?, [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
-            let (descriptors, mut control) = ([descriptor], SendAncillaryBuffer::new(&mut space));
-            control.push(SendAncillaryMessage::ScmRights(&descriptors));
-            retry_on_intr(|| net::sendmsg(&taker, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL))?;
-        }
-        Ok(())
-    }
-
-    pub fn take(name: &str) -> io::Result<OwnedFd> {
-        let giver = loop {
-            match UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                giver => break giver?,
-            }
-        };
-        if !is_same_user(&giver) {
-            return Err(io::Error::other("it belongs to another user"));
-        }
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        retry_on_intr(|| {
-            net::recvmsg(&giver, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)
-        })?;
-        let descriptor = control.drain().find_map(|message| match message {
-            RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-            _ => None,
-        });
-        descriptor.ok_or_else(|| io::Error::other("no descriptor came: is `ulimit -n` reached?"))
-    }
+pub fn delivery(socket: impl AsFd) -> io::Result<Delivery> {
+    let (socket, mut len) = (socket.as_fd().as_raw_fd(), size_of::<libc::tcp_info>() as libc::socklen_t);
+    // SAFETY: zeros are a valid `tcp_info`, and the kernel writes at most `len` bytes of it.
+    let (code, info) = unsafe {
+        let mut info: libc::tcp_info = std::mem::zeroed();
+        (libc::getsockopt(socket, libc::IPPROTO_TCP, libc::TCP_INFO, (&raw mut info).cast(), &mut len), info)
+    };
+    counted(code.into())?;
+    Ok(Delivery {
+        is_pending: info.tcpi_unacked > 0 || info.tcpi_notsent_bytes > 0,
+        unanswered: info.tcpi_retransmits.max(info.tcpi_probes),
+        silence: std::time::Duration::from_millis(info.tcpi_last_ack_recv.into()),
+    })
 }
 
 /// With `more`, the kernel waits for the next bytes before it sends a short segment.

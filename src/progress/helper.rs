@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::{Engine, Host, Need};
 use crate::error::{Context, Result};
-use crate::os::{self, Bell, BellAddress, CpuMask, Timer};
+use crate::os::{self, Bell, CpuMask, Timer};
 use crate::transport::Transport;
 use crate::transport::shm::Presence;
 
@@ -41,8 +41,8 @@ impl Alarm {
         Ok(Box::leak(Box::new(Self { parts, level, false_alarms: 0.into(), stopped: false.into() })))
     }
 
-    pub fn address(&self) -> Option<BellAddress> {
-        self.parts.as_ref().map(|(_, bell)| bell.address)
+    pub fn bell(&self) -> Option<&Bell> {
+        self.parts.as_ref().map(|(_, bell)| bell)
     }
 
     #[inline(always)]

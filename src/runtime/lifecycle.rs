@@ -52,7 +52,7 @@ pub fn initialize(cx: &mut Cx, namer: Namer) -> Result<()> {
         config::misspellings().into_iter().for_each(bootstrap::say);
     }
     let alarm = Alarm::new(settings.async_progress)?;
-    let links = Links::open(&mut job, settings, alarm.address())?;
+    let links = Links::open(&mut job, settings, alarm.bell())?;
     let job = JOB.get_or_init(|| job);
 
     let (neighbours, on_host) = (job.neighbours().len(), job.host_ranks());
@@ -74,7 +74,7 @@ pub fn initialize(cx: &mut Cx, namer: Namer) -> Result<()> {
     os::at_exit(notice_exit);
     PHASE.store(Phase::Running as u8, Release);
     log::info!("rank {} of {} is up; crowded: {crowded}", job.rank, job.size);
-    if settings.debug_summary && job.rank == 0 {
+    if settings.debug_summary.0 && job.rank == 0 {
         bootstrap::say(summary(cx.engine(), job));
     }
     Ok(())

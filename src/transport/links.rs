@@ -6,7 +6,7 @@ use crate::bootstrap::Job;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::model::Buffer;
-use crate::os::BellAddress;
+use crate::os::Bell;
 
 /// The most polls of shared memory between two of an idle network. That is a few microseconds.
 const MAX_NETWORK_GAP: u32 = 1024;
@@ -21,11 +21,11 @@ pub struct Links {
 }
 
 impl Links {
-    /// Every rank calls it. It may split the job's nodes, if shared memory is not to be used.
-    pub fn open(job: &mut Job, settings: &'static Settings, helper: Option<BellAddress>) -> Result<Self> {
-        let select::Choice { cross_copy, network } = select::choose(job, settings)?;
-        let shm = Shm::open(job, helper, cross_copy)?;
-        job.barrier()?;
+    /// Every rank calls it. `helper` is the doorbell of this rank's helper, which nobody may be watching yet.
+    pub fn open(job: &mut Job, settings: &'static Settings, helper: Option<&Bell>) -> Result<Self> {
+        Shm::announce(job)?;
+        let select::Choice { cross_copy, network, local_network } = select::choose(job, settings)?;
+        let shm = Shm::open(job, helper, cross_copy, local_network)?;
         Ok(Self { shm, network, countdown: 0, gap: 0 })
     }
 

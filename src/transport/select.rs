@@ -1,11 +1,13 @@
-//! Which transports and devices a job uses. A setting is obeyed, or the job does not start.
+//! Which transports and devices a job uses. Between nodes, a setting is obeyed or the job does not start.
 
 use std::hash::BuildHasher;
+use std::num::NonZeroU64;
 
 use super::{Rank, Transport, tcp};
 use crate::bootstrap::{self, Job};
 use crate::config::{NameList, Settings};
 use crate::error::Result;
+use crate::os;
 
 /// A network port, as one transport sees it.
 #[derive(Clone)]
@@ -22,6 +24,8 @@ pub struct Network {
     pub name: &'static str,
     /// UCX's transports for which this one stands.
     stands_for: &'static [&'static str],
+    /// Others that run on the same devices. Asking for one selects this, and excluding one does not exclude it.
+    stands_in_for: &'static [&'static str],
     pub devices: fn() -> Result<Vec<Device>, String>,
     open: Open,
 }
@@ -35,46 +39,65 @@ pub const NETWORKS: &[Network] = &[
     Network {
         name: "verbs",
         stands_for: &["rc_verbs", "rc_mlx5"],
+        stands_in_for: &["ud_verbs", "ud_mlx5", "dc_mlx5"],
         devices: super::verbs::devices,
         open: super::verbs::open,
     },
-    Network { name: "tcp", stands_for: &["tcp"], devices: tcp::devices, open: tcp::open },
+    Network { name: "tcp", stands_for: &["tcp"], stands_in_for: &[], devices: tcp::devices, open: tcp::open },
 ];
 
+impl Network {
+    fn is_allowed(&self, list: &NameList) -> bool {
+        allows_any(list, self.stands_for) || !list.negated && allows_any(list, self.stands_in_for)
+    }
+}
+
 /// UCX's aliases, and the transports among ours that each means.
-const ALIASES: [(&str, &str); 6] = [
+const ALIASES: [(&str, &str); 10] = [
     ("mm", "posix sysv"),
     ("sm shm", "posix sysv cma"),
     ("rc ib", "rc_verbs rc_mlx5"),
     ("rc_v", "rc_verbs"),
     ("rc_x", "rc_mlx5"),
-    ("self posix sysv cma tcp rc_verbs rc_mlx5", ""),
+    ("ud", "ud_verbs ud_mlx5"),
+    ("ud_v", "ud_verbs"),
+    ("ud_x", "ud_mlx5"),
+    ("dc dc_x", "dc_mlx5"),
+    ("self posix sysv cma tcp rc_verbs rc_mlx5 ud_verbs ud_mlx5 dc_mlx5", ""),
 ];
 /// Site scripts carry these too. They select nothing here.
-const FOREIGN: [&str; 15] = [
-    "ud", "dc", "xpmem", "knem", "srd", "gga", "rc_gda", "cuda", "gdr", "rocm", "ze", "gaudi", "ugni", "rdmacm",
-    "sockcm",
-];
+const FOREIGN: [&str; 13] =
+    ["xpmem", "knem", "srd", "gga", "rc_gda", "cuda", "gdr", "rocm", "ze", "gaudi", "ugni", "rdmacm", "sockcm"];
 
 fn has_word(words: &str, word: &str) -> bool {
-    words.split(' ').any(|known| known == word)
+    words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 
 fn allows_any(list: &NameList, transports: &[&str]) -> bool {
     let means = |name: &str, transport| {
-        name.trim_start_matches('\\') == transport
+        name.trim_start_matches('\\').eq_ignore_ascii_case(transport)
             || ALIASES.iter().any(|(aliases, meaning)| has_word(aliases, name) && has_word(meaning, transport))
     };
     transports.iter().any(|&transport| list.allows(|name| means(name, transport)))
 }
 
-/// Whether `pattern` names `device`: exactly, without its port, or by a range such as `mlx5_[0-3]:1`.
+/// The names in `list` that UCX is not known to have.
+fn unknown_transports(list: &NameList) -> impl Iterator<Item = &str> {
+    list.names.iter().map(|name| name.trim_start_matches('\\').trim_end_matches(":aux")).filter(|name| {
+        let has_stem = |stem| name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'));
+        !FOREIGN.into_iter().any(has_stem) && !ALIASES.iter().any(|(aliases, _)| has_word(aliases, name))
+    })
+}
+
+/// Whether `pattern` names `device`: exactly, without its port, or by ranges such as `mlx5_[0-3]:1`.
 fn names_device(pattern: &str, device: &str) -> bool {
     let range = || {
         let (head, rest) = pattern.split_once('[')?;
         let (bounds, tail) = rest.split_once(']')?;
         let (low, high) = bounds.split_once('-')?;
-        Some((low.parse::<u16>().ok()?..=high.parse().ok()?).any(|n| names_device(&format!("{head}{n}{tail}"), device)))
+        let (numbers, device) = (low.parse::<u16>().ok()?..=high.parse().ok()?, device.strip_prefix(head)?);
+        let mut cuts = (1..=5).filter_map(|digits| device.split_at_checked(digits));
+        Some(cuts.any(|(number, rest)| number.parse().is_ok_and(|n| numbers.contains(&n)) && names_device(tail, rest)))
     };
     pattern == device || device.split_once(':').is_some_and(|(name, _)| name == pattern) || range() == Some(true)
 }
@@ -98,28 +121,36 @@ pub fn inventory() -> String {
 pub struct Choice {
     pub cross_copy: bool,
     pub network: Option<Box<dyn Transport>>,
+    /// Two ranks of a node send their packets over the network if they have the same one. `None` for shared memory.
+    pub local_network: Option<NonZeroU64>,
 }
 
-/// Every rank calls it, for it holds a barrier. Without shared memory, it makes each rank a node.
-pub fn choose(job: &mut Job, settings: &'static Settings) -> Result<Choice> {
+/// Every rank calls it, for it holds a barrier.
+pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
     let transports = &settings.transports;
-    for name in transports.names.iter().map(|name| name.trim_start_matches('\\').trim_end_matches(":aux")) {
-        let foreign = FOREIGN
-            .iter()
-            .any(|stem| name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('_')));
-        let known = foreign || ALIASES.iter().any(|(aliases, _)| has_word(aliases, name));
-        ensure!(known, Other, "UCX_TLS={transports} names the unknown transport {name}: use self, sm, tcp or rc");
-    }
-    if !allows_any(transports, &["posix", "sysv"]) {
-        job.nodes = (0..job.size as u32).collect();
+    let warn = |message: String| (job.rank == 0).then(|| bootstrap::say(message));
+    for name in unknown_transports(transports) {
+        warn(format!("UCX_TLS={transports} names the unknown transport {name}, which is ignored"));
     }
     let cross_copy = settings.cross_copy && allows_any(transports, &["cma"]);
+    let shuns_memory = !allows_any(transports, &["posix", "sysv"]);
     let stranger = job.nodes.iter().position(|&node| node != job.nodes[job.rank as usize]);
-    let network = stranger.map(|_| open_network(job, settings)).transpose()?;
+    let network = if stranger.is_some() {
+        let explain = |why| error!(Other, "{why}. This host has:\n{}", inventory().trim_end());
+        Some(open_network(job, settings).map_err(explain)?)
+    } else if shuns_memory && job.size > 1 {
+        open_network(job, settings).map_err(|why| warn(format!("{why}, so this job uses shared memory"))).ok()
+    } else {
+        None
+    };
 
     let layout = rustc_hash::FxBuildHasher.hash_one(&job.nodes);
     let wishes = format!("UCX_TLS={transports};UCX_NET_DEVICES={}", settings.net_devices).replace(' ', "");
     let (kind, mut network) = network.map_or(("none", None), |(kind, network)| (kind, Some(network)));
+    let identity = || rustc_hash::FxBuildHasher.hash_one((kind, &wishes, os::network_namespace()));
+    let local_network = (shuns_memory && network.is_some()).then(|| NonZeroU64::MIN | identity());
+    // Within a node, ranks that differ fall back on shared memory.
+    let kind = if stranger.is_some() { kind } else { "none" };
     // Slurm's parser would cut a value at `=` or `;`.
     job.publish("choice", &format!("{layout:x}/{kind}/{:.600}", wishes.replace('=', "~").replace(';', "+")))?;
     job.barrier()?;
@@ -130,11 +161,7 @@ pub fn choose(job: &mut Job, settings: &'static Settings) -> Result<Choice> {
         let their_wishes = their_wishes.replace('~', "=").replace('+', ";");
         let both = || format!("rank {} has {wishes}, and rank {other} has {their_wishes}", job.rank).replace(';', " ");
         if !agreed.starts_with(&format!("{layout:x}/")) {
-            bail!(
-                Other,
-                "ranks disagree on who shares memory (MPIR_CVAR_NOLOCAL, MPIR_CVAR_NUM_CLIQUES, UCX_TLS): {}",
-                both()
-            );
+            bail!(Other, "ranks disagree on who shares memory (MPIR_CVAR_NOLOCAL, MPIR_CVAR_NUM_CLIQUES): {}", both());
         }
         let is_far = job.nodes[other as usize] != job.nodes[job.rank as usize];
         let mut has_route =
@@ -148,25 +175,24 @@ pub fn choose(job: &mut Job, settings: &'static Settings) -> Result<Choice> {
             );
         }
     }
-    Ok(Choice { cross_copy, network })
+    Ok(Choice { cross_copy, network, local_network })
 }
 
 fn open_network(job: &Job, settings: &'static Settings) -> Result<(&'static str, Box<dyn Transport>)> {
     let (transports, wanted) = (&settings.transports, &settings.net_devices);
-    let refuse = |why: String| error!(Other, "{why}. This host has:\n{}", inventory().trim_end());
     let found: Vec<_> = NETWORKS.iter().map(|network| (network, (network.devices)().unwrap_or_default())).collect();
     for pattern in &wanted.names {
         let named: Vec<_> =
             found.iter().flat_map(|(_, devices)| devices).filter(|it| names_device(pattern, &it.name)).collect();
         if named.is_empty() && !wanted.negated {
-            return Err(refuse(format!("UCX_NET_DEVICES={wanted} names {pattern}, and there is no such device")));
+            bail!(Other, "UCX_NET_DEVICES={wanted} names {pattern}, and there is no such device");
         }
         if let (false, Some(Err(reason))) = (wanted.negated, named.iter().map(|it| &it.state).min()) {
-            return Err(refuse(format!("UCX_NET_DEVICES={wanted} names {pattern}, which is unusable: {reason}")));
+            bail!(Other, "UCX_NET_DEVICES={wanted} names {pattern}, which is unusable: {reason}");
         }
     }
-    let (near, one_host) = (crate::os::numa_node(), job.host_ranks().len() == job.size);
-    for (network, mut devices) in found.into_iter().filter(|(network, _)| allows_any(transports, network.stands_for)) {
+    let (near, one_host) = (os::numa_node(), job.host_ranks().len() == job.size);
+    for (network, mut devices) in found.into_iter().filter(|(network, _)| network.is_allowed(transports)) {
         devices.retain(|it| it.state.is_ok() && wanted.allows(|pattern| names_device(pattern, &it.name)));
         devices.retain(|it| one_host || it.name != tcp::LOOPBACK || !wanted.negated);
         if one_host && wanted.negated && devices.iter().any(|it| it.name == tcp::LOOPBACK) {
@@ -177,7 +203,8 @@ fn open_network(job: &Job, settings: &'static Settings) -> Result<(&'static str,
             return Ok((network.name, (network.open)(job, settings, &devices)?));
         }
     }
-    Err(refuse(format!("UCX_TLS={transports} and UCX_NET_DEVICES={wanted} leave no route between the job's nodes")))
+    let unknown: String = unknown_transports(transports).map(|name| format!(" (unknown transport {name})")).collect();
+    bail!(Other, "UCX_TLS={transports}{unknown} and UCX_NET_DEVICES={wanted} leave no route over a network")
 }
 
 /// The NUMA node of the device with this folder in sysfs.
@@ -187,8 +214,11 @@ pub(super) fn numa_node_of(folder: &str) -> Option<u32> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
     use crate::config::Value;
+    use crate::config::tests::damaged_text;
 
     #[test]
     fn devices_are_named_with_or_without_ports_and_by_range() {
@@ -206,5 +236,32 @@ mod tests {
         assert_eq!(allows("self,sm"), [true, true, false, false]);
         assert_eq!(allows("mm,ib,tcp:aux"), [true, false, false, true]);
         assert_eq!(allows("^rc,cma"), [true, false, true, false]);
+    }
+
+    #[test]
+    #[cfg(feature = "verbs")]
+    fn every_infiniband_transport_selects_verbs() {
+        let selects = |list| NETWORKS[0].is_allowed(&NameList::parse(list).unwrap());
+        assert_eq!(["ud", "ud_v", "ud_x", "dc", "sm,dc_x", "dc_mlx5", "RC", "^ud,dc"].map(selects), [true; 8]);
+        assert_eq!(["^rc", "^ib", "tcp,ud:aux", "sm,cuda"].map(selects), [false; 4]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(2000))]
+        #[test]
+        fn damaged_patterns_name_only_devices_that_begin_alike(pattern in damaged_text(), other in damaged_text()) {
+            prop_assert!(names_device(&pattern, &pattern));
+            for device in ["mlx5_12:1", "lo", &other].into_iter().filter(|device| names_device(&pattern, device)) {
+                prop_assert!(device.starts_with(pattern.split('[').next().unwrap()));
+            }
+        }
+
+        #[test]
+        fn damaged_lists_of_unknown_transports_change_nothing(text in damaged_text()) {
+            let Some(list) = NameList::parse(text.trim()) else { return Ok(()) };
+            if unknown_transports(&list).count() == list.names.len() {
+                prop_assert!(NETWORKS.iter().all(|network| network.is_allowed(&list) == list.negated));
+            }
+        }
     }
 }

@@ -15,7 +15,30 @@ pub const STRIDE: usize = CELL + 5 * 64;
 /// The flag of a packet whose payload is a [`Ticket`].
 pub const IN_CELL: u8 = 0x20;
 
-/// A cell's offset in the node's memory, and how many of its bytes are used.
+/// What the offsets of a pair's second bank of cells start from.
+const BANK: usize = 1 << 20;
+const _: () = assert!(COUNT * STRIDE <= BANK);
+
+/// The cells of a pair of ranks, as one of them has mapped them. A bank comes with the lane in each direction.
+pub struct Banks([Region; 2]);
+
+impl Banks {
+    pub const NONE: Self = Self([Region::EMPTY; 2]);
+
+    /// Adds the bank of the lane that `writer` has to `reader`, and returns the offsets of its cells.
+    pub fn add(&mut self, writer: usize, reader: usize, bank: Region) -> impl Iterator<Item = usize> + use<> {
+        let side = usize::from(writer > reader);
+        self.0[side] = bank;
+        (side * BANK..).step_by(STRIDE).take(COUNT)
+    }
+
+    #[inline(always)]
+    pub fn cell(&self, offset: usize, len: usize) -> Region {
+        self.0[offset / BANK % 2].part(offset % BANK, len)
+    }
+}
+
+/// A cell's offset in its pair's [`Banks`], and how many of its bytes are used.
 #[derive(Clone, Copy)]
 pub struct Ticket {
     pub offset: usize,

@@ -5,26 +5,28 @@
 
 mod cells;
 mod heap;
+mod meeting;
 mod presence;
 mod ring;
 mod segment;
 
 use std::cell::OnceCell;
+use std::num::NonZeroU64;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cells::{CELL, IN_CELL, Ticket};
+use cells::{Banks, CELL, IN_CELL, Ticket};
 pub use heap::{Block, Heap};
 pub use presence::Presence;
 pub use ring::INLINE;
 use ring::{Baton, LINE, LONG, Reader, Writer};
-use segment::{Card, LANE_BYTES, LANES, Segment};
+use segment::{Card, LANE_BYTES, LANES, Lane, Segment};
 
 use super::{Header, Key, Moved, Packet, Payload, Transport};
 use crate::bootstrap::{Job, Rank};
 use crate::error::{Context, Result};
-use crate::os::{self, Bell, BellAddress, CpuMask, Process, Region, Stores};
+use crate::os::{self, Bell, CpuMask, Process, Region, Stores};
 
 /// A transfer through a lane has at least so many pieces before they outgrow a cell, so that the reader starts early.
 const PIECES: usize = 32;
@@ -41,9 +43,12 @@ struct Peer {
     card: &'static Card,
     /// The offsets of the cells that this rank holds for it, the last received on top.
     cells: Vec<usize>,
+    banks: Banks,
     stores: Stores,
     /// It is made with the first lane in either direction.
     baton: Option<&'static Baton>,
+    /// A lane that has been claimed and mapped, and its number, until the peer has been told.
+    claimed: Option<Box<(usize, Lane)>>,
     /// The packets to go before the next try for a lane. 0 once there is one, or none is left.
     until_hot: u32,
     /// What `inbox_packets` was when that count began.
@@ -53,8 +58,9 @@ struct Peer {
 }
 
 pub struct Shm {
-    /// Each world rank's place on this node.
+    /// Each world rank's place on this node, if packets for it go through shared memory.
     places: Vec<u16>,
+    /// All the node's ranks, ascending.
     ranks: Vec<Rank>,
     peers: Vec<Peer>,
     /// The inbox, then the lanes in use.
@@ -74,15 +80,25 @@ pub struct Shm {
 }
 
 impl Shm {
-    /// Every rank calls it, for it holds a barrier. Peers can be used after one more.
-    pub fn open(job: &Job, helper: Option<BellAddress>, cross_copy: bool) -> Result<Self> {
+    /// Every rank calls it, and then holds a barrier before [`Self::open`].
+    pub fn announce(job: &Job) -> Result<()> {
+        meeting::announce(job)
+    }
+
+    /// Every rank calls it, for it holds barriers. Packets for the peers with this `local_network` are left to that.
+    pub fn open(job: &Job, helper: Option<&Bell>, cross_copy: bool, local_network: Option<NonZeroU64>) -> Result<Self> {
         let ranks = job.neighbours();
-        let mut places = vec![ELSEWHERE; job.size];
-        ranks.iter().enumerate().for_each(|(place, &rank)| places[rank as usize] = place as u16);
-        let (me, (segment, file)) = (usize::from(places[job.rank as usize]), Segment::join(job, &ranks)?);
-        let (card, bell) = (segment.card(me), Arc::new(Bell::new().context("cannot make a doorbell")?));
+        ensure!(ranks.len() < ELSEWHERE.into(), Other, "a node can have at most {} ranks", ELSEWHERE - 1);
+        let me = ranks.partition_point(|&rank| rank < job.rank);
+        let (file, mut sockets) = meeting::share(job, &ranks, Segment::file_len(ranks.len()))?;
+        let segment = Segment::map(&file, me, ranks.len())?;
+        if let Some((helper, socket)) = helper.zip(sockets.pop()) {
+            helper.move_to(socket).context("cannot move the helper's doorbell")?;
+        }
+        let (card, bell) = (segment.card(me), Arc::new(Bell::among(sockets).context("cannot make a doorbell")?));
         card.sleeper_bell.store(bell.address, Relaxed);
-        card.helper_bell.store(helper.unwrap_or(0), Relaxed);
+        card.helper_bell.store(helper.map_or(0, |helper| helper.address), Relaxed);
+        card.local_network.store(local_network.map_or(0, u64::from), Relaxed);
         card.set_cpus(CpuMask::own());
         if cross_copy && ranks.len() > 1 {
             os::allow_cross_copy();
@@ -91,19 +107,29 @@ impl Shm {
             card.cookie.store(*cookie, Relaxed);
             card.cookie_address.store(std::ptr::from_ref(cookie).expose_provenance() as u64, Relaxed);
         }
+        job.barrier()?;
+        let mut places = vec![ELSEWHERE; job.size];
+        for (place, &rank) in ranks.iter().enumerate() {
+            let is_on = |network: NonZeroU64| segment.card(place).local_network.load(Relaxed) == network.get();
+            if place == me || !local_network.is_some_and(is_on) {
+                places[rank as usize] = place as u16;
+            }
+        }
         let peer = |place| Peer {
-            writer: Writer::shared(segment.ring(place, 0), me as u16),
+            writer: Writer::shared(segment.inbox(place), me as u16),
             card: segment.card(place),
             until_hot: if ranks.len() <= LANES { 1 } else { HOT },
             cells: Vec::new(),
+            banks: Banks::NONE,
+            claimed: None,
             stores: Stores::new(LANE_BYTES),
             baton: None,
             counted_from: 0,
             process: if cross_copy { OnceCell::new() } else { None.into() },
         };
-        let (peers, share) = ((0..ranks.len()).map(peer).collect(), segment.heap_share(&file, me, ranks.len()));
+        let (peers, share) = ((0..ranks.len()).map(peer).collect(), segment.heap_share());
         let mut readers = Vec::with_capacity(1 + LANES);
-        readers.push(Reader::new(segment.ring(me, 0), None));
+        readers.push(Reader::new(segment.inbox(me), None));
         let heap = Heap::new(file, share);
         Ok(Self {
             places,
@@ -122,6 +148,12 @@ impl Shm {
         })
     }
 
+    /// Whether `rank` is on this node, and so can map blocks of the [`Heap`], however packets travel.
+    pub fn shares_memory(&self, rank: Rank) -> bool {
+        self.ranks.binary_search(&rank).is_ok()
+    }
+
+    /// Whether packets for `rank` go through shared memory.
     #[inline(always)]
     pub fn reaches(&self, rank: Rank) -> bool {
         self.places[rank as usize] != ELSEWHERE
@@ -198,7 +230,7 @@ impl Shm {
         self.inbox_packets = self.inbox_packets.wrapping_add(1);
         peer.until_hot -= 1;
         if peer.until_hot == HOT - 3 && peer.counted_from == 0 {
-            self.segment.prepare(place, 0);
+            self.segment.prepare_inbox(place);
         }
         if peer.until_hot > 0 {
             return;
@@ -209,38 +241,37 @@ impl Shm {
             peer.until_hot = HOT;
             return;
         }
-        let mut lane = 0;
-        let claim = |payload: Region| {
-            lane = 1 + peer.card.lanes_taken.fetch_add(1, Relaxed) as usize;
-            payload.write(&lane.to_ne_bytes());
+        let claim = || {
+            let number = peer.card.lanes_taken.fetch_add(1, Relaxed) as usize;
+            Some(Box::new((number, self.segment.lane(place, number)?)))
         };
-        if !peer.writer.push(Header { kind: SWITCH, ..Header::default() }, size_of::<usize>(), claim) {
-            peer.until_hot = HOT;
-        } else if lane <= LANES {
-            self.segment.prepare(place, lane);
-            let baton = self.baton(place);
-            let peer = &mut self.peers[place];
-            peer.writer = Writer::sole(self.segment.ring(place, lane), self.me as u16, baton);
-            peer.cells.reserve(2 * cells::COUNT);
-            peer.cells.extend(self.segment.cells(place, lane));
+        let Some(claimed) = peer.claimed.take().or_else(claim) else { return };
+        let tell = |payload: Region| payload.write(&claimed.0.to_ne_bytes());
+        if !peer.writer.push(Header { kind: SWITCH, ..Header::default() }, size_of::<usize>(), tell) {
+            (peer.claimed, peer.until_hot) = (Some(claimed), HOT);
+            return;
         }
+        let ((_, lane), baton) = (*claimed, self.baton(place));
+        let peer = &mut self.peers[place];
+        peer.writer = Writer::sole(lane.ring, self.me as u16, baton);
+        peer.cells.reserve(2 * cells::COUNT);
+        peer.cells.extend(peer.banks.add(self.me, place, lane.cells));
     }
 
     fn baton(&mut self, place: usize) -> Option<&'static Baton> {
-        let slot = self.segment.baton([self.me, place])?;
+        let slot = self.segment.baton(place)?;
         Some(self.peers[place].baton.get_or_insert_with(|| Baton::new(slot, place as u16, self.me < place)))
     }
 
     #[cold]
     fn open_lane(&mut self, place: usize, payload: Region) {
-        let mut lane = [0; size_of::<usize>()];
-        payload.read(&mut lane);
+        let mut number = [0; size_of::<usize>()];
+        payload.read(&mut number);
         self.readers[0].release();
-        if let lane @ ..=LANES = usize::from_ne_bytes(lane) {
-            self.segment.prepare(self.me, lane);
-            let baton = self.baton(place);
-            self.readers.push(Reader::new(self.segment.ring(self.me, lane), baton));
-        }
+        let lane = self.segment.lane(self.me, usize::from_ne_bytes(number)).expect("the peer has claimed it");
+        let _writers = self.peers[place].banks.add(place, self.me, lane.cells);
+        let baton = self.baton(place);
+        self.readers.push(Reader::new(lane.ring, baton));
     }
 
     /// Copies between `local` and the memory of `rank`, in the direction that `copy` has.
@@ -279,10 +310,10 @@ impl Transport for Shm {
         if self.peers[place].until_hot > 0 {
             self.count_for_lane(place);
         }
-        let Peer { writer, card, cells, stores, .. } = &mut self.peers[place];
+        let Peer { writer, card, cells, banks, stores, .. } = &mut self.peers[place];
         let sent = match cells.last() {
             Some(&offset) if (INLINE + 1..=CELL).contains(&payload.len) => {
-                let cell = self.segment.cell(offset, payload.len);
+                let cell = banks.cell(offset, payload.len);
                 writer.push(
                     Header { flags: header.flags | IN_CELL, ..header },
                     Ticket::LEN,
@@ -326,7 +357,8 @@ impl Transport for Shm {
                 }
                 if header.flags & IN_CELL != 0 {
                     let Ticket { offset, len } = Ticket::read(payload);
-                    (header.flags, payload) = (header.flags & !IN_CELL, self.segment.cell(offset, len));
+                    header.flags &= !IN_CELL;
+                    payload = self.peers[usize::from(place)].banks.cell(offset, len);
                     self.in_hand = Some((place, offset));
                     if len == CELL {
                         self.readers[index].foresee();

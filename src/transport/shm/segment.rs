@@ -1,19 +1,18 @@
-//! The layout of a node's shared memory: all ranks' cards, all their inboxes, an area for each rank, and the heap.
+//! The layout of a node's shared memory: all ranks' cards, inboxes and desks, then their lanes, and the heap.
 //!
 //! A rank that writes to every other touches only cards and inboxes. Packed together, they need few page tables.
+//! Lanes are most of the bytes, so a rank maps only its own and those that it claims.
 
-use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::cells;
 use super::presence::Presence;
 use super::ring::{Ends, Order, Ring, Slot};
-use crate::bootstrap::{self, Job, Rank};
 use crate::error::{Context, Result};
-use crate::os::{CpuMask, Handout, Mapping, Plain, Region, SharedFile};
+use crate::os::{CpuMask, Mapping, Plain, Region, SharedFile};
 
-/// The rings of one rank that have a single writer. They are numbered from 1, since its inbox is ring 0.
+/// The rings of one rank that have a single writer.
 pub const LANES: usize = 8;
 const SLOTS: usize = 512;
 pub const LANE_BYTES: usize = 512 << 10;
@@ -23,10 +22,10 @@ const INBOX: usize = SLOTS * size_of::<Slot>() + (128 << 10);
 /// A multiple of every page size.
 const PAGE: usize = 64 << 10;
 const CELLS: usize = (cells::COUNT * cells::STRIDE).next_multiple_of(PAGE);
-/// An area has a baton for each of the first so many ranks of the node.
+/// A desk is a page with the ends of a rank's lanes, and a baton for each of the first so many ranks of the node.
 const BATONS: usize = (PAGE - LANES * size_of::<Ends>()) / size_of::<Slot>();
-/// A page with the lanes' ends and the batons, then the lanes, and the cells that come with each.
-const AREA: usize = PAGE + LANES * (LANE + CELLS);
+/// A lane, and the cells that come with it.
+const STRETCH: usize = LANE + CELLS;
 /// Each rank's share of the heap's offsets.
 const HEAP_SHARE: u64 = 1 << 44;
 
@@ -43,6 +42,8 @@ pub struct Card {
     pub sleeper_bell: AtomicU64,
     /// 0 if the rank has no helper.
     pub helper_bell: AtomicU64,
+    /// See `select::Choice::local_network`. 0 for none.
+    pub local_network: AtomicU64,
     cpus: [AtomicU64; size_of::<CpuMask>() / 8],
 }
 
@@ -60,88 +61,93 @@ impl Card {
 }
 
 /// It stays mapped until the process ends.
-#[derive(Clone, Copy)]
 pub struct Segment {
-    memory: &'static Mapping,
-    /// The offsets of the first inbox and the first area.
-    inboxes: usize,
-    areas: usize,
+    file: SharedFile,
+    /// The cards, inboxes and desks.
+    common: &'static Mapping,
+    own_lanes: &'static Mapping,
+    me: usize,
+    ranks: usize,
+}
+
+/// A ring with one writer, and its cells.
+pub struct Lane {
+    pub ring: Ring,
+    pub cells: Region,
+}
+
+/// The offsets of the first inbox, the first desk, the first lane and the heap.
+fn sections(ranks: usize) -> [usize; 4] {
+    let inboxes = (ranks * size_of::<Card>()).next_multiple_of(PAGE);
+    [0, INBOX, INBOX + PAGE, INBOX + PAGE + LANES * STRETCH].map(|each| inboxes + ranks * each)
+}
+
+fn ring(memory: &'static Mapping, start: usize, len: usize, ends: &'static Ends, order: Order) -> Ring {
+    let bytes = memory.region().part(start, len).after(SLOTS * size_of::<Slot>());
+    Ring { ends, slots: memory.view(start, SLOTS), order, bytes }
 }
 
 impl Segment {
-    /// Every rank of the job calls it, for it holds a barrier. `ranks` share the memory, which the first one makes.
-    pub fn join(job: &Job, ranks: &[Rank]) -> Result<(Self, SharedFile)> {
-        const SHARING: &str = "cannot share memory within the node";
-        ensure!(ranks.len() < u16::MAX.into(), Other, "a node can have at most {} ranks", u16::MAX - 1);
-        let file = if job.rank == ranks[0] {
-            let file = SharedFile::create((1 + ranks.len() as u64) * HEAP_SHARE)?;
-            let handout = (ranks.len() > 1).then(Handout::open).transpose().context(SHARING)?;
-            handout.iter().try_for_each(|handout| job.publish("memory", &handout.name))?;
-            job.barrier()?;
-            handout.map(|handout| handout.give(file.0.as_fd(), ranks.len() - 1)).transpose().context(SHARING)?;
-            file
+    /// The length to ask for, for the file of so many ranks.
+    pub fn file_len(ranks: usize) -> u64 {
+        (1 + ranks as u64) * HEAP_SHARE
+    }
+
+    /// The view of the rank at `me`.
+    pub fn map(file: &SharedFile, me: usize, ranks: usize) -> Result<Self> {
+        let [_, _, lanes, heap] = sections(ranks);
+        ensure!(heap as u64 <= file.size(), NoMem, "`ulimit -f` leaves no room for {heap} bytes of shared memory");
+        let common = Box::leak(Box::new(file.map(0, lanes)?));
+        let own_lanes = Box::leak(Box::new(file.map((lanes + me * LANES * STRETCH) as u64, LANES * STRETCH)?));
+        let file = SharedFile(file.0.try_clone().context("cannot keep shared memory open")?);
+        Ok(Self { file, common, own_lanes, me, ranks })
+    }
+
+    /// The offsets of the file from which this rank allocates.
+    pub fn heap_share(&self) -> std::ops::Range<u64> {
+        let [.., start] = sections(self.ranks).map(|offset| offset as u64);
+        let share = (self.file.size() - start) / self.ranks as u64 / PAGE as u64 * PAGE as u64;
+        start + self.me as u64 * share..start + (self.me as u64 + 1) * share
+    }
+
+    pub fn card(&self, place: usize) -> &'static Card {
+        &self.common.view(place * size_of::<Card>(), 1)[0]
+    }
+
+    fn inbox_start(&self, place: usize) -> usize {
+        sections(self.ranks)[0] + place * INBOX
+    }
+
+    fn desk(&self, place: usize) -> usize {
+        sections(self.ranks)[1] + place * PAGE
+    }
+
+    pub fn inbox(&self, place: usize) -> Ring {
+        ring(self.common, self.inbox_start(place), INBOX, &self.card(place).inbox, Order::Straight)
+    }
+
+    /// Takes an inbox's page faults with one call. Otherwise there is one for each page as a rank first goes round.
+    pub fn prepare_inbox(&self, place: usize) {
+        self.common.populate(self.inbox_start(place), INBOX);
+    }
+
+    /// Maps a lane that `place` reads. `None` if it has no such lane, or if it is a peer's and address space is short.
+    pub fn lane(&self, place: usize, number: usize) -> Option<Lane> {
+        let ends = self.common.view(self.desk(place), LANES).get(number)?;
+        let (memory, start) = if place == self.me {
+            (self.own_lanes, number * STRETCH)
         } else {
-            job.barrier()?;
-            SharedFile(Handout::take(&bootstrap::lookup("memory", ranks[0])?).context(SHARING)?)
+            let offset = sections(self.ranks)[2] + (place * LANES + number) * STRETCH;
+            (&*Box::leak(Box::new(self.file.map(offset as u64, STRETCH).ok()?)), 0)
         };
-        let inboxes = (ranks.len() * size_of::<Card>()).next_multiple_of(PAGE);
-        let areas = inboxes + ranks.len() * INBOX;
-        let memory = Box::leak(Box::new(file.map(0, areas + ranks.len() * AREA)?));
-        Ok((Self { memory, inboxes, areas }, file))
+        memory.populate(start, LANE);
+        let cells = memory.region().part(start + LANE, CELLS);
+        Some(Lane { ring: ring(memory, start, LANE, ends, Order::Scattered), cells })
     }
 
-    /// The offsets of `file` from which the rank at `place` allocates.
-    pub fn heap_share(self, file: &SharedFile, place: usize, ranks: usize) -> std::ops::Range<u64> {
-        let start = self.memory.region().len() as u64;
-        let share = (file.size() - start) / ranks as u64 / PAGE as u64 * PAGE as u64;
-        start + place as u64 * share..start + (place as u64 + 1) * share
-    }
-
-    pub fn card(self, place: usize) -> &'static Card {
-        &self.memory.view(place * size_of::<Card>(), 1)[0]
-    }
-
-    fn area(self, place: usize) -> usize {
-        self.areas + place * AREA
-    }
-
-    /// The offset and the length of a ring's slots and bytes.
-    fn stretch(self, place: usize, index: usize) -> (usize, usize) {
-        match index.checked_sub(1) {
-            None => (self.inboxes + place * INBOX, INBOX),
-            Some(lane) => (self.area(place) + PAGE + lane * LANE, LANE),
-        }
-    }
-
-    pub fn ring(self, place: usize, index: usize) -> Ring {
-        let (ends, order) = match index.checked_sub(1) {
-            None => (&self.card(place).inbox, Order::Straight),
-            Some(lane) => (&self.memory.view(self.area(place), LANES)[lane], Order::Scattered),
-        };
-        let (start, len) = self.stretch(place, index);
-        let bytes = self.memory.region().part(start, len).after(SLOTS * size_of::<Slot>());
-        Ring { ends, slots: self.memory.view(start, SLOTS), order, bytes }
-    }
-
-    /// The slot that two different ranks pass back and forth.
-    pub fn baton(self, places: [usize; 2]) -> Option<&'static Slot> {
-        let (low, high) = (places[0].min(places[1]), places[0].max(places[1]));
-        self.memory.view(self.area(high) + LANES * size_of::<Ends>(), high.min(BATONS)).get(low)
-    }
-
-    /// The offsets of the cells that come with a lane.
-    pub fn cells(self, place: usize, lane: usize) -> impl Iterator<Item = usize> {
-        (self.area(place + 1) - lane * CELLS..).step_by(cells::STRIDE).take(cells::COUNT)
-    }
-
-    #[inline(always)]
-    pub fn cell(self, offset: usize, len: usize) -> Region {
-        self.memory.region().part(offset, len)
-    }
-
-    /// Maps a ring with one call. Otherwise each of its users takes a fault for each page as it first goes round.
-    pub fn prepare(self, place: usize, index: usize) {
-        let (start, len) = self.stretch(place, index);
-        self.memory.populate(start, len);
+    /// The slot that this rank and another pass back and forth.
+    pub fn baton(&self, place: usize) -> Option<&'static Slot> {
+        let (low, high) = (self.me.min(place), self.me.max(place));
+        self.common.view(self.desk(high) + LANES * size_of::<Ends>(), high.min(BATONS)).get(low)
     }
 }

@@ -9,7 +9,8 @@ use std::io::Read;
 
 use rustix::event::epoll;
 
-use super::door::{Admitted, DOOR, watch};
+use super::dial::{Dial, Progress};
+use super::door::{Admitted, DIALS, DOOR, watch};
 use super::frame::Inflow;
 use super::{Connection, Peer, Tcp, ready_keys};
 use crate::bootstrap;
@@ -34,41 +35,79 @@ impl Tcp {
             (false, false) if peer.data.is_none() || link.peer < self.door.rank => peer.offered = Some(number),
             (false, false) => {}
         }
+        // A dial that has not greeted means nothing to its peer yet.
+        let was_dialling = self.dials.remove(&(link.peer, link.is_bell)).is_some();
         let watcher = if link.is_bell { &self.door.watcher } else { &self.poller };
         watch(watcher, &link.socket, number as u64).unwrap_or_else(|cause| self.fail(link.peer, link.port, cause));
-        self.connections.insert(Connection { link, inflow: Inflow::default(), held: dialled })
+        let owes_summons = link.is_bell && was_dialling;
+        self.connections.insert(Connection { link, inflow: Inflow::default(), held: dialled, is_unconfirmed: false });
+        if owes_summons {
+            self.ring(number);
+        }
+        number
     }
 
-    /// The connection to send on. `None` if a doorbell is refused, as that of a rank which has finalized is.
+    /// The connection to send on. `None` while it is being made, or if a doorbell is refused, as that of a rank which
+    /// has finalized is.
+    #[inline]
     pub(super) fn connection(&mut self, peer: Rank, is_bell: bool) -> Option<usize> {
-        let known = |tcp: &mut Self| {
-            tcp.peers.get_mut(&peer).and_then(|peer| if is_bell { peer.bell } else { peer.data_connection() })
-        };
-        known(self).or_else(|| {
+        self.known_connection(peer, is_bell).or_else(|| self.dial(peer, is_bell))
+    }
+
+    fn known_connection(&mut self, peer: Rank, is_bell: bool) -> Option<usize> {
+        self.peers.get_mut(&peer).and_then(|peer| if is_bell { peer.bell } else { peer.data_connection() })
+    }
+
+    #[cold]
+    fn dial(&mut self, peer: Rank, is_bell: bool) -> Option<usize> {
+        if self.dials.contains_key(&(peer, is_bell)) {
+            return None;
+        }
+        // The peer may have dialled already.
+        self.attend_door();
+        self.known_connection(peer, is_bell).or_else(|| {
             let route = self.door.route(peer, true).unwrap_or_else(|error| bootstrap::abort(1, error));
             let route = route.unwrap_or_else(|| self.fail(peer, 0, "UCX_NET_DEVICES leaves no route to it"));
-            for seconds in 1.. {
-                // The peer may have dialled already, or be stuck dialling a full door.
-                self.attend_door();
-                if let Some(number) = known(self) {
-                    return Some(number);
-                }
-                match self.door.dial(peer, &route, is_bell) {
-                    Ok(Some(link)) => return Some(self.add(link, true)),
-                    Ok(None) if seconds != self.settings.link_timeout => {}
-                    Ok(None) => self.fail(peer, route.port, format_args!("{} does not answer", route.address)),
-                    Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) => {
-                        self.fail(peer, route.port, format_args!("{cause}; raise `ulimit -n`"))
-                    }
-                    Err(_) if is_bell => break,
-                    Err(cause) => self.fail(peer, route.port, format_args!("{}: {cause}", route.address)),
-                }
+            let number = self.advance(Dial::new(peer, is_bell, route));
+            if number.is_none() && self.dials.len() == 1 {
+                self.set_timer();
             }
-            None
+            number
         })
     }
 
-    /// Admits new connections and hears summonses.
+    /// Takes a dial as far as it goes without waiting, and returns its connection if that is made.
+    fn advance(&mut self, mut dial: Dial) -> Option<usize> {
+        let (peer, port, address) = (dial.peer, dial.route.port, dial.route.address);
+        match dial.advance(&self.door) {
+            Ok(Progress::Connected(link)) => return Some(self.add(link, true)),
+            Ok(Progress::Waiting) => drop(self.dials.insert((peer, dial.is_bell), dial)),
+            Ok(Progress::Silent) => self.fail(peer, port, format_args!("{address} does not answer")),
+            Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) => {
+                self.fail(peer, port, format_args!("{cause}; raise the hard limit of `ulimit -n`"))
+            }
+            Err(_) if dial.is_bell => {}
+            Err(cause) => self.fail(peer, port, format_args!("{address}: {cause}")),
+        }
+        None
+    }
+
+    /// Goes on with a dial that has had to wait.
+    pub(super) fn resume(&mut self, (peer, is_bell): (Rank, bool)) {
+        let made = self.dials.remove(&(peer, is_bell)).and_then(|dial| self.advance(dial));
+        if let Some(bell) = made.filter(|_| is_bell) {
+            self.ring(bell);
+        }
+    }
+
+    /// Tells the peer's helper how many bytes it has to see.
+    pub(super) fn ring(&self, bell: usize) {
+        let link = &self.connections[bell].link;
+        // A full or closed bell has been rung enough.
+        let _ = link.socket.send_with_flags(&self.peers[&link.peer].queued.to_le_bytes(), libc::MSG_NOSIGNAL);
+    }
+
+    /// Admits new connections, completes dials and hears summonses.
     #[inline(never)]
     pub(super) fn attend_door(&mut self) {
         let mut keys = Vec::new();
@@ -78,7 +117,12 @@ impl Tcp {
                 self.add(link, false);
             }
         }
-        for number in keys.into_iter().filter(|&key| key != DOOR).map(|key| key as usize) {
+        for key in keys.into_iter().filter(|&key| key != DOOR) {
+            if key >= DIALS {
+                self.resume(Dial::named_by(key));
+                continue;
+            }
+            let number = key as usize;
             let (Connection { link, inflow, .. }, mut bytes) = (&mut self.connections[number], [0; 256]);
             let Ok(len @ 1..) = link.socket.read(&mut bytes) else {
                 let _ = epoll::delete(&*self.door.watcher, &link.socket);

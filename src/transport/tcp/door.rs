@@ -10,29 +10,39 @@ use std::time::Duration;
 use rustix::event::epoll;
 use socket2::{Domain, Socket, TcpKeepalive, Type};
 
+use super::card::{Card, Entrance};
 use super::interface::{self, Port};
 use crate::bootstrap::{self, Job};
+use crate::config::{PortRange, Settings};
 use crate::error::{Context, Result};
 use crate::os;
 use crate::transport::Rank;
 
 /// The listener's secret, the caller's rank, and 1 for a doorbell or 0 for data.
 const GREETING: usize = 16 + 4 + 4;
-/// The most connections that wait to greet. A rank greets as it connects, so the oldest is no rank.
+/// The most connections that wait to greet, beyond the two that each rank may have.
 const MAX_STRANGERS: usize = 128;
 /// A card has to fit in one value of the launcher's store.
 const MAX_PORTS: usize = 16;
 /// The key under which the door's sockets are watched.
 pub const DOOR: u64 = u64::MAX;
+/// That of the timer, and the first of those of dials. Below them are the numbers of connections.
+pub const TICK: u64 = DOOR - 1;
+pub const DIALS: u64 = 1 << 32;
+/// The longest pause between keepalive probes that the kernel accepts.
+const MAX_PAUSE: Duration = Duration::from_secs(i16::MAX as u64);
 
 pub struct Door {
     pub ports: Vec<Port>,
     listeners: Vec<Socket>,
+    /// See [`Entrance::pulse`].
+    pulses: Vec<Socket>,
     strangers: VecDeque<(Socket, usize)>,
     secret: u128,
     pub rank: Rank,
     hosts: Vec<u32>,
-    timeout: Duration,
+    /// Zero for none.
+    pub timeout: Duration,
     /// Watches the door and the doorbells, for the helper.
     pub watcher: Arc<OwnedFd>,
 }
@@ -49,7 +59,21 @@ pub struct Admitted {
 pub struct Route {
     pub port: usize,
     pub address: SocketAddr,
+    pub pulse: Option<SocketAddr>,
     secret: u128,
+}
+
+impl Route {
+    pub fn greeting(&self, from: Rank, is_bell: bool) -> Vec<u8> {
+        [&self.secret.to_le_bytes()[..], &from.to_le_bytes(), &u32::from(is_bell).to_le_bytes()].concat()
+    }
+}
+
+/// The caller's rank, and whether the connection is a doorbell. `None` for a stranger.
+fn caller(greeting: &[u8], secret: u128, ranks: usize) -> Option<(Rank, bool)> {
+    let ([rank, kind], []) = greeting.strip_prefix(&secret.to_le_bytes())?.as_chunks() else { return None };
+    let (rank, kind) = (Rank::from_le_bytes(*rank), u32::from_le_bytes(*kind));
+    ((rank as usize) < ranks && kind <= 1).then_some((rank, kind == 1))
 }
 
 pub fn watch(watcher: &OwnedFd, source: impl std::os::fd::AsFd, key: u64) -> io::Result<()> {
@@ -57,24 +81,29 @@ pub fn watch(watcher: &OwnedFd, source: impl std::os::fd::AsFd, key: u64) -> io:
 }
 
 impl Door {
-    pub fn open(job: &Job, ports: Vec<Port>, timeout: Duration) -> Result<Self> {
+    pub fn open(job: &Job, ports: Vec<Port>, settings: &Settings) -> Result<Self> {
         let watcher = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?);
         let (hosts, rank, secret) = (job.hosts.clone(), job.rank, os::random());
         let mut door = Self {
             ports: Vec::new(),
             listeners: Vec::new(),
+            pulses: Vec::new(),
             strangers: VecDeque::new(),
             secret,
             rank,
             hosts,
-            timeout,
+            timeout: Duration::from_secs(settings.link_timeout.into()),
             watcher,
         };
-        let (mut card, mut failure) = (format!("{secret:x}"), error!(Other, "the devices have no address"));
+        let (mut card, mut failure) =
+            (Card { secret, entrances: Vec::new() }, error!(Other, "the devices have no address"));
+        // The ranks of a host start their search for a port at different ones.
+        let place = job.host_ranks().partition_point(|&other| other < rank);
         for port in ports.into_iter().take(MAX_PORTS) {
             // An IPv6 address may still be tentative, which is no reason to give the others up.
-            match door.listen(&port).context(format_args!("cannot listen on {} ({})", port.device, port.address)) {
-                Ok(address) => card += &format!(",{address}"),
+            let entrance = door.entrance(&port, settings, place);
+            match entrance.context(format_args!("cannot listen on {} ({})", port.device, port.address)) {
+                Ok(entrance) => card.entrances.push(entrance),
                 Err(error) => {
                     failure = error;
                     continue;
@@ -85,23 +114,60 @@ impl Door {
         if door.ports.is_empty() {
             return Err(failure);
         }
-        job.publish("tcp", &card).map(|()| door)
+        job.publish("tcp", &card.to_string()).map(|()| door)
     }
 
-    fn listen(&mut self, port: &Port) -> io::Result<SocketAddr> {
-        let listener = self.socket(port)?;
-        listener.listen(libc::SOMAXCONN)?;
-        listener.set_nonblocking(true)?;
+    fn entrance(&mut self, port: &Port, settings: &Settings, place: usize) -> io::Result<Entrance> {
+        let address_of = |socket: &Socket| socket.local_addr().map(|it| it.as_socket().expect("an IP socket"));
+        let listener = self.listen(port, settings.port_range, place)?;
+        let mut entrance = Entrance { address: address_of(&listener)?, pulse: None };
+        if !settings.async_progress {
+            let pulse = self.socket(port)?;
+            pulse.bind(&SocketAddr::new(port.address, 0).into())?;
+            entrance.pulse = Some(address_of(&pulse)?.port());
+            self.pulses.push(pulse);
+        }
         watch(&self.watcher, &listener, DOOR)?;
-        let address = listener.local_addr()?.as_socket().expect("an IP socket");
         self.listeners.push(listener);
-        Ok(address)
+        Ok(entrance)
     }
 
-    /// A socket that is tied to `port`. Accepted sockets inherit the options.
+    fn listen(&self, port: &Port, range: PortRange, place: usize) -> io::Result<Socket> {
+        for number in range.ports(place) {
+            let listener = self.socket(port)?;
+            // The connections of an earlier job may linger on a site's few ports.
+            listener.set_reuse_address(number != 0)?;
+            // The kernel cuts the length of the queue down to what the host allows.
+            match listener.bind(&SocketAddr::new(port.address, number).into()).and_then(|()| listener.listen(i32::MAX))
+            {
+                Err(error)
+                    if number != 0 && matches!(error.kind(), ErrorKind::AddrInUse | ErrorKind::PermissionDenied) => {}
+                listening => return listening.map(|()| listener),
+            }
+        }
+        Err(io::Error::other(format!("no port of {range} is free (UCX_TCP_PORT_RANGE, MPIR_CVAR_CH3_PORT_RANGE)")))
+    }
+
+    /// A socket that has begun to connect from the port at `port`. It becomes writable when that is over.
+    pub fn call(&self, port: usize, to: SocketAddr) -> io::Result<Socket> {
+        let socket = self.socket(&self.ports[port])?;
+        os::bind_without_port(&socket);
+        socket.bind(&SocketAddr::new(self.ports[port].address, 0).into())?;
+        match socket.connect(&to.into()) {
+            Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => Err(error),
+            _ => Ok(socket),
+        }
+    }
+
+    /// How often a connection's health is looked at.
+    pub fn pause(&self) -> Duration {
+        (self.timeout / 4).clamp(Duration::from_secs(1), MAX_PAUSE)
+    }
+
+    /// A socket for `port`, which never blocks. Accepted sockets inherit the options.
     fn socket(&self, port: &Port) -> io::Result<Socket> {
-        let address = SocketAddr::new(port.address, 0);
-        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        let domain = Domain::for_address(SocketAddr::new(port.address, 0));
+        let socket = os::out_of_the_way(|| Socket::new(domain, Type::STREAM.nonblocking(), None))?;
         if self.hosts.iter().any(|&host| host != self.hosts[0]) {
             // Before Linux 5.7 this needs a privilege. The source address then picks the device, as routes allow.
             let _ = socket.bind_device(Some(port.device.as_bytes()));
@@ -112,46 +178,32 @@ impl Door {
             let _ = socket.set_tcp_congestion(b"reno");
         }
         if !self.timeout.is_zero() {
-            let probe = (self.timeout / 4).max(Duration::from_secs(1));
-            socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(probe).with_interval(probe))?;
-            socket.set_tcp_user_timeout(Some(self.timeout))?;
+            // This watches an idle connection. `silence` says why the others are not left to the kernel.
+            let keepalive = TcpKeepalive::new().with_time(self.pause()).with_interval(self.pause());
+            socket.set_tcp_keepalive(&keepalive.with_retries(3))?;
         }
-        socket.bind(&address.into()).map(|()| socket)
+        Ok(socket)
     }
 
     /// `routed` allows a peer that shares no subnet with this rank.
     pub fn route(&self, peer: Rank, routed: bool) -> Result<Option<Route>> {
-        let card = bootstrap::lookup("tcp", peer)?;
-        let mut fields = card.split(',');
-        let secret = u128::from_str_radix(fields.next().unwrap_or(""), 16).context("a peer's card")?;
-        let theirs: Vec<_> = fields.filter_map(|address| address.parse().ok()).collect();
+        let Some(Card { secret, entrances }) = Card::parse(&bootstrap::lookup("tcp", peer)?) else {
+            bail!(Other, "rank {peer} published a malformed address")
+        };
+        let theirs: Vec<_> = entrances.iter().map(|entrance| entrance.address).collect();
         let same_host = self.hosts[peer as usize] == self.hosts[self.rank as usize];
-        Ok(interface::route(&self.ports, &theirs, same_host, routed).map(|(port, address)| Route {
-            port,
-            address,
-            secret,
+        Ok(interface::route(&self.ports, &theirs, same_host, routed).map(|(port, address)| {
+            let pulse = entrances.iter().find(|entrance| entrance.address == address).and_then(|it| it.pulse);
+            Route { port, address, pulse: pulse.map(|pulse| SocketAddr::new(address.ip(), pulse)), secret }
         }))
-    }
-
-    /// Blocks for one round trip, which needs only the peer's kernel. `None` if that has not answered in a second.
-    pub fn dial(&self, peer: Rank, route: &Route, is_bell: bool) -> io::Result<Option<Admitted>> {
-        let socket = self.socket(&self.ports[route.port])?;
-        match socket.connect_timeout(&route.address.into(), Duration::from_secs(1)) {
-            Err(error) if error.kind() == ErrorKind::TimedOut => return Ok(None),
-            connected => connected?,
-        }
-        let greeting = [&route.secret.to_le_bytes()[..], &self.rank.to_le_bytes(), &u32::from(is_bell).to_le_bytes()];
-        socket.set_nonblocking(true)?;
-        socket.send_with_flags(&greeting.concat(), libc::MSG_NOSIGNAL)?;
-        Ok(Some(Admitted { socket, peer, port: route.port, is_bell }))
     }
 
     /// The connections that have greeted since the last call.
     pub fn admit(&mut self) -> Result<Vec<Admitted>> {
         for (port, listener) in self.listeners.iter().enumerate() {
             for _ in 0..MAX_STRANGERS / 2 {
-                match listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK) {
-                    Ok((socket, _)) => {
+                match os::out_of_the_way(|| Ok(listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)?.0)) {
+                    Ok(socket) => {
                         watch(&self.watcher, &socket, DOOR).context("cannot watch a socket")?;
                         self.strangers.push_back((socket, port));
                     }
@@ -159,7 +211,7 @@ impl Door {
                         ensure!(
                             self.strangers.pop_front().is_some(),
                             Other,
-                            "cannot accept a connection (`ulimit -n`): {error}"
+                            "cannot accept a connection (the hard limit of `ulimit -n`): {error}"
                         );
                     }
                     Err(_) => break,
@@ -172,18 +224,41 @@ impl Door {
             // A greeting is one segment, so a part of one is a stranger's.
             match socket.read(&mut greeting) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.strangers.push_back((socket, port)),
-                Ok(GREETING) => {
-                    let word = |at: usize| u32::from_le_bytes(greeting[at..at + 4].try_into().expect("four bytes"));
-                    let secret = u128::from_le_bytes(greeting[..16].try_into().expect("sixteen bytes"));
-                    if secret == self.secret && (word(16) as usize) < self.hosts.len() {
-                        epoll::delete(&*self.watcher, &socket).context("cannot watch a socket")?;
-                        admitted.push(Admitted { socket, peer: word(16), port, is_bell: word(20) == 1 });
-                    }
+                read => {
+                    // A forked child may hold the socket open, and so watched, after it is dropped here.
+                    epoll::delete(&*self.watcher, &socket).context("cannot watch a socket")?;
+                    let caller = caller(&greeting[..read.unwrap_or(0)], self.secret, self.hosts.len());
+                    admitted.extend(caller.map(|(peer, is_bell)| Admitted { socket, peer, port, is_bell }));
                 }
-                _ => {}
             }
         }
-        self.strangers.drain(..self.strangers.len().saturating_sub(MAX_STRANGERS));
+        let excess = self.strangers.len().saturating_sub(MAX_STRANGERS + 2 * self.hosts.len());
+        for (socket, _) in self.strangers.drain(..excess) {
+            let _ = epoll::delete(&*self.watcher, &socket);
+        }
         Ok(admitted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(2000))]
+        #[test]
+        fn a_damaged_greeting_admits_no_stranger(secret: u128, rank in 0..9u32, is_bell: bool, at in 0..GREETING, flip: u8, len in 20..28usize) {
+            let route = Route { port: 0, address: ([127, 0, 0, 1], 1).into(), pulse: None, secret };
+            let mut greeting = route.greeting(rank, is_bell);
+            prop_assert_eq!(caller(&greeting, secret, 9), Some((rank, is_bell)));
+            greeting[at] ^= flip;
+            greeting.resize(len, 0);
+            if let Some((rank, is_bell)) = caller(&greeting, secret, 9) {
+                prop_assert!(rank < 9);
+                prop_assert_eq!(greeting, route.greeting(rank, is_bell));
+            }
+        }
     }
 }

@@ -128,7 +128,7 @@ mod tests {
         }
 
         #[test]
-        fn garbage_writes_nothing_outside(words in prop::collection::vec(prop_oneof![any::<u64>(), 0..99u64, Just(1 << 32 | u64::from(DIRECT)), Just(u64::MAX)], 0..40), step in 1..99usize) {
+        fn damaged_frames_write_nothing_outside(words in prop::collection::vec(prop_oneof![any::<u64>(), 0..99u64, Just(1 << 32 | u64::from(DIRECT)), Just(u64::MAX)], 0..40), step in 1..99usize) {
             let ((_, memory), _) = parse(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(), step);
             prop_assert_eq!([&memory[..8], &memory[72..]], [[0; 8]; 2]);
         }

@@ -3,17 +3,19 @@
 //! The helper watches no data socket, since every packet would wake it. A summons comes on a connection of its own, and
 //! says how many bytes the helper has to see.
 
+mod card;
 mod connect;
+mod dial;
 mod door;
 mod frame;
 mod hot;
 mod interface;
+mod silence;
 
 use std::io::Read;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::event::{Timespec, epoll};
@@ -21,7 +23,8 @@ use rustix::io::Errno;
 use rustix::net::RecvFlags;
 use slab::Slab;
 
-use door::{Admitted, DOOR, Door, watch};
+use dial::Dial;
+use door::{Admitted, DOOR, Door, TICK, watch};
 use frame::{Inflow, MAX_PAYLOAD, PREFIX};
 use hot::Hot;
 pub use interface::{LOOPBACK, devices};
@@ -31,7 +34,7 @@ use super::{Header, Key, Moved, Packet, Payload, Rank, Transport, UNHURRIED};
 use crate::bootstrap::{self, Job};
 use crate::config::Settings;
 use crate::error::{Context, Result};
-use crate::os::{self, Region, Scratch};
+use crate::os::{self, Region, Scratch, Timer};
 
 /// How much one call reads. It holds a partial frame and a whole one.
 const READ: usize = 2 * (PREFIX + MAX_PAYLOAD);
@@ -49,6 +52,8 @@ struct Connection {
     inflow: Inflow,
     /// Whether it was dialled here, and the count that opens the peer's stream has not been met.
     held: bool,
+    /// Whether it is in [`Tcp::unconfirmed`].
+    is_unconfirmed: bool,
 }
 
 #[derive(Default)]
@@ -77,6 +82,12 @@ pub struct Tcp {
     poller: Arc<OwnedFd>,
     connections: Slab<Connection>,
     peers: FxHashMap<Rank, Peer>,
+    /// The connections that are being made, by peer and by whether they are doorbells.
+    dials: FxHashMap<(Rank, bool), Dial>,
+    /// The connections whose last bytes are not known to have been acknowledged.
+    unconfirmed: Vec<usize>,
+    /// It runs while there are either.
+    timer: Timer,
     /// The peers with unsent bytes, and those whose summons has not been met.
     flushing: Vec<Rank>,
     summoning: FxHashSet<Rank>,
@@ -95,15 +106,20 @@ pub struct Tcp {
 }
 
 pub fn open(job: &Job, settings: &'static Settings, devices: &[Device]) -> Result<Box<dyn Transport>> {
-    let door = Door::open(job, interface::ports(devices), Duration::from_secs(settings.link_timeout.into()))?;
+    let door = Door::open(job, interface::ports(devices), settings)?;
     let poller = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?);
     watch(&poller, &*door.watcher, DOOR).context("cannot watch sockets")?;
+    let timer = Timer::new().context("cannot make a timer")?;
+    watch(&poller, &timer, TICK).context("cannot watch a timer")?;
     Ok(Box::new(Tcp {
         traffic: vec![[0; 2]; door.ports.len()],
         door,
         poller,
         connections: Slab::new(),
         peers: FxHashMap::default(),
+        dials: FxHashMap::default(),
+        unconfirmed: Vec::new(),
+        timer,
         flushing: Vec::new(),
         summoning: FxHashSet::default(),
         exposed: Slab::new(),
@@ -140,6 +156,9 @@ impl Tcp {
         };
         self.traffic[link.port][0] += written as u64;
         self.stirred |= written > 0;
+        if !self.connections[number].is_unconfirmed {
+            self.await_confirmation(number);
+        }
         written
     }
 
@@ -166,7 +185,7 @@ impl Tcp {
 
     /// Reads from a connection, and tells whether there was anything.
     fn fill(&mut self, number: usize) -> bool {
-        let Connection { link, inflow, held } = &mut self.connections[number];
+        let Connection { link, inflow, held, .. } = &mut self.connections[number];
         if *held {
             let mut count = [0; 8];
             match rustix::net::recv(&link.socket, &mut count, RecvFlags::PEEK) {
@@ -248,7 +267,9 @@ impl Transport for Tcp {
     }
 
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> bool {
-        self.connection(to, false);
+        if self.connection(to, false).is_none() {
+            return false;
+        }
         let peer = self.peers.get_mut(&to).expect("connected");
         if peer.direct.is_some() || peer.unsent.len() >= MAX_UNSENT {
             return false;
@@ -287,6 +308,8 @@ impl Transport for Tcp {
             if key == DOOR {
                 self.attend_door();
                 self.stirred = true;
+            } else if key == TICK {
+                self.tick();
             } else if self.fill(key as usize)
                 && let Some(packet) = self.parse()
             {
@@ -316,11 +339,7 @@ impl Transport for Tcp {
 
     fn summon(&mut self, peer: Rank) {
         if let Some(bell) = self.connection(peer, true) {
-            // A full or closed bell has been rung enough.
-            let _ = self.connections[bell]
-                .link
-                .socket
-                .send_with_flags(&self.peers[&peer].queued.to_le_bytes(), libc::MSG_NOSIGNAL);
+            self.ring(bell);
         }
     }
 
@@ -341,7 +360,8 @@ impl Transport for Tcp {
     }
 
     fn write(&mut self, to: Rank, key: Key, offset: usize, from: Region) -> Moved {
-        let (number, from) = (self.connection(to, false).expect("data"), from.part(0, from.len().min(MAX_DIRECT)));
+        let Some(number) = self.connection(to, false) else { return Moved::Pending };
+        let from = from.part(0, from.len().min(MAX_DIRECT));
         let peer = self.peers.get_mut(&to).expect("connected");
         let mut sent = *peer.direct.get_or_insert_with(|| {
             let before = peer.unsent.len();

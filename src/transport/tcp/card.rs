@@ -1,0 +1,68 @@
+//! What a rank publishes so that others can dial it: `SECRET,ADDRESS:PORT[/PULSE],...`.
+
+use std::fmt;
+use std::net::SocketAddr;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Card {
+    pub secret: u128,
+    pub entrances: Vec<Entrance>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Entrance {
+    pub address: SocketAddr,
+    /// A port that the rank holds without listening, if it has no helper. While such a rank computes, its queue of
+    /// connections may fill, and its kernel then ignores dials as a dead host does. It still refuses a call here.
+    pub pulse: Option<u16>,
+}
+
+impl Card {
+    pub fn parse(text: &str) -> Option<Self> {
+        let entrance = |text: &str| match text.split_once('/') {
+            Some((address, pulse)) => {
+                Some(Entrance { address: address.parse().ok()?, pulse: Some(pulse.parse().ok()?) })
+            }
+            None => Some(Entrance { address: text.parse().ok()?, pulse: None }),
+        };
+        let (secret, entrances) = text.split_once(',')?;
+        let entrances = entrances.split(',').map(entrance).collect::<Option<_>>()?;
+        Some(Self { secret: u128::from_str_radix(secret, 16).ok()?, entrances })
+    }
+}
+
+impl fmt::Display for Card {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:x}", self.secret)?;
+        self.entrances.iter().try_for_each(|Entrance { address, pulse }| match pulse {
+            Some(pulse) => write!(f, ",{address}/{pulse}"),
+            None => write!(f, ",{address}"),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::IpAddr;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(1000))]
+        #[test]
+        fn a_damaged_card_is_refused_or_whole(secret: u128, places in prop::collection::vec(any::<(IpAddr, u16, Option<u16>)>(), 1..4), at: usize, cut in 0..9usize, noise in r"[,/:.\[\]%0-9a-g]{0,3}|.") {
+            let entrances = places.into_iter().map(|(ip, port, pulse)| Entrance { address: (ip, port).into(), pulse });
+            let card = Card { secret, entrances: entrances.collect() };
+            let mut text = card.to_string();
+            prop_assert_eq!(Card::parse(&text), Some(card));
+            let at = at % text.len();
+            text.replace_range(at..text.len().min(at + cut), &noise);
+            if let Some(card) = Card::parse(&text) {
+                prop_assert_eq!(card.entrances.len(), text.matches(',').count());
+                prop_assert_eq!(Card::parse(&card.to_string()), Some(card));
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! A connection that is being made. Nothing here waits.
+
+use std::io::{self, ErrorKind};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::event::epoll;
+use socket2::Socket;
+
+use super::door::{Admitted, DIALS, Door, Route};
+use crate::os;
+use crate::transport::Rank;
+
+/// An unanswered call is given up for a new one after this time, since the kernel would try ever more rarely.
+pub const REDIAL: Duration = Duration::from_secs(1);
+
+pub struct Dial {
+    pub peer: Rank,
+    pub is_bell: bool,
+    pub route: Route,
+    /// A call that waits for its answer, and what watches it.
+    call: Option<(Call, Arc<OwnedFd>)>,
+    /// A call to the peer's pulse, which is made when the first one to its door has gone unanswered.
+    probe: Option<Socket>,
+    /// The calls in a row during which the peer's host has shown no life. Time would count this rank's absence too.
+    unanswered: u32,
+}
+
+struct Call {
+    socket: Socket,
+    began: Duration,
+}
+
+pub enum Progress {
+    Connected(Admitted),
+    Waiting,
+    /// The peer's host has not answered within the link's limit.
+    Silent,
+}
+
+impl Dial {
+    pub fn new(peer: Rank, is_bell: bool, route: Route) -> Self {
+        Self { peer, is_bell, route, call: None, probe: None, unanswered: 0 }
+    }
+
+    /// The peer of the dial that is watched under `key`, and whether it is for a doorbell.
+    pub fn named_by(key: u64) -> (Rank, bool) {
+        (key as Rank, key & DIALS << 1 != 0)
+    }
+
+    fn key(&self) -> u64 {
+        DIALS << u32::from(self.is_bell) | u64::from(self.peer)
+    }
+
+    /// Call it when the door's watcher names this dial, and after each [`REDIAL`].
+    pub fn advance(&mut self, door: &Door) -> io::Result<Progress> {
+        loop {
+            let call = match self.unwatch() {
+                Some(call) => call,
+                None => Call { socket: door.call(self.route.port, self.route.address)?, began: os::now() },
+            };
+            match call.socket.peek(&mut [MaybeUninit::uninit()]) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                // The kernel gives up on a call that this rank has left alone for minutes.
+                Err(error) if error.kind() == ErrorKind::TimedOut => continue,
+                // A door drops a connection that is slow to greet, if strangers crowd it.
+                Ok(0) => continue,
+                Ok(_) => return Err(io::Error::other("what listens there is no rank")),
+                Err(error) => return Err(error),
+            }
+            match call.socket.send_with_flags(&self.route.greeting(door.rank, self.is_bell), libc::MSG_NOSIGNAL) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                sent => {
+                    let link =
+                        Admitted { socket: call.socket, peer: self.peer, port: self.route.port, is_bell: self.is_bell };
+                    return sent.map(|_| Progress::Connected(link));
+                }
+            }
+            if os::now() - call.began < REDIAL {
+                let key = epoll::EventData::new_u64(self.key());
+                epoll::add(&*door.watcher, &call.socket, key, epoll::EventFlags::OUT)?;
+                self.call = Some((call, door.watcher.clone()));
+                return Ok(Progress::Waiting);
+            }
+            self.unanswered = if self.has_pulse(door) { 0 } else { self.unanswered + 1 };
+            // The first call had no probe beside it.
+            if !door.timeout.is_zero() && REDIAL * self.unanswered > door.timeout {
+                return Ok(Progress::Silent);
+            }
+        }
+    }
+
+    /// Whether the last probe was refused, as only a living host does. Sends the next.
+    fn has_pulse(&mut self, door: &Door) -> bool {
+        let error = self.probe.take().and_then(|probe| probe.take_error().ok()?);
+        self.probe = self.route.pulse.and_then(|pulse| door.call(self.route.port, pulse).ok());
+        error.is_some_and(|error| error.kind() == ErrorKind::ConnectionRefused)
+    }
+
+    /// Takes the call out of the watcher. Closing it would not, while a forked child holds it too.
+    fn unwatch(&mut self) -> Option<Call> {
+        let (call, watcher) = self.call.take()?;
+        let _ = epoll::delete(&*watcher, &call.socket);
+        Some(call)
+    }
+}
+
+impl Drop for Dial {
+    fn drop(&mut self) {
+        self.unwatch();
+    }
+}

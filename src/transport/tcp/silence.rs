@@ -1,0 +1,57 @@
+//! Noticing that a peer's host has died while bytes, or a dial, wait for it.
+//!
+//! `TCP_USER_TIMEOUT` would also end a connection whose reader merely computes, and so keeps its window closed. That
+//! reader's kernel answers the probes of the window, which is what is looked at here.
+
+use std::time::Duration;
+
+use super::Tcp;
+use super::dial::REDIAL;
+use crate::os;
+
+/// A closed window is probed only every two minutes in the end, so silence alone proves nothing.
+const UNANSWERED: u8 = 3;
+
+impl Tcp {
+    /// Notes that a connection has been written to.
+    #[cold]
+    pub(super) fn await_confirmation(&mut self, number: usize) {
+        self.connections[number].is_unconfirmed = true;
+        if self.door.timeout.is_zero() {
+            return;
+        }
+        self.unconfirmed.push(number);
+        if self.unconfirmed.len() == 1 && self.dials.is_empty() {
+            self.set_timer();
+        }
+    }
+
+    pub(super) fn set_timer(&self) {
+        self.timer.set(match (self.dials.is_empty(), self.unconfirmed.is_empty()) {
+            (false, _) => REDIAL,
+            (true, false) => self.door.pause(),
+            (true, true) => Duration::ZERO,
+        });
+    }
+
+    /// The timer has fired.
+    #[cold]
+    pub(super) fn tick(&mut self) {
+        for dial in self.dials.keys().copied().collect::<Vec<_>>() {
+            self.resume(dial);
+        }
+        let mut unconfirmed = std::mem::take(&mut self.unconfirmed);
+        unconfirmed.retain(|&number| {
+            let link = &self.connections[number].link;
+            let Ok(delivery) = os::delivery(&link.socket) else { return false };
+            if delivery.is_pending && delivery.unanswered >= UNANSWERED && delivery.silence >= self.door.timeout {
+                let seconds = delivery.silence.as_secs();
+                self.fail(link.peer, link.port, format_args!("no answer for {seconds} s (MPIR_CVAR_LINK_TIMEOUT)"));
+            }
+            self.connections[number].is_unconfirmed = delivery.is_pending;
+            delivery.is_pending
+        });
+        self.unconfirmed = unconfirmed;
+        self.set_timer();
+    }
+}
