@@ -4,7 +4,7 @@
 //! lock stops that, and drops the cached pages and size.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::ops::Range;
 use std::os::fd::AsFd;
 use std::path::Path;
@@ -44,7 +44,7 @@ pub fn locked<T>(
     let _turn = exclude_threads();
     os::lock_range(file, lock, range.clone()).map_err(|cause| {
         let remedy = "start the server's lock daemon, or put `ufs:` before the name of a file that only one host uses";
-        io::Error::new(ErrorKind::Other, format!("NFS gives no lock ({cause}): {remedy}"))
+        io::Error::other(format!("NFS gives no lock ({cause}): {remedy}"))
     })?;
     // Unlocking would write the pages back too, but keep quiet about a full disk.
     let result =

@@ -21,10 +21,10 @@ static const struct link_map *definer(const char *symbol) {
     return map;
 }
 
-/* Whether the program names MPICH's library before the one at `path`, as it may with serial stubs of MPI. */
-static int is_linked_after_mpi(const char *path) {
-    const struct link_map *program = _r_debug.r_map;
-    const char *names = NULL, *file = strrchr(path, '/');
+/* Whether the program gets `symbol` from a library that it names after MPICH's, as it may serial stubs of MPI. */
+static int is_linked_after_mpi(const char *symbol) {
+    const struct link_map *program = _r_debug.r_map, *library = definer(symbol);
+    const char *names = NULL, *file = library ? strrchr(library->l_name, '/') : NULL;
     int after = 0;
     for (const ElfW(Dyn) *entry = program->l_ld; entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == DT_STRTAB) /* The loader adds the base where the table is writable. */
@@ -42,12 +42,12 @@ static int is_linked_after_mpi(const char *path) {
  * library itself preloaded. */
 __attribute__((constructor)) static void overtake_other_mpi(int count, char **words) {
     (void)count;
-    const struct link_map *ours = definer("MPIR_Underway"), *init = definer("MPI_Init");
+    const struct link_map *ours = definer("MPIR_Underway");
     const char *preload = getenv("LD_PRELOAD"), *entry = preload ? strstr(preload, "as-libmpi") : NULL;
-    if (!ours || !init || !entry || strstr(preload, "libmpi.so.12")) return;
+    if (!ours || !entry || strstr(preload, "libmpi.so.12")) return;
     /* Every MPI defines this function, and no profiler does. */
     int is_first = definer("PMPI_Get_version") == ours && !definer("ompi_mpi_comm_world");
-    if (is_first && !is_linked_after_mpi(init->l_name)) return;
+    if (is_first && !is_linked_after_mpi("MPI_Init") && !is_linked_after_mpi("MPI_Comm_rank")) return;
 
     while (entry > preload && !strchr(": ", entry[-1])) entry--;
     /* The loader splits the list at blanks, but looks a bare name up in LD_LIBRARY_PATH. */
