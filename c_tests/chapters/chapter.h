@@ -6,6 +6,12 @@
 
 #define HAS_MPI_4_1 (MPI_VERSION * 10 + MPI_SUBVERSION >= 41)
 
+#ifdef UNDERWAY
+#define ON_UNDERWAY 1
+#else
+#define ON_UNDERWAY 0
+#endif
+
 // NAME_c.c defines LARGE_COUNTS and includes NAME.c, in which C(MPI_Send) then means MPI_Send_c.
 #ifdef LARGE_COUNTS
 #define C(function) function##_c
@@ -36,19 +42,13 @@ enum { MAX_RANKS = 8 };
         if (strcmp(actual, expected)) FAIL("%s is \"%s\", not \"%s\"", #actual, actual, expected); \
     } while (0)
 
-#ifdef UNDERWAY
-#define CHECK_NOT_CANCELLED(status) CHECK(!was_cancelled(&(status)))
-#else // MPICH's probes leave the flag as it was.
-#define CHECK_NOT_CANCELLED(status)
-#endif
-
-// The status is that of a message of so many ints.
+// The status is that of a message of so many ints. MPICH's probes leave the flag of cancellation as it was.
 #define CHECK_STATUS(status, source, tag, ints) \
     do { \
         CHECK_EQ((status).MPI_SOURCE, source); \
         CHECK_EQ((status).MPI_TAG, tag); \
         CHECK_EQ(count_of(&(status), MPI_INT), ints); \
-        CHECK_NOT_CANCELLED(status); \
+        if (ON_UNDERWAY) CHECK(!was_cancelled(&(status))); \
     } while (0)
 
 #define CHECK_EMPTY(status) CHECK_STATUS(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0)

@@ -177,6 +177,7 @@ static void cancelling(void) {
     satisfy(3);
     MPI_Wait(&requests[3], &status);
     CHECK_STATUS(status, 0, 3, 1);
+    CHECK(!was_cancelled(&status));
     CHECK_EQ(values[3], 103);
     values[3] = -1;
     check_all_ended();

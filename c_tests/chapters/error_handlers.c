@@ -9,7 +9,10 @@ static struct {
 } seen;
 
 static void on_error(int *object, int *code, ...) { seen.calls++, seen.object = *object, seen.code = *code; }
-static void on_file_error(MPI_File *file, int *code, ...) { seen.calls++, seen.object = (long)*file, seen.code = *code; }
+
+static void on_file_error(MPI_File *file, int *code, ...) {
+    seen.calls++, seen.object = (long)*file, seen.code = *code;
+}
 
 #define CHECK_SEEN(expected_object, class) \
     do { \

@@ -21,8 +21,8 @@ static void rooted(int side) {
     int root = rank % 2 != side ? remotes - 1 : me == locals - 1 ? MPI_ROOT : MPI_PROC_NULL;
     int is_root = root == MPI_ROOT, is_leaf = rank % 2 != side, origin = remote(remotes - 1);
 
-    // MPICH 4.0 gets the later forms wrong unless the root is the first rank.
-    if (HAS_MPI_4_1 || form == BLOCKING || size == 2) {
+    // MPICH gets the later forms wrong unless the root is the first rank.
+    if (ON_UNDERWAY || form == BLOCKING || size == 2) {
         ERASE(in);
         if (is_root) write_block(in, 2, rank, 0);
         COLLECTIVE(MPI_Bcast, MPI_Ibcast, in, 2, MPI_INT, root, inter);

@@ -54,7 +54,8 @@ static void transfers(int with_request) {
     // Accumulates from one rank to one place keep their order, with no flush between.
     reset();
     C(MPI_Accumulate)(out, 1, MPI_INT, target, 2, 1, MPI_INT, MPI_REPLACE, win);
-    OPERATE(MPI_Get_accumulate, MPI_Rget_accumulate, out + 1, 2, MPI_INT, in, 2, MPI_INT, target, 2, 2, spaced, MPI_SUM);
+    OPERATE(MPI_Get_accumulate, MPI_Rget_accumulate, out + 1, 2, MPI_INT, in, 2, MPI_INT, target, 2, 2, spaced,
+            MPI_SUM);
     OPERATE(MPI_Get_accumulate, MPI_Rget_accumulate, NULL, 0, MPI_DATATYPE_NULL, in + 2, 2, MPI_INT, target, 2, 2,
             spaced, MPI_NO_OP);
     CHECK_ARRAY(in, 3, 40, 4, 42);
