@@ -46,10 +46,10 @@ static void added(void) {
     CHECK_EQ(class_of(io_code), MPI_ERR_IO);
 
     CHECK_TEXT(text_of(code), "");
-    MPI_Add_error_string(class, "the class");
+    MPI_Add_error_string(class, "any encoding: \xe9");
     MPI_Add_error_string(code, "replaced");
     MPI_Add_error_string(code, "the code");
-    CHECK_TEXT(text_of(class), "the class");
+    CHECK_TEXT(text_of(class), "any encoding: \xe9");
     CHECK_TEXT(text_of(code), "the code");
     WITH_ERRORS_RETURNED {
         CHECK_ERROR(MPI_Add_error_class(NULL), MPI_ERR_ARG);

@@ -71,6 +71,15 @@ static void short_buffers(MPI_Info info) {
     CHECK(!found && length == 6);
 }
 
+// Strings are bytes, such as a path in Latin-1.
+static void any_encoding(MPI_Info info) {
+    MPI_Info_set(info, "\xe4", "caf\xe9");
+    MPI_Info_set(info, "\xf6", "other");
+    CHECK_TEXT(value_of(info, "\xe4"), "caf\xe9");
+    MPI_Info_delete(info, "\xe4");
+    MPI_Info_delete(info, "\xf6");
+}
+
 static void bad_arguments(MPI_Info info) {
     char text[2 * MPI_MAX_INFO_VAL] = {0};
     MPI_Info null = MPI_INFO_NULL;
@@ -97,6 +106,7 @@ int main(int argc, char **argv) {
     start();
     keys_and_values(info);
     short_buffers(info);
+    any_encoding(info);
     WITH_ERRORS_RETURNED bad_arguments(info);
     MPI_Info_free(&info);
 

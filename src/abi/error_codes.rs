@@ -88,8 +88,8 @@ const REMEMBERED: usize = 256;
 pub struct Errors {
     recent: Vec<(i32, String)>,
     raised: usize,
-    /// The user's classes and codes, each with its class and its string.
-    added: BTreeMap<i32, (i32, String)>,
+    /// The user's classes and codes, each with its class and its string, which may be in any encoding.
+    added: BTreeMap<i32, (i32, Vec<u8>)>,
     /// Set on an error path by a call whose arguments do not name the object at fault.
     pub culprit: Option<Blame>,
     /// The handler of `MPI_FILE_NULL`.
@@ -123,23 +123,21 @@ impl Errors {
 
     pub fn text(&self, code: Int) -> Result<String> {
         let class = self.class(code)?;
-        let added = self.added.get(&code.value).map(|added| &*added.1);
+        if let Some((_, text)) = self.added.get(&code.value) {
+            return Ok(String::from_utf8_lossy(text).into());
+        }
         let recent = self.recent.iter().find(|(known, _)| *known == code.value && class != code.value).map(|it| &*it.1);
         let meaning = CLASSES.iter().find(|known| known.1 == class).map(|known| known.3);
-        Ok(added
-            .or(recent)
-            .or(meaning)
-            .unwrap_or(if class == MPI_SUCCESS { "No error" } else { "Unknown error" })
-            .into())
+        Ok(recent.or(meaning).unwrap_or(if class == MPI_SUCCESS { "No error" } else { "Unknown error" }).into())
     }
 
     fn add(&mut self, class: Option<i32>) -> i32 {
         let code = self.added.last_key_value().map_or(MPI_ERR_LASTCODE, |(last, _)| *last) + 1;
-        self.added.insert(code, (class.unwrap_or(code), String::new()));
+        self.added.insert(code, (class.unwrap_or(code), Vec::new()));
         code
     }
 
-    fn added(&mut self, code: Int) -> Result<&mut (i32, String)> {
+    fn added(&mut self, code: Int) -> Result<&mut (i32, Vec<u8>)> {
         self.added
             .get_mut(&code.value)
             .ok_or_else(|| code.invalid(Class::Arg, "a class or code that the program added"))
@@ -162,7 +160,12 @@ pub fn MPI_Error_class(cx: &mut Anytime, errorcode: Int, errorclass: Out<Int>) -
 }
 
 pub fn MPI_Error_string(cx: &mut Anytime, errorcode: Int, string: TextOut, resultlen: Out<Int>) -> Result<()> {
-    resultlen.give(string.set(cx.objects().errors.text(errorcode)?, MPI_MAX_ERROR_STRING as usize)?)
+    let errors = &cx.objects().errors;
+    let text = match errors.added.get(&errorcode.value) {
+        Some((_, text)) => text.clone(),
+        None => errors.text(errorcode)?.into(),
+    };
+    resultlen.give(string.set(text, MPI_MAX_ERROR_STRING as usize)?)
 }
 
 pub fn MPI_Add_error_class(cx: &mut Anytime, errorclass: Out<Int>) -> Result<()> {
@@ -176,7 +179,7 @@ pub fn MPI_Add_error_code(cx: &mut Anytime, errorclass: Int, errorcode: Out<Int>
 }
 
 pub fn MPI_Add_error_string(cx: &mut Anytime, errorcode: Int, string: Text) -> Result<()> {
-    cx.objects().errors.added(errorcode).map(|added| added.1 = string.string())
+    cx.objects().errors.added(errorcode).map(|added| added.1 = string.0)
 }
 
 pub fn MPI_Remove_error_string(cx: &mut Anytime, errorcode: Int) -> Result<()> {

@@ -1,5 +1,7 @@
 //! Info objects.
 
+use std::os::unix::ffi::OsStringExt;
+
 use super::prelude::*;
 use crate::model::Info;
 use crate::runtime::{self, Phase};
@@ -8,26 +10,26 @@ use crate::runtime::{self, Phase};
 pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
 
 fn environment() -> Info {
-    let (mut info, mut words) = (Info::new(), std::env::args_os().map(|word| word.to_string_lossy().into_owned()));
+    let (mut info, mut words) = (Info::new(), std::env::args_os().map(|word| word.into_vec()));
     let size = if runtime::phase() == Phase::Before {
         std::env::var("PMI_SIZE").ok()
     } else {
         Some(runtime::job().size.to_string())
     };
-    let folder = std::env::current_dir().ok().map(|folder| folder.to_string_lossy().into_owned());
+    let folder = std::env::current_dir().ok().map(|folder| folder.into_os_string().into_vec());
     let facts = [
         ("command", words.next()),
-        ("argv", Some(words.collect::<Vec<_>>().join(" "))),
-        ("maxprocs", size.or(Some("1".into()))),
-        ("host", Some(crate::os::host_name())),
+        ("argv", Some(words.collect::<Vec<_>>().join(&b' '))),
+        ("maxprocs", Some(size.unwrap_or("1".into()).into())),
+        ("host", Some(crate::os::host_name().into())),
         ("arch", Some(std::env::consts::ARCH.into())),
         ("wdir", folder),
         (MEMORY_KINDS.0, Some(MEMORY_KINDS.1.into())),
     ];
     for (key, value) in facts {
-        value
-            .filter(|value| (1..=MPI_MAX_INFO_VAL as usize).contains(&value.len()))
-            .inspect(|value| info.set(key, value));
+        if let Some(value) = value.filter(|value| (1..=MPI_MAX_INFO_VAL as usize).contains(&value.len())) {
+            info.set(key, value);
+        }
     }
     info
 }
@@ -42,28 +44,29 @@ pub fn find(cx: &mut Cx, info: MPI_Info) -> Result<&mut Info> {
 
 /// Replaces the values of `hints` by those that `wishes` has for the same keys.
 pub fn update(hints: &mut Info, wishes: &Info) {
-    for (key, value) in wishes.iter().filter(|(key, _)| *key != MEMORY_KINDS.0) {
+    for (key, value) in wishes.iter() {
+        let Some(key) = str::from_utf8(key).ok().filter(|&key| key != MEMORY_KINDS.0) else { continue };
         match (hints.flag(key), wishes.flag(key)) {
             (Some(_), Some(flag)) => hints.set(key, flag.to_string()),
-            (None, _) if hints.get(key).is_some() => hints.set(key, value.trim()),
+            (None, _) if hints.get(key).is_some() => hints.set(key, value.trim_ascii()),
             _ => {}
         }
     }
 }
 
-fn key_of(key: &Text) -> Result<String> {
+fn key_of(key: &Text) -> Result<&[u8]> {
     let len = key.0.len();
     ensure!(
         (1..=MPI_MAX_INFO_KEY as usize).contains(&len),
         InfoKey,
         "a key has 1 to {MPI_MAX_INFO_KEY} characters, not {len}"
     );
-    Ok(key.string())
+    Ok(&key.0)
 }
 
 /// The key's value. Whether there is one goes to `flag`.
-fn lookup(cx: &mut Cx, info: MPI_Info, key: &Text, flag: Out<Flag>) -> Result<Option<String>> {
-    let value = find(cx, info)?.get(&key_of(key)?).map(String::from);
+fn lookup(cx: &mut Cx, info: MPI_Info, key: &Text, flag: Out<Flag>) -> Result<Option<Vec<u8>>> {
+    let value = find(cx, info)?.bytes(key_of(key)?).map(Vec::from);
     flag.set(value.is_some().into());
     Ok(value)
 }
@@ -93,13 +96,13 @@ pub fn MPI_Info_set(cx: &mut Anytime, info: MPI_Info, key: Text, value: Text) ->
         InfoValue,
         "a value has at most {MPI_MAX_INFO_VAL} characters, not {len}"
     );
-    info.set(&key, value.string());
+    info.set_bytes(key, value.0);
     Ok(())
 }
 
 pub fn MPI_Info_delete(cx: &mut Anytime, info: MPI_Info, key: Text) -> Result<()> {
-    let (info, key) = (find(cx, info)?, key_of(&key)?);
-    info.remove(&key).map(drop).ok_or_else(|| error!(InfoNokey, "the info object has no key `{key}`"))
+    let removed = find(cx, info)?.remove(key_of(&key)?);
+    removed.map(drop).ok_or_else(|| error!(InfoNokey, "the info object has no key `{}`", key.string()))
 }
 
 pub fn MPI_Info_get(
