@@ -2,19 +2,9 @@
 // ours: it is a promise of ours.
 // once: it is long.
 // timeout: 120
-#include "check.h"
+#include "scale/usage.h"
 
 enum { COUNT = 262144, BYTES = 4096 };
-
-static long kib(const char *field) {
-    char line[200];
-    long value = -1;
-    FILE *status = fopen("/proc/self/status", "r");
-    while (fgets(line, sizeof line, status))
-        if (strstr(line, field) == line) value = atol(line + strlen(field));
-    fclose(status);
-    return value;
-}
 
 int main(void) {
     start();

@@ -3,10 +3,13 @@
 use std::hash::BuildHasher;
 
 use super::attributes::{self, Holder};
+use super::frame::entry::ensure_initialized;
+use super::frame::objects::COMMS;
 use super::frame::objects::{CommEntry, Labels};
+use super::frame::ranks;
 use super::info::{self, MEMORY_KINDS};
 use super::prelude::*;
-use super::{buffered, errors, requests};
+use super::{buffered, errors, freed, requests};
 use crate::coll::{Host as _, create, internal};
 use crate::model::{Comm, Group, Info, Likeness};
 use crate::runtime;
@@ -39,7 +42,11 @@ pub fn adopt(
     let Some(new) = new else { return out.give(MPI_COMM_NULL) };
     let handler = cx.objects().comms.find(parent.value).and_then(|parent| parent.labels.handler);
     let labels = Labels { handler: errors::retain(cx, handler), hints, ..Labels::default() };
-    out.give(cx.objects().comms.insert(CommEntry { comm: new.into(), labels, attached: None })?)
+    let comm = new.into();
+    let (rank, size) = (comm.rank(), comm.size());
+    let handle = cx.objects().comms.insert(CommEntry { comm, labels, attached: None })?;
+    ranks::publish(handle, rank, size);
+    out.give(handle)
 }
 
 fn adopt_duplicate(cx: &mut Cx, comm: MPI_Comm, new: Rc<Comm>, hints: Info, out: Out<MPI_Comm>) -> Result<()> {
@@ -49,13 +56,19 @@ fn adopt_duplicate(cx: &mut Cx, comm: MPI_Comm, new: Rc<Comm>, hints: Info, out:
 }
 
 #[inline(always)]
-pub fn MPI_Comm_rank(cx: &mut Cx, comm: MPI_Comm, rank: Out<Int>) -> Result<()> {
-    rank.give(cx.comm(comm)?.rank() as i32)
+fn rank_and_size(comm: MPI_Comm) -> Result<(i32, i32)> {
+    ensure_initialized()?;
+    ranks::find(comm.value).ok_or_else(|| COMMS.invalid(comm))
 }
 
 #[inline(always)]
-pub fn MPI_Comm_size(cx: &mut Cx, comm: MPI_Comm, size: Out<Int>) -> Result<()> {
-    size.give(cx.comm(comm)?.size() as i32)
+pub fn MPI_Comm_rank(comm: MPI_Comm, rank: Out<Int>) -> Result<()> {
+    rank.give(rank_and_size(comm)?.0)
+}
+
+#[inline(always)]
+pub fn MPI_Comm_size(comm: MPI_Comm, size: Out<Int>) -> Result<()> {
+    size.give(rank_and_size(comm)?.1)
 }
 
 pub fn MPI_Comm_group(cx: &mut Cx, comm: MPI_Comm, group: Out<MPI_Group>) -> Result<()> {
@@ -266,9 +279,12 @@ pub fn MPI_Comm_free(cx: &mut Cx, comm: InOut<MPI_Comm>) -> Result<()> {
     let handle = comm.get();
     cx.objects().comms.freeable(handle)?;
     attributes::delete_all(cx, Holder::Comm, handle)?;
-    buffered::flush(cx, Some(handle))?;
-    let entry = cx.objects().comms.remove(handle)?;
-    errors::release(cx, entry.labels.handler);
+    if cx.is_running() {
+        buffered::flush(cx, Some(handle))?;
+    }
+    let entry = cx.objects().comms.take(handle)?;
+    ranks::withdraw(handle.value);
+    freed::add(cx, handle.value, entry);
     comm.give(MPI_COMM_NULL)
 }
 

@@ -1,9 +1,12 @@
 //! Completion: waiting for requests, and testing them.
 
 use super::prelude::*;
-use super::requests::{State, conclude, conclude_handle, ordinary, state, take, try_take};
+use super::requests::{State, awaited, conclude, conclude_handle, ordinary, state, take, try_take};
 use crate::error::Error;
 use crate::progress::Requests;
+
+/// An array with more requests is not searched from its start each time, nor after every poll.
+const LONG: usize = 64;
 
 /// What a call does about requests that are pending, and with those that are done.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +20,12 @@ enum Manner {
 impl Manner {
     /// Polls for `found` to give something. An error ends that too.
     #[inline(always)]
-    fn until<T>(self, cx: &mut Cx, mut found: impl FnMut(&mut Cx) -> Result<Option<T>>) -> Result<Option<T>> {
+    fn until<T>(
+        self,
+        cx: &mut Cx,
+        awaited: Awaited,
+        mut found: impl FnMut(&mut Cx) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
         let mut result = Ok(None);
         let done = |cx: &mut Cx| match found(cx) {
             Ok(None) => false,
@@ -27,9 +35,9 @@ impl Manner {
             }
         };
         if self == Self::Wait {
-            cx.wait(done)?
+            cx.wait_for(awaited, done)?;
         } else {
-            _ = cx.test(done)
+            cx.test_for(awaited, done)?;
         }
         result
     }
@@ -63,7 +71,7 @@ impl Failures {
 #[inline(always)]
 pub fn MPI_Wait(cx: &mut Cx, request: InOut<MPI_Request>, status: StatusOut) -> Result<()> {
     if let Some(id) = ordinary(cx, request.get().value) {
-        cx.wait(|cx| cx.engine().requests.is_done(id))?;
+        cx.wait_for(Awaited::Handle(id), |cx| cx.engine().requests.is_done(id))?;
         request.set(MPI_REQUEST_NULL);
         return take(cx, id, status);
     }
@@ -74,7 +82,8 @@ pub fn MPI_Wait(cx: &mut Cx, request: InOut<MPI_Request>, status: StatusOut) -> 
 /// Whether the request is no longer pending.
 #[inline(always)]
 fn one(cx: &mut Cx, manner: Manner, request: MPI_Request) -> Result<bool> {
-    Ok(manner.until(cx, |cx| Ok((state(cx, request)? != State::Pending).then_some(())))?.is_some())
+    let awaited = if manner == Manner::Wait { awaited(cx, request.value) } else { Awaited::Other };
+    Ok(manner.until(cx, awaited, |cx| Ok((state(cx, request)? != State::Pending).then_some(())))?.is_some())
 }
 
 pub fn MPI_Test(cx: &mut Cx, request: InOut<MPI_Request>, flag: Out<Flag>, status: StatusOut) -> Result<()> {
@@ -100,7 +109,10 @@ fn all(
 ) -> Result<()> {
     let requests = requests.items(count.count()?)?;
     let (statuses, mut next, mut failures) = (statuses.items(requests.len)?, 0, Failures::default());
-    let done = manner.until(cx, |cx| {
+    if requests.len > LONG {
+        cx.drain(requests.len);
+    }
+    let done = manner.until(cx, Awaited::Other, |cx| {
         while next < requests.len && state(cx, requests.arg(next))? != State::Pending {
             next += 1;
         }
@@ -116,7 +128,7 @@ fn all(
 #[inline(never)]
 fn await_one(cx: &mut Cx, request: MPI_Request) -> Result<()> {
     match ordinary(cx, request.value) {
-        Some(id) => cx.wait(|cx| cx.engine().requests.is_done(id)),
+        Some(id) => cx.wait_for(Awaited::Handle(id), |cx| cx.engine().requests.is_done(id)),
         None => one(cx, Manner::Wait, request).map(drop),
     }
 }
@@ -183,11 +195,24 @@ pub fn MPI_Request_get_status_all(
     all(cx, Manner::Look, count, array_of_requests, flag, array_of_statuses)
 }
 
-/// The first request that is done, or the inner `None` if none is active.
-fn first_done(cx: &mut Cx, manner: Manner, requests: Items<MPI_Request>) -> Result<Option<Option<usize>>> {
-    manner.until(cx, |cx| {
+/// A request that is done, the first from index `start` on and round, or the inner `None` if none is active.
+fn first_done(
+    cx: &mut Cx,
+    manner: Manner,
+    requests: Items<MPI_Request>,
+    start: usize,
+) -> Result<Option<Option<usize>>> {
+    let mut searched_at = None;
+    manner.until(cx, Awaited::Other, |cx| {
+        if searched_at == Some(cx.engine().requests.releases) {
+            return Ok(None);
+        }
+        if searched_at.is_some() && requests.len > LONG {
+            cx.drain(requests.len);
+        }
+        searched_at = Some(cx.engine().requests.releases);
         let mut any_active = false;
-        for index in 0..requests.len {
+        for index in (start..requests.len).chain(0..start) {
             match state(cx, requests.arg(index))? {
                 State::Done => return Ok(Some(Some(index))),
                 state => any_active |= state == State::Pending,
@@ -207,7 +232,9 @@ fn any(
     status: StatusOut,
 ) -> Result<()> {
     let requests = requests.items(count.count()?)?;
-    let found = first_done(cx, manner, requests)?;
+    let start = if requests.len > LONG { cx.objects().last_done % requests.len } else { 0 };
+    let found = first_done(cx, manner, requests, start)?;
+    cx.objects().last_done = found.flatten().filter(|_| requests.len > LONG).unwrap_or(cx.objects().last_done);
     flag.inspect(|flag| flag.set(found.is_some().into()));
     index.set(found.flatten().map_or(MPI_UNDEFINED, |index| index as i32));
     match found {
@@ -261,8 +288,8 @@ fn some(
     let requests = requests.items(incount.count()?)?;
     let (indices, statuses) = (indices.items(requests.len)?, statuses.items(requests.len)?);
     // The call is meant to report all that it can, so what has arrived is handled first.
-    cx.test(|_| false);
-    let first = match first_done(cx, manner, requests)? {
+    cx.drain(requests.len.max(4 * LONG));
+    let first = match first_done(cx, manner, requests, 0)? {
         Some(Some(first)) => first,
         Some(None) => return outcount.give(MPI_UNDEFINED),
         None => return outcount.give(0),

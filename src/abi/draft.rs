@@ -7,7 +7,7 @@ use super::one_sided::ONE;
 use super::prelude::*;
 use super::requests::{self, Start};
 use crate::coll::{Call, Collective, Host as _, Reducer, Root};
-use crate::model::{Buffer, Builtin, Comm, Op};
+use crate::model::{Buffer, Builtin, Comm, Op, Series};
 use crate::os::Region;
 
 /// The two sides of a call, as indices of [`Collective::lens`].
@@ -250,7 +250,8 @@ impl<'a> Draft<'a> {
 
     #[inline(always)]
     pub fn go(mut self, form: Form, call: impl for<'l> Fn(&'l [usize], &'l [usize]) -> Call<'l>) -> Result<()> {
-        self.collective.work().deferred = !matches!(form, Form::Blocking);
+        self.collective.work().series =
+            if matches!(form, Form::Blocking) { Series::Blocking } else { Series::Deferred };
         self.collective.plan(self.cx.site(), call)?;
         match form {
             Form::Blocking => self.collective.run(self.cx),

@@ -1,26 +1,40 @@
 //! The environment: starting, ending, threads, versions and clocks.
 
+use std::sync::OnceLock;
+
 use super::attributes::{self, Holder};
 use super::buffered;
+use super::frame::entry::ensure_initialized;
 use super::frame::raw::c_int;
 use super::prelude::*;
 use crate::model::{Comm, Info};
 use crate::runtime::{self, Phase};
 use crate::{bootstrap, os};
 
+/// The thread level, and the thread that called `MPI_Init`.
+static THREADS: OnceLock<(i32, usize)> = OnceLock::new();
+
+fn threads() -> Result<(i32, usize)> {
+    ensure_initialized().map(|()| *THREADS.wait())
+}
+
+pub fn is_main_thread() -> bool {
+    THREADS.get().is_none_or(|&(_, main)| main == os::sync::thread_id())
+}
+
 pub struct Environment {
-    thread_level: i32,
-    main_thread: usize,
     /// What the predefined attributes of communicators point to, in the order of their keys.
     pub facts: [i32; 7],
 }
 
 impl Environment {
-    pub const NEW: Self = Self { thread_level: MPI_THREAD_SINGLE, main_thread: 0, facts: [0; 7] };
+    pub const NEW: Self = Self { facts: [0; 7] };
 }
 
 fn find_communicator(cx: &mut Cx, context: u64) -> Option<(String, Rc<Comm>)> {
-    let (handle, entry) = cx.objects().comms.iter().find(|(_, entry)| entry.comm.context() == context)?;
+    let objects = cx.objects();
+    let mut all = objects.comms.iter().chain(objects.freed.comms.iter().map(|(handle, entry)| (*handle, entry)));
+    let (handle, entry) = all.find(|(_, entry)| entry.comm.context() == context)?;
     let name = String::from_utf8_lossy(&entry.labels.name);
     let unnamed = || format!("communicator {handle:#010x} of size {}", entry.comm.size());
     Some((if name.is_empty() { unnamed() } else { name.into() }, entry.comm.clone()))
@@ -31,10 +45,10 @@ fn initialize(cx: &mut Cx, thread_level: i32) -> Result<()> {
     if os::has_symbol(c"ompi_mpi_comm_world") {
         bail!(Other, "this program was built for Open MPI, whose ABI is not MPICH's: rebuild it with Underway's mpicc");
     }
-    runtime::initialize(cx, find_communicator)?;
+    THREADS.get_or_init(|| (thread_level, os::sync::thread_id()));
+    runtime::initialize(cx, find_communicator, thread_level == MPI_THREAD_MULTIPLE)?;
     let (job, objects) = (runtime::job(), cx.objects());
     objects.predefine(job.rank as usize, job.size);
-    (objects.environment.thread_level, objects.environment.main_thread) = (thread_level, os::sync::thread_id());
     Ok(())
 }
 
@@ -55,6 +69,10 @@ pub fn MPI_Init_thread(
 }
 
 pub fn MPI_Finalize(cx: &mut Cx) -> Result<()> {
+    // A child that ends with `exit` runs its parent's exit handlers.
+    if runtime::phase() == Phase::Forked {
+        return Ok(());
+    }
     attributes::delete_all(cx, Holder::Comm, Int { value: MPI_COMM_SELF, name: &"comm" })?;
     attributes::delete_all(cx, Holder::Comm, Int { value: MPI_COMM_WORLD, name: &"comm" })?;
     buffered::flush_all(cx)?;
@@ -74,12 +92,12 @@ pub fn MPI_Finalized(flag: Out<Flag>) -> Result<()> {
     flag.give((runtime::phase() == Phase::After).into())
 }
 
-pub fn MPI_Query_thread(cx: &mut Cx, provided: Out<Int>) -> Result<()> {
-    provided.give(cx.objects().environment.thread_level)
+pub fn MPI_Query_thread(provided: Out<Int>) -> Result<()> {
+    provided.give(threads()?.0)
 }
 
-pub fn MPI_Is_thread_main(cx: &mut Cx, flag: Out<Flag>) -> Result<()> {
-    flag.give((cx.objects().environment.main_thread == os::sync::thread_id()).into())
+pub fn MPI_Is_thread_main(flag: Out<Flag>) -> Result<()> {
+    flag.give(threads().map(|_| is_main_thread().into())?)
 }
 
 pub fn MPI_Get_version(version: Out<Int>, subversion: Out<Int>) -> Result<()> {

@@ -1,13 +1,18 @@
 //! Error handlers.
 
+use super::environment::is_main_thread;
 use super::error_codes::name_of;
 use super::frame::callback::Closure;
+use super::frame::objects::CommEntry;
 use super::frame::raw::{MPI_Comm_errhandler_function, MPI_File_errhandler_function, MPI_Win_errhandler_function};
 use super::frame::raw::{MPIX_Comm_errhandler_function_x, MPIX_Destructor_function, MPIX_File_errhandler_function_x};
 use super::frame::raw::{MPIX_Win_errhandler_function_x, Proxy};
 use super::prelude::*;
-use crate::bootstrap;
 use crate::error::Error;
+use crate::runtime::{self, Phase};
+use crate::{bootstrap, os};
+
+const TIME_TO_EXIT: std::time::Duration = std::time::Duration::from_secs(3);
 
 /// The kinds of object that have handlers, numbered as MPICH's C++ library has them.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,11 +73,16 @@ fn place(cx: &mut Cx, subject: Subject, object: Int) -> Result<&mut Option<i32>>
 
 /// The handler for an error on an object, and the object to pass to it.
 fn responsible(cx: &mut Cx, blame: Blame) -> (i32, Subject, i32) {
-    let running = cx.is_running();
+    let running = cx.has_core();
+    let freed = |(handle, entry): &(i32, CommEntry)| match blame {
+        Blame::Request(comm) if comm == *handle => Some((entry.labels.handler?, Subject::Comm, comm)),
+        _ => None,
+    };
+    let freed = cx.objects().freed.comms.iter().find_map(freed);
     let mut set_on = |subject, value| Some(((*place(cx, subject, Int { value, name: &"" }).ok()?)?, subject, value));
     let own = match blame {
         Blame::Nobody => None,
-        Blame::Comm(comm) => set_on(Subject::Comm, comm),
+        Blame::Comm(comm) | Blame::Request(comm) => set_on(Subject::Comm, comm).or(freed),
         Blame::Window(window) => set_on(Subject::Window, window),
         Blame::File(file) => set_on(Subject::File, file).or_else(|| set_on(Subject::File, 0)).or(Some((
             MPI_ERRORS_RETURN,
@@ -113,7 +123,17 @@ fn invoke(
     if handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT {
         let class = cx.objects().errors.class(Int { value: code, name: &"" }).unwrap_or(MPI_ERR_UNKNOWN);
         let name = name_of(class);
-        bootstrap::abort(class.clamp(1, 255), format_args!("fatal error in {}: {what} ({name})", cx.call()));
+        let (status, message) = (class.clamp(1, 255), format!("fatal error in {}: {what} ({name})", cx.call()));
+        match runtime::phase() {
+            Phase::Forked => {
+                bootstrap::say(message);
+                os::exit_now(status as u8)
+            }
+            // The main thread is about to exit, and has left this one behind.
+            Phase::After if !is_main_thread() => cx.unlocked(|| std::thread::sleep(TIME_TO_EXIT)),
+            _ => {}
+        }
+        bootstrap::abort(status, message);
     }
     let Some(found) = cx.objects().handlers.find(handler) else { return code };
     let (function, closure, proxy) = (found.function, found.closure.clone(), found.proxy);

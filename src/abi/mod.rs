@@ -19,6 +19,7 @@ mod errors;
 mod file;
 mod file_access;
 mod frame;
+mod freed;
 mod groups;
 mod info;
 mod intel;
@@ -51,7 +52,7 @@ mod prelude {
     pub use super::frame::status::*;
     pub use crate::error::{Class, Result};
     pub use crate::p2p::Host as _;
-    pub use crate::progress::Host as _;
+    pub use crate::progress::{Awaited, Host as _};
     pub use crate::runtime::Cx;
 }
 

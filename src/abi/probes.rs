@@ -26,9 +26,11 @@ fn probe(
         found.is_some()
     };
     if blocking {
-        cx.wait(look)?
+        // It keeps its messages, even if another thread frees it meanwhile.
+        let _in_use = cx.comm(comm)?.clone();
+        cx.wait_for(pattern.into(), look)?;
     } else {
-        _ = cx.test(look)
+        cx.test_for(pattern.into(), look)?;
     }
     let Some((envelope, len)) = found else {
         claim.inspect(|message| message.set(MPI_MESSAGE_NULL));

@@ -48,6 +48,17 @@ pub enum Special {
     Generalized(Generalized),
 }
 
+impl Special {
+    pub fn comm(&self) -> Option<i32> {
+        match self {
+            Self::Persistent(Start::Send(send, _) | Start::Buffered(send), _) => Some(send.comm),
+            Self::Persistent(Start::Receive(receive), _) => Some(receive.comm),
+            Self::Persistent(Start::Collective(_, comm), _) => Some(*comm),
+            Self::Generalized(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
     /// Null, or persistent and not started.
@@ -89,7 +100,7 @@ fn blame(cx: &mut Cx, label: i32, error: Error) -> Error {
     objects.errors.culprit = Some(match label {
         _ if objects.windows.owns(label) => Blame::Window(label),
         _ if objects.files.owns(label) => Blame::File(label),
-        _ => Blame::Comm(label),
+        _ => Blame::Request(label),
     });
     error
 }
@@ -111,7 +122,7 @@ fn take_any(cx: &mut Cx, request: RequestId, status: StatusOut) -> Result<()> {
 
 #[inline(never)]
 pub fn finish(cx: &mut Cx, request: RequestId, status: StatusOut) -> Result<()> {
-    cx.wait(|cx| cx.engine().requests.is_done(request))?;
+    cx.wait_for(Awaited::Request(request), |cx| cx.engine().requests.is_done(request))?;
     take(cx, request, status)
 }
 
@@ -139,6 +150,15 @@ fn special_state(cx: &mut Cx, request: MPI_Request) -> Result<State> {
 
 fn special(cx: &mut Cx, request: MPI_Request) -> Result<&mut Special> {
     if ORDINARY.owns(request.value) { Err(ORDINARY.invalid(request)) } else { cx.objects().specials.get(request) }
+}
+
+/// What a wait for this handle is for.
+#[inline(always)]
+pub fn awaited(cx: &mut Cx, mut handle: i32) -> Awaited {
+    if let Some(Special::Persistent(_, active)) = cx.objects().specials.find(handle) {
+        handle = *active;
+    }
+    ordinary(cx, handle).map_or(Awaited::Other, Awaited::Handle)
 }
 
 /// Reports on a request that is not pending, and ends it unless `keep`.
@@ -296,6 +316,7 @@ pub fn MPI_Grequest_complete(cx: &mut Cx, request: MPI_Request) -> Result<()> {
     let it = generalized(cx, request)?;
     it.complete = true;
     let it = *it;
+    cx.engine().requests.releases = cx.engine().requests.releases.wrapping_add(1);
     if it.abandoned { release(cx, request, it) } else { Ok(()) }
 }
 

@@ -65,7 +65,7 @@ fn definition(function: &Function) -> String {
         (None, _) if !function.supported => {
             format!("let _ = || -> crate::error::Result<()> {{ {call} }}; refuse(&\"{name}\", {blame})")
         }
-        (None, None) => format!("enter_if_failed(&\"{name}\", (|| {call})())"),
+        (None, None) => format!("enter_if_failed(&\"{name}\", {blame}, (|| {call})())"),
         (None, Some(library)) => {
             format!("enter(&\"{name}\", {blame}, {}, #[inline(always)] |cx| {call})", library.ends_with("Cx"))
         }

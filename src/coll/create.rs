@@ -68,7 +68,7 @@ fn send(host: &mut impl Host, comm: &Comm, offset: u64, to: usize, tag: i32, wor
 fn receive(host: &mut impl Host, comm: &Comm, offset: u64, from: usize, tag: i32) -> Result<Vec<u64>> {
     let pattern = Envelope { context: comm.context() + offset, source: from as i32, tag };
     let mut claimed = None;
-    host.wait(|host| {
+    host.wait_for(pattern.into(), |host| {
         claimed = host.p2p().claim(pattern);
         claimed.is_some()
     })?;

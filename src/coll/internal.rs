@@ -4,11 +4,21 @@ use std::rc::Rc;
 
 use super::{Call, Collective, Host, Root};
 use crate::error::{Class, Error, Result};
-use crate::model::{Buffer, Comm};
+use crate::model::{Buffer, Comm, Series};
 use crate::os::Scratch;
 
 pub fn barrier(host: &mut impl Host, comm: &Rc<Comm>) -> Result<()> {
+    barrier_in(host, comm, Series::Internal)
+}
+
+/// The barrier of `MPI_Finalize`, which no other call can match.
+pub fn last_barrier(host: &mut impl Host, comm: &Rc<Comm>) -> Result<()> {
+    barrier_in(host, comm, Series::Final)
+}
+
+fn barrier_in(host: &mut impl Host, comm: &Rc<Comm>, series: Series) -> Result<()> {
     let mut collective = Collective::new(comm.clone());
+    collective.work().series = series;
     collective.plan(host.site(), |_, _| Call::Barrier)?;
     collective.run(host)
 }

@@ -11,7 +11,7 @@ mod run;
 pub use plan::{Call, Root};
 pub use reducer::Reducer;
 pub use repeat::{Operands, repeat, repeat_varying};
-pub use run::{CONTEXT, Collective};
+pub use run::{CONTEXT, Collective, world_rank};
 
 use crate::config::Settings;
 use crate::p2p;

@@ -6,7 +6,7 @@ use super::cache::{Planned, cache_of};
 use super::plan::{Area, Call, Plan, Span, Step};
 use super::run::{CONTEXT, Work, address, conclude, foresee};
 use crate::error::Result;
-use crate::model::{Comm, Kernel};
+use crate::model::{Comm, Kernel, Series};
 use crate::os::{Region, Scratch};
 use crate::p2p::{Envelope, Mode};
 use crate::progress::RequestId;
@@ -113,7 +113,8 @@ fn run(
     areas: &Areas,
     kernel: &Option<Kernel>,
 ) -> Result<Result<()>> {
-    let (context, tag, mut request) = (comm.context() + CONTEXT, comm.next_collective(false), LazyRequest(None));
+    let (context, tag, mut request) =
+        (comm.context() + CONTEXT, comm.next_collective(Series::Blocking), LazyRequest(None));
     let mut steps = known.plan.steps.iter();
     while let Some(step) = steps.next() {
         match step {
@@ -139,7 +140,7 @@ fn run(
     }
     request.finish(host)?;
     let Some(request) = request.0 else { return Ok(Ok(())) };
-    Ok(conclude(host.p2p(), request, &known.key.0))
+    Ok(conclude(host.p2p(), request, known))
 }
 
 /// The request of a call's transfers. A rank that only sends tiny messages needs none.

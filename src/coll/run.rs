@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::cache::{Plans, cache_of};
+use super::cache::{Planned, Plans, cache_of};
 use super::plan::{self, Area, Call, Peer, Span};
 use super::reducer::{Aftermath, Reducer};
 use super::{Host, Site};
 use crate::error::{Error, Result};
-use crate::model::{Buffer, Comm};
+use crate::model::{Buffer, Comm, Series};
 use crate::os::{Region, Scratch};
 use crate::p2p::{Address, Envelope, Mode, P2p, Step, Task};
 use crate::progress::RequestId;
@@ -24,8 +24,7 @@ pub struct Work {
     buffers: [Vec<Buffer>; 2],
     lens: [Vec<usize>; 2],
     pub in_place: bool,
-    /// Whether the user's call is nonblocking or persistent.
-    pub deferred: bool,
+    pub series: Series,
     pub reducer: Option<Reducer>,
     pub(super) plans: Plans,
     pub(super) scratch: Option<Scratch>,
@@ -101,7 +100,7 @@ impl Collective {
         if scratch > work.scratch.as_ref().map_or(0, |scratch| scratch.region().len()) {
             work.scratch = Some(Scratch::new(scratch)?);
         }
-        work.tag = self.comm.next_collective(work.deferred);
+        work.tag = self.comm.next_collective(work.series);
         Ok(())
     }
 
@@ -181,9 +180,14 @@ impl Collective {
         if !p2p.engine.requests.is_done(transfers) {
             return Step::Wait(transfers);
         }
-        let outcome = conclude(p2p, transfers, &work.plans.current().key.0);
+        let outcome = conclude(p2p, transfers, work.plans.current());
         Step::Done(work.error.take().map_or(outcome, Err))
     }
+}
+
+/// The world rank of a plan's peer.
+pub fn world_rank(comm: &Comm, peer: usize) -> u32 {
+    address(comm, peer as Peer, 0).to
 }
 
 #[inline(always)]
@@ -208,13 +212,17 @@ pub(super) fn foresee(p2p: &P2p, comm: &Comm, next: Option<&plan::Step>, region:
 
 /// Frees the request of a call's finished `transfers`, and reports what went wrong in them.
 #[inline(always)]
-pub(super) fn conclude(p2p: &mut P2p, transfers: RequestId, call: &Call) -> Result<()> {
-    match (p2p.engine.requests.try_take(transfers), call) {
-        (None, _) => p2p.engine.requests.take(transfers).error.map_or(Ok(()), Err),
-        (Some((Some(_), received)), Call::Bcast { len, .. }) if received < *len => {
-            Err(error!(Other, "the root sent {received} bytes, and this rank expects {len}"))
+pub(super) fn conclude(p2p: &mut P2p, transfers: RequestId, planned: &Planned) -> Result<()> {
+    match p2p.engine.requests.try_take(transfers) {
+        None => p2p.engine.requests.take(transfers).error.map_or(Ok(()), Err),
+        Some((_, received)) if received < planned.plan.received && planned.key.0.has_one_length() => {
+            bail!(
+                Other,
+                "{received} bytes came where {} were due: do the ranks' calls and counts match?",
+                planned.plan.received
+            )
         }
-        _ => Ok(()),
+        Some(_) => Ok(()),
     }
 }
 
@@ -223,7 +231,7 @@ impl Drop for Collective {
         let (Some(mut work), Some(cache)) = (self.work.take(), cache_of(&self.comm)) else { return };
         work.buffers.iter_mut().for_each(Vec::clear);
         work.lens.iter_mut().for_each(Vec::clear);
-        (work.in_place, work.deferred, work.reducer) = (false, false, None);
+        (work.in_place, work.series, work.reducer) = (false, Series::default(), None);
         work.scratch.take_if(|scratch| scratch.region().len() > KEPT_SCRATCH);
         cache.spare.set(Some(work));
     }

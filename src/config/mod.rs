@@ -103,8 +103,8 @@ settings! {
     rendezvous: Threshold = "auto", "UCX_RNDV_THRESH";
     /// From this size on, an eager message is matched on behalf of a rank that is outside MPI.
     match_threshold: Size = "1024", "UCX_TM_THRESH";
-    /// The bytes of unreceived messages that a rank holds for all its peers together. Past its share, a send waits
-    /// for its receive. `auto` is 256 MiB.
+    /// The bytes of short messages that a rank keeps for receivers that are far behind. Past them, a send waits for its
+/// receive. `auto` is 256 MiB.
     unexpected_limit: Size = "auto", "UNEXPECTED_LIMIT";
     /// Accepted, and changes nothing: matching is always done in software.
     hardware_matching: bool = "0", "UCX_RC_MLX5_TM_ENABLE";

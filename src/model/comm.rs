@@ -6,6 +6,21 @@ use std::rc::Rc;
 
 use super::{Group, Neighbours, Topology};
 
+/// Collectives match only within one series, in the order in which they were started.
+///
+/// The standard has all members start all their collectives in one order. Programs that were tried on MPICH may keep only
+/// the order within each of the first two. The others keep a mistake from passing for success.
+#[derive(Clone, Copy, Default)]
+pub enum Series {
+    Blocking,
+    /// Nonblocking and persistent.
+    Deferred,
+    /// The library's own.
+    #[default]
+    Internal,
+    Final,
+}
+
 pub struct Comm {
     context: Cell<u64>,
     rank: usize,
@@ -13,8 +28,8 @@ pub struct Comm {
     /// The group that sends and receives address: `group` again, unless this is an intercommunicator.
     peers: Rc<Group>,
     inter: Option<Box<Inter>>,
-    /// How many blocking collectives have been started, and how many others.
-    collectives: [Cell<u32>; 2],
+    /// How many collectives of each series have been started.
+    collectives: [Cell<u32>; 4],
     topology: Option<Rc<Topology>>,
     /// What the collectives keep for this communicator.
     pub cache: OnceCell<Box<dyn Any>>,
@@ -110,18 +125,15 @@ impl Comm {
         self.context.set(context);
     }
 
-    /// The tag of a new collective: its number, and in the lowest bit whether it is nonblocking or persistent.
-    ///
-    /// The standard has all members start all their collectives in one order. Programs that were tried on MPICH
-    /// may keep only the order within each of these two series.
+    /// The tag of a new collective: its number, and in the lowest two bits its series.
     #[inline]
-    pub fn next_collective(&self, deferred: bool) -> i32 {
-        let count = &self.collectives[usize::from(deferred)];
-        (count.replace(count.get().wrapping_add(1)) << 1 | u32::from(deferred)) as i32 & i32::MAX
+    pub fn next_collective(&self, series: Series) -> i32 {
+        let count = &self.collectives[series as usize];
+        (count.replace(count.get().wrapping_add(1)) << 2 | series as u32) as i32 & i32::MAX
     }
 
     pub fn has_started_collective(&self, tag: i32) -> bool {
-        (self.collectives[tag as usize & 1].get().wrapping_sub(tag as u32 >> 1) << 2) as i32 > 0
+        (self.collectives[tag as usize & 3].get().wrapping_sub(tag as u32 >> 2) << 3) as i32 > 0
     }
 
     /// Whether the local group has the lower leader. The two sides of an intercommunicator answer differently.

@@ -14,13 +14,15 @@ const NOBODY: usize = 0;
 pub struct Gate {
     /// The thread that needs no mutex. Only a holder of the mutex changes it.
     favourite: AtomicUsize,
-    /// The one thread that has ever been the favourite.
+    /// The one thread that has ever been the favourite, and so the only one to change `inside`.
     chosen: AtomicUsize,
     /// 1 while the favourite is inside without the mutex. Only that thread changes it.
     inside: AtomicU32,
     /// The threads that are trying to enter through the mutex.
     wanted: AtomicU32,
     mutex: Mutex<()>,
+    /// The thread that holds it.
+    owner: AtomicUsize,
     /// The mutex's guard, and the favourite to put back. It belongs to the holder of the mutex.
     held: UnsafeCell<Option<(MutexGuard<'static, ()>, usize)>>,
 }
@@ -45,6 +47,7 @@ macro_rules! new_gate {
                 inside: AtomicU32::new(0),
                 wanted: AtomicU32::new(0),
                 mutex: Mutex::new(()),
+                owner: AtomicUsize::new(NOBODY),
                 held: UnsafeCell::new(None),
             }
         }
@@ -57,39 +60,44 @@ impl Gate {
     #[cfg(all(loom, test))]
     new_gate!();
 
-    /// Enters as an application thread.
+    /// Enters as an application thread. `None` if it is inside already, as a signal handler may find it.
     #[inline(always)]
-    pub fn enter(&'static self) -> Pass {
-        self.try_enter().unwrap_or_else(|| self.lock(false))
+    pub fn enter(&'static self) -> Option<Pass> {
+        self.try_enter().or_else(|| self.lock(false))
     }
 
-    /// Enters if this thread is the favourite. It makes no call, and so leaves the tidying to [`Self::enter`], which
-    /// must follow at once unless this has given a pass and that is handed back.
+    /// Enters if this thread is the favourite.
     #[inline(always)]
     pub fn try_enter(&self) -> Option<Pass> {
         let me = sync::thread_id();
-        if self.favourite.load(Relaxed) != me {
+        if self.favourite.load(Relaxed) != me || self.inside.load(Relaxed) == 1 {
             return None;
         }
         self.inside.store(1, Relaxed);
         sync::light_fence();
-        (self.favourite.load(Acquire) == me).then_some(Pass { biased: true, _this_thread: PhantomData })
+        if self.favourite.load(Acquire) != me {
+            self.step_back();
+            return None;
+        }
+        Some(Pass { biased: true, _this_thread: PhantomData })
     }
 
-    /// Enters as the helper.
-    pub fn visit(&'static self) -> Pass {
+    /// As [`Self::enter`], but the bias comes back afterwards.
+    pub fn visit(&'static self) -> Option<Pass> {
         self.lock(true)
     }
 
     #[inline(never)]
-    fn lock(&'static self, visiting: bool) -> Pass {
-        if self.chosen.load(Relaxed) == sync::thread_id() && self.inside.load(Relaxed) == 1 {
-            self.step_back();
+    fn lock(&'static self, visiting: bool) -> Option<Pass> {
+        let me = sync::thread_id();
+        if self.owner.load(Relaxed) == me || self.chosen.load(Relaxed) == me && self.inside.load(Relaxed) == 1 {
+            return None;
         }
         self.wanted.fetch_add(1, Relaxed);
         let guard = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
+        self.owner.store(me, Relaxed);
         let mut favourite = self.favourite.load(Relaxed);
-        if favourite != NOBODY && favourite != sync::thread_id() {
+        if favourite != NOBODY && favourite != me {
             self.favourite.store(NOBODY, Relaxed);
             sync::fence_threads();
             while self.inside.load(Acquire) == 1 {
@@ -100,7 +108,7 @@ impl Gate {
         self.wanted.fetch_sub(1, Relaxed);
         // SAFETY: this thread holds the mutex.
         self.held.with_mut(|held| unsafe { *held = Some((guard, favourite)) });
-        Pass { biased: false, _this_thread: PhantomData }
+        Some(Pass { biased: false, _this_thread: PhantomData })
     }
 
     /// Makes the calling thread the favourite from when it leaves. The heavy fences must be registered. Call it once.
@@ -137,6 +145,7 @@ impl Gate {
         // SAFETY: this thread holds the mutex.
         let (guard, favourite) = self.held.with_mut(|held| unsafe { (*held).take() }).expect("held");
         self.favourite.store(favourite, Release);
+        self.owner.store(NOBODY, Relaxed);
         drop(guard);
     }
 
@@ -157,8 +166,9 @@ mod interleavings {
     unsafe impl Sync for Counter {}
 
     impl Counter {
-        fn add(&'static self, enter: fn(&'static Gate) -> Pass) -> u32 {
-            let pass = enter(&self.0);
+        fn add(&'static self, enter: fn(&'static Gate) -> Option<Pass>) -> u32 {
+            let pass = enter(&self.0).unwrap();
+            assert!(enter(&self.0).is_none());
             // SAFETY: the pass is this gate's, and is held during the access.
             unsafe {
                 let count = self.1.with_mut(|count| std::mem::replace(&mut *count, *count + 1));
@@ -173,14 +183,12 @@ mod interleavings {
         for other in [Gate::visit, Gate::enter] {
             loom::model(move || {
                 let counter: &Counter = Box::leak(Box::new(Counter(Gate::new(), UnsafeCell::new(0))));
-                let pass = counter.0.enter();
+                let pass = counter.0.enter().unwrap();
                 counter.0.favour_me(&pass);
                 // SAFETY: the pass is this gate's.
                 unsafe { counter.0.leave(&pass) };
                 let thread = loom::thread::spawn(move || counter.add(other));
                 counter.add(Gate::enter);
-                // A shortcut that declines.
-                let _ = counter.0.try_enter();
                 counter.add(Gate::enter);
                 thread.join().unwrap();
                 assert_eq!(counter.add(Gate::enter), 3);

@@ -8,6 +8,7 @@ mod cpus;
 mod cross_copy;
 mod descriptors;
 mod file;
+mod fork;
 mod gate;
 mod handout;
 mod mapping;
@@ -25,14 +26,13 @@ pub use cpus::{CpuMask, cpu_count, cpu_quota, last_cache_size, numa_node};
 pub use cross_copy::{Process, allow_cross_copy};
 pub use descriptors::out_of_the_way;
 pub use file::{RangeLock, close, lock_range, read_at, reserve, write_at};
+pub use fork::{Snapshot, at_fork};
 pub use gate::{Gate, Pass};
 pub use handout::{Handout, Taker, network_namespace};
 pub use mapping::{Mapping, Plain, SharedFile};
-pub use process::{
-    at_exit, await_output_readers, exit_now, flush_c_streams, has_symbol, host_name, library_at, random,
-};
+pub use process::{await_output_readers, exit_now, flush_c_streams, has_symbol, host_name, library_at, random};
 pub use race::{Race, Stores};
 pub use region::{Region, Scratch, extend_with, prefetch};
 pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_region, send_region};
-pub use thread::{FloatMode, ask_for_short_slices, nap, now, spawn_quiet};
+pub use thread::{FloatMode, ask_for_short_slices, cpu_time, nap, now, spawn_quiet};
 pub use tools::{is_under_memcheck, keep};

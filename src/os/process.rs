@@ -37,11 +37,6 @@ pub fn exit_now(status: u8) -> ! {
     unsafe { libc::_exit(status.into()) }
 }
 
-pub fn at_exit(handler: extern "C" fn()) {
-    // SAFETY: the library is never unloaded (`-z nodelete`), so the handler stays mapped.
-    unsafe { libc::atexit(handler) };
-}
-
 /// The file name of the library that holds `address`.
 pub fn library_at(address: usize) -> Option<String> {
     // SAFETY: `dladdr` only compares the address, and fills in `info`, for which zeros are valid.

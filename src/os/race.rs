@@ -9,15 +9,20 @@ use super::bulk::{copy_around_caches, copy_over_reader};
 /// under a hypervisor that changes from minute to minute.
 #[derive(Clone, Copy, Default)]
 pub struct Race {
-    /// Seconds for each byte, or 0 before the first try.
-    costs: [f32; 2],
+    /// Nanoseconds for each MiB, or 0 before the first try. They are integers, since the program may trap on floats.
+    costs: [u64; 2],
     /// How often the winner has been picked since the loser was.
     streak: u32,
 }
 
 impl Race {
     /// Trying the loser again may cost one part in so many of the time.
-    const BUDGET: f32 = 50.0;
+    const BUDGET: u64 = 50;
+
+    /// What is compared: the nanoseconds for each MiB. It is not 0.
+    pub fn cost(bytes: usize, time: Duration) -> u64 {
+        ((time.as_nanos().min(1 << 36) as u64) << 20) / (bytes as u64).max(1) + 1
+    }
 
     fn winner(&self) -> usize {
         usize::from(self.costs[1] < self.costs[0])
@@ -25,9 +30,9 @@ impl Race {
 
     pub fn pick(&mut self) -> usize {
         let winner = self.winner();
-        let loss = self.costs[1 - winner] / self.costs[winner] - 1.0;
+        let loss = (Self::BUDGET * (self.costs[1 - winner] - self.costs[winner])).checked_div(self.costs[winner]);
         self.streak += 1;
-        if self.costs[winner] > 0.0 && self.streak as f32 > Self::BUDGET * loss.clamp(0.3, 4.0) {
+        if loss.is_some_and(|loss| u64::from(self.streak) > loss.clamp(Self::BUDGET * 3 / 10, Self::BUDGET * 4)) {
             self.streak = 0;
             return 1 - winner;
         }
@@ -35,11 +40,11 @@ impl Race {
     }
 
     pub fn record(&mut self, way: usize, bytes: usize, time: Duration) {
-        let (cost, rival, known) = (time.as_secs_f32() / bytes as f32, self.costs[1 - way], &mut self.costs[way]);
+        let (cost, rival, known) = (Self::cost(bytes, time), self.costs[1 - way], &mut self.costs[way]);
         // Interruptions only ever add time, so good news is believed at once, and bad news slowly.
         *known = match *known {
-            known if known == 0.0 || cost < known || known > rival => cost,
-            known => known + (cost.min(4.0 * known) - known) / 4.0,
+            known if known == 0 || cost < known || known > rival => cost,
+            known => known + (cost.min(4 * known) - known) / 4,
         };
     }
 }

@@ -17,8 +17,12 @@ const BURST: usize = 64;
 /// A rank's credit for all peers together, and the least and the most for one.
 const CREDIT: (usize, usize, usize) = (64 << 20, 256 << 10, 8 << 20);
 
+/// What `MPIR_CVAR_UNEXPECTED_LIMIT` is by default.
+const SPILL: usize = 256 << 20;
+
 #[derive(Clone, Copy)]
 pub struct Limits {
+    pub spill: usize,
     /// Within the node, and beyond it.
     rendezvous: [u32; 2],
     pub credit: u32,
@@ -34,19 +38,35 @@ pub struct Account {
     /// What it has received and not yet reported.
     owed: u32,
     rendezvous: u32,
+    /// Whether a wait has become long since credit last came, so that sends without any are copied at once.
+    pub spills: bool,
+}
+
+impl Account {
+    /// Whether a message would be eager, given credit.
+    pub fn is_short(&self, len: usize) -> bool {
+        len < self.rendezvous as usize
+    }
 }
 
 impl Limits {
     pub fn new(settings: &Settings, size: usize) -> Self {
-        let credit = (CREDIT.0 / size).clamp(CREDIT.1, CREDIT.2);
+        let spill = settings.unexpected_limit.0.unwrap_or(SPILL);
+        let credit = (CREDIT.0.min(spill) / size).clamp(CREDIT.1, CREDIT.2);
         let sizes = [settings.rendezvous.intra, settings.rendezvous.inter];
         let rendezvous = sizes.map(|size| size.0.unwrap_or(RENDEZVOUS).min(credit) as u32);
         let match_threshold = settings.match_threshold.0.unwrap_or(1024);
-        Self { rendezvous, credit: credit as u32, match_threshold, tiny: match_threshold.min(rendezvous[0] as usize) }
+        Self {
+            spill,
+            rendezvous,
+            credit: credit as u32,
+            match_threshold,
+            tiny: match_threshold.min(rendezvous[0] as usize),
+        }
     }
 
     pub fn account(&self, local: bool) -> Account {
-        Account { credit: self.credit, owed: 0, rendezvous: self.rendezvous[usize::from(!local)] }
+        Account { credit: self.credit, owed: 0, spills: false, rendezvous: self.rendezvous[usize::from(!local)] }
     }
 
     #[inline(always)]
@@ -97,6 +117,7 @@ impl P2p {
         let sent = self.engine.try_send(to, header, Payload::whole(buffer));
         if sent {
             account.credit -= len as u32 + OVERHEAD;
+            self.engine.tally.messages += 1;
             self.engine.ask(to, self.limits.need(len, mode));
         }
         sent
@@ -110,15 +131,13 @@ impl P2p {
         let credit = account.credit.checked_sub(len as u32 + OVERHEAD)?;
         self.engine.links.shm.try_send_inline(to, envelope.header(kind::EAGER, len as u32), bytes)?;
         account.credit = credit;
+        self.engine.tally.messages += 1;
         Some(())
     }
 
-    /// False if the message is too long, or the credit too low.
+    /// Sends a short message. False if the credit is too low.
     pub(super) fn stream_eagerly(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) -> bool {
         let (account, len) = (&mut self.accounts[address.to as usize], buffer.len());
-        if len >= account.rendezvous as usize {
-            return false;
-        }
         let Some(credit) = account.credit.checked_sub(len as u32 + OVERHEAD) else {
             self.engine.tally.out_of_credit += 1;
             return false;
@@ -173,7 +192,7 @@ impl P2p {
     fn hold(&mut self, from: Rank, envelope: Envelope, payload: Region) -> Result<()> {
         let bytes = self.pool.take(payload.len())?;
         bytes.region().fetch_from(payload);
-        self.unexpected.push(envelope, Message { from, len: payload.len(), body: Body::Eager(bytes) });
+        self.keep(envelope, Message { from, len: payload.len(), body: Body::Eager(bytes) });
         Ok(())
     }
 
@@ -191,7 +210,8 @@ impl P2p {
 
     /// Counts `messages` of `len` bytes in all as received, and returns credit once that is worth a packet.
     #[inline(always)]
-    fn settle(&mut self, from: Rank, messages: usize, len: usize) {
+    pub(super) fn settle(&mut self, from: Rank, messages: usize, len: usize) {
+        self.engine.tally.messages += messages as u64;
         self.engine.tally.bytes[usize::from(self.engine.by_helper)] += len as u64;
         let account = &mut self.accounts[from as usize];
         account.owed += len as u32 + messages as u32 * OVERHEAD;
@@ -208,7 +228,7 @@ impl P2p {
 
     pub(super) fn on_credit(&mut self, packet: Packet) {
         let account = &mut self.accounts[packet.from as usize];
-        account.credit = account.credit.saturating_add(packet.header.b);
+        (account.credit, account.spills) = (account.credit.saturating_add(packet.header.b), false);
     }
 }
 

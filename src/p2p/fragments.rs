@@ -100,7 +100,7 @@ impl P2p {
                 let message = Message { from, len, body: Body::Eager(bytes) };
                 match self.posted.take(envelope) {
                     Some(receive) => self.deliver(envelope, message, receive),
-                    None => self.unexpected.push(envelope, message),
+                    None => self.keep(envelope, message),
                 }
             }
         }

@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use rustc_hash::FxHashMap;
+
 /// As a source or a tag, it matches any.
 pub const ANY: i32 = -1;
 /// The entries that a search looks at before it indexes them, and the most that stay unindexed.
@@ -43,7 +45,21 @@ impl Envelope {
     }
 }
 
+/// An entry that may be cancelled.
+pub trait Named {
+    /// What it is cancelled by. No two entries that are ever cancelled share one.
+    fn name(&self) -> Option<u64>;
+}
+
+/// The place of the entry with this name, if it is near either end.
+fn near_ends<T: Named>(recent: &VecDeque<(Envelope, T)>, name: u64) -> Option<usize> {
+    let (front, back) = ((0..recent.len()).take(SCAN), (0..recent.len()).rev().take(SCAN));
+    front.zip(back).flat_map(<[usize; 2]>::from).find(|&at| recent[at].1.name() == Some(name))
+}
+
 pub struct Posted<T> {
+    /// The keys of `indexed` by name, once one of them has been cancelled.
+    names: Option<FxHashMap<u64, (Envelope, u64)>>,
     /// All are newer than those in `indexed`.
     recent: VecDeque<(Envelope, T)>,
     indexed: BTreeMap<(Envelope, u64), T>,
@@ -54,11 +70,11 @@ pub struct Posted<T> {
 
 impl<T> Default for Posted<T> {
     fn default() -> Self {
-        Self { recent: VecDeque::with_capacity(64), indexed: BTreeMap::new(), shapes: [0; 4], serial: 0 }
+        Self { names: None, recent: VecDeque::with_capacity(64), indexed: BTreeMap::new(), shapes: [0; 4], serial: 0 }
     }
 }
 
-impl<T> Posted<T> {
+impl<T: Named> Posted<T> {
     #[inline(always)]
     pub fn push(&mut self, pattern: Envelope, receive: T) {
         self.recent.push_back((pattern, receive));
@@ -103,24 +119,38 @@ impl<T> Posted<T> {
         if self.recent.len() <= SCAN {
             return None;
         }
+        self.index_recent();
+        self.take(message)
+    }
+
+    fn index_recent(&mut self) {
         for (pattern, receive) in self.recent.drain(..) {
             self.serial += 1;
             self.shapes[pattern.shape()] += 1;
+            self.names.as_mut().zip(receive.name()).map(|(names, name)| names.insert(name, (pattern, self.serial)));
             self.indexed.insert((pattern, self.serial), receive);
         }
-        self.take(message)
     }
 
     fn unindex(&mut self, key: (Envelope, u64)) -> Option<T> {
         self.shapes[key.0.shape()] -= 1;
-        self.indexed.remove(&key)
+        let receive = self.indexed.remove(&key)?;
+        self.names.as_mut().zip(receive.name()).map(|(names, name)| names.remove(&name));
+        self.names.take_if(|_| self.indexed.is_empty());
+        Some(receive)
     }
 
-    pub fn remove(&mut self, is_it: impl Fn(&T) -> bool) -> Option<T> {
-        if let Some(at) = self.recent.iter().position(|(_, receive)| is_it(receive)) {
+    pub fn remove(&mut self, name: u64) -> Option<T> {
+        if let Some(at) = near_ends(&self.recent, name) {
             return self.recent.remove(at).map(|(_, receive)| receive);
         }
-        self.unindex(*self.indexed.iter().find(|(_, receive)| is_it(receive))?.0)
+        if self.recent.len() > 2 * SCAN {
+            self.index_recent();
+        }
+        (!self.indexed.is_empty()).then_some(())?;
+        let all = || self.indexed.iter().filter_map(|(key, receive)| Some((receive.name()?, *key))).collect();
+        let key = *self.names.get_or_insert_with(all).get(&name)?;
+        self.unindex(key)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Envelope, &T)> {
@@ -130,6 +160,8 @@ impl<T> Posted<T> {
 }
 
 pub struct Unexpected<T> {
+    /// The keys of `older` by name, once one of them has been cancelled.
+    names: Option<FxHashMap<u64, u64>>,
     /// All are newer than those in `older`.
     recent: VecDeque<(Envelope, T)>,
     older: BTreeMap<u64, (Envelope, T)>,
@@ -140,7 +172,13 @@ pub struct Unexpected<T> {
 
 impl<T> Default for Unexpected<T> {
     fn default() -> Self {
-        Self { recent: VecDeque::with_capacity(64), older: BTreeMap::new(), indexes: Default::default(), serial: 0 }
+        Self {
+            names: None,
+            recent: VecDeque::with_capacity(64),
+            older: BTreeMap::new(),
+            indexes: Default::default(),
+            serial: 0,
+        }
     }
 }
 
@@ -150,7 +188,7 @@ enum Place {
     Older(u64),
 }
 
-impl<T> Unexpected<T> {
+impl<T: Named> Unexpected<T> {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.recent.is_empty() && self.older.is_empty()
@@ -166,6 +204,7 @@ impl<T> Unexpected<T> {
     fn index_recent(&mut self) {
         for (envelope, message) in self.recent.drain(..) {
             self.serial += 1;
+            self.names.as_mut().zip(message.name()).map(|(names, name)| names.insert(name, self.serial));
             self.older.insert(self.serial, (envelope, message));
             for (shape, index) in self.indexes.iter_mut().enumerate() {
                 index.as_mut().map(|index| index.insert((envelope.in_shape(shape), self.serial)));
@@ -214,6 +253,8 @@ impl<T> Unexpected<T> {
             Place::Recent(at) => self.recent.remove(at),
             Place::Older(serial) => {
                 let (envelope, message) = self.older.remove(&serial)?;
+                self.names.as_mut().zip(message.name()).map(|(names, name)| names.remove(&name));
+                self.names.take_if(|_| self.older.is_empty());
                 for (shape, index) in self.indexes.iter_mut().enumerate() {
                     index.as_mut().map(|index| index.remove(&(envelope.in_shape(shape), serial)));
                     index.take_if(|index| index.is_empty());
@@ -223,9 +264,17 @@ impl<T> Unexpected<T> {
         }
     }
 
-    pub fn remove(&mut self, is_it: impl Fn(&T) -> bool) -> Option<(Envelope, T)> {
-        let older = || self.older.iter().find(|(_, entry)| is_it(&entry.1)).map(|(serial, _)| Place::Older(*serial));
-        self.take_at(self.recent.iter().position(|entry| is_it(&entry.1)).map(Place::Recent).or_else(older)?)
+    pub fn remove(&mut self, name: u64) -> Option<(Envelope, T)> {
+        if let Some(at) = near_ends(&self.recent, name) {
+            return self.recent.remove(at);
+        }
+        if self.recent.len() > 2 * SCAN {
+            self.index_recent();
+        }
+        (!self.older.is_empty()).then_some(())?;
+        let all = || self.older.iter().filter_map(|(serial, (_, message))| Some((message.name()?, *serial))).collect();
+        let serial = *self.names.get_or_insert_with(all).get(&name)?;
+        self.take_at(Place::Older(serial))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &(Envelope, T)> {
@@ -243,6 +292,30 @@ mod tests {
         let envelope =
             (0..2u64, lowest..5, lowest..12).prop_map(|(context, source, tag)| Envelope { context, source, tag });
         prop::collection::vec(envelope, 0..300)
+    }
+
+    thread_local!(static NAMED: std::cell::Cell<usize> = const { std::cell::Cell::new(0) });
+
+    impl Named for i32 {
+        fn name(&self) -> Option<u64> {
+            NAMED.set(NAMED.get() + 1);
+            Some(*self as u64)
+        }
+    }
+
+    #[test]
+    fn cancelling_looks_at_few_entries_for_each() {
+        const COUNT: i32 = 20_000;
+        let (mut posted, mut unexpected) = (Posted::default(), Unexpected::default());
+        for number in 0..COUNT {
+            posted.push(Envelope { context: 0, source: 0, tag: number % 3 }, number);
+            unexpected.push(Envelope { context: 0, source: 0, tag: number % 3 }, number);
+        }
+        for number in (0..COUNT).map(|step| step * 7919 % COUNT) {
+            assert_eq!(posted.remove(number as u64), Some(number));
+            assert_eq!(unexpected.remove(number as u64).map(|entry| entry.1), Some(number));
+        }
+        assert!(NAMED.get() < 10 * COUNT as usize, "{} looks", NAMED.get());
     }
 
     fn take_first<T>(list: &mut Vec<T>, is_it: impl Fn(&T) -> bool) -> Option<T> {
@@ -270,8 +343,8 @@ mod tests {
                     receives.push((pattern, number));
                 }
                 let is_it = |number: &i32| *number == cancelled;
-                prop_assert_eq!(posted.remove(is_it), take_first(&mut receives, |entry| is_it(&entry.1)).map(|entry| entry.1));
-                prop_assert_eq!(unexpected.remove(is_it), take_first(&mut messages, |entry| is_it(&entry.1)));
+                prop_assert_eq!(posted.remove(cancelled as u64), take_first(&mut receives, |entry| is_it(&entry.1)).map(|entry| entry.1));
+                prop_assert_eq!(unexpected.remove(cancelled as u64), take_first(&mut messages, |entry| is_it(&entry.1)));
             }
         }
     }

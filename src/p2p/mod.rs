@@ -4,6 +4,8 @@ mod eager;
 mod fragments;
 mod matching;
 mod rendezvous;
+mod retired;
+mod spill;
 mod state;
 mod task;
 mod ways;
@@ -11,8 +13,9 @@ mod ways;
 use eager::{Account, Pool};
 use fragments::Partials;
 pub use matching::{ANY, Envelope};
-use matching::{Posted, Unexpected};
+use matching::{Named, Posted, Unexpected};
 use rendezvous::{Offer, Transfers};
+use retired::Retired;
 pub use state::{Pending, Role};
 use task::Tasks;
 pub use task::{Step, Task};
@@ -73,6 +76,10 @@ impl Address {
 }
 
 impl Envelope {
+    /// Whether it is of the user's messages, and not of the library's own.
+    pub fn is_users(self) -> bool {
+        self.context & 3 == 0
+    }
     #[inline(always)]
     fn header(self, kind: u8, low: u32) -> Header {
         let d = u64::from(self.source as u32) << 32 | u64::from(low);
@@ -97,6 +104,18 @@ pub struct Message {
     body: Body,
 }
 
+impl Named for Receive {
+    fn name(&self) -> Option<u64> {
+        Some(self.request.0.into())
+    }
+}
+
+impl Named for Message {
+    fn name(&self) -> Option<u64> {
+        if let Body::Offer(offer) = self.body { Some(Offer::name(self.from, offer.number)) } else { None }
+    }
+}
+
 enum Body {
     Eager(Scratch),
     Offer(Offer),
@@ -107,6 +126,7 @@ pub struct P2p {
     rank: Rank,
     posted: Posted<Receive>,
     unexpected: Unexpected<Message>,
+    retired: Retired,
     accounts: Vec<Account>,
     limits: eager::Limits,
     partials: Partials,
@@ -124,6 +144,8 @@ impl P2p {
     pub fn new(engine: Engine, rank: Rank, size: usize) -> Self {
         let limits = eager::Limits::new(engine.settings, size);
         Self {
+            transfers: Transfers::new(limits.spill),
+            retired: Retired::default(),
             accounts: (0..size as Rank).map(|peer| limits.account(engine.links.shm.reaches(peer))).collect(),
             limits,
             engine,
@@ -132,7 +154,6 @@ impl P2p {
             unexpected: Unexpected::default(),
             partials: Partials::new(size),
             pool: Pool::default(),
-            transfers: Transfers::default(),
             tasks: Tasks::default(),
         }
     }
@@ -147,8 +168,12 @@ impl P2p {
     /// The rest of [`Self::send`], for when [`Self::try_send`] has failed.
     #[inline(never)]
     pub fn send_later(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) {
-        if mode.synchronous || !self.stream_eagerly(address, buffer, mode, request) {
-            self.offer(address, buffer, mode, request);
+        self.engine.tally.messages += 1;
+        let account = &self.accounts[address.to as usize];
+        let (is_short, spills) = (!mode.synchronous && account.is_short(buffer.len()), account.spills);
+        if !(is_short && self.stream_eagerly(address, buffer, mode, request)) {
+            let starved = is_short && address.envelope.is_users();
+            self.offer(address, buffer, mode, request, starved.then_some(spills));
         }
     }
 
@@ -207,6 +232,29 @@ impl P2p {
         self.deliver(envelope, message, Receive { buffer, request });
     }
 
+    /// Keeps a message until it is received, unless its communicator has been freed.
+    fn keep(&mut self, envelope: Envelope, message: Message) {
+        if !self.retired.contains(envelope.context) {
+            return self.unexpected.push(envelope, message);
+        }
+        match message.body {
+            Body::Eager(bytes) => {
+                self.pool.give(bytes);
+                self.settle(message.from, 1, message.len);
+            }
+            Body::Offer(offer) if offer.decline(message.from, &mut self.engine) => {}
+            Body::Offer(_) => self.unexpected.push(envelope, message),
+        }
+    }
+
+    /// Drops the user's messages in `context`, now and when they come. No receive will be posted in it any more.
+    pub fn retire(&mut self, context: u64) {
+        self.retired.insert(context);
+        let any = Envelope { context, source: ANY, tag: ANY };
+        let orphans: Vec<_> = std::iter::from_fn(|| self.unexpected.take(any)).collect();
+        orphans.into_iter().for_each(|(envelope, message)| self.keep(envelope, message));
+    }
+
     /// Hands a message that came first to its receive.
     #[inline(never)]
     fn deliver(&mut self, envelope: Envelope, Message { from, len, body }: Message, receive: Receive) {
@@ -250,7 +298,7 @@ impl P2p {
 
     /// Cancels the request's receive or send, if that has not been matched.
     pub fn cancel(&mut self, request: RequestId) {
-        if self.posted.remove(|receive| receive.request == request).is_some() {
+        if self.posted.remove(request.0.into()).is_some() {
             self.engine.requests.outcome(request).cancelled = true;
             self.engine.requests.release(request);
         }

@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use slab::Slab;
 
+use super::spill::Spill;
 use super::ways::{WORTH_HALVING, Way, Ways};
 use super::{Address, Body, Envelope, Message, Mode, P2p, Receive, kind};
 use crate::error::Result;
 use crate::model::Buffer;
-use crate::os;
+use crate::os::{self, Scratch};
 use crate::progress::{Engine, Need, Queues, RequestId, Turn};
 use crate::transport::{Header, Key, Moved, Packet, Payload, Rank};
 
@@ -21,6 +22,8 @@ use crate::transport::{Header, Key, Moved, Packet, Payload, Rank};
 const SENDER_WAITS: u8 = 1;
 /// An offer's flag: its sender has more to do once it is taken, even if it is away.
 const PROMPT: u8 = 2;
+/// An offer's flag: its send must not complete unless it is matched.
+const SYNCHRONOUS: u8 = 4;
 /// A grant's flags: write directly even to a rank that waits; and another grant or a `TAKEN` will follow.
 const DIRECT: u8 = 1;
 const NOT_ALL: u8 = 2;
@@ -36,16 +39,34 @@ const GRACE: Duration = Duration::from_micros(5);
 /// What a receiver knows of a message that waits.
 #[derive(Clone, Copy)]
 pub struct Offer {
-    number: u32,
+    pub number: u32,
     key: Option<Key>,
     flags: u8,
+}
+
+impl Offer {
+    pub fn name(from: Rank, number: u32) -> u64 {
+        u64::from(from) << 32 | u64::from(number)
+    }
+
+    /// Lets the send complete without a receive, as an eager one would. False if it is synchronous.
+    pub fn decline(self, from: Rank, engine: &mut Engine) -> bool {
+        if self.flags & SYNCHRONOUS == 0 {
+            engine.send(from, control(kind::TAKEN, self.number), &[], Need::Delivery);
+        }
+        self.flags & SYNCHRONOUS == 0
+    }
 }
 
 /// A send that has been offered.
 pub struct Outflow {
     pub address: Address,
     pub buffer: Buffer,
-    pub request: RequestId,
+    /// `None` once the message has been copied, and its send is complete.
+    pub request: Option<RequestId>,
+    copy: Option<Scratch>,
+    /// Whether it waits only for lack of credit, and may yet be copied.
+    pub starved: bool,
     exposed: Option<Key>,
     prompt: bool,
     /// Whether the receiver has said its last word, and how many of its grants are unfinished.
@@ -82,8 +103,8 @@ pub struct Intake {
     reading: bool,
 }
 
-#[derive(Default)]
 pub struct Transfers {
+    pub spill: Spill,
     pub outflows: Slab<Outflow>,
     pub intakes: Slab<Intake>,
     pushing: Queues<Grant>,
@@ -93,6 +114,10 @@ pub struct Transfers {
 }
 
 impl Transfers {
+    pub fn new(spill_limit: usize) -> Self {
+        let (outflows, intakes, pushing, pulling, ways) = Default::default();
+        Self { spill: Spill::new(spill_limit), outflows, intakes, pushing, pulling, ways }
+    }
     /// Ends an intake if nothing of it is left to read or to arrive.
     fn try_end_intake(&mut self, number: usize, engine: &mut Engine) {
         if self.intakes[number].grants > 0 || !self.intakes[number].own.is_empty() {
@@ -113,7 +138,8 @@ impl Transfers {
         }
         let outflow = self.outflows.remove(number);
         outflow.exposed.inspect(|&key| engine.links.to(outflow.address.to).withdraw(key));
-        engine.requests.release(outflow.request);
+        outflow.request.inspect(|&request| engine.requests.release(request));
+        outflow.copy.into_iter().for_each(|copy| self.spill.release(copy));
         self.calm_down(outflow.prompt, engine);
     }
 
@@ -148,33 +174,84 @@ fn control(kind: u8, number: u32) -> Header {
 }
 
 impl P2p {
-    pub(super) fn offer(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) {
+    /// `starved` is for a message that lacks only credit, and tells whether to copy it at once.
+    pub(super) fn offer(
+        &mut self,
+        address: Address,
+        buffer: &Buffer,
+        mode: Mode,
+        request: RequestId,
+        starved: Option<bool>,
+    ) {
         let Address { to, envelope } = address;
-        let exposed = buffer.region().and_then(|region| self.engine.links.to(to).expose(to, region, false));
+        let copy = starved.filter(|&at_once| at_once).and_then(|_| self.transfers.spill.copy(buffer));
+        let buffer = copy.as_ref().map_or_else(|| buffer.clone(), |copy| copy.region().into());
+        let (len, request, starved) =
+            (buffer.len(), copy.is_none().then_some(request), starved.is_some() && copy.is_none());
+        // The receiver must not read memory that a copy may yet stand in for.
+        let exposed =
+            buffer.region().filter(|_| !starved).and_then(|region| self.engine.links.to(to).expose(to, region, false));
         let outflow = Outflow {
             address,
-            buffer: buffer.clone(),
+            buffer,
             request,
+            copy,
+            starved,
             exposed,
             prompt: mode.prompt,
             settled: false,
             grants: 0,
         };
         let number = self.transfers.outflows.insert(outflow) as u32;
-        let flags = if mode.blocking { SENDER_WAITS } else { 0 } | if mode.prompt { PROMPT } else { 0 };
-        let header = Header { flags, ..envelope.header(kind::OFFER, number) };
-        let [address, token] = Key::to_words(exposed);
-        self.engine.requests.hold(request);
-        self.engine.send(to, header, &[buffer.len() as u64, address, token], Need::for_transfer(buffer.len()));
+        self.transfers.spill.is_due |= starved;
+        if let Some(request) = request {
+            self.engine.requests.hold(request);
+            *self.engine.requests.offer(request) = number;
+        }
+        let flags = [
+            (SENDER_WAITS, mode.blocking && request.is_some()),
+            (PROMPT, mode.prompt),
+            (SYNCHRONOUS, mode.synchronous),
+        ];
+        let flags = flags.into_iter().map(|(flag, holds)| if holds { flag } else { 0 }).sum();
+        let ([address, token], header) =
+            (Key::to_words(exposed), Header { flags, ..envelope.header(kind::OFFER, number) });
+        self.engine.send(to, header, &[len as u64, address, token], Need::for_transfer(len));
+    }
+
+    /// Copies the messages that wait for credit, as far as there is room, and so completes their sends.
+    /// Tells whether there were any.
+    pub fn spill(&mut self) -> bool {
+        let (Transfers { spill, outflows, .. }, mut any) = (&mut self.transfers, false);
+        if !std::mem::take(&mut spill.is_due) {
+            return false;
+        }
+        for (_, outflow) in outflows.iter_mut().filter(|(_, outflow)| outflow.starved) {
+            let Some(copy) = spill.copy(&outflow.buffer) else { break };
+            (outflow.buffer, outflow.starved) = (copy.region().into(), false);
+            outflow.copy = Some(copy);
+            outflow.request.take().inspect(|&request| self.engine.requests.release(request));
+            (self.accounts[outflow.address.to as usize].spills, any) = (true, true);
+        }
+        any
     }
 
     pub(super) fn on_offer(&mut self, packet: Packet) -> Result<()> {
         let (Packet { from, header, .. }, (len, key)) = (packet, parse(packet)?);
         let offer = Offer { number: header.d as u32, key, flags: header.flags };
         let envelope = Envelope::of(header);
+        if from == self.rank && key.is_some() {
+            // No kernel checks what a rank reads of its own memory.
+            let own = self.transfers.outflows.get(offer.number as usize);
+            ensure!(
+                own.is_some_and(|own| (own.exposed, own.buffer.len()) == (key, len)),
+                Intern,
+                "an offer of no message"
+            );
+        }
         match self.posted.take(envelope) {
             Some(receive) => self.accept(from, envelope, len, offer, receive),
-            None => self.unexpected.push(envelope, Message { from, len, body: Body::Offer(offer) }),
+            None => self.keep(envelope, Message { from, len, body: Body::Offer(offer) }),
         }
         Ok(())
     }
@@ -229,6 +306,7 @@ impl P2p {
         let outflow = self.outflow(packet)?;
         ensure!((d as usize) < end && end <= outflow.buffer.len(), Intern, "a grant outside its message");
         (outflow.settled, outflow.grants) = (flags & NOT_ALL == 0, outflow.grants.saturating_add(1));
+        outflow.starved = false;
         let key = key.filter(|_| outflow.buffer.region().is_some());
         self.transfers.pushing.push(
             packet.from,
@@ -241,8 +319,9 @@ impl P2p {
     pub(super) fn on_taken(&mut self, packet: Packet) -> Result<()> {
         let outflow = self.outflow(packet)?;
         outflow.settled = true;
-        let request = outflow.request;
-        self.engine.requests.outcome(request).cancelled |= packet.header.a == 1;
+        if let Some(request) = outflow.request {
+            self.engine.requests.outcome(request).cancelled |= packet.header.a == 1;
+        }
         self.transfers.try_end_outflow(packet.header.b as usize, &mut self.engine);
         Ok(())
     }
@@ -262,17 +341,16 @@ impl P2p {
     }
 
     pub(super) fn cancel_offer(&mut self, request: RequestId) {
-        let mut offers = self.transfers.outflows.iter();
-        if let Some((number, outflow)) = offers.find(|(_, outflow)| outflow.request == request && !outflow.settled) {
-            self.engine.send(outflow.address.to, control(kind::CANCEL, number as u32), &[], Need::Answer);
+        let number = *self.engine.requests.offer(request);
+        let outflow = self.transfers.outflows.get_mut(number as usize);
+        if let Some(outflow) = outflow.filter(|outflow| outflow.request == Some(request) && !outflow.settled) {
+            outflow.starved = false;
+            self.engine.send(outflow.address.to, control(kind::CANCEL, number), &[], Need::Answer);
         }
     }
 
     pub(super) fn on_cancel(&mut self, Packet { from, header, .. }: Packet) {
-        let is_it = |message: &Message| {
-            message.from == from && matches!(message.body, Body::Offer(offer) if offer.number == header.b)
-        };
-        if self.unexpected.remove(is_it).is_some() {
+        if self.unexpected.remove(Offer::name(from, header.b)).is_some() {
             self.engine.send(from, Header { a: 1, ..control(kind::TAKEN, header.b) }, &[], Need::None);
         }
     }

@@ -64,7 +64,7 @@ impl Ways {
             return;
         }
         let (class, spell) = (&mut self.classes[self.class], (self.done.1, now - self.since));
-        let cost = |(bytes, time): (usize, Duration)| time.as_secs_f32() / bytes as f32;
+        let cost = |(bytes, time)| Race::cost(bytes, time);
         class.best = class.best.filter(|&best| cost(best) < cost(spell)).or(Some(spell));
         class.left = class.left.saturating_sub(self.done.0);
         if let Some((bytes, time)) = class.best.take_if(|_| class.left == 0) {

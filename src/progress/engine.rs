@@ -28,7 +28,7 @@ pub struct Stream {
 struct Queued {
     stream: Stream,
     sent: usize,
-    _copy: Option<Scratch>,
+    copy: Option<Scratch>,
 }
 
 pub struct Engine {
@@ -36,6 +36,8 @@ pub struct Engine {
     pub requests: Requests,
     pub settings: &'static Settings,
     pub tally: Tally,
+    /// False after `MPI_Finalize`, and in a forked child.
+    pub is_open: bool,
     /// Whether the helper is the one inside.
     pub by_helper: bool,
     /// At least the greatest need of any unfinished work. Leaving compares it with what the alarm is set for.
@@ -44,6 +46,7 @@ pub struct Engine {
     pub(super) asks: Asks,
     pub(super) waiting: Waiting,
     backlog: Queues<Queued>,
+    backlog_bytes: usize,
 }
 
 impl Need {
@@ -61,12 +64,14 @@ impl Engine {
             requests: Requests::default(),
             settings,
             tally: Tally::default(),
+            is_open: true,
             by_helper: false,
             urgency: Need::None,
             alarm,
             asks: Asks::new(size),
             waiting: Waiting::new(settings, crowded),
             backlog: Queues::default(),
+            backlog_bytes: 0,
         }
     }
 
@@ -95,11 +100,11 @@ impl Engine {
         let copy = Scratch::new(bytes.len()).unwrap_or_else(|error| crate::bootstrap::abort(1, error));
         copy.region().copy_from(bytes);
         let stream = Stream { header, buffer: copy.region().into(), request: None, need };
-        self.enqueue(to, Queued { stream, sent: 0, _copy: Some(copy) });
+        self.enqueue(to, Queued { stream, sent: 0, copy: Some(copy) });
     }
 
     pub fn stream(&mut self, to: Rank, stream: Stream) {
-        let mut queued = Queued { stream, sent: 0, _copy: None };
+        let mut queued = Queued { stream, sent: 0, copy: None };
         if !self.backlog.has(to) && queued.push(to, &mut self.links) == Turn::Done {
             return self.ask(to, queued.stream.need);
         }
@@ -109,6 +114,7 @@ impl Engine {
     fn enqueue(&mut self, to: Rank, queued: Queued) {
         queued.stream.request.inspect(|&request| self.requests.hold(request));
         self.ask(to, Need::for_transfer(queued.stream.buffer.len()));
+        self.backlog_bytes += queued.footprint();
         self.backlog.push(to, queued);
     }
 
@@ -151,6 +157,12 @@ impl Engine {
         !self.backlog.is_empty()
     }
 
+    /// The memory that the backlog takes up.
+    #[inline(always)]
+    pub fn backlog_bytes(&self) -> usize {
+        self.backlog_bytes
+    }
+
     pub fn has_backlog_for(&self, peer: Rank) -> bool {
         self.backlog.has(peer)
     }
@@ -162,7 +174,7 @@ impl Engine {
 
     /// Sends what there is room for, and tells whether there was any.
     pub fn drain_backlog(&mut self) -> bool {
-        let Self { backlog, links, requests, asks, urgency, .. } = self;
+        let Self { backlog, backlog_bytes, links, requests, asks, urgency, .. } = self;
         backlog.serve(|to, queued| {
             let turn = queued.push(to, links);
             let need = if turn == Turn::Done { queued.stream.need } else { Need::Answer };
@@ -170,7 +182,10 @@ impl Engine {
                 asks.add(to, need);
                 *urgency = need.max(*urgency);
             }
-            queued.stream.request.filter(|_| turn == Turn::Done).inspect(|&request| requests.release(request));
+            if turn == Turn::Done {
+                *backlog_bytes -= queued.footprint();
+                queued.stream.request.inspect(|&request| requests.release(request));
+            }
             turn
         })
     }
@@ -188,6 +203,10 @@ impl Engine {
 }
 
 impl Queued {
+    fn footprint(&self) -> usize {
+        size_of::<Self>() + self.copy.as_ref().map_or(0, |copy| copy.region().len())
+    }
+
     fn push(&mut self, to: Rank, links: &mut Links) -> Turn {
         let (buffer, most, mut turn) =
             (&self.stream.buffer, links.to(to).piece(to, self.stream.buffer.len()), Turn::Stuck);

@@ -6,11 +6,12 @@ pub mod helper;
 mod queues;
 mod report;
 mod request;
+mod streak;
 mod wait;
 
 pub use asks::Need;
 pub use engine::{Engine, MORE, Stream};
 pub use queues::{Queues, Turn};
 pub use report::Tally;
-pub use request::{Outcome, RequestId, Requests};
+pub use request::{Awaited, Outcome, RequestId, Requests};
 pub use wait::Host;

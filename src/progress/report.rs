@@ -11,6 +11,8 @@ pub struct Tally {
     pub bytes: [u64; 2],
     /// Messages that waited for their receive to be posted, and their bytes.
     pub late: (u64, u64),
+    /// Messages sent and received.
+    pub messages: u64,
     pub waited: Duration,
     pub helper_wakeups: u64,
     pub yields: u64,
@@ -23,6 +25,11 @@ pub struct Tally {
 
 impl Tally {
     pub const WORDS: usize = 11;
+
+    /// A number that changes whenever a message or a one-sided request moves.
+    pub fn traffic(&self) -> u64 {
+        self.messages + self.bytes.iter().chain(&self.rma_packets).sum::<u64>()
+    }
 
     pub fn to_words(self) -> [u64; Self::WORDS] {
         let Self { bytes: [inside, away], late: (late, late_bytes), rma_packets: [requests, replies], .. } = self;

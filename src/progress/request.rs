@@ -8,6 +8,19 @@ use crate::error::Error;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RequestId(pub u32);
 
+/// What a wait or a test is for, as far as reports need to know.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Awaited {
+    #[default]
+    Other,
+    /// The request of a blocking call.
+    Request(RequestId),
+    /// A request of the user's, which another thread might cancel.
+    Handle(RequestId),
+    /// A message, as a probe describes it.
+    Message { context: u64, source: i32, tag: i32 },
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
     /// The sender's rank and the tag, if a message was received.
@@ -44,6 +57,8 @@ struct Slot {
     generation: u32,
     fate: Fate,
     label: i32,
+    /// The number of its last send that had to wait for its receive. It may be stale.
+    offer: u32,
     outcome: Outcome,
     kept: Option<Box<dyn Any>>,
 }
@@ -54,6 +69,8 @@ pub struct Requests {
     vacant: Vec<u32>,
     /// The tasks whose requests have completed.
     pub resumable: VecDeque<u32>,
+    /// It changes whenever a request may have completed.
+    pub releases: u32,
 }
 
 impl Requests {
@@ -96,6 +113,7 @@ impl Requests {
 
     #[inline(always)]
     pub fn release(&mut self, id: RequestId) {
+        self.releases = self.releases.wrapping_add(1);
         let slot = self.slot(id);
         slot.pending -= 1;
         if !matches!(slot.fate, Fate::Awaited) && slot.pending == 0 {
@@ -176,6 +194,20 @@ impl Requests {
     #[inline(always)]
     pub fn label(&self, id: RequestId) -> i32 {
         self.slots[id.0 as usize].label
+    }
+
+    /// The label of every request.
+    pub fn labels(&self) -> impl Iterator<Item = i32> {
+        self.slots.iter().filter(|slot| slot.fate != Fate::Vacant).map(|slot| slot.label)
+    }
+
+    /// The most requests that there have been at once.
+    pub fn capacity(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn offer(&mut self, id: RequestId) -> &mut u32 {
+        &mut self.slot(id).offer
     }
 
     /// `None` unless somebody still has to take this request.

@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::{Engine, Need, Outcome, RequestId};
+use super::streak::Streak;
+use super::{Awaited, Engine, Need};
 use crate::bootstrap;
 use crate::config::Settings;
 use crate::error::Result;
@@ -22,6 +23,9 @@ const CHASE_EVERY_CROWDED: Duration = Duration::from_micros(700);
 const SLEEP_AFTER: (Duration, u32) = (Duration::from_millis(1), 32);
 /// While something has to be watched, sleeps start at the first length and double up to the second.
 const NAPS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(4));
+/// A wait asks whether its peers have finalized after the first time, and then at intervals that grow to the second.
+const INQUIRIES: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(16));
+
 /// The most polls of one test.
 const TEST_STEPS: u32 = 256;
 /// Tests that follow each other this closely are a loop that waits.
@@ -45,6 +49,7 @@ pub(super) struct Waiting {
     /// When the tests were last timed, and whether they came in a tight loop.
     tested: (Duration, bool),
     chased: Duration,
+    streak: Streak,
 }
 
 impl Waiting {
@@ -54,8 +59,18 @@ impl Waiting {
             true if crowded && !settings.is_set("CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT") => 0,
             true => settings.throttle_count,
         };
-        let (tested, chased) = Default::default();
-        Self { crowded, spins, threads: 0, has_sleepers: false, bell_taken: false, empty_tests: 0, tested, chased }
+        let (tested, chased, streak) = Default::default();
+        Self {
+            crowded,
+            spins,
+            threads: 0,
+            has_sleepers: false,
+            bell_taken: false,
+            empty_tests: 0,
+            tested,
+            chased,
+            streak,
+        }
     }
 }
 
@@ -78,8 +93,17 @@ pub trait Host: Sized {
     /// As [`Self::unlocked`], for work that may take long, during which the helper must stand in.
     fn call_out<R>(&mut self, work: impl FnOnce() -> R) -> R;
 
+    /// The MPI function that is running.
+    fn call(&self) -> &'static str;
+
     /// Notes that a wait has become long, or with `None`, that it is over.
-    fn note_long_wait(&mut self, since: Option<Duration>);
+    fn note_long_wait(&mut self, awaited: Awaited, since: Option<Duration>);
+
+    /// Does what the protocols put off until a wait is long, and tells whether there was any such thing.
+    fn relieve(&mut self) -> bool;
+
+    /// Fails if a wait that began at `since` can never end. With `inquire`, it asks the peers that it depends on.
+    fn check_peers(&mut self, awaited: Awaited, since: Duration, inquire: bool) -> Result<()>;
 
     /// Says what this rank waits for.
     fn describe(&mut self) -> String;
@@ -87,20 +111,33 @@ pub trait Host: Sized {
     /// Polls until `done`, which packets or other threads of this rank bring about.
     #[inline(always)]
     fn wait(&mut self, done: impl FnMut(&mut Self) -> bool) -> Result<()> {
-        wait(self, false, done)
+        wait(self, Awaited::Other, false, done)
+    }
+
+    #[inline(always)]
+    fn wait_for(&mut self, awaited: Awaited, done: impl FnMut(&mut Self) -> bool) -> Result<()> {
+        wait(self, awaited, false, done)
     }
 
     /// As [`Self::wait`], for a condition in shared memory, which rings no doorbell.
     #[inline(always)]
     fn watch(&mut self, done: impl FnMut(&mut Self) -> bool) -> Result<()> {
-        wait(self, true, done)
+        wait(self, Awaited::Other, true, done)
     }
 
-    /// Waits for a request and frees it.
+    /// A test of the program's, which may be one of a loop that waits.
     #[inline(always)]
-    fn finish(&mut self, request: RequestId) -> Result<Outcome> {
-        self.wait(|host| host.engine().requests.is_done(request))?;
-        Ok(self.engine().requests.take(request))
+    fn test_for(&mut self, awaited: Awaited, done: impl FnMut(&mut Self) -> bool) -> Result<bool> {
+        let done = self.test(done);
+        if !done && self.engine().waiting.streak.count() {
+            check_streak(self, awaited)?;
+        }
+        Ok(done)
+    }
+
+    /// Polls until nothing moves, but at most so many times.
+    fn drain(&mut self, polls: usize) {
+        (0..polls).all(|_| self.poll());
     }
 
     /// Polls until `done` or until nothing moves, and never sleeps.
@@ -125,13 +162,13 @@ pub trait Host: Sized {
 }
 
 #[inline(always)]
-fn wait<H: Host>(host: &mut H, watching: bool, mut done: impl FnMut(&mut H) -> bool) -> Result<()> {
+fn wait<H: Host>(host: &mut H, awaited: Awaited, watching: bool, mut done: impl FnMut(&mut H) -> bool) -> Result<()> {
     if done(host) {
         return Ok(());
     }
     let spins = host.engine().begin_wait();
     let polls = if host.engine().asks.is_hasty() { POLLS_PER_CHECK } else { 0 };
-    let mut pace = Pace { watching, polls, ..Pace::default() };
+    let mut pace = Pace { awaited, watching, polls, ..Pace::default() };
     let result = loop {
         if host.poll() {
             (pace.empty, pace.moved_since_check) = (0, true);
@@ -158,6 +195,7 @@ fn wait<H: Host>(host: &mut H, watching: bool, mut done: impl FnMut(&mut H) -> b
 /// How far one wait has got in slowing down.
 #[derive(Default)]
 struct Pace {
+    awaited: Awaited,
     watching: bool,
     /// The polls since the last check, and the empty ones in a row.
     polls: u32,
@@ -168,6 +206,8 @@ struct Pace {
     yields: u32,
     sleeps: u32,
     noted: bool,
+    /// How long the wait had lasted when it last asked its peers.
+    inquired: Duration,
     reported: bool,
 }
 
@@ -175,6 +215,7 @@ impl Pace {
     #[inline(never)]
     fn check(&mut self, host: &mut impl Host) -> Result<()> {
         let (now, engine) = (os::now(), host.engine());
+        ensure!(engine.is_open, Other, "MPI_Finalize was called while it waited");
         let stirred = engine.links.network.as_mut().is_some_and(|network| network.has_stirred());
         if self.moved_since_check || stirred || self.began.is_none() {
             (self.idle_since, self.yields, self.sleeps) = (now, 0, 0);
@@ -192,10 +233,13 @@ impl Pace {
         let (began, settings) = (*self.began.get_or_insert(now), engine.settings);
         let idle = self.empty > engine.waiting.spins;
         let long_idle = settings.throttle && now - self.idle_since >= SLEEP_AFTER.0;
-        if now - began >= SLEEP_AFTER.0 && !std::mem::replace(&mut self.noted, true) {
-            host.note_long_wait(Some(began));
+        let mut limit = None;
+        if now - began >= SLEEP_AFTER.0 {
+            limit = Some(self.attend_long_wait(host, began, now - began)?);
+            if host.relieve() {
+                return Ok(());
+            }
         }
-        let limit = self.enforce_timeout(host, now - began)?;
         if idle && long_idle && self.yields >= SLEEP_AFTER.1 {
             self.sleep(host, limit);
         } else if idle {
@@ -208,17 +252,17 @@ impl Pace {
     }
 
     /// Returns how long the wait may sleep.
-    fn enforce_timeout(&mut self, host: &mut impl Host, lasted: Duration) -> Result<Option<Duration>> {
-        let seconds = host.engine().settings.progress_timeout;
-        let timeout = Duration::from_secs(seconds.into());
-        if seconds == 0 {
-            return Ok(None);
+    fn attend_long_wait(&mut self, host: &mut impl Host, began: Duration, lasted: Duration) -> Result<Duration> {
+        if !std::mem::replace(&mut self.noted, true) {
+            host.note_long_wait(self.awaited, Some(began));
         }
-        if lasted >= timeout && !std::mem::replace(&mut self.reported, true) {
-            bootstrap::say(host.describe());
+        let next_inquiry = |last: Duration| last + last.clamp(INQUIRIES.0, INQUIRIES.1);
+        let inquire = lasted >= next_inquiry(self.inquired);
+        if inquire {
+            self.inquired = lasted;
         }
-        ensure!(lasted < 2 * timeout, Other, "no end after twice MPIR_CVAR_PROGRESS_TIMEOUT={seconds} seconds");
-        Ok(Some(if self.reported { 2 * timeout } else { timeout } - lasted))
+        host.check_peers(self.awaited, began, inquire)?;
+        Ok(enforce_timeout(host, lasted, &mut self.reported)?.min(next_inquiry(self.inquired) - lasted))
     }
 
     fn sleep(&mut self, host: &mut impl Host, limit: Option<Duration>) {
@@ -266,13 +310,46 @@ impl Pace {
     #[inline(never)]
     fn end(&self, host: &mut impl Host) {
         if self.noted {
-            host.note_long_wait(None);
+            host.note_long_wait(self.awaited, None);
         }
         let engine = host.engine();
         if let Some(began) = self.began.filter(|_| engine.settings.progress_report) {
             engine.tally.waited += os::now() - began;
         }
     }
+}
+
+/// Reports a wait that has lasted too long, and later fails it. Returns the time until it next does either.
+fn enforce_timeout(host: &mut impl Host, lasted: Duration, reported: &mut bool) -> Result<Duration> {
+    let seconds = host.engine().settings.progress_timeout;
+    let timeout = Duration::from_secs(seconds.into());
+    if seconds == 0 {
+        return Ok(Duration::MAX);
+    }
+    if lasted >= timeout && !std::mem::replace(reported, true) {
+        bootstrap::say(host.describe());
+        // That has let other threads in, so the wait must look again before it sleeps.
+        return Ok(Duration::ZERO);
+    }
+    ensure!(lasted < 2 * timeout, Other, "no end after twice MPIR_CVAR_PROGRESS_TIMEOUT={seconds} seconds");
+    Ok(if *reported { 2 * timeout } else { timeout } - lasted)
+}
+
+#[inline(never)]
+fn check_streak(host: &mut impl Host, awaited: Awaited) -> Result<()> {
+    let (now, call, engine) = (os::now(), host.call(), host.engine());
+    let streak = &mut engine.waiting.streak;
+    let lasted = streak.lasted(now, engine.tally.traffic(), || (sync::thread_id(), os::cpu_time()));
+    (streak.call, streak.awaited) = (call, awaited);
+    if lasted < SLEEP_AFTER.0 {
+        return Ok(());
+    }
+    let mut reported = streak.reported;
+    host.relieve();
+    let verdict = enforce_timeout(host, lasted, &mut reported);
+    let streak = &mut host.engine().waiting.streak;
+    streak.reported = reported;
+    verdict.map(drop).inspect_err(|_| streak.restart(now))
 }
 
 fn yield_now(host: &mut impl Host) {
@@ -317,6 +394,12 @@ impl Engine {
     #[inline(always)]
     pub fn has_waiters(&self) -> bool {
         self.waiting.threads > 0
+    }
+
+    /// The loop of tests that this rank is in: its last call, what that was for, and when the loop began.
+    pub fn test_loop(&self) -> Option<(&'static str, Awaited, Duration)> {
+        let streak = &self.waiting.streak;
+        streak.ongoing(self.tally.traffic()).map(|since| (streak.call, streak.awaited, since))
     }
 
     /// Tells whether it has summoned a helper.

@@ -60,7 +60,7 @@ impl Rma {
         let offset = displacement.checked_mul(target.unit).filter(|&offset| offset <= isize::MAX as usize)?;
         let inside = offset + bytes.len() <= target.size || window.flavor == Flavor::Dynamic;
         let fits = inside && (1..=MIN_PAYLOAD).contains(&bytes.len());
-        if !fits || window.must_prepare(rank, bytes.len()) || window.should_reach(engine, rank, bytes.len()) {
+        if !fits || window.must_prepare(engine, rank, bytes.len()) || window.should_reach(engine, rank, bytes.len()) {
             return None;
         }
         let (kind, a, result) = match plain {
@@ -118,9 +118,10 @@ impl Location<'_> {
     #[inline(never)]
     fn by_message(&self, host: &mut impl Host, id: WindowId, action: Action, request: Option<RequestId>) -> Result<()> {
         let (rank, len) = (self.rank.expect("checked"), self.count * self.datatype.size());
-        let window = host.window(id);
+        let (rma, engine) = host.rma();
+        let window = &rma.windows[id.0 as usize];
         let offset = window.offset(rank, self)?;
-        if window.must_prepare(rank, len) {
+        if window.must_prepare(engine, rank, len) {
             sync::prepare(host, id, rank, len)?;
         }
         let (rma, engine) = host.rma();

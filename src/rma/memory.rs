@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use crate::error::Result;
-use crate::os::{Region, Scratch};
+use crate::os::{Region, Scratch, Snapshot};
 use crate::transport::shm::{Block, Heap};
 
 /// Each block is a mapping, of which a process may have some 65,000. Past this many, memory is private.
@@ -15,6 +15,8 @@ const SPARE: (usize, usize) = (16, 64 << 20);
 enum Memory {
     Shared(Rc<Block>),
     Private(#[expect(dead_code, reason = "only dropped")] Scratch),
+    /// A forked child's copy of a shared block.
+    Inherited,
 }
 
 #[derive(Default)]
@@ -22,10 +24,12 @@ pub struct Allocations {
     /// By the address that the user was given.
     live: BTreeMap<usize, Memory>,
     spare: Vec<Rc<Block>>,
+    /// Whether this is a forked child, whose parent owns the heap.
+    forked: bool,
 }
 
 fn capacity(block: &Block) -> usize {
-    block.mapping.region().len()
+    block.region().len()
 }
 
 impl Allocations {
@@ -36,10 +40,12 @@ impl Allocations {
         let fits = |block: &Rc<Block>| (padded..=padded.saturating_mul(2).max(page)).contains(&capacity(block));
         let block = match self.spare.iter().rposition(fits) {
             Some(at) => Some(self.spare.remove(at)),
-            None => (self.live.len() < MAX_BLOCKS).then(|| heap.allocate(padded).ok().map(Rc::new)).flatten(),
+            None => (self.live.len() < MAX_BLOCKS && !self.forked)
+                .then(|| heap.allocate(padded).ok().map(Rc::new))
+                .flatten(),
         };
         let (start, memory) = match block {
-            Some(block) => (block.mapping.region().start(), Memory::Shared(block)),
+            Some(block) => (block.region().start(), Memory::Shared(block)),
             None => Scratch::new(len.saturating_add(alignment)).map(|it| (it.region().start(), Memory::Private(it)))?,
         };
         let start = start.wrapping_add(start.align_offset(alignment));
@@ -59,10 +65,29 @@ impl Allocations {
         Ok(())
     }
 
+    /// Call it before a fork, and in the child pass the result to [`Self::make_private`].
+    pub fn snapshots(&self, heap: &Heap) -> Vec<Snapshot> {
+        let take = |memory: &Memory| match memory {
+            Memory::Shared(block) => Some(Snapshot::take(heap.file(), block.offset, block.region())),
+            _ => None,
+        };
+        self.live.values().filter_map(take).collect()
+    }
+
+    pub fn make_private(&mut self, heap: &Heap, snapshots: Vec<Snapshot>) {
+        snapshots.into_iter().for_each(|snapshot| snapshot.install(heap.file()));
+        // To drop a block would discard the parent's pages.
+        for memory in self.live.values_mut().filter(|memory| matches!(memory, Memory::Shared(_))) {
+            std::mem::forget(std::mem::replace(memory, Memory::Inherited));
+        }
+        std::mem::forget(std::mem::take(&mut self.spare));
+        self.forked = true;
+    }
+
     /// The shareable block that holds all of `memory`, and how far into it that starts.
     pub fn find(&self, memory: Region) -> Option<(Rc<Block>, usize)> {
         let (_, Memory::Shared(block)) = self.live.range(..=memory.start().addr()).next_back()? else { return None };
-        let offset = memory.start().addr() - block.mapping.region().start().addr();
+        let offset = memory.start().addr() - block.region().start().addr();
         (offset + memory.len() <= capacity(block)).then(|| (block.clone(), offset))
     }
 }

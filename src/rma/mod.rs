@@ -57,8 +57,8 @@ pub struct WindowId(u32);
 pub struct Rma {
     windows: Slab<Box<Window>>,
     pub allocations: memory::Allocations,
-    /// The last lock that was requested without waiting for it.
-    last_lock: Option<(WindowId, usize)>,
+    /// Each thread's last lock, if it was requested without waiting for it.
+    last_locks: Vec<sync::LastLock>,
     pub kernels: KernelCache,
     pub direct: direct::Direct,
 }

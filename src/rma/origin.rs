@@ -12,6 +12,14 @@ use crate::transport::{Header, MIN_PAYLOAD, Payload, Rank, UNHURRIED};
 /// The most bytes that go to a target before it has granted its lock. It has to store them.
 const UNGRANTED_BYTES: usize = 64 << 10;
 
+/// The most memory that requests may take up here while they wait for room, and at a target with replies that do.
+const QUEUED_BYTES: usize = 4 << 20;
+
+/// What a reply of `len` bytes takes up at its target while it waits for room. A long one is not copied.
+fn weight(len: usize) -> usize {
+    256 + if len <= MIN_PAYLOAD { len } else { 0 }
+}
+
 struct Expected {
     into: Buffer,
     arrived: usize,
@@ -22,6 +30,8 @@ struct Expected {
 #[derive(Default)]
 pub(super) struct Outbox {
     expected: VecDeque<Expected>,
+    /// The sum of their weights.
+    expected_bytes: usize,
     /// How many replies have come. A ticket is the count at which a reply will have.
     answered: u64,
     /// The tickets of the last lock, of the last reply that brings data, and of the last that is read as it goes out.
@@ -59,7 +69,7 @@ impl Outbox {
     /// Whether `len` more bytes may go out now.
     #[inline]
     pub fn admits(&self, len: usize) -> bool {
-        self.has_lock() || self.ungranted_bytes + len <= UNGRANTED_BYTES
+        (self.has_lock() || self.ungranted_bytes + len <= UNGRANTED_BYTES) && self.expected_bytes < QUEUED_BYTES
     }
 }
 
@@ -73,11 +83,20 @@ fn queue(engine: &mut Engine, to: Rank, stream: Stream) {
 }
 
 impl Window {
-    /// Whether an operation needs a lock requested or granted first.
+    /// Whether an operation must first have a lock requested or granted, or let earlier ones drain.
     #[inline(always)]
-    pub(super) fn must_prepare(&self, rank: usize, len: usize) -> bool {
+    pub(super) fn must_prepare(&self, engine: &Engine, rank: usize, len: usize) -> bool {
         let target = &self.targets[rank];
-        self.locks_on_use && target.lock.is_none() || !target.outbox.admits(len)
+        self.locks_on_use && target.lock.is_none()
+            || self.awaits_grant(rank)
+            || !target.outbox.admits(len)
+            || engine.backlog_bytes() > QUEUED_BYTES && engine.has_backlog_for(self.comm.group().world_rank(rank))
+    }
+
+    /// Whether a lock has been requested of `rank` which holds no operation back by itself, and has not been granted.
+    #[inline(always)]
+    pub(super) fn awaits_grant(&self, rank: usize) -> bool {
+        self.targets[rank].ticket.is_some() || rank == self.comm.rank() && self.awaits_lock(rank)
     }
 
     /// Notes that a flush has something to do for `rank`.
@@ -108,6 +127,7 @@ impl Window {
         if replied {
             request.inspect(|&request| engine.requests.hold(request));
             outbox.data_ticket = if into.is_empty() { outbox.data_ticket } else { outbox.last_ticket() + 1 };
+            outbox.expected_bytes += weight(into.len());
             outbox.expected.push_back(Expected { into, arrived: 0, request });
         }
         self.list(rank);
@@ -219,6 +239,7 @@ impl Window {
             return Ok(());
         }
         let request = reply.request;
+        outbox.expected_bytes -= weight(reply.into.len());
         outbox.expected.pop_front();
         outbox.answered += 1;
         engine.tally.rma_packets[1] += 1;

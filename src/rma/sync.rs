@@ -7,15 +7,35 @@ use super::{Flavor, Host, LockKind, Rma, Window, WindowId, kind};
 use crate::coll::internal::barrier;
 use crate::error::Result;
 use crate::model::{Buffer, Group};
+use crate::os::sync::thread_id;
 use crate::p2p::{Address, Envelope, Mode};
-use crate::progress::RequestId;
+use crate::progress::{Awaited, RequestId};
 
 /// Posts and completions are empty messages on the window's own communicator. Matching keeps them apart by peer and in
 /// order, so a post for a later epoch cannot open this one.
 pub const POST_TAG: i32 = 1;
 pub const COMPLETE_TAG: i32 = 2;
 
+/// A lock that a thread has requested without waiting for it.
+#[derive(Clone, Copy)]
+pub(super) struct LastLock {
+    thread: usize,
+    pub window: WindowId,
+    rank: usize,
+}
+
 impl Window {
+    /// Whether a lock that has been requested of `rank` in shared memory, or of this rank itself, is held by now.
+    fn is_granted(&mut self, rank: usize) -> bool {
+        let target = &self.targets[rank];
+        if let (Some(lock), Some(ticket), Some(locks)) = (target.lock, target.ticket, self.locks(rank))
+            && locks.is_granted(lock, ticket)
+        {
+            self.targets[rank].ticket = None;
+        }
+        !self.awaits_grant(rank)
+    }
+
     fn ranks_of(&self, group: &Group) -> Result<Vec<usize>> {
         let rank = |world| self.comm.group().rank_of(world);
         group
@@ -30,8 +50,11 @@ impl Rma {
     #[inline(always)]
     pub fn try_lock(&mut self, id: WindowId, name: Name, lock: LockKind) -> Option<()> {
         let (window, rank) = (self.windows.get_mut(id.0 as usize)?, name.1 as usize);
-        (rank < window.targets.len() && window.is_direct() && self.last_lock.is_none() && window.epochs.may_lock(rank))
-            .then_some(())?;
+        (rank < window.targets.len()
+            && window.is_direct()
+            && self.last_locks.is_empty()
+            && window.epochs.may_lock(rank))
+        .then_some(())?;
         window.locks(rank)?.try_acquire(lock).then_some(())?;
         window.epochs.lock(rank).expect("allowed");
         window.targets[rank].lock = Some(lock);
@@ -43,7 +66,7 @@ impl Rma {
     #[inline(always)]
     pub fn try_unlock(&mut self, id: WindowId, rank: usize) -> Option<()> {
         let window = self.windows.get_mut(id.0 as usize).filter(|window| window.is_direct())?;
-        let lock = window.targets.get(rank)?.lock?;
+        let lock = window.targets.get(rank).filter(|target| target.ticket.is_none())?.lock?;
         self.direct.try_idle()?;
         window.epochs.try_unlock(rank)?;
         window.targets[rank].lock = None;
@@ -81,11 +104,16 @@ fn settle(host: &mut impl Host, id: WindowId, ranks: &[usize], local: bool) -> R
         }
     }
     window.singles = 0;
+    // Other threads may send more during the waits, and ask for locks that are long in coming.
+    let ticket_of = |window: &Window, rank: usize| {
+        let outbox = &window.targets[rank].outbox;
+        if local { outbox.data_ticket } else { outbox.last_ticket() }
+    };
+    let Some((&first, rest)) = ranks.split_first() else { return Ok(()) };
+    let later: Vec<_> = rest.iter().map(|&rank| ticket_of(window, rank)).collect();
     let mut result = Ok(());
-    for &rank in ranks {
-        let window = host.window(id);
-        let (outbox, world) = (&window.targets[rank].outbox, window.comm.group().world_rank(rank));
-        let ticket = if local { outbox.data_ticket } else { outbox.last_ticket() };
+    for (&rank, ticket) in ranks.iter().zip(std::iter::once(ticket_of(window, first)).chain(later)) {
+        let world = host.window(id).comm.group().world_rank(rank);
         result = result.and(await_reply(host, id, rank, ticket));
         if local {
             host.wait(|host| !host.engine().has_backlog_for(world))?;
@@ -166,20 +194,16 @@ fn acquire(host: &mut impl Host, id: WindowId, rank: usize, lock: LockKind) -> R
     let (rma, engine) = host.rma();
     let window = &mut rma.windows[id.0 as usize];
     if let Some(locks) = window.locks(rank) {
-        let ticket = locks.request(lock);
-        let granted = locks.is_granted(lock, ticket);
-        (window.targets[rank].lock, window.awaited_lock) = (Some(lock), Some(rank));
-        let result =
-            host.watch(|host| granted || host.window(id).locks(rank).is_some_and(|it| it.is_granted(lock, ticket)));
-        host.window(id).awaited_lock = None;
-        result
+        let ticket = Some(locks.request(lock));
+        (window.targets[rank].lock, window.targets[rank].ticket) = (Some(lock), ticket);
+        host.watch(|host| host.window(id).is_granted(rank))
     } else if rank == window.comm.rank() {
         window.targets[rank].lock = Some(lock);
         window.await_lock(rank, lock);
         window.grant_locks(engine, &mut rma.kernels)?;
         // A rank that locks itself in a loop, to look at its memory, must let the others' requests in.
         keep_moving(host, id)?;
-        host.wait(|host| !host.window(id).awaits_lock(rank))
+        host.wait(|host| host.window(id).is_granted(rank))
     } else {
         window.request_lock(engine, rank, lock);
         let patient = window.flavor != Flavor::Shared;
@@ -187,18 +211,29 @@ fn acquire(host: &mut impl Host, id: WindowId, rank: usize, lock: LockKind) -> R
     }
 }
 
-/// Locks are granted in the order of the program's calls, so that a program which orders them cannot deadlock.
+/// Locks are granted in the order of a thread's calls, so that a program which orders them cannot deadlock.
 fn await_last_lock(host: &mut impl Host) -> Result<()> {
-    host.wait(|host| host.rma().0.last_lock.is_none_or(|(id, rank)| host.window(id).targets[rank].outbox.has_lock()))
+    let me = thread_id();
+    host.wait(|host| {
+        let Rma { last_locks, windows, .. } = host.rma().0;
+        last_locks.retain(|lock| !windows[lock.window.0 as usize].targets[lock.rank].outbox.has_lock());
+        last_locks.iter().all(|lock| lock.thread != me)
+    })
 }
 
-/// Gets the lock that an operation of `len` bytes needs.
+/// Waits until an operation of `len` bytes may go to `rank`. The lock that it needs may be another thread's to request.
 pub(super) fn prepare(host: &mut impl Host, id: WindowId, rank: usize, len: usize) -> Result<()> {
     let window = host.window(id);
     if window.locks_on_use && window.targets[rank].lock.is_none() {
         acquire(host, id, rank, LockKind::Shared)?;
     }
-    host.wait(|host| host.window(id).targets[rank].outbox.admits(len))
+    if host.window(id).targets[rank].ticket.is_some() {
+        host.watch(|host| host.window(id).is_granted(rank))?;
+    }
+    host.wait(|host| {
+        let (rma, engine) = host.rma();
+        !rma.windows[id.0 as usize].must_prepare(engine, rank, len)
+    })
 }
 
 /// Without a `lock`, the user vouches that none is needed.
@@ -207,12 +242,18 @@ pub fn lock(host: &mut impl Host, id: WindowId, rank: usize, lock: Option<LockKi
     let Some(lock) = lock else { return Ok(()) };
     await_last_lock(host)?;
     acquire(host, id, rank, lock)?;
-    host.rma().0.last_lock = host.window(id).control.is_none().then_some((id, rank));
+    if !host.window(id).targets[rank].outbox.has_lock() {
+        host.rma().0.last_locks.push(LastLock { thread: thread_id(), window: id, rank });
+    }
     Ok(())
 }
 
 /// Gives up the lock on `rank`, if there is one. If that takes a request, the reply is still to come.
 fn release(host: &mut impl Host, id: WindowId, rank: usize) -> Result<()> {
+    // The wait for it may have given up.
+    if host.window(id).awaits_grant(rank) {
+        host.watch(|host| host.window(id).is_granted(rank))?;
+    }
     let window = host.window(id);
     let Some(lock) = window.targets[rank].lock.take() else { return Ok(()) };
     if window.control.is_some() {
@@ -295,7 +336,9 @@ pub fn start(host: &mut impl Host, id: WindowId, group: &Group, unchecked: bool)
     window.epochs.start(&targets)?;
     let posts = expect(host, id, if unchecked { &[] } else { &targets }, POST_TAG);
     host.window(id).started = targets;
-    host.finish(posts).map(drop)
+    host.wait_for(Awaited::Request(posts), |host| host.engine().requests.is_done(posts))?;
+    host.engine().requests.take(posts);
+    Ok(())
 }
 
 /// The completion follows the operations down the same link, so it needs no confirmation of them.
@@ -312,13 +355,15 @@ pub fn complete(host: &mut impl Host, id: WindowId) -> Result<()> {
 }
 
 /// Ends the exposure epoch if all origins have completed, which it waits for if `blocking`.
-pub fn wait(host: &mut impl Host, id: WindowId, blocking: bool) -> Result<bool> {
-    let window = host.window(id);
-    window.epochs.ensure_exposed()?;
-    let request = window.exposure.expect("exposed");
-    if !blocking && !host.test(|host| host.engine().requests.is_done(request)) {
+pub fn wait<H: Host>(host: &mut H, id: WindowId, blocking: bool) -> Result<bool> {
+    host.window(id).epochs.ensure_exposed()?;
+    // Another thread may end the epoch meanwhile.
+    let is_over = |host: &mut H| host.window(id).exposure.is_none_or(|it| host.engine().requests.is_done(it));
+    if blocking {
+        host.wait(is_over)?;
+    } else if !host.test_for(Awaited::Other, is_over)? {
         return Ok(false);
     }
-    host.finish(request)?;
+    host.window(id).exposure.take().map(|request| host.engine().requests.take(request));
     host.window(id).epochs.wait().map(|()| true)
 }

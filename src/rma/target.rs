@@ -183,7 +183,7 @@ impl Window {
     }
 
     pub(super) fn awaits_lock(&self, origin: usize) -> bool {
-        self.service.held_back.contains_key(&origin)
+        !self.service.holds_nothing_back() && self.service.held_back.contains_key(&origin)
     }
 
     /// Grants the lock to those who are next, and serves what they have sent meanwhile.

@@ -52,6 +52,8 @@ pub struct Target {
     pub(super) number: u32,
     /// The lock that this rank has requested of it.
     pub(super) lock: Option<LockKind>,
+    /// The ticket for that lock, if it is in shared memory and has not been seen to be granted.
+    pub(super) ticket: Option<u64>,
     pub(super) outbox: Outbox,
 }
 
@@ -74,8 +76,6 @@ pub struct Window {
     /// The targets of the open access epoch, and the request that ends the open exposure epoch.
     pub(super) started: Vec<usize>,
     pub(super) exposure: Option<RequestId>,
-    /// The target whose lock in shared memory this rank waits for.
-    pub(super) awaited_lock: Option<usize>,
     /// Counts the flushes and syncs that had nothing to wait for, on the message path.
     pub(super) idle_calls: u32,
     /// Counts the operations since the last flush, on the message path.
@@ -97,7 +97,8 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     let (rma, engine) = host.rma();
     let (heap, wants_messages) = (engine.links.shm.heap.clone(), engine.settings.rma_messages);
     let one_node = comm.group().iter().all(|rank| engine.links.shm.reaches(rank));
-    ensure!(one_node || flavor != Flavor::Shared, RmaShared, "the communicator's ranks do not all share memory");
+    let shares_memory = comm.group().iter().all(|rank| engine.links.shm.shares_memory(rank));
+    ensure!(shares_memory || flavor != Flavor::Shared, RmaShared, "the communicator's ranks do not all share memory");
     let shareable = given.and_then(|region| rma.allocations.find(region));
     let place = match (&shareable, flavor) {
         (_, Flavor::Dynamic) => PRIVATE,
@@ -112,7 +113,7 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     let address = given.map_or(0, |region| region.start().expose_provenance() as u64);
     let own =
         [mint(comm), id.0.into(), len as u64, unit as u64, alignment as u64, place, address, wants_messages.into()];
-    let all = allgather(host, comm, own)?;
+    let all = allgather(host, comm, own).inspect_err(|_| drop(host.rma().0.windows.remove(id.0 as usize)))?;
     let mut window = blank(Rc::new(Comm::new(all[0][0], comm.group().clone(), comm.rank())));
     window.targets.extend(all.iter().map(|&[_, number, size, unit, _, _, address, _]| Target {
         size: size as usize,
@@ -122,6 +123,7 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
         key: None,
         number: number as u32,
         lock: None,
+        ticket: None,
         outbox: Outbox::default(),
     }));
     window._blocks.extend(shareable.map(|(block, _)| block));
@@ -153,20 +155,19 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     }
     let mapped = common.transpose().and_then(|common| {
         if let Some(block) = common.as_ref().filter(|_| together) {
-            let mut rest = block.mapping.region().after(locks);
+            let mut rest = block.region().after(locks);
             for target in &mut window.targets {
                 target.mapped = Some(rest.take(padded(target.size)).part(0, target.size));
             }
         } else if given.is_none() {
             let block = heap.allocate(len.saturating_add(slack))?;
-            let region = block.mapping.region();
+            let region = block.region();
             window.targets[comm.rank()].mapped = Some(region.part(region.start().align_offset(alignment), len));
             window._blocks.push(Rc::new(block));
         }
         for (target, &[.., place, _, _]) in window.targets.iter_mut().zip(&all).filter(|_| direct && given.is_some()) {
-            let within = place as usize % page;
-            let block = heap.view(place - within as u64, within + target.size)?;
-            target.mapped = Some(block.mapping.region().part(within, target.size));
+            let block = heap.view(place, target.size)?;
+            target.mapped = Some(block.region());
             window._blocks.push(Rc::new(block));
         }
         given.inspect(|&region| window.targets[comm.rank()].mapped = Some(region));
@@ -208,7 +209,7 @@ pub fn free(host: &mut impl Host, id: WindowId) -> Result<()> {
     {
         network.withdraw(key);
     }
-    rma.last_lock.take_if(|(window, _)| *window == id);
+    rma.last_locks.retain(|lock| lock.window != id);
     rma.direct.end_access();
     rma.windows.remove(id.0 as usize);
     Ok(())
@@ -229,7 +230,6 @@ impl Window {
             unsettled: Vec::new(),
             started: Vec::new(),
             exposure: None,
-            awaited_lock: None,
             idle_calls: 0,
             singles: 0,
             service: Service::default(),
@@ -244,7 +244,7 @@ impl Window {
 
     #[inline(always)]
     pub(super) fn locks(&self, target: usize) -> Option<&SharedLocks> {
-        Some(&self.control.as_ref()?.mapping.view(target * size_of::<SharedLocks>(), 1)[0])
+        Some(&self.control.as_ref()?.view(target * size_of::<SharedLocks>(), 1)[0])
     }
 
     /// This rank's part.
@@ -296,6 +296,6 @@ impl Window {
     /// The targets that this rank waits for, to answer or to release a lock.
     pub fn awaited(&self) -> impl Iterator<Item = usize> {
         let silent = self.unsettled.iter().copied().filter(|&target| self.targets[target].outbox.awaits_reply());
-        silent.chain(self.awaited_lock)
+        silent.chain((0..self.targets.len()).filter(|&target| self.targets[target].ticket.is_some()))
     }
 }

@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU32};
 
+use super::finalized::Finalized;
+
 use super::status::{self, Inquiries, Namer};
 use super::{CORE, Core, Cx, GATE};
 use crate::bootstrap::{self, Job};
@@ -24,6 +26,8 @@ pub enum Phase {
     Before,
     Running,
     After,
+    /// In the child of a rank that was running.
+    Forked,
 }
 
 static PHASE: AtomicU8 = AtomicU8::new(Phase::Before as u8);
@@ -32,7 +36,11 @@ static JOB: OnceLock<Job> = OnceLock::new();
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
 pub fn phase() -> Phase {
-    [Phase::Before, Phase::Running, Phase::After][usize::from(PHASE.load(Acquire))]
+    [Phase::Before, Phase::Running, Phase::After, Phase::Forked][usize::from(PHASE.load(Acquire) & 3)]
+}
+
+pub(super) fn set_phase(phase: Phase) {
+    PHASE.store(phase as u8, Release);
 }
 
 /// Panics before `MPI_Init`.
@@ -41,7 +49,7 @@ pub fn job() -> &'static Job {
 }
 
 /// `namer` finds communicators for reports.
-pub fn initialize(cx: &mut Cx, namer: Namer) -> Result<()> {
+pub fn initialize(cx: &mut Cx, namer: Namer, multithreaded: bool) -> Result<()> {
     // The host program may have set a logger up, in which case that one stays.
     let _ = env_logger::Builder::from_env(env_logger::Env::new().filter_or("UNDERWAY_LOG", "off")).try_init();
     let settings: &Settings = Box::leak(Box::new(Settings::from_environment()?));
@@ -64,15 +72,16 @@ pub fn initialize(cx: &mut Cx, namer: Namer) -> Result<()> {
     let helper_cpus = helper_cpus(settings, cpus, on_host.partition_point(|&rank| rank < job.rank), on_host.len())?;
 
     let engine = Engine::new(links, job.size, settings, alarm, crowded);
-    let helper = Helper::start(&engine, helper_cpus, Cx::visit, (status::listen(), status::answer))?;
+    let helper = Helper::start(&engine, helper_cpus, Cx::visit_as_helper, (status::listen(), status::answer))?;
     let (p2p, inquiries) = (P2p::new(engine, job.rank, job.size), Inquiries::new(namer));
-    *CORE.get(cx) = Some(Core { p2p, rma: Rma::default(), site, helper, inquiries });
+    let finalized = Finalized::new(multithreaded);
+    *CORE.get(cx) = Some(Core { p2p, rma: Rma::default(), site, helper, inquiries, finalized, suspended: 0 });
     if has_fences {
         GATE.favour_me(&cx.pass);
     }
     OWNER.store(std::process::id(), Relaxed);
-    os::at_exit(notice_exit);
-    PHASE.store(Phase::Running as u8, Release);
+    super::fork::watch();
+    set_phase(Phase::Running);
     log::info!("rank {} of {} is up; crowded: {crowded}", job.rank, job.size);
     if settings.debug_summary.0 && job.rank == 0 {
         bootstrap::say(summary(cx.engine(), job));
@@ -106,6 +115,11 @@ fn summary(engine: &mut Engine, job: &Job) -> String {
     text + if engine.is_crowded() { "\nRanks outnumber CPUs, so waits yield at once." } else { "" }
 }
 
+/// The library's destructor runs after the program's exit handlers and destructors, which may yet call `MPI_Finalize`.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = notice_exit;
+
 extern "C" fn notice_exit() {
     if phase() == Phase::Running && OWNER.load(Relaxed) == std::process::id() && job().size > 1 {
         bootstrap::say("exiting without calling MPI_Finalize");
@@ -113,11 +127,14 @@ extern "C" fn notice_exit() {
 }
 
 pub fn finalize(cx: &mut Cx, world: &Rc<Comm>) -> Result<()> {
+    ensure!(!std::mem::replace(&mut cx.core().finalized.is_own, true), Other, "it has been called before");
     if cx.engine().settings.progress_report {
+        // The report's collectives must not match those of a rank that has not come this far.
+        internal::last_barrier(cx, world)?;
         report(cx, world)?;
     }
     cx.wait(|cx| cx.engine().own_need() == Need::None)?;
-    internal::barrier(cx, world)?;
+    internal::last_barrier(cx, world)?;
     // Only the barrier's own packets are awaited now. A peer that has left it may never answer a summons.
     cx.wait(|cx| !cx.engine().has_unsent())?;
     cx.engine().stop_asking();
@@ -126,8 +143,10 @@ pub fn finalize(cx: &mut Cx, world: &Rc<Comm>) -> Result<()> {
     if let Some(helper) = cx.core().helper.take() {
         cx.unlocked(|| helper.stop());
     }
-    *CORE.get(cx) = None;
-    PHASE.store(Phase::After as u8, Release);
+    cx.engine().is_open = false;
+    // A call that is still under way, in another thread or below a callback, will find the state closed but whole.
+    CORE.get(cx).take_if(|core| core.suspended == 0);
+    set_phase(Phase::After);
     job().leave()
 }
 

@@ -1,5 +1,9 @@
 //! The owner of the process's state: the lock around it, and the routing of packets to the protocols.
 
+#[cfg(test)]
+mod damage;
+mod finalized;
+mod fork;
 mod lifecycle;
 pub mod status;
 
@@ -11,10 +15,11 @@ pub use lifecycle::{Phase, finalize, initialize, job, phase};
 
 use crate::bootstrap;
 use crate::coll::{self, Site};
+use crate::error::Result;
 use crate::os::{Gate, Pass};
 use crate::p2p::{self, P2p};
 use crate::progress::helper::Helper;
-use crate::progress::{self, Engine, Host as _, Need};
+use crate::progress::{self, Awaited, Engine, Host as _, Need};
 use crate::rma::{self, Rma};
 use crate::transport::{Packet, Transport, shm};
 
@@ -23,7 +28,7 @@ const BURST: usize = 16;
 
 static GATE: Gate = Gate::new();
 
-/// `None` before `MPI_Init` and after `MPI_Finalize`.
+/// `None` before `MPI_Init`, and after `MPI_Finalize` unless that found other calls under way.
 static CORE: Guarded<Option<Core>> = Guarded::new(None);
 
 pub struct Core {
@@ -32,6 +37,9 @@ pub struct Core {
     site: Site,
     helper: Option<Helper>,
     inquiries: status::Inquiries,
+    finalized: finalized::Finalized,
+    /// The calls that have left the lock and will come back for it.
+    suspended: usize,
 }
 
 /// A value that only the thread inside the library can reach. Nothing that shares an `Rc` with it may leave.
@@ -60,40 +68,44 @@ pub struct Cx {
 }
 
 impl Cx {
-    /// A thread must not enter twice. Code that may call MPI runs within [`progress::Host::unlocked`].
+    /// `None` if this thread is inside already. Code that may call MPI runs within [`progress::Host::unlocked`].
     #[inline(always)]
-    pub fn enter(call: &'static &'static str) -> Self {
-        Self { pass: GATE.enter(), call: Some(call) }
+    pub fn enter(call: &'static &'static str) -> Option<Self> {
+        Some(Self { pass: GATE.enter()?, call: Some(call) })
     }
 
-    /// Runs `work` if entering needs no call, and tells whether it has done its job. If not, it has changed nothing, and
-    /// [`Self::enter`] must follow. It neither waits nor leaves anything for the helper.
+    /// Runs `work` if entering needs no call, and tells whether it has done its job. If not, it has changed nothing.
+    /// It neither waits nor leaves anything for the helper.
     #[inline(always)]
     pub fn slip_through(work: impl FnOnce(&mut Self) -> Option<()>) -> bool {
         let Some(pass) = GATE.try_enter() else { return false };
         let mut cx = ManuallyDrop::new(Self { pass, call: None });
         let done = cx.is_running() && work(&mut cx).is_some();
-        if done {
-            // SAFETY: the pass is this gate's, and goes with `cx`.
-            unsafe { GATE.leave(&cx.pass) }
-        }
+        // SAFETY: the pass is this gate's, and goes with `cx`.
+        unsafe { GATE.leave(&cx.pass) };
         done
     }
 
-    fn visit() -> Self {
-        Self { pass: GATE.visit(), call: None }
+    fn visit() -> Option<Self> {
+        Some(Self { pass: GATE.visit()?, call: None })
     }
 
-    pub fn call(&self) -> &'static str {
-        self.call.map_or("the helper", |call| call)
+    /// For the helper, which is never interrupted.
+    fn visit_as_helper() -> Self {
+        Self::visit().expect("the helper is outside")
     }
 
+    /// Whether this process is a rank that may communicate.
     #[inline(always)]
     pub fn is_running(&mut self) -> bool {
+        CORE.get(self).as_ref().is_some_and(|core| core.p2p.engine.is_open)
+    }
+
+    pub fn has_core(&mut self) -> bool {
         CORE.get(self).is_some()
     }
 
-    /// Panics unless [`Self::is_running`].
+    /// Panics unless [`Self::has_core`].
     #[inline(always)]
     pub fn core(&mut self) -> &mut Core {
         CORE.get(self).as_mut().expect("MPI is initialized")
@@ -107,8 +119,11 @@ impl Cx {
     #[inline(never)]
     fn hand_over(&mut self) {
         let p2p = &mut self.core().p2p;
-        let chores = p2p.chores();
-        p2p.engine.hand_over(chores);
+        // A forked child shares its parent's timer and doorbell.
+        if phase() != Phase::Forked {
+            let chores = p2p.chores();
+            p2p.engine.hand_over(chores);
+        }
     }
 
     #[cold]
@@ -119,15 +134,21 @@ impl Cx {
         }
     }
 
-    #[inline(never)]
-    fn route(&mut self, packet: &Packet) {
+    /// An error means that the peer has broken the protocol.
+    #[inline(always)]
+    fn dispatch(&mut self, packet: &Packet) -> Result<()> {
         let Core { p2p, rma, .. } = self.core();
-        let handled = match packet.header.kind {
+        match packet.header.kind {
             ..p2p::KINDS => p2p.receive_packet(*packet),
             p2p::KINDS..rma::KINDS => rma.receive_packet(&mut p2p.engine, packet),
+            finalized::QUESTION | finalized::ANSWER => finalized::receive_packet(self, *packet),
             _ => status::receive_packet(self, *packet),
-        };
-        if let Err(error) = handled {
+        }
+    }
+
+    #[inline(never)]
+    fn route(&mut self, packet: &Packet) {
+        if let Err(error) = self.dispatch(packet) {
             bootstrap::abort(1, format_args!("cannot handle a packet from rank {}: {error}", packet.from));
         }
     }
@@ -207,10 +228,12 @@ impl progress::Host for Cx {
     }
 
     fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        CORE.get(self).iter_mut().for_each(|core| core.suspended += 1);
         // SAFETY: the pass is this gate's, and is overwritten below. A panic in between ends the process.
         unsafe { GATE.leave(&self.pass) };
         let result = work();
-        self.pass = if self.call.is_some() { GATE.enter() } else { GATE.visit() };
+        self.pass = if self.call.is_some() { GATE.enter() } else { GATE.visit() }.expect("it has left");
+        CORE.get(self).iter_mut().for_each(|core| core.suspended = core.suspended.saturating_sub(1));
         result
     }
 
@@ -221,9 +244,25 @@ impl progress::Host for Cx {
         self.unlocked(work)
     }
 
-    fn note_long_wait(&mut self, since: Option<Duration>) {
+    fn call(&self) -> &'static str {
+        self.call.map_or("the helper", |call| call)
+    }
+
+    fn note_long_wait(&mut self, awaited: Awaited, since: Option<Duration>) {
         let call = self.call();
-        self.core().inquiries.note_wait(call, since);
+        self.core().inquiries.note_wait(call, awaited, since);
+    }
+
+    fn relieve(&mut self) -> bool {
+        let any = self.core().p2p.spill();
+        if any {
+            self.engine().wake_sleepers();
+        }
+        any
+    }
+
+    fn check_peers(&mut self, awaited: Awaited, since: Duration, inquire: bool) -> Result<()> {
+        finalized::check(self, awaited, since, inquire)
     }
 
     fn describe(&mut self) -> String {

@@ -16,7 +16,7 @@ use super::{Cx, job};
 use crate::error::Result;
 use crate::model::Comm;
 use crate::p2p::{ANY, Envelope, Pending, Role};
-use crate::progress::{Host, Need};
+use crate::progress::{Awaited, Host, Need};
 use crate::rma::sync::POST_TAG;
 use crate::transport::{Header, Packet, Rank};
 use crate::{coll, os};
@@ -26,7 +26,7 @@ const ASK: u8 = 64;
 const ANSWER: u8 = 65;
 /// How long a report waits for those answers, and the most ranks that it asks.
 const PATIENCE: Duration = Duration::from_millis(300);
-const MAX_ASKED: usize = 4096;
+pub(super) const MAX_ASKED: usize = 4096;
 /// The most lines of one kind.
 const SHOWN: usize = 4;
 
@@ -38,8 +38,8 @@ pub type Namer = fn(&mut Cx, u64) -> Option<(String, Rc<Comm>)>;
 
 pub struct Inquiries {
     namer: Namer,
-    /// The calls that have waited for long, and since when.
-    waits: Vec<(&'static str, Duration)>,
+    /// The calls that have waited for long, for what, and since when.
+    waits: Vec<(&'static str, Awaited, Duration)>,
     /// Who has answered for which context and tag, and what.
     answers: Vec<(Rank, (u64, i32), bool)>,
 }
@@ -49,10 +49,11 @@ impl Inquiries {
         Self { namer, waits: Vec::new(), answers: Vec::new() }
     }
 
-    pub fn note_wait(&mut self, call: &'static str, since: Option<Duration>) {
+    pub fn note_wait(&mut self, call: &'static str, awaited: Awaited, since: Option<Duration>) {
+        let is_it = |wait: &(_, _, _)| (wait.0, wait.1) == (call, awaited);
         match since {
-            Some(since) => self.waits.push((call, since)),
-            None => drop(self.waits.iter().rposition(|wait| wait.0 == call).map(|at| self.waits.remove(at))),
+            Some(since) => self.waits.push((call, awaited, since)),
+            None => drop(self.waits.iter().rposition(is_it).map(|at| self.waits.remove(at))),
         }
     }
 }
@@ -74,7 +75,7 @@ pub(super) fn answer(listener: &OwnedFd) {
         return std::thread::sleep(Duration::from_millis(1));
     };
     if os::is_same_user(&caller) {
-        let (text, awaited) = report(&mut Cx::visit());
+        let (text, awaited) = report(&mut Cx::visit_as_helper());
         let awaited: String = awaited.iter().map(|rank| format!(" {rank}")).collect();
         let _ = (&os::Stream(caller)).write_all(format!("{}\n{text}\n{AWAITS}{awaited}\n", job().rank).as_bytes());
     }
@@ -84,23 +85,62 @@ pub(super) fn describe(cx: &mut Cx) -> String {
     report(cx).0
 }
 
-/// The communicator that `context` belongs to, its name, and whether it is a window's.
-fn find(cx: &mut Cx, context: u64) -> Option<(String, Rc<Comm>, bool)> {
+/// The communicator that a context belongs to.
+pub(super) struct Place {
+    pub name: String,
+    pub comm: Rc<Comm>,
+    is_window: bool,
+}
+
+impl Place {
+    /// The world rank at the other end, unless that may be any.
+    pub fn peer_of(&self, pending: &Pending) -> Option<Rank> {
+        let (comm, source) = (&self.comm, usize::try_from(pending.envelope.source).ok());
+        match pending.role {
+            Role::Posted | Role::Probed if pending.envelope.context & 3 == coll::CONTEXT => source
+                .filter(|&peer| peer < comm.size() + comm.remote().map_or(0, |it| it.len()))
+                .map(|peer| coll::world_rank(comm, peer)),
+            Role::Posted | Role::Probed => {
+                source.filter(|&rank| rank < comm.peers().len()).map(|rank| comm.peers().world_rank(rank))
+            }
+            Role::Receiving(peer) | Role::Sending(peer) | Role::Starved(peer) | Role::Unexpected(peer) => Some(peer),
+        }
+    }
+}
+
+pub(super) fn describe_peer(comm: &Comm, world: Rank) -> String {
+    match comm.peers().rank_of(world) {
+        Some(rank) if world as usize == rank => format!("rank {rank}"),
+        Some(rank) => format!("rank {rank} (world rank {world})"),
+        None => format!("world rank {world}"),
+    }
+}
+
+pub(super) fn find(cx: &mut Cx, context: u64) -> Option<Place> {
     let base = context & !15;
     if let Some(window) = cx.core().rma.windows().find(|window| window.comm.context() == base && base != 0) {
-        return Some(("a window".into(), window.comm.clone(), true));
+        return Some(Place { name: "a window".into(), comm: window.comm.clone(), is_window: true });
     }
     let namer = cx.core().inquiries.namer;
     let (name, comm) = namer(cx, context & !3).or_else(|| namer(cx, base))?;
-    let inner = [&comm, comm.local(), comm.whole()].into_iter().find(|inner| inner.context() == context & !3)?.clone();
-    Some((name, inner, false))
+    let comm = [&comm, comm.local(), comm.whole()].into_iter().find(|inner| inner.context() == context & !3)?.clone();
+    Some(Place { name, comm, is_window: false })
+}
+
+/// The probes among `awaited`, and then all unfinished sends and receives.
+pub(super) fn pending_with(cx: &mut Cx, awaited: impl IntoIterator<Item = Awaited>) -> impl Iterator<Item = Pending> {
+    let probes = awaited.into_iter().filter_map(|awaited| {
+        let Awaited::Message { context, source, tag } = awaited else { return None };
+        Some(Pending { role: Role::Probed, envelope: Envelope { context, source, tag }, len: 0, request: None })
+    });
+    probes.chain(cx.core().p2p.pending())
 }
 
 pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -> Result<()> {
     match header.kind {
         ASK => {
-            let started = find(cx, header.c).is_some_and(|(_, comm, _)| comm.has_started_collective(header.d as i32));
-            cx.engine().send(from, Header { kind: ANSWER, b: started.into(), ..header }, &[], Need::None);
+            let started = find(cx, header.c).is_some_and(|place| place.comm.has_started_collective(header.d as i32));
+            cx.engine().send(from, Header { kind: ANSWER, flags: 0, b: started.into(), ..header }, &[], Need::None);
         }
         ANSWER => cx.core().inquiries.answers.push((from, (header.c, header.d as i32), header.b != 0)),
         kind => bail!(Intern, "unknown kind {kind}"),
@@ -148,27 +188,24 @@ fn wildcard(value: i32, name: &str) -> String {
 /// What this rank is doing, and the world ranks that it waits for.
 fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
     let now = os::now();
-    let waits = cx.core().inquiries.waits.iter();
-    let waits: Vec<_> =
-        waits.map(|(call, since)| format!("in {call} for {:.1} s", (now - *since).as_secs_f64())).collect();
+    let tests = cx.engine().test_loop();
+    let waits =
+        cx.core().inquiries.waits.iter().map(|wait| ("", *wait)).chain(tests.map(|tests| ("a loop of ", tests)));
+    let (waits, wanted): (Vec<_>, Vec<_>) = waits
+        .map(|(kind, (call, awaited, since))| {
+            (format!("in {kind}{call} for {:.1} s", (now - since).as_secs_f64()), awaited)
+        })
+        .unzip();
     let mut text = if waits.is_empty() { "running".into() } else { waits.join(", and ") };
     let (mut awaited, mut lines, mut collectives) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
-    let (unexpected, pending): (Vec<_>, Vec<_>) =
-        cx.core().p2p.pending().partition(|it| matches!(it.role, Role::Unexpected(_)));
-    for &Pending { role, envelope: Envelope { context, source, tag }, len } in pending.iter().take(MAX_ASKED) {
-        let Some((name, comm, is_window)) = find(cx, context) else { continue };
-        let peer = match role {
-            Role::Posted => usize::try_from(source)
-                .ok()
-                .filter(|&rank| rank < comm.peers().len())
-                .map(|rank| comm.peers().world_rank(rank)),
-            Role::Receiving(peer) | Role::Sending(peer) | Role::Unexpected(peer) => Some(peer),
-        };
-        let who = match peer.map(|world| (world, comm.peers().rank_of(world).unwrap_or(0))) {
-            Some((world, rank)) if world as usize == rank => format!("rank {rank}"),
-            Some((world, rank)) => format!("rank {rank} (world rank {world})"),
-            None => "any rank".into(),
-        };
+    let (unexpected, mut pending): (Vec<_>, Vec<_>) =
+        pending_with(cx, wanted).partition(|it| matches!(it.role, Role::Unexpected(_)));
+    pending.sort_by_key(|it| !matches!(it.role, Role::Probed | Role::Starved(_)));
+    for pending @ &Pending { role, envelope: Envelope { context, tag, .. }, len, .. } in pending.iter().take(MAX_ASKED)
+    {
+        let Some(place) = find(cx, context) else { continue };
+        let (peer, Place { name, comm, is_window }) = (place.peer_of(pending), place);
+        let who = peer.map_or("any rank".into(), |peer| describe_peer(&comm, peer));
         let tagged = wildcard(tag, "tag");
         lines.push(match role {
             _ if context & 3 == coll::CONTEXT => {
@@ -188,6 +225,11 @@ fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
             }
             _ if is_window && tag == POST_TAG => format!("MPI_Win_post from {who}"),
             _ if is_window => format!("MPI_Win_complete from {who}"),
+            Role::Probed => format!("a message from {who}, {tagged}, on {name}"),
+            Role::Starved(_) => format!(
+                "a send of {len} bytes to {who}, {tagged}, on {name}: earlier messages that have not been received \
+     have reached MPIR_CVAR_UNEXPECTED_LIMIT"
+            ),
             Role::Sending(_) => format!("a send of {len} bytes to {who}, {tagged}, on {name}"),
             _ => format!("a receive of {len} bytes from {who}, {tagged}, on {name}"),
         });
@@ -205,7 +247,7 @@ fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
     let messages = nearest(&pending, unexpected);
     let lines =
         messages.iter().take(SHOWN).map(|&Pending { envelope: Envelope { context, source, tag }, len, .. }| {
-            let name = find(cx, context).map_or("a freed communicator".into(), |(name, ..)| name);
+            let name = find(cx, context).map_or("a freed communicator".into(), |place| place.name);
             format!("{len} bytes from rank {source}, tag {tag}, on {name}")
         });
     list(&mut text, "unmatched message:", messages.len(), lines.collect());
@@ -214,8 +256,9 @@ fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
 
 /// The user's unmatched messages, those first that differ least from a posted receive.
 fn nearest(pending: &[Pending], mut unexpected: Vec<Pending>) -> Vec<Pending> {
-    let patterns = || pending.iter().filter(|it| it.role == Role::Posted).take(64).map(|it| it.envelope);
-    unexpected.retain(|message| message.envelope.context & 3 == 0);
+    let patterns =
+        || pending.iter().filter(|it| matches!(it.role, Role::Posted | Role::Probed)).take(64).map(|it| it.envelope);
+    unexpected.retain(|message| message.envelope.is_users());
     unexpected.sort_by_cached_key(|&Pending { envelope: message, .. }| {
         let differs = |wanted, found| u8::from(wanted != ANY && wanted != found);
         let distance = |it: Envelope| {

@@ -5,6 +5,7 @@ pub mod callback;
 pub mod constants;
 pub mod entry;
 pub mod objects;
+pub mod ranks;
 pub mod raw;
 pub mod status;
 pub mod symbols;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::args::*;
 use super::callback::Function;
 use super::constants::*;
-use super::table::Table;
+use super::table::{Species, Table};
 use crate::abi::attributes::{Attributes, Keyval};
 use crate::abi::buffered::Attached;
 use crate::abi::datareps::Datarep;
@@ -14,6 +14,7 @@ use crate::abi::environment::Environment;
 use crate::abi::error_codes::Errors;
 use crate::abi::errors::Handler;
 use crate::abi::file::OpenFile;
+use crate::abi::freed::Freed;
 use crate::abi::requests::Special;
 use crate::error::{Class, Error, Result};
 use crate::model::{Basic, Buffer, Builtin, Comm, Datatype, Group, Info, KernelCache, Op};
@@ -111,6 +112,7 @@ pub struct WindowEntry {
 
 pub struct Objects {
     pub comms: Table<CommEntry>,
+    pub freed: Freed,
     pub groups: Table<Rc<Group>>,
     pub types: Table<TypeEntry>,
     pub files: Table<OpenFile>,
@@ -129,10 +131,16 @@ pub struct Objects {
     pub attached: Option<Box<Attached>>,
     pub datareps: Vec<Rc<Datarep>>,
     pub kernels: KernelCache,
+    /// The index of the request that a search through a long array last found to be done.
+    pub last_done: usize,
 }
 
+pub const COMMS: Species = Species { number: 1, noun: "communicator", class: Class::Comm };
+
 static OBJECTS: Guarded<Objects> = Guarded::new(Objects {
-    comms: Table::new(1, "communicator", Class::Comm),
+    comms: Table::new(COMMS.number, COMMS.noun, COMMS.class),
+    freed: Freed::NEW,
+    last_done: 0,
     groups: Table::new(2, "group", Class::Group),
     // Programs, MPICH's own tests among them, keep a freed datatype's handle in an array and mean its successor.
     types: Table::new(3, "datatype", Class::Type).reusing(),
@@ -161,6 +169,7 @@ impl Objects {
         let world = Comm::new(Comm::WORLD_CONTEXT, Rc::new(Group::range(0, size)), rank);
         let own = Comm::new(Comm::SELF_CONTEXT, Rc::new(Group::range(rank as u32, 1)), 0);
         for (handle, name, comm) in [(MPI_COMM_WORLD, "MPI_COMM_WORLD", world), (MPI_COMM_SELF, "MPI_COMM_SELF", own)] {
+            super::ranks::publish(handle, comm.rank(), comm.size());
             self.comms
                 .predefine(handle, CommEntry { comm: Rc::new(comm), labels: Labels::named(name), attached: None });
         }

@@ -53,6 +53,12 @@ pub fn index_of(handle: i32) -> usize {
     handle as usize & (MAX_OBJECTS - 1)
 }
 
+/// MPICH's five pair types look like handles of ours, with the first five numbers.
+#[inline(always)]
+pub fn slot_of(handle: i32) -> usize {
+    if handle >= 0 { 8 + (handle as usize & 127) } else { index_of(handle) }
+}
+
 pub struct Table<T> {
     species: Species,
     /// Each slot's present or last handle.
@@ -67,12 +73,6 @@ impl<T> Table<T> {
         Self { species: Species { number, noun, class }, slots: Vec::new(), vacant: VecDeque::new(), reuses: false }
     }
 
-    /// MPICH's five pair types look like handles of ours, with the first five numbers.
-    #[inline(always)]
-    fn slot(handle: i32) -> usize {
-        if handle >= 0 { 8 + (handle as usize & 127) } else { index_of(handle) }
-    }
-
     /// Makes the last freed handle the next new one, as in MPICH.
     pub const fn reusing(mut self) -> Self {
         self.reuses = true;
@@ -84,7 +84,7 @@ impl<T> Table<T> {
     }
 
     pub fn is_predefined(&self, handle: i32) -> bool {
-        Self::slot(handle) < RESERVED
+        slot_of(handle) < RESERVED
     }
 
     fn reserve(&mut self) {
@@ -93,7 +93,7 @@ impl<T> Table<T> {
 
     pub fn predefine(&mut self, handle: i32, object: T) {
         self.reserve();
-        self.slots[Self::slot(handle)] = (handle, Some(object));
+        self.slots[slot_of(handle)] = (handle, Some(object));
     }
 
     pub fn insert(&mut self, object: T) -> Result<i32> {
@@ -113,13 +113,13 @@ impl<T> Table<T> {
 
     #[inline(always)]
     pub fn find(&mut self, handle: i32) -> Option<&mut T> {
-        self.slots.get_mut(Self::slot(handle)).filter(|slot| slot.0 == handle)?.1.as_mut()
+        self.slots.get_mut(slot_of(handle)).filter(|slot| slot.0 == handle)?.1.as_mut()
     }
 
     #[inline(always)]
     pub fn get(&mut self, handle: Int) -> Result<&mut T> {
         let species = &self.species;
-        let slot = self.slots.get_mut(Self::slot(handle.value)).filter(|slot| slot.0 == handle.value);
+        let slot = self.slots.get_mut(slot_of(handle.value)).filter(|slot| slot.0 == handle.value);
         slot.and_then(|slot| slot.1.as_mut()).ok_or_else(|| species.invalid(handle))
     }
 
@@ -136,9 +136,22 @@ impl<T> Table<T> {
     }
 
     pub fn remove(&mut self, handle: Int) -> Result<T> {
+        self.take(handle).inspect(|_| self.recycle(handle.value))
+    }
+
+    /// As [`Self::remove`], but the slot is not used again before [`Self::recycle`].
+    pub fn take(&mut self, handle: Int) -> Result<T> {
         self.freeable(handle)?;
-        self.vacant.push_back(index_of(handle.value) as u32);
         Ok(self.slots[index_of(handle.value)].1.take().expect("found above"))
+    }
+
+    pub fn recycle(&mut self, handle: i32) {
+        self.vacant.push_back(index_of(handle) as u32);
+    }
+
+    /// The most objects that there have been at once.
+    pub fn capacity(&self) -> usize {
+        self.slots.len().saturating_sub(RESERVED)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (i32, &T)> {

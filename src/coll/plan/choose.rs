@@ -73,6 +73,22 @@ pub enum Call<'a> {
     NeighbourAlltoallv { send: &'a [usize], recv: &'a [usize] },
 }
 
+impl Call<'_> {
+    /// Whether all ranks name one length, so that a short message is a mistake. MPICH lets the other calls have those.
+    pub fn has_one_length(&self) -> bool {
+        use Call::*;
+        matches!(
+            self,
+            Bcast { .. }
+                | Reduce { .. }
+                | Allreduce { .. }
+                | Scan { .. }
+                | ReduceScatter { .. }
+                | ReduceScatterBlock { .. }
+        )
+    }
+}
+
 /// Everything but the [`Call`] that a plan depends on.
 #[derive(Clone, Copy)]
 pub struct Planner<'a> {

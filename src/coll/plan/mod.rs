@@ -88,6 +88,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// The length of [`Area::Scratch`].
     pub scratch: usize,
+    /// The bytes of all its receives.
+    pub received: usize,
     /// Whether it has a [`Step::Copy`] that does not fit.
     pub truncates: bool,
     in_flight: bool,
@@ -97,7 +99,7 @@ impl Plan {
     /// Empties the plan and keeps its memory.
     pub fn clear(&mut self) {
         self.steps.clear();
-        (self.scratch, self.truncates, self.in_flight) = (0, false, false);
+        (self.scratch, self.received, self.truncates, self.in_flight) = (0, 0, false, false);
     }
 
     fn temp(&mut self, len: usize) -> Span {
@@ -119,6 +121,7 @@ impl Plan {
 
     fn recv(&mut self, peer: Peer, span: Span) {
         if span.len > 0 {
+            self.received += span.len;
             self.start(Step::Recv(peer, span));
         }
     }

@@ -163,6 +163,23 @@ rule!(Prod[T: Real] for [T; 2], |a, b| {
     [rr.unless_nan(rr - ii), ri.unless_nan(ri + ir)]
 });
 
+/// A real number of `N` bytes as a truth value, given the place of its sign and the bits of 1.
+struct Truth<const N: usize, const SIGN: u32, const ONE: u128>([u8; N]);
+
+impl<const N: usize, const SIGN: u32, const ONE: u128> Truth<N, SIGN, ONE> {
+    fn new(holds: bool) -> Self {
+        Self(*(u128::from(holds) * ONE).to_le_bytes().first_chunk().expect("at most 16 bytes"))
+    }
+
+    fn holds(&self) -> bool {
+        self.0.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)) & ((1 << SIGN) - 1) != 0
+    }
+}
+
+rule!(And[const N: usize, const S: u32, const O: u128] for Truth<N, S, O>, |a, b| Truth::new(a.holds() & b.holds()));
+rule!(Or[const N: usize, const S: u32, const O: u128] for Truth<N, S, O>, |a, b| Truth::new(a.holds() | b.holds()));
+rule!(Xor[const N: usize, const S: u32, const O: u128] for Truth<N, S, O>, |a, b| Truth::new(a.holds() ^ b.holds()));
+
 #[derive(Clone, Copy)]
 #[repr(C, packed)]
 struct Located<V, I>(V, I);
@@ -217,6 +234,19 @@ fn select(op: Builtin, basic: Basic, wide: bool) -> Loop {
             }
         };
     }
+    macro_rules! logical {
+        ($rule:ty, $form:expr) => {
+            match $form {
+                Form::Single(Scalar::Signed(bytes) | Scalar::Unsigned(bytes)) => integer!($rule, bytes),
+                Form::Single(Scalar::F16) => each::<Truth<2, 15, 0x3c00>, $rule>,
+                Form::Single(Scalar::Bfloat16) => each::<Truth<2, 15, 0x3f80>, $rule>,
+                Form::Single(Scalar::F32) => each::<Truth<4, 31, { 0x7f << 23 }>, $rule>,
+                Form::Single(Scalar::F64) => each::<Truth<8, 63, { 0x3ff << 52 }>, $rule>,
+                Form::Single(Scalar::F80) => each::<Truth<16, 79, { 0x7fff << 63 }>, $rule>,
+                _ => each::<Truth<16, 127, { 0x3fff << 112 }>, $rule>,
+            }
+        };
+    }
     macro_rules! located {
         ($rule:ty, $value:expr, $index:expr) => {
             match ($value, $index) {
@@ -244,9 +274,9 @@ fn select(op: Builtin, basic: Basic, wide: bool) -> Loop {
         (Builtin::Band, _) => vector::<u8, BitAnd>(wide),
         (Builtin::Bor, _) => vector::<u8, BitOr>(wide),
         (Builtin::Bxor, _) => vector::<u8, BitXor>(wide),
-        (Builtin::Land, _) => integer!(And, basic.size()),
-        (Builtin::Lor, _) => integer!(Or, basic.size()),
-        (Builtin::Lxor, _) => integer!(Xor, basic.size()),
+        (Builtin::Land, (form, _)) => logical!(And, form),
+        (Builtin::Lor, (form, _)) => logical!(Or, form),
+        (Builtin::Lxor, (form, _)) => logical!(Xor, form),
         (Builtin::Max, (Form::Single(kind), _)) => number!(Max, kind, i8, i16, i32, i64, i128),
         (Builtin::Min, (Form::Single(kind), _)) => number!(Min, kind, i8, i16, i32, i64, i128),
         (Builtin::Sum, (Form::Single(kind) | Form::Complex(kind), _)) => number!(Sum, kind,),

@@ -65,12 +65,14 @@ impl Builtin {
         }
     }
 
-    fn fits(self, category: Category) -> bool {
+    /// Beyond the standard's pairs, these are the ones that MPICH allows.
+    fn fits(self, basic: Basic) -> bool {
         use Category::*;
+        let category = if basic == Basic::Character { FortranInteger } else { basic.category() };
         match self {
             Self::Max | Self::Min => matches!(category, CInteger | FortranInteger | Floating),
             Self::Sum | Self::Prod => matches!(category, CInteger | FortranInteger | Floating | Complex),
-            Self::Land | Self::Lor | Self::Lxor => matches!(category, CInteger | Logical),
+            Self::Land | Self::Lor | Self::Lxor => matches!(category, CInteger | FortranInteger | Floating | Logical),
             Self::Band | Self::Bor | Self::Bxor => matches!(category, CInteger | FortranInteger | Byte),
             Self::Minloc | Self::Maxloc => category == Pair,
             Self::Replace | Self::NoOp => true,
@@ -78,7 +80,7 @@ impl Builtin {
     }
 
     pub fn kernel(self, basic: Basic) -> Result<Kernel> {
-        ensure!(self.fits(basic.category()), Op, "{} is not defined for {}", self.name(), basic.name());
+        ensure!(self.fits(basic), Op, "{} is not defined for {}", self.name(), basic.name());
         Ok(Kernel::new(self, basic, true))
     }
 

@@ -19,6 +19,10 @@ fn known_results() {
     assert_eq!(reduce(Min, Basic::Integer16, [-1i128 << 100], [1]), [-1 << 100]);
     assert_eq!(reduce(Sum, Basic::Int, [i32::MAX, 2], [1, 3]), [i32::MIN, 5]);
     assert_eq!(reduce(Lxor, Basic::Long, [0i64, 256, 4], [0, 0, 2]), [0, 1, 0]);
+    assert_eq!(reduce(Lor, Basic::Integer, [0, 0, 7], [0, 2, 0]), [0, 1, 1]);
+    assert_eq!(reduce(Land, Basic::Double, [-0.0, 0.5, f64::NAN], [3.0, -2.0, 1.0]), [0.0, 1.0, 1.0]);
+    assert_eq!(reduce(Lxor, Basic::Float, [0f32, 0.5], [3.0, 3.0]), [1.0, 0.0]);
+    assert_eq!(reduce(Max, Basic::Character, *b"az", *b"bc"), *b"bz");
     assert_eq!(reduce(Band, Basic::Int, [0x0ff0], [0x3c3c]), [0x0c30]);
     assert_eq!(reduce(Prod, Basic::CDoubleComplex, [1.0, 2.0], [3.0, 4.0]), [-5.0, 10.0]);
     assert_eq!(reduce(Minloc, Basic::TwoInt, [1, 9, 2, 3, 5, 0], [1, 4, 2, 8, 4, 1]), [1, 4, 2, 3, 4, 1]);

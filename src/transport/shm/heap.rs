@@ -3,20 +3,29 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use crate::error::Result;
-use crate::os::{Mapping, SharedFile};
+use crate::os::{Mapping, Plain, Region, SharedFile};
+
+/// The blocks within one such stretch of the file share a mapping, since a process may have only some 65,000.
+const CHUNK: u64 = 16 << 20;
 
 pub struct Heap {
     file: SharedFile,
+    size: u64,
     /// The unused stretches of this rank's share, as start and length. No two touch.
     free: RefCell<BTreeMap<u64, u64>>,
+    /// By their offsets.
+    chunks: RefCell<BTreeMap<u64, Weak<Mapping>>>,
 }
 
 /// Zeroed pages, which go back to the kernel when the rank that allocated them drops its block.
 pub struct Block {
-    pub mapping: Mapping,
+    mapping: Rc<Mapping>,
+    /// Where it lies in the mapping.
+    start: usize,
+    len: usize,
     /// What another rank of the node passes to [`Heap::view`].
     pub offset: u64,
     owner: Option<Rc<Heap>>,
@@ -24,7 +33,8 @@ pub struct Block {
 
 impl Heap {
     pub fn new(file: SharedFile, share: Range<u64>) -> Rc<Self> {
-        Rc::new(Self { file, free: RefCell::new([(share.start, share.end - share.start)].into()) })
+        let free = RefCell::new([(share.start, share.end - share.start)].into());
+        Rc::new(Self { size: file.size(), file, free, chunks: RefCell::default() })
     }
 
     pub fn allocate(self: &Rc<Self>, len: usize) -> Result<Block> {
@@ -35,21 +45,59 @@ impl Heap {
         let Some((&offset, &room)) = free.iter().find(|(_, room)| **room >= len as u64) else {
             bail!(NoMem, "`ulimit -f` leaves no room for {len} bytes of shared memory");
         };
-        let mapping = self.file.map(offset, len)?;
+        let mut block = self.view(offset, len)?;
         free.remove(&offset);
         free.extend((room > len as u64).then_some((offset + len as u64, room - len as u64)));
-        Ok(Block { mapping, offset, owner: Some(self.clone()) })
+        block.owner = Some(self.clone());
+        Ok(block)
     }
 
     /// Maps `len` bytes of another rank's block.
     pub fn view(&self, offset: u64, len: usize) -> Result<Block> {
-        Ok(Block { mapping: self.file.map(offset, len.max(1))?, offset, owner: None })
+        let chunk = offset - offset % CHUNK;
+        let shared = (offset + len as u64 <= self.size.min(chunk + CHUNK)).then(|| self.chunk(chunk)).flatten();
+        let (base, mapping) = match shared {
+            Some(mapping) => (chunk, mapping),
+            None => {
+                let base = offset - offset % rustix::param::page_size() as u64;
+                (base, Rc::new(self.file.map(base, (offset - base) as usize + len.max(1))?))
+            }
+        };
+        Ok(Block { mapping, start: (offset - base) as usize, len, offset, owner: None })
+    }
+
+    /// `None` if `ulimit -v` leaves no room for a whole one.
+    fn chunk(&self, offset: u64) -> Option<Rc<Mapping>> {
+        let mut chunks = self.chunks.borrow_mut();
+        chunks.get(&offset).and_then(Weak::upgrade).or_else(|| {
+            let mapping = Rc::new(self.file.map(offset, CHUNK.min(self.size - offset) as usize).ok()?);
+            chunks.insert(offset, Rc::downgrade(&mapping));
+            Some(mapping)
+        })
+    }
+
+    pub fn file(&self) -> &SharedFile {
+        &self.file
+    }
+}
+
+impl Block {
+    /// The memory, for use while `self` lives.
+    #[inline(always)]
+    pub fn region(&self) -> Region {
+        self.mapping.region().part(self.start, self.len)
+    }
+
+    /// As [`Mapping::view`].
+    #[inline(always)]
+    pub fn view<T: Plain>(&self, offset: usize, count: usize) -> &[T] {
+        self.mapping.view(self.start + offset, count)
     }
 }
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let len = self.mapping.region().len();
+        let len = self.len;
         let Some(heap) = self.owner.as_ref().filter(|heap| heap.file.discard(self.offset, len)) else { return };
         let (mut free, end) = (heap.free.borrow_mut(), self.offset + len as u64);
         let end = end + free.remove(&end).unwrap_or(0);
@@ -68,10 +116,10 @@ mod tests {
         let page = rustix::param::page_size();
         let heap = Heap::new(SharedFile::create(3 * page as u64).unwrap(), 0..3 * page as u64);
         let [a, b, c] = [(); 3].map(|()| heap.allocate(1).unwrap());
-        b.mapping.region().write(&[7]);
-        assert_eq!(heap.view(b.offset, 1).unwrap().mapping.region().to_vec(), [7]);
+        b.region().write(&[7]);
+        assert_eq!(heap.view(b.offset, 1).unwrap().region().to_vec(), [7]);
         assert!(heap.allocate(1).is_err());
         drop((a, c, b));
-        assert_eq!(heap.allocate(3 * page).unwrap().mapping.region().to_vec(), vec![0; 3 * page]);
+        assert_eq!(heap.allocate(3 * page).unwrap().region().to_vec(), vec![0; 3 * page]);
     }
 }

@@ -1,0 +1,39 @@
+//! Standard sends that have run out of credit, and would otherwise wait for their receives.
+//!
+//! Programs rely on short sends to end by themselves. So once a wait has become long, such messages are copied, and wait
+//! at their sender in that form, up to `MPIR_CVAR_UNEXPECTED_LIMIT`.
+
+use crate::model::Buffer;
+use crate::os::Scratch;
+
+/// What a copy costs its sender and its receiver beyond its bytes.
+const OVERHEAD: usize = 256;
+
+pub struct Spill {
+    /// The bytes that further copies may take.
+    room: usize,
+    /// Whether a send may be waiting for credit that has not been considered for a copy since there was last room.
+    pub is_due: bool,
+}
+
+impl Spill {
+    pub fn new(limit: usize) -> Self {
+        Self { room: limit, is_due: false }
+    }
+
+    pub fn fits(&self, len: usize) -> bool {
+        len + OVERHEAD <= self.room
+    }
+
+    /// A copy of `buffer`, if there is room. Hand it back to [`Self::release`].
+    pub fn copy(&mut self, buffer: &Buffer) -> Option<Scratch> {
+        let copy = self.fits(buffer.len()).then(|| Scratch::new(buffer.len()).ok())??;
+        buffer.pack(0, copy.region());
+        self.room -= buffer.len() + OVERHEAD;
+        Some(copy)
+    }
+
+    pub fn release(&mut self, copy: Scratch) {
+        (self.room, self.is_due) = (self.room + copy.region().len() + OVERHEAD, true);
+    }
+}
