@@ -199,8 +199,15 @@ impl Window {
             Some(bytes) => bytes.start().wrapping_offset(span.start.wrapping_neg()),
             None if self.flavor == Flavor::Dynamic => {
                 // The gaps of a datatype may lie between attachments.
-                let mut attached = true;
-                datatype.runs(0, len, |at, len| attached &= self.own_bytes(offset.wrapping_add(at), len).is_some());
+                // It goes in steps, so that a type of absurd size fails at its first bytes.
+                const STEP: usize = 64 << 10;
+                let attached = (0..len).step_by(STEP).all(|first| {
+                    let mut attached = true;
+                    datatype.runs(first, STEP.min(len - first), |at, len| {
+                        attached &= self.own_bytes(offset.wrapping_add(at), len).is_some()
+                    });
+                    attached
+                });
                 attached.then(|| std::ptr::with_exposed_provenance_mut(offset as usize))?
             }
             None => return None,
