@@ -102,7 +102,8 @@ pub fn MPI_Win_create(
         base.bytes(size.natural(Class::Size)?).map_err(|_| size.invalid(Class::Arg, "0 where base is null"))?,
         cx.hints(info)?,
     );
-    create(cx, Memory::Given(memory), disp_unit, wishes, comm, win).map(drop)
+    let block = cx.core().allocations.find(memory);
+    create(cx, Memory::Given(memory, block), disp_unit, wishes, comm, win).map(drop)
 }
 
 pub fn MPI_Win_allocate(
@@ -200,12 +201,12 @@ pub fn MPI_Win_get_info(cx: &mut Cx, win: MPI_Win, info_used: Out<MPI_Info>) -> 
 
 pub fn MPI_Alloc_mem(cx: &mut Cx, size: Aint, info: MPI_Info, baseptr: PointerOut) -> Result<()> {
     let (len, alignment) = (size.natural(Class::Arg)?, alignment(&cx.hints(info)?, CACHE_LINE)?);
-    let (rma, engine) = cx.rma();
-    rma.allocations.allocate(&engine.links.shm.heap, len, alignment).map(|base| baseptr.set(base))
+    let core = cx.core();
+    core.allocations.allocate(&core.p2p.engine.links.shm.node.heap, len, alignment).map(|base| baseptr.set(base))
 }
 
 pub fn MPI_Free_mem(cx: &mut Cx, base: Sink) -> Result<()> {
-    if base.address.is_null() { Ok(()) } else { cx.rma().0.allocations.free(base.address) }
+    if base.address.is_null() { Ok(()) } else { cx.core().allocations.free(base.address) }
 }
 
 /// Whether `assert` has the mode `wanted`. It may have only those in `allowed`.

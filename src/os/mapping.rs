@@ -30,6 +30,10 @@ impl SharedFile {
         Ok(Self(file))
     }
 
+    pub fn duplicate(&self) -> Result<Self> {
+        Ok(Self(self.0.try_clone().context("cannot keep shared memory open")?))
+    }
+
     pub fn size(&self) -> u64 {
         fs::fstat(&self.0).map_or(0, |status| status.st_size as u64)
     }
@@ -59,6 +63,11 @@ impl SharedFile {
 }
 
 pub struct Mapping(Region);
+
+// SAFETY: it owns its pages, which any thread may use or unmap, and which other processes change anyway.
+unsafe impl Send for Mapping {}
+// SAFETY: as above.
+unsafe impl Sync for Mapping {}
 
 impl Mapping {
     /// The memory, for use while `self` lives.

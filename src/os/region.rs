@@ -138,6 +138,9 @@ unsafe fn copy<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usize) {
 #[derive(Debug)]
 pub struct Scratch(Region);
 
+// SAFETY: it owns its block, which any thread may free.
+unsafe impl Send for Scratch {}
+
 impl Scratch {
     const ALIGN: usize = 16;
 

@@ -1,7 +1,7 @@
 //! The memory of `MPI_Alloc_mem`. It is shareable, so that a window made over it takes the direct path.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::error::Result;
 use crate::os::{Region, Scratch, Snapshot};
@@ -13,7 +13,7 @@ const MAX_BLOCKS: usize = 8192;
 const SPARE: (usize, usize) = (16, 64 << 20);
 
 enum Memory {
-    Shared(Rc<Block>),
+    Shared(Arc<Block>),
     Private(#[expect(dead_code, reason = "only dropped")] Scratch),
     /// A forked child's copy of a shared block.
     Inherited,
@@ -23,7 +23,7 @@ enum Memory {
 pub struct Allocations {
     /// By the address that the user was given.
     live: BTreeMap<usize, Memory>,
-    spare: Vec<Rc<Block>>,
+    spare: Vec<Arc<Block>>,
     /// Whether this is a forked child, whose parent owns the heap.
     forked: bool,
 }
@@ -34,14 +34,14 @@ fn capacity(block: &Block) -> usize {
 
 impl Allocations {
     /// `alignment` is a power of two.
-    pub fn allocate(&mut self, heap: &Rc<Heap>, len: usize, alignment: usize) -> Result<*mut u8> {
+    pub fn allocate(&mut self, heap: &Arc<Heap>, len: usize, alignment: usize) -> Result<*mut u8> {
         let page = rustix::param::page_size();
         let padded = len.saturating_add(if alignment > page { alignment } else { 0 });
-        let fits = |block: &Rc<Block>| (padded..=padded.saturating_mul(2).max(page)).contains(&capacity(block));
+        let fits = |block: &Arc<Block>| (padded..=padded.saturating_mul(2).max(page)).contains(&capacity(block));
         let block = match self.spare.iter().rposition(fits) {
             Some(at) => Some(self.spare.remove(at)),
             None => (self.live.len() < MAX_BLOCKS && !self.forked)
-                .then(|| heap.allocate(padded).ok().map(Rc::new))
+                .then(|| heap.allocate(padded).ok().map(Arc::new))
                 .flatten(),
         };
         let (start, memory) = match block {
@@ -85,7 +85,7 @@ impl Allocations {
     }
 
     /// The shareable block that holds all of `memory`, and how far into it that starts.
-    pub fn find(&self, memory: Region) -> Option<(Rc<Block>, usize)> {
+    pub fn find(&self, memory: Region) -> Option<(Arc<Block>, usize)> {
         let (_, Memory::Shared(block)) = self.live.range(..=memory.start().addr()).next_back()? else { return None };
         let offset = memory.start().addr() - block.region().start().addr();
         (offset + memory.len() <= capacity(block)).then(|| (block.clone(), offset))

@@ -15,6 +15,7 @@ use slab::Slab;
 
 pub use access::{Action, Location, Plain};
 pub use locks::LockKind;
+pub use memory::Allocations;
 pub use window::{Flavor, Memory, Window, create, free};
 
 use crate::coll;
@@ -56,7 +57,6 @@ pub struct WindowId(u32);
 #[derive(Default)]
 pub struct Rma {
     windows: Slab<Box<Window>>,
-    pub allocations: memory::Allocations,
     /// Each thread's last lock, if it was requested without waiting for it.
     last_locks: Vec<sync::LastLock>,
     pub kernels: KernelCache,
@@ -97,6 +97,12 @@ impl Rma {
         memory.fetch_from(payload);
         engine.tally.bytes[usize::from(engine.by_helper)] += payload.len() as u64;
         true
+    }
+
+    /// Whether a thread has requested a lock without waiting for it. See [`sync::await_last_lock`].
+    #[inline(always)]
+    pub fn has_deferred_locks(&self) -> bool {
+        !self.last_locks.is_empty()
     }
 
     pub fn windows(&self) -> impl Iterator<Item = &Window> {

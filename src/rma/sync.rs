@@ -212,7 +212,7 @@ fn acquire(host: &mut impl Host, id: WindowId, rank: usize, lock: LockKind) -> R
 }
 
 /// Locks are granted in the order of a thread's calls, so that a program which orders them cannot deadlock.
-fn await_last_lock(host: &mut impl Host) -> Result<()> {
+pub fn await_last_lock(host: &mut impl Host) -> Result<()> {
     let me = thread_id();
     host.wait(|host| {
         let Rma { last_locks, windows, .. } = host.rma().0;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::epoch::Epochs;
 use super::locks::{LockKind, SharedLocks};
@@ -26,9 +27,10 @@ pub enum Flavor {
 }
 
 /// What one rank brings to a window.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Memory {
-    Given(Region),
+    /// With what [`super::Allocations::find`] says of it.
+    Given(Region, Option<(Arc<Block>, usize)>),
     /// `alignment` is a power of two; with 1, each rank's part follows the previous one's without a gap.
     Allocated {
         len: usize,
@@ -66,7 +68,7 @@ pub struct Window {
     /// Within one node, a block that starts with each rank's [`SharedLocks`].
     pub(super) control: Option<Block>,
     direct: bool,
-    _blocks: Vec<Rc<Block>>,
+    _blocks: Vec<Arc<Block>>,
     /// A dynamic window's memory, as start and length.
     attached: BTreeMap<usize, usize>,
     /// Whether a shared lock is requested of each target when it is first accessed.
@@ -89,17 +91,17 @@ const PRIVATE: u64 = u64::MAX;
 /// Collective over `comm`. An error in `memory` or `unit` must have been found before.
 pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize) -> Result<WindowId> {
     let (flavor, given, len, alignment) = match memory {
-        Memory::Given(region) => (Flavor::Create, Some(region), region.len(), 1),
+        Memory::Given(region, _) => (Flavor::Create, Some(region), region.len(), 1),
         Memory::Allocated { len, alignment, shared: true } => (Flavor::Shared, None, len, alignment),
         Memory::Allocated { len, alignment, shared: false } => (Flavor::Allocate, None, len, alignment),
         Memory::Dynamic => (Flavor::Dynamic, Some(Region::NULL), 0, 1),
     };
     let (rma, engine) = host.rma();
-    let (heap, wants_messages) = (engine.links.shm.heap.clone(), engine.settings.rma_messages);
+    let (heap, wants_messages) = (engine.links.shm.node.heap.clone(), engine.settings.rma_messages);
     let one_node = comm.group().iter().all(|rank| engine.links.shm.reaches(rank));
-    let shares_memory = comm.group().iter().all(|rank| engine.links.shm.shares_memory(rank));
+    let shares_memory = comm.group().iter().all(|rank| engine.links.shm.node.shares_memory(rank));
     ensure!(shares_memory || flavor != Flavor::Shared, RmaShared, "the communicator's ranks do not all share memory");
-    let shareable = given.and_then(|region| rma.allocations.find(region));
+    let shareable = if let Memory::Given(_, block) = memory { block } else { None };
     let place = match (&shareable, flavor) {
         (_, Flavor::Dynamic) => PRIVATE,
         (Some((block, offset)), _) => block.offset + *offset as u64,
@@ -163,19 +165,19 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
             let block = heap.allocate(len.saturating_add(slack))?;
             let region = block.region();
             window.targets[comm.rank()].mapped = Some(region.part(region.start().align_offset(alignment), len));
-            window._blocks.push(Rc::new(block));
+            window._blocks.push(Arc::new(block));
         }
         for (target, &[.., place, _, _]) in window.targets.iter_mut().zip(&all).filter(|_| direct && given.is_some()) {
             let block = heap.view(place, target.size)?;
             target.mapped = Some(block.region());
-            window._blocks.push(Rc::new(block));
+            window._blocks.push(Arc::new(block));
         }
         given.inspect(|&region| window.targets[comm.rank()].mapped = Some(region));
         window.direct = direct;
         if shares_locks {
             window.control = common
         } else {
-            window._blocks.extend(common.map(Rc::new))
+            window._blocks.extend(common.map(Arc::new))
         }
         Ok(())
     });

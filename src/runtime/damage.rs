@@ -71,7 +71,7 @@ fn set_up(cx: &mut Cx, parts: [Region; 5]) {
     let alarm = crate::progress::helper::Alarm::new(false).unwrap();
     (core.p2p, core.rma) = (P2p::new(Engine::new(links, 1, settings, alarm, false), 0, 1), Rma::default());
     let comm = Rc::new(Comm::new(0, Rc::new(Group::range(0, 1)), 0));
-    rma::create(cx, &comm, Memory::Given(parts[0]), 1).unwrap();
+    rma::create(cx, &comm, Memory::Given(parts[0], None), 1).unwrap();
     rma::create(cx, &comm, Memory::Dynamic, 1).unwrap();
     let p2p = cx.p2p();
     // SAFETY: the datatype spans less than the part, which outlives the case.

@@ -25,7 +25,7 @@ extern "C" fn before() {
     // A signal handler may fork while its thread is inside. Its child can then do as little as it can.
     let Some(mut cx) = Cx::visit() else { return };
     let snapshots =
-        CORE.get(&mut cx).as_ref().map(|core| core.rma.allocations.snapshots(&core.p2p.engine.links.shm.heap));
+        CORE.get(&mut cx).as_ref().map(|core| core.allocations.snapshots(&core.p2p.engine.links.shm.node.heap));
     STAY.set(ManuallyDrop::new(Some((cx, snapshots.unwrap_or_default()))));
 }
 
@@ -39,7 +39,7 @@ extern "C" fn in_child() {
     }
     let Some((mut cx, snapshots)) = take_stay() else { return };
     if let Some(core) = CORE.get(&mut cx) {
-        core.rma.allocations.make_private(&core.p2p.engine.links.shm.heap, snapshots);
+        core.allocations.make_private(&core.p2p.engine.links.shm.node.heap, snapshots);
         core.p2p.engine.is_open = false;
     }
 }

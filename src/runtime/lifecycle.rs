@@ -65,8 +65,11 @@ pub fn initialize(cx: &mut Cx, namer: Namer, multithreaded: bool) -> Result<()> 
 
     let (neighbours, on_host) = (job.neighbours().len(), job.host_ranks());
     // The masks of the host's other nodes are out of sight, but the launcher's covers them.
-    let cpus =
-        if neighbours == on_host.len() { links.shm.cpus() } else { links.shm.cpus().union(CpuMask::of_parent()) };
+    let cpus = if neighbours == on_host.len() {
+        links.shm.node.cpus()
+    } else {
+        links.shm.node.cpus().union(CpuMask::of_parent())
+    };
     let crowded = on_host.len() > cpus.iter().count().min(os::cpu_quota().unwrap_or(usize::MAX));
     let site = Site::new(&job.nodes, settings, neighbours == job.size && job.size > cpus.iter().count());
     let helper_cpus = helper_cpus(settings, cpus, on_host.partition_point(|&rank| rank < job.rank), on_host.len())?;
@@ -75,7 +78,16 @@ pub fn initialize(cx: &mut Cx, namer: Namer, multithreaded: bool) -> Result<()> 
     let helper = Helper::start(&engine, helper_cpus, Cx::visit_as_helper, (status::listen(), status::answer))?;
     let (p2p, inquiries) = (P2p::new(engine, job.rank, job.size), Inquiries::new(namer));
     let finalized = Finalized::new(multithreaded);
-    *CORE.get(cx) = Some(Core { p2p, rma: Rma::default(), site, helper, inquiries, finalized, suspended: 0 });
+    *CORE.get(cx) = Some(Core {
+        p2p,
+        rma: Rma::default(),
+        allocations: Default::default(),
+        site,
+        helper,
+        inquiries,
+        finalized,
+        suspended: 0,
+    });
     if has_fences {
         GATE.favour_me(&cx.pass);
     }

@@ -34,6 +34,7 @@ static CORE: Guarded<Option<Core>> = Guarded::new(None);
 pub struct Core {
     pub p2p: P2p,
     pub rma: Rma,
+    pub allocations: rma::Allocations,
     site: Site,
     helper: Option<Helper>,
     inquiries: status::Inquiries,

@@ -1,6 +1,8 @@
 //! The way to every rank: shared memory within the node, and at most one network beyond it.
 
-use super::shm::Shm;
+use std::sync::Arc;
+
+use super::shm::{Node, Shm};
 use super::{Header, Packet, Payload, Rank, Transport, select};
 use crate::bootstrap::Job;
 use crate::config::Settings;
@@ -23,10 +25,19 @@ pub struct Links {
 impl Links {
     /// Every rank calls it. `helper` is the doorbell of this rank's helper, which nobody may be watching yet.
     pub fn open(job: &mut Job, settings: &'static Settings, helper: Option<&Bell>) -> Result<Self> {
-        Shm::announce(job)?;
+        Node::announce(job)?;
         let select::Choice { cross_copy, network, local_network } = select::choose(job, settings)?;
-        let shm = Shm::open(job, helper, cross_copy, local_network)?;
-        Ok(Self { shm, network, countdown: 0, gap: 0 })
+        let node = Arc::new(Node::join(job, helper, cross_copy, local_network)?);
+        Ok(Self { network, ..Self::within(&node, 0)? })
+    }
+
+    /// The links of one more endpoint, which reaches only the node. `index` is below [`Node::endpoints`].
+    pub fn within(node: &Arc<Node>, index: usize) -> Result<Self> {
+        Ok(Self { shm: Shm::open(node, index)?, network: None, countdown: 0, gap: 0 })
+    }
+
+    pub fn node(&self) -> Arc<Node> {
+        self.shm.node.clone()
     }
 
     pub fn to(&mut self, peer: Rank) -> &mut dyn Transport {
@@ -91,5 +102,32 @@ impl Links {
     #[inline(always)]
     pub fn network_is_busy(&self) -> bool {
         self.network.as_ref().is_some_and(|network| network.is_busy())
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use crate::transport::ENDPOINTS;
+
+    #[test]
+    fn endpoints_of_one_rank_share_only_the_helpers_bell() {
+        let settings = Box::leak(Box::new(Settings::read(&[]).unwrap()));
+        let helper = Bell::new().unwrap();
+        let first = Links::open(&mut Job::join(settings).unwrap(), settings, Some(&helper)).unwrap();
+        let node = first.node();
+        let others = (1..ENDPOINTS).map(|index| Links::within(&node, index).unwrap());
+        let mut all: Vec<_> = [first].into_iter().chain(others).collect();
+        assert!(Links::within(&node, 3).is_err() && Links::within(&node, ENDPOINTS).is_err());
+        for (kind, links) in (0..).zip(&mut all) {
+            assert!(links.send(0, Header { kind, ..Header::default() }, Payload::whole(&Buffer::EMPTY)));
+        }
+        all[5].shm.summon(0);
+        for (kind, links) in (0..).zip(&mut all) {
+            assert_eq!(node.presence(kind.into()).is_summoned(), kind == 5);
+            assert_eq!(links.shm.next().map(|packet| packet.header.kind), Some(kind));
+            links.release_near();
+            assert!(links.shm.next().is_none());
+        }
     }
 }

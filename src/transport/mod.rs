@@ -11,6 +11,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 pub use links::Links;
+pub use shm::ENDPOINTS;
 
 pub use crate::bootstrap::Rank;
 use crate::error::Result;

@@ -1,9 +1,8 @@
 //! Memory that any rank of the node can map: windows, and what `MPI_Alloc_mem` gives.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::rc::{Rc, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use crate::error::Result;
 use crate::os::{Mapping, Plain, Region, SharedFile};
@@ -15,33 +14,37 @@ pub struct Heap {
     file: SharedFile,
     size: u64,
     /// The unused stretches of this rank's share, as start and length. No two touch.
-    free: RefCell<BTreeMap<u64, u64>>,
+    free: Mutex<BTreeMap<u64, u64>>,
     /// By their offsets.
-    chunks: RefCell<BTreeMap<u64, Weak<Mapping>>>,
+    chunks: Mutex<BTreeMap<u64, Weak<Mapping>>>,
 }
 
 /// Zeroed pages, which go back to the kernel when the rank that allocated them drops its block.
 pub struct Block {
-    mapping: Rc<Mapping>,
+    mapping: Arc<Mapping>,
     /// Where it lies in the mapping.
     start: usize,
     len: usize,
     /// What another rank of the node passes to [`Heap::view`].
     pub offset: u64,
-    owner: Option<Rc<Heap>>,
+    owner: Option<Arc<Heap>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("a panic ends the process")
 }
 
 impl Heap {
-    pub fn new(file: SharedFile, share: Range<u64>) -> Rc<Self> {
-        let free = RefCell::new([(share.start, share.end - share.start)].into());
-        Rc::new(Self { size: file.size(), file, free, chunks: RefCell::default() })
+    pub fn new(file: SharedFile, share: Range<u64>) -> Arc<Self> {
+        let free = Mutex::new([(share.start, share.end - share.start)].into());
+        Arc::new(Self { size: file.size(), file, free, chunks: Mutex::default() })
     }
 
-    pub fn allocate(self: &Rc<Self>, len: usize) -> Result<Block> {
+    pub fn allocate(self: &Arc<Self>, len: usize) -> Result<Block> {
         let system = rustix::system::sysinfo();
         let memory = (system.totalram + system.totalswap).saturating_mul(system.mem_unit.into());
         ensure!(len as u64 <= memory, NoMem, "cannot allocate {len} bytes on a machine that has {memory}");
-        let (len, mut free) = (len.max(1).next_multiple_of(rustix::param::page_size()), self.free.borrow_mut());
+        let (len, mut free) = (len.max(1).next_multiple_of(rustix::param::page_size()), lock(&self.free));
         let Some((&offset, &room)) = free.iter().find(|(_, room)| **room >= len as u64) else {
             bail!(NoMem, "`ulimit -f` leaves no room for {len} bytes of shared memory");
         };
@@ -60,18 +63,18 @@ impl Heap {
             Some(mapping) => (chunk, mapping),
             None => {
                 let base = offset - offset % rustix::param::page_size() as u64;
-                (base, Rc::new(self.file.map(base, (offset - base) as usize + len.max(1))?))
+                (base, Arc::new(self.file.map(base, (offset - base) as usize + len.max(1))?))
             }
         };
         Ok(Block { mapping, start: (offset - base) as usize, len, offset, owner: None })
     }
 
     /// `None` if `ulimit -v` leaves no room for a whole one.
-    fn chunk(&self, offset: u64) -> Option<Rc<Mapping>> {
-        let mut chunks = self.chunks.borrow_mut();
+    fn chunk(&self, offset: u64) -> Option<Arc<Mapping>> {
+        let mut chunks = lock(&self.chunks);
         chunks.get(&offset).and_then(Weak::upgrade).or_else(|| {
-            let mapping = Rc::new(self.file.map(offset, CHUNK.min(self.size - offset) as usize).ok()?);
-            chunks.insert(offset, Rc::downgrade(&mapping));
+            let mapping = Arc::new(self.file.map(offset, CHUNK.min(self.size - offset) as usize).ok()?);
+            chunks.insert(offset, Arc::downgrade(&mapping));
             Some(mapping)
         })
     }
@@ -99,7 +102,7 @@ impl Drop for Block {
     fn drop(&mut self) {
         let len = self.len;
         let Some(heap) = self.owner.as_ref().filter(|heap| heap.file.discard(self.offset, len)) else { return };
-        let (mut free, end) = (heap.free.borrow_mut(), self.offset + len as u64);
+        let (mut free, end) = (lock(&heap.free), self.offset + len as u64);
         let end = end + free.remove(&end).unwrap_or(0);
         let before = free.range(..self.offset).next_back().filter(|(start, room)| *start + *room == self.offset);
         let start = before.map_or(self.offset, |(start, _)| *start);

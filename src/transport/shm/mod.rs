@@ -6,27 +6,28 @@
 mod cells;
 mod heap;
 mod meeting;
+mod node;
 mod presence;
 mod ring;
 mod segment;
 
-use std::cell::OnceCell;
-use std::num::NonZeroU64;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cells::{Banks, CELL, IN_CELL, Ticket};
 pub use heap::{Block, Heap};
+use node::ELSEWHERE;
+pub use node::Node;
 pub use presence::Presence;
 pub use ring::INLINE;
 use ring::{Baton, LINE, LONG, Reader, Writer};
-use segment::{Card, LANE_BYTES, LANES, Lane, Segment};
+pub use segment::ENDPOINTS;
+use segment::{LANE_BYTES, LANES, Lane, Mailbox, Segment};
 
 use super::{Header, Key, Moved, Packet, Payload, Transport};
-use crate::bootstrap::{Job, Rank};
-use crate::error::{Context, Result};
-use crate::os::{self, Bell, CpuMask, Process, Region, Stores};
+use crate::bootstrap::Rank;
+use crate::error::Result;
+use crate::os::{self, Bell, Process, Region, Stores};
 
 /// A transfer through a lane has at least so many pieces before they outgrow a cell, so that the reader starts early.
 const PIECES: usize = 32;
@@ -36,11 +37,10 @@ const LONGEST_PIECE: usize = 60 << 10;
 const SWITCH: u8 = u8::MAX;
 /// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
 const HOT: u32 = 64;
-const ELSEWHERE: u16 = u16::MAX;
 
 struct Peer {
     writer: Writer,
-    card: &'static Card,
+    mailbox: &'static Mailbox,
     /// The offsets of the cells that this rank holds for it, the last received on top.
     cells: Vec<usize>,
     banks: Banks,
@@ -53,8 +53,8 @@ struct Peer {
     until_hot: u32,
     /// What `inbox_packets` was when that count began.
     counted_from: u32,
-    /// `None` where cross-process copy does not work.
-    process: OnceCell<Option<Process>>,
+    /// Whether cross-process copy has failed.
+    refuses_copies: bool,
 }
 
 pub struct Shm {
@@ -72,52 +72,24 @@ pub struct Shm {
     polls: u32,
     inbox_packets: u32,
     me: usize,
-    card: &'static Card,
+    mailbox: &'static Mailbox,
     segment: Segment,
-    pub heap: Rc<Heap>,
-    /// Wakes this rank from a wait.
+    pub node: Arc<Node>,
+    /// Wakes this endpoint from a wait.
     pub bell: Arc<Bell>,
 }
 
 impl Shm {
-    /// Every rank calls it, and then holds a barrier before [`Self::open`].
-    pub fn announce(job: &Job) -> Result<()> {
-        meeting::announce(job)
-    }
-
-    /// Every rank calls it, for it holds barriers. Packets for the peers with this `local_network` are left to that.
-    pub fn open(job: &Job, helper: Option<&Bell>, cross_copy: bool, local_network: Option<NonZeroU64>) -> Result<Self> {
-        let ranks = job.neighbours();
-        ensure!(ranks.len() < ELSEWHERE.into(), Other, "a node can have at most {} ranks", ELSEWHERE - 1);
-        let me = ranks.partition_point(|&rank| rank < job.rank);
-        let (file, mut sockets) = meeting::share(job, &ranks, Segment::file_len(ranks.len()))?;
-        let segment = Segment::map(&file, me, ranks.len())?;
-        if let Some((helper, socket)) = helper.zip(sockets.pop()) {
-            helper.move_to(socket).context("cannot move the helper's doorbell")?;
-        }
-        let (card, bell) = (segment.card(me), Arc::new(Bell::among(sockets).context("cannot make a doorbell")?));
-        card.sleeper_bell.store(bell.address, Relaxed);
-        card.helper_bell.store(helper.map_or(0, |helper| helper.address), Relaxed);
-        card.local_network.store(local_network.map_or(0, u64::from), Relaxed);
-        card.set_cpus(CpuMask::own());
-        if cross_copy && ranks.len() > 1 {
-            os::allow_cross_copy();
-            let cookie: &u64 = Box::leak(Box::new(os::random() as u64));
-            card.pid.store(std::process::id(), Relaxed);
-            card.cookie.store(*cookie, Relaxed);
-            card.cookie_address.store(std::ptr::from_ref(cookie).expose_provenance() as u64, Relaxed);
-        }
-        job.barrier()?;
-        let mut places = vec![ELSEWHERE; job.size];
-        for (place, &rank) in ranks.iter().enumerate() {
-            let is_on = |network: NonZeroU64| segment.card(place).local_network.load(Relaxed) == network.get();
-            if place == me || !local_network.is_some_and(is_on) {
-                places[rank as usize] = place as u16;
-            }
-        }
+    /// Opens one of this rank's endpoints, which must happen only once. It needs no help from peers.
+    pub fn open(node: &Arc<Node>, endpoint: usize) -> Result<Self> {
+        let (places, ranks, me) = (node.places.clone(), node.ranks.clone(), node.directory.me);
+        let (bell, segment) = (node.bell_for(endpoint)?, node.directory.segment(endpoint)?);
+        let mailbox = segment.mailbox(me);
+        let earlier = mailbox.sleeper_bell.compare_exchange(0, bell.address, Relaxed, Relaxed);
+        ensure!(earlier.is_ok(), Intern, "endpoint {endpoint} has been opened before");
         let peer = |place| Peer {
             writer: Writer::shared(segment.inbox(place), me as u16),
-            card: segment.card(place),
+            mailbox: segment.mailbox(place),
             until_hot: if ranks.len() <= LANES { 1 } else { HOT },
             cells: Vec::new(),
             banks: Banks::NONE,
@@ -125,12 +97,11 @@ impl Shm {
             stores: Stores::new(LANE_BYTES),
             baton: None,
             counted_from: 0,
-            process: if cross_copy { OnceCell::new() } else { None.into() },
+            refuses_copies: false,
         };
-        let (peers, share) = ((0..ranks.len()).map(peer).collect(), segment.heap_share());
+        let peers = (0..ranks.len()).map(peer).collect();
         let mut readers = Vec::with_capacity(1 + LANES);
         readers.push(Reader::new(segment.inbox(me), None));
-        let heap = Heap::new(file, share);
         Ok(Self {
             places,
             ranks,
@@ -141,16 +112,11 @@ impl Shm {
             polls: 0,
             inbox_packets: 0,
             me,
-            card,
+            mailbox,
             segment,
-            heap,
+            node: node.clone(),
             bell,
         })
-    }
-
-    /// Whether `rank` is on this node, and so can map blocks of the [`Heap`], however packets travel.
-    pub fn shares_memory(&self, rank: Rank) -> bool {
-        self.ranks.binary_search(&rank).is_ok()
     }
 
     /// Whether packets for `rank` go through shared memory.
@@ -167,7 +133,7 @@ impl Shm {
     /// Sends a packet, if it fits a slot and `to` has a lane with room.
     #[inline(always)]
     pub fn try_send_inline(&mut self, to: Rank, header: Header, bytes: Region) -> Option<()> {
-        let Peer { writer, card, .. } = self.peers.get_mut(usize::from(*self.places.get(to as usize)?))?;
+        let Peer { writer, mailbox, .. } = self.peers.get_mut(usize::from(*self.places.get(to as usize)?))?;
         (bytes.len() <= INLINE && !writer.is_shared()).then_some(())?;
         let sent = writer.push(
             header,
@@ -176,8 +142,8 @@ impl Shm {
             |into| into.copy_from(bytes),
         );
         sent.then_some(())?;
-        let card = *card;
-        self.notify(card);
+        let mailbox = *mailbox;
+        self.notify(mailbox);
         Some(())
     }
 
@@ -207,20 +173,20 @@ impl Shm {
 
     #[inline(always)]
     pub fn presence(&self) -> &'static Presence {
-        &self.card.presence
-    }
-
-    /// The CPUs that any rank of the node may use.
-    pub fn cpus(&self) -> CpuMask {
-        self.peers.iter().map(|peer| peer.card.cpus()).fold(CpuMask::default(), CpuMask::union)
+        &self.mailbox.presence
     }
 
     /// Wakes a peer that has been sent a packet, if it sleeps.
     #[inline(always)]
-    fn notify(&self, card: &Card) {
-        if card.presence.must_wake() {
-            self.bell.ring(card.sleeper_bell.load(Relaxed));
+    fn notify(&self, mailbox: &Mailbox) {
+        if mailbox.presence.must_wake() {
+            self.ring_sleeper(mailbox);
         }
+    }
+
+    #[cold]
+    fn ring_sleeper(&self, mailbox: &Mailbox) {
+        self.node.bell.ring(mailbox.sleeper_bell.load(Relaxed));
     }
 
     /// Counts a packet for an inbox, and moves to a lane when the peer turns out to be hot.
@@ -242,7 +208,7 @@ impl Shm {
             return;
         }
         let claim = || {
-            let number = peer.card.lanes_taken.fetch_add(1, Relaxed) as usize;
+            let number = peer.mailbox.lanes_taken.fetch_add(1, Relaxed) as usize;
             Some(Box::new((number, self.segment.lane(place, number)?)))
         };
         let Some(claimed) = peer.claimed.take().or_else(claim) else { return };
@@ -278,14 +244,10 @@ impl Shm {
     fn cross_copy(&mut self, rank: Rank, copy: impl FnOnce(Process) -> Option<usize>) -> Moved {
         let place = self.place(rank);
         let peer = &mut self.peers[place];
-        let verify = || {
-            let (pid, address) = (peer.card.pid.load(Relaxed), peer.card.cookie_address.load(Relaxed));
-            (address != 0).then(|| Process::verify(pid, address, peer.card.cookie.load(Relaxed)))?
-        };
-        peer.process.get_or_init(verify).and_then(copy).map_or_else(
+        (!peer.refuses_copies).then(|| self.node.process(place)).flatten().and_then(copy).map_or_else(
             || {
                 log::debug!("cross-process copy with rank {rank} is not possible; using the ring");
-                peer.process = None.into();
+                peer.refuses_copies = true;
                 Moved::Refused
             },
             Moved::Bytes,
@@ -310,7 +272,7 @@ impl Transport for Shm {
         if self.peers[place].until_hot > 0 {
             self.count_for_lane(place);
         }
-        let Peer { writer, card, cells, banks, stores, .. } = &mut self.peers[place];
+        let Peer { writer, mailbox, cells, banks, stores, .. } = &mut self.peers[place];
         let sent = match cells.last() {
             Some(&offset) if (INLINE + 1..=CELL).contains(&payload.len) => {
                 let cell = banks.cell(offset, payload.len);
@@ -335,8 +297,8 @@ impl Transport for Shm {
                 },
             ),
         };
-        let card = *card;
-        self.notify(card);
+        let mailbox = *mailbox;
+        self.notify(mailbox);
         sent
     }
 
@@ -388,7 +350,7 @@ impl Transport for Shm {
     }
 
     fn is_waiting(&self, peer: Rank) -> Option<bool> {
-        Some(self.peers[self.place(peer)].card.presence.is_waiting())
+        Some(self.peers[self.place(peer)].mailbox.presence.is_waiting())
     }
 
     fn has_consumed(&self, peer: Rank) -> bool {
@@ -396,10 +358,10 @@ impl Transport for Shm {
     }
 
     fn summon(&mut self, peer: Rank) {
-        let card = self.peers[self.place(peer)].card;
-        let address = card.helper_bell.load(Relaxed);
-        if address != 0 && card.presence.must_summon() {
-            self.bell.ring(address);
+        let mailbox = self.peers[self.place(peer)].mailbox;
+        let address = self.node.directory.info(self.place(peer)).helper_bell.load(Relaxed);
+        if address != 0 && mailbox.presence.must_summon() {
+            self.node.bell.ring(address);
         }
     }
 

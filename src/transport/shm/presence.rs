@@ -1,6 +1,6 @@
-//! What a rank tells its node about itself, so that no wake-up is lost and none is wasted.
+//! What an endpoint tells its node about itself, so that no wake-up is lost and none is wasted.
 
-use crate::os::sync::Ordering::{Relaxed, SeqCst};
+use crate::os::sync::Ordering::{Acquire, Relaxed, SeqCst};
 use crate::os::sync::{self, AtomicU32, Padded};
 
 #[derive(Default)]
@@ -34,12 +34,17 @@ impl Presence {
     #[inline(always)]
     pub fn must_wake(&self) -> bool {
         sync::light_fence();
-        self.asleep.0.load(Relaxed) == 1 && self.asleep.0.swap(0, Relaxed) == 1
+        self.asleep.0.load(Relaxed) == 1 && self.asleep.0.swap(0, Acquire) == 1
     }
 
     /// Whether the caller, which wants its packets answered, must ring the helper's bell.
     pub fn must_summon(&self) -> bool {
         self.summoned.0.swap(1, SeqCst) == 0
+    }
+
+    /// Whether the helper's bell, which all of a rank's endpoints share, has been rung for this one.
+    pub fn is_summoned(&self) -> bool {
+        self.summoned.0.load(SeqCst) == 1
     }
 
     /// The helper calls it before it polls.

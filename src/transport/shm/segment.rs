@@ -1,17 +1,21 @@
-//! The layout of a node's shared memory: all ranks' cards, inboxes and desks, then their lanes, and the heap.
+//! The layout of a node's shared memory: a directory, a segment for each endpoint number, and the heap.
 //!
-//! A rank that writes to every other touches only cards and inboxes. Packed together, they need few page tables.
-//! Lanes are most of the bytes, so a rank maps only its own and those that it claims.
+//! The directory has every rank's facts and mailboxes. A segment has all ranks' inboxes, then their control pages, then
+//! their lanes. A rank that writes to every other touches only mailboxes and inboxes. Packed together, they need few
+//! page tables. Lanes are most of the bytes, so a rank maps only its own and those that it claims.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::cells;
 use super::presence::Presence;
 use super::ring::{Ends, Order, Ring, Slot};
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::os::{CpuMask, Mapping, Plain, Region, SharedFile};
 
+/// The most endpoints of one rank. Each talks only to its peers' endpoints of the same number.
+pub const ENDPOINTS: usize = 8;
 /// The rings of one rank that have a single writer.
 pub const LANES: usize = 8;
 const SLOTS: usize = 512;
@@ -22,24 +26,29 @@ const INBOX: usize = SLOTS * size_of::<Slot>() + (128 << 10);
 /// A multiple of every page size.
 const PAGE: usize = 64 << 10;
 const CELLS: usize = (cells::COUNT * cells::STRIDE).next_multiple_of(PAGE);
-/// A desk is a page with the ends of a rank's lanes, and a baton for each of the first so many ranks of the node.
+/// A control page has the ends of a rank's lanes, and a baton for each of the first so many ranks of the node.
 const BATONS: usize = (PAGE - LANES * size_of::<Ends>()) / size_of::<Slot>();
 /// A lane, and the cells that come with it.
 const STRETCH: usize = LANE + CELLS;
 /// Each rank's share of the heap's offsets.
 const HEAP_SHARE: u64 = 1 << 44;
 
-/// What every peer needs of a rank. The rank fills in its plain facts before the job's last start-up barrier.
+/// What every peer needs of an endpoint. All zeros is one that has not been opened.
 #[repr(C)]
-pub struct Card {
+pub struct Mailbox {
     pub presence: Presence,
     inbox: Ends,
     pub lanes_taken: AtomicU32,
+    pub sleeper_bell: AtomicU64,
+}
+
+/// What every peer needs of a process. It is filled in before the job's last start-up barrier.
+#[repr(C)]
+pub struct RankInfo {
     pub pid: AtomicU32,
     /// A random number, and where the rank keeps it in its private memory. The address is 0 if nobody may look.
     pub cookie: AtomicU64,
     pub cookie_address: AtomicU64,
-    pub sleeper_bell: AtomicU64,
     /// 0 if the rank has no helper.
     pub helper_bell: AtomicU64,
     /// See `select::Choice::local_network`. 0 for none.
@@ -48,9 +57,11 @@ pub struct Card {
 }
 
 // SAFETY: atomics throughout.
-unsafe impl Plain for Card {}
+unsafe impl Plain for Mailbox {}
+// SAFETY: atomics throughout.
+unsafe impl Plain for RankInfo {}
 
-impl Card {
+impl RankInfo {
     pub fn cpus(&self) -> CpuMask {
         CpuMask(self.cpus.each_ref().map(|word| word.load(Relaxed)))
     }
@@ -61,9 +72,21 @@ impl Card {
 }
 
 /// It stays mapped until the process ends.
+pub struct Directory {
+    file: Arc<SharedFile>,
+    memory: &'static Mapping,
+    pub me: usize,
+    ranks: usize,
+    /// How many segments the file has.
+    pub endpoints: usize,
+}
+
+/// One endpoint's view of its segment. It stays mapped until the process ends.
 pub struct Segment {
-    file: SharedFile,
-    /// The cards, inboxes and desks.
+    file: Arc<SharedFile>,
+    start: u64,
+    mailboxes: &'static [Mailbox],
+    /// The inboxes and control pages.
     common: &'static Mapping,
     own_lanes: &'static Mapping,
     me: usize,
@@ -76,10 +99,20 @@ pub struct Lane {
     pub cells: Region,
 }
 
-/// The offsets of the first inbox, the first desk, the first lane and the heap.
-fn sections(ranks: usize) -> [usize; 4] {
-    let inboxes = (ranks * size_of::<Card>()).next_multiple_of(PAGE);
-    [0, INBOX, INBOX + PAGE, INBOX + PAGE + LANES * STRETCH].map(|each| inboxes + ranks * each)
+/// The offsets in a segment of the first control page, the first lane and the end.
+fn sections(ranks: usize) -> [usize; 3] {
+    [INBOX, INBOX + PAGE, INBOX + PAGE + LANES * STRETCH].map(|each| ranks * each)
+}
+
+/// The offset in the directory of the first mailbox.
+fn first_mailbox(ranks: usize) -> usize {
+    (ranks * size_of::<RankInfo>()).next_multiple_of(align_of::<Mailbox>())
+}
+
+/// Where a segment starts in the file.
+fn segment_start(ranks: usize, endpoint: usize) -> u64 {
+    let directory = (first_mailbox(ranks) + ENDPOINTS * ranks * size_of::<Mailbox>()).next_multiple_of(PAGE);
+    (directory + endpoint * sections(ranks)[2]) as u64
 }
 
 fn ring(memory: &'static Mapping, start: usize, len: usize, ends: &'static Ends, order: Order) -> Ring {
@@ -87,58 +120,78 @@ fn ring(memory: &'static Mapping, start: usize, len: usize, ends: &'static Ends,
     Ring { ends, slots: memory.view(start, SLOTS), order, bytes }
 }
 
-impl Segment {
+impl Directory {
     /// The length to ask for, for the file of so many ranks.
     pub fn file_len(ranks: usize) -> u64 {
         (1 + ranks as u64) * HEAP_SHARE
     }
 
-    /// The view of the rank at `me`.
-    pub fn map(file: &SharedFile, me: usize, ranks: usize) -> Result<Self> {
-        let [_, _, lanes, heap] = sections(ranks);
-        ensure!(heap as u64 <= file.size(), NoMem, "`ulimit -f` leaves no room for {heap} bytes of shared memory");
-        let common = Box::leak(Box::new(file.map(0, lanes)?));
-        let own_lanes = Box::leak(Box::new(file.map((lanes + me * LANES * STRETCH) as u64, LANES * STRETCH)?));
-        let file = SharedFile(file.0.try_clone().context("cannot keep shared memory open")?);
-        Ok(Self { file, common, own_lanes, me, ranks })
+    /// The view of the local rank `me`.
+    pub fn map(file: SharedFile, me: usize, ranks: usize) -> Result<Self> {
+        let (least, size) = (segment_start(ranks, 1), file.size());
+        ensure!(least <= size, NoMem, "`ulimit -f` leaves no room for {least} bytes of shared memory");
+        // A short file is better spent on the heap.
+        let endpoints = if segment_start(ranks, ENDPOINTS) <= size / 16 { ENDPOINTS } else { 1 };
+        let memory = Box::leak(Box::new(file.map(0, segment_start(ranks, 0) as usize)?));
+        Ok(Self { file: Arc::new(file), memory, me, ranks, endpoints })
     }
 
     /// The offsets of the file from which this rank allocates.
     pub fn heap_share(&self) -> std::ops::Range<u64> {
-        let [.., start] = sections(self.ranks).map(|offset| offset as u64);
+        let start = segment_start(self.ranks, self.endpoints);
         let share = (self.file.size() - start) / self.ranks as u64 / PAGE as u64 * PAGE as u64;
         start + self.me as u64 * share..start + (self.me as u64 + 1) * share
     }
 
-    pub fn card(&self, place: usize) -> &'static Card {
-        &self.common.view(place * size_of::<Card>(), 1)[0]
+    pub fn info(&self, place: usize) -> &'static RankInfo {
+        &self.memory.view(0, self.ranks)[place]
     }
 
-    fn inbox_start(&self, place: usize) -> usize {
-        sections(self.ranks)[0] + place * INBOX
+    fn mailboxes(&self, endpoint: usize) -> &'static [Mailbox] {
+        &self.memory.view(first_mailbox(self.ranks), ENDPOINTS * self.ranks)[endpoint * self.ranks..][..self.ranks]
     }
 
-    fn desk(&self, place: usize) -> usize {
-        sections(self.ranks)[1] + place * PAGE
+    pub fn mailbox(&self, endpoint: usize, place: usize) -> &'static Mailbox {
+        &self.mailboxes(endpoint)[place]
+    }
+
+    pub fn segment(&self, endpoint: usize) -> Result<Segment> {
+        ensure!(endpoint < self.endpoints, NoMem, "`ulimit -f` leaves no room for endpoint {endpoint}");
+        let (&Self { me, ranks, .. }, file) = (self, self.file.clone());
+        let (start, [_, lanes, _]) = (segment_start(ranks, endpoint), sections(ranks));
+        let common = file.map(start, lanes)?;
+        let own_lanes = file.map(start + (lanes + me * LANES * STRETCH) as u64, LANES * STRETCH)?;
+        let [common, own_lanes] = [common, own_lanes].map(|mapping| &*Box::leak(Box::new(mapping)));
+        Ok(Segment { file, start, mailboxes: self.mailboxes(endpoint), common, own_lanes, me, ranks })
+    }
+}
+
+impl Segment {
+    pub fn mailbox(&self, place: usize) -> &'static Mailbox {
+        &self.mailboxes[place]
+    }
+
+    fn control_page(&self, place: usize) -> usize {
+        sections(self.ranks)[0] + place * PAGE
     }
 
     pub fn inbox(&self, place: usize) -> Ring {
-        ring(self.common, self.inbox_start(place), INBOX, &self.card(place).inbox, Order::Straight)
+        ring(self.common, place * INBOX, INBOX, &self.mailbox(place).inbox, Order::Straight)
     }
 
     /// Takes an inbox's page faults with one call. Otherwise there is one for each page as a rank first goes round.
     pub fn prepare_inbox(&self, place: usize) {
-        self.common.populate(self.inbox_start(place), INBOX);
+        self.common.populate(place * INBOX, INBOX);
     }
 
     /// Maps a lane that `place` reads. `None` if it has no such lane, or if it is a peer's and address space is short.
     pub fn lane(&self, place: usize, number: usize) -> Option<Lane> {
-        let ends = self.common.view(self.desk(place), LANES).get(number)?;
+        let ends = self.common.view(self.control_page(place), LANES).get(number)?;
         let (memory, start) = if place == self.me {
             (self.own_lanes, number * STRETCH)
         } else {
-            let offset = sections(self.ranks)[2] + (place * LANES + number) * STRETCH;
-            (&*Box::leak(Box::new(self.file.map(offset as u64, STRETCH).ok()?)), 0)
+            let offset = sections(self.ranks)[1] + (place * LANES + number) * STRETCH;
+            (&*Box::leak(Box::new(self.file.map(self.start + offset as u64, STRETCH).ok()?)), 0)
         };
         memory.populate(start, LANE);
         let cells = memory.region().part(start + LANE, CELLS);
@@ -148,6 +201,6 @@ impl Segment {
     /// The slot that this rank and another pass back and forth.
     pub fn baton(&self, place: usize) -> Option<&'static Slot> {
         let (low, high) = (self.me.min(place), self.me.max(place));
-        self.common.view(self.desk(high) + LANES * size_of::<Ends>(), high.min(BATONS)).get(low)
+        self.common.view(self.control_page(high) + LANES * size_of::<Ends>(), high.min(BATONS)).get(low)
     }
 }

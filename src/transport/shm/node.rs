@@ -1,0 +1,123 @@
+//! What a process has once, however many endpoints it opens: the node's file, its ranks, the heap and the doorbells.
+
+use std::num::NonZeroU64;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::heap::Heap;
+use super::meeting;
+use super::presence::Presence;
+use super::segment::{Directory, ENDPOINTS};
+use crate::bootstrap::{Job, Rank};
+use crate::error::{Context, Result};
+use crate::os::{self, Bell, CpuMask, Process};
+
+/// The local rank of a peer whose packets do not go through shared memory.
+pub const ELSEWHERE: u16 = u16::MAX;
+
+pub struct Node {
+    pub(super) directory: Directory,
+    /// Each world rank's local rank, or [`ELSEWHERE`].
+    pub(super) places: Vec<u16>,
+    /// All the node's ranks, ascending.
+    pub(super) ranks: Vec<Rank>,
+    /// By local rank. `None` where cross-process copy does not work.
+    processes: Vec<OnceLock<Option<Process>>>,
+    pub heap: Arc<Heap>,
+    /// The first endpoint's doorbell. All endpoints ring their peers from its sockets.
+    pub(super) bell: Arc<Bell>,
+    /// Sockets for the other endpoints' doorbells, if one made here would not be heard.
+    blanks: Mutex<Vec<OwnedFd>>,
+}
+
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<Node>();
+};
+
+impl Node {
+    /// Every rank calls it, and then holds a barrier before [`Self::join`].
+    pub fn announce(job: &Job) -> Result<()> {
+        meeting::announce(job)
+    }
+
+    /// Every rank calls it, for it holds barriers. Packets for the peers with this `local_network` are left to that.
+    pub fn join(job: &Job, helper: Option<&Bell>, cross_copy: bool, local_network: Option<NonZeroU64>) -> Result<Self> {
+        let ranks = job.neighbours();
+        ensure!(ranks.len() < ELSEWHERE.into(), Other, "a node can have at most {} ranks", ELSEWHERE - 1);
+        let me = ranks.partition_point(|&rank| rank < job.rank);
+        let (file, mut sockets) = meeting::share(job, &ranks, Directory::file_len(ranks.len()))?;
+        let heap_file = file.duplicate()?;
+        let directory = Directory::map(file, me, ranks.len())?;
+        if let Some((helper, socket)) = helper.zip(sockets.pop()) {
+            helper.move_to(socket).context("cannot move the helper's doorbell")?;
+        }
+        let blanks = Mutex::new(sockets.split_off(sockets.len().saturating_sub(ENDPOINTS - 1)));
+        let bell = Arc::new(Bell::among(sockets).context("cannot make a doorbell")?);
+        let info = directory.info(me);
+        info.helper_bell.store(helper.map_or(0, |helper| helper.address), Relaxed);
+        info.local_network.store(local_network.map_or(0, u64::from), Relaxed);
+        info.set_cpus(CpuMask::own());
+        if cross_copy && ranks.len() > 1 {
+            os::allow_cross_copy();
+            let cookie: &u64 = Box::leak(Box::new(os::random() as u64));
+            info.pid.store(std::process::id(), Relaxed);
+            info.cookie.store(*cookie, Relaxed);
+            info.cookie_address.store(std::ptr::from_ref(cookie).expose_provenance() as u64, Relaxed);
+        }
+        job.barrier()?;
+        let mut places = vec![ELSEWHERE; job.size];
+        for (place, &rank) in ranks.iter().enumerate() {
+            let is_on = |network: NonZeroU64| directory.info(place).local_network.load(Relaxed) == network.get();
+            if place == me || !local_network.is_some_and(is_on) {
+                places[rank as usize] = place as u16;
+            }
+        }
+        let processes = ranks.iter().map(|_| if cross_copy { OnceLock::new() } else { None.into() }).collect();
+        let heap = Heap::new(heap_file, directory.heap_share());
+        Ok(Self { directory, places, ranks, processes, heap, bell, blanks })
+    }
+
+    /// How many endpoints each rank of the node can open: [`ENDPOINTS`], or 1 under a tight `ulimit -f`.
+    pub fn endpoints(&self) -> usize {
+        self.directory.endpoints
+    }
+
+    /// Whether packets for `rank` go through shared memory.
+    pub fn reaches(&self, rank: Rank) -> bool {
+        self.places.get(rank as usize).is_some_and(|&place| place != ELSEWHERE)
+    }
+
+    /// Whether `rank` is on this node, and so can map blocks of the [`Heap`], however packets travel.
+    pub fn shares_memory(&self, rank: Rank) -> bool {
+        self.ranks.binary_search(&rank).is_ok()
+    }
+
+    /// The CPUs that any rank of the node may use.
+    pub fn cpus(&self) -> CpuMask {
+        (0..self.ranks.len()).map(|place| self.directory.info(place).cpus()).fold(CpuMask::default(), CpuMask::union)
+    }
+
+    /// What one of this rank's endpoints tells its peers. Peers may use an endpoint before this rank has opened it.
+    pub fn presence(&self, endpoint: usize) -> &'static Presence {
+        &self.directory.mailbox(endpoint, self.directory.me).presence
+    }
+
+    pub(super) fn bell_for(&self, endpoint: usize) -> Result<Arc<Bell>> {
+        if endpoint == 0 {
+            return Ok(self.bell.clone());
+        }
+        let blank = self.blanks.lock().expect("a panic ends the process").pop();
+        Ok(Arc::new(Bell::among(Vec::from_iter(blank)).context("cannot make a doorbell")?))
+    }
+
+    /// The process of a local rank, if this one may copy to and from it.
+    pub(super) fn process(&self, place: usize) -> Option<Process> {
+        *self.processes[place].get_or_init(|| {
+            let info = self.directory.info(place);
+            let (pid, address) = (info.pid.load(Relaxed), info.cookie_address.load(Relaxed));
+            (address != 0).then(|| Process::verify(pid, address, info.cookie.load(Relaxed)))?
+        })
+    }
+}
