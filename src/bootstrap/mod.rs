@@ -1,11 +1,20 @@
 //! Finding the job: this process's rank, the launcher's key-value store, and which ranks share a node.
 
+mod ancestors;
+mod connect;
+mod foreign;
+mod mapping;
+pub mod mpiexec;
 mod nodes;
 mod pmi;
+mod stdout;
 
 use std::io::Write;
 use std::sync::OnceLock;
+use std::time::Duration;
 
+pub use ancestors::name_and_parent;
+use connect::Role;
 use pmi::Pmi;
 
 use crate::config::Settings;
@@ -27,19 +36,31 @@ pub struct Job {
     pub nodes: Vec<u32>,
     /// Each rank's host, which the settings may split into several nodes.
     pub hosts: Vec<u32>,
+    /// `MPIR_CVAR_PROGRESS_TIMEOUT`.
+    timeout: u32,
+    /// The process id of the launcher, if that is ours.
+    launcher: Option<u32>,
 }
 
 impl Job {
     /// Connects to the launcher. Without one, the process is a job of one rank.
     pub fn join(settings: &Settings) -> Result<Self> {
-        let Some(pmi) = Pmi::connect()? else {
-            refuse_foreign_launcher()?;
-            return Ok(Self { rank: 0, size: 1, nodes: vec![0], hosts: vec![0] });
+        stdout::unbuffer();
+        let timeout = settings.progress_timeout;
+        let alone = Self { rank: 0, size: 1, nodes: vec![0], hosts: vec![0], timeout, launcher: None };
+        let (pmi, launcher) = match connect::find_role()? {
+            Role::Rank(pmi, launcher) => (pmi, launcher),
+            Role::Alone => return Ok(alone),
+            Role::Second => {
+                say("another process is this rank of the launcher's job, so this one is a job of its own");
+                return Ok(alone);
+            }
         };
+        ancestors::mark_rank();
         let pmi = PMI.get_or_init(|| pmi);
         ensure!(pmi.size <= MAX_RANKS, Other, "a job can have at most {MAX_RANKS} ranks, not {}", pmi.size);
-        let mut job = Self { rank: pmi.rank, size: pmi.size as usize, nodes: Vec::new(), hosts: Vec::new() };
-        job.hosts = match pmi.get("PMI_process_mapping")?.and_then(|text| nodes::parse_mapping(&text, job.size)) {
+        let mut job = Self { rank: pmi.rank, size: pmi.size as usize, launcher, ..alone };
+        job.hosts = match pmi.get("PMI_process_mapping")?.and_then(|text| mapping::parse(&text, job.size)) {
             Some(hosts) => hosts,
             None => job.hosts_by_name()?,
         };
@@ -75,7 +96,23 @@ impl Job {
     }
 
     pub fn barrier(&self) -> Result<()> {
-        PMI.get().map_or(Ok(()), Pmi::barrier)
+        let (seconds, mut reported) = (self.timeout, false);
+        let overdue = || {
+            ensure!(!reported, Other, "no end after twice MPIR_CVAR_PROGRESS_TIMEOUT={seconds} seconds");
+            reported = true;
+            say(self.describe_barrier());
+            Ok(())
+        };
+        let patience = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
+        PMI.get().map_or(Ok(()), |pmi| pmi.barrier(patience, overdue))
+    }
+
+    /// Only our own launcher tells who is missing.
+    fn describe_barrier(&self) -> String {
+        let states = self.launcher.map(mpiexec::rank_states).unwrap_or_default();
+        states.into_iter().find(|state| state.rank == self.rank).map(|state| state.text).unwrap_or_else(|| {
+            format!("in MPI_Init or MPI_Finalize for {} s, waiting for ranks that have not called it", self.timeout)
+        })
     }
 
     /// The index of this rank's program on the launcher's command line, if the launcher tells.
@@ -96,21 +133,6 @@ impl Job {
 pub fn lookup(key: &str, rank: Rank) -> Result<String> {
     let value = PMI.get().map(|pmi| pmi.get(&format!("uw-{key}-{rank}"))).transpose()?.flatten();
     value.ok_or_else(|| error!(Other, "rank {rank} published no `{key}`: do all ranks have the same settings?"))
-}
-
-/// Under a launcher that we cannot talk to, each process would silently be a job of its own.
-fn refuse_foreign_launcher() -> Result<()> {
-    let set = |name: &&str| std::env::var_os(name).is_some();
-    let several = |name: &&str| std::env::var(name).is_ok_and(|tasks| tasks.trim() != "1");
-    let pmix = ["PMIX_RANK", "PMIX_NAMESPACE", "PRTE_LAUNCHED", "OMPI_COMM_WORLD_SIZE"].into_iter().find(set);
-    if let Some(name) = pmix.or(["SLURM_STEP_NUM_TASKS"].into_iter().find(several)) {
-        bail!(
-            Other,
-            "this launcher ({name} is set) offers PMIx or nothing, and Underway needs PMI 1: \
-             use its mpiexec, mpiexec.hydra or srun --mpi=pmi2"
-        );
-    }
-    Ok(())
 }
 
 /// Prints a message on stderr in one write, with the library's name and the rank.

@@ -2,17 +2,6 @@
 
 use crate::config::Settings;
 
-/// Parses `PMI_process_mapping`: `(vector,(first node, nodes, ranks on each),...)`, repeated until all have a node.
-pub fn parse_mapping(text: &str, size: usize) -> Option<Vec<u32>> {
-    let numbers = text.strip_prefix("(vector")?.split(['(', ')', ',']).filter(|word| !word.is_empty());
-    let numbers: Vec<u32> = numbers.map(|word| word.parse().ok()).collect::<Option<_>>()?;
-    let (blocks, []) = numbers.as_chunks() else { return None };
-    let round = blocks.iter().flat_map(|&[first, nodes, each]| {
-        (first..first.saturating_add(nodes)).flat_map(move |node| std::iter::repeat_n(node, each as usize))
-    });
-    Some(round.cycle().take(size).collect::<Vec<_>>()).filter(|hosts| hosts.len() == size)
-}
-
 /// Each rank's node, given its host, when the settings may make one host act as several.
 pub fn split_hosts(hosts: &[u32], settings: &Settings) -> Vec<u32> {
     let size = hosts.len() as u32;
@@ -31,12 +20,6 @@ pub fn split_hosts(hosts: &[u32], settings: &Settings) -> Vec<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_mapping_repeats() {
-        assert_eq!(parse_mapping("(vector,(0,2,2),(2,1,1))", 7), Some(vec![0, 0, 1, 1, 2, 0, 0]));
-        assert_eq!(["(vector,(0,0,1))", "(vector,(0,1))", "x"].map(|text| parse_mapping(text, 2)), [None, None, None]);
-    }
 
     #[test]
     fn cliques_split_only_a_single_host() {

@@ -1,13 +1,17 @@
 //! A client of PMI 1.1, which Hydra, Slurm's `pmi2` plugin and our own launcher all serve.
 
-use std::env;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::OwnedFd;
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::error::{Context, Result};
-use crate::os::{self, Stream};
+use crate::os::Stream;
+
+/// Servers keep to about 1 KiB.
+const LONGEST_REPLY: u64 = 1 << 16;
 
 pub struct Pmi {
     pub rank: u32,
@@ -35,33 +39,35 @@ impl Reply {
     }
 }
 
-fn variable(name: &str) -> Result<u32> {
-    let text = env::var(name).context(format_args!("the launcher must set {name}"))?;
-    text.trim().parse().context(format_args!("{name}={text}"))
-}
-
 impl Pmi {
-    /// `None` if no launcher started this process.
-    pub fn connect() -> Result<Option<Self>> {
-        let mut pmi = if env::var_os("PMI_FD").is_some() {
-            let socket =
-                os::inherit_socket(variable("PMI_FD")? as i32).context("PMI_FD is not the launcher's socket")?;
-            Self::over(socket, variable("PMI_RANK")?, variable("PMI_SIZE")?)?
-        } else if let Ok(address) = env::var("PMI_PORT") {
-            let socket = TcpStream::connect(&address).context(format_args!("cannot reach PMI_PORT={address}"))?;
-            socket.set_nodelay(true).context("PMI_PORT")?;
-            let mut pmi = Self::over(socket.into(), 0, 0)?;
-            pmi.ask(&format!("initack pmiid={}", variable("PMI_ID")?))?;
-            let [size, rank, _debug] = [(); 3].map(|()| Self::reply(pmi.replies.get_mut().expect("unused")));
-            (pmi.size, pmi.rank) = (size?.number("size")?, rank?.number("rank")?);
-            pmi
-        } else {
-            return Ok(None);
-        };
-        ensure!(pmi.rank < pmi.size, Other, "the launcher made this rank {} of {}", pmi.rank, pmi.size);
-        ensure!(pmi.ask("init pmi_version=1 pmi_subversion=1")?.succeeded(), Other, "the launcher refuses PMI 1.1");
-        pmi.space = pmi.ask("get_my_kvsname")?.number("kvsname")?;
-        Ok(Some(pmi))
+    /// Over the socket of `PMI_FD`.
+    pub fn inherited(socket: OwnedFd, rank: u32, size: u32) -> Result<Self> {
+        Self::over(socket, rank, size)?.init()
+    }
+
+    /// Over a connection to `PMI_PORT`, as the process `id`.
+    pub fn at_port(socket: OwnedFd, id: u32) -> Result<Self> {
+        let mut pmi = Self::over(socket, 0, 0)?;
+        pmi.ask(&format!("initack pmiid={id}"))?;
+        let [size, rank, _debug] = [(); 3].map(|()| Self::reply(pmi.replies.get_mut().expect("unused")));
+        (pmi.size, pmi.rank) = (size?.number("size")?, rank?.number("rank")?);
+        pmi.init()
+    }
+
+    /// Over a new connection to our own launcher. `None` if another process is this rank.
+    pub fn rejoined(socket: OwnedFd) -> Result<Option<Self>> {
+        let mut pmi = Self::over(socket, 0, 0)?;
+        let welcome = Self::reply(pmi.replies.get_mut().expect("unused"))
+            .context("a wrapper has closed PMI_FD, and mpiexec does not find this process below any of its ranks")?;
+        (pmi.size, pmi.rank) = (welcome.number("size")?, welcome.number("rank")?);
+        welcome.succeeded().then(|| pmi.init()).transpose()
+    }
+
+    fn init(mut self) -> Result<Self> {
+        ensure!(self.rank < self.size, Other, "the launcher made this rank {} of {}", self.rank, self.size);
+        ensure!(self.ask("init pmi_version=1 pmi_subversion=1")?.succeeded(), Other, "the launcher refuses PMI 1.1");
+        self.space = self.ask("get_my_kvsname")?.number("kvsname")?;
+        Ok(self)
     }
 
     fn over(socket: OwnedFd, rank: u32, size: u32) -> Result<Self> {
@@ -76,7 +82,9 @@ impl Pmi {
 
     fn reply(replies: &mut BufReader<Stream>) -> Result<Reply> {
         let mut line = String::new();
-        ensure!(replies.read_line(&mut line).context("the launcher has gone")? > 0, Other, "the launcher has gone");
+        let length = replies.take(LONGEST_REPLY).read_line(&mut line).context("the launcher has gone")?;
+        ensure!(length > 0, Other, "the launcher has gone");
+        ensure!(line.ends_with('\n'), Other, "the launcher's reply has no end: {line:.80}");
         Ok(Reply(line))
     }
 
@@ -98,8 +106,23 @@ impl Pmi {
         Ok(reply.field("value").filter(|_| reply.succeeded()).map(String::from))
     }
 
-    pub fn barrier(&self) -> Result<()> {
-        self.ask("barrier_in").map(drop)
+    /// Calls `overdue` each time that `patience` has passed, and gives up with its error.
+    pub fn barrier(&self, patience: Option<Duration>, mut overdue: impl FnMut() -> Result<()>) -> Result<()> {
+        let mut replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
+        self.tell("barrier_in")?;
+        while replies.buffer().is_empty() && patience.is_some_and(|patience| !self.answers_within(patience)) {
+            overdue()?;
+        }
+        let reply = Self::reply(&mut replies)?;
+        let passed = reply.field("cmd") == Some("barrier_out") && reply.succeeded();
+        ensure!(passed, Other, "the launcher's barrier has failed: {}", reply.0.trim());
+        Ok(())
+    }
+
+    fn answers_within(&self, patience: Duration) -> bool {
+        let deadline = Instant::now() + patience;
+        let left = || Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
+        rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&self.socket.0, PollFlags::IN)], left().as_ref())) != Ok(0)
     }
 
     pub fn appnum(&self) -> Result<i32> {
@@ -118,5 +141,56 @@ impl Pmi {
     pub fn abort(&self, code: i32) {
         // If the launcher has gone, the job is over already.
         let _ = self.tell(&format!("abort exitcode={code}"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::Shutdown;
+    use std::os::unix::net::UnixStream;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const SESSION: &str = "cmd=initack\ncmd=set size=4\ncmd=set rank=2\ncmd=set debug=0\ncmd=response_to_init rc=0\n\
+        cmd=my_kvsname kvsname=k\ncmd=put_result rc=0\ncmd=barrier_out\ncmd=get_result rc=0 value=a=b\n\
+        cmd=appnum appnum=1\ncmd=universe_size size=8\ncmd=finalize_ack\n";
+
+    /// A whole job's requests, to a server that says `replies` and no more.
+    fn converse(replies: &[u8]) -> Result<(u32, u32, Option<String>, i32, i32)> {
+        let (socket, mut server) = UnixStream::pair().unwrap();
+        server.write_all(replies).and_then(|()| server.shutdown(Shutdown::Write)).unwrap();
+        let pmi = Pmi::at_port(socket.into(), 2)?;
+        pmi.put("key", "a=b")?;
+        pmi.barrier(Some(Duration::from_secs(60)), || panic!("the server has spoken"))?;
+        let learnt = (pmi.rank, pmi.size, pmi.get("key")?, pmi.appnum()?, pmi.universe_size()?);
+        pmi.finalize().map(|()| learnt)
+    }
+
+    #[test]
+    fn replies_are_read_by_key() {
+        assert_eq!(converse(SESSION.as_bytes()).unwrap(), (2, 4, Some("a=b".into()), 1, 8));
+        assert!(converse(SESSION.replace("barrier_out", "abort").as_bytes()).is_err());
+        assert!(converse(&[b'x'; 70_000]).unwrap_err().to_string().contains("no end"));
+    }
+
+    fn noise() -> impl Strategy<Value = Vec<u8>> {
+        prop::collection::vec(prop_oneof![any::<u8>(), prop::sample::select(&b"0123456789= -\n"[..])], 0..12)
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(1000))]
+
+        #[test]
+        fn damaged_replies_give_an_error_or_a_valid_rank(
+            edits in prop::collection::vec((0..SESSION.len(), 0..4usize, noise()), 1..4),
+        ) {
+            let mut replies = SESSION.as_bytes().to_vec();
+            for (at, removed, added) in edits {
+                replies.splice(at.min(replies.len())..(at + removed).min(replies.len()), added);
+            }
+            prop_assert!(converse(&replies).map_or(true, |(rank, size, ..)| rank < size));
+        }
     }
 }
