@@ -4,7 +4,9 @@
 . "$SUITE/check.sh"
 
 "$MPICC" -O1 -I"$SUITE" "$SUITE/soak/random.c" -o random -pthread
-started() { mapfile -t ranks < <(cat "/proc/$job/task/"*/children | tr ' ' '\n') && ((${#ranks[@]} == 4)); }
+# On a terminal, the launcher has one more child, which keeps its name.
+children() { tr ' ' '\n' <"/proc/$job/task/$job/children" | while read -r pid; do grep -qsx random "/proc/$pid/comm" && echo "$pid"; done; }
+started() { mapfile -t ranks < <(children) && ((${#ranks[@]} == 4)); }
 before=$(ls /dev/shm)
 gone() {
     local pid

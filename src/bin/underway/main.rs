@@ -1,6 +1,7 @@
 //! The `underway` command. It acts by the name it was called under (`mpiexec`, `mpicc`, ...), or by its subcommand.
 
 mod check;
+mod failure;
 mod info;
 mod launch;
 mod status;
@@ -14,6 +15,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
+use failure::{Failure, Result, print, warn};
 use mpi::VERSION;
 use wrapper::Language;
 
@@ -28,42 +30,6 @@ Commands:
   status PID               Show what the ranks of a running job are doing
   --version                Print the version
 ";
-
-/// Why a command could not do its work, and the status to exit with.
-#[derive(Debug)]
-struct Failure {
-    status: u8,
-    message: String,
-}
-
-type Result<T> = std::result::Result<T, Failure>;
-
-impl Failure {
-    /// The command line is at fault.
-    fn usage(message: impl Into<String>) -> Self {
-        Self { status: 2, message: message.into() }
-    }
-
-    /// A program could not be started. The statuses are the shell's.
-    fn cannot_run(program: impl AsRef<Path>, error: &std::io::Error) -> Self {
-        let status = if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 };
-        Self { status, message: format!("cannot run {}: {error}", program.as_ref().display()) }
-    }
-}
-
-impl<E: std::error::Error> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self { status: 1, message: error.to_string() }
-    }
-}
-
-/// Writes to standard output. A reader that has gone away, as `head` does, is no error.
-fn print(text: &str) -> Result<u8> {
-    match std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(0),
-    }
-}
 
 /// Runs the tool that also goes by `name` as a command of its own, if there is one.
 fn tool(name: &str, arguments: &[OsString]) -> Option<Result<u8>> {
@@ -104,7 +70,7 @@ fn main() -> ExitCode {
     let name = Path::new(&called).file_stem().unwrap_or_default().to_string_lossy();
     let arguments: Vec<_> = arguments.collect();
     ExitCode::from(tool(&name, &arguments).unwrap_or_else(|| subcommand(&arguments)).unwrap_or_else(|failure| {
-        eprintln!("{name}: {}", failure.message.trim_end());
+        warn(&format!("{name}: {}", failure.message));
         failure.status
     }))
 }

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 
 use mpi::os::host_name;
 
-use super::plan::{count, read_lines};
-use crate::Result;
+use super::words::{count, read_lines};
+use crate::failure::{Failure, Result};
 
 #[derive(Debug)]
 pub struct Host {
@@ -31,19 +31,31 @@ impl Host {
     }
 }
 
-pub fn parse<'a>(entries: impl Iterator<Item = &'a str>) -> Result<Vec<Host>> {
-    let host = |entry: &str| {
-        let first = entry.split_whitespace().next().unwrap_or(entry);
-        let (name, slots) = match first.split_once(':') {
-            Some((name, slots)) if first.parse::<IpAddr>().is_err() => (name, Some(slots)),
-            _ => (first, entry.split_whitespace().find_map(|word| word.strip_prefix("slots="))),
-        };
-        let slots = slots.map(|text| count(&format!("host {name}"), text)).transpose()?;
-        Ok(Host { name: name.to_owned(), slots })
+fn parse(entry: &str) -> Result<Host> {
+    let words: Vec<_> = entry.split(|c: char| c.is_whitespace() || c == '=').filter(|word| !word.is_empty()).collect();
+    let first = words.first().copied().unwrap_or("");
+    let after = |key| words.iter().skip(1).position(|word| *word == key).map(|at| *words.get(at + 2).unwrap_or(&""));
+    let (name, slots) = match first.split_once(':') {
+        Some((name, "")) if first.parse::<IpAddr>().is_err() => (name, Some(*words.get(1).unwrap_or(&""))),
+        Some((name, slots)) if first.parse::<IpAddr>().is_err() => (name, Some(slots)),
+        _ => (first, after("slots").or(after("max_slots")).or(after("max-slots"))),
     };
-    entries.map(str::trim).filter(|entry| !entry.is_empty()).map(host).collect()
+    if name.is_empty() || name.starts_with('-') || entry.starts_with("slots=") {
+        return Err(Failure::usage(format!("`{entry}` names no host")));
+    }
+    Ok(Host { name: name.to_owned(), slots: slots.map(|text| count(&format!("host {name}"), text)).transpose()? })
+}
+
+/// Hosts with commas between them. A list that a script failed to fill in must not mean this host.
+pub fn parse_list(list: &str) -> Result<Vec<Host>> {
+    let entries: Vec<_> = list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).collect();
+    if entries.is_empty() {
+        return Err(Failure::usage(format!("the list of -hosts, `{list}`, names no host")));
+    }
+    entries.into_iter().map(parse).collect()
 }
 
 pub fn read(path: &OsStr) -> Result<Vec<Host>> {
-    parse(read_lines(path)?.iter().map(String::as_str))
+    let in_file = |failure: Failure| Failure::usage(format!("{}: {}", path.display(), failure.message));
+    read_lines(path, "host")?.iter().map(|line| parse(line).map_err(in_file)).collect()
 }

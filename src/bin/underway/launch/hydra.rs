@@ -3,8 +3,12 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use mpi::bootstrap::mpiexec;
+
+use super::placement::{Binding, Placement, Ranking};
 use super::plan::{Environment, Plan};
-use crate::Failure;
+use super::topology::Level;
+use crate::failure::{Failure, Result, warn};
 use crate::tree::Tree;
 
 const HYDRA: &str = "mpiexec.hydra";
@@ -21,14 +25,70 @@ fn pass_environment(command: &mut Command, prefix: &str, environment: &Environme
     }
 }
 
-/// Becomes Hydra, with our library preloaded into the ranks. Returns only if that fails.
-pub fn hand_over(plan: &Plan, tree: &Tree, remote: &str) -> Failure {
-    let mut command = Command::new(HYDRA);
+fn name_of(level: Level) -> &'static str {
+    ["hwthread", "core", "l2cache", "l3cache", "numa", "socket", "board"][level as usize]
+}
+
+/// Hydra's `-bind-to` and `-map-by`. A warning names what it has no words for.
+fn placement_options(placement: &Placement) -> Vec<String> {
+    let mapping = placement.mapping.filter(|mapping| mapping.level != Level::Machine);
+    let list = |cpus: &Vec<usize>| cpus.iter().map(usize::to_string).collect::<Vec<_>>().join("+");
+    let binding = match (&placement.binding, placement.cpus_per_rank) {
+        (Binding::None, _) => Some("none".into()),
+        (Binding::Listed(lists), _) => Some(format!("user:{}", lists.iter().map(list).collect::<Vec<_>>().join(","))),
+        (_, Some(each)) => Some(format!("{}:{each}", name_of(placement.unit()))),
+        (Binding::Each(each, level), None) => Some(format!("{}:{each}", name_of(*level))),
+        (Binding::Default, None) => mapping.map(|mapping| format!("{}:{}", name_of(mapping.level), mapping.width)),
+    };
+    let mapping = mapping.filter(|mapping| placement.cpus_per_rank.is_none() || mapping.level > placement.unit());
+    let mapping = mapping.map(|mapping| format!("{}:{}", name_of(mapping.level), mapping.width));
+    for (is_given, option) in
+        [(placement.ranking != Ranking::AsMapped, "-rank-by"), (placement.cpu_set.is_some(), "-cpu-set")]
+    {
+        if is_given {
+            warn(&format!("mpiexec: {option} has no effect across hosts"));
+        }
+    }
+    let options = [("-bind-to", binding), ("-map-by", mapping)].into_iter();
+    options.filter_map(|(option, value)| Some([option.into(), value?])).flatten().collect()
+}
+
+/// Hydra's options for the whole job, other than its variables.
+fn job_options(plan: &Plan) -> Result<Vec<String>> {
     let hosts = plan.hosts.iter().map(|host| host.slots.map_or(host.name.clone(), |n| format!("{}:{n}", host.name)));
-    command.arg("-hosts").arg(hosts.collect::<Vec<_>>().join(",")).args(&plan.for_hydra);
-    command.args(plan.ranks_per_host.iter().flat_map(|count| ["-ppn".into(), count.to_string()]));
-    command.args(plan.label.iter().flat_map(|label| ["-prepend-pattern", label]));
+    let mut files = plan.routing.files.clone();
+    if let Some(folder) = &plan.routing.copies {
+        // Hydra makes neither folders nor copies.
+        for rank in 0..plan.apps.iter().map(|app| plan.ranks_of(app)).sum() {
+            std::fs::create_dir_all(folder.join(format!("1/rank.{rank}")))?;
+        }
+        files = ["stdout", "stderr"].map(|name| Some(format!("{}/1/rank.%r/{name}", folder.display())));
+    }
+    let [output, mut errors] = files;
+    if plan.routing.is_merged {
+        errors = output.clone();
+    }
+    let options = [
+        ("-hosts", Some(hosts.collect::<Vec<_>>().join(","))),
+        ("-ppn", plan.ranks_per_host.map(|count| count.to_string())),
+        ("-prepend-pattern", plan.routing.label.clone()),
+        ("-outfile-pattern", output),
+        ("-errfile-pattern", errors),
+    ];
+    let options = options.into_iter().filter_map(|(option, value)| Some([option.into(), value?])).flatten();
+    let exit_codes = plan.prints_exit_codes.then(|| "-print-all-exitcodes".into());
+    Ok(options.chain(exit_codes).chain(placement_options(&plan.placement)).collect())
+}
+
+/// Becomes Hydra, with our library preloaded into the ranks. Returns only if that fails.
+pub fn hand_over(plan: &Plan, tree: &Tree, remote: &str) -> Result<u8> {
+    let mut command = Command::new(HYDRA);
+    command.args(job_options(plan)?).args(&plan.for_hydra).env_remove(mpiexec::VARIABLE);
+    command.envs(plan.placement.is_reported.then_some(("HYDRA_TOPO_DEBUG", "1")));
     command.envs(plan.timeout.map(|limit| ("MPIEXEC_TIMEOUT", limit.as_secs().to_string())));
+    if plan.routing.is_merged {
+        command.stderr(std::io::stdout());
+    }
     pass_environment(&mut command, "-genv", &plan.environment);
     for (index, app) in plan.apps.iter().enumerate() {
         command.args((index > 0).then_some(":")).arg("-n").arg(plan.ranks_of(app).to_string());
@@ -46,5 +106,5 @@ pub fn hand_over(plan: &Plan, tree: &Tree, remote: &str) -> Failure {
          or use `srun --mpi=pmi2` with LD_PRELOAD={}",
         tree.library().display()
     );
-    failure
+    Err(failure)
 }

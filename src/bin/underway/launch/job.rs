@@ -1,147 +1,262 @@
 //! A running job: serves its ranks, and ends all of them when one fails.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
+use mpi::bootstrap::mpiexec::{RankState, Service};
 use mpi::bootstrap::status_of;
 use mpi::os::host_name;
+use mpi::runtime::status::ranges;
 use rustix::event::PollFlags;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
-use super::output::{Output, readable};
+use super::connections::Connections;
+use super::output::Output;
 use super::plan::Plan;
 use super::pmi::{Action, Server};
-use super::signals::{self, Signals};
-use super::spawn::{Spawner, find_program, relay_input};
+use super::poll::readable;
+use super::services::Services;
+use super::signals::{self, Sender, Signals};
+use super::spawn::{Spawner, find_program};
+use super::terminal::Terminal;
+use super::topology::Topology;
+use crate::failure::{Failure, Result, print, warn};
+use crate::status;
 use crate::tree::Tree;
-use crate::{Failure, Result};
 
 /// How long the others run on after a rank fails. Often all are about to exit, and only one of them says why.
 const GRACE: Duration = Duration::from_millis(200);
 /// The same once the user has signalled the job, when ranks may be in their handlers.
 const GRACE_AFTER_SIGNAL: Duration = Duration::from_millis(1500);
-const LONGEST_REQUEST: usize = 1 << 16;
 /// As from timeout(1).
 const TIMED_OUT: u8 = 124;
 
 struct Rank {
     pid: Pid,
-    running: bool,
-    pmi: Option<UnixStream>,
-    request: Vec<u8>,
+    /// `None` while it runs.
+    status: Option<WaitStatus>,
+    /// When it last made a request.
+    asked: Instant,
     /// The first sign of its end. A peer may notice a death, and abort, before we hear of it from the kernel.
     left: Option<Instant>,
+}
+
+impl Rank {
+    fn id(&self) -> u32 {
+        self.pid.as_raw_nonzero().get() as u32
+    }
+}
+
+/// What can wake the launcher.
+enum Source {
+    Service(Service),
+    Connection(usize),
+    Signals,
 }
 
 struct Job<'a> {
     spawner: Spawner<'a>,
     server: Server,
+    connections: Connections,
+    services: Services,
+    terminal: Option<Terminal>,
     ranks: Vec<Rank>,
     /// The earliest failure: later ones are likely to be its effects.
     failure: Option<(Instant, Failure)>,
+    /// What the ranks were doing when we killed them.
+    last_status: Option<String>,
     kill_at: Option<Instant>,
+    /// When a Ctrl-C counts as ignored, until the status has been printed for it.
+    report_at: Option<Instant>,
     killed: bool,
     signalled: bool,
 }
 
-pub fn run(plan: &Plan, tree: &Tree) -> Result<u8> {
+pub fn run(plan: &Plan, tree: &Tree, machine: &Topology) -> Result<u8> {
     let programs = plan.apps.iter().map(|app| find_program(plan, app)).collect::<Result<Vec<_>>>()?;
-    let spawner = Spawner::new(plan, tree, plan.apps.iter().map(|app| plan.ranks_of(app)).sum())?;
+    let size = plan.apps.iter().map(|app| plan.ranks_of(app)).sum();
+    let spawner = Spawner::new(plan, tree, machine, size)?;
+    let (sinks, routes) = plan.routing.open(size)?;
     let appnums = plan.apps.iter().enumerate().flat_map(|(index, app)| std::iter::repeat_n(index, plan.ranks_of(app)));
-    let server = Server::new(appnums.clone(), plan.universe);
     let signals = Signals::catch()?;
-    let mut job =
-        Job { spawner, server, ranks: Vec::new(), failure: None, kill_at: None, killed: false, signalled: false };
+    let mut job = Job::new(spawner, Server::new(appnums.clone(), plan.universe), size);
 
-    let label = plan.label.as_deref().unwrap_or("").replace("%h", &host_name());
-    let (mut pipes, mut terminal_input) = (Vec::new(), None);
+    let mut pipes = Vec::new();
     for (rank, appnum) in appnums.enumerate() {
         let process = job.spawner.start(rank, &plan.apps[appnum], &programs[appnum])?;
-        pipes.push((label.replace("%r", &rank.to_string()), process.output));
-        terminal_input = terminal_input.or(process.input);
-        job.ranks.push(Rank { pid: process.pid, running: true, pmi: Some(process.pmi), request: vec![], left: None });
+        if rank == 0 {
+            job.terminal = Terminal::watch(process.pid, &signals);
+        }
+        pipes.extend(process.output);
+        job.connections.add(rank, process.pmi)?;
+        job.ranks.push(Rank { pid: process.pid, status: None, asked: Instant::now(), left: None });
     }
-    let output = Output::start(pipes)?;
-    if let Some(input) = terminal_input {
-        relay_input(input);
-    }
+    let output = Output::start(pipes.into_iter().zip(routes), sinks, plan.routing.label.as_deref().unwrap_or(""))?;
     job.supervise(&signals, plan.timeout)?;
     if job.kill_at.is_some() {
         job.signal(Signal::KILL);
     }
+    job.terminal = None;
 
     // A reader that never reads must not make the launcher deaf to signals.
-    signals::block_only(&[]);
+    signals::block_only(&[Signal::TTIN, Signal::TTOU]);
     let relayed = output.finish();
+    job.last_status.iter().for_each(|status| warn(status));
+    if plan.prints_exit_codes {
+        let codes: Vec<_> = job.ranks.iter().filter_map(|rank| Some(rank.status?.as_raw().to_string())).collect();
+        let _ = print(&format!("[mpiexec@{host}] Exit codes: [{host}] {}\n", codes.join(","), host = host_name()));
+    }
     match job.failure {
         Some((_, failure)) => Err(failure),
-        None => relayed.map(|()| 0).map_err(|e| Failure { status: 1, message: format!("output was lost: {e}") }),
+        None => relayed.map(|()| 0).map_err(|error| Failure::new(format!("output was lost: {error}"))),
     }
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(spawner: Spawner<'a>, server: Server, size: usize) -> Self {
+        Self {
+            spawner,
+            server,
+            connections: Connections::new(size),
+            services: Services::open(),
+            terminal: None,
+            ranks: Vec::new(),
+            failure: None,
+            last_status: None,
+            kill_at: None,
+            report_at: None,
+            killed: false,
+            signalled: false,
+        }
+    }
+
     /// Returns when every rank has ended.
     fn supervise(&mut self, signals: &Signals, timeout: Option<Duration>) -> Result<()> {
-        const SIGNALS: usize = usize::MAX;
         let started = Instant::now();
-        while self.ranks.iter().any(|rank| rank.running) {
-            let deadline = self.kill_at.or(timeout.map(|limit| started + limit)).filter(|_| !self.killed);
-            let sockets = self.ranks.iter().enumerate().filter_map(|(i, rank)| Some((i, rank.pmi.as_ref()?.as_fd())));
-            let wait = deadline.map(|at| at.saturating_duration_since(Instant::now()));
-            let mut ready = readable(sockets.chain([(SIGNALS, signals.as_fd())]), wait)?;
+        while self.running().next().is_some() {
+            let kill_at = self.kill_at.or(timeout.map(|limit| started + limit)).filter(|_| !self.killed);
+            let report_at = self.report_at.filter(|_| self.kill_at.is_none());
+            let wait = kill_at.iter().chain(&report_at).map(|at| at.saturating_duration_since(Instant::now()));
+            let sources = (self.services.sockets().map(|(service, socket)| (Source::Service(service), socket)))
+                .chain(self.connections.sockets().map(|(key, socket)| (Source::Connection(key), socket)))
+                .chain([(Source::Signals, signals.as_fd())]);
+            let mut ready = readable(sources, wait.min())?;
             ready.sort_by_key(|(_, events)| !events.contains(PollFlags::HUP));
-            for (index, _) in ready {
-                match index {
-                    SIGNALS => std::iter::from_fn(|| signals.pending()).for_each(|signal| self.on_signal(signal)),
-                    rank => self.serve(rank),
+            for (source, _) in ready {
+                match source {
+                    Source::Service(Service::Join) => self.admit()?,
+                    Source::Service(Service::Status) => self.services.tell_status(|| self.states()),
+                    Source::Connection(key) => self.serve(key),
+                    Source::Signals => {
+                        std::iter::from_fn(|| signals.pending()).for_each(|(signal, by)| self.on_signal(signal, by));
+                    }
                 }
             }
             self.check_barrier();
-            if deadline.is_some_and(|at| at <= Instant::now()) {
-                if let (None, Some(limit)) = (&self.failure, timeout.filter(|_| self.kill_at.is_none())) {
-                    let message = format!("the job was ended at its time limit of {} s", limit.as_secs());
-                    self.failure = Some((Instant::now(), Failure { status: TIMED_OUT, message }));
-                }
-                self.killed = true;
-                self.signal(Signal::KILL);
+            if self.running().next().is_none() {
+                break;
+            } else if kill_at.is_some_and(|at| at <= Instant::now()) {
+                self.kill(timeout.filter(|_| self.kill_at.is_none()));
+            } else if self.kill_at.is_none() && self.report_at.take_if(|at| *at <= Instant::now()).is_some() {
+                let report = self.report("the job goes on after Ctrl-C, and a second one will end it");
+                // Whoever reads our standard error may be stuck as well.
+                std::thread::Builder::new().spawn(move || warn(&report))?;
             }
         }
         Ok(())
     }
 
-    fn signal(&self, signal: Signal) {
-        self.spawner.signal(self.ranks.iter().filter(|rank| rank.running).map(|rank| rank.pid), signal);
+    fn running(&self) -> impl Iterator<Item = Pid> {
+        self.ranks.iter().filter(|rank| rank.status.is_none()).map(|rank| rank.pid)
     }
 
-    fn on_signal(&mut self, signal: Signal) {
-        if signal == Signal::CHILD {
-            while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-                if let Some(rank) = self.ranks.iter().position(|rank| rank.pid == pid) {
-                    self.on_exit(rank, status);
+    /// Ends the job, because it has reached `limit` or its time of grace is over.
+    fn kill(&mut self, limit: Option<Duration>) {
+        if self.report_at.take().is_some() {
+            self.last_status = Some(self.report("ranks went on after Ctrl-C"));
+        } else if limit.is_some() {
+            self.last_status = Some(self.report("the time is up"));
+        }
+        if let (None, Some(limit)) = (&self.failure, limit) {
+            let message = format!("the job was ended at its time limit of {} s", limit.as_secs());
+            self.failure = Some((Instant::now(), Failure { status: TIMED_OUT, message }));
+        }
+        self.killed = true;
+        self.signal(Signal::KILL);
+    }
+
+    fn report(&self, reason: &str) -> String {
+        format!("mpiexec: {reason}. The status:\n{}", status::of_own_job(self.states()))
+    }
+
+    /// What can be told of each rank without its help.
+    fn states(&self) -> Vec<RankState> {
+        let absent = ranges((0..self.ranks.len()).filter(|&rank| self.server.is_awaited(rank)).map(|rank| rank as u32));
+        let state = |(rank, process): (usize, &Rank)| {
+            let text = match self.server.waits_in(rank) {
+                _ if process.status.is_some() => "has exited".into(),
+                Some(call) => {
+                    let seconds = process.asked.elapsed().as_secs_f64();
+                    format!("in {call} for {seconds:.1} s; ranks that have not arrived: {absent}")
+                }
+                None if self.server.has_finalized(rank) => "running, after MPI_Finalize".into(),
+                None if self.server.is_active(rank) => {
+                    "has called MPI_Init, and does not answer: is it stopped, or MPIR_CVAR_ASYNC_PROGRESS off?".into()
+                }
+                None => "running, and has not called MPI_Init".into(),
+            };
+            RankState { rank: rank as u32, pid: process.id(), in_barrier: self.server.waits_in(rank).is_some(), text }
+        };
+        self.ranks.iter().enumerate().map(state).collect()
+    }
+
+    fn signal(&self, signal: Signal) {
+        self.spawner.signal(self.running(), signal);
+    }
+
+    fn on_signal(&mut self, signal: Signal, sender: Sender) {
+        match signal {
+            Signal::CHILD => self.reap(),
+            // A pager in our own group wants the terminal.
+            Signal::TTIN | Signal::TTOU => {
+                if self.terminal.as_ref().is_some_and(Terminal::take_back) {
+                    let _ = process::kill_current_process_group(Signal::CONT);
                 }
             }
-            return;
+            // The ranks' group has had this one from the terminal.
+            _ if self.terminal.as_ref().is_some_and(|it| sender == Sender::Process(Some(it.watcher))) => {
+                self.spawner.signal_strays(self.running(), signal);
+            }
+            _ => self.signal(signal),
         }
-        self.signal(signal);
         if signal == Signal::TSTP {
+            self.terminal.as_ref().map(Terminal::take_back);
             let _ = process::kill_process(process::getpid(), Signal::STOP);
-        } else if signal == Signal::INT && self.signalled {
+        } else if signal == Signal::INT {
             // A second Ctrl-C ends ranks that ignore the first.
-            self.end_soon();
+            if self.signalled {
+                self.end_soon();
+            }
+            self.report_at = Some(Instant::now() + GRACE_AFTER_SIGNAL);
         }
         self.signalled |= [Signal::INT, Signal::TERM, Signal::HUP].contains(&signal);
     }
 
+    fn reap(&mut self) {
+        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+            if let Some(rank) = self.ranks.iter().position(|rank| rank.pid == pid) {
+                self.on_exit(rank, status);
+            }
+        }
+    }
+
     fn on_exit(&mut self, rank: usize, status: WaitStatus) {
         // Its last words may be an abort.
-        while let Some(socket) = &self.ranks[rank].pmi
-            && rustix::io::ioctl_fionread(socket).is_ok_and(|unread| unread > 0)
-        {
-            self.serve(rank);
+        while let Some(key) = self.connections.unread(rank) {
+            self.serve(key);
         }
-        self.ranks[rank].running = false;
+        self.ranks[rank].status = Some(status);
         match (status.terminating_signal(), status.exit_status().unwrap_or(0) as u8) {
             (Some(_), _) if self.killed && self.failure.is_some() => return,
             (Some(signal), _) => {
@@ -161,7 +276,8 @@ impl Job<'_> {
 
     /// Ends the job if ranks are waiting for one that has gone.
     fn check_barrier(&mut self) {
-        if let Some(rank) = (0..self.ranks.len()).find(|&r| !self.ranks[r].running && self.server.is_awaited(r)) {
+        if let Some(rank) = (0..self.ranks.len()).find(|&r| self.ranks[r].status.is_some() && self.server.is_awaited(r))
+        {
             self.blame(rank, 1, "exited with status 0 without calling MPI_Init, while other ranks wait for it");
             self.end_soon();
         }
@@ -172,8 +288,7 @@ impl Job<'_> {
         // A rank that left in good order caused nothing, however early that was.
         let at = if self.server.has_finalized(rank) { Instant::now() } else { at };
         if self.failure.as_ref().is_none_or(|(earliest, _)| at < *earliest) {
-            let message =
-                format!("rank {rank} (pid {}) on {} {what}", self.ranks[rank].pid.as_raw_nonzero(), host_name());
+            let message = format!("rank {rank} (pid {}) on {} {what}", self.ranks[rank].id(), host_name());
             self.failure = Some((at, Failure { status, message }));
         }
     }
@@ -182,26 +297,29 @@ impl Job<'_> {
         self.kill_at.get_or_insert(Instant::now() + if self.signalled { GRACE_AFTER_SIGNAL } else { GRACE });
     }
 
-    /// Reads from `rank`'s PMI socket, which must be ready, and answers each whole request.
-    fn serve(&mut self, rank: usize) {
-        let state = &mut self.ranks[rank];
-        let Some(socket) = &mut state.pmi else { return };
-        let mut buffer = [0; 4096];
-        let length = socket.read(&mut buffer).unwrap_or(0);
-        state.request.extend(&buffer[..length]);
-        if length == 0 || state.request.len() > LONGEST_REQUEST {
-            state.pmi = None;
-            if self.server.is_active(rank) {
-                state.left.get_or_insert_with(Instant::now);
-            }
+    /// Takes a new connection from a process whose wrapper has closed the rank's first.
+    fn admit(&mut self) -> Result<()> {
+        let Some((mut socket, pid)) = self.services.joiner() else { return Ok(()) };
+        let Some(rank) = self.ranks.iter().position(|rank| rank.id() == pid) else { return Ok(()) };
+        let (greeting, is_admitted) = self.server.join(rank);
+        if socket.write_all(greeting.as_bytes()).is_ok() && is_admitted {
+            self.connections.add(rank, socket)?;
         }
-        while let Some(end) = self.ranks[rank].request.iter().position(|byte| *byte == b'\n') {
-            let line: Vec<u8> = self.ranks[rank].request.drain(..=end).collect();
-            let line = String::from_utf8_lossy(&line[..end]);
+        Ok(())
+    }
+
+    /// Reads from connection `key`, and answers each whole request.
+    fn serve(&mut self, key: usize) {
+        let Some((rank, requests)) = self.connections.read(key) else { return };
+        if self.server.is_active(rank) && !self.connections.is_connected(rank) {
+            self.ranks[rank].left.get_or_insert_with(Instant::now);
+        }
+        for line in requests {
+            self.ranks[rank].asked = Instant::now();
             match self.server.handle(rank, &line) {
                 Action::None => {}
-                Action::Reply(reply) => self.ranks[rank].send(&reply),
-                Action::Release(reply) => self.ranks.iter_mut().for_each(|rank| rank.send(reply)),
+                Action::Reply(reply) => self.connections.send(rank, &reply),
+                Action::Release(reply) => (0..self.ranks.len()).for_each(|rank| self.connections.send(rank, reply)),
                 Action::Abort(code) => {
                     self.blame(rank, status_of(code), &format!("aborted the job with code {code}"));
                     self.end_soon();
@@ -212,12 +330,5 @@ impl Job<'_> {
                 }
             }
         }
-    }
-}
-
-impl Rank {
-    fn send(&mut self, reply: &str) {
-        // If the rank has died, SIGCHLD will say so.
-        let _ = self.pmi.as_mut().map(|socket| socket.write_all(reply.as_bytes()));
     }
 }

@@ -1,30 +1,58 @@
 //! `mpiexec`: starts the ranks of a job on this machine, serves PMI to them, relays their output and sees them end.
 
 mod binding;
+mod connections;
 mod hosts;
 mod hydra;
 mod job;
+mod mca;
+mod options;
 mod output;
+mod placement;
 mod plan;
 mod pmi;
+mod poll;
+mod routing;
+mod services;
 mod signals;
 mod spawn;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod topology;
+mod words;
 
 use std::ffi::OsString;
 
+use mpi::VERSION;
+
+use crate::failure::{Result, print, warn};
 use crate::tree::Tree;
-use crate::{Result, VERSION, print};
-use plan::Request;
+use options::Request;
+use topology::Topology;
 
 pub fn main(arguments: &[OsString]) -> Result<u8> {
-    let plan = match plan::parse(arguments)? {
-        Request::Help => return print(plan::HELP),
+    let mut plan = match options::parse(arguments)? {
+        Request::Help => return print(options::HELP),
         Request::Version => return print(&format!("mpiexec of {VERSION}\n")),
         Request::Run(plan) => plan,
     };
+    plan.warnings.iter().for_each(|warning| warn(&format!("mpiexec: {warning}")));
     let tree = Tree::locate()?;
-    match plan.hosts.iter().find(|host| !host.is_local()) {
-        Some(remote) => Err(hydra::hand_over(&plan, &tree, &remote.name)),
-        None => job::run(&plan, &tree),
+    let machine = Topology::allowed();
+    let has_ppr = plan.placement.mapping.is_some_and(|mapping| mapping.ranks_on_each.is_some());
+    if let Some(remote) = plan.hosts.iter().find(|host| !host.is_local()) {
+        if has_ppr {
+            // The other hosts are taken to be like this one.
+            plan.ranks_per_host = binding::implied_ranks(&plan.placement, &machine)?;
+        }
+        return hydra::hand_over(&plan, &tree, &remote.name);
     }
+    if let [app] = &mut plan.apps[..]
+        && app.ranks.is_none()
+        && (has_ppr || plan.hosts.is_empty() && plan.ranks_per_host.is_none())
+    {
+        app.ranks = binding::implied_ranks(&plan.placement, &machine)?;
+    }
+    job::run(&plan, &tree, &machine)
 }

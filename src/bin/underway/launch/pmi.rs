@@ -20,6 +20,8 @@ struct Client {
     active: bool,
     finalized: bool,
     in_barrier: bool,
+    /// Since its `init`.
+    has_passed_barrier: bool,
     /// Within the lines of a `spawn` request.
     spawning: bool,
 }
@@ -53,6 +55,18 @@ impl Server {
         self.waiting > 0 && !self.clients[rank].in_barrier
     }
 
+    /// The MPI function that has brought `rank` into a barrier.
+    pub fn waits_in(&self, rank: usize) -> Option<&'static str> {
+        let Client { in_barrier, has_passed_barrier, .. } = self.clients[rank];
+        in_barrier.then_some(if has_passed_barrier { "MPI_Init or MPI_Finalize" } else { "MPI_Init" })
+    }
+
+    /// The greeting for a process that asks to be `rank`, and whether it may.
+    pub fn join(&mut self, rank: usize) -> (String, bool) {
+        let is_taken = std::mem::replace(&mut self.clients[rank].active, true);
+        (format!("cmd=join rc={} rank={rank} size={}\n", u8::from(is_taken), self.clients.len()), !is_taken)
+    }
+
     pub fn handle(&mut self, rank: usize, line: &str) -> Action {
         let field = |key: &str| line.split(' ').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='));
         let text = |key: &str| field(key).unwrap_or("").to_owned();
@@ -63,7 +77,7 @@ impl Server {
         }
         let reply = match field("cmd").unwrap_or("") {
             "init" if field("pmi_version") == Some("1") => {
-                (client.active, client.finalized) = (true, false);
+                (client.active, client.finalized, client.has_passed_barrier) = (true, false, false);
                 "response_to_init pmi_version=1 pmi_subversion=1 rc=0".into()
             }
             "finalize" => {
@@ -113,13 +127,15 @@ impl Server {
             return Action::None;
         }
         self.waiting = 0;
-        self.clients.iter_mut().for_each(|client| client.in_barrier = false);
+        self.clients.iter_mut().for_each(|client| (client.in_barrier, client.has_passed_barrier) = (false, true));
         Action::Release("cmd=barrier_out\n")
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn replies(server: &mut Server, request: &str, part: &str) -> bool {
@@ -151,5 +167,33 @@ mod tests {
         let mut server = Server::new([0].into_iter(), None);
         assert_eq!(server.handle(0, "cmd=init pmi_version=2 pmi_subversion=0"), Action::Refuse);
         assert_eq!(server.handle(0, "hello"), Action::Refuse);
+    }
+
+    #[test]
+    fn a_rank_is_one_process_at_a_time() {
+        let mut server = Server::new([0, 0].into_iter(), None);
+        assert_eq!(server.join(1), ("cmd=join rc=0 rank=1 size=2\n".into(), true));
+        assert!(!server.join(1).1);
+        server.handle(1, "cmd=finalize");
+        assert!(server.join(1).1);
+    }
+
+    const REQUEST: &str = "(m?cmd=(init|finalize|abort|put|get|barrier_in|spawn|(un)?publish_name|lookup_name)|endcmd)?\
+        ( ?(pmi_version|key|value|service|port|exitcode|)=?(1|a|-[0-9]{0,12}|.{0,3})){0,3}";
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(500))]
+
+        #[test]
+        fn damaged_requests_get_one_line_or_a_refusal(requests in prop::collection::vec((0..3usize, REQUEST), 0..30)) {
+            let mut server = Server::new([0, 0, 1].into_iter(), None);
+            for (rank, request) in requests {
+                if let Action::Reply(reply) = server.handle(rank, &request) {
+                    prop_assert!(reply.starts_with("cmd=") && reply.find('\n') == Some(reply.len() - 1));
+                }
+                prop_assert_eq!((0..3).filter_map(|rank| server.waits_in(rank)).count(), server.waiting);
+                prop_assert!(server.waiting < 3);
+            }
+        }
     }
 }

@@ -1,13 +1,19 @@
 //! The launcher's signals, read from a descriptor.
 
 use std::io;
+use std::mem::offset_of;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 
-use rustix::process::Signal;
+use libc::signalfd_siginfo;
+use rustix::process::{Pid, Signal};
 
-/// `SIGCHLD`, and what is passed on to the ranks.
-const CAUGHT: [Signal; 9] = [
+use super::poll::readable;
+
+/// `SIGCHLD`, the two that ask for the terminal, and what is passed on to the ranks.
+const CAUGHT: [Signal; 11] = [
     Signal::CHILD,
+    Signal::TTIN,
+    Signal::TTOU,
     Signal::HUP,
     Signal::INT,
     Signal::QUIT,
@@ -38,13 +44,23 @@ pub fn describe(signal: i32) -> String {
     format!("signal {signal} ({})", unsafe { std::ffi::CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy())
 }
 
+#[derive(PartialEq)]
+pub enum Sender {
+    /// On behalf of the terminal.
+    Kernel,
+    Process(Option<Pid>),
+}
+
 pub struct Signals(OwnedFd);
 
 impl Signals {
     /// Call before any thread is started, so that all of them block these signals.
     pub fn catch() -> io::Result<Self> {
-        // SAFETY: installs no handler. If our parent left `SIGCHLD` ignored, the ranks' statuses would be lost.
-        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+        // If our parent left these ignored, the ranks' statuses would be lost, and they could not ask for the terminal.
+        for signal in [libc::SIGCHLD, libc::SIGTTIN, libc::SIGTTOU] {
+            // SAFETY: installs no handler.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
         // SAFETY: the set is initialised.
         match unsafe { libc::signalfd(-1, &block_only(&CAUGHT), libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) } {
             -1 => Err(io::Error::last_os_error()),
@@ -53,10 +69,20 @@ impl Signals {
         }
     }
 
-    pub fn pending(&self) -> Option<Signal> {
-        let mut record = [0; size_of::<libc::signalfd_siginfo>()];
+    pub fn pending(&self) -> Option<(Signal, Sender)> {
+        let mut record = [0; size_of::<signalfd_siginfo>()];
         rustix::io::read(&self.0, &mut record).ok()?;
-        Signal::from_named_raw(i32::from_ne_bytes(*record.first_chunk()?))
+        let field = |offset: usize| record[offset..].first_chunk().map(|bytes| i32::from_ne_bytes(*bytes));
+        let sender = match field(offset_of!(signalfd_siginfo, ssi_code))? {
+            libc::SI_KERNEL => Sender::Kernel,
+            _ => Sender::Process(Pid::from_raw(field(offset_of!(signalfd_siginfo, ssi_pid))?.max(0))),
+        };
+        Some((Signal::from_named_raw(field(offset_of!(signalfd_siginfo, ssi_signo))?)?, sender))
+    }
+
+    pub fn wait(&self) -> Option<(Signal, Sender)> {
+        readable(std::iter::once(((), self.as_fd())), None).ok()?;
+        self.pending()
     }
 }
 

@@ -1,37 +1,38 @@
 //! Starting the ranks' processes, in one process group that cannot outlive the launcher.
 
-use std::io::{self, IsTerminal, PipeReader, PipeWriter, Write};
+use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdin, Command, Stdio};
-use std::time::Duration;
+use std::process::{Command, Stdio};
 
-use mpi::os::CpuMask;
-use rustix::fs::{Access, access};
+use mpi::bootstrap::mpiexec;
+use mpi::os::{CpuMask, host_name};
+use mpi::runtime::status::ranges;
+use rustix::fs::{Access, access, fstat};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 
+use super::binding;
 use super::plan::{App, Plan};
 use super::signals::block_only;
+use super::topology::Topology;
+use crate::failure::{Failure, Result, warn};
 use crate::tree::Tree;
-use crate::{Failure, Result};
 
 /// From Linux's `fcntl.h`; the `libc` crate lacks it for glibc.
 const F_SETSIG: i32 = 10;
 
 /// The descriptors that the launcher holds for each rank, and at most for itself.
 const DESCRIPTORS_PER_RANK: u64 = 3;
-const OWN_DESCRIPTORS: u64 = 16;
+const OWN_DESCRIPTORS: u64 = 24;
 
 pub struct Process {
     pub pid: Pid,
     pub pmi: UnixStream,
     /// Standard output and standard error.
     pub output: [OwnedFd; 2],
-    /// Rank 0's input, when the launcher has to relay it from a terminal.
-    pub input: Option<ChildStdin>,
 }
 
 pub struct Spawner<'a> {
@@ -47,7 +48,7 @@ pub struct Spawner<'a> {
 }
 
 impl<'a> Spawner<'a> {
-    pub fn new(plan: &'a Plan, tree: &'a Tree, size: usize) -> Result<Self> {
+    pub fn new(plan: &'a Plan, tree: &'a Tree, machine: &Topology, size: usize) -> Result<Self> {
         let descriptors = process::getrlimit(Resource::Nofile);
         let needed = size as u64 * DESCRIPTORS_PER_RANK + OWN_DESCRIPTORS;
         if let Some(limit) = descriptors.maximum.filter(|limit| *limit < needed) {
@@ -58,13 +59,25 @@ impl<'a> Spawner<'a> {
         let _ = process::setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors });
         let lifeline = io::pipe()?;
         fcntl_setfd(&lifeline.0, FdFlags::empty())?;
-        Ok(Self { plan, tree, size, masks: plan.binding.masks(size)?, descriptors, group: None, lifeline })
+        let cpus = binding::assign(&plan.placement, machine, size)?.unwrap_or_default();
+        for rank in (0..size).filter(|_| plan.placement.is_reported) {
+            let bound =
+                cpus.get(rank).map(|cpus| format!("bound to CPUs {}", ranges(cpus.iter().map(|&cpu| cpu as u32))));
+            warn(&format!("[{}] rank {rank} {}", host_name(), bound.as_deref().unwrap_or("is not bound")));
+        }
+        let masks = cpus.into_iter().map(CpuMask::from_iter).collect();
+        Ok(Self { plan, tree, size, masks, descriptors, group: None, lifeline })
     }
 
     /// Sends `signal` once to each of `ranks`, and to whatever they started.
     pub fn signal(&self, ranks: impl Iterator<Item = Pid>, signal: Signal) {
         // Any of them may have ended by now, so errors mean nothing.
         let _ = self.group.map(|group| process::kill_process_group(group, signal));
+        self.signal_strays(ranks, signal);
+    }
+
+    /// The same for only those that have left the group.
+    pub fn signal_strays(&self, ranks: impl Iterator<Item = Pid>, signal: Signal) {
         for pid in ranks.filter(|pid| process::getpgid(Some(*pid)).ok() != self.group) {
             let _ = process::kill_process_group(pid, signal).or_else(|_| process::kill_process(pid, signal));
         }
@@ -73,6 +86,7 @@ impl<'a> Spawner<'a> {
     pub fn start(&mut self, rank: usize, app: &App, program: &Path) -> Result<Process> {
         let (pmi, theirs) = UnixStream::pair()?;
         let mut command = self.command(rank, app, program, theirs.as_raw_fd());
+        command.env(mpiexec::VARIABLE, format!("{}:{}", std::process::id(), fstat(&theirs)?.st_ino));
         let (pmi_fd, mask, descriptors) = (theirs.as_raw_fd(), self.masks.get(rank).copied(), self.descriptors);
         let prepare = move || {
             block_only(&[]);
@@ -99,7 +113,7 @@ impl<'a> Spawner<'a> {
             self.tie_lifeline(pid);
         }
         let output = [child.stdout.take().expect("piped").into(), child.stderr.take().expect("piped").into()];
-        Ok(Process { pid, pmi, output, input: child.stdin.take() })
+        Ok(Process { pid, pmi, output })
     }
 
     fn tie_lifeline(&self, group: Pid) {
@@ -130,12 +144,8 @@ impl<'a> Spawner<'a> {
         command.env("PMI_FD", pmi_fd.to_string());
         command.envs(["PMI_RANK", "MPI_LOCALRANKID"].map(|name| (name, rank.to_string())));
         command.envs(["PMI_SIZE", "MPI_LOCALNRANKS"].map(|name| (name, self.size.to_string())));
-        command.stdout(Stdio::piped()).stderr(Stdio::piped()).stdin(match rank {
-            // Outside the terminal's foreground group, a rank would be stopped for reading it.
-            0 if io::stdin().is_terminal() => Stdio::piped(),
-            0 => Stdio::inherit(),
-            _ => Stdio::null(),
-        });
+        command.stdin(if rank == 0 { Stdio::inherit() } else { Stdio::null() });
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 }
@@ -161,20 +171,4 @@ pub fn find_program(plan: &Plan, app: &App) -> Result<PathBuf> {
             Err(Failure::cannot_run(&app.program, &error.into()))
         }
     }
-}
-
-/// Copies what is typed at the terminal to rank 0, on a thread of its own.
-pub fn relay_input(mut input: ChildStdin) {
-    // SAFETY: installs no handler. In the background, reading now fails where it would have stopped the launcher.
-    unsafe { libc::signal(libc::SIGTTIN, libc::SIG_IGN) };
-    std::thread::spawn(move || {
-        let mut buffer = [0; 4096];
-        loop {
-            match rustix::io::read(io::stdin(), &mut buffer) {
-                Ok(length) if length > 0 && input.write_all(&buffer[..length]).is_ok() => {}
-                Err(Errno::IO | Errno::AGAIN | Errno::INTR) => std::thread::sleep(Duration::from_millis(200)),
-                _ => break,
-            }
-        }
-    });
 }

@@ -1,0 +1,53 @@
+//! The sockets on which the launcher can be found by its process id: see [`Service`].
+
+use std::io::Write;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::time::Duration;
+
+use mpi::bootstrap::mpiexec::{RankState, Service, peer_pid};
+use mpi::bootstrap::name_and_parent;
+use mpi::os::is_same_user;
+
+pub struct Services([Option<UnixListener>; 2]);
+
+impl Services {
+    /// A launcher with the same id in another namespace may have the names. The job runs all the same.
+    pub fn open() -> Self {
+        Self([Service::Join, Service::Status].map(|service| {
+            let listener = UnixListener::bind_addr(&service.address(std::process::id()).ok()?).ok()?;
+            listener.set_nonblocking(true).ok().map(|()| listener)
+        }))
+    }
+
+    pub fn sockets(&self) -> impl Iterator<Item = (Service, BorrowedFd<'_>)> {
+        let socket = |service| Some((service, self.0[service as usize].as_ref()?.as_fd()));
+        [Service::Join, Service::Status].into_iter().filter_map(socket)
+    }
+
+    fn accept(&self, service: Service) -> Option<UnixStream> {
+        // Out of descriptors, the listener stays readable.
+        let pause = |_: &_| std::thread::sleep(Duration::from_millis(1));
+        Some(self.0[service as usize].as_ref()?.accept().inspect_err(pause).ok()?.0)
+    }
+
+    /// A process that asks to join, and the child of ours that it is or descends from. Anybody else is turned away.
+    pub fn joiner(&self) -> Option<(UnixStream, u32)> {
+        let socket = self.accept(Service::Join)?;
+        let mut pid = peer_pid(&socket)?;
+        loop {
+            match name_and_parent(pid)?.1 {
+                parent if parent == std::process::id() => return Some((socket, pid)),
+                parent => pid = parent,
+            }
+        }
+    }
+
+    /// Answers on a thread, so that a caller cannot hold the launcher up.
+    pub fn tell_status(&self, states: impl FnOnce() -> Vec<RankState>) {
+        if let Some(mut caller) = self.accept(Service::Status).filter(|caller| is_same_user(caller)) {
+            let text: String = states().iter().map(RankState::line).collect();
+            let _ = std::thread::Builder::new().spawn(move || caller.write_all(text.as_bytes()));
+        }
+    }
+}
