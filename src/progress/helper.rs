@@ -38,7 +38,7 @@ impl Alarm {
         let parts = with_helper.then(|| Ok::<_, std::io::Error>((Timer::new()?, Bell::new()?)));
         let parts = parts.transpose().context("cannot make the helper's doorbell")?;
         let level = AtomicU8::new(if with_helper { Need::None as u8 } else { u8::MAX });
-        Ok(Box::leak(Box::new(Self { parts, level, false_alarms: 0.into(), stopped: false.into() })))
+        Ok(os::keep(Self { parts, level, false_alarms: 0.into(), stopped: false.into() }))
     }
 
     pub fn bell(&self) -> Option<&Bell> {

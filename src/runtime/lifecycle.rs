@@ -52,7 +52,7 @@ pub fn job() -> &'static Job {
 pub fn initialize(cx: &mut Cx, namer: Namer, multithreaded: bool) -> Result<()> {
     // The host program may have set a logger up, in which case that one stays.
     let _ = env_logger::Builder::from_env(env_logger::Env::new().filter_or("UNDERWAY_LOG", "off")).try_init();
-    let settings: &Settings = Box::leak(Box::new(Settings::from_environment()?));
+    let settings: &Settings = os::keep(Settings::from_environment()?);
     // With one thread, registering is immediate.
     let has_fences = sync::register_fences();
     let mut job = Job::join(settings)?;

@@ -10,7 +10,6 @@ mod tests;
 mod wire;
 
 use std::cell::{Cell, OnceCell};
-use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 pub use buffer::Buffer;
@@ -46,10 +45,10 @@ impl Datatype {
     pub fn basic(basic: Basic) -> Rc<Self> {
         thread_local! {
             // Never dropped: a thread's exit does not hold the lock that guards reference counts.
-            static MADE: [OnceCell<ManuallyDrop<Rc<Datatype>>>; Basic::ALL.len()] =
+            static MADE: [OnceCell<&'static Rc<Datatype>>; Basic::ALL.len()] =
                 const { [const { OnceCell::new() }; Basic::ALL.len()] };
         }
-        let make = || ManuallyDrop::new(Self::new(Recipe::Basic(basic)).expect("a predefined type is valid"));
+        let make = || &*crate::os::keep(Self::new(Recipe::Basic(basic)).expect("a predefined type is valid"));
         MADE.with(|made| Rc::clone(made[basic as usize].get_or_init(make)))
     }
 

@@ -87,10 +87,13 @@ impl Shm {
         let mailbox = segment.mailbox(me);
         let earlier = mailbox.sleeper_bell.compare_exchange(0, bell.address, Relaxed, Relaxed);
         ensure!(earlier.is_ok(), Intern, "endpoint {endpoint} has been opened before");
+        // In a lane, a reply reuses the memory of its request, which Memcheck may know as uninitialised.
+        let has_lanes = !crate::os::is_under_memcheck(std::process::id());
+        let until_hot = if ranks.len() <= LANES { 1 } else { HOT };
         let peer = |place| Peer {
             writer: Writer::shared(segment.inbox(place), me as u16),
             mailbox: segment.mailbox(place),
-            until_hot: if ranks.len() <= LANES { 1 } else { HOT },
+            until_hot: if has_lanes || place == me { until_hot } else { 0 },
             cells: Vec::new(),
             banks: Banks::NONE,
             claimed: None,

@@ -61,7 +61,7 @@ impl Node {
         info.set_cpus(CpuMask::own());
         if cross_copy && ranks.len() > 1 {
             os::allow_cross_copy();
-            let cookie: &u64 = Box::leak(Box::new(os::random() as u64));
+            let cookie: &u64 = os::keep(os::random() as u64);
             info.pid.store(std::process::id(), Relaxed);
             info.cookie.store(*cookie, Relaxed);
             info.cookie_address.store(std::ptr::from_ref(cookie).expose_provenance() as u64, Relaxed);

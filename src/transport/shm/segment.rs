@@ -132,7 +132,7 @@ impl Directory {
         ensure!(least <= size, NoMem, "`ulimit -f` leaves no room for {least} bytes of shared memory");
         // A short file is better spent on the heap.
         let endpoints = if segment_start(ranks, ENDPOINTS) <= size / 16 { ENDPOINTS } else { 1 };
-        let memory = Box::leak(Box::new(file.map(0, segment_start(ranks, 0) as usize)?));
+        let memory = crate::os::keep(file.map(0, segment_start(ranks, 0) as usize)?);
         Ok(Self { file: Arc::new(file), memory, me, ranks, endpoints })
     }
 
@@ -161,7 +161,7 @@ impl Directory {
         let (start, [_, lanes, _]) = (segment_start(ranks, endpoint), sections(ranks));
         let common = file.map(start, lanes)?;
         let own_lanes = file.map(start + (lanes + me * LANES * STRETCH) as u64, LANES * STRETCH)?;
-        let [common, own_lanes] = [common, own_lanes].map(|mapping| &*Box::leak(Box::new(mapping)));
+        let [common, own_lanes] = [common, own_lanes].map(|mapping| &*crate::os::keep(mapping));
         Ok(Segment { file, start, mailboxes: self.mailboxes(endpoint), common, own_lanes, me, ranks })
     }
 }
@@ -191,7 +191,7 @@ impl Segment {
             (self.own_lanes, number * STRETCH)
         } else {
             let offset = sections(self.ranks)[1] + (place * LANES + number) * STRETCH;
-            (&*Box::leak(Box::new(self.file.map(self.start + offset as u64, STRETCH).ok()?)), 0)
+            (&*crate::os::keep(self.file.map(self.start + offset as u64, STRETCH).ok()?), 0)
         };
         memory.populate(start, LANE);
         let cells = memory.region().part(start + LANE, CELLS);

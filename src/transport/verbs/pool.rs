@@ -23,7 +23,7 @@ impl Pool {
         // Its pages hold nothing else, since a forked child may not get them.
         let page = rustix::param::page_size();
         let len = (each * (receives + sends)).next_multiple_of(page);
-        let room = Box::leak(Box::new(Scratch::new(len + page).map_err(io::Error::other)?)).region();
+        let room = crate::os::keep(Scratch::new(len + page).map_err(io::Error::other)?).region();
         let memory = room.part(room.start().align_offset(page), len);
         let pool = Self {
             completions: nic.completions(receives + sends + other_work)?,

@@ -198,6 +198,6 @@ pub struct Baton {
 impl Baton {
     /// Exactly one of the two ranks starts with it `held`.
     pub fn new(slot: &'static Slot, peer: u16, held: bool) -> &'static Self {
-        Box::leak(Box::new(Self { slot, peer, held: held.into(), spare: Cell::default() }))
+        crate::os::keep(Self { slot, peer, held: held.into(), spare: Cell::default() })
     }
 }
