@@ -17,7 +17,7 @@ FORTRAN ?= $(shell command -v $(FC))
 CARGO_FLAGS := --features "$(strip $(FEATURES))"
 COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all library fortran run test test-c test-calls test-loom test-verbs test-memory fuzz soak bench install dist clean
+.PHONY: all library fortran run test test-c test-calls test-loom test-verbs test-nfs test-memory fuzz soak bench install dist clean
 
 all: library
 	@$(if $(FORTRAN),$(MAKE) --no-print-directory -s fortran,echo "Building without Fortran: there is no $(FC).")
@@ -76,6 +76,9 @@ test-loom:
 test-verbs: all
 	@$(MAKE) --no-print-directory -s -j2 -C c_tests programs
 	SOFTROCE_TIMEOUT=3000 scripts/softroce-vm make --no-print-directory -C c_tests PASSES="$(or $(PASSES),verbs)" ONLY="$(ONLY)" SLOWDOWN=10
+
+test-nfs: all
+	scripts/test-nfs
 
 test-memory: all
 	@$(MAKE) --no-print-directory -C c_tests PASSES=under UNDER=MPIR_CVAR_CH4_CMA_ENABLE=0 SLOWDOWN=10 WRAP="valgrind -q --error-exitcode=9 --undef-value-errors=no --fair-sched=yes"
