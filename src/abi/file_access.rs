@@ -102,14 +102,18 @@ fn transfer(
     ensure!(len.is_multiple_of(unit), Io, "{len} bytes are not a whole number of etypes of {unit}");
     let position = match start {
         Start::At(offset) => opened.ensure_seekable().and(offset.natural(Class::Arg))? as u64,
-        Start::Own => opened.ensure_seekable().map(|()| file.position.get())?,
+        // The pointer moves first, since another thread may come while this one is at the disk.
+        Start::Own => {
+            opened.ensure_seekable().map(|()| file.position.replace(file.position.get() + (len / unit) as u64))?
+        }
         Start::Shared => file.advance_shared(cx, (len / unit) as u64)?,
         Start::Ordered => file.advance_in_order(cx, (len / unit) as u64)?,
     };
-    let moved = file.access(cx, direction, position, &stored, collective)?;
-    if let Start::Own = start {
-        file.position.set(position + moved.div_ceil(unit) as u64);
+    let moved = file.access(cx, direction, position, &stored, collective);
+    if matches!(start, Start::Own) && file.position.get() == position + (len / unit) as u64 {
+        file.position.set(position + moved.as_ref().map_or(0, |moved| moved.div_ceil(unit)) as u64);
     }
+    let moved = moved?;
     let Some((bytes, native, stored)) = converted else { return Ok(moved) };
     let whole = moved / stored;
     if direction == Read {

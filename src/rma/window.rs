@@ -87,6 +87,8 @@ pub struct Window {
 
 /// Marks memory that peers cannot map.
 const PRIVATE: u64 = u64::MAX;
+/// The distance of a rank that reaches some member over a network. It is 1 if it only asks for messages, and else 0.
+const NETWORK: u64 = 2;
 
 /// Collective over `comm`. An error in `memory` or `unit` must have been found before.
 pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize) -> Result<WindowId> {
@@ -113,8 +115,9 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     let blank = |comm| Box::new(Window::new(comm, flavor));
     let id = WindowId(rma.windows.insert(blank(comm.clone())) as u32);
     let address = given.map_or(0, |region| region.start().expose_provenance() as u64);
-    let own =
-        [mint(comm), id.0.into(), len as u64, unit as u64, alignment as u64, place, address, wants_messages.into()];
+    // Ranks with different settings may see each other differently, so the farthest view counts.
+    let distance = if one_node { wants_messages.into() } else { NETWORK };
+    let own = [mint(comm), id.0.into(), len as u64, unit as u64, alignment as u64, place, address, distance];
     let all = allgather(host, comm, own).inspect_err(|_| drop(host.rma().0.windows.remove(id.0 as usize)))?;
     let mut window = blank(Rc::new(Comm::new(all[0][0], comm.group().clone(), comm.rank())));
     window.targets.extend(all.iter().map(|&[_, number, size, unit, _, _, address, _]| Target {
@@ -132,7 +135,8 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     // Ranks map a block at different addresses, which agree only within a page.
     let page = rustix::param::page_size();
     let overaligned = all.iter().any(|rank| rank[4] as usize > page);
-    let near = one_node && all.iter().all(|&[.., wants_messages]| wants_messages == 0);
+    let distance = all.iter().map(|&[.., distance]| distance).max();
+    let near = distance == Some(0);
     let direct = near && !(overaligned && flavor == Flavor::Allocate) && all.iter().all(|rank| rank[5] != PRIVATE);
     let shares_locks = direct || near && given.is_some();
     let together = given.is_none() && (direct || flavor == Flavor::Shared);
@@ -184,7 +188,7 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     host.rma().0.windows[id.0 as usize] = window;
     agree(host, comm, mapped, "map the window's memory")
         .inspect_err(|_| drop(host.rma().0.windows.remove(id.0 as usize)))?;
-    if !one_node && flavor != Flavor::Dynamic {
+    if distance == Some(NETWORK) && flavor != Flavor::Dynamic {
         share_keys(host, id, comm)?;
     }
     Ok(id)
