@@ -6,7 +6,7 @@ use super::frame::raw::{
     MPI_Type_delete_attr_function, MPI_Win_copy_attr_function, MPI_Win_delete_attr_function, Proxy,
 };
 use super::prelude::*;
-use crate::rma::Host as _;
+use crate::rma::OneSided as _;
 use crate::runtime;
 
 /// How MPICH's Fortran library says that a value is a C pointer, and not one of Fortran's integers.

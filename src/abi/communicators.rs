@@ -10,7 +10,7 @@ use super::frame::ranks;
 use super::info::{self, MEMORY_KINDS};
 use super::prelude::*;
 use super::{buffered, errors, freed, requests};
-use crate::coll::{Host as _, create, internal};
+use crate::coll::{Collectives as _, create, internal};
 use crate::model::{Comm, Group, Info, Likeness};
 use crate::runtime;
 

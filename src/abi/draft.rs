@@ -6,7 +6,7 @@ use super::frame::objects::{Layout, plain, plain_operation};
 use super::one_sided::ONE;
 use super::prelude::*;
 use super::requests::{self, Start};
-use crate::coll::{Call, Collective, Host as _, Reducer, Root};
+use crate::coll::{Call, Collective, Collectives as _, Reducer, Root};
 use crate::model::{Buffer, Builtin, Comm, Op, Series};
 use crate::os::Region;
 

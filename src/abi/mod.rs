@@ -51,8 +51,8 @@ mod prelude {
     pub use super::frame::entry::{Anytime, Blame};
     pub use super::frame::status::*;
     pub use crate::error::{Class, Result};
-    pub use crate::p2p::Host as _;
-    pub use crate::progress::{Awaited, Host as _};
+    pub use crate::p2p::Messaging as _;
+    pub use crate::progress::{Awaited, Progress as _};
     pub use crate::runtime::Cx;
 }
 

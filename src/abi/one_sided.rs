@@ -5,7 +5,7 @@ use super::prelude::*;
 use super::{requests, windows};
 use crate::model::{Basic, Buffer, Builtin, Category, Datatype, Op};
 use crate::os::Region;
-use crate::rma::{Action, Host as _, Location, Plain, WindowId};
+use crate::rma::{Action, Location, OneSided as _, Plain, WindowId};
 
 /// The target's arguments, checked.
 struct Target {

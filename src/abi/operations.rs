@@ -93,9 +93,9 @@ pub fn MPI_Reduce_local(
     let piece = reducer.traits().0.saturating_mul(MOST);
     for at in (0..input.len()).step_by(piece) {
         let [input, inout] = [&input, &inout].map(|buffer| buffer.part(at, piece.min(buffer.len() - at)));
-        if let Some((call, aftermath)) = reducer.combine(&input, &inout, &inout, true)? {
+        if let Some((call, copy_back)) = reducer.combine(&input, &inout, &inout, true)? {
             cx.call_out(call);
-            aftermath.finish();
+            copy_back.finish();
         }
     }
     Ok(())

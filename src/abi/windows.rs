@@ -6,7 +6,7 @@ use super::frame::objects::{Labels, WindowEntry};
 use super::info::{self, MEMORY_KINDS};
 use super::prelude::*;
 use crate::model::Info;
-use crate::rma::{self, Flavor, Host as _, LockKind, Memory, WindowId, sync};
+use crate::rma::{self, Flavor, LockKind, Memory, OneSided as _, WindowId, sync};
 
 const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 /// The hints that a window keeps, with their defaults. Every path is at least as strict as any of them allows.

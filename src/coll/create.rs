@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::internal::{allgather, bcast, exchange, plan_bcast};
-use super::{Collective, Host};
+use super::{Collective, Collectives};
 use crate::error::Result;
 use crate::model::{Adjacency, Comm, Edge, Group};
 use crate::os::Scratch;
@@ -24,23 +24,23 @@ pub fn mint(comm: &Comm) -> u64 {
 }
 
 /// A new context that all members of `comm` know.
-pub fn context(host: &mut impl Host, comm: &Rc<Comm>) -> Result<u64> {
-    Ok(bcast(host, comm.whole(), 0, &[mint(comm)])?[0])
+pub fn context(cx: &mut impl Collectives, comm: &Rc<Comm>) -> Result<u64> {
+    Ok(bcast(cx, comm.whole(), 0, &[mint(comm)])?[0])
 }
 
 /// A duplicate that can be used once `request` is done.
-pub fn duplicate_later(host: &mut impl Host, comm: &Rc<Comm>, request: RequestId) -> Result<Rc<Comm>> {
+pub fn duplicate_later(cx: &mut impl Collectives, comm: &Rc<Comm>, request: RequestId) -> Result<Rc<Comm>> {
     let (memory, new) = (Scratch::from_words(&[mint(comm)])?, Rc::new(comm.duplicate(u64::MAX << 4)));
-    let (collective, named) = (plan_bcast(host, comm.whole(), 0, &memory)?, new.clone());
+    let (collective, named) = (plan_bcast(cx, comm.whole(), 0, &memory)?, new.clone());
     let then = Box::new(move || named.set_context(memory.region().to_words()[0]));
-    Collective::start(Rc::new(RefCell::new(collective)), host.p2p(), request, Some(then));
+    Collective::start(Rc::new(RefCell::new(collective)), cx.p2p(), request, Some(then));
     Ok(new)
 }
 
 /// The ranks of the same colour, by key. `None` without a colour, or if the other side of an intercommunicator has none.
-pub fn split(host: &mut impl Host, comm: &Rc<Comm>, colour: Option<u64>, key: i32) -> Result<Option<Comm>> {
+pub fn split(cx: &mut impl Collectives, comm: &Rc<Comm>, colour: Option<u64>, key: i32) -> Result<Option<Comm>> {
     let whole = comm.whole();
-    let all = allgather(host, whole, [colour.unwrap_or(u64::MAX), i64::from(key) as u64, mint(comm)])?;
+    let all = allgather(cx, whole, [colour.unwrap_or(u64::MAX), i64::from(key) as u64, mint(comm)])?;
     let mut members: Vec<_> = (0..all.len()).filter(|&rank| Some(all[rank][0]) == colour).collect();
     members.sort_by_key(|&rank| all[rank][1] as i64);
     let Some(&leader) = members.first() else { return Ok(None) };
@@ -55,8 +55,8 @@ pub fn split(host: &mut impl Host, comm: &Rc<Comm>, colour: Option<u64>, key: i3
     })
 }
 
-fn send(host: &mut impl Host, comm: &Comm, offset: u64, to: usize, tag: i32, words: &[u64]) -> Result<()> {
-    let (mut address, memory, p2p) = (Address::new(comm, to, tag), Scratch::from_words(words)?, host.p2p());
+fn send(cx: &mut impl Collectives, comm: &Comm, offset: u64, to: usize, tag: i32, words: &[u64]) -> Result<()> {
+    let (mut address, memory, p2p) = (Address::new(comm, to, tag), Scratch::from_words(words)?, cx.p2p());
     address.envelope.context += offset;
     let request = p2p.engine.requests.create(0);
     p2p.send(address, &memory.region().into(), Mode::default(), request);
@@ -65,39 +65,39 @@ fn send(host: &mut impl Host, comm: &Comm, offset: u64, to: usize, tag: i32, wor
     Ok(())
 }
 
-fn receive(host: &mut impl Host, comm: &Comm, offset: u64, from: usize, tag: i32) -> Result<Vec<u64>> {
+fn receive(cx: &mut impl Collectives, comm: &Comm, offset: u64, from: usize, tag: i32) -> Result<Vec<u64>> {
     let pattern = Envelope { context: comm.context() + offset, source: from as i32, tag };
     let mut claimed = None;
-    host.wait_for(pattern.into(), |host| {
-        claimed = host.p2p().claim(pattern);
+    cx.wait_for(pattern.into(), |cx| {
+        claimed = cx.p2p().claim(pattern);
         claimed.is_some()
     })?;
-    let (message, p2p) = (claimed.expect("waited for"), host.p2p());
+    let (message, p2p) = (claimed.expect("waited for"), cx.p2p());
     let (memory, request) = (Scratch::new(message.1.len)?, p2p.engine.requests.create(0));
     let region = memory.region();
     p2p.engine.requests.keep(request, memory);
     p2p.receive_message(message, region.into(), request);
-    host.wait(|host| host.engine().requests.is_done(request))?;
+    cx.wait(|cx| cx.engine().requests.is_done(request))?;
     let words = region.to_words();
-    host.engine().requests.take(request);
+    cx.engine().requests.take(request);
     Ok(words)
 }
 
 /// A communicator for `group`, which lies within `comm`. Only its members take part.
-pub fn of_group(host: &mut impl Host, comm: &Comm, group: &Rc<Group>, tag: i32) -> Result<Option<Comm>> {
+pub fn of_group(cx: &mut impl Collectives, comm: &Comm, group: &Rc<Group>, tag: i32) -> Result<Option<Comm>> {
     let Some(rank) = group.rank_of(comm.group().world_rank(comm.rank())) else { return Ok(None) };
     let within = |member| comm.group().rank_of(group.world_rank(member)).expect("a subset");
     let context =
-        if rank == 0 { mint(comm) } else { receive(host, comm, GROUP_CONTEXT, within((rank - 1) / 4), tag)?[0] };
+        if rank == 0 { mint(comm) } else { receive(cx, comm, GROUP_CONTEXT, within((rank - 1) / 4), tag)?[0] };
     for child in (4 * rank + 1..).take(4).take_while(|&child| child < group.len()) {
-        send(host, comm, GROUP_CONTEXT, within(child), tag, &[context])?;
+        send(cx, comm, GROUP_CONTEXT, within(child), tag, &[context])?;
     }
     Ok(Some(Comm::new(context, group.clone(), rank)))
 }
 
 /// An intercommunicator between `local` and another group. The leader passes its bridge to the other leader.
 pub fn between(
-    host: &mut impl Host,
+    cx: &mut impl Collectives,
     local: &Rc<Comm>,
     leader: usize,
     bridge: Option<(&Comm, usize, i32)>,
@@ -105,33 +105,33 @@ pub fn between(
     let mut theirs = Vec::new();
     if let Some((bridge, other, tag)) = bridge {
         let ours: Vec<_> = std::iter::once(mint(local)).chain(local.group().iter().map(u64::from)).collect();
-        send(host, bridge, BRIDGE_CONTEXT, other, tag, &ours)?;
-        theirs = receive(host, bridge, BRIDGE_CONTEXT, other, tag)?;
+        send(cx, bridge, BRIDGE_CONTEXT, other, tag, &ours)?;
+        theirs = receive(cx, bridge, BRIDGE_CONTEXT, other, tag)?;
         theirs[0] = theirs[0].min(ours[0]);
     }
-    theirs.resize(bcast(host, local, leader, &[theirs.len() as u64])?[0] as usize, 0);
-    let theirs = bcast(host, local, leader, &theirs)?;
+    theirs.resize(bcast(cx, local, leader, &[theirs.len() as u64])?[0] as usize, 0);
+    let theirs = bcast(cx, local, leader, &theirs)?;
     let remote: Group = theirs[1..].iter().map(|&world| world as u32).collect();
     ensure!(remote.intersection(local.group()).is_empty(), Comm, "the local and the remote group overlap");
     Ok(Comm::new_inter(theirs[0], local.group().clone(), local.rank(), Rc::new(remote)))
 }
 
 /// Joins the groups of an intercommunicator, the one that passes `high` last.
-pub fn merge(host: &mut impl Host, comm: &Rc<Comm>, high: bool) -> Result<Comm> {
-    let all = allgather(host, comm.whole(), [high.into(), mint(comm)])?;
+pub fn merge(cx: &mut impl Collectives, comm: &Rc<Comm>, high: bool) -> Result<Comm> {
+    let all = allgather(cx, comm.whole(), [high.into(), mint(comm)])?;
     let low_first = all[0][0] <= all[all.len() - 1][0];
     Ok(comm.merged(all[0][1], low_first == comm.is_low()))
 }
 
 /// This rank's share of a graph whose `[source, destination, weight]` edges may be given anywhere.
-pub fn adjacency(host: &mut impl Host, comm: &Rc<Comm>, edges: &[[i32; 3]], weighted: bool) -> Result<Adjacency> {
+pub fn adjacency(cx: &mut impl Collectives, comm: &Rc<Comm>, edges: &[[i32; 3]], weighted: bool) -> Result<Adjacency> {
     let mut outgoing = vec![Vec::new(); comm.size()];
     for &[source, destination, weight] in edges {
         outgoing[source as usize].extend([0, destination as u64, weight as u64]);
         outgoing[destination as usize].extend([1, source as u64, weight as u64]);
     }
     let mut own = Adjacency { weighted, ..Adjacency::default() };
-    for &[inward, rank, weight] in exchange(host, comm, &outgoing)?.concat().as_chunks().0 {
+    for &[inward, rank, weight] in exchange(cx, comm, &outgoing)?.concat().as_chunks().0 {
         let edge = Edge { rank: rank as i32, weight: weight as i32 };
         if inward == 1 { &mut own.sources } else { &mut own.destinations }.push(edge);
     }

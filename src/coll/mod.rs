@@ -42,6 +42,6 @@ impl Site {
 }
 
 /// The library as the layers above collectives see it.
-pub trait Host: p2p::Host {
+pub trait Collectives: p2p::Messaging {
     fn site(&mut self) -> &Site;
 }

@@ -14,20 +14,20 @@ pub enum Reducer {
 }
 
 /// What is left to do after a call of the user's function.
-pub struct Aftermath {
+pub struct CopyBack {
     /// The copies that the function worked on.
     _copies: Vec<Scratch>,
     result: Option<(Buffer, Buffer)>,
 }
 
-impl Aftermath {
+impl CopyBack {
     pub fn finish(self) {
         self.result.inspect(|(from, into)| into.copy_from(from));
     }
 }
 
 /// A call to make outside the library's lock.
-pub type UserCall = (Box<dyn FnOnce()>, Aftermath);
+pub type UserCall = (Box<dyn FnOnce()>, CopyBack);
 
 impl Reducer {
     #[inline]
@@ -60,7 +60,7 @@ impl Reducer {
                 let (inout, copy) = lay_out(right, count, datatype, onto_right, &mut copies)?;
                 let (function, handle) = (op.function.clone(), *handle);
                 let call = Box::new(move || function(input, inout, count, handle));
-                return Ok(Some((call, Aftermath { _copies: copies, result: copy.map(|copy| (copy, into.clone())) })));
+                return Ok(Some((call, CopyBack { _copies: copies, result: copy.map(|copy| (copy, into.clone())) })));
             }
         }
         Ok(None)

@@ -1,7 +1,7 @@
 //! Repeating a blocking call on contiguous memory. Without datatypes, user operations and a state to resume from,
 //! a known plan runs in about a quarter fewer instructions.
 
-use super::Host;
+use super::Collectives;
 use super::cache::{Planned, cache_of};
 use super::plan::{Area, Call, Plan, Span, Step};
 use super::run::{CONTEXT, Work, address, conclude, foresee};
@@ -21,7 +21,7 @@ pub struct Operands {
 
 /// Runs `call` if `comm` still has its plan, which shows that its arguments are good. Otherwise does nothing.
 #[inline(always)]
-pub fn repeat(host: &mut impl Host, comm: &Comm, call: Call<'static>, operands: &Operands) -> Option<Result<()>> {
+pub fn repeat(cx: &mut impl Collectives, comm: &Comm, call: Call<'static>, operands: &Operands) -> Option<Result<()>> {
     let key = (call, operands.input.is_none(), (operands.kernel.map_or(1, Kernel::element_size), true));
     let (inputs, outputs) = (operands.input.as_slice(), std::slice::from_ref(&operands.output));
     with_work(
@@ -29,7 +29,7 @@ pub fn repeat(host: &mut impl Host, comm: &Comm, call: Call<'static>, operands: 
         #[inline(always)]
         |work| {
             let known = work.plans.find(&key)?;
-            Some(run(host, comm, known, &Areas::new(&known.plan, inputs, outputs, &work.scratch)?, &operands.kernel))
+            Some(run(cx, comm, known, &Areas::new(&known.plan, inputs, outputs, &work.scratch)?, &operands.kernel))
         },
     )
 }
@@ -37,7 +37,7 @@ pub fn repeat(host: &mut impl Host, comm: &Comm, call: Call<'static>, operands: 
 /// The same for a `v` form that is not in place. `call` has empty lists, and `sides` give each rank's input and output.
 #[inline(always)]
 pub fn repeat_varying(
-    host: &mut impl Host,
+    cx: &mut impl Collectives,
     comm: &Comm,
     call: Call<'static>,
     sides: [impl Fn(usize) -> Option<Region>; 2],
@@ -49,7 +49,7 @@ pub fn repeat_varying(
             let known = plans.find(&(call, false, (1, true)))?;
             gather(&known.lens[0], &sides[0], inputs)?;
             gather(&known.lens[1], &sides[1], outputs)?;
-            Some(run(host, comm, known, &Areas::new(&known.plan, inputs, outputs, scratch)?, &None))
+            Some(run(cx, comm, known, &Areas::new(&known.plan, inputs, outputs, scratch)?, &None))
         },
     )
 }
@@ -107,7 +107,7 @@ impl<'a> Areas<'a> {
 
 #[inline(never)]
 fn run(
-    host: &mut impl Host,
+    cx: &mut impl Collectives,
     comm: &Comm,
     known: &Planned,
     areas: &Areas,
@@ -119,18 +119,18 @@ fn run(
     while let Some(step) = steps.next() {
         match step {
             Step::Send(peer, span) => {
-                foresee(host.p2p(), comm, steps.as_slice().first(), |span| Some(areas.region(span)));
-                if host.p2p().try_send_tiny(address(comm, *peer, tag), areas.region(span)).is_none() {
+                foresee(cx.p2p(), comm, steps.as_slice().first(), |span| Some(areas.region(span)));
+                if cx.p2p().try_send_tiny(address(comm, *peer, tag), areas.region(span)).is_none() {
                     let mode = Mode { synchronous: false, blocking: true, prompt: false };
-                    let request = request.get(host);
-                    host.p2p().send(address(comm, *peer, tag), &areas.region(span).into(), mode, request);
+                    let request = request.get(cx);
+                    cx.p2p().send(address(comm, *peer, tag), &areas.region(span).into(), mode, request);
                 }
             }
             Step::Recv(peer, span) => {
-                let request = request.get(host);
-                host.p2p().receive_into(Envelope { context, source: *peer as i32, tag }, areas.region(span), request)
+                let request = request.get(cx);
+                cx.p2p().receive_into(Envelope { context, source: *peer as i32, tag }, areas.region(span), request)
             }
-            Step::Wait => request.finish(host)?,
+            Step::Wait => request.finish(cx)?,
             Step::Copy { from, to } => areas.region(to).copy_from(areas.region(from)),
             Step::Combine { left, right, into } => {
                 let kernel = kernel.expect("a reduction has an operation");
@@ -138,9 +138,9 @@ fn run(
             }
         }
     }
-    request.finish(host)?;
+    request.finish(cx)?;
     let Some(request) = request.0 else { return Ok(Ok(())) };
-    Ok(conclude(host.p2p(), request, known))
+    Ok(conclude(cx.p2p(), request, known))
 }
 
 /// The request of a call's transfers. A rank that only sends tiny messages needs none.
@@ -148,16 +148,16 @@ struct LazyRequest(Option<RequestId>);
 
 impl LazyRequest {
     #[inline(always)]
-    fn get(&mut self, host: &mut impl Host) -> RequestId {
+    fn get(&mut self, cx: &mut impl Collectives) -> RequestId {
         *self.0.get_or_insert_with(
             #[inline(always)]
-            || host.engine().requests.create(0),
+            || cx.engine().requests.create(0),
         )
     }
 
     #[inline(always)]
-    fn finish(&self, host: &mut impl Host) -> Result<()> {
+    fn finish(&self, cx: &mut impl Collectives) -> Result<()> {
         let Some(request) = self.0 else { return Ok(()) };
-        host.wait(|host| host.engine().requests.is_done(request))
+        cx.wait(|cx| cx.engine().requests.is_done(request))
     }
 }

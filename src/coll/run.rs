@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::cache::{Planned, Plans, cache_of};
 use super::plan::{self, Area, Call, Peer, Span};
-use super::reducer::{Aftermath, Reducer};
-use super::{Host, Site};
+use super::reducer::{CopyBack, Reducer};
+use super::{Collectives, Site};
 use crate::error::{Error, Result};
 use crate::model::{Buffer, Comm, Series};
 use crate::os::{Region, Scratch};
@@ -35,7 +35,7 @@ pub struct Work {
     next_step: usize,
     /// Counts the transfers in flight.
     transfers: RequestId,
-    aftermath: Option<Aftermath>,
+    copy_back: Option<CopyBack>,
     error: Option<Error>,
 }
 
@@ -112,18 +112,18 @@ impl Collective {
     }
 
     /// Runs it to its end.
-    pub fn run(&mut self, host: &mut impl Host) -> Result<()> {
-        self.begin(host.p2p(), true);
+    pub fn run(&mut self, cx: &mut impl Collectives) -> Result<()> {
+        self.begin(cx.p2p(), true);
         loop {
-            match self.advance(host.p2p()) {
+            match self.advance(cx.p2p()) {
                 Step::Wait(request) => {
-                    if let Err(error) = host.wait(|host| host.engine().requests.is_done(request)) {
+                    if let Err(error) = cx.wait(|cx| cx.engine().requests.is_done(request)) {
                         // Transfers in flight still use the scratch memory.
                         std::mem::forget(self.work().scratch.take());
                         return Err(error);
                     }
                 }
-                Step::Call(call) => host.call_out(call),
+                Step::Call(call) => cx.call_out(call),
                 Step::Done(result) => return result,
             }
         }
@@ -137,8 +137,8 @@ impl Collective {
 
     fn advance(&mut self, p2p: &mut P2p) -> Step {
         let (comm, work) = (&*self.comm, self.work.as_deref_mut().expect("present until dropped"));
-        if work.aftermath.is_some() {
-            work.aftermath.take().expect("present").finish();
+        if work.copy_back.is_some() {
+            work.copy_back.take().expect("present").finish();
         }
         let (context, tag, transfers) = (comm.context() + CONTEXT, work.tag, work.transfers);
         while let Some(step) = work.plans.current().plan.steps.get(work.next_step) {
@@ -272,9 +272,9 @@ impl Work {
     fn combine(&mut self, spans @ [_, right, into]: [Span; 3]) -> Option<Box<dyn FnOnce()>> {
         let (reducer, [a, b, result]) =
             (self.reducer.as_ref().expect("a reduction has an operation"), spans.map(|span| self.buffer(&span)));
-        let (call, aftermath) =
+        let (call, copy_back) =
             reducer.combine(&a, &b, &result, into == right).map_err(|error| self.error.get_or_insert(error)).ok()??;
-        self.aftermath = Some(aftermath);
+        self.copy_back = Some(copy_back);
         Some(call)
     }
 }

@@ -1,7 +1,7 @@
 //! Collective writes of small pieces. Each rank collects the pieces of one stripe at a time, and writes them joined.
 
 use super::disk::Run;
-use super::{File, Host};
+use super::{File, OneSided};
 use crate::coll::internal::{allgather, exchange, plan_alltoallv};
 use crate::error::Result;
 use crate::model::Buffer;
@@ -13,11 +13,11 @@ pub const STRIPE: u64 = 4 << 20;
 const LONG: u64 = 32 << 10;
 
 /// Every rank calls it. It returns false, having written nothing, if collecting would not pay.
-pub fn write(host: &mut impl Host, file: &File, runs: &[Run], data: &Buffer) -> Result<bool> {
+pub fn write(cx: &mut impl OneSided, file: &File, runs: &[Run], data: &Buffer) -> Result<bool> {
     let (comm, ranks) = (&file.comm, file.comm.size() as u64);
     let ordered = runs.is_sorted_by(|a, b| a.0 + a.1 as u64 <= b.0);
     let (first, end) = (runs.first().map_or(u64::MAX, |run| run.0), runs.last().map_or(0, |run| run.0 + run.1 as u64));
-    let all = allgather(host, comm, [first, end, runs.len() as u64, data.len() as u64, (!ordered).into()])?;
+    let all = allgather(cx, comm, [first, end, runs.len() as u64, data.len() as u64, (!ordered).into()])?;
     let sum = |field: usize| all.iter().map(|rank| rank[field]).sum::<u64>();
     let (first, end) = all.iter().fold((u64::MAX, 0), |(first, end), rank| (first.min(rank[0]), end.max(rank[1])));
     // Pieces that are few, long or far apart gain nothing.
@@ -40,16 +40,16 @@ pub fn write(host: &mut impl Host, file: &File, runs: &[Run], data: &Buffer) -> 
             lists.push(list);
             parts.push(data.part(start, sent - start));
         }
-        let lists = exchange(host, comm, &lists)?;
+        let lists = exchange(cx, comm, &lists)?;
         // A rank that has failed to write still takes part, so that the others do not wait for it.
-        result = result.and(collect(host, file, round + comm.rank() as u64 * stripe, stripe, &lists, parts)?);
+        result = result.and(collect(cx, file, round + comm.rank() as u64 * stripe, stripe, &lists, parts)?);
     }
     result.map(|()| true)
 }
 
 /// Receives the pieces that `lists` announce for the stripe at `start`, and writes them. The inner error is the disk's.
 fn collect(
-    host: &mut impl Host,
+    cx: &mut impl OneSided,
     file: &File,
     start: u64,
     stripe: u64,
@@ -62,7 +62,7 @@ fn collect(
     let (arrived, image) = (Scratch::new(lens.iter().sum())?, Scratch::new(stripe as usize)?);
     let mut room = arrived.region();
     let into = lens.iter().map(|&len| room.take(len).into()).collect();
-    plan_alltoallv(host, &file.comm, parts, into)?.run(host)?;
+    plan_alltoallv(cx, &file.comm, parts, into)?.run(cx)?;
 
     let (mut runs, mut rest): (Vec<_>, _) = (lists.iter().flat_map(pieces).collect(), arrived.region());
     for &(offset, len) in &runs {
@@ -75,5 +75,5 @@ fn collect(
         touches
     });
     let (disk, image) = (&file.disk, image.region());
-    Ok(host.call_out(|| disk.write(&runs, |(offset, len)| image.part((offset - start) as usize, len))))
+    Ok(cx.call_out(|| disk.write(&runs, |(offset, len)| image.part((offset - start) as usize, len))))
 }

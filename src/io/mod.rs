@@ -17,7 +17,7 @@ use crate::coll::internal::{agree, allgather, barrier, bcast};
 use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Comm, Datatype};
 use crate::os::Scratch;
-use crate::rma::{self, Action, Host, Location, LockKind, Memory, WindowId, sync};
+use crate::rma::{self, Action, Location, LockKind, Memory, OneSided, WindowId, sync};
 
 /// The most bytes whose runs are listed, and that are staged, at a time.
 const STEP: usize = 4 << 20;
@@ -46,19 +46,19 @@ pub enum Direction {
 
 impl File {
     /// Collective, as are all functions here that say so.
-    pub fn open(host: &mut impl Host, comm: &Rc<Comm>, path: &Path, mode: Mode) -> Result<Self> {
+    pub fn open(cx: &mut impl OneSided, comm: &Rc<Comm>, path: &Path, mode: Mode) -> Result<Self> {
         let what = format!("open {}", path.display());
-        let first = (comm.rank() == 0).then(|| host.call_out(|| Disk::open(path, mode, true))).transpose();
-        let first = agree(host, comm, first, &what)?;
-        let disk = first.map_or_else(|| host.call_out(|| Disk::open(path, mode, false)), Ok);
-        let disk = agree(host, comm, disk, &what)?;
+        let first = (comm.rank() == 0).then(|| cx.call_out(|| Disk::open(path, mode, true))).transpose();
+        let first = agree(cx, comm, first, &what)?;
+        let disk = first.map_or_else(|| cx.call_out(|| Disk::open(path, mode, false)), Ok);
+        let disk = agree(cx, comm, disk, &what)?;
         let window = rma::create(
-            host,
+            cx,
             comm,
             Memory::Allocated { len: if comm.rank() == 0 { 8 } else { 0 }, alignment: 8, shared: false },
             1,
         )?;
-        let (comm, view) = (host.window(window).comm.clone(), View::whole().into());
+        let (comm, view) = (cx.window(window).comm.clone(), View::whole().into());
         Ok(Self {
             comm,
             disk,
@@ -72,59 +72,59 @@ impl File {
     }
 
     /// Collective. A failure is every rank's, since one may have written another's bytes.
-    pub fn close(self, host: &mut impl Host, and_delete: bool) -> Result<()> {
+    pub fn close(self, cx: &mut impl OneSided, and_delete: bool) -> Result<()> {
         let Self { comm, disk, window, .. } = self;
         let path = disk.path.clone();
-        let closed = host.call_out(|| disk.close());
-        let mut result = agree(host, &comm, closed, &format!("close {}", path.display()));
+        let closed = cx.call_out(|| disk.close());
+        let mut result = agree(cx, &comm, closed, &format!("close {}", path.display()));
         // NFS only renames a file that is still open.
         if and_delete {
-            let deleted = if comm.rank() == 0 { host.call_out(|| delete(&path)) } else { Ok(()) };
-            result = result.and(agree(host, &comm, deleted, "delete the file"));
+            let deleted = if comm.rank() == 0 { cx.call_out(|| delete(&path)) } else { Ok(()) };
+            result = result.and(agree(cx, &comm, deleted, "delete the file"));
         }
-        result.and(rma::free(host, window))
+        result.and(rma::free(cx, window))
     }
 
-    pub fn size(&self, host: &mut impl Host) -> Result<u64> {
+    pub fn size(&self, cx: &mut impl OneSided) -> Result<u64> {
         let disk = &self.disk;
-        host.call_out(|| disk.size())
+        cx.call_out(|| disk.size())
     }
 
     /// Collective. Runs `work` on rank 0 between the others' earlier and later calls, and shares its failure.
-    pub fn on_first<H: Host>(
+    pub fn on_first<H: OneSided>(
         &self,
-        host: &mut H,
+        cx: &mut H,
         what: &str,
         work: impl FnOnce(&mut H, &Self) -> Result<()>,
     ) -> Result<()> {
-        barrier(host, &self.comm)?;
-        let result = if self.comm.rank() == 0 { work(host, self) } else { Ok(()) };
-        agree(host, &self.comm, result, what)
+        barrier(cx, &self.comm)?;
+        let result = if self.comm.rank() == 0 { work(cx, self) } else { Ok(()) };
+        agree(cx, &self.comm, result, what)
     }
 
-    fn locked<H: Host, R>(&self, host: &mut H, work: impl FnOnce(&mut H) -> Result<R>) -> Result<R> {
-        host.wait(|_| !self.locked.get())?;
+    fn locked<H: OneSided, R>(&self, cx: &mut H, work: impl FnOnce(&mut H) -> Result<R>) -> Result<R> {
+        cx.wait(|_| !self.locked.get())?;
         self.locked.set(true);
-        let result = sync::lock(host, self.window, 0, Some(LockKind::Exclusive)).and_then(|()| {
-            let result = work(host);
-            sync::unlock(host, self.window, 0).and(result)
+        let result = sync::lock(cx, self.window, 0, Some(LockKind::Exclusive)).and_then(|()| {
+            let result = work(cx);
+            sync::unlock(cx, self.window, 0).and(result)
         });
         self.locked.set(false);
         result
     }
 
     /// Applies `op` with `value` to the shared pointer, and returns what it was. The lock must be held.
-    fn fetch_shared(&self, host: &mut impl Host, op: Builtin, value: u64) -> Result<u64> {
+    fn fetch_shared(&self, cx: &mut impl OneSided, op: Builtin, value: u64) -> Result<u64> {
         let (memory, datatype) = (Scratch::from_words(&[value, 0])?, Datatype::basic(Basic::Uint64));
         let [data, result] = [0, 8].map(|at| Buffer::from(memory.region().part(at, 8)));
         let action = Action::Accumulate { data: &data, op, basic: Basic::Uint64, result: Some(&result) };
         Location { rank: Some(0), displacement: 0, count: 1, datatype: &datatype }.operate(
-            host,
+            cx,
             self.window,
             action,
             None,
         )?;
-        match sync::flush(host, self.window, Some(0), false) {
+        match sync::flush(cx, self.window, Some(0), false) {
             Ok(()) => Ok(memory.region().to_words()[1]),
             Err(error) => {
                 // The reply may still come.
@@ -135,25 +135,25 @@ impl File {
     }
 
     /// Moves the shared pointer on by `count`, and returns where it was.
-    pub fn advance_shared(&self, host: &mut impl Host, count: u64) -> Result<u64> {
-        self.locked(host, |host| self.fetch_shared(host, Builtin::Sum, count))
+    pub fn advance_shared(&self, cx: &mut impl OneSided, count: u64) -> Result<u64> {
+        self.locked(cx, |cx| self.fetch_shared(cx, Builtin::Sum, count))
     }
 
-    pub fn set_shared(&self, host: &mut impl Host, position: u64) -> Result<()> {
-        self.locked(host, |host| self.fetch_shared(host, Builtin::Replace, position)).map(drop)
+    pub fn set_shared(&self, cx: &mut impl OneSided, position: u64) -> Result<()> {
+        self.locked(cx, |cx| self.fetch_shared(cx, Builtin::Replace, position)).map(drop)
     }
 
     /// Collective. Moves the shared pointer past all ranks' counts, and returns where this rank's begins.
-    pub fn advance_in_order(&self, host: &mut impl Host, count: u64) -> Result<u64> {
-        let counts = allgather(host, &self.comm, [count])?.concat();
-        let start = if self.comm.rank() == 0 { self.advance_shared(host, counts.iter().sum())? } else { 0 };
-        Ok(bcast(host, &self.comm, 0, &[start])?[0] + counts[..self.comm.rank()].iter().sum::<u64>())
+    pub fn advance_in_order(&self, cx: &mut impl OneSided, count: u64) -> Result<u64> {
+        let counts = allgather(cx, &self.comm, [count])?.concat();
+        let start = if self.comm.rank() == 0 { self.advance_shared(cx, counts.iter().sum())? } else { 0 };
+        Ok(bcast(cx, &self.comm, 0, &[start])?[0] + counts[..self.comm.rank()].iter().sum::<u64>())
     }
 
     /// Moves `data` from or to the view at `position`, and returns how many bytes there were.
     pub fn access(
         &self,
-        host: &mut impl Host,
+        cx: &mut impl OneSided,
         direction: Direction,
         position: u64,
         data: &Buffer,
@@ -162,26 +162,26 @@ impl File {
         let view = self.view.borrow().clone();
         let (start, data) = (view.locate(position, data.len())?, if view.is_empty() { &Buffer::EMPTY } else { data });
         if self.atomic.get() {
-            return self.locked(host, |host| {
+            return self.locked(cx, |cx| {
                 // A lock may be granted later than it is requested, but before a flush returns.
-                sync::flush(host, self.window, Some(0), false)?;
-                self.transfer(host, direction, &view, start, data)
+                sync::flush(cx, self.window, Some(0), false)?;
+                self.transfer(cx, direction, &view, start, data)
             });
         }
         if !collective || direction == Direction::Read || !self.collects.get() {
-            return self.transfer(host, direction, &view, start, data);
+            return self.transfer(cx, direction, &view, start, data);
         }
-        let written = match gather::write(host, self, &view.runs(start, data.len()), data) {
-            Ok(false) => self.transfer(host, direction, &view, start, data),
+        let written = match gather::write(cx, self, &view.runs(start, data.len()), data) {
+            Ok(false) => self.transfer(cx, direction, &view, start, data),
             gathered => gathered.map(|_| data.len()),
         };
         // Another rank may have written this one's bytes, or failed to.
-        agree(host, &self.comm, written, &format!("write {}", self.disk.path.display()))
+        agree(cx, &self.comm, written, &format!("write {}", self.disk.path.display()))
     }
 
     fn transfer(
         &self,
-        host: &mut impl Host,
+        cx: &mut impl OneSided,
         direction: Direction,
         view: &View,
         start: usize,
@@ -197,10 +197,10 @@ impl File {
                     part.pack(0, bytes);
                 }
                 let mut rest = bytes;
-                host.call_out(|| disk.write(&runs, |(_, len)| rest.take(len)))?;
+                cx.call_out(|| disk.write(&runs, |(_, len)| rest.take(len)))?;
                 continue;
             }
-            let found = host.call_out(|| disk.read(&runs, bytes))?;
+            let found = cx.call_out(|| disk.read(&runs, bytes))?;
             if staged {
                 part.unpack(0, bytes.part(0, found));
             }
@@ -213,7 +213,7 @@ impl File {
 }
 
 /// Collective. Fails on all ranks unless they have the same `value`.
-pub fn ensure_same(host: &mut impl Host, comm: &Rc<Comm>, name: &str, value: u64) -> Result<()> {
-    let other = allgather(host, comm, [value])?.iter().position(|&[other]| other != value);
+pub fn ensure_same(cx: &mut impl OneSided, comm: &Rc<Comm>, name: &str, value: u64) -> Result<()> {
+    let other = allgather(cx, comm, [value])?.iter().position(|&[other]| other != value);
     other.map_or(Ok(()), |rank| Err(error!(NotSame, "{name} is {value} here, and something else on rank {rank}")))
 }

@@ -136,7 +136,7 @@ pub struct P2p {
 }
 
 /// The library as the layers above messages see it.
-pub trait Host: progress::Host {
+pub trait Messaging: progress::Progress {
     fn p2p(&mut self) -> &mut P2p;
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::{Engine, Host, Need};
+use super::{Engine, Need, Progress};
 use crate::error::{Context, Result};
 use crate::os::{self, Bell, CpuMask, Timer};
 use crate::transport::Transport;
@@ -99,7 +99,7 @@ struct Post {
 
 impl Helper {
     /// `visit` enters the library for the helper, and `answer` serves `inquiries`. `None` if the alarm has no helper.
-    pub fn start<H: Host + 'static>(
+    pub fn start<H: Progress + 'static>(
         engine: &Engine,
         cpus: CpuMask,
         visit: fn() -> H,
@@ -154,9 +154,9 @@ impl Post {
         needless
     }
 
-    fn serve(&self, host: &mut impl Host, timer: &Timer, fired: bool) {
+    fn serve(&self, cx: &mut impl Progress, timer: &Timer, fired: bool) {
         self.presence.answer_summons();
-        let engine = host.engine();
+        let engine = cx.engine();
         engine.tally.helper_wakeups += 1;
         // Nothing is set from here on, so that an application which comes and goes meanwhile sets what it needs.
         if fired {
@@ -166,11 +166,11 @@ impl Post {
         engine.links.arm_network();
         let (mut steps, mut last_step, mut relieved) = (0, None, false);
         loop {
-            host.engine().take_over();
-            if host.poll() || host.engine().links.network.as_mut().is_some_and(|network| network.has_stirred()) {
+            cx.engine().take_over();
+            if cx.poll() || cx.engine().links.network.as_mut().is_some_and(|network| network.has_stirred()) {
                 (steps, last_step) = (steps + 1, None);
             } else {
-                let engine = host.engine();
+                let engine = cx.engine();
                 engine.asks.chase(&mut engine.links, false);
                 let now = os::now();
                 let lingers = steps >= BURST && !engine.has_waiters() && !engine.is_crowded();
@@ -179,17 +179,17 @@ impl Post {
                 }
             }
             // An application that waits does the rest itself. The alarm is there in case it leaves first.
-            relieved = steps >= BURST && host.engine().has_waiters();
+            relieved = steps >= BURST && cx.engine().has_waiters();
             if relieved {
                 break;
             }
-            if host.is_wanted() {
-                host.engine().by_helper = false;
-                host.unlocked(std::thread::yield_now);
+            if cx.is_wanted() {
+                cx.engine().by_helper = false;
+                cx.unlocked(std::thread::yield_now);
             }
         }
-        let chores = host.chores();
-        let engine = host.engine();
+        let chores = cx.chores();
+        let engine = cx.engine();
         engine.by_helper = false;
         let unread = if relieved || engine.links.shm.is_busy() { Need::Answer } else { Need::None };
         engine.urgency = chores.max(unread).max(engine.asks.review(&mut engine.links));

@@ -14,4 +14,4 @@ pub use engine::{Engine, MORE, Stream};
 pub use queues::{Queues, Turn};
 pub use report::Tally;
 pub use request::{Awaited, Outcome, RequestId, Requests};
-pub use wait::Host;
+pub use wait::Progress;

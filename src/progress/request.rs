@@ -40,7 +40,7 @@ impl Outcome {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Fate {
+enum Disposition {
     #[default]
     Vacant,
     /// Its owner will take the outcome.
@@ -55,7 +55,7 @@ struct Slot {
     pending: u32,
     /// How often the slot has been used, so that a stale handle shows.
     generation: u32,
-    fate: Fate,
+    disposition: Disposition,
     label: i32,
     /// The number of its last send that had to wait for its receive. It may be stale.
     offer: u32,
@@ -79,7 +79,7 @@ impl Requests {
     pub fn create(&mut self, label: i32) -> RequestId {
         let id = RequestId(self.vacant.pop().unwrap_or_else(|| self.grow()));
         let slot = self.slot(id);
-        (slot.fate, slot.label) = (Fate::Awaited, label);
+        (slot.disposition, slot.label) = (Disposition::Awaited, label);
         id
     }
 
@@ -89,7 +89,7 @@ impl Requests {
         let number = *self.vacant.last().filter(|&&number| number < limit)?;
         let slot = self.slots.get_mut(number as usize)?;
         self.vacant.pop();
-        (slot.fate, slot.label, slot.pending) = (Fate::Awaited, label, 1);
+        (slot.disposition, slot.label, slot.pending) = (Disposition::Awaited, label, 1);
         Some((RequestId(number), slot.generation))
     }
 
@@ -116,15 +116,15 @@ impl Requests {
         self.releases = self.releases.wrapping_add(1);
         let slot = self.slot(id);
         slot.pending -= 1;
-        if !matches!(slot.fate, Fate::Awaited) && slot.pending == 0 {
+        if !matches!(slot.disposition, Disposition::Awaited) && slot.pending == 0 {
             self.follow_fate(id);
         }
     }
 
     #[inline(never)]
     fn follow_fate(&mut self, id: RequestId) {
-        match std::mem::replace(&mut self.slot(id).fate, Fate::Awaited) {
-            Fate::Resumes(task) => self.resumable.push_back(task),
+        match std::mem::replace(&mut self.slot(id).disposition, Disposition::Awaited) {
+            Disposition::Resumes(task) => self.resumable.push_back(task),
             _ => drop(self.take(id)),
         }
     }
@@ -150,7 +150,7 @@ impl Requests {
         self.vacant.push(id.0);
         let slot = self.slot(id);
         debug_assert_eq!(slot.pending, 0);
-        (slot.fate, slot.generation, slot.kept) = (Fate::Vacant, slot.generation.wrapping_add(1), None);
+        (slot.disposition, slot.generation, slot.kept) = (Disposition::Vacant, slot.generation.wrapping_add(1), None);
         std::mem::take(&mut slot.outcome)
     }
 
@@ -164,23 +164,24 @@ impl Requests {
         }
         let origin = outcome.origin.as_ref().map(|origin| (origin.0, origin.1));
         let len = std::mem::take(&mut outcome.len);
-        (outcome.origin, slot.fate, slot.generation) = (None, Fate::Vacant, slot.generation.wrapping_add(1));
+        (outcome.origin, slot.disposition, slot.generation) =
+            (None, Disposition::Vacant, slot.generation.wrapping_add(1));
         self.vacant.push(id.0);
         Some((origin, len))
     }
 
     /// Frees the request when it is done.
     pub fn detach(&mut self, id: RequestId) {
-        self.set_fate(id, Fate::Detached);
+        self.set_disposition(id, Disposition::Detached);
     }
 
     /// Makes `task` resumable when the request is done.
     pub fn resume_after(&mut self, id: RequestId, task: u32) {
-        self.set_fate(id, Fate::Resumes(task));
+        self.set_disposition(id, Disposition::Resumes(task));
     }
 
-    fn set_fate(&mut self, id: RequestId, fate: Fate) {
-        self.slot(id).fate = fate;
+    fn set_disposition(&mut self, id: RequestId, disposition: Disposition) {
+        self.slot(id).disposition = disposition;
         if self.is_done(id) {
             self.follow_fate(id);
         }
@@ -198,7 +199,7 @@ impl Requests {
 
     /// The label of every request.
     pub fn labels(&self) -> impl Iterator<Item = i32> {
-        self.slots.iter().filter(|slot| slot.fate != Fate::Vacant).map(|slot| slot.label)
+        self.slots.iter().filter(|slot| slot.disposition != Disposition::Vacant).map(|slot| slot.label)
     }
 
     /// The most requests that there have been at once.
@@ -213,6 +214,9 @@ impl Requests {
     /// `None` unless somebody still has to take this request.
     #[inline(always)]
     pub fn generation(&self, id: RequestId) -> Option<u32> {
-        self.slots.get(id.0 as usize).filter(|slot| matches!(slot.fate, Fate::Awaited)).map(|slot| slot.generation)
+        self.slots
+            .get(id.0 as usize)
+            .filter(|slot| matches!(slot.disposition, Disposition::Awaited))
+            .map(|slot| slot.generation)
     }
 }

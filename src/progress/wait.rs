@@ -75,7 +75,7 @@ impl Waiting {
 }
 
 /// The library as an application thread holds it. The layer that owns all state implements it.
-pub trait Host: Sized {
+pub trait Progress: Sized {
     fn engine(&mut self) -> &mut Engine;
 
     /// Handles a packet, or a few of a burst, and gives all other work a turn. Tells whether anything moved.
@@ -162,33 +162,33 @@ pub trait Host: Sized {
 }
 
 #[inline(always)]
-fn wait<H: Host>(host: &mut H, awaited: Awaited, watching: bool, mut done: impl FnMut(&mut H) -> bool) -> Result<()> {
-    if done(host) {
+fn wait<H: Progress>(cx: &mut H, awaited: Awaited, watching: bool, mut done: impl FnMut(&mut H) -> bool) -> Result<()> {
+    if done(cx) {
         return Ok(());
     }
-    let spins = host.engine().begin_wait();
-    let polls = if host.engine().asks.is_hasty() { POLLS_PER_CHECK } else { 0 };
+    let spins = cx.engine().begin_wait();
+    let polls = if cx.engine().asks.is_hasty() { POLLS_PER_CHECK } else { 0 };
     let mut pace = Pace { awaited, watching, polls, ..Pace::default() };
     let result = loop {
-        if host.poll() {
+        if cx.poll() {
             (pace.empty, pace.moved_since_check) = (0, true);
         } else {
             pace.empty = pace.empty.saturating_add(1);
         }
-        if done(host) {
+        if done(cx) {
             break Ok(());
         }
         pace.polls += 1;
-        if (pace.polls >= POLLS_PER_CHECK || pace.empty > spins || host.is_wanted())
-            && let Err(error) = pace.check(host)
+        if (pace.polls >= POLLS_PER_CHECK || pace.empty > spins || cx.is_wanted())
+            && let Err(error) = pace.check(cx)
         {
             break Err(error);
         }
     };
     if pace.began.is_some() {
-        pace.end(host);
+        pace.end(cx);
     }
-    host.engine().end_wait();
+    cx.engine().end_wait();
     result
 }
 
@@ -213,8 +213,8 @@ struct Pace {
 
 impl Pace {
     #[inline(never)]
-    fn check(&mut self, host: &mut impl Host) -> Result<()> {
-        let (now, engine) = (os::now(), host.engine());
+    fn check(&mut self, cx: &mut impl Progress) -> Result<()> {
+        let (now, engine) = (os::now(), cx.engine());
         ensure!(engine.is_open, Other, "MPI_Finalize was called while it waited");
         let stirred = engine.links.network.as_mut().is_some_and(|network| network.has_stirred());
         if self.moved_since_check || stirred || self.began.is_none() {
@@ -235,39 +235,39 @@ impl Pace {
         let long_idle = settings.throttle && now - self.idle_since >= SLEEP_AFTER.0;
         let mut limit = None;
         if now - began >= SLEEP_AFTER.0 {
-            limit = Some(self.attend_long_wait(host, began, now - began)?);
-            if host.relieve() {
+            limit = Some(self.attend_long_wait(cx, began, now - began)?);
+            if cx.relieve() {
                 return Ok(());
             }
         }
         if idle && long_idle && self.yields >= SLEEP_AFTER.1 {
-            self.sleep(host, limit);
+            self.sleep(cx, limit);
         } else if idle {
             self.yields += 1;
-            yield_now(host);
-        } else if host.is_wanted() {
-            host.unlocked(std::thread::yield_now);
+            yield_now(cx);
+        } else if cx.is_wanted() {
+            cx.unlocked(std::thread::yield_now);
         }
         Ok(())
     }
 
     /// Returns how long the wait may sleep.
-    fn attend_long_wait(&mut self, host: &mut impl Host, began: Duration, lasted: Duration) -> Result<Duration> {
+    fn attend_long_wait(&mut self, cx: &mut impl Progress, began: Duration, lasted: Duration) -> Result<Duration> {
         if !std::mem::replace(&mut self.noted, true) {
-            host.note_long_wait(self.awaited, Some(began));
+            cx.note_long_wait(self.awaited, Some(began));
         }
         let next_inquiry = |last: Duration| last + last.clamp(INQUIRIES.0, INQUIRIES.1);
         let inquire = lasted >= next_inquiry(self.inquired);
         if inquire {
             self.inquired = lasted;
         }
-        host.check_peers(self.awaited, began, inquire)?;
-        Ok(enforce_timeout(host, lasted, &mut self.reported)?.min(next_inquiry(self.inquired) - lasted))
+        cx.check_peers(self.awaited, began, inquire)?;
+        Ok(enforce_timeout(cx, lasted, &mut self.reported)?.min(next_inquiry(self.inquired) - lasted))
     }
 
-    fn sleep(&mut self, host: &mut impl Host, limit: Option<Duration>) {
-        let chores = host.chores();
-        let engine = host.engine();
+    fn sleep(&mut self, cx: &mut impl Progress, limit: Option<Duration>) {
+        let chores = cx.chores();
+        let engine = cx.engine();
         engine.asks.chase(&mut engine.links, false);
         let nap = NAPS.1.min(NAPS.0 * (1 << self.sleeps.min(16)));
         // The first sleep is bounded, since it ends long before a fence of all processes would pay.
@@ -278,41 +278,41 @@ impl Pace {
         if engine.waiting.bell_taken {
             engine.waiting.has_sleepers = true;
             let wakings = WAKINGS.load(Relaxed);
-            return host.unlocked(|| sync::wait_while(&WAKINGS, wakings, bounded(calm)));
+            return cx.unlocked(|| sync::wait_while(&WAKINGS, wakings, bounded(calm)));
         }
         let presence = engine.links.shm.presence();
         presence.set_asleep(true);
         let calm = calm && sync::fence_processes();
         let network = engine.links.network.as_ref().and_then(|network| network.doorbells());
         engine.links.arm_network();
-        if host.poll() {
+        if cx.poll() {
             (self.empty, self.moved_since_check) = (0, true);
             return presence.set_asleep(false);
         }
-        let engine = host.engine();
+        let engine = cx.engine();
         if calm {
             engine.alarm.clear();
         }
         (engine.waiting.bell_taken, engine.waiting.has_sleepers) = (true, true);
         let bell = engine.links.shm.bell.clone();
-        host.unlocked(|| {
+        cx.unlocked(|| {
             let sources = [Some(bell.as_fd()), network.as_ref().map(|[bell, _]| bell.as_fd())];
             if os::await_readable(sources, bounded(calm))[0] {
                 bell.silence();
             }
         });
         presence.set_asleep(false);
-        let engine = host.engine();
+        let engine = cx.engine();
         engine.waiting.bell_taken = false;
         engine.links.arm_network();
     }
 
     #[inline(never)]
-    fn end(&self, host: &mut impl Host) {
+    fn end(&self, cx: &mut impl Progress) {
         if self.noted {
-            host.note_long_wait(self.awaited, None);
+            cx.note_long_wait(self.awaited, None);
         }
-        let engine = host.engine();
+        let engine = cx.engine();
         if let Some(began) = self.began.filter(|_| engine.settings.progress_report) {
             engine.tally.waited += os::now() - began;
         }
@@ -320,14 +320,14 @@ impl Pace {
 }
 
 /// Reports a wait that has lasted too long, and later fails it. Returns the time until it next does either.
-fn enforce_timeout(host: &mut impl Host, lasted: Duration, reported: &mut bool) -> Result<Duration> {
-    let seconds = host.engine().settings.progress_timeout;
+fn enforce_timeout(cx: &mut impl Progress, lasted: Duration, reported: &mut bool) -> Result<Duration> {
+    let seconds = cx.engine().settings.progress_timeout;
     let timeout = Duration::from_secs(seconds.into());
     if seconds == 0 {
         return Ok(Duration::MAX);
     }
     if lasted >= timeout && !std::mem::replace(reported, true) {
-        bootstrap::say(host.describe());
+        bootstrap::say(cx.describe());
         // That has let other threads in, so the wait must look again before it sleeps.
         return Ok(Duration::ZERO);
     }
@@ -336,8 +336,8 @@ fn enforce_timeout(host: &mut impl Host, lasted: Duration, reported: &mut bool) 
 }
 
 #[inline(never)]
-fn check_streak(host: &mut impl Host, awaited: Awaited) -> Result<()> {
-    let (now, call, engine) = (os::now(), host.call(), host.engine());
+fn check_streak(cx: &mut impl Progress, awaited: Awaited) -> Result<()> {
+    let (now, call, engine) = (os::now(), cx.call(), cx.engine());
     let streak = &mut engine.waiting.streak;
     let lasted = streak.lasted(now, engine.tally.traffic(), || (sync::thread_id(), os::cpu_time()));
     (streak.call, streak.awaited) = (call, awaited);
@@ -345,33 +345,33 @@ fn check_streak(host: &mut impl Host, awaited: Awaited) -> Result<()> {
         return Ok(());
     }
     let mut reported = streak.reported;
-    host.relieve();
-    let verdict = enforce_timeout(host, lasted, &mut reported);
-    let streak = &mut host.engine().waiting.streak;
+    cx.relieve();
+    let verdict = enforce_timeout(cx, lasted, &mut reported);
+    let streak = &mut cx.engine().waiting.streak;
     streak.reported = reported;
     verdict.map(drop).inspect_err(|_| streak.restart(now))
 }
 
-fn yield_now(host: &mut impl Host) {
-    let engine = host.engine();
+fn yield_now(cx: &mut impl Progress) {
+    let engine = cx.engine();
     engine.tally.yields += 1;
     engine.links.attend_network();
     let heavy = engine.settings.heavy_yield;
-    host.unlocked(if heavy { os::nap } else { std::thread::yield_now });
+    cx.unlocked(if heavy { os::nap } else { std::thread::yield_now });
 }
 
 /// Yields in a loop that does nothing but test. A test between two pieces of computation keeps its CPU.
 #[inline(never)]
-fn back_off(host: &mut impl Host) {
-    let (now, engine) = (os::now(), host.engine());
+fn back_off(cx: &mut impl Progress) {
+    let (now, engine) = (os::now(), cx.engine());
     engine.chase_patiently(now);
     let waiting = &mut engine.waiting;
     let (last, was_tight) = waiting.tested;
     let tight = now - last < TIGHT_GAP * if was_tight { 1 } else { TESTS_PER_CHECK / 2 };
     waiting.tested = (now, tight && waiting.empty_tests > waiting.spins);
     if waiting.tested.1 {
-        yield_now(host);
-        host.engine().waiting.tested.0 = os::now();
+        yield_now(cx);
+        cx.engine().waiting.tested.0 = os::now();
     }
 }
 

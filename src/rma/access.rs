@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::direct::{HELD_BYTES, Name};
-use super::{Flavor, Host, Rma, Window, WindowId, kind, sync};
+use super::{Flavor, OneSided, Rma, Window, WindowId, kind, sync};
 use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel, KernelCache};
 use crate::os::{Region, Scratch};
@@ -95,17 +95,17 @@ impl Location<'_> {
     /// Starts an operation, which holds `request` until it is complete at the origin.
     pub fn operate(
         &self,
-        host: &mut impl Host,
+        cx: &mut impl OneSided,
         id: WindowId,
         action: Action,
         request: Option<RequestId>,
     ) -> Result<()> {
-        let rma = host.rma().0;
+        let rma = cx.rma().0;
         let window = &mut rma.windows[id.0 as usize];
         window.epochs.operate(self.rank)?;
         let Some(rank) = self.rank.filter(|_| self.count > 0 && self.datatype.size() > 0) else { return Ok(()) };
         if !window.is_direct() {
-            return self.by_message(host, id, action, request);
+            return self.by_message(cx, id, action, request);
         }
         let base =
             window.targets[rank].mapped.expect("all is mapped").start().wrapping_offset(window.offset(rank, self)?);
@@ -116,15 +116,21 @@ impl Location<'_> {
     }
 
     #[inline(never)]
-    fn by_message(&self, host: &mut impl Host, id: WindowId, action: Action, request: Option<RequestId>) -> Result<()> {
+    fn by_message(
+        &self,
+        cx: &mut impl OneSided,
+        id: WindowId,
+        action: Action,
+        request: Option<RequestId>,
+    ) -> Result<()> {
         let (rank, len) = (self.rank.expect("checked"), self.count * self.datatype.size());
-        let (rma, engine) = host.rma();
+        let (rma, engine) = cx.rma();
         let window = &rma.windows[id.0 as usize];
         let offset = window.offset(rank, self)?;
         if window.must_prepare(engine, rank, len) {
-            sync::prepare(host, id, rank, len)?;
+            sync::prepare(cx, id, rank, len)?;
         }
-        let (rma, engine) = host.rma();
+        let (rma, engine) = cx.rma();
         let window = &mut rma.windows[id.0 as usize];
         if rank == window.comm.rank() {
             let memory = window.own_memory(offset, self.count, self.datatype);

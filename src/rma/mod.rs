@@ -64,7 +64,7 @@ pub struct Rma {
 }
 
 /// The library as one-sided operations see it.
-pub trait Host: coll::Host {
+pub trait OneSided: coll::Collectives {
     fn rma(&mut self) -> (&mut Rma, &mut Engine);
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use super::epoch::Epochs;
 use super::locks::{LockKind, SharedLocks};
 use super::origin::Outbox;
 use super::target::Service;
-use super::{Host, WindowId};
+use super::{OneSided, WindowId};
 use crate::coll::create::mint;
 use crate::coll::internal::{agree, allgather, barrier, bcast};
 use crate::error::Result;
@@ -91,14 +91,14 @@ const PRIVATE: u64 = u64::MAX;
 const NETWORK: u64 = 2;
 
 /// Collective over `comm`. An error in `memory` or `unit` must have been found before.
-pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize) -> Result<WindowId> {
+pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usize) -> Result<WindowId> {
     let (flavor, given, len, alignment) = match memory {
         Memory::Given(region, _) => (Flavor::Create, Some(region), region.len(), 1),
         Memory::Allocated { len, alignment, shared: true } => (Flavor::Shared, None, len, alignment),
         Memory::Allocated { len, alignment, shared: false } => (Flavor::Allocate, None, len, alignment),
         Memory::Dynamic => (Flavor::Dynamic, Some(Region::NULL), 0, 1),
     };
-    let (rma, engine) = host.rma();
+    let (rma, engine) = cx.rma();
     let (heap, wants_messages) = (engine.links.shm.node.heap.clone(), engine.settings.rma_messages);
     let one_node = comm.group().iter().all(|rank| engine.links.shm.reaches(rank));
     let shares_memory = comm.group().iter().all(|rank| engine.links.shm.node.shares_memory(rank));
@@ -118,7 +118,7 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     // Ranks with different settings may see each other differently, so the farthest view counts.
     let distance = if one_node { wants_messages.into() } else { NETWORK };
     let own = [mint(comm), id.0.into(), len as u64, unit as u64, alignment as u64, place, address, distance];
-    let all = allgather(host, comm, own).inspect_err(|_| drop(host.rma().0.windows.remove(id.0 as usize)))?;
+    let all = allgather(cx, comm, own).inspect_err(|_| drop(cx.rma().0.windows.remove(id.0 as usize)))?;
     let mut window = blank(Rc::new(Comm::new(all[0][0], comm.group().clone(), comm.rank())));
     window.targets.extend(all.iter().map(|&[_, number, size, unit, _, _, address, _]| Target {
         size: size as usize,
@@ -153,7 +153,7 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
     if shares_locks || together {
         let made = (comm.rank() == 0).then(|| heap.allocate(total));
         let offset = made.as_ref().and_then(|block| block.as_ref().ok()).map_or(PRIVATE, |block| block.offset);
-        common = Some(match (made, bcast(host, comm, 0, &[offset])?[0]) {
+        common = Some(match (made, bcast(cx, comm, 0, &[offset])?[0]) {
             (Some(block), _) => block,
             (None, PRIVATE) => Err(error!(NoMem, "rank 0 could not allocate {total} bytes of shared memory")),
             (None, offset) => heap.view(offset, total),
@@ -185,32 +185,32 @@ pub fn create(host: &mut impl Host, comm: &Rc<Comm>, memory: Memory, unit: usize
         }
         Ok(())
     });
-    host.rma().0.windows[id.0 as usize] = window;
-    agree(host, comm, mapped, "map the window's memory")
-        .inspect_err(|_| drop(host.rma().0.windows.remove(id.0 as usize)))?;
+    cx.rma().0.windows[id.0 as usize] = window;
+    agree(cx, comm, mapped, "map the window's memory")
+        .inspect_err(|_| drop(cx.rma().0.windows.remove(id.0 as usize)))?;
     if distance == Some(NETWORK) && flavor != Flavor::Dynamic {
-        share_keys(host, id, comm)?;
+        share_keys(cx, id, comm)?;
     }
     Ok(id)
 }
 
 /// Opens each rank's part to the network's hardware, where there is such.
-fn share_keys(host: &mut impl Host, id: WindowId, comm: &Rc<Comm>) -> Result<()> {
-    let own = host.window(id).own();
-    let Some(network) = host.engine().links.network.as_mut().filter(|it| it.offers_windows()) else { return Ok(()) };
+fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>) -> Result<()> {
+    let own = cx.window(id).own();
+    let Some(network) = cx.engine().links.network.as_mut().filter(|it| it.offers_windows()) else { return Ok(()) };
     let key = network.expose_window(own);
-    let keys = allgather(host, comm, Key::to_words(key))?;
-    host.window(id).targets.iter_mut().zip(keys).for_each(|(target, words)| target.key = Key::from_words(words));
+    let keys = allgather(cx, comm, Key::to_words(key))?;
+    cx.window(id).targets.iter_mut().zip(keys).for_each(|(target, words)| target.key = Key::from_words(words));
     Ok(())
 }
 
 /// Returns once every rank has called it, so no origin still holds a lock.
-pub fn free(host: &mut impl Host, id: WindowId) -> Result<()> {
-    let window = host.window(id);
+pub fn free(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
+    let window = cx.window(id);
     window.epochs.free()?;
     let comm = window.comm.clone();
-    barrier(host, &comm)?;
-    let (rma, engine) = host.rma();
+    barrier(cx, &comm)?;
+    let (rma, engine) = cx.rma();
     if let Some((key, network)) = rma.windows[id.0 as usize].targets[comm.rank()].key.zip(engine.links.network.as_mut())
     {
         network.withdraw(key);

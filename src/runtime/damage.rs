@@ -7,8 +7,8 @@ use proptest::prelude::*;
 use super::{Cx, Phase, initialize, phase};
 use crate::model::{Basic, Buffer, Comm, Datatype, Group, Recipe, Unit};
 use crate::os::{Region, Scratch};
-use crate::p2p::{ANY, Address, Envelope, Host as _, Mode, P2p};
-use crate::progress::{Engine, Host as _};
+use crate::p2p::{ANY, Address, Envelope, Messaging as _, Mode, P2p};
+use crate::progress::{Engine, Progress as _};
 use crate::rma::{self, Memory, Rma};
 use crate::transport::{Header, Links, Packet, Transport};
 

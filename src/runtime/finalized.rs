@@ -9,7 +9,7 @@ use super::status::{MAX_ASKED, describe_peer, pending_with};
 use super::{Cx, job};
 use crate::error::Result;
 use crate::p2p::{Pending, Role};
-use crate::progress::{Awaited, Host, Need};
+use crate::progress::{Awaited, Need, Progress};
 use crate::transport::{Header, Packet, Rank};
 use crate::{coll, os};
 
@@ -50,7 +50,7 @@ fn ask(cx: &mut Cx, peer: Rank) {
     cx.engine().send(peer, header, &[], Need::None);
 }
 
-/// See [`Host::check_peers`].
+/// See [`Progress::check_peers`].
 pub fn check(cx: &mut Cx, awaited: Awaited, since: Duration, inquire: bool) -> Result<()> {
     let Finalized { is_own, multithreaded, ref peers, .. } = cx.core().finalized;
     let gone: BTreeSet<_> = peers.iter().filter(|(_, asked)| **asked >= since).map(|(peer, _)| *peer).collect();

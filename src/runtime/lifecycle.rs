@@ -17,7 +17,7 @@ use crate::model::Comm;
 use crate::os::{self, CpuMask, sync};
 use crate::p2p::P2p;
 use crate::progress::helper::{Alarm, Helper};
-use crate::progress::{Engine, Host, Need, Tally};
+use crate::progress::{Engine, Need, Progress, Tally};
 use crate::rma::Rma;
 use crate::transport::Links;
 

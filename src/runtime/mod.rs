@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::os::{Gate, Pass};
 use crate::p2p::{self, P2p};
 use crate::progress::helper::Helper;
-use crate::progress::{self, Awaited, Engine, Host as _, Need};
+use crate::progress::{self, Awaited, Engine, Need, Progress as _};
 use crate::rma::{self, Rma};
 use crate::transport::{Packet, Transport, shm};
 
@@ -69,7 +69,7 @@ pub struct Cx {
 }
 
 impl Cx {
-    /// `None` if this thread is inside already. Code that may call MPI runs within [`progress::Host::unlocked`].
+    /// `None` if this thread is inside already. Code that may call MPI runs within [`progress::Progress::unlocked`].
     #[inline(always)]
     pub fn enter(call: &'static &'static str) -> Option<Self> {
         Some(Self { pass: GATE.enter()?, call: Some(call) })
@@ -184,7 +184,7 @@ impl Drop for Cx {
     }
 }
 
-impl progress::Host for Cx {
+impl progress::Progress for Cx {
     #[inline(always)]
     fn engine(&mut self) -> &mut Engine {
         &mut self.core().p2p.engine
@@ -271,21 +271,21 @@ impl progress::Host for Cx {
     }
 }
 
-impl p2p::Host for Cx {
+impl p2p::Messaging for Cx {
     #[inline(always)]
     fn p2p(&mut self) -> &mut P2p {
         &mut self.core().p2p
     }
 }
 
-impl coll::Host for Cx {
+impl coll::Collectives for Cx {
     #[inline(always)]
     fn site(&mut self) -> &Site {
         &self.core().site
     }
 }
 
-impl rma::Host for Cx {
+impl rma::OneSided for Cx {
     #[inline(always)]
     fn rma(&mut self) -> (&mut Rma, &mut Engine) {
         let Core { p2p, rma, .. } = self.core();

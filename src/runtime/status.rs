@@ -16,7 +16,7 @@ use super::{Cx, job};
 use crate::error::Result;
 use crate::model::Comm;
 use crate::p2p::{ANY, Envelope, Pending, Role};
-use crate::progress::{Awaited, Host, Need};
+use crate::progress::{Awaited, Need, Progress};
 use crate::rma::sync::POST_TAG;
 use crate::transport::{Header, Packet, Rank};
 use crate::{coll, os};
