@@ -14,6 +14,7 @@ pub mod bootstrap;
 
 pub mod model;
 
+#[macro_use]
 pub mod transport;
 
 // The model checker needs only the layers before this line.

@@ -4,7 +4,7 @@
 use super::Collectives;
 use super::cache::{Planned, cache_of};
 use super::plan::{Area, Call, Plan, Span, Step};
-use super::run::{CONTEXT, Work, address, conclude, foresee};
+use super::run::{CONTEXT, Work, address, conclude, prefetch};
 use crate::error::Result;
 use crate::model::{Comm, Kernel, Series};
 use crate::os::{Region, Scratch};
@@ -119,7 +119,7 @@ fn run(
     while let Some(step) = steps.next() {
         match step {
             Step::Send(peer, span) => {
-                foresee(cx.p2p(), comm, steps.as_slice().first(), |span| Some(areas.region(span)));
+                prefetch(cx.p2p(), comm, steps.as_slice().first(), |span| Some(areas.region(span)));
                 if cx.p2p().try_send_tiny(address(comm, *peer, tag), areas.region(span)).is_none() {
                     let mode = Mode { synchronous: false, blocking: true, prompt: false };
                     let request = request.get(cx);

@@ -145,7 +145,7 @@ impl Collective {
             work.next_step += 1;
             match step {
                 plan::Step::Send(peer, span) => {
-                    foresee(p2p, comm, work.plans.current().plan.steps.get(work.next_step), |span| work.region(span));
+                    prefetch(p2p, comm, work.plans.current().plan.steps.get(work.next_step), |span| work.region(span));
                     let address = || address(comm, *peer, tag);
                     match work.region(span) {
                         Some(bytes) if work.mode.blocking && p2p.try_send_tiny(address(), bytes).is_some() => {}
@@ -202,11 +202,11 @@ pub(super) fn address(comm: &Comm, peer: Peer, tag: i32) -> Address {
 
 /// Prepares for the step after a send, if that is a send too.
 #[inline(always)]
-pub(super) fn foresee(p2p: &P2p, comm: &Comm, next: Option<&plan::Step>, region: impl Fn(&Span) -> Option<Region>) {
+pub(super) fn prefetch(p2p: &P2p, comm: &Comm, next: Option<&plan::Step>, region: impl Fn(&Span) -> Option<Region>) {
     if let Some(plan::Step::Send(peer, span)) = next
         && let Some(bytes) = region(span)
     {
-        p2p.engine.links.shm.foresee_send(address(comm, *peer, 0).to, bytes);
+        p2p.engine.links.shm.prefetch_send(address(comm, *peer, 0).to, bytes);
     }
 }
 

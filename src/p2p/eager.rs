@@ -1,6 +1,7 @@
 //! Messages that travel at once, and the credits that bound how many bytes of them a receiver must hold.
 
-use super::{Address, Body, Envelope, Message, Mode, P2p, Posted, Receive, kind};
+use super::packets::{Credit, Eager};
+use super::{Address, Body, Envelope, Message, Mode, P2p, Posted, Receive};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::model::Buffer;
@@ -113,7 +114,7 @@ impl P2p {
         if !(small && len as u32 + OVERHEAD <= account.credit) {
             return false;
         }
-        let header = Header { flags: mode.flags(), ..envelope.header(kind::EAGER, len as u32) };
+        let header = Header::from(Eager::new(envelope, len)).with_flags(mode.flags());
         let sent = self.engine.try_send(to, header, Payload::whole(buffer));
         if sent {
             account.credit -= len as u32 + OVERHEAD;
@@ -129,7 +130,7 @@ impl P2p {
         let (account, len) = (self.accounts.get_mut(to as usize)?, bytes.len());
         (len < self.limits.tiny && !self.engine.has_backlog()).then_some(())?;
         let credit = account.credit.checked_sub(len as u32 + OVERHEAD)?;
-        self.engine.links.shm.try_send_inline(to, envelope.header(kind::EAGER, len as u32), bytes)?;
+        self.engine.links.shm.try_send_inline(to, Eager::new(envelope, len).into(), bytes)?;
         account.credit = credit;
         self.engine.tally.messages += 1;
         Some(())
@@ -143,7 +144,7 @@ impl P2p {
             return false;
         };
         account.credit = credit;
-        let (header, need) = (address.envelope.header(kind::EAGER, len as u32), self.limits.need(len, mode));
+        let (header, need) = (Eager::new(address.envelope, len).into(), self.limits.need(len, mode));
         self.engine.stream(address.to, Stream { header, buffer: buffer.clone(), request: Some(request), need });
         true
     }
@@ -178,10 +179,10 @@ impl P2p {
 
     pub(super) fn on_eager(&mut self, packet: Packet) -> Result<()> {
         let Packet { from, header, payload } = packet;
-        if header.d as u32 as usize != payload.len() {
+        if Eager::from(header).len as usize != payload.len() {
             return self.on_fragment(packet);
         }
-        let envelope = Envelope::of(header);
+        let envelope = Eager::from(header).envelope();
         match self.posted.take(envelope) {
             Some(receive) => self.deliver_eager(from, envelope, payload, receive),
             None => self.hold(from, envelope, payload)?,
@@ -222,22 +223,22 @@ impl P2p {
 
     #[cold]
     fn return_credit(&mut self, to: Rank) {
-        let b = std::mem::take(&mut self.accounts[to as usize].owed);
-        self.engine.send(to, Header { kind: kind::CREDIT, b, ..Header::default() }, &[], Need::None);
+        let bytes = std::mem::take(&mut self.accounts[to as usize].owed);
+        self.engine.send(to, Credit { bytes }, &[], Need::None);
     }
 
     pub(super) fn on_credit(&mut self, packet: Packet) {
         let account = &mut self.accounts[packet.from as usize];
-        (account.credit, account.spills) = (account.credit.saturating_add(packet.header.b), false);
+        (account.credit, account.spills) = (account.credit.saturating_add(Credit::from(packet.header).bytes), false);
     }
 }
 
 /// Delivers a packet, if it is a whole message for the oldest receive, which is contiguous and long enough.
 #[inline(always)]
 fn fill_first(posted: &mut Posted<Receive>, requests: &mut Requests, header: Header, payload: Region) -> bool {
-    let (envelope, len) = (Envelope::of(header), payload.len());
-    if header.kind == kind::EAGER
-        && header.d as u32 as usize == len
+    let (envelope, len) = (Eager::from(header).envelope(), payload.len());
+    if header.kind() == Eager::KIND
+        && Eager::from(header).len as usize == len
         && let Some(&Receive { ref buffer, request }) = posted.first_for(envelope)
         && let Some(into) = buffer.region().filter(|into| into.len() >= len)
     {
@@ -254,6 +255,6 @@ fn fill_first(posted: &mut Posted<Receive>, requests: &mut Requests, header: Hea
 impl Mode {
     #[inline(always)]
     fn flags(self) -> u8 {
-        if self.blocking { 0 } else { crate::transport::UNHURRIED }
+        if self.blocking { 0 } else { crate::transport::MAY_COALESCE }
     }
 }

@@ -2,7 +2,8 @@
 
 use slab::Slab;
 
-use super::{Body, Envelope, Message, P2p, Receive, kind};
+use super::packets::Eager;
+use super::{Body, Envelope, Message, P2p, Receive};
 use crate::error::Result;
 use crate::os::{Region, Scratch};
 use crate::progress::MORE;
@@ -46,13 +47,13 @@ impl P2p {
     /// Handles a packet that goes on with a message.
     #[inline(always)]
     pub fn try_continue(&mut self, &Packet { from, header, payload }: &Packet) -> bool {
-        header.kind == kind::EAGER && header.flags & MORE != 0 && self.append(from, payload)
+        header.kind() == Eager::KIND && header.flags() & MORE != 0 && self.append(from, payload)
     }
 
     #[inline(never)]
     pub(super) fn on_fragment(&mut self, Packet { from, header, payload }: Packet) -> Result<()> {
-        if header.flags & MORE == 0 {
-            let (envelope, len) = (Envelope::of(header), header.d as u32 as usize);
+        if header.flags() & MORE == 0 {
+            let (envelope, len) = (Eager::from(header).envelope(), Eager::from(header).len as usize);
             ensure!(len <= self.limits.credit as usize, Intern, "an eager message of {len} bytes");
             ensure!(self.partials.numbers[from as usize] == Partials::NONE, Intern, "a message began within another");
             let into = match self.posted.take(envelope) {

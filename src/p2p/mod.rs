@@ -3,6 +3,7 @@
 mod eager;
 mod fragments;
 mod matching;
+mod packets;
 mod rendezvous;
 mod retired;
 mod spill;
@@ -14,7 +15,9 @@ use eager::{Account, Pool};
 use fragments::Partials;
 pub use matching::{ANY, Envelope};
 use matching::{Named, Posted, Unexpected};
-use rendezvous::{Offer, Transfers};
+pub use packets::KINDS;
+use packets::{Cancel, Credit, Cts, Data, Eager, Fin, Rts};
+use rendezvous::{RemoteSend, Transfers};
 use retired::Retired;
 pub use state::{Pending, Role};
 use task::Tasks;
@@ -24,30 +27,7 @@ use crate::error::Result;
 use crate::model::{Buffer, Comm};
 use crate::os::{Region, Scratch};
 use crate::progress::{self, Engine, Need, RequestId};
-use crate::transport::{Header, Packet, Rank};
-
-/// The kinds of packet. An envelope travels as `b` (tag), `c` (context) and the upper half of `d` (source).
-mod kind {
-    /// A message's bytes, in one stream. The lower half of `d` is its length.
-    pub const EAGER: u8 = 0;
-    /// A message that waits at its sender, whose number for it is the lower half of `d`. The payload is its length and
-    /// a key.
-    pub const OFFER: u8 = 1;
-    /// Send offer `b` from byte `d` on, to intake `c`. The payload is where to stop and a key. The flags say whether
-    /// to write directly, and whether the receiver goes on reading the rest.
-    pub const GRANT: u8 = 2;
-    /// The bytes from `c` on for intake `b`. `a` is 1 in the last packet.
-    pub const DATA: u8 = 3;
-    /// The receiver is done with offer `b`. `a` is 1 if it was cancelled.
-    pub const TAKEN: u8 = 4;
-    /// Forget offer `b`, unless it has been matched.
-    pub const CANCEL: u8 = 5;
-    /// The sender may have `b` more unreceived bytes here.
-    pub const CREDIT: u8 = 6;
-}
-
-/// Packets of a lower kind are for [`P2p::receive_packet`].
-pub const KINDS: u8 = 32;
+use crate::transport::{Packet, Rank};
 
 #[derive(Clone, Copy, Default)]
 pub struct Mode {
@@ -80,16 +60,6 @@ impl Envelope {
     pub fn is_users(self) -> bool {
         self.context & 3 == 0
     }
-    #[inline(always)]
-    fn header(self, kind: u8, low: u32) -> Header {
-        let d = u64::from(self.source as u32) << 32 | u64::from(low);
-        Header { kind, flags: 0, a: 0, b: self.tag as u32, c: self.context, d }
-    }
-
-    #[inline(always)]
-    fn of(header: Header) -> Self {
-        Self { context: header.c, source: (header.d >> 32) as i32, tag: header.b as i32 }
-    }
 }
 
 struct Receive {
@@ -112,13 +82,13 @@ impl Named for Receive {
 
 impl Named for Message {
     fn name(&self) -> Option<u64> {
-        if let Body::Offer(offer) = self.body { Some(Offer::name(self.from, offer.number)) } else { None }
+        if let Body::Rts(remote) = self.body { Some(RemoteSend::name(self.from, remote.rts.send)) } else { None }
     }
 }
 
 enum Body {
     Eager(Scratch),
-    Offer(Offer),
+    Rts(RemoteSend),
 }
 
 pub struct P2p {
@@ -173,7 +143,7 @@ impl P2p {
         let (is_short, spills) = (!mode.synchronous && account.is_short(buffer.len()), account.spills);
         if !(is_short && self.stream_eagerly(address, buffer, mode, request)) {
             let starved = is_short && address.envelope.is_users();
-            self.offer(address, buffer, mode, request, starved.then_some(spills));
+            self.send_rts(address, buffer, mode, request, starved.then_some(spills));
         }
     }
 
@@ -242,8 +212,8 @@ impl P2p {
                 self.pool.give(bytes);
                 self.settle(message.from, 1, message.len);
             }
-            Body::Offer(offer) if offer.decline(message.from, &mut self.engine) => {}
-            Body::Offer(_) => self.unexpected.push(envelope, message),
+            Body::Rts(remote) if remote.decline(message.from, &mut self.engine) => {}
+            Body::Rts(_) => self.unexpected.push(envelope, message),
         }
     }
 
@@ -263,10 +233,10 @@ impl P2p {
                 self.deliver_eager(from, envelope, bytes.region().part(0, len), receive);
                 self.pool.give(bytes);
             }
-            Body::Offer(offer) => {
+            Body::Rts(remote) => {
                 let late = &mut self.engine.tally.late;
                 *late = (late.0 + 1, late.1 + len as u64);
-                self.accept(from, envelope, len, offer, receive);
+                self.accept(from, envelope, len, remote, receive);
             }
         }
     }
@@ -302,19 +272,19 @@ impl P2p {
             self.engine.requests.outcome(request).cancelled = true;
             self.engine.requests.release(request);
         }
-        self.cancel_offer(request);
+        self.cancel_send(request);
     }
 
     /// An error means that the peer has broken the protocol.
     pub fn receive_packet(&mut self, packet: Packet) -> Result<()> {
-        match packet.header.kind {
-            kind::EAGER => self.on_eager(packet)?,
-            kind::OFFER => self.on_offer(packet)?,
-            kind::GRANT => self.on_grant(packet)?,
-            kind::DATA => self.on_data(packet)?,
-            kind::TAKEN => self.on_taken(packet)?,
-            kind::CANCEL => self.on_cancel(packet),
-            kind::CREDIT => self.on_credit(packet),
+        match packet.header.kind() {
+            Eager::KIND => self.on_eager(packet)?,
+            Rts::KIND => self.on_rts(packet)?,
+            Cts::KIND => self.on_cts(packet)?,
+            Data::KIND => self.on_data(packet)?,
+            Fin::KIND => self.on_fin(packet)?,
+            Cancel::KIND => self.on_cancel(packet),
+            Credit::KIND => self.on_credit(packet),
             kind => bail!(Intern, "unknown kind {kind}"),
         }
         Ok(())

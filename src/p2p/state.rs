@@ -37,21 +37,21 @@ impl From<Envelope> for Awaited {
 impl P2p {
     pub fn pending(&self) -> impl Iterator<Item = Pending> {
         let posted = self.posted.iter().map(|(pattern, it)| (Role::Posted, pattern, it.buffer.len(), Some(it.request)));
-        let intakes =
-            self.transfers.intakes.iter().map(|(_, it)| (Role::Receiving(it.from), it.envelope, it.end, None));
-        let outflows = self.transfers.outflows.iter().filter(|(_, it)| it.request.is_some()).map(|(_, it)| {
+        let receives =
+            self.transfers.receives.iter().map(|(_, it)| (Role::Receiving(it.from), it.envelope, it.end, None));
+        let sends = self.transfers.sends.iter().filter(|(_, it)| it.request.is_some()).map(|(_, it)| {
             let starved = it.starved && !self.transfers.spill.fits(it.buffer.len());
             let role = if starved { Role::Starved } else { Role::Sending };
             (role(it.address.to), it.address.envelope, it.buffer.len(), it.request)
         });
         let unexpected =
             self.unexpected.iter().map(|(envelope, it)| (Role::Unexpected(it.from), *envelope, it.len, None));
-        let all = posted.chain(intakes).chain(outflows).chain(unexpected);
+        let all = posted.chain(receives).chain(sends).chain(unexpected);
         all.map(|(role, envelope, len, request)| Pending { role, envelope, len, request })
     }
 
     /// Whether a message from `peer` has been matched, and is still on its way.
     pub fn is_receiving(&self, peer: Rank) -> bool {
-        self.transfers.intakes.iter().any(|(_, intake)| intake.from == peer)
+        self.transfers.receives.iter().any(|(_, incoming)| incoming.from == peer)
     }
 }

@@ -1,7 +1,7 @@
 //! The peers from which this rank needs something, and when to wake their helpers.
 //!
 //! Waking a helper takes its rank off a core for some microseconds, and most peers are about to poll anyway. So a
-//! sender only notes its need. Its own wait, or its own helper, later summons those that have still not looked.
+//! sender only notes its need. Its own wait, or its own helper, later wakes those that have still not looked.
 
 use crate::transport::{Links, Rank};
 
@@ -21,7 +21,7 @@ pub enum Need {
 /// How many chases in a row must find a peer absent. A network hides whether it is, and answers more slowly.
 const PATIENCE: u8 = 3;
 const NETWORK_PATIENCE: u8 = 5;
-/// A peer that has outlasted that patience is probably computing, and is shown none for so many summonses.
+/// A peer that has outlasted that patience is probably computing, and is shown none for so many wake-ups.
 const HASTY: u8 = 3;
 
 #[derive(Clone, Copy, Default)]
@@ -82,10 +82,10 @@ impl Asks {
         self.open.iter().map(|&peer| self.by_peer[peer as usize].need).max().unwrap_or_default()
     }
 
-    /// Summons the absent peers: all of them, or, if `patient`, those that have long owed an answer.
+    /// Wakes the absent peers: all of them, or, if `patient`, those that have long owed an answer.
     /// Tells whether there were any.
     pub fn chase(&mut self, links: &mut Links, patient: bool) -> bool {
-        let mut summoned = false;
+        let mut woken = false;
         self.close(|peer, ask| {
             if patient && ask.need < Need::Answer {
                 return false;
@@ -101,15 +101,15 @@ impl Asks {
             let patience = if waiting.is_some() { PATIENCE } else { NETWORK_PATIENCE };
             let due = ask.age >= if patient && !hasty { patience } else { 1 };
             if due {
-                link.summon(peer);
+                link.wake(peer);
             }
             if due && patient {
                 ask.hasty = ask.hasty.checked_sub(1).unwrap_or(HASTY);
             }
-            summoned |= due;
+            woken |= due;
             due
         });
-        summoned
+        woken
     }
 
     pub fn clear(&mut self) {

@@ -57,8 +57,14 @@ impl Need {
 }
 
 impl Engine {
-    /// `crowded` says that the host's ranks outnumber its CPUs.
-    pub fn new(links: Links, size: usize, settings: &'static Settings, alarm: &'static Alarm, crowded: bool) -> Self {
+    /// `oversubscribed` says that the host's ranks outnumber its CPUs.
+    pub fn new(
+        links: Links,
+        size: usize,
+        settings: &'static Settings,
+        alarm: &'static Alarm,
+        oversubscribed: bool,
+    ) -> Self {
         Self {
             links,
             requests: Requests::default(),
@@ -69,14 +75,14 @@ impl Engine {
             urgency: Need::None,
             alarm,
             asks: Asks::new(size),
-            waiting: Waiting::new(settings, crowded),
+            waiting: Waiting::new(settings, oversubscribed),
             backlog: Queues::default(),
             backlog_bytes: 0,
         }
     }
 
-    pub fn is_crowded(&self) -> bool {
-        self.waiting.crowded
+    pub fn is_oversubscribed(&self) -> bool {
+        self.waiting.oversubscribed
     }
 
     /// Sends one packet now, unless there is no room or earlier ones wait for it.
@@ -86,7 +92,8 @@ impl Engine {
     }
 
     /// Sends one packet whose payload is `words`.
-    pub fn send(&mut self, to: Rank, header: Header, words: &[u64], need: Need) {
+    pub fn send(&mut self, to: Rank, header: impl Into<Header>, words: &[u64], need: Need) {
+        let header = header.into();
         // SAFETY: the words are only read, and only until this returns.
         self.send_copy(to, header, unsafe { Region::new(words.as_ptr().cast_mut().cast(), size_of_val(words)) }, need);
     }
@@ -141,7 +148,7 @@ impl Engine {
         self.asks.limit(Need::Answer);
     }
 
-    /// Once all ranks are finalizing, none needs a summons, and one might find nobody there.
+    /// Once all ranks are finalizing, none needs a wake-up, and one might find nobody there.
     pub fn stop_asking(&mut self) {
         self.asks.clear();
     }
@@ -215,7 +222,7 @@ impl Queued {
             if !links.send(to, self.stream.header, Payload { buffer, offset: self.sent, len }) {
                 return turn;
             }
-            self.stream.header.flags |= MORE;
+            self.stream.header = self.stream.header.with_flags(MORE);
             (self.sent, turn) = (self.sent + len, Turn::Moved);
             if self.sent == buffer.len() {
                 return Turn::Done;

@@ -155,7 +155,7 @@ impl Post {
     }
 
     fn serve(&self, cx: &mut impl Progress, timer: &Timer, fired: bool) {
-        self.presence.answer_summons();
+        self.presence.acknowledge_wake();
         let engine = cx.engine();
         engine.tally.helper_wakeups += 1;
         // Nothing is set from here on, so that an application which comes and goes meanwhile sets what it needs.
@@ -167,13 +167,13 @@ impl Post {
         let (mut steps, mut last_step, mut relieved) = (0, None, false);
         loop {
             cx.engine().take_over();
-            if cx.poll() || cx.engine().links.network.as_mut().is_some_and(|network| network.has_stirred()) {
+            if cx.poll() || cx.engine().links.network.as_mut().is_some_and(|network| network.has_progressed()) {
                 (steps, last_step) = (steps + 1, None);
             } else {
                 let engine = cx.engine();
                 engine.asks.chase(&mut engine.links, false);
                 let now = os::now();
-                let lingers = steps >= BURST && !engine.has_waiters() && !engine.is_crowded();
+                let lingers = steps >= BURST && !engine.has_waiters() && !engine.is_oversubscribed();
                 if !lingers || now - *last_step.get_or_insert(now) > LINGER {
                     break;
                 }

@@ -58,7 +58,7 @@ struct Slot {
     disposition: Disposition,
     label: i32,
     /// The number of its last send that had to wait for its receive. It may be stale.
-    offer: u32,
+    rendezvous: u32,
     outcome: Outcome,
     kept: Option<Box<dyn Any>>,
 }
@@ -207,8 +207,8 @@ impl Requests {
         self.slots.len()
     }
 
-    pub fn offer(&mut self, id: RequestId) -> &mut u32 {
-        &mut self.slot(id).offer
+    pub fn rendezvous(&mut self, id: RequestId) -> &mut u32 {
+        &mut self.slot(id).rendezvous
     }
 
     /// `None` unless somebody still has to take this request.

@@ -18,7 +18,7 @@ const POLLS_PER_CHECK: u32 = 64;
 const NETWORK_POLLS: u32 = 16;
 const CHASE_EVERY: Duration = Duration::from_micros(7);
 /// Where ranks outnumber CPUs, a peer that is not in a wait is most likely waiting for a CPU.
-const CHASE_EVERY_CROWDED: Duration = Duration::from_micros(700);
+const CHASE_EVERY_OVERSUBSCRIBED: Duration = Duration::from_micros(700);
 /// A wait sleeps after this much idle time and this many yields. Waking takes about 30 us.
 const SLEEP_AFTER: (Duration, u32) = (Duration::from_millis(1), 32);
 /// While something has to be watched, sleeps start at the first length and double up to the second.
@@ -37,7 +37,7 @@ static WAKINGS: AtomicU32 = AtomicU32::new(0);
 
 /// The state that all of a rank's waits share.
 pub(super) struct Waiting {
-    pub crowded: bool,
+    pub oversubscribed: bool,
     /// The empty polls before the first yield.
     spins: u32,
     threads: u32,
@@ -53,15 +53,15 @@ pub(super) struct Waiting {
 }
 
 impl Waiting {
-    pub fn new(settings: &Settings, crowded: bool) -> Self {
+    pub fn new(settings: &Settings, oversubscribed: bool) -> Self {
         let spins = match settings.throttle {
             false => u32::MAX,
-            true if crowded && !settings.is_set("CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT") => 0,
+            true if oversubscribed && !settings.is_set("CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT") => 0,
             true => settings.throttle_count,
         };
         let (tested, chased, streak) = Default::default();
         Self {
-            crowded,
+            oversubscribed,
             spins,
             threads: 0,
             has_sleepers: false,
@@ -216,13 +216,13 @@ impl Pace {
     fn check(&mut self, cx: &mut impl Progress) -> Result<()> {
         let (now, engine) = (os::now(), cx.engine());
         ensure!(engine.is_open, Other, "MPI_Finalize was called while it waited");
-        let stirred = engine.links.network.as_mut().is_some_and(|network| network.has_stirred());
-        if self.moved_since_check || stirred || self.began.is_none() {
+        let progressed = engine.links.network.as_mut().is_some_and(|network| network.has_progressed());
+        if self.moved_since_check || progressed || self.began.is_none() {
             (self.idle_since, self.yields, self.sleeps) = (now, 0, 0);
             engine.wake_sleepers();
         }
-        // What has stirred before the first check is this rank's own sending.
-        if stirred && self.began.is_some() {
+        // What has progressed before the first check is this rank's own sending.
+        if progressed && self.began.is_some() {
             self.empty = 0;
         } else if engine.chase_patiently(now) {
             // The kernel is likely to have put the peer's helper on this very CPU.
@@ -402,9 +402,10 @@ impl Engine {
         streak.ongoing(self.tally.traffic()).map(|since| (streak.call, streak.awaited, since))
     }
 
-    /// Tells whether it has summoned a helper.
+    /// Tells whether it has woken a helper.
     fn chase_patiently(&mut self, now: Duration) -> bool {
-        let due = now - self.waiting.chased >= if self.waiting.crowded { CHASE_EVERY_CROWDED } else { CHASE_EVERY };
+        let due = now - self.waiting.chased
+            >= if self.waiting.oversubscribed { CHASE_EVERY_OVERSUBSCRIBED } else { CHASE_EVERY };
         if due {
             self.waiting.chased = now;
         }

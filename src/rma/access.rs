@@ -3,12 +3,13 @@
 use std::rc::Rc;
 
 use super::direct::{HELD_BYTES, Name};
-use super::{Flavor, OneSided, Rma, Window, WindowId, kind, sync};
+use super::packets::{ACCUMULATE, Access, FETCH, PUT};
+use super::{Flavor, OneSided, Rma, Window, WindowId, sync};
 use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel, KernelCache};
 use crate::os::{Region, Scratch};
 use crate::progress::{Engine, RequestId};
-use crate::transport::{Header, MIN_PAYLOAD};
+use crate::transport::MIN_PAYLOAD;
 
 /// The target's side of an operation.
 pub struct Location<'a> {
@@ -63,15 +64,15 @@ impl Rma {
         if !fits || window.must_prepare(engine, rank, bytes.len()) || window.should_reach(engine, rank, bytes.len()) {
             return None;
         }
-        let (kind, a, result) = match plain {
-            Plain::Put(_) => (kind::PUT, 0, Region::EMPTY),
+        let access = Access { window: target.number, offset: offset as u64, ..Access::default() };
+        let (header, result) = match plain {
+            Plain::Put(_) => (access.header(PUT), Region::EMPTY),
             Plain::Get(_) => return None,
             Plain::Accumulate { op, basic, result, .. } => {
-                let kind = if result.is_empty() { kind::ACCUMULATE } else { kind::FETCH };
-                (kind, u16::from_le_bytes([op as u8, basic as u8]), result)
+                let kind = if result.is_empty() { ACCUMULATE } else { FETCH };
+                (Access { op: op as u8, basic: basic as u8, ..access }.header(kind), result)
             }
         };
-        let header = Header { kind, a, c: offset as u64, ..Header::default() };
         window.send(engine, rank, header, &bytes.into(), result.into(), None);
         Some(())
     }

@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::{Action, Location, LockKind, Window, kind};
+use super::packets::{ACCUMULATE, Access, FETCH, Flush, GET, Lock, PUT, Reply, SWAP, Type};
+use super::{Action, Location, LockKind, Window};
 use crate::error::{Error, Result};
 use crate::model::{Buffer, Builtin};
 use crate::os::Region;
 use crate::progress::{Engine, Need, RequestId, Stream};
-use crate::transport::{Header, MIN_PAYLOAD, Payload, Rank, UNHURRIED};
+use crate::transport::{Header, MAY_COALESCE, MIN_PAYLOAD, Payload, Rank};
 
 /// The most bytes that go to a target before it has granted its lock. It has to store them.
 const UNGRANTED_BYTES: usize = 64 << 10;
@@ -119,9 +120,9 @@ impl Window {
         request: Option<RequestId>,
     ) {
         let (to, target) = (self.comm.group().world_rank(rank), &mut self.targets[rank]);
-        let (outbox, replied) = (&mut target.outbox, header.kind >= kind::GET);
-        let hurried = header.kind >= kind::FLUSH && header.kind != kind::LOCK;
-        let header = Header { b: target.number, flags: header.flags | if hurried { 0 } else { UNHURRIED }, ..header };
+        let (outbox, replied) = (&mut target.outbox, header.kind() >= GET);
+        let hurried = header.kind() >= Flush::KIND && header.kind() != Lock::KIND;
+        let header = header.with_flags(if hurried { 0 } else { MAY_COALESCE });
         (outbox.unconfirmed, outbox.ungranted_bytes) = (!replied, outbox.ungranted_bytes + data.len() + 64);
         self.singles = self.singles.saturating_add(1);
         if replied {
@@ -139,13 +140,13 @@ impl Window {
         queue(engine, to, Stream { header, buffer: data.clone(), request, need });
     }
 
-    /// Sends a request that has no data and gets an empty reply.
-    pub(super) fn signal(&mut self, engine: &mut Engine, rank: usize, kind: u8, a: u16) {
-        self.send(engine, rank, Header { kind, a, ..Header::default() }, &Buffer::EMPTY, Buffer::EMPTY, None);
+    /// Sends a request that has no data and gets an empty reply. `request` makes it from the target's number for the window.
+    pub(super) fn signal<R: Into<Header>>(&mut self, engine: &mut Engine, rank: usize, request: impl FnOnce(u32) -> R) {
+        self.send(engine, rank, request(self.targets[rank].number).into(), &Buffer::EMPTY, Buffer::EMPTY, None);
     }
 
     pub(super) fn request_lock(&mut self, engine: &mut Engine, rank: usize, lock: LockKind) {
-        self.signal(engine, rank, kind::LOCK, (lock == LockKind::Exclusive).into());
+        self.signal(engine, rank, |window| Lock { window, exclusive: lock == LockKind::Exclusive });
         let target = &mut self.targets[rank];
         target.lock = Some(lock);
         (target.outbox.lock_ticket, target.outbox.ungranted_bytes) = (target.outbox.last_ticket(), 0);
@@ -160,15 +161,20 @@ impl Window {
         action: Action,
         request: Option<RequestId>,
     ) {
-        let mut header = Header { c: offset as u64, ..Header::default() };
+        let mut access = Access { window: self.targets[rank].number, offset: offset as u64, ..Access::default() };
         if at.datatype.is_contiguous(at.count) {
-            header.c = header.c.wrapping_add_signed(at.datatype.true_lb() as i64);
+            access.offset = access.offset.wrapping_add_signed(at.datatype.true_lb() as i64);
         } else {
-            header.flags = kind::TYPED;
+            access.typed = true;
             self.describe(engine, rank, at);
         }
         // Sends `data`, and fetches `into`, from byte `start` to `end` in requests of `piece` bytes.
-        let mut pieces = |kind, a, data: Option<&Buffer>, into: Option<&Buffer>, (mut start, end), piece: usize| {
+        let mut pieces = |kind,
+                          access,
+                          data: Option<&Buffer>,
+                          into: Option<&Buffer>,
+                          (mut start, end),
+                          piece: usize| {
             while start < end {
                 let len = piece.min(end - start);
                 let word = (len as u64).to_ne_bytes();
@@ -176,33 +182,26 @@ impl Window {
                 let wanted = || unsafe { Region::new(word.as_ptr().cast_mut(), word.len()) }.into();
                 let data = data.map_or_else(wanted, |data| data.part(start, len));
                 let into = into.map_or(Buffer::EMPTY, |into| into.part(start, len));
-                self.send(engine, rank, Header { kind, a, d: start as u64, ..header }, &data, into, request);
+                self.send(engine, rank, Access { start: start as u64, ..access }.header(kind), &data, into, request);
                 start += len;
             }
         };
         match action {
-            Action::Put(data) => pieces(kind::PUT, 0, Some(data), None, (0, data.len()), MIN_PAYLOAD),
+            Action::Put(data) => pieces(PUT, access, Some(data), None, (0, data.len()), MIN_PAYLOAD),
             Action::Get(result) => {
-                pieces(kind::GET, 0, None, Some(result), (0, result.len()), usize::MAX);
+                pieces(GET, access, None, Some(result), (0, result.len()), usize::MAX);
                 if result.len() > MIN_PAYLOAD {
                     let outbox = &mut self.targets[rank].outbox;
                     outbox.stream_ticket = outbox.last_ticket();
                 }
             }
             Action::Accumulate { data, op, basic, result } => {
-                let (a, size) = (u16::from_le_bytes([op as u8, basic as u8]), basic.size().max(1));
+                let (access, size) = (Access { op: op as u8, basic: basic as u8, ..access }, basic.size().max(1));
                 let len = if op == Builtin::NoOp { 0 } else { data.len() };
                 let end = result.map_or(len, Buffer::len);
                 let piece = if end <= MIN_PAYLOAD { MIN_PAYLOAD } else { MIN_PAYLOAD - MIN_PAYLOAD % size };
-                pieces(
-                    if result.is_some() { kind::FETCH } else { kind::ACCUMULATE },
-                    a,
-                    Some(data),
-                    result,
-                    (0, len),
-                    piece,
-                );
-                pieces(kind::GET, 1, None, result, (len, end), piece);
+                pieces(if result.is_some() { FETCH } else { ACCUMULATE }, access, Some(data), result, (0, len), piece);
+                pieces(GET, Access { atomic: true, ..access }, None, result, (len, end), piece);
             }
             Action::Swap { compare, data, result } => {
                 let (mut both, len) = ([0; 32], data.len());
@@ -210,7 +209,7 @@ impl Window {
                 data.read(&mut both[len..2 * len]);
                 // SAFETY: as above.
                 let both = unsafe { Region::new(both.as_mut_ptr(), 2 * len) };
-                self.send(engine, rank, Header { kind: kind::SWAP, ..header }, &both.into(), result.into(), request);
+                self.send(engine, rank, access.header(SWAP), &both.into(), result.into(), request);
             }
         }
     }
@@ -219,23 +218,22 @@ impl Window {
     #[inline(never)]
     fn describe(&mut self, engine: &mut Engine, rank: usize, at: &Location) {
         let mut bytes = at.datatype.to_bytes();
-        let (b, c, d) = (self.targets[rank].number, at.count as u64, bytes.len() as u64);
+        let header = Header::from(Type { window: self.targets[rank].number, count: at.count, len: bytes.len() });
         self.targets[rank].outbox.ungranted_bytes += bytes.len();
         // SAFETY: `send_copy` is done with the bytes when it returns.
         let region = unsafe { Region::new(bytes.as_mut_ptr(), bytes.len()) };
-        let header = Header { kind: kind::TYPE, flags: UNHURRIED, a: 0, b, c, d };
-        engine.send_copy(self.comm.group().world_rank(rank), header, region, Need::None);
+        engine.send_copy(self.comm.group().world_rank(rank), header.with_flags(MAY_COALESCE), region, Need::None);
     }
 
     #[inline(always)]
-    pub(super) fn on_reply(&mut self, engine: &mut Engine, rank: usize, header: Header, payload: Region) -> Result<()> {
-        let error = (header.a == 1).then(|| self.outside(rank, header.c as isize, 0));
+    pub(super) fn on_reply(&mut self, engine: &mut Engine, rank: usize, header: Reply, payload: Region) -> Result<()> {
+        let error = header.outside.then(|| self.outside(rank, header.offset as isize, 0));
         let outbox = &mut self.targets[rank].outbox;
         let fits = |reply: &&mut Expected| payload.len() <= reply.into.len() - reply.arrived;
         let reply = outbox.expected.front_mut().filter(fits).ok_or_else(|| error!(Intern, "a reply to no request"))?;
         reply.into.unpack(reply.arrived, payload);
         reply.arrived += payload.len();
-        if (reply.arrived as u64) < header.d {
+        if reply.arrived < header.len {
             return Ok(());
         }
         let request = reply.request;

@@ -87,7 +87,7 @@ impl Window {
         }
         // A target that waits answers at once, or copies out of the ring while this rank copies in.
         let to = self.comm.group().world_rank(rank);
-        engine.links.to(to).is_waiting(to) == Some(false) || engine.is_crowded()
+        engine.links.to(to).is_waiting(to) == Some(false) || engine.is_oversubscribed()
     }
 
     /// Does an operation on the `len` contiguous bytes at `offset`. `None` if requests must do it.

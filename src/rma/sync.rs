@@ -3,7 +3,8 @@
 use std::sync::atomic::{Ordering, fence as memory_fence};
 
 use super::direct::Name;
-use super::{Flavor, LockKind, OneSided, Rma, Window, WindowId, kind};
+use super::packets::{Flush, Unlock};
+use super::{Flavor, LockKind, OneSided, Rma, Window, WindowId};
 use crate::coll::internal::barrier;
 use crate::error::Result;
 use crate::model::{Buffer, Group};
@@ -100,7 +101,7 @@ fn settle(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], local: bool) ->
     let window = &mut rma.windows[id.0 as usize];
     for &rank in ranks.iter().filter(|_| !local) {
         if window.targets[rank].outbox.unconfirmed {
-            window.signal(engine, rank, kind::FLUSH, 0);
+            window.signal(engine, rank, |window| Flush { window });
         }
     }
     window.singles = 0;
@@ -170,7 +171,7 @@ fn keep_moving(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
 #[inline(never)]
 fn test_once(cx: &mut impl OneSided, id: WindowId) {
     // On the direct path nothing needs polling, but the rank that is waited for may need this CPU.
-    if cx.window(id).is_direct() && cx.engine().is_crowded() {
+    if cx.window(id).is_direct() && cx.engine().is_oversubscribed() {
         cx.unlocked(std::thread::yield_now);
     }
     cx.test(|_| false);
@@ -271,7 +272,7 @@ fn release(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
         window.service.lock.release();
         return window.grant_locks(engine, &mut rma.kernels);
     }
-    window.signal(engine, rank, kind::UNLOCK, 0);
+    window.signal(engine, rank, |window| Unlock { window });
     Ok(())
 }
 

@@ -6,12 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::access::swap;
 use super::locks::LockQueue;
-use super::{LockKind, Window, kind};
+use super::packets::{ACCUMULATE, Access, FETCH, Flush, GET, Lock, PUT, Reply, SWAP, Type, Unlock};
+use super::{LockKind, Window};
 use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel, KernelCache};
 use crate::os::Region;
 use crate::progress::{Engine, MORE, Need, Stream};
-use crate::transport::{Header, MIN_PAYLOAD, Payload, UNHURRIED};
+use crate::transport::{Header, MAY_COALESCE, MIN_PAYLOAD, Payload};
 
 #[derive(Default)]
 pub(super) struct Service {
@@ -59,39 +60,40 @@ impl Window {
             requests.push((header, payload.to_vec()));
             return Ok(());
         }
-        let len = match header.kind {
-            kind::PUT | kind::ACCUMULATE | kind::FETCH => payload.len(),
-            kind::GET if payload.len() == 8 => {
+        let (kind, access) = (header.kind(), Access::from(header));
+        let len = match kind {
+            PUT | ACCUMULATE | FETCH => payload.len(),
+            GET if payload.len() == 8 => {
                 let mut word = [0; 8];
                 payload.read(&mut word);
                 usize::from_ne_bytes(word)
             }
-            kind::SWAP if payload.len() <= 32 && header.flags & kind::TYPED == 0 => payload.len() / 2,
+            SWAP if payload.len() <= 32 && !access.typed => payload.len() / 2,
             _ => return self.on_control(engine, kernels, origin, header, payload),
         };
-        let Some(memory) = self.locate(origin, header, len) else {
-            self.service.faults.entry(origin).or_insert(header.c);
-            if header.kind >= kind::GET {
+        let Some(memory) = self.locate(origin, access, len) else {
+            self.service.faults.entry(origin).or_insert(access.offset);
+            if kind >= GET {
                 self.reply(engine, origin, &Buffer::EMPTY);
             }
             return Ok(());
         };
         engine.tally.bytes[usize::from(engine.by_helper)] += payload.len() as u64;
-        match header.kind {
-            kind::PUT => memory.unpack(0, payload),
-            kind::GET if header.a == 0 => self.reply(engine, origin, &memory),
-            kind::ACCUMULATE => {
-                let kernel = kernel(kernels, header)?;
+        match kind {
+            PUT => memory.unpack(0, payload),
+            GET if !access.atomic => self.reply(engine, origin, &memory),
+            ACCUMULATE => {
+                let kernel = kernel(kernels, access)?;
                 self.atomically(self.comm.rank(), || memory.combine(0, payload, kernel));
             }
             _ => {
                 // The reply completes the operation at the origin, who may then load from the window: it goes last.
                 ensure!(len <= MIN_PAYLOAD, Intern, "a fetching request of {len} bytes");
-                let kernel = (header.kind == kind::FETCH).then(|| kernel(kernels, header)).transpose()?;
+                let kernel = (kind == FETCH).then(|| kernel(kernels, access)).transpose()?;
                 self.service.fetched.reserve(len);
                 // SAFETY: `fetched` has room for `len` bytes, and stays put until the reply has read them.
                 let old = unsafe { Region::new(self.service.fetched.as_mut_ptr(), len) };
-                self.atomically(self.comm.rank(), || match memory.region().filter(|_| header.kind == kind::SWAP) {
+                self.atomically(self.comm.rank(), || match memory.region().filter(|_| kind == SWAP) {
                     Some(memory) => swap(memory, payload.part(0, len), payload.part(len, len), old),
                     None => {
                         memory.pack(0, old);
@@ -106,20 +108,21 @@ impl Window {
 
     /// The `len` packed bytes that a request is about, if they lie in the window.
     #[inline(always)]
-    fn locate(&mut self, origin: usize, header: Header, len: usize) -> Option<Buffer> {
-        if header.flags & kind::TYPED == 0 {
-            return self.own_bytes(header.c.checked_add(header.d)? as isize, len).map(Buffer::from);
+    fn locate(&mut self, origin: usize, access: Access, len: usize) -> Option<Buffer> {
+        if !access.typed {
+            return self.own_bytes(access.offset.checked_add(access.start)? as isize, len).map(Buffer::from);
         }
         let described = self.service.types.get(&origin)?;
         let memory = match &described.placed {
-            Some((offset, memory)) if *offset == header.c && header.d > 0 => memory.clone(),
+            Some((offset, memory)) if *offset == access.offset && access.start > 0 => memory.clone(),
             _ => described
                 .whole
                 .as_ref()
-                .and_then(|(count, datatype)| self.own_memory(header.c as isize, *count, datatype))?,
+                .and_then(|(count, datatype)| self.own_memory(access.offset as isize, *count, datatype))?,
         };
-        let part = (len <= memory.len().checked_sub(header.d as usize)?).then(|| memory.part(header.d as usize, len));
-        self.service.types.get_mut(&origin)?.placed = Some((header.c, memory));
+        let part =
+            (len <= memory.len().checked_sub(access.start as usize)?).then(|| memory.part(access.start as usize, len));
+        self.service.types.get_mut(&origin)?.placed = Some((access.offset, memory));
         part
     }
 
@@ -127,9 +130,9 @@ impl Window {
     #[inline(always)]
     fn reply(&mut self, engine: &mut Engine, origin: usize, data: &Buffer) {
         let fault = if self.service.faults.is_empty() { None } else { self.service.faults.remove(&origin) };
-        let (to, b, d) = (self.comm.group().world_rank(origin), self.targets[origin].number, data.len() as u64);
-        let header =
-            Header { kind: kind::REPLY, flags: UNHURRIED, a: fault.is_some().into(), b, c: fault.unwrap_or(0), d };
+        let (to, window) = (self.comm.group().world_rank(origin), self.targets[origin].number);
+        let reply = Reply { window, offset: fault.unwrap_or(0), len: data.len(), outside: fault.is_some() };
+        let header = Header::from(reply).with_flags(MAY_COALESCE);
         if data.len() > MIN_PAYLOAD {
             engine.stream(to, Stream { header, buffer: data.clone(), request: None, need: Need::Delivery });
         } else if !engine.try_send(to, header, Payload::whole(data)) {
@@ -150,24 +153,27 @@ impl Window {
         header: Header,
         payload: Region,
     ) -> Result<()> {
-        match header.kind {
-            kind::TYPE => {
+        match header.kind() {
+            Type::KIND => {
+                let Type { count, len, .. } = header.into();
                 let described = self.service.types.entry(origin).or_default();
-                if header.flags & MORE == 0 {
+                if header.flags() & MORE == 0 {
                     *described = Described::default();
                 }
                 described.bytes.extend(payload.to_vec());
-                if described.bytes.len() as u64 >= header.d {
-                    described.whole =
-                        Some((header.c as usize, Datatype::from_bytes(&std::mem::take(&mut described.bytes))?));
+                if described.bytes.len() >= len {
+                    described.whole = Some((count, Datatype::from_bytes(&std::mem::take(&mut described.bytes))?));
                 }
             }
-            kind::FLUSH => self.reply(engine, origin, &Buffer::EMPTY),
-            kind::LOCK => {
-                self.await_lock(origin, if header.a == 1 { LockKind::Exclusive } else { LockKind::Shared });
+            Flush::KIND => self.reply(engine, origin, &Buffer::EMPTY),
+            Lock::KIND => {
+                self.await_lock(
+                    origin,
+                    if Lock::from(header).exclusive { LockKind::Exclusive } else { LockKind::Shared },
+                );
                 self.grant_locks(engine, kernels)?;
             }
-            kind::UNLOCK => {
+            Unlock::KIND => {
                 ensure!(self.service.lock.release(), Intern, "an unlock without a lock");
                 self.reply(engine, origin, &Buffer::EMPTY);
                 self.grant_locks(engine, kernels)?;
@@ -210,8 +216,7 @@ impl Window {
 }
 
 #[inline(always)]
-fn kernel(kernels: &mut KernelCache, header: Header) -> Result<Kernel> {
-    let [op, basic] = header.a.to_le_bytes();
+fn kernel(kernels: &mut KernelCache, Access { op, basic, .. }: Access) -> Result<Kernel> {
     let known = Builtin::from_u8(op).zip(Basic::from_u8(basic));
     let (op, basic) = known.ok_or_else(|| error!(Intern, "an unknown operation"))?;
     kernels.get(op, basic)

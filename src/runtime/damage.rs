@@ -47,15 +47,15 @@ fn packet() -> impl Strategy<Value = (Header, Vec<u8>)> {
     });
     let payload = prop_oneof![4 => words, 1 => prop::collection::vec(any::<u8>(), 0..40), 1 => datatype];
     let kind = prop_oneof![4 => 0..8u8, 6 => 32..43u8, 1 => 64..69u8, 1 => any::<u8>()];
-    let flags = prop_oneof![3 => 0..2u8, 1 => any::<u8>()];
-    (
-        kind,
-        flags,
-        prop_oneof![0..3u16, (0..16u16, 0..70u16).prop_map(|(op, basic)| op | basic << 8)],
-        [word(), word(), word()],
-        payload,
+    let flags = prop_oneof![3 => 0..4u8, 1 => any::<u8>()];
+    // The first field names a window or a transfer, and an operation and its type follow it.
+    let operation = prop_oneof![0..3u64, (0..16u64, 0..70u64).prop_map(|(op, basic)| op | basic << 8)];
+    (kind, flags, 0..3u64, operation, [word(), word()], payload).prop_map(
+        |(kind, flags, name, operation, [second, third], payload)| {
+            let first = u64::from(kind) | name << 16 | operation << 48;
+            (Header::from_words([first, second, third]).with_flags(flags), payload)
+        },
     )
-        .prop_map(|(kind, flags, a, [b, c, d], payload)| (Header { kind, flags, a, b: b as u32 % 3, c, d }, payload))
 }
 
 /// Replaces all protocol state, and starts operations on `parts`.

@@ -10,12 +10,16 @@ use super::{Cx, job};
 use crate::error::Result;
 use crate::p2p::{Pending, Role};
 use crate::progress::{Awaited, Need, Progress};
-use crate::transport::{Header, Packet, Rank};
+use crate::transport::{Packet, Rank};
 use crate::{coll, os};
 
-/// `c` is the time of the question, which the answer repeats.
-pub const QUESTION: u8 = 66;
-pub const ANSWER: u8 = 67;
+packets! {
+    /// Is the receiver finalizing? `asked` is the time, in nanoseconds.
+    pub struct Question = 66 { asked: u64 }
+
+    /// It is, since before that question came.
+    pub struct Answer = 67 { asked: u64 }
+}
 
 #[derive(Default)]
 pub struct Finalized {
@@ -37,17 +41,16 @@ impl Finalized {
 
 pub fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -> Result<()> {
     let core = cx.core();
-    if header.kind == ANSWER {
-        core.finalized.peers.insert(from, Duration::from_nanos(header.c));
+    if header.kind() == Answer::KIND {
+        core.finalized.peers.insert(from, Duration::from_nanos(Answer::from(header).asked));
     } else if core.finalized.is_own && !core.p2p.is_receiving(from) {
-        core.p2p.engine.send(from, Header { kind: ANSWER, flags: 0, ..header }, &[], Need::None);
+        core.p2p.engine.send(from, Answer { asked: Question::from(header).asked }, &[], Need::None);
     }
     Ok(())
 }
 
 fn ask(cx: &mut Cx, peer: Rank) {
-    let header = Header { kind: QUESTION, c: os::now().as_nanos() as u64, ..Header::default() };
-    cx.engine().send(peer, header, &[], Need::None);
+    cx.engine().send(peer, Question { asked: os::now().as_nanos() as u64 }, &[], Need::None);
 }
 
 /// See [`Progress::check_peers`].

@@ -70,11 +70,11 @@ pub fn initialize(cx: &mut Cx, namer: Namer, multithreaded: bool) -> Result<()> 
     } else {
         links.shm.node.cpus().union(CpuMask::of_parent())
     };
-    let crowded = on_host.len() > cpus.iter().count().min(os::cpu_quota().unwrap_or(usize::MAX));
+    let oversubscribed = on_host.len() > cpus.iter().count().min(os::cpu_quota().unwrap_or(usize::MAX));
     let site = Site::new(&job.nodes, settings, neighbours == job.size && job.size > cpus.iter().count());
     let helper_cpus = helper_cpus(settings, cpus, on_host.partition_point(|&rank| rank < job.rank), on_host.len())?;
 
-    let engine = Engine::new(links, job.size, settings, alarm, crowded);
+    let engine = Engine::new(links, job.size, settings, alarm, oversubscribed);
     let helper = Helper::start(&engine, helper_cpus, Cx::visit_as_helper, (status::listen(), status::answer))?;
     let (p2p, inquiries) = (P2p::new(engine, job.rank, job.size), Inquiries::new(namer));
     let finalized = Finalized::new(multithreaded);
@@ -94,7 +94,7 @@ pub fn initialize(cx: &mut Cx, namer: Namer, multithreaded: bool) -> Result<()> 
     OWNER.store(std::process::id(), Relaxed);
     super::fork::watch();
     set_phase(Phase::Running);
-    log::info!("rank {} of {} is up; crowded: {crowded}", job.rank, job.size);
+    log::info!("rank {} of {} is up; oversubscribed: {oversubscribed}", job.rank, job.size);
     if settings.debug_summary.0 && job.rank == 0 {
         bootstrap::say(summary(cx.engine(), job));
     }
@@ -124,7 +124,7 @@ fn summary(engine: &mut Engine, job: &Job) -> String {
     }
     text += "\n  itself: loopback";
     text.extend(routes.iter().map(|(route, ranks)| format!("\n  {ranks} other ranks: {route}")));
-    text + if engine.is_crowded() { "\nRanks outnumber CPUs, so waits yield at once." } else { "" }
+    text + if engine.is_oversubscribed() { "\nRanks outnumber CPUs, so waits yield at once." } else { "" }
 }
 
 /// The library's destructor runs after the program's exit handlers and destructors, which may yet call `MPI_Finalize`.
@@ -147,7 +147,7 @@ pub fn finalize(cx: &mut Cx, world: &Rc<Comm>) -> Result<()> {
     }
     cx.wait(|cx| cx.engine().own_need() == Need::None)?;
     internal::last_barrier(cx, world)?;
-    // Only the barrier's own packets are awaited now. A peer that has left it may never answer a summons.
+    // Only the barrier's own packets are awaited now. A peer that has left it may never answer a wake-up.
     cx.wait(|cx| !cx.engine().has_unsent())?;
     cx.engine().stop_asking();
     // No link is closed while a peer may still read from it.

@@ -139,10 +139,10 @@ impl Cx {
     #[inline(always)]
     fn dispatch(&mut self, packet: &Packet) -> Result<()> {
         let Core { p2p, rma, .. } = self.core();
-        match packet.header.kind {
+        match packet.header.kind() {
             ..p2p::KINDS => p2p.receive_packet(*packet),
             p2p::KINDS..rma::KINDS => rma.receive_packet(&mut p2p.engine, packet),
-            finalized::QUESTION | finalized::ANSWER => finalized::receive_packet(self, *packet),
+            finalized::Question::KIND | finalized::Answer::KIND => finalized::receive_packet(self, *packet),
             _ => status::receive_packet(self, *packet),
         }
     }

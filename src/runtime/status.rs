@@ -18,12 +18,16 @@ use crate::model::Comm;
 use crate::p2p::{ANY, Envelope, Pending, Role};
 use crate::progress::{Awaited, Need, Progress};
 use crate::rma::sync::POST_TAG;
-use crate::transport::{Header, Packet, Rank};
+use crate::transport::{Packet, Rank};
 use crate::{coll, os};
 
-/// Has the receiver started the collective with context `c` and tag `d`? The answer is in `b`.
-const ASK: u8 = 64;
-const ANSWER: u8 = 65;
+packets! {
+    /// Has the receiver started this collective?
+    struct Question = 64 { tag: i32, context: u64 }
+
+    struct Answer = 65 { tag: i32, context: u64, started: bool }
+}
+
 /// How long a report waits for those answers, and the most ranks that it asks.
 const PATIENCE: Duration = Duration::from_millis(300);
 pub(super) const MAX_ASKED: usize = 4096;
@@ -137,12 +141,16 @@ pub(super) fn pending_with(cx: &mut Cx, awaited: impl IntoIterator<Item = Awaite
 }
 
 pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -> Result<()> {
-    match header.kind {
-        ASK => {
-            let started = find(cx, header.c).is_some_and(|place| place.comm.has_started_collective(header.d as i32));
-            cx.engine().send(from, Header { kind: ANSWER, flags: 0, b: started.into(), ..header }, &[], Need::None);
+    match header.kind() {
+        Question::KIND => {
+            let Question { tag, context } = header.into();
+            let started = find(cx, context).is_some_and(|place| place.comm.has_started_collective(tag));
+            cx.engine().send(from, Answer { tag, context, started }, &[], Need::None);
         }
-        ANSWER => cx.core().inquiries.answers.push((from, (header.c, header.d as i32), header.b != 0)),
+        Answer::KIND => {
+            let Answer { tag, context, started } = header.into();
+            cx.core().inquiries.answers.push((from, (context, tag), started));
+        }
         kind => bail!(Intern, "unknown kind {kind}"),
     }
     Ok(())
@@ -155,8 +163,8 @@ fn absentees(cx: &mut Cx, comm: &Comm, tag: i32) -> Vec<Rank> {
         (everyone.filter(|&rank| rank != job().rank).take(MAX_ASKED).collect(), comm.context());
     cx.core().inquiries.answers.clear();
     for &rank in &asked {
-        cx.engine().send(rank, Header { kind: ASK, c: context, d: tag as u64, ..Header::default() }, &[], Need::None);
-        cx.engine().links.to(rank).summon(rank);
+        cx.engine().send(rank, Question { tag, context }, &[], Need::None);
+        cx.engine().links.to(rank).wake(rank);
     }
     let deadline = os::now() + PATIENCE;
     while cx.core().inquiries.answers.len() < asked.len() && os::now() < deadline {

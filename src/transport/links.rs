@@ -119,13 +119,13 @@ mod tests {
         let others = (1..ENDPOINTS).map(|index| Links::within(&node, index).unwrap());
         let mut all: Vec<_> = [first].into_iter().chain(others).collect();
         assert!(Links::within(&node, 3).is_err() && Links::within(&node, ENDPOINTS).is_err());
-        for (kind, links) in (0..).zip(&mut all) {
-            assert!(links.send(0, Header { kind, ..Header::default() }, Payload::whole(&Buffer::EMPTY)));
+        for (kind, links) in (0u8..).zip(&mut all) {
+            assert!(links.send(0, Header::from_words([kind.into(), 0, 0]), Payload::whole(&Buffer::EMPTY)));
         }
-        all[5].shm.summon(0);
-        for (kind, links) in (0..).zip(&mut all) {
-            assert_eq!(node.presence(kind.into()).is_summoned(), kind == 5);
-            assert_eq!(links.shm.next().map(|packet| packet.header.kind), Some(kind));
+        all[5].shm.wake(0);
+        for (kind, links) in (0u8..).zip(&mut all) {
+            assert_eq!(node.presence(kind.into()).is_helper_woken(), kind == 5);
+            assert_eq!(links.shm.next().map(|packet| packet.header.kind()), Some(kind));
             links.release_near();
             assert!(links.shm.next().is_none());
         }

@@ -1,5 +1,8 @@
 //! Moving packets between ranks. A transport offers a few primitives and never blocks; protocols live above.
 
+#[macro_use]
+mod packet;
+
 mod links;
 pub mod select;
 pub mod shm;
@@ -11,90 +14,14 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 pub use links::Links;
+#[cfg(test)]
+use packet::Numbered;
+pub use packet::{Field, Header, Layout, MAY_COALESCE, MIN_PAYLOAD, Packet, Payload};
 pub use shm::ENDPOINTS;
 
 pub use crate::bootstrap::Rank;
 use crate::error::Result;
-use crate::model::Buffer;
 use crate::os::Region;
-
-/// A payload that every transport takes in one packet.
-pub const MIN_PAYLOAD: usize = 16 << 10;
-/// A header's flag: the packet may be held back for a moment, to travel with those that follow.
-pub const UNHURRIED: u8 = 0x40;
-
-/// What a packet's fields mean depends on its kind. Kinds from 240 and the flag 0x20 belong to the transports.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C)]
-pub struct Header {
-    pub kind: u8,
-    pub flags: u8,
-    pub a: u16,
-    pub b: u32,
-    pub c: u64,
-    pub d: u64,
-}
-
-impl Header {
-    /// Its form in a ring or on a network.
-    #[inline(always)]
-    fn to_words(self) -> [u64; 3] {
-        [
-            u64::from(self.kind) | u64::from(self.flags) << 8 | u64::from(self.a) << 16 | u64::from(self.b) << 32,
-            self.c,
-            self.d,
-        ]
-    }
-
-    #[inline(always)]
-    fn from_words([first, c, d]: [u64; 3]) -> Self {
-        Self { kind: first as u8, flags: (first >> 8) as u8, a: (first >> 16) as u16, b: (first >> 32) as u32, c, d }
-    }
-}
-
-/// Some packed bytes of a buffer, on their way out.
-#[derive(Clone, Copy)]
-pub struct Payload<'a> {
-    pub buffer: &'a Buffer,
-    pub offset: usize,
-    pub len: usize,
-}
-
-impl<'a> Payload<'a> {
-    #[inline(always)]
-    pub fn whole(buffer: &'a Buffer) -> Self {
-        Self { buffer, offset: 0, len: buffer.len() }
-    }
-
-    #[inline(always)]
-    pub fn write(self, into: Region) {
-        self.buffer.pack(self.offset, into);
-    }
-}
-
-/// A packet that has arrived. Its payload is valid until the transport's `release`.
-#[derive(Clone, Copy)]
-pub struct Packet {
-    pub from: Rank,
-    pub header: Header,
-    pub payload: Region,
-}
-
-impl Packet {
-    /// A copy to pass to a call that is not inlined. The original can then stay in registers.
-    #[inline(always)]
-    pub fn spilled(&self) -> Self {
-        Self { from: self.from, header: Header::from_words(self.header.to_words()), payload: self.payload }
-    }
-
-    /// The payload, which must be `N` words.
-    pub fn words<const N: usize>(&self) -> Result<[u64; N]> {
-        ensure!(self.payload.len() == 8 * N, Intern, "a payload of {} bytes for {N} words", self.payload.len());
-        let mut bytes = [[0; 8]; N];
-        self.payload.read(bytes.as_flattened_mut());
-        Ok(bytes.map(u64::from_ne_bytes))
-    }
-}
 
 /// What lets one peer read or write a stretch of this rank's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,7 +82,7 @@ pub trait Transport {
     }
 
     /// Whether bytes have moved since the last call without making a packet.
-    fn has_stirred(&mut self) -> bool {
+    fn has_progressed(&mut self) -> bool {
         false
     }
 
@@ -175,7 +102,7 @@ pub trait Transport {
     }
 
     /// Makes the helper of `peer` handle all that was sent to it.
-    fn summon(&mut self, peer: Rank);
+    fn wake(&mut self, peer: Rank);
 
     /// Descriptors that become readable when a sleeping waiter should poll, and when the helper should.
     fn doorbells(&self) -> Option<[Arc<OwnedFd>; 2]> {

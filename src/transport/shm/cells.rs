@@ -12,7 +12,7 @@ pub const COUNT: usize = 16;
 pub const CELL: usize = crate::transport::MIN_PAYLOAD;
 /// Beyond a cell, so that the cells' first lines fall into different sets of a cache.
 pub const STRIDE: usize = CELL + 5 * 64;
-/// The flag of a packet whose payload is a [`Ticket`].
+/// The flag of a packet whose payload is a [`CellRef`].
 pub const IN_CELL: u8 = 0x20;
 
 /// What the offsets of a pair's second bank of cells start from.
@@ -40,12 +40,12 @@ impl Banks {
 
 /// A cell's offset in its pair's [`Banks`], and how many of its bytes are used.
 #[derive(Clone, Copy)]
-pub struct Ticket {
+pub struct CellRef {
     pub offset: usize,
     pub len: usize,
 }
 
-impl Ticket {
+impl CellRef {
     pub const LEN: usize = 8;
 
     #[inline(always)]

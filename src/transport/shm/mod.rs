@@ -14,13 +14,13 @@ mod segment;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cells::{Banks, CELL, IN_CELL, Ticket};
+use cells::{Banks, CELL, CellRef, IN_CELL};
 pub use heap::{Block, Heap};
 use node::ELSEWHERE;
 pub use node::Node;
 pub use presence::Presence;
 pub use ring::INLINE;
-use ring::{Baton, LINE, LONG, Reader, Writer};
+use ring::{LINE, LONG, Reader, ReplySlot, Writer};
 pub use segment::ENDPOINTS;
 use segment::{LANE_BYTES, LANES, Lane, Mailbox, Segment};
 
@@ -33,10 +33,14 @@ use crate::os::{self, Bell, Process, Region, Stores};
 const PIECES: usize = 32;
 /// A stamp has 16 bits for the length.
 const LONGEST_PIECE: usize = 60 << 10;
-/// The kind of the last packet that a sender puts in an inbox. Its payload is the lane that it goes on in.
-const SWITCH: u8 = u8::MAX;
+
 /// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
 const HOT: u32 = 64;
+
+packets! {
+    /// The last packet that a sender puts in an inbox, with the lane that it goes on in.
+    struct Switch = 255 { lane: usize }
+}
 
 struct Peer {
     writer: Writer,
@@ -46,7 +50,7 @@ struct Peer {
     banks: Banks,
     stores: Stores,
     /// It is made with the first lane in either direction.
-    baton: Option<&'static Baton>,
+    reply_slot: Option<&'static ReplySlot>,
     /// A lane that has been claimed and mapped, and its number, until the peer has been told.
     claimed: Option<Box<(usize, Lane)>>,
     /// The packets to go before the next try for a lane. 0 once there is one, or none is left.
@@ -98,7 +102,7 @@ impl Shm {
             banks: Banks::NONE,
             claimed: None,
             stores: Stores::new(LANE_BYTES),
-            baton: None,
+            reply_slot: None,
             counted_from: 0,
             refuses_copies: false,
         };
@@ -153,10 +157,10 @@ impl Shm {
     /// Starts to fetch what it takes to send `bytes` to the inbox of `to`. A claim waits for all earlier stores, so a
     /// row of sends would otherwise take its cache misses one after the other.
     #[inline(never)]
-    pub fn foresee_send(&self, to: Rank, bytes: Region) {
+    pub fn prefetch_send(&self, to: Rank, bytes: Region) {
         if let Some(peer) = self.peers.get(self.place(to)).filter(|peer| peer.writer.is_shared() && bytes.len() <= LONG)
         {
-            peer.writer.foresee(bytes.len());
+            peer.writer.prefetch(bytes.len());
             (0..bytes.len()).step_by(LINE).for_each(|at| os::prefetch::<false>(bytes.start().wrapping_add(at)));
         }
     }
@@ -215,32 +219,29 @@ impl Shm {
             Some(Box::new((number, self.segment.lane(place, number)?)))
         };
         let Some(claimed) = peer.claimed.take().or_else(claim) else { return };
-        let tell = |payload: Region| payload.write(&claimed.0.to_ne_bytes());
-        if !peer.writer.push(Header { kind: SWITCH, ..Header::default() }, size_of::<usize>(), tell) {
+        if !peer.writer.push(Switch { lane: claimed.0 }.into(), 0, |_| ()) {
             (peer.claimed, peer.until_hot) = (Some(claimed), HOT);
             return;
         }
-        let ((_, lane), baton) = (*claimed, self.baton(place));
+        let ((_, lane), reply_slot) = (*claimed, self.reply_slot(place));
         let peer = &mut self.peers[place];
-        peer.writer = Writer::sole(lane.ring, self.me as u16, baton);
+        peer.writer = Writer::sole(lane.ring, self.me as u16, reply_slot);
         peer.cells.reserve(2 * cells::COUNT);
         peer.cells.extend(peer.banks.add(self.me, place, lane.cells));
     }
 
-    fn baton(&mut self, place: usize) -> Option<&'static Baton> {
-        let slot = self.segment.baton(place)?;
-        Some(self.peers[place].baton.get_or_insert_with(|| Baton::new(slot, place as u16, self.me < place)))
+    fn reply_slot(&mut self, place: usize) -> Option<&'static ReplySlot> {
+        let slot = self.segment.reply_slot(place)?;
+        Some(self.peers[place].reply_slot.get_or_insert_with(|| ReplySlot::new(slot, place as u16, self.me < place)))
     }
 
     #[cold]
-    fn open_lane(&mut self, place: usize, payload: Region) {
-        let mut number = [0; size_of::<usize>()];
-        payload.read(&mut number);
+    fn open_lane(&mut self, place: usize, number: usize) {
         self.readers[0].release();
-        let lane = self.segment.lane(self.me, usize::from_ne_bytes(number)).expect("the peer has claimed it");
+        let lane = self.segment.lane(self.me, number).expect("the peer has claimed it");
         let _writers = self.peers[place].banks.add(place, self.me, lane.cells);
-        let baton = self.baton(place);
-        self.readers.push(Reader::new(lane.ring, baton));
+        let reply_slot = self.reply_slot(place);
+        self.readers.push(Reader::new(lane.ring, reply_slot));
     }
 
     /// Copies between `local` and the memory of `rank`, in the direction that `copy` has.
@@ -280,12 +281,12 @@ impl Transport for Shm {
             Some(&offset) if (INLINE + 1..=CELL).contains(&payload.len) => {
                 let cell = banks.cell(offset, payload.len);
                 writer.push(
-                    Header { flags: header.flags | IN_CELL, ..header },
-                    Ticket::LEN,
+                    header.with_flags(IN_CELL),
+                    CellRef::LEN,
                     #[inline(always)]
-                    |ticket| {
+                    |reference| {
                         payload.write(cell);
-                        Ticket { offset, len: payload.len }.write(ticket);
+                        CellRef { offset, len: payload.len }.write(reference);
                         cells.pop();
                     },
                 )
@@ -315,18 +316,18 @@ impl Transport for Shm {
         let mut index = self.current;
         loop {
             if let Some((place, mut header, mut payload)) = self.readers[index].pop() {
-                if header.kind == SWITCH {
-                    self.open_lane(place.into(), payload);
+                if header.kind() == Switch::KIND {
+                    self.open_lane(place.into(), Switch::from(header).lane);
                     (index, self.current) = (0, 0);
                     continue;
                 }
-                if header.flags & IN_CELL != 0 {
-                    let Ticket { offset, len } = Ticket::read(payload);
-                    header.flags &= !IN_CELL;
+                if header.flags() & IN_CELL != 0 {
+                    let CellRef { offset, len } = CellRef::read(payload);
+                    header = header.without_flags(IN_CELL);
                     payload = self.peers[usize::from(place)].banks.cell(offset, len);
                     self.in_hand = Some((place, offset));
                     if len == CELL {
-                        self.readers[index].foresee();
+                        self.readers[index].prefetch();
                     }
                 }
                 self.current = index;
@@ -360,10 +361,10 @@ impl Transport for Shm {
         self.peers[self.place(peer)].writer.is_consumed()
     }
 
-    fn summon(&mut self, peer: Rank) {
+    fn wake(&mut self, peer: Rank) {
         let mailbox = self.peers[self.place(peer)].mailbox;
         let address = self.node.directory.info(self.place(peer)).helper_bell.load(Relaxed);
-        if address != 0 && mailbox.presence.must_summon() {
+        if address != 0 && mailbox.presence.must_wake_helper() {
             self.node.bell.ring(address);
         }
     }

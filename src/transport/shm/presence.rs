@@ -11,7 +11,7 @@ pub struct Presence {
     /// 1 while a thread is in a wait, asleep or not. Only a peer that needs something reads it.
     waiting: Padded<AtomicU32>,
     /// 1 from when the helper's bell is rung until the helper starts to look.
-    summoned: Padded<AtomicU32>,
+    woken: Padded<AtomicU32>,
 }
 
 impl Presence {
@@ -38,18 +38,18 @@ impl Presence {
     }
 
     /// Whether the caller, which wants its packets answered, must ring the helper's bell.
-    pub fn must_summon(&self) -> bool {
-        self.summoned.0.swap(1, SeqCst) == 0
+    pub fn must_wake_helper(&self) -> bool {
+        self.woken.0.swap(1, SeqCst) == 0
     }
 
     /// Whether the helper's bell, which all of a rank's endpoints share, has been rung for this one.
-    pub fn is_summoned(&self) -> bool {
-        self.summoned.0.load(SeqCst) == 1
+    pub fn is_helper_woken(&self) -> bool {
+        self.woken.0.load(SeqCst) == 1
     }
 
     /// The helper calls it before it polls.
-    pub fn answer_summons(&self) {
-        self.summoned.0.swap(0, SeqCst);
+    pub fn acknowledge_wake(&self) {
+        self.woken.0.swap(0, SeqCst);
     }
 }
 
@@ -86,7 +86,7 @@ mod interleavings {
     }
 
     #[test]
-    fn a_helper_that_is_already_summoned_misses_no_packet() {
-        check(|presence| assert!(presence.must_summon()), Presence::answer_summons, Presence::must_summon);
+    fn a_helper_that_is_already_woken_misses_no_packet() {
+        check(|presence| assert!(presence.must_wake_helper()), Presence::acknowledge_wake, Presence::must_wake_helper);
     }
 }

@@ -26,8 +26,8 @@ const INBOX: usize = SLOTS * size_of::<Slot>() + (128 << 10);
 /// A multiple of every page size.
 const PAGE: usize = 64 << 10;
 const CELLS: usize = (cells::COUNT * cells::STRIDE).next_multiple_of(PAGE);
-/// A control page has the ends of a rank's lanes, and a baton for each of the first so many ranks of the node.
-const BATONS: usize = (PAGE - LANES * size_of::<Ends>()) / size_of::<Slot>();
+/// A control page has the ends of a rank's lanes, and a reply slot for each of the first so many ranks of the node.
+const REPLY_SLOTS: usize = (PAGE - LANES * size_of::<Ends>()) / size_of::<Slot>();
 /// A lane, and the cells that come with it.
 const STRETCH: usize = LANE + CELLS;
 /// Each rank's share of the heap's offsets.
@@ -199,8 +199,8 @@ impl Segment {
     }
 
     /// The slot that this rank and another pass back and forth.
-    pub fn baton(&self, place: usize) -> Option<&'static Slot> {
+    pub fn reply_slot(&self, place: usize) -> Option<&'static Slot> {
         let (low, high) = (self.me.min(place), self.me.max(place));
-        self.common.view(self.control_page(high) + LANES * size_of::<Ends>(), high.min(BATONS)).get(low)
+        self.common.view(self.control_page(high) + LANES * size_of::<Ends>(), high.min(REPLY_SLOTS)).get(low)
     }
 }

@@ -10,8 +10,8 @@ use std::io::Read;
 use rustix::event::epoll;
 
 use super::dial::{Dial, Progress};
-use super::door::{Admitted, DIALS, DOOR, watch};
-use super::frame::Inflow;
+use super::frame::Decoder;
+use super::listener::{Admitted, DIALS, LISTENER, watch};
 use super::{Connection, Peer, Tcp, ready_keys};
 use crate::bootstrap;
 use crate::transport::Rank;
@@ -32,16 +32,16 @@ impl Tcp {
         match (link.is_bell, dialled) {
             (true, _) => peer.bell = peer.bell.or(Some(number)),
             (false, true) => peer.data = Some(number),
-            (false, false) if peer.data.is_none() || link.peer < self.door.rank => peer.offered = Some(number),
+            (false, false) if peer.data.is_none() || link.peer < self.listener.rank => peer.offered = Some(number),
             (false, false) => {}
         }
         // A dial that has not greeted means nothing to its peer yet.
         let was_dialling = self.dials.remove(&(link.peer, link.is_bell)).is_some();
-        let watcher = if link.is_bell { &self.door.watcher } else { &self.poller };
+        let watcher = if link.is_bell { &self.listener.watcher } else { &self.poller };
         watch(watcher, &link.socket, number as u64).unwrap_or_else(|cause| self.fail(link.peer, link.port, cause));
-        let owes_summons = link.is_bell && was_dialling;
-        self.connections.insert(Connection { link, inflow: Inflow::default(), held: dialled, is_unconfirmed: false });
-        if owes_summons {
+        let owes_wake = link.is_bell && was_dialling;
+        self.connections.insert(Connection { link, decoder: Decoder::default(), held: dialled, is_unconfirmed: false });
+        if owes_wake {
             self.ring(number);
         }
         number
@@ -64,9 +64,9 @@ impl Tcp {
             return None;
         }
         // The peer may have dialled already.
-        self.attend_door();
+        self.attend_listener();
         self.known_connection(peer, is_bell).or_else(|| {
-            let route = self.door.route(peer, true).unwrap_or_else(|error| bootstrap::abort(1, error));
+            let route = self.listener.route(peer, true).unwrap_or_else(|error| bootstrap::abort(1, error));
             let route = route.unwrap_or_else(|| self.fail(peer, 0, "UCX_NET_DEVICES leaves no route to it"));
             let number = self.advance(Dial::new(peer, is_bell, route));
             if number.is_none() && self.dials.len() == 1 {
@@ -79,7 +79,7 @@ impl Tcp {
     /// Takes a dial as far as it goes without waiting, and returns its connection if that is made.
     fn advance(&mut self, mut dial: Dial) -> Option<usize> {
         let (peer, port, address) = (dial.peer, dial.route.port, dial.route.address);
-        match dial.advance(&self.door) {
+        match dial.advance(&self.listener) {
             Ok(Progress::Connected(link)) => return Some(self.add(link, true)),
             Ok(Progress::Waiting) => drop(self.dials.insert((peer, dial.is_bell), dial)),
             Ok(Progress::Silent) => self.fail(peer, port, format_args!("{address} does not answer")),
@@ -107,32 +107,32 @@ impl Tcp {
         let _ = link.socket.send_with_flags(&self.peers[&link.peer].queued.to_le_bytes(), libc::MSG_NOSIGNAL);
     }
 
-    /// Admits new connections, completes dials and hears summonses.
+    /// Admits new connections, completes dials and hears wake-ups.
     #[inline(never)]
-    pub(super) fn attend_door(&mut self) {
+    pub(super) fn attend_listener(&mut self) {
         let mut keys = Vec::new();
-        ready_keys(&self.door.watcher, &mut keys);
-        if keys.contains(&DOOR) {
-            for link in self.door.admit().unwrap_or_else(|error| bootstrap::abort(1, error)) {
+        ready_keys(&self.listener.watcher, &mut keys);
+        if keys.contains(&LISTENER) {
+            for link in self.listener.admit().unwrap_or_else(|error| bootstrap::abort(1, error)) {
                 self.add(link, false);
             }
         }
-        for key in keys.into_iter().filter(|&key| key != DOOR) {
+        for key in keys.into_iter().filter(|&key| key != LISTENER) {
             if key >= DIALS {
                 self.resume(Dial::named_by(key));
                 continue;
             }
             let number = key as usize;
-            let (Connection { link, inflow, .. }, mut bytes) = (&mut self.connections[number], [0; 256]);
+            let (Connection { link, decoder, .. }, mut bytes) = (&mut self.connections[number], [0; 256]);
             let Ok(len @ 1..) = link.socket.read(&mut bytes) else {
-                let _ = epoll::delete(&*self.door.watcher, &link.socket);
+                let _ = epoll::delete(&*self.listener.watcher, &link.socket);
                 continue;
             };
-            inflow.partial.extend(&bytes[..len]);
-            let (peer, (counts, rest)) = (self.peers.entry(link.peer).or_default(), inflow.partial.as_chunks());
+            decoder.partial.extend(&bytes[..len]);
+            let (peer, (counts, rest)) = (self.peers.entry(link.peer).or_default(), decoder.partial.as_chunks());
             peer.wanted = counts.last().map_or(peer.wanted, |&count| u64::from_le_bytes(count));
-            inflow.partial = rest.to_vec();
-            self.summoning.extend((peer.received < peer.wanted).then_some(link.peer));
+            decoder.partial = rest.to_vec();
+            self.waking.extend((peer.received < peer.wanted).then_some(link.peer));
         }
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::event::epoll;
 use socket2::Socket;
 
-use super::door::{Admitted, DIALS, Door, Route};
+use super::listener::{Admitted, DIALS, Listener, Route};
 use crate::os;
 use crate::transport::Rank;
 
@@ -22,7 +22,7 @@ pub struct Dial {
     pub route: Route,
     /// A call that waits for its answer, and what watches it.
     call: Option<(Call, Arc<OwnedFd>)>,
-    /// A call to the peer's pulse, which is made when the first one to its door has gone unanswered.
+    /// A call to the peer's pulse, which is made when the first one to its listener has gone unanswered.
     probe: Option<Socket>,
     /// The calls in a row during which the peer's host has shown no life. Time would count this rank's absence too.
     unanswered: u32,
@@ -54,23 +54,23 @@ impl Dial {
         DIALS << u32::from(self.is_bell) | u64::from(self.peer)
     }
 
-    /// Call it when the door's watcher names this dial, and after each [`REDIAL`].
-    pub fn advance(&mut self, door: &Door) -> io::Result<Progress> {
+    /// Call it when the listener's watcher names this dial, and after each [`REDIAL`].
+    pub fn advance(&mut self, listener: &Listener) -> io::Result<Progress> {
         loop {
             let call = match self.unwatch() {
                 Some(call) => call,
-                None => Call { socket: door.call(self.route.port, self.route.address)?, began: os::now() },
+                None => Call { socket: listener.call(self.route.port, self.route.address)?, began: os::now() },
             };
             match call.socket.peek(&mut [MaybeUninit::uninit()]) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 // The kernel gives up on a call that this rank has left alone for minutes.
                 Err(error) if error.kind() == ErrorKind::TimedOut => continue,
-                // A door drops a connection that is slow to greet, if strangers crowd it.
+                // A listener drops a connection that is slow to greet, if strangers crowd it.
                 Ok(0) => continue,
                 Ok(_) => return Err(io::Error::other("what listens there is no rank")),
                 Err(error) => return Err(error),
             }
-            match call.socket.send_with_flags(&self.route.greeting(door.rank, self.is_bell), libc::MSG_NOSIGNAL) {
+            match call.socket.send_with_flags(&self.route.greeting(listener.rank, self.is_bell), libc::MSG_NOSIGNAL) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 sent => {
                     let link =
@@ -80,22 +80,22 @@ impl Dial {
             }
             if os::now() - call.began < REDIAL {
                 let key = epoll::EventData::new_u64(self.key());
-                epoll::add(&*door.watcher, &call.socket, key, epoll::EventFlags::OUT)?;
-                self.call = Some((call, door.watcher.clone()));
+                epoll::add(&*listener.watcher, &call.socket, key, epoll::EventFlags::OUT)?;
+                self.call = Some((call, listener.watcher.clone()));
                 return Ok(Progress::Waiting);
             }
-            self.unanswered = if self.has_pulse(door) { 0 } else { self.unanswered + 1 };
+            self.unanswered = if self.has_pulse(listener) { 0 } else { self.unanswered + 1 };
             // The first call had no probe beside it.
-            if !door.timeout.is_zero() && REDIAL * self.unanswered > door.timeout {
+            if !listener.timeout.is_zero() && REDIAL * self.unanswered > listener.timeout {
                 return Ok(Progress::Silent);
             }
         }
     }
 
     /// Whether the last probe was refused, as only a living host does. Sends the next.
-    fn has_pulse(&mut self, door: &Door) -> bool {
+    fn has_pulse(&mut self, listener: &Listener) -> bool {
         let error = self.probe.take().and_then(|probe| probe.take_error().ok()?);
-        self.probe = self.route.pulse.and_then(|pulse| door.call(self.route.port, pulse).ok());
+        self.probe = self.route.pulse.and_then(|pulse| listener.call(self.route.port, pulse).ok());
         error.is_some_and(|error| error.kind() == ErrorKind::ConnectionRefused)
     }
 

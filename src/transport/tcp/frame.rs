@@ -1,6 +1,6 @@
 //! TCP's byte stream as frames. Nothing here touches a socket.
 //!
-//! A frame is a header and a length, in 32 bytes, and then so many bytes. Those of a [`DIRECT`] frame go straight into
+//! A frame is a header and a length, in 32 bytes, and then so many bytes. Those of a [`Direct`] frame go straight into
 //! memory that the receiver has exposed.
 
 use crate::error::Result;
@@ -10,14 +10,16 @@ use crate::transport::Header;
 pub const PREFIX: usize = 32;
 /// An eager message of the default limit is one frame.
 pub const MAX_PAYLOAD: usize = 64 << 10;
-/// `b` is the token of the exposed memory, and `c` the offset in it.
-const DIRECT: u8 = 240;
-/// A frame that is skipped.
-const FILLER: u8 = 241;
+packets! {
+    struct Direct = 240 { token: u32, offset: usize }
+
+    /// A frame that is skipped.
+    struct Filler = 241 { unused: u8 }
+}
 
 pub fn prefix(header: Header, len: usize) -> [u8; PREFIX] {
-    let [first, c, d] = header.to_words();
-    [first, c, d, len as u64].map(u64::to_le_bytes).as_flattened().try_into().expect("four words")
+    let [first, second, third] = header.to_words();
+    [first, second, third, len as u64].map(u64::to_le_bytes).as_flattened().try_into().expect("four words")
 }
 
 /// Appends what goes before the bytes of a direct frame.
@@ -26,21 +28,21 @@ pub fn prefix(header: Header, len: usize) -> [u8; PREFIX] {
 /// alike modulo a page (see `os::bulk`). So a filler sets them well apart.
 pub fn announce(unsent: &mut Vec<u8>, token: u32, offset: usize, bytes: Region) {
     let gap = (bytes.start().addr() + 512).wrapping_sub(unsent.len() + 2 * PREFIX) % 1024;
-    unsent.extend(prefix(Header { kind: FILLER, ..Header::default() }, gap));
+    unsent.extend(prefix(Filler::default().into(), gap));
     unsent.resize(unsent.len() + gap, 0);
-    unsent.extend(prefix(Header { kind: DIRECT, b: token, c: offset as u64, ..Header::default() }, bytes.len()));
+    unsent.extend(prefix(Direct { token, offset }.into(), bytes.len()));
 }
 
 /// One connection's incoming stream.
 #[derive(Default)]
-pub struct Inflow {
+pub struct Decoder {
     /// The start of a frame whose end has not come. It goes before the next bytes.
     pub partial: Vec<u8>,
     /// Where the next bytes belong, if they are a direct frame's.
     pub direct: Option<Region>,
 }
 
-impl Inflow {
+impl Decoder {
     /// Notes that `len` bytes have been stored at the start of [`Self::direct`].
     pub fn advance(&mut self, len: usize) {
         self.direct = self.direct.map(|rest| rest.after(len)).filter(|rest| !rest.is_empty());
@@ -63,10 +65,11 @@ impl Inflow {
             }
             let mut words = [[0; 8]; 4];
             bytes.read(words.as_flattened_mut());
-            let [first, c, d, len] = words.map(u64::from_le_bytes);
-            let (header, len) = (Header::from_words([first, c, d]), len as usize);
-            if header.kind == DIRECT {
-                let memory = exposed(header.b).and_then(|memory| memory.get(c as usize, len));
+            let [header @ .., len] = words.map(u64::from_le_bytes);
+            let (header, len) = (Header::from_words(header), len as usize);
+            if header.kind() == Direct::KIND {
+                let Direct { token, offset } = header.into();
+                let memory = exposed(token).and_then(|memory| memory.get(offset, len));
                 self.direct = Some(memory.ok_or_else(|| error!(Intern, "a write outside exposed memory"))?);
                 *bytes = bytes.after(PREFIX);
                 continue;
@@ -76,7 +79,7 @@ impl Inflow {
                 break;
             }
             let payload = bytes.take(PREFIX + len).after(PREFIX);
-            if header.kind != FILLER {
+            if header.kind() != Filler::KIND {
                 return Ok(Some((header, payload)));
             }
         }
@@ -96,14 +99,15 @@ mod tests {
 
     /// The packets in `stream`, fed `step` bytes at a time, and then 64 exposed bytes between two guards of 8.
     fn parse(stream: &[u8], step: usize) -> (Parsed, Result<()>) {
-        let (memory, mut inflow, mut packets) = (Scratch::from_words(&[0; 10]).unwrap(), Inflow::default(), Vec::new());
+        let (memory, mut decoder, mut packets) =
+            (Scratch::from_words(&[0; 10]).unwrap(), Decoder::default(), Vec::new());
         let result = stream.chunks(step).try_for_each(|chunk| {
-            let joined = [&std::mem::take(&mut inflow.partial), chunk].concat();
+            let joined = [&std::mem::take(&mut decoder.partial), chunk].concat();
             let buffer = Scratch::new(joined.len())?;
             let mut bytes = buffer.region();
             bytes.write(&joined);
             while let Some((header, payload)) =
-                inflow.parse(&mut bytes, |token| (token == 1).then(|| memory.region().part(8, 64)))?
+                decoder.parse(&mut bytes, |token| (token == 1).then(|| memory.region().part(8, 64)))?
             {
                 packets.push((header, payload.to_vec()));
             }
@@ -118,7 +122,7 @@ mod tests {
         fn frames_survive_any_cuts(frames in prop::collection::vec((any::<bool>(), 0..32usize, prop::collection::vec(any::<u8>(), 0..32)), 0..8), step in 1..99usize) {
             let (mut stream, mut expected) = (Vec::new(), (Vec::new(), vec![0; 80]));
             for (direct, at, bytes) in frames {
-                let header = Header { kind: if direct { DIRECT } else { 3 }, flags: 9, a: 500, b: 1, c: at as u64, d: u64::MAX };
+                let header = if direct { Direct { token: 1, offset: at }.into() } else { Header::from_words([3 | 9 << 8, at as u64, u64::MAX]) };
                 stream.extend(prefix(header, bytes.len()).iter().chain(&bytes));
                 if direct { expected.1[8 + at..][..bytes.len()].copy_from_slice(&bytes) } else { expected.0.push((header, bytes)) }
             }
@@ -128,7 +132,7 @@ mod tests {
         }
 
         #[test]
-        fn damaged_frames_write_nothing_outside(words in prop::collection::vec(prop_oneof![any::<u64>(), 0..99u64, Just(1 << 32 | u64::from(DIRECT)), Just(u64::MAX)], 0..40), step in 1..99usize) {
+        fn damaged_frames_write_nothing_outside(words in prop::collection::vec(prop_oneof![any::<u64>(), 0..99u64, Just(Header::from(Direct { token: 1, offset: 0 }).to_words()[0]), Just(u64::MAX)], 0..40), step in 1..99usize) {
             let ((_, memory), _) = parse(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(), step);
             prop_assert_eq!([&memory[..8], &memory[72..]], [[0; 8]; 2]);
         }

@@ -3,7 +3,7 @@
 use rustix::event::epoll;
 
 use super::Tcp;
-use super::door::watch;
+use super::listener::watch;
 
 /// After so many reads in a row, the poller stops watching the connection. That spares the kernel a callback for each
 /// arrival. Whoever sleeps on the poller cools the connection first, and is woken by a thread that has read meanwhile.

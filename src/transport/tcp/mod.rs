@@ -1,15 +1,15 @@
 //! Packets over TCP.
 //!
-//! The helper watches no data socket, since every packet would wake it. A summons comes on a connection of its own, and
+//! The helper watches no data socket, since every packet would wake it. A wake-up comes on a connection of its own, and
 //! says how many bytes the helper has to see.
 
 mod card;
 mod connect;
 mod dial;
-mod door;
 mod frame;
 mod hot;
 mod interface;
+mod listener;
 mod silence;
 
 use std::io::Read;
@@ -24,13 +24,13 @@ use rustix::net::RecvFlags;
 use slab::Slab;
 
 use dial::Dial;
-use door::{Admitted, DOOR, Door, TICK, watch};
-use frame::{Inflow, MAX_PAYLOAD, PREFIX};
+use frame::{Decoder, MAX_PAYLOAD, PREFIX};
 use hot::Hot;
 pub use interface::{LOOPBACK, devices};
+use listener::{Admitted, LISTENER, Listener, TICK, watch};
 
 use super::select::Device;
-use super::{Header, Key, Moved, Packet, Payload, Rank, Transport, UNHURRIED};
+use super::{Header, Key, MAY_COALESCE, Moved, Packet, Payload, Rank, Transport};
 use crate::bootstrap::{self, Job};
 use crate::config::Settings;
 use crate::error::{Context, Result};
@@ -38,7 +38,7 @@ use crate::os::{self, Region, Scratch, Timer};
 
 /// How much one call reads. It holds a partial frame and a whole one.
 const READ: usize = 2 * (PREFIX + MAX_PAYLOAD);
-/// Unhurried packets go out when they add up to this.
+/// Packets that may be coalesced go out when they add up to this.
 const COALESCE: usize = 32 << 10;
 /// With this much unsent, there is no room for another packet.
 const MAX_UNSENT: usize = 128 << 10;
@@ -49,7 +49,7 @@ const DIRECT_POLLS: u32 = 32;
 
 struct Connection {
     link: Admitted,
-    inflow: Inflow,
+    decoder: Decoder,
     /// Whether it was dialled here, and the count that opens the peer's stream has not been met.
     held: bool,
     /// Whether it is in [`Tcp::unconfirmed`].
@@ -58,7 +58,7 @@ struct Connection {
 
 #[derive(Default)]
 struct Peer {
-    /// The connections that this rank sends data on, and summons on.
+    /// The connections that this rank sends data on, and wake-ups on.
     data: Option<usize>,
     bell: Option<usize>,
     /// An accepted connection to send on, from the next moment when nothing is half sent.
@@ -68,7 +68,7 @@ struct Peer {
     direct: Option<usize>,
     /// The poll before which the last write was made.
     wrote_at: Option<u32>,
-    /// The bytes of frames that have been queued for it, that have come from it, and that it has summoned for.
+    /// The bytes of frames that have been queued for it, that have come from it, and that its wake-ups have asked for.
     queued: u64,
     received: u64,
     wanted: u64,
@@ -77,8 +77,8 @@ struct Peer {
 }
 
 pub struct Tcp {
-    door: Door,
-    /// Watches the data connections, and the door's watcher.
+    listener: Listener,
+    /// Watches the data connections, and the listener's watcher.
     poller: Arc<OwnedFd>,
     connections: Slab<Connection>,
     peers: FxHashMap<Rank, Peer>,
@@ -88,9 +88,9 @@ pub struct Tcp {
     unconfirmed: Vec<usize>,
     /// It runs while there are either.
     timer: Timer,
-    /// The peers with unsent bytes, and those whose summons has not been met.
+    /// The peers with unsent bytes, and those whose wake-up has not been met.
     flushing: Vec<Rank>,
-    summoning: FxHashSet<Rank>,
+    waking: FxHashSet<Rank>,
     exposed: Slab<(Rank, Region)>,
     buffer: Scratch,
     /// The connection that the buffer's bytes came from, and those that have not been parsed.
@@ -99,21 +99,21 @@ pub struct Tcp {
     /// The connection that had the last bytes, unless several are active.
     hot: Option<Hot>,
     polls: u32,
-    stirred: bool,
-    /// Bytes sent and received, for each of the door's ports.
+    progressed: bool,
+    /// Bytes sent and received, for each of the listener's ports.
     traffic: Vec<[u64; 2]>,
     settings: &'static Settings,
 }
 
 pub fn open(job: &Job, settings: &'static Settings, devices: &[Device]) -> Result<Box<dyn Transport>> {
-    let door = Door::open(job, interface::ports(devices), settings)?;
+    let listener = Listener::open(job, interface::ports(devices), settings)?;
     let poller = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?);
-    watch(&poller, &*door.watcher, DOOR).context("cannot watch sockets")?;
+    watch(&poller, &*listener.watcher, LISTENER).context("cannot watch sockets")?;
     let timer = Timer::new().context("cannot make a timer")?;
     watch(&poller, &timer, TICK).context("cannot watch a timer")?;
     Ok(Box::new(Tcp {
-        traffic: vec![[0; 2]; door.ports.len()],
-        door,
+        traffic: vec![[0; 2]; listener.ports.len()],
+        listener,
         poller,
         connections: Slab::new(),
         peers: FxHashMap::default(),
@@ -121,14 +121,14 @@ pub fn open(job: &Job, settings: &'static Settings, devices: &[Device]) -> Resul
         unconfirmed: Vec::new(),
         timer,
         flushing: Vec::new(),
-        summoning: FxHashSet::default(),
+        waking: FxHashSet::default(),
         exposed: Slab::new(),
         buffer: Scratch::new(READ + 4096)?,
         reading: None,
         ready: Vec::new(),
         hot: None,
         polls: 0,
-        stirred: false,
+        progressed: false,
         settings,
     }))
 }
@@ -142,7 +142,7 @@ fn ready_keys(watcher: &OwnedFd, keys: &mut Vec<u64>) {
 
 impl Tcp {
     fn fail(&self, peer: Rank, port: usize, cause: impl std::fmt::Display) -> ! {
-        let device = &self.door.ports[port].device;
+        let device = &self.listener.ports[port].device;
         bootstrap::abort_for_link(peer, format_args!("{device} (tcp)"), cause)
     }
 
@@ -155,7 +155,7 @@ impl Tcp {
             Err(cause) => self.fail(link.peer, link.port, cause),
         };
         self.traffic[link.port][0] += written as u64;
-        self.stirred |= written > 0;
+        self.progressed |= written > 0;
         if !self.connections[number].is_unconfirmed {
             self.await_confirmation(number);
         }
@@ -185,7 +185,7 @@ impl Tcp {
 
     /// Reads from a connection, and tells whether there was anything.
     fn fill(&mut self, number: usize) -> bool {
-        let Connection { link, inflow, held, .. } = &mut self.connections[number];
+        let Connection { link, decoder, held, .. } = &mut self.connections[number];
         if *held {
             let mut count = [0; 8];
             match rustix::net::recv(&link.socket, &mut count, RecvFlags::PEEK) {
@@ -202,8 +202,8 @@ impl Tcp {
         }
         // The middle of a page, for the reason that `frame::announce` gives.
         let start = self.buffer.region().start().wrapping_add(2048).align_offset(4096);
-        let (buffer, kept) = (self.buffer.region().part(start, READ), inflow.partial.len());
-        let len = match os::receive_region(&link.socket, inflow.direct.unwrap_or(buffer.after(kept))) {
+        let (buffer, kept) = (self.buffer.region().part(start, READ), decoder.partial.len());
+        let len = match os::receive_region(&link.socket, decoder.direct.unwrap_or(buffer.after(kept))) {
             Ok(len @ 1..) => len,
             Err(Errno::AGAIN | Errno::INTR) => return false,
             // The peer has finalized or died. In that case the launcher ends the job, and knows more about it.
@@ -220,28 +220,28 @@ impl Tcp {
         let peer = self.peers.get_mut(&link.peer).expect("connected");
         (peer.received, self.traffic[link.port][1]) =
             (peer.received + len as u64, self.traffic[link.port][1] + len as u64);
-        if !self.summoning.is_empty() && peer.received >= peer.wanted {
-            self.summoning.remove(&link.peer);
+        if !self.waking.is_empty() && peer.received >= peer.wanted {
+            self.waking.remove(&link.peer);
         }
-        if inflow.direct.is_some() {
-            inflow.advance(len);
+        if decoder.direct.is_some() {
+            decoder.advance(len);
         } else {
-            buffer.write(&inflow.partial);
+            buffer.write(&decoder.partial);
             self.reading = Some((number, buffer.part(0, kept + len)));
         }
-        self.stirred = true;
+        self.progressed = true;
         self.warm(number);
         true
     }
 
     fn parse(&mut self) -> Option<Packet> {
         let (number, bytes) = self.reading.as_mut()?;
-        let Connection { link, inflow, .. } = &mut self.connections[*number];
+        let Connection { link, decoder, .. } = &mut self.connections[*number];
         let (from, port) = (link.peer, link.port);
         let exposed = |token| self.exposed.get(token as usize).filter(|(peer, _)| *peer == from).map(|it| it.1);
-        let parsed = inflow.parse(bytes, exposed);
+        let parsed = decoder.parse(bytes, exposed);
         if bytes.is_empty() && parsed.as_ref().is_ok_and(Option::is_some) {
-            inflow.partial.clear();
+            decoder.partial.clear();
         }
         self.reading.take_if(|(_, bytes)| bytes.is_empty());
         parsed.unwrap_or_else(|error| self.fail(from, port, error)).map(|(header, payload)| Packet {
@@ -254,12 +254,12 @@ impl Tcp {
 
 impl Transport for Tcp {
     fn route(&self, peer: Rank) -> String {
-        let port = self.door.route(peer, true).ok().flatten().map(|route| &self.door.ports[route.port]);
+        let port = self.listener.route(peer, true).ok().flatten().map(|route| &self.listener.ports[route.port]);
         port.map_or("no route".into(), |port| format!("tcp over {} ({})", port.device, port.address))
     }
 
     fn can_reach(&mut self, peer: Rank, same_settings: bool) -> Result<bool> {
-        Ok(self.door.route(peer, same_settings)?.is_some())
+        Ok(self.listener.route(peer, same_settings)?.is_some())
     }
 
     fn piece(&self, _: Rank, _: usize) -> usize {
@@ -279,7 +279,7 @@ impl Transport for Tcp {
         peer.queued += (PREFIX + payload.len) as u64;
         // Only a burst is held back: the first packet since the last poll goes at once.
         let in_burst =
-            header.flags & UNHURRIED != 0 && peer.wrote_at == Some(self.polls) && self.settings.async_progress;
+            header.flags() & MAY_COALESCE != 0 && peer.wrote_at == Some(self.polls) && self.settings.async_progress;
         if in_burst && peer.unsent.len() < COALESCE || !self.flush(to) {
             self.flush_later(to);
         }
@@ -305,9 +305,9 @@ impl Transport for Tcp {
             self.ready.extend(self.hot.filter(Hot::is_unwatched).map(|hot| hot.number as u64));
         }
         while let Some(key) = self.ready.pop() {
-            if key == DOOR {
-                self.attend_door();
-                self.stirred = true;
+            if key == LISTENER {
+                self.attend_listener();
+                self.progressed = true;
             } else if key == TICK {
                 self.tick();
             } else if self.fill(key as usize)
@@ -322,29 +322,29 @@ impl Transport for Tcp {
     fn release(&mut self) {}
 
     fn is_busy(&self) -> bool {
-        !(self.flushing.is_empty() && self.summoning.is_empty() && self.reading.is_none())
+        !(self.flushing.is_empty() && self.waking.is_empty() && self.reading.is_none())
     }
 
     fn has_unsent(&self) -> bool {
         !self.flushing.is_empty()
     }
 
-    fn has_stirred(&mut self) -> bool {
-        std::mem::take(&mut self.stirred)
+    fn has_progressed(&mut self) -> bool {
+        std::mem::take(&mut self.progressed)
     }
 
     fn has_heard(&mut self, peer: Rank) -> bool {
         self.peers.get_mut(&peer).is_some_and(|peer| std::mem::replace(&mut peer.heard, peer.received) != peer.received)
     }
 
-    fn summon(&mut self, peer: Rank) {
+    fn wake(&mut self, peer: Rank) {
         if let Some(bell) = self.connection(peer, true) {
             self.ring(bell);
         }
     }
 
     fn doorbells(&self) -> Option<[Arc<OwnedFd>; 2]> {
-        Some([self.poller.clone(), self.door.watcher.clone()])
+        Some([self.poller.clone(), self.listener.watcher.clone()])
     }
 
     fn arm(&mut self) {
@@ -377,7 +377,7 @@ impl Transport for Tcp {
     }
 
     fn traffic(&self) -> Vec<(String, u64, u64)> {
-        let ports = self.door.ports.iter().zip(&self.traffic);
+        let ports = self.listener.ports.iter().zip(&self.traffic);
         ports.map(|(port, &[sent, received])| (port.device.clone(), sent, received)).collect()
     }
 }

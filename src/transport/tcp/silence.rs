@@ -17,7 +17,7 @@ impl Tcp {
     #[cold]
     pub(super) fn await_confirmation(&mut self, number: usize) {
         self.connections[number].is_unconfirmed = true;
-        if self.door.timeout.is_zero() {
+        if self.listener.timeout.is_zero() {
             return;
         }
         self.unconfirmed.push(number);
@@ -29,7 +29,7 @@ impl Tcp {
     pub(super) fn set_timer(&self) {
         self.timer.set(match (self.dials.is_empty(), self.unconfirmed.is_empty()) {
             (false, _) => REDIAL,
-            (true, false) => self.door.pause(),
+            (true, false) => self.listener.pause(),
             (true, true) => Duration::ZERO,
         });
     }
@@ -44,7 +44,7 @@ impl Tcp {
         unconfirmed.retain(|&number| {
             let link = &self.connections[number].link;
             let Ok(delivery) = os::delivery(&link.socket) else { return false };
-            if delivery.is_pending && delivery.unanswered >= UNANSWERED && delivery.silence >= self.door.timeout {
+            if delivery.is_pending && delivery.unanswered >= UNANSWERED && delivery.silence >= self.listener.timeout {
                 let seconds = delivery.silence.as_secs();
                 self.fail(link.peer, link.port, format_args!("no answer for {seconds} s (MPIR_CVAR_LINK_TIMEOUT)"));
             }

@@ -1,4 +1,4 @@
-//! Ranks connect, and summon each other's helpers, with one kind of datagram: the hello, which is repeated until it is
+//! Ranks connect, and wake each other's helpers, with one kind of datagram: the hello, which is repeated until it is
 //! answered.
 
 use std::time::Duration;
@@ -116,13 +116,13 @@ impl Verbs {
         if !std::mem::replace(&mut peer.connected, true) {
             self.check(from, self.nic.connect(own, address, pair as u32));
         }
-        self.summoning.extend(behind.then_some(from));
+        self.waking.extend(behind.then_some(from));
         if flags & ANSWER == 0 {
             self.say_hello(from, Some(number));
         } else if is_latest {
             self.unanswered.remove(&from);
         }
-        self.stirred = true;
+        self.progressed = true;
     }
 
     pub(super) fn attend_hellos(&mut self) {
@@ -159,7 +159,7 @@ impl Verbs {
     pub(super) fn is_ready(&mut self, to: Rank) -> bool {
         let ready = self.peer(to).ready;
         if !ready && !self.unanswered.contains_key(&to) {
-            self.summon(to);
+            self.wake(to);
         }
         ready
     }

@@ -72,14 +72,14 @@ pub struct Verbs {
     by_pair: FxHashMap<u32, Rank>,
     /// The peers whose last hello has no answer, and when it was first and last sent.
     unanswered: FxHashMap<Rank, (Duration, Duration)>,
-    summoning: FxHashSet<Rank>,
+    waking: FxHashSet<Rank>,
     exposed: FxHashMap<u32, Registration>,
     /// How many of both kinds are in flight.
     transfers: usize,
     accesses: usize,
     in_hand: Option<usize>,
     warned: bool,
-    stirred: bool,
+    progressed: bool,
     traffic: [u64; 2],
     settings: &'static Settings,
 }
@@ -151,13 +151,13 @@ pub fn open(job: &Job, settings: &'static Settings, devices: &[Device]) -> Resul
         peers: FxHashMap::default(),
         by_pair: FxHashMap::default(),
         unanswered: FxHashMap::default(),
-        summoning: FxHashSet::default(),
+        waking: FxHashSet::default(),
         exposed: FxHashMap::default(),
         transfers: 0,
         accesses: 0,
         in_hand: None,
         warned: false,
-        stirred: false,
+        progressed: false,
         traffic: [0; 2],
         settings,
     }))
@@ -205,7 +205,7 @@ impl Transport for Verbs {
         while let Some(completion) = self.packets.completions.poll() {
             let (from, buffer) = (self.by_pair[&completion.pair], completion.id as usize);
             self.check(from, completion.failure.map_or(Ok(()), Err));
-            self.stirred = true;
+            self.progressed = true;
             if completion.id == ACCESS_ID {
                 self.peer(from).accesses.pop_front();
                 self.accesses -= 1;
@@ -218,7 +218,7 @@ impl Transport for Verbs {
                 let (peer, mut words) = (self.peer(from), [[0; 8]; 3]);
                 (peer.received, peer.ready) = (peer.received + 1, true);
                 if peer.received >= peer.wanted {
-                    self.summoning.remove(&from);
+                    self.waking.remove(&from);
                 }
                 let bytes = self.packets.buffer(buffer).part(0, completion.len);
                 self.check(from, if bytes.len() < HEADER { Err("a packet without a header") } else { Ok(()) });
@@ -239,14 +239,14 @@ impl Transport for Verbs {
     }
 
     fn is_busy(&self) -> bool {
-        !(self.unanswered.is_empty() && self.summoning.is_empty() && self.accesses == 0)
+        !(self.unanswered.is_empty() && self.waking.is_empty() && self.accesses == 0)
     }
 
-    fn has_stirred(&mut self) -> bool {
-        std::mem::take(&mut self.stirred)
+    fn has_progressed(&mut self) -> bool {
+        std::mem::take(&mut self.progressed)
     }
 
-    fn summon(&mut self, peer: Rank) {
+    fn wake(&mut self, peer: Rank) {
         let now = os::now();
         self.peer(peer).hellos += 1;
         self.unanswered.entry(peer).or_insert((now, now));

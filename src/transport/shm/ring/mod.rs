@@ -134,7 +134,7 @@ impl Ring {
 
     /// Starts to fetch the slot so far `ahead` of `at`, as much of it as a payload of `len` bytes takes.
     #[inline(always)]
-    fn foresee<const WRITE: bool>(&self, at: Position, ahead: u32, len: usize) {
+    fn prefetch<const WRITE: bool>(&self, at: Position, ahead: u32, len: usize) {
         let slot = self.slot(Position { slot: at.slot.wrapping_add(ahead), ..at });
         prefetch::<WRITE>(slot);
         if (NARROW + 1..=INLINE).contains(&len) {
@@ -164,7 +164,7 @@ impl Ring {
 
     /// Starts to fetch a payload of `len` bytes at `offset`, unless it would be inline or long.
     #[inline(always)]
-    fn foresee_bytes<const WRITE: bool>(&self, offset: usize, len: usize) {
+    fn prefetch_bytes<const WRITE: bool>(&self, offset: usize, len: usize) {
         if (INLINE + 1..=LONG).contains(&len) {
             for offset in (offset..offset + len).step_by(LINE) {
                 prefetch::<WRITE>(self.bytes.start().wrapping_add(offset & (self.bytes.len() - 1)));
@@ -186,7 +186,7 @@ impl Ring {
 
 /// A slot that two ranks share, as one of them sees it. Whoever received the last packet in it may send the next, in
 /// place of the slot whose turn it is. Its lines have just come to that rank's cache, so a prompt reply saves a trip.
-pub struct Baton {
+pub struct ReplySlot {
     slot: &'static Slot,
     /// The number of the other rank.
     peer: u16,
@@ -195,7 +195,7 @@ pub struct Baton {
     spare: Cell<[u64; INLINE / 8]>,
 }
 
-impl Baton {
+impl ReplySlot {
     /// Exactly one of the two ranks starts with it `held`.
     pub fn new(slot: &'static Slot, peer: u16, held: bool) -> &'static Self {
         crate::os::keep(Self { slot, peer, held: held.into(), spare: Cell::default() })

@@ -1,22 +1,22 @@
 //! The end of a ring that takes packets out.
 
-use super::{AHEAD, Baton, INLINE, LINE, Position, Ring, Slot};
+use super::{AHEAD, INLINE, LINE, Position, ReplySlot, Ring, Slot};
 use crate::os::Region;
 use crate::os::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::transport::Header;
 
 pub struct Reader {
     ring: Ring,
-    pub(super) baton: Option<&'static Baton>,
+    pub(super) reply_slot: Option<&'static ReplySlot>,
     pub(super) next: Position,
     /// The packets popped since the ring was last found empty. With several, the writer is probably further ahead.
     streak: u32,
 }
 
 impl Reader {
-    pub fn new(ring: Ring, baton: Option<&'static Baton>) -> Self {
+    pub fn new(ring: Ring, reply_slot: Option<&'static ReplySlot>) -> Self {
         assert!(ring.slots.len().is_power_of_two());
-        Self { ring, baton, next: Position::default(), streak: 0 }
+        Self { ring, reply_slot, next: Position::default(), streak: 0 }
     }
 
     /// The next packet: its writer's number, its header, and its payload, which is valid until [`Self::release`].
@@ -26,15 +26,15 @@ impl Reader {
         let stamp = slot.poll();
         if (stamp >> 32) as u32 != due {
             self.streak = 0;
-            return self.pop_baton(due);
+            return self.pop_reply_slot(due);
         }
         if self.is_in_burst() {
             // The distance grows by one with each packet, until it is `AHEAD`. Their lengths are probably alike.
             let len = stamp as u16 as usize;
             for ahead in [self.streak - 1, self.streak] {
-                self.ring.foresee::<false>(self.next, ahead, len);
+                self.ring.prefetch::<false>(self.next, ahead, len);
             }
-            self.ring.foresee_bytes::<false>(self.next.byte as usize + len.next_multiple_of(LINE), len);
+            self.ring.prefetch_bytes::<false>(self.next.byte as usize + len.next_multiple_of(LINE), len);
         }
         Some(self.unpack(slot, stamp))
     }
@@ -51,10 +51,10 @@ impl Reader {
             if len > INLINE as u64 {
                 break;
             }
-            ring.foresee::<false>(next, streak, len as usize);
+            ring.prefetch::<false>(next, streak, len as usize);
             if streak < AHEAD {
                 streak += 1;
-                ring.foresee::<false>(next, streak, len as usize);
+                ring.prefetch::<false>(next, streak, len as usize);
             }
             let (header, payload) = slot.open();
             if !accept(header, payload.part(0, len as usize)) {
@@ -67,17 +67,17 @@ impl Reader {
     }
 
     #[inline(always)]
-    fn pop_baton(&mut self, due: u32) -> Option<(u16, Header, Region)> {
-        let baton = self.baton.filter(|baton| !baton.held.get())?;
-        let stamp = baton.slot.poll();
-        (stamp >> 16 == Slot::stamp(due, baton.peer, 0) >> 16).then_some(())?;
-        let (from, header, mut payload) = self.unpack(baton.slot, stamp);
+    fn pop_reply_slot(&mut self, due: u32) -> Option<(u16, Header, Region)> {
+        let reply_slot = self.reply_slot.filter(|reply_slot| !reply_slot.held.get())?;
+        let stamp = reply_slot.slot.poll();
+        (stamp >> 16 == Slot::stamp(due, reply_slot.peer, 0) >> 16).then_some(())?;
+        let (from, header, mut payload) = self.unpack(reply_slot.slot, stamp);
         if payload.len() <= INLINE {
             // SAFETY: the spare is long enough, is never freed, and is not written again before the next pop.
-            let spare = unsafe { Region::new(baton.spare.as_ptr().cast(), payload.len()) };
+            let spare = unsafe { Region::new(reply_slot.spare.as_ptr().cast(), payload.len()) };
             spare.copy_from(std::mem::replace(&mut payload, spare));
         }
-        baton.held.set(true);
+        reply_slot.held.set(true);
         Some((from, header, payload))
     }
 
@@ -94,9 +94,9 @@ impl Reader {
 
     /// Starts to fetch the next slot, if the writer is probably past it.
     #[inline(always)]
-    pub fn foresee(&self) {
+    pub fn prefetch(&self) {
         if self.is_in_burst() {
-            self.ring.foresee::<false>(self.next, 0, 0);
+            self.ring.prefetch::<false>(self.next, 0, 0);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Rings against a plain queue, and under every interleaving of a few packets.
 
 use super::*;
+use crate::transport::Numbered;
 
 impl Ring {
     pub fn on_heap(slots: usize, bytes: usize) -> Self {
@@ -26,12 +27,12 @@ fn writer(ring: Ring, shared: bool, number: u16) -> Writer {
     if shared { Writer::shared(ring, number) } else { Writer::sole(ring, number, None) }
 }
 
-/// The ends of two ranks that have a lane each way, and a baton.
+/// The ends of two ranks that have a lane each way, and a reply slot.
 fn pair(slots: usize) -> [(Writer, Reader); 2] {
     let (rings, slot) = ([(); 2].map(|()| Ring::on_heap(slots, 256)), &*Box::leak(Box::default()));
     [0, 1].map(|me| {
-        let baton = Some(Baton::new(slot, 1 - me as u16, me == 0));
-        (Writer::sole(rings[1 - me], me as u16, baton), Reader::new(rings[me], baton))
+        let reply_slot = Some(ReplySlot::new(slot, 1 - me as u16, me == 0));
+        (Writer::sole(rings[1 - me], me as u16, reply_slot), Reader::new(rings[me], reply_slot))
     })
 }
 
@@ -51,7 +52,7 @@ mod queues {
             let (mut writer, mut reader, mut queue) = (writer(ring, shared, 7), Reader::new(ring, None), VecDeque::new());
             for (number, step) in steps.into_iter().enumerate() {
                 if let Some(len) = step {
-                    let (header, bytes) = (Header { c: number as u64, ..Header::default() }, vec![number as u8; len]);
+                    let (header, bytes) = (Header::from(Numbered { number: number as u64 }), vec![number as u8; len]);
                     match writer.push(header, len, |payload| payload.write(&bytes)) {
                         true => queue.push_back((7, header, bytes)),
                         false => prop_assert!(!queue.is_empty()),
@@ -76,24 +77,24 @@ mod queues {
                 let packet = |(c, &(from, len)): (u64, &(u16, usize))| (from / 8, c, vec![c as u8; len]);
                 let sent: Vec<_> = (0..).zip(lap).map(packet).collect();
                 for (from, c, bytes) in &sent {
-                    let header = Header { c: *c, ..Header::default() };
+                    let header = Numbered { number: *c }.into();
                     prop_assert!(writers[usize::from(*from)].push(header, bytes.len(), |it| it.write(bytes)));
                 }
                 let mut got = Vec::new();
                 reader.pop_burst(0, most, |header, payload| {
-                    (header.c != declined).then(|| got.push((0, header.c, payload.to_vec()))).is_some()
+                    (Numbered::from(header).number != declined).then(|| got.push((0, Numbered::from(header).number, payload.to_vec()))).is_some()
                 });
                 let fit = sent.iter().take_while(|(from, c, bytes)| *from == 0 && *c != declined && bytes.len() <= INLINE);
                 prop_assert_eq!(got.len(), fit.count().min(most));
                 prop_assert!(ring.head() == reader.next);
-                got.extend(std::iter::from_fn(|| reader.pop().map(|(from, header, it)| (from, header.c, it.to_vec()))));
+                got.extend(std::iter::from_fn(|| reader.pop().map(|(from, header, it)| (from, Numbered::from(header).number, it.to_vec()))));
                 reader.release();
                 prop_assert_eq!(got, sent);
             }
         }
 
         #[test]
-        fn a_baton_keeps_both_orders(steps in prop::collection::vec((0..2usize, prop::option::of(0..=128usize)), 0..300)) {
+        fn a_reply_slot_keeps_both_orders(steps in prop::collection::vec((0..2usize, prop::option::of(0..=128usize)), 0..300)) {
             let (mut ends, mut queues) = (pair(4), [VecDeque::new(), VecDeque::new()]);
             for (number, (side, step)) in steps.into_iter().enumerate() {
                 let (writer, reader) = &mut ends[side];
@@ -125,9 +126,9 @@ mod queues {
     }
 
     #[test]
-    fn slots_that_a_baton_stood_in_for_do_not_look_new_after_a_wrap() {
+    fn slots_that_a_reply_slot_stood_in_for_do_not_look_new_after_a_wrap() {
         let mut ends = pair(4);
-        // Every packet between these stretches would have gone in the baton, and left its slot alone.
+        // Every packet between these stretches would have gone in the reply slot, and left its slot alone.
         for start in (0..=5).map(|quarter: u32| (quarter << 30).wrapping_sub(if quarter == 0 { 0 } else { 8 })) {
             for (writer, reader) in &mut ends {
                 let at = Position { slot: start, byte: 0 };
@@ -136,12 +137,12 @@ mod queues {
             }
             for (c, side) in (0..32).zip([0, 1].into_iter().cycle()) {
                 assert!(ends[1 - side].1.pop().is_none());
-                assert!(ends[side].0.push(Header { c, ..Header::default() }, 0, |_| ()));
+                assert!(ends[side].0.push(Numbered { number: c }.into(), 0, |_| ()));
                 let reader = &mut ends[1 - side].1;
-                let baton = reader.baton.unwrap();
-                let was_held = baton.held.get();
-                assert_eq!(reader.pop().map(|(_, header, _)| header.c), Some(c));
-                assert!(c < 30 || !was_held && baton.held.get());
+                let reply_slot = reader.reply_slot.unwrap();
+                let was_held = reply_slot.held.get();
+                assert_eq!(reader.pop().map(|(_, header, _)| Numbered::from(header).number), Some(c));
+                assert!(c < 30 || !was_held && reply_slot.held.get());
                 reader.release();
             }
         }
@@ -157,7 +158,7 @@ mod interleavings {
         loom::thread::spawn(move || {
             let mut writer = writer;
             for c in 0..packets {
-                while !writer.0.push(Header { c, ..Header::default() }, 0, |_| ()) {
+                while !writer.0.push(Numbered { number: c }.into(), 0, |_| ()) {
                     loom::thread::yield_now();
                 }
             }
@@ -182,7 +183,7 @@ mod interleavings {
                     loom::thread::yield_now();
                     continue;
                 };
-                assert_eq!(header.c, seen[usize::from(from)]);
+                assert_eq!(Numbered::from(header).number, seen[usize::from(from)]);
                 seen[usize::from(from)] += 1;
                 reader.release();
             }
@@ -202,7 +203,7 @@ mod interleavings {
             let mut reader = Reader::new(ring, None);
             while seen < 4 {
                 reader.pop_burst(0, 4, |header, _| {
-                    assert_eq!(header.c, seen);
+                    assert_eq!(Numbered::from(header).number, seen);
                     seen += 1;
                     true
                 });
@@ -212,11 +213,11 @@ mod interleavings {
     }
 
     #[test]
-    fn a_baton_goes_back_and_forth() {
+    fn a_reply_slot_goes_back_and_forth() {
         fn exchange(ends: Sent<(Writer, Reader)>) {
             let Sent((mut writer, mut reader)) = ends;
             for c in 0..4 {
-                while !writer.push(Header { c, ..Header::default() }, 0, |_| ()) {
+                while !writer.push(Numbered { number: c }.into(), 0, |_| ()) {
                     loom::thread::yield_now();
                 }
                 let (_, header, _) = loop {
@@ -225,7 +226,7 @@ mod interleavings {
                         None => loom::thread::yield_now(),
                     }
                 };
-                assert_eq!(header.c, c);
+                assert_eq!(Numbered::from(header).number, c);
                 reader.release();
             }
         }

@@ -1,13 +1,13 @@
 //! The end of a ring that appends packets.
 
-use super::{AHEAD, Baton, INLINE, LONG, Position, Ring, Slot};
+use super::{AHEAD, INLINE, LONG, Position, ReplySlot, Ring, Slot};
 use crate::os::Region;
 use crate::os::sync::Ordering::{Relaxed, Release};
 use crate::transport::Header;
 
 pub struct Writer {
     ring: Ring,
-    baton: Option<&'static Baton>,
+    reply_slot: Option<&'static ReplySlot>,
     /// Whether other writers use the ring too.
     shared: bool,
     number: u16,
@@ -19,9 +19,9 @@ pub struct Writer {
 
 impl Writer {
     /// The ring's only writer.
-    pub fn sole(ring: Ring, number: u16, baton: Option<&'static Baton>) -> Self {
+    pub fn sole(ring: Ring, number: u16, reply_slot: Option<&'static ReplySlot>) -> Self {
         assert!(ring.slots.len().is_power_of_two());
-        Self { ring, baton, shared: false, number, tail: Position::default(), head: Position::default() }
+        Self { ring, reply_slot, shared: false, number, tail: Position::default(), head: Position::default() }
     }
 
     /// One of many writers.
@@ -36,8 +36,10 @@ impl Writer {
             return false;
         };
         let (end, offset) = self.ring.place(at, len);
-        let baton = self.baton.filter(|baton| baton.held.get() && !self.ring.must_refresh(at));
-        let slot = baton.inspect(|baton| baton.held.set(false)).map_or(self.ring.slot(at), |baton| baton.slot);
+        let reply_slot = self.reply_slot.filter(|reply_slot| reply_slot.held.get() && !self.ring.must_refresh(at));
+        let slot = reply_slot
+            .inspect(|reply_slot| reply_slot.held.set(false))
+            .map_or(self.ring.slot(at), |reply_slot| reply_slot.slot);
         // SAFETY: the reader is done with this slot, and does not look inside again before the stamp is stored.
         slot.body.with_mut(
             #[inline(always)]
@@ -52,18 +54,18 @@ impl Writer {
         self.tail = end;
         if !self.shared {
             // Stores complete in order, so a burst would wait for one line after the other.
-            self.ring.foresee::<true>(end, AHEAD, len);
-            self.ring.foresee_bytes::<true>(offset + LONG, len);
+            self.ring.prefetch::<true>(end, AHEAD, len);
+            self.ring.prefetch_bytes::<true>(offset + LONG, len);
         }
         true
     }
 
     /// Starts to fetch the room that a packet of `len` bytes would get now, if there are many writers.
     #[inline(always)]
-    pub fn foresee(&self, len: usize) {
+    pub fn prefetch(&self, len: usize) {
         let at = Position::unpack(self.ring.ends.tail.0.load(Relaxed));
-        self.ring.foresee::<true>(at, 0, len);
-        self.ring.foresee_bytes::<true>(self.ring.place(at, len).1, len);
+        self.ring.prefetch::<true>(at, 0, len);
+        self.ring.prefetch_bytes::<true>(self.ring.place(at, len).1, len);
     }
 
     #[inline(always)]

@@ -24,17 +24,17 @@ const GREETING: usize = 16 + 4 + 4;
 const MAX_STRANGERS: usize = 128;
 /// A card has to fit in one value of the launcher's store.
 const MAX_PORTS: usize = 16;
-/// The key under which the door's sockets are watched.
-pub const DOOR: u64 = u64::MAX;
+/// The key under which the listener's sockets are watched.
+pub const LISTENER: u64 = u64::MAX;
 /// That of the timer, and the first of those of dials. Below them are the numbers of connections.
-pub const TICK: u64 = DOOR - 1;
+pub const TICK: u64 = LISTENER - 1;
 pub const DIALS: u64 = 1 << 32;
 /// The longest pause between keepalive probes that the kernel accepts.
 const MAX_PAUSE: Duration = Duration::from_secs(i16::MAX as u64);
 
-pub struct Door {
+pub struct Listener {
     pub ports: Vec<Port>,
-    listeners: Vec<Socket>,
+    sockets: Vec<Socket>,
     /// See [`Entrance::pulse`].
     pulses: Vec<Socket>,
     strangers: VecDeque<(Socket, usize)>,
@@ -43,7 +43,7 @@ pub struct Door {
     hosts: Vec<u32>,
     /// Zero for none.
     pub timeout: Duration,
-    /// Watches the door and the doorbells, for the helper.
+    /// Watches the listener and the doorbells, for the helper.
     pub watcher: Arc<OwnedFd>,
 }
 
@@ -51,7 +51,7 @@ pub struct Door {
 pub struct Admitted {
     pub socket: Socket,
     pub peer: Rank,
-    /// Its index in [`Door::ports`].
+    /// Its index in [`Listener::ports`].
     pub port: usize,
     pub is_bell: bool,
 }
@@ -80,13 +80,13 @@ pub fn watch(watcher: &OwnedFd, source: impl std::os::fd::AsFd, key: u64) -> io:
     Ok(epoll::add(watcher, source, epoll::EventData::new_u64(key), epoll::EventFlags::IN)?)
 }
 
-impl Door {
+impl Listener {
     pub fn open(job: &Job, ports: Vec<Port>, settings: &Settings) -> Result<Self> {
         let watcher = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?);
         let (hosts, rank, secret) = (job.hosts.clone(), job.rank, os::random());
-        let mut door = Self {
+        let mut listener = Self {
             ports: Vec::new(),
-            listeners: Vec::new(),
+            sockets: Vec::new(),
             pulses: Vec::new(),
             strangers: VecDeque::new(),
             secret,
@@ -101,7 +101,7 @@ impl Door {
         let place = job.host_ranks().partition_point(|&other| other < rank);
         for port in ports.into_iter().take(MAX_PORTS) {
             // An IPv6 address may still be tentative, which is no reason to give the others up.
-            let entrance = door.entrance(&port, settings, place);
+            let entrance = listener.entrance(&port, settings, place);
             match entrance.context(format_args!("cannot listen on {} ({})", port.device, port.address)) {
                 Ok(entrance) => card.entrances.push(entrance),
                 Err(error) => {
@@ -109,26 +109,26 @@ impl Door {
                     continue;
                 }
             }
-            door.ports.push(port);
+            listener.ports.push(port);
         }
-        if door.ports.is_empty() {
+        if listener.ports.is_empty() {
             return Err(failure);
         }
-        job.publish("tcp", &card.to_string()).map(|()| door)
+        job.publish("tcp", &card.to_string()).map(|()| listener)
     }
 
     fn entrance(&mut self, port: &Port, settings: &Settings, place: usize) -> io::Result<Entrance> {
         let address_of = |socket: &Socket| socket.local_addr().map(|it| it.as_socket().expect("an IP socket"));
-        let listener = self.listen(port, settings.port_range, place)?;
-        let mut entrance = Entrance { address: address_of(&listener)?, pulse: None };
+        let socket = self.listen(port, settings.port_range, place)?;
+        let mut entrance = Entrance { address: address_of(&socket)?, pulse: None };
         if !settings.async_progress {
             let pulse = self.socket(port)?;
             pulse.bind(&SocketAddr::new(port.address, 0).into())?;
             entrance.pulse = Some(address_of(&pulse)?.port());
             self.pulses.push(pulse);
         }
-        watch(&self.watcher, &listener, DOOR)?;
-        self.listeners.push(listener);
+        watch(&self.watcher, &socket, LISTENER)?;
+        self.sockets.push(socket);
         Ok(entrance)
     }
 
@@ -200,11 +200,11 @@ impl Door {
 
     /// The connections that have greeted since the last call.
     pub fn admit(&mut self) -> Result<Vec<Admitted>> {
-        for (port, listener) in self.listeners.iter().enumerate() {
+        for (port, listener) in self.sockets.iter().enumerate() {
             for _ in 0..MAX_STRANGERS / 2 {
                 match os::out_of_the_way(|| Ok(listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)?.0)) {
                     Ok(socket) => {
-                        watch(&self.watcher, &socket, DOOR).context("cannot watch a socket")?;
+                        watch(&self.watcher, &socket, LISTENER).context("cannot watch a socket")?;
                         self.strangers.push_back((socket, port));
                     }
                     Err(error) if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {

@@ -1,0 +1,66 @@
+//! The packets of messages. A sender and a receiver each have their own number for a rendezvous.
+
+use super::matching::Envelope;
+
+/// Packets of a lower kind are declared here.
+pub const KINDS: u8 = 32;
+
+packets! {
+    /// A message's `len` bytes, in one stream.
+    pub struct Eager = 0 { tag: i32, context: u64, len: u32, source: i32 }
+
+    /// Ready to send: a message waits at its sender. The payload is its length and a key.
+    pub struct Rts = 1 {
+        tag: i32,
+        context: u64,
+        send: u32,
+        source: i32,
+        /// Its sender is waiting for it.
+        blocking: bool,
+        /// Its sender has more to do once it is received, even if it is away.
+        prompt: bool,
+        /// Its send must not complete unless it is matched.
+        synchronous: bool,
+    }
+
+    /// Clear to send, from byte `start` on. The payload is where to stop, and a key.
+    pub struct Cts = 2 {
+        send: u32,
+        receive: u32,
+        start: usize,
+        /// Write directly, even to a rank that waits.
+        direct: bool,
+        /// The receiver goes on reading the rest, so another CTS or a FIN will follow.
+        partial: bool,
+    }
+
+    /// Bytes that a CTS has asked for.
+    pub struct Data = 3 { receive: u32, offset: usize, last: bool }
+
+    /// The receiver is done with a send.
+    pub struct Fin = 4 { send: u32, cancelled: bool }
+
+    /// Forget an RTS, unless it has been matched.
+    pub struct Cancel = 5 { send: u32 }
+
+    /// The sender may have so many more unreceived bytes here.
+    pub struct Credit = 6 { bytes: u32 }
+}
+
+impl Eager {
+    #[inline(always)]
+    pub fn new(Envelope { context, source, tag }: Envelope, len: usize) -> Self {
+        Self { tag, context, len: len as u32, source }
+    }
+
+    #[inline(always)]
+    pub fn envelope(self) -> Envelope {
+        Envelope { context: self.context, source: self.source, tag: self.tag }
+    }
+}
+
+impl Rts {
+    pub fn envelope(self) -> Envelope {
+        Envelope { context: self.context, source: self.source, tag: self.tag }
+    }
+}
