@@ -1,149 +1,64 @@
-//! Messages that travel at once, and the credits that bound how many bytes of them a receiver must hold.
+//! Messages that travel at once.
 
+use super::credit::OVERHEAD;
+use super::matching::{Envelope, Posted};
+use super::message::{Address, Body, Message, Mode, Receive};
 use super::packets::{Credit, Eager};
-use super::{Address, Body, Envelope, Message, Mode, P2p, Posted, Receive};
-use crate::config::Settings;
+use super::state::P2p;
 use crate::error::Result;
 use crate::model::Buffer;
-use crate::os::{Region, Scratch};
+use crate::os::Region;
 use crate::progress::{Engine, Need, RequestId, Requests, Stream};
 use crate::transport::{Header, MIN_PAYLOAD, Packet, Payload, Rank};
 
-/// The shortest message that waits for its receive, unless `UCX_RNDV_THRESH` says otherwise.
-const RENDEZVOUS: usize = (64 << 10) + 1;
-/// What a message costs its receiver beyond its bytes.
-const OVERHEAD: u32 = 128;
 /// The most messages that are delivered in one go.
 const BURST: usize = 64;
-/// A rank's credit for all peers together, and the least and the most for one.
-const CREDIT: (usize, usize, usize) = (64 << 20, 256 << 10, 8 << 20);
-
-/// What `MPIR_CVAR_UNEXPECTED_LIMIT` is by default.
-const SPILL: usize = 256 << 20;
-
-#[derive(Clone, Copy)]
-pub struct Limits {
-    pub spill: usize,
-    /// Within the node, and beyond it.
-    rendezvous: [u32; 2],
-    pub credit: u32,
-    match_threshold: usize,
-    /// Within the node, a shorter message is eager and needs no attention.
-    tiny: usize,
-}
-
-/// The flow control between this rank and one peer.
-pub struct Account {
-    /// How much more this rank may send eagerly.
-    credit: u32,
-    /// What it has received and not yet reported.
-    owed: u32,
-    rendezvous: u32,
-    /// Whether a wait has become long since credit last came, so that sends without any are copied at once.
-    pub spills: bool,
-}
-
-impl Account {
-    /// Whether a message would be eager, given credit.
-    pub fn is_short(&self, len: usize) -> bool {
-        len < self.rendezvous as usize
-    }
-}
-
-impl Limits {
-    pub fn new(settings: &Settings, size: usize) -> Self {
-        let spill = settings.unexpected_limit.0.unwrap_or(SPILL);
-        let credit = (CREDIT.0.min(spill) / size).clamp(CREDIT.1, CREDIT.2);
-        let sizes = [settings.rendezvous.intra, settings.rendezvous.inter];
-        let rendezvous = sizes.map(|size| size.0.unwrap_or(RENDEZVOUS).min(credit) as u32);
-        let match_threshold = settings.match_threshold.0.unwrap_or(1024);
-        Self {
-            spill,
-            rendezvous,
-            credit: credit as u32,
-            match_threshold,
-            tiny: match_threshold.min(rendezvous[0] as usize),
-        }
-    }
-
-    pub fn account(&self, local: bool) -> Account {
-        Account { credit: self.credit, owed: 0, spills: false, rendezvous: self.rendezvous[usize::from(!local)] }
-    }
-
-    #[inline(always)]
-    fn need(&self, len: usize, mode: Mode) -> Need {
-        match mode.prompt {
-            true => Need::Answer,
-            false if len >= self.match_threshold => Need::Delivery,
-            false => Need::None,
-        }
-    }
-}
-
-/// Spare memory for unexpected messages, by the logarithm of its length.
-#[derive(Default)]
-pub struct Pool {
-    spare: [Vec<Scratch>; 18],
-    bytes: usize,
-}
-
-impl Pool {
-    const MOST: usize = 4 << 20;
-
-    pub fn take(&mut self, len: usize) -> Result<Scratch> {
-        let len = len.max(32).next_power_of_two();
-        let spare = self.spare.get_mut(len.ilog2() as usize).and_then(Vec::pop);
-        spare.inspect(|_| self.bytes -= len).map_or_else(|| Scratch::new(len), Ok)
-    }
-
-    pub fn give(&mut self, memory: Scratch) {
-        let len = memory.region().len();
-        if let Some(spare) = self.spare.get_mut(len.ilog2() as usize).filter(|_| self.bytes < Self::MOST) {
-            self.bytes += len;
-            spare.push(memory);
-        }
-    }
-}
 
 impl P2p {
     /// Sends a small message whole, if there is room now. That needs no request.
     #[inline(always)]
-    pub fn try_send(&mut self, Address { to, envelope }: Address, buffer: &Buffer, mode: Mode) -> bool {
-        let (account, len) = (&mut self.accounts[to as usize], buffer.len());
-        let small = len <= MIN_PAYLOAD && (len as u32) < account.rendezvous && !mode.synchronous;
-        if !(small && len as u32 + OVERHEAD <= account.credit) {
-            return false;
-        }
+    pub fn try_send(&mut self, address: Address, buffer: &Buffer, mode: Mode) -> bool {
+        let is_plain = !(mode.synchronous || mode.prompt);
+        is_plain && buffer.region().is_some_and(|bytes| self.try_send_tiny(address, bytes).is_some())
+            || !mode.synchronous && self.try_send_packet(address, buffer, mode)
+    }
+
+    /// The rest of that: any message that fits in one packet.
+    #[inline(never)]
+    fn try_send_packet(&mut self, Address { to, envelope }: Address, buffer: &Buffer, mode: Mode) -> bool {
+        let (account, len) = (self.accounts.entry(to), buffer.len());
+        let is_small = len <= MIN_PAYLOAD && self.limits.is_short(len, self.engine.links.is_near(to));
+        let Some(spent) = is_small.then(|| self.limits.charge(account, len)).flatten() else { return false };
         let header = Header::from(Eager::new(envelope, len)).with_flags(mode.flags());
         let sent = self.engine.try_send(to, header, Payload::whole(buffer));
         if sent {
-            account.credit -= len as u32 + OVERHEAD;
+            account.spent = spent;
             self.engine.tally.messages += 1;
             self.engine.ask(to, self.limits.need(len, mode));
         }
         sent
     }
 
-    /// The same for a message that fits a slot of a lane, and leaves nothing to do.
+    /// The start of [`Self::try_send`]: a message that fits a slot of a lane, and leaves nothing to do.
     #[inline(always)]
     pub fn try_send_tiny(&mut self, Address { to, envelope }: Address, bytes: Region) -> Option<()> {
-        let (account, len) = (self.accounts.get_mut(to as usize)?, bytes.len());
+        let (account, len) = (self.accounts.known(to)?, bytes.len());
         (len < self.limits.tiny && !self.engine.has_backlog()).then_some(())?;
-        let credit = account.credit.checked_sub(len as u32 + OVERHEAD)?;
-        self.engine.links.shm.try_send_inline(to, Eager::new(envelope, len).into(), bytes)?;
-        account.credit = credit;
+        let spent = self.limits.charge(account, len)?;
+        self.engine.links.shm.writers.try_send_inline(to, Eager::new(envelope, len).into(), bytes)?;
+        account.spent = spent;
         self.engine.tally.messages += 1;
         Some(())
     }
 
     /// Sends a short message. False if the credit is too low.
     pub(super) fn stream_eagerly(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) -> bool {
-        let (account, len) = (&mut self.accounts[address.to as usize], buffer.len());
-        let Some(credit) = account.credit.checked_sub(len as u32 + OVERHEAD) else {
+        let (account, len) = (self.accounts.entry(address.to), buffer.len());
+        let Some(spent) = self.limits.charge(account, len) else {
             self.engine.tally.out_of_credit += 1;
             return false;
         };
-        account.credit = credit;
+        account.spent = spent;
         let (header, need) = (Eager::new(address.envelope, len).into(), self.limits.need(len, mode));
         self.engine.stream(address.to, Stream { header, buffer: buffer.clone(), request: Some(request), need });
         true
@@ -214,7 +129,7 @@ impl P2p {
     pub(super) fn settle(&mut self, from: Rank, messages: usize, len: usize) {
         self.engine.tally.messages += messages as u64;
         self.engine.tally.bytes[usize::from(self.engine.by_helper)] += len as u64;
-        let account = &mut self.accounts[from as usize];
+        let account = self.accounts.entry(from);
         account.owed += len as u32 + messages as u32 * OVERHEAD;
         if account.owed >= self.limits.credit / 4 {
             self.return_credit(from);
@@ -223,13 +138,13 @@ impl P2p {
 
     #[cold]
     fn return_credit(&mut self, to: Rank) {
-        let bytes = std::mem::take(&mut self.accounts[to as usize].owed);
+        let bytes = std::mem::take(&mut self.accounts.entry(to).owed);
         self.engine.send(to, Credit { bytes }, &[], Need::None);
     }
 
     pub(super) fn on_credit(&mut self, packet: Packet) {
-        let account = &mut self.accounts[packet.from as usize];
-        (account.credit, account.spills) = (account.credit.saturating_add(Credit::from(packet.header).bytes), false);
+        let account = self.accounts.entry(packet.from);
+        (account.spent, account.spills) = (account.spent.saturating_sub(Credit::from(packet.header).bytes), false);
     }
 }
 

@@ -1,47 +1,12 @@
 //! Eager messages that come in several packets.
 
-use slab::Slab;
-
+use super::message::{Body, Message, Partial, Receive, Sink};
 use super::packets::Eager;
-use super::{Body, Envelope, Message, P2p, Receive};
+use super::state::P2p;
 use crate::error::Result;
-use crate::os::{Region, Scratch};
+use crate::os::Region;
 use crate::progress::MORE;
 use crate::transport::{Packet, Rank};
-
-/// An eager message of which only some packets have come.
-struct Partial {
-    envelope: Envelope,
-    len: usize,
-    arrived: usize,
-    into: Sink,
-}
-
-enum Sink {
-    Posted(Receive),
-    /// It joins the unexpected messages when it is whole.
-    Held(Scratch),
-}
-
-/// The message that each peer is in the middle of.
-pub struct Partials {
-    all: Slab<Partial>,
-    /// By rank. A number that `all` lacks stands for none.
-    numbers: Vec<u32>,
-}
-
-impl Partials {
-    const NONE: u32 = u32::MAX;
-
-    pub fn new(size: usize) -> Self {
-        Self { all: Slab::new(), numbers: vec![Self::NONE; size] }
-    }
-
-    #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.all.is_empty()
-    }
-}
 
 impl P2p {
     /// Handles a packet that goes on with a message.
@@ -55,7 +20,7 @@ impl P2p {
         if header.flags() & MORE == 0 {
             let (envelope, len) = (Eager::from(header).envelope(), Eager::from(header).len as usize);
             ensure!(len <= self.limits.credit as usize, Intern, "an eager message of {len} bytes");
-            ensure!(self.partials.numbers[from as usize] == Partials::NONE, Intern, "a message began within another");
+            ensure!(self.partial_of.get(from).is_none(), Intern, "a message began within another");
             let into = match self.posted.take(envelope) {
                 Some(receive) => {
                     self.record_match(envelope, len, &receive);
@@ -63,8 +28,8 @@ impl P2p {
                 }
                 None => Sink::Held(self.pool.take(len)?),
             };
-            let number = self.partials.all.insert(Partial { envelope, len, arrived: 0, into });
-            self.partials.numbers[from as usize] = number as u32;
+            let number = self.partials.insert(Partial { envelope, len, arrived: 0, into });
+            *self.partial_of.entry(from) = Some(number as u32);
         }
         ensure!(self.append(from, payload), Intern, "bytes that belong to no message");
         Ok(())
@@ -73,7 +38,7 @@ impl P2p {
     /// False if `from` is in the middle of no message that lacks so many bytes.
     #[inline(never)]
     fn append(&mut self, from: Rank, bytes: Region) -> bool {
-        let partial = self.partials.all.get_mut(self.partials.numbers[from as usize] as usize);
+        let partial = self.partial_of.get(from).map(|number| &mut self.partials[number as usize]);
         let Some(partial) = partial.filter(|partial| bytes.len() <= partial.len - partial.arrived) else {
             return false;
         };
@@ -93,8 +58,8 @@ impl P2p {
 
     #[inline(never)]
     fn end_partial(&mut self, from: Rank) {
-        let number = std::mem::replace(&mut self.partials.numbers[from as usize], Partials::NONE);
-        let Partial { envelope, len, into, .. } = self.partials.all.remove(number as usize);
+        let number = self.partial_of.entry(from).take().expect("it has just been added to");
+        let Partial { envelope, len, into, .. } = self.partials.remove(number as usize);
         match into {
             Sink::Posted(receive) => self.complete(from, len, receive.request),
             Sink::Held(bytes) => {

@@ -1,6 +1,11 @@
 //! The packets of messages. A sender and a receiver each have their own number for a rendezvous.
 
+use smallvec::SmallVec;
+
 use super::matching::Envelope;
+use crate::error::Result;
+use crate::os::Region;
+use crate::transport::Key;
 
 /// Packets of a lower kind are declared here.
 pub const KINDS: u8 = 32;
@@ -63,4 +68,18 @@ impl Rts {
     pub fn envelope(self) -> Envelope {
         Envelope { context: self.context, source: self.source, tag: self.tag }
     }
+}
+
+/// The payload of an RTS or a CTS: a length, and then the bytes of a key if there is one.
+pub fn keyed(len: usize, key: Option<&Key>) -> SmallVec<[u8; 32]> {
+    let mut bytes = SmallVec::from_slice(&len.to_ne_bytes());
+    bytes.extend_from_slice(key.map_or(&[], Key::bytes));
+    bytes
+}
+
+pub fn parse_keyed(payload: Region) -> Result<(usize, Option<Key>)> {
+    let mut bytes = SmallVec::<[u8; 32]>::from_elem(0, payload.len());
+    payload.read(&mut bytes);
+    let (len, key) = bytes.split_first_chunk().ok_or_else(|| error!(Intern, "a payload without a length"))?;
+    Ok((usize::from_ne_bytes(*len), Key::new(key)))
 }

@@ -1,57 +1,85 @@
-//! The unfinished sends and receives, for reports of what a rank waits for.
+//! One endpoint's messages and tasks.
 
-use super::{Envelope, P2p};
-use crate::progress::{Awaited, RequestId};
-use crate::transport::Rank;
+use std::collections::VecDeque;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    /// A receive that no message has matched. Its envelope may hold wildcards.
-    Posted,
-    /// A probe that waits.
-    Probed,
-    /// A receive whose message is on its way from this world rank.
-    Receiving(Rank),
-    /// A send to this world rank.
-    Sending(Rank),
-    /// The same, which would have been eager if the limit on unexpected data had left room.
-    Starved(Rank),
-    /// A message from this world rank that no receive has matched.
-    Unexpected(Rank),
+use slab::Slab;
+
+use super::credit::{Account, Limits};
+use super::matching::{Posted, Unexpected};
+use super::message::{Message, Partial, Receive};
+use super::pool::Pool;
+use super::retired::Retired;
+use super::transfer::Transfers;
+use crate::error::Result;
+use crate::os::FloatMode;
+use crate::progress::{Engine, Progress, RequestId};
+use crate::transport::{PeerTable, Rank};
+
+pub struct P2p {
+    pub engine: Engine,
+    pub(super) rank: Rank,
+    pub(super) posted: Posted<Receive>,
+    pub(super) unexpected: Unexpected<Message>,
+    pub(super) retired: Retired,
+    pub(super) accounts: PeerTable<Account>,
+    pub(super) limits: Limits,
+    /// The message that each peer is in the middle of, and its number there.
+    pub(super) partials: Slab<Partial>,
+    pub(super) partial_of: PeerTable<Option<u32>>,
+    pub(super) pool: Pool,
+    pub(super) transfers: Transfers,
+    pub(super) tasks: Tasks,
 }
 
-#[derive(Clone, Copy)]
-pub struct Pending {
-    pub role: Role,
-    pub envelope: Envelope,
-    pub len: usize,
-    pub request: Option<RequestId>,
+/// The library as the layers above messages see it.
+pub trait Messaging: Progress {
+    fn p2p(&mut self) -> &mut P2p;
 }
 
-impl From<Envelope> for Awaited {
-    fn from(Envelope { context, source, tag }: Envelope) -> Self {
-        Self::Message { context, source, tag }
-    }
+/// Why a task cannot go on for now.
+pub enum Step {
+    /// This request is not done.
+    Wait(RequestId),
+    /// The user's code has to run, on an application thread and outside the library's lock.
+    Call(Box<dyn FnOnce()>),
+    Done(Result<()>),
+}
+
+pub trait Task {
+    /// Goes on as far as it can.
+    fn advance(&mut self, p2p: &mut P2p) -> Step;
+}
+
+pub(super) struct Running {
+    /// `None` while it is being advanced.
+    pub task: Option<Box<dyn Task>>,
+    pub request: RequestId,
+    pub float_mode: FloatMode,
+}
+
+#[derive(Default)]
+pub(super) struct Tasks {
+    pub(super) running: Slab<Running>,
+    pub(super) calls: VecDeque<(u32, Box<dyn FnOnce()>)>,
 }
 
 impl P2p {
-    pub fn pending(&self) -> impl Iterator<Item = Pending> {
-        let posted = self.posted.iter().map(|(pattern, it)| (Role::Posted, pattern, it.buffer.len(), Some(it.request)));
-        let receives =
-            self.transfers.receives.iter().map(|(_, it)| (Role::Receiving(it.from), it.envelope, it.end, None));
-        let sends = self.transfers.sends.iter().filter(|(_, it)| it.request.is_some()).map(|(_, it)| {
-            let starved = it.starved && !self.transfers.spill.fits(it.buffer.len());
-            let role = if starved { Role::Starved } else { Role::Sending };
-            (role(it.address.to), it.address.envelope, it.buffer.len(), it.request)
-        });
-        let unexpected =
-            self.unexpected.iter().map(|(envelope, it)| (Role::Unexpected(it.from), *envelope, it.len, None));
-        let all = posted.chain(receives).chain(sends).chain(unexpected);
-        all.map(|(role, envelope, len, request)| Pending { role, envelope, len, request })
-    }
-
-    /// Whether a message from `peer` has been matched, and is still on its way.
-    pub fn is_receiving(&self, peer: Rank) -> bool {
-        self.transfers.receives.iter().any(|(_, incoming)| incoming.from == peer)
+    /// The credit of each peer follows from the job's `size`. Peers beyond it may be used too.
+    pub fn new(engine: Engine, rank: Rank, size: usize) -> Self {
+        let limits = Limits::new(engine.settings, size);
+        Self {
+            transfers: Transfers::new(limits.spill),
+            retired: Retired::default(),
+            accounts: PeerTable::new(size),
+            limits,
+            engine,
+            rank,
+            posted: Posted::default(),
+            unexpected: Unexpected::default(),
+            partials: Slab::new(),
+            partial_of: PeerTable::new(size),
+            pool: Pool::default(),
+            tasks: Tasks::default(),
+        }
     }
 }

@@ -1,40 +1,8 @@
 //! Operations of several steps, which whoever is inside the library carries on: the way to plug into the engine.
 
-use std::collections::VecDeque;
-
-use slab::Slab;
-
-use super::P2p;
-use crate::error::Result;
+use super::state::{P2p, Running, Step, Task};
 use crate::os::FloatMode;
 use crate::progress::{Need, RequestId};
-
-/// Why a task cannot go on for now.
-pub enum Step {
-    /// This request is not done.
-    Wait(RequestId),
-    /// The user's code has to run, on an application thread and outside the library's lock.
-    Call(Box<dyn FnOnce()>),
-    Done(Result<()>),
-}
-
-pub trait Task {
-    /// Goes on as far as it can.
-    fn advance(&mut self, p2p: &mut P2p) -> Step;
-}
-
-struct Running {
-    /// `None` while it is being advanced.
-    task: Option<Box<dyn Task>>,
-    request: RequestId,
-    float_mode: FloatMode,
-}
-
-#[derive(Default)]
-pub struct Tasks {
-    running: Slab<Running>,
-    calls: VecDeque<(u32, Box<dyn FnOnce()>)>,
-}
 
 impl P2p {
     /// Starts `task`, which holds `request` until it is done.

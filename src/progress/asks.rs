@@ -3,7 +3,7 @@
 //! Waking a helper takes its rank off a core for some microseconds, and most peers are about to poll anyway. So a
 //! sender only notes its need. Its own wait, or its own helper, later wakes those that have still not looked.
 
-use crate::transport::{Links, Rank};
+use crate::transport::{Links, PeerTable, Rank};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]
@@ -29,22 +29,24 @@ struct Ask {
     need: Need,
     age: u8,
     hasty: u8,
+    /// What the transport had heard from the peer at the last patient chase.
+    heard: u32,
 }
 
 pub struct Asks {
-    by_peer: Vec<Ask>,
+    by_peer: PeerTable<Ask>,
     /// The peers whose need is not `None`.
     open: Vec<Rank>,
 }
 
 impl Asks {
     pub fn new(size: usize) -> Self {
-        Self { by_peer: vec![Ask::default(); size], open: Vec::with_capacity(size.min(64)) }
+        Self { by_peer: PeerTable::new(size), open: Vec::with_capacity(size.min(64)) }
     }
 
     #[inline]
     pub fn add(&mut self, peer: Rank, need: Need) {
-        let ask = &mut self.by_peer[peer as usize];
+        let ask = self.by_peer.entry(peer);
         if ask.need == Need::None {
             self.open.push(peer);
         }
@@ -53,14 +55,14 @@ impl Asks {
 
     pub fn limit(&mut self, most: Need) {
         for &peer in &self.open {
-            let ask = &mut self.by_peer[peer as usize];
+            let ask = self.by_peer.entry(peer);
             ask.need = ask.need.min(most);
         }
     }
 
     /// Starts the patience with `peer` again.
     pub fn renew(&mut self, peer: Rank) {
-        self.by_peer[peer as usize].age = 0;
+        self.by_peer.entry(peer).age = 0;
     }
 
     pub fn is_empty(&self) -> bool {
@@ -72,14 +74,14 @@ impl Asks {
     pub fn is_hasty(&self) -> bool {
         self.open
             .last()
-            .map(|&peer| self.by_peer[peer as usize])
+            .map(|&peer| self.by_peer.get(peer))
             .is_some_and(|ask| ask.hasty > 0 && ask.need >= Need::Answer)
     }
 
     /// Forgets the needs that have been met, and returns the greatest that is left.
     pub fn review(&mut self, links: &mut Links) -> Need {
-        self.close(|peer, _| links.to(peer).has_consumed(peer));
-        self.open.iter().map(|&peer| self.by_peer[peer as usize].need).max().unwrap_or_default()
+        self.close(|peer, _| links.has_consumed(peer));
+        self.open.iter().map(|&peer| self.by_peer.get(peer).need).max().unwrap_or_default()
     }
 
     /// Wakes the absent peers: all of them, or, if `patient`, those that have long owed an answer.
@@ -90,13 +92,15 @@ impl Asks {
             if patient && ask.need < Need::Answer {
                 return false;
             }
-            let link = links.to(peer);
-            if link.has_consumed(peer) {
+            if links.has_consumed(peer) {
                 return true;
             }
-            let waiting = link.is_waiting(peer);
-            let hasty = ask.hasty > 0;
-            let present = waiting.unwrap_or_else(|| patient && link.has_heard(peer) && !hasty);
+            let (waiting, hasty, link) = (links.is_waiting(peer), ask.hasty > 0, links.to(peer));
+            let mut has_heard = || {
+                let heard = link.heard(peer) as u32;
+                std::mem::replace(&mut ask.heard, heard) != heard
+            };
+            let present = waiting.unwrap_or_else(|| patient && has_heard() && !hasty);
             ask.age = if present { 0 } else { ask.age + 1 };
             let patience = if waiting.is_some() { PATIENCE } else { NETWORK_PATIENCE };
             let due = ask.age >= if patient && !hasty { patience } else { 1 };
@@ -118,9 +122,9 @@ impl Asks {
 
     fn close(&mut self, mut is_over: impl FnMut(Rank, &mut Ask) -> bool) {
         self.open.retain(|&peer| {
-            let ask = &mut self.by_peer[peer as usize];
+            let ask = self.by_peer.entry(peer);
             if is_over(peer, ask) {
-                *ask = Ask { hasty: ask.hasty, ..Ask::default() };
+                *ask = Ask { need: Need::None, age: 0, ..*ask };
             }
             ask.need != Need::None
         });

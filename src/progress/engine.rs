@@ -93,14 +93,20 @@ impl Engine {
 
     /// Sends one packet whose payload is `words`.
     pub fn send(&mut self, to: Rank, header: impl Into<Header>, words: &[u64], need: Need) {
-        let header = header.into();
         // SAFETY: the words are only read, and only until this returns.
-        self.send_copy(to, header, unsafe { Region::new(words.as_ptr().cast_mut().cast(), size_of_val(words)) }, need);
+        let bytes = unsafe { Region::new(words.as_ptr().cast_mut().cast(), size_of_val(words)) };
+        self.send_copy(to, header.into(), bytes, need);
+    }
+
+    /// The same, for `bytes`.
+    pub fn send_bytes(&mut self, to: Rank, header: impl Into<Header>, bytes: &[u8], need: Need) {
+        // SAFETY: as above.
+        self.send_copy(to, header.into(), unsafe { Region::new(bytes.as_ptr().cast_mut(), bytes.len()) }, need);
     }
 
     /// Sends `bytes` as a stream, and is done with them when it returns.
     pub fn send_copy(&mut self, to: Rank, header: Header, bytes: Region, need: Need) {
-        let fits = bytes.len() <= self.links.to(to).piece(to, bytes.len());
+        let fits = bytes.len() <= self.links.piece(to, bytes.len());
         if fits && self.try_send(to, header, Payload::whole(&bytes.into())) {
             return self.ask(to, need);
         }
@@ -130,7 +136,7 @@ impl Engine {
     pub fn ask(&mut self, peer: Rank, need: Need) {
         if need != Need::None {
             self.ask_again(peer, need);
-            if !self.links.shm.reaches(peer) {
+            if !self.links.is_near(peer) {
                 self.asks.renew(peer);
             }
         }
@@ -215,8 +221,7 @@ impl Queued {
     }
 
     fn push(&mut self, to: Rank, links: &mut Links) -> Turn {
-        let (buffer, most, mut turn) =
-            (&self.stream.buffer, links.to(to).piece(to, self.stream.buffer.len()), Turn::Stuck);
+        let (buffer, most, mut turn) = (&self.stream.buffer, links.piece(to, self.stream.buffer.len()), Turn::Stuck);
         loop {
             let len = most.min(buffer.len() - self.sent);
             if !links.send(to, self.stream.header, Payload { buffer, offset: self.sent, len }) {

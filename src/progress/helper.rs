@@ -10,7 +10,6 @@ use std::time::Duration;
 use super::{Engine, Need, Progress};
 use crate::error::{Context, Result};
 use crate::os::{self, Bell, CpuMask, Timer};
-use crate::transport::Transport;
 use crate::transport::shm::Presence;
 
 /// How long urgent work waits for the application to come back, and other work at first and at most.

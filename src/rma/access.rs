@@ -1,41 +1,16 @@
 //! Operations: checking them against the window, and applying them to memory that is mapped here.
 
-use std::rc::Rc;
-
+use super::action::{Action, Location, Plain, swap};
 use super::direct::{HELD_BYTES, Name};
 use super::packets::{ACCUMULATE, Access, FETCH, PUT};
-use super::{Flavor, OneSided, Rma, Window, WindowId, sync};
+use super::state::{OneSided, Rma, WindowId};
+use super::sync;
+use super::window::{Flavor, Window};
 use crate::error::Result;
-use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel, KernelCache};
+use crate::model::{Buffer, Kernel, KernelCache};
 use crate::os::{Region, Scratch};
 use crate::progress::{Engine, RequestId};
 use crate::transport::MIN_PAYLOAD;
-
-/// The target's side of an operation.
-pub struct Location<'a> {
-    /// `None` for `MPI_PROC_NULL`.
-    pub rank: Option<usize>,
-    pub displacement: isize,
-    pub count: usize,
-    pub datatype: &'a Rc<Datatype>,
-}
-
-/// An operation and the origin's buffers. None is longer than the target's data, and a result is just as long.
-#[derive(Clone, Copy)]
-pub enum Action<'a> {
-    Put(&'a Buffer),
-    Get(&'a Buffer),
-    Accumulate { data: &'a Buffer, op: Builtin, basic: Basic, result: Option<&'a Buffer> },
-    Swap { compare: Region, data: Region, result: Region },
-}
-
-/// An operation on contiguous buffers of one length, which the target's data has too. A result may be empty.
-#[derive(Clone, Copy)]
-pub enum Plain {
-    Put(Region),
-    Get(Region),
-    Accumulate { data: Region, op: Builtin, basic: Basic, result: Region },
-}
 
 impl Rma {
     /// The short path. `None` if nothing was done.
@@ -61,7 +36,10 @@ impl Rma {
         let offset = displacement.checked_mul(target.unit).filter(|&offset| offset <= isize::MAX as usize)?;
         let inside = offset + bytes.len() <= target.size || window.flavor == Flavor::Dynamic;
         let fits = inside && (1..=MIN_PAYLOAD).contains(&bytes.len());
-        if !fits || window.must_prepare(engine, rank, bytes.len()) || window.should_reach(engine, rank, bytes.len()) {
+        if !fits
+            || window.must_prepare(engine, rank, bytes.len())
+            || window.prefers_cross_copy(engine, rank, bytes.len())
+        {
             return None;
         }
         let access = Access { window: target.number, offset: offset as u64, ..Access::default() };
@@ -143,10 +121,10 @@ impl Location<'_> {
         }
         let start = offset.wrapping_add(self.datatype.true_lb()) as u64;
         let done = match self.datatype.is_contiguous(self.count) {
-            true if window.should_reach(engine, rank, len) => {
-                window.reach(engine, &mut rma.kernels, rank, (start, len), action)
+            true if window.prefers_cross_copy(engine, rank, len) => {
+                window.cross_copy(engine, &mut rma.kernels, rank, (start, len), action)
             }
-            true if request.is_none() => window.access_remotely(engine, rank, start, action),
+            true if request.is_none() => window.start_rdma(engine, rank, start, action),
             _ => None,
         };
         if done.is_none() {
@@ -174,62 +152,6 @@ impl Window {
             return Ok(offset);
         }
         Err(self.outside(rank, offset, len))
-    }
-
-    #[cold]
-    pub(super) fn outside(&self, rank: usize, offset: isize, len: usize) -> crate::error::Error {
-        match self.flavor {
-            Flavor::Dynamic => error!(RmaRange, "rank {rank} has not attached the memory accessed at {offset:#x}"),
-            _ => {
-                let size = self.targets[rank].size;
-                error!(RmaRange, "{len} bytes at offset {offset} leave rank {rank}'s window of {size} bytes")
-            }
-        }
-    }
-
-    /// The `len` bytes at `offset` of this rank's own part, if it has them.
-    #[inline(always)]
-    pub(super) fn own_bytes(&self, offset: isize, len: usize) -> Option<Region> {
-        let (own, offset) = (self.targets[self.comm.rank()].mapped?, usize::try_from(offset).ok()?);
-        if self.flavor == Flavor::Dynamic {
-            // SAFETY: the user has attached this memory to the window.
-            let region = || unsafe { Region::new(std::ptr::with_exposed_provenance_mut(offset), len) };
-            return self.is_attached(offset, len).then(region);
-        }
-        own.get(offset, len)
-    }
-
-    /// `count` elements at `offset` of this rank's own part, if it has them.
-    pub(super) fn own_memory(&self, offset: isize, count: usize, datatype: &Rc<Datatype>) -> Option<Buffer> {
-        let (span, len) = (datatype.span(count)?, count.checked_mul(datatype.size())?);
-        let base = match self.own_bytes(offset.checked_add(span.start)?, span.end.abs_diff(span.start)) {
-            Some(bytes) => bytes.start().wrapping_offset(span.start.wrapping_neg()),
-            None if self.flavor == Flavor::Dynamic => {
-                // The gaps of a datatype may lie between attachments.
-                // It goes in steps, so that a type of absurd size fails at its first bytes.
-                const STEP: usize = 64 << 10;
-                let attached = (0..len).step_by(STEP).all(|first| {
-                    let mut attached = true;
-                    datatype.runs(first, STEP.min(len - first), |at, len| {
-                        attached &= self.own_bytes(offset.wrapping_add(at), len).is_some()
-                    });
-                    attached
-                });
-                attached.then(|| std::ptr::with_exposed_provenance_mut(offset as usize))?
-            }
-            None => return None,
-        };
-        // SAFETY: every byte of the data has been found in the window.
-        Some(unsafe { Buffer::new(base, count, datatype) })
-    }
-
-    /// Without locks in shared memory, the library's own lock makes it atomic: only the target itself gets here.
-    #[inline(always)]
-    pub(super) fn atomically(&self, rank: usize, work: impl FnOnce()) {
-        match self.locks(rank) {
-            Some(locks) => locks.atomically(work),
-            None => work(),
-        }
     }
 
     fn apply(&self, rank: usize, memory: &Buffer, action: Action, kernels: &mut KernelCache) -> Result<()> {
@@ -270,18 +192,4 @@ impl Window {
         }
         Ok(())
     }
-}
-
-/// Stores `data` if `memory` equals `compare`, and what it held in `result`. All are one element, of at most 16 bytes.
-#[inline(always)]
-pub(super) fn swap(memory: Region, compare: Region, data: Region, result: Region) {
-    let [old, expected] = [memory, compare].map(|region| {
-        let mut bytes = [0; 16];
-        region.read(&mut bytes[..memory.len()]);
-        bytes
-    });
-    if old == expected {
-        memory.copy_from(data);
-    }
-    result.write(&old[..memory.len()]);
 }

@@ -3,8 +3,9 @@
 use std::ptr::NonNull;
 use std::sync::atomic::{Ordering, fence};
 
+use super::action::swap;
 use super::locks::SharedLocks;
-use super::{Window, access};
+use super::window::Window;
 use crate::model::Kernel;
 use crate::os::{self, Region};
 
@@ -22,7 +23,7 @@ pub type Name = (i32, i32);
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Reach {
+struct Entry {
     name: Name,
     /// The entry counts only while this is the cache's era.
     era: u64,
@@ -43,7 +44,7 @@ pub struct Direct {
     bursts: [usize; 2],
     /// A burst this long would push itself out of the caches.
     cacheable: usize,
-    reaches: [Reach; 64],
+    entries: [Entry; 64],
 }
 
 /// Some bytes of a target that may be accessed now.
@@ -56,22 +57,22 @@ pub struct Place<'a> {
 impl Default for Direct {
     fn default() -> Self {
         let none =
-            Reach { name: (0, 0), era: 0, memory: Region::EMPTY, unit: 0, locks: NonNull::dangling(), locked: false };
+            Entry { name: (0, 0), era: 0, memory: Region::EMPTY, unit: 0, locks: NonNull::dangling(), locked: false };
         let cacheable = os::last_cache_size().map_or(usize::MAX, |size| CACHED_BURST.max(size / 4));
-        Self { era: 1, unfenced: false, idle_calls: 0, bursts: [0; 2], cacheable, reaches: [none; _] }
+        Self { era: 1, unfenced: false, idle_calls: 0, bursts: [0; 2], cacheable, entries: [none; _] }
     }
 }
 
 impl Direct {
     #[inline(always)]
-    fn slot(&mut self, (label, rank): Name) -> &mut Reach {
-        &mut self.reaches[label.wrapping_add(rank) as usize % self.reaches.len()]
+    fn slot(&mut self, (label, rank): Name) -> &mut Entry {
+        &mut self.entries[label.wrapping_add(rank) as usize % self.entries.len()]
     }
 
     #[inline(always)]
-    fn reach(&mut self, name: Name) -> Option<&Reach> {
+    fn entry(&mut self, name: Name) -> Option<&Entry> {
         let era = self.era;
-        Some(&*self.slot(name)).filter(|reach| reach.name == name && reach.era == era)
+        Some(&*self.slot(name)).filter(|entry| entry.name == name && entry.era == era)
     }
 
     /// Notes a target of `window`, if that is direct and the target's epoch is open.
@@ -81,7 +82,7 @@ impl Direct {
         let target = window.targets.get(rank)?;
         window.epochs.is_open(rank).then_some(())?;
         let (locks, locked) = (window.locks(rank)?.into(), window.epochs.is_locked(rank));
-        *self.slot(name) = Reach { name, era: self.era, memory: target.mapped?, unit: target.unit, locks, locked };
+        *self.slot(name) = Entry { name, era: self.era, memory: target.mapped?, unit: target.unit, locks, locked };
         Some(())
     }
 
@@ -94,7 +95,7 @@ impl Direct {
 
     #[inline(always)]
     pub fn find(&mut self, name: Name, displacement: usize, len: usize) -> Option<Place<'_>> {
-        let &Reach { memory, unit, locks, .. } = self.reach(name)?;
+        let &Entry { memory, unit, locks, .. } = self.entry(name)?;
         Some(Place { memory: memory.get(displacement.checked_mul(unit)?, len)?, locks, direct: self })
     }
 
@@ -117,7 +118,7 @@ impl Direct {
     /// Flushes a known target, unless it is time for a test.
     #[inline(always)]
     pub fn try_flush(&mut self, name: Name, local: bool) -> Option<()> {
-        self.reach(name).filter(|reach| reach.locked)?;
+        self.entry(name).filter(|entry| entry.locked)?;
         self.try_idle()?;
         if !local {
             self.fence();
@@ -192,6 +193,6 @@ impl Place<'_> {
 
     #[inline(always)]
     pub fn swap(self, compare: Region, data: Region, result: Region) {
-        self.atomically(|memory| access::swap(memory, compare, data, result));
+        self.atomically(|memory| swap(memory, compare, data, result));
     }
 }

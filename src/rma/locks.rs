@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::reach::Attachments;
+use super::attachments::Attachments;
 use crate::os::Plain;
 use crate::os::sync::Padded;
 

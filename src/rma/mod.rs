@@ -1,90 +1,27 @@
 //! One-sided communication. `docs/one-sided.md` describes the paths and what each guarantees.
 
 mod access;
+mod action;
+mod attachments;
+mod create;
 mod direct;
 mod epoch;
 mod locks;
 mod memory;
 mod origin;
+mod outbox;
 mod packets;
-mod reach;
+mod remote;
+mod service;
+mod state;
 pub mod sync;
 mod target;
 mod window;
 
-use slab::Slab;
-
-pub use access::{Action, Location, Plain};
+pub use action::{Action, Location, Plain};
+pub use create::{Memory, create, free};
 pub use locks::LockKind;
 pub use memory::Allocations;
 pub use packets::KINDS;
-use packets::{Access, Addressed, PUT, Reply};
-pub use window::{Flavor, Memory, Window, create, free};
-
-use crate::coll;
-use crate::error::Result;
-use crate::model::KernelCache;
-use crate::progress::Engine;
-use crate::transport::Packet;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct WindowId(u32);
-
-#[derive(Default)]
-pub struct Rma {
-    windows: Slab<Box<Window>>,
-    /// Each thread's last lock, if it was requested without waiting for it.
-    last_locks: Vec<sync::LastLock>,
-    pub kernels: KernelCache,
-    pub direct: direct::Direct,
-}
-
-/// The library as one-sided operations see it.
-pub trait OneSided: coll::Collectives {
-    fn rma(&mut self) -> (&mut Rma, &mut Engine);
-
-    #[inline(always)]
-    fn window(&mut self, id: WindowId) -> &mut Window {
-        &mut self.rma().0.windows[id.0 as usize]
-    }
-}
-
-impl Rma {
-    /// An error means that the peer has broken the protocol.
-    pub fn receive_packet(&mut self, engine: &mut Engine, packet: &Packet) -> Result<()> {
-        let window = self
-            .windows
-            .get_mut(Addressed::from(packet.header).window as usize)
-            .ok_or_else(|| error!(Intern, "no such window"))?;
-        let peer = window.comm.group().rank_of(packet.from).filter(|_| !window.is_direct());
-        let peer = peer.ok_or_else(|| error!(Intern, "a window that the sender has no part in"))?;
-        match packet.header.kind() {
-            Reply::KIND => window.on_reply(engine, peer, packet.header.into(), packet.payload),
-            _ => window.on_request(engine, &mut self.kernels, peer, packet.header, packet.payload),
-        }
-    }
-
-    /// Handles the commonest request, a put into a window that nothing holds back, without a call.
-    #[inline(always)]
-    pub fn try_serve(&mut self, engine: &mut Engine, &Packet { header, payload, .. }: &Packet) -> bool {
-        let Access { window, offset, start, typed, .. } = header.into();
-        let is_plain = header.kind() == PUT && !typed && start == 0;
-        let window = self.windows.get(window as usize).filter(|window| is_plain && window.service.holds_nothing_back());
-        let Some(memory) = window.and_then(|window| window.own_bytes(offset as isize, payload.len())) else {
-            return false;
-        };
-        memory.fetch_from(payload);
-        engine.tally.bytes[usize::from(engine.by_helper)] += payload.len() as u64;
-        true
-    }
-
-    /// Whether a thread has requested a lock without waiting for it. See [`sync::await_last_lock`].
-    #[inline(always)]
-    pub fn has_deferred_locks(&self) -> bool {
-        !self.last_locks.is_empty()
-    }
-
-    pub fn windows(&self) -> impl Iterator<Item = &Window> {
-        self.windows.iter().map(|(_, window)| &**window)
-    }
-}
+pub use state::{OneSided, Rma, WindowId};
+pub use window::Flavor;

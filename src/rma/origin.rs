@@ -1,78 +1,15 @@
 //! The message path at the origin: requests out, and replies in.
 
-use std::collections::VecDeque;
-
+use super::action::{Action, Location};
+use super::locks::LockKind;
+use super::outbox::{Expected, QUEUED_BYTES, weight};
 use super::packets::{ACCUMULATE, Access, FETCH, Flush, GET, Lock, PUT, Reply, SWAP, Type};
-use super::{Action, Location, LockKind, Window};
-use crate::error::{Error, Result};
+use super::window::Window;
+use crate::error::Result;
 use crate::model::{Buffer, Builtin};
 use crate::os::Region;
 use crate::progress::{Engine, Need, RequestId, Stream};
 use crate::transport::{Header, MAY_COALESCE, MIN_PAYLOAD, Payload, Rank};
-
-/// The most bytes that go to a target before it has granted its lock. It has to store them.
-const UNGRANTED_BYTES: usize = 64 << 10;
-
-/// The most memory that requests may take up here while they wait for room, and at a target with replies that do.
-const QUEUED_BYTES: usize = 4 << 20;
-
-/// What a reply of `len` bytes takes up at its target while it waits for room. A long one is not copied.
-fn weight(len: usize) -> usize {
-    256 + if len <= MIN_PAYLOAD { len } else { 0 }
-}
-
-struct Expected {
-    into: Buffer,
-    arrived: usize,
-    request: Option<RequestId>,
-}
-
-/// What this rank has asked of one target.
-#[derive(Default)]
-pub(super) struct Outbox {
-    expected: VecDeque<Expected>,
-    /// The sum of their weights.
-    expected_bytes: usize,
-    /// How many replies have come. A ticket is the count at which a reply will have.
-    answered: u64,
-    /// The tickets of the last lock, of the last reply that brings data, and of the last that is read as it goes out.
-    lock_ticket: u64,
-    pub data_ticket: u64,
-    pub stream_ticket: u64,
-    ungranted_bytes: usize,
-    /// Whether the last request gets no reply. Otherwise that reply confirms all before it.
-    pub unconfirmed: bool,
-    /// Whether the window lists the target as unsettled.
-    pub listed: bool,
-    pub error: Option<Error>,
-}
-
-impl Outbox {
-    pub fn awaits_reply(&self) -> bool {
-        !self.expected.is_empty()
-    }
-
-    #[inline]
-    pub fn last_ticket(&self) -> u64 {
-        self.answered + self.expected.len() as u64
-    }
-
-    #[inline]
-    pub fn has_answered(&self, ticket: u64) -> bool {
-        self.answered >= ticket
-    }
-
-    #[inline]
-    pub fn has_lock(&self) -> bool {
-        self.has_answered(self.lock_ticket)
-    }
-
-    /// Whether `len` more bytes may go out now.
-    #[inline]
-    pub fn admits(&self, len: usize) -> bool {
-        (self.has_lock() || self.ungranted_bytes + len <= UNGRANTED_BYTES) && self.expected_bytes < QUEUED_BYTES
-    }
-}
 
 #[cold]
 fn queue(engine: &mut Engine, to: Rank, stream: Stream) {

@@ -3,8 +3,10 @@
 use std::sync::atomic::{Ordering, fence as memory_fence};
 
 use super::direct::Name;
+use super::locks::LockKind;
 use super::packets::{Flush, Unlock};
-use super::{Flavor, LockKind, OneSided, Rma, Window, WindowId};
+use super::state::{LastLock, OneSided, Rma, WindowId};
+use super::window::{Flavor, Window};
 use crate::coll::internal::barrier;
 use crate::error::Result;
 use crate::model::{Buffer, Group};
@@ -16,14 +18,6 @@ use crate::progress::{Awaited, RequestId};
 /// order, so a post for a later epoch cannot open this one.
 pub const POST_TAG: i32 = 1;
 pub const COMPLETE_TAG: i32 = 2;
-
-/// A lock that a thread has requested without waiting for it.
-#[derive(Clone, Copy)]
-pub(super) struct LastLock {
-    thread: usize,
-    pub window: WindowId,
-    rank: usize,
-}
 
 impl Window {
     /// Whether a lock that has been requested of `rank` in shared memory, or of this rank itself, is held by now.
@@ -91,7 +85,7 @@ fn await_accesses(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<(
         return Ok(());
     }
     let world = window.comm.group().world_rank(rank);
-    cx.wait(|cx| !cx.engine().links.to(world).is_accessing(world))
+    cx.wait(|cx| !cx.engine().links.is_accessing(world))
 }
 
 /// Completes the operations on `ranks`: at the origin if `local`, and otherwise at the targets too.
@@ -132,7 +126,7 @@ fn settle_all(cx: &mut impl OneSided, id: WindowId, local: bool) -> Result<()> {
     let Window { unsettled, targets, comm, .. } = &mut *rma.windows[id.0 as usize];
     unsettled.retain(|&rank| {
         let (outbox, world) = (&mut targets[rank].outbox, comm.group().world_rank(rank));
-        outbox.listed = outbox.unconfirmed || outbox.awaits_reply() || engine.links.to(world).is_accessing(world);
+        outbox.listed = outbox.unconfirmed || outbox.awaits_reply() || engine.links.is_accessing(world);
         outbox.listed
     });
     result

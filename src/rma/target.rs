@@ -1,48 +1,15 @@
 //! The message path at the target. Whoever is inside the library serves requests, one whole request at a time.
 
-use std::rc::Rc;
-
-use rustc_hash::FxHashMap;
-
-use super::access::swap;
-use super::locks::LockQueue;
+use super::action::swap;
+use super::locks::LockKind;
 use super::packets::{ACCUMULATE, Access, FETCH, Flush, GET, Lock, PUT, Reply, SWAP, Type, Unlock};
-use super::{LockKind, Window};
+use super::service::Described;
+use super::window::Window;
 use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel, KernelCache};
 use crate::os::Region;
 use crate::progress::{Engine, MORE, Need, Stream};
 use crate::transport::{Header, MAY_COALESCE, MIN_PAYLOAD, Payload};
-
-#[derive(Default)]
-pub(super) struct Service {
-    pub lock: LockQueue,
-    granting: bool,
-    /// The requests of each origin that waits for the lock.
-    held_back: FxHashMap<usize, Vec<(Header, Vec<u8>)>>,
-    /// Each origin's latest target datatype.
-    types: FxHashMap<usize, Described>,
-    /// For each origin, the offset of a request that lay outside the window and has not been reported.
-    faults: FxHashMap<usize, u64>,
-    /// Always empty. Its capacity holds the old bytes while a fetching request is served.
-    fetched: Vec<u8>,
-}
-
-#[derive(Default)]
-struct Described {
-    bytes: Vec<u8>,
-    /// The count and the datatype, once all bytes have come.
-    whole: Option<(usize, Rc<Datatype>)>,
-    /// The offset at which it was last found in the window, and the memory there.
-    placed: Option<(u64, Buffer)>,
-}
-
-impl Service {
-    #[inline(always)]
-    pub fn holds_nothing_back(&self) -> bool {
-        self.held_back.is_empty()
-    }
-}
 
 impl Window {
     #[inline(always)]

@@ -10,7 +10,7 @@ use crate::os::{Region, Scratch};
 use crate::p2p::{ANY, Address, Envelope, Messaging as _, Mode, P2p};
 use crate::progress::{Engine, Progress as _};
 use crate::rma::{self, Memory, Rma};
-use crate::transport::{Header, Links, Packet, Transport};
+use crate::transport::{Header, Links, Packet};
 
 const LEN: usize = 70_000;
 const GUARD: u8 = 0xa5;
@@ -62,7 +62,7 @@ fn packet() -> impl Strategy<Value = (Header, Vec<u8>)> {
 fn set_up(cx: &mut Cx, parts: [Region; 5]) {
     let settings =
         Box::leak(Box::new(crate::config::Settings::read(&[("MPICH_RMA_FORCE_MESSAGES".into(), "1".into())]).unwrap()));
-    while cx.engine().links.shm.next().is_some() {
+    while cx.engine().links.next_near().is_some() {
         cx.engine().links.release_near();
     }
     let core = cx.core();
@@ -101,7 +101,7 @@ proptest! {
             payload.region().write(&bytes);
             // An error would end the job. Going on after one only makes the test harder.
             let _ = cx.dispatch(&Packet { from: 0, header, payload: payload.region() });
-            if polls == 0 && let Some(packet) = cx.engine().links.shm.next() {
+            if polls == 0 && let Some(packet) = cx.engine().links.next_near() {
                 let _ = cx.dispatch(&packet);
                 cx.engine().links.release_near();
                 cx.p2p().do_chores();

@@ -120,7 +120,7 @@ fn summary(engine: &mut Engine, job: &Job) -> String {
     let mut text = format!("{}, {} ranks\nSettings:\n{}Routes:", crate::VERSION, job.size, engine.settings.summary());
     let mut routes = std::collections::BTreeMap::new();
     for rank in 1..job.size as u32 {
-        *routes.entry(engine.links.to(rank).route(rank)).or_insert(0) += 1;
+        *routes.entry(engine.links.route(rank)).or_insert(0) += 1;
     }
     text += "\n  itself: loopback";
     text.extend(routes.iter().map(|(route, ranks)| format!("\n  {ranks} other ranks: {route}")));

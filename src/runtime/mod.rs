@@ -21,7 +21,7 @@ use crate::p2p::{self, P2p};
 use crate::progress::helper::Helper;
 use crate::progress::{self, Awaited, Engine, Need, Progress as _};
 use crate::rma::{self, Rma};
-use crate::transport::{Packet, Transport, shm};
+use crate::transport::{Packet, shm};
 
 /// The most packets from shared memory that one poll handles one by one.
 const BURST: usize = 16;
@@ -158,7 +158,7 @@ impl Cx {
     fn poll_network(&mut self) -> bool {
         let Some(packet) = self.engine().links.next_far() else { return false };
         self.route(&packet);
-        self.engine().links.to(packet.from).release();
+        self.engine().links.release_far();
         true
     }
 
@@ -195,7 +195,7 @@ impl progress::Progress for Cx {
         let mut moved = self.engine().links.network_is_due() && self.poll_network();
         let Core { p2p, rma, .. } = self.core();
         for _ in 0..BURST {
-            let Some(packet) = p2p.engine.links.shm.next() else { break };
+            let Some(packet) = p2p.engine.links.next_near() else { break };
             moved = true;
             let delivered = p2p.try_deliver(&packet) || p2p.try_continue(&packet);
             if !(delivered || rma.try_serve(&mut p2p.engine, &packet)) {

@@ -2,21 +2,43 @@
 
 use std::sync::Arc;
 
+use super::interface::{Attributes, Event, Key, Neighbours, Post, Remote, Rights, Transport, WorkId};
+use super::network::{Network, Work, dispatch};
+use super::packet::{Header, MIN_PAYLOAD, Packet, Payload};
+use super::select;
 use super::shm::{Node, Shm};
-use super::{Header, Packet, Payload, Rank, Transport, select};
-use crate::bootstrap::Job;
+use crate::bootstrap::{Job, Rank};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::model::Buffer;
-use crate::os::Bell;
+use crate::os::{Bell, Region};
 
 /// The most polls of shared memory between two of an idle network. That is a few microseconds.
 const MAX_NETWORK_GAP: u32 = 1024;
 
+/// The longest key that is used, so that it fits in a packet beside a few words.
+const MAX_KEY: usize = MIN_PAYLOAD / 2;
+
+/// Which way a copy goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+impl Direction {
+    fn post(self, transport: &mut dyn Transport, remote: Remote, local: Region, id: WorkId) -> Post {
+        match self {
+            Self::Read => transport.read(remote, local, id),
+            Self::Write => transport.write(remote, local, id),
+        }
+    }
+}
+
+/// It keeps nothing for a peer beyond the node, and any index that shared memory does not know is the network's.
 pub struct Links {
-    /// Not behind the trait object, so that its small-packet path is inlined.
     pub shm: Shm,
-    pub network: Option<Box<dyn Transport>>,
+    pub network: Option<Network>,
     /// The polls to go before the network's next turn, and what that count starts from.
     countdown: u32,
     gap: u32,
@@ -40,17 +62,68 @@ impl Links {
         self.shm.node.clone()
     }
 
+    /// The network, if that is the way to `peer`.
+    #[inline(always)]
+    fn network_to(&mut self, peer: Rank) -> Option<&mut Network> {
+        self.network.as_mut().filter(|_| !self.shm.reaches(peer))
+    }
+
+    /// The transport to `peer`, for calls that are not worth a dispatch of their own.
     pub fn to(&mut self, peer: Rank) -> &mut dyn Transport {
         match &mut self.network {
-            Some(network) if !self.shm.reaches(peer) => &mut **network,
+            Some(network) if !self.shm.reaches(peer) => network.transport(),
             _ => &mut self.shm,
         }
     }
 
+    pub fn attributes(&self, peer: Rank) -> &Attributes {
+        self.network.as_ref().filter(|_| !self.shm.reaches(peer)).map_or(self.shm.attributes(), Network::attributes)
+    }
+
+    /// `None` unless packets for `peer` stay within the node.
+    #[inline(always)]
+    pub fn neighbours(&self, peer: Rank) -> Option<&dyn Neighbours> {
+        self.shm.reaches(peer).then_some(&self.shm)
+    }
+
+    #[inline(always)]
+    pub fn is_near(&self, peer: Rank) -> bool {
+        self.neighbours(peer).is_some()
+    }
+
+    /// Whether `peer` can map blocks of this node's heap, however packets travel.
+    pub fn shares_memory(&self, peer: Rank) -> bool {
+        self.is_near(peer) || self.shm.node.shares_memory(peer)
+    }
+
+    /// See [`Neighbours::is_waiting`]. `None` if that cannot be seen.
+    #[inline(always)]
+    pub fn is_waiting(&self, peer: Rank) -> Option<bool> {
+        Some(self.neighbours(peer)?.is_waiting(peer))
+    }
+
+    /// Whether `peer` is known to have handled all that was sent to it.
+    #[inline]
+    pub fn has_consumed(&self, peer: Rank) -> bool {
+        self.neighbours(peer).is_some_and(|neighbours| neighbours.has_consumed(peer))
+    }
+
+    /// The way to `peer`, for people to read.
+    pub fn route(&mut self, peer: Rank) -> String {
+        self.to(peer).route(peer, true).ok().flatten().unwrap_or_else(|| "no route".into())
+    }
+
+    /// The most that one packet should carry of `total` bytes for `to`. It is at least [`MIN_PAYLOAD`].
+    #[inline]
+    pub fn piece(&self, to: Rank, total: usize) -> usize {
+        if self.shm.reaches(to) { self.shm.writers.piece(to, total) } else { self.attributes(to).max_payload }
+    }
+
+    /// False if there is no room.
     #[inline(always)]
     pub fn send(&mut self, to: Rank, header: Header, payload: Payload) -> bool {
         if self.shm.reaches(to) {
-            self.shm.send(to, header, payload)
+            self.shm.send(to, header, payload) == Post::Done
         } else {
             self.send_far(to, header.to_words(), payload.buffer.part(payload.offset, payload.len))
         }
@@ -59,7 +132,54 @@ impl Links {
     #[inline(never)]
     fn send_far(&mut self, to: Rank, header: [u64; 3], payload: Buffer) -> bool {
         self.attend_network();
-        self.to(to).send(to, Header::from_words(header), Payload::whole(&payload))
+        let network = self.network.as_mut().expect("a peer beyond the node has a network");
+        dispatch!(&mut network.driver, it => it.send(to, Header::from_words(header), Payload::whole(&payload)))
+            == Post::Done
+    }
+
+    /// Opens `region` to a peer, or a window to the network, if that is possible and beats packets.
+    pub fn register(&mut self, region: Region, rights: Rights) -> Option<Key> {
+        let transport = match rights {
+            Rights::Read(peer) => Some(self.to(peer)).filter(|it| it.attributes().reads)?,
+            Rights::Write(peer) => self.to(peer),
+            Rights::Window => self.network.as_mut()?.transport(),
+        };
+        let key = (region.len() >= transport.attributes().min_copy).then(|| transport.register(region, rights))??;
+        if key.bytes().len() > MAX_KEY {
+            transport.deregister(&key);
+            return None;
+        }
+        Some(key)
+    }
+
+    /// Starts a read or a write. Follow one that is pending with [`Self::check`].
+    pub fn copy(&mut self, direction: Direction, remote: Remote, local: Region) -> Post {
+        let Some(network) = self.network_to(remote.peer) else {
+            return direction.post(&mut self.shm, remote, local, WorkId(0));
+        };
+        let post = network.post(Work::Awaited, |transport, id| direction.post(transport, remote, local, id));
+        self.attend_network();
+        post
+    }
+
+    /// What has become of a pending copy. After [`Post::Done`], forget the id.
+    pub fn check(&mut self, id: WorkId) -> Post {
+        self.attend_network();
+        let network = self.network.as_mut().expect("only a network has pending posts");
+        if network.take_completion(id) { Post::Done } else { Post::Pending(id) }
+    }
+
+    /// Starts a copy to or from a window over the network, which [`Self::is_accessing`] follows. False if packets should do it.
+    pub fn start_access(&mut self, direction: Direction, remote: Remote, local: Region) -> bool {
+        let Some(network) = self.network_to(remote.peer) else { return false };
+        let access = |transport: &mut dyn Transport, id| direction.post(transport, remote, local, id);
+        (network.attributes().min_copy..=network.attributes().max_copy).contains(&local.len())
+            && matches!(network.post(Work::Access(remote.peer), access), Post::Done | Post::Pending(_))
+    }
+
+    /// Whether an access to `peer` still uses its memory here.
+    pub fn is_accessing(&self, peer: Rank) -> bool {
+        self.network.as_ref().is_some_and(|network| network.is_accessing(peer))
     }
 
     /// Gives the network its turn at the next poll.
@@ -70,7 +190,7 @@ impl Links {
 
     /// Makes the next poll look at all of the network, and whatever comes later ring its doorbells.
     pub fn arm_network(&mut self) {
-        self.network.iter_mut().for_each(|network| network.arm());
+        self.network.iter_mut().for_each(|network| network.transport().arm());
         self.attend_network();
     }
 
@@ -83,12 +203,24 @@ impl Links {
         }
     }
 
-    /// Hand it back with the network's `release` before asking for another.
+    /// Hand it back with [`Self::release_far`] before asking for another.
     pub fn next_far(&mut self) -> Option<Packet> {
         let packet = self.network.as_mut()?.next();
         self.gap = if packet.is_some() { 0 } else { self.gap.min(MAX_NETWORK_GAP) };
         self.countdown = self.gap;
         packet
+    }
+
+    #[inline]
+    pub fn release_far(&mut self) {
+        self.network.iter_mut().for_each(|network| dispatch!(&mut network.driver, it => it.release()));
+    }
+
+    /// Hand it back with [`Self::release_near`] before asking for another.
+    #[inline(always)]
+    pub fn next_near(&mut self) -> Option<Packet> {
+        let Event::Packet(packet) = self.shm.poll()? else { unreachable!("nothing is pending within a node") };
+        Some(packet)
     }
 
     /// Hands back a packet from shared memory. Only such traffic makes the network's turns rarer.
@@ -98,7 +230,7 @@ impl Links {
         self.gap = self.gap.wrapping_add(16);
     }
 
-    /// See [`Transport::is_busy`].
+    /// See [`Network::is_busy`].
     #[inline(always)]
     pub fn network_is_busy(&self) -> bool {
         self.network.as_ref().is_some_and(|network| network.is_busy())
@@ -108,7 +240,7 @@ impl Links {
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
-    use crate::transport::ENDPOINTS;
+    use crate::transport::shm::ENDPOINTS;
 
     #[test]
     fn endpoints_of_one_rank_share_only_the_helpers_bell() {
@@ -125,9 +257,9 @@ mod tests {
         all[5].shm.wake(0);
         for (kind, links) in (0u8..).zip(&mut all) {
             assert_eq!(node.presence(kind.into()).is_helper_woken(), kind == 5);
-            assert_eq!(links.shm.next().map(|packet| packet.header.kind()), Some(kind));
+            assert_eq!(links.next_near().map(|packet| packet.header.kind()), Some(kind));
             links.release_near();
-            assert!(links.shm.next().is_none());
+            assert!(links.next_near().is_none());
         }
     }
 }

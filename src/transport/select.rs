@@ -3,50 +3,49 @@
 use std::hash::BuildHasher;
 use std::num::NonZeroU64;
 
-use super::{Rank, Transport, tcp};
-use crate::bootstrap::{self, Job};
+use super::address::{self, AddressBook};
+use super::device::Device;
+use super::network::{Driver, Network};
+use super::tcp::{self, Tcp};
+use crate::bootstrap::{self, Job, Rank};
 use crate::config::{NameList, Settings};
 use crate::error::Result;
 use crate::os;
 
-/// A network port, as one transport sees it.
-#[derive(Clone)]
-pub struct Device {
-    /// What `UCX_NET_DEVICES` calls it.
-    pub name: String,
-    /// Its addresses and limits, or why it cannot be used.
-    pub state: Result<String, String>,
-    pub numa_node: Option<u32>,
-}
-
 /// A transport between nodes.
-pub struct Network {
-    pub name: &'static str,
+struct Provider {
+    name: &'static str,
     /// UCX's transports for which this one stands.
     stands_for: &'static [&'static str],
     /// Others that run on the same devices. Asking for one selects this, and excluding one does not exclude it.
     stands_in_for: &'static [&'static str],
-    pub devices: fn() -> Result<Vec<Device>, String>,
+    devices: fn() -> Result<Vec<Device>, String>,
     open: Open,
 }
 
-/// Starts listening on some of these usable devices, the best first, and publishes how to reach this rank.
-type Open = fn(&Job, &'static Settings, &[Device]) -> Result<Box<dyn Transport>>;
+/// Starts listening on some of these usable devices, the best first.
+type Open = fn(AddressBook, &'static Settings, &[Device]) -> Result<Driver>;
 
 /// The registry, the preferred first.
-pub const NETWORKS: &[Network] = &[
+const NETWORKS: &[Provider] = &[
     #[cfg(feature = "verbs")]
-    Network {
+    Provider {
         name: "verbs",
         stands_for: &["rc_verbs", "rc_mlx5"],
         stands_in_for: &["ud_verbs", "ud_mlx5", "dc_mlx5"],
         devices: super::verbs::devices,
-        open: super::verbs::open,
+        open: |book, settings, devices| Ok(Driver::Verbs(super::verbs::Verbs::open(book, settings, devices)?.into())),
     },
-    Network { name: "tcp", stands_for: &["tcp"], stands_in_for: &[], devices: tcp::devices, open: tcp::open },
+    Provider {
+        name: "tcp",
+        stands_for: &["tcp"],
+        stands_in_for: &[],
+        devices: tcp::devices,
+        open: |book, settings, devices| Ok(Driver::Tcp(Tcp::open(book, settings, devices)?.into())),
+    },
 ];
 
-impl Network {
+impl Provider {
     fn is_allowed(&self, list: &NameList) -> bool {
         allows_any(list, self.stands_for) || !list.negated && allows_any(list, self.stands_in_for)
     }
@@ -120,7 +119,7 @@ pub fn inventory() -> String {
 
 pub struct Choice {
     pub cross_copy: bool,
-    pub network: Option<Box<dyn Transport>>,
+    pub network: Option<Network>,
     /// Two ranks of a node send their packets over the network if they have the same one. `None` for shared memory.
     pub local_network: Option<NonZeroU64>,
 }
@@ -164,8 +163,12 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
             bail!(Other, "ranks disagree on who shares memory (MPIR_CVAR_NOLOCAL, MPIR_CVAR_NUM_CLIQUES): {}", both());
         }
         let is_far = job.nodes[other as usize] != job.nodes[job.rank as usize];
-        let mut has_route =
-            || network.as_mut().filter(|_| is_far).map_or(Ok(true), |it| it.can_reach(other, wishes == their_wishes));
+        let mut has_route = || {
+            network
+                .as_mut()
+                .filter(|_| is_far)
+                .map_or(Ok(true), |it| it.transport().route(other, wishes == their_wishes).map(|route| route.is_some()))
+        };
         if !agreed.ends_with(kind) || !has_route()? {
             bail!(
                 Other,
@@ -178,7 +181,7 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
     Ok(Choice { cross_copy, network, local_network })
 }
 
-fn open_network(job: &Job, settings: &'static Settings) -> Result<(&'static str, Box<dyn Transport>)> {
+fn open_network(job: &Job, settings: &'static Settings) -> Result<(&'static str, Network)> {
     let (transports, wanted) = (&settings.transports, &settings.net_devices);
     let found: Vec<_> = NETWORKS.iter().map(|network| (network, (network.devices)().unwrap_or_default())).collect();
     for pattern in &wanted.names {
@@ -200,16 +203,13 @@ fn open_network(job: &Job, settings: &'static Settings) -> Result<(&'static str,
         }
         devices.sort_by_key(|it| it.numa_node.is_some_and(|node| node != near));
         if !devices.is_empty() {
-            return Ok((network.name, (network.open)(job, settings, &devices)?));
+            let opened = Network::new((network.open)(AddressBook::of_job(job, network.name), settings, &devices)?);
+            address::publish(job, network.name, &opened.attributes().address)?;
+            return Ok((network.name, opened));
         }
     }
     let unknown: String = unknown_transports(transports).map(|name| format!(" (unknown transport {name})")).collect();
     bail!(Other, "UCX_TLS={transports}{unknown} and UCX_NET_DEVICES={wanted} leave no route over a network")
-}
-
-/// The NUMA node of the device with this folder in sysfs.
-pub(super) fn numa_node_of(folder: &str) -> Option<u32> {
-    std::fs::read_to_string(format!("/sys/class/{folder}/device/numa_node")).ok()?.trim().parse().ok()
 }
 
 #[cfg(test)]

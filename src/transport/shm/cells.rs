@@ -9,7 +9,7 @@ use crate::os::Region;
 /// The cells that come with a lane.
 pub const COUNT: usize = 16;
 /// Long enough to amortise a slot, and short enough that the reader starts while the writer goes on.
-pub const CELL: usize = crate::transport::MIN_PAYLOAD;
+pub const CELL: usize = crate::transport::packet::MIN_PAYLOAD;
 /// Beyond a cell, so that the cells' first lines fall into different sets of a cache.
 pub const STRIDE: usize = CELL + 5 * 64;
 /// The flag of a packet whose payload is a [`CellRef`].

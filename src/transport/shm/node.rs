@@ -18,8 +18,8 @@ pub const ELSEWHERE: u16 = u16::MAX;
 
 pub struct Node {
     pub(super) directory: Directory,
-    /// Each world rank's local rank, or [`ELSEWHERE`].
-    pub(super) places: Vec<u16>,
+    /// Each peer's local rank, or [`ELSEWHERE`], up to the last one on this node.
+    pub(super) places: Arc<[u16]>,
     /// All the node's ranks, ascending.
     pub(super) ranks: Vec<Rank>,
     /// By local rank. `None` where cross-process copy does not work.
@@ -67,7 +67,7 @@ impl Node {
             info.cookie_address.store(std::ptr::from_ref(cookie).expose_provenance() as u64, Relaxed);
         }
         job.barrier()?;
-        let mut places = vec![ELSEWHERE; job.size];
+        let mut places = vec![ELSEWHERE; ranks.last().map_or(0, |&last| last as usize + 1)];
         for (place, &rank) in ranks.iter().enumerate() {
             let is_on = |network: NonZeroU64| directory.info(place).local_network.load(Relaxed) == network.get();
             if place == me || !local_network.is_some_and(is_on) {
@@ -76,7 +76,7 @@ impl Node {
         }
         let processes = ranks.iter().map(|_| if cross_copy { OnceLock::new() } else { None.into() }).collect();
         let heap = Heap::new(heap_file, directory.heap_share());
-        Ok(Self { directory, places, ranks, processes, heap, bell, blanks })
+        Ok(Self { directory, places: places.into(), ranks, processes, heap, bell, blanks })
     }
 
     /// How many endpoints each rank of the node can open: [`ENDPOINTS`], or 1 under a tight `ulimit -f`.

@@ -55,10 +55,12 @@ impl Presence {
 
 #[cfg(all(test, loom))]
 mod interleavings {
-    use super::super::ring::tests::Sent;
-    use super::super::ring::{Reader, Ring, Writer};
+    use super::super::reader::Reader;
+    use super::super::ring::Ring;
+    use super::super::ring_tests::Sent;
+    use super::super::writer::Writer;
     use super::*;
-    use crate::transport::Header;
+    use crate::transport::packet::Header;
 
     /// Whatever the order, the receiver sees the packet after `prepare`, or the sender is told to ring.
     fn check(before: fn(&Presence), prepare: fn(&Presence), must_ring: fn(&Presence) -> bool) {

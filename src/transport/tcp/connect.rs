@@ -11,10 +11,9 @@ use rustix::event::epoll;
 
 use super::dial::{Dial, Progress};
 use super::frame::Decoder;
-use super::listener::{Admitted, DIALS, LISTENER, watch};
-use super::{Connection, Peer, Tcp, ready_keys};
-use crate::bootstrap;
-use crate::transport::Rank;
+use super::listener::{Admitted, DIALS, LISTENER, ready_keys, watch};
+use super::state::{Connection, Peer, Tcp};
+use crate::bootstrap::{self, Rank};
 
 impl Peer {
     fn data_connection(&mut self) -> Option<usize> {
@@ -32,7 +31,7 @@ impl Tcp {
         match (link.is_bell, dialled) {
             (true, _) => peer.bell = peer.bell.or(Some(number)),
             (false, true) => peer.data = Some(number),
-            (false, false) if peer.data.is_none() || link.peer < self.listener.rank => peer.offered = Some(number),
+            (false, false) if peer.data.is_none() || link.peer < self.listener.book.rank => peer.offered = Some(number),
             (false, false) => {}
         }
         // A dial that has not greeted means nothing to its peer yet.

@@ -10,8 +10,8 @@ use rustix::event::epoll;
 use socket2::Socket;
 
 use super::listener::{Admitted, DIALS, Listener, Route};
+use crate::bootstrap::Rank;
 use crate::os;
-use crate::transport::Rank;
 
 /// An unanswered call is given up for a new one after this time, since the kernel would try ever more rarely.
 pub const REDIAL: Duration = Duration::from_secs(1);
@@ -70,7 +70,10 @@ impl Dial {
                 Ok(_) => return Err(io::Error::other("what listens there is no rank")),
                 Err(error) => return Err(error),
             }
-            match call.socket.send_with_flags(&self.route.greeting(listener.rank, self.is_bell), libc::MSG_NOSIGNAL) {
+            match call
+                .socket
+                .send_with_flags(&self.route.greeting(listener.book.rank, self.is_bell), libc::MSG_NOSIGNAL)
+            {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 sent => {
                     let link =

@@ -1,11 +1,11 @@
 //! TCP's byte stream as frames. Nothing here touches a socket.
 //!
 //! A frame is a header and a length, in 32 bytes, and then so many bytes. Those of a [`Direct`] frame go straight into
-//! memory that the receiver has exposed.
+//! memory that the receiver has registered.
 
 use crate::error::Result;
 use crate::os::Region;
-use crate::transport::Header;
+use crate::transport::packet::Header;
 
 pub const PREFIX: usize = 32;
 /// An eager message of the default limit is one frame.
@@ -70,7 +70,7 @@ impl Decoder {
             if header.kind() == Direct::KIND {
                 let Direct { token, offset } = header.into();
                 let memory = exposed(token).and_then(|memory| memory.get(offset, len));
-                self.direct = Some(memory.ok_or_else(|| error!(Intern, "a write outside exposed memory"))?);
+                self.direct = Some(memory.ok_or_else(|| error!(Intern, "a write outside registered memory"))?);
                 *bytes = bytes.after(PREFIX);
                 continue;
             }

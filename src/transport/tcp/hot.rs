@@ -2,25 +2,8 @@
 
 use rustix::event::epoll;
 
-use super::Tcp;
 use super::listener::watch;
-
-/// After so many reads in a row, the poller stops watching the connection. That spares the kernel a callback for each
-/// arrival. Whoever sleeps on the poller cools the connection first, and is woken by a thread that has read meanwhile.
-const STREAK: u32 = 64;
-
-#[derive(Clone, Copy)]
-pub struct Hot {
-    pub number: usize,
-    /// Up to [`STREAK`].
-    reads: u32,
-}
-
-impl Hot {
-    pub fn is_unwatched(&self) -> bool {
-        self.reads == STREAK
-    }
-}
+use super::state::{Hot, Tcp};
 
 impl Tcp {
     /// Notes that a connection has had bytes.

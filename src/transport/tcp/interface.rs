@@ -6,7 +6,7 @@ use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
 use nix::sys::socket::SockaddrStorage;
 
-use crate::transport::select::{Device, numa_node_of};
+use crate::transport::device::{Device, numa_node_of};
 
 pub const LOOPBACK: &str = "lo";
 

@@ -2,27 +2,28 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
+use std::mem::MaybeUninit;
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::event::epoll;
+use rustix::event::{Timespec, epoll};
 use socket2::{Domain, Socket, TcpKeepalive, Type};
 
 use super::card::{Card, Entrance};
 use super::interface::{self, Port};
-use crate::bootstrap::{self, Job};
+use crate::bootstrap::Rank;
 use crate::config::{PortRange, Settings};
 use crate::error::{Context, Result};
 use crate::os;
-use crate::transport::Rank;
+use crate::transport::address::AddressBook;
 
 /// The listener's secret, the caller's rank, and 1 for a doorbell or 0 for data.
 const GREETING: usize = 16 + 4 + 4;
 /// The most connections that wait to greet, beyond the two that each rank may have.
 const MAX_STRANGERS: usize = 128;
-/// A card has to fit in one value of the launcher's store.
+/// The most addresses that a rank listens on.
 const MAX_PORTS: usize = 16;
 /// The key under which the listener's sockets are watched.
 pub const LISTENER: u64 = u64::MAX;
@@ -39,8 +40,7 @@ pub struct Listener {
     pulses: Vec<Socket>,
     strangers: VecDeque<(Socket, usize)>,
     secret: u128,
-    pub rank: Rank,
-    hosts: Vec<u32>,
+    pub book: AddressBook,
     /// Zero for none.
     pub timeout: Duration,
     /// Watches the listener and the doorbells, for the helper.
@@ -81,24 +81,24 @@ pub fn watch(watcher: &OwnedFd, source: impl std::os::fd::AsFd, key: u64) -> io:
 }
 
 impl Listener {
-    pub fn open(job: &Job, ports: Vec<Port>, settings: &Settings) -> Result<Self> {
+    pub fn open(book: AddressBook, ports: Vec<Port>, settings: &Settings) -> Result<(Self, Card)> {
         let watcher = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?);
-        let (hosts, rank, secret) = (job.hosts.clone(), job.rank, os::random());
+        // The ranks of a host start their search for a port at different ones.
+        let place =
+            book.hosts[..book.rank as usize].iter().filter(|&&host| host == book.hosts[book.rank as usize]).count();
+        let secret = os::random();
         let mut listener = Self {
             ports: Vec::new(),
             sockets: Vec::new(),
             pulses: Vec::new(),
             strangers: VecDeque::new(),
             secret,
-            rank,
-            hosts,
+            book,
             timeout: Duration::from_secs(settings.link_timeout.into()),
             watcher,
         };
         let (mut card, mut failure) =
             (Card { secret, entrances: Vec::new() }, error!(Other, "the devices have no address"));
-        // The ranks of a host start their search for a port at different ones.
-        let place = job.host_ranks().partition_point(|&other| other < rank);
         for port in ports.into_iter().take(MAX_PORTS) {
             // An IPv6 address may still be tentative, which is no reason to give the others up.
             let entrance = listener.entrance(&port, settings, place);
@@ -114,7 +114,7 @@ impl Listener {
         if listener.ports.is_empty() {
             return Err(failure);
         }
-        job.publish("tcp", &card.to_string()).map(|()| listener)
+        Ok((listener, card))
     }
 
     fn entrance(&mut self, port: &Port, settings: &Settings, place: usize) -> io::Result<Entrance> {
@@ -168,7 +168,7 @@ impl Listener {
     fn socket(&self, port: &Port) -> io::Result<Socket> {
         let domain = Domain::for_address(SocketAddr::new(port.address, 0));
         let socket = os::out_of_the_way(|| Socket::new(domain, Type::STREAM.nonblocking(), None))?;
-        if self.hosts.iter().any(|&host| host != self.hosts[0]) {
+        if self.book.hosts.iter().any(|&host| host != self.book.hosts[0]) {
             // Before Linux 5.7 this needs a privilege. The source address then picks the device, as routes allow.
             let _ = socket.bind_device(Some(port.device.as_bytes()));
         }
@@ -187,11 +187,12 @@ impl Listener {
 
     /// `routed` allows a peer that shares no subnet with this rank.
     pub fn route(&self, peer: Rank, routed: bool) -> Result<Option<Route>> {
-        let Some(Card { secret, entrances }) = Card::parse(&bootstrap::lookup("tcp", peer)?) else {
+        let address = (self.book.lookup)(peer)?;
+        let Some(Card { secret, entrances }) = str::from_utf8(&address).ok().and_then(Card::parse) else {
             bail!(Other, "rank {peer} published a malformed address")
         };
         let theirs: Vec<_> = entrances.iter().map(|entrance| entrance.address).collect();
-        let same_host = self.hosts[peer as usize] == self.hosts[self.rank as usize];
+        let same_host = self.book.hosts[peer as usize] == self.book.hosts[self.book.rank as usize];
         Ok(interface::route(&self.ports, &theirs, same_host, routed).map(|(port, address)| {
             let pulse = entrances.iter().find(|entrance| entrance.address == address).and_then(|it| it.pulse);
             Route { port, address, pulse: pulse.map(|pulse| SocketAddr::new(address.ip(), pulse)), secret }
@@ -227,16 +228,23 @@ impl Listener {
                 read => {
                     // A forked child may hold the socket open, and so watched, after it is dropped here.
                     epoll::delete(&*self.watcher, &socket).context("cannot watch a socket")?;
-                    let caller = caller(&greeting[..read.unwrap_or(0)], self.secret, self.hosts.len());
+                    let caller = caller(&greeting[..read.unwrap_or(0)], self.secret, self.book.hosts.len());
                     admitted.extend(caller.map(|(peer, is_bell)| Admitted { socket, peer, port, is_bell }));
                 }
             }
         }
-        let excess = self.strangers.len().saturating_sub(MAX_STRANGERS + 2 * self.hosts.len());
+        let excess = self.strangers.len().saturating_sub(MAX_STRANGERS + 2 * self.book.hosts.len());
         for (socket, _) in self.strangers.drain(..excess) {
             let _ = epoll::delete(&*self.watcher, &socket);
         }
         Ok(admitted)
+    }
+}
+
+pub fn ready_keys(watcher: &OwnedFd, keys: &mut Vec<u64>) {
+    let mut events = [MaybeUninit::uninit(); 64];
+    if let Ok((events, _)) = epoll::wait(watcher, &mut events, Some(&Timespec::default())) {
+        keys.extend(events.iter().map(|event: &epoll::Event| event.data.u64()));
     }
 }
 

@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
-use super::Tcp;
 use super::dial::REDIAL;
+use super::state::Tcp;
 use crate::os;
 
 /// A closed window is probed only every two minutes in the end, so silence alone proves nothing.

@@ -9,7 +9,7 @@ use std::ptr::{NonNull, null_mut};
 use rdma_mummy_sys::*;
 
 use crate::os::Region;
-use crate::transport::Key;
+use crate::transport::interface::{Atomic, Atomics, Key, Rights};
 
 /// The key of our datagrams, and the bytes that the NIC puts before one.
 const QKEY: u32 = 0x5557_4159;
@@ -51,7 +51,7 @@ pub struct Port {
     pub is_roce: bool,
     pub address: Address,
     gid_index: u8,
-    pub atomics: &'static str,
+    pub atomics: Atomics,
     pub max_message: u32,
     reads_in_flight: u8,
 }
@@ -88,7 +88,11 @@ pub fn ports() -> io::Result<Vec<Port>> {
                     is_roce: state.link_layer == ETHERNET,
                     address: Address { gid, lid: state.lid, mtu: state.active_mtu },
                     gid_index: gid_index as u8,
-                    atomics: ["none", "HCA", "GLOB"].get(limits.atomic_cap as usize).unwrap_or(&"unknown"),
+                    atomics: match limits.atomic_cap {
+                        ibv_atomic_cap::IBV_ATOMIC_HCA => Atomics::EachOther,
+                        ibv_atomic_cap::IBV_ATOMIC_GLOB => Atomics::Cpu,
+                        _ => Atomics::None,
+                    },
                     max_message: state.max_msg_sz,
                     reads_in_flight: limits.max_qp_rd_atom.clamp(1, 4) as u8,
                 });
@@ -110,12 +114,30 @@ pub struct Registration(NonNull<ibv_mr>);
 
 /// What memory is registered for.
 #[derive(Clone, Copy)]
-pub enum Rights {
+pub enum Usage {
     Source,
     Sink,
-    PeerReads,
-    PeerWrites,
-    All,
+    Remote(Rights),
+}
+
+/// An address in a peer's registered memory.
+#[derive(Clone, Copy)]
+pub struct Target {
+    address: u64,
+    rkey: u32,
+}
+
+impl Target {
+    pub fn to_key(self) -> Key {
+        Key::new(&[&self.address.to_le_bytes()[..], &self.rkey.to_le_bytes()].concat()).expect("it has bytes")
+    }
+
+    /// `None` if the key is not one of these.
+    pub fn of(key: &Key, offset: usize) -> Option<Self> {
+        let (address, rkey) = key.bytes().split_first_chunk()?;
+        let address = u64::from_le_bytes(*address).checked_add(offset as u64)?;
+        Some(Self { address, rkey: u32::from_le_bytes(rkey.try_into().ok()?) })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -144,8 +166,9 @@ pub struct Completion {
 pub enum Work {
     Send,
     SendTo(Destination),
-    Read(Key),
-    Write(Key),
+    Read(Target),
+    Write(Target),
+    Atomic(Target, Atomic),
 }
 
 impl Nic {
@@ -163,16 +186,21 @@ impl Nic {
         Ok(Self { domain: made(unsafe { ibv_alloc_pd(port.context.as_ptr()) })?, port })
     }
 
-    pub fn register(&self, memory: Region, rights: Rights) -> io::Result<Registration> {
+    /// All that a peer can be allowed to do.
+    fn remote_access(&self) -> u32 {
         use ibv_access_flags as Flag;
-        let access = match rights {
-            Rights::Source => 0,
-            Rights::Sink => Flag::IBV_ACCESS_LOCAL_WRITE.0,
-            Rights::PeerReads => Flag::IBV_ACCESS_REMOTE_READ.0,
-            Rights::PeerWrites => (Flag::IBV_ACCESS_LOCAL_WRITE | Flag::IBV_ACCESS_REMOTE_WRITE).0,
-            Rights::All => {
-                (Flag::IBV_ACCESS_LOCAL_WRITE | Flag::IBV_ACCESS_REMOTE_WRITE | Flag::IBV_ACCESS_REMOTE_READ).0
-            }
+        let atomics = if self.port.atomics == Atomics::None { 0 } else { Flag::IBV_ACCESS_REMOTE_ATOMIC.0 };
+        (Flag::IBV_ACCESS_REMOTE_READ | Flag::IBV_ACCESS_REMOTE_WRITE).0 | atomics
+    }
+
+    pub fn register(&self, memory: Region, usage: Usage) -> io::Result<Registration> {
+        use ibv_access_flags as Flag;
+        let access = match usage {
+            Usage::Source => 0,
+            Usage::Sink => Flag::IBV_ACCESS_LOCAL_WRITE.0,
+            Usage::Remote(Rights::Read(_)) => Flag::IBV_ACCESS_REMOTE_READ.0,
+            Usage::Remote(Rights::Write(_)) => (Flag::IBV_ACCESS_LOCAL_WRITE | Flag::IBV_ACCESS_REMOTE_WRITE).0,
+            Usage::Remote(Rights::Window) => Flag::IBV_ACCESS_LOCAL_WRITE.0 | self.remote_access(),
         };
         // SAFETY: the region is valid, and the registration's owner keeps it so.
         made(unsafe { ibv_reg_mr(self.domain.as_ptr(), memory.start().cast(), memory.len(), access as _) })
@@ -235,8 +263,7 @@ impl Nic {
             | if reliable { Mask::IBV_QP_ACCESS_FLAGS } else { Mask::IBV_QP_QKEY };
         pair.enter(ibv_qp_state::IBV_QPS_INIT, first, |it| {
             (it.port_num, it.qkey) = (self.port.number, QKEY);
-            it.qp_access_flags =
-                (ibv_access_flags::IBV_ACCESS_REMOTE_READ | ibv_access_flags::IBV_ACCESS_REMOTE_WRITE).0;
+            it.qp_access_flags = self.remote_access();
         })?;
         if !reliable {
             pair.enter(ibv_qp_state::IBV_QPS_RTR, Mask(0), |_| ())?;
@@ -290,15 +317,15 @@ impl Nic {
 }
 
 impl Registration {
-    pub fn key(&self) -> Key {
+    pub fn target(&self) -> Target {
         // SAFETY: it is valid until dropped.
         let it = unsafe { self.0.as_ref() };
-        Key { address: it.addr as u64, token: it.rkey }
+        Target { address: it.addr as u64, rkey: it.rkey }
     }
 
     /// `bytes` lie within the registration.
     fn entry(&self, bytes: Region) -> ibv_sge {
-        // SAFETY: as in `key`.
+        // SAFETY: as in `target`.
         ibv_sge { addr: bytes.start() as u64, length: bytes.len() as u32, lkey: unsafe { self.0.as_ref() }.lkey }
     }
 }
@@ -384,13 +411,20 @@ impl QueuePair {
             Work::SendTo(Destination(ah, remote_qpn)) => {
                 request.wr.ud = ud_t { ah: ah.as_ptr(), remote_qpn, remote_qkey: QKEY }
             }
-            Work::Read(key) | Work::Write(key) => {
+            Work::Read(target) | Work::Write(target) => {
                 request.opcode = if matches!(work, Work::Read(_)) {
                     ibv_wr_opcode::IBV_WR_RDMA_READ
                 } else {
                     ibv_wr_opcode::IBV_WR_RDMA_WRITE
                 };
-                request.wr.rdma = rdma_t { remote_addr: key.address, rkey: key.token };
+                request.wr.rdma = rdma_t { remote_addr: target.address, rkey: target.rkey };
+            }
+            Work::Atomic(Target { address: remote_addr, rkey }, atomic) => {
+                let (opcode, compare_add, swap) = match atomic {
+                    Atomic::Add(value) => (ibv_wr_opcode::IBV_WR_ATOMIC_FETCH_AND_ADD, value, 0),
+                    Atomic::CompareSwap { compare, new } => (ibv_wr_opcode::IBV_WR_ATOMIC_CMP_AND_SWP, compare, new),
+                };
+                (request.opcode, request.wr.atomic) = (opcode, atomic_t { remote_addr, compare_add, swap, rkey });
             }
         }
         // SAFETY: the pair is valid, and the NIC checks the bytes against their registration.

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::nic::{Completions, Nic, QueuePair, Registration, Rights, SharedQueue, Work};
+use super::nic::{Completions, Nic, QueuePair, Registration, SharedQueue, Usage, Work};
 use crate::os::{Region, Scratch};
 
 pub struct Pool {
@@ -28,7 +28,7 @@ impl Pool {
         let pool = Self {
             completions: nic.completions(receives + sends + other_work)?,
             receives: nic.shared_queue(receives)?,
-            registration: nic.register(memory, Rights::Sink)?,
+            registration: nic.register(memory, Usage::Sink)?,
             memory,
             each,
             posted: receives,

@@ -1,9 +1,9 @@
 //! The end of a ring that takes packets out.
 
-use super::{AHEAD, INLINE, LINE, Position, ReplySlot, Ring, Slot};
+use super::ring::{AHEAD, INLINE, LINE, Position, ReplySlot, Ring, Slot};
 use crate::os::Region;
 use crate::os::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::transport::Header;
+use crate::transport::packet::Header;
 
 pub struct Reader {
     ring: Ring,

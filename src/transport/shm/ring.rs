@@ -3,20 +3,12 @@
 //! A packet takes one slot, which is two cache lines. A payload too long for the slot takes the next whole lines of a
 //! separate byte ring, and never wraps around its end. Reader and writers work out its place by the same rule.
 
-mod reader;
-#[cfg(test)]
-pub mod tests;
-mod writer;
-
 use std::cell::Cell;
-
-pub use reader::Reader;
-pub use writer::Writer;
 
 use crate::os::sync::Ordering::Acquire;
 use crate::os::sync::{AtomicU64, Padded, UnsafeCell};
 use crate::os::{Plain, Region, prefetch};
-use crate::transport::Header;
+use crate::transport::packet::Header;
 
 /// The payload that fits in a slot.
 pub const INLINE: usize = NARROW + LINE;
@@ -24,7 +16,7 @@ pub const INLINE: usize = NARROW + LINE;
 const NARROW: usize = 32;
 pub const LINE: usize = 64;
 /// How many slots ahead a burst is fetched.
-const AHEAD: u32 = 6;
+pub(super) const AHEAD: u32 = 6;
 /// The room for payloads up to this length is fetched as far ahead. For longer ones, the writer chooses how to store.
 pub const LONG: usize = 4096;
 
@@ -33,19 +25,19 @@ pub const LONG: usize = 4096;
 pub struct Slot {
     /// The payload's length, the writer's number and the packet's position plus 1, in 16, 16 and 32 bits. It is stored
     /// last. What an earlier lap left here has a different position, so nothing needs clearing.
-    stamp: AtomicU64,
-    body: UnsafeCell<([u64; 3], [u64; INLINE / 8])>,
+    pub(super) stamp: AtomicU64,
+    pub(super) body: UnsafeCell<([u64; 3], [u64; INLINE / 8])>,
 }
 
 impl Slot {
     #[inline(always)]
-    fn stamp(end: u32, writer: u16, len: usize) -> u64 {
+    pub(super) fn stamp(end: u32, writer: u16, len: usize) -> u64 {
         u64::from(end) << 32 | u64::from(writer) << 16 | len as u64
     }
 
     /// The header, and the room for an inline payload. Only for the reader, between the stamp and the release.
     #[inline(always)]
-    fn open(&self) -> (Header, Region) {
+    pub(super) fn open(&self) -> (Header, Region) {
         // SAFETY: the stamp says that the writer is done, and no writer returns before the release.
         self.body.with(
             #[inline(always)]
@@ -62,7 +54,7 @@ impl Slot {
 
     /// Loads the stamp. The second line is asked for with it, or it would cost a trip of its own.
     #[inline(always)]
-    fn poll(&self) -> u64 {
+    pub(super) fn poll(&self) -> u64 {
         let stamp = self.stamp.load(Acquire);
         prefetch::<false>(self.second_line());
         stamp
@@ -74,9 +66,9 @@ impl Slot {
 #[repr(C)]
 pub struct Ends {
     /// What has been claimed, if there are many writers.
-    tail: Padded<AtomicU64>,
+    pub(super) tail: Padded<AtomicU64>,
     /// What the reader is done with.
-    head: Padded<AtomicU64>,
+    pub(super) head: Padded<AtomicU64>,
 }
 
 // SAFETY: an atomic, and plain integers in a cell.
@@ -86,19 +78,19 @@ unsafe impl Plain for Ends {}
 
 /// How many slots and how many bytes have gone by. Both wrap.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Position {
-    slot: u32,
-    byte: u32,
+pub(super) struct Position {
+    pub slot: u32,
+    pub byte: u32,
 }
 
 impl Position {
     #[inline(always)]
-    fn unpack(word: u64) -> Self {
+    pub(super) fn unpack(word: u64) -> Self {
         Self { slot: word as u32, byte: (word >> 32) as u32 }
     }
 
     #[inline(always)]
-    fn pack(self) -> u64 {
+    pub(super) fn pack(self) -> u64 {
         u64::from(self.slot) | u64::from(self.byte) << 32
     }
 }
@@ -125,7 +117,7 @@ pub struct Ring {
 
 impl Ring {
     #[inline(always)]
-    fn slot(&self, at: Position) -> &'static Slot {
+    pub(super) fn slot(&self, at: Position) -> &'static Slot {
         // With an even factor, a lap visits every slot once.
         let index = at.slot.wrapping_mul(at.slot.wrapping_mul(self.order as u32) + 1);
         // SAFETY: the length is a power of two, so the masked index is below it.
@@ -134,7 +126,7 @@ impl Ring {
 
     /// Starts to fetch the slot so far `ahead` of `at`, as much of it as a payload of `len` bytes takes.
     #[inline(always)]
-    fn prefetch<const WRITE: bool>(&self, at: Position, ahead: u32, len: usize) {
+    pub(super) fn prefetch<const WRITE: bool>(&self, at: Position, ahead: u32, len: usize) {
         let slot = self.slot(Position { slot: at.slot.wrapping_add(ahead), ..at });
         prefetch::<WRITE>(slot);
         if (NARROW + 1..=INLINE).contains(&len) {
@@ -145,13 +137,13 @@ impl Ring {
     /// Whether a packet must take its own slot. Two laps in 2^32 positions do, so that no stamp gets old enough to
     /// look new.
     #[inline(always)]
-    fn must_refresh(&self, at: Position) -> bool {
+    pub(super) fn must_refresh(&self, at: Position) -> bool {
         ((at.slot.wrapping_add(1 << 30) % (1 << 31)) as usize) < self.slots.len()
     }
 
     /// The position after a packet at `at`, and the offset of its payload if that is not inline.
     #[inline(always)]
-    fn place(&self, at: Position, len: usize) -> (Position, usize) {
+    pub(super) fn place(&self, at: Position, len: usize) -> (Position, usize) {
         let slot = at.slot.wrapping_add(1);
         if len <= INLINE {
             return (Position { slot, byte: at.byte }, 0);
@@ -164,7 +156,7 @@ impl Ring {
 
     /// Starts to fetch a payload of `len` bytes at `offset`, unless it would be inline or long.
     #[inline(always)]
-    fn prefetch_bytes<const WRITE: bool>(&self, offset: usize, len: usize) {
+    pub(super) fn prefetch_bytes<const WRITE: bool>(&self, offset: usize, len: usize) {
         if (INLINE + 1..=LONG).contains(&len) {
             for offset in (offset..offset + len).step_by(LINE) {
                 prefetch::<WRITE>(self.bytes.start().wrapping_add(offset & (self.bytes.len() - 1)));
@@ -173,13 +165,13 @@ impl Ring {
     }
 
     #[inline(always)]
-    fn fits(&self, head: Position, end: Position) -> bool {
+    pub(super) fn fits(&self, head: Position, end: Position) -> bool {
         end.slot.wrapping_sub(head.slot) as usize <= self.slots.len()
             && end.byte.wrapping_sub(head.byte) as usize <= self.bytes.len()
     }
 
     #[inline(always)]
-    fn head(&self) -> Position {
+    pub(super) fn head(&self) -> Position {
         Position::unpack(self.ends.head.0.load(Acquire))
     }
 }
@@ -187,12 +179,12 @@ impl Ring {
 /// A slot that two ranks share, as one of them sees it. Whoever received the last packet in it may send the next, in
 /// place of the slot whose turn it is. Its lines have just come to that rank's cache, so a prompt reply saves a trip.
 pub struct ReplySlot {
-    slot: &'static Slot,
+    pub(super) slot: &'static Slot,
     /// The number of the other rank.
-    peer: u16,
-    held: Cell<bool>,
+    pub(super) peer: u16,
+    pub(super) held: Cell<bool>,
     /// Where a payload goes from the slot, which is then free for a reply while that payload is still in use.
-    spare: Cell<[u64; INLINE / 8]>,
+    pub(super) spare: Cell<[u64; INLINE / 8]>,
 }
 
 impl ReplySlot {

@@ -1,7 +1,9 @@
 //! Rings against a plain queue, and under every interleaving of a few packets.
 
-use super::*;
-use crate::transport::Numbered;
+use super::reader::Reader;
+use super::ring::*;
+use super::writer::Writer;
+use crate::transport::packet::{Header, Numbered};
 
 impl Ring {
     pub fn on_heap(slots: usize, bytes: usize) -> Self {

@@ -1,0 +1,195 @@
+//! Sends, receives, probes and cancels: the choice of a protocol, and the routing of packets to it.
+
+use super::matching::{ANY, Envelope};
+use super::message::{Address, Body, Message, Mode, Receive};
+use super::packets::{Cancel, Credit, Cts, Data, Eager, Fin, Rts};
+use super::state::P2p;
+use crate::error::Result;
+use crate::model::Buffer;
+use crate::os::Region;
+use crate::progress::{Need, RequestId};
+use crate::transport::Packet;
+
+impl P2p {
+    /// Starts a send, which holds `request` until `buffer` may be reused.
+    pub fn send(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) {
+        if !self.try_send(address, buffer, mode) {
+            self.send_later(address, buffer, mode, request);
+        }
+    }
+
+    /// The rest of [`Self::send`], for when [`Self::try_send`] has failed.
+    #[inline(never)]
+    pub fn send_later(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) {
+        self.engine.tally.messages += 1;
+        let is_short = !mode.synchronous && self.limits.is_short(buffer.len(), self.engine.links.is_near(address.to));
+        let spills = self.accounts.get(address.to).spills;
+        if !(is_short && self.stream_eagerly(address, buffer, mode, request)) {
+            let starved = is_short && address.envelope.is_users();
+            self.send_rts(address, buffer, mode, request, starved.then_some(spills));
+        }
+    }
+
+    /// Starts a receive, which holds `request` until the message is in `buffer`.
+    pub fn receive(&mut self, pattern: Envelope, buffer: Buffer, request: RequestId) {
+        self.engine.requests.hold(request);
+        if !self.unexpected.is_empty()
+            && let Some((envelope, message)) = self.unexpected.take(pattern)
+        {
+            return self.deliver(envelope, message, Receive { buffer, request });
+        }
+        self.posted.push(pattern, Receive { buffer, request });
+    }
+
+    /// The same for contiguous memory, in a form that is cheap to inline.
+    #[inline(always)]
+    pub fn receive_into(&mut self, Envelope { context, source, tag }: Envelope, memory: Region, request: RequestId) {
+        if self.unexpected.is_empty() {
+            self.engine.requests.hold(request);
+            self.posted.push(Envelope { context, source, tag }, Receive { buffer: memory.into(), request });
+        } else {
+            self.receive(Envelope { context, source, tag }, memory.into(), request);
+        }
+    }
+
+    /// Makes a request and posts its receive, if that needs neither matching nor memory. See [`crate::progress::Requests::try_start`].
+    #[inline(always)]
+    pub fn try_post(&mut self, pattern: Envelope, memory: Region, label: i32, limit: u32) -> Option<(RequestId, u32)> {
+        (self.unexpected.is_empty() && self.posted.has_room()).then_some(())?;
+        let (request, generation) = self.engine.requests.try_start(label, limit)?;
+        self.posted.push(pattern, Receive { buffer: memory.into(), request });
+        Some((request, generation))
+    }
+
+    #[inline(always)]
+    pub fn expects_more(&self) -> bool {
+        self.posted.recent() > 0 || !self.partials.is_empty()
+    }
+
+    /// The envelope and length of the message that a receive would get.
+    #[inline]
+    pub fn probe(&mut self, pattern: Envelope) -> Option<(Envelope, usize)> {
+        if self.unexpected.is_empty() {
+            return None;
+        }
+        self.unexpected.peek(pattern).map(|(envelope, message)| (*envelope, message.len))
+    }
+
+    /// Takes a message out of matching, for [`Self::receive_message`].
+    pub fn claim(&mut self, pattern: Envelope) -> Option<(Envelope, Message)> {
+        self.unexpected.take(pattern)
+    }
+
+    pub fn receive_message(&mut self, (envelope, message): (Envelope, Message), buffer: Buffer, request: RequestId) {
+        self.engine.requests.hold(request);
+        self.deliver(envelope, message, Receive { buffer, request });
+    }
+
+    /// Keeps a message until it is received, unless its communicator has been freed.
+    pub(super) fn keep(&mut self, envelope: Envelope, message: Message) {
+        if !self.retired.contains(envelope.context) {
+            return self.unexpected.push(envelope, message);
+        }
+        match message.body {
+            Body::Eager(bytes) => {
+                self.pool.give(bytes);
+                self.settle(message.from, 1, message.len);
+            }
+            Body::Rts(ref remote) if remote.decline(message.from, &mut self.engine) => {}
+            Body::Rts(_) => self.unexpected.push(envelope, message),
+        }
+    }
+
+    /// Drops the user's messages in `context`, now and when they come. No receive will be posted in it any more.
+    pub fn retire(&mut self, context: u64) {
+        self.retired.insert(context);
+        let any = Envelope { context, source: ANY, tag: ANY };
+        let orphans: Vec<_> = std::iter::from_fn(|| self.unexpected.take(any)).collect();
+        orphans.into_iter().for_each(|(envelope, message)| self.keep(envelope, message));
+    }
+
+    /// Hands a message that came first to its receive.
+    #[inline(never)]
+    pub(super) fn deliver(&mut self, envelope: Envelope, Message { from, len, body }: Message, receive: Receive) {
+        match body {
+            Body::Eager(bytes) => {
+                self.deliver_eager(from, envelope, bytes.region().part(0, len), receive);
+                self.pool.give(bytes);
+            }
+            Body::Rts(remote) => {
+                let late = &mut self.engine.tally.late;
+                *late = (late.0 + 1, late.1 + len as u64);
+                self.accept(from, envelope, len, remote, receive);
+            }
+        }
+    }
+
+    /// Records the match of a message of `len` bytes, and returns how many of them fit.
+    #[inline(always)]
+    pub(super) fn record_match(&mut self, envelope: Envelope, len: usize, receive: &Receive) -> usize {
+        let room = receive.buffer.len();
+        self.engine.requests.outcome(receive.request).add(envelope.source, envelope.tag, len.min(room));
+        if len != room {
+            self.check_fit(envelope.source, len, receive);
+        }
+        len.min(room)
+    }
+
+    #[inline(never)]
+    fn check_fit(&mut self, source: i32, len: usize, Receive { buffer, request }: &Receive) {
+        let error = match buffer.len() {
+            room if len > room => {
+                error!(Truncate, "a message of {len} bytes from rank {source} does not fit in {room} bytes")
+            }
+            _ if buffer.splits_element(len) => {
+                error!(Type, "a message of {len} bytes from rank {source} ends within an element")
+            }
+            _ => return,
+        };
+        self.engine.requests.fail(*request, error);
+    }
+
+    /// Cancels the request's receive or send, if that has not been matched.
+    pub fn cancel(&mut self, request: RequestId) {
+        if self.posted.remove(request.0.into()).is_some() {
+            self.engine.requests.outcome(request).cancelled = true;
+            self.engine.requests.release(request);
+        }
+        self.cancel_send(request);
+    }
+
+    /// An error means that the peer has broken the protocol.
+    pub fn receive_packet(&mut self, packet: Packet) -> Result<()> {
+        match packet.header.kind() {
+            Eager::KIND => self.on_eager(packet)?,
+            Rts::KIND => self.on_rts(packet)?,
+            Cts::KIND => self.on_cts(packet)?,
+            Data::KIND => self.on_data(packet)?,
+            Fin::KIND => self.on_fin(packet)?,
+            Cancel::KIND => self.on_cancel(packet),
+            Credit::KIND => self.on_credit(packet),
+            kind => bail!(Intern, "unknown kind {kind}"),
+        }
+        Ok(())
+    }
+
+    /// Whether there is work that no packet will prompt.
+    #[inline(always)]
+    pub fn has_chores(&self) -> bool {
+        self.engine.has_backlog()
+            | self.transfers.is_active()
+            | !self.engine.requests.resumable.is_empty()
+            | self.has_calls()
+    }
+
+    /// Gives that work a turn, and tells whether any moved.
+    #[inline(never)]
+    pub fn do_chores(&mut self) -> bool {
+        self.engine.drain_backlog() | self.move_transfers() | self.resume_tasks()
+    }
+
+    pub fn chores(&self) -> Need {
+        let tasks = if self.engine.requests.resumable.is_empty() { Need::None } else { Need::Answer };
+        self.engine.own_need().max(self.transfers.need()).max(tasks)
+    }
+}

@@ -1,0 +1,249 @@
+//! The two ends of a rendezvous, and how each moves its part of the bytes.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use slab::Slab;
+
+use super::matching::Envelope;
+use super::message::{Address, Receive, RemoteSend};
+use super::packets::{Cts, Data, Fin, keyed};
+use super::spill::Spill;
+use super::ways::{Way, Ways};
+use crate::model::Buffer;
+use crate::os::{self, Region, Scratch};
+use crate::progress::{Engine, Need, Queues, RequestId, Turn};
+use crate::transport::{Direction, Key, Payload, Post, Rank, Remote, Rights, WorkId};
+
+/// The most packets of one transfer in a turn.
+const PACKETS: usize = 8;
+
+/// Less than this goes through the ring even to a rank that is away.
+const WORTH_A_CALL: usize = 16 << 10;
+
+/// How long a receiver gives a sender to reach its wait. Two cores move the bytes several times faster than one.
+const GRACE: Duration = Duration::from_micros(5);
+
+/// A send whose RTS is out.
+pub struct Outgoing {
+    pub address: Address,
+    pub buffer: Buffer,
+    /// `None` once the message has been copied, and its send is complete.
+    pub request: Option<RequestId>,
+    pub(super) copy: Option<Scratch>,
+    /// Whether it waits only for lack of credit, and may yet be copied.
+    pub starved: bool,
+    pub(super) key: Option<Key>,
+    pub(super) prompt: bool,
+    /// Whether the receiver has said its last word, and how many of the parts that it has asked for are unfinished.
+    pub(super) settled: bool,
+    pub(super) pushes: u8,
+}
+
+/// The part of a send that a CTS has asked for.
+pub(super) struct Push {
+    pub outgoing: u32,
+    pub incoming: u32,
+    pub at: usize,
+    pub end: usize,
+    pub key: Option<Key>,
+    pub direct: bool,
+    /// The write that is pending.
+    pub write: Option<WorkId>,
+}
+
+/// A receive that has been matched with an RTS.
+pub struct Incoming {
+    pub from: Rank,
+    pub envelope: Envelope,
+    pub(super) receive: Receive,
+    pub(super) remote: RemoteSend,
+    /// What this rank has still to read or to ask for, and what it wants in all.
+    pub(super) own: Range<usize>,
+    pub end: usize,
+    /// The parts that it has asked for and the sender has not finished.
+    pub(super) pushes: u8,
+    /// The way that is being timed, if both ranks waited at the start.
+    pub(super) way: Option<Way>,
+    pub(super) key: Option<Key>,
+    pub(super) absent_since: Option<Duration>,
+    /// The read that is pending, which must be seen through.
+    pub(super) read: Option<WorkId>,
+}
+
+pub struct Transfers {
+    pub spill: Spill,
+    pub sends: Slab<Outgoing>,
+    pub receives: Slab<Incoming>,
+    pub(super) pushing: Queues<Push>,
+    /// The receives that read for themselves.
+    pub(super) pulling: Queues<u32>,
+    pub(super) ways: Ways,
+}
+
+impl Transfers {
+    pub fn new(spill_limit: usize) -> Self {
+        let (sends, receives, pushing, pulling, ways) = Default::default();
+        Self { spill: Spill::new(spill_limit), sends, receives, pushing, pulling, ways }
+    }
+    /// Ends a receive if nothing of it is left to read or to arrive.
+    pub(super) fn try_end_receive(&mut self, number: usize, engine: &mut Engine) {
+        if self.receives[number].pushes > 0 || !self.receives[number].own.is_empty() {
+            return;
+        }
+        let incoming = self.receives.remove(number);
+        incoming.way.inspect(|_| self.ways.end(incoming.end, os::now()));
+        incoming.key.inspect(|key| engine.links.to(incoming.from).deregister(key));
+        engine.tally.bytes[usize::from(engine.by_helper)] += incoming.end as u64;
+        engine.requests.release(incoming.receive.request);
+        self.calm_down(incoming.remote.rts.prompt, engine);
+    }
+
+    /// Ends a send if its receiver wants no more of it.
+    pub(super) fn try_end_send(&mut self, number: usize, engine: &mut Engine) {
+        if !self.sends[number].settled || self.sends[number].pushes > 0 {
+            return;
+        }
+        let outgoing = self.sends.remove(number);
+        outgoing.key.inspect(|key| engine.links.to(outgoing.address.to).deregister(key));
+        outgoing.request.inspect(|&request| engine.requests.release(request));
+        outgoing.copy.into_iter().for_each(|copy| self.spill.release(copy));
+        self.calm_down(outgoing.prompt, engine);
+    }
+
+    /// After the last transfer, its unread packets hold up no data, unless a `prompt` peer has more to do.
+    /// Without this, every long blocking call would set the helper's timer, and the next would take it back.
+    fn calm_down(&self, prompt: bool, engine: &mut Engine) {
+        if !prompt && self.sends.is_empty() && self.receives.is_empty() {
+            engine.calm_asks();
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_active(&self) -> bool {
+        !(self.pushing.is_empty() && self.pulling.is_empty())
+    }
+
+    pub fn need(&self) -> Need {
+        let pushing = self.pushing.iter().map(|(_, pushes)| pushes[0].end);
+        let pulling = self.pulling.iter().map(|(_, receives)| self.receives[receives[0] as usize].end);
+        pushing.chain(pulling).map(Need::for_transfer).max().unwrap_or_default()
+    }
+}
+
+/// Starts a copy, or looks at the one that is `pending`.
+fn copy(
+    engine: &mut Engine,
+    pending: &mut Option<WorkId>,
+    direction: Direction,
+    remote: Remote,
+    local: Region,
+) -> Post {
+    let post = match *pending {
+        Some(id) => engine.links.check(id),
+        None => engine.links.copy(direction, remote, local),
+    };
+    *pending = if let Post::Pending(id) = post { Some(id) } else { None };
+    post
+}
+
+impl Push {
+    pub(super) fn push(&mut self, outgoing: &Outgoing, engine: &mut Engine) -> Turn {
+        let (to, left) = (outgoing.address.to, self.end - self.at);
+        let need = if outgoing.prompt { Need::Answer } else { Need::Delivery };
+        let last = Data { receive: self.incoming, offset: self.at, last: true };
+        let (most, waiting) = (engine.links.piece(to, self.end), engine.links.is_waiting(to));
+        if let (Some(key), Some(region)) = (&self.key, outgoing.buffer.region())
+            && waiting.is_none_or(|waiting| self.direct || !waiting && left >= WORTH_A_CALL)
+        {
+            let len = left.min(engine.links.attributes(to).copy_step);
+            let remote = Remote { peer: to, key, offset: self.at };
+            match copy(engine, &mut self.write, Direction::Write, remote, region.part(self.at, len)) {
+                Post::Done if len == left => {
+                    engine.send(to, last, &[], need);
+                    return Turn::Done;
+                }
+                Post::Done => {
+                    self.at += len;
+                    return Turn::Moved;
+                }
+                Post::Pending(_) | Post::NoRoom => {
+                    engine.ask_again(to, Need::Answer);
+                    return Turn::Stuck;
+                }
+                Post::Refused => self.key = None,
+            }
+        }
+        for count in 0..PACKETS {
+            let len = most.min(self.end - self.at);
+            let header = Data { offset: self.at, last: self.at + len == self.end, ..last }.into();
+            if !engine.try_send(to, header, Payload { buffer: &outgoing.buffer, offset: self.at, len }) {
+                engine.ask_again(to, Need::Answer);
+                return if count == 0 { Turn::Stuck } else { Turn::Moved };
+            }
+            self.at += len;
+            if self.at == self.end {
+                engine.ask(to, need);
+                return Turn::Done;
+            }
+        }
+        Turn::Moved
+    }
+}
+
+impl Incoming {
+    pub(super) fn can_read(&self) -> bool {
+        self.remote.key.is_some() && self.receive.buffer.region().is_some()
+    }
+
+    pub(super) fn is_halved(&self) -> bool {
+        self.way == Some(Way::Halves)
+    }
+
+    /// Whether the sender should move the rest.
+    pub(super) fn is_for_sender(&self, engine: &Engine, me: Rank) -> bool {
+        // Where ranks share CPUs, the two are not running at once, and one copy beats two.
+        let alone = self.from == me || engine.is_oversubscribed() || !engine.links.is_near(self.from);
+        let waits = || self.remote.rts.blocking || engine.links.is_waiting(self.from) == Some(true);
+        !self.can_read() || !alone && waits()
+    }
+
+    pub(super) fn send_cts(&mut self, number: u32, part: Range<usize>, is_half: bool, engine: &mut Engine) {
+        let (from, wanted) = (self.from, self.receive.buffer.region().map(|region| region.part(0, self.end)));
+        self.key = self.key.take().or_else(|| engine.links.register(wanted?, Rights::Write(from)));
+        self.pushes += 1;
+        let header =
+            Cts { send: self.remote.rts.send, receive: number, start: part.start, direct: is_half, partial: is_half };
+        engine.send_bytes(from, header, &keyed(part.end, self.key.as_ref()), Need::for_transfer(self.end));
+    }
+
+    pub(super) fn clear_rest(&mut self, number: u32, engine: &mut Engine) {
+        let rest = std::mem::take(&mut self.own);
+        self.send_cts(number, rest, false, engine);
+    }
+
+    pub(super) fn pull(&mut self, engine: &mut Engine, me: Rank) -> Turn {
+        let local = engine.links.is_near(self.from);
+        let untouched = self.own.len() == self.end && self.end >= WORTH_A_CALL;
+        if local && untouched && self.from != me && !engine.is_oversubscribed() && !engine.by_helper {
+            let now = os::now();
+            if now - *self.absent_since.get_or_insert(now) < GRACE {
+                return Turn::Stuck;
+            }
+        }
+        let (key, region) = self.remote.key.as_ref().zip(self.receive.buffer.region()).expect("it can read");
+        let into = region.part(self.own.start, self.own.len().min(engine.links.attributes(self.from).copy_step));
+        let remote = Remote { peer: self.from, key, offset: self.own.start };
+        match copy(engine, &mut self.read, Direction::Read, remote, into) {
+            Post::Done => self.own.start += into.len(),
+            Post::Pending(_) | Post::NoRoom => return Turn::Stuck,
+            Post::Refused => self.remote.key = None,
+        }
+        if self.own.is_empty() { Turn::Done } else { Turn::Moved }
+    }
+
+    pub(super) fn send_fin(&self, engine: &mut Engine) {
+        let need = if self.remote.rts.prompt { Need::Answer } else { Need::Delivery };
+        engine.send(self.from, Fin { send: self.remote.rts.send, cancelled: false }, &[], need);
+    }
+}

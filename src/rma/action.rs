@@ -1,0 +1,46 @@
+//! What an operation is, whichever path it takes.
+
+use std::rc::Rc;
+
+use crate::model::{Basic, Buffer, Builtin, Datatype};
+use crate::os::Region;
+
+/// The target's side of an operation.
+pub struct Location<'a> {
+    /// `None` for `MPI_PROC_NULL`.
+    pub rank: Option<usize>,
+    pub displacement: isize,
+    pub count: usize,
+    pub datatype: &'a Rc<Datatype>,
+}
+
+/// An operation and the origin's buffers. None is longer than the target's data, and a result is just as long.
+#[derive(Clone, Copy)]
+pub enum Action<'a> {
+    Put(&'a Buffer),
+    Get(&'a Buffer),
+    Accumulate { data: &'a Buffer, op: Builtin, basic: Basic, result: Option<&'a Buffer> },
+    Swap { compare: Region, data: Region, result: Region },
+}
+
+/// An operation on contiguous buffers of one length, which the target's data has too. A result may be empty.
+#[derive(Clone, Copy)]
+pub enum Plain {
+    Put(Region),
+    Get(Region),
+    Accumulate { data: Region, op: Builtin, basic: Basic, result: Region },
+}
+
+/// Stores `data` if `memory` equals `compare`, and what it held in `result`. All are one element, of at most 16 bytes.
+#[inline(always)]
+pub(super) fn swap(memory: Region, compare: Region, data: Region, result: Region) {
+    let [old, expected] = [memory, compare].map(|region| {
+        let mut bytes = [0; 16];
+        region.read(&mut bytes[..memory.len()]);
+        bytes
+    });
+    if old == expected {
+        memory.copy_from(data);
+    }
+    result.write(&old[..memory.len()]);
+}

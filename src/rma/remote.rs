@@ -1,0 +1,112 @@
+//! Operating on a target's private memory without the target: by cross-process copy within a node, or by RDMA.
+//!
+//! The copy takes a system call or two, where a request to a rank that is outside MPI would have to wake its helper.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
+
+use super::action::{Action, swap};
+use super::window::{Flavor, Window};
+use crate::model::{Buffer, Builtin, KernelCache};
+use crate::os::Region;
+use crate::progress::Engine;
+use crate::transport::{Direction, Post, Rank, Remote, WriteOrder};
+
+/// A put or get this long is always worth a copy of its own.
+const BULK: usize = 32 << 10;
+/// So many shorter operations go this way between two flushes. More are cheaper as a batch of requests.
+const SINGLES: u8 = 4;
+/// The longest accumulate that is applied here.
+const LONGEST: usize = 1024;
+
+/// Copies `local` to or from `address` of a neighbour. False if the kernel refuses some of it.
+fn copy(engine: &mut Engine, direction: Direction, peer: Rank, address: u64, local: Region) -> bool {
+    let key = engine.links.neighbours(peer).map(|neighbours| neighbours.key_at(address));
+    key.is_some_and(|key| engine.links.copy(direction, Remote { peer, key: &key, offset: 0 }, local) == Post::Done)
+}
+
+impl Action<'_> {
+    /// The direction and the buffer of a put or a get.
+    fn as_copy(&self) -> Option<(Direction, &Buffer)> {
+        match *self {
+            Self::Put(data) => Some((Direction::Write, data)),
+            Self::Get(result) => Some((Direction::Read, result)),
+            _ => None,
+        }
+    }
+}
+
+impl Window {
+    /// Has the network's hardware do a put or get of contiguous bytes at `offset`. `None` if requests must do it.
+    pub(super) fn start_rdma(&mut self, engine: &mut Engine, rank: usize, offset: u64, action: Action) -> Option<()> {
+        let (direction, buffer) = action.as_copy()?;
+        let (peer, target) = (self.comm.group().world_rank(rank), &self.targets[rank]);
+        let key = target.key.as_ref().filter(|_| target.outbox.has_lock())?;
+        engine
+            .links
+            .start_access(direction, Remote { peer, key, offset: offset as usize }, buffer.region()?)
+            .then_some(())?;
+        // Where a completion does not say that a write is in the target's memory, a request behind it does.
+        let needs_request = engine.links.attributes(peer).write_order == WriteOrder::BeforeLaterPackets;
+        self.targets[rank].outbox.unconfirmed |= direction == Direction::Write && needs_request;
+        self.list(rank);
+        Some(())
+    }
+
+    /// Whether an operation of `len` bytes should try [`Self::cross_copy`].
+    #[inline(always)]
+    pub(super) fn prefers_cross_copy(&self, engine: &Engine, rank: usize, len: usize) -> bool {
+        if self.control.is_none() || self.singles >= SINGLES && len < BULK {
+            return false;
+        }
+        // A target that waits answers at once, or copies out of the ring while this rank copies in.
+        let to = self.comm.group().world_rank(rank);
+        engine.links.is_waiting(to) == Some(false) || engine.is_oversubscribed()
+    }
+
+    /// Does an operation on the `len` contiguous bytes at `offset`. `None` if requests must do it.
+    #[inline(never)]
+    pub(super) fn cross_copy(
+        &mut self,
+        engine: &mut Engine,
+        kernels: &mut KernelCache,
+        rank: usize,
+        (offset, len): (u64, usize),
+        action: Action,
+    ) -> Option<()> {
+        let (to, address) = (self.comm.group().world_rank(rank), self.targets[rank].address.wrapping_add(offset));
+        self.singles = self.singles.saturating_add(1);
+        let locks = self.locks(rank)?;
+        (self.flavor != Flavor::Dynamic || locks.attachments.hold(address, len as u64)).then_some(())?;
+        if let Some((direction, buffer)) = action.as_copy() {
+            let done = copy(engine, direction, to, address, buffer.region()?);
+            fence(SeqCst);
+            return done.then_some(());
+        }
+        // It must not overtake this rank's requests.
+        (len <= LONGEST && !engine.has_backlog_for(to) && engine.links.has_consumed(to)).then_some(())?;
+        let mut stage = [0; 2 * LONGEST];
+        // SAFETY: `stage` outlives both regions, and is not touched otherwise.
+        let stage = unsafe { Region::new(stage.as_mut_ptr(), stage.len()) };
+        let (old, new) = (stage.part(0, len), stage.part(LONGEST, len));
+        let (change, result): (&dyn Fn(), _) = match action {
+            Action::Accumulate { data, op, basic, result } => {
+                let kernel = kernels.get(op, basic).ok()?;
+                let data = if op == Builtin::NoOp { Region::EMPTY } else { data.region()? };
+                (&move || kernel.apply(data, new), result.cloned())
+            }
+            Action::Swap { compare, data, result } => (&move || swap(new, compare, data, old), Some(result.into())),
+            Action::Put(_) | Action::Get(_) => unreachable!("done above"),
+        };
+        let mut done = false;
+        locks.atomically(|| {
+            done = copy(engine, Direction::Read, to, address, old) && {
+                new.copy_from(old);
+                change();
+                new.to_vec() == old.to_vec() || copy(engine, Direction::Write, to, address, new)
+            }
+        });
+        fence(SeqCst);
+        done.then(|| result.inspect(|result| result.unpack(0, old))).map(drop)
+    }
+}

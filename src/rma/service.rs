@@ -1,0 +1,39 @@
+//! A target's record of its origins, on the message path.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::locks::LockQueue;
+use crate::model::{Buffer, Datatype};
+use crate::transport::Header;
+
+#[derive(Default)]
+pub(super) struct Service {
+    pub lock: LockQueue,
+    pub granting: bool,
+    /// The requests of each origin that waits for the lock.
+    pub held_back: FxHashMap<usize, Vec<(Header, Vec<u8>)>>,
+    /// Each origin's latest target datatype.
+    pub types: FxHashMap<usize, Described>,
+    /// For each origin, the offset of a request that lay outside the window and has not been reported.
+    pub faults: FxHashMap<usize, u64>,
+    /// Always empty. Its capacity holds the old bytes while a fetching request is served.
+    pub fetched: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(super) struct Described {
+    pub bytes: Vec<u8>,
+    /// The count and the datatype, once all bytes have come.
+    pub whole: Option<(usize, Rc<Datatype>)>,
+    /// The offset at which it was last found in the window, and the memory there.
+    pub placed: Option<(u64, Buffer)>,
+}
+
+impl Service {
+    #[inline(always)]
+    pub fn holds_nothing_back(&self) -> bool {
+        self.held_back.is_empty()
+    }
+}

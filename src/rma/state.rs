@@ -1,0 +1,82 @@
+//! One endpoint's windows, and the routing of packets to them.
+
+use slab::Slab;
+
+use super::direct::Direct;
+use super::packets::{Access, Addressed, PUT, Reply};
+use super::window::Window;
+use crate::coll;
+use crate::error::Result;
+use crate::model::KernelCache;
+use crate::progress::Engine;
+use crate::transport::Packet;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct WindowId(pub(super) u32);
+
+/// A lock that a thread has requested without waiting for it.
+#[derive(Clone, Copy)]
+pub(super) struct LastLock {
+    pub thread: usize,
+    pub window: WindowId,
+    pub rank: usize,
+}
+
+#[derive(Default)]
+pub struct Rma {
+    pub(super) windows: Slab<Box<Window>>,
+    /// Each thread's last lock, if it was requested without waiting for it.
+    pub(super) last_locks: Vec<LastLock>,
+    pub kernels: KernelCache,
+    pub direct: Direct,
+}
+
+/// The library as one-sided operations see it.
+pub trait OneSided: coll::Collectives {
+    fn rma(&mut self) -> (&mut Rma, &mut Engine);
+
+    #[inline(always)]
+    fn window(&mut self, id: WindowId) -> &mut Window {
+        &mut self.rma().0.windows[id.0 as usize]
+    }
+}
+
+impl Rma {
+    /// An error means that the peer has broken the protocol.
+    pub fn receive_packet(&mut self, engine: &mut Engine, packet: &Packet) -> Result<()> {
+        let window = self
+            .windows
+            .get_mut(Addressed::from(packet.header).window as usize)
+            .ok_or_else(|| error!(Intern, "no such window"))?;
+        let peer = window.comm.group().rank_of(packet.from).filter(|_| !window.is_direct());
+        let peer = peer.ok_or_else(|| error!(Intern, "a window that the sender has no part in"))?;
+        match packet.header.kind() {
+            Reply::KIND => window.on_reply(engine, peer, packet.header.into(), packet.payload),
+            _ => window.on_request(engine, &mut self.kernels, peer, packet.header, packet.payload),
+        }
+    }
+
+    /// Handles the commonest request, a put into a window that nothing holds back, without a call.
+    #[inline(always)]
+    pub fn try_serve(&mut self, engine: &mut Engine, &Packet { header, payload, .. }: &Packet) -> bool {
+        let Access { window, offset, start, typed, .. } = header.into();
+        let is_plain = header.kind() == PUT && !typed && start == 0;
+        let window = self.windows.get(window as usize).filter(|window| is_plain && window.service.holds_nothing_back());
+        let Some(memory) = window.and_then(|window| window.own_bytes(offset as isize, payload.len())) else {
+            return false;
+        };
+        memory.fetch_from(payload);
+        engine.tally.bytes[usize::from(engine.by_helper)] += payload.len() as u64;
+        true
+    }
+
+    /// Whether a thread has requested a lock without waiting for it. See `sync::await_last_lock`.
+    #[inline(always)]
+    pub fn has_deferred_locks(&self) -> bool {
+        !self.last_locks.is_empty()
+    }
+
+    pub fn windows(&self) -> impl Iterator<Item = &Window> {
+        self.windows.iter().map(|(_, window)| &**window)
+    }
+}

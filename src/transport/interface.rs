@@ -1,0 +1,200 @@
+//! What a transport offers: a few verbs that never block. Matching and protocols live above.
+
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::packet::{Header, Packet, Payload};
+use crate::bootstrap::Rank;
+use crate::error::Result;
+use crate::os::Region;
+
+/// Names registered memory to a peer. Only its transport knows what the bytes mean. There is at least one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Key(SmallVec<[u8; 16]>);
+
+impl Key {
+    /// `None` for no bytes.
+    pub fn new(bytes: &[u8]) -> Option<Self> {
+        (!bytes.is_empty()).then(|| Self(bytes.into()))
+    }
+
+    pub fn of<const N: usize>(bytes: [u8; N]) -> Self {
+        const { assert!(N > 0) };
+        Self(bytes[..].into())
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// The bytes, if there are `N`.
+    pub fn array<const N: usize>(&self) -> Option<[u8; N]> {
+        self.bytes().try_into().ok()
+    }
+}
+
+/// A place in a peer's registered memory.
+#[derive(Clone, Copy)]
+pub struct Remote<'a> {
+    pub peer: Rank,
+    pub key: &'a Key,
+    pub offset: usize,
+}
+
+/// What peers may do to registered memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rights {
+    Read(Rank),
+    Write(Rank),
+    /// Any peer may read, write and apply atomics. See [`Attributes::windows`].
+    Window,
+}
+
+/// The caller's number for a post. No two that are pending share one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WorkId(pub u32);
+
+/// The answer to a post.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Post {
+    /// The local memory is the caller's again.
+    Done,
+    /// A completion with this id will say so. The caller goes on polling until then.
+    Pending(WorkId),
+    /// Nothing was done. Poll, and try again.
+    NoRoom,
+    /// This cannot be done, or only in part. Use packets.
+    Refused,
+}
+
+impl Post {
+    #[inline(always)]
+    pub fn done_if(had_room: bool) -> Self {
+        if had_room { Self::Done } else { Self::NoRoom }
+    }
+}
+
+pub enum Event {
+    /// Hand it back with [`Transport::release`] before the next poll.
+    Packet(Packet),
+    /// Completions come in any order.
+    Completion(WorkId),
+}
+
+/// An operation on an aligned word of 64 bits, which fetches what the word held.
+#[derive(Clone, Copy, Debug)]
+pub enum Atomic {
+    Add(u64),
+    CompareSwap { compare: u64, new: u64 },
+}
+
+/// With what a transport's atomics are atomic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Atomics {
+    /// It has none.
+    None,
+    EachOther,
+    Cpu,
+}
+
+/// How a writer knows that its bytes are in the peer's memory. Packets sent after the completion always find them there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WriteOrder {
+    /// The completion does not say so, but every packet sent after the post arrives behind the bytes.
+    BeforeLaterPackets,
+    /// The completion says so. Until then, packets may overtake the bytes.
+    DeliveredAtCompletion,
+}
+
+/// What is fixed once a transport is open.
+pub struct Attributes {
+    /// What peers need to reach this rank. Empty if they need nothing.
+    pub address: Vec<u8>,
+    /// The longest payload that is always taken. It is at least [`super::MIN_PAYLOAD`].
+    pub max_payload: usize,
+    /// The shortest read or write that beats packets, and the longest that is possible.
+    pub min_copy: usize,
+    pub max_copy: usize,
+    /// How much of a long message one read or write should move, since other work waits for it.
+    pub copy_step: usize,
+    /// Whether it has reads.
+    pub reads: bool,
+    /// Whether peers can access memory while its owner's CPUs do nothing. All ranks of a job get the same answer.
+    pub windows: bool,
+    pub atomics: Atomics,
+    pub write_order: WriteOrder,
+    /// Descriptors that become readable when a sleeping waiter should poll, and when the helper should. `None` if the
+    /// transport rings the rank's own bells.
+    pub doorbells: Option<[Arc<OwnedFd>; 2]>,
+}
+
+/// What a transport is in the middle of, apart from pending posts.
+#[derive(Clone, Copy)]
+pub struct Status {
+    /// Something is half done that no doorbell will announce, so polling must go on.
+    pub busy: bool,
+    /// Packets that `send` has taken need more polls to leave.
+    pub unsent: bool,
+    /// It changes when work is done that makes no event.
+    pub steps: u32,
+}
+
+/// The packets from one rank to another arrive once each, and in order. A link that fails ends the job.
+///
+/// A transport learns of a peer when it first sends to it or hears from it. It registers the local side of a read, a
+/// write or an atomic by itself, if it has to.
+pub trait Transport {
+    fn attributes(&self) -> &Attributes;
+
+    /// Copies the packet out, so it answers only [`Post::Done`] or [`Post::NoRoom`].
+    fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post;
+
+    fn read(&mut self, from: Remote, into: Region, id: WorkId) -> Post;
+
+    fn write(&mut self, to: Remote, from: Region, id: WorkId) -> Post;
+
+    /// `fetched` has 8 bytes.
+    fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region, id: WorkId) -> Post;
+
+    /// Opens `region` to peers until [`Self::deregister`]. `None` if that is not possible.
+    fn register(&mut self, region: Region, rights: Rights) -> Option<Key>;
+
+    fn deregister(&mut self, key: &Key);
+
+    fn poll(&mut self) -> Option<Event>;
+
+    fn release(&mut self);
+
+    /// Makes whatever comes from now on ring the doorbells. The caller polls once more before it sleeps.
+    fn arm(&mut self);
+
+    /// Makes the helper of `peer` handle all that was sent to it.
+    fn wake(&mut self, peer: Rank);
+
+    fn status(&self) -> Status;
+
+    /// A count that grows as `peer` is heard from. It stays 0 for [`Neighbours`], who can be seen.
+    fn heard(&self, peer: Rank) -> u64;
+
+    /// The transport and device that reach `peer`, for people to read. `None` if there is no way. With `trusting`, the
+    /// two ranks have the same settings, and a way that cannot be checked counts.
+    fn route(&self, peer: Rank, trusting: bool) -> Result<Option<String>>;
+
+    /// The bytes sent and received, for each network device.
+    fn traffic(&self) -> Vec<(String, u64, u64)>;
+}
+
+/// What only the ranks of one node can do. Their reads and writes are never pending.
+pub trait Neighbours {
+    /// Whether `peer` is in a wait, and so polls or wakes for any packet.
+    fn is_waiting(&self, peer: Rank) -> bool;
+
+    /// Whether `peer` has handled all that was sent to it.
+    fn has_consumed(&self, peer: Rank) -> bool;
+
+    /// A key for the memory of another rank from `address` on, which that has not registered.
+    fn key_at(&self, address: u64) -> Key;
+}

@@ -1,0 +1,133 @@
+//! The one transport that a rank uses beyond its node, and the posts that are pending there.
+
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use super::interface::{Attributes, Event, Post, Transport, WorkId};
+use super::packet::Packet;
+use super::tcp::Tcp;
+#[cfg(feature = "verbs")]
+use super::verbs::Verbs;
+use crate::bootstrap::Rank;
+
+/// Every transport between nodes.
+pub enum Driver {
+    Tcp(Box<Tcp>),
+    #[cfg(feature = "verbs")]
+    Verbs(Box<Verbs>),
+}
+
+/// Evaluates `$call` with `$it` bound to the transport under its own type.
+macro_rules! dispatch {
+    ($driver:expr, $it:ident => $call:expr) => {
+        match $driver {
+            $crate::transport::network::Driver::Tcp($it) => $call,
+            #[cfg(feature = "verbs")]
+            $crate::transport::network::Driver::Verbs($it) => $call,
+        }
+    };
+}
+
+pub(super) use dispatch;
+
+/// A post that was pending.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Work {
+    /// Its owner will ask for it.
+    Awaited,
+    Complete,
+    /// An access to a window of this peer, which is only counted.
+    Access(Rank),
+}
+
+pub struct Network {
+    pub(super) driver: Driver,
+    work: Slab<Work>,
+    /// No count is 0.
+    accesses: FxHashMap<Rank, u32>,
+    /// The transport's steps when somebody last asked.
+    steps: u32,
+}
+
+impl Network {
+    pub fn new(driver: Driver) -> Self {
+        Self { driver, work: Slab::new(), accesses: FxHashMap::default(), steps: 0 }
+    }
+
+    /// For calls that are not worth a dispatch of their own.
+    pub fn transport(&mut self) -> &mut dyn Transport {
+        dispatch!(&mut self.driver, it => &mut **it)
+    }
+
+    pub fn attributes(&self) -> &Attributes {
+        dispatch!(&self.driver, it => it.attributes())
+    }
+
+    pub fn doorbells(&self) -> Option<[Arc<OwnedFd>; 2]> {
+        self.attributes().doorbells.clone()
+    }
+
+    pub fn traffic(&self) -> Vec<(String, u64, u64)> {
+        dispatch!(&self.driver, it => it.traffic())
+    }
+
+    /// Whether work has been done since the last call that made no packet.
+    pub fn has_progressed(&mut self) -> bool {
+        let steps = dispatch!(&self.driver, it => it.status().steps);
+        std::mem::replace(&mut self.steps, steps) != steps
+    }
+
+    /// Whether polling must go on, though no protocol waits for anything.
+    #[inline(never)]
+    pub fn is_busy(&self) -> bool {
+        dispatch!(&self.driver, it => it.status().busy) || !self.accesses.is_empty()
+    }
+
+    pub fn has_unsent(&self) -> bool {
+        dispatch!(&self.driver, it => it.status().unsent)
+    }
+
+    pub(super) fn is_accessing(&self, peer: Rank) -> bool {
+        self.accesses.contains_key(&peer)
+    }
+
+    /// Makes a post with a free id, and remembers it as `work` if it is pending.
+    pub(super) fn post(&mut self, work: Work, post: impl FnOnce(&mut dyn Transport, WorkId) -> Post) -> Post {
+        let id = WorkId(self.work.vacant_key() as u32);
+        let post = post(self.transport(), id);
+        if post == Post::Pending(id) {
+            self.work.insert(work);
+            if let Work::Access(peer) = work {
+                *self.accesses.entry(peer).or_default() += 1;
+            }
+        }
+        post
+    }
+
+    /// Whether an awaited post has completed. If so, its id is free.
+    pub(super) fn take_completion(&mut self, id: WorkId) -> bool {
+        self.work[id.0 as usize] == Work::Complete && self.work.try_remove(id.0 as usize).is_some()
+    }
+
+    /// The next packet. Completions are noted on the way.
+    #[inline]
+    pub(super) fn next(&mut self) -> Option<Packet> {
+        loop {
+            match dispatch!(&mut self.driver, it => it.poll())? {
+                Event::Packet(packet) => return Some(packet),
+                Event::Completion(id) => self.complete(id),
+            }
+        }
+    }
+
+    fn complete(&mut self, WorkId(id): WorkId) {
+        if let Work::Access(peer) = std::mem::replace(&mut self.work[id as usize], Work::Complete) {
+            self.work.remove(id as usize);
+            let left = self.accesses.remove(&peer).expect("counted") - 1;
+            self.accesses.extend((left > 0).then_some((peer, left)));
+        }
+    }
+}

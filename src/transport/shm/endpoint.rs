@@ -1,0 +1,359 @@
+//! Shared memory as a transport: one endpoint's lanes, its polling, and cross-process copy.
+
+use std::sync::Arc;
+
+use slab::Slab;
+
+use super::cells::{self, Banks, CELL, CellRef, IN_CELL};
+use super::node::Node;
+use super::presence::Presence;
+use super::reader::Reader;
+use super::ring::ReplySlot;
+use super::segment::{LANE_BYTES, LANES, Mailbox, Segment};
+use super::writer::{Peer, Writer, Writers};
+use crate::bootstrap::Rank;
+use crate::error::Result;
+use crate::os::{Bell, Process, Region, Stores};
+use crate::transport::interface::{
+    Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId, WriteOrder,
+};
+use crate::transport::packet::{Header, Packet, Payload};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
+const HOT: u32 = 64;
+
+static ATTRIBUTES: Attributes = Attributes {
+    address: Vec::new(),
+    max_payload: CELL,
+    min_copy: 0,
+    max_copy: usize::MAX,
+    // The caller's endpoint is locked meanwhile.
+    copy_step: 512 << 10,
+    reads: true,
+    windows: false,
+    atomics: Atomics::None,
+    write_order: WriteOrder::DeliveredAtCompletion,
+    doorbells: None,
+};
+
+packets! {
+    /// The last packet that a sender puts in an inbox, with the lane that it goes on in.
+    struct Switch = 255 { lane: usize }
+}
+
+pub struct Shm {
+    pub writers: Writers,
+    /// All the node's ranks, ascending.
+    ranks: Vec<Rank>,
+    /// What this rank has registered for itself.
+    registered: Slab<Region>,
+    /// The inbox, then the lanes in use.
+    readers: Vec<Reader>,
+    /// The reader that gave the last packet.
+    current: usize,
+    /// Its sender's place and its cell, if it came in one.
+    in_hand: Option<(u16, usize)>,
+    polls: u32,
+    inbox_packets: u32,
+    me: usize,
+    mailbox: &'static Mailbox,
+    segment: Segment,
+    pub node: Arc<Node>,
+    /// Wakes this endpoint from a wait.
+    pub bell: Arc<Bell>,
+}
+
+impl Shm {
+    /// Opens one of this rank's endpoints, which must happen only once. It needs no help from peers.
+    pub fn open(node: &Arc<Node>, endpoint: usize) -> Result<Self> {
+        let (places, ranks, me) = (node.places.clone(), node.ranks.clone(), node.directory.me);
+        let (bell, segment) = (node.bell_for(endpoint)?, node.directory.segment(endpoint)?);
+        let mailbox = segment.mailbox(me);
+        let earlier = mailbox.sleeper_bell.compare_exchange(0, bell.address, Relaxed, Relaxed);
+        ensure!(earlier.is_ok(), Intern, "endpoint {endpoint} has been opened before");
+        // In a lane, a reply reuses the memory of its request, which Memcheck may know as uninitialised.
+        let has_lanes = !crate::os::is_under_memcheck(std::process::id());
+        let until_hot = if ranks.len() <= LANES { 1 } else { HOT };
+        let peer = |place| Peer {
+            writer: Writer::shared(segment.inbox(place), me as u16),
+            mailbox: segment.mailbox(place),
+            until_hot: if has_lanes || place == me { until_hot } else { 0 },
+            cells: Vec::new(),
+            banks: Banks::NONE,
+            claimed: None,
+            stores: Stores::new(LANE_BYTES),
+            reply_slot: None,
+            counted_from: 0,
+            refuses_copies: false,
+        };
+        let peers = (0..ranks.len()).map(peer).collect();
+        let mut readers = Vec::with_capacity(1 + LANES);
+        readers.push(Reader::new(segment.inbox(me), None));
+        Ok(Self {
+            writers: Writers { places, peers, bell: node.bell.clone() },
+            ranks,
+            registered: Slab::new(),
+            readers,
+            current: 0,
+            in_hand: None,
+            polls: 0,
+            inbox_packets: 0,
+            me,
+            mailbox,
+            segment,
+            node: node.clone(),
+            bell,
+        })
+    }
+
+    /// Whether the sender of the last packet has probably sent more.
+    #[inline(always)]
+    pub fn is_in_burst(&self) -> bool {
+        self.readers[self.current].is_in_burst()
+    }
+
+    /// Offers `accept` the packets that `from`, the sender of the last one, has put behind it. That one is released.
+    /// See [`Reader::pop_burst`]. `accept` must decline what is the transport's own: its kinds, and its flag.
+    #[inline(always)]
+    pub fn pop_burst(&mut self, from: Rank, most: usize, accept: impl FnMut(Header, Region) -> bool) {
+        self.readers[self.current].pop_burst(self.writers.places[from as usize], most, accept);
+    }
+
+    #[inline(always)]
+    pub fn presence(&self) -> &'static Presence {
+        &self.mailbox.presence
+    }
+
+    /// Counts a packet for an inbox, and moves to a lane when the peer turns out to be hot.
+    #[inline(never)]
+    fn count_for_lane(&mut self, place: usize) {
+        let peer = &mut self.writers.peers[place];
+        self.inbox_packets = self.inbox_packets.wrapping_add(1);
+        peer.until_hot -= 1;
+        if peer.until_hot == HOT - 3 && peer.counted_from == 0 {
+            self.segment.prepare_inbox(place);
+        }
+        if peer.until_hot > 0 {
+            return;
+        }
+        let all = self.inbox_packets.wrapping_sub(std::mem::replace(&mut peer.counted_from, self.inbox_packets));
+        // The switch waits for an empty inbox, so that what the lane has consumed speaks for all that was sent.
+        if self.ranks.len() > LANES && all > HOT * LANES as u32 || !peer.writer.is_consumed() {
+            peer.until_hot = HOT;
+            return;
+        }
+        let claim = || {
+            let number = peer.mailbox.lanes_taken.fetch_add(1, Relaxed) as usize;
+            Some(Box::new((number, self.segment.lane(place, number)?)))
+        };
+        let Some(claimed) = peer.claimed.take().or_else(claim) else { return };
+        if !peer.writer.push(Switch { lane: claimed.0 }.into(), 0, |_| ()) {
+            (peer.claimed, peer.until_hot) = (Some(claimed), HOT);
+            return;
+        }
+        let ((_, lane), reply_slot) = (*claimed, self.reply_slot(place));
+        let peer = &mut self.writers.peers[place];
+        peer.writer = Writer::sole(lane.ring, self.me as u16, reply_slot);
+        peer.cells.reserve(2 * cells::COUNT);
+        peer.cells.extend(peer.banks.add(self.me, place, lane.cells));
+    }
+
+    fn reply_slot(&mut self, place: usize) -> Option<&'static ReplySlot> {
+        let slot = self.segment.reply_slot(place)?;
+        Some(
+            self.writers.peers[place]
+                .reply_slot
+                .get_or_insert_with(|| ReplySlot::new(slot, place as u16, self.me < place)),
+        )
+    }
+
+    #[cold]
+    fn open_lane(&mut self, place: usize, number: usize) {
+        self.readers[0].release();
+        let lane = self.segment.lane(self.me, number).expect("the peer has claimed it");
+        let _writers = self.writers.peers[place].banks.add(place, self.me, lane.cells);
+        let reply_slot = self.reply_slot(place);
+        self.readers.push(Reader::new(lane.ring, reply_slot));
+    }
+
+    /// Whether packets for `rank` go through shared memory.
+    #[inline(always)]
+    pub fn reaches(&self, rank: Rank) -> bool {
+        self.writers.reaches(rank)
+    }
+
+    /// See [`Writers::prefetch_send`].
+    #[inline(always)]
+    pub fn prefetch_send(&self, to: Rank, bytes: Region) {
+        self.writers.prefetch_send(to, bytes);
+    }
+
+    /// Whether a peer has claimed room in the inbox that has not been read. It may still be writing.
+    pub fn is_busy(&self) -> bool {
+        self.readers[0].is_claimed()
+    }
+
+    fn peer(&self, rank: Rank) -> &Peer {
+        &self.writers.peers[self.writers.place(rank)]
+    }
+
+    /// The `len` bytes at `remote`, if this rank has registered them for itself.
+    fn own_memory(&self, remote: Remote, len: usize) -> Option<Region> {
+        self.registered.get(u32::from_le_bytes(remote.key.array()?) as usize)?.get(remote.offset, len)
+    }
+
+    /// Copies between `local` and another process, in the direction that `copy` has.
+    fn cross_copy(
+        &mut self,
+        remote: Remote,
+        mut local: Region,
+        copy: fn(Process, u64, Region) -> Option<usize>,
+    ) -> Post {
+        let (place, Some(start)) = (self.writers.place(remote.peer), remote.key.array()) else { return Post::Refused };
+        let (peer, mut address) =
+            (&mut self.writers.peers[place], u64::from_le_bytes(start).wrapping_add(remote.offset as u64));
+        while !local.is_empty() {
+            let process = (!peer.refuses_copies).then(|| self.node.process(place)).flatten();
+            let Some(len) = process.and_then(|process| copy(process, address, local)) else {
+                log::debug!("cross-process copy with rank {} is not possible; using the ring", remote.peer);
+                peer.refuses_copies = true;
+                return Post::Refused;
+            };
+            (address, local) = (address + len as u64, local.after(len));
+        }
+        Post::Done
+    }
+}
+
+/// A key is the address of the memory, or a number of 32 bits if only its owner is to use it.
+impl Transport for Shm {
+    fn attributes(&self) -> &Attributes {
+        &ATTRIBUTES
+    }
+
+    #[inline(always)]
+    fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
+        let place = self.writers.place(to);
+        if self.writers.peers[place].until_hot > 0 {
+            self.count_for_lane(place);
+        }
+        Post::done_if(self.writers.send(place, header, payload))
+    }
+
+    fn read(&mut self, from: Remote, into: Region, _: WorkId) -> Post {
+        if self.writers.place(from.peer) != self.me {
+            return self.cross_copy(from, into, Process::read);
+        }
+        self.own_memory(from, into.len()).map(|own| into.copy_from(own)).map_or(Post::Refused, |()| Post::Done)
+    }
+
+    fn write(&mut self, to: Remote, from: Region, _: WorkId) -> Post {
+        if self.writers.place(to.peer) != self.me {
+            return self.cross_copy(to, from, Process::write);
+        }
+        self.own_memory(to, from.len()).map(|own| own.copy_from(from)).map_or(Post::Refused, |()| Post::Done)
+    }
+
+    fn atomic(&mut self, _: Remote, _: Atomic, _: Region, _: WorkId) -> Post {
+        Post::Refused
+    }
+
+    fn register(&mut self, region: Region, rights: Rights) -> Option<Key> {
+        let (Rights::Read(peer) | Rights::Write(peer)) = rights else { return None };
+        Some(match self.writers.place(peer) == self.me {
+            true => Key::of((self.registered.insert(region) as u32).to_le_bytes()),
+            false => self.key_at(region.start().expose_provenance() as u64),
+        })
+    }
+
+    fn deregister(&mut self, key: &Key) {
+        key.array().map(|number| self.registered.remove(u32::from_le_bytes(number) as usize));
+    }
+
+    #[inline(always)]
+    fn poll(&mut self) -> Option<Event> {
+        self.polls = self.polls.wrapping_add(1);
+        // The last reader is tried first, but not always, or one busy sender would starve the others.
+        if self.polls.is_multiple_of(32) {
+            self.current = if self.current + 1 < self.readers.len() { self.current + 1 } else { 0 };
+        }
+        let mut index = self.current;
+        loop {
+            if let Some((place, mut header, mut payload)) = self.readers[index].pop() {
+                if header.kind() == Switch::KIND {
+                    self.open_lane(place.into(), Switch::from(header).lane);
+                    (index, self.current) = (0, 0);
+                    continue;
+                }
+                if header.flags() & IN_CELL != 0 {
+                    let CellRef { offset, len } = CellRef::read(payload);
+                    header = header.without_flags(IN_CELL);
+                    payload = self.writers.peers[usize::from(place)].banks.cell(offset, len);
+                    self.in_hand = Some((place, offset));
+                    if len == CELL {
+                        self.readers[index].prefetch();
+                    }
+                }
+                self.current = index;
+                return Some(Event::Packet(Packet { from: self.ranks[usize::from(place)], header, payload }));
+            }
+            index = if index + 1 < self.readers.len() { index + 1 } else { 0 };
+            if index == self.current {
+                return None;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn release(&mut self) {
+        self.readers[self.current].release();
+        if let Some((place, offset)) = self.in_hand {
+            self.in_hand = None;
+            self.writers.peers[usize::from(place)].cells.push(offset);
+        }
+    }
+
+    fn arm(&mut self) {
+        self.presence().set_asleep(true);
+    }
+
+    fn wake(&mut self, peer: Rank) {
+        let mailbox = self.peer(peer).mailbox;
+        let address = self.node.directory.info(self.writers.place(peer)).helper_bell.load(Relaxed);
+        if address != 0 && mailbox.presence.must_wake_helper() {
+            self.node.bell.ring(address);
+        }
+    }
+
+    fn status(&self) -> Status {
+        Status { busy: self.is_busy(), unsent: false, steps: 0 }
+    }
+
+    fn heard(&self, _: Rank) -> u64 {
+        0
+    }
+
+    fn route(&self, peer: Rank, _: bool) -> Result<Option<String>> {
+        Ok(self.reaches(peer).then(|| "shared memory".into()))
+    }
+
+    fn traffic(&self) -> Vec<(String, u64, u64)> {
+        Vec::new()
+    }
+}
+
+impl Neighbours for Shm {
+    #[inline]
+    fn is_waiting(&self, peer: Rank) -> bool {
+        self.peer(peer).mailbox.presence.is_waiting()
+    }
+
+    fn has_consumed(&self, peer: Rank) -> bool {
+        self.peer(peer).writer.is_consumed()
+    }
+
+    fn key_at(&self, address: u64) -> Key {
+        Key::of(address.to_le_bytes())
+    }
+}

@@ -1,0 +1,233 @@
+//! The sending side: from a rank to the ring that leads there, and into its slot.
+
+use std::sync::Arc;
+
+use super::cells::{Banks, CELL, CellRef, IN_CELL};
+use super::node::ELSEWHERE;
+use super::ring::{AHEAD, INLINE, LINE, LONG, Position, ReplySlot, Ring, Slot};
+use super::segment::{Lane, Mailbox};
+use crate::bootstrap::Rank;
+use crate::os::sync::Ordering::{Relaxed, Release};
+use crate::os::{self, Bell, Region, Stores};
+use crate::transport::packet::{Header, Payload};
+
+/// A transfer through a lane has at least so many pieces before they outgrow a cell, so that the reader starts early.
+const PIECES: usize = 32;
+
+/// A stamp has 16 bits for the length.
+const LONGEST_PIECE: usize = 60 << 10;
+
+pub(super) struct Peer {
+    pub writer: Writer,
+    pub mailbox: &'static Mailbox,
+    /// The offsets of the cells that this rank holds for it, the last received on top.
+    pub cells: Vec<usize>,
+    pub banks: Banks,
+    pub stores: Stores,
+    /// It is made with the first lane in either direction.
+    pub reply_slot: Option<&'static ReplySlot>,
+    /// A lane that has been claimed and mapped, and its number, until the peer has been told.
+    pub claimed: Option<Box<(usize, Lane)>>,
+    /// The packets to go before the next try for a lane. 0 once there is one, or none is left.
+    pub until_hot: u32,
+    /// What `inbox_packets` was when that count began.
+    pub counted_from: u32,
+    /// Whether cross-process copy has failed.
+    pub refuses_copies: bool,
+}
+
+/// One endpoint's ways to the ranks of its node.
+pub struct Writers {
+    /// Each peer's place on this node, up to the last one that is here.
+    pub(super) places: Arc<[u16]>,
+    pub(super) peers: Vec<Peer>,
+    /// Rings the peers' bells.
+    pub(super) bell: Arc<Bell>,
+}
+
+impl Writers {
+    /// Whether packets for `rank` go through shared memory.
+    #[inline(always)]
+    pub fn reaches(&self, rank: Rank) -> bool {
+        self.places.get(rank as usize).is_some_and(|&place| place != ELSEWHERE)
+    }
+
+    #[inline(always)]
+    pub(super) fn place(&self, rank: Rank) -> usize {
+        self.places.get(rank as usize).copied().unwrap_or(ELSEWHERE).into()
+    }
+
+    /// Sends a packet, if it fits a slot and `to` has a lane with room.
+    #[inline(always)]
+    pub fn try_send_inline(&mut self, to: Rank, header: Header, bytes: Region) -> Option<()> {
+        let Peer { writer, mailbox, .. } = self.peers.get_mut(usize::from(*self.places.get(to as usize)?))?;
+        (bytes.len() <= INLINE && !writer.is_shared()).then_some(())?;
+        let sent = writer.push(
+            header,
+            bytes.len(),
+            #[inline(always)]
+            |into| into.copy_from(bytes),
+        );
+        sent.then_some(())?;
+        let mailbox = *mailbox;
+        self.notify(mailbox);
+        Some(())
+    }
+
+    /// Starts to fetch what it takes to send `bytes` to the inbox of `to`. A claim waits for all earlier stores, so a
+    /// row of sends would otherwise take its cache misses one after the other.
+    #[inline(never)]
+    pub fn prefetch_send(&self, to: Rank, bytes: Region) {
+        if let Some(peer) = self.peers.get(self.place(to)).filter(|peer| peer.writer.is_shared() && bytes.len() <= LONG)
+        {
+            peer.writer.prefetch(bytes.len());
+            (0..bytes.len()).step_by(LINE).for_each(|at| os::prefetch::<false>(bytes.start().wrapping_add(at)));
+        }
+    }
+
+    /// Wakes a peer that has been sent a packet, if it sleeps.
+    #[inline(always)]
+    fn notify(&self, mailbox: &Mailbox) {
+        if mailbox.presence.must_wake() {
+            self.ring_sleeper(mailbox);
+        }
+    }
+
+    #[cold]
+    fn ring_sleeper(&self, mailbox: &Mailbox) {
+        self.bell.ring(mailbox.sleeper_bell.load(Relaxed));
+    }
+
+    /// The most that one packet should carry of `total` bytes for `to`.
+    #[inline(always)]
+    pub fn piece(&self, to: Rank, total: usize) -> usize {
+        let piece = (total / PIECES).min(LONGEST_PIECE) & !(4096 - 1);
+        if piece > CELL && !self.peers[self.place(to)].writer.is_shared() { piece } else { CELL }
+    }
+
+    #[inline(always)]
+    pub(super) fn send(&mut self, place: usize, header: Header, payload: Payload) -> bool {
+        let Peer { writer, mailbox, cells, banks, stores, .. } = &mut self.peers[place];
+        let sent = match cells.last() {
+            Some(&offset) if (INLINE + 1..=CELL).contains(&payload.len) => {
+                let cell = banks.cell(offset, payload.len);
+                writer.push(
+                    header.with_flags(IN_CELL),
+                    CellRef::LEN,
+                    #[inline(always)]
+                    |reference| {
+                        payload.write(cell);
+                        CellRef { offset, len: payload.len }.write(reference);
+                        cells.pop();
+                    },
+                )
+            }
+            _ => writer.push(
+                header,
+                payload.len,
+                #[inline(always)]
+                |into| match payload.buffer.region().filter(|_| payload.len > LONG) {
+                    Some(all) => stores.copy(all.part(payload.offset, payload.len), into),
+                    None => payload.write(into),
+                },
+            ),
+        };
+        let mailbox = *mailbox;
+        self.notify(mailbox);
+        sent
+    }
+}
+
+/// The end of a ring that appends packets.
+pub struct Writer {
+    ring: Ring,
+    reply_slot: Option<&'static ReplySlot>,
+    /// Whether other writers use the ring too.
+    shared: bool,
+    number: u16,
+    /// The end of this writer's last packet.
+    pub(super) tail: Position,
+    /// The reader's position when it was last looked at.
+    pub(super) head: Position,
+}
+
+impl Writer {
+    /// The ring's only writer.
+    pub fn sole(ring: Ring, number: u16, reply_slot: Option<&'static ReplySlot>) -> Self {
+        assert!(ring.slots.len().is_power_of_two());
+        Self { ring, reply_slot, shared: false, number, tail: Position::default(), head: Position::default() }
+    }
+
+    /// One of many writers.
+    pub fn shared(ring: Ring, number: u16) -> Self {
+        Self { shared: true, ..Self::sole(ring, number, None) }
+    }
+
+    /// Appends a packet whose payload of `len` bytes `fill` writes. False if there is no room.
+    #[inline(always)]
+    pub fn push(&mut self, header: Header, len: usize, fill: impl FnOnce(Region)) -> bool {
+        let Some(at) = (if self.shared { self.claim(len) } else { self.has_room(len).then_some(self.tail) }) else {
+            return false;
+        };
+        let (end, offset) = self.ring.place(at, len);
+        let reply_slot = self.reply_slot.filter(|reply_slot| reply_slot.held.get() && !self.ring.must_refresh(at));
+        let slot = reply_slot
+            .inspect(|reply_slot| reply_slot.held.set(false))
+            .map_or(self.ring.slot(at), |reply_slot| reply_slot.slot);
+        // SAFETY: the reader is done with this slot, and does not look inside again before the stamp is stored.
+        slot.body.with_mut(
+            #[inline(always)]
+            |body| unsafe {
+                // The reader polls this slot, so it is written in one burst, after any long payload.
+                let inline = (&raw mut (*body).1).cast();
+                fill(if len <= INLINE { Region::new(inline, len) } else { self.ring.bytes.part(offset, len) });
+                (&raw mut (*body).0).write(header.to_words());
+            },
+        );
+        slot.stamp.store(Slot::stamp(end.slot, self.number, len), Release);
+        self.tail = end;
+        if !self.shared {
+            // Stores complete in order, so a burst would wait for one line after the other.
+            self.ring.prefetch::<true>(end, AHEAD, len);
+            self.ring.prefetch_bytes::<true>(offset + LONG, len);
+        }
+        true
+    }
+
+    /// Starts to fetch the room that a packet of `len` bytes would get now, if there are many writers.
+    #[inline(always)]
+    pub fn prefetch(&self, len: usize) {
+        let at = Position::unpack(self.ring.ends.tail.0.load(Relaxed));
+        self.ring.prefetch::<true>(at, 0, len);
+        self.ring.prefetch_bytes::<true>(self.ring.place(at, len).1, len);
+    }
+
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.shared
+    }
+
+    #[inline(always)]
+    fn has_room(&mut self, len: usize) -> bool {
+        let (end, _) = self.ring.place(self.tail, len);
+        self.ring.fits(self.head, end) || {
+            self.head = self.ring.head();
+            self.ring.fits(self.head, end)
+        }
+    }
+
+    /// The head is read afresh: other writers may have gone round any number of times since this one's last packet.
+    #[inline(never)]
+    fn claim(&self, len: usize) -> Option<Position> {
+        let head = self.ring.head();
+        let advance =
+            |tail| Some(self.ring.place(Position::unpack(tail), len).0).filter(|&end| self.ring.fits(head, end));
+        let claimed = self.ring.ends.tail.0.fetch_update(Relaxed, Relaxed, |tail| advance(tail).map(Position::pack));
+        claimed.ok().map(Position::unpack)
+    }
+
+    /// Whether the reader is done with all that this writer has pushed.
+    pub fn is_consumed(&self) -> bool {
+        !(1..=self.ring.slots.len() as u32).contains(&self.tail.slot.wrapping_sub(self.ring.head().slot))
+    }
+}

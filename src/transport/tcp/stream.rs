@@ -1,0 +1,139 @@
+//! Writing to the sockets, and reading from them.
+
+use std::io::Read;
+
+use rustix::event::epoll;
+use rustix::io::Errno;
+use rustix::net::RecvFlags;
+
+use super::state::{Connection, READ, Tcp};
+use crate::bootstrap::Rank;
+use crate::os::{self, Region};
+use crate::transport::interface::WorkId;
+use crate::transport::packet::Packet;
+
+impl Tcp {
+    /// Writes what the socket takes, and returns how much that was.
+    fn put(&mut self, number: usize, bytes: Region, more: bool) -> usize {
+        let link = &self.connections[number].link;
+        let written = match os::send_region(&link.socket, bytes, more) {
+            Ok(written) => written,
+            Err(Errno::AGAIN | Errno::INTR) => 0,
+            Err(cause) => self.fail(link.peer, link.port, cause),
+        };
+        self.traffic[link.port][0] += written as u64;
+        self.steps = self.steps.wrapping_add((written > 0).into());
+        if !self.connections[number].is_unconfirmed {
+            self.await_confirmation(number);
+        }
+        written
+    }
+
+    /// Tells whether nothing is left unsent.
+    pub(super) fn flush(&mut self, to: Rank) -> bool {
+        let peer = self.peers.get_mut(&to).expect("connected");
+        let (mut unsent, number, more) =
+            (std::mem::take(&mut peer.unsent), peer.data.expect("connected"), peer.direct.is_some());
+        if !unsent.is_empty() {
+            // SAFETY: the vector is not touched during the call.
+            let written = self.put(number, unsafe { Region::new(unsent.as_mut_ptr(), unsent.len()) }, more);
+            unsent.drain(..written);
+        }
+        let peer = self.peers.get_mut(&to).expect("connected");
+        (peer.unsent, peer.wrote_at) = (unsent, Some(self.polls));
+        peer.unsent.is_empty()
+    }
+
+    pub(super) fn flush_later(&mut self, to: Rank) {
+        if !self.flushing.contains(&to) {
+            self.flushing.push(to);
+        }
+    }
+
+    /// Reads from a connection, and tells whether there was anything.
+    pub(super) fn fill(&mut self, number: usize) -> bool {
+        let Connection { link, decoder, held, .. } = &mut self.connections[number];
+        if *held {
+            let mut count = [0; 8];
+            match rustix::net::recv(&link.socket, &mut count, RecvFlags::PEEK) {
+                Ok((8, _)) if self.peers[&link.peer].received >= u64::from_le_bytes(count) => {
+                    *held = link.socket.read_exact(&mut count).is_err();
+                }
+                Ok((1.., _)) | Err(Errno::AGAIN | Errno::INTR) => return false,
+                Ok(_) | Err(Errno::CONNRESET) => {}
+                Err(cause) => {
+                    let (peer, port) = (link.peer, link.port);
+                    self.fail(peer, port, cause)
+                }
+            }
+        }
+        // The middle of a page, for the reason that `frame::announce` gives.
+        let start = self.buffer.region().start().wrapping_add(2048).align_offset(4096);
+        let (buffer, kept) = (self.buffer.region().part(start, READ), decoder.partial.len());
+        let len = match os::receive_region(&link.socket, decoder.direct.unwrap_or(buffer.after(kept))) {
+            Ok(len @ 1..) => len,
+            Err(Errno::AGAIN | Errno::INTR) => return false,
+            // The peer has finalized or died. In that case the launcher ends the job, and knows more about it.
+            Ok(0) | Err(Errno::CONNRESET) => {
+                self.cool();
+                let _ = epoll::delete(&*self.poller, &self.connections[number].link.socket);
+                return false;
+            }
+            Err(cause) => {
+                let (peer, port) = (link.peer, link.port);
+                self.fail(peer, port, cause)
+            }
+        };
+        let peer = self.peers.get_mut(&link.peer).expect("connected");
+        (peer.received, self.traffic[link.port][1]) =
+            (peer.received + len as u64, self.traffic[link.port][1] + len as u64);
+        if !self.waking.is_empty() && peer.received >= peer.wanted {
+            self.waking.remove(&link.peer);
+        }
+        if decoder.direct.is_some() {
+            decoder.advance(len);
+        } else {
+            buffer.write(&decoder.partial);
+            self.reading = Some((number, buffer.part(0, kept + len)));
+        }
+        self.steps = self.steps.wrapping_add(1);
+        self.warm(number);
+        true
+    }
+
+    pub(super) fn parse(&mut self) -> Option<Packet> {
+        let (number, bytes) = self.reading.as_mut()?;
+        let Connection { link, decoder, .. } = &mut self.connections[*number];
+        let (from, port) = (link.peer, link.port);
+        let exposed = |token| self.registered.get(token as usize).filter(|(peer, _)| *peer == from).map(|it| it.1);
+        let parsed = decoder.parse(bytes, exposed);
+        if bytes.is_empty() && parsed.as_ref().is_ok_and(Option::is_some) {
+            decoder.partial.clear();
+        }
+        self.reading.take_if(|(_, bytes)| bytes.is_empty());
+        parsed.unwrap_or_else(|error| self.fail(from, port, error)).map(|(header, payload)| Packet {
+            from,
+            header,
+            payload,
+        })
+    }
+
+    /// Goes on with the direct frame for `to`, and returns the id of its write if that is done.
+    pub(super) fn push_direct(&mut self, to: Rank) -> Option<WorkId> {
+        let peer = &self.peers[&to];
+        let ((mut rest, id), number) = peer.direct.zip(peer.data).expect("a write is under way");
+        if self.flush(to) {
+            rest = rest.after(self.put(number, rest, false));
+        }
+        let peer = self.peers.get_mut(&to).expect("connected");
+        let is_done = rest.is_empty() && peer.unsent.is_empty();
+        peer.direct = (!is_done).then_some((rest, id));
+        is_done.then_some(id)
+    }
+
+    pub(super) fn push_writes(&mut self) {
+        let mut writing = std::mem::take(&mut self.writing);
+        writing.retain(|&peer| self.push_direct(peer).map(|id| self.completed.push(id)).is_none());
+        self.writing = writing;
+    }
+}
