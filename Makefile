@@ -75,7 +75,7 @@ test-loom:
 
 test-verbs: all
 	@$(MAKE) --no-print-directory -s -j2 -C c_tests programs
-	scripts/softroce-vm $$($(CARGO) test --lib --no-run $(CARGO_FLAGS) 2>&1 | sed -n 's/^ *Executable.*(\(.*\))$$/\1/p') --ignored verbs
+	scripts/softroce-vm $$($(CARGO) test --lib --no-run --color never $(CARGO_FLAGS) 2>&1 | sed -n 's/^ *Executable.*(\(.*\))$$/\1/p') --ignored verbs
 	SOFTROCE_TIMEOUT=3000 scripts/softroce-vm make --no-print-directory -C c_tests PASSES="$(or $(PASSES),verbs)" ONLY="$(ONLY)" SLOWDOWN=10
 
 test-nfs: all

@@ -68,6 +68,12 @@ impl Job {
         Ok(job)
     }
 
+    /// A rank whose peers are threads of this process. Each node is a host.
+    #[cfg(test)]
+    pub fn simulated(rank: Rank, nodes: Vec<u32>) -> Self {
+        Self { rank, size: nodes.len(), hosts: nodes.clone(), nodes, timeout: 0, launcher: None }
+    }
+
     /// Launchers leave the mapping out when it is too long for one value.
     fn hosts_by_name(&self) -> Result<Vec<u32>> {
         self.publish("host", &os::host_name())?;
@@ -144,6 +150,8 @@ pub fn say(message: impl std::fmt::Display) {
 
 /// Ends the whole job with `code`, once what this rank has printed is out.
 pub fn abort(code: i32, message: impl std::fmt::Display) -> ! {
+    #[cfg(test)]
+    assert!(os::virtual_time().is_none(), "{message}");
     os::flush_c_streams();
     say(message);
     if let Some(pmi) = PMI.get() {

@@ -35,4 +35,6 @@ pub use race::{Race, Stores};
 pub use region::{Region, Scratch, extend_with, prefetch};
 pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_region, send_region};
 pub use thread::{FloatMode, ask_for_short_slices, cpu_time, nap, now, spawn_quiet};
+#[cfg(test)]
+pub use thread::{set_virtual_time, virtual_time};
 pub use tools::{is_under_memcheck, keep};

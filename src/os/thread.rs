@@ -7,9 +7,27 @@ use std::{io, ptr};
 
 use rustix::time::{ClockId, clock_gettime};
 
+#[cfg(test)]
+thread_local!(static VIRTUAL_TIME: std::cell::Cell<Option<Duration>> = const { std::cell::Cell::new(None) });
+
+/// Makes this thread a simulated rank, whose clock stands at `time`.
+#[cfg(test)]
+pub fn set_virtual_time(time: Duration) {
+    VIRTUAL_TIME.set(Some(time));
+}
+
+#[cfg(test)]
+pub fn virtual_time() -> Option<Duration> {
+    VIRTUAL_TIME.get()
+}
+
 /// The time since boot, which all ranks of a host share.
 #[inline]
 pub fn now() -> Duration {
+    #[cfg(test)]
+    if let Some(time) = virtual_time() {
+        return time;
+    }
     let time = clock_gettime(ClockId::Monotonic);
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }

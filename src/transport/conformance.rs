@@ -8,6 +8,7 @@ use super::device::Device;
 use super::interface::{Atomic, Atomics, Event, Key, Post, Remote, Rights, Transport, WorkId};
 use super::links::Links;
 use super::packet::{Numbered, Payload};
+use super::sim;
 use super::tcp::{self, Tcp};
 use crate::bootstrap::Job;
 use crate::config::Settings;
@@ -137,6 +138,16 @@ fn check_network<T: Transport>(open: fn(AddressBook, &'static Settings, &[Device
 fn shared_memory_conforms() {
     let settings = settings();
     check(&mut Links::open(&mut Job::join(settings).unwrap(), settings, None).unwrap().shm);
+}
+
+#[test]
+fn sim_conforms() {
+    for seed in 0..8 {
+        let mut random = sim::Random(seed);
+        let conditions = sim::Conditions { refusal: 0, ..sim::Conditions::draw(&mut random, 1) };
+        let body = |actor: &sim::Actor| check(Links::simulated(actor, false).to(0));
+        sim::run(conditions, random, body).unwrap();
+    }
 }
 
 #[test]

@@ -7,6 +7,8 @@ use super::network::{Network, Work, dispatch};
 use super::packet::{Header, MIN_PAYLOAD, Packet, Payload};
 use super::select;
 use super::shm::{Node, Shm};
+#[cfg(all(test, not(loom)))]
+use super::{network::Driver, sim};
 use crate::bootstrap::{Job, Rank};
 use crate::config::Settings;
 use crate::error::Result;
@@ -58,6 +60,14 @@ impl Links {
         Ok(Self { shm: Shm::open(node, index)?, network: None, countdown: 0, gap: 0 })
     }
 
+    /// The links of a simulated rank. All its packets take the simulation, which stands in for a node as well.
+    #[cfg(all(test, not(loom)))]
+    pub fn simulated(actor: &sim::Actor, has_one_cpu: bool) -> Self {
+        let shm = Shm::unconnected(has_one_cpu);
+        let network = Network::new(Driver::Sim(sim::Sim::open(actor, shm.presence()).into()));
+        Self { shm, network: Some(network), countdown: 0, gap: 0 }
+    }
+
     pub fn node(&self) -> Arc<Node> {
         self.shm.node.clone()
     }
@@ -83,6 +93,10 @@ impl Links {
     /// `None` unless packets for `peer` stay within the node.
     #[inline(always)]
     pub fn neighbours(&self, peer: Rank) -> Option<&dyn Neighbours> {
+        #[cfg(all(test, not(loom)))]
+        if let Some(Network { driver: Driver::Sim(sim), .. }) = &self.network {
+            return sim.is_near(peer).then_some(&**sim);
+        }
         self.shm.reaches(peer).then_some(&self.shm)
     }
 

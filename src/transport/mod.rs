@@ -13,6 +13,8 @@ mod network;
 mod peers;
 pub mod select;
 pub mod shm;
+#[cfg(all(test, not(loom)))]
+pub mod sim;
 mod tcp;
 #[cfg(feature = "verbs")]
 mod verbs;

@@ -8,6 +8,8 @@ use slab::Slab;
 
 use super::interface::{Attributes, Event, Post, Transport, WorkId};
 use super::packet::Packet;
+#[cfg(all(test, not(loom)))]
+use super::sim::Sim;
 use super::tcp::Tcp;
 #[cfg(feature = "verbs")]
 use super::verbs::Verbs;
@@ -18,6 +20,8 @@ pub enum Driver {
     Tcp(Box<Tcp>),
     #[cfg(feature = "verbs")]
     Verbs(Box<Verbs>),
+    #[cfg(all(test, not(loom)))]
+    Sim(Box<Sim>),
 }
 
 /// Evaluates `$call` with `$it` bound to the transport under its own type.
@@ -27,6 +31,8 @@ macro_rules! dispatch {
             $crate::transport::network::Driver::Tcp($it) => $call,
             #[cfg(feature = "verbs")]
             $crate::transport::network::Driver::Verbs($it) => $call,
+            #[cfg(all(test, not(loom)))]
+            $crate::transport::network::Driver::Sim($it) => $call,
         }
     };
 }

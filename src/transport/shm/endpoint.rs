@@ -67,7 +67,7 @@ pub struct Shm {
 impl Shm {
     /// Opens one of this rank's endpoints, which must happen only once. It needs no help from peers.
     pub fn open(node: &Arc<Node>, endpoint: usize) -> Result<Self> {
-        let (places, ranks, me) = (node.places.clone(), node.ranks.clone(), node.directory.me);
+        let (places, ranks, me) = (node.places.clone(), &node.ranks, node.directory.me);
         let (bell, segment) = (node.bell_for(endpoint)?, node.directory.segment(endpoint)?);
         let mailbox = segment.mailbox(me);
         let earlier = mailbox.sleeper_bell.compare_exchange(0, bell.address, Relaxed, Relaxed);
@@ -88,11 +88,21 @@ impl Shm {
             refuses_copies: false,
         };
         let peers = (0..ranks.len()).map(peer).collect();
-        let mut readers = Vec::with_capacity(1 + LANES);
+        Ok(Self::assemble(node, bell, segment, mailbox, Writers { places, peers, bell: node.bell.clone() }))
+    }
+
+    fn assemble(
+        node: &Arc<Node>,
+        bell: Arc<Bell>,
+        segment: Segment,
+        mailbox: &'static Mailbox,
+        writers: Writers,
+    ) -> Self {
+        let (me, mut readers) = (node.directory.me, Vec::with_capacity(1 + LANES));
         readers.push(Reader::new(segment.inbox(me), None));
-        Ok(Self {
-            writers: Writers { places, peers, bell: node.bell.clone() },
-            ranks,
+        Self {
+            writers,
+            ranks: node.ranks.clone(),
             registered: Slab::new(),
             readers,
             current: 0,
@@ -104,7 +114,21 @@ impl Shm {
             segment,
             node: node.clone(),
             bell,
-        })
+        }
+    }
+
+    /// One that reaches nobody, for a simulated rank. All of them share a heap, and have one CPU or very many.
+    #[cfg(all(test, not(loom)))]
+    pub fn unconnected(has_one_cpu: bool) -> Self {
+        static NODES: [std::sync::OnceLock<(Arc<Node>, Segment)>; 2] = [const { std::sync::OnceLock::new() }; 2];
+        let (node, segment) = NODES[usize::from(has_one_cpu)].get_or_init(|| {
+            let node = Node::join(&crate::bootstrap::Job::simulated(0, vec![0]), None, false, None).unwrap();
+            node.directory.info(0).set_cpus((0..if has_one_cpu { 1 } else { 256 }).collect());
+            let segment = node.directory.segment(0).unwrap();
+            (Arc::new(node), segment)
+        });
+        let writers = Writers { places: [].into(), peers: Vec::new(), bell: node.bell.clone() };
+        Self::assemble(node, node.bell.clone(), segment.clone(), Box::leak(Box::default()), writers)
     }
 
     /// Whether the sender of the last packet has probably sent more.

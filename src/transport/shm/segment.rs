@@ -34,6 +34,7 @@ const STRETCH: usize = LANE + CELLS;
 const HEAP_SHARE: u64 = 1 << 44;
 
 /// What every peer needs of an endpoint. All zeros is one that has not been opened.
+#[derive(Default)]
 #[repr(C)]
 pub struct Mailbox {
     pub presence: Presence,
@@ -82,6 +83,7 @@ pub struct Directory {
 }
 
 /// One endpoint's view of its segment. It stays mapped until the process ends.
+#[derive(Clone)]
 pub struct Segment {
     file: Arc<SharedFile>,
     start: u64,

@@ -1,0 +1,81 @@
+//! What a seed makes of the machines and the network.
+
+use std::time::Duration;
+
+use crate::transport::interface::WriteOrder;
+use crate::transport::packet::MIN_PAYLOAD;
+
+/// SplitMix64, whose numbers do not change with the version of a crate.
+#[derive(Clone)]
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn word(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mix = |word: u64, shift: u32, factor: u64| (word ^ word >> shift).wrapping_mul(factor);
+        mix(mix(mix(self.0, 30, 0xbf58_476d_1ce4_e5b9), 27, 0x94d0_49bb_1331_11eb), 31, 1)
+    }
+
+    pub fn below(&mut self, limit: usize) -> usize {
+        (self.word() % limit as u64) as usize
+    }
+
+    pub fn chance(&mut self, percent: usize) -> bool {
+        self.below(100) < percent
+    }
+
+    pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())].clone()
+    }
+
+    pub fn time(&mut self, most: Duration) -> Duration {
+        Duration::from_nanos(self.below(most.as_nanos() as usize + 1) as u64)
+    }
+}
+
+/// Chances are in percent.
+#[derive(Clone, Debug)]
+pub struct Conditions {
+    /// Each rank's node. Within one, packets take no time, and ranks see each other wait.
+    pub nodes: Vec<u32>,
+    pub has_one_cpu: bool,
+    /// The longest way between nodes.
+    pub delay: Duration,
+    /// The most packets from one rank to another that have not been handled.
+    pub queue: usize,
+    /// That a post finds no room all the same.
+    pub no_room: usize,
+    /// That a registration or a copy is refused.
+    pub refusal: usize,
+    /// That a rank loses its CPU in a verb, and for how long at most.
+    pub preemption: (usize, Duration),
+    pub key_len: usize,
+    pub max_payload: usize,
+    pub min_copy: usize,
+    pub copy_step: usize,
+    pub reads: bool,
+    pub windows: bool,
+    pub write_order: WriteOrder,
+}
+
+impl Conditions {
+    pub fn draw(random: &mut Random, ranks: usize) -> Self {
+        let (micros, per_node) = (Duration::from_micros, random.pick(&[1, 1, 2, ranks, ranks]));
+        Self {
+            nodes: (0..ranks).map(|rank| (rank / per_node) as u32).collect(),
+            has_one_cpu: random.chance(25),
+            delay: micros(random.pick(&[0, 2, 50])),
+            queue: random.pick(&[1, 2, 8, 1000]),
+            no_room: random.pick(&[0, 0, 20]),
+            refusal: random.pick(&[0, 0, 25, 100]),
+            preemption: (random.pick(&[0, 10, 50]), micros(random.pick(&[1, 20, 300]))),
+            key_len: random.pick(&[5, 12, 24, 25, 100]),
+            max_payload: random.pick(&[MIN_PAYLOAD, 4 * MIN_PAYLOAD]),
+            min_copy: random.pick(&[0, 0, 2 * MIN_PAYLOAD]),
+            copy_step: random.pick(&[24 << 10, 1 << 20]),
+            reads: random.chance(70),
+            windows: random.chance(70),
+            write_order: random.pick(&[WriteOrder::BeforeLaterPackets, WriteOrder::DeliveredAtCompletion]),
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! One rank's end of the simulated network.
+
+use std::time::Duration;
+
+use super::scheduler::Actor;
+use super::world::{ADDRESS, Doing, Happening, Operation, Verb};
+use crate::bootstrap::Rank;
+use crate::error::Result;
+use crate::os::{Region, Scratch};
+use crate::transport::interface::{
+    Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId, WriteOrder,
+};
+use crate::transport::packet::{Header, Packet, Payload};
+use crate::transport::shm::Presence;
+
+/// So many empty polls take one pause together, which is as many as a wait makes between two looks at the clock.
+const POLLS_PER_PAUSE: u32 = 16;
+/// A pause lasts this long, and half as long again as nothing has moved. So a long wait takes few turns.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(1);
+
+pub struct Sim {
+    actor: Actor,
+    attributes: Attributes,
+    nodes: Vec<u32>,
+    in_hand: Option<(Rank, Scratch)>,
+    empty_polls: u32,
+    steps: u32,
+}
+
+impl Sim {
+    /// `presence` is what the rank's neighbours see of it.
+    pub fn open(actor: &Actor, presence: &'static Presence) -> Self {
+        let conditions = actor.with(|world| {
+            world.machine(actor.rank).presence = Some(presence);
+            world.conditions.clone()
+        });
+        let attributes = Attributes {
+            address: Vec::new(),
+            max_payload: conditions.max_payload,
+            min_copy: conditions.min_copy,
+            max_copy: 1 << 20,
+            copy_step: conditions.copy_step,
+            reads: conditions.reads,
+            windows: conditions.windows,
+            atomics: if conditions.windows { Atomics::Cpu } else { Atomics::None },
+            write_order: conditions.write_order,
+            doorbells: None,
+        };
+        Self { actor: actor.clone(), attributes, nodes: conditions.nodes, in_hand: None, empty_polls: 0, steps: 0 }
+    }
+
+    pub fn is_near(&self, peer: Rank) -> bool {
+        self.nodes[peer as usize] == self.nodes[self.actor.rank as usize]
+    }
+
+    fn risk_preemption(&self) {
+        let time = self.actor.with(|world| {
+            let (chance, most) = world.conditions.preemption;
+            world.random.chance(chance).then(|| world.random.time(most))
+        });
+        time.inspect(|&time| self.actor.pause(Doing::Working, time));
+    }
+
+    /// It keeps the turn, since a copy within a node may be made under a lock that others spin for.
+    fn post(&mut self, verb: Verb, remote: Remote, local: Region, id: WorkId) -> Post {
+        assert!(local.len() <= self.attributes.max_copy, "a copy is too long");
+        let (me, peer, is_near) = (self.actor.rank, remote.peer, self.is_near(remote.peer));
+        let operation = Operation::new(verb, me, remote, local, id);
+        self.actor.with(|world| {
+            let is_ours = remote.key.bytes()[0] == ADDRESS || world.number_of(remote.key).is_some();
+            if !is_ours || world.strikes(world.conditions.refusal, "refused copies") {
+                return Post::Refused;
+            }
+            if !is_near && world.strikes(world.conditions.no_room, "copies without room") {
+                return Post::NoRoom;
+            }
+            let name = ["reads", "writes", "atomics"][match verb {
+                Verb::Read => 0,
+                Verb::Write => 1,
+                Verb::Atomic(_) => 2,
+            }];
+            world.counts.add(&format!("{} {name}", if is_near { "near" } else { "far" }));
+            world.moved = world.now;
+            if is_near {
+                world.store(&operation, &world.fetch(&operation));
+                return Post::Done;
+            }
+            let is_ordered =
+                matches!(verb, Verb::Write) && world.conditions.write_order == WriteOrder::BeforeLaterPackets;
+            let (fetch, store) = (world.later(), if is_ordered { world.in_order(me, peer) } else { world.later() });
+            if is_ordered && world.random.chance(30) {
+                let bytes = world.fetch(&operation);
+                world.plan(store, Happening::Store(operation, bytes));
+                return Post::Done;
+            }
+            world.plan((fetch.0.min(store.0), fetch.1), Happening::Fetch(operation, store));
+            Post::Pending(id)
+        })
+    }
+}
+
+impl Transport for Sim {
+    fn attributes(&self) -> &Attributes {
+        &self.attributes
+    }
+
+    fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
+        assert!(payload.len <= self.attributes.max_payload, "a payload is too long");
+        let from = self.actor.rank;
+        let sent = self.actor.with(|world| {
+            let (most, machine) = (world.conditions.queue, world.machine(to));
+            // A rank that has finalized leaves its last few packets to its helper, or to the kernel.
+            let is_full = machine.unhandled[from as usize] >= most && machine.doing != Doing::Finished;
+            if world.strikes(if is_full { 100 } else { world.conditions.no_room }, "packets without room") {
+                return false;
+            }
+            let copy = Scratch::new(payload.len).expect("there is memory");
+            payload.write(copy.region());
+            world.machine(to).unhandled[from as usize] += 1;
+            world.counts.add(&format!("packets of kind {}", header.kind()));
+            world.transmit(from, to, Happening::Packet { from, to, header, payload: copy });
+            true
+        });
+        if sent {
+            self.risk_preemption();
+        }
+        Post::done_if(sent)
+    }
+
+    fn read(&mut self, from: Remote, into: Region, id: WorkId) -> Post {
+        self.post(Verb::Read, from, into, id)
+    }
+
+    fn write(&mut self, to: Remote, from: Region, id: WorkId) -> Post {
+        self.post(Verb::Write, to, from, id)
+    }
+
+    fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region, id: WorkId) -> Post {
+        self.post(Verb::Atomic(atomic), at, fetched, id)
+    }
+
+    fn register(&mut self, region: Region, rights: Rights) -> Option<Key> {
+        let is_able = match rights {
+            Rights::Read(_) => self.attributes.reads,
+            Rights::Write(_) => true,
+            Rights::Window => self.attributes.windows,
+        };
+        self.actor.with(|world| {
+            let is_refused = !is_able || world.strikes(world.conditions.refusal / 2, "refused registrations");
+            (!is_refused).then(|| world.register(self.actor.rank, region, rights))
+        })
+    }
+
+    fn deregister(&mut self, key: &Key) {
+        self.actor.with(|world| world.deregister(self.actor.rank, key));
+    }
+
+    fn poll(&mut self) -> Option<Event> {
+        assert!(self.in_hand.is_none(), "a packet has not been released");
+        let event = self.actor.with(|world| {
+            let (choice, now, machine) = (world.random.below(1 << 20), world.now, world.machine(self.actor.rank));
+            let senders = || (0..machine.inbox.len()).filter(|&from| !machine.inbox[from].is_empty());
+            let choice = choice.checked_rem(senders().count() + machine.completions.len())?;
+            let event = match choice.checked_sub(machine.completions.len()).and_then(|at| senders().nth(at)) {
+                None => Event::Completion(machine.completions.swap_remove(choice)),
+                Some(from) => {
+                    let (header, payload) = machine.inbox[from].pop_front()?;
+                    machine.heard[from] += 1;
+                    let (from, payload) = self.in_hand.insert((from as Rank, payload));
+                    Event::Packet(Packet { from: *from, header, payload: payload.region() })
+                }
+            };
+            world.moved = now;
+            Some(event)
+        });
+        if event.is_some() {
+            self.steps += u32::from(matches!(event, Some(Event::Completion(_))));
+            self.risk_preemption();
+            return event;
+        }
+        self.empty_polls += 1;
+        if self.empty_polls.is_multiple_of(POLLS_PER_PAUSE) {
+            self.actor.pause(Doing::Polling, SHORTEST_PAUSE + self.actor.with(|world| (world.now - world.moved) / 2));
+        }
+        None
+    }
+
+    fn release(&mut self) {
+        let (from, _) = self.in_hand.take().expect("a packet is in hand");
+        self.actor.with(|world| world.machine(self.actor.rank).unhandled[from as usize] -= 1);
+    }
+
+    /// Nobody sleeps here: an empty poll lets time pass until something arrives.
+    fn arm(&mut self) {}
+
+    fn wake(&mut self, peer: Rank) {
+        self.actor.count("wake-ups");
+        self.actor.with(|world| world.transmit(self.actor.rank, peer, Happening::Wake(peer)));
+    }
+
+    fn status(&self) -> Status {
+        Status { busy: false, unsent: false, steps: self.steps }
+    }
+
+    fn heard(&self, peer: Rank) -> u64 {
+        self.actor.with(|world| world.machine(self.actor.rank).heard[peer as usize])
+    }
+
+    fn route(&self, _: Rank, _: bool) -> Result<Option<String>> {
+        Ok(Some("sim".into()))
+    }
+
+    fn traffic(&self) -> Vec<(String, u64, u64)> {
+        Vec::new()
+    }
+}
+
+impl Neighbours for Sim {
+    fn is_waiting(&self, peer: Rank) -> bool {
+        self.actor.with(|world| world.machine(peer).presence.is_some_and(Presence::is_waiting))
+    }
+
+    fn has_consumed(&self, peer: Rank) -> bool {
+        self.actor.with(|world| world.machine(peer).unhandled[self.actor.rank as usize] == 0)
+    }
+
+    fn key_at(&self, address: u64) -> Key {
+        Key::new(&[&[ADDRESS][..], &address.to_ne_bytes()].concat()).expect("it has bytes")
+    }
+}

@@ -1,0 +1,14 @@
+//! A transport for tests: many ranks in one process, on virtual time.
+//!
+//! Each rank is a thread, and exactly one runs at a time. The turn changes hands only in this transport's verbs, by
+//! choices that a seed decides, so a run can be repeated.
+
+mod conditions;
+mod link;
+mod scheduler;
+mod world;
+
+pub use conditions::{Conditions, Random};
+pub use link::Sim;
+pub use scheduler::{Actor, run};
+pub use world::Counts;
