@@ -17,7 +17,7 @@ FORTRAN ?= $(shell command -v $(FC))
 CARGO_FLAGS := --features "$(strip $(FEATURES))"
 COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all library fortran run test test-c test-calls test-loom test-verbs test-nfs test-memory fuzz soak bench install dist clean
+.PHONY: all library fortran generated run test test-c test-calls test-loom test-verbs test-nfs test-memory fuzz soak bench install dist clean
 
 all: library
 	@$(if $(FORTRAN),$(MAKE) --no-print-directory -s fortran,echo "Building without Fortran: there is no $(FC).")
@@ -31,7 +31,7 @@ library: build/lib/underway/as-libmpi.so build/lib/underway/as-libmpich.so
 	@ln -sf libmpi.so.12 build/lib/libmpi.so
 	@ln -sf libmpi.so.12 build/lib/libmpich.so.12
 	@echo called_from_lib:/libmpi.so.12 >build/lib/underway/tsan.supp
-	@install -C -m 644 include/mpi.h build/include/mpi.h
+	@install -C -m 644 $(TARGET)/generated/mpi.h build/include/mpi.h
 	@sed 's/@VERSION@/$(VERSION)/' scripts/underway.pc.in >build/lib/pkgconfig/underway.pc
 	@ln -sf underway.pc build/lib/pkgconfig/mpi.pc
 	@install -C $(TARGET)/underway build/bin/underway
@@ -46,12 +46,17 @@ build/lib/underway/as-%.so: src/preload/stand_in.c
 
 fortran: build/lib/libunderwayfort.so.1
 
-build/lib/libunderwayfort.so.1: $(addprefix $(TARGET)/fortran/,entries.c mpif.h mpi.f90) $(wildcard src/fortran/*.h)
-	install -m 644 $(TARGET)/fortran/mpif.h build/include/mpif.h
-	$(CC) -O1 -fPIC -fcommon -Wall -Wextra $(WERROR) -Iinclude -Isrc/fortran -c $(TARGET)/fortran/entries.c -o $(TARGET)/fortran/entries.o
-	$(FC) -O1 -fPIC -Jbuild/include -c $(TARGET)/fortran/mpi.f90 -o $(TARGET)/fortran/mpi.o
-	$(CC) -shared $(TARGET)/fortran/*.o -o $@ -Wl,-soname,$(@F) -Wl,-rpath,'$$ORIGIN' -Lbuild/lib -lmpi
+build/lib/libunderwayfort.so.1: $(addprefix $(TARGET)/generated/,entries.c mpif.h mpi.f90) $(wildcard src/fortran/*.h)
+	install -m 644 $(TARGET)/generated/mpif.h build/include/mpif.h
+	$(CC) -O1 -fPIC -fcommon -Wall -Wextra $(WERROR) -Ibuild/include -Isrc/fortran -c $(TARGET)/generated/entries.c -o $(TARGET)/generated/entries.o
+	$(FC) -O1 -fPIC -Jbuild/include -c $(TARGET)/generated/mpi.f90 -o $(TARGET)/generated/mpi.o
+	$(CC) -shared $(TARGET)/generated/*.o -o $@ -Wl,-soname,$(@F) -Wl,-rpath,'$$ORIGIN' -Lbuild/lib -lmpi
 	ln -sf $(@F) build/lib/libunderwayfort.so
+
+# The header and the coverage page are committed, to be read without a build.
+generated: library
+	cp $(TARGET)/generated/mpi.h include/
+	cp $(TARGET)/generated/coverage.md docs/
 
 run: all
 	@mkdir -p build/examples

@@ -1,4 +1,4 @@
-//! Derives the exported functions, `include/mpi.h`, the Fortran bindings and `docs/coverage.md` from `src/abi`.
+//! Derives the exported functions, `mpi.h`, the Fortran bindings and the coverage page from `src/abi`.
 
 #[path = "src/codegen/mod.rs"]
 mod codegen;
@@ -9,6 +9,6 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     println!("cargo::rerun-if-changed=src/abi");
     println!("cargo::rerun-if-changed=src/fortran");
-    println!("cargo::rerun-if-changed=include/mpi.h");
+
     codegen::generate();
 }

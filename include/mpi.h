@@ -1,7 +1,7 @@
 #ifndef MPI_INCLUDED
 #define MPI_INCLUDED
 
-/* The build writes this file from src/abi. */
+/* `make generated` writes this file from src/abi. */
 
 #include <stdint.h>
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::handle::Owner;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Builds an [`Error`] from a [`Class`] variant and a format string.
@@ -63,13 +65,23 @@ impl Class {
 
 /// One pointer wide, so that a `Result<()>` comes back in a register.
 #[derive(Clone, Debug)]
-pub struct Error(Box<(Class, String)>);
+pub struct Error(Box<(Class, String, Option<Owner>)>);
 
 impl Error {
     #[cold]
     #[inline(never)]
     pub fn new(class: Class, message: fmt::Arguments) -> Self {
-        Self(Box::new((class, message.to_string())))
+        Self(Box::new((class, message.to_string(), None)))
+    }
+
+    /// Sends it to the handler of `owner`, which the failing call's arguments do not name.
+    pub fn of(mut self, owner: Owner) -> Self {
+        self.0.2 = Some(owner);
+        self
+    }
+
+    pub fn owner(&self) -> Option<Owner> {
+        self.0.2
     }
 
     pub fn class(&self) -> Class {

@@ -1,7 +1,9 @@
-//! Underway: an MPI library with MPICH's C ABI. `docs/architecture.md` describes the layers, which are listed here from
+//! Underway: an MPI library. `docs/architecture.md` describes the layers, which are listed here from
 //! the bottom up. Each uses only those before it.
 
 #![cfg_attr(loom, allow(dead_code, unused_imports))]
+
+pub mod handle;
 
 #[macro_use]
 pub mod error;
@@ -34,7 +36,13 @@ mod rma;
 mod io;
 
 #[cfg(not(loom))]
+pub mod objects;
+
+#[cfg(not(loom))]
 pub mod runtime;
+
+#[cfg(not(loom))]
+pub mod chapters;
 
 #[cfg(not(loom))]
 pub mod abi;

@@ -2,6 +2,8 @@
 // ours: it is a promise of ours.
 // once: a network needs system calls.
 // env: MPIR_CVAR_CH4_PROGRESS_THROTTLE=0
+// variant: ON_MAIN_THREAD=1
+// variant: ON_OWN_ENDPOINT=1
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -21,15 +23,22 @@ void *calloc(size_t count, size_t bytes) { return allocations++, __libc_calloc(c
 void *realloc(void *old, size_t bytes) { return allocations++, __libc_realloc(old, bytes); }
 static void count_call(int signal) { calls += signal == SIGSYS; }
 
+static MPI_Comm comm = MPI_COMM_WORLD;
+
+static void begin(void) {
+    start_with(getenv("ON_OWN_ENDPOINT") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED);
+    if (getenv("ON_OWN_ENDPOINT")) MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+}
+
 static void round_trips(int rounds) {
     for (int turn = 0; turn < rounds; turn++) {
         long words[2][64] = {{turn}, {turn}};
         MPI_Request request;
         int count = turn % 2 ? 1 : 64;
-        if (turn % 3) MPI_Irecv(words[1], count, MPI_LONG, !rank, 0, MPI_COMM_WORLD, &request);
-        MPI_Send(words[0], count, MPI_LONG, !rank, 0, MPI_COMM_WORLD);
+        if (turn % 3) MPI_Irecv(words[1], count, MPI_LONG, !rank, 0, comm, &request);
+        MPI_Send(words[0], count, MPI_LONG, !rank, 0, comm);
         if (turn % 3) MPI_Wait(&request, MPI_STATUS_IGNORE);
-        else MPI_Recv(words[1], count, MPI_LONG, !rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        else MPI_Recv(words[1], count, MPI_LONG, !rank, 0, comm, MPI_STATUS_IGNORE);
         CHECK_EQ(words[1][0], turn);
     }
 }
@@ -44,6 +53,8 @@ static void *measure(void *unused) {
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
+    // MPI's main thread is the one that starts it.
+    if (getenv("ON_MAIN_THREAD")) begin();
     round_trips(30);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(rules), rules})) counted[0] = -1;
@@ -59,7 +70,7 @@ static void *measure(void *unused) {
 
 int main(void) {
     pthread_t thread;
-    start_with(MPI_THREAD_SERIALIZED);
+    if (!getenv("ON_MAIN_THREAD")) begin();
     signal(SIGSYS, count_call);
     pthread_create(&thread, NULL, measure, NULL);
     pthread_join(thread, NULL);

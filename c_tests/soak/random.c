@@ -9,7 +9,7 @@
 
 #include "check.h"
 
-enum { ROOM = 1 << 20, MESSAGES = 12, THREADS = 2, SLOT = 40000 };
+enum { ROOM = 1 << 20, MESSAGES = 12, THREADS = 4, SLOT = 40000 };
 
 struct actor {
     uint64_t state;
@@ -121,7 +121,7 @@ static void ignore(int signal) { (void)signal; }
 int main(int count, char **words) {
     int seed = count > 1 ? atoi(words[1]) : 0, steps = count > 2 ? atoi(words[2]) : 100, threads = 1 + seed % THREADS;
     struct actor actors[THREADS];
-    pthread_t second;
+    pthread_t others[THREADS];
     if (getenv("STORM")) {
         sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL);
         setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
@@ -138,9 +138,9 @@ int main(int count, char **words) {
         memset(it->memory, 0, sizeof(long));
         MPI_Barrier(it->comm);
     }
-    if (threads > 1) pthread_create(&second, NULL, act, actors + 1);
+    for (int at = 1; at < threads; at++) pthread_create(others + at, NULL, act, actors + at);
     act(actors);
-    if (threads > 1) pthread_join(second, NULL);
+    for (int at = 1; at < threads; at++) pthread_join(others[at], NULL);
     for (int at = 0; at < threads; at++) MPI_Win_free(&actors[at].win);
     return finish();
 }

@@ -1,6 +1,6 @@
 //! Collectives. Each definition stands for the blocking, the nonblocking and the persistent function.
 
-use super::draft::{Draft, RECV, SEND};
+use super::collective_args::{Arguments, RECV, SEND};
 use super::prelude::*;
 use super::repeats;
 use crate::bootstrap;
@@ -11,7 +11,7 @@ pub fn MPI_Barrier(cx: &mut Cx, comm: MPI_Comm, form: Form) -> Result<()> {
     if let Some(outcome) = repeats::barrier(cx, comm, &form) {
         return outcome;
     }
-    Draft::new(cx, comm)?.go(form, |_, _| Call::Barrier)
+    Arguments::new(cx, comm)?.go(form, |_, _| Call::Barrier)
 }
 
 pub fn MPI_Bcast(
@@ -26,10 +26,10 @@ pub fn MPI_Bcast(
     if let Some(outcome) = repeats::bcast(cx, buffer, count, datatype, root, comm, &form) {
         return outcome;
     }
-    let mut draft = Draft::new(cx, comm)?;
-    let (root, ..) = draft.root(root)?;
-    let len = if root == Root::Other { 0 } else { draft.even(RECV, 1, buffer, count, datatype)? };
-    draft.go(form, |_, _| Call::Bcast { root, len })
+    let mut args = Arguments::new(cx, comm)?;
+    let (root, ..) = args.root(root)?;
+    let len = if root == Root::Other { 0 } else { args.even(RECV, 1, buffer, count, datatype)? };
+    args.go(form, |_, _| Call::Bcast { root, len })
 }
 
 pub fn MPI_Gather(
@@ -44,12 +44,12 @@ pub fn MPI_Gather(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let ((root, is_root, gives), peers) = (draft.root(root)?, draft.comm().peers().len());
-    let in_place = is_root && gives && draft.in_place(sendbuf, recvbuf, false)?;
-    let send = if gives && !in_place { draft.even(SEND, 1, sendbuf, sendcount, sendtype)? } else { 0 };
-    let recv = if is_root { draft.even(RECV, peers, recvbuf, recvcount, recvtype)? } else { 0 };
-    draft.apart(SEND)?.go(form, |_, _| Call::Gather { root, send, recv })
+    let mut args = Arguments::new(cx, comm)?;
+    let ((root, is_root, gives), peers) = (args.root(root)?, args.comm().peers().len());
+    let in_place = is_root && gives && args.in_place(sendbuf, recvbuf, false)?;
+    let send = if gives && !in_place { args.even(SEND, 1, sendbuf, sendcount, sendtype)? } else { 0 };
+    let recv = if is_root { args.even(RECV, peers, recvbuf, recvcount, recvtype)? } else { 0 };
+    args.apart(SEND)?.go(form, |_, _| Call::Gather { root, send, recv })
 }
 
 pub fn MPI_Gatherv(
@@ -65,14 +65,14 @@ pub fn MPI_Gatherv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let ((root, is_root, gives), peers) = (draft.root(root)?, draft.comm().peers().len());
-    let in_place = is_root && gives && draft.in_place(sendbuf, recvbuf, false)?;
-    let send = if gives && !in_place { draft.even(SEND, 1, sendbuf, sendcount, sendtype)? } else { 0 };
+    let mut args = Arguments::new(cx, comm)?;
+    let ((root, is_root, gives), peers) = (args.root(root)?, args.comm().peers().len());
+    let in_place = is_root && gives && args.in_place(sendbuf, recvbuf, false)?;
+    let send = if gives && !in_place { args.even(SEND, 1, sendbuf, sendcount, sendtype)? } else { 0 };
     if is_root {
-        draft.varying(RECV, peers, recvbuf, recvcounts, displs, recvtype)?;
+        args.varying(RECV, peers, recvbuf, recvcounts, displs, recvtype)?;
     }
-    draft.apart(SEND)?.go(form, |_, recv| Call::Gatherv { root, send, recv })
+    args.apart(SEND)?.go(form, |_, recv| Call::Gatherv { root, send, recv })
 }
 
 pub fn MPI_Scatter(
@@ -87,12 +87,12 @@ pub fn MPI_Scatter(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let ((root, is_root, gets), peers) = (draft.root(root)?, draft.comm().peers().len());
-    let in_place = is_root && gets && draft.in_place(recvbuf, sendbuf, false)?;
-    let send = if is_root { draft.even(SEND, peers, sendbuf, sendcount, sendtype)? } else { 0 };
-    let recv = if gets && !in_place { draft.even(RECV, 1, recvbuf, recvcount, recvtype)? } else { 0 };
-    draft.apart(RECV)?.go(form, |_, _| Call::Scatter { root, send, recv })
+    let mut args = Arguments::new(cx, comm)?;
+    let ((root, is_root, gets), peers) = (args.root(root)?, args.comm().peers().len());
+    let in_place = is_root && gets && args.in_place(recvbuf, sendbuf, false)?;
+    let send = if is_root { args.even(SEND, peers, sendbuf, sendcount, sendtype)? } else { 0 };
+    let recv = if gets && !in_place { args.even(RECV, 1, recvbuf, recvcount, recvtype)? } else { 0 };
+    args.apart(RECV)?.go(form, |_, _| Call::Scatter { root, send, recv })
 }
 
 pub fn MPI_Scatterv(
@@ -108,14 +108,14 @@ pub fn MPI_Scatterv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let ((root, is_root, gets), peers) = (draft.root(root)?, draft.comm().peers().len());
-    let in_place = is_root && gets && draft.in_place(recvbuf, sendbuf, false)?;
+    let mut args = Arguments::new(cx, comm)?;
+    let ((root, is_root, gets), peers) = (args.root(root)?, args.comm().peers().len());
+    let in_place = is_root && gets && args.in_place(recvbuf, sendbuf, false)?;
     if is_root {
-        draft.varying(SEND, peers, sendbuf, sendcounts, displs, sendtype)?;
+        args.varying(SEND, peers, sendbuf, sendcounts, displs, sendtype)?;
     }
-    let recv = if gets && !in_place { draft.even(RECV, 1, recvbuf, recvcount, recvtype)? } else { 0 };
-    draft.apart(RECV)?.go(form, |send, _| Call::Scatterv { root, send, recv })
+    let recv = if gets && !in_place { args.even(RECV, 1, recvbuf, recvcount, recvtype)? } else { 0 };
+    args.apart(RECV)?.go(form, |send, _| Call::Scatterv { root, send, recv })
 }
 
 pub fn MPI_Allgather(
@@ -129,11 +129,11 @@ pub fn MPI_Allgather(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
+    let mut args = Arguments::new(cx, comm)?;
     let send =
-        if draft.in_place(sendbuf, recvbuf, false)? { 0 } else { draft.even(SEND, 1, sendbuf, sendcount, sendtype)? };
-    let recv = draft.even(RECV, draft.comm().peers().len(), recvbuf, recvcount, recvtype)?;
-    draft.apart(SEND)?.go(form, |_, _| Call::Allgather { send, recv })
+        if args.in_place(sendbuf, recvbuf, false)? { 0 } else { args.even(SEND, 1, sendbuf, sendcount, sendtype)? };
+    let recv = args.even(RECV, args.comm().peers().len(), recvbuf, recvcount, recvtype)?;
+    args.apart(SEND)?.go(form, |_, _| Call::Allgather { send, recv })
 }
 
 pub fn MPI_Allgatherv(
@@ -148,11 +148,11 @@ pub fn MPI_Allgatherv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
+    let mut args = Arguments::new(cx, comm)?;
     let send =
-        if draft.in_place(sendbuf, recvbuf, false)? { 0 } else { draft.even(SEND, 1, sendbuf, sendcount, sendtype)? };
-    draft.varying(RECV, draft.comm().peers().len(), recvbuf, recvcounts, displs, recvtype)?;
-    draft.apart(SEND)?.go(form, |_, recv| Call::Allgatherv { send, recv })
+        if args.in_place(sendbuf, recvbuf, false)? { 0 } else { args.even(SEND, 1, sendbuf, sendcount, sendtype)? };
+    args.varying(RECV, args.comm().peers().len(), recvbuf, recvcounts, displs, recvtype)?;
+    args.apart(SEND)?.go(form, |_, recv| Call::Allgatherv { send, recv })
 }
 
 pub fn MPI_Alltoall(
@@ -166,16 +166,16 @@ pub fn MPI_Alltoall(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
+    let mut args = Arguments::new(cx, comm)?;
     let (peers, overlaps) =
-        (draft.comm().peers().len(), sendcount.value > 0 && recvcount.value > 0 && sendtype.value == recvtype.value);
-    let send = if draft.in_place(sendbuf, recvbuf, overlaps)? {
+        (args.comm().peers().len(), sendcount.value > 0 && recvcount.value > 0 && sendtype.raw == recvtype.raw);
+    let send = if args.in_place(sendbuf, recvbuf, overlaps)? {
         0
     } else {
-        draft.even(SEND, peers, sendbuf, sendcount, sendtype)?
+        args.even(SEND, peers, sendbuf, sendcount, sendtype)?
     };
-    let recv = draft.even(RECV, peers, recvbuf, recvcount, recvtype)?;
-    draft.go(form, |_, _| Call::Alltoall { send, recv })
+    let recv = args.even(RECV, peers, recvbuf, recvcount, recvtype)?;
+    args.go(form, |_, _| Call::Alltoall { send, recv })
 }
 
 /// Whether both sides were given the very same counts and displacements, and a first block that is not empty.
@@ -185,9 +185,9 @@ fn same_blocks(send: [List<Count>; 2], recv: [List<Count>; 2]) -> bool {
 
 /// Each of the two algorithms fits just the calls for which it is chosen anyway, so a choice can only be a misfit.
 #[cold]
-fn report_misfit(draft: &mut Draft, in_place: bool) -> Result<()> {
-    let settings = draft.cx.engine().settings;
-    if (settings.alltoallv == Alltoallv::Pairwise) == in_place || draft.comm().is_inter() {
+fn report_misfit(args: &mut Arguments, in_place: bool) -> Result<()> {
+    let settings = args.cx.engine().settings;
+    if (settings.alltoallv == Alltoallv::Pairwise) == in_place || args.comm().is_inter() {
         return Ok(());
     }
     let with = if in_place { "with" } else { "without" };
@@ -195,7 +195,7 @@ fn report_misfit(draft: &mut Draft, in_place: bool) -> Result<()> {
         format!("the algorithm in MPIR_CVAR_ALLTOALLV_INTRA_ALGORITHM does not fit a call {with} MPI_IN_PLACE");
     match settings.fallback {
         Fallback::Error => bail!(Other, "{misfit}"),
-        Fallback::Print if draft.comm().rank() == 0 => bootstrap::say(format_args!("{misfit}; falling back")),
+        Fallback::Print if args.comm().rank() == 0 => bootstrap::say(format_args!("{misfit}; falling back")),
         _ => {}
     }
     Ok(())
@@ -218,19 +218,19 @@ pub fn MPI_Alltoallv(
     if let Some(outcome) = repeats::alltoallv(cx, send, recv, comm, &form) {
         return outcome;
     }
-    let mut draft = Draft::new(cx, comm)?;
+    let mut args = Arguments::new(cx, comm)?;
     let (peers, in_place) = (
-        draft.comm().peers().len(),
-        draft.in_place(sendbuf, recvbuf, same_blocks([sendcounts, sdispls], [recvcounts, rdispls]))?,
+        args.comm().peers().len(),
+        args.in_place(sendbuf, recvbuf, same_blocks([sendcounts, sdispls], [recvcounts, rdispls]))?,
     );
-    if draft.cx.engine().settings.alltoallv != Alltoallv::Auto {
-        report_misfit(&mut draft, in_place)?;
+    if args.cx.engine().settings.alltoallv != Alltoallv::Auto {
+        report_misfit(&mut args, in_place)?;
     }
     if !in_place {
-        draft.varying(SEND, peers, sendbuf, sendcounts, sdispls, sendtype)?;
+        args.varying(SEND, peers, sendbuf, sendcounts, sdispls, sendtype)?;
     }
-    draft.varying(RECV, peers, recvbuf, recvcounts, rdispls, recvtype)?;
-    draft.go(form, |send, recv| Call::Alltoallv { send, recv })
+    args.varying(RECV, peers, recvbuf, recvcounts, rdispls, recvtype)?;
+    args.go(form, |send, recv| Call::Alltoallv { send, recv })
 }
 
 pub fn MPI_Alltoallw(
@@ -246,17 +246,17 @@ pub fn MPI_Alltoallw(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let peers = draft.comm().peers().len();
-    if !draft.in_place(
+    let mut args = Arguments::new(cx, comm)?;
+    let peers = args.comm().peers().len();
+    if !args.in_place(
         sendbuf,
         recvbuf,
         same_blocks([sendcounts, sdispls], [recvcounts, rdispls]) && sendtypes.address() == recvtypes.address(),
     )? {
-        draft.mixed(SEND, peers, sendbuf, sendcounts, sdispls, sendtypes)?;
+        args.mixed(SEND, peers, sendbuf, sendcounts, sdispls, sendtypes)?;
     }
-    draft.mixed(RECV, peers, recvbuf, recvcounts, rdispls, recvtypes)?;
-    draft.go(form, |send, recv| Call::Alltoallv { send, recv })
+    args.mixed(RECV, peers, recvbuf, recvcounts, rdispls, recvtypes)?;
+    args.go(form, |send, recv| Call::Alltoallv { send, recv })
 }
 
 pub fn MPI_Reduce(
@@ -270,17 +270,15 @@ pub fn MPI_Reduce(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let (root, is_root, gives) = draft.root(root)?;
+    let mut args = Arguments::new(cx, comm)?;
+    let (root, is_root, gives) = args.root(root)?;
     let len = match (is_root, gives) {
-        (true, true) => draft.reduction(sendbuf, recvbuf, count, datatype, op)?,
-        (true, false) => draft.even(RECV, 1, recvbuf, count, datatype)?,
-        (false, true) => {
-            draft.reduce_with(op, datatype).and_then(|()| draft.even(SEND, 1, sendbuf, count, datatype))?
-        }
+        (true, true) => args.reduction(sendbuf, recvbuf, count, datatype, op)?,
+        (true, false) => args.even(RECV, 1, recvbuf, count, datatype)?,
+        (false, true) => args.reduce_with(op, datatype).and_then(|()| args.even(SEND, 1, sendbuf, count, datatype))?,
         (false, false) => 0,
     };
-    draft.go(form, |_, _| Call::Reduce { root, len })
+    args.go(form, |_, _| Call::Reduce { root, len })
 }
 
 pub fn MPI_Allreduce(
@@ -296,9 +294,9 @@ pub fn MPI_Allreduce(
     if let Some(outcome) = repeats::allreduce(cx, [sendbuf, recvbuf], count, datatype, op, comm, &form) {
         return outcome;
     }
-    let mut draft = Draft::new(cx, comm)?;
-    let len = draft.reduction(sendbuf, recvbuf, count, datatype, op)?;
-    draft.go(form, |_, _| Call::Allreduce { len })
+    let mut args = Arguments::new(cx, comm)?;
+    let len = args.reduction(sendbuf, recvbuf, count, datatype, op)?;
+    args.go(form, |_, _| Call::Allreduce { len })
 }
 
 pub fn MPI_Reduce_scatter_block(
@@ -311,11 +309,11 @@ pub fn MPI_Reduce_scatter_block(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let recv = draft.cx.layout(datatype)?.len(recvcount.count()?)?;
-    let total = Count { value: recvcount.value.saturating_mul(draft.comm().size() as i64), ..recvcount };
-    draft.scattered_reduction(sendbuf, recvbuf, total, recvcount, datatype, op)?;
-    draft.go(form, |_, _| Call::ReduceScatterBlock { recv })
+    let mut args = Arguments::new(cx, comm)?;
+    let recv = args.cx.layout(datatype)?.len(recvcount.count()?)?;
+    let total = Count { value: recvcount.value.saturating_mul(args.comm().size() as i64), ..recvcount };
+    args.scattered_reduction(sendbuf, recvbuf, total, recvcount, datatype, op)?;
+    args.go(form, |_, _| Call::ReduceScatterBlock { recv })
 }
 
 pub fn MPI_Reduce_scatter(
@@ -328,15 +326,15 @@ pub fn MPI_Reduce_scatter(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let (counts, layout) = (recvcounts.items(draft.comm().size())?, draft.cx.layout(datatype)?);
-    let (own, mut total) = (counts.arg(draft.comm().rank()), 0i64);
+    let mut args = Arguments::new(cx, comm)?;
+    let (counts, layout) = (recvcounts.items(args.comm().size())?, args.cx.layout(datatype)?);
+    let (own, mut total) = (counts.arg(args.comm().rank()), 0i64);
     for count in (0..counts.len).map(|rank| counts.arg(rank)) {
-        draft.collective.lens()[RECV].push(layout.len(count.count()?)?);
+        args.collective.lens()[RECV].push(layout.len(count.count()?)?);
         total = total.saturating_add(count.value);
     }
-    draft.scattered_reduction(sendbuf, recvbuf, Count { value: total, ..own }, own, datatype, op)?;
-    draft.go(form, |_, recv| Call::ReduceScatter { recv })
+    args.scattered_reduction(sendbuf, recvbuf, Count { value: total, ..own }, own, datatype, op)?;
+    args.go(form, |_, recv| Call::ReduceScatter { recv })
 }
 
 pub fn MPI_Scan(
@@ -350,9 +348,9 @@ pub fn MPI_Scan(
     form: Form,
 ) -> Result<()> {
     cx.intracomm(comm)?;
-    let mut draft = Draft::new(cx, comm)?;
-    let len = draft.reduction(sendbuf, recvbuf, count, datatype, op)?;
-    draft.go(form, |_, _| Call::Scan { len, exclusive: false })
+    let mut args = Arguments::new(cx, comm)?;
+    let len = args.reduction(sendbuf, recvbuf, count, datatype, op)?;
+    args.go(form, |_, _| Call::Scan { len, exclusive: false })
 }
 
 pub fn MPI_Exscan(
@@ -366,12 +364,12 @@ pub fn MPI_Exscan(
     form: Form,
 ) -> Result<()> {
     let gets_nothing = cx.intracomm(comm)?.rank() == 0 && recvbuf.address.is_null() && !sendbuf.is_in_place();
-    let mut draft = Draft::new(cx, comm)?;
+    let mut args = Arguments::new(cx, comm)?;
     let len = match gets_nothing {
-        true => draft.reduce_with(op, datatype).and_then(|()| draft.even(SEND, 1, sendbuf, count, datatype))?,
-        false => draft.reduction(sendbuf, recvbuf, count, datatype, op)?,
+        true => args.reduce_with(op, datatype).and_then(|()| args.even(SEND, 1, sendbuf, count, datatype))?,
+        false => args.reduction(sendbuf, recvbuf, count, datatype, op)?,
     };
-    draft.go(form, |_, _| Call::Scan { len, exclusive: true })
+    args.go(form, |_, _| Call::Scan { len, exclusive: true })
 }
 
 pub fn MPI_Neighbor_allgather(
@@ -385,11 +383,11 @@ pub fn MPI_Neighbor_allgather(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let (targets, sources) = draft.degrees()?;
-    let send = draft.even(SEND, targets.min(1), sendbuf, sendcount, sendtype)?;
-    let recv = draft.even(RECV, sources, recvbuf, recvcount, recvtype)?;
-    draft.go(form, |_, _| Call::NeighbourAllgather { send, recv })
+    let mut args = Arguments::new(cx, comm)?;
+    let (targets, sources) = args.degrees()?;
+    let send = args.even(SEND, targets.min(1), sendbuf, sendcount, sendtype)?;
+    let recv = args.even(RECV, sources, recvbuf, recvcount, recvtype)?;
+    args.go(form, |_, _| Call::NeighbourAllgather { send, recv })
 }
 
 pub fn MPI_Neighbor_allgatherv(
@@ -404,11 +402,11 @@ pub fn MPI_Neighbor_allgatherv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let (targets, sources) = draft.degrees()?;
-    let send = draft.even(SEND, targets.min(1), sendbuf, sendcount, sendtype)?;
-    draft.varying(RECV, sources, recvbuf, recvcounts, displs, recvtype)?;
-    draft.go(form, |_, recv| Call::NeighbourAllgatherv { send, recv })
+    let mut args = Arguments::new(cx, comm)?;
+    let (targets, sources) = args.degrees()?;
+    let send = args.even(SEND, targets.min(1), sendbuf, sendcount, sendtype)?;
+    args.varying(RECV, sources, recvbuf, recvcounts, displs, recvtype)?;
+    args.go(form, |_, recv| Call::NeighbourAllgatherv { send, recv })
 }
 
 pub fn MPI_Neighbor_alltoall(
@@ -422,11 +420,11 @@ pub fn MPI_Neighbor_alltoall(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let (targets, sources) = draft.degrees()?;
-    let send = draft.even(SEND, targets, sendbuf, sendcount, sendtype)?;
-    let recv = draft.even(RECV, sources, recvbuf, recvcount, recvtype)?;
-    draft.go(form, |_, _| Call::NeighbourAlltoall { send, recv })
+    let mut args = Arguments::new(cx, comm)?;
+    let (targets, sources) = args.degrees()?;
+    let send = args.even(SEND, targets, sendbuf, sendcount, sendtype)?;
+    let recv = args.even(RECV, sources, recvbuf, recvcount, recvtype)?;
+    args.go(form, |_, _| Call::NeighbourAlltoall { send, recv })
 }
 
 pub fn MPI_Neighbor_alltoallv(
@@ -442,11 +440,11 @@ pub fn MPI_Neighbor_alltoallv(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let (targets, sources) = draft.degrees()?;
-    draft.varying(SEND, targets, sendbuf, sendcounts, sdispls, sendtype)?;
-    draft.varying(RECV, sources, recvbuf, recvcounts, rdispls, recvtype)?;
-    draft.go(form, |send, recv| Call::NeighbourAlltoallv { send, recv })
+    let mut args = Arguments::new(cx, comm)?;
+    let (targets, sources) = args.degrees()?;
+    args.varying(SEND, targets, sendbuf, sendcounts, sdispls, sendtype)?;
+    args.varying(RECV, sources, recvbuf, recvcounts, rdispls, recvtype)?;
+    args.go(form, |send, recv| Call::NeighbourAlltoallv { send, recv })
 }
 
 pub fn MPI_Neighbor_alltoallw(
@@ -462,9 +460,9 @@ pub fn MPI_Neighbor_alltoallw(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    let mut draft = Draft::new(cx, comm)?;
-    let (targets, sources) = draft.degrees()?;
-    draft.mixed(SEND, targets, sendbuf, sendcounts, sdispls, sendtypes)?;
-    draft.mixed(RECV, sources, recvbuf, recvcounts, rdispls, recvtypes)?;
-    draft.go(form, |send, recv| Call::NeighbourAlltoallv { send, recv })
+    let mut args = Arguments::new(cx, comm)?;
+    let (targets, sources) = args.degrees()?;
+    args.mixed(SEND, targets, sendbuf, sendcounts, sdispls, sendtypes)?;
+    args.mixed(RECV, sources, recvbuf, recvcounts, rdispls, recvtypes)?;
+    args.go(form, |send, recv| Call::NeighbourAlltoallv { send, recv })
 }

@@ -1,66 +1,48 @@
 //! Data representations of files.
 
-use super::frame::objects::handle_of;
-use super::frame::raw::{
+use std::sync::Arc;
+
+use super::face::raw::{
     MPI_Datarep_conversion_function, MPI_Datarep_conversion_function_c, MPI_Datarep_extent_function,
 };
 use super::prelude::*;
-use crate::model::Datatype;
+use crate::chapters::files;
+use crate::io::Direction;
+use crate::model::Basic;
+use crate::objects::Conversions;
+use crate::os::Region;
 
-/// A data representation that the user has registered.
-pub struct Datarep {
-    name: String,
+struct DatarepCalls {
     /// For reading, and for writing.
-    pub convert: [Option<Function>; 2],
+    convert: [Option<Function>; 2],
     extent: Function,
-    pub state: usize,
+    state: usize,
 }
 
-#[derive(Clone)]
-pub enum Representation {
-    /// `native` or `internal`, by that name.
-    Native(&'static str),
-    External,
-    User(Rc<Datarep>),
-}
-
-impl Representation {
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Native(name) => name,
-            Self::External => "external32",
-            Self::User(datarep) => &datarep.name,
-        }
+impl Conversions for DatarepCalls {
+    fn extent(&self, basic: Basic) -> Result<usize> {
+        let mut extent = 0i64;
+        let code = call!(self.extent, TypeHandle::from(basic).encode(), &raw mut extent, self.state);
+        let extent = usize::try_from(extent).ok().filter(|_| code == 0);
+        extent.ok_or_else(|| error!(Conversion, "the extent function failed for {}", basic.name()))
     }
 
-    pub fn named(cx: &mut Cx, name: &str) -> Option<Self> {
-        match name.trim().to_lowercase().as_str() {
-            "native" => Some(Self::Native("native")),
-            "internal" => Some(Self::Native("internal")),
-            "external32" => Some(Self::External),
-            _ => cx.objects().datareps.iter().find(|known| known.name == name).cloned().map(Self::User),
-        }
-    }
-
-    /// `datatype` with the sizes that its data has in a file.
-    pub fn in_file(&self, cx: &mut Cx, datatype: &Rc<Datatype>) -> Result<Rc<Datatype>> {
-        match self {
-            Self::Native(_) => Ok(datatype.clone()),
-            Self::External => datatype.with_sizes(&mut |basic| Ok(Datatype::basic(basic).external_size())),
-            Self::User(datarep) => datatype.with_sizes(&mut |basic| {
-                let (mut extent, function, state) = (0i64, datarep.extent, datarep.state);
-                let code = cx.call_out(|| call!(function, handle_of(basic), &raw mut extent, state));
-                usize::try_from(extent)
-                    .ok()
-                    .filter(|_| code == 0)
-                    .ok_or_else(|| error!(Conversion, "the extent function failed for {}", basic.name()))
-            }),
-        }
+    fn convert(
+        &self,
+        direction: Direction,
+        address: usize,
+        datatype: TypeHandle,
+        count: usize,
+        stored: Region,
+    ) -> Option<Result<()>> {
+        let function = self.convert[direction as usize]?;
+        let code = call!(function, address, datatype.encode(), count, stored.start(), 0usize, self.state);
+        Some(if code == 0 { Ok(()) } else { Err(error!(Conversion, "the conversion function returned {code}")) })
     }
 }
 
 fn register(
-    cx: &mut Cx,
+    mpi: &Mpi,
     name: Text,
     convert: [Option<Function>; 2],
     extent: Callback<MPI_Datarep_extent_function>,
@@ -73,14 +55,12 @@ fn register(
         "datarep must have 1 to {} characters",
         MPI_MAX_DATAREP_STRING - 1
     );
-    ensure!(Representation::named(cx, &name).is_none(), DupDatarep, "`{name}` exists already");
-    let datarep = Datarep { name, convert, extent: extent.required()?, state: state.address.expose_provenance() };
-    cx.objects().datareps.push(Rc::new(datarep));
-    Ok(())
+    let calls = DatarepCalls { convert, extent: extent.required()?, state: state.address.expose_provenance() };
+    files::register_representation(mpi, &name, Arc::new(calls))
 }
 
 pub fn MPI_Register_datarep(
-    cx: &mut Cx,
+    mpi: &Mpi,
     datarep: Text,
     read_conversion_fn: Callback<MPI_Datarep_conversion_function>,
     write_conversion_fn: Callback<MPI_Datarep_conversion_function>,
@@ -88,7 +68,7 @@ pub fn MPI_Register_datarep(
     extra_state: Pointer,
 ) -> Result<()> {
     register(
-        cx,
+        mpi,
         datarep,
         [read_conversion_fn.optional(), write_conversion_fn.optional()],
         dtype_file_extent_fn,
@@ -97,7 +77,7 @@ pub fn MPI_Register_datarep(
 }
 
 pub fn MPI_Register_datarep_c(
-    cx: &mut Cx,
+    mpi: &Mpi,
     datarep: Text,
     read_conversion_fn: Callback<MPI_Datarep_conversion_function_c>,
     write_conversion_fn: Callback<MPI_Datarep_conversion_function_c>,
@@ -105,7 +85,7 @@ pub fn MPI_Register_datarep_c(
     extra_state: Pointer,
 ) -> Result<()> {
     register(
-        cx,
+        mpi,
         datarep,
         [read_conversion_fn.optional(), write_conversion_fn.optional()],
         dtype_file_extent_fn,

@@ -1,26 +1,13 @@
 //! Datatype constructors.
 
-use super::attributes::{self, Holder};
-use super::frame::objects::{Labels, TypeEntry, handle_of};
+use std::borrow::Cow;
+
 use super::prelude::*;
+use crate::chapters::datatypes;
 use crate::model::{Basic, Datatype, Distribution, Form as Shape, Order, Recipe, Slice, Spread, Unit};
 
-/// A handle for `datatype`: its own if it is predefined, and otherwise a new one.
-pub fn handle_for(cx: &mut Cx, datatype: &Rc<Datatype>) -> Result<i32> {
-    let types = &mut cx.objects().types;
-    let known = match datatype.recipe() {
-        Recipe::Basic(basic) => Some(handle_of(*basic)),
-        Recipe::Kind { .. } => {
-            types.iter().find(|(_, entry)| Rc::ptr_eq(&entry.datatype, datatype)).map(|(handle, _)| handle)
-        }
-        _ => None,
-    };
-    known.map_or_else(|| types.insert(TypeEntry { datatype: datatype.clone(), labels: Labels::default() }), Ok)
-}
-
-fn create(cx: &mut Cx, recipe: Recipe, Width(large): Width, out: Out<MPI_Datatype>) -> Result<()> {
-    let datatype = Datatype::with_counts(recipe, large)?;
-    out.give(cx.objects().types.insert(TypeEntry { datatype, labels: Labels::default() })?)
+fn create(mpi: &Mpi, recipe: Recipe, Width(large): Width, out: Out<MPI_Datatype>) -> Result<()> {
+    out.give(datatypes::handle_for(mpi, Datatype::with_counts(recipe, large)?)?)
 }
 
 fn places(count: usize, displacements: List<Span>) -> Result<Vec<isize>> {
@@ -36,18 +23,18 @@ fn order_of(order: Int) -> Result<Order> {
 }
 
 pub fn MPI_Type_contiguous(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Count,
     oldtype: MPI_Datatype,
     newtype: Out<MPI_Datatype>,
     width: Width,
 ) -> Result<()> {
-    let recipe = Recipe::Contiguous { count: count.count()?, old: cx.datatype(oldtype)?.clone() };
-    create(cx, recipe, width, newtype)
+    let recipe = Recipe::Contiguous { count: count.count()?, old: mpi.datatype(oldtype)?.into_owned() };
+    create(mpi, recipe, width, newtype)
 }
 
 fn vector(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Count,
     blocklength: Count,
     stride: Span,
@@ -55,11 +42,11 @@ fn vector(
     oldtype: MPI_Datatype,
 ) -> Result<Recipe> {
     let (count, block) = (count.count()?, blocklength.natural(Class::Arg)?);
-    Ok(Recipe::Vector { count, block, stride: stride.value as isize, unit, old: cx.datatype(oldtype)?.clone() })
+    Ok(Recipe::Vector { count, block, stride: stride.value as isize, unit, old: mpi.datatype(oldtype)?.into_owned() })
 }
 
 pub fn MPI_Type_vector(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Count,
     blocklength: Count,
     stride: Count,
@@ -67,11 +54,12 @@ pub fn MPI_Type_vector(
     newtype: Out<MPI_Datatype>,
     width: Width,
 ) -> Result<()> {
-    vector(cx, count, blocklength, stride, Unit::Extents, oldtype).and_then(|recipe| create(cx, recipe, width, newtype))
+    vector(mpi, count, blocklength, stride, Unit::Extents, oldtype)
+        .and_then(|recipe| create(mpi, recipe, width, newtype))
 }
 
 pub fn MPI_Type_create_hvector(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Count,
     blocklength: Count,
     stride: Span,
@@ -79,18 +67,18 @@ pub fn MPI_Type_create_hvector(
     newtype: Out<MPI_Datatype>,
     width: Width,
 ) -> Result<()> {
-    vector(cx, count, blocklength, stride, Unit::Bytes, oldtype).and_then(|recipe| create(cx, recipe, width, newtype))
+    vector(mpi, count, blocklength, stride, Unit::Bytes, oldtype).and_then(|recipe| create(mpi, recipe, width, newtype))
 }
 
 fn indexed(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Count,
     blocks: List<Count>,
     displacements: List<Span>,
     unit: Unit,
     oldtype: MPI_Datatype,
 ) -> Result<Recipe> {
-    let (count, old) = (count.count()?, cx.datatype(oldtype)?.clone());
+    let (count, old) = (count.count()?, mpi.datatype(oldtype)?.into_owned());
     Ok(Recipe::Indexed {
         blocks: blocks.naturals(count, Class::Arg)?,
         places: places(count, displacements)?,
@@ -100,7 +88,7 @@ fn indexed(
 }
 
 pub fn MPI_Type_indexed(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Count,
     array_of_blocklengths: List<Count>,
     array_of_displacements: List<Count>,
@@ -108,12 +96,12 @@ pub fn MPI_Type_indexed(
     newtype: Out<MPI_Datatype>,
     width: Width,
 ) -> Result<()> {
-    let recipe = indexed(cx, count, array_of_blocklengths, array_of_displacements, Unit::Extents, oldtype)?;
-    create(cx, recipe, width, newtype)
+    let recipe = indexed(mpi, count, array_of_blocklengths, array_of_displacements, Unit::Extents, oldtype)?;
+    create(mpi, recipe, width, newtype)
 }
 
 pub fn MPI_Type_create_hindexed(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Count,
     array_of_blocklengths: List<Count>,
     array_of_displacements: List<Span>,
@@ -121,24 +109,24 @@ pub fn MPI_Type_create_hindexed(
     newtype: Out<MPI_Datatype>,
     width: Width,
 ) -> Result<()> {
-    let recipe = indexed(cx, count, array_of_blocklengths, array_of_displacements, Unit::Bytes, oldtype)?;
-    create(cx, recipe, width, newtype)
+    let recipe = indexed(mpi, count, array_of_blocklengths, array_of_displacements, Unit::Bytes, oldtype)?;
+    create(mpi, recipe, width, newtype)
 }
 
 fn indexed_block(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Count,
     blocklength: Count,
     displacements: List<Span>,
     unit: Unit,
     oldtype: MPI_Datatype,
 ) -> Result<Recipe> {
-    let (places, old) = (places(count.count()?, displacements)?, cx.datatype(oldtype)?.clone());
+    let (places, old) = (places(count.count()?, displacements)?, mpi.datatype(oldtype)?.into_owned());
     Ok(Recipe::IndexedBlock { block: blocklength.natural(Class::Arg)?, places, unit, old })
 }
 
 pub fn MPI_Type_create_indexed_block(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Count,
     blocklength: Count,
     array_of_displacements: List<Count>,
@@ -146,12 +134,12 @@ pub fn MPI_Type_create_indexed_block(
     newtype: Out<MPI_Datatype>,
     width: Width,
 ) -> Result<()> {
-    let recipe = indexed_block(cx, count, blocklength, array_of_displacements, Unit::Extents, oldtype)?;
-    create(cx, recipe, width, newtype)
+    let recipe = indexed_block(mpi, count, blocklength, array_of_displacements, Unit::Extents, oldtype)?;
+    create(mpi, recipe, width, newtype)
 }
 
 pub fn MPI_Type_create_hindexed_block(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Count,
     blocklength: Count,
     array_of_displacements: List<Span>,
@@ -159,12 +147,12 @@ pub fn MPI_Type_create_hindexed_block(
     newtype: Out<MPI_Datatype>,
     width: Width,
 ) -> Result<()> {
-    let recipe = indexed_block(cx, count, blocklength, array_of_displacements, Unit::Bytes, oldtype)?;
-    create(cx, recipe, width, newtype)
+    let recipe = indexed_block(mpi, count, blocklength, array_of_displacements, Unit::Bytes, oldtype)?;
+    create(mpi, recipe, width, newtype)
 }
 
 pub fn MPI_Type_create_struct(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Count,
     array_of_blocklengths: List<Count>,
     array_of_displacements: List<Span>,
@@ -178,21 +166,24 @@ pub fn MPI_Type_create_struct(
         places(count, array_of_displacements)?,
         array_of_types.items(count)?,
     );
-    let types = (0..count).map(|index| cx.datatype(types.arg(index)).cloned()).collect::<Result<_>>()?;
-    create(cx, Recipe::Struct { blocks, places, types }, width, newtype)
+    let types = (0..count).map(|index| mpi.datatype(types.arg(index)).map(Cow::into_owned)).collect::<Result<_>>()?;
+    create(mpi, Recipe::Struct { blocks, places, types }, width, newtype)
 }
 
 pub fn MPI_Type_create_resized(
-    cx: &mut Cx,
+    mpi: &Mpi,
     oldtype: MPI_Datatype,
     lb: Span,
     extent: Span,
     newtype: Out<MPI_Datatype>,
     width: Width,
 ) -> Result<()> {
-    let recipe =
-        Recipe::Resized { lb: lb.value as isize, extent: extent.value as isize, old: cx.datatype(oldtype)?.clone() };
-    create(cx, recipe, width, newtype)
+    let recipe = Recipe::Resized {
+        lb: lb.value as isize,
+        extent: extent.value as isize,
+        old: mpi.datatype(oldtype)?.into_owned(),
+    };
+    create(mpi, recipe, width, newtype)
 }
 
 fn dimensions(ndims: Int) -> Result<usize> {
@@ -200,7 +191,7 @@ fn dimensions(ndims: Int) -> Result<usize> {
 }
 
 pub fn MPI_Type_create_subarray(
-    cx: &mut Cx,
+    mpi: &Mpi,
     ndims: Int,
     array_of_sizes: List<Count>,
     array_of_subsizes: List<Count>,
@@ -214,8 +205,8 @@ pub fn MPI_Type_create_subarray(
     let read = |list: List<Count>| list.naturals(count, Class::Arg);
     let (sizes, lens, starts) = (read(array_of_sizes)?, read(array_of_subsizes)?, read(array_of_starts)?);
     let slices = (0..count).map(|axis| Slice { size: sizes[axis], len: lens[axis], start: starts[axis] }).collect();
-    let recipe = Recipe::Subarray { slices, order: order_of(order)?, old: cx.datatype(oldtype)?.clone() };
-    create(cx, recipe, width, newtype)
+    let recipe = Recipe::Subarray { slices, order: order_of(order)?, old: mpi.datatype(oldtype)?.into_owned() };
+    create(mpi, recipe, width, newtype)
 }
 
 pub const DISTRIBUTIONS: [(i32, Distribution); 3] = [
@@ -225,7 +216,7 @@ pub const DISTRIBUTIONS: [(i32, Distribution); 3] = [
 ];
 
 pub fn MPI_Type_create_darray(
-    cx: &mut Cx,
+    mpi: &Mpi,
     size: Int,
     rank: Int,
     ndims: Int,
@@ -252,33 +243,27 @@ pub fn MPI_Type_create_darray(
     let (processes, rank, spreads) =
         (size.natural(Class::Arg)?, rank.natural(Class::Rank)?, (0..count).map(spread).collect::<Result<_>>()?);
     let recipe =
-        Recipe::Darray { processes, rank, spreads, order: order_of(order)?, old: cx.datatype(oldtype)?.clone() };
-    create(cx, recipe, width, newtype)
+        Recipe::Darray { processes, rank, spreads, order: order_of(order)?, old: mpi.datatype(oldtype)?.into_owned() };
+    create(mpi, recipe, width, newtype)
 }
 
-pub fn MPI_Type_dup(cx: &mut Cx, oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>) -> Result<()> {
-    let recipe = Recipe::Dup(cx.datatype(oldtype)?.clone());
-    create(cx, recipe, Width(false), newtype)?;
-    // The copy function's error is the one to report.
-    attributes::copy_all(cx, Holder::Type, oldtype, newtype.get()).inspect_err(|_| drop(MPI_Type_free(cx, newtype)))
+pub fn MPI_Type_dup(mpi: &Mpi, oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>) -> Result<()> {
+    newtype.set(Handle::NULL);
+    newtype.give(datatypes::duplicate(mpi, oldtype)?)
 }
 
-pub fn MPI_Type_commit(cx: &mut Cx, datatype: InOut<MPI_Datatype>) -> Result<()> {
-    cx.datatype(datatype.get()).map(|datatype| datatype.commit())
+pub fn MPI_Type_commit(mpi: &Mpi, datatype: InOut<MPI_Datatype>) -> Result<()> {
+    mpi.datatype(datatype.get()).map(|datatype| datatype.commit())
 }
 
-pub fn MPI_Type_free(cx: &mut Cx, datatype: InOut<MPI_Datatype>) -> Result<()> {
-    let handle = datatype.get();
-    let is_kind = cx.objects().types.freeable(handle)?.datatype.predefined().is_some();
-    ensure!(!is_kind, Type, "datatype stands for a Fortran kind, and cannot be freed");
-    attributes::delete_all(cx, Holder::Type, handle)?;
-    cx.objects().types.remove(handle)?;
-    datatype.give(MPI_DATATYPE_NULL)
+pub fn MPI_Type_free(mpi: &Mpi, datatype: InOut<MPI_Datatype>) -> Result<()> {
+    datatypes::free(mpi, datatype.get())?;
+    datatype.give(Handle::NULL)
 }
 
 /// The first of `kinds`, each with its precision and range, that has enough of both.
 fn fortran_kind(
-    cx: &mut Cx,
+    mpi: &Mpi,
     precision: i32,
     range: i32,
     kinds: &[(Basic, i32, i32)],
@@ -290,30 +275,25 @@ fn fortran_kind(
         .filter(|_| precision.max(range) != MPI_UNDEFINED);
     let &(basic, ..) =
         found.ok_or_else(|| error!(Arg, "no kind has the precision {precision} and the range {range}"))?;
-    let is_it = |entry: &TypeEntry| matches!(*entry.datatype.recipe(), Recipe::Kind { basic: b, precision: p, range: r } if (b, p, r) == (basic, precision, range));
-    let known = cx.objects().types.iter().find(|(_, entry)| is_it(entry)).map(|(handle, _)| handle);
-    known.map_or_else(
-        || create(cx, Recipe::Kind { basic, precision, range }, Width(false), out),
-        |handle| out.give(handle),
-    )
+    create(mpi, Recipe::Kind { basic, precision, range }, Width(false), out)
 }
 
-pub fn MPI_Type_create_f90_integer(cx: &mut Cx, r: Int, newtype: Out<MPI_Datatype>) -> Result<()> {
+pub fn MPI_Type_create_f90_integer(mpi: &Mpi, r: Int, newtype: Out<MPI_Datatype>) -> Result<()> {
     use Basic::*;
     let kinds = [(Integer1, 0, 2), (Integer2, 0, 4), (Integer4, 0, 9), (Integer8, 0, 18), (Integer16, 0, 38)];
-    fortran_kind(cx, MPI_UNDEFINED, r.value, &kinds, newtype)
+    fortran_kind(mpi, MPI_UNDEFINED, r.value, &kinds, newtype)
 }
 
-pub fn MPI_Type_create_f90_real(cx: &mut Cx, p: Int, r: Int, newtype: Out<MPI_Datatype>) -> Result<()> {
+pub fn MPI_Type_create_f90_real(mpi: &Mpi, p: Int, r: Int, newtype: Out<MPI_Datatype>) -> Result<()> {
     let kinds =
         [(Basic::Real4, 6, 37), (Basic::Real8, 15, 307), (Basic::LongDouble, 18, 4931), (Basic::Real16, 33, 4931)];
-    fortran_kind(cx, p.value, r.value, &kinds, newtype)
+    fortran_kind(mpi, p.value, r.value, &kinds, newtype)
 }
 
-pub fn MPI_Type_create_f90_complex(cx: &mut Cx, p: Int, r: Int, newtype: Out<MPI_Datatype>) -> Result<()> {
+pub fn MPI_Type_create_f90_complex(mpi: &Mpi, p: Int, r: Int, newtype: Out<MPI_Datatype>) -> Result<()> {
     use Basic::*;
     let kinds = [(Complex8, 6, 37), (Complex16, 15, 307), (CLongDoubleComplex, 18, 4931), (Complex32, 33, 4931)];
-    fortran_kind(cx, p.value, r.value, &kinds, newtype)
+    fortran_kind(mpi, p.value, r.value, &kinds, newtype)
 }
 
 pub fn MPI_Type_match_size(typeclass: Int, size: Int, datatype: Out<MPI_Datatype>) -> Result<()> {
@@ -325,17 +305,17 @@ pub fn MPI_Type_match_size(typeclass: Int, size: Int, datatype: Out<MPI_Datatype
         _ => return Err(typeclass.invalid(Class::Arg, "one of the MPI_TYPECLASS constants")),
     };
     let found = candidates.iter().find(|basic| basic.size() as i32 == size.value);
-    datatype.give(handle_of(*found.ok_or_else(|| size.invalid(Class::Arg, "the size of a type of that class"))?))
+    datatype.give(TypeHandle::from(*found.ok_or_else(|| size.invalid(Class::Arg, "the size of a type of that class"))?))
 }
 
 pub fn MPI_Type_get_value_index(
-    cx: &mut Cx,
+    mpi: &Mpi,
     value_type: MPI_Datatype,
     index_type: MPI_Datatype,
     pair_type: Out<MPI_Datatype>,
 ) -> Result<()> {
-    let parts = cx.datatype(value_type)?.predefined().zip(cx.datatype(index_type)?.predefined());
+    let parts = mpi.datatype(value_type)?.predefined().zip(mpi.datatype(index_type)?.predefined());
     let pair =
         Basic::ALL.iter().find(|basic| Some(basic.form()) == parts.map(|(value, index)| Shape::Pair(value, index)));
-    pair_type.give(pair.map_or(MPI_DATATYPE_NULL, |&pair| handle_of(pair)))
+    pair_type.give(pair.map_or(Handle::NULL, |&pair| pair.into()))
 }

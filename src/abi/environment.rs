@@ -1,83 +1,44 @@
 //! The environment: starting, ending, threads, versions and clocks.
 
-use std::sync::OnceLock;
-
-use super::attributes::{self, Holder};
-use super::buffered;
-use super::frame::entry::ensure_initialized;
-use super::frame::raw::c_int;
+use super::face::raw::c_int;
 use super::prelude::*;
-use crate::model::{Comm, Info};
-use crate::runtime::{self, Phase};
+use crate::chapters::environment;
+use crate::model::Info;
+use crate::runtime::{self, PROCESS, Phase, Program, ThreadLevel};
 use crate::{bootstrap, os};
 
-/// The thread level, and the thread that called `MPI_Init`.
-static THREADS: OnceLock<(i32, usize)> = OnceLock::new();
+const LEVELS: [(c_int, ThreadLevel); 4] = [
+    (MPI_THREAD_SINGLE, ThreadLevel::Single),
+    (MPI_THREAD_FUNNELED, ThreadLevel::Funneled),
+    (MPI_THREAD_SERIALIZED, ThreadLevel::Serialized),
+    (MPI_THREAD_MULTIPLE, ThreadLevel::Multiple),
+];
 
-fn threads() -> Result<(i32, usize)> {
-    ensure_initialized().map(|()| *THREADS.wait())
-}
-
-pub fn is_main_thread() -> bool {
-    THREADS.get().is_none_or(|&(_, main)| main == os::sync::thread_id())
-}
-
-pub struct Environment {
-    /// What the predefined attributes of communicators point to, in the order of their keys.
-    pub facts: [i32; 7],
-}
-
-impl Environment {
-    pub const NEW: Self = Self { facts: [0; 7] };
-}
-
-fn find_communicator(cx: &mut Cx, context: u64) -> Option<(String, Rc<Comm>)> {
-    let objects = cx.objects();
-    let mut all = objects.comms.iter().chain(objects.freed.comms.iter().map(|(handle, entry)| (*handle, entry)));
-    let (handle, entry) = all.find(|(_, entry)| entry.comm.context() == context)?;
-    let name = String::from_utf8_lossy(&entry.labels.name);
-    let unnamed = || format!("communicator {handle:#010x} of size {}", entry.comm.size());
-    Some((if name.is_empty() { unnamed() } else { name.into() }, entry.comm.clone()))
-}
-
-fn initialize(cx: &mut Cx, thread_level: i32) -> Result<()> {
-    ensure!(runtime::phase() == Phase::Before, Other, "MPI has been initialized before");
+/// Returns the thread level.
+fn initialize(mpi: &Mpi, required: c_int) -> Result<c_int> {
     if os::has_symbol(c"ompi_mpi_comm_world") {
         bail!(Other, "this program was built for Open MPI, whose ABI is not MPICH's: rebuild it with Underway's mpicc");
     }
-    THREADS.get_or_init(|| (thread_level, os::sync::thread_id()));
-    runtime::initialize(cx, find_communicator, thread_level == MPI_THREAD_MULTIPLE)?;
-    let (job, objects) = (runtime::job(), cx.objects());
-    objects.predefine(job.rank as usize, job.size);
-    Ok(())
+    let (provided, level) = LEVELS.into_iter().find(|known| known.0 >= required).unwrap_or(LEVELS[3]);
+    runtime::initialize(mpi, Program { level, spell: |comm| comm.encode() as u32 as usize }).map(|()| provided)
 }
 
-pub fn MPI_Init(cx: &mut Anytime, _argc: IntPointer, _argv: WordsPointer) -> Result<()> {
-    initialize(cx, MPI_THREAD_SINGLE)
+pub fn MPI_Init(mpi: &Anytime, _argc: IntPointer, _argv: WordsPointer) -> Result<()> {
+    initialize(mpi, MPI_THREAD_SINGLE).map(drop)
 }
 
 pub fn MPI_Init_thread(
-    cx: &mut Anytime,
+    mpi: &Anytime,
     _argc: IntPointer,
     _argv: WordsPointer,
     required: Int,
     provided: Out<Int>,
 ) -> Result<()> {
-    let level = required.value.clamp(MPI_THREAD_SINGLE, MPI_THREAD_MULTIPLE);
-    initialize(cx, level)?;
-    provided.give(level)
+    provided.give(initialize(mpi, required.value)?)
 }
 
-pub fn MPI_Finalize(cx: &mut Cx) -> Result<()> {
-    // A child that ends with `exit` runs its parent's exit handlers.
-    if runtime::phase() == Phase::Forked {
-        return Ok(());
-    }
-    attributes::delete_all(cx, Holder::Comm, Int { value: MPI_COMM_SELF, name: &"comm" })?;
-    attributes::delete_all(cx, Holder::Comm, Int { value: MPI_COMM_WORLD, name: &"comm" })?;
-    buffered::flush_all(cx)?;
-    let world = cx.world();
-    runtime::finalize(cx, &world)
+pub fn MPI_Finalize(mpi: &Mpi) -> Result<()> {
+    environment::finalize(mpi)
 }
 
 pub fn MPI_Abort(_comm: MPI_Comm, errorcode: Int) -> Result<()> {
@@ -85,19 +46,19 @@ pub fn MPI_Abort(_comm: MPI_Comm, errorcode: Int) -> Result<()> {
 }
 
 pub fn MPI_Initialized(flag: Out<Flag>) -> Result<()> {
-    flag.give((runtime::phase() != Phase::Before).into())
+    flag.give((PROCESS.phase() != Phase::Before).into())
 }
 
 pub fn MPI_Finalized(flag: Out<Flag>) -> Result<()> {
-    flag.give((runtime::phase() == Phase::After).into())
+    flag.give((PROCESS.phase() == Phase::After).into())
 }
 
-pub fn MPI_Query_thread(provided: Out<Int>) -> Result<()> {
-    provided.give(threads()?.0)
+pub fn MPI_Query_thread(mpi: &LockFree, provided: Out<Int>) -> Result<()> {
+    provided.give(LEVELS[mpi.setup().program.level as usize].0)
 }
 
-pub fn MPI_Is_thread_main(flag: Out<Flag>) -> Result<()> {
-    flag.give(threads().map(|_| is_main_thread().into())?)
+pub fn MPI_Is_thread_main(mpi: &LockFree, flag: Out<Flag>) -> Result<()> {
+    flag.give((mpi.setup().main_thread == os::sync::thread_id()).into())
 }
 
 pub fn MPI_Get_version(version: Out<Int>, subversion: Out<Int>) -> Result<()> {
@@ -116,16 +77,16 @@ pub fn MPI_Abi_get_version(abi_major: Out<Int>, abi_minor: Out<Int>) -> Result<(
     abi_minor.give(-1)
 }
 
-pub fn MPI_Abi_get_info(cx: &mut Anytime, info: Out<MPI_Info>) -> Result<()> {
+pub fn MPI_Abi_get_info(mpi: &Anytime, info: Out<MPI_Info>) -> Result<()> {
     let mut sizes = Info::new();
     ["aint", "count", "offset"]
         .iter()
         .for_each(|name| sizes.set(&format!("mpi_{name}_size"), size_of::<i64>().to_string()));
-    info.give(cx.objects().infos.insert(sizes)?)
+    info.give(mpi.add_info(sizes)?)
 }
 
 pub fn MPI_Abi_get_fortran_info(info: Out<MPI_Info>) -> Result<()> {
-    info.give(MPI_INFO_NULL)
+    info.give(Handle::NULL)
 }
 
 pub fn MPI_Get_processor_name(name: TextOut, resultlen: Out<Int>) -> Result<()> {
@@ -133,8 +94,8 @@ pub fn MPI_Get_processor_name(name: TextOut, resultlen: Out<Int>) -> Result<()> 
 }
 
 /// The library knows no resource below the node, so the object has no keys.
-pub fn MPI_Get_hw_resource_info(cx: &mut Cx, hw_info: Out<MPI_Info>) -> Result<()> {
-    hw_info.give(cx.objects().infos.insert(Info::new())?)
+pub fn MPI_Get_hw_resource_info(mpi: &Mpi, hw_info: Out<MPI_Info>) -> Result<()> {
+    hw_info.give(mpi.add_info(Info::new())?)
 }
 
 pub fn MPI_Wtime() -> f64 {

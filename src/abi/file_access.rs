@@ -1,23 +1,8 @@
 //! File access. A nonblocking or split access is done by the call that starts it.
 
-use super::datareps::Representation;
-use super::file::{Opened, find};
 use super::prelude::*;
-use super::requests;
+use crate::chapters::file_access::{self, Start};
 use crate::io::Direction::{self, Read, Write};
-use crate::model::{Buffer, Datatype};
-use crate::os::{Region, Scratch};
-use crate::progress::Outcome;
-
-/// Where an access begins.
-#[derive(Clone, Copy)]
-enum Start {
-    At(Offset),
-    Own,
-    Shared,
-    /// At the shared pointer, after the lower ranks.
-    Ordered,
-}
 
 /// How the caller learns the result.
 enum End {
@@ -33,127 +18,32 @@ struct Data {
     datatype: MPI_Datatype,
 }
 
-impl Data {
-    /// Converts between `buffer`, which is all or the start of the user's, and its bytes in the file.
-    fn convert(
-        &self,
-        cx: &mut Cx,
-        representation: &Representation,
-        direction: Direction,
-        buffer: &Buffer,
-        bytes: Region,
-    ) -> Result<()> {
-        let datatype: Rc<Datatype> = cx.datatype(self.datatype)?.clone();
-        if let Representation::User(datarep) = representation
-            && let Some(function) = datarep.convert[direction as usize]
-        {
-            let (count, state) = (datatype.elements_in(buffer.len()).unwrap_or(0), datarep.state);
-            let code = cx.call_out(|| {
-                call!(function, self.memory.address, self.datatype.value, count, bytes.start(), 0usize, state)
-            });
-            ensure!(code == 0, Conversion, "the conversion function returned {code}");
-            return Ok(());
-        }
-        match (representation, direction) {
-            (Representation::External, Read) => datatype.from_external(bytes, buffer),
-            (Representation::External, Write) => datatype.to_external(buffer, bytes),
-            _ if bytes.len() != buffer.len() => {
-                bail!(Conversion, "the file's sizes are not native, and nothing converts them")
-            }
-            (_, Read) => buffer.unpack(0, bytes),
-            (_, Write) => buffer.pack(0, bytes),
-        }
-        Ok(())
-    }
-}
-
-/// Returns how many bytes of the user's buffer were read or written.
-fn transfer(
-    cx: &mut Cx,
-    opened: &Opened,
-    direction: Direction,
-    start: Start,
-    data: Data,
-    collective: bool,
-) -> Result<usize> {
-    let (file, buffer, representation) =
-        (&opened.file, cx.buffer(data.memory, data.count, data.datatype)?, opened.given.borrow().2.clone());
-    match direction {
-        Write => opened.ensure_writable()?,
-        Read => ensure!(
-            opened.amode & MPI_MODE_WRONLY == 0,
-            Access,
-            "{} was opened with MPI_MODE_WRONLY",
-            file.disk.path.display()
-        ),
-    }
-    let mut converted = None;
-    if !matches!(representation, Representation::Native(_)) && !buffer.is_empty() {
-        let native = cx.datatype(data.datatype)?.clone();
-        let stored = representation.in_file(cx, &native)?;
-        let bytes = Scratch::new(stored.size().saturating_mul(data.count.count()?))?;
-        if direction == Write {
-            data.convert(cx, &representation, Write, &buffer, bytes.region())?;
-        }
-        converted = Some((bytes, native.size(), stored.size().max(1)));
-    }
-    let stored = converted.as_ref().map_or_else(|| buffer.clone(), |(bytes, ..)| bytes.region().into());
-    let (len, unit) = (stored.len(), file.view.borrow().unit);
-    ensure!(len.is_multiple_of(unit), Io, "{len} bytes are not a whole number of etypes of {unit}");
-    let position = match start {
-        Start::At(offset) => opened.ensure_seekable().and(offset.natural(Class::Arg))? as u64,
-        // The pointer moves first, since another thread may come while this one is at the disk.
-        Start::Own => {
-            opened.ensure_seekable().map(|()| file.position.replace(file.position.get() + (len / unit) as u64))?
-        }
-        Start::Shared => file.advance_shared(cx, (len / unit) as u64)?,
-        Start::Ordered => file.advance_in_order(cx, (len / unit) as u64)?,
-    };
-    let moved = file.access(cx, direction, position, &stored, collective);
-    if matches!(start, Start::Own) && file.position.get() == position + (len / unit) as u64 {
-        file.position.set(position + moved.as_ref().map_or(0, |moved| moved.div_ceil(unit)) as u64);
-    }
-    let moved = moved?;
-    let Some((bytes, native, stored)) = converted else { return Ok(moved) };
-    let whole = moved / stored;
-    if direction == Read {
-        data.convert(
-            cx,
-            &representation,
-            Read,
-            &buffer.part(0, whole * native),
-            bytes.region().part(0, whole * stored),
-        )?;
-    }
-    Ok(whole * native)
+fn at(offset: Offset) -> Result<Start> {
+    Ok(Start::At(offset.natural(Class::Arg)? as u64))
 }
 
 fn access(cx: &mut Cx, fh: MPI_File, direction: Direction, start: Start, data: Data, end: End) -> Result<()> {
-    let opened = find(cx, fh)?;
-    ensure!(
-        !matches!(end, End::Split) || opened.split.get().is_none(),
-        Io,
-        "a split collective has begun and not ended"
-    );
-    // A nonblocking collective must not wait for the other ranks, so it is done alone.
-    let len = transfer(cx, &opened, direction, start, data, matches!(end, End::Together(_) | End::Split))?;
+    let (opened, buffer) = (cx.file(fh)?, cx.buffer(data.memory, data.count, data.datatype)?);
+    let data = file_access::Data {
+        buffer,
+        address: data.memory.address.expose_provenance(),
+        datatype: data.datatype.handle(),
+    };
     match end {
-        End::Alone(status) | End::Together(status) => status.0.report(Outcome { len, ..Outcome::default() }),
-        End::Split => {
-            opened.split.set(Some(len));
-            Ok(())
-        }
+        End::Alone(status) => status.0.report_plain((None, opened.transfer(cx, direction, start, &data, false)?)),
+        End::Together(status) => status.0.report_plain((None, opened.transfer(cx, direction, start, &data, true)?)),
+        End::Split => opened.begin_split(cx, direction, start, &data)?,
+        // A nonblocking collective must not wait for the other ranks, so it is done alone.
         End::Request(out) => {
-            let request = cx.engine().requests.create(fh.int().value);
-            cx.engine().requests.outcome(request).len = len;
-            out.give(requests::handle(cx, request)?)
+            let len = opened.transfer(cx, direction, start, &data, false)?;
+            out.set(file_access::finished(cx, fh.handle(), len)?);
         }
     }
+    Ok(())
 }
 
 fn end_split(cx: &mut Cx, fh: MPI_File, status: FileStatus) -> Result<()> {
-    let len = find(cx, fh)?.split.take().ok_or_else(|| error!(Io, "no split collective has begun"))?;
-    status.0.report(Outcome { len, ..Outcome::default() })
+    cx.file(fh)?.end_split().map(|len| status.0.report_plain((None, len)))
 }
 
 pub fn MPI_File_read(
@@ -223,7 +113,7 @@ pub fn MPI_File_read_at(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::At(offset), Data { memory: buf, count, datatype }, End::Alone(status))
+    access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Alone(status))
 }
 
 pub fn MPI_File_iread_at(
@@ -235,7 +125,7 @@ pub fn MPI_File_iread_at(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::At(offset), Data { memory: buf, count, datatype }, End::Request(request))
+    access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request))
 }
 
 pub fn MPI_File_read_at_all(
@@ -247,7 +137,7 @@ pub fn MPI_File_read_at_all(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::At(offset), Data { memory: buf, count, datatype }, End::Together(status))
+    access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Together(status))
 }
 
 pub fn MPI_File_iread_at_all(
@@ -259,7 +149,7 @@ pub fn MPI_File_iread_at_all(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::At(offset), Data { memory: buf, count, datatype }, End::Request(request))
+    access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request))
 }
 
 pub fn MPI_File_read_at_all_begin(
@@ -270,7 +160,7 @@ pub fn MPI_File_read_at_all_begin(
     count: Count,
     datatype: MPI_Datatype,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::At(offset), Data { memory: buf, count, datatype }, End::Split)
+    access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Split)
 }
 
 pub fn MPI_File_read_at_all_end(cx: &mut Cx, fh: MPI_File, _buf: Sink, status: FileStatus) -> Result<()> {
@@ -391,7 +281,7 @@ pub fn MPI_File_write_at(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::At(offset), Data { memory: buf, count, datatype }, End::Alone(status))
+    access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Alone(status))
 }
 
 pub fn MPI_File_iwrite_at(
@@ -403,7 +293,7 @@ pub fn MPI_File_iwrite_at(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::At(offset), Data { memory: buf, count, datatype }, End::Request(request))
+    access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request))
 }
 
 pub fn MPI_File_write_at_all(
@@ -415,7 +305,7 @@ pub fn MPI_File_write_at_all(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::At(offset), Data { memory: buf, count, datatype }, End::Together(status))
+    access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Together(status))
 }
 
 pub fn MPI_File_iwrite_at_all(
@@ -427,7 +317,7 @@ pub fn MPI_File_iwrite_at_all(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::At(offset), Data { memory: buf, count, datatype }, End::Request(request))
+    access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request))
 }
 
 pub fn MPI_File_write_at_all_begin(
@@ -438,7 +328,7 @@ pub fn MPI_File_write_at_all_begin(
     count: Count,
     datatype: MPI_Datatype,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::At(offset), Data { memory: buf, count, datatype }, End::Split)
+    access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Split)
 }
 
 pub fn MPI_File_write_at_all_end(cx: &mut Cx, fh: MPI_File, _buf: Source, status: FileStatus) -> Result<()> {

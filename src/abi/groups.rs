@@ -1,51 +1,47 @@
 //! Groups.
 
+use std::sync::Arc;
+
 use super::prelude::*;
 use crate::model::{Group, Likeness};
-use crate::runtime;
 
-fn derive(
-    cx: &mut Cx,
-    group: MPI_Group,
-    out: Out<MPI_Group>,
-    make: impl FnOnce(&Group) -> Result<Group>,
-) -> Result<()> {
-    let new = make(&*cx.group(group)?)?;
-    cx.give_group(Rc::new(new), out)
+fn derive(mpi: &Mpi, group: MPI_Group, out: Out<MPI_Group>, make: impl FnOnce(&Group) -> Result<Group>) -> Result<()> {
+    let new = make(&*mpi.group(group)?)?;
+    out.give(mpi.add_group(Arc::new(new))?)
 }
 
 fn combine(
-    cx: &mut Cx,
+    mpi: &Mpi,
     group1: MPI_Group,
     group2: MPI_Group,
     out: Out<MPI_Group>,
     make: fn(&Group, &Group) -> Group,
 ) -> Result<()> {
-    let second = cx.group(group2)?;
-    derive(cx, group1, out, |first| Ok(make(first, &second)))
+    let second = mpi.group(group2)?;
+    derive(mpi, group1, out, |first| Ok(make(first, &second)))
 }
 
 pub fn rank_or_undefined(rank: Option<usize>) -> i32 {
     rank.map_or(MPI_UNDEFINED, |rank| rank as i32)
 }
 
-pub fn MPI_Group_size(cx: &mut Cx, group: MPI_Group, size: Out<Int>) -> Result<()> {
-    size.give(cx.group(group)?.len() as i32)
+pub fn MPI_Group_size(mpi: &Mpi, group: MPI_Group, size: Out<Int>) -> Result<()> {
+    size.give(mpi.group(group)?.len() as i32)
 }
 
-pub fn MPI_Group_rank(cx: &mut Cx, group: MPI_Group, rank: Out<Int>) -> Result<()> {
-    rank.give(rank_or_undefined(cx.group(group)?.rank_of(runtime::job().rank)))
+pub fn MPI_Group_rank(mpi: &Mpi, group: MPI_Group, rank: Out<Int>) -> Result<()> {
+    rank.give(rank_or_undefined(mpi.group(group)?.rank_of(mpi.setup().job.rank)))
 }
 
 pub fn MPI_Group_translate_ranks(
-    cx: &mut Cx,
+    mpi: &Mpi,
     group1: MPI_Group,
     n: Int,
     ranks1: List<Int>,
     group2: MPI_Group,
     ranks2: ListOut<Int>,
 ) -> Result<()> {
-    let (from, to, n) = (cx.group(group1)?, cx.group(group2)?, n.natural(Class::Arg)?);
+    let (from, to, n) = (mpi.group(group1)?, mpi.group(group2)?, n.natural(Class::Arg)?);
     let translate = |rank| {
         if rank == MPI_PROC_NULL {
             Ok(rank)
@@ -56,64 +52,59 @@ pub fn MPI_Group_translate_ranks(
     ranks2.write(n, ranks1.read(n)?.into_iter().map(translate).collect::<Result<Vec<_>>>()?)
 }
 
-pub fn MPI_Group_compare(cx: &mut Cx, group1: MPI_Group, group2: MPI_Group, result: Out<Int>) -> Result<()> {
-    result.give(match cx.group(group1)?.compare(&*cx.group(group2)?) {
+pub fn MPI_Group_compare(mpi: &Mpi, group1: MPI_Group, group2: MPI_Group, result: Out<Int>) -> Result<()> {
+    result.give(match mpi.group(group1)?.compare(&*mpi.group(group2)?) {
         Likeness::Identical => MPI_IDENT,
         Likeness::Similar => MPI_SIMILAR,
         Likeness::Unequal => MPI_UNEQUAL,
     })
 }
 
-pub fn MPI_Group_union(cx: &mut Cx, group1: MPI_Group, group2: MPI_Group, newgroup: Out<MPI_Group>) -> Result<()> {
-    combine(cx, group1, group2, newgroup, Group::union)
+pub fn MPI_Group_union(mpi: &Mpi, group1: MPI_Group, group2: MPI_Group, newgroup: Out<MPI_Group>) -> Result<()> {
+    combine(mpi, group1, group2, newgroup, Group::union)
 }
 
-pub fn MPI_Group_intersection(
-    cx: &mut Cx,
-    group1: MPI_Group,
-    group2: MPI_Group,
-    newgroup: Out<MPI_Group>,
-) -> Result<()> {
-    combine(cx, group1, group2, newgroup, Group::intersection)
+pub fn MPI_Group_intersection(mpi: &Mpi, group1: MPI_Group, group2: MPI_Group, newgroup: Out<MPI_Group>) -> Result<()> {
+    combine(mpi, group1, group2, newgroup, Group::intersection)
 }
 
-pub fn MPI_Group_difference(cx: &mut Cx, group1: MPI_Group, group2: MPI_Group, newgroup: Out<MPI_Group>) -> Result<()> {
-    combine(cx, group1, group2, newgroup, Group::difference)
+pub fn MPI_Group_difference(mpi: &Mpi, group1: MPI_Group, group2: MPI_Group, newgroup: Out<MPI_Group>) -> Result<()> {
+    combine(mpi, group1, group2, newgroup, Group::difference)
 }
 
-pub fn MPI_Group_incl(cx: &mut Cx, group: MPI_Group, n: Int, ranks: List<Int>, newgroup: Out<MPI_Group>) -> Result<()> {
-    derive(cx, group, newgroup, |old| old.include(&ranks.read(n.below(old.len() + 1, Class::Arg)?)?))
+pub fn MPI_Group_incl(mpi: &Mpi, group: MPI_Group, n: Int, ranks: List<Int>, newgroup: Out<MPI_Group>) -> Result<()> {
+    derive(mpi, group, newgroup, |old| old.include(&ranks.read(n.below(old.len() + 1, Class::Arg)?)?))
 }
 
-pub fn MPI_Group_excl(cx: &mut Cx, group: MPI_Group, n: Int, ranks: List<Int>, newgroup: Out<MPI_Group>) -> Result<()> {
-    derive(cx, group, newgroup, |old| {
+pub fn MPI_Group_excl(mpi: &Mpi, group: MPI_Group, n: Int, ranks: List<Int>, newgroup: Out<MPI_Group>) -> Result<()> {
+    derive(mpi, group, newgroup, |old| {
         Ok(old.difference(&old.include(&ranks.read(n.below(old.len() + 1, Class::Arg)?)?)?))
     })
 }
 
 pub fn MPI_Group_range_incl(
-    cx: &mut Cx,
+    mpi: &Mpi,
     group: MPI_Group,
     n: Int,
     ranges: Ranges,
     newgroup: Out<MPI_Group>,
 ) -> Result<()> {
-    derive(cx, group, newgroup, |old| old.include_ranges(&ranges.read(n.natural(Class::Arg)?)?))
+    derive(mpi, group, newgroup, |old| old.include_ranges(&ranges.read(n.natural(Class::Arg)?)?))
 }
 
 pub fn MPI_Group_range_excl(
-    cx: &mut Cx,
+    mpi: &Mpi,
     group: MPI_Group,
     n: Int,
     ranges: Ranges,
     newgroup: Out<MPI_Group>,
 ) -> Result<()> {
-    derive(cx, group, newgroup, |old| Ok(old.difference(&old.include_ranges(&ranges.read(n.natural(Class::Arg)?)?)?)))
+    derive(mpi, group, newgroup, |old| Ok(old.difference(&old.include_ranges(&ranges.read(n.natural(Class::Arg)?)?)?)))
 }
 
-pub fn MPI_Group_free(cx: &mut Cx, group: InOut<MPI_Group>) -> Result<()> {
-    if group.get().value != MPI_GROUP_EMPTY {
-        cx.objects().groups.remove(group.get())?;
+pub fn MPI_Group_free(mpi: &Mpi, group: InOut<MPI_Group>) -> Result<()> {
+    if group.get().handle() != GroupHandle::EMPTY {
+        mpi.objects().groups.remove(group.get())?;
     }
-    group.give(MPI_GROUP_NULL)
+    group.give(Handle::NULL)
 }

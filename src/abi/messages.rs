@@ -1,155 +1,51 @@
 //! Point-to-point: sends and receives.
 
-use super::buffered;
-use super::frame::objects::plain;
 use super::prelude::*;
-use super::requests::{self, Start};
-use crate::model::Buffer;
-use crate::os::{Region, Scratch};
+use crate::chapters::completion::finish;
+use crate::chapters::messages::{self, STANDARD, SYNCHRONOUS};
+use crate::chapters::{buffered, requests};
+use crate::objects::{Incoming, Outgoing, Persistent};
 use crate::p2p::{ANY, Address, Envelope, Mode};
-use crate::progress::RequestId;
 
-const STANDARD: Mode = Mode { synchronous: false, blocking: false, prompt: false };
-const SYNCHRONOUS: Mode = Mode { synchronous: true, ..STANDARD };
+const OVERHEAD: usize = MPI_BSEND_OVERHEAD as usize;
 
-/// A send whose arguments have been checked. It has no address if it goes to `MPI_PROC_NULL`.
-#[derive(Clone)]
-pub struct Send {
-    pub address: Option<Address>,
-    pub buffer: Buffer,
-    pub comm: i32,
-}
-
-#[derive(Clone)]
-pub struct Receive {
-    pattern: Option<Envelope>,
-    buffer: Buffer,
-    pub comm: i32,
-}
-
+/// What a receive or a probe matches. `None` for `MPI_PROC_NULL`.
 #[inline(always)]
 pub fn pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Result<Option<Envelope>> {
     let comm = cx.comm(comm)?;
-    if tag.value < MPI_ANY_TAG {
-        return Err(tag.invalid(Class::Tag, "at least 0, or MPI_ANY_TAG"));
-    }
+    let tag = match tag.value {
+        MPI_ANY_TAG => ANY,
+        value @ 0.. => value,
+        _ => return Err(tag.invalid(Class::Tag, "at least 0, or MPI_ANY_TAG")),
+    };
     let source = match source.value {
         MPI_PROC_NULL => return Ok(None),
         MPI_ANY_SOURCE => ANY,
         _ => source.below(comm.peers().len(), Class::Rank)? as i32,
     };
-    Ok(Some(Envelope { context: comm.context(), source, tag: tag.value }))
+    Ok(Some(Envelope { context: comm.context(), source, tag }))
 }
 
-impl Send {
-    #[inline(never)]
-    pub fn check(
-        cx: &mut Cx,
-        buf: Source,
-        count: Count,
-        datatype: MPI_Datatype,
-        dest: Int,
-        tag: Int,
-        comm: MPI_Comm,
-    ) -> Result<Self> {
-        let (found, tag) = (cx.comm(comm)?, tag.natural(Class::Tag)? as i32);
-        let address = match dest.value {
-            MPI_PROC_NULL => None,
-            _ => Some(Address::new(found, dest.below(found.peers().len(), Class::Rank)?, tag)),
-        };
-        Ok(Self { address, buffer: cx.buffer(buf, count, datatype)?, comm: comm.value })
-    }
-
-    /// Returns a request, unless the send is complete.
-    fn start(&self, cx: &mut Cx, mode: Mode) -> Option<RequestId> {
-        let (address, p2p) = (self.address?, cx.p2p());
-        if p2p.try_send(address, &self.buffer, mode) {
-            return None;
-        }
-        let request = p2p.engine.requests.create(self.comm);
-        p2p.send_later(address, &self.buffer, mode, request);
-        Some(request)
-    }
-
-    #[inline(never)]
-    fn blocking(&self, cx: &mut Cx, mode: Mode) -> Result<()> {
-        self.start(cx, Mode { blocking: true, ..mode })
-            .map_or(Ok(()), |request| requests::finish(cx, request, StatusOut::IGNORED))
-    }
-
-    #[inline(never)]
-    pub fn nonblocking(&self, cx: &mut Cx, mode: Mode) -> Result<i32> {
-        self.start(cx, mode).map_or(Ok(requests::COMPLETE), |request| requests::handle(cx, request))
-    }
-}
-
-impl Receive {
-    #[inline(never)]
-    fn check(
-        cx: &mut Cx,
-        buf: Sink,
-        count: Count,
-        datatype: MPI_Datatype,
-        source: Int,
-        tag: Int,
-        comm: MPI_Comm,
-    ) -> Result<Self> {
-        Ok(Self {
-            pattern: pattern(cx, source, tag, comm)?,
-            buffer: cx.buffer(buf, count, datatype)?,
-            comm: comm.value,
-        })
-    }
-
-    #[inline(never)]
-    pub fn start(self, cx: &mut Cx) -> RequestId {
-        let p2p = cx.p2p();
-        let request = p2p.engine.requests.create(self.comm);
-        match self.pattern {
-            Some(pattern) => p2p.receive(pattern, self.buffer, request),
-            None => *p2p.engine.requests.outcome(request) = FROM_NOBODY,
-        }
-        request
-    }
-}
-
-/// Where a send goes, if its arguments are valid and name a rank.
 #[inline(always)]
-pub fn plain_address(cx: &mut Cx, dest: Int, tag: Int, comm: MPI_Comm) -> Option<Address> {
-    let comm = &cx.objects().comms.find(comm.value)?.comm;
-    ((dest.value as usize) < comm.peers().len() && tag.value >= 0).then_some(())?;
-    Some(Address::new(comm, dest.value as usize, tag.value))
-}
-
-/// The same for a receive.
-#[inline(always)]
-pub fn plain_pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Option<Envelope> {
-    let comm = &cx.objects().comms.find(comm.value)?.comm;
-    let source = match source.value {
-        MPI_ANY_SOURCE => ANY,
-        rank => Some(rank).filter(|&rank| (rank as usize) < comm.peers().len())?,
+fn outgoing(
+    cx: &mut Cx,
+    buf: Source,
+    count: Count,
+    datatype: MPI_Datatype,
+    dest: Int,
+    tag: Int,
+    comm: MPI_Comm,
+) -> Result<Outgoing> {
+    let (found, tag) = (cx.comm(comm)?, tag.natural(Class::Tag)? as i32);
+    let address = match dest.value {
+        MPI_PROC_NULL => None,
+        _ => Some(Address::new(found, dest.below(found.peers().len(), Class::Rank)?, tag)),
     };
-    (tag.value >= MPI_ANY_TAG).then_some(Envelope { context: comm.context(), source, tag: tag.value })
-}
-
-/// The short path of a send: a small plain message, for which there is room. False if nothing was sent.
-#[inline(always)]
-fn send_plain(cx: &mut Cx, bytes: Option<Region>, dest: Int, tag: Int, comm: MPI_Comm, blocking: bool) -> bool {
-    let (Some(bytes), Some(address)) = (bytes, plain_address(cx, dest, tag, comm)) else { return false };
-    cx.p2p().try_send(address, &bytes.into(), Mode { blocking, ..STANDARD })
-}
-
-/// The short path of a receive.
-#[inline(always)]
-fn receive_plain(cx: &mut Cx, memory: Option<Region>, source: Int, tag: Int, comm: MPI_Comm) -> Option<RequestId> {
-    let (memory, pattern, p2p) = (memory?, plain_pattern(cx, source, tag, comm)?, cx.p2p());
-    let request = p2p.engine.requests.create(comm.value);
-    p2p.receive_into(pattern, memory, request);
-    Some(request)
+    Ok(Outgoing { address, buffer: cx.buffer(buf, count, datatype)?, comm: comm.handle() })
 }
 
 #[inline(always)]
-fn receive(
+fn incoming(
     cx: &mut Cx,
     buf: Sink,
     count: Count,
@@ -157,11 +53,18 @@ fn receive(
     source: Int,
     tag: Int,
     comm: MPI_Comm,
-) -> Result<RequestId> {
-    match receive_plain(cx, plain(buf, count, datatype), source, tag, comm) {
-        Some(request) => Ok(request),
-        None => Ok(Receive::check(cx, buf, count, datatype, source, tag, comm)?.start(cx)),
-    }
+) -> Result<Incoming> {
+    Ok(Incoming {
+        pattern: pattern(cx, source, tag, comm)?,
+        buffer: cx.buffer(buf, count, datatype)?,
+        comm: comm.handle(),
+    })
+}
+
+#[inline(always)]
+fn send_blocking(cx: &mut Cx, send: &Outgoing, mode: Mode) -> Result<()> {
+    messages::send(cx, send, Mode { blocking: true, ..mode })
+        .map_or(Ok(()), |started| finish(cx, started, StatusOut::IGNORED))
 }
 
 #[inline(always)]
@@ -174,10 +77,8 @@ pub fn MPI_Send(
     tag: Int,
     comm: MPI_Comm,
 ) -> Result<()> {
-    if send_plain(cx, plain(buf, count, datatype), dest, tag, comm, true) {
-        return Ok(());
-    }
-    Send::check(cx, buf, count, datatype, dest, tag, comm)?.blocking(cx, STANDARD)
+    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    send_blocking(cx, &send, STANDARD)
 }
 
 #[inline(always)]
@@ -191,10 +92,8 @@ pub fn MPI_Isend(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    if send_plain(cx, plain(buf, count, datatype), dest, tag, comm, false) {
-        return request.give(requests::COMPLETE);
-    }
-    request.give(Send::check(cx, buf, count, datatype, dest, tag, comm)?.nonblocking(cx, STANDARD)?)
+    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    request.give(messages::send_nonblocking(cx, &send, STANDARD)?)
 }
 
 #[inline(always)]
@@ -208,8 +107,9 @@ pub fn MPI_Recv(
     comm: MPI_Comm,
     status: StatusOut,
 ) -> Result<()> {
-    let request = receive(cx, buf, count, datatype, source, tag, comm)?;
-    requests::finish(cx, request, status)
+    let receive = incoming(cx, buf, count, datatype, source, tag, comm)?;
+    let started = messages::receive(cx, receive);
+    finish(cx, started, status)
 }
 
 #[inline(always)]
@@ -223,7 +123,8 @@ pub fn MPI_Irecv(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let started = receive(cx, buf, count, datatype, source, tag, comm)?;
+    let receive = incoming(cx, buf, count, datatype, source, tag, comm)?;
+    let started = messages::receive(cx, receive);
     request.give(requests::handle(cx, started)?)
 }
 
@@ -237,8 +138,8 @@ pub fn MPI_Recv_init(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let receive = Receive::check(cx, buf, count, datatype, source, tag, comm)?;
-    requests::persist(cx, Start::Receive(receive), request)
+    let receive = incoming(cx, buf, count, datatype, source, tag, comm)?;
+    request.give(messages::persist(cx, Persistent::Receive(receive))?)
 }
 
 pub fn MPI_Send_init(
@@ -251,8 +152,8 @@ pub fn MPI_Send_init(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = Send::check(cx, buf, count, datatype, dest, tag, comm)?;
-    requests::persist(cx, Start::Send(send, STANDARD), request)
+    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    request.give(messages::persist(cx, Persistent::Send(send, STANDARD))?)
 }
 
 pub fn MPI_Ssend(
@@ -264,7 +165,8 @@ pub fn MPI_Ssend(
     tag: Int,
     comm: MPI_Comm,
 ) -> Result<()> {
-    Send::check(cx, buf, count, datatype, dest, tag, comm)?.blocking(cx, SYNCHRONOUS)
+    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    send_blocking(cx, &send, SYNCHRONOUS)
 }
 
 pub fn MPI_Issend(
@@ -277,7 +179,8 @@ pub fn MPI_Issend(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    request.give(Send::check(cx, buf, count, datatype, dest, tag, comm)?.nonblocking(cx, SYNCHRONOUS)?)
+    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    request.give(messages::send_nonblocking(cx, &send, SYNCHRONOUS)?)
 }
 
 pub fn MPI_Ssend_init(
@@ -290,8 +193,8 @@ pub fn MPI_Ssend_init(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = Send::check(cx, buf, count, datatype, dest, tag, comm)?;
-    requests::persist(cx, Start::Send(send, SYNCHRONOUS), request)
+    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    request.give(messages::persist(cx, Persistent::Send(send, SYNCHRONOUS))?)
 }
 
 pub fn MPI_Rsend(
@@ -303,7 +206,8 @@ pub fn MPI_Rsend(
     tag: Int,
     comm: MPI_Comm,
 ) -> Result<()> {
-    Send::check(cx, buf, count, datatype, dest, tag, comm)?.blocking(cx, STANDARD)
+    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    send_blocking(cx, &send, STANDARD)
 }
 
 pub fn MPI_Irsend(
@@ -316,7 +220,8 @@ pub fn MPI_Irsend(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    request.give(Send::check(cx, buf, count, datatype, dest, tag, comm)?.nonblocking(cx, STANDARD)?)
+    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    request.give(messages::send_nonblocking(cx, &send, STANDARD)?)
 }
 
 pub fn MPI_Rsend_init(
@@ -329,8 +234,8 @@ pub fn MPI_Rsend_init(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = Send::check(cx, buf, count, datatype, dest, tag, comm)?;
-    requests::persist(cx, Start::Send(send, STANDARD), request)
+    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    request.give(messages::persist(cx, Persistent::Send(send, STANDARD))?)
 }
 
 pub fn MPI_Bsend(
@@ -342,8 +247,8 @@ pub fn MPI_Bsend(
     tag: Int,
     comm: MPI_Comm,
 ) -> Result<()> {
-    let send = Send::check(cx, buf, count, datatype, dest, tag, comm)?;
-    buffered::send(cx, &send)
+    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    buffered::send(cx, &send, OVERHEAD)
 }
 
 pub fn MPI_Ibsend(
@@ -357,7 +262,7 @@ pub fn MPI_Ibsend(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     MPI_Bsend(cx, buf, count, datatype, dest, tag, comm)?;
-    request.give(requests::COMPLETE)
+    request.give(Request::COMPLETE)
 }
 
 pub fn MPI_Bsend_init(
@@ -370,24 +275,8 @@ pub fn MPI_Bsend_init(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = Send::check(cx, buf, count, datatype, dest, tag, comm)?;
-    requests::persist(cx, Start::Buffered(send), request)
-}
-
-/// Starts both under one request.
-fn exchange(cx: &mut Cx, send: Send, receive: Receive, blocking: bool) -> RequestId {
-    let request = receive.start(cx);
-    send.address.inspect(|&address| cx.p2p().send(address, &send.buffer, Mode { blocking, ..STANDARD }, request));
-    request
-}
-
-/// The same, for two that share a buffer.
-fn replace(cx: &mut Cx, send: Send, receive: Receive, blocking: bool) -> Result<RequestId> {
-    let copy = Scratch::new(send.buffer.len())?;
-    send.buffer.pack(0, copy.region());
-    let request = exchange(cx, Send { buffer: copy.region().into(), ..send }, receive, blocking);
-    cx.engine().requests.keep(request, copy);
-    Ok(request)
+    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    request.give(messages::persist(cx, Persistent::Buffered(send, OVERHEAD))?)
 }
 
 pub fn MPI_Sendrecv(
@@ -405,10 +294,10 @@ pub fn MPI_Sendrecv(
     comm: MPI_Comm,
     status: StatusOut,
 ) -> Result<()> {
-    let send = Send::check(cx, sendbuf, sendcount, sendtype, dest, sendtag, comm)?;
-    let receive = Receive::check(cx, recvbuf, recvcount, recvtype, source, recvtag, comm)?;
-    let started = exchange(cx, send, receive, true);
-    requests::finish(cx, started, status)
+    let send = outgoing(cx, sendbuf, sendcount, sendtype, dest, sendtag, comm)?;
+    let receive = incoming(cx, recvbuf, recvcount, recvtype, source, recvtag, comm)?;
+    let started = messages::exchange(cx, &send, receive, true);
+    finish(cx, started, status)
 }
 
 pub fn MPI_Isendrecv(
@@ -426,9 +315,9 @@ pub fn MPI_Isendrecv(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = Send::check(cx, sendbuf, sendcount, sendtype, dest, sendtag, comm)?;
-    let receive = Receive::check(cx, recvbuf, recvcount, recvtype, source, recvtag, comm)?;
-    let started = exchange(cx, send, receive, false);
+    let send = outgoing(cx, sendbuf, sendcount, sendtype, dest, sendtag, comm)?;
+    let receive = incoming(cx, recvbuf, recvcount, recvtype, source, recvtag, comm)?;
+    let started = messages::exchange(cx, &send, receive, false);
     request.give(requests::handle(cx, started)?)
 }
 
@@ -444,10 +333,10 @@ pub fn MPI_Sendrecv_replace(
     comm: MPI_Comm,
     status: StatusOut,
 ) -> Result<()> {
-    let send = Send::check(cx, buf, count, datatype, dest, sendtag, comm)?;
-    let receive = Receive::check(cx, buf, count, datatype, source, recvtag, comm)?;
-    let started = replace(cx, send, receive, true)?;
-    requests::finish(cx, started, status)
+    let send = outgoing(cx, buf, count, datatype, dest, sendtag, comm)?;
+    let receive = incoming(cx, buf, count, datatype, source, recvtag, comm)?;
+    let started = messages::replace(cx, send, receive, true)?;
+    finish(cx, started, status)
 }
 
 pub fn MPI_Isendrecv_replace(
@@ -462,8 +351,8 @@ pub fn MPI_Isendrecv_replace(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = Send::check(cx, buf, count, datatype, dest, sendtag, comm)?;
-    let receive = Receive::check(cx, buf, count, datatype, source, recvtag, comm)?;
-    let started = replace(cx, send, receive, false)?;
+    let send = outgoing(cx, buf, count, datatype, dest, sendtag, comm)?;
+    let receive = incoming(cx, buf, count, datatype, source, recvtag, comm)?;
+    let started = messages::replace(cx, send, receive, false)?;
     request.give(requests::handle(cx, started)?)
 }

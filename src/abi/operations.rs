@@ -2,99 +2,110 @@
 
 use std::sync::Arc;
 
-use super::draft::reducer;
-use super::frame::callback::Closure;
-use super::frame::raw::{
-    MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x, Proxy,
-};
+use super::face::raw::{MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x, Proxy};
 use super::prelude::*;
+use crate::coll::Reducer;
 use crate::model::{Op, UserFunction};
 
 /// Each call of a function that takes an `int` covers at most this many elements.
 const MOST: usize = i32::MAX as usize;
 
-fn create(cx: &mut Cx, function: UserFunction, commute: Flag, op: Out<MPI_Op>) -> Result<()> {
-    op.give(cx.objects().ops.insert(Op::user(function, commute.value != 0))?)
+#[derive(Clone)]
+pub struct OpCall {
+    pub function: Function,
+    /// That of an extended function, which takes its arguments by value.
+    pub closure: Option<Arc<Closure>>,
+    /// The function of MPICH's C++ library that calls `function`.
+    pub proxy: Option<Function>,
+    /// Whether it takes the two buffers' addresses by reference.
+    pub is_indirect: bool,
 }
 
-/// It serves both widths of count: an `int` is the start of a count, as long as that is short.
-fn by_reference(function: Function) -> UserFunction {
-    Arc::new(move |input, inout, mut count, mut datatype| {
-        _ = call!(function, input, inout, &raw mut count, &raw mut datatype)
-    })
+impl UserFunction for OpCall {
+    fn reduce(&self, mut input: usize, mut inout: usize, mut count: usize, datatype: TypeHandle) {
+        let (function, mut datatype) = (self.function, datatype.encode());
+        // An `int` is the start of a count, as long as that is short. So one call serves both widths.
+        match (&self.closure, self.proxy) {
+            (Some(closure), _) => call!(function, input, inout, count, datatype, closure.state),
+            (_, Some(proxy)) => call!(proxy, input, inout, count, datatype, function),
+            _ if self.is_indirect => call!(function, &raw mut input, &raw mut inout, &raw mut count, &raw mut datatype),
+            _ => call!(function, input, inout, &raw mut count, &raw mut datatype),
+        };
+    }
 }
 
-pub fn MPI_Op_create(cx: &mut Cx, user_fn: Callback<MPI_User_function>, commute: Flag, op: Out<MPI_Op>) -> Result<()> {
-    let function = user_fn.required()?;
-    create(cx, by_reference(function), commute, op)?;
-    cx.objects().plain_ops.insert(op.get().value, function);
+fn create(mpi: &Mpi, function: Function, closure: Option<Closure>, commute: Flag, op: Out<MPI_Op>) -> Result<()> {
+    let call = OpCall { function, closure: closure.map(Arc::new), proxy: None, is_indirect: false };
+    op.give(mpi.objects().ops.insert(Op::user(Arc::new(call), commute.value != 0))?)
+}
+
+/// Changes how an operation's function is called.
+pub fn redefine(mpi: &Mpi, op: MPI_Op, change: impl FnOnce(OpCall) -> Result<OpCall>) -> Result<()> {
+    let mut objects = mpi.objects();
+    let entry = objects.ops.get(op)?;
+    let Op::User(user) = entry else { bail!(Op, "op is predefined") };
+    let call = (&*user.function as &dyn std::any::Any).downcast_ref::<OpCall>().expect("made here");
+    *entry = Op::user(Arc::new(change(call.clone())?), user.commutative);
     Ok(())
 }
 
+pub fn MPI_Op_create(mpi: &Mpi, user_fn: Callback<MPI_User_function>, commute: Flag, op: Out<MPI_Op>) -> Result<()> {
+    create(mpi, user_fn.required()?, None, commute, op)
+}
+
 pub fn MPI_Op_create_c(
-    cx: &mut Cx,
+    mpi: &Mpi,
     user_fn: Callback<MPI_User_function_c>,
     commute: Flag,
     op: Out<MPI_Op>,
 ) -> Result<()> {
-    create(cx, by_reference(user_fn.required()?), commute, op)
+    create(mpi, user_fn.required()?, None, commute, op)
 }
 
 pub fn MPIX_Op_create_x(
-    cx: &mut Cx,
+    mpi: &Mpi,
     user_fn_x: Callback<MPIX_User_function_x>,
     destructor_fn: Callback<MPIX_Destructor_function>,
     commute: Flag,
     extra_state: Pointer,
     op: Out<MPI_Op>,
 ) -> Result<()> {
-    let function = user_fn_x.required()?;
-    let closure = Closure { state: extra_state.address.expose_provenance(), destructor: destructor_fn.optional() };
-    let reduce = move |input: *mut u8, inout: *mut u8, count: usize, datatype: i32| {
-        let closure = &closure;
-        call!(function, input, inout, count, datatype, closure.state);
-    };
-    create(cx, Arc::new(reduce), commute, op)
+    create(mpi, user_fn_x.required()?, Some(Closure::new(extra_state, destructor_fn)), commute, op)
 }
 
 /// MPICH's C++ library has its own function call the user's.
-pub fn MPII_Op_set_cxx(cx: &mut Cx, op: MPI_Op, proxy: Callback<Proxy>) -> Result<()> {
-    let (objects, proxy) = (cx.objects(), proxy.required()?);
-    let function = *objects.plain_ops.get(&op.value).ok_or_else(|| error!(Op, "op did not come from MPI_Op_create"))?;
-    let entry = objects.ops.get(op)?;
-    *entry = Op::user(
-        Arc::new(move |input, inout, count, datatype| _ = call!(proxy, input, inout, count, datatype, function)),
-        entry.is_commutative(),
-    );
-    Ok(())
+pub fn MPII_Op_set_cxx(mpi: &Mpi, op: MPI_Op, proxy: Callback<Proxy>) -> Result<()> {
+    redefine(mpi, op, |call| Ok(OpCall { proxy: Some(proxy.required()?), ..call }))
 }
 
-pub fn MPI_Op_free(cx: &mut Cx, op: InOut<MPI_Op>) -> Result<()> {
-    cx.objects().ops.remove(op.get())?;
-    cx.objects().plain_ops.remove(&op.get().value);
-    op.give(MPI_OP_NULL)
+pub fn MPI_Op_free(mpi: &Mpi, op: InOut<MPI_Op>) -> Result<()> {
+    mpi.objects().ops.remove(op.get())?;
+    op.give(Handle::NULL)
 }
 
-pub fn MPI_Op_commutative(cx: &mut Cx, op: MPI_Op, commute: Out<Flag>) -> Result<()> {
-    commute.give(cx.objects().ops.get(op)?.is_commutative().into())
+pub fn MPI_Op_commutative(mpi: &Mpi, op: MPI_Op, commute: Out<Flag>) -> Result<()> {
+    commute.give(mpi.op(op)?.is_commutative().into())
 }
 
 pub fn MPI_Reduce_local(
-    cx: &mut Cx,
+    mpi: &Mpi,
     inbuf: Source,
     inoutbuf: Sink,
     count: Count,
     datatype: MPI_Datatype,
     op: MPI_Op,
 ) -> Result<()> {
-    let (reducer, input, inout) =
-        (reducer(cx, op, datatype)?, cx.buffer(inbuf, count, datatype)?, cx.buffer(inoutbuf, count, datatype)?);
+    let (reducer, input, inout) = (
+        Reducer::new(&mpi.op(op)?, || mpi.committed(datatype), datatype.handle())?,
+        mpi.buffer(inbuf, count, datatype)?,
+        mpi.buffer(inoutbuf, count, datatype)?,
+    );
     ensure!(inbuf.address != inoutbuf.address || input.is_empty(), Buffer, "inbuf and inoutbuf are the same");
     let piece = reducer.traits().0.saturating_mul(MOST);
     for at in (0..input.len()).step_by(piece) {
         let [input, inout] = [&input, &inout].map(|buffer| buffer.part(at, piece.min(buffer.len() - at)));
         if let Some((call, copy_back)) = reducer.combine(&input, &inout, &inout, true)? {
-            cx.call_out(call);
+            call();
             copy_back.finish();
         }
     }

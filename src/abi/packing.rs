@@ -12,7 +12,7 @@ fn advance(packed: Pointer, size: Count, position: InOut<Count>, len: usize) -> 
     Ok(bytes)
 }
 
-fn external_len(cx: &mut Cx, datarep: &Text, count: Count, datatype: MPI_Datatype) -> Result<usize> {
+fn external_len(mpi: &Mpi, datarep: &Text, count: Count, datatype: MPI_Datatype) -> Result<usize> {
     let name = datarep.string();
     ensure!(
         name.trim().eq_ignore_ascii_case("external32"),
@@ -20,12 +20,12 @@ fn external_len(cx: &mut Cx, datarep: &Text, count: Count, datatype: MPI_Datatyp
         "datarep is `{name}`, and must be external32"
     );
     let len =
-        cx.datatype(datatype)?.external_size().checked_mul(count.count()?).filter(|&len| len <= isize::MAX as usize);
+        mpi.datatype(datatype)?.external_size().checked_mul(count.count()?).filter(|&len| len <= isize::MAX as usize);
     len.ok_or_else(|| count.invalid(Class::Count, "small enough for the packed size to fit in 63 bits"))
 }
 
 pub fn MPI_Pack(
-    cx: &mut Cx,
+    mpi: &Mpi,
     inbuf: Source,
     incount: Count,
     datatype: MPI_Datatype,
@@ -34,13 +34,13 @@ pub fn MPI_Pack(
     position: InOut<Count>,
     comm: MPI_Comm,
 ) -> Result<()> {
-    cx.comm(comm)?;
-    let data = cx.buffer(inbuf, incount, datatype)?;
+    mpi.rank_and_size(comm)?;
+    let data = mpi.buffer(inbuf, incount, datatype)?;
     advance(outbuf, outsize, position, data.len()).map(|packed| data.pack(0, packed))
 }
 
 pub fn MPI_Unpack(
-    cx: &mut Cx,
+    mpi: &Mpi,
     inbuf: Source,
     insize: Count,
     position: InOut<Count>,
@@ -49,24 +49,24 @@ pub fn MPI_Unpack(
     datatype: MPI_Datatype,
     comm: MPI_Comm,
 ) -> Result<()> {
-    cx.comm(comm)?;
-    let data = cx.buffer(outbuf, outcount, datatype)?;
+    mpi.rank_and_size(comm)?;
+    let data = mpi.buffer(outbuf, outcount, datatype)?;
     advance(inbuf, insize, position, data.len()).map(|packed| data.unpack(0, packed))
 }
 
 pub fn MPI_Pack_size(
-    cx: &mut Cx,
+    mpi: &Mpi,
     incount: Count,
     datatype: MPI_Datatype,
     comm: MPI_Comm,
     size: Out<Count>,
 ) -> Result<()> {
-    cx.comm(comm)?;
-    size.give(cx.layout(datatype)?.len(incount.count()?)? as i64)
+    mpi.rank_and_size(comm)?;
+    size.give(mpi.layout(datatype)?.len(incount.count()?)? as i64)
 }
 
 pub fn MPI_Pack_external(
-    cx: &mut Cx,
+    mpi: &Mpi,
     datarep: Text,
     inbuf: Source,
     incount: Count,
@@ -75,13 +75,13 @@ pub fn MPI_Pack_external(
     outsize: Span,
     position: InOut<Span>,
 ) -> Result<()> {
-    let (data, len) = (cx.buffer(inbuf, incount, datatype)?, external_len(cx, &datarep, incount, datatype)?);
+    let (data, len) = (mpi.buffer(inbuf, incount, datatype)?, external_len(mpi, &datarep, incount, datatype)?);
     let packed = advance(outbuf, outsize, position, len)?;
-    cx.datatype(datatype).map(|datatype| datatype.to_external(&data, packed))
+    mpi.datatype(datatype).map(|datatype| datatype.to_external(&data, packed))
 }
 
 pub fn MPI_Unpack_external(
-    cx: &mut Cx,
+    mpi: &Mpi,
     datarep: Text,
     inbuf: Source,
     insize: Span,
@@ -90,17 +90,17 @@ pub fn MPI_Unpack_external(
     outcount: Count,
     datatype: MPI_Datatype,
 ) -> Result<()> {
-    let (data, len) = (cx.buffer(outbuf, outcount, datatype)?, external_len(cx, &datarep, outcount, datatype)?);
+    let (data, len) = (mpi.buffer(outbuf, outcount, datatype)?, external_len(mpi, &datarep, outcount, datatype)?);
     let packed = advance(inbuf, insize, position, len)?;
-    cx.datatype(datatype).map(|datatype| datatype.from_external(packed, &data))
+    mpi.datatype(datatype).map(|datatype| datatype.from_external(packed, &data))
 }
 
 pub fn MPI_Pack_external_size(
-    cx: &mut Cx,
+    mpi: &Mpi,
     datarep: Text,
     incount: Count,
     datatype: MPI_Datatype,
     size: Out<Span>,
 ) -> Result<()> {
-    size.give(external_len(cx, &datarep, incount, datatype)? as i64)
+    size.give(external_len(mpi, &datarep, incount, datatype)? as i64)
 }

@@ -2,8 +2,9 @@
 
 use super::messages::pattern;
 use super::prelude::*;
-use super::requests;
-use crate::progress::{Outcome, RequestId};
+use crate::chapters::completion::finish;
+use crate::chapters::{messages, requests};
+use crate::progress::RequestId;
 
 /// Tells whether there is a message, which it waits for if `blocking`. With a place for it, it claims the message.
 #[inline]
@@ -16,31 +17,12 @@ fn probe(
     claim: Option<Out<MPI_Message>>,
     status: StatusOut,
 ) -> Result<bool> {
-    let Some(pattern) = pattern(cx, source, tag, comm)? else {
-        claim.inspect(|message| message.set(MPI_MESSAGE_NO_PROC));
-        return status.report(FROM_NOBODY).map(|()| true);
-    };
-    let mut found = None;
-    let look = |cx: &mut Cx| {
-        found = cx.p2p().probe(pattern);
-        found.is_some()
-    };
-    if blocking {
-        // It keeps its messages, even if another thread frees it meanwhile.
-        let _in_use = cx.comm(comm)?.clone();
-        cx.wait_for(pattern.into(), look)?;
-    } else {
-        cx.test_for(pattern.into(), look)?;
-    }
-    let Some((envelope, len)) = found else {
-        claim.inspect(|message| message.set(MPI_MESSAGE_NULL));
-        return Ok(false);
-    };
+    let pattern = pattern(cx, source, tag, comm)?;
+    let found = messages::probe(cx, comm.handle(), pattern, blocking)?;
     if let Some(message) = claim {
-        let claimed = cx.p2p().claim(pattern).expect("just found");
-        message.set(cx.objects().messages.insert((claimed, comm.value))?);
+        message.set(if found.is_some() { messages::claim(cx, comm.handle(), pattern)? } else { Request::NULL });
     }
-    status.report(Outcome { origin: Some((envelope.source, envelope.tag)), len, ..Outcome::default() }).map(|()| true)
+    if found.is_some() { status.report(found).map(|()| true) } else { Ok(false) }
 }
 
 pub fn MPI_Probe(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm, status: StatusOut) -> Result<()> {
@@ -89,18 +71,7 @@ fn receive_claimed(
     message: InOut<MPI_Message>,
 ) -> Result<RequestId> {
     let buffer = cx.buffer(buf, count, datatype)?;
-    let request = if message.get().value == MPI_MESSAGE_NO_PROC {
-        let request = cx.engine().requests.create(MPI_COMM_NULL);
-        *cx.engine().requests.outcome(request) = FROM_NOBODY;
-        request
-    } else {
-        let (claimed, comm) = cx.objects().messages.remove(message.get())?;
-        let request = cx.engine().requests.create(comm);
-        cx.p2p().receive_message(claimed, buffer, request);
-        request
-    };
-    message.set(MPI_MESSAGE_NULL);
-    Ok(request)
+    messages::receive_claimed(cx, message.get(), buffer).inspect(|_| message.set(Request::NULL))
 }
 
 pub fn MPI_Mrecv(
@@ -112,7 +83,7 @@ pub fn MPI_Mrecv(
     status: StatusOut,
 ) -> Result<()> {
     let started = receive_claimed(cx, buf, count, datatype, message)?;
-    requests::finish(cx, started, status)
+    finish(cx, started, status)
 }
 
 pub fn MPI_Imrecv(

@@ -1,6 +1,6 @@
 //! Deprecated and removed functions, which MPICH still has.
 
-use super::frame::raw::{MPI_Comm_copy_attr_function, MPI_Comm_delete_attr_function, MPI_Comm_errhandler_function};
+use super::face::raw::{MPI_Comm_copy_attr_function, MPI_Comm_delete_attr_function, MPI_Comm_errhandler_function};
 use super::prelude::*;
 use super::{attributes, datatypes, errors, type_queries};
 
@@ -12,31 +12,31 @@ pub fn MPI_Address(location: Sink, address: Out<Aint>) -> Result<()> {
     type_queries::MPI_Get_address(location, address)
 }
 
-pub fn MPI_Type_extent(cx: &mut Cx, datatype: MPI_Datatype, extent: Out<Aint>) -> Result<()> {
-    extent.give(cx.datatype(datatype)?.extent() as i64)
+pub fn MPI_Type_extent(mpi: &Mpi, datatype: MPI_Datatype, extent: Out<Aint>) -> Result<()> {
+    extent.give(mpi.datatype(datatype)?.extent() as i64)
 }
 
-pub fn MPI_Type_lb(cx: &mut Cx, datatype: MPI_Datatype, displacement: Out<Aint>) -> Result<()> {
-    displacement.give(cx.datatype(datatype)?.lb() as i64)
+pub fn MPI_Type_lb(mpi: &Mpi, datatype: MPI_Datatype, displacement: Out<Aint>) -> Result<()> {
+    displacement.give(mpi.datatype(datatype)?.lb() as i64)
 }
 
-pub fn MPI_Type_ub(cx: &mut Cx, datatype: MPI_Datatype, displacement: Out<Aint>) -> Result<()> {
-    displacement.give(cx.datatype(datatype)?.ub() as i64)
+pub fn MPI_Type_ub(mpi: &Mpi, datatype: MPI_Datatype, displacement: Out<Aint>) -> Result<()> {
+    displacement.give(mpi.datatype(datatype)?.ub() as i64)
 }
 
 pub fn MPI_Type_hvector(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Int,
     blocklength: Int,
     stride: Aint,
     oldtype: MPI_Datatype,
     newtype: Out<MPI_Datatype>,
 ) -> Result<()> {
-    datatypes::MPI_Type_create_hvector(cx, widen(count), widen(blocklength), stride, oldtype, newtype, Width(false))
+    datatypes::MPI_Type_create_hvector(mpi, widen(count), widen(blocklength), stride, oldtype, newtype, Width(false))
 }
 
 pub fn MPI_Type_hindexed(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Int,
     array_of_blocklengths: List<Int>,
     array_of_displacements: List<Aint>,
@@ -44,7 +44,7 @@ pub fn MPI_Type_hindexed(
     newtype: Out<MPI_Datatype>,
 ) -> Result<()> {
     datatypes::MPI_Type_create_hindexed(
-        cx,
+        mpi,
         widen(count),
         array_of_blocklengths.widen(),
         array_of_displacements,
@@ -55,7 +55,7 @@ pub fn MPI_Type_hindexed(
 }
 
 pub fn MPI_Type_struct(
-    cx: &mut Cx,
+    mpi: &Mpi,
     count: Int,
     array_of_blocklengths: List<Int>,
     array_of_displacements: List<Aint>,
@@ -63,7 +63,7 @@ pub fn MPI_Type_struct(
     newtype: Out<MPI_Datatype>,
 ) -> Result<()> {
     datatypes::MPI_Type_create_struct(
-        cx,
+        mpi,
         widen(count),
         array_of_blocklengths.widen(),
         array_of_displacements,
@@ -74,49 +74,49 @@ pub fn MPI_Type_struct(
 }
 
 pub fn MPI_Errhandler_create(
-    cx: &mut Cx,
+    mpi: &Mpi,
     comm_errhandler_fn: Callback<MPI_Comm_errhandler_function>,
     errhandler: Out<MPI_Errhandler>,
 ) -> Result<()> {
-    errors::MPI_Comm_create_errhandler(cx, comm_errhandler_fn, errhandler)
+    errors::MPI_Comm_create_errhandler(mpi, comm_errhandler_fn, errhandler)
 }
 
-pub fn MPI_Errhandler_set(cx: &mut Cx, comm: MPI_Comm, errhandler: MPI_Errhandler) -> Result<()> {
-    errors::MPI_Comm_set_errhandler(cx, comm, errhandler)
+pub fn MPI_Errhandler_set(mpi: &Mpi, comm: MPI_Comm, errhandler: MPI_Errhandler) -> Result<()> {
+    errors::MPI_Comm_set_errhandler(mpi, comm, errhandler)
 }
 
-pub fn MPI_Errhandler_get(cx: &mut Cx, comm: MPI_Comm, errhandler: Out<MPI_Errhandler>) -> Result<()> {
-    errors::MPI_Comm_get_errhandler(cx, comm, errhandler)
+pub fn MPI_Errhandler_get(mpi: &Mpi, comm: MPI_Comm, errhandler: Out<MPI_Errhandler>) -> Result<()> {
+    errors::MPI_Comm_get_errhandler(mpi, comm, errhandler)
 }
 
 pub fn MPI_Keyval_create(
-    cx: &mut Cx,
+    mpi: &Mpi,
     copy_fn: Callback<MPI_Comm_copy_attr_function>,
     delete_fn: Callback<MPI_Comm_delete_attr_function>,
-    keyval: Out<Int>,
+    keyval: Out<Keyval>,
     extra_state: Pointer,
 ) -> Result<()> {
-    attributes::MPI_Comm_create_keyval(cx, copy_fn, delete_fn, keyval, extra_state)
+    attributes::MPI_Comm_create_keyval(mpi, copy_fn, delete_fn, keyval, extra_state)
 }
 
-pub fn MPI_Keyval_free(cx: &mut Cx, keyval: InOut<Int>) -> Result<()> {
-    attributes::MPI_Comm_free_keyval(cx, keyval)
+pub fn MPI_Keyval_free(mpi: &Mpi, keyval: InOut<Keyval>) -> Result<()> {
+    attributes::MPI_Comm_free_keyval(mpi, keyval)
 }
 
-pub fn MPI_Attr_put(cx: &mut Cx, comm: MPI_Comm, keyval: Int, attribute_val: Pointer) -> Result<()> {
-    attributes::MPI_Comm_set_attr(cx, comm, keyval, attribute_val)
+pub fn MPI_Attr_put(mpi: &Mpi, comm: MPI_Comm, keyval: Keyval, attribute_val: Pointer) -> Result<()> {
+    attributes::MPI_Comm_set_attr(mpi, comm, keyval, attribute_val)
 }
 
 pub fn MPI_Attr_get(
-    cx: &mut Cx,
+    mpi: &Mpi,
     comm: MPI_Comm,
-    keyval: Int,
+    keyval: Keyval,
     attribute_val: PointerOut,
     flag: Out<Flag>,
 ) -> Result<()> {
-    attributes::MPI_Comm_get_attr(cx, comm, keyval, attribute_val, flag)
+    attributes::MPI_Comm_get_attr(mpi, comm, keyval, attribute_val, flag)
 }
 
-pub fn MPI_Attr_delete(cx: &mut Cx, comm: MPI_Comm, keyval: Int) -> Result<()> {
-    attributes::MPI_Comm_delete_attr(cx, comm, keyval)
+pub fn MPI_Attr_delete(mpi: &Mpi, comm: MPI_Comm, keyval: Keyval) -> Result<()> {
+    attributes::MPI_Comm_delete_attr(mpi, comm, keyval)
 }

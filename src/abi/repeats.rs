@@ -2,16 +2,16 @@
 //!
 //! Each returns `None` having changed nothing if that is not so. The general path then runs, and reports any error.
 
-use super::draft::PlainBlocks;
-use super::frame::objects::{plain, plain_operation};
+use super::collective_args::PlainBlocks;
+use super::frame::buffers::{plain, plain_operation};
 use super::prelude::*;
-use crate::coll::{self, Call, Operands, Root};
+use crate::coll::{self, Call, Plain, Root};
 use crate::config::Alltoallv;
 use crate::model::Builtin;
 use crate::os::Region;
 
 #[inline(always)]
-fn repeat(cx: &mut Cx, comm: MPI_Comm, form: &Form, call: Call<'static>, operands: &Operands) -> Option<Result<()>> {
+fn repeat(cx: &mut Cx, comm: MPI_Comm, form: &Form, call: Call<'static>, operands: &Plain) -> Option<Result<()>> {
     matches!(form, Form::Blocking).then_some(())?;
     let comm = cx.comm(comm).ok()?.clone();
     coll::repeat(cx, &comm, call, operands)
@@ -19,7 +19,7 @@ fn repeat(cx: &mut Cx, comm: MPI_Comm, form: &Form, call: Call<'static>, operand
 
 #[inline(always)]
 pub(super) fn barrier(cx: &mut Cx, comm: MPI_Comm, form: &Form) -> Option<Result<()>> {
-    repeat(cx, comm, form, Call::Barrier, &Operands { input: Some(Region::EMPTY), output: Region::EMPTY, kernel: None })
+    repeat(cx, comm, form, Call::Barrier, &Plain { input: Some(Region::EMPTY), output: Region::EMPTY, kernel: None })
 }
 
 #[inline(always)]
@@ -33,7 +33,7 @@ pub(super) fn bcast(
     form: &Form,
 ) -> Option<Result<()>> {
     let (output, root) = (plain(buffer, count, datatype)?, Root::Rank(root.value.try_into().ok()?));
-    let operands = Operands { input: Some(Region::EMPTY), output, kernel: None };
+    let operands = Plain { input: Some(Region::EMPTY), output, kernel: None };
     repeat(cx, comm, form, Call::Bcast { root, len: output.len() }, &operands)
 }
 
@@ -50,8 +50,8 @@ pub(super) fn allreduce(
     let (op, basic) = plain_operation(op, datatype).filter(|(op, _)| *op < Builtin::Replace)?;
     (sendbuf.address != recvbuf.address).then_some(())?;
     let input = if sendbuf.is_in_place() { None } else { Some(plain(sendbuf, count, datatype)?) };
-    let (output, kernel) = (plain(recvbuf, count, datatype)?, cx.objects().kernels.get(op, basic).ok()?);
-    repeat(cx, comm, form, Call::Allreduce { len: output.len() }, &Operands { input, output, kernel: Some(kernel) })
+    let (output, kernel) = (plain(recvbuf, count, datatype)?, cx.endpoint().locals.kernels.get(op, basic).ok()?);
+    repeat(cx, comm, form, Call::Allreduce { len: output.len() }, &Plain { input, output, kernel: Some(kernel) })
 }
 
 /// One side of a `v` form, as the user has passed it.

@@ -1,14 +1,37 @@
 //! The commonest cases of the hottest functions, which the build has their exports try first.
 //!
 //! Each has the name and the parameters of its function. It does the whole job, or returns `None` having changed nothing,
-//! and then the function's one definition runs and reports any error. It runs under [`Cx::slip_through`].
+//! and then the function's one definition runs and reports any error. It runs under [`Mpi::attempt`].
 
-use super::frame::objects::{plain, plain_basic};
-use super::messages::{plain_address, plain_pattern};
-use super::one_sided::{ONE, alike, is_comparable, plain_accumulate, plain_fetch};
+use super::face::handles::plain_basic;
+use super::frame::buffers::{ONE, plain};
+use super::one_sided::{alike, plain_accumulate, plain_fetch};
 use super::prelude::*;
-use super::{requests, windows};
+use super::windows::lock_kind;
+use crate::chapters::one_sided::is_comparable;
+use crate::chapters::{messages, windows};
+use crate::p2p::{ANY, Address, Envelope, Messaging as _};
 use crate::rma::Plain;
+
+/// Where a send goes, if its arguments are valid and name a rank.
+#[inline(always)]
+fn plain_address(cx: &mut Cx, dest: Int, tag: Int, comm: MPI_Comm) -> Option<Address> {
+    let comm = cx.endpoint().locals.comms.find(comm.handle())?;
+    ((dest.value as usize) < comm.peers().len() && tag.value >= 0).then_some(())?;
+    Some(Address::new(comm, dest.value as usize, tag.value))
+}
+
+/// The same for a receive.
+#[inline(always)]
+fn plain_pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Option<Envelope> {
+    let comm = cx.endpoint().locals.comms.find(comm.handle())?;
+    let source = match source.value {
+        MPI_ANY_SOURCE => ANY,
+        rank => Some(rank).filter(|&rank| (rank as usize) < comm.peers().len())?,
+    };
+    let tag = if tag.value == MPI_ANY_TAG { ANY } else { Some(tag.value).filter(|&tag| tag >= 0)? };
+    Some(Envelope { context: comm.context(), source, tag })
+}
 
 #[inline(always)]
 pub(super) fn MPI_Send(
@@ -35,7 +58,7 @@ pub(super) fn MPI_Isend(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Option<()> {
-    MPI_Send(cx, buf, count, datatype, dest, tag, comm).map(|()| request.set(requests::COMPLETE))
+    MPI_Send(cx, buf, count, datatype, dest, tag, comm).map(|()| request.set(Request::COMPLETE))
 }
 
 #[inline(always)]
@@ -50,14 +73,12 @@ pub(super) fn MPI_Irecv(
     request: Out<MPI_Request>,
 ) -> Option<()> {
     let (memory, pattern) = (plain(buf, count, datatype)?, plain_pattern(cx, source, tag, comm)?);
-    let (id, generation) = cx.p2p().try_post(pattern, memory, comm.value, requests::LIMIT)?;
-    request.set(requests::ORDINARY.handle(id.0, generation));
-    Some(())
+    messages::try_receive(cx, pattern, memory, comm.handle()).map(|started| request.set(started))
 }
 
 #[inline(always)]
 fn operate(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, plain: Plain) -> Option<()> {
-    cx.core().rma.try_known((win.value, rank.value), displacement.value as usize, plain)
+    cx.endpoint().rma.try_known((win.raw as u32, rank.value), displacement.value as usize, plain)
 }
 
 #[inline(always)]
@@ -134,32 +155,33 @@ pub(super) fn MPI_Compare_and_swap(
     target_disp: Aint,
     win: MPI_Win,
 ) -> Option<()> {
-    plain_basic(datatype).filter(|&basic| is_comparable(basic))?;
+    plain_basic(datatype.raw).filter(|&basic| is_comparable(basic))?;
     let [data, compare, result] = [origin_addr, compare_addr, result_addr].map(|memory| plain(memory, ONE, datatype));
-    let place = cx.core().rma.direct.find((win.value, target_rank.value), target_disp.value as usize, data?.len())?;
+    let place =
+        cx.endpoint().rma.direct.find((win.raw as u32, target_rank.value), target_disp.value as usize, data?.len())?;
     place.swap(compare?, data?, result?);
     Some(())
 }
 
 #[inline(always)]
 pub(super) fn MPI_Win_flush(cx: &mut Cx, rank: Int, win: MPI_Win) -> Option<()> {
-    cx.core().rma.direct.try_flush((win.value, rank.value), false)
+    cx.endpoint().rma.direct.try_flush((win.raw as u32, rank.value), false)
 }
 
 #[inline(always)]
 pub(super) fn MPI_Win_flush_local(cx: &mut Cx, rank: Int, win: MPI_Win) -> Option<()> {
-    cx.core().rma.direct.try_flush((win.value, rank.value), true)
+    cx.endpoint().rma.direct.try_flush((win.raw as u32, rank.value), true)
 }
 
 #[inline(always)]
 pub(super) fn MPI_Win_lock(cx: &mut Cx, lock_type: Int, rank: Int, assert: Int, win: MPI_Win) -> Option<()> {
-    let lock = windows::lock_kind(lock_type).filter(|_| assert.value == 0)?;
-    let id = cx.objects().windows.find(win.value)?.id;
-    cx.core().rma.try_lock(id, (win.value, rank.value), lock)
+    let lock = lock_kind(lock_type).filter(|_| assert.value == 0 && !windows::must_order_locks(cx))?;
+    let id = cx.endpoint().locals.windows.find(win.handle())?.0;
+    cx.endpoint().rma.try_lock(id, (win.raw as u32, rank.value), lock)
 }
 
 #[inline(always)]
 pub(super) fn MPI_Win_unlock(cx: &mut Cx, rank: Int, win: MPI_Win) -> Option<()> {
-    let id = cx.objects().windows.find(win.value)?.id;
-    cx.core().rma.try_unlock(id, rank.value as usize)
+    let id = cx.endpoint().locals.windows.find(win.handle())?.0;
+    cx.endpoint().rma.try_unlock(id, rank.value as usize)
 }

@@ -1,36 +1,36 @@
 //! Statuses.
 
-use super::frame::raw::MPI_Status;
+use super::face::raw::MPI_Status;
 use super::prelude::*;
 
 fn change(status: StatusOut, change: impl FnOnce(&mut MPI_Status)) -> Result<()> {
     status.read().map(|_| status.edit(change))
 }
 
-pub fn MPI_Get_count(cx: &mut Cx, status: StatusIn, datatype: MPI_Datatype, count: Out<Count>) -> Result<()> {
-    let (len, size) = (status.read()?.len(), cx.datatype(datatype)?.size());
+pub fn MPI_Get_count(mpi: &LockFree, status: StatusIn, datatype: MPI_Datatype, count: Out<Count>) -> Result<()> {
+    let (len, size) = (status.read()?.len(), mpi.type_size(datatype)?);
     count.give(if len.is_multiple_of(size) { (len / size.max(1)) as i64 } else { MPI_UNDEFINED.into() })
 }
 
-pub fn MPI_Get_elements(cx: &mut Cx, status: StatusIn, datatype: MPI_Datatype, count: Out<Count>) -> Result<()> {
+pub fn MPI_Get_elements(mpi: &Mpi, status: StatusIn, datatype: MPI_Datatype, count: Out<Count>) -> Result<()> {
     count.give(
-        cx.datatype(datatype)?.elements_in(status.read()?.len()).map_or(MPI_UNDEFINED.into(), |count| count as i64),
+        mpi.datatype(datatype)?.elements_in(status.read()?.len()).map_or(MPI_UNDEFINED.into(), |count| count as i64),
     )
 }
 
-pub fn MPI_Get_elements_x(cx: &mut Cx, status: StatusIn, datatype: MPI_Datatype, count: Out<Large>) -> Result<()> {
-    MPI_Get_elements(cx, status, datatype, count)
+pub fn MPI_Get_elements_x(mpi: &Mpi, status: StatusIn, datatype: MPI_Datatype, count: Out<Large>) -> Result<()> {
+    MPI_Get_elements(mpi, status, datatype, count)
 }
 
 /// As in MPICH, `count` counts whole elements of a derived datatype, and not its basic ones.
-pub fn MPI_Status_set_elements(cx: &mut Cx, status: StatusOut, datatype: MPI_Datatype, count: Count) -> Result<()> {
-    let len = cx.datatype(datatype)?.size().checked_mul(count.count()?).filter(|&len| len <= isize::MAX as usize);
+pub fn MPI_Status_set_elements(mpi: &Mpi, status: StatusOut, datatype: MPI_Datatype, count: Count) -> Result<()> {
+    let len = mpi.type_size(datatype)?.checked_mul(count.count()?).filter(|&len| len <= isize::MAX as usize);
     let len = len.ok_or_else(|| count.invalid(Class::Count, "small enough for its bytes to fit in 63 bits"))?;
     change(status, |status| status.set(len, status.is_cancelled()))
 }
 
-pub fn MPI_Status_set_elements_x(cx: &mut Cx, status: StatusOut, datatype: MPI_Datatype, count: Large) -> Result<()> {
-    MPI_Status_set_elements(cx, status, datatype, count)
+pub fn MPI_Status_set_elements_x(mpi: &Mpi, status: StatusOut, datatype: MPI_Datatype, count: Large) -> Result<()> {
+    MPI_Status_set_elements(mpi, status, datatype, count)
 }
 
 pub fn MPI_Test_cancelled(status: StatusIn, flag: Out<Flag>) -> Result<()> {

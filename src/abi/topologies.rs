@@ -1,42 +1,21 @@
 //! Process topologies. Ranks are never reordered.
 
-use super::communicators::adopt;
-use super::frame::symbols::{UNWEIGHTED, WEIGHTS_EMPTY};
+use std::sync::Arc;
+
+use super::face::symbols::{UNWEIGHTED, WEIGHTS_EMPTY};
 use super::groups::rank_or_undefined;
 use super::prelude::*;
+use crate::chapters::communicators::{adopt, with_topology};
 use crate::coll::create;
-use crate::model::{Adjacency, Cart, Comm, Edge, Graph, Group, Info, Topology, fill_dims};
-
-/// A communicator of the first `size` ranks of `old`.
-fn lay_over(
-    cx: &mut Cx,
-    old: MPI_Comm,
-    size: usize,
-    topology: Topology,
-    hints: Info,
-    out: Out<MPI_Comm>,
-) -> Result<()> {
-    let comm = cx.intracomm(old)?;
-    let context = create::context(cx, &comm)?;
-    let group =
-        if size == comm.size() { comm.group().clone() } else { Rc::new(comm.group().iter().take(size).collect()) };
-    adopt(
-        cx,
-        old,
-        (comm.rank() < size).then(|| Comm::new(context, group, comm.rank()).with_topology(topology)),
-        hints,
-        out,
-    )
-}
+use crate::model::{Adjacency, Cart, Comm, Edge, Graph, Group, Info, Members, Topology, fill_dims};
 
 macro_rules! topology {
     ($name:ident, $variant:ident, $type:ty, $what:literal) => {
-        fn $name(cx: &mut Cx, comm: MPI_Comm) -> Result<(&Comm, &$type)> {
-            let comm = cx.comm(comm)?;
+        fn $name(comm: &Members) -> Result<&$type> {
             let Some(Topology::$variant(it)) = comm.topology() else {
                 bail!(Topology, "comm has no {} topology", $what)
             };
-            Ok((comm, it))
+            Ok(it)
         }
     };
 }
@@ -45,8 +24,8 @@ topology!(cart, Cart, Cart, "Cartesian");
 topology!(graph, Graph, Graph, "graph");
 topology!(adjacency, Distributed, Adjacency, "distributed graph");
 
-pub fn MPI_Topo_test(cx: &mut Cx, comm: MPI_Comm, status: Out<Int>) -> Result<()> {
-    status.give(match cx.comm(comm)?.topology() {
+pub fn MPI_Topo_test(mpi: &Mpi, comm: MPI_Comm, status: Out<Int>) -> Result<()> {
+    status.give(match mpi.members(comm)?.topology() {
         Some(Topology::Cart(_)) => MPI_CART,
         Some(Topology::Graph(_)) => MPI_GRAPH,
         Some(Topology::Distributed(_)) => MPI_DIST_GRAPH,
@@ -60,7 +39,7 @@ pub fn MPI_Dims_create(nnodes: Int, ndims: Int, dims: ListOut<Int>) -> Result<()
     dims.write(lens.len(), lens)
 }
 
-fn new_cart(comm: &Comm, ndims: Int, dims: List<Int>, periods: List<Flag>) -> Result<Cart> {
+fn new_cart(comm: &Members, ndims: Int, dims: List<Int>, periods: List<Flag>) -> Result<Cart> {
     let ndims = ndims.natural(Class::Dims)?;
     Cart::new(&dims.read(ndims)?, &periods.read(ndims)?, comm.size())
 }
@@ -74,26 +53,26 @@ pub fn MPI_Cart_create(
     _reorder: Flag,
     comm_cart: Out<MPI_Comm>,
 ) -> Result<()> {
-    comm_cart.set(MPI_COMM_NULL);
+    comm_cart.set(Handle::NULL);
     let cart = new_cart(cx.comm(comm_old)?, ndims, dims, periods)?;
-    lay_over(cx, comm_old, cart.size(), Topology::Cart(cart), Info::new(), comm_cart)
+    comm_cart.give(with_topology(cx, comm_old, cart.size(), Topology::Cart(cart), Info::new())?)
 }
 
 pub fn MPI_Cart_map(
-    cx: &mut Cx,
+    mpi: &Mpi,
     comm: MPI_Comm,
     ndims: Int,
     dims: List<Int>,
     periods: List<Flag>,
     newrank: Out<Int>,
 ) -> Result<()> {
-    let comm = cx.comm(comm)?;
+    let comm = &mpi.members(comm)?;
     let size = new_cart(comm, ndims, dims, periods)?.size();
     newrank.give(rank_or_undefined(Some(comm.rank()).filter(|&rank| rank < size)))
 }
 
-pub fn MPI_Cartdim_get(cx: &mut Cx, comm: MPI_Comm, ndims: Out<Int>) -> Result<()> {
-    ndims.give(cart(cx, comm)?.1.axes().len() as i32)
+pub fn MPI_Cartdim_get(mpi: &Mpi, comm: MPI_Comm, ndims: Out<Int>) -> Result<()> {
+    ndims.give(cart(&mpi.members(comm)?)?.axes().len() as i32)
 }
 
 fn room(maxdims: Int, cart: &Cart) -> Result<usize> {
@@ -102,39 +81,43 @@ fn room(maxdims: Int, cart: &Cart) -> Result<usize> {
 }
 
 pub fn MPI_Cart_get(
-    cx: &mut Cx,
+    mpi: &Mpi,
     comm: MPI_Comm,
     maxdims: Int,
     dims: ListOut<Int>,
     periods: ListOut<Flag>,
     coords: ListOut<Int>,
 ) -> Result<()> {
-    let (comm, cart) = cart(cx, comm)?;
+    let comm = mpi.members(comm)?;
+    let cart = cart(&comm)?;
     let room = room(maxdims, cart)?;
     dims.write(room, cart.axes().iter().map(|axis| axis.len as i32))?;
     periods.write(room, cart.axes().iter().map(|axis| axis.periodic.into()))?;
     coords.write(room, cart.coordinates(comm.rank()).map(|at| at as i32))
 }
 
-pub fn MPI_Cart_rank(cx: &mut Cx, comm: MPI_Comm, coords: List<Int>, rank: Out<Int>) -> Result<()> {
-    let (_, cart) = cart(cx, comm)?;
+pub fn MPI_Cart_rank(mpi: &Mpi, comm: MPI_Comm, coords: List<Int>, rank: Out<Int>) -> Result<()> {
+    let comm = mpi.members(comm)?;
+    let cart = cart(&comm)?;
     rank.give(cart.rank(&coords.read(cart.axes().len())?)? as i32)
 }
 
-pub fn MPI_Cart_coords(cx: &mut Cx, comm: MPI_Comm, rank: Int, maxdims: Int, coords: ListOut<Int>) -> Result<()> {
-    let (_, cart) = cart(cx, comm)?;
+pub fn MPI_Cart_coords(mpi: &Mpi, comm: MPI_Comm, rank: Int, maxdims: Int, coords: ListOut<Int>) -> Result<()> {
+    let comm = mpi.members(comm)?;
+    let cart = cart(&comm)?;
     coords.write(room(maxdims, cart)?, cart.coordinates(rank.below(cart.size(), Class::Rank)?).map(|at| at as i32))
 }
 
 pub fn MPI_Cart_shift(
-    cx: &mut Cx,
+    mpi: &Mpi,
     comm: MPI_Comm,
     direction: Int,
     disp: Int,
     rank_source: Out<Int>,
     rank_dest: Out<Int>,
 ) -> Result<()> {
-    let (comm, cart) = cart(cx, comm)?;
+    let comm = mpi.members(comm)?;
+    let cart = cart(&comm)?;
     ensure!(!cart.axes().is_empty(), Topology, "the grid has no dimensions");
     let axis = direction.below(cart.axes().len(), Class::Arg)?;
     let shifted = |sign: i64| {
@@ -145,21 +128,21 @@ pub fn MPI_Cart_shift(
 }
 
 pub fn MPI_Cart_sub(cx: &mut Cx, comm: MPI_Comm, remain_dims: List<Flag>, newcomm: Out<MPI_Comm>) -> Result<()> {
-    let (old, whole) = cart(cx, comm)?;
+    let old = cx.comm(comm)?.clone();
+    let whole = cart(&old)?;
     let (slice, members) = whole.slice(old.rank(), &remain_dims.read(whole.axes().len())?);
     if slice.axes().is_empty() {
         // As in MPICH, a grid of no dimensions is rank 0 alone.
-        return lay_over(cx, comm, 1, Topology::Cart(slice), Info::new(), newcomm);
+        return newcomm.give(with_topology(cx, comm, 1, Topology::Cart(slice), Info::new())?);
     }
     let rank = members.binary_search(&old.rank()).expect("its own slice");
     let group: Group = members.iter().map(|&member| old.group().world_rank(member)).collect();
     // The slices are disjoint, so they can share a context.
-    let old = cx.comm(comm)?.clone();
-    let new = Comm::new(create::context(cx, &old)?, Rc::new(group), rank).with_topology(Topology::Cart(slice));
-    adopt(cx, comm, Some(new), Info::new(), newcomm)
+    let new = Comm::new(create::context(cx, &old)?, Arc::new(group), rank).with_topology(Topology::Cart(slice));
+    newcomm.give(adopt(cx, comm.handle(), Some(new), Info::new())?)
 }
 
-fn new_graph(comm: &Comm, nnodes: Int, index: List<Int>, edges: List<Int>) -> Result<Graph> {
+fn new_graph(comm: &Members, nnodes: Int, index: List<Int>, edges: List<Int>) -> Result<Graph> {
     let index = index.read(nnodes.below(comm.size() + 1, Class::Arg)?)?;
     Graph::new(&index, &edges.read(Graph::edge_count(&index)?)?)
 }
@@ -174,54 +157,58 @@ pub fn MPI_Graph_create(
     comm_graph: Out<MPI_Comm>,
 ) -> Result<()> {
     let graph = new_graph(cx.comm(comm_old)?, nnodes, index, edges)?;
-    lay_over(cx, comm_old, graph.index().len(), Topology::Graph(graph), Info::new(), comm_graph)
+    comm_graph.give(with_topology(cx, comm_old, graph.index().len(), Topology::Graph(graph), Info::new())?)
 }
 
 pub fn MPI_Graph_map(
-    cx: &mut Cx,
+    mpi: &Mpi,
     comm: MPI_Comm,
     nnodes: Int,
     index: List<Int>,
     edges: List<Int>,
     newrank: Out<Int>,
 ) -> Result<()> {
-    let comm = cx.comm(comm)?;
+    let comm = &mpi.members(comm)?;
     let size = new_graph(comm, nnodes, index, edges)?.index().len();
     newrank.give(rank_or_undefined(Some(comm.rank()).filter(|&rank| rank < size)))
 }
 
-pub fn MPI_Graphdims_get(cx: &mut Cx, comm: MPI_Comm, nnodes: Out<Int>, nedges: Out<Int>) -> Result<()> {
-    let (_, graph) = graph(cx, comm)?;
+pub fn MPI_Graphdims_get(mpi: &Mpi, comm: MPI_Comm, nnodes: Out<Int>, nedges: Out<Int>) -> Result<()> {
+    let comm = mpi.members(comm)?;
+    let graph = graph(&comm)?;
     nnodes.set(graph.index().len() as i32);
     nedges.give(graph.edges().len() as i32)
 }
 
 pub fn MPI_Graph_get(
-    cx: &mut Cx,
+    mpi: &Mpi,
     comm: MPI_Comm,
     maxindex: Int,
     maxedges: Int,
     index: ListOut<Int>,
     edges: ListOut<Int>,
 ) -> Result<()> {
-    let (_, graph) = graph(cx, comm)?;
+    let comm = mpi.members(comm)?;
+    let graph = graph(&comm)?;
     index.write(maxindex.natural(Class::Arg)?, graph.index().iter().copied())?;
     edges.write(maxedges.natural(Class::Arg)?, graph.edges().iter().copied())
 }
 
-pub fn MPI_Graph_neighbors_count(cx: &mut Cx, comm: MPI_Comm, rank: Int, nneighbors: Out<Int>) -> Result<()> {
-    let (comm, graph) = graph(cx, comm)?;
+pub fn MPI_Graph_neighbors_count(mpi: &Mpi, comm: MPI_Comm, rank: Int, nneighbors: Out<Int>) -> Result<()> {
+    let comm = mpi.members(comm)?;
+    let graph = graph(&comm)?;
     nneighbors.give(graph.neighbours(rank.below(comm.size(), Class::Rank)?).len() as i32)
 }
 
 pub fn MPI_Graph_neighbors(
-    cx: &mut Cx,
+    mpi: &Mpi,
     comm: MPI_Comm,
     rank: Int,
     maxneighbors: Int,
     neighbors: ListOut<Int>,
 ) -> Result<()> {
-    let (comm, graph) = graph(cx, comm)?;
+    let comm = mpi.members(comm)?;
+    let graph = graph(&comm)?;
     neighbors.write(
         maxneighbors.natural(Class::Arg)?,
         graph.neighbours(rank.below(comm.size(), Class::Rank)?).iter().copied(),
@@ -232,7 +219,7 @@ fn is_weighted(weights: List<Weight>) -> bool {
     weights.address() != UNWEIGHTED.addr()
 }
 
-fn edges(comm: &Comm, count: usize, ranks: List<Int>, weights: List<Weight>) -> Result<Vec<Edge>> {
+fn edges(comm: &Members, count: usize, ranks: List<Int>, weights: List<Weight>) -> Result<Vec<Edge>> {
     ensure!(
         count == 0 || weights.address() != WEIGHTS_EMPTY.addr(),
         Arg,
@@ -266,7 +253,7 @@ pub fn MPI_Dist_graph_create_adjacent(
         destinations: edges(&comm, outdegree.natural(Class::Arg)?, destinations, destweights)?,
         weighted: is_weighted(sourceweights) && is_weighted(destweights),
     };
-    lay_over(cx, comm_old, comm.size(), Topology::Distributed(own), hints, comm_dist_graph)
+    comm_dist_graph.give(with_topology(cx, comm_old, comm.size(), Topology::Distributed(own), hints)?)
 }
 
 pub fn MPI_Dist_graph_create(
@@ -289,24 +276,25 @@ pub fn MPI_Dist_graph_create(
         given.extend(ends.by_ref().take(degree).map(|edge| [source, edge.rank, edge.weight]));
     }
     let own = create::adjacency(cx, &comm, &given, is_weighted(weights))?;
-    lay_over(cx, comm_old, comm.size(), Topology::Distributed(own), hints, comm_dist_graph)
+    comm_dist_graph.give(with_topology(cx, comm_old, comm.size(), Topology::Distributed(own), hints)?)
 }
 
 pub fn MPI_Dist_graph_neighbors_count(
-    cx: &mut Cx,
+    mpi: &Mpi,
     comm: MPI_Comm,
     indegree: Out<Int>,
     outdegree: Out<Int>,
     weighted: Out<Flag>,
 ) -> Result<()> {
-    let (_, own) = adjacency(cx, comm)?;
+    let comm = mpi.members(comm)?;
+    let own = adjacency(&comm)?;
     indegree.set(own.sources.len() as i32);
     outdegree.set(own.destinations.len() as i32);
     weighted.give(own.weighted.into())
 }
 
 pub fn MPI_Dist_graph_neighbors(
-    cx: &mut Cx,
+    mpi: &Mpi,
     comm: MPI_Comm,
     maxindegree: Int,
     sources: ListOut<Int>,
@@ -315,7 +303,8 @@ pub fn MPI_Dist_graph_neighbors(
     destinations: ListOut<Int>,
     destweights: ListOut<Weight>,
 ) -> Result<()> {
-    let (_, own) = adjacency(cx, comm)?;
+    let comm = mpi.members(comm)?;
+    let own = adjacency(&comm)?;
     for (edges, room, ranks, weights) in [
         (&own.sources, maxindegree, sources, sourceweights),
         (&own.destinations, maxoutdegree, destinations, destweights),

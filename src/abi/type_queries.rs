@@ -1,46 +1,47 @@
 //! Datatype queries and addresses.
 
-use super::datatypes::{DISTRIBUTIONS, handle_for};
-use super::frame::raw::MPI_Aint;
+use super::datatypes::DISTRIBUTIONS;
+use super::face::raw::MPI_Aint;
 use super::prelude::*;
+use crate::chapters::datatypes::handle_for;
 use crate::model::{Category, Datatype, Order, Recipe, Unit};
 
-pub fn MPI_Type_size(cx: &mut Cx, datatype: MPI_Datatype, size: Out<Count>) -> Result<()> {
-    size.give(cx.datatype(datatype)?.size() as i64)
+pub fn MPI_Type_size(mpi: &LockFree, datatype: MPI_Datatype, size: Out<Count>) -> Result<()> {
+    size.give(mpi.type_size(datatype)? as i64)
 }
 
-pub fn MPI_Type_size_x(cx: &mut Cx, datatype: MPI_Datatype, size: Out<Large>) -> Result<()> {
-    MPI_Type_size(cx, datatype, size)
+pub fn MPI_Type_size_x(mpi: &Mpi, datatype: MPI_Datatype, size: Out<Large>) -> Result<()> {
+    MPI_Type_size(mpi, datatype, size)
 }
 
-pub fn MPI_Type_get_extent(cx: &mut Cx, datatype: MPI_Datatype, lb: Out<Span>, extent: Out<Span>) -> Result<()> {
-    let datatype = cx.datatype(datatype)?;
+pub fn MPI_Type_get_extent(mpi: &Mpi, datatype: MPI_Datatype, lb: Out<Span>, extent: Out<Span>) -> Result<()> {
+    let datatype = mpi.datatype(datatype)?;
     lb.set(datatype.lb() as i64);
     extent.give(datatype.extent() as i64)
 }
 
-pub fn MPI_Type_get_extent_x(cx: &mut Cx, datatype: MPI_Datatype, lb: Out<Large>, extent: Out<Large>) -> Result<()> {
-    MPI_Type_get_extent(cx, datatype, lb, extent)
+pub fn MPI_Type_get_extent_x(mpi: &Mpi, datatype: MPI_Datatype, lb: Out<Large>, extent: Out<Large>) -> Result<()> {
+    MPI_Type_get_extent(mpi, datatype, lb, extent)
 }
 
 pub fn MPI_Type_get_true_extent(
-    cx: &mut Cx,
+    mpi: &Mpi,
     datatype: MPI_Datatype,
     true_lb: Out<Span>,
     true_extent: Out<Span>,
 ) -> Result<()> {
-    let datatype = cx.datatype(datatype)?;
+    let datatype = mpi.datatype(datatype)?;
     true_lb.set(datatype.true_lb() as i64);
     true_extent.give(datatype.true_extent() as i64)
 }
 
 pub fn MPI_Type_get_true_extent_x(
-    cx: &mut Cx,
+    mpi: &Mpi,
     datatype: MPI_Datatype,
     true_lb: Out<Large>,
     true_extent: Out<Large>,
 ) -> Result<()> {
-    MPI_Type_get_true_extent(cx, datatype, true_lb, true_extent)
+    MPI_Type_get_true_extent(mpi, datatype, true_lb, true_extent)
 }
 
 pub fn MPI_Get_address(location: Source, address: Out<Aint>) -> Result<()> {
@@ -151,26 +152,26 @@ impl Contents {
     }
 }
 
-fn ensure_short(cx: &mut Cx, datatype: MPI_Datatype) -> Result<()> {
-    ensure!(!cx.datatype(datatype)?.has_large_counts(), Type, "datatype was made with large counts: use the _c form");
+fn ensure_short(mpi: &Mpi, datatype: MPI_Datatype) -> Result<()> {
+    ensure!(!mpi.datatype(datatype)?.has_large_counts(), Type, "datatype was made with large counts: use the _c form");
     Ok(())
 }
 
 pub fn MPI_Type_get_envelope(
-    cx: &mut Cx,
+    mpi: &Mpi,
     datatype: MPI_Datatype,
     num_integers: Out<Count>,
     num_addresses: Out<Count>,
     num_datatypes: Out<Count>,
     combiner: Out<Int>,
 ) -> Result<()> {
-    ensure_short(cx, datatype)?;
+    ensure_short(mpi, datatype)?;
     // There are no large counts, and their number is overwritten.
-    MPI_Type_get_envelope_c(cx, datatype, num_integers, num_addresses, num_datatypes, num_datatypes, combiner)
+    MPI_Type_get_envelope_c(mpi, datatype, num_integers, num_addresses, num_datatypes, num_datatypes, combiner)
 }
 
 pub fn MPI_Type_get_envelope_c(
-    cx: &mut Cx,
+    mpi: &Mpi,
     datatype: MPI_Datatype,
     num_integers: Out<Large>,
     num_addresses: Out<Large>,
@@ -178,8 +179,8 @@ pub fn MPI_Type_get_envelope_c(
     num_datatypes: Out<Large>,
     combiner: Out<Int>,
 ) -> Result<()> {
-    let datatype = cx.datatype(datatype)?;
-    let contents = Contents::of(datatype);
+    let datatype = mpi.datatype(datatype)?;
+    let contents = Contents::of(&datatype);
     [num_integers, num_addresses, num_large_counts]
         .iter()
         .zip(&contents.arrays)
@@ -189,7 +190,7 @@ pub fn MPI_Type_get_envelope_c(
 }
 
 pub fn MPI_Type_get_contents(
-    cx: &mut Cx,
+    mpi: &Mpi,
     datatype: MPI_Datatype,
     max_integers: Count,
     max_addresses: Count,
@@ -198,9 +199,9 @@ pub fn MPI_Type_get_contents(
     array_of_addresses: ListOut<Aint>,
     array_of_datatypes: ListOut<MPI_Datatype>,
 ) -> Result<()> {
-    ensure_short(cx, datatype)?;
+    ensure_short(mpi, datatype)?;
     MPI_Type_get_contents_c(
-        cx,
+        mpi,
         datatype,
         max_integers,
         max_addresses,
@@ -214,7 +215,7 @@ pub fn MPI_Type_get_contents(
 }
 
 pub fn MPI_Type_get_contents_c(
-    cx: &mut Cx,
+    mpi: &Mpi,
     datatype: MPI_Datatype,
     max_integers: Large,
     max_addresses: Large,
@@ -225,7 +226,7 @@ pub fn MPI_Type_get_contents_c(
     array_of_large_counts: ListOut<Large>,
     array_of_datatypes: ListOut<MPI_Datatype>,
 ) -> Result<()> {
-    let datatype = cx.datatype(datatype)?.clone();
+    let datatype = mpi.datatype(datatype)?;
     let (Contents { combiner, arrays: [integers, addresses, counts], .. }, types) =
         (Contents::of(&datatype), datatype.recipe().types());
     ensure!(combiner != MPI_COMBINER_NAMED, Type, "datatype is predefined, and has no contents");
@@ -237,5 +238,8 @@ pub fn MPI_Type_get_contents_c(
     array_of_addresses.write(lens[1], addresses)?;
     array_of_large_counts.write(lens[2], counts)?;
     let handles = array_of_datatypes.items(lens[3])?;
-    types.iter().enumerate().try_for_each(|(index, old)| handle_for(cx, old).map(|handle| handles.set(index, handle)))
+    types
+        .iter()
+        .enumerate()
+        .try_for_each(|(index, old)| handle_for(mpi, old.clone()).map(|handle| handles.set(index, handle)))
 }

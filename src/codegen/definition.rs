@@ -8,7 +8,8 @@ use syn::{Expr, FnArg, Item, Lit, ReturnType, Visibility};
 use super::read;
 
 /// The kinds of value: the name in `args.rs`, the C type, and the C type in the large-count form.
-const VALUES: [(&str, &str, &str); 10] = [
+const VALUES: [(&str, &str, &str); 11] = [
+    ("Keyval", "c_int", "c_int"),
     ("Int", "c_int", "c_int"),
     ("Flag", "c_int", "c_int"),
     ("Index", "c_int", "c_int"),
@@ -191,7 +192,7 @@ pub fn constants() -> Vec<(String, String, i64)> {
             other => panic!("{} is not a literal", text(other)),
         }
     }
-    let items = parse(Path::new("src/abi/frame/constants.rs")).items.into_iter();
+    let items = parse(Path::new("src/abi/mpich/constants.rs")).items.into_iter();
     items
         .filter_map(|item| {
             if let Item::Const(it) = item { Some((it.ident.to_string(), text(&it.ty), value(&it.expr))) } else { None }

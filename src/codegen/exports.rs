@@ -1,6 +1,6 @@
 //! The exported functions as plain Rust source, which both the crate and `cbindgen` read.
 
-use super::definition::{Form, Function};
+use super::definition::{Form, Function, Parameter};
 
 /// The handle types that have conversions to and from integers, as their names have them.
 const HANDLES: [(&str, &str); 11] = [
@@ -25,21 +25,41 @@ fn export(name: &str, twin: bool, signature: &str, body: &str) -> String {
         .collect()
 }
 
+/// The kinds of handle that decide a call's endpoint, and their types below the face.
+const ROUTED: [(&str, &str); 5] = [
+    ("MPI_Comm", "CommHandle"),
+    ("MPI_Win", "WindowHandle"),
+    ("MPI_File", "FileHandle"),
+    ("MPI_Request", "Request"),
+    ("MPI_Message", "Request"),
+];
+
+/// The handle that is passed in `parameter`, if it is one of those.
+fn handle_in(parameter: &Parameter) -> Option<String> {
+    let (name, (_, handle)) = (&parameter.name, ROUTED.iter().find(|(kind, _)| *kind == parameter.kind)?);
+    match &*parameter.shape {
+        "" => Some(format!("Arg::<{handle}>::of({name})")),
+        "InOut" => Some(format!("unsafe {{ Arg::<{handle}>::at({name}) }}")),
+        _ => None,
+    }
+}
+
 /// Whose error handler is called: that of the first communicator, window or file that is passed in.
-fn blame(function: &Function) -> String {
-    let objects = [("MPI_Comm", "Comm"), ("MPI_Win", "Window"), ("MPI_File", "File")];
+fn owner(function: &Function) -> String {
     let is_file = function.name.starts_with("MPI_File_") || function.name.starts_with("MPI_Register_datarep");
-    let found = function.parameters.iter().find_map(|it| {
-        let (_, kind) = objects.iter().find(|(name, kind)| *name == it.kind && is_file == (*kind == "File"))?;
-        match &*it.shape {
-            "" => Some(format!("Blame::{kind}({} as c_int)", it.name)),
-            "InOut" => Some(format!("Blame::{kind}(unsafe {{ {}.as_ref() }}.map_or(0, |it| *it as c_int))", it.name)),
-            _ => None,
-        }
-    });
-    found.unwrap_or_else(|| {
-        if is_file && !function.name.ends_with("errhandler") { "Blame::File(0)" } else { "Blame::Nobody" }.into()
-    })
+    let kinds: &[_] = if is_file { &["MPI_File"] } else { &["MPI_Comm", "MPI_Win"] };
+    let found = function.parameters.iter().filter(|it| kinds.contains(&&*it.kind)).find_map(handle_in);
+    let is_of_files = is_file && !function.name.ends_with("errhandler");
+    found.unwrap_or_else(|| if is_of_files { "Owner::File(FileHandle::NULL)" } else { "Owner::None" }.into())
+}
+
+/// Where a function runs: in the endpoint of the first handle that has one, or else in the first endpoint.
+fn endpoint(Function { parameters, .. }: &Function) -> String {
+    let of = |it: &Parameter| match it.kind == "MPI_Request" && it.shape.starts_with("List") {
+        true => Some(format!("unsafe {{ entry::endpoint_of_all({}, {}) }}", parameters[0].name, it.name)),
+        false => handle_in(it).map(|handle| format!("entry::endpoint_of({handle})")),
+    };
+    parameters.iter().find_map(of).unwrap_or("0".into())
 }
 
 fn definition(function: &Function) -> String {
@@ -59,16 +79,19 @@ fn definition(function: &Function) -> String {
         Form::Persistent => Some(format!("Form::Persistent({})", arguments.split_off(names.len() - 2).join(", "))),
     };
     let arguments: Vec<_> = function.library.iter().map(|_| "cx".into()).chain(arguments).chain(form).collect();
-    let (call, blame) = (format!("super::{path}({})", arguments.join(", ")), blame(function));
+    let (call, owner, endpoint) =
+        (format!("super::{path}({})", arguments.join(", ")), owner(function), endpoint(function));
+    let (given, closure) = (format!("let owner = {owner};"), format!("#[inline(always)] move |cx| {call}"));
     let body = match (&function.returns, function.library.as_deref()) {
         (Some(_), _) => call,
         (None, _) if !function.supported => {
-            format!("let _ = || -> crate::error::Result<()> {{ {call} }}; refuse(&\"{name}\", {blame})")
+            format!("let _ = || -> crate::error::Result<()> {{ {call} }}; entry::refuse(&\"{name}\", {owner})")
         }
-        (None, None) => format!("enter_if_failed(&\"{name}\", {blame}, (|| {call})())"),
-        (None, Some(library)) => {
-            format!("enter(&\"{name}\", {blame}, {}, #[inline(always)] |cx| {call})", library.ends_with("Cx"))
-        }
+        (None, None) => format!("entry::call(&\"{name}\", {owner}, Needs::Nothing, |_| {call})"),
+        (None, Some("&mutCx")) => format!(
+            "{given} let endpoint = {endpoint}; unsafe {{ entry::communicate(&\"{name}\", owner, endpoint, {closure}) }}"
+        ),
+        (None, Some(library)) => format!("entry::call(&\"{name}\", {owner}, Needs::{}, {closure})", &library[1..]),
     };
     let private = name.to_lowercase();
     let forward = format!("unsafe {{ {private}({}) }}", names.join(", "));
@@ -81,7 +104,7 @@ fn definition(function: &Function) -> String {
     // Without a cold way out, the compiler takes the end of a long row of checks for rare, and neither inlines there
     // nor keeps registers for it.
     let declined = format!("#[cold] #[inline(never)] unsafe extern \"C\" fn declined{signature} {{ {forward} }}");
-    let attempt = format!("Cx::slip_through(#[inline(always)] |cx| {shortcut})");
+    let attempt = format!("unsafe {{ entry::attempt({endpoint}, #[inline(always)] move |cx| {shortcut}) }}");
     let body = format!("{declined} if {attempt} {{ 0 }} else {{ unsafe {{ declined({}) }} }}", names.join(", "));
     // Side by side, they need few pages when the caches are cold.
     let section = "#[unsafe(link_section = \".text.shortcuts\")]\npub unsafe";
@@ -108,9 +131,9 @@ pub fn source(functions: &[Function], absent: &[&str]) -> String {
     let absent = absent.iter().map(|name| {
         // The tools interface returns its errors, and calls no handler.
         let body = if name.starts_with("MPI_T_") {
-            "super::frame::constants::MPI_ERR_UNSUPPORTED_OPERATION".into()
+            "super::face::constants::MPI_ERR_UNSUPPORTED_OPERATION".into()
         } else {
-            format!("refuse(&\"{name}\", Blame::Nobody)")
+            format!("entry::refuse(&\"{name}\", Owner::None)")
         };
         export(name, true, "() -> c_int", &body).replace("#[unsafe", "/// cbindgen:ignore\n#[unsafe")
     });
@@ -147,7 +170,7 @@ fn paragraph(names: impl Iterator<Item = String>) -> String {
 }
 
 pub fn coverage(functions: &[Function], absent: &[&str]) -> String {
-    let mut text = "# Coverage\n\nThe build writes this page from `src/abi`. Every function has its `PMPI_` twin.\n\n## Supported\n".to_owned();
+    let mut text = "# Coverage\n\n`make generated` writes this page from `src/abi`. Every function has its `PMPI_` twin.\n\n## Supported\n".to_owned();
     let working: Vec<_> = functions.iter().filter(|function| function.supported && function.is_public()).collect();
     for chapter in working.chunk_by(|a, b| a.chapter == b.chapter) {
         text += &format!("\n### {}\n\n{}", chapter[0].chapter, paragraph(chapter.iter().map(|it| it.name.clone())));

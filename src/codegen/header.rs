@@ -12,13 +12,13 @@ pub fn generate(exports: &Path) -> String {
         documentation: false,
         line_length: 1000,
         include_guard: Some("MPI_INCLUDED".into()),
-        autogen_warning: Some("/* The build writes this file from src/abi. */".into()),
-        after_includes: Some(super::read("src/abi/frame/preamble.h")),
+        autogen_warning: Some("/* `make generated` writes this file from src/abi. */".into()),
+        after_includes: Some(super::read("src/abi/mpich/preamble.h")),
         ..Config::default()
     };
     config.export.item_types = vec![ItemType::Constants, ItemType::Functions];
     config.function.args = Layout::Horizontal;
-    let builder = Builder::new().with_config(config).with_src("src/abi/frame/constants.rs").with_src(exports);
+    let builder = Builder::new().with_config(config).with_src("src/abi/mpich/constants.rs").with_src(exports);
     let mut text = Vec::new();
     builder.generate().expect("the exports parse").write(&mut text);
     String::from_utf8(text)

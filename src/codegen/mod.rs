@@ -27,12 +27,11 @@ pub fn generate() {
     write(out.join("exports.rs"), &exports::source(&functions, &absent));
     write(out.join("constants.rs"), &exports::constant_table(&constants));
     write(out.join("symbols.txt"), &exports::symbols(&functions, &absent));
-    write("include/mpi.h", &header::generate(&out.join("exports.rs")));
-    write("docs/coverage.md", &exports::coverage(&functions, &absent));
-
     // The Makefile finds these beside the library.
-    let folder = out.ancestors().nth(3).expect("the profile's folder").join("fortran");
+    let folder = out.ancestors().nth(3).expect("the profile's folder").join("generated");
     std::fs::create_dir_all(&folder).expect("the target folder is writable");
+    write(folder.join("mpi.h"), &header::generate(&out.join("exports.rs")));
+    write(folder.join("coverage.md"), &exports::coverage(&functions, &absent));
     write(folder.join("entries.c"), &fortran::entries(&functions));
     write(folder.join("mpif.h"), &fortran::include_file(&constants));
     write(folder.join("mpi.f90"), &fortran::module(&functions));

@@ -1,27 +1,17 @@
-//! What a communicator keeps between collectives. Programs repeat their calls, so most allocate and plan nothing.
+//! The plans that a communicator keeps. Programs repeat their calls, so most allocate and plan nothing.
 
-use std::cell::Cell;
+use std::cell::OnceCell;
 use std::mem::discriminant;
 
-use super::Site;
 use super::plan::{Call, Neighbours, Nodes, Peer, Plan, Planner};
-use super::run::Work;
+use super::site::Site;
 use crate::model::{Comm, Topology};
 
 /// A communicator keeps so many plans, but replaces one that has more steps than this before it adds another.
 const KEPT_PLANS: (usize, usize) = (8, 4096);
 
-pub struct Cache {
-    /// `None` unless the algorithms should know the nodes.
-    nodes: Option<Nodes>,
-    /// The last call's memory and plans, unless a call has them.
-    pub spare: Cell<Option<Box<Work>>>,
-}
-
-#[inline(always)]
-pub fn cache_of(comm: &Comm) -> Option<&Cache> {
-    comm.cache.get()?.downcast_ref()
-}
+/// Where a communicator's ranks are. The inner `None` says that the algorithms need not know.
+pub type Placement = OnceCell<Option<Nodes>>;
 
 /// A call without its lists, whether it is in place, and its reducer's traits.
 pub type Key = (Call<'static>, bool, (usize, bool));
@@ -58,7 +48,7 @@ impl Plans {
     #[inline(always)]
     pub fn choose(
         &mut self,
-        comm: &Comm,
+        (comm, placement): (&Comm, &Placement),
         site: &Site,
         key: Key,
         lens: &[Vec<usize>; 2],
@@ -68,7 +58,7 @@ impl Plans {
         let is_it = |known: &Planned| known.has(&key) && lens.iter().zip(&known.lens).all(same);
         self.current = self.known.iter().position(is_it).unwrap_or_else(|| {
             self.make_room(key, lens);
-            make_plan(comm, site, call(&lens[0], &lens[1]), key.1, key.2, &mut self.known[0].plan);
+            make_plan((comm, placement), site, call(&lens[0], &lens[1]), key.1, key.2, &mut self.known[0].plan);
             0
         });
         &self.current().plan
@@ -98,14 +88,17 @@ impl Plans {
 }
 
 #[inline(never)]
-fn make_plan(comm: &Comm, site: &Site, call: Call, in_place: bool, (unit, commutes): (usize, bool), plan: &mut Plan) {
+fn make_plan(
+    (comm, placement): (&Comm, &Placement),
+    site: &Site,
+    call: Call,
+    in_place: bool,
+    (unit, commutes): (usize, bool),
+    plan: &mut Plan,
+) {
     let node_of = |rank| site.node_of(comm.group().world_rank(rank)) as usize;
-    let cache = comm.cache.get_or_init(|| {
-        let nodes = Nodes::new(comm.rank(), comm.size(), node_of);
-        let matter = (2..comm.size()).contains(&nodes.leaders.len());
-        Box::new(Cache { nodes: matter.then_some(nodes), spare: Cell::new(None) })
-    });
-    let nodes = cache.downcast_ref::<Cache>().and_then(|cache| cache.nodes.as_ref());
+    let matter = |nodes: &Nodes| (2..comm.size()).contains(&nodes.leaders.len());
+    let nodes = placement.get_or_init(|| Some(Nodes::new(comm.rank(), comm.size(), node_of)).filter(matter)).as_ref();
     let peers = |ranks: Vec<Option<usize>>| ranks.into_iter().map(|rank| Some(rank? as Peer)).collect::<Vec<_>>();
     let (sources, targets) =
         comm.neighbours().map(|it| (peers(it.sources), peers(it.destinations))).unwrap_or_default();

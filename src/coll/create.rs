@@ -2,12 +2,15 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::collective::Collective;
 use super::internal::{allgather, bcast, exchange, plan_bcast};
-use super::{Collective, Collectives};
+use super::site::Collectives;
 use crate::error::Result;
+use crate::handle::Owner;
 use crate::model::{Adjacency, Comm, Edge, Group};
 use crate::os::Scratch;
 use crate::p2p::{Address, Envelope, Mode};
@@ -17,10 +20,11 @@ use crate::progress::RequestId;
 const GROUP_CONTEXT: u64 = 2;
 const BRIDGE_CONTEXT: u64 = 3;
 
-/// A context that no rank has used, from the calling member of `comm`.
+/// A context that no rank has used, from the calling member of `comm`. It also says whether that rank has threads to spread.
 pub fn mint(comm: &Comm) -> u64 {
     static MINTED: AtomicU64 = AtomicU64::new(0);
     Comm::context_of(comm.group().world_rank(comm.rank()), MINTED.fetch_add(1, Relaxed) + 1)
+        | if comm.spreads { Comm::SPREAD } else { 0 }
 }
 
 /// A new context that all members of `comm` know.
@@ -46,19 +50,19 @@ pub fn split(cx: &mut impl Collectives, comm: &Rc<Comm>, colour: Option<u64>, ke
     let Some(&leader) = members.first() else { return Ok(None) };
     let members = members.iter().map(|&rank| whole.group().world_rank(rank));
     let (local, remote): (Vec<_>, Vec<_>) = members.partition(|&world| comm.group().contains(world));
-    let group = Rc::new(Group::from_iter(local));
+    let group = Arc::new(Group::from_iter(local));
     let rank = group.rank_of(comm.group().world_rank(comm.rank())).expect("this rank has the colour");
     Ok(match comm.is_inter() {
         false => Some(Comm::new(all[leader][2], group, rank)),
         true if remote.is_empty() => None,
-        true => Some(Comm::new_inter(all[leader][2], group, rank, Rc::new(Group::from_iter(remote)))),
+        true => Some(Comm::new_inter(all[leader][2], group, rank, Arc::new(Group::from_iter(remote)))),
     })
 }
 
 fn send(cx: &mut impl Collectives, comm: &Comm, offset: u64, to: usize, tag: i32, words: &[u64]) -> Result<()> {
     let (mut address, memory, p2p) = (Address::new(comm, to, tag), Scratch::from_words(words)?, cx.p2p());
     address.envelope.context += offset;
-    let request = p2p.engine.requests.create(0);
+    let request = p2p.engine.requests.create(Owner::None);
     p2p.send(address, &memory.region().into(), Mode::default(), request);
     p2p.engine.requests.keep(request, memory);
     p2p.engine.requests.detach(request);
@@ -73,7 +77,7 @@ fn receive(cx: &mut impl Collectives, comm: &Comm, offset: u64, from: usize, tag
         claimed.is_some()
     })?;
     let (message, p2p) = (claimed.expect("waited for"), cx.p2p());
-    let (memory, request) = (Scratch::new(message.1.len)?, p2p.engine.requests.create(0));
+    let (memory, request) = (Scratch::new(message.1.len)?, p2p.engine.requests.create(Owner::None));
     let region = memory.region();
     p2p.engine.requests.keep(request, memory);
     p2p.receive_message(message, region.into(), request);
@@ -84,7 +88,7 @@ fn receive(cx: &mut impl Collectives, comm: &Comm, offset: u64, from: usize, tag
 }
 
 /// A communicator for `group`, which lies within `comm`. Only its members take part.
-pub fn of_group(cx: &mut impl Collectives, comm: &Comm, group: &Rc<Group>, tag: i32) -> Result<Option<Comm>> {
+pub fn of_group(cx: &mut impl Collectives, comm: &Comm, group: &Arc<Group>, tag: i32) -> Result<Option<Comm>> {
     let Some(rank) = group.rank_of(comm.group().world_rank(comm.rank())) else { return Ok(None) };
     let within = |member| comm.group().rank_of(group.world_rank(member)).expect("a subset");
     let context =
@@ -95,25 +99,26 @@ pub fn of_group(cx: &mut impl Collectives, comm: &Comm, group: &Rc<Group>, tag: 
     Ok(Some(Comm::new(context, group.clone(), rank)))
 }
 
-/// An intercommunicator between `local` and another group. The leader passes its bridge to the other leader.
-pub fn between(
-    cx: &mut impl Collectives,
-    local: &Rc<Comm>,
-    leader: usize,
-    bridge: Option<(&Comm, usize, i32)>,
-) -> Result<Comm> {
-    let mut theirs = Vec::new();
-    if let Some((bridge, other, tag)) = bridge {
-        let ours: Vec<_> = std::iter::once(mint(local)).chain(local.group().iter().map(u64::from)).collect();
-        send(cx, bridge, BRIDGE_CONTEXT, other, tag, &ours)?;
-        theirs = receive(cx, bridge, BRIDGE_CONTEXT, other, tag)?;
-        theirs[0] = theirs[0].min(ours[0]);
-    }
+/// What the leader of `local` tells the other group's leader: a context, and its group.
+pub fn introduction(local: &Comm) -> Vec<u64> {
+    std::iter::once(mint(local)).chain(local.group().iter().map(u64::from)).collect()
+}
+
+/// Swaps introductions with rank `other` of `bridge`. The result has the context that both then use.
+pub fn meet(cx: &mut impl Collectives, bridge: &Comm, other: usize, tag: i32, ours: &[u64]) -> Result<Vec<u64>> {
+    send(cx, bridge, BRIDGE_CONTEXT, other, tag, ours)?;
+    let mut theirs = receive(cx, bridge, BRIDGE_CONTEXT, other, tag)?;
+    theirs[0] = theirs[0].min(ours[0]);
+    Ok(theirs)
+}
+
+/// An intercommunicator between `local` and another group. The leader passes the result of [`meet`].
+pub fn between(cx: &mut impl Collectives, local: &Rc<Comm>, leader: usize, mut theirs: Vec<u64>) -> Result<Comm> {
     theirs.resize(bcast(cx, local, leader, &[theirs.len() as u64])?[0] as usize, 0);
     let theirs = bcast(cx, local, leader, &theirs)?;
     let remote: Group = theirs[1..].iter().map(|&world| world as u32).collect();
     ensure!(remote.intersection(local.group()).is_empty(), Comm, "the local and the remote group overlap");
-    Ok(Comm::new_inter(theirs[0], local.group().clone(), local.rank(), Rc::new(remote)))
+    Ok(Comm::new_inter(theirs[0], local.group().clone(), local.rank(), Arc::new(remote)))
 }
 
 /// Joins the groups of an intercommunicator, the one that passes `high` last.

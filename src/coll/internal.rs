@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use super::{Call, Collective, Collectives, Root};
+use super::collective::Collective;
+use super::plan::{Call, Root};
+use super::site::Collectives;
 use crate::error::{Class, Error, Result};
 use crate::model::{Buffer, Comm, Series};
 use crate::os::Scratch;

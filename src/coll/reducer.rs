@@ -1,16 +1,18 @@
 //! Applying a reduction's operation to packed data, whatever the datatype's layout.
 
-use std::rc::Rc;
+use std::borrow::Cow;
+use std::sync::Arc;
 
 use crate::error::Result;
-use crate::model::{Buffer, Datatype, Kernel, Op, UserOp};
+use crate::handle::TypeHandle;
+use crate::model::{Buffer, Builtin, Datatype, Kernel, Op, UserOp};
 use crate::os::Scratch;
 
 #[derive(Clone)]
 pub enum Reducer {
     Builtin(Kernel),
     /// The operation, the datatype, and the handle by which the user knows that.
-    User(Rc<UserOp>, Rc<Datatype>, i32),
+    User(Arc<UserOp>, Arc<Datatype>, TypeHandle),
 }
 
 /// What is left to do after a call of the user's function.
@@ -27,14 +29,22 @@ impl CopyBack {
 }
 
 /// A call to make outside the library's lock.
-pub type UserCall = (Box<dyn FnOnce()>, CopyBack);
+pub type UserCall = (Box<dyn FnOnce() + Send>, CopyBack);
 
 impl Reducer {
-    #[inline]
-    pub fn new(op: &Op, datatype: &Rc<Datatype>, handle: i32) -> Result<Self> {
+    /// The operation is checked before `datatype` is asked for.
+    #[inline(never)]
+    pub fn new(
+        op: &Op,
+        datatype: impl FnOnce() -> Result<Cow<'static, Arc<Datatype>>>,
+        handle: TypeHandle,
+    ) -> Result<Self> {
         Ok(match op {
-            Op::Builtin(builtin) => Self::Builtin(builtin.kernel_for(datatype)?),
-            Op::User(user) => Self::User(user.clone(), datatype.clone(), handle),
+            Op::Builtin(op @ (Builtin::Replace | Builtin::NoOp)) => {
+                bail!(Op, "{} is only for one-sided operations", op.name())
+            }
+            Op::Builtin(builtin) => Self::Builtin(builtin.kernel_for(datatype()?.as_ref())?),
+            Op::User(user) => Self::User(user.clone(), datatype()?.into_owned(), handle),
         })
     }
 
@@ -59,7 +69,8 @@ impl Reducer {
                 let (input, _) = lay_out(left, count, datatype, true, &mut copies)?;
                 let (inout, copy) = lay_out(right, count, datatype, onto_right, &mut copies)?;
                 let (function, handle) = (op.function.clone(), *handle);
-                let call = Box::new(move || function(input, inout, count, handle));
+                let [input, inout] = [input, inout].map(<*mut u8>::expose_provenance);
+                let call = Box::new(move || function.reduce(input, inout, count, handle));
                 return Ok(Some((call, CopyBack { _copies: copies, result: copy.map(|copy| (copy, into.clone())) })));
             }
         }
@@ -82,7 +93,7 @@ fn combine_packed(kernel: Kernel, left: &Buffer, right: &Buffer, into: &Buffer) 
 fn lay_out(
     data: &Buffer,
     count: usize,
-    datatype: &Rc<Datatype>,
+    datatype: &Arc<Datatype>,
     may_share: bool,
     copies: &mut Vec<Scratch>,
 ) -> Result<(*mut u8, Option<Buffer>)> {

@@ -118,12 +118,7 @@ impl File {
         let (memory, datatype) = (Scratch::from_words(&[value, 0])?, Datatype::basic(Basic::Uint64));
         let [data, result] = [0, 8].map(|at| Buffer::from(memory.region().part(at, 8)));
         let action = Action::Accumulate { data: &data, op, basic: Basic::Uint64, result: Some(&result) };
-        Location { rank: Some(0), displacement: 0, count: 1, datatype: &datatype }.operate(
-            cx,
-            self.window,
-            action,
-            None,
-        )?;
+        Location { rank: Some(0), displacement: 0, count: 1, datatype }.operate(cx, self.window, action, None)?;
         match sync::flush(cx, self.window, Some(0), false) {
             Ok(()) => Ok(memory.region().to_words()[1]),
             Err(error) => {

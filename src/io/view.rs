@@ -1,6 +1,6 @@
 //! A rank's view of a file: which of its bytes the rank sees, in which order.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::disk::Run;
 use crate::error::Result;
@@ -12,15 +12,15 @@ pub struct View {
     /// The bytes of one elementary type, which is what positions count.
     pub unit: usize,
     /// The file type, with the sizes that its data has in the file.
-    tile: Rc<Datatype>,
+    tile: Arc<Datatype>,
 }
 
 impl View {
     pub fn whole() -> Self {
-        Self { displacement: 0, unit: 1, tile: Datatype::basic(Basic::Byte) }
+        Self { displacement: 0, unit: 1, tile: Datatype::basic(Basic::Byte).clone() }
     }
 
-    pub fn new(displacement: u64, unit: usize, tile: Rc<Datatype>, writable: bool) -> Result<Self> {
+    pub fn new(displacement: u64, unit: usize, tile: Arc<Datatype>, writable: bool) -> Result<Self> {
         let size = tile.size();
         ensure!(
             size.is_multiple_of(unit),

@@ -2,6 +2,8 @@
 
 use std::ffi::c_char;
 
+use crate::handle::TypeHandle;
+
 /// How one number is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
@@ -187,5 +189,20 @@ impl Basic {
             Form::Single(scalar) | Form::Complex(scalar) => scalar.size(),
             Form::Pair(value, index) => value.alignment().max(index.alignment()),
         }
+    }
+}
+
+impl From<Basic> for TypeHandle {
+    #[inline(always)]
+    fn from(basic: Basic) -> Self {
+        Self::new(basic as usize + 1, 0)
+    }
+}
+
+impl TypeHandle {
+    /// The predefined datatype that it names.
+    #[inline(always)]
+    pub fn basic(self) -> Option<Basic> {
+        Basic::ALL.get((self.bits() as usize).wrapping_sub(1)).copied()
     }
 }

@@ -2,7 +2,9 @@
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell};
+use std::ops::Deref;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Group, Neighbours, Topology};
 
@@ -21,16 +23,26 @@ pub enum Series {
     Final,
 }
 
+/// What never changes about a communicator. Any thread may hold it.
+#[derive(Clone)]
+pub struct Members {
+    rank: usize,
+    group: Arc<Group>,
+    /// The group that sends and receives address: `group` again, unless this is an intercommunicator.
+    peers: Arc<Group>,
+    is_inter: bool,
+    topology: Option<Arc<Topology>>,
+}
+
+/// A communicator within its endpoint.
 pub struct Comm {
     context: Cell<u64>,
-    rank: usize,
-    group: Rc<Group>,
-    /// The group that sends and receives address: `group` again, unless this is an intercommunicator.
-    peers: Rc<Group>,
+    members: Members,
+    /// Whether this rank wants the communicators that it makes from this one to have endpoints of their own.
+    pub spreads: bool,
     inter: Option<Box<Inter>>,
     /// How many collectives of each series have been started.
     collectives: [Cell<u32>; 4],
-    topology: Option<Rc<Topology>>,
     /// What the collectives keep for this communicator.
     pub cache: OnceCell<Box<dyn Any>>,
 }
@@ -42,48 +54,7 @@ struct Inter {
     whole: OnceCell<Rc<Comm>>,
 }
 
-impl Comm {
-    pub const WORLD_CONTEXT: u64 = 0;
-    pub const SELF_CONTEXT: u64 = 4;
-
-    /// The context that `leader` (a world rank, below 2^24) gives its `serial`th communicator, counted from 1. No two
-    /// are alike, so none is reused. The next three multiples of 4 belong to [`Self::local`] and [`Self::whole`].
-    pub fn context_of(leader: u32, serial: u64) -> u64 {
-        (serial << 24 | u64::from(leader)) << 4
-    }
-
-    pub fn new(context: u64, group: Rc<Group>, rank: usize) -> Self {
-        Self {
-            context: Cell::new(context),
-            rank,
-            peers: group.clone(),
-            group,
-            inter: None,
-            collectives: Default::default(),
-            topology: None,
-            cache: OnceCell::new(),
-        }
-    }
-
-    /// Both groups use the same context.
-    pub fn new_inter(context: u64, group: Rc<Group>, rank: usize, remote: Rc<Group>) -> Self {
-        Self { peers: remote, inter: Some(Box::default()), ..Self::new(context, group, rank) }
-    }
-
-    pub fn with_topology(self, topology: Topology) -> Self {
-        Self { topology: Some(Rc::new(topology)), ..self }
-    }
-
-    /// The same groups and topology in another context.
-    pub fn duplicate(&self, context: u64) -> Self {
-        Self {
-            peers: self.peers.clone(),
-            inter: self.is_inter().then(Box::default),
-            topology: self.topology.clone(),
-            ..Self::new(context, self.group.clone(), self.rank)
-        }
-    }
-
+impl Members {
     #[inline]
     pub fn rank(&self) -> usize {
         self.rank
@@ -95,23 +66,94 @@ impl Comm {
     }
 
     #[inline]
-    pub fn group(&self) -> &Rc<Group> {
+    pub fn group(&self) -> &Arc<Group> {
         &self.group
     }
 
-    pub fn remote(&self) -> Option<&Rc<Group>> {
-        self.is_inter().then_some(&self.peers)
+    pub fn remote(&self) -> Option<&Arc<Group>> {
+        self.is_inter.then_some(&self.peers)
     }
 
     #[inline]
     pub fn is_inter(&self) -> bool {
-        self.inter.is_some()
+        self.is_inter
     }
 
     /// The remote group of an intercommunicator, else the local one.
     #[inline]
     pub fn peers(&self) -> &Group {
         &self.peers
+    }
+
+    /// The members of both groups.
+    pub fn everyone(&self) -> impl Iterator<Item = u32> {
+        self.group.iter().chain(self.remote().into_iter().flat_map(|remote| remote.iter()))
+    }
+
+    /// Whether the local group has the lower leader. The two sides of an intercommunicator answer differently.
+    pub fn is_low(&self) -> bool {
+        self.group.world_rank(0) <= self.peers.world_rank(0)
+    }
+
+    pub fn topology(&self) -> Option<&Topology> {
+        self.topology.as_deref()
+    }
+
+    /// `None` without a topology.
+    pub fn neighbours(&self) -> Option<Neighbours> {
+        self.topology().map(|topology| topology.neighbours(self.rank))
+    }
+}
+
+impl Deref for Comm {
+    type Target = Members;
+
+    #[inline(always)]
+    fn deref(&self) -> &Members {
+        &self.members
+    }
+}
+
+impl Comm {
+    /// The bit of a context whose communicator should have an endpoint of its own.
+    pub const SPREAD: u64 = 1 << 63;
+    pub const WORLD_CONTEXT: u64 = 0;
+    pub const SELF_CONTEXT: u64 = 4;
+
+    /// The context that `leader` (a world rank, below 2^24) gives its `serial`th communicator, counted from 1. No two
+    /// are alike, so none is reused. The next three multiples of 4 belong to [`Self::local`] and [`Self::whole`].
+    pub fn context_of(leader: u32, serial: u64) -> u64 {
+        (serial << 24 | u64::from(leader)) << 4
+    }
+
+    /// Which of so many endpoints the communicator with this context should have. One leader's take turns.
+    pub fn turn_of(context: u64, endpoints: usize) -> Option<usize> {
+        let (serial, leader) = ((context & !Self::SPREAD) >> 28, context >> 4 & 0xff_ffff);
+        (context & Self::SPREAD != 0).then(|| (serial + leader) as usize % endpoints)
+    }
+
+    pub fn of(context: u64, members: Members) -> Self {
+        let (inter, collectives, cache) = (members.is_inter.then(Box::default), Default::default(), OnceCell::new());
+        Self { context: Cell::new(context), members, spreads: false, inter, collectives, cache }
+    }
+
+    pub fn new(context: u64, group: Arc<Group>, rank: usize) -> Self {
+        Self::of(context, Members { rank, peers: group.clone(), group, is_inter: false, topology: None })
+    }
+
+    /// Both groups use the same context.
+    pub fn new_inter(context: u64, group: Arc<Group>, rank: usize, remote: Arc<Group>) -> Self {
+        Self::of(context, Members { rank, group, peers: remote, is_inter: true, topology: None })
+    }
+
+    pub fn with_topology(mut self, topology: Topology) -> Self {
+        self.members.topology = Some(Arc::new(topology));
+        self
+    }
+
+    /// The same groups and topology in another context.
+    pub fn duplicate(&self, context: u64) -> Self {
+        Self { spreads: self.spreads, ..Self::of(context, self.members.clone()) }
     }
 
     /// A multiple of 4. The user's messages travel in it, and the library's own in the next three.
@@ -136,11 +178,6 @@ impl Comm {
         (self.collectives[tag as usize & 3].get().wrapping_sub(tag as u32 >> 2) << 3) as i32 > 0
     }
 
-    /// Whether the local group has the lower leader. The two sides of an intercommunicator answer differently.
-    pub fn is_low(&self) -> bool {
-        self.group.world_rank(0) <= self.peers.world_rank(0)
-    }
-
     /// An intracommunicator over the local group.
     pub fn local(self: &Rc<Self>) -> &Rc<Self> {
         let Some(inter) = &self.inter else { return self };
@@ -160,15 +197,6 @@ impl Comm {
             true => (&self.group, &self.peers, self.rank),
             false => (&self.peers, &self.group, self.peers.len() + self.rank),
         };
-        Self::new(context, Rc::new(first.iter().chain(second.iter()).collect()), rank)
-    }
-
-    pub fn topology(&self) -> Option<&Topology> {
-        self.topology.as_deref()
-    }
-
-    /// `None` without a topology.
-    pub fn neighbours(&self) -> Option<Neighbours> {
-        self.topology().map(|topology| topology.neighbours(self.rank))
+        Self::new(context, Arc::new(first.iter().chain(second.iter()).collect()), rank)
     }
 }

@@ -1,6 +1,6 @@
 //! Ordered sets of processes, named by their ranks in `MPI_COMM_WORLD`.
 
-use std::cell::OnceCell;
+use once_cell::sync::OnceCell;
 
 use crate::error::Result;
 

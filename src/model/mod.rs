@@ -9,7 +9,7 @@ mod op;
 mod topology;
 
 pub use basic::{Basic, Category, Form, Scalar};
-pub use comm::{Comm, Series};
+pub use comm::{Comm, Members, Series};
 pub use datatype::{Buffer, Datatype, Distribution, MAX_NESTING, Order, Recipe, Slice, Spread, Unit};
 pub use group::{Group, Likeness};
 pub use info::Info;

@@ -101,9 +101,9 @@ impl AsFd for Timer {
 }
 
 /// Sleeps until one of `sources` is readable, `limit` has passed or a signal comes. Tells which are readable.
-pub fn await_readable<const N: usize>(sources: [Option<BorrowedFd>; N], limit: Option<Duration>) -> [bool; N] {
+pub fn await_readable(sources: &[Option<BorrowedFd>], limit: Option<Duration>) -> Vec<bool> {
     let mut polled: Vec<_> = sources.iter().flatten().map(|source| PollFd::new(source, PollFlags::IN)).collect();
     let _ = poll(&mut polled, limit.and_then(|limit| limit.try_into().ok()).as_ref());
     let mut ready = polled.iter().map(|source| !source.revents().is_empty());
-    sources.map(|source| source.is_some() && ready.next() == Some(true))
+    sources.iter().map(|source| source.is_some() && ready.next() == Some(true)).collect()
 }

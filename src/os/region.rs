@@ -12,6 +12,11 @@ pub struct Region {
     len: usize,
 }
 
+// SAFETY: the promise about the memory holds in every thread, and a region stands behind no reference.
+unsafe impl Send for Region {}
+// SAFETY: as above.
+unsafe impl Sync for Region {}
+
 impl Region {
     pub const EMPTY: Self = Self { start: ptr::dangling_mut(), len: 0 };
     pub const NULL: Self = Self { start: ptr::null_mut(), len: 0 };

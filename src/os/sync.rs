@@ -9,6 +9,7 @@ pub struct Padded<T>(pub T);
 
 #[cfg(not(all(loom, test)))]
 mod imp {
+    use std::sync::atomic::AtomicBool;
     pub use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering, fence};
     pub use std::sync::{Mutex, MutexGuard};
 
@@ -41,10 +42,18 @@ mod imp {
         std::sync::atomic::compiler_fence(Ordering::SeqCst);
     }
 
+    static HAS_HEAVY_FENCES: AtomicBool = AtomicBool::new(false);
+
     /// Asks for the two heavy fences, and tells whether the kernel grants them.
     pub fn register_fences() -> bool {
-        membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok()
-            && membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok()
+        let granted = membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok()
+            && membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok();
+        HAS_HEAVY_FENCES.store(granted, Ordering::Release);
+        granted
+    }
+
+    pub fn has_heavy_fences() -> bool {
+        HAS_HEAVY_FENCES.load(Ordering::Acquire)
     }
 
     /// A full fence in every thread of this process.
@@ -98,7 +107,7 @@ mod imp {
         fence(Ordering::SeqCst);
     }
 
-    pub fn register_fences() -> bool {
+    pub fn has_heavy_fences() -> bool {
         true
     }
 

@@ -5,6 +5,7 @@ use super::message::{Address, Body, Message, Mode, Receive};
 use super::packets::{Cancel, Credit, Cts, Data, Eager, Fin, Rts};
 use super::state::P2p;
 use crate::error::Result;
+use crate::handle::Owner;
 use crate::model::Buffer;
 use crate::os::Region;
 use crate::progress::{Need, RequestId};
@@ -54,9 +55,9 @@ impl P2p {
 
     /// Makes a request and posts its receive, if that needs neither matching nor memory. See [`crate::progress::Requests::try_start`].
     #[inline(always)]
-    pub fn try_post(&mut self, pattern: Envelope, memory: Region, label: i32, limit: u32) -> Option<(RequestId, u32)> {
+    pub fn try_post(&mut self, pattern: Envelope, memory: Region, owner: Owner) -> Option<(RequestId, u32)> {
         (self.unexpected.is_empty() && self.posted.has_room()).then_some(())?;
-        let (request, generation) = self.engine.requests.try_start(label, limit)?;
+        let (request, generation) = self.engine.requests.try_start(owner)?;
         self.posted.push(pattern, Receive { buffer: memory.into(), request });
         Some((request, generation))
     }

@@ -40,8 +40,9 @@ impl P2p {
         let posted = self.posted.iter().map(|(pattern, it)| (Role::Posted, pattern, it.buffer.len(), Some(it.request)));
         let receives =
             self.transfers.receives.iter().map(|(_, it)| (Role::Receiving(it.from), it.envelope, it.end, None));
-        let sends = self.transfers.sends.iter().filter(|(_, it)| it.request.is_some()).map(|(_, it)| {
-            let starved = it.starved && !self.transfers.spill.fits(it.buffer.len());
+        let sends = self.transfers.sends.iter().filter(|(_, it)| it.request.is_some()).map(|(number, it)| {
+            let starved =
+                self.transfers.spill.starved.contains(&(number as u32)) && !self.transfers.spill.fits(it.buffer.len());
             let role = if starved { Role::Starved } else { Role::Sending };
             (role(it.address.to), it.address.envelope, it.buffer.len(), it.request)
         });

@@ -37,10 +37,9 @@ impl P2p {
             .filter(|_| !starved)
             .and_then(|region| self.engine.links.register(region, Rights::Read(to)));
         let payload = keyed(len, key.as_ref());
-        let outgoing =
-            Outgoing { address, buffer, request, copy, starved, key, prompt: mode.prompt, settled: false, pushes: 0 };
+        let outgoing = Outgoing { address, buffer, request, copy, key, prompt: mode.prompt, settled: false, pushes: 0 };
         let number = self.transfers.sends.insert(outgoing) as u32;
-        self.transfers.spill.is_due |= starved;
+        self.transfers.spill.starved.extend(starved.then_some(number));
         if let Some(request) = request {
             self.engine.requests.hold(request);
             *self.engine.requests.rendezvous(request) = number;
@@ -55,12 +54,11 @@ impl P2p {
     /// Tells whether there were any.
     pub fn spill(&mut self) -> bool {
         let (Transfers { spill, sends, .. }, mut any) = (&mut self.transfers, false);
-        if !std::mem::take(&mut spill.is_due) {
-            return false;
-        }
-        for (_, outgoing) in sends.iter_mut().filter(|(_, outgoing)| outgoing.starved) {
+        while let Some(&number) = spill.starved.first() {
+            let outgoing = &mut sends[number as usize];
             let Some(copy) = spill.copy(&outgoing.buffer) else { break };
-            (outgoing.buffer, outgoing.starved) = (copy.region().into(), false);
+            spill.starved.pop_first();
+            outgoing.buffer = copy.region().into();
             outgoing.copy = Some(copy);
             outgoing.request.take().inspect(|&request| self.engine.requests.release(request));
             (self.accounts.entry(outgoing.address.to).spills, any) = (true, true);
@@ -131,8 +129,8 @@ impl P2p {
         let outgoing = self.outgoing(packet.from, send)?;
         ensure!(start < end && end <= outgoing.buffer.len(), Intern, "a CTS outside its message");
         (outgoing.settled, outgoing.pushes) = (!partial, outgoing.pushes.saturating_add(1));
-        outgoing.starved = false;
         let key = key.filter(|_| outgoing.buffer.region().is_some());
+        self.transfers.spill.starved.remove(&send);
         self.transfers
             .pushing
             .push(packet.from, Push { outgoing: send, incoming: receive, at: start, end, key, direct, write: None });
@@ -170,7 +168,7 @@ impl P2p {
         let number = *self.engine.requests.rendezvous(request);
         let outgoing = self.transfers.sends.get_mut(number as usize);
         if let Some(outgoing) = outgoing.filter(|outgoing| outgoing.request == Some(request) && !outgoing.settled) {
-            outgoing.starved = false;
+            self.transfers.spill.starved.remove(&number);
             self.engine.send(outgoing.address.to, Cancel { send: number }, &[], Need::Answer);
         }
     }

@@ -3,6 +3,8 @@
 //! Programs rely on short sends to end by themselves. So once a wait has become long, such messages are copied, and wait
 //! at their sender in that form, up to `MPIR_CVAR_UNEXPECTED_LIMIT`.
 
+use std::collections::BTreeSet;
+
 use crate::model::Buffer;
 use crate::os::Scratch;
 
@@ -12,13 +14,13 @@ const OVERHEAD: usize = 256;
 pub struct Spill {
     /// The bytes that further copies may take.
     room: usize,
-    /// Whether a send may be waiting for credit that has not been considered for a copy since there was last room.
-    pub is_due: bool,
+    /// The sends that wait only for lack of credit, and may yet be copied.
+    pub starved: BTreeSet<u32>,
 }
 
 impl Spill {
     pub fn new(limit: usize) -> Self {
-        Self { room: limit, is_due: false }
+        Self { room: limit, starved: BTreeSet::new() }
     }
 
     pub fn fits(&self, len: usize) -> bool {
@@ -34,6 +36,6 @@ impl Spill {
     }
 
     pub fn release(&mut self, copy: Scratch) {
-        (self.room, self.is_due) = (self.room + copy.region().len() + OVERHEAD, true);
+        self.room += copy.region().len() + OVERHEAD;
     }
 }

@@ -41,7 +41,7 @@ pub enum Step {
     /// This request is not done.
     Wait(RequestId),
     /// The user's code has to run, on an application thread and outside the library's lock.
-    Call(Box<dyn FnOnce()>),
+    Call(Box<dyn FnOnce() + Send>),
     Done(Result<()>),
 }
 
@@ -60,7 +60,7 @@ pub(super) struct Running {
 #[derive(Default)]
 pub(super) struct Tasks {
     pub(super) running: Slab<Running>,
-    pub(super) calls: VecDeque<(u32, Box<dyn FnOnce()>)>,
+    pub(super) calls: VecDeque<(u32, Box<dyn FnOnce() + Send>)>,
 }
 
 impl P2p {

@@ -44,7 +44,7 @@ impl P2p {
     }
 
     /// A call that a task waits for, and what to pass to [`Self::end_call`] after making it.
-    pub fn next_call(&mut self) -> Option<(u32, Box<dyn FnOnce()>)> {
+    pub fn next_call(&mut self) -> Option<(u32, Box<dyn FnOnce() + Send>)> {
         self.tasks.calls.pop_front()
     }
 

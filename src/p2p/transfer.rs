@@ -31,8 +31,7 @@ pub struct Outgoing {
     /// `None` once the message has been copied, and its send is complete.
     pub request: Option<RequestId>,
     pub(super) copy: Option<Scratch>,
-    /// Whether it waits only for lack of credit, and may yet be copied.
-    pub starved: bool,
+
     pub(super) key: Option<Key>,
     pub(super) prompt: bool,
     /// Whether the receiver has said its last word, and how many of the parts that it has asked for are unfinished.
@@ -105,6 +104,7 @@ impl Transfers {
             return;
         }
         let outgoing = self.sends.remove(number);
+        self.spill.starved.remove(&(number as u32));
         outgoing.key.inspect(|key| engine.links.to(outgoing.address.to).deregister(key));
         outgoing.request.inspect(|&request| engine.requests.release(request));
         outgoing.copy.into_iter().for_each(|copy| self.spill.release(copy));

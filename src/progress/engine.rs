@@ -36,8 +36,6 @@ pub struct Engine {
     pub requests: Requests,
     pub settings: &'static Settings,
     pub tally: Tally,
-    /// False after `MPI_Finalize`, and in a forked child.
-    pub is_open: bool,
     /// Whether the helper is the one inside.
     pub by_helper: bool,
     /// At least the greatest need of any unfinished work. Leaving compares it with what the alarm is set for.
@@ -70,7 +68,6 @@ impl Engine {
             requests: Requests::default(),
             settings,
             tally: Tally::default(),
-            is_open: true,
             by_helper: false,
             urgency: Need::None,
             alarm,

@@ -1,15 +1,14 @@
-//! The thread that acts for a rank which is outside MPI. It sleeps until a peer rings or its alarm goes off.
+//! What the helper thread does for an endpoint whose threads are outside MPI, and the alarm that calls it there.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
-use std::thread::JoinHandle;
+use std::sync::atomic::{AtomicU8, AtomicU32};
 use std::time::Duration;
 
 use super::{Engine, Need, Progress};
 use crate::error::{Context, Result};
-use crate::os::{self, Bell, CpuMask, Timer};
+use crate::os::{self, Bell, Timer};
 use crate::transport::shm::Presence;
 
 /// How long urgent work waits for the application to come back, and other work at first and at most.
@@ -24,24 +23,18 @@ const BURST: u32 = 8;
 /// set already.
 pub struct Alarm {
     /// `None` when there is no helper.
-    parts: Option<(Timer, Bell)>,
+    timer: Option<Timer>,
     /// The [`Need`] that the timer is set for. Whenever it is not `None`, the timer is running or has fired.
     level: AtomicU8,
     /// How many times in a row the timer has fired for nothing.
     false_alarms: AtomicU32,
-    stopped: AtomicBool,
 }
 
 impl Alarm {
     pub fn new(with_helper: bool) -> Result<&'static Self> {
-        let parts = with_helper.then(|| Ok::<_, std::io::Error>((Timer::new()?, Bell::new()?)));
-        let parts = parts.transpose().context("cannot make the helper's doorbell")?;
+        let timer = with_helper.then(Timer::new).transpose().context("cannot make the helper's timer")?;
         let level = AtomicU8::new(if with_helper { Need::None as u8 } else { u8::MAX });
-        Ok(os::keep(Self { parts, level, false_alarms: 0.into(), stopped: false.into() }))
-    }
-
-    pub fn bell(&self) -> Option<&Bell> {
-        self.parts.as_ref().map(|(_, bell)| bell)
+        Ok(os::keep(Self { timer, level, false_alarms: 0.into() }))
     }
 
     #[inline(always)]
@@ -62,7 +55,7 @@ impl Alarm {
     }
 
     fn start(&self, need: Need) {
-        let Some((timer, _)) = &self.parts else { return };
+        let Some(timer) = &self.timer else { return };
         self.level.store(need.max(Need::Answer) as u8, SeqCst);
         let doublings = self.false_alarms.load(Relaxed).min(MAX_DOUBLINGS);
         timer.set(if need == Need::Urgent { URGENT_DELAY } else { DELAY * (1 << doublings) });
@@ -78,71 +71,54 @@ impl Alarm {
     }
 
     pub(super) fn clear(&self) {
-        if let Some((timer, _)) = self.parts.as_ref().filter(|_| self.level() != Need::None) {
+        if let Some(timer) = self.timer.as_ref().filter(|_| self.level() != Need::None) {
             timer.set(Duration::ZERO);
             self.level.store(Need::None as u8, SeqCst);
         }
     }
 }
 
-pub struct Helper(JoinHandle<()>, &'static Alarm);
-
-/// What the helper can look at without entering the library.
-struct Post {
+/// What can be looked at without entering an endpoint.
+pub struct Post {
     alarm: &'static Alarm,
     presence: &'static Presence,
     network: Option<Arc<OwnedFd>>,
-    /// Readable when somebody outside the job asks what this rank is doing.
-    inquiries: Option<Arc<OwnedFd>>,
-}
-
-impl Helper {
-    /// `visit` enters the library for the helper, and `answer` serves `inquiries`. `None` if the alarm has no helper.
-    pub fn start<H: Progress + 'static>(
-        engine: &Engine,
-        cpus: CpuMask,
-        visit: fn() -> H,
-        (inquiries, answer): (Option<Arc<OwnedFd>>, fn(&OwnedFd)),
-    ) -> Result<Option<Self>> {
-        let (alarm, presence) = (engine.alarm, engine.links.shm.presence());
-        let Some((timer, bell)) = &alarm.parts else { return Ok(None) };
-        let network = engine.links.network.as_ref().and_then(|network| network.doorbells()).map(|[_, bell]| bell);
-        let post = Post { alarm, presence, network, inquiries };
-        let thread = os::spawn_quiet("underway", move || {
-            if let Err(cause) = cpus.apply() {
-                log::warn!("the helper keeps the CPUs of its rank: {cause}");
-            }
-            os::ask_for_short_slices();
-            loop {
-                let [network, inquiries] = [&post.network, &post.inquiries].map(|fd| fd.as_ref().map(AsFd::as_fd));
-                let ready = os::await_readable([Some(bell.as_fd()), Some(timer.as_fd()), network, inquiries], None);
-                if alarm.stopped.load(SeqCst) {
-                    return;
-                }
-                let [rung, fired, called, asked] = ready;
-                if let Some(inquiries) = post.inquiries.as_ref().filter(|_| asked) {
-                    answer(inquiries);
-                }
-                if rung {
-                    bell.silence();
-                }
-                if rung || called || fired && !post.put_off() {
-                    post.serve(&mut visit(), timer, fired);
-                }
-            }
-        });
-        Ok(Some(Self(thread.context("cannot start the helper thread (`ulimit -u`, pids.max)")?, alarm)))
-    }
-
-    /// Call it from outside the library's lock.
-    pub fn stop(self) {
-        self.1.stopped.store(true, SeqCst);
-        self.1.parts.iter().for_each(|(_, bell)| bell.ring(bell.address));
-        self.0.join().expect("a panic ends the process");
-    }
+    /// That of the thread that sleeps in a wait.
+    bell: Arc<Bell>,
 }
 
 impl Post {
+    pub fn of(engine: &Engine) -> Self {
+        let network = engine.links.network.as_ref().and_then(|network| network.doorbells()).map(|[_, bell]| bell);
+        Self {
+            alarm: engine.alarm,
+            presence: engine.links.shm.presence(),
+            network,
+            bell: engine.links.shm.bell.clone(),
+        }
+    }
+
+    /// The timer and the network's doorbell.
+    pub fn sources(&self) -> [Option<BorrowedFd<'_>>; 2] {
+        [self.alarm.timer.as_ref().map(AsFd::as_fd), self.network.as_ref().map(AsFd::as_fd)]
+    }
+
+    /// Whether to call [`Self::serve`], given which of the sources are readable.
+    pub fn is_due(&self, [fired, called]: [bool; 2]) -> bool {
+        self.presence.is_helper_woken() || called || fired && !self.put_off()
+    }
+
+    /// Whether a thread is in a wait there.
+    pub fn is_attended(&self) -> bool {
+        self.presence.is_waiting()
+    }
+
+    /// Wakes the thread that sleeps in a wait there, if one does.
+    pub fn rouse(&self) {
+        if self.presence.is_waiting() {
+            self.bell.ring(self.bell.address);
+        }
+    }
     /// Sets the timer again without disturbing the application, if that is in a wait and so does the work itself.
     fn put_off(&self) -> bool {
         let needless = self.presence.is_waiting() && self.alarm.level() != Need::None;
@@ -153,12 +129,12 @@ impl Post {
         needless
     }
 
-    fn serve(&self, cx: &mut impl Progress, timer: &Timer, fired: bool) {
+    pub fn serve(&self, cx: &mut impl Progress, fired: bool) {
         self.presence.acknowledge_wake();
         let engine = cx.engine();
         engine.tally.helper_wakeups += 1;
         // Nothing is set from here on, so that an application which comes and goes meanwhile sets what it needs.
-        if fired {
+        if let Some(timer) = self.alarm.timer.as_ref().filter(|_| fired) {
             timer.set(Duration::ZERO);
             self.alarm.level.store(Need::None as u8, SeqCst);
         }

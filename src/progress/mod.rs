@@ -2,6 +2,7 @@
 
 mod asks;
 mod engine;
+mod followers;
 pub mod helper;
 mod queues;
 mod report;

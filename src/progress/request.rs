@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::VecDeque;
 
 use crate::error::Error;
+use crate::handle::{MAX_OBJECTS, Owner};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RequestId(pub u32);
@@ -28,6 +29,8 @@ pub struct Outcome {
     /// The packed bytes of all its receives.
     pub len: usize,
     pub cancelled: bool,
+    /// Whether its receive was from no rank.
+    pub from_nobody: bool,
     pub error: Option<Error>,
 }
 
@@ -43,7 +46,7 @@ impl Outcome {
 enum Disposition {
     #[default]
     Vacant,
-    /// Its owner will take the outcome.
+    /// Somebody will take the outcome.
     Awaited,
     Detached,
     /// The task with this number goes on when the count reaches 0.
@@ -56,7 +59,7 @@ struct Slot {
     /// How often the slot has been used, so that a stale handle shows.
     generation: u32,
     disposition: Disposition,
-    label: i32,
+    owner: Owner,
     /// The number of its last send that had to wait for its receive. It may be stale.
     rendezvous: u32,
     outcome: Outcome,
@@ -74,22 +77,22 @@ pub struct Requests {
 }
 
 impl Requests {
-    /// A request with nothing pending. `label` is for the owner.
+    /// A request with nothing pending.
     #[inline(always)]
-    pub fn create(&mut self, label: i32) -> RequestId {
+    pub fn create(&mut self, owner: Owner) -> RequestId {
         let id = RequestId(self.vacant.pop().unwrap_or_else(|| self.grow()));
         let slot = self.slot(id);
-        (slot.disposition, slot.label) = (Disposition::Awaited, label);
+        (slot.disposition, slot.owner) = (Disposition::Awaited, owner);
         id
     }
 
-    /// A request with one piece of work, and its generation, if one with a number below `limit` is vacant.
+    /// A request with one piece of work, and its generation, if one that a handle can name is vacant.
     #[inline(always)]
-    pub fn try_start(&mut self, label: i32, limit: u32) -> Option<(RequestId, u32)> {
-        let number = *self.vacant.last().filter(|&&number| number < limit)?;
+    pub fn try_start(&mut self, owner: Owner) -> Option<(RequestId, u32)> {
+        let number = *self.vacant.last().filter(|&&number| (number as usize) < MAX_OBJECTS)?;
         let slot = self.slots.get_mut(number as usize)?;
         self.vacant.pop();
-        (slot.disposition, slot.label, slot.pending) = (Disposition::Awaited, label, 1);
+        (slot.disposition, slot.owner, slot.pending) = (Disposition::Awaited, owner, 1);
         Some((RequestId(number), slot.generation))
     }
 
@@ -117,12 +120,12 @@ impl Requests {
         let slot = self.slot(id);
         slot.pending -= 1;
         if !matches!(slot.disposition, Disposition::Awaited) && slot.pending == 0 {
-            self.follow_fate(id);
+            self.dispose(id);
         }
     }
 
     #[inline(never)]
-    fn follow_fate(&mut self, id: RequestId) {
+    fn dispose(&mut self, id: RequestId) {
         match std::mem::replace(&mut self.slot(id).disposition, Disposition::Awaited) {
             Disposition::Resumes(task) => self.resumable.push_back(task),
             _ => drop(self.take(id)),
@@ -159,7 +162,8 @@ impl Requests {
     pub fn try_take(&mut self, id: RequestId) -> Option<(Option<(i32, i32)>, usize)> {
         let slot = &mut self.slots[id.0 as usize];
         let outcome = &mut slot.outcome;
-        if slot.pending > 0 || outcome.error.is_some() || outcome.cancelled || slot.kept.is_some() {
+        if slot.pending > 0 || outcome.error.is_some() || outcome.cancelled | outcome.from_nobody || slot.kept.is_some()
+        {
             return None;
         }
         let origin = outcome.origin.as_ref().map(|origin| (origin.0, origin.1));
@@ -183,7 +187,7 @@ impl Requests {
     fn set_disposition(&mut self, id: RequestId, disposition: Disposition) {
         self.slot(id).disposition = disposition;
         if self.is_done(id) {
-            self.follow_fate(id);
+            self.dispose(id);
         }
     }
 
@@ -193,13 +197,13 @@ impl Requests {
     }
 
     #[inline(always)]
-    pub fn label(&self, id: RequestId) -> i32 {
-        self.slots[id.0 as usize].label
+    pub fn owner(&self, id: RequestId) -> Owner {
+        self.slots[id.0 as usize].owner
     }
 
-    /// The label of every request.
-    pub fn labels(&self) -> impl Iterator<Item = i32> {
-        self.slots.iter().filter(|slot| slot.disposition != Disposition::Vacant).map(|slot| slot.label)
+    /// The owner of every request.
+    pub fn owners(&self) -> impl Iterator<Item = Owner> {
+        self.slots.iter().filter(|slot| slot.disposition != Disposition::Vacant).map(|slot| slot.owner)
     }
 
     /// The most requests that there have been at once.

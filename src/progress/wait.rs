@@ -1,10 +1,9 @@
 //! What an application thread does in a wait or a test: poll, then yield, then sleep.
 
 use std::os::fd::AsFd;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::followers::Followers;
 use super::streak::Streak;
 use super::{Awaited, Engine, Need};
 use crate::bootstrap;
@@ -32,10 +31,10 @@ const TEST_STEPS: u32 = 256;
 const TIGHT_GAP: Duration = Duration::from_micros(2);
 const TESTS_PER_CHECK: u32 = 16;
 
-/// Threads that sleep beside the one that holds the doorbell wait for this to change.
-static WAKINGS: AtomicU32 = AtomicU32::new(0);
+/// How often a wait looks after the endpoints that nobody else attends.
+const ATTEND_EVERY: Duration = Duration::from_micros(4);
 
-/// The state that all of a rank's waits share.
+/// The state that all of an endpoint's waits share.
 pub(super) struct Waiting {
     pub oversubscribed: bool,
     /// The empty polls before the first yield.
@@ -43,8 +42,11 @@ pub(super) struct Waiting {
     threads: u32,
     /// Whether a thread has fallen asleep and has not been woken.
     has_sleepers: bool,
-    /// Whether a thread sleeps on the doorbell.
+    /// Whether a thread sleeps on the doorbell, and whether that has been rung for it.
     bell_taken: bool,
+    bell_rung: bool,
+    followers: Followers,
+    attended: Duration,
     empty_tests: u32,
     /// When the tests were last timed, and whether they came in a tight loop.
     tested: (Duration, bool),
@@ -59,13 +61,16 @@ impl Waiting {
             true if oversubscribed && !settings.is_set("CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT") => 0,
             true => settings.throttle_count,
         };
-        let (tested, chased, streak) = Default::default();
+        let (tested, chased, streak, followers, attended) = Default::default();
         Self {
             oversubscribed,
             spins,
             threads: 0,
             has_sleepers: false,
             bell_taken: false,
+            bell_rung: false,
+            followers,
+            attended,
             empty_tests: 0,
             tested,
             chased,
@@ -74,7 +79,7 @@ impl Waiting {
     }
 }
 
-/// The library as an application thread holds it. The layer that owns all state implements it.
+/// An endpoint as a thread holds it. The layer that owns all state implements it.
 pub trait Progress: Sized {
     fn engine(&mut self) -> &mut Engine;
 
@@ -84,14 +89,24 @@ pub trait Progress: Sized {
     /// What the protocols' own unfinished work needs.
     fn chores(&mut self) -> Need;
 
-    /// Whether another thread waits for the library.
+    /// Whether `MPI_Finalize` has yet to end.
+    fn is_open(&self) -> bool;
+
+    /// Leaves this endpoint to poll those that are left to this thread, and tells whether anything moved there.
+    /// `None`, without leaving, if there are none.
+    fn attend_others(&mut self) -> Option<bool>;
+
+    /// Whether there are other endpoints, and no helper to stand in there.
+    fn others_are_helpless(&self) -> bool;
+
+    /// Whether another thread waits for the endpoint.
     fn is_wanted(&self) -> bool;
 
-    /// Runs `work` with the library free for other threads, and for `work` itself to call.
-    fn unlocked<R>(&mut self, work: impl FnOnce() -> R) -> R;
+    /// Runs `work` with the endpoint free for other threads, and for `work` itself to call. What is not `Send` stays inside.
+    fn unlocked<R: Send>(&mut self, work: impl FnOnce() -> R + Send) -> R;
 
     /// As [`Self::unlocked`], for work that may take long, during which the helper must stand in.
-    fn call_out<R>(&mut self, work: impl FnOnce() -> R) -> R;
+    fn call_out<R: Send>(&mut self, work: impl FnOnce() -> R + Send) -> R;
 
     /// The MPI function that is running.
     fn call(&self) -> &'static str;
@@ -125,6 +140,11 @@ pub trait Progress: Sized {
         wait(self, Awaited::Other, true, done)
     }
 
+    #[inline(always)]
+    fn wait_or_watch(&mut self, watching: bool, done: impl FnMut(&mut Self) -> bool) -> Result<()> {
+        wait(self, Awaited::Other, watching, done)
+    }
+
     /// A test of the program's, which may be one of a loop that waits.
     #[inline(always)]
     fn test_for(&mut self, awaited: Awaited, done: impl FnMut(&mut Self) -> bool) -> Result<bool> {
@@ -135,9 +155,9 @@ pub trait Progress: Sized {
         Ok(done)
     }
 
-    /// Polls until nothing moves, but at most so many times.
-    fn drain(&mut self, polls: usize) {
-        (0..polls).all(|_| self.poll());
+    /// Polls until nothing moves, but at most so many times. Tells whether anything has.
+    fn drain(&mut self, polls: usize) -> bool {
+        (0..polls).take_while(|_| self.poll()).count() > 0
     }
 
     /// Polls until `done` or until nothing moves, and never sleeps.
@@ -214,8 +234,9 @@ struct Pace {
 impl Pace {
     #[inline(never)]
     fn check(&mut self, cx: &mut impl Progress) -> Result<()> {
+        ensure!(cx.is_open(), Other, "MPI_Finalize was called while it waited");
         let (now, engine) = (os::now(), cx.engine());
-        ensure!(engine.is_open, Other, "MPI_Finalize was called while it waited");
+        let is_poller = engine.waiting.followers.claim(self.began.is_none()) || !engine.settings.throttle;
         let progressed = engine.links.network.as_mut().is_some_and(|network| network.has_progressed());
         if self.moved_since_check || progressed || self.began.is_none() {
             (self.idle_since, self.yields, self.sleeps) = (now, 0, 0);
@@ -229,6 +250,9 @@ impl Pace {
             self.empty = self.empty.max(engine.waiting.spins.saturating_add(1));
         }
         self.polls = if engine.links.network.is_some() { POLLS_PER_CHECK - NETWORK_POLLS } else { 0 };
+        if !engine.waiting.followers.is_empty() {
+            self.polls = POLLS_PER_CHECK;
+        }
         self.moved_since_check = false;
         let (began, settings) = (*self.began.get_or_insert(now), engine.settings);
         let idle = self.empty > engine.waiting.spins;
@@ -240,7 +264,14 @@ impl Pace {
                 return Ok(());
             }
         }
-        if idle && long_idle && self.yields >= SLEEP_AFTER.1 {
+        // After any of these, the wait must look again before it sleeps, for other threads have been inside.
+        if !is_poller {
+            self.follow(cx, limit.unwrap_or(SLEEP_AFTER.0));
+        } else if let Some(moved) = attend_others(cx, now) {
+            if moved {
+                (self.empty, self.moved_since_check) = (0, true);
+            }
+        } else if idle && long_idle && self.yields >= SLEEP_AFTER.1 {
             self.sleep(cx, limit);
         } else if idle {
             self.yields += 1;
@@ -265,20 +296,33 @@ impl Pace {
         Ok(enforce_timeout(cx, lasted, &mut self.reported)?.min(next_inquiry(self.inquired) - lasted))
     }
 
+    fn nap(&self) -> Duration {
+        NAPS.1.min(NAPS.0 * (1 << self.sleeps.min(16)))
+    }
+
+    /// Sleeps while another thread polls, until this wait may be over or that thread has left.
+    fn follow(&mut self, cx: &mut impl Progress, limit: Duration) {
+        let (limit, engine) = (if self.watching { limit.min(self.nap()) } else { limit }, cx.engine());
+        let follower = engine.waiting.followers.add(self.awaited);
+        engine.waiting.has_sleepers = true;
+        (self.sleeps, engine.tally.sleeps) = (self.sleeps + 1, engine.tally.sleeps + 1);
+        cx.unlocked(|| follower.sleep(limit));
+        cx.engine().waiting.followers.remove(&follower);
+    }
+
     fn sleep(&mut self, cx: &mut impl Progress, limit: Option<Duration>) {
-        let chores = cx.chores();
+        let (chores, watching) = (cx.chores(), self.watching || cx.others_are_helpless());
         let engine = cx.engine();
         engine.asks.chase(&mut engine.links, false);
-        let nap = NAPS.1.min(NAPS.0 * (1 << self.sleeps.min(16)));
+        let nap = self.nap();
         // The first sleep is bounded, since it ends long before a fence of all processes would pay.
-        let calm = !self.watching && self.sleeps > 0 && chores == Need::None && engine.asks.is_empty();
+        let calm = !watching && self.sleeps > 0 && chores == Need::None && engine.asks.is_empty();
         let bounded = |calm: bool| [limit, (!calm).then_some(nap)].into_iter().flatten().min();
         self.sleeps += 1;
         engine.tally.sleeps += 1;
         if engine.waiting.bell_taken {
-            engine.waiting.has_sleepers = true;
-            let wakings = WAKINGS.load(Relaxed);
-            return cx.unlocked(|| sync::wait_while(&WAKINGS, wakings, bounded(calm)));
+            // The last poller has yet to wake up, or a signal handler has interrupted it.
+            return cx.unlocked(|| std::thread::sleep(nap));
         }
         let presence = engine.links.shm.presence();
         presence.set_asleep(true);
@@ -293,11 +337,11 @@ impl Pace {
         if calm {
             engine.alarm.clear();
         }
-        (engine.waiting.bell_taken, engine.waiting.has_sleepers) = (true, true);
+        (engine.waiting.bell_taken, engine.waiting.bell_rung, engine.waiting.has_sleepers) = (true, false, true);
         let bell = engine.links.shm.bell.clone();
         cx.unlocked(|| {
             let sources = [Some(bell.as_fd()), network.as_ref().map(|[bell, _]| bell.as_fd())];
-            if os::await_readable(sources, bounded(calm))[0] {
+            if os::await_readable(&sources, bounded(calm))[0] {
                 bell.silence();
             }
         });
@@ -313,6 +357,7 @@ impl Pace {
             cx.note_long_wait(self.awaited, None);
         }
         let engine = cx.engine();
+        engine.stop_polling();
         if let Some(began) = self.began.filter(|_| engine.settings.progress_report) {
             engine.tally.waited += os::now() - began;
         }
@@ -352,6 +397,14 @@ fn check_streak(cx: &mut impl Progress, awaited: Awaited) -> Result<()> {
     verdict.map(drop).inspect_err(|_| streak.restart(now))
 }
 
+/// See [`Progress::attend_others`]. `None` also if it is not yet time.
+fn attend_others(cx: &mut impl Progress, now: Duration) -> Option<bool> {
+    (now.saturating_sub(cx.engine().waiting.attended) >= ATTEND_EVERY).then_some(())?;
+    let moved = cx.attend_others();
+    cx.engine().waiting.attended = if moved.is_some() { os::now() } else { now };
+    moved
+}
+
 fn yield_now(cx: &mut impl Progress) {
     let engine = cx.engine();
     engine.tally.yields += 1;
@@ -373,6 +426,7 @@ fn back_off(cx: &mut impl Progress) {
         yield_now(cx);
         cx.engine().waiting.tested.0 = os::now();
     }
+    attend_others(cx, now);
 }
 
 impl Engine {
@@ -414,13 +468,19 @@ impl Engine {
 
     /// Whatever this thread did may be what another waits for.
     pub fn wake_sleepers(&mut self) {
-        if std::mem::take(&mut self.waiting.has_sleepers) {
-            WAKINGS.fetch_add(1, Relaxed);
-            sync::wake_all(&WAKINGS);
-            if self.waiting.bell_taken {
+        let waiting = &mut self.waiting;
+        if waiting.has_sleepers {
+            waiting.followers.wake(&self.requests);
+            waiting.has_sleepers = !waiting.followers.is_empty();
+            if waiting.bell_taken && !std::mem::replace(&mut waiting.bell_rung, true) {
                 self.links.shm.bell.ring(self.links.shm.bell.address);
             }
         }
+    }
+
+    /// Leaves the polling to another thread that waits, which the next [`Self::wake_sleepers`] wakes.
+    pub fn stop_polling(&mut self) {
+        self.waiting.followers.resign();
     }
 
     /// Whether a thread that leaves the library must first call [`Self::hand_over`].

@@ -1,6 +1,6 @@
 //! What an operation is, whichever path it takes.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::model::{Basic, Buffer, Builtin, Datatype};
 use crate::os::Region;
@@ -11,7 +11,7 @@ pub struct Location<'a> {
     pub rank: Option<usize>,
     pub displacement: isize,
     pub count: usize,
-    pub datatype: &'a Rc<Datatype>,
+    pub datatype: &'a Arc<Datatype>,
 }
 
 /// An operation and the origin's buffers. None is longer than the target's data, and a result is just as long.

@@ -19,7 +19,7 @@ const CACHED_BURST: usize = 8 << 20;
 const IDLE_CALLS: u8 = u8::MAX;
 
 /// The caller's label for a window, and a rank in it.
-pub type Name = (i32, i32);
+pub type Name = (u32, i32);
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -66,7 +66,7 @@ impl Default for Direct {
 impl Direct {
     #[inline(always)]
     fn slot(&mut self, (label, rank): Name) -> &mut Entry {
-        &mut self.entries[label.wrapping_add(rank) as usize % self.entries.len()]
+        &mut self.entries[label.wrapping_add(rank as u32) as usize % self.entries.len()]
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! A target's record of its origins, on the message path.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -26,7 +26,7 @@ pub(super) struct Service {
 pub(super) struct Described {
     pub bytes: Vec<u8>,
     /// The count and the datatype, once all bytes have come.
-    pub whole: Option<(usize, Rc<Datatype>)>,
+    pub whole: Option<(usize, Arc<Datatype>)>,
     /// The offset at which it was last found in the window, and the memory there.
     pub placed: Option<(u64, Buffer)>,
 }

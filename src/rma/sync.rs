@@ -9,6 +9,7 @@ use super::state::{LastLock, OneSided, Rma, WindowId};
 use super::window::{Flavor, Window};
 use crate::coll::internal::barrier;
 use crate::error::Result;
+use crate::handle::Owner;
 use crate::model::{Buffer, Group};
 use crate::os::sync::thread_id;
 use crate::p2p::{Address, Envelope, Mode};
@@ -302,7 +303,7 @@ pub fn unlock_all(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
 
 fn notify(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], tag: i32) {
     let (comm, p2p) = (cx.window(id).comm.clone(), cx.p2p());
-    let request = p2p.engine.requests.create(0);
+    let request = p2p.engine.requests.create(Owner::None);
     let mode = Mode { blocking: true, ..Mode::default() };
     ranks.iter().for_each(|&rank| p2p.send(Address::new(&comm, rank, tag), &Buffer::EMPTY, mode, request));
     p2p.engine.requests.detach(request);
@@ -310,7 +311,7 @@ fn notify(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], tag: i32) {
 
 fn expect(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], tag: i32) -> RequestId {
     let (context, p2p) = (cx.window(id).comm.context(), cx.p2p());
-    let request = p2p.engine.requests.create(0);
+    let request = p2p.engine.requests.create(Owner::None);
     ranks.iter().for_each(|&rank| p2p.receive(Envelope { context, source: rank as i32, tag }, Buffer::EMPTY, request));
     request
 }

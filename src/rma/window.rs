@@ -176,7 +176,7 @@ impl Window {
     }
 
     /// `count` elements at `offset` of this rank's own part, if it has them.
-    pub(super) fn own_memory(&self, offset: isize, count: usize, datatype: &Rc<Datatype>) -> Option<Buffer> {
+    pub(super) fn own_memory(&self, offset: isize, count: usize, datatype: &Arc<Datatype>) -> Option<Buffer> {
         let (span, len) = (datatype.span(count)?, count.checked_mul(datatype.size())?);
         let base = match self.own_bytes(offset.checked_add(span.start)?, span.end.abs_diff(span.start)) {
             Some(bytes) => bytes.start().wrapping_offset(span.start.wrapping_neg()),

@@ -3,10 +3,12 @@
 //! A long wait asks the peers that it needs. Only one that is finalizing answers, behind all that it has ever sent.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::cx::Cx;
+use super::instance::ThreadLevel;
 use super::status::{MAX_ASKED, describe_peer, pending_with};
-use super::{Cx, job};
 use crate::error::Result;
 use crate::p2p::{Pending, Role};
 use crate::progress::{Awaited, Need, Progress};
@@ -21,41 +23,28 @@ packets! {
     pub struct Answer = 67 { asked: u64 }
 }
 
-#[derive(Default)]
-pub struct Finalized {
-    /// Whether this rank is finalizing.
-    pub is_own: bool,
-    /// Whether other threads may send to this rank, or cancel a request, while one waits.
-    multithreaded: bool,
-    /// Those who have answered, and when they were last asked.
-    peers: BTreeMap<Rank, Duration>,
-    /// Whom a wait for any source has asked last, and when that wait began.
-    asked_in_turn: Option<(Rank, Duration)>,
-}
-
-impl Finalized {
-    pub fn new(multithreaded: bool) -> Self {
-        Self { multithreaded, ..Self::default() }
-    }
-}
-
 pub fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -> Result<()> {
-    let core = cx.core();
+    let (is_finalizing, endpoint) = (cx.instance.is_finalizing.load(Relaxed), cx.endpoint());
     if header.kind() == Answer::KIND {
-        core.finalized.peers.insert(from, Duration::from_nanos(Answer::from(header).asked));
-    } else if core.finalized.is_own && !core.p2p.is_receiving(from) {
-        core.p2p.engine.send(from, Answer { asked: Question::from(header).asked }, &[], Need::None);
+        endpoint.finalized.peers.insert(from, Duration::from_nanos(Answer::from(header).asked));
+    } else if is_finalizing && !endpoint.p2p.is_receiving(from) {
+        endpoint.p2p.engine.send(from, Answer { asked: Question::from(header).asked }, &[], Need::None);
     }
     Ok(())
 }
 
 fn ask(cx: &mut Cx, peer: Rank) {
-    cx.engine().send(peer, Question { asked: os::now().as_nanos() as u64 }, &[], Need::None);
+    // A rank that is finalizing waits at its first endpoint, and only its helper looks at the others.
+    let need = if cx.index() == 0 { Need::None } else { Need::Answer };
+    cx.engine().send(peer, Question { asked: os::now().as_nanos() as u64 }, &[], need);
 }
 
 /// See [`Progress::check_peers`].
 pub fn check(cx: &mut Cx, awaited: Awaited, since: Duration, inquire: bool) -> Result<()> {
-    let Finalized { is_own, multithreaded, ref peers, .. } = cx.core().finalized;
+    // Other threads may then send to this rank, or cancel a request, while one waits.
+    let multithreaded = cx.setup().program.level == ThreadLevel::Multiple;
+    let (is_own, me) = (cx.instance.is_finalizing.load(Relaxed), cx.setup().job.rank);
+    let peers = &cx.endpoint().finalized.peers;
     let gone: BTreeSet<_> = peers.iter().filter(|(_, asked)| **asked >= since).map(|(peer, _)| *peer).collect();
     if is_own || !inquire && gone.is_empty() {
         return Ok(());
@@ -73,7 +62,7 @@ pub fn check(cx: &mut Cx, awaited: Awaited, since: Duration, inquire: bool) -> R
     for pending in needed {
         let context = pending.envelope.context;
         let Some(place) = known.entry(context).or_insert_with(|| super::status::find(cx, context)) else { continue };
-        let others = || place.comm.peers().iter().filter(|&peer| peer != job().rank);
+        let others = || place.comm.peers().iter().filter(|&peer| peer != me);
         match place.peer_of(&pending) {
             Some(peer) if gone.contains(&peer) => {
                 bail!(
@@ -88,7 +77,7 @@ pub fn check(cx: &mut Cx, awaited: Awaited, since: Duration, inquire: bool) -> R
             // To ask all at once would connect every rank with every other.
             None => match others().find(|peer| !gone.contains(peer)) {
                 Some(peer) => {
-                    let is_new = cx.core().finalized.asked_in_turn.replace((peer, since)) != Some((peer, since));
+                    let is_new = cx.endpoint().finalized.asked_in_turn.replace((peer, since)) != Some((peer, since));
                     asked.extend((inquire || is_new).then_some(peer));
                 }
                 None => {
@@ -97,6 +86,6 @@ pub fn check(cx: &mut Cx, awaited: Awaited, since: Duration, inquire: bool) -> R
             },
         }
     }
-    asked.into_iter().filter(|&peer| peer != job().rank).for_each(|peer| ask(cx, peer));
+    asked.into_iter().filter(|&peer| peer != me).for_each(|peer| ask(cx, peer));
     Ok(())
 }

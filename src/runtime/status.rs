@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::io::Write as _;
-use std::os::fd::OwnedFd;
+use std::os::fd::BorrowedFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::rc::Rc;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use rustix::net::{SocketFlags, accept_with};
 
-use super::{Cx, job};
+use super::cx::{Cx, Mpi};
 use crate::error::Result;
 use crate::model::Comm;
 use crate::p2p::{ANY, Envelope, Pending, Role};
@@ -37,51 +37,28 @@ const SHOWN: usize = 4;
 /// The last line of an answer on the socket starts so, and lists the world ranks that this one waits for.
 pub const AWAITS: &str = "awaits:";
 
-/// Finds the user's communicator that has a context, and its name.
-pub type Namer = fn(&mut Cx, u64) -> Option<(String, Rc<Comm>)>;
-
-pub struct Inquiries {
-    namer: Namer,
-    /// The calls that have waited for long, for what, and since when.
-    waits: Vec<(&'static str, Awaited, Duration)>,
-    /// Who has answered for which context and tag, and what.
-    answers: Vec<(Rank, (u64, i32), bool)>,
-}
-
-impl Inquiries {
-    pub fn new(namer: Namer) -> Self {
-        Self { namer, waits: Vec::new(), answers: Vec::new() }
-    }
-
-    pub fn note_wait(&mut self, call: &'static str, awaited: Awaited, since: Option<Duration>) {
-        let is_it = |wait: &(_, _, _)| (wait.0, wait.1) == (call, awaited);
-        match since {
-            Some(since) => self.waits.push((call, awaited, since)),
-            None => drop(self.waits.iter().rposition(is_it).map(|at| self.waits.remove(at))),
-        }
-    }
-}
-
 pub fn address(pid: u32) -> std::io::Result<SocketAddr> {
     SocketAddr::from_abstract_name(format!("underway-status-{pid}"))
 }
 
 /// `None` if the name is taken, by a process with the same id in another namespace. The job runs all the same.
-pub(super) fn listen() -> Option<Arc<OwnedFd>> {
+pub(super) fn listen() -> Option<UnixListener> {
     let listener = UnixListener::bind_addr(&address(std::process::id()).ok()?).ok()?;
-    listener.set_nonblocking(true).ok().map(|()| Arc::new(listener.into()))
+    listener.set_nonblocking(true).ok().map(|()| listener)
 }
 
 /// Runs on the helper. It reads nothing, so a caller cannot hold it up.
-pub(super) fn answer(listener: &OwnedFd) {
+pub(super) fn answer(mpi: Mpi, listener: BorrowedFd) {
     let Ok(caller) = accept_with(listener, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK) else {
         // Out of descriptors, the listener stays readable.
         return std::thread::sleep(Duration::from_millis(1));
     };
-    if os::is_same_user(&caller) {
-        let (text, awaited) = report(&mut Cx::visit_as_helper());
+    if os::is_same_user(&caller)
+        && let Ok((text, awaited)) = mpi.enter(0, |cx| Ok(report(cx)))
+    {
         let awaited: String = awaited.iter().map(|rank| format!(" {rank}")).collect();
-        let _ = (&os::Stream(caller)).write_all(format!("{}\n{text}\n{AWAITS}{awaited}\n", job().rank).as_bytes());
+        let _ = (&os::Stream(caller))
+            .write_all(format!("{}\n{text}\n{AWAITS}{awaited}\n", mpi.setup().job.rank).as_bytes());
     }
 }
 
@@ -122,11 +99,19 @@ pub(super) fn describe_peer(comm: &Comm, world: Rank) -> String {
 
 pub(super) fn find(cx: &mut Cx, context: u64) -> Option<Place> {
     let base = context & !15;
-    if let Some(window) = cx.core().rma.windows().find(|window| window.comm.context() == base && base != 0) {
+    if let Some(window) = cx.endpoint().rma.windows().find(|window| window.comm.context() == base && base != 0) {
         return Some(Place { name: "a window".into(), comm: window.comm.clone(), is_window: true });
     }
-    let namer = cx.core().inquiries.namer;
-    let (name, comm) = namer(cx, context & !3).or_else(|| namer(cx, base))?;
+    let locals = &cx.endpoint().locals;
+    let with = |context| locals.comms.iter().chain(&locals.freed.0).find(|(_, comm)| comm.context() == context);
+    let (handle, comm) = with(context & !3).or_else(|| with(base))?.clone();
+    let mut objects = cx.objects();
+    let given = objects.comms.find(handle).map(|entry| entry.labels.name.clone());
+    let given = given.or_else(|| objects.freed.get(&handle).map(|labels| labels.name.clone()));
+    let name = match given.filter(|name| !name.is_empty()) {
+        Some(name) => String::from_utf8_lossy(&name).into(),
+        None => format!("communicator {:#010x} of size {}", (cx.setup().program.spell)(handle), comm.size()),
+    };
     let comm = [&comm, comm.local(), comm.whole()].into_iter().find(|inner| inner.context() == context & !3)?.clone();
     Some(Place { name, comm, is_window: false })
 }
@@ -137,7 +122,7 @@ pub(super) fn pending_with(cx: &mut Cx, awaited: impl IntoIterator<Item = Awaite
         let Awaited::Message { context, source, tag } = awaited else { return None };
         Some(Pending { role: Role::Probed, envelope: Envelope { context, source, tag }, len: 0, request: None })
     });
-    probes.chain(cx.core().p2p.pending())
+    probes.chain(cx.endpoint().p2p.pending())
 }
 
 pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -> Result<()> {
@@ -149,7 +134,7 @@ pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -
         }
         Answer::KIND => {
             let Answer { tag, context, started } = header.into();
-            cx.core().inquiries.answers.push((from, (context, tag), started));
+            cx.endpoint().inquiries.answers.push((from, (context, tag), started));
         }
         kind => bail!(Intern, "unknown kind {kind}"),
     }
@@ -158,20 +143,19 @@ pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -
 
 /// The world ranks that have not started the collective with this tag, or do not answer.
 fn absentees(cx: &mut Cx, comm: &Comm, tag: i32) -> Vec<Rank> {
-    let everyone = comm.group().iter().chain(comm.remote().into_iter().flat_map(|remote| remote.iter()));
-    let (asked, context): (Vec<_>, _) =
-        (everyone.filter(|&rank| rank != job().rank).take(MAX_ASKED).collect(), comm.context());
-    cx.core().inquiries.answers.clear();
+    let (me, context) = (cx.setup().job.rank, comm.context());
+    let asked: Vec<_> = comm.everyone().filter(|&rank| rank != me).take(MAX_ASKED).collect();
+    cx.endpoint().inquiries.answers.clear();
     for &rank in &asked {
         cx.engine().send(rank, Question { tag, context }, &[], Need::None);
         cx.engine().links.to(rank).wake(rank);
     }
     let deadline = os::now() + PATIENCE;
-    while cx.core().inquiries.answers.len() < asked.len() && os::now() < deadline {
+    while cx.endpoint().inquiries.answers.len() < asked.len() && os::now() < deadline {
         cx.engine().links.attend_network();
         if cx.poll() { cx.engine().wake_sleepers() } else { cx.unlocked(os::nap) }
     }
-    let answers = &cx.core().inquiries.answers;
+    let answers = &cx.endpoint().inquiries.answers;
     asked.into_iter().filter(|&rank| !answers.contains(&(rank, (context, tag), true))).collect()
 }
 
@@ -193,19 +177,43 @@ fn wildcard(value: i32, name: &str) -> String {
     if value == ANY { format!("any {name}") } else { format!("{name} {value}") }
 }
 
+/// What the endpoints of a rank wait for.
+#[derive(Default)]
+struct Findings {
+    waits: Vec<String>,
+    lines: Vec<String>,
+    awaited: BTreeSet<Rank>,
+    /// How many messages are unmatched, and lines for the first of each endpoint.
+    unmatched: (usize, Vec<String>),
+}
+
 /// What this rank is doing, and the world ranks that it waits for.
 fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
+    let mut findings = Findings::default();
+    // It fails only at an endpoint that can no longer be entered, and the rest is still worth saying.
+    let _ = cx.everywhere(|cx| {
+        examine(cx, &mut findings);
+        Ok(())
+    });
+    let Findings { waits, lines, awaited, unmatched } = findings;
+    let mut text = if waits.is_empty() { "running".into() } else { waits.join(", and ") };
+    list(&mut text, "waits for", lines.len(), lines);
+    list(&mut text, "unmatched message:", unmatched.0, unmatched.1);
+    (text, if waits.is_empty() { BTreeSet::new() } else { awaited })
+}
+
+fn examine(cx: &mut Cx, Findings { waits: all_waits, lines, awaited, unmatched }: &mut Findings) {
     let now = os::now();
     let tests = cx.engine().test_loop();
     let waits =
-        cx.core().inquiries.waits.iter().map(|wait| ("", *wait)).chain(tests.map(|tests| ("a loop of ", tests)));
+        cx.endpoint().inquiries.waits.iter().map(|wait| ("", *wait)).chain(tests.map(|tests| ("a loop of ", tests)));
     let (waits, wanted): (Vec<_>, Vec<_>) = waits
         .map(|(kind, (call, awaited, since))| {
             (format!("in {kind}{call} for {:.1} s", (now - since).as_secs_f64()), awaited)
         })
         .unzip();
-    let mut text = if waits.is_empty() { "running".into() } else { waits.join(", and ") };
-    let (mut awaited, mut lines, mut collectives) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
+    all_waits.extend(waits);
+    let mut collectives = BTreeSet::new();
     let (unexpected, mut pending): (Vec<_>, Vec<_>) =
         pending_with(cx, wanted).partition(|it| matches!(it.role, Role::Unexpected(_)));
     pending.sort_by_key(|it| !matches!(it.role, Role::Probed | Role::Starved(_)));
@@ -243,7 +251,7 @@ fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
         });
         awaited.extend(peer);
     }
-    let windows = cx.core().rma.windows();
+    let windows = cx.endpoint().rma.windows();
     let silent: Vec<_> =
         windows.flat_map(|window| window.awaited().map(|rank| window.comm.group().world_rank(rank))).collect();
     let full: Vec<_> = cx.engine().backlogs().map(|(peer, _)| peer).collect();
@@ -251,15 +259,14 @@ fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
         lines.extend((!ranks.is_empty()).then(|| format!("{what} at world ranks {}", ranges(ranks.clone()))));
         awaited.extend(ranks);
     }
-    list(&mut text, "waits for", lines.len(), lines);
     let messages = nearest(&pending, unexpected);
     let lines =
         messages.iter().take(SHOWN).map(|&Pending { envelope: Envelope { context, source, tag }, len, .. }| {
             let name = find(cx, context).map_or("a freed communicator".into(), |place| place.name);
             format!("{len} bytes from rank {source}, tag {tag}, on {name}")
         });
-    list(&mut text, "unmatched message:", messages.len(), lines.collect());
-    (text, if waits.is_empty() { BTreeSet::new() } else { awaited })
+    unmatched.0 += messages.len();
+    unmatched.1.extend(lines);
 }
 
 /// The user's unmatched messages, those first that differ least from a posted receive.

@@ -3,22 +3,14 @@
 //! The names of these types tell the build what a parameter is in C and in Fortran. One that differs in the large-count
 //! form, such as [`Count`], gives its function a `_c` twin.
 
-#![allow(non_camel_case_types)]
-
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::c_int;
 use std::marker::PhantomData;
 
-use super::constants::MPI_UNDEFINED;
+use crate::abi::face::constants::MPI_UNDEFINED;
 use crate::error::{Class, Error, Result};
-use crate::os::Region;
 
 /// A thin pointer, so that an argument and its name pass in two registers.
 pub type Name = &'static &'static str;
-
-/// Marks a branch as seldom taken.
-#[cold]
-#[inline(always)]
-fn rarely() {}
 
 pub trait Wrap<Raw>: Sized {
     /// # Safety
@@ -59,25 +51,17 @@ pub type Offset = In<i64>;
 /// Always `MPI_Count`.
 pub type Large = In<i64>;
 
-pub type MPI_Comm = Int;
-pub type MPI_Datatype = Int;
-pub type MPI_Errhandler = Int;
-pub type MPI_Group = Int;
-pub type MPI_Info = Int;
-pub type MPI_Message = Int;
-pub type MPI_Op = Int;
-pub type MPI_Request = Int;
-pub type MPI_Session = Int;
-pub type MPI_Win = Int;
-pub type MPI_File = In<isize>;
-
 /// The type of a kind's values, and how they are stored.
-pub trait Kind {
+pub trait Kind: Copy {
     type Value: Copy;
+    /// The bytes of one that is not narrow.
+    const SIZE: usize;
+
+    fn value(self) -> Self::Value;
 
     /// # Safety
     /// `at` points to a value, which is an `int` if `narrow`.
-    unsafe fn load(at: *const u8, narrow: bool) -> Self::Value;
+    unsafe fn load(at: *const u8, narrow: bool, name: Name) -> Self;
 
     /// # Safety
     /// As for [`Self::load`].
@@ -88,11 +72,18 @@ macro_rules! kinds {
     ($($value:ty),*) => {$(
         impl Kind for In<$value> {
             type Value = $value;
+            const SIZE: usize = size_of::<$value>();
 
             #[inline(always)]
-            unsafe fn load(at: *const u8, narrow: bool) -> $value {
+            fn value(self) -> $value {
+                self.value
+            }
+
+            #[inline(always)]
+            unsafe fn load(at: *const u8, narrow: bool, name: Name) -> Self {
                 // SAFETY: the caller's promise.
-                unsafe { if narrow || size_of::<$value>() == 4 { at.cast::<i32>().read() as $value } else { at.cast::<$value>().read() } }
+                let value = unsafe { if narrow { at.cast::<i32>().read() as $value } else { at.cast::<$value>().read() } };
+                Self { value, name }
             }
 
             /// What does not fit in an `int` becomes `MPI_UNDEFINED`.
@@ -110,7 +101,39 @@ macro_rules! kinds {
     )*};
 }
 
-kinds!(i32, i64, isize);
+kinds!(i32, i64);
+
+/// A kind whose arrays and results may have this type in C.
+pub trait Stored<Raw>: Kind {}
+
+impl<Raw, K: Stored<Raw>> Wrap<*const Raw> for List<K> {
+    #[inline(always)]
+    unsafe fn wrap(raw: *const Raw, name: Name) -> Result<Self> {
+        Ok(Self { start: raw.cast_mut().cast(), narrow: size_of::<Raw>() < K::SIZE, name, kind: PhantomData })
+    }
+}
+
+impl<Raw, K: Stored<Raw>> Wrap<*mut Raw> for List<K> {
+    #[inline(always)]
+    unsafe fn wrap(raw: *mut Raw, name: Name) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::wrap(raw.cast_const(), name) }
+    }
+}
+
+impl<Raw, K: Stored<Raw>> Wrap<*mut Raw> for Out<K> {
+    #[inline(always)]
+    unsafe fn wrap(raw: *mut Raw, name: Name) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { List::wrap(raw, name) }?.items(1).map(|items| Self(items.list))
+    }
+
+    #[inline(always)]
+    unsafe fn try_wrap(raw: *mut Raw, name: Name) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { List::try_wrap(raw, name) }.filter(|_| !raw.is_null()).map(Self)
+    }
+}
 
 macro_rules! wraps {
     ($($raw:ty => $value:ty),*) => {$(
@@ -121,38 +144,11 @@ macro_rules! wraps {
             }
         }
 
-        impl Wrap<*const $raw> for List<In<$value>> {
-            #[inline(always)]
-            unsafe fn wrap(raw: *const $raw, name: Name) -> Result<Self> {
-                Ok(Self { start: raw.cast_mut().cast(), narrow: size_of::<$raw>() == 4, name, kind: PhantomData })
-            }
-        }
-
-        impl Wrap<*mut $raw> for List<In<$value>> {
-            #[inline(always)]
-            unsafe fn wrap(raw: *mut $raw, name: Name) -> Result<Self> {
-                // SAFETY: the caller's promise.
-                unsafe { Self::wrap(raw.cast_const(), name) }
-            }
-        }
-
-        impl Wrap<*mut $raw> for Out<In<$value>> {
-            #[inline(always)]
-            unsafe fn wrap(raw: *mut $raw, name: Name) -> Result<Self> {
-                // SAFETY: the caller's promise.
-                unsafe { List::wrap(raw, name) }?.items(1).map(|items| Self(items.list))
-            }
-
-            #[inline(always)]
-            unsafe fn try_wrap(raw: *mut $raw, name: Name) -> Option<Self> {
-                // SAFETY: the caller's promise.
-                unsafe { List::try_wrap(raw, name) }.filter(|_| !raw.is_null()).map(Self)
-            }
-        }
+        impl Stored<$raw> for In<$value> {}
     )*};
 }
 
-wraps!(i32 => i32, i32 => i64, i64 => i64, isize => isize);
+wraps!(i32 => i32, i32 => i64, i64 => i64);
 
 impl<T: Copy + Into<i64>> In<T> {
     /// The value, if it is not negative.
@@ -257,29 +253,24 @@ impl<K: Kind> Items<K> {
     #[inline(always)]
     fn at(&self, index: usize) -> *mut u8 {
         assert!(index < self.len);
-        self.list.start.wrapping_add(index * if self.list.narrow { 4 } else { size_of::<K::Value>() })
+        self.list.start.wrapping_add(index * if self.list.narrow { 4 } else { K::SIZE })
     }
 
     #[inline(always)]
     pub fn get(&self, index: usize) -> K::Value {
-        // SAFETY: the array has this item, by the promise of `wrap`.
-        unsafe { K::load(self.at(index), self.list.narrow) }
+        self.arg(index).value()
     }
 
     #[inline(always)]
-    pub fn arg(&self, index: usize) -> In<K::Value> {
-        In { value: self.get(index), name: self.list.name }
+    pub fn arg(&self, index: usize) -> K {
+        // SAFETY: the array has this item, by the promise of `wrap`.
+        unsafe { K::load(self.at(index), self.list.narrow, self.list.name) }
     }
 
     #[inline(always)]
     pub fn set(&self, index: usize, value: K::Value) {
-        // SAFETY: as in `get`.
+        // SAFETY: as in `arg`.
         unsafe { K::store(self.at(index), self.list.narrow, value) }
-    }
-
-    #[inline(always)]
-    pub fn place(&self, index: usize) -> Out<K> {
-        Out(List { start: self.at(index), ..self.list })
     }
 }
 
@@ -291,13 +282,18 @@ pub type InOut<K> = Out<K>;
 
 impl<K: Kind> Out<K> {
     #[inline(always)]
-    pub fn get(&self) -> In<K::Value> {
-        Items { list: self.0, len: 1 }.arg(0)
+    pub fn items(&self) -> Items<K> {
+        Items { list: self.0, len: 1 }
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> K {
+        self.items().arg(0)
     }
 
     #[inline(always)]
     pub fn set(&self, value: K::Value) {
-        Items { list: self.0, len: 1 }.set(0, value);
+        self.items().set(0, value);
     }
 
     /// Stores a function's last result.
@@ -305,126 +301,6 @@ impl<K: Kind> Out<K> {
     pub fn give(&self, value: K::Value) -> Result<()> {
         self.set(value);
         Ok(())
-    }
-}
-
-/// An address that is passed on, or that of a buffer.
-#[derive(Clone, Copy)]
-pub struct Pointer {
-    pub address: *mut u8,
-    pub name: Name,
-}
-
-/// A buffer that is read, and one that may be written. In Fortran they may be sentinels.
-pub type Source = Pointer;
-pub type Sink = Pointer;
-/// Arguments that are never looked at.
-pub type IntPointer = Pointer;
-pub type Words = Pointer;
-pub type WordsPointer = Pointer;
-
-impl<T> Wrap<*mut T> for Pointer {
-    #[inline(always)]
-    unsafe fn wrap(raw: *mut T, name: Name) -> Result<Self> {
-        Ok(Self { address: raw.cast(), name })
-    }
-}
-
-impl Wrap<*const c_void> for Pointer {
-    #[inline(always)]
-    unsafe fn wrap(raw: *const c_void, name: Name) -> Result<Self> {
-        Ok(Self { address: raw.cast_mut().cast(), name })
-    }
-}
-
-impl Pointer {
-    #[inline(always)]
-    pub fn is_in_place(self) -> bool {
-        self.address.addr() == usize::MAX
-    }
-
-    /// Whether no data can lie `shift` bytes on. With `MPI_BOTTOM`, that is an address, and the first page holds none.
-    #[inline(always)]
-    pub fn leads_nowhere(self, shift: i64) -> bool {
-        self.is_in_place() || self.address.is_null() && (0..4096).contains(&shift)
-    }
-
-    /// `len` is the length that the standard gives this buffer.
-    #[inline(always)]
-    pub fn bytes(self, len: usize) -> Result<Region> {
-        self.try_bytes(len).ok_or_else(|| self.unusable())
-    }
-
-    #[inline(always)]
-    pub fn try_bytes(self, len: usize) -> Option<Region> {
-        if self.address.addr().wrapping_add(1) <= 1 {
-            rarely();
-            (len == 0).then_some(())?;
-        }
-        // SAFETY: the promise of `wrap`.
-        Some(unsafe { Region::new(self.address, len) })
-    }
-
-    #[cold]
-    pub fn unusable(self) -> Error {
-        error!(
-            Buffer,
-            "{} is {}",
-            self.name,
-            if self.is_in_place() { "MPI_IN_PLACE, which is not allowed here" } else { "a null pointer" }
-        )
-    }
-}
-
-/// A `void *` that points to a place for an address.
-#[derive(Clone, Copy)]
-pub struct PointerOut(*mut usize);
-
-impl Wrap<*mut c_void> for PointerOut {
-    unsafe fn wrap(raw: *mut c_void, name: Name) -> Result<Self> {
-        if raw.is_null() { Err(null(name)) } else { Ok(Self(raw.cast())) }
-    }
-}
-
-impl PointerOut {
-    pub fn set(self, address: *mut u8) {
-        // SAFETY: the promise of `wrap`.
-        unsafe { self.0.write_unaligned(address.expose_provenance()) }
-    }
-}
-
-pub struct Text(pub Vec<u8>);
-
-impl Wrap<*const c_char> for Text {
-    unsafe fn wrap(raw: *const c_char, name: Name) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        if raw.is_null() { Err(null(name)) } else { Ok(Self(unsafe { CStr::from_ptr(raw) }.to_bytes().into())) }
-    }
-}
-
-impl Text {
-    pub fn string(&self) -> String {
-        String::from_utf8_lossy(&self.0).into_owned()
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct TextOut(Pointer);
-
-impl Wrap<*mut c_char> for TextOut {
-    unsafe fn wrap(raw: *mut c_char, name: Name) -> Result<Self> {
-        Ok(Self(Pointer { address: raw.cast(), name }))
-    }
-}
-
-impl TextOut {
-    /// Stores what fits of `text` in `room` bytes, the terminator included, and returns its length.
-    pub fn set(self, text: impl AsRef<[u8]>, room: usize) -> Result<c_int> {
-        let Some(len) = room.checked_sub(1).map(|most| most.min(text.as_ref().len())) else { return Ok(0) };
-        let into = self.0.bytes(len + 1).map_err(|_| null(self.0.name))?;
-        into.write(&text.as_ref()[..len]);
-        into.after(len).write(&[0]);
-        Ok(len as c_int)
     }
 }
 
@@ -444,14 +320,6 @@ impl Ranges {
     }
 }
 
-/// Which of a collective's three functions was called. As a last parameter, it makes the build export all three.
-#[derive(Clone, Copy)]
-pub enum Form {
-    Blocking,
-    Nonblocking(Out<MPI_Request>),
-    Persistent(MPI_Info, Out<MPI_Request>),
-}
-
 /// As a last parameter, it tells whether the large-count form was called.
 #[derive(Clone, Copy)]
 pub struct Width(pub bool);
@@ -459,12 +327,5 @@ pub struct Width(pub bool);
 impl List<Int> {
     pub fn widen(self) -> List<Count> {
         List { start: self.start, narrow: true, name: self.name, kind: PhantomData }
-    }
-}
-
-impl MPI_File {
-    /// The handle within the pointer. A real address becomes one that is not valid.
-    pub fn int(self) -> Int {
-        Int { value: i32::try_from(self.value).unwrap_or(1), name: self.name }
     }
 }

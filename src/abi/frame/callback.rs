@@ -1,8 +1,13 @@
 //! The user's functions. Call them outside the library's lock, for they may call MPI.
 
 use std::marker::PhantomData;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Mutex, PoisonError};
 
 use super::args::{Name, Wrap, null};
+use super::memory::Pointer;
+use crate::abi::face::raw::MPIX_Destructor_function;
 use crate::error::{Class, Error, Result};
 
 /// A pointer to a C function of the type `F`, or null.
@@ -97,9 +102,34 @@ pub struct Closure {
     pub destructor: Option<Function>,
 }
 
+impl Closure {
+    pub fn new(state: Pointer, destructor: Callback<MPIX_Destructor_function>) -> Self {
+        Self { state: state.address.expose_provenance(), destructor: destructor.optional() }
+    }
+}
+
+/// Closures whose last user has ended, perhaps under a lock or on the helper, and whether there are any.
+static DOOMED: (Mutex<Vec<(Function, usize)>>, AtomicBool) = (Mutex::new(Vec::new()), AtomicBool::new(false));
+
 impl Drop for Closure {
-    /// A destructor only frees memory, so it runs wherever the last user of the state ends.
     fn drop(&mut self) {
-        self.destructor.map(|destructor| call!(destructor, self.state));
+        if let Some(destructor) = self.destructor {
+            DOOMED.0.lock().unwrap_or_else(PoisonError::into_inner).push((destructor, self.state));
+            DOOMED.1.store(true, Release);
+        }
+    }
+}
+
+/// Every call ends with this, when it holds no lock.
+#[inline(always)]
+pub fn run_destructors() {
+    #[cold]
+    fn run() {
+        DOOMED.1.swap(false, Acquire);
+        let doomed = std::mem::take(&mut *DOOMED.0.lock().unwrap_or_else(PoisonError::into_inner));
+        doomed.into_iter().for_each(|(destructor, state)| _ = call!(destructor, state));
+    }
+    if DOOMED.1.load(Relaxed) {
+        run();
     }
 }

@@ -1,38 +1,123 @@
-//! The way into the library and out again, with any error sent to its handler.
+//! The way into the library and out again, with any error sent to its handler. The exports call these.
+//!
+//! The type of a definition's first parameter says which: `Cx`, `Mpi`, [`Anytime`], [`LockFree`], or none of them.
 
-use super::args::Name;
-use super::constants::{MPI_ERR_OTHER, MPI_SUCCESS};
-use super::raw::c_int;
-use crate::abi::errors::raise;
+use super::args::{List, Name, Wrap};
+use super::callback::run_destructors;
+use super::handles::{Arg, MPI_Request, Owning};
+use super::raise::raise;
+use crate::abi::face::constants::{MPI_ERR_OTHER, MPI_SUCCESS};
+use crate::abi::face::handles::Encoded;
+use crate::abi::face::raw::{self, c_int};
+use crate::chapters::completion;
+use crate::chapters::lookup::Routed;
 use crate::error::{Error, Result};
-use crate::runtime::{self, Cx, Phase};
+use crate::handle::{Given, Owner};
+use crate::runtime::{Cx, Mpi, PROCESS};
 
-/// As the type of a function's first parameter, it says that the function works outside `MPI_Init` and `MPI_Finalize`.
-pub type Anytime = Cx;
+/// The function works outside `MPI_Init` and `MPI_Finalize` too.
+pub type Anytime = Mpi;
+/// The function takes no lock, and so works even in a signal handler.
+pub type LockFree = Mpi;
 
-/// The object whose error handler hears of an error.
-#[derive(Clone, Copy)]
-pub enum Blame {
-    Nobody,
-    Comm(c_int),
-    /// The communicator of a request, which may have been freed since.
-    Request(c_int),
-    Window(c_int),
-    File(c_int),
+#[derive(Clone, Copy, PartialEq)]
+pub enum Needs {
+    Mpi,
+    Anytime,
+    LockFree,
+    Nothing,
 }
 
+/// For a function that enters no endpoint, or chooses that itself.
 #[inline(always)]
-pub fn enter(name: Name, blame: Blame, needs_init: bool, body: impl FnOnce(&mut Cx) -> Result<()>) -> c_int {
-    let Some(mut cx) = Cx::enter(name) else { return interrupted(name) };
-    match if needs_init && !cx.is_running() && !may_go_on(name) { Err(not_running()) } else { body(&mut cx) } {
-        Ok(()) => MPI_SUCCESS,
-        Err(error) => raise(&mut cx, blame, error),
+pub fn call(name: Name, owner: impl Owning, needs: Needs, body: impl FnOnce(&Mpi) -> Result<()>) -> c_int {
+    let (mpi, locks) = (Mpi::new(&PROCESS, name), matches!(needs, Needs::Mpi | Needs::Anytime));
+    if locks && mpi.is_inside() {
+        return interrupted(name);
+    }
+    let ready = if matches!(needs, Needs::Mpi | Needs::LockFree) { mpi.ensure_initialized() } else { Ok(()) };
+    let result = ready.and_then(
+        #[inline(always)]
+        |()| body(&mpi),
+    );
+    if locks {
+        run_destructors();
+    }
+    result.map_or_else(|error| fail(name, owner.unchecked(), error), |()| MPI_SUCCESS)
+}
+
+/// A closure that holds only the arguments of a C function.
+struct OfArguments<F>(F);
+
+// SAFETY: C's arguments are integers and pointers to the program's memory, and share no count with an endpoint.
+unsafe impl<F> Send for OfArguments<F> {}
+
+impl<F> OfArguments<F> {
+    #[inline(always)]
+    fn run<R>(self, cx: &mut Cx) -> R
+    where
+        F: FnOnce(&mut Cx) -> R,
+    {
+        self.0(cx)
     }
 }
 
-/// For the functions that need no lock, and so work even in a signal handler.
-pub fn enter_if_failed(name: Name, blame: Blame, result: Result<()>) -> c_int {
-    result.map_or_else(|error| enter(name, blame, false, |_| Err(error)), |()| MPI_SUCCESS)
+/// For a function that runs in an endpoint.
+///
+/// # Safety
+/// `body` holds only the arguments of a C function.
+#[inline(always)]
+pub unsafe fn communicate(
+    name: Name,
+    owner: impl Owning,
+    endpoint: usize,
+    body: impl FnOnce(&mut Cx) -> Result<()>,
+) -> c_int {
+    let body = OfArguments(body);
+    let Some(result) = Mpi::new(&PROCESS, name).try_enter(
+        endpoint,
+        #[inline(always)]
+        |cx| body.run(cx),
+    ) else {
+        return interrupted(name);
+    };
+    run_destructors();
+    result.map_or_else(|error| fail(name, owner.unchecked(), error), |()| MPI_SUCCESS)
+}
+
+/// For a shortcut. See [`Mpi::attempt`].
+///
+/// # Safety
+/// As for [`communicate`].
+#[inline(always)]
+pub unsafe fn attempt(endpoint: usize, body: impl FnOnce(&mut Cx) -> Option<()>) -> bool {
+    let body = OfArguments(body);
+    Mpi::new(&PROCESS, &"a shortcut").attempt(
+        endpoint,
+        #[inline(always)]
+        |cx| body.run(cx),
+    )
+}
+
+#[inline(always)]
+pub fn endpoint_of<H: Encoded + Routed>(object: Arg<H>) -> usize {
+    object.handle().endpoint_in(&PROCESS)
+}
+
+/// # Safety
+/// `requests` is null, or has `count` handles.
+#[inline(always)]
+pub unsafe fn endpoint_of_all(count: c_int, requests: *const raw::MPI_Request) -> usize {
+    // SAFETY: the caller's promise.
+    let list = unsafe { List::<MPI_Request>::try_wrap(requests, &"") }.filter(|_| !requests.is_null());
+    list.and_then(|list| list.items(count.max(0) as usize).ok())
+        .map_or(0, |list| completion::endpoint_of(&PROCESS, list))
+}
+
+#[cold]
+fn fail(name: Name, owner: Owner, error: Error) -> c_int {
+    let mpi = Mpi::new(&PROCESS, name);
+    if mpi.is_inside() { interrupted(name) } else { raise(&mpi, owner, error) }
 }
 
 /// The state may be half updated, and neither the error's handler nor the allocator is safe to call.
@@ -44,39 +129,11 @@ fn interrupted(name: Name) -> c_int {
     MPI_ERR_OTHER
 }
 
-/// Whether this is a forked child, and the function involves no other process.
-#[cold]
-fn may_go_on(name: &str) -> bool {
-    const LOCAL: &str = "Add_error Address Alloc_mem Attr_ Cart_coords Cart_get Cart_map Cart_rank Cart_shift Cartdim_ \
-        Comm_call_ Comm_compare Comm_create_keyval Comm_delete_ Comm_free Comm_get_ Comm_group Comm_remote_ Comm_set_ \
-        Comm_test_ Dims_ Dist_graph_neighbors Errhandler_ Error_ Finalize Free_mem Get_address Get_count Get_elements Graph_get \
-        Graph_map Graph_neighbors Graphdims_ Group_ Info_ Keyval_ Op_ Pack Reduce_local Remove_error Status_ Test_cancelled \
-        Topo_ Type_ Unpack Win_get_ Win_shared_query";
-    let name = name.split_once('_').map_or(name, |(_, rest)| rest);
-    runtime::phase() == Phase::Forked && LOCAL.split_whitespace().any(|start| name.starts_with(start))
-}
-
-pub fn refuse(name: Name, blame: Blame) -> c_int {
-    enter(name, blame, false, |_| unsupported())
+pub fn refuse(name: Name, owner: impl Owning) -> c_int {
+    call(name, owner, Needs::Anytime, |_| unsupported())
 }
 
 /// The whole body of a function that we lack. The build lists it as such.
 pub fn unsupported() -> Result<()> {
     bail!(UnsupportedOperation, "Underway does not support this function");
-}
-
-/// For the functions that take no lock.
-#[inline(always)]
-pub fn ensure_initialized() -> Result<()> {
-    if matches!(runtime::phase(), Phase::Running | Phase::Forked) { Ok(()) } else { Err(not_running()) }
-}
-
-#[cold]
-fn not_running() -> Error {
-    let when = match runtime::phase() {
-        Phase::Before => "before MPI_Init",
-        Phase::Forked => "in a forked child, which is not a rank and cannot communicate",
-        _ => "after MPI_Finalize",
-    };
-    error!(Other, "it was called {when}")
 }

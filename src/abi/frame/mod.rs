@@ -1,12 +1,11 @@
-//! What all entry points are built from: C's types, checked arguments, handles, and the way in and out.
+//! What all entry points are built from: checked arguments, and the way in and out.
 
 pub mod args;
+pub mod buffers;
 pub mod callback;
-pub mod constants;
+pub mod codes;
 pub mod entry;
-pub mod objects;
-pub mod ranks;
-pub mod raw;
+pub mod handles;
+pub mod memory;
+pub mod raise;
 pub mod status;
-pub mod symbols;
-pub mod table;

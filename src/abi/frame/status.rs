@@ -1,35 +1,12 @@
 //! Status arguments.
 
 use super::args::{Name, Wrap, null};
-use super::constants::{MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_PROC_NULL, MPI_SUCCESS};
-use super::raw::MPI_Status;
+use crate::abi::face::constants::{MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_PROC_NULL};
+use crate::abi::face::raw::MPI_Status;
+use crate::abi::face::status::IGNORE;
+use crate::chapters::completion::Status;
 use crate::error::Result;
 use crate::progress::Outcome;
-
-/// The address of `MPI_STATUS_IGNORE` and of `MPI_STATUSES_IGNORE`.
-const IGNORE: usize = 1;
-
-impl MPI_Status {
-    pub const EMPTY: Self =
-        Self { count_lo: 0, count_hi_and_cancelled: 0, source: MPI_ANY_SOURCE, tag: MPI_ANY_TAG, error: MPI_SUCCESS };
-
-    pub fn len(&self) -> usize {
-        self.count_lo as usize | (self.count_hi_and_cancelled as usize >> 1) << 32
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        self.count_hi_and_cancelled & 1 == 1
-    }
-
-    #[inline(always)]
-    pub fn set(&mut self, len: usize, cancelled: bool) {
-        (self.count_lo, self.count_hi_and_cancelled) = (len as u32, ((len >> 32) as u32) << 1 | u32::from(cancelled));
-    }
-}
-
-/// What a receive from `MPI_PROC_NULL` finds.
-pub const FROM_NOBODY: Outcome =
-    Outcome { origin: Some((MPI_PROC_NULL, MPI_ANY_TAG)), len: 0, cancelled: false, error: None };
 
 /// A status, or `MPI_STATUS_IGNORE`.
 #[derive(Clone, Copy)]
@@ -73,16 +50,11 @@ impl StatusOut {
             unsafe { self.0.write(status) };
         }
     }
+}
 
-    /// Stores what a request that is not active has.
-    pub fn clear(self) -> Result<()> {
-        self.edit(|status| *status = MPI_Status::EMPTY);
-        Ok(())
-    }
-
-    /// As [`Self::report`], for a request that has neither failed nor been cancelled.
+impl Status for StatusOut {
     #[inline(always)]
-    pub fn report_plain(self, (origin, len): (Option<(i32, i32)>, usize)) {
+    fn report_plain(self, (origin, len): (Option<(i32, i32)>, usize)) {
         if self.0.addr() != IGNORE {
             let mut status = MPI_Status::EMPTY;
             status.set(len, false);
@@ -96,13 +68,17 @@ impl StatusOut {
     }
 
     /// Stores all but the error field, which only the calls that complete several requests set.
-    #[inline(always)]
-    pub fn report(self, outcome: Outcome) -> Result<()> {
+    fn report(self, outcome: Option<Outcome>) -> Result<()> {
+        let Some(Outcome { origin, len, cancelled, from_nobody, error }) = outcome else {
+            self.edit(|status| *status = MPI_Status::EMPTY);
+            return Ok(());
+        };
         self.edit(|status| {
-            status.set(outcome.len, outcome.cancelled);
-            (status.source, status.tag) = outcome.origin.unwrap_or((MPI_ANY_SOURCE, MPI_ANY_TAG));
+            status.set(len, cancelled);
+            (status.source, status.tag) =
+                origin.unwrap_or((if from_nobody { MPI_PROC_NULL } else { MPI_ANY_SOURCE }, MPI_ANY_TAG));
         });
-        outcome.error.map_or(Ok(()), Err)
+        error.map_or(Ok(()), Err)
     }
 }
 
@@ -120,7 +96,7 @@ impl Wrap<*mut MPI_Status> for Statuses {
 impl Statuses {
     /// `len` is the length that the standard gives this array.
     #[inline(always)]
-    pub fn items(self, len: usize) -> Result<impl Fn(usize) -> StatusOut> {
+    pub fn items(self, len: usize) -> Result<impl Copy + Fn(usize) -> StatusOut> {
         if self.0.is_null() && len > 0 {
             return Err(null(self.1));
         }

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::Datatype;
 use super::layout::Visitor;
@@ -19,10 +19,13 @@ pub struct Buffer {
     start: *mut u8,
     len: usize,
     /// `None` when contiguous.
-    datatype: Option<Rc<Datatype>>,
+    datatype: Option<Arc<Datatype>>,
     /// The packed bytes of the elements that come before this buffer's. 0 when contiguous.
     skip: usize,
 }
+
+// SAFETY: as for a region.
+unsafe impl Send for Buffer {}
 
 impl From<Region> for Buffer {
     #[inline(always)]
@@ -38,7 +41,7 @@ impl Buffer {
     /// The bytes of `count` elements at `base` stay mapped while the buffer or a clone is in use, and writable if it
     /// is written. Their number does not overflow.
     #[inline(always)]
-    pub unsafe fn new(base: *mut u8, count: usize, datatype: &Rc<Datatype>) -> Self {
+    pub unsafe fn new(base: *mut u8, count: usize, datatype: &Arc<Datatype>) -> Self {
         let len = count.wrapping_mul(datatype.size());
         if datatype.is_contiguous(count) {
             Self { start: base.wrapping_offset(datatype.outline.layout.at), len, datatype: None, skip: 0 }

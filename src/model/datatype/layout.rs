@@ -1,6 +1,6 @@
 //! Where a datatype's bytes lie, in packing order: a tree whose size does not grow with any count.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// A sequence of bytes in memory. Displacements wrap here: `Outline` checks that the bytes' own ones fit.
 #[derive(Clone, Debug, Default)]
@@ -10,7 +10,7 @@ pub struct Layout {
     /// The packed bytes.
     pub size: usize,
     /// `None` is one contiguous run.
-    pub shape: Option<Rc<Shape>>,
+    pub shape: Option<Arc<Shape>>,
 }
 
 /// Two or more parts, none of them empty.
@@ -49,7 +49,7 @@ impl Layout {
     }
 
     fn of(size: usize, shape: Shape) -> Self {
-        Self { at: 0, size, shape: Some(Rc::new(shape)) }
+        Self { at: 0, size, shape: Some(Arc::new(shape)) }
     }
 
     pub fn shifted(self, by: isize) -> Self {
@@ -106,7 +106,7 @@ impl Layout {
 
     /// Whether the parts differ only in where they start.
     fn alike(parts: &[Self]) -> bool {
-        let key = |part: &Self| (part.size, part.shape.as_ref().map(Rc::as_ptr));
+        let key = |part: &Self| (part.size, part.shape.as_ref().map(Arc::as_ptr));
         parts.windows(2).all(|pair| key(&pair[0]) == key(&pair[1]))
     }
 

@@ -9,11 +9,13 @@ mod recipe;
 mod tests;
 mod wire;
 
-use std::cell::{Cell, OnceCell};
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use buffer::Buffer;
 use layout::Visitor;
+use once_cell::sync::OnceCell;
 use outline::Outline;
 pub use recipe::{Distribution, Order, Recipe, Slice, Spread, Unit};
 
@@ -29,7 +31,7 @@ pub struct Datatype {
     extent: isize,
     /// Up to this many elements lie in one run.
     contiguous_up_to: usize,
-    committed: Cell<bool>,
+    committed: AtomicBool,
     uniform: Option<Basic>,
     alignment: usize,
     nesting: usize,
@@ -41,29 +43,25 @@ pub struct Datatype {
 }
 
 impl Datatype {
-    /// A predefined type. Each thread makes it once, so compare types by [`Self::predefined`], not by address.
-    pub fn basic(basic: Basic) -> Rc<Self> {
-        thread_local! {
-            // Never dropped: a thread's exit does not hold the lock that guards reference counts.
-            static MADE: [OnceCell<&'static Rc<Datatype>>; Basic::ALL.len()] =
-                const { [const { OnceCell::new() }; Basic::ALL.len()] };
-        }
-        let make = || &*crate::os::keep(Self::new(Recipe::Basic(basic)).expect("a predefined type is valid"));
-        MADE.with(|made| Rc::clone(made[basic as usize].get_or_init(make)))
+    /// A predefined type.
+    #[inline]
+    pub fn basic(basic: Basic) -> &'static Arc<Self> {
+        static MADE: [OnceCell<Arc<Datatype>>; Basic::ALL.len()] = [const { OnceCell::new() }; _];
+        MADE[basic as usize].get_or_init(|| Self::new(Recipe::Basic(basic)).expect("a predefined type is valid"))
     }
 
-    pub fn new(recipe: Recipe) -> Result<Rc<Self>> {
+    pub fn new(recipe: Recipe) -> Result<Arc<Self>> {
         Self::with_counts(recipe, false)
     }
 
     /// As [`Self::new`], noting whether a large-count constructor was called.
-    pub fn with_counts(recipe: Recipe, large_counts: bool) -> Result<Rc<Self>> {
+    pub fn with_counts(recipe: Recipe, large_counts: bool) -> Result<Arc<Self>> {
         recipe.check()?;
         let nesting = recipe.types().iter().map(|old| old.nesting + 1).max().unwrap_or(0);
         ensure!(nesting <= MAX_NESTING, Type, "datatypes can be nested at most {MAX_NESTING} levels deep");
         let datatype = recipe.outline().and_then(|outline| Self::assemble(recipe, outline));
         let datatype = datatype.ok_or_else(|| error!(Count, "the datatype's size or bounds overflow 63 bits"))?;
-        Ok(Rc::new(Self { nesting, large_counts, ..datatype }))
+        Ok(Arc::new(Self { nesting, large_counts, ..datatype }))
     }
 
     fn assemble(recipe: Recipe, outline: Outline) -> Option<Self> {
@@ -78,7 +76,7 @@ impl Datatype {
             outline,
             extent,
             contiguous_up_to,
-            committed: Cell::new(matches!(&recipe, Recipe::Dup(old) if old.is_committed())),
+            committed: AtomicBool::new(matches!(&recipe, Recipe::Dup(old) if old.is_committed())),
             uniform: None,
             alignment: recipe.alignment(),
             nesting: 0,
@@ -105,7 +103,7 @@ impl Datatype {
             return (Some(basic), elements, external::size(basic));
         }
         // An empty type counts as made of its first part, so that an operation on it can still be checked.
-        let first = self.members().map(|(_, old)| old).next().or(self.recipe.types().first().map(Rc::as_ref));
+        let first = self.members().map(|(_, old)| old).next().or(self.recipe.types().first().map(Arc::as_ref));
         let uniform = first.and_then(Self::uniform);
         self.members().fold((uniform, 0, 0), |(uniform, elements, external), (count, old)| {
             let uniform = uniform.filter(|_| uniform == old.uniform);
@@ -124,10 +122,10 @@ impl Datatype {
     }
 
     /// The type that the same constructors make if each predefined type is so many plain bytes, as it is in a file.
-    pub fn with_sizes(self: &Rc<Self>, size_of: &mut dyn FnMut(Basic) -> Result<usize>) -> Result<Rc<Self>> {
+    pub fn with_sizes(self: &Arc<Self>, size_of: &mut dyn FnMut(Basic) -> Result<usize>) -> Result<Arc<Self>> {
         Self::new(match self.predefined() {
             Some(basic) if basic.form() == Form::Marker => return Ok(self.clone()),
-            Some(basic) => Recipe::Contiguous { count: size_of(basic)?, old: Self::basic(Basic::Byte) },
+            Some(basic) => Recipe::Contiguous { count: size_of(basic)?, old: Self::basic(Basic::Byte).clone() },
             None => self
                 .recipe
                 .with_types(self.recipe.types().iter().map(|old| old.with_sizes(size_of)).collect::<Result<_>>()?),
@@ -135,12 +133,12 @@ impl Datatype {
     }
 
     pub fn commit(&self) {
-        self.committed.set(true);
+        self.committed.store(true, Relaxed);
     }
 
     #[inline(always)]
     pub fn is_committed(&self) -> bool {
-        self.committed.get()
+        self.committed.load(Relaxed)
     }
 
     /// The packed bytes of one element.

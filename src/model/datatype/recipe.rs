@@ -1,6 +1,6 @@
 //! The constructors of datatypes. A type keeps its recipe, which is what `MPI_Type_get_contents` reports.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::Datatype;
 use super::outline::Outline;
@@ -56,57 +56,57 @@ pub enum Recipe {
         precision: i32,
         range: i32,
     },
-    Dup(Rc<Datatype>),
+    Dup(Arc<Datatype>),
     Contiguous {
         count: usize,
-        old: Rc<Datatype>,
+        old: Arc<Datatype>,
     },
     Vector {
         count: usize,
         block: usize,
         stride: isize,
         unit: Unit,
-        old: Rc<Datatype>,
+        old: Arc<Datatype>,
     },
     Indexed {
         blocks: Vec<usize>,
         places: Vec<isize>,
         unit: Unit,
-        old: Rc<Datatype>,
+        old: Arc<Datatype>,
     },
     IndexedBlock {
         block: usize,
         places: Vec<isize>,
         unit: Unit,
-        old: Rc<Datatype>,
+        old: Arc<Datatype>,
     },
     Struct {
         blocks: Vec<usize>,
         places: Vec<isize>,
-        types: Vec<Rc<Datatype>>,
+        types: Vec<Arc<Datatype>>,
     },
     Resized {
         lb: isize,
         extent: isize,
-        old: Rc<Datatype>,
+        old: Arc<Datatype>,
     },
     Subarray {
         slices: Vec<Slice>,
         order: Order,
-        old: Rc<Datatype>,
+        old: Arc<Datatype>,
     },
     Darray {
         processes: usize,
         rank: usize,
         spreads: Vec<Spread>,
         order: Order,
-        old: Rc<Datatype>,
+        old: Arc<Datatype>,
     },
 }
 
 impl Recipe {
     /// The types that this one is made from.
-    pub fn types(&self) -> &[Rc<Datatype>] {
+    pub fn types(&self) -> &[Arc<Datatype>] {
         match self {
             Self::Basic(_) | Self::Kind { .. } => &[],
             Self::Struct { types, .. } => types,
@@ -122,7 +122,7 @@ impl Recipe {
     }
 
     /// The same constructor on other types, one for each of [`Self::types`].
-    pub(super) fn with_types(&self, new: Vec<Rc<Datatype>>) -> Self {
+    pub(super) fn with_types(&self, new: Vec<Arc<Datatype>>) -> Self {
         let mut recipe = self.clone();
         match &mut recipe {
             Self::Basic(_) | Self::Kind { .. } => {}

@@ -130,15 +130,15 @@ fn alignment(datatype: &Datatype) -> isize {
     datatype.recipe().types().iter().map(|old| alignment(old)).fold(own, isize::max)
 }
 
-fn make(recipe: Recipe) -> Rc<Datatype> {
+fn make(recipe: Recipe) -> Arc<Datatype> {
     Datatype::new(recipe).unwrap()
 }
 
-fn vector(count: usize, block: usize, stride: isize, basic: Basic) -> Rc<Datatype> {
-    make(Recipe::Vector { count, block, stride, unit: Unit::Extents, old: Datatype::basic(basic) })
+fn vector(count: usize, block: usize, stride: isize, basic: Basic) -> Arc<Datatype> {
+    make(Recipe::Vector { count, block, stride, unit: Unit::Extents, old: Datatype::basic(basic).clone() })
 }
 
-fn datatypes() -> impl Strategy<Value = Rc<Datatype>> {
+fn datatypes() -> impl Strategy<Value = Arc<Datatype>> {
     use Basic::*;
     let basics = select(&[Char, Short, Int, Int, Double, Double, Long, CDoubleComplex, ShortInt, DoubleInt][..]);
     basics.prop_map(Datatype::basic).prop_recursive(4, 12, 2, |old| {
@@ -196,7 +196,7 @@ fn region<T>(items: &mut [T]) -> Region {
 }
 
 /// Patterned memory that holds `count` elements, a buffer over it, and the index of displacement 0.
-fn memory(datatype: &Rc<Datatype>, count: usize, salt: usize) -> (Vec<u8>, Buffer, isize) {
+fn memory(datatype: &Arc<Datatype>, count: usize, salt: usize) -> (Vec<u8>, Buffer, isize) {
     let span = datatype.span(count).unwrap();
     let mut bytes: Vec<u8> = (0..span.len() + 16).map(|i| ((i * 7 + salt) % 251) as u8).collect();
     let origin = 8 - span.start;
@@ -315,7 +315,7 @@ fn padded_pairs_combine_in_place() {
     let mut rivals: Vec<u8> =
         (0..2000).flat_map(|i| [&f64::from(i).to_le_bytes()[..], &[7, 0, 0, 0]].concat()).collect();
     // SAFETY: `pairs` holds these elements.
-    let buffer = unsafe { Buffer::new(pairs.as_mut_ptr().cast(), 2000, &Datatype::basic(Basic::DoubleInt)) };
+    let buffer = unsafe { Buffer::new(pairs.as_mut_ptr().cast(), 2000, &Datatype::basic(Basic::DoubleInt).clone()) };
     buffer.combine(0, region(&mut rivals), Builtin::Maxloc.kernel(Basic::DoubleInt).unwrap());
     for (i, pair) in (0..).zip(pairs) {
         assert_eq!(pair, [(i.max(1000) as f64).to_bits(), 0xdead << 32 | if i < 1000 { i } else { 7 }]);
@@ -329,7 +329,7 @@ fn the_form_does_not_grow_with_counts_or_sharing() {
     assert_eq!(displacements(&huge, (24 << 39) + 23, 2), [(40 << 39) + 23, (40 << 39) + 40]);
 
     let shared = (0..35).fold(vector(2, 1, 2, Basic::Byte), |old, _| {
-        let (extent, types) = (old.extent(), vec![old.clone(), Datatype::basic(Basic::Byte), old]);
+        let (extent, types) = (old.extent(), vec![old.clone(), Datatype::basic(Basic::Byte).clone(), old]);
         make(Recipe::Struct { blocks: vec![1; 3], places: vec![0, extent + 1, extent + 3], types })
     });
     assert_eq!(Datatype::from_bytes(&shared.to_bytes()).unwrap().size(), shared.size());
@@ -337,8 +337,8 @@ fn the_form_does_not_grow_with_counts_or_sharing() {
 
 #[test]
 fn nesting_ends_with_an_error_that_names_the_limit() {
-    let byte = Datatype::basic(Basic::Byte);
-    let wrap = |old: Rc<Datatype>| {
+    let byte = Datatype::basic(Basic::Byte).clone();
+    let wrap = |old: Arc<Datatype>| {
         let places = vec![0, old.extent() + 1];
         Datatype::new(Recipe::Struct { blocks: vec![1; 2], places, types: vec![old, byte.clone()] })
     };

@@ -3,7 +3,7 @@
 //! The form is a sequence of signed LEB128 numbers: the predefined type (-1 if mixed), the lower bound, the extent,
 //! the number of shapes, the shapes, and the root. A shape names only earlier shapes, so a shared one is sent once.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -33,9 +33,9 @@ impl Datatype {
 
     /// A committed type with the layout, bounds and [`Self::uniform`] of the one that gave `bytes`. The true bounds
     /// are worked out here, so they hold whatever the bytes say. A mixed type's signature becomes plain bytes.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Rc<Self>> {
+    pub fn from_bytes(bytes: &[u8]) -> Result<Arc<Self>> {
         let datatype = Reader { bytes, shapes: Vec::new() }.datatype();
-        datatype.map(Rc::new).ok_or_else(|| error!(Type, "a peer sent a malformed datatype"))
+        datatype.map(Arc::new).ok_or_else(|| error!(Type, "a peer sent a malformed datatype"))
     }
 }
 
@@ -54,13 +54,13 @@ impl Writer {
 
     /// Writes a displacement, then a run's length or the complement of a shape's index.
     fn layout(&mut self, layout: &Layout) {
-        let what = layout.shape.as_ref().map_or(layout.size as isize, |shape| !self.shapes[&Rc::as_ptr(shape)]);
+        let what = layout.shape.as_ref().map_or(layout.size as isize, |shape| !self.shapes[&Arc::as_ptr(shape)]);
         self.numbers([layout.at, what]);
     }
 
     /// Writes the shapes within `layout` that are not written yet.
     fn define(&mut self, layout: &Layout) {
-        let Some(shape) = layout.shape.as_ref().filter(|shape| !self.shapes.contains_key(&Rc::as_ptr(shape))) else {
+        let Some(shape) = layout.shape.as_ref().filter(|shape| !self.shapes.contains_key(&Arc::as_ptr(shape))) else {
             return;
         };
         match &**shape {
@@ -81,7 +81,7 @@ impl Writer {
                 parts.iter().for_each(|part| self.layout(part));
             }
         }
-        self.shapes.insert(Rc::as_ptr(shape), self.shapes.len() as isize);
+        self.shapes.insert(Arc::as_ptr(shape), self.shapes.len() as isize);
     }
 }
 
@@ -141,7 +141,7 @@ impl Reader<'_> {
             self.shapes.push((shape, depth));
         }
         let outline = self.layout(&mut 0)?.resized(lb, extent)?;
-        let old = Datatype::basic(uniform.unwrap_or(Basic::Byte));
+        let old = Datatype::basic(uniform.unwrap_or(Basic::Byte)).clone();
         let count = outline.layout.size.checked_div(old.size()).unwrap_or(0);
         if !self.bytes.is_empty() || count * old.size() != outline.layout.size {
             return None;

@@ -6,7 +6,6 @@ mod soft;
 mod tests;
 
 use std::fmt;
-use std::rc::Rc;
 use std::sync::Arc;
 
 pub use kernel::Kernel;
@@ -14,6 +13,7 @@ pub(super) use soft::{Binary128, X87};
 
 use super::{Basic, Category, Datatype};
 use crate::error::Result;
+use crate::handle::{OpHandle, TypeHandle};
 
 /// A predefined operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
@@ -93,6 +93,19 @@ impl Builtin {
     }
 }
 
+impl From<Builtin> for OpHandle {
+    fn from(op: Builtin) -> Self {
+        Self::new(op as usize + 1, 0)
+    }
+}
+
+impl OpHandle {
+    #[inline(always)]
+    pub fn builtin(self) -> Option<Builtin> {
+        Builtin::ALL.get((self.bits() as usize).wrapping_sub(1)).copied()
+    }
+}
+
 /// The last kernel that was asked for. Choosing one costs as much as a small operation.
 pub struct KernelCache(Option<(Builtin, Basic, Kernel)>);
 
@@ -121,12 +134,15 @@ impl KernelCache {
     }
 }
 
-/// Sets `inout = input op inout`, given `(input, inout, count, datatype)`: the two in the datatype's own layout, and
-/// the handle that the user passed. Call it on an application thread, with the library's lock released.
-pub type UserFunction = Arc<dyn Fn(*mut u8, *mut u8, usize, i32) + Send + Sync>;
+/// A program's own reduction.
+pub trait UserFunction: std::any::Any + Send + Sync {
+    /// Sets `inout = input op inout`. The two are the addresses of `count` elements in the datatype's own layout.
+    /// Call it on an application thread, with no lock held.
+    fn reduce(&self, input: usize, inout: usize, count: usize, datatype: TypeHandle);
+}
 
 pub struct UserOp {
-    pub function: UserFunction,
+    pub function: Arc<dyn UserFunction>,
     pub commutative: bool,
 }
 
@@ -139,12 +155,12 @@ impl fmt::Debug for UserOp {
 #[derive(Clone, Debug)]
 pub enum Op {
     Builtin(Builtin),
-    User(Rc<UserOp>),
+    User(Arc<UserOp>),
 }
 
 impl Op {
-    pub fn user(function: UserFunction, commutative: bool) -> Self {
-        Self::User(Rc::new(UserOp { function, commutative }))
+    pub fn user(function: Arc<dyn UserFunction>, commutative: bool) -> Self {
+        Self::User(Arc::new(UserOp { function, commutative }))
     }
 
     pub fn is_commutative(&self) -> bool {

@@ -94,6 +94,11 @@ impl Node {
         self.ranks.binary_search(&rank).is_ok()
     }
 
+    /// Whether all ranks of the node reach `rank` through shared memory, and it them. All of them answer alike.
+    pub fn is_plain(&self, rank: Rank) -> bool {
+        self.ranks.binary_search(&rank).is_ok_and(|place| self.directory.info(place).local_network.load(Relaxed) == 0)
+    }
+
     /// The CPUs that any rank of the node may use.
     pub fn cpus(&self) -> CpuMask {
         (0..self.ranks.len()).map(|place| self.directory.info(place).cpus()).fold(CpuMask::default(), CpuMask::union)

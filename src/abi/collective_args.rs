@@ -1,13 +1,14 @@
 //! Checking a collective's arguments, and running it in the form that was called.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
-use super::frame::objects::{Layout, plain, plain_operation};
-use super::one_sided::ONE;
+use super::frame::buffers::{Layout, ONE, plain, plain_operation};
 use super::prelude::*;
-use super::requests::{self, Start};
+use crate::chapters::messages;
 use crate::coll::{Call, Collective, Collectives as _, Reducer, Root};
-use crate::model::{Buffer, Builtin, Comm, Op, Series};
+use crate::model::{Buffer, Builtin, Comm, Series};
+use crate::objects::Persistent;
 use crate::os::Region;
 
 /// The two sides of a call, as indices of [`Collective::lens`].
@@ -44,16 +45,16 @@ impl PlainBlocks {
 }
 
 /// A call whose arguments are being checked.
-pub struct Draft<'a> {
+pub struct Arguments<'a> {
     pub cx: &'a mut Cx,
     pub collective: Collective,
-    handle: i32,
+    handle: CommHandle,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> Arguments<'a> {
     #[inline(always)]
     pub fn new(cx: &'a mut Cx, comm: MPI_Comm) -> Result<Self> {
-        Ok(Self { collective: Collective::new(cx.comm(comm)?.clone()), cx, handle: comm.value })
+        Ok(Self { collective: Collective::new(cx.comm(comm)?.clone()), cx, handle: comm.handle() })
     }
 
     #[inline(always)]
@@ -116,7 +117,7 @@ impl<'a> Draft<'a> {
         count: Count,
         datatype: MPI_Datatype,
     ) -> Result<usize> {
-        if count.count()? == 0 && datatype.value == MPI_DATATYPE_NULL {
+        if count.count()? == 0 && datatype.is_null() {
             return Ok(0);
         }
         let layout = self.cx.layout(datatype)?;
@@ -155,7 +156,7 @@ impl<'a> Draft<'a> {
                 return Ok(());
             }
         }
-        let unused = datatype.value == MPI_DATATYPE_NULL && (0..blocks).all(|index| counts.get(index) == 0);
+        let unused = datatype.is_null() && (0..blocks).all(|index| counts.get(index) == 0);
         let layout = if unused { Layout::Plain(0) } else { self.cx.layout(datatype)? };
         (first..blocks).try_for_each(|index| {
             self.block(
@@ -200,10 +201,13 @@ impl<'a> Draft<'a> {
 
     #[inline(always)]
     pub fn reduce_with(&mut self, op: MPI_Op, datatype: MPI_Datatype) -> Result<()> {
-        self.collective.work().reducer = Some(match plain_operation(op, datatype) {
-            Some((op, basic)) if op < Builtin::Replace => Reducer::Builtin(self.cx.objects().kernels.get(op, basic)?),
-            _ => reducer(self.cx, op, datatype)?,
-        });
+        let reducer = match plain_operation(op, datatype) {
+            Some((op, basic)) if op < Builtin::Replace => {
+                Reducer::Builtin(self.cx.endpoint().locals.kernels.get(op, basic)?)
+            }
+            _ => Reducer::new(&self.cx.op(op)?, || self.cx.committed(datatype), datatype.handle())?,
+        };
+        self.collective.reduce_with(reducer);
         Ok(())
     }
 
@@ -264,24 +268,11 @@ impl<'a> Draft<'a> {
         let (cx, collective) = (self.cx, Rc::new(RefCell::new(self.collective)));
         match form {
             Form::Blocking => unreachable!("it has run"),
-            Form::Nonblocking(out) => {
-                let request = cx.engine().requests.create(self.handle);
-                Collective::start(collective, cx.p2p(), request, None);
-                out.give(requests::handle(cx, request)?)
-            }
+            Form::Nonblocking(out) => out.give(messages::start_collective(cx, collective, self.handle)?),
             Form::Persistent(info, out) => {
                 cx.hints(info)?;
-                requests::persist(cx, Start::Collective(collective, self.handle), out)
+                out.give(messages::persist(cx, Persistent::Collective(collective, self.handle))?)
             }
         }
     }
-}
-
-#[inline(never)]
-pub fn reducer(cx: &mut Cx, op: MPI_Op, datatype: MPI_Datatype) -> Result<Reducer> {
-    let found = cx.objects().ops.get(op)?.clone();
-    if let Op::Builtin(builtin @ (Builtin::Replace | Builtin::NoOp)) = found {
-        bail!(Op, "{} is only for one-sided operations", builtin.name());
-    }
-    Reducer::new(&found, &cx.committed(datatype)?, datatype.value)
 }

@@ -1,0 +1,121 @@
+//! The checks that turn an address, a count and a datatype into a buffer.
+
+use std::sync::Arc;
+
+use super::args::Count;
+use super::handles::{MPI_Datatype, MPI_Op};
+use super::memory::Pointer;
+use crate::abi::face::handles::{plain_basic, plain_size};
+use crate::chapters::lookup::TypeRef;
+use crate::error::{Error, Result};
+use crate::handle::Given;
+use crate::model::{Basic, Buffer, Builtin, Datatype};
+use crate::os::Region;
+use crate::runtime::{Cx, Mpi};
+
+pub const ONE: Count = Count { value: 1, name: &"count" };
+
+/// The memory of a buffer of the commonest kind: valid, and of a predefined type without gaps.
+#[inline(always)]
+pub fn plain(memory: Pointer, count: Count, datatype: MPI_Datatype) -> Option<Region> {
+    let size = plain_size(datatype.raw).filter(|_| (0..1 << 48).contains(&count.value))?;
+    memory.try_bytes(count.value as usize * size)
+}
+
+/// The predefined operation and the plain type behind two handles.
+#[inline(always)]
+pub fn plain_operation(op: MPI_Op, datatype: MPI_Datatype) -> Option<(Builtin, Basic)> {
+    op.handle().builtin().zip(plain_basic(datatype.raw))
+}
+
+/// A datatype that has been checked for use in a transfer.
+pub enum Layout {
+    /// So many bytes, one element after the other.
+    Plain(usize),
+    Other(TypeRef),
+}
+
+impl Layout {
+    #[inline(always)]
+    fn of(datatype: MPI_Datatype, find: impl FnOnce() -> Result<TypeRef>) -> Result<Self> {
+        plain_size(datatype.raw).map_or_else(|| find().map(Self::Other), |size| Ok(Self::Plain(size)))
+    }
+
+    /// The buffer of `count` elements that starts `shift` bytes into `memory`.
+    #[inline(always)]
+    pub fn buffer(&self, memory: Pointer, shift: i64, count: usize) -> Result<Buffer> {
+        let len = self.len(count)?;
+        let shifted = Pointer { address: memory.address.wrapping_offset(shift as isize), ..memory };
+        match self {
+            Self::Plain(_) if len > 0 && memory.leads_nowhere(shift) => Err(memory.unusable()),
+            Self::Plain(_) => shifted.bytes(len).map(Buffer::from),
+            Self::Other(datatype) => Self::derived(datatype, memory, shift, count),
+        }
+    }
+
+    #[inline(never)]
+    fn derived(datatype: &Arc<Datatype>, memory: Pointer, shift: i64, count: usize) -> Result<Buffer> {
+        ensure!(datatype.span(count).is_some(), Count, "{count} elements of the datatype overflow the address space");
+        if count * datatype.size() > 0 && memory.leads_nowhere(shift.wrapping_add(datatype.true_lb() as i64)) {
+            return Err(memory.unusable());
+        }
+        // SAFETY: the caller of the MPI function vouches for this memory.
+        Ok(unsafe { Buffer::new(memory.address.wrapping_offset(shift as isize), count, datatype) })
+    }
+
+    /// The packed bytes of `count` elements.
+    #[inline(always)]
+    pub fn len(&self, count: usize) -> Result<usize> {
+        let size = match self {
+            Self::Plain(size) => *size,
+            Self::Other(datatype) => datatype.size(),
+        };
+        count.checked_mul(size).filter(|&len| len <= isize::MAX as usize).ok_or_else(|| overflow(count, size))
+    }
+
+    #[inline(always)]
+    pub fn extent(&self) -> i64 {
+        match self {
+            Self::Plain(size) => *size as i64,
+            Self::Other(datatype) => datatype.extent() as i64,
+        }
+    }
+}
+
+#[cold]
+fn overflow(count: usize, size: usize) -> Error {
+    error!(Count, "{count} elements of {size} bytes overflow 63 bits")
+}
+
+/// Whatever can look datatypes up.
+pub trait Buffers: Sized {
+    fn layout(self, datatype: MPI_Datatype) -> Result<Layout>;
+
+    #[inline(always)]
+    fn buffer(self, memory: Pointer, count: Count, datatype: MPI_Datatype) -> Result<Buffer> {
+        plain(memory, count, datatype)
+            .map_or_else(|| any_buffer(self, memory, count, datatype), |bytes| Ok(bytes.into()))
+    }
+}
+
+/// As in MPICH, an empty buffer may have the null datatype.
+#[inline(never)]
+fn any_buffer(types: impl Buffers, memory: Pointer, count: Count, datatype: MPI_Datatype) -> Result<Buffer> {
+    match count.count()? {
+        0 if datatype.is_null() => Ok(Buffer::EMPTY),
+        count => types.layout(datatype)?.buffer(memory, 0, count),
+    }
+}
+
+impl Buffers for &mut Cx {
+    #[inline(always)]
+    fn layout(self, datatype: MPI_Datatype) -> Result<Layout> {
+        Layout::of(datatype, || self.committed(datatype))
+    }
+}
+
+impl Buffers for &Mpi {
+    fn layout(self, datatype: MPI_Datatype) -> Result<Layout> {
+        Layout::of(datatype, || self.committed(datatype))
+    }
+}

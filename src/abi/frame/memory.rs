@@ -1,0 +1,132 @@
+//! The arguments that are addresses or text.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+use super::args::{Name, Wrap, null};
+use crate::error::{Error, Result};
+use crate::os::Region;
+
+/// Marks a branch as seldom taken.
+#[cold]
+#[inline(always)]
+fn rarely() {}
+
+/// An address that is passed on, or that of a buffer.
+#[derive(Clone, Copy)]
+pub struct Pointer {
+    pub address: *mut u8,
+    pub name: Name,
+}
+
+/// A buffer that is read, and one that may be written. In Fortran they may be sentinels.
+pub type Source = Pointer;
+pub type Sink = Pointer;
+/// Arguments that are never looked at.
+pub type IntPointer = Pointer;
+pub type Words = Pointer;
+pub type WordsPointer = Pointer;
+
+impl<T> Wrap<*mut T> for Pointer {
+    #[inline(always)]
+    unsafe fn wrap(raw: *mut T, name: Name) -> Result<Self> {
+        Ok(Self { address: raw.cast(), name })
+    }
+}
+
+impl Wrap<*const c_void> for Pointer {
+    #[inline(always)]
+    unsafe fn wrap(raw: *const c_void, name: Name) -> Result<Self> {
+        Ok(Self { address: raw.cast_mut().cast(), name })
+    }
+}
+
+impl Pointer {
+    #[inline(always)]
+    pub fn is_in_place(self) -> bool {
+        self.address.addr() == usize::MAX
+    }
+
+    /// Whether no data can lie `shift` bytes on. With `MPI_BOTTOM`, that is an address, and the first page holds none.
+    #[inline(always)]
+    pub fn leads_nowhere(self, shift: i64) -> bool {
+        self.is_in_place() || self.address.is_null() && (0..4096).contains(&shift)
+    }
+
+    /// `len` is the length that the standard gives this buffer.
+    #[inline(always)]
+    pub fn bytes(self, len: usize) -> Result<Region> {
+        self.try_bytes(len).ok_or_else(|| self.unusable())
+    }
+
+    #[inline(always)]
+    pub fn try_bytes(self, len: usize) -> Option<Region> {
+        if self.address.addr().wrapping_add(1) <= 1 {
+            rarely();
+            (len == 0).then_some(())?;
+        }
+        // SAFETY: the promise of `wrap`.
+        Some(unsafe { Region::new(self.address, len) })
+    }
+
+    #[cold]
+    pub fn unusable(self) -> Error {
+        error!(
+            Buffer,
+            "{} is {}",
+            self.name,
+            if self.is_in_place() { "MPI_IN_PLACE, which is not allowed here" } else { "a null pointer" }
+        )
+    }
+}
+
+/// A `void *` that points to a place for an address.
+#[derive(Clone, Copy)]
+pub struct PointerOut(*mut usize);
+
+impl Wrap<*mut c_void> for PointerOut {
+    unsafe fn wrap(raw: *mut c_void, name: Name) -> Result<Self> {
+        if raw.is_null() { Err(null(name)) } else { Ok(Self(raw.cast())) }
+    }
+}
+
+impl PointerOut {
+    pub fn set(self, address: *mut u8) {
+        // SAFETY: the promise of `wrap`.
+        unsafe { self.0.write_unaligned(address.expose_provenance()) }
+    }
+}
+
+pub struct Text(pub Vec<u8>);
+
+impl Wrap<*const c_char> for Text {
+    unsafe fn wrap(raw: *const c_char, name: Name) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        if raw.is_null() { Err(null(name)) } else { Ok(Self(unsafe { CStr::from_ptr(raw) }.to_bytes().into())) }
+    }
+}
+
+impl Text {
+    pub fn string(&self) -> String {
+        String::from_utf8_lossy(&self.0).into_owned()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct TextOut(Pointer);
+
+impl Wrap<*mut c_char> for TextOut {
+    unsafe fn wrap(raw: *mut c_char, name: Name) -> Result<Self> {
+        Ok(Self(Pointer { address: raw.cast(), name }))
+    }
+}
+
+impl TextOut {
+    /// Stores what fits of `text` in `room` bytes, the terminator included, and returns its length.
+    pub fn set(self, text: impl AsRef<[u8]>, room: usize) -> Result<c_int> {
+        let Some(len) = room.checked_sub(1).map(|most| most.min(text.as_ref().len())) else { return Ok(0) };
+        let into = self.0.bytes(len + 1).map_err(|_| null(self.0.name))?;
+        into.write(&text.as_ref()[..len]);
+        into.after(len).write(&[0]);
+        Ok(len as c_int)
+    }
+}

@@ -1,0 +1,73 @@
+//! Calling error handlers.
+
+use once_cell::sync::OnceCell;
+
+use super::callback::{Closure, Function, call};
+use super::codes::{class_of, code_for};
+use super::handles::encode_owner;
+use crate::abi::face::constants::MPI_SUCCESS;
+use crate::chapters::errors::{self, Recipient};
+use crate::error::Error;
+use crate::handle::{ErrhandlerHandle, Owner};
+use crate::objects::HandlerFunction;
+use crate::runtime::Mpi;
+
+pub struct HandlerCall {
+    pub function: Function,
+    pub closure: Option<Closure>,
+    /// The function of MPICH's C++ library that calls `function`.
+    pub proxy: OnceCell<Function>,
+}
+
+impl HandlerCall {
+    pub fn of(function: &HandlerFunction) -> &Self {
+        function.downcast_ref().expect("made by this face")
+    }
+
+    /// Whether MPICH's C++ library made it: version 4 sets a proxy, and version 5 passes a function of its own.
+    fn is_cxx(&self) -> bool {
+        let is_its = |name: String| name.starts_with("libmpicxx.") || name.starts_with("libmpichcxx.");
+        self.proxy.get().is_some() || self.function.library().is_some_and(is_its)
+    }
+}
+
+/// Sends `error` to its handler, and returns its code if that returns. `owner` is what the call's arguments name.
+pub fn raise(mpi: &Mpi, owner: Owner, error: Error) -> i32 {
+    let code = code_for(mpi, &error);
+    let recipient = errors::responsible(mpi, error.owner().unwrap_or(owner), error.owner().is_some());
+    let left = invoke(mpi, &recipient, code, &error);
+    match recipient {
+        // That library would call the handler again for a call that fails.
+        Recipient { function: Some(function), .. } if HandlerCall::of(&function).is_cxx() => MPI_SUCCESS,
+        // As in MPICH, a file's handler may change what the call returns.
+        Recipient { object: Owner::File(_), .. } => left,
+        _ => code,
+    }
+}
+
+/// Returns the code as the handler left it.
+pub fn invoke(mpi: &Mpi, recipient: &Recipient, mut code: i32, what: &dyn std::fmt::Display) -> i32 {
+    if [ErrhandlerHandle::FATAL, ErrhandlerHandle::ABORT].contains(&recipient.handler) {
+        let (class, name) = class_of(&mpi.objects().codes, code);
+        errors::die(
+            mpi,
+            class.clamp(1, 255) as u8,
+            format_args!("fatal error in {}: {what} ({name})", mpi.call_name()),
+        );
+    }
+    let Some(HandlerCall { function, closure, proxy }) = recipient.function.as_ref().map(HandlerCall::of) else {
+        return code;
+    };
+    let mut object = encode_owner(recipient.object);
+    let kind: i32 = match recipient.object {
+        Owner::File(_) => 1,
+        Owner::Window(_) => 2,
+        _ => 0,
+    };
+    match (closure, proxy.get()) {
+        (_, Some(proxy)) => call!(proxy, kind, &raw mut object, &raw mut code, *function),
+        (Some(closure), _) => call!(function, object, code, closure.state),
+        _ => call!(function, &raw mut object, &raw mut code),
+    };
+    code
+}

@@ -1,0 +1,84 @@
+//! Buffered sends: attaching, flushing and detaching their buffers. `None` for a communicator means the process's.
+
+use super::requests;
+use crate::error::Result;
+use crate::handle::{CommHandle, Owner, Request};
+use crate::objects::{Attached, CommEntry, Flush, Objects, Outgoing, Special};
+use crate::os::{Region, Scratch};
+use crate::p2p::{Messaging, Mode};
+use crate::progress::Progress;
+use crate::runtime::{Cx, Mpi};
+
+fn place(objects: &mut Objects, comm: Option<CommHandle>) -> Result<&mut Option<Box<Attached>>> {
+    Ok(match comm {
+        Some(comm) => &mut objects.comms.get(comm)?.attached,
+        None => &mut objects.attached,
+    })
+}
+
+/// Runs `work` on the buffer that sends on `comm` use.
+fn with_buffer<R>(mpi: &Mpi, comm: CommHandle, work: impl FnOnce(&mut Attached) -> R) -> Result<R> {
+    let Objects { comms, attached, .. } = &mut *mpi.objects();
+    let own = comms.find(comm).and_then(|entry| entry.attached.as_deref_mut());
+    own.or(attached.as_deref_mut()).map(work).ok_or_else(|| error!(Buffer, "no buffer is attached"))
+}
+
+/// A send takes `overhead` bytes of the buffer beyond its own.
+pub fn send(cx: &mut Cx, send: &Outgoing, overhead: usize) -> Result<()> {
+    let (Some(address), len, mut room) = (send.address, send.buffer.len(), None) else { return Ok(()) };
+    let mut has_room = |cx: &mut Cx| {
+        room = with_buffer(cx, send.comm, |attached| attached.reserve(len + overhead)).transpose();
+        room.is_some()
+    };
+    // The earlier sends may be those of other endpoints.
+    let _ = cx.test(&mut has_room) || cx.attend_others().is_some() && has_room(cx);
+    let Some(room) = room.transpose()? else {
+        let (size, used) = with_buffer(cx, send.comm, |attached| (attached.size(), attached.used()))?;
+        bail!(
+            Buffer,
+            "{len} bytes and MPI_BSEND_OVERHEAD do not fit in the attached {size}, of which {used} are in use"
+        );
+    };
+    let (copy, p2p) = (Scratch::new(len)?, cx.p2p());
+    let request = p2p.engine.requests.create(Owner::Comm(send.comm));
+    send.buffer.pack(0, copy.region());
+    p2p.send(address, &copy.region().into(), Mode { prompt: true, ..Mode::default() }, request);
+    p2p.engine.requests.keep(request, (copy, room));
+    p2p.engine.requests.detach(request);
+    Ok(())
+}
+
+/// Without `memory`, there is no limit.
+pub fn attach(mpi: &Mpi, comm: Option<CommHandle>, memory: Option<Region>) -> Result<()> {
+    let mut objects = mpi.objects();
+    let place = place(&mut objects, comm)?;
+    ensure!(place.is_none(), Buffer, "a buffer is attached already");
+    *place = Some(Box::new(Attached::new(memory)));
+    Ok(())
+}
+
+fn unfinished(mpi: &Mpi, comm: Option<CommHandle>) -> Result<Flush> {
+    Ok(place(&mut mpi.objects(), comm)?.as_mut().map(|attached| attached.flush()).unwrap_or_default())
+}
+
+pub fn flush(cx: &mut Cx, comm: Option<CommHandle>) -> Result<()> {
+    let sends = unfinished(cx, comm)?;
+    cx.wait_or_watch(cx.instance.is_spread(), |_| sends.is_done())
+}
+
+pub fn flush_all(cx: &mut Cx) -> Result<()> {
+    let has_one = |(handle, entry): (_, &CommEntry)| entry.attached.as_ref().map(|_| Some(handle));
+    let comms: Vec<_> = cx.objects().comms.iter().filter_map(has_one).collect();
+    comms.into_iter().chain([None]).try_for_each(|comm| flush(cx, comm))
+}
+
+pub fn start_flush(cx: &mut Cx, comm: Option<CommHandle>) -> Result<Request> {
+    let sends = unfinished(cx, comm)?;
+    requests::add_special(cx, Special::Flush(sends))
+}
+
+/// Returns the buffer, if there was one.
+pub fn detach(cx: &mut Cx, comm: Option<CommHandle>) -> Result<Option<Box<Attached>>> {
+    flush(cx, comm)?;
+    Ok(place(&mut cx.objects(), comm)?.take())
+}

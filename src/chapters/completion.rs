@@ -1,0 +1,354 @@
+//! Completion: waiting for requests, and testing them. The requests of one call may belong to several endpoints.
+
+use super::lookup::Routed;
+use super::requests::{self, find_special, ordinary, special};
+use crate::error::{Error, Result};
+use crate::handle::{Given, Request};
+use crate::objects::Special;
+use crate::progress::{Awaited, Outcome, Progress, RequestId};
+use crate::runtime::{Cx, Instance};
+
+/// An array with more requests is not searched from its start each time, nor after every poll.
+const LONG: usize = 64;
+
+/// Where a face puts the outcome of a request.
+pub trait Status: Copy {
+    /// That of a request with nothing to report but the origin and length of its message.
+    fn report_plain(self, plain: (Option<(i32, i32)>, usize));
+
+    /// `None` is that of a request that is not active. It returns the outcome's error.
+    fn report(self, outcome: Option<Outcome>) -> Result<()>;
+}
+
+/// A face's array of requests.
+pub trait RequestList: Copy {
+    fn count(self) -> usize;
+
+    fn request(self, index: usize) -> impl Given<Request>;
+
+    fn replace(self, index: usize, request: Request);
+}
+
+/// The errors of a call that completes several requests, by the index of their status.
+pub type Failures = Vec<(usize, Error)>;
+
+/// What a call does about requests that are pending, and with those that are done.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    Wait,
+    Test,
+    /// As a test, but no request is ended.
+    Look,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    /// Null, or persistent and not started.
+    Inactive,
+    Pending,
+    Done,
+}
+
+/// The endpoint for a call on `requests`.
+#[inline(always)]
+pub fn endpoint_of(instance: &Instance, requests: impl RequestList) -> usize {
+    let mut handles = (0..requests.count()).map(|index| requests.request(index).handle());
+    if instance.is_spread() {
+        handles.find(|it| it.endpoint().is_some()).unwrap_or(Request::NULL).endpoint_in(instance)
+    } else {
+        0
+    }
+}
+
+/// The request's endpoint, if that is another.
+fn foreign(cx: &Cx, request: Request) -> Option<usize> {
+    request.find_endpoint(cx.instance).filter(|&index| index != cx.index())
+}
+
+/// Whether one of the requests may complete with no sign of it at this endpoint.
+#[inline(always)]
+fn needs_watching(cx: &mut Cx, mut requests: impl Iterator<Item = Request>) -> bool {
+    cx.instance.is_spread()
+        && requests.any(|it| foreign(cx, it).is_some() || matches!(find_special(cx, it), Some(Special::Flush(_))))
+}
+
+#[inline(always)]
+fn state(cx: &mut Cx, request: impl Given<Request>) -> Result<State> {
+    match ordinary(cx, request.handle()) {
+        Some(id) => Ok(if cx.engine().requests.is_done(id) { State::Done } else { State::Pending }),
+        None if request.handle() == Request::COMPLETE => Ok(State::Done),
+        None if request.handle() == Request::NULL => Ok(State::Inactive),
+        None => rare_state(cx, request),
+    }
+}
+
+#[inline(never)]
+fn rare_state(cx: &mut Cx, request: impl Given<Request>) -> Result<State> {
+    if let Some(index) = foreign(cx, request.handle()) {
+        return cx.elsewhere(index, |cx| {
+            cx.engine().links.attend_network();
+            cx.poll();
+            state(cx, request)
+        });
+    }
+    let is_done = match special(cx, request)? {
+        &mut Special::Persistent(_, active) => return state(cx, active),
+        Special::Generalized(it) => it.is_complete,
+        Special::Flush(sends) => sends.is_done(),
+        Special::Message(..) => unreachable!("not a request"),
+    };
+    Ok(if is_done { State::Done } else { State::Pending })
+}
+
+/// Frees a request of the engine's that is done.
+#[inline(always)]
+fn take(cx: &mut Cx, id: RequestId, status: impl Status) -> Result<()> {
+    let Some(plain) = cx.engine().requests.try_take(id) else { return status.report(Some(outcome_of(cx, id, false))) };
+    status.report_plain(plain);
+    Ok(())
+}
+
+/// An error in it goes to the handler of the object that the request belongs to.
+#[inline(never)]
+fn outcome_of(cx: &mut Cx, id: RequestId, keep: bool) -> Outcome {
+    let requests = &mut cx.engine().requests;
+    let (owner, outcome) = (requests.owner(id), if keep { requests.outcome(id).clone() } else { requests.take(id) });
+    Outcome { error: outcome.error.map(|error| error.of(owner)), ..outcome }
+}
+
+/// Waits for the request of a blocking call.
+#[inline(never)]
+pub fn finish(cx: &mut Cx, id: RequestId, status: impl Status) -> Result<()> {
+    cx.wait_for(Awaited::Request(id), |cx| cx.engine().requests.is_done(id))?;
+    take(cx, id, status)
+}
+
+/// What a request that is not pending becomes, and its outcome. It is ended unless `keep`.
+fn conclude_rare(cx: &mut Cx, request: Request, keep: bool) -> Result<(Request, Option<Outcome>)> {
+    if let Some(index) = foreign(cx, request) {
+        return cx.elsewhere(index, |cx| conclude_rare(cx, request, keep));
+    }
+    let outcome = match (ordinary(cx, request), find_special(cx, request)) {
+        (Some(id), _) => outcome_of(cx, id, keep),
+        (_, Some(Special::Persistent(_, active))) => {
+            let active = if keep { *active } else { std::mem::replace(active, Request::NULL) };
+            return Ok((request, conclude_rare(cx, active, keep)?.1));
+        }
+        (_, Some(special)) => {
+            let functions = if let Special::Generalized(it) = special { Some(it.functions.clone()) } else { None };
+            let outcome = functions.map(|functions| cx.call_out(|| functions.query())).unwrap_or_default();
+            let freed = if keep { Ok(()) } else { requests::free(cx, request) };
+            Outcome { error: outcome.error.or(freed.err()), ..outcome }
+        }
+        _ => return Ok((Request::NULL, (request == Request::COMPLETE).then(Outcome::default))),
+    };
+    Ok((Request::NULL, Some(outcome)))
+}
+
+/// Ends a request that is done and has no more to report than a message. False if it is not such.
+#[inline(always)]
+fn try_conclude(cx: &mut Cx, requests: impl RequestList, index: usize, status: impl Status) -> bool {
+    let plain = match requests.request(index).handle() {
+        Request::COMPLETE => Some((None, 0)),
+        request => ordinary(cx, request).and_then(|id| cx.engine().requests.try_take(id)),
+    };
+    let Some(plain) = plain else { return false };
+    requests.replace(index, Request::NULL);
+    status.report_plain(plain);
+    true
+}
+
+/// Reports on a request that is not pending.
+#[inline(always)]
+fn conclude(cx: &mut Cx, manner: Manner, requests: impl RequestList, index: usize, status: impl Status) -> Result<()> {
+    if manner != Manner::Look && try_conclude(cx, requests, index, status) {
+        return Ok(());
+    }
+    let (after, outcome) = conclude_rare(cx, requests.request(index).handle(), manner == Manner::Look)?;
+    if manner != Manner::Look {
+        requests.replace(index, after);
+    }
+    status.report(outcome)
+}
+
+/// Polls for `found` to give something. An error ends that too.
+#[inline(always)]
+fn until<T>(
+    cx: &mut Cx,
+    manner: Manner,
+    watching: bool,
+    mut found: impl FnMut(&mut Cx) -> Result<Option<T>>,
+) -> Result<Option<T>> {
+    let mut result = Ok(None);
+    let done = |cx: &mut Cx| {
+        let now = found(cx);
+        let has_ended = !matches!(now, Ok(None));
+        if has_ended {
+            result = now;
+        }
+        has_ended
+    };
+    match manner {
+        Manner::Wait => cx.wait_or_watch(watching, done)?,
+        _ => drop(cx.test_for(Awaited::Other, done)?),
+    }
+    result
+}
+
+#[inline(always)]
+fn await_one(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
+    match ordinary(cx, request.handle()) {
+        Some(id) => cx.wait_for(Awaited::Handle(id), |cx| cx.engine().requests.is_done(id)),
+        None if request.handle() == Request::COMPLETE => Ok(()),
+        None => await_rare(cx, request),
+    }
+}
+
+#[inline(never)]
+fn await_rare(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
+    if let Some(index) = foreign(cx, request.handle()) {
+        return cx.elsewhere(index, |cx| await_one(cx, request));
+    }
+    if let Some(&mut Special::Persistent(_, active)) = find_special(cx, request.handle()) {
+        return await_one(cx, active);
+    }
+    let watching = needs_watching(cx, [request.handle()].into_iter());
+    until(cx, Manner::Wait, watching, |cx| Ok((state(cx, request)? != State::Pending).then_some(()))).map(drop)
+}
+
+/// Waits for the one request of `list`.
+#[inline(always)]
+pub fn wait_one(cx: &mut Cx, list: impl RequestList, status: impl Status) -> Result<()> {
+    await_one(cx, list.request(0))?;
+    conclude(cx, Manner::Wait, list, 0, status)
+}
+
+/// Tests the one request of `list`, and tells `flag` whether it is no longer pending.
+#[inline(always)]
+pub fn test_one(
+    cx: &mut Cx,
+    manner: Manner,
+    list: impl RequestList,
+    flag: impl FnOnce(bool),
+    status: impl Status,
+) -> Result<()> {
+    let request = list.request(0);
+    let done = until(cx, manner, false, |cx| Ok((state(cx, request)? != State::Pending).then_some(())))?.is_some();
+    flag(done);
+    if done { conclude(cx, manner, list, 0, status) } else { Ok(()) }
+}
+
+/// Ends the requests from `first` on while that is simple. Returns the next index.
+#[inline(never)]
+fn conclude_plain<S: Status>(cx: &mut Cx, list: impl RequestList, first: usize, status: &impl Fn(usize) -> S) -> usize {
+    (first..list.count()).find(|&index| !try_conclude(cx, list, index, status(index))).unwrap_or(list.count())
+}
+
+pub fn wait_all<S: Status>(cx: &mut Cx, list: impl RequestList, status: impl Fn(usize) -> S) -> Result<Failures> {
+    // The burst of sends is over, so what a network has held back can go.
+    if cx.engine().links.network_is_busy() {
+        cx.test(|_| false);
+    }
+    // Each request is ended while the next is on its way.
+    let (mut index, mut failures) = (conclude_plain(cx, list, 0, &status), Failures::new());
+    while index < list.count() {
+        await_one(cx, list.request(index))?;
+        if let Err(error) = conclude(cx, Manner::Wait, list, index, status(index)) {
+            failures.push((index, error));
+        }
+        index = conclude_plain(cx, list, index + 1, &status);
+    }
+    Ok(failures)
+}
+
+/// Ends all requests or none, and then gives `None`.
+pub fn test_all<S: Status>(
+    cx: &mut Cx,
+    manner: Manner,
+    list: impl RequestList,
+    status: impl Fn(usize) -> S,
+) -> Result<Option<Failures>> {
+    if list.count() > LONG {
+        cx.drain(list.count());
+    }
+    let mut next = 0;
+    let done = until(cx, manner, false, |cx| {
+        while next < list.count() && state(cx, list.request(next))? != State::Pending {
+            next += 1;
+        }
+        Ok((next == list.count()).then_some(()))
+    })?;
+    let failure = |index| Some((index, conclude(cx, manner, list, index, status(index)).err()?));
+    Ok(done.map(|()| (0..list.count()).filter_map(failure).collect()))
+}
+
+/// A request that is done, the first from index `start` on and round, or the inner `None` if none is active.
+fn first_done(cx: &mut Cx, manner: Manner, list: impl RequestList, start: usize) -> Result<Option<Option<usize>>> {
+    let handles = (0..list.count()).map(|index| list.request(index).handle());
+    let (watching, mut searched_at) = (manner == Manner::Wait && needs_watching(cx, handles), None);
+    until(cx, manner, watching, |cx| {
+        if searched_at == Some(cx.engine().requests.releases) && !watching {
+            return Ok(None);
+        }
+        if searched_at.is_some() && list.count() > LONG {
+            cx.drain(list.count());
+        }
+        searched_at = Some(cx.engine().requests.releases);
+        let mut any_active = false;
+        for index in (start..list.count()).chain(0..start) {
+            match state(cx, list.request(index))? {
+                State::Done => return Ok(Some(Some(index))),
+                state => any_active |= state == State::Pending,
+            }
+        }
+        Ok((!any_active).then_some(None))
+    })
+}
+
+/// Tells `found` what [`first_done`] gives, and then reports on that request.
+pub fn any(
+    cx: &mut Cx,
+    manner: Manner,
+    list: impl RequestList,
+    found: impl FnOnce(Option<Option<usize>>),
+    status: impl Status,
+) -> Result<()> {
+    let start = if list.count() > LONG { cx.endpoint().locals.last_done % list.count() } else { 0 };
+    let first = first_done(cx, manner, list, start)?;
+    found(first);
+    match first {
+        Some(Some(index)) => {
+            if list.count() > LONG {
+                cx.endpoint().locals.last_done = index;
+            }
+            conclude(cx, manner, list, index, status)
+        }
+        Some(None) => status.report(None),
+        None => Ok(()),
+    }
+}
+
+/// Reports on all requests that are done. `status` gets each one's number among those, and its index.
+/// Returns how many there were, or `None` if none is active.
+pub fn some<S: Status>(
+    cx: &mut Cx,
+    manner: Manner,
+    list: impl RequestList,
+    status: impl Fn(usize, usize) -> S,
+) -> Result<(Option<usize>, Failures)> {
+    // The call is meant to report all that it can, so what has arrived is handled first.
+    cx.drain(list.count().max(4 * LONG));
+    let (mut count, mut failures) = (0, Failures::new());
+    let first = match first_done(cx, manner, list, 0)? {
+        Some(Some(first)) => first,
+        Some(None) => return Ok((None, failures)),
+        None => list.count(),
+    };
+    for index in first..list.count() {
+        if state(cx, list.request(index))? == State::Done {
+            failures.extend(conclude(cx, manner, list, index, status(count, index)).err().map(|error| (count, error)));
+            count += 1;
+        }
+    }
+    Ok((Some(count), failures))
+}

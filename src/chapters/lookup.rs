@@ -1,0 +1,138 @@
+//! From handles to objects and to their endpoints. What transfers need is found without a shared lock.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::handle::{CommHandle, FileHandle, Given, GroupHandle, OpHandle, Request, TypeHandle, WindowHandle};
+use crate::model::{Comm, Datatype, Group, Members, Op};
+use crate::objects::{OpenFile, invalid};
+use crate::rma::WindowId;
+use crate::runtime::{Cx, Instance, Mpi};
+
+/// A datatype. A predefined one is only borrowed, so that threads do not share its count.
+pub type TypeRef = Cow<'static, Arc<Datatype>>;
+
+/// A handle whose object belongs to an endpoint.
+pub trait Routed: Copy {
+    fn find_endpoint(self, instance: &Instance) -> Option<usize>;
+
+    /// The endpoint for a call on it. One that is not valid is refused there.
+    #[inline(always)]
+    fn endpoint_in(self, instance: &Instance) -> usize {
+        if instance.is_spread() { self.find_endpoint(instance).unwrap_or_else(|| instance.own_endpoint()) } else { 0 }
+    }
+}
+
+impl Routed for CommHandle {
+    #[inline(never)]
+    fn find_endpoint(self, instance: &Instance) -> Option<usize> {
+        Some(instance.directory.comms.find(self)?[0])
+    }
+}
+
+impl Routed for WindowHandle {
+    #[inline(never)]
+    fn find_endpoint(self, instance: &Instance) -> Option<usize> {
+        Some(instance.directory.windows.find(self)?[0])
+    }
+}
+
+impl Routed for FileHandle {
+    fn find_endpoint(self, instance: &Instance) -> Option<usize> {
+        Some(instance.directory.files.find(self)?[0])
+    }
+}
+
+impl Routed for Request {
+    #[inline(always)]
+    fn find_endpoint(self, instance: &Instance) -> Option<usize> {
+        self.endpoint().filter(|&index| instance.has_endpoint(index))
+    }
+}
+
+fn ensure_committed(found: TypeRef, given: impl Given<TypeHandle>) -> Result<TypeRef> {
+    ensure!(found.is_committed(), Type, "{}, which has not been committed", given.describe());
+    Ok(found)
+}
+
+impl Mpi {
+    #[inline(always)]
+    pub fn rank_and_size(&self, comm: impl Given<CommHandle>) -> Result<(usize, usize)> {
+        let [_, rank, size] = self.instance.directory.comms.find(comm.handle()).ok_or_else(|| invalid(comm))?;
+        Ok((rank, size))
+    }
+
+    pub fn members(&self, comm: impl Given<CommHandle>) -> Result<Members> {
+        Ok(self.objects().comms.get(comm)?.members.clone())
+    }
+
+    pub fn group(&self, group: impl Given<GroupHandle>) -> Result<Arc<Group>> {
+        self.objects().groups.get(group).cloned()
+    }
+
+    /// A handle of its own for `group`.
+    pub fn add_group(&self, group: Arc<Group>) -> Result<GroupHandle> {
+        if group.is_empty() { Ok(GroupHandle::EMPTY) } else { self.objects().groups.insert(group) }
+    }
+
+    pub fn op(&self, op: impl Given<OpHandle>) -> Result<Op> {
+        op.handle().builtin().map_or_else(|| self.objects().ops.get(op).cloned(), |op| Ok(Op::Builtin(op)))
+    }
+
+    pub fn datatype(&self, datatype: impl Given<TypeHandle>) -> Result<TypeRef> {
+        Ok(match datatype.handle().basic() {
+            Some(basic) => Cow::Borrowed(Datatype::basic(basic)),
+            None => Cow::Owned(self.objects().types.get(datatype)?.datatype.clone()),
+        })
+    }
+
+    pub fn committed(&self, datatype: impl Given<TypeHandle>) -> Result<TypeRef> {
+        ensure_committed(self.datatype(datatype)?, datatype)
+    }
+
+    #[inline]
+    pub fn type_size(&self, datatype: impl Given<TypeHandle>) -> Result<usize> {
+        match datatype.handle().basic() {
+            Some(basic) => Ok(basic.size()),
+            None => Ok(self.instance.directory.types.find(datatype.handle()).ok_or_else(|| invalid(datatype))?[1]),
+        }
+    }
+}
+
+impl Cx {
+    #[inline(always)]
+    pub fn comm(&mut self, comm: impl Given<CommHandle>) -> Result<&Rc<Comm>> {
+        self.endpoint().locals.comms.get(comm)
+    }
+
+    pub fn intracomm(&mut self, comm: impl Given<CommHandle>) -> Result<Rc<Comm>> {
+        let found = self.comm(comm)?;
+        ensure!(!found.is_inter(), Comm, "{} is an intercommunicator, which is not allowed here", comm.name());
+        Ok(found.clone())
+    }
+
+    /// The window, and its number of ranks.
+    #[inline(always)]
+    pub fn win(&mut self, win: impl Given<WindowHandle>) -> Result<(WindowId, usize)> {
+        self.endpoint().locals.windows.get(win).copied()
+    }
+
+    pub fn file(&mut self, file: impl Given<FileHandle>) -> Result<Rc<OpenFile>> {
+        self.endpoint().locals.files.get(file).cloned()
+    }
+
+    /// As [`Mpi::committed`], but only the first use of a derived datatype here takes a shared lock.
+    pub fn committed(&mut self, datatype: impl Given<TypeHandle>) -> Result<TypeRef> {
+        let (mpi, handle) = (**self, datatype.handle());
+        let Some([address, _]) = mpi.instance.directory.types.find(handle) else { return mpi.committed(datatype) };
+        let known = &mut self.endpoint().locals.types;
+        let known = &mut known[handle.index() % known.len()];
+        // No other datatype can have the address while the weak reference lasts.
+        if let Some(found) = Some(&*known).filter(|it| it.as_ptr().addr() == address).and_then(|it| it.upgrade()) {
+            return ensure_committed(Cow::Owned(found), datatype);
+        }
+        mpi.committed(datatype).inspect(|found| *known = Arc::downgrade(found))
+    }
+}

@@ -1,0 +1,152 @@
+//! Point-to-point: sends, receives, probes, and starting persistent requests.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::lookup::Routed;
+use super::{buffered, requests};
+use crate::coll::Collective;
+use crate::error::Result;
+use crate::handle::{CommHandle, Given, Owner, Request};
+use crate::model::Buffer;
+use crate::objects::{Incoming, Outgoing, Persistent, Special};
+use crate::os::{Region, Scratch};
+use crate::p2p::{Envelope, Messaging, Mode};
+use crate::progress::{Outcome, Progress, RequestId};
+use crate::runtime::Cx;
+
+pub const STANDARD: Mode = Mode { synchronous: false, blocking: false, prompt: false };
+pub const SYNCHRONOUS: Mode = Mode { synchronous: true, ..STANDARD };
+
+const FROM_NOBODY: Outcome = Outcome { origin: None, len: 0, cancelled: false, from_nobody: true, error: None };
+
+/// Starts a send. Returns a request, unless it is complete.
+#[inline(always)]
+pub fn send(cx: &mut Cx, Outgoing { address, buffer, comm }: &Outgoing, mode: Mode) -> Option<RequestId> {
+    let (address, p2p) = ((*address)?, cx.p2p());
+    if p2p.try_send(address, buffer, mode) {
+        return None;
+    }
+    let request = p2p.engine.requests.create(Owner::Comm(*comm));
+    p2p.send_later(address, buffer, mode, request);
+    Some(request)
+}
+
+#[inline(always)]
+pub fn send_nonblocking(cx: &mut Cx, outgoing: &Outgoing, mode: Mode) -> Result<Request> {
+    send(cx, outgoing, mode).map_or(Ok(Request::COMPLETE), |request| requests::handle(cx, request))
+}
+
+#[inline(always)]
+pub fn receive(cx: &mut Cx, Incoming { pattern, buffer, comm }: Incoming) -> RequestId {
+    let p2p = cx.p2p();
+    let request = p2p.engine.requests.create(Owner::Comm(comm));
+    match (pattern, buffer.region()) {
+        (Some(pattern), Some(memory)) => p2p.receive_into(pattern, memory, request),
+        (Some(pattern), None) => p2p.receive(pattern, buffer, request),
+        (None, _) => *p2p.engine.requests.outcome(request) = FROM_NOBODY,
+    }
+    request
+}
+
+/// Starts a receive, if that needs neither matching nor memory.
+#[inline(always)]
+pub fn try_receive(cx: &mut Cx, pattern: Envelope, memory: Region, comm: CommHandle) -> Option<Request> {
+    let (id, generation) = cx.p2p().try_post(pattern, memory, Owner::Comm(comm))?;
+    Some(requests::named(cx, id, generation))
+}
+
+/// Starts both under one request.
+pub fn exchange(cx: &mut Cx, outgoing: &Outgoing, incoming: Incoming, blocking: bool) -> RequestId {
+    let (request, mode) = (receive(cx, incoming), Mode { blocking, ..STANDARD });
+    outgoing.address.inspect(|&address| cx.p2p().send(address, &outgoing.buffer, mode, request));
+    request
+}
+
+/// The same, for two that share a buffer.
+pub fn replace(cx: &mut Cx, outgoing: Outgoing, incoming: Incoming, blocking: bool) -> Result<RequestId> {
+    let copy = Scratch::new(outgoing.buffer.len())?;
+    outgoing.buffer.pack(0, copy.region());
+    let request = exchange(cx, &Outgoing { buffer: copy.region().into(), ..outgoing }, incoming, blocking);
+    cx.engine().requests.keep(request, copy);
+    Ok(request)
+}
+
+/// What a receive would get, if there is a message. It waits for one if `blocking`.
+#[inline]
+pub fn probe(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>, blocking: bool) -> Result<Option<Outcome>> {
+    let (Some(pattern), mut found) = (pattern, None) else { return Ok(Some(FROM_NOBODY)) };
+    let look = |cx: &mut Cx| {
+        found = cx.p2p().probe(pattern);
+        found.is_some()
+    };
+    if blocking {
+        // It keeps its messages, even if another thread frees it meanwhile.
+        let _in_use = cx.comm(comm)?.clone();
+        cx.wait_for(pattern.into(), look)?;
+    } else {
+        cx.test_for(pattern.into(), look)?;
+    }
+    Ok(found.map(|(envelope, len)| Outcome {
+        origin: Some((envelope.source, envelope.tag)),
+        len,
+        ..Outcome::default()
+    }))
+}
+
+/// Takes the message that [`probe`] has just found out of matching.
+pub fn claim(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>) -> Result<Request> {
+    let Some(pattern) = pattern else { return Ok(Request::NO_MESSAGE) };
+    let message = cx.p2p().claim(pattern).expect("just found");
+    requests::add_special(cx, Special::Message(message, comm))
+}
+
+pub fn receive_claimed(cx: &mut Cx, message: impl Given<Request>, buffer: Buffer) -> Result<RequestId> {
+    if message.handle() == Request::NO_MESSAGE {
+        return Ok(receive(cx, Incoming { pattern: None, buffer, comm: CommHandle::NULL }));
+    }
+    let found = requests::find_special(cx, message.handle()).is_some_and(|it| matches!(it, Special::Message(..)));
+    let Some(Special::Message(claimed, comm)) = found.then(|| requests::remove_special(cx, message.handle())) else {
+        return Err(requests::invalid(message, "message"));
+    };
+    let request = cx.engine().requests.create(Owner::Comm(comm));
+    cx.p2p().receive_message(claimed, buffer, request);
+    Ok(request)
+}
+
+pub fn start_collective(cx: &mut Cx, collective: Rc<RefCell<Collective>>, comm: CommHandle) -> Result<Request> {
+    let request = cx.engine().requests.create(Owner::Comm(comm));
+    Collective::start(collective, cx.p2p(), request, None);
+    requests::handle(cx, request)
+}
+
+pub fn persist(cx: &mut Cx, operation: Persistent) -> Result<Request> {
+    requests::add_special(cx, Special::Persistent(operation, Request::NULL))
+}
+
+/// Starts a persistent request, of this endpoint or another.
+pub fn start(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
+    if let Some(index) = request.handle().find_endpoint(cx.instance).filter(|&index| index != cx.index()) {
+        return cx.elsewhere(index, |cx| start(cx, request));
+    }
+    let is_ordinary = requests::ordinary(cx, request.handle()).is_some();
+    let found = if is_ordinary { None } else { Some(requests::special(cx, request)?) };
+    let Some(Special::Persistent(operation, active)) = found else { bail!(Request, "the request is not persistent") };
+    ensure!(*active == Request::NULL, Request, "the request is active already");
+    let started = match operation.clone() {
+        Persistent::Send(outgoing, mode) => send_nonblocking(cx, &outgoing, mode)?,
+        Persistent::Buffered(outgoing, overhead) => {
+            buffered::send(cx, &outgoing, overhead).map_err(|error| error.of(Owner::Comm(outgoing.comm)))?;
+            Request::COMPLETE
+        }
+        Persistent::Receive(incoming) => {
+            let id = receive(cx, incoming);
+            requests::handle(cx, id)?
+        }
+        Persistent::Collective(collective, comm) => start_collective(cx, collective, comm)?,
+    };
+    if let Special::Persistent(_, active) = requests::special(cx, request)? {
+        *active = started;
+    }
+    Ok(())
+}

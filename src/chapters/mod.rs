@@ -1,0 +1,22 @@
+//! MPI's semantics in safe Rust, a file for each chapter of the standard. A face checks arguments and calls down to these.
+//!
+//! A function that takes an [`Mpi`](crate::runtime::Mpi) involves no other process. One that takes a
+//! [`Cx`](crate::runtime::Cx) runs in the endpoint of its communicator, window, file or request.
+
+#![forbid(unsafe_code)]
+
+pub mod attributes;
+pub mod buffered;
+pub mod communicators;
+pub mod completion;
+pub mod datatypes;
+pub mod environment;
+pub mod errors;
+pub mod file_access;
+pub mod files;
+pub mod hints;
+pub mod lookup;
+pub mod messages;
+pub mod one_sided;
+pub mod requests;
+pub mod windows;

@@ -1,0 +1,75 @@
+//! One-sided operations: fitting the origin's buffers and the operation to the target.
+
+use super::lookup::TypeRef;
+use super::requests;
+use crate::error::Result;
+use crate::handle::{Owner, Request, WindowHandle};
+use crate::model::{Basic, Buffer, Builtin, Category, Op};
+use crate::progress::Progress;
+use crate::rma::{Action, Location, OneSided, WindowId};
+use crate::runtime::Cx;
+
+/// The target's arguments, checked.
+pub struct Target {
+    pub win: WindowHandle,
+    pub id: WindowId,
+    pub rank: Option<usize>,
+    pub displacement: isize,
+    pub count: usize,
+    pub datatype: TypeRef,
+    /// The packed bytes of its elements.
+    pub len: usize,
+}
+
+pub fn is_comparable(basic: Basic) -> bool {
+    matches!(basic.category(), Category::CInteger | Category::FortranInteger | Category::Logical | Category::Byte)
+}
+
+impl Target {
+    /// Checks a buffer whose data goes to the target.
+    pub fn data(&self, data: Buffer) -> Result<Buffer> {
+        let (given, len) = (data.len(), self.len);
+        ensure!(
+            given <= len || self.rank.is_none(),
+            Truncate,
+            "the origin's {given} bytes do not fit in the target's {len}"
+        );
+        Ok(data)
+    }
+
+    /// The part of a buffer that the target's data goes to.
+    pub fn result(&self, result: Buffer) -> Result<Buffer> {
+        let len = if self.rank.is_some() { self.len } else { 0 };
+        ensure!(len <= result.len(), Truncate, "the target's {len} bytes do not fit in the origin's {}", result.len());
+        Ok(result.part(0, len))
+    }
+
+    /// The operation of an accumulate, and the type that it applies to.
+    pub fn operation(&self, op: Op, fetches: bool) -> Result<(Builtin, Basic)> {
+        let Op::Builtin(op) = op else { bail!(Op, "op is the user's, and must be predefined") };
+        let basic = match self.datatype.uniform() {
+            Some(basic) => basic,
+            None if self.len == 0 || matches!(op, Builtin::Replace | Builtin::NoOp) => Basic::Byte,
+            None => bail!(Type, "target_datatype mixes predefined types"),
+        };
+        ensure!(op != Builtin::NoOp || fetches, Op, "MPI_NO_OP is only for operations that fetch");
+        Ok((op, basic))
+    }
+
+    fn location(&self) -> Location<'_> {
+        Location { rank: self.rank, displacement: self.displacement, count: self.count, datatype: &self.datatype }
+    }
+
+    pub fn operate(&self, cx: &mut Cx, action: Action) -> Result<()> {
+        self.location().operate(cx, self.id, action, None)
+    }
+
+    pub fn operate_with_request(&self, cx: &mut Cx, action: Action) -> Result<Request> {
+        cx.window(self.id).ensure_passive(self.rank)?;
+        let request = cx.engine().requests.create(Owner::Window(self.win));
+        self.location()
+            .operate(cx, self.id, action, Some(request))
+            .inspect_err(|_| cx.engine().requests.detach(request))?;
+        requests::handle(cx, request)
+    }
+}

@@ -1,0 +1,173 @@
+//! Making and freeing windows, their hints, their memory, and the order of a thread's locks.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::hints::{self, MEMORY_KINDS};
+use super::{attributes, communicators};
+use crate::coll::create;
+use crate::error::Result;
+use crate::handle::{CommHandle, Given, Owner, WindowHandle};
+use crate::model::{Comm, Info, Members};
+use crate::objects::{Labels, WindowEntry};
+use crate::os::Region;
+use crate::progress::Progress;
+use crate::rma::{self, Flavor, Memory, OneSided, sync};
+use crate::runtime::{Cx, Mpi};
+
+const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
+const SCATTERED: &str = "alloc_shared_noncontig";
+/// The hints that a window keeps, with their defaults. Every path is at least as strict as any of them allows.
+const HINTS: [(&str, &str); 8] = [
+    ("no_locks", "false"),
+    ("accumulate_ordering", "rar,raw,war,waw"),
+    ("accumulate_ops", "same_op_no_op"),
+    ("mpi_accumulate_granularity", "0"),
+    ("same_size", "false"),
+    ("same_disp_unit", "false"),
+    (SCATTERED, "false"),
+    MEMORY_KINDS,
+];
+const CACHE_LINE: usize = 64;
+
+fn alignment(wishes: &Info) -> Result<usize> {
+    let Some(text) = wishes.get(ALIGNMENT) else { return Ok(CACHE_LINE) };
+    let wanted = text.trim().parse::<usize>().ok().filter(|bytes| bytes.is_power_of_two());
+    Ok(CACHE_LINE.max(wanted.ok_or_else(|| error!(InfoValue, "{ALIGNMENT} is `{text}`, and must be a power of two"))?))
+}
+
+/// The window gets the endpoint that a duplicate of `comm` would.
+pub fn create(
+    cx: &mut Cx,
+    comm: impl Given<CommHandle>,
+    memory: Memory,
+    unit: usize,
+    wishes: &Info,
+) -> Result<WindowHandle> {
+    let comm = cx.intracomm(comm)?;
+    let context = create::context(cx, &comm)?;
+    let (index, members) = (communicators::endpoint_for(cx, context, &comm)?, Members::clone(&comm));
+    if index == cx.index() {
+        return create_here(cx, &comm, memory, unit, wishes);
+    }
+    cx.elsewhere(index, |cx| create_here(cx, &Rc::new(Comm::of(context, members)), memory, unit, wishes))
+}
+
+fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, wishes: &Info) -> Result<WindowHandle> {
+    let id = rma::create(cx, comm, memory, unit)?;
+    let (window, mut hints) = (cx.window(id), Info::new());
+    HINTS.iter().for_each(|(key, value)| hints.set(key, *value));
+    hints::update(&mut hints, wishes);
+    let targets = window.targets.iter().enumerate();
+    let entry = WindowEntry {
+        members: Members::clone(comm),
+        labels: Labels { hints, ..Labels::default() },
+        flavor: window.flavor,
+        is_direct: window.is_direct(),
+        own: window.own(),
+        measures: Box::new([window.own().len() as i64, unit as i64]),
+        mapped: targets.filter_map(|(rank, target)| Some((rank, target.mapped?, target.unit))).collect(),
+    };
+    let handle = cx.objects().windows.insert(entry)?;
+    cx.instance.directory.windows.publish(handle, [cx.index()]);
+    cx.endpoint().locals.windows.insert(handle, (id, comm.size()));
+    Ok(handle)
+}
+
+/// What a rank brings to a window over memory of its own.
+pub fn given(mpi: &Mpi, memory: Region) -> Memory {
+    Memory::Given(memory, mpi.objects().allocations.find(memory))
+}
+
+/// Returns this rank's part too.
+pub fn allocate(
+    cx: &mut Cx,
+    comm: impl Given<CommHandle>,
+    (len, unit): (usize, usize),
+    shared: bool,
+    wishes: &Info,
+) -> Result<(WindowHandle, Region)> {
+    let contiguous = shared && wishes.flag(SCATTERED) != Some(true);
+    let alignment = if contiguous { 1 } else { alignment(wishes)? };
+    let handle = create(cx, comm, Memory::Allocated { len, alignment, shared }, unit, wishes)?;
+    let mut objects = cx.objects();
+    let WindowEntry { own, labels, .. } = objects.windows.get(handle)?;
+    if !contiguous {
+        labels.hints.set(ALIGNMENT, alignment.min(1 << own.start().addr().trailing_zeros()).to_string());
+    }
+    Ok((handle, *own))
+}
+
+/// The part of `rank`, or without one the first that is not empty, and its displacement unit.
+pub fn shared_part(entry: &WindowEntry, rank: Option<usize>) -> Result<(Region, usize)> {
+    ensure!(entry.flavor != Flavor::Dynamic, RmaFlavor, "the window is dynamic");
+    let rank = rank.or_else(|| entry.mapped.iter().find(|part| !part.1.is_empty()).map(|part| part.0)).unwrap_or(0);
+    let Ok(at) = entry.mapped.binary_search_by_key(&rank, |part| part.0) else {
+        return Ok((Region::NULL, entry.measures[1] as usize));
+    };
+    let (_, memory, unit) = entry.mapped[at];
+    Ok((
+        if memory.is_empty() && entry.labels.hints.flag(SCATTERED) == Some(true) { Region::NULL } else { memory },
+        unit,
+    ))
+}
+
+pub fn free(cx: &mut Cx, win: impl Given<WindowHandle>) -> Result<()> {
+    let (mpi, handle, (id, _)) = (**cx, win.handle(), cx.win(win)?);
+    cx.window(id).ensure_closed()?;
+    cx.call_out(|| attributes::delete_all(&mpi, Owner::Window(handle)))?;
+    rma::free(cx, id)?;
+    cx.endpoint().locals.windows.remove(handle);
+    mpi.instance.directory.windows.withdraw(handle);
+    let mut objects = mpi.objects();
+    let handler = objects.windows.remove(win)?.labels.handler;
+    objects.release_handler(handler);
+    Ok(())
+}
+
+pub fn set_hints(mpi: &Mpi, win: impl Given<WindowHandle>, mut wishes: Info) -> Result<()> {
+    // The memory has been laid out.
+    [ALIGNMENT, SCATTERED].into_iter().for_each(|key| drop(wishes.remove(key)));
+    mpi.objects().windows.get(win).map(|entry| hints::update(&mut entry.labels.hints, &wishes))
+}
+
+pub fn hints_of(mpi: &Mpi, win: impl Given<WindowHandle>) -> Result<Info> {
+    let mut objects = mpi.objects();
+    let entry = objects.windows.get(win)?;
+    let mut hints = entry.labels.hints.clone();
+    hints.set("underway_atomics", if entry.is_direct { "cpu" } else { "software" });
+    Ok(hints)
+}
+
+pub fn allocate_memory(mpi: &Mpi, len: usize, wishes: &Info) -> Result<*mut u8> {
+    mpi.objects().allocations.allocate(&mpi.setup().node.heap, len, alignment(wishes)?)
+}
+
+thread_local! {
+    /// The endpoint of the last lock that this thread has requested without waiting for it.
+    static DEFERRED: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// Whether a thread's lock may have to wait for its last one at another endpoint.
+#[inline(always)]
+pub fn must_order_locks(cx: &Cx) -> bool {
+    cx.instance.is_spread() && cx.instance.defers_locks.load(Relaxed)
+}
+
+/// Runs `lock` after the thread's last lock has been granted, so that a program which orders its locks cannot deadlock.
+/// Within one endpoint, `rma` sees to that.
+#[inline]
+pub fn in_order(cx: &mut Cx, lock: impl FnOnce(&mut Cx) -> Result<()>) -> Result<()> {
+    if let Some(index) = must_order_locks(cx).then(|| DEFERRED.take()).flatten() {
+        cx.elsewhere(index, sync::await_last_lock)?;
+    }
+    lock(cx)?;
+    if cx.endpoint().rma.has_deferred_locks() {
+        DEFERRED.set(Some(cx.index()));
+        if !cx.instance.defers_locks.load(Relaxed) {
+            cx.instance.defers_locks.store(true, Relaxed);
+        }
+    }
+    Ok(())
+}

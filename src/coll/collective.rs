@@ -1,0 +1,159 @@
+//! One call of a collective, and what its communicator keeps for the next.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use super::cache::{Placement, Plans};
+use super::interpreter::Cursor;
+use super::operands::Buffers;
+use super::plan::Call;
+use super::reducer::Reducer;
+use super::site::{Collectives, Site};
+use crate::error::Result;
+use crate::model::{Buffer, Comm, Series};
+use crate::os::{Region, Scratch};
+use crate::p2p::{P2p, Step, Task};
+use crate::progress::RequestId;
+
+/// A communicator keeps at most this much scratch memory between calls.
+const KEPT_SCRATCH: usize = 64 << 10;
+
+#[derive(Default)]
+pub(super) struct Cache {
+    placement: Placement,
+    /// The last call's memory and plans, unless a call has them.
+    pub spare: Cell<Option<Box<Work>>>,
+}
+
+impl Cache {
+    #[inline(always)]
+    pub fn of(comm: &Comm) -> &Self {
+        comm.cache.get_or_init(|| Box::<Self>::default()).downcast_ref().expect("only collectives use it")
+    }
+}
+
+/// The state of a [`Collective`], which outlives it as its communicator's spare.
+#[derive(Default)]
+pub struct Work {
+    pub(super) buffers: Buffers,
+    lens: [Vec<usize>; 2],
+    pub in_place: bool,
+    pub series: Series,
+    pub(super) plans: Plans,
+    /// The room for the blocks of a repeated call.
+    pub(super) regions: [Vec<Region>; 2],
+    tag: i32,
+}
+
+/// One rank's part in one collective. Give it its buffers, plan it, and then run it any number of times.
+pub struct Collective {
+    comm: Rc<Comm>,
+    /// `None` only while dropping.
+    work: Option<Box<Work>>,
+}
+
+impl Collective {
+    #[inline(always)]
+    pub fn new(comm: Rc<Comm>) -> Self {
+        Self { work: Some(Cache::of(&comm).spare.take().unwrap_or_default()), comm }
+    }
+
+    #[inline(always)]
+    pub fn comm(&self) -> &Rc<Comm> {
+        &self.comm
+    }
+
+    #[inline(always)]
+    pub fn work(&mut self) -> &mut Work {
+        self.work.as_mut().expect("present until dropped")
+    }
+
+    /// Adds the next input: the only one, or the one for the next rank.
+    #[inline(always)]
+    pub fn input(&mut self, buffer: Buffer) {
+        self.work().buffers.sides[0].push(buffer);
+    }
+
+    #[inline(always)]
+    pub fn output(&mut self, buffer: Buffer) {
+        self.work().buffers.sides[1].push(buffer);
+    }
+
+    /// Whether this rank's own block lies at the same address on both sides, which is what `MPI_IN_PLACE` is for.
+    /// The block is the only buffer of side `single`, and one of each rank's on the other.
+    pub fn own_block_aliases(&self, single: usize) -> bool {
+        let (buffers, rank) = (&self.work.as_ref().expect("present until dropped").buffers.sides, self.comm.rank());
+        let theirs = match &buffers[1 - single][..] {
+            [all] => all.region().map(|all| all.after(all.len() / self.comm.size() * rank)),
+            blocks => blocks.get(rank).and_then(Buffer::region),
+        };
+        let pair = buffers[single].first().and_then(Buffer::region).zip(theirs).filter(|_| !self.comm.is_inter());
+        pair.is_some_and(|(own, theirs)| own.start() == theirs.start() && !own.is_empty() && !theirs.is_empty())
+    }
+
+    /// The lengths that a `v` or `w` form sends and receives.
+    #[inline(always)]
+    pub fn lens(&mut self) -> &mut [Vec<usize>; 2] {
+        &mut self.work().lens
+    }
+
+    #[inline(always)]
+    pub fn reduce_with(&mut self, reducer: Reducer) {
+        self.work().buffers.reducer = Some(reducer);
+    }
+
+    /// Plans the call that `call` makes from [`Self::lens`], and gives it its place among the communicator's.
+    #[inline(always)]
+    pub fn plan(&mut self, site: &Site, call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>) -> Result<()> {
+        let (comm, work) = (&*self.comm, self.work.as_mut().expect("present until dropped"));
+        let key = (call(&[], &[]), work.in_place, work.buffers.reducer.as_ref().map_or((1, true), Reducer::traits));
+        let scratch = work.plans.choose((comm, &Cache::of(comm).placement), site, key, &work.lens, call).scratch;
+        if scratch > work.buffers.scratch.as_ref().map_or(0, |scratch| scratch.region().len()) {
+            work.buffers.scratch = Some(Scratch::new(scratch)?);
+        }
+        work.tag = comm.next_collective(work.series);
+        Ok(())
+    }
+
+    /// Runs it to its end.
+    pub fn run(&mut self, cx: &mut impl Collectives) -> Result<()> {
+        let Work { buffers, plans, tag, .. } = self.work.as_deref_mut().expect("present until dropped");
+        let ended = Cursor::new(*tag, true).run(cx, &self.comm, plans.current(), buffers);
+        // Transfers in flight still use the scratch memory.
+        let outcome = ended.inspect_err(|_| std::mem::forget(buffers.scratch.take()))?;
+        buffers.error.take().map_or(outcome, Err)
+    }
+
+    /// Starts it as a task that holds `request`, and calls `then` when it has succeeded.
+    pub fn start(this: Rc<RefCell<Self>>, p2p: &mut P2p, request: RequestId, then: Option<Box<dyn FnOnce()>>) {
+        let cursor = Cursor::new(this.borrow_mut().work().tag, false);
+        p2p.spawn(Box::new(Started { collective: this, cursor, then }), request);
+    }
+}
+
+impl Drop for Collective {
+    fn drop(&mut self) {
+        let Some(mut work) = self.work.take() else { return };
+        work.buffers.sides.iter_mut().for_each(Vec::clear);
+        work.lens.iter_mut().for_each(Vec::clear);
+        (work.in_place, work.series, work.buffers.reducer) = (false, Series::default(), None);
+        work.buffers.scratch.take_if(|scratch| scratch.region().len() > KEPT_SCRATCH);
+        Cache::of(&self.comm).spare.set(Some(work));
+    }
+}
+
+struct Started {
+    collective: Rc<RefCell<Collective>>,
+    cursor: Cursor,
+    then: Option<Box<dyn FnOnce()>>,
+}
+
+impl Task for Started {
+    fn advance(&mut self, p2p: &mut P2p) -> Step {
+        let Collective { comm, work } = &mut *self.collective.borrow_mut();
+        let Work { buffers, plans, .. } = work.as_deref_mut().expect("present until dropped");
+        let step = self.cursor.advance(p2p, comm, plans.current(), buffers);
+        let Step::Done(outcome) = step else { return step };
+        Step::Done(buffers.error.take().map_or(outcome, Err).map(|()| self.then.take().map_or((), |then| then())))
+    }
+}

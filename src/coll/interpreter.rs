@@ -1,0 +1,171 @@
+//! The one interpreter of plans. It serves blocking, nonblocking, persistent and repeated calls.
+
+use super::cache::Planned;
+use super::plan::{self, Peer, Span};
+use super::site::Collectives;
+use crate::error::Result;
+use crate::handle::Owner;
+use crate::model::{Buffer, Comm, Kernel};
+use crate::os::Region;
+use crate::p2p::{Address, Envelope, Mode, P2p, Step};
+use crate::progress::RequestId;
+
+/// What collectives add to a communicator's context.
+pub const CONTEXT: u64 = 1;
+
+/// The memory and the operation of one call. Where all is contiguous and predefined, the first two suffice.
+pub trait Operands {
+    /// The span's memory, if that is contiguous.
+    fn region(&self, span: &Span) -> Option<Region>;
+
+    fn kernel(&self) -> Option<Kernel>;
+
+    fn buffer(&self, span: &Span) -> Buffer;
+
+    fn copy(&mut self, from: Span, to: Span);
+
+    /// Returns the call of the program's function, if one is needed.
+    fn combine(&mut self, spans: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>>;
+
+    /// Does what was left to do after such a call.
+    fn resume(&mut self);
+}
+
+/// How far one run of a plan has come.
+#[derive(Default)]
+pub struct Cursor {
+    tag: i32,
+    is_blocking: bool,
+    next_step: usize,
+    /// Counts the transfers in flight. A rank that only sends tiny messages needs none.
+    transfers: Option<RequestId>,
+}
+
+impl Cursor {
+    #[inline(always)]
+    pub fn new(tag: i32, is_blocking: bool) -> Self {
+        Self { tag, is_blocking, next_step: 0, transfers: None }
+    }
+
+    /// Runs the plan to its end. The outer error is that of a wait that has given up, and leaves transfers in flight.
+    #[inline(always)]
+    pub fn run(
+        mut self,
+        cx: &mut impl Collectives,
+        comm: &Comm,
+        planned: &Planned,
+        operands: &mut impl Operands,
+    ) -> Result<Result<()>> {
+        loop {
+            match self.advance(cx.p2p(), comm, planned, operands) {
+                Step::Wait(request) => cx.wait(|cx| cx.engine().requests.is_done(request))?,
+                Step::Call(call) => cx.call_out(call),
+                Step::Done(result) => return Ok(result),
+            }
+        }
+    }
+
+    /// Goes on as far as it can.
+    #[inline(always)]
+    pub fn advance(&mut self, p2p: &mut P2p, comm: &Comm, planned: &Planned, operands: &mut impl Operands) -> Step {
+        operands.resume();
+        let (steps, tag) = (&planned.plan.steps, self.tag);
+        while let Some(step) = steps.get(self.next_step) {
+            self.next_step += 1;
+            match step {
+                plan::Step::Send(peer, span) => {
+                    if let Some(plan::Step::Send(peer, span)) = steps.get(self.next_step)
+                        && let Some(bytes) = operands.region(span)
+                    {
+                        p2p.engine.links.shm.prefetch_send(address(comm, *peer, 0).to, bytes);
+                    }
+                    self.send(p2p, address(comm, *peer, tag), span, operands);
+                }
+                plan::Step::Recv(peer, span) => {
+                    let pattern = Envelope { context: comm.context() + CONTEXT, source: *peer as i32, tag };
+                    let request = self.request(p2p);
+                    match operands.region(span) {
+                        Some(memory) => p2p.receive_into(pattern, memory, request),
+                        None => p2p.receive(pattern, operands.buffer(span), request),
+                    }
+                }
+                plan::Step::Wait => {
+                    if let Some(request) = self.in_flight(p2p) {
+                        return Step::Wait(request);
+                    }
+                }
+                plan::Step::Copy { from, to } => match operands.region(from).zip(operands.region(to)) {
+                    Some((from, to)) if from.len() <= to.len() => to.copy_from(from),
+                    _ => operands.copy(*from, *to),
+                },
+                plan::Step::Combine { left, right, into } => {
+                    if let (Some(kernel), Some(left), Some(right), Some(into)) =
+                        (operands.kernel(), operands.region(left), operands.region(right), operands.region(into))
+                    {
+                        kernel.combine(left, right, into);
+                    } else if let Some(call) = operands.combine([*left, *right, *into]) {
+                        return Step::Call(call);
+                    }
+                }
+            }
+        }
+        match self.in_flight(p2p) {
+            Some(request) => Step::Wait(request),
+            None => Step::Done(self.transfers.take().map_or(Ok(()), |transfers| conclude(p2p, transfers, planned))),
+        }
+    }
+
+    #[inline(always)]
+    fn send(&mut self, p2p: &mut P2p, address: Address, span: &Span, operands: &impl Operands) {
+        let (bytes, mode) =
+            (operands.region(span), Mode { synchronous: false, blocking: self.is_blocking, prompt: !self.is_blocking });
+        if bytes.filter(|_| self.is_blocking).and_then(|bytes| p2p.try_send_tiny(address, bytes)).is_none() {
+            let request = self.request(p2p);
+            p2p.send(address, &bytes.map_or_else(|| operands.buffer(span), Buffer::from), mode, request);
+        }
+    }
+
+    #[inline(always)]
+    fn request(&mut self, p2p: &mut P2p) -> RequestId {
+        *self.transfers.get_or_insert_with(
+            #[inline(always)]
+            || p2p.engine.requests.create(Owner::None),
+        )
+    }
+
+    #[inline(always)]
+    fn in_flight(&self, p2p: &P2p) -> Option<RequestId> {
+        self.transfers.filter(|&request| !p2p.engine.requests.is_done(request))
+    }
+}
+
+/// The world rank of a plan's peer.
+pub fn world_rank(comm: &Comm, peer: usize) -> u32 {
+    address(comm, peer as Peer, 0).to
+}
+
+#[inline(always)]
+fn address(comm: &Comm, peer: Peer, tag: i32) -> Address {
+    // The source is the number that the receiver has for this rank.
+    let (to, source) = match (peer as usize).checked_sub(comm.size()) {
+        None => (comm.group().world_rank(peer as usize), comm.rank()),
+        Some(remote) => (comm.peers().world_rank(remote), comm.peers().len() + comm.rank()),
+    };
+    Address { to, envelope: Envelope { context: comm.context() + CONTEXT, source: source as i32, tag } }
+}
+
+/// Frees the request of a call's finished `transfers`, and reports what went wrong in them.
+#[inline(always)]
+fn conclude(p2p: &mut P2p, transfers: RequestId, planned: &Planned) -> Result<()> {
+    match p2p.engine.requests.try_take(transfers) {
+        None => p2p.engine.requests.take(transfers).error.map_or(Ok(()), Err),
+        Some((_, received)) if received < planned.plan.received && planned.key.0.has_one_length() => {
+            bail!(
+                Other,
+                "{received} bytes came where {} were due: do the ranks' calls and counts match?",
+                planned.plan.received
+            )
+        }
+        Some(_) => Ok(()),
+    }
+}

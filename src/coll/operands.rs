@@ -1,0 +1,70 @@
+//! The operands of a collective in general: buffers of any datatype, and any operation.
+
+use super::interpreter::Operands;
+use super::plan::{Area, Span};
+use super::reducer::{CopyBack, Reducer};
+use crate::error::Error;
+use crate::model::{Buffer, Kernel};
+use crate::os::{Region, Scratch};
+
+#[derive(Default)]
+pub struct Buffers {
+    /// The inputs and the outputs.
+    pub sides: [Vec<Buffer>; 2],
+    pub scratch: Option<Scratch>,
+    pub reducer: Option<Reducer>,
+    pub error: Option<Error>,
+    copy_back: Option<CopyBack>,
+}
+
+impl Operands for Buffers {
+    #[inline(always)]
+    fn region(&self, span: &Span) -> Option<Region> {
+        let whole = match span.area {
+            _ if span.len == 0 => return Some(Region::EMPTY),
+            Area::Input(index) => self.sides[0][index as usize].region()?,
+            Area::Output(index) => self.sides[1][index as usize].region()?,
+            Area::Scratch => self.scratch.as_ref()?.region(),
+        };
+        Some(whole.part(span.offset, span.len))
+    }
+
+    #[inline(never)]
+    fn buffer(&self, span: &Span) -> Buffer {
+        match (self.region(span), span.area) {
+            (None, Area::Input(index)) => self.sides[0][index as usize].part(span.offset, span.len),
+            (None, Area::Output(index)) => self.sides[1][index as usize].part(span.offset, span.len),
+            (region, _) => region.expect("scratch memory is planned").into(),
+        }
+    }
+
+    #[inline(never)]
+    fn copy(&mut self, from: Span, to: Span) {
+        if from.len > to.len {
+            self.error.get_or_insert(error!(Truncate, "this rank's own {} bytes do not fit in {}", from.len, to.len));
+        }
+        self.buffer(&to).copy_from(&self.buffer(&Span { len: from.len.min(to.len), ..from }));
+    }
+
+    #[inline(never)]
+    fn combine(&mut self, spans @ [_, right, into]: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>> {
+        let (reducer, [a, b, result]) =
+            (self.reducer.as_ref().expect("a reduction has an operation"), spans.map(|span| self.buffer(&span)));
+        let (call, copy_back) =
+            reducer.combine(&a, &b, &result, into == right).map_err(|error| self.error.get_or_insert(error)).ok()??;
+        self.copy_back = Some(copy_back);
+        Some(call)
+    }
+
+    #[inline(always)]
+    fn kernel(&self) -> Option<Kernel> {
+        if let Some(Reducer::Builtin(kernel)) = self.reducer { Some(kernel) } else { None }
+    }
+
+    #[inline(always)]
+    fn resume(&mut self) {
+        if self.copy_back.is_some() {
+            self.copy_back.take().expect("present").finish();
+        }
+    }
+}

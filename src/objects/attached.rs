@@ -1,0 +1,84 @@
+//! The buffer for buffered sends. It sets how much may be in flight, from any endpoint.
+//!
+//! The copies themselves lie in the library's memory, so that no send fails because the buffer is fragmented.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use crate::os::Region;
+
+/// The sends that were started between two flushes. Each holds it, and it points to the buffer's bytes in use.
+type Batch = Arc<AtomicUsize>;
+
+pub struct Attached {
+    /// `None` for `MPI_BUFFER_AUTOMATIC`.
+    pub memory: Option<Region>,
+    batch: Arc<Batch>,
+    earlier: Flush,
+}
+
+/// The room that one send takes until it is complete.
+pub struct Reservation(Arc<Batch>, usize);
+
+/// The sends that a flush waits for.
+#[derive(Clone, Default)]
+pub struct Flush(Vec<Weak<Batch>>);
+
+impl Attached {
+    pub fn new(memory: Option<Region>) -> Self {
+        Self { memory, batch: Arc::default(), earlier: Flush::default() }
+    }
+
+    pub fn size(&self) -> usize {
+        self.memory.map_or(usize::MAX, Region::len)
+    }
+
+    pub fn used(&self) -> usize {
+        self.batch.load(Relaxed)
+    }
+
+    pub fn reserve(&mut self, room: usize) -> Option<Reservation> {
+        (self.size() - self.used() >= room).then(|| {
+            self.batch.fetch_add(room, Relaxed);
+            Reservation(self.batch.clone(), room)
+        })
+    }
+
+    pub fn flush(&mut self) -> Flush {
+        self.earlier.0.push(Arc::downgrade(&self.batch));
+        self.batch = Arc::new(Batch::clone(&self.batch));
+        self.earlier.0.retain(|batch| batch.strong_count() > 0);
+        self.earlier.clone()
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.0.fetch_sub(self.1, Relaxed);
+    }
+}
+
+impl Flush {
+    pub fn is_done(&self) -> bool {
+        self.0.iter().all(|batch| batch.strong_count() == 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flush_waits_for_the_earlier_sends_and_no_others() {
+        let mut attached = Attached::new(None);
+        let (first, one) = (attached.reserve(5), attached.flush());
+        let (second, both) = (attached.reserve(7), attached.flush());
+        let _third = attached.reserve(11);
+        drop(second);
+        assert_eq!((one.is_done(), both.is_done(), attached.used()), (false, false, 16));
+        drop(first);
+        assert_eq!((one.is_done(), both.is_done(), attached.used()), (true, true, 11));
+        assert!(Attached::new(Some(Region::EMPTY)).reserve(1).is_none());
+    }
+}

@@ -1,0 +1,88 @@
+//! Error codes: those that stand for recent errors, and those that a program adds.
+
+use std::collections::BTreeMap;
+
+use crate::error::{Class, Result};
+
+/// How many errors' messages are kept.
+const REMEMBERED: usize = 256;
+/// The serial numbers of errors lie below this.
+const SERIALS: usize = 1 << 22;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Code {
+    /// A class and the serial number of one error, or 0 for the class itself.
+    Standard(Class, u32),
+    /// A class or code of the program's, counted from 1.
+    Added(u32),
+}
+
+#[derive(Default)]
+pub struct Codes {
+    recent: Vec<Option<(Code, String)>>,
+    raised: usize,
+    /// Each one's class and its string, which may be in any encoding.
+    added: BTreeMap<u32, (Code, Vec<u8>)>,
+}
+
+impl Codes {
+    /// A code by which `text` can be found for a while.
+    pub fn remember(&mut self, class: Class, text: String) -> Code {
+        // Programs compare this one with the class itself.
+        let code = Code::Standard(class, if class == Class::InStatus { 0 } else { 1 + (self.raised % SERIALS) as u32 });
+        self.recent.resize(REMEMBERED, None);
+        self.recent[self.raised % REMEMBERED] = Some((code, text));
+        self.raised += 1;
+        code
+    }
+
+    /// `None` for a code that has not been added.
+    pub fn class(&self, code: Code) -> Option<Code> {
+        match code {
+            Code::Standard(class, _) => Some(Code::Standard(class, 0)),
+            Code::Added(number) => self.added.get(&number).map(|added| added.0),
+        }
+    }
+
+    /// `None` if nothing is known beyond its class.
+    pub fn text(&self, code: Code) -> Option<&[u8]> {
+        match code {
+            Code::Standard(_, 0) => None,
+            Code::Standard(..) => self.recent.iter().flatten().find(|known| known.0 == code).map(|it| it.1.as_bytes()),
+            Code::Added(number) => self.added.get(&number).map(|added| &*added.1),
+        }
+    }
+
+    /// A new code of `class`, or else a new class.
+    pub fn add(&mut self, class: Option<Code>) -> Code {
+        let number = self.added.last_key_value().map_or(0, |(last, _)| *last) + 1;
+        self.added.insert(number, (class.unwrap_or(Code::Added(number)), Vec::new()));
+        Code::Added(number)
+    }
+
+    /// Panics unless `number` has been added.
+    pub fn set_text(&mut self, number: u32, text: Vec<u8>) {
+        self.added.get_mut(&number).expect("added").1 = text;
+    }
+
+    /// Panics unless `number` has been added. `name` is what the program knows it by.
+    pub fn remove(&mut self, number: u32, as_class: bool, name: &str) -> Result<()> {
+        let (class, text) = &self.added[&number];
+        let is_class = *class == Code::Added(number);
+        ensure!(is_class == as_class, Arg, "{name}, which is a {}", if is_class { "class" } else { "code" });
+        let members = self.added.values().filter(|added| added.0 == Code::Added(number)).count();
+        ensure!(members <= 1, Arg, "{name}, a class that still has codes");
+        ensure!(text.is_empty(), Arg, "{name}, which still has a string");
+        self.added.remove(&number);
+        Ok(())
+    }
+
+    /// The greatest class that has been added, or 0.
+    pub fn last_class(&self) -> u32 {
+        self.added
+            .iter()
+            .rev()
+            .find(|(number, added)| Code::Added(**number) == added.0)
+            .map_or(0, |(number, _)| *number)
+    }
+}

@@ -1,0 +1,119 @@
+//! The objects, and the parts of objects, that belong to one endpoint.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::{Arc, Weak};
+
+use super::attached::Flush;
+use super::datarep::Representation;
+use super::table::{Annex, Table};
+use crate::coll::Collective;
+use crate::error::Result;
+use crate::handle::{CommHandle, Request, kind};
+use crate::io::File;
+use crate::model::{Buffer, Comm, Datatype, KernelCache};
+use crate::p2p::{Address, Envelope, Message, Mode};
+use crate::progress::Outcome;
+use crate::rma::WindowId;
+
+/// A send whose arguments have been checked. It has no address if it goes to no rank.
+#[derive(Clone)]
+pub struct Outgoing {
+    pub address: Option<Address>,
+    pub buffer: Buffer,
+    pub comm: CommHandle,
+}
+
+/// The same for a receive.
+#[derive(Clone)]
+pub struct Incoming {
+    pub pattern: Option<Envelope>,
+    pub buffer: Buffer,
+    pub comm: CommHandle,
+}
+
+/// What `MPI_Start` does.
+#[derive(Clone)]
+pub enum Persistent {
+    Send(Outgoing, Mode),
+    /// With the room that a send takes beyond its bytes.
+    Buffered(Outgoing, usize),
+    Receive(Incoming),
+    Collective(Rc<RefCell<Collective>>, CommHandle),
+}
+
+/// The program's functions for a generalized request. They are called with no lock held.
+pub trait RequestFunctions: std::any::Any + Send + Sync {
+    fn query(&self) -> Outcome;
+
+    fn free(&self) -> Result<()>;
+
+    fn cancel(&self, is_complete: bool) -> Result<()>;
+}
+
+pub struct Generalized {
+    pub functions: Arc<dyn RequestFunctions>,
+    pub is_complete: bool,
+    /// Whether the program has given up the handle.
+    pub is_abandoned: bool,
+}
+
+/// What a handle names that is not a request of the progress engine.
+pub enum Special {
+    /// With the present operation, or the null request.
+    Persistent(Persistent, Request),
+    Generalized(Generalized),
+    Flush(Flush),
+    /// What a probe has taken out of matching.
+    Message((Envelope, Message), CommHandle),
+}
+
+impl Special {
+    pub fn comm(&self) -> Option<CommHandle> {
+        match self {
+            Self::Persistent(Persistent::Send(send, _) | Persistent::Buffered(send, _), _) => Some(send.comm),
+            Self::Persistent(Persistent::Receive(receive), _) => Some(receive.comm),
+            Self::Persistent(Persistent::Collective(_, comm), _) | Self::Message(_, comm) => Some(*comm),
+            Self::Generalized(_) | Self::Flush(_) => None,
+        }
+    }
+}
+
+/// The `MPI_MODE_` flags of a file.
+#[derive(Clone, Copy, Default)]
+pub struct Access {
+    pub read_only: bool,
+    pub write_only: bool,
+    pub read_write: bool,
+    pub create: bool,
+    pub exclusive: bool,
+    pub delete_on_close: bool,
+    pub unique_open: bool,
+    pub append: bool,
+    pub sequential: bool,
+}
+
+pub struct OpenFile {
+    pub file: File,
+    pub access: Access,
+    /// The view as the program gave it: the elementary type, the file type and the representation.
+    pub view: RefCell<(Arc<Datatype>, Arc<Datatype>, Representation)>,
+    /// The result of a split collective that has begun.
+    pub split: Cell<Option<usize>>,
+}
+
+#[derive(Default)]
+pub struct Locals {
+    pub comms: Annex<kind::Comm, Rc<Comm>>,
+    /// Those that have been freed, while operations on them may remain, and how many have come since the last search.
+    pub freed: (Vec<(CommHandle, Rc<Comm>)>, usize),
+    /// Each with its number of ranks.
+    pub windows: Annex<kind::Window, (WindowId, usize)>,
+    pub files: Annex<kind::File, Rc<OpenFile>>,
+    pub specials: Table<kind::Request, Special>,
+    /// Derived datatypes that have been used here, by the last bits of their handles.
+    pub types: [Weak<Datatype>; 32],
+    pub kernels: KernelCache,
+    /// The index of the request that a search through a long array last found to be done.
+    pub last_done: usize,
+}

@@ -1,0 +1,24 @@
+//! The objects that a program holds handles to. Nothing here communicates or calls the program.
+//!
+//! [`Objects`] has what all threads share, under one lock that no transfer takes. The [`Directory`] repeats the facts
+//! that are read without it. [`Locals`] has the part of each object that belongs to one endpoint.
+
+mod attached;
+mod attributes;
+mod codes;
+mod datarep;
+mod directory;
+mod handlers;
+mod locals;
+mod shared;
+mod table;
+
+pub use attached::{Attached, Flush};
+pub use attributes::{Attribute, AttributeValue, Holder, Key, KeyFunctions};
+pub use codes::{Code, Codes};
+pub use datarep::{Conversions, Representation};
+pub use directory::Directory;
+pub use handlers::{Handler, HandlerFunction, Subject};
+pub use locals::{Access, Generalized, Incoming, Locals, OpenFile, Outgoing, Persistent, RequestFunctions, Special};
+pub use shared::{CommEntry, Labels, Objects, TypeEntry, WindowEntry};
+pub use table::{Object, exhausted, invalid};

@@ -1,0 +1,119 @@
+//! The objects that all threads share.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::attached::Attached;
+use super::attributes::{Attribute, Key};
+use super::codes::Codes;
+use super::datarep::Representation;
+use super::handlers::Handler;
+use super::table::Table;
+use crate::error::Result;
+use crate::handle::{CommHandle, ErrhandlerHandle, FileHandle, GroupHandle, OpHandle, Owner, TypeHandle, kind};
+use crate::model::{Basic, Builtin, Datatype, Group, Info, Members, Op};
+use crate::os::Region;
+use crate::rma::{Allocations, Flavor};
+
+/// What communicators, datatypes, windows and files have in common.
+#[derive(Default)]
+pub struct Labels {
+    pub name: Vec<u8>,
+    /// In the order in which they were set.
+    pub attributes: Vec<Attribute>,
+    /// The error handler that the program has set.
+    pub handler: Option<ErrhandlerHandle>,
+    pub hints: Info,
+}
+
+impl Labels {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+}
+
+pub struct CommEntry {
+    pub members: Members,
+    pub labels: Labels,
+    pub attached: Option<Box<Attached>>,
+}
+
+pub struct TypeEntry {
+    pub datatype: Arc<Datatype>,
+    pub labels: Labels,
+}
+
+pub struct WindowEntry {
+    pub members: Members,
+    pub labels: Labels,
+    pub flavor: Flavor,
+    /// Whether origins load and store the targets' memory themselves.
+    pub is_direct: bool,
+    /// This rank's part.
+    pub own: Region,
+    /// Its size and its displacement unit, which predefined attributes point to.
+    pub measures: Box<[i64; 2]>,
+    /// The rank, memory and displacement unit of each part that is mapped here, by ascending rank.
+    pub mapped: Vec<(usize, Region, usize)>,
+}
+
+#[derive(Default)]
+pub struct Objects {
+    pub comms: Table<kind::Comm, CommEntry>,
+    /// Communicators that have been freed, while operations on them remain. Their handles are not given out meanwhile.
+    pub freed: FxHashMap<CommHandle, Labels>,
+    pub groups: Table<kind::Group, Arc<Group>>,
+    pub types: Table<kind::Datatype, TypeEntry>,
+    pub ops: Table<kind::Op, Op>,
+    pub infos: Table<kind::Info, Info>,
+    pub windows: Table<kind::Window, WindowEntry>,
+    pub files: Table<kind::File, Labels>,
+    /// Those of `MPI_FILE_NULL`.
+    pub no_file: Labels,
+    pub keys: Table<kind::Keyval, Key>,
+    pub handlers: Table<kind::Errhandler, Handler>,
+    pub codes: Codes,
+    pub datareps: Vec<Representation>,
+    /// The buffer of `MPI_Buffer_attach`.
+    pub attached: Option<Box<Attached>>,
+    pub allocations: Allocations,
+}
+
+impl Objects {
+    /// Makes all predefined objects but the communicators.
+    pub fn predefine(&mut self) {
+        // Programs, MPICH's own tests among them, keep a freed datatype's handle in an array and mean its successor.
+        self.types.reuse_at_once();
+        self.groups.predefine(GroupHandle::EMPTY, Arc::new(Group::range(0, 0)));
+        for &basic in Basic::ALL {
+            let entry = TypeEntry { datatype: Datatype::basic(basic).clone(), labels: Labels::named(basic.name()) };
+            self.types.predefine(TypeHandle::from(basic), entry);
+        }
+        Builtin::ALL.into_iter().for_each(|op| self.ops.predefine(OpHandle::from(op), Op::Builtin(op)));
+    }
+
+    pub fn labels(&mut self, owner: Owner) -> Result<&mut Labels> {
+        Ok(match owner {
+            Owner::Comm(comm) => &mut self.comms.get(comm)?.labels,
+            Owner::Datatype(datatype) => &mut self.types.get(datatype)?.labels,
+            Owner::Window(window) => &mut self.windows.get(window)?.labels,
+            Owner::File(file) if file == FileHandle::NULL => &mut self.no_file,
+            Owner::File(file) => self.files.get(file)?,
+            Owner::None => bail!(Arg, "there is no object"),
+        })
+    }
+
+    /// Notes one more user of `handler`, and returns it.
+    pub fn retain_handler(&mut self, handler: Option<ErrhandlerHandle>) -> Option<ErrhandlerHandle> {
+        handler.inspect(|&handler| self.handlers.find(handler).into_iter().for_each(|it| it.users += 1))
+    }
+
+    pub fn release_handler(&mut self, handler: Option<ErrhandlerHandle>) {
+        let Some((handle, found)) = handler.and_then(|it| Some((it, self.handlers.find(it)?))) else { return };
+        found.users -= 1;
+        if found.users == 0 {
+            let _ = self.handlers.remove(handle);
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! A call's ways into an instance: [`Mpi`] for its objects, and [`Cx`] for one endpoint.
+
+use std::ops::Deref;
+
+use super::endpoint::Endpoint;
+use super::instance::{Instance, Phase, Setup};
+use crate::bootstrap;
+use crate::error::{Error, Result};
+use crate::objects::Objects;
+use crate::os::Guard;
+
+/// The name of an MPI function, behind a thin pointer.
+pub type Call = &'static &'static str;
+
+const INTERRUPTED: &str = "a signal handler called it in the middle of another MPI call";
+
+/// An instance, as one call sees it. It holds no lock.
+#[derive(Clone, Copy)]
+pub struct Mpi {
+    pub instance: &'static Instance,
+    /// `None` for the helper.
+    pub(super) call: Option<Call>,
+}
+
+/// A thread's stay in an endpoint, during which it is alone there.
+pub struct Cx {
+    endpoint: Guard<Endpoint>,
+    mpi: Mpi,
+}
+
+impl Mpi {
+    #[inline(always)]
+    pub fn new(instance: &'static Instance, call: Call) -> Self {
+        Self { instance, call: Some(call) }
+    }
+
+    pub fn call_name(&self) -> &'static str {
+        self.call.map_or("the helper", |call| call)
+    }
+
+    /// Panics before the instance has started.
+    #[inline(always)]
+    pub fn setup(&self) -> &'static Setup {
+        self.instance.setup()
+    }
+
+    /// Fails unless objects exist, as they also do in a forked child.
+    #[inline(always)]
+    pub fn ensure_initialized(&self) -> Result<()> {
+        if self.instance.is_running() || self.instance.phase() == Phase::Forked { Ok(()) } else { Err(self.closed()) }
+    }
+
+    #[cold]
+    fn closed(&self) -> Error {
+        let when = match self.instance.phase() {
+            Phase::Before => "before MPI_Init",
+            Phase::Forked => "in a forked child, which is not a rank and cannot communicate",
+            _ => "after MPI_Finalize",
+        };
+        error!(Other, "it was called {when}")
+    }
+
+    /// Whether this thread holds any lock of the instance, as a signal handler may find it.
+    pub fn is_inside(&self) -> bool {
+        self.instance.objects().is_held_by_caller()
+            || self.instance.slots().any(|(_, slot)| slot.lock.is_held_by_caller())
+    }
+
+    pub fn objects(&self) -> Guard<Objects> {
+        let lock = self.instance.objects();
+        let objects = if self.call.is_some() { lock.lock() } else { lock.visit() };
+        objects.unwrap_or_else(|| bootstrap::abort(1, format_args!("{} fails: {INTERRUPTED}", self.call_name())))
+    }
+
+    /// Runs `work` in an endpoint that is open. Call it from outside all endpoints.
+    #[inline(always)]
+    pub fn enter<R: Send>(&self, index: usize, work: impl FnOnce(&mut Cx) -> Result<R> + Send) -> Result<R> {
+        self.try_enter(index, work).unwrap_or_else(|| Err(error!(Other, "{INTERRUPTED}")))
+    }
+
+    /// The same, but `None` if this thread is inside already. A signal handler then may not even allocate an error.
+    #[inline(always)]
+    pub fn try_enter<R: Send>(
+        &self,
+        index: usize,
+        work: impl FnOnce(&mut Cx) -> Result<R> + Send,
+    ) -> Option<Result<R>> {
+        // In a forked child, the lock may be held by a thread that is not there.
+        let Some(slot) = self.instance.slot(index).filter(|_| self.instance.is_running()) else {
+            return Some(Err(self.closed()));
+        };
+        let endpoint = if self.call.is_some() { slot.lock.lock() } else { slot.lock.visit() }?;
+        let mut cx = Cx { endpoint, mpi: *self };
+        let result = if self.instance.is_running() { work(&mut cx) } else { Err(self.closed()) };
+        cx.hand_over();
+        Some(result)
+    }
+
+    /// Runs `work` if this thread has the endpoint's bias, and tells whether it has done its job. If not, it has changed
+    /// nothing. It neither waits nor leaves anything for the helper.
+    #[inline(always)]
+    pub fn attempt(&self, index: usize, work: impl FnOnce(&mut Cx) -> Option<()> + Send) -> bool {
+        let Some(endpoint) = self.instance.slot(index).and_then(|slot| slot.lock.lock_if_biased()) else {
+            return false;
+        };
+        self.instance.is_running() && work(&mut Cx { endpoint, mpi: *self }).is_some()
+    }
+}
+
+impl Deref for Cx {
+    type Target = Mpi;
+
+    #[inline(always)]
+    fn deref(&self) -> &Mpi {
+        &self.mpi
+    }
+}
+
+impl Cx {
+    #[inline(always)]
+    pub fn endpoint(&mut self) -> &mut Endpoint {
+        &mut self.endpoint
+    }
+
+    #[inline(always)]
+    pub fn index(&self) -> usize {
+        self.endpoint.index
+    }
+
+    /// Leaves this endpoint to run `work` in another that is open. A thread is never in two at once.
+    pub fn elsewhere<R: Send>(&mut self, index: usize, work: impl FnOnce(&mut Self) -> Result<R> + Send) -> Result<R> {
+        if index == self.index() {
+            return work(self);
+        }
+        let mpi = self.mpi;
+        self.hand_over();
+        self.let_go(move || mpi.enter(index, work))
+    }
+
+    /// Runs `work` in each endpoint that is open.
+    pub fn everywhere(&mut self, mut work: impl FnMut(&mut Self) -> Result<()> + Send) -> Result<()> {
+        let instance = self.instance;
+        instance.slots().try_for_each(|(index, _)| self.elsewhere(index, &mut work))
+    }
+
+    #[inline(always)]
+    pub(super) fn is_contended(&self) -> bool {
+        self.endpoint.is_wanted()
+    }
+
+    pub(super) fn let_go<R: Send>(&mut self, work: impl FnOnce() -> R + Send) -> R {
+        self.endpoint.suspended += 1;
+        let result = self.endpoint.unlocked(self.mpi.call.is_none(), work);
+        self.endpoint.suspended -= 1;
+        result
+    }
+
+    /// Arranges for unfinished work to go on while this thread is away.
+    #[inline(always)]
+    pub(super) fn hand_over(&mut self) {
+        if self.endpoint.p2p.engine.must_hand_over() {
+            self.hand_over_now();
+        }
+    }
+
+    #[inline(never)]
+    fn hand_over_now(&mut self) {
+        // A forked child shares its parent's timer and doorbell.
+        if self.call.is_some() && self.instance.phase() != Phase::Forked {
+            let chores = self.endpoint.p2p.chores();
+            self.endpoint.p2p.engine.hand_over(chores);
+        }
+    }
+}

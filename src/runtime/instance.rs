@@ -1,0 +1,164 @@
+//! The instance: all that outlives a call. A process has one, and a test may have several.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use once_cell::race::OnceBox;
+use once_cell::sync::OnceCell;
+
+use super::endpoint::Endpoint;
+use crate::bootstrap::Job;
+use crate::coll::Site;
+use crate::config::Settings;
+use crate::handle::CommHandle;
+use crate::objects::{Directory, Objects};
+use crate::os::{Bell, BiasedLock};
+use crate::progress::helper::Post;
+use crate::transport::ENDPOINTS;
+use crate::transport::shm::Node;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Before,
+    Running,
+    After,
+    /// In the child of a rank that was running.
+    Forked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ThreadLevel {
+    Single,
+    Funneled,
+    Serialized,
+    Multiple,
+}
+
+/// What a face says of its program when it starts an instance.
+#[derive(Clone, Copy)]
+pub struct Program {
+    pub level: ThreadLevel,
+    /// How it writes a communicator's handle, for reports.
+    pub spell: fn(CommHandle) -> usize,
+}
+
+/// What is settled when the instance starts.
+pub struct Setup {
+    pub job: Job,
+    pub settings: &'static Settings,
+    pub node: Arc<Node>,
+    pub site: Site,
+    pub program: Program,
+    pub main_thread: usize,
+    /// Whether the host's ranks outnumber its CPUs.
+    pub(super) oversubscribed: bool,
+    /// `None` if there is no helper thread.
+    pub(super) helper_bell: Option<Bell>,
+}
+
+impl Setup {
+    /// Whether the communicators that this rank makes should have endpoints of their own.
+    pub fn spreads(&self) -> bool {
+        self.program.level == ThreadLevel::Multiple && self.helper_bell.is_some()
+    }
+}
+
+pub(super) struct Slot {
+    pub lock: BiasedLock<Endpoint>,
+    pub post: Post,
+    /// Whether the helper has left a call of the program's function here, which only the program's threads may make.
+    pub has_calls: AtomicBool,
+}
+
+pub struct Instance {
+    phase: AtomicU8,
+    /// Whether any endpoint but the first is open.
+    pub(super) is_spread: AtomicBool,
+    /// Whether any thread has ever requested a window's lock without waiting for it.
+    pub defers_locks: AtomicBool,
+    pub(super) is_finalizing: AtomicBool,
+    pub(super) dismisses_helper: AtomicBool,
+    /// Whether `MPI_Finalize` has found other calls under way.
+    pub(super) was_left_busy: AtomicBool,
+    pub(super) endpoints: [OnceBox<Slot>; ENDPOINTS],
+    pub directory: Directory,
+    /// No thread enters an endpoint, or calls the program, while it holds this lock.
+    objects: OnceBox<BiasedLock<Objects>>,
+    pub(super) setup: OnceCell<Setup>,
+    /// Whoever opens an endpoint holds it.
+    pub(super) helper: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Instance {
+    pub const fn unstarted() -> Self {
+        Self {
+            phase: AtomicU8::new(Phase::Before as u8),
+            is_spread: AtomicBool::new(false),
+            defers_locks: AtomicBool::new(false),
+            is_finalizing: AtomicBool::new(false),
+            dismisses_helper: AtomicBool::new(false),
+            was_left_busy: AtomicBool::new(false),
+            endpoints: [const { OnceBox::new() }; _],
+            directory: Directory::empty(),
+            objects: OnceBox::new(),
+            setup: OnceCell::new(),
+            helper: Mutex::new(None),
+        }
+    }
+
+    pub fn phase(&self) -> Phase {
+        [Phase::Before, Phase::Running, Phase::After, Phase::Forked][usize::from(self.phase.load(Acquire) & 3)]
+    }
+
+    /// Whether this is a rank that may communicate.
+    #[inline(always)]
+    pub fn is_running(&self) -> bool {
+        self.phase.load(Acquire) == Phase::Running as u8
+    }
+
+    /// Whether the handlers that the program has set hear of errors. A call that outlasts `MPI_Finalize` still has them.
+    pub fn has_handlers(&self) -> bool {
+        matches!(self.phase(), Phase::Running | Phase::Forked) || self.was_left_busy.load(Relaxed)
+    }
+
+    pub(super) fn set_phase(&self, phase: Phase) {
+        self.phase.store(phase as u8, Release);
+    }
+
+    #[inline(always)]
+    pub fn is_spread(&self) -> bool {
+        self.is_spread.load(Relaxed)
+    }
+
+    /// Panics before the instance has started.
+    #[inline(always)]
+    pub fn setup(&self) -> &Setup {
+        self.setup.get().expect("MPI is initialized")
+    }
+
+    pub(super) fn objects(&self) -> &BiasedLock<Objects> {
+        self.objects.get_or_init(|| Box::new(BiasedLock::new(Objects::default())))
+    }
+
+    #[inline(always)]
+    pub(super) fn slot(&self, index: usize) -> Option<&Slot> {
+        self.endpoints.get(index)?.get()
+    }
+
+    /// The endpoints that are open, with their indices.
+    pub(super) fn slots(&self) -> impl Iterator<Item = (usize, &Slot)> {
+        (0..ENDPOINTS).filter_map(|index| Some((index, self.slot(index)?)))
+    }
+
+    #[inline(always)]
+    pub fn has_endpoint(&self, index: usize) -> bool {
+        self.slot(index).is_some()
+    }
+
+    /// An endpoint that the calling thread can enter without disturbing another, or else the first.
+    pub fn own_endpoint(&self) -> usize {
+        self.slots().find(|(_, slot)| slot.lock.is_biased_to_caller()).map_or(0, |(index, _)| index)
+    }
+}
