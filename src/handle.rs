@@ -68,6 +68,18 @@ impl<K> PartialEq for Handle<K> {
 
 impl<K> Eq for Handle<K> {}
 
+impl<K> PartialOrd for Handle<K> {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<K> Ord for Handle<K> {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.0.cmp(&other.0)
+    }
+}
+
 impl<K> std::hash::Hash for Handle<K> {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         self.0.hash(state);

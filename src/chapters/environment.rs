@@ -12,8 +12,6 @@ pub fn finalize(mpi: &Mpi) -> Result<()> {
     }
     attributes::delete_all(mpi, Owner::Comm(CommHandle::SELF))?;
     attributes::delete_all(mpi, Owner::Comm(CommHandle::WORLD))?;
-    mpi.enter(0, |cx| {
-        buffered::flush_all(cx)?;
-        runtime::finalize(cx)
-    })
+    mpi.enter(0, buffered::flush_all)?;
+    runtime::finalize(mpi)
 }

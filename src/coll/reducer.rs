@@ -43,7 +43,7 @@ impl Reducer {
             Op::Builtin(op @ (Builtin::Replace | Builtin::NoOp)) => {
                 bail!(Op, "{} is only for one-sided operations", op.name())
             }
-            Op::Builtin(builtin) => Self::Builtin(builtin.kernel_for(datatype()?.as_ref())?),
+            Op::Builtin(builtin) => Self::Builtin(builtin.kernel_for(datatype()?.uniform())?),
             Op::User(user) => Self::User(user.clone(), datatype()?.into_owned(), handle),
         })
     }

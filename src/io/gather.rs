@@ -1,11 +1,13 @@
 //! Collective writes of small pieces. Each rank collects the pieces of one stripe at a time, and writes them joined.
 
-use super::disk::Run;
-use super::{File, OneSided};
+use std::rc::Rc;
+
+use super::disk::{Disk, Run};
 use crate::coll::internal::{allgather, exchange, plan_alltoallv};
 use crate::error::Result;
-use crate::model::Buffer;
+use crate::model::{Buffer, Comm};
 use crate::os::Scratch;
+use crate::rma::OneSided;
 
 /// What one rank collects in one round.
 pub const STRIPE: u64 = 4 << 20;
@@ -13,8 +15,13 @@ pub const STRIPE: u64 = 4 << 20;
 const LONG: u64 = 32 << 10;
 
 /// Every rank calls it. It returns false, having written nothing, if collecting would not pay.
-pub fn write(cx: &mut impl OneSided, file: &File, runs: &[Run], data: &Buffer) -> Result<bool> {
-    let (comm, ranks) = (&file.comm, file.comm.size() as u64);
+pub fn write(
+    cx: &mut impl OneSided,
+    file @ (comm, _): (&Rc<Comm>, &Disk),
+    runs: &[Run],
+    data: &Buffer,
+) -> Result<bool> {
+    let ranks = comm.size() as u64;
     let ordered = runs.is_sorted_by(|a, b| a.0 + a.1 as u64 <= b.0);
     let (first, end) = (runs.first().map_or(u64::MAX, |run| run.0), runs.last().map_or(0, |run| run.0 + run.1 as u64));
     let all = allgather(cx, comm, [first, end, runs.len() as u64, data.len() as u64, (!ordered).into()])?;
@@ -50,7 +57,7 @@ pub fn write(cx: &mut impl OneSided, file: &File, runs: &[Run], data: &Buffer) -
 /// Receives the pieces that `lists` announce for the stripe at `start`, and writes them. The inner error is the disk's.
 fn collect(
     cx: &mut impl OneSided,
-    file: &File,
+    (comm, disk): (&Rc<Comm>, &Disk),
     start: u64,
     stripe: u64,
     lists: &[Vec<u64>],
@@ -62,7 +69,7 @@ fn collect(
     let (arrived, image) = (Scratch::new(lens.iter().sum())?, Scratch::new(stripe as usize)?);
     let mut room = arrived.region();
     let into = lens.iter().map(|&len| room.take(len).into()).collect();
-    plan_alltoallv(cx, &file.comm, parts, into)?.run(cx)?;
+    plan_alltoallv(cx, comm, parts, into)?.run(cx)?;
 
     let (mut runs, mut rest): (Vec<_>, _) = (lists.iter().flat_map(pieces).collect(), arrived.region());
     for &(offset, len) in &runs {
@@ -74,6 +81,6 @@ fn collect(
         joined.1 = if touches { joined.1.max((next.0 - joined.0) as usize + next.1) } else { joined.1 };
         touches
     });
-    let (disk, image) = (&file.disk, image.region());
+    let image = image.region();
     Ok(cx.call_out(|| disk.write(&runs, |(offset, len)| image.part((offset - start) as usize, len))))
 }

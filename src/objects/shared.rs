@@ -1,8 +1,7 @@
 //! The objects that all threads share.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
 
 use super::attached::Attached;
 use super::attributes::{Attribute, Key};
@@ -62,7 +61,7 @@ pub struct WindowEntry {
 pub struct Objects {
     pub comms: Table<kind::Comm, CommEntry>,
     /// Communicators that have been freed, while operations on them remain. Their handles are not given out meanwhile.
-    pub freed: FxHashMap<CommHandle, Labels>,
+    pub freed: BTreeMap<CommHandle, Labels>,
     pub groups: Table<kind::Group, Arc<Group>>,
     pub types: Table<kind::Datatype, TypeEntry>,
     pub ops: Table<kind::Op, Op>,

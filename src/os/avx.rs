@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_loadu_si256, _mm256_store_si256, _mm256_stream_si256};
 
-use super::Region;
+use super::prefetch::prefetch;
 
 /// Beyond the second cache, the C library does not use `rep movsb` on AMD's CPUs.
 pub const LONGEST: usize = 1 << 20;
@@ -21,20 +21,24 @@ pub fn is_amd_with_avx() -> bool {
 }
 
 /// Copies a line from each of so many `STRANDS` in turn.
+///
+/// # Safety
+/// As for [`std::ptr::copy`], though bytes that overlap may come out wrong.
 #[target_feature(enable = "avx")]
-pub fn copy_vectors<const STORE: Store, const STRANDS: usize>(from: Region, to: Region) {
-    let head = to.start().align_offset(64).min(from.len());
-    let strand = (from.len() - head) / (64 * STRANDS) * 64;
-    let (end, to) = (head + STRANDS * strand, to.part(0, from.len()));
-    to.copy_from(from.part(0, head));
+pub unsafe fn copy_vectors<const STORE: Store, const STRANDS: usize>(from: *const u8, to: *mut u8, len: usize) {
+    let head = to.align_offset(64).min(len);
+    let strand = (len - head) / (64 * STRANDS) * 64;
+    let end = head + STRANDS * strand;
+    // SAFETY: the head is among the caller's bytes.
+    unsafe { std::ptr::copy(from, to, head) };
     for first in (head..head + strand).step_by(64) {
         for at in (0..STRANDS).map(|number| first + number * strand) {
             if STORE == ASKING_AHEAD {
-                super::prefetch::<false>(from.start().wrapping_add(at + AHEAD));
-                super::prefetch::<true>(to.start().wrapping_add(end.min(at + AHEAD + 64) - 64));
+                prefetch::<false>(from.wrapping_add(at + AHEAD));
+                prefetch::<true>(to.wrapping_add(end.min(at + AHEAD + 64) - 64));
             }
-            let [from, to] = [from, to].map(|region| region.start().wrapping_add(at).cast::<__m256i>());
-            // SAFETY: both regions hold these 64 bytes, which lie before `end`, and `to` is aligned.
+            let (from, to) = (from.wrapping_add(at).cast::<__m256i>(), to.wrapping_add(at).cast::<__m256i>());
+            // SAFETY: both sides hold these 64 bytes, which lie before `end`, and `to` is aligned.
             unsafe {
                 for (index, vector) in [0, 1].map(|index| (index, _mm256_loadu_si256(from.add(index)))) {
                     match STORE {
@@ -45,7 +49,8 @@ pub fn copy_vectors<const STORE: Store, const STRANDS: usize>(from: Region, to: 
             }
         }
     }
-    to.after(end).copy_from(from.after(end));
+    // SAFETY: so is the tail.
+    unsafe { std::ptr::copy(from.add(end), to.add(end), len - end) };
     if STORE == STREAMING {
         _mm_sfence();
     }

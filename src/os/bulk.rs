@@ -1,34 +1,15 @@
-//! Long copies, where the C library's choice is not the best one.
+//! Long copies into memory that another core reads.
 
 use super::Region;
 #[cfg(target_arch = "x86_64")]
-use super::avx::{ASKING_AHEAD, LONGEST, PLAIN, STREAMING, copy_vectors, is_amd_with_avx};
-
-/// `memmove`, which may read in so many `STRANDS` at once.
-///
-/// On AMD's Zen 3 and 4, `rep movsb`, which the C library uses, is ten times slower when the destination lies just
-/// after the source modulo a page. That is where `malloc` puts a large block, relative to a ring. Elsewhere it is still
-/// up to a fifth slower than a loop.
-///
-/// # Safety
-/// As for [`std::ptr::copy`].
-#[inline(never)]
-pub(super) unsafe fn copy_long<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usize) {
-    #[cfg(target_arch = "x86_64")]
-    if len <= LONGEST && to.addr().abs_diff(from.addr()) >= len && is_amd_with_avx() {
-        // SAFETY: the CPU has AVX, and the caller vouches for the memory.
-        return unsafe { copy_vectors::<PLAIN, STRANDS>(Region::new(from.cast_mut(), len), Region::new(to, len)) };
-    }
-    // SAFETY: the caller's promise.
-    unsafe { std::ptr::copy(from, to, len) }
-}
+use super::avx::{ASKING_AHEAD, STREAMING, copy_vectors, is_amd_with_avx};
 
 /// Copies between regions that do not overlap, into lines that another core has read last.
 pub fn copy_over_reader(from: Region, to: Region) {
     #[cfg(target_arch = "x86_64")]
     if is_amd_with_avx() {
-        // SAFETY: the CPU has AVX.
-        return unsafe { copy_vectors::<ASKING_AHEAD, 1>(from, to) };
+        // SAFETY: the CPU has AVX, and both regions hold the bytes.
+        return unsafe { copy_vectors::<ASKING_AHEAD, 1>(from.start(), to.part(0, from.len()).start(), from.len()) };
     }
     to.copy_from(from);
 }
@@ -38,8 +19,8 @@ pub fn copy_over_reader(from: Region, to: Region) {
 pub fn copy_around_caches(from: Region, to: Region) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx") {
-        // SAFETY: the CPU has AVX.
-        return unsafe { copy_vectors::<STREAMING, 1>(from, to) };
+        // SAFETY: the CPU has AVX, and both regions hold the bytes.
+        return unsafe { copy_vectors::<STREAMING, 1>(from.start(), to.part(0, from.len()).start(), from.len()) };
     }
     to.copy_from(from);
 }

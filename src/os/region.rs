@@ -3,6 +3,7 @@
 use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
 
+use super::copy::copy;
 use crate::error::Result;
 
 /// An address and a length. Whoever makes one vouches for the memory while any copy of it is in use.
@@ -106,39 +107,6 @@ impl Region {
     }
 }
 
-/// `memmove`, without the call for the sizes of one or two scalars.
-///
-/// # Safety
-/// As for [`ptr::copy`].
-#[inline(always)]
-unsafe fn copy<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usize) {
-    /// Copies the first and the last `T` of the range, which overlap or meet.
-    #[inline(always)]
-    unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
-        let last = len - size_of::<T>();
-        // SAFETY: the caller passes a range of at least one `T`.
-        unsafe {
-            let (head, tail) = (from.cast::<T>().read_unaligned(), from.add(last).cast::<T>().read_unaligned());
-            to.cast::<T>().write_unaligned(head);
-            to.add(last).cast::<T>().write_unaligned(tail);
-        }
-    }
-    // SAFETY: each arm stays within the caller's `len` bytes.
-    unsafe {
-        match len {
-            8..=16 => ends::<u64>(from, to, len),
-            4..8 => ends::<u32>(from, to, len),
-            0 => {}
-            17..=32 => ends::<u128>(from, to, len),
-            2..4 => ends::<u16>(from, to, len),
-            1 => to.write(from.read()),
-            33..=64 => ends::<[u128; 2]>(from, to, len),
-            65..2048 => ptr::copy(from, to, len),
-            _ => super::bulk::copy_long::<STRANDS>(from, to, len),
-        }
-    }
-}
-
 /// Uninitialised heap memory of the library's own, aligned for any element type.
 #[derive(Debug)]
 pub struct Scratch(Region);
@@ -190,19 +158,4 @@ pub fn extend_with(bytes: &mut Vec<u8>, len: usize, fill: impl FnOnce(Region)) {
     fill(Region { start: bytes.spare_capacity_mut().as_mut_ptr().cast(), len });
     // SAFETY: the room was reserved, and has been written.
     unsafe { bytes.set_len(bytes.len() + len) }
-}
-
-/// Starts to bring the cache line at `value` here, for writing or for reading.
-#[inline(always)]
-pub fn prefetch<const WRITE: bool>(value: *const impl Sized) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch changes nothing that a program can see, at any address. CPUs that lack `prefetchw` take it for a no-op.
-    unsafe {
-        match WRITE {
-            true => std::arch::asm!("prefetchw [{}]", in(reg) value, options(nostack, readonly, preserves_flags)),
-            false => std::arch::asm!("prefetcht0 [{}]", in(reg) value, options(nostack, readonly, preserves_flags)),
-        }
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
 }

@@ -1,8 +1,8 @@
 //! Sending that never fails and never blocks: what finds no room waits in a backlog, in order.
 
+use super::alarm::Alarm;
 use super::asks::{Asks, Need};
-use super::helper::Alarm;
-use super::wait::Waiting;
+use super::waiting::Waiting;
 use super::{Queues, RequestId, Requests, Tally, Turn};
 use crate::config::Settings;
 use crate::model::Buffer;
@@ -76,6 +76,12 @@ impl Engine {
             backlog: Queues::default(),
             backlog_bytes: 0,
         }
+    }
+
+    /// The same with nothing under way, and with no network.
+    pub fn emptied(mut self) -> Self {
+        self.links.network = None;
+        Self::new(self.links, 0, self.settings, self.alarm, self.waiting.oversubscribed)
     }
 
     pub fn is_oversubscribed(&self) -> bool {

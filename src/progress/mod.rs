@@ -1,5 +1,6 @@
 //! Keeping operations moving: requests, the backlog, asking absent peers, the wait policy and the helper thread.
 
+mod alarm;
 mod asks;
 mod engine;
 mod followers;
@@ -9,7 +10,9 @@ mod report;
 mod request;
 mod streak;
 mod wait;
+mod waiting;
 
+pub use alarm::Alarm;
 pub use asks::Need;
 pub use engine::{Engine, MORE, Stream};
 pub use queues::{Queues, Turn};

@@ -3,11 +3,8 @@
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use super::followers::Followers;
-use super::streak::Streak;
 use super::{Awaited, Engine, Need};
 use crate::bootstrap;
-use crate::config::Settings;
 use crate::error::Result;
 use crate::os::{self, sync};
 
@@ -33,51 +30,6 @@ const TESTS_PER_CHECK: u32 = 16;
 
 /// How often a wait looks after the endpoints that nobody else attends.
 const ATTEND_EVERY: Duration = Duration::from_micros(4);
-
-/// The state that all of an endpoint's waits share.
-pub(super) struct Waiting {
-    pub oversubscribed: bool,
-    /// The empty polls before the first yield.
-    spins: u32,
-    threads: u32,
-    /// Whether a thread has fallen asleep and has not been woken.
-    has_sleepers: bool,
-    /// Whether a thread sleeps on the doorbell, and whether that has been rung for it.
-    bell_taken: bool,
-    bell_rung: bool,
-    followers: Followers,
-    attended: Duration,
-    empty_tests: u32,
-    /// When the tests were last timed, and whether they came in a tight loop.
-    tested: (Duration, bool),
-    chased: Duration,
-    streak: Streak,
-}
-
-impl Waiting {
-    pub fn new(settings: &Settings, oversubscribed: bool) -> Self {
-        let spins = match settings.throttle {
-            false => u32::MAX,
-            true if oversubscribed && !settings.is_set("CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT") => 0,
-            true => settings.throttle_count,
-        };
-        let (tested, chased, streak, followers, attended) = Default::default();
-        Self {
-            oversubscribed,
-            spins,
-            threads: 0,
-            has_sleepers: false,
-            bell_taken: false,
-            bell_rung: false,
-            followers,
-            attended,
-            empty_tests: 0,
-            tested,
-            chased,
-            streak,
-        }
-    }
-}
 
 /// An endpoint as a thread holds it. The layer that owns all state implements it.
 pub trait Progress: Sized {

@@ -70,7 +70,7 @@ fn set_up(cx: &mut Cx, parts: [Region; 5]) {
     let core = cx.endpoint();
     let mut job = crate::bootstrap::Job::join(settings).unwrap();
     let links = Links::open(&mut job, settings, None).unwrap();
-    let alarm = crate::progress::helper::Alarm::new(false).unwrap();
+    let alarm = crate::progress::Alarm::new(false).unwrap();
     (core.p2p, core.rma) = (P2p::new(Engine::new(links, 1, settings, alarm, false), 0, 1), Rma::default());
     let comm = Rc::new(Comm::new(0, Arc::new(Group::range(0, 1)), 0));
     rma::create(cx, &comm, Memory::Given(parts[0], None), 1).unwrap();

@@ -17,8 +17,8 @@ use crate::model::{Comm, Group};
 use crate::objects::{CommEntry, Labels};
 use crate::os::{self, Bell, BiasedLock, CpuMask, sync};
 use crate::p2p::P2p;
-use crate::progress::helper::{Alarm, Post};
-use crate::progress::{Engine, Need, Progress};
+use crate::progress::helper::Post;
+use crate::progress::{Alarm, Engine, Need, Progress};
 use crate::transport::Links;
 
 /// Makes an instance a rank of `job`. With a bell, which `links` know of, it gets a helper thread.
@@ -106,8 +106,13 @@ pub fn open_endpoint(instance: &Instance, index: usize) -> Result<()> {
     Ok(())
 }
 
-/// Call it in the first endpoint.
-pub fn finalize(cx: &mut Cx) -> Result<()> {
+pub fn finalize(mpi: &Mpi) -> Result<()> {
+    mpi.enter(0, take_leave)?;
+    mpi.instance.slots().for_each(|(_, slot)| close(slot));
+    mpi.setup().job.leave()
+}
+
+fn take_leave(cx: &mut Cx) -> Result<()> {
     let (instance, world) = (cx.instance, cx.endpoint().locals.comms.get(CommHandle::WORLD)?.clone());
     ensure!(!instance.is_finalizing.swap(true, Relaxed), Other, "it has been called before");
     if cx.engine().settings.progress_report {
@@ -126,13 +131,16 @@ pub fn finalize(cx: &mut Cx) -> Result<()> {
     // No link is closed while a peer may still read from it.
     let job = &instance.setup().job;
     cx.unlocked(|| job.barrier().map(|()| helper::stop(instance)))?;
-    let is_busy = cx.endpoint().suspended > 0;
-    instance.was_left_busy.store(is_busy || instance.slots().any(|(_, slot)| slot.post.is_attended()), Relaxed);
+    let is_busy = cx.endpoint().suspended > 0 || instance.slots().any(|(_, slot)| slot.post.is_attended());
+    instance.was_left_busy.store(is_busy, Relaxed);
     instance.set_phase(Phase::After);
-    // A call that is still under way, in another thread or below a callback, will find its endpoint closed but whole.
-    instance.slots().for_each(|(_, slot)| slot.post.rouse());
-    if !is_busy {
-        cx.engine().links.network = None;
+    Ok(())
+}
+
+/// Frees what an endpoint holds. A call that is still under way there, in another thread, will find it closed but whole.
+fn close(slot: &'static Slot) {
+    slot.post.rouse();
+    if let Some(mut endpoint) = slot.lock.visit().filter(|endpoint| endpoint.suspended == 0) {
+        os::replace_with(&mut *endpoint, |old| Endpoint::new(old.index, P2p::new(old.p2p.engine.emptied(), 0, 1)));
     }
-    job.leave()
 }

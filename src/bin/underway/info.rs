@@ -1,10 +1,11 @@
 //! `underway info`: the transports, devices and settings of this host.
 
+use mpi::VERSION;
 use mpi::config::{self, DECLARATIONS, Settings};
 use mpi::os::{self, CpuMask};
 use mpi::transport::select;
 
-use crate::{Result, VERSION, print};
+use crate::failure::{Result, print};
 
 pub fn main() -> Result<u8> {
     let settings = Settings::from_environment()?;

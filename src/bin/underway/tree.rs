@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use crate::{Failure, Result};
+use crate::failure::{Failure, Result};
 
 const SONAME: &str = "libmpi.so.12";
 /// What is preloaded: see `src/preload/stand_in.c`.

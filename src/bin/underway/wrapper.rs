@@ -6,7 +6,9 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::tree::Tree;
-use crate::{Failure, Result, VERSION, print};
+use mpi::VERSION;
+
+use crate::failure::{Failure, Result, print};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {

@@ -1,6 +1,7 @@
 //! Datatypes. A constructor compiles its layout at once from those of its parts, so a commit only sets a flag.
 
 mod buffer;
+mod definition;
 mod external;
 mod layout;
 mod outline;
@@ -14,33 +15,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use buffer::Buffer;
+pub use definition::{Datatype, Distribution, MAX_NESTING, Order, Recipe, Slice, Spread, Unit};
 use layout::Visitor;
 use once_cell::sync::OnceCell;
 use outline::Outline;
-pub use recipe::{Distribution, Order, Recipe, Slice, Spread, Unit};
 
 use super::basic::{Basic, Form};
 use crate::error::Result;
-
-/// How many constructors may stand on one another. It bounds every recursion over a type.
-pub const MAX_NESTING: usize = 1000;
-
-#[derive(Debug)]
-pub struct Datatype {
-    outline: Outline,
-    extent: isize,
-    /// Up to this many elements lie in one run.
-    contiguous_up_to: usize,
-    committed: AtomicBool,
-    uniform: Option<Basic>,
-    alignment: usize,
-    nesting: usize,
-    /// The basic elements in one element of this type.
-    elements: usize,
-    external_size: usize,
-    recipe: Recipe,
-    large_counts: bool,
-}
 
 impl Datatype {
     /// A predefined type.

@@ -1,108 +1,11 @@
-//! The constructors of datatypes. A type keeps its recipe, which is what `MPI_Type_get_contents` reports.
+//! The constructors of datatypes: checking a recipe, and working out its outline.
 
 use std::sync::Arc;
 
-use super::Datatype;
+use super::definition::{Datatype, Distribution, Order, Recipe, Slice, Spread, Unit};
 use super::outline::Outline;
 use crate::error::Result;
 use crate::model::basic::{Basic, Form};
-
-/// What strides and displacements count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
-    Extents,
-    Bytes,
-}
-
-/// Which end of an array's dimensions varies fastest: the last in C, the first in Fortran.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    C,
-    Fortran,
-}
-
-/// One dimension of a subarray: `len` of `size` items, from `start`.
-#[derive(Clone, Copy, Debug)]
-pub struct Slice {
-    pub size: usize,
-    pub len: usize,
-    pub start: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Distribution {
-    Block,
-    Cyclic,
-    None,
-}
-
-/// One dimension of a distributed array: `size` items dealt to `processes` in blocks.
-#[derive(Clone, Copy, Debug)]
-pub struct Spread {
-    pub size: usize,
-    pub distribution: Distribution,
-    /// The block's length; `None` asks for the default.
-    pub block: Option<usize>,
-    pub processes: usize,
-}
-
-/// The arrays within one recipe are equally long.
-#[derive(Clone, Debug)]
-pub enum Recipe {
-    Basic(Basic),
-    /// A Fortran kind that the user asked for by its precision and range, and the type that holds it.
-    Kind {
-        basic: Basic,
-        precision: i32,
-        range: i32,
-    },
-    Dup(Arc<Datatype>),
-    Contiguous {
-        count: usize,
-        old: Arc<Datatype>,
-    },
-    Vector {
-        count: usize,
-        block: usize,
-        stride: isize,
-        unit: Unit,
-        old: Arc<Datatype>,
-    },
-    Indexed {
-        blocks: Vec<usize>,
-        places: Vec<isize>,
-        unit: Unit,
-        old: Arc<Datatype>,
-    },
-    IndexedBlock {
-        block: usize,
-        places: Vec<isize>,
-        unit: Unit,
-        old: Arc<Datatype>,
-    },
-    Struct {
-        blocks: Vec<usize>,
-        places: Vec<isize>,
-        types: Vec<Arc<Datatype>>,
-    },
-    Resized {
-        lb: isize,
-        extent: isize,
-        old: Arc<Datatype>,
-    },
-    Subarray {
-        slices: Vec<Slice>,
-        order: Order,
-        old: Arc<Datatype>,
-    },
-    Darray {
-        processes: usize,
-        rank: usize,
-        spreads: Vec<Spread>,
-        order: Order,
-        old: Arc<Datatype>,
-    },
-}
 
 impl Recipe {
     /// The types that this one is made from.

@@ -141,10 +141,11 @@ fn vector(count: usize, block: usize, stride: isize, basic: Basic) -> Arc<Dataty
 fn datatypes() -> impl Strategy<Value = Arc<Datatype>> {
     use Basic::*;
     let basics = select(&[Char, Short, Int, Int, Double, Double, Long, CDoubleComplex, ShortInt, DoubleInt][..]);
-    basics.prop_map(Datatype::basic).prop_recursive(4, 12, 2, |old| {
+    basics.prop_map(|basic| Datatype::basic(basic).clone()).prop_recursive(4, 12, 2, |old| {
         let (unit, order) = (select(&[Unit::Extents, Unit::Bytes][..]), select(&[Order::C, Order::Fortran][..]));
         let (count, place) = (prop_oneof![1 => Just(0), 9 => 1..4usize], prop_oneof![-4..9isize, -40..90isize]);
-        let member = prop_oneof![8 => old.clone(), 1 => select(&[Lb, Ub][..]).prop_map(Datatype::basic)];
+        let member =
+            prop_oneof![8 => old.clone(), 1 => select(&[Lb, Ub][..]).prop_map(|basic| Datatype::basic(basic).clone())];
         let slice = (0..3usize, 0..4usize, 0..2usize).prop_map(|(start, len, after)| Slice {
             size: (start + len + after).max(1),
             len,

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::failure::{Failure, Result};
 use crate::tree::Tree;
-use crate::{Failure, Result};
 
 #[derive(Default)]
 pub struct Loading {

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use binary::Binary;
 use loading::Loading;
 
+use crate::failure::{Failure, Result, print};
 use crate::tree::Tree;
-use crate::{Failure, Result, print};
 
 /// The starts of the sonames of the language bindings that run on our library.
 const BINDINGS: [&str; 6] =

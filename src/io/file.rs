@@ -1,0 +1,208 @@
+//! A file as its ranks share it: opening, pointers, atomicity and access.
+
+use std::cell::{Cell, RefCell};
+use std::path::Path;
+use std::rc::Rc;
+
+use super::disk::{Disk, Mode, delete};
+use super::gather;
+use super::view::View;
+use crate::coll::internal::{agree, allgather, barrier, bcast};
+use crate::error::Result;
+use crate::model::{Basic, Buffer, Builtin, Comm, Datatype};
+use crate::os::Scratch;
+use crate::rma::{self, Action, Location, LockKind, Memory, OneSided, WindowId, sync};
+
+/// The most bytes whose runs are listed, and that are staged, at a time.
+const STEP: usize = 4 << 20;
+
+pub struct File {
+    /// The window's, and so a duplicate of the user's.
+    pub comm: Rc<Comm>,
+    pub disk: Disk,
+    pub view: RefCell<View>,
+    /// The individual pointer, in elementary types.
+    pub position: Cell<u64>,
+    pub atomic: Cell<bool>,
+    /// Whether the ranks work together in a collective write.
+    pub collects: Cell<bool>,
+    /// Rank 0's part holds the shared pointer. Its lock guards that, and makes accesses atomic.
+    window: WindowId,
+    /// Whether a thread of this rank has the lock.
+    locked: Cell<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+impl File {
+    /// Collective, as are all functions here that say so.
+    pub fn open(cx: &mut impl OneSided, comm: &Rc<Comm>, path: &Path, mode: Mode) -> Result<Self> {
+        let what = format!("open {}", path.display());
+        let first = (comm.rank() == 0).then(|| cx.call_out(|| Disk::open(path, mode, true))).transpose();
+        let first = agree(cx, comm, first, &what)?;
+        let disk = first.map_or_else(|| cx.call_out(|| Disk::open(path, mode, false)), Ok);
+        let disk = agree(cx, comm, disk, &what)?;
+        let window = rma::create(
+            cx,
+            comm,
+            Memory::Allocated { len: if comm.rank() == 0 { 8 } else { 0 }, alignment: 8, shared: false },
+            1,
+        )?;
+        let (comm, view) = (cx.window(window).comm.clone(), View::whole().into());
+        Ok(Self {
+            comm,
+            disk,
+            view,
+            position: 0.into(),
+            atomic: false.into(),
+            collects: true.into(),
+            window,
+            locked: false.into(),
+        })
+    }
+
+    /// Collective. A failure is every rank's, since one may have written another's bytes.
+    pub fn close(self, cx: &mut impl OneSided, and_delete: bool) -> Result<()> {
+        let Self { comm, disk, window, .. } = self;
+        let path = disk.path.clone();
+        let closed = cx.call_out(|| disk.close());
+        let mut result = agree(cx, &comm, closed, &format!("close {}", path.display()));
+        // NFS only renames a file that is still open.
+        if and_delete {
+            let deleted = if comm.rank() == 0 { cx.call_out(|| delete(&path)) } else { Ok(()) };
+            result = result.and(agree(cx, &comm, deleted, "delete the file"));
+        }
+        result.and(rma::free(cx, window))
+    }
+
+    pub fn size(&self, cx: &mut impl OneSided) -> Result<u64> {
+        let disk = &self.disk;
+        cx.call_out(|| disk.size())
+    }
+
+    /// Collective. Runs `work` on rank 0 between the others' earlier and later calls, and shares its failure.
+    pub fn on_first<H: OneSided>(
+        &self,
+        cx: &mut H,
+        what: &str,
+        work: impl FnOnce(&mut H, &Self) -> Result<()>,
+    ) -> Result<()> {
+        barrier(cx, &self.comm)?;
+        let result = if self.comm.rank() == 0 { work(cx, self) } else { Ok(()) };
+        agree(cx, &self.comm, result, what)
+    }
+
+    fn locked<H: OneSided, R>(&self, cx: &mut H, work: impl FnOnce(&mut H) -> Result<R>) -> Result<R> {
+        cx.wait(|_| !self.locked.get())?;
+        self.locked.set(true);
+        let result = sync::lock(cx, self.window, 0, Some(LockKind::Exclusive)).and_then(|()| {
+            let result = work(cx);
+            sync::unlock(cx, self.window, 0).and(result)
+        });
+        self.locked.set(false);
+        result
+    }
+
+    /// Applies `op` with `value` to the shared pointer, and returns what it was. The lock must be held.
+    fn fetch_shared(&self, cx: &mut impl OneSided, op: Builtin, value: u64) -> Result<u64> {
+        let (memory, datatype) = (Scratch::from_words(&[value, 0])?, Datatype::basic(Basic::Uint64));
+        let [data, result] = [0, 8].map(|at| Buffer::from(memory.region().part(at, 8)));
+        let action = Action::Accumulate { data: &data, op, basic: Basic::Uint64, result: Some(&result) };
+        Location { rank: Some(0), displacement: 0, count: 1, datatype }.operate(cx, self.window, action, None)?;
+        match sync::flush(cx, self.window, Some(0), false) {
+            Ok(()) => Ok(memory.region().to_words()[1]),
+            Err(error) => {
+                // The reply may still come.
+                std::mem::forget(memory);
+                Err(error)
+            }
+        }
+    }
+
+    /// Moves the shared pointer on by `count`, and returns where it was.
+    pub fn advance_shared(&self, cx: &mut impl OneSided, count: u64) -> Result<u64> {
+        self.locked(cx, |cx| self.fetch_shared(cx, Builtin::Sum, count))
+    }
+
+    pub fn set_shared(&self, cx: &mut impl OneSided, position: u64) -> Result<()> {
+        self.locked(cx, |cx| self.fetch_shared(cx, Builtin::Replace, position)).map(drop)
+    }
+
+    /// Collective. Moves the shared pointer past all ranks' counts, and returns where this rank's begins.
+    pub fn advance_in_order(&self, cx: &mut impl OneSided, count: u64) -> Result<u64> {
+        let counts = allgather(cx, &self.comm, [count])?.concat();
+        let start = if self.comm.rank() == 0 { self.advance_shared(cx, counts.iter().sum())? } else { 0 };
+        Ok(bcast(cx, &self.comm, 0, &[start])?[0] + counts[..self.comm.rank()].iter().sum::<u64>())
+    }
+
+    /// Moves `data` from or to the view at `position`, and returns how many bytes there were.
+    pub fn access(
+        &self,
+        cx: &mut impl OneSided,
+        direction: Direction,
+        position: u64,
+        data: &Buffer,
+        collective: bool,
+    ) -> Result<usize> {
+        let view = self.view.borrow().clone();
+        let (start, data) = (view.locate(position, data.len())?, if view.is_empty() { &Buffer::EMPTY } else { data });
+        if self.atomic.get() {
+            return self.locked(cx, |cx| {
+                // A lock may be granted later than it is requested, but before a flush returns.
+                sync::flush(cx, self.window, Some(0), false)?;
+                self.transfer(cx, direction, &view, start, data)
+            });
+        }
+        if !collective || direction == Direction::Read || !self.collects.get() {
+            return self.transfer(cx, direction, &view, start, data);
+        }
+        let written = match gather::write(cx, (&self.comm, &self.disk), &view.runs(start, data.len()), data) {
+            Ok(false) => self.transfer(cx, direction, &view, start, data),
+            gathered => gathered.map(|_| data.len()),
+        };
+        // Another rank may have written this one's bytes, or failed to.
+        agree(cx, &self.comm, written, &format!("write {}", self.disk.path.display()))
+    }
+
+    fn transfer(
+        &self,
+        cx: &mut impl OneSided,
+        direction: Direction,
+        view: &View,
+        start: usize,
+        data: &Buffer,
+    ) -> Result<usize> {
+        let (stage, disk) = (Scratch::new(if data.region().is_some() { 0 } else { STEP.min(data.len()) })?, &self.disk);
+        for at in (0..data.len()).step_by(STEP) {
+            let part = data.part(at, STEP.min(data.len() - at));
+            let (runs, staged) = (view.runs(start + at, part.len()), part.region().is_none());
+            let bytes = part.region().unwrap_or_else(|| stage.region().part(0, part.len()));
+            if direction == Direction::Write {
+                if staged {
+                    part.pack(0, bytes);
+                }
+                let mut rest = bytes;
+                cx.call_out(|| disk.write(&runs, |(_, len)| rest.take(len)))?;
+                continue;
+            }
+            let found = cx.call_out(|| disk.read(&runs, bytes))?;
+            if staged {
+                part.unpack(0, bytes.part(0, found));
+            }
+            if found < part.len() {
+                return Ok(at + found);
+            }
+        }
+        Ok(data.len())
+    }
+}
+
+/// Collective. Fails on all ranks unless they have the same `value`.
+pub fn ensure_same(cx: &mut impl OneSided, comm: &Rc<Comm>, name: &str, value: u64) -> Result<()> {
+    let other = allgather(cx, comm, [value])?.iter().position(|&[other]| other != value);
+    other.map_or(Ok(()), |rank| Err(error!(NotSame, "{name} is {value} here, and something else on rank {rank}")))
+}

@@ -1,0 +1,51 @@
+//! The state that all of an endpoint's waits share.
+
+use std::time::Duration;
+
+use super::followers::Followers;
+use super::streak::Streak;
+use crate::config::Settings;
+
+pub(super) struct Waiting {
+    pub oversubscribed: bool,
+    /// The empty polls before the first yield.
+    pub spins: u32,
+    pub threads: u32,
+    /// Whether a thread has fallen asleep and has not been woken.
+    pub has_sleepers: bool,
+    /// Whether a thread sleeps on the doorbell, and whether that has been rung for it.
+    pub bell_taken: bool,
+    pub bell_rung: bool,
+    pub followers: Followers,
+    pub attended: Duration,
+    pub empty_tests: u32,
+    /// When the tests were last timed, and whether they came in a tight loop.
+    pub tested: (Duration, bool),
+    pub chased: Duration,
+    pub streak: Streak,
+}
+
+impl Waiting {
+    pub fn new(settings: &Settings, oversubscribed: bool) -> Self {
+        let spins = match settings.throttle {
+            false => u32::MAX,
+            true if oversubscribed && !settings.is_set("CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT") => 0,
+            true => settings.throttle_count,
+        };
+        let (tested, chased, streak, followers, attended) = Default::default();
+        Self {
+            oversubscribed,
+            spins,
+            threads: 0,
+            has_sleepers: false,
+            bell_taken: false,
+            bell_rung: false,
+            followers,
+            attended,
+            empty_tests: 0,
+            tested,
+            chased,
+            streak,
+        }
+    }
+}
