@@ -24,7 +24,7 @@ impl P2p {
     }
 
     /// The rest of that: any message that fits in one packet.
-    #[inline(never)]
+    #[inline(always)]
     fn try_send_packet(&mut self, Address { to, envelope }: Address, buffer: &Buffer, mode: Mode) -> bool {
         let (account, len) = (self.accounts.entry(to), buffer.len());
         let is_small = len <= MIN_PAYLOAD && self.limits.is_short(len, self.engine.links.is_near(to));

@@ -68,7 +68,11 @@ impl Sim {
         let operation = Operation::new(verb, me, remote, local, id);
         self.actor.with(|world| {
             let is_ours = remote.key.bytes()[0] == ADDRESS || world.number_of(remote.key).is_some();
-            if !is_ours || world.strikes(world.conditions.refusal, "refused copies") {
+            // As in shared memory, a rank checks what it copies of its own. Any other bad access fails the run.
+            if !is_ours
+                || peer == me && world.memory(&operation).is_none()
+                || world.strikes(world.conditions.refusal, "refused copies")
+            {
                 return Post::Refused;
             }
             if !is_near && world.strikes(world.conditions.no_room, "copies without room") {

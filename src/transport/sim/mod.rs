@@ -10,5 +10,5 @@ mod world;
 
 pub use conditions::{Conditions, Random};
 pub use link::Sim;
-pub use scheduler::{Actor, run};
+pub use scheduler::{Actor, LEFT_REGISTERED, run};
 pub use world::Counts;

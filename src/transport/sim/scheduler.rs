@@ -13,6 +13,9 @@ use crate::os::{self, CpuMask};
 /// A run hangs if it lasts longer than this on the virtual clock, or takes more turns.
 const LONGEST: (Duration, u64) = (Duration::from_secs(100), 2_000_000);
 
+/// What a run counts the keys as that have not been given back at its end.
+pub const LEFT_REGISTERED: &str = "memory is left registered";
+
 struct Stage {
     world: World,
     running: Option<usize>,
@@ -133,8 +136,7 @@ pub fn run(conditions: Conditions, random: Random, body: impl Fn(&Actor) + Sync)
         }
     });
     let Stage { world, failure, turns, .. } = &mut *shared.lock();
-    let registered = world.registrations();
-    let leak = (registered > 0).then(|| format!("{registered} registrations are left"));
+    (0..world.registrations()).for_each(|_| world.counts.add(LEFT_REGISTERED));
     world.counts.0.insert("turns".into(), *turns);
-    failure.take().or(leak).map_or_else(|| Ok(world.counts.clone()), Err)
+    failure.take().map_or_else(|| Ok(world.counts.clone()), Err)
 }

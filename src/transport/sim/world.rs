@@ -257,7 +257,7 @@ impl World {
             let address = usize::from_ne_bytes(address.try_into().ok()?) + offset;
             // SAFETY: the origin has this address from the memory's owner, which is a thread of this process.
             let region = || unsafe { Region::new(std::ptr::with_exposed_provenance_mut(address), local.len()) };
-            return self.are_near(origin, peer).then(region);
+            return (origin != peer && self.are_near(origin, peer)).then(region);
         }
         let &(region, rights) = self.machines[peer as usize].registered.get(&self.number_of(key)?)?;
         let allowed = match verb {
