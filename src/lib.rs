@@ -47,6 +47,9 @@ pub mod chapters;
 #[cfg(not(loom))]
 pub mod abi;
 
+#[cfg(all(test, not(loom)))]
+mod simulation;
+
 #[cfg(test)]
 mod testing;
 

@@ -162,6 +162,12 @@ impl Engine {
         self.asks.clear();
     }
 
+    /// What the helper's alarm would be set for.
+    #[cfg(test)]
+    pub fn urgency(&self) -> Need {
+        self.urgency
+    }
+
     /// Notes work that must go on if the application leaves.
     #[inline(always)]
     pub fn raise(&mut self, need: Need) {

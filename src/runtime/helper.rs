@@ -63,6 +63,12 @@ fn serve(mpi: Mpi, index: usize, slot: &Slot, fired: bool) {
     }
 }
 
+/// One visit of the helper, made by a simulated rank that has no such thread.
+#[cfg(test)]
+pub fn stand_in(instance: &'static Instance) {
+    instance.slots().for_each(|(index, slot)| serve(Mpi { instance, call: None }, index, slot, true));
+}
+
 /// Makes the helper look at its endpoints anew.
 pub(super) fn wake(instance: &Instance) {
     instance.setup().helper_bell.iter().for_each(|bell| bell.ring(bell.address));

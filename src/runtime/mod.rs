@@ -1,8 +1,6 @@
 //! The instance and its endpoints: their locks, the routing of packets, the helper thread, starting and ending.
 
 mod cx;
-#[cfg(test)]
-mod damage;
 mod endpoint;
 mod finalized;
 mod helper;
@@ -15,6 +13,8 @@ mod summary;
 
 pub use cx::{Call, Cx, Mpi};
 pub use endpoint::Endpoint;
+#[cfg(test)]
+pub use helper::stand_in;
 pub use instance::{Instance, Phase, Program, ThreadLevel};
 pub use lifecycle::{finalize, open_endpoint, start};
 pub use process::{PROCESS, initialize};

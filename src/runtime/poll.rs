@@ -29,7 +29,7 @@ impl Cx {
 
     /// An error means that the peer has broken the protocol.
     #[inline(always)]
-    pub(super) fn dispatch(&mut self, packet: &Packet) -> Result<()> {
+    pub(crate) fn dispatch(&mut self, packet: &Packet) -> Result<()> {
         let Endpoint { p2p, rma, .. } = self.endpoint();
         match packet.header.kind() {
             ..p2p::KINDS => p2p.receive_packet(*packet),

@@ -1,0 +1,279 @@
+//! Runs a program as every rank of a simulated job, under many seeds.
+
+use std::ops::RangeInclusive;
+use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
+
+use crate::bootstrap::Job;
+use crate::chapters::{environment, messages};
+use crate::config::Settings;
+use crate::error::Result;
+use crate::handle::CommHandle;
+use crate::model::{Basic, Buffer, Datatype, Recipe, Unit};
+use crate::objects::{Incoming, Outgoing};
+use crate::os::{self, Region, Scratch};
+use crate::p2p::{Address, Envelope, Mode};
+use crate::progress::{Awaited, Need, Outcome, Progress, RequestId};
+use crate::runtime::{self, Cx, Instance, Mpi, Program, ThreadLevel};
+use crate::transport::Links;
+use crate::transport::sim::{self, Actor, Conditions, Counts, Random};
+
+pub const WORLD: CommHandle = CommHandle::WORLD;
+/// When the helper's timer fires, if work has been left to it.
+const ALARM: Duration = Duration::from_micros(200);
+
+/// What a seed has drawn for a job. A test may change it.
+#[derive(Debug)]
+pub struct Plan {
+    pub conditions: Conditions,
+    pub has_helpers: bool,
+    /// The chance in percent that a rank stays away before a call.
+    pub absence: usize,
+    /// Whether the harness finalizes the ranks, and they must leave no memory registered.
+    pub ends_well: bool,
+    pub variables: Vec<(&'static str, &'static str)>,
+}
+
+/// What the ranks of a run may still use until the last has finished.
+#[derive(Default)]
+struct Belongings {
+    memory: Vec<Scratch>,
+    instances: Vec<&'static Instance>,
+}
+
+pub struct Rank<'a> {
+    pub me: usize,
+    pub size: usize,
+    pub plan: &'a Plan,
+    pub mpi: Mpi,
+    /// This rank's own choices, and those that all make alike as long as they draw alike.
+    pub own: Random,
+    pub common: Random,
+    actor: &'a Actor,
+    belongings: &'a Mutex<Belongings>,
+}
+
+/// Bytes that differ from those of another `name`, and from themselves at any other offset.
+pub fn pattern(name: usize, len: usize) -> &'static [u8] {
+    static NOISE: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        let mut random = Random(0);
+        (0..1 << 17).flat_map(|_| random.word().to_le_bytes()).collect()
+    });
+    &NOISE[name * 61 % (1 << 19)..][..len]
+}
+
+pub fn contents(buffer: &Buffer) -> Vec<u8> {
+    let packed = Scratch::new(buffer.len()).unwrap();
+    buffer.pack(0, packed.region());
+    packed.region().to_vec()
+}
+
+pub fn fill(buffer: &Buffer, bytes: &[u8]) {
+    let packed = Scratch::new(bytes.len()).unwrap();
+    packed.region().write(bytes);
+    buffer.unpack(0, packed.region());
+}
+
+impl Rank<'_> {
+    pub fn count(&self, what: &str) {
+        self.actor.count(what);
+    }
+
+    /// Memory that lasts as long as the run.
+    pub fn region(&self, bytes: &[u8]) -> Region {
+        let memory = Scratch::new(bytes.len()).unwrap();
+        let region = memory.region();
+        region.write(bytes);
+        self.belongings.lock().unwrap().memory.push(memory);
+        region
+    }
+
+    pub fn words(&self, words: &[u64]) -> Region {
+        self.region(&words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<_>>())
+    }
+
+    /// A buffer that holds `bytes`. One in four has gaps.
+    pub fn buffer(&mut self, bytes: &[u8]) -> Buffer {
+        if self.own.chance(75) {
+            return self.region(bytes).into();
+        }
+        let (count, old) = (bytes.len() / 1000 + 2, Datatype::basic(Basic::Byte).clone());
+        let datatype = Datatype::new(Recipe::Vector { count, block: 1000, stride: 1024, unit: Unit::Extents, old });
+        // SAFETY: the memory spans the datatype, and outlives every transfer of the run.
+        let buffer = unsafe { Buffer::new(self.region(&vec![0; count * 1024]).start(), 1, &datatype.unwrap()) };
+        fill(&buffer, bytes);
+        buffer.part(0, bytes.len())
+    }
+
+    /// Stays out of MPI, while the helper stands in if there is one.
+    pub fn stay_away(&self, time: Duration) {
+        let (end, has_helper) = (os::now() + time, self.plan.has_helpers);
+        let alarm = || {
+            let need = self.mpi.enter(0, |cx| Ok(cx.chores().max(cx.engine().urgency()))).unwrap();
+            if has_helper && need != Need::None { os::now() + ALARM } else { Duration::MAX }
+        };
+        let mut due = alarm();
+        while os::now() < end {
+            if self.actor.stay_away(end.min(due) - os::now(), has_helper) || os::now() >= due {
+                self.count("visits of a helper");
+                runtime::stand_in(self.mpi.instance);
+                due = alarm();
+            }
+        }
+    }
+
+    pub fn stay_away_until(&self, is_over: impl Fn() -> bool) {
+        while !is_over() {
+            self.stay_away(5 * ALARM);
+        }
+    }
+
+    /// Stays away for a while, or not at all.
+    pub fn dawdle(&mut self, chance: usize) {
+        if self.own.chance(chance) {
+            let most = Duration::from_micros(self.own.pick(&[3, 100, 3000]));
+            let time = self.own.time(most);
+            self.stay_away(time);
+        }
+    }
+
+    pub fn try_call<R: Send>(&mut self, call: impl FnOnce(&mut Cx) -> Result<R> + Send) -> Result<R> {
+        self.dawdle(self.plan.absence);
+        self.mpi.enter(0, call)
+    }
+
+    #[track_caller]
+    pub fn call<R: Send>(&mut self, call: impl FnOnce(&mut Cx) -> Result<R> + Send) -> R {
+        self.try_call(call).unwrap()
+    }
+
+    /// `None` if the send is complete. A blocking one is.
+    pub fn send(&mut self, to: usize, tag: i32, buffer: &Buffer, mode: Mode) -> Option<RequestId> {
+        let buffer = buffer.clone();
+        self.call(move |cx| {
+            let address = Some(Address::new(cx.comm(WORLD)?, to, tag));
+            match messages::send(cx, &Outgoing { address, buffer, comm: WORLD }, mode) {
+                Some(request) if mode.blocking => finish(cx, request).map(|_| None),
+                request => Ok(request),
+            }
+        })
+    }
+
+    pub fn receive(&mut self, from: usize, tag: i32, buffer: &Buffer) -> RequestId {
+        let buffer = buffer.clone();
+        self.call(move |cx| {
+            let pattern = Some(envelope(cx, from, tag));
+            Ok(messages::receive(cx, Incoming { pattern, buffer, comm: WORLD }))
+        })
+    }
+
+    #[track_caller]
+    pub fn wait(&mut self, request: RequestId) -> Outcome {
+        self.call(|cx| finish(cx, request))
+    }
+
+    pub fn is_done(&self, request: RequestId) -> bool {
+        self.mpi.enter(0, |cx| Ok(cx.engine().requests.is_done(request))).unwrap()
+    }
+
+    pub fn barrier(&mut self) {
+        self.call(|cx| {
+            let world = cx.comm(WORLD)?.clone();
+            crate::coll::internal::barrier(cx, &world)
+        });
+    }
+
+    /// The harness does this for a program that has not.
+    pub fn finalize(&mut self) {
+        self.dawdle(self.plan.absence);
+        environment::finalize(&self.mpi).unwrap();
+    }
+}
+
+pub fn envelope(cx: &mut Cx, from: usize, tag: i32) -> Envelope {
+    Envelope { context: cx.comm(WORLD).unwrap().context(), source: from as i32, tag }
+}
+
+pub fn finish(cx: &mut Cx, request: RequestId) -> Result<Outcome> {
+    cx.wait_for(Awaited::Request(request), |cx| cx.engine().requests.is_done(request))?;
+    let mut outcome = cx.engine().requests.take(request);
+    outcome.error.take().map_or(Ok(outcome), Err)
+}
+
+pub fn run<S: Default + Sync>(
+    seed: u64,
+    ranks: &RangeInclusive<usize>,
+    adjust: &impl Fn(&mut Plan, &mut Random),
+    program: &(impl Fn(&mut Rank, &S) + Sync),
+) -> Counts {
+    let mut random = Random(seed);
+    let size = ranks.start() + random.below(ranks.clone().count());
+    let (conditions, has_helpers) = (Conditions::draw(&mut random, size), random.chance(60));
+    // A wait that spins leaves the clock to the simulation.
+    let variables = vec![("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "0")];
+    let mut plan = Plan { conditions, has_helpers, absence: random.pick(&[0, 10, 40]), ends_well: true, variables };
+    adjust(&mut plan, &mut random);
+    let variables: Vec<_> = plan.variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    let settings = &*Box::leak(Box::new(Settings::read(&variables).unwrap()));
+    let (common, shared, belongings) = (random.word(), S::default(), Mutex::<Belongings>::default());
+    let outcome = sim::run(plan.conditions.clone(), random, |actor| {
+        let instance = &*Box::leak(Box::new(Instance::unstarted()));
+        belongings.lock().unwrap().instances.push(instance);
+        let (mpi, links) = (Mpi::new(instance, &"a test"), Links::simulated(actor, plan.conditions.has_one_cpu));
+        let job = Job::simulated(actor.rank, plan.conditions.nodes.clone());
+        let kind = Program { level: ThreadLevel::Single, spell: |comm| comm.index() };
+        runtime::start(mpi, job, settings, links, None, kind).unwrap();
+        let (me, own) = (actor.rank as usize, Random(Random(common ^ u64::from(actor.rank)).word()));
+        let mut rank = Rank { me, size, plan: &plan, mpi, own, common: Random(common), actor, belongings: &belongings };
+        program(&mut rank, &shared);
+        if instance.is_running() && plan.ends_well {
+            rank.finalize();
+        }
+    });
+    let is_tidy = |counts: &Counts| !plan.ends_well || !counts.0.contains_key(sim::LEFT_REGISTERED);
+    let outcome =
+        outcome.and_then(|counts| if is_tidy(&counts) { Ok(counts) } else { Err(sim::LEFT_REGISTERED.into()) });
+    let counts = outcome.unwrap_or_else(|failure| panic!("SIM_SEED={seed}: {failure}\n{plan:?}"));
+    for instance in belongings.into_inner().unwrap().instances {
+        // SAFETY: it came from a box, and the one thread that used it has ended.
+        drop(unsafe { Box::from_raw(std::ptr::from_ref(instance).cast_mut()) });
+    }
+    counts
+}
+
+/// Runs `program` under so many `seeds`, with a fresh `S` that all ranks see. Each of `reached` must happen in some run.
+pub fn explore<S: Default + Sync>(
+    (seeds, ranks): (u64, RangeInclusive<usize>),
+    reached: &[&str],
+    adjust: impl Fn(&mut Plan, &mut Random),
+    program: impl Fn(&mut Rank, &S) + Sync,
+) {
+    let (seeds, mut total) = (crate::testing::seeds(seeds), Counts::default());
+    for seed in seeds.clone() {
+        for (what, count) in run(seed, &ranks, &adjust, &program).0 {
+            *total.0.entry(what).or_default() += count;
+        }
+    }
+    println!("{total:?}");
+    let missed: Vec<_> = reached.iter().filter(|&&what| !total.0.contains_key(what)).collect();
+    assert!(missed.is_empty() || seeds.count() == 1, "no run has reached {missed:?}");
+}
+
+#[test]
+fn a_seed_repeats_its_run() {
+    let program = |rank: &mut Rank, _: &()| (0..5).for_each(|_| rank.barrier());
+    let runs = || (0..20).map(|seed| run(seed, &(2..=5), &|_, _| (), &program)).collect::<Vec<_>>();
+    let first = runs();
+    assert!(first == runs() && first[0] != first[1]);
+}
+
+#[test]
+fn a_deadlock_is_reported_with_its_seed() {
+    let program = |rank: &mut Rank, _: &()| {
+        let request = rank.receive(1 - rank.me, 0, &Buffer::EMPTY);
+        rank.wait(request);
+    };
+    let cause = std::panic::catch_unwind(|| run(7, &(2..=2), &|_, _| (), &program)).unwrap_err();
+    let message = cause.downcast_ref::<String>().unwrap();
+    assert!(message.starts_with("SIM_SEED=7: ") && message.contains("the ranks hang"), "{message}");
+}

@@ -1,0 +1,9 @@
+//! The protocols that ship, run by several instances over the simulated transport. A failure prints its seed, and
+//! `SIM_SEED=N cargo test --lib NAME` repeats that run.
+
+mod collectives;
+mod damage;
+mod finalization;
+mod harness;
+mod messages;
+mod one_sided;
