@@ -18,7 +18,7 @@ fn freed_sends_arrive_though_their_rank_is_finalizing() {
         // A sender may leave the last barrier before it has seen the FIN of a freed send. Its key goes with its transport.
         plan.ends_well = false;
     };
-    explore((400, 2..=4), &["packets without room"], adjust, |rank, finalizing: &AtomicUsize| {
+    explore((400, 2..=4), &["packets without room", "held packets"], adjust, |rank, finalizing: &AtomicUsize| {
         let lens: Vec<_> = (0..8).map(|_| rank.common.pick(&[0, 100, 60_000, 60_000, 200_000])).collect();
         for from in 1..rank.size {
             for (name, &len) in lens.iter().enumerate() {

@@ -45,6 +45,8 @@ pub struct Conditions {
     pub queue: usize,
     /// That a post finds no room all the same.
     pub no_room: usize,
+    /// That a packet for another node stays with its sender until that next polls, as in a socket that is full.
+    pub holding: usize,
     /// That a registration or a copy is refused.
     pub refusal: usize,
     /// That a rank loses its CPU in a verb, and for how long at most.
@@ -67,6 +69,7 @@ impl Conditions {
             delay: micros(random.pick(&[0, 2, 50])),
             queue: random.pick(&[1, 2, 8, 1000]),
             no_room: random.pick(&[0, 0, 20]),
+            holding: random.pick(&[0, 0, 30]),
             refusal: random.pick(&[0, 0, 25, 100]),
             preemption: (random.pick(&[0, 10, 50]), micros(random.pick(&[1, 20, 300]))),
             key_len: random.pick(&[5, 12, 24, 25, 100]),

@@ -23,6 +23,8 @@ pub struct Sim {
     attributes: Attributes,
     nodes: Vec<u32>,
     in_hand: Option<(Rank, Scratch)>,
+    /// The packets that `send` has taken and the next poll lets go, each with its receiver.
+    held: Vec<(Rank, Happening)>,
     empty_polls: u32,
     steps: u32,
 }
@@ -46,7 +48,15 @@ impl Sim {
             write_order: conditions.write_order,
             doorbells: None,
         };
-        Self { actor: actor.clone(), attributes, nodes: conditions.nodes, in_hand: None, empty_polls: 0, steps: 0 }
+        Self {
+            actor: actor.clone(),
+            attributes,
+            nodes: conditions.nodes,
+            in_hand: None,
+            held: Vec::new(),
+            empty_polls: 0,
+            steps: 0,
+        }
     }
 
     pub fn is_near(&self, peer: Rank) -> bool {
@@ -122,7 +132,13 @@ impl Transport for Sim {
             payload.write(copy.region());
             world.machine(to).unhandled[from as usize] += 1;
             world.counts.add(&format!("packets of kind {}", header.kind()));
-            world.transmit(from, to, Happening::Packet { from, to, header, payload: copy });
+            let (packet, is_behind) =
+                (Happening::Packet { from, to, header, payload: copy }, self.held.iter().any(|held| held.0 == to));
+            if is_behind || !world.are_near(from, to) && world.strikes(world.conditions.holding, "held packets") {
+                self.held.push((to, packet));
+            } else {
+                world.transmit(from, to, packet);
+            }
             true
         });
         if sent {
@@ -162,6 +178,7 @@ impl Transport for Sim {
     fn poll(&mut self) -> Option<Event> {
         assert!(self.in_hand.is_none(), "a packet has not been released");
         let event = self.actor.with(|world| {
+            self.held.drain(..).for_each(|(to, packet)| world.transmit(self.actor.rank, to, packet));
             let (choice, now, machine) = (world.random.below(1 << 20), world.now, world.machine(self.actor.rank));
             let senders = || (0..machine.inbox.len()).filter(|&from| !machine.inbox[from].is_empty());
             let choice = choice.checked_rem(senders().count() + machine.completions.len())?;
@@ -203,7 +220,7 @@ impl Transport for Sim {
     }
 
     fn status(&self) -> Status {
-        Status { busy: false, unsent: false, steps: self.steps }
+        Status { busy: !self.held.is_empty(), unsent: !self.held.is_empty(), steps: self.steps }
     }
 
     fn heard(&self, peer: Rank) -> u64 {
