@@ -109,6 +109,13 @@ fn a_transfer_ends_while_either_rank_or_both_stay_away() {
     );
 }
 
+fn cancel(rank: &mut Rank, request: RequestId) {
+    rank.call(|cx| {
+        cx.p2p().cancel(request);
+        Ok(())
+    });
+}
+
 #[test]
 fn a_send_is_cancelled_or_received_but_not_both() {
     explore(
@@ -121,7 +128,7 @@ fn a_send_is_cancelled_or_received_but_not_both() {
             rank.dawdle(50);
             if rank.me == 0 {
                 let request = rank.send(1, 0, &buffer, SYNCHRONOUS).unwrap();
-                rank.call(|cx| Ok(cx.p2p().cancel(request)));
+                cancel(rank, request);
                 let cancelled = rank.wait(request).cancelled;
                 rank.count(if cancelled { "cancelled" } else { "too late" });
                 verdict.write(&[cancelled.into()]);
@@ -130,7 +137,7 @@ fn a_send_is_cancelled_or_received_but_not_both() {
                 rank.call(|cx| Ok(cx.test(|_| false)));
                 let requests = [rank.receive(0, 0, &buffer), rank.receive(0, 1, &verdict.into())];
                 rank.wait(requests[1]);
-                rank.call(|cx| Ok(cx.p2p().cancel(requests[0])));
+                cancel(rank, requests[0]);
                 let cancelled = verdict.to_words() == [1];
                 assert_eq!(rank.wait(requests[0]).cancelled, cancelled);
                 assert!(contents(&buffer) == pattern(cancelled.into(), len));

@@ -104,7 +104,7 @@ fn an_exclusive_lock_keeps_all_others_out() {
     explore((1000, 2..=4), &reached, any_path, |rank, parts: &Parts| {
         let len = rank.common.pick(&[8, 2000, 40_000, 70_000]);
         let (window, targets) = (Window::create(rank, parts, len), 1 + rank.common.below(2));
-        let is_clean = move |bytes: &[u8]| bytes[0] % 2 == 0 && bytes == vec![bytes[0]; len];
+        let is_clean = move |bytes: &[u8]| bytes[0].is_multiple_of(2) && bytes == vec![bytes[0]; len];
         for round in 0..4 {
             let (target, mark) = (rank.own.below(targets), (8 * rank.me + 2 * round + 1) as u8);
             if rank.own.chance(50) {
