@@ -18,17 +18,17 @@ impl<K> Handle<K> {
     pub const BITS: u32 = INDEX_BITS + 4;
     pub const NULL: Self = Self::new(0, 0);
     /// Neither null nor any object's.
-    pub const INVALID: Self = Self::new(0, 1);
+    pub const INVALID: Self = Self::from_bits(u32::MAX);
 
     #[inline(always)]
     pub const fn new(index: usize, generation: u32) -> Self {
-        Self::from_bits(generation << INDEX_BITS | index as u32)
+        Self::from_bits((generation & 15) << INDEX_BITS | index as u32)
     }
 
-    /// Only the lowest [`Self::BITS`] count.
+    /// With more than [`Self::BITS`], it names no object.
     #[inline(always)]
     pub const fn from_bits(bits: u32) -> Self {
-        Self(bits & ((1 << Self::BITS) - 1), PhantomData)
+        Self(bits, PhantomData)
     }
 
     #[inline(always)]
@@ -197,7 +197,7 @@ impl Request {
 
     #[inline(always)]
     pub fn slot(self) -> Handle<kind::Request> {
-        Handle::from_bits(self.0)
+        Handle::from_bits(self.0 & ((1 << Self::ENDPOINT_SHIFT) - 1))
     }
 }
 

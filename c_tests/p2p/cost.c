@@ -55,7 +55,7 @@ static void *measure(void *unused) {
     };
     // MPI's main thread is the one that starts it.
     if (getenv("ON_MAIN_THREAD")) begin();
-    round_trips(30);
+    round_trips(1500);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(rules), rules})) counted[0] = -1;
     else {

@@ -26,14 +26,14 @@ pub trait Routed: Copy {
 }
 
 impl Routed for CommHandle {
-    #[inline(never)]
+    #[inline]
     fn find_endpoint(self, instance: &Instance) -> Option<usize> {
         Some(instance.directory.comms.find(self)?[0])
     }
 }
 
 impl Routed for WindowHandle {
-    #[inline(never)]
+    #[inline]
     fn find_endpoint(self, instance: &Instance) -> Option<usize> {
         Some(instance.directory.windows.find(self)?[0])
     }

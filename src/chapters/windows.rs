@@ -71,6 +71,7 @@ fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, wishes
     };
     let handle = cx.objects().windows.insert(entry)?;
     cx.instance.directory.windows.publish(handle, [cx.index()]);
+    cx.instance.directory.window_guesses.set(handle, cx.index());
     cx.endpoint().locals.windows.insert(handle, (id, comm.size()));
     Ok(handle)
 }

@@ -24,7 +24,7 @@ objects! {
 pub fn invalid<K: Object>(given: impl Given<Handle<K>>) -> Error {
     let why = match given.handle() {
         handle if handle == Handle::NULL => ": it is a null handle",
-        handle if handle.is_predefined() => "",
+        handle if handle.is_predefined() || handle.bits() >> Handle::<K>::BITS != 0 => "",
         _ => ": it has been freed",
     };
     Error::new(K::CLASS, format_args!("{}, which is not a valid {}{why}", given.describe(), K::NOUN))

@@ -10,18 +10,14 @@ use std::sync::PoisonError;
 use super::sync::Ordering::{Acquire, Relaxed, Release};
 use super::sync::{self, AtomicU32, AtomicUsize, Mutex, MutexGuard, Padded, UnsafeCell};
 
+/// No thread, and the seat that no thread has.
 const NOBODY: usize = 0;
-/// How many different threads can ever have the bias. A new thread usually has the id of one that has ended.
-const SEATS: usize = if cfg!(loom) { 2 } else { 32 };
+/// What a seat holds while its thread is inside without the mutex. No thread has this id.
+const INSIDE: usize = 1;
+/// One more than the threads that can ever have the bias. A new thread usually has the id of one that has ended.
+const SEATS: usize = if cfg!(loom) { 3 } else { 32 };
 /// The entries in a row that earn the bias after its first revocation, and at most. Each revocation costs microseconds.
 const STREAKS: (u32, u32) = if cfg!(loom) { (1, 1) } else { (16, 4096) };
-
-/// A thread that has lost the bias may still be about to say that it is inside, so no two threads share this word.
-struct Seat {
-    thread: AtomicUsize,
-    /// 1 while that thread is inside without the mutex. Only it changes this.
-    inside: AtomicU32,
-}
 
 /// What the holder of the mutex knows about the bias.
 struct Policy {
@@ -35,14 +31,19 @@ struct Policy {
 
 #[repr(C, align(128))]
 pub struct BiasedLock<T> {
-    /// The thread that needs no mutex, times `SEATS`, plus its seat. Only a holder of the mutex changes it.
+    /// The seat of the thread that needs no mutex. Only a holder of the mutex changes it.
     biased: AtomicUsize,
     /// The threads that are trying to enter through the mutex.
     wanted: AtomicU32,
+    /// How often a thread that has lost the bias has left.
+    departures: AtomicU32,
     /// The thread that holds the mutex.
     owner: AtomicUsize,
-    /// They lie apart from `biased`, which other threads read.
-    seats: Padded<[Seat; SEATS]>,
+    /// Each seat's thread.
+    threads: [AtomicUsize; SEATS],
+    /// The same, or [`INSIDE`]. A thread that has lost the bias may still be about to say that it is inside, so no two
+    /// share a seat. Only its thread changes one, and they lie apart from what other threads read.
+    seats: Padded<[AtomicUsize; SEATS]>,
     mutex: Mutex<Policy>,
     /// The mutex's guard. It belongs to the holder of the mutex.
     held: UnsafeCell<Option<MutexGuard<'static, Policy>>>,
@@ -57,32 +58,26 @@ unsafe impl<T: Send> Send for BiasedLock<T> {}
 /// A thread's stay inside a lock.
 pub struct Guard<T: 'static> {
     lock: &'static BiasedLock<T>,
-    /// The word of its seat, or `None` if it holds the mutex.
-    inside: Option<&'static AtomicU32>,
+    /// `None` if it holds the mutex.
+    seat: Option<&'static AtomicUsize>,
     _this_thread: PhantomData<*mut ()>,
 }
 
-macro_rules! new_lock {
-    ($seats:expr, $($constness:ident)?) => {
-        pub $($constness)? fn new(value: T) -> Self {
-            Self {
-                biased: AtomicUsize::new(NOBODY),
-                wanted: AtomicU32::new(0),
-                owner: AtomicUsize::new(NOBODY),
-                seats: Padded($seats),
-                mutex: Mutex::new(Policy { last: NOBODY, streak: 0, needed: 0, next: NOBODY }),
-                held: UnsafeCell::new(None),
-                value: std::cell::UnsafeCell::new(value),
-            }
-        }
-    };
-}
-
 impl<T> BiasedLock<T> {
-    #[cfg(not(all(loom, test)))]
-    new_lock!([const { Seat { thread: AtomicUsize::new(NOBODY), inside: AtomicU32::new(0) } }; SEATS], const);
-    #[cfg(all(loom, test))]
-    new_lock!(std::array::from_fn(|_| Seat { thread: AtomicUsize::new(NOBODY), inside: AtomicU32::new(0) }),);
+    pub fn new(value: T) -> Self {
+        let nobody = || std::array::from_fn(|_| AtomicUsize::new(NOBODY));
+        Self {
+            biased: AtomicUsize::new(NOBODY),
+            wanted: AtomicU32::new(0),
+            departures: AtomicU32::new(0),
+            owner: AtomicUsize::new(NOBODY),
+            threads: nobody(),
+            seats: Padded(nobody()),
+            mutex: Mutex::new(Policy { last: NOBODY, streak: 0, needed: 0, next: NOBODY }),
+            held: UnsafeCell::new(None),
+            value: std::cell::UnsafeCell::new(value),
+        }
+    }
 
     /// `None` if this thread is inside already, as a signal handler may find it.
     #[inline(always)]
@@ -99,37 +94,39 @@ impl<T> BiasedLock<T> {
     #[inline(always)]
     pub fn lock_if_biased(&'static self) -> Option<Guard<T>> {
         let biased = self.biased.load(Relaxed);
-        let inside = &self.seats.0[biased % SEATS].inside;
-        if biased / SEATS != sync::thread_id() || inside.load(Relaxed) == 1 {
+        let seat = &self.seats.0[biased % SEATS];
+        if seat.load(Relaxed) != sync::thread_id() {
             return None;
         }
-        inside.store(1, Relaxed);
+        seat.store(INSIDE, Relaxed);
         sync::light_fence();
         if self.biased.load(Acquire) != biased {
-            step_back(inside);
+            self.step_back(seat);
             return None;
         }
-        Some(self.guard(Some(inside)))
+        Some(self.guard(Some(seat)))
     }
 
     #[inline(always)]
-    fn guard(&'static self, inside: Option<&'static AtomicU32>) -> Guard<T> {
-        Guard { lock: self, inside, _this_thread: PhantomData }
+    fn guard(&'static self, seat: Option<&'static AtomicUsize>) -> Guard<T> {
+        Guard { lock: self, seat, _this_thread: PhantomData }
     }
 
     pub fn is_biased_to_caller(&self) -> bool {
-        self.biased.load(Relaxed) / SEATS == sync::thread_id()
+        self.threads[self.biased.load(Relaxed) % SEATS].load(Relaxed) == sync::thread_id()
     }
 
     pub fn is_held_by_caller(&self) -> bool {
         let me = sync::thread_id();
-        let seats = self.seats.0.iter().take_while(|seat| seat.thread.load(Relaxed) != NOBODY);
         self.owner.load(Relaxed) == me
-            || seats.filter(|seat| seat.thread.load(Relaxed) == me).any(|seat| seat.inside.load(Relaxed) == 1)
+            || self.seat_for(me).is_some_and(|seat| {
+                self.seats.0[seat].load(Relaxed) == INSIDE && self.threads[seat].load(Relaxed) == me
+            })
     }
 
-    fn seat_of(&self, thread: usize) -> Option<usize> {
-        self.seats.0.iter().position(|seat| seat.thread.load(Relaxed) == thread)
+    /// The seat that `thread` has, or else the first that is free.
+    fn seat_for(&self, thread: usize) -> Option<usize> {
+        (1..SEATS).find(|&seat| [thread, NOBODY].contains(&self.threads[seat].load(Relaxed)))
     }
 
     #[inline(never)]
@@ -142,8 +139,8 @@ impl<T> BiasedLock<T> {
         let mut policy = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
         self.owner.store(me, Relaxed);
         policy.next = self.biased.swap(NOBODY, Relaxed);
-        if policy.next != NOBODY && policy.next / SEATS != me {
-            await_leaving(&self.seats.0[policy.next % SEATS].inside);
+        if policy.next != NOBODY && self.threads[policy.next].load(Relaxed) != me {
+            self.await_leaving(&self.seats.0[policy.next]);
             if !visiting {
                 (policy.next, policy.needed) = (NOBODY, (2 * policy.needed).clamp(STREAKS.0, STREAKS.1));
             }
@@ -152,9 +149,10 @@ impl<T> BiasedLock<T> {
         if !visiting {
             (policy.last, policy.streak) = (me, if policy.last == me { policy.streak.saturating_add(1) } else { 0 });
             let earned = policy.next == NOBODY && policy.streak >= policy.needed && sync::has_heavy_fences();
-            if let Some(seat) = earned.then(|| self.seat_of(me).or_else(|| self.seat_of(NOBODY))).flatten() {
-                self.seats.0[seat].thread.store(me, Relaxed);
-                policy.next = me * SEATS + seat;
+            if let Some(seat) = earned.then(|| self.seat_for(me)).flatten() {
+                self.threads[seat].store(me, Relaxed);
+                self.seats.0[seat].store(me, Relaxed);
+                policy.next = seat;
             }
         }
         // SAFETY: this thread holds the mutex.
@@ -169,20 +167,25 @@ impl<T> BiasedLock<T> {
         self.biased.store(policy.next, Release);
         self.owner.store(NOBODY, Relaxed);
     }
-}
 
-/// Waits for the thread that has just lost the bias.
-fn await_leaving(inside: &AtomicU32) {
-    sync::fence_threads();
-    while inside.load(Acquire) == 1 {
-        sync::wait_while(inside, 1, None);
+    /// Waits for the thread that has just lost the bias.
+    fn await_leaving(&self, seat: &AtomicUsize) {
+        sync::fence_threads();
+        loop {
+            let departures = self.departures.load(Acquire);
+            if seat.load(Acquire) != INSIDE {
+                return;
+            }
+            sync::wait_while(&self.departures, departures, None);
+        }
     }
-}
 
-#[cold]
-fn step_back(inside: &AtomicU32) {
-    inside.store(0, Release);
-    sync::wake_all(inside);
+    #[cold]
+    fn step_back(&self, seat: &AtomicUsize) {
+        seat.store(sync::thread_id(), Release);
+        self.departures.fetch_add(1, Release);
+        sync::wake_all(&self.departures);
+    }
 }
 
 impl<T> Guard<T> {
@@ -213,11 +216,11 @@ impl<T> Guard<T> {
 
     #[inline(always)]
     fn leave(&self) {
-        let Some(inside) = self.inside else { return self.lock.release_mutex() };
-        inside.store(0, Release);
+        let Some(seat) = self.seat else { return self.lock.release_mutex() };
+        seat.store(sync::thread_id(), Release);
         sync::light_fence();
         if self.lock.biased.load(Relaxed) == NOBODY {
-            step_back(inside);
+            self.lock.step_back(seat);
         }
     }
 }
@@ -253,20 +256,20 @@ mod tests {
 
     #[test]
     fn the_bias_follows_the_thread_and_nobody_enters_twice() {
-        static LOCK: BiasedLock<u32> = BiasedLock::new(0);
+        let lock: &BiasedLock<u32> = Box::leak(Box::new(BiasedLock::new(0)));
         let has_fences = sync::register_fences();
         let work = move || {
-            (0..100).for_each(|_| *LOCK.lock().unwrap() += 1);
-            assert_eq!(LOCK.is_biased_to_caller(), has_fences);
-            let mut guard = LOCK.lock().unwrap();
-            assert!(LOCK.lock().is_none() && LOCK.visit().is_none());
-            guard.unlocked(false, || std::thread::spawn(|| *LOCK.visit().unwrap() += 1).join().unwrap());
-            assert_eq!(LOCK.is_biased_to_caller(), has_fences);
+            (0..100).for_each(|_| *lock.lock().unwrap() += 1);
+            assert_eq!(lock.is_biased_to_caller(), has_fences);
+            let mut guard = lock.lock().unwrap();
+            assert!(lock.lock().is_none() && lock.visit().is_none());
+            guard.unlocked(false, || std::thread::spawn(|| *lock.visit().unwrap() += 1).join().unwrap());
+            assert_eq!(lock.is_biased_to_caller(), has_fences);
         };
         work();
         std::thread::spawn(work).join().unwrap();
-        assert!(!LOCK.is_biased_to_caller());
-        assert_eq!(*LOCK.lock().unwrap(), 202);
+        assert!(!lock.is_biased_to_caller());
+        assert_eq!(*lock.lock().unwrap(), 202);
     }
 }
 

@@ -22,6 +22,9 @@ const NAPS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_mi
 /// A wait asks whether its peers have finalized after the first time, and then at intervals that grow to the second.
 const INQUIRIES: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(16));
 
+/// Threads that take turns on a CPU spin only for a round trip. That keeps a pair together once both are running.
+const SPINS_AMONG_THREADS: u32 = 192;
+
 /// The most polls of one test.
 const TEST_STEPS: u32 = 256;
 /// Tests that follow each other this closely are a loop that waits.
@@ -50,6 +53,9 @@ pub trait Progress: Sized {
 
     /// Whether there are other endpoints, and no helper to stand in there.
     fn others_are_helpless(&self) -> bool;
+
+    /// Whether more of this rank's threads are waiting than it has CPUs.
+    fn has_too_many_waiters(&self) -> bool;
 
     /// Whether another thread waits for the endpoint.
     fn is_wanted(&self) -> bool;
@@ -140,7 +146,7 @@ fn wait<H: Progress>(cx: &mut H, awaited: Awaited, watching: bool, mut done: imp
     }
     let spins = cx.engine().begin_wait();
     let polls = if cx.engine().asks.is_hasty() { POLLS_PER_CHECK } else { 0 };
-    let mut pace = Pace { awaited, watching, polls, ..Pace::default() };
+    let mut pace = Pace { awaited, watching, polls, spins, ..Pace::default() };
     let result = loop {
         if cx.poll() {
             (pace.empty, pace.moved_since_check) = (0, true);
@@ -151,7 +157,7 @@ fn wait<H: Progress>(cx: &mut H, awaited: Awaited, watching: bool, mut done: imp
             break Ok(());
         }
         pace.polls += 1;
-        if (pace.polls >= POLLS_PER_CHECK || pace.empty > spins || cx.is_wanted())
+        if (pace.polls >= POLLS_PER_CHECK || pace.empty > pace.spins || cx.is_wanted())
             && let Err(error) = pace.check(cx)
         {
             break Err(error);
@@ -172,6 +178,8 @@ struct Pace {
     /// The polls since the last check, and the empty ones in a row.
     polls: u32,
     empty: u32,
+    /// The empty polls before the first yield.
+    spins: u32,
     moved_since_check: bool,
     began: Option<Duration>,
     idle_since: Duration,
@@ -187,6 +195,9 @@ impl Pace {
     #[inline(never)]
     fn check(&mut self, cx: &mut impl Progress) -> Result<()> {
         ensure!(cx.is_open(), Other, "MPI_Finalize was called while it waited");
+        if self.began.is_none() && cx.engine().settings.throttle && cx.has_too_many_waiters() {
+            self.spins = self.spins.min(SPINS_AMONG_THREADS);
+        }
         let (now, engine) = (os::now(), cx.engine());
         let is_poller = engine.waiting.followers.claim(self.began.is_none()) || !engine.settings.throttle;
         let progressed = engine.links.network.as_mut().is_some_and(|network| network.has_progressed());
@@ -199,7 +210,7 @@ impl Pace {
             self.empty = 0;
         } else if engine.chase_patiently(now) {
             // The kernel is likely to have put the peer's helper on this very CPU.
-            self.empty = self.empty.max(engine.waiting.spins.saturating_add(1));
+            self.empty = self.empty.max(self.spins.saturating_add(1));
         }
         self.polls = if engine.links.network.is_some() { POLLS_PER_CHECK - NETWORK_POLLS } else { 0 };
         if !engine.waiting.followers.is_empty() {
@@ -207,7 +218,7 @@ impl Pace {
         }
         self.moved_since_check = false;
         let (began, settings) = (*self.began.get_or_insert(now), engine.settings);
-        let idle = self.empty > engine.waiting.spins;
+        let idle = self.empty > self.spins;
         let long_idle = settings.throttle && now - self.idle_since >= SLEEP_AFTER.0;
         let mut limit = None;
         if now - began >= SLEEP_AFTER.0 {

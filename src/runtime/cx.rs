@@ -8,6 +8,7 @@ use crate::bootstrap;
 use crate::error::{Error, Result};
 use crate::objects::Objects;
 use crate::os::Guard;
+use crate::transport::ENDPOINTS;
 
 /// The name of an MPI function, behind a thin pointer.
 pub type Call = &'static &'static str;
@@ -97,15 +98,24 @@ impl Mpi {
     }
 
     /// Runs `work` if this thread has the endpoint's bias, and tells whether it has done its job. If not, it has changed
-    /// nothing. It neither waits nor leaves anything for the helper.
+    /// nothing. It neither waits nor leaves anything for the helper. The caller has seen that the instance is running.
     #[inline(always)]
     pub fn attempt(&self, index: usize, work: impl FnOnce(&mut Cx) -> Option<()> + Send) -> bool {
-        let Some(endpoint) = self.instance.slot(index).and_then(|slot| slot.lock.lock_if_biased()) else {
-            return false;
-        };
-        self.instance.is_running() && work(&mut Cx { endpoint, mpi: *self }).is_some()
+        let slot = self.instance.slot(index % ENDPOINTS);
+        let Some(endpoint) = slot.and_then(|slot| slot.lock.lock_if_biased()) else { return false };
+        let mut cx = Cx { endpoint, mpi: *self };
+        if work(&mut cx).is_some() {
+            return true;
+        }
+        // With a way out of its own, only the failure needs the caller's arguments to be kept.
+        give_up(cx.endpoint);
+        false
     }
 }
+
+#[cold]
+#[inline(always)]
+fn give_up(_: Guard<Endpoint>) {}
 
 impl Deref for Cx {
     type Target = Mpi;

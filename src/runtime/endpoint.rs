@@ -9,12 +9,14 @@ use crate::progress::Awaited;
 use crate::rma::Rma;
 use crate::transport::Rank;
 
+/// What most calls touch lies next to the lock, so that they need few pages when the caches are cold.
+#[repr(C)]
 pub struct Endpoint {
     /// It talks only to the endpoints of other ranks that have the same index.
     pub index: usize,
-    pub p2p: P2p,
-    pub rma: Rma,
     pub locals: Locals,
+    pub rma: Rma,
+    pub p2p: P2p,
     pub(super) inquiries: Inquiries,
     pub(super) finalized: Finalized,
     /// The calls that have left the lock and will come back for it.

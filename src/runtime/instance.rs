@@ -52,8 +52,8 @@ pub struct Setup {
     pub site: Site,
     pub program: Program,
     pub main_thread: usize,
-    /// Whether the host's ranks outnumber its CPUs.
-    pub(super) oversubscribed: bool,
+    /// 0 if the host's ranks outnumber its CPUs.
+    pub(super) cpus_per_rank: usize,
     /// `None` if there is no helper thread.
     pub(super) helper_bell: Option<Bell>,
 }
@@ -72,10 +72,14 @@ pub(super) struct Slot {
     pub has_calls: AtomicBool,
 }
 
+/// What every call reads comes first.
+#[repr(C, align(128))]
 pub struct Instance {
     phase: AtomicU8,
     /// Whether any endpoint but the first is open.
-    pub(super) is_spread: AtomicBool,
+    is_spread: AtomicBool,
+    /// Whether it is running, and is not spread.
+    is_simple: AtomicBool,
     /// Whether any thread has ever requested a window's lock without waiting for it.
     pub defers_locks: AtomicBool,
     pub(super) is_finalizing: AtomicBool,
@@ -96,6 +100,7 @@ impl Instance {
         Self {
             phase: AtomicU8::new(Phase::Before as u8),
             is_spread: AtomicBool::new(false),
+            is_simple: AtomicBool::new(false),
             defers_locks: AtomicBool::new(false),
             is_finalizing: AtomicBool::new(false),
             dismisses_helper: AtomicBool::new(false),
@@ -124,7 +129,19 @@ impl Instance {
     }
 
     pub(super) fn set_phase(&self, phase: Phase) {
+        self.is_simple.store(phase == Phase::Running && !self.is_spread(), Relaxed);
         self.phase.store(phase as u8, Release);
+    }
+
+    pub(super) fn set_spread(&self) {
+        self.is_spread.store(true, Relaxed);
+        self.is_simple.store(false, Relaxed);
+    }
+
+    /// Whether it is running, and has only its first endpoint.
+    #[inline(always)]
+    pub fn is_simple(&self) -> bool {
+        self.is_simple.load(Relaxed)
     }
 
     #[inline(always)]

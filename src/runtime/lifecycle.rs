@@ -33,11 +33,12 @@ pub fn start(
     let (node, neighbours, on_host) = (links.node(), job.neighbours().len(), job.host_ranks());
     // The masks of the host's other nodes are out of sight, but the launcher's covers them.
     let cpus = if neighbours == on_host.len() { node.cpus() } else { node.cpus().union(CpuMask::of_parent()) };
-    let oversubscribed = on_host.len() > cpus.iter().count().min(os::cpu_quota().unwrap_or(usize::MAX));
+    let share = cpus.iter().count().min(os::cpu_quota().unwrap_or(usize::MAX)) / on_host.len();
+    let cpus_per_rank = share.min(CpuMask::own().iter().count());
     let site = Site::new(job.nodes.clone(), settings, neighbours == job.size && job.size > cpus.iter().count());
     let helper_cpus = helper_cpus(settings, cpus, on_host.partition_point(|&rank| rank < job.rank), on_host.len())?;
     let setup =
-        Setup { job, settings, node, site, program, main_thread: sync::thread_id(), oversubscribed, helper_bell };
+        Setup { job, settings, node, site, program, main_thread: sync::thread_id(), cpus_per_rank, helper_bell };
     ensure!(mpi.instance.setup.set(setup).is_ok(), Other, "MPI has been initialized before");
 
     let (job, mut endpoint) = (&mpi.setup().job, new_endpoint(mpi.instance, 0, links)?);
@@ -47,7 +48,7 @@ pub fn start(
     }
     publish(mpi.instance, endpoint);
     mpi.instance.set_phase(Phase::Running);
-    log::info!("rank {} of {} is up; oversubscribed: {oversubscribed}", job.rank, job.size);
+    log::info!("rank {} of {} is up; CPUs for each rank: {cpus_per_rank}", job.rank, job.size);
     helper::start(mpi.instance, helper_cpus)
 }
 
@@ -84,8 +85,8 @@ fn helper_cpus(settings: &Settings, node: CpuMask, place: usize, ranks: usize) -
 }
 
 fn new_endpoint(instance: &Instance, index: usize, links: Links) -> Result<Endpoint> {
-    let Setup { job, settings, oversubscribed, helper_bell, .. } = instance.setup();
-    let engine = Engine::new(links, job.size, settings, Alarm::new(helper_bell.is_some())?, *oversubscribed);
+    let Setup { job, settings, cpus_per_rank, helper_bell, .. } = instance.setup();
+    let engine = Engine::new(links, job.size, settings, Alarm::new(helper_bell.is_some())?, *cpus_per_rank == 0);
     Ok(Endpoint::new(index, P2p::new(engine, job.rank, job.size)))
 }
 
@@ -100,7 +101,7 @@ pub fn open_endpoint(instance: &Instance, index: usize) -> Result<()> {
     let _alone = instance.helper.lock().unwrap_or_else(PoisonError::into_inner);
     if !instance.has_endpoint(index) {
         publish(instance, new_endpoint(instance, index, Links::within(&instance.setup().node, index)?)?);
-        instance.is_spread.store(true, Relaxed);
+        instance.set_spread();
         helper::wake(instance);
     }
     Ok(())

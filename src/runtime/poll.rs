@@ -127,6 +127,11 @@ impl Progress for Cx {
         moved
     }
 
+    fn has_too_many_waiters(&self) -> bool {
+        let waiters = || self.instance.slots().filter(|(_, slot)| slot.post.is_attended()).count();
+        self.instance.is_spread() && waiters() > self.setup().cpus_per_rank
+    }
+
     fn others_are_helpless(&self) -> bool {
         self.instance.is_spread() && self.setup().helper_bell.is_none()
     }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::args::Count;
 use super::handles::{MPI_Datatype, MPI_Op};
 use super::memory::Pointer;
-use crate::abi::face::handles::{plain_basic, plain_size};
+use crate::abi::face::handles::{builtin_op, plain_basic, plain_size};
 use crate::chapters::lookup::TypeRef;
 use crate::error::{Error, Result};
-use crate::handle::Given;
+
 use crate::model::{Basic, Buffer, Builtin, Datatype};
 use crate::os::Region;
 use crate::runtime::{Cx, Mpi};
@@ -25,7 +25,7 @@ pub fn plain(memory: Pointer, count: Count, datatype: MPI_Datatype) -> Option<Re
 /// The predefined operation and the plain type behind two handles.
 #[inline(always)]
 pub fn plain_operation(op: MPI_Op, datatype: MPI_Datatype) -> Option<(Builtin, Basic)> {
-    op.handle().builtin().zip(plain_basic(datatype.raw))
+    builtin_op(op.raw).zip(plain_basic(datatype.raw))
 }
 
 /// A datatype that has been checked for use in a transfer.

@@ -142,6 +142,7 @@ pub trait Owning: Copy {
 macro_rules! owning {
     ($($type:ident $variant:ident $table:ident,)*) => {$(
         impl Owning for $type {
+            #[inline(always)]
             fn unchecked(self) -> Owner {
                 Owner::$variant(self.handle())
             }

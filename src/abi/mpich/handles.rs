@@ -4,9 +4,9 @@
 //! start with 10, and requests with 11.
 
 use super::constants::*;
-use super::raw::{MPI_Datatype, MPI_File, c_int};
+use super::raw::{MPI_Datatype, MPI_File, MPI_Op, c_int};
 use crate::handle::*;
-use crate::model::Basic;
+use crate::model::{Basic, Builtin};
 
 /// A handle, and its type in C.
 pub trait Encoded: Copy + Send + Sync {
@@ -18,9 +18,10 @@ pub trait Encoded: Copy + Send + Sync {
     fn encode(self) -> Self::Raw;
 }
 
+/// Another kind of handle, or none, keeps bits that no object's has.
 #[inline(always)]
-fn made<K>(number: u32, raw: c_int) -> Option<Handle<K>> {
-    Some(Handle::from_bits(raw as u32)).filter(|handle| raw as u32 >> 26 == 32 | number && !handle.is_predefined())
+fn made<K>(number: u32, raw: c_int) -> Handle<K> {
+    Handle::from_bits(raw as u32 ^ (32 | number) << 26)
 }
 
 const fn tagged<K>(number: u32, handle: Handle<K>) -> c_int {
@@ -38,7 +39,8 @@ macro_rules! kinds {
             fn decode(raw: c_int) -> Self {
                 match raw.wrapping_sub($first) as u32 as usize {
                     index if (0..$count).contains(&index) => Self::new(1 + index, 0),
-                    _ => made($number, raw).unwrap_or(if raw == $null { Self::NULL } else { Self::INVALID }),
+                    _ if raw == $null => Self::NULL,
+_ => made($number, raw),
                 }
             }
 
@@ -63,17 +65,19 @@ kinds! {
     KeyHandle 9 MPI_KEYVAL_INVALID MPI_KEYVAL_INVALID 0,
 }
 
+/// The same as decoding it and asking the handle.
+#[inline(always)]
+pub fn builtin_op(raw: MPI_Op) -> Option<Builtin> {
+    Builtin::ALL.get(raw.wrapping_sub(MPI_MAX) as u32 as usize).copied()
+}
+
 /// A pointer in C, which holds an integer handle.
 impl Encoded for FileHandle {
     type Raw = MPI_File;
     const NULL: Self = Self::NULL;
 
     fn decode(raw: MPI_File) -> Self {
-        c_int::try_from(raw).ok().and_then(|raw| made(4, raw)).unwrap_or(if raw == 0 {
-            Self::NULL
-        } else {
-            Self::INVALID
-        })
+        if raw == 0 { Self::NULL } else { c_int::try_from(raw).map_or(Self::INVALID, |raw| made(4, raw)) }
     }
 
     fn encode(self) -> MPI_File {
@@ -159,7 +163,7 @@ impl Encoded for TypeHandle {
     fn decode(raw: MPI_Datatype) -> Self {
         let pair = || HANDLES.iter().rposition(|&handle| handle == raw).map(|index| Basic::ALL[index].into());
         let other = || if raw == MPI_DATATYPE_NULL { Self::NULL } else { pair().unwrap_or(Self::INVALID) };
-        plain_basic(raw).map(Self::from).or_else(|| made(3, raw)).unwrap_or_else(other)
+        plain_basic(raw).map(Self::from).or(Some(made(3, raw)).filter(|it| !it.is_predefined())).unwrap_or_else(other)
     }
 
     fn encode(self) -> MPI_Datatype {
@@ -174,7 +178,6 @@ impl Encoded for TypeHandle {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Builtin;
 
     fn survives<H: Encoded + PartialEq>(handle: H) -> bool {
         H::decode(handle.encode()) == handle
@@ -184,10 +187,11 @@ mod tests {
     fn every_kind_of_handle_comes_back_from_c() {
         assert!(Basic::ALL.iter().all(|&basic| survives(TypeHandle::from(basic))));
         assert_eq!([Builtin::Sum, Builtin::NoOp].map(|op| OpHandle::from(op).encode()), [MPI_SUM, MPI_NO_OP]);
+        assert!(Builtin::ALL.into_iter().all(|op| builtin_op(OpHandle::from(op).encode()) == Some(op)));
         assert_eq!((CommHandle::SELF.encode(), ErrhandlerHandle::ABORT.encode()), (MPI_COMM_SELF, MPI_ERRORS_ABORT));
         let last = Request::new(7, true, Handle::new(MAX_OBJECTS - 1, 15));
         assert!([Request::NULL, Request::COMPLETE, Request::NO_MESSAGE, last].into_iter().all(survives));
         assert!(survives(FileHandle::new(PREDEFINED, 1)) && survives(WindowHandle::NULL) && survives(TypeHandle::NULL));
-        assert_eq!(CommHandle::decode(GroupHandle::new(PREDEFINED, 1).encode()), CommHandle::INVALID);
+        assert_ne!(CommHandle::decode(GroupHandle::new(PREDEFINED, 1).encode()), CommHandle::new(PREDEFINED, 1));
     }
 }

@@ -8,7 +8,7 @@ use super::cells::{self, Banks, CELL, CellRef, IN_CELL};
 use super::node::Node;
 use super::presence::Presence;
 use super::reader::Reader;
-use super::ring::ReplySlot;
+use super::ring::{INLINE, ReplySlot};
 use super::segment::{LANE_BYTES, LANES, Mailbox, Segment};
 use super::writer::{Peer, Writer, Writers};
 use crate::bootstrap::Rank;
@@ -22,6 +22,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
 const HOT: u32 = 64;
+/// The same for the tiny packets of an endpoint that is not the first. A lane takes as long to set up as thousands of them.
+const HOT_ELSEWHERE: u32 = 1024;
 
 static ATTRIBUTES: Attributes = Attributes {
     address: Vec::new(),
@@ -74,7 +76,14 @@ impl Shm {
         ensure!(earlier.is_ok(), Intern, "endpoint {endpoint} has been opened before");
         // In a lane, a reply reuses the memory of its request, which Memcheck may know as uninitialised.
         let has_lanes = !crate::os::is_under_memcheck(std::process::id());
-        let until_hot = if ranks.len() <= LANES { 1 } else { HOT };
+        let until_hot = match endpoint {
+            0 if ranks.len() <= LANES => 1,
+            0 => HOT,
+            _ => HOT_ELSEWHERE,
+        };
+        if endpoint > 0 {
+            segment.prepare_inbox(me);
+        }
         let peer = |place| Peer {
             writer: Writer::shared(segment.inbox(place), me as u16),
             mailbox: segment.mailbox(place),
@@ -151,10 +160,11 @@ impl Shm {
 
     /// Counts a packet for an inbox, and moves to a lane when the peer turns out to be hot.
     #[inline(never)]
-    fn count_for_lane(&mut self, place: usize) {
+    fn count_for_lane(&mut self, place: usize, len: usize) {
+        let interval = if self.ranks.len() <= LANES { 1 } else { HOT };
         let peer = &mut self.writers.peers[place];
         self.inbox_packets = self.inbox_packets.wrapping_add(1);
-        peer.until_hot -= 1;
+        peer.until_hot = if len > INLINE { peer.until_hot.min(interval) } else { peer.until_hot } - 1;
         if peer.until_hot == HOT - 3 && peer.counted_from == 0 {
             self.segment.prepare_inbox(place);
         }
@@ -164,7 +174,7 @@ impl Shm {
         let all = self.inbox_packets.wrapping_sub(std::mem::replace(&mut peer.counted_from, self.inbox_packets));
         // The switch waits for an empty inbox, so that what the lane has consumed speaks for all that was sent.
         if self.ranks.len() > LANES && all > HOT * LANES as u32 || !peer.writer.is_consumed() {
-            peer.until_hot = HOT;
+            peer.until_hot = interval;
             return;
         }
         let claim = || {
@@ -260,7 +270,7 @@ impl Transport for Shm {
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
         let place = self.writers.place(to);
         if self.writers.peers[place].until_hot > 0 {
-            self.count_for_lane(place);
+            self.count_for_lane(place, payload.len);
         }
         Post::done_if(self.writers.send(place, header, payload))
     }
