@@ -16,7 +16,7 @@ pub struct Handle<K>(u32, PhantomData<fn() -> K>);
 
 impl<K> Handle<K> {
     pub const BITS: u32 = INDEX_BITS + 4;
-    pub const NULL: Self = Self::new(0, 0);
+    pub const NULL: Self = Self::from_bits(1 << 31);
     /// Neither null nor any object's.
     pub const INVALID: Self = Self::from_bits(u32::MAX);
 

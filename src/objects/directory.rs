@@ -54,7 +54,7 @@ impl<K, const N: usize> Facts<K, N> {
     pub fn find(&self, handle: Handle<K>) -> Option<[usize; N]> {
         let (chunk, at) = if handle.index() < FIRST { (0, handle.index()) } else { locate(handle.index()) };
         let entry = self.0[chunk].get()?.get(at)?;
-        (handle != Handle::NULL && entry.handle.load(Acquire) == handle.bits())
+        (handle.bits() != 0 && entry.handle.load(Acquire) == handle.bits())
             .then(|| entry.facts.each_ref().map(|fact| fact.load(Relaxed)))
     }
 }

@@ -25,6 +25,9 @@ const INQUIRIES: (Duration, Duration) = (Duration::from_millis(500), Duration::f
 /// Threads that take turns on a CPU spin only for a round trip. That keeps a pair together once both are running.
 const SPINS_AMONG_THREADS: u32 = 192;
 
+/// A peer on the same CPU gives it back within this time, and a process that computes does not.
+const BRIEF_TURN: Duration = Duration::from_micros(300);
+
 /// The most polls of one test.
 const TEST_STEPS: u32 = 256;
 /// Tests that follow each other this closely are a loop that waits.
@@ -195,7 +198,8 @@ impl Pace {
     #[inline(never)]
     fn check(&mut self, cx: &mut impl Progress) -> Result<()> {
         ensure!(cx.is_open(), Other, "MPI_Finalize was called while it waited");
-        if self.began.is_none() && cx.engine().settings.throttle && cx.has_too_many_waiters() {
+        let Engine { settings, waiting, .. } = cx.engine();
+        if self.began.is_none() && settings.throttle && (waiting.shares_cpu || cx.has_too_many_waiters()) {
             self.spins = self.spins.min(SPINS_AMONG_THREADS);
         }
         let (now, engine) = (os::now(), cx.engine());
@@ -321,6 +325,8 @@ impl Pace {
         }
         let engine = cx.engine();
         engine.stop_polling();
+        let was_brief = |began| os::now() - began < BRIEF_TURN;
+        engine.waiting.shares_cpu = (1..=2).contains(&self.yields) && self.began.is_some_and(was_brief);
         if let Some(began) = self.began.filter(|_| engine.settings.progress_report) {
             engine.tally.waited += os::now() - began;
         }

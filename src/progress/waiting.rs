@@ -11,6 +11,8 @@ pub(super) struct Waiting {
     /// The empty polls before the first yield.
     pub spins: u32,
     pub threads: u32,
+    /// Whether the last wait ended as soon as it had yielded, as it does when the peer needs this very CPU.
+    pub shares_cpu: bool,
     /// Whether a thread has fallen asleep and has not been woken.
     pub has_sleepers: bool,
     /// Whether a thread sleeps on the doorbell, and whether that has been rung for it.
@@ -37,6 +39,7 @@ impl Waiting {
             oversubscribed,
             spins,
             threads: 0,
+            shares_cpu: false,
             has_sleepers: false,
             bell_taken: false,
             bell_rung: false,

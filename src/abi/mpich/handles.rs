@@ -18,7 +18,7 @@ pub trait Encoded: Copy + Send + Sync {
     fn encode(self) -> Self::Raw;
 }
 
-/// Another kind of handle, or none, keeps bits that no object's has.
+/// This kind's null handle comes out as the null handle. Another kind of handle keeps bits that no object's has.
 #[inline(always)]
 fn made<K>(number: u32, raw: c_int) -> Handle<K> {
     Handle::from_bits(raw as u32 ^ (32 | number) << 26)
@@ -39,7 +39,7 @@ macro_rules! kinds {
             fn decode(raw: c_int) -> Self {
                 match raw.wrapping_sub($first) as u32 as usize {
                     index if (0..$count).contains(&index) => Self::new(1 + index, 0),
-                    _ if raw == $null => Self::NULL,
+
 _ => made($number, raw),
                 }
             }
@@ -94,8 +94,8 @@ impl Encoded for Request {
     #[inline(always)]
     fn decode(raw: c_int) -> Self {
         match raw {
-            _ if raw as u32 >> 30 == 3 => Self::from_bits(raw as u32 ^ 1 << 31),
             COMPLETE => Self::COMPLETE,
+            _ if raw as u32 >> 30 == 3 => Self::from_bits(raw as u32 ^ 1 << 31),
             _ if raw == MPI_REQUEST_NULL => Self::NULL,
             _ if raw == MPI_MESSAGE_NO_PROC => Self::NO_MESSAGE,
             _ => Self::INVALID,
@@ -192,6 +192,8 @@ mod tests {
         let last = Request::new(7, true, Handle::new(MAX_OBJECTS - 1, 15));
         assert!([Request::NULL, Request::COMPLETE, Request::NO_MESSAGE, last].into_iter().all(survives));
         assert!(survives(FileHandle::new(PREDEFINED, 1)) && survives(WindowHandle::NULL) && survives(TypeHandle::NULL));
+        assert!(survives(CommHandle::NULL) && survives(GroupHandle::NULL) && survives(ErrhandlerHandle::NULL));
+        assert!(survives(OpHandle::NULL) && survives(InfoHandle::NULL) && survives(KeyHandle::NULL));
         assert_ne!(CommHandle::decode(GroupHandle::new(PREDEFINED, 1).encode()), CommHandle::new(PREDEFINED, 1));
     }
 }
