@@ -36,7 +36,7 @@ impl PlainBlocks {
 
     /// `None` past the last block, and for one that is out of the ordinary.
     #[inline(always)]
-    pub fn get(&self, index: usize) -> Option<Region> {
+    pub fn get(&self, index: usize) -> Option<Region<'static>> {
         let count = u32::try_from((index < self.counts.len).then(|| self.counts.get(index))?).ok()?;
         let shift = self.displacements.get(index).checked_mul(self.element as i64)?;
         let address = self.memory.address.wrapping_offset(shift as isize);
@@ -87,7 +87,7 @@ impl<'a> Arguments<'a> {
     }
 
     #[inline(always)]
-    fn add(&mut self, side: usize, buffer: Buffer) {
+    fn add(&mut self, side: usize, buffer: Buffer<'static>) {
         if side == SEND { self.collective.input(buffer) } else { self.collective.output(buffer) }
     }
 

@@ -73,13 +73,13 @@ fn try_plain(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, plain: Op
 
 /// The origin's memory, if it is plain and the target's arguments are the same.
 #[inline(always)]
-pub fn alike(memory: Pointer, counts: [Count; 2], datatypes: [MPI_Datatype; 2]) -> Option<Region> {
+pub fn alike(memory: Pointer, counts: [Count; 2], datatypes: [MPI_Datatype; 2]) -> Option<Region<'static>> {
     let same = counts[0].value == counts[1].value && datatypes[0].raw == datatypes[1].raw;
     plain(memory, same.then_some(counts[0])?, datatypes[0])
 }
 
 #[inline(always)]
-pub fn plain_accumulate(data: Option<Region>, datatype: MPI_Datatype, op: MPI_Op) -> Option<Plain> {
+pub fn plain_accumulate(data: Option<Region<'static>>, datatype: MPI_Datatype, op: MPI_Op) -> Option<Plain> {
     let (op, basic) = plain_operation(op, datatype).filter(|(op, _)| *op != Builtin::NoOp)?;
     Some(Plain::Accumulate { data: data?, op, basic, result: Region::EMPTY })
 }

@@ -4,7 +4,7 @@ use super::prelude::*;
 use crate::os::Region;
 
 /// The next `len` bytes of a packed buffer. It moves `position` past them.
-fn advance(packed: Pointer, size: Count, position: InOut<Count>, len: usize) -> Result<Region> {
+fn advance(packed: Pointer, size: Count, position: InOut<Count>, len: usize) -> Result<Region<'static>> {
     let (size, at) = (size.natural(Class::Arg)?, position.get().natural(Class::Arg)?);
     ensure!(at + len <= size, Truncate, "{len} bytes from position {at} do not fit in {} of {size} bytes", packed.name);
     let bytes = packed.bytes(if len == 0 { 0 } else { size }).map(|bytes| bytes.part(at.min(bytes.len()), len))?;

@@ -67,7 +67,10 @@ pub(super) fn alltoallv(cx: &mut Cx, send: Side, recv: Side, comm: MPI_Comm, for
 }
 
 #[inline(always)]
-fn blocks((memory, counts, displacements, datatype): Side, len: usize) -> Option<impl Fn(usize) -> Option<Region>> {
+fn blocks(
+    (memory, counts, displacements, datatype): Side,
+    len: usize,
+) -> Option<impl Fn(usize) -> Option<Region<'static>>> {
     let blocks = PlainBlocks::new(memory, counts.items(len).ok()?, displacements.items(len).ok()?, datatype)?;
     Some(move |index| blocks.get(index))
 }

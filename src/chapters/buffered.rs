@@ -4,7 +4,7 @@ use super::requests;
 use crate::error::Result;
 use crate::handle::{CommHandle, Owner, Request};
 use crate::objects::{Attached, CommEntry, Flush, Objects, Outgoing, Special};
-use crate::os::{Region, Scratch};
+use crate::os::Region;
 use crate::p2p::{Messaging, Mode};
 use crate::progress::Progress;
 use crate::runtime::{Cx, Mpi};
@@ -39,17 +39,16 @@ pub fn send(cx: &mut Cx, send: &Outgoing, overhead: usize) -> Result<()> {
             "{len} bytes and MPI_BSEND_OVERHEAD do not fit in the attached {size}, of which {used} are in use"
         );
     };
-    let (copy, p2p) = (Scratch::new(len)?, cx.p2p());
+    let (copy, p2p) = (send.buffer.packed()?, cx.p2p());
     let request = p2p.engine.requests.create(Owner::Comm(send.comm));
-    send.buffer.pack(0, copy.region());
-    p2p.send(address, &copy.region().into(), Mode { prompt: true, ..Mode::default() }, request);
-    p2p.engine.requests.keep(request, (copy, room));
+    p2p.send_owned(address, copy, Mode { prompt: true, ..Mode::default() }, request);
+    p2p.engine.requests.keep(request, room);
     p2p.engine.requests.detach(request);
     Ok(())
 }
 
 /// Without `memory`, there is no limit.
-pub fn attach(mpi: &Mpi, comm: Option<CommHandle>, memory: Option<Region>) -> Result<()> {
+pub fn attach(mpi: &Mpi, comm: Option<CommHandle>, memory: Option<Region<'static>>) -> Result<()> {
     let mut objects = mpi.objects();
     let place = place(&mut objects, comm)?;
     ensure!(place.is_none(), Buffer, "a buffer is attached already");

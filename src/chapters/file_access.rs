@@ -4,6 +4,7 @@ use super::lookup::TypeRef;
 use super::requests;
 use crate::error::Result;
 use crate::handle::{FileHandle, Owner, Request, TypeHandle};
+use crate::io::Bytes;
 use crate::io::Direction::{self, Read, Write};
 use crate::model::Buffer;
 use crate::objects::{OpenFile, Representation};
@@ -23,7 +24,7 @@ pub enum Start {
 
 /// The program's buffer, and how it has described that, which a conversion function is told.
 pub struct Data {
-    pub buffer: Buffer,
+    pub buffer: Buffer<'static>,
     pub address: usize,
     pub datatype: TypeHandle,
 }
@@ -72,7 +73,7 @@ impl OpenFile {
             Read => ensure!(!self.access.write_only, Access, "{path} was opened with MPI_MODE_WRONLY"),
         }
         if matches!(representation, Representation::Native(_)) || buffer.is_empty() {
-            return self.move_bytes(cx, direction, start, buffer, collective);
+            return self.move_bytes(cx, direction, start, Bytes::Program(buffer), collective);
         }
         let native = cx.datatype(data.datatype)?;
         let stored = representation.in_file(cx, &native)?.size();
@@ -80,7 +81,8 @@ impl OpenFile {
         if direction == Write {
             convert(cx, (data, &native), &representation, Write, buffer, bytes.region())?;
         }
-        let whole = self.move_bytes(cx, direction, start, &bytes.region().into(), collective)? / stored.max(1);
+        let converted = bytes.region().into();
+        let whole = self.move_bytes(cx, direction, start, Bytes::Converted(&converted), collective)? / stored.max(1);
         if direction == Read {
             let (buffer, bytes) = (buffer.part(0, whole * native.size()), bytes.region().part(0, whole * stored));
             convert(cx, (data, &native), &representation, Read, &buffer, bytes)?;
@@ -93,10 +95,10 @@ impl OpenFile {
         cx: &mut Cx,
         direction: Direction,
         start: Start,
-        bytes: &Buffer,
+        bytes: Bytes,
         collective: bool,
     ) -> Result<usize> {
-        let (file, len, unit) = (&self.file, bytes.len(), self.file.view.borrow().unit);
+        let (file, len, unit) = (&self.file, bytes.buffer().len(), self.file.view.borrow().unit);
         ensure!(len.is_multiple_of(unit), Io, "{len} bytes are not a whole number of etypes of {unit}");
         let count = (len / unit) as u64;
         let position = match start {

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::handle::{CommHandle, Given, Owner, Request};
 use crate::model::Buffer;
 use crate::objects::{Incoming, Outgoing, Persistent, Special};
-use crate::os::{Region, Scratch};
+use crate::os::Region;
 use crate::p2p::{Envelope, Messaging, Mode};
 use crate::progress::{Outcome, Progress, RequestId};
 use crate::runtime::Cx;
@@ -51,7 +51,7 @@ pub fn receive(cx: &mut Cx, Incoming { pattern, buffer, comm }: Incoming) -> Req
 
 /// Starts a receive, if that needs neither matching nor memory.
 #[inline(always)]
-pub fn try_receive(cx: &mut Cx, pattern: Envelope, memory: Region, comm: CommHandle) -> Option<Request> {
+pub fn try_receive(cx: &mut Cx, pattern: Envelope, memory: Region<'static>, comm: CommHandle) -> Option<Request> {
     let (id, generation) = cx.p2p().try_post(pattern, memory, Owner::Comm(comm))?;
     Some(requests::named(cx, id, generation))
 }
@@ -65,10 +65,11 @@ pub fn exchange(cx: &mut Cx, outgoing: &Outgoing, incoming: Incoming, blocking: 
 
 /// The same, for two that share a buffer.
 pub fn replace(cx: &mut Cx, outgoing: Outgoing, incoming: Incoming, blocking: bool) -> Result<RequestId> {
-    let copy = Scratch::new(outgoing.buffer.len())?;
-    outgoing.buffer.pack(0, copy.region());
-    let request = exchange(cx, &Outgoing { buffer: copy.region().into(), ..outgoing }, incoming, blocking);
-    cx.engine().requests.keep(request, copy);
+    let copy = outgoing.buffer.packed()?;
+    let request = receive(cx, incoming);
+    if let Some(address) = outgoing.address {
+        cx.p2p().send_owned(address, copy, Mode { blocking, ..STANDARD }, request);
+    }
     Ok(request)
 }
 
@@ -101,7 +102,7 @@ pub fn claim(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>) -> Result
     requests::add_special(cx, Special::Message(message, comm))
 }
 
-pub fn receive_claimed(cx: &mut Cx, message: impl Given<Request>, buffer: Buffer) -> Result<RequestId> {
+pub fn receive_claimed(cx: &mut Cx, message: impl Given<Request>, buffer: Buffer<'static>) -> Result<RequestId> {
     if message.handle() == Request::NO_MESSAGE {
         return Ok(receive(cx, Incoming { pattern: None, buffer, comm: CommHandle::NULL }));
     }

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::handle::{CommHandle, Given, Owner, WindowHandle};
 use crate::model::{Comm, Info, Members};
 use crate::objects::{Labels, WindowEntry};
-use crate::os::Region;
+use crate::os::{Extent, Region};
 use crate::progress::Progress;
 use crate::rma::{self, Flavor, Memory, OneSided, sync};
 use crate::runtime::{Cx, Mpi};
@@ -59,15 +59,15 @@ fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, wishes
     let (window, mut hints) = (cx.window(id), Info::new());
     HINTS.iter().for_each(|(key, value)| hints.set(key, *value));
     hints::update(&mut hints, wishes);
-    let targets = window.targets.iter().enumerate();
+    let targets = window.targets().iter().enumerate();
     let entry = WindowEntry {
         members: Members::clone(comm),
         labels: Labels { hints, ..Labels::default() },
         flavor: window.flavor,
         is_direct: window.is_direct(),
-        own: window.own(),
+        own: window.own().extent(),
         measures: Box::new([window.own().len() as i64, unit as i64]),
-        mapped: targets.filter_map(|(rank, target)| Some((rank, target.mapped?, target.unit))).collect(),
+        mapped: targets.filter_map(|(rank, target)| Some((rank, target.mapped()?.extent(), target.unit))).collect(),
     };
     let handle = cx.objects().windows.insert(entry)?;
     cx.instance.directory.windows.publish(handle, [cx.index()]);
@@ -77,7 +77,7 @@ fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, wishes
 }
 
 /// What a rank brings to a window over memory of its own.
-pub fn given(mpi: &Mpi, memory: Region) -> Memory {
+pub fn given(mpi: &Mpi, memory: Region<'static>) -> Memory {
     Memory::Given(memory, mpi.objects().allocations.find(memory))
 }
 
@@ -88,7 +88,7 @@ pub fn allocate(
     (len, unit): (usize, usize),
     shared: bool,
     wishes: &Info,
-) -> Result<(WindowHandle, Region)> {
+) -> Result<(WindowHandle, Extent)> {
     let contiguous = shared && wishes.flag(SCATTERED) != Some(true);
     let alignment = if contiguous { 1 } else { alignment(wishes)? };
     let handle = create(cx, comm, Memory::Allocated { len, alignment, shared }, unit, wishes)?;
@@ -101,15 +101,15 @@ pub fn allocate(
 }
 
 /// The part of `rank`, or without one the first that is not empty, and its displacement unit.
-pub fn shared_part(entry: &WindowEntry, rank: Option<usize>) -> Result<(Region, usize)> {
+pub fn shared_part(entry: &WindowEntry, rank: Option<usize>) -> Result<(Extent, usize)> {
     ensure!(entry.flavor != Flavor::Dynamic, RmaFlavor, "the window is dynamic");
     let rank = rank.or_else(|| entry.mapped.iter().find(|part| !part.1.is_empty()).map(|part| part.0)).unwrap_or(0);
     let Ok(at) = entry.mapped.binary_search_by_key(&rank, |part| part.0) else {
-        return Ok((Region::NULL, entry.measures[1] as usize));
+        return Ok((Extent::NULL, entry.measures[1] as usize));
     };
     let (_, memory, unit) = entry.mapped[at];
     Ok((
-        if memory.is_empty() && entry.labels.hints.flag(SCATTERED) == Some(true) { Region::NULL } else { memory },
+        if memory.is_empty() && entry.labels.hints.flag(SCATTERED) == Some(true) { Extent::NULL } else { memory },
         unit,
     ))
 }

@@ -41,7 +41,7 @@ pub struct Work {
     pub series: Series,
     pub(super) plans: Plans,
     /// The room for the blocks of a repeated call.
-    pub(super) regions: [Vec<Region>; 2],
+    pub(super) regions: [Vec<Region<'static>>; 2],
     tag: i32,
 }
 
@@ -70,12 +70,12 @@ impl Collective {
 
     /// Adds the next input: the only one, or the one for the next rank.
     #[inline(always)]
-    pub fn input(&mut self, buffer: Buffer) {
+    pub fn input(&mut self, buffer: Buffer<'static>) {
         self.work().buffers.sides[0].push(buffer);
     }
 
     #[inline(always)]
-    pub fn output(&mut self, buffer: Buffer) {
+    pub fn output(&mut self, buffer: Buffer<'static>) {
         self.work().buffers.sides[1].push(buffer);
     }
 

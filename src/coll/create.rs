@@ -1,18 +1,16 @@
 //! Making communicators. One member mints the context and tells the others, so nothing is negotiated or used up.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::collective::Collective;
-use super::internal::{allgather, bcast, exchange, plan_bcast};
+use super::internal::{allgather, bcast, bcast_later, exchange};
 use super::site::Collectives;
 use crate::error::Result;
 use crate::handle::Owner;
 use crate::model::{Adjacency, Comm, Edge, Group};
-use crate::os::Scratch;
+use crate::os::{Region, Scratch};
 use crate::p2p::{Address, Envelope, Mode};
 use crate::progress::RequestId;
 
@@ -34,10 +32,9 @@ pub fn context(cx: &mut impl Collectives, comm: &Rc<Comm>) -> Result<u64> {
 
 /// A duplicate that can be used once `request` is done.
 pub fn duplicate_later(cx: &mut impl Collectives, comm: &Rc<Comm>, request: RequestId) -> Result<Rc<Comm>> {
-    let (memory, new) = (Scratch::from_words(&[mint(comm)])?, Rc::new(comm.duplicate(u64::MAX << 4)));
-    let (collective, named) = (plan_bcast(cx, comm.whole(), 0, &memory)?, new.clone());
-    let then = Box::new(move || named.set_context(memory.region().to_words()[0]));
-    Collective::start(Rc::new(RefCell::new(collective)), cx.p2p(), request, Some(then));
+    let new = Rc::new(comm.duplicate(u64::MAX << 4));
+    let named = new.clone();
+    bcast_later(cx, comm.whole(), mint(comm), request, move |context| named.set_context(context))?;
     Ok(new)
 }
 
@@ -63,8 +60,7 @@ fn send(cx: &mut impl Collectives, comm: &Comm, offset: u64, to: usize, tag: i32
     let (mut address, memory, p2p) = (Address::new(comm, to, tag), Scratch::from_words(words)?, cx.p2p());
     address.envelope.context += offset;
     let request = p2p.engine.requests.create(Owner::None);
-    p2p.send(address, &memory.region().into(), Mode::default(), request);
-    p2p.engine.requests.keep(request, memory);
+    p2p.send_owned(address, memory, Mode::default(), request);
     p2p.engine.requests.detach(request);
     Ok(())
 }
@@ -76,15 +72,17 @@ fn receive(cx: &mut impl Collectives, comm: &Comm, offset: u64, from: usize, tag
         claimed = cx.p2p().claim(pattern);
         claimed.is_some()
     })?;
-    let (message, p2p) = (claimed.expect("waited for"), cx.p2p());
-    let (memory, request) = (Scratch::new(message.1.len)?, p2p.engine.requests.create(Owner::None));
-    let region = memory.region();
-    p2p.engine.requests.keep(request, memory);
-    p2p.receive_message(message, region.into(), request);
-    cx.wait(|cx| cx.engine().requests.is_done(request))?;
-    let words = region.to_words();
-    cx.engine().requests.take(request);
-    Ok(words)
+    let message = claimed.expect("waited for");
+    let memory = Scratch::new(message.1.len)?;
+    let receive = |region: Region<'static>| {
+        let request = cx.engine().requests.create(Owner::None);
+        cx.p2p().receive_message(message, region.into(), request);
+        cx.wait(|cx| cx.engine().requests.is_done(request))?;
+        cx.engine().requests.take(request);
+        Ok(())
+    };
+    // SAFETY: a receive that is done has let go of its memory.
+    Ok(unsafe { memory.lend(receive) }?.region().to_words())
 }
 
 /// A communicator for `group`, which lies within `comm`. Only its members take part.

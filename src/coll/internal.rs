@@ -1,5 +1,6 @@
 //! Collectives on words, for the library's own agreements.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::collective::Collective;
@@ -7,7 +8,8 @@ use super::plan::{Call, Root};
 use super::site::Collectives;
 use crate::error::{Class, Error, Result};
 use crate::model::{Buffer, Comm, Series};
-use crate::os::Scratch;
+use crate::os::{Region, Scratch};
+use crate::progress::RequestId;
 
 pub fn barrier(cx: &mut impl Collectives, comm: &Rc<Comm>) -> Result<()> {
     barrier_in(cx, comm, Series::Internal)
@@ -25,39 +27,68 @@ fn barrier_in(cx: &mut impl Collectives, comm: &Rc<Comm>, series: Series) -> Res
     collective.run(cx)
 }
 
-/// Runs `collective` on `memory`, which outlives a wait that gives up.
-fn run_on(cx: &mut impl Collectives, mut collective: Collective, memory: Scratch) -> Result<Vec<u64>> {
-    match collective.run(cx) {
-        Ok(()) => Ok(memory.region().to_words()),
-        Err(error) => {
-            std::mem::forget(memory);
-            Err(error)
+/// A collective's inputs and outputs.
+pub type Sides<'a> = [Vec<Buffer<'a>>; 2];
+
+/// Runs `call` on the buffers that `cut` makes of `memory`, and hands that back.
+fn run_on(
+    cx: &mut impl Collectives,
+    comm: &Rc<Comm>,
+    memory: Scratch,
+    cut: impl FnOnce(Region) -> Sides,
+    call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>,
+) -> Result<Scratch> {
+    let run = |region| {
+        let (mut collective, sides) = (Collective::new(comm.clone()), cut(region));
+        match call(&[], &[]) {
+            Call::Allgather { .. } => collective.work().in_place = sides[0].is_empty(),
+            Call::Alltoallv { .. } => {
+                *collective.lens() = sides.each_ref().map(|side| side.iter().map(Buffer::len).collect());
+            }
+            _ => {}
         }
-    }
+        let [inputs, outputs] = sides;
+        inputs.into_iter().for_each(|buffer| collective.input(buffer));
+        outputs.into_iter().for_each(|buffer| collective.output(buffer));
+        collective.plan(cx.site(), call)?;
+        collective.run(cx)
+    };
+    // SAFETY: `cut` cannot keep the region, and a collective that has succeeded has nothing in flight.
+    unsafe { memory.lend(run) }
 }
 
-/// A planned broadcast of `memory`.
-pub fn plan_bcast(cx: &mut impl Collectives, comm: &Rc<Comm>, root: usize, memory: &Scratch) -> Result<Collective> {
-    let (mut collective, len) = (Collective::new(comm.clone()), memory.region().len());
-    collective.output(memory.region().into());
-    collective.plan(cx.site(), |_, _| Call::Bcast { root: Root::Rank(root), len })?;
-    Ok(collective)
+fn all_output(memory: Region) -> Sides {
+    [Vec::new(), vec![memory.into()]]
 }
 
 /// The root's `words`. All ranks pass as many.
 pub fn bcast(cx: &mut impl Collectives, comm: &Rc<Comm>, root: usize, words: &[u64]) -> Result<Vec<u64>> {
-    let memory = Scratch::from_words(words)?;
-    let collective = plan_bcast(cx, comm, root, &memory)?;
-    run_on(cx, collective, memory)
+    let (memory, len) = (Scratch::from_words(words)?, size_of_val(words));
+    Ok(run_on(cx, comm, memory, all_output, |_, _| Call::Bcast { root: Root::Rank(root), len })?.region().to_words())
+}
+
+/// Passes the `word` of rank 0 to `then`, in a task that holds `request`.
+pub fn bcast_later(
+    cx: &mut impl Collectives,
+    comm: &Rc<Comm>,
+    word: u64,
+    request: RequestId,
+    then: impl FnOnce(u64) + 'static,
+) -> Result<()> {
+    let (memory, mut collective) = (Scratch::from_words(&[word])?, Collective::new(comm.clone()));
+    // SAFETY: the task owns the memory through `then`, and no wait that gives up ends a task.
+    collective.output(unsafe { memory.region().detach() }.into());
+    collective.plan(cx.site(), |_, _| Call::Bcast { root: Root::Rank(0), len: 8 })?;
+    let then = Box::new(move || then(memory.region().to_words()[0]));
+    Collective::start(Rc::new(RefCell::new(collective)), cx.p2p(), request, Some(then));
+    Ok(())
 }
 
 /// Each rank's `words`.
 pub fn allgather<const N: usize>(cx: &mut impl Collectives, comm: &Rc<Comm>, words: [u64; N]) -> Result<Vec<[u64; N]>> {
-    let (memory, mut collective) = (Scratch::from_words(&words.repeat(comm.size()))?, Collective::new(comm.clone()));
-    collective.work().in_place = true;
-    collective.output(memory.region().into());
-    collective.plan(cx.site(), |_, _| Call::Allgather { send: 0, recv: 8 * N })?;
-    Ok(run_on(cx, collective, memory)?.as_chunks().0.to_vec())
+    let memory = Scratch::from_words(&words.repeat(comm.size()))?;
+    let memory = run_on(cx, comm, memory, all_output, |_, _| Call::Allgather { send: 0, recv: 8 * N })?;
+    Ok(memory.region().to_words().as_chunks().0.to_vec())
 }
 
 /// Sends `outgoing[rank]` to each rank, and returns what each sent here.
@@ -65,36 +96,38 @@ pub fn exchange(cx: &mut impl Collectives, comm: &Rc<Comm>, outgoing: &[Vec<u64>
     let sent: Vec<_> = outgoing.iter().map(|words| 8 * words.len()).collect();
     let lens = exchange_lens(cx, comm, &sent)?;
     let memory = Scratch::from_words(&[outgoing.concat(), vec![0; lens.iter().sum::<usize>() / 8]].concat())?;
-    let mut rest = memory.region();
-    let mut cut = |len: &usize| Buffer::from(rest.take(*len));
-    let (inputs, outputs) = (sent.iter().map(&mut cut).collect(), lens.iter().map(&mut cut).collect());
-    let collective = plan_alltoallv(cx, comm, inputs, outputs)?;
-    let mut words = run_on(cx, collective, memory)?.into_iter().skip(sent.iter().sum::<usize>() / 8);
-    Ok(lens.iter().map(|len| words.by_ref().take(len / 8).collect()).collect())
+    let memory = alltoallv(cx, comm, memory, |mut rest| [blocks(&mut rest, &sent), blocks(&mut rest, &lens)])?;
+    let mut rest = memory.region().after(sent.iter().sum());
+    Ok(lens.iter().map(|&len| rest.take(len).to_words()).collect())
 }
 
 /// Tells each rank its entry of `lens`, and returns theirs for this rank.
 pub fn exchange_lens(cx: &mut impl Collectives, comm: &Rc<Comm>, lens: &[usize]) -> Result<Vec<usize>> {
     let words: Vec<_> = lens.iter().chain(lens).map(|&len| len as u64).collect();
-    let (memory, mut collective) = (Scratch::from_words(&words)?, Collective::new(comm.clone()));
-    collective.input(memory.region().part(0, 8 * lens.len()).into());
-    collective.output(memory.region().after(8 * lens.len()).into());
-    collective.plan(cx.site(), |_, _| Call::Alltoall { send: 8, recv: 8 })?;
-    Ok(run_on(cx, collective, memory)?[lens.len()..].iter().map(|&len| len as usize).collect())
+    let (memory, half) = (Scratch::from_words(&words)?, 8 * lens.len());
+    let memory = run_on(
+        cx,
+        comm,
+        memory,
+        |both| [vec![both.part(0, half).into()], vec![both.after(half).into()]],
+        |_, _| Call::Alltoall { send: 8, recv: 8 },
+    )?;
+    Ok(memory.region().after(half).to_words().into_iter().map(|len| len as usize).collect())
 }
 
-pub fn plan_alltoallv(
+/// Exchanges a block with each rank. `cut` makes the blocks, of `memory` or of the program's. Hands `memory` back.
+pub fn alltoallv(
     cx: &mut impl Collectives,
     comm: &Rc<Comm>,
-    from: Vec<Buffer>,
-    into: Vec<Buffer>,
-) -> Result<Collective> {
-    let mut collective = Collective::new(comm.clone());
-    *collective.lens() = [&from, &into].map(|buffers| buffers.iter().map(Buffer::len).collect());
-    from.into_iter().for_each(|buffer| collective.input(buffer));
-    into.into_iter().for_each(|buffer| collective.output(buffer));
-    collective.plan(cx.site(), |send, recv| Call::Alltoallv { send, recv })?;
-    Ok(collective)
+    memory: Scratch,
+    cut: impl FnOnce(Region) -> Sides,
+) -> Result<Scratch> {
+    run_on(cx, comm, memory, cut, |send, recv| Call::Alltoallv { send, recv })
+}
+
+/// Takes blocks of these lengths off the front of `rest`.
+pub fn blocks<'a>(rest: &mut Region<'a>, lens: &[usize]) -> Vec<Buffer<'a>> {
+    lens.iter().map(|&len| rest.take(len).into()).collect()
 }
 
 /// Fails on every rank if `result` is an error on any. `what` completes "rank R could not ...".

@@ -16,11 +16,11 @@ pub const CONTEXT: u64 = 1;
 /// The memory and the operation of one call. Where all is contiguous and predefined, the first two suffice.
 pub trait Operands {
     /// The span's memory, if that is contiguous.
-    fn region(&self, span: &Span) -> Option<Region>;
+    fn region(&self, span: &Span) -> Option<Region<'static>>;
 
     fn kernel(&self) -> Option<Kernel>;
 
-    fn buffer(&self, span: &Span) -> Buffer;
+    fn buffer(&self, span: &Span) -> Buffer<'static>;
 
     fn copy(&mut self, from: Span, to: Span);
 

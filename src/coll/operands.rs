@@ -10,27 +10,37 @@ use crate::os::{Region, Scratch};
 #[derive(Default)]
 pub struct Buffers {
     /// The inputs and the outputs.
-    pub sides: [Vec<Buffer>; 2],
-    pub scratch: Option<Scratch>,
+    pub sides: [Vec<Buffer<'static>>; 2],
+    pub(super) scratch: Option<Scratch>,
     pub reducer: Option<Reducer>,
     pub error: Option<Error>,
     copy_back: Option<CopyBack>,
 }
 
+impl Buffers {
+    /// The scratch memory, for the transfers of one run.
+    #[inline(always)]
+    pub(super) fn scratch(&self) -> Option<Region<'static>> {
+        // SAFETY: it is replaced or freed only between runs. A task owns its buffers until it is done, and a blocking
+        // run whose wait gives up forgets the memory.
+        self.scratch.as_ref().map(|scratch| unsafe { scratch.region().detach() })
+    }
+}
+
 impl Operands for Buffers {
     #[inline(always)]
-    fn region(&self, span: &Span) -> Option<Region> {
+    fn region(&self, span: &Span) -> Option<Region<'static>> {
         let whole = match span.area {
             _ if span.len == 0 => return Some(Region::EMPTY),
             Area::Input(index) => self.sides[0][index as usize].region()?,
             Area::Output(index) => self.sides[1][index as usize].region()?,
-            Area::Scratch => self.scratch.as_ref()?.region(),
+            Area::Scratch => self.scratch()?,
         };
         Some(whole.part(span.offset, span.len))
     }
 
     #[inline(never)]
-    fn buffer(&self, span: &Span) -> Buffer {
+    fn buffer(&self, span: &Span) -> Buffer<'static> {
         match (self.region(span), span.area) {
             (None, Area::Input(index)) => self.sides[0][index as usize].part(span.offset, span.len),
             (None, Area::Output(index)) => self.sides[1][index as usize].part(span.offset, span.len),

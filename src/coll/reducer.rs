@@ -19,7 +19,7 @@ pub enum Reducer {
 pub struct CopyBack {
     /// The copies that the function worked on.
     _copies: Vec<Scratch>,
-    result: Option<(Buffer, Buffer)>,
+    result: Option<(Buffer<'static>, Buffer<'static>)>,
 }
 
 impl CopyBack {
@@ -59,7 +59,13 @@ impl Reducer {
 
     /// Sets `into = left op right`, or returns the call that does. `into` may be `left`, or `right` if `onto_right`.
     #[inline]
-    pub fn combine(&self, left: &Buffer, right: &Buffer, into: &Buffer, onto_right: bool) -> Result<Option<UserCall>> {
+    pub fn combine(
+        &self,
+        left: &Buffer<'static>,
+        right: &Buffer<'static>,
+        into: &Buffer<'static>,
+        onto_right: bool,
+    ) -> Result<Option<UserCall>> {
         match (self, left.region(), right.region(), into.region()) {
             (Self::Builtin(kernel), Some(left), Some(right), Some(into)) => kernel.combine(left, right, into),
             (Self::Builtin(kernel), ..) => combine_packed(*kernel, left, right, into)?,
@@ -96,7 +102,7 @@ fn lay_out(
     datatype: &Arc<Datatype>,
     may_share: bool,
     copies: &mut Vec<Scratch>,
-) -> Result<(*mut u8, Option<Buffer>)> {
+) -> Result<(*mut u8, Option<Buffer<'static>>)> {
     // Where there are gaps, even after a single element, the function may touch them by assigning whole structs.
     if let Some(region) = data.region().filter(|_| may_share && datatype.is_contiguous(usize::MAX)) {
         return Ok((region.start().wrapping_offset(-datatype.true_lb()), None));

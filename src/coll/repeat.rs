@@ -3,17 +3,18 @@
 use super::cache::Planned;
 use super::collective::{Cache, Work};
 use super::interpreter::{Cursor, Operands};
+use super::operands::Buffers;
 use super::plan::{Area, Call, Plan, Span};
 use super::site::Collectives;
 use crate::error::Result;
 use crate::model::{Buffer, Comm, Kernel, Series};
-use crate::os::{Region, Scratch};
+use crate::os::Region;
 
 /// What a call works on. Both regions have the length that the call names, if it uses them.
 pub struct Plain {
     /// `None` if the call is in place.
-    pub input: Option<Region>,
-    pub output: Region,
+    pub input: Option<Region<'static>>,
+    pub output: Region<'static>,
     pub kernel: Option<Kernel>,
 }
 
@@ -27,12 +28,7 @@ pub fn repeat(cx: &mut impl Collectives, comm: &Comm, call: Call<'static>, opera
         #[inline(always)]
         |work| {
             let known = work.plans.find(&key)?;
-            Some(run(
-                cx,
-                comm,
-                known,
-                &mut Areas::new(&known.plan, [inputs, outputs], &work.buffers.scratch, operands.kernel)?,
-            ))
+            Some(run(cx, comm, known, &mut Areas::new(&known.plan, [inputs, outputs], &work.buffers, operands.kernel)?))
         },
     )
 }
@@ -43,7 +39,7 @@ pub fn repeat_varying(
     cx: &mut impl Collectives,
     comm: &Comm,
     call: Call<'static>,
-    sides: [impl Fn(usize) -> Option<Region>; 2],
+    sides: [impl Fn(usize) -> Option<Region<'static>>; 2],
 ) -> Option<Result<()>> {
     with_work(
         comm,
@@ -52,14 +48,18 @@ pub fn repeat_varying(
             let known = plans.find(&(call, false, (1, true)))?;
             gather(&known.lens[0], &sides[0], inputs)?;
             gather(&known.lens[1], &sides[1], outputs)?;
-            Some(run(cx, comm, known, &mut Areas::new(&known.plan, [inputs, outputs], &buffers.scratch, None)?))
+            Some(run(cx, comm, known, &mut Areas::new(&known.plan, [inputs, outputs], buffers, None)?))
         },
     )
 }
 
 /// Lists the blocks of one side, if they have these lengths.
 #[inline(never)]
-fn gather(lens: &[usize], block: impl Fn(usize) -> Option<Region>, regions: &mut Vec<Region>) -> Option<()> {
+fn gather(
+    lens: &[usize],
+    block: impl Fn(usize) -> Option<Region<'static>>,
+    regions: &mut Vec<Region<'static>>,
+) -> Option<()> {
     regions.resize(lens.len(), Region::EMPTY);
     for (index, (&len, region)) in lens.iter().zip(regions).enumerate() {
         *region = block(index).filter(|block| block.len() == len)?;
@@ -83,23 +83,23 @@ fn with_work(comm: &Comm, attempt: impl FnOnce(&mut Work) -> Option<Result<Resul
 
 /// The memory of each [`Area`], and the operation.
 struct Areas<'a> {
-    sides: [&'a [Region]; 2],
-    scratch: Region,
+    sides: [&'a [Region<'static>]; 2],
+    scratch: Region<'static>,
     kernel: Option<Kernel>,
 }
 
 impl<'a> Areas<'a> {
     /// `None` if `plan` needs the general path, to make it more scratch memory or to report its error.
     #[inline(always)]
-    fn new(plan: &Plan, sides: [&'a [Region]; 2], scratch: &Option<Scratch>, kernel: Option<Kernel>) -> Option<Self> {
-        let scratch = scratch.as_ref().map_or(Region::EMPTY, Scratch::region);
+    fn new(plan: &Plan, sides: [&'a [Region<'static>]; 2], buffers: &Buffers, kernel: Option<Kernel>) -> Option<Self> {
+        let scratch = buffers.scratch().unwrap_or(Region::EMPTY);
         (plan.scratch <= scratch.len() && !plan.truncates).then_some(Self { sides, scratch, kernel })
     }
 }
 
 impl Operands for Areas<'_> {
     #[inline(always)]
-    fn region(&self, span: &Span) -> Option<Region> {
+    fn region(&self, span: &Span) -> Option<Region<'static>> {
         let whole = match span.area {
             _ if span.len == 0 => return Some(Region::EMPTY),
             Area::Input(index) => self.sides[0][index as usize],
@@ -114,7 +114,7 @@ impl Operands for Areas<'_> {
         self.kernel
     }
 
-    fn buffer(&self, _: &Span) -> Buffer {
+    fn buffer(&self, _: &Span) -> Buffer<'static> {
         unreachable!("all memory is contiguous")
     }
 

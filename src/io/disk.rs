@@ -140,7 +140,7 @@ impl Disk {
     }
 
     /// Writes each of `runs` from the region that `source` gives for it, and nothing between them.
-    pub fn write(&self, runs: &[Run], mut source: impl FnMut(Run) -> Region) -> Result<()> {
+    pub fn write<'a>(&self, runs: &[Run], mut source: impl FnMut(Run) -> Region<'a>) -> Result<()> {
         let write = || runs.iter().try_for_each(|&run| os::write_at(&self.file, source(run), run.0));
         self.check("write", self.guarded(RangeLock::Write, runs, write))
     }

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::disk::{Disk, Mode, delete};
-use super::gather;
+use super::gather::{self, Bytes};
 use super::view::View;
 use crate::coll::internal::{agree, allgather, barrier, bcast};
 use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Comm, Datatype};
-use crate::os::Scratch;
+use crate::os::{Region, Scratch};
 use crate::rma::{self, Action, Location, LockKind, Memory, OneSided, WindowId, sync};
 
 /// The most bytes whose runs are listed, and that are staged, at a time.
@@ -110,17 +110,14 @@ impl File {
     /// Applies `op` with `value` to the shared pointer, and returns what it was. The lock must be held.
     fn fetch_shared(&self, cx: &mut impl OneSided, op: Builtin, value: u64) -> Result<u64> {
         let (memory, datatype) = (Scratch::from_words(&[value, 0])?, Datatype::basic(Basic::Uint64));
-        let [data, result] = [0, 8].map(|at| Buffer::from(memory.region().part(at, 8)));
-        let action = Action::Accumulate { data: &data, op, basic: Basic::Uint64, result: Some(&result) };
-        Location { rank: Some(0), displacement: 0, count: 1, datatype }.operate(cx, self.window, action, None)?;
-        match sync::flush(cx, self.window, Some(0), false) {
-            Ok(()) => Ok(memory.region().to_words()[1]),
-            Err(error) => {
-                // The reply may still come.
-                std::mem::forget(memory);
-                Err(error)
-            }
-        }
+        let fetch = |both: Region<'static>| {
+            let [data, result] = [0, 8].map(|at| Buffer::from(both.part(at, 8)));
+            let action = Action::Accumulate { data: &data, op, basic: Basic::Uint64, result: Some(&result) };
+            Location { rank: Some(0), displacement: 0, count: 1, datatype }.operate(cx, self.window, action, None)?;
+            sync::flush(cx, self.window, Some(0), false)
+        };
+        // SAFETY: after a flush, the request has left and its reply has come.
+        Ok(unsafe { memory.lend(fetch) }?.region().to_words()[1])
     }
 
     /// Moves the shared pointer on by `count`, and returns where it was.
@@ -145,11 +142,13 @@ impl File {
         cx: &mut impl OneSided,
         direction: Direction,
         position: u64,
-        data: &Buffer,
+        bytes: Bytes,
         collective: bool,
     ) -> Result<usize> {
-        let view = self.view.borrow().clone();
-        let (start, data) = (view.locate(position, data.len())?, if view.is_empty() { &Buffer::EMPTY } else { data });
+        let (view, nothing) = (self.view.borrow().clone(), Buffer::EMPTY);
+        let start = view.locate(position, bytes.buffer().len())?;
+        let bytes = if view.is_empty() { Bytes::Program(&nothing) } else { bytes };
+        let data = bytes.buffer();
         if self.atomic.get() {
             return self.locked(cx, |cx| {
                 // A lock may be granted later than it is requested, but before a flush returns.
@@ -160,7 +159,7 @@ impl File {
         if !collective || direction == Direction::Read || !self.collects.get() {
             return self.transfer(cx, direction, &view, start, data);
         }
-        let written = match gather::write(cx, (&self.comm, &self.disk), &view.runs(start, data.len()), data) {
+        let written = match gather::write(cx, (&self.comm, &self.disk), &view.runs(start, data.len()), bytes) {
             Ok(false) => self.transfer(cx, direction, &view, start, data),
             gathered => gathered.map(|_| data.len()),
         };

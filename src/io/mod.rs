@@ -8,5 +8,5 @@ mod view;
 
 pub use disk::{Disk, Mode, delete};
 pub use file::{Direction, File, ensure_same};
-pub use gather::STRIPE;
+pub use gather::{Bytes, STRIPE};
 pub use view::View;

@@ -13,7 +13,7 @@ type Batch = Arc<AtomicUsize>;
 
 pub struct Attached {
     /// `None` for `MPI_BUFFER_AUTOMATIC`.
-    pub memory: Option<Region>,
+    pub memory: Option<Region<'static>>,
     batch: Arc<Batch>,
     earlier: Flush,
 }
@@ -26,7 +26,7 @@ pub struct Reservation(Arc<Batch>, usize);
 pub struct Flush(Vec<Weak<Batch>>);
 
 impl Attached {
-    pub fn new(memory: Option<Region>) -> Self {
+    pub fn new(memory: Option<Region<'static>>) -> Self {
         Self { memory, batch: Arc::default(), earlier: Flush::default() }
     }
 

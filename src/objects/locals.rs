@@ -20,7 +20,7 @@ use crate::rma::WindowId;
 #[derive(Clone)]
 pub struct Outgoing {
     pub address: Option<Address>,
-    pub buffer: Buffer,
+    pub buffer: Buffer<'static>,
     pub comm: CommHandle,
 }
 
@@ -28,7 +28,7 @@ pub struct Outgoing {
 #[derive(Clone)]
 pub struct Incoming {
     pub pattern: Option<Envelope>,
-    pub buffer: Buffer,
+    pub buffer: Buffer<'static>,
     pub comm: CommHandle,
 }
 

@@ -12,7 +12,7 @@ use super::table::Table;
 use crate::error::Result;
 use crate::handle::{CommHandle, ErrhandlerHandle, FileHandle, GroupHandle, OpHandle, Owner, TypeHandle, kind};
 use crate::model::{Basic, Builtin, Datatype, Group, Info, Members, Op};
-use crate::os::Region;
+use crate::os::Extent;
 use crate::rma::{Allocations, Flavor};
 
 /// What communicators, datatypes, windows and files have in common.
@@ -50,11 +50,11 @@ pub struct WindowEntry {
     /// Whether origins load and store the targets' memory themselves.
     pub is_direct: bool,
     /// This rank's part.
-    pub own: Region,
+    pub own: Extent,
     /// Its size and its displacement unit, which predefined attributes point to.
     pub measures: Box<[i64; 2]>,
     /// The rank, memory and displacement unit of each part that is mapped here, by ascending rank.
-    pub mapped: Vec<(usize, Region, usize)>,
+    pub mapped: Vec<(usize, Extent, usize)>,
 }
 
 #[derive(Default)]

@@ -34,8 +34,9 @@ mod tests {
     fn copies_are_exact_at_any_alignment() {
         let (memory, bytes) =
             (Scratch::new(4 * 4096).unwrap(), (0..4 * 4096).map(|at| (at % 251) as u8).collect::<Vec<_>>());
-        let (plain, in_strands) = (|from, to: Region| to.copy_from(from), |from, to: Region| to.fetch_from(from));
-        for copy in [plain, in_strands, copy_over_reader, copy_around_caches] {
+        let copies: [fn(Region, Region); 4] =
+            [|from, to| to.copy_from(from), |from, to| to.fetch_from(from), copy_over_reader, copy_around_caches];
+        for copy in copies {
             for (shift, len) in
                 (0..70).flat_map(|shift| [0, 1, 2, 3, 5, 127, 200, 3000, 4096, 7001].map(|len| (8192 + shift, len)))
             {

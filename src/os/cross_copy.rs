@@ -23,10 +23,8 @@ impl Process {
         if is_under_memcheck(pid) || is_under_memcheck(std::process::id()) {
             return None;
         }
-        let (process, mut found) = (Self(pid as libc::pid_t), 0u64);
-        // SAFETY: `found` outlives the copy.
-        let into = unsafe { Region::new((&raw mut found).cast(), 8) };
-        (process.read(address, into) == Some(8) && found == cookie).then_some(process)
+        let (process, mut found) = (Self(pid as libc::pid_t), [0; 8]);
+        (process.read(address, Region::of(&mut found)) == Some(8) && found == cookie.to_ne_bytes()).then_some(process)
     }
 
     /// Returns how many bytes were copied, which is not 0, or `None` if the kernel refused.

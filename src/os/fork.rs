@@ -6,7 +6,7 @@ use rustix::fs::{SeekFrom, seek};
 use rustix::mm::{self, MapFlags, ProtFlags};
 
 use super::mapping::SharedFile;
-use super::region::Region;
+use super::region::{Extent, Region};
 
 const ACCESS: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
@@ -18,15 +18,18 @@ pub fn at_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: ex
 
 /// What some pages of a shared file held just before a fork.
 pub struct Snapshot {
-    pages: Region,
+    pages: Extent,
     offset: u64,
     /// `None` if there was no memory for it.
-    copy: Option<Region>,
+    copy: Option<Region<'static>>,
 }
 
 impl Snapshot {
-    /// `pages` are mapped from `offset` of `file`. Those that have never been touched cost nothing.
-    pub fn take(file: &SharedFile, offset: u64, pages: Region) -> Self {
+    /// Pages that have never been touched cost nothing.
+    ///
+    /// # Safety
+    /// `pages` are whole pages, mapped from `offset` of `file`, and still are if the snapshot is installed.
+    pub unsafe fn take(file: &SharedFile, offset: u64, pages: Region) -> Self {
         // SAFETY: the kernel picks the address, and the memory stays mapped until `self` is dropped.
         let copy = unsafe { mm::mmap_anonymous(null_mut(), pages.len(), ACCESS, MapFlags::PRIVATE) }
             .map(|start| unsafe { Region::new(start.cast(), pages.len()) })
@@ -41,7 +44,7 @@ impl Snapshot {
             copy.after(at).copy_from(pages.part(at, len));
             at += len;
         }
-        Self { pages, offset, copy }
+        Self { pages: pages.extent(), offset, copy }
     }
 
     /// In the child, puts the copy in place of the pages. Without one, the child gets its own of each page that it writes.

@@ -62,17 +62,11 @@ impl SharedFile {
     }
 }
 
-pub struct Mapping(Region);
-
-// SAFETY: it owns its pages, which any thread may use or unmap, and which other processes change anyway.
-unsafe impl Send for Mapping {}
-// SAFETY: as above.
-unsafe impl Sync for Mapping {}
+pub struct Mapping(Region<'static>);
 
 impl Mapping {
-    /// The memory, for use while `self` lives.
     #[inline(always)]
-    pub fn region(&self) -> Region {
+    pub fn region(&self) -> Region<'_> {
         self.0
     }
 
@@ -85,7 +79,7 @@ impl Mapping {
     /// `count` values from `offset`. Panics outside the mapping, or at a misaligned offset.
     #[inline(always)]
     pub fn view<T: Plain>(&self, offset: usize, count: usize) -> &[T] {
-        let start = self.0.part(offset, count * size_of::<T>()).start().cast::<T>();
+        let start = self.0.part(offset, count.saturating_mul(size_of::<T>())).start().cast::<T>();
         assert!(start.is_aligned());
         // SAFETY: the range is mapped while `self` lives, and `Plain` allows others to change it.
         unsafe { std::slice::from_raw_parts(start, count) }

@@ -36,7 +36,7 @@ pub use mapping::{Mapping, Plain, SharedFile};
 pub use prefetch::prefetch;
 pub use process::{await_output_readers, exit_now, flush_c_streams, has_symbol, host_name, library_at, random};
 pub use race::{Race, Stores};
-pub use region::{Region, Scratch, extend_with};
+pub use region::{Extent, Region, Scratch};
 pub use replace::replace_with;
 pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_region, send_region};
 pub use thread::{FloatMode, ask_for_short_slices, cpu_time, nap, now, spawn_quiet};

@@ -1,32 +1,66 @@
 //! Raw memory that the user or a peer may change, and so never stands behind a Rust reference.
 
 use std::alloc::{self, Layout};
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::{self, NonNull};
 
 use super::copy::copy;
 use crate::error::Result;
 
-/// An address and a length. Whoever makes one vouches for the memory while any copy of it is in use.
+/// An address and a length, of memory that lasts for `'a`.
+///
+/// Whatever stays in flight after a call must be `'static`. The program's memory is: it vouches for that.
 #[derive(Clone, Copy, Debug)]
-pub struct Region {
+pub struct Region<'a> {
     start: *mut u8,
     len: usize,
+    owner: PhantomData<&'a ()>,
 }
 
 // SAFETY: the promise about the memory holds in every thread, and a region stands behind no reference.
-unsafe impl Send for Region {}
+unsafe impl Send for Region<'_> {}
 // SAFETY: as above.
-unsafe impl Sync for Region {}
+unsafe impl Sync for Region<'_> {}
 
-impl Region {
-    pub const EMPTY: Self = Self { start: ptr::dangling_mut(), len: 0 };
-    pub const NULL: Self = Self { start: ptr::null_mut(), len: 0 };
+impl<'a> Region<'a> {
+    pub const EMPTY: Self = Self::at(ptr::dangling_mut(), 0);
+    pub const NULL: Self = Self::at(ptr::null_mut(), 0);
+
+    #[inline(always)]
+    const fn at(start: *mut u8, len: usize) -> Self {
+        Self { start, len, owner: PhantomData }
+    }
 
     /// # Safety
-    /// `len` bytes at `start` stay mapped while the region is in use, and writable if it is written.
+    /// `len` bytes at `start` stay mapped while the region or a copy is in use, and writable if it is written.
     #[inline(always)]
     pub const unsafe fn new(start: *mut u8, len: usize) -> Self {
-        Self { start, len }
+        Self::at(start, len)
+    }
+
+    #[inline(always)]
+    pub fn of(bytes: &'a mut [u8]) -> Self {
+        Self::at(bytes.as_mut_ptr(), bytes.len())
+    }
+
+    /// Room that is written before it is read.
+    #[inline(always)]
+    pub fn of_uninit(room: &'a mut [MaybeUninit<u8>]) -> Self {
+        Self::at(room.as_mut_ptr().cast(), room.len())
+    }
+
+    /// The same memory, fit to be put in flight.
+    ///
+    /// # Safety
+    /// Its owner outlives every use of the result, even if a wait for that gives up.
+    #[inline(always)]
+    pub unsafe fn detach(self) -> Region<'static> {
+        Region::at(self.start, self.len)
+    }
+
+    pub fn extent(self) -> Extent {
+        Extent { address: self.start.expose_provenance(), len: self.len }
     }
 
     #[inline(always)]
@@ -53,7 +87,7 @@ impl Region {
     /// The same, or `None`.
     #[inline(always)]
     pub fn get(self, offset: usize, len: usize) -> Option<Self> {
-        (offset <= self.len && len <= self.len - offset).then(|| Self { start: self.start.wrapping_add(offset), len })
+        (offset <= self.len && len <= self.len - offset).then(|| Self::at(self.start.wrapping_add(offset), len))
     }
 
     /// Everything from `offset` on. Panics outside the region.
@@ -107,12 +141,32 @@ impl Region {
     }
 }
 
+/// Where a region lies, to tell the program. It gives no access, so it may outlast the memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    address: usize,
+    len: usize,
+}
+
+impl Extent {
+    pub const NULL: Self = Self { address: 0, len: 0 };
+
+    pub fn start(self) -> *mut u8 {
+        ptr::with_exposed_provenance_mut(self.address)
+    }
+
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+}
+
 /// Uninitialised heap memory of the library's own, aligned for any element type.
 #[derive(Debug)]
-pub struct Scratch(Region);
-
-// SAFETY: it owns its block, which any thread may free.
-unsafe impl Send for Scratch {}
+pub struct Scratch(Region<'static>);
 
 impl Scratch {
     const ALIGN: usize = 16;
@@ -124,7 +178,7 @@ impl Scratch {
         let layout = Layout::from_size_align(len, Self::ALIGN).ok();
         // SAFETY: the layout's size is not zero.
         match layout.and_then(|layout| NonNull::new(unsafe { alloc::alloc(layout) })) {
-            Some(start) => Ok(Self(Region { start: start.as_ptr(), len })),
+            Some(start) => Ok(Self(Region::at(start.as_ptr(), len))),
             None => bail!(NoMem, "out of memory for a buffer of {len} bytes"),
         }
     }
@@ -135,10 +189,19 @@ impl Scratch {
         Ok(memory)
     }
 
-    /// The memory, for use while `self` lives. Moving `self` does not move it.
+    /// Moving `self` does not move the memory.
     #[inline(always)]
-    pub fn region(&self) -> Region {
+    pub fn region(&self) -> Region<'_> {
         self.0
+    }
+
+    /// Lets `work` put the memory in flight. If that fails, the memory is never freed, since transfers may be left.
+    ///
+    /// # Safety
+    /// Once `work` has succeeded, nothing uses the region that it was given.
+    pub unsafe fn lend(self, work: impl FnOnce(Region<'static>) -> Result<()>) -> Result<Self> {
+        let memory = ManuallyDrop::new(self);
+        work(memory.0).map(|()| ManuallyDrop::into_inner(memory))
     }
 }
 
@@ -151,11 +214,22 @@ impl Drop for Scratch {
     }
 }
 
-/// Appends `len` bytes to `bytes`, all of which `fill` must write.
-#[inline]
-pub fn extend_with(bytes: &mut Vec<u8>, len: usize, fill: impl FnOnce(Region)) {
-    bytes.reserve(len);
-    fill(Region { start: bytes.spare_capacity_mut().as_mut_ptr().cast(), len });
-    // SAFETY: the room was reserved, and has been written.
-    unsafe { bytes.set_len(bytes.len() + len) }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_outlasts_a_loan_that_fails() {
+        let mut in_flight = Region::EMPTY;
+        let give_up = |region| {
+            in_flight = region;
+            bail!(Other, "the wait gave up")
+        };
+        // SAFETY: the work does not succeed.
+        assert!(unsafe { Scratch::from_words(&[1, 2]).unwrap().lend(give_up) }.is_err());
+        // It would take the place of a freed block.
+        let next = Scratch::from_words(&[3, 4]).unwrap();
+        assert_ne!(next.region().extent().start(), in_flight.start());
+        assert_eq!(in_flight.to_words(), [1, 2]);
+    }
 }

@@ -52,7 +52,13 @@ impl P2p {
     }
 
     /// Sends a short message. False if the credit is too low.
-    pub(super) fn stream_eagerly(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) -> bool {
+    pub(super) fn stream_eagerly(
+        &mut self,
+        address: Address,
+        buffer: &Buffer<'static>,
+        mode: Mode,
+        request: RequestId,
+    ) -> bool {
         let (account, len) = (self.accounts.entry(address.to), buffer.len());
         let Some(spent) = self.limits.charge(account, len) else {
             self.engine.tally.out_of_credit += 1;

@@ -41,7 +41,7 @@ impl Envelope {
 }
 
 pub(super) struct Receive {
-    pub buffer: Buffer,
+    pub buffer: Buffer<'static>,
     pub request: RequestId,
 }
 

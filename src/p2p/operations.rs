@@ -7,21 +7,30 @@ use super::state::P2p;
 use crate::error::Result;
 use crate::handle::Owner;
 use crate::model::Buffer;
-use crate::os::Region;
+use crate::os::{Region, Scratch};
 use crate::progress::{Need, RequestId};
 use crate::transport::Packet;
 
 impl P2p {
     /// Starts a send, which holds `request` until `buffer` may be reused.
-    pub fn send(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) {
+    pub fn send(&mut self, address: Address, buffer: &Buffer<'static>, mode: Mode, request: RequestId) {
         if !self.try_send(address, buffer, mode) {
             self.send_later(address, buffer, mode, request);
         }
     }
 
+    /// The same for memory of the library's own, which the request keeps.
+    pub fn send_owned(&mut self, address: Address, bytes: Scratch, mode: Mode, request: RequestId) {
+        if !self.try_send(address, &bytes.region().into(), mode) {
+            // SAFETY: the send holds the request while it uses the bytes, and only a request that is done is freed.
+            self.send_later(address, &unsafe { bytes.region().detach() }.into(), mode, request);
+            self.engine.requests.keep(request, bytes);
+        }
+    }
+
     /// The rest of [`Self::send`], for when [`Self::try_send`] has failed.
     #[inline(never)]
-    pub fn send_later(&mut self, address: Address, buffer: &Buffer, mode: Mode, request: RequestId) {
+    pub fn send_later(&mut self, address: Address, buffer: &Buffer<'static>, mode: Mode, request: RequestId) {
         self.engine.tally.messages += 1;
         let is_short = !mode.synchronous && self.limits.is_short(buffer.len(), self.engine.links.is_near(address.to));
         let spills = self.accounts.get(address.to).spills;
@@ -32,7 +41,7 @@ impl P2p {
     }
 
     /// Starts a receive, which holds `request` until the message is in `buffer`.
-    pub fn receive(&mut self, pattern: Envelope, buffer: Buffer, request: RequestId) {
+    pub fn receive(&mut self, pattern: Envelope, buffer: Buffer<'static>, request: RequestId) {
         self.engine.requests.hold(request);
         if !self.unexpected.is_empty()
             && let Some((envelope, message)) = self.unexpected.take(pattern)
@@ -44,7 +53,12 @@ impl P2p {
 
     /// The same for contiguous memory, in a form that is cheap to inline.
     #[inline(always)]
-    pub fn receive_into(&mut self, Envelope { context, source, tag }: Envelope, memory: Region, request: RequestId) {
+    pub fn receive_into(
+        &mut self,
+        Envelope { context, source, tag }: Envelope,
+        memory: Region<'static>,
+        request: RequestId,
+    ) {
         if self.unexpected.is_empty() {
             self.engine.requests.hold(request);
             self.posted.push(Envelope { context, source, tag }, Receive { buffer: memory.into(), request });
@@ -55,7 +69,7 @@ impl P2p {
 
     /// Makes a request and posts its receive, if that needs neither matching nor memory. See [`crate::progress::Requests::try_start`].
     #[inline(always)]
-    pub fn try_post(&mut self, pattern: Envelope, memory: Region, owner: Owner) -> Option<(RequestId, u32)> {
+    pub fn try_post(&mut self, pattern: Envelope, memory: Region<'static>, owner: Owner) -> Option<(RequestId, u32)> {
         (self.unexpected.is_empty() && self.posted.has_room()).then_some(())?;
         let (request, generation) = self.engine.requests.try_start(owner)?;
         self.posted.push(pattern, Receive { buffer: memory.into(), request });
@@ -81,7 +95,12 @@ impl P2p {
         self.unexpected.take(pattern)
     }
 
-    pub fn receive_message(&mut self, (envelope, message): (Envelope, Message), buffer: Buffer, request: RequestId) {
+    pub fn receive_message(
+        &mut self,
+        (envelope, message): (Envelope, Message),
+        buffer: Buffer<'static>,
+        request: RequestId,
+    ) {
         self.engine.requests.hold(request);
         self.deliver(envelope, message, Receive { buffer, request });
     }

@@ -21,23 +21,31 @@ impl P2p {
     pub(super) fn send_rts(
         &mut self,
         address: Address,
-        buffer: &Buffer,
+        buffer: &Buffer<'static>,
         mode: Mode,
         request: RequestId,
         starved: Option<bool>,
     ) {
         let Address { to, envelope } = address;
         let copy = starved.filter(|&at_once| at_once).and_then(|_| self.transfers.spill.copy(buffer));
-        let buffer = copy.as_ref().map_or_else(|| buffer.clone(), |copy| copy.region().into());
-        let (len, request, starved) =
-            (buffer.len(), copy.is_none().then_some(request), starved.is_some() && copy.is_none());
+        let (len, starved) = (buffer.len(), starved.is_some() && copy.is_none());
+        let mut outgoing = Outgoing {
+            address,
+            buffer: buffer.clone(),
+            request: Some(request),
+            copy: None,
+            key: None,
+            prompt: mode.prompt,
+            settled: false,
+            pushes: 0,
+        };
+        if let Some(copy) = copy {
+            outgoing.spill(copy);
+        }
         // The receiver must not read memory that a copy may yet stand in for.
-        let key = buffer
-            .region()
-            .filter(|_| !starved)
-            .and_then(|region| self.engine.links.register(region, Rights::Read(to)));
-        let payload = keyed(len, key.as_ref());
-        let outgoing = Outgoing { address, buffer, request, copy, key, prompt: mode.prompt, settled: false, pushes: 0 };
+        let readable = outgoing.buffer.region().filter(|_| !starved);
+        outgoing.key = readable.and_then(|region| self.engine.links.register(region, Rights::Read(to)));
+        let (payload, request) = (keyed(len, outgoing.key.as_ref()), outgoing.request);
         let number = self.transfers.sends.insert(outgoing) as u32;
         self.transfers.spill.starved.extend(starved.then_some(number));
         if let Some(request) = request {
@@ -58,9 +66,7 @@ impl P2p {
             let outgoing = &mut sends[number as usize];
             let Some(copy) = spill.copy(&outgoing.buffer) else { break };
             spill.starved.pop_first();
-            outgoing.buffer = copy.region().into();
-            outgoing.copy = Some(copy);
-            outgoing.request.take().inspect(|&request| self.engine.requests.release(request));
+            outgoing.spill(copy).inspect(|&request| self.engine.requests.release(request));
             (self.accounts.entry(outgoing.address.to).spills, any) = (true, true);
         }
         any

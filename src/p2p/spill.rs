@@ -29,8 +29,7 @@ impl Spill {
 
     /// A copy of `buffer`, if there is room. Hand it back to [`Self::release`].
     pub fn copy(&mut self, buffer: &Buffer) -> Option<Scratch> {
-        let copy = self.fits(buffer.len()).then(|| Scratch::new(buffer.len()).ok())??;
-        buffer.pack(0, copy.region());
+        let copy = self.fits(buffer.len()).then(|| buffer.packed().ok())??;
         self.room -= buffer.len() + OVERHEAD;
         Some(copy)
     }

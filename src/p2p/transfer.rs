@@ -27,7 +27,7 @@ const GRACE: Duration = Duration::from_micros(5);
 /// A send whose RTS is out.
 pub struct Outgoing {
     pub address: Address,
-    pub buffer: Buffer,
+    pub(super) buffer: Buffer<'static>,
     /// `None` once the message has been copied, and its send is complete.
     pub request: Option<RequestId>,
     pub(super) copy: Option<Scratch>,
@@ -37,6 +37,17 @@ pub struct Outgoing {
     /// Whether the receiver has said its last word, and how many of the parts that it has asked for are unfinished.
     pub(super) settled: bool,
     pub(super) pushes: u8,
+}
+
+impl Outgoing {
+    /// Sends `copy` in place of the buffer, and returns the request, which need wait no longer.
+    pub(super) fn spill(&mut self, copy: Scratch) -> Option<RequestId> {
+        assert!(self.copy.is_none());
+        // SAFETY: only `try_end_send` frees the copy, once it is deregistered and no push is left.
+        self.buffer = unsafe { copy.region().detach() }.into();
+        self.copy = Some(copy);
+        self.request.take()
+    }
 }
 
 /// The part of a send that a CTS has asked for.
@@ -137,7 +148,7 @@ fn copy(
     pending: &mut Option<WorkId>,
     direction: Direction,
     remote: Remote,
-    local: Region,
+    local: Region<'static>,
 ) -> Post {
     let post = match *pending {
         Some(id) => engine.links.check(id),

@@ -18,7 +18,7 @@ const URGENT_BYTES: usize = 512 << 10;
 /// A buffer that goes out as consecutive packets with one header.
 pub struct Stream {
     pub header: Header,
-    pub buffer: Buffer,
+    pub buffer: Buffer<'static>,
     /// Held until the last byte has left the buffer.
     pub request: Option<RequestId>,
     /// What the packets need from the peer once they are out.
@@ -115,7 +115,8 @@ impl Engine {
         }
         let copy = Scratch::new(bytes.len()).unwrap_or_else(|error| crate::bootstrap::abort(1, error));
         copy.region().copy_from(bytes);
-        let stream = Stream { header, buffer: copy.region().into(), request: None, need };
+        // SAFETY: the stream and the copy leave the backlog together, and a transport keeps no payload.
+        let stream = Stream { header, buffer: unsafe { copy.region().detach() }.into(), request: None, need };
         self.enqueue(to, Queued { stream, sent: 0, copy: Some(copy) });
     }
 

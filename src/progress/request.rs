@@ -191,9 +191,10 @@ impl Requests {
         }
     }
 
-    /// Keeps `memory` until the request is freed.
+    /// Keeps `memory` until the request is freed, beside what it keeps already.
     pub fn keep(&mut self, id: RequestId, memory: impl Any) {
-        self.slot(id).kept = Some(Box::new(memory));
+        let kept = &mut self.slot(id).kept;
+        *kept = Some(Box::new((memory, kept.take())));
     }
 
     #[inline(always)]

@@ -17,18 +17,18 @@ pub struct Location<'a> {
 /// An operation and the origin's buffers. None is longer than the target's data, and a result is just as long.
 #[derive(Clone, Copy)]
 pub enum Action<'a> {
-    Put(&'a Buffer),
-    Get(&'a Buffer),
-    Accumulate { data: &'a Buffer, op: Builtin, basic: Basic, result: Option<&'a Buffer> },
-    Swap { compare: Region, data: Region, result: Region },
+    Put(&'a Buffer<'static>),
+    Get(&'a Buffer<'static>),
+    Accumulate { data: &'a Buffer<'static>, op: Builtin, basic: Basic, result: Option<&'a Buffer<'static>> },
+    Swap { compare: Region<'static>, data: Region<'static>, result: Region<'static> },
 }
 
 /// An operation on contiguous buffers of one length, which the target's data has too. A result may be empty.
 #[derive(Clone, Copy)]
 pub enum Plain {
-    Put(Region),
-    Get(Region),
-    Accumulate { data: Region, op: Builtin, basic: Basic, result: Region },
+    Put(Region<'static>),
+    Get(Region<'static>),
+    Accumulate { data: Region<'static>, op: Builtin, basic: Basic, result: Region<'static> },
 }
 
 /// Stores `data` if `memory` equals `compare`, and what it held in `result`. All are one element, of at most 16 bytes.

@@ -19,7 +19,7 @@ use crate::transport::{Key, Rights};
 #[derive(Clone)]
 pub enum Memory {
     /// With what `Allocations::find` says of it.
-    Given(Region, Option<(Arc<Block>, usize)>),
+    Given(Region<'static>, Option<(Arc<Block>, usize)>),
     /// `alignment` is a power of two; with 1, each rank's part follows the previous one's without a gap.
     Allocated {
         len: usize,
@@ -104,21 +104,24 @@ pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usi
             (None, offset) => heap.view(offset, total),
         });
     }
+    // SAFETY: the window keeps each of these blocks. Only `free` drops one that has been used: by then all origins have
+    // had their replies, and it deregisters the memory and empties the cache of direct targets.
+    let kept = |block: &Block| unsafe { block.region().detach() };
     let mapped = common.transpose().and_then(|common| {
         if let Some(block) = common.as_ref().filter(|_| together) {
-            let mut rest = block.region().after(locks);
+            let mut rest = kept(block).after(locks);
             for target in &mut window.targets {
                 target.mapped = Some(rest.take(padded(target.size)).part(0, target.size));
             }
         } else if given.is_none() {
             let block = heap.allocate(len.saturating_add(slack))?;
-            let region = block.region();
+            let region = kept(&block);
             window.targets[comm.rank()].mapped = Some(region.part(region.start().align_offset(alignment), len));
             window._blocks.push(Arc::new(block));
         }
         for (target, &[.., place, _, _]) in window.targets.iter_mut().zip(&all).filter(|_| direct && given.is_some()) {
             let block = heap.view(place, target.size)?;
-            target.mapped = Some(block.region());
+            target.mapped = Some(kept(&block));
             window._blocks.push(Arc::new(block));
         }
         given.inspect(|&region| window.targets[comm.rank()].mapped = Some(region));
@@ -141,7 +144,7 @@ pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usi
 
 /// Opens each rank's part to the network's hardware, where there is such.
 fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>) -> Result<()> {
-    let own = cx.window(id).own();
+    let own = cx.window(id).targets[comm.rank()].mapped.expect("its own part is mapped");
     const ROUND: usize = 24;
     let links = &mut cx.engine().links;
     if !links.network.as_ref().is_some_and(|network| network.attributes().windows) {

@@ -27,7 +27,7 @@ struct Entry {
     name: Name,
     /// The entry counts only while this is the cache's era.
     era: u64,
-    memory: Region,
+    memory: Region<'static>,
     unit: usize,
     locks: NonNull<SharedLocks>,
     /// Whether the target may be flushed.
@@ -49,7 +49,7 @@ pub struct Direct {
 
 /// Some bytes of a target that may be accessed now.
 pub struct Place<'a> {
-    memory: Region,
+    memory: Region<'static>,
     locks: NonNull<SharedLocks>,
     direct: &'a mut Direct,
 }

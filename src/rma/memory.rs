@@ -68,7 +68,8 @@ impl Allocations {
     /// Call it before a fork, and in the child pass the result to [`Self::make_private`].
     pub fn snapshots(&self, heap: &Heap) -> Vec<Snapshot> {
         let take = |memory: &Memory| match memory {
-            Memory::Shared(block) => Some(Snapshot::take(heap.file(), block.offset, block.region())),
+            // SAFETY: a block is whole pages of the heap's file, and none is freed between the handlers of one fork.
+            Memory::Shared(block) => Some(unsafe { Snapshot::take(heap.file(), block.offset, block.region()) }),
             _ => None,
         };
         self.live.values().filter_map(take).collect()

@@ -14,7 +14,7 @@ use crate::transport::{Header, MAY_COALESCE, MIN_PAYLOAD, Payload, Rank};
 #[cold]
 fn queue(engine: &mut Engine, to: Rank, stream: Stream) {
     match stream.buffer.region().filter(|region| region.len() <= 64) {
-        // It may lie on the caller's stack.
+        // So short a copy frees the origin's buffer at once.
         Some(region) => engine.send_copy(to, stream.header, region, stream.need),
         None => engine.stream(to, stream),
     }
@@ -52,15 +52,47 @@ impl Window {
         engine: &mut Engine,
         rank: usize,
         header: Header,
-        data: &Buffer,
-        into: Buffer,
+        data: &Buffer<'static>,
+        into: Buffer<'static>,
         request: Option<RequestId>,
     ) {
+        let (to, header, need) = self.record(engine, rank, header, data.len(), into, request);
+        if engine.try_send(to, header, Payload::whole(data)) {
+            return engine.ask(to, need);
+        }
+        queue(engine, to, Stream { header, buffer: data.clone(), request, need });
+    }
+
+    /// The same for a few bytes of the caller's, which it is done with when it returns.
+    fn send_bytes(
+        &mut self,
+        engine: &mut Engine,
+        rank: usize,
+        header: Header,
+        bytes: &mut [u8],
+        into: Buffer<'static>,
+        request: Option<RequestId>,
+    ) {
+        let (to, header, need) = self.record(engine, rank, header, bytes.len(), into, request);
+        engine.send_copy(to, header, Region::of(bytes), need);
+    }
+
+    /// Books a request with `len` bytes of data. Returns its peer, its final header and its need.
+    #[inline(always)]
+    fn record(
+        &mut self,
+        engine: &mut Engine,
+        rank: usize,
+        header: Header,
+        len: usize,
+        into: Buffer<'static>,
+        request: Option<RequestId>,
+    ) -> (Rank, Header, Need) {
         let (to, target) = (self.comm.group().world_rank(rank), &mut self.targets[rank]);
         let (outbox, replied) = (&mut target.outbox, header.kind() >= GET);
         let hurried = header.kind() >= Flush::KIND && header.kind() != Lock::KIND;
         let header = header.with_flags(if hurried { 0 } else { MAY_COALESCE });
-        (outbox.unconfirmed, outbox.ungranted_bytes) = (!replied, outbox.ungranted_bytes + data.len() + 64);
+        (outbox.unconfirmed, outbox.ungranted_bytes) = (!replied, outbox.ungranted_bytes + len + 64);
         self.singles = self.singles.saturating_add(1);
         if replied {
             request.inspect(|&request| engine.requests.hold(request));
@@ -70,11 +102,7 @@ impl Window {
         }
         self.list(rank);
         engine.tally.rma_packets[0] += 1;
-        let need = if replied { Need::Answer } else { Need::Delivery };
-        if engine.try_send(to, header, Payload::whole(data)) {
-            return engine.ask(to, need);
-        }
-        queue(engine, to, Stream { header, buffer: data.clone(), request, need });
+        (to, header, if replied { Need::Answer } else { Need::Delivery })
     }
 
     /// Sends a request that has no data and gets an empty reply. `request` makes it from the target's number for the window.
@@ -108,18 +136,18 @@ impl Window {
         // Sends `data`, and fetches `into`, from byte `start` to `end` in requests of `piece` bytes.
         let mut pieces = |kind,
                           access,
-                          data: Option<&Buffer>,
-                          into: Option<&Buffer>,
+                          data: Option<&Buffer<'static>>,
+                          into: Option<&Buffer<'static>>,
                           (mut start, end),
                           piece: usize| {
             while start < end {
                 let len = piece.min(end - start);
-                let word = (len as u64).to_ne_bytes();
-                // SAFETY: `send` is done with a payload this short when it returns.
-                let wanted = || unsafe { Region::new(word.as_ptr().cast_mut(), word.len()) }.into();
-                let data = data.map_or_else(wanted, |data| data.part(start, len));
+                let header = Access { start: start as u64, ..access }.header(kind);
                 let into = into.map_or(Buffer::EMPTY, |into| into.part(start, len));
-                self.send(engine, rank, Access { start: start as u64, ..access }.header(kind), &data, into, request);
+                match data {
+                    Some(data) => self.send(engine, rank, header, &data.part(start, len), into, request),
+                    None => self.send_bytes(engine, rank, header, &mut (len as u64).to_ne_bytes(), into, request),
+                }
                 start += len;
             }
         };
@@ -144,9 +172,7 @@ impl Window {
                 let (mut both, len) = ([0; 32], data.len());
                 compare.read(&mut both[..len]);
                 data.read(&mut both[len..2 * len]);
-                // SAFETY: as above.
-                let both = unsafe { Region::new(both.as_mut_ptr(), 2 * len) };
-                self.send(engine, rank, access.header(SWAP), &both.into(), result.into(), request);
+                self.send_bytes(engine, rank, access.header(SWAP), &mut both[..2 * len], result.into(), request);
             }
         }
     }
@@ -157,8 +183,7 @@ impl Window {
         let mut bytes = at.datatype.to_bytes();
         let header = Header::from(Type { window: self.targets[rank].number, count: at.count, len: bytes.len() });
         self.targets[rank].outbox.ungranted_bytes += bytes.len();
-        // SAFETY: `send_copy` is done with the bytes when it returns.
-        let region = unsafe { Region::new(bytes.as_mut_ptr(), bytes.len()) };
+        let region = Region::of(&mut bytes);
         engine.send_copy(self.comm.group().world_rank(rank), header.with_flags(MAY_COALESCE), region, Need::None);
     }
 

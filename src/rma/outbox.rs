@@ -19,7 +19,7 @@ pub(super) fn weight(len: usize) -> usize {
 }
 
 pub(super) struct Expected {
-    pub into: Buffer,
+    pub into: Buffer<'static>,
     pub arrived: usize,
     pub request: Option<RequestId>,
 }

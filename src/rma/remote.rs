@@ -22,12 +22,14 @@ const LONGEST: usize = 1024;
 /// Copies `local` to or from `address` of a neighbour. False if the kernel refuses some of it.
 fn copy(engine: &mut Engine, direction: Direction, peer: Rank, address: u64, local: Region) -> bool {
     let key = engine.links.neighbours(peer).map(|neighbours| neighbours.key_at(address));
+    // SAFETY: only a neighbour has such a key, and a copy with one is never pending.
+    let local = unsafe { local.detach() };
     key.is_some_and(|key| engine.links.copy(direction, Remote { peer, key: &key, offset: 0 }, local) == Post::Done)
 }
 
 impl Action<'_> {
     /// The direction and the buffer of a put or a get.
-    fn as_copy(&self) -> Option<(Direction, &Buffer)> {
+    fn as_copy(&self) -> Option<(Direction, &Buffer<'static>)> {
         match *self {
             Self::Put(data) => Some((Direction::Write, data)),
             Self::Get(result) => Some((Direction::Read, result)),
@@ -86,8 +88,7 @@ impl Window {
         // It must not overtake this rank's requests.
         (len <= LONGEST && !engine.has_backlog_for(to) && engine.links.has_consumed(to)).then_some(())?;
         let mut stage = [0; 2 * LONGEST];
-        // SAFETY: `stage` outlives both regions, and is not touched otherwise.
-        let stage = unsafe { Region::new(stage.as_mut_ptr(), stage.len()) };
+        let stage = Region::of(&mut stage);
         let (old, new) = (stage.part(0, len), stage.part(LONGEST, len));
         let (change, result): (&dyn Fn(), _) = match action {
             Action::Accumulate { data, op, basic, result } => {

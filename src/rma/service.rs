@@ -28,7 +28,7 @@ pub(super) struct Described {
     /// The count and the datatype, once all bytes have come.
     pub whole: Option<(usize, Arc<Datatype>)>,
     /// The offset at which it was last found in the window, and the memory there.
-    pub placed: Option<(u64, Buffer)>,
+    pub placed: Option<(u64, Buffer<'static>)>,
 }
 
 impl Service {

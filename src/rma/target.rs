@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel, KernelCache};
 use crate::os::Region;
 use crate::progress::{Engine, MORE, Need, Stream};
-use crate::transport::{Header, MAY_COALESCE, MIN_PAYLOAD, Payload};
+use crate::transport::{Header, MAY_COALESCE, MIN_PAYLOAD, Payload, Rank};
 
 impl Window {
     #[inline(always)]
@@ -57,9 +57,9 @@ impl Window {
                 // The reply completes the operation at the origin, who may then load from the window: it goes last.
                 ensure!(len <= MIN_PAYLOAD, Intern, "a fetching request of {len} bytes");
                 let kernel = (kind == FETCH).then(|| kernel(kernels, access)).transpose()?;
-                self.service.fetched.reserve(len);
-                // SAFETY: `fetched` has room for `len` bytes, and stays put until the reply has read them.
-                let old = unsafe { Region::new(self.service.fetched.as_mut_ptr(), len) };
+                let mut room = std::mem::take(&mut self.service.fetched);
+                room.reserve(len);
+                let old = Region::of_uninit(&mut room.spare_capacity_mut()[..len]);
                 self.atomically(self.comm.rank(), || match memory.region().filter(|_| kind == SWAP) {
                     Some(memory) => swap(memory, payload.part(0, len), payload.part(len, len), old),
                     None => {
@@ -67,7 +67,9 @@ impl Window {
                         kernel.inspect(|&kernel| memory.combine(0, payload, kernel));
                     }
                 });
-                self.reply(engine, origin, &old.into());
+                let (to, header) = self.reply_header(origin, len);
+                send_now(engine, to, header, &old.into());
+                self.service.fetched = room;
             }
         }
         Ok(())
@@ -75,7 +77,7 @@ impl Window {
 
     /// The `len` packed bytes that a request is about, if they lie in the window.
     #[inline(always)]
-    fn locate(&mut self, origin: usize, access: Access, len: usize) -> Option<Buffer> {
+    fn locate(&mut self, origin: usize, access: Access, len: usize) -> Option<Buffer<'static>> {
         if !access.typed {
             return self.own_bytes(access.offset.checked_add(access.start)? as isize, len).map(Buffer::from);
         }
@@ -95,20 +97,22 @@ impl Window {
 
     /// A reply that fits in a packet has been read from the window when this returns.
     #[inline(always)]
-    fn reply(&mut self, engine: &mut Engine, origin: usize, data: &Buffer) {
-        let fault = if self.service.faults.is_empty() { None } else { self.service.faults.remove(&origin) };
-        let (to, window) = (self.comm.group().world_rank(origin), self.targets[origin].number);
-        let reply = Reply { window, offset: fault.unwrap_or(0), len: data.len(), outside: fault.is_some() };
-        let header = Header::from(reply).with_flags(MAY_COALESCE);
+    fn reply(&mut self, engine: &mut Engine, origin: usize, data: &Buffer<'static>) {
+        let (to, header) = self.reply_header(origin, data.len());
         if data.len() > MIN_PAYLOAD {
             engine.stream(to, Stream { header, buffer: data.clone(), request: None, need: Need::Delivery });
-        } else if !engine.try_send(to, header, Payload::whole(data)) {
-            let mut copy = vec![0; data.len()];
-            // SAFETY: `copy` outlives both calls.
-            let region = unsafe { Region::new(copy.as_mut_ptr(), copy.len()) };
-            data.pack(0, region);
-            engine.send_copy(to, header, region, Need::None);
+        } else {
+            send_now(engine, to, header, data);
         }
+    }
+
+    /// The peer and the header of the next reply to `origin`, which has `len` bytes.
+    #[inline(always)]
+    fn reply_header(&mut self, origin: usize, len: usize) -> (Rank, Header) {
+        let fault = if self.service.faults.is_empty() { None } else { self.service.faults.remove(&origin) };
+        let (to, window) = (self.comm.group().world_rank(origin), self.targets[origin].number);
+        let reply = Reply { window, offset: fault.unwrap_or(0), len, outside: fault.is_some() };
+        (to, Header::from(reply).with_flags(MAY_COALESCE))
     }
 
     #[inline(never)]
@@ -171,14 +175,21 @@ impl Window {
                 self.reply(engine, origin, &Buffer::EMPTY);
             }
             for (header, mut bytes) in requests {
-                // SAFETY: `bytes` outlives the call.
-                self.on_request(engine, kernels, origin, header, unsafe {
-                    Region::new(bytes.as_mut_ptr(), bytes.len())
-                })?;
+                self.on_request(engine, kernels, origin, header, Region::of(&mut bytes))?;
             }
         }
         self.service.granting = false;
         Ok(())
+    }
+}
+
+/// Sends a reply of one packet, and is done with `data` when it returns.
+#[inline(always)]
+fn send_now(engine: &mut Engine, to: Rank, header: Header, data: &Buffer) {
+    if !engine.try_send(to, header, Payload::whole(data)) {
+        let mut copy = Vec::new();
+        data.append_to(0, data.len(), &mut copy);
+        engine.send_copy(to, header, Region::of(&mut copy), Need::None);
     }
 }
 

@@ -27,8 +27,8 @@ pub enum Flavor {
 pub struct Target {
     pub size: usize,
     pub unit: usize,
-    /// Its memory, if that is mapped here.
-    pub mapped: Option<Region>,
+    /// Its memory, if that is mapped here. It may last only as long as the window, so it stays within this module.
+    pub(super) mapped: Option<Region<'static>>,
     /// Where its memory lies in its own process, if it is not allocated by the window.
     pub(super) address: u64,
     /// What lets the network's hardware reach its memory.
@@ -42,11 +42,17 @@ pub struct Target {
     pub(super) outbox: Outbox,
 }
 
+impl Target {
+    pub fn mapped(&self) -> Option<Region<'_>> {
+        self.mapped
+    }
+}
+
 pub struct Window {
     /// A duplicate of the user's.
     pub comm: Rc<Comm>,
     pub flavor: Flavor,
-    pub targets: Vec<Target>,
+    pub(super) targets: Vec<Target>,
     pub(super) epochs: Epochs,
     /// Within one node, a block that starts with each rank's [`SharedLocks`].
     pub(super) control: Option<Block>,
@@ -100,8 +106,12 @@ impl Window {
         Some(&self.control.as_ref()?.view(target * size_of::<SharedLocks>(), 1)[0])
     }
 
+    pub fn targets(&self) -> &[Target] {
+        &self.targets
+    }
+
     /// This rank's part.
-    pub fn own(&self) -> Region {
+    pub fn own(&self) -> Region<'_> {
         self.targets[self.comm.rank()].mapped.expect("its own part is mapped")
     }
 
@@ -115,7 +125,7 @@ impl Window {
         target.map_or(Ok(()), |_| self.epochs.flush(target))
     }
 
-    pub fn attach(&mut self, memory: Region) -> Result<()> {
+    pub fn attach(&mut self, memory: Region<'static>) -> Result<()> {
         ensure!(self.flavor == Flavor::Dynamic, RmaFlavor, "the window is not dynamic");
         let (start, len) = (memory.start().expose_provenance(), memory.len());
         let before = self.attached.range(..start + len).next_back();
@@ -165,7 +175,7 @@ impl Window {
 
     /// The `len` bytes at `offset` of this rank's own part, if it has them.
     #[inline(always)]
-    pub(super) fn own_bytes(&self, offset: isize, len: usize) -> Option<Region> {
+    pub(super) fn own_bytes(&self, offset: isize, len: usize) -> Option<Region<'static>> {
         let (own, offset) = (self.targets[self.comm.rank()].mapped?, usize::try_from(offset).ok()?);
         if self.flavor == Flavor::Dynamic {
             // SAFETY: the user has attached this memory to the window.
@@ -176,7 +186,7 @@ impl Window {
     }
 
     /// `count` elements at `offset` of this rank's own part, if it has them.
-    pub(super) fn own_memory(&self, offset: isize, count: usize, datatype: &Arc<Datatype>) -> Option<Buffer> {
+    pub(super) fn own_memory(&self, offset: isize, count: usize, datatype: &Arc<Datatype>) -> Option<Buffer<'static>> {
         let (span, len) = (datatype.span(count)?, count.checked_mul(datatype.size())?);
         let base = match self.own_bytes(offset.checked_add(span.start)?, span.end.abs_diff(span.start)) {
             Some(bytes) => bytes.start().wrapping_offset(span.start.wrapping_neg()),

@@ -18,7 +18,7 @@ use crate::progress::{Progress, RequestId};
 struct Started {
     request: Option<RequestId>,
     call: Call<'static>,
-    output: Region,
+    output: Region<'static>,
     expected: Vec<u64>,
 }
 

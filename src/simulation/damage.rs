@@ -61,7 +61,7 @@ fn packet() -> impl Strategy<Value = (Header, Vec<u8>)> {
     )
 }
 
-fn start_operations(rank: &mut Rank, parts: [Region; 5]) {
+fn start_operations(rank: &mut Rank, parts: [Region<'static>; 5]) {
     for memory in [Memory::Given(parts[0], None), Memory::Dynamic] {
         rank.call(|cx| windows::create(cx, WORLD, memory, 1, &Info::new()));
     }

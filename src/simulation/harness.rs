@@ -63,15 +63,11 @@ pub fn pattern(name: usize, len: usize) -> &'static [u8] {
 }
 
 pub fn contents(buffer: &Buffer) -> Vec<u8> {
-    let packed = Scratch::new(buffer.len()).unwrap();
-    buffer.pack(0, packed.region());
-    packed.region().to_vec()
+    buffer.packed().unwrap().region().to_vec()
 }
 
 pub fn fill(buffer: &Buffer, bytes: &[u8]) {
-    let packed = Scratch::new(bytes.len()).unwrap();
-    packed.region().write(bytes);
-    buffer.unpack(0, packed.region());
+    buffer.unpack(0, Region::of(&mut bytes.to_vec()));
 }
 
 impl Rank<'_> {
@@ -80,20 +76,21 @@ impl Rank<'_> {
     }
 
     /// Memory that lasts as long as the run.
-    pub fn region(&self, bytes: &[u8]) -> Region {
+    pub fn region(&self, bytes: &[u8]) -> Region<'static> {
         let memory = Scratch::new(bytes.len()).unwrap();
-        let region = memory.region();
+        // SAFETY: the belongings outlive the ranks' threads.
+        let region = unsafe { memory.region().detach() };
         region.write(bytes);
         self.belongings.lock().unwrap().memory.push(memory);
         region
     }
 
-    pub fn words(&self, words: &[u64]) -> Region {
+    pub fn words(&self, words: &[u64]) -> Region<'static> {
         self.region(&words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<_>>())
     }
 
     /// A buffer that holds `bytes`. One in four has gaps.
-    pub fn buffer(&mut self, bytes: &[u8]) -> Buffer {
+    pub fn buffer(&mut self, bytes: &[u8]) -> Buffer<'static> {
         if self.own.chance(75) {
             return self.region(bytes).into();
         }
@@ -148,7 +145,7 @@ impl Rank<'_> {
     }
 
     /// `None` if the send is complete. A blocking one is.
-    pub fn send(&mut self, to: usize, tag: i32, buffer: &Buffer, mode: Mode) -> Option<RequestId> {
+    pub fn send(&mut self, to: usize, tag: i32, buffer: &Buffer<'static>, mode: Mode) -> Option<RequestId> {
         let buffer = buffer.clone();
         self.call(move |cx| {
             let address = Some(Address::new(cx.comm(WORLD)?, to, tag));
@@ -159,7 +156,7 @@ impl Rank<'_> {
         })
     }
 
-    pub fn receive(&mut self, from: usize, tag: i32, buffer: &Buffer) -> RequestId {
+    pub fn receive(&mut self, from: usize, tag: i32, buffer: &Buffer<'static>) -> RequestId {
         let buffer = buffer.clone();
         self.call(move |cx| {
             let pattern = Some(envelope(cx, from, tag));

@@ -21,7 +21,7 @@ struct Pending {
     request: Option<RequestId>,
     name: usize,
     len: usize,
-    buffer: Buffer,
+    buffer: Buffer<'static>,
     /// The source and the tag of a receive.
     origin: Option<(i32, i32)>,
 }

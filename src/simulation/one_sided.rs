@@ -17,13 +17,13 @@ use crate::transport::sim::Random;
 
 /// Each rank's part of the window, which a test may look into at any moment.
 #[derive(Default)]
-struct Parts(Mutex<[Option<Region>; 4]>);
+struct Parts(Mutex<[Option<Region<'static>>; 4]>);
 
 #[derive(Clone, Copy)]
 struct Window {
     handle: WindowHandle,
     id: WindowId,
-    parts: [Option<Region>; 4],
+    parts: [Option<Region<'static>>; 4],
     is_dynamic: bool,
 }
 
@@ -49,7 +49,8 @@ impl Window {
             let handle = windows::create(cx, WORLD, memory, 1, &Info::new())?;
             let (id, _) = cx.win(handle)?;
             let window = cx.window(id);
-            let own = if is_dynamic { window.attach(given).map(|()| given)? } else { window.own() };
+            // SAFETY: the tests look at the parts only until they free the window.
+            let own = if is_dynamic { window.attach(given).map(|()| given)? } else { unsafe { window.own().detach() } };
             Ok((handle, id, own, window.is_direct()))
         });
         rank.count(if is_direct { "direct windows" } else { "windows by message" });
@@ -62,7 +63,7 @@ impl Window {
         rank.call(|cx| windows::free(cx, self.handle));
     }
 
-    fn part(self, target: usize) -> Region {
+    fn part(self, target: usize) -> Region<'static> {
         self.parts[target].unwrap()
     }
 
@@ -73,12 +74,12 @@ impl Window {
         location.operate(cx, self.id, action, None)
     }
 
-    fn put(self, rank: &mut Rank, target: usize, offset: usize, bytes: &[u8]) -> Buffer {
+    fn put(self, rank: &mut Rank, target: usize, offset: usize, bytes: &[u8]) -> Buffer<'static> {
         let data = rank.buffer(bytes);
         rank.call(move |cx| self.operate(cx, target, (offset, bytes.len()), Action::Put(&data)).map(|()| data))
     }
 
-    fn get(self, rank: &mut Rank, target: usize, offset: usize, len: usize) -> Buffer {
+    fn get(self, rank: &mut Rank, target: usize, offset: usize, len: usize) -> Buffer<'static> {
         let result = rank.buffer(&vec![0xee; len]);
         rank.call(move |cx| self.operate(cx, target, (offset, len), Action::Get(&result)).map(|()| result))
     }
@@ -157,7 +158,7 @@ fn a_fetch_is_atomic_ordered_and_applied_when_it_completes() {
     explore((800, 2..=4), &reached, any_path, |rank, (parts, seen): &(Parts, Seen)| {
         let words = rank.common.pick(&[1, 100, 3000]);
         let (window, ones) = (Window::create(rank, parts, 8 + 8 * words), rank.words(&vec![1; words]));
-        let add = |rank: &mut Rank, offset, data: Region, result: Option<Region>| {
+        let add = |rank: &mut Rank, offset, data: Region<'static>, result: Option<Region<'static>>| {
             rank.call(|cx| {
                 let (data, result) = (Buffer::from(data), result.map(Buffer::from));
                 let action =

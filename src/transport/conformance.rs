@@ -70,8 +70,8 @@ fn pattern(len: usize) -> Vec<u8> {
     period.repeat(len / 251 + 1)[..len].to_vec()
 }
 
-fn filled(bytes: &[u8]) -> Scratch {
-    let memory = Scratch::new(bytes.len()).unwrap();
+fn filled(bytes: &[u8]) -> &'static Scratch {
+    let memory = crate::os::keep(Scratch::new(bytes.len()).unwrap());
     memory.region().write(bytes);
     memory
 }
@@ -107,7 +107,7 @@ pub fn check(transport: &mut dyn Transport) {
     assert_eq!(into.region().to_vec() == pattern(long)[3..70_003], reads);
     key.inspect(|key| link.transport.deregister(key));
 
-    let [words, fetched] = [&[5, 40][..], &[0]].map(|words| Scratch::from_words(words).unwrap());
+    let [words, fetched] = [&[5, 40][..], &[0]].map(|words| &*crate::os::keep(Scratch::from_words(words).unwrap()));
     let key = link.transport.register(words.region(), Rights::Window);
     assert_eq!(key.is_some(), windows);
     let swap = |compare, new| Atomic::CompareSwap { compare, new };

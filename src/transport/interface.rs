@@ -78,8 +78,9 @@ impl Post {
 }
 
 pub enum Event {
-    /// Hand it back with [`Transport::release`] before the next poll.
-    Packet(Packet),
+    /// Hand it back with [`Transport::release`] before the next poll. The payload's memory is never freed, since its
+    /// handler goes on using the transport, but afterwards it holds other packets.
+    Packet(Packet<'static>),
     /// Completions come in any order.
     Completion(WorkId),
 }
@@ -152,15 +153,15 @@ pub trait Transport {
     /// Copies the packet out, so it answers only [`Post::Done`] or [`Post::NoRoom`].
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post;
 
-    fn read(&mut self, from: Remote, into: Region, id: WorkId) -> Post;
+    fn read(&mut self, from: Remote, into: Region<'static>, id: WorkId) -> Post;
 
-    fn write(&mut self, to: Remote, from: Region, id: WorkId) -> Post;
+    fn write(&mut self, to: Remote, from: Region<'static>, id: WorkId) -> Post;
 
     /// `fetched` has 8 bytes.
-    fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region, id: WorkId) -> Post;
+    fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region<'static>, id: WorkId) -> Post;
 
     /// Opens `region` to peers until [`Self::deregister`]. `None` if that is not possible.
-    fn register(&mut self, region: Region, rights: Rights) -> Option<Key>;
+    fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key>;
 
     fn deregister(&mut self, key: &Key);
 

@@ -29,7 +29,7 @@ pub enum Direction {
 }
 
 impl Direction {
-    fn post(self, transport: &mut dyn Transport, remote: Remote, local: Region, id: WorkId) -> Post {
+    fn post(self, transport: &mut dyn Transport, remote: Remote, local: Region<'static>, id: WorkId) -> Post {
         match self {
             Self::Read => transport.read(remote, local, id),
             Self::Write => transport.write(remote, local, id),
@@ -152,7 +152,7 @@ impl Links {
     }
 
     /// Opens `region` to a peer, or a window to the network, if that is possible and beats packets.
-    pub fn register(&mut self, region: Region, rights: Rights) -> Option<Key> {
+    pub fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
         let transport = match rights {
             Rights::Read(peer) => Some(self.to(peer)).filter(|it| it.attributes().reads)?,
             Rights::Write(peer) => self.to(peer),
@@ -167,7 +167,7 @@ impl Links {
     }
 
     /// Starts a read or a write. Follow one that is pending with [`Self::check`].
-    pub fn copy(&mut self, direction: Direction, remote: Remote, local: Region) -> Post {
+    pub fn copy(&mut self, direction: Direction, remote: Remote, local: Region<'static>) -> Post {
         let Some(network) = self.network_to(remote.peer) else {
             return direction.post(&mut self.shm, remote, local, WorkId(0));
         };
@@ -184,7 +184,7 @@ impl Links {
     }
 
     /// Starts a copy to or from a window over the network, which [`Self::is_accessing`] follows. False if packets should do it.
-    pub fn start_access(&mut self, direction: Direction, remote: Remote, local: Region) -> bool {
+    pub fn start_access(&mut self, direction: Direction, remote: Remote, local: Region<'static>) -> bool {
         let Some(network) = self.network_to(remote.peer) else { return false };
         let access = |transport: &mut dyn Transport, id| direction.post(transport, remote, local, id);
         (network.attributes().min_copy..=network.attributes().max_copy).contains(&local.len())
@@ -218,7 +218,7 @@ impl Links {
     }
 
     /// Hand it back with [`Self::release_far`] before asking for another.
-    pub fn next_far(&mut self) -> Option<Packet> {
+    pub fn next_far(&mut self) -> Option<Packet<'static>> {
         let packet = self.network.as_mut()?.next();
         self.gap = if packet.is_some() { 0 } else { self.gap.min(MAX_NETWORK_GAP) };
         self.countdown = self.gap;
@@ -232,7 +232,7 @@ impl Links {
 
     /// Hand it back with [`Self::release_near`] before asking for another.
     #[inline(always)]
-    pub fn next_near(&mut self) -> Option<Packet> {
+    pub fn next_near(&mut self) -> Option<Packet<'static>> {
         let Event::Packet(packet) = self.shm.poll()? else { unreachable!("nothing is pending within a node") };
         Some(packet)
     }

@@ -120,7 +120,7 @@ impl Network {
 
     /// The next packet. Completions are noted on the way.
     #[inline]
-    pub(super) fn next(&mut self) -> Option<Packet> {
+    pub(super) fn next(&mut self) -> Option<Packet<'static>> {
         loop {
             match dispatch!(&mut self.driver, it => it.poll())? {
                 Event::Packet(packet) => return Some(packet),

@@ -182,7 +182,7 @@ macro_rules! packets {
 /// Some packed bytes of a buffer, on their way out.
 #[derive(Clone, Copy)]
 pub struct Payload<'a> {
-    pub buffer: &'a Buffer,
+    pub buffer: &'a Buffer<'a>,
     pub offset: usize,
     pub len: usize,
 }
@@ -199,15 +199,15 @@ impl<'a> Payload<'a> {
     }
 }
 
-/// A packet that has arrived. Its payload is valid until the transport's `release`.
+/// A packet that has arrived.
 #[derive(Clone, Copy)]
-pub struct Packet {
+pub struct Packet<'a> {
     pub from: Rank,
     pub header: Header,
-    pub payload: Region,
+    pub payload: Region<'a>,
 }
 
-impl Packet {
+impl Packet<'_> {
     /// A copy to pass to a call that is not inlined. The original can then stay in registers.
     #[inline(always)]
     pub fn spilled(&self) -> Self {

@@ -17,7 +17,7 @@ pub const ONE: Count = Count { value: 1, name: &"count" };
 
 /// The memory of a buffer of the commonest kind: valid, and of a predefined type without gaps.
 #[inline(always)]
-pub fn plain(memory: Pointer, count: Count, datatype: MPI_Datatype) -> Option<Region> {
+pub fn plain(memory: Pointer, count: Count, datatype: MPI_Datatype) -> Option<Region<'static>> {
     let size = plain_size(datatype.raw).filter(|_| (0..1 << 48).contains(&count.value))?;
     memory.try_bytes(count.value as usize * size)
 }
@@ -43,7 +43,7 @@ impl Layout {
 
     /// The buffer of `count` elements that starts `shift` bytes into `memory`.
     #[inline(always)]
-    pub fn buffer(&self, memory: Pointer, shift: i64, count: usize) -> Result<Buffer> {
+    pub fn buffer(&self, memory: Pointer, shift: i64, count: usize) -> Result<Buffer<'static>> {
         let len = self.len(count)?;
         let shifted = Pointer { address: memory.address.wrapping_offset(shift as isize), ..memory };
         match self {
@@ -54,7 +54,7 @@ impl Layout {
     }
 
     #[inline(never)]
-    fn derived(datatype: &Arc<Datatype>, memory: Pointer, shift: i64, count: usize) -> Result<Buffer> {
+    fn derived(datatype: &Arc<Datatype>, memory: Pointer, shift: i64, count: usize) -> Result<Buffer<'static>> {
         ensure!(datatype.span(count).is_some(), Count, "{count} elements of the datatype overflow the address space");
         if count * datatype.size() > 0 && memory.leads_nowhere(shift.wrapping_add(datatype.true_lb() as i64)) {
             return Err(memory.unusable());
@@ -92,7 +92,7 @@ pub trait Buffers: Sized {
     fn layout(self, datatype: MPI_Datatype) -> Result<Layout>;
 
     #[inline(always)]
-    fn buffer(self, memory: Pointer, count: Count, datatype: MPI_Datatype) -> Result<Buffer> {
+    fn buffer(self, memory: Pointer, count: Count, datatype: MPI_Datatype) -> Result<Buffer<'static>> {
         plain(memory, count, datatype)
             .map_or_else(|| any_buffer(self, memory, count, datatype), |bytes| Ok(bytes.into()))
     }
@@ -100,7 +100,7 @@ pub trait Buffers: Sized {
 
 /// As in MPICH, an empty buffer may have the null datatype.
 #[inline(never)]
-fn any_buffer(types: impl Buffers, memory: Pointer, count: Count, datatype: MPI_Datatype) -> Result<Buffer> {
+fn any_buffer(types: impl Buffers, memory: Pointer, count: Count, datatype: MPI_Datatype) -> Result<Buffer<'static>> {
     match count.count()? {
         0 if datatype.is_null() => Ok(Buffer::EMPTY),
         count => types.layout(datatype)?.buffer(memory, 0, count),

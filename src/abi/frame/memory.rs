@@ -54,12 +54,12 @@ impl Pointer {
 
     /// `len` is the length that the standard gives this buffer.
     #[inline(always)]
-    pub fn bytes(self, len: usize) -> Result<Region> {
+    pub fn bytes(self, len: usize) -> Result<Region<'static>> {
         self.try_bytes(len).ok_or_else(|| self.unusable())
     }
 
     #[inline(always)]
-    pub fn try_bytes(self, len: usize) -> Option<Region> {
+    pub fn try_bytes(self, len: usize) -> Option<Region<'static>> {
         if self.address.addr().wrapping_add(1) <= 1 {
             rarely();
             (len == 0).then_some(())?;

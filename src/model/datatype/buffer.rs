@@ -1,20 +1,22 @@
 //! The user's memory seen through a datatype, as a sequence of packed bytes.
 
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::Arc;
 
 use super::Datatype;
 use super::layout::Visitor;
+use crate::error::Result;
 use crate::model::Kernel;
-use crate::os::Region;
+use crate::os::{Region, Scratch};
 
 /// The bytes that pass through the stack at a time between two layouts. They stay in the first-level cache.
 const STAGE: usize = 8192;
 
-/// Elements of a datatype in memory. It keeps the datatype alive, so the user may free that at any time.
+/// Elements of a datatype, in memory that lasts for `'a`. It keeps the datatype alive, so the user may free that at any time.
 #[derive(Clone, Debug)]
-pub struct Buffer {
+pub struct Buffer<'a> {
     /// The first byte when contiguous, and otherwise the address that displacements count from.
     start: *mut u8,
     len: usize,
@@ -22,20 +24,26 @@ pub struct Buffer {
     datatype: Option<Arc<Datatype>>,
     /// The packed bytes of the elements that come before this buffer's. 0 when contiguous.
     skip: usize,
+    memory: PhantomData<Region<'a>>,
 }
 
 // SAFETY: as for a region.
-unsafe impl Send for Buffer {}
+unsafe impl Send for Buffer<'_> {}
 
-impl From<Region> for Buffer {
+impl<'a> From<Region<'a>> for Buffer<'a> {
     #[inline(always)]
-    fn from(region: Region) -> Self {
-        Self { start: region.start(), len: region.len(), datatype: None, skip: 0 }
+    fn from(region: Region<'a>) -> Self {
+        Self::at(region.start(), region.len(), None)
     }
 }
 
-impl Buffer {
-    pub const EMPTY: Self = Self { start: ptr::dangling_mut(), len: 0, datatype: None, skip: 0 };
+impl<'a> Buffer<'a> {
+    pub const EMPTY: Self = Self::at(ptr::dangling_mut(), 0, None);
+
+    #[inline(always)]
+    const fn at(start: *mut u8, len: usize, datatype: Option<Arc<Datatype>>) -> Self {
+        Self { start, len, datatype, skip: 0, memory: PhantomData }
+    }
 
     /// # Safety
     /// The bytes of `count` elements at `base` stay mapped while the buffer or a clone is in use, and writable if it
@@ -44,9 +52,9 @@ impl Buffer {
     pub unsafe fn new(base: *mut u8, count: usize, datatype: &Arc<Datatype>) -> Self {
         let len = count.wrapping_mul(datatype.size());
         if datatype.is_contiguous(count) {
-            Self { start: base.wrapping_offset(datatype.outline.layout.at), len, datatype: None, skip: 0 }
+            Self::at(base.wrapping_offset(datatype.outline.layout.at), len, None)
         } else {
-            Self { start: base, len, datatype: Some(datatype.clone()), skip: 0 }
+            Self::at(base, len, Some(datatype.clone()))
         }
     }
 
@@ -78,7 +86,7 @@ impl Buffer {
 
     /// The memory, if it is contiguous.
     #[inline(always)]
-    pub fn region(&self) -> Option<Region> {
+    pub fn region(&self) -> Option<Region<'a>> {
         // SAFETY: the maker of a contiguous buffer vouched for these bytes.
         self.datatype.is_none().then(|| unsafe { Region::new(self.start, self.len) })
     }
@@ -92,6 +100,20 @@ impl Buffer {
         }
     }
 
+    /// A copy of the packed bytes.
+    pub fn packed(&self) -> Result<Scratch> {
+        Scratch::new(self.len).inspect(|copy| self.pack(0, copy.region()))
+    }
+
+    /// Appends the `len` packed bytes from `offset` to `bytes`. Panics outside the buffer.
+    #[inline]
+    pub fn append_to(&self, offset: usize, len: usize, bytes: &mut Vec<u8>) {
+        bytes.reserve(len);
+        self.pack(offset, Region::of_uninit(&mut bytes.spare_capacity_mut()[..len]));
+        // SAFETY: `pack` has filled that room.
+        unsafe { bytes.set_len(bytes.len() + len) }
+    }
+
     /// Stores `from` as the packed bytes from `offset`. Panics outside the buffer.
     #[inline(always)]
     pub fn unpack(&self, offset: usize, from: Region) {
@@ -103,7 +125,7 @@ impl Buffer {
 
     /// Copies all of `source` to the first packed bytes of this buffer. Panics if it does not fit.
     #[inline(always)]
-    pub fn copy_from(&self, source: &Self) {
+    pub fn copy_from(&self, source: &Buffer) {
         match (self.region(), source.region()) {
             (_, Some(from)) => self.unpack(0, from),
             (Some(into), None) => source.pack(0, into.part(0, source.len)),
@@ -128,7 +150,7 @@ impl Buffer {
     }
 
     /// Visits the contiguous runs of packed bytes `offset..offset + len` in order. Panics outside the buffer.
-    pub fn runs(&self, offset: usize, len: usize, mut visit: impl FnMut(Region)) {
+    pub fn runs(&self, offset: usize, len: usize, mut visit: impl FnMut(Region<'a>)) {
         self.check(offset, len);
         // SAFETY: each run is among the bytes that the buffer's maker vouched for.
         let mut run = |at: isize, len| visit(unsafe { Region::new(self.start.wrapping_offset(at), len) });
@@ -156,9 +178,8 @@ impl Buffer {
 /// Calls `step` with each offset below `len` and a piece of stack as long as the step, a multiple of `unit`.
 #[inline(never)]
 fn staged(len: usize, unit: usize, mut step: impl FnMut(usize, Region)) {
-    let mut memory = MaybeUninit::<[u8; STAGE]>::uninit();
-    // SAFETY: `memory` outlives every step.
-    let stage = unsafe { Region::new(memory.as_mut_ptr().cast(), STAGE - STAGE % unit) };
+    let mut memory = [MaybeUninit::uninit(); STAGE];
+    let stage = Region::of_uninit(&mut memory[..STAGE - STAGE % unit]);
     for offset in (0..len).step_by(stage.len()) {
         step(offset, stage.part(0, stage.len().min(len - offset)));
     }

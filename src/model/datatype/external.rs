@@ -27,7 +27,7 @@ impl Datatype {
     /// keep their low bytes. Panics if they do not fit.
     pub fn to_external(&self, from: &Buffer, external: Region) {
         self.batches(from.len(), external, |basic, offset, native, external| {
-            from.pack(offset, region(native));
+            from.pack(offset, Region::of(native));
             let (scalar, width) = numbers(basic);
             for (index, number) in native.chunks_exact_mut(scalar.size()).enumerate() {
                 let mut bits = [0; 16];
@@ -57,7 +57,7 @@ impl Datatype {
                 };
                 number.copy_from_slice(&bits.to_le_bytes()[..number.len()]);
             }
-            into.unpack(offset, region(native));
+            into.unpack(offset, Region::of(native));
         });
     }
 
@@ -95,9 +95,4 @@ fn numbers(basic: Basic) -> (Scalar, usize) {
         Form::Complex(scalar) => (scalar, size(basic) / 2),
         Form::Marker | Form::Pair(..) => unreachable!("markers hold no data, and pairs are taken apart"),
     }
-}
-
-fn region(bytes: &mut [u8]) -> Region {
-    // SAFETY: both callers use the region within one statement, while they hold the slice.
-    unsafe { Region::new(bytes.as_mut_ptr(), bytes.len()) }
 }

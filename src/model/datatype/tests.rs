@@ -191,13 +191,13 @@ fn datatypes() -> impl Strategy<Value = Arc<Datatype>> {
     })
 }
 
-fn region<T>(items: &mut [T]) -> Region {
+fn region<T>(items: &mut [T]) -> Region<'_> {
     // SAFETY: every test keeps its memory until it ends.
     unsafe { Region::new(items.as_mut_ptr().cast(), size_of_val(items)) }
 }
 
 /// Patterned memory that holds `count` elements, a buffer over it, and the index of displacement 0.
-fn memory(datatype: &Arc<Datatype>, count: usize, salt: usize) -> (Vec<u8>, Buffer, isize) {
+fn memory(datatype: &Arc<Datatype>, count: usize, salt: usize) -> (Vec<u8>, Buffer<'static>, isize) {
     let span = datatype.span(count).unwrap();
     let mut bytes: Vec<u8> = (0..span.len() + 16).map(|i| ((i * 7 + salt) % 251) as u8).collect();
     let origin = 8 - span.start;

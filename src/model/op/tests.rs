@@ -1,7 +1,7 @@
 use super::*;
 use crate::os::Region;
 
-fn region<T>(items: &mut [T]) -> Region {
+fn region<T>(items: &mut [T]) -> Region<'_> {
     // SAFETY: each region is used at once, while its memory lives.
     unsafe { Region::new(items.as_mut_ptr().cast(), size_of_val(items)) }
 }
@@ -49,18 +49,21 @@ fn every_variant_and_position_gives_the_same_bits() {
         let Ok(wide) = op.kernel(basic) else { continue };
         let (narrow, size) = (Kernel::new(op, basic, false), wide.element_size());
         let (mut a, mut b, mut wanted) = (noise(1), noise(2), noise(2));
-        let part = |bytes: &mut [u8]| region(bytes).part(1, 149 * size);
         for at in (0..149 * size).step_by(size) {
-            narrow.apply(part(&mut a).part(at, size), part(&mut wanted).part(at, size));
+            narrow.apply(region(&mut a).part(1 + at, size), region(&mut wanted).part(1 + at, size));
         }
         for kernel in [wide, narrow] {
             let (mut apart, mut left, mut right) = (noise(3), noise(1), noise(2));
-            let (apart, left, right) = (part(&mut apart), part(&mut left), part(&mut right));
-            kernel.combine(part(&mut a), part(&mut b), apart);
-            kernel.combine(left, part(&mut b), left);
-            kernel.apply(part(&mut a), right);
+            let (apart, left, right) = (
+                region(&mut apart).part(1, 149 * size),
+                region(&mut left).part(1, 149 * size),
+                region(&mut right).part(1, 149 * size),
+            );
+            kernel.combine(region(&mut a).part(1, 149 * size), region(&mut b).part(1, 149 * size), apart);
+            kernel.combine(left, region(&mut b).part(1, 149 * size), left);
+            kernel.apply(region(&mut a).part(1, 149 * size), right);
             for result in [apart, left, right] {
-                assert!(result.to_vec() == part(&mut wanted).to_vec(), "{op:?} on {basic:?}");
+                assert!(result.to_vec() == region(&mut wanted).part(1, 149 * size).to_vec(), "{op:?} on {basic:?}");
             }
         }
     }

@@ -20,20 +20,20 @@ const BANK: usize = 1 << 20;
 const _: () = assert!(COUNT * STRIDE <= BANK);
 
 /// The cells of a pair of ranks, as one of them has mapped them. A bank comes with the lane in each direction.
-pub struct Banks([Region; 2]);
+pub struct Banks([Region<'static>; 2]);
 
 impl Banks {
     pub const NONE: Self = Self([Region::EMPTY; 2]);
 
     /// Adds the bank of the lane that `writer` has to `reader`, and returns the offsets of its cells.
-    pub fn add(&mut self, writer: usize, reader: usize, bank: Region) -> impl Iterator<Item = usize> + use<> {
+    pub fn add(&mut self, writer: usize, reader: usize, bank: Region<'static>) -> impl Iterator<Item = usize> + use<> {
         let side = usize::from(writer > reader);
         self.0[side] = bank;
         (side * BANK..).step_by(STRIDE).take(COUNT)
     }
 
     #[inline(always)]
-    pub fn cell(&self, offset: usize, len: usize) -> Region {
+    pub fn cell(&self, offset: usize, len: usize) -> Region<'static> {
         self.0[offset / BANK % 2].part(offset % BANK, len)
     }
 }

@@ -49,7 +49,7 @@ pub struct Shm {
     /// All the node's ranks, ascending.
     ranks: Vec<Rank>,
     /// What this rank has registered for itself.
-    registered: Slab<Region>,
+    registered: Slab<Region<'static>>,
     /// The inbox, then the lanes in use.
     readers: Vec<Reader>,
     /// The reader that gave the last packet.
@@ -233,7 +233,7 @@ impl Shm {
     }
 
     /// The `len` bytes at `remote`, if this rank has registered them for itself.
-    fn own_memory(&self, remote: Remote, len: usize) -> Option<Region> {
+    fn own_memory(&self, remote: Remote, len: usize) -> Option<Region<'static>> {
         self.registered.get(u32::from_le_bytes(remote.key.array()?) as usize)?.get(remote.offset, len)
     }
 
@@ -293,7 +293,7 @@ impl Transport for Shm {
         Post::Refused
     }
 
-    fn register(&mut self, region: Region, rights: Rights) -> Option<Key> {
+    fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
         let (Rights::Read(peer) | Rights::Write(peer)) = rights else { return None };
         Some(match self.writers.place(peer) == self.me {
             true => Key::of((self.registered.insert(region) as u32).to_le_bytes()),

@@ -85,9 +85,8 @@ impl Heap {
 }
 
 impl Block {
-    /// The memory, for use while `self` lives.
     #[inline(always)]
-    pub fn region(&self) -> Region {
+    pub fn region(&self) -> Region<'_> {
         self.mapping.region().part(self.start, self.len)
     }
 

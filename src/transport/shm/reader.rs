@@ -21,7 +21,7 @@ impl Reader {
 
     /// The next packet: its writer's number, its header, and its payload, which is valid until [`Self::release`].
     #[inline(always)]
-    pub fn pop(&mut self) -> Option<(u16, Header, Region)> {
+    pub fn pop(&mut self) -> Option<(u16, Header, Region<'static>)> {
         let (slot, due) = (self.ring.slot(self.next), self.next.slot.wrapping_add(1));
         let stamp = slot.poll();
         if (stamp >> 32) as u32 != due {
@@ -67,7 +67,7 @@ impl Reader {
     }
 
     #[inline(always)]
-    fn pop_reply_slot(&mut self, due: u32) -> Option<(u16, Header, Region)> {
+    fn pop_reply_slot(&mut self, due: u32) -> Option<(u16, Header, Region<'static>)> {
         let reply_slot = self.reply_slot.filter(|reply_slot| !reply_slot.held.get())?;
         let stamp = reply_slot.slot.poll();
         (stamp >> 16 == Slot::stamp(due, reply_slot.peer, 0) >> 16).then_some(())?;
@@ -83,7 +83,7 @@ impl Reader {
 
     /// Takes the next packet out of `slot`, which holds it.
     #[inline(always)]
-    fn unpack(&mut self, slot: &Slot, stamp: u64) -> (u16, Header, Region) {
+    fn unpack(&mut self, slot: &'static Slot, stamp: u64) -> (u16, Header, Region<'static>) {
         let len = stamp as u16 as usize;
         let (end, offset) = self.ring.place(self.next, len);
         let (header, inline) = slot.open();

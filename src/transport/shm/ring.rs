@@ -37,7 +37,7 @@ impl Slot {
 
     /// The header, and the room for an inline payload. Only for the reader, between the stamp and the release.
     #[inline(always)]
-    pub(super) fn open(&self) -> (Header, Region) {
+    pub(super) fn open(&self) -> (Header, Region<'_>) {
         // SAFETY: the stamp says that the writer is done, and no writer returns before the release.
         self.body.with(
             #[inline(always)]
@@ -112,7 +112,7 @@ pub struct Ring {
     pub ends: &'static Ends,
     pub slots: &'static [Slot],
     pub order: Order,
-    pub bytes: Region,
+    pub bytes: Region<'static>,
 }
 
 impl Ring {

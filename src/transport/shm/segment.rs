@@ -98,7 +98,7 @@ pub struct Segment {
 /// A ring with one writer, and its cells.
 pub struct Lane {
     pub ring: Ring,
-    pub cells: Region,
+    pub cells: Region<'static>,
 }
 
 /// The offsets in a segment of the first control page, the first lane and the end.

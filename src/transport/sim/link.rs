@@ -72,7 +72,7 @@ impl Sim {
     }
 
     /// It keeps the turn, since a copy within a node may be made under a lock that others spin for.
-    fn post(&mut self, verb: Verb, remote: Remote, local: Region, id: WorkId) -> Post {
+    fn post(&mut self, verb: Verb, remote: Remote, local: Region<'static>, id: WorkId) -> Post {
         assert!(local.len() <= self.attributes.max_copy, "a copy is too long");
         let (me, peer, is_near) = (self.actor.rank, remote.peer, self.is_near(remote.peer));
         let operation = Operation::new(verb, me, remote, local, id);
@@ -147,19 +147,19 @@ impl Transport for Sim {
         Post::done_if(sent)
     }
 
-    fn read(&mut self, from: Remote, into: Region, id: WorkId) -> Post {
+    fn read(&mut self, from: Remote, into: Region<'static>, id: WorkId) -> Post {
         self.post(Verb::Read, from, into, id)
     }
 
-    fn write(&mut self, to: Remote, from: Region, id: WorkId) -> Post {
+    fn write(&mut self, to: Remote, from: Region<'static>, id: WorkId) -> Post {
         self.post(Verb::Write, to, from, id)
     }
 
-    fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region, id: WorkId) -> Post {
+    fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region<'static>, id: WorkId) -> Post {
         self.post(Verb::Atomic(atomic), at, fetched, id)
     }
 
-    fn register(&mut self, region: Region, rights: Rights) -> Option<Key> {
+    fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
         let is_able = match rights {
             Rights::Read(_) => self.attributes.reads,
             Rights::Write(_) => true,
@@ -188,7 +188,8 @@ impl Transport for Sim {
                     let (header, payload) = machine.inbox[from].pop_front()?;
                     machine.heard[from] += 1;
                     let (from, payload) = self.in_hand.insert((from as Rank, payload));
-                    Event::Packet(Packet { from: *from, header, payload: payload.region() })
+                    // SAFETY: the tests and the protocols are done with a packet when they release it, which frees it here.
+                    Event::Packet(Packet { from: *from, header, payload: unsafe { payload.region().detach() } })
                 }
             };
             world.moved = now;

@@ -50,7 +50,7 @@ pub struct Machine {
     pub heard: Vec<u64>,
     pub completions: Vec<WorkId>,
     pub is_woken: bool,
-    registered: BTreeMap<u32, (Region, Rights)>,
+    registered: BTreeMap<u32, (Region<'static>, Rights)>,
 }
 
 #[derive(Clone, Copy)]
@@ -65,7 +65,7 @@ pub struct Operation {
     pub verb: Verb,
     pub origin: Rank,
     pub id: WorkId,
-    pub local: Region,
+    pub local: Region<'static>,
     pub remote: (Rank, Key, usize),
 }
 
@@ -252,7 +252,7 @@ impl World {
     pub fn memory(
         &self,
         &Operation { verb, origin, local, remote: (peer, ref key, offset), .. }: &Operation,
-    ) -> Option<Region> {
+    ) -> Option<Region<'static>> {
         if let [ADDRESS, address @ ..] = key.bytes() {
             let address = usize::from_ne_bytes(address.try_into().ok()?) + offset;
             // SAFETY: the origin has this address from the memory's owner, which is a thread of this process.
@@ -269,7 +269,7 @@ impl World {
     }
 
     /// No two keys of a run are alike.
-    pub fn register(&mut self, rank: Rank, region: Region, rights: Rights) -> Key {
+    pub fn register(&mut self, rank: Rank, region: Region<'static>, rights: Rights) -> Key {
         self.serial += 1;
         let number = self.serial as u32;
         self.machine(rank).registered.insert(number, (region, rights));
@@ -297,7 +297,7 @@ impl World {
 }
 
 impl Operation {
-    pub fn new(verb: Verb, origin: Rank, remote: Remote, local: Region, id: WorkId) -> Self {
+    pub fn new(verb: Verb, origin: Rank, remote: Remote, local: Region<'static>, id: WorkId) -> Self {
         Self { verb, origin, id, local, remote: (remote.peer, remote.key.clone(), remote.offset) }
     }
 }

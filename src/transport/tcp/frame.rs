@@ -39,7 +39,7 @@ pub struct Decoder {
     /// The start of a frame whose end has not come. It goes before the next bytes.
     pub partial: Vec<u8>,
     /// Where the next bytes belong, if they are a direct frame's.
-    pub direct: Option<Region>,
+    pub direct: Option<Region<'static>>,
 }
 
 impl Decoder {
@@ -49,11 +49,11 @@ impl Decoder {
     }
 
     /// Takes the next packet off the front of `bytes`. With `None`, all of them have been stored or kept.
-    pub fn parse(
+    pub fn parse<'a>(
         &mut self,
-        bytes: &mut Region,
-        exposed: impl Fn(u32) -> Option<Region>,
-    ) -> Result<Option<(Header, Region)>> {
+        bytes: &mut Region<'a>,
+        exposed: impl Fn(u32) -> Option<Region<'static>>,
+    ) -> Result<Option<(Header, Region<'a>)>> {
         loop {
             if let Some(rest) = self.direct {
                 let len = rest.len().min(bytes.len());
@@ -100,7 +100,7 @@ mod tests {
     /// The packets in `stream`, fed `step` bytes at a time, and then 64 exposed bytes between two guards of 8.
     fn parse(stream: &[u8], step: usize) -> (Parsed, Result<()>) {
         let (memory, mut decoder, mut packets) =
-            (Scratch::from_words(&[0; 10]).unwrap(), Decoder::default(), Vec::new());
+            (&*crate::os::keep(Scratch::from_words(&[0; 10]).unwrap()), Decoder::default(), Vec::new());
         let result = stream.chunks(step).try_for_each(|chunk| {
             let joined = [&std::mem::take(&mut decoder.partial), chunk].concat();
             let buffer = Scratch::new(joined.len())?;

@@ -40,7 +40,7 @@ pub(super) struct Peer {
     pub offered: Option<usize>,
     pub unsent: Vec<u8>,
     /// The bytes of a direct frame that have not gone, while there is one.
-    pub direct: Option<(Region, WorkId)>,
+    pub direct: Option<(Region<'static>, WorkId)>,
     /// The poll before which the last write was made.
     pub wrote_at: Option<u32>,
     /// The bytes of frames that have been queued for it, that have come from it, and that its wake-ups have asked for.
@@ -68,10 +68,10 @@ pub struct Tcp {
     /// The peers with a pending write, and the writes that are done and have not been reported.
     pub(super) writing: Vec<Rank>,
     pub(super) completed: Vec<WorkId>,
-    pub(super) registered: Slab<(Rank, Region)>,
-    pub(super) buffer: Scratch,
+    pub(super) registered: Slab<(Rank, Region<'static>)>,
+    pub(super) buffer: Region<'static>,
     /// The connection that the buffer's bytes came from, and those that have not been parsed.
-    pub(super) reading: Option<(usize, Region)>,
+    pub(super) reading: Option<(usize, Region<'static>)>,
     pub(super) ready: Vec<u64>,
     /// The connection that had the last bytes, unless several are active.
     pub(super) hot: Option<Hot>,
@@ -134,7 +134,7 @@ impl Tcp {
             writing: Vec::new(),
             completed: Vec::new(),
             registered: Slab::new(),
-            buffer: Scratch::new(READ + 4096)?,
+            buffer: crate::os::keep(Scratch::new(READ + 4096)?).region(),
             reading: None,
             ready: Vec::new(),
             hot: None,

@@ -35,8 +35,7 @@ impl Tcp {
         let (mut unsent, number, more) =
             (std::mem::take(&mut peer.unsent), peer.data.expect("connected"), peer.direct.is_some());
         if !unsent.is_empty() {
-            // SAFETY: the vector is not touched during the call.
-            let written = self.put(number, unsafe { Region::new(unsent.as_mut_ptr(), unsent.len()) }, more);
+            let written = self.put(number, Region::of(&mut unsent), more);
             unsent.drain(..written);
         }
         let peer = self.peers.get_mut(&to).expect("connected");
@@ -68,8 +67,8 @@ impl Tcp {
             }
         }
         // The middle of a page, for the reason that `frame::announce` gives.
-        let start = self.buffer.region().start().wrapping_add(2048).align_offset(4096);
-        let (buffer, kept) = (self.buffer.region().part(start, READ), decoder.partial.len());
+        let start = self.buffer.start().wrapping_add(2048).align_offset(4096);
+        let (buffer, kept) = (self.buffer.part(start, READ), decoder.partial.len());
         let len = match os::receive_region(&link.socket, decoder.direct.unwrap_or(buffer.after(kept))) {
             Ok(len @ 1..) => len,
             Err(Errno::AGAIN | Errno::INTR) => return false,
@@ -101,7 +100,7 @@ impl Tcp {
         true
     }
 
-    pub(super) fn parse(&mut self) -> Option<Packet> {
+    pub(super) fn parse(&mut self) -> Option<Packet<'static>> {
         let (number, bytes) = self.reading.as_mut()?;
         let Connection { link, decoder, .. } = &mut self.connections[*number];
         let (from, port) = (link.peer, link.port);

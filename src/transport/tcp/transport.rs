@@ -5,7 +5,7 @@ use super::listener::{LISTENER, TICK, ready_keys};
 use super::state::{Hot, Tcp};
 use crate::bootstrap::Rank;
 use crate::error::Result;
-use crate::os::{self, Region};
+use crate::os::Region;
 use crate::transport::interface::{Atomic, Attributes, Event, Key, Post, Remote, Rights, Status, Transport, WorkId};
 use crate::transport::packet::{Header, MAY_COALESCE, Payload};
 
@@ -32,7 +32,7 @@ impl Transport for Tcp {
             return Post::NoRoom;
         }
         peer.unsent.extend(frame::prefix(header, payload.len));
-        os::extend_with(&mut peer.unsent, payload.len, |room| payload.write(room));
+        payload.buffer.append_to(payload.offset, payload.len, &mut peer.unsent);
         peer.queued += (PREFIX + payload.len) as u64;
         // Only a burst is held back: the first packet since the last poll goes at once.
         let in_burst =
@@ -47,7 +47,7 @@ impl Transport for Tcp {
         Post::Refused
     }
 
-    fn write(&mut self, Remote { peer: to, key, offset }: Remote, from: Region, id: WorkId) -> Post {
+    fn write(&mut self, Remote { peer: to, key, offset }: Remote, from: Region<'static>, id: WorkId) -> Post {
         let Some(token) = key.array().map(u32::from_le_bytes) else { return Post::Refused };
         let peer = self.connection(to, false).and_then(|_| self.peers.get_mut(&to));
         let Some(peer) = peer.filter(|peer| peer.direct.is_none()) else { return Post::NoRoom };
@@ -66,7 +66,7 @@ impl Transport for Tcp {
         Post::Refused
     }
 
-    fn register(&mut self, region: Region, rights: Rights) -> Option<Key> {
+    fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
         let Rights::Write(peer) = rights else { return None };
         Some(Key::of((self.registered.insert((peer, region)) as u32).to_le_bytes()))
     }

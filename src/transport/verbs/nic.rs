@@ -193,7 +193,7 @@ impl Nic {
         (Flag::IBV_ACCESS_REMOTE_READ | Flag::IBV_ACCESS_REMOTE_WRITE).0 | atomics
     }
 
-    pub fn register(&self, memory: Region, usage: Usage) -> io::Result<Registration> {
+    pub fn register(&self, memory: Region<'static>, usage: Usage) -> io::Result<Registration> {
         use ibv_access_flags as Flag;
         let access = match usage {
             Usage::Source => 0,
@@ -371,7 +371,7 @@ impl Completions {
 }
 
 impl SharedQueue {
-    pub fn post(&self, id: u64, into: Region, memory: &Registration) -> io::Result<()> {
+    pub fn post(&self, id: u64, into: Region<'static>, memory: &Registration) -> io::Result<()> {
         let mut entry = memory.entry(into);
         let mut work = ibv_recv_wr { wr_id: id, next: null_mut(), sg_list: &mut entry, num_sge: 1 };
         // SAFETY: the queue is valid, and the NIC checks the bytes against their registration.
@@ -395,7 +395,7 @@ impl QueuePair {
         })
     }
 
-    pub fn post(&self, id: u64, work: Work, bytes: Region, memory: &Registration) -> io::Result<()> {
+    pub fn post(&self, id: u64, work: Work, bytes: Region<'static>, memory: &Registration) -> io::Result<()> {
         let mut entry = memory.entry(bytes);
         // SAFETY: zeros are a valid work request.
         let mut request = ibv_send_wr {

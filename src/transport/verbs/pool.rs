@@ -9,7 +9,7 @@ pub struct Pool {
     pub completions: Completions,
     pub receives: SharedQueue,
     /// The NIC may write to it until the process ends.
-    memory: Region,
+    memory: Region<'static>,
     registration: Registration,
     each: usize,
     /// The buffers below this number are for receiving. A buffer's number is the id of its work.
@@ -37,7 +37,7 @@ impl Pool {
         (0..receives).try_for_each(|buffer| pool.repost(buffer)).map(|()| pool)
     }
 
-    pub fn buffer(&self, number: usize) -> Region {
+    pub fn buffer(&self, number: usize) -> Region<'static> {
         self.memory.part(number * self.each, self.each)
     }
 

@@ -8,7 +8,7 @@ use crate::os::Region;
 use crate::transport::interface::{Post, Remote, WorkId};
 
 impl Verbs {
-    pub(super) fn pin(&mut self, memory: Region, usage: Usage) -> Option<Registration> {
+    pub(super) fn pin(&mut self, memory: Region<'static>, usage: Usage) -> Option<Registration> {
         let registration = self.nic.register(memory, usage);
         if let Err(cause) = &registration
             && matches!(cause.raw_os_error(), Some(libc::ENOMEM | libc::EPERM))
@@ -27,7 +27,7 @@ impl Verbs {
         &mut self,
         remote: Remote,
         work: impl FnOnce(Target) -> Work,
-        local: Region,
+        local: Region<'static>,
         id: WorkId,
     ) -> Post {
         let (to, Some(target)) = (remote.peer, Target::of(remote.key, remote.offset)) else { return Post::Refused };

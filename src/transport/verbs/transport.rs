@@ -34,22 +34,22 @@ impl Transport for Verbs {
         Post::done_if(sent)
     }
 
-    fn read(&mut self, from: Remote, into: Region, id: WorkId) -> Post {
+    fn read(&mut self, from: Remote, into: Region<'static>, id: WorkId) -> Post {
         self.post(from, Work::Read, into, id)
     }
 
-    fn write(&mut self, to: Remote, from: Region, id: WorkId) -> Post {
+    fn write(&mut self, to: Remote, from: Region<'static>, id: WorkId) -> Post {
         self.post(to, Work::Write, from, id)
     }
 
-    fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region, id: WorkId) -> Post {
+    fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region<'static>, id: WorkId) -> Post {
         match self.attributes.atomics {
             Atomics::None => Post::Refused,
             _ => self.post(at, |target| Work::Atomic(target, atomic), fetched, id),
         }
     }
 
-    fn register(&mut self, region: Region, rights: Rights) -> Option<Key> {
+    fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
         let registration = self.pin(region, Usage::Remote(rights))?;
         let key = registration.target().to_key();
         self.registered.insert(key.clone(), registration);
