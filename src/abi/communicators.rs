@@ -188,8 +188,7 @@ pub fn MPI_Intercomm_create_from_groups(
     let (leader, mut bridge) = (local_leader.below(local.size(), Class::Rank)?, None);
     if leader == local.rank() {
         let remote = cx.group(remote_group)?;
-        bridge =
-            Some((CommHandle::WORLD, remote.world_rank(remote_leader.below(remote.len(), Class::Rank)?) as usize, tag));
+        bridge = Some((CommHandle::WORLD, remote.peer(remote_leader.below(remote.len(), Class::Rank)?) as usize, tag));
     }
     let new = communicators::connect(cx, &Rc::new(local), leader, bridge)?;
     adopt_orphan(cx, Some(new), info, errhandler, newintercomm)

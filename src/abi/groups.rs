@@ -43,11 +43,7 @@ pub fn MPI_Group_translate_ranks(
 ) -> Result<()> {
     let (from, to, n) = (mpi.group(group1)?, mpi.group(group2)?, n.natural(Class::Arg)?);
     let translate = |rank| {
-        if rank == MPI_PROC_NULL {
-            Ok(rank)
-        } else {
-            Ok(rank_or_undefined(to.rank_of(from.world_rank(from.checked(rank)?))))
-        }
+        if rank == MPI_PROC_NULL { Ok(rank) } else { Ok(rank_or_undefined(to.rank_of(from.peer(from.checked(rank)?)))) }
     };
     ranks2.write(n, ranks1.read(n)?.into_iter().map(translate).collect::<Result<Vec<_>>>()?)
 }

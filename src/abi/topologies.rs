@@ -136,7 +136,7 @@ pub fn MPI_Cart_sub(cx: &mut Cx, comm: MPI_Comm, remain_dims: List<Flag>, newcom
         return newcomm.give(with_topology(cx, comm, 1, Topology::Cart(slice), Info::new())?);
     }
     let rank = members.binary_search(&old.rank()).expect("its own slice");
-    let group: Group = members.iter().map(|&member| old.group().world_rank(member)).collect();
+    let group: Group = members.iter().map(|&member| old.group().peer(member)).collect();
     // The slices are disjoint, so they can share a context.
     let new = Comm::new(create::context(cx, &old)?, Arc::new(group), rank).with_topology(Topology::Cart(slice));
     newcomm.give(adopt(cx, comm.handle(), Some(new), Info::new())?)

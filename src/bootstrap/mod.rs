@@ -6,26 +6,26 @@ mod foreign;
 mod mapping;
 pub mod mpiexec;
 mod nodes;
+mod peers;
 mod pmi;
 mod stdout;
 
 use std::io::Write;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use ancestors::name_and_parent;
 use connect::Role;
+use peers::MAX_PEERS;
+pub use peers::{Peer, Peers};
 use pmi::Pmi;
 
 use crate::config::Settings;
 use crate::error::Result;
 use crate::os;
 
-/// A rank of `MPI_COMM_WORLD`.
+/// A peer's index in [`Peers`]. Within the own job, that is its rank in `MPI_COMM_WORLD`.
 pub type Rank = u32;
-
-/// A communicator's context has 24 bits for its leader's rank.
-const MAX_RANKS: u32 = 1 << 24;
 
 static PMI: OnceLock<Pmi> = OnceLock::new();
 
@@ -33,9 +33,9 @@ pub struct Job {
     pub rank: Rank,
     pub size: usize,
     /// Each rank's node. The ranks of a node share memory.
-    pub nodes: Vec<u32>,
+    pub nodes: Arc<[u32]>,
     /// Each rank's host, which the settings may split into several nodes.
-    pub hosts: Vec<u32>,
+    pub hosts: Arc<[u32]>,
     /// `MPIR_CVAR_PROGRESS_TIMEOUT`.
     timeout: u32,
     /// The process id of the launcher, if that is ours.
@@ -47,7 +47,7 @@ impl Job {
     pub fn join(settings: &Settings) -> Result<Self> {
         stdout::unbuffer();
         let timeout = settings.progress_timeout;
-        let alone = Self { rank: 0, size: 1, nodes: vec![0], hosts: vec![0], timeout, launcher: None };
+        let alone = Self { rank: 0, size: 1, nodes: [0].into(), hosts: [0].into(), timeout, launcher: None };
         let (pmi, launcher) = match connect::find_role()? {
             Role::Rank(pmi, launcher) => (pmi, launcher),
             Role::Alone => return Ok(alone),
@@ -58,24 +58,25 @@ impl Job {
         };
         ancestors::mark_rank();
         let pmi = PMI.get_or_init(|| pmi);
-        ensure!(pmi.size <= MAX_RANKS, Other, "a job can have at most {MAX_RANKS} ranks, not {}", pmi.size);
+        ensure!(pmi.size <= MAX_PEERS, Other, "a job can have at most {MAX_PEERS} ranks, not {}", pmi.size);
         let mut job = Self { rank: pmi.rank, size: pmi.size as usize, launcher, ..alone };
         job.hosts = match pmi.get("PMI_process_mapping")?.and_then(|text| mapping::parse(&text, job.size)) {
-            Some(hosts) => hosts,
+            Some(hosts) => hosts.into(),
             None => job.hosts_by_name()?,
         };
-        job.nodes = nodes::split_hosts(&job.hosts, settings);
+        job.nodes = nodes::split_hosts(&job.hosts, settings).into();
         Ok(job)
     }
 
     /// A rank whose peers are threads of this process. Each node is a host.
     #[cfg(test)]
     pub fn simulated(rank: Rank, nodes: Vec<u32>) -> Self {
+        let nodes: Arc<[u32]> = nodes.into();
         Self { rank, size: nodes.len(), hosts: nodes.clone(), nodes, timeout: 0, launcher: None }
     }
 
     /// Launchers leave the mapping out when it is too long for one value.
-    fn hosts_by_name(&self) -> Result<Vec<u32>> {
+    fn hosts_by_name(&self) -> Result<Arc<[u32]>> {
         self.publish("host", &os::host_name())?;
         self.barrier()?;
         let mut first = std::collections::HashMap::new();

@@ -125,7 +125,7 @@ pub fn create(cx: &mut Cx, comm: impl Given<CommHandle>, group: &Group) -> Resul
     let (rank, old) = (group.rank_of(cx.setup().job.rank), cx.comm(comm)?);
     ensure_subgroup(old, group)?;
     // Within one group, ranks may pass disjoint groups, which their first members tell apart.
-    let colour = rank.map(|_| if old.is_inter() { 0 } else { group.world_rank(0).into() });
+    let colour = rank.map(|_| if old.is_inter() { 0 } else { group.peer(0).into() });
     split(cx, comm, colour, rank.unwrap_or(0) as i32, Info::new())
 }
 

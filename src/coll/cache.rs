@@ -96,7 +96,7 @@ fn make_plan(
     (unit, commutes): (usize, bool),
     plan: &mut Plan,
 ) {
-    let node_of = |rank| site.node_of(comm.group().world_rank(rank)) as usize;
+    let node_of = |rank| site.node_of(comm.group().peer(rank)) as usize;
     let matter = |nodes: &Nodes| (2..comm.size()).contains(&nodes.leaders.len());
     let nodes = placement.get_or_init(|| Some(Nodes::new(comm.rank(), comm.size(), node_of)).filter(matter)).as_ref();
     let peers = |ranks: Vec<Option<usize>>| ranks.into_iter().map(|rank| Some(rank? as Peer)).collect::<Vec<_>>();

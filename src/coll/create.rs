@@ -21,7 +21,7 @@ const BRIDGE_CONTEXT: u64 = 3;
 /// A context that no rank has used, from the calling member of `comm`. It also says whether that rank has threads to spread.
 pub fn mint(comm: &Comm) -> u64 {
     static MINTED: AtomicU64 = AtomicU64::new(0);
-    Comm::context_of(comm.group().world_rank(comm.rank()), MINTED.fetch_add(1, Relaxed) + 1)
+    Comm::context_of(comm.group().peer(comm.rank()), MINTED.fetch_add(1, Relaxed) + 1)
         | if comm.spreads { Comm::SPREAD } else { 0 }
 }
 
@@ -45,10 +45,10 @@ pub fn split(cx: &mut impl Collectives, comm: &Rc<Comm>, colour: Option<u64>, ke
     let mut members: Vec<_> = (0..all.len()).filter(|&rank| Some(all[rank][0]) == colour).collect();
     members.sort_by_key(|&rank| all[rank][1] as i64);
     let Some(&leader) = members.first() else { return Ok(None) };
-    let members = members.iter().map(|&rank| whole.group().world_rank(rank));
-    let (local, remote): (Vec<_>, Vec<_>) = members.partition(|&world| comm.group().contains(world));
+    let members = members.iter().map(|&rank| whole.group().peer(rank));
+    let (local, remote): (Vec<_>, Vec<_>) = members.partition(|&peer| comm.group().contains(peer));
     let group = Arc::new(Group::from_iter(local));
-    let rank = group.rank_of(comm.group().world_rank(comm.rank())).expect("this rank has the colour");
+    let rank = group.rank_of(comm.group().peer(comm.rank())).expect("this rank has the colour");
     Ok(match comm.is_inter() {
         false => Some(Comm::new(all[leader][2], group, rank)),
         true if remote.is_empty() => None,
@@ -87,8 +87,8 @@ fn receive(cx: &mut impl Collectives, comm: &Comm, offset: u64, from: usize, tag
 
 /// A communicator for `group`, which lies within `comm`. Only its members take part.
 pub fn of_group(cx: &mut impl Collectives, comm: &Comm, group: &Arc<Group>, tag: i32) -> Result<Option<Comm>> {
-    let Some(rank) = group.rank_of(comm.group().world_rank(comm.rank())) else { return Ok(None) };
-    let within = |member| comm.group().rank_of(group.world_rank(member)).expect("a subset");
+    let Some(rank) = group.rank_of(comm.group().peer(comm.rank())) else { return Ok(None) };
+    let within = |member| comm.group().rank_of(group.peer(member)).expect("a subset");
     let context =
         if rank == 0 { mint(comm) } else { receive(cx, comm, GROUP_CONTEXT, within((rank - 1) / 4), tag)?[0] };
     for child in (4 * rank + 1..).take(4).take_while(|&child| child < group.len()) {
@@ -114,7 +114,7 @@ pub fn meet(cx: &mut impl Collectives, bridge: &Comm, other: usize, tag: i32, ou
 pub fn between(cx: &mut impl Collectives, local: &Rc<Comm>, leader: usize, mut theirs: Vec<u64>) -> Result<Comm> {
     theirs.resize(bcast(cx, local, leader, &[theirs.len() as u64])?[0] as usize, 0);
     let theirs = bcast(cx, local, leader, &theirs)?;
-    let remote: Group = theirs[1..].iter().map(|&world| world as u32).collect();
+    let remote: Group = theirs[1..].iter().map(|&peer| peer as u32).collect();
     ensure!(remote.intersection(local.group()).is_empty(), Comm, "the local and the remote group overlap");
     Ok(Comm::new_inter(theirs[0], local.group().clone(), local.rank(), Arc::new(remote)))
 }

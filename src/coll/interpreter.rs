@@ -139,8 +139,8 @@ impl Cursor {
     }
 }
 
-/// The world rank of a plan's peer.
-pub fn world_rank(comm: &Comm, peer: usize) -> u32 {
+/// The peer that a plan calls `peer`, as an index into the table of peers.
+pub fn plan_peer(comm: &Comm, peer: usize) -> u32 {
     address(comm, peer as Peer, 0).to
 }
 
@@ -148,8 +148,8 @@ pub fn world_rank(comm: &Comm, peer: usize) -> u32 {
 fn address(comm: &Comm, peer: Peer, tag: i32) -> Address {
     // The source is the number that the receiver has for this rank.
     let (to, source) = match (peer as usize).checked_sub(comm.size()) {
-        None => (comm.group().world_rank(peer as usize), comm.rank()),
-        Some(remote) => (comm.peers().world_rank(remote), comm.peers().len() + comm.rank()),
+        None => (comm.group().peer(peer as usize), comm.rank()),
+        Some(remote) => (comm.peers().peer(remote), comm.peers().len() + comm.rank()),
     };
     Address { to, envelope: Envelope { context: comm.context() + CONTEXT, source: source as i32, tag } }
 }

@@ -12,7 +12,7 @@ mod repeat;
 mod site;
 
 pub use collective::Collective;
-pub use interpreter::{CONTEXT, world_rank};
+pub use interpreter::{CONTEXT, plan_peer};
 pub use plan::{Call, Root};
 pub use reducer::Reducer;
 pub use repeat::{Plain, repeat, repeat_varying};

@@ -1,31 +1,33 @@
 //! What collectives know of the job.
 
+use std::sync::Arc;
+
 use super::plan;
+use crate::bootstrap::{Job, Peers, Rank};
 use crate::config::Settings;
 use crate::p2p;
 
 /// What the choice of algorithms depends on, beyond a call and its communicator. It is the same on all ranks.
 pub struct Site {
-    /// Each world rank's node.
-    nodes: Vec<u32>,
+    pub peers: Arc<Peers>,
     pub(super) tuning: plan::Tuning,
 }
 
 impl Site {
     /// `sharing_cpus` says that the job is on one node, which has fewer CPUs than ranks.
-    pub fn new(nodes: Vec<u32>, settings: &Settings, sharing_cpus: bool) -> Self {
+    pub fn new(job: &Job, peers: Arc<Peers>, settings: &Settings, sharing_cpus: bool) -> Self {
         let window = if settings.alltoall_throttle == 0 { usize::MAX } else { settings.alltoall_throttle as usize };
         let mut tuning =
             plan::Tuning { window, xor_pairs: settings.xor_pairs, flat: sharing_cpus, ..plan::Tuning::DEFAULT };
-        if !sharing_cpus && nodes.iter().all(|&node| node == nodes[0]) {
+        if !sharing_cpus && job.nodes.iter().all(|&node| node == job.nodes[0]) {
             // A round is cheap here, and pieces that travel eagerly stay in the caches.
             tuning.piece = 64 << 10;
         }
-        Self { nodes, tuning }
+        Self { peers, tuning }
     }
 
-    pub fn node_of(&self, world_rank: u32) -> u32 {
-        self.nodes[world_rank as usize]
+    pub fn node_of(&self, peer: Rank) -> u32 {
+        self.peers.get(peer).node
     }
 }
 

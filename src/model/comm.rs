@@ -92,7 +92,7 @@ impl Members {
 
     /// Whether the local group has the lower leader. The two sides of an intercommunicator answer differently.
     pub fn is_low(&self) -> bool {
-        self.group.world_rank(0) <= self.peers.world_rank(0)
+        self.group.peer(0) <= self.peers.peer(0)
     }
 
     pub fn topology(&self) -> Option<&Topology> {
@@ -120,7 +120,7 @@ impl Comm {
     pub const WORLD_CONTEXT: u64 = 0;
     pub const SELF_CONTEXT: u64 = 4;
 
-    /// The context that `leader` (a world rank, below 2^24) gives its `serial`th communicator, counted from 1. No two
+    /// The context that `leader` (a peer, below 2^24) gives its `serial`th communicator, counted from 1. No two
     /// are alike, so none is reused. The next three multiples of 4 belong to [`Self::local`] and [`Self::whole`].
     pub fn context_of(leader: u32, serial: u64) -> u64 {
         (serial << 24 | u64::from(leader)) << 4

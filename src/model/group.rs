@@ -1,4 +1,4 @@
-//! Ordered sets of processes, named by their ranks in `MPI_COMM_WORLD`.
+//! Ordered sets of processes, named by their indices in the table of peers.
 
 use once_cell::sync::OnceCell;
 
@@ -12,7 +12,7 @@ pub struct Group {
     stride: i32,
     /// Empty for a strided range.
     list: Box<[u32]>,
-    /// The ranks of `list` in order of their world ranks, made at the first search.
+    /// The ranks of `list` in order of their peers, made at the first search.
     sorted: OnceCell<Box<[u32]>>,
 }
 
@@ -41,25 +41,25 @@ impl Group {
 
     /// `rank` must be below `len()`.
     #[inline]
-    pub fn world_rank(&self, rank: usize) -> u32 {
+    pub fn peer(&self, rank: usize) -> u32 {
         debug_assert!(rank < self.len);
         match self.list.get(rank) {
-            Some(&world) => world,
+            Some(&peer) => peer,
             None => self.first.wrapping_add((rank as u32).wrapping_mul(self.stride as u32)),
         }
     }
 
     #[inline]
-    pub fn rank_of(&self, world: u32) -> Option<usize> {
+    pub fn rank_of(&self, peer: u32) -> Option<usize> {
         if self.stride == 1 && self.list.is_empty() {
-            return Some(world.wrapping_sub(self.first) as usize).filter(|&rank| rank < self.len);
+            return Some(peer.wrapping_sub(self.first) as usize).filter(|&rank| rank < self.len);
         }
-        self.search(world)
+        self.search(peer)
     }
 
-    fn search(&self, world: u32) -> Option<usize> {
+    fn search(&self, peer: u32) -> Option<usize> {
         if self.list.is_empty() {
-            let (offset, stride) = (i64::from(world) - i64::from(self.first), i64::from(self.stride));
+            let (offset, stride) = (i64::from(peer) - i64::from(self.first), i64::from(self.stride));
             return usize::try_from(offset / stride).ok().filter(|&rank| offset % stride == 0 && rank < self.len);
         }
         let sorted = self.sorted.get_or_init(|| {
@@ -67,32 +67,32 @@ impl Group {
             ranks.sort_unstable_by_key(|&rank| self.list[rank as usize]);
             ranks
         });
-        sorted.binary_search_by_key(&world, |&rank| self.list[rank as usize]).ok().map(|index| sorted[index] as usize)
+        sorted.binary_search_by_key(&peer, |&rank| self.list[rank as usize]).ok().map(|index| sorted[index] as usize)
     }
 
-    pub fn contains(&self, world: u32) -> bool {
-        self.rank_of(world).is_some()
+    pub fn contains(&self, peer: u32) -> bool {
+        self.rank_of(peer).is_some()
     }
 
-    /// The members' world ranks, in the group's order.
+    /// The members, in the group's order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = u32> + Clone + '_ {
-        (0..self.len).map(|rank| self.world_rank(rank))
+        (0..self.len).map(|rank| self.peer(rank))
     }
 
     pub fn union(&self, other: &Self) -> Self {
-        self.iter().chain(other.iter().filter(|&world| !self.contains(world))).collect()
+        self.iter().chain(other.iter().filter(|&peer| !self.contains(peer))).collect()
     }
 
     pub fn intersection(&self, other: &Self) -> Self {
-        self.iter().filter(|&world| other.contains(world)).collect()
+        self.iter().filter(|&peer| other.contains(peer)).collect()
     }
 
     pub fn difference(&self, other: &Self) -> Self {
-        self.iter().filter(|&world| !other.contains(world)).collect()
+        self.iter().filter(|&peer| !other.contains(peer)).collect()
     }
 
     pub fn is_subset(&self, other: &Self) -> bool {
-        self.iter().all(|world| other.contains(world))
+        self.iter().all(|peer| other.contains(peer))
     }
 
     pub fn compare(&self, other: &Self) -> Likeness {
@@ -113,7 +113,7 @@ impl Group {
         if let Some(rank) = repeated(&ranks) {
             bail!(Rank, "rank {rank} is listed twice");
         }
-        Ok(ranks.iter().map(|&rank| self.world_rank(rank)).collect())
+        Ok(ranks.iter().map(|&rank| self.peer(rank)).collect())
     }
 
     /// The members that `[first, last, stride]` triplets name, in that order.
@@ -136,7 +136,7 @@ impl Group {
         if let Some(rank) = repeated(&ranks) {
             bail!(Arg, "the ranges name rank {rank} twice");
         }
-        Ok(ranks.iter().map(|&rank| self.world_rank(rank)).collect())
+        Ok(ranks.iter().map(|&rank| self.peer(rank)).collect())
     }
 
     /// `rank` as an index, if the group has such a rank.
@@ -152,7 +152,7 @@ fn repeated(ranks: &[usize]) -> Option<usize> {
     sorted.windows(2).find(|pair| pair[0] == pair[1]).map(|pair| pair[0])
 }
 
-/// From distinct world ranks.
+/// From distinct peers.
 impl FromIterator<u32> for Group {
     fn from_iter<I: IntoIterator<Item = u32>>(members: I) -> Self {
         let list: Box<[u32]> = members.into_iter().collect();
@@ -183,10 +183,10 @@ mod tests {
         #[test]
         fn groups_act_like_lists(a in members(), b in members()) {
             let (x, y) = (Group::from_iter(a.clone()), Group::from_iter(b.clone()));
-            for world in 0..10 {
-                prop_assert_eq!(x.rank_of(world), a.iter().position(|&member| member == world));
+            for peer in 0..10 {
+                prop_assert_eq!(x.rank_of(peer), a.iter().position(|&member| member == peer));
             }
-            let (both, only): (Vec<u32>, Vec<u32>) = a.iter().partition(|world| b.contains(world));
+            let (both, only): (Vec<u32>, Vec<u32>) = a.iter().partition(|peer| b.contains(peer));
             prop_assert!(x.intersection(&y).iter().eq(both));
             prop_assert!(x.difference(&y).iter().eq(only.clone()));
             prop_assert!(y.union(&x).iter().eq([b, only].concat()));
@@ -196,7 +196,7 @@ mod tests {
     #[test]
     fn strided_ranges_hold_no_list() {
         let group = Group::range(0, 100_000).include_ranges(&[[99_999, -1, -3]]).unwrap();
-        assert_eq!((group.len(), group.list.len(), group.world_rank(1)), (33_334, 0, 99_996));
+        assert_eq!((group.len(), group.list.len(), group.peer(1)), (33_334, 0, 99_996));
         assert_eq!((group.rank_of(0), group.rank_of(1)), (Some(33_333), None));
     }
 

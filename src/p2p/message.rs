@@ -29,7 +29,7 @@ impl Address {
     #[inline(always)]
     pub fn new(comm: &Comm, rank: usize, tag: i32) -> Self {
         let envelope = Envelope { context: comm.context(), source: comm.rank() as i32, tag };
-        Self { to: comm.peers().world_rank(rank), envelope }
+        Self { to: comm.peers().peer(rank), envelope }
     }
 }
 

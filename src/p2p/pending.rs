@@ -11,13 +11,13 @@ pub enum Role {
     Posted,
     /// A probe that waits.
     Probed,
-    /// A receive whose message is on its way from this world rank.
+    /// A receive whose message is on its way from this peer.
     Receiving(Rank),
-    /// A send to this world rank.
+    /// A send to this peer.
     Sending(Rank),
     /// The same, which would have been eager if the limit on unexpected data had left room.
     Starved(Rank),
-    /// A message from this world rank that no receive has matched.
+    /// A message from this peer that no receive has matched.
     Unexpected(Rank),
 }
 

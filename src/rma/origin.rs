@@ -28,7 +28,7 @@ impl Window {
         self.locks_on_use && target.lock.is_none()
             || self.awaits_grant(rank)
             || !target.outbox.admits(len)
-            || engine.backlog_bytes() > QUEUED_BYTES && engine.has_backlog_for(self.comm.group().world_rank(rank))
+            || engine.backlog_bytes() > QUEUED_BYTES && engine.has_backlog_for(self.comm.group().peer(rank))
     }
 
     /// Whether a lock has been requested of `rank` which holds no operation back by itself, and has not been granted.
@@ -88,7 +88,7 @@ impl Window {
         into: Buffer<'static>,
         request: Option<RequestId>,
     ) -> (Rank, Header, Need) {
-        let (to, target) = (self.comm.group().world_rank(rank), &mut self.targets[rank]);
+        let (to, target) = (self.comm.group().peer(rank), &mut self.targets[rank]);
         let (outbox, replied) = (&mut target.outbox, header.kind() >= GET);
         let hurried = header.kind() >= Flush::KIND && header.kind() != Lock::KIND;
         let header = header.with_flags(if hurried { 0 } else { MAY_COALESCE });
@@ -184,7 +184,7 @@ impl Window {
         let header = Header::from(Type { window: self.targets[rank].number, count: at.count, len: bytes.len() });
         self.targets[rank].outbox.ungranted_bytes += bytes.len();
         let region = Region::of(&mut bytes);
-        engine.send_copy(self.comm.group().world_rank(rank), header.with_flags(MAY_COALESCE), region, Need::None);
+        engine.send_copy(self.comm.group().peer(rank), header.with_flags(MAY_COALESCE), region, Need::None);
     }
 
     #[inline(always)]

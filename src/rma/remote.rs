@@ -42,7 +42,7 @@ impl Window {
     /// Has the network's hardware do a put or get of contiguous bytes at `offset`. `None` if requests must do it.
     pub(super) fn start_rdma(&mut self, engine: &mut Engine, rank: usize, offset: u64, action: Action) -> Option<()> {
         let (direction, buffer) = action.as_copy()?;
-        let (peer, target) = (self.comm.group().world_rank(rank), &self.targets[rank]);
+        let (peer, target) = (self.comm.group().peer(rank), &self.targets[rank]);
         let key = target.key.as_ref().filter(|_| target.outbox.has_lock())?;
         engine
             .links
@@ -62,7 +62,7 @@ impl Window {
             return false;
         }
         // A target that waits answers at once, or copies out of the ring while this rank copies in.
-        let to = self.comm.group().world_rank(rank);
+        let to = self.comm.group().peer(rank);
         engine.links.is_waiting(to) == Some(false) || engine.is_oversubscribed()
     }
 
@@ -76,7 +76,7 @@ impl Window {
         (offset, len): (u64, usize),
         action: Action,
     ) -> Option<()> {
-        let (to, address) = (self.comm.group().world_rank(rank), self.targets[rank].address.wrapping_add(offset));
+        let (to, address) = (self.comm.group().peer(rank), self.targets[rank].address.wrapping_add(offset));
         self.singles = self.singles.saturating_add(1);
         let locks = self.locks(rank)?;
         (self.flavor != Flavor::Dynamic || locks.attachments.hold(address, len as u64)).then_some(())?;

@@ -7,6 +7,7 @@ use super::locks::LockKind;
 use super::packets::{Flush, Unlock};
 use super::state::{LastLock, OneSided, Rma, WindowId};
 use super::window::{Flavor, Window};
+use crate::bootstrap::Peers;
 use crate::coll::internal::barrier;
 use crate::error::Result;
 use crate::handle::Owner;
@@ -32,11 +33,11 @@ impl Window {
         !self.awaits_grant(rank)
     }
 
-    fn ranks_of(&self, group: &Group) -> Result<Vec<usize>> {
-        let rank = |world| self.comm.group().rank_of(world);
+    fn ranks_of(&self, group: &Group, peers: &Peers) -> Result<Vec<usize>> {
+        let rank = |peer| self.comm.group().rank_of(peer);
         group
             .iter()
-            .map(|world| rank(world).ok_or_else(|| error!(Group, "world rank {world} is not in the window")))
+            .map(|peer| rank(peer).ok_or_else(|| error!(Group, "{} is not in the window", peers.get(peer))))
             .collect()
     }
 }
@@ -85,8 +86,8 @@ fn await_accesses(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<(
     if window.targets[rank].key.is_none() {
         return Ok(());
     }
-    let world = window.comm.group().world_rank(rank);
-    cx.wait(|cx| !cx.engine().links.is_accessing(world))
+    let peer = window.comm.group().peer(rank);
+    cx.wait(|cx| !cx.engine().links.is_accessing(peer))
 }
 
 /// Completes the operations on `ranks`: at the origin if `local`, and otherwise at the targets too.
@@ -109,10 +110,10 @@ fn settle(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], local: bool) ->
     let later: Vec<_> = rest.iter().map(|&rank| ticket_of(window, rank)).collect();
     let mut result = Ok(());
     for (&rank, ticket) in ranks.iter().zip(std::iter::once(ticket_of(window, first)).chain(later)) {
-        let world = cx.window(id).comm.group().world_rank(rank);
+        let peer = cx.window(id).comm.group().peer(rank);
         result = result.and(await_reply(cx, id, rank, ticket));
         if local {
-            cx.wait(|cx| !cx.engine().has_backlog_for(world))?;
+            cx.wait(|cx| !cx.engine().has_backlog_for(peer))?;
         }
         await_accesses(cx, id, rank)?;
     }
@@ -126,8 +127,8 @@ fn settle_all(cx: &mut impl OneSided, id: WindowId, local: bool) -> Result<()> {
     let (rma, engine) = cx.rma();
     let Window { unsettled, targets, comm, .. } = &mut *rma.windows[id.0 as usize];
     unsettled.retain(|&rank| {
-        let (outbox, world) = (&mut targets[rank].outbox, comm.group().world_rank(rank));
-        outbox.listed = outbox.unconfirmed || outbox.awaits_reply() || engine.links.is_accessing(world);
+        let (outbox, peer) = (&mut targets[rank].outbox, comm.group().peer(rank));
+        outbox.listed = outbox.unconfirmed || outbox.awaits_reply() || engine.links.is_accessing(peer);
         outbox.listed
     });
     result
@@ -318,8 +319,9 @@ fn expect(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], tag: i32) -> Re
 
 /// With `unchecked`, the origins know of the post by other means.
 pub fn post(cx: &mut impl OneSided, id: WindowId, group: &Group, unchecked: bool) -> Result<()> {
+    let peers = &cx.site().peers;
     let window = cx.window(id);
-    let origins = window.ranks_of(group)?;
+    let origins = window.ranks_of(group, peers)?;
     window.epochs.post()?;
     notify(cx, id, if unchecked { &[] } else { &origins }, POST_TAG);
     cx.window(id).exposure = Some(expect(cx, id, &origins, COMPLETE_TAG));
@@ -327,8 +329,9 @@ pub fn post(cx: &mut impl OneSided, id: WindowId, group: &Group, unchecked: bool
 }
 
 pub fn start(cx: &mut impl OneSided, id: WindowId, group: &Group, unchecked: bool) -> Result<()> {
+    let peers = &cx.site().peers;
     let window = cx.window(id);
-    let targets = window.ranks_of(group)?;
+    let targets = window.ranks_of(group, peers)?;
     window.epochs.start(&targets)?;
     let posts = expect(cx, id, if unchecked { &[] } else { &targets }, POST_TAG);
     cx.window(id).started = targets;

@@ -110,7 +110,7 @@ impl Window {
     #[inline(always)]
     fn reply_header(&mut self, origin: usize, len: usize) -> (Rank, Header) {
         let fault = if self.service.faults.is_empty() { None } else { self.service.faults.remove(&origin) };
-        let (to, window) = (self.comm.group().world_rank(origin), self.targets[origin].number);
+        let (to, window) = (self.comm.group().peer(origin), self.targets[origin].number);
         let reply = Reply { window, offset: fault.unwrap_or(0), len, outside: fault.is_some() };
         (to, Header::from(reply).with_flags(MAY_COALESCE))
     }

@@ -68,7 +68,7 @@ pub fn check(cx: &mut Cx, awaited: Awaited, since: Duration, inquire: bool) -> R
                 bail!(
                     Other,
                     "it waits for {} on {}, which has called MPI_Finalize",
-                    describe_peer(&place.comm, peer),
+                    describe_peer(&cx.setup().peers, &place.comm, peer),
                     place.name
                 )
             }

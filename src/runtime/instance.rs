@@ -9,7 +9,7 @@ use once_cell::race::OnceBox;
 use once_cell::sync::OnceCell;
 
 use super::endpoint::Endpoint;
-use crate::bootstrap::Job;
+use crate::bootstrap::{Job, Peers};
 use crate::coll::Site;
 use crate::config::Settings;
 use crate::handle::CommHandle;
@@ -47,6 +47,8 @@ pub struct Program {
 /// What is settled when the instance starts.
 pub struct Setup {
     pub job: Job,
+    /// It starts with the ranks of `job`.
+    pub peers: Arc<Peers>,
     pub settings: &'static Settings,
     pub node: Arc<Node>,
     pub site: Site,

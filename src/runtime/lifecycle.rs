@@ -8,7 +8,7 @@ use super::cx::{Cx, Mpi};
 use super::endpoint::Endpoint;
 use super::instance::{Instance, Phase, Program, Setup, Slot};
 use super::{helper, summary};
-use crate::bootstrap::{self, Job};
+use crate::bootstrap::{self, Job, Peers};
 use crate::coll::{Site, internal};
 use crate::config::{CpuChoice, Settings};
 use crate::error::Result;
@@ -35,10 +35,11 @@ pub fn start(
     let cpus = if neighbours == on_host.len() { node.cpus() } else { node.cpus().union(CpuMask::of_parent()) };
     let share = cpus.iter().count().min(os::cpu_quota().unwrap_or(usize::MAX)) / on_host.len();
     let cpus_per_rank = share.min(CpuMask::own().iter().count());
-    let site = Site::new(job.nodes.clone(), settings, neighbours == job.size && job.size > cpus.iter().count());
+    let peers = Arc::new(Peers::new(job.nodes.clone(), job.hosts.clone()));
+    let site = Site::new(&job, peers.clone(), settings, neighbours == job.size && job.size > cpus.iter().count());
     let helper_cpus = helper_cpus(settings, cpus, on_host.partition_point(|&rank| rank < job.rank), on_host.len())?;
     let setup =
-        Setup { job, settings, node, site, program, main_thread: sync::thread_id(), cpus_per_rank, helper_bell };
+        Setup { job, peers, settings, node, site, program, main_thread: sync::thread_id(), cpus_per_rank, helper_bell };
     ensure!(mpi.instance.setup.set(setup).is_ok(), Other, "MPI has been initialized before");
 
     let (job, mut endpoint) = (&mpi.setup().job, new_endpoint(mpi.instance, 0, links)?);

@@ -1,6 +1,6 @@
 //! Saying what a rank waits for: to itself at a timeout, and to `underway status` through a socket.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::os::fd::BorrowedFd;
@@ -13,6 +13,7 @@ use std::time::Duration;
 use rustix::net::{SocketFlags, accept_with};
 
 use super::cx::{Cx, Mpi};
+use crate::bootstrap::{Peer, Peers};
 use crate::error::Result;
 use crate::model::Comm;
 use crate::p2p::{ANY, Envelope, Pending, Role};
@@ -56,7 +57,8 @@ pub(super) fn answer(mpi: Mpi, listener: BorrowedFd) {
     if os::is_same_user(&caller)
         && let Ok((text, awaited)) = mpi.enter(0, |cx| Ok(report(cx)))
     {
-        let awaited: String = awaited.iter().map(|rank| format!(" {rank}")).collect();
+        let own = awaited.iter().map(|&peer| mpi.setup().peers.get(peer)).filter(|peer| peer.job == 0);
+        let awaited: String = own.map(|peer| format!(" {}", peer.rank)).collect();
         let _ = (&os::Stream(caller))
             .write_all(format!("{}\n{text}\n{AWAITS}{awaited}\n", mpi.setup().job.rank).as_bytes());
     }
@@ -74,27 +76,38 @@ pub(super) struct Place {
 }
 
 impl Place {
-    /// The world rank at the other end, unless that may be any.
+    /// The peer at the other end, unless that may be any.
     pub fn peer_of(&self, pending: &Pending) -> Option<Rank> {
         let (comm, source) = (&self.comm, usize::try_from(pending.envelope.source).ok());
         match pending.role {
             Role::Posted | Role::Probed if pending.envelope.context & 3 == coll::CONTEXT => source
                 .filter(|&peer| peer < comm.size() + comm.remote().map_or(0, |it| it.len()))
-                .map(|peer| coll::world_rank(comm, peer)),
+                .map(|peer| coll::plan_peer(comm, peer)),
             Role::Posted | Role::Probed => {
-                source.filter(|&rank| rank < comm.peers().len()).map(|rank| comm.peers().world_rank(rank))
+                source.filter(|&rank| rank < comm.peers().len()).map(|rank| comm.peers().peer(rank))
             }
             Role::Receiving(peer) | Role::Sending(peer) | Role::Starved(peer) | Role::Unexpected(peer) => Some(peer),
         }
     }
 }
 
-pub(super) fn describe_peer(comm: &Comm, world: Rank) -> String {
-    match comm.peers().rank_of(world) {
-        Some(rank) if world as usize == rank => format!("rank {rank}"),
-        Some(rank) => format!("rank {rank} (world rank {world})"),
-        None => format!("world rank {world}"),
+pub(super) fn describe_peer(peers: &Peers, comm: &Comm, index: Rank) -> String {
+    let peer = peers.get(index);
+    match comm.peers().rank_of(index) {
+        Some(rank) if (peer.job, peer.rank as usize) == (0, rank) => format!("rank {rank}"),
+        Some(rank) => format!("rank {rank} ({peer})"),
+        None => peer.to_string(),
     }
+}
+
+/// Their world ranks, as [`ranges`] has them, and then their ranks in any other job.
+fn world_ranks(peers: &Peers, indices: &[Rank]) -> String {
+    let mut jobs = BTreeMap::<_, Vec<_>>::new();
+    for Peer { job, rank, .. } in indices.iter().map(|&index| peers.get(index)) {
+        jobs.entry(job).or_default().push(rank);
+    }
+    let of_job = |(job, ranks)| if job == 0 { ranges(ranks) } else { format!("{} of job {job}", ranges(ranks)) };
+    jobs.into_iter().map(of_job).collect::<Vec<_>>().join("; ")
 }
 
 pub(super) fn find(cx: &mut Cx, context: u64) -> Option<Place> {
@@ -141,7 +154,7 @@ pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -
     Ok(())
 }
 
-/// The world ranks that have not started the collective with this tag, or do not answer.
+/// The peers that have not started the collective with this tag, or do not answer.
 fn absentees(cx: &mut Cx, comm: &Comm, tag: i32) -> Vec<Rank> {
     let (me, context) = (cx.setup().job.rank, comm.context());
     let asked: Vec<_> = comm.everyone().filter(|&rank| rank != me).take(MAX_ASKED).collect();
@@ -187,7 +200,7 @@ struct Findings {
     unmatched: (usize, Vec<String>),
 }
 
-/// What this rank is doing, and the world ranks that it waits for.
+/// What this rank is doing, and the peers that it waits for.
 fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
     let mut findings = Findings::default();
     // It fails only at an endpoint that can no longer be entered, and the rest is still worth saying.
@@ -203,7 +216,7 @@ fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
 }
 
 fn examine(cx: &mut Cx, Findings { waits: all_waits, lines, awaited, unmatched }: &mut Findings) {
-    let now = os::now();
+    let (now, peers) = (os::now(), &cx.setup().peers);
     let tests = cx.engine().test_loop();
     let waits =
         cx.endpoint().inquiries.waits.iter().map(|wait| ("", *wait)).chain(tests.map(|tests| ("a loop of ", tests)));
@@ -221,7 +234,7 @@ fn examine(cx: &mut Cx, Findings { waits: all_waits, lines, awaited, unmatched }
     {
         let Some(place) = find(cx, context) else { continue };
         let (peer, Place { name, comm, is_window }) = (place.peer_of(pending), place);
-        let who = peer.map_or("any rank".into(), |peer| describe_peer(&comm, peer));
+        let who = peer.map_or("any rank".into(), |peer| describe_peer(peers, &comm, peer));
         let tagged = wildcard(tag, "tag");
         lines.push(match role {
             _ if context & 3 == coll::CONTEXT => {
@@ -232,7 +245,10 @@ fn examine(cx: &mut Cx, Findings { waits: all_waits, lines, awaited, unmatched }
                 let line = match absent.is_empty() {
                     true => format!("a collective on {name}, which all ranks have started: do their calls match?"),
                     false => {
-                        format!("a collective on {name}; world ranks that have not arrived: {}", ranges(absent.clone()))
+                        format!(
+                            "a collective on {name}; world ranks that have not arrived: {}",
+                            world_ranks(peers, &absent)
+                        )
                     }
                 };
                 awaited.extend(absent);
@@ -253,10 +269,10 @@ fn examine(cx: &mut Cx, Findings { waits: all_waits, lines, awaited, unmatched }
     }
     let windows = cx.endpoint().rma.windows();
     let silent: Vec<_> =
-        windows.flat_map(|window| window.awaited().map(|rank| window.comm.group().world_rank(rank))).collect();
+        windows.flat_map(|window| window.awaited().map(|rank| window.comm.group().peer(rank))).collect();
     let full: Vec<_> = cx.engine().backlogs().map(|(peer, _)| peer).collect();
     for (ranks, what) in [(silent, "a lock or reply of the window"), (full, "room to send")] {
-        lines.extend((!ranks.is_empty()).then(|| format!("{what} at world ranks {}", ranges(ranks.clone()))));
+        lines.extend((!ranks.is_empty()).then(|| format!("{what} at world ranks {}", world_ranks(peers, &ranks))));
         awaited.extend(ranks);
     }
     let messages = nearest(&pending, unexpected);
@@ -290,5 +306,23 @@ fn list(text: &mut String, label: &str, count: usize, lines: Vec<String>) {
     }
     if count > SHOWN {
         let _ = write!(text, "\n  and {} more", count - SHOWN);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Group;
+
+    #[test]
+    fn reports_name_the_job_of_a_peer() {
+        let peers = Peers::new([0; 3].into(), [0; 3].into());
+        peers.append([0; 2].into(), [0; 2].into()).unwrap();
+        assert_eq!(world_ranks(&peers, &[4, 0, 3, 2]), "0, 2; 0-1 of job 1");
+        let comm = Comm::new(16, Group::from_iter([0, 4, 1]).into(), 0);
+        assert_eq!(
+            [0, 4, 1, 2].map(|index| describe_peer(&peers, &comm, index)),
+            ["rank 0", "rank 1 (rank 1 of job 1)", "rank 2 (world rank 1)", "world rank 2"]
+        );
     }
 }

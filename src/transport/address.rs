@@ -26,7 +26,7 @@ impl AddressBook {
             let address = join(|piece| bootstrap::lookup(&key(network, piece), peer))?;
             address.ok_or_else(|| error!(Other, "rank {peer} published a malformed address"))
         };
-        Self { rank: job.rank, hosts: job.hosts[..].into(), lookup: Arc::new(lookup) }
+        Self { rank: job.rank, hosts: job.hosts.clone(), lookup: Arc::new(lookup) }
     }
 }
 
