@@ -42,6 +42,25 @@ static void interleaved(void) {
     MPI_File_close(&file);
 }
 
+// Small pieces are collected after they have been converted.
+static void interleaved_external(void) {
+    int own[EACH], wrong = 0;
+    unsigned char *bytes = allocate(4 * EACH * size);
+    MPI_File file = open_new("external");
+    MPI_Datatype tile;
+    MPI_Type_create_resized(MPI_INT, 0, 4 * size, &tile);
+    MPI_Type_commit(&tile);
+    MPI_File_set_view(file, 4 * rank, MPI_INT, tile, "external32", MPI_INFO_NULL);
+    MPI_Type_free(&tile);
+    for (int at = 0; at < EACH; at++) own[at] = at * size + rank;
+    MPI_File_write_all(file, own, EACH, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK_EQ(fread(bytes, 4, EACH * size, fopen("external", "r")), EACH * size);
+    for (int at = 0; at < 4 * EACH * size; at++) wrong += bytes[at] != (at / 4 >> (24 - at % 4 * 8) & 0xff);
+    CHECK_EQ(wrong, 0);
+}
+
 static void shared_pointer(void) {
     MPI_File file = open_new("shared");
     unsigned char bytes[4 * 8];
@@ -76,6 +95,7 @@ static void failures(void) {
 int main(void) {
     start();
     interleaved();
+    interleaved_external();
     shared_pointer();
     failures();
     return finish();

@@ -11,6 +11,11 @@ fn reduce<T, const N: usize>(op: Builtin, basic: Basic, mut input: [T; N], mut i
     inout
 }
 
+/// 149 elements of `size` bytes, at an odd address.
+fn part(bytes: &mut [u8], size: usize) -> Region<'_> {
+    Region::of(bytes).part(1, 149 * size)
+}
+
 #[test]
 fn known_results() {
     use Builtin::*;
@@ -50,20 +55,16 @@ fn every_variant_and_position_gives_the_same_bits() {
         let (narrow, size) = (Kernel::new(op, basic, false), wide.element_size());
         let (mut a, mut b, mut wanted) = (noise(1), noise(2), noise(2));
         for at in (0..149 * size).step_by(size) {
-            narrow.apply(region(&mut a).part(1 + at, size), region(&mut wanted).part(1 + at, size));
+            narrow.apply(part(&mut a, size).part(at, size), part(&mut wanted, size).part(at, size));
         }
         for kernel in [wide, narrow] {
             let (mut apart, mut left, mut right) = (noise(3), noise(1), noise(2));
-            let (apart, left, right) = (
-                region(&mut apart).part(1, 149 * size),
-                region(&mut left).part(1, 149 * size),
-                region(&mut right).part(1, 149 * size),
-            );
-            kernel.combine(region(&mut a).part(1, 149 * size), region(&mut b).part(1, 149 * size), apart);
-            kernel.combine(left, region(&mut b).part(1, 149 * size), left);
-            kernel.apply(region(&mut a).part(1, 149 * size), right);
+            let (apart, left, right) = (part(&mut apart, size), part(&mut left, size), part(&mut right, size));
+            kernel.combine(part(&mut a, size), part(&mut b, size), apart);
+            kernel.combine(left, part(&mut b, size), left);
+            kernel.apply(part(&mut a, size), right);
             for result in [apart, left, right] {
-                assert!(result.to_vec() == region(&mut wanted).part(1, 149 * size).to_vec(), "{op:?} on {basic:?}");
+                assert!(result.to_vec() == part(&mut wanted, size).to_vec(), "{op:?} on {basic:?}");
             }
         }
     }
