@@ -145,7 +145,7 @@ impl P2p {
     #[cold]
     fn return_credit(&mut self, to: Rank) {
         let bytes = std::mem::take(&mut self.accounts.entry(to).owed);
-        self.engine.send(to, Credit { bytes }, &[], Need::None);
+        self.engine.send(to, Credit { bytes }, Need::None);
     }
 
     pub(super) fn on_credit(&mut self, packet: Packet) {

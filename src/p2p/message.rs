@@ -83,7 +83,7 @@ impl RemoteSend {
     /// Lets the send complete without a receive, as an eager one would. False if it is synchronous.
     pub fn decline(&self, from: Rank, engine: &mut Engine) -> bool {
         if !self.rts.synchronous {
-            engine.send(from, Fin { send: self.rts.send, cancelled: false }, &[], Need::Delivery);
+            engine.send(from, Fin { send: self.rts.send, cancelled: false }, Need::Delivery);
         }
         !self.rts.synchronous
     }

@@ -45,7 +45,7 @@ impl P2p {
         // The receiver must not read memory that a copy may yet stand in for.
         let readable = outgoing.buffer.region().filter(|_| !starved);
         outgoing.key = readable.and_then(|region| self.engine.links.register(region, Rights::Read(to)));
-        let (payload, request) = (keyed(len, outgoing.key.as_ref()), outgoing.request);
+        let (mut payload, request) = (keyed(len, outgoing.key.as_ref()), outgoing.request);
         let number = self.transfers.sends.insert(outgoing) as u32;
         self.transfers.spill.starved.extend(starved.then_some(number));
         if let Some(request) = request {
@@ -55,7 +55,7 @@ impl P2p {
         let Envelope { context, source, tag } = envelope;
         let (blocking, prompt, synchronous) = (mode.blocking && request.is_some(), mode.prompt, mode.synchronous);
         let header = Rts { tag, context, send: number, source, blocking, prompt, synchronous };
-        self.engine.send_bytes(to, header, &payload, Need::for_transfer(len));
+        self.engine.send_bytes(to, header, &mut payload, Need::for_transfer(len));
     }
 
     /// Copies the messages that wait for credit, as far as there is room, and so completes their sends.
@@ -175,14 +175,14 @@ impl P2p {
         let outgoing = self.transfers.sends.get_mut(number as usize);
         if let Some(outgoing) = outgoing.filter(|outgoing| outgoing.request == Some(request) && !outgoing.settled) {
             self.transfers.spill.starved.remove(&number);
-            self.engine.send(outgoing.address.to, Cancel { send: number }, &[], Need::Answer);
+            self.engine.send(outgoing.address.to, Cancel { send: number }, Need::Answer);
         }
     }
 
     pub(super) fn on_cancel(&mut self, Packet { from, header, .. }: Packet) {
         let Cancel { send } = header.into();
         if self.unexpected.remove(RemoteSend::name(from, send)).is_some() {
-            self.engine.send(from, Fin { send, cancelled: true }, &[], Need::None);
+            self.engine.send(from, Fin { send, cancelled: true }, Need::None);
         }
     }
 

@@ -171,7 +171,7 @@ impl Push {
             let remote = Remote { peer: to, key, offset: self.at };
             match copy(engine, &mut self.write, Direction::Write, remote, region.part(self.at, len)) {
                 Post::Done if len == left => {
-                    engine.send(to, last, &[], need);
+                    engine.send(to, last, need);
                     return Turn::Done;
                 }
                 Post::Done => {
@@ -225,7 +225,7 @@ impl Incoming {
         self.pushes += 1;
         let header =
             Cts { send: self.remote.rts.send, receive: number, start: part.start, direct: is_half, partial: is_half };
-        engine.send_bytes(from, header, &keyed(part.end, self.key.as_ref()), Need::for_transfer(self.end));
+        engine.send_bytes(from, header, &mut keyed(part.end, self.key.as_ref()), Need::for_transfer(self.end));
     }
 
     pub(super) fn clear_rest(&mut self, number: u32, engine: &mut Engine) {
@@ -255,6 +255,6 @@ impl Incoming {
 
     pub(super) fn send_fin(&self, engine: &mut Engine) {
         let need = if self.remote.rts.prompt { Need::Answer } else { Need::Delivery };
-        engine.send(self.from, Fin { send: self.remote.rts.send, cancelled: false }, &[], need);
+        engine.send(self.from, Fin { send: self.remote.rts.send, cancelled: false }, need);
     }
 }

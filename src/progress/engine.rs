@@ -94,17 +94,14 @@ impl Engine {
         !self.backlog.has(to) && self.links.send(to, header, payload)
     }
 
-    /// Sends one packet whose payload is `words`.
-    pub fn send(&mut self, to: Rank, header: impl Into<Header>, words: &[u64], need: Need) {
-        // SAFETY: the words are only read, and only until this returns.
-        let bytes = unsafe { Region::new(words.as_ptr().cast_mut().cast(), size_of_val(words)) };
-        self.send_copy(to, header.into(), bytes, need);
+    /// Sends one packet that has no payload.
+    pub fn send(&mut self, to: Rank, header: impl Into<Header>, need: Need) {
+        self.send_copy(to, header.into(), Region::EMPTY, need);
     }
 
-    /// The same, for `bytes`.
-    pub fn send_bytes(&mut self, to: Rank, header: impl Into<Header>, bytes: &[u8], need: Need) {
-        // SAFETY: as above.
-        self.send_copy(to, header.into(), unsafe { Region::new(bytes.as_ptr().cast_mut(), bytes.len()) }, need);
+    /// The same, with `bytes`.
+    pub fn send_bytes(&mut self, to: Rank, header: impl Into<Header>, bytes: &mut [u8], need: Need) {
+        self.send_copy(to, header.into(), Region::of(bytes), need);
     }
 
     /// Sends `bytes` as a stream, and is done with them when it returns.

@@ -28,7 +28,7 @@ pub fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -> Resul
     if header.kind() == Answer::KIND {
         endpoint.finalized.peers.insert(from, Duration::from_nanos(Answer::from(header).asked));
     } else if is_finalizing && !endpoint.p2p.is_receiving(from) {
-        endpoint.p2p.engine.send(from, Answer { asked: Question::from(header).asked }, &[], Need::None);
+        endpoint.p2p.engine.send(from, Answer { asked: Question::from(header).asked }, Need::None);
     }
     Ok(())
 }
@@ -36,7 +36,7 @@ pub fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -> Resul
 fn ask(cx: &mut Cx, peer: Rank) {
     // A rank that is finalizing waits at its first endpoint, and only its helper looks at the others.
     let need = if cx.index() == 0 { Need::None } else { Need::Answer };
-    cx.engine().send(peer, Question { asked: os::now().as_nanos() as u64 }, &[], need);
+    cx.engine().send(peer, Question { asked: os::now().as_nanos() as u64 }, need);
 }
 
 /// See [`Progress::check_peers`].

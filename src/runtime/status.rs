@@ -143,7 +143,7 @@ pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -
         Question::KIND => {
             let Question { tag, context } = header.into();
             let started = find(cx, context).is_some_and(|place| place.comm.has_started_collective(tag));
-            cx.engine().send(from, Answer { tag, context, started }, &[], Need::None);
+            cx.engine().send(from, Answer { tag, context, started }, Need::None);
         }
         Answer::KIND => {
             let Answer { tag, context, started } = header.into();
@@ -160,7 +160,7 @@ fn absentees(cx: &mut Cx, comm: &Comm, tag: i32) -> Vec<Rank> {
     let asked: Vec<_> = comm.everyone().filter(|&rank| rank != me).take(MAX_ASKED).collect();
     cx.endpoint().inquiries.answers.clear();
     for &rank in &asked {
-        cx.engine().send(rank, Question { tag, context }, &[], Need::None);
+        cx.engine().send(rank, Question { tag, context }, Need::None);
         cx.engine().links.to(rank).wake(rank);
     }
     let deadline = os::now() + PATIENCE;
