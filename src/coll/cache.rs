@@ -26,7 +26,14 @@ impl Planned {
     #[inline(always)]
     fn has(&self, (call, in_place, traits): &Key) -> bool {
         let (own, ..) = &self.key;
-        discriminant(own) == discriminant(call) && own == call && (self.key.1, self.key.2) == (*in_place, *traits)
+        // The calls that are repeated most are compared inline.
+        let is_same = match (own, call) {
+            (Call::Barrier, Call::Barrier) => true,
+            (Call::Allreduce { len: own }, Call::Allreduce { len }) => own == len,
+            (Call::Bcast { root: own_root, len: own }, Call::Bcast { root, len }) => (own_root, own) == (root, len),
+            _ => discriminant(own) == discriminant(call) && own == call,
+        };
+        is_same && (self.key.1, self.key.2) == (*in_place, *traits)
     }
 }
 

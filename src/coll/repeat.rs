@@ -76,7 +76,8 @@ fn with_work(comm: &Comm, attempt: impl FnOnce(&mut Work) -> Option<Result<Resul
     match outcome {
         // Transfers in flight still use the scratch memory.
         Some(Err(_)) => std::mem::forget(work),
-        _ => spare.set(Some(work)),
+        // There is another only if a callback or a second thread has run a collective meanwhile.
+        _ => spare.replace(Some(work)).into_iter().for_each(drop),
     }
     outcome.map(Result::flatten)
 }

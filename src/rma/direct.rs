@@ -24,9 +24,8 @@ pub type Name = (u32, i32);
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Entry {
-    name: Name,
-    /// The entry counts only while this is the cache's era.
-    era: u64,
+    /// Its name in one word, or else [`vacant`].
+    key: u64,
     memory: Region<'static>,
     unit: usize,
     locks: NonNull<SharedLocks>,
@@ -34,9 +33,20 @@ struct Entry {
     locked: bool,
 }
 
+/// The key of a name that never leads to this entry.
+fn vacant(index: usize) -> u64 {
+    index as u64 + 1
+}
+
+#[inline(always)]
+fn key_of((label, rank): Name) -> u64 {
+    u64::from(label) << 32 | u64::from(rank as u32)
+}
+
+#[repr(C)]
 pub struct Direct {
-    /// It changes whenever an epoch ends, and so before any window is freed.
-    era: u64,
+    /// A bit for each entry that is not vacant. All are vacated whenever an epoch ends, and so before any window is freed.
+    filled: u64,
     /// Whether this rank has stored to shared memory since its last memory fence.
     pub(super) unfenced: bool,
     idle_calls: u8,
@@ -56,23 +66,34 @@ pub struct Place<'a> {
 
 impl Default for Direct {
     fn default() -> Self {
-        let none =
-            Entry { name: (0, 0), era: 0, memory: Region::EMPTY, unit: 0, locks: NonNull::dangling(), locked: false };
+        let none = |index| Entry {
+            key: vacant(index),
+            memory: Region::EMPTY,
+            unit: 0,
+            locks: NonNull::dangling(),
+            locked: false,
+        };
         let cacheable = os::last_cache_size().map_or(usize::MAX, |size| CACHED_BURST.max(size / 4));
-        Self { era: 1, unfenced: false, idle_calls: 0, bursts: [0; 2], cacheable, entries: [none; _] }
+        Self {
+            filled: 0,
+            unfenced: false,
+            idle_calls: 0,
+            bursts: [0; 2],
+            cacheable,
+            entries: std::array::from_fn(none),
+        }
     }
 }
 
 impl Direct {
     #[inline(always)]
-    fn slot(&mut self, (label, rank): Name) -> &mut Entry {
-        &mut self.entries[label.wrapping_add(rank as u32) as usize % self.entries.len()]
+    fn index(&self, (label, rank): Name) -> usize {
+        label.wrapping_add(rank as u32) as usize % self.entries.len()
     }
 
     #[inline(always)]
-    fn entry(&mut self, name: Name) -> Option<&Entry> {
-        let era = self.era;
-        Some(&*self.slot(name)).filter(|entry| entry.name == name && entry.era == era)
+    fn entry(&self, name: Name) -> Option<&Entry> {
+        Some(&self.entries[self.index(name)]).filter(|entry| entry.key == key_of(name))
     }
 
     /// Notes a target of `window`, if that is direct and the target's epoch is open.
@@ -82,14 +103,20 @@ impl Direct {
         let target = window.targets.get(rank)?;
         window.epochs.is_open(rank).then_some(())?;
         let (locks, locked) = (window.locks(rank)?.into(), window.epochs.is_locked(rank));
-        *self.slot(name) = Entry { name, era: self.era, memory: target.mapped?, unit: target.unit, locks, locked };
+        self.filled |= 1 << self.index(name);
+        self.entries[self.index(name)] =
+            Entry { key: key_of(name), memory: target.mapped?, unit: target.unit, locks, locked };
         Some(())
     }
 
     /// Call it when any access epoch ends.
     #[inline(always)]
     pub(super) fn end_access(&mut self) {
-        self.era += 1;
+        while self.filled != 0 {
+            let index = self.filled.trailing_zeros() as usize;
+            self.entries[index].key = vacant(index);
+            self.filled &= self.filled - 1;
+        }
         self.fence();
     }
 
@@ -134,7 +161,12 @@ impl Direct {
 
     #[inline(always)]
     fn copy(&mut self, from: Region, to: Region) {
-        if from.len() <= 32 { to.copy_from(from) } else { self.copy_long(from, to) }
+        match from.len() {
+            // With the length known, it is one load and one store.
+            8 => to.copy_from(from.part(0, 8)),
+            ..=32 => to.copy_from(from),
+            _ => self.copy_long(from, to),
+        }
     }
 
     #[inline(never)]
@@ -170,7 +202,7 @@ impl Place<'_> {
     #[inline(always)]
     fn atomically(self, work: impl FnOnce(Region)) {
         self.direct.unfenced = true;
-        // SAFETY: the entry was of this era, so its window and the mapping with its locks are alive.
+        // SAFETY: the entry has not been vacated, so its window and the mapping with its locks are alive.
         unsafe { self.locks.as_ref() }.atomically(
             #[inline(always)]
             || work(self.memory),

@@ -23,6 +23,7 @@ pub(super) struct LastLock {
 }
 
 #[derive(Default)]
+#[repr(C)]
 pub struct Rma {
     pub(super) windows: Slab<Box<Window>>,
     /// Each thread's last lock, if it was requested without waiting for it.
