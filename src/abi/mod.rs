@@ -51,7 +51,6 @@ mod exports {
     use super::frame::entry::{self, Needs};
     use super::frame::handles::{Arg, Form};
     use crate::handle::{CommHandle, FileHandle, Owner, Request, WindowHandle};
-    use crate::runtime::PROCESS;
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

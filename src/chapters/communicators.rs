@@ -56,7 +56,7 @@ fn register(cx: &mut Cx, parent: CommHandle, comm: Rc<Comm>, hints: Info) -> Res
     let labels = Labels { handler: objects.retain_handler(handler), hints, ..Labels::default() };
     let handle = objects.comms.insert(CommEntry { members: Members::clone(&comm), labels, attached: None })?;
     cx.instance.directory.comms.publish(handle, [cx.index(), comm.rank(), comm.size()]);
-    cx.instance.directory.comm_guesses.set(handle, cx.index());
+    cx.instance.direct_shortcuts(Owner::Comm(handle), Some(cx.index()));
     cx.endpoint().locals.comms.insert(handle, comm);
     Ok(handle)
 }

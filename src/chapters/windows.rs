@@ -69,9 +69,9 @@ fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, wishes
         measures: Box::new([window.own().len() as i64, unit as i64]),
         mapped: targets.filter_map(|(rank, target)| Some((rank, target.mapped()?.extent(), target.unit))).collect(),
     };
-    let handle = cx.objects().windows.insert(entry)?;
+    let (is_direct, handle) = (entry.is_direct, cx.objects().windows.insert(entry)?);
     cx.instance.directory.windows.publish(handle, [cx.index()]);
-    cx.instance.directory.window_guesses.set(handle, cx.index());
+    cx.instance.direct_shortcuts(Owner::Window(handle), is_direct.then_some(cx.index()));
     cx.endpoint().locals.windows.insert(handle, (id, comm.size()));
     Ok(handle)
 }

@@ -103,19 +103,12 @@ fn definition(function: &Function) -> String {
     let shortcut = format!("super::shortcuts::{}(cx, {})", name.trim_end_matches("_c"), arguments.join(", "));
     // Without a cold way out, the compiler takes the end of a long row of checks for rare, and neither inlines there
     // nor keeps registers for it.
-    let attempt = |endpoint: &str, next: &str| {
-        let declined = format!("#[cold] #[inline(never)] unsafe extern \"C\" fn declined{signature} {{ {next} }}");
-        let attempt = format!("entry::attempt({endpoint}, #[inline(always)] move |cx| {shortcut})");
-        format!("{declined} unsafe {{ if {attempt} {{ 0 }} else {{ declined({}) }} }}", names.join(", "))
-    };
-    // A program that has one endpoint does not pay for finding it.
-    let spread = attempt(&format!("entry::likely_endpoint({owner})"), &forward);
-    let spread = format!("#[inline(never)]\nunsafe extern \"C\" fn {private}_spread{signature} {{ {spread} }}\n");
-    let next = format!("if PROCESS.is_spread() {{ {} }} else {{ {forward} }}", forward.replacen('(', "_spread(", 1));
-    let body = attempt("PROCESS.is_simple().then_some(0)", &next);
+    let declined = format!("#[cold] #[inline(never)] unsafe extern \"C\" fn declined{signature} {{ {forward} }}");
+    let attempt = format!("entry::attempt({owner}, #[inline(always)] move |cx| {shortcut})");
+    let body = format!("{declined} unsafe {{ if {attempt} {{ 0 }} else {{ declined({}) }} }}", names.join(", "));
     // Side by side, they need few pages when the caches are cold.
     let section = "#[unsafe(link_section = \".text.shortcuts\")]\npub unsafe";
-    general + &spread + &export(name, true, &signature, &body).replace("pub unsafe", section)
+    general + &export(name, true, &signature, &body).replace("pub unsafe", section)
 }
 
 /// The name, signature and body of each conversion of a handle.

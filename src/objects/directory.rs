@@ -2,11 +2,11 @@
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use once_cell::sync::OnceCell;
 
-use crate::handle::{Handle, MAX_OBJECTS, PREDEFINED, kind};
+use crate::handle::{Handle, MAX_OBJECTS, kind};
 
 /// The entries of the first chunk. Each further one has twice as many as the one before.
 const FIRST: usize = 256;
@@ -59,27 +59,7 @@ impl<K, const N: usize> Facts<K, N> {
     }
 }
 
-/// For a call that can bear a wrong answer: the endpoint of the last object whose index has these last bits.
-pub struct Guesses([AtomicU8; 1024]);
-
-impl Guesses {
-    #[inline(always)]
-    pub fn get<K>(&self, handle: Handle<K>) -> usize {
-        self.0[handle.index() % self.0.len()].load(Relaxed).into()
-    }
-
-    pub fn set<K>(&self, handle: Handle<K>, endpoint: usize) {
-        // Those of the predefined objects stay right.
-        if handle.index() % self.0.len() >= PREDEFINED {
-            self.0[handle.index() % self.0.len()].store(endpoint as u8, Relaxed);
-        }
-    }
-}
-
-#[repr(C)]
 pub struct Directory {
-    pub comm_guesses: Guesses,
-    pub window_guesses: Guesses,
     /// The endpoint, the rank and the size.
     pub comms: Facts<kind::Comm, 3>,
     /// The endpoint.
@@ -91,14 +71,7 @@ pub struct Directory {
 
 impl Directory {
     pub const fn empty() -> Self {
-        Self {
-            comm_guesses: Guesses([const { AtomicU8::new(0) }; _]),
-            window_guesses: Guesses([const { AtomicU8::new(0) }; _]),
-            comms: Facts::new(),
-            windows: Facts::new(),
-            files: Facts::new(),
-            types: Facts::new(),
-        }
+        Self { comms: Facts::new(), windows: Facts::new(), files: Facts::new(), types: Facts::new() }
     }
 }
 

@@ -16,8 +16,8 @@ const NOBODY: usize = 0;
 const INSIDE: usize = 1;
 /// One more than the threads that can ever have the bias. A new thread usually has the id of one that has ended.
 const SEATS: usize = if cfg!(loom) { 3 } else { 32 };
-/// The entries in a row that earn the bias after its first revocation, and at most. Each revocation costs microseconds.
-const STREAKS: (u32, u32) = if cfg!(loom) { (1, 1) } else { (16, 4096) };
+/// The entries in a row that earn the bias at first, and at most. Each revocation costs microseconds.
+const STREAKS: (u32, u32) = if cfg!(loom) { (0, 1) } else { (16, 4096) };
 
 /// What the holder of the mutex knows about the bias.
 struct Policy {
@@ -73,7 +73,7 @@ impl<T> BiasedLock<T> {
             owner: AtomicUsize::new(NOBODY),
             threads: nobody(),
             seats: Padded(nobody()),
-            mutex: Mutex::new(Policy { last: NOBODY, streak: 0, needed: 0, next: NOBODY }),
+            mutex: Mutex::new(Policy { last: NOBODY, streak: 0, needed: STREAKS.0, next: NOBODY }),
             held: UnsafeCell::new(None),
             value: std::cell::UnsafeCell::new(value),
         }
@@ -94,7 +94,8 @@ impl<T> BiasedLock<T> {
     #[inline(always)]
     pub fn lock_if_biased(&'static self) -> Option<Guard<T>> {
         let biased = self.biased.load(Relaxed);
-        let seat = &self.seats.0[biased % SEATS];
+        // SAFETY: only `NOBODY` and what `seat_for` gives are ever stored there.
+        let seat = unsafe { self.seats.0.get_unchecked(biased) };
         if seat.load(Relaxed) != sync::thread_id() {
             return None;
         }
@@ -142,7 +143,7 @@ impl<T> BiasedLock<T> {
         if policy.next != NOBODY && self.threads[policy.next].load(Relaxed) != me {
             self.await_leaving(&self.seats.0[policy.next]);
             if !visiting {
-                (policy.next, policy.needed) = (NOBODY, (2 * policy.needed).clamp(STREAKS.0, STREAKS.1));
+                (policy.next, policy.needed) = (NOBODY, (2 * policy.needed).clamp(1, STREAKS.1));
             }
         }
         self.wanted.fetch_sub(1, Relaxed);

@@ -1,5 +1,6 @@
 //! The kernel and raw memory, behind safe types.
 
+mod atomic_ref;
 #[cfg(target_arch = "x86_64")]
 mod avx;
 mod bell;
@@ -23,6 +24,7 @@ pub mod sync;
 mod thread;
 mod tools;
 
+pub use atomic_ref::AtomicRef;
 pub use bell::{Bell, Timer, await_readable};
 pub use bulk::copy_around_caches;
 pub use cpus::{CpuMask, cpu_count, cpu_quota, last_cache_size, numa_node};

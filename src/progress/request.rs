@@ -96,6 +96,12 @@ impl Requests {
         Some((RequestId(number), slot.generation))
     }
 
+    /// Makes so many more requests vacant.
+    pub fn reserve(&mut self, count: usize) {
+        let more: Vec<_> = (0..count).map(|_| self.grow()).collect();
+        self.vacant.extend(more.into_iter().rev());
+    }
+
     #[cold]
     fn grow(&mut self) -> u32 {
         self.slots.push(Slot::default());

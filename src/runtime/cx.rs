@@ -6,9 +6,9 @@ use super::endpoint::Endpoint;
 use super::instance::{Instance, Phase, Setup};
 use crate::bootstrap;
 use crate::error::{Error, Result};
+use crate::handle::Owner;
 use crate::objects::Objects;
-use crate::os::Guard;
-use crate::transport::ENDPOINTS;
+use crate::os::{BiasedLock, Guard};
 
 /// The name of an MPI function, behind a thin pointer.
 pub type Call = &'static &'static str;
@@ -97,12 +97,13 @@ impl Mpi {
         Some(result)
     }
 
-    /// Runs `work` if this thread has the endpoint's bias, and tells whether it has done its job. If not, it has changed
-    /// nothing. It neither waits nor leaves anything for the helper. The caller has seen that the instance is running.
+    /// Runs `work` if this thread has the bias of the object's endpoint, and tells whether it has done its job. If not, it has changed
+    /// nothing. It neither waits nor leaves anything for the helper.
     #[inline(always)]
-    pub fn attempt(&self, index: usize, work: impl FnOnce(&mut Cx) -> Option<()> + Send) -> bool {
-        let slot = self.instance.slot(index % ENDPOINTS);
-        let Some(endpoint) = slot.and_then(|slot| slot.lock.lock_if_biased()) else { return false };
+    pub fn attempt(&self, object: Owner, work: impl FnOnce(&mut Cx) -> Option<()> + Send) -> bool {
+        let Some(endpoint) = self.instance.guesses.get(object).and_then(BiasedLock::lock_if_biased) else {
+            return false;
+        };
         let mut cx = Cx { endpoint, mpi: *self };
         if work(&mut cx).is_some() {
             return true;

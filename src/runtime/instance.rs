@@ -9,10 +9,11 @@ use once_cell::race::OnceBox;
 use once_cell::sync::OnceCell;
 
 use super::endpoint::Endpoint;
+use super::guesses::Guesses;
 use crate::bootstrap::{Job, Peers};
 use crate::coll::Site;
 use crate::config::Settings;
-use crate::handle::CommHandle;
+use crate::handle::{CommHandle, Owner};
 use crate::objects::{Directory, Objects};
 use crate::os::{Bell, BiasedLock};
 use crate::progress::helper::Post;
@@ -79,9 +80,7 @@ pub(super) struct Slot {
 pub struct Instance {
     phase: AtomicU8,
     /// Whether any endpoint but the first is open.
-    is_spread: AtomicBool,
-    /// Whether it is running, and is not spread.
-    is_simple: AtomicBool,
+    pub(super) is_spread: AtomicBool,
     /// Whether any thread has ever requested a window's lock without waiting for it.
     pub defers_locks: AtomicBool,
     pub(super) is_finalizing: AtomicBool,
@@ -89,6 +88,7 @@ pub struct Instance {
     /// Whether `MPI_Finalize` has found other calls under way.
     pub(super) was_left_busy: AtomicBool,
     pub(super) endpoints: [OnceBox<Slot>; ENDPOINTS],
+    pub(super) guesses: Guesses<BiasedLock<Endpoint>>,
     pub directory: Directory,
     /// No thread enters an endpoint, or calls the program, while it holds this lock.
     objects: OnceBox<BiasedLock<Objects>>,
@@ -102,12 +102,13 @@ impl Instance {
         Self {
             phase: AtomicU8::new(Phase::Before as u8),
             is_spread: AtomicBool::new(false),
-            is_simple: AtomicBool::new(false),
+
             defers_locks: AtomicBool::new(false),
             is_finalizing: AtomicBool::new(false),
             dismisses_helper: AtomicBool::new(false),
             was_left_busy: AtomicBool::new(false),
             endpoints: [const { OnceBox::new() }; _],
+            guesses: Guesses::none(),
             directory: Directory::empty(),
             objects: OnceBox::new(),
             setup: OnceCell::new(),
@@ -131,19 +132,11 @@ impl Instance {
     }
 
     pub(super) fn set_phase(&self, phase: Phase) {
-        self.is_simple.store(phase == Phase::Running && !self.is_spread(), Relaxed);
+        if phase != Phase::Running {
+            // A shortcut does not look at the phase.
+            self.guesses.clear();
+        }
         self.phase.store(phase as u8, Release);
-    }
-
-    pub(super) fn set_spread(&self) {
-        self.is_spread.store(true, Relaxed);
-        self.is_simple.store(false, Relaxed);
-    }
-
-    /// Whether it is running, and has only its first endpoint.
-    #[inline(always)]
-    pub fn is_simple(&self) -> bool {
-        self.is_simple.load(Relaxed)
     }
 
     #[inline(always)]
@@ -174,6 +167,11 @@ impl Instance {
     #[inline(always)]
     pub fn has_endpoint(&self, index: usize) -> bool {
         self.slot(index).is_some()
+    }
+
+    /// Says at which endpoint the shortcuts for `object` should be tried, if at any.
+    pub fn direct_shortcuts(&'static self, object: Owner, index: Option<usize>) {
+        self.guesses.set(object, index.and_then(|index| self.slot(index)).map(|slot| &slot.lock));
     }
 
     /// An endpoint that the calling thread can enter without disturbing another, or else the first.

@@ -12,7 +12,7 @@ use crate::bootstrap::{self, Job, Peers};
 use crate::coll::{Site, internal};
 use crate::config::{CpuChoice, Settings};
 use crate::error::Result;
-use crate::handle::CommHandle;
+use crate::handle::{CommHandle, Owner};
 use crate::model::{Comm, Group};
 use crate::objects::{CommEntry, Labels};
 use crate::os::{self, Bell, BiasedLock, CpuMask, sync};
@@ -48,6 +48,9 @@ pub fn start(
         bootstrap::say(summary::summary(&mut endpoint.p2p.engine, job));
     }
     publish(mpi.instance, endpoint);
+    [CommHandle::WORLD, CommHandle::SELF]
+        .into_iter()
+        .for_each(|comm| mpi.instance.direct_shortcuts(Owner::Comm(comm), Some(0)));
     mpi.instance.set_phase(Phase::Running);
     log::info!("rank {} of {} is up; CPUs for each rank: {cpus_per_rank}", job.rank, job.size);
     helper::start(mpi.instance, helper_cpus)
@@ -66,6 +69,7 @@ fn predefine(mpi: Mpi, endpoint: &mut Endpoint) {
             .comms
             .predefine(handle, CommEntry { members: comm.clone(), labels: Labels::named(name), attached: None });
         mpi.instance.directory.comms.publish(handle, [0, comm.rank(), comm.size()]);
+
         endpoint.locals.comms.insert(handle, Rc::new(comm));
     }
 }
@@ -87,7 +91,9 @@ fn helper_cpus(settings: &Settings, node: CpuMask, place: usize, ranks: usize) -
 
 fn new_endpoint(instance: &Instance, index: usize, links: Links) -> Result<Endpoint> {
     let Setup { job, settings, cpus_per_rank, helper_bell, .. } = instance.setup();
-    let engine = Engine::new(links, job.size, settings, Alarm::new(helper_bell.is_some())?, *cpus_per_rank == 0);
+    let mut engine = Engine::new(links, job.size, settings, Alarm::new(helper_bell.is_some())?, *cpus_per_rank == 0);
+    // A thread's first allocation maps a whole arena, which its first messages should not wait for.
+    engine.requests.reserve(16);
     Ok(Endpoint::new(index, P2p::new(engine, job.rank, job.size)))
 }
 
@@ -102,7 +108,7 @@ pub fn open_endpoint(instance: &Instance, index: usize) -> Result<()> {
     let _alone = instance.helper.lock().unwrap_or_else(PoisonError::into_inner);
     if !instance.has_endpoint(index) {
         publish(instance, new_endpoint(instance, index, Links::within(&instance.setup().node, index)?)?);
-        instance.set_spread();
+        instance.is_spread.store(true, Relaxed);
         helper::wake(instance);
     }
     Ok(())

@@ -3,6 +3,7 @@
 mod cx;
 mod endpoint;
 mod finalized;
+mod guesses;
 mod helper;
 mod instance;
 mod lifecycle;

@@ -90,25 +90,13 @@ pub unsafe fn communicate(
 /// # Safety
 /// As for [`communicate`].
 #[inline(always)]
-pub unsafe fn attempt(endpoint: Option<usize>, body: impl FnOnce(&mut Cx) -> Option<()>) -> bool {
-    let Some(endpoint) = endpoint else { return false };
+pub unsafe fn attempt(object: impl Owning, body: impl FnOnce(&mut Cx) -> Option<()>) -> bool {
     let body = OfArguments(body);
     Mpi::new(&PROCESS, &"a shortcut").attempt(
-        endpoint,
+        object.unchecked(),
         #[inline(always)]
         |cx| body.run(cx),
     )
-}
-
-/// Where a shortcut runs in a program that has several endpoints. If the guess is wrong, the shortcut does not find its object.
-#[inline(always)]
-pub fn likely_endpoint(object: impl Owning) -> Option<usize> {
-    match object.unchecked() {
-        _ if !PROCESS.is_running() => None,
-        Owner::Comm(comm) => Some(PROCESS.directory.comm_guesses.get(comm)),
-        Owner::Window(win) => Some(PROCESS.directory.window_guesses.get(win)),
-        _ => None,
-    }
 }
 
 #[inline(always)]

@@ -81,8 +81,8 @@ impl Shm {
             0 => HOT,
             _ => HOT_ELSEWHERE,
         };
-        if endpoint > 0 {
-            segment.prepare_inbox(me);
+        if endpoint > 0 && ranks.len() <= LANES {
+            (0..ranks.len()).for_each(|place| segment.prepare_inbox(place));
         }
         let peer = |place| Peer {
             writer: Writer::shared(segment.inbox(place), me as u16),
