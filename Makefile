@@ -14,49 +14,43 @@ ifeq ($(origin FEATURES),undefined)
 FEATURES := $(HAS_HWLOC) $(HAS_VERBS)
 endif
 FORTRAN ?= $(shell command -v $(FC))
-CARGO_FLAGS := --features "$(strip $(FEATURES))"
-COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC $(if $(FORTRAN),mpifort mpif90 mpif77)
+CARGO_FLAGS := --features "$(addprefix underway/,$(strip $(FEATURES)))"
+COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all library fortran generated run test test-c test-calls test-loom test-verbs test-nfs test-memory fuzz soak bench install dist clean
+.PHONY: all core generated run test test-c test-calls test-loom test-verbs test-nfs test-memory fuzz soak bench install dist clean
 
-all: library
-	@$(if $(FORTRAN),$(MAKE) --no-print-directory -s fortran,echo "Building without Fortran: there is no $(FC).")
+all: core
+	@$(MAKE) --no-print-directory -s -j2 $(LIBRARIES)
+	$(if $(FORTRAN),,@echo "Building without Fortran: there is no $(FC).")
 
-library: build/lib/underway/as-libmpi.so build/lib/underway/as-libmpich.so
+# What cargo builds: the three faces and the command.
+core:
 	$(if $(filter hwloc,$(FEATURES)),,@echo "Building without hwloc: ranks are bound by what sysfs says.")
 	$(if $(filter verbs,$(FEATURES)),,@echo "Building without verbs, which needs cmake and libclang.")
 	$(CARGO) build --profile $(PROFILE) $(CARGO_FLAGS)
-	@mkdir -p build/bin build/include build/lib/pkgconfig
+	@mkdir -p build/bin build/include build/lib/pkgconfig build/lib/underway
 	@install -C $(TARGET)/libmpi.so build/lib/libmpi.so.12
+	@install -C $(TARGET)/libmpi_abi.so build/lib/libmpi_abi.so.1
+	@install -C $(TARGET)/libopen_mpi.so build/lib/libmpi.so.40
 	@ln -sf libmpi.so.12 build/lib/libmpi.so
 	@ln -sf libmpi.so.12 build/lib/libmpich.so.12
-	@echo called_from_lib:/libmpi.so.12 >build/lib/underway/tsan.supp
-	@install -C -m 644 $(TARGET)/generated/mpi.h build/include/mpi.h
+	@ln -sf libmpi_abi.so.1 build/lib/libmpi_abi.so
+	@printf 'called_from_lib:/%s$$\n' libmpi.so.12 libmpi_abi.so.1 libmpi.so.40 >build/lib/underway/tsan.supp
+	@install -C -m 644 $(MPICH)/unsupported.txt build/lib/underway/
+	@install -C -m 644 $(MPICH)/mpi.h build/include/mpi.h
+	@install -C -m 644 $(TARGET)/generated/standard/mpi.h build/include/mpi_abi.h
+	@install -C -m 644 -D $(OPEN_MPI)/mpi.h build/tests/include/mpi.h
 	@sed 's/@VERSION@/$(VERSION)/' scripts/underway.pc.in >build/lib/pkgconfig/underway.pc
 	@ln -sf underway.pc build/lib/pkgconfig/mpi.pc
 	@install -C $(TARGET)/underway build/bin/underway
 	@for command in $(COMMANDS); do ln -sf underway build/bin/$$command; done
 
-# src/preload/stand_in.c says what these are. They name the library by a path, since its soname may be their own.
-build/lib/underway/as-%.so: src/preload/stand_in.c
-	@mkdir -p $(@D)
-	@$(CC) -shared -nostdlib -xc /dev/null -o $@.needed -Wl,-soname,'$$ORIGIN/../libmpi.so.12'
-	$(CC) -O1 -Wall -Wextra $(WERROR) -fPIC -shared $< -o $@ -Wl,-soname,$*.so.12,--no-as-needed $@.needed -ldl
-	@rm $@.needed
-
-fortran: build/lib/libunderwayfort.so.1
-
-build/lib/libunderwayfort.so.1: $(addprefix $(TARGET)/generated/,entries.c mpif.h mpi.f90) $(wildcard src/fortran/*.h)
-	install -m 644 $(TARGET)/generated/mpif.h build/include/mpif.h
-	$(CC) -O1 -fPIC -fcommon -Wall -Wextra $(WERROR) -Ibuild/include -Isrc/fortran -c $(TARGET)/generated/entries.c -o $(TARGET)/generated/entries.o
-	$(FC) -O1 -fPIC -Jbuild/include -c $(TARGET)/generated/mpi.f90 -o $(TARGET)/generated/mpi.o
-	$(CC) -shared $(TARGET)/generated/*.o -o $@ -Wl,-soname,$(@F) -Wl,-rpath,'$$ORIGIN' -Lbuild/lib -lmpi
-	ln -sf $(@F) build/lib/libunderwayfort.so
+include src/libraries.mk
 
 # The header and the coverage page are committed, to be read without a build.
-generated: library
-	cp $(TARGET)/generated/mpi.h include/
-	cp $(TARGET)/generated/coverage.md docs/
+generated: core
+	cp $(MPICH)/mpi.h include/
+	cp $(MPICH)/coverage.md docs/
 
 run: all
 	@mkdir -p build/examples
@@ -76,11 +70,11 @@ test-calls: all
 	scripts/test-calls $(ONLY)
 
 test-loom:
-	RUSTFLAGS="--cfg loom" $(CARGO) test --lib --target-dir target/loom interleavings
+	RUSTFLAGS="--cfg loom" $(CARGO) test -p underway --lib --target-dir target/loom interleavings
 
 test-verbs: all
 	@$(MAKE) --no-print-directory -s -j2 -C c_tests programs
-	scripts/softroce-vm $$($(CARGO) test --lib --no-run --color never $(CARGO_FLAGS) 2>&1 | sed -n 's/^ *Executable.*(\(.*\))$$/\1/p') --ignored verbs
+	scripts/softroce-vm $$($(CARGO) test -p underway --lib --no-run --color never $(CARGO_FLAGS) 2>&1 | sed -n 's/^ *Executable.*(\(.*\))$$/\1/p') --ignored verbs
 	SOFTROCE_TIMEOUT=3000 scripts/softroce-vm make --no-print-directory -C c_tests PASSES="$(or $(PASSES),verbs)" ONLY="$(ONLY)" SLOWDOWN=10
 
 test-nfs: all

@@ -1,14 +1,19 @@
-//! Derives the exported functions, `mpi.h`, the Fortran bindings and the coverage page from `src/abi`.
+//! The build script of each face. It derives the exported functions, the header, the Fortran bindings and the coverage page
+//! from `src/abi` and the face's column of `src/faces/values.txt`.
 
 #[path = "src/codegen/mod.rs"]
 mod codegen;
 
 fn main() {
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libmpi.so.12");
+    let package = std::env::var("CARGO_PKG_NAME").expect("cargo sets it");
+    std::env::set_current_dir("../../..").expect("a face lies in src/faces");
+    let face = codegen::Face::named(package.trim_start_matches("underway-"));
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{}", face.get("SONAME").text);
     // The helper thread and the exit handler outlive any `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    println!("cargo::rerun-if-changed=src/abi");
-    println!("cargo::rerun-if-changed=src/fortran");
-
-    codegen::generate();
+    for source in ["types.h", "../values.txt", "../common.h", "../../abi", "../../fortran"] {
+        println!("cargo::rerun-if-changed={source}");
+    }
+    println!("cargo::rerun-if-changed={}", if face.name == "standard" { "lib.rs" } else { "extensions.rs" });
+    codegen::generate(&face);
 }

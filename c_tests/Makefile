@@ -2,7 +2,16 @@
 
 BUILD ?= $(abspath ../build)
 MPI ?= underway
-OUT ?= $(BUILD)/tests/$(MPI)
+OUT ?= $(BUILD)/tests/$(MPI)$(addprefix -,$(ABI))$(if $(HEADER),-foreign)
+
+# ABI chooses a face, and HEADER the folder of another mpi.h for it. The tests are then the C programs alone.
+ifneq ($(ABI),)
+BUILD_mpich := -I$(or $(HEADER),$(BUILD)/include) -lmpi
+BUILD_standard := -I$(or $(HEADER),$(BUILD)/include) -DMPI_ABI -lmpi_abi
+BUILD_openmpi := -I$(or $(HEADER),$(BUILD)/tests/include) -l:libmpi.so.40
+MPICC := cc -Wl,--no-as-needed -L$(BUILD)/lib $(or $(BUILD_$(ABI)),$(error ABI must be mpich, standard or openmpi))
+PASSES ?= plain
+endif
 
 ifeq ($(MPI),underway)
 MPICC ?= $(BUILD)/bin/mpicc
@@ -27,13 +36,16 @@ CFLAGS ?= -O1 -g
 FFLAGS ?= -O1 -g
 WARNINGS := -Wall -Wextra -Werror
 # GCC takes MPI_STATUSES_IGNORE for an empty array where a header declares the parameter with brackets.
-FOREIGN := $(if $(filter underway,$(MPI)),,-Wno-stringop-overflow -Wno-stringop-overread)
+FOREIGN := $(if $(filter underway,$(MPI)$(HEADER)),,-Wno-stringop-overflow -Wno-stringop-overread)
 
 SOURCES := $(sort $(wildcard */*.c */*.f90 */*.f */*.sh))
 SOURCES := $(filter $(foreach name,$(or $(ONLY),%),$(name) $(name).c $(name).f90 $(name).f $(name).sh $(name:/=)/%),$(SOURCES))
 $(if $(SOURCES),,$(error No test matches ONLY=$(ONLY)))
 # A program with a script of the same name is run by that script.
 TESTS := $(filter-out $(foreach script,$(filter %.sh,$(SOURCES)),$(addprefix $(script:.sh=),.c .f90 .f)),$(SOURCES))
+ifneq ($(ABI),)
+TESTS := $(filter %.c,$(TESTS))
+endif
 ifneq ($(MPI),underway)
 TESTS := $(filter-out $(shell grep -lE '^(//|\#|!) ours:' $(TESTS)),$(TESTS))
 endif

@@ -7,6 +7,7 @@ use crate::handle::Owner;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Builds an [`Error`] from a [`Class`] variant and a format string.
+#[macro_export]
 macro_rules! error {
     ($class:ident, $($message:tt)+) => {
         $crate::error::Error::new($crate::error::Class::$class, format_args!($($message)+))
@@ -14,11 +15,13 @@ macro_rules! error {
 }
 
 /// Returns an [`Error`] from the enclosing function.
+#[macro_export]
 macro_rules! bail {
     ($($error:tt)+) => { return Err(error!($($error)+)) };
 }
 
 /// Returns an [`Error`] from the enclosing function unless the condition holds.
+#[macro_export]
 macro_rules! ensure {
     ($condition:expr, $($error:tt)+) => {
         if !$condition {
@@ -44,7 +47,7 @@ macro_rules! classes {
 }
 
 classes! {
-    Access Amode Arg Assert BadFile Base Buffer Comm Conversion Count Dims
+    Abi Access Amode Arg Assert BadFile Base Buffer Comm Conversion Count Dims
     Disp DupDatarep Errhandler File FileExists FileInUse Group InStatus Info InfoKey InfoNokey
     InfoValue Intern Io Keyval Locktype Name NoMem NoSpace NoSuchFile NotSame Op
     Other Pending Port ProcAborted Quota Rank ReadOnly Request RmaAttach RmaConflict RmaFlavor

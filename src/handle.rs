@@ -118,6 +118,7 @@ pub mod kind {
         Keyval "attribute key",
         Op "operation",
         Request "request",
+        Session "session",
         Window "window",
     }
 }
@@ -130,6 +131,7 @@ pub type GroupHandle = Handle<kind::Group>;
 pub type InfoHandle = Handle<kind::Info>;
 pub type KeyHandle = Handle<kind::Keyval>;
 pub type OpHandle = Handle<kind::Op>;
+pub type SessionHandle = Handle<kind::Session>;
 pub type WindowHandle = Handle<kind::Window>;
 
 impl CommHandle {

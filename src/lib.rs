@@ -1,5 +1,5 @@
-//! Underway: an MPI library. `docs/architecture.md` describes the layers, which are listed here from
-//! the bottom up. Each uses only those before it.
+//! Underway's core, on which each library in `src/faces` puts one C ABI. `docs/architecture.md` describes the layers,
+//! which are listed here from the bottom up. Each uses only those before it.
 
 #![cfg_attr(loom, allow(dead_code, unused_imports))]
 
@@ -9,6 +9,8 @@ pub mod handle;
 pub mod error;
 
 pub mod os;
+
+pub mod abis;
 
 pub mod config;
 
@@ -21,19 +23,19 @@ pub mod transport;
 
 // The model checker needs only the layers before this line.
 #[cfg(not(loom))]
-mod progress;
+pub mod progress;
 
 #[cfg(not(loom))]
-mod p2p;
+pub mod p2p;
 
 #[cfg(not(loom))]
-mod coll;
+pub mod coll;
 
 #[cfg(not(loom))]
-mod rma;
+pub mod rma;
 
 #[cfg(not(loom))]
-mod io;
+pub mod io;
 
 #[cfg(not(loom))]
 pub mod objects;
@@ -43,9 +45,6 @@ pub mod runtime;
 
 #[cfg(not(loom))]
 pub mod chapters;
-
-#[cfg(not(loom))]
-pub mod abi;
 
 #[cfg(all(test, not(loom)))]
 mod simulation;

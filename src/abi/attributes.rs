@@ -6,14 +6,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use once_cell::sync::OnceCell;
 
-use super::face::raw::{MPI_Comm_copy_attr_function, MPI_Comm_delete_attr_function, MPI_Type_copy_attr_function};
-use super::face::raw::{
+use super::frame::raw::{MPI_Comm_copy_attr_function, MPI_Comm_delete_attr_function, MPI_Type_copy_attr_function};
+use super::frame::raw::{
     MPI_Type_delete_attr_function, MPI_Win_copy_attr_function, MPI_Win_delete_attr_function, Proxy,
 };
 use super::prelude::*;
-use crate::chapters::attributes;
-use crate::objects::{AttributeValue, Holder, KeyFunctions};
-use crate::rma::Flavor;
+use underway::chapters::attributes;
+use underway::objects::{AttributeValue, Holder, KeyFunctions};
+use underway::rma::Flavor;
 
 /// How MPICH's Fortran library says that a value is a C pointer, and not one of Fortran's integers.
 const POINTER: i32 = 0;
@@ -22,7 +22,7 @@ struct KeyCalls {
     copy: Option<Function>,
     delete: Option<Function>,
     state: usize,
-    /// The functions of a language binding that call `copy` and `delete`.
+    /// The functions of a language binding that call `copy` and `delete`. They take the handle's number.
     proxies: OnceCell<(Function, Function)>,
 }
 
@@ -33,11 +33,16 @@ impl KeyFunctions for KeyCalls {
         key: KeyHandle,
         AttributeValue { word, language }: AttributeValue,
     ) -> Result<Option<usize>> {
-        let (Some(copy), object, key) = (self.copy, encode_owner(owner), key.encode()) else { return Ok(None) };
+        let (Some(copy), (object, number), key) = (self.copy, encode_owner(owner), key.encode()) else {
+            return Ok(None);
+        };
+        if copy.is_dup_sentinel() {
+            return Ok(Some(word));
+        }
         let (mut copied, mut flag) = (0usize, 0i32);
         let code = match self.proxies.get() {
             Some((proxy, _)) => {
-                call!(proxy, copy, object, key, self.state, language, word, &raw mut copied, &raw mut flag)
+                call!(proxy, copy, number, key, self.state, language, word, &raw mut copied, &raw mut flag)
             }
             None => call!(copy, object, key, self.state, word, &raw mut copied, &raw mut flag),
         };
@@ -45,13 +50,26 @@ impl KeyFunctions for KeyCalls {
     }
 
     fn delete(&self, owner: Owner, key: KeyHandle, AttributeValue { word, language }: AttributeValue) -> Result<()> {
-        let (Some(delete), object, key) = (self.delete, encode_owner(owner), key.encode()) else { return Ok(()) };
+        let (Some(delete), (object, number), key) = (self.delete, encode_owner(owner), key.encode()) else {
+            return Ok(());
+        };
         let code = match self.proxies.get() {
-            Some((_, proxy)) => call!(proxy, delete, object, key, language, word, self.state),
+            Some((_, proxy)) => call!(proxy, delete, number, key, language, word, self.state),
             None => call!(delete, object, key, word, self.state),
         };
         checked(code, "an attribute's delete function")
     }
+}
+
+/// The predefined copy function, for an ABI that exports one.
+///
+/// # Safety
+/// `copy` and `flag` point to places for a pointer and an `int`.
+#[allow(dead_code, reason = "the standard ABI has a sentinel")]
+pub unsafe fn duplicate(value: usize, copy: *mut usize, flag: *mut i32) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { (*copy, *flag) = (value, 1) };
+    MPI_SUCCESS
 }
 
 fn create(
@@ -75,11 +93,15 @@ fn set(mpi: &Mpi, owner: Owner, key: Keyval, value: Pointer, language: i32) -> R
     attributes::set(mpi, owner, key, AttributeValue { word: value.address.expose_provenance(), language })
 }
 
-/// The value of the predefined attribute of communicators that has this number, and an address that holds it.
+const JOB_KEYS: [i32; 7] =
+    [MPI_TAG_UB, MPI_HOST, MPI_IO, MPI_WTIME_IS_GLOBAL, MPI_UNIVERSE_SIZE, MPI_LASTUSEDCODE, MPI_APPNUM];
+const WINDOW_KEYS: [i32; 5] = [MPI_WIN_BASE, MPI_WIN_SIZE, MPI_WIN_DISP_UNIT, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL];
+
+/// The value of the attribute that has this place in [`JOB_KEYS`], and an address that holds it.
 fn of_job(mpi: &Mpi, number: usize) -> Option<(i64, *mut u8)> {
-    static PLACES: [AtomicI32; 7] = [const { AtomicI32::new(0) }; _];
+    static PLACES: [AtomicI32; JOB_KEYS.len()] = [const { AtomicI32::new(0) }; _];
     let job = &mpi.setup().job;
-    let value = match MPI_TAG_UB + 2 * number as i32 {
+    let value = match JOB_KEYS[number] {
         MPI_TAG_UB => i32::MAX,
         MPI_HOST => MPI_PROC_NULL,
         MPI_IO => MPI_ANY_SOURCE,
@@ -97,7 +119,7 @@ fn of_window(mpi: &Mpi, win: WindowHandle, number: usize) -> Result<(i64, *mut u
     let constant = |value: &'static i32| (i64::from(*value), std::ptr::from_ref(value).cast_mut().cast());
     let mut objects = mpi.objects();
     let entry = objects.windows.get(win)?;
-    Ok(match (MPI_WIN_BASE + 2 * number as i32, entry.flavor) {
+    Ok(match (WINDOW_KEYS[number], entry.flavor) {
         (MPI_WIN_BASE, _) => (entry.own.start().expose_provenance() as i64, entry.own.start()),
         (MPI_WIN_SIZE | MPI_WIN_DISP_UNIT, _) => {
             (entry.measures[number - 1], (&raw mut entry.measures[number - 1]).cast())
@@ -112,13 +134,13 @@ fn of_window(mpi: &Mpi, win: WindowHandle, number: usize) -> Result<(i64, *mut u
 
 fn get(mpi: &Mpi, owner: Owner, key: Keyval, out: PointerOut, flag: Out<Flag>, language: i32) -> Result<()> {
     let as_pointer = std::ptr::with_exposed_provenance_mut;
-    // Each predefined key is followed by its twin in MPICH's Fortran headers.
-    let number = |first: i32| key.raw.wrapping_sub(first) as u32 as usize / 2;
-    let predefined =
-        |(value, place)| if language == POINTER && key.raw % 2 == 1 { place } else { as_pointer(value as usize) };
-    let found = match owner {
-        Owner::Comm(_) if number(MPI_TAG_UB) < 7 => of_job(mpi, number(MPI_TAG_UB)).map(predefined),
-        Owner::Window(win) if number(MPI_WIN_BASE) < 5 => Some(predefined(of_window(mpi, win, number(MPI_WIN_BASE))?)),
+    // In MPICH's Fortran headers, a predefined key is the even number after C's.
+    let is_twin = KEYS_HAVE_FORTRAN_TWINS && key.raw % 2 == 0;
+    let among = |keys: &[i32]| keys.iter().position(|&known| known + i32::from(is_twin) == key.raw);
+    let predefined = |(value, place)| if language == POINTER && !is_twin { place } else { as_pointer(value as usize) };
+    let found = match (owner, among(&JOB_KEYS), among(&WINDOW_KEYS)) {
+        (Owner::Comm(_), Some(number), _) => of_job(mpi, number).map(predefined),
+        (Owner::Window(win), _, Some(number)) => Some(predefined(of_window(mpi, win, number)?)),
         _ => attributes::get(mpi, owner, key)?.map(|(value, place)| {
             if language == POINTER && value.language != POINTER { place.cast() } else { as_pointer(value.word) }
         }),

@@ -4,20 +4,17 @@
 //! send fails because the buffer is fragmented.
 
 use super::prelude::*;
-use crate::chapters::buffered;
-
-/// The address of `MPI_BUFFER_AUTOMATIC`.
-const AUTOMATIC: usize = usize::MAX - 1;
+use underway::chapters::buffered;
 
 fn attach(cx: &mut Cx, comm: Option<CommHandle>, buffer: Sink, size: Count) -> Result<()> {
-    let memory = (buffer.address.addr() != AUTOMATIC).then(|| buffer.bytes(size.natural(Class::Arg)?));
+    let memory = (buffer.address.addr() != MPI_BUFFER_AUTOMATIC).then(|| buffer.bytes(size.natural(Class::Arg)?));
     buffered::attach(cx, comm, memory.transpose()?)
 }
 
 fn detach(cx: &mut Cx, comm: Option<CommHandle>, buffer_addr: PointerOut, size: Out<Count>) -> Result<()> {
     let (address, len) = match buffered::detach(cx, comm)?.map(|attached| attached.memory) {
         Some(Some(memory)) => (memory.start(), memory.len()),
-        Some(None) => (std::ptr::without_provenance_mut(AUTOMATIC), 0),
+        Some(None) => (std::ptr::without_provenance_mut(MPI_BUFFER_AUTOMATIC), 0),
         None => (std::ptr::null_mut(), 0),
     };
     buffer_addr.set(address);

@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use super::frame::buffers::{Layout, ONE, plain, plain_operation};
 use super::prelude::*;
-use crate::chapters::messages;
-use crate::coll::{Call, Collective, Collectives as _, Reducer, Root};
-use crate::model::{Buffer, Builtin, Comm, Series};
-use crate::objects::Persistent;
-use crate::os::Region;
+use underway::chapters::messages;
+use underway::coll::{Call, Collective, Collectives as _, Reducer, Root};
+use underway::model::{Buffer, Builtin, Comm, Series};
+use underway::objects::Persistent;
+use underway::os::Region;
 
 /// The two sides of a call, as indices of [`Collective::lens`].
 pub const SEND: usize = 0;
@@ -76,13 +76,15 @@ impl<'a> Arguments<'a> {
         })
     }
 
-    /// Notes whether `memory` is `MPI_IN_PLACE` where that is allowed, and refuses it to be the `other` buffer.
+    /// Notes whether `memory` is `MPI_IN_PLACE` where that is allowed. Being the `other` buffer is an error, or says the same.
     #[inline(always)]
     pub fn in_place(&mut self, memory: Pointer, other: Pointer, has_data: bool) -> Result<bool> {
-        if memory.address == other.address && has_data && !memory.address.is_null() && !memory.is_in_place() {
+        let is_aliased =
+            memory.address == other.address && has_data && !memory.address.is_null() && !memory.is_in_place();
+        if is_aliased && (!ACCEPTS_ALIASED_BUFFERS || self.comm().is_inter()) {
             bail!(Buffer, "{} and {} are the same: use MPI_IN_PLACE", memory.name, other.name);
         }
-        self.collective.work().in_place = memory.is_in_place() && !self.comm().is_inter();
+        self.collective.work().in_place = (memory.is_in_place() || is_aliased) && !self.comm().is_inter();
         Ok(self.collective.work().in_place)
     }
 
@@ -192,7 +194,7 @@ impl<'a> Arguments<'a> {
     #[inline(always)]
     pub fn apart(self, single: usize) -> Result<Self> {
         ensure!(
-            !self.collective.own_block_aliases(single),
+            ACCEPTS_ALIASED_BUFFERS || !self.collective.own_block_aliases(single),
             Buffer,
             "this rank's block is both sent and received: use MPI_IN_PLACE"
         );

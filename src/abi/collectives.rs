@@ -3,9 +3,9 @@
 use super::collective_args::{Arguments, RECV, SEND};
 use super::prelude::*;
 use super::repeats;
-use crate::bootstrap;
-use crate::coll::{Call, Root};
-use crate::config::{Alltoallv, Fallback};
+use underway::bootstrap;
+use underway::coll::{Call, Root};
+use underway::config::{Alltoallv, Fallback};
 
 pub fn MPI_Barrier(cx: &mut Cx, comm: MPI_Comm, form: Form) -> Result<()> {
     if let Some(outcome) = repeats::barrier(cx, comm, &form) {

@@ -4,9 +4,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::prelude::*;
-use crate::chapters::{communicators, errors};
-use crate::coll::{Collectives as _, create, internal};
-use crate::model::{Comm, Group, Info, Likeness, Members};
+use underway::chapters::{communicators, errors};
+use underway::coll::{Collectives as _, create, internal};
+use underway::model::{Comm, Group, Info, Likeness, Members};
 
 #[inline(always)]
 pub fn MPI_Comm_rank(mpi: &LockFree, comm: MPI_Comm, rank: Out<Int>) -> Result<()> {
@@ -140,16 +140,21 @@ pub fn MPI_Comm_split_type(
 ) -> Result<()> {
     let (old, hints, site) = (cx.comm(comm)?.clone(), cx.hints(info)?, cx.site());
     let node = site.node_of(cx.setup().job.rank);
-    let by_node = match split_type.value {
-        MPI_UNDEFINED => false,
-        MPI_COMM_TYPE_SHARED => true,
+    let by_node = |is_wanted: bool| is_wanted.then_some(u64::from(node));
+    let colour = match split_type.value {
+        MPI_UNDEFINED => None,
+        MPI_COMM_TYPE_SHARED => by_node(true),
         MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED => {
-            hints.get("mpi_hw_resource_type") == Some("mpi_shared_memory")
+            by_node(hints.get("mpi_hw_resource_type") == Some("mpi_shared_memory"))
         }
-        MPI_COMM_TYPE_HW_UNGUIDED => old.group().iter().any(|rank| site.node_of(rank) != node),
+        MPI_COMM_TYPE_HW_UNGUIDED => by_node(old.group().iter().any(|rank| site.node_of(rank) != node)),
+        // Open MPI's own types: from a hardware thread to a NUMA node, a board and a host, and two for a cluster.
+        1..=7 if SPLITS_BY_HARDWARE => Some(cx.setup().job.rank as u64),
+        8 | 9 if SPLITS_BY_HARDWARE => by_node(true),
+        10 | 11 if SPLITS_BY_HARDWARE => Some(0),
         _ => return Err(split_type.invalid(Class::Arg, "one of the MPI_COMM_TYPE constants")),
     };
-    newcomm.give(communicators::split(cx, comm, by_node.then_some(node.into()), key.value, hints)?)
+    newcomm.give(communicators::split(cx, comm, colour, key.value, hints)?)
 }
 
 pub fn MPI_Intercomm_create(

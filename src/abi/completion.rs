@@ -1,17 +1,18 @@
 //! Completion: waiting for requests, and testing them.
 
 use super::frame::codes::code_for;
+use super::frame::raw::MPI_Status;
 use super::prelude::*;
-use crate::chapters::completion::{self, Failures, Manner};
+use underway::chapters::completion::{self, Failures, Manner};
 
 /// Sets the error field of the first `count` statuses, if any request has failed.
 #[inline(always)]
 fn report(cx: &Cx, failures: Failures, count: usize, statuses: impl Fn(usize) -> StatusOut) -> Result<()> {
     let (Some((_, first)), Some((_, last))) = (failures.first(), failures.last()) else { return Ok(()) };
-    (0..count).for_each(|index| statuses(index).edit(|status| status.error = MPI_SUCCESS));
+    (0..count).for_each(|index| statuses(index).edit(|status| status.0[MPI_Status::ERROR] = MPI_SUCCESS));
     for (index, error) in &failures {
         let code = code_for(cx, error);
-        statuses(*index).edit(|status| status.error = code);
+        statuses(*index).edit(|status| status.0[MPI_Status::ERROR] = code);
     }
     let error = error!(InStatus, "{} of the requests failed, the first because {first}", failures.len());
     Err(error.of(last.owner().unwrap_or_default()))

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::face::raw::{
+use super::frame::raw::{
     MPI_Datarep_conversion_function, MPI_Datarep_conversion_function_c, MPI_Datarep_extent_function,
 };
 use super::prelude::*;
-use crate::chapters::files;
-use crate::io::Direction;
-use crate::model::Basic;
-use crate::objects::Conversions;
-use crate::os::Region;
+use underway::chapters::files;
+use underway::io::Direction;
+use underway::model::Basic;
+use underway::objects::Conversions;
+use underway::os::Region;
 
 struct DatarepCalls {
     /// For reading, and for writing.
@@ -22,7 +22,7 @@ struct DatarepCalls {
 impl Conversions for DatarepCalls {
     fn extent(&self, basic: Basic) -> Result<usize> {
         let mut extent = 0i64;
-        let code = call!(self.extent, TypeHandle::from(basic).encode(), &raw mut extent, self.state);
+        let code = call!(self.extent, TypeHandle::from(basic).encode().word(), &raw mut extent, self.state);
         let extent = usize::try_from(extent).ok().filter(|_| code == 0);
         extent.ok_or_else(|| error!(Conversion, "the extent function failed for {}", basic.name()))
     }
@@ -36,7 +36,7 @@ impl Conversions for DatarepCalls {
         stored: Region,
     ) -> Option<Result<()>> {
         let function = self.convert[direction as usize]?;
-        let code = call!(function, address, datatype.encode(), count, stored.start(), 0usize, self.state);
+        let code = call!(function, address, datatype.encode().word(), count, stored.start(), 0usize, self.state);
         Some(if code == 0 { Ok(()) } else { Err(error!(Conversion, "the conversion function returned {code}")) })
     }
 }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::prelude::*;
-use crate::chapters::datatypes;
-use crate::model::{Basic, Datatype, Distribution, Form as Shape, Order, Recipe, Slice, Spread, Unit};
+use underway::chapters::datatypes;
+use underway::model::{Basic, Datatype, Distribution, Form as Shape, Order, Recipe, Slice, Spread, Unit};
 
 fn create(mpi: &Mpi, recipe: Recipe, Width(large): Width, out: Out<MPI_Datatype>) -> Result<()> {
     out.give(datatypes::handle_for(mpi, Datatype::with_counts(recipe, large)?)?)

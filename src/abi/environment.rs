@@ -1,11 +1,11 @@
 //! The environment: starting, ending, threads, versions and clocks.
 
-use super::face::raw::c_int;
+use super::frame::raw::c_int;
 use super::prelude::*;
-use crate::chapters::environment;
-use crate::model::Info;
-use crate::runtime::{self, PROCESS, Phase, Program, ThreadLevel};
-use crate::{bootstrap, os};
+use underway::chapters::environment;
+use underway::model::Info;
+use underway::runtime::{self, PROCESS, Phase, Program, ThreadLevel};
+use underway::{bootstrap, os};
 
 const LEVELS: [(c_int, ThreadLevel); 4] = [
     (MPI_THREAD_SINGLE, ThreadLevel::Single),
@@ -16,11 +16,9 @@ const LEVELS: [(c_int, ThreadLevel); 4] = [
 
 /// Returns the thread level.
 fn initialize(mpi: &Mpi, required: c_int) -> Result<c_int> {
-    if os::has_symbol(c"ompi_mpi_comm_world") {
-        bail!(Other, "this program was built for Open MPI, whose ABI is not MPICH's: rebuild it with Underway's mpicc");
-    }
+    ABI.ensure_unmixed()?;
     let (provided, level) = LEVELS.into_iter().find(|known| known.0 >= required).unwrap_or(LEVELS[3]);
-    runtime::initialize(mpi, Program { level, spell: |comm| comm.encode() as u32 as usize }).map(|()| provided)
+    runtime::initialize(mpi, Program { level, spell: |comm| comm.encode().word() }).map(|()| provided)
 }
 
 pub fn MPI_Init(mpi: &Anytime, _argc: IntPointer, _argv: WordsPointer) -> Result<()> {
@@ -67,26 +65,8 @@ pub fn MPI_Get_version(version: Out<Int>, subversion: Out<Int>) -> Result<()> {
 }
 
 pub fn MPI_Get_library_version(version: TextOut, resultlen: Out<Int>) -> Result<()> {
-    let text = format!("{}: MPI {MPI_VERSION}.{MPI_SUBVERSION} with the MPICH ABI\n", crate::VERSION);
+    let text = format!("{}: MPI {MPI_VERSION}.{MPI_SUBVERSION} with {ABI}\n", underway::VERSION);
     resultlen.give(version.set(text, MPI_MAX_LIBRARY_VERSION_STRING as usize)?)
-}
-
-/// This is not the standard ABI, which the answer of -1 says.
-pub fn MPI_Abi_get_version(abi_major: Out<Int>, abi_minor: Out<Int>) -> Result<()> {
-    abi_major.set(-1);
-    abi_minor.give(-1)
-}
-
-pub fn MPI_Abi_get_info(mpi: &Anytime, info: Out<MPI_Info>) -> Result<()> {
-    let mut sizes = Info::new();
-    ["aint", "count", "offset"]
-        .iter()
-        .for_each(|name| sizes.set(&format!("mpi_{name}_size"), size_of::<i64>().to_string()));
-    info.give(mpi.add_info(sizes)?)
-}
-
-pub fn MPI_Abi_get_fortran_info(info: Out<MPI_Info>) -> Result<()> {
-    info.give(Handle::NULL)
 }
 
 pub fn MPI_Get_processor_name(name: TextOut, resultlen: Out<Int>) -> Result<()> {
@@ -103,8 +83,7 @@ pub fn MPI_Wtime() -> f64 {
 }
 
 pub fn MPI_Wtick() -> f64 {
-    let resolution = rustix::time::clock_getres(rustix::time::ClockId::Monotonic);
-    resolution.tv_sec as f64 + resolution.tv_nsec as f64 * 1e-9
+    os::clock_resolution().as_secs_f64()
 }
 
 /// The standard leaves its effect to profiling libraries.

@@ -2,7 +2,7 @@
 
 use super::frame::codes::{decode, encode, text};
 use super::prelude::*;
-use crate::objects::{Code, Codes};
+use underway::objects::{Code, Codes};
 
 fn added(codes: &Codes, code: Int) -> Result<u32> {
     let Ok((Code::Added(number), _)) = decode(codes, code) else {

@@ -1,15 +1,16 @@
 //! Error handlers.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::face::raw::{MPI_Comm_errhandler_function, MPI_File_errhandler_function, MPI_Win_errhandler_function};
-use super::face::raw::{MPIX_Comm_errhandler_function_x, MPIX_Destructor_function, MPIX_File_errhandler_function_x};
-use super::face::raw::{MPIX_Win_errhandler_function_x, Proxy};
 use super::frame::codes;
 use super::frame::raise::{HandlerCall, invoke};
+use super::frame::raw::{MPI_Comm_errhandler_function, MPI_File_errhandler_function, MPI_Win_errhandler_function};
+use super::frame::raw::{MPIX_Comm_errhandler_function_x, MPIX_Destructor_function, MPIX_File_errhandler_function_x};
+use super::frame::raw::{MPIX_Win_errhandler_function_x, Proxy};
 use super::prelude::*;
-use crate::chapters::errors;
-use crate::objects::Subject;
+use underway::chapters::errors;
+use underway::objects::Subject;
 
 fn create(
     mpi: &Mpi,
@@ -18,7 +19,8 @@ fn create(
     closure: Option<Closure>,
     out: Out<MPI_Errhandler>,
 ) -> Result<()> {
-    out.give(errors::create(mpi, subject, Arc::new(HandlerCall { function, closure, proxy: Default::default() }))?)
+    let call = HandlerCall { function, closure, proxy: Default::default(), is_fortran: false.into() };
+    out.give(errors::create(mpi, subject, Arc::new(call))?)
 }
 
 fn get(mpi: &Mpi, owner: Owner, out: Out<MPI_Errhandler>) -> Result<()> {
@@ -95,6 +97,12 @@ pub fn MPIX_File_create_errhandler_x(
 pub fn MPII_Errhandler_set_cxx(mpi: &Anytime, errhandler: MPI_Errhandler, proxy: Callback<Proxy>) -> Result<()> {
     let function = mpi.objects().handlers.get(errhandler)?.function.clone();
     proxy.optional().inspect(|&proxy| _ = HandlerCall::of(&function).proxy.set(proxy));
+    Ok(())
+}
+
+pub fn MPII_Errhandler_set_fortran(mpi: &Anytime, errhandler: MPI_Errhandler) -> Result<()> {
+    let function = mpi.objects().handlers.get(errhandler)?.function.clone();
+    HandlerCall::of(&function).is_fortran.store(true, Relaxed);
     Ok(())
 }
 

@@ -1,10 +1,10 @@
 //! Files: opening, views, pointers and consistency.
 
 use super::prelude::*;
-use crate::chapters::datatypes::handle_for;
-use crate::chapters::files::{self, Whence};
-use crate::io::{self, Disk};
-use crate::objects::Access;
+use underway::chapters::datatypes::handle_for;
+use underway::chapters::files::{self, Whence};
+use underway::io::{self, Disk};
+use underway::objects::Access;
 
 /// Each flag, and its place.
 fn modes(access: &mut Access) -> [(i32, &mut bool); 9] {

@@ -1,8 +1,8 @@
 //! File access. A nonblocking or split access is done by the call that starts it.
 
 use super::prelude::*;
-use crate::chapters::file_access::{self, Start};
-use crate::io::Direction::{self, Read, Write};
+use underway::chapters::file_access::{self, Start};
+use underway::io::Direction::{self, Read, Write};
 
 /// How the caller learns the result.
 enum End {

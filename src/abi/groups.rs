@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::prelude::*;
-use crate::model::{Group, Likeness};
+use underway::model::{Group, Likeness};
 
 fn derive(mpi: &Mpi, group: MPI_Group, out: Out<MPI_Group>, make: impl FnOnce(&Group) -> Result<Group>) -> Result<()> {
     let new = make(&*mpi.group(group)?)?;

@@ -1,16 +1,12 @@
 //! Info objects.
 
 use super::prelude::*;
-use crate::chapters::hints::environment;
-use crate::model::Info;
+use underway::chapters::hints::environment;
+use underway::model::Info;
 
 fn key_of(key: &Text) -> Result<&[u8]> {
     let len = key.0.len();
-    ensure!(
-        (1..=MPI_MAX_INFO_KEY as usize).contains(&len),
-        InfoKey,
-        "a key has 1 to {MPI_MAX_INFO_KEY} characters, not {len}"
-    );
+    ensure!((1..=LONGEST_KEY as usize).contains(&len), InfoKey, "a key has 1 to {LONGEST_KEY} characters, not {len}");
     Ok(&key.0)
 }
 
@@ -42,11 +38,7 @@ pub fn MPI_Info_free(mpi: &Anytime, info: InOut<MPI_Info>) -> Result<()> {
 pub fn MPI_Info_set(mpi: &Anytime, info: MPI_Info, key: Text, value: Text) -> Result<()> {
     mpi.with_info(info, |info| {
         let (key, len) = (key_of(&key)?, value.0.len());
-        ensure!(
-            len <= MPI_MAX_INFO_VAL as usize,
-            InfoValue,
-            "a value has at most {MPI_MAX_INFO_VAL} characters, not {len}"
-        );
+        ensure!(len <= LONGEST_VALUE as usize, InfoValue, "a value has at most {LONGEST_VALUE} characters, not {len}");
         info.set_bytes(key, value.0);
         Ok(())
     })
@@ -99,5 +91,5 @@ pub fn MPI_Info_get_nkeys(mpi: &Anytime, info: MPI_Info, nkeys: Out<Int>) -> Res
 
 pub fn MPI_Info_get_nthkey(mpi: &Anytime, info: MPI_Info, n: Int, key: TextOut) -> Result<()> {
     let nth = |info: &mut Info| Ok(info.iter().nth(n.below(info.len(), Class::Arg)?).expect("in range").0.to_vec());
-    key.set(mpi.with_info(info, nth)?, MPI_MAX_INFO_KEY as usize + 1).map(drop)
+    key.set(mpi.with_info(info, nth)?, LONGEST_KEY as usize + 1).map(drop)
 }

@@ -1,7 +1,7 @@
 //! The standard's functions that we lack. They are declared, so that programs which mention them still build.
 
-use super::face::raw::MPI_Session_errhandler_function;
 use super::frame::entry::unsupported;
+use super::frame::raw::MPI_Session_errhandler_function;
 use super::prelude::*;
 
 pub fn MPI_Open_port(_info: MPI_Info, _port_name: TextOut) -> Result<()> {

@@ -1,11 +1,11 @@
 //! Point-to-point: sends and receives.
 
 use super::prelude::*;
-use crate::chapters::completion::finish;
-use crate::chapters::messages::{self, STANDARD, SYNCHRONOUS};
-use crate::chapters::{buffered, requests};
-use crate::objects::{Incoming, Outgoing, Persistent};
-use crate::p2p::{ANY, Address, Envelope, Mode};
+use underway::chapters::completion::finish;
+use underway::chapters::messages::{self, STANDARD, SYNCHRONOUS};
+use underway::chapters::{buffered, requests};
+use underway::objects::{Incoming, Outgoing, Persistent};
+use underway::p2p::{ANY, Address, Envelope, Mode};
 
 const OVERHEAD: usize = MPI_BSEND_OVERHEAD as usize;
 

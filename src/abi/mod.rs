@@ -1,16 +1,18 @@
 //! The C entry points, a file for each chapter of the standard. They check their arguments and call `chapters`.
 //!
 //! A `pub fn MPI_...` here is the one definition of that function. Its parameters' types, from `frame`, tell the
-//! build how to export it, with its `PMPI_` twin, its `_c` form, its line in `mpi.h` and its Fortran entry.
+//! build how to export it, with its `PMPI_` twin, its `_c` form, its line in `mpi.h` and its Fortran entries. Each
+//! library in `src/faces` compiles this folder with its own column of `values.txt`.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
-mod attributes;
+pub mod attributes;
 mod buffered;
 mod collective_args;
 mod collectives;
 mod communicators;
 mod completion;
+mod conventions;
 mod datareps;
 mod datatypes;
 mod environment;
@@ -18,17 +20,15 @@ mod error_codes;
 mod errors;
 mod file;
 mod file_access;
-mod frame;
+pub mod frame;
 mod groups;
 mod info;
-mod intel;
 mod lacking;
 mod messages;
-mod mpich;
 mod one_sided;
-mod operations;
+pub mod operations;
 mod packing;
-mod prelude;
+pub mod prelude;
 mod probes;
 mod removed;
 mod repeats;
@@ -37,20 +37,20 @@ mod shortcuts;
 mod statuses;
 mod topologies;
 mod type_queries;
+pub mod values;
 mod windows;
-
-use mpich as face;
-
-/// A line for each function: its name, and `true` if it works.
-pub const SYMBOLS: &str = include_str!(concat!(env!("OUT_DIR"), "/symbols.txt"));
 
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks, unused_unsafe, reason = "the build writes this")]
 mod exports {
-    use super::face::raw::*;
+    use underway::handle::{CommHandle, FileHandle, Owner, Request, WindowHandle};
+
     use super::frame::args::{Width, Wrap};
+    use super::frame::carrier::Carrier;
     use super::frame::entry::{self, Needs};
     use super::frame::handles::{Arg, Form};
-    use crate::handle::{CommHandle, FileHandle, Owner, Request, WindowHandle};
+    use super::frame::numbers::Message;
+    use super::frame::raw::*;
+    use super::values::Sort;
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

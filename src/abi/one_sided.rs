@@ -3,10 +3,10 @@
 use super::frame::buffers::{ONE, plain, plain_operation};
 use super::prelude::*;
 use super::windows;
-use crate::chapters::one_sided::{Target, is_comparable};
-use crate::model::{Buffer, Builtin};
-use crate::os::Region;
-use crate::rma::{Action, OneSided as _, Plain};
+use underway::chapters::one_sided::{Target, is_comparable};
+use underway::model::{Buffer, Builtin};
+use underway::os::Region;
+use underway::rma::{Action, OneSided as _, Plain};
 
 /// A buffer at the origin.
 type Origin = (Pointer, Count, MPI_Datatype);
@@ -68,7 +68,7 @@ fn try_plain(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, plain: Op
         return false;
     };
     let (rma, engine) = cx.rma();
-    rma.try_plain(engine, id, (win.raw as u32, rank.value), displacement.value as usize, plain).is_some()
+    rma.try_plain(engine, id, (win.key(), rank.value), displacement.value as usize, plain).is_some()
 }
 
 /// The origin's memory, if it is plain and the target's arguments are the same.

@@ -2,50 +2,65 @@
 
 use std::sync::Arc;
 
-use super::face::raw::{MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x, Proxy};
+use super::frame::raw::{MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x};
 use super::prelude::*;
-use crate::coll::Reducer;
-use crate::model::{Op, UserFunction};
+use underway::coll::Reducer;
+use underway::model::{Op, UserFunction};
 
 /// Each call of a function that takes an `int` covers at most this many elements.
 const MOST: usize = i32::MAX as usize;
 
 #[derive(Clone)]
-pub struct OpCall {
-    pub function: Function,
+struct OpCall {
+    function: Function,
     /// That of an extended function, which takes its arguments by value.
-    pub closure: Option<Arc<Closure>>,
-    /// The function of MPICH's C++ library that calls `function`.
-    pub proxy: Option<Function>,
-    /// Whether it takes the two buffers' addresses by reference.
-    pub is_indirect: bool,
+    closure: Option<Arc<Closure>>,
+    convention: Convention,
+}
+
+/// How a language's binding wants the function of an operation to be called.
+#[derive(Clone, Copy)]
+#[allow(dead_code, reason = "each face has only some")]
+pub enum Convention {
+    C,
+    /// With the datatype's number.
+    Fortran,
+    /// With the two buffers' addresses by reference.
+    Indirect,
+    /// Through this function, which takes the count and the datatype by value.
+    Through(Function),
+    /// With this function as a fifth argument.
+    Around(Function),
 }
 
 impl UserFunction for OpCall {
     fn reduce(&self, mut input: usize, mut inout: usize, mut count: usize, datatype: TypeHandle) {
-        let (function, mut datatype) = (self.function, datatype.encode());
+        let (function, mut number, mut datatype) = (self.function, datatype.number(), datatype.encode().word());
         // An `int` is the start of a count, as long as that is short. So one call serves both widths.
-        match (&self.closure, self.proxy) {
+        match (&self.closure, self.convention) {
             (Some(closure), _) => call!(function, input, inout, count, datatype, closure.state),
-            (_, Some(proxy)) => call!(proxy, input, inout, count, datatype, function),
-            _ if self.is_indirect => call!(function, &raw mut input, &raw mut inout, &raw mut count, &raw mut datatype),
-            _ => call!(function, input, inout, &raw mut count, &raw mut datatype),
+            (_, Convention::C) => call!(function, input, inout, &raw mut count, &raw mut datatype),
+            (_, Convention::Fortran) => call!(function, input, inout, &raw mut count, &raw mut number),
+            (_, Convention::Indirect) => {
+                call!(function, &raw mut input, &raw mut inout, &raw mut count, &raw mut number)
+            }
+            (_, Convention::Through(proxy)) => call!(proxy, input, inout, count, datatype, function),
+            (_, Convention::Around(inner)) => call!(function, input, inout, &raw mut count, &raw mut datatype, inner),
         };
     }
 }
 
 fn create(mpi: &Mpi, function: Function, closure: Option<Closure>, commute: Flag, op: Out<MPI_Op>) -> Result<()> {
-    let call = OpCall { function, closure: closure.map(Arc::new), proxy: None, is_indirect: false };
+    let call = OpCall { function, closure: closure.map(Arc::new), convention: Convention::C };
     op.give(mpi.objects().ops.insert(Op::user(Arc::new(call), commute.value != 0))?)
 }
 
-/// Changes how an operation's function is called.
-pub fn redefine(mpi: &Mpi, op: MPI_Op, change: impl FnOnce(OpCall) -> Result<OpCall>) -> Result<()> {
+pub fn set_convention(mpi: &Mpi, op: MPI_Op, convention: Convention) -> Result<()> {
     let mut objects = mpi.objects();
     let entry = objects.ops.get(op)?;
     let Op::User(user) = entry else { bail!(Op, "op is predefined") };
     let call = (&*user.function as &dyn std::any::Any).downcast_ref::<OpCall>().expect("made here");
-    *entry = Op::user(Arc::new(change(call.clone())?), user.commutative);
+    *entry = Op::user(Arc::new(OpCall { convention, ..call.clone() }), user.commutative);
     Ok(())
 }
 
@@ -73,9 +88,8 @@ pub fn MPIX_Op_create_x(
     create(mpi, user_fn_x.required()?, Some(Closure::new(extra_state, destructor_fn)), commute, op)
 }
 
-/// MPICH's C++ library has its own function call the user's.
-pub fn MPII_Op_set_cxx(mpi: &Mpi, op: MPI_Op, proxy: Callback<Proxy>) -> Result<()> {
-    redefine(mpi, op, |call| Ok(OpCall { proxy: Some(proxy.required()?), ..call }))
+pub fn MPII_Op_set_fortran(mpi: &Mpi, op: MPI_Op) -> Result<()> {
+    set_convention(mpi, op, Convention::Fortran)
 }
 
 pub fn MPI_Op_free(mpi: &Mpi, op: InOut<MPI_Op>) -> Result<()> {

@@ -1,15 +1,16 @@
 //! Packing.
 
+use super::frame::buffers::Layout;
 use super::prelude::*;
-use crate::os::Region;
+use underway::model::Buffer;
 
 /// The next `len` bytes of a packed buffer. It moves `position` past them.
-fn advance(packed: Pointer, size: Count, position: InOut<Count>, len: usize) -> Result<Region<'static>> {
+fn advance(packed: Pointer, size: Count, position: InOut<Count>, len: usize) -> Result<Buffer<'static>> {
     let (size, at) = (size.natural(Class::Arg)?, position.get().natural(Class::Arg)?);
     ensure!(at + len <= size, Truncate, "{len} bytes from position {at} do not fit in {} of {size} bytes", packed.name);
-    let bytes = packed.bytes(if len == 0 { 0 } else { size }).map(|bytes| bytes.part(at.min(bytes.len()), len))?;
+    let bytes = Layout::Plain(1).buffer(packed, 0, if len == 0 { 0 } else { at + len })?;
     position.set((at + len) as i64);
-    Ok(bytes)
+    Ok(bytes.part(at.min(bytes.len()), len))
 }
 
 fn external_len(mpi: &Mpi, datarep: &Text, count: Count, datatype: MPI_Datatype) -> Result<usize> {
@@ -36,7 +37,7 @@ pub fn MPI_Pack(
 ) -> Result<()> {
     mpi.rank_and_size(comm)?;
     let data = mpi.buffer(inbuf, incount, datatype)?;
-    advance(outbuf, outsize, position, data.len()).map(|packed| data.pack(0, packed))
+    advance(outbuf, outsize, position, data.len()).map(|packed| packed.copy_from(&data))
 }
 
 pub fn MPI_Unpack(
@@ -51,7 +52,7 @@ pub fn MPI_Unpack(
 ) -> Result<()> {
     mpi.rank_and_size(comm)?;
     let data = mpi.buffer(outbuf, outcount, datatype)?;
-    advance(inbuf, insize, position, data.len()).map(|packed| data.unpack(0, packed))
+    advance(inbuf, insize, position, data.len()).map(|packed| data.copy_from(&packed))
 }
 
 pub fn MPI_Pack_size(
@@ -76,7 +77,7 @@ pub fn MPI_Pack_external(
     position: InOut<Span>,
 ) -> Result<()> {
     let (data, len) = (mpi.buffer(inbuf, incount, datatype)?, external_len(mpi, &datarep, incount, datatype)?);
-    let packed = advance(outbuf, outsize, position, len)?;
+    let packed = advance(outbuf, outsize, position, len)?.region().ok_or_else(|| outbuf.unusable())?;
     mpi.datatype(datatype).map(|datatype| datatype.to_external(&data, packed))
 }
 
@@ -91,7 +92,7 @@ pub fn MPI_Unpack_external(
     datatype: MPI_Datatype,
 ) -> Result<()> {
     let (data, len) = (mpi.buffer(outbuf, outcount, datatype)?, external_len(mpi, &datarep, outcount, datatype)?);
-    let packed = advance(inbuf, insize, position, len)?;
+    let packed = advance(inbuf, insize, position, len)?.region().ok_or_else(|| inbuf.unusable())?;
     mpi.datatype(datatype).map(|datatype| datatype.from_external(packed, &data))
 }
 

@@ -1,10 +1,11 @@
 //! Probes, and receives of the messages that they match.
 
+use super::frame::numbers::Message;
 use super::messages::pattern;
 use super::prelude::*;
-use crate::chapters::completion::finish;
-use crate::chapters::{messages, requests};
-use crate::progress::RequestId;
+use underway::chapters::completion::finish;
+use underway::chapters::{messages, requests};
+use underway::progress::RequestId;
 
 /// Tells whether there is a message, which it waits for if `blocking`. With a place for it, it claims the message.
 #[inline]
@@ -20,7 +21,11 @@ fn probe(
     let pattern = pattern(cx, source, tag, comm)?;
     let found = messages::probe(cx, comm.handle(), pattern, blocking)?;
     if let Some(message) = claim {
-        message.set(if found.is_some() { messages::claim(cx, comm.handle(), pattern)? } else { Request::NULL });
+        message.set(Message(if found.is_some() {
+            messages::claim(cx, comm.handle(), pattern)?
+        } else {
+            Request::NULL
+        }));
     }
     if found.is_some() { status.report(found).map(|()| true) } else { Ok(false) }
 }
@@ -71,7 +76,7 @@ fn receive_claimed(
     message: InOut<MPI_Message>,
 ) -> Result<RequestId> {
     let buffer = cx.buffer(buf, count, datatype)?;
-    messages::receive_claimed(cx, message.get(), buffer).inspect(|_| message.set(Request::NULL))
+    messages::receive_claimed(cx, message.get().as_request(), buffer).inspect(|_| message.set(Message::NULL))
 }
 
 pub fn MPI_Mrecv(

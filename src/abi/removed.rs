@@ -1,6 +1,6 @@
 //! Deprecated and removed functions, which MPICH still has.
 
-use super::face::raw::{MPI_Comm_copy_attr_function, MPI_Comm_delete_attr_function, MPI_Comm_errhandler_function};
+use super::frame::raw::{MPI_Comm_copy_attr_function, MPI_Comm_delete_attr_function, MPI_Comm_errhandler_function};
 use super::prelude::*;
 use super::{attributes, datatypes, errors, type_queries};
 

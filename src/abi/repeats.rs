@@ -5,10 +5,10 @@
 use super::collective_args::PlainBlocks;
 use super::frame::buffers::{plain, plain_operation};
 use super::prelude::*;
-use crate::coll::{self, Call, Plain, Root};
-use crate::config::Alltoallv;
-use crate::model::Builtin;
-use crate::os::Region;
+use underway::coll::{self, Call, Plain, Root};
+use underway::config::Alltoallv;
+use underway::model::Builtin;
+use underway::os::Region;
 
 #[inline(always)]
 fn repeat(cx: &mut Cx, comm: MPI_Comm, form: &Form, call: Call<'static>, operands: &Plain) -> Option<Result<()>> {

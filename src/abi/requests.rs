@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::face::raw::{
+use super::frame::raw::{
     MPI_Grequest_cancel_function, MPI_Grequest_free_function, MPI_Grequest_query_function, MPI_Status,
 };
 use super::prelude::*;
-use crate::chapters::{messages, requests};
-use crate::objects::RequestFunctions;
-use crate::progress::Outcome;
+use underway::chapters::{messages, requests};
+use underway::objects::RequestFunctions;
+use underway::progress::Outcome;
 
 struct RequestCalls {
     query: Option<Function>,
@@ -36,7 +36,7 @@ impl RequestFunctions for RequestCalls {
         let mut status = MPI_Status::EMPTY;
         let error =
             self.call(self.query, Some((&raw mut status).expose_provenance()), "the request's query function").err();
-        let origin = Some((status.source, status.tag));
+        let origin = Some((status.0[MPI_Status::SOURCE], status.0[MPI_Status::TAG]));
         Outcome { origin, len: status.len(), cancelled: status.is_cancelled(), from_nobody: false, error }
     }
 

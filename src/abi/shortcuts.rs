@@ -3,15 +3,15 @@
 //! Each has the name and the parameters of its function. It does the whole job, or returns `None` having changed nothing,
 //! and then the function's one definition runs and reports any error. It runs under [`Mpi::attempt`].
 
-use super::face::handles::plain_basic;
 use super::frame::buffers::{ONE, plain};
+use super::frame::numbers::plain_basic;
 use super::one_sided::{alike, plain_accumulate, plain_fetch};
 use super::prelude::*;
 use super::windows::lock_kind;
-use crate::chapters::one_sided::is_comparable;
-use crate::chapters::{messages, windows};
-use crate::p2p::{ANY, Address, Envelope, Messaging as _};
-use crate::rma::Plain;
+use underway::chapters::one_sided::is_comparable;
+use underway::chapters::{messages, windows};
+use underway::p2p::{ANY, Address, Envelope, Messaging as _};
+use underway::rma::Plain;
 
 /// Where a send goes, if its arguments are valid and name a rank.
 #[inline(always)]
@@ -78,7 +78,7 @@ pub(super) fn MPI_Irecv(
 
 #[inline(always)]
 fn operate(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, plain: Plain) -> Option<()> {
-    cx.endpoint().rma.try_known((win.raw as u32, rank.value), displacement.value as usize, plain)
+    cx.endpoint().rma.try_known((win.key(), rank.value), displacement.value as usize, plain)
 }
 
 #[inline(always)]
@@ -158,26 +158,26 @@ pub(super) fn MPI_Compare_and_swap(
     plain_basic(datatype.raw).filter(|&basic| is_comparable(basic))?;
     let [data, compare, result] = [origin_addr, compare_addr, result_addr].map(|memory| plain(memory, ONE, datatype));
     let place =
-        cx.endpoint().rma.direct.find((win.raw as u32, target_rank.value), target_disp.value as usize, data?.len())?;
+        cx.endpoint().rma.direct.find((win.key(), target_rank.value), target_disp.value as usize, data?.len())?;
     place.swap(compare?, data?, result?);
     Some(())
 }
 
 #[inline(always)]
 pub(super) fn MPI_Win_flush(cx: &mut Cx, rank: Int, win: MPI_Win) -> Option<()> {
-    cx.endpoint().rma.direct.try_flush((win.raw as u32, rank.value), false)
+    cx.endpoint().rma.direct.try_flush((win.key(), rank.value), false)
 }
 
 #[inline(always)]
 pub(super) fn MPI_Win_flush_local(cx: &mut Cx, rank: Int, win: MPI_Win) -> Option<()> {
-    cx.endpoint().rma.direct.try_flush((win.raw as u32, rank.value), true)
+    cx.endpoint().rma.direct.try_flush((win.key(), rank.value), true)
 }
 
 #[inline(always)]
 pub(super) fn MPI_Win_lock(cx: &mut Cx, lock_type: Int, rank: Int, assert: Int, win: MPI_Win) -> Option<()> {
     let lock = lock_kind(lock_type).filter(|_| assert.value == 0 && !windows::must_order_locks(cx))?;
     let id = cx.endpoint().locals.windows.find(win.handle())?.0;
-    cx.endpoint().rma.try_lock(id, (win.raw as u32, rank.value), lock)
+    cx.endpoint().rma.try_lock(id, (win.key(), rank.value), lock)
 }
 
 #[inline(always)]

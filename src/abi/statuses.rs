@@ -1,6 +1,6 @@
 //! Statuses.
 
-use super::face::raw::MPI_Status;
+use super::frame::raw::MPI_Status;
 use super::prelude::*;
 
 fn change(status: StatusOut, change: impl FnOnce(&mut MPI_Status)) -> Result<()> {
@@ -22,9 +22,10 @@ pub fn MPI_Get_elements_x(mpi: &Mpi, status: StatusIn, datatype: MPI_Datatype, c
     MPI_Get_elements(mpi, status, datatype, count)
 }
 
-/// As in MPICH, `count` counts whole elements of a derived datatype, and not its basic ones.
 pub fn MPI_Status_set_elements(mpi: &Mpi, status: StatusOut, datatype: MPI_Datatype, count: Count) -> Result<()> {
-    let len = mpi.type_size(datatype)?.checked_mul(count.count()?).filter(|&len| len <= isize::MAX as usize);
+    let (datatype, elements) = (mpi.datatype(datatype)?, count.count()?);
+    let len = if SETS_WHOLE_ELEMENTS { datatype.size().checked_mul(elements) } else { datatype.bytes_of(elements) };
+    let len = len.filter(|&len| len <= isize::MAX as usize);
     let len = len.ok_or_else(|| count.invalid(Class::Count, "small enough for its bytes to fit in 63 bits"))?;
     change(status, |status| status.set(len, status.is_cancelled()))
 }
@@ -42,39 +43,36 @@ pub fn MPI_Status_set_cancelled(status: StatusOut, flag: Flag) -> Result<()> {
 }
 
 pub fn MPI_Status_get_source(status: StatusIn, source: Out<Int>) -> Result<()> {
-    source.give(status.read()?.source)
+    source.give(status.read()?.0[MPI_Status::SOURCE])
 }
 
 pub fn MPI_Status_get_tag(status: StatusIn, tag: Out<Int>) -> Result<()> {
-    tag.give(status.read()?.tag)
+    tag.give(status.read()?.0[MPI_Status::TAG])
 }
 
 pub fn MPI_Status_get_error(status: StatusIn, error: Out<Int>) -> Result<()> {
-    error.give(status.read()?.error)
+    error.give(status.read()?.0[MPI_Status::ERROR])
 }
 
 pub fn MPI_Status_set_source(status: StatusOut, source: Int) -> Result<()> {
-    change(status, |status| status.source = source.value)
+    change(status, |status| status.0[MPI_Status::SOURCE] = source.value)
 }
 
 pub fn MPI_Status_set_tag(status: StatusOut, tag: Int) -> Result<()> {
-    change(status, |status| status.tag = tag.value)
+    change(status, |status| status.0[MPI_Status::TAG] = tag.value)
 }
 
 pub fn MPI_Status_set_error(status: StatusOut, error: Int) -> Result<()> {
-    change(status, |status| status.error = error.value)
+    change(status, |status| status.0[MPI_Status::ERROR] = error.value)
 }
 
 pub fn MPI_Status_c2f(c_status: StatusIn, f_status: ListOut<Int>) -> Result<()> {
-    let MPI_Status { count_lo, count_hi_and_cancelled, source, tag, error } = c_status.read()?;
-    f_status.write(5, [count_lo as i32, count_hi_and_cancelled as i32, source, tag, error])
+    f_status.write(MPI_F_STATUS_SIZE as usize, c_status.read()?.0)
 }
 
 pub fn MPI_Status_f2c(f_status: List<Int>, c_status: StatusOut) -> Result<()> {
-    let [count_lo, high, source, tag, error] = f_status.read(5)?.try_into().expect("five");
-    change(c_status, |status| {
-        *status = MPI_Status { count_lo: count_lo as u32, count_hi_and_cancelled: high as u32, source, tag, error }
-    })
+    let words = f_status.read(MPI_F_STATUS_SIZE as usize)?.try_into().expect("as many as were asked for");
+    change(c_status, |status| *status = MPI_Status(words))
 }
 
 pub fn MPI_Status_c2f08(c_status: StatusIn, f08_status: F08StatusOut) -> Result<()> {

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::face::symbols::{UNWEIGHTED, WEIGHTS_EMPTY};
 use super::groups::rank_or_undefined;
 use super::prelude::*;
-use crate::chapters::communicators::{adopt, with_topology};
-use crate::coll::create;
-use crate::model::{Adjacency, Cart, Comm, Edge, Graph, Group, Info, Members, Topology, fill_dims};
+use underway::chapters::communicators::{adopt, with_topology};
+use underway::coll::create;
+use underway::model::{Adjacency, Cart, Comm, Edge, Graph, Group, Info, Members, Topology, fill_dims};
 
 macro_rules! topology {
     ($name:ident, $variant:ident, $type:ty, $what:literal) => {
@@ -131,8 +130,7 @@ pub fn MPI_Cart_sub(cx: &mut Cx, comm: MPI_Comm, remain_dims: List<Flag>, newcom
     let old = cx.comm(comm)?.clone();
     let whole = cart(&old)?;
     let (slice, members) = whole.slice(old.rank(), &remain_dims.read(whole.axes().len())?);
-    if slice.axes().is_empty() {
-        // As in MPICH, a grid of no dimensions is rank 0 alone.
+    if EMPTY_GRID_IS_RANK_0 && slice.axes().is_empty() {
         return newcomm.give(with_topology(cx, comm, 1, Topology::Cart(slice), Info::new())?);
     }
     let rank = members.binary_search(&old.rank()).expect("its own slice");
@@ -216,12 +214,12 @@ pub fn MPI_Graph_neighbors(
 }
 
 fn is_weighted(weights: List<Weight>) -> bool {
-    weights.address() != UNWEIGHTED.addr()
+    weights.address() != MPI_UNWEIGHTED
 }
 
 fn edges(comm: &Members, count: usize, ranks: List<Int>, weights: List<Weight>) -> Result<Vec<Edge>> {
     ensure!(
-        count == 0 || weights.address() != WEIGHTS_EMPTY.addr(),
+        count == 0 || weights.address() != MPI_WEIGHTS_EMPTY,
         Arg,
         "{} is MPI_WEIGHTS_EMPTY for {count} edges",
         weights.name
@@ -311,7 +309,7 @@ pub fn MPI_Dist_graph_neighbors(
     ] {
         let room = room.natural(Class::Arg)?;
         ranks.write(room, edges.iter().map(|edge| edge.rank))?;
-        if own.weighted && is_weighted(weights) && weights.address() != WEIGHTS_EMPTY.addr() {
+        if own.weighted && is_weighted(weights) && weights.address() != MPI_WEIGHTS_EMPTY {
             weights.write(room, edges.iter().map(|edge| edge.weight))?;
         }
     }

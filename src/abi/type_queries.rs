@@ -1,10 +1,10 @@
 //! Datatype queries and addresses.
 
 use super::datatypes::DISTRIBUTIONS;
-use super::face::raw::MPI_Aint;
+use super::frame::raw::MPI_Aint;
 use super::prelude::*;
-use crate::chapters::datatypes::handle_for;
-use crate::model::{Category, Datatype, Order, Recipe, Unit};
+use underway::chapters::datatypes::handle_for;
+use underway::model::{Category, Datatype, Order, Recipe, Unit};
 
 pub fn MPI_Type_size(mpi: &LockFree, datatype: MPI_Datatype, size: Out<Count>) -> Result<()> {
     size.give(mpi.type_size(datatype)? as i64)

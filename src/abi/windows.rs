@@ -1,9 +1,9 @@
 //! Windows and their synchronization.
 
 use super::prelude::*;
-use crate::chapters::windows;
-use crate::objects::WindowEntry;
-use crate::rma::{LockKind, Memory, OneSided as _, WindowId, sync};
+use underway::chapters::windows;
+use underway::objects::WindowEntry;
+use underway::rma::{LockKind, Memory, OneSided as _, WindowId, sync};
 
 #[inline(always)]
 fn find(cx: &mut Cx, win: MPI_Win) -> Result<WindowId> {

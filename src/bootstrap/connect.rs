@@ -100,7 +100,8 @@ pub fn find_role() -> Result<Role> {
         Other,
         "Hydra started this process, but a wrapper has removed PMI_FD, PMI_RANK and PMI_SIZE: pass them on"
     );
-    foreign::refuse(|name| env::var(name).ok()).map(|()| Role::Alone)
+    let is_ours = |name: &str| name.starts_with("OMPI_") && is_set(mpiexec::IMITATED);
+    foreign::refuse(|name| env::var(name).ok().filter(|_| !is_ours(name))).map(|()| Role::Alone)
 }
 
 /// A record lock belongs to one process, in any namespace, and ends with it. So a script can run programs in turn.

@@ -1,4 +1,4 @@
-//! What our own launcher offers beyond PMI: two sockets that are named after its process id.
+//! What our own launcher offers beyond PMI: Open MPI's variables, and two sockets that are named after its process id.
 
 use std::io::{self, Read};
 use std::os::fd::AsFd;
@@ -10,6 +10,17 @@ use crate::os::is_same_user;
 
 /// Holds `PID:INODE`: the launcher's process id, and the identity of the socket that `PMI_FD` should be.
 pub const VARIABLE: &str = "UNDERWAY_LAUNCHER";
+
+/// Says that Open MPI's variables are our doing, and no sign of its launcher.
+pub const IMITATED: &str = "UNDERWAY_OMPI_VARIABLES";
+
+/// What scripts for Open MPI read, from what is known of the rank, the job's size, and the same two within a host.
+pub fn open_mpi_variables([rank, size, local_rank, local_size]: [Option<String>; 4]) -> Vec<(String, String)> {
+    let named = [("RANK", rank), ("SIZE", size), ("NODE_RANK", local_rank.clone()), ("LOCAL_RANK", local_rank)];
+    let named = named.into_iter().chain([("LOCAL_SIZE", local_size)]);
+    let known = named.filter_map(|(name, value)| Some((format!("OMPI_COMM_WORLD_{name}"), value?)));
+    known.chain([(IMITATED.into(), "1".into())]).collect()
+}
 
 #[derive(Clone, Copy)]
 pub enum Service {

@@ -1,11 +1,12 @@
-//! Reads the definitions: every `pub fn MPI...` and every constant in `src/abi`.
+//! Reads the definitions: every `pub fn MPI...` in `src/abi`, and a face's own.
 
 use std::path::Path;
 
 use quote::ToTokens;
-use syn::{Expr, FnArg, Item, Lit, ReturnType, Visibility};
+use syn::{FnArg, Item, ReturnType, Visibility};
 
-use super::read;
+use super::face::Face;
+use super::files::read;
 
 /// The kinds of value: the name in `args.rs`, the C type, and the C type in the large-count form.
 const VALUES: [(&str, &str, &str); 11] = [
@@ -80,7 +81,7 @@ pub enum Form {
 #[derive(Clone)]
 pub struct Function {
     pub name: String,
-    /// The definition's path below `abi`.
+    /// The definition's path in the face's crate.
     pub path: String,
     /// The first line of its file's comment.
     pub chapter: String,
@@ -106,19 +107,21 @@ fn parse(path: &Path) -> syn::File {
     syn::parse_file(&read(path)).unwrap_or_else(|cause| panic!("{}: {cause}; `cargo fmt` shows where", path.display()))
 }
 
-pub fn functions() -> Vec<Function> {
+pub fn functions(face: &Face) -> Vec<Function> {
     let mut files: Vec<_> = std::fs::read_dir("src/abi").expect("the sources").flatten().map(|it| it.path()).collect();
     files.retain(|path| path.extension().is_some_and(|extension| extension == "rs"));
     files.sort();
+    files.extend(Some(Path::new("src/faces").join(&face.name).join("extensions.rs")).filter(|path| path.exists()));
     let (mut functions, shortcuts) = (Vec::new(), read("src/abi/shortcuts.rs"));
     for path in files {
         let (module, source) = (path.file_stem().expect("a file").to_string_lossy().into_owned(), read(&path));
+        let module = if path.starts_with("src/abi") { format!("abi::{module}") } else { module };
         let chapter =
             source.lines().next().unwrap_or("").trim_start_matches("//! ").split(['.', ':']).next().unwrap_or("");
         for item in parse(&path).items {
             let Item::Fn(definition) = item else { continue };
             let name = definition.sig.ident.to_string();
-            if !name.starts_with("MPI")
+            if !(name.starts_with("MPI") || name.starts_with("ompi_"))
                 || !matches!(definition.vis, Visibility::Public(_))
                 || definition.sig.abi.is_some()
             {
@@ -151,7 +154,11 @@ pub fn functions() -> Vec<Function> {
         }
     }
     let names: Vec<_> = functions.iter().map(|function| function.name.clone()).collect();
-    functions.iter().flat_map(|function| [Some(function.clone()), function.large_form(&names)]).flatten().collect()
+    // Open MPI 4.1 has the persistent collectives as extensions.
+    let extension = |it: &Function| Function { name: it.name.replace("MPI_", "MPIX_"), ..it.clone() };
+    let is_extension = |it: &Function| it.form == Form::Persistent && face.name == "openmpi";
+    let all = |it: &Function| [Some(it.clone()), it.large_form(&names), is_extension(it).then(|| extension(it))];
+    functions.iter().flat_map(all).flatten().collect()
 }
 
 impl Function {
@@ -181,21 +188,4 @@ impl Function {
     pub fn is_public(&self) -> bool {
         self.name.starts_with("MPI_") || self.name.starts_with("MPIX_")
     }
-}
-
-/// The name, type and value of each constant.
-pub fn constants() -> Vec<(String, String, i64)> {
-    fn value(expression: &Expr) -> i64 {
-        match expression {
-            Expr::Lit(syn::ExprLit { lit: Lit::Int(number), .. }) => number.base10_parse().expect("an integer"),
-            Expr::Unary(negated) => -value(&negated.expr),
-            other => panic!("{} is not a literal", text(other)),
-        }
-    }
-    let items = parse(Path::new("src/abi/mpich/constants.rs")).items.into_iter();
-    items
-        .filter_map(|item| {
-            if let Item::Const(it) = item { Some((it.ident.to_string(), text(&it.ty), value(&it.expr))) } else { None }
-        })
-        .collect()
 }

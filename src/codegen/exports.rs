@@ -1,21 +1,7 @@
 //! The exported functions as plain Rust source, which both the crate and `cbindgen` read.
 
 use super::definition::{Form, Function, Parameter};
-
-/// The handle types that have conversions to and from integers, as their names have them.
-const HANDLES: [(&str, &str); 11] = [
-    ("Comm", "MPI_Comm"),
-    ("Errhandler", "MPI_Errhandler"),
-    ("File", "MPI_File"),
-    ("Group", "MPI_Group"),
-    ("Info", "MPI_Info"),
-    ("Message", "MPI_Message"),
-    ("Op", "MPI_Op"),
-    ("Request", "MPI_Request"),
-    ("Session", "MPI_Session"),
-    ("Type", "MPI_Datatype"),
-    ("Win", "MPI_Win"),
-];
+use super::face::HANDLES;
 
 fn export(name: &str, twin: bool, signature: &str, body: &str) -> String {
     let prefixes: &[_] = if twin { &["", "P"] } else { &[""] };
@@ -31,7 +17,7 @@ const ROUTED: [(&str, &str); 5] = [
     ("MPI_Win", "WindowHandle"),
     ("MPI_File", "FileHandle"),
     ("MPI_Request", "Request"),
-    ("MPI_Message", "Request"),
+    ("MPI_Message", "Message"),
 ];
 
 /// The handle that is passed in `parameter`, if it is one of those.
@@ -57,6 +43,7 @@ fn owner(function: &Function) -> String {
 fn endpoint(Function { parameters, .. }: &Function) -> String {
     let of = |it: &Parameter| match it.kind == "MPI_Request" && it.shape.starts_with("List") {
         true => Some(format!("unsafe {{ entry::endpoint_of_all({}, {}) }}", parameters[0].name, it.name)),
+        false if it.kind == "MPI_Message" => handle_in(it).map(|it| format!("entry::endpoint_of({it}.as_request())")),
         false => handle_in(it).map(|handle| format!("entry::endpoint_of({handle})")),
     };
     parameters.iter().find_map(of).unwrap_or("0".into())
@@ -80,12 +67,12 @@ fn definition(function: &Function) -> String {
     };
     let arguments: Vec<_> = function.library.iter().map(|_| "cx".into()).chain(arguments).chain(form).collect();
     let (call, owner, endpoint) =
-        (format!("super::{path}({})", arguments.join(", ")), owner(function), endpoint(function));
+        (format!("crate::{path}({})", arguments.join(", ")), owner(function), endpoint(function));
     let (given, closure) = (format!("let owner = {owner};"), format!("#[inline(always)] move |cx| {call}"));
     let body = match (&function.returns, function.library.as_deref()) {
         (Some(_), _) => call,
         (None, _) if !function.supported => {
-            format!("let _ = || -> crate::error::Result<()> {{ {call} }}; entry::refuse(&\"{name}\", {owner})")
+            format!("let _ = || -> underway::error::Result<()> {{ {call} }}; entry::refuse(&\"{name}\", {owner})")
         }
         (None, None) => format!("entry::call(&\"{name}\", {owner}, Needs::Nothing, |_| {call})"),
         (None, Some("&mutCx")) => format!(
@@ -93,7 +80,7 @@ fn definition(function: &Function) -> String {
         ),
         (None, Some(library)) => format!("entry::call(&\"{name}\", {owner}, Needs::{}, {closure})", &library[1..]),
     };
-    let private = name.to_lowercase();
+    let private = format!("{}_", name.to_lowercase());
     let forward = format!("unsafe {{ {private}({}) }}", names.join(", "));
     let general = format!("#[inline(never)]\nunsafe extern \"C\" fn {private}{signature} {{ {body} }}\n");
     if !function.has_shortcut {
@@ -113,15 +100,13 @@ fn definition(function: &Function) -> String {
 
 /// The name, signature and body of each conversion of a handle.
 fn conversions() -> impl Iterator<Item = [String; 3]> {
-    HANDLES.into_iter().flat_map(|(name, handle)| {
-        [
-            ("c2f", handle, "MPI_Fint"),
-            ("f2c", "MPI_Fint", handle),
-            ("toint", handle, "c_int"),
-            ("fromint", "c_int", handle),
-        ]
-        .map(|(verb, from, to)| {
-            [format!("MPI_{name}_{verb}"), format!("(handle: {from}) -> {to}"), format!("handle as isize as {to}")]
+    HANDLES.into_iter().flat_map(|(handle, name, _)| {
+        [("c2f", "f2c", "MPI_Fint"), ("toint", "fromint", "c_int")].into_iter().flat_map(move |(to, from, number)| {
+            let back = format!("Carrier::of(Sort::{handle}, handle)");
+            [
+                [format!("MPI_{name}_{to}"), format!("(handle: {handle}) -> {number}"), "handle.number()".into()],
+                [format!("MPI_{name}_{from}"), format!("(handle: {number}) -> {handle}"), back],
+            ]
         })
     })
 }
@@ -131,7 +116,7 @@ pub fn source(functions: &[Function], absent: &[&str]) -> String {
     let absent = absent.iter().map(|name| {
         // The tools interface returns its errors, and calls no handler.
         let body = if name.starts_with("MPI_T_") {
-            "super::face::constants::MPI_ERR_UNSUPPORTED_OPERATION".into()
+            "super::values::MPI_ERR_UNSUPPORTED_OPERATION".into()
         } else {
             format!("entry::refuse(&\"{name}\", Owner::None)")
         };
@@ -144,18 +129,9 @@ pub fn source(functions: &[Function], absent: &[&str]) -> String {
     defined.chain(conversions).chain(absent).collect()
 }
 
-pub fn constant_table(constants: &[(String, String, i64)]) -> String {
-    let datatypes = constants.iter().filter(|(_, kind, _)| kind == "MPI_Datatype");
-    format!("&[{}]", datatypes.map(|(name, _, value)| format!("(\"{name}\", {value}),")).collect::<String>())
-}
-
-/// A line for each function: its name, and whether it works.
-pub fn symbols(functions: &[Function], absent: &[&str]) -> String {
-    let defined = functions.iter().map(|function| (function.name.clone(), function.supported));
-    let all = defined
-        .chain(conversions().map(|[name, ..]| (name, true)))
-        .chain(absent.iter().map(|&name| (name.into(), false)));
-    all.map(|(name, works)| format!("{name} {works}\n")).collect()
+pub fn unsupported(functions: &[Function], absent: &[&str]) -> Vec<String> {
+    let lacking = functions.iter().filter(|function| !function.supported).map(|function| function.name.clone());
+    lacking.chain(absent.iter().map(|&name| name.into())).collect()
 }
 
 fn paragraph(names: impl Iterator<Item = String>) -> String {
@@ -175,11 +151,10 @@ pub fn coverage(functions: &[Function], absent: &[&str]) -> String {
     for chapter in working.chunk_by(|a, b| a.chapter == b.chapter) {
         text += &format!("\n### {}\n\n{}", chapter[0].chapter, paragraph(chapter.iter().map(|it| it.name.clone())));
     }
-    let lacking = functions.iter().filter(|function| !function.supported).map(|function| function.name.clone());
     text + &format!(
         "\n### Handle conversions\n\n{}\n## Unsupported\n\nThese raise `MPI_ERR_UNSUPPORTED_OPERATION` with their name. \
          Those of `MPI_T` return it and call no handler.\n\n{}",
         paragraph(conversions().map(|[name, ..]| name)),
-        paragraph(lacking.chain(absent.iter().map(|&name| name.into()))),
+        paragraph(unsupported(functions, absent).into_iter()),
     )
 }

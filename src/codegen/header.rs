@@ -1,28 +1,48 @@
-//! `mpi.h`: the preamble's types and pointer constants, then what `cbindgen` finds.
+//! A face's `mpi.h`: its types, the types of callbacks, its values, and the functions that `cbindgen` finds.
 
 use std::path::Path;
 
 use cbindgen::{Builder, Config, ItemType, Language, Layout};
 
-pub fn generate(exports: &Path) -> String {
+use super::face::{Face, Value};
+use super::files::read;
+
+fn define(face: &Face, value: &Value) -> String {
+    let Value { name, kind, .. } = value;
+    match &value.object {
+        Some(object) => format!("#define {name} (({kind})&{object})\n"),
+        None if value.is_pointer() || face.points(kind) => format!("#define {name} (({kind}){})\n", value.text),
+        None => format!("#define {name} {}\n", value.number()),
+    }
+}
+
+pub fn generate(face: &Face, exports: &Path) -> String {
+    let objects = face.objects().map(|(_, object)| format!("extern struct ompi_predefined {object};\n"));
+    let values = face.values.iter().filter(|value| value.in_header).map(|value| define(face, value));
+    let own = read(format!("src/faces/{}/types.h", face.name));
+    let own = own.replace("#include \"../common.h\"\n", &read("src/faces/common.h"));
+    let preamble = "#include <stdint.h>\n\n#define UNDERWAY 1\n\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
+        .to_owned()
+        + &own
+        + "\n#ifdef __cplusplus\n}\n#endif\n\n"
+        + &objects.chain(values).collect::<String>();
+    // As with MPICH, this macro turns the usual header into the standard ABI's.
+    let defers = face.name == "mpich";
     let mut config = Config {
         language: Language::C,
         cpp_compat: true,
         no_includes: true,
         documentation: false,
         line_length: 1000,
+        header: defers.then(|| "#ifdef MPI_ABI\n#include \"mpi_abi.h\"\n#endif".into()),
         include_guard: Some("MPI_INCLUDED".into()),
-        autogen_warning: Some("/* `make generated` writes this file from src/abi. */".into()),
-        after_includes: Some(super::read("src/abi/mpich/preamble.h")),
+        autogen_warning: Some("/* The build writes this file from src/abi and src/faces. */".into()),
+        after_includes: Some(preamble),
         ..Config::default()
     };
-    config.export.item_types = vec![ItemType::Constants, ItemType::Functions];
+    config.export.item_types = vec![ItemType::Functions];
     config.function.args = Layout::Horizontal;
-    let builder = Builder::new().with_config(config).with_src("src/abi/mpich/constants.rs").with_src(exports);
     let mut text = Vec::new();
-    builder.generate().expect("the exports parse").write(&mut text);
-    String::from_utf8(text)
-        .expect("ASCII")
-        .replace(");\n\nint ", ");\nint ")
-        .replace("\n\n#define MPI", "\n#define MPI")
+    Builder::new().with_config(config).with_src(exports).generate().expect("the exports parse").write(&mut text);
+    String::from_utf8(text).expect("ASCII").replace(");\n\nint ", ");\nint ")
 }

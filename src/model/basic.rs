@@ -152,6 +152,8 @@ basics! {
     TwoInteger "MPI_2INTEGER" Pair Pair(Self::Integer, Self::Integer);
     TwoReal "MPI_2REAL" Pair Pair(Self::Real, Self::Real);
     TwoDoublePrecision "MPI_2DOUBLE_PRECISION" Pair Pair(Self::DoublePrecision, Self::DoublePrecision);
+    TwoComplex "MPI_2COMPLEX" Other Pair(Self::Complex, Self::Complex);
+    TwoDoubleComplex "MPI_2DOUBLE_COMPLEX" Other Pair(Self::DoubleComplex, Self::DoubleComplex);
     Lb "MPI_LB" Other Marker;
     Ub "MPI_UB" Other Marker;
 }

@@ -6,8 +6,6 @@ use crate::error::{Class, Result};
 
 /// How many errors' messages are kept.
 const REMEMBERED: usize = 256;
-/// The serial numbers of errors lie below this.
-const SERIALS: usize = 1 << 22;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Code {
@@ -26,12 +24,15 @@ pub struct Codes {
 }
 
 impl Codes {
-    /// A code by which `text` can be found for a while.
-    pub fn remember(&mut self, class: Class, text: String) -> Code {
+    /// A code by which `text` can be found for a while, if there is room for serial numbers from 1 to `serials`.
+    pub fn remember(&mut self, class: Class, text: String, serials: usize) -> Code {
         // Programs compare this one with the class itself.
-        let code = Code::Standard(class, if class == Class::InStatus { 0 } else { 1 + (self.raised % SERIALS) as u32 });
-        self.recent.resize(REMEMBERED, None);
-        self.recent[self.raised % REMEMBERED] = Some((code, text));
+        if class == Class::InStatus || serials == 0 {
+            return Code::Standard(class, 0);
+        }
+        let (code, kept) = (Code::Standard(class, 1 + (self.raised % serials) as u32), REMEMBERED.min(serials));
+        self.recent.resize(kept, None);
+        self.recent[self.raised % kept] = Some((code, text));
         self.raised += 1;
         code
     }

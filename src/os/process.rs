@@ -1,6 +1,5 @@
 //! The process that the library lives in.
 
-use std::ffi::CStr;
 use std::time::Duration;
 
 use rustix::rand::{GetRandomFlags, getrandom};
@@ -37,19 +36,7 @@ pub fn exit_now(status: u8) -> ! {
     unsafe { libc::_exit(status.into()) }
 }
 
-/// The file name of the library that holds `address`.
-pub fn library_at(address: usize) -> Option<String> {
-    // SAFETY: `dladdr` only compares the address, and fills in `info`, for which zeros are valid.
-    // The name ends with a NUL, and lasts while the library is loaded.
-    let path = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(std::ptr::without_provenance(address), &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname))?
-    };
-    path.to_string_lossy().rsplit('/').next().map(str::to_owned)
-}
-
-/// Whether any library of the process's global scope defines `name`.
-pub fn has_symbol(name: &CStr) -> bool {
-    // SAFETY: `name` ends with a NUL, and the address is not used.
-    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null()
+/// Safe in a signal handler.
+pub fn write_error(text: &str) {
+    let _ = rustix::io::write(rustix::stdio::stderr(), text.as_bytes());
 }

@@ -32,6 +32,11 @@ pub fn now() -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
+pub fn clock_resolution() -> Duration {
+    let step = rustix::time::clock_getres(ClockId::Monotonic);
+    Duration::new(step.tv_sec as u64, step.tv_nsec as u32)
+}
+
 /// How long the calling thread has run. It takes a system call.
 pub fn cpu_time() -> Duration {
     let time = clock_gettime(ClockId::ThreadCPUTime);

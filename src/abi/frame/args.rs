@@ -6,8 +6,8 @@
 use std::ffi::c_int;
 use std::marker::PhantomData;
 
-use crate::abi::face::constants::MPI_UNDEFINED;
-use crate::error::{Class, Error, Result};
+use crate::abi::values::MPI_UNDEFINED;
+use underway::error::{Class, Error, Result};
 
 /// A thin pointer, so that an argument and its name pass in two registers.
 pub type Name = &'static &'static str;

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use super::args::Count;
 use super::handles::{MPI_Datatype, MPI_Op};
 use super::memory::Pointer;
-use crate::abi::face::handles::{builtin_op, plain_basic, plain_size};
-use crate::chapters::lookup::TypeRef;
-use crate::error::{Error, Result};
+use super::numbers::{builtin_op, plain_basic, plain_size};
+use super::section;
+use underway::chapters::lookup::TypeRef;
+use underway::error::{Error, Result};
 
-use crate::model::{Basic, Buffer, Builtin, Datatype};
-use crate::os::Region;
-use crate::runtime::{Cx, Mpi};
+use underway::model::{Basic, Buffer, Builtin, Datatype};
+use underway::os::Region;
+use underway::runtime::{Cx, Mpi};
 
 pub const ONE: Count = Count { value: 1, name: &"count" };
 
@@ -45,6 +46,12 @@ impl Layout {
     #[inline(always)]
     pub fn buffer(&self, memory: Pointer, shift: i64, count: usize) -> Result<Buffer<'static>> {
         let len = self.len(count)?;
+        if memory.section().is_some() {
+            return match self {
+                Self::Plain(_) => section::buffer(memory, shift, len, Datatype::basic(Basic::Byte)),
+                Self::Other(datatype) => section::buffer(memory, shift, count, datatype),
+            };
+        }
         let shifted = Pointer { address: memory.address.wrapping_offset(shift as isize), ..memory };
         match self {
             Self::Plain(_) if len > 0 && memory.leads_nowhere(shift) => Err(memory.unusable()),

@@ -7,8 +7,8 @@ use std::sync::{Mutex, PoisonError};
 
 use super::args::{Name, Wrap, null};
 use super::memory::Pointer;
-use crate::abi::face::raw::MPIX_Destructor_function;
-use crate::error::{Class, Error, Result};
+use super::raw::MPIX_Destructor_function;
+use underway::error::{Class, Error, Result};
 
 /// A pointer to a C function of the type `F`, or null.
 pub struct Callback<F>(Function, Name, PhantomData<F>);
@@ -37,9 +37,14 @@ impl<F> Callback<F> {
 pub struct Function(usize);
 
 impl Function {
+    /// The standard ABI's `MPI_COMM_DUP_FN` and its like are this address.
+    pub fn is_dup_sentinel(self) -> bool {
+        self.0 == 1
+    }
+
     /// The file name of the library that holds it.
     pub fn library(self) -> Option<String> {
-        crate::os::library_at(self.0)
+        underway::os::library_at(self.0)
     }
 }
 

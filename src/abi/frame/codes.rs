@@ -1,12 +1,14 @@
 //! Error codes in C. One is its class in 7 bits, and above them the serial number of its error.
 
 use super::args::Int;
-use crate::abi::face::constants::*;
-use crate::error::{Class, Error, Result};
-use crate::objects::{Code, Codes};
-use crate::runtime::Mpi;
+use crate::abi::values::*;
+use underway::error::{Class, Error, Result};
+use underway::objects::{Code, Codes};
+use underway::runtime::Mpi;
 
 const CLASS_BITS: u32 = 7;
+/// How many serial numbers fit. Open MPI's codes have room for none, and its programs compare them with classes.
+const SERIALS: usize = (MPI_ERR_LASTCODE as usize >> CLASS_BITS).saturating_sub(1);
 
 macro_rules! classes {
     ($($class:ident $number:ident $text:literal,)*) => {
@@ -77,6 +79,7 @@ classes! {
     UnsupportedOperation MPI_ERR_UNSUPPORTED_OPERATION "Unsupported operation",
     ValueTooLarge MPI_ERR_VALUE_TOO_LARGE "The value is too large to store",
     Win MPI_ERR_WIN "Invalid window",
+    Abi MPI_ERR_ABI "The ABI's properties are set already",
 }
 
 fn row(class: Class) -> Option<&'static (Class, i32, &'static str, &'static str)> {
@@ -126,7 +129,7 @@ pub fn class_of(codes: &Codes, value: i32) -> (i32, &'static str) {
 pub fn code_for(mpi: &Mpi, error: &Error) -> i32 {
     encode(match row(error.class()) {
         Some(&(class, .., meaning)) => {
-            mpi.objects().codes.remember(class, format!("{meaning}: {}: {error}", mpi.call_name()))
+            mpi.objects().codes.remember(class, format!("{meaning}: {}: {error}", mpi.call_name()), SERIALS)
         }
         None => Code::Standard(error.class(), 0),
     })

@@ -5,15 +5,15 @@
 use super::args::{List, Name, Wrap};
 use super::callback::run_destructors;
 use super::handles::{Arg, MPI_Request, Owning};
+use super::numbers::Encoded;
 use super::raise::raise;
-use crate::abi::face::constants::{MPI_ERR_OTHER, MPI_SUCCESS};
-use crate::abi::face::handles::Encoded;
-use crate::abi::face::raw::{self, c_int};
-use crate::chapters::completion;
-use crate::chapters::lookup::Routed;
-use crate::error::{Error, Result};
-use crate::handle::{Given, Owner};
-use crate::runtime::{Cx, Mpi, PROCESS};
+use super::raw::{self, c_int};
+use crate::abi::values::{MPI_ERR_OTHER, MPI_SUCCESS};
+use underway::chapters::completion;
+use underway::chapters::lookup::Routed;
+use underway::error::{Error, Result};
+use underway::handle::{Given, Owner};
+use underway::runtime::{Cx, Mpi, PROCESS};
 
 /// The function works outside `MPI_Init` and `MPI_Finalize` too.
 pub type Anytime = Mpi;
@@ -124,7 +124,7 @@ fn fail(name: Name, owner: Owner, error: Error) -> c_int {
 #[cold]
 fn interrupted(name: Name) -> c_int {
     for part in ["Underway: ", name, " fails, because a signal handler called it in the middle of another MPI call\n"] {
-        let _ = rustix::io::write(rustix::stdio::stderr(), part.as_bytes());
+        underway::os::write_error(part);
     }
     MPI_ERR_OTHER
 }

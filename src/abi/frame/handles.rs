@@ -2,12 +2,13 @@
 
 #![allow(non_camel_case_types)]
 
-use super::args::{Int, Items, Kind, Name, Out, Stored, Wrap};
-use crate::abi::face::handles::Encoded;
-use crate::chapters::completion::RequestList;
-use crate::error::Result;
-use crate::handle::*;
-use crate::runtime::Mpi;
+use super::args::{Items, Kind, Name, Out, Stored, Wrap};
+use super::carrier::Carrier;
+use super::numbers::{Encoded, Message};
+use underway::chapters::completion::RequestList;
+use underway::error::Result;
+use underway::handle::*;
+use underway::runtime::Mpi;
 
 /// A handle as the program has written it.
 #[derive(Clone, Copy)]
@@ -22,15 +23,27 @@ pub type MPI_Errhandler = Arg<ErrhandlerHandle>;
 pub type MPI_File = Arg<FileHandle>;
 pub type MPI_Group = Arg<GroupHandle>;
 pub type MPI_Info = Arg<InfoHandle>;
-pub type MPI_Message = Arg<Request>;
+pub type MPI_Message = Arg<Message>;
 pub type MPI_Op = Arg<OpHandle>;
 pub type MPI_Request = Arg<Request>;
-pub type MPI_Session = Int;
+pub type MPI_Session = Arg<SessionHandle>;
 pub type MPI_Win = Arg<WindowHandle>;
 /// An `int` in C.
 pub type Keyval = Arg<KeyHandle>;
 
-impl<H: Encoded + PartialEq> Arg<H> {
+impl MPI_Message {
+    /// Below the face, a message is a request.
+    pub fn as_request(self) -> MPI_Request {
+        Arg { raw: self.handle().0.encode(), name: self.name }
+    }
+}
+
+impl<H: Encoded> Arg<H> {
+    /// Cheaper than decoding it, and as good at telling handles apart.
+    #[inline(always)]
+    pub fn key(self) -> u32 {
+        self.raw.word() as u32
+    }
     #[inline(always)]
     pub fn of(raw: H::Raw) -> Self {
         Self { raw, name: &"the handle" }
@@ -67,7 +80,7 @@ impl<H: Encoded> Given<H> for Arg<H> {
     }
 
     fn describe(self) -> String {
-        format!("{} is {:#010x}", self.name, self.raw)
+        format!("{} is {:#010x}", self.name, self.raw.word())
     }
 }
 
@@ -169,14 +182,17 @@ impl Owning for Owner {
     }
 }
 
-/// The handle as a callback is given it. It is wide enough for every kind, of which a narrow one is its first bytes.
-pub fn encode_owner(owner: Owner) -> isize {
+/// The handle as a callback is given it, in C and in Fortran. A narrow one is the first bytes of the word.
+pub fn encode_owner(owner: Owner) -> (usize, i32) {
+    fn both(handle: impl Encoded) -> (usize, i32) {
+        (handle.encode().word(), handle.number())
+    }
     match owner {
-        Owner::Comm(comm) => comm.encode() as isize,
-        Owner::Window(win) => win.encode() as isize,
-        Owner::Datatype(datatype) => datatype.encode() as isize,
-        Owner::File(file) => file.encode(),
-        Owner::None => 0,
+        Owner::Comm(comm) => both(comm),
+        Owner::Window(win) => both(win),
+        Owner::Datatype(datatype) => both(datatype),
+        Owner::File(file) => both(file),
+        Owner::None => (0, 0),
     }
 }
 

@@ -3,8 +3,9 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use super::args::{Name, Wrap, null};
-use crate::error::{Error, Result};
-use crate::os::Region;
+use crate::abi::values::MPI_IN_PLACE;
+use underway::error::{Error, Result};
+use underway::os::Region;
 
 /// Marks a branch as seldom taken.
 #[cold]
@@ -43,7 +44,14 @@ impl Wrap<*const c_void> for Pointer {
 impl Pointer {
     #[inline(always)]
     pub fn is_in_place(self) -> bool {
-        self.address.addr() == usize::MAX
+        self.address.addr() == MPI_IN_PLACE
+    }
+
+    /// Where the description lies, if our `mpi_f08` has passed an array section. See `src/fortran/sections.h`.
+    #[inline(always)]
+    pub fn section(self) -> Option<*const u8> {
+        const MARK: usize = 0xfff5 << 48;
+        (self.address.addr() >> 48 == MARK >> 48).then(|| self.address.map_addr(|marked| marked ^ MARK).cast_const())
     }
 
     /// Whether no data can lie `shift` bytes on. With `MPI_BOTTOM`, that is an address, and the first page holds none.
@@ -60,9 +68,9 @@ impl Pointer {
 
     #[inline(always)]
     pub fn try_bytes(self, len: usize) -> Option<Region<'static>> {
-        if self.address.addr().wrapping_add(1) <= 1 {
+        if self.address.addr() as isize <= (MPI_IN_PLACE as isize).max(0) {
             rarely();
-            (len == 0).then_some(())?;
+            (len == 0 || !self.is_in_place() && !self.address.is_null() && self.section().is_none()).then_some(())?;
         }
         // SAFETY: the promise of `wrap`.
         Some(unsafe { Region::new(self.address, len) })
@@ -70,12 +78,12 @@ impl Pointer {
 
     #[cold]
     pub fn unusable(self) -> Error {
-        error!(
-            Buffer,
-            "{} is {}",
-            self.name,
-            if self.is_in_place() { "MPI_IN_PLACE, which is not allowed here" } else { "a null pointer" }
-        )
+        let what = match self.section() {
+            Some(_) => "an array section with gaps, which is not allowed here",
+            None if self.is_in_place() => "MPI_IN_PLACE, which is not allowed here",
+            None => "a null pointer",
+        };
+        error!(Buffer, "{} is {what}", self.name)
     }
 }
 

@@ -3,9 +3,13 @@
 pub mod args;
 pub mod buffers;
 pub mod callback;
+pub mod carrier;
 pub mod codes;
 pub mod entry;
 pub mod handles;
 pub mod memory;
+pub mod numbers;
 pub mod raise;
+pub mod raw;
+pub mod section;
 pub mod status;

@@ -1,22 +1,27 @@
 //! Calling error handlers.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use once_cell::sync::OnceCell;
 
 use super::callback::{Closure, Function, call};
 use super::codes::{class_of, code_for};
 use super::handles::encode_owner;
-use crate::abi::face::constants::MPI_SUCCESS;
-use crate::chapters::errors::{self, Recipient};
-use crate::error::Error;
-use crate::handle::{ErrhandlerHandle, Owner};
-use crate::objects::HandlerFunction;
-use crate::runtime::Mpi;
+use crate::abi::values::{ABI, MPI_SUCCESS};
+use underway::chapters::errors::{self, Recipient};
+use underway::error::Error;
+use underway::handle::{ErrhandlerHandle, Owner};
+use underway::objects::HandlerFunction;
+use underway::runtime::Mpi;
 
 pub struct HandlerCall {
     pub function: Function,
     pub closure: Option<Closure>,
     /// The function of MPICH's C++ library that calls `function`.
     pub proxy: OnceCell<Function>,
+    /// Whether it takes the handle's number.
+    pub is_fortran: AtomicBool,
 }
 
 impl HandlerCall {
@@ -49,16 +54,16 @@ pub fn raise(mpi: &Mpi, owner: Owner, error: Error) -> i32 {
 pub fn invoke(mpi: &Mpi, recipient: &Recipient, mut code: i32, what: &dyn std::fmt::Display) -> i32 {
     if [ErrhandlerHandle::FATAL, ErrhandlerHandle::ABORT].contains(&recipient.handler) {
         let (class, name) = class_of(&mpi.objects().codes, code);
-        errors::die(
-            mpi,
-            class.clamp(1, 255) as u8,
-            format_args!("fatal error in {}: {what} ({name})", mpi.call_name()),
-        );
+        // An object of another ABI shows as a bad argument.
+        let cause = ABI.ensure_unmixed().err().map(|mixed| format!("\n{mixed}")).unwrap_or_default();
+        let message = format_args!("fatal error in {}: {what} ({name}){cause}", mpi.call_name());
+        errors::die(mpi, class.clamp(1, 255) as u8, message);
     }
-    let Some(HandlerCall { function, closure, proxy }) = recipient.function.as_ref().map(HandlerCall::of) else {
+    let Some(HandlerCall { function, closure, proxy, is_fortran }) = recipient.function.as_ref().map(HandlerCall::of)
+    else {
         return code;
     };
-    let mut object = encode_owner(recipient.object);
+    let (mut object, mut number) = encode_owner(recipient.object);
     let kind: i32 = match recipient.object {
         Owner::File(_) => 1,
         Owner::Window(_) => 2,
@@ -67,6 +72,7 @@ pub fn invoke(mpi: &Mpi, recipient: &Recipient, mut code: i32, what: &dyn std::f
     match (closure, proxy.get()) {
         (_, Some(proxy)) => call!(proxy, kind, &raw mut object, &raw mut code, *function),
         (Some(closure), _) => call!(function, object, code, closure.state),
+        _ if is_fortran.load(Relaxed) => call!(function, &raw mut number, &raw mut code),
         _ => call!(function, &raw mut object, &raw mut code),
     };
     code

@@ -1,12 +1,11 @@
 //! Status arguments.
 
 use super::args::{Name, Wrap, null};
-use crate::abi::face::constants::{MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_PROC_NULL};
-use crate::abi::face::raw::MPI_Status;
-use crate::abi::face::status::IGNORE;
-use crate::chapters::completion::Status;
-use crate::error::Result;
-use crate::progress::Outcome;
+use super::raw::MPI_Status;
+use crate::abi::values::{MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_PROC_NULL, MPI_STATUS_IGNORE as IGNORE};
+use underway::chapters::completion::Status;
+use underway::error::Result;
+use underway::progress::Outcome;
 
 /// A status, or `MPI_STATUS_IGNORE`.
 #[derive(Clone, Copy)]
@@ -19,7 +18,7 @@ pub type F08StatusOut = StatusOut;
 impl Wrap<*mut MPI_Status> for StatusOut {
     #[inline(always)]
     unsafe fn wrap(raw: *mut MPI_Status, name: Name) -> Result<Self> {
-        if raw.is_null() { Err(null(name)) } else { Ok(Self(raw)) }
+        if raw.is_null() && IGNORE != 0 { Err(null(name)) } else { Ok(Self(raw)) }
     }
 }
 
@@ -56,14 +55,12 @@ impl Status for StatusOut {
     #[inline(always)]
     fn report_plain(self, (origin, len): (Option<(i32, i32)>, usize)) {
         if self.0.addr() != IGNORE {
-            let mut status = MPI_Status::EMPTY;
-            status.set(len, false);
+            let (source, tag) = origin.unwrap_or((MPI_ANY_SOURCE, MPI_ANY_TAG));
+            let origin = [(MPI_Status::SOURCE, source), (MPI_Status::TAG, tag)];
             // SAFETY: the promise of `wrap`.
-            unsafe {
-                ((*self.0).count_lo, (*self.0).count_hi_and_cancelled) =
-                    (status.count_lo, status.count_hi_and_cancelled);
-                ((*self.0).source, (*self.0).tag) = origin.unwrap_or((MPI_ANY_SOURCE, MPI_ANY_TAG));
-            }
+            let store = |(place, word): (usize, i32)| unsafe { (*self.0).0[place] = word };
+            MPI_Status::amount(len, false).into_iter().for_each(store);
+            origin.into_iter().for_each(store);
         }
     }
 
@@ -75,7 +72,7 @@ impl Status for StatusOut {
         };
         self.edit(|status| {
             status.set(len, cancelled);
-            (status.source, status.tag) =
+            (status.0[MPI_Status::SOURCE], status.0[MPI_Status::TAG]) =
                 origin.unwrap_or((if from_nobody { MPI_PROC_NULL } else { MPI_ANY_SOURCE }, MPI_ANY_TAG));
         });
         error.map_or(Ok(()), Err)
@@ -97,7 +94,7 @@ impl Statuses {
     /// `len` is the length that the standard gives this array.
     #[inline(always)]
     pub fn items(self, len: usize) -> Result<impl Copy + Fn(usize) -> StatusOut> {
-        if self.0.is_null() && len > 0 {
+        if self.0.is_null() && IGNORE != 0 && len > 0 {
             return Err(null(self.1));
         }
         Ok(move |index| {

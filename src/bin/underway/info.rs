@@ -1,9 +1,9 @@
 //! `underway info`: the transports, devices and settings of this host.
 
-use mpi::VERSION;
-use mpi::config::{self, DECLARATIONS, Settings};
-use mpi::os::{self, CpuMask};
-use mpi::transport::select;
+use underway::VERSION;
+use underway::config::{self, DECLARATIONS, Settings};
+use underway::os::{self, CpuMask};
+use underway::transport::select;
 
 use crate::failure::{Result, print};
 

@@ -1,6 +1,8 @@
 //! The `underway` command. It acts by the name it was called under (`mpiexec`, `mpicc`, ...), or by its subcommand.
 
+mod binary;
 mod check;
+mod exec;
 mod failure;
 mod info;
 mod launch;
@@ -16,7 +18,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use failure::{Failure, Result, print, warn};
-use mpi::VERSION;
+use underway::VERSION;
+use underway::abis::Abi;
 use wrapper::Language;
 
 const USAGE: &str = "\
@@ -24,7 +27,9 @@ Usage: underway COMMAND [ARGUMENTS]
 
 Commands:
   mpiexec, mpirun, run     Start a job (see `mpiexec --help`)
+  exec PROGRAM ...         Be one rank of another launcher's job
   mpicc, mpicxx, mpifort   Compile and link against Underway
+  mpicc_abi, mpicxx_abi    The same with the standard ABI
   info                     List transports, devices and settings
   check PROGRAM            Tell whether a binary will run on Underway
   status PID               Show what the ranks of a running job are doing
@@ -35,9 +40,11 @@ Commands:
 fn tool(name: &str, arguments: &[OsString]) -> Option<Result<u8>> {
     Some(match name {
         "mpiexec" | "mpirun" | "run" => launch::main(arguments),
-        "mpicc" => wrapper::main(Language::C, arguments),
-        "mpicxx" | "mpic++" | "mpiCC" => wrapper::main(Language::Cxx, arguments),
-        "mpifort" | "mpif90" | "mpif77" => wrapper::main(Language::Fortran, arguments),
+        "mpicc" => wrapper::main(Language::C, Abi::Mpich, arguments),
+        "mpicxx" | "mpic++" | "mpiCC" => wrapper::main(Language::Cxx, Abi::Mpich, arguments),
+        "mpifort" | "mpif90" | "mpif77" => wrapper::main(Language::Fortran, Abi::Mpich, arguments),
+        "mpicc_abi" => wrapper::main(Language::C, Abi::Standard, arguments),
+        "mpicxx_abi" => wrapper::main(Language::Cxx, Abi::Standard, arguments),
         _ => return None,
     })
 }
@@ -48,13 +55,15 @@ fn subcommand(arguments: &[OsString]) -> Result<u8> {
     };
     match (&*name.to_string_lossy(), arguments) {
         ("help" | "-h" | "--help", _) => print(USAGE),
-        ("info" | "check" | "status", [flag]) if flag == "-h" || flag == "--help" => print(USAGE),
+        ("info" | "check" | "status" | "exec", [flag]) if flag == "-h" || flag == "--help" => print(USAGE),
         ("version" | "-V" | "--version", _) => print(&format!("{VERSION}\n")),
         ("info", []) => info::main(),
         ("info", [flag]) if flag == "--markdown" => info::manual(),
         ("check", [program]) => check::main(program),
         ("status", [pid]) => status::main(&pid.to_string_lossy()),
-        (name @ ("info" | "check" | "status"), _) => {
+        ("exec", [dashes, program, rest @ ..]) if dashes == "--" => exec::main(program, rest),
+        ("exec", [program, rest @ ..]) => exec::main(program, rest),
+        (name @ ("info" | "check" | "status" | "exec"), _) => {
             Err(Failure::usage(format!("wrong arguments for `{name}`\n{USAGE}")))
         }
         (name, _) => {

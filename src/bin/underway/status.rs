@@ -6,11 +6,11 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use mpi::bootstrap::mpiexec::{RankState, peer_pid, rank_states};
-use mpi::bootstrap::name_and_parent;
-use mpi::os::is_same_user;
-use mpi::runtime::status::{AWAITS, address, ranges};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+use underway::bootstrap::mpiexec::{RankState, peer_pid, rank_states};
+use underway::bootstrap::name_and_parent;
+use underway::os::is_same_user;
+use underway::runtime::status::{AWAITS, address, ranges};
 
 use crate::failure::{Failure, Result, print};
 

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::tree::Tree;
-use mpi::VERSION;
+use underway::VERSION;
+use underway::abis::Abi;
 
 use crate::failure::{Failure, Result, print};
 
@@ -25,10 +26,6 @@ impl Language {
             Self::Cxx => ("c++", &["cxx"]),
             Self::Fortran => ("gfortran", &["fc", "f90", "f77"]),
         }
-    }
-
-    fn libraries(self) -> &'static [&'static str] {
-        if self == Self::Fortran { &["underwayfort", "mpi"] } else { &["mpi"] }
     }
 }
 
@@ -55,10 +52,15 @@ fn show(words: &[OsString]) -> Result<u8> {
     print(&(words.iter().map(quote).collect::<Vec<_>>().join(" ") + "\n"))
 }
 
-pub fn main(language: Language, arguments: &[OsString]) -> Result<u8> {
+pub fn main(language: Language, abi: Abi, arguments: &[OsString]) -> Result<u8> {
     let tree = Tree::locate()?;
     let mut link = vec![flag("-L", &tree.lib), "-Wl,-rpath".into(), flag("-Wl,", &tree.lib)];
-    link.extend(language.libraries().iter().map(|name| format!("-l{name}").into()));
+    let (libraries, version): (&[_], _) = match (abi, language) {
+        (Abi::Standard, _) => (&["mpi_abi"], "5.0.0"),
+        (_, Language::Fortran) => (&["underwayfort", "mpi"], "4.1.0"),
+        _ => (&["mpi"], "4.1.0"),
+    };
+    link.extend(libraries.iter().map(|name| format!("-l{name}").into()));
 
     let (usual, keys) = language.compiler();
     let mut compiler = keys.iter().find_map(|key| std::env::var(format!("MPICH_{}", key.to_uppercase())).ok());
@@ -74,9 +76,9 @@ pub fn main(language: Language, arguments: &[OsString]) -> Result<u8> {
             "showme:link" | "show-link-info" => return show(&link),
             "showme:incdirs" => return show(&[tree.include.into()]),
             "showme:libdirs" => return show(&[tree.lib.into()]),
-            "showme:libs" => return print(&(language.libraries().join(" ") + "\n")),
+            "showme:libs" => return print(&(libraries.join(" ") + "\n")),
             // Meson compares the first number with the version of MPI that a project asks for.
-            "showme:version" => return print(&format!("MPI 4.1.0, by {VERSION}\n")),
+            "showme:version" => return print(&format!("MPI {version}, by {VERSION}\n")),
             option => match option.split_once('=') {
                 Some((key, value)) if keys.contains(&key) => compiler = Some(value.to_owned()),
                 _ => passed.push(argument.clone()),
@@ -94,6 +96,7 @@ pub fn main(language: Language, arguments: &[OsString]) -> Result<u8> {
     // Through `mpif.h`, one procedure takes buffers of any type, which gfortran 10 and later refuse by default.
     let is_gfortran = language == Language::Fortran && words[0].to_string_lossy().contains("gfortran");
     let mut compile = Vec::from_iter(is_gfortran.then(|| "-fallow-argument-mismatch".into()));
+    compile.extend((abi == Abi::Standard).then(|| "-DMPI_ABI".into()));
     compile.push(flag("-I", &tree.include));
     if only_compile_flags {
         return show(&compile);

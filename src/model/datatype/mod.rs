@@ -6,6 +6,7 @@ mod external;
 mod layout;
 mod outline;
 mod recipe;
+mod section;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -19,6 +20,7 @@ pub use definition::{Datatype, Distribution, MAX_NESTING, Order, Recipe, Slice, 
 use layout::Visitor;
 use once_cell::sync::OnceCell;
 use outline::Outline;
+pub use section::Section;
 
 use super::basic::{Basic, Form};
 use crate::error::Result;
@@ -190,6 +192,20 @@ impl Datatype {
 
     pub fn has_large_counts(&self) -> bool {
         self.large_counts
+    }
+
+    /// The packed bytes of the first `elements` basic elements; `None` if that overflows.
+    pub fn bytes_of(&self, elements: usize) -> Option<usize> {
+        let Some(whole) = elements.checked_div(self.elements) else { return Some(0) };
+        let (mut rest, mut bytes) = (elements % self.elements, whole.checked_mul(self.size())?);
+        if let Some(Form::Pair(value, _)) = self.predefined().map(Basic::form) {
+            return bytes.checked_add(rest * value.size());
+        }
+        for (count, member) in (rest > 0).then(|| self.members()).into_iter().flatten() {
+            let taken = rest.min(count * member.elements);
+            (rest, bytes) = (rest - taken, bytes.checked_add(member.bytes_of(taken)?)?);
+        }
+        Some(bytes)
     }
 
     /// The basic elements in the first `bytes` packed bytes; `None` if those end within one.

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use underway::abis::{Abi, LIBRARIES};
+
 use crate::failure::{Failure, Result};
 use crate::tree::Tree;
 
@@ -16,10 +18,16 @@ pub struct Loading {
 }
 
 impl Loading {
-    pub fn trace(program: &Path, interpreter: Option<&str>, tree: &Tree) -> Result<Self> {
+    pub fn trace(program: &Path, interpreter: Option<&str>, abi: Option<Abi>, tree: &Tree) -> Result<Self> {
+        // `ldd` runs no constructor, and so no second start. Stand-ins for all of an ABI's libraries do what that would.
+        let mut variables = tree.loader_variables(std::iter::empty(), |name| std::env::var_os(name));
+        for (name, _) in LIBRARIES.iter().filter(|library| Some(library.1) == abi) {
+            variables[0].1.push(format!(":as-{name}"));
+        }
+        variables[1].1 = [tree.private().into(), variables[1].1.clone()].join(":".as_ref());
         let ask = |relocations| {
             let mut ldd = Command::new("ldd");
-            ldd.arg(relocations).arg(program).envs(tree.loader_variables(|name| std::env::var_os(name)));
+            ldd.arg(relocations).arg(program).envs(variables.clone());
             let output = ldd.env("LC_ALL", "C").output().map_err(|cause| Failure::cannot_run("ldd", &cause))?;
             let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
             Ok::<_, Failure>(Self::read(&text, output.status.success(), interpreter.is_some()))

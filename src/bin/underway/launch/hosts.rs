@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::net::IpAddr;
 
-use mpi::os::host_name;
+use underway::os::host_name;
 
 use super::words::{count, read_lines};
 use crate::failure::{Failure, Result};

@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use mpi::bootstrap::mpiexec;
+use underway::bootstrap::mpiexec;
 
 use super::placement::{Binding, Placement, Ranking};
 use super::plan::{Environment, Plan};
@@ -80,9 +80,9 @@ fn job_options(plan: &Plan) -> Result<Vec<String>> {
     Ok(options.chain(exit_codes).chain(placement_options(&plan.placement)).collect())
 }
 
-/// Becomes Hydra, with our library preloaded into the ranks. Returns only if that fails.
+/// Becomes Hydra, which starts each rank through `underway exec`. Returns only if that fails.
 pub fn hand_over(plan: &Plan, tree: &Tree, remote: &str) -> Result<u8> {
-    let mut command = Command::new(HYDRA);
+    let (mut command, underway) = (Command::new(HYDRA), tree.bin.join("underway"));
     command.args(job_options(plan)?).args(&plan.for_hydra).env_remove(mpiexec::VARIABLE);
     command.envs(plan.placement.is_reported.then_some(("HYDRA_TOPO_DEBUG", "1")));
     command.envs(plan.timeout.map(|limit| ("MPIEXEC_TIMEOUT", limit.as_secs().to_string())));
@@ -93,18 +93,15 @@ pub fn hand_over(plan: &Plan, tree: &Tree, remote: &str) -> Result<u8> {
     for (index, app) in plan.apps.iter().enumerate() {
         command.args((index > 0).then_some(":")).arg("-n").arg(plan.ranks_of(app).to_string());
         command.args(plan.folder_of(app).iter().flat_map(|folder| ["-wdir".as_ref(), folder.as_os_str()]));
-        let loader = tree.loader_variables(|name| plan.variable(app, name)).map(|(name, value)| (name.into(), value));
-        let others = app.environment.set.iter().filter(|(name, _)| loader.iter().all(|(ours, _)| name != ours));
-        let set = others.chain(&loader).cloned().collect();
-        pass_environment(&mut command, "-env", &Environment { inherited: app.environment.inherited.clone(), set });
-        command.arg(&app.program).args(&app.arguments);
+        pass_environment(&mut command, "-env", &app.environment);
+        command.arg(&underway).arg("exec").arg(&app.program).args(&app.arguments);
     }
     let mut failure = Failure::cannot_run(HYDRA, &command.exec());
     failure.message += &format!(
         "\n{remote} is another host, and jobs across hosts are started by Hydra, MPICH's launcher. Install it \
          (`apt install mpich`, `dnf install mpich` or `conda install mpich`) and put {HYDRA} on PATH, \
-         or use `srun --mpi=pmi2` with LD_PRELOAD={}",
-        tree.library().display()
+         or use `srun --mpi=pmi2 {} exec PROGRAM`",
+        underway.display()
     );
     Err(failure)
 }

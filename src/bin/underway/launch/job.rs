@@ -4,12 +4,12 @@ use std::io::Write;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use mpi::bootstrap::mpiexec::{RankState, Service};
-use mpi::bootstrap::status_of;
-use mpi::os::host_name;
-use mpi::runtime::status::ranges;
 use rustix::event::PollFlags;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
+use underway::bootstrap::mpiexec::{RankState, Service};
+use underway::bootstrap::status_of;
+use underway::os::host_name;
+use underway::runtime::status::ranges;
 
 use super::connections::Connections;
 use super::output::Output;

@@ -24,7 +24,7 @@ mod words;
 
 use std::ffi::OsString;
 
-use mpi::VERSION;
+use underway::VERSION;
 
 use crate::failure::{Result, print, warn};
 use crate::tree::Tree;

@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use mpi::os::host_name;
+use underway::os::host_name;
 
 use crate::failure::{Failure, Result};
 

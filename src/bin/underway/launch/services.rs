@@ -5,9 +5,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
-use mpi::bootstrap::mpiexec::{RankState, Service, peer_pid};
-use mpi::bootstrap::name_and_parent;
-use mpi::os::is_same_user;
+use underway::bootstrap::mpiexec::{RankState, Service, peer_pid};
+use underway::bootstrap::name_and_parent;
+use underway::os::is_same_user;
 
 pub struct Services([Option<UnixListener>; 2]);
 

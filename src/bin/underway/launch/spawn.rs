@@ -1,5 +1,6 @@
 //! Starting the ranks' processes, in one process group that cannot outlive the launcher.
 
+use std::ffi::OsString;
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
@@ -7,12 +8,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use mpi::bootstrap::mpiexec;
-use mpi::os::{CpuMask, host_name};
-use mpi::runtime::status::ranges;
 use rustix::fs::{Access, access, fstat};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
+use underway::bootstrap::mpiexec;
+use underway::os::{CpuMask, host_name};
+use underway::runtime::status::ranges;
 
 use super::binding;
 use super::plan::{App, Plan};
@@ -38,6 +39,8 @@ pub struct Process {
 pub struct Spawner<'a> {
     plan: &'a Plan,
     tree: &'a Tree,
+    /// The last program that was started, and its variables for the loader, which take reading its file.
+    loader: Option<(&'a App, [(&'static str, OsString); 4])>,
     size: usize,
     masks: Vec<CpuMask>,
     /// The limit that the user set, which the ranks get back.
@@ -66,7 +69,7 @@ impl<'a> Spawner<'a> {
             warn(&format!("[{}] rank {rank} {}", host_name(), bound.as_deref().unwrap_or("is not bound")));
         }
         let masks = cpus.into_iter().map(CpuMask::from_iter).collect();
-        Ok(Self { plan, tree, size, masks, descriptors, group: None, lifeline })
+        Ok(Self { plan, tree, loader: None, size, masks, descriptors, group: None, lifeline })
     }
 
     /// Sends `signal` once to each of `ranks`, and to whatever they started.
@@ -83,7 +86,7 @@ impl<'a> Spawner<'a> {
         }
     }
 
-    pub fn start(&mut self, rank: usize, app: &App, program: &Path) -> Result<Process> {
+    pub fn start(&mut self, rank: usize, app: &'a App, program: &Path) -> Result<Process> {
         let (pmi, theirs) = UnixStream::pair()?;
         let mut command = self.command(rank, app, program, theirs.as_raw_fd());
         command.env(mpiexec::VARIABLE, format!("{}:{}", std::process::id(), fstat(&theirs)?.st_ino));
@@ -126,7 +129,7 @@ impl<'a> Spawner<'a> {
         }
     }
 
-    fn command(&self, rank: usize, app: &App, program: &Path, pmi_fd: RawFd) -> Command {
+    fn command(&mut self, rank: usize, app: &'a App, program: &Path, pmi_fd: RawFd) -> Command {
         let mut command = Command::new(program);
         command.args(&app.arguments).process_group(Pid::as_raw(self.group));
         if let Some(names) = self.plan.inherited_by(app) {
@@ -136,7 +139,13 @@ impl<'a> Spawner<'a> {
             command.current_dir(folder).envs(folder.canonicalize().map(|folder| ("PWD", folder)));
         }
         command.envs(self.plan.environment.set.iter().chain(&app.environment.set).cloned());
-        command.envs(self.tree.loader_variables(|name| self.plan.variable(app, name)));
+        let folder = self.plan.folder_of(app).cloned().unwrap_or_default();
+        let words = std::iter::once(program.into()).chain(app.arguments.iter().map(|word| folder.join(word)));
+        if !self.loader.as_ref().is_some_and(|(known, _)| std::ptr::eq(*known, app)) {
+            self.loader = Some((app, self.tree.loader_variables(words, |name| self.plan.variable(app, name))));
+        }
+        command.envs(self.loader.iter().flat_map(|(_, variables)| variables.clone()));
+        command.envs(mpiexec::open_mpi_variables([rank, self.size, rank, self.size].map(|it| Some(it.to_string()))));
         // Left by a launcher around this one, these would describe the wrong job.
         for name in ["PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED"] {
             command.env_remove(name);

@@ -59,7 +59,7 @@ impl Terminal {
                 _ => {}
             }
         }
-        mpi::os::exit_now(0)
+        underway::os::exit_now(0)
     }
 
     fn lend(&self) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mpi::os::CpuMask;
+use underway::os::CpuMask;
 
 pub type Cpus = Vec<usize>;
 

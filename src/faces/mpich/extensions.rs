@@ -1,11 +1,14 @@
-//! What Intel MPI's Fortran library calls, beside the functions that MPICH's does.
+//! What the C++ library of MPICH and the Fortran library of Intel MPI call, beside what our own bindings do.
 
-use std::ffi::c_void;
+use crate::abi::attributes::MPII_Comm_get_attr;
+use crate::abi::frame::raw::{Proxy, c_int, c_void};
+use crate::abi::operations::{Convention, set_convention};
+use crate::abi::prelude::*;
 
-use super::attributes::MPII_Comm_get_attr;
-use super::face::raw::c_int;
-use super::operations::{OpCall, redefine};
-use super::prelude::*;
+/// The C++ library has its own function call the user's.
+pub fn MPII_Op_set_cxx(mpi: &Mpi, op: MPI_Op, proxy: Callback<Proxy>) -> Result<()> {
+    set_convention(mpi, op, Convention::Through(proxy.required()?))
+}
 
 pub fn MPII_Comm_get_attr_fort(
     mpi: &Mpi,
@@ -18,9 +21,9 @@ pub fn MPII_Comm_get_attr_fort(
     MPII_Comm_get_attr(mpi, comm, keyval, value, flag, language)
 }
 
-/// An operation of its `mpi_f08` takes the two buffers' addresses by reference.
+/// An operation of Intel's `mpi_f08` takes the two buffers' addresses by reference.
 pub fn MPII_Op_set_f08(mpi: &Mpi, op: MPI_Op) -> Result<()> {
-    redefine(mpi, op, |call| Ok(OpCall { is_indirect: true, ..call }))
+    set_convention(mpi, op, Convention::Indirect)
 }
 
 /// The code for an error of the binding's own is its class. The arguments that word it follow.

@@ -4,6 +4,10 @@ module mpi
   include 'mpif.h'
   interface
 ! INTERFACES
+    subroutine MPI_F_sync_reg(buf)
+      !GCC$ ATTRIBUTES NO_ARG_CHECK :: buf
+      type(*) :: buf(*)
+    end subroutine
   end interface
 contains
   subroutine MPI_Sizeof(x, size, ierror)

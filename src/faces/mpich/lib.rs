@@ -1,24 +1,24 @@
-//! The data symbols that programs and the Fortran libraries of MPICH and Intel MPI link to. They write some, so all are `static mut`.
+//! `libmpi.so.12`: MPICH's ABI. Here are the data that programs and the Fortran libraries of MPICH and Intel MPI link to.
 
-#![allow(non_upper_case_globals)]
+#![allow(non_snake_case, non_upper_case_globals)]
 
-use super::raw::{MPI_Status, c_int};
+#[macro_use]
+extern crate underway;
 
-static mut SENTINELS: [c_int; 3] = [0; 3];
+#[path = "../../abi/mod.rs"]
+mod abi;
+mod extensions;
 
-pub const UNWEIGHTED: *mut c_int = (&raw mut SENTINELS).cast();
-pub const WEIGHTS_EMPTY: *mut c_int = UNWEIGHTED.wrapping_add(1);
+use std::ptr::without_provenance_mut;
 
-/// A common block of `mpif.h`. A program's own definition takes the place of ours, in the pointers below as well.
-#[repr(C, align(16))]
-pub struct Common<const BYTES: usize>([u8; BYTES]);
+use abi::frame::raw::{Common, MPI_Status, c_int, symbols};
+use abi::values;
+
+const UNWEIGHTED: *mut c_int = without_provenance_mut(values::MPI_UNWEIGHTED);
+const WEIGHTS_EMPTY: *mut c_int = without_provenance_mut(values::MPI_WEIGHTS_EMPTY);
 
 const fn within<T>(block: *mut T, offset: usize) -> *mut c_int {
     block.wrapping_byte_add(offset).cast()
-}
-
-macro_rules! symbols {
-    ($($name:ident: $type:ty = $value:expr;)*) => { $(#[unsafe(no_mangle)] pub static mut $name: $type = $value;)* };
 }
 
 symbols! {
@@ -28,27 +28,26 @@ symbols! {
     MPIR_C_MPI_WEIGHTS_EMPTY: *mut c_int = WEIGHTS_EMPTY;
     MPI_F_STATUS_IGNORE: *mut c_int = within(&raw mut mpipriv1_, 8);
     MPI_F_STATUSES_IGNORE: *mut c_int = within(&raw mut mpipriv2_, 0);
-    MPIR_F08_MPI_STATUS_IGNORE_OBJ: MPI_Status = MPI_Status::EMPTY;
-    MPIR_F08_MPI_STATUSES_IGNORE_OBJ: MPI_Status = MPI_Status::EMPTY;
-    MPI_F08_STATUS_IGNORE: *mut MPI_Status = &raw mut MPIR_F08_MPI_STATUS_IGNORE_OBJ;
-    MPI_F08_STATUSES_IGNORE: *mut MPI_Status = &raw mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+    MPIR_F08_MPI_STATUS_IGNORE_OBJ: Common<20> = Common::ZEROS;
+    MPIR_F08_MPI_STATUSES_IGNORE_OBJ: Common<20> = Common::ZEROS;
+    MPI_F08_STATUS_IGNORE: *mut MPI_Status = (&raw mut MPIR_F08_MPI_STATUS_IGNORE_OBJ).cast();
+    MPI_F08_STATUSES_IGNORE: *mut MPI_Status = (&raw mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ).cast();
     MPIR_fortran_true: c_int = 1;
     MPIR_fortran_false: c_int = 0;
     MPIR_F08_MPI_BOTTOM: c_int = 0;
     MPIR_F08_MPI_IN_PLACE: c_int = 0;
-    MPI_T_PVAR_ALL_HANDLES: *mut c_int = UNWEIGHTED.wrapping_add(2);
-    // The launcher's stand-in finds this library by it.
-    MPIR_Underway: c_int = 0;
+    MPI_T_PVAR_ALL_HANDLES: *mut c_int = without_provenance_mut(1);
 }
 
-// Intel MPI keeps these in its C library, and MPICH in its Fortran library.
+// The common blocks of `mpif.h`, which Intel MPI keeps in its C library. A program's own definition takes the place of
+// ours, in the pointers as well.
 symbols! {
-    mpipriv1_: Common<28> = Common([0; _]);
-    mpipriv2_: Common<24> = Common([0; _]);
-    mpiprivc_: Common<2> = Common([0; _]);
-    mpifcmb5_: Common<4> = Common([0; _]);
-    mpifcmb9_: Common<4> = Common([0; _]);
-    mpifcmba_: Common<4> = Common([0; _]);
+    mpipriv1_: Common<28> = Common::ZEROS;
+    mpipriv2_: Common<24> = Common::ZEROS;
+    mpiprivc_: Common<2> = Common::ZEROS;
+    mpifcmb5_: Common<4> = Common::ZEROS;
+    mpifcmb9_: Common<4> = Common::ZEROS;
+    mpifcmba_: Common<4> = Common::ZEROS;
     MPIR_F_MPI_BOTTOM: *mut c_int = within(&raw mut mpipriv1_, 0);
     MPIR_F_MPI_IN_PLACE: *mut c_int = within(&raw mut mpipriv1_, 4);
     MPI_F_ERRCODES_IGNORE: *mut c_int = within(&raw mut mpipriv2_, 20);
@@ -64,14 +63,14 @@ symbols! {
 
 /// A Fortran library calls it to have the pointers into the common blocks set. The loader has done that.
 #[unsafe(no_mangle)]
-pub extern "C" fn mpirinitf_() {}
+extern "C" fn mpirinitf_() {}
 
 /// The copy callback behind `MPI_DUP_FN`.
 ///
 /// # Safety
 /// `copy` and `flag` point to places for a pointer and an `int`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn MPIR_Dup_fn(
+unsafe extern "C" fn MPIR_Dup_fn(
     _: c_int,
     _: c_int,
     _: usize,
@@ -80,6 +79,5 @@ pub unsafe extern "C" fn MPIR_Dup_fn(
     flag: *mut c_int,
 ) -> c_int {
     // SAFETY: the caller's promise.
-    unsafe { (*copy, *flag) = (value, 1) };
-    0
+    unsafe { abi::attributes::duplicate(value, copy, flag) }
 }

@@ -1,0 +1,132 @@
+//! Fortran's declarations: `mpif.h`, and the modules `mpi` and `mpi_f08`.
+
+use super::definition::{Function, Parameter};
+use super::face::{Face, HANDLES, Value, handle};
+use super::files::read;
+
+/// The constants that Fortran has, and their values there.
+fn constants(face: &Face) -> impl Iterator<Item = (&Value, i64)> {
+    let is_shared = |it: &&Value| it.in_header && !it.is_pointer() && it.name.starts_with("MPI_");
+    // A Fortran string has no terminator.
+    let terminator = |name: &str| i64::from(name.starts_with("MPI_MAX_") && !name.contains("INFO"));
+    let shared = face.values.iter().filter(is_shared).filter(|it| !it.name.starts_with("MPI_F_"));
+    shared.map(move |it| (it, it.number() - terminator(&it.name)))
+}
+
+/// It reads the same in fixed and in free form.
+pub fn include_file(face: &Face) -> String {
+    let declare = |(Value { name, kind, .. }, number): (&Value, i64)| {
+        let kind = if kind == "MPI_Offset" { "*8" } else { "" };
+        format!("      INTEGER{kind} {name}\n      PARAMETER ({name}={number})\n")
+    };
+    "!     The build writes this file from src/faces and src/fortran.\n".to_owned()
+        + &constants(face).map(declare).collect::<String>()
+        + &read("src/fortran/mpif.inc")
+}
+
+/// The type of a parameter that is a number or a flag in both modules.
+fn scalar(function: &Function, it: &Parameter) -> &'static str {
+    match &*it.kind {
+        "Flag" => "logical",
+        _ if it.name.starts_with("logical_") && it.kind == "Pointer" => "logical",
+        // MPI-1's functions take addresses as default integers.
+        _ if function.is_removed() => "integer",
+        "Count" | "Disp" if function.large => "integer(8)",
+        "Span" | "Aint" | "Offset" | "Large" | "Pointer" | "PointerOut" => "integer(8)",
+        _ => "integer",
+    }
+}
+
+fn declaration(function: &Function, it: &Parameter) -> String {
+    let (name, raw) = (&it.name, it.raw(false));
+    let is_number = ["attribute_val", "extra_state", "logical_true", "logical_false"].contains(&&**name);
+    let is_address = raw.contains("c_void") || raw.contains("c_char") || it.shape == "ListOut" && it.kind == "Weight";
+    match &*it.kind {
+        _ if it.shape == "Callback" => format!("external :: {name}"),
+        "Text" | "TextOut" => format!("character(len=*) :: {name}"),
+        kind if kind.starts_with("F08") || is_address && !is_number => {
+            format!("!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n      type(*) :: {name}(*)")
+        }
+        kind if kind == "Ranges" || it.is_status() => format!("integer :: {name}(*)"),
+        _ => format!("{} :: {name}{}", scalar(function, it), if it.is_list() { "(*)" } else { "" }),
+    }
+}
+
+/// Whether its buffers are still in use when it returns.
+fn outlives_call(function: &Function) -> bool {
+    let lasts = |it: &Parameter| matches!(&*it.kind, "MPI_Request" | "MPI_Win");
+    function.parameters.iter().any(lasts)
+        || ["_begin", "_end", "attach", "address"].iter().any(|part| function.name.contains(part))
+}
+
+fn f08_declaration(function: &Function, it: &Parameter) -> String {
+    let name = &it.name;
+    // With `target`, gfortran knows that a later call may change the buffer.
+    let lasting = if outlives_call(function) { ", asynchronous, target" } else { "" };
+    let (kind, shape) = match &*it.kind {
+        kind if it.shape == "Callback" => return format!("procedure({kind}) :: {name}"),
+        "Source" if name != "location" => return format!("type(*), dimension(..), intent(in){lasting} :: {name}"),
+        _ if it.is_buffer() => return format!("type(*), dimension(..){lasting} :: {name}"),
+        "Text" | "TextOut" => ("character(len=*)".into(), ""),
+        "Words" => ("character(len=*)".into(), "(*)"),
+        "WordsPointer" => ("character(len=*)".into(), "(count, *)"),
+        "Ranges" => ("integer".into(), "(3, *)"),
+        "Statuses" => ("type(MPI_Status)".into(), "(*)"),
+        "PointerOut" if name != "attribute_val" => ("type(c_ptr)".into(), ""),
+        _ if it.is_status() => ("type(MPI_Status)".into(), ""),
+        kind if handle(kind).is_some() => (format!("type({kind})"), ""),
+        _ => (scalar(function, it).to_owned(), ""),
+    };
+    let is_read = it.shape == "List" || it.shape.is_empty() && !it.raw(false).starts_with("*mut");
+    format!("{kind}{} :: {name}{}", if is_read { ", intent(in)" } else { "" }, if it.is_list() { "(*)" } else { shape })
+}
+
+/// The interface of one subroutine. `first` and `last` are statements around its own declarations.
+fn interface(
+    name: &str,
+    function: &Function,
+    declare: fn(&Function, &Parameter) -> String,
+    [first, last]: [&str; 2],
+) -> String {
+    let names: Vec<_> = function.dummies().map(|it| &*it.name).chain(["ierror"]).collect();
+    let declarations: String = function.dummies().map(|it| format!("      {}\n", declare(function, it))).collect();
+    format!(
+        "    subroutine {name}({})\n{first}{declarations}      {last}\n    end subroutine\n",
+        names.join(", &\n        ")
+    )
+}
+
+pub fn mpi(functions: &[Function]) -> String {
+    let both = |it: &Function| {
+        ["", "P"].map(|p| interface(&format!("{p}{}", it.name), it, declaration, ["", "integer :: ierror"]))
+    };
+    let interfaces: String = functions.iter().filter(|it| it.is_in_mpif()).flat_map(both).collect();
+    read("src/fortran/mpi.f90").replace("! INTERFACES\n", &interfaces)
+}
+
+pub fn mpi_f08(face: &Face, functions: &[Function]) -> String {
+    let generic = |function: &Function, p| {
+        // A callback's interface cannot tell two procedures apart.
+        let has_own_name = function.parameters.iter().any(|it| it.shape == "Callback");
+        let name = if has_own_name { &function.name } else { function.name.trim_end_matches("_c") };
+        let around = ["      import\n", "integer, optional, intent(out) :: ierror"];
+        let specific = interface(&format!("{p}{}", function.specific()), function, f08_declaration, around);
+        format!("  interface {p}{name}\n{specific}  end interface\n")
+    };
+    let interfaces = functions.iter().filter(|it| it.is_in_f08()).flat_map(|it| ["", "P"].map(|p| generic(it, p)));
+    let constant = |(Value { name, kind, .. }, number): (&Value, i64)| match &**kind {
+        "int" => format!("  integer, parameter :: {name} = {number}\n"),
+        "MPI_Offset" => format!("  integer(8), parameter :: {name} = {number}\n"),
+        _ => format!("  type({kind}), parameter :: {name} = {kind}({number})\n"),
+    };
+    // Each part between these two lines stands once for each type of handle.
+    let template = read("src/fortran/mpi_f08.f90");
+    let parts = template.split("! EACH HANDLE\n").enumerate().map(|(index, part)| match index % 2 {
+        0 => part.to_owned(),
+        _ => HANDLES.iter().map(|(kind, ..)| part.replace("HANDLE", kind)).collect(),
+    });
+    parts
+        .collect::<String>()
+        .replace("! CONSTANTS\n", &constants(face).map(constant).collect::<String>())
+        .replace("! INTERFACES\n", &interfaces.collect::<String>())
+}

@@ -1,0 +1,31 @@
+/* What programs import from Open MPI's three Fortran libraries, beside the standard's entry points. */
+
+ALIAS(f_sync_reg, f_sync_reg_f08)
+ALIAS(pcontrol, pcontrol_f08)
+ALIAS(aint_add, aint_add_f08)
+ALIAS(aint_diff, aint_diff_f08)
+ALIAS(alloc_mem, alloc_mem_cptr)
+ALIAS(win_allocate, win_allocate_cptr)
+ALIAS(win_allocate_shared, win_allocate_shared_cptr)
+ALIAS(win_shared_query, win_shared_query_cptr)
+
+#define CALLBACK(name) SYMBOL_ALIAS(mpi_##name##_, __mpi_f08_callbacks_MOD_mpi_##name)
+#define CALLBACKS_OF(object) CALLBACK(object##_dup_fn) CALLBACK(object##_null_copy_fn) CALLBACK(object##_null_delete_fn)
+CALLBACKS_OF(comm) CALLBACKS_OF(type) CALLBACKS_OF(win) CALLBACK(conversion_fn_null)
+
+/* MPI_Sizeof has a procedure for each type and rank. */
+#define RANK(type, rank) ALIAS(sizeof_##type##_scalar, sizeof_##type##_r##rank)
+#define SIZEOF(type, bytes) \
+    ENTRY(sizeof_##type##_scalar, (void *x, int *size, int *ierror), (void)x; *size = bytes, *ierror = MPI_SUCCESS;) \
+    RANK(type, 1) RANK(type, 2) RANK(type, 3) RANK(type, 4) RANK(type, 5) RANK(type, 6) RANK(type, 7) RANK(type, 8) \
+    RANK(type, 9) RANK(type, 10) RANK(type, 11) RANK(type, 12) RANK(type, 13) RANK(type, 14) RANK(type, 15)
+SIZEOF(character, 1) SIZEOF(logical, 4) SIZEOF(int8, 1) SIZEOF(int16, 2) SIZEOF(int32, 4) SIZEOF(int64, 8)
+SIZEOF(real32, 4) SIZEOF(real64, 8) SIZEOF(real128, 16) SIZEOF(complex32, 8) SIZEOF(complex64, 16) SIZEOF(complex128, 32)
+
+/* The operators on handles. Their module is mpi_f08_types in 4.1, and mpi_types in 5.0. */
+#define OPERATOR(name, operator) \
+    int __mpi_types_MOD_ompi_##name(const int *a, const int *b) { return *a operator *b; } \
+    SYMBOL_ALIAS(__mpi_types_MOD_ompi_##name, __mpi_f08_types_MOD_ompi_##name)
+#define OPERATORS(handle) OPERATOR(handle##_op_eq, ==) OPERATOR(handle##_op_ne, !=)
+OPERATORS(comm) OPERATORS(datatype) OPERATORS(errhandler) OPERATORS(file) OPERATORS(group)
+OPERATORS(info) OPERATORS(message) OPERATORS(op) OPERATORS(request) OPERATORS(win)

@@ -1,0 +1,47 @@
+# The libraries that are written in C and Fortran. The top Makefile builds them after cargo has written their sources.
+
+MPICH := $(TARGET)/generated/mpich
+OPEN_MPI := $(TARGET)/generated/openmpi
+SUPPLIED := libmpi.so.12 libmpich.so.12 libmpi_abi.so.1 libmpi.so.40 libmpi_mpifh.so.40 libmpi_usempi_ignore_tkr.so.40 \
+    libmpi_usempif08.so.40 libmpi_cxx.so.40
+LIBRARIES := $(if $(FORTRAN),build/lib/libunderwayfort.so.1) $(addprefix build/lib/,$(filter libmpi_%.so.40,$(SUPPLIED))) \
+    $(addprefix build/lib/underway/,libunderway-choose.so $(addprefix as-,$(SUPPLIED)))
+
+COMPILE = $(CC) -O1 -fPIC -Wall -Wextra $(WERROR)
+LINK = -shared -o $@ -Wl,-soname,$(@F),--enable-new-dtags,-rpath,'$$ORIGIN',--no-as-needed -Lbuild/lib
+
+# It needs -O2, which turns its last call into a jump.
+build/lib/underway/libunderway-choose.so: src/preload/choose.c
+	$(COMPILE) -O2 -shared $< -o $@ -ldl
+
+# src/preload/choose.c says what these are. They name our library by a path, since its soname is their own.
+build/lib/underway/as-%:
+	$(CC) -shared -nostdlib -xc /dev/null -o $@.needed -Wl,-soname,'$$ORIGIN/../$*'
+	$(CC) -shared -nostdlib -o $@ -Wl,-soname,$*,--no-as-needed $@.needed
+	rm $@.needed
+
+$(TARGET)/generated/%/entries.o: $(addprefix $(TARGET)/generated/%/,entries.c mpi.h) $(wildcard src/fortran/*.h src/faces/*/*.h)
+	$(COMPILE) -I$(@D) -Isrc/faces/$* -Isrc/fortran -c $< -o $@
+
+$(MPICH)/%.o: $(MPICH)/%.f90 $(MPICH)/mpif.h
+	$(FC) -O1 -fPIC -Jbuild/include -c $< -o $@
+
+build/lib/libunderwayfort.so.1: $(addprefix $(MPICH)/,entries.o mpi.o mpi_f08.o)
+	install -m 644 $(MPICH)/mpif.h build/include/mpif.h
+	$(CC) $^ $(LINK) -lmpi
+	ln -sf $(@F) build/lib/libunderwayfort.so
+
+# All of Open MPI's Fortran is in this one, and its other two libraries only need it.
+build/lib/libmpi_mpifh.so.40: $(OPEN_MPI)/entries.o $(if $(FORTRAN),$(OPEN_MPI)/mpi_types.o $(OPEN_MPI)/mpi_f08_types.o)
+	$(CC) $^ $(LINK) -l:libmpi.so.40
+
+$(OPEN_MPI)/%_types.o: src/faces/openmpi/types.f90
+	$(FC) -cpp -DNAME=$*_types -O1 -fPIC -J$(@D) -c $< -o $@
+
+build/lib/libmpi_use%.so.40: build/lib/libmpi_mpifh.so.40
+	$(CC) -nostdlib $(LINK) -l:$(<F)
+
+build/lib/libmpi_cxx.so.40: src/faces/openmpi/cxx.c $(OPEN_MPI)/mpi.h
+	$(COMPILE) -I$(OPEN_MPI) $< $(LINK) -l:libmpi.so.40
+
+.SECONDARY:
