@@ -12,6 +12,18 @@
 // In MPI_COMM_WORLD, once start() has run.
 static int rank, size;
 
+// The value for the ABI of the header: MPICH's, the standard's or Open MPI's.
+#if defined OPEN_MPI
+#define BY_ABI(mpich, standard, open_mpi) (open_mpi)
+#elif defined MPI_ABI_VERSION
+#define BY_ABI(mpich, standard, open_mpi) (standard)
+#else
+#define BY_ABI(mpich, standard, open_mpi) (mpich)
+#endif
+
+// What a collective returns if its two buffers are the same.
+#define ALIASED BY_ABI(MPI_ERR_BUFFER, MPI_ERR_BUFFER, MPI_SUCCESS)
+
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
 #define FAIL(...) \

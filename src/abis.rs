@@ -66,13 +66,13 @@ pub struct Want<'a> {
 }
 
 impl<'a> Want<'a> {
-    /// Those of these files, each with the libraries that it names. What MPI's own libraries name does not count.
+    /// Those of these files, each with the libraries that it names. What MPI's own libraries and their stand-ins name does not count.
     pub fn all(files: impl Iterator<Item = (&'a str, &'a [String])>) -> Vec<Self> {
         let wants = |(by, needed): (&'a str, &'a [String])| {
             let by = if by.is_empty() { "the program" } else { by };
             needed.iter().filter_map(move |library| Some(Self { abi: Abi::of_library(library)?, library, by }))
         };
-        files.filter(|(name, _)| Abi::of_library(name).is_none()).flat_map(wants).collect()
+        files.filter(|(name, _)| Abi::of_library(name.trim_start_matches("as-")).is_none()).flat_map(wants).collect()
     }
 
     pub fn conflict(&self, other: &Self) -> String {

@@ -1,19 +1,27 @@
-# The library's face: its header, what it needs and exports, profiling, and what it says about foreign programs.
+# The faces: their headers, what they need and export, profiling, and what is said about foreign programs.
 # ours: it is about our files.
 # once: settings do not matter.
 . "$SUITE/check.sh"
 needs nm readelf
-library=$BUILD/lib/libmpi.so.12 underway=$BUILD/bin/underway
+underway=$BUILD/bin/underway
 
 echo '#include <mpi.h>' >header.c
-cc -std=c99 -pedantic -Wall -Wextra -Werror -I"$BUILD/include" -fsyntax-only header.c
-if command -v c++ >/dev/null; then c++ -xc++ -pedantic -Wall -Wextra -Werror -I"$BUILD/include" -fsyntax-only header.c; fi
+for suffix in '' _abi; do
+    "$BUILD/bin/mpicc$suffix" -std=c99 -pedantic -Wall -Wextra -Werror -fsyntax-only header.c
+    if command -v c++ >/dev/null; then "$BUILD/bin/mpicxx$suffix" -xc++ -pedantic -Wall -Wextra -Werror -fsyntax-only header.c; fi
+done
+echo 'int main(void) { int major, minor; return MPI_Abi_get_version(&major, &minor) || major != MPI_ABI_VERSION; }' >>header.c
+"$BUILD/bin/mpicc_abi" header.c -o standard && exits 0 ./standard
 
-readelf -d "$library" | grep NEEDED >needed
-same "$(grep -vE '\[(libc|libm|libgcc_s|libdl|libpthread|librt|ld-linux[^.]*)\.so' needed || true)" ""
-nm -D --defined-only "$library" >exports
-same "$(grep -vE ' (P?MPI[IRX]?_|mpipriv[12c]_$|mpifcmb[59a]_$|mpirinitf_$|impi_(malloc|realloc|free)$)' exports || true)" ""
-same "$(sed -n 's/.* T MPI_//p' exports)" "$(sed -n 's/.* T PMPI_//p' exports)"
+declare -A own=([libmpi.so.12]='mpipriv[12c]_$|mpifcmb[59a]_$|mpirinitf_$|impi_(malloc|realloc|free)$'
+    [libmpi_abi.so.1]='MPI_' [libmpi.so.40]='ompi_|OMPI_C_|mpi_fortran_')
+for library in "${!own[@]}"; do
+    readelf -d "$BUILD/lib/$library" | grep NEEDED >needed
+    same "$(grep -vE '\[(libc|libm|libgcc_s|libdl|libpthread|librt|ld-linux[^.]*)\.so' needed || true)" ""
+    nm -D --defined-only "$BUILD/lib/$library" >exports
+    same "$(grep -vE " (P?MPI[IRX]?_|${own[$library]})" exports || true)" ""
+    same "$(sed -n 's/.* T MPI_//p' exports)" "$(sed -n 's/.* T PMPI_//p' exports)"
+done
 
 cat >profiler.c <<'END'
 #include <mpi.h>
@@ -41,13 +49,12 @@ exits 0 mpiexec -n 2 -x LD_PRELOAD="$PWD/profiler.so" ./guest
 same "$(cat out err | tr -d '\n')" barrierbarrier
 exits 0 "$underway" check guest && has out 'Unsupported.*: MPI_Comm_join$'
 
-# A stand-in for Open MPI: its soname, and the object behind its MPI_COMM_WORLD.
-echo 'char ompi_mpi_comm_world[8]; int MPI_Init(void *a, void *b) { return a != b; }' >ompi.c
-cc -shared -fPIC ompi.c -o libmpi.so.40 -Wl,-soname,libmpi.so.40
-echo 'extern char ompi_mpi_comm_world[]; int MPI_Init(void *, void *); int main(void) { return MPI_Init(0, 0) + *ompi_mpi_comm_world; }' >foreign.c
-cc foreign.c -o foreign libmpi.so.40 -Wl,-rpath,"$PWD"
-exits 1 "$underway" check foreign && has out 'will not work.*Open MPI'
-exits nonzero mpiexec -n 1 ./foreign && has err 'built for Open MPI'
+# An Open MPI from before its present ABI.
+echo 'int MPI_Init(void *a, void *b) { return a != b; }' >ompi.c
+cc -shared -fPIC ompi.c -o libmpi.so.20 -Wl,-soname,libmpi.so.20
+echo 'int MPI_Init(void *, void *); int main(void) { return MPI_Init(0, 0); }' >foreign.c
+cc foreign.c -o foreign libmpi.so.20 -Wl,-rpath,"$PWD"
+exits 1 "$underway" check foreign && has out 'will not work.*libmpi.so.20'
 if cc -static foreign.c ompi.c -o static 2>/dev/null; then exits 1 "$underway" check static && has out 'statically linked'; fi
 exits 2 "$underway" check absent && has err 'cannot read absent'
 exits nonzero env PMIX_RANK=0 ./guest && has err 'PMIx'

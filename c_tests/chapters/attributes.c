@@ -1,28 +1,30 @@
-// Attributes and names. Communicators, datatypes and windows share the tests, since all their handles are ints.
+// Attributes and names. Communicators, datatypes and windows share the tests, since each ABI has one form for their handles.
 // once: it needs no particular transport
 #include "chapter.h"
+
+typedef MPI_Comm Object;
 
 typedef struct {
     int (*create_keyval)(MPI_Comm_copy_attr_function *, MPI_Comm_delete_attr_function *, int *, void *);
     int (*free_keyval)(int *);
-    int (*set)(int, int, void *);
-    int (*get)(int, int, void *, int *);
-    int (*delete)(int, int);
-    int (*set_name)(int, const char *);
-    int (*get_name)(int, char *, int *);
-    int (*make)(void);
-    int (*dup)(int, int *);
-    int (*free)(int *);
+    int (*set)(Object, int, void *);
+    int (*get)(Object, int, void *, int *);
+    int (*delete)(Object, int);
+    int (*set_name)(Object, const char *);
+    int (*get_name)(Object, char *, int *);
+    Object (*make)(void);
+    int (*dup)(Object, Object *);
+    int (*free)(Object *);
 } Kind;
 
-static int make_comm(void) {
+static MPI_Comm make_comm(void) {
     MPI_Comm comm;
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     return comm;
 }
 
-static int make_win(void) {
+static MPI_Win make_win(void) {
     MPI_Win win;
     MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
@@ -30,19 +32,19 @@ static int make_win(void) {
 }
 
 #define FUNCTIONS(prefix) \
-    prefix##_create_keyval, prefix##_free_keyval, prefix##_set_attr, prefix##_get_attr, prefix##_delete_attr, \
-        prefix##_set_name, prefix##_get_name
+    (void *)prefix##_create_keyval, prefix##_free_keyval, (void *)prefix##_set_attr, (void *)prefix##_get_attr, \
+        (void *)prefix##_delete_attr, (void *)prefix##_set_name, (void *)prefix##_get_name
 
 static const Kind KINDS[] = {
     {FUNCTIONS(MPI_Comm), make_comm, MPI_Comm_dup, MPI_Comm_free},
-    {FUNCTIONS(MPI_Type), spaced_int, MPI_Type_dup, MPI_Type_free},
-    {FUNCTIONS(MPI_Win), make_win, NULL, MPI_Win_free},
+    {FUNCTIONS(MPI_Type), (void *)spaced_int, (void *)MPI_Type_dup, (void *)MPI_Type_free},
+    {FUNCTIONS(MPI_Win), (void *)make_win, NULL, (void *)MPI_Win_free},
 };
 static const Kind *kind;
 
 enum { ABSENT = -1 };
 
-static long value_of(int object, int key) {
+static long value_of(Object object, int key) {
     void *value;
     int found;
     CHECK_EQ(kind->get(object, key, &value, &found), MPI_SUCCESS);
@@ -58,19 +60,19 @@ typedef struct {
 // One callback has run since the last check, with these arguments.
 #define CHECK_CALL(seen, expected_object, expected_key, expected_value) \
     do { \
-        CHECK_ARRAY(((long[]){seen.calls, seen.object, seen.key, seen.value}), 1, expected_object, expected_key, \
-                    expected_value); \
+        CHECK_ARRAY(((long[]){seen.calls, seen.object, seen.key, seen.value}), 1, (long)expected_object, \
+                    expected_key, expected_value); \
         seen.calls = 0; \
     } while (0)
 
-static int on_delete(int object, int key, void *value, void *state) {
+static int on_delete(Object object, int key, void *value, void *state) {
     Witness *seen = state;
-    seen->calls++, seen->object = object, seen->key = key, seen->value = (long)value;
+    seen->calls++, seen->object = (long)object, seen->key = key, seen->value = (long)value;
     return seen->result;
 }
 
 // The copy is one more than the original. It calls MPI, as a callback may.
-static int on_copy(int object, int key, void *state, void *value, void *copy, int *keep) {
+static int on_copy(Object object, int key, void *state, void *value, void *copy, int *keep) {
     CHECK_EQ(value_of(object, key), value);
     *(long *)copy = (long)value + 1;
     *keep = !((Witness *)state)->declines;
@@ -79,7 +81,8 @@ static int on_copy(int object, int key, void *state, void *value, void *copy, in
 
 static void setting_and_deleting(void) {
     Witness seen = {0};
-    int key, object = kind->make();
+    int key;
+    Object object = kind->make();
     kind->create_keyval(on_copy, on_delete, &key, &seen);
     CHECK_EQ(value_of(object, key), ABSENT);
     kind->set(object, key, NULL);
@@ -99,7 +102,8 @@ static void setting_and_deleting(void) {
     CHECK_EQ(value_of(object, key), ABSENT);
 
     // A freed key lives on in its attributes.
-    int old_key = key, old_object = object;
+    int old_key = key;
+    Object old_object = object;
     kind->set(object, key, (void *)7);
     kind->free_keyval(&key);
     CHECK_EQ(key, MPI_KEYVAL_INVALID);
@@ -122,7 +126,8 @@ static void setting_and_deleting(void) {
 
 static void copying(void) {
     Witness seen = {0}, declined = {.declines = 1};
-    int keys[4], object = kind->make(), copy;
+    int keys[4];
+    Object object = kind->make(), copy;
     kind->create_keyval(on_copy, on_delete, &keys[0], &seen);
     kind->create_keyval(on_copy, on_delete, &keys[1], &declined);
     kind->create_keyval(MPI_COMM_DUP_FN, MPI_COMM_NULL_DELETE_FN, &keys[2], NULL);
@@ -132,7 +137,7 @@ static void copying(void) {
     CHECK_CALL(seen, object, keys[0], 10);
     CHECK_CALL(declined, object, keys[1], 10);
     for (int i = 0; i < 4; i++) CHECK_EQ(value_of(copy, keys[i]), ((long[]){11, ABSENT, 10, ABSENT})[i]);
-    int old_copy = copy;
+    Object old_copy = copy;
     kind->free(&copy);
     CHECK_CALL(seen, old_copy, keys[0], 11);
     CHECK_EQ(declined.calls, 0);
@@ -144,7 +149,7 @@ static void copying(void) {
     for (int i = 0; i < 4; i++) kind->free_keyval(&keys[i]);
 }
 
-static void check_name(int object, const char *expected) {
+static void check_name(Object object, const char *expected) {
     char name[MPI_MAX_OBJECT_NAME];
     int length;
     kind->get_name(object, name, &length);
@@ -154,7 +159,7 @@ static void check_name(int object, const char *expected) {
 
 static void naming(void) {
     char name[2 * MPI_MAX_OBJECT_NAME] = " a name";
-    int object = kind->make(), copy;
+    Object object = kind->make(), copy;
     check_name(object, "");
     kind->set_name(object, name);
     memset(name, 'x', sizeof name - 1);

@@ -221,7 +221,7 @@ static void failures(void) {
     CHECK_ERROR(MPI_Waitany(2, requests, &which, &status), MPI_ERR_TRUNCATE);
     CHECK_EQ(which, 1);
 
-    MPI_Request null = MPI_REQUEST_NULL, wrong = (MPI_Request)MPI_COMM_WORLD;
+    MPI_Request null = MPI_REQUEST_NULL, wrong = (MPI_Request)MPI_COMM_SELF;
     CHECK_ERROR(MPI_Start(&null), MPI_ERR_REQUEST);
     CHECK_ERROR(MPI_Startall(1, &null), MPI_ERR_REQUEST);
     CHECK_ERROR(MPI_Cancel(&null), MPI_ERR_REQUEST);

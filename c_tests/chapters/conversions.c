@@ -7,7 +7,13 @@
 #define CHECK_TRIP(there, back, handle, other) \
     CHECK(back(there(handle)) == (handle) && back(there(other)) == (other) && there(handle) != there(other))
 
-#if MPI_VERSION >= 5 || defined UNDERWAY
+// The standard ABI has no conversions for Fortran.
+#if defined MPI_ABI_VERSION && !defined UNDERWAY
+#define ONLY_INTS
+#define MPI_Comm_c2f MPI_Comm_toint
+#define MPI_File_c2f MPI_File_toint
+#define CHECK_TRIPS(prefix, handle, other) CHECK_TRIP(prefix##_toint, prefix##_fromint, handle, other)
+#elif MPI_VERSION >= 5 || defined UNDERWAY
 #define CHECK_TRIPS(prefix, handle, other) \
     CHECK_TRIP(prefix##_c2f, prefix##_f2c, handle, other); \
     CHECK_TRIP(prefix##_toint, prefix##_fromint, handle, other)
@@ -45,9 +51,9 @@ static void handles(void) {
     CHECK_EQ(MPI_Session_f2c(MPI_Session_c2f(MPI_SESSION_NULL)), MPI_SESSION_NULL);
     CHECK_EQ(MPI_Session_fromint(MPI_Session_toint(MPI_SESSION_NULL)), MPI_SESSION_NULL);
 #endif
-    // Fortran's constants have the values of C's.
-    CHECK_EQ(MPI_Comm_c2f(MPI_COMM_WORLD), 0x44000000);
-    CHECK_EQ(MPI_File_c2f(MPI_FILE_NULL), 0);
+    // These are Fortran's constants.
+    CHECK_EQ(MPI_Comm_c2f(MPI_COMM_WORLD), BY_ABI(0x44000000, 0x101, 0));
+    CHECK_EQ(MPI_File_c2f(MPI_FILE_NULL), BY_ABI(0, 0x118, 0));
 
     MPI_Mrecv(NULL, 0, MPI_INT, &message, MPI_STATUS_IGNORE);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -61,6 +67,7 @@ static void handles(void) {
 }
 
 static void statuses(void) {
+#ifndef ONLY_INTS
     MPI_Status status = {.MPI_SOURCE = 3, .MPI_TAG = 4, .MPI_ERROR = MPI_ERR_IO}, back = {0};
     MPI_Fint fortran[MPI_F_STATUS_SIZE];
     MPI_Status_set_elements(&status, MPI_INT, 5);
@@ -69,6 +76,7 @@ static void statuses(void) {
     MPI_Status_f2c(fortran, &back);
     CHECK_STATUS(back, 3, 4, 5);
     CHECK_EQ(back.MPI_ERROR, MPI_ERR_IO);
+#endif
 
 #ifdef UNDERWAY // MPICH keeps these in its Fortran library, and checks no status.
     MPI_F08_status modern, again = {0};

@@ -31,7 +31,7 @@ static void predefined(void) {
         SCALAR(MPI_FLOAT, float), SCALAR(MPI_LONG_DOUBLE, long double), SCALAR(MPI_C_BOOL, bool),
         SCALAR(MPI_INT8_T, int8_t), SCALAR(MPI_UINT64_T, uint64_t), SCALAR(MPI_AINT, MPI_Aint),
         SCALAR(MPI_OFFSET, MPI_Offset), SCALAR(MPI_COUNT, MPI_Count), SCALAR(MPI_C_DOUBLE_COMPLEX, double complex),
-        SCALAR(MPI_INTEGER, MPI_Fint), PAIR(MPI_2INT, int), PAIR(MPI_SHORT_INT, short), PAIR(MPI_LONG_INT, long),
+        SCALAR(MPI_INTEGER, int), PAIR(MPI_2INT, int), PAIR(MPI_SHORT_INT, short), PAIR(MPI_LONG_INT, long),
         PAIR(MPI_FLOAT_INT, float), PAIR(MPI_DOUBLE_INT, double), PAIR(MPI_LONG_DOUBLE_INT, long double),
     };
     for (int i = 0; i < LENGTH(types); i++) {

@@ -53,13 +53,31 @@ static void particulars(void) {
     char value[8];
     int version[2], found, length = sizeof value;
     MPI_Abi_get_version(&version[0], &version[1]);
-    CHECK_ARRAY(version, -1, -1);
+    CHECK_ARRAY(version, BY_ABI(-1, 1, -1), BY_ABI(-1, 0, -1));
     MPI_Abi_get_info(&info);
     MPI_Info_get_string(info, "mpi_aint_size", &length, value, &found);
     CHECK(found && atoi(value) == sizeof(MPI_Aint));
     MPI_Info_free(&info);
     MPI_Abi_get_fortran_info(&info);
+#ifdef MPI_ABI_VERSION
+    length = sizeof value;
+    MPI_Info_get_string(info, "mpi_double_precision_size", &length, value, &found);
+    CHECK(found && atoi(value) == 8);
+    length = sizeof value;
+    MPI_Info_get_string(info, "mpi_integer16_supported", &length, value, &found);
+    CHECK(found && !strcmp(value, "true"));
+    WITH_ERRORS_RETURNED CHECK_ERROR(MPI_Abi_set_fortran_info(info), MPI_ERR_ABI);
+    MPI_Info_free(&info);
+#endif
     CHECK_EQ(info, MPI_INFO_NULL);
+    long booleans[2] = {-1, -1};
+    MPI_Abi_get_fortran_booleans(sizeof(long), &booleans[0], &booleans[1], &found);
+    CHECK(found && booleans[0] == 1 && booleans[1] == 0);
+    WITH_ERRORS_RETURNED {
+        CHECK_ERROR(MPI_Abi_get_fortran_booleans(3, &booleans[0], &booleans[1], &found), MPI_ERR_ARG);
+        CHECK_FAILS(MPI_Abi_set_fortran_booleans(sizeof(long), &booleans[0], &booleans[1]));
+        CHECK_FAILS(MPI_Abi_set_fortran_info(MPI_INFO_NULL));
+    }
     MPI_Get_hw_resource_info(&info);
     CHECK(info != MPI_INFO_NULL);
     MPI_Info_free(&info);

@@ -26,7 +26,11 @@ static void predefined(void) {
     WITH_ERRORS_RETURNED {
         int code = MPI_Send(NULL, 0, MPI_INT, 77, 0, MPI_COMM_WORLD);
         CHECK_EQ(class_of(code), MPI_ERR_RANK);
+#ifdef OPEN_MPI // Its programs compare a code with the classes.
+        CHECK_EQ(code, MPI_ERR_RANK);
+#else
         CHECK(strstr(text_of(code), "MPI_Send") && strstr(text_of(code), "77"));
+#endif
         CHECK_ERROR(MPI_Error_class(code, NULL), MPI_ERR_ARG);
         CHECK_ERROR(MPI_Error_string(code, NULL, &code), MPI_ERR_ARG);
     }

@@ -8,7 +8,9 @@ static struct {
     long object;
 } seen;
 
-static void on_error(int *object, int *code, ...) { seen.calls++, seen.object = *object, seen.code = *code; }
+static void on_error(MPI_Comm *comm, int *code, ...) { seen.calls++, seen.object = (long)*comm, seen.code = *code; }
+
+static void on_win_error(MPI_Win *win, int *code, ...) { seen.calls++, seen.object = (long)*win, seen.code = *code; }
 
 static void on_file_error(MPI_File *file, int *code, ...) {
     seen.calls++, seen.object = (long)*file, seen.code = *code;
@@ -91,7 +93,7 @@ static void failed_receives(void) {
     CHECK_RAISES(MPI_Mrecv(&in, 1, MPI_INT, &message, &status), comm, MPI_ERR_TRUNCATE);
     MPI_Irecv(&in, 1, MPI_INT, left(), 3, comm, &request);
     CHECK_ERROR(MPI_Waitall(1, &request, &status), MPI_ERR_IN_STATUS);
-    CHECK(seen.calls == 1 && seen.object == comm);
+    CHECK(seen.calls == 1 && seen.object == (long)comm);
     seen.calls = 0;
 #endif
     MPI_Comm_free(&comm);
@@ -121,7 +123,7 @@ static void windows(void) {
     CHECK_RAISES(MPI_Win_create(&rank, -1, 1, MPI_INFO_NULL, comm, &win), comm, MPI_ERR_SIZE);
     MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &win);
     CHECK_HANDLER(MPI_Win_get_errhandler, win, MPI_ERRORS_ARE_FATAL);
-    MPI_Win_create_errhandler(on_error, &handler);
+    MPI_Win_create_errhandler(on_win_error, &handler);
     MPI_Win_set_errhandler(win, handler);
     CHECK_HANDLER(MPI_Win_get_errhandler, win, handler);
 #ifdef UNDERWAY // MPICH takes a handler of the wrong kind.
@@ -164,9 +166,14 @@ static void files(void) {
 }
 
 #if HAS_MPI_4_1
-static void on_error_x(int object, int code, void *state) {
+static void on_error_x(MPI_Comm comm, int code, void *state) {
     CHECK(!*(int *)state);
-    on_error(&object, &code);
+    on_error(&comm, &code);
+}
+
+static void on_win_error_x(MPI_Win win, int code, void *state) {
+    CHECK(!*(int *)state);
+    on_win_error(&win, &code);
 }
 
 static void on_file_error_x(MPI_File file, int code, void *state) {
@@ -186,7 +193,7 @@ static void handlers_with_a_state(void) {
     MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
     MPI_File_open(MPI_COMM_WORLD, "file", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
     MPIX_Comm_create_errhandler_x(on_error_x, destroy, &destroyed[0], &handlers[0]);
-    MPIX_Win_create_errhandler_x(on_error_x, destroy, &destroyed[1], &handlers[1]);
+    MPIX_Win_create_errhandler_x(on_win_error_x, destroy, &destroyed[1], &handlers[1]);
     MPIX_File_create_errhandler_x(on_file_error_x, destroy, &destroyed[2], &handlers[2]);
     MPI_Comm_set_errhandler(comm, handlers[0]);
     MPI_Win_set_errhandler(win, handlers[1]);

@@ -71,7 +71,7 @@ static void bad_arguments(void) {
     ERASE(negative);
     CHECK_ERROR(COLLECTIVE(MPI_Reduce, MPI_Ireduce, out, in, 1, MPI_INT, MPI_SUM, size, world), MPI_ERR_ROOT);
     CHECK_ERROR(COLLECTIVE(MPI_Allreduce, MPI_Iallreduce, out, in, 1, MPI_INT, MPI_OP_NULL, world), MPI_ERR_OP);
-    CHECK_ERROR(COLLECTIVE(MPI_Allreduce, MPI_Iallreduce, in, in, 1, MPI_INT, MPI_SUM, world), MPI_ERR_BUFFER);
+    CHECK_ERROR(COLLECTIVE(MPI_Allreduce, MPI_Iallreduce, in, in, 1, MPI_INT, MPI_SUM, world), ALIASED);
     CHECK_ERROR(COLLECTIVE(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, out, in, 1, MPI_FLOAT, MPI_BAND, world),
                 MPI_ERR_OP);
     CHECK_ERROR(COLLECTIVE(MPI_Reduce_scatter, MPI_Ireduce_scatter, out, in, negative, MPI_INT, MPI_SUM, world),

@@ -27,8 +27,10 @@ static void datatypes(void) {
     check_type(type, 0, 16, 0, 3);
     MPI_Type_hindexed(2, (int[]){1, 1}, (MPI_Aint[]){8, 4}, MPI_INT, &type);
     check_type(type, 4, 12, 2, 1);
+#ifdef MPI_LB
     MPI_Type_struct(3, (int[]){1, 2, 1}, (MPI_Aint[]){-8, 4, 40}, (MPI_Datatype[]){MPI_LB, MPI_INT, MPI_UB}, &type);
     check_type(type, -8, 40, 1, 2);
+#endif
     WITH_ERRORS_RETURNED {
         CHECK_ERROR(MPI_Type_hvector(-1, 1, 4, MPI_INT, &type), MPI_ERR_COUNT);
         CHECK_ERROR(MPI_Type_extent(MPI_DATATYPE_NULL, &old), MPI_ERR_TYPE);

@@ -40,7 +40,7 @@ static void exchange_refusals(MPI_Comm self) {
     int out[2] = {5, 6}, in[2] = {0, 0}, zero = 0, one = 1, two = 2, negative = -1;
     MPI_Alltoallv(out, &one, &zero, MPI_INT, in, &one, &one, MPI_INT, self);
     CHECK(in[0] == 0 && in[1] == 5);
-    CHECK_ERROR(MPI_Alltoallv(out, &one, &zero, MPI_INT, out, &one, &zero, MPI_INT, self), MPI_ERR_BUFFER);
+    CHECK_ERROR(MPI_Alltoallv(out, &one, &zero, MPI_INT, out, &one, &zero, MPI_INT, self), ALIASED);
     CHECK_ERROR(MPI_Alltoallv(out, &one, &zero, MPI_INT, NULL, &one, &zero, MPI_INT, self), MPI_ERR_BUFFER);
     CHECK_ERROR(MPI_Alltoallv(out, &negative, &zero, MPI_INT, in, &one, &one, MPI_INT, self), MPI_ERR_COUNT);
 #ifdef UNDERWAY  // MPICH follows these null pointers.
@@ -58,7 +58,7 @@ static void refusals(void) {
     float values[2] = {1, 1}, sum;
     MPI_Allreduce(values, &sum, 1, MPI_FLOAT, MPI_SUM, WORLD);
     CHECK(sum == size);
-    CHECK_ERROR(MPI_Allreduce(values, values, 1, MPI_FLOAT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+    CHECK_ERROR(MPI_Allreduce(values, values, 1, MPI_FLOAT, MPI_SUM, WORLD), ALIASED);
     CHECK_ERROR(MPI_Allreduce(values, NULL, 1, MPI_FLOAT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
     CHECK_ERROR(MPI_Allreduce(values, &sum, 1, MPI_FLOAT, MPI_BXOR, WORLD), MPI_ERR_OP);
     CHECK_ERROR(MPI_Allreduce(values, &sum, 1, MPI_FLOAT, MPI_REPLACE, WORLD), MPI_ERR_OP);

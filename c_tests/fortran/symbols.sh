@@ -5,6 +5,12 @@
 [[ -e $BUILD/lib/libunderwayfort.so.1 ]] || skip "the build has no Fortran"
 
 names() { nm -D --defined-only "$BUILD/lib/$1" | awk '$2 ~ /[TW]/ { print tolower($3) }' | sort; }
-names libmpi.so.12 | grep -E '^p?mpi_' | grep -vE 'mpi_(t|abi)_|_(c|fromint|toint|(c|f|f08)2(c|f|f08))$' | sed 's/$/_/' | sort >wanted
+names libmpi.so.12 | grep -E '^p?mpi_' | grep -vE 'mpi_(t_|session_set_info)|_(c|fromint|toint|c2f|f2c|c2f08|f082c)$' | sed 's/$/_/' | sort >wanted
 has wanted '^mpi_get_$' '^pmpi_send_$'
+for library in libunderwayfort.so.1 libmpi_mpifh.so.40; do same "$(comm -23 wanted <(names $library) | xargs)" ""; done
+
+# The standard's names for the procedures of mpi_f08 are all defined.
+echo 'use mpi_f08; end' >user.f90 && "$MPIFORT" user.f90 -o user
+gunzip <"$BUILD/include/mpi_f08.mod" | grep -oE "'p?mpi_\w+_f08(ts)?'" | tr -d "'" | grep -v '^mpi_f08$' | sed 's/$/_/' | sort -u >wanted
+has wanted '^mpi_send_c_f08ts_$' '^pmpi_comm_rank_f08_$'
 same "$(comm -23 wanted <(names libunderwayfort.so.1) | xargs)" ""

@@ -67,5 +67,5 @@ fi
 
 if command -v mpiexec.hydra >/dev/null; then
     unseen mpiexec.hydra -iface lo -genv LD_PRELOAD "$BUILD/lib/libmpi.so.12" -n 2 ./vendor
-    seen mpiexec.hydra -iface lo -genv LD_PRELOAD "$BUILD/lib/underway/as-libmpi.so" -n 2 ./linked
+    seen mpiexec.hydra -iface lo -n 2 "$BUILD/bin/underway" exec ./linked
 fi

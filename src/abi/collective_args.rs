@@ -190,6 +190,28 @@ impl<'a> Arguments<'a> {
         })
     }
 
+    /// The send buffer of an allgather. Where that may be the receive buffer and is, this moves the rank's data to its own
+    /// block, which is `displacement` elements in, and goes on in place.
+    pub fn gathered(
+        &mut self,
+        (sendbuf, sendcount, sendtype): (Source, Count, MPI_Datatype),
+        (recvbuf, recvtype): (Sink, MPI_Datatype),
+        own: impl FnOnce(usize) -> Result<(i64, Count)>,
+        form: Form,
+    ) -> Result<Source> {
+        let is_aliased = sendbuf.address == recvbuf.address && !sendbuf.address.is_null() && !self.comm().is_inter();
+        if !ACCEPTS_ALIASED_BUFFERS || !is_aliased {
+            return Ok(sendbuf);
+        }
+        ensure!(!matches!(form, Form::Persistent(..)), Buffer, "sendbuf and recvbuf are the same: use MPI_IN_PLACE");
+        let ((displacement, count), layout) = (own(self.comm().rank())?, self.cx.layout(recvtype)?);
+        let block = layout.buffer(recvbuf, displacement.wrapping_mul(layout.extent()), count.count()?)?;
+        let data = self.cx.buffer(sendbuf, sendcount, sendtype)?.packed()?;
+        ensure!(data.region().len() <= block.len(), Truncate, "this rank sends more than its own block holds");
+        block.unpack(0, data.region());
+        Ok(Pointer { address: std::ptr::without_provenance_mut(MPI_IN_PLACE), ..sendbuf })
+    }
+
     /// Checks a call in which each rank has one block on side `single`.
     #[inline(always)]
     pub fn apart(self, single: usize) -> Result<Self> {

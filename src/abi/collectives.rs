@@ -130,6 +130,8 @@ pub fn MPI_Allgather(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
+    let own = |rank| Ok((recvcount.value.wrapping_mul(rank as i64), recvcount));
+    let sendbuf = args.gathered((sendbuf, sendcount, sendtype), (recvbuf, recvtype), own, form)?;
     let send =
         if args.in_place(sendbuf, recvbuf, false)? { 0 } else { args.even(SEND, 1, sendbuf, sendcount, sendtype)? };
     let recv = args.even(RECV, args.comm().peers().len(), recvbuf, recvcount, recvtype)?;
@@ -149,6 +151,8 @@ pub fn MPI_Allgatherv(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
+    let own = |rank| Ok((displs.items(rank + 1)?.get(rank), recvcounts.items(rank + 1)?.arg(rank)));
+    let sendbuf = args.gathered((sendbuf, sendcount, sendtype), (recvbuf, recvtype), own, form)?;
     let send =
         if args.in_place(sendbuf, recvbuf, false)? { 0 } else { args.even(SEND, 1, sendbuf, sendcount, sendtype)? };
     args.varying(RECV, args.comm().peers().len(), recvbuf, recvcounts, displs, recvtype)?;
@@ -178,9 +182,10 @@ pub fn MPI_Alltoall(
     args.go(form, |_, _| Call::Alltoall { send, recv })
 }
 
-/// Whether both sides were given the very same counts and displacements, and a first block that is not empty.
+/// Whether both sides were given the very same counts and displacements. That is an error only if the first block has data.
 fn same_blocks(send: [List<Count>; 2], recv: [List<Count>; 2]) -> bool {
-    send.map(List::address) == recv.map(List::address) && recv[0].items(1).is_ok_and(|counts| counts.get(0) > 0)
+    send.map(List::address) == recv.map(List::address)
+        && (ACCEPTS_ALIASED_BUFFERS || recv[0].items(1).is_ok_and(|counts| counts.get(0) > 0))
 }
 
 /// Each of the two algorithms fits just the calls for which it is chosen anyway, so a choice can only be a misfit.

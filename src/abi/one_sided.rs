@@ -1,10 +1,10 @@
 //! One-sided operations.
 
-use super::frame::buffers::{ONE, plain, plain_operation};
+use super::frame::buffers::{ONE, operand, plain, plain_operation};
 use super::prelude::*;
 use super::windows;
 use underway::chapters::one_sided::{Target, is_comparable};
-use underway::model::{Buffer, Builtin};
+use underway::model::{Buffer, Builtin, Category};
 use underway::os::Region;
 use underway::rma::{Action, OneSided as _, Plain};
 
@@ -58,7 +58,7 @@ fn accumulate(
         result.map(|(memory, count, datatype)| target.result(cx.buffer(memory, count, datatype)?)).transpose()?;
     let (op, basic) = target.operation(cx.op(op)?, result.is_some())?;
     let data = if op == Builtin::NoOp { Buffer::EMPTY } else { target.data(cx.buffer(memory, count, datatype)?)? };
-    operate(cx, target, Action::Accumulate { data: &data, op, basic, result: result.as_ref() }, request)
+    operate(cx, target, Action::Accumulate { data: &data, op, basic: operand(basic), result: result.as_ref() }, request)
 }
 
 /// The short path. False if nothing was done.
@@ -284,7 +284,10 @@ pub fn MPI_Compare_and_swap(
     win: MPI_Win,
 ) -> Result<()> {
     let target = target(cx, target_rank, target_disp, ONE, datatype, win)?;
-    let comparable = target.datatype.predefined().is_some_and(is_comparable);
+    let comparable = target
+        .datatype
+        .predefined()
+        .is_some_and(|basic| is_comparable(basic) || TAKES_BYTES_FOR_NUMBERS && basic.category() == Category::Floating);
     ensure!(comparable, Type, "datatype must be a predefined integer, logical or byte");
     let len = if target.rank.is_some() { target.len } else { 0 };
     operate(

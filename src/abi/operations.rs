@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::frame::buffers::plain_operation;
 use super::frame::raw::{MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x};
 use super::prelude::*;
 use underway::coll::Reducer;
@@ -109,8 +110,10 @@ pub fn MPI_Reduce_local(
     datatype: MPI_Datatype,
     op: MPI_Op,
 ) -> Result<()> {
+    let operand =
+        plain_operation(op, datatype).map(|(_, basic)| Arg { raw: TypeHandle::from(basic).encode(), ..datatype });
     let (reducer, input, inout) = (
-        Reducer::new(&mpi.op(op)?, || mpi.committed(datatype), datatype.handle())?,
+        Reducer::new(&mpi.op(op)?, || mpi.committed(operand.unwrap_or(datatype)), datatype.handle())?,
         mpi.buffer(inbuf, count, datatype)?,
         mpi.buffer(inoutbuf, count, datatype)?,
     );

@@ -88,10 +88,14 @@ static const char *needed(const struct link_map *object, int at) {
     return NULL;
 }
 
-/* Sets of MPI libraries: those that the process names, those that are another's, and those that have a stand-in. */
-static struct { unsigned wanted, foreign, stood_in, loaded; } found;
+/* The MPI libraries at the start: those that the process names, has, has from another MPI, and has a stand-in for. */
+static struct { unsigned wanted, loaded, foreign, stood_in; } found;
 
+/* Another library's constructor may call `dlopen` before ours has run. */
 static void survey(void) {
+    static int is_done;
+    if (is_done) return;
+    is_done = 1;
     for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
         const char *file = file_name(object->l_name), *name;
         int is_stand_in = strncmp(file, "as-", 3) == 0, index = index_of(file + 3 * is_stand_in);
@@ -174,6 +178,7 @@ typedef void *Opener(const char *, int);
 __attribute__((noinline)) static const char *prepare(Opener *open, const char *name) {
     static _Atomic int is_prepared;
     char path[PATH_MAX];
+    survey();
     int faces = faces_of(found.loaded);
     /* With no lock, which the loader's own might cross. Doing it twice does no harm. */
     for (int index = 0; !is_prepared && index < COUNT; index++)
@@ -193,5 +198,7 @@ __attribute__((noinline)) static const char *prepare(Opener *open, const char *n
 /* The last call must be a jump, since the loader finds the caller's search path by the return address. */
 void *dlopen(const char *name, int mode) {
     Opener *open = (Opener *)dlsym(RTLD_NEXT, "dlopen");
-    return open(name ? prepare(open, name) : name, mode);
+    const struct link_map *caller = holder(__builtin_return_address(0));
+    int is_mpi = caller && index_of(file_name(caller->l_name)) >= 0;
+    return open(name && !is_mpi ? prepare(open, name) : name, mode);
 }

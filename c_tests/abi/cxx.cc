@@ -1,0 +1,23 @@
+// The C++ classes of Open MPI 4.1, as far as a program gets them by including its header.
+#include <mpi.h>
+
+static void add(const void *in, void *inout, int len, const MPI::Datatype &type) {
+    if (MPI_Datatype(type) == MPI_INT && type.Get_size() == 4 && len == 1) *(int *)inout += *(const int *)in;
+}
+
+int main() {
+    int one = 1, sum = 0;
+    MPI_Init(nullptr, nullptr);
+    MPI::Intracomm world(MPI_COMM_WORLD);
+    MPI::Op op;
+    op.Init(add, true);
+    MPI::Datatype integer(MPI_INT), pair = integer.Create_contiguous(2);
+    world.Allreduce(&one, &sum, 1, integer, op);
+    pair.Free();
+    MPI_Win made;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &made);
+    MPI::Win win(made);
+    win.Free();
+    bool is_right = sum == world.Get_size() && MPI_Datatype(pair) == MPI_DATATYPE_NULL && MPI_Win(win) == MPI_WIN_NULL;
+    return MPI_Finalize() || !is_right || MPI_Comm(MPI::Intracomm()) != MPI_COMM_NULL;
+}
