@@ -17,7 +17,7 @@ FORTRAN ?= $(shell command -v $(FC))
 CARGO_FLAGS := --features "$(addprefix underway/,$(strip $(FEATURES)))"
 COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all core generated run test test-c test-calls test-loom test-verbs test-nfs test-memory fuzz soak bench install dist clean
+.PHONY: all core generated run test test-c test-calls test-headers test-loom test-verbs test-nfs test-memory fuzz soak bench install dist clean
 
 all: core
 	@$(MAKE) --no-print-directory -s -j2 $(LIBRARIES)
@@ -68,6 +68,9 @@ test-c: $(if $(filter underway,$(or $(MPI),underway)),all)
 
 test-calls: all
 	scripts/test-calls $(ONLY)
+
+test-headers: all
+	scripts/test-headers $(ONLY)
 
 test-loom:
 	RUSTFLAGS="--cfg loom" $(CARGO) test -p underway --lib --target-dir target/loom interleavings

@@ -4,7 +4,8 @@ BUILD ?= $(abspath ../build)
 MPI ?= underway
 OUT ?= $(BUILD)/tests/$(MPI)$(addprefix -,$(ABI))$(if $(HEADER),-foreign)
 
-# ABI chooses a face, and HEADER the folder of another mpi.h for it. The tests are then the C programs but for EXCEPT.
+# ABI chooses a face, and HEADER the folder of another mpi.h for it. The tests are then the C programs but for EXCEPT, and
+# those that look at that header.
 ifneq ($(ABI),)
 BUILD_mpich := -I$(or $(HEADER),$(BUILD)/include) -lmpi
 BUILD_standard := -I$(or $(HEADER),$(BUILD)/include) -DMPI_ABI -lmpi_abi
@@ -44,7 +45,9 @@ $(if $(SOURCES),,$(error No test matches ONLY=$(ONLY)))
 # A program with a script of the same name is run by that script.
 TESTS := $(filter-out $(foreach script,$(filter %.sh,$(SOURCES)),$(addprefix $(script:.sh=),.c .f90 .f)),$(SOURCES))
 ifneq ($(ABI),)
-TESTS := $(filter-out $(EXCEPT) $(if $(filter mpich,$(ABI)),,abi/symbols.c),$(filter %.c,$(TESTS)))
+TESTS := $(filter-out $(EXCEPT) $(if $(filter mpich,$(ABI)),,abi/symbols.c),$(filter %.c $(if $(HEADER),abi/values.sh $(if $(MODULES),abi/bindings.sh)),$(TESTS)))
+else
+TESTS := $(filter-out abi/bindings.sh,$(TESTS))
 endif
 ifneq ($(MPI),underway)
 TESTS := $(filter-out $(shell grep -lE '^(//|\#|!) ours:' $(TESTS)),$(TESTS))

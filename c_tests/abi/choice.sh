@@ -49,7 +49,7 @@ for face in "${FACES[@]}"; do
     build "$face" -DNAME=work work.c main.c -o "$face"
     build "$face" -DNAME=work work.c main.c -o "$face-pinned" -no-pie "${pinned[@]}"
     build "$face" -DNAME=work work.c -o "modules/$face.so" -shared -fPIC "${pinned[@]}"
-    build "$face" -DNAME="$face" work.c -o "lib$face.so" -shared -fPIC "${pinned[@]}"
+    build "$face" -DNAME="$face" work.c -o "libfor_$face.so" -shared -fPIC "${pinned[@]}"
     for program in "./$face" "./$face-pinned" "./host $face.so" "./host +$PWD/theirs/$name $face.so"; do
         # shellcheck disable=SC2086
         exits 0 mpiexec -n 2 $program && ran "$face"
@@ -73,9 +73,9 @@ same "$(cat out)" 5/7/1/3
 exits 0 "$underway" exec ./openmpi && has out '^1 ranks on Underway'
 exits 127 "$underway" exec absent && has err 'cannot run absent'
 
-both='libmpich.so needs libmpi.so.12.*libopenmpi.so needs libmpi.so.40|libopenmpi.so needs libmpi.so.40.*libmpich.so needs libmpi.so.12'
+both='for_mpich.so needs libmpi.so.12.*for_openmpi.so needs libmpi.so.40|for_openmpi.so needs libmpi.so.40.*for_mpich.so needs libmpi.so.12'
 echo 'int mpich(void), openmpi(void); int main(void) { return mpich() + openmpi(); }' >two.c
-cc two.c -o two -L. -lmpich -lopenmpi -Wl,-rpath,"$PWD"
+cc two.c -o two -L. -lfor_mpich -lfor_openmpi -Wl,-rpath,"$PWD"
 exits nonzero mpiexec -n 2 ./two && has err "$both"
 exits 1 "$underway" check two && has out "$both"
 for how in '' +; do

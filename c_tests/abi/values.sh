@@ -1,48 +1,46 @@
-# Every constant, size and offset is the same under MPICH's header, and a binary built with that header runs here.
-# ours: it compares us with MPICH.
+# Every constant, size and offset is the same under a face's original header, and the face exports all that it declares.
+# Without ABI and HEADER, that is the header of the installed MPICH.
+# ours: it compares us with another MPI.
 # once: settings do not matter.
 . "$SUITE/check.sh"
-needs mpicc.mpich
+. "$SUITE/abi/faces.bash"
+face=${ABI:-mpich}
+[[ ${HEADER:-} ]] || { needs mpicc.mpich && HEADER=$(mpicc.mpich -show | sed -E 's/.* -I([^ ]*).*/\1/'); }
+read -ra ours <<<"${INCLUDE[$face]}"
+theirs=(-I"$HEADER" "${ours[@]:1}")
 
-# A later MPICH has names, and a version, that this one lacks.
+cc "${theirs[@]}" -E -dD -include mpi.h -xc /dev/null >header
+# The versions are the original's own. Debian's MPICH was configured without two types.
+cc "${ours[@]}" -E -dM -include mpi.h -xc /dev/null | grep -oP '^#define \KO?MPI_\w+(?= +[^ ])' | sort -u |
+    comm -12 - <(grep -ow 'O\?MPI_[A-Z0-9_]*' header | sort -u) | grep -vE '^MPI_(SUB)?VERSION$|^MPI_ABI$' >names
+grep -E '#define MPI_\w+ .*(MPI_DATATYPE_NULL|0x0c000000|REMOVED)' header | grep -oP '^#define \K\w+' | grep -vx MPI_DATATYPE_NULL >absent || true
 {
-    echo '#include <mpi.h>'
-    echo '#include <stddef.h>'
-    echo '#include <stdio.h>'
-    printf '%s\n' '#define SHOW(it) printf("%s %ld\n", #it, (long)(it));'
-    echo 'int main(void) {'
-    mpicc.mpich -E -dD -include mpi.h -xc /dev/null | grep -ow 'MPI[A-Z0-9_]*' | sort -u >theirs
-    sed -nE 's/^#define (MPI_[A-Z0-9_]+) .*/\1/p' "$BUILD/include/mpi.h" | grep -vE 'VERSION$|DUP_FN|^MPI_INCLUDED' | sort -u |
-        comm -12 - theirs | sed 's/.*/SHOW(&)/'
-    for type in Aint Count Offset Fint Comm File Request Status F08_status; do echo "SHOW(sizeof(MPI_$type))"; done
+    printf '%s\n' '#include <mpi.h>' '#include <stddef.h>' '#include <stdio.h>' \
+        '#define SHOW(it) fprintf(file, "%s %ld\n", #it, (long)(it));' 'void NAME(FILE *file) {'
+    grep -vxFf absent names | sed 's/.*/SHOW(&)/'
+    for type in Aint Count Offset Fint Comm Datatype Errhandler File Group Info Message Op Request Win Status; do
+        echo "SHOW(sizeof(MPI_$type)) SHOW(_Alignof(MPI_$type))"
+    done
     for field in SOURCE TAG ERROR; do echo "SHOW(offsetof(MPI_Status, MPI_$field))"; done
-    echo 'return 0; }'
+    echo '}'
 } >values.c
-"$MPICC" values.c -o ours
-mpicc.mpich values.c -o mpich
-./ours >ours.txt
-./mpich >mpich.txt
-(($(wc -l <ours.txt) > 270)) || fail "too few values"
-# Debian's MPICH was configured without these two types.
-diff <(grep -vE 'MPI_INTEGER16|MPI_REAL2 ' ours.txt) <(grep -vE 'MPI_INTEGER16|MPI_REAL2 ' mpich.txt) || fail "values differ"
+# Some values are addresses, so one process shows both.
+echo '#include <stdio.h>
+    void ours(FILE *), theirs(FILE *); int main(void) { ours(stdout), theirs(stderr); }' >main.c
+cc "${theirs[@]}" -w -DNAME=theirs -c values.c -o theirs.o
+build "$face" -DNAME=ours values.c main.c theirs.o -o values -Wl,-rpath,"$BUILD/lib"
+exits 0 ./values
+(($(wc -l <out) > 250)) || fail "too few values"
+diff out err || fail "values differ"
 
-mpicc.mpich -w -I"$SUITE" "$SUITE/p2p/requests.c" -o prebuilt
-exits 0 mpiexec -n 2 -x MPIR_CVAR_DEBUG_SUMMARY=1 ./prebuilt && has err Underway
-exits 0 env LD_PRELOAD="$BUILD/lib/libmpi.so.12" MPIR_CVAR_DEBUG_SUMMARY=1 mpiexec.mpich -iface lo -n 2 ./prebuilt && has err Underway
-exits 0 env LD_PRELOAD="$BUILD/lib/libmpi.so.12" mpiexec.mpich -iface lo -pmi-port -n 2 ./prebuilt
-exits 0 "$BUILD/bin/underway" check prebuilt && has out 'MPICH ABI' 'All of them are supported' 'mpiexec -n 2 prebuilt'
+cc "${theirs[@]}" -aux-info declared -fsyntax-only -include mpi.h -xc /dev/null
+{ grep -oP 'extern [^(]*\b\KP?MPI_\w+(?= \()' declared; grep -oP '^ *extern\b[^(]*\b\K\w+(?=;)' header; } | sort -u >wanted
+has wanted '^PMPI_Send$'
+nm -D --defined-only -S "$BUILD/lib/${SONAME[$face]}" >exports
+same "$(awk '{ print $NF }' exports | sort | comm -23 wanted - | xargs)" ""
 
-if command -v gfortran >/dev/null; then
-    mpifort.mpich -w "$SUITE/fortran/include.f" -o fortran
-    cat >f08.f90 <<'END'
-use mpi_f08
-integer :: total = 1
-call MPI_Init()
-call MPI_Allreduce(MPI_IN_PLACE, total, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD)
-call MPI_Finalize()
-if (total /= 2) error stop
-end
-END
-    mpifort.mpich f08.f90 -o f08
-    for program in fortran f08; do exits 0 mpiexec -n 2 -x LD_BIND_NOW=1 ./$program; done
+# An executable takes a copy of each object, and the loader warns if ours has another size than the original's.
+if [[ ${ORIGINAL:-} ]]; then
+    sizes() { awk '$3 ~ /[BDR]/ { print $4, $2 }' | sort | join - wanted; }
+    diff <(sizes <exports) <(nm -D --defined-only -S "$ORIGINAL" | sizes) || fail "sizes differ"
 fi

@@ -8,9 +8,9 @@ cat >tool.c <<'END'
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
-int MPI_Barrier(MPI_Comm comm) { return puts("barrier"), PMPI_Barrier(comm); }
+int MPI_Barrier(MPI_Comm comm) { return dprintf(1, "barrier\n"), PMPI_Barrier(comm); }
 /* Darshan's way */
-int MPI_Finalize(void) { return puts("finalize"), ((int (*)(void))dlsym(RTLD_NEXT, "PMPI_Finalize"))(); }
+int MPI_Finalize(void) { return dprintf(1, "finalize\n"), ((int (*)(void))dlsym(RTLD_NEXT, "PMPI_Finalize"))(); }
 END
 cat >app.c <<'END'
 #include <mpi.h>

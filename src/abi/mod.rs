@@ -44,13 +44,13 @@ mod windows;
 mod exports {
     use underway::handle::{CommHandle, FileHandle, Owner, Request, WindowHandle};
 
-    use super::frame::args::{Width, Wrap};
-    use super::frame::carrier::Carrier;
-    use super::frame::entry::{self, Needs};
-    use super::frame::handles::{Arg, Form};
-    use super::frame::numbers::Message;
-    use super::frame::raw::*;
-    use super::values::Sort;
+    use crate::abi::frame::args::{Width, Wrap};
+    use crate::abi::frame::carrier::Carrier;
+    use crate::abi::frame::entry::{self, Needs};
+    use crate::abi::frame::handles::{Arg, Form};
+    use crate::abi::frame::numbers::Message;
+    use crate::abi::frame::raw::*;
+    use crate::abi::values::Sort;
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

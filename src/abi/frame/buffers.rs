@@ -20,8 +20,10 @@ pub const ONE: Count = Count { value: 1, name: &"count" };
 /// The memory of a buffer of the commonest kind: valid, and of a predefined type without gaps.
 #[inline(always)]
 pub fn plain(memory: Pointer, count: Count, datatype: MPI_Datatype) -> Option<Region<'static>> {
-    let size = plain_size(datatype.raw).filter(|_| (0..1 << 48).contains(&count.value))?;
-    memory.try_bytes(count.value as usize * size)
+    if !(0..1 << 48).contains(&count.value) {
+        return None;
+    }
+    memory.try_bytes(count.value as usize * plain_size(datatype.raw)?)
 }
 
 /// The predefined operation and the plain type behind two handles.

@@ -63,14 +63,19 @@ impl Pointer {
     /// `len` is the length that the standard gives this buffer.
     #[inline(always)]
     pub fn bytes(self, len: usize) -> Result<Region<'static>> {
-        self.try_bytes(len).ok_or_else(|| self.unusable())
+        if len > 0 && (self.is_in_place() || self.address.is_null() || self.section().is_some()) {
+            return Err(self.unusable());
+        }
+        // SAFETY: the promise of `wrap`.
+        Ok(unsafe { Region::new(self.address, len) })
     }
 
+    /// The same with one comparison, so it also declines an address that has a tag in its top bit.
     #[inline(always)]
     pub fn try_bytes(self, len: usize) -> Option<Region<'static>> {
         if self.address.addr() as isize <= (MPI_IN_PLACE as isize).max(0) {
             rarely();
-            (len == 0 || !self.is_in_place() && !self.address.is_null() && self.section().is_none()).then_some(())?;
+            (len == 0).then_some(())?;
         }
         // SAFETY: the promise of `wrap`.
         Some(unsafe { Region::new(self.address, len) })
