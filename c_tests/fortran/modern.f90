@@ -104,7 +104,7 @@ program main
   call MPI_Win_free(win)
   call MPI_Buffer_attach(space, 1000)
   call MPI_Buffer_detach(address, length)
-  call check(length == 1000 .and. c_associated(address, c_loc(space)), 'detach')
+  call check(length == 1000 .and. transfer(address, places(1)) == loc(space), 'detach')
   call MPI_Sizeof(places, length)
   call check(length == 8 .and. MPI_Aint_diff(places(2), places(1)) == 4, 'sizes')
 
