@@ -1,7 +1,11 @@
+#ifdef MPI_ABI
+#include "mpi_abi.h"
+#endif
+
 #ifndef MPI_INCLUDED
 #define MPI_INCLUDED
 
-/* `make generated` writes this file from src/abi. */
+/* The build writes this file from src/abi and src/faces. */
 
 #include <stdint.h>
 
@@ -51,13 +55,20 @@ typedef void MPIX_User_function_x(void *, void *, MPI_Count, MPI_Datatype, void 
 typedef void MPIX_Destructor_function(void *);
 typedef int MPI_Comm_copy_attr_function(MPI_Comm, int, void *, void *, void *, int *);
 typedef int MPI_Comm_delete_attr_function(MPI_Comm, int, void *, void *);
-typedef MPI_Comm_copy_attr_function MPI_Type_copy_attr_function, MPI_Win_copy_attr_function, MPI_Copy_function;
-typedef MPI_Comm_delete_attr_function MPI_Type_delete_attr_function, MPI_Win_delete_attr_function, MPI_Delete_function;
+typedef int MPI_Type_copy_attr_function(MPI_Datatype, int, void *, void *, void *, int *);
+typedef int MPI_Type_delete_attr_function(MPI_Datatype, int, void *, void *);
+typedef int MPI_Win_copy_attr_function(MPI_Win, int, void *, void *, void *, int *);
+typedef int MPI_Win_delete_attr_function(MPI_Win, int, void *, void *);
+typedef MPI_Comm_copy_attr_function MPI_Copy_function;
+typedef MPI_Comm_delete_attr_function MPI_Delete_function;
 typedef void MPI_Comm_errhandler_function(MPI_Comm *, int *, ...);
 typedef void MPI_File_errhandler_function(MPI_File *, int *, ...);
-typedef MPI_Comm_errhandler_function MPI_Win_errhandler_function, MPI_Session_errhandler_function, MPI_Handler_function;
-typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn, MPI_Win_errhandler_fn;
+typedef void MPI_Session_errhandler_function(MPI_Session *, int *, ...);
+typedef void MPI_Win_errhandler_function(MPI_Win *, int *, ...);
+typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn, MPI_Handler_function;
 typedef MPI_File_errhandler_function MPI_File_errhandler_fn;
+typedef MPI_Session_errhandler_function MPI_Session_errhandler_fn;
+typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
 typedef void MPIX_Comm_errhandler_function_x(MPI_Comm, int, void *);
 typedef void MPIX_Win_errhandler_function_x(MPI_Win, int, void *);
 typedef void MPIX_File_errhandler_function_x(MPI_File, int, void *);
@@ -67,29 +78,26 @@ typedef int MPI_Grequest_cancel_function(void *, int);
 typedef int MPI_Datarep_conversion_function(void *, MPI_Datatype, int, void *, MPI_Offset, void *);
 typedef int MPI_Datarep_conversion_function_c(void *, MPI_Datatype, MPI_Count, void *, MPI_Offset, void *);
 typedef int MPI_Datarep_extent_function(MPI_Datatype, MPI_Aint *, void *);
-#define MPI_FILE_NULL ((MPI_File)0)
-#define MPI_BOTTOM ((void *)0)
-#define MPI_IN_PLACE ((void *)-1)
-#define MPI_BUFFER_AUTOMATIC ((void *)-2)
-#define MPI_STATUS_IGNORE ((MPI_Status *)1)
-#define MPI_STATUSES_IGNORE ((MPI_Status *)1)
-#define MPI_ERRCODES_IGNORE ((int *)0)
-#define MPI_ARGV_NULL ((char **)0)
-#define MPI_ARGVS_NULL ((char ***)0)
+
 #define MPI_CONVERSION_FN_NULL ((MPI_Datarep_conversion_function *)0)
 #define MPI_CONVERSION_FN_NULL_C ((MPI_Datarep_conversion_function_c *)0)
 #define MPI_NULL_COPY_FN ((MPI_Copy_function *)0)
 #define MPI_NULL_DELETE_FN ((MPI_Delete_function *)0)
-#define MPI_DUP_FN MPIR_Dup_fn
-#define MPI_COMM_NULL_COPY_FN MPI_NULL_COPY_FN
-#define MPI_COMM_NULL_DELETE_FN MPI_NULL_DELETE_FN
-#define MPI_COMM_DUP_FN MPI_DUP_FN
-#define MPI_TYPE_NULL_COPY_FN MPI_NULL_COPY_FN
-#define MPI_TYPE_NULL_DELETE_FN MPI_NULL_DELETE_FN
-#define MPI_TYPE_DUP_FN MPI_DUP_FN
-#define MPI_WIN_NULL_COPY_FN MPI_NULL_COPY_FN
-#define MPI_WIN_NULL_DELETE_FN MPI_NULL_DELETE_FN
-#define MPI_WIN_DUP_FN MPI_DUP_FN
+#define MPI_DUP_FN MPI_COMM_DUP_FN
+#define MPI_COMM_NULL_COPY_FN ((MPI_Comm_copy_attr_function *)0)
+#define MPI_COMM_NULL_DELETE_FN ((MPI_Comm_delete_attr_function *)0)
+#define MPI_TYPE_NULL_COPY_FN ((MPI_Type_copy_attr_function *)0)
+#define MPI_TYPE_NULL_DELETE_FN ((MPI_Type_delete_attr_function *)0)
+#define MPI_WIN_NULL_COPY_FN ((MPI_Win_copy_attr_function *)0)
+#define MPI_WIN_NULL_DELETE_FN ((MPI_Win_delete_attr_function *)0)
+
+int MPI_Pcontrol(const int level, ...);
+int PMPI_Pcontrol(const int level, ...);
+
+MPI_Copy_function MPIR_Dup_fn;
+#define MPI_COMM_DUP_FN MPIR_Dup_fn
+#define MPI_TYPE_DUP_FN MPIR_Dup_fn
+#define MPI_WIN_DUP_FN MPIR_Dup_fn
 
 extern int *const MPI_UNWEIGHTED;
 extern int *const MPI_WEIGHTS_EMPTY;
@@ -98,14 +106,18 @@ extern MPI_Fint *MPI_F_STATUSES_IGNORE;
 extern MPI_F08_status *MPI_F08_STATUS_IGNORE;
 extern MPI_F08_status *MPI_F08_STATUSES_IGNORE;
 
-MPI_Copy_function MPIR_Dup_fn;
-int MPI_Pcontrol(const int level, ...);
-int PMPI_Pcontrol(const int level, ...);
-
 #ifdef __cplusplus
 }
 #endif
 
+#define MPI_BOTTOM ((void *)0)
+#define MPI_IN_PLACE ((void *)-1)
+#define MPI_BUFFER_AUTOMATIC ((void *)-2)
+#define MPI_STATUS_IGNORE ((MPI_Status *)1)
+#define MPI_STATUSES_IGNORE ((MPI_Status *)1)
+#define MPI_ERRCODES_IGNORE ((int *)0)
+#define MPI_ARGV_NULL ((char **)0)
+#define MPI_ARGVS_NULL ((char ***)0)
 #define MPI_VERSION 4
 #define MPI_SUBVERSION 1
 #define MPI_MAX_PROCESSOR_NAME 128
@@ -128,151 +140,6 @@ int PMPI_Pcontrol(const int level, ...);
 #define MPI_ROOT -3
 #define MPI_ANY_TAG -1
 #define MPI_UNDEFINED -32766
-#define MPI_TYPECLASS_REAL 1
-#define MPI_TYPECLASS_INTEGER 2
-#define MPI_TYPECLASS_COMPLEX 3
-#define MPI_ORDER_C 56
-#define MPI_ORDER_FORTRAN 57
-#define MPI_DISTRIBUTE_BLOCK 121
-#define MPI_DISTRIBUTE_CYCLIC 122
-#define MPI_DISTRIBUTE_NONE 123
-#define MPI_DISTRIBUTE_DFLT_DARG -49767
-#define MPI_COMBINER_NAMED 1
-#define MPI_COMBINER_DUP 2
-#define MPI_COMBINER_CONTIGUOUS 3
-#define MPI_COMBINER_VECTOR 4
-#define MPI_COMBINER_HVECTOR_INTEGER 5
-#define MPI_COMBINER_HVECTOR 6
-#define MPI_COMBINER_INDEXED 7
-#define MPI_COMBINER_HINDEXED_INTEGER 8
-#define MPI_COMBINER_HINDEXED 9
-#define MPI_COMBINER_INDEXED_BLOCK 10
-#define MPI_COMBINER_STRUCT_INTEGER 11
-#define MPI_COMBINER_STRUCT 12
-#define MPI_COMBINER_SUBARRAY 13
-#define MPI_COMBINER_DARRAY 14
-#define MPI_COMBINER_F90_REAL 15
-#define MPI_COMBINER_F90_COMPLEX 16
-#define MPI_COMBINER_F90_INTEGER 17
-#define MPI_COMBINER_RESIZED 18
-#define MPI_COMBINER_HINDEXED_BLOCK 19
-#define MPI_COMBINER_VALUE_INDEX 20
-#define MPI_KEYVAL_INVALID 603979776
-#define MPI_TAG_UB 1681915905
-#define MPI_HOST 1681915907
-#define MPI_IO 1681915909
-#define MPI_WTIME_IS_GLOBAL 1681915911
-#define MPI_UNIVERSE_SIZE 1681915913
-#define MPI_LASTUSEDCODE 1681915915
-#define MPI_APPNUM 1681915917
-#define MPI_WIN_BASE 1711276033
-#define MPI_WIN_SIZE 1711276035
-#define MPI_WIN_DISP_UNIT 1711276037
-#define MPI_WIN_CREATE_FLAVOR 1711276039
-#define MPI_WIN_MODEL 1711276041
-#define MPI_IDENT 0
-#define MPI_CONGRUENT 1
-#define MPI_SIMILAR 2
-#define MPI_UNEQUAL 3
-#define MPI_GRAPH 1
-#define MPI_CART 2
-#define MPI_DIST_GRAPH 3
-#define MPI_COMM_TYPE_SHARED 1
-#define MPI_COMM_TYPE_HW_GUIDED 2
-#define MPI_COMM_TYPE_HW_UNGUIDED 3
-#define MPI_COMM_TYPE_RESOURCE_GUIDED 4
-#define MPI_THREAD_SINGLE 0
-#define MPI_THREAD_FUNNELED 1
-#define MPI_THREAD_SERIALIZED 2
-#define MPI_THREAD_MULTIPLE 3
-#define MPI_WIN_FLAVOR_CREATE 1
-#define MPI_WIN_FLAVOR_ALLOCATE 2
-#define MPI_WIN_FLAVOR_DYNAMIC 3
-#define MPI_WIN_FLAVOR_SHARED 4
-#define MPI_WIN_SEPARATE 1
-#define MPI_WIN_UNIFIED 2
-#define MPI_LOCK_EXCLUSIVE 234
-#define MPI_LOCK_SHARED 235
-#define MPI_MODE_NOCHECK 1024
-#define MPI_MODE_NOSTORE 2048
-#define MPI_MODE_NOPUT 4096
-#define MPI_MODE_NOPRECEDE 8192
-#define MPI_MODE_NOSUCCEED 16384
-#define MPI_MODE_CREATE 1
-#define MPI_MODE_RDONLY 2
-#define MPI_MODE_WRONLY 4
-#define MPI_MODE_RDWR 8
-#define MPI_MODE_DELETE_ON_CLOSE 16
-#define MPI_MODE_UNIQUE_OPEN 32
-#define MPI_MODE_EXCL 64
-#define MPI_MODE_APPEND 128
-#define MPI_MODE_SEQUENTIAL 256
-#define MPI_SEEK_SET 600
-#define MPI_SEEK_CUR 602
-#define MPI_SEEK_END 604
-#define MPI_SUCCESS 0
-#define MPI_ERR_ACCESS 20
-#define MPI_ERR_AMODE 21
-#define MPI_ERR_ARG 12
-#define MPI_ERR_ASSERT 53
-#define MPI_ERR_BAD_FILE 22
-#define MPI_ERR_BASE 46
-#define MPI_ERR_BUFFER 1
-#define MPI_ERR_COMM 5
-#define MPI_ERR_CONVERSION 23
-#define MPI_ERR_COUNT 2
-#define MPI_ERR_DIMS 11
-#define MPI_ERR_DISP 52
-#define MPI_ERR_DUP_DATAREP 24
-#define MPI_ERR_ERRHANDLER 80
-#define MPI_ERR_FILE 27
-#define MPI_ERR_FILE_EXISTS 25
-#define MPI_ERR_FILE_IN_USE 26
-#define MPI_ERR_GROUP 8
-#define MPI_ERR_IN_STATUS 17
-#define MPI_ERR_INFO 28
-#define MPI_ERR_INFO_KEY 29
-#define MPI_ERR_INFO_NOKEY 31
-#define MPI_ERR_INFO_VALUE 30
-#define MPI_ERR_INTERN 16
-#define MPI_ERR_IO 32
-#define MPI_ERR_KEYVAL 48
-#define MPI_ERR_LOCKTYPE 47
-#define MPI_ERR_NAME 33
-#define MPI_ERR_NO_MEM 34
-#define MPI_ERR_NO_SPACE 36
-#define MPI_ERR_NO_SUCH_FILE 37
-#define MPI_ERR_NOT_SAME 35
-#define MPI_ERR_OP 9
-#define MPI_ERR_OTHER 15
-#define MPI_ERR_PENDING 18
-#define MPI_ERR_PORT 38
-#define MPI_ERR_PROC_ABORTED 76
-#define MPI_ERR_QUOTA 39
-#define MPI_ERR_RANK 6
-#define MPI_ERR_READ_ONLY 40
-#define MPI_ERR_REQUEST 19
-#define MPI_ERR_RMA_ATTACH 56
-#define MPI_ERR_RMA_CONFLICT 49
-#define MPI_ERR_RMA_FLAVOR 58
-#define MPI_ERR_RMA_RANGE 55
-#define MPI_ERR_RMA_SHARED 57
-#define MPI_ERR_RMA_SYNC 50
-#define MPI_ERR_ROOT 7
-#define MPI_ERR_SERVICE 41
-#define MPI_ERR_SESSION 75
-#define MPI_ERR_SIZE 51
-#define MPI_ERR_SPAWN 42
-#define MPI_ERR_TAG 4
-#define MPI_ERR_TOPOLOGY 10
-#define MPI_ERR_TRUNCATE 14
-#define MPI_ERR_TYPE 3
-#define MPI_ERR_UNKNOWN 13
-#define MPI_ERR_UNSUPPORTED_DATAREP 43
-#define MPI_ERR_UNSUPPORTED_OPERATION 44
-#define MPI_ERR_VALUE_TOO_LARGE 77
-#define MPI_ERR_WIN 45
-#define MPI_ERR_LASTCODE 1073741823
 #define MPI_COMM_NULL 67108864
 #define MPI_COMM_WORLD 1140850688
 #define MPI_COMM_SELF 1140850689
@@ -284,6 +151,7 @@ int PMPI_Pcontrol(const int level, ...);
 #define MPI_INFO_NULL 469762048
 #define MPI_INFO_ENV 1543503873
 #define MPI_WIN_NULL 536870912
+#define MPI_FILE_NULL ((MPI_File)0)
 #define MPI_SESSION_NULL 939524096
 #define MPI_ERRHANDLER_NULL 335544320
 #define MPI_ERRORS_ARE_FATAL 1409286144
@@ -382,7 +250,154 @@ int PMPI_Pcontrol(const int level, ...);
 #define MPI_UB 1275068433
 #define MPI_LONG_LONG 1275070473
 #define MPI_C_FLOAT_COMPLEX 1275070528
+#define MPI_TYPECLASS_REAL 1
+#define MPI_TYPECLASS_INTEGER 2
+#define MPI_TYPECLASS_COMPLEX 3
+#define MPI_ORDER_C 56
+#define MPI_ORDER_FORTRAN 57
+#define MPI_DISTRIBUTE_BLOCK 121
+#define MPI_DISTRIBUTE_CYCLIC 122
+#define MPI_DISTRIBUTE_NONE 123
+#define MPI_DISTRIBUTE_DFLT_DARG -49767
+#define MPI_COMBINER_NAMED 1
+#define MPI_COMBINER_DUP 2
+#define MPI_COMBINER_CONTIGUOUS 3
+#define MPI_COMBINER_VECTOR 4
+#define MPI_COMBINER_HVECTOR_INTEGER 5
+#define MPI_COMBINER_HVECTOR 6
+#define MPI_COMBINER_INDEXED 7
+#define MPI_COMBINER_HINDEXED_INTEGER 8
+#define MPI_COMBINER_HINDEXED 9
+#define MPI_COMBINER_INDEXED_BLOCK 10
+#define MPI_COMBINER_STRUCT_INTEGER 11
+#define MPI_COMBINER_STRUCT 12
+#define MPI_COMBINER_SUBARRAY 13
+#define MPI_COMBINER_DARRAY 14
+#define MPI_COMBINER_F90_REAL 15
+#define MPI_COMBINER_F90_COMPLEX 16
+#define MPI_COMBINER_F90_INTEGER 17
+#define MPI_COMBINER_RESIZED 18
+#define MPI_COMBINER_HINDEXED_BLOCK 19
+#define MPI_COMBINER_VALUE_INDEX 20
+#define MPI_KEYVAL_INVALID 603979776
+#define MPI_TAG_UB 1681915905
+#define MPI_HOST 1681915907
+#define MPI_IO 1681915909
+#define MPI_WTIME_IS_GLOBAL 1681915911
+#define MPI_UNIVERSE_SIZE 1681915913
+#define MPI_LASTUSEDCODE 1681915915
+#define MPI_APPNUM 1681915917
+#define MPI_WIN_BASE 1711276033
+#define MPI_WIN_SIZE 1711276035
+#define MPI_WIN_DISP_UNIT 1711276037
+#define MPI_WIN_CREATE_FLAVOR 1711276039
+#define MPI_WIN_MODEL 1711276041
+#define MPI_IDENT 0
+#define MPI_CONGRUENT 1
+#define MPI_SIMILAR 2
+#define MPI_UNEQUAL 3
+#define MPI_GRAPH 1
+#define MPI_CART 2
+#define MPI_DIST_GRAPH 3
+#define MPI_COMM_TYPE_SHARED 1
+#define MPI_COMM_TYPE_HW_GUIDED 2
+#define MPI_COMM_TYPE_HW_UNGUIDED 3
+#define MPI_COMM_TYPE_RESOURCE_GUIDED 4
+#define MPI_THREAD_SINGLE 0
+#define MPI_THREAD_FUNNELED 1
+#define MPI_THREAD_SERIALIZED 2
+#define MPI_THREAD_MULTIPLE 3
+#define MPI_WIN_FLAVOR_CREATE 1
+#define MPI_WIN_FLAVOR_ALLOCATE 2
+#define MPI_WIN_FLAVOR_DYNAMIC 3
+#define MPI_WIN_FLAVOR_SHARED 4
+#define MPI_WIN_SEPARATE 1
+#define MPI_WIN_UNIFIED 2
+#define MPI_LOCK_EXCLUSIVE 234
+#define MPI_LOCK_SHARED 235
+#define MPI_MODE_NOCHECK 1024
+#define MPI_MODE_NOSTORE 2048
+#define MPI_MODE_NOPUT 4096
+#define MPI_MODE_NOPRECEDE 8192
+#define MPI_MODE_NOSUCCEED 16384
+#define MPI_MODE_CREATE 1
+#define MPI_MODE_RDONLY 2
+#define MPI_MODE_WRONLY 4
+#define MPI_MODE_RDWR 8
+#define MPI_MODE_DELETE_ON_CLOSE 16
+#define MPI_MODE_UNIQUE_OPEN 32
+#define MPI_MODE_EXCL 64
+#define MPI_MODE_APPEND 128
+#define MPI_MODE_SEQUENTIAL 256
+#define MPI_SEEK_SET 600
+#define MPI_SEEK_CUR 602
+#define MPI_SEEK_END 604
 #define MPI_DISPLACEMENT_CURRENT -54278278
+#define MPI_SUCCESS 0
+#define MPI_ERR_ABI 81
+#define MPI_ERR_ACCESS 20
+#define MPI_ERR_AMODE 21
+#define MPI_ERR_ARG 12
+#define MPI_ERR_ASSERT 53
+#define MPI_ERR_BAD_FILE 22
+#define MPI_ERR_BASE 46
+#define MPI_ERR_BUFFER 1
+#define MPI_ERR_COMM 5
+#define MPI_ERR_CONVERSION 23
+#define MPI_ERR_COUNT 2
+#define MPI_ERR_DIMS 11
+#define MPI_ERR_DISP 52
+#define MPI_ERR_DUP_DATAREP 24
+#define MPI_ERR_ERRHANDLER 80
+#define MPI_ERR_FILE 27
+#define MPI_ERR_FILE_EXISTS 25
+#define MPI_ERR_FILE_IN_USE 26
+#define MPI_ERR_GROUP 8
+#define MPI_ERR_IN_STATUS 17
+#define MPI_ERR_INFO 28
+#define MPI_ERR_INFO_KEY 29
+#define MPI_ERR_INFO_NOKEY 31
+#define MPI_ERR_INFO_VALUE 30
+#define MPI_ERR_INTERN 16
+#define MPI_ERR_IO 32
+#define MPI_ERR_KEYVAL 48
+#define MPI_ERR_LOCKTYPE 47
+#define MPI_ERR_NAME 33
+#define MPI_ERR_NO_MEM 34
+#define MPI_ERR_NO_SPACE 36
+#define MPI_ERR_NO_SUCH_FILE 37
+#define MPI_ERR_NOT_SAME 35
+#define MPI_ERR_OP 9
+#define MPI_ERR_OTHER 15
+#define MPI_ERR_PENDING 18
+#define MPI_ERR_PORT 38
+#define MPI_ERR_PROC_ABORTED 76
+#define MPI_ERR_QUOTA 39
+#define MPI_ERR_RANK 6
+#define MPI_ERR_READ_ONLY 40
+#define MPI_ERR_REQUEST 19
+#define MPI_ERR_RMA_ATTACH 56
+#define MPI_ERR_RMA_CONFLICT 49
+#define MPI_ERR_RMA_FLAVOR 58
+#define MPI_ERR_RMA_RANGE 55
+#define MPI_ERR_RMA_SHARED 57
+#define MPI_ERR_RMA_SYNC 50
+#define MPI_ERR_ROOT 7
+#define MPI_ERR_SERVICE 41
+#define MPI_ERR_SESSION 75
+#define MPI_ERR_SIZE 51
+#define MPI_ERR_SPAWN 42
+#define MPI_ERR_TAG 4
+#define MPI_ERR_TOPOLOGY 10
+#define MPI_ERR_TRUNCATE 14
+#define MPI_ERR_TYPE 3
+#define MPI_ERR_UNKNOWN 13
+#define MPI_ERR_UNSUPPORTED_DATAREP 43
+#define MPI_ERR_UNSUPPORTED_OPERATION 44
+#define MPI_ERR_VALUE_TOO_LARGE 77
+#define MPI_ERR_WIN 45
+#define MPI_ERR_LASTCODE 1073741823
+
 
 #ifdef __cplusplus
 extern "C" {
@@ -784,6 +799,18 @@ int MPI_Testsome(int incount, MPI_Request *array_of_requests, int *outcount, int
 int PMPI_Testsome(int incount, MPI_Request *array_of_requests, int *outcount, int *array_of_indices, MPI_Status *array_of_statuses);
 int MPI_Request_get_status_some(int incount, const MPI_Request *array_of_requests, int *outcount, int *array_of_indices, MPI_Status *array_of_statuses);
 int PMPI_Request_get_status_some(int incount, const MPI_Request *array_of_requests, int *outcount, int *array_of_indices, MPI_Status *array_of_statuses);
+int MPI_Abi_get_version(int *abi_major, int *abi_minor);
+int PMPI_Abi_get_version(int *abi_major, int *abi_minor);
+int MPI_Abi_get_info(MPI_Info *info);
+int PMPI_Abi_get_info(MPI_Info *info);
+int MPI_Abi_get_fortran_info(MPI_Info *info);
+int PMPI_Abi_get_fortran_info(MPI_Info *info);
+int MPI_Abi_set_fortran_info(MPI_Info info);
+int PMPI_Abi_set_fortran_info(MPI_Info info);
+int MPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *logical_false, int *is_set);
+int PMPI_Abi_get_fortran_booleans(int logical_size, void *logical_true, void *logical_false, int *is_set);
+int MPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *logical_false);
+int PMPI_Abi_set_fortran_booleans(int logical_size, void *logical_true, void *logical_false);
 int MPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);
 int PMPI_Register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn, MPI_Datarep_conversion_function *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);
 int MPI_Register_datarep_c(const char *datarep, MPI_Datarep_conversion_function_c *read_conversion_fn, MPI_Datarep_conversion_function_c *write_conversion_fn, MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state);
@@ -868,12 +895,6 @@ int MPI_Get_version(int *version, int *subversion);
 int PMPI_Get_version(int *version, int *subversion);
 int MPI_Get_library_version(char *version, int *resultlen);
 int PMPI_Get_library_version(char *version, int *resultlen);
-int MPI_Abi_get_version(int *abi_major, int *abi_minor);
-int PMPI_Abi_get_version(int *abi_major, int *abi_minor);
-int MPI_Abi_get_info(MPI_Info *info);
-int PMPI_Abi_get_info(MPI_Info *info);
-int MPI_Abi_get_fortran_info(MPI_Info *info);
-int PMPI_Abi_get_fortran_info(MPI_Info *info);
 int MPI_Get_processor_name(char *name, int *resultlen);
 int PMPI_Get_processor_name(char *name, int *resultlen);
 int MPI_Get_hw_resource_info(MPI_Info *hw_info);

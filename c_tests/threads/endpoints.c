@@ -50,10 +50,10 @@ static void an_error_finds_its_communicator(void) {
 }
 
 static void one_buffer_serves_all(void) {
-    char *data = fill(allocate(LONG), LONG, 3), *in = allocate(LONG), *buffer = allocate(2 * LONG + 1000);
+    char *data = fill(allocate(LONG), LONG, 3), *in = allocate(LONG), *buffer = allocate(2 * (LONG + MPI_BSEND_OVERHEAD));
     MPI_Request flush;
     int bytes;
-    MPI_Buffer_attach(buffer, 2 * LONG + 1000);
+    MPI_Buffer_attach(buffer, 2 * (LONG + MPI_BSEND_OVERHEAD));
     for (int at = 1; at < 3; at++) MPI_Bsend(data, LONG, MPI_BYTE, right, 2, comms[at]);
     CHECK_ERROR(MPI_Bsend(data, LONG, MPI_BYTE, right, 2, comms[2]), MPI_ERR_BUFFER);
     MPI_Buffer_iflush(&flush);
