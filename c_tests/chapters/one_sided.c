@@ -100,7 +100,7 @@ static void bad_arguments(void) {
     CHECK_ERROR(C(MPI_Rget_accumulate)(in, 1, MPI_INT, in + 1, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_OP_NULL, win,
                                        &request), MPI_ERR_OP);
     CHECK_ERROR(MPI_Fetch_and_op(in, in + 1, MPI_INT, size, 0, MPI_SUM, win), MPI_ERR_RANK);
-    CHECK_ERROR(MPI_Compare_and_swap(in, in + 1, in + 2, MPI_FLOAT, 0, 0, win), MPI_ERR_TYPE);
+    CHECK_ERROR(MPI_Compare_and_swap(in, in + 1, in + 2, MPI_DATATYPE_NULL, 0, 0, win), MPI_ERR_TYPE);
 #ifdef UNDERWAY // MPICH does not check it.
     CHECK_ERROR(C(MPI_Put)(in, 2, MPI_INT, 0, INTS - 1, 2, MPI_INT, win), MPI_ERR_RMA_RANGE);
 #endif
