@@ -61,6 +61,21 @@ for face in "${FACES[@]}"; do
     fi
 done
 
+# What names no MPI library calls the face that the process has opened, or else MPICH's.
+cc -I"$BUILD/include" -DNAME=work work.c -o modules/bare.so -shared -fPIC
+cc -I"$BUILD/include" -DMPI_ABI -DNAME=work work.c -o modules/bare_standard.so -shared -fPIC
+sed -i 's/dlsym(module, "MPI_Finalize")/dlsym(dlopen(0, RTLD_NOW), "MPI_Finalize")/' host.c && cc host.c -o bare_host -ldl
+exits 0 mpiexec -n 2 ./bare_host modules/bare.so && ran mpich
+exits 0 mpiexec -n 2 ./bare_host +libmpi_abi.so.1 modules/bare_standard.so && ran standard
+exits 0 mpiexec -n 2 ./bare_host modules/openmpi.so && ran openmpi
+# Arguments on the stack, a floating result, and the addresses of functions pass through too.
+for test in one_sided environment attributes; do
+    cc -I"$BUILD/include" -I"$SUITE" "$SUITE/chapters/$test.c" -Dmain=work -o "modules/$test.so" -shared -fPIC
+    echo "#include <dlfcn.h>
+        int main(void) { return ((int (*)(void))dlsym(dlopen(\"modules/$test.so\", RTLD_NOW), \"work\"))(); }" | cc -xc - -o late -ldl
+    exits 0 mpiexec -n 2 ./late
+done
+
 # A script runs programs of several faces, even if it was handed another first.
 exits 0 mpiexec -n 2 sh -c './openmpi-pinned; ./standard; ./host openmpi.so >/dev/null; $0' ./mpich-pinned
 for face in "${FACES[@]}"; do ran "$face"; done

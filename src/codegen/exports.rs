@@ -99,7 +99,7 @@ fn definition(function: &Function) -> String {
 }
 
 /// The name, signature and body of each conversion of a handle.
-fn conversions() -> impl Iterator<Item = [String; 3]> {
+pub fn conversions() -> impl Iterator<Item = [String; 3]> {
     HANDLES.into_iter().flat_map(|(handle, name, _)| {
         [("c2f", "f2c", "MPI_Fint"), ("toint", "fromint", "c_int")].into_iter().flat_map(move |(to, from, number)| {
             let back = format!("Carrier::of(Sort::{handle}, handle)");

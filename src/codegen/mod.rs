@@ -7,6 +7,7 @@ mod face;
 mod files;
 mod fortran;
 mod header;
+mod late;
 mod modules;
 
 use std::path::PathBuf;
@@ -32,6 +33,7 @@ pub fn generate(face: &Face) {
     if face.name == "mpich" {
         write(folder.join("unsupported.txt"), &exports::unsupported(&functions, &absent).join("\n"));
         write(folder.join("coverage.md"), &exports::coverage(&functions, &absent));
+        write(folder.join("late.c"), &late::source(&functions, &absent));
         write(folder.join("mpif.h"), &modules::include_file(face));
         write(folder.join("mpi.f90"), &modules::mpi(&functions));
         write(folder.join("mpi_f08.f90"), &modules::mpi_f08(face, &functions));

@@ -4,6 +4,9 @@
  * soname and need ours. Once one is loaded, the loader takes it for that library. It looks for symbols in ours only after
  * the libraries that the program names, so a profiler among those still sees its calls.
  *
+ * A process that starts without MPI may still call it without naming a library, as `ctypes.CDLL(None)` does. It gets the
+ * functions of src/codegen/late.rs, which find their face when they are called.
+ *
  * The audit interface would be simpler. But with it, large initial-exec thread-local data finds no room, as that of
  * ThreadSanitizer and jemalloc, and before glibc 2.35 every lazily bound call takes the slow way. */
 #define _GNU_SOURCE
@@ -157,6 +160,8 @@ __attribute__((constructor)) static void choose(int count, char **words) {
     (void)count;
     survey();
     int faces = faces_of(found.wanted), is_behind = is_overtaken();
+    char late[PATH_MAX];
+    if (!faces && !is_behind && !found.loaded) dlopen(beside(late, "", "libunderway-late.so"), RTLD_LAZY | RTLD_GLOBAL);
     /* A wrapper passes the launcher's stand-ins on. */
     if (!getenv("LD_PRELOAD") || (!faces && !is_behind && !found.foreign)) return;
     if (!getenv("UNDERWAY_RESTARTED") && (is_behind || found.foreign & ~found.stood_in || faces_of(found.stood_in) & ~faces)) {
@@ -170,6 +175,30 @@ __attribute__((constructor)) static void choose(int count, char **words) {
     }
     /* What this program starts chooses for itself. */
     if (getenv("UNDERWAY_RESTARTED") || found.stood_in) preload(NULL, 0), unsetenv("UNDERWAY_RESTARTED");
+}
+
+/* The face that the process last opened by name. */
+static _Atomic int opened;
+
+/* Copies the path of the first object that names an MPI library. Its caller holds the loader's list still. */
+static int find_user(struct dl_phdr_info *info, size_t size, void *path) {
+    (void)info, (void)size;
+    for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
+        const char *file = file_name(object->l_name), *name;
+        for (int at = 0; index_of(file + 3 * (strncmp(file, "as-", 3) == 0)) < 0 && (name = needed(object, at)); at++)
+            if (index_of(name) >= 0) return snprintf(path, PATH_MAX, "%s", object->l_name), 1;
+    }
+    return 1;
+}
+
+/* The function that the first module with an MPI library would have got. With no such module, MPICH's is the default. */
+void *underway_find_late(const char *name) {
+    char path[PATH_MAX];
+    beside(path, "../", library_of(opened));
+    dl_iterate_phdr(find_user, path);
+    void *scope = dlopen(path, RTLD_LAZY), *function = scope ? dlsym(scope, name) : NULL;
+    if (!function) fprintf(stderr, "Underway: cannot find %s: %s\n", name, dlerror()), _exit(127);
+    return function;
 }
 
 typedef void *Opener(const char *, int);
@@ -200,5 +229,10 @@ void *dlopen(const char *name, int mode) {
     Opener *open = (Opener *)dlsym(RTLD_NEXT, "dlopen");
     const struct link_map *caller = holder(__builtin_return_address(0));
     int is_mpi = caller && index_of(file_name(caller->l_name)) >= 0;
-    return open(name && !is_mpi ? prepare(open, name) : name, mode);
+    if (name && !is_mpi && caller != holder(LIBRARIES)) {
+        name = prepare(open, name);
+        int index = index_of(name);
+        if (index >= 0) opened = LIBRARIES[index].face;
+    }
+    return open(name, mode);
 }

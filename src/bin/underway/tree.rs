@@ -21,6 +21,8 @@ pub struct Tree {
 /// tool such as Valgrind behind.
 fn stand_ins(program: &Path) -> Option<Vec<&'static str>> {
     let binary = program.is_file().then(|| Binary::open(program).ok())??;
+    // A module among the arguments says nothing of the program that opens it.
+    binary.interpreter.as_ref()?;
     let named: Vec<_> =
         LIBRARIES.iter().map(|known| known.0).filter(|&name| binary.needed.iter().any(|it| it == name)).collect();
     match named.is_empty() {
