@@ -1,4 +1,5 @@
 ! The mpi_f08 module: typed handles, optional errors, sentinels, callbacks, C pointers and arrays of handles.
+! ours: the mpi_f08 of MPICH 4.0 counts the index of a request from 0.
 ! ranks: 2
 module callbacks
   use mpi_f08
