@@ -53,6 +53,7 @@ classes! {
     Other Pending Port ProcAborted Quota Rank ReadOnly Request RmaAttach RmaConflict RmaFlavor
     RmaRange RmaShared RmaSync Root Service Session Size Spawn Tag Topology Truncate
     Type Unknown UnsupportedDatarep UnsupportedOperation ValueTooLarge Win
+    ToolNotInitialized ToolInvalid ToolIndex ToolName ToolHandle ToolSession ToolSetNever ToolNoWrite ToolNoStartStop
 }
 
 impl Class {

@@ -156,7 +156,7 @@ impl InfoHandle {
 }
 
 /// A request, or a message that a probe has matched. It is a slot of one endpoint.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Request(u32);
 
 impl Request {
@@ -247,4 +247,7 @@ pub enum Owner {
     Window(WindowHandle),
     File(FileHandle),
     Datatype(TypeHandle),
+    Session(SessionHandle),
+    /// One that is being made, with the handler that it is to have.
+    Unborn(ErrhandlerHandle),
 }

@@ -38,6 +38,8 @@ pub mod rma;
 pub mod io;
 
 #[cfg(not(loom))]
+pub mod dynamic;
+#[cfg(not(loom))]
 pub mod objects;
 
 #[cfg(not(loom))]

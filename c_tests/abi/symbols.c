@@ -4,7 +4,6 @@
 // ranks: 1
 #include "check.h"
 
-extern void *const MPI_T_PVAR_ALL_HANDLES;
 extern void *MPIR_F_MPI_BOTTOM, *MPIR_F_MPI_IN_PLACE, *MPIR_F_MPI_UNWEIGHTED;
 extern int MPII_F_TRUE, MPII_F_FALSE;
 void mpirinitf_(void), *impi_malloc(size_t), *impi_realloc(void *, size_t), impi_free(void *);

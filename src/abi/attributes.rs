@@ -106,7 +106,7 @@ fn of_job(mpi: &Mpi, number: usize) -> Option<(i64, *mut u8)> {
         MPI_HOST => MPI_PROC_NULL,
         MPI_IO => MPI_ANY_SOURCE,
         MPI_WTIME_IS_GLOBAL => (job.host_ranks().len() == job.size).into(),
-        MPI_UNIVERSE_SIZE => job.universe_size()?,
+        MPI_UNIVERSE_SIZE => underway::chapters::processes::universe_size(mpi) as i32,
         MPI_LASTUSEDCODE => MPI_ERR_LASTCODE + mpi.objects().codes.last_class() as i32,
         _ => job.appnum()?,
     };

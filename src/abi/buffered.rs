@@ -5,14 +5,15 @@
 
 use super::prelude::*;
 use underway::chapters::buffered;
+use underway::objects::Scope;
 
-fn attach(cx: &mut Cx, comm: Option<CommHandle>, buffer: Sink, size: Count) -> Result<()> {
+fn attach(cx: &mut Cx, scope: Scope, buffer: Sink, size: Count) -> Result<()> {
     let memory = (buffer.address.addr() != MPI_BUFFER_AUTOMATIC).then(|| buffer.bytes(size.natural(Class::Arg)?));
-    buffered::attach(cx, comm, memory.transpose()?)
+    buffered::attach(cx, scope, memory.transpose()?)
 }
 
-fn detach(cx: &mut Cx, comm: Option<CommHandle>, buffer_addr: PointerOut, size: Out<Count>) -> Result<()> {
-    let (address, len) = match buffered::detach(cx, comm)?.map(|attached| attached.memory) {
+fn detach(cx: &mut Cx, scope: Scope, buffer_addr: PointerOut, size: Out<Count>) -> Result<()> {
+    let (address, len) = match buffered::detach(cx, scope)?.map(|attached| attached.memory) {
         Some(Some(memory)) => (memory.start(), memory.len()),
         Some(None) => (std::ptr::without_provenance_mut(MPI_BUFFER_AUTOMATIC), 0),
         None => (std::ptr::null_mut(), 0),
@@ -21,24 +22,28 @@ fn detach(cx: &mut Cx, comm: Option<CommHandle>, buffer_addr: PointerOut, size: 
     size.give(len as i64)
 }
 
-fn valid(cx: &mut Cx, comm: MPI_Comm) -> Result<Option<CommHandle>> {
-    cx.comm(comm).map(|_| Some(comm.handle()))
+fn valid(cx: &mut Cx, comm: MPI_Comm) -> Result<Scope> {
+    cx.comm(comm).map(|_| Scope::Comm(comm.handle()))
+}
+
+fn of_session(cx: &mut Cx, session: MPI_Session) -> Result<Scope> {
+    session.owner(cx).map(|_| Scope::Session(session.handle()))
 }
 
 pub fn MPI_Buffer_attach(cx: &mut Cx, buffer: Sink, size: Count) -> Result<()> {
-    attach(cx, None, buffer, size)
+    attach(cx, Scope::Process, buffer, size)
 }
 
 pub fn MPI_Buffer_detach(cx: &mut Cx, buffer_addr: PointerOut, size: Out<Count>) -> Result<()> {
-    detach(cx, None, buffer_addr, size)
+    detach(cx, Scope::Process, buffer_addr, size)
 }
 
 pub fn MPI_Buffer_flush(cx: &mut Cx) -> Result<()> {
-    buffered::flush(cx, None)
+    buffered::flush(cx, Scope::Process)
 }
 
 pub fn MPI_Buffer_iflush(cx: &mut Cx, request: Out<MPI_Request>) -> Result<()> {
-    request.give(buffered::start_flush(cx, None)?)
+    request.give(buffered::start_flush(cx, Scope::Process)?)
 }
 
 pub fn MPI_Comm_attach_buffer(cx: &mut Cx, comm: MPI_Comm, buffer: Sink, size: Count) -> Result<()> {
@@ -59,4 +64,25 @@ pub fn MPI_Comm_flush_buffer(cx: &mut Cx, comm: MPI_Comm) -> Result<()> {
 pub fn MPI_Comm_iflush_buffer(cx: &mut Cx, comm: MPI_Comm, request: Out<MPI_Request>) -> Result<()> {
     let comm = valid(cx, comm)?;
     request.give(buffered::start_flush(cx, comm)?)
+}
+
+pub fn MPI_Session_attach_buffer(cx: &mut Cx, session: MPI_Session, buffer: Sink, size: Count) -> Result<()> {
+    of_session(cx, session).and_then(|scope| attach(cx, scope, buffer, size))
+}
+
+pub fn MPI_Session_detach_buffer(
+    cx: &mut Cx,
+    session: MPI_Session,
+    buffer_addr: PointerOut,
+    size: Out<Count>,
+) -> Result<()> {
+    of_session(cx, session).and_then(|scope| detach(cx, scope, buffer_addr, size))
+}
+
+pub fn MPI_Session_flush_buffer(cx: &mut Cx, session: MPI_Session) -> Result<()> {
+    of_session(cx, session).and_then(|scope| buffered::flush(cx, scope))
+}
+
+pub fn MPI_Session_iflush_buffer(cx: &mut Cx, session: MPI_Session, request: Out<MPI_Request>) -> Result<()> {
+    request.give(of_session(cx, session).and_then(|scope| buffered::start_flush(cx, scope))?)
 }

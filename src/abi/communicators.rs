@@ -4,9 +4,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::prelude::*;
-use underway::chapters::{communicators, errors};
-use underway::coll::{Collectives as _, create, internal};
+use underway::chapters::{communicators, errors, sessions};
+use underway::coll::{Collectives as _, create};
 use underway::model::{Comm, Group, Info, Likeness, Members};
+use underway::objects::Subject;
 
 #[inline(always)]
 pub fn MPI_Comm_rank(mpi: &LockFree, comm: MPI_Comm, rank: Out<Int>) -> Result<()> {
@@ -19,7 +20,8 @@ pub fn MPI_Comm_size(mpi: &LockFree, comm: MPI_Comm, size: Out<Int>) -> Result<(
 }
 
 pub fn MPI_Comm_group(mpi: &Mpi, comm: MPI_Comm, group: Out<MPI_Group>) -> Result<()> {
-    group.give(mpi.add_group(mpi.members(comm)?.group().clone())?)
+    let session = mpi.objects().comms.get(comm)?.session;
+    group.give(mpi.add_group(mpi.members(comm)?.group().clone(), session)?)
 }
 
 pub fn MPI_Comm_test_inter(mpi: &Mpi, comm: MPI_Comm, flag: Out<Flag>) -> Result<()> {
@@ -35,7 +37,8 @@ pub fn MPI_Comm_remote_size(mpi: &Mpi, comm: MPI_Comm, size: Out<Int>) -> Result
 }
 
 pub fn MPI_Comm_remote_group(mpi: &Mpi, comm: MPI_Comm, group: Out<MPI_Group>) -> Result<()> {
-    group.give(mpi.add_group(remote(&mpi.members(comm)?, comm)?)?)
+    let session = mpi.objects().comms.get(comm)?.session;
+    group.give(mpi.add_group(remote(&mpi.members(comm)?, comm)?, session)?)
 }
 
 pub fn MPI_Comm_compare(mpi: &Mpi, comm1: MPI_Comm, comm2: MPI_Comm, result: Out<Int>) -> Result<()> {
@@ -94,21 +97,20 @@ pub fn MPI_Comm_create_group(
     newcomm.give(communicators::create_group(cx, comm, &group, tag)?)
 }
 
+/// Checks what a communicator that has no parent is to get, before `make` involves other processes.
 fn adopt_orphan(
     cx: &mut Cx,
-    new: Option<Comm>,
+    group: MPI_Group,
     info: MPI_Info,
     errhandler: MPI_Errhandler,
-    out: Out<MPI_Comm>,
-) -> Result<()> {
-    let hints = cx.hints(info)?;
-    let new = communicators::adopt(cx, Handle::NULL, new, hints)?;
-    out.set(new);
-    if new == Handle::NULL || errhandler.handle() == Handle::NULL {
-        Ok(())
-    } else {
-        errors::set(cx, Owner::Comm(new), errhandler)
-    }
+    make: impl FnOnce(&mut Cx, &Arc<Group>) -> Result<Option<Comm>>,
+) -> Result<CommHandle> {
+    let (members, session, hints) = (cx.group(group)?, cx.session_of(group)?, cx.hints(info)?);
+    (!errhandler.is_null()).then(|| errors::check(cx, Subject::Comm, errhandler)).transpose()?;
+    let Some(new) = make(cx, &members)? else { return Ok(Handle::NULL) };
+    let new = communicators::adopt(cx, Handle::NULL, Some(new), hints)?;
+    cx.objects().comms.get(new)?.session = session;
+    (!errhandler.is_null()).then(|| errors::set(cx, Owner::Comm(new), errhandler)).transpose().map(|_| new)
 }
 
 pub fn MPI_Comm_create_from_group(
@@ -119,9 +121,8 @@ pub fn MPI_Comm_create_from_group(
     errhandler: MPI_Errhandler,
     newcomm: Out<MPI_Comm>,
 ) -> Result<()> {
-    let group = cx.group(group)?;
-    let new = communicators::from_group(cx, &group, communicators::tag_of(&stringtag.0))?;
-    adopt_orphan(cx, new, info, errhandler, newcomm)
+    let tag = communicators::tag_of(&stringtag.0);
+    newcomm.give(adopt_orphan(cx, group, info, errhandler, |cx, group| communicators::from_group(cx, group, tag))?)
 }
 
 pub fn MPI_Comm_split(cx: &mut Cx, comm: MPI_Comm, color: Int, key: Int, newcomm: Out<MPI_Comm>) -> Result<()> {
@@ -140,16 +141,20 @@ pub fn MPI_Comm_split_type(
 ) -> Result<()> {
     let (old, hints, site) = (cx.comm(comm)?.clone(), cx.hints(info)?, cx.site());
     let node = site.node_of(cx.setup().job.rank);
-    let by_node = |is_wanted: bool| is_wanted.then_some(u64::from(node));
+    let by_node = |is_wanted: bool| is_wanted.then_some(node);
     let colour = match split_type.value {
         MPI_UNDEFINED => None,
         MPI_COMM_TYPE_SHARED => by_node(true),
+        MPI_COMM_TYPE_RESOURCE_GUIDED if hints.get("mpi_pset_name").is_some() => {
+            let set = hints.get("mpi_pset_name").and_then(|name| sessions::process_set(cx, name).ok());
+            set.map(|set| site.peers.name(set.peer(0)))
+        }
         MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED => {
             by_node(hints.get("mpi_hw_resource_type") == Some("mpi_shared_memory"))
         }
         MPI_COMM_TYPE_HW_UNGUIDED => by_node(old.group().iter().any(|rank| site.node_of(rank) != node)),
         // Open MPI's own types: from a hardware thread to a NUMA node, a board and a host, and two for a cluster.
-        1..=7 if SPLITS_BY_HARDWARE => Some(cx.setup().job.rank as u64),
+        1..=7 if SPLITS_BY_HARDWARE => Some(site.peers.own_name()),
         8 | 9 if SPLITS_BY_HARDWARE => by_node(true),
         10 | 11 if SPLITS_BY_HARDWARE => Some(0),
         _ => return Err(split_type.invalid(Class::Arg, "one of the MPI_COMM_TYPE constants")),
@@ -169,10 +174,11 @@ pub fn MPI_Intercomm_create(
     let local = cx.intracomm(local_comm)?;
     let (leader, mut bridge) = (local_leader.below(local.size(), Class::Rank)?, None);
     if leader == local.rank() {
-        let other = remote_leader.below(cx.members(peer_comm)?.peers().len(), Class::Rank)?;
+        let peers = cx.members(peer_comm)?.peers().clone();
+        let other = peers.peer(remote_leader.below(peers.len(), Class::Rank)?);
         bridge = Some((peer_comm.handle(), other, tag.natural(Class::Tag)? as i32));
     }
-    let new = communicators::connect(cx, &local, leader, bridge)?;
+    let new = communicators::bridge(cx, &local, leader, bridge)?;
     newintercomm.give(communicators::adopt(cx, local_comm.handle(), Some(new), Info::new())?)
 }
 
@@ -187,16 +193,21 @@ pub fn MPI_Intercomm_create_from_groups(
     errhandler: MPI_Errhandler,
     newintercomm: Out<MPI_Comm>,
 ) -> Result<()> {
-    let (group, tag) = (cx.group(local_group)?, communicators::tag_of(&stringtag.0));
-    let Some(mut local) = communicators::from_group(cx, &group, tag)? else { return newintercomm.give(Handle::NULL) };
-    local.spreads = cx.setup().spreads();
-    let (leader, mut bridge) = (local_leader.below(local.size(), Class::Rank)?, None);
-    if leader == local.rank() {
-        let remote = cx.group(remote_group)?;
-        bridge = Some((CommHandle::WORLD, remote.peer(remote_leader.below(remote.len(), Class::Rank)?) as usize, tag));
-    }
-    let new = communicators::connect(cx, &Rc::new(local), leader, bridge)?;
-    adopt_orphan(cx, Some(new), info, errhandler, newintercomm)
+    let tag = communicators::tag_of(&stringtag.0);
+    newintercomm.give(adopt_orphan(cx, local_group, info, errhandler, |cx, group| {
+        if group.is_empty() || remote_group.handle() == GroupHandle::EMPTY {
+            return Ok(None);
+        }
+        let leader = local_leader.below(group.len(), Class::Rank)?;
+        let Some(mut local) = communicators::from_group(cx, group, tag)? else { return Ok(None) };
+        let mut bridge = None;
+        local.spreads = cx.instance.spreads();
+        if leader == local.rank() {
+            let remote = cx.group(remote_group)?;
+            bridge = Some((CommHandle::WORLD, remote.peer(remote_leader.below(remote.len(), Class::Rank)?), tag));
+        }
+        communicators::bridge(cx, &Rc::new(local), leader, bridge).map(Some)
+    })?)
 }
 
 pub fn MPI_Intercomm_merge(cx: &mut Cx, intercomm: MPI_Comm, high: Flag, newintracomm: Out<MPI_Comm>) -> Result<()> {
@@ -209,21 +220,6 @@ pub fn MPI_Intercomm_merge(cx: &mut Cx, intercomm: MPI_Comm, high: Flag, newintr
 pub fn MPI_Comm_free(mpi: &Mpi, comm: InOut<MPI_Comm>) -> Result<()> {
     communicators::free(mpi, comm.get())?;
     comm.give(Handle::NULL)
-}
-
-pub fn MPI_Comm_disconnect(mpi: &Mpi, comm: InOut<MPI_Comm>) -> Result<()> {
-    mpi.objects().comms.freeable(comm.get())?;
-    let given = comm.get();
-    mpi.enter(given.handle().endpoint_in(mpi.instance), |cx| {
-        let old = cx.comm(given)?.clone();
-        internal::barrier(cx, &old)
-    })?;
-    MPI_Comm_free(mpi, comm)
-}
-
-/// No process is ever spawned.
-pub fn MPI_Comm_get_parent(_: &Mpi, parent: Out<MPI_Comm>) -> Result<()> {
-    parent.give(Handle::NULL)
 }
 
 pub fn MPI_Comm_set_info(mpi: &Mpi, comm: MPI_Comm, info: MPI_Info) -> Result<()> {

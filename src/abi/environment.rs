@@ -4,7 +4,7 @@ use super::frame::raw::c_int;
 use super::prelude::*;
 use underway::chapters::environment;
 use underway::model::Info;
-use underway::runtime::{self, PROCESS, Phase, Program, ThreadLevel};
+use underway::runtime::{Model, PROCESS, Program, ThreadLevel, World};
 use underway::{bootstrap, os};
 
 const LEVELS: [(c_int, ThreadLevel); 4] = [
@@ -14,11 +14,19 @@ const LEVELS: [(c_int, ThreadLevel); 4] = [
     (MPI_THREAD_MULTIPLE, ThreadLevel::Multiple),
 ];
 
+/// The lowest level that is at least `required`.
+pub fn level_for(required: c_int) -> (c_int, ThreadLevel) {
+    LEVELS.into_iter().find(|known| known.0 >= required).unwrap_or(LEVELS[3])
+}
+
+pub fn program(level: ThreadLevel) -> Result<Program> {
+    ABI.ensure_unmixed().map(|()| Program { level, spell: |comm| comm.encode().word() })
+}
+
 /// Returns the thread level.
 fn initialize(mpi: &Mpi, required: c_int) -> Result<c_int> {
-    ABI.ensure_unmixed()?;
-    let (provided, level) = LEVELS.into_iter().find(|known| known.0 >= required).unwrap_or(LEVELS[3]);
-    runtime::initialize(mpi, Program { level, spell: |comm| comm.encode().word() }).map(|()| provided)
+    let (provided, level) = level_for(required);
+    environment::initialize(mpi, program(level)?, Model::World).map(|()| provided)
 }
 
 pub fn MPI_Init(mpi: &Anytime, _argc: IntPointer, _argv: WordsPointer) -> Result<()> {
@@ -44,19 +52,19 @@ pub fn MPI_Abort(_comm: MPI_Comm, errorcode: Int) -> Result<()> {
 }
 
 pub fn MPI_Initialized(flag: Out<Flag>) -> Result<()> {
-    flag.give((PROCESS.phase() != Phase::Before).into())
+    flag.give((PROCESS.usage.world() != World::Before).into())
 }
 
 pub fn MPI_Finalized(flag: Out<Flag>) -> Result<()> {
-    flag.give((PROCESS.phase() == Phase::After).into())
+    flag.give((PROCESS.usage.world() == World::After).into())
 }
 
 pub fn MPI_Query_thread(mpi: &LockFree, provided: Out<Int>) -> Result<()> {
-    provided.give(LEVELS[mpi.setup().program.level as usize].0)
+    provided.give(LEVELS[mpi.instance.usage.provided() as usize].0)
 }
 
 pub fn MPI_Is_thread_main(mpi: &LockFree, flag: Out<Flag>) -> Result<()> {
-    flag.give((mpi.setup().main_thread == os::sync::thread_id()).into())
+    flag.give(mpi.instance.usage.is_main_thread().into())
 }
 
 pub fn MPI_Get_version(version: Out<Int>, subversion: Out<Int>) -> Result<()> {

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::frame::codes;
 use super::frame::raise::{HandlerCall, invoke};
 use super::frame::raw::{MPI_Comm_errhandler_function, MPI_File_errhandler_function, MPI_Win_errhandler_function};
+use super::frame::raw::{MPI_Session_errhandler_function, MPIX_Session_errhandler_function_x};
 use super::frame::raw::{MPIX_Comm_errhandler_function_x, MPIX_Destructor_function, MPIX_File_errhandler_function_x};
 use super::frame::raw::{MPIX_Win_errhandler_function_x, Proxy};
 use super::prelude::*;
@@ -140,6 +141,36 @@ pub fn MPI_Win_call_errhandler(mpi: &Mpi, win: MPI_Win, errorcode: Int) -> Resul
 
 pub fn MPI_File_call_errhandler(mpi: &Mpi, fh: MPI_File, errorcode: Int) -> Result<()> {
     call_handler(mpi, fh.owner(mpi)?, errorcode)
+}
+
+pub fn MPI_Session_create_errhandler(
+    mpi: &Anytime,
+    session_errhandler_fn: Callback<MPI_Session_errhandler_function>,
+    errhandler: Out<MPI_Errhandler>,
+) -> Result<()> {
+    create(mpi, Subject::Session, session_errhandler_fn.required()?, None, errhandler)
+}
+
+pub fn MPIX_Session_create_errhandler_x(
+    mpi: &Anytime,
+    function: Callback<MPIX_Session_errhandler_function_x>,
+    destructor_fn: Callback<MPIX_Destructor_function>,
+    extra_state: Pointer,
+    errhandler: Out<MPI_Errhandler>,
+) -> Result<()> {
+    create(mpi, Subject::Session, function.required()?, Some(Closure::new(extra_state, destructor_fn)), errhandler)
+}
+
+pub fn MPI_Session_set_errhandler(mpi: &Mpi, session: MPI_Session, errhandler: MPI_Errhandler) -> Result<()> {
+    errors::set(mpi, session.owner(mpi)?, errhandler)
+}
+
+pub fn MPI_Session_get_errhandler(mpi: &Mpi, session: MPI_Session, errhandler: Out<MPI_Errhandler>) -> Result<()> {
+    get(mpi, session.owner(mpi)?, errhandler)
+}
+
+pub fn MPI_Session_call_errhandler(mpi: &Mpi, session: MPI_Session, errorcode: Int) -> Result<()> {
+    call_handler(mpi, session.owner(mpi)?, errorcode)
 }
 
 pub fn MPI_Errhandler_free(mpi: &Anytime, errhandler: InOut<MPI_Errhandler>) -> Result<()> {

@@ -78,7 +78,7 @@ pub fn MPI_File_get_size(cx: &mut Cx, fh: MPI_File, size: Out<Offset>) -> Result
 
 pub fn MPI_File_get_group(cx: &mut Cx, fh: MPI_File, group: Out<MPI_Group>) -> Result<()> {
     let found = cx.file(fh)?.file.comm.group().clone();
-    group.give(cx.add_group(found)?)
+    group.give(cx.add_group(found, Handle::NULL)?)
 }
 
 pub fn MPI_File_get_amode(cx: &mut Cx, fh: MPI_File, amode: Out<Int>) -> Result<()> {

@@ -1,8 +1,9 @@
-//! File access. A nonblocking or split access is done by the call that starts it.
+//! File access.
 
 use super::prelude::*;
-use underway::chapters::file_access::{self, Start};
+use underway::chapters::{completion, file_access};
 use underway::io::Direction::{self, Read, Write};
+use underway::objects::{self, Start};
 
 /// How the caller learns the result.
 enum End {
@@ -23,27 +24,28 @@ fn at(offset: Offset) -> Result<Start> {
 }
 
 fn access(cx: &mut Cx, fh: MPI_File, direction: Direction, start: Start, data: Data, end: End) -> Result<()> {
-    let (opened, buffer) = (cx.file(fh)?, cx.buffer(data.memory, data.count, data.datatype)?);
-    let data = file_access::Data {
-        buffer,
+    cx.busy_file(fh)?;
+    let data = objects::Data {
+        buffer: cx.buffer(data.memory, data.count, data.datatype)?,
         address: data.memory.address.expose_provenance(),
-        datatype: data.datatype.handle(),
+        handle: data.datatype.handle(),
+        datatype: cx.datatype(data.datatype)?.into_owned(),
     };
+    let is_collective = matches!(end, End::Together(_));
     match end {
-        End::Alone(status) => status.0.report_plain((None, opened.transfer(cx, direction, start, &data, false)?)),
-        End::Together(status) => status.0.report_plain((None, opened.transfer(cx, direction, start, &data, true)?)),
-        End::Split => opened.begin_split(cx, direction, start, &data)?,
-        // A nonblocking collective must not wait for the other ranks, so it is done alone.
-        End::Request(out) => {
-            let len = opened.transfer(cx, direction, start, &data, false)?;
-            out.set(file_access::finished(cx, fh.handle(), len)?);
+        End::Alone(status) | End::Together(status) => {
+            let moved = cx.file(fh)?.transfer(cx, direction, start, &data, is_collective)?;
+            status.0.report_plain((None, moved));
+            Ok(())
         }
+        End::Split => file_access::begin_split(cx, fh, direction, start, data),
+        End::Request(out) => out.give(file_access::start(cx, fh, direction, start, data)?),
     }
-    Ok(())
 }
 
 fn end_split(cx: &mut Cx, fh: MPI_File, status: FileStatus) -> Result<()> {
-    cx.file(fh)?.end_split().map(|len| status.0.report_plain((None, len)))
+    let request = file_access::end_split(cx, fh)?;
+    completion::finish(cx, request, status.0)
 }
 
 pub fn MPI_File_read(

@@ -7,7 +7,7 @@ use underway::model::{Group, Likeness};
 
 fn derive(mpi: &Mpi, group: MPI_Group, out: Out<MPI_Group>, make: impl FnOnce(&Group) -> Result<Group>) -> Result<()> {
     let new = make(&*mpi.group(group)?)?;
-    out.give(mpi.add_group(Arc::new(new))?)
+    out.give(mpi.add_group(Arc::new(new), mpi.session_of(group)?)?)
 }
 
 fn combine(

@@ -27,7 +27,7 @@ pub fn pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Result<Opt
 }
 
 #[inline(always)]
-fn outgoing(
+pub fn outgoing(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -45,7 +45,7 @@ fn outgoing(
 }
 
 #[inline(always)]
-fn incoming(
+pub fn incoming(
     cx: &mut Cx,
     buf: Sink,
     count: Count,

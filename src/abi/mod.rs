@@ -23,18 +23,24 @@ mod file_access;
 pub mod frame;
 mod groups;
 mod info;
-mod lacking;
+
 mod messages;
 mod one_sided;
 pub mod operations;
 mod packing;
+mod partitions;
 pub mod prelude;
 mod probes;
+mod processes;
 mod removed;
 mod repeats;
 mod requests;
+mod sessions;
 mod shortcuts;
 mod statuses;
+mod tool_events;
+mod tool_variables;
+mod tools;
 mod topologies;
 mod type_queries;
 pub mod values;
@@ -42,7 +48,7 @@ mod windows;
 
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks, unused_unsafe, reason = "the build writes this")]
 mod exports {
-    use underway::handle::{CommHandle, FileHandle, Owner, Request, WindowHandle};
+    use underway::handle::{CommHandle, ErrhandlerHandle, FileHandle, Owner, Request, SessionHandle, WindowHandle};
 
     use crate::abi::frame::args::{Width, Wrap};
     use crate::abi::frame::carrier::Carrier;

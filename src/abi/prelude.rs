@@ -11,7 +11,7 @@ pub use super::frame::numbers::Encoded as _;
 pub use super::frame::status::*;
 pub use super::values::*;
 pub use underway::chapters::completion::Status as _;
-pub use underway::chapters::lookup::Routed as _;
+
 pub use underway::error::{Class, Result};
 pub use underway::handle::*;
 pub use underway::progress::Progress as _;

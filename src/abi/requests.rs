@@ -1,21 +1,32 @@
 //! Requests: persistent and generalized ones, starting, cancelling and freeing.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::frame::raw::{
     MPI_Grequest_cancel_function, MPI_Grequest_free_function, MPI_Grequest_query_function, MPI_Status,
+    MPIX_Grequest_poll_function, MPIX_Grequest_wait_function,
 };
 use super::prelude::*;
 use underway::chapters::{messages, requests};
 use underway::objects::RequestFunctions;
 use underway::progress::Outcome;
 
+#[allow(non_camel_case_types)]
+type MPIX_Grequest_class = Int;
+
+/// The functions to query, free, cancel and poll a request.
+type Functions = [Option<Function>; 4];
+
+/// Those of each of MPICH's classes of requests. None is ever freed.
+static CLASSES: Mutex<Vec<Functions>> = Mutex::new(Vec::new());
+
 struct RequestCalls {
     query: Option<Function>,
     free: Option<Function>,
     cancel: Option<Function>,
+    poll: Option<Function>,
     state: usize,
     /// Whether they are Fortran's, which take all by reference and return their error in a last argument.
     are_fortran: AtomicBool,
@@ -50,6 +61,23 @@ impl RequestFunctions for RequestCalls {
             if self.are_fortran.load(Relaxed) { (&raw const flag).expose_provenance() } else { flag as usize };
         self.call(self.cancel, Some(argument), "the request's cancel function")
     }
+
+    fn needs_polling(&self) -> bool {
+        self.poll.is_some()
+    }
+
+    fn poll(&self) -> Result<()> {
+        let mut status = MPI_Status::EMPTY;
+        self.call(self.poll, Some((&raw mut status).expose_provenance()), "the request's poll function")
+    }
+}
+
+fn start_generalized(cx: &mut Cx, [query, free, cancel, poll]: Functions, state: Pointer) -> Result<Request> {
+    let state = state.address.expose_provenance();
+    requests::start_generalized(
+        cx,
+        Arc::new(RequestCalls { query, free, cancel, poll, state, are_fortran: false.into() }),
+    )
 }
 
 pub fn MPI_Start(cx: &mut Cx, request: InOut<MPI_Request>) -> Result<()> {
@@ -78,10 +106,52 @@ pub fn MPI_Grequest_start(
     extra_state: Pointer,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let (query, free, cancel) = (query_fn.optional(), free_fn.optional(), cancel_fn.optional());
-    let state = extra_state.address.expose_provenance();
-    let calls = RequestCalls { query, free, cancel, state, are_fortran: false.into() };
-    request.give(requests::start_generalized(cx, Arc::new(calls))?)
+    request.give(start_generalized(
+        cx,
+        [query_fn.optional(), free_fn.optional(), cancel_fn.optional(), None],
+        extra_state,
+    )?)
+}
+
+/// A wait polls the request, as it does all else, and so never calls `wait_fn`.
+pub fn MPIX_Grequest_start(
+    cx: &mut Cx,
+    query_fn: Callback<MPI_Grequest_query_function>,
+    free_fn: Callback<MPI_Grequest_free_function>,
+    cancel_fn: Callback<MPI_Grequest_cancel_function>,
+    poll_fn: Callback<MPIX_Grequest_poll_function>,
+    _wait_fn: Callback<MPIX_Grequest_wait_function>,
+    extra_state: Pointer,
+    request: Out<MPI_Request>,
+) -> Result<()> {
+    let functions = [query_fn.optional(), free_fn.optional(), cancel_fn.optional(), Some(poll_fn.required()?)];
+    request.give(start_generalized(cx, functions, extra_state)?)
+}
+
+pub fn MPIX_Grequest_class_create(
+    _: &Mpi,
+    query_fn: Callback<MPI_Grequest_query_function>,
+    free_fn: Callback<MPI_Grequest_free_function>,
+    cancel_fn: Callback<MPI_Grequest_cancel_function>,
+    poll_fn: Callback<MPIX_Grequest_poll_function>,
+    _wait_fn: Callback<MPIX_Grequest_wait_function>,
+    greq_class: Out<MPIX_Grequest_class>,
+) -> Result<()> {
+    let mut classes = CLASSES.lock().unwrap_or_else(PoisonError::into_inner);
+    classes.push([query_fn.optional(), free_fn.optional(), cancel_fn.optional(), Some(poll_fn.required()?)]);
+    greq_class.give(classes.len() as i32)
+}
+
+pub fn MPIX_Grequest_class_allocate(
+    cx: &mut Cx,
+    greq_class: MPIX_Grequest_class,
+    extra_state: Pointer,
+    request: Out<MPI_Request>,
+) -> Result<()> {
+    let index = (greq_class.value as usize).wrapping_sub(1);
+    let functions = CLASSES.lock().unwrap_or_else(PoisonError::into_inner).get(index).copied();
+    let functions = functions.ok_or_else(|| greq_class.invalid(Class::Arg, "from MPIX_Grequest_class_create"))?;
+    request.give(start_generalized(cx, functions, extra_state)?)
 }
 
 pub fn MPI_Grequest_complete(cx: &mut Cx, request: MPI_Request) -> Result<()> {

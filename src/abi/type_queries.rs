@@ -243,3 +243,57 @@ pub fn MPI_Type_get_contents_c(
         .enumerate()
         .try_for_each(|(index, old)| handle_for(mpi, old.clone()).map(|handle| handles.set(index, handle)))
 }
+
+/// Visits the stretches of one element that have no gap, with the displacement and length of each.
+fn segments(datatype: &Datatype, mut visit: impl FnMut(i64, i64)) {
+    let mut open = (0, 0);
+    datatype.runs(0, datatype.size(), |at, len| {
+        if open.1 > 0 && open.0 + open.1 != at as i64 {
+            visit(open.0, std::mem::take(&mut open.1));
+        }
+        open = (if open.1 == 0 { at as i64 } else { open.0 }, open.1 + len as i64);
+    });
+    if open.1 > 0 {
+        visit(open.0, open.1);
+    }
+}
+
+/// A negative limit is none.
+pub fn MPIX_Type_iov_len(
+    mpi: &Mpi,
+    datatype: MPI_Datatype,
+    max_iov_bytes: Large,
+    iov_len: Out<Large>,
+    actual_iov_bytes: Out<Large>,
+) -> Result<()> {
+    let (mut seen, mut fitting) = (0, (0, 0));
+    segments(&**mpi.datatype(datatype)?, |_, len| {
+        seen += len;
+        if seen as u64 <= max_iov_bytes.value as u64 {
+            fitting = (fitting.0 + 1, seen);
+        }
+    });
+    iov_len.set(fitting.0);
+    actual_iov_bytes.give(fitting.1)
+}
+
+/// A word of one, which is a displacement and a length.
+#[allow(non_camel_case_types)]
+type MPIX_Iov = Large;
+
+pub fn MPIX_Type_iov(
+    mpi: &Mpi,
+    datatype: MPI_Datatype,
+    iov_offset: Large,
+    iov: ListOut<MPIX_Iov>,
+    max_iov_len: Large,
+    actual_iov_len: Out<Large>,
+) -> Result<()> {
+    let (first, room, mut index, mut words) = (iov_offset.count()?, max_iov_len.count()?, 0, Vec::new());
+    segments(&**mpi.datatype(datatype)?, |at, len| {
+        words.extend((index >= first && index - first < room).then_some([at, len]));
+        index += 1;
+    });
+    actual_iov_len.set(words.len() as i64);
+    iov.write(2 * words.len(), words.concat())
+}

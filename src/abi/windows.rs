@@ -119,7 +119,7 @@ pub fn MPI_Win_free(cx: &mut Cx, win: InOut<MPI_Win>) -> Result<()> {
 
 pub fn MPI_Win_get_group(mpi: &Mpi, win: MPI_Win, group: Out<MPI_Group>) -> Result<()> {
     let found = mpi.objects().windows.get(win)?.members.group().clone();
-    group.give(mpi.add_group(found)?)
+    group.give(mpi.add_group(found, Handle::NULL)?)
 }
 
 pub fn MPI_Win_set_info(mpi: &Mpi, win: MPI_Win, info: MPI_Info) -> Result<()> {

@@ -17,11 +17,11 @@ use std::time::Duration;
 pub use ancestors::name_and_parent;
 use connect::Role;
 use peers::MAX_PEERS;
-pub use peers::{Peer, Peers};
+pub use peers::{Name, Peer, Peers, Stranger};
 use pmi::Pmi;
 
 use crate::config::Settings;
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::os;
 
 /// A peer's index in [`Peers`]. Within the own job, that is its rank in `MPI_COMM_WORLD`.
@@ -32,6 +32,8 @@ static PMI: OnceLock<Pmi> = OnceLock::new();
 pub struct Job {
     pub rank: Rank,
     pub size: usize,
+    /// That of rank 0, once [`Self::learn_name`] has been called. It is random, not 0, and below 2^63.
+    pub name: Name,
     /// Each rank's node. The ranks of a node share memory.
     pub nodes: Arc<[u32]>,
     /// Each rank's host, which the settings may split into several nodes.
@@ -47,7 +49,15 @@ impl Job {
     pub fn join(settings: &Settings) -> Result<Self> {
         stdout::unbuffer();
         let timeout = settings.progress_timeout;
-        let alone = Self { rank: 0, size: 1, nodes: [0].into(), hosts: [0].into(), timeout, launcher: None };
+        let alone = Self {
+            rank: 0,
+            size: 1,
+            name: os::random() as u64 >> 2 | 1,
+            nodes: [0].into(),
+            hosts: [0].into(),
+            timeout,
+            launcher: None,
+        };
         let (pmi, launcher) = match connect::find_role()? {
             Role::Rank(pmi, launcher) => (pmi, launcher),
             Role::Alone => return Ok(alone),
@@ -65,6 +75,9 @@ impl Job {
             None => job.hosts_by_name()?,
         };
         job.nodes = nodes::split_hosts(&job.hosts, settings).into();
+        if job.rank == 0 {
+            job.publish("name", &job.name.to_string())?;
+        }
         Ok(job)
     }
 
@@ -72,7 +85,15 @@ impl Job {
     #[cfg(test)]
     pub fn simulated(rank: Rank, nodes: Vec<u32>) -> Self {
         let nodes: Arc<[u32]> = nodes.into();
-        Self { rank, size: nodes.len(), hosts: nodes.clone(), nodes, timeout: 0, launcher: None }
+        Self { rank, size: nodes.len(), name: 1, hosts: nodes.clone(), nodes, timeout: 0, launcher: None }
+    }
+
+    /// Call it after a barrier.
+    pub fn learn_name(&mut self) -> Result<()> {
+        if self.rank > 0 {
+            self.name = lookup("name", 0)?.parse().context("the job's name")?;
+        }
+        Ok(())
     }
 
     /// Launchers leave the mapping out when it is too long for one value.
@@ -129,6 +150,25 @@ impl Job {
 
     pub fn universe_size(&self) -> Option<i32> {
         PMI.get()?.universe_size().ok().filter(|&size| size > 0)
+    }
+
+    pub fn is_launched(&self) -> bool {
+        PMI.get().is_some()
+    }
+
+    /// Asks Hydra's name service. `None` under another launcher, and if it refuses.
+    pub fn ask_name_service(&self, request: &str) -> Option<String> {
+        PMI.get().filter(|_| ancestors::nearest() == Some(ancestors::Ancestor::Hydra))?.ask_name_service(request)
+    }
+
+    /// Tells the launcher that this rank may exit, if that can be taken back. Only ours allows it.
+    pub fn pause(&self) -> Result<()> {
+        if self.launcher.is_some() { self.leave() } else { Ok(()) }
+    }
+
+    /// Undoes [`Self::pause`] or [`Self::leave`], and tells whether the launcher serves this rank.
+    pub fn resume(&self) -> Result<bool> {
+        PMI.get().map_or(Ok(true), |pmi| pmi.resume(self.launcher.is_some()))
     }
 
     pub fn leave(&self) -> Result<()> {

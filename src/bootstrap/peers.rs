@@ -1,60 +1,120 @@
-//! The table of peers: which job and rank each is, and where it runs. It grows while others read it, without a lock.
+//! The table of peers: which job and rank each is, and where it runs. The own job's part is read without a lock.
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
-use once_cell::race::OnceBox;
+use rustc_hash::FxHashMap;
 
 use crate::error::Result;
 
 /// A communicator's context has 24 bits for its leader.
 pub(super) const MAX_PEERS: u32 = 1 << 24;
 
+/// What all jobs call a process: the random number of its job, plus its rank.
+pub type Name = u64;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Peer {
-    /// 0 for the own job. Others count on, in the order in which they were appended.
+    /// 0 for the own job. Others count on, in the order in which they were met.
     pub job: u32,
     pub rank: u32,
-    pub node: u32,
-    pub host: u32,
 }
 
-/// One job's ranks, and the jobs after it. The own job comes first, so the index of each of its peers is its world rank.
+/// A process of another job.
+#[derive(Clone)]
+pub struct Stranger {
+    pub name: Name,
+    pub rank: u32,
+    /// As its own job numbers them.
+    pub node: u32,
+    /// Whether loopback leads to it.
+    pub is_on_host: bool,
+    /// Where it listens, if it is reached over a network.
+    pub address: Box<[u8]>,
+}
+
+#[derive(Default)]
+struct Strangers {
+    list: Vec<Stranger>,
+    indices: FxHashMap<Name, u32>,
+    jobs: FxHashMap<Name, u32>,
+}
+
+/// The own job comes first, so the index of each of its peers is its world rank.
 pub struct Peers {
+    /// The name of the own job's rank 0.
+    first: Name,
+    own: u32,
     nodes: Arc<[u32]>,
-    hosts: Arc<[u32]>,
-    next: OnceBox<Peers>,
+    strangers: RwLock<Strangers>,
 }
 
 impl Peers {
-    /// The table of the own job, from the node and the host of each rank.
-    pub fn new(nodes: Arc<[u32]>, hosts: Arc<[u32]>) -> Self {
-        assert_eq!(nodes.len(), hosts.len());
-        Self { nodes, hosts, next: OnceBox::new() }
+    /// The table of rank `own` of a job, from the name of its rank 0 and the node of each rank.
+    pub fn new(first: Name, own: u32, nodes: Arc<[u32]>) -> Self {
+        Self { first, own, nodes, strangers: RwLock::default() }
     }
 
-    /// Adds another job, whose nodes and hosts are numbered as the table's are. Returns the indices of its ranks.
-    pub fn append(&self, nodes: Arc<[u32]>, hosts: Arc<[u32]>) -> Result<Range<u32>> {
-        let (len, mut new) = (nodes.len(), Box::new(Self::new(nodes, hosts)));
-        let (mut last, mut first) = (self, 0);
-        loop {
-            first += last.nodes.len();
-            ensure!(first + len <= MAX_PEERS as usize, Other, "a process can know at most {MAX_PEERS} peers");
-            match last.next.set(new) {
-                Ok(()) => return Ok(first as u32..(first + len) as u32),
-                Err(refused) => (new, last) = (refused, last.next.get().expect("it was set before")),
+    fn strangers(&self) -> RwLockReadGuard<'_, Strangers> {
+        self.strangers.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `None` for a rank of the own job. Panics if no peer has this index.
+    pub fn stranger(&self, index: u32) -> Option<Stranger> {
+        (index as usize).checked_sub(self.nodes.len()).map(|at| self.strangers().list[at].clone())
+    }
+
+    /// Adds a process, or brings its entry up to date. Returns its index.
+    pub fn meet(&self, stranger: Stranger) -> Result<u32> {
+        let Strangers { list, indices, jobs } = &mut *self.strangers.write().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&index) = indices.get(&stranger.name) {
+            if !stranger.address.is_empty() {
+                list[index as usize - self.nodes.len()] = stranger;
             }
+            return Ok(index);
         }
+        let (index, job) = ((self.nodes.len() + list.len()) as u32, jobs.len() as u32 + 1);
+        ensure!(index < MAX_PEERS, Other, "a process can meet at most {MAX_PEERS} others");
+        jobs.entry(stranger.name.wrapping_sub(stranger.rank.into())).or_insert(job);
+        indices.insert(stranger.name, index);
+        list.push(stranger);
+        Ok(index)
     }
 
-    /// Panics if no peer has this index.
+    pub fn count(&self) -> usize {
+        self.nodes.len() + self.strangers().list.len()
+    }
+
     pub fn get(&self, index: u32) -> Peer {
-        let (mut ranks, mut job, mut rank) = (self, 0, index as usize);
-        while rank >= ranks.nodes.len() {
-            (job, rank) = (job + 1, rank - ranks.nodes.len());
-            ranks = ranks.next.get().expect("the peer is in the table");
-        }
-        Peer { job, rank: rank as u32, node: ranks.nodes[rank], host: ranks.hosts[rank] }
+        self.stranger(index).map_or(Peer { job: 0, rank: index }, |Stranger { name, rank, .. }| Peer {
+            job: self.strangers().jobs[&name.wrapping_sub(rank.into())],
+            rank,
+        })
+    }
+
+    pub fn name(&self, index: u32) -> Name {
+        self.stranger(index).map_or(self.first + u64::from(index), |stranger| stranger.name)
+    }
+
+    pub fn own_name(&self) -> Name {
+        self.name(self.own)
+    }
+
+    /// The world rank of a process, if it is of the own job.
+    pub fn rank_of(&self, name: Name) -> Option<u32> {
+        Some(name.wrapping_sub(self.first)).filter(|&rank| rank < self.nodes.len() as u64).map(|rank| rank as u32)
+    }
+
+    pub fn find(&self, name: Name) -> Option<u32> {
+        self.rank_of(name).or_else(|| self.strangers().indices.get(&name).copied())
+    }
+
+    /// A number for a peer's node, on which all processes agree. Two jobs have no node in common.
+    pub fn node(&self, index: u32) -> u64 {
+        let (first, node) = match self.stranger(index) {
+            Some(Stranger { name, rank, node, .. }) => (name.wrapping_sub(rank.into()), node),
+            None => (self.first, self.nodes[index as usize]),
+        };
+        first.wrapping_add(node.into())
     }
 }
 
@@ -68,35 +128,25 @@ impl std::fmt::Display for Peer {
 }
 
 #[cfg(test)]
+impl Stranger {
+    pub fn of(job: Name, rank: u32, node: u32) -> Self {
+        Self { name: job + u64::from(rank), rank, node, is_on_host: true, address: Box::default() }
+    }
+}
+
+#[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn another_job_follows_the_own() {
-        let peers = Peers::new([0, 1, 2].into(), [0, 0, 1].into());
-        assert_eq!(peers.append([2, 7].into(), [1, 5].into()).unwrap(), 3..5);
-        assert_eq!(peers.get(2), Peer { job: 0, rank: 2, node: 2, host: 1 });
-        assert_eq!(peers.get(4), Peer { job: 1, rank: 1, node: 7, host: 5 });
-        assert_eq!([1, 3].map(|index| peers.get(index).to_string()), ["world rank 1", "rank 0 of job 1"]);
-        let too_many: Arc<[u32]> = std::iter::repeat_n(0, MAX_PEERS as usize - 4).collect();
-        assert!(peers.append(too_many.clone(), too_many).is_err());
-        assert_eq!(peers.append([9].into(), [9].into()).unwrap(), 5..6);
-    }
-
-    #[test]
-    fn threads_append_and_read_at_once() {
-        let peers = &Peers::new([0].into(), [0].into());
-        let append = move |node| {
-            let indices = peers.append([node; 2].into(), [0; 2].into()).unwrap();
-            let found: Vec<_> = indices.clone().map(|index| peers.get(index)).map(|it| (it.rank, it.node)).collect();
-            assert_eq!(found, [(0, node), (1, node)]);
-            indices
-        };
-        let mut all: Vec<u32> = std::thread::scope(|scope| {
-            let threads = [0, 100].map(|from| scope.spawn(move || (from..from + 100).flat_map(append).collect()));
-            threads.map(|thread| -> Vec<u32> { thread.join().unwrap() }).concat()
-        });
-        all.sort_unstable();
-        assert!(all.into_iter().eq(1..401));
+    fn other_jobs_follow_the_own() {
+        let peers = Peers::new(100, 1, [0, 0, 2].into());
+        let met = [(500, 1, 0), (20, 0, 0), (500, 0, 0), (500, 1, 0)];
+        assert_eq!(met.map(|(job, rank, node)| peers.meet(Stranger::of(job, rank, node)).unwrap()), [3, 4, 5, 3]);
+        assert_eq!([102, 103, 501].map(|name| peers.find(name)), [Some(2), None, Some(3)]);
+        assert_eq!((peers.own_name(), peers.name(4)), (101, 20));
+        assert_eq!([0, 1, 2, 3, 4, 5].map(|index| peers.node(index)), [100, 100, 102, 500, 20, 500]);
+        let described = [1, 3, 4].map(|index| peers.get(index).to_string());
+        assert_eq!(described, ["world rank 1", "rank 1 of job 1", "rank 0 of job 2"]);
     }
 }

@@ -2,6 +2,8 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::OwnedFd;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -13,11 +15,14 @@ use crate::os::Stream;
 /// Servers keep to about 1 KiB.
 const LONGEST_REPLY: u64 = 1 << 16;
 
+const INIT: &str = "init pmi_version=1 pmi_subversion=1";
+
 pub struct Pmi {
     pub rank: u32,
     pub size: u32,
     space: String,
     socket: Stream,
+    is_finalized: AtomicBool,
     /// Held from a request to its reply.
     replies: Mutex<BufReader<Stream>>,
 }
@@ -65,14 +70,14 @@ impl Pmi {
 
     fn init(mut self) -> Result<Self> {
         ensure!(self.rank < self.size, Other, "the launcher made this rank {} of {}", self.rank, self.size);
-        ensure!(self.ask("init pmi_version=1 pmi_subversion=1")?.succeeded(), Other, "the launcher refuses PMI 1.1");
+        ensure!(self.ask(INIT)?.succeeded(), Other, "the launcher refuses PMI 1.1");
         self.space = self.ask("get_my_kvsname")?.number("kvsname")?;
         Ok(self)
     }
 
     fn over(socket: OwnedFd, rank: u32, size: u32) -> Result<Self> {
         let replies = Mutex::new(BufReader::new(Stream(socket.try_clone().context("PMI")?)));
-        Ok(Self { rank, size, space: String::new(), socket: Stream(socket), replies })
+        Ok(Self { rank, size, space: String::new(), socket: Stream(socket), is_finalized: false.into(), replies })
     }
 
     /// Slurm takes one `read` for one command, so a command is one write.
@@ -133,8 +138,21 @@ impl Pmi {
         self.ask("get_universe_size")?.number("size")
     }
 
+    /// The port in the answer, which is empty unless the request is a lookup.
+    pub fn ask_name_service(&self, request: &str) -> Option<String> {
+        Some(self.ask(request).ok().filter(Reply::succeeded)?.field("port").unwrap_or("").into())
+    }
+
     pub fn finalize(&self) -> Result<()> {
-        self.ask("finalize").map(drop)
+        if self.is_finalized.swap(true, Relaxed) { Ok(()) } else { self.ask("finalize").map(drop) }
+    }
+
+    /// Tells whether the connection can be used. Most servers have closed one that was finalized.
+    pub fn resume(&self, stays_open: bool) -> Result<bool> {
+        if stays_open && self.is_finalized.swap(false, Relaxed) {
+            self.ask(INIT)?;
+        }
+        Ok(!self.is_finalized.load(Relaxed))
     }
 
     /// Takes no lock, so that it works from a signal handler.

@@ -1,25 +1,28 @@
-//! Buffered sends: attaching, flushing and detaching their buffers. `None` for a communicator means the process's.
+//! Buffered sends: attaching, flushing and detaching their buffers.
 
 use super::requests;
 use crate::error::Result;
 use crate::handle::{CommHandle, Owner, Request};
-use crate::objects::{Attached, CommEntry, Flush, Objects, Outgoing, Special};
+use crate::objects::{Attached, CommEntry, Flush, Objects, Outgoing, Scope, Special};
 use crate::os::Region;
 use crate::p2p::{Messaging, Mode};
 use crate::progress::Progress;
 use crate::runtime::{Cx, Mpi};
 
-fn place(objects: &mut Objects, comm: Option<CommHandle>) -> Result<&mut Option<Box<Attached>>> {
-    Ok(match comm {
-        Some(comm) => &mut objects.comms.get(comm)?.attached,
-        None => &mut objects.attached,
+fn place(objects: &mut Objects, scope: Scope) -> Result<&mut Option<Box<Attached>>> {
+    Ok(match scope {
+        Scope::Comm(comm) => &mut objects.comms.get(comm)?.attached,
+        Scope::Session(session) => &mut objects.sessions.get(session)?.attached,
+        Scope::Process => &mut objects.attached,
     })
 }
 
 /// Runs `work` on the buffer that sends on `comm` use.
 fn with_buffer<R>(mpi: &Mpi, comm: CommHandle, work: impl FnOnce(&mut Attached) -> R) -> Result<R> {
-    let Objects { comms, attached, .. } = &mut *mpi.objects();
-    let own = comms.find(comm).and_then(|entry| entry.attached.as_deref_mut());
+    let Objects { comms, sessions, attached, .. } = &mut *mpi.objects();
+    let own = comms.find(comm).and_then(|CommEntry { attached, session, .. }| {
+        attached.as_deref_mut().or_else(|| sessions.find(*session)?.attached.as_deref_mut())
+    });
     own.or(attached.as_deref_mut()).map(work).ok_or_else(|| error!(Buffer, "no buffer is attached"))
 }
 
@@ -48,36 +51,36 @@ pub fn send(cx: &mut Cx, send: &Outgoing, overhead: usize) -> Result<()> {
 }
 
 /// Without `memory`, there is no limit.
-pub fn attach(mpi: &Mpi, comm: Option<CommHandle>, memory: Option<Region<'static>>) -> Result<()> {
+pub fn attach(mpi: &Mpi, scope: Scope, memory: Option<Region<'static>>) -> Result<()> {
     let mut objects = mpi.objects();
-    let place = place(&mut objects, comm)?;
+    let place = place(&mut objects, scope)?;
     ensure!(place.is_none(), Buffer, "a buffer is attached already");
     *place = Some(Box::new(Attached::new(memory)));
     Ok(())
 }
 
-fn unfinished(mpi: &Mpi, comm: Option<CommHandle>) -> Result<Flush> {
-    Ok(place(&mut mpi.objects(), comm)?.as_mut().map(|attached| attached.flush()).unwrap_or_default())
+fn unfinished(mpi: &Mpi, scope: Scope) -> Result<Flush> {
+    Ok(place(&mut mpi.objects(), scope)?.as_mut().map(|attached| attached.flush()).unwrap_or_default())
 }
 
-pub fn flush(cx: &mut Cx, comm: Option<CommHandle>) -> Result<()> {
-    let sends = unfinished(cx, comm)?;
+pub fn flush(cx: &mut Cx, scope: Scope) -> Result<()> {
+    let sends = unfinished(cx, scope)?;
     cx.wait_or_watch(cx.instance.is_spread(), |_| sends.is_done())
 }
 
 pub fn flush_all(cx: &mut Cx) -> Result<()> {
-    let has_one = |(handle, entry): (_, &CommEntry)| entry.attached.as_ref().map(|_| Some(handle));
+    let has_one = |(handle, entry): (_, &CommEntry)| entry.attached.as_ref().map(|_| Scope::Comm(handle));
     let comms: Vec<_> = cx.objects().comms.iter().filter_map(has_one).collect();
-    comms.into_iter().chain([None]).try_for_each(|comm| flush(cx, comm))
+    comms.into_iter().chain([Scope::Process]).try_for_each(|scope| flush(cx, scope))
 }
 
-pub fn start_flush(cx: &mut Cx, comm: Option<CommHandle>) -> Result<Request> {
-    let sends = unfinished(cx, comm)?;
+pub fn start_flush(cx: &mut Cx, scope: Scope) -> Result<Request> {
+    let sends = unfinished(cx, scope)?;
     requests::add_special(cx, Special::Flush(sends))
 }
 
 /// Returns the buffer, if there was one.
-pub fn detach(cx: &mut Cx, comm: Option<CommHandle>) -> Result<Option<Box<Attached>>> {
-    flush(cx, comm)?;
-    Ok(place(&mut cx.objects(), comm)?.take())
+pub fn detach(cx: &mut Cx, scope: Scope) -> Result<Option<Box<Attached>>> {
+    flush(cx, scope)?;
+    Ok(place(&mut cx.objects(), scope)?.take())
 }

@@ -8,12 +8,13 @@ use rustc_hash::FxHashSet;
 
 use super::hints::{self, MEMORY_KINDS};
 use super::lookup::Routed;
-use super::{attributes, buffered, requests};
+use super::{attributes, buffered, introductions, requests};
+use crate::bootstrap::Rank;
 use crate::coll::create;
 use crate::error::Result;
-use crate::handle::{CommHandle, Given, Owner, Request};
+use crate::handle::{CommHandle, Given, Handle, Owner, Request};
 use crate::model::{Comm, Group, Info, Members, Topology};
-use crate::objects::{CommEntry, Labels};
+use crate::objects::{CommEntry, Labels, Scope};
 use crate::p2p::Messaging;
 use crate::progress::Progress;
 use crate::runtime::{self, Cx, Mpi};
@@ -49,12 +50,13 @@ pub fn endpoint_for(mpi: &Mpi, context: u64, members: &Members) -> Result<usize>
     runtime::open_endpoint(mpi.instance, 1 + turn).map(|()| 1 + turn)
 }
 
-/// Gives a communicator of this endpoint a handle, and the error handler of `parent`.
+/// Gives a communicator of this endpoint a handle, and the error handler and session of `parent`.
 fn register(cx: &mut Cx, parent: CommHandle, comm: Rc<Comm>, hints: Info) -> Result<CommHandle> {
     let mut objects = cx.objects();
-    let handler = objects.comms.find(parent).and_then(|parent| parent.labels.handler);
+    let (handler, session) =
+        objects.comms.find(parent).map_or((None, Handle::NULL), |it| (it.labels.handler, it.session));
     let labels = Labels { handler: objects.retain_handler(handler), hints, ..Labels::default() };
-    let handle = objects.comms.insert(CommEntry { members: Members::clone(&comm), labels, attached: None })?;
+    let handle = objects.comms.insert(CommEntry { members: Members::clone(&comm), labels, attached: None, session })?;
     cx.instance.directory.comms.publish(handle, [cx.index(), comm.rank(), comm.size()]);
     cx.instance.direct_shortcuts(Owner::Comm(handle), Some(cx.index()));
     cx.endpoint().locals.comms.insert(handle, comm);
@@ -68,7 +70,7 @@ pub fn adopt(cx: &mut Cx, parent: CommHandle, new: Option<Comm>, hints: Info) ->
     };
     cx.elsewhere(endpoint_for(cx, context, &members)?, |cx| {
         let mut comm = Comm::of(context, members);
-        comm.spreads = cx.setup().spreads();
+        comm.spreads = cx.instance.spreads();
         register(cx, parent, Rc::new(comm), hints)
     })
 }
@@ -122,10 +124,11 @@ pub fn split(
 
 /// All ranks of `comm` call it.
 pub fn create(cx: &mut Cx, comm: impl Given<CommHandle>, group: &Group) -> Result<CommHandle> {
-    let (rank, old) = (group.rank_of(cx.setup().job.rank), cx.comm(comm)?);
+    let (peers, old) = (&cx.setup().peers, cx.comm(comm)?);
+    let rank = group.rank_of(old.group().peer(old.rank()));
     ensure_subgroup(old, group)?;
     // Within one group, ranks may pass disjoint groups, which their first members tell apart.
-    let colour = rank.map(|_| if old.is_inter() { 0 } else { group.peer(0).into() });
+    let colour = rank.map(|_| if old.is_inter() { 0 } else { peers.name(group.peer(0)) });
     split(cx, comm, colour, rank.unwrap_or(0) as i32, Info::new())
 }
 
@@ -148,17 +151,15 @@ pub fn from_group(cx: &mut Cx, group: &Arc<Group>, tag: i32) -> Result<Option<Co
     create::of_group(cx, &world, group, tag)
 }
 
-/// An intercommunicator that has no handle yet. Its `leader` gives a communicator, the other leader's rank there, and a tag.
-pub fn connect(cx: &mut Cx, local: &Rc<Comm>, leader: usize, bridge: Option<(CommHandle, usize, i32)>) -> Result<Comm> {
-    let mut theirs = Vec::new();
-    if let Some((bridge, other, tag)) = bridge {
-        let ours = create::introduction(local);
-        theirs = cx.elsewhere(bridge.endpoint_in(cx.instance), |cx| {
+/// An intercommunicator that has no handle yet. Its `leader` gives a communicator, the other leader, and a tag.
+pub fn bridge(cx: &mut Cx, local: &Rc<Comm>, leader: usize, way: Option<(CommHandle, Rank, i32)>) -> Result<Comm> {
+    introductions::meet(cx, local, leader, |cx, ours| {
+        let (bridge, other, tag) = way.expect("the leader has one");
+        cx.elsewhere(bridge.endpoint_in(cx.instance), |cx| {
             let bridge = cx.comm(bridge)?.clone();
-            create::meet(cx, &bridge, other, tag, &ours)
-        })?;
-    }
-    create::between(cx, local, leader, theirs)
+            create::swap(cx, &bridge, other, tag, ours)
+        })
+    })
 }
 
 /// A communicator of the first `size` ranks of `comm`.
@@ -185,6 +186,7 @@ pub fn free(mpi: &Mpi, comm: impl Given<CommHandle>) -> Result<()> {
         let mut objects = mpi.objects();
         let labels = objects.comms.take(comm)?.labels;
         objects.freed.insert(handle, labels);
+        objects.parent.take_if(|parent| *parent == handle);
         mpi.instance.directory.comms.withdraw(handle);
         Ok(())
     };
@@ -192,7 +194,7 @@ pub fn free(mpi: &Mpi, comm: impl Given<CommHandle>) -> Result<()> {
         return forget();
     }
     mpi.enter(handle.endpoint_in(mpi.instance), |cx| {
-        buffered::flush(cx, Some(handle))?;
+        buffered::flush(cx, Scope::Comm(handle))?;
         forget()?;
         let (requests, locals) = (cx.engine().requests.capacity(), &mut cx.endpoint().locals);
         locals.freed.0.extend(locals.comms.remove(handle).map(|comm| (handle, comm)));

@@ -68,8 +68,13 @@ fn foreign(cx: &Cx, request: Request) -> Option<usize> {
 /// Whether one of the requests may complete with no sign of it at this endpoint.
 #[inline(always)]
 fn needs_watching(cx: &mut Cx, mut requests: impl Iterator<Item = Request>) -> bool {
-    cx.instance.is_spread()
-        && requests.any(|it| foreign(cx, it).is_some() || matches!(find_special(cx, it), Some(Special::Flush(_))))
+    let (is_spread, has_polled) = (cx.instance.is_spread(), cx.endpoint().locals.has_polled);
+    (is_spread || has_polled)
+        && requests.any(|it| match find_special(cx, it) {
+            Some(Special::Flush(_)) => is_spread,
+            Some(Special::Generalized(it)) => it.functions.needs_polling(),
+            _ => foreign(cx, it).is_some(),
+        })
 }
 
 #[inline(always)]
@@ -93,6 +98,11 @@ fn rare_state(cx: &mut Cx, request: impl Given<Request>) -> Result<State> {
     }
     let is_done = match special(cx, request)? {
         &mut Special::Persistent(_, active) => return state(cx, active),
+        Special::Generalized(it) if !it.is_complete && it.functions.needs_polling() => {
+            let functions = it.functions.clone();
+            cx.call_out(|| functions.poll())?;
+            requests::generalized(cx, request)?.is_complete
+        }
         Special::Generalized(it) => it.is_complete,
         Special::Flush(sends) => sends.is_done(),
         Special::Message(..) => unreachable!("not a request"),

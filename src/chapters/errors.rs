@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::handle::{CommHandle, ErrhandlerHandle, FileHandle, Given, Owner};
+use crate::handle::{CommHandle, ErrhandlerHandle, FileHandle, Given, Handle, Owner};
 use crate::objects::{Handler, HandlerFunction, Subject};
 use crate::runtime::{Mpi, Phase};
 use crate::{bootstrap, os};
@@ -35,15 +35,22 @@ pub fn free(mpi: &Mpi, handler: impl Given<ErrhandlerHandle>) -> Result<()> {
     Ok(())
 }
 
+/// Checks that `handler` is one for this kind of object.
+pub fn check(mpi: &Mpi, subject: Subject, handler: impl Given<ErrhandlerHandle>) -> Result<()> {
+    let fits = is_predefined(handler.handle()) || mpi.objects().handlers.get(handler)?.subject == subject;
+    ensure!(fits, Errhandler, "{} was made for another kind of object", handler.name());
+    Ok(())
+}
+
 pub fn set(mpi: &Mpi, owner: Owner, handler: impl Given<ErrhandlerHandle>) -> Result<()> {
     let subject = match owner {
         Owner::File(_) => Subject::File,
         Owner::Window(_) => Subject::Window,
+        Owner::Session(_) => Subject::Session,
         _ => Subject::Comm,
     };
+    check(mpi, subject, handler)?;
     let (mut objects, new) = (mpi.objects(), Some(handler.handle()));
-    let fits = is_predefined(handler.handle()) || objects.handlers.get(handler)?.subject == subject;
-    ensure!(fits, Errhandler, "{} was made for another kind of object", handler.name());
     let old = std::mem::replace(&mut objects.labels(owner)?.handler, new);
     objects.retain_handler(new);
     objects.release_handler(old);
@@ -62,6 +69,16 @@ pub fn current(mpi: &Mpi, owner: Owner, retain: bool) -> Result<Recipient> {
 /// Who hears of an error on `owner`. That of a request may have been freed since.
 pub fn responsible(mpi: &Mpi, owner: Owner, of_request: bool) -> Recipient {
     let mut objects = mpi.objects();
+    if let Owner::Unborn(handler) = owner {
+        let found = objects.handlers.find(handler).map(|it| (it.subject, it.function.clone()));
+        let object = match found {
+            Some((Subject::Session, _)) => Owner::Session(Handle::NULL),
+            _ => Owner::Comm(Handle::NULL),
+        };
+        if found.is_some() || is_predefined(handler) {
+            return Recipient { handler, object, function: found.map(|it| it.1) };
+        }
+    }
     let freed = match owner {
         Owner::Comm(comm) if of_request => objects.freed.get(&comm).and_then(|labels| Some((labels.handler?, owner))),
         _ => None,
@@ -85,7 +102,7 @@ pub fn die(mpi: &Mpi, status: u8, message: impl Display) -> ! {
             os::exit_now(status)
         }
         // The main thread is about to exit, and has left this one behind.
-        Phase::After if mpi.setup().main_thread != os::sync::thread_id() => std::thread::sleep(TIME_TO_EXIT),
+        Phase::After if !mpi.instance.usage.is_main_thread() => std::thread::sleep(TIME_TO_EXIT),
         _ => {}
     }
     bootstrap::abort(status.into(), message)

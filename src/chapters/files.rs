@@ -16,8 +16,6 @@ use crate::objects::{Access, Conversions, Labels, OpenFile, Representation};
 use crate::progress::Progress;
 use crate::runtime::{Cx, Mpi};
 
-const COLLECT_HINT: &str = "romio_cb_write";
-
 /// What a seek counts from.
 #[derive(Clone, Copy)]
 pub enum Whence {
@@ -76,7 +74,9 @@ pub fn open(
     let (comm, (path, locking)) = (cx.intracomm(comm)?, split_name(name));
     let access @ Access { read_only, write_only, create, exclusive, .. } = agree(cx, &comm, access, "use its amode")?;
     io::ensure_same(cx, &comm, "amode", access.to_word())?;
-    let mode = Mode { read: !write_only, write: !read_only, create, exclusive: create && exclusive, locking };
+    let permissions = hints.get("file_perm").and_then(|text| u32::from_str_radix(text.trim(), 8).ok()).unwrap_or(0o666);
+    let mode =
+        Mode { read: !write_only, write: !read_only, create, exclusive: create && exclusive, locking, permissions };
     let file = File::open(cx, &comm, path, mode)?;
     if access.append {
         let size = file.size(cx);
@@ -85,7 +85,7 @@ pub fn open(
     }
     let byte = Datatype::basic(Basic::Byte);
     let view = (byte.clone(), byte.clone(), Representation::Native("native")).into();
-    let opened = OpenFile { file, access, view, split: None.into() };
+    let opened = OpenFile { file, access, view, split: None.into(), queue: Default::default() };
     opened.apply_hints(hints);
     let mut objects = cx.objects();
     let handler = objects.no_file.handler.or(Some(ErrhandlerHandle::RETURN));
@@ -98,6 +98,7 @@ pub fn open(
 
 /// Calls `gone` once the handle is of no more use. After a failure, it still leads to the file's error handler.
 pub fn close(cx: &mut Cx, file: impl Given<FileHandle>, gone: impl FnOnce()) -> Result<()> {
+    cx.file(file)?;
     let files = &mut cx.endpoint().locals.files;
     ensure!(Rc::strong_count(files.get(file)?) == 1, FileInUse, "another call is using the file");
     let opened = files.remove(file.handle()).and_then(Rc::into_inner).expect("found unused");
@@ -154,19 +155,14 @@ impl OpenFile {
         Ok(())
     }
 
-    /// With ROMIO's hint `disable`, ranks need not make the same number of collective writes, and programs rely on it.
-    pub fn apply_hints(&self, hints: &Info) {
-        if let Some(value) = hints.get(COLLECT_HINT) {
-            self.file.collects.set(!value.trim().eq_ignore_ascii_case("disable"));
-        }
+    pub fn apply_hints(&self, wishes: &Info) {
+        let mut hints = self.file.hints.get();
+        hints.update(wishes, self.file.comm.size());
+        self.file.hints.set(hints);
     }
 
     pub fn hints(&self) -> Info {
-        let mut hints = Info::new();
-        hints.set("collective_buffering", "true");
-        hints.set(COLLECT_HINT, if self.file.collects.get() { "automatic" } else { "disable" });
-        hints.set("cb_buffer_size", io::STRIPE.to_string());
-        hints.set("cb_nodes", self.file.comm.size().to_string());
+        let mut hints = self.file.hints.get().to_info();
         hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
         hints
     }

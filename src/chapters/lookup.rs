@@ -5,9 +5,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::handle::{CommHandle, FileHandle, Given, GroupHandle, OpHandle, Request, TypeHandle, WindowHandle};
+use crate::handle::{
+    CommHandle, FileHandle, Given, GroupHandle, OpHandle, Request, SessionHandle, TypeHandle, WindowHandle,
+};
 use crate::model::{Comm, Datatype, Group, Members, Op};
 use crate::objects::{OpenFile, invalid};
+use crate::progress::Progress;
 use crate::rma::WindowId;
 use crate::runtime::{Cx, Instance, Mpi};
 
@@ -69,12 +72,16 @@ impl Mpi {
     }
 
     pub fn group(&self, group: impl Given<GroupHandle>) -> Result<Arc<Group>> {
-        self.objects().groups.get(group).cloned()
+        Ok(self.objects().groups.get(group)?.0.clone())
     }
 
-    /// A handle of its own for `group`.
-    pub fn add_group(&self, group: Arc<Group>) -> Result<GroupHandle> {
-        if group.is_empty() { Ok(GroupHandle::EMPTY) } else { self.objects().groups.insert(group) }
+    pub fn session_of(&self, group: impl Given<GroupHandle>) -> Result<SessionHandle> {
+        Ok(self.objects().groups.get(group)?.1)
+    }
+
+    /// A handle of its own for `group`, which derives from `session` unless that is null.
+    pub fn add_group(&self, group: Arc<Group>, session: SessionHandle) -> Result<GroupHandle> {
+        if group.is_empty() { Ok(GroupHandle::EMPTY) } else { self.objects().groups.insert((group, session)) }
     }
 
     pub fn op(&self, op: impl Given<OpHandle>) -> Result<Op> {
@@ -119,7 +126,13 @@ impl Cx {
         self.endpoint().locals.windows.get(win).copied()
     }
 
+    /// The file, once its nonblocking accesses have ended.
     pub fn file(&mut self, file: impl Given<FileHandle>) -> Result<Rc<OpenFile>> {
+        let opened = self.busy_file(file)?;
+        self.wait(|_| opened.queue.borrow().is_empty()).map(|()| opened)
+    }
+
+    pub fn busy_file(&mut self, file: impl Given<FileHandle>) -> Result<Rc<OpenFile>> {
         self.endpoint().locals.files.get(file).cloned()
     }
 

@@ -145,6 +145,11 @@ pub fn start(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
             requests::handle(cx, id)?
         }
         Persistent::Collective(collective, comm) => start_collective(cx, collective, comm)?,
+        Persistent::Partitioned(transfer, comm) => {
+            let id = cx.engine().requests.create(Owner::Comm(comm));
+            transfer.start(cx.p2p(), id);
+            requests::handle(cx, id)?
+        }
     };
     if let Special::Persistent(_, active) = requests::special(cx, request)? {
         *active = started;

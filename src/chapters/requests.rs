@@ -1,10 +1,10 @@
 //! Requests and their handles: generalized ones, cancelling and freeing.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use crate::error::{Error, Result};
 use crate::handle::{Given, Handle, MAX_OBJECTS, Request, kind};
-use crate::objects::{Generalized, RequestFunctions, Special, exhausted};
+use crate::objects::{Generalized, Persistent, RequestFunctions, Special, exhausted};
 use crate::p2p::Messaging;
 use crate::progress::{Progress, RequestId};
 use crate::runtime::Cx;
@@ -85,7 +85,20 @@ pub fn free(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
         match special(cx, request)? {
             Special::Generalized(it) if !it.is_complete => it.is_abandoned = true,
             _ => match remove_special(cx, request.handle()) {
-                Special::Persistent(_, active) if active != Request::NULL => free(cx, active)?,
+                Special::Persistent(operation, active) => {
+                    if let Persistent::Partitioned(transfer, _) = operation {
+                        cx.instance
+                            .directory
+                            .marks
+                            .write()
+                            .unwrap_or_else(PoisonError::into_inner)
+                            .remove(&request.handle());
+                        transfer.close(cx.p2p());
+                    }
+                    if active != Request::NULL {
+                        free(cx, active)?;
+                    }
+                }
                 Special::Generalized(Generalized { functions, .. }) => cx.call_out(|| functions.free())?,
                 _ => {}
             },
@@ -95,6 +108,7 @@ pub fn free(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
 }
 
 pub fn start_generalized(cx: &mut Cx, functions: Arc<dyn RequestFunctions>) -> Result<Request> {
+    cx.endpoint().locals.has_polled |= functions.needs_polling();
     add_special(cx, Special::Generalized(Generalized { functions, is_complete: false, is_abandoned: false }))
 }
 

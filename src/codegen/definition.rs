@@ -9,7 +9,8 @@ use super::face::Face;
 use super::files::read;
 
 /// The kinds of value: the name in `args.rs`, the C type, and the C type in the large-count form.
-const VALUES: [(&str, &str, &str); 11] = [
+const VALUES: [(&str, &str, &str); 12] = [
+    ("Verdict", "c_int", "c_int"),
     ("Keyval", "c_int", "c_int"),
     ("Int", "c_int", "c_int"),
     ("Flag", "c_int", "c_int"),
@@ -23,7 +24,8 @@ const VALUES: [(&str, &str, &str); 11] = [
     ("Large", "MPI_Count", "MPI_Count"),
 ];
 
-const POINTERS: [(&str, &str); 16] = [
+const POINTERS: [(&str, &str); 17] = [
+    ("RootText", "*const c_char"),
     ("Source", "*const c_void"),
     ("Sink", "*mut c_void"),
     ("Pointer", "*mut c_void"),
@@ -94,7 +96,7 @@ pub struct Function {
     pub takes_width: bool,
     /// `None` for an error code.
     pub returns: Option<String>,
-    pub supported: bool,
+
     /// Whether `abi/shortcuts.rs` has a function of the same name and parameters, to try first.
     pub has_shortcut: bool,
 }
@@ -148,7 +150,6 @@ pub fn functions(face: &Face) -> Vec<Function> {
                 large: false,
                 takes_width,
                 returns: Some(text(returns)).filter(|returns| returns != "Result<()>"),
-                supported: text(&definition.block) != "{unsupported()}",
             };
             functions.extend(if has_forms { function.forms() } else { vec![function] });
         }

@@ -21,6 +21,7 @@ fn length(function: &Function, list: &Parameter) -> String {
         ("recvtypes", false) => "peers(*comm)".into(),
         ("sendtypes", true) => "degree(*comm, 1)".into(),
         ("recvtypes", true) => "degree(*comm, 0)".into(),
+        ("array_of_info", _) => "AT_ROOT(*count)".into(),
         ("array_of_datatypes", _) => "contained(*datatype, *max_datatypes)".into(),
         _ => format!("*{}", function.parameters[0].name),
     }
@@ -61,7 +62,19 @@ impl Entry {
             _ if it.is_status() => ("void", format!("status_of({name})")),
             (_, kind) if face.points(kind) => ("int", self.handle(function, it)),
             (_, "Weight") => ("int", format!("weights_of({name})")),
-            (_, "Text") => {
+            (_, "Verdict") => ("int", format!("verdicts_of({name})")),
+            (_, "Words" | "WordsPointer") => {
+                let (maker, rows) = match &**name {
+                    "argv" => ("arguments_of", "1"),
+                    "array_of_argv" => ("table_of", "*count"),
+                    _ => ("commands_of", "*count"),
+                };
+                self.lengths.push(format!("size_t {name}_len"));
+                self.before += &format!("void **{name}_c = {maker}({name}, {name}_len, AT_ROOT({rows})); ");
+                self.after += &format!("release({name}_c, {}); ", 1 + u8::from(it.kind == "WordsPointer"));
+                ("char", format!("(void *){name}_c"))
+            }
+            (_, "Text" | "RootText") => {
                 self.lengths.push(format!("size_t {name}_len"));
                 self.before += &format!("char *{name}_c = trimmed({name}, {name}_len); ");
                 self.after += &format!("free({name}_c); ");

@@ -30,8 +30,16 @@ fn handle_in(parameter: &Parameter) -> Option<String> {
     }
 }
 
-/// Whose error handler is called: that of the first communicator, window or file that is passed in.
+/// Whose error handler is called: that of the first communicator, window, file or session that is passed in.
 fn owner(function: &Function) -> String {
+    let by_value = |kind| function.parameters.iter().any(|it| it.kind == kind && it.shape.is_empty());
+    if by_value("MPI_Session") {
+        return "Arg::<SessionHandle>::of(session)".into();
+    } else if function.name == "MPI_Session_finalize" {
+        return "unsafe { Arg::<SessionHandle>::at(session) }".into();
+    } else if by_value("MPI_Errhandler") && by_value("MPI_Info") {
+        return "Arg::<ErrhandlerHandle>::of(errhandler)".into();
+    }
     let is_file = function.name.starts_with("MPI_File_") || function.name.starts_with("MPI_Register_datarep");
     let kinds: &[_] = if is_file { &["MPI_File"] } else { &["MPI_Comm", "MPI_Win"] };
     let found = function.parameters.iter().filter(|it| kinds.contains(&&*it.kind)).find_map(handle_in);
@@ -71,9 +79,7 @@ fn definition(function: &Function) -> String {
     let (given, closure) = (format!("let owner = {owner};"), format!("#[inline(always)] move |cx| {call}"));
     let body = match (&function.returns, function.library.as_deref()) {
         (Some(_), _) => call,
-        (None, _) if !function.supported => {
-            format!("let _ = || -> underway::error::Result<()> {{ {call} }}; entry::refuse(&\"{name}\", {owner})")
-        }
+        (None, _) if name.starts_with("MPI_T_") => format!("entry::tool(&\"{name}\", {closure})"),
         (None, None) => format!("entry::call(&\"{name}\", {owner}, Needs::Nothing, |_| {call})"),
         (None, Some("&mutCx")) => format!(
             "{given} let endpoint = {endpoint}; unsafe {{ entry::communicate(&\"{name}\", owner, endpoint, {closure}) }}"
@@ -114,12 +120,7 @@ pub fn conversions() -> impl Iterator<Item = [String; 3]> {
 pub fn source(functions: &[Function], absent: &[&str]) -> String {
     let conversions = conversions().map(|[name, signature, body]| export(&name, true, &signature, &body));
     let absent = absent.iter().map(|name| {
-        // The tools interface returns its errors, and calls no handler.
-        let body = if name.starts_with("MPI_T_") {
-            "super::values::MPI_ERR_UNSUPPORTED_OPERATION".into()
-        } else {
-            format!("entry::refuse(&\"{name}\", Owner::None)")
-        };
+        let body = format!("entry::refuse(&\"{name}\")");
         export(name, true, "() -> c_int", &body).replace("#[unsafe", "/// cbindgen:ignore\n#[unsafe")
     });
     let defined = functions.iter().map(|function| match function.is_public() && function.name != "MPI_Pcontrol" {
@@ -127,11 +128,6 @@ pub fn source(functions: &[Function], absent: &[&str]) -> String {
         false => definition(function).replace("#[unsafe", "/// cbindgen:ignore\n#[unsafe"),
     });
     defined.chain(conversions).chain(absent).collect()
-}
-
-pub fn unsupported(functions: &[Function], absent: &[&str]) -> Vec<String> {
-    let lacking = functions.iter().filter(|function| !function.supported).map(|function| function.name.clone());
-    lacking.chain(absent.iter().map(|&name| name.into())).collect()
 }
 
 fn paragraph(names: impl Iterator<Item = String>) -> String {
@@ -147,14 +143,14 @@ fn paragraph(names: impl Iterator<Item = String>) -> String {
 
 pub fn coverage(functions: &[Function], absent: &[&str]) -> String {
     let mut text = "# Coverage\n\n`make generated` writes this page from `src/abi`. Every function has its `PMPI_` twin.\n\n## Supported\n".to_owned();
-    let working: Vec<_> = functions.iter().filter(|function| function.supported && function.is_public()).collect();
+    let working: Vec<_> = functions.iter().filter(|function| function.is_public()).collect();
     for chapter in working.chunk_by(|a, b| a.chapter == b.chapter) {
         text += &format!("\n### {}\n\n{}", chapter[0].chapter, paragraph(chapter.iter().map(|it| it.name.clone())));
     }
     text + &format!(
-        "\n### Handle conversions\n\n{}\n## Unsupported\n\nThese raise `MPI_ERR_UNSUPPORTED_OPERATION` with their name. \
-         Those of `MPI_T` return it and call no handler.\n\n{}",
+        "\n### Handle conversions\n\n{}\n## Unsupported\n\nNone of these is in the standard. \
+         They raise `MPI_ERR_UNSUPPORTED_OPERATION` with their name.\n\n{}",
         paragraph(conversions().map(|[name, ..]| name)),
-        paragraph(unsupported(functions, absent).into_iter()),
+        paragraph(absent.iter().map(|&name| name.into())),
     )
 }

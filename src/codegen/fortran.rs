@@ -6,7 +6,11 @@ impl Function {
     /// Whether it is a subroutine of some Fortran binding that ends with `ierror`.
     pub fn is_subroutine(&self) -> bool {
         let converts_from_c = ["_c2f", "_f2c", "_f082c"].iter().any(|part| self.name.contains(part));
-        self.name.starts_with("MPI_") && self.returns.is_none() && !converts_from_c && self.name != "MPI_Pcontrol"
+        self.name.starts_with("MPI_")
+            && !self.name.starts_with("MPI_T_")
+            && self.returns.is_none()
+            && !converts_from_c
+            && self.name != "MPI_Pcontrol"
     }
 
     /// Large counts are for `mpi_f08` alone.

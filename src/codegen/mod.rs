@@ -31,7 +31,7 @@ pub fn generate(face: &Face) {
         write(folder.join("entries.c"), &entries::source(face, &functions));
     }
     if face.name == "mpich" {
-        write(folder.join("unsupported.txt"), &exports::unsupported(&functions, &absent).join("\n"));
+        write(folder.join("unsupported.txt"), &absent.join("\n"));
         write(folder.join("coverage.md"), &exports::coverage(&functions, &absent));
         write(folder.join("late.c"), &late::source(&functions, &absent));
         write(folder.join("mpif.h"), &modules::include_file(face));

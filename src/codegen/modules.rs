@@ -9,7 +9,11 @@ fn constants(face: &Face) -> impl Iterator<Item = (&Value, i64)> {
     let is_shared = |it: &&Value| it.in_header && !it.is_pointer() && it.name.starts_with("MPI_");
     // A Fortran string has no terminator.
     let terminator = |name: &str| i64::from(name.starts_with("MPI_MAX_") && !name.contains("INFO"));
-    let shared = face.values.iter().filter(is_shared).filter(|it| !it.name.starts_with("MPI_F_"));
+    let shared = face
+        .values
+        .iter()
+        .filter(is_shared)
+        .filter(|it| !it.name.starts_with("MPI_F_") && !it.name.starts_with("MPI_T_"));
     shared.map(move |it| (it, it.number() - terminator(&it.name)))
 }
 
@@ -43,7 +47,9 @@ fn declaration(function: &Function, it: &Parameter) -> String {
     let is_address = raw.contains("c_void") || raw.contains("c_char") || it.shape == "ListOut" && it.kind == "Weight";
     match &*it.kind {
         _ if it.shape == "Callback" => format!("external :: {name}"),
-        "Text" | "TextOut" => format!("character(len=*) :: {name}"),
+        "Text" | "RootText" | "TextOut" => format!("character(len=*) :: {name}"),
+        "Words" => format!("character(len=*) :: {name}(*)"),
+        "WordsPointer" => format!("character(len=*) :: {name}(count, *)"),
         kind if kind.starts_with("F08") || is_address && !is_number => {
             format!("!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n      type(*) :: {name}(*)")
         }
@@ -67,7 +73,7 @@ fn f08_declaration(function: &Function, it: &Parameter) -> String {
         kind if it.shape == "Callback" => return format!("procedure({kind}) :: {name}"),
         "Source" if name != "location" => return format!("type(*), dimension(..), intent(in){lasting} :: {name}"),
         _ if it.is_buffer() => return format!("type(*), dimension(..){lasting} :: {name}"),
-        "Text" | "TextOut" => ("character(len=*)".into(), ""),
+        "Text" | "RootText" | "TextOut" => ("character(len=*)".into(), ""),
         "Words" => ("character(len=*)".into(), "(*)"),
         "WordsPointer" => ("character(len=*)".into(), "(count, *)"),
         "Ranges" => ("integer".into(), "(3, *)"),

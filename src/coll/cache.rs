@@ -116,7 +116,7 @@ fn make_plan(
         remote: comm.remote().map(|group| group.len()),
         nodes: nodes.map(|nodes| (nodes, &node_of as &dyn Fn(usize) -> usize)),
         neighbours: Neighbours { sources: &sources, targets: &targets, grid },
-        tuning: &site.tuning,
+        tuning: site.tuning_for(comm),
         in_place,
         unit,
         commutes,

@@ -7,20 +7,24 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::internal::{allgather, bcast, bcast_later, exchange};
 use super::site::Collectives;
+use crate::bootstrap::Rank;
 use crate::error::Result;
 use crate::handle::Owner;
 use crate::model::{Adjacency, Comm, Edge, Group};
-use crate::os::{Region, Scratch};
+use crate::os::{self, Region, Scratch};
 use crate::p2p::{Address, Envelope, Mode};
 use crate::progress::RequestId;
 
-/// What [`of_group`] and [`between`] add to the context of the communicator that they talk over.
+/// What [`of_group`] and [`swap`] add to the context of the communicator that they talk over.
 const GROUP_CONTEXT: u64 = 2;
 const BRIDGE_CONTEXT: u64 = 3;
 
 /// A context that no rank has used, from the calling member of `comm`. It also says whether that rank has threads to spread.
 pub fn mint(comm: &Comm) -> u64 {
     static MINTED: AtomicU64 = AtomicU64::new(0);
+    if comm.may_span_jobs() {
+        return Comm::drawn_context(os::random() as u64);
+    }
     Comm::context_of(comm.group().peer(comm.rank()), MINTED.fetch_add(1, Relaxed) + 1)
         | if comm.spreads { Comm::SPREAD } else { 0 }
 }
@@ -52,21 +56,28 @@ pub fn split(cx: &mut impl Collectives, comm: &Rc<Comm>, colour: Option<u64>, ke
     Ok(match comm.is_inter() {
         false => Some(Comm::new(all[leader][2], group, rank)),
         true if remote.is_empty() => None,
-        true => Some(Comm::new_inter(all[leader][2], group, rank, Arc::new(Group::from_iter(remote)))),
+        true => Some(between(cx, all[leader][2], group, rank, Group::from_iter(remote))),
     })
 }
 
-fn send(cx: &mut impl Collectives, comm: &Comm, offset: u64, to: usize, tag: i32, words: &[u64]) -> Result<()> {
-    let (mut address, memory, p2p) = (Address::new(comm, to, tag), Scratch::from_words(words)?, cx.p2p());
-    address.envelope.context += offset;
+/// The source of a message between two jobs that is sent in the world's context.
+fn alias(cx: &impl Collectives, peer: Rank) -> i32 {
+    (cx.site().peers.name(peer) as i32 | 1 << 30) & i32::MAX
+}
+
+fn send(cx: &mut impl Collectives, comm: &Comm, offset: u64, to: Rank, tag: i32, words: &[u64]) -> Result<()> {
+    let source = if comm.peers().contains(to) { comm.rank() as i32 } else { alias(cx, comm.group().peer(comm.rank())) };
+    let address = Address { to, envelope: Envelope { context: comm.context() + offset, source, tag } };
+    let (memory, p2p) = (Scratch::from_words(words)?, cx.p2p());
     let request = p2p.engine.requests.create(Owner::None);
     p2p.send_owned(address, memory, Mode::default(), request);
     p2p.engine.requests.detach(request);
     Ok(())
 }
 
-fn receive(cx: &mut impl Collectives, comm: &Comm, offset: u64, from: usize, tag: i32) -> Result<Vec<u64>> {
-    let pattern = Envelope { context: comm.context() + offset, source: from as i32, tag };
+fn receive(cx: &mut impl Collectives, comm: &Comm, offset: u64, from: Rank, tag: i32) -> Result<Vec<u64>> {
+    let source = comm.peers().rank_of(from).map_or_else(|| alias(cx, from), |rank| rank as i32);
+    let pattern = Envelope { context: comm.context() + offset, source, tag };
     let mut claimed = None;
     cx.wait_for(pattern.into(), |cx| {
         claimed = cx.p2p().claim(pattern);
@@ -85,38 +96,30 @@ fn receive(cx: &mut impl Collectives, comm: &Comm, offset: u64, from: usize, tag
     Ok(unsafe { memory.lend(receive) }?.region().to_words())
 }
 
-/// A communicator for `group`, which lies within `comm`. Only its members take part.
+/// A communicator for `group`, whose members alone take part. They are those of `comm`, unless that is the world.
 pub fn of_group(cx: &mut impl Collectives, comm: &Comm, group: &Arc<Group>, tag: i32) -> Result<Option<Comm>> {
     let Some(rank) = group.rank_of(comm.group().peer(comm.rank())) else { return Ok(None) };
-    let within = |member| comm.group().rank_of(group.peer(member)).expect("a subset");
-    let context =
-        if rank == 0 { mint(comm) } else { receive(cx, comm, GROUP_CONTEXT, within((rank - 1) / 4), tag)?[0] };
+    let context = match rank {
+        0 if group.is_subset(comm.group()) => mint(comm),
+        0 => Comm::drawn_context(os::random() as u64),
+        _ => receive(cx, comm, GROUP_CONTEXT, group.peer((rank - 1) / 4), tag)?[0],
+    };
     for child in (4 * rank + 1..).take(4).take_while(|&child| child < group.len()) {
-        send(cx, comm, GROUP_CONTEXT, within(child), tag, &[context])?;
+        send(cx, comm, GROUP_CONTEXT, group.peer(child), tag, &[context])?;
     }
     Ok(Some(Comm::new(context, group.clone(), rank)))
 }
 
-/// What the leader of `local` tells the other group's leader: a context, and its group.
-pub fn introduction(local: &Comm) -> Vec<u64> {
-    std::iter::once(mint(local)).chain(local.group().iter().map(u64::from)).collect()
-}
-
-/// Swaps introductions with rank `other` of `bridge`. The result has the context that both then use.
-pub fn meet(cx: &mut impl Collectives, bridge: &Comm, other: usize, tag: i32, ours: &[u64]) -> Result<Vec<u64>> {
+/// Swaps words with another group's leader, over `bridge`.
+pub fn swap(cx: &mut impl Collectives, bridge: &Comm, other: Rank, tag: i32, ours: &[u64]) -> Result<Vec<u64>> {
     send(cx, bridge, BRIDGE_CONTEXT, other, tag, ours)?;
-    let mut theirs = receive(cx, bridge, BRIDGE_CONTEXT, other, tag)?;
-    theirs[0] = theirs[0].min(ours[0]);
-    Ok(theirs)
+    receive(cx, bridge, BRIDGE_CONTEXT, other, tag)
 }
 
-/// An intercommunicator between `local` and another group. The leader passes the result of [`meet`].
-pub fn between(cx: &mut impl Collectives, local: &Rc<Comm>, leader: usize, mut theirs: Vec<u64>) -> Result<Comm> {
-    theirs.resize(bcast(cx, local, leader, &[theirs.len() as u64])?[0] as usize, 0);
-    let theirs = bcast(cx, local, leader, &theirs)?;
-    let remote: Group = theirs[1..].iter().map(|&peer| peer as u32).collect();
-    ensure!(remote.intersection(local.group()).is_empty(), Comm, "the local and the remote group overlap");
-    Ok(Comm::new_inter(theirs[0], local.group().clone(), local.rank(), Arc::new(remote)))
+/// An intercommunicator. Neither group is empty.
+pub fn between(cx: &impl Collectives, context: u64, local: Arc<Group>, rank: usize, remote: Group) -> Comm {
+    let [ours, theirs] = [&*local, &remote].map(|group| cx.site().peers.name(group.peer(0)));
+    Comm::new_inter(context, local, rank, Arc::new(remote), ours < theirs)
 }
 
 /// Joins the groups of an intercommunicator, the one that passes `high` last.

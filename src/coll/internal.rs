@@ -12,19 +12,17 @@ use crate::os::{Region, Scratch};
 use crate::progress::RequestId;
 
 pub fn barrier(cx: &mut impl Collectives, comm: &Rc<Comm>) -> Result<()> {
-    barrier_in(cx, comm, Series::Internal)
-}
-
-/// The barrier of `MPI_Finalize`, which no other call can match.
-pub fn last_barrier(cx: &mut impl Collectives, comm: &Rc<Comm>) -> Result<()> {
-    barrier_in(cx, comm, Series::Final)
-}
-
-fn barrier_in(cx: &mut impl Collectives, comm: &Rc<Comm>, series: Series) -> Result<()> {
     let mut collective = Collective::new(comm.clone());
-    collective.work().series = series;
     collective.plan(cx.site(), |_, _| Call::Barrier)?;
     collective.run(cx)
+}
+
+/// The barrier of `MPI_Finalize`, which no other call can match. It tells whether any rank has passed true.
+pub fn last_vote(cx: &mut impl Collectives, comm: &Rc<Comm>, vote: bool) -> Result<bool> {
+    let memory = Scratch::new(comm.size())?;
+    memory.region().after(comm.rank()).write(&[vote.into()]);
+    let votes = run_in(Series::Final, cx, comm, memory, all_output, |_, _| Call::Allgather { send: 0, recv: 1 })?;
+    Ok(votes.region().to_vec().contains(&1))
 }
 
 /// A collective's inputs and outputs.
@@ -38,8 +36,20 @@ fn run_on(
     cut: impl FnOnce(Region) -> Sides,
     call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>,
 ) -> Result<Scratch> {
+    run_in(Series::Internal, cx, comm, memory, cut, call)
+}
+
+fn run_in(
+    series: Series,
+    cx: &mut impl Collectives,
+    comm: &Rc<Comm>,
+    memory: Scratch,
+    cut: impl FnOnce(Region) -> Sides,
+    call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>,
+) -> Result<Scratch> {
     let run = |region| {
         let (mut collective, sides) = (Collective::new(comm.clone()), cut(region));
+        collective.work().series = series;
         match call(&[], &[]) {
             Call::Allgather { .. } => collective.work().in_place = sides[0].is_empty(),
             Call::Alltoallv { .. } => {
@@ -65,6 +75,23 @@ fn all_output(memory: Region) -> Sides {
 pub fn bcast(cx: &mut impl Collectives, comm: &Rc<Comm>, root: usize, words: &[u64]) -> Result<Vec<u64>> {
     let (memory, len) = (Scratch::from_words(words)?, size_of_val(words));
     Ok(run_on(cx, comm, memory, all_output, |_, _| Call::Bcast { root: Root::Rank(root), len })?.region().to_words())
+}
+
+/// The root's words, however many they are, or its error. `what` completes "rank R could not ...".
+pub fn share(
+    cx: &mut impl Collectives,
+    comm: &Rc<Comm>,
+    root: usize,
+    words: Result<Vec<u64>>,
+    what: &str,
+) -> Result<Vec<u64>> {
+    let head = words.as_ref().map_or_else(|error| [error.class().to_word(), 0], |words| [0, words.len() as u64]);
+    let (head, mut words) = (bcast(cx, comm, root, &head)?, words?);
+    if head[0] != 0 {
+        return Err(Error::new(Class::from_word(head[0]), format_args!("rank {root} could not {what}")));
+    }
+    words.resize(head[1] as usize, 0);
+    bcast(cx, comm, root, &words)
 }
 
 /// Passes the `word` of rank 0 to `then`, in a task that holds `request`.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::plan;
 use crate::bootstrap::{Job, Peers, Rank};
 use crate::config::Settings;
+use crate::model::Comm;
 use crate::p2p;
 
 /// What the choice of algorithms depends on, beyond a call and its communicator. It is the same on all ranks.
 pub struct Site {
     pub peers: Arc<Peers>,
-    pub(super) tuning: plan::Tuning,
+    tuning: plan::Tuning,
 }
 
 impl Site {
@@ -26,8 +27,13 @@ impl Site {
         Self { peers, tuning }
     }
 
-    pub fn node_of(&self, peer: Rank) -> u32 {
-        self.peers.get(peer).node
+    pub fn node_of(&self, peer: Rank) -> u64 {
+        self.peers.node(peer)
+    }
+
+    /// Other jobs may have other settings.
+    pub(super) fn tuning_for(&self, comm: &Comm) -> &plan::Tuning {
+        if comm.may_span_jobs() { &plan::Tuning::DEFAULT } else { &self.tuning }
     }
 }
 

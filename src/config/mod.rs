@@ -3,8 +3,9 @@
 mod value;
 
 use std::fmt::Write;
+use std::sync::{Mutex, PoisonError};
 
-pub use value::{Alltoallv, CpuChoice, Fallback, NameList, PortRange, Size, Threshold, Value, Verbosity};
+pub use value::{Alltoallv, CpuChoice, Fallback, NameList, PortRange, Shape, Size, Threshold, Value, Verbosity};
 
 use crate::error::Result;
 
@@ -17,7 +18,11 @@ pub struct Declaration {
     names: &'static [&'static str],
     pub default: &'static str,
     doc: &'static str,
+    pub shape: Shape,
 }
+
+/// What tools have set, the latest first. It comes before the environment.
+static WRITTEN: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
 
 impl Declaration {
     pub fn name(&self) -> String {
@@ -30,6 +35,14 @@ impl Declaration {
 
     pub fn doc(&self) -> &'static str {
         self.doc.trim()
+    }
+
+    /// Sets it for the settings that are read from now on.
+    pub fn write(&self, text: &str) -> Result<()> {
+        let pair = [(self.name(), text.to_owned())];
+        Settings::read(&pair)?;
+        WRITTEN.lock().unwrap_or_else(PoisonError::into_inner).splice(..0, pair);
+        Ok(())
     }
 
     /// From the weakest to the strongest.
@@ -71,6 +84,7 @@ macro_rules! settings {
             names: &[$($name),+],
             default: $default,
             doc: concat!($($doc),+),
+            shape: <$type>::SHAPE,
         }),*];
 
         impl Settings {
@@ -146,7 +160,12 @@ fn environment() -> Vec<(String, String)> {
 
 impl Settings {
     pub fn from_environment() -> Result<Self> {
-        Self::read(&environment())
+        Self::read(&[WRITTEN.lock().unwrap_or_else(PoisonError::into_inner).clone(), environment()].concat())
+    }
+
+    /// The value in force of the variable at this place of [`DECLARATIONS`].
+    pub fn text(&self, index: usize) -> &str {
+        self.given[index].as_deref().unwrap_or(DECLARATIONS[index].default)
     }
 
     /// Whether the user set the variable whose name ends so.

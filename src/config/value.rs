@@ -1,11 +1,40 @@
 //! The kinds of value that a variable can have, and how people write them.
 
+/// How `MPI_T` shows a value. Where MPICH has the variable, this is its type there.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shape {
+    Text,
+    Switch,
+    Number,
+    /// The number is a place among these.
+    Choice(&'static [&'static str]),
+}
+
 pub trait Value: Sized {
+    const SHAPE: Shape = Shape::Text;
     /// Completes the sentence "use ...".
     const ACCEPTS: &'static str;
 
     /// `text` has no blanks around it.
     fn parse(text: &str) -> Option<Self>;
+}
+
+impl Shape {
+    /// The number for a text that is valid.
+    pub fn number(self, text: &str) -> i32 {
+        match self {
+            Self::Choice(names) => names.iter().position(|name| name.eq_ignore_ascii_case(text)).unwrap_or(0) as i32,
+            _ => bool::parse(text).map(i32::from).or(text.parse().ok()).unwrap_or(i32::MAX),
+        }
+    }
+
+    pub fn text(self, number: i32) -> Option<String> {
+        match self {
+            Self::Choice(names) => names.get(number as usize).map(|&name| name.into()),
+            Self::Switch => Some(i32::from(number != 0).to_string()),
+            _ => Some(number.to_string()),
+        }
+    }
 }
 
 fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Option<T> {
@@ -17,6 +46,7 @@ fn items(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Value for bool {
+    const SHAPE: Shape = Shape::Switch;
     const ACCEPTS: &str = "1, yes, true or on; 0, no, false or off";
 
     fn parse(text: &str) -> Option<Self> {
@@ -25,6 +55,7 @@ impl Value for bool {
 }
 
 impl Value for u32 {
+    const SHAPE: Shape = Shape::Number;
     const ACCEPTS: &str = "a whole number from 0";
 
     /// MPICH's numbers have a sign, and people write -1 for "off".
@@ -38,6 +69,7 @@ impl Value for u32 {
 pub struct Verbosity(pub bool);
 
 impl Value for Verbosity {
+    const SHAPE: Shape = Shape::Number;
     const ACCEPTS: &str = "a whole number; yes, true or on; no, false or off";
 
     fn parse(text: &str) -> Option<Self> {
@@ -155,6 +187,7 @@ pub enum Alltoallv {
 }
 
 impl Value for Alltoallv {
+    const SHAPE: Shape = Shape::Choice(&["auto", "nb", "pairwise_sendrecv_replace", "scattered"]);
     const ACCEPTS: &str = "auto, nb, pairwise_sendrecv_replace or scattered";
 
     fn parse(text: &str) -> Option<Self> {
@@ -174,6 +207,7 @@ pub enum Fallback {
 }
 
 impl Value for Fallback {
+    const SHAPE: Shape = Shape::Choice(&["error", "print", "silent"]);
     const ACCEPTS: &str = "silent, print or error";
 
     fn parse(text: &str) -> Option<Self> {

@@ -13,7 +13,16 @@ ENTRY(buffer_detach, (void *address, int *size, int *ierror), *ierror = C(Buffer
 ENTRY(comm_detach_buffer, (int *comm, void *address, int *size, int *ierror),
       *ierror = C(Comm_detach_buffer)(PMPI_Comm_f2c(*comm), &address, size);)
 
+ENTRY(session_detach_buffer, (int *session, void *address, int *size, int *ierror),
+      *ierror = C(Session_detach_buffer)(PMPI_Session_f2c(*session), &address, size);)
+
 /* Fortran's length counts no terminator. */
+ENTRY(session_get_nth_pset, (int *session, int *info, int *n, int *pset_len, char *name, int *ierror, size_t len),
+      char name_c[MPI_MAX_PSET_NAME_LEN] = {UNSET, 0};
+      int room = *pset_len >= MPI_MAX_PSET_NAME_LEN ? MPI_MAX_PSET_NAME_LEN : *pset_len + (*pset_len > 0);
+      *ierror = C(Session_get_nth_pset)(PMPI_Session_f2c(*session), PMPI_Info_f2c(*info), *n, &room, name_c);
+      if (*ierror == MPI_SUCCESS) *pset_len = room - 1;
+      pad(name, len, name_c);)
 ENTRY(info_get_string, (int *info, char *key, int *buflen, char *value, int *flag, int *ierror, size_t key_len, size_t len),
       char *key_c = trimmed(key, key_len), value_c[MPI_MAX_INFO_VAL + 1] = {UNSET, 0};
       int room = *buflen > MPI_MAX_INFO_VAL ? MPI_MAX_INFO_VAL + 1 : *buflen + (*buflen > 0);

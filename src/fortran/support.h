@@ -25,8 +25,45 @@ static char *trimmed(const char *text, size_t len) {
     return strndup(text, len);
 }
 
+/* A spawn's arrays count only at its root. Elsewhere they are taken to have no entries. */
+#define AT_ROOT(count) (is_root(*comm, *root) && (count) > 0 ? (count) : 0)
+
+static int is_root(int comm, int root) {
+    int rank;
+    return PMPI_Comm_rank(PMPI_Comm_f2c(comm), &rank) == MPI_SUCCESS && rank == root;
+}
+
+/* C copies of `count` strings that lie `stride` apart, and then a null pointer. */
+static void **strings_of(const char *first, size_t len, size_t stride, int count) {
+    void **list = calloc(count + 1, sizeof *list);
+    for (int at = 0; list && at < count; at++) list[at] = trimmed(first + at * stride, len);
+    return list;
+}
+
+static void **commands_of(const char *first, size_t len, int count) { return strings_of(first, len, len, count); }
+
+static int is_blank(const char *text, size_t len) { return len == 0 || (*text == ' ' && !memcmp(text, text + 1, len - 1)); }
+
+/* One row of an array that has `rows`. It ends with a blank string. */
+static void **arguments_of(const char *first, size_t len, int rows) {
+    int count = 0;
+    while (rows && !is_no_arguments(first) && !is_blank(first + count * len * rows, len)) count++;
+    return strings_of(first, len, len * rows, count);
+}
+
+static void **table_of(const char *first, size_t len, int rows) {
+    void **table = is_no_arguments(first) ? NULL : calloc(rows + 1, sizeof *table);
+    for (int row = 0; table && row < rows; row++) table[row] = arguments_of(first + row * len, len, rows);
+    return table;
+}
+
+static void release(void **list, int depth) {
+    for (void **entry = list; depth && entry && *entry; entry++) release(*entry, depth - 1);
+    free(list);
+}
+
 /* A result that still starts with UNSET was not stored, and leaves the Fortran string alone. */
-enum { LONGEST_TEXT = MPI_MAX_LIBRARY_VERSION_STRING, UNSET = 1 };
+enum { LONGEST_TEXT = 8192, UNSET = 1 };
 
 static void pad(char *into, size_t room, const char *text) {
     size_t len = strnlen(text, room);

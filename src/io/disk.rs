@@ -5,6 +5,9 @@ use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{OFlags, fcntl_getfl, fstatfs};
+
+use super::hints::Choice;
 use super::nfs;
 use crate::error::{Class, Error, Result};
 use crate::os::{self, RangeLock, Region, Scratch};
@@ -15,6 +18,15 @@ pub type Run = (u64, usize);
 /// Runs are read with one call, gaps included, while the gaps are shorter than the first and the whole than the second.
 const SIEVE: (u64, u64) = (16 << 10, 4 << 20);
 
+/// The same for writing. A gap then costs as much as the runs do.
+const WRITE_SIEVE: (u64, u64) = (2 << 10, 4 << 20);
+/// Fewer runs than this are written faster one by one.
+const FEW: usize = 16;
+
+/// The file systems of one host, where a mapping shows the very pages that others write: ext4, XFS, Btrfs, F2FS, tmpfs and
+/// overlays.
+const LOCAL: [u32; 6] = [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x0102_1994, 0x794c_7630];
+
 #[derive(Clone, Copy)]
 pub struct Mode {
     pub read: bool,
@@ -23,6 +35,8 @@ pub struct Mode {
     pub exclusive: bool,
     /// Whether to lock as on NFS. `None` asks the file system.
     pub locking: Option<bool>,
+    /// The permissions of a new file, before the umask.
+    pub permissions: u32,
 }
 
 pub struct Disk {
@@ -30,6 +44,7 @@ pub struct Disk {
     pub path: PathBuf,
     mode: Mode,
     locking: bool,
+    is_local: bool,
 }
 
 fn failure(doing: &str, path: &Path, cause: io::Error) -> Error {
@@ -59,9 +74,12 @@ fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(path).unwrap_or(path.into())
 }
 
-fn open(path: &Path, Mode { read, write, create, exclusive, .. }: Mode) -> io::Result<std::fs::File> {
+/// Sieving reads a file that the program only writes, where that is permitted.
+fn open(path: &Path, Mode { read, write, create, exclusive, permissions, .. }: Mode) -> io::Result<std::fs::File> {
     let flags = if create { libc::O_CREAT } else { 0 } | if exclusive { libc::O_EXCL } else { 0 };
-    let file = std::fs::File::options().read(read).write(write).custom_flags(flags).open(path)?;
+    let open = |read| std::fs::File::options().read(read).write(write).mode(permissions).custom_flags(flags).open(path);
+    let file = open(true)
+        .or_else(|cause| if !read && cause.kind() == ErrorKind::PermissionDenied { open(false) } else { Err(cause) })?;
     if file.metadata()?.is_dir() { Err(ErrorKind::IsADirectory.into()) } else { Ok(file) }
 }
 
@@ -69,6 +87,21 @@ fn open(path: &Path, Mode { read, write, create, exclusive, .. }: Mode) -> io::R
 fn hull(runs: &[Run]) -> Range<u64> {
     let start = runs.iter().map(|run| run.0).min().unwrap_or(0);
     start..runs.iter().map(|&(offset, len)| offset + len as u64).max().unwrap_or(0)
+}
+
+fn end((offset, len): Run) -> u64 {
+    offset + len as u64
+}
+
+/// Splits `runs` where a gap reaches the first limit, or a group the second.
+fn groups(mut runs: &[Run], (gap, span): (u64, u64)) -> impl Iterator<Item = &[Run]> {
+    std::iter::from_fn(move || {
+        let start = runs.first()?.0;
+        let near = |pair: &&[Run]| {
+            pair[1].0.checked_sub(end(pair[0])).is_some_and(|it| it < gap) && end(pair[1]) - start < span
+        };
+        runs.split_off(..1 + runs.windows(2).take_while(near).count())
+    })
 }
 
 impl Disk {
@@ -90,7 +123,9 @@ impl Disk {
             opened
         };
         let file = opened.map_err(|cause| failure("open", path, cause))?;
-        Ok(Self { locking: mode.locking.unwrap_or_else(|| nfs::holds(&file)), file, path: absolute, mode })
+        let is_local = fstatfs(&file).is_ok_and(|system| LOCAL.contains(&(system.f_type as u32)));
+        let mode = Mode { read: fcntl_getfl(&file).is_ok_and(|flags| !flags.contains(OFlags::WRONLY)), ..mode };
+        Ok(Self { locking: mode.locking.unwrap_or_else(|| nfs::holds(&file)), is_local, file, path: absolute, mode })
     }
 
     pub fn close(self) -> Result<()> {
@@ -124,10 +159,7 @@ impl Disk {
         if size == 0 {
             return Ok(());
         }
-        // Where the C library writes the blocks itself, it reads them first.
-        let reading = Mode { read: true, create: false, exclusive: false, ..self.mode };
-        let reader = (!self.mode.read).then(|| open(&self.path, reading).ok()).flatten();
-        let reserve = || os::reserve(reader.as_ref().unwrap_or(&self.file), size);
+        let reserve = || os::reserve(&self.file, size);
         self.check("reserve space for", self.guarded(RangeLock::Write, &[(0, size as usize)], reserve))
     }
 
@@ -139,26 +171,58 @@ impl Disk {
         }
     }
 
-    /// Writes each of `runs` from the region that `source` gives for it, and nothing between them.
-    pub fn write<'a>(&self, runs: &[Run], mut source: impl FnMut(Run) -> Region<'a>) -> Result<()> {
-        let write = || runs.iter().try_for_each(|&run| os::write_at(&self.file, source(run), run.0));
-        self.check("write", self.guarded(RangeLock::Write, runs, write))
+    /// Whether any number of writers can put small pieces side by side at no great cost.
+    pub fn shares_pages(&self, sieve: Choice) -> bool {
+        self.is_local && self.mode.read && !self.locking && sieve != Choice::Disable
+    }
+
+    /// Writes each of `runs` from the region that `source` gives for it. The bytes between them keep their values, even if
+    /// others write them meanwhile.
+    ///
+    /// Pieces that lie close are stored into a mapping where the pages are shared. Where all writers lock, the stretch is
+    /// read and written back. `sieve` can make them lock.
+    pub fn write<'a>(&self, runs: &[Run], sieve: Choice, mut source: impl FnMut(Run) -> Region<'a>) -> Result<()> {
+        let locks = self.locking || sieve == Choice::Enable && !self.is_local;
+        let mut write = |group: &[Run]| {
+            let (&last, others) = group.split_last().expect("not empty");
+            let (start, is_fine) = (group[0].0, group.len() >= FEW && self.mode.read && sieve != Choice::Disable);
+            let mut fill = |runs: &[Run], image: Region| {
+                runs.iter().for_each(|&run| image.after((run.0 - start) as usize).copy_from(source(run)))
+            };
+            if is_fine && locks {
+                let mut bytes = vec![0; (end(last) - start) as usize];
+                let image = Region::of(&mut bytes);
+                os::read_at(&self.file, image, start)?;
+                fill(group, image);
+                return os::write_at(&self.file, image, start);
+            }
+            // The file must reach past the mapping. That byte is this writer's own, and is written again below.
+            let is_long = || os::write_at(&self.file, Region::of(&mut [0]), end(last) - 1).is_ok();
+            let is_mapped = is_fine
+                && self.is_local
+                && is_long()
+                && os::with_pages(&self.file, start..last.0, |pages| fill(others, pages));
+            let rest = if is_mapped { &[last] } else { group };
+            rest.iter().try_for_each(|&run| os::write_at(&self.file, source(run), run.0))
+        };
+        let mut all = || groups(runs, WRITE_SIEVE).try_for_each(&mut write);
+        let range = locks.then(|| hull(runs)).filter(|range| !range.is_empty());
+        self.check(
+            "write",
+            if let Some(range) = range { nfs::locked(&self.file, RangeLock::Write, range, all) } else { all() },
+        )
     }
 
     /// Fills `into` from `runs`, and returns how much there was before the end of the file.
-    pub fn read(&self, runs: &[Run], into: Region) -> Result<usize> {
-        self.check("read", self.guarded(RangeLock::Read, runs, || Ok(self.sieve(runs, into))))?
+    pub fn read(&self, runs: &[Run], sieve: Choice, into: Region) -> Result<usize> {
+        let limits = if sieve == Choice::Disable { (0, 0) } else { SIEVE };
+        self.check("read", self.guarded(RangeLock::Read, runs, || Ok(self.sieve(groups(runs, limits), into))))?
     }
 
-    fn sieve(&self, mut runs: &[Run], into: Region) -> Result<usize> {
+    fn sieve<'a>(&self, groups: impl Iterator<Item = &'a [Run]>, into: Region) -> Result<usize> {
         let mut done = 0;
-        while let Some(&(start, _)) = runs.first() {
-            let end = |(offset, len): Run| offset + len as u64;
-            let near = |pair: &&[Run]| {
-                pair[1].0.checked_sub(end(pair[0])).is_some_and(|gap| gap < SIEVE.0) && end(pair[1]) - start < SIEVE.1
-            };
-            let group;
-            (group, runs) = runs.split_at(1 + runs.windows(2).take_while(near).count());
+        for group in groups {
+            let start = group[0].0;
             let span = (end(group[group.len() - 1]) - start) as usize;
             let sieve = (group.len() > 1).then(|| Scratch::new(span)).transpose()?;
             let target = sieve.as_ref().map_or_else(|| into.part(done, span), Scratch::region);

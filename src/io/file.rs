@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::disk::{Disk, Mode, delete};
 use super::gather::{self, Bytes};
+use super::hints::{Choice, Hints};
 use super::view::View;
 use crate::coll::internal::{agree, allgather, barrier, bcast};
 use crate::error::Result;
@@ -24,8 +25,11 @@ pub struct File {
     /// The individual pointer, in elementary types.
     pub position: Cell<u64>,
     pub atomic: Cell<bool>,
-    /// Whether the ranks work together in a collective write.
-    pub collects: Cell<bool>,
+    pub hints: Cell<Hints>,
+    /// The ranks in the order in which they become aggregators.
+    turns: Vec<usize>,
+    /// Whether all ranks are on one node.
+    is_compact: bool,
     /// Rank 0's part holds the shared pointer. Its lock guards that, and makes accesses atomic.
     window: WindowId,
     /// Whether a thread of this rank has the lock.
@@ -53,13 +57,17 @@ impl File {
             1,
         )?;
         let (comm, view) = (cx.window(window).comm.clone(), View::whole().into());
+        let (turns, nodes) = gather::by_turns(comm.group().iter().map(|peer| cx.site().node_of(peer)));
         Ok(Self {
+            hints: Hints::new(comm.size(), nodes).into(),
+            turns,
+            is_compact: nodes == 1,
             comm,
             disk,
             view,
             position: 0.into(),
             atomic: false.into(),
-            collects: true.into(),
+
             window,
             locked: false.into(),
         })
@@ -156,10 +164,21 @@ impl File {
                 self.transfer(cx, direction, &view, start, data)
             });
         }
-        if !collective || direction == Direction::Read || !self.collects.get() {
+        let hints = self.hints.get();
+        // Ranks that share the file's pages gain nothing from sending each other their pieces.
+        let is_needless =
+            hints.collects == Choice::Automatic && self.is_compact && self.disk.shares_pages(hints.sieves[1]);
+        if !collective || direction == Direction::Read || hints.collects == Choice::Disable {
             return self.transfer(cx, direction, &view, start, data);
         }
-        let written = match gather::write(cx, (&self.comm, &self.disk), &view.runs(start, data.len()), bytes) {
+        let runs = if is_needless { Vec::new() } else { view.runs(start, data.len()) };
+        let written = match gather::write(
+            cx,
+            (&self.comm, &self.disk),
+            (hints, &self.turns),
+            (!is_needless).then_some(&runs),
+            bytes,
+        ) {
             Ok(false) => self.transfer(cx, direction, &view, start, data),
             gathered => gathered.map(|_| data.len()),
         };
@@ -176,6 +195,7 @@ impl File {
         data: &Buffer,
     ) -> Result<usize> {
         let (stage, disk) = (Scratch::new(if data.region().is_some() { 0 } else { STEP.min(data.len()) })?, &self.disk);
+        let [sieves_reads, sieves_writes] = self.hints.get().sieves;
         for at in (0..data.len()).step_by(STEP) {
             let part = data.part(at, STEP.min(data.len() - at));
             let (runs, staged) = (view.runs(start + at, part.len()), part.region().is_none());
@@ -185,10 +205,10 @@ impl File {
                     part.pack(0, bytes);
                 }
                 let mut rest = bytes;
-                cx.call_out(|| disk.write(&runs, |(_, len)| rest.take(len)))?;
+                cx.call_out(|| disk.write(&runs, sieves_writes, |(_, len)| rest.take(len)))?;
                 continue;
             }
-            let found = cx.call_out(|| disk.read(&runs, bytes))?;
+            let found = cx.call_out(|| disk.read(&runs, sieves_reads, bytes))?;
             if staged {
                 part.unpack(0, bytes.part(0, found));
             }

@@ -1,16 +1,16 @@
-//! Collective writes of small pieces. Each rank collects the pieces of one stripe at a time, and writes them joined.
+//! Collective writes of small pieces. Each aggregator collects the pieces of one stripe at a time, and writes them joined.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::disk::{Disk, Run};
+use super::hints::{Choice, Hints};
 use crate::coll::internal::{allgather, alltoallv, blocks, exchange};
 use crate::error::Result;
 use crate::model::{Buffer, Comm};
 use crate::os::Scratch;
 use crate::rma::OneSided;
 
-/// What one rank collects in one round.
-pub const STRIPE: u64 = 4 << 20;
 /// Pieces that are this long on average are written as they are.
 const LONG: u64 = 32 << 10;
 
@@ -31,37 +31,71 @@ impl<'a> Bytes<'a> {
     }
 }
 
-/// Every rank calls it. It returns false, having written nothing, if collecting would not pay.
-pub fn write(cx: &mut impl OneSided, file @ (comm, _): (&Rc<Comm>, &Disk), runs: &[Run], data: Bytes) -> Result<bool> {
+/// All ranks in the order in which they become aggregators: the first of each node, then the second of each, and so on.
+pub fn by_turns(nodes: impl Iterator<Item = u64>) -> (Vec<usize>, usize) {
+    let mut seen = BTreeMap::<u64, usize>::new();
+    let mut turns: Vec<_> = nodes
+        .enumerate()
+        .map(|(rank, node)| (*seen.entry(node).and_modify(|turn| *turn += 1).or_default(), rank))
+        .collect();
+    turns.sort_unstable();
+    (turns.into_iter().map(|(_, rank)| rank).collect(), seen.len())
+}
+
+/// Every rank calls it, and the first rank's hints count. It returns false, having written nothing, if collecting would not pay,
+/// or if some rank gives no `runs`.
+pub fn write(
+    cx: &mut impl OneSided,
+    (comm, disk): (&Rc<Comm>, &Disk),
+    (hints, turns): (Hints, &[usize]),
+    runs: Option<&[Run]>,
+    data: Bytes,
+) -> Result<bool> {
     let (ranks, len) = (comm.size() as u64, data.buffer().len());
-    let ordered = runs.is_sorted_by(|a, b| a.0 + a.1 as u64 <= b.0);
+    let ordered = runs.is_some_and(|runs| runs.is_sorted_by(|a, b| a.0 + a.1 as u64 <= b.0));
+    let runs = runs.unwrap_or_default();
     let (first, end) = (runs.first().map_or(u64::MAX, |run| run.0), runs.last().map_or(0, |run| run.0 + run.1 as u64));
-    let all = allgather(cx, comm, [first, end, runs.len() as u64, len as u64, (!ordered).into()])?;
-    let sum = |field: usize| all.iter().map(|rank| rank[field]).sum::<u64>();
+    let wishes =
+        [(hints.collects == Choice::Enable).into(), hints.aggregators, hints.stripe, hints.alignment.unwrap_or(1)];
+    let [a, b, c, d] = wishes.map(|wish| wish as u64);
+    let all = allgather(cx, comm, [first, end, runs.len() as u64, len as u64, (!ordered).into(), a, b, c, d])?;
+    let ([.., is_forced, aggregators, most, alignment], sum) =
+        (all[0], |field: usize| all.iter().map(|rank| rank[field]).sum::<u64>());
     let (first, end) = all.iter().fold((u64::MAX, 0), |(first, end), rank| (first.min(rank[0]), end.max(rank[1])));
     // Pieces that are few, long or far apart gain nothing.
-    if ranks == 1 || sum(4) > 0 || sum(2) <= ranks || sum(3) / sum(2) >= LONG || (end - first) / 16 > sum(3) {
+    let pays = || ranks > 1 && sum(2) > ranks && sum(3) / sum(2) < LONG && (end - first) / 16 <= sum(3);
+    if sum(4) > 0 || sum(3) == 0 || is_forced == 0 && !pays() {
         return Ok(false);
     }
-    let stripe = STRIPE.min((end - first).div_ceil(ranks).next_multiple_of(4096));
+    let stripe = most.min((end - first).div_ceil(aggregators).next_multiple_of(4096)).next_multiple_of(alignment);
+    let turns = &turns[..aggregators as usize];
     let (mut runs, mut sent, mut result) = (runs.iter().copied(), 0, Ok(()));
-    let mut next = runs.next();
-    for round in (first..end).step_by((stripe * ranks) as usize) {
-        let (mut lists, mut parts) = (Vec::new(), Vec::new());
-        for limit in (1..=ranks).map(|rank| round + rank * stripe) {
-            let (mut list, start) = (Vec::new(), sent);
+    let (mut next, mut round) = (runs.next(), first - first % alignment);
+    while round < end {
+        let (mut lists, mut parts) = (vec![Vec::new(); comm.size()], vec![(0, 0); comm.size()]);
+        for (&rank, limit) in turns.iter().zip((1..).map(|turn| round + turn * stripe)) {
+            let start = sent;
             while let Some((offset, len)) = next.filter(|run| run.0 < limit) {
                 let taken = len.min((limit - offset) as usize);
-                list.extend([offset, taken as u64]);
+                lists[rank].extend([offset, taken as u64]);
                 sent += taken;
                 next = if taken < len { Some((limit, len - taken)) } else { runs.next() };
             }
-            lists.push(list);
-            parts.push((start, sent - start));
+            parts[rank] = (start, sent - start);
         }
         let lists = exchange(cx, comm, &lists)?;
+        let own = turns
+            .iter()
+            .position(|&rank| rank == comm.rank())
+            .map_or((0, 0), |turn| (round + turn as u64 * stripe, stripe));
         // A rank that has failed to write still takes part, so that the others do not wait for it.
-        result = result.and(collect(cx, file, round + comm.rank() as u64 * stripe, stripe, &lists, (data, &parts))?);
+        result = result.and(collect(cx, (comm, disk), own, hints.sieves[1], &lists, (data, &parts))?);
+        round += stripe * aggregators;
+        if is_forced == 1 && round < end {
+            // The pieces may be far apart.
+            let least = allgather(cx, comm, [next.map_or(end, |run| run.0)])?.concat().into_iter().min().unwrap_or(end);
+            round = if least < end { least - least % alignment } else { end };
+        }
     }
     result.map(|()| true)
 }
@@ -71,8 +105,8 @@ pub fn write(cx: &mut impl OneSided, file @ (comm, _): (&Rc<Comm>, &Disk), runs:
 fn collect(
     cx: &mut impl OneSided,
     (comm, disk): (&Rc<Comm>, &Disk),
-    start: u64,
-    stripe: u64,
+    (start, stripe): (u64, u64),
+    sieve: Choice,
     lists: &[Vec<u64>],
     (data, parts): (Bytes, &[(usize, usize)]),
 ) -> Result<Result<()>> {
@@ -105,5 +139,13 @@ fn collect(
         touches
     });
     let image = image.region();
-    Ok(cx.call_out(|| disk.write(&runs, |(offset, len)| image.part((offset - start) as usize, len))))
+    Ok(cx.call_out(|| disk.write(&runs, sieve, |(offset, len)| image.part((offset - start) as usize, len))))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn aggregators_are_dealt_to_the_nodes_in_turn() {
+        assert_eq!(super::by_turns([7, 7, 7, 2, 2, 9].into_iter()), (vec![0, 3, 5, 1, 4, 2], 3));
+    }
 }

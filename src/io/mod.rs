@@ -3,10 +3,11 @@
 mod disk;
 mod file;
 mod gather;
+mod hints;
 mod nfs;
 mod view;
 
 pub use disk::{Disk, Mode, delete};
 pub use file::{Direction, File, ensure_same};
-pub use gather::{Bytes, STRIPE};
+pub use gather::Bytes;
 pub use view::View;

@@ -31,6 +31,7 @@ pub struct Members {
     /// The group that sends and receives address: `group` again, unless this is an intercommunicator.
     peers: Arc<Group>,
     is_inter: bool,
+    is_low: bool,
     topology: Option<Arc<Topology>>,
 }
 
@@ -90,9 +91,9 @@ impl Members {
         self.group.iter().chain(self.remote().into_iter().flat_map(|remote| remote.iter()))
     }
 
-    /// Whether the local group has the lower leader. The two sides of an intercommunicator answer differently.
+    /// Whether the local group's leader has the lower name. The two sides of an intercommunicator answer differently.
     pub fn is_low(&self) -> bool {
-        self.group.peer(0) <= self.peers.peer(0)
+        self.is_low
     }
 
     pub fn topology(&self) -> Option<&Topology> {
@@ -117,6 +118,8 @@ impl Deref for Comm {
 impl Comm {
     /// The bit of a context whose communicator should have an endpoint of its own.
     pub const SPREAD: u64 = 1 << 63;
+    /// The bit of a context that is random, since its communicator descends from one that spans jobs.
+    const DRAWN: u64 = 1 << 62;
     pub const WORLD_CONTEXT: u64 = 0;
     pub const SELF_CONTEXT: u64 = 4;
 
@@ -124,6 +127,15 @@ impl Comm {
     /// are alike, so none is reused. The next three multiples of 4 belong to [`Self::local`] and [`Self::whole`].
     pub fn context_of(leader: u32, serial: u64) -> u64 {
         (serial << 24 | u64::from(leader)) << 4
+    }
+
+    /// A context for processes that count no serial numbers together. It has 58 bits of `random`.
+    pub fn drawn_context(random: u64) -> u64 {
+        Self::DRAWN | random >> 6 << 4
+    }
+
+    pub fn may_span_jobs(&self) -> bool {
+        self.context() & Self::DRAWN != 0
     }
 
     /// Which of so many endpoints the communicator with this context should have. One leader's take turns.
@@ -138,12 +150,12 @@ impl Comm {
     }
 
     pub fn new(context: u64, group: Arc<Group>, rank: usize) -> Self {
-        Self::of(context, Members { rank, peers: group.clone(), group, is_inter: false, topology: None })
+        Self::of(context, Members { rank, peers: group.clone(), group, is_inter: false, is_low: true, topology: None })
     }
 
     /// Both groups use the same context.
-    pub fn new_inter(context: u64, group: Arc<Group>, rank: usize, remote: Arc<Group>) -> Self {
-        Self::of(context, Members { rank, group, peers: remote, is_inter: true, topology: None })
+    pub fn new_inter(context: u64, group: Arc<Group>, rank: usize, remote: Arc<Group>, is_low: bool) -> Self {
+        Self::of(context, Members { rank, group, peers: remote, is_inter: true, is_low, topology: None })
     }
 
     pub fn with_topology(mut self, topology: Topology) -> Self {

@@ -6,7 +6,16 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
+use crate::handle::{CommHandle, SessionHandle};
 use crate::os::Region;
+
+/// What a buffer is attached to.
+#[derive(Clone, Copy)]
+pub enum Scope {
+    Process,
+    Session(SessionHandle),
+    Comm(CommHandle),
+}
 
 /// The sends that were started between two flushes. Each holds it, and it points to the buffer's bytes in use.
 type Batch = Arc<AtomicUsize>;

@@ -20,7 +20,7 @@ impl Holder {
             Owner::Comm(_) => Some(Self::Comm),
             Owner::Datatype(_) => Some(Self::Datatype),
             Owner::Window(_) => Some(Self::Window),
-            Owner::None | Owner::File(_) => None,
+            Owner::None | Owner::File(_) | Owner::Session(_) | Owner::Unborn(_) => None,
         }
     }
 }

@@ -4,9 +4,13 @@ use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, RwLock};
+
 use once_cell::sync::OnceCell;
 
-use crate::handle::{Handle, MAX_OBJECTS, kind};
+use crate::handle::{Handle, MAX_OBJECTS, Request, kind};
+use crate::p2p::partitions::Marks;
 
 /// The entries of the first chunk. Each further one has twice as many as the one before.
 const FIRST: usize = 256;
@@ -60,6 +64,8 @@ impl<K, const N: usize> Facts<K, N> {
 }
 
 pub struct Directory {
+    /// Those of each partitioned send. Only making and freeing one takes the lock for writing.
+    pub marks: RwLock<BTreeMap<Request, Arc<Marks>>>,
     /// The endpoint, the rank and the size.
     pub comms: Facts<kind::Comm, 3>,
     /// The endpoint.
@@ -71,7 +77,13 @@ pub struct Directory {
 
 impl Directory {
     pub const fn empty() -> Self {
-        Self { comms: Facts::new(), windows: Facts::new(), files: Facts::new(), types: Facts::new() }
+        Self {
+            marks: RwLock::new(BTreeMap::new()),
+            comms: Facts::new(),
+            windows: Facts::new(),
+            files: Facts::new(),
+            types: Facts::new(),
+        }
     }
 }
 

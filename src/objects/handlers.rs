@@ -8,6 +8,7 @@ use std::sync::Arc;
 pub enum Subject {
     Comm,
     File,
+    Session,
     Window,
 }
 

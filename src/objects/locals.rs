@@ -1,6 +1,7 @@
 //! The objects, and the parts of objects, that belong to one endpoint.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
@@ -9,11 +10,12 @@ use super::datarep::Representation;
 use super::table::{Annex, Table};
 use crate::coll::Collective;
 use crate::error::Result;
-use crate::handle::{CommHandle, Request, kind};
-use crate::io::File;
+use crate::handle::{CommHandle, Request, TypeHandle, kind};
+use crate::io::{Direction, File};
 use crate::model::{Buffer, Comm, Datatype, KernelCache};
+use crate::p2p::partitions::Partitioned;
 use crate::p2p::{Address, Envelope, Message, Mode};
-use crate::progress::Outcome;
+use crate::progress::{Outcome, RequestId};
 use crate::rma::WindowId;
 
 /// A send whose arguments have been checked. It has no address if it goes to no rank.
@@ -40,6 +42,7 @@ pub enum Persistent {
     Buffered(Outgoing, usize),
     Receive(Incoming),
     Collective(Rc<RefCell<Collective>>, CommHandle),
+    Partitioned(Rc<Partitioned>, CommHandle),
 }
 
 /// The program's functions for a generalized request. They are called with no lock held.
@@ -49,6 +52,11 @@ pub trait RequestFunctions: std::any::Any + Send + Sync {
     fn free(&self) -> Result<()>;
 
     fn cancel(&self, is_complete: bool) -> Result<()>;
+
+    /// Whether it completes only if [`Self::poll`] is called.
+    fn needs_polling(&self) -> bool;
+
+    fn poll(&self) -> Result<()>;
 }
 
 pub struct Generalized {
@@ -73,7 +81,8 @@ impl Special {
         match self {
             Self::Persistent(Persistent::Send(send, _) | Persistent::Buffered(send, _), _) => Some(send.comm),
             Self::Persistent(Persistent::Receive(receive), _) => Some(receive.comm),
-            Self::Persistent(Persistent::Collective(_, comm), _) | Self::Message(_, comm) => Some(*comm),
+            Self::Persistent(Persistent::Collective(_, comm) | Persistent::Partitioned(_, comm), _)
+            | Self::Message(_, comm) => Some(*comm),
             Self::Generalized(_) | Self::Flush(_) => None,
         }
     }
@@ -98,8 +107,35 @@ pub struct OpenFile {
     pub access: Access,
     /// The view as the program gave it: the elementary type, the file type and the representation.
     pub view: RefCell<(Arc<Datatype>, Arc<Datatype>, Representation)>,
-    /// The result of a split collective that has begun.
-    pub split: Cell<Option<usize>>,
+    /// The request of a split collective that has begun.
+    pub split: Cell<Option<RequestId>>,
+    /// The nonblocking accesses that have not ended. While there are any, a thread is at work on the first.
+    pub queue: RefCell<VecDeque<Rc<QueuedAccess>>>,
+}
+
+/// Where an access begins.
+#[derive(Clone, Copy)]
+pub enum Start {
+    At(u64),
+    Own,
+    Shared,
+    /// At the shared pointer, after the lower ranks.
+    Ordered,
+}
+
+/// The program's buffer, and how it has described that, which a conversion function is told.
+pub struct Data {
+    pub buffer: Buffer<'static>,
+    pub address: usize,
+    pub handle: TypeHandle,
+    pub datatype: Arc<Datatype>,
+}
+
+pub struct QueuedAccess {
+    pub direction: Direction,
+    pub start: Start,
+    pub data: Data,
+    pub request: RequestId,
 }
 
 #[derive(Default)]
@@ -116,4 +152,6 @@ pub struct Locals {
     pub kernels: KernelCache,
     /// The index of the request that a search through a long array last found to be done.
     pub last_done: usize,
+    /// Whether there has been a generalized request that needs polling.
+    pub has_polled: bool,
 }

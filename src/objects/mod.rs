@@ -12,13 +12,17 @@ mod handlers;
 mod locals;
 mod shared;
 mod table;
+pub mod tools;
 
-pub use attached::{Attached, Flush};
+pub use attached::{Attached, Flush, Scope};
 pub use attributes::{Attribute, AttributeValue, Holder, Key, KeyFunctions};
 pub use codes::{Code, Codes};
 pub use datarep::{Conversions, Representation};
 pub use directory::Directory;
 pub use handlers::{Handler, HandlerFunction, Subject};
-pub use locals::{Access, Generalized, Incoming, Locals, OpenFile, Outgoing, Persistent, RequestFunctions, Special};
-pub use shared::{CommEntry, Labels, Objects, TypeEntry, WindowEntry};
+pub use locals::{
+    Access, Data, Generalized, Incoming, Locals, OpenFile, Outgoing, Persistent, QueuedAccess, RequestFunctions,
+    Special, Start,
+};
+pub use shared::{CommEntry, Labels, Objects, SessionEntry, TypeEntry, WindowEntry};
 pub use table::{Object, exhausted, invalid};

@@ -9,8 +9,11 @@ use super::codes::Codes;
 use super::datarep::Representation;
 use super::handlers::Handler;
 use super::table::Table;
+use super::tools::Tools;
 use crate::error::Result;
-use crate::handle::{CommHandle, ErrhandlerHandle, FileHandle, GroupHandle, OpHandle, Owner, TypeHandle, kind};
+use crate::handle::{
+    CommHandle, ErrhandlerHandle, FileHandle, GroupHandle, OpHandle, Owner, SessionHandle, TypeHandle, kind,
+};
 use crate::model::{Basic, Builtin, Datatype, Group, Info, Members, Op};
 use crate::os::Extent;
 use crate::rma::{Allocations, Flavor};
@@ -34,6 +37,13 @@ impl Labels {
 
 pub struct CommEntry {
     pub members: Members,
+    pub labels: Labels,
+    pub attached: Option<Box<Attached>>,
+    /// The one that it derives from, or the null handle.
+    pub session: SessionHandle,
+}
+
+pub struct SessionEntry {
     pub labels: Labels,
     pub attached: Option<Box<Attached>>,
 }
@@ -62,7 +72,11 @@ pub struct Objects {
     pub comms: Table<kind::Comm, CommEntry>,
     /// Communicators that have been freed, while operations on them remain. Their handles are not given out meanwhile.
     pub freed: BTreeMap<CommHandle, Labels>,
-    pub groups: Table<kind::Group, Arc<Group>>,
+    /// The intercommunicator to the processes that have spawned this one.
+    pub parent: Option<CommHandle>,
+    pub sessions: Table<kind::Session, SessionEntry>,
+    /// Each with the session that it derives from, or the null handle.
+    pub groups: Table<kind::Group, (Arc<Group>, SessionHandle)>,
     pub types: Table<kind::Datatype, TypeEntry>,
     pub ops: Table<kind::Op, Op>,
     pub infos: Table<kind::Info, Info>,
@@ -77,6 +91,7 @@ pub struct Objects {
     /// The buffer of `MPI_Buffer_attach`.
     pub attached: Option<Box<Attached>>,
     pub allocations: Allocations,
+    pub tools: Tools,
 }
 
 impl Objects {
@@ -84,7 +99,7 @@ impl Objects {
     pub fn predefine(&mut self) {
         // Programs, MPICH's own tests among them, keep a freed datatype's handle in an array and mean its successor.
         self.types.reuse_at_once();
-        self.groups.predefine(GroupHandle::EMPTY, Arc::new(Group::range(0, 0)));
+        self.groups.predefine(GroupHandle::EMPTY, (Arc::new(Group::range(0, 0)), SessionHandle::NULL));
         for &basic in Basic::ALL {
             let entry = TypeEntry { datatype: Datatype::basic(basic).clone(), labels: Labels::named(basic.name()) };
             self.types.predefine(TypeHandle::from(basic), entry);
@@ -99,7 +114,8 @@ impl Objects {
             Owner::Window(window) => &mut self.windows.get(window)?.labels,
             Owner::File(file) if file == FileHandle::NULL => &mut self.no_file,
             Owner::File(file) => self.files.get(file)?,
-            Owner::None => bail!(Arg, "there is no object"),
+            Owner::Session(session) => &mut self.sessions.get(session)?.labels,
+            Owner::None | Owner::Unborn(_) => bail!(Arg, "there is no object"),
         })
     }
 

@@ -17,7 +17,7 @@ macro_rules! objects {
 
 objects! {
     Comm Comm, Datatype Type, Errhandler Errhandler, File File, Group Group, Info Info, Keyval Keyval, Op Op,
-    Request Request, Window Win,
+    Request Request, Session Session, Window Win,
 }
 
 #[cold]

@@ -20,11 +20,6 @@ use super::socket::is_same_user;
 /// The kernel's `SCM_MAX_FD`.
 const MAX_DESCRIPTORS: usize = 253;
 
-/// A number that tells this thread's network namespace from the host's others. `None` without `/proc`.
-pub fn network_namespace() -> Option<u64> {
-    rustix::fs::stat("/proc/thread-self/ns/net").ok().map(|status| status.st_ino)
-}
-
 fn paths(name: &str) -> [PathBuf; 4] {
     ["/dev/shm".into(), "/tmp".into(), std::env::temp_dir(), ".".into()].map(|folder| folder.join(name))
 }

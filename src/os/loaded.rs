@@ -19,6 +19,16 @@ pub fn library_at(address: usize) -> Option<String> {
     }
 }
 
+/// The file that this code was loaded from. The loader's name for it may be relative to a folder that has been left.
+pub fn own_library() -> Option<std::path::PathBuf> {
+    let (address, maps) = ((own_library as *const ()).addr(), std::fs::read("/proc/self/maps").ok()?);
+    String::from_utf8_lossy(&maps).lines().find_map(|line| {
+        let (start, end) = line.split_once(' ')?.0.split_once('-')?;
+        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        Some(line[line.find('/').filter(|_| range.contains(&address))?..].into())
+    })
+}
+
 /// An object's file name, which is empty for the program, and the libraries that it names.
 type Object = (String, Vec<String>);
 

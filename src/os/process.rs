@@ -1,11 +1,23 @@
 //! The process that the library lives in.
 
+use std::hash::BuildHasher;
 use std::time::Duration;
 
 use rustix::rand::{GetRandomFlags, getrandom};
 
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// A number that tells this thread's network namespace from the host's others. `None` without `/proc`.
+pub fn network_namespace() -> Option<u64> {
+    rustix::fs::stat("/proc/thread-self/ns/net").ok().map(|status| status.st_ino)
+}
+
+/// A number that processes have in common if loopback leads from one to the other.
+pub fn host_identity() -> u64 {
+    let boot = std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| host_name().into());
+    rustc_hash::FxBuildHasher.hash_one((boot, network_namespace()))
 }
 
 pub fn random() -> u128 {

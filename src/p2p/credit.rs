@@ -14,6 +14,8 @@ pub(super) const OVERHEAD: u32 = 128;
 /// A rank's credit for all peers together, and the least and the most for one.
 const CREDIT: (usize, usize, usize) = (64 << 20, 256 << 10, 8 << 20);
 
+/// No job's settings allow a longer eager message.
+pub(super) const LONGEST_EAGER: usize = CREDIT.2;
 /// What `MPIR_CVAR_UNEXPECTED_LIMIT` is by default.
 const SPILL: usize = 256 << 20;
 
@@ -37,6 +39,8 @@ pub struct Account {
     pub owed: u32,
     /// Whether a wait has become long since credit last came, so that sends without any are copied at once.
     pub spills: bool,
+    /// Whether the peer is of another job, and so may have less credit than this rank gives.
+    pub is_stranger: bool,
 }
 
 impl Limits {
@@ -46,13 +50,18 @@ impl Limits {
         let sizes = [settings.rendezvous.intra, settings.rendezvous.inter];
         let rendezvous = sizes.map(|size| size.0.unwrap_or(RENDEZVOUS).min(credit) as u32);
         let match_threshold = settings.match_threshold.0.unwrap_or(1024);
-        Self {
-            spill,
-            rendezvous,
-            credit: credit as u32,
-            match_threshold,
-            tiny: match_threshold.min(rendezvous[0] as usize).min(INLINE + 1),
-        }
+        let mut limits = Self { spill, rendezvous, credit: credit as u32, match_threshold, tiny: 0 };
+        limits.allow_tiny(true);
+        limits
+    }
+
+    pub(super) fn allow_tiny(&mut self, allowed: bool) {
+        self.tiny = if allowed { self.match_threshold.min(self.rendezvous[0] as usize).min(INLINE + 1) } else { 0 };
+    }
+
+    /// What `owed` starts from, so that a stranger's credit returns as early as any job's would.
+    pub(super) fn head_start(&self, account: &Account) -> u32 {
+        if account.is_stranger { (self.credit - CREDIT.1 as u32) / 4 } else { 0 }
     }
 
     /// Whether a message would be eager, given credit.

@@ -34,6 +34,7 @@ impl P2p {
         if sent {
             account.spent = spent;
             self.engine.tally.messages += 1;
+            self.engine.note_sent(to, len);
             self.engine.ask(to, self.limits.need(len, mode));
         }
         sent
@@ -73,7 +74,8 @@ impl P2p {
     /// Handles the common packet, as [`fill_first`] has it.
     #[inline(always)]
     pub fn try_deliver(&mut self, &Packet { from, header, payload }: &Packet) -> bool {
-        let delivered = fill_first(&mut self.posted, &mut self.engine.requests, header, payload);
+        let delivered =
+            self.engine.watch.is_none() && fill_first(&mut self.posted, &mut self.engine.requests, header, payload);
         if delivered {
             self.settle(from, 1, payload.len());
         }
@@ -126,6 +128,7 @@ impl P2p {
 
     #[inline(always)]
     pub(super) fn complete(&mut self, from: Rank, len: usize, request: RequestId) {
+        self.engine.note_received(from, len, request);
         self.engine.requests.release(request);
         self.settle(from, 1, len);
     }
@@ -144,8 +147,18 @@ impl P2p {
 
     #[cold]
     fn return_credit(&mut self, to: Rank) {
-        let bytes = std::mem::take(&mut self.accounts.entry(to).owed);
+        let account = self.accounts.entry(to);
+        let start = self.limits.head_start(account);
+        let bytes = std::mem::replace(&mut account.owed, start) - start;
         self.engine.send(to, Credit { bytes }, Need::None);
+    }
+
+    /// Prepares for messages from a process of another job.
+    pub fn welcome(&mut self, stranger: Rank) {
+        let account = self.accounts.entry(stranger);
+        if !std::mem::replace(&mut account.is_stranger, true) {
+            account.owed += self.limits.head_start(account);
+        }
     }
 
     pub(super) fn on_credit(&mut self, packet: Packet) {

@@ -19,7 +19,7 @@ impl P2p {
     pub(super) fn on_fragment(&mut self, Packet { from, header, payload }: Packet) -> Result<()> {
         if header.flags() & MORE == 0 {
             let (envelope, len) = (Eager::from(header).envelope(), Eager::from(header).len as usize);
-            ensure!(len <= self.limits.credit as usize, Intern, "an eager message of {len} bytes");
+            ensure!(len <= super::credit::LONGEST_EAGER, Intern, "an eager message of {len} bytes");
             ensure!(self.partial_of.get(from).is_none(), Intern, "a message began within another");
             let into = match self.posted.take(envelope) {
                 Some(receive) => {

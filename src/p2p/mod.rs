@@ -7,6 +7,7 @@ mod matching;
 mod message;
 mod operations;
 mod packets;
+pub mod partitions;
 mod pending;
 mod pool;
 mod rendezvous;

@@ -32,6 +32,7 @@ impl P2p {
     #[inline(never)]
     pub fn send_later(&mut self, address: Address, buffer: &Buffer<'static>, mode: Mode, request: RequestId) {
         self.engine.tally.messages += 1;
+        self.engine.note_sent(address.to, buffer.len());
         let is_short = !mode.synchronous && self.limits.is_short(buffer.len(), self.engine.links.is_near(address.to));
         let spills = self.accounts.get(address.to).spills;
         if !(is_short && self.stream_eagerly(address, buffer, mode, request)) {
@@ -149,6 +150,7 @@ impl P2p {
     pub(super) fn record_match(&mut self, envelope: Envelope, len: usize, receive: &Receive) -> usize {
         let room = receive.buffer.len();
         self.engine.requests.outcome(receive.request).add(envelope.source, envelope.tag, len.min(room));
+        self.engine.note_matched(receive.request);
         if len != room {
             self.check_fit(envelope.source, len, receive);
         }

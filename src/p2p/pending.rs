@@ -52,6 +52,12 @@ impl P2p {
         all.map(|(role, envelope, len, request)| Pending { role, envelope, len, request })
     }
 
+    /// The peer of each send whose bytes are still here.
+    pub fn receivers(&self) -> impl Iterator<Item = Rank> {
+        let backlogs = self.engine.backlogs().map(|(peer, _)| peer);
+        self.transfers.sends.iter().map(|(_, outgoing)| outgoing.address.to).chain(backlogs)
+    }
+
     /// Whether a message from `peer` has been matched, and is still on its way.
     pub fn is_receiving(&self, peer: Rank) -> bool {
         self.transfers.receives.iter().any(|(_, incoming)| incoming.from == peer)

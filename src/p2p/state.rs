@@ -12,7 +12,7 @@ use super::retired::Retired;
 use super::transfer::Transfers;
 use crate::error::Result;
 use crate::os::FloatMode;
-use crate::progress::{Engine, Progress, RequestId};
+use crate::progress::{Engine, Observer, Progress, RequestId, Watch};
 use crate::transport::{PeerTable, Rank};
 
 pub struct P2p {
@@ -81,5 +81,11 @@ impl P2p {
             pool: Pool::default(),
             tasks: Tasks::default(),
         }
+    }
+
+    /// Starts or stops noting what a tool wants to know.
+    pub fn observe(&mut self, observer: Option<Observer>) {
+        self.limits.allow_tiny(observer.is_none());
+        self.engine.watch = observer.map(|observer| Box::new(Watch { observer, near_bytes: [0; 2] }));
     }
 }

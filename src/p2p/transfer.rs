@@ -105,6 +105,7 @@ impl Transfers {
         incoming.way.inspect(|_| self.ways.end(incoming.end, os::now()));
         incoming.key.inspect(|key| engine.links.to(incoming.from).deregister(key));
         engine.tally.bytes[usize::from(engine.by_helper)] += incoming.end as u64;
+        engine.note_received(incoming.from, incoming.end, incoming.receive.request);
         engine.requests.release(incoming.receive.request);
         self.calm_down(incoming.remote.rts.prompt, engine);
     }
@@ -151,7 +152,7 @@ fn copy(
     local: Region<'static>,
 ) -> Post {
     let post = match *pending {
-        Some(id) => engine.links.check(id),
+        Some(id) => engine.links.check(remote.peer, id),
         None => engine.links.copy(direction, remote, local),
     };
     *pending = if let Post::Pending(id) = post { Some(id) } else { None };

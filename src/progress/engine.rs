@@ -3,6 +3,7 @@
 use super::alarm::Alarm;
 use super::asks::{Asks, Need};
 use super::waiting::Waiting;
+use super::watch::{Happening, Watch};
 use super::{Queues, RequestId, Requests, Tally, Turn};
 use crate::config::Settings;
 use crate::model::Buffer;
@@ -36,6 +37,7 @@ pub struct Engine {
     pub requests: Requests,
     pub settings: &'static Settings,
     pub tally: Tally,
+    pub watch: Option<Box<Watch>>,
     /// Whether the helper is the one inside.
     pub by_helper: bool,
     /// At least the greatest need of any unfinished work. Leaving compares it with what the alarm is set for.
@@ -68,6 +70,7 @@ impl Engine {
             requests: Requests::default(),
             settings,
             tally: Tally::default(),
+            watch: None,
             by_helper: false,
             urgency: Need::None,
             alarm,
@@ -80,12 +83,39 @@ impl Engine {
 
     /// The same with nothing under way, and with no network.
     pub fn emptied(mut self) -> Self {
-        self.links.network = None;
+        self.links.close();
         Self::new(self.links, 0, self.settings, self.alarm, self.waiting.oversubscribed)
     }
 
     pub fn is_oversubscribed(&self) -> bool {
         self.waiting.oversubscribed
+    }
+
+    pub fn set_oversubscribed(&mut self, oversubscribed: bool) {
+        (self.waiting.oversubscribed, self.waiting.spins) =
+            (oversubscribed, Waiting::new(self.settings, oversubscribed).spins);
+    }
+
+    #[inline(always)]
+    pub fn note_sent(&mut self, to: Rank, len: usize) {
+        if let Some(watch) = &mut self.watch {
+            watch.count(0, self.links.is_near(to), len);
+        }
+    }
+
+    #[inline(always)]
+    pub fn note_matched(&mut self, request: RequestId) {
+        if let Some(watch) = &self.watch {
+            watch.tell(Happening::Matched, &mut self.requests, request);
+        }
+    }
+
+    #[inline(always)]
+    pub fn note_received(&mut self, from: Rank, len: usize, request: RequestId) {
+        if let Some(watch) = &mut self.watch {
+            watch.count(1, self.links.is_near(from), len);
+            watch.tell(Happening::Completed, &mut self.requests, request);
+        }
     }
 
     /// Sends one packet now, unless there is no room or earlier ones wait for it.
@@ -212,7 +242,7 @@ impl Engine {
 
     /// Whether packets are still held here.
     pub fn has_unsent(&self) -> bool {
-        self.has_backlog() || self.links.network.as_ref().is_some_and(|network| network.has_unsent())
+        self.has_backlog() || self.links.has_unsent()
     }
 
     /// What the work that this rank has to do itself needs, apart from the protocols' own.

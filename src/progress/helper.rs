@@ -1,13 +1,14 @@
 //! What the helper thread does for an endpoint whose threads are outside MPI.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::alarm::{Alarm, MAX_DOUBLINGS};
 use super::{Engine, Need, Progress};
 use crate::os::{self, Bell};
+use crate::transport::Links;
 use crate::transport::shm::Presence;
 
 /// After a burst of work, more is likely to follow within this time, and a wake-up would cost as much.
@@ -18,30 +19,33 @@ const BURST: u32 = 8;
 pub struct Post {
     alarm: &'static Alarm,
     presence: &'static Presence,
-    network: Option<Arc<OwnedFd>>,
+    networks: Mutex<[Option<Arc<OwnedFd>>; 2]>,
     /// That of the thread that sleeps in a wait.
     bell: Arc<Bell>,
 }
 
 impl Post {
     pub fn of(engine: &Engine) -> Self {
-        let network = engine.links.network.as_ref().and_then(|network| network.doorbells()).map(|[_, bell]| bell);
-        Self {
-            alarm: engine.alarm,
-            presence: engine.links.shm.presence(),
-            network,
-            bell: engine.links.shm.bell.clone(),
-        }
+        let (networks, shm) = (engine.links.doorbells(true).into(), &engine.links.shm);
+        Self { alarm: engine.alarm, presence: shm.presence(), networks, bell: shm.bell.clone() }
     }
 
-    /// The timer and the network's doorbell.
-    pub fn sources(&self) -> [Option<BorrowedFd<'_>>; 2] {
-        [self.alarm.timer.as_ref().map(AsFd::as_fd), self.network.as_ref().map(AsFd::as_fd)]
+    /// Call it when a network has been opened, and then wake the helper.
+    pub fn listen_to(&self, links: &Links) {
+        *self.networks.lock().unwrap_or_else(PoisonError::into_inner) = links.doorbells(true);
     }
 
-    /// Whether to call [`Self::serve`], given which of the sources are readable.
-    pub fn is_due(&self, [fired, called]: [bool; 2]) -> bool {
-        self.presence.is_helper_woken() || called || fired && !self.put_off()
+    pub fn timer(&self) -> Option<BorrowedFd<'_>> {
+        self.alarm.timer.as_ref().map(AsFd::as_fd)
+    }
+
+    pub fn doorbells(&self) -> [Option<Arc<OwnedFd>>; 2] {
+        self.networks.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Whether to call [`Self::serve`], given whether the timer and each doorbell are readable.
+    pub fn is_due(&self, [fired, home, abroad]: [bool; 3]) -> bool {
+        self.presence.is_helper_woken() || home || abroad || fired && !self.put_off()
     }
 
     /// Whether a thread is in a wait there.
@@ -78,7 +82,7 @@ impl Post {
         let (mut steps, mut last_step, mut relieved) = (0, None, false);
         loop {
             cx.engine().take_over();
-            if cx.poll() || cx.engine().links.network.as_mut().is_some_and(|network| network.has_progressed()) {
+            if cx.poll() || cx.engine().links.has_progressed() {
                 (steps, last_step) = (steps + 1, None);
             } else {
                 let engine = cx.engine();

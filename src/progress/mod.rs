@@ -11,6 +11,7 @@ mod request;
 mod streak;
 mod wait;
 mod waiting;
+mod watch;
 
 pub use alarm::Alarm;
 pub use asks::Need;
@@ -19,3 +20,4 @@ pub use queues::{Queues, Turn};
 pub use report::Tally;
 pub use request::{Awaited, Outcome, RequestId, Requests};
 pub use wait::Progress;
+pub use watch::{Event, Happening, Observer, Watch};

@@ -204,7 +204,7 @@ impl Pace {
         }
         let (now, engine) = (os::now(), cx.engine());
         let is_poller = engine.waiting.followers.claim(self.began.is_none()) || !engine.settings.throttle;
-        let progressed = engine.links.network.as_mut().is_some_and(|network| network.has_progressed());
+        let progressed = engine.links.has_progressed();
         if self.moved_since_check || progressed || self.began.is_none() {
             (self.idle_since, self.yields, self.sleeps) = (now, 0, 0);
             engine.wake_sleepers();
@@ -216,7 +216,7 @@ impl Pace {
             // The kernel is likely to have put the peer's helper on this very CPU.
             self.empty = self.empty.max(self.spins.saturating_add(1));
         }
-        self.polls = if engine.links.network.is_some() { POLLS_PER_CHECK - NETWORK_POLLS } else { 0 };
+        self.polls = if engine.links.has_network() { POLLS_PER_CHECK - NETWORK_POLLS } else { 0 };
         if !engine.waiting.followers.is_empty() {
             self.polls = POLLS_PER_CHECK;
         }
@@ -294,7 +294,7 @@ impl Pace {
         let presence = engine.links.shm.presence();
         presence.set_asleep(true);
         let calm = calm && sync::fence_processes();
-        let network = engine.links.network.as_ref().and_then(|network| network.doorbells());
+        let networks = engine.links.doorbells(false);
         engine.links.arm_network();
         if cx.poll() {
             (self.empty, self.moved_since_check) = (0, true);
@@ -307,7 +307,8 @@ impl Pace {
         (engine.waiting.bell_taken, engine.waiting.bell_rung, engine.waiting.has_sleepers) = (true, false, true);
         let bell = engine.links.shm.bell.clone();
         cx.unlocked(|| {
-            let sources = [Some(bell.as_fd()), network.as_ref().map(|[bell, _]| bell.as_fd())];
+            let [home, abroad] = networks.each_ref().map(|bell| bell.as_ref().map(AsFd::as_fd));
+            let sources = [Some(bell.as_fd()), home, abroad];
             if os::await_readable(&sources, bounded(calm))[0] {
                 bell.silence();
             }
@@ -327,7 +328,7 @@ impl Pace {
         engine.stop_polling();
         let was_brief = |began| os::now() - began < BRIEF_TURN;
         engine.waiting.shares_cpu = (1..=2).contains(&self.yields) && self.began.is_some_and(was_brief);
-        if let Some(began) = self.began.filter(|_| engine.settings.progress_report) {
+        if let Some(began) = self.began.filter(|_| engine.settings.progress_report || engine.watch.is_some()) {
             engine.tally.waited += os::now() - began;
         }
     }

@@ -12,6 +12,7 @@ use crate::coll::internal::{agree, allgather, barrier, bcast};
 use crate::error::Result;
 use crate::model::Comm;
 use crate::os::Region;
+use crate::progress::Progress;
 use crate::transport::shm::Block;
 use crate::transport::{Key, Rights};
 
@@ -48,6 +49,7 @@ pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usi
     let one_node = comm.group().iter().all(|rank| engine.links.is_near(rank));
     let shares_memory = comm.group().iter().all(|rank| engine.links.shares_memory(rank));
     ensure!(shares_memory || flavor != Flavor::Shared, RmaShared, "the communicator's ranks do not all share memory");
+    let heap_of = |cx: &mut _, rank| Progress::engine(cx).links.heap_of(comm.group().peer(rank));
     let shareable = if let Memory::Given(_, block) = memory { block } else { None };
     let place = match (&shareable, flavor) {
         (_, Flavor::Dynamic) => PRIVATE,
@@ -101,7 +103,7 @@ pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usi
         common = Some(match (made, bcast(cx, comm, 0, &[offset])?[0]) {
             (Some(block), _) => block,
             (None, PRIVATE) => Err(error!(NoMem, "rank 0 could not allocate {total} bytes of shared memory")),
-            (None, offset) => heap.view(offset, total),
+            (None, offset) => heap_of(cx, 0).view(offset, total),
         });
     }
     // SAFETY: the window keeps each of these blocks. Only `free` drops one that has been used: by then all origins have
@@ -119,8 +121,8 @@ pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usi
             window.targets[comm.rank()].mapped = Some(region.part(region.start().align_offset(alignment), len));
             window._blocks.push(Arc::new(block));
         }
-        for (target, &[.., place, _, _]) in window.targets.iter_mut().zip(&all).filter(|_| direct && given.is_some()) {
-            let block = heap.view(place, target.size)?;
+        for (rank, target) in window.targets.iter_mut().enumerate().filter(|_| direct && given.is_some()) {
+            let block = heap_of(cx, rank).view(all[rank][5], target.size)?;
             target.mapped = Some(kept(&block));
             window._blocks.push(Arc::new(block));
         }
@@ -136,7 +138,7 @@ pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usi
     cx.rma().0.windows[id.0 as usize] = window;
     agree(cx, comm, mapped, "map the window's memory")
         .inspect_err(|_| drop(cx.rma().0.windows.remove(id.0 as usize)))?;
-    if distance == Some(NETWORK) && flavor != Flavor::Dynamic {
+    if distance == Some(NETWORK) && flavor != Flavor::Dynamic && !comm.may_span_jobs() {
         share_keys(cx, id, comm)?;
     }
     Ok(id)

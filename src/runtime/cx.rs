@@ -13,6 +13,8 @@ use crate::os::{BiasedLock, Guard};
 /// The name of an MPI function, behind a thin pointer.
 pub type Call = &'static &'static str;
 
+static WORKER: &str = "a nonblocking file access";
+
 const INTERRUPTED: &str = "a signal handler called it in the middle of another MPI call";
 
 /// An instance, as one call sees it. It holds no lock.
@@ -33,6 +35,16 @@ impl Mpi {
     #[inline(always)]
     pub fn new(instance: &'static Instance, call: Call) -> Self {
         Self { instance, call: Some(call) }
+    }
+
+    /// The same instance for a thread of the library's own that makes blocking calls.
+    pub fn for_worker(&self) -> Self {
+        Self::new(self.instance, &WORKER)
+    }
+
+    /// Only the program's threads run its functions.
+    pub(super) fn is_programs(&self) -> bool {
+        self.call.is_some_and(|call| !std::ptr::eq(call, &WORKER))
     }
 
     pub fn call_name(&self) -> &'static str {

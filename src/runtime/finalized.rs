@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::cx::Cx;
-use super::instance::ThreadLevel;
+
 use super::status::{MAX_ASKED, describe_peer, pending_with};
 use crate::error::Result;
 use crate::p2p::{Pending, Role};
@@ -34,6 +34,12 @@ pub fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -> Resul
 }
 
 fn ask(cx: &mut Cx, peer: Rank) {
+    // No launcher ends this job when a process of another dies.
+    let (is_stranger, links) = (peer as usize >= cx.setup().job.size, &cx.engine().links);
+    if is_stranger && links.has_left(peer) && !links.shm.is_busy() {
+        cx.endpoint().finalized.peers.insert(peer, os::now());
+        return;
+    }
     // A rank that is finalizing waits at its first endpoint, and only its helper looks at the others.
     let need = if cx.index() == 0 { Need::None } else { Need::Answer };
     cx.engine().send(peer, Question { asked: os::now().as_nanos() as u64 }, need);
@@ -42,7 +48,7 @@ fn ask(cx: &mut Cx, peer: Rank) {
 /// See [`Progress::check_peers`].
 pub fn check(cx: &mut Cx, awaited: Awaited, since: Duration, inquire: bool) -> Result<()> {
     // Other threads may then send to this rank, or cancel a request, while one waits.
-    let multithreaded = cx.setup().program.level == ThreadLevel::Multiple;
+    let multithreaded = cx.instance.usage.is_multithreaded();
     let (is_own, me) = (cx.instance.is_finalizing.load(Relaxed), cx.setup().job.rank);
     let peers = &cx.endpoint().finalized.peers;
     let gone: BTreeSet<_> = peers.iter().filter(|(_, asked)| **asked >= since).map(|(peer, _)| *peer).collect();
@@ -67,9 +73,10 @@ pub fn check(cx: &mut Cx, awaited: Awaited, since: Duration, inquire: bool) -> R
             Some(peer) if gone.contains(&peer) => {
                 bail!(
                     Other,
-                    "it waits for {} on {}, which has called MPI_Finalize",
+                    "it waits for {} on {}, which has called MPI_Finalize{}",
                     describe_peer(&cx.setup().peers, &place.comm, peer),
-                    place.name
+                    place.name,
+                    if peer as usize >= cx.setup().job.size { " or has died" } else { "" }
                 )
             }
             Some(peer) => asked.extend(inquire.then_some(peer)),

@@ -8,15 +8,16 @@ use super::cx::Mpi;
 use super::instance::{Instance, Slot};
 use super::status;
 use crate::error::{Context, Result};
-use crate::os::{self, Bell, CpuMask};
+use crate::os::{self, Bell};
 use crate::p2p::Messaging;
 
-pub(super) fn start(instance: &'static Instance, cpus: CpuMask) -> Result<()> {
+pub(super) fn start(instance: &'static Instance) -> Result<()> {
+    instance.dismisses_helper.store(false, Relaxed);
     let Some(bell) = &instance.setup().helper_bell else { return Ok(()) };
     let (mpi, listener) = (Mpi { instance, call: None }, status::listen());
     let mut helper = instance.helper.lock().unwrap_or_else(PoisonError::into_inner);
     let thread = os::spawn_quiet("underway", move || {
-        if let Err(cause) = cpus.apply() {
+        if let Err(cause) = instance.setup().helper_cpus.apply() {
             log::warn!("the helper keeps the CPUs of its rank: {cause}");
         }
         os::ask_for_short_slices();
@@ -29,9 +30,12 @@ pub(super) fn start(instance: &'static Instance, cpus: CpuMask) -> Result<()> {
 /// Sleeps until there is something to do, and does it. False once the helper is to end.
 fn take_turn(mpi: Mpi, bell: &Bell, listener: Option<BorrowedFd>) -> bool {
     let slots: Vec<_> = mpi.instance.slots().collect();
-    let posts = slots.iter().flat_map(|(_, slot)| slot.post.sources());
+    let doorbells: Vec<_> = slots.iter().map(|(_, slot)| slot.post.doorbells()).collect();
+    let posts = slots.iter().zip(&doorbells).flat_map(|((_, slot), [home, abroad])| {
+        [slot.post.timer(), home.as_ref().map(AsFd::as_fd), abroad.as_ref().map(AsFd::as_fd)]
+    });
     let ready = os::await_readable(&[Some(bell.as_fd()), listener].into_iter().chain(posts).collect::<Vec<_>>(), None);
-    let (&[rung, asked], ready) = ready.as_chunks().0.split_first().expect("two are the helper's own");
+    let ([rung, asked], ready) = ([ready[0], ready[1]], ready[2..].as_chunks().0);
     if rung {
         bell.silence();
     }
@@ -43,7 +47,7 @@ fn take_turn(mpi: Mpi, bell: &Bell, listener: Option<BorrowedFd>) -> bool {
     }
     // An endpoint that has been opened during the sleep may have been rung for.
     for (index, slot) in mpi.instance.slots() {
-        let ready = slots.iter().position(|slot| slot.0 == index).map_or([false; 2], |at| ready[at]);
+        let ready = slots.iter().position(|slot| slot.0 == index).map_or([false; 3], |at| ready[at]);
         if slot.post.is_due(ready) {
             serve(mpi, index, slot, ready[0]);
         }

@@ -10,12 +10,13 @@ use once_cell::sync::OnceCell;
 
 use super::endpoint::Endpoint;
 use super::guesses::Guesses;
+use super::usage::{ThreadLevel, Usage};
 use crate::bootstrap::{Job, Peers};
 use crate::coll::Site;
 use crate::config::Settings;
 use crate::handle::{CommHandle, Owner};
 use crate::objects::{Directory, Objects};
-use crate::os::{Bell, BiasedLock};
+use crate::os::{Bell, BiasedLock, CpuMask};
 use crate::progress::helper::Post;
 use crate::transport::ENDPOINTS;
 use crate::transport::shm::Node;
@@ -27,14 +28,6 @@ pub enum Phase {
     After,
     /// In the child of a rank that was running.
     Forked,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ThreadLevel {
-    Single,
-    Funneled,
-    Serialized,
-    Multiple,
 }
 
 /// What a face says of its program when it starts an instance.
@@ -54,18 +47,15 @@ pub struct Setup {
     pub node: Arc<Node>,
     pub site: Site,
     pub program: Program,
-    pub main_thread: usize,
+    /// Whether some ranks of the job are reached over a network.
+    pub(super) has_network: bool,
+    /// Those of all the host's ranks, and those for the library's own threads.
+    pub cpus: CpuMask,
+    pub helper_cpus: CpuMask,
     /// 0 if the host's ranks outnumber its CPUs.
     pub(super) cpus_per_rank: usize,
     /// `None` if there is no helper thread.
     pub(super) helper_bell: Option<Bell>,
-}
-
-impl Setup {
-    /// Whether the communicators that this rank makes should have endpoints of their own.
-    pub fn spreads(&self) -> bool {
-        self.program.level == ThreadLevel::Multiple && self.helper_bell.is_some()
-    }
 }
 
 pub(super) struct Slot {
@@ -93,6 +83,7 @@ pub struct Instance {
     /// No thread enters an endpoint, or calls the program, while it holds this lock.
     objects: OnceBox<BiasedLock<Objects>>,
     pub(super) setup: OnceCell<Setup>,
+    pub usage: Usage,
     /// Whoever opens an endpoint holds it.
     pub(super) helper: Mutex<Option<JoinHandle<()>>>,
 }
@@ -112,6 +103,7 @@ impl Instance {
             directory: Directory::empty(),
             objects: OnceBox::new(),
             setup: OnceCell::new(),
+            usage: Usage::none(),
             helper: Mutex::new(None),
         }
     }
@@ -142,6 +134,11 @@ impl Instance {
     #[inline(always)]
     pub fn is_spread(&self) -> bool {
         self.is_spread.load(Relaxed)
+    }
+
+    /// Whether the communicators that this rank makes should have endpoints of their own.
+    pub fn spreads(&self) -> bool {
+        self.usage.is_multithreaded() && self.setup().helper_bell.is_some()
     }
 
     /// Panics before the instance has started.

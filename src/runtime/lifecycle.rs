@@ -1,24 +1,24 @@
-//! Starting an instance, opening its endpoints, and ending it.
+//! Starting an instance, and opening its endpoints.
 
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError};
 
-use super::cx::{Cx, Mpi};
+use super::cx::Mpi;
 use super::endpoint::Endpoint;
 use super::instance::{Instance, Phase, Program, Setup, Slot};
 use super::{helper, summary};
 use crate::bootstrap::{self, Job, Peers};
-use crate::coll::{Site, internal};
+use crate::coll::Site;
 use crate::config::{CpuChoice, Settings};
 use crate::error::Result;
-use crate::handle::{CommHandle, Owner};
+use crate::handle::{CommHandle, Handle, Owner};
 use crate::model::{Comm, Group};
 use crate::objects::{CommEntry, Labels};
-use crate::os::{self, Bell, BiasedLock, CpuMask, sync};
+use crate::os::{self, Bell, BiasedLock, CpuMask};
 use crate::p2p::P2p;
 use crate::progress::helper::Post;
-use crate::progress::{Alarm, Engine, Need, Progress};
+use crate::progress::{Alarm, Engine};
 use crate::transport::Links;
 
 /// Makes an instance a rank of `job`. With a bell, which `links` know of, it gets a helper thread.
@@ -35,11 +35,13 @@ pub fn start(
     let cpus = if neighbours == on_host.len() { node.cpus() } else { node.cpus().union(CpuMask::of_parent()) };
     let share = cpus.iter().count().min(os::cpu_quota().unwrap_or(usize::MAX)) / on_host.len();
     let cpus_per_rank = share.min(CpuMask::own().iter().count());
-    let peers = Arc::new(Peers::new(job.nodes.clone(), job.hosts.clone()));
+    let peers = Arc::new(Peers::new(job.name, job.rank, job.nodes.clone()));
     let site = Site::new(&job, peers.clone(), settings, neighbours == job.size && job.size > cpus.iter().count());
     let helper_cpus = helper_cpus(settings, cpus, on_host.partition_point(|&rank| rank < job.rank), on_host.len())?;
+    let has_network = links.has_network();
     let setup =
-        Setup { job, peers, settings, node, site, program, main_thread: sync::thread_id(), cpus_per_rank, helper_bell };
+        Setup { job, peers, settings, node, site, program, has_network, cpus, helper_cpus, cpus_per_rank, helper_bell };
+    mpi.instance.usage.expect(program.level);
     ensure!(mpi.instance.setup.set(setup).is_ok(), Other, "MPI has been initialized before");
 
     let (job, mut endpoint) = (&mpi.setup().job, new_endpoint(mpi.instance, 0, links)?);
@@ -48,12 +50,41 @@ pub fn start(
         bootstrap::say(summary::summary(&mut endpoint.p2p.engine, job));
     }
     publish(mpi.instance, endpoint);
-    [CommHandle::WORLD, CommHandle::SELF]
-        .into_iter()
-        .for_each(|comm| mpi.instance.direct_shortcuts(Owner::Comm(comm), Some(0)));
-    mpi.instance.set_phase(Phase::Running);
     log::info!("rank {} of {} is up; CPUs for each rank: {cpus_per_rank}", job.rank, job.size);
-    helper::start(mpi.instance, helper_cpus)
+    run(mpi.instance)
+}
+
+/// Starts an instance again that has ended, for a session. If the job has a network, all its ranks must.
+pub(super) fn restart(mpi: Mpi) -> Result<()> {
+    let (instance, Setup { job, settings, node, has_network, .. }) = (mpi.instance, mpi.setup());
+    ensure!(!instance.was_left_busy.load(Relaxed), Other, "other threads were still in MPI at MPI_Finalize");
+    ensure!(
+        job.resume()? || !has_network,
+        Other,
+        "this launcher lets no job with a network go on after MPI_Finalize, unless it has opened a session before that"
+    );
+    for (index, slot) in instance.slots() {
+        let mut endpoint = slot.lock.visit().ok_or_else(|| error!(Other, "another MPI call is under way"))?;
+        endpoint.p2p.observe(mpi.objects().tools.observer());
+        if index == 0 {
+            predefine(mpi, &mut endpoint);
+        }
+        if index == 0 && *has_network {
+            endpoint.p2p.engine.links.reopen(job, settings)?;
+            slot.post.listen_to(&endpoint.p2p.engine.links);
+        }
+    }
+    node.set_left(false);
+    instance.is_finalizing.store(false, Relaxed);
+    run(instance)
+}
+
+fn run(instance: &'static Instance) -> Result<()> {
+    for comm in [CommHandle::WORLD, CommHandle::SELF] {
+        instance.direct_shortcuts(Owner::Comm(comm), Some(0));
+    }
+    instance.set_phase(Phase::Running);
+    helper::start(instance)
 }
 
 fn predefine(mpi: Mpi, endpoint: &mut Endpoint) {
@@ -64,10 +95,11 @@ fn predefine(mpi: Mpi, endpoint: &mut Endpoint) {
     for (handle, name, mut comm) in
         [(CommHandle::WORLD, "MPI_COMM_WORLD", world), (CommHandle::SELF, "MPI_COMM_SELF", own)]
     {
-        comm.spreads = mpi.setup().spreads();
-        objects
-            .comms
-            .predefine(handle, CommEntry { members: comm.clone(), labels: Labels::named(name), attached: None });
+        comm.spreads = mpi.instance.spreads();
+        objects.comms.predefine(
+            handle,
+            CommEntry { members: comm.clone(), labels: Labels::named(name), attached: None, session: Handle::NULL },
+        );
         mpi.instance.directory.comms.publish(handle, [0, comm.rank(), comm.size()]);
 
         endpoint.locals.comms.insert(handle, Rc::new(comm));
@@ -89,12 +121,14 @@ fn helper_cpus(settings: &Settings, node: CpuMask, place: usize, ranks: usize) -
     Ok([cpu].into_iter().collect())
 }
 
-fn new_endpoint(instance: &Instance, index: usize, links: Links) -> Result<Endpoint> {
+fn new_endpoint(instance: &'static Instance, index: usize, links: Links) -> Result<Endpoint> {
     let Setup { job, settings, cpus_per_rank, helper_bell, .. } = instance.setup();
     let mut engine = Engine::new(links, job.size, settings, Alarm::new(helper_bell.is_some())?, *cpus_per_rank == 0);
     // A thread's first allocation maps a whole arena, which its first messages should not wait for.
     engine.requests.reserve(16);
-    Ok(Endpoint::new(index, P2p::new(engine, job.rank, job.size)))
+    let mut p2p = P2p::new(engine, job.rank, job.size);
+    p2p.observe(Mpi { instance, call: None }.objects().tools.observer());
+    Ok(Endpoint::new(index, p2p))
 }
 
 fn publish(instance: &Instance, endpoint: Endpoint) {
@@ -104,7 +138,7 @@ fn publish(instance: &Instance, endpoint: Endpoint) {
 }
 
 /// Opens the endpoint with this index, unless it is open. Peers may have sent to it already.
-pub fn open_endpoint(instance: &Instance, index: usize) -> Result<()> {
+pub fn open_endpoint(instance: &'static Instance, index: usize) -> Result<()> {
     let _alone = instance.helper.lock().unwrap_or_else(PoisonError::into_inner);
     if !instance.has_endpoint(index) {
         publish(instance, new_endpoint(instance, index, Links::within(&instance.setup().node, index)?)?);
@@ -112,43 +146,4 @@ pub fn open_endpoint(instance: &Instance, index: usize) -> Result<()> {
         helper::wake(instance);
     }
     Ok(())
-}
-
-pub fn finalize(mpi: &Mpi) -> Result<()> {
-    mpi.enter(0, take_leave)?;
-    mpi.instance.slots().for_each(|(_, slot)| close(slot));
-    mpi.setup().job.leave()
-}
-
-fn take_leave(cx: &mut Cx) -> Result<()> {
-    let (instance, world) = (cx.instance, cx.endpoint().locals.comms.get(CommHandle::WORLD)?.clone());
-    ensure!(!instance.is_finalizing.swap(true, Relaxed), Other, "it has been called before");
-    if cx.engine().settings.progress_report {
-        // The report's collectives must not match those of a rank that has not come this far.
-        internal::last_barrier(cx, &world)?;
-        summary::report(cx, &world)?;
-    }
-    cx.everywhere(|cx| cx.wait(|cx| cx.engine().own_need() == Need::None))?;
-    internal::last_barrier(cx, &world)?;
-    // Only the barrier's own packets are awaited now. A peer that has left it may never be woken again.
-    cx.wait(|cx| !cx.engine().has_unsent())?;
-    cx.everywhere(|cx| {
-        cx.engine().stop_asking();
-        Ok(())
-    })?;
-    // No link is closed while a peer may still read from it.
-    let job = &instance.setup().job;
-    cx.unlocked(|| job.barrier().map(|()| helper::stop(instance)))?;
-    let is_busy = cx.endpoint().suspended > 0 || instance.slots().any(|(_, slot)| slot.post.is_attended());
-    instance.was_left_busy.store(is_busy, Relaxed);
-    instance.set_phase(Phase::After);
-    Ok(())
-}
-
-/// Frees what an endpoint holds. A call that is still under way there, in another thread, will find it closed but whole.
-fn close(slot: &'static Slot) {
-    slot.post.rouse();
-    if let Some(mut endpoint) = slot.lock.visit().filter(|endpoint| endpoint.suspended == 0) {
-        os::replace_with(&mut *endpoint, |old| Endpoint::new(old.index, P2p::new(old.p2p.engine.emptied(), 0, 1)));
-    }
 }

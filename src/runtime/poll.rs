@@ -57,7 +57,7 @@ impl Cx {
     #[inline(never)]
     fn do_chores(&mut self) -> bool {
         let moved = self.endpoint().p2p.do_chores();
-        let calls = self.endpoint().p2p.has_calls() && self.call.is_some();
+        let calls = self.endpoint().p2p.has_calls() && self.is_programs();
         if calls {
             self.make_calls();
         }
@@ -110,7 +110,7 @@ impl Progress for Cx {
 
     fn attend_others(&mut self) -> Option<bool> {
         let (instance, own) = (self.instance, self.index());
-        instance.is_spread().then_some(())?;
+        (instance.is_spread() && self.is_programs()).then_some(())?;
         let is_helpless = self.others_are_helpless();
         let is_left = |slot: &Slot| {
             slot.lock.is_biased_to_caller() || slot.has_calls.load(Relaxed) || is_helpless && !slot.post.is_attended()

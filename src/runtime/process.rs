@@ -7,9 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::cx::Mpi;
 use super::instance::{Instance, Phase, Program};
-use super::lifecycle;
+use super::usage::{Model, World};
+use super::{ending, lifecycle};
 use crate::bootstrap::{self, Job};
 use crate::config::{self, Settings};
+use crate::dynamic;
 use crate::error::{Context, Result};
 use crate::objects::Objects;
 use crate::os::{self, Bell, Guard, Snapshot, sync};
@@ -17,13 +19,28 @@ use crate::transport::Links;
 
 pub static PROCESS: Instance = Instance::unstarted();
 
-/// The process that has called `MPI_Init`, or 0.
+/// The process that has started it, or 0.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
-/// `mpi` is of [`PROCESS`].
-pub fn initialize(mpi: &Mpi, program: Program) -> Result<()> {
-    let is_first = OWNER.compare_exchange(0, std::process::id(), Relaxed, Relaxed).is_ok();
-    ensure!(is_first, Other, "MPI has been initialized before");
+/// Gives [`PROCESS`], which `mpi` is of, one more user. Tells whether that is its first.
+pub fn initialize(mpi: &Mpi, program: Program, model: Model) -> Result<bool> {
+    const AGAIN: &str = "MPI has been initialized before";
+    let usage = &PROCESS.usage;
+    ensure!([0, std::process::id()].contains(&OWNER.load(Relaxed)), Other, "{AGAIN}");
+    let (_turn, phase) = (usage.take_turn(), PROCESS.phase());
+    ensure!(model == Model::Session || usage.world() == World::Before, Other, "{AGAIN}");
+    usage.expect(program.level);
+    match phase {
+        Phase::Before if OWNER.swap(std::process::id(), Relaxed) == 0 => start(mpi, program)?,
+        Phase::Running => drop(PROCESS.setup().job.resume()?),
+        Phase::After => lifecycle::restart(*mpi)?,
+        _ => bail!(Other, "MPI has failed to start before"),
+    }
+    usage.add(model, program.level);
+    Ok(phase == Phase::Before)
+}
+
+fn start(mpi: &Mpi, program: Program) -> Result<()> {
     // The host program may have set a logger up, in which case that one stays.
     let _ = env_logger::Builder::from_env(env_logger::Env::new().filter_or("UNDERWAY_LOG", "off")).try_init();
     let settings: &Settings = os::keep(Settings::from_environment()?);
@@ -78,7 +95,19 @@ extern "C" fn in_child() {
 static DESTRUCTOR: extern "C" fn() = notice_exit;
 
 extern "C" fn notice_exit() {
-    if PROCESS.is_running() && OWNER.load(Relaxed) == std::process::id() && PROCESS.setup().job.size > 1 {
-        bootstrap::say("exiting without calling MPI_Finalize");
+    if OWNER.load(Relaxed) != std::process::id() {
+        return;
     }
+    let (mpi, usage) = (Mpi::new(&PROCESS, &"exit"), &PROCESS.usage);
+    if PROCESS.is_running() && !usage.is_idle() && usage.world() != World::After {
+        let call = if usage.world() == World::Before { "MPI_Session_finalize" } else { "MPI_Finalize" };
+        if PROCESS.setup().job.size > 1 {
+            bootstrap::say(format_args!("exiting without calling {call}"));
+        }
+        return;
+    }
+    if PROCESS.is_running() {
+        ending::end_at_exit(&mpi).unwrap_or_else(|error| bootstrap::abort(1, format_args!("at exit: {error}")));
+    }
+    dynamic::await_children();
 }

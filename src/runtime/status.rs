@@ -16,6 +16,7 @@ use super::cx::{Cx, Mpi};
 use crate::bootstrap::{Peer, Peers};
 use crate::error::Result;
 use crate::model::Comm;
+use crate::objects::{Persistent, Special};
 use crate::p2p::{ANY, Envelope, Pending, Role};
 use crate::progress::{Awaited, Need, Progress};
 use crate::rma::sync::POST_TAG;
@@ -103,7 +104,7 @@ pub(super) fn describe_peer(peers: &Peers, comm: &Comm, index: Rank) -> String {
 /// Their world ranks, as [`ranges`] has them, and then their ranks in any other job.
 fn world_ranks(peers: &Peers, indices: &[Rank]) -> String {
     let mut jobs = BTreeMap::<_, Vec<_>>::new();
-    for Peer { job, rank, .. } in indices.iter().map(|&index| peers.get(index)) {
+    for Peer { job, rank } in indices.iter().map(|&index| peers.get(index)) {
         jobs.entry(job).or_default().push(rank);
     }
     let of_job = |(job, ranks)| if job == 0 { ranges(ranks) } else { format!("{} of job {job}", ranges(ranks)) };
@@ -267,6 +268,13 @@ fn examine(cx: &mut Cx, Findings { waits: all_waits, lines, awaited, unmatched }
         });
         awaited.extend(peer);
     }
+    for (_, special) in cx.endpoint().locals.specials.iter() {
+        if let Special::Persistent(Persistent::Partitioned(transfer, _), _) = special {
+            let unfinished = transfer.unfinished();
+            awaited.extend(unfinished.as_ref().and_then(|it| it.1));
+            lines.extend(unfinished.map(|it| it.0));
+        }
+    }
     let windows = cx.endpoint().rma.windows();
     let silent: Vec<_> =
         windows.flat_map(|window| window.awaited().map(|rank| window.comm.group().peer(rank))).collect();
@@ -316,8 +324,8 @@ mod tests {
 
     #[test]
     fn reports_name_the_job_of_a_peer() {
-        let peers = Peers::new([0; 3].into(), [0; 3].into());
-        peers.append([0; 2].into(), [0; 2].into()).unwrap();
+        let peers = Peers::new(1, 0, [0; 3].into());
+        (0..2).for_each(|rank| _ = peers.meet(crate::bootstrap::Stranger::of(100, rank, 0)));
         assert_eq!(world_ranks(&peers, &[4, 0, 3, 2]), "0, 2; 0-1 of job 1");
         let comm = Comm::new(16, Group::from_iter([0, 4, 1]).into(), 0);
         assert_eq!(

@@ -28,7 +28,7 @@ pub(super) fn report(cx: &mut Cx, world: &Rc<Comm>) -> Result<()> {
     })?;
     let engine = cx.engine();
     let settings = engine.settings;
-    let traffic = engine.links.network.as_ref().map(|network| network.traffic()).unwrap_or_default();
+    let traffic: Vec<_> = engine.links.networks().flat_map(|network| network.traffic()).collect();
     let ranks = internal::allgather(cx, world, words)?;
     // Device names differ between hosts, so each rank's go to rank 0 as text, a word for each byte.
     let text =

@@ -220,6 +220,7 @@ pub fn run<S: Default + Sync>(
         let job = Job::simulated(actor.rank, plan.conditions.nodes.clone());
         let kind = Program { level: ThreadLevel::Single, spell: |comm| comm.index() };
         runtime::start(mpi, job, settings, links, None, kind).unwrap();
+        mpi.instance.usage.add(runtime::Model::World, kind.level);
         let (me, own) = (actor.rank as usize, Random(Random(common ^ u64::from(actor.rank)).word()));
         let mut rank = Rank { me, size, plan: &plan, mpi, own, common: Random(common), actor, belongings: &belongings };
         program(&mut rank, &shared);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::bootstrap::{self, Job, Rank};
+use crate::bootstrap::{self, Job, Name, Peers, Rank};
 use crate::error::Result;
 
 /// The most characters in one value of the launcher's store. PMI-1's launchers allow 1,024.
@@ -14,8 +14,10 @@ const CONTINUED: char = '+';
 #[derive(Clone)]
 pub struct AddressBook {
     pub rank: Rank,
-    /// Each peer's host.
+    /// The host of each rank of the own job.
     pub hosts: Arc<[u32]>,
+    /// Set if the peers are those of other jobs.
+    pub abroad: Option<Arc<Peers>>,
     pub lookup: Arc<dyn Fn(Rank) -> Result<Vec<u8>> + Send + Sync>,
 }
 
@@ -26,7 +28,32 @@ impl AddressBook {
             let address = join(|piece| bootstrap::lookup(&key(network, piece), peer))?;
             address.ok_or_else(|| error!(Other, "rank {peer} published a malformed address"))
         };
-        Self { rank: job.rank, hosts: job.hosts.clone(), lookup: Arc::new(lookup) }
+        Self { rank: job.rank, hosts: job.hosts.clone(), abroad: None, lookup: Arc::new(lookup) }
+    }
+
+    pub fn of_strangers(job: &Job, peers: &Arc<Peers>) -> Self {
+        let table = peers.clone();
+        let lookup = move |peer| Ok(table.stranger(peer).map(|stranger| stranger.address.into()).unwrap_or_default());
+        Self { rank: job.rank, hosts: job.hosts.clone(), abroad: Some(peers.clone()), lookup: Arc::new(lookup) }
+    }
+
+    /// What both ends of a link call a peer.
+    pub fn name(&self, peer: Rank) -> Name {
+        self.abroad.as_ref().map_or(peer.into(), |peers| peers.name(peer))
+    }
+
+    pub fn find(&self, name: Name) -> Option<Rank> {
+        match &self.abroad {
+            Some(peers) => peers.find(name).filter(|&peer| peer as usize >= self.hosts.len()),
+            None => (name < self.hosts.len() as u64).then_some(name as Rank),
+        }
+    }
+
+    pub fn is_on_host(&self, peer: Rank) -> bool {
+        match self.abroad.as_ref().and_then(|peers| peers.stranger(peer)) {
+            Some(stranger) => stranger.is_on_host,
+            None => self.hosts[peer as usize] == self.hosts[self.rank as usize],
+        }
     }
 }
 

@@ -128,7 +128,8 @@ fn check_network<T: Transport>(open: fn(AddressBook, &'static Settings, &[Device
     let address = Arc::new(OnceLock::<Vec<u8>>::new());
     let published = address.clone();
     let lookup = Arc::new(move |_| Ok(published.get().unwrap().clone()));
-    let mut transport = open(AddressBook { rank: 0, hosts: [0].into(), lookup }, settings(), devices).unwrap();
+    let mut transport =
+        open(AddressBook { rank: 0, hosts: [0].into(), abroad: None, lookup }, settings(), devices).unwrap();
     address.set(transport.attributes().address.clone()).unwrap();
     check(&mut transport);
     assert!(transport.heard(0) > 0 && transport.traffic()[0].1 > LONG as u64);

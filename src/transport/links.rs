@@ -1,12 +1,15 @@
-//! The way to every rank: shared memory within the node, and at most one network beyond it.
+//! The way to every peer: shared memory within the node, at most one network to the rest of the job, and one to other jobs.
 
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::interface::{Attributes, Event, Key, Neighbours, Post, Remote, Rights, Transport, WorkId};
 use super::network::{Network, Work, dispatch};
 use super::packet::{Header, MIN_PAYLOAD, Packet, Payload};
 use super::select;
-use super::shm::{Node, Shm};
+use super::shm::{Heap, Node, Shm};
 #[cfg(all(test, not(loom)))]
 use super::{network::Driver, sim};
 use crate::bootstrap::{Job, Rank};
@@ -37,10 +40,19 @@ impl Direction {
     }
 }
 
-/// It keeps nothing for a peer beyond the node, and any index that shared memory does not know is the network's.
+/// It keeps nothing for a rank of the job beyond the node.
 pub struct Links {
     pub shm: Shm,
+    /// Whether there is either network.
+    pub(super) has_network: bool,
     pub network: Option<Network>,
+    pub(super) abroad: Option<Network>,
+    /// Whether the last packet from a network came from abroad.
+    was_abroad: bool,
+    /// The peers from this one on are of other jobs.
+    pub(super) size: Rank,
+    /// Those of them that are known, and whether each is near.
+    pub(super) strangers: FxHashMap<Rank, bool>,
     /// The polls to go before the network's next turn, and what that count starts from.
     countdown: u32,
     gap: u32,
@@ -51,13 +63,36 @@ impl Links {
     pub fn open(job: &mut Job, settings: &'static Settings, helper: Option<&Bell>) -> Result<Self> {
         Node::announce(job)?;
         let select::Choice { cross_copy, network, local_network } = select::choose(job, settings)?;
+        job.learn_name()?;
         let node = Arc::new(Node::join(job, helper, cross_copy, local_network)?);
-        Ok(Self { network, ..Self::within(&node, 0)? })
+        Ok(Self { size: job.size as Rank, ..Self::over(Shm::open(&node, 0)?, network) })
+    }
+
+    /// Opens the job's network again after [`Self::close`]. Every rank calls it.
+    pub fn reopen(&mut self, job: &Job, settings: &'static Settings) -> Result<()> {
+        self.network = select::choose(job, settings)?.network;
+        self.has_network = self.network.is_some();
+        Ok(())
+    }
+
+    fn over(shm: Shm, network: Option<Network>) -> Self {
+        let (has_network, strangers) = (network.is_some(), FxHashMap::default());
+        Self {
+            shm,
+            has_network,
+            network,
+            abroad: None,
+            was_abroad: false,
+            size: Rank::MAX,
+            strangers,
+            countdown: 0,
+            gap: 0,
+        }
     }
 
     /// The links of one more endpoint, which reaches only the node. `index` is below [`Node::endpoints`].
     pub fn within(node: &Arc<Node>, index: usize) -> Result<Self> {
-        Ok(Self { shm: Shm::open(node, index)?, network: None, countdown: 0, gap: 0 })
+        Ok(Self::over(Shm::open(node, index)?, None))
     }
 
     /// The links of a simulated rank. All its packets take the simulation, which stands in for a node as well.
@@ -65,29 +100,50 @@ impl Links {
     pub fn simulated(actor: &sim::Actor, has_one_cpu: bool) -> Self {
         let shm = Shm::unconnected(has_one_cpu);
         let network = Network::new(Driver::Sim(sim::Sim::open(actor, shm.presence()).into()));
-        Self { shm, network: Some(network), countdown: 0, gap: 0 }
+        Self::over(shm, Some(network))
     }
 
     pub fn node(&self) -> Arc<Node> {
         self.shm.node.clone()
     }
 
-    /// The network, if that is the way to `peer`.
+    /// The heap from which a peer that shares memory allocates.
+    pub fn heap_of(&self, peer: Rank) -> Arc<Heap> {
+        self.shm.guest(peer).map_or_else(|| self.shm.node.heap.clone(), |guest| guest.heap())
+    }
+
+    /// Whether a network leads to `peer`, and whether it is the one to other jobs. None leads to one that is forgotten.
+    #[inline(always)]
+    fn way(&self, peer: Rank) -> Option<bool> {
+        let is_abroad = peer >= self.size;
+        (!self.shm.reaches(peer) && (!is_abroad || self.strangers.contains_key(&peer))).then_some(is_abroad)
+    }
+
     #[inline(always)]
     fn network_to(&mut self, peer: Rank) -> Option<&mut Network> {
-        self.network.as_mut().filter(|_| !self.shm.reaches(peer))
+        if self.way(peer)? { self.abroad.as_mut() } else { self.network.as_mut() }
+    }
+
+    pub fn networks(&self) -> impl Iterator<Item = &Network> {
+        self.network.iter().chain(&self.abroad)
+    }
+
+    fn networks_mut(&mut self) -> impl Iterator<Item = &mut Network> {
+        self.network.iter_mut().chain(&mut self.abroad)
     }
 
     /// The transport to `peer`, for calls that are not worth a dispatch of their own.
     pub fn to(&mut self, peer: Rank) -> &mut dyn Transport {
-        match &mut self.network {
-            Some(network) if !self.shm.reaches(peer) => network.transport(),
+        match (self.way(peer), &mut self.network, &mut self.abroad) {
+            (Some(false), Some(network), _) | (Some(true), _, Some(network)) => network.transport(),
             _ => &mut self.shm,
         }
     }
 
     pub fn attributes(&self, peer: Rank) -> &Attributes {
-        self.network.as_ref().filter(|_| !self.shm.reaches(peer)).map_or(self.shm.attributes(), Network::attributes)
+        let network =
+            self.way(peer).and_then(|is_abroad| if is_abroad { &self.abroad } else { &self.network }.as_ref());
+        network.map_or(self.shm.attributes(), Network::attributes)
     }
 
     /// `None` unless packets for `peer` stay within the node.
@@ -146,7 +202,7 @@ impl Links {
     #[inline(never)]
     fn send_far(&mut self, to: Rank, header: [u64; 3], payload: Buffer) -> bool {
         self.attend_network();
-        let network = self.network.as_mut().expect("a peer beyond the node has a network");
+        let Some(network) = self.network_to(to) else { return true };
         dispatch!(&mut network.driver, it => it.send(to, Header::from_words(header), Payload::whole(&payload)))
             == Post::Done
     }
@@ -177,9 +233,9 @@ impl Links {
     }
 
     /// What has become of a pending copy. After [`Post::Done`], forget the id.
-    pub fn check(&mut self, id: WorkId) -> Post {
+    pub fn check(&mut self, peer: Rank, id: WorkId) -> Post {
         self.attend_network();
-        let network = self.network.as_mut().expect("only a network has pending posts");
+        let Some(network) = self.network_to(peer) else { return Post::Refused };
         if network.take_completion(id) { Post::Done } else { Post::Pending(id) }
     }
 
@@ -193,7 +249,7 @@ impl Links {
 
     /// Whether an access to `peer` still uses its memory here.
     pub fn is_accessing(&self, peer: Rank) -> bool {
-        self.network.as_ref().is_some_and(|network| network.is_accessing(peer))
+        self.networks().any(|network| network.is_accessing(peer))
     }
 
     /// Gives the network its turn at the next poll.
@@ -204,14 +260,14 @@ impl Links {
 
     /// Makes the next poll look at all of the network, and whatever comes later ring its doorbells.
     pub fn arm_network(&mut self) {
-        self.network.iter_mut().for_each(|network| network.transport().arm());
+        self.networks_mut().for_each(|network| network.transport().arm());
         self.attend_network();
     }
 
     /// Whether this poll includes the network.
     #[inline(always)]
     pub fn network_is_due(&mut self) -> bool {
-        self.network.is_some() && {
+        self.has_network && {
             self.countdown = self.countdown.saturating_sub(1);
             self.countdown == 0
         }
@@ -219,7 +275,11 @@ impl Links {
 
     /// Hand it back with [`Self::release_far`] before asking for another.
     pub fn next_far(&mut self) -> Option<Packet<'static>> {
-        let packet = self.network.as_mut()?.next();
+        // They take turns at being first.
+        let packet = (0..2).find_map(|_| {
+            self.was_abroad = !self.was_abroad;
+            if self.was_abroad { &mut self.abroad } else { &mut self.network }.as_mut()?.next()
+        });
         self.gap = if packet.is_some() { 0 } else { self.gap.min(MAX_NETWORK_GAP) };
         self.countdown = self.gap;
         packet
@@ -227,7 +287,8 @@ impl Links {
 
     #[inline]
     pub fn release_far(&mut self) {
-        self.network.iter_mut().for_each(|network| dispatch!(&mut network.driver, it => it.release()));
+        let network = if self.was_abroad { &mut self.abroad } else { &mut self.network };
+        network.iter_mut().for_each(|network| dispatch!(&mut network.driver, it => it.release()));
     }
 
     /// Hand it back with [`Self::release_near`] before asking for another.
@@ -247,7 +308,31 @@ impl Links {
     /// See [`Network::is_busy`].
     #[inline(always)]
     pub fn network_is_busy(&self) -> bool {
-        self.network.as_ref().is_some_and(|network| network.is_busy())
+        self.has_network && self.is_either_busy()
+    }
+
+    #[inline(never)]
+    fn is_either_busy(&self) -> bool {
+        self.networks().any(Network::is_busy)
+    }
+
+    #[inline(always)]
+    pub fn has_network(&self) -> bool {
+        self.has_network
+    }
+
+    /// See [`Network::has_progressed`].
+    pub fn has_progressed(&mut self) -> bool {
+        self.networks_mut().map(Network::has_progressed).fold(false, |any, one| any | one)
+    }
+
+    pub fn has_unsent(&self) -> bool {
+        self.networks().any(Network::has_unsent)
+    }
+
+    /// Each network's doorbell for a waiter, or for the helper.
+    pub fn doorbells(&self, for_helper: bool) -> [Option<Arc<OwnedFd>>; 2] {
+        [&self.network, &self.abroad].map(|it| it.as_ref()?.doorbells()?.into_iter().nth(for_helper.into()))
     }
 }
 

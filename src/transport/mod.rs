@@ -3,6 +3,7 @@
 #[macro_use]
 mod packet;
 
+mod abroad;
 mod address;
 #[cfg(all(test, not(loom)))]
 mod conformance;

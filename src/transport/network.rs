@@ -1,4 +1,4 @@
-//! The one transport that a rank uses beyond its node, and the posts that are pending there.
+//! A transport that a rank uses beyond its node, and the posts that are pending there.
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -74,6 +74,10 @@ impl Network {
 
     pub fn doorbells(&self) -> Option<[Arc<OwnedFd>; 2]> {
         self.attributes().doorbells.clone()
+    }
+
+    pub fn is_tcp(&self) -> bool {
+        matches!(self.driver, Driver::Tcp(_))
     }
 
     pub fn traffic(&self) -> Vec<(String, u64, u64)> {

@@ -1,13 +1,15 @@
 //! Which transports and devices a job uses. Between nodes, a setting is obeyed or the job does not start.
 
 use std::hash::BuildHasher;
+use std::net::IpAddr;
 use std::num::NonZeroU64;
+use std::sync::Arc;
 
 use super::address::{self, AddressBook};
 use super::device::Device;
 use super::network::{Driver, Network};
 use super::tcp::{self, Tcp};
-use crate::bootstrap::{self, Job, Rank};
+use crate::bootstrap::{self, Job, Peers, Rank};
 use crate::config::{NameList, Settings};
 use crate::error::Result;
 use crate::os;
@@ -124,6 +126,38 @@ pub struct Choice {
     pub local_network: Option<NonZeroU64>,
 }
 
+fn shuns_memory(settings: &Settings) -> bool {
+    !allows_any(&settings.transports, &["posix", "sysv"])
+}
+
+/// Whether the settings let this process share memory with those of other jobs.
+pub fn shares_host(settings: &Settings) -> bool {
+    !(shuns_memory(settings) || settings.no_local || settings.cliques > 1 || settings.odd_even_cliques)
+}
+
+/// The devices over which the settings let TCP reach other jobs.
+fn devices_abroad(settings: &Settings) -> Vec<Device> {
+    let mut devices = tcp::devices().unwrap_or_default();
+    devices.retain(|it| it.state.is_ok() && settings.net_devices.allows(|pattern| names_device(pattern, &it.name)));
+    devices.retain(|_| allows_any(&settings.transports, &["tcp"]));
+    devices
+}
+
+/// The addresses at which other hosts may call.
+pub fn outer_addresses(settings: &Settings) -> Vec<IpAddr> {
+    tcp::ports(&devices_abroad(settings)).into_iter().map(|port| port.address).filter(|it| !it.is_loopback()).collect()
+}
+
+pub(super) fn open_abroad(job: &Job, peers: &Arc<Peers>, settings: &'static Settings) -> Result<Network> {
+    let (devices, Settings { transports, net_devices, .. }) = (devices_abroad(settings), settings);
+    ensure!(
+        !devices.is_empty(),
+        Other,
+        "jobs that share no memory talk over TCP, and UCX_TLS={transports} and UCX_NET_DEVICES={net_devices} leave it no device"
+    );
+    Ok(Network::new(Driver::Tcp(Tcp::open(AddressBook::of_strangers(job, peers), settings, &devices)?.into())))
+}
+
 /// Every rank calls it, for it holds a barrier.
 pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
     let transports = &settings.transports;
@@ -132,7 +166,7 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
         warn(format!("UCX_TLS={transports} names the unknown transport {name}, which is ignored"));
     }
     let cross_copy = settings.cross_copy && allows_any(transports, &["cma"]);
-    let shuns_memory = !allows_any(transports, &["posix", "sysv"]);
+    let shuns_memory = shuns_memory(settings);
     let stranger = job.nodes.iter().position(|&node| node != job.nodes[job.rank as usize]);
     let network = if stranger.is_some() {
         let explain = |why| error!(Other, "{why}. This host has:\n{}", inventory().trim_end());

@@ -40,6 +40,8 @@ pub type Flag = Int;
 /// Counted from 1 in Fortran.
 pub type Index = Int;
 pub type Weight = Int;
+/// An error code, in an array that may be `MPI_ERRCODES_IGNORE`.
+pub type Verdict = Int;
 /// `int`, and `MPI_Count` in the large-count form.
 pub type Count = In<i64>;
 /// `int`, and `MPI_Aint` in the large-count form.
@@ -226,6 +228,11 @@ impl<K: Kind> List<K> {
             .take(room)
             .enumerate()
             .try_for_each(|(index, value)| self.items(room).map(|items| items.set(index, value)))
+    }
+
+    /// Stores a result that the caller may decline with a null pointer.
+    pub fn offer(self, value: K::Value) {
+        self.items(1).into_iter().for_each(|items| items.set(0, value));
     }
 
     pub fn address(self) -> usize {

@@ -1,9 +1,6 @@
 //! The user's functions. Call them outside the library's lock, for they may call MPI.
 
 use std::marker::PhantomData;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Mutex, PoisonError};
 
 use super::args::{Name, Wrap, null};
 use super::memory::Pointer;
@@ -57,7 +54,7 @@ macro_rules! words {
     ($($type:ty),*) => { $(impl Word for $type { fn word(self) -> usize { self as usize } })* };
 }
 
-words!(i32, i64, isize, usize);
+words!(i32, i64, isize, u64, usize);
 
 impl<T> Word for *mut T {
     fn word(self) -> usize {
@@ -113,28 +110,11 @@ impl Closure {
     }
 }
 
-/// Closures whose last user has ended, perhaps under a lock or on the helper, and whether there are any.
-static DOOMED: (Mutex<Vec<(Function, usize)>>, AtomicBool) = (Mutex::new(Vec::new()), AtomicBool::new(false));
-
+/// Its last user may end under a lock, or on the helper.
 impl Drop for Closure {
     fn drop(&mut self) {
-        if let Some(destructor) = self.destructor {
-            DOOMED.0.lock().unwrap_or_else(PoisonError::into_inner).push((destructor, self.state));
-            DOOMED.1.store(true, Release);
+        if let (Some(destructor), state) = (self.destructor, self.state) {
+            underway::os::defer(move || _ = call!(destructor, state));
         }
-    }
-}
-
-/// Every call ends with this, when it holds no lock.
-#[inline(always)]
-pub fn run_destructors() {
-    #[cold]
-    fn run() {
-        DOOMED.1.swap(false, Acquire);
-        let doomed = std::mem::take(&mut *DOOMED.0.lock().unwrap_or_else(PoisonError::into_inner));
-        doomed.into_iter().for_each(|(destructor, state)| _ = call!(destructor, state));
-    }
-    if DOOMED.1.load(Relaxed) {
-        run();
     }
 }

@@ -80,10 +80,25 @@ classes! {
     ValueTooLarge MPI_ERR_VALUE_TOO_LARGE "The value is too large to store",
     Win MPI_ERR_WIN "Invalid window",
     Abi MPI_ERR_ABI "The ABI's properties are set already",
+    ToolNotInitialized MPI_T_ERR_NOT_INITIALIZED "The tool interface is not initialized",
+    ToolInvalid MPI_T_ERR_INVALID "Invalid use of the tool interface",
+    ToolIndex MPI_T_ERR_INVALID_INDEX "Invalid index",
+
+    ToolName MPI_T_ERR_INVALID_NAME "Unknown name",
+    ToolHandle MPI_T_ERR_INVALID_HANDLE "Invalid handle",
+    ToolSession MPI_T_ERR_INVALID_SESSION "Invalid session of performance variables",
+    ToolSetNever MPI_T_ERR_CVAR_SET_NEVER "The variable can no longer be set",
+    ToolNoWrite MPI_T_ERR_PVAR_NO_WRITE "The variable cannot be written",
+    ToolNoStartStop MPI_T_ERR_PVAR_NO_STARTSTOP "The variable cannot be started or stopped",
 }
 
 fn row(class: Class) -> Option<&'static (Class, i32, &'static str, &'static str)> {
     CLASSES.iter().find(|known| known.0 == class)
+}
+
+/// What a function of `MPI_T` returns. It has no classes for other errors than its own.
+pub fn of_tools(class: Class) -> i32 {
+    row(class).filter(|known| known.2.starts_with("MPI_T_")).map_or(MPI_T_ERR_INVALID, |known| known.1)
 }
 
 pub fn encode(code: Code) -> i32 {
@@ -96,7 +111,10 @@ pub fn encode(code: Code) -> i32 {
 
 /// The code and its class. A class that the library never raises, such as `MPI_SUCCESS`, passes as it is.
 pub fn decode(codes: &Codes, code: Int) -> Result<(Code, Code)> {
+    // The standard ABI's classes for tools have more bits.
+    let whole = CLASSES.iter().find(|known| known.1 == code.value).map(|known| Code::Standard(known.0, 0));
     let found = match code.value {
+        _ if whole.is_some() => whole,
         ..0 => None,
         MPI_ERR_LASTCODE => Some(Code::Standard(Class::User(MPI_ERR_LASTCODE), 0)),
         value @ MPI_ERR_LASTCODE.. => Some(Code::Added((value - MPI_ERR_LASTCODE) as u32)),

@@ -3,16 +3,18 @@
 //! The type of a definition's first parameter says which: `Cx`, `Mpi`, [`Anytime`], [`LockFree`], or none of them.
 
 use super::args::{List, Name, Wrap};
-use super::callback::run_destructors;
+
+use super::codes;
 use super::handles::{Arg, MPI_Request, Owning};
 use super::numbers::Encoded;
 use super::raise::raise;
 use super::raw::{self, c_int};
 use crate::abi::values::{MPI_ERR_OTHER, MPI_SUCCESS};
-use underway::chapters::completion;
 use underway::chapters::lookup::Routed;
-use underway::error::{Error, Result};
+use underway::chapters::{completion, tools};
+use underway::error::{Class, Error, Result};
 use underway::handle::{Given, Owner};
+use underway::os::run_deferred;
 use underway::runtime::{Cx, Mpi, PROCESS};
 
 /// The function works outside `MPI_Init` and `MPI_Finalize` too.
@@ -41,7 +43,7 @@ pub fn call(name: Name, owner: impl Owning, needs: Needs, body: impl FnOnce(&Mpi
         |()| body(&mpi),
     );
     if locks {
-        run_destructors();
+        run_deferred();
     }
     result.map_or_else(|error| fail(name, owner.unchecked(), error), |()| MPI_SUCCESS)
 }
@@ -81,7 +83,7 @@ pub unsafe fn communicate(
     ) else {
         return interrupted(name);
     };
-    run_destructors();
+    run_deferred();
     result.map_or_else(|error| fail(name, owner.unchecked(), error), |()| MPI_SUCCESS)
 }
 
@@ -129,11 +131,17 @@ fn interrupted(name: Name) -> c_int {
     MPI_ERR_OTHER
 }
 
-pub fn refuse(name: Name, owner: impl Owning) -> c_int {
-    call(name, owner, Needs::Anytime, |_| unsupported())
+/// For a function of `MPI_T`, which calls no handler.
+pub fn tool(name: Name, body: impl FnOnce(&Mpi) -> Result<()>) -> c_int {
+    let mpi = Mpi::new(&PROCESS, name);
+    if mpi.is_inside() {
+        return codes::of_tools(Class::ToolInvalid);
+    }
+    let ready = if *name == "MPI_T_init_thread" { Ok(()) } else { tools::ensure_open(&mpi) };
+    ready.and_then(|()| body(&mpi)).map_or_else(|error| codes::of_tools(error.class()), |()| MPI_SUCCESS)
 }
 
-/// The whole body of a function that we lack. The build lists it as such.
-pub fn unsupported() -> Result<()> {
-    bail!(UnsupportedOperation, "Underway does not support this function");
+/// The whole of a function that we lack.
+pub fn refuse(name: Name) -> c_int {
+    call(name, Owner::None, Needs::Anytime, |_| bail!(UnsupportedOperation, "Underway does not support this function"))
 }

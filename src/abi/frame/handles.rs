@@ -170,7 +170,7 @@ macro_rules! owning {
     )*};
 }
 
-owning! { MPI_Comm Comm comms, MPI_Datatype Datatype types, MPI_File File files, MPI_Win Window windows, }
+owning! { MPI_Comm Comm comms, MPI_Datatype Datatype types, MPI_File File files, MPI_Win Window windows, MPI_Session Session sessions, }
 
 impl Owning for Owner {
     fn unchecked(self) -> Owner {
@@ -179,6 +179,17 @@ impl Owning for Owner {
 
     fn owner(self, _: &Mpi) -> Result<Owner> {
         Ok(self)
+    }
+}
+
+/// It stands for the object that the call is to make.
+impl Owning for MPI_Errhandler {
+    fn unchecked(self) -> Owner {
+        Owner::Unborn(self.handle())
+    }
+
+    fn owner(self, _: &Mpi) -> Result<Owner> {
+        Ok(self.unchecked())
     }
 }
 
@@ -192,7 +203,8 @@ pub fn encode_owner(owner: Owner) -> (usize, i32) {
         Owner::Window(win) => both(win),
         Owner::Datatype(datatype) => both(datatype),
         Owner::File(file) => both(file),
-        Owner::None => (0, 0),
+        Owner::Session(session) => both(session),
+        Owner::None | Owner::Unborn(_) => (0, 0),
     }
 }
 

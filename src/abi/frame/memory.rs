@@ -22,8 +22,10 @@ pub struct Pointer {
 /// A buffer that is read, and one that may be written. In Fortran they may be sentinels.
 pub type Source = Pointer;
 pub type Sink = Pointer;
-/// Arguments that are never looked at.
+/// An argument that is never looked at.
 pub type IntPointer = Pointer;
+/// A string that counts only at a collective's root, an array of strings, and an array of those.
+pub type RootText = Pointer;
 pub type Words = Pointer;
 pub type WordsPointer = Pointer;
 
@@ -41,7 +43,33 @@ impl Wrap<*const c_void> for Pointer {
     }
 }
 
+impl Wrap<*const c_char> for Pointer {
+    unsafe fn wrap(raw: *const c_char, name: Name) -> Result<Self> {
+        Ok(Self { address: raw.cast_mut().cast(), name })
+    }
+}
+
 impl Pointer {
+    /// The string that the standard says is here.
+    pub fn text(self) -> Result<Text> {
+        // SAFETY: the promise of `wrap`.
+        unsafe { Text::wrap(self.address.cast_const().cast(), self.name) }
+    }
+
+    /// The pointer at this index of an array that the standard says has it.
+    pub fn nth(self, index: usize) -> Result<Self> {
+        let array = self.bytes(8 * (index + 1)).map_err(|_| null(self.name))?;
+        Ok(Self {
+            address: std::ptr::with_exposed_provenance_mut(array.after(8 * index).to_words()[0] as usize),
+            ..self
+        })
+    }
+
+    /// The strings up to a null pointer. A null array has none.
+    pub fn texts(self) -> Result<Vec<Vec<u8>>> {
+        let entries = (0..).map_while(|index| self.nth(index).ok().filter(|entry| !entry.address.is_null()));
+        entries.map(|entry| Ok(entry.text()?.0)).collect()
+    }
     #[inline(always)]
     pub fn is_in_place(self) -> bool {
         self.address.addr() == MPI_IN_PLACE
@@ -134,6 +162,9 @@ impl Wrap<*mut c_char> for TextOut {
 }
 
 impl TextOut {
+    pub fn is_null(self) -> bool {
+        self.0.address.is_null()
+    }
     /// Stores what fits of `text` in `room` bytes, the terminator included, and returns its length.
     pub fn set(self, text: impl AsRef<[u8]>, room: usize) -> Result<c_int> {
         let Some(len) = room.checked_sub(1).map(|most| most.min(text.as_ref().len())) else { return Ok(0) };

@@ -24,6 +24,19 @@ pub type MPI_Request = Carried;
 pub type MPI_Session = Carried;
 pub type MPI_Win = Carried;
 
+// Those of tools are pointers in C. All but an event's hold serial numbers.
+pub type MPI_T_enum = i64;
+pub type MPI_T_cvar_handle = i64;
+pub type MPI_T_pvar_handle = i64;
+pub type MPI_T_pvar_session = i64;
+pub type MPI_T_event_registration = i64;
+pub type MPI_T_event_instance = *mut c_void;
+pub type MPI_T_cb_safety = c_int;
+pub type MPI_T_source_order = c_int;
+pub type MPIX_Grequest_class = c_int;
+/// The first of its two words.
+pub type MPIX_Iov = i64;
+
 /// In every ABI it is Fortran's array of integers too. The face's table says where each field lies.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -80,6 +93,8 @@ functions! {
     MPIX_Comm_errhandler_function_x MPIX_Win_errhandler_function_x MPIX_File_errhandler_function_x
     MPI_Grequest_query_function MPI_Grequest_free_function MPI_Grequest_cancel_function
     MPI_Datarep_conversion_function MPI_Datarep_conversion_function_c MPI_Datarep_extent_function
+    MPIX_Session_errhandler_function_x MPIX_Grequest_poll_function MPIX_Grequest_wait_function
+    MPI_T_event_cb_function MPI_T_event_free_cb_function MPI_T_event_dropped_cb_function
     Proxy
 }
 

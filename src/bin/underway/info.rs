@@ -12,7 +12,7 @@ pub fn main() -> Result<u8> {
     config::misspellings().iter().for_each(|warning| eprintln!("underway: {warning}"));
     let quota = os::cpu_quota().map(|cpus| format!(", with time for {cpus}")).unwrap_or_default();
     print(&format!(
-        "{VERSION}: MPI 4.1 with the MPICH ABI\n\nCPUs: {}{quota}\n\nTransports and devices:\n  \
+        "{VERSION}: MPI 5.0\n\nCPUs: {}{quota}\n\nTransports and devices:\n  \
          self: a rank's own inbox\n  sm: shared memory; CPU atomics on windows that allocate their memory\n{}\nSettings:\n{}",
         CpuMask::own().iter().count(),
         select::inventory(),

@@ -57,6 +57,7 @@ fn subcommand(arguments: &[OsString]) -> Result<u8> {
         ("help" | "-h" | "--help", _) => print(USAGE),
         ("info" | "check" | "status" | "exec", [flag]) if flag == "-h" || flag == "--help" => print(USAGE),
         ("version" | "-V" | "--version", _) => print(&format!("{VERSION}\n")),
+        ("spawn", _) => launch::spawn(arguments),
         ("info", []) => info::main(),
         ("info", [flag]) if flag == "--markdown" => info::manual(),
         ("check", [program]) => check::main(program),

@@ -29,7 +29,7 @@ fn stand_ins(program: &Path) -> Option<Vec<&'static str>> {
         true => binary
             .imports
             .iter()
-            .any(|name| name == "MPI_Init" || name == "MPI_Init_thread")
+            .any(|name| ["MPI_Init", "MPI_Init_thread", "MPI_Session_init"].contains(&&**name))
             .then(|| vec![LIBRARIES[0].0]),
         false => Some(if binary.has_rpath { named } else { Vec::new() }),
     }
@@ -69,7 +69,12 @@ impl Tree {
         let stand_ins = words.find_map(|word| stand_ins(&word)).into_iter().flatten().map(|name| format!("as-{name}"));
         let ours = std::iter::once(CHOOSER.to_owned()).chain(stand_ins);
         let ours = ours.map(|name| Some(if has_blank { name.into() } else { folder.join(name).into() }));
-        let preloads: Vec<_> = std::iter::once(current("LD_PRELOAD")).chain(ours).collect();
+        // A job around this one has left the stand-ins for its own program.
+        let is_users =
+            |path: &PathBuf| path.parent() != Some(&folder) && !path.to_string_lossy().starts_with("as-libmpi");
+        let earlier = current("LD_PRELOAD").unwrap_or_default();
+        let earlier = std::env::split_paths(&earlier).filter(is_users).map(|path| Some(path.into_os_string()));
+        let preloads: Vec<_> = earlier.chain(ours).collect();
         let join = |parts: &[Option<OsString>]| {
             parts.iter().flatten().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join(OsStr::new(":"))
         };

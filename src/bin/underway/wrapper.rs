@@ -55,10 +55,10 @@ fn show(words: &[OsString]) -> Result<u8> {
 pub fn main(language: Language, abi: Abi, arguments: &[OsString]) -> Result<u8> {
     let tree = Tree::locate()?;
     let mut link = vec![flag("-L", &tree.lib), "-Wl,-rpath".into(), flag("-Wl,", &tree.lib)];
-    let (libraries, version): (&[_], _) = match (abi, language) {
-        (Abi::Standard, _) => (&["mpi_abi"], "5.0.0"),
-        (_, Language::Fortran) => (&["underwayfort", "mpi"], "4.1.0"),
-        _ => (&["mpi"], "4.1.0"),
+    let libraries: &[_] = match (abi, language) {
+        (Abi::Standard, _) => &["mpi_abi"],
+        (_, Language::Fortran) => &["underwayfort", "mpi"],
+        _ => &["mpi"],
     };
     link.extend(libraries.iter().map(|name| format!("-l{name}").into()));
 
@@ -78,7 +78,7 @@ pub fn main(language: Language, abi: Abi, arguments: &[OsString]) -> Result<u8> 
             "showme:libdirs" => return show(&[tree.lib.into()]),
             "showme:libs" => return print(&(libraries.join(" ") + "\n")),
             // Meson compares the first number with the version of MPI that a project asks for.
-            "showme:version" => return print(&format!("MPI {version}, by {VERSION}\n")),
+            "showme:version" => return print(&format!("MPI 5.0.0, by {VERSION}\n")),
             option => match option.split_once('=') {
                 Some((key, value)) if keys.contains(&key) => compiler = Some(value.to_owned()),
                 _ => passed.push(argument.clone()),

@@ -36,7 +36,7 @@ symbols! {
     MPIR_fortran_false: c_int = 0;
     MPIR_F08_MPI_BOTTOM: c_int = 0;
     MPIR_F08_MPI_IN_PLACE: c_int = 0;
-    MPI_T_PVAR_ALL_HANDLES: *mut c_int = without_provenance_mut(1);
+    MPI_T_PVAR_ALL_HANDLES: *mut c_int = without_provenance_mut(values::MPI_T_PVAR_ALL_HANDLES);
 }
 
 // The common blocks of `mpif.h`, which Intel MPI keeps in its C library. A program's own definition takes the place of

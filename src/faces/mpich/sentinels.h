@@ -21,4 +21,9 @@ static int *weights_of(int *given) {
     return given == &mpifcmb5_ ? MPI_UNWEIGHTED : given == &mpifcmb9_ ? MPI_WEIGHTS_EMPTY : given;
 }
 
+static int *verdicts_of(int *given) { return given == &mpipriv2_.errcodes_ignore ? MPI_ERRCODES_IGNORE : given; }
+
+extern char mpiprivc_[2];
+static int is_no_arguments(const char *given) { return given == &mpiprivc_[0] || given == &mpiprivc_[1]; }
+
 #include "sections.h"

@@ -39,6 +39,7 @@ MPI_Copy_function MPIR_Dup_fn;
 #define MPI_TYPE_DUP_FN MPIR_Dup_fn
 #define MPI_WIN_DUP_FN MPIR_Dup_fn
 
+extern const MPI_T_pvar_handle MPI_T_PVAR_ALL_HANDLES;
 extern int *const MPI_UNWEIGHTED;
 extern int *const MPI_WEIGHTS_EMPTY;
 extern MPI_Fint *MPI_F_STATUS_IGNORE;

@@ -16,6 +16,12 @@ static int *weights_of(int *given) {
     return given == &mpi_fortran_unweighted_ ? MPI_UNWEIGHTED : given == &mpi_fortran_weights_empty_ ? MPI_WEIGHTS_EMPTY : given;
 }
 
+extern int mpi_fortran_errcodes_ignore_;
+static int *verdicts_of(int *given) { return given == &mpi_fortran_errcodes_ignore_ ? MPI_ERRCODES_IGNORE : given; }
+
+extern char mpi_fortran_argv_null_, mpi_fortran_argvs_null_;
+static int is_no_arguments(const char *given) { return given == &mpi_fortran_argv_null_ || given == &mpi_fortran_argvs_null_; }
+
 static int peers(int number) {
     MPI_Comm comm = PMPI_Comm_f2c(number);
     int is_inter = 0, size = 0;

@@ -4,21 +4,22 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use super::cells::{self, Banks, CELL, CellRef, IN_CELL};
+use super::cells::{self, CELL, CellRef, IN_CELL};
+use super::guests::{Guest, Guests, Locator};
 use super::node::Node;
 use super::presence::Presence;
 use super::reader::Reader;
 use super::ring::{INLINE, ReplySlot};
-use super::segment::{LANE_BYTES, LANES, Mailbox, Segment};
+use super::segment::{LANES, Mailbox, RankInfo, Segment};
 use super::writer::{Peer, Writer, Writers};
-use crate::bootstrap::Rank;
+use crate::bootstrap::{Name, Rank};
 use crate::error::Result;
-use crate::os::{Bell, Process, Region, Stores};
+use crate::os::{Bell, Process, Region};
 use crate::transport::interface::{
     Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId, WriteOrder,
 };
 use crate::transport::packet::{Header, Packet, Payload};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 /// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
 const HOT: u32 = 64;
@@ -46,7 +47,7 @@ packets! {
 
 pub struct Shm {
     pub writers: Writers,
-    /// All the node's ranks, ascending.
+    /// The peer at each place: the node's ranks, and then the guests.
     ranks: Vec<Rank>,
     /// What this rank has registered for itself.
     registered: Slab<Region<'static>>,
@@ -61,6 +62,7 @@ pub struct Shm {
     me: usize,
     mailbox: &'static Mailbox,
     segment: Segment,
+    guests: Guests,
     pub node: Arc<Node>,
     /// Wakes this endpoint from a wait.
     pub bell: Arc<Bell>,
@@ -84,17 +86,9 @@ impl Shm {
         if endpoint > 0 && ranks.len() <= LANES {
             (0..ranks.len()).for_each(|place| segment.prepare_inbox(place));
         }
-        let peer = |place| Peer {
-            writer: Writer::shared(segment.inbox(place), me as u16),
-            mailbox: segment.mailbox(place),
-            until_hot: if has_lanes || place == me { until_hot } else { 0 },
-            cells: Vec::new(),
-            banks: Banks::NONE,
-            claimed: None,
-            stores: Stores::new(LANE_BYTES),
-            reply_slot: None,
-            counted_from: 0,
-            refuses_copies: false,
+        let peer = |place| {
+            let until_hot = if has_lanes || place == me { until_hot } else { 0 };
+            Peer::new(Writer::shared(segment.inbox(place), me as u16), segment.mailbox(place), until_hot)
         };
         let peers = (0..ranks.len()).map(peer).collect();
         Ok(Self::assemble(node, bell, segment, mailbox, Writers { places, peers, bell: node.bell.clone() }))
@@ -121,6 +115,7 @@ impl Shm {
             me,
             mailbox,
             segment,
+            guests: Guests::default(),
             node: node.clone(),
             bell,
         }
@@ -161,8 +156,12 @@ impl Shm {
     /// Counts a packet for an inbox, and moves to a lane when the peer turns out to be hot.
     #[inline(never)]
     fn count_for_lane(&mut self, place: usize, len: usize) {
-        let interval = if self.ranks.len() <= LANES { 1 } else { HOT };
-        let peer = &mut self.writers.peers[place];
+        let (peer, is_small) = (&mut self.writers.peers[place], self.node.ranks.len() <= LANES);
+        if let Some(guest) = self.guests.get(&self.node, place) {
+            (peer.writer.number, peer.until_hot) = (guest.number().unwrap_or(peer.writer.number), 0);
+            return;
+        }
+        let interval = if is_small { 1 } else { HOT };
         self.inbox_packets = self.inbox_packets.wrapping_add(1);
         peer.until_hot = if len > INLINE { peer.until_hot.min(interval) } else { peer.until_hot } - 1;
         if peer.until_hot == HOT - 3 && peer.counted_from == 0 {
@@ -173,7 +172,7 @@ impl Shm {
         }
         let all = self.inbox_packets.wrapping_sub(std::mem::replace(&mut peer.counted_from, self.inbox_packets));
         // The switch waits for an empty inbox, so that what the lane has consumed speaks for all that was sent.
-        if self.ranks.len() > LANES && all > HOT * LANES as u32 || !peer.writer.is_consumed() {
+        if !is_small && all > HOT * LANES as u32 || !peer.writer.is_consumed() {
             peer.until_hot = interval;
             return;
         }
@@ -232,6 +231,35 @@ impl Shm {
         &self.writers.peers[self.writers.place(rank)]
     }
 
+    /// See [`Guests::admit`].
+    pub fn admit(&mut self, peer: Rank, names: [Name; 2], locator: Locator) -> Result<()> {
+        let place = self.guests.admit((&self.node, &mut self.writers), peer, names, locator)?;
+        self.ranks.resize(self.ranks.len().max(place + 1), peer);
+        self.ranks[place] = peer;
+        Ok(())
+    }
+
+    pub fn forget(&mut self, guest: Rank) {
+        let filler = Peer::new(Writer::shared(self.segment.inbox(self.me), self.me as u16), self.mailbox, 0);
+        self.guests.forget((&self.node, &mut self.writers), guest, filler);
+    }
+
+    pub fn guest(&self, peer: Rank) -> Option<&Guest> {
+        self.guests.get(&self.node, self.writers.place(peer))
+    }
+
+    pub fn guest_count(&self) -> usize {
+        self.guests.count()
+    }
+
+    fn info(&self, peer: Rank) -> &RankInfo {
+        self.guest(peer).map_or_else(|| self.node.directory.info(self.writers.place(peer)), Guest::info)
+    }
+
+    pub fn has_left(&self, peer: Rank) -> bool {
+        self.info(peer).has_left.load(Acquire) == 1 || self.guest(peer).is_some_and(Guest::has_died)
+    }
+
     /// The `len` bytes at `remote`, if this rank has registered them for itself.
     fn own_memory(&self, remote: Remote, len: usize) -> Option<Region<'static>> {
         self.registered.get(u32::from_le_bytes(remote.key.array()?) as usize)?.get(remote.offset, len)
@@ -245,10 +273,11 @@ impl Shm {
         copy: fn(Process, u64, Region) -> Option<usize>,
     ) -> Post {
         let (place, Some(start)) = (self.writers.place(remote.peer), remote.key.array()) else { return Post::Refused };
-        let (peer, mut address) =
-            (&mut self.writers.peers[place], u64::from_le_bytes(start).wrapping_add(remote.offset as u64));
+        let Some(peer) = self.writers.peers.get_mut(place) else { return Post::Refused };
+        let mut address = u64::from_le_bytes(start).wrapping_add(remote.offset as u64);
+        let process = || self.guests.get(&self.node, place).map_or_else(|| self.node.process(place), |it| it.process);
         while !local.is_empty() {
-            let process = (!peer.refuses_copies).then(|| self.node.process(place)).flatten();
+            let process = (!peer.refuses_copies).then(process).flatten();
             let Some(len) = process.and_then(|process| copy(process, address, local)) else {
                 log::debug!("cross-process copy with rank {} is not possible; using the ring", remote.peer);
                 peer.refuses_copies = true;
@@ -302,7 +331,7 @@ impl Transport for Shm {
     }
 
     fn deregister(&mut self, key: &Key) {
-        key.array().map(|number| self.registered.remove(u32::from_le_bytes(number) as usize));
+        key.array().and_then(|number| self.registered.try_remove(u32::from_le_bytes(number) as usize));
     }
 
     #[inline(always)]
@@ -353,9 +382,8 @@ impl Transport for Shm {
     }
 
     fn wake(&mut self, peer: Rank) {
-        let mailbox = self.peer(peer).mailbox;
-        let address = self.node.directory.info(self.writers.place(peer)).helper_bell.load(Relaxed);
-        if address != 0 && mailbox.presence.must_wake_helper() {
+        let address = if self.reaches(peer) { self.info(peer).helper_bell.load(Relaxed) } else { 0 };
+        if address != 0 && self.peer(peer).mailbox.presence.must_wake_helper() {
             self.node.bell.ring(address);
         }
     }

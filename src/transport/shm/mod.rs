@@ -5,6 +5,7 @@
 
 mod cells;
 mod endpoint;
+mod guests;
 mod heap;
 mod meeting;
 mod node;
@@ -17,6 +18,7 @@ mod segment;
 mod writer;
 
 pub use endpoint::Shm;
+pub use guests::Locator;
 pub use heap::{Block, Heap};
 pub use node::Node;
 pub use presence::Presence;

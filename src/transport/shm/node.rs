@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 use std::os::fd::OwnedFd;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::heap::Heap;
@@ -19,11 +19,15 @@ pub const ELSEWHERE: u16 = u16::MAX;
 pub struct Node {
     pub(super) directory: Directory,
     /// Each peer's local rank, or [`ELSEWHERE`], up to the last one on this node.
-    pub(super) places: Arc<[u16]>,
+    pub(super) places: Vec<u16>,
     /// All the node's ranks, ascending.
     pub(super) ranks: Vec<Rank>,
     /// By local rank. `None` where cross-process copy does not work.
     processes: Vec<OnceLock<Option<Process>>>,
+    /// Whether the settings allow cross-process copy.
+    pub(super) copies: bool,
+    /// Whether this rank's doorbells are in another network namespace than its own.
+    pub(super) is_outsider: bool,
     pub heap: Arc<Heap>,
     /// The first endpoint's doorbell. All endpoints ring their peers from its sockets.
     pub(super) bell: Arc<Bell>,
@@ -48,7 +52,7 @@ impl Node {
         ensure!(ranks.len() < ELSEWHERE.into(), Other, "a node can have at most {} ranks", ELSEWHERE - 1);
         let me = ranks.partition_point(|&rank| rank < job.rank);
         let (file, mut sockets) = meeting::share(job, &ranks, Directory::file_len(ranks.len()))?;
-        let heap_file = file.duplicate()?;
+        let (heap_file, is_outsider) = (file.duplicate()?, !sockets.is_empty());
         let directory = Directory::map(file, me, ranks.len())?;
         if let Some((helper, socket)) = helper.zip(sockets.pop()) {
             helper.move_to(socket).context("cannot move the helper's doorbell")?;
@@ -59,8 +63,10 @@ impl Node {
         info.helper_bell.store(helper.map_or(0, |helper| helper.address), Relaxed);
         info.local_network.store(local_network.map_or(0, u64::from), Relaxed);
         info.set_cpus(CpuMask::own());
-        if cross_copy && ranks.len() > 1 {
-            os::allow_cross_copy();
+        if cross_copy {
+            if ranks.len() > 1 {
+                os::allow_cross_copy();
+            }
             let cookie: &u64 = os::keep(os::random() as u64);
             info.pid.store(std::process::id(), Relaxed);
             info.cookie.store(*cookie, Relaxed);
@@ -76,7 +82,7 @@ impl Node {
         }
         let processes = ranks.iter().map(|_| if cross_copy { OnceLock::new() } else { None.into() }).collect();
         let heap = Heap::new(heap_file, directory.heap_share());
-        Ok(Self { directory, places: places.into(), ranks, processes, heap, bell, blanks })
+        Ok(Self { directory, places, ranks, processes, copies: cross_copy, is_outsider, heap, bell, blanks })
     }
 
     /// How many endpoints each rank of the node can open: [`ENDPOINTS`], or 1 under a tight `ulimit -f`.
@@ -119,10 +125,11 @@ impl Node {
 
     /// The process of a local rank, if this one may copy to and from it.
     pub(super) fn process(&self, place: usize) -> Option<Process> {
-        *self.processes[place].get_or_init(|| {
-            let info = self.directory.info(place);
-            let (pid, address) = (info.pid.load(Relaxed), info.cookie_address.load(Relaxed));
-            (address != 0).then(|| Process::verify(pid, address, info.cookie.load(Relaxed)))?
-        })
+        *self.processes[place].get_or_init(|| self.directory.info(place).process())
+    }
+
+    /// Tells peers whether this rank has ended.
+    pub fn set_left(&self, has_left: bool) {
+        self.directory.info(self.directory.me).has_left.store(has_left.into(), Release);
     }
 }

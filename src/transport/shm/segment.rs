@@ -1,6 +1,6 @@
 //! The layout of a node's shared memory: a directory, a segment for each endpoint number, and the heap.
 //!
-//! The directory has every rank's facts and mailboxes. A segment has all ranks' inboxes, then their control pages, then
+//! The directory has every rank's facts, mailboxes and guest book. A segment has all ranks' inboxes, then their control pages, then
 //! their lanes. A rank that writes to every other touches only mailboxes and inboxes. Packed together, they need few
 //! page tables. Lanes are most of the bytes, so a rank maps only its own and those that it claims.
 
@@ -9,15 +9,18 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::cells;
+use super::heap::Heap;
 use super::presence::Presence;
 use super::ring::{Ends, Order, Ring, Slot};
 use crate::error::Result;
-use crate::os::{CpuMask, Mapping, Plain, Region, SharedFile};
+use crate::os::{CpuMask, Mapping, Plain, Process, Region, SharedFile};
 
 /// The most endpoints of one rank. Each talks only to its peers' endpoints of the same number.
 pub const ENDPOINTS: usize = 8;
 /// The rings of one rank that have a single writer.
 pub const LANES: usize = 8;
+/// The most processes of other jobs that write to one rank's inbox.
+pub const GUESTS: usize = 2048;
 const SLOTS: usize = 512;
 pub const LANE_BYTES: usize = 512 << 10;
 const LANE: usize = SLOTS * size_of::<Slot>() + LANE_BYTES;
@@ -47,6 +50,8 @@ pub struct Mailbox {
 #[repr(C)]
 pub struct RankInfo {
     pub pid: AtomicU32,
+    /// 1 once the rank sends nothing more.
+    pub has_left: AtomicU32,
     /// A random number, and where the rank keeps it in its private memory. The address is 0 if nobody may look.
     pub cookie: AtomicU64,
     pub cookie_address: AtomicU64,
@@ -63,6 +68,12 @@ unsafe impl Plain for Mailbox {}
 unsafe impl Plain for RankInfo {}
 
 impl RankInfo {
+    /// The rank's process, if this one may copy to and from it.
+    pub fn process(&self) -> Option<Process> {
+        let (pid, address) = (self.pid.load(Relaxed), self.cookie_address.load(Relaxed));
+        (address != 0).then(|| Process::verify(pid, address, self.cookie.load(Relaxed)))?
+    }
+
     pub fn cpus(&self) -> CpuMask {
         CpuMask(self.cpus.each_ref().map(|word| word.load(Relaxed)))
     }
@@ -95,6 +106,15 @@ pub struct Segment {
     ranks: usize,
 }
 
+/// What a guest maps of another job's file: the directory, and the first endpoint's inboxes.
+pub struct Abode {
+    memory: Mapping,
+    pub inode: u64,
+    pub ranks: usize,
+    /// It is only viewed.
+    pub heap: Arc<Heap>,
+}
+
 /// A ring with one writer, and its cells.
 pub struct Lane {
     pub ring: Ring,
@@ -111,9 +131,14 @@ fn first_mailbox(ranks: usize) -> usize {
     (ranks * size_of::<RankInfo>()).next_multiple_of(align_of::<Mailbox>())
 }
 
+/// That of the guest book of `place`.
+fn guest_book(ranks: usize, place: usize) -> usize {
+    first_mailbox(ranks) + ENDPOINTS * ranks * size_of::<Mailbox>() + place * GUESTS * size_of::<AtomicU64>()
+}
+
 /// Where a segment starts in the file.
 fn segment_start(ranks: usize, endpoint: usize) -> u64 {
-    let directory = (first_mailbox(ranks) + ENDPOINTS * ranks * size_of::<Mailbox>()).next_multiple_of(PAGE);
+    let directory = guest_book(ranks, ranks).next_multiple_of(PAGE);
     (directory + endpoint * sections(ranks)[2]) as u64
 }
 
@@ -122,7 +147,43 @@ fn ring(memory: &'static Mapping, start: usize, len: usize, ends: &'static Ends,
     Ring { ends, slots: memory.view(start, SLOTS), order, bytes }
 }
 
+impl Abode {
+    pub fn map(file: SharedFile, inode: u64, ranks: usize) -> Result<Self> {
+        let memory = file.map(0, segment_start(ranks, 0) as usize + sections(ranks)[0])?;
+        Ok(Self { memory, inode, ranks, heap: Heap::new(file, 0..0) })
+    }
+
+    pub fn info(&self, place: usize) -> &RankInfo {
+        &self.memory.view(0, self.ranks)[place]
+    }
+
+    pub fn guest_book(&self, place: usize) -> &[AtomicU64] {
+        self.memory.view(guest_book(self.ranks, place), GUESTS)
+    }
+
+    /// The inbox and the mailbox of `place`.
+    ///
+    /// # Safety
+    /// They are used only while `self` lives, and does not move.
+    pub unsafe fn entrance(&self, place: usize) -> (Ring, &'static Mailbox) {
+        // SAFETY: the caller's promise.
+        let memory = unsafe { &*std::ptr::from_ref(&self.memory) };
+        let mailbox: &Mailbox = &memory.view(first_mailbox(self.ranks), self.ranks)[place];
+        let start = segment_start(self.ranks, 0) as usize + place * INBOX;
+        (ring(memory, start, INBOX, &mailbox.inbox, Order::Straight), mailbox)
+    }
+}
+
 impl Directory {
+    pub fn file(&self) -> &SharedFile {
+        &self.file
+    }
+
+    /// The name of each of this rank's guests, or 0.
+    pub fn guest_book(&self) -> &'static [AtomicU64] {
+        self.memory.view(guest_book(self.ranks, self.me), GUESTS)
+    }
+
     /// The length to ask for, for the file of so many ranks.
     pub fn file_len(ranks: usize) -> u64 {
         (1 + ranks as u64) * HEAP_SHARE

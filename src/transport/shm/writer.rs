@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::cells::{Banks, CELL, CellRef, IN_CELL};
 use super::node::ELSEWHERE;
 use super::ring::{AHEAD, INLINE, LINE, LONG, Position, ReplySlot, Ring, Slot};
-use super::segment::{Lane, Mailbox};
+use super::segment::{LANE_BYTES, Lane, Mailbox};
 use crate::bootstrap::Rank;
 use crate::os::sync::Ordering::{Relaxed, Release};
 use crate::os::{self, Bell, Region, Stores};
@@ -36,10 +36,27 @@ pub(super) struct Peer {
     pub refuses_copies: bool,
 }
 
+impl Peer {
+    pub fn new(writer: Writer, mailbox: &'static Mailbox, until_hot: u32) -> Self {
+        Self {
+            writer,
+            mailbox,
+            until_hot,
+            cells: Vec::new(),
+            banks: Banks::NONE,
+            claimed: None,
+            stores: Stores::new(LANE_BYTES),
+            reply_slot: None,
+            counted_from: 0,
+            refuses_copies: false,
+        }
+    }
+}
+
 /// One endpoint's ways to the ranks of its node.
 pub struct Writers {
     /// Each peer's place on this node, up to the last one that is here.
-    pub(super) places: Arc<[u16]>,
+    pub(super) places: Vec<u16>,
     pub(super) peers: Vec<Peer>,
     /// Rings the peers' bells.
     pub(super) bell: Arc<Bell>,
@@ -144,7 +161,7 @@ pub struct Writer {
     reply_slot: Option<&'static ReplySlot>,
     /// Whether other writers use the ring too.
     shared: bool,
-    number: u16,
+    pub(super) number: u16,
     /// The end of this writer's last packet.
     pub(super) tail: Position,
     /// The reader's position when it was last looked at.

@@ -28,10 +28,13 @@ impl Peer {
 impl Tcp {
     fn add(&mut self, link: Admitted, dialled: bool) -> usize {
         let (number, peer) = (self.connections.vacant_key(), self.peers.entry(link.peer).or_default());
+        let book = &self.listener.book;
         match (link.is_bell, dialled) {
             (true, _) => peer.bell = peer.bell.or(Some(number)),
             (false, true) => peer.data = Some(number),
-            (false, false) if peer.data.is_none() || link.peer < self.listener.book.rank => peer.offered = Some(number),
+            (false, false) if peer.data.is_none() || book.name(link.peer) < book.name(book.rank) => {
+                peer.offered = Some(number)
+            }
             (false, false) => {}
         }
         // A dial that has not greeted means nothing to its peer yet.
@@ -39,7 +42,13 @@ impl Tcp {
         let watcher = if link.is_bell { &self.listener.watcher } else { &self.poller };
         watch(watcher, &link.socket, number as u64).unwrap_or_else(|cause| self.fail(link.peer, link.port, cause));
         let owes_wake = link.is_bell && was_dialling;
-        self.connections.insert(Connection { link, decoder: Decoder::default(), held: dialled, is_unconfirmed: false });
+        self.connections.insert(Connection {
+            link,
+            decoder: Decoder::default(),
+            held: dialled,
+            is_unconfirmed: false,
+            is_over: false,
+        });
         if owes_wake {
             self.ring(number);
         }
@@ -59,7 +68,7 @@ impl Tcp {
 
     #[cold]
     fn dial(&mut self, peer: Rank, is_bell: bool) -> Option<usize> {
-        if self.dials.contains_key(&(peer, is_bell)) {
+        if self.dials.contains_key(&(peer, is_bell)) || self.is_lost(peer) {
             return None;
         }
         // The peer may have dialled already.
@@ -81,12 +90,12 @@ impl Tcp {
         match dial.advance(&self.listener) {
             Ok(Progress::Connected(link)) => return Some(self.add(link, true)),
             Ok(Progress::Waiting) => drop(self.dials.insert((peer, dial.is_bell), dial)),
-            Ok(Progress::Silent) => self.fail(peer, port, format_args!("{address} does not answer")),
+            Ok(Progress::Silent) => self.lose(peer, port, format_args!("{address} does not answer")),
             Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) => {
                 self.fail(peer, port, format_args!("{cause}; raise the hard limit of `ulimit -n`"))
             }
             Err(_) if dial.is_bell => {}
-            Err(cause) => self.fail(peer, port, format_args!("{address}: {cause}")),
+            Err(cause) => self.lose(peer, port, format_args!("{address}: {cause}")),
         }
         None
     }

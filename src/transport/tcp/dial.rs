@@ -70,10 +70,10 @@ impl Dial {
                 Ok(_) => return Err(io::Error::other("what listens there is no rank")),
                 Err(error) => return Err(error),
             }
-            match call
-                .socket
-                .send_with_flags(&self.route.greeting(listener.book.rank, self.is_bell), libc::MSG_NOSIGNAL)
-            {
+            match call.socket.send_with_flags(
+                &self.route.greeting(listener.book.name(listener.book.rank), self.is_bell),
+                libc::MSG_NOSIGNAL,
+            ) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 sent => {
                     let link =

@@ -13,14 +13,14 @@ use socket2::{Domain, Socket, TcpKeepalive, Type};
 
 use super::card::{Card, Entrance};
 use super::interface::{self, Port};
-use crate::bootstrap::Rank;
+use crate::bootstrap::{Name, Rank};
 use crate::config::{PortRange, Settings};
 use crate::error::{Context, Result};
 use crate::os;
 use crate::transport::address::AddressBook;
 
-/// The listener's secret, the caller's rank, and 1 for a doorbell or 0 for data.
-const GREETING: usize = 16 + 4 + 4;
+/// The listener's secret, the caller's name, and 1 for a doorbell or 0 for data.
+const GREETING: usize = 16 + 8 + 8;
 /// The most connections that wait to greet, beyond the two that each rank may have.
 const MAX_STRANGERS: usize = 128;
 /// The most addresses that a rank listens on.
@@ -64,16 +64,16 @@ pub struct Route {
 }
 
 impl Route {
-    pub fn greeting(&self, from: Rank, is_bell: bool) -> Vec<u8> {
-        [&self.secret.to_le_bytes()[..], &from.to_le_bytes(), &u32::from(is_bell).to_le_bytes()].concat()
+    pub fn greeting(&self, from: Name, is_bell: bool) -> Vec<u8> {
+        [&self.secret.to_le_bytes()[..], &from.to_le_bytes(), &u64::from(is_bell).to_le_bytes()].concat()
     }
 }
 
-/// The caller's rank, and whether the connection is a doorbell. `None` for a stranger.
-fn caller(greeting: &[u8], secret: u128, ranks: usize) -> Option<(Rank, bool)> {
-    let ([rank, kind], []) = greeting.strip_prefix(&secret.to_le_bytes())?.as_chunks() else { return None };
-    let (rank, kind) = (Rank::from_le_bytes(*rank), u32::from_le_bytes(*kind));
-    ((rank as usize) < ranks && kind <= 1).then_some((rank, kind == 1))
+/// The caller's name, and whether the connection is a doorbell. `None` for a stranger.
+fn caller(greeting: &[u8], secret: u128) -> Option<(Name, bool)> {
+    let ([name, kind], []) = greeting.strip_prefix(&secret.to_le_bytes())?.as_chunks() else { return None };
+    let (name, kind) = (Name::from_le_bytes(*name), u64::from_le_bytes(*kind));
+    (kind <= 1).then_some((name, kind == 1))
 }
 
 pub fn watch(watcher: &OwnedFd, source: impl std::os::fd::AsFd, key: u64) -> io::Result<()> {
@@ -168,7 +168,7 @@ impl Listener {
     fn socket(&self, port: &Port) -> io::Result<Socket> {
         let domain = Domain::for_address(SocketAddr::new(port.address, 0));
         let socket = os::out_of_the_way(|| Socket::new(domain, Type::STREAM.nonblocking(), None))?;
-        if self.book.hosts.iter().any(|&host| host != self.book.hosts[0]) {
+        if self.book.abroad.is_none() && self.book.hosts.iter().any(|&host| host != self.book.hosts[0]) {
             // Before Linux 5.7 this needs a privilege. The source address then picks the device, as routes allow.
             let _ = socket.bind_device(Some(port.device.as_bytes()));
         }
@@ -192,7 +192,7 @@ impl Listener {
             bail!(Other, "rank {peer} published a malformed address")
         };
         let theirs: Vec<_> = entrances.iter().map(|entrance| entrance.address).collect();
-        let same_host = self.book.hosts[peer as usize] == self.book.hosts[self.book.rank as usize];
+        let same_host = self.book.is_on_host(peer);
         Ok(interface::route(&self.ports, &theirs, same_host, routed).map(|(port, address)| {
             let pulse = entrances.iter().find(|entrance| entrance.address == address).and_then(|it| it.pulse);
             Route { port, address, pulse: pulse.map(|pulse| SocketAddr::new(address.ip(), pulse)), secret }
@@ -228,12 +228,14 @@ impl Listener {
                 read => {
                     // A forked child may hold the socket open, and so watched, after it is dropped here.
                     epoll::delete(&*self.watcher, &socket).context("cannot watch a socket")?;
-                    let caller = caller(&greeting[..read.unwrap_or(0)], self.secret, self.book.hosts.len());
+                    let caller = caller(&greeting[..read.unwrap_or(0)], self.secret);
+                    let caller = caller.and_then(|(name, is_bell)| Some((self.book.find(name)?, is_bell)));
                     admitted.extend(caller.map(|(peer, is_bell)| Admitted { socket, peer, port, is_bell }));
                 }
             }
         }
-        let excess = self.strangers.len().saturating_sub(MAX_STRANGERS + 2 * self.book.hosts.len());
+        let callers = self.book.abroad.as_ref().map_or(self.book.hosts.len(), |peers| peers.count());
+        let excess = self.strangers.len().saturating_sub(MAX_STRANGERS + 2 * callers);
         for (socket, _) in self.strangers.drain(..excess) {
             let _ = epoll::delete(&*self.watcher, &socket);
         }
@@ -257,14 +259,13 @@ mod tests {
     proptest! {
         #![proptest_config(crate::testing::seeded(2000))]
         #[test]
-        fn a_damaged_greeting_admits_no_stranger(secret: u128, rank in 0..9u32, is_bell: bool, at in 0..GREETING, flip: u8, len in 20..28usize) {
+        fn a_damaged_greeting_admits_no_stranger(secret: u128, rank: u64, is_bell: bool, at in 0..GREETING, flip: u8, len in 28..36usize) {
             let route = Route { port: 0, address: ([127, 0, 0, 1], 1).into(), pulse: None, secret };
             let mut greeting = route.greeting(rank, is_bell);
-            prop_assert_eq!(caller(&greeting, secret, 9), Some((rank, is_bell)));
+            prop_assert_eq!(caller(&greeting, secret), Some((rank, is_bell)));
             greeting[at] ^= flip;
             greeting.resize(len, 0);
-            if let Some((rank, is_bell)) = caller(&greeting, secret, 9) {
-                prop_assert!(rank < 9);
+            if let Some((rank, is_bell)) = caller(&greeting, secret) {
                 prop_assert_eq!(greeting, route.greeting(rank, is_bell));
             }
         }

@@ -10,10 +10,11 @@ mod frame;
 mod hot;
 mod interface;
 mod listener;
+mod parting;
 mod silence;
 mod state;
 mod stream;
 mod transport;
 
-pub use interface::{LOOPBACK, devices};
+pub use interface::{LOOPBACK, devices, ports};
 pub use state::Tcp;

@@ -29,6 +29,8 @@ pub(super) struct Connection {
     pub held: bool,
     /// Whether it is in [`Tcp::unconfirmed`].
     pub is_unconfirmed: bool,
+    /// Whether it has been read to its end.
+    pub is_over: bool,
 }
 
 #[derive(Default)]
@@ -47,6 +49,8 @@ pub(super) struct Peer {
     pub queued: u64,
     pub received: u64,
     pub wanted: u64,
+    /// Whether it is of another job, and has gone.
+    pub is_lost: bool,
 }
 
 pub struct Tcp {

@@ -6,6 +6,7 @@ use rustix::event::epoll;
 use rustix::io::Errno;
 use rustix::net::RecvFlags;
 
+use super::listener::Admitted;
 use super::state::{Connection, READ, Tcp};
 use crate::bootstrap::Rank;
 use crate::os::{self, Region};
@@ -15,13 +16,16 @@ use crate::transport::packet::Packet;
 impl Tcp {
     /// Writes what the socket takes, and returns how much that was.
     fn put(&mut self, number: usize, bytes: Region, more: bool) -> usize {
-        let link = &self.connections[number].link;
+        let link @ &Admitted { peer, port, .. } = &self.connections[number].link;
         let written = match os::send_region(&link.socket, bytes, more) {
             Ok(written) => written,
             Err(Errno::AGAIN | Errno::INTR) => 0,
-            Err(cause) => self.fail(link.peer, link.port, cause),
+            Err(cause) => {
+                self.lose(peer, port, cause);
+                return bytes.len();
+            }
         };
-        self.traffic[link.port][0] += written as u64;
+        self.traffic[port][0] += written as u64;
         self.steps = self.steps.wrapping_add((written > 0).into());
         if !self.connections[number].is_unconfirmed {
             self.await_confirmation(number);
@@ -60,10 +64,7 @@ impl Tcp {
                 }
                 Ok((1.., _)) | Err(Errno::AGAIN | Errno::INTR) => return false,
                 Ok(_) | Err(Errno::CONNRESET) => {}
-                Err(cause) => {
-                    let (peer, port) = (link.peer, link.port);
-                    self.fail(peer, port, cause)
-                }
+                Err(cause) => return self.stop_reading(number, Some(cause)),
             }
         }
         // The middle of a page, for the reason that `frame::announce` gives.
@@ -73,15 +74,8 @@ impl Tcp {
             Ok(len @ 1..) => len,
             Err(Errno::AGAIN | Errno::INTR) => return false,
             // The peer has finalized or died. In that case the launcher ends the job, and knows more about it.
-            Ok(0) | Err(Errno::CONNRESET) => {
-                self.cool();
-                let _ = epoll::delete(&*self.poller, &self.connections[number].link.socket);
-                return false;
-            }
-            Err(cause) => {
-                let (peer, port) = (link.peer, link.port);
-                self.fail(peer, port, cause)
-            }
+            Ok(0) | Err(Errno::CONNRESET) => return self.stop_reading(number, None),
+            Err(cause) => return self.stop_reading(number, Some(cause)),
         };
         let peer = self.peers.get_mut(&link.peer).expect("connected");
         (peer.received, self.traffic[link.port][1]) =
@@ -98,6 +92,20 @@ impl Tcp {
         self.steps = self.steps.wrapping_add(1);
         self.warm(number);
         true
+    }
+
+    /// Returns false, for [`Self::fill`].
+    #[cold]
+    fn stop_reading(&mut self, number: usize, failure: Option<Errno>) -> bool {
+        let Admitted { peer, port, .. } = self.connections[number].link;
+        if failure.is_some() || self.listener.book.abroad.is_some() {
+            self.lose(peer, port, failure.unwrap_or(Errno::CONNRESET));
+            self.waking.remove(&peer);
+        }
+        self.cool();
+        self.connections[number].is_over = true;
+        let _ = epoll::delete(&*self.poller, &self.connections[number].link.socket);
+        false
     }
 
     pub(super) fn parse(&mut self) -> Option<Packet<'static>> {

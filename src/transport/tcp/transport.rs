@@ -25,7 +25,7 @@ impl Transport for Tcp {
 
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
         if self.connection(to, false).is_none() {
-            return Post::NoRoom;
+            return Post::done_if(self.is_lost(to));
         }
         let peer = self.peers.get_mut(&to).expect("connected");
         if peer.direct.is_some() || peer.unsent.len() >= MAX_UNSENT {
@@ -49,6 +49,9 @@ impl Transport for Tcp {
 
     fn write(&mut self, Remote { peer: to, key, offset }: Remote, from: Region<'static>, id: WorkId) -> Post {
         let Some(token) = key.array().map(u32::from_le_bytes) else { return Post::Refused };
+        if self.is_lost(to) {
+            return Post::Refused;
+        }
         let peer = self.connection(to, false).and_then(|_| self.peers.get_mut(&to));
         let Some(peer) = peer.filter(|peer| peer.direct.is_none()) else { return Post::NoRoom };
         let before = peer.unsent.len();

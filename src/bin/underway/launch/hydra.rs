@@ -83,7 +83,11 @@ fn job_options(plan: &Plan) -> Result<Vec<String>> {
 /// Becomes Hydra, which starts each rank through `underway exec`. Returns only if that fails.
 pub fn hand_over(plan: &Plan, tree: &Tree, remote: &str) -> Result<u8> {
     let (mut command, underway) = (Command::new(HYDRA), tree.bin.join("underway"));
-    command.args(job_options(plan)?).args(&plan.for_hydra).env_remove(mpiexec::VARIABLE);
+    command
+        .args(job_options(plan)?)
+        .args(&plan.for_hydra)
+        .env_remove(mpiexec::VARIABLE)
+        .env_remove(underway::dynamic::PARENT);
     command.envs(plan.placement.is_reported.then_some(("HYDRA_TOPO_DEBUG", "1")));
     command.envs(plan.timeout.map(|limit| ("MPIEXEC_TIMEOUT", limit.as_secs().to_string())));
     if plan.routing.is_merged {

@@ -1,6 +1,7 @@
 //! `mpiexec`: starts the ranks of a job on this machine, serves PMI to them, relays their output and sees them end.
 
 mod binding;
+mod children;
 mod connections;
 mod hosts;
 mod hydra;
@@ -32,11 +33,18 @@ use options::Request;
 use topology::Topology;
 
 pub fn main(arguments: &[OsString]) -> Result<u8> {
-    let mut plan = match options::parse(arguments)? {
-        Request::Help => return print(options::HELP),
-        Request::Version => return print(&format!("mpiexec of {VERSION}\n")),
-        Request::Run(plan) => plan,
-    };
+    match options::parse(arguments)? {
+        Request::Help => print(options::HELP),
+        Request::Version => print(&format!("mpiexec of {VERSION}\n")),
+        Request::Run(plan) => start(*plan),
+    }
+}
+
+pub fn spawn(arguments: &[OsString]) -> Result<u8> {
+    start(children::plan(arguments)?)
+}
+
+fn start(mut plan: plan::Plan) -> Result<u8> {
     plan.warnings.iter().for_each(|warning| warn(&format!("mpiexec: {warning}")));
     let tree = Tree::locate()?;
     let machine = Topology::allowed();

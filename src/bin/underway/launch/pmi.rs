@@ -28,7 +28,7 @@ struct Client {
 
 pub struct Server {
     clients: Vec<Client>,
-    universe: usize,
+    universe: Option<usize>,
     waiting: usize,
     values: HashMap<String, String>,
     services: HashMap<String, String>,
@@ -39,7 +39,7 @@ impl Server {
     pub fn new(appnums: impl Iterator<Item = usize>, universe: Option<usize>) -> Self {
         let clients: Vec<_> = appnums.map(|appnum| Client { appnum, ..Client::default() }).collect();
         let values = HashMap::from([("PMI_process_mapping".into(), format!("(vector,(0,1,{}))", clients.len()))]);
-        Self { universe: universe.unwrap_or(clients.len()), clients, waiting: 0, values, services: HashMap::new() }
+        Self { universe, clients, waiting: 0, values, services: HashMap::new() }
     }
 
     pub fn is_active(&self, rank: usize) -> bool {
@@ -87,7 +87,7 @@ impl Server {
             "abort" => return Action::Abort(text("exitcode").parse().unwrap_or(1)),
             "get_maxes" => "maxes kvsname_max=256 keylen_max=64 vallen_max=1024".into(),
             "get_appnum" => format!("appnum appnum={}", client.appnum),
-            "get_universe_size" => format!("universe_size size={}", self.universe),
+            "get_universe_size" => format!("universe_size size={}", self.universe.map_or(-1, |size| size as i64)),
             "get_my_kvsname" => format!("my_kvsname kvsname=kvs_{}_0", std::process::id()),
             "put" => {
                 self.values.insert(text("key"), text("value"));

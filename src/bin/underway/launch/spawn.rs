@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -113,20 +113,10 @@ impl<'a> Spawner<'a> {
         let pid = Pid::from_child(&child);
         if self.group.is_none() {
             self.group = Some(pid);
-            self.tie_lifeline(pid);
+            tie_lifeline(self.lifeline.0.as_fd(), -pid.as_raw_nonzero().get());
         }
         let output = [child.stdout.take().expect("piped").into(), child.stderr.take().expect("piped").into()];
         Ok(Process { pid, pmi, output })
-    }
-
-    fn tie_lifeline(&self, group: Pid) {
-        let reader = self.lifeline.0.as_raw_fd();
-        // SAFETY: these commands take integers, and the descriptor is open.
-        unsafe {
-            libc::fcntl(reader, libc::F_SETOWN, -group.as_raw_nonzero().get());
-            libc::fcntl(reader, F_SETSIG, libc::SIGKILL);
-            libc::fcntl(reader, libc::F_SETFL, libc::O_ASYNC);
-        }
     }
 
     fn command(&mut self, rank: usize, app: &'a App, program: &Path, pmi_fd: RawFd) -> Command {
@@ -138,6 +128,7 @@ impl<'a> Spawner<'a> {
         if let Some(folder) = self.plan.folder_of(app) {
             command.current_dir(folder).envs(folder.canonicalize().map(|folder| ("PWD", folder)));
         }
+        command.env_remove(underway::dynamic::PARENT);
         command.envs(self.plan.environment.set.iter().chain(&app.environment.set).cloned());
         let folder = self.plan.folder_of(app).cloned().unwrap_or_default();
         let words = std::iter::once(program.into()).chain(app.arguments.iter().map(|word| folder.join(word)));
@@ -156,6 +147,16 @@ impl<'a> Spawner<'a> {
         command.stdin(if rank == 0 { Stdio::inherit() } else { Stdio::null() });
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command
+    }
+}
+
+/// Has the kernel kill a process, or with a negative id a group, when the other end of a pipe closes.
+pub fn tie_lifeline(reader: BorrowedFd, owner: i32) {
+    // SAFETY: these commands take integers, and the descriptor is open.
+    unsafe {
+        libc::fcntl(reader.as_raw_fd(), libc::F_SETOWN, owner);
+        libc::fcntl(reader.as_raw_fd(), F_SETSIG, libc::SIGKILL);
+        libc::fcntl(reader.as_raw_fd(), libc::F_SETFL, libc::O_ASYNC);
     }
 }
 

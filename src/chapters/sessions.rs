@@ -1,0 +1,61 @@
+//! Sessions and their process sets. All of a process's sessions share its instance.
+
+use std::sync::Arc;
+
+use super::hints::MEMORY_KINDS;
+use super::{buffered, environment, errors};
+use crate::error::Result;
+use crate::handle::{ErrhandlerHandle, Given, Owner, SessionHandle};
+use crate::model::{Group, Info};
+use crate::objects::{Labels, Scope, SessionEntry, Subject};
+use crate::runtime::{self, Model, Mpi, Phase, Program, ThreadLevel};
+
+pub const PROCESS_SETS: [&str; 3] = ["mpi://WORLD", "mpi://SELF", "mpix://SHARED"];
+
+const LEVEL_KEY: &str = "thread_level";
+/// In the order of [`ThreadLevel::ALL`].
+const LEVELS: [&str; 4] = ["MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED", "MPI_THREAD_MULTIPLE"];
+
+/// The level that `hints` ask for. As in MPICH, the default is the highest.
+pub fn level_in(hints: &Info) -> Result<ThreadLevel> {
+    let Some(text) = hints.get(LEVEL_KEY) else { return Ok(ThreadLevel::Multiple) };
+    let found = LEVELS.iter().position(|name| name.eq_ignore_ascii_case(text.trim())).map(|at| ThreadLevel::ALL[at]);
+    found.ok_or_else(|| error!(Arg, "{LEVEL_KEY} is `{text}`, and must be one of {}", LEVELS.join(", ")))
+}
+
+pub fn open(mpi: &Mpi, program: Program, handler: impl Given<ErrhandlerHandle>) -> Result<SessionHandle> {
+    let has_handler = handler.handle() != ErrhandlerHandle::NULL;
+    has_handler.then(|| errors::check(mpi, Subject::Session, handler)).transpose()?;
+    environment::initialize(mpi, program, Model::Session)?;
+    let mut labels = Labels::default();
+    labels.hints.set(LEVEL_KEY, LEVELS[program.level as usize]);
+    labels.hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+    let session = mpi.objects().sessions.insert(SessionEntry { labels, attached: None })?;
+    has_handler.then(|| errors::set(mpi, Owner::Session(session), handler)).transpose()?;
+    Ok(session)
+}
+
+/// It waits for no other process. What has been sent is delivered by the time that this one exits.
+pub fn close(mpi: &Mpi, session: impl Given<SessionHandle>) -> Result<()> {
+    mpi.objects().sessions.get(session)?;
+    // A child that ends with `exit` runs its parent's exit handlers.
+    if mpi.instance.phase() == Phase::Forked {
+        return Ok(());
+    }
+    mpi.enter(0, |cx| buffered::flush(cx, Scope::Session(session.handle())))?;
+    let mut objects = mpi.objects();
+    let handler = objects.sessions.remove(session)?.labels.handler;
+    objects.release_handler(handler);
+    drop(objects);
+    runtime::end_session(mpi)
+}
+
+pub fn process_set(mpi: &Mpi, name: &str) -> Result<Arc<Group>> {
+    let job = &mpi.setup().job;
+    Ok(Arc::new(match PROCESS_SETS.iter().position(|known| known.eq_ignore_ascii_case(name.trim())) {
+        Some(0) => Group::range(0, job.size),
+        Some(1) => Group::range(job.rank, 1),
+        Some(_) => job.neighbours().into_iter().collect(),
+        None => bail!(Arg, "`{name}` is no process set; there are {}", PROCESS_SETS.join(", ")),
+    }))
+}

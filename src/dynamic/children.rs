@@ -1,0 +1,112 @@
+//! Spawned jobs. Each has a launcher of its own, `underway spawn`, which is a child of the process that has asked for it.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::{Mutex, PoisonError};
+
+use crate::bootstrap;
+use crate::error::Result;
+use crate::model::Info;
+use crate::os::{self, CpuMask};
+
+/// In a spawned job, these hold the port at which its parents wait, and the name of its first error handler.
+pub const PARENT: &str = "UNDERWAY_PARENT";
+pub const INITIAL_HANDLER: &str = "UNDERWAY_INITIAL_ERRHANDLER";
+
+/// The hints that the launcher is told.
+const HOST_KEYS: [&str; 4] = ["host", "hosts", "hostfile", "machinefile"];
+const OTHER_KEYS: [&str; 5] = ["wdir", "path", "soft", "env", "mpi_initial_errhandler"];
+
+/// The launchers that have not been seen to end, and the status of the first that has failed.
+static RUNNING: Mutex<(Vec<Children>, u8)> = Mutex::new((Vec::new(), 0));
+
+/// One program of a spawn.
+pub struct Launch {
+    pub program: Vec<u8>,
+    pub arguments: Vec<Vec<u8>>,
+    pub count: usize,
+    pub hints: Info,
+}
+
+impl Launch {
+    pub fn names_hosts(&self) -> bool {
+        HOST_KEYS.iter().any(|key| self.hints.get(key).is_some())
+    }
+
+    /// The launcher's arguments, each `KEY=VALUE`.
+    fn words(&self) -> Vec<OsString> {
+        let count = self.count.to_string();
+        let hints =
+            HOST_KEYS.iter().chain(&OTHER_KEYS).filter_map(|key| Some((*key, self.hints.bytes(key.as_bytes())?)));
+        let pairs = [("program", self.program.trim_ascii()), ("ranks", count.as_bytes())].into_iter();
+        let pairs = pairs.chain(self.arguments.iter().map(|word| ("argument", &word[..]))).chain(hints);
+        pairs.map(|(key, value)| OsString::from_vec([key.as_bytes(), b"=", value].concat())).collect()
+    }
+}
+
+/// To drop it ends the job.
+pub struct Children {
+    launcher: Child,
+    /// The launcher is killed when this closes, however this process ends.
+    lifeline: Option<ChildStdin>,
+}
+
+fn code_of(status: ExitStatus) -> u8 {
+    status.code().map_or(1, |code| code as u8)
+}
+
+impl Children {
+    /// They may run on any of `cpus`, and will call at `port`.
+    pub fn start(launches: &[Launch], port: &str, cpus: CpuMask, universe: usize) -> Result<Self> {
+        let library = os::own_library().ok_or_else(|| error!(Spawn, "cannot find this library in /proc/self/maps"))?;
+        let path = library.with_file_name("../bin/underway");
+        let mut command = Command::new(&path);
+        command.arg("spawn").arg(format!("universe={universe}")).args(cpus.iter().map(|cpu| format!("cpu={cpu}")));
+        command.args(launches.iter().flat_map(Launch::words)).env(PARENT, port).stdin(Stdio::piped());
+        let mut launcher = command.spawn().map_err(|cause| error!(Spawn, "cannot run {}: {cause}", path.display()))?;
+        Ok(Self { lifeline: launcher.stdin.take(), launcher })
+    }
+
+    /// Its exit status once it has ended. That counts as 0 if the program has taken it with a `wait` of its own.
+    fn status(&mut self) -> Option<u8> {
+        self.launcher.try_wait().map_or(Some(0), |status| status.map(code_of))
+    }
+
+    pub fn ensure_running(&mut self) -> Result<()> {
+        match self.status() {
+            None => Ok(()),
+            Some(126 | 127) => bail!(Spawn, "the command cannot be found or run"),
+            Some(code) => bail!(Spawn, "the processes ended with status {code} before they had all called MPI_Init"),
+        }
+    }
+
+    /// Lets the job run until it ends by itself.
+    pub fn keep(self) {
+        let (running, failure) = &mut *RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
+        running.retain_mut(|it| {
+            it.status().inspect(|&code| *failure = if *failure == 0 { code } else { *failure }).is_none()
+        });
+        running.push(self);
+    }
+}
+
+impl Drop for Children {
+    fn drop(&mut self) {
+        self.lifeline = None;
+        if self.status().is_none() {
+            let _ = self.launcher.kill().and_then(|()| self.launcher.wait());
+        }
+    }
+}
+
+/// For a process that exits in good order. Its launcher would otherwise take the children down. Their failure is its own.
+pub fn await_children() {
+    let (running, earlier) = std::mem::take(&mut *RUNNING.lock().unwrap_or_else(PoisonError::into_inner));
+    let codes: Vec<_> = running.into_iter().map(|mut children| children.launcher.wait().map_or(0, code_of)).collect();
+    if let Some(code) = [earlier].into_iter().chain(codes).find(|&code| code != 0) {
+        os::flush_c_streams();
+        bootstrap::say(format_args!("a job that this process spawned has ended with status {code}"));
+        os::exit_now(code);
+    }
+}

@@ -1,0 +1,147 @@
+//! Processes of other jobs on this host. Each opens the other's file through `/proc`, and writes to its inbox.
+//!
+//! A packet carries its writer's number. The reader gives a guest one, and writes that in its guest book.
+
+use std::hash::BuildHasher;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use rustix::fs::{Mode, OFlags, fstat, open, stat};
+use rustix::process::{DumpableBehavior, Pid, dumpable_behavior, test_kill_process};
+
+use super::heap::Heap;
+use super::node::{ELSEWHERE, Node};
+use super::segment::{Abode, GUESTS, RankInfo};
+use super::writer::{Peer, Writer, Writers};
+use crate::bootstrap::{Name, Rank};
+use crate::error::{Context, Result};
+use crate::os::{self, Process, SharedFile};
+
+/// Where a process's shared memory is: its process id, the descriptor and inode of the file, its place there, and how many
+/// ranks the file has.
+pub type Locator = [u64; 5];
+
+pub struct Guest {
+    abode: Arc<Abode>,
+    place: usize,
+    pid: Option<Pid>,
+    pub process: Option<Process>,
+    /// What its guest book lists this process under.
+    own_name: Name,
+}
+
+/// By their places, which follow those of the node's ranks.
+#[derive(Default)]
+pub(super) struct Guests(Vec<Option<Guest>>);
+
+impl Node {
+    pub fn locator(&self) -> Locator {
+        let file = &self.directory.file().0;
+        let (inode, descriptor) = (fstat(file).map_or(0, |status| status.st_ino), file.as_raw_fd() as u64);
+        [std::process::id().into(), descriptor, inode, self.directory.me as u64, self.ranks.len() as u64]
+    }
+
+    /// A number that two processes have in common only if each can open the other's file and ring its bells. These are
+    /// what the kernel's check for `PTRACE_MODE_READ_FSCREDS` compares.
+    pub fn realm(&self) -> Option<u64> {
+        let [pid, descriptor, inode, ..] = self.locator();
+        let is_visible = stat(format!("/proc/{pid}/fd/{descriptor}")).is_ok_and(|status| status.st_ino == inode);
+        (is_visible && !self.is_outsider && dumpable_behavior() == Ok(DumpableBehavior::Dumpable)).then_some(())?;
+        let spaces = ["pid", "user"].map(|kind| stat(format!("/proc/self/ns/{kind}")).map(|status| status.st_ino).ok());
+        let status = String::from_utf8_lossy(&std::fs::read("/proc/self/status").ok()?).into_owned();
+        let is_right = |line: &&str| ["Uid:", "Gid:", "CapPrm:", "CapEff:"].iter().any(|key| line.starts_with(key));
+        let rights: Vec<_> = status.lines().filter(is_right).collect();
+        Some(rustc_hash::FxBuildHasher.hash_one((os::host_identity(), spaces, rights)) >> 1 | 1)
+    }
+}
+
+impl Guest {
+    pub(super) fn info(&self) -> &RankInfo {
+        self.abode.info(self.place)
+    }
+
+    pub fn heap(&self) -> Arc<Heap> {
+        self.abode.heap.clone()
+    }
+
+    pub fn has_died(&self) -> bool {
+        self.pid.is_none_or(|pid| test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+    }
+
+    /// The number that it has given this process.
+    pub fn number(&self) -> Option<u16> {
+        let at = self.abode.guest_book(self.place).iter().position(|name| name.load(Acquire) == self.own_name)?;
+        Some((self.abode.ranks + at) as u16)
+    }
+}
+
+impl Guests {
+    pub fn get(&self, node: &Node, place: usize) -> Option<&Guest> {
+        self.0.get(place.checked_sub(node.ranks.len())?)?.as_ref()
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.iter().flatten().count()
+    }
+
+    fn abode(&self, [pid, descriptor, inode, _, ranks]: Locator) -> Result<Arc<Abode>> {
+        if let Some(known) = self.0.iter().flatten().find(|guest| guest.abode.inode == inode) {
+            return Ok(known.abode.clone());
+        }
+        let path = format!("/proc/{pid}/fd/{descriptor}");
+        let file = open(&path, OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())
+            .context(format_args!("cannot share memory with another job (MPIR_CVAR_NOLOCAL=1 avoids it): {path}"))?;
+        ensure!(fstat(&file).is_ok_and(|status| status.st_ino == inode), Other, "process {pid} has ended");
+        Abode::map(SharedFile(file), inode, ranks as usize).map(Arc::new)
+    }
+
+    /// Gives `peer` a place among `writers`, and returns that. `names` are this process's and the peer's.
+    pub fn admit(
+        &mut self,
+        (node, writers): (&Node, &mut Writers),
+        peer: Rank,
+        [own_name, name]: [Name; 2],
+        locator @ [pid, _, _, theirs, ranks]: Locator,
+    ) -> Result<usize> {
+        if writers.reaches(peer) {
+            // It may have forgotten this process since, and then gives it a new number.
+            let place = writers.place(peer);
+            writers.peers[place].until_hot = 1;
+            return Ok(place);
+        }
+        let at = self.0.iter().position(Option::is_none).unwrap_or(self.0.len());
+        let (place, theirs) = (node.ranks.len() + at, theirs as usize);
+        ensure!(
+            at < GUESTS && place < ELSEWHERE.into(),
+            Other,
+            "at most {GUESTS} processes of other jobs can share a host"
+        );
+        ensure!(theirs < ranks as usize && ranks < ELSEWHERE.into(), Other, "another job has sent a malformed address");
+        let abode = self.abode(locator)?;
+        // SAFETY: the guest keeps its abode, and `forget` replaces this peer before it drops the guest.
+        let (inbox, mailbox) = unsafe { abode.entrance(theirs) };
+        // The first packet asks for the number, as it would for a lane.
+        let way = Peer::new(Writer::shared(inbox, ELSEWHERE), mailbox, 1);
+        if place == writers.peers.len() {
+            writers.peers.push(way)
+        } else {
+            writers.peers[place] = way
+        }
+        writers.places.resize(writers.places.len().max(peer as usize + 1), ELSEWHERE);
+        writers.places[peer as usize] = place as u16;
+        let process = node.copies.then(|| abode.info(theirs).process()).flatten();
+        self.0.resize_with(self.0.len().max(at + 1), || None);
+        self.0[at] = Some(Guest { abode, place: theirs, pid: Pid::from_raw(pid as i32), process, own_name });
+        node.directory.guest_book()[at].store(name, Release);
+        Ok(place)
+    }
+
+    /// No packet of `peer` may be left in the inbox. `filler` takes its place among `writers`.
+    pub fn forget(&mut self, (node, writers): (&Node, &mut Writers), peer: Rank, filler: Peer) {
+        let place = usize::from(std::mem::replace(&mut writers.places[peer as usize], ELSEWHERE));
+        writers.peers[place] = filler;
+        node.directory.guest_book()[place - node.ranks.len()].store(0, Relaxed);
+        self.0[place - node.ranks.len()] = None;
+    }
+}
