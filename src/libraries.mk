@@ -27,10 +27,10 @@ $(TARGET)/generated/%/entries.o: $(addprefix $(TARGET)/generated/%/,entries.c mp
 	$(COMPILE) -I$(@D) -Isrc/faces/$* -Isrc/fortran -c $< -o $@
 
 $(MPICH)/%.o: $(MPICH)/%.f90 $(MPICH)/mpif.h
-	$(FC) -O1 -fPIC -Jbuild/include -c $< -o $@
+	$(FC) -O1 -fPIC -J$(@D) -c $< -o $@
 
 build/lib/libunderwayfort.so.1: $(addprefix $(MPICH)/,entries.o mpi.o mpi_f08.o)
-	install -m 644 $(MPICH)/mpif.h build/include/mpif.h
+	install -m 644 $(addprefix $(MPICH)/,mpif.h mpi.mod mpi_f08.mod) build/include/
 	$(CC) $^ $(LINK) -lmpi
 	ln -sf $(@F) build/lib/libunderwayfort.so
 
