@@ -131,6 +131,7 @@ static void bad_arguments(void) {
     CHECK_ERROR(COLLECTIVE(MPI_Allgather, MPI_Iallgather, out, 1, MPI_INT, NULL, 1, MPI_INT, world), MPI_ERR_BUFFER);
     CHECK_ERROR(COLLECTIVE(MPI_Allgatherv, MPI_Iallgatherv, out, 1, MPI_INT, in, negative, displacements, MPI_INT,
                            world), MPI_ERR_COUNT);
+    CHECK_EQ(COLLECTIVE(MPI_Allgather, MPI_Iallgather, in, 0, MPI_INT, in, 0, MPI_INT, world), MPI_SUCCESS);
     CHECK_ERROR(COLLECTIVE(MPI_Alltoall, MPI_Ialltoall, in, 1, MPI_INT, in, 1, MPI_INT, world), ALIASED);
     CHECK_ERROR(COLLECTIVE(MPI_Alltoallv, MPI_Ialltoallv, out, negative, displacements, MPI_INT, in, counts,
                            displacements, MPI_INT, world), MPI_ERR_COUNT);

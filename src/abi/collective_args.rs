@@ -200,7 +200,7 @@ impl<'a> Arguments<'a> {
         form: Form,
     ) -> Result<Source> {
         let is_aliased = sendbuf.address == recvbuf.address && !sendbuf.address.is_null() && !self.comm().is_inter();
-        if !ACCEPTS_ALIASED_BUFFERS || !is_aliased {
+        if !ACCEPTS_ALIASED_BUFFERS || !is_aliased || sendcount.value == 0 {
             return Ok(sendbuf);
         }
         ensure!(!matches!(form, Form::Persistent(..)), Buffer, "sendbuf and recvbuf are the same: use MPI_IN_PLACE");
