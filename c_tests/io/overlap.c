@@ -4,8 +4,10 @@
 // ranks: 3
 #include "chapters/files.h"
 #include "progress/away.h"
+#include <sys/stat.h>
 
-enum { BYTES = 1 << 20, INTS = 50000 };
+// The fine views reach into the file's second huge page.
+enum { BYTES = 1 << 20, INTS = 140000 };
 
 // With the prefix, a write takes a lock. Rank 1 holds that until rank 0 has returned.
 static void returns_at_once(int form) {
@@ -31,6 +33,25 @@ static void returns_at_once(int form) {
     else MPI_Wait(&request, &status);
     CHECK_EQ(count_of(&status, MPI_BYTE), count);
     MPI_File_close(&file);
+}
+
+static int threads(void) {
+    struct stat tasks;
+    CHECK(!stat("/proc/self/task", &tasks));
+    return (int)tasks.st_nlink - 2;
+}
+
+static void one_thread_until_closed(void) {
+    int before = threads(), value;
+    MPI_File file = scratch_file("again");
+    MPI_Request request;
+    for (int round = 0; round < 50; round++) {
+        MPI_File_iwrite_at(file, rank * sizeof round, &round, 1, MPI_INT, &request), MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_File_iread_at(file, rank * sizeof round, &value, 1, MPI_INT, &request), MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK(value == round && threads() == before + 1);
+    }
+    MPI_File_close(&file);
+    while (threads() > before) usleep(500);
 }
 
 // Each rank has every fourth int. The fourth lane is written beforehand, in its first half only.
@@ -68,6 +89,7 @@ int main(void) {
     const char *hints[] = {"", "romio_ds_write=disable", "romio_ds_write=enable romio_cb_write=disable",
                            "romio_cb_write=enable cb_nodes=2 cb_buffer_size=10000 striping_unit=4096"};
     start();
+    one_thread_until_closed();
     for (int form = 0; form < 4; form++) returns_at_once(form);
     for (int at = 0; at < 6 * LENGTH(hints); at++) interleave(at % 2 ? "nfs:fine" : "fine", hints[at / 6], at % 3);
     return finish();

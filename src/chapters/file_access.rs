@@ -1,6 +1,7 @@
 //! File access. A thread of the file's own makes its nonblocking and split accesses, one after another, as blocking ones.
 
 use std::rc::Rc;
+use std::sync::mpsc;
 
 use super::requests;
 use crate::error::{Context, Result};
@@ -135,6 +136,25 @@ fn work(cx: &mut Cx, opened: &OpenFile) {
     }
 }
 
+/// Has the file's thread call [`work`], once this one has left the endpoint.
+fn wake_worker(cx: &mut Cx, handle: FileHandle, opened: &OpenFile) -> Result<()> {
+    if opened.worker.get().is_some_and(|worker| worker.send(()).is_ok()) {
+        return Ok(());
+    }
+    let (mpi, index, cpus, (worker, calls)) = (cx.for_worker(), cx.index(), cx.setup().helper_cpus, mpsc::channel());
+    let body = move || {
+        // Where a sandbox refuses it, the thread keeps the CPUs of its rank.
+        let _ = cpus.apply();
+        for () in std::iter::once(()).chain(calls) {
+            // It fails only after `MPI_Finalize`, when nobody waits any more.
+            let _ = mpi.enter(index, |cx| cx.busy_file(handle).map(|opened| work(cx, &opened)));
+        }
+    };
+    os::spawn_quiet("underway-file", body).context("cannot start a thread for the file")?;
+    opened.worker.get_or_init(|| worker);
+    Ok(())
+}
+
 /// The ranks do not work together, so that none waits for another.
 fn enqueue(
     cx: &mut Cx,
@@ -152,14 +172,7 @@ fn enqueue(
     }
     let start = opened.reserve(cx, direction, start, &data)?;
     if !is_now && opened.queue.borrow().is_empty() {
-        let (mpi, index, cpus) = (cx.for_worker(), cx.index(), cx.setup().helper_cpus);
-        let body = move || {
-            // Where a sandbox refuses it, the thread keeps the CPUs of its rank.
-            let _ = cpus.apply();
-            // It fails only after `MPI_Finalize`, when nobody waits any more.
-            let _ = mpi.enter(index, |cx| cx.busy_file(handle).map(|opened| work(cx, &opened)));
-        };
-        os::spawn_quiet("underway-file", body).context("cannot start a thread for the file")?;
+        wake_worker(cx, handle, &opened)?;
     }
     let requests = &mut cx.engine().requests;
     let request = requests.create(Owner::File(handle));

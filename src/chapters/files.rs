@@ -85,7 +85,8 @@ pub fn open(
     }
     let byte = Datatype::basic(Basic::Byte);
     let view = (byte.clone(), byte.clone(), Representation::Native("native")).into();
-    let opened = OpenFile { file, access, view, split: None.into(), queue: Default::default() };
+    let opened =
+        OpenFile { file, access, view, split: None.into(), queue: Default::default(), worker: Default::default() };
     opened.apply_hints(hints);
     let mut objects = cx.objects();
     let handler = objects.no_file.handler.or(Some(ErrhandlerHandle::RETURN));

@@ -23,6 +23,9 @@ const WRITE_SIEVE: (u64, u64) = (2 << 10, 4 << 20);
 /// Fewer runs than this are written faster one by one.
 const FEW: usize = 16;
 
+/// The kernel's copy can be several times slower unless its two sides begin at the same place in a cache line.
+const LINE: usize = 64;
+
 /// The file systems of one host, where a mapping shows the very pages that others write: ext4, XFS, Btrfs, F2FS, tmpfs and
 /// overlays.
 const LOCAL: [u32; 6] = [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x0102_1994, 0x794c_7630];
@@ -224,8 +227,11 @@ impl Disk {
         for group in groups {
             let start = group[0].0;
             let span = (end(group[group.len() - 1]) - start) as usize;
-            let sieve = (group.len() > 1).then(|| Scratch::new(span)).transpose()?;
-            let target = sieve.as_ref().map_or_else(|| into.part(done, span), Scratch::region);
+            let sieve = (group.len() > 1).then(|| Scratch::new(span + LINE)).transpose()?;
+            let target = sieve.as_ref().map_or_else(
+                || into.part(done, span),
+                |it| it.region().part((start as usize).wrapping_sub(it.region().start().addr()) % LINE, span),
+            );
             let found = target.part(0, self.check("read", os::read_at(&self.file, target, start))?);
             for &(offset, len) in group {
                 let there = found.after(found.len().min((offset - start) as usize));

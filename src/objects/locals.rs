@@ -1,8 +1,9 @@
 //! The objects, and the parts of objects, that belong to one endpoint.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::mpsc;
 use std::sync::{Arc, Weak};
 
 use super::attached::Flush;
@@ -111,6 +112,8 @@ pub struct OpenFile {
     pub split: Cell<Option<RequestId>>,
     /// The nonblocking accesses that have not ended. While there are any, a thread is at work on the first.
     pub queue: RefCell<VecDeque<Rc<QueuedAccess>>>,
+    /// Wakes that thread, which sleeps in between, and ends when this is dropped.
+    pub worker: OnceCell<mpsc::Sender<()>>,
 }
 
 /// Where an access begins.

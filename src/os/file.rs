@@ -43,15 +43,19 @@ pub fn write_at(file: &File, bytes: Region, offset: u64) -> io::Result<()> {
 ///
 /// False, without calling it, unless the kernel has made all pages writable. So a full disk raises no `SIGBUS`.
 pub fn with_pages(file: &File, range: Range<u64>, work: impl FnOnce(Region)) -> bool {
-    let skip = range.start as usize % rustix::param::page_size();
-    let (len, access) = (skip + (range.end - range.start) as usize, ProtFlags::READ | ProtFlags::WRITE);
+    // The kernel maps a huge page of the file with one fault, if the mapping holds all of it.
+    const HUGE_PAGE: usize = 2 << 20;
+    let (skip, wanted) = (range.start as usize % HUGE_PAGE, (range.end - range.start) as usize);
+    let (len, access) = ((skip + wanted).next_multiple_of(HUGE_PAGE), ProtFlags::READ | ProtFlags::WRITE);
+    let first_page = skip - skip % rustix::param::page_size();
     // SAFETY: the kernel picks the address, and `work` cannot keep the region, which is unmapped after it.
     unsafe {
         let mapped = mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, file, range.start - skip as u64);
         let Ok(start) = mapped else { return false };
-        let is_ready = mm::madvise(start, len, mm::Advice::LinuxPopulateWrite).is_ok();
+        let populate = mm::Advice::LinuxPopulateWrite;
+        let is_ready = mm::madvise(start.byte_add(first_page), skip + wanted - first_page, populate).is_ok();
         if is_ready {
-            work(Region::new(start.cast(), len).after(skip));
+            work(Region::new(start.cast(), len).part(skip, wanted));
         }
         let _ = mm::munmap(start, len);
         is_ready
