@@ -1,6 +1,7 @@
 //! One-sided operations.
 
-use super::frame::buffers::{ONE, operand, plain, plain_operation};
+use super::frame::buffers::{ONE, plain, plain_operation};
+use super::frame::numbers::{builtin_op, operand, plain_operand};
 use super::prelude::*;
 use super::windows;
 use underway::chapters::one_sided::{Target, is_comparable};
@@ -86,8 +87,8 @@ pub fn plain_accumulate(data: Option<Region<'static>>, datatype: MPI_Datatype, o
 
 #[inline(always)]
 pub fn plain_fetch(data: Source, result: Sink, datatype: MPI_Datatype, op: MPI_Op) -> Option<Plain> {
-    let (op, basic) = plain_operation(op, datatype)?;
-    Some(Plain::Accumulate { data: plain(data, ONE, datatype)?, op, basic, result: plain(result, ONE, datatype)? })
+    let (op, (basic, size)) = (builtin_op(op.raw)?, plain_operand(datatype.raw)?);
+    Some(Plain::Accumulate { data: data.try_bytes(size)?, op, basic, result: result.try_bytes(size)? })
 }
 
 #[inline(always)]

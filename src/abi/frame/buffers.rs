@@ -5,9 +5,8 @@ use std::sync::Arc;
 use super::args::Count;
 use super::handles::{MPI_Datatype, MPI_Op};
 use super::memory::Pointer;
-use super::numbers::{builtin_op, plain_basic, plain_size};
+use super::numbers::{builtin_op, plain_operand, plain_size};
 use super::section;
-use crate::abi::values::TAKES_BYTES_FOR_NUMBERS;
 use underway::chapters::lookup::TypeRef;
 use underway::error::{Error, Result};
 
@@ -29,20 +28,7 @@ pub fn plain(memory: Pointer, count: Count, datatype: MPI_Datatype) -> Option<Re
 /// The predefined operation and the plain type behind two handles.
 #[inline(always)]
 pub fn plain_operation(op: MPI_Op, datatype: MPI_Datatype) -> Option<(Builtin, Basic)> {
-    builtin_op(op.raw).zip(plain_basic(datatype.raw).map(operand))
-}
-
-/// The type that a predefined operation works on. Open MPI takes bytes and sized logicals for integers.
-#[inline(always)]
-pub fn operand(basic: Basic) -> Basic {
-    match basic {
-        _ if !TAKES_BYTES_FOR_NUMBERS => basic,
-        Basic::Byte => Basic::Uint8,
-        Basic::Logical1 => Basic::Integer1,
-        Basic::Logical2 => Basic::Integer2,
-        Basic::Logical8 => Basic::Integer8,
-        _ => basic,
-    }
+    Some((builtin_op(op.raw)?, plain_operand(datatype.raw)?.0))
 }
 
 /// A datatype that has been checked for use in a transfer.

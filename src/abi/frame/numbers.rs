@@ -223,14 +223,27 @@ static BASICS: [i32; Basic::ALL.len()] = {
     numbers
 };
 
-/// Each predefined datatype that can have no gaps, and its size.
-static PLAIN: [(i32, (Basic, u8)); 256] = {
-    let (mut table, mut index) = (by_last_byte((Basic::Byte, 0)), 0);
+/// The type that a predefined operation works on. Open MPI takes bytes and sized logicals for integers.
+#[inline(always)]
+pub const fn operand(basic: Basic) -> Basic {
+    match basic {
+        _ if !TAKES_BYTES_FOR_NUMBERS => basic,
+        Basic::Byte => Basic::Uint8,
+        Basic::Logical1 => Basic::Integer1,
+        Basic::Logical2 => Basic::Integer2,
+        Basic::Logical8 => Basic::Integer8,
+        _ => basic,
+    }
+}
+
+/// Each predefined datatype that can have no gaps, its size and its [`operand`].
+static PLAIN: [(i32, (Basic, u8, Basic)); 256] = {
+    let (mut table, mut index) = (by_last_byte((Basic::Byte, 0, Basic::Byte)), 0);
     while index < BASICS.len() {
         let basic = Basic::ALL[index];
         let is_mixed = matches!(basic.form(), Form::Pair(value, index) if value as u8 != index as u8);
         if !is_mixed && BASICS[index] != MPI_DATATYPE_NULL {
-            table[BASICS[index] as usize & 255] = (BASICS[index], (basic, basic.size() as u8));
+            table[BASICS[index] as usize & 255] = (BASICS[index], (basic, basic.size() as u8, operand(basic)));
         }
         index += 1;
     }
@@ -240,13 +253,19 @@ static PLAIN: [(i32, (Basic, u8)); 256] = {
 /// The size of a predefined datatype that has no gaps.
 #[inline(always)]
 pub fn plain_size(raw: Carried) -> Option<usize> {
-    look_up(&PLAIN, raw).map(|(_, size)| size.into())
+    look_up(&PLAIN, raw).map(|(_, size, _)| size.into())
 }
 
 /// The same datatype itself.
 #[inline(always)]
 pub fn plain_basic(raw: Carried) -> Option<Basic> {
-    look_up(&PLAIN, raw).map(|(basic, _)| basic)
+    look_up(&PLAIN, raw).map(|(basic, ..)| basic)
+}
+
+/// Its [`operand`] and its size, from one look at the handle.
+#[inline(always)]
+pub fn plain_operand(raw: Carried) -> Option<(Basic, usize)> {
+    look_up(&PLAIN, raw).map(|(_, size, operand)| (operand, size.into()))
 }
 
 impl Encoded for TypeHandle {
@@ -256,7 +275,7 @@ impl Encoded for TypeHandle {
 
     #[inline]
     fn from_number(number: i32) -> Self {
-        let (known, (basic, _)) = PLAIN[number as usize & 255];
+        let (known, (basic, ..)) = PLAIN[number as usize & 255];
         let pair = || BASICS.iter().rposition(|&known| known == number).map(|index| Basic::ALL[index].into());
         match made(Self::SORT, MPI_DATATYPE_NULL, number) {
             _ if known == number => basic.into(),
