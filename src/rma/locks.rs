@@ -1,6 +1,7 @@
-//! The locks of a window: in shared memory, and at a target that grants them by message. Both serve in order of arrival.
+//! The locks of a window: in shared memory, and at a target that grants them by message. Both serve in order.
 
 use std::collections::VecDeque;
+use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -84,16 +85,40 @@ impl SharedLocks {
 }
 
 /// A target's own record of its lock, where that is not in shared memory.
+///
+/// A lock-all asks for a target only when it uses that, while it holds others. In order of arrival, two such epochs could
+/// wait for each other behind two writers. So requests are served in the order of a logical clock, and those of a lock-all
+/// bear the time at which it began. An epoch then waits only for older ones.
 #[derive(Default)]
 pub struct LockQueue {
     holders: usize,
     exclusive: bool,
-    waiting: VecDeque<(usize, LockKind)>,
+    clock: u64,
+    /// By time.
+    waiting: VecDeque<(usize, LockKind, u64)>,
 }
 
 impl LockQueue {
-    pub fn request(&mut self, origin: usize, kind: LockKind) {
-        self.waiting.push_back((origin, kind));
+    pub fn clock(&self) -> u64 {
+        self.clock
+    }
+
+    /// A time later than all that this rank has heard of.
+    pub fn tick(&mut self) -> NonZeroU64 {
+        self.clock = self.clock.saturating_add(1);
+        NonZeroU64::new(self.clock).expect("it has advanced")
+    }
+
+    #[inline(always)]
+    pub fn hear(&mut self, time: u64) {
+        self.clock = self.clock.max(time);
+    }
+
+    /// Only the request of a lock-all has a time `since` which it counts.
+    pub fn request(&mut self, origin: usize, kind: LockKind, since: Option<NonZeroU64>) {
+        let time = since.unwrap_or_else(|| self.tick()).get();
+        self.hear(time);
+        self.waiting.insert(self.waiting.partition_point(|&(.., other)| other <= time), (origin, kind, time));
     }
 
     /// False if nobody holds the lock.
@@ -103,7 +128,7 @@ impl LockQueue {
 
     /// The next origin that now has the lock.
     pub fn grant(&mut self) -> Option<usize> {
-        let &(origin, kind) = self.waiting.front()?;
+        let &(origin, kind, _) = self.waiting.front()?;
         if self.holders > 0 && (self.exclusive || kind == LockKind::Exclusive) {
             return None;
         }
@@ -123,7 +148,7 @@ mod tests {
         let (kinds, mut queue) = ([Shared, Shared, Exclusive, Shared, Exclusive], LockQueue::default());
         let locks = SharedLocks::default();
         let tickets = kinds.map(|kind| locks.request(kind));
-        kinds.iter().enumerate().for_each(|(origin, &kind)| queue.request(origin, kind));
+        kinds.iter().enumerate().for_each(|(origin, &kind)| queue.request(origin, kind, None));
         for holders in [&[0, 1][..], &[2], &[3], &[4]] {
             assert_eq!(std::iter::from_fn(|| queue.grant()).collect::<Vec<_>>(), holders);
             let granted = (holders[0]..kinds.len()).filter(|&origin| locks.is_granted(kinds[origin], tickets[origin]));
@@ -134,5 +159,20 @@ mod tests {
             }
         }
         assert!(!queue.release());
+    }
+
+    #[test]
+    fn a_lock_all_passes_only_the_writers_that_came_after_it_began() {
+        let (mut queue, mut origin) = (LockQueue::default(), LockQueue::default());
+        let early = origin.tick();
+        queue.request(0, Shared, Some(early));
+        queue.request(1, Exclusive, None);
+        origin.hear(queue.clock());
+        queue.request(2, Shared, Some(origin.tick()));
+        queue.request(3, Shared, Some(early));
+        for holders in [&[0, 3][..], &[1], &[2]] {
+            assert_eq!(std::iter::from_fn(|| queue.grant()).collect::<Vec<_>>(), holders);
+            assert!(holders.iter().all(|_| queue.release()));
+        }
     }
 }

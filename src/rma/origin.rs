@@ -25,7 +25,7 @@ impl Window {
     #[inline(always)]
     pub(super) fn must_prepare(&self, engine: &Engine, rank: usize, len: usize) -> bool {
         let target = &self.targets[rank];
-        self.locks_on_use && target.lock.is_none()
+        self.locks_on_use.is_some() && target.lock.is_none()
             || self.awaits_grant(rank)
             || !target.outbox.admits(len)
             || engine.backlog_bytes() > QUEUED_BYTES && engine.has_backlog_for(self.comm.group().peer(rank))
@@ -111,7 +111,8 @@ impl Window {
     }
 
     pub(super) fn request_lock(&mut self, engine: &mut Engine, rank: usize, lock: LockKind) {
-        self.signal(engine, rank, |window| Lock { window, exclusive: lock == LockKind::Exclusive });
+        let since = self.locks_on_use.map_or(0, u64::from);
+        self.signal(engine, rank, |window| Lock { window, since, exclusive: lock == LockKind::Exclusive });
         let target = &mut self.targets[rank];
         target.lock = Some(lock);
         (target.outbox.lock_ticket, target.outbox.ungranted_bytes) = (target.outbox.last_ticket(), 0);
@@ -190,6 +191,7 @@ impl Window {
     #[inline(always)]
     pub(super) fn on_reply(&mut self, engine: &mut Engine, rank: usize, header: Reply, payload: Region) -> Result<()> {
         let error = header.outside.then(|| self.outside(rank, header.offset as isize, 0));
+        self.service.lock.hear(if header.outside { 0 } else { header.offset });
         let outbox = &mut self.targets[rank].outbox;
         let fits = |reply: &&mut Expected| payload.len() <= reply.into.len() - reply.arrived;
         let reply = outbox.expected.front_mut().filter(fits).ok_or_else(|| error!(Intern, "a reply to no request"))?;

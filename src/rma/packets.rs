@@ -38,11 +38,12 @@ packets! {
 
     pub struct Flush = 38 { window: u32 }
 
-    /// The target holds later requests back until it grants the lock.
-    pub struct Lock = 39 { window: u32, exclusive: bool }
+    /// The target holds later requests back until it grants the lock. `since` is 0, or when a lock-all began.
+    pub struct Lock = 39 { window: u32, since: u64, exclusive: bool }
 
     pub struct Unlock = 40 { window: u32 }
 
-    /// A stream of `len` bytes. It may also say that a request lay `outside` the window, at `offset`.
+    /// A stream of `len` bytes. It may also say that a request lay `outside` the window, at `offset`. Otherwise
+    /// that is the time of the target's `LockQueue`.
     pub struct Reply = 41 { window: u32, offset: u64, len: usize, outside: bool }
 }

@@ -196,7 +196,7 @@ fn acquire(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: LockKind) ->
         cx.watch(|cx| cx.window(id).is_granted(rank))
     } else if rank == window.comm.rank() {
         window.targets[rank].lock = Some(lock);
-        window.await_lock(rank, lock);
+        window.await_lock(rank, lock, window.locks_on_use);
         window.grant_locks(engine, &mut rma.kernels)?;
         // A rank that locks itself in a loop, to look at its memory, must let the others' requests in.
         keep_moving(cx, id)?;
@@ -221,7 +221,7 @@ pub fn await_last_lock(cx: &mut impl OneSided) -> Result<()> {
 /// Waits until an operation of `len` bytes may go to `rank`. The lock that it needs may be another thread's to request.
 pub(super) fn prepare(cx: &mut impl OneSided, id: WindowId, rank: usize, len: usize) -> Result<()> {
     let window = cx.window(id);
-    if window.locks_on_use && window.targets[rank].lock.is_none() {
+    if window.locks_on_use.is_some() && window.targets[rank].lock.is_none() {
         acquire(cx, id, rank, LockKind::Shared)?;
     }
     if cx.window(id).targets[rank].ticket.is_some() {
@@ -286,16 +286,18 @@ pub fn lock_all(cx: &mut impl OneSided, id: WindowId, needs_locks: bool) -> Resu
     if !needs_locks {
         return Ok(());
     }
-    window.locks_on_use = true;
-    let mapped: Vec<_> = (0..window.targets.len()).filter(|&rank| window.targets[rank].mapped.is_some()).collect();
+    window.locks_on_use = Some(window.service.lock.tick());
+    // Locks in shared memory know no clock. They are taken now, in the order of ranks.
+    let at_once = |&rank: &usize| window.control.is_some() || window.targets[rank].mapped.is_some();
+    let ranks: Vec<_> = (0..window.targets.len()).filter(at_once).collect();
     await_last_lock(cx)?;
-    mapped.into_iter().try_for_each(|rank| acquire(cx, id, rank, LockKind::Shared))
+    ranks.into_iter().try_for_each(|rank| acquire(cx, id, rank, LockKind::Shared))
 }
 
 pub fn unlock_all(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     let window = cx.window(id);
     window.epochs.unlock_all()?;
-    window.locks_on_use = false;
+    window.locks_on_use = None;
     cx.rma().0.direct.end_access();
     let settled = if cx.window(id).control.is_some() { settle_all(cx, id, false) } else { Ok(()) };
     (0..cx.window(id).targets.len()).try_for_each(|rank| release(cx, id, rank))?;

@@ -1,5 +1,7 @@
 //! The message path at the target. Whoever is inside the library serves requests, one whole request at a time.
 
+use std::num::NonZeroU64;
+
 use super::action::swap;
 use super::locks::LockKind;
 use super::packets::{ACCUMULATE, Access, FETCH, Flush, GET, Lock, PUT, Reply, SWAP, Type, Unlock};
@@ -111,7 +113,7 @@ impl Window {
     fn reply_header(&mut self, origin: usize, len: usize) -> (Rank, Header) {
         let fault = if self.service.faults.is_empty() { None } else { self.service.faults.remove(&origin) };
         let (to, window) = (self.comm.group().peer(origin), self.targets[origin].number);
-        let reply = Reply { window, offset: fault.unwrap_or(0), len, outside: fault.is_some() };
+        let reply = Reply { window, offset: fault.unwrap_or(self.service.lock.clock()), len, outside: fault.is_some() };
         (to, Header::from(reply).with_flags(MAY_COALESCE))
     }
 
@@ -138,10 +140,9 @@ impl Window {
             }
             Flush::KIND => self.reply(engine, origin, &Buffer::EMPTY),
             Lock::KIND => {
-                self.await_lock(
-                    origin,
-                    if Lock::from(header).exclusive { LockKind::Exclusive } else { LockKind::Shared },
-                );
+                let Lock { exclusive, since, .. } = header.into();
+                let lock = if exclusive { LockKind::Exclusive } else { LockKind::Shared };
+                self.await_lock(origin, lock, NonZeroU64::new(since));
                 self.grant_locks(engine, kernels)?;
             }
             Unlock::KIND => {
@@ -154,8 +155,8 @@ impl Window {
         Ok(())
     }
 
-    pub(super) fn await_lock(&mut self, origin: usize, lock: LockKind) {
-        self.service.lock.request(origin, lock);
+    pub(super) fn await_lock(&mut self, origin: usize, lock: LockKind, since: Option<NonZeroU64>) {
+        self.service.lock.request(origin, lock, since);
         self.service.held_back.insert(origin, Vec::new());
     }
 

@@ -1,6 +1,7 @@
 //! A window, and finding its memory.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -60,8 +61,8 @@ pub struct Window {
     pub(super) _blocks: Vec<Arc<Block>>,
     /// A dynamic window's memory, as start and length.
     attached: BTreeMap<usize, usize>,
-    /// Whether a shared lock is requested of each target when it is first accessed.
-    pub(super) locks_on_use: bool,
+    /// When the lock-all began that requests a shared lock of each target as that is first accessed.
+    pub(super) locks_on_use: Option<NonZeroU64>,
     /// The targets whose outboxes may be unsettled.
     pub(super) unsettled: Vec<usize>,
     /// The targets of the open access epoch, and the request that ends the open exposure epoch.
@@ -85,7 +86,7 @@ impl Window {
             direct: false,
             _blocks: Vec::new(),
             attached: BTreeMap::new(),
-            locks_on_use: false,
+            locks_on_use: None,
             unsettled: Vec::new(),
             started: Vec::new(),
             exposure: None,

@@ -250,3 +250,25 @@ fn epochs_of_every_kind_follow_each_other() {
         window.free(rank);
     });
 }
+
+#[test]
+fn two_lock_alls_do_not_wait_for_each_other_behind_two_writers() {
+    explore((200, 4..=4), &["direct windows", "windows by message"], any_path, |rank, parts: &Parts| {
+        let (window, other) = (Window::create(rank, parts, 8), 1 - rank.me % 2);
+        if rank.me < 2 {
+            rank.call(|cx| sync::lock_all(cx, window.id, true));
+        }
+        rank.barrier();
+        if rank.me < 2 {
+            rank.dawdle(200);
+            let seen = window.get(rank, other, 0, 8);
+            rank.call(|cx| sync::unlock_all(cx, window.id));
+            assert_eq!(contents(&seen), [0; 8]);
+        } else {
+            rank.call(|cx| sync::lock(cx, window.id, other, Some(LockKind::Exclusive)));
+            window.put(rank, other, 0, &[0; 8]);
+            rank.call(|cx| sync::unlock(cx, window.id, other));
+        }
+        window.free(rank);
+    });
+}
