@@ -15,9 +15,10 @@ FEATURES := $(HAS_HWLOC) $(HAS_VERBS)
 endif
 FORTRAN ?= $(shell command -v $(FC))
 CARGO_FLAGS := --features "$(addprefix underway/,$(strip $(FEATURES)))"
+RUST_TEST := $(CARGO) test -q -p underway --lib $(CARGO_FLAGS) --
 COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all core generated run test test-c test-calls test-headers test-loom test-verbs test-nfs test-memory fuzz soak bench install dist clean
+.PHONY: all core generated run test test-c test-calls test-headers test-loom test-ofi test-pmix test-slurm test-scale test-verbs test-nfs test-memory fuzz soak bench install dist clean
 
 all: core
 	@$(MAKE) --no-print-directory -s -j2 $(LIBRARIES)
@@ -70,7 +71,21 @@ test-calls: all
 	scripts/test-calls $(ONLY)
 
 test-headers: all
+	$(RUST_TEST) --ignored declarations
 	scripts/test-headers $(ONLY)
+
+test-ofi: all
+	FI_PROVIDER=$(or $(PROVIDER),tcp) $(RUST_TEST) --ignored ofi_conforms
+	@$(MAKE) --no-print-directory -C c_tests PASSES=ofi
+
+test-pmix: all
+	scripts/test-pmix $(ONLY)
+
+test-slurm: all
+	scripts/test-slurm
+
+test-scale:
+	$(RUST_TEST) --include-ignored --nocapture simulation::scale
 
 test-loom:
 	RUSTFLAGS="--cfg loom" $(CARGO) test -p underway --lib --target-dir target/loom interleavings

@@ -31,6 +31,8 @@ PASS_plain :=
 PASS_tcp := MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self UCX_NET_DEVICES=lo
 PASS_mixed := MPIR_CVAR_NUM_CLIQUES=2 UCX_NET_DEVICES=lo
 PASS_verbs := MPIR_CVAR_NOLOCAL=1 UCX_NET_DEVICES=rxe0:1
+PASS_ofi := MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=$(or $(PROVIDER),tcp) UCX_NET_DEVICES=lo
+PASS_ofi-verbs := MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=verbs UCX_NET_DEVICES=rxe0
 PASS_under := $(UNDER)
 
 CFLAGS ?= -O1 -g
@@ -47,7 +49,7 @@ TESTS := $(filter-out $(foreach script,$(filter %.sh,$(SOURCES)),$(addprefix $(s
 ifneq ($(ABI),)
 TESTS := $(filter-out $(EXCEPT) $(if $(filter mpich,$(ABI)),,abi/symbols.c),$(filter %.c $(if $(HEADER),abi/values.sh $(if $(MODULES),abi/bindings.sh)),$(TESTS)))
 else
-TESTS := $(filter-out abi/bindings.sh,$(TESTS))
+TESTS := $(filter-out $(EXCEPT) abi/bindings.sh,$(TESTS))
 endif
 ifneq ($(MPI),underway)
 TESTS := $(filter-out $(shell grep -lE '^(//|\#|!) ours:' $(TESTS)),$(TESTS))

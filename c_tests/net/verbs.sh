@@ -1,7 +1,7 @@
 # With an RDMA device, verbs carry the data unless the selection says otherwise, and a low `ulimit -l` is named.
 # ours: the selection is ours.
 . "$SUITE/check.sh"
-[[ -e /sys/class/infiniband/rxe0 && ${UCX_NET_DEVICES:-} == rxe0* ]] || skip "this needs the guest of make test-verbs"
+[[ -e /sys/class/infiniband/rxe0 && ${UCX_NET_DEVICES:-} == rxe0:1 ]] || skip "this needs the guest of make test-verbs"
 
 "$MPICC" -O1 -I"$SUITE" "$SUITE/net/exchange.c" -o exchange
 "$MPICC" -O1 -I"$SUITE" "$SUITE/net/sockets.c" -o sockets
@@ -17,6 +17,11 @@ carries() {
 same "$(carries rxe0:1 'verbs over rxe0:1')" 1
 same "$(carries all 'verbs over rxe0:1')" 1
 same "$(carries veth0 'tcp over veth0')" 0
+UCX_NET_DEVICES=rxe1:1,rxe0:1 exits 0 mpiexec -n 2 -x MPIR_CVAR_PROGRESS_REPORT=1 ./exchange
+has err 'rxe0:1: [0-9]+ bytes sent, 8[0-9]{6} received' 'rxe1:1: 0 bytes sent, 8388608 received'
+UCX_IB_GID_INDEX=1 UCX_IB_PKEY=0x7fff UCX_IB_SL=3 UCX_IB_TRAFFIC_CLASS=106 exits 0 mpiexec -n 2 ./sockets
+UCX_IB_GID_INDEX=200 exits nonzero mpiexec -n 2 ./sockets && has err 'rxe0:1, which is unusable: .*UCX_IB_GID_INDEX=200'
+UCX_IB_PKEY=0x12 UCX_NET_DEVICES=all exits 0 mpiexec -n 2 -x MPIR_CVAR_DEBUG_SUMMARY=1 ./sockets && has err 'tcp over lo'
 for transport in ud dc_x; do
     UCX_TLS=sm,$transport exits 0 mpiexec -n 2 -x MPIR_CVAR_DEBUG_SUMMARY=1 ./sockets
     has err 'verbs over rxe0:1'

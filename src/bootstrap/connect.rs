@@ -9,14 +9,16 @@ use rustix::io::Errno;
 
 use super::ancestors::{self, Ancestor};
 use super::foreign;
+use super::launcher::Launcher;
 use super::mpiexec::{self, Service, peer_pid};
 use super::pmi::Pmi;
+use super::pmix::Pmix;
 use crate::error::{Context, Result};
 use crate::os;
 
 pub enum Role {
     /// With the process id of the launcher, if that is ours.
-    Rank(Pmi, Option<u32>),
+    Rank(Box<dyn Launcher>, Option<u32>),
     /// No launcher started this process, or a rank did.
     Alone,
     /// It has the variables of a rank that some other living process is, and has lost sight of its ancestors.
@@ -71,9 +73,11 @@ pub fn find_role() -> Result<Role> {
     if let (Err(_), Ok(address)) = (&socket, env::var("PMI_PORT")) {
         let socket = TcpStream::connect(&address).context(format_args!("cannot reach PMI_PORT={address}"))?;
         socket.set_nodelay(true).context("PMI_PORT")?;
-        return Ok(Role::Rank(Pmi::at_port(socket.into(), number("PMI_ID")?)?, None));
+        return Ok(Role::Rank(Box::new(Pmi::at_port(socket.into(), number("PMI_ID")?)?), None));
     }
-    if is_set("PMI_FD") {
+    let has_pmix = is_set("PMIX_NAMESPACE") && is_set("PMIX_RANK");
+    let is_leftover = socket.is_err() && ancestor == Some(Ancestor::OtherLauncher) && has_pmix;
+    if is_set("PMI_FD") && !is_leftover {
         return match (socket, ours) {
             (Ok(socket), Some((pid, inode))) if fstat(&socket).is_ok_and(|it| it.st_ino == inode) => {
                 claim(socket, Some(pid))
@@ -100,6 +104,9 @@ pub fn find_role() -> Result<Role> {
         Other,
         "Hydra started this process, but a wrapper has removed PMI_FD, PMI_RANK and PMI_SIZE: pass them on"
     );
+    if has_pmix {
+        return Ok(Role::Rank(Box::new(Pmix::join()?), None));
+    }
     let is_ours = |name: &str| name.starts_with("OMPI_") && is_set(mpiexec::IMITATED);
     foreign::refuse(|name| env::var(name).ok().filter(|_| !is_ours(name))).map(|()| Role::Alone)
 }
@@ -109,9 +116,9 @@ fn claim(socket: OwnedFd, launcher: Option<u32>) -> Result<Role> {
     if let Err(Errno::AGAIN | Errno::ACCESS) = fcntl_lock(&socket, FlockOperation::NonBlockingLockExclusive) {
         return Ok(Role::Second);
     }
-    Ok(Role::Rank(Pmi::inherited(socket, number("PMI_RANK")?, number("PMI_SIZE")?)?, launcher))
+    Ok(Role::Rank(Box::new(Pmi::inherited(socket, number("PMI_RANK")?, number("PMI_SIZE")?)?), launcher))
 }
 
 fn rejoin(socket: OwnedFd, launcher: u32) -> Result<Role> {
-    Ok(Pmi::rejoined(socket)?.map_or(Role::Second, |pmi| Role::Rank(pmi, Some(launcher))))
+    Ok(Pmi::rejoined(socket)?.map_or(Role::Second, |pmi| Role::Rank(Box::new(pmi), Some(launcher))))
 }

@@ -46,8 +46,8 @@ pub fn refuse(variable: impl Fn(&str) -> Option<String>) -> Result<()> {
         if let Some((name, value)) = signs.iter().find_map(shown) {
             bail!(
                 Other,
-                "{launcher} started this process ({name}={value}), but offers PMIx or nothing, and Underway needs \
-                 PMI 1: use its mpiexec, mpiexec.hydra, srun --mpi=pmi2 or flux run -o pmi=simple. \
+                "{launcher} started this process ({name}={value}), but offers neither PMI 1 nor PMIx: use our mpiexec, \
+                 mpiexec.hydra, srun --mpi=pmix or --mpi=pmi2, PALS with --pmi=pmix, or flux run -o pmi=simple. \
                  If each task is meant to be a job of its own, start it with `mpiexec -n 1`"
             );
         }

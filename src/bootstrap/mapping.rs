@@ -29,6 +29,16 @@ pub fn parse(text: &str, size: usize) -> Option<Vec<u32>> {
     (parser.hosts.len() == size && parser.rest.trim().is_empty()).then_some(parser.hosts)
 }
 
+/// Numbers the ranks' hosts from 0, in the order in which they appear.
+pub fn number<T: std::hash::Hash + Eq>(hosts: Vec<T>) -> Vec<u32> {
+    let mut numbers = std::collections::HashMap::new();
+    let number = |host| {
+        let next = numbers.len() as u32;
+        *numbers.entry(host).or_insert(next)
+    };
+    hosts.into_iter().map(number).collect()
+}
+
 impl Parser<'_> {
     fn take(&mut self, token: &str) -> Option<()> {
         self.rest = self.rest.trim_start().strip_prefix(token)?;

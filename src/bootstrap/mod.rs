@@ -2,23 +2,28 @@
 
 mod ancestors;
 mod connect;
-mod foreign;
+pub mod foreign;
+mod launcher;
 mod mapping;
 pub mod mpiexec;
 mod nodes;
 mod peers;
+mod pieces;
+mod places;
 mod pmi;
+mod pmix;
 mod stdout;
 
 use std::io::Write;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 pub use ancestors::name_and_parent;
 use connect::Role;
+pub use launcher::{Identity, Launcher};
 use peers::MAX_PEERS;
 pub use peers::{Name, Peer, Peers, Stranger};
-use pmi::Pmi;
+pub use places::Places;
 
 use crate::config::Settings;
 use crate::error::{Context, Result};
@@ -27,7 +32,22 @@ use crate::os;
 /// A peer's index in [`Peers`]. Within the own job, that is its rank in `MPI_COMM_WORLD`.
 pub type Rank = u32;
 
-static PMI: OnceLock<Pmi> = OnceLock::new();
+static LAUNCHER: OnceLock<Box<dyn Launcher>> = OnceLock::new();
+
+#[cfg(test)]
+thread_local!(pub static STAND_IN: std::cell::Cell<Option<&'static dyn Launcher>> = const { std::cell::Cell::new(None) });
+
+/// `None` in a job of one process that no launcher has started.
+fn launcher() -> Option<&'static dyn Launcher> {
+    #[cfg(test)]
+    if let Some(launcher) = STAND_IN.get() {
+        return Some(launcher);
+    }
+    LAUNCHER.get().map(|launcher| &**launcher)
+}
+
+/// How often a rank in a barrier looks after other work, if it has any.
+const ATTEND_EVERY: Duration = Duration::from_millis(1);
 
 pub struct Job {
     pub rank: Rank,
@@ -35,46 +55,41 @@ pub struct Job {
     /// That of rank 0, once [`Self::learn_name`] has been called. It is random, not 0, and below 2^63.
     pub name: Name,
     /// Each rank's node. The ranks of a node share memory.
-    pub nodes: Arc<[u32]>,
+    pub nodes: Places,
     /// Each rank's host, which the settings may split into several nodes.
-    pub hosts: Arc<[u32]>,
+    pub hosts: Places,
     /// `MPIR_CVAR_PROGRESS_TIMEOUT`.
     timeout: u32,
     /// The process id of the launcher, if that is ours.
-    launcher: Option<u32>,
+    mpiexec: Option<u32>,
 }
 
 impl Job {
     /// Connects to the launcher. Without one, the process is a job of one rank.
     pub fn join(settings: &Settings) -> Result<Self> {
         stdout::unbuffer();
-        let timeout = settings.progress_timeout;
-        let alone = Self {
-            rank: 0,
-            size: 1,
-            name: os::random() as u64 >> 2 | 1,
-            nodes: [0].into(),
-            hosts: [0].into(),
-            timeout,
-            launcher: None,
-        };
-        let (pmi, launcher) = match connect::find_role()? {
-            Role::Rank(pmi, launcher) => (pmi, launcher),
-            Role::Alone => return Ok(alone),
-            Role::Second => {
-                say("another process is this rank of the launcher's job, so this one is a job of its own");
-                return Ok(alone);
+        match connect::find_role()? {
+            Role::Rank(found, mpiexec) => {
+                ancestors::mark_rank();
+                LAUNCHER.get_or_init(|| found);
+                return Ok(Self { mpiexec, ..Self::learn(settings)? });
             }
-        };
-        ancestors::mark_rank();
-        let pmi = PMI.get_or_init(|| pmi);
-        ensure!(pmi.size <= MAX_PEERS, Other, "a job can have at most {MAX_PEERS} ranks, not {}", pmi.size);
-        let mut job = Self { rank: pmi.rank, size: pmi.size as usize, launcher, ..alone };
-        job.hosts = match pmi.get("PMI_process_mapping")?.and_then(|text| mapping::parse(&text, job.size)) {
-            Some(hosts) => hosts.into(),
-            None => job.hosts_by_name()?,
-        };
-        job.nodes = nodes::split_hosts(&job.hosts, settings).into();
+            Role::Alone => {}
+            Role::Second => say("another process is this rank of the launcher's job, so this one is a job of its own"),
+        }
+        Self::learn(settings)
+    }
+
+    /// The job as the launcher tells it.
+    pub fn learn(settings: &Settings) -> Result<Self> {
+        let (name, timeout, one) = (os::random() as u64 >> 2 | 1, settings.progress_timeout, Places::new(&[0]));
+        let mut job = Self { rank: 0, size: 1, name, nodes: one.clone(), hosts: one, timeout, mpiexec: None };
+        let Some(launcher) = launcher() else { return Ok(job) };
+        let &Identity { rank, size, .. } = launcher.identity();
+        ensure!(size <= MAX_PEERS, Other, "a job can have at most {MAX_PEERS} ranks, not {size}");
+        (job.rank, job.size) = (rank, size as usize);
+        let hosts = launcher.hosts()?.map_or_else(|| job.hosts_by_name(), Ok)?;
+        (job.hosts, job.nodes) = (Places::new(&hosts), Places::new(&nodes::split_hosts(&hosts, settings)));
         if job.rank == 0 {
             job.publish("name", &job.name.to_string())?;
         }
@@ -83,9 +98,14 @@ impl Job {
 
     /// A rank whose peers are threads of this process. Each node is a host.
     #[cfg(test)]
-    pub fn simulated(rank: Rank, nodes: Vec<u32>) -> Self {
-        let nodes: Arc<[u32]> = nodes.into();
-        Self { rank, size: nodes.len(), name: 1, hosts: nodes.clone(), nodes, timeout: 0, launcher: None }
+    pub fn simulated(rank: Rank, nodes: &[u32]) -> Self {
+        let nodes = Places::new(nodes);
+        Self { rank, size: nodes.size(), name: 1, hosts: nodes.clone(), nodes, timeout: 0, mpiexec: None }
+    }
+
+    /// The launcher's name for the job, which all ranks know from the start.
+    pub fn title(&self) -> &'static str {
+        launcher().map_or("", |launcher| &launcher.identity().job)
     }
 
     /// Call it after a barrier.
@@ -96,48 +116,63 @@ impl Job {
         Ok(())
     }
 
-    /// Launchers leave the mapping out when it is too long for one value.
-    fn hosts_by_name(&self) -> Result<Arc<[u32]>> {
+    /// Launchers leave the mapping out when it is too long for one value. Then rank 0 alone reads all hosts' names.
+    fn hosts_by_name(&self) -> Result<Vec<u32>> {
         self.publish("host", &os::host_name())?;
         self.barrier()?;
-        let mut first = std::collections::HashMap::new();
-        (0..self.size as Rank).map(|rank| Ok(*first.entry(lookup("host", rank)?).or_insert(rank))).collect()
+        if self.rank == 0 {
+            let names = (0..self.size as Rank).map(|rank| lookup("host", rank)).collect::<Result<_>>()?;
+            self.publish_bytes("hosts", Places::new(&mapping::number(names)).to_string().as_bytes())?;
+        }
+        self.barrier()?;
+        let hosts = mapping::parse(&String::from_utf8_lossy(&lookup_bytes("hosts", 0)?), self.size);
+        hosts.ok_or_else(|| error!(Other, "rank 0 published a malformed list of hosts"))
     }
 
     /// The ranks on this rank's node, ascending.
     pub fn neighbours(&self) -> Vec<Rank> {
-        self.sharing(&self.nodes)
+        self.nodes.around(self.rank)
     }
 
     /// The ranks on this rank's host, ascending.
     pub fn host_ranks(&self) -> Vec<Rank> {
-        self.sharing(&self.hosts)
-    }
-
-    fn sharing(&self, places: &[u32]) -> Vec<Rank> {
-        (0..self.size as Rank).filter(|&rank| places[rank as usize] == places[self.rank as usize]).collect()
+        self.hosts.around(self.rank)
     }
 
     /// Others can [`lookup`] the value after the next barrier. It holds no blank.
     pub fn publish(&self, key: &str, value: &str) -> Result<()> {
-        PMI.get().map_or(Ok(()), |pmi| pmi.put(&format!("uw-{key}-{}", self.rank), value))
+        launcher().map_or(Ok(()), |launcher| launcher.put(&format!("uw-{key}"), value))
+    }
+
+    /// The same for [`lookup_bytes`], of any length.
+    pub fn publish_bytes(&self, key: &str, bytes: &[u8]) -> Result<()> {
+        (0..).zip(pieces::split(bytes)).try_for_each(|(piece, text)| self.publish(&pieces::key(key, piece), &text))
     }
 
     pub fn barrier(&self) -> Result<()> {
-        let (seconds, mut reported) = (self.timeout, false);
-        let overdue = || {
-            ensure!(!reported, Other, "no end after twice MPIR_CVAR_PROGRESS_TIMEOUT={seconds} seconds");
-            reported = true;
-            say(self.describe_barrier());
-            Ok(())
-        };
-        let patience = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
-        PMI.get().map_or(Ok(()), |pmi| pmi.barrier(patience, overdue))
+        self.barrier_with(None)
+    }
+
+    /// Calls `attend` now and then while it waits.
+    pub fn barrier_with(&self, attend: Option<&dyn Fn()>) -> Result<()> {
+        let Some(launcher) = launcher() else { return Ok(()) };
+        let (seconds, began, mut reported) = (self.timeout, os::now(), false);
+        let timeout = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
+        launcher.enter_barrier()?;
+        while !launcher.has_passed(attend.map(|_| ATTEND_EVERY).or(timeout))? {
+            attend.inspect(|attend| attend());
+            if timeout.is_some_and(|timeout| os::now() - began >= timeout * (1 + u32::from(reported))) {
+                ensure!(!reported, Other, "no end after twice MPIR_CVAR_PROGRESS_TIMEOUT={seconds} seconds");
+                reported = true;
+                say(self.describe_barrier());
+            }
+        }
+        Ok(())
     }
 
     /// Only our own launcher tells who is missing.
     fn describe_barrier(&self) -> String {
-        let states = self.launcher.map(mpiexec::rank_states).unwrap_or_default();
+        let states = self.mpiexec.map(mpiexec::rank_states).unwrap_or_default();
         states.into_iter().find(|state| state.rank == self.rank).map(|state| state.text).unwrap_or_else(|| {
             format!("in MPI_Init or MPI_Finalize for {} s, waiting for ranks that have not called it", self.timeout)
         })
@@ -145,46 +180,51 @@ impl Job {
 
     /// The index of this rank's program on the launcher's command line, if the launcher tells.
     pub fn appnum(&self) -> Option<i32> {
-        PMI.get()?.appnum().ok().filter(|&number| number >= 0)
+        launcher()?.appnum().filter(|&number| number >= 0)
     }
 
     pub fn universe_size(&self) -> Option<i32> {
-        PMI.get()?.universe_size().ok().filter(|&size| size > 0)
+        launcher()?.universe_size().filter(|&size| size > 0)
     }
 
     pub fn is_launched(&self) -> bool {
-        PMI.get().is_some()
+        launcher().is_some()
     }
 
     /// Asks Hydra's name service. `None` under another launcher, and if it refuses.
     pub fn ask_name_service(&self, request: &str) -> Option<String> {
-        PMI.get().filter(|_| ancestors::nearest() == Some(ancestors::Ancestor::Hydra))?.ask_name_service(request)
+        launcher().filter(|_| ancestors::nearest() == Some(ancestors::Ancestor::Hydra))?.ask_name_service(request)
     }
 
     /// Tells the launcher that this rank may exit, if that can be taken back. Only ours allows it.
     pub fn pause(&self) -> Result<()> {
-        if self.launcher.is_some() { self.leave() } else { Ok(()) }
+        if self.mpiexec.is_some() { self.leave() } else { Ok(()) }
     }
 
     /// Undoes [`Self::pause`] or [`Self::leave`], and tells whether the launcher serves this rank.
     pub fn resume(&self) -> Result<bool> {
-        PMI.get().map_or(Ok(true), |pmi| pmi.resume(self.launcher.is_some()))
+        launcher().map_or(Ok(true), |launcher| launcher.resume(self.mpiexec.is_some()))
     }
 
     pub fn leave(&self) -> Result<()> {
-        PMI.get().map_or(Ok(()), Pmi::finalize)
+        launcher().map_or(Ok(()), Launcher::finalize)
     }
 }
 
 /// What `rank` published under `key`.
 pub fn lookup(key: &str, rank: Rank) -> Result<String> {
-    let value = PMI.get().map(|pmi| pmi.get(&format!("uw-{key}-{rank}"))).transpose()?.flatten();
+    let value = launcher().map(|launcher| launcher.get(&format!("uw-{key}"), rank)).transpose()?.flatten();
     value.ok_or_else(|| error!(Other, "rank {rank} published no `{key}`: do all ranks have the same settings?"))
+}
+
+pub fn lookup_bytes(key: &str, rank: Rank) -> Result<Vec<u8>> {
+    let bytes = pieces::join(|piece| lookup(&pieces::key(key, piece), rank))?;
+    bytes.ok_or_else(|| error!(Other, "rank {rank} published a malformed `{key}`"))
 }
 
 /// Prints a message on stderr in one write, with the library's name and the rank.
 pub fn say(message: impl std::fmt::Display) {
-    let rank = PMI.get().map(|pmi| format!(" rank {}", pmi.rank)).unwrap_or_default();
+    let rank = launcher().map(|launcher| format!(" rank {}", launcher.identity().rank)).unwrap_or_default();
     // There is nowhere to report a closed stderr.
     let _ = std::io::stderr().write_all(format!("Underway{rank}: {message}\n").as_bytes());
 }
@@ -195,18 +235,22 @@ pub fn abort(code: i32, message: impl std::fmt::Display) -> ! {
     assert!(os::virtual_time().is_none(), "{message}");
     os::flush_c_streams();
     say(message);
-    if let Some(pmi) = PMI.get() {
+    if let Some(launcher) = launcher() {
         os::await_output_readers();
-        pmi.abort(code);
+        launcher.abort(code);
     }
     os::exit_now(status_of(code))
 }
 
 /// Ends the whole job because the link to `peer` over `route` has failed.
 pub fn abort_for_link(peer: Rank, route: impl std::fmt::Display, cause: impl std::fmt::Display) -> ! {
-    // A dying rank's sockets close before its launcher hears of it. That gets the time to name it, and to end this one.
-    std::thread::sleep(std::time::Duration::from_millis(500));
-    abort(1, format_args!("the link to rank {peer} over {route} has failed: {cause}"))
+    abort_later(format_args!("the link to rank {peer} over {route} has failed: {cause}"))
+}
+
+/// A dying rank's sockets close before its launcher hears of it. That gets the time to name it, and to end this one.
+pub fn abort_later(message: impl std::fmt::Display) -> ! {
+    std::thread::sleep(Duration::from_millis(500));
+    abort(1, message)
 }
 
 /// A process's status has 8 bits, and an error code such as 256 must not read as success.

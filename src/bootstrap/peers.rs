@@ -1,9 +1,10 @@
 //! The table of peers: which job and rank each is, and where it runs. The own job's part is read without a lock.
 
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use rustc_hash::FxHashMap;
 
+use super::places::Places;
 use crate::error::Result;
 
 /// A communicator's context has 24 bits for its leader.
@@ -44,13 +45,13 @@ pub struct Peers {
     /// The name of the own job's rank 0.
     first: Name,
     own: u32,
-    nodes: Arc<[u32]>,
+    nodes: Places,
     strangers: RwLock<Strangers>,
 }
 
 impl Peers {
     /// The table of rank `own` of a job, from the name of its rank 0 and the node of each rank.
-    pub fn new(first: Name, own: u32, nodes: Arc<[u32]>) -> Self {
+    pub fn new(first: Name, own: u32, nodes: Places) -> Self {
         Self { first, own, nodes, strangers: RwLock::default() }
     }
 
@@ -60,7 +61,7 @@ impl Peers {
 
     /// `None` for a rank of the own job. Panics if no peer has this index.
     pub fn stranger(&self, index: u32) -> Option<Stranger> {
-        (index as usize).checked_sub(self.nodes.len()).map(|at| self.strangers().list[at].clone())
+        (index as usize).checked_sub(self.nodes.size()).map(|at| self.strangers().list[at].clone())
     }
 
     /// Adds a process, or brings its entry up to date. Returns its index.
@@ -68,11 +69,11 @@ impl Peers {
         let Strangers { list, indices, jobs } = &mut *self.strangers.write().unwrap_or_else(PoisonError::into_inner);
         if let Some(&index) = indices.get(&stranger.name) {
             if !stranger.address.is_empty() {
-                list[index as usize - self.nodes.len()] = stranger;
+                list[index as usize - self.nodes.size()] = stranger;
             }
             return Ok(index);
         }
-        let (index, job) = ((self.nodes.len() + list.len()) as u32, jobs.len() as u32 + 1);
+        let (index, job) = ((self.nodes.size() + list.len()) as u32, jobs.len() as u32 + 1);
         ensure!(index < MAX_PEERS, Other, "a process can meet at most {MAX_PEERS} others");
         jobs.entry(stranger.name.wrapping_sub(stranger.rank.into())).or_insert(job);
         indices.insert(stranger.name, index);
@@ -81,7 +82,7 @@ impl Peers {
     }
 
     pub fn count(&self) -> usize {
-        self.nodes.len() + self.strangers().list.len()
+        self.nodes.size() + self.strangers().list.len()
     }
 
     pub fn get(&self, index: u32) -> Peer {
@@ -101,7 +102,7 @@ impl Peers {
 
     /// The world rank of a process, if it is of the own job.
     pub fn rank_of(&self, name: Name) -> Option<u32> {
-        Some(name.wrapping_sub(self.first)).filter(|&rank| rank < self.nodes.len() as u64).map(|rank| rank as u32)
+        Some(name.wrapping_sub(self.first)).filter(|&rank| rank < self.nodes.size() as u64).map(|rank| rank as u32)
     }
 
     pub fn find(&self, name: Name) -> Option<u32> {
@@ -112,7 +113,7 @@ impl Peers {
     pub fn node(&self, index: u32) -> u64 {
         let (first, node) = match self.stranger(index) {
             Some(Stranger { name, rank, node, .. }) => (name.wrapping_sub(rank.into()), node),
-            None => (self.first, self.nodes[index as usize]),
+            None => (self.first, self.nodes.of(index)),
         };
         first.wrapping_add(node.into())
     }
@@ -140,7 +141,7 @@ mod tests {
 
     #[test]
     fn other_jobs_follow_the_own() {
-        let peers = Peers::new(100, 1, [0, 0, 2].into());
+        let peers = Peers::new(100, 1, Places::new(&[0, 0, 2]));
         let met = [(500, 1, 0), (20, 0, 0), (500, 0, 0), (500, 1, 0)];
         assert_eq!(met.map(|(job, rank, node)| peers.meet(Stranger::of(job, rank, node)).unwrap()), [3, 4, 5, 3]);
         assert_eq!([102, 103, 501].map(|name| peers.find(name)), [Some(2), None, Some(3)]);

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::launcher::{Identity, Launcher};
+use super::mapping;
 use crate::error::{Context, Result};
 use crate::os::Stream;
 
@@ -18,10 +20,10 @@ const LONGEST_REPLY: u64 = 1 << 16;
 const INIT: &str = "init pmi_version=1 pmi_subversion=1";
 
 pub struct Pmi {
-    pub rank: u32,
-    pub size: u32,
-    space: String,
+    identity: Identity,
     socket: Stream,
+    /// Whether the end of a barrier has been read in place of another reply.
+    is_through: AtomicBool,
     is_finalized: AtomicBool,
     /// Held from a request to its reply.
     replies: Mutex<BufReader<Stream>>,
@@ -36,6 +38,10 @@ impl Reply {
 
     fn succeeded(&self) -> bool {
         self.field("rc").is_none_or(|code| code == "0")
+    }
+
+    fn ends_barrier(&self) -> bool {
+        self.field("cmd") == Some("barrier_out") && self.succeeded()
     }
 
     fn number<T: std::str::FromStr>(&self, key: &str) -> Result<T> {
@@ -55,7 +61,7 @@ impl Pmi {
         let mut pmi = Self::over(socket, 0, 0)?;
         pmi.ask(&format!("initack pmiid={id}"))?;
         let [size, rank, _debug] = [(); 3].map(|()| Self::reply(pmi.replies.get_mut().expect("unused")));
-        (pmi.size, pmi.rank) = (size?.number("size")?, rank?.number("rank")?);
+        (pmi.identity.size, pmi.identity.rank) = (size?.number("size")?, rank?.number("rank")?);
         pmi.init()
     }
 
@@ -64,20 +70,22 @@ impl Pmi {
         let mut pmi = Self::over(socket, 0, 0)?;
         let welcome = Self::reply(pmi.replies.get_mut().expect("unused"))
             .context("a wrapper has closed PMI_FD, and mpiexec does not find this process below any of its ranks")?;
-        (pmi.size, pmi.rank) = (welcome.number("size")?, welcome.number("rank")?);
+        (pmi.identity.size, pmi.identity.rank) = (welcome.number("size")?, welcome.number("rank")?);
         welcome.succeeded().then(|| pmi.init()).transpose()
     }
 
     fn init(mut self) -> Result<Self> {
-        ensure!(self.rank < self.size, Other, "the launcher made this rank {} of {}", self.rank, self.size);
+        let Identity { rank, size, .. } = self.identity;
+        ensure!(rank < size, Other, "the launcher made this rank {rank} of {size}");
         ensure!(self.ask(INIT)?.succeeded(), Other, "the launcher refuses PMI 1.1");
-        self.space = self.ask("get_my_kvsname")?.number("kvsname")?;
+        self.identity.job = self.ask("get_my_kvsname")?.number("kvsname")?;
         Ok(self)
     }
 
     fn over(socket: OwnedFd, rank: u32, size: u32) -> Result<Self> {
         let replies = Mutex::new(BufReader::new(Stream(socket.try_clone().context("PMI")?)));
-        Ok(Self { rank, size, space: String::new(), socket: Stream(socket), is_finalized: false.into(), replies })
+        let identity = Identity { rank, size, job: String::new() };
+        Ok(Self { identity, socket: Stream(socket), is_through: false.into(), is_finalized: false.into(), replies })
     }
 
     /// Slurm takes one `read` for one command, so a command is one write.
@@ -96,32 +104,17 @@ impl Pmi {
     fn ask(&self, command: &str) -> Result<Reply> {
         let mut replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
         self.tell(command)?;
+        let reply = Self::reply(&mut replies)?;
+        if !reply.ends_barrier() {
+            return Ok(reply);
+        }
+        self.is_through.store(true, Relaxed);
         Self::reply(&mut replies)
     }
 
-    /// Others can rely on the value after the next barrier. It holds no blank.
-    pub fn put(&self, key: &str, value: &str) -> Result<()> {
-        let reply = self.ask(&format!("put kvsname={} key={key} value={value}", self.space))?;
-        ensure!(reply.succeeded(), Other, "the launcher refused to store {key}: {}", reply.0.trim());
-        Ok(())
-    }
-
-    pub fn get(&self, key: &str) -> Result<Option<String>> {
-        let reply = self.ask(&format!("get kvsname={} key={key}", self.space))?;
+    fn value(&self, key: &str) -> Result<Option<String>> {
+        let reply = self.ask(&format!("get kvsname={} key={key}", self.identity.job))?;
         Ok(reply.field("value").filter(|_| reply.succeeded()).map(String::from))
-    }
-
-    /// Calls `overdue` each time that `patience` has passed, and gives up with its error.
-    pub fn barrier(&self, patience: Option<Duration>, mut overdue: impl FnMut() -> Result<()>) -> Result<()> {
-        let mut replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
-        self.tell("barrier_in")?;
-        while replies.buffer().is_empty() && patience.is_some_and(|patience| !self.answers_within(patience)) {
-            overdue()?;
-        }
-        let reply = Self::reply(&mut replies)?;
-        let passed = reply.field("cmd") == Some("barrier_out") && reply.succeeded();
-        ensure!(passed, Other, "the launcher's barrier has failed: {}", reply.0.trim());
-        Ok(())
     }
 
     fn answers_within(&self, patience: Duration) -> bool {
@@ -129,26 +122,63 @@ impl Pmi {
         let left = || Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
         rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&self.socket.0, PollFlags::IN)], left().as_ref())) != Ok(0)
     }
+}
 
-    pub fn appnum(&self) -> Result<i32> {
-        self.ask("get_appnum")?.number("appnum")
+impl Launcher for Pmi {
+    fn identity(&self) -> &Identity {
+        &self.identity
     }
 
-    pub fn universe_size(&self) -> Result<i32> {
-        self.ask("get_universe_size")?.number("size")
+    fn hosts(&self) -> Result<Option<Vec<u32>>> {
+        Ok(self.value("PMI_process_mapping")?.and_then(|text| mapping::parse(&text, self.identity.size as usize)))
     }
 
-    /// The port in the answer, which is empty unless the request is a lookup.
-    pub fn ask_name_service(&self, request: &str) -> Option<String> {
+    fn put(&self, key: &str, value: &str) -> Result<()> {
+        let Identity { rank, job, .. } = &self.identity;
+        let reply = self.ask(&format!("put kvsname={job} key={key}-{rank} value={value}"))?;
+        ensure!(reply.succeeded(), Other, "the launcher refused to store {key}: {}", reply.0.trim());
+        Ok(())
+    }
+
+    fn get(&self, key: &str, rank: u32) -> Result<Option<String>> {
+        self.value(&format!("{key}-{rank}"))
+    }
+
+    fn enter_barrier(&self) -> Result<()> {
+        let _between_requests = self.replies.lock();
+        self.tell("barrier_in")
+    }
+
+    fn has_passed(&self, patience: Option<Duration>) -> Result<bool> {
+        let mut replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.is_through.swap(false, Relaxed) {
+            return Ok(true);
+        }
+        if replies.buffer().is_empty() && patience.is_some_and(|patience| !self.answers_within(patience)) {
+            return Ok(false);
+        }
+        let reply = Self::reply(&mut replies)?;
+        ensure!(reply.ends_barrier(), Other, "the launcher's barrier has failed: {}", reply.0.trim());
+        Ok(true)
+    }
+
+    fn appnum(&self) -> Option<i32> {
+        self.ask("get_appnum").ok()?.number("appnum").ok()
+    }
+
+    fn universe_size(&self) -> Option<i32> {
+        self.ask("get_universe_size").ok()?.number("size").ok()
+    }
+
+    fn ask_name_service(&self, request: &str) -> Option<String> {
         Some(self.ask(request).ok().filter(Reply::succeeded)?.field("port").unwrap_or("").into())
     }
 
-    pub fn finalize(&self) -> Result<()> {
+    fn finalize(&self) -> Result<()> {
         if self.is_finalized.swap(true, Relaxed) { Ok(()) } else { self.ask("finalize").map(drop) }
     }
 
-    /// Tells whether the connection can be used. Most servers have closed one that was finalized.
-    pub fn resume(&self, stays_open: bool) -> Result<bool> {
+    fn resume(&self, stays_open: bool) -> Result<bool> {
         if stays_open && self.is_finalized.swap(false, Relaxed) {
             self.ask(INIT)?;
         }
@@ -156,7 +186,7 @@ impl Pmi {
     }
 
     /// Takes no lock, so that it works from a signal handler.
-    pub fn abort(&self, code: i32) {
+    fn abort(&self, code: i32) {
         // If the launcher has gone, the job is over already.
         let _ = self.tell(&format!("abort exitcode={code}"));
     }
@@ -176,21 +206,37 @@ mod tests {
         cmd=appnum appnum=1\ncmd=universe_size size=8\ncmd=finalize_ack\n";
 
     /// A whole job's requests, to a server that says `replies` and no more.
-    fn converse(replies: &[u8]) -> Result<(u32, u32, Option<String>, i32, i32)> {
+    fn converse(replies: &[u8]) -> Result<(u32, u32, Option<String>, [i32; 2])> {
         let (socket, mut server) = UnixStream::pair().unwrap();
         server.write_all(replies).and_then(|()| server.shutdown(Shutdown::Write)).unwrap();
         let pmi = Pmi::at_port(socket.into(), 2)?;
         pmi.put("key", "a=b")?;
-        pmi.barrier(Some(Duration::from_secs(60)), || panic!("the server has spoken"))?;
-        let learnt = (pmi.rank, pmi.size, pmi.get("key")?, pmi.appnum()?, pmi.universe_size()?);
+        pmi.enter_barrier()?;
+        assert!(pmi.has_passed(Some(Duration::from_secs(60)))?, "the server has spoken");
+        let learnt = (
+            pmi.identity.rank,
+            pmi.identity.size,
+            pmi.get("key", 2)?,
+            [pmi.appnum(), pmi.universe_size()].map(|it| it.unwrap_or(-1)),
+        );
         pmi.finalize().map(|()| learnt)
     }
 
     #[test]
     fn replies_are_read_by_key() {
-        assert_eq!(converse(SESSION.as_bytes()).unwrap(), (2, 4, Some("a=b".into()), 1, 8));
+        assert_eq!(converse(SESSION.as_bytes()).unwrap(), (2, 4, Some("a=b".into()), [1, 8]));
         assert!(converse(SESSION.replace("barrier_out", "abort").as_bytes()).is_err());
         assert!(converse(&[b'x'; 70_000]).unwrap_err().to_string().contains("no end"));
+    }
+
+    #[test]
+    fn a_request_may_be_made_during_a_barrier() {
+        let (socket, mut server) = UnixStream::pair().unwrap();
+        server.write_all(b"cmd=barrier_out\ncmd=get_result rc=0 value=7\n").unwrap();
+        let pmi = Pmi::over(socket.into(), 0, 2).unwrap();
+        pmi.enter_barrier().unwrap();
+        assert_eq!(pmi.get("key", 1).unwrap().as_deref(), Some("7"));
+        assert_eq!([(); 2].map(|()| pmi.has_passed(Some(Duration::ZERO)).unwrap()), [true, false]);
     }
 
     fn noise() -> impl Strategy<Value = Vec<u8>> {

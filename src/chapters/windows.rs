@@ -7,13 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::hints::{self, MEMORY_KINDS};
 use super::{attributes, communicators};
 use crate::coll::create;
+use crate::config::Value;
 use crate::error::Result;
 use crate::handle::{CommHandle, Given, Owner, WindowHandle};
 use crate::model::{Comm, Info, Members};
 use crate::objects::{Labels, WindowEntry};
 use crate::os::{Extent, Region};
 use crate::progress::Progress;
-use crate::rma::{self, Flavor, Memory, OneSided, sync};
+use crate::rma::{self, Applier, Flavor, Memory, OneSided, sync};
 use crate::runtime::{Cx, Mpi};
 
 const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
@@ -30,6 +31,20 @@ const HINTS: [(&str, &str); 8] = [
     MEMORY_KINDS,
 ];
 const CACHE_LINE: usize = 64;
+/// Open MPI's hint that asks for the NIC's atomics, and MPICH's two. A window keeps those that it is given.
+const INTRINSIC: &str = "acc_single_intrinsic";
+const NO_SHM: &str = "disable_shm_accumulate";
+const WHICH_OPS: &str = "which_accumulate_ops";
+/// The operations that take the NIC one step, or for the last usually two.
+const NIC_OPS: [&str; 5] = ["sum", "no_op", "cswap", "compare_and_swap", "replace"];
+
+fn wants_nic(wishes: &Info) -> bool {
+    let variable = |component| bool::parse(std::env::var(format!("OMPI_MCA_osc_{component}_{INTRINSIC}")).ok()?.trim());
+    let is_served = |op: &str| NIC_OPS.iter().any(|known| known.eq_ignore_ascii_case(op.trim()));
+    let are_served = wishes.get(WHICH_OPS).is_some_and(|ops| ops.split(',').all(is_served));
+    wishes.flag(INTRINSIC).or_else(|| variable("rdma").max(variable("ucx"))) == Some(true)
+        || wishes.flag(NO_SHM) == Some(true) && are_served
+}
 
 fn alignment(wishes: &Info) -> Result<usize> {
     let Some(text) = wishes.get(ALIGNMENT) else { return Ok(CACHE_LINE) };
@@ -55,21 +70,24 @@ pub fn create(
 }
 
 fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, wishes: &Info) -> Result<WindowHandle> {
-    let id = rma::create(cx, comm, memory, unit)?;
+    let id = rma::create(cx, comm, memory, unit, wants_nic(wishes))?;
     let (window, mut hints) = (cx.window(id), Info::new());
     HINTS.iter().for_each(|(key, value)| hints.set(key, *value));
     hints::update(&mut hints, wishes);
-    let targets = window.targets().iter().enumerate();
+    for key in [INTRINSIC, NO_SHM, WHICH_OPS] {
+        wishes.get(key).inspect(|value| hints.set(key, value.trim()));
+    }
+    let targets = window.targets().iter();
     let entry = WindowEntry {
         members: Members::clone(comm),
         labels: Labels { hints, ..Labels::default() },
         flavor: window.flavor,
-        is_direct: window.is_direct(),
+        applier: window.applier,
         own: window.own().extent(),
         measures: Box::new([window.own().len() as i64, unit as i64]),
         mapped: targets.filter_map(|(rank, target)| Some((rank, target.mapped()?.extent(), target.unit))).collect(),
     };
-    let (is_direct, handle) = (entry.is_direct, cx.objects().windows.insert(entry)?);
+    let (is_direct, handle) = (entry.applier == Applier::Origin, cx.objects().windows.insert(entry)?);
     cx.instance.directory.windows.publish(handle, [cx.index()]);
     cx.instance.direct_shortcuts(Owner::Window(handle), is_direct.then_some(cx.index()));
     cx.endpoint().locals.windows.insert(handle, (id, comm.size()));
@@ -137,7 +155,14 @@ pub fn hints_of(mpi: &Mpi, win: impl Given<WindowHandle>) -> Result<Info> {
     let mut objects = mpi.objects();
     let entry = objects.windows.get(win)?;
     let mut hints = entry.labels.hints.clone();
-    hints.set("underway_atomics", if entry.is_direct { "cpu" } else { "software" });
+    hints.set(
+        "underway_atomics",
+        match entry.applier {
+            Applier::Origin => "cpu",
+            Applier::Target => "software",
+            Applier::Nic => "nic",
+        },
+    );
     Ok(hints)
 }
 

@@ -20,7 +20,7 @@ impl Site {
         let window = if settings.alltoall_throttle == 0 { usize::MAX } else { settings.alltoall_throttle as usize };
         let mut tuning =
             plan::Tuning { window, xor_pairs: settings.xor_pairs, flat: sharing_cpus, ..plan::Tuning::DEFAULT };
-        if !sharing_cpus && job.nodes.iter().all(|&node| node == job.nodes[0]) {
+        if !sharing_cpus && job.nodes.is_one() {
             // A round is cheap here, and pieces that travel eagerly stay in the caches.
             tuning.piece = 64 << 10;
         }

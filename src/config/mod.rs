@@ -5,7 +5,7 @@ mod value;
 use std::fmt::Write;
 use std::sync::{Mutex, PoisonError};
 
-pub use value::{Alltoallv, CpuChoice, Fallback, NameList, PortRange, Shape, Size, Threshold, Value, Verbosity};
+pub use value::{Alltoallv, Auto, CpuChoice, Fallback, NameList, PortRange, Shape, Size, Threshold, Value, Verbosity};
 
 use crate::error::Result;
 
@@ -126,6 +126,8 @@ settings! {
     cross_copy: bool = "1", "CH4_CMA_ENABLE";
     /// One-sided operations travel as messages, even where the target's memory is shared.
     rma_messages: bool = "0", "RMA_FORCE_MESSAGES";
+    /// A window across nodes that has more ranks than this learns of each target at its first use, in one round trip.
+    listed_ranks: u32 = "256", "RMA_LISTED_RANKS";
     /// How `MPI_Alltoallv` runs. `pairwise_sendrecv_replace` fits only `MPI_IN_PLACE`, and `scattered` only the rest.
     alltoallv: Alltoallv = "auto", "ALLTOALLV_INTRA_ALGORITHM";
     /// An alltoall in place pairs a rank with `rank ^ round`, and not with each rank in ascending order.
@@ -146,6 +148,16 @@ settings! {
     net_devices: NameList = "all", "UCX_NET_DEVICES";
     /// The transports that may be used, such as `sm`, `tcp` and `rc`.
     transports: NameList = "all", "UCX_TLS";
+    /// `ofi` makes a job of several nodes use libfabric, and `ucx` keeps it from doing so.
+    netmod: String = "", "CH4_NETMOD";
+    /// The entry of a port's table of GIDs that verbs uses. `auto` prefers RoCE v2 over IPv4.
+    gid_index: Auto<u8> = "auto", "UCX_IB_GID_INDEX";
+    /// The partition key of verbs, such as `0x7fff`. `auto` is the first in which the port is a full member.
+    partition: Auto<u16> = "auto", "UCX_IB_PKEY";
+    /// The service level of verbs, which is the priority on RoCE. `auto` is 0.
+    service_level: Auto<u8> = "auto", "UCX_IB_SL";
+    /// The traffic class of verbs, which holds the DSCP on RoCE v2. `auto` is 0.
+    traffic_class: Auto<u8> = "auto", "UCX_IB_TRAFFIC_CLASS";
     /// The ports that TCP may listen on, such as `50000-50100`. `0` is any.
     port_range: PortRange = "0", "UCX_TCP_PORT_RANGE" | "CH3_PORT_RANGE" | "PORTRANGE" | "PORT_RANGE";
     /// The job ends when a network peer's host has not answered for this many seconds.

@@ -64,6 +64,31 @@ impl Value for u32 {
     }
 }
 
+impl Value for String {
+    const ACCEPTS: &str = "any text";
+
+    fn parse(text: &str) -> Option<Self> {
+        Some(text.into())
+    }
+}
+
+/// A number, or `None` for `auto`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Auto<T>(pub Option<T>);
+
+impl<T: TryFrom<u32>> Value for Auto<T> {
+    const ACCEPTS: &str =
+        if size_of::<T>() == 1 { "a number from 0 to 255, or auto" } else { "a number from 0 to 0xffff, or auto" };
+
+    fn parse(text: &str) -> Option<Self> {
+        let number = match &*text.to_lowercase() {
+            "auto" | "-1" => return Some(Self(None)),
+            text => text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u32::from_str_radix(digits, 16)),
+        };
+        Some(Self(Some(number.ok()?.try_into().ok()?)))
+    }
+}
+
 /// A switch that is a number in MPICH, where more means more detail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Verbosity(pub bool);

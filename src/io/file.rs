@@ -55,6 +55,7 @@ impl File {
             comm,
             Memory::Allocated { len: if comm.rank() == 0 { 8 } else { 0 }, alignment: 8, shared: false },
             1,
+            false,
         )?;
         let (comm, view) = (cx.window(window).comm.clone(), View::whole().into());
         let (turns, nodes) = gather::by_turns(comm.group().iter().map(|peer| cx.site().node_of(peer)));

@@ -16,7 +16,7 @@ use crate::handle::{
 };
 use crate::model::{Basic, Builtin, Datatype, Group, Info, Members, Op};
 use crate::os::Extent;
-use crate::rma::{Allocations, Flavor};
+use crate::rma::{Allocations, Applier, Flavor};
 
 /// What communicators, datatypes, windows and files have in common.
 #[derive(Default)]
@@ -57,8 +57,7 @@ pub struct WindowEntry {
     pub members: Members,
     pub labels: Labels,
     pub flavor: Flavor,
-    /// Whether origins load and store the targets' memory themselves.
-    pub is_direct: bool,
+    pub applier: Applier,
     /// This rank's part.
     pub own: Extent,
     /// Its size and its displacement unit, which predefined attributes point to.

@@ -11,6 +11,7 @@ mod cross_copy;
 mod deferred;
 mod descriptors;
 mod file;
+pub mod foreign;
 mod fork;
 mod handout;
 mod loaded;
@@ -50,4 +51,4 @@ pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_us
 pub use thread::{FloatMode, ask_for_short_slices, clock_resolution, cpu_time, nap, now, spawn_quiet};
 #[cfg(test)]
 pub use thread::{set_virtual_time, virtual_time};
-pub use tools::{is_under_memcheck, keep};
+pub use tools::{is_under_memcheck, keep, lasting_pages};

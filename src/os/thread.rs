@@ -48,20 +48,25 @@ pub fn nap() {
     let _ = rustix::thread::nanosleep(&rustix::time::Timespec { tv_sec: 0, tv_nsec: 1 });
 }
 
-/// Starts a thread that has no floating-point traps, and receives no signals but those of its own faults. Were those
-/// blocked, the kernel would end the process without calling the program's handler.
+/// Starts a thread that has no floating-point traps, and gets none of the program's signals.
 pub fn spawn_quiet(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    with_signals_blocked(|| std::thread::Builder::new().name(name.into()).spawn(|| FloatMode::current().run(body)))
+}
+
+/// The threads that `work` starts receive no signals but those of their own faults. Were those blocked, the kernel would
+/// end the process without calling the program's handler.
+pub(super) fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is filled before it is read. The new thread inherits the full mask.
+    // SAFETY: each set is filled before it is read. A new thread inherits the full mask.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
         for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGSYS] {
             libc::sigdelset(all.as_mut_ptr(), fault);
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let thread = std::thread::Builder::new().name(name.into()).spawn(|| FloatMode::current().run(body));
+        let result = work();
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
-        thread
+        result
     }
 }
 

@@ -9,9 +9,12 @@ use crate::transport::shm::INLINE;
 const RENDEZVOUS: usize = (64 << 10) + 1;
 
 /// What a message costs its receiver beyond its bytes.
-pub(super) const OVERHEAD: u32 = 128;
+pub(super) const OVERHEAD: i32 = 128;
 
-/// A rank's credit for all peers together, and the least and the most for one.
+/// A rank's credit for all peers together, what a busy one needs, and the most for one.
+///
+/// If the pool has what a busy one needs for each rank of the job, it is dealt out at the start. Otherwise half of it
+/// is, and the rest is granted to the peers that run out.
 const CREDIT: (usize, usize, usize) = (64 << 20, 256 << 10, 8 << 20);
 
 /// No job's settings allow a longer eager message.
@@ -24,7 +27,9 @@ pub struct Limits {
     pub spill: usize,
     /// Within the node, and beyond it.
     pub(super) rendezvous: [u32; 2],
-    pub credit: u32,
+    /// What each peer starts with, and what is left to grant.
+    pub credit: i32,
+    reserve: i32,
     pub(super) match_threshold: usize,
     /// Within the node, a shorter message is eager, fits a slot and needs no attention.
     pub(super) tiny: usize,
@@ -33,24 +38,42 @@ pub struct Limits {
 /// The flow control between this rank and one peer.
 #[derive(Clone, Copy, Default)]
 pub struct Account {
-    /// How much of its credit this rank has used.
-    pub spent: u32,
-    /// What it has received and not yet reported.
-    pub owed: u32,
+    /// How much of its credit this rank has used, less what it has been granted.
+    pub spent: i32,
+    /// What it has received and not yet reported, counted from [`Account::head_start`].
+    pub owed: i32,
+    /// How much more credit the peer has than all start with.
+    pub extra: i32,
     /// Whether a wait has become long since credit last came, so that sends without any are copied at once.
     pub spills: bool,
-    /// Whether the peer is of another job, and so may have less credit than this rank gives.
+    /// Whether the peer is of another job.
     pub is_stranger: bool,
+}
+
+impl Account {
+    /// With it, credit returns when a quarter of the peer's has been received.
+    pub(super) fn head_start(&self) -> i32 {
+        -self.extra / 4
+    }
+
+    fn widen(&mut self, bytes: i32) {
+        self.owed -= self.head_start();
+        self.extra += bytes;
+        self.owed += self.head_start();
+    }
 }
 
 impl Limits {
     pub fn new(settings: &Settings, size: usize) -> Self {
         let spill = settings.unexpected_limit.0.unwrap_or(SPILL);
-        let credit = (CREDIT.0.min(spill) / size).clamp(CREDIT.1, CREDIT.2);
+        let (credit, reserve) = match size <= CREDIT.0 / CREDIT.1 {
+            true => ((CREDIT.0.min(spill) / size).clamp(CREDIT.1, CREDIT.2), 0),
+            false => (CREDIT.0 / 2 / size, CREDIT.0 as i32 / 2),
+        };
         let sizes = [settings.rendezvous.intra, settings.rendezvous.inter];
-        let rendezvous = sizes.map(|size| size.0.unwrap_or(RENDEZVOUS).min(credit) as u32);
+        let rendezvous = sizes.map(|size| size.0.unwrap_or(RENDEZVOUS).min(credit.max(CREDIT.1)) as u32);
         let match_threshold = settings.match_threshold.0.unwrap_or(1024);
-        let mut limits = Self { spill, rendezvous, credit: credit as u32, match_threshold, tiny: 0 };
+        let mut limits = Self { spill, rendezvous, credit: credit as i32, reserve, match_threshold, tiny: 0 };
         limits.allow_tiny(true);
         limits
     }
@@ -59,9 +82,21 @@ impl Limits {
         self.tiny = if allowed { self.match_threshold.min(self.rendezvous[0] as usize).min(INLINE + 1) } else { 0 };
     }
 
-    /// What `owed` starts from, so that a stranger's credit returns as early as any job's would.
-    pub(super) fn head_start(&self, account: &Account) -> u32 {
-        if account.is_stranger { (self.credit - CREDIT.1 as u32) / 4 } else { 0 }
+    /// Processes of different jobs give each other what a busy peer needs, whatever their own jobs' ranks get.
+    pub(super) fn welcome(&self, account: &mut Account) {
+        if !std::mem::replace(&mut account.is_stranger, true) {
+            account.spent += self.credit - CREDIT.1 as i32;
+            account.widen(CREDIT.1 as i32 - self.credit);
+        }
+    }
+
+    /// What a peer gets more that had no credit for a message of `len` bytes.
+    pub(super) fn grant(&mut self, account: &mut Account, len: usize) -> i32 {
+        let has = self.credit + account.extra;
+        let bytes = has.max(2 * (len as i32 + OVERHEAD)).min(CREDIT.1 as i32 - has).clamp(0, self.reserve);
+        self.reserve -= bytes;
+        account.widen(bytes);
+        bytes
     }
 
     /// Whether a message would be eager, given credit.
@@ -72,8 +107,8 @@ impl Limits {
 
     /// What `account` will have spent after a short message, if its credit allows that.
     #[inline(always)]
-    pub fn charge(&self, account: &Account, len: usize) -> Option<u32> {
-        Some(account.spent + len as u32 + OVERHEAD).filter(|&spent| spent <= self.credit)
+    pub fn charge(&self, account: &Account, len: usize) -> Option<i32> {
+        Some(account.spent + len as i32 + OVERHEAD).filter(|&spent| spent <= self.credit)
     }
 
     #[inline(always)]
@@ -82,6 +117,25 @@ impl Limits {
             true => Need::Answer,
             false if len >= self.match_threshold => Need::Delivery,
             false => Need::None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_peers_together_have_no_more_than_the_pool() {
+        for size in [2, 256, 257, 4096, 65_536] {
+            let (mut limits, mut accounts) =
+                (Limits::new(&Settings::read(&[]).unwrap(), size), vec![Account::default(); size]);
+            for account in &mut accounts {
+                while limits.grant(account, 1000) > 0 {}
+            }
+            let credit = |account: &Account| (limits.credit + account.extra) as usize;
+            assert!(accounts.iter().map(credit).sum::<usize>() <= CREDIT.0);
+            assert!(accounts.iter().take(100).all(|account| credit(account) >= CREDIT.1));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Messages that travel at once.
 
-use super::credit::OVERHEAD;
+use super::credit::{LONGEST_EAGER, OVERHEAD};
 use super::matching::{Envelope, Posted};
 use super::message::{Address, Body, Message, Mode, Receive};
 use super::packets::{Credit, Eager};
@@ -43,7 +43,7 @@ impl P2p {
     /// The start of [`Self::try_send`]: a message that fits a slot of a lane, and leaves nothing to do.
     #[inline(always)]
     pub fn try_send_tiny(&mut self, Address { to, envelope }: Address, bytes: Region) -> Option<()> {
-        let (account, len) = (self.accounts.known(to)?, bytes.len());
+        let (account, len) = (self.accounts.at_hand(to)?, bytes.len());
         (len < self.limits.tiny && !self.engine.has_backlog()).then_some(())?;
         let spent = self.limits.charge(account, len)?;
         self.engine.links.shm.writers.try_send_inline(to, Eager::new(envelope, len).into(), bytes)?;
@@ -139,7 +139,7 @@ impl P2p {
         self.engine.tally.messages += messages as u64;
         self.engine.tally.bytes[usize::from(self.engine.by_helper)] += len as u64;
         let account = self.accounts.entry(from);
-        account.owed += len as u32 + messages as u32 * OVERHEAD;
+        account.owed += len as i32 + messages as i32 * OVERHEAD;
         if account.owed >= self.limits.credit / 4 {
             self.return_credit(from);
         }
@@ -148,22 +148,29 @@ impl P2p {
     #[cold]
     fn return_credit(&mut self, to: Rank) {
         let account = self.accounts.entry(to);
-        let start = self.limits.head_start(account);
+        let start = account.head_start();
         let bytes = std::mem::replace(&mut account.owed, start) - start;
         self.engine.send(to, Credit { bytes }, Need::None);
     }
 
-    /// Prepares for messages from a process of another job.
-    pub fn welcome(&mut self, stranger: Rank) {
-        let account = self.accounts.entry(stranger);
-        if !std::mem::replace(&mut account.is_stranger, true) {
-            account.owed += self.limits.head_start(account);
+    /// A short message of `len` bytes has come as an RTS, for lack of credit.
+    #[cold]
+    pub(super) fn grant_credit(&mut self, to: Rank, len: usize) {
+        let bytes = self.limits.grant(self.accounts.entry(to), len);
+        if bytes > 0 {
+            self.engine.send(to, Credit { bytes }, Need::None);
         }
+    }
+
+    /// Prepares for messages to and from a process of another job.
+    pub fn welcome(&mut self, stranger: Rank) {
+        self.limits.welcome(self.accounts.entry(stranger));
     }
 
     pub(super) fn on_credit(&mut self, packet: Packet) {
         let account = self.accounts.entry(packet.from);
-        (account.spent, account.spills) = (account.spent.saturating_sub(Credit::from(packet.header).bytes), false);
+        let spent = account.spent.saturating_sub(Credit::from(packet.header).bytes.max(0));
+        (account.spent, account.spills) = (spent.max(-(LONGEST_EAGER as i32)), false);
     }
 }
 

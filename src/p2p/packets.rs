@@ -49,7 +49,7 @@ packets! {
     pub struct Cancel = 5 { send: u32 }
 
     /// The sender may have so many more unreceived bytes here.
-    pub struct Credit = 6 { bytes: u32 }
+    pub struct Credit = 6 { bytes: i32 }
 }
 
 impl Eager {

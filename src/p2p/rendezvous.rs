@@ -76,6 +76,9 @@ impl P2p {
         let (Packet { from, header, .. }, (len, key)) = (packet, parse_keyed(packet.payload)?);
         let remote = RemoteSend { rts: header.into(), key };
         let envelope = remote.rts.envelope();
+        if !remote.rts.synchronous && self.limits.is_short(len, self.engine.links.is_near(from)) {
+            self.grant_credit(from, len);
+        }
 
         match self.posted.take(envelope) {
             Some(receive) => self.accept(from, envelope, len, remote, receive),

@@ -70,14 +70,14 @@ impl P2p {
         Self {
             transfers: Transfers::new(limits.spill),
             retired: Retired::default(),
-            accounts: PeerTable::new(size),
+            accounts: PeerTable::around(rank),
             limits,
             engine,
             rank,
             posted: Posted::default(),
             unexpected: Unexpected::default(),
             partials: Slab::new(),
-            partial_of: PeerTable::new(size),
+            partial_of: PeerTable::around(rank),
             pool: Pool::default(),
             tasks: Tasks::default(),
         }

@@ -40,8 +40,8 @@ pub struct Asks {
 }
 
 impl Asks {
-    pub fn new(size: usize) -> Self {
-        Self { by_peer: PeerTable::new(size), open: Vec::with_capacity(size.min(64)) }
+    pub fn new(own: Rank) -> Self {
+        Self { by_peer: PeerTable::around(own), open: Vec::with_capacity(64) }
     }
 
     #[inline]

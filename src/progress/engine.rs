@@ -60,7 +60,7 @@ impl Engine {
     /// `oversubscribed` says that the host's ranks outnumber its CPUs.
     pub fn new(
         links: Links,
-        size: usize,
+        own: Rank,
         settings: &'static Settings,
         alarm: &'static Alarm,
         oversubscribed: bool,
@@ -74,7 +74,7 @@ impl Engine {
             by_helper: false,
             urgency: Need::None,
             alarm,
-            asks: Asks::new(size),
+            asks: Asks::new(own),
             waiting: Waiting::new(settings, oversubscribed),
             backlog: Queues::default(),
             backlog_bytes: 0,

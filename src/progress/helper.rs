@@ -8,43 +8,64 @@ use std::time::Duration;
 use super::alarm::{Alarm, MAX_DOUBLINGS};
 use super::{Engine, Need, Progress};
 use crate::os::{self, Bell};
-use crate::transport::Links;
 use crate::transport::shm::Presence;
+use crate::transport::{Links, Lookout};
 
 /// After a burst of work, more is likely to follow within this time, and a wake-up would cost as much.
 const LINGER: Duration = Duration::from_micros(20);
 const BURST: u32 = 8;
 
+#[derive(Clone)]
+struct Networks {
+    doorbells: [Option<Arc<OwnedFd>>; 2],
+    /// The first one's.
+    lookout: Option<Arc<Lookout>>,
+}
+
+impl Networks {
+    fn of(links: &Links) -> Self {
+        Self { doorbells: links.doorbells(true), lookout: links.lookout() }
+    }
+}
+
 /// What can be looked at without entering an endpoint.
 pub struct Post {
     alarm: &'static Alarm,
     presence: &'static Presence,
-    networks: Mutex<[Option<Arc<OwnedFd>>; 2]>,
+    networks: Mutex<Networks>,
     /// That of the thread that sleeps in a wait.
     bell: Arc<Bell>,
 }
 
 impl Post {
     pub fn of(engine: &Engine) -> Self {
-        let (networks, shm) = (engine.links.doorbells(true).into(), &engine.links.shm);
+        let (networks, shm) = (Networks::of(&engine.links).into(), &engine.links.shm);
         Self { alarm: engine.alarm, presence: shm.presence(), networks, bell: shm.bell.clone() }
     }
 
     /// Call it when a network has been opened, and then wake the helper.
     pub fn listen_to(&self, links: &Links) {
-        *self.networks.lock().unwrap_or_else(PoisonError::into_inner) = links.doorbells(true);
+        *self.networks.lock().unwrap_or_else(PoisonError::into_inner) = Networks::of(links);
     }
 
     pub fn timer(&self) -> Option<BorrowedFd<'_>> {
         self.alarm.timer.as_ref().map(AsFd::as_fd)
     }
 
-    pub fn doorbells(&self) -> [Option<Arc<OwnedFd>>; 2] {
+    fn networks(&self) -> Networks {
         self.networks.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Those to listen to, and for how long at most.
+    pub fn doorbells(&self) -> ([Option<Arc<OwnedFd>>; 2], Option<Duration>) {
+        let Networks { doorbells: [home, abroad], lookout } = self.networks();
+        let (listens, limit) = lookout.map(|lookout| lookout.next_sleep(os::now())).unzip();
+        ([home.filter(|_| listens != Some(false)), abroad], limit)
     }
 
     /// Whether to call [`Self::serve`], given whether the timer and each doorbell are readable.
     pub fn is_due(&self, [fired, home, abroad]: [bool; 3]) -> bool {
+        let home = self.networks().lookout.map_or(home, |lookout| lookout.is_due(home, os::now()));
         self.presence.is_helper_woken() || home || abroad || fired && !self.put_off()
     }
 
@@ -106,6 +127,7 @@ impl Post {
         let chores = cx.chores();
         let engine = cx.engine();
         engine.by_helper = false;
+        engine.links.lookout().inspect(|lookout| lookout.note_visit(os::now()));
         let unread = if relieved || engine.links.shm.is_busy() { Need::Answer } else { Need::None };
         engine.urgency = chores.max(unread).max(engine.asks.review(&mut engine.links));
         let false_alarms = &self.alarm.false_alarms;

@@ -284,7 +284,7 @@ impl Pace {
         let nap = self.nap();
         // The first sleep is bounded, since it ends long before a fence of all processes would pay.
         let calm = !watching && self.sleeps > 0 && chores == Need::None && engine.asks.is_empty();
-        let bounded = |calm: bool| [limit, (!calm).then_some(nap)].into_iter().flatten().min();
+
         self.sleeps += 1;
         engine.tally.sleeps += 1;
         if engine.waiting.bell_taken {
@@ -305,11 +305,11 @@ impl Pace {
             engine.alarm.clear();
         }
         (engine.waiting.bell_taken, engine.waiting.bell_rung, engine.waiting.has_sleepers) = (true, false, true);
-        let bell = engine.links.shm.bell.clone();
+        let (bell, round) = (engine.links.shm.bell.clone(), engine.links.lookout().map(|lookout| lookout.round()));
         cx.unlocked(|| {
             let [home, abroad] = networks.each_ref().map(|bell| bell.as_ref().map(AsFd::as_fd));
             let sources = [Some(bell.as_fd()), home, abroad];
-            if os::await_readable(&sources, bounded(calm))[0] {
+            if os::await_readable(&sources, [limit, round, (!calm).then_some(nap)].into_iter().flatten().min())[0] {
                 bell.silence();
             }
         });

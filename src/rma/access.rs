@@ -4,10 +4,10 @@ use super::action::{Action, Location, Plain, swap};
 use super::direct::{HELD_BYTES, Name};
 use super::packets::{ACCUMULATE, Access, FETCH, PUT};
 use super::state::{OneSided, Rma, WindowId};
-use super::sync;
-use super::window::{Flavor, Window};
+use super::window::{Applier, Flavor, Window};
+use super::{facts, nic, sync};
 use crate::error::Result;
-use crate::model::{Buffer, Kernel, KernelCache};
+use crate::model::{Buffer, Datatype, Kernel, KernelCache};
 use crate::os::{Region, Scratch};
 use crate::progress::{Engine, RequestId};
 use crate::transport::MIN_PAYLOAD;
@@ -32,7 +32,9 @@ impl Rma {
             self.direct.learn(window, name)?;
             return self.try_known(name, displacement, plain);
         }
-        let target = window.targets.get(rank).filter(|_| rank != window.comm.rank() && window.epochs.is_open(rank))?;
+        let is_open =
+            |_: &_| rank != window.comm.rank() && window.applier == Applier::Target && window.epochs.is_open(rank);
+        let target = window.targets.known(rank).filter(is_open)?;
         let offset = displacement.checked_mul(target.unit).filter(|&offset| offset <= isize::MAX as usize)?;
         let inside = offset + bytes.len() <= target.size || window.flavor == Flavor::Dynamic;
         let fits = inside && (1..=MIN_PAYLOAD).contains(&bytes.len());
@@ -103,12 +105,73 @@ impl Location<'_> {
         request: Option<RequestId>,
     ) -> Result<()> {
         let (rank, len) = (self.rank.expect("checked"), self.count * self.datatype.size());
+        facts::learn(cx, id, rank)?;
         let (rma, engine) = cx.rma();
         let window = &rma.windows[id.0 as usize];
-        let offset = window.offset(rank, self)?;
+        let (offset, applier) = (window.offset(rank, self)?, window.applier);
         if window.must_prepare(engine, rank, len) {
             sync::prepare(cx, id, rank, len)?;
         }
+        if applier == Applier::Nic {
+            return self.by_nic(cx, id, offset, action, request);
+        }
+        self.by_target(cx, id, offset, action, request)
+    }
+
+    /// An element takes the NIC or not by its size and its address alone, so all its updates take the same way.
+    #[inline(never)]
+    fn by_nic(
+        &self,
+        cx: &mut impl OneSided,
+        id: WindowId,
+        offset: isize,
+        action: Action,
+        request: Option<RequestId>,
+    ) -> Result<()> {
+        let (rank, len) = (self.rank.expect("checked"), self.count * self.datatype.size());
+        let (start, is_contiguous) =
+            (offset.wrapping_add(self.datatype.true_lb()) as usize, self.datatype.is_contiguous(self.count));
+        let is_done = match (action, action.small_element()) {
+            (Action::Accumulate { data, op, basic, result }, Some(size)) if !is_contiguous => {
+                let (mut runs, mut at) = (Vec::new(), 0);
+                self.datatype.runs(0, len, |place, len| runs.push((offset.wrapping_add(place), len)));
+                for (offset, len) in runs {
+                    let data = data.part(at.min(data.len()), len.min(data.len().saturating_sub(at)));
+                    let result = result.map(|result| result.part(at, len));
+                    let run = Location { count: len / size, datatype: Datatype::basic(basic), ..*self };
+                    run.by_nic(
+                        cx,
+                        id,
+                        offset,
+                        Action::Accumulate { data: &data, op, basic, result: result.as_ref() },
+                        request,
+                    )?;
+                    at += len;
+                }
+                true
+            }
+            (_, Some(size)) if start.is_multiple_of(size) => {
+                nic::update(cx, id, rank, (start, len), action).map(|()| true)?
+            }
+            _ if is_contiguous && request.is_none() && rank != cx.window(id).comm.rank() => {
+                let copy = action.as_copy().and_then(|(direction, buffer)| Some((direction, buffer.region()?)));
+                copy.map_or(Ok(false), |(direction, local)| nic::copy(cx, id, (rank, start), direction, local))?
+            }
+            _ => false,
+        };
+        if is_done { Ok(()) } else { self.by_target(cx, id, offset, action, request) }
+    }
+
+    #[inline(always)]
+    fn by_target(
+        &self,
+        cx: &mut impl OneSided,
+        id: WindowId,
+        offset: isize,
+        action: Action,
+        request: Option<RequestId>,
+    ) -> Result<()> {
+        let (rank, len) = (self.rank.expect("checked"), self.count * self.datatype.size());
         let (rma, engine) = cx.rma();
         let window = &mut rma.windows[id.0 as usize];
         if rank == window.comm.rank() {

@@ -4,9 +4,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::locks::SharedLocks;
-use super::outbox::Outbox;
 use super::state::{OneSided, WindowId};
-use super::window::{Flavor, Target, Window};
+use super::targets::Target;
+use super::window::{Applier, Flavor, Window};
 use crate::coll::create::mint;
 use crate::coll::internal::{agree, allgather, barrier, bcast};
 use crate::error::Result;
@@ -14,7 +14,7 @@ use crate::model::Comm;
 use crate::os::Region;
 use crate::progress::Progress;
 use crate::transport::shm::Block;
-use crate::transport::{Key, Rights};
+use crate::transport::{Atomics, Key, Rights};
 
 /// What one rank brings to a window.
 #[derive(Clone)]
@@ -35,9 +35,18 @@ const PRIVATE: u64 = u64::MAX;
 
 /// The distance of a rank that reaches some member over a network. It is 1 if it only asks for messages, and else 0.
 const NETWORK: u64 = 2;
+/// The same, for a rank to which the window is too large to list.
+const VAST: u64 = 3;
 
-/// Collective over `comm`. An error in `memory` or `unit` must have been found before.
-pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usize) -> Result<WindowId> {
+/// Collective over `comm`. An error in `memory` or `unit` must have been found before. The NIC applies the updates if all
+/// ranks pass `wants_nic`, and it can.
+pub fn create(
+    cx: &mut impl OneSided,
+    comm: &Rc<Comm>,
+    memory: Memory,
+    unit: usize,
+    wants_nic: bool,
+) -> Result<WindowId> {
     let (flavor, given, len, alignment) = match memory {
         Memory::Given(region, _) => (Flavor::Create, Some(region), region.len(), 1),
         Memory::Allocated { len, alignment, shared: true } => (Flavor::Shared, None, len, alignment),
@@ -46,6 +55,7 @@ pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usi
     };
     let (rma, engine) = cx.rma();
     let (heap, wants_messages) = (engine.links.shm.node.heap.clone(), engine.settings.rma_messages);
+    let is_vast = comm.size() > engine.settings.listed_ranks as usize && flavor != Flavor::Shared;
     let one_node = comm.group().iter().all(|rank| engine.links.is_near(rank));
     let shares_memory = comm.group().iter().all(|rank| engine.links.shares_memory(rank));
     ensure!(shares_memory || flavor != Flavor::Shared, RmaShared, "the communicator's ranks do not all share memory");
@@ -63,26 +73,30 @@ pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usi
     let id = WindowId(rma.windows.insert(blank(comm.clone())) as u32);
     let address = given.map_or(0, |region| region.start().expose_provenance() as u64);
     // Ranks with different settings may see each other differently, so the farthest view counts.
-    let distance = if one_node { wants_messages.into() } else { NETWORK };
+    let distance = if one_node {
+        wants_messages.into()
+    } else if is_vast {
+        VAST
+    } else {
+        NETWORK
+    };
     let own = [mint(comm), id.0.into(), len as u64, unit as u64, alignment as u64, place, address, distance];
     let all = allgather(cx, comm, own).inspect_err(|_| drop(cx.rma().0.windows.remove(id.0 as usize)))?;
     let mut window = blank(Rc::new(Comm::new(all[0][0], comm.group().clone(), comm.rank())));
-    window.targets.extend(all.iter().map(|&[_, number, size, unit, _, _, address, _]| Target {
-        size: size as usize,
-        unit: unit as usize,
-        mapped: None,
-        address,
-        key: None,
-        number: number as u32,
-        lock: None,
-        ticket: None,
-        outbox: Outbox::default(),
-    }));
+    let distance = all.iter().map(|&[.., distance]| distance).max();
+    let target = |&[_, number, size, unit, _, _, address, _]: &[u64; 8]| {
+        let (size, unit, number) = (size as usize, unit as usize, number as u32);
+        Target { is_known: true, size, unit, address, number, ..Target::default() }
+    };
+    if distance == Some(VAST) {
+        window.targets[comm.rank()] = target(&own);
+    } else {
+        window.targets.listed = all.iter().map(target).collect();
+    }
     window._blocks.extend(shareable.map(|(block, _)| block));
     // Ranks map a block at different addresses, which agree only within a page.
     let page = rustix::param::page_size();
     let overaligned = all.iter().any(|rank| rank[4] as usize > page);
-    let distance = all.iter().map(|&[.., distance]| distance).max();
     let near = distance == Some(0);
     let direct = near && !(overaligned && flavor == Flavor::Allocate) && all.iter().all(|rank| rank[5] != PRIVATE);
     let shares_locks = direct || near && given.is_some();
@@ -94,7 +108,7 @@ pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usi
         if together { all.iter().map(|rank| page.min(rank[4] as usize)).max().unwrap_or(1) } else { alignment };
     let slack = if alignment > page { alignment } else { 0 };
     let padded = |size: usize| size.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
-    let parts = window.targets.iter().filter(|_| together).map(|target| padded(target.size));
+    let parts = window.targets.listed.iter().filter(|_| together).map(|target| padded(target.size));
     let total = parts.fold(locks, usize::saturating_add);
     let mut common = None;
     if shares_locks || together {
@@ -112,22 +126,22 @@ pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usi
     let mapped = common.transpose().and_then(|common| {
         if let Some(block) = common.as_ref().filter(|_| together) {
             let mut rest = kept(block).after(locks);
-            for target in &mut window.targets {
+            for target in &mut window.targets.listed {
                 target.mapped = Some(rest.take(padded(target.size)).part(0, target.size));
             }
         } else if given.is_none() {
-            let block = heap.allocate(len.saturating_add(slack))?;
+            let block = heap.allocate(len.saturating_add(slack + len.wrapping_neg() % 8))?;
             let region = kept(&block);
             window.targets[comm.rank()].mapped = Some(region.part(region.start().align_offset(alignment), len));
             window._blocks.push(Arc::new(block));
         }
-        for (rank, target) in window.targets.iter_mut().enumerate().filter(|_| direct && given.is_some()) {
+        for (rank, target) in window.targets.listed.iter_mut().enumerate().filter(|_| direct && given.is_some()) {
             let block = heap_of(cx, rank).view(all[rank][5], target.size)?;
             target.mapped = Some(kept(&block));
             window._blocks.push(Arc::new(block));
         }
         given.inspect(|&region| window.targets[comm.rank()].mapped = Some(region));
-        window.direct = direct;
+        window.applier = if direct { Applier::Origin } else { Applier::Target };
         if shares_locks {
             window.control = common
         } else {
@@ -138,22 +152,39 @@ pub fn create(cx: &mut impl OneSided, comm: &Rc<Comm>, memory: Memory, unit: usi
     cx.rma().0.windows[id.0 as usize] = window;
     agree(cx, comm, mapped, "map the window's memory")
         .inspect_err(|_| drop(cx.rma().0.windows.remove(id.0 as usize)))?;
-    if distance == Some(NETWORK) && flavor != Flavor::Dynamic && !comm.may_span_jobs() {
-        share_keys(cx, id, comm)?;
+    if distance >= Some(NETWORK) && flavor != Flavor::Dynamic && !comm.may_span_jobs() {
+        share_keys(cx, id, comm, wants_nic)?;
     }
     Ok(id)
 }
 
 /// Opens each rank's part to the network's hardware, where there is such.
-fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>) -> Result<()> {
-    let own = cx.window(id).targets[comm.rank()].mapped.expect("its own part is mapped");
+fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>, wants_nic: bool) -> Result<()> {
     const ROUND: usize = 24;
-    let links = &mut cx.engine().links;
-    if !links.network.as_ref().is_some_and(|network| network.attributes().windows) {
+    let (rma, engine) = cx.rma();
+    let (window, links) = (&mut rma.windows[id.0 as usize], &mut engine.links);
+    let Some(atomics) = links.network.as_ref().map(|it| it.attributes()).filter(|it| it.windows).map(|it| it.atomics)
+    else {
         return Ok(());
-    }
+    };
+    let own = window.targets[comm.rank()].mapped.expect("its own part is mapped");
+    // The NIC updates whole words, and must not touch what lies outside the window.
+    let words = if window.flavor == Flavor::Allocate {
+        // SAFETY: `create` has allocated the last word whole.
+        unsafe { Region::new(own.start(), own.len().next_multiple_of(8)) }
+    } else {
+        own
+    };
+    let is_fit =
+        wants_nic && atomics != Atomics::None && (own.is_empty() || (words.start().addr() | words.len()) % 8 == 0);
+    let key = match is_fit && !own.is_empty() {
+        true => links.nic().transport().register(words, Rights::Window),
+        false => links.register(own, Rights::Window),
+    };
+    window.targets[comm.rank()].key = key.clone();
+    let mut is_fit = is_fit && (key.is_some() || own.is_empty());
     // Each key goes behind its length, in as many rounds as the longest takes.
-    let key = links.register(own, Rights::Window);
+    let key = key.filter(|_| !window.targets.listed.is_empty());
     let bytes = key.as_ref().map_or(&[][..], Key::bytes);
     let (mut rest, mut keys) = (bytes, vec![Vec::new(); comm.size()]);
     loop {
@@ -161,8 +192,9 @@ fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>) -> Result<(
         let len = rest.len().min(ROUND);
         piece[..len].copy_from_slice(&rest[..len]);
         let word = |at: usize| u64::from_ne_bytes(piece.as_chunks().0[at]);
-        let all = allgather(cx, comm, [rest.len() as u64, word(0), word(1), word(2)])?;
-        for (key, [left, words @ ..]) in keys.iter_mut().zip(&all) {
+        let all = allgather(cx, comm, [rest.len() as u64, is_fit.into(), word(0), word(1), word(2)])?;
+        is_fit = all.iter().all(|rank| rank[1] == 1);
+        for (key, [left, _, words @ ..]) in keys.iter_mut().zip(&all) {
             key.extend(words.iter().flat_map(|word| word.to_ne_bytes()).take(*left as usize));
         }
         if all.iter().all(|&[left, ..]| left as usize <= ROUND) {
@@ -170,7 +202,9 @@ fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>) -> Result<(
         }
         rest = &rest[len..];
     }
-    cx.window(id).targets.iter_mut().zip(keys).for_each(|(target, bytes)| target.key = Key::new(&bytes));
+    let window = cx.window(id);
+    window.targets.listed.iter_mut().zip(keys).for_each(|(target, bytes)| target.key = Key::new(&bytes));
+    window.applier = if is_fit { Applier::Nic } else { Applier::Target };
     Ok(())
 }
 

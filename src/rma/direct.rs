@@ -100,7 +100,7 @@ impl Direct {
     #[inline(always)]
     pub(super) fn learn(&mut self, window: &Window, name: Name) -> Option<()> {
         let rank = name.1 as usize;
-        let target = window.targets.get(rank)?;
+        let target = window.targets.listed.get(rank)?;
         window.epochs.is_open(rank).then_some(())?;
         let (locks, locked) = (window.locks(rank)?.into(), window.epochs.is_locked(rank));
         self.filled |= 1 << self.index(name);

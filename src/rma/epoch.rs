@@ -1,10 +1,12 @@
 //! The rules of epochs at one rank, as a pure state machine. A call that breaks them changes nothing.
 
 use crate::error::Result;
+use crate::transport::PeerTable;
 
 /// What lets this rank access one target, apart from a fence.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 enum Access {
+    #[default]
     None,
     Locked,
     Started,
@@ -22,16 +24,21 @@ enum Epoch {
     LockAll,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone)]
 pub struct Epochs {
     access: Epoch,
-    targets: Vec<Access>,
+    targets: PeerTable<Access>,
     exposed: bool,
 }
 
 impl Epochs {
-    pub fn new(size: usize) -> Self {
-        Self { access: Epoch::None, targets: vec![Access::None; size], exposed: false }
+    pub fn new(own: usize) -> Self {
+        Self { access: Epoch::None, targets: PeerTable::around(own as u32), exposed: false }
+    }
+
+    #[inline(always)]
+    fn to(&self, target: usize) -> Access {
+        self.targets.get(target as u32)
     }
 
     fn ensure_closed(&self) -> Result<()> {
@@ -57,7 +64,7 @@ impl Epochs {
             (Epoch::LockAll | Epoch::Fenced, _) => {}
             (Epoch::MaybeFenced, Some(_)) => self.access = Epoch::Fenced,
             (Epoch::None, _) => bail!(RmaSync, "no access epoch is open"),
-            (_, Some(rank)) if self.targets[rank] == Access::None => {
+            (_, Some(rank)) if self.to(rank) == Access::None => {
                 bail!(RmaSync, "no access epoch is open for rank {rank}")
             }
             _ => {}
@@ -68,12 +75,12 @@ impl Epochs {
     /// Whether [`Self::operate`] would allow `target` and change nothing.
     #[inline(always)]
     pub fn is_open(&self, target: usize) -> bool {
-        matches!(self.access, Epoch::LockAll | Epoch::Fenced) || self.targets[target] != Access::None
+        matches!(self.access, Epoch::LockAll | Epoch::Fenced) || self.to(target) != Access::None
     }
 
     #[inline(always)]
     pub fn is_locked(&self, target: usize) -> bool {
-        self.access == Epoch::LockAll || self.targets[target] == Access::Locked
+        self.access == Epoch::LockAll || self.to(target) == Access::Locked
     }
 
     /// Allows a flush of `target`, or of all.
@@ -98,18 +105,17 @@ impl Epochs {
     /// Whether [`Self::lock`] would succeed.
     #[inline(always)]
     pub fn may_lock(&self, target: usize) -> bool {
-        matches!(self.access, Epoch::None | Epoch::MaybeFenced | Epoch::Locks(_))
-            && self.targets[target] == Access::None
+        matches!(self.access, Epoch::None | Epoch::MaybeFenced | Epoch::Locks(_)) && self.to(target) == Access::None
     }
 
     #[inline(always)]
     pub fn lock(&mut self, target: usize) -> Result<()> {
         if !self.may_lock(target) {
-            ensure!(self.targets[target] != Access::Locked, RmaSync, "rank {target} is locked already");
+            ensure!(self.to(target) != Access::Locked, RmaSync, "rank {target} is locked already");
             return self.ensure_closed();
         }
         let held = if let Epoch::Locks(held) = self.access { held } else { 0 };
-        (self.access, self.targets[target]) = (Epoch::Locks(held + 1), Access::Locked);
+        (self.access, *self.targets.entry(target as u32)) = (Epoch::Locks(held + 1), Access::Locked);
         Ok(())
     }
 
@@ -121,8 +127,8 @@ impl Epochs {
 
     #[inline(always)]
     pub fn try_unlock(&mut self, target: usize) -> Option<()> {
-        let (Epoch::Locks(held), Access::Locked) = (self.access, self.targets[target]) else { return None };
-        (self.access, self.targets[target]) =
+        let (Epoch::Locks(held), Access::Locked) = (self.access, self.to(target)) else { return None };
+        (self.access, *self.targets.entry(target as u32)) =
             (if held > 1 { Epoch::Locks(held - 1) } else { Epoch::None }, Access::None);
         Some(())
     }
@@ -140,7 +146,7 @@ impl Epochs {
     pub fn start(&mut self, targets: &[usize]) -> Result<()> {
         self.ensure_closed()?;
         self.access = Epoch::Started;
-        targets.iter().for_each(|&target| self.targets[target] = Access::Started);
+        targets.iter().for_each(|&target| *self.targets.entry(target as u32) = Access::Started);
         Ok(())
     }
 
@@ -148,7 +154,7 @@ impl Epochs {
     pub fn complete(&mut self, targets: &[usize]) -> Result<()> {
         ensure!(self.access == Epoch::Started, RmaSync, "no epoch of MPI_Win_start is open");
         self.access = Epoch::None;
-        targets.iter().for_each(|&target| self.targets[target] = Access::None);
+        targets.iter().for_each(|&target| *self.targets.entry(target as u32) = Access::None);
         Ok(())
     }
 
@@ -221,7 +227,8 @@ mod tests {
 
     #[test]
     fn every_order_of_calls_follows_the_rules() {
-        let (mut level, mut states) = (vec![(Epochs::new(2), Vec::new())], HashSet::new());
+        let (mut level, mut states) = (vec![(Epochs::new(0), Vec::new())], HashSet::new());
+        let facts = |it: &Epochs| (it.access, it.to(0), it.to(1), it.exposed);
         for _ in 0..6 {
             for (state, history) in std::mem::take(&mut level) {
                 assert_eq!(state.free().is_ok(), is_legal("free", &history), "free after {history:?}");
@@ -229,10 +236,10 @@ mod tests {
                     let mut next = state.clone();
                     let accepted = call(&mut next).is_ok();
                     assert_eq!(accepted, is_legal(name, &history), "{name} after {history:?}");
-                    assert!(accepted || next == state);
+                    assert!(accepted || facts(&next) == facts(&state));
                     level.extend(accepted.then(|| (next, [&history[..], &[name]].concat())));
                 }
-                states.insert(state);
+                states.insert(facts(&state));
             }
         }
         assert_eq!(states.len(), 16);

@@ -46,4 +46,7 @@ packets! {
     /// A stream of `len` bytes. It may also say that a request lay `outside` the window, at `offset`. Otherwise
     /// that is the time of the target's `LockQueue`.
     pub struct Reply = 41 { window: u32, offset: u64, len: usize, outside: bool }
+
+    /// This one has its sender's number, and names the window by its context. The payload is the sender's size and key.
+    pub struct Facts = 42 { window: u32, context: u64, unit: usize, asks: bool }
 }

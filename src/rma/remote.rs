@@ -10,7 +10,7 @@ use super::window::{Flavor, Window};
 use crate::model::{Buffer, Builtin, KernelCache};
 use crate::os::Region;
 use crate::progress::Engine;
-use crate::transport::{Direction, Post, Rank, Remote, WriteOrder};
+use crate::transport::{Direction, Post, Rank, Remote};
 
 /// A put or get this long is always worth a copy of its own.
 const BULK: usize = 32 << 10;
@@ -29,7 +29,7 @@ fn copy(engine: &mut Engine, direction: Direction, peer: Rank, address: u64, loc
 
 impl Action<'_> {
     /// The direction and the buffer of a put or a get.
-    fn as_copy(&self) -> Option<(Direction, &Buffer<'static>)> {
+    pub(super) fn as_copy(&self) -> Option<(Direction, &Buffer<'static>)> {
         match *self {
             Self::Put(data) => Some((Direction::Write, data)),
             Self::Get(result) => Some((Direction::Read, result)),
@@ -48,9 +48,7 @@ impl Window {
             .links
             .start_access(direction, Remote { peer, key, offset: offset as usize }, buffer.region()?)
             .then_some(())?;
-        // Where a completion does not say that a write is in the target's memory, a request behind it does.
-        let needs_request = engine.links.attributes(peer).write_order == WriteOrder::BeforeLaterPackets;
-        self.targets[rank].outbox.unconfirmed |= direction == Direction::Write && needs_request;
+
         self.list(rank);
         Some(())
     }

@@ -3,7 +3,7 @@
 use slab::Slab;
 
 use super::direct::Direct;
-use super::packets::{Access, Addressed, PUT, Reply};
+use super::packets::{Access, Addressed, Facts, PUT, Reply};
 use super::window::Window;
 use crate::coll;
 use crate::error::Result;
@@ -45,14 +45,22 @@ pub trait OneSided: coll::Collectives {
 impl Rma {
     /// An error means that the peer has broken the protocol.
     pub fn receive_packet(&mut self, engine: &mut Engine, packet: &Packet) -> Result<()> {
-        let window = self
-            .windows
-            .get_mut(Addressed::from(packet.header).window as usize)
-            .ok_or_else(|| error!(Intern, "no such window"))?;
+        let window = if packet.header.kind() == Facts::KIND {
+            let Facts { context, asks, .. } = packet.header.into();
+            match self.windows.iter_mut().map(|(_, window)| window).find(|window| window.comm.context() == context) {
+                // Of two ranks that ask each other at once, neither waits for the answer.
+                None if !asks => return Ok(()),
+                window => window,
+            }
+        } else {
+            self.windows.get_mut(Addressed::from(packet.header).window as usize)
+        };
+        let window = window.ok_or_else(|| error!(Intern, "no such window"))?;
         let peer = window.comm.group().rank_of(packet.from).filter(|_| !window.is_direct());
         let peer = peer.ok_or_else(|| error!(Intern, "a window that the sender has no part in"))?;
         match packet.header.kind() {
             Reply::KIND => window.on_reply(engine, peer, packet.header.into(), packet.payload),
+            Facts::KIND => window.on_facts(engine, peer, packet.header.into(), packet.payload),
             _ => window.on_request(engine, &mut self.kernels, peer, packet.header, packet.payload),
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::atomic::{Ordering, fence as memory_fence};
 
 use super::direct::Name;
+use super::facts;
 use super::locks::LockKind;
 use super::packets::{Flush, Unlock};
 use super::state::{LastLock, OneSided, Rma, WindowId};
@@ -47,7 +48,7 @@ impl Rma {
     #[inline(always)]
     pub fn try_lock(&mut self, id: WindowId, name: Name, lock: LockKind) -> Option<()> {
         let (window, rank) = (self.windows.get_mut(id.0 as usize)?, name.1 as usize);
-        (rank < window.targets.len()
+        (rank < window.targets.listed.len()
             && window.is_direct()
             && self.last_locks.is_empty()
             && window.epochs.may_lock(rank))
@@ -63,7 +64,7 @@ impl Rma {
     #[inline(always)]
     pub fn try_unlock(&mut self, id: WindowId, rank: usize) -> Option<()> {
         let window = self.windows.get_mut(id.0 as usize).filter(|window| window.is_direct())?;
-        let lock = window.targets.get(rank).filter(|target| target.ticket.is_none())?.lock?;
+        let lock = window.targets.listed.get(rank).filter(|target| target.ticket.is_none())?.lock?;
         self.direct.try_idle()?;
         window.epochs.try_unlock(rank)?;
         window.targets[rank].lock = None;
@@ -237,6 +238,7 @@ pub(super) fn prepare(cx: &mut impl OneSided, id: WindowId, rank: usize, len: us
 pub fn lock(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: Option<LockKind>) -> Result<()> {
     cx.window(id).epochs.lock(rank)?;
     let Some(lock) = lock else { return Ok(()) };
+    facts::learn(cx, id, rank)?;
     await_last_lock(cx)?;
     acquire(cx, id, rank, lock)?;
     if !cx.window(id).targets[rank].outbox.has_lock() {
@@ -288,8 +290,8 @@ pub fn lock_all(cx: &mut impl OneSided, id: WindowId, needs_locks: bool) -> Resu
     }
     window.locks_on_use = Some(window.service.lock.tick());
     // Locks in shared memory know no clock. They are taken now, in the order of ranks.
-    let at_once = |&rank: &usize| window.control.is_some() || window.targets[rank].mapped.is_some();
-    let ranks: Vec<_> = (0..window.targets.len()).filter(at_once).collect();
+    let at_once = window.targets.iter().filter(|(_, target)| window.control.is_some() || target.mapped.is_some());
+    let ranks: Vec<_> = at_once.map(|(rank, _)| rank).collect();
     await_last_lock(cx)?;
     ranks.into_iter().try_for_each(|rank| acquire(cx, id, rank, LockKind::Shared))
 }
@@ -300,7 +302,8 @@ pub fn unlock_all(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     window.locks_on_use = None;
     cx.rma().0.direct.end_access();
     let settled = if cx.window(id).control.is_some() { settle_all(cx, id, false) } else { Ok(()) };
-    (0..cx.window(id).targets.len()).try_for_each(|rank| release(cx, id, rank))?;
+    let ranks: Vec<_> = cx.window(id).targets.iter().map(|(rank, _)| rank).collect();
+    ranks.into_iter().try_for_each(|rank| release(cx, id, rank))?;
     settled.and(settle_all(cx, id, false))
 }
 

@@ -6,14 +6,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::epoch::Epochs;
-use super::locks::{LockKind, SharedLocks};
-use super::outbox::Outbox;
+use super::locks::SharedLocks;
 use super::service::Service;
+use super::targets::Targets;
 use crate::error::{Error, Result};
 use crate::model::{Buffer, Comm, Datatype};
 use crate::os::Region;
 use crate::progress::RequestId;
-use crate::transport::Key;
+
 use crate::transport::shm::Block;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,40 +24,24 @@ pub enum Flavor {
     Shared,
 }
 
-/// One rank of a window, as this rank sees it.
-pub struct Target {
-    pub size: usize,
-    pub unit: usize,
-    /// Its memory, if that is mapped here. It may last only as long as the window, so it stays within this module.
-    pub(super) mapped: Option<Region<'static>>,
-    /// Where its memory lies in its own process, if it is not allocated by the window.
-    pub(super) address: u64,
-    /// What lets the network's hardware reach its memory.
-    pub(super) key: Option<Key>,
-    /// Its number for the window.
-    pub(super) number: u32,
-    /// The lock that this rank has requested of it.
-    pub(super) lock: Option<LockKind>,
-    /// The ticket for that lock, if it is in shared memory and has not been seen to be granted.
-    pub(super) ticket: Option<u64>,
-    pub(super) outbox: Outbox,
-}
-
-impl Target {
-    pub fn mapped(&self) -> Option<Region<'_>> {
-        self.mapped
-    }
+/// Who applies a window's accumulates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Applier {
+    /// Origins load and store the targets' memory themselves.
+    Origin,
+    Target,
+    Nic,
 }
 
 pub struct Window {
     /// A duplicate of the user's.
     pub comm: Rc<Comm>,
     pub flavor: Flavor,
-    pub(super) targets: Vec<Target>,
+    pub(super) targets: Targets,
     pub(super) epochs: Epochs,
     /// Within one node, a block that starts with each rank's [`SharedLocks`].
     pub(super) control: Option<Block>,
-    pub(super) direct: bool,
+    pub applier: Applier,
     pub(super) _blocks: Vec<Arc<Block>>,
     /// A dynamic window's memory, as start and length.
     attached: BTreeMap<usize, usize>,
@@ -78,12 +62,12 @@ pub struct Window {
 impl Window {
     pub(super) fn new(comm: Rc<Comm>, flavor: Flavor) -> Self {
         Self {
-            epochs: Epochs::new(comm.size()),
+            epochs: Epochs::new(comm.rank()),
             comm,
             flavor,
-            targets: Vec::new(),
+            targets: Targets::default(),
             control: None,
-            direct: false,
+            applier: Applier::Target,
             _blocks: Vec::new(),
             attached: BTreeMap::new(),
             locks_on_use: None,
@@ -99,7 +83,7 @@ impl Window {
     /// Whether origins load and store the targets' memory themselves.
     #[inline(always)]
     pub fn is_direct(&self) -> bool {
-        self.direct
+        self.applier == Applier::Origin
     }
 
     #[inline(always)]
@@ -107,7 +91,7 @@ impl Window {
         Some(&self.control.as_ref()?.view(target * size_of::<SharedLocks>(), 1)[0])
     }
 
-    pub fn targets(&self) -> &[Target] {
+    pub fn targets(&self) -> &Targets {
         &self.targets
     }
 
@@ -160,7 +144,7 @@ impl Window {
     /// The targets that this rank waits for, to answer or to release a lock.
     pub fn awaited(&self) -> impl Iterator<Item = usize> {
         let silent = self.unsettled.iter().copied().filter(|&target| self.targets[target].outbox.awaits_reply());
-        silent.chain((0..self.targets.len()).filter(|&target| self.targets[target].ticket.is_some()))
+        silent.chain(self.targets.iter().filter(|(_, target)| target.ticket.is_some()).map(|(rank, _)| rank))
     }
 
     #[cold]

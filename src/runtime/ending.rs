@@ -97,7 +97,12 @@ fn stop(cx: &mut Cx, together: bool) -> Result<()> {
     })?;
     // No link is closed while a peer may still read from it.
     let (instance, job) = (cx.instance, &cx.setup().job);
-    cx.unlocked(|| together.then(|| job.barrier()).transpose().map(|_| helper::stop(instance)))?;
+    // A peer may wait for the network's word that its last packet has arrived, and some networks must be polled to give it.
+    let must_poll = cx.engine().links.lookout().is_some() && cx.setup().helper_bell.is_none();
+    let poll = move || drop(Mpi { instance, call: None }.enter(0, |cx| Ok(cx.drain(64))));
+    cx.unlocked(|| {
+        together.then(|| job.barrier_with(must_poll.then_some(&poll))).transpose().map(|_| helper::stop(instance))
+    })?;
     let is_busy = cx.endpoint().suspended > 0 || instance.slots().any(|(_, slot)| slot.post.is_attended());
     instance.was_left_busy.store(is_busy, Relaxed);
     instance.set_phase(Phase::After);

@@ -30,11 +30,12 @@ pub(super) fn start(instance: &'static Instance) -> Result<()> {
 /// Sleeps until there is something to do, and does it. False once the helper is to end.
 fn take_turn(mpi: Mpi, bell: &Bell, listener: Option<BorrowedFd>) -> bool {
     let slots: Vec<_> = mpi.instance.slots().collect();
-    let doorbells: Vec<_> = slots.iter().map(|(_, slot)| slot.post.doorbells()).collect();
+    let (doorbells, limits): (Vec<_>, Vec<_>) = slots.iter().map(|(_, slot)| slot.post.doorbells()).unzip();
     let posts = slots.iter().zip(&doorbells).flat_map(|((_, slot), [home, abroad])| {
         [slot.post.timer(), home.as_ref().map(AsFd::as_fd), abroad.as_ref().map(AsFd::as_fd)]
     });
-    let ready = os::await_readable(&[Some(bell.as_fd()), listener].into_iter().chain(posts).collect::<Vec<_>>(), None);
+    let sources: Vec<_> = [Some(bell.as_fd()), listener].into_iter().chain(posts).collect();
+    let ready = os::await_readable(&sources, limits.into_iter().flatten().min());
     let ([rung, asked], ready) = ([ready[0], ready[1]], ready[2..].as_chunks().0);
     if rung {
         bell.silence();

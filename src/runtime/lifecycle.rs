@@ -123,7 +123,7 @@ fn helper_cpus(settings: &Settings, node: CpuMask, place: usize, ranks: usize) -
 
 fn new_endpoint(instance: &'static Instance, index: usize, links: Links) -> Result<Endpoint> {
     let Setup { job, settings, cpus_per_rank, helper_bell, .. } = instance.setup();
-    let mut engine = Engine::new(links, job.size, settings, Alarm::new(helper_bell.is_some())?, *cpus_per_rank == 0);
+    let mut engine = Engine::new(links, job.rank, settings, Alarm::new(helper_bell.is_some())?, *cpus_per_rank == 0);
     // A thread's first allocation maps a whole arena, which its first messages should not wait for.
     engine.requests.reserve(16);
     let mut p2p = P2p::new(engine, job.rank, job.size);

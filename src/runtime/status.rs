@@ -324,7 +324,7 @@ mod tests {
 
     #[test]
     fn reports_name_the_job_of_a_peer() {
-        let peers = Peers::new(1, 0, [0; 3].into());
+        let peers = Peers::new(1, 0, crate::bootstrap::Places::new(&[0; 3]));
         (0..2).for_each(|rank| _ = peers.meet(crate::bootstrap::Stranger::of(100, rank, 0)));
         assert_eq!(world_ranks(&peers, &[4, 0, 3, 2]), "0, 2; 0-1 of job 1");
         let comm = Comm::new(16, Group::from_iter([0, 4, 1]).into(), 0);

@@ -29,7 +29,7 @@ pub fn card(mpi: &Mpi) -> Card {
     Card {
         name: peers.own_name(),
         rank: job.rank,
-        node: job.nodes[job.rank as usize],
+        node: job.nodes.of(job.rank),
         host: os::host_identity(),
         realm,
         memory,

@@ -26,6 +26,8 @@ const ALARM: Duration = Duration::from_micros(200);
 #[derive(Debug)]
 pub struct Plan {
     pub conditions: Conditions,
+    /// Each rank's node, if the job has more than those that run.
+    pub whole_job: Option<Vec<u32>>,
     pub has_helpers: bool,
     /// The chance in percent that a rank stays away before a call.
     pub absence: usize,
@@ -208,7 +210,14 @@ pub fn run<S: Default + Sync>(
     let (conditions, has_helpers) = (Conditions::draw(&mut random, size), random.chance(60));
     // A wait that spins leaves the clock to the simulation.
     let variables = vec![("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "0")];
-    let mut plan = Plan { conditions, has_helpers, absence: random.pick(&[0, 10, 40]), ends_well: true, variables };
+    let mut plan = Plan {
+        conditions,
+        whole_job: None,
+        has_helpers,
+        absence: random.pick(&[0, 10, 40]),
+        ends_well: true,
+        variables,
+    };
     adjust(&mut plan, &mut random);
     let variables: Vec<_> = plan.variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
     let settings = &*Box::leak(Box::new(Settings::read(&variables).unwrap()));
@@ -217,11 +226,15 @@ pub fn run<S: Default + Sync>(
         let instance = &*Box::leak(Box::new(Instance::unstarted()));
         belongings.lock().unwrap().instances.push(instance);
         let (mpi, links) = (Mpi::new(instance, &"a test"), Links::simulated(actor, plan.conditions.has_one_cpu));
-        let job = Job::simulated(actor.rank, plan.conditions.nodes.clone());
+        let job = Job::simulated(
+            plan.conditions.ranks[actor.rank as usize],
+            plan.whole_job.as_ref().unwrap_or(&plan.conditions.nodes),
+        );
+        let (me, size) = (job.rank as usize, job.size);
         let kind = Program { level: ThreadLevel::Single, spell: |comm| comm.index() };
         runtime::start(mpi, job, settings, links, None, kind).unwrap();
         mpi.instance.usage.add(runtime::Model::World, kind.level);
-        let (me, own) = (actor.rank as usize, Random(Random(common ^ u64::from(actor.rank)).word()));
+        let own = Random(Random(common ^ u64::from(actor.rank)).word());
         let mut rank = Rank { me, size, plan: &plan, mpi, own, common: Random(common), actor, belongings: &belongings };
         program(&mut rank, &shared);
         if instance.is_running() && plan.ends_well {

@@ -5,5 +5,7 @@ mod collectives;
 mod damage;
 mod finalization;
 mod harness;
+mod heap;
 mod messages;
 mod one_sided;
+mod scale;

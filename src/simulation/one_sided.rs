@@ -29,6 +29,7 @@ struct Window {
 
 fn any_path(plan: &mut Plan, random: &mut Random) {
     plan.variables.push(("MPIR_CVAR_RMA_FORCE_MESSAGES", random.pick(&["0", "0", "1"])));
+    plan.variables.push(("MPIR_CVAR_RMA_LISTED_RANKS", random.pick(&["0", "256"])));
 }
 
 impl Window {
@@ -44,16 +45,17 @@ impl Window {
             allocated(shared),
         ];
         let memory = rank.common.pick(&kinds);
-        let is_dynamic = matches!(memory, Memory::Dynamic);
-        let (handle, id, own, is_direct) = rank.call(|cx| {
-            let handle = windows::create(cx, WORLD, memory, 1, &Info::new())?;
+        let (is_dynamic, mut hints) = (matches!(memory, Memory::Dynamic), Info::new());
+        hints.set("acc_single_intrinsic", rank.common.chance(40).to_string());
+        let (handle, id, own, applier) = rank.call(|cx| {
+            let handle = windows::create(cx, WORLD, memory, 1, &hints)?;
             let (id, _) = cx.win(handle)?;
             let window = cx.window(id);
             // SAFETY: the tests look at the parts only until they free the window.
             let own = if is_dynamic { window.attach(given).map(|()| given)? } else { unsafe { window.own().detach() } };
-            Ok((handle, id, own, window.is_direct()))
+            Ok((handle, id, own, window.applier))
         });
-        rank.count(if is_direct { "direct windows" } else { "windows by message" });
+        rank.count(["direct windows", "windows by message", "windows by NIC"][applier as usize]);
         parts.0.lock().unwrap()[rank.me] = Some(own);
         rank.barrier();
         Self { handle, id, parts: *parts.0.lock().unwrap(), is_dynamic }
@@ -269,6 +271,25 @@ fn two_lock_alls_do_not_wait_for_each_other_behind_two_writers() {
             window.put(rank, other, 0, &[0; 8]);
             rank.call(|cx| sync::unlock(cx, window.id, other));
         }
+        window.free(rank);
+    });
+}
+
+#[test]
+fn a_large_window_knows_only_the_ranks_that_it_has_met() {
+    let unlisted = |plan: &mut Plan, _: &mut Random| {
+        plan.conditions.nodes = vec![0, 1, 2, 3];
+        plan.variables.push(("MPIR_CVAR_RMA_LISTED_RANKS", "3"));
+    };
+    explore((50, 4..=4), &["windows by message", "windows by NIC"], unlisted, |rank, parts: &Parts| {
+        let (window, me, partner) = (Window::create(rank, parts, 8), rank.me, rank.me ^ 1);
+        rank.call(|cx| sync::lock_all(cx, window.id, true));
+        window.put(rank, partner, 0, pattern(me, 8));
+        rank.call(|cx| sync::unlock_all(cx, window.id));
+        rank.barrier();
+        assert_eq!(window.part(me).to_vec(), pattern(partner, 8));
+        let known: Vec<_> = rank.call(|cx| Ok(cx.window(window.id).targets().iter().map(|(rank, _)| rank).collect()));
+        assert_eq!(known, [me & 2, me | 1]);
         window.free(rank);
     });
 }

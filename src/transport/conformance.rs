@@ -4,13 +4,14 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::address::AddressBook;
-use super::device::Device;
+
 use super::interface::{Atomic, Atomics, Event, Key, Post, Remote, Rights, Transport, WorkId};
 use super::links::Links;
+use super::ofi::{self, Ofi};
 use super::packet::{Numbered, Payload};
 use super::sim;
 use super::tcp::{self, Tcp};
-use crate::bootstrap::Job;
+use crate::bootstrap::{Job, Places};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::os::Scratch;
@@ -124,15 +125,14 @@ fn settings() -> &'static Settings {
     Box::leak(Box::new(Settings::read(&[]).unwrap()))
 }
 
-fn check_network<T: Transport>(open: fn(AddressBook, &'static Settings, &[Device]) -> Result<T>, devices: &[Device]) {
+fn check_network<T: Transport>(open: impl FnOnce(AddressBook) -> Result<T>) {
     let address = Arc::new(OnceLock::<Vec<u8>>::new());
     let published = address.clone();
     let lookup = Arc::new(move |_| Ok(published.get().unwrap().clone()));
-    let mut transport =
-        open(AddressBook { rank: 0, hosts: [0].into(), abroad: None, lookup }, settings(), devices).unwrap();
+    let mut transport = open(AddressBook { rank: 0, hosts: Places::new(&[0]), abroad: None, lookup }).unwrap();
     address.set(transport.attributes().address.clone()).unwrap();
     check(&mut transport);
-    assert!(transport.heard(0) > 0 && transport.traffic()[0].1 > LONG as u64);
+    assert!(transport.heard(0) > 0 && transport.traffic().iter().map(|device| device.1).sum::<u64>() > LONG as u64);
 }
 
 #[test]
@@ -155,12 +155,23 @@ fn sim_conforms() {
 fn tcp_conforms() {
     let mut devices = tcp::devices().unwrap();
     devices.retain(|device| device.name == tcp::LOOPBACK);
-    check_network(Tcp::open, &devices);
+    check_network(|book| Tcp::open(book, settings(), &devices));
+}
+
+#[test]
+#[ignore = "`make test-ofi` runs it, where libfabric is installed"]
+fn ofi_conforms() {
+    let wish =
+        ofi::Wish { takes_any: true, is_one_host: true, allows_device: &|name| name == "lo", numa_node: 0, place: 0 };
+    check_network(|book| Ofi::open(book, settings(), ofi::choose(ofi::load().unwrap(), &wish).unwrap(), &[0; 16]));
 }
 
 #[test]
 #[cfg(feature = "verbs")]
 #[ignore = "`make test-verbs` runs it in a guest that has an RDMA device"]
 fn verbs_conforms() {
-    check_network(super::verbs::Verbs::open, &super::verbs::devices().unwrap());
+    for named in ["all", "rxe0,rxe1"] {
+        let settings = Box::leak(Box::new(Settings::read(&[("UCX_NET_DEVICES".into(), named.into())]).unwrap()));
+        check_network(|book| super::verbs::Rails::open(book, settings, &super::verbs::devices(settings).unwrap()));
+    }
 }

@@ -8,9 +8,11 @@ pub struct Device {
     /// Its addresses and limits, or why it cannot be used.
     pub state: Result<String, String>,
     pub numa_node: Option<u32>,
+    /// In megabits a second, or 0 if that is not known.
+    pub speed: u32,
 }
 
-/// The NUMA node of the device with this folder in sysfs.
-pub(super) fn numa_node_of(folder: &str) -> Option<u32> {
-    std::fs::read_to_string(format!("/sys/class/{folder}/device/numa_node")).ok()?.trim().parse().ok()
+/// The number in this file of sysfs. The kernel writes -1 for none.
+pub(super) fn number_at(file: &str) -> Option<u32> {
+    std::fs::read_to_string(format!("/sys/{file}")).ok()?.trim().parse().ok()
 }

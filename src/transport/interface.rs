@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::lookout::Lookout;
 use super::packet::{Header, Packet, Payload};
 use crate::bootstrap::Rank;
 use crate::error::Result;
@@ -93,21 +94,13 @@ pub enum Atomic {
 }
 
 /// With what a transport's atomics are atomic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Atomics {
     /// It has none.
+    #[default]
     None,
     EachOther,
     Cpu,
-}
-
-/// How a writer knows that its bytes are in the peer's memory. Packets sent after the completion always find them there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WriteOrder {
-    /// The completion does not say so, but every packet sent after the post arrives behind the bytes.
-    BeforeLaterPackets,
-    /// The completion says so. Until then, packets may overtake the bytes.
-    DeliveredAtCompletion,
 }
 
 /// What is fixed once a transport is open.
@@ -126,10 +119,12 @@ pub struct Attributes {
     /// Whether peers can access memory while its owner's CPUs do nothing. All ranks of a job get the same answer.
     pub windows: bool,
     pub atomics: Atomics,
-    pub write_order: WriteOrder,
+
     /// Descriptors that become readable when a sleeping waiter should poll, and when the helper should. `None` if the
     /// transport rings the rank's own bells.
     pub doorbells: Option<[Arc<OwnedFd>; 2]>,
+    /// Set if every packet rings both doorbells, or there are none, and the transport moves only when it is polled.
+    pub lookout: Option<Arc<Lookout>>,
 }
 
 /// What a transport is in the middle of, apart from pending posts.
@@ -155,6 +150,7 @@ pub trait Transport {
 
     fn read(&mut self, from: Remote, into: Region<'static>, id: WorkId) -> Post;
 
+    /// Packets that are sent after its completion find the bytes in the peer's memory. In a window, they are there by then.
     fn write(&mut self, to: Remote, from: Region<'static>, id: WorkId) -> Post;
 
     /// `fetched` has 8 bytes.
@@ -198,4 +194,26 @@ pub trait Neighbours {
 
     /// A key for the memory of another rank from `address` on, which that has not registered.
     fn key_at(&self, address: u64) -> Key;
+}
+
+/// Which way a copy goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+impl Direction {
+    pub(super) fn post(
+        self,
+        transport: &mut dyn Transport,
+        remote: Remote,
+        local: Region<'static>,
+        id: WorkId,
+    ) -> Post {
+        match self {
+            Self::Read => transport.read(remote, local, id),
+            Self::Write => transport.write(remote, local, id),
+        }
+    }
 }

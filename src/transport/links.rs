@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::interface::{Attributes, Event, Key, Neighbours, Post, Remote, Rights, Transport, WorkId};
+use super::interface::{Attributes, Direction, Event, Key, Neighbours, Post, Remote, Rights, Transport, WorkId};
+use super::lookout::Lookout;
 use super::network::{Network, Work, dispatch};
 use super::packet::{Header, MIN_PAYLOAD, Packet, Payload};
 use super::select;
@@ -24,26 +25,10 @@ const MAX_NETWORK_GAP: u32 = 1024;
 /// The longest key that is used, so that it fits in a packet beside a few words.
 const MAX_KEY: usize = MIN_PAYLOAD / 2;
 
-/// Which way a copy goes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
-    Read,
-    Write,
-}
-
-impl Direction {
-    fn post(self, transport: &mut dyn Transport, remote: Remote, local: Region<'static>, id: WorkId) -> Post {
-        match self {
-            Self::Read => transport.read(remote, local, id),
-            Self::Write => transport.write(remote, local, id),
-        }
-    }
-}
-
 /// It keeps nothing for a rank of the job beyond the node.
 pub struct Links {
     pub shm: Shm,
-    /// Whether there is either network.
+    /// Whether there is either network, for the poll that has none.
     pub(super) has_network: bool,
     pub network: Option<Network>,
     pub(super) abroad: Option<Network>,
@@ -242,9 +227,14 @@ impl Links {
     /// Starts a copy to or from a window over the network, which [`Self::is_accessing`] follows. False if packets should do it.
     pub fn start_access(&mut self, direction: Direction, remote: Remote, local: Region<'static>) -> bool {
         let Some(network) = self.network_to(remote.peer) else { return false };
-        let access = |transport: &mut dyn Transport, id| direction.post(transport, remote, local, id);
-        (network.attributes().min_copy..=network.attributes().max_copy).contains(&local.len())
-            && matches!(network.post(Work::Access(remote.peer), access), Post::Done | Post::Pending(_))
+        local.len() >= network.attributes().min_copy
+            && matches!(network.access(direction, remote, local), Post::Done | Post::Pending(_))
+    }
+
+    /// The job's network, for work that must take it even to a peer of this node.
+    pub fn nic(&mut self) -> &mut Network {
+        self.attend_network();
+        self.network.as_mut().expect("the job has a network")
     }
 
     /// Whether an access to `peer` still uses its memory here.
@@ -328,6 +318,10 @@ impl Links {
 
     pub fn has_unsent(&self) -> bool {
         self.networks().any(Network::has_unsent)
+    }
+
+    pub fn lookout(&self) -> Option<Arc<Lookout>> {
+        self.network.as_ref()?.attributes().lookout.clone()
     }
 
     /// Each network's doorbell for a waiter, or for the helper.

@@ -10,7 +10,10 @@ mod conformance;
 mod device;
 mod interface;
 mod links;
+mod lookout;
+mod names;
 mod network;
+pub mod ofi;
 mod peers;
 pub mod select;
 pub mod shm;
@@ -21,9 +24,10 @@ mod tcp;
 mod verbs;
 
 pub use interface::{
-    Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId, WriteOrder,
+    Atomic, Atomics, Attributes, Direction, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId,
 };
-pub use links::{Direction, Links};
+pub use links::Links;
+pub use lookout::Lookout;
 pub use packet::{Field, Header, Layout, MAY_COALESCE, MIN_PAYLOAD, Packet, Payload};
 pub use peers::PeerTable;
 pub use shm::ENDPOINTS;

@@ -6,20 +6,23 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-use super::interface::{Attributes, Event, Post, Transport, WorkId};
+use super::interface::{Atomic, Attributes, Direction, Event, Post, Remote, Transport, WorkId};
+use super::ofi::Ofi;
 use super::packet::Packet;
 #[cfg(all(test, not(loom)))]
 use super::sim::Sim;
 use super::tcp::Tcp;
 #[cfg(feature = "verbs")]
-use super::verbs::Verbs;
+use super::verbs::Rails;
 use crate::bootstrap::Rank;
+use crate::os::Region;
 
 /// Every transport between nodes.
 pub enum Driver {
     Tcp(Box<Tcp>),
+    Ofi(Box<Ofi>),
     #[cfg(feature = "verbs")]
-    Verbs(Box<Verbs>),
+    Verbs(Box<Rails>),
     #[cfg(all(test, not(loom)))]
     Sim(Box<Sim>),
 }
@@ -29,6 +32,7 @@ macro_rules! dispatch {
     ($driver:expr, $it:ident => $call:expr) => {
         match $driver {
             $crate::transport::network::Driver::Tcp($it) => $call,
+            $crate::transport::network::Driver::Ofi($it) => $call,
             #[cfg(feature = "verbs")]
             $crate::transport::network::Driver::Verbs($it) => $call,
             #[cfg(all(test, not(loom)))]
@@ -117,8 +121,21 @@ impl Network {
         post
     }
 
+    /// Starts a copy to or from a window, which `Links::is_accessing` follows.
+    pub fn access(&mut self, direction: Direction, remote: Remote, local: Region<'static>) -> Post {
+        if local.len() > self.attributes().max_copy {
+            return Post::Refused;
+        }
+        self.post(Work::Access(remote.peer), |transport, id| direction.post(transport, remote, local, id))
+    }
+
+    /// Follow one that is pending with [`Self::take_completion`].
+    pub fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region<'static>) -> Post {
+        self.post(Work::Awaited, |transport, id| transport.atomic(at, atomic, fetched, id))
+    }
+
     /// Whether an awaited post has completed. If so, its id is free.
-    pub(super) fn take_completion(&mut self, id: WorkId) -> bool {
+    pub fn take_completion(&mut self, id: WorkId) -> bool {
         self.work[id.0 as usize] == Work::Complete && self.work.try_remove(id.0 as usize).is_some()
     }
 

@@ -1,20 +1,35 @@
 //! What a layer keeps for each peer.
 
+use rustc_hash::FxHashMap;
+
 use crate::bootstrap::Rank;
 
-/// It grows when a peer is first used, so any index is valid. A peer that has not been used has the default.
-pub struct PeerTable<T>(Vec<T>);
+/// The peers within this distance of the own rank, where its node's usually are, are found without hashing.
+const NEAR: Rank = 256;
+
+/// It grows with the peers that are used, so any index is valid. A peer that has not been used has the default.
+#[derive(Clone, Debug)]
+pub struct PeerTable<T> {
+    first: Rank,
+    near: Vec<T>,
+    far: FxHashMap<Rank, T>,
+}
 
 impl<T: Default> PeerTable<T> {
-    /// Among the first `expected` peers, a new one seldom allocates.
-    pub fn new(expected: usize) -> Self {
-        Self(Vec::with_capacity(expected.min(1024)))
+    pub fn around(own: Rank) -> Self {
+        Self { first: own.saturating_sub(NEAR), near: Vec::new(), far: FxHashMap::default() }
     }
 
-    /// `None` stands for the default.
     #[inline(always)]
-    pub fn known(&mut self, peer: Rank) -> Option<&mut T> {
-        self.0.get_mut(peer as usize)
+    fn index(&self, peer: Rank) -> usize {
+        peer.wrapping_sub(self.first) as usize
+    }
+
+    /// `None` for a peer that takes longer to find, or has not been used.
+    #[inline(always)]
+    pub fn at_hand(&mut self, peer: Rank) -> Option<&mut T> {
+        let index = self.index(peer);
+        self.near.get_mut(index)
     }
 
     #[inline(always)]
@@ -22,18 +37,31 @@ impl<T: Default> PeerTable<T> {
     where
         T: Copy,
     {
-        self.0.get(peer as usize).copied().unwrap_or_default()
+        self.near.get(self.index(peer)).map_or_else(|| self.get_far(peer), |entry| *entry)
+    }
+
+    #[cold]
+    fn get_far(&self, peer: Rank) -> T
+    where
+        T: Copy,
+    {
+        self.far.get(&peer).copied().unwrap_or_default()
     }
 
     #[inline(always)]
     pub fn entry(&mut self, peer: Rank) -> &mut T {
-        if (peer as usize) < self.0.len() { &mut self.0[peer as usize] } else { self.grow(peer) }
+        let index = self.index(peer);
+        if index < self.near.len() { &mut self.near[index] } else { self.grow(peer) }
     }
 
     #[cold]
     fn grow(&mut self, peer: Rank) -> &mut T {
-        self.0.resize_with(peer as usize + 1, T::default);
-        &mut self.0[peer as usize]
+        let index = self.index(peer);
+        if index >= 2 * NEAR as usize {
+            return self.far.entry(peer).or_default();
+        }
+        self.near.resize_with(index + 1, T::default);
+        &mut self.near[index]
     }
 }
 
@@ -42,10 +70,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_table_outgrows_what_was_expected() {
-        let mut table = PeerTable::<u8>::new(2);
-        assert_eq!((table.get(5000), table.known(0).is_some()), (0, false));
-        (*table.entry(1), *table.entry(5000)) = (7, 9);
-        assert_eq!([0, 1, 4999, 5000, 5001].map(|peer| table.get(peer)), [0, 7, 0, 9, 0]);
+    fn a_table_holds_peers_near_and_far() {
+        let mut table = PeerTable::<u8>::around(1000);
+        assert_eq!((table.get(50_000), table.at_hand(1001).is_some()), (0, false));
+        (*table.entry(1), *table.entry(1001), *table.entry(50_000)) = (7, 8, 9);
+        assert_eq!([0, 1, 1000, 1001, 50_000, 50_001].map(|peer| table.get(peer)), [0, 7, 0, 8, 9, 0]);
+        assert_eq!((table.at_hand(1001).copied(), table.near.len(), table.far.len()), (Some(8), 258, 2));
     }
 }

@@ -1,13 +1,16 @@
 //! Which transports and devices a job uses. Between nodes, a setting is obeyed or the job does not start.
 
+use std::cmp::Reverse;
 use std::hash::BuildHasher;
 use std::net::IpAddr;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use super::address::{self, AddressBook};
+use super::address::AddressBook;
 use super::device::Device;
+use super::names::{allows_any, names_device, unknown_transports};
 use super::network::{Driver, Network};
+use super::ofi::{self, Ofi};
 use super::tcp::{self, Tcp};
 use crate::bootstrap::{self, Job, Peers, Rank};
 use crate::config::{NameList, Settings};
@@ -21,7 +24,7 @@ struct Provider {
     stands_for: &'static [&'static str],
     /// Others that run on the same devices. Asking for one selects this, and excluding one does not exclude it.
     stands_in_for: &'static [&'static str],
-    devices: fn() -> Result<Vec<Device>, String>,
+    devices: fn(&Settings) -> Result<Vec<Device>, String>,
     open: Open,
 }
 
@@ -36,13 +39,13 @@ const NETWORKS: &[Provider] = &[
         stands_for: &["rc_verbs", "rc_mlx5"],
         stands_in_for: &["ud_verbs", "ud_mlx5", "dc_mlx5"],
         devices: super::verbs::devices,
-        open: |book, settings, devices| Ok(Driver::Verbs(super::verbs::Verbs::open(book, settings, devices)?.into())),
+        open: |book, settings, devices| Ok(Driver::Verbs(super::verbs::Rails::open(book, settings, devices)?.into())),
     },
     Provider {
         name: "tcp",
         stands_for: &["tcp"],
         stands_in_for: &[],
-        devices: tcp::devices,
+        devices: |_| tcp::devices(),
         open: |book, settings, devices| Ok(Driver::Tcp(Tcp::open(book, settings, devices)?.into())),
     },
 ];
@@ -53,59 +56,9 @@ impl Provider {
     }
 }
 
-/// UCX's aliases, and the transports among ours that each means.
-const ALIASES: [(&str, &str); 10] = [
-    ("mm", "posix sysv"),
-    ("sm shm", "posix sysv cma"),
-    ("rc ib", "rc_verbs rc_mlx5"),
-    ("rc_v", "rc_verbs"),
-    ("rc_x", "rc_mlx5"),
-    ("ud", "ud_verbs ud_mlx5"),
-    ("ud_v", "ud_verbs"),
-    ("ud_x", "ud_mlx5"),
-    ("dc dc_x", "dc_mlx5"),
-    ("self posix sysv cma tcp rc_verbs rc_mlx5 ud_verbs ud_mlx5 dc_mlx5", ""),
-];
-/// Site scripts carry these too. They select nothing here.
-const FOREIGN: [&str; 13] =
-    ["xpmem", "knem", "srd", "gga", "rc_gda", "cuda", "gdr", "rocm", "ze", "gaudi", "ugni", "rdmacm", "sockcm"];
-
-fn has_word(words: &str, word: &str) -> bool {
-    words.split(' ').any(|known| known.eq_ignore_ascii_case(word))
-}
-
-fn allows_any(list: &NameList, transports: &[&str]) -> bool {
-    let means = |name: &str, transport| {
-        name.trim_start_matches('\\').eq_ignore_ascii_case(transport)
-            || ALIASES.iter().any(|(aliases, meaning)| has_word(aliases, name) && has_word(meaning, transport))
-    };
-    transports.iter().any(|&transport| list.allows(|name| means(name, transport)))
-}
-
-/// The names in `list` that UCX is not known to have.
-fn unknown_transports(list: &NameList) -> impl Iterator<Item = &str> {
-    list.names.iter().map(|name| name.trim_start_matches('\\').trim_end_matches(":aux")).filter(|name| {
-        let has_stem = |stem| name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'));
-        !FOREIGN.into_iter().any(has_stem) && !ALIASES.iter().any(|(aliases, _)| has_word(aliases, name))
-    })
-}
-
-/// Whether `pattern` names `device`: exactly, without its port, or by ranges such as `mlx5_[0-3]:1`.
-fn names_device(pattern: &str, device: &str) -> bool {
-    let range = || {
-        let (head, rest) = pattern.split_once('[')?;
-        let (bounds, tail) = rest.split_once(']')?;
-        let (low, high) = bounds.split_once('-')?;
-        let (numbers, device) = (low.parse::<u16>().ok()?..=high.parse().ok()?, device.strip_prefix(head)?);
-        let mut cuts = (1..=5).filter_map(|digits| device.split_at_checked(digits));
-        Some(cuts.any(|(number, rest)| number.parse().is_ok_and(|n| numbers.contains(&n)) && names_device(tail, rest)))
-    };
-    pattern == device || device.split_once(':').is_some_and(|(name, _)| name == pattern) || range() == Some(true)
-}
-
 /// Every transport's devices, a line for each.
-pub fn inventory() -> String {
-    let lines = NETWORKS.iter().flat_map(|network| match (network.devices)() {
+pub fn inventory(settings: &Settings) -> String {
+    let lines = NETWORKS.iter().flat_map(|network| match (network.devices)(settings) {
         Ok(devices) => devices
             .into_iter()
             .map(|Device { name, state, .. }| match state {
@@ -167,10 +120,11 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
     }
     let cross_copy = settings.cross_copy && allows_any(transports, &["cma"]);
     let shuns_memory = shuns_memory(settings);
-    let stranger = job.nodes.iter().position(|&node| node != job.nodes[job.rank as usize]);
+    let own_node = job.nodes.of(job.rank);
+    let stranger = job.nodes.iter().position(|node| node != own_node);
     let network = if stranger.is_some() {
-        let explain = |why| error!(Other, "{why}. This host has:\n{}", inventory().trim_end());
-        Some(open_network(job, settings).map_err(explain)?)
+        let explain = |why| error!(Other, "{why}. This host has:\n{}", inventory(settings).trim_end());
+        Some(open_libfabric(job, settings)?.map_or_else(|| open_network(job, settings).map_err(explain), Ok)?)
     } else if shuns_memory && job.size > 1 {
         open_network(job, settings).map_err(|why| warn(format!("{why}, so this job uses shared memory"))).ok()
     } else {
@@ -183,7 +137,8 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
     let identity = || rustc_hash::FxBuildHasher.hash_one((kind, &wishes, os::network_namespace()));
     let local_network = (shuns_memory && network.is_some()).then(|| NonZeroU64::MIN | identity());
     // Within a node, ranks that differ fall back on shared memory.
-    let kind = if stranger.is_some() { kind } else { "none" };
+    let has_windows = network.as_ref().is_some_and(|network| network.attributes().windows);
+    let kind = if stranger.is_some() { format!("{kind}{}", u8::from(has_windows)) } else { "none".into() };
     // Slurm's parser would cut a value at `=` or `;`.
     job.publish("choice", &format!("{layout:x}/{kind}/{:.600}", wishes.replace('=', "~").replace(';', "+")))?;
     job.barrier()?;
@@ -196,28 +151,72 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
         if !agreed.starts_with(&format!("{layout:x}/")) {
             bail!(Other, "ranks disagree on who shares memory (MPIR_CVAR_NOLOCAL, MPIR_CVAR_NUM_CLIQUES): {}", both());
         }
-        let is_far = job.nodes[other as usize] != job.nodes[job.rank as usize];
+        let is_far = job.nodes.of(other) != own_node;
         let mut has_route = || {
             network
                 .as_mut()
                 .filter(|_| is_far)
                 .map_or(Ok(true), |it| it.transport().route(other, wishes == their_wishes).map(|route| route.is_some()))
         };
-        if !agreed.ends_with(kind) || !has_route()? {
+        if !agreed.ends_with(&kind) || !has_route()? {
             bail!(
                 Other,
                 "ranks disagree on the network, which leaves no route: {}. This host has:\n{}",
                 both(),
-                inventory().trim_end()
+                inventory(settings).trim_end()
             );
         }
     }
     Ok(Choice { cross_copy, network, local_network })
 }
 
+fn publish(job: &Job, kind: &'static str, driver: Driver) -> Result<(&'static str, Network)> {
+    let network = Network::new(driver);
+    job.publish_bytes(kind, &network.attributes().address).map(|()| (kind, network))
+}
+
+/// `None` if the job is to go on without libfabric.
+fn open_libfabric(job: &Job, settings: &'static Settings) -> Result<Option<(&'static str, Network)>> {
+    const NAME: &str = "ofi";
+    let (is_asked, wanted) = (settings.netmod.eq_ignore_ascii_case(NAME), &settings.net_devices);
+    let is_allowed = !settings.netmod.eq_ignore_ascii_case("ucx") && allows_any(&settings.transports, &["srd"]);
+    if !(is_asked || is_allowed && ofi::has_device()) {
+        return Ok(None);
+    }
+    let library = match ofi::load() {
+        Ok(library) => library,
+        Err(why) => {
+            (job.rank == 0).then(|| bootstrap::say(format_args!("{why}, so this job does without libfabric")));
+            return Ok(None);
+        }
+    };
+    let provider = std::env::var("FI_PROVIDER").ok().filter(|name| !name.trim().is_empty());
+    let wish = ofi::Wish {
+        takes_any: is_asked || provider.is_some(),
+        is_one_host: job.hosts.is_one(),
+        allows_device: &|device| wanted.allows(|pattern| names_device(pattern.trim_end_matches(":1"), device)),
+        numa_node: os::numa_node(),
+        place: job.host_ranks().partition_point(|&rank| rank < job.rank),
+    };
+    let Some(offer) = ofi::choose(library, &wish) else {
+        let asked = provider.map_or("MPIR_CVAR_CH4_NETMOD=ofi".into(), |name| format!("FI_PROVIDER={name}"));
+        ensure!(
+            !wish.takes_any,
+            Other,
+            "{asked} and UCX_NET_DEVICES={wanted} leave libfabric no provider that reaches the other nodes. This host has:\n{}",
+            ofi::inventory().trim_end()
+        );
+        return Ok(None);
+    };
+    let job_key = [0, 1].map(|half| rustc_hash::FxBuildHasher.hash_one((half, job.title())).to_le_bytes());
+    let opened = Ofi::open(AddressBook::of_job(job, NAME), settings, offer, job_key.as_flattened())?;
+    publish(job, NAME, Driver::Ofi(opened.into())).map(Some)
+}
+
 fn open_network(job: &Job, settings: &'static Settings) -> Result<(&'static str, Network)> {
     let (transports, wanted) = (&settings.transports, &settings.net_devices);
-    let found: Vec<_> = NETWORKS.iter().map(|network| (network, (network.devices)().unwrap_or_default())).collect();
+    let found: Vec<_> =
+        NETWORKS.iter().map(|network| (network, (network.devices)(settings).unwrap_or_default())).collect();
     for pattern in &wanted.names {
         let named: Vec<_> =
             found.iter().flat_map(|(_, devices)| devices).filter(|it| names_device(pattern, &it.name)).collect();
@@ -228,18 +227,22 @@ fn open_network(job: &Job, settings: &'static Settings) -> Result<(&'static str,
             bail!(Other, "UCX_NET_DEVICES={wanted} names {pattern}, which is unusable: {reason}");
         }
     }
-    let (near, one_host) = (os::numa_node(), job.host_ranks().len() == job.size);
+    let (near, one_host) = (os::numa_node(), job.hosts.is_one());
     for (network, mut devices) in found.into_iter().filter(|(network, _)| network.is_allowed(transports)) {
         devices.retain(|it| it.state.is_ok() && wanted.allows(|pattern| names_device(pattern, &it.name)));
-        devices.retain(|it| one_host || it.name != tcp::LOOPBACK || !wanted.negated);
+
         if one_host && wanted.negated && devices.iter().any(|it| it.name == tcp::LOOPBACK) {
             devices.retain(|it| it.name == tcp::LOOPBACK);
         }
-        devices.sort_by_key(|it| it.numa_node.is_some_and(|node| node != near));
+        devices.sort_by_key(|it| {
+            (it.name == tcp::LOOPBACK, Reverse(it.speed), it.numa_node.is_some_and(|node| node != near))
+        });
         if !devices.is_empty() {
-            let opened = Network::new((network.open)(AddressBook::of_job(job, network.name), settings, &devices)?);
-            address::publish(job, network.name, &opened.attributes().address)?;
-            return Ok((network.name, opened));
+            return publish(
+                job,
+                network.name,
+                (network.open)(AddressBook::of_job(job, network.name), settings, &devices)?,
+            );
         }
     }
     let unknown: String = unknown_transports(transports).map(|name| format!(" (unknown transport {name})")).collect();
@@ -255,24 +258,6 @@ mod tests {
     use crate::config::tests::damaged_text;
 
     #[test]
-    fn devices_are_named_with_or_without_ports_and_by_range() {
-        let patterns = ["mlx5_2:1", "mlx5_2", "mlx5_[0-3]:1", "mlx5_[1-2]", "mlx5_2:2", "mlx5", "mlx5_[3-9]"];
-        assert_eq!(
-            patterns.map(|pattern| names_device(pattern, "mlx5_2:1")),
-            [true, true, true, true, false, false, false]
-        );
-    }
-
-    #[test]
-    fn aliases_mean_what_they_do_in_ucx() {
-        let allows =
-            |list| ["posix", "cma", "tcp", "rc_verbs"].map(|name| allows_any(&NameList::parse(list).unwrap(), &[name]));
-        assert_eq!(allows("self,sm"), [true, true, false, false]);
-        assert_eq!(allows("mm,ib,tcp:aux"), [true, false, false, true]);
-        assert_eq!(allows("^rc,cma"), [true, false, true, false]);
-    }
-
-    #[test]
     #[cfg(feature = "verbs")]
     fn every_infiniband_transport_selects_verbs() {
         let selects = |list| NETWORKS[0].is_allowed(&NameList::parse(list).unwrap());
@@ -282,14 +267,6 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::testing::seeded(2000))]
-        #[test]
-        fn damaged_patterns_name_only_devices_that_begin_alike(pattern in damaged_text(), other in damaged_text()) {
-            prop_assert!(names_device(&pattern, &pattern));
-            for device in ["mlx5_12:1", "lo", &other].into_iter().filter(|device| names_device(&pattern, device)) {
-                prop_assert!(device.starts_with(pattern.split('[').next().unwrap()));
-            }
-        }
-
         #[test]
         fn damaged_lists_of_unknown_transports_change_nothing(text in damaged_text()) {
             let Some(list) = NameList::parse(text.trim()) else { return Ok(()) };

@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use underway::bootstrap::mpiexec::open_mpi_variables;
+use underway::bootstrap::mpiexec::{IMITATED, open_mpi_variables};
 
 use crate::failure::{Failure, Result};
 use crate::tree::{Tree, find};
@@ -22,13 +22,13 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }
 
-/// The count of a host in a list of Slurm's, such as `4(x2),3`.
-fn tasks_on(host: usize, list: &str) -> Option<String> {
-    let hosts = list.split(',').flat_map(|run| {
+/// The counts in a list of Slurm's, such as `4(x2),3`.
+pub fn slurm_counts(list: &str) -> impl Iterator<Item = usize> {
+    let run = |run: &str| {
         let (tasks, times) = run.trim_end_matches(')').split_once("(x").unwrap_or((run, "1"));
-        std::iter::repeat_n(tasks, times.parse().unwrap_or(0))
-    });
-    { hosts }.nth(host).map(str::to_owned)
+        Some(std::iter::repeat_n(tasks.trim().parse().ok()?, times.parse().ok()?))
+    };
+    list.split(',').map_while(run).flatten()
 }
 
 pub fn main(program: &OsString, arguments: &[OsString]) -> Result<u8> {
@@ -38,9 +38,11 @@ pub fn main(program: &OsString, arguments: &[OsString]) -> Result<u8> {
     let words = std::iter::once(path).chain(arguments.iter().map(PathBuf::from));
     command.envs(tree.loader_variables(words, |name| std::env::var_os(name)));
     let mut place = PLACES.map(|names| names.iter().find_map(|name| variable(name)));
-    let in_slurm = || tasks_on(variable("SLURM_NODEID")?.parse().ok()?, &variable("SLURM_STEP_TASKS_PER_NODE")?);
-    place[3] = place[3].take().or_else(in_slurm);
-    if place[0].is_some() {
+    let in_slurm =
+        || slurm_counts(&variable("SLURM_STEP_TASKS_PER_NODE")?).nth(variable("SLURM_NODEID")?.parse().ok()?);
+    place[3] = place[3].take().or_else(|| Some(in_slurm()?.to_string()));
+    let is_under_open_mpi = variable("OMPI_COMM_WORLD_RANK").is_some() && variable(IMITATED).is_none();
+    if place[0].is_some() && !is_under_open_mpi {
         command.envs(open_mpi_variables(place));
     }
     Err(Failure::cannot_run(program, &command.exec()))
@@ -50,7 +52,6 @@ pub fn main(program: &OsString, arguments: &[OsString]) -> Result<u8> {
 mod tests {
     #[test]
     fn reads_slurms_counts() {
-        let counts = [0, 1, 2, 3].map(|host| super::tasks_on(host, "4(x2),3"));
-        assert_eq!(counts, [Some("4".into()), Some("4".into()), Some("3".into()), None]);
+        assert_eq!(super::slurm_counts("4(x2),3").collect::<Vec<_>>(), [4, 4, 3]);
     }
 }

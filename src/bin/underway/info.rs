@@ -3,7 +3,7 @@
 use underway::VERSION;
 use underway::config::{self, DECLARATIONS, Settings};
 use underway::os::{self, CpuMask};
-use underway::transport::select;
+use underway::transport::{ofi, select};
 
 use crate::failure::{Result, print};
 
@@ -13,9 +13,10 @@ pub fn main() -> Result<u8> {
     let quota = os::cpu_quota().map(|cpus| format!(", with time for {cpus}")).unwrap_or_default();
     print(&format!(
         "{VERSION}: MPI 5.0\n\nCPUs: {}{quota}\n\nTransports and devices:\n  \
-         self: a rank's own inbox\n  sm: shared memory; CPU atomics on windows that allocate their memory\n{}\nSettings:\n{}",
+         self: a rank's own inbox\n  sm: shared memory; CPU atomics on windows that allocate their memory\n{}{}\nSettings:\n{}",
         CpuMask::own().iter().count(),
-        select::inventory(),
+        select::inventory(&settings),
+        ofi::inventory(),
         settings.summary(),
     ))
 }

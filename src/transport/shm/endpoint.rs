@@ -16,7 +16,7 @@ use crate::bootstrap::{Name, Rank};
 use crate::error::Result;
 use crate::os::{Bell, Process, Region};
 use crate::transport::interface::{
-    Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId, WriteOrder,
+    Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId,
 };
 use crate::transport::packet::{Header, Packet, Payload};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -36,7 +36,7 @@ static ATTRIBUTES: Attributes = Attributes {
     reads: true,
     windows: false,
     atomics: Atomics::None,
-    write_order: WriteOrder::DeliveredAtCompletion,
+    lookout: None,
     doorbells: None,
 };
 
@@ -126,12 +126,13 @@ impl Shm {
     pub fn unconnected(has_one_cpu: bool) -> Self {
         static NODES: [std::sync::OnceLock<(Arc<Node>, Segment)>; 2] = [const { std::sync::OnceLock::new() }; 2];
         let (node, segment) = NODES[usize::from(has_one_cpu)].get_or_init(|| {
-            let node = Node::join(&crate::bootstrap::Job::simulated(0, vec![0]), None, false, None).unwrap();
+            let node = Node::join(&crate::bootstrap::Job::simulated(0, &[0]), None, false, None).unwrap();
             node.directory.info(0).set_cpus((0..if has_one_cpu { 1 } else { 256 }).collect());
             let segment = node.directory.segment(0).unwrap();
             (Arc::new(node), segment)
         });
-        let writers = Writers { places: [].into(), peers: Vec::new(), bell: node.bell.clone() };
+        let writers =
+            Writers { places: crate::transport::PeerTable::around(0), peers: Vec::new(), bell: node.bell.clone() };
         Self::assemble(node, node.bell.clone(), segment.clone(), Box::leak(Box::default()), writers)
     }
 
@@ -145,7 +146,7 @@ impl Shm {
     /// See [`Reader::pop_burst`]. `accept` must decline what is the transport's own: its kinds, and its flag.
     #[inline(always)]
     pub fn pop_burst(&mut self, from: Rank, most: usize, accept: impl FnMut(Header, Region) -> bool) {
-        self.readers[self.current].pop_burst(self.writers.places[from as usize], most, accept);
+        self.readers[self.current].pop_burst(self.writers.places.get(from).0, most, accept);
     }
 
     #[inline(always)]

@@ -128,8 +128,7 @@ impl Guests {
         } else {
             writers.peers[place] = way
         }
-        writers.places.resize(writers.places.len().max(peer as usize + 1), ELSEWHERE);
-        writers.places[peer as usize] = place as u16;
+        writers.places.entry(peer).0 = place as u16;
         let process = node.copies.then(|| abode.info(theirs).process()).flatten();
         self.0.resize_with(self.0.len().max(at + 1), || None);
         self.0[at] = Some(Guest { abode, place: theirs, pid: Pid::from_raw(pid as i32), process, own_name });
@@ -139,7 +138,7 @@ impl Guests {
 
     /// No packet of `peer` may be left in the inbox. `filler` takes its place among `writers`.
     pub fn forget(&mut self, (node, writers): (&Node, &mut Writers), peer: Rank, filler: Peer) {
-        let place = usize::from(std::mem::replace(&mut writers.places[peer as usize], ELSEWHERE));
+        let place = usize::from(std::mem::take(writers.places.entry(peer)).0);
         writers.peers[place] = filler;
         node.directory.guest_book()[place - node.ranks.len()].store(0, Relaxed);
         self.0[place - node.ranks.len()] = None;

@@ -12,14 +12,24 @@ use super::segment::{Directory, ENDPOINTS};
 use crate::bootstrap::{Job, Rank};
 use crate::error::{Context, Result};
 use crate::os::{self, Bell, CpuMask, Process};
+use crate::transport::peers::PeerTable;
 
 /// The local rank of a peer whose packets do not go through shared memory.
 pub const ELSEWHERE: u16 = u16::MAX;
 
+/// A peer's local rank, or [`ELSEWHERE`].
+#[derive(Clone, Copy)]
+pub(super) struct Place(pub u16);
+
+impl Default for Place {
+    fn default() -> Self {
+        Self(ELSEWHERE)
+    }
+}
+
 pub struct Node {
     pub(super) directory: Directory,
-    /// Each peer's local rank, or [`ELSEWHERE`], up to the last one on this node.
-    pub(super) places: Vec<u16>,
+    pub(super) places: PeerTable<Place>,
     /// All the node's ranks, ascending.
     pub(super) ranks: Vec<Rank>,
     /// By local rank. `None` where cross-process copy does not work.
@@ -73,11 +83,11 @@ impl Node {
             info.cookie_address.store(std::ptr::from_ref(cookie).expose_provenance() as u64, Relaxed);
         }
         job.barrier()?;
-        let mut places = vec![ELSEWHERE; ranks.last().map_or(0, |&last| last as usize + 1)];
+        let mut places = PeerTable::around(job.rank);
         for (place, &rank) in ranks.iter().enumerate() {
             let is_on = |network: NonZeroU64| directory.info(place).local_network.load(Relaxed) == network.get();
             if place == me || !local_network.is_some_and(is_on) {
-                places[rank as usize] = place as u16;
+                *places.entry(rank) = Place(place as u16);
             }
         }
         let processes = ranks.iter().map(|_| if cross_copy { OnceLock::new() } else { None.into() }).collect();
@@ -92,7 +102,7 @@ impl Node {
 
     /// Whether packets for `rank` go through shared memory.
     pub fn reaches(&self, rank: Rank) -> bool {
-        self.places.get(rank as usize).is_some_and(|&place| place != ELSEWHERE)
+        self.places.get(rank).0 != ELSEWHERE
     }
 
     /// Whether `rank` is on this node, and so can map blocks of the [`Heap`], however packets travel.

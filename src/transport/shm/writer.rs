@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::cells::{Banks, CELL, CellRef, IN_CELL};
-use super::node::ELSEWHERE;
+use super::node::{ELSEWHERE, Place};
 use super::ring::{AHEAD, INLINE, LINE, LONG, Position, ReplySlot, Ring, Slot};
 use super::segment::{LANE_BYTES, Lane, Mailbox};
 use crate::bootstrap::Rank;
 use crate::os::sync::Ordering::{Relaxed, Release};
 use crate::os::{self, Bell, Region, Stores};
 use crate::transport::packet::{Header, Payload};
+use crate::transport::peers::PeerTable;
 
 /// A transfer through a lane has at least so many pieces before they outgrow a cell, so that the reader starts early.
 const PIECES: usize = 32;
@@ -55,8 +56,7 @@ impl Peer {
 
 /// One endpoint's ways to the ranks of its node.
 pub struct Writers {
-    /// Each peer's place on this node, up to the last one that is here.
-    pub(super) places: Vec<u16>,
+    pub(super) places: PeerTable<Place>,
     pub(super) peers: Vec<Peer>,
     /// Rings the peers' bells.
     pub(super) bell: Arc<Bell>,
@@ -66,18 +66,18 @@ impl Writers {
     /// Whether packets for `rank` go through shared memory.
     #[inline(always)]
     pub fn reaches(&self, rank: Rank) -> bool {
-        self.places.get(rank as usize).is_some_and(|&place| place != ELSEWHERE)
+        self.places.get(rank).0 != ELSEWHERE
     }
 
     #[inline(always)]
     pub(super) fn place(&self, rank: Rank) -> usize {
-        self.places.get(rank as usize).copied().unwrap_or(ELSEWHERE).into()
+        self.places.get(rank).0.into()
     }
 
     /// Sends a packet, if it fits a slot and `to` has a lane with room.
     #[inline(always)]
     pub fn try_send_inline(&mut self, to: Rank, header: Header, bytes: Region) -> Option<()> {
-        let Peer { writer, mailbox, .. } = self.peers.get_mut(usize::from(*self.places.get(to as usize)?))?;
+        let Peer { writer, mailbox, .. } = self.peers.get_mut(usize::from(self.places.at_hand(to)?.0))?;
         (bytes.len() <= INLINE && !writer.is_shared()).then_some(())?;
         let sent = writer.push(
             header,

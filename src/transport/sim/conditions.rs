@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::transport::interface::WriteOrder;
+use crate::bootstrap::Rank;
 use crate::transport::packet::MIN_PAYLOAD;
 
 /// SplitMix64, whose numbers do not change with the version of a crate.
@@ -36,7 +36,9 @@ impl Random {
 /// Chances are in percent.
 #[derive(Clone, Debug)]
 pub struct Conditions {
-    /// Each rank's node. Within one, packets take no time, and ranks see each other wait.
+    /// The ranks of the job that run, ascending. The others are never heard of.
+    pub ranks: Vec<Rank>,
+    /// The node of each of those. Within one, packets take no time, and ranks see each other wait.
     pub nodes: Vec<u32>,
     pub has_one_cpu: bool,
     /// The longest way between nodes.
@@ -57,13 +59,15 @@ pub struct Conditions {
     pub copy_step: usize,
     pub reads: bool,
     pub windows: bool,
-    pub write_order: WriteOrder,
+    /// Whether a write for a message completes before its bytes have landed, which later packets then follow.
+    pub orders_writes: bool,
 }
 
 impl Conditions {
     pub fn draw(random: &mut Random, ranks: usize) -> Self {
         let (micros, per_node) = (Duration::from_micros, random.pick(&[1, 1, 2, ranks, ranks]));
         Self {
+            ranks: (0..ranks as Rank).collect(),
             nodes: (0..ranks).map(|rank| (rank / per_node) as u32).collect(),
             has_one_cpu: random.chance(25),
             delay: micros(random.pick(&[0, 2, 50])),
@@ -78,7 +82,7 @@ impl Conditions {
             copy_step: random.pick(&[24 << 10, 1 << 20]),
             reads: random.chance(70),
             windows: random.chance(70),
-            write_order: random.pick(&[WriteOrder::BeforeLaterPackets, WriteOrder::DeliveredAtCompletion]),
+            orders_writes: random.pick(&[true, false]),
         }
     }
 }

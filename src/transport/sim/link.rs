@@ -8,7 +8,7 @@ use crate::bootstrap::Rank;
 use crate::error::Result;
 use crate::os::{Region, Scratch};
 use crate::transport::interface::{
-    Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId, WriteOrder,
+    Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId,
 };
 use crate::transport::packet::{Header, Packet, Payload};
 use crate::transport::shm::Presence;
@@ -21,6 +21,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_micros(1);
 pub struct Sim {
     actor: Actor,
     attributes: Attributes,
+    ranks: Vec<Rank>,
     nodes: Vec<u32>,
     in_hand: Option<(Rank, Scratch)>,
     /// The packets that `send` has taken and the next poll lets go, each with its receiver.
@@ -45,12 +46,13 @@ impl Sim {
             reads: conditions.reads,
             windows: conditions.windows,
             atomics: if conditions.windows { Atomics::Cpu } else { Atomics::None },
-            write_order: conditions.write_order,
+            lookout: None,
             doorbells: None,
         };
         Self {
             actor: actor.clone(),
             attributes,
+            ranks: conditions.ranks,
             nodes: conditions.nodes,
             in_hand: None,
             held: Vec::new(),
@@ -59,8 +61,13 @@ impl Sim {
         }
     }
 
+    /// The world's number for a rank of the job.
+    fn machine(&self, peer: Rank) -> Rank {
+        self.ranks.binary_search(&peer).expect("the rank runs") as Rank
+    }
+
     pub fn is_near(&self, peer: Rank) -> bool {
-        self.nodes[peer as usize] == self.nodes[self.actor.rank as usize]
+        self.ranks.binary_search(&peer).is_ok_and(|at| self.nodes[at] == self.nodes[self.actor.rank as usize])
     }
 
     fn risk_preemption(&self) {
@@ -74,14 +81,14 @@ impl Sim {
     /// It keeps the turn, since a copy within a node may be made under a lock that others spin for.
     fn post(&mut self, verb: Verb, remote: Remote, local: Region<'static>, id: WorkId) -> Post {
         assert!(local.len() <= self.attributes.max_copy, "a copy is too long");
-        let (me, peer, is_near) = (self.actor.rank, remote.peer, self.is_near(remote.peer));
-        let operation = Operation::new(verb, me, remote, local, id);
+        let (me, peer, is_near) = (self.actor.rank, self.machine(remote.peer), self.is_near(remote.peer));
+        let operation = Operation::new(verb, me, Remote { peer, ..remote }, local, id);
         self.actor.with(|world| {
             let is_ours = remote.key.bytes()[0] == ADDRESS || world.number_of(remote.key).is_some();
             // As in shared memory, a rank checks what it copies of its own. Any other bad access fails the run.
             if !is_ours
                 || peer == me && world.memory(&operation).is_none()
-                || world.strikes(world.conditions.refusal, "refused copies")
+                || !matches!(verb, Verb::Atomic(_)) && world.strikes(world.conditions.refusal, "refused copies")
             {
                 return Post::Refused;
             }
@@ -99,8 +106,7 @@ impl Sim {
                 world.store(&operation, &world.fetch(&operation));
                 return Post::Done;
             }
-            let is_ordered =
-                matches!(verb, Verb::Write) && world.conditions.write_order == WriteOrder::BeforeLaterPackets;
+            let is_ordered = world.completes_early(&operation);
             let (fetch, store) = (world.later(), if is_ordered { world.in_order(me, peer) } else { world.later() });
             if is_ordered && world.random.chance(30) {
                 let bytes = world.fetch(&operation);
@@ -120,7 +126,7 @@ impl Transport for Sim {
 
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
         assert!(payload.len <= self.attributes.max_payload, "a payload is too long");
-        let from = self.actor.rank;
+        let (from, to) = (self.actor.rank, self.machine(to));
         let sent = self.actor.with(|world| {
             let (most, machine) = (world.conditions.queue, world.machine(to));
             // A rank that has finalized leaves its last few packets to its helper, or to the kernel.
@@ -160,10 +166,10 @@ impl Transport for Sim {
     }
 
     fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
-        let is_able = match rights {
-            Rights::Read(_) => self.attributes.reads,
-            Rights::Write(_) => true,
-            Rights::Window => self.attributes.windows,
+        let (is_able, rights) = match rights {
+            Rights::Read(peer) => (self.attributes.reads, Rights::Read(self.machine(peer))),
+            Rights::Write(peer) => (true, Rights::Write(self.machine(peer))),
+            Rights::Window => (self.attributes.windows, rights),
         };
         self.actor.with(|world| {
             let is_refused = !is_able || world.strikes(world.conditions.refusal / 2, "refused registrations");
@@ -189,7 +195,8 @@ impl Transport for Sim {
                     machine.heard[from] += 1;
                     let (from, payload) = self.in_hand.insert((from as Rank, payload));
                     // SAFETY: the tests and the protocols are done with a packet when they release it, which frees it here.
-                    Event::Packet(Packet { from: *from, header, payload: unsafe { payload.region().detach() } })
+                    let payload = unsafe { payload.region().detach() };
+                    Event::Packet(Packet { from: self.ranks[*from as usize], header, payload })
                 }
             };
             world.moved = now;
@@ -216,6 +223,7 @@ impl Transport for Sim {
     fn arm(&mut self) {}
 
     fn wake(&mut self, peer: Rank) {
+        let peer = self.machine(peer);
         self.actor.count("wake-ups");
         self.actor.with(|world| world.transmit(self.actor.rank, peer, Happening::Wake(peer)));
     }
@@ -225,7 +233,7 @@ impl Transport for Sim {
     }
 
     fn heard(&self, peer: Rank) -> u64 {
-        self.actor.with(|world| world.machine(self.actor.rank).heard[peer as usize])
+        self.actor.with(|world| world.machine(self.actor.rank).heard[self.machine(peer) as usize])
     }
 
     fn route(&self, _: Rank, _: bool) -> Result<Option<String>> {
@@ -239,11 +247,11 @@ impl Transport for Sim {
 
 impl Neighbours for Sim {
     fn is_waiting(&self, peer: Rank) -> bool {
-        self.actor.with(|world| world.machine(peer).presence.is_some_and(Presence::is_waiting))
+        self.actor.with(|world| world.machine(self.machine(peer)).presence.is_some_and(Presence::is_waiting))
     }
 
     fn has_consumed(&self, peer: Rank) -> bool {
-        self.actor.with(|world| world.machine(peer).unhandled[self.actor.rank as usize] == 0)
+        self.actor.with(|world| world.machine(self.machine(peer)).unhandled[self.actor.rank as usize] == 0)
     }
 
     fn key_at(&self, address: u64) -> Key {

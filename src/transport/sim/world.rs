@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::conditions::{Conditions, Random};
 use crate::bootstrap::Rank;
 use crate::os::{Region, Scratch};
-use crate::transport::interface::{Atomic, Key, Remote, Rights, WorkId, WriteOrder};
+use crate::transport::interface::{Atomic, Key, Remote, Rights, WorkId};
 use crate::transport::packet::Header;
 use crate::transport::shm::Presence;
 
@@ -194,24 +194,27 @@ impl World {
         machine
     }
 
+    /// Whether its completion may come before its bytes have landed.
+    pub fn completes_early(&self, Operation { verb, remote: (peer, key, _), .. }: &Operation) -> bool {
+        let registered = self.number_of(key).and_then(|number| self.machines[*peer as usize].registered.get(&number));
+        matches!((verb, registered), (Verb::Write, Some((_, Rights::Write(_))))) && self.conditions.orders_writes
+    }
+
     fn happen(&mut self, happening: Happening) {
-        let completes_early = |world: &Self, operation: &Operation| {
-            matches!(operation.verb, Verb::Write) && world.conditions.write_order == WriteOrder::BeforeLaterPackets
-        };
         match happening {
             Happening::Packet { from, to, header, payload } => {
                 self.rouse(to, Doing::Polling).inbox[from as usize].push_back((header, payload));
             }
             Happening::Fetch(operation, when) => {
                 let bytes = self.fetch(&operation);
-                if completes_early(self, &operation) {
+                if self.completes_early(&operation) {
                     self.happen(Happening::Completion(operation.origin, operation.id));
                 }
                 self.plan(when, Happening::Store(operation, bytes));
             }
             Happening::Store(operation, bytes) => {
                 self.store(&operation, &bytes);
-                if !completes_early(self, &operation) {
+                if !self.completes_early(&operation) {
                     let when = self.later();
                     self.plan(when, Happening::Completion(operation.origin, operation.id));
                 }

@@ -1,4 +1,4 @@
-//! What a rank publishes so that others can dial it: `SECRET,ADDRESS:PORT[/PULSE],...`.
+//! What a rank publishes so that others can dial it: `SECRET.HOST,ADDRESS:PORT[/PULSE],...`.
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -6,6 +6,8 @@ use std::net::SocketAddr;
 #[derive(Debug, PartialEq, Eq)]
 pub struct Card {
     pub secret: u128,
+    /// The same for processes that share their network interfaces.
+    pub host: u64,
     pub entrances: Vec<Entrance>,
 }
 
@@ -25,15 +27,20 @@ impl Card {
             }
             None => Some(Entrance { address: text.parse().ok()?, pulse: None }),
         };
-        let (secret, entrances) = text.split_once(',')?;
+        let (numbers, entrances) = text.split_once(',')?;
+        let (secret, host) = numbers.split_once('.')?;
         let entrances = entrances.split(',').map(entrance).collect::<Option<_>>()?;
-        Some(Self { secret: u128::from_str_radix(secret, 16).ok()?, entrances })
+        Some(Self {
+            secret: u128::from_str_radix(secret, 16).ok()?,
+            host: u64::from_str_radix(host, 16).ok()?,
+            entrances,
+        })
     }
 }
 
 impl fmt::Display for Card {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{:x}", self.secret)?;
+        write!(f, "{:x}.{:x}", self.secret, self.host)?;
         self.entrances.iter().try_for_each(|Entrance { address, pulse }| match pulse {
             Some(pulse) => write!(f, ",{address}/{pulse}"),
             None => write!(f, ",{address}"),
@@ -54,7 +61,7 @@ mod tests {
         #[test]
         fn a_damaged_card_is_refused_or_whole(secret: u128, places in prop::collection::vec(any::<(IpAddr, u16, Option<u16>)>(), 1..4), at: usize, cut in 0..9usize, noise in r"[,/:.\[\]%0-9a-g]{0,3}|.") {
             let entrances = places.into_iter().map(|(ip, port, pulse)| Entrance { address: (ip, port).into(), pulse });
-            let card = Card { secret, entrances: entrances.collect() };
+            let card = Card { secret, host: 7, entrances: entrances.collect() };
             let mut text = card.to_string();
             prop_assert_eq!(Card::parse(&text), Some(card));
             let at = at % text.len();

@@ -6,7 +6,7 @@ use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
 use nix::sys::socket::SockaddrStorage;
 
-use crate::transport::device::{Device, numa_node_of};
+use crate::transport::device::{Device, number_at};
 
 pub const LOOPBACK: &str = "lo";
 
@@ -29,6 +29,11 @@ fn port(entry: &InterfaceAddress) -> Option<Port> {
     Some(Port { device: entry.interface_name.clone(), address, mask: ip(entry.netmask.as_ref()?)? })
 }
 
+fn has_real_port(bridge: &str) -> bool {
+    let mut ports = std::fs::read_dir(format!("/sys/class/net/{bridge}/brif")).into_iter().flatten().flatten();
+    ports.any(|port| std::path::Path::new("/sys/class/net").join(port.file_name()).join("device").exists())
+}
+
 pub fn devices() -> Result<Vec<Device>, String> {
     let entries: Vec<_> = getifaddrs().map_err(|cause| format!("cannot list the interfaces: {cause}"))?.collect();
     let mut devices = Vec::<Device>::new();
@@ -47,7 +52,11 @@ pub fn devices() -> Result<Vec<Device>, String> {
                 super::frame::MAX_PAYLOAD
             )),
         };
-        devices.push(Device { name: name.clone(), state, numa_node: numa_node_of(&format!("net/{name}")) });
+        let fact = |file| number_at(&format!("class/net/{name}/{file}"));
+        // A bridge for containers claims the speed of their virtual links.
+        let is_virtual_bridge = fact("bridge/stp_state").is_some() && !has_real_port(name);
+        let speed = fact("speed").filter(|_| !is_virtual_bridge).unwrap_or(0);
+        devices.push(Device { name: name.clone(), state, numa_node: fact("device/numa_node"), speed });
     }
     Ok(devices)
 }

@@ -41,6 +41,7 @@ pub struct Listener {
     strangers: VecDeque<(Socket, usize)>,
     secret: u128,
     pub book: AddressBook,
+    host: u64,
     /// Zero for none.
     pub timeout: Duration,
     /// Watches the listener and the doorbells, for the helper.
@@ -84,8 +85,7 @@ impl Listener {
     pub fn open(book: AddressBook, ports: Vec<Port>, settings: &Settings) -> Result<(Self, Card)> {
         let watcher = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?);
         // The ranks of a host start their search for a port at different ones.
-        let place =
-            book.hosts[..book.rank as usize].iter().filter(|&&host| host == book.hosts[book.rank as usize]).count();
+        let place = book.hosts.around(book.rank).partition_point(|&rank| rank < book.rank);
         let secret = os::random();
         let mut listener = Self {
             ports: Vec::new(),
@@ -93,12 +93,13 @@ impl Listener {
             pulses: Vec::new(),
             strangers: VecDeque::new(),
             secret,
+            host: os::host_identity(),
             book,
             timeout: Duration::from_secs(settings.link_timeout.into()),
             watcher,
         };
         let (mut card, mut failure) =
-            (Card { secret, entrances: Vec::new() }, error!(Other, "the devices have no address"));
+            (Card { secret, host: listener.host, entrances: Vec::new() }, error!(Other, "the devices have no address"));
         for port in ports.into_iter().take(MAX_PORTS) {
             // An IPv6 address may still be tentative, which is no reason to give the others up.
             let entrance = listener.entrance(&port, settings, place);
@@ -168,7 +169,7 @@ impl Listener {
     fn socket(&self, port: &Port) -> io::Result<Socket> {
         let domain = Domain::for_address(SocketAddr::new(port.address, 0));
         let socket = os::out_of_the_way(|| Socket::new(domain, Type::STREAM.nonblocking(), None))?;
-        if self.book.abroad.is_none() && self.book.hosts.iter().any(|&host| host != self.book.hosts[0]) {
+        if self.book.abroad.is_none() && !self.book.hosts.is_one() {
             // Before Linux 5.7 this needs a privilege. The source address then picks the device, as routes allow.
             let _ = socket.bind_device(Some(port.device.as_bytes()));
         }
@@ -188,11 +189,12 @@ impl Listener {
     /// `routed` allows a peer that shares no subnet with this rank.
     pub fn route(&self, peer: Rank, routed: bool) -> Result<Option<Route>> {
         let address = (self.book.lookup)(peer)?;
-        let Some(Card { secret, entrances }) = str::from_utf8(&address).ok().and_then(Card::parse) else {
+        let Some(Card { secret, host, entrances }) = str::from_utf8(&address).ok().and_then(Card::parse) else {
             bail!(Other, "rank {peer} published a malformed address")
         };
         let theirs: Vec<_> = entrances.iter().map(|entrance| entrance.address).collect();
-        let same_host = self.book.is_on_host(peer);
+        // A launcher takes two names of one machine for two hosts.
+        let same_host = self.book.is_on_host(peer) || host == self.host;
         Ok(interface::route(&self.ports, &theirs, same_host, routed).map(|(port, address)| {
             let pulse = entrances.iter().find(|entrance| entrance.address == address).and_then(|it| it.pulse);
             Route { port, address, pulse: pulse.map(|pulse| SocketAddr::new(address.ip(), pulse)), secret }
@@ -234,7 +236,7 @@ impl Listener {
                 }
             }
         }
-        let callers = self.book.abroad.as_ref().map_or(self.book.hosts.len(), |peers| peers.count());
+        let callers = self.book.abroad.as_ref().map_or(self.book.hosts.size(), |peers| peers.count());
         let excess = self.strangers.len().saturating_sub(MAX_STRANGERS + 2 * callers);
         for (socket, _) in self.strangers.drain(..excess) {
             let _ = epoll::delete(&*self.watcher, &socket);

@@ -17,7 +17,7 @@ use crate::error::{Context, Result};
 use crate::os::{Region, Scratch, Timer};
 use crate::transport::address::AddressBook;
 use crate::transport::device::Device;
-use crate::transport::interface::{Atomics, Attributes, WorkId, WriteOrder};
+use crate::transport::interface::{Atomics, Attributes, WorkId};
 
 /// How much one call reads. It holds a partial frame and a whole one.
 pub(super) const READ: usize = 2 * (PREFIX + MAX_PAYLOAD);
@@ -120,7 +120,7 @@ impl Tcp {
             reads: false,
             windows: false,
             atomics: Atomics::None,
-            write_order: WriteOrder::BeforeLaterPackets,
+            lookout: None,
             doorbells: Some([poller.clone(), listener.watcher.clone()]),
         };
         Ok(Self {

@@ -1,6 +1,7 @@
 //! What a rank publishes, and the datagram that peers greet it with.
 
-use super::nic::{Address, DATAGRAM_PREFIX};
+use super::nic::DATAGRAM_PREFIX;
+use super::port::Address;
 use crate::bootstrap::Rank;
 use crate::error::Result;
 use crate::os::Region;
@@ -28,14 +29,19 @@ pub(super) struct Card {
 impl Card {
     pub(super) fn parse(text: &str) -> Option<Self> {
         let fields = text.split(',').map(|field| u128::from_str_radix(field, 16).ok()).collect::<Option<Vec<_>>>()?;
-        let [secret, gid, lid, mtu, pair, roce @ ..=1, helper @ ..=1] = fields[..] else { return None };
-        let address = Address { gid, lid: lid.try_into().ok()?, mtu: mtu.try_into().ok()? };
+        let [secret, gid, lid, mtu, reads, pair, global @ ..=1, roce @ ..=1, helper @ ..=1] = fields[..] else {
+            return None;
+        };
+        let (lid, mtu, reads) = (lid.try_into().ok()?, mtu.try_into().ok()?, reads.try_into().ok()?);
+        let address = Address { gid, lid, mtu, is_global: global == 1, reads };
         Some(Self { secret, address, hello_pair: pair.try_into().ok()?, is_roce: roce == 1, has_helper: helper == 1 })
     }
 
     pub fn to_text(&self) -> String {
-        let Self { secret, address: Address { gid, lid, mtu }, hello_pair, is_roce, has_helper } = *self;
-        format!("{secret:x},{gid:x},{lid:x},{mtu:x},{hello_pair:x},{},{}", u8::from(is_roce), u8::from(has_helper))
+        let Self { secret, address: Address { gid, lid, mtu, is_global, reads }, hello_pair, is_roce, has_helper } =
+            *self;
+        let [global, roce, helper] = [is_global, is_roce, has_helper].map(u8::from);
+        format!("{secret:x},{gid:x},{lid:x},{mtu:x},{reads:x},{hello_pair:x},{global},{roce},{helper}")
     }
 }
 
@@ -67,7 +73,7 @@ mod tests {
         #[test]
         fn a_damaged_card_is_refused_or_whole(fields: (u128, u128, u16, u32, u32, bool, bool), at: usize, cut in 0..9usize, noise in "[,0-9a-g]{0,9}|.") {
             let (secret, gid, lid, mtu, hello_pair, is_roce, has_helper) = fields;
-            let mut text = Card { secret, address: Address { gid, lid, mtu }, hello_pair, is_roce, has_helper }.to_text();
+            let mut text = Card { secret, address: Address { gid, lid, mtu, is_global: is_roce, reads: 16 }, hello_pair, is_roce, has_helper }.to_text();
             prop_assert_eq!(Card::parse(&text).map(|card| card.to_text()), Some(text.clone()));
             let at = at % text.len();
             text.replace_range(at..text.len().min(at + cut), &noise);

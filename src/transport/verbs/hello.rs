@@ -16,7 +16,7 @@ impl Verbs {
         if !self.peers.contains_key(&rank) {
             let card = self.check(rank, card(&self.book, rank));
             let destination = self.check(rank, self.nic.destination(card.address, card.hello_pair));
-            let pair = self.nic.queue_pair(true, self.packets.completions, self.packets.receives, DEPTH + POSTS);
+            let pair = self.nic.queue_pair(true, self.packets.completions, self.packets.receives, DEPTH + 2 * POSTS);
             let pair = self.check(rank, pair.map_err(|cause| format!("{cause} ({})", locked_memory_limit())));
             let (connected, ready, in_flight, sent, received, wanted, hellos, posts) = Default::default();
             self.by_pair.insert(pair.number, rank);
@@ -49,7 +49,9 @@ impl Verbs {
     }
 
     fn hear(&mut self, bytes: Region) {
-        let Some((from, [pair, flags, sent, number])) = open(bytes, self.secret, self.book.hosts.len()) else { return };
+        let Some((from, [pair, flags, sent, number])) = open(bytes, self.secret, self.book.hosts.size()) else {
+            return;
+        };
         let peer = self.peer(from);
         (peer.ready, peer.wanted) = (peer.ready || flags & CONNECTED != 0, peer.wanted.max(sent));
         let (behind, is_latest, own, address) =

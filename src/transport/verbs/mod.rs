@@ -4,8 +4,11 @@ mod card;
 mod hello;
 mod nic;
 mod pool;
+mod port;
+mod rails;
 mod remote;
 mod state;
 mod transport;
 
-pub use state::{Verbs, devices};
+pub use port::devices;
+pub use rails::Rails;

@@ -8,6 +8,7 @@ use std::ptr::{NonNull, null_mut};
 
 use rdma_mummy_sys::*;
 
+use super::port::{Address, Facts, Path, Port, done, made};
 use crate::os::Region;
 use crate::transport::interface::{Atomic, Atomics, Key, Rights};
 
@@ -16,96 +17,11 @@ const QKEY: u32 = 0x5557_4159;
 pub const DATAGRAM_PREFIX: usize = 40;
 /// The most that a send asks to have copied into its work request.
 const INLINE: u32 = 64;
-/// From `enum ibv_gid_type`, and the link layer of RoCE.
-const ROCE_V2: u32 = 2;
-const ETHERNET: u8 = 2;
-
-fn made<T>(pointer: *mut T) -> io::Result<NonNull<T>> {
-    NonNull::new(pointer).ok_or_else(io::Error::last_os_error)
-}
-
-fn done(code: i32) -> io::Result<()> {
-    match code {
-        0 => Ok(()),
-        ..0 => Err(io::Error::last_os_error()),
-        _ => Err(io::Error::from_raw_os_error(code)),
-    }
-}
-
-/// Where a port is on its fabric.
-#[derive(Clone, Copy, Default)]
-pub struct Address {
-    pub gid: u128,
-    pub lid: u16,
-    /// As `enum ibv_mtu`.
-    pub mtu: u32,
-}
-
-/// One port of an open device.
-#[derive(Clone)]
-pub struct Port {
-    context: NonNull<ibv_context>,
-    pub device: String,
-    pub number: u8,
-    pub is_active: bool,
-    pub is_roce: bool,
-    pub address: Address,
-    gid_index: u8,
-    pub atomics: Atomics,
-    pub max_message: u32,
-    reads_in_flight: u8,
-}
-
-pub fn ports() -> io::Result<Vec<Port>> {
-    let (mut count, mut ports) = (0, Vec::new());
-    // SAFETY: the list has `count` devices until it is freed, and each query fills a structure of its own type, for
-    // which zeros are valid.
-    unsafe {
-        let list = made(ibv_get_device_list(&mut count))?;
-        for &device in std::slice::from_raw_parts(list.as_ptr(), count as usize) {
-            let (Ok(context), mut limits) = (made(ibv_open_device(device)), zeroed::<ibv_device_attr>()) else {
-                continue;
-            };
-            done(ibv_query_device(context.as_ptr(), &mut limits))?;
-            for number in 1..=limits.phys_port_cnt {
-                let mut state: ibv_port_attr = zeroed();
-                done(ibv_query_port(context.as_ptr(), number, &mut state))?;
-                let entry = |index| {
-                    let mut entry: ibv_gid_entry = zeroed();
-                    let found = ibv_query_gid_ex(context.as_ptr(), number.into(), index, &mut entry, 0) == 0;
-                    found.then_some((index, entry.gid_type, u128::from_be_bytes(entry.gid.raw)))
-                };
-                // RoCE v2 over IPv4 is what fabrics are set up to route. InfiniBand has only its first.
-                let merit =
-                    |&(_, kind, gid): &(u32, u32, u128)| (kind != ROCE_V2, gid >> 32 != 0xffff, gid >> 112 == 0xfe80);
-                let (gid_index, _, gid) =
-                    (0..state.gid_tbl_len.min(256) as u32).filter_map(entry).min_by_key(merit).unwrap_or_default();
-                ports.push(Port {
-                    context,
-                    device: CStr::from_ptr(ibv_get_device_name(device)).to_string_lossy().into(),
-                    number,
-                    is_active: state.state == ibv_port_state::IBV_PORT_ACTIVE,
-                    is_roce: state.link_layer == ETHERNET,
-                    address: Address { gid, lid: state.lid, mtu: state.active_mtu },
-                    gid_index: gid_index as u8,
-                    atomics: match limits.atomic_cap {
-                        ibv_atomic_cap::IBV_ATOMIC_HCA => Atomics::EachOther,
-                        ibv_atomic_cap::IBV_ATOMIC_GLOB => Atomics::Cpu,
-                        _ => Atomics::None,
-                    },
-                    max_message: state.max_msg_sz,
-                    reads_in_flight: limits.max_qp_rd_atom.clamp(1, 4) as u8,
-                });
-            }
-        }
-        ibv_free_device_list(list.as_ptr());
-    }
-    Ok(ports)
-}
-
 /// A port in use.
 pub struct Nic {
-    pub port: Port,
+    pub port: Facts,
+    pub path: Path,
+    context: NonNull<ibv_context>,
     domain: NonNull<ibv_pd>,
 }
 
@@ -128,13 +44,19 @@ pub struct Target {
 }
 
 impl Target {
+    pub const LEN: usize = 12;
+
+    pub fn after(self, offset: usize) -> Self {
+        Self { address: self.address + offset as u64, ..self }
+    }
+
     pub fn to_key(self) -> Key {
         Key::new(&[&self.address.to_le_bytes()[..], &self.rkey.to_le_bytes()].concat()).expect("it has bytes")
     }
 
-    /// `None` if the key is not one of these.
-    pub fn of(key: &Key, offset: usize) -> Option<Self> {
-        let (address, rkey) = key.bytes().split_first_chunk()?;
+    /// `None` if the bytes are not those of such a key.
+    pub fn of(key: &[u8], offset: usize) -> Option<Self> {
+        let (address, rkey) = key.split_first_chunk()?;
         let address = u64::from_le_bytes(*address).checked_add(offset as u64)?;
         Some(Self { address, rkey: u32::from_le_bytes(rkey.try_into().ok()?) })
     }
@@ -163,6 +85,7 @@ pub struct Completion {
     pub failure: Option<String>,
 }
 
+#[derive(Clone, Copy)]
 pub enum Work {
     Send,
     SendTo(Destination),
@@ -172,7 +95,7 @@ pub enum Work {
 }
 
 impl Nic {
-    pub fn open(port: Port) -> io::Result<Self> {
+    pub fn open(Port { context, facts: port }: Port, path: Path) -> io::Result<Self> {
         // From Linux 5.12 a fork copies pinned pages for the child. Before, the parent would get the copies, which the
         // NIC does not know, so registered pages must be left out of the child. That is refused if the program has
         // registered memory already, and is then the program's choice.
@@ -183,7 +106,7 @@ impl Nic {
             }
         }
         // SAFETY: the context is open.
-        Ok(Self { domain: made(unsafe { ibv_alloc_pd(port.context.as_ptr()) })?, port })
+        Ok(Self { domain: made(unsafe { ibv_alloc_pd(context.as_ptr()) })?, port, path, context })
     }
 
     /// All that a peer can be allowed to do.
@@ -199,7 +122,10 @@ impl Nic {
             Usage::Source => 0,
             Usage::Sink => Flag::IBV_ACCESS_LOCAL_WRITE.0,
             Usage::Remote(Rights::Read(_)) => Flag::IBV_ACCESS_REMOTE_READ.0,
-            Usage::Remote(Rights::Write(_)) => (Flag::IBV_ACCESS_LOCAL_WRITE | Flag::IBV_ACCESS_REMOTE_WRITE).0,
+            // A read follows each write.
+            Usage::Remote(Rights::Write(_)) => {
+                (Flag::IBV_ACCESS_LOCAL_WRITE | Flag::IBV_ACCESS_REMOTE_WRITE | Flag::IBV_ACCESS_REMOTE_READ).0
+            }
             Usage::Remote(Rights::Window) => Flag::IBV_ACCESS_LOCAL_WRITE.0 | self.remote_access(),
         };
         // SAFETY: the region is valid, and the registration's owner keeps it so.
@@ -210,9 +136,9 @@ impl Nic {
     pub fn completions(&self, depth: usize) -> io::Result<Completions> {
         // SAFETY: the context is open.
         let completions = unsafe {
-            let channel = made(ibv_create_comp_channel(self.port.context.as_ptr()))?;
+            let channel = made(ibv_create_comp_channel(self.context.as_ptr()))?;
             Completions(
-                made(ibv_create_cq(self.port.context.as_ptr(), depth as i32, null_mut(), channel.as_ptr(), 0))?,
+                made(ibv_create_cq(self.context.as_ptr(), depth as i32, null_mut(), channel.as_ptr(), 0))?,
                 channel,
             )
         };
@@ -262,7 +188,7 @@ impl Nic {
             | Mask::IBV_QP_PORT
             | if reliable { Mask::IBV_QP_ACCESS_FLAGS } else { Mask::IBV_QP_QKEY };
         pair.enter(ibv_qp_state::IBV_QPS_INIT, first, |it| {
-            (it.port_num, it.qkey) = (self.port.number, QKEY);
+            (it.port_num, it.qkey, it.pkey_index) = (self.port.number, QKEY, self.path.partition_index);
             it.qp_access_flags = self.remote_access();
         })?;
         if !reliable {
@@ -272,29 +198,29 @@ impl Nic {
         Ok(pair)
     }
 
-    fn path(&self, to: Address) -> ibv_ah_attr {
-        let dgid = ibv_gid { raw: to.gid.to_be_bytes() };
+    fn way(&self, to: Address) -> ibv_ah_attr {
+        let (dgid, own) = (ibv_gid { raw: to.gid.to_be_bytes() }, self.path.address);
         ibv_ah_attr {
             grh: ibv_global_route {
                 dgid,
                 flow_label: 0,
-                sgid_index: self.port.gid_index,
+                sgid_index: self.path.gid_index,
                 hop_limit: 64,
-                traffic_class: 0,
+                traffic_class: self.path.traffic_class,
             },
             dlid: to.lid,
-            sl: 0,
+            sl: self.path.service_level,
             src_path_bits: 0,
             static_rate: 0,
-            // Within one InfiniBand subnet, the LID is enough.
-            is_global: (self.port.is_roce || to.gid >> 64 != self.port.address.gid >> 64).into(),
+            // Within one InfiniBand subnet, the LID is usually enough.
+            is_global: (own.is_global || to.is_global || to.gid >> 64 != own.gid >> 64).into(),
             port_num: self.port.number,
         }
     }
 
     pub fn destination(&self, to: Address, pair: u32) -> io::Result<Destination> {
         // SAFETY: the domain is valid.
-        made(unsafe { ibv_create_ah(self.domain.as_ptr(), &mut self.path(to)) }).map(|handle| Destination(handle, pair))
+        made(unsafe { ibv_create_ah(self.domain.as_ptr(), &mut self.way(to)) }).map(|handle| Destination(handle, pair))
     }
 
     /// A full receiver is retried for ever, and a silent one for about half a minute.
@@ -305,13 +231,13 @@ impl Nic {
             ibv_qp_state::IBV_QPS_RTR,
             receiving | Mask::IBV_QP_MAX_DEST_RD_ATOMIC | Mask::IBV_QP_MIN_RNR_TIMER,
             |it| {
-                (it.ah_attr, it.path_mtu, it.dest_qp_num) = (self.path(to), to.mtu.min(self.port.address.mtu), theirs);
-                (it.max_dest_rd_atomic, it.min_rnr_timer) = (self.port.reads_in_flight, 12);
+                (it.ah_attr, it.path_mtu, it.dest_qp_num) = (self.way(to), to.mtu.min(self.path.address.mtu), theirs);
+                (it.max_dest_rd_atomic, it.min_rnr_timer) = (self.path.address.reads, 12);
             },
         )?;
         let sending = Mask::IBV_QP_TIMEOUT | Mask::IBV_QP_RETRY_CNT | Mask::IBV_QP_RNR_RETRY | Mask::IBV_QP_SQ_PSN;
         pair.enter(ibv_qp_state::IBV_QPS_RTS, sending | Mask::IBV_QP_MAX_QP_RD_ATOMIC, |it| {
-            (it.timeout, it.retry_cnt, it.rnr_retry, it.max_rd_atomic) = (20, 7, 7, 1);
+            (it.timeout, it.retry_cnt, it.rnr_retry, it.max_rd_atomic) = (20, 7, 7, self.port.max_reads.min(to.reads));
         })
     }
 }

@@ -3,14 +3,14 @@
 use std::io;
 
 use super::nic::{Completions, Nic, QueuePair, Registration, SharedQueue, Usage, Work};
-use crate::os::{Region, Scratch};
+use crate::os::{self, Region};
 
 pub struct Pool {
     pub completions: Completions,
     pub receives: SharedQueue,
     /// The NIC may write to it until the process ends.
     memory: Region<'static>,
-    registration: Registration,
+    pub registration: Registration,
     each: usize,
     /// The buffers below this number are for receiving. A buffer's number is the id of its work.
     posted: usize,
@@ -20,11 +20,7 @@ pub struct Pool {
 impl Pool {
     /// `other_work` is how much else may complete on its queue.
     pub fn new(nic: &Nic, each: usize, receives: usize, sends: usize, other_work: usize) -> io::Result<Self> {
-        // Its pages hold nothing else, since a forked child may not get them.
-        let page = rustix::param::page_size();
-        let len = (each * (receives + sends)).next_multiple_of(page);
-        let room = crate::os::keep(Scratch::new(len + page).map_err(io::Error::other)?).region();
-        let memory = room.part(room.start().align_offset(page), len);
+        let memory = os::lasting_pages(each * (receives + sends)).map_err(io::Error::other)?;
         let pool = Self {
             completions: nic.completions(receives + sends + other_work)?,
             receives: nic.shared_queue(receives)?,
@@ -51,10 +47,19 @@ impl Pool {
 
     /// Sends `len` bytes that `fill` writes. False if no buffer is free.
     pub fn send(&mut self, pair: QueuePair, work: Work, len: usize, fill: impl FnOnce(Region)) -> io::Result<bool> {
-        let Some(number) = self.free.pop() else { return Ok(false) };
+        let Some(number) = self.take() else { return Ok(false) };
         let bytes = self.buffer(number).part(0, len);
         fill(bytes);
         pair.post(number as u64, work, bytes, &self.registration).map(|()| true)
+    }
+
+    /// A buffer for sending, until [`Self::sent`].
+    pub fn take(&mut self) -> Option<usize> {
+        self.free.pop()
+    }
+
+    pub fn has_free(&self) -> bool {
+        !self.free.is_empty()
     }
 
     /// Takes back the buffer of a send that has completed.

@@ -1,11 +1,19 @@
 //! RDMA reads, writes and atomics. User memory is registered for one transfer at a time, or for the life of its window,
 //! so no registration outlives its memory.
 
-use super::nic::{Registration, Target, Usage, Work};
-use super::state::{ALL_POSTS, POST_IDS, POSTS, Verbs, locked_memory_limit};
-use crate::bootstrap;
+use super::nic::{Registration, Usage, Work};
+use super::state::{ALL_POSTS, POST_IDS, POSTS, SILENT, Verbs, locked_memory_limit};
+use crate::bootstrap::{self, Rank};
 use crate::os::Region;
-use crate::transport::interface::{Post, Remote, WorkId};
+use crate::transport::interface::WorkId;
+use crate::transport::packet::MIN_PAYLOAD;
+
+/// How the NIC reaches the local memory of a post.
+pub(super) enum Staging {
+    Pinned(Registration),
+    /// Through this buffer, since registering costs more than a short copy. The region gets what is read.
+    Buffer(usize, Region<'static>),
+}
 
 impl Verbs {
     pub(super) fn pin(&mut self, memory: Region<'static>, usage: Usage) -> Option<Registration> {
@@ -23,27 +31,46 @@ impl Verbs {
         registration.ok()
     }
 
-    pub(super) fn post(
-        &mut self,
-        remote: Remote,
-        work: impl FnOnce(Target) -> Work,
-        local: Region<'static>,
-        id: WorkId,
-    ) -> Post {
-        let (to, Some(target)) = (remote.peer, Target::of(remote.key, remote.offset)) else { return Post::Refused };
-        if self.posts.len() == ALL_POSTS || !self.is_ready(to) || self.peer(to).posts == POSTS {
-            return Post::NoRoom;
-        }
-        let work = work(target);
+    /// Whether [`Self::stage`] may be called.
+    pub(super) fn has_room(&mut self, to: Rank) -> bool {
+        self.posts.len() < ALL_POSTS && self.packets.has_free() && self.is_ready(to) && self.peer(to).posts < POSTS
+    }
+
+    /// `None` if the memory cannot be registered.
+    pub(super) fn stage(&mut self, work: Work, local: Region<'static>) -> Option<Staging> {
         let writes = matches!(work, Work::Write(_));
-        let Some(registration) = self.pin(local, if writes { Usage::Source } else { Usage::Sink }) else {
-            return Post::Refused;
+        if local.len() > MIN_PAYLOAD {
+            return self.pin(local, if writes { Usage::Source } else { Usage::Sink }).map(Staging::Pinned);
+        }
+        let buffer = self.packets.take()?;
+        self.packets.buffer(buffer).copy_from(if writes { local } else { Region::EMPTY });
+        Some(Staging::Buffer(buffer, if writes { Region::EMPTY } else { local }))
+    }
+
+    /// A write is acknowledged before its bytes are in the peer's memory. A read behind it is answered only after that.
+    pub(super) fn post(&mut self, to: Rank, work: Work, (local, staging): (Region<'static>, Staging), id: WorkId) {
+        let (pair, number, pool) = (self.peer(to).pair, POST_IDS + u64::from(id.0), &self.packets);
+        let (bytes, registration) = match &staging {
+            Staging::Pinned(registration) => (local, registration),
+            Staging::Buffer(buffer, _) => (pool.buffer(*buffer).part(0, local.len()), &pool.registration),
         };
-        let posted = self.peer(to).pair.post(POST_IDS + u64::from(id.0), work, local, &registration);
+        let posted = match work {
+            Work::Write(target) if !local.is_empty() => pair.post(SILENT, work, bytes, registration).and_then(|()| {
+                pair.post(number, Work::Read(target.after(local.len() - 1)), self.sink, &pool.registration)
+            }),
+            _ => pair.post(number, work, bytes, registration),
+        };
         self.check(to, posted);
         self.peer(to).posts += 1;
-        self.posts.insert(id, registration);
-        self.traffic[usize::from(!writes)] += local.len() as u64;
-        Post::Pending(id)
+        self.posts.insert(id, staging);
+        self.traffic[usize::from(!matches!(work, Work::Write(_)))] += local.len() as u64;
+    }
+
+    pub(super) fn end_post(&mut self, to: Rank, id: WorkId) {
+        if let Some(Staging::Buffer(buffer, into)) = self.posts.remove(&id) {
+            into.copy_from(self.packets.buffer(buffer).part(0, into.len()));
+            self.packets.sent(buffer);
+        }
+        self.peer(to).posts -= 1;
     }
 }

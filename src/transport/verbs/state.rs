@@ -8,20 +8,23 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::event::epoll;
 
 use super::card::{Card, Hello};
-use super::nic::{self, DATAGRAM_PREFIX, Destination, Nic, Port, QueuePair, Registration};
+use super::nic::{DATAGRAM_PREFIX, Destination, Nic, QueuePair, Registration};
 use super::pool::Pool;
+use super::port::ports;
+use super::remote::Staging;
 use crate::bootstrap::{self, Rank};
 use crate::config::Settings;
 use crate::error::{Context, Result};
-use crate::os;
+use crate::os::{self, Region};
 use crate::transport::address::AddressBook;
-use crate::transport::device::{Device, numa_node_of};
-use crate::transport::interface::{Atomics, Attributes, Key, WorkId, WriteOrder};
+use crate::transport::interface::{Attributes, Key, WorkId};
 use crate::transport::packet::{Header, MIN_PAYLOAD};
 
 pub(super) const HEADER: usize = size_of::<Header>();
-/// The buffers for receiving and for sending: together 3 MiB of locked memory.
-const BUFFERS: (usize, usize) = (128, 64);
+const BUFFER: usize = HEADER + MIN_PAYLOAD;
+/// The buffers for sending, and the fewest and the most for receiving. The fewest make 3 MiB of locked memory.
+const SENDS: usize = 64;
+const RECEIVES: (usize, usize) = (128, 1024);
 const HELLO_BUFFERS: (usize, usize) = (256, 32);
 /// The most sends in flight to one peer, so that a slow one does not take all the buffers.
 pub(super) const DEPTH: usize = 16;
@@ -30,6 +33,8 @@ pub(super) const POSTS: usize = 18;
 pub(super) const ALL_POSTS: usize = 128;
 /// Their ids start here, and those of buffers lie below.
 pub(super) const POST_IDS: u64 = 1 << 32;
+/// The id of a write, whose end the read behind it announces.
+pub(super) const SILENT: u64 = u64::MAX;
 
 pub(super) struct Peer {
     pub card: Card,
@@ -62,7 +67,9 @@ pub struct Verbs {
     pub(super) waking: FxHashSet<Rank>,
     pub(super) registered: FxHashMap<Key, Registration>,
     /// The local memory of what is in flight.
-    pub(super) posts: FxHashMap<WorkId, Registration>,
+    pub(super) posts: FxHashMap<WorkId, Staging>,
+    /// Where the reads behind writes put their byte.
+    pub(super) sink: Region<'static>,
     pub(super) in_hand: Option<usize>,
     pub(super) warned: bool,
     pub(super) steps: u32,
@@ -70,50 +77,42 @@ pub struct Verbs {
     pub(super) settings: &'static Settings,
 }
 
-fn name_of(port: &Port) -> String {
-    format!("{}:{}", port.device, port.number)
+fn lockable_bytes() -> Option<u64> {
+    rustix::process::getrlimit(rustix::process::Resource::Memlock).current
 }
 
-/// Opening a device is slow, so each is opened once.
-fn ports() -> Result<Vec<Port>, String> {
-    thread_local!(static PORTS: Result<Vec<Port>, String> = match nic::ports() {
-        Ok(ports) if ports.is_empty() => Err("there is no RDMA device".into()),
-        ports => ports.map_err(|cause| format!("libibverbs or its kernel support is missing ({cause})")),
-    });
-    PORTS.with(Clone::clone)
-}
-
-pub fn devices() -> Result<Vec<Device>, String> {
-    let device = |port: &Port| {
-        let (kind, mtu) = (if port.is_roce { "RoCE" } else { "InfiniBand" }, 128 << port.address.mtu);
-        let facts = format!(
-            "{kind}; MTU {mtu}; messages of {} bytes; NIC atomics {}, not used",
-            port.max_message,
-            match port.atomics {
-                Atomics::None => "none",
-                Atomics::EachOther => "HCA",
-                Atomics::Cpu => "GLOB",
-            }
-        );
-        let state = if port.is_active { Ok(facts) } else { Err("it is down".into()) };
-        Device { name: name_of(port), state, numa_node: numa_node_of(&format!("infiniband/{}", port.device)) }
-    };
-    Ok(ports()?.iter().map(device).collect())
+/// Enough for what each of `ranks` may have in flight, within the device's limit and an eighth of the `lockable` bytes.
+fn receives(ranks: usize, device: usize, lockable: Option<u64>) -> usize {
+    let affordable = lockable.map_or(usize::MAX, |bytes| bytes as usize / 8 / BUFFER);
+    (ranks * DEPTH).min(affordable).clamp(RECEIVES.0, RECEIVES.1).min(device)
 }
 
 pub(super) fn locked_memory_limit() -> String {
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Memlock).current;
-    limit.map_or("`ulimit -l` is unlimited".into(), |bytes| format!("`ulimit -l` is {} KiB", bytes >> 10))
+    lockable_bytes().map_or("`ulimit -l` is unlimited".into(), |bytes| format!("`ulimit -l` is {} KiB", bytes >> 10))
 }
 
 impl Verbs {
-    pub fn open(book: AddressBook, settings: &'static Settings, devices: &[Device]) -> Result<Self> {
-        let name = devices[0].name.clone();
-        let port = ports().context("verbs")?.into_iter().find(|port| name_of(port) == name).expect("listed");
+    /// `name` is that of a usable port. Without `has_packets`, it is only for long reads and writes.
+    pub(super) fn open(
+        book: AddressBook,
+        settings: &'static Settings,
+        name: String,
+        has_packets: bool,
+    ) -> Result<Self> {
+        let port = ports().context("verbs")?.into_iter().find(|port| port.facts.name == name).expect("listed");
+        let path = port.facts.path(settings).context(&name)?;
+        let receives = receives(book.hosts.size(), port.facts.max_receives, lockable_bytes());
+        let (receives, sends) = if has_packets { (receives, SENDS) } else { (1, 1) };
         let set_up = || {
-            let nic = Nic::open(port)?;
-            let packets = Pool::new(&nic, HEADER + MIN_PAYLOAD, BUFFERS.0, BUFFERS.1, ALL_POSTS)?;
-            let hellos = Pool::new(&nic, DATAGRAM_PREFIX + size_of::<Hello>(), HELLO_BUFFERS.0, HELLO_BUFFERS.1, 0)?;
+            let nic = Nic::open(port, path)?;
+            let packets = Pool::new(&nic, BUFFER, receives, sends + 1, 2 * ALL_POSTS)?;
+            let hellos = Pool::new(
+                &nic,
+                DATAGRAM_PREFIX + size_of::<Hello>(),
+                HELLO_BUFFERS.0.min(nic.port.max_receives),
+                HELLO_BUFFERS.1,
+                0,
+            )?;
             let hello_pair = nic.queue_pair(false, hellos.completions, hellos.receives, HELLO_BUFFERS.1)?;
             let both = epoll::create(epoll::CreateFlags::CLOEXEC)?;
             for pool in [&packets, &hellos] {
@@ -122,13 +121,18 @@ impl Verbs {
             let doorbells = [both, hellos.completions.doorbell().try_clone_to_owned()?].map(Arc::new);
             io::Result::Ok((nic, packets, hellos, hello_pair, doorbells))
         };
-        let (nic, packets, hellos, hello_pair, doorbells) = set_up().context(format_args!(
+        let (nic, mut packets, hellos, hello_pair, doorbells) = set_up().context(format_args!(
             "cannot set up {name}, which needs 4096 KiB of locked memory ({})",
             locked_memory_limit()
         ))?;
-        let (secret, Port { address, is_roce, .. }) = (os::random(), &nic.port);
-        let has_helper = settings.async_progress;
-        let card = Card { secret, address: *address, hello_pair: hello_pair.number, is_roce: *is_roce, has_helper };
+        let (secret, has_helper, sink) = (os::random(), settings.async_progress, packets.take().expect("one more"));
+        let card = Card {
+            secret,
+            address: path.address,
+            hello_pair: hello_pair.number,
+            is_roce: nic.port.is_roce,
+            has_helper,
+        };
         let attributes = Attributes {
             address: card.to_text().into(),
             max_payload: MIN_PAYLOAD,
@@ -139,10 +143,11 @@ impl Verbs {
             reads: true,
             windows: true,
             atomics: nic.port.atomics,
-            write_order: WriteOrder::BeforeLaterPackets,
+            lookout: None,
             doorbells: Some(doorbells),
         };
         Ok(Self {
+            sink: packets.buffer(sink).part(0, 1),
             attributes,
             nic,
             name,
@@ -168,4 +173,11 @@ impl Verbs {
     pub(super) fn check<T>(&self, peer: Rank, result: Result<T, impl std::fmt::Display>) -> T {
         result.unwrap_or_else(|cause| bootstrap::abort_for_link(peer, format_args!("{} (verbs)", self.name), cause))
     }
+}
+
+#[test]
+fn receives_follow_the_job_the_device_and_the_limit() {
+    let cases =
+        [(2, 32_767, None), (16, 32_767, None), (9000, 32_767, None), (9000, 50, None), (9000, 32_767, Some(8 << 20))];
+    assert_eq!(cases.map(|(ranks, device, lockable)| receives(ranks, device, lockable)), [128, 256, 1024, 50, 128]);
 }

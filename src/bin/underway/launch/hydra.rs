@@ -80,8 +80,8 @@ fn job_options(plan: &Plan) -> Result<Vec<String>> {
     Ok(options.chain(exit_codes).chain(placement_options(&plan.placement)).collect())
 }
 
-/// Becomes Hydra, which starts each rank through `underway exec`. Returns only if that fails.
-pub fn hand_over(plan: &Plan, tree: &Tree, remote: &str) -> Result<u8> {
+/// Becomes Hydra, which starts each rank through `underway exec`. Returns only if that fails, and then tells `why` it is needed.
+pub fn hand_over(plan: &Plan, tree: &Tree, why: &str) -> Result<u8> {
     let (mut command, underway) = (Command::new(HYDRA), tree.bin.join("underway"));
     command
         .args(job_options(plan)?)
@@ -102,7 +102,7 @@ pub fn hand_over(plan: &Plan, tree: &Tree, remote: &str) -> Result<u8> {
     }
     let mut failure = Failure::cannot_run(HYDRA, &command.exec());
     failure.message += &format!(
-        "\n{remote} is another host, and jobs across hosts are started by Hydra, MPICH's launcher. Install it \
+        "\n{why}, and jobs across hosts are started by Hydra, MPICH's launcher. Install it \
          (`apt install mpich`, `dnf install mpich` or `conda install mpich`) and put {HYDRA} on PATH, \
          or use `srun --mpi=pmi2 {} exec PROGRAM`",
         underway.display()

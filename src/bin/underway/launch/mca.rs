@@ -35,6 +35,9 @@ fn meaning<'a>(name: &str, value: &str, value_of: impl Fn(&str) -> Option<&'a st
             let allows_cma = value.contains("cma") != value.starts_with('^');
             setting("MPIR_CVAR_CH4_CMA_ENABLE", if allows_cma { "1" } else { "0" })
         }
+        "osc_rdma_acc_single_intrinsic" | "osc_ucx_acc_single_intrinsic" => {
+            setting(&format!("OMPI_MCA_{name}"), if is_on { "1" } else { "0" })
+        }
         "mpi_yield_when_idle" => setting("MPIR_CVAR_CH4_PROGRESS_THROTTLE", if is_on { "1" } else { "0" }),
         "mca_base_env_list" => option(&value.split(';').flat_map(|variable| ["-x", variable]).collect::<Vec<_>>()),
         "hwloc_base_binding_policy" | "hwloc_default_binding_policy" => option(&["-bind-to", value]),

@@ -1,5 +1,6 @@
 //! `mpiexec`: starts the ranks of a job on this machine, serves PMI to them, relays their output and sees them end.
 
+mod allocation;
 mod binding;
 mod children;
 mod connections;
@@ -17,6 +18,7 @@ mod routing;
 mod services;
 mod signals;
 mod spawn;
+mod srun;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -28,7 +30,7 @@ use std::ffi::OsString;
 use underway::VERSION;
 
 use crate::failure::{Result, print, warn};
-use crate::tree::Tree;
+use crate::tree::{Tree, find};
 use options::Request;
 use topology::Topology;
 
@@ -36,7 +38,11 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
     match options::parse(arguments)? {
         Request::Help => print(options::HELP),
         Request::Version => print(&format!("mpiexec of {VERSION}\n")),
-        Request::Run(plan) => start(*plan),
+        Request::Run(mut plan) => {
+            let found = plan.hosts.is_empty().then(|| allocation::find(|name| std::env::var(name).ok()));
+            found.transpose()?.flatten().into_iter().for_each(|allocation| plan.settle_in(allocation));
+            start(*plan)
+        }
     }
 }
 
@@ -54,7 +60,12 @@ fn start(mut plan: plan::Plan) -> Result<u8> {
             // The other hosts are taken to be like this one.
             plan.ranks_per_host = binding::implied_ranks(&plan.placement, &machine)?;
         }
-        return hydra::hand_over(&plan, &tree, &remote.name);
+        let lacks = (plan.is_in_slurm && find(srun::SRUN.as_ref()).is_file()).then(|| srun::lacks(&plan));
+        return match lacks {
+            Some(None) => srun::hand_over(&plan, &tree),
+            Some(Some(wish)) => hydra::hand_over(&plan, &tree, &format!("srun cannot be given {wish}")),
+            None => hydra::hand_over(&plan, &tree, &format!("{} is another host", remote.name)),
+        };
     }
     if let [app] = &mut plan.apps[..]
         && app.ranks.is_none()

@@ -4,9 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::allocation::Allocation;
 use super::hosts::Host;
 use super::placement::Placement;
 use super::routing::Routing;
+use super::topology::Level;
 
 /// Which of the launcher's variables a rank inherits, and which it is given.
 #[derive(Default, Debug)]
@@ -37,6 +39,8 @@ pub struct Plan {
     pub timeout: Option<Duration>,
     pub universe: Option<usize>,
     pub hosts: Vec<Host>,
+    /// Whether those are a Slurm allocation's.
+    pub is_in_slurm: bool,
     pub ranks_per_host: Option<usize>,
     /// The job-wide options that Hydra would need, beyond hosts and variables, in its spelling.
     pub for_hydra: Vec<OsString>,
@@ -45,6 +49,17 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Takes the allocation's hosts. A job that fits into this host's slots stays here.
+    pub fn settle_in(&mut self, Allocation { is_slurm, hosts }: Allocation) {
+        (self.hosts, self.is_in_slurm) = (hosts, is_slurm);
+        let ranks: usize = self.apps.iter().map(|app| self.ranks_of(app)).sum();
+        let fills_hosts =
+            self.placement.mapping.is_some_and(|it| it.ranks_on_each.is_some() || it.level == Level::Machine);
+        let fits = |host: &Host| host.is_local() && self.ranks_per_host.or(host.slots) >= Some(ranks);
+        if !fills_hosts && self.hosts.first().is_some_and(fits) {
+            self.hosts.truncate(1);
+        }
+    }
     /// Without `-n`, a lone program fills the slots that the hosts were given.
     pub fn ranks_of(&self, app: &App) -> usize {
         let slots = self.hosts.iter().map(|host| self.ranks_per_host.or(host.slots).unwrap_or(1)).reduce(|a, b| a + b);

@@ -1,0 +1,220 @@
+// A libfabric.so.1 that makes a provider of the real one, at REAL_FABRIC, as strict as those that cannot run here.
+// It is called STRICT_NAME. It ends the process if a demand of fi_cxi(7), fi_efa(7), fi_psm3(7), fi_opx(7) or fi_verbs(7) is
+// not met: registered and bound memory, the provider's keys, virtual addresses, contexts that are left alone, and short
+// injects. It keeps no order, often has no room, and without STRICT_WAIT has no wait object.
+#include <dlfcn.h>
+#include <rdma/fabric.h>
+#include <rdma/fi_atomic.h>
+#include <rdma/fi_errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REAL(name) ((__typeof__(&name))dlsym(dlopen(getenv("REAL_FABRIC"), RTLD_NOW | RTLD_DEEPBIND), #name))
+#define DEMAND(condition) ((condition) ? (void)0 : (fprintf(stderr, "strict fabric: %s is false\n", #condition), abort()))
+// Keeps the provider's table in `real`, and gives the object one whose entries can be replaced.
+#define WRAP(table, real, own) (real = *(table), own = real, table = &own)
+
+enum { INJECT = 56, DEPTH = 6, MARK = 0xa5 };
+enum { MEMORY = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT };
+// A key holds its region's address, which the real provider wants taken off.
+static const uint64_t ADDRESS = (1ULL << 48) - 1;
+
+static struct fi_ops_fabric fabric_real, fabric_own;
+static struct fi_ops_domain domain_real, domain_own;
+static struct fi_ops_mr memory_real, memory_own;
+static struct fi_ops_cq queue_real, queue_own;
+static struct fi_ops_msg message_real, message_own;
+static struct fi_ops_rma copy_real, copy_own;
+static struct fi_ops_atomic atomic_real, atomic_own;
+static struct fi_ops region_real, region_own;
+static char *provider;
+static int transmits;
+
+struct region {
+    const char *start, *end;
+    uint64_t access;
+    int is_bound, is_enabled;
+};
+
+static void check_memory(const void *start, size_t bytes, const struct region *region, uint64_t access) {
+    DEMAND(region && region->is_enabled && (region->access & access));
+    DEMAND((const char *)start >= region->start && (const char *)start + bytes <= region->end);
+}
+
+// The real provider needs no context, so the first byte tells whether a post transmits, and the rest are marked.
+static ssize_t posted(ssize_t code, unsigned char *context, int is_transmit) {
+    if (code) return code;
+    DEMAND(context && context[1] != MARK);
+    memset(context, MARK, sizeof(struct fi_context2));
+    context[0] = is_transmit;
+    DEMAND((transmits += is_transmit) <= DEPTH);
+    return 0;
+}
+
+#define POST(call, context, is_transmit) (rand() % 5 ? posted(call, context, is_transmit) : -FI_EAGAIN)
+
+static ssize_t read_queue(struct fid_cq *queue, void *into, size_t count) {
+    struct fi_cq_msg_entry *entries = into;
+    ssize_t found = queue_real.read(queue, into, count);
+    for (ssize_t at = 0; at < found; at++) {
+        struct fi_cq_msg_entry entry = entries[at];
+        unsigned char *context = entry.op_context;
+        for (size_t byte = 1; byte < sizeof(struct fi_context2); byte++) DEMAND(context[byte] == MARK);
+        transmits -= context[0], context[1] = 0;
+        ssize_t other = rand() % (at + 1);
+        entries[at] = entries[other], entries[other] = entry;
+    }
+    return found;
+}
+
+static ssize_t receive(struct fid_ep *ep, void *start, size_t bytes, void *region, fi_addr_t from, void *context) {
+    check_memory(start, bytes, region, FI_RECV);
+    return POST(message_real.recv(ep, start, bytes, NULL, from, context), context, 0);
+}
+
+static ssize_t transmit(struct fid_ep *ep, const void *start, size_t bytes, void *region, fi_addr_t to, void *context) {
+    check_memory(start, bytes, region, FI_SEND);
+    return POST(message_real.send(ep, start, bytes, NULL, to, context), context, 1);
+}
+
+static ssize_t inject(struct fid_ep *ep, const void *start, size_t bytes, fi_addr_t to) {
+    DEMAND(bytes <= INJECT);
+    return rand() % 5 ? message_real.inject(ep, start, bytes, to) : -FI_EAGAIN;
+}
+
+static uint64_t offset_of(uint64_t address, uint64_t key) {
+    DEMAND(key > ADDRESS && address >= (key & ADDRESS));
+    return address - (key & ADDRESS);
+}
+
+static ssize_t read_remote(struct fid_ep *ep, void *start, size_t bytes, void *region, fi_addr_t from, uint64_t address,
+                           uint64_t key, void *context) {
+    check_memory(start, bytes, region, FI_READ);
+    return POST(copy_real.read(ep, start, bytes, NULL, from, offset_of(address, key), key, context), context, 1);
+}
+
+static ssize_t write_remote(struct fid_ep *ep, const struct fi_msg_rma *given, uint64_t flags) {
+    struct fi_msg_rma message = *given;
+    struct fi_rma_iov remote = {offset_of(given->rma_iov->addr, given->rma_iov->key), given->rma_iov->len, given->rma_iov->key};
+    // No write is ordered with a later send.
+    DEMAND(flags & FI_DELIVERY_COMPLETE);
+    check_memory(given->msg_iov->iov_base, given->msg_iov->iov_len, *given->desc, FI_WRITE);
+    message.desc = NULL, message.rma_iov = &remote;
+    return POST(copy_real.writemsg(ep, &message, flags), given->context, 1);
+}
+
+static ssize_t fetch(struct fid_ep *ep, const void *operand, size_t count, void *region, void *old, void *old_region,
+                     fi_addr_t to, uint64_t address, uint64_t key, enum fi_datatype type, enum fi_op op, void *context) {
+    check_memory(operand, 8, region, FI_WRITE), check_memory(old, 8, old_region, FI_READ);
+    DEMAND(address % 8 == 0);
+    address = offset_of(address, key);
+    return POST(atomic_real.readwrite(ep, operand, count, NULL, old, NULL, to, address, key, type, op, context), context, 1);
+}
+
+static ssize_t swap(struct fid_ep *ep, const void *operand, size_t count, void *region, const void *compare,
+                    void *compare_region, void *old, void *old_region, fi_addr_t to, uint64_t address, uint64_t key,
+                    enum fi_datatype type, enum fi_op op, void *context) {
+    check_memory(operand, 8, region, FI_WRITE), check_memory(compare, 8, compare_region, FI_WRITE);
+    check_memory(old, 8, old_region, FI_READ);
+    DEMAND(address % 8 == 0);
+    address = offset_of(address, key);
+    return POST(atomic_real.compwrite(ep, operand, count, NULL, compare, NULL, old, NULL, to, address, key, type, op, context),
+                context, 1);
+}
+
+static struct region *region_of(struct fid *fid) { return ((struct fid_mr *)fid)->mem_desc; }
+
+static int bind_region(struct fid *fid, struct fid *to, uint64_t flags) {
+    DEMAND(to->fclass == FI_CLASS_EP && !flags);
+    region_of(fid)->is_bound = 1;
+    return 0;
+}
+
+// Only now does it have a key.
+static int enable_region(struct fid *fid, int command, void *argument) {
+    DEMAND(command == FI_ENABLE && !argument && region_of(fid)->is_bound);
+    region_of(fid)->is_enabled = 1;
+    ((struct fid_mr *)fid)->key = ~((struct fid_mr *)fid)->key;
+    return 0;
+}
+
+static int close_region(struct fid *fid) {
+    free(region_of(fid));
+    return region_real.close(fid);
+}
+
+static int register_region(struct fid *domain, const void *start, size_t bytes, uint64_t access, uint64_t offset,
+                           uint64_t wanted, uint64_t flags, struct fid_mr **made, void *context) {
+    static uint64_t serial;
+    wanted = (uintptr_t)start | (1 + serial++ % 30000) << 48;
+    int code = memory_real.reg(domain, start, bytes, access, offset, wanted, flags, made, context);
+    if (code) return code;
+    struct region region = {start, (const char *)start + bytes, access, 0, 0};
+    (*made)->mem_desc = memcpy(malloc(sizeof region), &region, sizeof region), (*made)->key = ~wanted;
+    WRAP((*made)->fid.ops, region_real, region_own);
+    region_own.bind = bind_region, region_own.control = enable_region, region_own.close = close_region;
+    return 0;
+}
+
+static int open_queue(struct fid_domain *domain, struct fi_cq_attr *wanted, struct fid_cq **made, void *context) {
+    if (wanted->wait_obj != FI_WAIT_NONE && !getenv("STRICT_WAIT")) return -FI_ENOSYS;
+    int code = domain_real.cq_open(domain, wanted, made, context);
+    if (!code) WRAP((*made)->ops, queue_real, queue_own), queue_own.read = read_queue;
+    return code;
+}
+
+static struct fi_info *undisguised(const struct fi_info *info) {
+    struct fi_info *copy = REAL(fi_dupinfo)(info);
+    copy->fabric_attr->prov_name = strdup(provider), copy->mode = 0, copy->domain_attr->mr_mode = 0;
+    copy->tx_attr->size = 256, copy->ep_attr->auth_key = NULL, copy->ep_attr->auth_key_size = 0;
+    return copy;
+}
+
+static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **made, void *context) {
+    DEMAND(info->ep_attr->auth_key_size == (strcmp(getenv("STRICT_NAME"), "psm3") ? 0 : 16));
+    int code = domain_real.endpoint(domain, undisguised(info), made, context);
+    if (code) return code;
+    WRAP((*made)->msg, message_real, message_own), WRAP((*made)->rma, copy_real, copy_own);
+    message_own.recv = receive, message_own.send = transmit, message_own.inject = inject;
+    copy_own.read = read_remote, copy_own.writemsg = write_remote;
+    if (info->caps & FI_ATOMIC) WRAP((*made)->atomic, atomic_real, atomic_own);
+    atomic_own.readwrite = fetch, atomic_own.compwrite = swap;
+    return 0;
+}
+
+static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **made, void *context) {
+    int code = fabric_real.domain(fabric, undisguised(info), made, context);
+    if (code) return code;
+    WRAP((*made)->ops, domain_real, domain_own), WRAP((*made)->mr, memory_real, memory_own);
+    domain_own.cq_open = open_queue, domain_own.endpoint = open_endpoint, memory_own.reg = register_region;
+    return 0;
+}
+
+int fi_fabric(struct fi_fabric_attr *given, struct fid_fabric **made, void *context) {
+    struct fi_fabric_attr wanted = *given;
+    wanted.prov_name = provider;
+    int code = REAL(fi_fabric)(&wanted, made, context);
+    if (!code) WRAP((*made)->ops, fabric_real, fabric_own), fabric_own.domain = open_domain;
+    return code;
+}
+
+int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags, const struct fi_info *hints,
+               struct fi_info **found) {
+    if (!hints) return REAL(fi_getinfo)(version, node, service, flags, hints, found);
+    DEMAND((hints->domain_attr->mr_mode & MEMORY) == MEMORY && (hints->mode & FI_CONTEXT2) && (hints->mode & FI_ASYNC_IOV));
+    DEMAND(!hints->tx_attr->msg_order && hints->domain_attr->data_progress == FI_PROGRESS_MANUAL);
+    provider = getenv("STRICT_OVER");
+    int code = REAL(fi_getinfo)(version, node, service, flags, undisguised(hints), found);
+    for (struct fi_info *it = code ? NULL : *found; it; it = it->next) {
+        it->fabric_attr->prov_name = strdup(getenv("STRICT_NAME"));
+        it->mode = FI_CONTEXT2 | FI_ASYNC_IOV, it->domain_attr->mr_mode = MEMORY;
+        it->tx_attr->inject_size = INJECT, it->tx_attr->size = DEPTH, it->ep_attr->max_msg_size = 40000;
+    }
+    return code;
+}
+
+uint32_t fi_version(void) { return REAL(fi_version)(); }
+struct fi_info *fi_dupinfo(const struct fi_info *info) { return REAL(fi_dupinfo)(info); }
+void fi_freeinfo(struct fi_info *info) { REAL(fi_freeinfo)(info); }
+const char *fi_strerror(int code) { return REAL(fi_strerror)(code); }

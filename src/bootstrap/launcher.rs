@@ -1,0 +1,53 @@
+//! What a rank needs of the launcher that has started it.
+
+use std::time::Duration;
+
+use crate::error::Result;
+
+#[derive(Clone, Default)]
+pub struct Identity {
+    pub rank: u32,
+    pub size: u32,
+    /// The launcher's name for the job.
+    pub job: String,
+}
+
+pub trait Launcher: Send + Sync {
+    fn identity(&self) -> &Identity;
+
+    /// Each rank's host, if the launcher tells.
+    fn hosts(&self) -> Result<Option<Vec<u32>>>;
+
+    /// Others can rely on the value after the next barrier. It holds no blank.
+    fn put(&self, key: &str, value: &str) -> Result<()>;
+
+    fn get(&self, key: &str, rank: u32) -> Result<Option<String>>;
+
+    /// Other requests may be made until it has been passed.
+    fn enter_barrier(&self) -> Result<()>;
+
+    /// Waits for the barrier, but not much longer than `patience`.
+    fn has_passed(&self, patience: Option<Duration>) -> Result<bool>;
+
+    fn appnum(&self) -> Option<i32> {
+        None
+    }
+
+    fn universe_size(&self) -> Option<i32> {
+        None
+    }
+
+    /// The port in the answer to a request in PMI's words, which is empty unless that is a lookup.
+    fn ask_name_service(&self, _request: &str) -> Option<String> {
+        None
+    }
+
+    fn finalize(&self) -> Result<()>;
+
+    /// Tells whether the launcher serves this rank. Only one that `stays_open` does so after [`Self::finalize`].
+    fn resume(&self, _stays_open: bool) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn abort(&self, code: i32);
+}

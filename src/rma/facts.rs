@@ -1,0 +1,45 @@
+//! How two ranks of a large window learn of each other: the first to need that tells its own facts, and asks.
+
+use super::packets::Facts;
+use super::state::{OneSided, WindowId};
+use super::window::Window;
+use crate::error::Result;
+use crate::os::Region;
+use crate::progress::{Engine, Need};
+use crate::transport::Key;
+
+impl Window {
+    fn tell(&self, engine: &mut Engine, rank: usize, asks: bool) {
+        let own = &self.targets[self.comm.rank()];
+        let header = Facts { window: own.number, context: self.comm.context(), unit: own.unit, asks };
+        let mut payload = [&own.size.to_ne_bytes()[..], own.key.as_ref().map_or(&[][..], Key::bytes)].concat();
+        let need = if asks { Need::Answer } else { Need::None };
+        engine.send_bytes(self.comm.group().peer(rank), header, &mut payload, need);
+    }
+
+    pub(super) fn on_facts(&mut self, engine: &mut Engine, rank: usize, facts: Facts, payload: Region) -> Result<()> {
+        let payload = payload.to_vec();
+        let (size, key) = payload.split_first_chunk().ok_or_else(|| error!(Intern, "facts without a size"))?;
+        let target = &mut self.targets[rank];
+        if !std::mem::replace(&mut target.is_known, true) {
+            (target.size, target.unit) = (usize::from_ne_bytes(*size), facts.unit);
+            (target.number, target.key) = (facts.window, Key::new(key));
+        }
+        if facts.asks {
+            self.tell(engine, rank, false);
+        }
+        Ok(())
+    }
+}
+
+/// Returns once `rank` is known, and will know this rank before any request comes.
+#[inline]
+pub(super) fn learn(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
+    let (rma, engine) = cx.rma();
+    let window = &rma.windows[id.0 as usize];
+    if window.targets[rank].is_known {
+        return Ok(());
+    }
+    window.tell(engine, rank, true);
+    cx.wait(|cx| cx.window(id).targets[rank].is_known)
+}

@@ -1,0 +1,146 @@
+//! Windows whose updates the NIC applies, so that they need no CPU at the target.
+//!
+//! A NIC adds to a word of 64 bits, and compares and swaps one. Every other update is a loop of such swaps on the word
+//! that holds the element. An update is complete when its call returns, which also keeps updates in order.
+
+use std::ops::Range;
+
+use super::action::{Action, swap};
+use super::state::{OneSided, WindowId};
+use crate::error::Result;
+use crate::model::{Buffer, Builtin, Form, Kernel, Scalar};
+use crate::os::{Region, Scratch};
+use crate::transport::{Atomic, Direction, Key, Post, Rank, Remote};
+
+const WORD: usize = 8;
+/// The most words that are updated at once.
+const BATCH: usize = 64;
+
+/// The part of an update that lies in one word.
+struct Cell {
+    /// Where the word is in the target's part, which of its bytes count, and where those are in the origin's data.
+    offset: usize,
+    bytes: Range<usize>,
+    at: usize,
+    /// What the word is thought to hold.
+    guess: u64,
+}
+
+impl Action<'_> {
+    /// The size of its elements, if it is an update and they can lie within a word.
+    pub(super) fn small_element(&self) -> Option<usize> {
+        let size = match *self {
+            Self::Accumulate { basic, .. } => basic.size(),
+            Self::Swap { data, .. } => data.len(),
+            Self::Put(_) | Self::Get(_) => return None,
+        };
+        WORD.is_multiple_of(size).then_some(size)
+    }
+
+    /// What the NIC must do to `cell`.
+    fn atomic(&self, cell: &Cell, kernel: Option<Kernel>) -> Atomic {
+        let (mut new, mut operand) = (cell.guess.to_ne_bytes(), [0; WORD]);
+        let part = Region::of(&mut new).part(cell.bytes.start, cell.bytes.len());
+        match *self {
+            Self::Accumulate { data, op, basic, .. } => {
+                let len = if op == Builtin::NoOp { 0 } else { data.len().saturating_sub(cell.at).min(part.len()) };
+                if len == 0 {
+                    return Atomic::Add(0);
+                }
+                data.pack(cell.at, Region::of(&mut operand[..len]));
+                if op == Builtin::Sum && matches!(basic.form(), Form::Single(Scalar::Signed(8) | Scalar::Unsigned(8))) {
+                    return Atomic::Add(u64::from_ne_bytes(operand));
+                }
+                kernel.expect("it accumulates").apply(Region::of(&mut operand[..len]), part.part(0, len));
+            }
+            Self::Swap { compare, data, .. } => swap(part, compare, data, Region::of(&mut operand)),
+            Self::Put(_) | Self::Get(_) => unreachable!("it is no update"),
+        }
+        Atomic::CompareSwap { compare: cell.guess, new: u64::from_ne_bytes(new) }
+    }
+}
+
+/// Waits for the lock on `rank`, which the NIC does not know of. Returns the way there.
+fn await_lock(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<(Rank, Key)> {
+    cx.wait(|cx| cx.window(id).targets[rank].outbox.has_lock())?;
+    let window = cx.window(id);
+    Ok((window.comm.group().peer(rank), window.targets[rank].key.clone().expect("every part with bytes has a key")))
+}
+
+/// Does each of `atomics` to the word at its offset, and returns what those held.
+fn exchange(cx: &mut impl OneSided, peer: Rank, key: &Key, atomics: &[(usize, Atomic)]) -> Result<Vec<u64>> {
+    let run = |fetched: Region<'static>| {
+        let (mut posted, mut pending, mut is_refused) = (0, Vec::new(), false);
+        cx.wait(|cx| {
+            let nic = cx.engine().links.nic();
+            while let Some(&(offset, atomic)) = atomics.get(posted).filter(|_| !is_refused) {
+                match nic.atomic(Remote { peer, key, offset }, atomic, fetched.part(WORD * posted, WORD)) {
+                    Post::Done => {}
+                    Post::Pending(id) => pending.push(id),
+                    Post::NoRoom => break,
+                    Post::Refused => is_refused = true,
+                }
+                posted += 1;
+            }
+            pending.retain(|&id| !nic.take_completion(id));
+            pending.is_empty() && (posted == atomics.len() || is_refused)
+        })?;
+        ensure!(!is_refused, Other, "the network has refused an atomic operation");
+        Ok(())
+    };
+    // SAFETY: once the wait has succeeded, nothing is pending.
+    Ok(unsafe { Scratch::new(WORD * atomics.len())?.lend(run) }?.region().to_words())
+}
+
+/// Updates the `len` bytes at `offset`, which hold whole and aligned elements of [`Action::small_element`].
+pub(super) fn update(
+    cx: &mut impl OneSided,
+    id: WindowId,
+    rank: usize,
+    (offset, len): (usize, usize),
+    action: Action,
+) -> Result<()> {
+    let (kernel, result) = match action {
+        Action::Accumulate { op, basic, result, .. } => (Some(cx.rma().0.kernels.get(op, basic)?), result.cloned()),
+        Action::Swap { result, .. } => (None, Some(Buffer::from(result))),
+        Action::Put(_) | Action::Get(_) => unreachable!("it is no update"),
+    };
+    let (peer, key) = await_lock(cx, id, rank)?;
+    let mut coming = (offset - offset % WORD..offset + len).step_by(WORD).map(|word| {
+        let bytes = offset.max(word) - word..WORD.min(offset + len - word);
+        Cell { offset: word, at: word + bytes.start - offset, bytes, guess: 0 }
+    });
+    let mut cells: Vec<_> = coming.by_ref().take(BATCH).collect();
+    while !cells.is_empty() {
+        let atomics: Vec<_> = cells.iter().map(|cell| (cell.offset, action.atomic(cell, kernel))).collect();
+        let mut outcomes = exchange(cx, peer, &key, &atomics)?.into_iter().zip(atomics);
+        cells.retain_mut(|cell| {
+            let (old, (_, atomic)) = outcomes.next().expect("one for each");
+            let has_failed = matches!(atomic, Atomic::CompareSwap { compare, .. } if compare != old);
+            if let Some(result) = result.as_ref().filter(|_| !has_failed) {
+                result.unpack(cell.at, Region::of(&mut old.to_ne_bytes()[cell.bytes.clone()]));
+            }
+            cell.guess = old;
+            has_failed
+        });
+        cells.extend(coming.by_ref().take(BATCH - cells.len()));
+    }
+    Ok(())
+}
+
+/// Starts a put or a get of contiguous bytes, however few. False if requests must do it.
+pub(super) fn copy(
+    cx: &mut impl OneSided,
+    id: WindowId,
+    (rank, offset): (usize, usize),
+    direction: Direction,
+    local: Region<'static>,
+) -> Result<bool> {
+    let ((peer, key), mut post) = (await_lock(cx, id, rank)?, Post::NoRoom);
+    cx.wait(|cx| {
+        post = cx.engine().links.nic().access(direction, Remote { peer, key: &key, offset }, local);
+        post != Post::NoRoom
+    })?;
+    cx.window(id).list(rank);
+    Ok(post != Post::Refused)
+}

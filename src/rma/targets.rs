@@ -1,0 +1,87 @@
+//! The ranks of a window, as this rank sees them. Of a large window it knows only those that it has had to do with.
+
+use std::ops::{Index, IndexMut};
+
+use rustc_hash::FxHashMap;
+
+use super::locks::LockKind;
+use super::outbox::Outbox;
+use crate::os::Region;
+use crate::transport::Key;
+
+#[derive(Default)]
+pub struct Target {
+    /// Whether its size, unit, key and number have been learnt.
+    pub(super) is_known: bool,
+    pub size: usize,
+    pub unit: usize,
+    /// Its memory, if that is mapped here. It may last only as long as the window, so it stays within this module.
+    pub(super) mapped: Option<Region<'static>>,
+    /// Where its memory lies in its own process, if it is not allocated by the window.
+    pub(super) address: u64,
+    /// What lets the network's hardware reach its memory.
+    pub(super) key: Option<Key>,
+    /// Its number for the window.
+    pub(super) number: u32,
+    /// The lock that this rank has requested of it.
+    pub(super) lock: Option<LockKind>,
+    /// The ticket for that lock, if it is in shared memory and has not been seen to be granted.
+    pub(super) ticket: Option<u64>,
+    pub(super) outbox: Outbox,
+}
+
+impl Target {
+    pub fn mapped(&self) -> Option<Region<'_>> {
+        self.mapped
+    }
+}
+
+/// One that has never been named reads as the default.
+#[derive(Default)]
+pub struct Targets {
+    /// All of them, or none.
+    pub(super) listed: Vec<Target>,
+    named: FxHashMap<usize, Target>,
+    blank: Target,
+}
+
+impl Targets {
+    /// `None` for a rank outside the window, and for one that has not been learnt.
+    #[inline(always)]
+    pub(super) fn known(&self, rank: usize) -> Option<&Target> {
+        self.listed.get(rank).or_else(|| Some(self.find(rank)).filter(|target| target.is_known))
+    }
+
+    /// Those that have an entry, by ascending rank.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Target)> {
+        let mut named: Vec<_> = self.named.iter().map(|(&rank, target)| (rank, target)).collect();
+        named.sort_by_key(|entry| entry.0);
+        self.listed.iter().enumerate().chain(named)
+    }
+
+    #[cold]
+    fn find(&self, rank: usize) -> &Target {
+        self.named.get(&rank).unwrap_or(&self.blank)
+    }
+
+    #[cold]
+    fn name(&mut self, rank: usize) -> &mut Target {
+        self.named.entry(rank).or_default()
+    }
+}
+
+impl Index<usize> for Targets {
+    type Output = Target;
+
+    #[inline(always)]
+    fn index(&self, rank: usize) -> &Target {
+        self.listed.get(rank).unwrap_or_else(|| self.find(rank))
+    }
+}
+
+impl IndexMut<usize> for Targets {
+    #[inline(always)]
+    fn index_mut(&mut self, rank: usize) -> &mut Target {
+        if rank < self.listed.len() { &mut self.listed[rank] } else { self.name(rank) }
+    }
+}

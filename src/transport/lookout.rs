@@ -1,0 +1,101 @@
+//! When the helper looks at a network that has no doorbell for it alone.
+//!
+//! There every packet rings, also those that the application is about to read. A helper that kept listening would take a
+//! core for each of them. So it turns away for a while whenever it finds that the application has been polling.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+/// The helper turns away for the first time, and then for twice as long each time, up to the second.
+const PAUSES: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(2));
+
+/// The longest sleep with a doorbell that is armed, which may still miss a ring as `fi_cxi(7)` warns, and without one.
+const ROUNDS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_millis(1));
+
+#[derive(Default)]
+pub struct Lookout {
+    is_armed: AtomicBool,
+    is_polled: AtomicBool,
+    watch: Mutex<Watch>,
+}
+
+#[derive(Default)]
+struct Watch {
+    next_look: Duration,
+    /// Zero while the helper listens.
+    pause: Duration,
+}
+
+impl Lookout {
+    pub fn is_armed(&self) -> bool {
+        self.is_armed.load(Relaxed)
+    }
+
+    pub fn set_armed(&self, is_armed: bool) {
+        self.is_armed.store(is_armed, Relaxed);
+    }
+
+    /// The longest that any thread may sleep.
+    pub fn round(&self) -> Duration {
+        if self.is_armed() { ROUNDS.0 } else { ROUNDS.1 }
+    }
+
+    fn watch(&self) -> MutexGuard<'_, Watch> {
+        self.watch.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    pub fn note_poll(&self) {
+        self.is_polled.store(true, Relaxed);
+    }
+
+    /// Whether the helper listens to the doorbell, and how long it may sleep.
+    pub fn next_sleep(&self, now: Duration) -> (bool, Duration) {
+        let watch = self.watch();
+        (watch.pause.is_zero(), watch.next_look.saturating_sub(now))
+    }
+
+    /// Whether the helper must poll.
+    pub fn is_due(&self, has_rung: bool, now: Duration) -> bool {
+        let mut watch = self.watch();
+        if !has_rung && now < watch.next_look {
+            return false;
+        }
+        let is_attended = self.is_polled.swap(false, Relaxed);
+        if is_attended {
+            watch.pause = (2 * watch.pause).clamp(PAUSES.0, PAUSES.1);
+            watch.next_look = now + watch.pause;
+        }
+        !is_attended
+    }
+
+    /// The helper has armed the doorbell and polled.
+    pub fn note_visit(&self, now: Duration) {
+        self.is_polled.store(false, Relaxed);
+        *self.watch() = Watch { next_look: now + self.round(), pause: Duration::ZERO };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_helper_keeps_away_while_the_application_polls() {
+        let (lookout, mut now) = (Lookout::default(), Duration::ZERO);
+        lookout.set_armed(true);
+        lookout.note_visit(now);
+        assert_eq!((lookout.is_due(false, now), lookout.next_sleep(now)), (false, (true, ROUNDS.0)));
+        for micros in [50, 100, 200, 400, 800, 1600, 2000, 2000] {
+            lookout.note_poll();
+            assert!(!lookout.is_due(micros == 50, now));
+            assert_eq!(lookout.next_sleep(now), (false, Duration::from_micros(micros)));
+            now += Duration::from_micros(micros);
+        }
+        assert!(lookout.is_due(false, now));
+        lookout.note_visit(now);
+        assert!(lookout.next_sleep(now).0 && lookout.is_due(true, now));
+    }
+}

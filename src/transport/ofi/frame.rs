@@ -1,0 +1,147 @@
+//! A frame is one message of libfabric: a head, and then packets. Frames are numbered, so the provider need keep no order.
+
+use std::collections::BTreeMap;
+
+use crate::bootstrap::Rank;
+use crate::os::Region;
+use crate::transport::packet::{Header, MIN_PAYLOAD, Payload};
+
+/// The receiver's secret, and then the sender's rank and the frame's number.
+pub const HEAD: usize = 16;
+/// A packet's header and the length of its payload, which is padded to whole words.
+pub const PREFIX: usize = 32;
+
+pub const SHORTEST_FRAME: usize = HEAD + PREFIX + MIN_PAYLOAD;
+pub const LONGEST_FRAME: usize = HEAD + PREFIX + (64 << 10);
+
+fn words<const N: usize>(bytes: &mut Region) -> Option<[u64; N]> {
+    let mut words = [[0; 8]; N];
+    (bytes.len() >= 8 * N).then(|| bytes.take(8 * N).read(words.as_flattened_mut()))?;
+    Some(words.map(u64::from_le_bytes))
+}
+
+pub fn write_head(into: Region, secret: u64, from: Rank, number: u32) {
+    into.write([secret, u64::from(from) | u64::from(number) << 32].map(u64::to_le_bytes).as_flattened());
+}
+
+/// Takes the head off, and gives the sender and the number. `None` for a stranger's frame.
+pub fn take_head(frame: &mut Region, secret: u64, ranks: usize) -> Option<(Rank, u32)> {
+    let [presented, origin] = words(frame)?;
+    (presented == secret && (origin as Rank as usize) < ranks).then_some((origin as Rank, (origin >> 32) as u32))
+}
+
+pub fn room_for(payload: usize) -> usize {
+    PREFIX + payload.next_multiple_of(8)
+}
+
+/// `into` has just the room for it.
+pub fn write_packet(into: Region, header: Header, payload: Payload) {
+    let [first, second, third] = header.to_words();
+    into.after(into.len() - 8).write(&[0; 8]);
+    into.write([first, second, third, payload.len as u64].map(u64::to_le_bytes).as_flattened());
+    payload.write(into.part(PREFIX, payload.len));
+}
+
+/// `None` if the bytes do not begin with a whole packet.
+pub fn take_packet<'a>(bytes: &mut Region<'a>) -> Option<(Header, Region<'a>)> {
+    let [first, second, third, len] = words(bytes)?;
+    let payload = bytes.get(0, len as usize)?;
+    let padded = payload.len().next_multiple_of(8);
+    *bytes = bytes.get(padded, bytes.len().checked_sub(padded)?)?;
+    Some((Header::from_words([first, second, third]), payload))
+}
+
+/// The frames of one sender.
+#[derive(Default)]
+pub struct Order {
+    next: u32,
+    /// They are copied, since the frame that they wait for may need their buffer.
+    early: BTreeMap<u32, Vec<u8>>,
+}
+
+impl Order {
+    /// Whether it is this frame's turn. If not, its packets are kept.
+    pub fn admit(&mut self, number: u32, packets: Region) -> bool {
+        let is_next = number == self.next;
+        if is_next {
+            self.next = number.wrapping_add(1);
+        } else {
+            self.early.insert(number, packets.to_vec());
+        }
+        is_next
+    }
+
+    /// The packets that were kept, if their turn has come.
+    pub fn overdue(&mut self) -> Option<Vec<u8>> {
+        self.early.remove(&self.next).inspect(|_| self.next = self.next.wrapping_add(1))
+    }
+}
+
+/// What a rank publishes.
+#[derive(Debug, PartialEq)]
+pub struct Card {
+    pub secret: u64,
+    pub has_helper: bool,
+    /// The provider and its format of addresses, which peers must have too.
+    pub kind: String,
+    pub name: Vec<u8>,
+}
+
+impl Card {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        [format!("{:x},{},{},", self.secret, self.has_helper, self.kind).as_bytes(), &self.name].concat()
+    }
+
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let mut fields = bytes.splitn(4, |&byte| byte == b',');
+        let mut text = || str::from_utf8(fields.next()?).ok();
+        let (secret, has_helper) = (u64::from_str_radix(text()?, 16).ok()?, text()?.parse().ok()?);
+        Some(Self { secret, has_helper, kind: text()?.into(), name: fields.next()?.into() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(1000))]
+
+        #[test]
+        fn a_damaged_frame_gives_only_its_own_bytes(mut payload: Vec<u8>, at in 0..60usize, flip: u8, cut in 0..3usize) {
+            let (mut bytes, header) = (vec![0; HEAD + room_for(payload.len())], Header::from_words([1, 2, 3]));
+            write_head(Region::of(&mut bytes), 77, 2, 9);
+            write_packet(Region::of(&mut bytes).after(HEAD), header, Payload::whole(&Region::of(&mut payload).into()));
+            let open = |bytes: &mut [u8]| {
+                let mut frame = Region::of(bytes);
+                let head = take_head(&mut frame, 77, 3)?;
+                take_packet(&mut frame).map(|(header, payload)| (head, header, payload.to_vec(), frame.len()))
+            };
+            prop_assert_eq!(open(&mut bytes), Some(((2, 9), header, payload, 0)));
+            bytes.get_mut(at).into_iter().for_each(|byte| *byte ^= flip);
+            bytes.truncate(bytes.len() - cut);
+            if let Some(((from, _), _, payload, _)) = open(&mut bytes) {
+                prop_assert!(from < 3 && (at >= 8 || flip == 0) && bytes[HEAD + PREFIX..].starts_with(&payload));
+            }
+        }
+
+        #[test]
+        fn frames_come_out_in_order(arrivals in Just((0..9u8).collect::<Vec<_>>()).prop_shuffle()) {
+            let (first, mut seen) = (u32::MAX - 3, Vec::new());
+            let mut order = Order { next: first, ..Order::default() };
+            for frame in arrivals {
+                seen.extend(order.admit(first.wrapping_add(frame.into()), Region::of(&mut [frame])).then_some(frame));
+                seen.extend(std::iter::from_fn(|| order.overdue()).flatten());
+            }
+            prop_assert_eq!(seen, (0..9).collect::<Vec<_>>());
+        }
+
+        #[test]
+        fn a_card_keeps_any_name(secret: u64, has_helper: bool, name: Vec<u8>) {
+            let card = Card { secret, has_helper, kind: "tcp;ofi_rxm/2".into(), name };
+            prop_assert_eq!((Card::parse(&card.to_bytes()[..9]), Card::parse(&card.to_bytes())), (None, Some(card)));
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Loading libfabric, and asking what its providers offer.
+
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
+
+use super::declared::*;
+use crate::os::foreign::{Library, as_guest, text_of};
+
+pub struct Libfabric {
+    /// The major and the minor number, as in [`VERSION`].
+    pub version: u32,
+    getinfo: unsafe extern "C" fn(u32, *const c_char, *const c_char, u64, *const fi_info, *mut *mut fi_info) -> c_int,
+    dupinfo: unsafe extern "C" fn(*const fi_info) -> *mut fi_info,
+    freeinfo: unsafe extern "C" fn(*mut fi_info),
+    strerror: unsafe extern "C" fn(c_int) -> *const c_char,
+    pub(super) fabric: unsafe extern "C" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, *mut c_void) -> c_int,
+}
+
+pub fn load() -> Result<&'static Libfabric, String> {
+    // SAFETY: the system's libfabric has these functions, with the types of its header.
+    static LOADED: LazyLock<Result<Libfabric, String>> = LazyLock::new(|| unsafe {
+        let library = Library::load("libfabric.so.1")?;
+        let version = library.function::<unsafe extern "C" fn() -> u32>("fi_version")?();
+        if version < VERSION {
+            return Err(format!("libfabric {}.{} is older than 1.17", version >> 16, version as u16));
+        }
+        Ok(Libfabric {
+            version,
+            getinfo: library.function("fi_getinfo")?,
+            dupinfo: library.function("fi_dupinfo")?,
+            freeinfo: library.function("fi_freeinfo")?,
+            strerror: library.function("fi_strerror")?,
+            fabric: library.function("fi_fabric")?,
+        })
+    });
+    LOADED.as_ref().map_err(Clone::clone)
+}
+
+/// One `fi_info` of our own.
+pub(super) struct Info {
+    pub library: &'static Libfabric,
+    pub raw: *mut fi_info,
+}
+
+impl Drop for Info {
+    fn drop(&mut self) {
+        // SAFETY: the library has made it, and it is freed once.
+        unsafe { (self.library.freeinfo)(self.raw) }
+    }
+}
+
+/// A provider's endpoint on one device.
+pub struct Offer {
+    pub(super) info: Info,
+    /// Such as `cxi` or `verbs;ofi_rxm`.
+    pub provider: String,
+    pub fabric: String,
+    pub device: String,
+    pub is_down: bool,
+    pub pci_address: Option<String>,
+    /// Those of `FI_RMA` and `FI_ATOMIC` that were asked for.
+    pub abilities: u64,
+    pub address_format: u32,
+    pub memory_mode: c_int,
+    pub key_bytes: usize,
+    pub max_message: usize,
+    pub max_inject: usize,
+    /// How many sends and how many receives may be posted.
+    pub depths: [usize; 2],
+}
+
+impl Libfabric {
+    pub(super) fn describe(&self, code: c_int) -> String {
+        // SAFETY: it returns a C string for any number.
+        unsafe { text_of((self.strerror)(code.abs())) }
+    }
+
+    /// # Safety
+    /// `original` is null, for a blank one, or the library's.
+    unsafe fn copy(&'static self, original: *const fi_info) -> Info {
+        // SAFETY: the caller's promise.
+        let raw = unsafe { (self.dupinfo)(original) };
+        assert!(!raw.is_null(), "libfabric is out of memory");
+        Info { library: self, raw }
+    }
+
+    fn ask(&'static self, flags: u64, hints: Option<&Info>) -> Vec<Info> {
+        let (mut list, hints) = (Info { library: self, raw: null_mut() }, hints.map_or(null(), |hints| hints.raw));
+        // SAFETY: the hints are null or whole. The list is the library's, or null after a failure.
+        unsafe {
+            as_guest(|| (self.getinfo)(VERSION, null(), null(), flags, hints, &mut list.raw));
+            let entries = std::iter::successors(list.raw.as_ref(), |entry| entry.next.as_ref());
+            entries.map(|entry| self.copy(entry)).collect()
+        }
+    }
+
+    /// The providers that it was built with, whatever `FI_PROVIDER` says.
+    pub fn providers(&'static self) -> Vec<String> {
+        // SAFETY: each entry has this part.
+        self.ask(FI_PROV_ATTR_ONLY, None)
+            .iter()
+            .map(|it| unsafe { text_of((*(*it.raw).fabric_attr).prov_name) })
+            .collect()
+    }
+
+    /// The reliable datagram endpoints that have `abilities` besides messages, the fastest first.
+    pub fn offers(&'static self, abilities: u64, provider: Option<&str>) -> Vec<Offer> {
+        // SAFETY: a blank one has all its parts, and the library frees the name with `free`.
+        let hints = unsafe {
+            let hints = self.copy(null());
+            let (it, domain) = (&mut *hints.raw, &mut *(*hints.raw).domain_attr);
+            (it.caps, it.mode) = (FI_MSG | abilities, FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV);
+            (*it.ep_attr).r#type = FI_EP_RDM;
+            (*it.tx_attr).op_flags = if abilities == 0 { 0 } else { FI_DELIVERY_COMPLETE };
+            (domain.threading, domain.data_progress) = (FI_THREAD_DOMAIN, FI_PROGRESS_MANUAL);
+            domain.resource_mgmt = FI_RM_ENABLED;
+            domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+            if let Some(name) = provider.and_then(|name| CString::new(name).ok()) {
+                (*it.fabric_attr).prov_name = libc::strdup(name.as_ptr());
+            }
+            hints
+        };
+        self.ask(0, Some(&hints)).into_iter().map(|info| Offer::new(info, abilities)).collect()
+    }
+}
+
+impl Offer {
+    fn new(info: Info, abilities: u64) -> Self {
+        // SAFETY: an answer has all its parts, but for those of the NIC.
+        unsafe {
+            let (it, domain) = (&*info.raw, &*(*info.raw).domain_attr);
+            // Only writes ask for delivery. A send that did would cost a round trip.
+            (*it.tx_attr).op_flags = 0;
+            let bus = it.nic.as_ref().and_then(|nic| nic.bus_attr.as_ref()).filter(|bus| bus.bus_type == FI_BUS_PCI);
+            Self {
+                provider: text_of((*it.fabric_attr).prov_name),
+                fabric: text_of((*it.fabric_attr).name),
+                device: text_of(domain.name),
+                is_down: it
+                    .nic
+                    .as_ref()
+                    .and_then(|nic| nic.link_attr.as_ref())
+                    .is_some_and(|it| it.state == FI_LINK_DOWN),
+                pci_address: bus.map(|&fi_bus_attr { attr: pci, .. }| {
+                    format!("{:04x}:{:02x}:{:02x}.{:x}", pci.domain_id, pci.bus_id, pci.device_id, pci.function_id)
+                }),
+                abilities,
+                address_format: it.addr_format,
+                memory_mode: domain.mr_mode,
+                key_bytes: domain.mr_key_size,
+                max_message: (*it.ep_attr).max_msg_size,
+                max_inject: (*it.tx_attr).inject_size,
+                depths: [(*it.tx_attr).size, (*it.rx_attr).size],
+                info,
+            }
+        }
+    }
+
+    /// The provider that drives the device, without the layer above it.
+    pub fn core(&self) -> &str {
+        self.provider.split(';').next().unwrap_or_default()
+    }
+
+    /// Only endpoints with the same key reach each other.
+    pub(super) fn authorize(&mut self, key: &[u8]) {
+        // SAFETY: the part is there, and the library frees the key with `free`.
+        unsafe {
+            let (it, copy) = (&mut *(*self.info.raw).ep_attr, libc::malloc(key.len()).cast::<u8>());
+            if it.auth_key.is_null() && !copy.is_null() {
+                copy.copy_from(key.as_ptr(), key.len());
+                (it.auth_key, it.auth_key_size) = (copy, key.len());
+            }
+        }
+    }
+}

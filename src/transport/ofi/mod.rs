@@ -1,0 +1,14 @@
+//! Packets, reads, writes and atomics over one reliable datagram endpoint of the system's libfabric.
+
+mod choice;
+mod declared;
+mod endpoint;
+mod frame;
+mod library;
+mod remote;
+mod state;
+mod transport;
+
+pub use choice::{Wish, choose, has_device, inventory};
+pub use library::load;
+pub use state::Ofi;

@@ -1,0 +1,218 @@
+//! libfabric as a transport.
+
+use super::endpoint::{Local, Outcome, Work};
+use super::frame::{self, HEAD};
+use super::state::{Arrival, Note, Ofi, Peer};
+use crate::bootstrap::{self, Rank};
+use crate::error::Result;
+use crate::os::Region;
+use crate::transport::interface::{
+    Atomic, Atomics, Attributes, Event, Key, Post, Remote, Rights, Status, Transport, WorkId,
+};
+use crate::transport::packet::{Header, MAY_COALESCE, Packet, Payload};
+
+/// Packets that may be coalesced go out when they add up to this.
+const COALESCE: usize = 8 << 10;
+
+const INJECTS: u32 = 64;
+
+impl Ofi {
+    /// Sends a frame with `len` bytes of packets, which `fill` writes. False if there is no room.
+    fn transmit(&mut self, to: Rank, len: usize, fill: impl FnOnce(Region)) -> bool {
+        let Some((link, buffer)) = self.link(to).and_then(|link| Some((link, self.take_buffer()?))) else {
+            return false;
+        };
+        let (bytes, &mut Peer { number, in_flight, .. }) = (buffer.0.part(0, HEAD + len), self.peer(to));
+        frame::write_head(bytes, link.secret, self.book.rank, number);
+        fill(bytes.after(HEAD));
+        // Some providers queue injected frames without bound. One that completes, now and then, shows whether they leave.
+        let is_short = bytes.len() <= self.endpoint.offer.max_inject && in_flight == 0 && number % INJECTS != INJECTS - 1;
+        let is_sent = if is_short {
+            let injected = self.endpoint.inject(link.address, bytes);
+            self.note_attempt(to, injected)
+        } else {
+            self.post(to, Work::Send(link.address), Local(bytes, buffer.1), Note::Send(to, buffer))
+        };
+        self.free.extend((is_short || !is_sent).then_some(buffer));
+        if is_sent {
+            let (polls, peer) = (self.polls, self.peer(to));
+            (peer.number, peer.sent_at) = (peer.number.wrapping_add(1), Some(polls));
+            self.traffic[0] += bytes.len() as u64;
+        }
+        is_sent
+    }
+
+    /// Sends the packets that are held for `to`. False if there is no room.
+    fn flush(&mut self, to: Rank) -> bool {
+        let mut held = std::mem::take(&mut self.peer(to).held);
+        if !held.is_empty() && self.transmit(to, held.len(), |into| into.copy_from(Region::of(&mut held))) {
+            held.clear();
+            self.flushing.retain(|&other| other != to);
+            self.steps = self.steps.wrapping_add(1);
+        }
+        self.peer(to).held = held;
+        self.peer(to).held.is_empty()
+    }
+
+    fn next_packet(&mut self) -> Option<Packet<'static>> {
+        let Arrival { from, rest, .. } = self.arrival.as_mut()?;
+        let (from, packet) = (*from, frame::take_packet(rest));
+        let (header, payload) = self.check(from, packet.ok_or("a malformed frame"));
+        Some(Packet { from, header, payload })
+    }
+
+    fn receive(&mut self, buffer: Local, len: usize) {
+        let mut rest = buffer.0.part(0, len);
+        if let Some((from, number)) = frame::take_head(&mut rest, self.card.secret, self.book.hosts.size()) {
+            self.traffic[1] += len as u64;
+            let peer = self.peer(from);
+            peer.heard += 1;
+            if peer.order.admit(number, rest) {
+                self.arrival = Some(Arrival { from, rest, buffer: Some(buffer) });
+                return;
+            }
+        }
+        self.unposted.push(buffer);
+        self.post_receives();
+    }
+
+    fn complete(&mut self, outcome: Outcome<Note>) -> Option<Event> {
+        self.steps = self.steps.wrapping_add(1);
+        let (to, event) = match outcome {
+            Outcome::Done(Note::Receive(buffer), len) => {
+                self.receive(buffer, len);
+                return self.next_packet().map(Event::Packet);
+            }
+            Outcome::Cancelled(Note::Receive(buffer)) => {
+                self.unposted.push(buffer);
+                return None;
+            }
+            Outcome::Done(Note::Send(to, buffer), _) => {
+                self.free.push(buffer);
+                (to, None)
+            }
+            Outcome::Done(Note::Copy(to, id, staging), _) => {
+                self.end_staging(staging, true);
+                (to, Some(Event::Completion(id)))
+            }
+            Outcome::Cancelled(Note::Send(to, _) | Note::Copy(to, ..)) => {
+                self.check(to, Err("the connection has ended"))
+            }
+            Outcome::Failed(Some(Note::Send(to, _) | Note::Copy(to, ..)), cause) => self.check(to, Err(cause)),
+            Outcome::Failed(_, cause) => {
+                bootstrap::abort_later(format_args!("a link over {} has failed: {cause}", self.name()))
+            }
+        };
+        self.peer(to).in_flight -= 1;
+        self.in_flight -= 1;
+        event
+    }
+}
+
+impl Transport for Ofi {
+    fn attributes(&self) -> &Attributes {
+        &self.attributes
+    }
+
+    fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
+        let (len, most, polls) = (frame::room_for(payload.len), self.frame - HEAD, self.polls);
+        if self.peer(to).held.len() + len > most && !self.flush(to) {
+            return Post::NoRoom;
+        }
+        // Only a burst is held back: the first packet since the last poll goes at once.
+        let may_wait = header.flags() & MAY_COALESCE != 0 && self.settings.async_progress;
+        let peer = self.peer(to);
+        let start = peer.held.len();
+        let waits = may_wait && peer.sent_at == Some(polls) && start + len < COALESCE;
+        if start == 0 && !waits && self.transmit(to, len, |into| frame::write_packet(into, header, payload)) {
+            return Post::Done;
+        }
+        self.flushing.extend((start == 0).then_some(to));
+        let held = &mut self.peer(to).held;
+        held.resize(start + len, 0);
+        frame::write_packet(Region::of(&mut held[start..]), header, payload);
+        if start > 0 && !waits {
+            self.flush(to);
+        }
+        Post::Done
+    }
+
+    fn read(&mut self, from: Remote, into: Region<'static>, id: WorkId) -> Post {
+        self.copy(from, Work::Read, into, id)
+    }
+
+    fn write(&mut self, to: Remote, from: Region<'static>, id: WorkId) -> Post {
+        self.copy(to, Work::Write, from, id)
+    }
+
+    fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region<'static>, id: WorkId) -> Post {
+        match self.attributes.atomics {
+            Atomics::None => Post::Refused,
+            _ => self.copy(at, |target| Work::Atomic(target, atomic), fetched, id),
+        }
+    }
+
+    fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
+        self.expose(region, rights)
+    }
+
+    fn deregister(&mut self, key: &Key) {
+        self.withdraw(key);
+    }
+
+    fn poll(&mut self) -> Option<Event> {
+        if let Some(packet) = self.next_packet() {
+            return Some(Event::Packet(packet));
+        }
+        self.lookout.note_poll();
+        for at in (0..self.flushing.len()).rev() {
+            self.flush(self.flushing[at]);
+        }
+        self.post_receives();
+        self.polls = self.polls.wrapping_add(1);
+        while let Some(outcome) = self.endpoint.poll() {
+            if let Some(event) = self.complete(outcome) {
+                return Some(event);
+            }
+        }
+        if !self.lookout.is_armed() {
+            self.arm();
+        }
+        None
+    }
+
+    fn release(&mut self) {
+        let Some(Arrival { from, buffer, .. }) = self.arrival.take_if(|it| it.rest.is_empty()) else { return };
+        self.unposted.extend(buffer);
+        if let Some(packets) = self.peer(from).order.overdue() {
+            self.spare.write(&packets);
+            self.arrival = Some(Arrival { from, rest: self.spare.part(0, packets.len()), buffer: None });
+        }
+    }
+
+    fn arm(&mut self) {
+        self.lookout.set_armed(self.endpoint.arm());
+    }
+
+    /// Every packet rings the doorbell.
+    fn wake(&mut self, _: Rank) {}
+
+    #[inline]
+    fn status(&self) -> Status {
+        let holds = !self.flushing.is_empty();
+        let busy = holds || self.arrival.is_some() || self.endpoint.has_outcomes();
+        Status { busy, unsent: holds || self.in_flight > 0, steps: self.steps }
+    }
+
+    fn heard(&self, peer: Rank) -> u64 {
+        self.peers.get(&peer).map_or(0, |peer| peer.heard)
+    }
+
+    fn route(&self, peer: Rank, _: bool) -> Result<Option<String>> {
+        Ok((self.card_of(peer)?.kind == self.card.kind).then(|| format!("ofi over {}", self.name())))
+    }
+
+    fn traffic(&self) -> Vec<(String, u64, u64)> {
+        vec![(self.name(), self.traffic[0], self.traffic[1])]
+    }
+}

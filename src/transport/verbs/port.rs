@@ -1,0 +1,246 @@
+//! The host's RDMA ports, what each can do, and whether it can serve.
+
+use std::ffi::CStr;
+use std::io;
+use std::mem::zeroed;
+use std::ptr::NonNull;
+
+use rdma_mummy_sys::*;
+
+use crate::config::Settings;
+use crate::transport::device::{Device, number_at};
+use crate::transport::interface::Atomics;
+
+/// From `enum ibv_gid_type`, the link layer of RoCE, and `IBV_QPF_GRH_REQUIRED`.
+const ROCE_V2: u32 = 2;
+const ETHERNET: u8 = 2;
+const GRH_REQUIRED: u8 = 1;
+/// The bit of a partition key that makes a full member.
+const FULL_MEMBER: u16 = 0x8000;
+/// More reads in flight on one connection gain nothing.
+const MOST_READS: i32 = 16;
+
+pub fn made<T>(pointer: *mut T) -> io::Result<NonNull<T>> {
+    NonNull::new(pointer).ok_or_else(io::Error::last_os_error)
+}
+
+pub fn done(code: i32) -> io::Result<()> {
+    match code {
+        0 => Ok(()),
+        ..0 => Err(io::Error::last_os_error()),
+        _ => Err(io::Error::from_raw_os_error(code)),
+    }
+}
+
+/// Where a port is on its fabric, and what its peers must know of it.
+#[derive(Clone, Copy, Default)]
+pub struct Address {
+    pub gid: u128,
+    pub lid: u16,
+    /// As `enum ibv_mtu`.
+    pub mtu: u32,
+    /// Whether packets need a global header even within a subnet, as those of a virtual function do.
+    pub is_global: bool,
+    /// How many reads and atomics it serves at once on one connection.
+    pub reads: u8,
+}
+
+/// What a port says of itself.
+#[derive(Clone, Default)]
+pub struct Facts {
+    pub name: String,
+    pub number: u8,
+    is_active: bool,
+    is_iwarp: bool,
+    pub is_roce: bool,
+    address: Address,
+    /// The index, the type and the value of each.
+    gids: Vec<(u8, u32, u128)>,
+    partitions: Vec<u16>,
+    pub atomics: Atomics,
+    pub max_message: u32,
+    /// The most receives in a shared queue, and the most reads that one connection starts at once.
+    pub max_receives: usize,
+    pub max_reads: u8,
+}
+
+/// How a port is used.
+#[derive(Clone, Copy)]
+pub struct Path {
+    pub address: Address,
+    pub gid_index: u8,
+    pub partition_index: u16,
+    pub service_level: u8,
+    pub traffic_class: u8,
+}
+
+/// One port of an open device.
+#[derive(Clone)]
+pub struct Port {
+    pub(super) context: NonNull<ibv_context>,
+    pub facts: Facts,
+}
+
+impl Facts {
+    /// Fails with the reason why it cannot serve.
+    pub fn path(&self, settings: &Settings) -> Result<Path, String> {
+        let require = |holds: bool, why: &str| if holds { Ok(()) } else { Err(why.to_owned()) };
+        require(self.is_active, "it is down")?;
+        require(!self.is_iwarp, "iWARP has no datagrams")?;
+        require(self.max_receives > 0, "it has no shared receive queues")?;
+        require(self.max_reads > 0 && self.address.reads > 0, "it has no RDMA reads on reliable connections")?;
+        let service_level = settings.service_level.0.unwrap_or(0);
+        require(service_level < 16, "UCX_IB_SL is above 15")?;
+        // RoCE v2 over IPv4 is what fabrics are set up to route. InfiniBand has only its first.
+        let merit = |&&(_, kind, gid): &&(u8, u32, u128)| (kind != ROCE_V2, gid >> 32 != 0xffff, gid >> 112 == 0xfe80);
+        let (gid_index, _, gid) = match settings.gid_index.0 {
+            Some(index) => *self
+                .gids
+                .iter()
+                .find(|it| it.0 == index)
+                .ok_or(format!("it has no GID at UCX_IB_GID_INDEX={index}"))?,
+            None if self.is_roce => *self.gids.iter().min_by_key(merit).ok_or("it has no GID")?,
+            None => self.gids.first().copied().unwrap_or_default(),
+        };
+        let find = |wanted: &dyn Fn(u16) -> bool| {
+            self.partitions.iter().position(|&key| key & !FULL_MEMBER != 0 && wanted(key))
+        };
+        let partition = match settings.partition.0 {
+            Some(key) => {
+                find(&|it| it == key | FULL_MEMBER).ok_or(format!("it is no full member of UCX_IB_PKEY={key:#x}"))?
+            }
+            None => find(&|it| it & FULL_MEMBER != 0).unwrap_or(0),
+        };
+        let (address, traffic_class) = (Address { gid, ..self.address }, settings.traffic_class.0.unwrap_or(0));
+        Ok(Path { address, gid_index, partition_index: partition as u16, service_level, traffic_class })
+    }
+}
+
+/// # Safety
+/// `context` is open, and `limits` are its device's.
+unsafe fn query(context: NonNull<ibv_context>, limits: &ibv_device_attr, number: u8) -> io::Result<Facts> {
+    // SAFETY: each query fills a structure of its own type, for which zeros are valid.
+    unsafe {
+        let (context, device, mut state) = (context.as_ptr(), context.as_ref().device, zeroed::<ibv_port_attr>());
+        done(ibv_query_port(context, number, &mut state))?;
+        let gid = |index: u32| {
+            let mut entry: ibv_gid_entry = zeroed();
+            let found = ibv_query_gid_ex(context, number.into(), index, &mut entry, 0) == 0;
+            found.then_some((index as u8, entry.gid_type, u128::from_be_bytes(entry.gid.raw)))
+        };
+        let partition = |index: u16| {
+            let mut key = 0;
+            if ibv_query_pkey(context, number, index.into(), &mut key) == 0 { u16::from_be(key) } else { 0 }
+        };
+        let (is_roce, reads) = (state.link_layer == ETHERNET, limits.max_qp_rd_atom.clamp(0, MOST_READS) as u8);
+        let is_global = is_roce || state.flags & GRH_REQUIRED != 0;
+        Ok(Facts {
+            name: format!("{}:{number}", CStr::from_ptr(ibv_get_device_name(device)).to_string_lossy()),
+            number,
+            is_active: state.state == ibv_port_state::IBV_PORT_ACTIVE,
+            is_iwarp: (*device).transport_type == ibv_transport_type::IBV_TRANSPORT_IWARP,
+            is_roce,
+            address: Address { gid: 0, lid: state.lid, mtu: state.active_mtu, is_global, reads },
+            gids: (0..state.gid_tbl_len.min(256) as u32).filter_map(gid).collect(),
+            partitions: (0..state.pkey_tbl_len).map(partition).collect(),
+            atomics: match limits.atomic_cap {
+                ibv_atomic_cap::IBV_ATOMIC_HCA => Atomics::EachOther,
+                ibv_atomic_cap::IBV_ATOMIC_GLOB => Atomics::Cpu,
+                _ => Atomics::None,
+            },
+            max_message: state.max_msg_sz,
+            max_receives: if limits.max_srq > 0 { limits.max_srq_wr.max(0) as usize } else { 0 },
+            max_reads: limits.max_qp_init_rd_atom.clamp(0, MOST_READS) as u8,
+        })
+    }
+}
+
+/// A device or a port that does not answer is left out.
+fn open_all() -> io::Result<Vec<Port>> {
+    let (mut count, mut ports) = (0, Vec::new());
+    // SAFETY: the list has `count` devices until it is freed, and zeros are valid limits.
+    unsafe {
+        let list = made(ibv_get_device_list(&mut count))?;
+        for &device in std::slice::from_raw_parts(list.as_ptr(), count as usize) {
+            let mut limits = zeroed::<ibv_device_attr>();
+            let opened = made(ibv_open_device(device)).ok();
+            let Some(context) = opened.filter(|it| ibv_query_device(it.as_ptr(), &mut limits) == 0) else { continue };
+            let facts = (1..=limits.phys_port_cnt).filter_map(|number| query(context, &limits, number).ok());
+            ports.extend(facts.map(|facts| Port { context, facts }));
+        }
+        ibv_free_device_list(list.as_ptr());
+    }
+    Ok(ports)
+}
+
+/// Opening a device is slow, so each is opened once.
+pub fn ports() -> Result<Vec<Port>, String> {
+    thread_local!(static PORTS: Result<Vec<Port>, String> = match open_all() {
+        Ok(ports) if ports.is_empty() => Err("there is no RDMA device".into()),
+        ports => ports.map_err(|cause| format!("libibverbs or its kernel support is missing ({cause})")),
+    });
+    PORTS.with(Clone::clone)
+}
+
+pub fn devices(settings: &Settings) -> Result<Vec<Device>, String> {
+    let device = |Port { facts, .. }: Port| {
+        let describe = |path: Path| {
+            let (kind, mtu) = (if facts.is_roce { "RoCE" } else { "InfiniBand" }, 128 << path.address.mtu);
+            let atomics = ["none", "HCA", "GLOB"][facts.atomics as usize];
+            format!(
+                "{kind}; MTU {mtu}; GID {}; messages of {} bytes; NIC atomics {atomics}",
+                path.gid_index, facts.max_message
+            )
+        };
+        let device = facts.name.rsplit_once(':').unwrap_or_default().0;
+        let numa_node = number_at(&format!("class/infiniband/{device}/device/numa_node"));
+        Device { state: facts.path(settings).map(describe), name: facts.name, numa_node, speed: 0 }
+    };
+    Ok(ports()?.into_iter().map(device).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn port() -> Facts {
+        Facts {
+            is_active: true,
+            is_roce: true,
+            address: Address { reads: 16, ..Address::default() },
+            gids: vec![(0, 1, 0xfe80 << 112), (1, ROCE_V2, 0xfe80 << 112), (3, ROCE_V2, 0xffff << 32 | 9)],
+            partitions: vec![0x7fff, 0x8000, 0x8012, 0x8034],
+            max_receives: 100,
+            max_reads: 16,
+            ..Facts::default()
+        }
+    }
+
+    fn path(port: Facts, variables: &[(&str, &str)]) -> Result<[u16; 4], String> {
+        let variables: Vec<_> =
+            variables.iter().map(|&(name, value)| (format!("UCX_IB_{name}"), value.into())).collect();
+        let path = port.path(&Settings::read(&variables).unwrap())?;
+        Ok([path.gid_index.into(), path.partition_index, path.service_level.into(), path.traffic_class.into()])
+    }
+
+    #[test]
+    fn the_variables_of_ucx_choose_the_path() {
+        assert_eq!(path(port(), &[]), Ok([3, 2, 0, 0]));
+        let all = [("GID_INDEX", "1"), ("PKEY", "0x34"), ("SL", "5"), ("TRAFFIC_CLASS", "106")];
+        assert_eq!(path(port(), &all), Ok([1, 3, 5, 106]));
+        for (name, value) in [("GID_INDEX", "2"), ("PKEY", "0x7FFF"), ("SL", "16")] {
+            assert!(path(port(), &[(name, value)]).unwrap_err().contains(name));
+        }
+    }
+
+    #[test]
+    fn a_port_that_lacks_an_ability_cannot_serve() {
+        let lacking = [
+            (Facts { is_iwarp: true, ..port() }, "iWARP"),
+            (Facts { max_receives: 0, ..port() }, "shared receive"),
+            (Facts { max_reads: 0, ..port() }, "reads"),
+            (Facts { gids: Vec::new(), ..port() }, "GID"),
+        ];
+        lacking.into_iter().for_each(|(port, why)| assert!(path(port, &[]).unwrap_err().contains(why)));
+    }
+}
