@@ -1,4 +1,5 @@
 //! A frame is one message of libfabric: a head, and then packets. Frames are numbered, so the provider need keep no order.
+//! Each also tells how many its sender has handled, since a provider keeps any number for which no receive is posted.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +7,10 @@ use crate::bootstrap::Rank;
 use crate::os::Region;
 use crate::transport::packet::{Header, MIN_PAYLOAD, Payload};
 
-/// The receiver's secret, and then the sender's rank and the frame's number.
+/// The receiver's secret, and then a [`Head`].
 pub const HEAD: usize = 16;
+/// The most frames to one peer that it has not said to have handled.
+pub const WINDOW: u16 = 64;
 /// A packet's header and the length of its payload, which is padded to whole words.
 pub const PREFIX: usize = 32;
 
@@ -20,14 +23,26 @@ fn words<const N: usize>(bytes: &mut Region) -> Option<[u64; N]> {
     Some(words.map(u64::from_le_bytes))
 }
 
-pub fn write_head(into: Region, secret: u64, from: Rank, number: u32) {
-    into.write([secret, u64::from(from) | u64::from(number) << 32].map(u64::to_le_bytes).as_flattened());
+/// A frame without packets is only a receipt, and its number does not count.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Head {
+    pub from: Rank,
+    pub number: u16,
+    pub handled: u16,
 }
 
-/// Takes the head off, and gives the sender and the number. `None` for a stranger's frame.
-pub fn take_head(frame: &mut Region, secret: u64, ranks: usize) -> Option<(Rank, u32)> {
-    let [presented, origin] = words(frame)?;
-    (presented == secret && (origin as Rank as usize) < ranks).then_some((origin as Rank, (origin >> 32) as u32))
+impl Head {
+    pub fn write(self, into: Region, secret: u64) {
+        let fields = u64::from(self.from) | u64::from(self.number) << 32 | u64::from(self.handled) << 48;
+        into.write([secret, fields].map(u64::to_le_bytes).as_flattened());
+    }
+
+    /// `None` for a stranger's frame.
+    pub fn take(frame: &mut Region, secret: u64, ranks: usize) -> Option<Self> {
+        let [presented, fields] = words(frame)?;
+        let head = Self { from: fields as Rank, number: (fields >> 32) as u16, handled: (fields >> 48) as u16 };
+        (presented == secret && (head.from as usize) < ranks).then_some(head)
+    }
 }
 
 pub fn room_for(payload: usize) -> usize {
@@ -51,17 +66,43 @@ pub fn take_packet<'a>(bytes: &mut Region<'a>) -> Option<(Header, Region<'a>)> {
     Some((Header::from_words([first, second, third]), payload))
 }
 
-/// The frames of one sender.
+/// The frames to and from one peer. All counts wrap around.
 #[derive(Default)]
 pub struct Order {
-    next: u32,
+    /// How many have gone, and how many of those the peer has handled.
+    sent: u16,
+    confirmed: u16,
+    /// How many have been handled, and how many the peer has been told of.
+    next: u16,
+    told: u16,
     /// They are copied, since the frame that they wait for may need their buffer.
-    early: BTreeMap<u32, Vec<u8>>,
+    early: BTreeMap<u16, Vec<u8>>,
 }
 
 impl Order {
-    /// Whether it is this frame's turn. If not, its packets are kept.
-    pub fn admit(&mut self, number: u32, packets: Region) -> bool {
+    pub fn has_room(&self) -> bool {
+        self.sent.wrapping_sub(self.confirmed) < WINDOW
+    }
+
+    pub fn owes_receipt(&self) -> bool {
+        self.next.wrapping_sub(self.told) >= WINDOW / 2
+    }
+
+    pub fn head(&self, from: Rank) -> Head {
+        Head { from, number: self.sent, handled: self.next }
+    }
+
+    pub fn note_sent(&mut self, has_packets: bool) {
+        (self.sent, self.told) = (self.sent.wrapping_add(has_packets.into()), self.next);
+    }
+    /// Whether this frame has packets whose turn it is. Others are kept.
+    pub fn admit(&mut self, Head { number, handled, .. }: Head, packets: Region) -> bool {
+        if handled.wrapping_sub(self.confirmed) <= WINDOW {
+            self.confirmed = handled;
+        }
+        if packets.is_empty() {
+            return false;
+        }
         let is_next = number == self.next;
         if is_next {
             self.next = number.wrapping_add(1);
@@ -106,33 +147,51 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn a_sender_stays_within_a_window_of_its_receiver() {
+        let (mut sender, mut receiver) = (Order::default(), Order::default());
+        for _ in 0..2000 {
+            let stale = receiver.head(1);
+            for _ in 0..WINDOW {
+                assert!(sender.has_room() && receiver.admit(sender.head(0), Region::of(&mut [0])));
+                sender.note_sent(true);
+            }
+            assert!(!sender.has_room() && receiver.owes_receipt());
+            assert!([receiver.head(1), stale].iter().all(|&receipt| !sender.admit(receipt, Region::EMPTY)));
+            receiver.note_sent(false);
+            assert!(!receiver.owes_receipt());
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded(1000))]
 
         #[test]
         fn a_damaged_frame_gives_only_its_own_bytes(mut payload: Vec<u8>, at in 0..60usize, flip: u8, cut in 0..3usize) {
             let (mut bytes, header) = (vec![0; HEAD + room_for(payload.len())], Header::from_words([1, 2, 3]));
-            write_head(Region::of(&mut bytes), 77, 2, 9);
+            let head = Head { from: 2, number: 9, handled: 4 };
+            head.write(Region::of(&mut bytes), 77);
             write_packet(Region::of(&mut bytes).after(HEAD), header, Payload::whole(&Region::of(&mut payload).into()));
             let open = |bytes: &mut [u8]| {
                 let mut frame = Region::of(bytes);
-                let head = take_head(&mut frame, 77, 3)?;
+                let head = Head::take(&mut frame, 77, 3)?;
                 take_packet(&mut frame).map(|(header, payload)| (head, header, payload.to_vec(), frame.len()))
             };
-            prop_assert_eq!(open(&mut bytes), Some(((2, 9), header, payload, 0)));
+            prop_assert_eq!(open(&mut bytes), Some((head, header, payload, 0)));
             bytes.get_mut(at).into_iter().for_each(|byte| *byte ^= flip);
             bytes.truncate(bytes.len() - cut);
-            if let Some(((from, _), _, payload, _)) = open(&mut bytes) {
+            if let Some((Head { from, .. }, _, payload, _)) = open(&mut bytes) {
                 prop_assert!(from < 3 && (at >= 8 || flip == 0) && bytes[HEAD + PREFIX..].starts_with(&payload));
             }
         }
 
         #[test]
         fn frames_come_out_in_order(arrivals in Just((0..9u8).collect::<Vec<_>>()).prop_shuffle()) {
-            let (first, mut seen) = (u32::MAX - 3, Vec::new());
+            let (first, mut seen) = (u16::MAX - 3, Vec::new());
             let mut order = Order { next: first, ..Order::default() };
             for frame in arrivals {
-                seen.extend(order.admit(first.wrapping_add(frame.into()), Region::of(&mut [frame])).then_some(frame));
+                let head = Head { from: 0, number: first.wrapping_add(frame.into()), handled: 0 };
+                seen.extend(order.admit(head, Region::of(&mut [frame])).then_some(frame));
                 seen.extend(std::iter::from_fn(|| order.overdue()).flatten());
             }
             prop_assert_eq!(seen, (0..9).collect::<Vec<_>>());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declared::FI_RMA;
 use super::endpoint::{Endpoint, Local, Registration, Work};
@@ -55,8 +55,7 @@ pub(super) struct Peer {
     link: Option<Link>,
     /// Packets that wait to go as one frame.
     pub held: Vec<u8>,
-    /// The number of its next frame, and the poll after which the last one went.
-    pub number: u32,
+    /// The poll after which its last frame went.
     pub sent_at: Option<u32>,
     pub in_flight: usize,
     /// Since when nothing could be posted.
@@ -86,8 +85,8 @@ pub struct Ofi {
     /// It holds a frame that had come early.
     pub(super) spare: Region<'static>,
     pub(super) arrival: Option<Arrival>,
-    /// The peers with held packets.
-    pub(super) flushing: Vec<Rank>,
+    /// The peers for which packets are held, or a receipt is.
+    pub(super) flushing: FxHashSet<Rank>,
     pub(super) in_flight: usize,
     pub(super) registered: FxHashMap<Key, Vec<Registration>>,
     pub(super) lookout: Arc<Lookout>,

@@ -1,8 +1,10 @@
 //! libfabric as a transport.
 
+use smallvec::SmallVec;
+
 use super::endpoint::{Local, Outcome, Work};
-use super::frame::{self, HEAD};
-use super::state::{Arrival, Note, Ofi, Peer};
+use super::frame::{self, HEAD, Head};
+use super::state::{Arrival, Note, Ofi};
 use crate::bootstrap::{self, Rank};
 use crate::error::Result;
 use crate::os::Region;
@@ -14,19 +16,19 @@ use crate::transport::packet::{Header, MAY_COALESCE, Packet, Payload};
 /// Packets that may be coalesced go out when they add up to this.
 const COALESCE: usize = 8 << 10;
 
-const INJECTS: u32 = 64;
-
 impl Ofi {
     /// Sends a frame with `len` bytes of packets, which `fill` writes. False if there is no room.
     fn transmit(&mut self, to: Rank, len: usize, fill: impl FnOnce(Region)) -> bool {
+        if len > 0 && !self.peer(to).order.has_room() {
+            return false;
+        }
         let Some((link, buffer)) = self.link(to).and_then(|link| Some((link, self.take_buffer()?))) else {
             return false;
         };
-        let (bytes, &mut Peer { number, in_flight, .. }) = (buffer.0.part(0, HEAD + len), self.peer(to));
-        frame::write_head(bytes, link.secret, self.book.rank, number);
+        let (bytes, from) = (buffer.0.part(0, HEAD + len), self.book.rank);
+        self.peer(to).order.head(from).write(bytes, link.secret);
         fill(bytes.after(HEAD));
-        // Some providers queue injected frames without bound. One that completes, now and then, shows whether they leave.
-        let is_short = bytes.len() <= self.endpoint.offer.max_inject && in_flight == 0 && number % INJECTS != INJECTS - 1;
+        let is_short = bytes.len() <= self.endpoint.offer.max_inject;
         let is_sent = if is_short {
             let injected = self.endpoint.inject(link.address, bytes);
             self.note_attempt(to, injected)
@@ -36,22 +38,35 @@ impl Ofi {
         self.free.extend((is_short || !is_sent).then_some(buffer));
         if is_sent {
             let (polls, peer) = (self.polls, self.peer(to));
-            (peer.number, peer.sent_at) = (peer.number.wrapping_add(1), Some(polls));
+            peer.order.note_sent(len > 0);
+            peer.sent_at = if len > 0 { Some(polls) } else { peer.sent_at };
             self.traffic[0] += bytes.len() as u64;
         }
         is_sent
     }
 
-    /// Sends the packets that are held for `to`. False if there is no room.
+    /// Sends what is held for `to`. False if there is no room for its packets.
     fn flush(&mut self, to: Rank) -> bool {
         let mut held = std::mem::take(&mut self.peer(to).held);
         if !held.is_empty() && self.transmit(to, held.len(), |into| into.copy_from(Region::of(&mut held))) {
             held.clear();
-            self.flushing.retain(|&other| other != to);
             self.steps = self.steps.wrapping_add(1);
         }
+        let (is_through, owes) = (held.is_empty(), self.peer(to).order.owes_receipt());
+        if (!owes || self.transmit(to, 0, |_| ())) && is_through {
+            self.flushing.remove(&to);
+        }
         self.peer(to).held = held;
-        self.peer(to).held.is_empty()
+        is_through
+    }
+
+    #[inline]
+    fn flush_all(&mut self) {
+        if !self.flushing.is_empty() {
+            for to in self.flushing.iter().copied().collect::<SmallVec<[_; 16]>>() {
+                self.flush(to);
+            }
+        }
     }
 
     fn next_packet(&mut self) -> Option<Packet<'static>> {
@@ -63,11 +78,11 @@ impl Ofi {
 
     fn receive(&mut self, buffer: Local, len: usize) {
         let mut rest = buffer.0.part(0, len);
-        if let Some((from, number)) = frame::take_head(&mut rest, self.card.secret, self.book.hosts.size()) {
+        if let Some(head @ Head { from, .. }) = Head::take(&mut rest, self.card.secret, self.book.hosts.size()) {
             self.traffic[1] += len as u64;
             let peer = self.peer(from);
             peer.heard += 1;
-            if peer.order.admit(number, rest) {
+            if peer.order.admit(head, rest) {
                 self.arrival = Some(Arrival { from, rest, buffer: Some(buffer) });
                 return;
             }
@@ -165,9 +180,7 @@ impl Transport for Ofi {
             return Some(Event::Packet(packet));
         }
         self.lookout.note_poll();
-        for at in (0..self.flushing.len()).rev() {
-            self.flush(self.flushing[at]);
-        }
+        self.flush_all();
         self.post_receives();
         self.polls = self.polls.wrapping_add(1);
         while let Some(outcome) = self.endpoint.poll() {
@@ -175,6 +188,8 @@ impl Transport for Ofi {
                 return Some(event);
             }
         }
+        // A receipt may have made room.
+        self.flush_all();
         if !self.lookout.is_armed() {
             self.arm();
         }
@@ -184,6 +199,10 @@ impl Transport for Ofi {
     fn release(&mut self) {
         let Some(Arrival { from, buffer, .. }) = self.arrival.take_if(|it| it.rest.is_empty()) else { return };
         self.unposted.extend(buffer);
+        if self.peer(from).order.owes_receipt() {
+            self.flushing.insert(from);
+            self.flush(from);
+        }
         if let Some(packets) = self.peer(from).order.overdue() {
             self.spare.write(&packets);
             self.arrival = Some(Arrival { from, rest: self.spare.part(0, packets.len()), buffer: None });
