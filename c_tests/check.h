@@ -91,6 +91,9 @@ static inline int count_of(const MPI_Status *status, MPI_Datatype type) {
     return count;
 }
 
+// What the launcher says, under Hydra's name for it or Open MPI's.
+static inline const char *launched(const char *hydra, const char *open_mpi) { return getenv(getenv(hydra) ? hydra : open_mpi); }
+
 // Every rank calls it, in place of finish().
 static inline void skip(const char *why) {
     int initialized;

@@ -26,8 +26,8 @@ int main(int argc, char **argv) {
 
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    CHECK_EQ(rank, atoi(getenv("PMI_RANK")));
-    CHECK_EQ(size, atoi(getenv("PMI_SIZE")));
+    CHECK_EQ(rank, atoi(launched("PMI_RANK", "OMPI_COMM_WORLD_RANK")));
+    CHECK_EQ(size, atoi(launched("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")));
     MPI_Comm_size(MPI_COMM_SELF, &flag);
     CHECK_EQ(flag, 1);
     MPI_Is_thread_main(&flag);

@@ -1,6 +1,8 @@
 // Memory and mappings do not grow with a flood of one-sided operations, with orphaned messages, or with small windows.
 // ours: these are promises of ours.
 // timeout: 120
+// libfabric's rxm grows its pools by 1,024 buffers at a time, which are 16 KiB unless it is told otherwise.
+// env: FI_OFI_RXM_BUFFER_SIZE=1024
 #include "usage.h"
 
 static void one_sided_flood(void) {

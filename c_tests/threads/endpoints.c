@@ -125,7 +125,7 @@ static void locks_keep_their_order(void) {
 }
 
 int main(void) {
-    int is_plain = getenv("ONLY_FIRST_HAS_THREADS") && strcmp(getenv("PMI_RANK"), "0") != 0;
+    int is_plain = getenv("ONLY_FIRST_HAS_THREADS") && strcmp(launched("PMI_RANK", "OMPI_COMM_WORLD_RANK"), "0") != 0;
     start_with(is_plain ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE);
     left = (rank + size - 1) % size, right = (rank + 1) % size;
     for (int at = 0; at < COMMS; at++) MPI_Comm_dup(MPI_COMM_WORLD, comms + at);

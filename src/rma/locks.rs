@@ -22,12 +22,32 @@ impl LockKind {
     }
 }
 
+/// What a request for a lock in shared memory still waits for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Claim {
+    /// Its turn.
+    Ticket(u64),
+    /// The same for a writer, which then waits at the gate.
+    TicketThenGate(u64),
+    /// A lock-all takes no ticket. It waits for so many writers to have been, and then at the gate.
+    Writers(u32),
+    /// The end of the writer inside.
+    Gate,
+}
+
+/// The gate's bit for a writer. The others count readers.
+const WRITER: u32 = 1 << 31;
+
 /// One target's locks, in a window within one node.
+///
+/// Where a lock-all asks for a target only when it uses that, it passes the writers that came after it began, for the
+/// reason that [`LockQueue`] gives. A gate then keeps it and the writers apart.
 #[derive(Default)]
 #[repr(C)]
 pub struct SharedLocks {
     /// The requests that have been made, and those that have been released.
     tickets: Padded<[AtomicU64; 2]>,
+    gate: Padded<AtomicU32>,
     /// 1 while an origin applies an atomic operation.
     busy: Padded<AtomicU32>,
     pub(super) attachments: Attachments,
@@ -61,6 +81,35 @@ impl SharedLocks {
     #[inline]
     pub fn release(&self, kind: LockKind) {
         self.tickets.0[1].fetch_add(kind.step(), AcqRel);
+    }
+
+    pub fn writers_so_far(&self) -> u32 {
+        self.tickets.0[0].load(Acquire) as u32
+    }
+
+    /// What is left of `claim`. `None` once the lock is held.
+    pub fn advance(&self, kind: LockKind, claim: Claim) -> Option<Claim> {
+        let is_over = match claim {
+            Claim::Ticket(ticket) => self.is_granted(kind, ticket),
+            Claim::TicketThenGate(ticket) => {
+                self.is_granted(kind, ticket) && self.gate.0.compare_exchange(0, WRITER, Acquire, Relaxed).is_ok()
+            }
+            Claim::Writers(count) if (self.tickets.0[1].load(Acquire) as u32).wrapping_sub(count) as i32 >= 0 => {
+                self.gate.0.fetch_add(1, AcqRel);
+                return self.advance(kind, Claim::Gate);
+            }
+            Claim::Writers(_) => false,
+            Claim::Gate => self.gate.0.load(Acquire) & WRITER == 0,
+        };
+        (!is_over).then_some(claim)
+    }
+
+    /// Releases a lock that has come through the gate.
+    pub fn leave(&self, kind: LockKind) {
+        self.gate.0.fetch_sub(if kind == LockKind::Shared { 1 } else { WRITER }, Release);
+        if kind == LockKind::Exclusive {
+            self.release(kind);
+        }
     }
 
     /// Runs `work` apart from every other origin's. It must be short, and must not wait.
@@ -159,6 +208,26 @@ mod tests {
             }
         }
         assert!(!queue.release());
+    }
+
+    #[test]
+    fn the_gate_keeps_a_lock_all_and_writers_apart() {
+        let locks = SharedLocks::default();
+        let early = Claim::Writers(locks.writers_so_far());
+        assert_eq!(locks.advance(Shared, early), None);
+        let writer = Claim::TicketThenGate(locks.request(Exclusive));
+        let late = Claim::Writers(locks.writers_so_far());
+        assert_eq!(
+            [(Exclusive, writer), (Shared, late), (Shared, early)].map(|it| locks.advance(it.0, it.1)),
+            [Some(writer), Some(late), None]
+        );
+        (0..2).for_each(|_| locks.leave(Shared));
+        assert_eq!(
+            [(Exclusive, writer), (Shared, early)].map(|it| locks.advance(it.0, it.1)),
+            [None, Some(Claim::Gate)]
+        );
+        locks.leave(Exclusive);
+        assert_eq!([Claim::Gate, late].map(|claim| locks.advance(Shared, claim)), [None; 2]);
     }
 
     #[test]

@@ -34,7 +34,7 @@ impl Window {
     /// Whether a lock has been requested of `rank` which holds no operation back by itself, and has not been granted.
     #[inline(always)]
     pub(super) fn awaits_grant(&self, rank: usize) -> bool {
-        self.targets[rank].ticket.is_some() || rank == self.comm.rank() && self.awaits_lock(rank)
+        self.targets[rank].claim.is_some() || rank == self.comm.rank() && self.awaits_lock(rank)
     }
 
     /// Notes that a flush has something to do for `rank`.

@@ -4,7 +4,7 @@ use std::sync::atomic::{Ordering, fence as memory_fence};
 
 use super::direct::Name;
 use super::facts;
-use super::locks::LockKind;
+use super::locks::{Claim, LockKind};
 use super::packets::{Flush, Unlock};
 use super::state::{LastLock, OneSided, Rma, WindowId};
 use super::window::{Flavor, Window};
@@ -26,10 +26,8 @@ impl Window {
     /// Whether a lock that has been requested of `rank` in shared memory, or of this rank itself, is held by now.
     fn is_granted(&mut self, rank: usize) -> bool {
         let target = &self.targets[rank];
-        if let (Some(lock), Some(ticket), Some(locks)) = (target.lock, target.ticket, self.locks(rank))
-            && locks.is_granted(lock, ticket)
-        {
-            self.targets[rank].ticket = None;
+        if let (Some(lock), Some(claim), Some(locks)) = (target.lock, target.claim, self.locks(rank)) {
+            self.targets[rank].claim = locks.advance(lock, claim);
         }
         !self.awaits_grant(rank)
     }
@@ -64,7 +62,7 @@ impl Rma {
     #[inline(always)]
     pub fn try_unlock(&mut self, id: WindowId, rank: usize) -> Option<()> {
         let window = self.windows.get_mut(id.0 as usize).filter(|window| window.is_direct())?;
-        let lock = window.targets.listed.get(rank).filter(|target| target.ticket.is_none())?.lock?;
+        let lock = window.targets.listed.get(rank).filter(|target| target.claim.is_none())?.lock?;
         self.direct.try_idle()?;
         window.epochs.try_unlock(rank)?;
         window.targets[rank].lock = None;
@@ -192,8 +190,13 @@ fn acquire(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: LockKind) ->
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
     if let Some(locks) = window.locks(rank) {
-        let ticket = Some(locks.request(lock));
-        (window.targets[rank].lock, window.targets[rank].ticket) = (Some(lock), ticket);
+        let claim = match lock {
+            _ if window.locks_on_use.is_some() => Claim::Writers(window.targets[rank].writers),
+            LockKind::Exclusive if !window.is_direct() => Claim::TicketThenGate(locks.request(lock)),
+            _ => Claim::Ticket(locks.request(lock)),
+        };
+        let target = &mut window.targets[rank];
+        (target.lock, target.claim, target.is_gated) = (Some(lock), Some(claim), !matches!(claim, Claim::Ticket(_)));
         cx.watch(|cx| cx.window(id).is_granted(rank))
     } else if rank == window.comm.rank() {
         window.targets[rank].lock = Some(lock);
@@ -225,7 +228,7 @@ pub(super) fn prepare(cx: &mut impl OneSided, id: WindowId, rank: usize, len: us
     if window.locks_on_use.is_some() && window.targets[rank].lock.is_none() {
         acquire(cx, id, rank, LockKind::Shared)?;
     }
-    if cx.window(id).targets[rank].ticket.is_some() {
+    if cx.window(id).targets[rank].claim.is_some() {
         cx.watch(|cx| cx.window(id).is_granted(rank))?;
     }
     cx.wait(|cx| {
@@ -256,8 +259,15 @@ fn release(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
     let window = cx.window(id);
     let Some(lock) = window.targets[rank].lock.take() else { return Ok(()) };
     if window.control.is_some() {
+        let is_gated = window.targets[rank].is_gated;
         let settled = flush_one(cx, id, rank, false);
-        cx.window(id).locks(rank).expect("in shared memory").release(lock);
+        let window = cx.window(id);
+        let locks = window.locks(rank).expect("in shared memory");
+        if is_gated {
+            locks.leave(lock)
+        } else {
+            locks.release(lock)
+        }
         return settled;
     }
     // A long reply is read from the window as it is sent, which must be over before the next holder writes.
@@ -288,10 +298,17 @@ pub fn lock_all(cx: &mut impl OneSided, id: WindowId, needs_locks: bool) -> Resu
     if !needs_locks {
         return Ok(());
     }
-    window.locks_on_use = Some(window.service.lock.tick());
-    // Locks in shared memory know no clock. They are taken now, in the order of ranks.
-    let at_once = window.targets.iter().filter(|(_, target)| window.control.is_some() || target.mapped.is_some());
-    let ranks: Vec<_> = at_once.map(|(rank, _)| rank).collect();
+    window.locks_on_use = (!window.is_direct()).then(|| window.service.lock.tick());
+    if let Some(first) = window.locks(0).filter(|_| !window.is_direct()) {
+        // One lock-all counts at a time, so that the later of two has seen at least as many writers everywhere.
+        let mut counts = Vec::with_capacity(window.comm.size());
+        first.atomically(|| {
+            counts.extend((0..window.comm.size()).filter_map(|rank| Some(window.locks(rank)?.writers_so_far())))
+        });
+        window.targets.listed.iter_mut().zip(counts).for_each(|(target, writers)| target.writers = writers);
+    }
+    let ranks: Vec<_> =
+        window.targets.iter().filter(|(_, target)| target.mapped.is_some()).map(|(rank, _)| rank).collect();
     await_last_lock(cx)?;
     ranks.into_iter().try_for_each(|rank| acquire(cx, id, rank, LockKind::Shared))
 }

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
 
-use super::locks::LockKind;
+use super::locks::{Claim, LockKind};
 use super::outbox::Outbox;
 use crate::os::Region;
 use crate::transport::Key;
@@ -25,8 +25,11 @@ pub struct Target {
     pub(super) number: u32,
     /// The lock that this rank has requested of it.
     pub(super) lock: Option<LockKind>,
-    /// The ticket for that lock, if it is in shared memory and has not been seen to be granted.
-    pub(super) ticket: Option<u64>,
+    /// What that lock waits for, if it is in shared memory and has not been seen to be granted.
+    pub(super) claim: Option<Claim>,
+    /// Whether it goes through the gate there, and how many writers had come when the open lock-all began.
+    pub(super) is_gated: bool,
+    pub(super) writers: u32,
     pub(super) outbox: Outbox,
 }
 

@@ -144,7 +144,7 @@ impl Window {
     /// The targets that this rank waits for, to answer or to release a lock.
     pub fn awaited(&self) -> impl Iterator<Item = usize> {
         let silent = self.unsettled.iter().copied().filter(|&target| self.targets[target].outbox.awaits_reply());
-        silent.chain(self.targets.iter().filter(|(_, target)| target.ticket.is_some()).map(|(rank, _)| rank))
+        silent.chain(self.targets.iter().filter(|(_, target)| target.claim.is_some()).map(|(rank, _)| rank))
     }
 
     #[cold]

@@ -116,7 +116,9 @@ fn starting_takes_the_same_at_any_size() {
 #[test]
 fn memory_grows_with_the_peers_in_use() {
     let measure = |size: u32| {
-        let (running, heap) = ((0..9).map(|at| at * (size / 9) + 5).collect::<Vec<_>>(), AtomicUsize::new(0));
+        // Each has two peers on its node, and six far away.
+        let running: Vec<_> = [0, size / 2, size - 3].into_iter().flat_map(|first| first..first + 3).collect();
+        let heap = AtomicUsize::new(0);
         let adjust = |plan: &mut Plan, _: &mut Random| {
             calm(plan, running.iter().map(|rank| rank / EACH).collect());
             (plan.conditions.ranks, plan.ends_well) = (running.clone(), false);
@@ -140,6 +142,8 @@ fn memory_grows_with_the_peers_in_use() {
         });
         heap.into_inner()
     };
+    // The first run makes what all share.
+    measure(SIZES[0]);
     assert_alike(SIZES.map(measure), "the bytes of 9 ranks with 8 peers each");
 }
 

@@ -15,7 +15,8 @@ pub const WINDOW: u16 = 64;
 pub const PREFIX: usize = 32;
 
 pub const SHORTEST_FRAME: usize = HEAD + PREFIX + MIN_PAYLOAD;
-pub const LONGEST_FRAME: usize = HEAD + PREFIX + (64 << 10);
+/// Two frames carry 64 KiB over `tcp` in two thirds of the time that one takes, or four.
+pub const LONGEST_FRAME: usize = HEAD + PREFIX + (48 << 10);
 
 fn words<const N: usize>(bytes: &mut Region) -> Option<[u64; N]> {
     let mut words = [[0; 8]; N];
