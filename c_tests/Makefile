@@ -30,10 +30,10 @@ PASSES ?= $(if $(UNDER),under,$(if $(filter underway,$(MPI)),plain tcp mixed,pla
 PASS_plain :=
 PASS_tcp := MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self UCX_NET_DEVICES=lo
 PASS_mixed := MPIR_CVAR_NUM_CLIQUES=2 UCX_NET_DEVICES=lo
-PASS_verbs := MPIR_CVAR_NOLOCAL=1 UCX_NET_DEVICES=rxe0:1
+PASS_verbs := MPIR_CVAR_NOLOCAL=1 UCX_NET_DEVICES=rxe0:1,lo
 PASS_ofi := MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=$(or $(PROVIDER),tcp) UCX_NET_DEVICES=lo
 # The queue that libfabric makes for its default of 1,024 peers is longer than Soft-RoCE allows.
-PASS_ofi-verbs := MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=verbs UCX_NET_DEVICES=rxe0 FI_UNIVERSE_SIZE=16
+PASS_ofi-verbs := MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=verbs UCX_NET_DEVICES=rxe0,lo FI_UNIVERSE_SIZE=16
 PASS_under := $(UNDER)
 
 CFLAGS ?= -O1 -g

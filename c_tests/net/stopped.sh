@@ -1,7 +1,7 @@
 # Over verbs, a hinted window needs no CPU at its target, and loses no update of ranks that contend.
 # ours: the path is ours.
 . "$SUITE/check.sh"
-[[ -e /sys/class/infiniband/rxe0 && ${UCX_NET_DEVICES:-} == rxe0:1 ]] || skip "this needs the guest of make test-verbs"
+[[ -e /sys/class/infiniband/rxe0 && ${UCX_NET_DEVICES:-} == rxe0:1* ]] || skip "this needs the guest of make test-verbs"
 
 exits 0 mpiexec -n 2 --mca osc_rdma_acc_single_intrinsic true "$PROGRAM"
 "$MPICC" -O1 -I"$SUITE" "$SUITE/rma/hinted.c" -o hinted

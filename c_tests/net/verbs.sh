@@ -1,7 +1,7 @@
 # With an RDMA device, verbs carry the data unless the selection says otherwise, and a low `ulimit -l` is named.
 # ours: the selection is ours.
 . "$SUITE/check.sh"
-[[ -e /sys/class/infiniband/rxe0 && ${UCX_NET_DEVICES:-} == rxe0:1 ]] || skip "this needs the guest of make test-verbs"
+[[ -e /sys/class/infiniband/rxe0 && ${UCX_NET_DEVICES:-} == rxe0:1* ]] || skip "this needs the guest of make test-verbs"
 
 "$MPICC" -O1 -I"$SUITE" "$SUITE/net/exchange.c" -o exchange
 "$MPICC" -O1 -I"$SUITE" "$SUITE/net/sockets.c" -o sockets

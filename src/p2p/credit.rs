@@ -14,7 +14,7 @@ pub(super) const OVERHEAD: i32 = 128;
 /// A rank's credit for all peers together, what a busy one needs, and the most for one.
 ///
 /// If the pool has what a busy one needs for each rank of the job, it is dealt out at the start. Otherwise half of it
-/// is, and the rest is granted to the peers that run out.
+/// is, and the rest is granted to the peers that turn out to be busy.
 const CREDIT: (usize, usize, usize) = (64 << 20, 256 << 10, 8 << 20);
 
 /// No job's settings allow a longer eager message.
@@ -44,6 +44,8 @@ pub struct Account {
     pub owed: i32,
     /// How much more credit the peer has than all start with.
     pub extra: i32,
+    /// How often credit has gone back to it.
+    pub returns: u8,
     /// Whether a wait has become long since credit last came, so that sends without any are copied at once.
     pub spills: bool,
     /// Whether the peer is of another job.
@@ -90,7 +92,7 @@ impl Limits {
         }
     }
 
-    /// What a peer gets more that had no credit for a message of `len` bytes.
+    /// What a busy peer gets more, for messages of `len` bytes.
     pub(super) fn grant(&mut self, account: &mut Account, len: usize) -> i32 {
         let has = self.credit + account.extra;
         let bytes = has.max(2 * (len as i32 + OVERHEAD)).min(CREDIT.1 as i32 - has).clamp(0, self.reserve);

@@ -149,7 +149,12 @@ impl P2p {
     fn return_credit(&mut self, to: Rank) {
         let account = self.accounts.entry(to);
         let start = account.head_start();
-        let bytes = std::mem::replace(&mut account.owed, start) - start;
+        let mut bytes = std::mem::replace(&mut account.owed, start) - start;
+        // Little credit that keeps coming back costs a packet for every few messages.
+        account.returns = account.returns.wrapping_add(1);
+        if account.returns.is_multiple_of(8) {
+            bytes += self.limits.grant(account, 0);
+        }
         self.engine.send(to, Credit { bytes }, Need::None);
     }
 
