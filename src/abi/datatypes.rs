@@ -202,9 +202,13 @@ pub fn MPI_Type_create_subarray(
     width: Width,
 ) -> Result<()> {
     let count = dimensions(ndims)?;
-    let read = |list: List<Count>| list.naturals(count, Class::Arg);
-    let (sizes, lens, starts) = (read(array_of_sizes)?, read(array_of_subsizes)?, read(array_of_starts)?);
-    let slices = (0..count).map(|axis| Slice { size: sizes[axis], len: lens[axis], start: starts[axis] }).collect();
+    let (sizes, lens, starts) =
+        (array_of_sizes.items(count)?, array_of_subsizes.items(count)?, array_of_starts.items(count)?);
+    let mut slices = Vec::with_capacity(count);
+    for axis in 0..count {
+        let (size, len) = (sizes.arg(axis).natural(Class::Arg)?, lens.arg(axis).natural(Class::Arg)?);
+        slices.push(Slice { size, len, start: starts.arg(axis).natural(Class::Arg)? });
+    }
     let recipe = Recipe::Subarray { slices, order: order_of(order)?, old: mpi.datatype(oldtype)?.into_owned() };
     create(mpi, recipe, width, newtype)
 }

@@ -77,6 +77,19 @@ pub(super) fn MPI_Irecv(
 }
 
 #[inline(always)]
+pub(super) fn MPI_Iprobe(
+    cx: &mut Cx,
+    source: Int,
+    tag: Int,
+    comm: MPI_Comm,
+    flag: Out<Flag>,
+    _: StatusOut,
+) -> Option<()> {
+    plain_pattern(cx, source, tag, comm)?;
+    cx.p2p().try_empty_probe().map(|()| flag.set(false.into()))
+}
+
+#[inline(always)]
 fn operate(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, plain: Plain) -> Option<()> {
     cx.endpoint().rma.try_known((win.key(), rank.value), displacement.value as usize, plain)
 }

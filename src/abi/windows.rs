@@ -151,7 +151,7 @@ fn asserts(assert: Int, wanted: i32, allowed: i32) -> Result<bool> {
 
 pub fn MPI_Win_fence(cx: &mut Cx, assert: Int, win: MPI_Win) -> Result<()> {
     let id = find(cx, win)?;
-    sync::fence(
+    underway::rma::fence(
         cx,
         id,
         !asserts(

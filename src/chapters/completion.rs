@@ -158,12 +158,22 @@ fn conclude_rare(cx: &mut Cx, request: Request, keep: bool) -> Result<(Request, 
 /// Ends a request that is done and has no more to report than a message. False if it is not such.
 #[inline(always)]
 fn try_conclude(cx: &mut Cx, requests: impl RequestList, index: usize, status: impl Status) -> bool {
-    let plain = match requests.request(index).handle() {
+    let take = |cx: &mut Cx, request| match request {
         Request::COMPLETE => Some((None, 0)),
         request => ordinary(cx, request).and_then(|id| cx.engine().requests.try_take(id)),
     };
-    let Some(plain) = plain else { return false };
-    requests.replace(index, Request::NULL);
+    let request = requests.request(index).handle();
+    let plain = if let Some(plain) = take(cx, request) {
+        requests.replace(index, Request::NULL);
+        plain
+    } else {
+        let Some(&mut Special::Persistent(_, active)) = find_special(cx, request) else { return false };
+        let Some(plain) = take(cx, active) else { return false };
+        if let Some(Special::Persistent(_, active)) = find_special(cx, request) {
+            *active = Request::NULL;
+        }
+        plain
+    };
     status.report_plain(plain);
     true
 }
@@ -292,6 +302,26 @@ pub fn test_all<S: Status>(
     Ok(done.map(|()| (0..list.count()).filter_map(failure).collect()))
 }
 
+/// Programs test one long array over and over. If nothing has ended since the last time, comparing it is enough.
+fn is_unchanged(cx: &mut Cx, list: impl RequestList) -> bool {
+    let releases = cx.engine().requests.releases;
+    let (then, known) = &cx.endpoint().locals.pending_list;
+    let differs = |(index, &known): (usize, &Request)| u32::from(list.request(index).handle() != known);
+    (*then, known.len()) == (releases, list.count()) && known.iter().enumerate().map(differs).sum::<u32>() == 0
+}
+
+/// Notes an array in which nothing is done, the second time that a test finds nothing.
+fn remember(cx: &mut Cx, list: impl RequestList) {
+    let (releases, handles) =
+        (cx.engine().requests.releases, (0..list.count()).map(|index| list.request(index).handle()));
+    let is_plain = cx.endpoint().locals.pending_list.0 == releases
+        && handles.clone().all(|request| request == Request::NULL || ordinary(cx, request).is_some());
+    let (then, known) = &mut cx.endpoint().locals.pending_list;
+    *then = releases;
+    known.clear();
+    known.extend(handles.filter(|_| is_plain));
+}
+
 /// A request that is done, the first from index `start` on and round, or the inner `None` if none is active.
 fn first_done(cx: &mut Cx, manner: Manner, list: impl RequestList, start: usize) -> Result<Option<Option<usize>>> {
     let handles = (0..list.count()).map(|index| list.request(index).handle());
@@ -304,12 +334,18 @@ fn first_done(cx: &mut Cx, manner: Manner, list: impl RequestList, start: usize)
             cx.drain(list.count());
         }
         searched_at = Some(cx.engine().requests.releases);
-        let mut any_active = false;
+        let (mut any_active, is_long_test) = (false, list.count() > LONG && manner != Manner::Wait);
+        if is_long_test && is_unchanged(cx, list) {
+            return Ok(None);
+        }
         for index in (start..list.count()).chain(0..start) {
             match state(cx, list.request(index))? {
                 State::Done => return Ok(Some(Some(index))),
                 state => any_active |= state == State::Pending,
             }
+        }
+        if is_long_test && any_active {
+            remember(cx, list);
         }
         Ok((!any_active).then_some(None))
     })

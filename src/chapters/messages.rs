@@ -125,8 +125,35 @@ pub fn persist(cx: &mut Cx, operation: Persistent) -> Result<Request> {
     requests::add_special(cx, Special::Persistent(operation, Request::NULL))
 }
 
+/// Starts a persistent send that is complete at once, or a contiguous receive that needs no matching.
+#[inline(always)]
+fn try_start(cx: &mut Cx, request: Request) -> Option<()> {
+    (request.is_special() && request.endpoint() == Some(cx.index())).then_some(())?;
+    let (index, endpoint) = (cx.index(), cx.endpoint());
+    let Special::Persistent(operation, active @ Request::NULL) = endpoint.locals.specials.find(request.slot())? else {
+        return None;
+    };
+    *active = match operation {
+        Persistent::Send(Outgoing { address, buffer, .. }, mode) => {
+            endpoint.p2p.try_send((*address)?, buffer, *mode).then_some(Request::COMPLETE)?
+        }
+        Persistent::Receive(Incoming { pattern, buffer, comm }) => {
+            let (id, generation) = endpoint.p2p.try_post((*pattern)?, buffer.region()?, Owner::Comm(*comm))?;
+            requests::named_at(index, id, generation)
+        }
+        _ => return None,
+    };
+    Some(())
+}
+
 /// Starts a persistent request, of this endpoint or another.
+#[inline]
 pub fn start(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
+    try_start(cx, request.handle()).map_or_else(|| start_rare(cx, request), Ok)
+}
+
+#[inline(never)]
+fn start_rare(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
     if let Some(index) = request.handle().find_endpoint(cx.instance).filter(|&index| index != cx.index()) {
         return cx.elsewhere(index, |cx| start(cx, request));
     }

@@ -18,7 +18,12 @@ pub fn handle(cx: &mut Cx, id: RequestId) -> Result<Request> {
 
 #[inline(always)]
 pub fn named(cx: &Cx, id: RequestId, generation: u32) -> Request {
-    Request::new(cx.index(), false, Handle::new(id.0 as usize, generation))
+    named_at(cx.index(), id, generation)
+}
+
+#[inline(always)]
+pub fn named_at(endpoint: usize, id: RequestId, generation: u32) -> Request {
+    Request::new(endpoint, false, Handle::new(id.0 as usize, generation))
 }
 
 /// The engine's request behind a handle, if it is an ordinary one of this endpoint.

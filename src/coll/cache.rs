@@ -10,8 +10,8 @@ use crate::model::{Comm, Topology};
 /// A communicator keeps so many plans, but replaces one that has more steps than this before it adds another.
 const KEPT_PLANS: (usize, usize) = (8, 4096);
 
-/// Where a communicator's ranks are. The inner `None` says that the algorithms need not know.
-pub type Placement = OnceCell<Option<Nodes>>;
+/// Whether a communicator's ranks are on one node, and where they are if the algorithms need to know more.
+pub type Placement = OnceCell<(bool, Option<Nodes>)>;
 
 /// A call without its lists, whether it is in place, and its reducer's traits.
 pub type Key = (Call<'static>, bool, (usize, bool));
@@ -104,8 +104,11 @@ fn make_plan(
     plan: &mut Plan,
 ) {
     let node_of = |rank| site.node_of(comm.group().peer(rank)) as usize;
-    let matter = |nodes: &Nodes| (2..comm.size()).contains(&nodes.leaders.len());
-    let nodes = placement.get_or_init(|| Some(Nodes::new(comm.rank(), comm.size(), node_of)).filter(matter)).as_ref();
+    let (is_one_node, nodes) = placement.get_or_init(|| {
+        let nodes = Nodes::new(comm.rank(), comm.size(), node_of);
+        (nodes.leaders.len() == 1, (2..comm.size()).contains(&nodes.leaders.len()).then_some(nodes))
+    });
+    let domain_of = |rank| site.domain_of(comm.group().peer(rank));
     let peers = |ranks: Vec<Option<usize>>| ranks.into_iter().map(|rank| Some(rank? as Peer)).collect::<Vec<_>>();
     let (sources, targets) =
         comm.neighbours().map(|it| (peers(it.sources), peers(it.destinations))).unwrap_or_default();
@@ -114,7 +117,8 @@ fn make_plan(
         rank: comm.rank(),
         size: comm.size(),
         remote: comm.remote().map(|group| group.len()),
-        nodes: nodes.map(|nodes| (nodes, &node_of as &dyn Fn(usize) -> usize)),
+        domains: site.has_boards(comm).then_some((&domain_of, *is_one_node)),
+        nodes: nodes.as_ref().map(|nodes| (nodes, &node_of as &dyn Fn(usize) -> usize)),
         neighbours: Neighbours { sources: &sources, targets: &targets, grid },
         tuning: site.tuning_for(comm),
         in_place,

@@ -119,8 +119,9 @@ impl Collective {
     pub fn run(&mut self, cx: &mut impl Collectives) -> Result<()> {
         let Work { buffers, plans, tag, .. } = self.work.as_deref_mut().expect("present until dropped");
         let ended = Cursor::new(*tag, true).run(cx, &self.comm, plans.current(), buffers);
-        // Transfers in flight still use the scratch memory.
-        let outcome = ended.inspect_err(|_| std::mem::forget(buffers.scratch.take()))?;
+        // Transfers in flight still use the scratch memory, and peers the board.
+        let outcome =
+            ended.inspect_err(|_| std::mem::forget((buffers.scratch.take(), std::mem::take(&mut buffers.boards))))?;
         buffers.error.take().map_or(outcome, Err)
     }
 

@@ -1,5 +1,7 @@
 //! The one interpreter of plans. It serves blocking, nonblocking, persistent and repeated calls.
 
+use std::sync::Arc;
+
 use super::cache::Planned;
 use super::plan::{self, Peer, Span};
 use super::site::Collectives;
@@ -9,6 +11,7 @@ use crate::model::{Buffer, Comm, Kernel};
 use crate::os::Region;
 use crate::p2p::{Address, Envelope, Mode, P2p, Step};
 use crate::progress::RequestId;
+use crate::transport::shm::Heap;
 
 /// What collectives add to a communicator's context.
 pub const CONTEXT: u64 = 1;
@@ -26,6 +29,9 @@ pub trait Operands {
 
     /// Returns the call of the program's function, if one is needed.
     fn combine(&mut self, spans: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>>;
+
+    /// Does one of the steps that get, fill and give up boards.
+    fn attend_boards(&mut self, heap: &Arc<Heap>, step: &plan::Step);
 
     /// Does what was left to do after such a call.
     fn resume(&mut self);
@@ -88,6 +94,9 @@ impl Cursor {
                         Some(memory) => p2p.receive_into(pattern, memory, request),
                         None => p2p.receive(pattern, operands.buffer(span), request),
                     }
+                }
+                plan::Step::Pin(_) | plan::Step::Map(_) | plan::Step::Post { .. } | plan::Step::Unpin => {
+                    operands.attend_boards(&p2p.engine.links.shm.node.heap, step)
                 }
                 plan::Step::Wait => {
                     if let Some(request) = self.in_flight(p2p) {

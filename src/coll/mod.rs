@@ -1,5 +1,6 @@
 //! Collective operations. `plan` makes a schedule, and a [`Collective`] runs it, blocking or as a task.
 
+mod boards;
 mod cache;
 mod collective;
 pub mod create;

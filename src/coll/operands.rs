@@ -1,17 +1,22 @@
 //! The operands of a collective in general: buffers of any datatype, and any operation.
 
+use std::sync::Arc;
+
+use super::boards::Boards;
 use super::interpreter::Operands;
-use super::plan::{Area, Span};
+use super::plan::{Area, Span, Step};
 use super::reducer::{CopyBack, Reducer};
 use crate::error::Error;
 use crate::model::{Buffer, Kernel};
 use crate::os::{Region, Scratch};
+use crate::transport::shm::Heap;
 
 #[derive(Default)]
 pub struct Buffers {
     /// The inputs and the outputs.
     pub sides: [Vec<Buffer<'static>>; 2],
     pub(super) scratch: Option<Scratch>,
+    pub(super) boards: Boards,
     pub reducer: Option<Reducer>,
     pub error: Option<Error>,
     copy_back: Option<CopyBack>,
@@ -35,6 +40,7 @@ impl Operands for Buffers {
             Area::Input(index) => self.sides[0][index as usize].region()?,
             Area::Output(index) => self.sides[1][index as usize].region()?,
             Area::Scratch => self.scratch()?,
+            Area::Board(number) => self.boards.region(number),
         };
         Some(whole.part(span.offset, span.len))
     }
@@ -64,6 +70,20 @@ impl Operands for Buffers {
             reducer.combine(&a, &b, &result, into == right).map_err(|error| self.error.get_or_insert(error)).ok()??;
         self.copy_back = Some(copy_back);
         Some(call)
+    }
+
+    #[inline(never)]
+    fn attend_boards(&mut self, heap: &Arc<Heap>, step: &Step) {
+        let outcome = match step {
+            Step::Pin(len) => self.boards.pin(heap, *len),
+            Step::Map(notice) => self.boards.map(heap, self.region(notice).expect("it is scratch memory")),
+            Step::Post { from, to } => match self.region(from).zip(self.region(to)) {
+                Some((from, to)) => return self.boards.post(from, to),
+                None => return self.copy(*from, *to),
+            },
+            _ => return self.boards.unpin(heap),
+        };
+        self.error = self.error.take().or(outcome.err());
     }
 
     #[inline(always)]

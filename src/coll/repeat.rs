@@ -1,14 +1,17 @@
 //! Repeating a blocking call on contiguous memory. That a plan is known for it proves its other arguments good.
 
+use std::sync::Arc;
+
 use super::cache::Planned;
 use super::collective::{Cache, Work};
 use super::interpreter::{Cursor, Operands};
 use super::operands::Buffers;
-use super::plan::{Area, Call, Plan, Span};
+use super::plan::{Area, Call, Plan, Span, Step};
 use super::site::Collectives;
 use crate::error::Result;
 use crate::model::{Buffer, Comm, Kernel, Series};
 use crate::os::Region;
+use crate::transport::shm::Heap;
 
 /// What a call works on. Both regions have the length that the call names, if it uses them.
 pub struct Plain {
@@ -90,11 +93,15 @@ struct Areas<'a> {
 }
 
 impl<'a> Areas<'a> {
-    /// `None` if `plan` needs the general path, to make it more scratch memory or to report its error.
+    /// `None` if `plan` needs the general path, for boards, to make it more scratch memory or to report its error.
     #[inline(always)]
     fn new(plan: &Plan, sides: [&'a [Region<'static>]; 2], buffers: &Buffers, kernel: Option<Kernel>) -> Option<Self> {
         let scratch = buffers.scratch().unwrap_or(Region::EMPTY);
-        (plan.scratch <= scratch.len() && !plan.truncates).then_some(Self { sides, scratch, kernel })
+        (plan.scratch <= scratch.len() && !(plan.truncates | plan.has_boards)).then_some(Self {
+            sides,
+            scratch,
+            kernel,
+        })
     }
 }
 
@@ -105,7 +112,7 @@ impl Operands for Areas<'_> {
             _ if span.len == 0 => return Some(Region::EMPTY),
             Area::Input(index) => self.sides[0][index as usize],
             Area::Output(index) => self.sides[1][index as usize],
-            Area::Scratch => self.scratch,
+            Area::Scratch | Area::Board(_) => self.scratch,
         };
         Some(whole.part(span.offset, span.len))
     }
@@ -125,6 +132,10 @@ impl Operands for Areas<'_> {
 
     fn combine(&mut self, _: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>> {
         unreachable!("a reduction has a kernel")
+    }
+
+    fn attend_boards(&mut self, _: &Arc<Heap>, _: &Step) {
+        unreachable!("the plan has no boards")
     }
 
     #[inline(always)]

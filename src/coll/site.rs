@@ -7,16 +7,19 @@ use crate::bootstrap::{Job, Peers, Rank};
 use crate::config::Settings;
 use crate::model::Comm;
 use crate::p2p;
+use crate::transport::shm::Node;
 
 /// What the choice of algorithms depends on, beyond a call and its communicator. It is the same on all ranks.
 pub struct Site {
     pub peers: Arc<Peers>,
     tuning: plan::Tuning,
+    /// The ranks of this node, ascending, each with its NUMA node. Empty if they cannot use boards.
+    domains: Vec<(Rank, u32)>,
 }
 
 impl Site {
     /// `sharing_cpus` says that the job is on one node, which has fewer CPUs than ranks.
-    pub fn new(job: &Job, peers: Arc<Peers>, settings: &Settings, sharing_cpus: bool) -> Self {
+    pub fn new(job: &Job, peers: Arc<Peers>, node: &Node, settings: &Settings, sharing_cpus: bool) -> Self {
         let window = if settings.alltoall_throttle == 0 { usize::MAX } else { settings.alltoall_throttle as usize };
         let mut tuning =
             plan::Tuning { window, xor_pairs: settings.xor_pairs, flat: sharing_cpus, ..plan::Tuning::DEFAULT };
@@ -24,7 +27,22 @@ impl Site {
             // A round is cheap here, and pieces that travel eagerly stay in the caches.
             tuning.piece = 64 << 10;
         }
-        Self { peers, tuning }
+        if sharing_cpus {
+            // A round costs a turn of all ranks.
+            tuning.post = plan::LONGEST_POST;
+        }
+        let domains =
+            node.domains().map(|domains| job.neighbours().into_iter().zip(domains.into_iter().cycle()).collect());
+        Self { peers, tuning, domains: domains.unwrap_or_default() }
+    }
+
+    pub(super) fn has_boards(&self, comm: &Comm) -> bool {
+        !(self.domains.is_empty() || comm.may_span_jobs() || comm.is_inter())
+    }
+
+    /// `peer` is of this node.
+    pub(super) fn domain_of(&self, peer: Rank) -> u32 {
+        self.domains[self.domains.partition_point(|&(rank, _)| rank < peer)].1
     }
 
     pub fn node_of(&self, peer: Rank) -> u64 {

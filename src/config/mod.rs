@@ -199,12 +199,14 @@ impl Settings {
 pub fn misspellings() -> Vec<String> {
     let known: Vec<_> = DECLARATIONS.iter().flat_map(Declaration::spellings).collect();
     let warn = |(name, _): (String, String)| {
-        let distances = known.iter().map(|ours| (strsim::damerau_levenshtein(&name.to_uppercase(), ours), ours));
+        let upper = name.to_uppercase();
+        let alike = known.iter().filter(|ours| ours.len().abs_diff(name.len()) <= 3);
+        let distances = alike.map(|ours| (strsim::damerau_levenshtein(&upper, ours), ours));
         let (distance, nearest) = distances.min()?;
-        let near = distance <= (name.len() / 8).clamp(1, 3) && name != *nearest;
+        let near = distance <= (name.len() / 8).clamp(1, 3);
         near.then(|| format!("{name} is not a setting, and is ignored; did you mean {nearest}?"))
     };
-    environment().into_iter().filter_map(warn).collect()
+    environment().into_iter().filter(|(name, _)| !known.contains(name)).filter_map(warn).collect()
 }
 
 #[cfg(test)]

@@ -155,6 +155,8 @@ pub struct Locals {
     pub kernels: KernelCache,
     /// The index of the request that a search through a long array last found to be done.
     pub last_done: usize,
+    /// The count of releases when a test last found nothing done in a long array, and perhaps that array.
+    pub pending_list: (u32, Vec<Request>),
     /// Whether there has been a generalized request that needs polling.
     pub has_polled: bool,
 }

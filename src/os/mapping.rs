@@ -65,6 +65,22 @@ impl SharedFile {
 pub struct Mapping(Region<'static>);
 
 impl Mapping {
+    /// Takes the pages of these bytes out of this process's tables. The file keeps them.
+    pub fn unload(&self, offset: usize, len: usize) {
+        let skipped = offset % rustix::param::page_size();
+        let pages = self.region().part(offset - skipped, len + skipped);
+        // SAFETY: the mapping is shared, so its content stays.
+        let _ = unsafe { rustix::mm::madvise(pages.start().cast(), pages.len(), rustix::mm::Advice::LinuxDontNeed) };
+    }
+    /// Asks for the file's pages here to come from a NUMA node, in every process. A kernel without NUMA refuses.
+    pub fn prefer(&self, node: u32) {
+        let mut mask = vec![0u64; node as usize / 64 + 1];
+        mask[node as usize / 64] = 1 << (node % 64);
+        let (start, len, bits) = (self.0.start(), self.0.len(), 64 * mask.len() + 1);
+        // SAFETY: the range is mapped, and the kernel reads one bit fewer than it is told.
+        unsafe { libc::syscall(libc::SYS_mbind, start, len, libc::MPOL_PREFERRED, mask.as_ptr(), bits, 0) };
+    }
+
     #[inline(always)]
     pub fn region(&self) -> Region<'_> {
         self.0
@@ -90,5 +106,27 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: `map` made this mapping, and its users are done.
         let _ = unsafe { mm::munmap(self.0.start().cast(), self.0.len()) };
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_preferred_node_holds_for_other_mappings() {
+        const MPOL_F_ADDR: usize = 2;
+        let (file, half) = (SharedFile::create(128 << 10).unwrap(), 64 << 10);
+        file.map(half as u64, half).unwrap().prefer(crate::os::numa_node());
+        let whole = file.map(0, 2 * half).unwrap();
+        let policy = |offset| {
+            let (mut mode, address) = (-1, whole.region().after(offset).start());
+            // SAFETY: the kernel writes one integer.
+            let code =
+                unsafe { libc::syscall(libc::SYS_get_mempolicy, &raw mut mode, 0usize, 0usize, address, MPOL_F_ADDR) };
+            (code == 0).then_some(mode)
+        };
+        // Containers often forbid both calls.
+        assert!(matches!([0, half].map(policy), [Some(libc::MPOL_DEFAULT), Some(libc::MPOL_PREFERRED)] | [None, None]));
     }
 }

@@ -36,7 +36,7 @@ mod imp {
         }
     }
 
-    /// The cheap half of an asymmetric fence. It is a full one against [`fence_threads`] and [`fence_processes`].
+    /// The cheap half of an asymmetric fence. It is a full one against [`fence_threads`].
     #[inline(always)]
     pub fn light_fence() {
         std::sync::atomic::compiler_fence(Ordering::SeqCst);
@@ -44,10 +44,9 @@ mod imp {
 
     static HAS_HEAVY_FENCES: AtomicBool = AtomicBool::new(false);
 
-    /// Asks for the two heavy fences, and tells whether the kernel grants them.
+    /// Asks for the heavy fence, and tells whether the kernel grants it.
     pub fn register_fences() -> bool {
-        let granted = membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok()
-            && membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok();
+        let granted = membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok();
         HAS_HEAVY_FENCES.store(granted, Ordering::Release);
         granted
     }
@@ -62,11 +61,6 @@ mod imp {
             // A filter installed since registration refuses the call. No store stays buffered for this long.
             std::thread::sleep(std::time::Duration::from_millis(1));
         }
-    }
-
-    /// A full fence in every registered process. False if the kernel refuses.
-    pub fn fence_processes() -> bool {
-        membarrier(MembarrierCommand::GlobalExpedited).is_ok()
     }
 
     /// Sleeps while `word` is `value`, for at most `limit`. It may return early.
@@ -113,11 +107,6 @@ mod imp {
 
     pub fn fence_threads() {
         fence(Ordering::SeqCst);
-    }
-
-    pub fn fence_processes() -> bool {
-        fence(Ordering::SeqCst);
-        true
     }
 
     pub fn wait_while(_: &AtomicU32, _: u32, _: Option<std::time::Duration>) {

@@ -91,6 +91,13 @@ impl P2p {
         self.unexpected.peek(pattern).map(|(envelope, message)| (*envelope, message.len))
     }
 
+    /// The short path of a probe that finds nothing. `None` if nothing was done.
+    #[inline(always)]
+    pub fn try_empty_probe(&mut self) -> Option<()> {
+        (self.unexpected.is_empty() && !self.has_chores()).then_some(())?;
+        self.engine.try_empty_test()
+    }
+
     /// Takes a message out of matching, for [`Self::receive_message`].
     pub fn claim(&mut self, pattern: Envelope) -> Option<(Envelope, Message)> {
         self.unexpected.take(pattern)

@@ -100,6 +100,7 @@ impl Post {
             self.alarm.level.store(Need::None as u8, SeqCst);
         }
         engine.links.arm_network();
+        engine.links.shm.look_closely();
         let (mut steps, mut last_step, mut relieved) = (0, None, false);
         loop {
             cx.engine().take_over();

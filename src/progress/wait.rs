@@ -282,7 +282,7 @@ impl Pace {
         let engine = cx.engine();
         engine.asks.chase(&mut engine.links, false);
         let nap = self.nap();
-        // The first sleep is bounded, since it ends long before a fence of all processes would pay.
+
         let calm = !watching && self.sleeps > 0 && chores == Need::None && engine.asks.is_empty();
 
         self.sleeps += 1;
@@ -292,13 +292,14 @@ impl Pace {
             return cx.unlocked(|| std::thread::sleep(nap));
         }
         let presence = engine.links.shm.presence();
-        presence.set_asleep(true);
-        let calm = calm && sync::fence_processes();
+        let calm = presence.set_asleep(true) && calm;
+        engine.links.shm.look_closely();
         let networks = engine.links.doorbells(false);
         engine.links.arm_network();
         if cx.poll() {
             (self.empty, self.moved_since_check) = (0, true);
-            return presence.set_asleep(false);
+            presence.set_asleep(false);
+            return;
         }
         let engine = cx.engine();
         if calm {
@@ -309,11 +310,15 @@ impl Pace {
         cx.unlocked(|| {
             let [home, abroad] = networks.each_ref().map(|bell| bell.as_ref().map(AsFd::as_fd));
             let sources = [Some(bell.as_fd()), home, abroad];
-            if os::await_readable(&sources, [limit, round, (!calm).then_some(nap)].into_iter().flatten().min())[0] {
+            let ready =
+                os::await_readable(&sources, [limit, round, (!calm).then_some(nap)].into_iter().flatten().min());
+            if ready[0] {
                 bell.silence();
             }
+            if ready.contains(&true) {
+                presence.set_asleep(false);
+            }
         });
-        presence.set_asleep(false);
         let engine = cx.engine();
         engine.waiting.bell_taken = false;
         engine.links.arm_network();
@@ -383,7 +388,8 @@ fn yield_now(cx: &mut impl Progress) {
     cx.unlocked(if heavy { os::nap } else { std::thread::yield_now });
 }
 
-/// Yields in a loop that does nothing but test. A test between two pieces of computation keeps its CPU.
+/// Yields in a loop that does nothing but test, as often as a wait would at first. A test between two pieces of
+/// computation keeps its CPU.
 #[inline(never)]
 fn back_off(cx: &mut impl Progress) {
     let (now, engine) = (os::now(), cx.engine());
@@ -391,8 +397,10 @@ fn back_off(cx: &mut impl Progress) {
     let waiting = &mut engine.waiting;
     let (last, was_tight) = waiting.tested;
     let tight = now - last < TIGHT_GAP * if was_tight { 1 } else { TESTS_PER_CHECK / 2 };
-    waiting.tested = (now, tight && waiting.empty_tests > waiting.spins);
-    if waiting.tested.1 {
+    let yields = tight && waiting.empty_tests > waiting.spins;
+    waiting.tested = (now, yields && waiting.spins < TESTS_PER_CHECK);
+    if yields {
+        waiting.empty_tests = 0;
         yield_now(cx);
         cx.engine().waiting.tested.0 = os::now();
     }
@@ -424,6 +432,17 @@ impl Engine {
     pub fn test_loop(&self) -> Option<(&'static str, Awaited, Duration)> {
         let streak = &self.waiting.streak;
         streak.ongoing(self.tally.traffic()).map(|since| (streak.call, streak.awaited, since))
+    }
+
+    /// Counts a test that finds no packet, unless one may have come or it is time to look at the clock.
+    #[inline(always)]
+    pub fn try_empty_test(&mut self) -> Option<()> {
+        let (waiting, count) = (&self.waiting, self.waiting.empty_tests.wrapping_add(1));
+        let is_due = count.is_multiple_of(TESTS_PER_CHECK) || waiting.tested.1;
+        (!is_due && !self.links.has_network() && self.links.shm.is_empty()).then_some(())?;
+        self.waiting.empty_tests = count;
+        self.waiting.streak.count();
+        Some(())
     }
 
     /// Tells whether it has woken a helper.

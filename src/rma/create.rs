@@ -112,12 +112,15 @@ pub fn create(
     let total = parts.fold(locks, usize::saturating_add);
     let mut common = None;
     if shares_locks || together {
-        let made = (comm.rank() == 0).then(|| heap.allocate(total));
+        // Programs make windows in loops, and new pages are slow.
+        let zeroed = || heap.borrow(total).inspect(|block| block.region().write(&vec![0; total]));
+        let made = (comm.rank() == 0).then(|| if together { heap.allocate(total) } else { zeroed() });
         let offset = made.as_ref().and_then(|block| block.as_ref().ok()).map_or(PRIVATE, |block| block.offset);
         common = Some(match (made, bcast(cx, comm, 0, &[offset])?[0]) {
             (Some(block), _) => block,
             (None, PRIVATE) => Err(error!(NoMem, "rank 0 could not allocate {total} bytes of shared memory")),
-            (None, offset) => heap_of(cx, 0).view(offset, total),
+            (None, offset) if together => heap_of(cx, 0).view(offset, total),
+            (None, offset) => heap_of(cx, 0).view_often(offset, total).map(|view| view.alias()),
         });
     }
     // SAFETY: the window keeps each of these blocks. Only `free` drops one that has been used: by then all origins have
@@ -222,6 +225,11 @@ pub fn free(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     }
     rma.last_locks.retain(|lock| lock.window != id);
     rma.direct.end_access();
-    rma.windows.remove(id.0 as usize);
+    let window = rma.windows.remove(id.0 as usize);
+    if let Some(locks) =
+        window.control.filter(|_| comm.rank() == 0 && matches!(window.flavor, Flavor::Create | Flavor::Dynamic))
+    {
+        engine.links.shm.node.heap.give_back(locks);
+    }
     Ok(())
 }

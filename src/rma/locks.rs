@@ -48,6 +48,8 @@ pub struct SharedLocks {
     /// The requests that have been made, and those that have been released.
     tickets: Padded<[AtomicU64; 2]>,
     gate: Padded<AtomicU32>,
+    /// How many of its fences the target has ended: see `fence`.
+    pub(super) fences: Padded<AtomicU32>,
     /// 1 while an origin applies an atomic operation.
     busy: Padded<AtomicU32>,
     pub(super) attachments: Attachments,

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::error::Result;
+use super::pieces::{self, Pieces};
+use crate::error::{Error, Result};
 use crate::os::{Region, Scratch, Snapshot};
 use crate::transport::shm::{Block, Heap};
 
@@ -24,17 +25,59 @@ pub struct Allocations {
     /// By the address that the user was given.
     live: BTreeMap<usize, Memory>,
     spare: Vec<Arc<Block>>,
+    /// Those that are cut into pieces, and by class the ones among them that have room.
+    cut: BTreeMap<usize, Pieces>,
+    open: [Vec<*mut u8>; pieces::CLASSES],
     /// Whether this is a forked child, whose parent owns the heap.
     forked: bool,
 }
+
+// SAFETY: the addresses are only handed to the program.
+unsafe impl Send for Allocations {}
 
 fn capacity(block: &Block) -> usize {
     block.region().len()
 }
 
+fn unknown(start: *mut u8) -> Error {
+    error!(Base, "{start:p} did not come from MPI_Alloc_mem, or has been freed")
+}
+
 impl Allocations {
     /// `alignment` is a power of two.
     pub fn allocate(&mut self, heap: &Arc<Heap>, len: usize, alignment: usize) -> Result<*mut u8> {
+        let Some(class) = pieces::class_of(len, alignment) else { return self.allocate_whole(heap, len, alignment) };
+        if self.open[class].is_empty() {
+            let start = self.allocate_whole(heap, pieces::WHOLE, rustix::param::page_size())?;
+            self.cut.insert(start.addr(), Pieces::new(class));
+            self.open[class].push(start);
+        }
+        let start = *self.open[class].last().expect("one has room");
+        let pieces = self.cut.get_mut(&start.addr()).expect("it is cut");
+        let offset = pieces.take();
+        self.open[class].pop_if(|_| pieces.is_full());
+        Ok(start.wrapping_add(offset))
+    }
+
+    pub fn free(&mut self, start: *mut u8) -> Result<()> {
+        let within = self.cut.range_mut(..=start.addr()).next_back();
+        let Some((&first, pieces)) = within.filter(|(first, _)| start.addr() - **first < pieces::WHOLE) else {
+            return self.free_whole(start);
+        };
+        let (was_full, whole, open) = (pieces.is_full(), start.with_addr(first), &mut self.open[pieces.class]);
+        if !pieces.give_back(start.addr() - first) {
+            return Err(unknown(start));
+        }
+        open.extend(was_full.then_some(whole));
+        if pieces.is_unused() && open.len() > 1 {
+            open.retain(|&other| other != whole);
+            self.cut.remove(&first);
+            return self.free_whole(whole);
+        }
+        Ok(())
+    }
+
+    fn allocate_whole(&mut self, heap: &Arc<Heap>, len: usize, alignment: usize) -> Result<*mut u8> {
         let page = rustix::param::page_size();
         let padded = len.saturating_add(if alignment > page { alignment } else { 0 });
         let fits = |block: &Arc<Block>| (padded..=padded.saturating_mul(2).max(page)).contains(&capacity(block));
@@ -53,9 +96,9 @@ impl Allocations {
         Ok(start)
     }
 
-    pub fn free(&mut self, start: *mut u8) -> Result<()> {
+    fn free_whole(&mut self, start: *mut u8) -> Result<()> {
         match self.live.remove(&start.addr()) {
-            None => bail!(Base, "{start:p} did not come from MPI_Alloc_mem, or has been freed"),
+            None => return Err(unknown(start)),
             Some(Memory::Shared(block)) if capacity(&block) <= SPARE.1 => self.spare.push(block),
             Some(_) => {}
         }
@@ -90,5 +133,27 @@ impl Allocations {
         let (_, Memory::Shared(block)) = self.live.range(..=memory.start().addr()).next_back()? else { return None };
         let offset = memory.start().addr() - block.region().start().addr();
         (offset + memory.len() <= capacity(block)).then(|| (block.clone(), offset))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::os::SharedFile;
+
+    #[test]
+    fn small_blocks_are_apart_aligned_shareable_and_freed_once() {
+        let (heap, mut all) = (Heap::new(SharedFile::create(1 << 30).unwrap(), 0..1 << 30), Allocations::default());
+        let wishes = (0..3000).map(|at| (at * 37 % 40_000, 1 << (at % 14)));
+        let mut blocks: Vec<_> =
+            wishes.map(|(len, align)| (all.allocate(&heap, len, align).unwrap(), len, align)).collect();
+        blocks.sort();
+        assert!(blocks.windows(2).all(|pair| pair[0].0.addr() + pair[0].1.max(1) <= pair[1].0.addr()));
+        for (start, len, alignment) in blocks {
+            // SAFETY: it has just been allocated.
+            assert!(start.addr().is_multiple_of(alignment) && all.find(unsafe { Region::new(start, len) }).is_some());
+            assert_eq!([start.wrapping_add(8), start, start].map(|it| all.free(it).is_ok()), [false, true, false]);
+        }
+        assert!(all.live.len() <= pieces::CLASSES);
     }
 }

@@ -49,4 +49,7 @@ packets! {
 
     /// This one has its sender's number, and names the window by its context. The payload is the sender's size and key.
     pub struct Facts = 42 { window: u32, context: u64, unit: usize, asks: bool }
+
+    /// Its sender has entered a fence. Its later requests wait for the receiver's end of that fence.
+    pub struct Fence = 43 { window: u32 }
 }

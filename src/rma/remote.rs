@@ -76,7 +76,7 @@ impl Window {
     ) -> Option<()> {
         let (to, address) = (self.comm.group().peer(rank), self.targets[rank].address.wrapping_add(offset));
         self.singles = self.singles.saturating_add(1);
-        let locks = self.locks(rank)?;
+        let locks = self.locks(rank).filter(|_| self.has_caught_up(rank))?;
         (self.flavor != Flavor::Dynamic || locks.attachments.hold(address, len as u64)).then_some(())?;
         if let Some((direction, buffer)) = action.as_copy() {
             let done = copy(engine, direction, to, address, buffer.region()?);

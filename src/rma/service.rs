@@ -12,7 +12,9 @@ use crate::transport::Header;
 pub(super) struct Service {
     pub lock: LockQueue,
     pub granting: bool,
-    /// The requests of each origin that waits for the lock.
+    /// Whether this rank waits for the others' `Fence`.
+    pub is_fencing: bool,
+    /// The requests of each origin that waits for the lock, or has gone on to the epoch after a fence.
     pub held_back: FxHashMap<usize, Vec<(Header, Vec<u8>)>>,
     /// Each origin's latest target datatype.
     pub types: FxHashMap<usize, Described>,

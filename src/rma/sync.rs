@@ -1,4 +1,4 @@
-//! Synchronisation: fences, posts and starts, locks and flushes.
+//! Synchronisation: posts and starts, locks and flushes.
 
 use std::sync::atomic::{Ordering, fence as memory_fence};
 
@@ -9,7 +9,7 @@ use super::packets::{Flush, Unlock};
 use super::state::{LastLock, OneSided, Rma, WindowId};
 use super::window::{Flavor, Window};
 use crate::bootstrap::Peers;
-use crate::coll::internal::barrier;
+
 use crate::error::Result;
 use crate::handle::Owner;
 use crate::model::{Buffer, Group};
@@ -120,7 +120,7 @@ fn settle(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], local: bool) ->
 }
 
 #[inline(never)]
-fn settle_all(cx: &mut impl OneSided, id: WindowId, local: bool) -> Result<()> {
+pub(super) fn settle_all(cx: &mut impl OneSided, id: WindowId, local: bool) -> Result<()> {
     let ranks = cx.window(id).unsettled.clone();
     let result = settle(cx, id, &ranks, local);
     let (rma, engine) = cx.rma();
@@ -175,14 +175,6 @@ fn test_once(cx: &mut impl OneSided, id: WindowId) {
 pub fn sync(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     memory_fence(Ordering::SeqCst);
     keep_moving(cx, id)
-}
-
-pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()> {
-    let window = cx.window(id);
-    window.epochs.fence(may_open)?;
-    let comm = window.comm.clone();
-    cx.rma().0.direct.end_access();
-    settle_all(cx, id, false).and(barrier(cx, &comm))
 }
 
 /// Requests a lock. It waits only where this rank could reach the memory without telling the target.

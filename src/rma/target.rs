@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use super::action::swap;
 use super::locks::LockKind;
-use super::packets::{ACCUMULATE, Access, FETCH, Flush, GET, Lock, PUT, Reply, SWAP, Type, Unlock};
+use super::packets::{ACCUMULATE, Access, FETCH, Fence, Flush, GET, Lock, PUT, Reply, SWAP, Type, Unlock};
 use super::service::Described;
 use super::window::Window;
 use crate::error::Result;
@@ -145,6 +145,7 @@ impl Window {
                 self.await_lock(origin, lock, NonZeroU64::new(since));
                 self.grant_locks(engine, kernels)?;
             }
+            Fence::KIND => drop(self.service.held_back.insert(origin, Vec::new())),
             Unlock::KIND => {
                 ensure!(self.service.lock.release(), Intern, "an unlock without a lock");
                 self.reply(engine, origin, &Buffer::EMPTY);
@@ -164,6 +165,18 @@ impl Window {
         !self.service.holds_nothing_back() && self.service.held_back.contains_key(&origin)
     }
 
+    pub(super) fn serve_held_back(
+        &mut self,
+        engine: &mut Engine,
+        kernels: &mut KernelCache,
+        origin: usize,
+    ) -> Result<()> {
+        let mut requests = self.service.held_back.remove(&origin).unwrap_or_default().into_iter();
+        requests.try_for_each(|(header, mut bytes)| {
+            self.on_request(engine, kernels, origin, header, Region::of(&mut bytes))
+        })
+    }
+
     /// Grants the lock to those who are next, and serves what they have sent meanwhile.
     pub(super) fn grant_locks(&mut self, engine: &mut Engine, kernels: &mut KernelCache) -> Result<()> {
         // A request that is served here may be an unlock. The outermost call goes on, so the stack stays shallow.
@@ -171,13 +184,10 @@ impl Window {
             return Ok(());
         }
         while let Some(origin) = self.service.lock.grant() {
-            let requests = self.service.held_back.remove(&origin).unwrap_or_default();
             if origin != self.comm.rank() {
                 self.reply(engine, origin, &Buffer::EMPTY);
             }
-            for (header, mut bytes) in requests {
-                self.on_request(engine, kernels, origin, header, Region::of(&mut bytes))?;
-            }
+            self.serve_held_back(engine, kernels, origin)?;
         }
         self.service.granting = false;
         Ok(())

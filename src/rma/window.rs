@@ -144,7 +144,9 @@ impl Window {
     /// The targets that this rank waits for, to answer or to release a lock.
     pub fn awaited(&self) -> impl Iterator<Item = usize> {
         let silent = self.unsettled.iter().copied().filter(|&target| self.targets[target].outbox.awaits_reply());
-        silent.chain(self.targets.iter().filter(|(_, target)| target.claim.is_some()).map(|(rank, _)| rank))
+        let is_late = |&rank: &usize| rank != self.comm.rank() && !self.service.held_back.contains_key(&rank);
+        let late = (0..if self.service.is_fencing { self.comm.size() } else { 0 }).filter(is_late);
+        silent.chain(late).chain(self.targets.iter().filter(|(_, target)| target.claim.is_some()).map(|(rank, _)| rank))
     }
 
     #[cold]

@@ -222,7 +222,7 @@ fn epochs_of_every_kind_follow_each_other() {
         for epoch in 0..5 {
             let (kind, half, bytes) = (rank.common.below(3), epoch % 2 * len, pattern(4 * epoch + me, len));
             rank.call(|cx| match kind {
-                0 => sync::fence(cx, id, true),
+                0 => crate::rma::fence(cx, id, true),
                 1 => sync::post(cx, id, &origins, false).and_then(|()| sync::start(cx, id, &targets, false)),
                 _ => sync::lock(cx, id, right, Some(LockKind::Exclusive)),
             });
@@ -232,7 +232,7 @@ fn epochs_of_every_kind_follow_each_other() {
                 fill(&data, &vec![0xee; len]);
             }
             rank.call(|cx| match kind {
-                0 => sync::fence(cx, id, false),
+                0 => crate::rma::fence(cx, id, false),
                 1 => sync::complete(cx, id),
                 _ => sync::unlock(cx, id, right),
             });

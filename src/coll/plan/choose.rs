@@ -1,5 +1,6 @@
 //! Picks the algorithm for a call within one group. Every choice rests on what all ranks agree on.
 
+use super::boards::{CLIQUE, Crew};
 use super::reduce::Reduction;
 use super::team::Team;
 use super::{Blocks, Neighbours, Nodes, Peer, Plan, Span, cuts};
@@ -21,6 +22,10 @@ pub struct Tuning {
     pub xor_pairs: bool,
     /// Ranks take turns on the CPUs, so a round costs a turn of them all, and a star beats a tree.
     pub flat: bool,
+    /// How many bytes are posted on a board at a time, up to [`super::LONGEST_POST`].
+    pub post: usize,
+    /// From here on a call within a node uses boards.
+    pub boarded: usize,
 }
 
 impl Tuning {
@@ -32,6 +37,8 @@ impl Tuning {
         window: 32,
         xor_pairs: false,
         flat: false,
+        post: 256 << 10,
+        boarded: 256 << 10,
     };
 }
 
@@ -98,6 +105,8 @@ pub struct Planner<'a> {
     pub remote: Option<usize>,
     /// Given when the group spans nodes and some node has several of its ranks, with each rank's node.
     pub nodes: Option<(&'a Nodes, &'a dyn Fn(usize) -> usize)>,
+    /// Given when this node's ranks can use boards, with each one's NUMA node, and whether they are the whole group.
+    pub domains: Option<(&'a dyn Fn(usize) -> u32, bool)>,
     pub neighbours: Neighbours<'a>,
     pub tuning: &'a Tuning,
     pub in_place: bool,
@@ -116,7 +125,14 @@ impl Planner<'_> {
     }
 
     pub(super) fn team(&self) -> Team<'static> {
-        Team::all(self.rank, self.size)
+        Team::all(self.rank, self.size).local(self.domains.is_some_and(|(_, are_all)| are_all))
+    }
+
+    /// Given if `team` should use boards for `len` bytes. Two ranks copy as little without them.
+    fn crew<'t>(&'t self, team: Team<'t>, len: usize) -> Option<Crew<'t>> {
+        let ((domain_of, _), piece) = (self.domains?, self.tuning.post);
+        let fits = team.is_local && team.size > 2 && len >= self.tuning.boarded && self.unit * CLIQUE <= piece;
+        fits.then(|| Crew { team, domain_of, piece: self.whole(piece) })
     }
 
     fn within_group(&self, call: Call, plan: &mut Plan) {
@@ -192,7 +208,7 @@ impl Planner<'_> {
     /// for its own node, and comes with its place in the first list.
     fn levels(&self, root: usize) -> Option<(Vec<Peer>, usize, Team<'_>, usize)> {
         let (nodes, node_of) = self.nodes?;
-        let local = Team::of(&nodes.local, self.rank)?;
+        let local = Team::of(&nodes.local, self.rank)?.local(true);
         let mut leaders = nodes.leaders.clone();
         let place = leaders.iter().position(|&leader| node_of(leader as usize) == node_of(root))?;
         leaders[place] = root as Peer;
@@ -227,6 +243,9 @@ impl Planner<'_> {
     fn bcast_among(&self, team: Team, root: usize, data: Span, plan: &mut Plan) {
         if self.is_star(team, data.len) {
             return plan.bcast_star(team, root, data);
+        }
+        if let Some(crew) = self.crew(team, data.len) {
+            return plan.bcast_on_boards(crew, root, data);
         }
         // Up to four ranks, the tree's root sends no more than it would to scatter and allgather.
         match team.size > 4 && data.len > 8 * self.tuning.short && data.len >= team.size {
@@ -284,6 +303,9 @@ impl Planner<'_> {
             self.gather_direct(self.team(), 0, mine, all, plan);
             return plan.bcast_star(self.team(), 0, whole);
         }
+        if let Some(crew) = self.clique(whole.len) {
+            return plan.allgather_on_boards(crew, mine, all);
+        }
         if self.rings(whole.len, || (0..self.size).map(|rank| all.get(rank).len).max()) {
             return plan.allgather_ring(self.team(), mine, all);
         }
@@ -299,6 +321,10 @@ impl Planner<'_> {
         self.bcast_among(local, 0, whole, plan);
     }
 
+    fn clique(&self, len: usize) -> Option<Crew<'_>> {
+        self.crew(self.team(), len).filter(|_| self.size <= CLIQUE)
+    }
+
     /// Whether an allgather goes round a ring, in which every round takes as long as the longest block.
     fn rings(&self, total: usize, longest: impl FnOnce() -> Option<usize>) -> bool {
         let mean = total / self.size;
@@ -307,6 +333,9 @@ impl Planner<'_> {
 
     fn allgatherv(&self, mine: Span, lens: &[usize], plan: &mut Plan) {
         let (total, outputs) = (lens.iter().sum(), Blocks::Outputs(lens));
+        if let Some(crew) = self.clique(total) {
+            return plan.allgather_on_boards(crew, mine, outputs);
+        }
         if self.rings(total, || lens.iter().copied().max()) {
             return plan.allgather_ring(self.team(), mine, outputs);
         }
@@ -371,6 +400,8 @@ impl Planner<'_> {
         let (len, ranks) = (job.input.len, job.team.size);
         if self.is_star(job.team, len) {
             plan.reduce_star(job);
+        } else if let Some(crew) = self.crew(job.team, len) {
+            plan.reduce_on_boards(crew, job);
         } else if ranks == 1 || len <= self.tuning.short || len / self.unit < ranks {
             plan.reduce_doubling(job);
         } else if len / ranks >= self.tuning.long_block {
@@ -385,6 +416,8 @@ impl Planner<'_> {
         let job = self.job(self.team(), None, source(total), Span::output(cuts[self.rank + 1] - cuts[self.rank]));
         if self.size == 1 {
             plan.copy(job.input, job.output);
+        } else if let Some(crew) = self.clique(total) {
+            plan.reduce_scatter_on_boards(crew, job, cuts);
         } else if self.size <= 4 || total / self.size >= self.tuning.long_block {
             plan.reduce_scatter_pieces(job, cuts, self.piece(self.size));
         } else {

@@ -4,6 +4,7 @@
 //! same data with different datatypes still agree. [`Planner`] picks the algorithm.
 
 mod alltoall;
+mod boards;
 mod choose;
 mod inter;
 mod reduce;
@@ -20,12 +21,19 @@ pub use team::Nodes;
 /// A rank of the local group, or the group's size plus a rank of the remote group.
 pub type Peer = u32;
 
+/// The bytes at the start of a board, which say where it is and for how long a call.
+pub const NOTICE: usize = 64;
+/// Two of these follow.
+pub const LONGEST_POST: usize = 512 << 10;
+
 /// A buffer of the call. The `v` and `w` forms have one for each rank, the others only number 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Area {
     Input(u32),
     Output(u32),
     Scratch,
+    /// This rank's board, which is number 0, or one that a [`Step::Map`] has added. Only the first is written.
+    Board(u32),
 }
 
 /// A range of an area's packed bytes.
@@ -80,6 +88,17 @@ pub enum Step {
         right: Span,
         into: Span,
     },
+    /// Gets a board, for a call of this length.
+    Pin(usize),
+    /// Adds the board whose notice lies here.
+    Map(Span),
+    /// A copy to this rank's board, of bytes that only others will read.
+    Post {
+        from: Span,
+        to: Span,
+    },
+    /// Gives up all boards.
+    Unpin,
 }
 
 /// What one rank does in one collective. It is complete when its steps and transfers are.
@@ -92,6 +111,10 @@ pub struct Plan {
     pub received: usize,
     /// Whether it has a [`Step::Copy`] that does not fit.
     pub truncates: bool,
+    pub has_boards: bool,
+    /// The peers whose boards are mapped at the last step, and those that know of this rank's.
+    boards: Vec<Peer>,
+    told: Vec<Peer>,
     in_flight: bool,
 }
 
@@ -99,7 +122,7 @@ impl Plan {
     /// Empties the plan and keeps its memory.
     pub fn clear(&mut self) {
         self.steps.clear();
-        (self.scratch, self.received, self.truncates, self.in_flight) = (0, 0, false, false);
+        (self.scratch, self.received, self.truncates, self.has_boards, self.in_flight) = Default::default();
     }
 
     fn temp(&mut self, len: usize) -> Span {

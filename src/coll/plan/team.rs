@@ -11,6 +11,8 @@ pub(super) struct Team<'a> {
     pub size: usize,
     /// The peer behind each number, unless they are the same.
     members: Option<&'a [Peer]>,
+    /// Whether they are known to be on one node.
+    pub is_local: bool,
 }
 
 /// A link of the tree that halves a team: `peer`, and the ranks `first..end` that hang below the link.
@@ -23,13 +25,17 @@ pub(super) struct Branch {
 
 impl<'a> Team<'a> {
     pub fn all(me: usize, size: usize) -> Self {
-        Self { me, size, members: None }
+        Self { me, size, members: None, is_local: false }
     }
 
     /// The team of `members`, if `rank` is one.
     pub fn of(members: &'a [Peer], rank: usize) -> Option<Self> {
         let me = members.iter().position(|&member| member as usize == rank)?;
-        Some(Self { me, size: members.len(), members: Some(members) })
+        Some(Self { me, size: members.len(), members: Some(members), is_local: false })
+    }
+
+    pub fn local(self, is_local: bool) -> Self {
+        Self { is_local, ..self }
     }
 
     pub fn peer(self, number: usize) -> Peer {

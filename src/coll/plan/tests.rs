@@ -15,6 +15,16 @@ struct Rank {
     memory: Memory,
     /// Transfers take place only when both sides have started them, which is the least that a send may do.
     in_flight: usize,
+    /// The sender of each notice, by its place in the scratch memory, and the owner of each board.
+    notices: HashMap<usize, usize>,
+    boards: Vec<usize>,
+}
+
+/// The bytes of `span` as rank `me` sees them.
+fn read(ranks: &mut [Rank], me: usize, span: Span) -> Vec<String> {
+    let Area::Board(number) = span.area else { return ranks[me].bytes(span).to_vec() };
+    let owner = ranks[me].boards[number as usize];
+    ranks[owner].bytes(Span { area: Area::Board(0), ..span }).to_vec()
 }
 
 impl Rank {
@@ -23,6 +33,7 @@ impl Rank {
             Area::Input(index) => (0, index),
             Area::Output(index) => (1, index),
             Area::Scratch => (2, 0),
+            Area::Board(number) => (3, number),
         };
         &mut self.memory.entry(key).or_default()[if len == 0 { 0..0 } else { offset..offset + len }]
     }
@@ -33,7 +44,17 @@ struct Setting {
     size: usize,
     tuning: Tuning,
     node_of: NodeOf,
+    /// Given if the ranks use boards.
+    domain_of: Option<fn(usize) -> u32>,
     in_place: bool,
+    /// Whether a combination shows its operands in brackets.
+    brackets: bool,
+}
+
+impl Setting {
+    const fn of(size: usize) -> Self {
+        Self { size, tuning: Tuning::DEFAULT, node_of: |_| 0, domain_of: None, in_place: false, brackets: false }
+    }
 }
 
 fn plan(setting: &Setting, rank: usize, call: Call) -> Plan {
@@ -43,6 +64,7 @@ fn plan(setting: &Setting, rank: usize, call: Call) -> Plan {
         size: setting.size,
         remote: None,
         nodes: (2..setting.size).contains(&nodes.leaders.len()).then_some((&nodes, &setting.node_of)),
+        domains: setting.domain_of.as_ref().map(|it| (it as &dyn Fn(usize) -> u32, nodes.leaders.len() == 1)),
         neighbours: Neighbours { sources: &[], targets: &[], grid: false },
         tuning: &setting.tuning,
         in_place: setting.in_place,
@@ -65,7 +87,7 @@ fn run<'a>(
             .zip(buffers(rank))
             .flat_map(|(side, areas)| (0..).zip(areas).map(move |(index, it)| ((side, index), it)));
         let memory = sides.chain([((2, 0), vec!["scratch".into(); plan.scratch])]).collect();
-        Rank { plan, next: 0, memory, in_flight: 0 }
+        Rank { plan, next: 0, memory, in_flight: 0, notices: HashMap::new(), boards: Vec::new() }
     };
     let mut ranks: Vec<_> = (0..setting.size).map(start).collect();
     let mut links = HashMap::<(usize, usize), [VecDeque<Span>; 2]>::new();
@@ -78,17 +100,31 @@ fn run<'a>(
             rank.next += 1;
             let (link, side, span) = match step {
                 Step::Send(peer, span) => ((me, peer as usize), 0, span),
-                Step::Recv(peer, span) => ((peer as usize, me), 1, span),
+                Step::Recv(peer, span) => {
+                    rank.notices.extend((span.len == NOTICE).then_some((span.offset, peer as usize)));
+                    ((peer as usize, me), 1, span)
+                }
                 Step::Wait => continue,
-                Step::Copy { from, to } => {
-                    let bytes = rank.bytes(from).to_vec();
-                    rank.bytes(to).clone_from_slice(&bytes);
+                Step::Pin(_) | Step::Unpin => {
+                    // A rank that reads this board too late finds nothing of use.
+                    rank.memory.insert((3, 0), vec!["board".into(); NOTICE + 2 * setting.tuning.post]);
+                    rank.boards = vec![me];
+                    continue;
+                }
+                Step::Map(notice) => {
+                    rank.boards.push(rank.notices[&notice.offset]);
+                    continue;
+                }
+                Step::Copy { from, to } | Step::Post { from, to } => {
+                    let bytes = read(&mut ranks, me, from);
+                    ranks[me].bytes(to).clone_from_slice(&bytes);
                     continue;
                 }
                 Step::Combine { left, right, into } => {
+                    let pairs = read(&mut ranks, me, left).into_iter().zip(read(&mut ranks, me, right));
                     let joined: Vec<_> =
-                        rank.bytes(left).to_vec().into_iter().zip(rank.bytes(right)).map(|(a, b)| a + b).collect();
-                    rank.bytes(into).clone_from_slice(&joined);
+                        pairs.map(|(a, b)| if setting.brackets { format!("({a}{b})") } else { a + &b }).collect();
+                    ranks[me].bytes(into).clone_from_slice(&joined);
                     continue;
                 }
             };
@@ -119,16 +155,25 @@ fn run<'a>(
 
 /// Every size to 64, with thresholds so low that each algorithm gets its turn, on several layouts.
 fn settings(in_place: bool) -> impl Iterator<Item = Setting> {
-    let small = Tuning { short: 4, long_block: 2, piece: 3, bruck: (1, 5), window: 3, xor_pairs: true, flat: false };
-    let kinds: [(Tuning, NodeOf); 5] = [
-        (Tuning::DEFAULT, |_| 0),
-        (Tuning { flat: true, ..Tuning::DEFAULT }, |_| 0),
-        (small, |_| 0),
-        (Tuning { long_block: 99, ..small }, |rank| rank / 3),
-        (small, |rank| rank % 2),
+    let small = Tuning { short: 4, long_block: 2, piece: 3, bruck: (1, 5), window: 3, xor_pairs: true, ..BOARDED };
+    let kinds = [
+        Setting::of(0),
+        Setting { tuning: Tuning { flat: true, ..Tuning::DEFAULT }, ..Setting::of(0) },
+        Setting { tuning: small, ..Setting::of(0) },
+        Setting { tuning: Tuning { long_block: 99, ..small }, node_of: |rank| rank / 3, ..Setting::of(0) },
+        Setting { tuning: small, node_of: |rank| rank % 2, ..Setting::of(0) },
+        Setting { tuning: BOARDED, domain_of: Some(|rank| rank as u32 / 8), ..Setting::of(0) },
+        Setting {
+            tuning: BOARDED,
+            node_of: |rank| rank / 20,
+            domain_of: Some(|rank| rank as u32 % 3),
+            ..Setting::of(0)
+        },
     ];
-    (1..=64).flat_map(move |size| kinds.map(|(tuning, node_of)| Setting { size, tuning, node_of, in_place }))
+    (1..=64).flat_map(move |size| kinds.map(|kind| Setting { size, in_place, ..kind }))
 }
+
+const BOARDED: Tuning = Tuning { post: 16, boarded: 2, ..Tuning::DEFAULT };
 
 /// What `from` sends to `to`.
 fn block(from: usize, to: usize, len: usize) -> Vec<String> {
@@ -171,7 +216,7 @@ fn rooted_data_arrives() {
 fn everybody_gets_every_block() {
     for setting @ Setting { size, .. } in settings(false) {
         let lens: Vec<_> = (0..size).map(|rank| rank % 3).collect();
-        for len in [1, 2] {
+        for len in [1, if size <= 16 && setting.domain_of.is_some() { 50 } else { 2 }] {
             let outputs = run(
                 &setting,
                 |_| Call::Allgather { send: len, recv: len },
@@ -216,7 +261,7 @@ fn reductions_keep_the_order_of_ranks() {
                     .for_each(|rank| assert_eq!(outputs[rank], sum(0..rank + usize::from(!exclusive), len)));
             }
         }
-        for recv in [1, 2] {
+        for recv in [1, if size <= 16 { 25 } else { 2 }] {
             let outputs = run(&setting, |_| Call::ReduceScatterBlock { recv }, buffers(size * recv, recv));
             assert!(outputs.iter().flat_map(|output| &output[..recv]).eq(&sum(0..size, size * recv)));
         }
@@ -226,8 +271,7 @@ fn reductions_keep_the_order_of_ranks() {
 #[test]
 fn huge_jobs_take_logarithmic_rounds() {
     for size in [4096usize, 65_536] {
-        let (setting, log) =
-            (Setting { size, tuning: Tuning::DEFAULT, node_of: |rank| rank, in_place: false }, size.ilog2() as usize);
+        let (setting, log) = (Setting { node_of: |rank| rank, ..Setting::of(size) }, size.ilog2() as usize);
         let counts = |rank, call| {
             let steps = plan(&setting, rank, call).steps;
             let count = |is_it: fn(&&Step) -> bool| steps.iter().filter(is_it).count();
@@ -243,5 +287,59 @@ fn huge_jobs_take_logarithmic_rounds() {
         assert_eq!(counts(5, Call::Alltoallv { send: &full, recv: &full }), (size - 1, size / 32));
         sparse[77] = 1024;
         assert_eq!(counts(5, Call::Alltoallv { send: &sparse, recv: &vec![0; size] }), (1, 1));
+    }
+}
+
+#[test]
+fn boards_combine_in_the_same_tree_as_messages() {
+    let layouts: [fn(usize) -> u32; 3] = [|_| 0, |rank| rank as u32 / 4, |rank| rank as u32 / 24];
+    for (size, domain_of) in (2..=70).zip(layouts.into_iter().cycle()) {
+        let plain = Setting { brackets: true, ..Setting::of(size) };
+        let reduce = |setting| {
+            run(&setting, |_| Call::Allreduce { len: 37 }, |rank| [vec![block(rank, 0, 37)], vec![blank(37)]])
+        };
+        assert!(
+            reduce(plain) == reduce(Setting { tuning: BOARDED, domain_of: Some(domain_of), ..plain }),
+            "{size} ranks"
+        );
+    }
+}
+
+#[test]
+fn a_node_of_256_ranks_copies_and_crosses_little() {
+    const LEN: usize = 4 << 20;
+    let layouts: [fn(usize) -> u32; 3] = [|rank| rank as u32 / 128, |rank| rank as u32 / 64, |rank| rank as u32 / 32];
+    // Every other rank must get the data. In an allreduce its own must first leave it.
+    for (call, ways) in [(Call::Bcast { root: Root::Rank(77), len: LEN }, 1), (Call::Allreduce { len: LEN }, 2)] {
+        for (domains, domain_of) in [2, 4, 8].into_iter().zip(layouts) {
+            let (mut copied, mut crossed, mut writers) = (0, 0, 0);
+            for rank in 0..256 {
+                let plan = plan(&Setting { domain_of: Some(domain_of), ..Setting::of(256) }, rank, call);
+                let owner = |span: Span| {
+                    if let Area::Board(at @ 1..) = span.area { plan.boards[at as usize - 1] as usize } else { rank }
+                };
+                let crossing = |span: Span| if domain_of(owner(span)) == domain_of(rank) { 0 } else { span.len };
+                let mut senders = std::collections::HashSet::new();
+                for &step in &plan.steps {
+                    match step {
+                        Step::Copy { from, to } | Step::Post { from, to } => {
+                            (copied, crossed) = (copied + to.len, crossed + crossing(from))
+                        }
+                        Step::Combine { left, right, .. } => crossed += crossing(left) + crossing(right),
+                        Step::Recv(peer, span) => assert!(senders.insert(peer) || span.len == 0),
+                        Step::Send(_, span) => assert!(span.len <= NOTICE),
+                        _ => {}
+                    }
+                }
+                // A board has one writer, and an inbox has the rank's senders.
+                writers = writers.max(senders.len());
+            }
+            let ratio = copied as f64 / (ways * 255 * LEN) as f64;
+            println!(
+                "{call:?} on {domains} NUMA nodes: {ratio:.3} of the fewest bytes, {} crossings, {writers} writers",
+                crossed / LEN
+            );
+            assert!(ratio <= 1.25 && crossed == ways * (domains - 1) * LEN && writers <= 16);
+        }
     }
 }

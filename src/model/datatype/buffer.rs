@@ -8,11 +8,14 @@ use std::sync::Arc;
 use super::Datatype;
 use super::layout::Visitor;
 use crate::error::Result;
-use crate::model::Kernel;
+use crate::model::{Form, Kernel};
 use crate::os::{Region, Scratch};
 
 /// The bytes that pass through the stack at a time between two layouts. They stay in the first-level cache.
 const STAGE: usize = 8192;
+
+/// A run this long is worth a call of its own, and needs no stage.
+const LONG_RUN: usize = 128;
 
 /// Elements of a datatype, in memory that lasts for `'a`. It keeps the datatype alive, so the user may free that at any time.
 #[derive(Clone, Debug)]
@@ -129,6 +132,13 @@ impl<'a> Buffer<'a> {
         match (self.region(), source.region()) {
             (_, Some(from)) => self.unpack(0, from),
             (Some(into), None) => source.pack(0, into.part(0, source.len)),
+            (None, None) if source.has_long_runs() => {
+                let mut offset = 0;
+                source.runs(0, source.len, |run| {
+                    self.unpack(offset, run);
+                    offset += run.len();
+                });
+            }
             (None, None) => staged(source.len, 1, |offset, stage| {
                 source.pack(offset, stage);
                 self.unpack(offset, stage);
@@ -138,8 +148,14 @@ impl<'a> Buffer<'a> {
 
     /// Sets the elements from packed byte `offset` to `from op themselves`. Panics outside the buffer.
     #[inline]
-    pub fn combine(&self, offset: usize, from: Region, kernel: Kernel) {
+    pub fn combine(&self, offset: usize, mut from: Region, kernel: Kernel) {
+        // The gap within a pair would cut an element in two.
+        let has_whole_elements =
+            |it: &Datatype| it.uniform().is_some_and(|basic| !matches!(basic.form(), Form::Pair(..)));
         match self.region() {
+            None if self.has_long_runs() && self.datatype.as_deref().is_some_and(has_whole_elements) => {
+                self.runs(offset, from.len(), |run| kernel.apply(from.take(run.len()), run))
+            }
             Some(region) => kernel.apply(from, region.part(offset, from.len())),
             None => staged(from.len(), kernel.element_size(), |done, stage| {
                 self.pack(offset + done, stage);
@@ -147,6 +163,10 @@ impl<'a> Buffer<'a> {
                 self.unpack(offset + done, stage);
             }),
         }
+    }
+
+    fn has_long_runs(&self) -> bool {
+        self.datatype.as_ref().is_none_or(|datatype| datatype.outline.layout.first_run() >= LONG_RUN)
     }
 
     /// Visits the contiguous runs of packed bytes `offset..offset + len` in order. Panics outside the buffer.

@@ -57,6 +57,7 @@ impl Layout {
     }
 
     /// `count` copies, `stride` bytes apart. The caller has checked that their size fits.
+    #[inline]
     pub fn repeated(self, count: usize, stride: isize) -> Self {
         let size = self.size * count;
         match self.shape.as_deref() {
@@ -98,6 +99,15 @@ impl Layout {
         }
         let item = Self { at: 0, ..parts[0].clone() };
         Self::of(item.size * parts.len(), Shape::Scatter { places: parts.iter().map(|part| part.at).collect(), item })
+    }
+
+    /// The length of its first run, which the others are usually like.
+    pub fn first_run(&self) -> usize {
+        match self.shape.as_deref() {
+            None => self.size,
+            Some(Shape::Repeat { item, .. } | Shape::Scatter { item, .. }) => item.first_run(),
+            Some(Shape::List { parts, .. }) => parts[0].first_run(),
+        }
     }
 
     fn touches(&self, next: &Self) -> bool {

@@ -47,6 +47,7 @@ impl Outline {
         Self { layout: self.layout.shifted(by), ..self }.stretched(by, by)
     }
 
+    #[inline]
     pub fn repeated(self, count: usize, stride: isize) -> Option<Self> {
         if count == 0 {
             return Some(Self::default());

@@ -118,7 +118,7 @@ impl Recipe {
                     (*coordinate, rest) = (rest % spread.processes, rest / spread.processes);
                 }
                 array(old, *order, spreads.len(), |axis, row| {
-                    Some((spreads[axis].share(coordinates[axis], row)?, spreads[axis].size))
+                    Some((spreads[axis].share(coordinates[axis], &row)?, spreads[axis].size))
                 })
             }
         }
@@ -130,11 +130,12 @@ fn array(
     old: &Datatype,
     order: Order,
     dimensions: usize,
-    select: impl Fn(usize, &Outline) -> Option<(Outline, usize)>,
+    select: impl Fn(usize, Outline) -> Option<(Outline, usize)>,
 ) -> Option<Outline> {
     (0..dimensions).try_fold(old.outline.clone(), |row, step| {
-        let (chosen, size) = select(if order == Order::C { dimensions - 1 - step } else { step }, &row)?;
-        chosen.resized(0, rows(&row, size)?)
+        let extent = row.extent()?;
+        let (chosen, size) = select(if order == Order::C { dimensions - 1 - step } else { step }, row)?;
+        chosen.resized(0, extent.checked_mul(size.try_into().ok()?)?)
     })
 }
 
@@ -144,8 +145,10 @@ fn rows(row: &Outline, count: usize) -> Option<isize> {
 }
 
 /// `len` rows from index `start`.
-fn items(row: &Outline, start: usize, len: usize) -> Option<Outline> {
-    row.block(len)?.shifted(rows(row, start)?)
+#[inline]
+fn items(row: Outline, start: usize, len: usize) -> Option<Outline> {
+    let (extent, first) = (row.extent()?, rows(&row, start)?);
+    row.repeated(len, extent)?.shifted(first)
 }
 
 impl Spread {
@@ -182,6 +185,6 @@ impl Spread {
         let (whole, tail) = if rest >= block { (cycles + 1, 0) } else { (cycles, rest) };
         let stride = if whole > 1 { rows(row, period)? } else { 0 };
         let blocks = row.block(block)?.repeated(whole, stride)?.shifted(rows(row, first)?);
-        Outline::joined([blocks, items(row, self.size - tail, tail)])
+        Outline::joined([blocks, items(row.clone(), self.size - tail, tail)])
     }
 }

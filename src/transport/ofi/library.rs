@@ -25,14 +25,16 @@ pub fn load() -> Result<&'static Libfabric, String> {
         if version < VERSION {
             return Err(format!("libfabric {}.{} is older than 1.17", version >> 16, version as u16));
         }
-        Ok(Libfabric {
+        let library = Libfabric {
             version,
             getinfo: library.function("fi_getinfo")?,
             dupinfo: library.function("fi_dupinfo")?,
             freeinfo: library.function("fi_freeinfo")?,
             strerror: library.function("fi_strerror")?,
             fabric: library.function("fi_fabric")?,
-        })
+        };
+        library.start();
+        Ok(library)
     });
     LOADED.as_ref().map_err(Clone::clone)
 }
@@ -71,6 +73,20 @@ pub struct Offer {
 }
 
 impl Libfabric {
+    /// Its first call reads its variables. By default it would cache registrations, and hook `mmap` to see them go stale.
+    fn start(&self) {
+        const MONITOR: &str = "FI_MR_CACHE_MONITOR";
+        let (is_unset, mut list) = (std::env::var_os(MONITOR).is_none(), null_mut());
+        // SAFETY: no thread of ours is running yet. One of the program's that uses the environment during `MPI_Init` races
+        // with libfabric's providers too, which set variables of their own. The list is null or the library's.
+        unsafe {
+            is_unset.then(|| std::env::set_var(MONITOR, "disabled"));
+            as_guest(|| (self.getinfo)(VERSION, null(), null(), FI_PROV_ATTR_ONLY, null(), &mut list));
+            is_unset.then(|| std::env::remove_var(MONITOR));
+            (self.freeinfo)(list);
+        }
+    }
+
     pub(super) fn describe(&self, code: c_int) -> String {
         // SAFETY: it returns a C string for any number.
         unsafe { text_of((self.strerror)(code.abs())) }

@@ -1,15 +1,16 @@
-//! Shared memory as a transport: one endpoint's lanes, its polling, and cross-process copy.
+//! Shared memory as a transport: one endpoint's readers, its polling, and cross-process copy.
 
 use std::sync::Arc;
 
 use slab::Slab;
 
-use super::cells::{self, CELL, CellRef, IN_CELL};
+use super::cells::{CELL, CellRef, IN_CELL};
 use super::guests::{Guest, Guests, Locator};
+use super::lanes::{Lanes, OWN_KINDS};
 use super::node::Node;
 use super::presence::Presence;
 use super::reader::Reader;
-use super::ring::{INLINE, ReplySlot};
+
 use super::segment::{LANES, Mailbox, RankInfo, Segment};
 use super::writer::{Peer, Writer, Writers};
 use crate::bootstrap::{Name, Rank};
@@ -21,10 +22,9 @@ use crate::transport::interface::{
 use crate::transport::packet::{Header, Packet, Payload};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-/// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
-const HOT: u32 = 64;
-/// The same for the tiny packets of an endpoint that is not the first. A lane takes as long to set up as thousands of them.
-const HOT_ELSEWHERE: u32 = 1024;
+/// The polls between two close looks at the inbox, and between two reviews of the lanes that this rank holds.
+const LOOK_EVERY: u32 = 32;
+const REVIEW_EVERY: u32 = 256;
 
 static ATTRIBUTES: Attributes = Attributes {
     address: Vec::new(),
@@ -40,11 +40,6 @@ static ATTRIBUTES: Attributes = Attributes {
     doorbells: None,
 };
 
-packets! {
-    /// The last packet that a sender puts in an inbox, with the lane that it goes on in.
-    struct Switch = 255 { lane: usize }
-}
-
 pub struct Shm {
     pub writers: Writers,
     /// The peer at each place: the node's ranks, and then the guests.
@@ -58,7 +53,7 @@ pub struct Shm {
     /// Its sender's place and its cell, if it came in one.
     in_hand: Option<(u16, usize)>,
     polls: u32,
-    inbox_packets: u32,
+    lanes: Lanes,
     me: usize,
     mailbox: &'static Mailbox,
     segment: Segment,
@@ -78,11 +73,7 @@ impl Shm {
         ensure!(earlier.is_ok(), Intern, "endpoint {endpoint} has been opened before");
         // In a lane, a reply reuses the memory of its request, which Memcheck may know as uninitialised.
         let has_lanes = !crate::os::is_under_memcheck(std::process::id());
-        let until_hot = match endpoint {
-            0 if ranks.len() <= LANES => 1,
-            0 => HOT,
-            _ => HOT_ELSEWHERE,
-        };
+        let until_hot = Lanes::new(segment.clone(), ranks.len()).until_hot(endpoint);
         if endpoint > 0 && ranks.len() <= LANES {
             (0..ranks.len()).for_each(|place| segment.prepare_inbox(place));
         }
@@ -111,7 +102,7 @@ impl Shm {
             current: 0,
             in_hand: None,
             polls: 0,
-            inbox_packets: 0,
+            lanes: Lanes::new(segment.clone(), node.ranks.len()),
             me,
             mailbox,
             segment,
@@ -154,61 +145,55 @@ impl Shm {
         &self.mailbox.presence
     }
 
-    /// Counts a packet for an inbox, and moves to a lane when the peer turns out to be hot.
     #[inline(never)]
     fn count_for_lane(&mut self, place: usize, len: usize) {
-        let (peer, is_small) = (&mut self.writers.peers[place], self.node.ranks.len() <= LANES);
-        if let Some(guest) = self.guests.get(&self.node, place) {
-            (peer.writer.number, peer.until_hot) = (guest.number().unwrap_or(peer.writer.number), 0);
-            return;
-        }
-        let interval = if is_small { 1 } else { HOT };
-        self.inbox_packets = self.inbox_packets.wrapping_add(1);
-        peer.until_hot = if len > INLINE { peer.until_hot.min(interval) } else { peer.until_hot } - 1;
-        if peer.until_hot == HOT - 3 && peer.counted_from == 0 {
-            self.segment.prepare_inbox(place);
-        }
-        if peer.until_hot > 0 {
-            return;
-        }
-        let all = self.inbox_packets.wrapping_sub(std::mem::replace(&mut peer.counted_from, self.inbox_packets));
-        // The switch waits for an empty inbox, so that what the lane has consumed speaks for all that was sent.
-        if !is_small && all > HOT * LANES as u32 || !peer.writer.is_consumed() {
-            peer.until_hot = interval;
-            return;
-        }
-        let claim = || {
-            let number = peer.mailbox.lanes_taken.fetch_add(1, Relaxed) as usize;
-            Some(Box::new((number, self.segment.lane(place, number)?)))
-        };
-        let Some(claimed) = peer.claimed.take().or_else(claim) else { return };
-        if !peer.writer.push(Switch { lane: claimed.0 }.into(), 0, |_| ()) {
-            (peer.claimed, peer.until_hot) = (Some(claimed), HOT);
-            return;
-        }
-        let ((_, lane), reply_slot) = (*claimed, self.reply_slot(place));
         let peer = &mut self.writers.peers[place];
-        peer.writer = Writer::sole(lane.ring, self.me as u16, reply_slot);
-        peer.cells.reserve(2 * cells::COUNT);
-        peer.cells.extend(peer.banks.add(self.me, place, lane.cells));
+        match self.guests.get(&self.node, place) {
+            Some(guest) => (peer.writer.number, peer.until_hot) = (guest.number().unwrap_or(peer.writer.number), 0),
+            None => self.lanes.count(place, peer, len),
+        }
     }
 
-    fn reply_slot(&mut self, place: usize) -> Option<&'static ReplySlot> {
-        let slot = self.segment.reply_slot(place)?;
-        Some(
-            self.writers.peers[place]
-                .reply_slot
-                .get_or_insert_with(|| ReplySlot::new(slot, place as u16, self.me < place)),
-        )
+    /// Makes the next poll find what lies behind an unfinished packet in the inbox.
+    pub fn look_closely(&mut self) {
+        self.polls |= LOOK_EVERY - 1;
     }
 
-    #[cold]
-    fn open_lane(&mut self, place: usize, number: usize) {
-        self.readers[0].release();
-        let lane = self.segment.lane(self.me, number).expect("the peer has claimed it");
-        let _writers = self.writers.peers[place].banks.add(place, self.me, lane.cells);
-        let reply_slot = self.reply_slot(place);
-        self.readers.push(Reader::new(lane.ring, reply_slot));
+    /// What a poll does only now and then.
+    #[inline(never)]
+    fn poll_closely(&mut self) -> Option<Event> {
+        // The last reader is tried first, but not always, or one busy sender would starve the others.
+        self.current = if self.current + 1 < self.readers.len() { self.current + 1 } else { 0 };
+        if self.polls.is_multiple_of(REVIEW_EVERY) {
+            self.lanes.review(&mut self.writers.peers);
+        }
+        let popped = self.readers[0].overtake()?;
+        self.look_closely();
+        self.unwrap(0, popped)
+    }
+
+    /// What the reader at `index` has given, unless that was the transport's own.
+    #[inline(always)]
+    fn unwrap(
+        &mut self,
+        index: usize,
+        (place, mut header, mut payload): (u16, Header, Region<'static>),
+    ) -> Option<Event> {
+        self.current = index;
+        if header.kind() >= OWN_KINDS {
+            self.lanes.handle(header, place.into(), &mut self.writers.peers[usize::from(place)], &mut self.readers);
+            return None;
+        }
+        if header.flags() & IN_CELL != 0 {
+            let CellRef { offset, len } = CellRef::read(payload);
+            header = header.without_flags(IN_CELL);
+            payload = self.writers.peers[usize::from(place)].banks.cell(offset, len);
+            self.in_hand = Some((place, offset));
+            if len == CELL {
+                self.readers[index].prefetch();
+            }
+        }
+        Some(Event::Packet(Packet { from: self.ranks[usize::from(place)], header, payload }))
     }
 
     /// Whether packets for `rank` go through shared memory.
@@ -221,6 +206,12 @@ impl Shm {
     #[inline(always)]
     pub fn prefetch_send(&self, to: Rank, bytes: Region) {
         self.writers.prefetch_send(to, bytes);
+    }
+
+    /// Whether a poll would find nothing.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.readers.iter().all(Reader::is_empty)
     }
 
     /// Whether a peer has claimed room in the inbox that has not been read. It may still be writing.
@@ -338,29 +329,18 @@ impl Transport for Shm {
     #[inline(always)]
     fn poll(&mut self) -> Option<Event> {
         self.polls = self.polls.wrapping_add(1);
-        // The last reader is tried first, but not always, or one busy sender would starve the others.
-        if self.polls.is_multiple_of(32) {
-            self.current = if self.current + 1 < self.readers.len() { self.current + 1 } else { 0 };
+        if self.polls.is_multiple_of(LOOK_EVERY)
+            && let Some(event) = self.poll_closely()
+        {
+            return Some(event);
         }
         let mut index = self.current;
         loop {
-            if let Some((place, mut header, mut payload)) = self.readers[index].pop() {
-                if header.kind() == Switch::KIND {
-                    self.open_lane(place.into(), Switch::from(header).lane);
-                    (index, self.current) = (0, 0);
-                    continue;
+            if let Some(popped) = self.readers[index].pop() {
+                match self.unwrap(index, popped) {
+                    None => continue,
+                    event => return event,
                 }
-                if header.flags() & IN_CELL != 0 {
-                    let CellRef { offset, len } = CellRef::read(payload);
-                    header = header.without_flags(IN_CELL);
-                    payload = self.writers.peers[usize::from(place)].banks.cell(offset, len);
-                    self.in_hand = Some((place, offset));
-                    if len == CELL {
-                        self.readers[index].prefetch();
-                    }
-                }
-                self.current = index;
-                return Some(Event::Packet(Packet { from: self.ranks[usize::from(place)], header, payload }));
             }
             index = if index + 1 < self.readers.len() { index + 1 } else { 0 };
             if index == self.current {

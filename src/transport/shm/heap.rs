@@ -4,11 +4,17 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
+use rustc_hash::FxHashMap;
+
 use crate::error::Result;
 use crate::os::{Mapping, Plain, Region, SharedFile};
 
 /// The blocks within one such stretch of the file share a mapping, since a process may have only some 65,000.
 const CHUNK: u64 = 16 << 20;
+
+/// How many blocks are kept for the next [`Heap::borrow`], and how many mappings for [`Heap::view_often`].
+const SPARES: usize = 8;
+const VIEWS: usize = 1024;
 
 pub struct Heap {
     file: SharedFile,
@@ -17,6 +23,9 @@ pub struct Heap {
     free: Mutex<BTreeMap<u64, u64>>,
     /// By their offsets.
     chunks: Mutex<BTreeMap<u64, Weak<Mapping>>>,
+    /// They have no owner while they are here.
+    spares: Mutex<Vec<Block>>,
+    views: Mutex<FxHashMap<(u64, usize), Arc<Block>>>,
 }
 
 /// Zeroed pages, which go back to the kernel when the rank that allocated them drops its block.
@@ -28,6 +37,7 @@ pub struct Block {
     /// What another rank of the node passes to [`Heap::view`].
     pub offset: u64,
     owner: Option<Arc<Heap>>,
+    is_alias: bool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -37,7 +47,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Heap {
     pub fn new(file: SharedFile, share: Range<u64>) -> Arc<Self> {
         let free = Mutex::new([(share.start, share.end - share.start)].into());
-        Arc::new(Self { size: file.size(), file, free, chunks: Mutex::default() })
+        Arc::new(Self {
+            size: file.size(),
+            file,
+            free,
+            chunks: Mutex::default(),
+            spares: Mutex::default(),
+            views: Mutex::default(),
+        })
     }
 
     pub fn allocate(self: &Arc<Self>, len: usize) -> Result<Block> {
@@ -55,6 +72,35 @@ impl Heap {
         Ok(block)
     }
 
+    /// A block that may have been used before. Its pages are then there already, also for the ranks that have viewed it.
+    pub fn borrow(self: &Arc<Self>, len: usize) -> Result<Block> {
+        let (len, mut spares) = (len.next_multiple_of(rustix::param::page_size()), lock(&self.spares));
+        let Some(at) = spares.iter().rposition(|block| block.len == len) else { return self.allocate(len) };
+        let mut block = spares.remove(at);
+        block.owner = Some(self.clone());
+        Ok(block)
+    }
+
+    pub fn give_back(&self, mut block: Block) {
+        let (mut spares, owner) = (lock(&self.spares), block.owner.take());
+        if spares.len() == SPARES {
+            spares.remove(0).owner = owner;
+        }
+        spares.push(block);
+    }
+
+    /// As [`Self::view`], and it stays mapped for the next time.
+    pub fn view_often(&self, offset: u64, len: usize) -> Result<Arc<Block>> {
+        let mut views = lock(&self.views);
+        if let Some(view) = views.get(&(offset, len)) {
+            return Ok(view.clone());
+        }
+        if views.len() == VIEWS {
+            views.clear();
+        }
+        Ok(views.entry((offset, len)).or_insert(Arc::new(self.view(offset, len)?)).clone())
+    }
+
     /// Maps `len` bytes of another rank's block.
     pub fn view(&self, offset: u64, len: usize) -> Result<Block> {
         let chunk = offset - offset % CHUNK;
@@ -66,7 +112,7 @@ impl Heap {
                 (base, Arc::new(self.file.map(base, (offset - base) as usize + len.max(1))?))
             }
         };
-        Ok(Block { mapping, start: (offset - base) as usize, len, offset, owner: None })
+        Ok(Block { mapping, start: (offset - base) as usize, len, offset, owner: None, is_alias: false })
     }
 
     /// `None` if `ulimit -v` leaves no room for a whole one.
@@ -85,6 +131,10 @@ impl Heap {
 }
 
 impl Block {
+    /// Another view of the same bytes.
+    pub fn alias(&self) -> Self {
+        Self { mapping: self.mapping.clone(), owner: None, is_alias: true, ..*self }
+    }
     #[inline(always)]
     pub fn region(&self) -> Region<'_> {
         self.mapping.region().part(self.start, self.len)
@@ -100,6 +150,10 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         let len = self.len;
+        // Other pages will take the place of these, and a NIC's cache of registrations must hear of it.
+        if !self.is_alias {
+            self.mapping.unload(self.start, len);
+        }
         let Some(heap) = self.owner.as_ref().filter(|heap| heap.file.discard(self.offset, len)) else { return };
         let (mut free, end) = (lock(&heap.free), self.offset + len as u64);
         let end = end + free.remove(&end).unwrap_or(0);
@@ -112,6 +166,19 @@ impl Drop for Block {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn borrowed_blocks_are_kept_up_to_a_limit() {
+        let size = 2 * SPARES * rustix::param::page_size();
+        let heap = Heap::new(SharedFile::create(size as u64).unwrap(), 0..size as u64);
+        let blocks: Vec<_> = (0..2 * SPARES).map(|_| heap.borrow(1).unwrap()).collect();
+        let view = heap.view_often(blocks[2 * SPARES - 1].offset, 1).unwrap();
+        view.region().write(&[7]);
+        assert!(Arc::ptr_eq(&view, &heap.view_often(view.offset, 1).unwrap()));
+        blocks.into_iter().for_each(|block| heap.give_back(block));
+        assert!(heap.allocate(size / 2).is_ok() && heap.allocate(size / 2 + 1).is_err());
+        assert_eq!(heap.borrow(1).unwrap().region().to_vec()[0], 7);
+    }
 
     #[test]
     fn freed_blocks_merge_and_come_back_zeroed() {

@@ -7,6 +7,7 @@ mod cells;
 mod endpoint;
 mod guests;
 mod heap;
+mod lanes;
 mod meeting;
 mod node;
 mod presence;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::heap::Heap;
 use super::meeting;
 use super::presence::Presence;
-use super::segment::{Directory, ENDPOINTS};
+use super::segment::{Directory, ENDPOINTS, RankInfo};
 use crate::bootstrap::{Job, Rank};
 use crate::error::{Context, Result};
 use crate::os::{self, Bell, CpuMask, Process};
@@ -73,6 +73,10 @@ impl Node {
         info.helper_bell.store(helper.map_or(0, |helper| helper.address), Relaxed);
         info.local_network.store(local_network.map_or(0, u64::from), Relaxed);
         info.set_cpus(CpuMask::own());
+        info.domain.store(os::numa_node(), Relaxed);
+        directory.place_inboxes(info.domain.load(Relaxed));
+        info.is_cramped
+            .store(rustix::process::getrlimit(rustix::process::Resource::As).current.is_some().into(), Relaxed);
         if cross_copy {
             if ranks.len() > 1 {
                 os::allow_cross_copy();
@@ -113,6 +117,15 @@ impl Node {
     /// Whether all ranks of the node reach `rank` through shared memory, and it them. All of them answer alike.
     pub fn is_plain(&self, rank: Rank) -> bool {
         self.ranks.binary_search(&rank).is_ok_and(|place| self.directory.info(place).local_network.load(Relaxed) == 0)
+    }
+
+    /// The NUMA node of each local rank, if all have room to map each other's blocks and talk through shared memory.
+    pub fn domains(&self) -> Option<Vec<u32>> {
+        let domain = |info: &RankInfo| {
+            let is_free = info.is_cramped.load(Relaxed) == 0 && info.local_network.load(Relaxed) == 0;
+            (is_free && self.endpoints() == ENDPOINTS).then(|| info.domain.load(Relaxed))
+        };
+        (0..self.ranks.len()).map(|place| domain(self.directory.info(place))).collect()
     }
 
     /// The CPUs that any rank of the node may use.

@@ -25,9 +25,10 @@ impl Presence {
         self.waiting.0.load(Relaxed) == 1
     }
 
-    /// After `true`, the owner calls [`sync::fence_processes`] and polls once more before it sleeps for long.
-    pub fn set_asleep(&self, asleep: bool) {
-        self.asleep.0.swap(asleep.into(), SeqCst);
+    /// Tells what it was. A sender has no fence, so one that has just read `false` may still hold its packet in a store
+    /// buffer. The owner's first sleep is therefore a nap, and it polls again before a long one.
+    pub fn set_asleep(&self, asleep: bool) -> bool {
+        self.asleep.0.swap(asleep.into(), SeqCst) == 1
     }
 
     /// Whether the caller, which has just pushed a packet, must ring the sleeper's bell.
@@ -82,7 +83,8 @@ mod interleavings {
     fn a_sleeper_misses_no_packet() {
         let fall_asleep = |presence: &Presence| {
             presence.set_asleep(true);
-            sync::fence_processes();
+            // This stands for the nap.
+            sync::fence(SeqCst);
         };
         check(|_| (), fall_asleep, Presence::must_wake);
     }

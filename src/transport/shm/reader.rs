@@ -5,6 +5,11 @@ use crate::os::Region;
 use crate::os::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::transport::packet::Header;
 
+packets! {
+    /// What stays of a packet that has been taken out of turn.
+    pub(super) struct Passed = 253 { turns: u32 }
+}
+
 pub struct Reader {
     ring: Ring,
     pub(super) reply_slot: Option<&'static ReplySlot>,
@@ -16,7 +21,7 @@ pub struct Reader {
 impl Reader {
     pub fn new(ring: Ring, reply_slot: Option<&'static ReplySlot>) -> Self {
         assert!(ring.slots.len().is_power_of_two());
-        Self { ring, reply_slot, next: Position::default(), streak: 0 }
+        Self { ring, reply_slot, next: ring.head(), streak: 0 }
     }
 
     /// The next packet: its writer's number, its header, and its payload, which is valid until [`Self::release`].
@@ -37,6 +42,35 @@ impl Reader {
             self.ring.prefetch_bytes::<false>(self.next.byte as usize + len.next_multiple_of(LINE), len);
         }
         Some(self.unpack(slot, stamp))
+    }
+
+    /// As [`Self::pop`], while one of many writers is still at the next packet: the first whole one behind it.
+    pub fn overtake(&mut self) -> Option<(u16, Header, Region<'static>)> {
+        let claimed = Position::unpack(self.ring.ends.tail.0.load(Relaxed)).slot.wrapping_sub(self.next.slot);
+        let whole = |ahead: u32| {
+            let at = Position { slot: self.next.slot.wrapping_add(ahead), byte: 0 };
+            let (slot, stamp) = (self.ring.slot(at), self.ring.slot(at).stamp.load(Acquire));
+            let is_new = (stamp >> 32) as u32 == at.slot.wrapping_add(1) && slot.open().0.kind() != Passed::KIND;
+            is_new.then_some((ahead, slot, stamp))
+        };
+        // An earlier packet of the same writer may have become visible only with this one.
+        let found = std::iter::successors((0..claimed).find_map(whole), |found| (0..found.0).find_map(whole));
+        let (turns, slot, stamp) = found.last().filter(|found| found.0 > 0)?;
+        let (len, header) = (stamp as u16 as usize, slot.open().0);
+        slot.relabel(Passed { turns }.into());
+        let (inline, mut offset) = (slot.open().1, [0; 8]);
+        inline.read(&mut offset);
+        let payload =
+            inline.get(0, len).unwrap_or_else(|| self.ring.bytes.part(u64::from_ne_bytes(offset) as usize, len));
+        Some(((stamp >> 16) as u16, header, payload))
+    }
+
+    /// Whether [`Self::pop`] would find nothing.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        let is_due = |slot: &Slot| (slot.poll() >> 32) as u32 == self.next.slot.wrapping_add(1);
+        !is_due(self.ring.slot(self.next))
+            && self.reply_slot.is_none_or(|reply| reply.held.get() || !is_due(reply.slot))
     }
 
     /// Goes on with a burst of at most `most` packets from `writer` that fit their slots, until `accept` declines one,

@@ -26,6 +26,7 @@ pub struct Slot {
     /// The payload's length, the writer's number and the packet's position plus 1, in 16, 16 and 32 bits. It is stored
     /// last. What an earlier lap left here has a different position, so nothing needs clearing.
     pub(super) stamp: AtomicU64,
+    /// The header, and the payload or its offset in the byte ring.
     pub(super) body: UnsafeCell<([u64; 3], [u64; INLINE / 8])>,
 }
 
@@ -45,6 +46,12 @@ impl Slot {
                 (Header::from_words((*body).0), Region::new((&raw const (*body).1).cast_mut().cast(), INLINE))
             },
         )
+    }
+
+    /// Replaces the header, under the same conditions.
+    pub(super) fn relabel(&self, header: Header) {
+        // SAFETY: as above.
+        self.body.with_mut(|body| unsafe { (*body).0 = header.to_words() });
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! Rings against a plain queue, and under every interleaving of a few packets.
 
-use super::reader::Reader;
+use super::reader::{Passed, Reader};
 use super::ring::*;
 use super::writer::Writer;
 use crate::transport::packet::{Header, Numbered};
@@ -119,6 +119,30 @@ mod queues {
     }
 
     #[test]
+    fn a_writer_that_stops_in_mid_write_holds_up_no_other() {
+        let ring = Ring::on_heap(8, 1024);
+        let ([mut slow, mut other], mut reader) = ([0, 1].map(|it| Writer::shared(ring, it)), Reader::new(ring, None));
+        let seen = |(from, header, bytes): (u16, Header, crate::os::Region)| (from, header.kind(), bytes.to_vec());
+        let kind = Header::from(Numbered::default()).kind();
+        for _lap in 0..5 {
+            slow.push(Numbered::default().into(), 130, |payload| {
+                for len in [3, 200, 97] {
+                    assert!(other.push(Numbered::default().into(), len, |it| it.write(&vec![len as u8; len])));
+                }
+                assert!(reader.pop().is_none());
+                let overtaking: Vec<_> = std::iter::from_fn(|| reader.overtake().map(seen)).collect();
+                assert_eq!(overtaking, [3, 200, 97].map(|len| (1, kind, vec![len as u8; len])));
+                payload.write(&[9; 130]);
+            });
+            assert!(reader.overtake().is_none());
+            let rest: Vec<_> = std::iter::from_fn(|| reader.pop().map(seen)).collect();
+            assert_eq!((&rest[0], rest.len()), (&(0, kind, vec![9; 130]), 4));
+            assert!(rest[1..].iter().all(|packet| packet.1 == Passed::KIND));
+            reader.release();
+        }
+    }
+
+    #[test]
     fn a_lap_visits_every_slot() {
         for (order, start) in [(Order::Straight, 0), (Order::Scattered, 0), (Order::Scattered, u32::MAX - 500)] {
             let ring = Ring { order, ..Ring::on_heap(1024, 256) };
@@ -181,12 +205,14 @@ mod interleavings {
             }
             let (mut reader, mut seen) = (Reader::new(ring, None), vec![0; writers.into()]);
             while seen.iter().any(|&count| count < each) {
-                let Some((from, header, _)) = reader.pop() else {
+                let Some((from, header, _)) = reader.pop().or_else(|| (writers > 1).then(|| reader.overtake())?) else {
                     loom::thread::yield_now();
                     continue;
                 };
-                assert_eq!(Numbered::from(header).number, seen[usize::from(from)]);
-                seen[usize::from(from)] += 1;
+                if header.kind() != Passed::KIND {
+                    assert_eq!(Numbered::from(header).number, seen[usize::from(from)]);
+                    seen[usize::from(from)] += 1;
+                }
                 reader.release();
             }
         });

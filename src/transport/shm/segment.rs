@@ -42,7 +42,10 @@ const HEAP_SHARE: u64 = 1 << 44;
 pub struct Mailbox {
     pub presence: Presence,
     inbox: Ends,
+    /// A bit for each lane that is in use, and above those, one for each that ever was.
     pub lanes_taken: AtomicU32,
+    /// Goes up as fast as the hottest sender without a lane is refused one.
+    pub refusals: AtomicU32,
     pub sleeper_bell: AtomicU64,
 }
 
@@ -59,6 +62,9 @@ pub struct RankInfo {
     pub helper_bell: AtomicU64,
     /// See `select::Choice::local_network`. 0 for none.
     pub local_network: AtomicU64,
+    /// Its NUMA node when it started, and 1 if its address space is limited.
+    pub domain: AtomicU32,
+    pub is_cramped: AtomicU32,
     cpus: [AtomicU64; size_of::<CpuMask>() / 8],
 }
 
@@ -102,7 +108,7 @@ pub struct Segment {
     /// The inboxes and control pages.
     common: &'static Mapping,
     own_lanes: &'static Mapping,
-    me: usize,
+    pub me: usize,
     ranks: usize,
 }
 
@@ -116,6 +122,7 @@ pub struct Abode {
 }
 
 /// A ring with one writer, and its cells.
+#[derive(Clone, Copy)]
 pub struct Lane {
     pub ring: Ring,
     pub cells: Region<'static>,
@@ -204,6 +211,12 @@ impl Directory {
         let start = segment_start(self.ranks, self.endpoints);
         let share = (self.file.size() - start) / self.ranks as u64 / PAGE as u64 * PAGE as u64;
         start + self.me as u64 * share..start + (self.me as u64 + 1) * share
+    }
+
+    /// Asks that this rank's inboxes lie on a NUMA node, whichever peer touches them first.
+    pub fn place_inboxes(&self, domain: u32) {
+        let starts = (0..self.endpoints).map(|endpoint| segment_start(self.ranks, endpoint) + (self.me * INBOX) as u64);
+        starts.flat_map(|start| self.file.map(start, INBOX)).for_each(|inbox| inbox.prefer(domain));
     }
 
     pub fn info(&self, place: usize) -> &'static RankInfo {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::cells::{Banks, CELL, CellRef, IN_CELL};
 use super::node::{ELSEWHERE, Place};
 use super::ring::{AHEAD, INLINE, LINE, LONG, Position, ReplySlot, Ring, Slot};
-use super::segment::{LANE_BYTES, Lane, Mailbox};
+use super::segment::{LANE_BYTES, Mailbox};
 use crate::bootstrap::Rank;
 use crate::os::sync::Ordering::{Relaxed, Release};
 use crate::os::{self, Bell, Region, Stores};
@@ -27,9 +27,9 @@ pub(super) struct Peer {
     pub stores: Stores,
     /// It is made with the first lane in either direction.
     pub reply_slot: Option<&'static ReplySlot>,
-    /// A lane that has been claimed and mapped, and its number, until the peer has been told.
-    pub claimed: Option<Box<(usize, Lane)>>,
-    /// The packets to go before the next try for a lane. 0 once there is one, or none is left.
+    /// Its mailbox's count of refusals, when this rank was last refused.
+    pub refusals: u32,
+    /// The packets to go before the next try for a lane. 0 while there is one, or none can be had.
     pub until_hot: u32,
     /// What `inbox_packets` was when that count began.
     pub counted_from: u32,
@@ -45,7 +45,7 @@ impl Peer {
             until_hot,
             cells: Vec::new(),
             banks: Banks::NONE,
-            claimed: None,
+            refusals: 0,
             stores: Stores::new(LANE_BYTES),
             reply_slot: None,
             counted_from: 0,
@@ -169,15 +169,15 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// The ring's only writer.
+    /// The only writer of a ring that is empty.
     pub fn sole(ring: Ring, number: u16, reply_slot: Option<&'static ReplySlot>) -> Self {
-        assert!(ring.slots.len().is_power_of_two());
-        Self { ring, reply_slot, shared: false, number, tail: Position::default(), head: Position::default() }
+        Self { reply_slot, shared: false, tail: ring.head(), head: ring.head(), ..Self::shared(ring, number) }
     }
 
     /// One of many writers.
     pub fn shared(ring: Ring, number: u16) -> Self {
-        Self { shared: true, ..Self::sole(ring, number, None) }
+        assert!(ring.slots.len().is_power_of_two());
+        Self { ring, reply_slot: None, shared: true, number, tail: Position::default(), head: Position::default() }
     }
 
     /// Appends a packet whose payload of `len` bytes `fill` writes. False if there is no room.
@@ -198,6 +198,9 @@ impl Writer {
                 // The reader polls this slot, so it is written in one burst, after any long payload.
                 let inline = (&raw mut (*body).1).cast();
                 fill(if len <= INLINE { Region::new(inline, len) } else { self.ring.bytes.part(offset, len) });
+                if len > INLINE {
+                    (*body).1[0] = offset as u64;
+                }
                 (&raw mut (*body).0).write(header.to_words());
             },
         );

@@ -1,0 +1,306 @@
+//! Long collectives within a node, through boards: memory that one rank writes and the others read.
+//!
+//! A byte is copied to a board once, and each rank that wants it reads or reduces it from there. Signals say when. A
+//! rank's first signal to a peer is a notice of where its board is.
+
+use super::reduce::{Leaves, Reduction};
+use super::team::Team;
+use super::{Area, Blocks, NOTICE, Peer, Plan, Span, Step};
+
+/// The most ranks that all read from each other. So no inbox has more writers.
+pub(super) const CLIQUE: usize = 16;
+/// In a larger reduction, the leaves of a group at the lowest level and the groups at each above.
+const RADICES: (usize, usize) = (8, 4);
+/// In a larger broadcast, a rank's children in its own NUMA node and in others.
+const FANS: (usize, usize) = (8, 4);
+
+/// The ranks of a team on one node.
+#[derive(Clone, Copy)]
+pub(super) struct Crew<'a> {
+    pub team: Team<'a>,
+    /// The NUMA node of a peer.
+    pub domain_of: &'a dyn Fn(usize) -> u32,
+    /// How many bytes are posted at a time. A board holds two such pieces.
+    pub piece: usize,
+}
+
+impl Crew<'_> {
+    fn domain(&self, rank: usize) -> u32 {
+        (self.domain_of)(self.team.peer(rank) as usize)
+    }
+
+    /// This rank's parent and children in a tree that enters each NUMA node once.
+    fn tree(&self, root: usize) -> (Option<Peer>, Vec<Peer>) {
+        let (team, mut heads) = (self.team, Vec::<usize>::new());
+        let ranks = (root..team.size).chain(0..root);
+        for rank in ranks.clone() {
+            heads.extend(heads.iter().all(|&head| self.domain(head) != self.domain(rank)).then_some(rank));
+        }
+        let local: Vec<_> = ranks.filter(|&rank| self.domain(rank) == self.domain(team.me)).collect();
+        let (mut parent, mut children) = (None, Vec::new());
+        for (list, fan) in [(heads, FANS.1), (local, if team.size <= CLIQUE { CLIQUE } else { FANS.0 })] {
+            if let Some(at) = list.iter().position(|&rank| rank == team.me) {
+                parent = parent.or(at.checked_sub(1).map(|at| team.peer(list[at / fan])));
+                children.extend(list.iter().skip(at * fan + 1).take(fan).map(|&rank| team.peer(rank)));
+            }
+        }
+        (parent, children)
+    }
+
+    /// This rank's groups in a reduction, from the lowest. Each is a subtree of [`Leaves`], and those within a NUMA node
+    /// come first, so only their results leave it.
+    fn levels(&self) -> Vec<Level> {
+        let (team, leaves) = (self.team, Leaves::new(self.team.size));
+        let stays_within = |width: usize| {
+            let is_inside =
+                |rank: usize| self.domain(rank) == self.domain(leaves.first(leaves.of(rank) / width * width));
+            (0..team.size).all(is_inside)
+        };
+        let widths = (1..=leaves.count.ilog2()).map(|shift| 1 << shift);
+        let within = widths.take_while(|&width| stays_within(width)).last().unwrap_or(leaves.count);
+        if team.size <= CLIQUE && within == leaves.count {
+            return vec![Level {
+                members: (0..team.size).map(|rank| team.peer(rank)).collect(),
+                me: team.me,
+                owners: team.size,
+            }];
+        }
+        let owners = within.min(if leaves.count == team.size { RADICES.0 } else { RADICES.0 / 2 });
+        let group = leaves.of(team.me) / owners * owners;
+        let ranks = leaves.first(group)..leaves.first(group + owners);
+        let me = team.me - ranks.start;
+        let (mut levels, mut width) =
+            (vec![Level { members: ranks.map(|rank| team.peer(rank)).collect(), me, owners }], owners);
+        while me < owners && width < leaves.count {
+            let owners = RADICES.1.min(if width < within { within } else { leaves.count } / width);
+            let digit = group / width % owners;
+            let members = (0..owners).map(|other| team.peer(leaves.first(group - digit * width + other * width) + me));
+            levels.push(Level { members: members.collect(), me: digit, owners });
+            width *= owners;
+        }
+        levels
+    }
+}
+
+/// Ranks that reduce a stretch together. Each of the first `owners` gets a slice of it.
+struct Level {
+    members: Vec<Peer>,
+    me: usize,
+    owners: usize,
+}
+
+impl Level {
+    fn others(&self) -> impl Iterator<Item = (usize, Peer)> + Clone {
+        let count = self.members.len();
+        (1..count).map(move |distance| (self.me + distance) % count).map(|at| (at, self.members[at]))
+    }
+
+    /// The slice of member `at`.
+    fn slice(&self, stretch: Span, unit: usize, at: usize) -> Span {
+        if at < self.owners { Blocks::Shared(stretch, unit, self.owners).get(at) } else { stretch.part(0, 0) }
+    }
+}
+
+impl Plan {
+    /// Gets a board. All ranks must give the same `len`.
+    fn pin(&mut self, len: usize) {
+        self.steps.push(Step::Pin(len));
+        self.boards.clear();
+        self.told.clear();
+        self.has_boards = true;
+    }
+
+    /// Gives it back once all signals have gone and come.
+    fn unpin(&mut self) {
+        self.wait();
+        self.steps.push(Step::Unpin);
+    }
+
+    /// Where the `index`th piece lies on this rank's board. The one before may still be read.
+    fn posted(crew: Crew, index: usize, len: usize) -> Span {
+        Span { area: Area::Board(0), offset: NOTICE + index % 2 * crew.piece, len }
+    }
+
+    fn post(&mut self, from: Span, to: Span) {
+        self.steps.extend((from.len > 0).then_some(Step::Post { from, to }));
+    }
+
+    /// The same bytes of the board of `peer`, whose notice has been awaited.
+    fn on(&self, peer: Peer, span: Span) -> Span {
+        let slot = self.boards.iter().position(|&known| known == peer).expect("its notice has come");
+        Span { area: Area::Board(slot as u32 + 1), ..span }
+    }
+
+    /// Says to `peers` that more is on the board.
+    fn announce(&mut self, peers: impl Iterator<Item = Peer>) {
+        for peer in peers {
+            if self.told.contains(&peer) {
+                self.signal(peer);
+            } else {
+                self.told.push(peer);
+                self.send(peer, Span { area: Area::Board(0), offset: 0, len: NOTICE });
+            }
+        }
+    }
+
+    fn await_announcements(&mut self, peers: impl Iterator<Item = Peer>) {
+        let mut notices = Vec::new();
+        for peer in peers {
+            let is_new = !self.boards.contains(&peer);
+            let notice = if is_new { self.temp(NOTICE) } else { Span::NOTHING };
+            self.received += notice.len;
+            self.start(Step::Recv(peer, notice));
+            if is_new {
+                self.boards.push(peer);
+                notices.push(Step::Map(notice));
+            }
+        }
+        self.wait();
+        self.steps.extend(notices);
+    }
+
+    /// Afterwards each of `peers` has done all that comes before in its own plan.
+    fn meet(&mut self, peers: impl Iterator<Item = Peer> + Clone) {
+        self.announce(peers.clone());
+        self.await_announcements(peers);
+    }
+
+    /// A child reads one piece while its parent posts the next. It signals when it is ready for that.
+    pub(super) fn bcast_on_boards(&mut self, crew: Crew, root: usize, data: Span) {
+        let (parent, children) = crew.tree(root);
+        let await_children = |plan: &mut Self| {
+            children.iter().for_each(|&child| plan.start(Step::Recv(child, Span::NOTHING)));
+            plan.wait();
+        };
+        self.pin(data.len);
+        for index in 0..data.len.div_ceil(crew.piece) {
+            let piece = data.piece(index, crew.piece);
+            let own = Self::posted(crew, index, piece.len);
+            self.await_announcements(parent.into_iter());
+            match parent {
+                Some(parent) => self.copy(self.on(parent, own), if children.is_empty() { piece } else { own }),
+                None => self.post(piece, own),
+            }
+            self.announce(children.iter().copied());
+            if index > 0 {
+                await_children(self);
+            }
+            parent.inspect(|&parent| self.signal(parent));
+            if parent.is_some() && !children.is_empty() {
+                self.copy(own, piece);
+            }
+        }
+        await_children(self);
+        self.unpin();
+    }
+
+    /// The team has at most [`CLIQUE`] ranks. This rank's block comes from `mine`.
+    pub(super) fn allgather_on_boards(&mut self, crew: Crew, mut mine: Span, blocks: Blocks) {
+        let (team, own) = (crew.team, blocks.get(crew.team.me));
+        let others = (1..team.size).map(|distance| team.ahead(distance));
+        let lens = (0..team.size).map(|rank| blocks.get(rank).len);
+        if mine.len != own.len {
+            self.copy(std::mem::replace(&mut mine, own), own);
+        }
+        self.pin(lens.clone().sum());
+        for index in 0..lens.max().unwrap_or(0).div_ceil(crew.piece) {
+            let posted = |block: Span| Self::posted(crew, index, block.piece(index, crew.piece).len);
+            self.post(mine.piece(index, crew.piece), posted(own));
+            self.announce(others.clone().map(|rank| team.peer(rank)));
+            self.copy(mine.piece(index, crew.piece), own.piece(index, crew.piece));
+            self.await_announcements(others.clone().map(|rank| team.peer(rank)));
+            for (peer, block) in others.clone().map(|rank| (team.peer(rank), blocks.get(rank))) {
+                self.copy(self.on(peer, posted(block)), block.piece(index, crew.piece));
+            }
+        }
+        self.meet(others.map(|rank| team.peer(rank)));
+        self.unpin();
+    }
+
+    /// Reduces `values` in the order of [`Leaves`], and writes only to `into` and to `spares`.
+    fn fold_apart(&mut self, values: &[Span], into: Span, spares: &[Span]) -> Span {
+        let [_, _, ..] = values else { return values[0] };
+        let leaves = Leaves::new(values.len());
+        let (left, right) = values.split_at(leaves.first(leaves.count / 2));
+        let spare = |at: usize| spares[at].part(0, into.len);
+        let left = if left.len() == 1 { left[0] } else { self.fold_apart(left, spare(0), spares) };
+        let right = if right.len() == 1 { right[0] } else { self.fold_apart(right, spare(1), &spares[1..]) };
+        self.combine(left, right, into);
+        into
+    }
+
+    /// Room for [`Self::fold_apart`], whose values have at most `len` bytes.
+    fn spares(&mut self, values: usize, len: usize) -> Vec<Span> {
+        let count = if values > 2 { values.next_power_of_two().ilog2() } else { 0 };
+        (0..count).map(|_| self.temp(len)).collect()
+    }
+
+    /// Reduces the slice `at` of the members' boards, where this rank's own value is `ours`.
+    fn fold_boards(&mut self, level: &Level, (at, ours): (Span, Span), into: Span, spares: &[Span]) {
+        let value = |(member, &peer)| if member == level.me { ours } else { self.on(peer, at) };
+        let values: Vec<_> = level.members.iter().enumerate().map(value).collect();
+        self.fold_apart(&values, into, spares);
+    }
+
+    /// At each level, every member reduces a slice of what the group has. The results then go back the same way.
+    pub(super) fn reduce_on_boards(&mut self, crew: Crew, job: Reduction) {
+        let (levels, unit) = (crew.levels(), job.unit);
+        let peers = |level: &'_ Level| level.others().map(|(_, peer)| peer).collect::<Vec<_>>().into_iter();
+        let (lowest, wants_result) = (&levels[0], job.root.is_none_or(|root| root == job.team.me));
+        let widest = levels.iter().map(|level| level.members.len()).max().unwrap_or(0);
+        let spares = self.spares(widest, job.input.len.min(crew.piece).div_ceil(unit * lowest.owners) * unit);
+        self.pin(job.input.len);
+        for index in 0..job.input.len.div_ceil(crew.piece) {
+            let input = job.input.piece(index, crew.piece);
+            let mut stretches = vec![Self::posted(crew, index, input.len)];
+            for (at, _) in lowest.others() {
+                self.post(lowest.slice(input, unit, at), lowest.slice(stretches[0], unit, at));
+            }
+            for (height, level) in levels.iter().enumerate() {
+                let own = level.slice(stretches[height], unit, level.me);
+                self.meet(peers(level));
+                self.fold_boards(
+                    level,
+                    (own, if height == 0 { level.slice(input, unit, level.me) } else { own }),
+                    own,
+                    &spares,
+                );
+                stretches.push(own);
+            }
+            for (height, level) in levels.iter().enumerate().rev() {
+                let output = (height == 0 && wants_result).then(|| job.output.piece(index, crew.piece));
+                self.announce(peers(level));
+                output.inspect(|&output| self.copy(stretches[1], level.slice(output, unit, level.me)));
+                self.await_announcements(peers(level));
+                let Some(into) = (height > 0).then_some(stretches[height]).or(output) else { continue };
+                for (at, peer) in level.others() {
+                    self.copy(self.on(peer, level.slice(stretches[height], unit, at)), level.slice(into, unit, at));
+                }
+            }
+        }
+        self.meet(levels.iter().flat_map(peers));
+        self.unpin();
+    }
+
+    /// The team has at most [`CLIQUE`] ranks. Block `r` lies between `cuts[r]` and `cuts[r + 1]`.
+    pub(super) fn reduce_scatter_on_boards(&mut self, crew: Crew, job: Reduction, cuts: &[usize]) {
+        let (team, blocks) = (crew.team, Blocks::Cut(job.input, cuts));
+        let level =
+            Level { members: (0..team.size).map(|rank| team.peer(rank)).collect(), me: team.me, owners: team.size };
+        let (each, peers) = (crew.piece / team.size / job.unit * job.unit, level.others().map(|(_, peer)| peer));
+        let overlaps = job.input.area != Area::Input(0) && cuts[team.me] > 0;
+        let (result, spares) =
+            (if overlaps { self.temp(job.output.len) } else { job.output }, self.spares(team.size, each));
+        self.pin(job.input.len);
+        for index in 0..(0..team.size).map(|rank| blocks.get(rank).len).max().unwrap_or(0).div_ceil(each) {
+            let piece = |rank| blocks.get(rank).piece(index, each);
+            let posted = |rank| Self::posted(crew, index, crew.piece).part(rank * each, piece(rank).len);
+            level.others().for_each(|(rank, _)| self.post(piece(rank), posted(rank)));
+            self.meet(peers.clone());
+            self.fold_boards(&level, (posted(team.me), piece(team.me)), result.piece(index, each), &spares);
+        }
+        self.meet(peers);
+        self.unpin();
+        self.copy(result, job.output);
+    }
+}

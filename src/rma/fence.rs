@@ -1,0 +1,67 @@
+//! Fences. In general one is a flush and a barrier, which is three trips from a put to its end.
+//!
+//! A few ranks of one node need one trip: each sends every other a packet behind its requests. A rank may then be
+//! through before a target has served a third rank's requests, so the target holds the next epoch's back until it has.
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::packets::Fence;
+use super::state::{OneSided, WindowId};
+use super::sync::settle_all;
+use super::window::{Flavor, Window};
+use crate::coll::internal::barrier;
+use crate::error::Result;
+use crate::progress::Need;
+
+/// The most ranks for which that takes no more packets than a flush and a barrier.
+const FEW: usize = 6;
+
+impl Window {
+    /// Only replies tell of an access outside a dynamic window.
+    fn fences_at_once(&self) -> bool {
+        self.control.is_some() && self.flavor == Flavor::Create && !self.is_direct() && self.comm.size() <= FEW
+    }
+
+    /// Whether `rank` has ended as many such fences as this rank, so that its memory may be reached without it.
+    pub(super) fn has_caught_up(&self, rank: usize) -> bool {
+        let ended = |rank| self.locks(rank).map(|locks| locks.fences.0.load(Acquire));
+        ended(rank) == ended(self.comm.rank())
+    }
+}
+
+pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()> {
+    let window = cx.window(id);
+    window.epochs.fence(may_open)?;
+    let (comm, is_at_once) = (window.comm.clone(), window.fences_at_once());
+    cx.rma().0.direct.end_access();
+    if !is_at_once {
+        return settle_all(cx, id, false).and(barrier(cx, &comm));
+    }
+    let (rma, engine) = cx.rma();
+    let window = &mut rma.windows[id.0 as usize];
+    let others = || (0..comm.size()).filter(|&rank| rank != comm.rank());
+    // A long reply is read from the window as it is sent, which must be over before its owner leaves the fence.
+    if !others().all(|rank| !window.targets[rank].outbox.awaits_reply()) || engine.has_backlog() {
+        settle_all(cx, id, true)?;
+    }
+    let (rma, engine) = cx.rma();
+    let window = &mut rma.windows[id.0 as usize];
+    for rank in others() {
+        let target = &mut window.targets[rank];
+        (target.outbox.unconfirmed, target.outbox.listed) = (false, false);
+        engine.send(comm.group().peer(rank), Fence { window: target.number }, Need::None);
+    }
+    (window.singles, window.service.is_fencing) = (0, true);
+    window.unsettled.clear();
+    cx.wait(|cx| {
+        cx.window(id).service.held_back.len() + 1 == comm.size()
+            && others().all(|rank| !cx.engine().has_backlog_for(comm.group().peer(rank)))
+    })?;
+    let (rma, engine) = cx.rma();
+    let window = &mut rma.windows[id.0 as usize];
+    window.service.is_fencing = false;
+    window
+        .locks(comm.rank())
+        .inspect(|locks| locks.fences.0.store(locks.fences.0.load(Acquire).wrapping_add(1), Release));
+    others().try_for_each(|origin| window.serve_held_back(engine, &mut rma.kernels, origin))
+}

@@ -1,0 +1,49 @@
+//! Small blocks of `MPI_Alloc_mem`, cut from a larger one that holds pieces of a single size.
+
+/// The least and the most bytes of a piece, and those of the block that they are cut from.
+const SIZES: (usize, usize) = (64, 128 << 10);
+pub const WHOLE: usize = 512 << 10;
+pub const CLASSES: usize = (SIZES.1 / SIZES.0).ilog2() as usize + 1;
+
+/// The number of the size that fits, if one does. A piece is aligned to its size, up to a page.
+pub fn class_of(len: usize, alignment: usize) -> Option<usize> {
+    let size = len.max(alignment).max(SIZES.0).checked_next_power_of_two()?;
+    (size <= SIZES.1 && alignment <= rustix::param::page_size()).then(|| (size / SIZES.0).ilog2() as usize)
+}
+
+pub struct Pieces {
+    pub class: usize,
+    free: Vec<u16>,
+    is_taken: Vec<bool>,
+}
+
+impl Pieces {
+    pub fn new(class: usize) -> Self {
+        let count = WHOLE / (SIZES.0 << class);
+        Self { class, free: (0..count as u16).rev().collect(), is_taken: vec![false; count] }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.free.is_empty()
+    }
+
+    pub fn is_unused(&self) -> bool {
+        self.free.len() == self.is_taken.len()
+    }
+
+    /// The offset of a piece. It must not be full.
+    pub fn take(&mut self) -> usize {
+        let number = usize::from(self.free.pop().expect("it is not full"));
+        self.is_taken[number] = true;
+        number * (SIZES.0 << self.class)
+    }
+
+    /// False unless a piece that is taken starts at `offset`.
+    pub fn give_back(&mut self, offset: usize) -> bool {
+        let number = offset >> (SIZES.0.ilog2() as usize + self.class);
+        let is_start = number * (SIZES.0 << self.class) == offset;
+        let was_taken = is_start && self.is_taken.get_mut(number).is_some_and(std::mem::take);
+        self.free.extend(was_taken.then_some(number as u16));
+        was_taken
+    }
+}

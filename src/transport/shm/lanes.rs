@@ -1,0 +1,162 @@
+//! Who gets a rank's lanes. A hot sender claims one, and a sender that has cooled gives its own back once others ask.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::cells;
+use super::reader::{Passed, Reader};
+use super::ring::{INLINE, ReplySlot};
+use super::segment::{LANES, Lane, Mailbox, Segment};
+use super::writer::{Peer, Writer};
+use crate::transport::packet::Header;
+
+/// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
+const HOT: u32 = 64;
+/// The same for the tiny packets of an endpoint that is not the first. A lane takes as long to set up as thousands of them.
+const HOT_ELSEWHERE: u32 = 1024;
+/// A lane goes back if a sender without one has been refused so often, while its holder sent a quarter as much.
+const REFUSALS: u32 = 4;
+
+packets! {
+    /// The last packet that a sender puts in an inbox, with the lane that it goes on in. The first to use a lane gets its cells.
+    struct Switch = 255 { lane: usize, is_first: bool }
+    /// The first after it has left that lane, which is empty.
+    struct Leave = 254 { lane: usize }
+}
+
+/// From here on a packet's kind is the transport's own.
+pub(super) const OWN_KINDS: u8 = Passed::KIND;
+
+/// A lane that this rank writes, with its own position and the peer's [`Mailbox::refusals`] at the last review.
+struct Held {
+    place: usize,
+    lane: usize,
+    seen: (u32, u32),
+}
+
+pub(super) struct Lanes {
+    segment: Segment,
+    /// Whether there is one for every rank.
+    suffice: bool,
+    inbox_packets: u32,
+    /// By place and number. They stay mapped.
+    mapped: HashMap<(usize, usize), Lane>,
+    /// Those that have been claimed, by place, until the peer has been told.
+    untold: HashMap<usize, Switch>,
+    held: Vec<Held>,
+    /// The number of each lane that is read, in the order of the readers.
+    read: Vec<usize>,
+}
+
+impl Mailbox {
+    fn claim_lane(&self) -> Option<Switch> {
+        let free = |taken: u32| Some(taken.trailing_ones() as usize).filter(|&lane| lane < LANES);
+        let mark = |taken: u32| free(taken).map(|lane| taken | (1 | 1 << LANES) << lane);
+        let taken = self.lanes_taken.fetch_update(Acquire, Relaxed, mark).ok()?;
+        free(taken).map(|lane| Switch { lane, is_first: taken >> LANES >> lane & 1 == 0 })
+    }
+}
+
+impl Lanes {
+    pub fn new(segment: Segment, ranks: usize) -> Self {
+        let (mapped, untold, held, read) = Default::default();
+        Self { segment, suffice: ranks <= LANES, inbox_packets: 0, mapped, untold, held, read }
+    }
+
+    /// The packets before the first try for a lane.
+    pub fn until_hot(&self, endpoint: usize) -> u32 {
+        match endpoint {
+            0 if self.suffice => 1,
+            0 => HOT,
+            _ => HOT_ELSEWHERE,
+        }
+    }
+
+    fn map(&mut self, place: usize, number: usize) -> Option<Lane> {
+        let lane = self.mapped.get(&(place, number)).copied().or_else(|| self.segment.lane(place, number))?;
+        Some(*self.mapped.entry((place, number)).or_insert(lane))
+    }
+
+    fn reply_slot(&self, place: usize, peer: &mut Peer) -> Option<&'static ReplySlot> {
+        let slot = self.segment.reply_slot(place)?;
+        Some(peer.reply_slot.get_or_insert_with(|| ReplySlot::new(slot, place as u16, self.segment.me < place)))
+    }
+
+    /// Counts a packet for an inbox, and moves to a lane when the peer turns out to be hot.
+    pub fn count(&mut self, place: usize, peer: &mut Peer, len: usize) {
+        let (interval, me) = (self.until_hot(0), self.segment.me);
+        self.inbox_packets = self.inbox_packets.wrapping_add(1);
+        peer.until_hot = if len > INLINE { peer.until_hot.min(interval) } else { peer.until_hot } - 1;
+        if peer.until_hot == HOT - 3 && peer.counted_from == 0 {
+            self.segment.prepare_inbox(place);
+        }
+        if peer.until_hot > 0 {
+            return;
+        }
+        peer.until_hot = interval;
+        let all = self.inbox_packets.wrapping_sub(std::mem::replace(&mut peer.counted_from, self.inbox_packets));
+        // The switch waits for an empty inbox, so that what the lane has consumed speaks for all that was sent.
+        if !self.suffice && all > HOT * LANES as u32 || !peer.writer.is_consumed() {
+            return;
+        }
+        let Some(switch) = self.untold.remove(&place).or_else(|| peer.mailbox.claim_lane()) else {
+            let (seen, next) = (peer.refusals, peer.refusals.wrapping_add(1));
+            let counted = peer.mailbox.refusals.compare_exchange(seen, next, Relaxed, Relaxed);
+            return peer.refusals = counted.map_or_else(|now| now, |_| next);
+        };
+        let Some(lane) = self.map(place, switch.lane) else { return peer.until_hot = 0 };
+        if !peer.writer.push(switch.into(), 0, |_| ()) {
+            peer.until_hot = HOT;
+            return self.untold.extend([(place, switch)]);
+        }
+        log::debug!("local rank {me} takes a lane to {place}");
+        (peer.writer, peer.until_hot) = (Writer::sole(lane.ring, me as u16, self.reply_slot(place, peer)), 0);
+        let seen = (peer.writer.tail.slot, peer.mailbox.refusals.load(Relaxed));
+        self.held.extend((!self.suffice).then_some(Held { place, lane: switch.lane, seen }));
+        if switch.is_first {
+            peer.cells.reserve(2 * cells::COUNT);
+            peer.cells.extend(peer.banks.add(me, place, lane.cells));
+        }
+    }
+
+    /// Gives back the lanes that others would use more.
+    pub fn review(&mut self, peers: &mut [Peer]) {
+        self.held.retain_mut(|Held { place, lane, seen }| {
+            let Peer { writer, mailbox, until_hot, counted_from, .. } = &mut peers[*place];
+            let now = (writer.tail.slot, mailbox.refusals.load(Relaxed));
+            let (sent, refusals) = (now.0.wrapping_sub(seen.0), now.1.wrapping_sub(seen.1));
+            if refusals < REFUSALS || !writer.is_consumed() {
+                return true;
+            }
+            *seen = now;
+            let mut inbox = Writer::shared(self.segment.inbox(*place), writer.number);
+            let leaves = sent / (HOT / 4) < refusals && inbox.push(Leave { lane: *lane }.into(), 0, |_| ());
+            if leaves {
+                log::debug!("local rank {} leaves its lane to {place}", self.segment.me);
+                (*writer, *until_hot, *counted_from) = (inbox, HOT, self.inbox_packets);
+            }
+            !leaves
+        });
+    }
+
+    /// Handles a packet of one of [`OWN_KINDS`]. `readers` are those of the inbox and then of the lanes.
+    #[cold]
+    pub fn handle(&mut self, header: Header, place: usize, peer: &mut Peer, readers: &mut Vec<Reader>) {
+        readers[0].release();
+        let me = self.segment.me;
+        if header.kind() == Switch::KIND {
+            let Switch { lane: number, is_first } = header.into();
+            let lane = self.map(me, number).expect("the peer has claimed it");
+            if is_first {
+                let _writers = peer.banks.add(place, me, lane.cells);
+            }
+            readers.push(Reader::new(lane.ring, self.reply_slot(place, peer)));
+            self.read.push(number);
+        } else if header.kind() == Leave::KIND {
+            let Leave { lane } = header.into();
+            let at = self.read.iter().position(|&read| read == lane).expect("the peer had it");
+            (_, _) = (self.read.remove(at), readers.remove(1 + at));
+            self.segment.mailbox(me).lanes_taken.fetch_and(!(1 << lane), Release);
+        }
+    }
+}
