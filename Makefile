@@ -3,7 +3,7 @@ PROFILE ?= release
 CARGO ?= cargo
 PREFIX ?= /usr/local
 FC := $(if $(filter default,$(origin FC)),gfortran,$(FC))
-TARGET := $(or $(CARGO_TARGET_DIR),target)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+TARGET := $(or $(CARGO_TARGET_DIR),target)$(addprefix /,$(CARGO_BUILD_TARGET))/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 VERSION := $(shell sed -n '/^version/{s/.*"\(.*\)"/\1/p;q}' Cargo.toml)
 DIST := underway-$(VERSION)-$(shell uname -m)
 
@@ -18,7 +18,7 @@ CARGO_FLAGS := --features "$(addprefix underway/,$(strip $(FEATURES)))"
 RUST_TEST := $(CARGO) test -q -p underway --lib $(CARGO_FLAGS) --
 COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all core generated run test test-c test-calls test-headers test-loom test-ofi test-pmix test-slurm test-scale test-verbs test-nfs test-memory fuzz soak bench install dist clean
+.PHONY: all core generated run test test-c test-calls test-headers test-gpu test-loom test-ofi test-pmix test-slurm test-scale test-verbs test-nfs test-memory fuzz soak bench install dist wheel clean
 
 all: core
 	@$(MAKE) --no-print-directory -s -j2 $(LIBRARIES)
@@ -38,7 +38,7 @@ core:
 	@ln -sf libmpi_abi.so.1 build/lib/libmpi_abi.so
 	@printf 'called_from_lib:/%s$$\n' libmpi.so.12 libmpi_abi.so.1 libmpi.so.40 >build/lib/underway/tsan.supp
 	@install -C -m 644 $(MPICH)/unsupported.txt build/lib/underway/
-	@install -C -m 644 $(MPICH)/mpi.h build/include/mpi.h
+	@install -C -m 644 $(MPICH)/mpi.h include/mpi-ext.h build/include/
 	@install -C -m 644 $(TARGET)/generated/standard/mpi.h build/include/mpi_abi.h
 	@install -C -m 644 -D $(OPEN_MPI)/mpi.h build/tests/include/mpi.h
 	@sed 's/@VERSION@/$(VERSION)/' scripts/underway.pc.in >build/lib/pkgconfig/underway.pc
@@ -71,8 +71,11 @@ test-calls: all
 	scripts/test-calls $(ONLY)
 
 test-headers: all
-	$(RUST_TEST) --ignored declarations
 	scripts/test-headers $(ONLY)
+	CUDA_INCLUDE=$$(echo $(CURDIR)/target/originals/cuda/targets/*/include) $(RUST_TEST) --ignored declarations
+
+test-gpu: all
+	scripts/test-gpu
 
 test-ofi: all
 	FI_PROVIDER=$(or $(PROVIDER),tcp) $(RUST_TEST) --ignored ofi_conforms
@@ -114,12 +117,15 @@ bench: all
 install: all
 	mkdir -p "$(DESTDIR)$(PREFIX)/share/doc/underway"
 	cd build && cp -dR --remove-destination bin include lib "$(abspath $(DESTDIR)$(PREFIX))"
-	cp -R LICENSE README.md docs "$(DESTDIR)$(PREFIX)/share/doc/underway"
+	cp -R LICENSE README.md CHANGELOG.md docs "$(DESTDIR)$(PREFIX)/share/doc/underway"
+	install -D -m 644 packaging/modulefile "$(DESTDIR)$(PREFIX)/share/modulefiles/underway"
 
 dist:
-	rm -rf build/dist
-	$(MAKE) install DESTDIR= PREFIX=build/dist/$(DIST)
+	scripts/build-portable build/dist/$(DIST)
 	tar -czf build/$(DIST).tar.gz -C build/dist $(DIST)
+
+wheel:
+	python3 -m pip wheel --no-deps --wheel-dir build .
 
 clean:
 	rm -rf build

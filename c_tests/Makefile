@@ -78,6 +78,12 @@ $(OUT)/%: %.c $(wildcard *.h */*.h) $(HEADERS)
 	@mkdir -p $(@D) && rm -f $@
 	$(MPICC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(FOREIGN) $(CFLAGS) -I. $< -o $@ -pthread -lm $(flags)
 
+$(filter $(OUT)/gpu/%,$(addprefix $(OUT)/,$(basename $(COMPILED)))): $(OUT)/gpu/libcuda.so.1
+
+$(OUT)/gpu/libcuda.so.1: gpu/stand-in/driver.c gpu/driver.h
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(CFLAGS) -shared -fPIC -Wl,-soname,$(@F) $< -o $@ -pthread
+
 # A test of the large-count functions includes its twin.
 $(patsubst %.c,$(OUT)/%,$(wildcard chapters/*_c.c)): $(OUT)/%_c: %.c
 

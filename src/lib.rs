@@ -16,6 +16,10 @@ pub mod config;
 
 pub mod bootstrap;
 
+pub mod device;
+
+pub mod trace;
+
 pub mod model;
 
 #[macro_use]

@@ -219,7 +219,9 @@ pub fn MPI_Comm_delete_attr(mpi: &Mpi, comm: MPI_Comm, comm_keyval: Keyval) -> R
 }
 
 pub fn MPI_Comm_set_name(mpi: &Mpi, comm: MPI_Comm, comm_name: Text) -> Result<()> {
-    set_name(mpi, comm.owner(mpi)?, comm_name)
+    let owner = comm.owner(mpi)?;
+    underway::chapters::communicators::tell_trace(mpi, comm.handle(), &comm_name.0)?;
+    set_name(mpi, owner, comm_name)
 }
 
 pub fn MPI_Comm_get_name(mpi: &Mpi, comm: MPI_Comm, comm_name: TextOut, resultlen: Out<Int>) -> Result<()> {

@@ -99,9 +99,8 @@ pub fn MPI_Pcontrol(_level: Int) -> Result<()> {
     Ok(())
 }
 
-/// No GPU memory is supported, and programs ask before they pass any.
 pub fn MPIX_Query_cuda_support() -> c_int {
-    0
+    underway::device::is_offered().into()
 }
 
 pub fn MPIX_Query_hip_support() -> c_int {
@@ -112,6 +111,7 @@ pub fn MPIX_Query_ze_support() -> c_int {
     0
 }
 
-pub fn MPIX_GPU_query_support(_gpu_type: Int, is_supported: Out<Flag>) -> Result<()> {
-    is_supported.give(0)
+pub fn MPIX_GPU_query_support(gpu_type: Int, is_supported: Out<Flag>) -> Result<()> {
+    // MPICH's `MPIX_GPU_SUPPORT_CUDA`.
+    is_supported.give((gpu_type.value == 0 && underway::device::is_offered()).into())
 }

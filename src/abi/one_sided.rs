@@ -1,6 +1,6 @@
 //! One-sided operations.
 
-use super::frame::buffers::{ONE, plain, plain_operation};
+use super::frame::buffers::{Layout, ONE, plain, plain_operation};
 use super::frame::numbers::{builtin_op, operand, plain_operand};
 use super::prelude::*;
 use super::windows;
@@ -290,15 +290,10 @@ pub fn MPI_Compare_and_swap(
         .predefined()
         .is_some_and(|basic| is_comparable(basic) || TAKES_BYTES_FOR_NUMBERS && basic.category() == Category::Floating);
     ensure!(comparable, Type, "datatype must be a predefined integer, logical or byte");
-    let len = if target.rank.is_some() { target.len } else { 0 };
-    operate(
-        cx,
-        &target,
-        Action::Swap {
-            compare: compare_addr.bytes(len)?,
-            data: origin_addr.bytes(len)?,
-            result: result_addr.bytes(len)?,
-        },
-        None,
-    )
+    let element = |memory| Layout::Plain(target.len).buffer(memory, 0, target.rank.is_some().into());
+    let (result, mut values) = (element(result_addr)?, [[0; 16]; 2]);
+    let [compare, data] = values.each_mut().map(|value| Region::of(&mut value[..result.len()]));
+    element(compare_addr)?.pack(0, compare);
+    element(origin_addr)?.pack(0, data);
+    operate(cx, &target, Action::Swap { compare, data, result: &result }, None)
 }

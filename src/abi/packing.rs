@@ -3,6 +3,7 @@
 use super::frame::buffers::Layout;
 use super::prelude::*;
 use underway::model::Buffer;
+use underway::os::Scratch;
 
 /// The next `len` bytes of a packed buffer. It moves `position` past them.
 fn advance(packed: Pointer, size: Count, position: InOut<Count>, len: usize) -> Result<Buffer<'static>> {
@@ -77,8 +78,10 @@ pub fn MPI_Pack_external(
     position: InOut<Span>,
 ) -> Result<()> {
     let (data, len) = (mpi.buffer(inbuf, incount, datatype)?, external_len(mpi, &datarep, incount, datatype)?);
-    let packed = advance(outbuf, outsize, position, len)?.region().ok_or_else(|| outbuf.unusable())?;
-    mpi.datatype(datatype).map(|datatype| datatype.to_external(&data, packed))
+    let (packed, stage) = (advance(outbuf, outsize, position, len)?, Scratch::new(len)?);
+    mpi.datatype(datatype)?.to_external(&data, stage.region());
+    packed.unpack(0, stage.region());
+    Ok(())
 }
 
 pub fn MPI_Unpack_external(
@@ -92,8 +95,8 @@ pub fn MPI_Unpack_external(
     datatype: MPI_Datatype,
 ) -> Result<()> {
     let (data, len) = (mpi.buffer(outbuf, outcount, datatype)?, external_len(mpi, &datarep, outcount, datatype)?);
-    let packed = advance(inbuf, insize, position, len)?.region().ok_or_else(|| inbuf.unusable())?;
-    mpi.datatype(datatype).map(|datatype| datatype.from_external(packed, &data))
+    let packed = advance(inbuf, insize, position, len)?.packed()?;
+    mpi.datatype(datatype).map(|datatype| datatype.from_external(packed.region(), &data))
 }
 
 pub fn MPI_Pack_external_size(

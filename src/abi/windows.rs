@@ -54,6 +54,7 @@ pub fn MPI_Win_create(
 ) -> Result<()> {
     let memory =
         base.bytes(size.natural(Class::Size)?).map_err(|_| size.invalid(Class::Arg, "0 where base is null"))?;
+    underway::model::Buffer::from(memory).located()?;
     let (memory, wishes) = (windows::given(cx, memory), cx.hints(info)?);
     win.give(windows::create(cx, comm, memory, unit_of(disp_unit)?, &wishes)?)
 }

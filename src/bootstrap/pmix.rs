@@ -253,5 +253,9 @@ fn declarations_match_the_header() {
         ("OPTIONAL", OPTIONAL),
     ];
     let keys = keys.map(|(name, key)| format!("!__builtin_strcmp(PMIX_{name}, {key:?})"));
-    crate::os::foreign::tests::check_declarations("pmix", &["pmix.h"], [assertions(), keys.into()].concat());
+    crate::os::foreign::tests::check_declarations(
+        "$(pkg-config --cflags pmix)",
+        &["pmix.h"],
+        [assertions(), keys.into()].concat(),
+    );
 }

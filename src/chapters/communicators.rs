@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::hints::{self, MEMORY_KINDS};
+use super::hints::{self, MEMORY_KINDS, memory_kinds};
 use super::lookup::Routed;
 use super::{attributes, buffered, introductions, requests};
 use crate::bootstrap::Rank;
@@ -30,11 +30,17 @@ const ASSERTIONS: [&str; 5] = [
     "mpi_assert_strict_persistent_collective_ordering",
 ];
 
+/// Gives the trace a communicator's new name.
+pub fn tell_trace(mpi: &Mpi, comm: CommHandle, name: &[u8]) -> Result<()> {
+    let tell = |cx: &mut Cx| cx.comm(comm).map(|comm| crate::trace::name(comm.context(), name));
+    if crate::trace::is_on() { mpi.enter(comm.endpoint_in(mpi.instance), tell) } else { Ok(()) }
+}
+
 /// The hints in force, after the program's wishes.
 pub fn hints_of(mpi: &Mpi, comm: impl Given<CommHandle>) -> Result<Info> {
     let mut hints = Info::new();
     ASSERTIONS.iter().for_each(|key| hints.set(key, "false"));
-    hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+    hints.set(MEMORY_KINDS, memory_kinds());
     hints::update(&mut hints, &mpi.objects().comms.get(comm)?.labels.hints);
     Ok(hints)
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::hints::MEMORY_KINDS;
+use super::hints::{MEMORY_KINDS, memory_kinds};
 use crate::coll::internal::agree;
 use crate::error::Result;
 use crate::handle::{CommHandle, ErrhandlerHandle, FileHandle, Given};
@@ -164,7 +164,7 @@ impl OpenFile {
 
     pub fn hints(&self) -> Info {
         let mut hints = self.file.hints.get().to_info();
-        hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+        hints.set(MEMORY_KINDS, memory_kinds());
         hints
     }
 

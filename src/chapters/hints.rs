@@ -7,10 +7,14 @@ use crate::handle::{Given, InfoHandle};
 use crate::model::Info;
 use crate::runtime::{Mpi, Phase};
 
-/// The kinds of memory that every call accepts.
-pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+pub const MEMORY_KINDS: &str = "mpi_memory_alloc_kinds";
 /// Every face has room for a value of this length.
 const LONGEST_FACT: usize = 1024;
+
+/// The kinds of memory that every call accepts. Whichever of them a program asks for, it finds in its own spelling.
+pub fn memory_kinds() -> &'static str {
+    if crate::device::is_offered() { "mpi,system,cuda,cuda:device,cuda:managed,cuda:host" } else { "mpi,system" }
+}
 
 /// What `MPI_INFO_ENV` holds.
 pub fn environment(mpi: &Mpi) -> Info {
@@ -27,7 +31,7 @@ pub fn environment(mpi: &Mpi) -> Info {
         ("host", Some(crate::os::host_name().into())),
         ("arch", Some(std::env::consts::ARCH.into())),
         ("wdir", folder),
-        (MEMORY_KINDS.0, Some(MEMORY_KINDS.1.into())),
+        (MEMORY_KINDS, Some(memory_kinds().into())),
     ];
     for (key, value) in facts {
         if let Some(value) = value.filter(|value| (1..=LONGEST_FACT).contains(&value.len())) {
@@ -40,7 +44,7 @@ pub fn environment(mpi: &Mpi) -> Info {
 /// Replaces the values of `hints` by those that `wishes` has for the same keys.
 pub fn update(hints: &mut Info, wishes: &Info) {
     for (key, value) in wishes.iter() {
-        let Some(key) = str::from_utf8(key).ok().filter(|&key| key != MEMORY_KINDS.0) else { continue };
+        let Some(key) = str::from_utf8(key).ok().filter(|&key| key != MEMORY_KINDS) else { continue };
         match (hints.flag(key), wishes.flag(key)) {
             (Some(_), Some(flag)) => hints.set(key, flag.to_string()),
             (None, _) if hints.get(key).is_some() => hints.set(key, value.trim_ascii()),

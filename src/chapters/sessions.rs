@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::hints::MEMORY_KINDS;
+use super::hints::{MEMORY_KINDS, memory_kinds};
 use super::{buffered, environment, errors};
 use crate::error::Result;
 use crate::handle::{ErrhandlerHandle, Given, Owner, SessionHandle};
@@ -29,7 +29,7 @@ pub fn open(mpi: &Mpi, program: Program, handler: impl Given<ErrhandlerHandle>) 
     environment::initialize(mpi, program, Model::Session)?;
     let mut labels = Labels::default();
     labels.hints.set(LEVEL_KEY, LEVELS[program.level as usize]);
-    labels.hints.set(MEMORY_KINDS.0, MEMORY_KINDS.1);
+    labels.hints.set(MEMORY_KINDS, memory_kinds());
     let session = mpi.objects().sessions.insert(SessionEntry { labels, attached: None })?;
     has_handler.then(|| errors::set(mpi, Owner::Session(session), handler)).transpose()?;
     Ok(session)

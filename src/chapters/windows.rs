@@ -20,7 +20,7 @@ use crate::runtime::{Cx, Mpi};
 const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 const SCATTERED: &str = "alloc_shared_noncontig";
 /// The hints that a window keeps, with their defaults. Every path is at least as strict as any of them allows.
-const HINTS: [(&str, &str); 8] = [
+const HINTS: [(&str, &str); 7] = [
     ("no_locks", "false"),
     ("accumulate_ordering", "rar,raw,war,waw"),
     ("accumulate_ops", "same_op_no_op"),
@@ -28,7 +28,6 @@ const HINTS: [(&str, &str); 8] = [
     ("same_size", "false"),
     ("same_disp_unit", "false"),
     (SCATTERED, "false"),
-    MEMORY_KINDS,
 ];
 const CACHE_LINE: usize = 64;
 /// Open MPI's hint that asks for the NIC's atomics, and MPICH's two. A window keeps those that it is given.
@@ -73,6 +72,7 @@ fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, wishes
     let id = rma::create(cx, comm, memory, unit, wants_nic(wishes))?;
     let (window, mut hints) = (cx.window(id), Info::new());
     HINTS.iter().for_each(|(key, value)| hints.set(key, *value));
+    hints.set(MEMORY_KINDS, hints::memory_kinds());
     hints::update(&mut hints, wishes);
     for key in [INTRINSIC, NO_SHM, WHICH_OPS] {
         wishes.get(key).inspect(|value| hints.set(key, value.trim()));

@@ -113,6 +113,10 @@ settings! {
     progress_timeout: u32 = "0", "PROGRESS_TIMEOUT" | "DEBUG_PROGRESS_TIMEOUT";
     /// `MPI_Finalize` prints what moved when, and why any overlap was lost.
     progress_report: bool = "0", "PROGRESS_REPORT";
+    /// The file for a timeline of all ranks, which Perfetto opens.
+    trace: String = "", "TRACE";
+    /// The file for a page that says where the time went, which `MPI_Finalize` writes.
+    report: String = "", "REPORT";
     /// Messages from this size on wait for their receive. `auto` is just above 64 KiB.
     rendezvous: Threshold = "auto", "UCX_RNDV_THRESH";
     /// From this size on, an eager message is matched on behalf of a rank that is outside MPI.
@@ -124,6 +128,10 @@ settings! {
     hardware_matching: bool = "0", "UCX_RC_MLX5_TM_ENABLE";
     /// Large transfers within a node may use cross-process copy.
     cross_copy: bool = "1", "CH4_CMA_ENABLE";
+    /// Buffers may be in GPU memory, once the program has loaded the CUDA driver. `0` never looks.
+    gpu: bool = "1", "ENABLE_GPU";
+    /// How many of its peers' allocations a rank keeps mapped on each GPU. A mapping outlasts its owner's `cudaFree`.
+    gpu_mappings: u32 = "16", "CH4_IPC_GPU_MAX_CACHE_ENTRIES";
     /// One-sided operations travel as messages, even where the target's memory is shared.
     rma_messages: bool = "0", "RMA_FORCE_MESSAGES";
     /// A window across nodes that has more ranks than this learns of each target at its first use, in one round trip.

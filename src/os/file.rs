@@ -80,10 +80,22 @@ pub enum RangeLock {
 
 /// Sets this process's lock on `range`, which is not empty, and waits for it.
 pub fn lock_range(file: &File, lock: RangeLock, range: Range<u64>) -> io::Result<()> {
+    set_lock(file, libc::F_SETLKW, lock, range)
+}
+
+/// The same for a write lock, but false if another process has one.
+pub fn try_lock_range(file: &File, range: Range<u64>) -> io::Result<bool> {
+    match set_lock(file, libc::F_SETLK, RangeLock::Write, range) {
+        Err(cause) if matches!(cause.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(false),
+        outcome => outcome.map(|()| true),
+    }
+}
+
+fn set_lock(file: &File, command: libc::c_int, lock: RangeLock, range: Range<u64>) -> io::Result<()> {
     let (l_start, l_len) = (range.start as i64, (range.end - range.start) as i64);
     let request = libc::flock { l_type: lock as i16, l_whence: libc::SEEK_SET as i16, l_start, l_len, l_pid: 0 };
     // SAFETY: the call only reads `request`.
-    while unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLKW, &request) } != 0 {
+    while unsafe { libc::fcntl(file.as_raw_fd(), command, &request) } != 0 {
         let cause = io::Error::last_os_error();
         if cause.kind() != ErrorKind::Interrupted {
             return Err(cause);

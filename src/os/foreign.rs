@@ -54,6 +54,13 @@ impl Library {
         Ok(Self(super::tools::keep(library)))
     }
 
+    /// The library with this soname, if the process has loaded it.
+    pub fn already_loaded(name: &str) -> Option<Self> {
+        // SAFETY: nothing is loaded, so no constructor runs.
+        let library = unsafe { libloading::os::unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        Some(Self(super::tools::keep(library.ok()?.into())))
+    }
+
     /// # Safety
     /// `F` is the function's type.
     pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F, String> {
@@ -105,9 +112,9 @@ pub mod tests {
 
     use super::*;
 
-    /// Has the C compiler check `assertions` against these headers of a `pkg-config` package.
-    pub fn check_declarations(package: &str, headers: &[&str], assertions: Vec<String>) {
-        let compiler = format!("cc -fsyntax-only $(pkg-config --cflags {package}) -xc -");
+    /// Has the C compiler check `assertions` against these headers. The shell expands `flags`.
+    pub fn check_declarations(flags: &str, headers: &[&str], assertions: Vec<String>) {
+        let compiler = format!("cc -fsyntax-only {flags} -xc -");
         let mut child = Command::new("sh").args(["-c", &compiler]).stdin(Stdio::piped()).spawn().unwrap();
         let includes = ["stddef.h"].iter().chain(headers).map(|header| format!("#include <{header}>\n"));
         let checks = assertions.iter().map(|assertion| format!("_Static_assert({assertion}, \"\");\n"));

@@ -1,5 +1,6 @@
 //! The kernel and raw memory, behind safe types.
 
+mod arrivals;
 mod atomic_ref;
 #[cfg(target_arch = "x86_64")]
 mod avx;
@@ -27,6 +28,7 @@ pub mod sync;
 mod thread;
 mod tools;
 
+pub use arrivals::{Arrivals, Mark, load_count};
 pub use atomic_ref::AtomicRef;
 pub use bell::{Bell, Timer, await_readable};
 pub use bulk::copy_around_caches;
@@ -34,7 +36,7 @@ pub use cpus::{CpuMask, cpu_count, cpu_quota, last_cache_size, numa_node};
 pub use cross_copy::{Process, allow_cross_copy};
 pub use deferred::{defer, run_deferred};
 pub use descriptors::out_of_the_way;
-pub use file::{RangeLock, close, lock_range, read_at, reserve, with_pages, write_at};
+pub use file::{RangeLock, close, lock_range, read_at, reserve, try_lock_range, with_pages, write_at};
 pub use fork::{Snapshot, at_fork};
 pub use handout::{Handout, Taker};
 pub use loaded::{library_at, loaded_objects, own_library};

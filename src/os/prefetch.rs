@@ -11,6 +11,16 @@ pub fn prefetch<const WRITE: bool>(value: *const impl Sized) {
             false => std::arch::asm!("prefetcht0 [{}]", in(reg) value, options(nostack, readonly, preserves_flags)),
         }
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        match WRITE {
+            true => std::arch::asm!("prfm pstl1keep, [{}]", in(reg) value, options(nostack, readonly, preserves_flags)),
+            false => {
+                std::arch::asm!("prfm pldl1keep, [{}]", in(reg) value, options(nostack, readonly, preserves_flags))
+            }
+        }
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = value;
 }

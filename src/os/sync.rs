@@ -83,7 +83,16 @@ mod imp {
             unsafe { std::arch::asm!("mov {}, fs:0", out(reg) id, options(nostack, readonly, pure, preserves_flags)) };
             id
         }
-        #[cfg(not(target_arch = "x86_64"))]
+        #[cfg(target_arch = "aarch64")]
+        {
+            let id;
+            // SAFETY: the AArch64 ELF TLS ABI keeps the thread pointer in this register.
+            unsafe {
+                std::arch::asm!("mrs {}, tpidr_el0", out(reg) id, options(nostack, nomem, pure, preserves_flags))
+            };
+            id
+        }
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         // SAFETY: the call has no precondition.
         unsafe {
             libc::pthread_self() as usize

@@ -2,6 +2,7 @@
 
 use super::message::Mode;
 use crate::config::Settings;
+use crate::model::Buffer;
 use crate::progress::Need;
 use crate::transport::shm::INLINE;
 
@@ -114,10 +115,12 @@ impl Limits {
     }
 
     #[inline(always)]
-    pub(super) fn need(&self, len: usize, mode: Mode) -> Need {
+    pub(super) fn need(&self, buffer: &Buffer, mode: Mode) -> Need {
         match mode.prompt {
+            // Its receiver is probably waiting for a kernel.
+            _ if buffer.is_on_device() => Need::Urgent,
             true => Need::Answer,
-            false if len >= self.match_threshold => Need::Delivery,
+            false if buffer.len() >= self.match_threshold => Need::Delivery,
             false => Need::None,
         }
     }

@@ -8,7 +8,7 @@ use super::state::P2p;
 use crate::error::Result;
 use crate::model::Buffer;
 use crate::os::Region;
-use crate::progress::{Engine, Need, RequestId, Requests, Stream};
+use crate::progress::{Engine, MORE, Need, RequestId, Requests, Stream};
 use crate::transport::{Header, MIN_PAYLOAD, Packet, Payload, Rank};
 
 /// The most messages that are delivered in one go.
@@ -34,8 +34,8 @@ impl P2p {
         if sent {
             account.spent = spent;
             self.engine.tally.messages += 1;
-            self.engine.note_sent(to, len);
-            self.engine.ask(to, self.limits.need(len, mode));
+            self.note_sent(Address { to, envelope }, len);
+            self.engine.ask(to, self.limits.need(buffer, mode));
         }
         sent
     }
@@ -66,7 +66,7 @@ impl P2p {
             return false;
         };
         account.spent = spent;
-        let (header, need) = (Eager::new(address.envelope, len).into(), self.limits.need(len, mode));
+        let (header, need) = (Eager::new(address.envelope, len).into(), self.limits.need(buffer, mode));
         self.engine.stream(address.to, Stream { header, buffer: buffer.clone(), request: Some(request), need });
         true
     }
@@ -102,6 +102,9 @@ impl P2p {
 
     pub(super) fn on_eager(&mut self, packet: Packet) -> Result<()> {
         let Packet { from, header, payload } = packet;
+        if header.flags() & MORE == 0 {
+            self.note_arrived(from, Eager::from(header).envelope());
+        }
         if Eager::from(header).len as usize != payload.len() {
             return self.on_fragment(packet);
         }
@@ -129,6 +132,7 @@ impl P2p {
     #[inline(always)]
     pub(super) fn complete(&mut self, from: Rank, len: usize, request: RequestId) {
         self.engine.note_received(from, len, request);
+        self.note_delivered(from, len);
         self.engine.requests.release(request);
         self.settle(from, 1, len);
     }

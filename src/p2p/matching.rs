@@ -86,6 +86,10 @@ impl<T: Named> Posted<T> {
         self.recent.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.recent.is_empty() && self.indexed.is_empty()
+    }
+
     /// Whether a push would allocate nothing.
     #[inline(always)]
     pub fn has_room(&self) -> bool {

@@ -73,6 +73,8 @@ pub(super) enum Body {
 pub struct RemoteSend {
     pub rts: Rts,
     pub(super) key: Option<Key>,
+    /// For the trace.
+    pub(super) arrived: std::time::Duration,
 }
 
 impl RemoteSend {

@@ -5,6 +5,7 @@ mod eager;
 mod fragments;
 mod matching;
 mod message;
+mod notes;
 mod operations;
 mod packets;
 pub mod partitions;

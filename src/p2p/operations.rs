@@ -32,7 +32,7 @@ impl P2p {
     #[inline(never)]
     pub fn send_later(&mut self, address: Address, buffer: &Buffer<'static>, mode: Mode, request: RequestId) {
         self.engine.tally.messages += 1;
-        self.engine.note_sent(address.to, buffer.len());
+        self.note_sent(address, buffer.len());
         let is_short = !mode.synchronous && self.limits.is_short(buffer.len(), self.engine.links.is_near(address.to));
         let spills = self.accounts.get(address.to).spills;
         if !(is_short && self.stream_eagerly(address, buffer, mode, request)) {
@@ -48,6 +48,10 @@ impl P2p {
             && let Some((envelope, message)) = self.unexpected.take(pattern)
         {
             return self.deliver(envelope, message, Receive { buffer, request });
+        }
+        if buffer.is_on_device() {
+            self.awaits_device.set(true);
+            self.engine.raise(Need::Answer);
         }
         self.posted.push(pattern, Receive { buffer, request });
     }
@@ -131,6 +135,7 @@ impl P2p {
     /// Drops the user's messages in `context`, now and when they come. No receive will be posted in it any more.
     pub fn retire(&mut self, context: u64) {
         self.retired.insert(context);
+        crate::trace::retire(context);
         let any = Envelope { context, source: ANY, tag: ANY };
         let orphans: Vec<_> = std::iter::from_fn(|| self.unexpected.take(any)).collect();
         orphans.into_iter().for_each(|(envelope, message)| self.keep(envelope, message));
@@ -158,6 +163,7 @@ impl P2p {
         let room = receive.buffer.len();
         self.engine.requests.outcome(receive.request).add(envelope.source, envelope.tag, len.min(room));
         self.engine.note_matched(receive.request);
+        self.note_matched(envelope);
         if len != room {
             self.check_fit(envelope.source, len, receive);
         }
@@ -218,7 +224,9 @@ impl P2p {
     }
 
     pub fn chores(&self) -> Need {
-        let tasks = if self.engine.requests.resumable.is_empty() { Need::None } else { Need::Answer };
+        self.awaits_device.set(self.awaits_device.get() && !self.posted.is_empty());
+        let is_idle = self.engine.requests.resumable.is_empty() && !self.awaits_device.get();
+        let tasks = if is_idle { Need::None } else { Need::Answer };
         self.engine.own_need().max(self.transfers.need()).max(tasks)
     }
 }

@@ -26,6 +26,8 @@ packets! {
         prompt: bool,
         /// Its send must not complete unless it is matched.
         synchronous: bool,
+        /// The key is a ticket for GPU memory.
+        on_device: bool,
     }
 
     /// Clear to send, from byte `start` on. The payload is where to stop, and a key.

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::model::Buffer;
 use crate::os;
 use crate::progress::{Need, RequestId, Turn};
-use crate::transport::{Packet, Rank, Rights};
+use crate::transport::{Key, Packet, Rank, Rights};
 
 impl P2p {
     /// `starved` is for a message that lacks only credit, and tells whether to copy it at once.
@@ -45,7 +45,9 @@ impl P2p {
         // The receiver must not read memory that a copy may yet stand in for.
         let readable = outgoing.buffer.region().filter(|_| !starved);
         outgoing.key = readable.and_then(|region| self.engine.links.register(region, Rights::Read(to)));
-        let (mut payload, request) = (keyed(len, outgoing.key.as_ref()), outgoing.request);
+        let can_share = outgoing.buffer.is_on_device() && !starved && self.engine.links.is_near(to);
+        let ticket = can_share.then(|| Key::new(&outgoing.buffer.ticket(to == self.rank)?)).flatten();
+        let (mut payload, request) = (keyed(len, outgoing.key.as_ref().or(ticket.as_ref())), outgoing.request);
         let number = self.transfers.sends.insert(outgoing) as u32;
         self.transfers.spill.starved.extend(starved.then_some(number));
         if let Some(request) = request {
@@ -54,7 +56,8 @@ impl P2p {
         }
         let Envelope { context, source, tag } = envelope;
         let (blocking, prompt, synchronous) = (mode.blocking && request.is_some(), mode.prompt, mode.synchronous);
-        let header = Rts { tag, context, send: number, source, blocking, prompt, synchronous };
+        let header =
+            Rts { tag, context, send: number, source, blocking, prompt, synchronous, on_device: ticket.is_some() };
         self.engine.send_bytes(to, header, &mut payload, Need::for_transfer(len));
     }
 
@@ -74,8 +77,9 @@ impl P2p {
 
     pub(super) fn on_rts(&mut self, packet: Packet) -> Result<()> {
         let (Packet { from, header, .. }, (len, key)) = (packet, parse_keyed(packet.payload)?);
-        let remote = RemoteSend { rts: header.into(), key };
+        let remote = RemoteSend { rts: header.into(), key, arrived: self.engine.stamp() };
         let envelope = remote.rts.envelope();
+        self.note_arrived(from, envelope);
         if !remote.rts.synchronous && self.limits.is_short(len, self.engine.links.is_near(from)) {
             self.grant_credit(from, len);
         }
@@ -101,6 +105,9 @@ impl P2p {
             key: None,
             absent_since: None,
             read: None,
+            flow: None,
+            matched: self.engine.stamp(),
+            is_exposed: false,
         };
         let (transfers, engine) = (&mut self.transfers, &mut self.engine);
         let for_sender = incoming.is_for_sender(engine, self.rank);
@@ -140,9 +147,20 @@ impl P2p {
         (outgoing.settled, outgoing.pushes) = (!partial, outgoing.pushes.saturating_add(1));
         let key = key.filter(|_| outgoing.buffer.region().is_some());
         self.transfers.spill.starved.remove(&send);
-        self.transfers
-            .pushing
-            .push(packet.from, Push { outgoing: send, incoming: receive, at: start, end, key, direct, write: None });
+        self.transfers.pushing.push(
+            packet.from,
+            Push {
+                outgoing: send,
+                incoming: receive,
+                at: start,
+                end,
+                key,
+                direct,
+                write: None,
+                flow: None,
+                asked: self.engine.stamp(),
+            },
+        );
         self.engine.raise(Need::for_transfer(end));
         Ok(())
     }
@@ -161,11 +179,12 @@ impl P2p {
     pub(super) fn on_data(&mut self, Packet { from, header, payload }: Packet) -> Result<()> {
         let Data { receive, offset: at, last } = header.into();
         let number = receive as usize;
-        let fits = |incoming: &&Incoming| {
+        let fits = |incoming: &&mut Incoming| {
             incoming.from == from && incoming.pushes > 0 && at <= incoming.end && payload.len() <= incoming.end - at
         };
-        let incoming = self.transfers.receives.get(number).filter(fits);
-        incoming.ok_or_else(|| error!(Intern, "bytes that no CTS has asked for"))?.receive.buffer.unpack(at, payload);
+        let incoming = self.transfers.receives.get_mut(number).filter(fits);
+        incoming.ok_or_else(|| error!(Intern, "bytes that no CTS has asked for"))?.store(at, payload);
+        self.transfers.receives[number].is_exposed |= !self.engine.by_helper && !payload.is_empty();
         if last {
             self.transfers.receives[number].pushes -= 1;
             self.transfers.try_end_receive(number, &mut self.engine);
@@ -197,6 +216,9 @@ impl P2p {
             let outgoing = &mut transfers.sends[push.outgoing as usize];
             let turn = push.push(outgoing, engine);
             if turn == Turn::Done {
+                if engine.is_traced() {
+                    crate::trace::pushed(outgoing.address.to, push.end, push.asked, engine.by_helper);
+                }
                 outgoing.pushes -= 1;
                 transfers.try_end_send(push.outgoing as usize, engine);
             }
@@ -214,6 +236,7 @@ impl P2p {
                 incoming.clear_rest(number, engine);
                 return Turn::Done;
             }
+            incoming.is_exposed |= !engine.by_helper;
             let turn = incoming.pull(engine, self.rank);
             if turn == Turn::Done {
                 incoming.send_fin(engine);

@@ -29,6 +29,8 @@ pub struct P2p {
     pub(super) pool: Pool,
     pub(super) transfers: Transfers,
     pub(super) tasks: Tasks,
+    /// Whether a receive into GPU memory may be posted. The helper then looks for messages whose senders did not call it.
+    pub(super) awaits_device: std::cell::Cell<bool>,
 }
 
 /// The library as the layers above messages see it.
@@ -80,11 +82,13 @@ impl P2p {
             partial_of: PeerTable::around(rank),
             pool: Pool::default(),
             tasks: Tasks::default(),
+            awaits_device: false.into(),
         }
     }
 
     /// Starts or stops noting what a tool wants to know.
     pub fn observe(&mut self, observer: Option<Observer>) {
+        let observer = observer.or_else(|| crate::trace::is_on().then(|| std::sync::Arc::new(drop) as Observer));
         self.limits.allow_tiny(observer.is_none());
         self.engine.watch = observer.map(|observer| Box::new(Watch { observer, near_bytes: [0; 2] }));
     }

@@ -10,7 +10,8 @@ use super::message::{Address, Receive, RemoteSend};
 use super::packets::{Cts, Data, Fin, keyed};
 use super::spill::Spill;
 use super::ways::{Way, Ways};
-use crate::model::Buffer;
+use crate::device::Way as Towards;
+use crate::model::{Buffer, Flow};
 use crate::os::{self, Region, Scratch};
 use crate::progress::{Engine, Need, Queues, RequestId, Turn};
 use crate::transport::{Direction, Key, Payload, Post, Rank, Remote, Rights, WorkId};
@@ -60,6 +61,9 @@ pub(super) struct Push {
     pub direct: bool,
     /// The write that is pending.
     pub write: Option<WorkId>,
+    pub flow: Option<Box<Flow>>,
+    /// For the trace.
+    pub asked: Duration,
 }
 
 /// A receive that has been matched with an RTS.
@@ -79,6 +83,10 @@ pub struct Incoming {
     pub(super) absent_since: Option<Duration>,
     /// The read that is pending, which must be seen through.
     pub(super) read: Option<WorkId>,
+    pub(super) flow: Option<Box<Flow>>,
+    /// For the trace: when it was matched, and whether a call of the program's has moved some of it.
+    pub(super) matched: Duration,
+    pub(super) is_exposed: bool,
 }
 
 pub struct Transfers {
@@ -101,11 +109,15 @@ impl Transfers {
         if self.receives[number].pushes > 0 || !self.receives[number].own.is_empty() {
             return;
         }
-        let incoming = self.receives.remove(number);
+        let mut incoming = self.receives.remove(number);
+        drop(incoming.flow.take());
         incoming.way.inspect(|_| self.ways.end(incoming.end, os::now()));
-        incoming.key.inspect(|key| engine.links.to(incoming.from).deregister(key));
+        incoming.key.as_ref().inspect(|key| engine.links.to(incoming.from).deregister(key));
         engine.tally.bytes[usize::from(engine.by_helper)] += incoming.end as u64;
         engine.note_received(incoming.from, incoming.end, incoming.receive.request);
+        if engine.is_traced() {
+            incoming.trace(engine);
+        }
         engine.requests.release(incoming.receive.request);
         self.calm_down(incoming.remote.rts.prompt, engine);
     }
@@ -186,15 +198,19 @@ impl Push {
                 Post::Refused => self.key = None,
             }
         }
+        self.flow = self.flow.take().or_else(|| Flow::new(&outgoing.buffer, Towards::ToHost, self.at, self.end));
         for count in 0..PACKETS {
-            let len = most.min(self.end - self.at);
+            let staged = self.flow.as_mut().map(|flow| Buffer::from(flow.read(self.at)));
+            let (buffer, offset) = staged.as_ref().map_or((&outgoing.buffer, self.at), |staged| (staged, 0));
+            let len = most.min(self.end - self.at).min(buffer.len() - offset);
             let header = Data { offset: self.at, last: self.at + len == self.end, ..last }.into();
-            if !engine.try_send(to, header, Payload { buffer: &outgoing.buffer, offset: self.at, len }) {
+            if !engine.try_send(to, header, Payload { buffer, offset, len }) {
                 engine.ask_again(to, Need::Answer);
                 return if count == 0 { Turn::Stuck } else { Turn::Moved };
             }
             self.at += len;
             if self.at == self.end {
+                self.flow = None;
                 engine.ask(to, need);
                 return Turn::Done;
             }
@@ -205,7 +221,33 @@ impl Push {
 
 impl Incoming {
     pub(super) fn can_read(&self) -> bool {
-        self.remote.key.is_some() && self.receive.buffer.region().is_some()
+        let buffer = &self.receive.buffer;
+        self.remote.key.is_some()
+            && if self.remote.rts.on_device { buffer.device_address().is_some() } else { buffer.region().is_some() }
+    }
+
+    /// Takes bytes that a CTS has asked for.
+    #[inline(always)]
+    pub(super) fn store(&mut self, at: usize, bytes: Region) {
+        self.flow = self.flow.take().or_else(|| Flow::new(&self.receive.buffer, Towards::ToDevice, at, self.end));
+        match &mut self.flow {
+            Some(flow) => flow.write(at, bytes),
+            None => self.receive.buffer.unpack(at, bytes),
+        }
+    }
+
+    #[cold]
+    fn trace(&self, engine: &Engine) {
+        let RemoteSend { rts, key, arrived } = &self.remote;
+        crate::trace::moved(crate::trace::Moved {
+            peer: self.from,
+            len: self.end,
+            by_helper: !self.is_exposed,
+            since: Some(self.matched),
+            unclaimed: if self.envelope.is_users() { self.matched - *arrived } else { Duration::ZERO },
+            holds_sender: rts.blocking,
+            is_copied_twice: engine.links.is_near(self.from) && !rts.on_device && !(key.is_some() && self.can_read()),
+        });
     }
 
     pub(super) fn is_halved(&self) -> bool {
@@ -217,7 +259,7 @@ impl Incoming {
         // Where ranks share CPUs, the two are not running at once, and one copy beats two.
         let alone = self.from == me || engine.is_oversubscribed() || !engine.links.is_near(self.from);
         let waits = || self.remote.rts.blocking || engine.links.is_waiting(self.from) == Some(true);
-        !self.can_read() || !alone && waits()
+        !self.can_read() || !alone && !self.remote.rts.on_device && waits()
     }
 
     pub(super) fn send_cts(&mut self, number: u32, part: Range<usize>, is_half: bool, engine: &mut Engine) {
@@ -235,6 +277,10 @@ impl Incoming {
     }
 
     pub(super) fn pull(&mut self, engine: &mut Engine, me: Rank) -> Turn {
+        if let Some(ticket) = self.remote.key.take_if(|_| self.remote.rts.on_device) {
+            let copied = self.receive.buffer.part(0, self.end).redeem(self.from, ticket.bytes());
+            return copied.map(|()| self.own.start = self.end).map_or(Turn::Moved, |()| Turn::Done);
+        }
         let local = engine.links.is_near(self.from);
         let untouched = self.own.len() == self.end && self.end >= WORTH_A_CALL;
         if local && untouched && self.from != me && !engine.is_oversubscribed() && !engine.by_helper {

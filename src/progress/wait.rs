@@ -254,6 +254,7 @@ impl Pace {
         if !std::mem::replace(&mut self.noted, true) {
             cx.note_long_wait(self.awaited, Some(began));
         }
+        crate::trace::note_waiting();
         let next_inquiry = |last: Duration| last + last.clamp(INQUIRIES.0, INQUIRIES.1);
         let inquire = lasted >= next_inquiry(self.inquired);
         if inquire {

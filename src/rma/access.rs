@@ -1,6 +1,6 @@
 //! Operations: checking them against the window, and applying them to memory that is mapped here.
 
-use super::action::{Action, Location, Plain, swap};
+use super::action::{Action, Location, Plain, swap_buffers};
 use super::direct::{HELD_BYTES, Name};
 use super::packets::{ACCUMULATE, Access, FETCH, PUT};
 use super::state::{OneSided, Rma, WindowId};
@@ -225,7 +225,7 @@ impl Window {
                 self.accumulate(rank, memory, data, kernels.get(op, basic)?, result)?;
             }
             Action::Swap { compare, data, result } => {
-                self.atomically(rank, || swap(memory.region().expect("a predefined type"), compare, data, result));
+                self.atomically(rank, || swap_buffers(memory, compare, data, result));
             }
         }
         Ok(())

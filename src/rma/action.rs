@@ -20,7 +20,7 @@ pub enum Action<'a> {
     Put(&'a Buffer<'static>),
     Get(&'a Buffer<'static>),
     Accumulate { data: &'a Buffer<'static>, op: Builtin, basic: Basic, result: Option<&'a Buffer<'static>> },
-    Swap { compare: Region<'static>, data: Region<'static>, result: Region<'static> },
+    Swap { compare: Region<'a>, data: Region<'a>, result: &'a Buffer<'static> },
 }
 
 /// An operation on contiguous buffers of one length, which the target's data has too. A result may be empty.
@@ -43,4 +43,15 @@ pub(super) fn swap(memory: Region, compare: Region, data: Region, result: Region
         memory.copy_from(data);
     }
     result.write(&old[..memory.len()]);
+}
+
+/// The same, wherever the memory and the result are.
+pub(super) fn swap_buffers(memory: &Buffer, compare: Region, data: Region, result: &Buffer) {
+    let (mut old, mut expected, len) = ([0; 16], [0; 16], memory.len());
+    memory.pack(0, Region::of(&mut old[..len]));
+    compare.read(&mut expected[..len]);
+    if old == expected {
+        memory.unpack(0, data);
+    }
+    result.unpack(0, Region::of(&mut old[..len]));
 }

@@ -10,7 +10,7 @@ use super::window::{Applier, Flavor, Window};
 use crate::coll::create::mint;
 use crate::coll::internal::{agree, allgather, barrier, bcast};
 use crate::error::Result;
-use crate::model::Comm;
+use crate::model::{Buffer, Comm};
 use crate::os::Region;
 use crate::progress::Progress;
 use crate::transport::shm::Block;
@@ -54,7 +54,8 @@ pub fn create(
         Memory::Dynamic => (Flavor::Dynamic, Some(Region::NULL), 0, 1),
     };
     let (rma, engine) = cx.rma();
-    let (heap, wants_messages) = (engine.links.shm.node.heap.clone(), engine.settings.rma_messages);
+    let is_on_device = given.is_some_and(|region| Buffer::from(region).located().is_ok_and(|it| it.is_on_device()));
+    let (heap, wants_messages) = (engine.links.shm.node.heap.clone(), engine.settings.rma_messages || is_on_device);
     let is_vast = comm.size() > engine.settings.listed_ranks as usize && flavor != Flavor::Shared;
     let one_node = comm.group().iter().all(|rank| engine.links.is_near(rank));
     let shares_memory = comm.group().iter().all(|rank| engine.links.shares_memory(rank));
@@ -93,6 +94,7 @@ pub fn create(
     } else {
         window.targets.listed = all.iter().map(target).collect();
     }
+    window.is_on_device = is_on_device;
     window._blocks.extend(shareable.map(|(block, _)| block));
     // Ranks map a block at different addresses, which agree only within a page.
     let page = rustix::param::page_size();
@@ -181,6 +183,7 @@ fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>, wants_nic: 
     let is_fit =
         wants_nic && atomics != Atomics::None && (own.is_empty() || (words.start().addr() | words.len()) % 8 == 0);
     let key = match is_fit && !own.is_empty() {
+        _ if window.is_on_device => None,
         true => links.nic().transport().register(words, Rights::Window),
         false => links.register(own, Rights::Window),
     };

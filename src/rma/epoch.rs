@@ -93,6 +93,10 @@ impl Epochs {
         Ok(())
     }
 
+    pub fn is_fenced(&self) -> bool {
+        self.access == Epoch::Fenced
+    }
+
     pub fn fence(&mut self, may_open: bool) -> Result<()> {
         if self.access != Epoch::Fenced {
             self.ensure_closed()?;

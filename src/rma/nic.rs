@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::action::{Action, swap};
 use super::state::{OneSided, WindowId};
 use crate::error::Result;
-use crate::model::{Buffer, Builtin, Form, Kernel, Scalar};
+use crate::model::{Builtin, Form, Kernel, Scalar};
 use crate::os::{Region, Scratch};
 use crate::transport::{Atomic, Direction, Key, Post, Rank, Remote};
 
@@ -102,7 +102,7 @@ pub(super) fn update(
 ) -> Result<()> {
     let (kernel, result) = match action {
         Action::Accumulate { op, basic, result, .. } => (Some(cx.rma().0.kernels.get(op, basic)?), result.cloned()),
-        Action::Swap { result, .. } => (None, Some(Buffer::from(result))),
+        Action::Swap { result, .. } => (None, Some(result.clone())),
         Action::Put(_) | Action::Get(_) => unreachable!("it is no update"),
     };
     let (peer, key) = await_lock(cx, id, rank)?;

@@ -173,7 +173,7 @@ impl Window {
                 let (mut both, len) = ([0; 32], data.len());
                 compare.read(&mut both[..len]);
                 data.read(&mut both[len..2 * len]);
-                self.send_bytes(engine, rank, access.header(SWAP), &mut both[..2 * len], result.into(), request);
+                self.send_bytes(engine, rank, access.header(SWAP), &mut both[..2 * len], result.clone(), request);
             }
         }
     }

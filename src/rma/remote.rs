@@ -56,7 +56,8 @@ impl Window {
     /// Whether an operation of `len` bytes should try [`Self::cross_copy`].
     #[inline(always)]
     pub(super) fn prefers_cross_copy(&self, engine: &Engine, rank: usize, len: usize) -> bool {
-        if self.control.is_none() || self.singles >= SINGLES && len < BULK {
+        // Before a fence nothing is in a hurry, and at the fence the target is present.
+        if self.control.is_none() || (self.singles >= SINGLES || self.epochs.is_fenced()) && len < BULK {
             return false;
         }
         // A target that waits answers at once, or copies out of the ring while this rank copies in.
@@ -94,7 +95,7 @@ impl Window {
                 let data = if op == Builtin::NoOp { Region::EMPTY } else { data.region()? };
                 (&move || kernel.apply(data, new), result.cloned())
             }
-            Action::Swap { compare, data, result } => (&move || swap(new, compare, data, old), Some(result.into())),
+            Action::Swap { compare, data, result } => (&move || swap(new, compare, data, old), Some(result.clone())),
             Action::Put(_) | Action::Get(_) => unreachable!("done above"),
         };
         let mut done = false;

@@ -70,7 +70,8 @@ impl Rma {
     pub fn try_serve(&mut self, engine: &mut Engine, &Packet { header, payload, .. }: &Packet) -> bool {
         let Access { window, offset, start, typed, .. } = header.into();
         let is_plain = header.kind() == PUT && !typed && start == 0;
-        let window = self.windows.get(window as usize).filter(|window| is_plain && window.service.holds_nothing_back());
+        let is_ready = |window: &Window| window.service.holds_nothing_back() && !window.is_on_device;
+        let window = self.windows.get(window as usize).filter(|window| is_plain && is_ready(window));
         let Some(memory) = window.and_then(|window| window.own_bytes(offset as isize, payload.len())) else {
             return false;
         };

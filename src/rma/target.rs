@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use super::action::swap;
+use super::action::swap_buffers;
 use super::locks::LockKind;
 use super::packets::{ACCUMULATE, Access, FETCH, Fence, Flush, GET, Lock, PUT, Reply, SWAP, Type, Unlock};
 use super::service::Described;
@@ -62,9 +62,9 @@ impl Window {
                 let mut room = std::mem::take(&mut self.service.fetched);
                 room.reserve(len);
                 let old = Region::of_uninit(&mut room.spare_capacity_mut()[..len]);
-                self.atomically(self.comm.rank(), || match memory.region().filter(|_| kind == SWAP) {
-                    Some(memory) => swap(memory, payload.part(0, len), payload.part(len, len), old),
-                    None => {
+                self.atomically(self.comm.rank(), || match kind {
+                    SWAP => swap_buffers(&memory, payload.part(0, len), payload.part(len, len), &old.into()),
+                    _ => {
                         memory.pack(0, old);
                         kernel.inspect(|&kernel| memory.combine(0, payload, kernel));
                     }
@@ -81,7 +81,7 @@ impl Window {
     #[inline(always)]
     fn locate(&mut self, origin: usize, access: Access, len: usize) -> Option<Buffer<'static>> {
         if !access.typed {
-            return self.own_bytes(access.offset.checked_add(access.start)? as isize, len).map(Buffer::from);
+            return self.located(self.own_bytes(access.offset.checked_add(access.start)? as isize, len)?.into());
         }
         let described = self.service.types.get(&origin)?;
         let memory = match &described.placed {

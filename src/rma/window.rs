@@ -42,6 +42,8 @@ pub struct Window {
     /// Within one node, a block that starts with each rank's [`SharedLocks`].
     pub(super) control: Option<Block>,
     pub applier: Applier,
+    /// Whether some of this rank's part is in a GPU's memory, which only this rank can then reach.
+    pub(super) is_on_device: bool,
     pub(super) _blocks: Vec<Arc<Block>>,
     /// A dynamic window's memory, as start and length.
     attached: BTreeMap<usize, usize>,
@@ -68,6 +70,7 @@ impl Window {
             targets: Targets::default(),
             control: None,
             applier: Applier::Target,
+            is_on_device: false,
             _blocks: Vec::new(),
             attached: BTreeMap::new(),
             locks_on_use: None,
@@ -117,9 +120,12 @@ impl Window {
         if let Some((other, _)) = before.filter(|(other, its)| len > 0 && *other + *its > start && **its > 0) {
             bail!(RmaAttach, "{len} bytes at {start:#x} overlap the memory attached at {other:#x}");
         }
+        let is_on_device = Buffer::from(memory).located()?.is_on_device();
         let known = self.attached.entry(start).or_default();
-        *known = len.max(*known);
-        self.locks(self.comm.rank()).inspect(|locks| locks.attachments.add(start as u64, len as u64));
+        (*known, self.is_on_device) = (len.max(*known), self.is_on_device || is_on_device);
+        self.locks(self.comm.rank())
+            .filter(|_| !is_on_device)
+            .inspect(|locks| locks.attachments.add(start as u64, len as u64));
         Ok(())
     }
 
@@ -193,7 +199,13 @@ impl Window {
             None => return None,
         };
         // SAFETY: every byte of the data has been found in the window.
-        Some(unsafe { Buffer::new(base, count, datatype) })
+        self.located(unsafe { Buffer::new(base, count, datatype) })
+    }
+
+    /// `memory` is of this rank's own part.
+    #[inline(always)]
+    pub(super) fn located(&self, memory: Buffer<'static>) -> Option<Buffer<'static>> {
+        if self.is_on_device { memory.located().ok() } else { Some(memory) }
     }
 
     /// Without locks in shared memory, the library's own lock makes it atomic: only the target itself gets here.

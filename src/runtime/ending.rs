@@ -11,9 +11,9 @@ use crate::bootstrap::Rank;
 use crate::coll::internal;
 use crate::error::Result;
 use crate::handle::CommHandle;
-use crate::os;
 use crate::p2p::P2p;
 use crate::progress::{Need, Progress};
+use crate::{os, trace};
 
 pub fn finalize(mpi: &Mpi) -> Result<()> {
     let usage = &mpi.instance.usage;
@@ -56,11 +56,21 @@ fn leave_world(cx: &mut Cx) -> Result<bool> {
 }
 
 fn report(cx: &mut Cx) -> Result<()> {
-    if cx.engine().settings.progress_report {
-        let world = cx.endpoint().locals.comms.get(CommHandle::WORLD)?.clone();
-        // The report's collectives must not match those of a rank that has not come this far.
-        internal::last_vote(cx, &world, false)?;
+    let (settings, shares_cpu) = (cx.engine().settings, cx.engine().is_oversubscribed());
+    let totals = (!settings.report.is_empty()).then(|| trace::take_totals(settings.async_progress, shares_cpu));
+    if !settings.progress_report && totals.is_none() {
+        return Ok(());
+    }
+    let world = cx.endpoint().locals.comms.get(CommHandle::WORLD)?.clone();
+    // The reports' collectives must not match those of a rank that has not come this far.
+    internal::last_vote(cx, &world, false)?;
+    if settings.progress_report {
         summary::report(cx, &world)?;
+    }
+    if let Some(totals) = totals {
+        let mut outgoing = vec![Vec::new(); world.size()];
+        outgoing[0] = totals;
+        trace::write_report(&internal::exchange(cx, &world, &outgoing)?);
     }
     Ok(())
 }

@@ -58,7 +58,7 @@ fn take_turn(mpi: Mpi, bell: &Bell, listener: Option<BorrowedFd>) -> bool {
 
 fn serve(mpi: Mpi, index: usize, slot: &Slot, fired: bool) {
     let has_calls = mpi.enter(index, |cx| {
-        slot.post.serve(cx, fired);
+        crate::trace::during(true, "the helper stands in", || slot.post.serve(cx, fired));
         Ok(cx.p2p().has_calls())
     });
     // The program's threads may all be waiting at other endpoints.

@@ -97,6 +97,7 @@ fn predefine(mpi: Mpi, endpoint: &mut Endpoint) {
         [(CommHandle::WORLD, "MPI_COMM_WORLD", world), (CommHandle::SELF, "MPI_COMM_SELF", own)]
     {
         comm.spreads = mpi.instance.spreads();
+        crate::trace::name(comm.context(), name.as_bytes());
         objects.comms.predefine(
             handle,
             CommEntry { members: comm.clone(), labels: Labels::named(name), attached: None, session: Handle::NULL },

@@ -15,6 +15,7 @@ use crate::dynamic;
 use crate::error::{Context, Result};
 use crate::objects::Objects;
 use crate::os::{self, Bell, Guard, Snapshot, sync};
+use crate::trace;
 use crate::transport::Links;
 
 pub static PROCESS: Instance = Instance::unstarted();
@@ -51,8 +52,11 @@ fn start(mpi: &Mpi, program: Program) -> Result<()> {
         config::misspellings().into_iter().for_each(bootstrap::say);
     }
     let bell = settings.async_progress.then(Bell::new).transpose().context("cannot make the helper's doorbell")?;
+    let files = trace::create(settings, &job)?;
     let links = Links::open(&mut job, settings, bell.as_ref())?;
+    trace::start(settings, &job, files)?;
     lifecycle::start(*mpi, job, settings, links, bell, program)?;
+    crate::device::start(settings);
     os::at_fork(before_fork, in_parent, in_child);
     Ok(())
 }
@@ -81,6 +85,7 @@ extern "C" fn in_parent() {
 }
 
 extern "C" fn in_child() {
+    trace::stop();
     if PROCESS.is_running() {
         PROCESS.set_phase(Phase::Forked);
     }
@@ -99,6 +104,7 @@ extern "C" fn notice_exit() {
         return;
     }
     let (mpi, usage) = (Mpi::new(&PROCESS, &"exit"), &PROCESS.usage);
+    trace::flush();
     if PROCESS.is_running() && !usage.is_idle() && usage.world() != World::After {
         let call = if usage.world() == World::Before { "MPI_Session_finalize" } else { "MPI_Finalize" };
         if PROCESS.setup().job.size > 1 {

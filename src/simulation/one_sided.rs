@@ -195,7 +195,7 @@ fn one_swap_wins_each_value() {
         rank.call(|cx| sync::lock_all(cx, window.id, true));
         for _ in 0..6 {
             let [compare, data, result] = [guess, guess + 1, u64::MAX].map(|word| rank.words(&[word]));
-            rank.call(|cx| window.operate(cx, 0, (0, 8), Action::Swap { compare, data, result }));
+            rank.call(|cx| window.operate(cx, 0, (0, 8), Action::Swap { compare, data, result: &result.into() }));
             window.flush(rank, 0, false);
             let old = result.to_words()[0];
             won.lock().unwrap().extend((old == guess).then_some(old));

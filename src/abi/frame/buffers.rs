@@ -47,6 +47,11 @@ impl Layout {
     /// The buffer of `count` elements that starts `shift` bytes into `memory`.
     #[inline(always)]
     pub fn buffer(&self, memory: Pointer, shift: i64, count: usize) -> Result<Buffer<'static>> {
+        self.unlocated(memory, shift, count)?.located()
+    }
+
+    #[inline(always)]
+    fn unlocated(&self, memory: Pointer, shift: i64, count: usize) -> Result<Buffer<'static>> {
         let len = self.len(count)?;
         if memory.section().is_some() {
             return match self {

@@ -16,6 +16,7 @@ use underway::error::{Class, Error, Result};
 use underway::handle::{Given, Owner};
 use underway::os::run_deferred;
 use underway::runtime::{Cx, Mpi, PROCESS};
+use underway::trace;
 
 /// The function works outside `MPI_Init` and `MPI_Finalize` too.
 pub type Anytime = Mpi;
@@ -38,9 +39,14 @@ pub fn call(name: Name, owner: impl Owning, needs: Needs, body: impl FnOnce(&Mpi
         return interrupted(name);
     }
     let ready = if matches!(needs, Needs::Mpi | Needs::LockFree) { mpi.ensure_initialized() } else { Ok(()) };
-    let result = ready.and_then(
+    let result = trace::during(
+        locks,
+        name,
         #[inline(always)]
-        |()| body(&mpi),
+        || {
+            ready?;
+            body(&mpi)
+        },
     );
     if locks {
         run_deferred();
@@ -76,10 +82,17 @@ pub unsafe fn communicate(
     body: impl FnOnce(&mut Cx) -> Result<()>,
 ) -> c_int {
     let body = OfArguments(body);
-    let Some(result) = Mpi::new(&PROCESS, name).try_enter(
-        endpoint,
+    let Some(result) = trace::during(
+        true,
+        name,
         #[inline(always)]
-        |cx| body.run(cx),
+        || {
+            Mpi::new(&PROCESS, name).try_enter(
+                endpoint,
+                #[inline(always)]
+                |cx| body.run(cx),
+            )
+        },
     ) else {
         return interrupted(name);
     };
@@ -119,7 +132,12 @@ pub unsafe fn endpoint_of_all(count: c_int, requests: *const raw::MPI_Request) -
 #[cold]
 fn fail(name: Name, owner: Owner, error: Error) -> c_int {
     let mpi = Mpi::new(&PROCESS, name);
-    if mpi.is_inside() { interrupted(name) } else { raise(&mpi, owner, error) }
+    if mpi.is_inside() {
+        return interrupted(name);
+    }
+    // The handler may end the job.
+    trace::flush();
+    raise(&mpi, owner, error)
 }
 
 /// The state may be half updated, and neither the error's handler nor the allocator is safe to call.

@@ -98,10 +98,11 @@ impl Pointer {
         Ok(unsafe { Region::new(self.address, len) })
     }
 
-    /// The same with one comparison, so it also declines an address that has a tag in its top bit.
+    /// The same with one comparison, so it also declines an address that has a tag in its top bit. While there may be
+    /// GPU memory, it declines all.
     #[inline(always)]
     pub fn try_bytes(self, len: usize) -> Option<Region<'static>> {
-        if self.address.addr() as isize <= (MPI_IN_PLACE as isize).max(0) {
+        if self.address.addr() as isize <= (MPI_IN_PLACE as isize).max(0) || underway::device::is_possible() {
             rarely();
             (len == 0).then_some(())?;
         }

@@ -13,10 +13,11 @@ pub fn main() -> Result<u8> {
     let quota = os::cpu_quota().map(|cpus| format!(", with time for {cpus}")).unwrap_or_default();
     print(&format!(
         "{VERSION}: MPI 5.0\n\nCPUs: {}{quota}\n\nTransports and devices:\n  \
-         self: a rank's own inbox\n  sm: shared memory; CPU atomics on windows that allocate their memory\n{}{}\nSettings:\n{}",
+         self: a rank's own inbox\n  sm: shared memory; CPU atomics on windows that allocate their memory\n{}{}\nGPU memory: {}\n\nSettings:\n{}",
         CpuMask::own().iter().count(),
         select::inventory(&settings),
         ofi::inventory(),
+        underway::device::describe(&settings),
         settings.summary(),
     ))
 }

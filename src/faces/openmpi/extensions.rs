@@ -9,7 +9,6 @@ pub fn ompi_op_set_cxx_callback(mpi: &Mpi, op: MPI_Op, function: Callback<Proxy>
     set_convention(mpi, op, Convention::Around(function.required()?))
 }
 
-/// No GPU memory is supported.
 pub fn MPIX_Query_rocm_support() -> c_int {
     0
 }

@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use super::Datatype;
 use super::layout::Visitor;
+use crate::device::Way;
 use crate::error::Result;
-use crate::model::{Form, Kernel};
+use crate::model::{Basic, Form, Kernel};
 use crate::os::{Region, Scratch};
 
 /// The bytes that pass through the stack at a time between two layouts. They stay in the first-level cache.
@@ -21,13 +22,27 @@ const LONG_RUN: usize = 128;
 #[derive(Clone, Debug)]
 pub struct Buffer<'a> {
     /// The first byte when contiguous, and otherwise the address that displacements count from.
-    start: *mut u8,
-    len: usize,
-    /// `None` when contiguous.
-    datatype: Option<Arc<Datatype>>,
-    /// The packed bytes of the elements that come before this buffer's. 0 when contiguous.
-    skip: usize,
-    memory: PhantomData<Region<'a>>,
+    pub(super) start: *mut u8,
+    pub(super) len: usize,
+    /// `None` when contiguous and in the CPU's memory.
+    pub(super) datatype: Option<Arc<Datatype>>,
+    pub(super) skip: Skip,
+    pub(super) memory: PhantomData<Region<'a>>,
+}
+
+/// The packed bytes of the elements that come before a buffer's, and in the top bit, whether it is on a GPU.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Skip(usize);
+
+impl Skip {
+    #[inline(always)]
+    fn bytes(self) -> usize {
+        self.0 & isize::MAX as usize
+    }
+
+    pub fn on_device(self) -> Self {
+        Self(self.0 | isize::MIN as usize)
+    }
 }
 
 // SAFETY: as for a region.
@@ -45,7 +60,7 @@ impl<'a> Buffer<'a> {
 
     #[inline(always)]
     const fn at(start: *mut u8, len: usize, datatype: Option<Arc<Datatype>>) -> Self {
-        Self { start, len, datatype, skip: 0, memory: PhantomData }
+        Self { start, len, datatype, skip: Skip(0), memory: PhantomData }
     }
 
     /// # Safety
@@ -72,22 +87,27 @@ impl<'a> Buffer<'a> {
         self.len == 0
     }
 
+    #[inline(always)]
+    pub fn is_on_device(&self) -> bool {
+        self.skip.0 != self.skip.bytes()
+    }
+
     /// The `len` packed bytes from `offset`. Panics outside the buffer.
     #[inline(always)]
     pub fn part(&self, offset: usize, len: usize) -> Self {
         self.check(offset, len);
         match self.region() {
             Some(region) => region.part(offset, len).into(),
-            None => Self { len, skip: self.skip + offset, ..self.clone() },
+            None => Self { len, skip: Skip(self.skip.0 + offset), ..self.clone() },
         }
     }
 
     /// Whether `len` bytes would stop in the middle of a basic element. A contiguous buffer does not know.
     pub fn splits_element(&self, len: usize) -> bool {
-        self.datatype.as_ref().is_some_and(|datatype| datatype.elements_in(self.skip + len).is_none())
+        self.datatype.as_ref().is_some_and(|datatype| datatype.elements_in(self.skip.bytes() + len).is_none())
     }
 
-    /// The memory, if it is contiguous.
+    /// The memory, if it is contiguous and the CPU's.
     #[inline(always)]
     pub fn region(&self) -> Option<Region<'a>> {
         // SAFETY: the maker of a contiguous buffer vouched for these bytes.
@@ -132,6 +152,7 @@ impl<'a> Buffer<'a> {
         match (self.region(), source.region()) {
             (_, Some(from)) => self.unpack(0, from),
             (Some(into), None) => source.pack(0, into.part(0, source.len)),
+            (None, None) if self.is_on_device() || source.is_on_device() => self.copy_with_device(source),
             (None, None) if source.has_long_runs() => {
                 let mut offset = 0;
                 source.runs(0, source.len, |run| {
@@ -166,17 +187,27 @@ impl<'a> Buffer<'a> {
     }
 
     fn has_long_runs(&self) -> bool {
-        self.datatype.as_ref().is_none_or(|datatype| datatype.outline.layout.first_run() >= LONG_RUN)
+        !self.is_on_device() && self.datatype.as_ref().is_none_or(|it| it.outline.layout.first_run() >= LONG_RUN)
+    }
+
+    pub(super) fn is_one_run(&self) -> bool {
+        self.datatype.as_ref().is_none_or(|datatype| datatype.predefined() == Some(Basic::Byte))
     }
 
     /// Visits the contiguous runs of packed bytes `offset..offset + len` in order. Panics outside the buffer.
-    pub fn runs(&self, offset: usize, len: usize, mut visit: impl FnMut(Region<'a>)) {
-        self.check(offset, len);
+    pub(super) fn runs(&self, offset: usize, len: usize, mut visit: impl FnMut(Region<'a>)) {
+        assert!(!self.is_on_device());
         // SAFETY: each run is among the bytes that the buffer's maker vouched for.
-        let mut run = |at: isize, len| visit(unsafe { Region::new(self.start.wrapping_offset(at), len) });
-        match &self.datatype {
-            Some(datatype) => datatype.runs(self.skip + offset, len, run),
-            None if len > 0 => run(offset as isize, len),
+        self.places(offset, len, |at, len| visit(unsafe { Region::new(ptr::with_exposed_provenance_mut(at), len) }));
+    }
+
+    /// The same, by address and length.
+    pub(super) fn places(&self, offset: usize, len: usize, mut visit: impl FnMut(usize, usize)) {
+        self.check(offset, len);
+        let (base, offset) = (self.start.expose_provenance(), self.skip.bytes() + offset);
+        match self.datatype.as_ref().filter(|_| !self.is_one_run()) {
+            Some(datatype) => datatype.runs(offset, len, |at, len| visit(base.wrapping_add_signed(at), len)),
+            None if len > 0 => visit(base + offset, len),
             None => {}
         }
     }
@@ -189,9 +220,12 @@ impl<'a> Buffer<'a> {
     #[inline(never)]
     fn transfer<const PACK: bool>(&self, offset: usize, packed: Region) {
         self.check(offset, packed.len());
+        if self.is_on_device() {
+            return self.transfer_with_device(if PACK { Way::ToHost } else { Way::ToDevice }, offset, packed);
+        }
         let datatype = self.datatype.as_ref().expect("a contiguous buffer is copied as a region");
         let (base, mut copier) = (self.start.expose_provenance() as isize, Copier::<PACK>(packed.start()));
-        datatype.outline.layout.visit_copies(base, datatype.extent, self.skip + offset, packed.len(), &mut copier);
+        datatype.outline.layout.visit_copies(base, datatype.extent, self.skip.0 + offset, packed.len(), &mut copier);
     }
 }
 

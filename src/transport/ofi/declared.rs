@@ -163,5 +163,5 @@ declarations! {
 #[ignore = "`make test-headers` runs it, where libfabric's headers are installed"]
 fn declarations_match_the_header() {
     let headers = ["rdma/fabric.h", "rdma/fi_cm.h", "rdma/fi_atomic.h", "rdma/fi_errno.h"];
-    crate::os::foreign::tests::check_declarations("libfabric", &headers, assertions());
+    crate::os::foreign::tests::check_declarations("$(pkg-config --cflags libfabric)", &headers, assertions());
 }

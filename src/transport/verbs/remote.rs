@@ -2,18 +2,11 @@
 //! so no registration outlives its memory.
 
 use super::nic::{Registration, Usage, Work};
-use super::state::{ALL_POSTS, POST_IDS, POSTS, SILENT, Verbs, locked_memory_limit};
+use super::state::{ALL_POSTS, POST_IDS, POSTS, SILENT, Staging, Verbs, locked_memory_limit};
 use crate::bootstrap::{self, Rank};
 use crate::os::Region;
 use crate::transport::interface::WorkId;
 use crate::transport::packet::MIN_PAYLOAD;
-
-/// How the NIC reaches the local memory of a post.
-pub(super) enum Staging {
-    Pinned(Registration),
-    /// Through this buffer, since registering costs more than a short copy. The region gets what is read.
-    Buffer(usize, Region<'static>),
-}
 
 impl Verbs {
     pub(super) fn pin(&mut self, memory: Region<'static>, usage: Usage) -> Option<Registration> {

@@ -11,7 +11,7 @@ use super::card::{Card, Hello};
 use super::nic::{DATAGRAM_PREFIX, Destination, Nic, QueuePair, Registration};
 use super::pool::Pool;
 use super::port::ports;
-use super::remote::Staging;
+
 use crate::bootstrap::{self, Rank};
 use crate::config::Settings;
 use crate::error::{Context, Result};
@@ -180,4 +180,11 @@ fn receives_follow_the_job_the_device_and_the_limit() {
     let cases =
         [(2, 32_767, None), (16, 32_767, None), (9000, 32_767, None), (9000, 50, None), (9000, 32_767, Some(8 << 20))];
     assert_eq!(cases.map(|(ranks, device, lockable)| receives(ranks, device, lockable)), [128, 256, 1024, 50, 128]);
+}
+
+/// How the NIC reaches the local memory of a post.
+pub(super) enum Staging {
+    Pinned(Registration),
+    /// Through this buffer, since registering costs more than a short copy. The region gets what is read.
+    Buffer(usize, Region<'static>),
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use super::plan::{App, Plan};
@@ -67,6 +68,12 @@ impl Values<'_> {
         let word = self.word()?;
         split_assignment(&word).map_or_else(|| Ok((word, self.word()?)), Ok)
     }
+}
+
+/// An option whose file has been forgotten must not take the program for that.
+fn is_program(path: &std::path::Path) -> bool {
+    path.metadata()
+        .is_ok_and(|it| it.mode() & 0o111 != 0 && path.extension().is_none_or(|it| it != "json" && it != "html"))
 }
 
 fn unknown(option: &str) -> Failure {
@@ -152,8 +159,16 @@ impl Parser {
                 let words = lines.split_whitespace().map(OsString::from).chain(values.rest.by_ref());
                 *values.rest = words.collect::<Vec<_>>().into_iter();
             }
+            "trace" | "report" => {
+                // The ranks may have another working folder.
+                let path = std::path::absolute(values.word()?).ok().filter(|path| !is_program(path));
+                let path = path.ok_or_else(|| Failure::usage(format!("-{name} needs the name of a file to write")))?;
+                plan.environment.set.push((format!("MPIR_CVAR_{}", name.to_uppercase()).into(), path.into()));
+            }
             // Open MPI has to be told this. It always holds here.
             "allow-run-as-root" => {}
+            // Every kind that can be had is always there.
+            "memory-alloc-kinds" | "mpi-memory-alloc-kinds" => drop(values.text()?),
             _ if FOR_HYDRA[0].contains(&name) => self.for_hydra(name, None),
             _ if FOR_HYDRA[1].contains(&name) => self.for_hydra(name, Some(&values.text()?)),
             _ if name.starts_with('n') && name[1..].parse::<i32>().is_ok() => {

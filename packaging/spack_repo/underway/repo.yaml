@@ -1,0 +1,3 @@
+repo:
+  namespace: underway
+  api: v2.0

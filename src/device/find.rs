@@ -1,0 +1,82 @@
+//! Where an address is. No driver is ever loaded here: without the program's, there is no GPU memory.
+
+use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+
+use super::cuda::Cuda;
+use super::handle::Device;
+use super::interface::Driver;
+use crate::config::Settings;
+use crate::error::Result;
+use crate::os::{self, Arrivals, Mark};
+
+static ARRIVALS: Arrivals = Arrivals::ignored();
+static SETTINGS: OnceLock<&Settings> = OnceLock::new();
+/// The second is that of WSL.
+static HAS_HARDWARE: LazyLock<bool> =
+    LazyLock::new(|| ["/dev/nvidiactl", "/dev/dxg"].iter().any(|it| Path::new(it).exists()));
+
+/// From now on buffers are looked at, if the settings allow.
+pub fn start(settings: &'static Settings) {
+    if SETTINGS.get_or_init(|| settings).gpu {
+        driver();
+    } else {
+        ARRIVALS.watch_from(Mark::NEVER);
+    }
+}
+
+/// False while all memory is certainly the CPU's.
+#[inline(always)]
+pub fn is_possible() -> bool {
+    ARRIVALS.may_have_come()
+}
+
+fn driver() -> Option<&'static dyn Driver> {
+    static FOUND: OnceLock<Cuda> = OnceLock::new();
+    static LOOKED_AT: AtomicU64 = AtomicU64::new(0);
+    if let Some(found) = FOUND.get() {
+        return Some(found);
+    }
+    let count = os::load_count();
+    if LOOKED_AT.load(Acquire) == count {
+        return None;
+    }
+    // The mark comes first, so that a driver which the look misses lies behind it.
+    let (mark, found) = (Mark::present(), Cuda::loaded());
+    ARRIVALS.watch_from(mark.filter(|_| found.is_none()).unwrap_or(Mark::PAST));
+    let found = found.map(|found| FOUND.get_or_init(|| found));
+    if found.is_none() {
+        LOOKED_AT.store(count, Release);
+    }
+    Some(found?)
+}
+
+/// The GPU whose memory holds `address`, or `None` if the CPU may touch that.
+pub fn find(address: usize) -> Result<Option<&'static Device>> {
+    static DEVICES: Mutex<Vec<(u64, &Device)>> = Mutex::new(Vec::new());
+    let Some(driver) = is_possible().then(driver).flatten() else { return Ok(None) };
+    let Some(owner) = driver.owner(address)? else { return Ok(None) };
+    let mut devices = DEVICES.lock().unwrap_or_else(PoisonError::into_inner);
+    if devices.iter().all(|&(known, _)| known != owner) {
+        let mappings = SETTINGS.get().map_or(0, |settings| settings.gpu_mappings as usize);
+        devices.push((owner, os::keep(Device::open(driver, address, mappings)?)));
+    }
+    Ok(devices.iter().find(|&&(known, _)| known == owner).map(|&(_, device)| device))
+}
+
+/// What to tell a program that asks whether it may pass CUDA's memory, which it may do before it loads the driver.
+pub fn is_offered() -> bool {
+    let is_enabled = SETTINGS.get().map_or_else(|| Settings::from_environment().is_ok_and(|it| it.gpu), |it| it.gpu);
+    is_enabled && (*HAS_HARDWARE || driver().is_some())
+}
+
+/// The line of `underway info`.
+pub fn describe(settings: &Settings) -> &'static str {
+    match (settings.gpu, *HAS_HARDWARE) {
+        (false, _) => "off (MPIR_CVAR_ENABLE_GPU=0)",
+        (true, true) => "CUDA, in programs that load its driver",
+        (true, false) => "CUDA, in programs that load its driver; this host shows no GPU",
+    }
+}

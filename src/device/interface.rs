@@ -1,0 +1,103 @@
+//! What a kind of GPU offers. Addresses are those of the process's one address space.
+
+use crate::error::Result;
+use crate::os::Region;
+
+/// `height` runs of `width` bytes in a GPU's memory, which start `pitch` bytes apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rows {
+    pub start: usize,
+    pub width: usize,
+    pub height: usize,
+    pub pitch: usize,
+}
+
+impl Rows {
+    /// The widest pitch that every GPU takes.
+    const PITCH: usize = i32::MAX as usize;
+
+    pub fn one(start: usize, width: usize) -> Self {
+        Self { start, width, height: 1, pitch: width }
+    }
+
+    pub fn bytes(self) -> usize {
+        self.width * self.height
+    }
+
+    /// Adds the run of `len` bytes at `start`, if it goes on in the same way.
+    pub fn extend(&mut self, start: usize, len: usize) -> bool {
+        let step = start.wrapping_sub(self.start + (self.height - 1) * self.pitch);
+        if self.height == 1 && step == self.width {
+            *self = Self::one(self.start, self.width + len);
+            return true;
+        }
+        let fits = len == self.width && (len..=Self::PITCH).contains(&step) && (self.height == 1 || step == self.pitch);
+        if fits {
+            (self.height, self.pitch) = (self.height + 1, step);
+        }
+        fits
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Way {
+    ToHost,
+    ToDevice,
+}
+
+/// What another process needs in order to map an allocation.
+#[derive(Clone, Copy)]
+pub struct Allocation {
+    /// The owner never gives this number to another, even at the same address.
+    pub id: u64,
+    pub start: usize,
+    pub len: usize,
+    pub handle: [u8; 64],
+}
+
+/// A vendor's library, which the program has loaded.
+pub trait Driver: Send + Sync {
+    /// A number for the GPU, as the program has it open, whose memory holds `address`. `None` if the CPU's does.
+    fn owner(&self, address: usize) -> Result<Option<u64>>;
+
+    /// Prepares that GPU, with so many queues and bytes of pinned memory.
+    fn open(&'static self, address: usize, queues: usize, pinned: usize) -> Result<(Box<dyn Gpu>, Region<'static>)>;
+}
+
+/// Any thread may call it. Its queues are in order, and wait for none of the program's. A failed copy ends the job.
+pub trait Gpu: Send + Sync {
+    /// Starts a copy between `rows` and the same bytes without gaps.
+    ///
+    /// # Safety
+    /// Both stay valid until the queue is finished.
+    unsafe fn start(&self, queue: usize, way: Way, rows: Rows, host: Region);
+
+    /// Starts a copy between two stretches of GPU memory.
+    ///
+    /// # Safety
+    /// As above.
+    unsafe fn start_between(&self, queue: usize, from: usize, to: usize, len: usize);
+
+    fn finish(&self, queue: usize);
+
+    /// `None` if other processes cannot map the memory at `address`.
+    fn export(&self, address: usize) -> Option<Allocation>;
+
+    /// Maps another process's, and tells where.
+    fn import(&self, allocation: &Allocation) -> Option<usize>;
+
+    /// # Safety
+    /// [`Self::import`] gave `address`, and no copy uses it any more.
+    unsafe fn close(&self, address: usize);
+}
+
+#[test]
+fn runs_of_one_length_and_pitch_become_one_copy() {
+    let mut rows = Rows::one(1000, 4);
+    assert!(rows.extend(1004, 4) && rows.extend(1020, 8) && rows.extend(1040, 8));
+    for (start, len) in [(1048, 8), (1060, 4), (1061, 8), (1000, 8)] {
+        assert!(!rows.extend(start, len));
+    }
+    assert_eq!(rows, Rows { start: 1000, width: 8, height: 3, pitch: 20 });
+    assert!([996, 1004, 1 << 32].iter().all(|&start| !Rows::one(1000, 8).extend(start, 8)));
+}

@@ -1,0 +1,62 @@
+//! What messages tell the tools and the trace. All of it is behind the engine's watch, and costs one test without.
+
+use std::time::Duration;
+
+use super::matching::Envelope;
+use super::message::Address;
+use super::state::P2p;
+use crate::os;
+use crate::progress::Engine;
+use crate::trace::{self, Label, Moved};
+use crate::transport::Rank;
+
+impl Envelope {
+    fn label(self) -> Option<Label> {
+        self.is_users().then_some(Label { context: self.context, source: self.source, tag: self.tag })
+    }
+}
+
+impl Engine {
+    #[inline(always)]
+    pub(super) fn is_traced(&self) -> bool {
+        self.watch.is_some() && trace::is_on()
+    }
+
+    /// The time, if the trace wants it.
+    #[inline(always)]
+    pub(super) fn stamp(&self) -> Duration {
+        if self.is_traced() { os::now() } else { Duration::ZERO }
+    }
+}
+
+impl P2p {
+    #[inline(always)]
+    pub(super) fn note_sent(&mut self, Address { to, envelope }: Address, len: usize) {
+        self.engine.note_sent(to, len);
+        if self.engine.is_traced() {
+            trace::sent(to, envelope.label(), len);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn note_arrived(&self, from: Rank, envelope: Envelope) {
+        if self.engine.is_traced() {
+            envelope.label().inspect(|&label| trace::arrived(from, label));
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn note_matched(&self, envelope: Envelope) {
+        if self.engine.is_traced() {
+            envelope.label().into_iter().for_each(trace::matched);
+        }
+    }
+
+    /// A message that needed no rendezvous.
+    #[inline(always)]
+    pub(super) fn note_delivered(&self, from: Rank, len: usize) {
+        if self.engine.is_traced() {
+            trace::moved(Moved { peer: from, len, by_helper: self.engine.by_helper, ..Moved::default() });
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! The process's one recorder, which calls and messages tell what happens while tracing is on.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::Write;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::timeline::{Label, Slice, Timeline};
+use super::totals::{Sum, Totals};
+use super::{file, page};
+use crate::bootstrap::{self, Job, Rank};
+use crate::config::Settings;
+use crate::error::{Context, Result};
+use crate::os;
+
+/// A receive is late if its long message has waited this long for it.
+const LATE: Duration = Duration::from_micros(100);
+/// The most names of communicators that are told apart.
+const NAMES: usize = 256;
+
+static IS_ON: AtomicBool = AtomicBool::new(false);
+static RECORDER: Mutex<Option<Recorder>> = Mutex::new(None);
+
+/// A call that has not returned, and whether the timeline has been told of its start.
+struct Open {
+    thread: i32,
+    name: &'static str,
+    start: Duration,
+    is_written: bool,
+}
+
+#[derive(Default)]
+struct Recorder {
+    timeline: Option<Timeline>,
+    /// Only rank 0 has it.
+    report: Option<File>,
+    size: usize,
+    started: Duration,
+    open: Vec<Open>,
+    /// Since when some thread of the program's has been in a call.
+    inside_since: Duration,
+    calls: FxHashMap<&'static str, Sum>,
+    names: FxHashMap<u64, String>,
+    totals: Totals,
+}
+
+#[inline(always)]
+pub fn is_on() -> bool {
+    IS_ON.load(Relaxed)
+}
+
+/// For a forked child, which must not write its parent's events again.
+pub fn stop() {
+    IS_ON.store(false, Relaxed);
+}
+
+/// Gives `work` the recorder, this thread's id and the time. It does nothing for a signal handler that has interrupted it.
+fn with<R>(work: impl FnOnce(&mut Recorder, (i32, Duration)) -> R) -> Option<R> {
+    thread_local!(static OWN: Cell<(i32, bool)> = const { Cell::new((0, false)) });
+    let (known, _) = Some(OWN.get()).filter(|&(_, is_busy)| is_on() && !is_busy)?;
+    let thread = if known == 0 { rustix::thread::gettid().as_raw_nonzero().get() } else { known };
+    OWN.set((thread, true));
+    let result = RECORDER.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(|recorder| {
+        if let Some(timeline) = recorder.timeline.as_mut().filter(|_| known == 0) {
+            timeline.name_thread(thread, &rustix::thread::name().unwrap_or_default().to_string_lossy());
+        }
+        work(recorder, (thread, os::now()))
+    });
+    OWN.set((thread, false));
+    result
+}
+
+/// The files of the trace and the report, which rank 0 makes before the job's last start-up barrier.
+pub fn create(settings: &Settings, job: &Job) -> Result<[Option<File>; 2]> {
+    let claim = |path: &str| {
+        let is_wanted = !path.is_empty() && job.rank == 0;
+        let claimed = is_wanted.then(|| file::claim(path)).transpose().context(format_args!("cannot write {path}"))?;
+        if let Some(None) = claimed {
+            bootstrap::say(format_args!("another job is writing {path}, so this one is left out of it"));
+        }
+        Ok::<_, crate::error::Error>(claimed.flatten())
+    };
+    ensure!(
+        settings.trace.is_empty() || settings.trace != settings.report,
+        Other,
+        "the trace and the report need two files"
+    );
+    let trace = claim(&settings.trace)?;
+    trace.iter().try_for_each(|trace| file::write_header(trace, job.name)).context("cannot write the trace")?;
+    Ok([trace, claim(&settings.report)?])
+}
+
+fn command() -> String {
+    let mut words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    words.iter_mut().take(1).for_each(|program| drop(program.drain(..program.rfind('/').map_or(0, |at| at + 1))));
+    words.join(" ").chars().take(200).collect()
+}
+
+pub fn start(settings: &Settings, job: &Job, [trace, report]: [Option<File>; 2]) -> Result<()> {
+    let path = &settings.trace;
+    if path.is_empty() && settings.report.is_empty() {
+        return Ok(());
+    }
+    let joined = (!path.is_empty()).then(|| file::join(path, trace, job.name)).transpose();
+    let joined = joined.context(format_args!("cannot write {path}, which all hosts must share"))?.flatten();
+    let title = format!("{} on {}", command(), os::host_name());
+    let timeline = joined.map(|(file, origin)| Timeline::new(file, origin, job.rank, &title));
+    let recorder = Recorder { timeline, report, size: job.size, started: os::now(), ..Recorder::default() };
+    *RECORDER.lock().unwrap_or_else(PoisonError::into_inner) = Some(recorder);
+    IS_ON.store(true, Relaxed);
+    Ok(())
+}
+
+impl Recorder {
+    fn is_inside(&self) -> bool {
+        self.open.iter().any(|open| open.name.starts_with("MPI"))
+    }
+
+    /// Calls that are under way go in too, so that the trace of a job that hangs shows where.
+    fn write(&mut self, now: Duration, if_due: bool) {
+        let Some(timeline) = self.timeline.as_mut().filter(|timeline| !if_due || timeline.is_due(now)) else { return };
+        for open in self.open.iter_mut().filter(|open| !open.is_written) {
+            timeline.event('B', open.thread, open.start, open.name, format_args!(""));
+            open.is_written = true;
+        }
+        timeline.write(now);
+    }
+}
+
+/// `name` is an MPI function, or else a visit of the helper.
+#[inline(always)]
+pub fn during<R>(is_shown: bool, name: &'static str, work: impl FnOnce() -> R) -> R {
+    if is_shown && is_on() {
+        begin(name);
+    }
+    let result = work();
+    if is_shown && is_on() {
+        end(name);
+    }
+    result
+}
+
+#[cold]
+fn begin(name: &'static str) {
+    with(|recorder, (thread, start)| {
+        if !recorder.is_inside() {
+            recorder.inside_since = start;
+        }
+        recorder.open.push(Open { thread, name, start, is_written: false });
+        if matches!(name, "MPI_Abort" | "MPI_Finalize") {
+            recorder.write(start, false);
+        }
+    });
+}
+
+#[cold]
+fn end(name: &'static str) {
+    with(|recorder, (thread, end)| {
+        let at = recorder.open.iter().rposition(|open| open.thread == thread && open.name == name)?;
+        let Open { start, is_written, .. } = recorder.open.remove(at);
+        if name.starts_with("MPI") {
+            recorder.calls.entry(name).or_default().add((end - start).as_secs_f64());
+            recorder.totals.inside +=
+                if recorder.is_inside() { 0.0 } else { (end - recorder.inside_since).as_secs_f64() };
+        }
+        let timeline = recorder.timeline.as_mut()?;
+        match is_written {
+            true => timeline.event('E', thread, end, name, format_args!("")),
+            false => timeline.slice(thread, Slice { name, start, end, calls: 1 }),
+        }
+        recorder.write(end, name != "MPI_Finalize");
+        Some(())
+    });
+}
+
+pub fn flush() {
+    with(|recorder, (_, now)| recorder.write(now, false));
+}
+
+/// A wait has become long.
+pub fn note_waiting() {
+    with(|recorder, (_, now)| recorder.write(now, true));
+}
+
+pub fn name(context: u64, name: &[u8]) {
+    with(|recorder, _| recorder.names.insert(context, String::from_utf8_lossy(name).chars().take(128).collect()));
+}
+
+pub fn retire(context: u64) {
+    with(|recorder, _| (recorder.names.remove(&context), recorder.timeline.as_mut().map(|it| it.retire(context))));
+}
+
+/// The library's own messages have no label.
+#[cold]
+pub fn sent(to: Rank, label: Option<Label>, len: usize) {
+    with(|Recorder { totals, timeline, names, size, open, .. }, (thread, now)| {
+        // The receiver may have it by now, so the arrow starts with the call.
+        let call = open.iter().rfind(|open| open.thread == thread);
+        let moment = (thread, call.map_or(now, |call| call.start + Duration::from_nanos(1)));
+        totals.sizes.entry(usize::BITS - len.leading_zeros()).or_default().add(len as f64);
+        // The ranks of another job are not in the picture.
+        ((to as usize) < *size).then(|| totals.sent.entry(to).or_default().add(len as f64))?;
+        let name = names.get(&label?.context).map_or("without a name", String::as_str);
+        let listed = if totals.named.len() < NAMES || totals.named.contains_key(name) { name } else { "others" };
+        totals.named.entry(listed.into()).or_default().add(len as f64);
+        timeline.as_mut().zip(label).map(|(timeline, label)| timeline.sent(moment, to, label, len, name))
+    });
+}
+
+#[cold]
+pub fn arrived(from: Rank, label: Label) {
+    with(|it, _| {
+        it.timeline.as_mut().filter(|_| (from as usize) < it.size).map(|timeline| timeline.arrived(from, label))
+    });
+}
+
+#[cold]
+pub fn matched(label: Label) {
+    with(|recorder, moment| recorder.timeline.as_mut()?.matched(moment, label));
+}
+
+/// A message whose bytes are now all in its receive's buffer.
+#[derive(Default)]
+pub struct Moved {
+    pub peer: Rank,
+    pub len: usize,
+    /// Whether no call of the receiver's has spent time on them.
+    pub by_helper: bool,
+    /// Of a rendezvous: when it was matched, how long it had waited for that, and whether its sender had to wait too.
+    pub since: Option<Duration>,
+    pub unclaimed: Duration,
+    pub holds_sender: bool,
+    /// Whether it had to go through the ring, within a node.
+    pub is_copied_twice: bool,
+}
+
+#[cold]
+pub fn moved(Moved { peer, len, by_helper, since, unclaimed, holds_sender, is_copied_twice }: Moved) {
+    with(|Recorder { totals, timeline, .. }, moment| {
+        let exposed = since.filter(|_| !by_helper).map_or(0.0, |since| (moment.1 - since).as_secs_f64());
+        totals.received += len as u64;
+        totals.overlapped += if by_helper { len as u64 } else { 0 };
+        totals.exposed += exposed;
+        if unclaimed >= LATE {
+            totals.late.add(exposed + if holds_sender { unclaimed.as_secs_f64() } else { 0.0 });
+        }
+        if is_copied_twice {
+            totals.copied_twice.add(exposed);
+        }
+        let name = if by_helper { "received while away" } else { "received in a call" };
+        timeline.as_mut().filter(|_| len > 0).map(|timeline| timeline.transfer(moment, since, name, peer, len))
+    });
+}
+
+/// This rank has moved its part of a long message, which the receiver has asked for.
+#[cold]
+pub fn pushed(peer: Rank, len: usize, since: Duration, by_helper: bool) {
+    let name = if by_helper { "sent by the helper" } else { "sent in a call" };
+    with(|it, moment| it.timeline.as_mut().map(|timeline| timeline.transfer(moment, Some(since), name, peer, len)));
+}
+
+/// This rank's part of the report, as words to send to rank 0. Call it when the program has done its work.
+pub fn take_totals(has_helper: bool, shares_cpu: bool) -> Vec<u64> {
+    let totals = with(|recorder, (_, now)| {
+        let end = if recorder.is_inside() { recorder.inside_since } else { now };
+        let calls = recorder.calls.iter().map(|(&name, &sum)| (name.into(), sum)).collect();
+        let elapsed = end.saturating_sub(recorder.started).as_secs_f64();
+        Totals { elapsed, calls, has_helper, shares_cpu, ..std::mem::take(&mut recorder.totals) }
+    });
+    let mut text = serde_json::to_vec(&totals.unwrap_or_default()).expect("totals are plain data");
+    text.resize(text.len().next_multiple_of(8), b' ');
+    text.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
+}
+
+/// `ranks` has every rank's [`take_totals`], on rank 0.
+pub fn write_report(ranks: &[Vec<u64>]) {
+    let Some(mut file) = with(|recorder, _| recorder.report.take()).flatten() else { return };
+    let parse =
+        |words: &Vec<u64>| serde_json::from_slice(&Vec::from_iter(words.iter().flat_map(|it| it.to_ne_bytes())));
+    let ranks: Vec<Totals> = ranks.iter().map(|words| parse(words).unwrap_or_default()).collect();
+    if let Err(cause) = file.write_all(page::page(&command(), &ranks).as_bytes()).and_then(|()| os::close(file)) {
+        bootstrap::say(format_args!("cannot write the report: {cause}"));
+    }
+}

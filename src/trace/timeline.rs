@@ -1,0 +1,187 @@
+//! One rank's events, in the JSON trace format. The rank is the process.
+
+use std::collections::VecDeque;
+use std::fmt::{self, Display, Write};
+use std::fs::File;
+use std::hash::BuildHasher;
+use std::time::Duration;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde_json::json;
+
+use super::file;
+use crate::bootstrap::{self, Rank};
+
+/// The events are written once they have so many bytes, or the last write is this old.
+const BUFFER: usize = 64 << 10;
+const PERIOD: Duration = Duration::from_millis(100);
+/// Tests and probes that follow each other this closely become one slice.
+const GAP: Duration = Duration::from_micros(20);
+
+/// What one of the program's messages is matched by.
+#[derive(Clone, Copy)]
+pub struct Label {
+    pub context: u64,
+    pub source: i32,
+    pub tag: i32,
+}
+
+/// Both ends count a communicator's messages between two ranks in the order of the wire, and so agree on an arrow's id.
+#[derive(Default)]
+struct Arrows {
+    counts: FxHashMap<(Rank, Rank), u64>,
+    unmatched: FxHashMap<(i32, i32), VecDeque<u64>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Slice {
+    pub name: &'static str,
+    pub start: Duration,
+    pub end: Duration,
+    pub calls: u64,
+}
+
+/// Microseconds, to the nanosecond.
+struct Micros(Duration);
+
+impl Display for Micros {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let nanos = self.0.as_nanos() as u64;
+        write!(out, "{}.{:03}", nanos / 1000, nanos % 1000)
+    }
+}
+
+pub struct Timeline {
+    /// `None` after a write has failed.
+    file: Option<File>,
+    origin: Duration,
+    rank: Rank,
+    events: String,
+    written: Duration,
+    /// Each thread's last slice, while more calls may join it.
+    loops: FxHashMap<i32, Slice>,
+    arrows: FxHashMap<u64, Arrows>,
+    transfers: u64,
+}
+
+impl Timeline {
+    pub fn new(file: File, origin: Duration, rank: Rank, title: &str) -> Self {
+        let (events, loops, arrows) = Default::default();
+        let mut timeline =
+            Self { file: Some(file), origin, rank, events, written: origin, loops, arrows, transfers: 0 };
+        timeline.describe(0, "process_name", json!({"name": format!("rank {rank}: {title}")}));
+        timeline.describe(0, "process_sort_index", json!({"sort_index": rank}));
+        timeline
+    }
+
+    fn describe(&mut self, thread: i32, what: &str, args: serde_json::Value) {
+        let _ = writeln!(
+            self.events,
+            ",{}",
+            json!({"ph": "M", "pid": self.rank, "tid": thread, "name": what, "args": args})
+        );
+    }
+
+    pub fn name_thread(&mut self, thread: i32, name: &str) {
+        self.describe(thread, "thread_name", json!({"name": name}));
+    }
+
+    /// `name` is the library's own, and `rest` has more fields.
+    pub fn event(&mut self, phase: char, thread: i32, time: Duration, name: &str, rest: fmt::Arguments) {
+        let (rank, time) = (self.rank, Micros(time.saturating_sub(self.origin)));
+        let _ = writeln!(
+            self.events,
+            r#",{{"ph":"{phase}","pid":{rank},"tid":{thread},"ts":{time},"name":"{name}"{rest}}}"#
+        );
+    }
+
+    fn write_slice(&mut self, thread: i32, Slice { name, start, end, calls }: Slice) {
+        let lasted = Micros(end - start);
+        match calls {
+            1 => self.event('X', thread, start, name, format_args!(r#","dur":{lasted}"#)),
+            _ => self.event('X', thread, start, name, format_args!(r#","dur":{lasted},"args":{{"calls":{calls}}}"#)),
+        }
+    }
+
+    pub fn slice(&mut self, thread: i32, new: Slice) {
+        let polls = ["MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Parrived", "MPI_Win_test", "MPI_Request_get"];
+        match self.loops.remove(&thread) {
+            Some(last) if last.name == new.name && (last.end..last.end + GAP).contains(&new.start) => {
+                return self.loops.extend([(thread, Slice { end: new.end, calls: last.calls + 1, ..last })]);
+            }
+            last => last.into_iter().for_each(|last| self.write_slice(thread, last)),
+        }
+        match polls.iter().any(|start| new.name.starts_with(start)) {
+            true => self.loops.extend([(thread, new)]),
+            false => self.write_slice(thread, new),
+        }
+    }
+
+    fn next_arrow(&mut self, context: u64, ends: (Rank, Rank)) -> u64 {
+        let count = self.arrows.entry(context).or_default().counts.entry(ends).or_default();
+        *count += 1;
+        FxBuildHasher.hash_one((context, ends, *count))
+    }
+
+    pub fn sent(&mut self, (thread, now): (i32, Duration), to: Rank, label: Label, len: usize, comm: &str) {
+        let (id, tag, comm) = (self.next_arrow(label.context, (self.rank, to)), label.tag, json!(comm));
+        let args = format_args!(r#"{{"to":{to},"tag":{tag},"bytes":{len},"communicator":{comm}}}"#);
+        self.event('s', thread, now, "message", format_args!(r#","cat":"message","id":"{id:#x}","args":{args}"#));
+    }
+
+    pub fn arrived(&mut self, from: Rank, Label { context, source, tag }: Label) {
+        let id = self.next_arrow(context, (from, self.rank));
+        self.arrows.entry(context).or_default().unmatched.entry((source, tag)).or_default().push_back(id);
+    }
+
+    pub fn matched(&mut self, (thread, now): (i32, Duration), Label { context, source, tag }: Label) -> Option<()> {
+        let unmatched = &mut self.arrows.get_mut(&context)?.unmatched;
+        let mut ids = unmatched.remove(&(source, tag))?;
+        let id = ids.pop_front()?;
+        unmatched.extend((!ids.is_empty()).then_some(((source, tag), ids)));
+        self.event('f', thread, now, "message", format_args!(r#","cat":"message","id":"{id:#x}","bp":"e""#));
+        Some(())
+    }
+
+    pub fn retire(&mut self, context: u64) {
+        self.arrows.remove(&context);
+    }
+
+    /// Transfers overlap, so they lie on tracks of their own, which `name` chooses.
+    pub fn transfer(
+        &mut self,
+        (thread, now): (i32, Duration),
+        since: Option<Duration>,
+        name: &str,
+        peer: Rank,
+        len: usize,
+    ) {
+        self.transfers += 1;
+        let track = format!(r#","cat":"bytes","id2":{{"local":"{:#x}"}}"#, self.transfers);
+        let phase = if since.is_some() { 'b' } else { 'n' };
+        self.event(
+            phase,
+            thread,
+            since.unwrap_or(now),
+            name,
+            format_args!(r#"{track},"args":{{"peer":{peer},"bytes":{len}}}"#),
+        );
+        since.inspect(|_| self.event('e', thread, now, name, format_args!("{track}")));
+    }
+
+    pub fn is_due(&self, now: Duration) -> bool {
+        self.events.len() >= BUFFER || now >= self.written + PERIOD
+    }
+
+    pub fn write(&mut self, now: Duration) {
+        std::mem::take(&mut self.loops).into_iter().for_each(|(thread, last)| self.write_slice(thread, last));
+        if let Some(file) = self.file.as_ref().filter(|_| !self.events.is_empty())
+            && let Err(cause) = file::append(file, &mut self.events)
+        {
+            bootstrap::say(format_args!("the trace ends here, since it cannot be written: {cause}"));
+            self.file = None;
+        }
+        self.events.clear();
+        self.written = now;
+    }
+}
