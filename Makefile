@@ -36,7 +36,7 @@ core:
 	@ln -sf libmpi.so.12 build/lib/libmpi.so
 	@ln -sf libmpi.so.12 build/lib/libmpich.so.12
 	@ln -sf libmpi_abi.so.1 build/lib/libmpi_abi.so
-	@printf 'called_from_lib:/%s$$\n' libmpi.so.12 libmpi_abi.so.1 libmpi.so.40 >build/lib/underway/tsan.supp
+	@printf 'called_from_lib:/%s$$\n' libmpi.so.12 libmpich.so.12 libmpi_abi.so.1 libmpi.so.40 >build/lib/underway/tsan.supp
 	@install -C -m 644 $(MPICH)/unsupported.txt build/lib/underway/
 	@install -C -m 644 $(MPICH)/mpi.h include/mpi-ext.h build/include/
 	@install -C -m 644 $(TARGET)/generated/standard/mpi.h build/include/mpi_abi.h

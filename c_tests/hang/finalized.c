@@ -18,6 +18,10 @@ int main(void) {
     start();
     return_errors();
     MPI_Comm_split(MPI_COMM_WORLD, rank == 1, 0, &comm);
+    MPI_Win windows[2];
+    MPI_Win_allocate(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &(void *){0}, windows);
+    MPI_Win_create(words, 8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, windows + 1);
+    for (int at = 0; at < 2; at++) MPI_Win_set_errhandler(windows[at], MPI_ERRORS_RETURN);
     if (rank == 0) MPI_Send(&size, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
     if (rank == 1) {
         MPI_Irecv(words, 1, MPI_INT, 0, 7, MPI_COMM_WORLD, &cancelled);
@@ -29,6 +33,7 @@ int main(void) {
         MPI_Cancel(&cancelled);
         CHECK_EQ(MPI_Wait(&cancelled, MPI_STATUS_IGNORE), MPI_SUCCESS);
         fails(MPI_Comm_dup(MPI_COMM_WORLD, &copy));
+        for (int at = 0; at < 2; at++) fails(MPI_Win_fence(0, windows[at]));
     }
     if (rank == 2) {
         fails(MPI_Recv(words, 1, MPI_INT, MPI_ANY_SOURCE, 0, comm, MPI_STATUS_IGNORE));

@@ -301,7 +301,12 @@ impl Incoming {
     }
 
     pub(super) fn send_fin(&self, engine: &mut Engine) {
-        let need = if self.remote.rts.prompt { Need::Answer } else { Need::Delivery };
+        // A neighbour's own wait finds it at once, and to wake its helper would cost it more.
+        let need = match self.remote.rts.prompt {
+            true => Need::Answer,
+            false if engine.links.is_near(self.from) => Need::None,
+            false => Need::Delivery,
+        };
         engine.send(self.from, Fin { send: self.remote.rts.send, cancelled: false }, need);
     }
 }

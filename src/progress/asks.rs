@@ -78,6 +78,15 @@ impl Asks {
             .is_some_and(|ask| ask.hasty > 0 && ask.need >= Need::Answer)
     }
 
+    /// Whether a peer that is in a wait has yet to read something urgent, as it is about to.
+    pub fn is_imminent(&self, links: &Links) -> bool {
+        let is_urgent = |peer: &&Rank| self.by_peer.get(**peer).need == Need::Urgent;
+        self.open
+            .iter()
+            .filter(is_urgent)
+            .any(|&peer| links.is_waiting(peer) == Some(true) && !links.has_consumed(peer))
+    }
+
     /// Forgets the needs that have been met, and returns the greatest that is left.
     pub fn review(&mut self, links: &mut Links) -> Need {
         self.close(|peer, _| links.has_consumed(peer));

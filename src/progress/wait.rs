@@ -28,6 +28,9 @@ const SPINS_AMONG_THREADS: u32 = 192;
 /// A peer on the same CPU gives it back within this time, and a process that computes does not.
 const BRIEF_TURN: Duration = Duration::from_micros(300);
 
+/// How long a call stays for a waiting peer to read its long message's envelope. That spares the helper a wake-up.
+const LINGER: Duration = Duration::from_micros(3);
+
 /// The most polls of one test.
 const TEST_STEPS: u32 = 256;
 /// Tests that follow each other this closely are a loop that waits.
@@ -483,6 +486,10 @@ impl Engine {
     pub fn hand_over(&mut self, chores: Need) {
         self.wake_sleepers();
         if self.urgency.max(chores) > self.alarm.level() {
+            if chores == Need::None && !self.waiting.oversubscribed && self.asks.is_imminent(&self.links) {
+                let until = os::now() + LINGER;
+                (0..SPINS_AMONG_THREADS).find(|_| !self.asks.is_imminent(&self.links) || os::now() >= until);
+            }
             self.urgency = chores.max(self.asks.review(&mut self.links));
             self.alarm.set(self.urgency);
         }

@@ -2,6 +2,7 @@
 //!
 //! A few ranks of one node need one trip: each sends every other a packet behind its requests. A rank may then be
 //! through before a target has served a third rank's requests, so the target holds the next epoch's back until it has.
+//! Where origins reach the memory themselves, they only count their fences in shared memory.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -15,6 +16,8 @@ use crate::progress::Need;
 
 /// The most ranks for which that takes no more packets than a flush and a barrier.
 const FEW: usize = 6;
+/// The most ranks that all read each other's counts.
+const COUNTING: usize = 16;
 
 impl Window {
     /// Only replies tell of an access outside a dynamic window.
@@ -22,18 +25,37 @@ impl Window {
         self.control.is_some() && self.flavor == Flavor::Create && !self.is_direct() && self.comm.size() <= FEW
     }
 
-    /// Whether `rank` has ended as many such fences as this rank, so that its memory may be reached without it.
-    pub(super) fn has_caught_up(&self, rank: usize) -> bool {
-        let ended = |rank| self.locks(rank).map(|locks| locks.fences.0.load(Acquire));
-        ended(rank) == ended(self.comm.rank())
+    fn count_fence(&self) {
+        let count = self.locks(self.comm.rank()).map(|locks| &locks.fences.0);
+        count.inspect(|count| count.store(count.load(Acquire).wrapping_add(1), Release));
     }
+}
+
+fn fence_by_counts(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
+    let (rma, engine) = cx.rma();
+    let window = &mut rma.windows[id.0 as usize];
+    window.count_fence();
+    window.service.is_fencing = true;
+    window.comm.group().iter().for_each(|peer| engine.links.shm.writers.rouse(peer));
+    let (size, mut through) = (window.comm.size(), 0);
+    // A rank that finds all others there would otherwise never poll.
+    cx.poll();
+    cx.wait(|cx| {
+        through = (through..size).find(|&rank| !cx.window(id).has_caught_up(rank)).unwrap_or(size);
+        through == size
+    })?;
+    cx.window(id).service.is_fencing = false;
+    Ok(())
 }
 
 pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()> {
     let window = cx.window(id);
     window.epochs.fence(may_open)?;
-    let (comm, is_at_once) = (window.comm.clone(), window.fences_at_once());
+    let (comm, is_at_once, is_direct) = (window.comm.clone(), window.fences_at_once(), window.is_direct());
     cx.rma().0.direct.end_access();
+    if is_direct && comm.size() <= COUNTING {
+        return fence_by_counts(cx, id);
+    }
     if !is_at_once {
         return settle_all(cx, id, false).and(barrier(cx, &comm));
     }
@@ -60,8 +82,6 @@ pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()>
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
     window.service.is_fencing = false;
-    window
-        .locks(comm.rank())
-        .inspect(|locks| locks.fences.0.store(locks.fences.0.load(Acquire).wrapping_add(1), Release));
+    window.count_fence();
     others().try_for_each(|origin| window.serve_held_back(engine, &mut rma.kernels, origin))
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
 
 use super::epoch::Epochs;
 use super::locks::SharedLocks;
@@ -147,12 +148,27 @@ impl Window {
         false
     }
 
+    /// Whether `rank` has counted as many fences as this rank, so that its memory may be reached without it.
+    pub(super) fn has_caught_up(&self, rank: usize) -> bool {
+        let count = |rank| self.locks(rank).map_or(0, |locks| locks.fences.0.load(Acquire));
+        count(rank).wrapping_sub(count(self.comm.rank())) as i32 >= 0
+    }
+
+    /// The ranks that a fence without a barrier is waiting for.
+    pub fn late(&self) -> impl Iterator<Item = usize> {
+        let is_late = |&rank: &usize| match self.is_direct() {
+            true => !self.has_caught_up(rank),
+            false => rank != self.comm.rank() && !self.service.held_back.contains_key(&rank),
+        };
+        (0..if self.service.is_fencing { self.comm.size() } else { 0 }).filter(is_late)
+    }
+
     /// The targets that this rank waits for, to answer or to release a lock.
     pub fn awaited(&self) -> impl Iterator<Item = usize> {
         let silent = self.unsettled.iter().copied().filter(|&target| self.targets[target].outbox.awaits_reply());
-        let is_late = |&rank: &usize| rank != self.comm.rank() && !self.service.held_back.contains_key(&rank);
-        let late = (0..if self.service.is_fencing { self.comm.size() } else { 0 }).filter(is_late);
-        silent.chain(late).chain(self.targets.iter().filter(|(_, target)| target.claim.is_some()).map(|(rank, _)| rank))
+        silent
+            .chain(self.late())
+            .chain(self.targets.iter().filter(|(_, target)| target.claim.is_some()).map(|(rank, _)| rank))
     }
 
     #[cold]

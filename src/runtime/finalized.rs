@@ -65,6 +65,11 @@ pub fn check(cx: &mut Cx, awaited: Awaited, since: Duration, inquire: bool) -> R
     };
     let needed: Vec<_> = pending_with(cx, [awaited]).filter(is_needed).take(MAX_ASKED).collect();
     let (mut asked, mut known) = (BTreeSet::new(), BTreeMap::new());
+    let windows = cx.endpoint().rma.windows();
+    for (rank, peer) in windows.flat_map(|window| window.late().map(|rank| (rank, window.comm.group().peer(rank)))) {
+        ensure!(!gone.contains(&peer), Other, "it waits for the fence of rank {rank}, which has called MPI_Finalize");
+        asked.extend(inquire.then_some(peer));
+    }
     for pending in needed {
         let context = pending.envelope.context;
         let Some(place) = known.entry(context).or_insert_with(|| super::status::find(cx, context)) else { continue };

@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use rustc_hash::FxHashMap;
-
 use crate::error::Result;
 use crate::os::{Mapping, Plain, Region, SharedFile};
 
@@ -25,7 +23,7 @@ pub struct Heap {
     chunks: Mutex<BTreeMap<u64, Weak<Mapping>>>,
     /// They have no owner while they are here.
     spares: Mutex<Vec<Block>>,
-    views: Mutex<FxHashMap<(u64, usize), Arc<Block>>>,
+    views: Mutex<BTreeMap<(u64, usize), Arc<Block>>>,
 }
 
 /// Zeroed pages, which go back to the kernel when the rank that allocated them drops its block.

@@ -1,6 +1,6 @@
 //! Who gets a rank's lanes. A hot sender claims one, and a sender that has cooled gives its own back once others ask.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::cells;
@@ -40,9 +40,9 @@ pub(super) struct Lanes {
     suffice: bool,
     inbox_packets: u32,
     /// By place and number. They stay mapped.
-    mapped: HashMap<(usize, usize), Lane>,
+    mapped: BTreeMap<(usize, usize), Lane>,
     /// Those that have been claimed, by place, until the peer has been told.
-    untold: HashMap<usize, Switch>,
+    untold: BTreeMap<usize, Switch>,
     held: Vec<Held>,
     /// The number of each lane that is read, in the order of the readers.
     read: Vec<usize>,

@@ -102,6 +102,11 @@ impl Writers {
         }
     }
 
+    /// Wakes `rank` if it sleeps in a wait for something that this rank has just stored.
+    pub fn rouse(&self, rank: Rank) {
+        self.peers.get(self.place(rank)).inspect(|peer| self.notify(peer.mailbox));
+    }
+
     /// Wakes a peer that has been sent a packet, if it sleeps.
     #[inline(always)]
     fn notify(&self, mailbox: &Mailbox) {
