@@ -152,7 +152,7 @@ fn begin(name: &'static str) {
             recorder.inside_since = start;
         }
         recorder.open.push(Open { thread, name, start, is_written: false });
-        if matches!(name, "MPI_Abort" | "MPI_Finalize") {
+        if name == "MPI_Finalize" {
             recorder.write(start, false);
         }
     });
