@@ -5,6 +5,7 @@ mod asks;
 mod engine;
 mod followers;
 pub mod helper;
+mod leaving;
 mod queues;
 mod report;
 mod request;

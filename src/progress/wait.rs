@@ -28,9 +28,6 @@ const SPINS_AMONG_THREADS: u32 = 192;
 /// A peer on the same CPU gives it back within this time, and a process that computes does not.
 const BRIEF_TURN: Duration = Duration::from_micros(300);
 
-/// How long a call stays for a waiting peer to read its long message's envelope. That spares the helper a wake-up.
-const LINGER: Duration = Duration::from_micros(3);
-
 /// The most polls of one test.
 const TEST_STEPS: u32 = 256;
 /// Tests that follow each other this closely are a loop that waits.
@@ -457,41 +454,5 @@ impl Engine {
             self.waiting.chased = now;
         }
         due && self.asks.chase(&mut self.links, true)
-    }
-
-    /// Whatever this thread did may be what another waits for.
-    pub fn wake_sleepers(&mut self) {
-        let waiting = &mut self.waiting;
-        if waiting.has_sleepers {
-            waiting.followers.wake(&self.requests);
-            waiting.has_sleepers = !waiting.followers.is_empty();
-            if waiting.bell_taken && !std::mem::replace(&mut waiting.bell_rung, true) {
-                self.links.shm.bell.ring(self.links.shm.bell.address);
-            }
-        }
-    }
-
-    /// Leaves the polling to another thread that waits, which the next [`Self::wake_sleepers`] wakes.
-    pub fn stop_polling(&mut self) {
-        self.waiting.followers.resign();
-    }
-
-    /// Whether a thread that leaves the library must first call [`Self::hand_over`].
-    #[inline(always)]
-    pub fn must_hand_over(&self) -> bool {
-        self.urgency > self.alarm.level() || self.waiting.has_sleepers || self.links.network_is_busy()
-    }
-
-    /// Arranges for unfinished work to go on. `chores` is what the protocols' own needs.
-    pub fn hand_over(&mut self, chores: Need) {
-        self.wake_sleepers();
-        if self.urgency.max(chores) > self.alarm.level() {
-            if chores == Need::None && !self.waiting.oversubscribed && self.asks.is_imminent(&self.links) {
-                let until = os::now() + LINGER;
-                (0..SPINS_AMONG_THREADS).find(|_| !self.asks.is_imminent(&self.links) || os::now() >= until);
-            }
-            self.urgency = chores.max(self.asks.review(&mut self.links));
-            self.alarm.set(self.urgency);
-        }
     }
 }
