@@ -14,6 +14,12 @@ int main(void) {
             CHECK(!found);
             MPI_Testsome(MANY, requests, &found, indices, MPI_STATUSES_IGNORE);
             CHECK_EQ(found, 0);
+            MPI_Test(requests + tag, &found, MPI_STATUS_IGNORE);
+            CHECK(!found);
+            MPI_Testany(2, (MPI_Request[]){MPI_REQUEST_NULL, requests[tag]}, indices, &found, MPI_STATUS_IGNORE);
+            CHECK(!found && indices[0] == MPI_UNDEFINED);
+            MPI_Testany(1, (MPI_Request[]){MPI_REQUEST_NULL}, indices, &found, MPI_STATUS_IGNORE);
+            CHECK(found && indices[0] == MPI_UNDEFINED);
         }
         // The same array, but for one request that is done.
         MPI_Request other = requests[tag];

@@ -9,7 +9,7 @@ use super::one_sided::{alike, plain_accumulate, plain_fetch};
 use super::prelude::*;
 use super::windows::lock_kind;
 use underway::chapters::one_sided::is_comparable;
-use underway::chapters::{messages, windows};
+use underway::chapters::{completion, messages, windows};
 use underway::p2p::{ANY, Address, Envelope, Messaging as _};
 use underway::rma::Plain;
 
@@ -87,6 +87,26 @@ pub(super) fn MPI_Iprobe(
 ) -> Option<()> {
     plain_pattern(cx, source, tag, comm)?;
     cx.p2p().try_empty_probe().map(|()| flag.set(false.into()))
+}
+
+#[inline(always)]
+pub(super) fn MPI_Test(cx: &mut Cx, request: InOut<MPI_Request>, flag: Out<Flag>, _: StatusOut) -> Option<()> {
+    completion::try_empty_test(cx, request.items()).map(|()| flag.set(false.into()))
+}
+
+#[inline(always)]
+pub(super) fn MPI_Testany(
+    cx: &mut Cx,
+    count: Int,
+    array_of_requests: ListOut<MPI_Request>,
+    index: Out<Index>,
+    flag: Out<Flag>,
+    _: StatusOut,
+) -> Option<()> {
+    completion::try_empty_test(cx, array_of_requests.items(count.value.try_into().ok()?).ok()?)?;
+    index.set(MPI_UNDEFINED);
+    flag.set(false.into());
+    Some(())
 }
 
 #[inline(always)]

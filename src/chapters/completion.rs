@@ -243,6 +243,21 @@ pub fn wait_one(cx: &mut Cx, list: impl RequestList, status: impl Status) -> Res
     conclude(cx, Manner::Wait, list, 0, status)
 }
 
+/// The short path of a test that finds a few plain requests pending, and nothing to do. `None` if nothing was done.
+#[inline(always)]
+pub fn try_empty_test(cx: &mut Cx, list: impl RequestList) -> Option<()> {
+    let mut any_active = false;
+    for index in 0..Some(list.count()).filter(|&count| count <= LONG)? {
+        let request = list.request(index).handle();
+        if request != Request::NULL {
+            let id = ordinary(cx, request)?;
+            any_active = (!cx.engine().requests.is_done(id)).then_some(true)?;
+        }
+    }
+    (any_active && !cx.endpoint().p2p.has_chores()).then_some(())?;
+    cx.engine().try_empty_test()
+}
+
 /// Tests the one request of `list`, and tells `flag` whether it is no longer pending.
 #[inline(always)]
 pub fn test_one(

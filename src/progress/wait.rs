@@ -31,8 +31,10 @@ const BRIEF_TURN: Duration = Duration::from_micros(300);
 /// The most polls of one test.
 const TEST_STEPS: u32 = 256;
 /// Tests that follow each other this closely are a loop that waits.
-const TIGHT_GAP: Duration = Duration::from_micros(2);
+const TIGHT_GAP: Duration = Duration::from_micros(1);
 const TESTS_PER_CHECK: u32 = 16;
+/// Such a loop may also do a little work with each test. So it yields only after as many as a switch of tasks would cost.
+const TESTS_PER_TURN: u32 = 64;
 
 /// How often a wait looks after the endpoints that nobody else attends.
 const ATTEND_EVERY: Duration = Duration::from_micros(4);
@@ -132,7 +134,7 @@ pub trait Progress: Sized {
             if !self.poll() {
                 let waiting = &mut self.engine().waiting;
                 waiting.empty_tests = if step == 0 { waiting.empty_tests.wrapping_add(1) } else { 1 };
-                if waiting.empty_tests.is_multiple_of(TESTS_PER_CHECK) || waiting.tested.1 {
+                if waiting.empty_tests.is_multiple_of(TESTS_PER_CHECK) {
                     back_off(self);
                 }
                 return false;
@@ -389,21 +391,18 @@ fn yield_now(cx: &mut impl Progress) {
     cx.unlocked(if heavy { os::nap } else { std::thread::yield_now });
 }
 
-/// Yields in a loop that does nothing but test, as often as a wait would at first. A test between two pieces of
+/// Yields now and then in a loop that does nothing but test. A test between two pieces of
 /// computation keeps its CPU.
 #[inline(never)]
 fn back_off(cx: &mut impl Progress) {
     let (now, engine) = (os::now(), cx.engine());
     engine.chase_patiently(now);
-    let waiting = &mut engine.waiting;
-    let (last, was_tight) = waiting.tested;
-    let tight = now - last < TIGHT_GAP * if was_tight { 1 } else { TESTS_PER_CHECK / 2 };
-    let yields = tight && waiting.empty_tests > waiting.spins;
-    waiting.tested = (now, yields && waiting.spins < TESTS_PER_CHECK);
-    if yields {
+    let (least, waiting) = (if engine.links.has_network() { 0 } else { TESTS_PER_TURN }, &mut engine.waiting);
+    let is_tight = now - std::mem::replace(&mut waiting.tested, now) < TIGHT_GAP * TESTS_PER_CHECK;
+    if is_tight && waiting.empty_tests >= waiting.spins.max(least) {
         waiting.empty_tests = 0;
         yield_now(cx);
-        cx.engine().waiting.tested.0 = os::now();
+        cx.engine().waiting.tested = os::now();
     }
     attend_others(cx, now);
 }
@@ -438,9 +437,9 @@ impl Engine {
     /// Counts a test that finds no packet, unless one may have come or it is time to look at the clock.
     #[inline(always)]
     pub fn try_empty_test(&mut self) -> Option<()> {
-        let (waiting, count) = (&self.waiting, self.waiting.empty_tests.wrapping_add(1));
-        let is_due = count.is_multiple_of(TESTS_PER_CHECK) || waiting.tested.1;
-        (!is_due && !self.links.has_network() && self.links.shm.is_empty()).then_some(())?;
+        let count = self.waiting.empty_tests.wrapping_add(1);
+        (!count.is_multiple_of(TESTS_PER_CHECK) && !self.links.has_network() && self.links.shm.is_empty())
+            .then_some(())?;
         self.waiting.empty_tests = count;
         self.waiting.streak.count();
         Some(())

@@ -21,8 +21,8 @@ pub(super) struct Waiting {
     pub followers: Followers,
     pub attended: Duration,
     pub empty_tests: u32,
-    /// When the tests were last timed, and whether they came in a tight loop.
-    pub tested: (Duration, bool),
+    /// When the tests were last timed.
+    pub tested: Duration,
     pub chased: Duration,
     pub streak: Streak,
 }

@@ -81,8 +81,8 @@ pub(super) fn restart(mpi: Mpi) -> Result<()> {
 }
 
 fn run(instance: &'static Instance) -> Result<()> {
-    for comm in [CommHandle::WORLD, CommHandle::SELF] {
-        instance.direct_shortcuts(Owner::Comm(comm), Some(0));
+    for object in [Owner::Comm(CommHandle::WORLD), Owner::Comm(CommHandle::SELF), Owner::None] {
+        instance.direct_shortcuts(object, Some(0));
     }
     instance.set_phase(Phase::Running);
     helper::start(instance)
