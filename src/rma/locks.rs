@@ -50,6 +50,8 @@ pub struct SharedLocks {
     gate: Padded<AtomicU32>,
     /// How many of its fences the target has ended: see `fence`.
     pub(super) fences: Padded<AtomicU32>,
+    /// Counts the target's flushes and syncs that waited for nothing. Each of them answers requests.
+    pub(super) visits: Padded<AtomicU32>,
     /// 1 while an origin applies an atomic operation.
     busy: Padded<AtomicU32>,
     pub(super) attachments: Attachments,

@@ -2,7 +2,7 @@
 //!
 //! The copy takes a system call or two, where a request to a rank that is outside MPI would have to wake its helper.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
 
 use super::action::{Action, swap};
@@ -62,7 +62,10 @@ impl Window {
         }
         // A target that waits answers at once, or copies out of the ring while this rank copies in.
         let to = self.comm.group().peer(rank);
-        engine.links.is_waiting(to) == Some(false) || engine.is_oversubscribed()
+        // So does one that is busy with the window itself, which a copy under its lock would hold up.
+        let visits = self.locks(rank).map_or(0, |locks| locks.visits.0.load(Relaxed));
+        let is_busy = self.targets[rank].visits.replace(visits) != visits && len < BULK;
+        engine.links.is_waiting(to) == Some(false) && !is_busy || engine.is_oversubscribed()
     }
 
     /// Does an operation on the `len` contiguous bytes at `offset`. `None` if requests must do it.

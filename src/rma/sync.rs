@@ -157,7 +157,16 @@ fn flush_one(cx: &mut impl OneSided, id: WindowId, rank: usize, local: bool) -> 
 fn keep_moving(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     let window = cx.window(id);
     (window.idle_calls, window.singles) = (window.idle_calls.wrapping_add(1), 0);
-    if if window.is_direct() { !cx.rma().0.direct.may_idle() } else { window.idle_calls.is_multiple_of(4) } {
+    let (is_direct, calls) = (window.is_direct(), window.idle_calls);
+    window
+        .locks(window.comm.rank())
+        .filter(|_| !is_direct)
+        .inspect(|locks| locks.visits.0.store(calls, Ordering::Relaxed));
+    if if is_direct {
+        !cx.rma().0.direct.may_idle()
+    } else {
+        calls.is_multiple_of(4) || !cx.engine().links.shm.is_empty()
+    } {
         test_once(cx, id);
     }
     Ok(())

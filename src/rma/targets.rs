@@ -30,6 +30,8 @@ pub struct Target {
     /// Whether it goes through the gate there, and how many writers had come when the open lock-all began.
     pub(super) is_gated: bool,
     pub(super) writers: u32,
+    /// Its count of visits, when this rank last looked.
+    pub(super) visits: std::cell::Cell<u32>,
     pub(super) outbox: Outbox,
 }
 
