@@ -366,7 +366,7 @@ fn first_done(cx: &mut Cx, manner: Manner, list: impl RequestList, start: usize)
     })
 }
 
-/// Tells `found` what [`first_done`] gives, and then reports on that request.
+/// Tells `found` what `first_done` gives, and then reports on that request.
 pub fn any(
     cx: &mut Cx,
     manner: Manner,

@@ -1,6 +1,6 @@
 //! Memory that the CPU cannot touch: finding out where an address is, and copying there.
 //!
-//! A kind of GPU is a module that implements [`interface::Driver`] and [`interface::Gpu`], and a line in `find.rs`.
+//! A kind of GPU is a module that implements `interface::Driver` and `interface::Gpu`, and a line in `find.rs`.
 
 mod cuda;
 mod declared;

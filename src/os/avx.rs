@@ -49,9 +49,11 @@ pub unsafe fn copy_vectors<const STORE: Store, const STRANDS: usize>(from: *cons
             }
         }
     }
-    // SAFETY: so is the tail.
-    unsafe { std::ptr::copy(from.add(end), to.add(end), len - end) };
-    if STORE == STREAMING {
-        _mm_sfence();
+    // SAFETY: so is the tail, and every CPU with AVX has the fence.
+    unsafe {
+        std::ptr::copy(from.add(end), to.add(end), len - end);
+        if STORE == STREAMING {
+            _mm_sfence();
+        }
     }
 }

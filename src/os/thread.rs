@@ -98,7 +98,7 @@ impl FloatMode {
             #[cfg(target_arch = "x86_64")]
             std::arch::asm!("stmxcsr [{}]", in(reg) &raw mut mode, options(nostack, preserves_flags));
             #[cfg(target_arch = "aarch64")]
-            std::arch::asm!("mrs {}, fpcr", out(reg) mode, options(nostack, nomem, preserves_flags));
+            std::arch::asm!("mrs {}, fpcr", inout(reg) mode, options(nostack, nomem, preserves_flags));
         }
         Self(mode)
     }

@@ -71,7 +71,7 @@ impl P2p {
         true
     }
 
-    /// Handles the common packet, as [`fill_first`] has it.
+    /// Handles the common packet, as `fill_first` has it.
     #[inline(always)]
     pub fn try_deliver(&mut self, &Packet { from, header, payload }: &Packet) -> bool {
         let delivered =

@@ -46,7 +46,7 @@ impl Links {
         }
     }
 
-    /// See [`Tcp::is_delivering`].
+    /// See `Tcp::is_delivering`.
     pub fn is_delivering(&self) -> bool {
         self.tcp_abroad().is_some_and(Tcp::is_delivering) || !self.strangers.is_empty() && self.has_unsent()
     }

@@ -295,7 +295,7 @@ impl Links {
         self.gap = self.gap.wrapping_add(16);
     }
 
-    /// See [`Network::is_busy`].
+    /// See `Network::is_busy`.
     #[inline(always)]
     pub fn network_is_busy(&self) -> bool {
         self.has_network && self.is_either_busy()
@@ -311,7 +311,7 @@ impl Links {
         self.has_network
     }
 
-    /// See [`Network::has_progressed`].
+    /// See `Network::has_progressed`.
     pub fn has_progressed(&mut self) -> bool {
         self.networks_mut().map(Network::has_progressed).fold(false, |any, one| any | one)
     }

@@ -10,7 +10,7 @@ pub const MIN_PAYLOAD: usize = 16 << 10;
 /// A header's flag: the packet may be held back for a moment, to travel with those that follow.
 pub const MAY_COALESCE: u8 = 0x40;
 
-/// Three words: a byte for the kind, a byte of flags, and the fields that [`packets!`] declares for that kind.
+/// Three words: a byte for the kind, a byte of flags, and the fields that `packets!` declares for that kind.
 ///
 /// Kinds from 240 and the flag 0x20 belong to the transports. The five flags below that hold a kind's `bool` fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

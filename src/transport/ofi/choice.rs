@@ -16,7 +16,7 @@ const WITHIN_A_HOST: [&str; 2] = ["shm", "sm2"];
 
 const LOOPBACK: &str = "lo";
 
-/// Whether the host has a device for one of [`OWN_DEVICES`]. Loading libfabric to ask would take far longer.
+/// Whether the host has a device for one of `OWN_DEVICES`. Loading libfabric to ask would take far longer.
 pub fn has_device() -> bool {
     let entries = |class| std::fs::read_dir(format!("/sys/class/{class}")).into_iter().flatten().flatten();
     let mut drivers = entries("infiniband").filter_map(|it| std::fs::read_link(it.path().join("device/driver")).ok());
@@ -50,7 +50,7 @@ pub fn inventory() -> String {
 }
 
 pub struct Wish<'a> {
-    /// Whether any provider will do, and not only one of [`OWN_DEVICES`].
+    /// Whether any provider will do, and not only one of `OWN_DEVICES`.
     pub takes_any: bool,
     pub is_one_host: bool,
     pub allows_device: &'a dyn Fn(&str) -> bool,

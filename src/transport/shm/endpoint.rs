@@ -134,7 +134,7 @@ impl Shm {
     }
 
     /// Offers `accept` the packets that `from`, the sender of the last one, has put behind it. That one is released.
-    /// See [`Reader::pop_burst`]. `accept` must decline what is the transport's own: its kinds, and its flag.
+    /// See `Reader::pop_burst`. `accept` must decline what is the transport's own: its kinds, and its flag.
     #[inline(always)]
     pub fn pop_burst(&mut self, from: Rank, most: usize, accept: impl FnMut(Header, Region) -> bool) {
         self.readers[self.current].pop_burst(self.writers.places.get(from).0, most, accept);
@@ -202,7 +202,7 @@ impl Shm {
         self.writers.reaches(rank)
     }
 
-    /// See [`Writers::prefetch_send`].
+    /// See `Writers::prefetch_send`.
     #[inline(always)]
     pub fn prefetch_send(&self, to: Rank, bytes: Region) {
         self.writers.prefetch_send(to, bytes);
@@ -223,7 +223,7 @@ impl Shm {
         &self.writers.peers[self.writers.place(rank)]
     }
 
-    /// See [`Guests::admit`].
+    /// See `Guests::admit`.
     pub fn admit(&mut self, peer: Rank, names: [Name; 2], locator: Locator) -> Result<()> {
         let place = self.guests.admit((&self.node, &mut self.writers), peer, names, locator)?;
         self.ranks.resize(self.ranks.len().max(place + 1), peer);
