@@ -45,12 +45,13 @@ pub struct Cursor {
     next_step: usize,
     /// Counts the transfers in flight. A rank that only sends tiny messages needs none.
     transfers: Option<RequestId>,
+    aside: Option<RequestId>,
 }
 
 impl Cursor {
     #[inline(always)]
     pub fn new(tag: i32, is_blocking: bool) -> Self {
-        Self { tag, is_blocking, next_step: 0, transfers: None }
+        Self { tag, is_blocking, next_step: 0, transfers: None, aside: None }
     }
 
     /// Runs the plan to its end. The outer error is that of a wait that has given up, and leaves transfers in flight.
@@ -103,6 +104,7 @@ impl Cursor {
                         return Step::Wait(request);
                     }
                 }
+                plan::Step::Switch => std::mem::swap(&mut self.transfers, &mut self.aside),
                 plan::Step::Copy { from, to } => match operands.region(from).zip(operands.region(to)) {
                     Some((from, to)) if from.len() <= to.len() => to.copy_from(from),
                     _ => operands.copy(*from, *to),
@@ -120,7 +122,20 @@ impl Cursor {
         }
         match self.in_flight(p2p) {
             Some(request) => Step::Wait(request),
-            None => Step::Done(self.transfers.take().map_or(Ok(()), |transfers| conclude(p2p, transfers, planned))),
+            None => Step::Done(self.conclude(p2p, planned)),
+        }
+    }
+
+    /// Frees the requests of the finished transfers, and reports what went wrong in them.
+    #[inline(always)]
+    fn conclude(&mut self, p2p: &mut P2p, planned: &Planned) -> Result<()> {
+        let due = planned.plan.received;
+        let (ours, aside) = (received(p2p, self.transfers.take()), received(p2p, self.aside.take()));
+        match ours? + aside? {
+            came if came < due && planned.key.0.has_one_length() => {
+                bail!(Other, "{came} bytes came where {due} were due: do the ranks' calls and counts match?")
+            }
+            _ => Ok(()),
         }
     }
 
@@ -163,18 +178,15 @@ fn address(comm: &Comm, peer: Peer, tag: i32) -> Address {
     Address { to, envelope: Envelope { context: comm.context() + CONTEXT, source: source as i32, tag } }
 }
 
-/// Frees the request of a call's finished `transfers`, and reports what went wrong in them.
+/// Frees the request of finished `transfers`, and gives the bytes that came.
 #[inline(always)]
-fn conclude(p2p: &mut P2p, transfers: RequestId, planned: &Planned) -> Result<()> {
+fn received(p2p: &mut P2p, transfers: Option<RequestId>) -> Result<usize> {
+    let Some(transfers) = transfers else { return Ok(0) };
     match p2p.engine.requests.try_take(transfers) {
-        None => p2p.engine.requests.take(transfers).error.map_or(Ok(()), Err),
-        Some((_, received)) if received < planned.plan.received && planned.key.0.has_one_length() => {
-            bail!(
-                Other,
-                "{received} bytes came where {} were due: do the ranks' calls and counts match?",
-                planned.plan.received
-            )
+        Some((_, len)) => Ok(len),
+        None => {
+            let outcome = p2p.engine.requests.take(transfers);
+            outcome.error.map_or(Ok(outcome.len), Err)
         }
-        Some(_) => Ok(()),
     }
 }

@@ -5,6 +5,9 @@ use super::reduce::Reduction;
 use super::team::Team;
 use super::{Blocks, Neighbours, Nodes, Peer, Plan, Span, cuts};
 
+/// More slabs would add rounds, and hide little more.
+const MOST_SLABS: usize = 8;
+
 /// The sizes, in bytes unless said otherwise, at which algorithms take over from each other.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
@@ -26,6 +29,8 @@ pub struct Tuning {
     pub post: usize,
     /// From here on a call within a node uses boards.
     pub boarded: usize,
+    /// The shortest slab of a call that is pipelined across nodes.
+    pub slab: usize,
 }
 
 impl Tuning {
@@ -39,6 +44,7 @@ impl Tuning {
         flat: false,
         post: 256 << 10,
         boarded: 256 << 10,
+        slab: 1 << 20,
     };
 }
 
@@ -234,10 +240,17 @@ impl Planner<'_> {
         let Some((leaders, place, local, head)) = self.levels(root) else {
             return self.bcast_among(self.team(), root, data, plan);
         };
-        if let Some(leaders) = Team::of(&leaders, self.rank) {
-            self.bcast_among(leaders, place, data, plan);
-        }
-        self.bcast_among(local, head, data, plan);
+        let (leaders, slabs) = (Team::of(&leaders, self.rank), self.slabs(data.len, 1));
+        let data = Blocks::Shared(data, 1, slabs);
+        let across = |plan: &mut Plan, slab| {
+            leaders.into_iter().for_each(|leaders| self.bcast_among(leaders, place, data.get(slab), plan))
+        };
+        plan.pipeline(slabs, [&|_, _| (), &across, &|plan, slab| self.bcast_among(local, head, data.get(slab), plan)]);
+    }
+
+    /// Into how many slabs a call across nodes cuts `len` bytes, whose elements have `unit`.
+    fn slabs(&self, len: usize, unit: usize) -> usize {
+        (len / self.tuning.slab.max(unit)).clamp(1, MOST_SLABS)
     }
 
     fn bcast_among(&self, team: Team, root: usize, data: Span, plan: &mut Plan) {
@@ -387,13 +400,22 @@ impl Planner<'_> {
         let leaders = Team::of(&leaders, self.rank);
         let bystander = leaders.is_some() && root.is_some_and(|root| root != self.rank);
         let sum = if bystander { plan.temp(input.len) } else { output };
-        self.reduce_among(self.job(local, Some(head), input, sum), plan);
-        if let Some(leaders) = leaders {
-            self.reduce_among(self.job(leaders, root.map(|_| place), sum, sum), plan);
-        }
-        if root.is_none() {
-            self.bcast_among(local, head, output, plan);
-        }
+        let slabs = self.slabs(input.len, self.unit);
+        let [input, sum] = [input, sum].map(|whole| Blocks::Shared(whole, self.unit, slabs));
+        let up = |plan: &mut Plan, slab| {
+            self.reduce_among(self.job(local, Some(head), input.get(slab), sum.get(slab)), plan)
+        };
+        let across = |plan: &mut Plan, slab| {
+            if let Some(leaders) = leaders {
+                self.reduce_among(self.job(leaders, root.map(|_| place), sum.get(slab), sum.get(slab)), plan);
+            }
+        };
+        let down = |plan: &mut Plan, slab| {
+            if root.is_none() {
+                self.bcast_among(local, head, sum.get(slab), plan);
+            }
+        };
+        plan.pipeline(slabs, [&up, &across, &down]);
     }
 
     fn reduce_among(&self, job: Reduction, plan: &mut Plan) {

@@ -7,6 +7,7 @@ mod alltoall;
 mod boards;
 mod choose;
 mod inter;
+mod pipeline;
 mod reduce;
 mod scan;
 mod spread;
@@ -75,8 +76,10 @@ impl Span {
 pub enum Step {
     Send(Peer, Span),
     Recv(Peer, Span),
-    /// Waits for every transfer started so far.
+    /// Waits for every transfer started so far, but for those that are set aside.
     Wait,
+    /// Sets the transfers in flight aside, and takes up those that were.
+    Switch,
     /// Like a receive, this reports truncation if `from` is the longer.
     Copy {
         from: Span,

@@ -14,7 +14,9 @@ struct Rank {
     next: usize,
     memory: Memory,
     /// Transfers take place only when both sides have started them, which is the least that a send may do.
-    in_flight: usize,
+    in_flight: [usize; 2],
+    /// Which of those counts is not set aside.
+    current: usize,
     /// The sender of each notice, by its place in the scratch memory, and the owner of each board.
     notices: HashMap<usize, usize>,
     boards: Vec<usize>,
@@ -87,14 +89,17 @@ fn run<'a>(
             .zip(buffers(rank))
             .flat_map(|(side, areas)| (0..).zip(areas).map(move |(index, it)| ((side, index), it)));
         let memory = sides.chain([((2, 0), vec!["scratch".into(); plan.scratch])]).collect();
-        Rank { plan, next: 0, memory, in_flight: 0, notices: HashMap::new(), boards: Vec::new() }
+        Rank { plan, next: 0, memory, in_flight: [0; 2], current: 0, notices: HashMap::new(), boards: Vec::new() }
     };
     let mut ranks: Vec<_> = (0..setting.size).map(start).collect();
-    let mut links = HashMap::<(usize, usize), [VecDeque<Span>; 2]>::new();
+    let mut links = HashMap::<(usize, usize), [VecDeque<(Span, usize)>; 2]>::new();
     let mut ready: Vec<_> = (0..setting.size).collect();
     while let Some(me) = ready.pop() {
-        while let Some(&step) =
-            ranks[me].plan.steps.get(ranks[me].next).filter(|&&it| it != Step::Wait || ranks[me].in_flight == 0)
+        while let Some(&step) = ranks[me]
+            .plan
+            .steps
+            .get(ranks[me].next)
+            .filter(|&&it| it != Step::Wait || ranks[me].in_flight[ranks[me].current] == 0)
         {
             let rank = &mut ranks[me];
             rank.next += 1;
@@ -105,6 +110,10 @@ fn run<'a>(
                     ((peer as usize, me), 1, span)
                 }
                 Step::Wait => continue,
+                Step::Switch => {
+                    rank.current ^= 1;
+                    continue;
+                }
                 Step::Pin(_) | Step::Unpin => {
                     // A rank that reads this board too late finds nothing of use.
                     rank.memory.insert((3, 0), vec!["board".into(); NOTICE + 2 * setting.tuning.post]);
@@ -128,22 +137,22 @@ fn run<'a>(
                     continue;
                 }
             };
-            rank.in_flight += 1;
+            rank.in_flight[rank.current] += 1;
             let queues = links.entry(link).or_default();
-            queues[side].push_back(span);
+            queues[side].push_back((span, rank.current));
             if queues.iter().all(|queue| !queue.is_empty()) {
                 let [from, to] = queues.each_mut().map(|queue| queue.pop_front().unwrap());
-                let bytes = ranks[link.0].bytes(from).to_vec();
-                ranks[link.1].bytes(to).clone_from_slice(&bytes);
-                for end in [link.0, link.1] {
-                    ranks[end].in_flight -= 1;
+                let bytes = ranks[link.0].bytes(from.0).to_vec();
+                ranks[link.1].bytes(to.0).clone_from_slice(&bytes);
+                for (end, count) in [(link.0, from.1), (link.1, to.1)] {
+                    ranks[end].in_flight[count] -= 1;
                     ready.push(end);
                 }
             }
         }
     }
     assert!(
-        ranks.iter().all(|rank| rank.next == rank.plan.steps.len() && rank.in_flight == 0),
+        ranks.iter().all(|rank| rank.next == rank.plan.steps.len() && rank.in_flight == [0; 2]),
         "deadlock in {:?}",
         call(0)
     );
@@ -173,7 +182,7 @@ fn settings(in_place: bool) -> impl Iterator<Item = Setting> {
     (1..=64).flat_map(move |size| kinds.map(|kind| Setting { size, in_place, ..kind }))
 }
 
-const BOARDED: Tuning = Tuning { post: 16, boarded: 2, ..Tuning::DEFAULT };
+const BOARDED: Tuning = Tuning { post: 16, boarded: 2, slab: 17, ..Tuning::DEFAULT };
 
 /// What `from` sends to `to`.
 fn block(from: usize, to: usize, len: usize) -> Vec<String> {
@@ -302,6 +311,27 @@ fn boards_combine_in_the_same_tree_as_messages() {
             reduce(plain) == reduce(Setting { tuning: BOARDED, domain_of: Some(domain_of), ..plain }),
             "{size} ranks"
         );
+    }
+}
+
+#[test]
+fn slabs_keep_the_tree_and_overlap_the_levels() {
+    let whole = Setting { node_of: |rank| rank / 5, domain_of: Some(|_| 0), brackets: true, ..Setting::of(28) };
+    let reduce =
+        |setting| run(&setting, |_| Call::Allreduce { len: 70 }, |rank| [vec![block(rank, 0, 70)], vec![blank(70)]]);
+    assert!(reduce(whole) == reduce(Setting { tuning: BOARDED, ..whole }));
+
+    for call in [Call::Bcast { root: Root::Rank(0), len: 8 << 20 }, Call::Allreduce { len: 8 << 20 }] {
+        let (mut is_aside, mut posted) = (false, [0; 2]);
+        for step in plan(&whole, 5, call).steps {
+            match step {
+                Step::Switch => is_aside = !is_aside,
+                Step::Post { to, .. } => posted[usize::from(is_aside)] += to.len,
+                _ => {}
+            }
+        }
+        // A leader posts all but one of the eight slabs while another is on the network.
+        assert_eq!(posted[1], 7 * posted[0], "{call:?}");
     }
 }
 

@@ -1,0 +1,47 @@
+//! Long collectives across nodes, in slabs: while one slab crosses the network, a node works on its neighbours.
+
+use super::{Plan, Step};
+
+/// Appends the steps that one stage has for a slab.
+pub(super) type Stage<'a> = &'a dyn Fn(&mut Plan, usize);
+
+impl Plan {
+    /// Takes each of `slabs` through three stages. `up` and `down` stay within the node, and `across` has no peer in it.
+    pub(super) fn pipeline(&mut self, slabs: usize, [up, across, down]: [Stage; 3]) {
+        up(self, 0);
+        for slab in 0..slabs {
+            let far = self.apart(|plan| across(plan, slab));
+            let near = self.apart(|plan| {
+                (slab + 1..slabs).take(1).for_each(|next| up(plan, next));
+                slab.checked_sub(1).into_iter().for_each(|previous| down(plan, previous));
+            });
+            self.interleave(&far, &near);
+        }
+        down(self, slabs - 1);
+    }
+
+    /// The steps that `stage` would append, which leave nothing in flight.
+    fn apart(&mut self, stage: impl FnOnce(&mut Self)) -> Vec<Step> {
+        self.wait();
+        let start = self.steps.len();
+        stage(self);
+        self.wait();
+        self.steps.split_off(start)
+    }
+
+    /// Does a share of `near` before each wait of `far`. That cannot deadlock, since the peers in `near` wait for no
+    /// other node.
+    fn interleave(&mut self, far: &[Step], near: &[Step]) {
+        let waits = far.iter().filter(|&&step| step == Step::Wait).count();
+        let mut shares = near.chunks(near.len().div_ceil(waits.max(1)).max(1));
+        for &step in far {
+            if step == Step::Wait
+                && let Some(share) = shares.next()
+            {
+                self.steps.extend([&[Step::Switch], share, &[Step::Switch]].concat());
+            }
+            self.steps.push(step);
+        }
+        self.steps.extend(shares.flatten());
+    }
+}
