@@ -397,7 +397,8 @@ fn yield_now(cx: &mut impl Progress) {
 fn back_off(cx: &mut impl Progress) {
     let (now, engine) = (os::now(), cx.engine());
     engine.chase_patiently(now);
-    let (least, waiting) = (if engine.links.has_network() { 0 } else { TESTS_PER_TURN }, &mut engine.waiting);
+    let is_exact = engine.links.has_network() || engine.waiting.has_given_count;
+    let (least, waiting) = (if is_exact { 0 } else { TESTS_PER_TURN }, &mut engine.waiting);
     let is_tight = now - std::mem::replace(&mut waiting.tested, now) < TIGHT_GAP * TESTS_PER_CHECK;
     if is_tight && waiting.empty_tests >= waiting.spins.max(least) {
         waiting.empty_tests = 0;

@@ -10,6 +10,8 @@ pub(super) struct Waiting {
     pub oversubscribed: bool,
     /// The empty polls before the first yield.
     pub spins: u32,
+    /// Whether the user has set that number.
+    pub has_given_count: bool,
     pub threads: u32,
     /// Whether the last wait ended as soon as it had yielded, as it does when the peer needs this very CPU.
     pub shares_cpu: bool,
@@ -29,15 +31,17 @@ pub(super) struct Waiting {
 
 impl Waiting {
     pub fn new(settings: &Settings, oversubscribed: bool) -> Self {
+        let has_given_count = settings.is_set("CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT");
         let spins = match settings.throttle {
             false => u32::MAX,
-            true if oversubscribed && !settings.is_set("CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT") => 0,
+            true if oversubscribed && !has_given_count => 0,
             true => settings.throttle_count,
         };
         let (tested, chased, streak, followers, attended) = Default::default();
         Self {
             oversubscribed,
             spins,
+            has_given_count,
             threads: 0,
             shares_cpu: false,
             has_sleepers: false,
