@@ -8,7 +8,7 @@ source:
 
 build:
   script:
-    - make install PREFIX="$PREFIX" FEATURES=verbs CARGO_BUILD_TARGET="${CARGO_BUILD_TARGET:-}"
+    - make install PREFIX="$PREFIX" FEATURES=verbs
   dynamic_linking:
     # The libraries find each other by themselves, and the stand-ins name theirs by a path.
     binary_relocation: false

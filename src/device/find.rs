@@ -23,7 +23,7 @@ pub fn start(settings: &'static Settings) {
     if SETTINGS.get_or_init(|| settings).gpu {
         driver();
     } else {
-        ARRIVALS.watch_from(Mark::NEVER);
+        ARRIVALS.watch_from(Mark::never());
     }
 }
 
@@ -45,7 +45,7 @@ fn driver() -> Option<&'static dyn Driver> {
     }
     // The mark comes first, so that a driver which the look misses lies behind it.
     let (mark, found) = (Mark::present(), Cuda::loaded());
-    ARRIVALS.watch_from(mark.filter(|_| found.is_none()).unwrap_or(Mark::PAST));
+    ARRIVALS.watch_from(mark.filter(|_| found.is_none()).unwrap_or(Mark::past()));
     let found = found.map(|found| FOUND.get_or_init(|| found));
     if found.is_none() {
         LOOKED_AT.store(count, Release);

@@ -47,8 +47,13 @@ impl Arrivals {
 
 impl Mark {
     /// Libraries may always have come since this one.
-    pub const PAST: Self = Self(&ALWAYS);
-    pub const NEVER: Self = Self(&NEVER);
+    pub fn past() -> Self {
+        Self(&ALWAYS)
+    }
+
+    pub fn never() -> Self {
+        Self(&NEVER)
+    }
 
     /// The last library must then stay loaded. So it has to be one that another needs: the program may count on
     /// `dlclose` to unload a plugin.
