@@ -1,6 +1,7 @@
 // For spawned.sh: a parent that spawns itself in the role that its argument names.
 #include "progress/away.h"
 #include <dirent.h>
+#include <signal.h>
 
 static int entries(const char *folder) {
     int count = 0;
@@ -41,7 +42,12 @@ int main(int argc, char **argv) {
     MPI_Comm_get_parent(&other);
     if (other != MPI_COMM_NULL) {
         if (!strcmp(role, "crash")) abort();
-        if (!strcmp(role, "orphan")) printf("child %d\n", getpid()), fflush(stdout), tell("running", 0), pause();
+        if (!strcmp(role, "orphan")) {
+            // The launcher has yet to pass the line on when the parent dies.
+            FILE *launcher = fopen("launcher", "w");
+            fprintf(launcher, "%d\n", getppid()), fclose(launcher), kill(getppid(), SIGSTOP), usleep(100000);
+            printf("child %d\n", getpid()), fflush(stdout), tell("running", 0), pause();
+        }
         MPI_Send(&word, 1, MPI_INT, 0, 0, other);
         MPI_Comm_disconnect(&other);
         MPI_Finalize();

@@ -16,6 +16,7 @@ exits nonzero mpiexec -n 1 "$PROGRAM" crash && has err 'killed by signal 6' 'ran
 
 is_gone() { [[ ! -e /proc/$1 ]] || grep -q '^State:.Z' "/proc/$1/status"; }
 "$PROGRAM" orphan >out 2>err || true
+kill -CONT "$(cat launcher)" 2>/dev/null || true
 eventually grep -q child out
 eventually is_gone "$(awk '/child/ { print $2 }' out)"
 

@@ -3,7 +3,7 @@
 //! Each `program` begins an entry, which the keys after it describe. Standard input is a pipe that the parent holds open.
 
 use std::ffi::OsString;
-use std::os::fd::{AsFd, IntoRawFd};
+use std::os::fd::{AsFd, BorrowedFd};
 
 use rustix::event::PollFlags;
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -30,16 +30,16 @@ fn soft_count(list: &str, most: usize) -> Option<usize> {
 }
 
 /// Has this process killed when its standard input closes, and gives the ranks none.
-fn end_with_parent() -> Result<()> {
+fn end_with_parent() -> Result<BorrowedFd<'static>> {
     let lifeline = std::io::stdin().as_fd().try_clone_to_owned()?;
     fcntl_setfd(&lifeline, FdFlags::empty())?;
-    tie_lifeline(lifeline.as_fd(), std::process::id() as i32);
+    tie_lifeline(lifeline.as_fd(), std::process::id() as i32, rustix::process::Signal::KILL);
     let events = readable(std::iter::once(((), lifeline.as_fd())), Some(std::time::Duration::ZERO))?;
     if events.iter().any(|(_, events)| events.contains(PollFlags::HUP)) {
         return Err(Failure::new("the parent has ended"));
     }
-    let _ = lifeline.into_raw_fd();
-    Ok(rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?)
+    rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    Ok(AsFd::as_fd(Box::leak(Box::new(lifeline))))
 }
 
 fn describe(plan: &mut Plan, key: &str, value: OsString) -> Result<()> {
@@ -73,8 +73,7 @@ fn describe(plan: &mut Plan, key: &str, value: OsString) -> Result<()> {
 
 pub fn plan(arguments: &[OsString]) -> Result<Plan> {
     let port = std::env::var_os(PARENT).ok_or_else(|| Failure::usage("only MPI_Comm_spawn runs `underway spawn`"))?;
-    end_with_parent()?;
-    let (mut plan, mut cpus) = (Plan::default(), Vec::new());
+    let (mut plan, mut cpus) = (Plan { parent: Some(end_with_parent()?), ..Plan::default() }, Vec::new());
     // The parents' ranks have cores of their own, which a second binding would hand out again.
     plan.placement.binding = Binding::None;
     plan.environment.set = vec![(PARENT.into(), port), (INITIAL_HANDLER.into(), "".into())];

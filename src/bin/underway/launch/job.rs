@@ -18,7 +18,7 @@ use super::pmi::{Action, Server};
 use super::poll::readable;
 use super::services::Services;
 use super::signals::{self, Sender, Signals};
-use super::spawn::{Spawner, find_program};
+use super::spawn::{Spawner, find_program, tie_lifeline};
 use super::terminal::Terminal;
 use super::topology::Topology;
 use crate::failure::{Failure, Result, print, warn};
@@ -80,6 +80,8 @@ pub fn run(plan: &Plan, tree: &Tree, machine: &Topology) -> Result<u8> {
     let (sinks, routes) = plan.routing.open(size)?;
     let appnums = plan.apps.iter().enumerate().flat_map(|(index, app)| std::iter::repeat_n(index, plan.ranks_of(app)));
     let signals = Signals::catch()?;
+    // From here on we outlive the parent, to pass on what the ranks have written.
+    plan.parent.inspect(|&parent| tie_lifeline(parent, std::process::id() as i32, Signal::IO));
     let mut job = Job::new(spawner, Server::new(appnums.clone(), plan.universe), size);
 
     let mut pipes = Vec::new();
@@ -218,6 +220,10 @@ impl<'a> Job<'a> {
     fn on_signal(&mut self, signal: Signal, sender: Sender) {
         match signal {
             Signal::CHILD => self.reap(),
+            Signal::IO => {
+                self.failure.get_or_insert((Instant::now(), Failure::new("the parent has ended")));
+                self.kill(None);
+            }
             // A pager in our own group wants the terminal.
             Signal::TTIN | Signal::TTOU => {
                 if self.terminal.as_ref().is_some_and(Terminal::take_back) {

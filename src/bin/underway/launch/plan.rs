@@ -31,6 +31,8 @@ pub struct App {
 
 #[derive(Default, Debug)]
 pub struct Plan {
+    /// In a spawned job, a pipe that closes when the parent ends.
+    pub parent: Option<std::os::fd::BorrowedFd<'static>>,
     pub apps: Vec<App>,
     pub environment: Environment,
     pub placement: Placement,

@@ -9,9 +9,10 @@ use rustix::process::{Pid, Signal};
 
 use super::poll::readable;
 
-/// `SIGCHLD`, the two that ask for the terminal, and what is passed on to the ranks.
-const CAUGHT: [Signal; 11] = [
+/// `SIGCHLD`, the sign of a parent's end, the two that ask for the terminal, and what is passed on to the ranks.
+const CAUGHT: [Signal; 12] = [
     Signal::CHILD,
+    Signal::IO,
     Signal::TTIN,
     Signal::TTOU,
     Signal::HUP,

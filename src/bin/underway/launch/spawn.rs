@@ -113,7 +113,7 @@ impl<'a> Spawner<'a> {
         let pid = Pid::from_child(&child);
         if self.group.is_none() {
             self.group = Some(pid);
-            tie_lifeline(self.lifeline.0.as_fd(), -pid.as_raw_nonzero().get());
+            tie_lifeline(self.lifeline.0.as_fd(), -pid.as_raw_nonzero().get(), Signal::KILL);
         }
         let output = [child.stdout.take().expect("piped").into(), child.stderr.take().expect("piped").into()];
         Ok(Process { pid, pmi, output })
@@ -150,12 +150,12 @@ impl<'a> Spawner<'a> {
     }
 }
 
-/// Has the kernel kill a process, or with a negative id a group, when the other end of a pipe closes.
-pub fn tie_lifeline(reader: BorrowedFd, owner: i32) {
+/// Has the kernel signal a process, or with a negative id a group, when the other end of a pipe closes.
+pub fn tie_lifeline(reader: BorrowedFd, owner: i32, signal: Signal) {
     // SAFETY: these commands take integers, and the descriptor is open.
     unsafe {
         libc::fcntl(reader.as_raw_fd(), libc::F_SETOWN, owner);
-        libc::fcntl(reader.as_raw_fd(), F_SETSIG, libc::SIGKILL);
+        libc::fcntl(reader.as_raw_fd(), F_SETSIG, signal.as_raw());
         libc::fcntl(reader.as_raw_fd(), libc::F_SETFL, libc::O_ASYNC);
     }
 }
