@@ -15,8 +15,10 @@ int main(void) {
     for (int in_place = 0; in_place < 2; in_place++) {
         MPI_Request requests[4];
         const void *from = in_place ? MPI_IN_PLACE : out;
-        // MPICH 4.0 crashes on a long reduction in place to another root.
-        int root = in_place ? 0 : size - 1;
+        int root = in_place ? size - 1 : 1;
+#ifndef UNDERWAY // MPICH 4.0 crashes on a long reduction in place to another root.
+        if (in_place) root = 0;
+#endif
         EACH(at, n) out[at] = rank + at;
         EACH(which, 5) memcpy(in[which], out, n * sizeof *out);
         memcpy(in[2] + rank * each, out, each * sizeof *out);

@@ -29,8 +29,10 @@ int main(void) {
     for (int in_place = 0; in_place < 2; in_place++) {
         MPI_Request requests[3];
         const void *from = in_place ? MPI_IN_PLACE : out;
-        // MPICH 4.0 crashes on a long reduction in place to another root.
-        int root = in_place ? 0 : size - 1, stride = rank % 2 + 1;
+        int root = size - 1, stride = rank % 2 + 1;
+#ifndef UNDERWAY // MPICH 4.0 crashes on a long reduction in place to another root.
+        if (in_place) root = 0;
+#endif
         EACH(which, 4) memcpy(in[which], out, COUNT * sizeof *out);
         EACH(at, COUNT) in[0][at * stride] = rank + at;
         MPI_Ibcast(in[0], stride == 1 ? COUNT : 1, stride == 1 ? MPI_INT : strided, root, WORLD, requests);
