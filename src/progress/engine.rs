@@ -92,8 +92,8 @@ impl Engine {
     }
 
     pub fn set_oversubscribed(&mut self, oversubscribed: bool) {
-        (self.waiting.oversubscribed, self.waiting.spins) =
-            (oversubscribed, Waiting::new(self.settings, oversubscribed).spins);
+        let Waiting { spins, test_spins, .. } = Waiting::new(self.settings, oversubscribed);
+        (self.waiting.oversubscribed, self.waiting.spins, self.waiting.test_spins) = (oversubscribed, spins, test_spins);
     }
 
     #[inline(always)]

@@ -33,8 +33,6 @@ const TEST_STEPS: u32 = 256;
 /// Tests that follow each other this closely are a loop that waits.
 const TIGHT_GAP: Duration = Duration::from_micros(1);
 const TESTS_PER_CHECK: u32 = 16;
-/// Such a loop may also do a little work with each test. So it yields only after as many as a switch of tasks would cost.
-const TESTS_PER_TURN: u32 = 64;
 
 /// How often a wait looks after the endpoints that nobody else attends.
 const ATTEND_EVERY: Duration = Duration::from_micros(4);
@@ -397,10 +395,10 @@ fn yield_now(cx: &mut impl Progress) {
 fn back_off(cx: &mut impl Progress) {
     let (now, engine) = (os::now(), cx.engine());
     engine.chase_patiently(now);
-    let is_exact = engine.links.has_network() || engine.waiting.has_given_count;
-    let (least, waiting) = (if is_exact { 0 } else { TESTS_PER_TURN }, &mut engine.waiting);
+    let waiting = &mut engine.waiting;
+    let spins = if engine.links.has_network() { waiting.spins } else { waiting.test_spins };
     let is_tight = now - std::mem::replace(&mut waiting.tested, now) < TIGHT_GAP * TESTS_PER_CHECK;
-    if is_tight && waiting.empty_tests >= waiting.spins.max(least) {
+    if is_tight && waiting.empty_tests >= spins {
         waiting.empty_tests = 0;
         yield_now(cx);
         cx.engine().waiting.tested = os::now();

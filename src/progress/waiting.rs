@@ -6,12 +6,15 @@ use super::followers::Followers;
 use super::streak::Streak;
 use crate::config::Settings;
 
+/// A loop may do a little work with each test. So it yields only after as many as a switch of tasks would cost.
+const TESTS_PER_TURN: u32 = 64;
+
 pub(super) struct Waiting {
     pub oversubscribed: bool,
     /// The empty polls before the first yield.
     pub spins: u32,
-    /// Whether the user has set that number.
-    pub has_given_count: bool,
+    /// The same for a loop of tests within a node.
+    pub test_spins: u32,
     pub threads: u32,
     /// Whether the last wait ended as soon as it had yielded, as it does when the peer needs this very CPU.
     pub shares_cpu: bool,
@@ -41,7 +44,7 @@ impl Waiting {
         Self {
             oversubscribed,
             spins,
-            has_given_count,
+            test_spins: if has_given_count { spins } else { spins.max(TESTS_PER_TURN) },
             threads: 0,
             shares_cpu: false,
             has_sleepers: false,

@@ -32,6 +32,14 @@ impl Window {
         !self.awaits_grant(rank)
     }
 
+    /// Tells the neighbours that this rank answers their requests, and returns how often it has.
+    #[inline(always)]
+    fn count_visit(&mut self) -> u32 {
+        (self.idle_calls, self.singles) = (self.idle_calls.wrapping_add(1), 0);
+        self.locks(self.comm.rank()).inspect(|locks| locks.visits.0.store(self.idle_calls, Ordering::Relaxed));
+        self.idle_calls
+    }
+
     fn ranks_of(&self, group: &Group, peers: &Peers) -> Result<Vec<usize>> {
         let rank = |peer| self.comm.group().rank_of(peer);
         group
@@ -156,17 +164,11 @@ fn flush_one(cx: &mut impl OneSided, id: WindowId, rank: usize, local: bool) -> 
 #[inline(always)]
 fn keep_moving(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     let window = cx.window(id);
-    (window.idle_calls, window.singles) = (window.idle_calls.wrapping_add(1), 0);
-    let (is_direct, calls) = (window.is_direct(), window.idle_calls);
-    window
-        .locks(window.comm.rank())
-        .filter(|_| !is_direct)
-        .inspect(|locks| locks.visits.0.store(calls, Ordering::Relaxed));
-    if if is_direct {
-        !cx.rma().0.direct.may_idle()
-    } else {
-        calls.is_multiple_of(4) || !cx.engine().links.shm.is_empty()
-    } {
+    let is_due = match window.is_direct() {
+        true => !cx.rma().0.direct.may_idle(),
+        false => window.count_visit().is_multiple_of(4) || !cx.engine().links.shm.is_empty(),
+    };
+    if is_due {
         test_once(cx, id);
     }
     Ok(())
