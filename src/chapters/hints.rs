@@ -63,6 +63,7 @@ impl Mpi {
     }
 
     /// A copy of the hints. The null handle has none.
+    #[inline]
     pub fn hints(&self, info: impl Given<InfoHandle>) -> Result<Info> {
         if info.handle() == InfoHandle::NULL { Ok(Info::new()) } else { self.with_info(info, |it| Ok(it.clone())) }
     }

@@ -117,6 +117,7 @@ impl<T> BiasedLock<T> {
         self.threads[self.biased.load(Relaxed) % SEATS].load(Relaxed) == sync::thread_id()
     }
 
+    #[inline]
     pub fn is_held_by_caller(&self) -> bool {
         let me = sync::thread_id();
         self.owner.load(Relaxed) == me

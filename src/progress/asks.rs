@@ -78,13 +78,9 @@ impl Asks {
             .is_some_and(|ask| ask.hasty > 0 && ask.need >= Need::Answer)
     }
 
-    /// Whether a peer that is in a wait has yet to read something urgent, as it is about to.
-    pub fn is_imminent(&self, links: &Links) -> bool {
-        let is_urgent = |peer: &&Rank| self.by_peer.get(**peer).need == Need::Urgent;
-        self.open
-            .iter()
-            .filter(is_urgent)
-            .any(|&peer| links.is_waiting(peer) == Some(true) && !links.has_consumed(peer))
+    /// Leaves each urgent need to its peer, if that is in a long wait. That spares this rank a timer.
+    pub fn entrust(&mut self, links: &Links) {
+        self.close(|peer, ask| ask.need == Need::Urgent && links.neighbours(peer).is_some_and(|it| it.entrust(peer)));
     }
 
     /// Forgets the needs that have been met, and returns the greatest that is left.

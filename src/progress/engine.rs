@@ -93,7 +93,8 @@ impl Engine {
 
     pub fn set_oversubscribed(&mut self, oversubscribed: bool) {
         let Waiting { spins, test_spins, .. } = Waiting::new(self.settings, oversubscribed);
-        (self.waiting.oversubscribed, self.waiting.spins, self.waiting.test_spins) = (oversubscribed, spins, test_spins);
+        (self.waiting.oversubscribed, self.waiting.spins, self.waiting.test_spins) =
+            (oversubscribed, spins, test_spins);
     }
 
     #[inline(always)]

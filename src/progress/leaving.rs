@@ -1,14 +1,6 @@
 //! What a thread sees to before it leaves an endpoint: the other threads that wait there, and the helper's alarm.
 
-use std::time::Duration;
-
 use super::{Engine, Need};
-use crate::os;
-
-/// How long a call stays for a waiting peer to read its long message's envelope. That spares the helper a wake-up.
-const LINGER: Duration = Duration::from_micros(3);
-/// The most looks in that time, for a simulated clock stands still.
-const LOOKS: u32 = 200;
 
 impl Engine {
     /// Whatever this thread did may be what another waits for.
@@ -38,9 +30,8 @@ impl Engine {
     pub fn hand_over(&mut self, chores: Need) {
         self.wake_sleepers();
         if self.urgency.max(chores) > self.alarm.level() {
-            if chores == Need::None && !self.waiting.oversubscribed && self.asks.is_imminent(&self.links) {
-                let until = os::now() + LINGER;
-                (0..LOOKS).find(|_| !self.asks.is_imminent(&self.links) || os::now() >= until);
+            if chores == Need::None {
+                self.asks.entrust(&self.links);
             }
             self.urgency = chores.max(self.asks.review(&mut self.links));
             self.alarm.set(self.urgency);

@@ -3,6 +3,7 @@
 use std::os::fd::AsFd;
 use std::time::Duration;
 
+use super::waiting::TESTS_PER_CHECK;
 use super::{Awaited, Engine, Need};
 use crate::bootstrap;
 use crate::error::Result;
@@ -22,6 +23,9 @@ const NAPS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_mi
 /// A wait asks whether its peers have finalized after the first time, and then at intervals that grow to the second.
 const INQUIRIES: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(16));
 
+/// From then on, the two atomic operations of a vigil add nothing to a wait that could be noticed.
+const VIGIL_AFTER: Duration = Duration::from_micros(2);
+
 /// Threads that take turns on a CPU spin only for a round trip. That keeps a pair together once both are running.
 const SPINS_AMONG_THREADS: u32 = 192;
 
@@ -32,7 +36,6 @@ const BRIEF_TURN: Duration = Duration::from_micros(300);
 const TEST_STEPS: u32 = 256;
 /// Tests that follow each other this closely are a loop that waits.
 const TIGHT_GAP: Duration = Duration::from_micros(1);
-const TESTS_PER_CHECK: u32 = 16;
 
 /// How often a wait looks after the endpoints that nobody else attends.
 const ATTEND_EVERY: Duration = Duration::from_micros(4);
@@ -132,7 +135,7 @@ pub trait Progress: Sized {
             if !self.poll() {
                 let waiting = &mut self.engine().waiting;
                 waiting.empty_tests = if step == 0 { waiting.empty_tests.wrapping_add(1) } else { 1 };
-                if waiting.empty_tests.is_multiple_of(TESTS_PER_CHECK) {
+                if waiting.is_time_to_check(waiting.empty_tests) {
                     back_off(self);
                 }
                 return false;
@@ -189,6 +192,7 @@ struct Pace {
     yields: u32,
     sleeps: u32,
     noted: bool,
+    keeps_vigil: bool,
     /// How long the wait had lasted when it last asked its peers.
     inquired: Duration,
     reported: bool,
@@ -203,6 +207,10 @@ impl Pace {
             self.spins = self.spins.min(SPINS_AMONG_THREADS);
         }
         let (now, engine) = (os::now(), cx.engine());
+        if !self.keeps_vigil && self.began.is_some_and(|began| now - began >= VIGIL_AFTER) {
+            self.keeps_vigil = true;
+            engine.links.shm.presence().begin_vigil();
+        }
         let is_poller = engine.waiting.followers.claim(self.began.is_none()) || !engine.settings.throttle;
         let progressed = engine.links.has_progressed();
         if self.moved_since_check || progressed || self.began.is_none() {
@@ -331,6 +339,11 @@ impl Pace {
             cx.note_long_wait(self.awaited, None);
         }
         let engine = cx.engine();
+        // Another poll could undo what the wait has found, so the helper gets what is unread.
+        let shm = &engine.links.shm;
+        if self.keeps_vigil && shm.presence().end_vigil() && (shm.is_busy() || !shm.is_empty()) {
+            engine.alarm.set(Need::Urgent);
+        }
         engine.stop_polling();
         let was_brief = |began| os::now() - began < BRIEF_TURN;
         engine.waiting.shares_cpu = (1..=2).contains(&self.yields) && self.began.is_some_and(was_brief);
@@ -397,7 +410,9 @@ fn back_off(cx: &mut impl Progress) {
     engine.chase_patiently(now);
     let waiting = &mut engine.waiting;
     let spins = if engine.links.has_network() { waiting.spins } else { waiting.test_spins };
-    let is_tight = now - std::mem::replace(&mut waiting.tested, now) < TIGHT_GAP * TESTS_PER_CHECK;
+    let is_tight = now - std::mem::replace(&mut waiting.tested, now) < TIGHT_GAP * waiting.tests_per_check;
+    let is_far = is_tight && spins.saturating_sub(waiting.empty_tests) >= TESTS_PER_CHECK.1;
+    waiting.tests_per_check = if is_far { TESTS_PER_CHECK.1 } else { TESTS_PER_CHECK.0 };
     if is_tight && waiting.empty_tests >= spins {
         waiting.empty_tests = 0;
         yield_now(cx);
@@ -437,7 +452,7 @@ impl Engine {
     #[inline(always)]
     pub fn try_empty_test(&mut self) -> Option<()> {
         let count = self.waiting.empty_tests.wrapping_add(1);
-        (!count.is_multiple_of(TESTS_PER_CHECK) && !self.links.has_network() && self.links.shm.is_empty())
+        (!self.waiting.is_time_to_check(count) && !self.links.has_network() && self.links.shm.is_empty())
             .then_some(())?;
         self.waiting.empty_tests = count;
         self.waiting.streak.count();

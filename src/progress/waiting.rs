@@ -8,6 +8,8 @@ use crate::config::Settings;
 
 /// A loop may do a little work with each test. So it yields only after as many as a switch of tasks would cost.
 const TESTS_PER_TURN: u32 = 64;
+/// The tests between two looks at the clock, and the same while a tight loop is far from its next yield. Both are powers of two.
+pub(super) const TESTS_PER_CHECK: (u32, u32) = (16, 128);
 
 pub(super) struct Waiting {
     pub oversubscribed: bool,
@@ -26,6 +28,8 @@ pub(super) struct Waiting {
     pub followers: Followers,
     pub attended: Duration,
     pub empty_tests: u32,
+    /// One of [`TESTS_PER_CHECK`].
+    pub tests_per_check: u32,
     /// When the tests were last timed.
     pub tested: Duration,
     pub chased: Duration,
@@ -53,9 +57,16 @@ impl Waiting {
             followers,
             attended,
             empty_tests: 0,
+            tests_per_check: TESTS_PER_CHECK.0,
             tested,
             chased,
             streak,
         }
+    }
+
+    /// Whether the empty test with this number looks at the clock.
+    #[inline(always)]
+    pub fn is_time_to_check(&self, test: u32) -> bool {
+        test & (self.tests_per_check - 1) == 0
     }
 }

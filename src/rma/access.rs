@@ -28,26 +28,29 @@ impl Rma {
         if let Plain::Accumulate { op, basic, .. } = plain {
             self.kernels.get(op, basic).ok()?;
         }
-        if window.is_direct() {
+        let is_own = rank == window.comm.rank();
+        if window.is_direct() || is_own && window.is_own_plain() && !window.must_prepare(engine, rank, 0) {
             self.direct.learn(window, name)?;
             return self.try_known(name, displacement, plain);
         }
-        let is_open =
-            |_: &_| rank != window.comm.rank() && window.applier == Applier::Target && window.epochs.is_open(rank);
+        let is_open = |_: &_| !is_own && window.applier == Applier::Target && window.epochs.is_open(rank);
         let target = window.targets.known(rank).filter(is_open)?;
         let offset = displacement.checked_mul(target.unit).filter(|&offset| offset <= isize::MAX as usize)?;
         let inside = offset + bytes.len() <= target.size || window.flavor == Flavor::Dynamic;
         let fits = inside && (1..=MIN_PAYLOAD).contains(&bytes.len());
         if !fits
             || window.must_prepare(engine, rank, bytes.len())
-            || window.prefers_cross_copy(engine, rank, bytes.len())
+            || window.prefers_cross_copy(engine, rank, bytes.len(), matches!(plain, Plain::Accumulate { .. }))
         {
             return None;
         }
         let access = Access { window: target.number, offset: offset as u64, ..Access::default() };
         let (header, result) = match plain {
             Plain::Put(_) => (access.header(PUT), Region::EMPTY),
-            Plain::Get(_) => return None,
+            Plain::Get(result) => {
+                window.get(engine, rank, access, result.into(), None);
+                return Some(());
+            }
             Plain::Accumulate { op, basic, result, .. } => {
                 let kind = if result.is_empty() { ACCUMULATE } else { FETCH };
                 (Access { op: op as u8, basic: basic as u8, ..access }.header(kind), result)
@@ -184,7 +187,7 @@ impl Location<'_> {
         }
         let start = offset.wrapping_add(self.datatype.true_lb()) as u64;
         let done = match self.datatype.is_contiguous(self.count) {
-            true if window.prefers_cross_copy(engine, rank, len) => {
+            true if window.prefers_cross_copy(engine, rank, len, action.as_copy().is_none()) => {
                 window.cross_copy(engine, &mut rma.kernels, rank, (start, len), action)
             }
             true if request.is_none() => window.start_rdma(engine, rank, start, action),
@@ -198,6 +201,11 @@ impl Location<'_> {
 }
 
 impl Window {
+    /// Whether this rank may work on its own part as on a direct window's.
+    fn is_own_plain(&self) -> bool {
+        self.applier == Applier::Target && self.flavor != Flavor::Dynamic && !self.is_on_device
+    }
+
     /// The location's byte offset in its target's part. Only its target can check a dynamic window's.
     #[inline(always)]
     fn offset(&self, rank: usize, at: &Location) -> Result<isize> {

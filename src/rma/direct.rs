@@ -29,8 +29,8 @@ struct Entry {
     memory: Region<'static>,
     unit: usize,
     locks: NonNull<SharedLocks>,
-    /// Whether the target may be flushed.
-    locked: bool,
+    /// Whether a fence is all that a flush of the target takes.
+    only_fences: bool,
 }
 
 /// The key of a name that never leads to this entry.
@@ -71,7 +71,7 @@ impl Default for Direct {
             memory: Region::EMPTY,
             unit: 0,
             locks: NonNull::dangling(),
-            locked: false,
+            only_fences: false,
         };
         let cacheable = os::last_cache_size().map_or(usize::MAX, |size| CACHED_BURST.max(size / 4));
         Self {
@@ -96,16 +96,17 @@ impl Direct {
         Some(&self.entries[self.index(name)]).filter(|entry| entry.key == key_of(name))
     }
 
-    /// Notes a target of `window`, if that is direct and the target's epoch is open.
+    /// Notes a target of `window`, if that is mapped here and its epoch is open.
     #[inline(always)]
     pub(super) fn learn(&mut self, window: &Window, name: Name) -> Option<()> {
         let rank = name.1 as usize;
         let target = window.targets.listed.get(rank)?;
         window.epochs.is_open(rank).then_some(())?;
-        let (locks, locked) = (window.locks(rank)?.into(), window.epochs.is_locked(rank));
+        // On the message path, a flush must also answer the others' requests.
+        let (locks, only_fences) = (window.locks(rank)?.into(), window.is_direct() && window.epochs.is_locked(rank));
         self.filled |= 1 << self.index(name);
         self.entries[self.index(name)] =
-            Entry { key: key_of(name), memory: target.mapped?, unit: target.unit, locks, locked };
+            Entry { key: key_of(name), memory: target.mapped?, unit: target.unit, locks, only_fences };
         Some(())
     }
 
@@ -145,7 +146,7 @@ impl Direct {
     /// Flushes a known target, unless it is time for a test.
     #[inline(always)]
     pub fn try_flush(&mut self, name: Name, local: bool) -> Option<()> {
-        self.entry(name).filter(|entry| entry.locked)?;
+        self.entry(name).filter(|entry| entry.only_fences)?;
         self.try_idle()?;
         if !local {
             self.fence();

@@ -48,7 +48,7 @@ impl Allocations {
     pub fn allocate(&mut self, heap: &Arc<Heap>, len: usize, alignment: usize) -> Result<*mut u8> {
         let Some(class) = pieces::class_of(len, alignment) else { return self.allocate_whole(heap, len, alignment) };
         if self.open[class].is_empty() {
-            let start = self.allocate_whole(heap, pieces::WHOLE, rustix::param::page_size())?;
+            let start = self.allocate_whole(heap, pieces::WHOLE, pieces::ALIGNMENT)?;
             self.cut.insert(start.addr(), Pieces::new(class));
             self.open[class].push(start);
         }

@@ -77,6 +77,23 @@ impl Window {
         engine.send_copy(to, header, Region::of(bytes), need);
     }
 
+    /// Asks for as many bytes as `into` holds.
+    pub(super) fn get(
+        &mut self,
+        engine: &mut Engine,
+        rank: usize,
+        access: Access,
+        into: Buffer<'static>,
+        request: Option<RequestId>,
+    ) {
+        let len = into.len();
+        self.send_bytes(engine, rank, access.header(GET), &mut (len as u64).to_ne_bytes(), into, request);
+        if len > MIN_PAYLOAD {
+            let outbox = &mut self.targets[rank].outbox;
+            outbox.stream_ticket = outbox.last_ticket();
+        }
+    }
+
     /// Books a request with `len` bytes of data. Returns its peer, its final header and its need.
     #[inline(always)]
     fn record(
@@ -143,24 +160,18 @@ impl Window {
                           piece: usize| {
             while start < end {
                 let len = piece.min(end - start);
-                let header = Access { start: start as u64, ..access }.header(kind);
+                let access = Access { start: start as u64, ..access };
                 let into = into.map_or(Buffer::EMPTY, |into| into.part(start, len));
                 match data {
-                    Some(data) => self.send(engine, rank, header, &data.part(start, len), into, request),
-                    None => self.send_bytes(engine, rank, header, &mut (len as u64).to_ne_bytes(), into, request),
+                    Some(data) => self.send(engine, rank, access.header(kind), &data.part(start, len), into, request),
+                    None => self.get(engine, rank, access, into, request),
                 }
                 start += len;
             }
         };
         match action {
             Action::Put(data) => pieces(PUT, access, Some(data), None, (0, data.len()), MIN_PAYLOAD),
-            Action::Get(result) => {
-                pieces(GET, access, None, Some(result), (0, result.len()), usize::MAX);
-                if result.len() > MIN_PAYLOAD {
-                    let outbox = &mut self.targets[rank].outbox;
-                    outbox.stream_ticket = outbox.last_ticket();
-                }
-            }
+            Action::Get(result) => pieces(GET, access, None, Some(result), (0, result.len()), usize::MAX),
             Action::Accumulate { data, op, basic, result } => {
                 let (access, size) = (Access { op: op as u8, basic: basic as u8, ..access }, basic.size().max(1));
                 let len = if op == Builtin::NoOp { 0 } else { data.len() };

@@ -3,12 +3,14 @@
 /// The least and the most bytes of a piece, and those of the block that they are cut from.
 const SIZES: (usize, usize) = (64, 128 << 10);
 pub const WHOLE: usize = 512 << 10;
+/// That of a block. No page is smaller.
+pub const ALIGNMENT: usize = 4096;
 pub const CLASSES: usize = (SIZES.1 / SIZES.0).ilog2() as usize + 1;
 
-/// The number of the size that fits, if one does. A piece is aligned to its size, up to a page.
+/// The number of the size that fits, if one does. A piece is aligned to its size, up to [`ALIGNMENT`].
 pub fn class_of(len: usize, alignment: usize) -> Option<usize> {
     let size = len.max(alignment).max(SIZES.0).checked_next_power_of_two()?;
-    (size <= SIZES.1 && alignment <= rustix::param::page_size()).then(|| (size / SIZES.0).ilog2() as usize)
+    (size <= SIZES.1 && alignment <= ALIGNMENT).then(|| (size / SIZES.0).ilog2() as usize)
 }
 
 pub struct Pieces {

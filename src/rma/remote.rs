@@ -55,16 +55,16 @@ impl Window {
 
     /// Whether an operation of `len` bytes should try [`Self::cross_copy`].
     #[inline(always)]
-    pub(super) fn prefers_cross_copy(&self, engine: &Engine, rank: usize, len: usize) -> bool {
+    pub(super) fn prefers_cross_copy(&self, engine: &Engine, rank: usize, len: usize, is_atomic: bool) -> bool {
         // Before a fence nothing is in a hurry, and at the fence the target is present.
         if self.control.is_none() || (self.singles >= SINGLES || self.epochs.is_fenced()) && len < BULK {
             return false;
         }
         // A target that waits answers at once, or copies out of the ring while this rank copies in.
         let to = self.comm.group().peer(rank);
-        // So does one that is busy with the window itself, which a copy under its lock would hold up.
-        let visits = self.locks(rank).map_or(0, |locks| locks.visits.0.load(Relaxed));
-        let is_busy = self.targets[rank].visits.replace(visits) != visits && len < BULK;
+        // So does one that is busy with the window itself, which an update under its lock would hold up.
+        let visits = self.locks(rank).filter(|_| is_atomic).map(|locks| locks.visits.0.load(Relaxed));
+        let is_busy = visits.is_some_and(|visits| self.targets[rank].visits.replace(visits) != visits);
         engine.links.is_waiting(to) == Some(false) && !is_busy || engine.is_oversubscribed()
     }
 

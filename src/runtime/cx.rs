@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use super::endpoint::Endpoint;
-use super::instance::{Instance, Phase, Setup};
+use super::instance::{Instance, Phase, Setup, Slot};
 use crate::bootstrap;
 use crate::error::{Error, Result};
 use crate::handle::Owner;
@@ -75,10 +75,15 @@ impl Mpi {
 
     /// Whether this thread holds any lock of the instance, as a signal handler may find it.
     pub fn is_inside(&self) -> bool {
-        self.instance.objects().is_held_by_caller()
-            || self.instance.slots().any(|(_, slot)| slot.lock.is_held_by_caller())
+        let (instance, is_held) = (self.instance, |slot: &Slot| slot.lock.is_held_by_caller());
+        instance.objects().is_held_by_caller()
+            || match instance.is_spread() {
+                true => instance.slots().any(|(_, slot)| is_held(slot)),
+                false => instance.slot(0).is_some_and(is_held),
+            }
     }
 
+    #[inline]
     pub fn objects(&self) -> Guard<Objects> {
         let lock = self.instance.objects();
         let objects = if self.call.is_some() { lock.lock() } else { lock.visit() };

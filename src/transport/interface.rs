@@ -192,6 +192,9 @@ pub trait Neighbours {
     /// Whether `peer` has handled all that was sent to it.
     fn has_consumed(&self, peer: Rank) -> bool;
 
+    /// Whether `peer` has undertaken to handle all that was sent to it, without being woken.
+    fn entrust(&self, peer: Rank) -> bool;
+
     /// A key for the memory of another rank from `address` on, which that has not registered.
     fn key_at(&self, address: u64) -> Key;
 }

@@ -396,6 +396,10 @@ impl Neighbours for Shm {
         self.peer(peer).writer.is_consumed()
     }
 
+    fn entrust(&self, peer: Rank) -> bool {
+        self.peer(peer).mailbox.presence.entrust()
+    }
+
     fn key_at(&self, address: u64) -> Key {
         Key::of(address.to_le_bytes())
     }

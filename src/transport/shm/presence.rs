@@ -1,7 +1,11 @@
 //! What an endpoint tells its node about itself, so that no wake-up is lost and none is wasted.
 
-use crate::os::sync::Ordering::{Acquire, Relaxed, SeqCst};
+use crate::os::sync::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use crate::os::sync::{self, AtomicU32, Padded};
+
+/// A long wait keeps a vigil. A sender may entrust it with a packet, which the waiter or its helper then reads at once.
+const VIGIL: u32 = 1;
+const ENTRUSTED: u32 = 2;
 
 #[derive(Default)]
 #[repr(C)]
@@ -12,6 +16,7 @@ pub struct Presence {
     waiting: Padded<AtomicU32>,
     /// 1 from when the helper's bell is rung until the helper starts to look.
     woken: Padded<AtomicU32>,
+    vigil: Padded<AtomicU32>,
 }
 
 impl Presence {
@@ -23,6 +28,20 @@ impl Presence {
     #[inline(always)]
     pub fn is_waiting(&self) -> bool {
         self.waiting.0.load(Relaxed) == 1
+    }
+
+    pub fn begin_vigil(&self) {
+        self.vigil.0.fetch_or(VIGIL, Relaxed);
+    }
+
+    /// Whether the caller must see to the packets that have come.
+    pub fn end_vigil(&self) -> bool {
+        self.vigil.0.swap(0, AcqRel) == VIGIL | ENTRUSTED
+    }
+
+    /// Whether the packets that the caller has pushed are sure to be read, with no more ado.
+    pub fn entrust(&self) -> bool {
+        self.vigil.0.fetch_or(ENTRUSTED, AcqRel) & VIGIL != 0
     }
 
     /// Tells what it was. A sender has no fence, so one that has just read `false` may still hold its packet in a store
@@ -87,6 +106,21 @@ mod interleavings {
             sync::fence(SeqCst);
         };
         check(|_| (), fall_asleep, Presence::must_wake);
+    }
+
+    #[test]
+    fn a_vigil_misses_no_packet_that_it_was_entrusted_with() {
+        loom::model(|| {
+            let (ring, presence): (_, &Presence) = (Ring::on_heap(2, 128), Box::leak(Box::default()));
+            let writer = Sent(Writer::sole(ring, 0, None));
+            let sender = loom::thread::spawn(move || {
+                let mut writer = writer;
+                writer.0.push(Header::default(), 0, |_| ()) && presence.entrust()
+            });
+            presence.begin_vigil();
+            let seen = presence.end_vigil() && Reader::new(ring, None).pop().is_some();
+            assert!(!sender.join().unwrap() || seen);
+        });
     }
 
     #[test]

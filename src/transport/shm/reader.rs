@@ -14,6 +14,8 @@ pub struct Reader {
     ring: Ring,
     pub(super) reply_slot: Option<&'static ReplySlot>,
     pub(super) next: Position,
+    /// Its slot, which a poll then need not work out.
+    slot: &'static Slot,
     /// The packets popped since the ring was last found empty. With several, the writer is probably further ahead.
     streak: u32,
 }
@@ -21,13 +23,18 @@ pub struct Reader {
 impl Reader {
     pub fn new(ring: Ring, reply_slot: Option<&'static ReplySlot>) -> Self {
         assert!(ring.slots.len().is_power_of_two());
-        Self { ring, reply_slot, next: ring.head(), streak: 0 }
+        Self { ring, reply_slot, next: ring.head(), slot: ring.slot(ring.head()), streak: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn move_to(&mut self, next: Position) {
+        (self.next, self.slot) = (next, self.ring.slot(next));
     }
 
     /// The next packet: its writer's number, its header, and its payload, which is valid until [`Self::release`].
     #[inline(always)]
     pub fn pop(&mut self) -> Option<(u16, Header, Region<'static>)> {
-        let (slot, due) = (self.ring.slot(self.next), self.next.slot.wrapping_add(1));
+        let (slot, due) = (self.slot, self.next.slot.wrapping_add(1));
         let stamp = slot.poll();
         if (stamp >> 32) as u32 != due {
             self.streak = 0;
@@ -69,8 +76,7 @@ impl Reader {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         let is_due = |slot: &Slot| (slot.poll() >> 32) as u32 == self.next.slot.wrapping_add(1);
-        !is_due(self.ring.slot(self.next))
-            && self.reply_slot.is_none_or(|reply| reply.held.get() || !is_due(reply.slot))
+        !is_due(self.slot) && self.reply_slot.is_none_or(|reply| reply.held.get() || !is_due(reply.slot))
     }
 
     /// Goes on with a burst of at most `most` packets from `writer` that fit their slots, until `accept` declines one,
@@ -96,7 +102,8 @@ impl Reader {
             }
             next.slot = due;
         }
-        (self.next, self.streak) = (next, streak);
+        self.move_to(next);
+        self.streak = streak;
         self.release();
     }
 
@@ -122,7 +129,8 @@ impl Reader {
         let (end, offset) = self.ring.place(self.next, len);
         let (header, inline) = slot.open();
         let payload = inline.get(0, len).unwrap_or_else(|| self.ring.bytes.part(offset, len));
-        (self.next, self.streak) = (end, AHEAD.min(self.streak + 1));
+        self.move_to(end);
+        self.streak = AHEAD.min(self.streak + 1);
         ((stamp >> 16) as u16, header, payload)
     }
 

@@ -158,7 +158,8 @@ mod queues {
         for start in (0..=5).map(|quarter: u32| (quarter << 30).wrapping_sub(if quarter == 0 { 0 } else { 8 })) {
             for (writer, reader) in &mut ends {
                 let at = Position { slot: start, byte: 0 };
-                (writer.tail, writer.head, reader.next) = (at, at, at);
+                (writer.tail, writer.head) = (at, at);
+                reader.move_to(at);
                 reader.release();
             }
             for (c, side) in (0..32).zip([0, 1].into_iter().cycle()) {

@@ -254,6 +254,11 @@ impl Neighbours for Sim {
         self.actor.with(|world| world.machine(self.machine(peer)).unhandled[self.actor.rank as usize] == 0)
     }
 
+    /// A simulated packet may be on its way for longer than any wait.
+    fn entrust(&self, _: Rank) -> bool {
+        false
+    }
+
     fn key_at(&self, address: u64) -> Key {
         Key::new(&[&[ADDRESS][..], &address.to_ne_bytes()].concat()).expect("it has bytes")
     }
