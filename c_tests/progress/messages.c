@@ -28,6 +28,27 @@ static void transfer(int absent, int expected, int synchronous, int count, int b
     CHECK_FILLED(buffer, count * bytes, number);
 }
 
+// The receiver is in a wait when the message comes, but that ends with the message before it.
+static void behind_another(int micros) {
+    enum { BYTES = 1 << 20 };
+    MPI_Request request;
+    number++;
+    rank ? memset(buffer, 0, BYTES) : fill(buffer, BYTES, number);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank) {
+        MPI_Irecv(buffer, BYTES, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        stay_away_until_filled(buffer, BYTES, number);
+        tell("done", number);
+    } else {
+        usleep(micros);
+        MPI_Send(NULL, 0, MPI_BYTE, 1, 1, MPI_COMM_WORLD);
+        MPI_Isend(buffer, BYTES, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
+        stay_away_until("done", number);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 int main(void) {
     start();
     buffer = allocate(ROOM);
@@ -40,5 +61,6 @@ int main(void) {
             transfer(absent, expected, 1, 3, 8);
             transfer(absent, expected, 0, 4, 100000);
         }
+    for (int micros = 1; micros < 20000; micros *= 2) behind_another(micros);
     return finish();
 }

@@ -25,6 +25,18 @@ int main(void) {
     }
     CHECK_EQ(short_timers, 0);
 
+    // Nor does a send to a rank that has been waiting for a while. A busy machine may keep that from its wait at times.
+    enum { TURNS = 20 };
+    for (int turn = 0; turn < TURNS; turn++) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        if (rank == 0) usleep(20000), MPI_Isend(fill(buffer, BYTES, turn), BYTES, MPI_BYTE, 1, 2, MPI_COMM_WORLD, &request);
+        else MPI_Irecv(buffer, BYTES, MPI_BYTE, 0, 2, MPI_COMM_WORLD, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK_FILLED(buffer, BYTES, turn);
+    }
+    CHECK(rank == 1 || short_timers < TURNS / 2);
+    short_timers = 0;
+
     // A send that is left to a sleeping receiver does set it.
     for (int turn = 0; turn < 20; turn++) {
         if (rank == 1) usleep(2000);

@@ -43,36 +43,44 @@ static void refused(void) {
     CHECK(own(0) == 0 && own(WORDS - 1) == 0);
 }
 
-static int put_at(int word) { return MPI_Put(&(long[]){1}, 1, MPI_LONG, AT(!rank, word), 1, MPI_LONG, win); }
-
-// What has worked in one epoch is refused after it, and after its memory has been detached.
-static void refused_later(void) {
+static int put_at(int target, int word) {
     static const long one = 1;
-    MPI_Group other = group_of(!rank);
-    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    return MPI_Put(&one, 1, MPI_LONG, AT(target, word), 1, MPI_LONG, win);
+}
+
+// What has worked in one epoch is refused after it.
+static void refused_after_epochs(int target) {
+    MPI_Group group = group_of(target);
     for (int way = 0; way < 4; way++) {
-        if (way == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, !rank, 0, win);
+        if (way == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, win);
         if (way == 1) MPI_Win_lock_all(0, win);
         if (way == 2) MPI_Win_fence(0, win);
-        if (way == 3) MPI_Win_post(other, 0, win), MPI_Win_start(other, 0, win);
-        for (int word = 0; word < 3; word++) CHECK_EQ(MPI_Put(&one, 1, MPI_LONG, AT(!rank, word), 1, MPI_LONG, win), 0);
-        CHECK_ERROR(MPI_Win_flush(!rank, win), way < 2 ? MPI_SUCCESS : MPI_ERR_RMA_SYNC);
-        if (kind != DYNAMIC) CHECK_ERROR(put_at(WORDS), MPI_ERR_RMA_RANGE);
-        if (way == 0) MPI_Win_unlock(!rank, win);
+        if (way == 3) MPI_Win_post(group, 0, win), MPI_Win_start(group, 0, win);
+        for (int word = 0; word < 3; word++) CHECK_EQ(put_at(target, word), 0);
+        CHECK_ERROR(MPI_Win_flush(target, win), way < 2 ? MPI_SUCCESS : MPI_ERR_RMA_SYNC);
+        if (kind != DYNAMIC) CHECK_ERROR(put_at(target, WORDS), MPI_ERR_RMA_RANGE);
+        if (way == 0) MPI_Win_unlock(target, win);
         if (way == 1) MPI_Win_unlock_all(win);
         if (way == 2) MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
         if (way == 3) MPI_Win_complete(win), MPI_Win_wait(win);
-        CHECK_ERROR(put_at(3), MPI_ERR_RMA_SYNC);
-        CHECK_ERROR(MPI_Win_flush(!rank, win), MPI_ERR_RMA_SYNC);
+        CHECK_ERROR(put_at(target, 3), MPI_ERR_RMA_SYNC);
+        CHECK_ERROR(MPI_Win_flush(target, win), MPI_ERR_RMA_SYNC);
         MPI_Barrier(MPI_COMM_WORLD);
     }
-    MPI_Group_free(&other);
+    MPI_Group_free(&group);
+}
+
+// The same for both kinds of target, and after the memory has been detached.
+static void refused_later(void) {
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    refused_after_epochs(!rank);
+    refused_after_epochs(rank);
     if (kind == DYNAMIC) MPI_Win_detach(win, words);
     MPI_Barrier(MPI_COMM_WORLD);
     if (kind == DYNAMIC && rank == 1) stay_away_until("detached", 0);
     if (kind == DYNAMIC && rank == 0) {
         MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, win);
-        MPI_Put(&one, 1, MPI_LONG, AT(1, 3), 1, MPI_LONG, win);
+        put_at(1, 3);
         CHECK_ERROR(MPI_Win_unlock(1, win), MPI_ERR_RMA_RANGE);
         tell("detached", 0);
     }
