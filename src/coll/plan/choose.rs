@@ -5,9 +5,6 @@ use super::reduce::Reduction;
 use super::team::Team;
 use super::{Blocks, Neighbours, Nodes, Peer, Plan, Span, cuts};
 
-/// More slabs would add rounds, and hide little more.
-const MOST_SLABS: usize = 8;
-
 /// The sizes, in bytes unless said otherwise, at which algorithms take over from each other.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
@@ -210,17 +207,6 @@ impl Planner<'_> {
         }
     }
 
-    /// One rank of each node, the ranks of this node, and which of those is in the first list. `root` stands
-    /// for its own node, and comes with its place in the first list.
-    fn levels(&self, root: usize) -> Option<(Vec<Peer>, usize, Team<'_>, usize)> {
-        let (nodes, node_of) = self.nodes?;
-        let local = Team::of(&nodes.local, self.rank)?.local(true);
-        let mut leaders = nodes.leaders.clone();
-        let place = leaders.iter().position(|&leader| node_of(leader as usize) == node_of(root))?;
-        leaders[place] = root as Peer;
-        Some((leaders, place, local, Team::of(&nodes.local, root).map_or(0, |team| team.me)))
-    }
-
     /// Whether one rank should serve all of `team` itself, with `len` bytes for each.
     fn is_star(&self, team: Team, len: usize) -> bool {
         self.tuning.flat && team.size > 2 && len <= self.tuning.short
@@ -236,24 +222,7 @@ impl Planner<'_> {
         });
     }
 
-    pub(super) fn bcast(&self, root: usize, data: Span, plan: &mut Plan) {
-        let Some((leaders, place, local, head)) = self.levels(root) else {
-            return self.bcast_among(self.team(), root, data, plan);
-        };
-        let (leaders, slabs) = (Team::of(&leaders, self.rank), self.slabs(data.len, 1));
-        let data = Blocks::Shared(data, 1, slabs);
-        let across = |plan: &mut Plan, slab| {
-            leaders.into_iter().for_each(|leaders| self.bcast_among(leaders, place, data.get(slab), plan))
-        };
-        plan.pipeline(slabs, [&|_, _| (), &across, &|plan, slab| self.bcast_among(local, head, data.get(slab), plan)]);
-    }
-
-    /// Into how many slabs a call across nodes cuts `len` bytes, whose elements have `unit`.
-    fn slabs(&self, len: usize, unit: usize) -> usize {
-        (len / self.tuning.slab.max(unit)).clamp(1, MOST_SLABS)
-    }
-
-    fn bcast_among(&self, team: Team, root: usize, data: Span, plan: &mut Plan) {
+    pub(super) fn bcast_among(&self, team: Team, root: usize, data: Span, plan: &mut Plan) {
         if self.is_star(team, data.len) {
             return plan.bcast_star(team, root, data);
         }
@@ -373,11 +342,11 @@ impl Planner<'_> {
         }
     }
 
-    fn nodes_are_ranges(&self) -> bool {
+    pub(super) fn nodes_are_ranges(&self) -> bool {
         self.nodes.is_some_and(|(nodes, _)| nodes.ranges)
     }
 
-    fn job<'t>(&self, team: Team<'t>, root: Option<usize>, input: Span, output: Span) -> Reduction<'t> {
+    pub(super) fn job<'t>(&self, team: Team<'t>, root: Option<usize>, input: Span, output: Span) -> Reduction<'t> {
         Reduction { team, root, input, output, unit: self.unit }
     }
 
@@ -391,34 +360,7 @@ impl Planner<'_> {
         self.whole((self.tuning.piece / (ranks - 1)).max(self.tuning.long_block))
     }
 
-    /// To all ranks if there is no root.
-    pub(super) fn reduce(&self, root: Option<usize>, input: Span, output: Span, plan: &mut Plan) {
-        let levels = self.levels(root.unwrap_or(0)).filter(|_| self.commutes || self.nodes_are_ranges());
-        let Some((leaders, place, local, head)) = levels else {
-            return self.reduce_among(self.job(self.team(), root, input, output), plan);
-        };
-        let leaders = Team::of(&leaders, self.rank);
-        let bystander = leaders.is_some() && root.is_some_and(|root| root != self.rank);
-        let sum = if bystander { plan.temp(input.len) } else { output };
-        let slabs = self.slabs(input.len, self.unit);
-        let [input, sum] = [input, sum].map(|whole| Blocks::Shared(whole, self.unit, slabs));
-        let up = |plan: &mut Plan, slab| {
-            self.reduce_among(self.job(local, Some(head), input.get(slab), sum.get(slab)), plan)
-        };
-        let across = |plan: &mut Plan, slab| {
-            if let Some(leaders) = leaders {
-                self.reduce_among(self.job(leaders, root.map(|_| place), sum.get(slab), sum.get(slab)), plan);
-            }
-        };
-        let down = |plan: &mut Plan, slab| {
-            if root.is_none() {
-                self.bcast_among(local, head, sum.get(slab), plan);
-            }
-        };
-        plan.pipeline(slabs, [&up, &across, &down]);
-    }
-
-    fn reduce_among(&self, job: Reduction, plan: &mut Plan) {
+    pub(super) fn reduce_among(&self, job: Reduction, plan: &mut Plan) {
         let (len, ranks) = (job.input.len, job.team.size);
         if self.is_star(job.team, len) {
             plan.reduce_star(job);

@@ -7,6 +7,7 @@ mod alltoall;
 mod boards;
 mod choose;
 mod inter;
+mod levels;
 mod pipeline;
 mod reduce;
 mod scan;
