@@ -283,7 +283,7 @@ impl<const PACK: bool> Copier<PACK> {
                 self.0 = places.fold(self.0, |packed, at| {
                     let (from, to) = Self::ends(packed, at);
                     // SAFETY: these are one run and its packed bytes; see the type.
-                    unsafe { ptr::copy(from, to, len) };
+                    unsafe { Region::new(to, len).copy_from(Region::new(from.cast_mut(), len)) };
                     packed.wrapping_add(len)
                 });
             }

@@ -302,8 +302,8 @@ proptest! {
 
 #[test]
 fn every_run_length_copies_between_layouts() {
-    for block in 1..80 {
-        let (_source, from, _) = memory(&vector(300, block, -90, Basic::Byte), 1, 0);
+    for block in (1..80).chain([127, 128, 2047, 2048, 4099]) {
+        let (_source, from, _) = memory(&vector(300, block, -11 - block as isize, Basic::Byte), 1, 0);
         let (_target, into, _) = memory(&vector(block, 300, 301, Basic::Byte), 1, 1);
         into.copy_from(&from);
         assert_eq!(packed(&into), packed(&from));

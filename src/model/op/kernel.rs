@@ -95,6 +95,13 @@ fn vector<T, R: Rule<T>>(wide: bool) -> Loop {
     aliased::<T, R>
 }
 
+/// # Safety
+/// As for [`std::ptr::copy`].
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { Region::new(to, len).copy_from(Region::new(from.cast_mut(), len)) }
+}
+
 fn scalar<T, R: Rule<T>>(_wide: bool) -> Loop {
     each::<T, R>
 }
@@ -268,9 +275,9 @@ fn select(op: Builtin, basic: Basic, wide: bool) -> Loop {
     };
     match (op, halves) {
         // SAFETY: a loop's operands hold `len` bytes.
-        (Builtin::Replace, _) => |a, _, out, len| unsafe { out.copy_from(a, len) },
+        (Builtin::Replace, _) => |a, _, out, len| unsafe { copy(a, out, len) },
         // SAFETY: as above.
-        (Builtin::NoOp, _) => |_, b, out, len| unsafe { out.copy_from(b, if b == out { 0 } else { len }) },
+        (Builtin::NoOp, _) => |_, b, out, len| unsafe { copy(b, out, if b == out { 0 } else { len }) },
         (Builtin::Band, _) => vector::<u8, BitAnd>(wide),
         (Builtin::Bor, _) => vector::<u8, BitOr>(wide),
         (Builtin::Bxor, _) => vector::<u8, BitXor>(wide),
