@@ -9,7 +9,8 @@
 
 int main(void) {
     start();
-    int n = size > 8 ? 150001 : 300007, each = n / size, sum = size * (size - 1) / 2;
+    // On 5 ranks the results are long enough to be stored around the caches.
+    int n = size > 8 ? 150001 : size == 5 ? 1300007 : 300007, each = n / size, sum = size * (size - 1) / 2;
     int *out = allocate(n * sizeof *out), *in[5];
     EACH(which, 5) in[which] = allocate(n * sizeof *out);
     for (int in_place = 0; in_place < 2; in_place++) {

@@ -96,9 +96,11 @@ impl Cursor {
                         None => p2p.receive(pattern, operands.buffer(span), request),
                     }
                 }
-                plan::Step::Pin(_) | plan::Step::Map(_) | plan::Step::Post { .. } | plan::Step::Unpin => {
-                    operands.attend_boards(&p2p.engine.links.shm.node.heap, step)
-                }
+                plan::Step::Pin(_)
+                | plan::Step::Map(_)
+                | plan::Step::Post { .. }
+                | plan::Step::Stream { .. }
+                | plan::Step::Unpin => operands.attend_boards(&p2p.engine.links.shm.node.heap, step),
                 plan::Step::Wait => {
                     if let Some(request) = self.in_flight(p2p) {
                         return Step::Wait(request);

@@ -8,7 +8,7 @@ use super::plan::{Area, Span, Step};
 use super::reducer::{CopyBack, Reducer};
 use crate::error::Error;
 use crate::model::{Buffer, Kernel};
-use crate::os::{Region, Scratch};
+use crate::os::{self, Region, Scratch};
 use crate::transport::shm::Heap;
 
 #[derive(Default)]
@@ -79,6 +79,10 @@ impl Operands for Buffers {
             Step::Map(notice) => self.boards.map(heap, self.region(notice).expect("it is scratch memory")),
             Step::Post { from, to } => match self.region(from).zip(self.region(to)) {
                 Some((from, to)) => return self.boards.post(from, to),
+                None => return self.copy(*from, *to),
+            },
+            Step::Stream { from, to } => match self.region(from).zip(self.region(to)) {
+                Some((from, to)) => return os::copy_around_caches(from, to),
                 None => return self.copy(*from, *to),
             },
             _ => return self.boards.unpin(heap),

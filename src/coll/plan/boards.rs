@@ -22,6 +22,8 @@ pub(super) struct Crew<'a> {
     pub domain_of: &'a dyn Fn(usize) -> u32,
     /// How many bytes are posted at a time. A board holds two such pieces.
     pub piece: usize,
+    /// The results of all ranks would overflow the caches, so they are stored around them.
+    pub streams: bool,
 }
 
 impl Crew<'_> {
@@ -125,6 +127,11 @@ impl Plan {
         self.steps.extend((from.len > 0).then_some(Step::Post { from, to }));
     }
 
+    /// Copies from a board to this rank's result.
+    fn collect(&mut self, crew: Crew, from: Span, to: Span) {
+        if crew.streams && from.len > 0 { self.steps.push(Step::Stream { from, to }) } else { self.copy(from, to) }
+    }
+
     /// The same bytes of the board of `peer`, whose notice has been awaited.
     fn on(&self, peer: Peer, span: Span) -> Span {
         let slot = self.boards.iter().position(|&known| known == peer).expect("its notice has come");
@@ -178,7 +185,8 @@ impl Plan {
             let own = Self::posted(crew, index, piece.len);
             self.await_announcements(parent.into_iter());
             match parent {
-                Some(parent) => self.copy(self.on(parent, own), if children.is_empty() { piece } else { own }),
+                Some(parent) if children.is_empty() => self.collect(crew, self.on(parent, own), piece),
+                Some(parent) => self.copy(self.on(parent, own), own),
                 None => self.post(piece, own),
             }
             self.announce(children.iter().copied());
@@ -187,7 +195,7 @@ impl Plan {
             }
             parent.inspect(|&parent| self.signal(parent));
             if parent.is_some() && !children.is_empty() {
-                self.copy(own, piece);
+                self.collect(crew, own, piece);
             }
         }
         await_children(self);
@@ -210,7 +218,7 @@ impl Plan {
             self.copy(mine.piece(index, crew.piece), own.piece(index, crew.piece));
             self.await_announcements(others.clone().map(|rank| team.peer(rank)));
             for (peer, block) in others.clone().map(|rank| (team.peer(rank), blocks.get(rank))) {
-                self.copy(self.on(peer, posted(block)), block.piece(index, crew.piece));
+                self.collect(crew, self.on(peer, posted(block)), block.piece(index, crew.piece));
             }
         }
         self.meet(others.map(|rank| team.peer(rank)));
@@ -244,6 +252,7 @@ impl Plan {
 
     /// At each level, every member reduces a slice of what the group has. The results then go back the same way.
     pub(super) fn reduce_on_boards(&mut self, crew: Crew, job: Reduction) {
+        let crew = Crew { streams: crew.streams && job.root.is_none(), ..crew };
         let (levels, unit) = (crew.levels(), job.unit);
         let peers = |level: &'_ Level| level.others().map(|(_, peer)| peer).collect::<Vec<_>>().into_iter();
         let (lowest, wants_result) = (&levels[0], job.root.is_none_or(|root| root == job.team.me));
@@ -270,11 +279,13 @@ impl Plan {
             for (height, level) in levels.iter().enumerate().rev() {
                 let output = (height == 0 && wants_result).then(|| job.output.piece(index, crew.piece));
                 self.announce(peers(level));
-                output.inspect(|&output| self.copy(stretches[1], level.slice(output, unit, level.me)));
+                output.inspect(|&output| self.collect(crew, stretches[1], level.slice(output, unit, level.me)));
                 self.await_announcements(peers(level));
                 let Some(into) = (height > 0).then_some(stretches[height]).or(output) else { continue };
                 for (at, peer) in level.others() {
-                    self.copy(self.on(peer, level.slice(stretches[height], unit, at)), level.slice(into, unit, at));
+                    let (from, to) =
+                        (self.on(peer, level.slice(stretches[height], unit, at)), level.slice(into, unit, at));
+                    if height > 0 { self.copy(from, to) } else { self.collect(crew, from, to) }
                 }
             }
         }

@@ -26,6 +26,8 @@ pub struct Tuning {
     pub post: usize,
     /// From here on a call within a node uses boards.
     pub boarded: usize,
+    /// A result of this length outgrows a core's own caches, and twelve times as much outgrows the shared one.
+    pub uncached: usize,
     /// The shortest slab of a call that is pipelined across nodes.
     pub slab: usize,
 }
@@ -41,6 +43,7 @@ impl Tuning {
         flat: false,
         post: 256 << 10,
         boarded: 256 << 10,
+        uncached: 2 << 20,
         slab: 1 << 20,
     };
 }
@@ -135,7 +138,8 @@ impl Planner<'_> {
     fn crew<'t>(&'t self, team: Team<'t>, len: usize) -> Option<Crew<'t>> {
         let ((domain_of, _), piece) = (self.domains?, self.tuning.post);
         let fits = team.is_local && team.size > 2 && len >= self.tuning.boarded && self.unit * CLIQUE <= piece;
-        fits.then(|| Crew { team, domain_of, piece: self.whole(piece) })
+        let streams = len.min(len / 12 * team.size) >= self.tuning.uncached;
+        fits.then(|| Crew { team, domain_of, piece: self.whole(piece), streams })
     }
 
     fn within_group(&self, call: Call, plan: &mut Plan) {

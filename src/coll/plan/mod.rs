@@ -101,6 +101,11 @@ pub enum Step {
         from: Span,
         to: Span,
     },
+    /// A copy from a board to a result that the caches cannot hold.
+    Stream {
+        from: Span,
+        to: Span,
+    },
     /// Gives up all boards.
     Unpin,
 }

@@ -124,7 +124,7 @@ fn run<'a>(
                     rank.boards.push(rank.notices[&notice.offset]);
                     continue;
                 }
-                Step::Copy { from, to } | Step::Post { from, to } => {
+                Step::Copy { from, to } | Step::Post { from, to } | Step::Stream { from, to } => {
                     let bytes = read(&mut ranks, me, from);
                     ranks[me].bytes(to).clone_from_slice(&bytes);
                     continue;
@@ -182,7 +182,7 @@ fn settings(in_place: bool) -> impl Iterator<Item = Setting> {
     (1..=64).flat_map(move |size| kinds.map(|kind| Setting { size, in_place, ..kind }))
 }
 
-const BOARDED: Tuning = Tuning { post: 16, boarded: 2, slab: 17, ..Tuning::DEFAULT };
+const BOARDED: Tuning = Tuning { post: 16, boarded: 2, uncached: 12, slab: 17, ..Tuning::DEFAULT };
 
 /// What `from` sends to `to`.
 fn block(from: usize, to: usize, len: usize) -> Vec<String> {
@@ -352,7 +352,7 @@ fn a_node_of_256_ranks_copies_and_crosses_little() {
                 let mut senders = std::collections::HashSet::new();
                 for &step in &plan.steps {
                     match step {
-                        Step::Copy { from, to } | Step::Post { from, to } => {
+                        Step::Copy { from, to } | Step::Post { from, to } | Step::Stream { from, to } => {
                             (copied, crossed) = (copied + to.len, crossed + crossing(from))
                         }
                         Step::Combine { left, right, .. } => crossed += crossing(left) + crossing(right),
