@@ -29,7 +29,7 @@ struct Ask {
     need: Need,
     age: u8,
     hasty: u8,
-    /// What the transport had heard from the peer at the last patient chase.
+    /// What the transport had heard from the peer at the last chase that asked.
     heard: u32,
 }
 
@@ -105,8 +105,13 @@ impl Asks {
                 let heard = link.heard(peer) as u32;
                 std::mem::replace(&mut ask.heard, heard) != heard
             };
-            let present = waiting.unwrap_or_else(|| patient && has_heard() && !hasty);
-            ask.age = if present { 0 } else { ask.age + 1 };
+            ask.age = match waiting {
+                Some(true) => 0,
+                // A neighbour that has been heard from owes a later answer than it did.
+                Some(false) if has_heard() => 1,
+                None if patient && has_heard() && !hasty => 0,
+                _ => ask.age + 1,
+            };
             let patience = if waiting.is_some() { PATIENCE } else { NETWORK_PATIENCE };
             let due = ask.age >= if patient && !hasty { patience } else { 1 };
             if due {

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::harness::{Plan, Rank, WORLD, contents, envelope, explore, fill, pattern};
+use super::harness::{Plan, Rank, WORLD, contents, envelope, explore, fill, pattern, run};
 use crate::chapters::messages::{self, STANDARD, SYNCHRONOUS};
 use crate::model::Buffer;
 use crate::p2p::{ANY, Messaging, Mode};
@@ -212,4 +212,31 @@ fn short_sends_without_credit_end_by_themselves() {
         rank.stay_away(Duration::from_micros(50));
         receive_in_order(rank, other, count, len);
     });
+}
+
+#[test]
+fn a_neighbour_that_answers_between_short_tasks_keeps_its_helper_asleep() {
+    let adjust = |plan: &mut Plan, _: &mut Random| {
+        (plan.has_helpers, plan.absence) = (true, 0);
+        plan.conditions.nodes.fill(0);
+        (plan.conditions.has_one_cpu, plan.conditions.no_room, plan.conditions.preemption.0) = (false, 0, 0);
+    };
+    // A slow start may outlast the sender's patience once, which costs four visits.
+    for (task, expected) in [(10, 0..=4), (100, 46..=50)] {
+        let program = |rank: &mut Rank, _: &()| {
+            for _ in 0..50 {
+                if rank.me == 0 {
+                    rank.send(1, 0, &Buffer::EMPTY, Mode { blocking: true, ..SYNCHRONOUS });
+                } else {
+                    let request = rank.receive(0, 0, &Buffer::EMPTY);
+                    rank.stay_away(Duration::from_micros(task));
+                    rank.wait(request);
+                }
+            }
+        };
+        for seed in 0..10 {
+            let visits = run(seed, &(2..=2), &adjust, &program).0.remove("visits of a helper").unwrap_or(0);
+            assert!(expected.contains(&visits), "{visits} visits among tasks of {task} us, with seed {seed}");
+        }
+    }
 }

@@ -173,7 +173,7 @@ pub trait Transport {
 
     fn status(&self) -> Status;
 
-    /// A count that grows as `peer` is heard from. It stays 0 for [`Neighbours`], who can be seen.
+    /// A number that changes as `peer` is heard from, or is seen to read.
     fn heard(&self, peer: Rank) -> u64;
 
     /// The transport and device that reach `peer`, for people to read. `None` if there is no way. With `trusting`, the

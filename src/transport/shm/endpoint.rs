@@ -373,8 +373,8 @@ impl Transport for Shm {
         Status { busy: self.is_busy(), unsent: false, steps: 0 }
     }
 
-    fn heard(&self, _: Rank) -> u64 {
-        0
+    fn heard(&self, peer: Rank) -> u64 {
+        self.peer(peer).writer.consumed().into()
     }
 
     fn route(&self, peer: Rank, _: bool) -> Result<Option<String>> {

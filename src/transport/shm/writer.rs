@@ -251,8 +251,13 @@ impl Writer {
         claimed.ok().map(Position::unpack)
     }
 
+    /// How many packets the reader is done with. It wraps around.
+    pub fn consumed(&self) -> u32 {
+        self.ring.head().slot
+    }
+
     /// Whether the reader is done with all that this writer has pushed.
     pub fn is_consumed(&self) -> bool {
-        !(1..=self.ring.slots.len() as u32).contains(&self.tail.slot.wrapping_sub(self.ring.head().slot))
+        !(1..=self.ring.slots.len() as u32).contains(&self.tail.slot.wrapping_sub(self.consumed()))
     }
 }
