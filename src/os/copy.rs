@@ -5,35 +5,38 @@ use std::ptr;
 #[cfg(target_arch = "x86_64")]
 use super::avx::{LONGEST, PLAIN, copy_vectors, is_amd_with_avx};
 
-/// `memmove`, without the call for the sizes of one or two scalars.
+/// `memmove`, without the call for the sizes of a few scalars.
 ///
 /// # Safety
 /// As for [`ptr::copy`].
 #[inline(always)]
 pub unsafe fn copy<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usize) {
-    /// Copies the first and the last `T` of the range, which overlap or meet.
+    /// Copies the first and the last `N` of `T` in the range, which overlap or meet. One by one, they stay in registers.
     #[inline(always)]
-    unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
-        let last = len - size_of::<T>();
-        // SAFETY: the caller passes a range of at least one `T`.
+    unsafe fn ends<T: Copy, const N: usize>(from: *const u8, to: *mut u8, len: usize) {
+        let place = |end: usize, index: usize| end * (len - N * size_of::<T>()) + index * size_of::<T>();
+        // SAFETY: the caller passes a range of at least `N` of `T`.
         unsafe {
-            let (head, tail) = (from.cast::<T>().read_unaligned(), from.add(last).cast::<T>().read_unaligned());
-            to.cast::<T>().write_unaligned(head);
-            to.add(last).cast::<T>().write_unaligned(tail);
+            let read = |end| std::array::from_fn(|index| from.add(place(end, index)).cast::<T>().read_unaligned());
+            let ends: [[T; N]; 2] = [read(0), read(1)];
+            for (end, index) in (0..2 * N).map(|at| (at / N, at % N)) {
+                to.add(place(end, index)).cast::<T>().write_unaligned(ends[end][index]);
+            }
         }
     }
     // SAFETY: each arm stays within the caller's `len` bytes.
     unsafe {
         match len {
-            8..=16 => ends::<u64>(from, to, len),
-            4..8 => ends::<u32>(from, to, len),
-            0 => {}
-            17..=32 => ends::<u128>(from, to, len),
-            2..4 => ends::<u16>(from, to, len),
+            8..=16 => ends::<u64, 1>(from, to, len),
+            2048.. => copy_long::<STRANDS>(from, to, len),
+            97.. => ptr::copy(from, to, len),
+            65.. => ends::<u128, 3>(from, to, len),
+            33.. => ends::<u128, 2>(from, to, len),
+            17.. => ends::<u128, 1>(from, to, len),
+            4.. => ends::<u32, 1>(from, to, len),
+            2.. => ends::<u16, 1>(from, to, len),
             1 => to.write(from.read()),
-            33..=64 => ends::<[u128; 2]>(from, to, len),
-            65..2048 => ptr::copy(from, to, len),
-            _ => copy_long::<STRANDS>(from, to, len),
+            0 => {}
         }
     }
 }
@@ -55,4 +58,16 @@ unsafe fn copy_long<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usi
     }
     // SAFETY: the caller's promise.
     unsafe { ptr::copy(from, to, len) }
+}
+
+#[test]
+fn every_short_length_is_copied_whole_however_it_overlaps() {
+    for (len, to) in (0..130).flat_map(|len| (0..260).map(move |to| (len, to))) {
+        let mut bytes: Vec<u8> = (0..400).map(|at| (at % 251) as u8).collect();
+        let (mut expected, start) = (bytes.clone(), bytes.as_mut_ptr());
+        expected.copy_within(130..130 + len, to);
+        // SAFETY: both ranges lie in the vector.
+        unsafe { copy::<1>(start.add(130), start.add(to), len) };
+        assert_eq!(bytes, expected, "{len} bytes to {to}");
+    }
 }

@@ -32,6 +32,7 @@ pub use arrivals::{Arrivals, Mark, load_count};
 pub use atomic_ref::AtomicRef;
 pub use bell::{Bell, Timer, await_readable};
 pub use bulk::copy_around_caches;
+pub use copy::copy;
 pub use cpus::{CpuMask, cpu_count, cpu_quota, last_cache_size, numa_node};
 pub use cross_copy::{Process, allow_cross_copy};
 pub use deferred::{defer, run_deferred};

@@ -10,7 +10,7 @@ use super::layout::Visitor;
 use crate::device::Way;
 use crate::error::Result;
 use crate::model::{Basic, Form, Kernel};
-use crate::os::{Region, Scratch};
+use crate::os::{Region, Scratch, copy};
 
 /// The bytes that pass through the stack at a time between two layouts. They stay in the first-level cache.
 const STAGE: usize = 8192;
@@ -283,7 +283,7 @@ impl<const PACK: bool> Copier<PACK> {
                 self.0 = places.fold(self.0, |packed, at| {
                     let (from, to) = Self::ends(packed, at);
                     // SAFETY: these are one run and its packed bytes; see the type.
-                    unsafe { Region::new(to, len).copy_from(Region::new(from.cast_mut(), len)) };
+                    unsafe { copy::<1>(from, to, len) };
                     packed.wrapping_add(len)
                 });
             }

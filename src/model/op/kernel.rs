@@ -5,7 +5,7 @@ use std::ops::{Add, Mul, Sub};
 use super::Builtin;
 use super::soft::{Bfloat16, Binary16, Binary128, X87};
 use crate::model::basic::{Basic, Form, Scalar};
-use crate::os::Region;
+use crate::os::{Region, copy};
 
 /// Sets `out = a op b` over so many bytes. `out` is `a`, or `b`, or apart from both.
 type Loop = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, len: usize);
@@ -93,13 +93,6 @@ fn vector<T, R: Rule<T>>(wide: bool) -> Loop {
     }
     let _ = wide;
     aliased::<T, R>
-}
-
-/// # Safety
-/// As for [`std::ptr::copy`].
-unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { Region::new(to, len).copy_from(Region::new(from.cast_mut(), len)) }
 }
 
 fn scalar<T, R: Rule<T>>(_wide: bool) -> Loop {
@@ -275,9 +268,9 @@ fn select(op: Builtin, basic: Basic, wide: bool) -> Loop {
     };
     match (op, halves) {
         // SAFETY: a loop's operands hold `len` bytes.
-        (Builtin::Replace, _) => |a, _, out, len| unsafe { copy(a, out, len) },
+        (Builtin::Replace, _) => |a, _, out, len| unsafe { copy::<1>(a, out, len) },
         // SAFETY: as above.
-        (Builtin::NoOp, _) => |_, b, out, len| unsafe { copy(b, out, if b == out { 0 } else { len }) },
+        (Builtin::NoOp, _) => |_, b, out, len| unsafe { copy::<1>(b, out, if b == out { 0 } else { len }) },
         (Builtin::Band, _) => vector::<u8, BitAnd>(wide),
         (Builtin::Bor, _) => vector::<u8, BitOr>(wide),
         (Builtin::Bxor, _) => vector::<u8, BitXor>(wide),
