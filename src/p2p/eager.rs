@@ -195,8 +195,7 @@ fn fill_first(posted: &mut Posted<Receive>, requests: &mut Requests, header: Hea
         // A contiguous buffer owns nothing, and to drop it would cost a copy.
         std::mem::forget(posted.take_first());
         into.fetch_from(payload);
-        requests.outcome(request).add(envelope.source, envelope.tag, len);
-        requests.release(request);
+        requests.release_with(request, |outcome| outcome.add(envelope.source, envelope.tag, len));
         return true;
     }
     false

@@ -93,7 +93,7 @@ impl<T: Named> Posted<T> {
     /// Whether a push would allocate nothing.
     #[inline(always)]
     pub fn has_room(&self) -> bool {
-        self.recent.len() < self.recent.capacity()
+        self.recent.len() != self.recent.capacity()
     }
 
     /// The oldest receive, if it accepts `message` and is not indexed.

@@ -76,9 +76,11 @@ impl P2p {
     #[inline(always)]
     pub fn try_post(&mut self, pattern: Envelope, memory: Region<'static>, owner: Owner) -> Option<(RequestId, u32)> {
         (self.unexpected.is_empty() && self.posted.has_room()).then_some(())?;
-        let (request, generation) = self.engine.requests.try_start(owner)?;
-        self.posted.push(pattern, Receive { buffer: memory.into(), request });
-        Some((request, generation))
+        self.engine.requests.try_start(
+            owner,
+            #[inline(always)]
+            |request| self.posted.push(pattern, Receive { buffer: memory.into(), request }),
+        )
     }
 
     #[inline(always)]

@@ -86,12 +86,14 @@ impl Requests {
         id
     }
 
-    /// A request with one piece of work, and its generation, if one that a handle can name is vacant.
+    /// A request with one piece of work, and its generation, if one that a handle can name is vacant. `post` is called
+    /// before anything is stored here, so that the compiler still knows what its caller has checked.
     #[inline(always)]
-    pub fn try_start(&mut self, owner: Owner) -> Option<(RequestId, u32)> {
+    pub fn try_start(&mut self, owner: Owner, post: impl FnOnce(RequestId)) -> Option<(RequestId, u32)> {
         let number = *self.vacant.last().filter(|&&number| (number as usize) < MAX_OBJECTS)?;
-        let slot = self.slots.get_mut(number as usize)?;
-        self.vacant.pop();
+        let (slot, left) = (self.slots.get_mut(number as usize)?, self.vacant.len() - 1);
+        post(RequestId(number));
+        self.vacant.truncate(left);
         (slot.disposition, slot.owner, slot.pending) = (Disposition::Awaited, owner, 1);
         Some((RequestId(number), slot.generation))
     }
@@ -122,8 +124,15 @@ impl Requests {
 
     #[inline(always)]
     pub fn release(&mut self, id: RequestId) {
+        self.release_with(id, |_| ());
+    }
+
+    /// The same, after `note` has added to the outcome.
+    #[inline(always)]
+    pub fn release_with(&mut self, id: RequestId, note: impl FnOnce(&mut Outcome)) {
         self.releases = self.releases.wrapping_add(1);
         let slot = self.slot(id);
+        note(&mut slot.outcome);
         slot.pending -= 1;
         if !matches!(slot.disposition, Disposition::Awaited) && slot.pending == 0 {
             self.dispose(id);

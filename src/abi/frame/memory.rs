@@ -10,7 +10,7 @@ use underway::os::Region;
 /// Marks a branch as seldom taken.
 #[cold]
 #[inline(always)]
-fn rarely() {}
+pub(super) fn rarely() {}
 
 /// An address that is passed on, or that of a buffer.
 #[derive(Clone, Copy)]

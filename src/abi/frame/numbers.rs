@@ -9,6 +9,7 @@ use underway::handle::*;
 use underway::model::{Basic, Builtin, Form};
 
 use super::carrier::{Carried, CarriedFile, Carrier};
+use super::memory::rarely;
 use crate::abi::values::*;
 
 /// A handle, and its type in C.
@@ -164,8 +165,10 @@ impl Encoded for Request {
             COMPLETE => Self::COMPLETE,
             _ if (number ^ MADE) as u32 >> 30 == 1 => Self::from_bits((number ^ MADE) as u32),
             MPI_REQUEST_NULL => Self::NULL,
-            NO_MESSAGE => Self::NO_MESSAGE,
-            _ => Self::INVALID,
+            _ => {
+                rarely();
+                if number == NO_MESSAGE { Self::NO_MESSAGE } else { Self::INVALID }
+            }
         }
     }
 

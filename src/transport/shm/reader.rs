@@ -5,6 +5,9 @@ use crate::os::Region;
 use crate::os::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::transport::packet::Header;
 
+/// A burst of packets that fit their slots is handled so fast that a line has to be asked for this many turns early.
+const BURST_AHEAD: u32 = 12;
+
 packets! {
     /// What stays of a packet that has been taken out of turn.
     pub(super) struct Passed = 253 { turns: u32 }
@@ -92,7 +95,7 @@ impl Reader {
                 break;
             }
             ring.prefetch::<false>(next, streak, len as usize);
-            if streak < AHEAD {
+            if streak < BURST_AHEAD {
                 streak += 1;
                 ring.prefetch::<false>(next, streak, len as usize);
             }
@@ -103,7 +106,7 @@ impl Reader {
             next.slot = due;
         }
         self.move_to(next);
-        self.streak = streak;
+        self.streak = streak.min(AHEAD);
         self.release();
     }
 

@@ -172,9 +172,13 @@ impl Ring {
     }
 
     #[inline(always)]
-    pub(super) fn fits(&self, head: Position, end: Position) -> bool {
+    pub(super) fn has_slots(&self, head: Position, end: Position) -> bool {
         end.slot.wrapping_sub(head.slot) as usize <= self.slots.len()
-            && end.byte.wrapping_sub(head.byte) as usize <= self.bytes.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn fits(&self, head: Position, end: Position) -> bool {
+        self.has_slots(head, end) && end.byte.wrapping_sub(head.byte) as usize <= self.bytes.len()
     }
 
     #[inline(always)]

@@ -46,6 +46,12 @@ mod queues {
 
     use super::*;
 
+    /// In the way that a send does it.
+    fn push(writer: &mut Writer, header: Header, bytes: &mut [u8]) -> bool {
+        writer.try_push_inline(header, crate::os::Region::of(bytes)).is_some()
+            || writer.push(header, bytes.len(), |payload| payload.write(bytes))
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded(200))]
         #[test]
@@ -54,8 +60,8 @@ mod queues {
             let (mut writer, mut reader, mut queue) = (writer(ring, shared, 7), Reader::new(ring, None), VecDeque::new());
             for (number, step) in steps.into_iter().enumerate() {
                 if let Some(len) = step {
-                    let (header, bytes) = (Header::from(Numbered { number: number as u64 }), vec![number as u8; len]);
-                    match writer.push(header, len, |payload| payload.write(&bytes)) {
+                    let (header, mut bytes) = (Header::from(Numbered { number: number as u64 }), vec![number as u8; len]);
+                    match push(&mut writer, header, &mut bytes) {
                         true => queue.push_back((7, header, bytes)),
                         false => prop_assert!(!queue.is_empty()),
                     }
@@ -101,8 +107,8 @@ mod queues {
             for (number, (side, step)) in steps.into_iter().enumerate() {
                 let (writer, reader) = &mut ends[side];
                 if let Some(len) = step {
-                    let bytes = vec![number as u8; len];
-                    if writer.push(Header::default(), len, |payload| payload.write(&bytes)) {
+                    let mut bytes = vec![number as u8; len];
+                    if push(writer, Header::default(), &mut bytes) {
                         queues[1 - side].push_back(bytes);
                     }
                 } else {

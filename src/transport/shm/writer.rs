@@ -78,14 +78,7 @@ impl Writers {
     #[inline(always)]
     pub fn try_send_inline(&mut self, to: Rank, header: Header, bytes: Region) -> Option<()> {
         let Peer { writer, mailbox, .. } = self.peers.get_mut(usize::from(self.places.at_hand(to)?.0))?;
-        (bytes.len() <= INLINE && !writer.is_shared()).then_some(())?;
-        let sent = writer.push(
-            header,
-            bytes.len(),
-            #[inline(always)]
-            |into| into.copy_from(bytes),
-        );
-        sent.then_some(())?;
+        writer.try_push_inline(header, bytes)?;
         let mailbox = *mailbox;
         self.notify(mailbox);
         Some(())
@@ -192,10 +185,7 @@ impl Writer {
             return false;
         };
         let (end, offset) = self.ring.place(at, len);
-        let reply_slot = self.reply_slot.filter(|reply_slot| reply_slot.held.get() && !self.ring.must_refresh(at));
-        let slot = reply_slot
-            .inspect(|reply_slot| reply_slot.held.set(false))
-            .map_or(self.ring.slot(at), |reply_slot| reply_slot.slot);
+        let slot = self.take_slot(at);
         // SAFETY: the reader is done with this slot, and does not look inside again before the stamp is stored.
         slot.body.with_mut(
             #[inline(always)]
@@ -217,6 +207,39 @@ impl Writer {
             self.ring.prefetch_bytes::<true>(offset + LONG, len);
         }
         true
+    }
+
+    /// The same in the fewest steps, if the payload fits a slot of a lane that is known to have room.
+    #[inline(always)]
+    pub fn try_push_inline(&mut self, header: Header, payload: Region) -> Option<()> {
+        let (at, len) = (self.tail, payload.len());
+        let end = Position { slot: at.slot.wrapping_add(1), ..at };
+        (len <= INLINE && !self.shared && self.ring.has_slots(self.head, end)).then_some(())?;
+        self.tail.slot = end.slot;
+        let (slot, stamp) = (self.take_slot(at), Slot::stamp(end.slot, self.number, len));
+        // SAFETY: as above.
+        slot.body.with_mut(
+            #[inline(always)]
+            |body| unsafe {
+                (&raw mut (*body).0).write(header.to_words());
+                Region::new((&raw mut (*body).1).cast(), len).copy_from(payload);
+            },
+        );
+        slot.stamp.store(stamp, Release);
+        self.ring.prefetch::<true>(end, AHEAD, len);
+        Some(())
+    }
+
+    /// The slot for the packet at `at`.
+    #[inline(always)]
+    fn take_slot(&self, at: Position) -> &'static Slot {
+        match self.reply_slot {
+            Some(reply) if reply.held.get() && !self.ring.must_refresh(at) => {
+                reply.held.set(false);
+                reply.slot
+            }
+            _ => self.ring.slot(at),
+        }
     }
 
     /// Starts to fetch the room that a packet of `len` bytes would get now, if there are many writers.
