@@ -46,6 +46,7 @@ fn all(
     report(cx, failures.unwrap_or_default(), requests.len, statuses)
 }
 
+#[unsafe(link_section = ".hot")]
 pub fn MPI_Waitall(
     cx: &mut Cx,
     count: Int,

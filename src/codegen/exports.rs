@@ -57,6 +57,10 @@ fn endpoint(Function { parameters, .. }: &Function) -> String {
     parameters.iter().find_map(of).unwrap_or("0".into())
 }
 
+/// Side by side, functions need few pages when the caches are cold. The shortcuts lie there, and all of these.
+const IN_HOT_SECTION: &str = "#[unsafe(link_section = \".hot\")]\n";
+const HOT: [&str; 6] = ["MPI_Send", "MPI_Recv", "MPI_Isend", "MPI_Irecv", "MPI_Wait", "MPI_Waitall"];
+
 fn definition(function: &Function) -> String {
     let Function { name, path, parameters, .. } = function;
     let list: Vec<_> = parameters.iter().map(|it| format!("{}: {}", it.name, it.raw(function.large))).collect();
@@ -88,20 +92,20 @@ fn definition(function: &Function) -> String {
     };
     let private = format!("{}_", name.to_lowercase());
     let forward = format!("unsafe {{ {private}({}) }}", names.join(", "));
-    let general = format!("#[inline(never)]\nunsafe extern \"C\" fn {private}{signature} {{ {body} }}\n");
+    let hot = if HOT.contains(&name.as_str()) { IN_HOT_SECTION } else { "" };
+    let general = format!("#[inline(never)]\n{hot}unsafe extern \"C\" fn {private}{signature} {{ {body} }}\n");
+    let placed = |section: &str, export: String| export.replace("pub unsafe", &format!("{section}pub unsafe"));
     if !function.has_shortcut {
-        return general + &export(name, function.is_public(), &signature, &forward);
+        return general + &placed(hot, export(name, function.is_public(), &signature, &forward));
     }
     let arguments: Vec<_> = names.iter().map(|name| format!("unsafe {{ Wrap::try_wrap({name}, &\"\") }}?")).collect();
     let shortcut = format!("super::shortcuts::{}(cx, {})", name.trim_end_matches("_c"), arguments.join(", "));
     // Without a cold way out, the compiler takes the end of a long row of checks for rare, and neither inlines there
     // nor keeps registers for it.
-    let declined = format!("#[cold] #[inline(never)] unsafe extern \"C\" fn declined{signature} {{ {forward} }}");
+    let declined = format!("#[cold] #[inline(never)] {hot} unsafe extern \"C\" fn declined{signature} {{ {forward} }}");
     let attempt = format!("entry::attempt({owner}, #[inline(always)] move |cx| {shortcut})");
     let body = format!("{declined} unsafe {{ if {attempt} {{ 0 }} else {{ declined({}) }} }}", names.join(", "));
-    // Side by side, they need few pages when the caches are cold.
-    let section = "#[unsafe(link_section = \".text.shortcuts\")]\npub unsafe";
-    general + &export(name, true, &signature, &body).replace("pub unsafe", section)
+    general + &placed(IN_HOT_SECTION, export(name, true, &signature, &body))
 }
 
 /// The name, signature and body of each conversion of a handle.

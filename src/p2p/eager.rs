@@ -19,8 +19,12 @@ impl P2p {
     #[inline(always)]
     pub fn try_send(&mut self, address: Address, buffer: &Buffer, mode: Mode) -> bool {
         let is_plain = !(mode.synchronous || mode.prompt);
-        is_plain && buffer.region().is_some_and(|bytes| self.try_send_tiny(address, bytes).is_some())
-            || !mode.synchronous && self.try_send_packet(address, buffer, mode)
+        if let Some(bytes) = buffer.region().filter(|_| is_plain)
+            && self.try_send_tiny(address, bytes).is_some()
+        {
+            return true;
+        }
+        !mode.synchronous && self.try_send_packet(address, buffer, mode)
     }
 
     /// The rest of that: any message that fits in one packet.
@@ -84,6 +88,7 @@ impl P2p {
 
     /// The same for the small messages that `from` has put behind the last packet in shared memory.
     #[inline(never)]
+    #[unsafe(link_section = ".hot")]
     pub fn deliver_burst(&mut self, from: Rank) {
         let (Engine { links, requests, .. }, posted) = (&mut self.engine, &mut self.posted);
         let (expected, mut bytes) = (posted.recent(), 0);

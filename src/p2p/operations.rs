@@ -30,6 +30,7 @@ impl P2p {
 
     /// The rest of [`Self::send`], for when [`Self::try_send`] has failed.
     #[inline(never)]
+    #[unsafe(link_section = ".hot")]
     pub fn send_later(&mut self, address: Address, buffer: &Buffer<'static>, mode: Mode, request: RequestId) {
         self.engine.tally.messages += 1;
         self.note_sent(address, buffer.len());
@@ -196,6 +197,7 @@ impl P2p {
     }
 
     /// An error means that the peer has broken the protocol.
+    #[unsafe(link_section = ".hot")]
     pub fn receive_packet(&mut self, packet: Packet) -> Result<()> {
         match packet.header.kind() {
             Eager::KIND => self.on_eager(packet)?,

@@ -73,6 +73,7 @@ impl Rts {
 }
 
 /// The payload of an RTS or a CTS: a length, and then the bytes of a key if there is one.
+#[unsafe(link_section = ".hot")]
 pub fn keyed(len: usize, key: Option<&Key>) -> SmallVec<[u8; 32]> {
     let mut bytes = SmallVec::from_slice(&len.to_ne_bytes());
     bytes.extend_from_slice(key.map_or(&[], Key::bytes));

@@ -123,6 +123,7 @@ impl Transfers {
     }
 
     /// Ends a send if its receiver wants no more of it.
+    #[unsafe(link_section = ".hot")]
     pub(super) fn try_end_send(&mut self, number: usize, engine: &mut Engine) {
         if !self.sends[number].settled || self.sends[number].pushes > 0 {
             return;
@@ -148,6 +149,7 @@ impl Transfers {
         !(self.pushing.is_empty() && self.pulling.is_empty())
     }
 
+    #[unsafe(link_section = ".hot")]
     pub fn need(&self) -> Need {
         let pushing = self.pushing.iter().map(|(_, pushes)| pushes[0].end);
         let pulling = self.pulling.iter().map(|(_, receives)| self.receives[receives[0] as usize].end);

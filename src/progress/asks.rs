@@ -84,6 +84,7 @@ impl Asks {
     }
 
     /// Forgets the needs that have been met, and returns the greatest that is left.
+    #[unsafe(link_section = ".hot")]
     pub fn review(&mut self, links: &mut Links) -> Need {
         self.close(|peer, _| links.has_consumed(peer));
         self.open.iter().map(|&peer| self.by_peer.get(peer).need).max().unwrap_or_default()

@@ -136,6 +136,7 @@ impl Engine {
     }
 
     /// Sends `bytes` as a stream, and is done with them when it returns.
+    #[unsafe(link_section = ".hot")]
     pub fn send_copy(&mut self, to: Rank, header: Header, bytes: Region, need: Need) {
         let fits = bytes.len() <= self.links.piece(to, bytes.len());
         if fits && self.try_send(to, header, Payload::whole(&bytes.into())) {
@@ -247,6 +248,7 @@ impl Engine {
     }
 
     /// What the work that this rank has to do itself needs, apart from the protocols' own.
+    #[unsafe(link_section = ".hot")]
     pub fn own_need(&self) -> Need {
         let queued = self.backlog.iter().map(|(_, queue)| Need::for_transfer(queue[0].stream.buffer.len())).max();
         queued.unwrap_or_default().max(if self.links.network_is_busy() { Need::Urgent } else { Need::None })

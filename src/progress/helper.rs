@@ -130,7 +130,7 @@ impl Post {
         engine.by_helper = false;
         engine.links.lookout().inspect(|lookout| lookout.note_visit(os::now()));
         let unread = if relieved || engine.links.shm.is_busy() { Need::Answer } else { Need::None };
-        engine.urgency = chores.max(unread).max(engine.asks.review(&mut engine.links));
+        engine.urgency = engine.need_on_leaving(chores.max(unread));
         let false_alarms = &self.alarm.false_alarms;
         if steps > 0 {
             false_alarms.store(0, Relaxed);

@@ -27,14 +27,21 @@ impl Engine {
     }
 
     /// Arranges for unfinished work to go on. `chores` is what the protocols' own needs.
+    #[unsafe(link_section = ".hot")]
     pub fn hand_over(&mut self, chores: Need) {
         self.wake_sleepers();
         if self.urgency.max(chores) > self.alarm.level() {
-            if chores == Need::None {
-                self.asks.entrust(&self.links);
-            }
-            self.urgency = chores.max(self.asks.review(&mut self.links));
+            self.urgency = self.need_on_leaving(chores);
             self.alarm.set(self.urgency);
         }
+    }
+
+    /// What the helper is needed for, besides `chores`, once peers that wait have taken on what they can.
+    #[inline(always)]
+    pub(super) fn need_on_leaving(&mut self, chores: Need) -> Need {
+        if chores == Need::None {
+            self.asks.entrust(&self.links);
+        }
+        chores.max(self.asks.review(&mut self.links))
     }
 }

@@ -192,6 +192,7 @@ impl Cx {
     }
 
     #[inline(never)]
+    #[unsafe(link_section = ".hot")]
     fn hand_over_now(&mut self) {
         // A forked child shares its parent's timer and doorbell.
         if self.call.is_some() && self.instance.phase() != Phase::Forked {

@@ -40,6 +40,7 @@ impl Cx {
     }
 
     #[inline(never)]
+    #[unsafe(link_section = ".hot")]
     fn route(&mut self, packet: &Packet) {
         if let Err(error) = self.dispatch(packet) {
             bootstrap::abort(1, format_args!("cannot handle a packet from rank {}: {error}", packet.from));
@@ -72,6 +73,7 @@ impl Progress for Cx {
     }
 
     #[inline(never)]
+    #[unsafe(link_section = ".hot")]
     fn poll(&mut self) -> bool {
         let mut moved = self.engine().links.network_is_due() && self.poll_network();
         let Endpoint { p2p, rma, .. } = self.endpoint();

@@ -18,12 +18,12 @@ pub struct Key(SmallVec<[u8; 16]>);
 impl Key {
     /// `None` for no bytes.
     pub fn new(bytes: &[u8]) -> Option<Self> {
-        (!bytes.is_empty()).then(|| Self(bytes.into()))
+        (!bytes.is_empty()).then(|| Self(SmallVec::from_slice(bytes)))
     }
 
     pub fn of<const N: usize>(bytes: [u8; N]) -> Self {
         const { assert!(N > 0) };
-        Self(bytes[..].into())
+        Self(SmallVec::from_slice(&bytes))
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -193,6 +193,7 @@ impl Links {
     }
 
     /// Opens `region` to a peer, or a window to the network, if that is possible and beats packets.
+    #[unsafe(link_section = ".hot")]
     pub fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
         let transport = match rights {
             Rights::Read(peer) => Some(self.to(peer)).filter(|it| it.attributes().reads)?,

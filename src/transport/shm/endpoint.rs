@@ -283,6 +283,7 @@ impl Shm {
 
 /// A key is the address of the memory, or a number of 32 bits if only its owner is to use it.
 impl Transport for Shm {
+    #[unsafe(link_section = ".hot")]
     fn attributes(&self) -> &Attributes {
         &ATTRIBUTES
     }
@@ -314,6 +315,7 @@ impl Transport for Shm {
         Post::Refused
     }
 
+    #[unsafe(link_section = ".hot")]
     fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
         let (Rights::Read(peer) | Rights::Write(peer)) = rights else { return None };
         Some(match self.writers.place(peer) == self.me {
@@ -322,6 +324,7 @@ impl Transport for Shm {
         })
     }
 
+    #[unsafe(link_section = ".hot")]
     fn deregister(&mut self, key: &Key) {
         key.array().and_then(|number| self.registered.try_remove(u32::from_le_bytes(number) as usize));
     }
