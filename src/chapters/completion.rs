@@ -155,7 +155,7 @@ fn conclude_rare(cx: &mut Cx, request: Request, keep: bool) -> Result<(Request, 
     Ok((Request::NULL, Some(outcome)))
 }
 
-/// Ends a request that is done and has no more to report than a message. False if it is not such.
+/// Ends a request that is null, or done with no more to report than a message. False if it is not such.
 #[inline(always)]
 fn try_conclude(cx: &mut Cx, requests: impl RequestList, index: usize, status: impl Status) -> bool {
     let take = |cx: &mut Cx, request| match request {
@@ -166,6 +166,8 @@ fn try_conclude(cx: &mut Cx, requests: impl RequestList, index: usize, status: i
     let plain = if let Some(plain) = take(cx, request) {
         requests.replace(index, Request::NULL);
         plain
+    } else if request == Request::NULL {
+        return status.report(None).is_ok();
     } else {
         let Some(&mut Special::Persistent(_, active)) = find_special(cx, request) else { return false };
         let Some(plain) = take(cx, active) else { return false };
