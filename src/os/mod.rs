@@ -51,7 +51,9 @@ pub use race::{Race, Stores};
 pub use region::{Extent, Region, Scratch};
 pub use replace::replace_with;
 pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_region, send_region};
-pub use thread::{FloatMode, ask_for_short_slices, clock_resolution, cpu_time, nap, now, spawn_quiet};
+pub use thread::{
+    FloatMode, ask_for_short_slices, clock_resolution, cpu_time, nap, now, spawn_quiet, with_signals_blocked,
+};
 #[cfg(test)]
 pub use thread::{set_virtual_time, virtual_time};
 pub use tools::{is_under_memcheck, keep, lasting_pages};

@@ -55,7 +55,7 @@ pub fn spawn_quiet(name: &str, body: impl FnOnce() + Send + 'static) -> io::Resu
 
 /// The threads that `work` starts receive no signals but those of their own faults. Were those blocked, the kernel would
 /// end the process without calling the program's handler.
-pub(super) fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
+pub fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read. A new thread inherits the full mask.
     unsafe {

@@ -58,7 +58,8 @@ pub(super) struct Peer {
     /// The poll after which its last frame went.
     pub sent_at: Option<u32>,
     pub in_flight: usize,
-    /// Since when nothing could be posted.
+    /// Whether a post has ever been taken, and since when none has.
+    is_reached: bool,
     stuck_since: Option<Duration>,
     pub order: Order,
     pub heard: u64,
@@ -194,10 +195,16 @@ impl Ofi {
         self.peers.entry(rank).or_default()
     }
 
-    /// Notes whether the provider has taken a post. Some try to connect for ever, and only ever say "again".
-    pub(super) fn note_attempt(&mut self, to: Rank, outcome: Result<bool, String>) -> bool {
+    /// Tells whether the provider has taken what `post` offers. Some try to connect for ever, and only ever say "again".
+    pub(super) fn attempt(&mut self, to: Rank, post: impl FnOnce(&mut Endpoint<Note>) -> Result<bool, String>) -> bool {
+        // The first posts connect. `verbs` then waits for the route, and gives up if a signal handler runs.
+        let outcome = match self.peer(to).is_reached {
+            true => post(&mut self.endpoint),
+            false => os::with_signals_blocked(|| post(&mut self.endpoint)),
+        };
         let (is_taken, seconds) = (self.check(to, outcome), self.settings.link_timeout);
         let peer = self.peer(to);
+        peer.is_reached |= is_taken;
         if is_taken || seconds == 0 || !peer.link.is_some_and(|link| link.has_helper) {
             peer.stuck_since = None;
         } else if peer.stuck_since.get_or_insert_with(os::now).saturating_add(Duration::from_secs(seconds.into()))
@@ -210,8 +217,7 @@ impl Ofi {
 
     /// False if there is no room.
     pub(super) fn post(&mut self, to: Rank, work: Work, local: Local, note: Note) -> bool {
-        let posted = self.endpoint.post(work, local, note);
-        let is_taken = self.note_attempt(to, posted);
+        let is_taken = self.attempt(to, |endpoint| endpoint.post(work, local, note));
         self.peer(to).in_flight += usize::from(is_taken);
         self.in_flight += usize::from(is_taken);
         is_taken

@@ -30,8 +30,7 @@ impl Ofi {
         fill(bytes.after(HEAD));
         let is_short = bytes.len() <= self.endpoint.offer.max_inject;
         let is_sent = if is_short {
-            let injected = self.endpoint.inject(link.address, bytes);
-            self.note_attempt(to, injected)
+            self.attempt(to, |endpoint| endpoint.inject(link.address, bytes))
         } else {
             self.post(to, Work::Send(link.address), Local(bytes, buffer.1), Note::Send(to, buffer))
         };
