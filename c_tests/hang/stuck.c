@@ -12,8 +12,10 @@ int main(int count, char **words) {
     if (!strcmp(words[1], "probe")) MPI_Probe((rank + 1) % size, 3, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (!strcmp(words[1], "tests")) {
         MPI_Request request;
+        // The loop must use less than a tenth of a CPU. Under emulation, sleeping alone takes nearly that of a millisecond.
+        int doze = 1000 * (atoi(getenv("SLOWDOWN") ?: "") ?: 1);
         if (rank > 0) MPI_Irecv(&count, 1, MPI_INT, (rank + 1) % size, 3, MPI_COMM_WORLD, &request);
-        while (rank == 0) MPI_Iprobe(1, 3, MPI_COMM_WORLD, &word, MPI_STATUS_IGNORE), usleep(1000);
+        while (rank == 0) MPI_Iprobe(1, 3, MPI_COMM_WORLD, &word, MPI_STATUS_IGNORE), usleep(doze);
         while (rank == 1) MPI_Test(&request, &word, MPI_STATUS_IGNORE);
         while (rank == 2) MPI_Testall(1, &request, &word, MPI_STATUSES_IGNORE), usleep(30000);
     }
