@@ -36,6 +36,11 @@ if unshare -rm true 2>/dev/null; then
 fi
 export MPIR_CVAR_CH4_NETMOD=ofi
 STRICT_NAME=psm3 takes 'ofi over lo/psm3'
+# sees RANKS VARIABLE VALUE: the first query finds it so. For want of a provider the job then ends.
+sees() { STRICT_TELLS=$2 FI_PROVIDER=nosuch exits nonzero mpiexec -n "$1" ./exchange && same "$(grep -m1 "^$2=" err)" "$2=$3"; }
+sees 2 FI_MR_CACHE_MONITOR disabled && has err '^FI_MR_CACHE_MONITOR=$'
+sees 66 FI_UNIVERSE_SIZE 66 && has err '^FI_UNIVERSE_SIZE=$'
+FI_UNIVERSE_SIZE=5 sees 2 FI_UNIVERSE_SIZE 5
 ATOMICS=nic exits 0 mpiexec -n 4 ./hinted
 exits 0 mpiexec -n 3 ./order
 exits 0 mpiexec -n 2 ./messages

@@ -1,7 +1,8 @@
 // A libfabric.so.1 that makes a provider of the real one, at REAL_FABRIC, as strict as those that cannot run here.
 // It is called STRICT_NAME. It ends the process if a demand of fi_cxi(7), fi_efa(7), fi_psm3(7), fi_opx(7) or fi_verbs(7) is
 // not met: registered and bound memory, the provider's keys, virtual addresses, contexts that are left alone, and short
-// injects. It keeps no order, often has no room, and without STRICT_WAIT has no wait object.
+// injects. It keeps no order, often has no room, and without STRICT_WAIT has no wait object. Each query prints the variable that
+// STRICT_TELLS names.
 #include <dlfcn.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_atomic.h>
@@ -201,6 +202,7 @@ int fi_fabric(struct fi_fabric_attr *given, struct fid_fabric **made, void *cont
 
 int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags, const struct fi_info *hints,
                struct fi_info **found) {
+    if (getenv("STRICT_TELLS")) fprintf(stderr, "%s=%s\n", getenv("STRICT_TELLS"), getenv(getenv("STRICT_TELLS")) ?: "");
     if (!hints) return REAL(fi_getinfo)(version, node, service, flags, hints, found);
     DEMAND((hints->domain_attr->mr_mode & MEMORY) == MEMORY && (hints->mode & FI_CONTEXT2) && (hints->mode & FI_ASYNC_IOV));
     DEMAND(!hints->tx_attr->msg_order && hints->domain_attr->data_progress == FI_PROGRESS_MANUAL);

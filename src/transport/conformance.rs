@@ -163,7 +163,7 @@ fn tcp_conforms() {
 fn ofi_conforms() {
     let wish =
         ofi::Wish { takes_any: true, is_one_host: true, allows_device: &|name| name == "lo", numa_node: 0, place: 0 };
-    check_network(|book| Ofi::open(book, settings(), ofi::choose(ofi::load().unwrap(), &wish).unwrap(), &[0; 16]));
+    check_network(|book| Ofi::open(book, settings(), ofi::choose(ofi::load(2).unwrap(), &wish).unwrap(), &[0; 16]));
 }
 
 #[test]

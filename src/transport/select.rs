@@ -183,7 +183,7 @@ fn open_libfabric(job: &Job, settings: &'static Settings) -> Result<Option<(&'st
     if !(is_asked || is_allowed && ofi::has_device()) {
         return Ok(None);
     }
-    let library = match ofi::load() {
+    let library = match ofi::load(job.hosts.size()) {
         Ok(library) => library,
         Err(why) => {
             (job.rank == 0).then(|| bootstrap::say(format_args!("{why}, so this job does without libfabric")));

@@ -32,7 +32,7 @@ fn usable(library: &'static Libfabric, abilities: u64, provider: Option<&str>) -
 
 /// A line for each provider, with its devices.
 pub fn inventory() -> String {
-    let library = match load() {
+    let library = match load(1) {
         Ok(library) => library,
         Err(reason) => return format!("  ofi: unusable, {reason}\n"),
     };

@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use super::declared::*;
 use crate::os::foreign::{Library, as_guest, text_of};
@@ -17,9 +17,11 @@ pub struct Libfabric {
     pub(super) fabric: unsafe extern "C" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, *mut c_void) -> c_int,
 }
 
-pub fn load() -> Result<&'static Libfabric, String> {
+/// The first call prepares it for a job of so many `ranks`.
+pub fn load(ranks: usize) -> Result<&'static Libfabric, String> {
+    static LOADED: OnceLock<Result<Libfabric, String>> = OnceLock::new();
     // SAFETY: the system's libfabric has these functions, with the types of its header.
-    static LOADED: LazyLock<Result<Libfabric, String>> = LazyLock::new(|| unsafe {
+    let loaded = LOADED.get_or_init(|| unsafe {
         let library = Library::load("libfabric.so.1")?;
         let version = library.function::<unsafe extern "C" fn() -> u32>("fi_version")?();
         if version < VERSION {
@@ -33,10 +35,10 @@ pub fn load() -> Result<&'static Libfabric, String> {
             strerror: library.function("fi_strerror")?,
             fabric: library.function("fi_fabric")?,
         };
-        library.start();
+        library.start(ranks);
         Ok(library)
     });
-    LOADED.as_ref().map_err(Clone::clone)
+    loaded.as_ref().map_err(Clone::clone)
 }
 
 /// One `fi_info` of our own.
@@ -73,16 +75,23 @@ pub struct Offer {
 }
 
 impl Libfabric {
-    /// Its first call reads its variables. By default it would cache registrations, and hook `mmap` to see them go stale.
-    fn start(&self) {
-        const MONITOR: &str = "FI_MR_CACHE_MONITOR";
-        let (is_unset, mut list) = (std::env::var_os(MONITOR).is_none(), null_mut());
+    /// Its first call reads its variables, so those that the user has not set are ours for that long.
+    fn start(&self, ranks: usize) {
+        let mut variables = vec![
+            // By default it would cache registrations, and hook `mmap` to see them go stale.
+            ("FI_MR_CACHE_MONITOR", "disabled".into()),
+            // `ofi_rxm` gives its queue 256 entries for each, and a rank with twice as many peers can no longer send.
+            // The longest queue of an mlx5 device has 4 million.
+            ("FI_UNIVERSE_SIZE", ranks.clamp(64, 16_000).to_string()),
+        ];
+        variables.retain(|(name, _)| std::env::var_os(name).is_none());
+        let mut list = null_mut();
         // SAFETY: no thread of ours is running yet. One of the program's that uses the environment during `MPI_Init` races
         // with libfabric's providers too, which set variables of their own. The list is null or the library's.
         unsafe {
-            is_unset.then(|| std::env::set_var(MONITOR, "disabled"));
+            variables.iter().for_each(|(name, value)| std::env::set_var(name, value));
             as_guest(|| (self.getinfo)(VERSION, null(), null(), FI_PROV_ATTR_ONLY, null(), &mut list));
-            is_unset.then(|| std::env::remove_var(MONITOR));
+            variables.iter().for_each(|(name, _)| std::env::remove_var(name));
             (self.freeinfo)(list);
         }
     }
