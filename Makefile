@@ -93,7 +93,7 @@ test-scale:
 test-loom:
 	RUSTFLAGS="--cfg loom" $(CARGO) test -p underway --lib --target-dir target/loom interleavings
 
-# The 64 ranks of `hang/tight` take 6 GiB over libfabric.
+# The 64 ranks of `hang/tight` take 7 GiB over libfabric.
 test-verbs: export SOFTROCE_MEMORY ?= $(if $(filter ofi-verbs,$(PASSES)),12G,2G)
 test-verbs: all
 	@$(MAKE) --no-print-directory -s -j2 -C c_tests programs

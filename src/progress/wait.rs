@@ -20,6 +20,9 @@ const CHASE_EVERY_OVERSUBSCRIBED: Duration = Duration::from_micros(700);
 const SLEEP_AFTER: (Duration, u32) = (Duration::from_millis(1), 32);
 /// While something has to be watched, sleeps start at the first length and double up to the second.
 const NAPS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(4));
+/// Work that a peer holds up is then tried again after this part of the idle time, up to the longest sleep.
+/// Otherwise the ranks that wait for an overloaded one would take its CPU.
+const RETRIES: (u32, Duration) = (64, Duration::from_millis(64));
 /// A wait asks whether its peers have finalized after the first time, and then at intervals that grow to the second.
 const INQUIRIES: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(16));
 
@@ -247,7 +250,7 @@ impl Pace {
                 (self.empty, self.moved_since_check) = (0, true);
             }
         } else if idle && long_idle && self.yields >= SLEEP_AFTER.1 {
-            self.sleep(cx, limit);
+            self.sleep(cx, limit, now - self.idle_since);
         } else if idle {
             self.yields += 1;
             yield_now(cx);
@@ -276,6 +279,11 @@ impl Pace {
         NAPS.1.min(NAPS.0 * (1 << self.sleeps.min(16)))
     }
 
+    fn retry_after(&self, idle: Duration) -> Duration {
+        let nap = self.nap();
+        if nap < NAPS.1 { nap } else { (idle / RETRIES.0).clamp(nap, RETRIES.1) }
+    }
+
     /// Sleeps while another thread polls, until this wait may be over or that thread has left.
     fn follow(&mut self, cx: &mut impl Progress, limit: Duration) {
         let (limit, engine) = (if self.watching { limit.min(self.nap()) } else { limit }, cx.engine());
@@ -286,14 +294,12 @@ impl Pace {
         cx.engine().waiting.followers.remove(&follower);
     }
 
-    fn sleep(&mut self, cx: &mut impl Progress, limit: Option<Duration>) {
+    fn sleep(&mut self, cx: &mut impl Progress, limit: Option<Duration>, idle: Duration) {
         let (chores, watching) = (cx.chores(), self.watching || cx.others_are_helpless());
         let engine = cx.engine();
         engine.asks.chase(&mut engine.links, false);
-        let nap = self.nap();
-
+        let nap = if watching || engine.waiting.bell_taken { self.nap() } else { self.retry_after(idle) };
         let calm = !watching && self.sleeps > 0 && chores == Need::None && engine.asks.is_empty();
-
         self.sleeps += 1;
         engine.tally.sleeps += 1;
         if engine.waiting.bell_taken {
@@ -468,4 +474,10 @@ impl Engine {
         }
         due && self.asks.chase(&mut self.links, true)
     }
+}
+
+#[test]
+fn retries_grow_rare_only_in_a_long_wait() {
+    let after = |sleeps, idle| Pace { sleeps, ..Pace::default() }.retry_after(Duration::from_millis(idle)).as_micros();
+    assert_eq!([after(0, 640), after(9, 200), after(99, 640), after(99, 60_000)], [50, 4000, 10_000, 64_000]);
 }
