@@ -2,7 +2,7 @@
 
 BUILD ?= $(abspath ../build)
 MPI ?= underway
-OUT ?= $(BUILD)/tests/$(MPI)$(addprefix -,$(ABI))$(if $(HEADER),-foreign)
+OUT := $(BUILD)/tests/$(MPI)$(addprefix -,$(ABI))$(if $(HEADER),-foreign)
 
 # ABI chooses a face, and HEADER the folder of another mpi.h for it. The tests are then the C programs but for EXCEPT, and
 # those that look at that header.
