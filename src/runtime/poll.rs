@@ -49,7 +49,13 @@ impl Cx {
 
     #[inline(never)]
     fn poll_network(&mut self) -> bool {
-        let Some(packet) = self.engine().links.next_far() else { return false };
+        let Some(packet) = self.engine().links.next_far() else {
+            let Some(lost) = self.engine().links.take_lost() else { return false };
+            if lost.peer.is_none_or(|peer| (peer as usize) < self.setup().job.size) {
+                bootstrap::abort_later(lost.cause);
+            }
+            return true;
+        };
         self.route(&packet);
         self.engine().links.release_far();
         true

@@ -32,6 +32,7 @@ impl Loop<'_> {
         match self.transport.poll()? {
             Event::Packet(packet) => self.packets.push((Numbered::from(packet.header).number, packet.payload.to_vec())),
             Event::Completion(id) => return Some(id),
+            Event::Lost(lost) => panic!("{lost:?}"),
         }
         self.transport.release();
         None

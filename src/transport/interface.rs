@@ -2,6 +2,7 @@
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::time::Duration;
 
 use smallvec::SmallVec;
 
@@ -84,6 +85,20 @@ pub enum Event {
     Packet(Packet<'static>),
     /// Completions come in any order.
     Completion(WorkId),
+    /// The last event of its peer: its packets and the completions of the posts for it have all come.
+    Lost(Box<Lost>),
+}
+
+/// A link that has ended. From then on packets for its peer are dropped, copies are refused, and the peer reaches no
+/// registered memory.
+#[derive(Debug)]
+pub struct Lost {
+    /// `None` if the network itself has failed, or cannot tell which peer has.
+    pub peer: Option<Rank>,
+    /// For people to read, with the device.
+    pub cause: String,
+    /// True if the peer is known to have ended without finalizing.
+    pub has_died: bool,
 }
 
 /// An operation on an aligned word of 64 bits, which fetches what the word held.
@@ -103,6 +118,9 @@ pub enum Atomics {
     Cpu,
 }
 
+/// [`Attributes::round_trip`] of every network.
+pub(super) const NETWORK_ROUND_TRIP: Duration = Duration::from_micros(15);
+
 /// What is fixed once a transport is open.
 pub struct Attributes {
     /// What peers need to reach this rank. Empty if they need nothing.
@@ -119,7 +137,8 @@ pub struct Attributes {
     /// Whether peers can access memory while its owner's CPUs do nothing. All ranks of a job get the same answer.
     pub windows: bool,
     pub atomics: Atomics,
-
+    /// How soon a peer that polls has answered a short packet, in all but rare cases.
+    pub round_trip: Duration,
     /// Descriptors that become readable when a sleeping waiter should poll, and when the helper should. `None` if the
     /// transport rings the rank's own bells.
     pub doorbells: Option<[Arc<OwnedFd>; 2]>,
@@ -138,7 +157,7 @@ pub struct Status {
     pub steps: u32,
 }
 
-/// The packets from one rank to another arrive once each, and in order. A link that fails ends the job.
+/// The packets from one rank to another arrive once each, and in order. A link that fails is an [`Event::Lost`].
 ///
 /// A transport learns of a peer when it first sends to it or hears from it. It registers the local side of a read, a
 /// write or an atomic by itself, if it has to.

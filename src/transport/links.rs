@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::interface::{Attributes, Direction, Event, Key, Neighbours, Post, Remote, Rights, Transport, WorkId};
+use super::interface::{Attributes, Direction, Event, Key, Lost, Neighbours, Post, Remote, Rights, Transport, WorkId};
 use super::lookout::Lookout;
 use super::network::{Network, Work, dispatch};
 use super::packet::{Header, MIN_PAYLOAD, Packet, Payload};
@@ -274,6 +274,12 @@ impl Links {
         self.gap = if packet.is_some() { 0 } else { self.gap.min(MAX_NETWORK_GAP) };
         self.countdown = self.gap;
         packet
+    }
+
+    /// A link that [`Self::next_far`] has found to have ended.
+    #[inline]
+    pub fn take_lost(&mut self) -> Option<Lost> {
+        self.networks_mut().find_map(|network| network.lost.pop())
     }
 
     #[inline]

@@ -24,7 +24,8 @@ mod tcp;
 mod verbs;
 
 pub use interface::{
-    Atomic, Atomics, Attributes, Direction, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId,
+    Atomic, Atomics, Attributes, Direction, Event, Key, Lost, Neighbours, Post, Remote, Rights, Status, Transport,
+    WorkId,
 };
 pub use links::Links;
 pub use lookout::Lookout;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-use super::interface::{Atomic, Attributes, Direction, Event, Post, Remote, Transport, WorkId};
+use super::interface::{Atomic, Attributes, Direction, Event, Lost, Post, Remote, Transport, WorkId};
 use super::ofi::Ofi;
 use super::packet::Packet;
 #[cfg(all(test, not(loom)))]
@@ -60,11 +60,13 @@ pub struct Network {
     accesses: FxHashMap<Rank, u32>,
     /// The transport's steps when somebody last asked.
     steps: u32,
+    /// The links that have ended, until the layer above takes them.
+    pub(super) lost: Vec<Lost>,
 }
 
 impl Network {
     pub fn new(driver: Driver) -> Self {
-        Self { driver, work: Slab::new(), accesses: FxHashMap::default(), steps: 0 }
+        Self { driver, work: Slab::new(), accesses: FxHashMap::default(), steps: 0, lost: Vec::new() }
     }
 
     /// For calls that are not worth a dispatch of their own.
@@ -139,13 +141,14 @@ impl Network {
         self.work[id.0 as usize] == Work::Complete && self.work.try_remove(id.0 as usize).is_some()
     }
 
-    /// The next packet. Completions are noted on the way.
+    /// The next packet. Other events are noted on the way.
     #[inline]
     pub(super) fn next(&mut self) -> Option<Packet<'static>> {
         loop {
             match dispatch!(&mut self.driver, it => it.poll())? {
                 Event::Packet(packet) => return Some(packet),
                 Event::Completion(id) => self.complete(id),
+                Event::Lost(lost) => self.lost.push(*lost),
             }
         }
     }

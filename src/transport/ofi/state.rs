@@ -112,6 +112,7 @@ impl Ofi {
         let (doorbell, has_copies) = (endpoint.doorbell.clone(), endpoint.offer.abilities & FI_RMA != 0);
         let lookout = Arc::new(Lookout::default());
         let attributes = Attributes {
+            round_trip: crate::transport::interface::NETWORK_ROUND_TRIP,
             address: card.to_bytes(),
             max_payload: frame - HEAD - PREFIX,
             min_copy: 2 * MIN_PAYLOAD + 1,

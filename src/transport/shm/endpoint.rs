@@ -1,6 +1,7 @@
 //! Shared memory as a transport: one endpoint's readers, its polling, and cross-process copy.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use slab::Slab;
 
@@ -36,6 +37,7 @@ static ATTRIBUTES: Attributes = Attributes {
     reads: true,
     windows: false,
     atomics: Atomics::None,
+    round_trip: Duration::from_micros(2),
     lookout: None,
     doorbells: None,
 };

@@ -38,6 +38,7 @@ impl Sim {
             world.conditions.clone()
         });
         let attributes = Attributes {
+            round_trip: crate::transport::interface::NETWORK_ROUND_TRIP,
             address: Vec::new(),
             max_payload: conditions.max_payload,
             min_copy: conditions.min_copy,

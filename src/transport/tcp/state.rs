@@ -111,6 +111,7 @@ impl Tcp {
         let timer = Timer::new().context("cannot make a timer")?;
         watch(&poller, &timer, TICK).context("cannot watch a timer")?;
         let attributes = Attributes {
+            round_trip: crate::transport::interface::NETWORK_ROUND_TRIP,
             address: card.to_string().into(),
             max_payload: MAX_PAYLOAD,
             min_copy: 0,

@@ -134,6 +134,7 @@ impl Verbs {
             has_helper,
         };
         let attributes = Attributes {
+            round_trip: crate::transport::interface::NETWORK_ROUND_TRIP,
             address: card.to_text().into(),
             max_payload: MIN_PAYLOAD,
             // Registering costs more than copying a few packets.
