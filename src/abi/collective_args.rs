@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::frame::buffers::{Layout, ONE, plain, plain_operation};
 use super::prelude::*;
-use underway::chapters::messages;
+use underway::chapters::{messages, requests};
 use underway::coll::{Call, Collective, Collectives as _, Reducer, Root};
 use underway::model::{Buffer, Builtin, Comm, Series};
 use underway::objects::Persistent;
@@ -280,6 +280,12 @@ impl<'a> Arguments<'a> {
     pub fn go(mut self, form: Form, call: impl for<'l> Fn(&'l [usize], &'l [usize]) -> Call<'l>) -> Result<()> {
         self.collective.work().series =
             if matches!(form, Form::Blocking) { Series::Blocking } else { Series::Deferred };
+        // Planning gives it its place among the communicator's collectives, which a refused call must not take.
+        match form {
+            Form::Blocking => {}
+            Form::Nonblocking(_) => requests::ensure_handle(self.cx)?,
+            Form::Persistent(info, _) => self.cx.hints(info).and(self.cx.endpoint().locals.specials.ensure_room())?,
+        }
         self.collective.plan(self.cx.site(), call)?;
         match form {
             Form::Blocking => self.collective.run(self.cx),
@@ -293,8 +299,7 @@ impl<'a> Arguments<'a> {
         match form {
             Form::Blocking => unreachable!("it has run"),
             Form::Nonblocking(out) => out.give(messages::start_collective(cx, collective, self.handle)?),
-            Form::Persistent(info, out) => {
-                cx.hints(info)?;
+            Form::Persistent(_, out) => {
                 out.give(messages::persist(cx, Persistent::Collective(collective, self.handle))?)
             }
         }

@@ -124,8 +124,7 @@ pub fn MPI_Irecv(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     let receive = incoming(cx, buf, count, datatype, source, tag, comm)?;
-    let started = messages::receive(cx, receive);
-    request.give(requests::handle(cx, started)?)
+    request.give(requests::with_handle(cx, |cx| Ok(messages::receive(cx, receive)))?)
 }
 
 pub fn MPI_Recv_init(
@@ -317,8 +316,7 @@ pub fn MPI_Isendrecv(
 ) -> Result<()> {
     let send = outgoing(cx, sendbuf, sendcount, sendtype, dest, sendtag, comm)?;
     let receive = incoming(cx, recvbuf, recvcount, recvtype, source, recvtag, comm)?;
-    let started = messages::exchange(cx, &send, receive, false);
-    request.give(requests::handle(cx, started)?)
+    request.give(requests::with_handle(cx, |cx| Ok(messages::exchange(cx, &send, receive, false)))?)
 }
 
 pub fn MPI_Sendrecv_replace(
@@ -353,6 +351,5 @@ pub fn MPI_Isendrecv_replace(
 ) -> Result<()> {
     let send = outgoing(cx, buf, count, datatype, dest, sendtag, comm)?;
     let receive = incoming(cx, buf, count, datatype, source, recvtag, comm)?;
-    let started = messages::replace(cx, send, receive, false)?;
-    request.give(requests::handle(cx, started)?)
+    request.give(requests::with_handle(cx, |cx| messages::replace(cx, send, receive, false))?)
 }

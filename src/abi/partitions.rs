@@ -7,6 +7,7 @@ use underway::chapters::partitions;
 /// The number of partitions, and of all their elements.
 fn measure(partitions: Int, count: Large) -> Result<(usize, Count)> {
     let number = partitions.natural(Class::Arg)?;
+    ensure!(number > 0, Arg, "partitions is 0, and must be at least 1");
     let all = (count.count()? as i64).checked_mul(number as i64);
     Ok((number, Count { value: all.ok_or_else(|| count.invalid(Class::Count, "small enough for memory"))?, ..count }))
 }

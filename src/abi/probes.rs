@@ -99,6 +99,5 @@ pub fn MPI_Imrecv(
     message: InOut<MPI_Message>,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let started = receive_claimed(cx, buf, count, datatype, message)?;
-    request.give(requests::handle(cx, started)?)
+    request.give(requests::with_handle(cx, |cx| receive_claimed(cx, buf, count, datatype, message))?)
 }

@@ -86,12 +86,12 @@ pub(super) fn MPI_Iprobe(
     _: StatusOut,
 ) -> Option<()> {
     plain_pattern(cx, source, tag, comm)?;
-    cx.p2p().try_empty_probe().map(|()| flag.set(false.into()))
+    cx.p2p().try_empty_probe().then(|| flag.set(false.into()))
 }
 
 #[inline(always)]
 pub(super) fn MPI_Test(cx: &mut Cx, request: InOut<MPI_Request>, flag: Out<Flag>, _: StatusOut) -> Option<()> {
-    completion::try_empty_test(cx, request.items()).map(|()| flag.set(false.into()))
+    completion::try_empty_test(cx, request.items()).then(|| flag.set(false.into()))
 }
 
 #[inline(always)]
@@ -103,7 +103,9 @@ pub(super) fn MPI_Testany(
     flag: Out<Flag>,
     _: StatusOut,
 ) -> Option<()> {
-    completion::try_empty_test(cx, array_of_requests.items(count.value.try_into().ok()?).ok()?)?;
+    if !completion::try_empty_test(cx, array_of_requests.items(count.value.try_into().ok()?).ok()?) {
+        return None;
+    }
     index.set(MPI_UNDEFINED);
     flag.set(false.into());
     Some(())
@@ -216,5 +218,6 @@ pub(super) fn MPI_Win_lock(cx: &mut Cx, lock_type: Int, rank: Int, assert: Int, 
 #[inline(always)]
 pub(super) fn MPI_Win_unlock(cx: &mut Cx, rank: Int, win: MPI_Win) -> Option<()> {
     let id = cx.endpoint().locals.windows.find(win.handle())?.0;
-    cx.endpoint().rma.try_unlock(id, rank.value as usize)
+    let endpoint = cx.endpoint();
+    endpoint.rma.try_unlock(&endpoint.p2p.engine, id, rank.value as usize)
 }

@@ -6,8 +6,8 @@ use crate::handle::{CommHandle, Owner, Request};
 use crate::objects::{Attached, CommEntry, Flush, Objects, Outgoing, Scope, Special};
 use crate::os::Region;
 use crate::p2p::{Messaging, Mode};
-use crate::progress::Progress;
-use crate::runtime::{Cx, Mpi};
+use crate::progress::{Awaited, Progress};
+use crate::runtime::{Cx, EndpointSet, Mpi};
 
 fn place(objects: &mut Objects, scope: Scope) -> Result<&mut Option<Box<Attached>>> {
     Ok(match scope {
@@ -26,15 +26,37 @@ fn with_buffer<R>(mpi: &Mpi, comm: CommHandle, work: impl FnOnce(&mut Attached) 
     own.or(attached.as_deref_mut()).map(work).ok_or_else(|| error!(Buffer, "no buffer is attached"))
 }
 
+/// True if anything has moved.
+fn poll_endpoints(cx: &mut Cx, endpoints: EndpointSet) -> bool {
+    endpoints.iter().filter(|&index| cx.visit(index, Cx::poll_as_visitor) == Some(true)).count() > 0
+}
+
+/// Whether the sends are done, after a poll of the other endpoints that they are at.
+pub fn poll_flush(cx: &mut Cx, sends: &Flush) -> bool {
+    if !sends.is_done() {
+        poll_endpoints(cx, EndpointSet(sends.endpoints() & !(1 << cx.index())));
+    }
+    sends.is_done()
+}
+
+/// Why some of the sends of a flush that is done have been given up, if they have.
+pub fn flush_result(cx: &mut Cx, sends: &Flush) -> Result<()> {
+    let take = |cx: &mut Cx| cx.engine().requests.take_detached_error(|owner| matches!(owner, Owner::Comm(_)));
+    EndpointSet(sends.endpoints()).iter().find_map(|index| cx.visit(index, take)?).map_or(Ok(()), Err)
+}
+
 /// A send takes `overhead` bytes of the buffer beyond its own.
 pub fn send(cx: &mut Cx, send: &Outgoing, overhead: usize) -> Result<()> {
     let (Some(address), len, mut room) = (send.address, send.buffer.len(), None) else { return Ok(()) };
     let mut has_room = |cx: &mut Cx| {
-        room = with_buffer(cx, send.comm, |attached| attached.reserve(len + overhead)).transpose();
+        room = with_buffer(cx, send.comm, |attached| attached.reserve(len + overhead, cx.index())).transpose();
         room.is_some()
     };
-    // The earlier sends may be those of other endpoints.
-    let _ = cx.test(&mut has_room) || cx.attend_others().is_some() && has_room(cx);
+    if !has_room(cx) {
+        // The earlier sends may have ended, here or at other endpoints, with no poll since.
+        let endpoints = EndpointSet(with_buffer(cx, send.comm, |attached| attached.endpoints())?);
+        while poll_endpoints(cx, endpoints) & !has_room(cx) {}
+    }
     let Some(room) = room.transpose()? else {
         let (size, used) = with_buffer(cx, send.comm, |attached| (attached.size(), attached.used()))?;
         bail!(
@@ -65,7 +87,8 @@ fn unfinished(mpi: &Mpi, scope: Scope) -> Result<Flush> {
 
 pub fn flush(cx: &mut Cx, scope: Scope) -> Result<()> {
     let sends = unfinished(cx, scope)?;
-    cx.wait_or_watch(cx.instance.is_spread(), |_| sends.is_done())
+    cx.wait(|_| Awaited::Detached(sends.endpoints()), |cx| poll_flush(cx, &sends));
+    flush_result(cx, &sends)
 }
 
 pub fn flush_all(cx: &mut Cx) -> Result<()> {
@@ -75,8 +98,7 @@ pub fn flush_all(cx: &mut Cx) -> Result<()> {
 }
 
 pub fn start_flush(cx: &mut Cx, scope: Scope) -> Result<Request> {
-    let sends = unfinished(cx, scope)?;
-    requests::add_special(cx, Special::Flush(sends))
+    requests::with_special(cx, |cx| unfinished(cx, scope).map(Special::Flush))
 }
 
 /// Returns the buffer, if there was one.

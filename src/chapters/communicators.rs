@@ -103,12 +103,17 @@ pub fn duplicate(cx: &mut Cx, comm: impl Given<CommHandle>, hints: Info) -> Resu
 /// The duplicate stays in this endpoint, since its context is not known yet.
 pub fn duplicate_later(cx: &mut Cx, comm: impl Given<CommHandle>, hints: Info) -> Result<(CommHandle, Request)> {
     let old = cx.comm(comm)?.clone();
-    let started = cx.engine().requests.create(Owner::Comm(comm.handle()));
-    let new = create::duplicate_later(cx, &old, started)
-        .and_then(|new| register(cx, comm.handle(), new, hints))
-        .and_then(|new| copy_attributes(cx, comm.handle(), new))
-        .inspect_err(|_| cx.engine().requests.detach(started))?;
-    Ok((new, requests::handle(cx, started)?))
+    cx.objects().comms.ensure_room()?;
+    let mut new = CommHandle::NULL;
+    let request = requests::with_handle(cx, |cx| {
+        let started = cx.engine().requests.create(Owner::Comm(comm.handle()));
+        new = create::duplicate_later(cx, &old, started)
+            .and_then(|new| register(cx, comm.handle(), new, hints))
+            .and_then(|new| copy_attributes(cx, comm.handle(), new))
+            .inspect_err(|_| cx.engine().requests.detach(started))?;
+        Ok(started)
+    })?;
+    Ok((new, request))
 }
 
 fn ensure_subgroup(comm: &Comm, group: &Group) -> Result<()> {
@@ -190,8 +195,8 @@ pub fn free(mpi: &Mpi, comm: impl Given<CommHandle>) -> Result<()> {
     attributes::delete_all(mpi, Owner::Comm(handle))?;
     let forget = || {
         let mut objects = mpi.objects();
-        let labels = objects.comms.take(comm)?.labels;
-        objects.freed.insert(handle, labels);
+        let entry = objects.comms.take(comm)?;
+        objects.freed.insert(handle, entry);
         objects.parent.take_if(|parent| *parent == handle);
         mpi.instance.directory.comms.withdraw(handle);
         Ok(())
@@ -224,7 +229,7 @@ fn release_unused(cx: &mut Cx) {
     for (handle, comm) in locals.freed.0.extract_if(.., is_unused).collect::<Vec<_>>() {
         cx.p2p().retire(comm.context());
         let mut objects = cx.objects();
-        let handler = objects.freed.remove(&handle).and_then(|labels| labels.handler);
+        let handler = objects.freed.remove(&handle).and_then(|entry| entry.labels.handler);
         objects.release_handler(handler);
         objects.comms.recycle(handle);
     }

@@ -1,15 +1,23 @@
 //! Completion: waiting for requests, and testing them. The requests of one call may belong to several endpoints.
 
+use std::cell::Cell;
+
+use super::buffered;
 use super::lookup::Routed;
-use super::requests::{self, find_special, ordinary, special};
+use super::requests::{self, special};
 use crate::error::{Error, Result};
 use crate::handle::{Given, Request};
 use crate::objects::Special;
 use crate::progress::{Awaited, Outcome, Progress, RequestId};
-use crate::runtime::{Cx, Instance};
+use crate::runtime::{Cx, EndpointSet, Instance};
 
 /// An array with more requests is not searched from its start each time, nor after every poll.
 const LONG: usize = 64;
+
+thread_local! {
+    /// The index of the request that this thread's last search through a long array found to be done.
+    static LAST_DONE: Cell<usize> = const { Cell::new(0) };
+}
 
 /// Where a face puts the outcome of a request.
 pub trait Status: Copy {
@@ -49,15 +57,27 @@ enum State {
     Done,
 }
 
+/// The indices of an array of `count` requests, in the order in which to search it.
+#[inline(always)]
+fn search_order(count: usize) -> impl Iterator<Item = usize> + Clone {
+    let start = if count > LONG { LAST_DONE.get() % count } else { 0 };
+    (start..count).chain(0..start)
+}
+
 /// The endpoint for a call on `requests`.
 #[inline(always)]
 pub fn endpoint_of(instance: &Instance, requests: impl RequestList) -> usize {
-    let mut handles = (0..requests.count()).map(|index| requests.request(index).handle());
-    if instance.is_spread() {
-        handles.find(|it| it.endpoint().is_some()).unwrap_or(Request::NULL).endpoint_in(instance)
-    } else {
-        0
+    if !instance.is_spread() {
+        return 0;
     }
+    let mut handles = search_order(requests.count()).map(|index| requests.request(index).handle());
+    handles.find(|it| it.endpoint().is_some()).unwrap_or(Request::NULL).endpoint_in(instance)
+}
+
+/// What a wait for any of the requests is for.
+fn awaited(list: impl RequestList) -> Awaited {
+    let handles = (0..list.count()).map(|index| list.request(index).handle());
+    Awaited::Handles(handles.filter(|handle| handle.endpoint().is_some()).collect())
 }
 
 /// The request's endpoint, if that is another.
@@ -65,21 +85,9 @@ fn foreign(cx: &Cx, request: Request) -> Option<usize> {
     request.find_endpoint(cx.instance).filter(|&index| index != cx.index())
 }
 
-/// Whether one of the requests may complete with no sign of it at this endpoint.
-#[inline(always)]
-fn needs_watching(cx: &mut Cx, mut requests: impl Iterator<Item = Request>) -> bool {
-    let (is_spread, has_polled) = (cx.instance.is_spread(), cx.endpoint().locals.has_polled);
-    (is_spread || has_polled)
-        && requests.any(|it| match find_special(cx, it) {
-            Some(Special::Flush(_)) => is_spread,
-            Some(Special::Generalized(it)) => it.functions.needs_polling(),
-            _ => foreign(cx, it).is_some(),
-        })
-}
-
 #[inline(always)]
 fn state(cx: &mut Cx, request: impl Given<Request>) -> Result<State> {
-    match ordinary(cx, request.handle()) {
+    match cx.ordinary(request.handle()) {
         Some(id) => Ok(if cx.engine().requests.is_done(id) { State::Done } else { State::Pending }),
         None if request.handle() == Request::COMPLETE => Ok(State::Done),
         None if request.handle() == Request::NULL => Ok(State::Inactive),
@@ -90,21 +98,28 @@ fn state(cx: &mut Cx, request: impl Given<Request>) -> Result<State> {
 #[inline(never)]
 fn rare_state(cx: &mut Cx, request: impl Given<Request>) -> Result<State> {
     if let Some(index) = foreign(cx, request.handle()) {
-        return cx.elsewhere(index, |cx| {
-            cx.engine().links.attend_network();
-            cx.poll();
+        let look = |cx: &mut Cx| {
+            cx.poll_as_visitor();
             state(cx, request)
-        });
+        };
+        return cx.visit(index, look).unwrap_or_else(|| Err(error!(Other, "MPI_Finalize was called while it waited")));
     }
     let is_done = match special(cx, request)? {
         &mut Special::Persistent(_, active) => return state(cx, active),
-        Special::Generalized(it) if !it.is_complete && it.functions.needs_polling() => {
+        Special::Generalized(it) if it.is_complete || it.failure.is_some() => true,
+        Special::Generalized(it) if it.functions.needs_polling() => {
             let functions = it.functions.clone();
             cx.call_out(|| functions.poll())?;
+            // Searches must not take it for unchanged.
+            cx.engine().requests.note_change();
             requests::generalized(cx, request)?.is_complete
         }
-        Special::Generalized(it) => it.is_complete,
-        Special::Flush(sends) => sends.is_done(),
+        Special::Generalized(_) => false,
+        Special::Flush(sends) => {
+            let sends = sends.clone();
+            cx.engine().requests.note_change();
+            buffered::poll_flush(cx, &sends)
+        }
         Special::Message(..) => unreachable!("not a request"),
     };
     Ok(if is_done { State::Done } else { State::Pending })
@@ -129,7 +144,7 @@ fn outcome_of(cx: &mut Cx, id: RequestId, keep: bool) -> Outcome {
 /// Waits for the request of a blocking call.
 #[inline(never)]
 pub fn finish(cx: &mut Cx, id: RequestId, status: impl Status) -> Result<()> {
-    cx.wait_for(Awaited::Request(id), |cx| cx.engine().requests.is_done(id))?;
+    cx.await_request(id);
     take(cx, id, status)
 }
 
@@ -138,15 +153,25 @@ fn conclude_rare(cx: &mut Cx, request: Request, keep: bool) -> Result<(Request, 
     if let Some(index) = foreign(cx, request) {
         return cx.elsewhere(index, |cx| conclude_rare(cx, request, keep));
     }
-    let outcome = match (ordinary(cx, request), find_special(cx, request)) {
+    let outcome = match (cx.ordinary(request), cx.special(request)) {
         (Some(id), _) => outcome_of(cx, id, keep),
         (_, Some(Special::Persistent(_, active))) => {
             let active = if keep { *active } else { std::mem::replace(active, Request::NULL) };
             return Ok((request, conclude_rare(cx, active, keep)?.1));
         }
         (_, Some(special)) => {
-            let functions = if let Special::Generalized(it) = special { Some(it.functions.clone()) } else { None };
-            let outcome = functions.map(|functions| cx.call_out(|| functions.query())).unwrap_or_default();
+            let outcome = match special {
+                Special::Generalized(it) if it.is_complete => {
+                    let functions = it.functions.clone();
+                    cx.call_out(|| functions.query())
+                }
+                Special::Generalized(it) => Outcome { error: it.failure.clone(), ..Outcome::default() },
+                Special::Flush(sends) => {
+                    let sends = sends.clone();
+                    Outcome { error: buffered::flush_result(cx, &sends).err(), ..Outcome::default() }
+                }
+                _ => Outcome::default(),
+            };
             let freed = if keep { Ok(()) } else { requests::free(cx, request) };
             Outcome { error: outcome.error.or(freed.err()), ..outcome }
         }
@@ -160,7 +185,7 @@ fn conclude_rare(cx: &mut Cx, request: Request, keep: bool) -> Result<(Request, 
 fn try_conclude(cx: &mut Cx, requests: impl RequestList, index: usize, status: impl Status) -> bool {
     let take = |cx: &mut Cx, request| match request {
         Request::COMPLETE => Some((None, 0)),
-        request => ordinary(cx, request).and_then(|id| cx.engine().requests.try_take(id)),
+        request => cx.ordinary(request).and_then(|id| cx.engine().requests.try_take(id)),
     };
     let request = requests.request(index).handle();
     let plain = if let Some(plain) = take(cx, request) {
@@ -169,9 +194,9 @@ fn try_conclude(cx: &mut Cx, requests: impl RequestList, index: usize, status: i
     } else if request == Request::NULL {
         return status.report(None).is_ok();
     } else {
-        let Some(&mut Special::Persistent(_, active)) = find_special(cx, request) else { return false };
+        let Some(&mut Special::Persistent(_, active)) = cx.special(request) else { return false };
         let Some(plain) = take(cx, active) else { return false };
-        if let Some(Special::Persistent(_, active)) = find_special(cx, request) {
+        if let Some(Special::Persistent(_, active)) = cx.special(request) {
             *active = Request::NULL;
         }
         plain
@@ -198,7 +223,7 @@ fn conclude(cx: &mut Cx, manner: Manner, requests: impl RequestList, index: usiz
 fn until<T>(
     cx: &mut Cx,
     manner: Manner,
-    watching: bool,
+    awaited: impl Fn(&mut Cx) -> Awaited,
     mut found: impl FnMut(&mut Cx) -> Result<Option<T>>,
 ) -> Result<Option<T>> {
     let mut result = Ok(None);
@@ -211,19 +236,20 @@ fn until<T>(
         has_ended
     };
     match manner {
-        Manner::Wait => cx.wait_or_watch(watching, done)?,
-        _ => drop(cx.test_for(Awaited::Other, done)?),
+        Manner::Wait => cx.wait(awaited, done),
+        _ => drop(cx.test(awaited, done)),
     }
     result
 }
 
 #[inline(always)]
 fn await_one(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
-    match ordinary(cx, request.handle()) {
-        Some(id) => cx.wait_for(Awaited::Handle(id), |cx| cx.engine().requests.is_done(id)),
-        None if request.handle() == Request::COMPLETE => Ok(()),
-        None => await_rare(cx, request),
+    match cx.ordinary(request.handle()) {
+        Some(id) => cx.wait(move |_| Awaited::Handles(vec![request.handle()]), |cx| cx.engine().requests.is_done(id)),
+        None if request.handle() == Request::COMPLETE => {}
+        None => return await_rare(cx, request),
     }
+    Ok(())
 }
 
 #[inline(never)]
@@ -231,11 +257,14 @@ fn await_rare(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
     if let Some(index) = foreign(cx, request.handle()) {
         return cx.elsewhere(index, |cx| await_one(cx, request));
     }
-    if let Some(&mut Special::Persistent(_, active)) = find_special(cx, request.handle()) {
-        return await_one(cx, active);
+    let awaited = |_: &mut Cx| Awaited::Handles(vec![request.handle()]);
+    if let Some(&mut Special::Persistent(_, active)) = cx.special(request.handle()) {
+        if let Some(id) = cx.ordinary(active) {
+            cx.wait(awaited, |cx| cx.engine().requests.is_done(id));
+        }
+        return Ok(());
     }
-    let watching = needs_watching(cx, [request.handle()].into_iter());
-    until(cx, Manner::Wait, watching, |cx| Ok((state(cx, request)? != State::Pending).then_some(()))).map(drop)
+    until(cx, Manner::Wait, awaited, |cx| Ok((state(cx, request)? != State::Pending).then_some(()))).map(drop)
 }
 
 /// Waits for the one request of `list`.
@@ -245,19 +274,23 @@ pub fn wait_one(cx: &mut Cx, list: impl RequestList, status: impl Status) -> Res
     conclude(cx, Manner::Wait, list, 0, status)
 }
 
-/// The short path of a test that finds a few plain requests pending, and nothing to do. `None` if nothing was done.
+/// The short path of a test that finds a few ordinary requests pending, and nothing to do. False if nothing was done.
 #[inline(always)]
-pub fn try_empty_test(cx: &mut Cx, list: impl RequestList) -> Option<()> {
+pub fn try_empty_test(cx: &mut Cx, list: impl RequestList) -> bool {
+    if list.count() > LONG {
+        return false;
+    }
     let mut any_active = false;
-    for index in 0..Some(list.count()).filter(|&count| count <= LONG)? {
+    for index in 0..list.count() {
         let request = list.request(index).handle();
         if request != Request::NULL {
-            let id = ordinary(cx, request)?;
-            any_active = (!cx.engine().requests.is_done(id)).then_some(true)?;
+            if cx.ordinary(request).is_none_or(|id| cx.engine().requests.is_done(id)) {
+                return false;
+            }
+            any_active = true;
         }
     }
-    (any_active && !cx.endpoint().p2p.has_chores()).then_some(())?;
-    cx.engine().try_empty_test()
+    any_active && !cx.endpoint().p2p.has_chores() && cx.engine().try_empty_test()
 }
 
 /// Tests the one request of `list`, and tells `flag` whether it is no longer pending.
@@ -270,7 +303,8 @@ pub fn test_one(
     status: impl Status,
 ) -> Result<()> {
     let request = list.request(0);
-    let done = until(cx, manner, false, |cx| Ok((state(cx, request)? != State::Pending).then_some(())))?.is_some();
+    let is_over = |cx: &mut Cx| Ok((state(cx, request)? != State::Pending).then_some(()));
+    let done = until(cx, manner, |_| awaited(list), is_over)?.is_some();
     flag(done);
     if done { conclude(cx, manner, list, 0, status) } else { Ok(()) }
 }
@@ -284,7 +318,7 @@ fn conclude_plain<S: Status>(cx: &mut Cx, list: impl RequestList, first: usize, 
 pub fn wait_all<S: Status>(cx: &mut Cx, list: impl RequestList, status: impl Fn(usize) -> S) -> Result<Failures> {
     // The burst of sends is over, so what a network has held back can go.
     if cx.engine().links.network_is_busy() {
-        cx.test(|_| false);
+        cx.drain(LONG);
     }
     // Each request is ended while the next is on its way.
     let (mut index, mut failures) = (conclude_plain(cx, list, 0, &status), Failures::new());
@@ -309,12 +343,17 @@ pub fn test_all<S: Status>(
         cx.drain(list.count());
     }
     let mut next = 0;
-    let done = until(cx, manner, false, |cx| {
-        while next < list.count() && state(cx, list.request(next))? != State::Pending {
-            next += 1;
-        }
-        Ok((next == list.count()).then_some(()))
-    })?;
+    let done = until(
+        cx,
+        manner,
+        |_| awaited(list),
+        |cx| {
+            while next < list.count() && state(cx, list.request(next))? != State::Pending {
+                next += 1;
+            }
+            Ok((next == list.count()).then_some(()))
+        },
+    )?;
     let failure = |index| Some((index, conclude(cx, manner, list, index, status(index)).err()?));
     Ok(done.map(|()| (0..list.count()).filter_map(failure).collect()))
 }
@@ -332,40 +371,72 @@ fn remember(cx: &mut Cx, list: impl RequestList) {
     let (releases, handles) =
         (cx.engine().requests.releases, (0..list.count()).map(|index| list.request(index).handle()));
     let is_plain = cx.endpoint().locals.pending_list.0 == releases
-        && handles.clone().all(|request| request == Request::NULL || ordinary(cx, request).is_some());
+        && handles.clone().all(|request| request == Request::NULL || cx.ordinary(request).is_some());
     let (then, known) = &mut cx.endpoint().locals.pending_list;
     *then = releases;
     known.clear();
     known.extend(handles.filter(|_| is_plain));
 }
 
-/// A request that is done, the first from index `start` on and round, or the inner `None` if none is active.
-fn first_done(cx: &mut Cx, manner: Manner, list: impl RequestList, start: usize) -> Result<Option<Option<usize>>> {
-    let handles = (0..list.count()).map(|index| list.request(index).handle());
-    let (watching, mut searched_at) = (manner == Manner::Wait && needs_watching(cx, handles), None);
-    until(cx, manner, watching, |cx| {
-        if searched_at == Some(cx.engine().requests.releases) && !watching {
-            return Ok(None);
-        }
-        if searched_at.is_some() && list.count() > LONG {
-            cx.drain(list.count());
-        }
-        searched_at = Some(cx.engine().requests.releases);
-        let (mut any_active, is_long_test) = (false, list.count() > LONG && manner != Manner::Wait);
-        if is_long_test && is_unchanged(cx, list) {
-            return Ok(None);
-        }
-        for index in (start..list.count()).chain(0..start) {
-            match state(cx, list.request(index))? {
-                State::Done => return Ok(Some(Some(index))),
-                state => any_active |= state == State::Pending,
+/// A number that changes whenever a request may have completed, here or at the `others`, which it polls.
+#[inline(always)]
+fn poll_changes(cx: &mut Cx, others: EndpointSet) -> u32 {
+    let look = |cx: &mut Cx| {
+        cx.poll_as_visitor();
+        cx.engine().requests.releases
+    };
+    let mut changes = cx.engine().requests.releases;
+    if !others.is_empty() {
+        // Once the instance has ended, the watchdog may have nothing to fail here.
+        changes = others.iter().fold(changes, |sum, index| sum.wrapping_add(cx.visit(index, look).unwrap_or(1 << 16)));
+    }
+    changes
+}
+
+/// The first request in this `order` that is done, or the inner `None` if none is active.
+fn first_done(
+    cx: &mut Cx,
+    manner: Manner,
+    list: impl RequestList,
+    order: impl Iterator<Item = usize> + Clone,
+) -> Result<Option<Option<usize>>> {
+    let (mut others, mut searched_at) = (EndpointSet::default(), None);
+    until(
+        cx,
+        manner,
+        |_| awaited(list),
+        |cx| {
+            if searched_at == Some(poll_changes(cx, others)) {
+                return Ok(None);
             }
-        }
-        if is_long_test && any_active {
-            remember(cx, list);
-        }
-        Ok((!any_active).then_some(None))
-    })
+            if searched_at.is_some() && list.count() > LONG {
+                cx.drain(list.count());
+            }
+            searched_at = Some(poll_changes(cx, others));
+            let (mut any_active, is_long_test) = (false, list.count() > LONG && manner != Manner::Wait);
+            if is_long_test && is_unchanged(cx, list) {
+                return Ok(None);
+            }
+            for index in order.clone() {
+                let request = list.request(index);
+                match state(cx, request)? {
+                    State::Done => return Ok(Some(Some(index))),
+                    State::Inactive => continue,
+                    State::Pending => any_active = true,
+                }
+                if cx.instance.is_spread()
+                    && let Some(other) = foreign(cx, request.handle())
+                    && others.insert(other)
+                {
+                    searched_at = None;
+                }
+            }
+            if is_long_test && any_active {
+                remember(cx, list);
+            }
+            Ok((!any_active).then_some(None))
+        },
+    )
 }
 
 /// Tells `found` what `first_done` gives, and then reports on that request.
@@ -376,13 +447,12 @@ pub fn any(
     found: impl FnOnce(Option<Option<usize>>),
     status: impl Status,
 ) -> Result<()> {
-    let start = if list.count() > LONG { cx.endpoint().locals.last_done % list.count() } else { 0 };
-    let first = first_done(cx, manner, list, start)?;
+    let first = first_done(cx, manner, list, search_order(list.count()))?;
     found(first);
     match first {
         Some(Some(index)) => {
             if list.count() > LONG {
-                cx.endpoint().locals.last_done = index;
+                LAST_DONE.set(index);
             }
             conclude(cx, manner, list, index, status)
         }
@@ -402,7 +472,7 @@ pub fn some<S: Status>(
     // The call is meant to report all that it can, so what has arrived is handled first.
     cx.drain(list.count().max(4 * LONG));
     let (mut count, mut failures) = (0, Failures::new());
-    let first = match first_done(cx, manner, list, 0)? {
+    let first = match first_done(cx, manner, list, 0..list.count())? {
         Some(Some(first)) => first,
         Some(None) => return Ok((None, failures)),
         None => list.count(),

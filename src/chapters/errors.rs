@@ -80,7 +80,7 @@ pub fn responsible(mpi: &Mpi, owner: Owner, of_request: bool) -> Recipient {
         }
     }
     let freed = match owner {
-        Owner::Comm(comm) if of_request => objects.freed.get(&comm).and_then(|labels| Some((labels.handler?, owner))),
+        Owner::Comm(comm) if of_request => objects.freed.get(&comm).and_then(|it| Some((it.labels.handler?, owner))),
         _ => None,
     };
     let mut set_on = |owner| Some((objects.labels(owner).ok()?.handler?, owner));

@@ -192,8 +192,7 @@ pub fn start(
     start: Start,
     data: Data,
 ) -> Result<Request> {
-    let request = enqueue(cx, file, direction, start, data)?;
-    requests::handle(cx, request)
+    requests::with_handle(cx, |cx| enqueue(cx, file, direction, start, data))
 }
 
 pub fn begin_split(

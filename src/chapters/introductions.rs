@@ -12,7 +12,7 @@ use crate::dynamic::Card;
 use crate::error::Result;
 use crate::model::{Comm, Group};
 use crate::os::{self, Region, Scratch};
-use crate::runtime::{Cx, strangers};
+use crate::runtime::{self, Cx, strangers};
 
 /// The words for a network address: its length in bytes, and the bytes.
 const ADDRESS: usize = 128;
@@ -59,7 +59,7 @@ impl<F: FnMut(&mut Cx, &[u64]) -> Result<Vec<u64>>> Talk<'_, F> {
             [_, addresses] = self.pool(cx, address.and_then(|bytes| address_to_words(&bytes)), count)?;
         }
         let admitted = cx.elsewhere(0, |cx| {
-            strangers::sweep(cx);
+            runtime::look_for_departures(cx);
             let mut foreign = theirs.iter().zip(&addresses).filter(|(card, _)| card.job() != own.job());
             foreign.try_for_each(|(card, address)| strangers::admit(cx, &own, card, address_from_words(address)?))
         });

@@ -10,7 +10,7 @@ use crate::handle::{
 };
 use crate::model::{Comm, Datatype, Group, Members, Op};
 use crate::objects::{OpenFile, invalid};
-use crate::progress::Progress;
+use crate::progress::{Awaited, Progress};
 use crate::rma::WindowId;
 use crate::runtime::{Cx, Instance, Mpi};
 
@@ -129,7 +129,8 @@ impl Cx {
     /// The file, once its nonblocking accesses have ended.
     pub fn file(&mut self, file: impl Given<FileHandle>) -> Result<Rc<OpenFile>> {
         let opened = self.busy_file(file)?;
-        self.wait(|_| opened.queue.borrow().is_empty()).map(|()| opened)
+        self.wait(|_| Awaited::Other, |_| opened.queue.borrow().is_empty());
+        Ok(opened)
     }
 
     pub fn busy_file(&mut self, file: impl Given<FileHandle>) -> Result<Rc<OpenFile>> {

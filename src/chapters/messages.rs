@@ -13,7 +13,7 @@ use crate::objects::{Incoming, Outgoing, Persistent, Special};
 use crate::os::Region;
 use crate::p2p::{Envelope, Messaging, Mode};
 use crate::progress::{Outcome, Progress, RequestId};
-use crate::runtime::Cx;
+use crate::runtime::{Cx, handle_of};
 
 pub const STANDARD: Mode = Mode { synchronous: false, blocking: false, prompt: false };
 pub const SYNCHRONOUS: Mode = Mode { synchronous: true, ..STANDARD };
@@ -34,7 +34,15 @@ pub fn send(cx: &mut Cx, Outgoing { address, buffer, comm }: &Outgoing, mode: Mo
 
 #[inline(always)]
 pub fn send_nonblocking(cx: &mut Cx, outgoing: &Outgoing, mode: Mode) -> Result<Request> {
-    send(cx, outgoing, mode).map_or(Ok(Request::COMPLETE), |request| requests::handle(cx, request))
+    let Outgoing { address, buffer, comm } = outgoing;
+    match *address {
+        Some(address) if !cx.p2p().try_send(address, buffer, mode) => requests::with_handle(cx, |cx| {
+            let request = cx.engine().requests.create(Owner::Comm(*comm));
+            cx.p2p().send_later(address, buffer, mode, request);
+            Ok(request)
+        }),
+        _ => Ok(Request::COMPLETE),
+    }
 }
 
 #[inline(always)]
@@ -53,17 +61,19 @@ pub fn receive(cx: &mut Cx, Incoming { pattern, buffer, comm }: Incoming) -> Req
 #[inline(always)]
 pub fn try_receive(cx: &mut Cx, pattern: Envelope, memory: Region<'static>, comm: CommHandle) -> Option<Request> {
     let (id, generation) = cx.p2p().try_post(pattern, memory, Owner::Comm(comm))?;
-    Some(requests::named(cx, id, generation))
+    Some(handle_of(cx.index(), id, generation))
 }
 
 /// Starts both under one request.
 pub fn exchange(cx: &mut Cx, outgoing: &Outgoing, incoming: Incoming, blocking: bool) -> RequestId {
     let (request, mode) = (receive(cx, incoming), Mode { blocking, ..STANDARD });
-    outgoing.address.inspect(|&address| cx.p2p().send(address, &outgoing.buffer, mode, request));
+    if let Some(address) = outgoing.address {
+        cx.p2p().send(address, &outgoing.buffer, mode, request);
+    }
     request
 }
 
-/// The same, for two that share a buffer.
+/// Starts a send and a receive that share a buffer, under one request.
 pub fn replace(cx: &mut Cx, outgoing: Outgoing, incoming: Incoming, blocking: bool) -> Result<RequestId> {
     let copy = outgoing.buffer.packed()?;
     let request = receive(cx, incoming);
@@ -79,16 +89,16 @@ pub fn probe(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>, blocking:
     let (Some(pattern), mut found) = (pattern, None) else { return Ok(Some(FROM_NOBODY)) };
     let look = |cx: &mut Cx| {
         found = cx.p2p().probe(pattern);
-        found.is_some()
+        found.is_some() || cx.p2p().has_probe_failed(pattern)
     };
     if blocking {
         // It keeps its messages, even if another thread frees it meanwhile.
         let _in_use = cx.comm(comm)?.clone();
-        cx.wait_for(pattern.into(), look)?;
+        cx.wait(|_| pattern.into(), look);
     } else {
-        cx.test_for(pattern.into(), look)?;
+        cx.test(|_| pattern.into(), look);
     }
-    Ok(found.map(|(envelope, len)| Outcome {
+    Ok(cx.p2p().end_probe(pattern, found)?.map(|(envelope, len)| Outcome {
         origin: Some((envelope.source, envelope.tag)),
         len,
         ..Outcome::default()
@@ -98,15 +108,14 @@ pub fn probe(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>, blocking:
 /// Takes the message that [`probe`] has just found out of matching.
 pub fn claim(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>) -> Result<Request> {
     let Some(pattern) = pattern else { return Ok(Request::NO_MESSAGE) };
-    let message = cx.p2p().claim(pattern).expect("just found");
-    requests::add_special(cx, Special::Message(message, comm))
+    requests::with_special(cx, |cx| Ok(Special::Message(cx.p2p().claim(pattern).expect("just found"), comm)))
 }
 
 pub fn receive_claimed(cx: &mut Cx, message: impl Given<Request>, buffer: Buffer<'static>) -> Result<RequestId> {
     if message.handle() == Request::NO_MESSAGE {
         return Ok(receive(cx, Incoming { pattern: None, buffer, comm: CommHandle::NULL }));
     }
-    let found = requests::find_special(cx, message.handle()).is_some_and(|it| matches!(it, Special::Message(..)));
+    let found = cx.special(message.handle()).is_some_and(|it| matches!(it, Special::Message(..)));
     let Some(Special::Message(claimed, comm)) = found.then(|| requests::remove_special(cx, message.handle())) else {
         return Err(requests::invalid(message, "message"));
     };
@@ -116,13 +125,15 @@ pub fn receive_claimed(cx: &mut Cx, message: impl Given<Request>, buffer: Buffer
 }
 
 pub fn start_collective(cx: &mut Cx, collective: Rc<RefCell<Collective>>, comm: CommHandle) -> Result<Request> {
-    let request = cx.engine().requests.create(Owner::Comm(comm));
-    Collective::start(collective, cx.p2p(), request, None);
-    requests::handle(cx, request)
+    requests::with_handle(cx, |cx| {
+        let request = cx.engine().requests.create(Owner::Comm(comm));
+        Collective::start(collective, cx.p2p(), request, None);
+        Ok(request)
+    })
 }
 
 pub fn persist(cx: &mut Cx, operation: Persistent) -> Result<Request> {
-    requests::add_special(cx, Special::Persistent(operation, Request::NULL))
+    requests::with_special(cx, |_| Ok(Special::Persistent(operation, Request::NULL)))
 }
 
 /// Starts a persistent send that is complete at once, or a contiguous receive that needs no matching.
@@ -139,7 +150,7 @@ fn try_start(cx: &mut Cx, request: Request) -> Option<()> {
         }
         Persistent::Receive(Incoming { pattern, buffer, comm }) => {
             let (id, generation) = endpoint.p2p.try_post((*pattern)?, buffer.region()?, Owner::Comm(*comm))?;
-            requests::named_at(index, id, generation)
+            handle_of(index, id, generation)
         }
         _ => return None,
     };
@@ -157,7 +168,7 @@ fn start_rare(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
     if let Some(index) = request.handle().find_endpoint(cx.instance).filter(|&index| index != cx.index()) {
         return cx.elsewhere(index, |cx| start(cx, request));
     }
-    let is_ordinary = requests::ordinary(cx, request.handle()).is_some();
+    let is_ordinary = cx.ordinary(request.handle()).is_some();
     let found = if is_ordinary { None } else { Some(requests::special(cx, request)?) };
     let Some(Special::Persistent(operation, active)) = found else { bail!(Request, "the request is not persistent") };
     ensure!(*active == Request::NULL, Request, "the request is active already");
@@ -167,16 +178,13 @@ fn start_rare(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
             buffered::send(cx, &outgoing, overhead).map_err(|error| error.of(Owner::Comm(outgoing.comm)))?;
             Request::COMPLETE
         }
-        Persistent::Receive(incoming) => {
-            let id = receive(cx, incoming);
-            requests::handle(cx, id)?
-        }
+        Persistent::Receive(incoming) => requests::with_handle(cx, |cx| Ok(receive(cx, incoming)))?,
         Persistent::Collective(collective, comm) => start_collective(cx, collective, comm)?,
-        Persistent::Partitioned(transfer, comm) => {
+        Persistent::Partitioned(transfer, comm) => requests::with_handle(cx, |cx| {
             let id = cx.engine().requests.create(Owner::Comm(comm));
             transfer.start(cx.p2p(), id);
-            requests::handle(cx, id)?
-        }
+            Ok(id)
+        })?,
     };
     if let Special::Persistent(_, active) = requests::special(cx, request)? {
         *active = started;

@@ -66,10 +66,10 @@ impl Target {
 
     pub fn operate_with_request(&self, cx: &mut Cx, action: Action) -> Result<Request> {
         cx.window(self.id).ensure_passive(self.rank)?;
-        let request = cx.engine().requests.create(Owner::Window(self.win));
-        self.location()
-            .operate(cx, self.id, action, Some(request))
-            .inspect_err(|_| cx.engine().requests.detach(request))?;
-        requests::handle(cx, request)
+        requests::with_handle(cx, |cx| {
+            let request = cx.engine().requests.create(Owner::Window(self.win));
+            let started = self.location().operate(cx, self.id, action, Some(request));
+            started.inspect_err(|_| cx.engine().requests.detach(request)).map(|()| request)
+        })
     }
 }

@@ -4,22 +4,26 @@ use std::rc::Rc;
 use std::sync::PoisonError;
 
 use super::lookup::Routed;
-use super::{messages, requests};
+use super::requests;
 use crate::coll::create;
 use crate::error::Result;
 use crate::handle::{Given, Owner, Request};
 use crate::objects::{Incoming, Outgoing, Persistent, Special};
 use crate::p2p::Messaging;
 use crate::p2p::partitions::Partitioned;
-use crate::progress::Progress;
+use crate::progress::{Awaited, Progress};
 use crate::runtime::{Cx, Mpi};
 
 pub fn make_send(cx: &mut Cx, Outgoing { address, buffer, comm }: Outgoing, count: usize) -> Result<Request> {
-    let context = create::mint(cx.comm(comm)?);
-    let transfer = Rc::new(Partitioned::sender(cx.p2p(), buffer, count, address, context)?);
-    let request = messages::persist(cx, Persistent::Partitioned(transfer.clone(), comm))?;
+    let mut marks = None;
+    let request = requests::with_special(cx, |cx| {
+        let context = create::mint(cx.comm(comm)?);
+        let transfer = Partitioned::sender(cx.p2p(), buffer, count, address, context)?;
+        marks = transfer.marks();
+        Ok(Special::Persistent(Persistent::Partitioned(transfer.into(), comm), Request::NULL))
+    })?;
     let mut all = cx.instance.directory.marks.write().unwrap_or_else(PoisonError::into_inner);
-    all.extend(transfer.marks().map(|marks| (request, marks)));
+    all.extend(marks.map(|marks| (request, marks)));
     Ok(request)
 }
 
@@ -27,12 +31,14 @@ pub fn make_send(cx: &mut Cx, Outgoing { address, buffer, comm }: Outgoing, coun
 pub fn make_receive(cx: &mut Cx, Incoming { pattern, buffer, comm }: Incoming, count: usize) -> Result<Request> {
     let peers = cx.comm(comm)?.peers();
     let from = pattern.map(|pattern| (pattern, peers.peer(pattern.source as usize)));
-    let transfer = Partitioned::receiver(cx.p2p(), buffer, count, from)?;
-    messages::persist(cx, Persistent::Partitioned(transfer.into(), comm))
+    requests::with_special(cx, |cx| {
+        let transfer = Partitioned::receiver(cx.p2p(), buffer, count, from)?;
+        Ok(Special::Persistent(Persistent::Partitioned(transfer.into(), comm), Request::NULL))
+    })
 }
 
 fn find(cx: &mut Cx, request: Request) -> Option<(Rc<Partitioned>, Owner)> {
-    match requests::find_special(cx, request)? {
+    match cx.special(request)? {
         Special::Persistent(Persistent::Partitioned(transfer, comm), _) => Some((transfer.clone(), Owner::Comm(*comm))),
         _ => None,
     }
@@ -72,5 +78,7 @@ pub fn has_arrived(cx: &mut Cx, request: impl Given<Request>, partition: i32) ->
     let (transfer, owner) =
         found.ok_or_else(|| error!(Request, "{}, which is no partitioned receive", request.describe()))?;
     let partition = checked(partition, transfer.count).map_err(|error| error.of(owner))?;
-    cx.test_for(Default::default(), |cx| transfer.has_arrived(cx.p2p(), partition) == Some(true))
+    let awaited = |_: &mut Cx| Awaited::Handles(vec![request.handle()]);
+    let has_arrived = cx.test(awaited, |cx| transfer.has_arrived(cx.p2p(), partition) == Some(true));
+    transfer.error().map_or(Ok(has_arrived), |error| Err(error.clone().of(owner)))
 }

@@ -1,30 +1,55 @@
 //! Dynamic processes: accepting, connecting, joining and spawning. Each call makes a wire between two leaders, over which
 //! their groups are introduced.
 
+use std::cell::RefCell;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use super::communicators::{self, adopt};
 use super::lookup::Routed;
-use super::{buffered, errors, introductions};
+use super::{errors, introductions};
 use crate::coll::internal::{barrier, share};
 use crate::dynamic::{self, Children, Launch, Port, Wire};
 use crate::error::Result;
 use crate::handle::{CommHandle, ErrhandlerHandle, Given, Owner};
 use crate::model::Info;
-use crate::objects::Scope;
 use crate::os;
-use crate::progress::Progress;
-use crate::runtime::{Cx, Mpi, strangers};
+use crate::progress::{Awaited, Progress};
+use crate::runtime::{self, Cx, Mpi};
 
-/// Polls `step`, and the endpoint, until that gives something.
-fn until<T>(cx: &mut Cx, mut step: impl FnMut() -> Result<Option<T>>) -> Result<T> {
-    let mut result = None;
-    cx.watch(|_| {
-        result = step().transpose();
-        result.is_some()
-    })?;
-    result.expect("waited for")
+/// Polls `step`, and the endpoint, until that gives something or `deadline` has passed. `descriptors` are those that it
+/// depends on, each with whether it has something to write.
+fn until<S: Send, T: Send>(
+    cx: &mut Cx,
+    state: &mut S,
+    deadline: Option<Duration>,
+    descriptors: impl Fn(&S) -> Vec<(OwnedFd, bool)> + Send,
+    step: impl Fn(&mut S) -> Result<Option<T>> + Send,
+) -> Result<T> {
+    let settings = cx.setup().settings;
+    let timeout = settings.timeout().map(|timeout| os::now() + 2 * timeout);
+    let is_past = |deadline: Option<Duration>| deadline.is_some_and(|deadline| os::now() >= deadline);
+    // Only one thread can sleep on descriptors, and that of the first endpoint has the networks'.
+    cx.elsewhere(0, move |cx| {
+        let (state, mut result) = (RefCell::new(state), None);
+        let deadlines = deadline.into_iter().chain(timeout);
+        let awaited = |_: &mut Cx| Awaited::Descriptors {
+            descriptors: descriptors(&state.borrow()),
+            deadline: deadlines.clone().min(),
+        };
+        cx.wait(awaited, |cx| {
+            result = match step(&mut state.borrow_mut()).transpose() {
+                None if is_past(deadline) => Some(Err(error!(Port, "nobody came to the port before the timeout"))),
+                None if is_past(timeout) => Some(Err(settings.timeout_error())),
+                None if !cx.instance.is_running() => {
+                    Some(Err(error!(Other, "MPI_Finalize was called while it waited")))
+                }
+                result => result,
+            };
+            result.is_some()
+        });
+        result.expect("waited for")
+    })
 }
 
 /// Only the root calls `open`. Its failure becomes every member's.
@@ -39,7 +64,7 @@ fn over_wire(
     let new = introductions::meet(cx, &local, root, |cx, ours| {
         let wire = wire.as_mut().map_err(|error| error.clone())?.as_mut().expect("the root has one");
         wire.queue(ours);
-        until(cx, || wire.step())
+        until(cx, wire, None, Wire::descriptors, Wire::step)
     })?;
     adopt(cx, comm.handle(), Some(new), Info::new())
 }
@@ -50,11 +75,6 @@ fn deadline(hints: &Info) -> Result<Option<Duration>> {
     let limit = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let limit = limit.ok_or_else(|| error!(InfoValue, "timeout is `{text}`, and must be a number of seconds"))?;
     Ok(Some(os::now().saturating_add(limit)))
-}
-
-fn ensure_in_time(deadline: Option<Duration>) -> Result<()> {
-    ensure!(deadline.is_none_or(|deadline| os::now() < deadline), Port, "nobody came to the port before the timeout");
-    Ok(())
 }
 
 pub fn open_port(mpi: &Mpi) -> Result<String> {
@@ -69,11 +89,9 @@ pub fn accept(
     given: Result<(String, Info)>,
 ) -> Result<CommHandle> {
     over_wire(cx, comm, root, |cx| {
-        let (name, hints) = given?;
-        let deadline = deadline(&hints)?;
-        until(cx, || {
-            Port::with(&name, Port::admit)?.map_or_else(|| ensure_in_time(deadline).map(|()| None), |it| Ok(Some(it)))
-        })
+        let (mut name, hints) = given?;
+        let descriptors = |name: &String| Port::with(name, |port| Ok(port.descriptors())).unwrap_or_default();
+        until(cx, &mut name, deadline(&hints)?, descriptors, |name| Port::with(name, Port::admit))
     })
 }
 
@@ -87,7 +105,7 @@ pub fn connect(
     over_wire(cx, comm, root, |cx| {
         let (name, hints) = given?;
         let (deadline, mut wire) = (deadline(&hints)?, cx.call_out(|| dynamic::dial(&name))?);
-        until(cx, || if wire.is_admitted()? { Ok(Some(())) } else { ensure_in_time(deadline).map(|()| None) })?;
+        until(cx, &mut wire, deadline, Wire::descriptors, |wire| Ok(wire.is_admitted()?.then_some(())))?;
         Ok(wire)
     })
 }
@@ -114,16 +132,22 @@ pub fn spawn(
     let asked = share(cx, &local, root, asked, "use its arguments")?[0] as usize;
     // The children of earlier calls may have gone, with their share of this process's descriptors.
     cx.elsewhere(0, |cx| {
-        strangers::sweep(cx);
+        runtime::look_for_departures(cx);
         Ok(())
     })?;
     let mut children = None;
     let made = over_wire(cx, comm, root, |cx| {
         let (launches, setup) = (launches?, cx.setup());
-        let mut port = Port::open(launches.iter().any(Launch::names_hosts).then_some(setup.settings))?;
+        let port = Port::open(launches.iter().any(Launch::names_hosts).then_some(setup.settings))?;
         let (name, universe) = (port.name(), universe_size(cx));
         let children = children.insert(cx.call_out(|| Children::start(&launches, &name, setup.cpus, universe))?);
-        until(cx, || port.admit()?.map_or_else(|| children.ensure_running().map(|()| None), |wire| Ok(Some(wire))))
+        let descriptors = |(port, children): &(Port, &mut Children)| {
+            port.descriptors().into_iter().chain(children.descriptor()).collect()
+        };
+        until(cx, &mut (port, children), None, descriptors, |(port, children)| match port.admit()? {
+            None => children.ensure_running().map(|()| None),
+            wire => Ok(wire),
+        })
     });
     children.filter(|_| made.is_ok()).into_iter().for_each(Children::keep);
     Ok((asked, made))
@@ -156,13 +180,21 @@ pub fn universe_size(mpi: &Mpi) -> usize {
     job.universe_size().or_else(asked).map_or_else(|| job.size.max(cpus * hosts()), |size| size as usize)
 }
 
-/// Returns once all members have called it.
+/// Returns once all members have called it, and all that this one has started on `comm` is over.
 pub fn disconnect(mpi: &Mpi, comm: impl Given<CommHandle>) -> Result<()> {
     mpi.objects().comms.freeable(comm)?;
+    let owner = Owner::Comm(comm.handle());
     mpi.enter(comm.handle().endpoint_in(mpi.instance), |cx| {
         let old = cx.comm(comm)?.clone();
-        buffered::flush(cx, Scope::Comm(comm.handle()))?;
-        barrier(cx, old.whole())
+        runtime::await_all(cx, |cx| {
+            cx.engine().requests.unfinished().filter(|it| it.1 == owner).map(|it| it.0).collect()
+        });
+        if let Some(error) = cx.engine().requests.take_detached_error(|other| other == owner) {
+            return Err(error);
+        }
+        barrier(cx, old.whole())?;
+        runtime::await_delivery(cx);
+        Ok(())
     })?;
     communicators::free(mpi, comm)
 }

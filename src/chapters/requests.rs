@@ -3,51 +3,39 @@
 use std::sync::{Arc, PoisonError};
 
 use crate::error::{Error, Result};
-use crate::handle::{Given, Handle, MAX_OBJECTS, Request, kind};
+use crate::handle::{Given, MAX_OBJECTS, Owner, Request, kind};
 use crate::objects::{Generalized, Persistent, RequestFunctions, Special, exhausted};
 use crate::p2p::Messaging;
 use crate::progress::{Progress, RequestId};
-use crate::runtime::Cx;
+use crate::runtime::{Cx, handle_of};
 
-/// The handle for a request of the progress engine.
+/// Fails unless the next request of the engine can have a handle. A call asks before it has any effect.
 #[inline(always)]
-pub fn handle(cx: &mut Cx, id: RequestId) -> Result<Request> {
-    let generation = cx.engine().requests.generation(id).filter(|_| (id.0 as usize) < MAX_OBJECTS);
-    Ok(named(cx, id, generation.ok_or_else(exhausted::<kind::Request>)?))
+pub fn ensure_handle(cx: &mut Cx) -> Result<()> {
+    if cx.engine().requests.can_name_next() { Ok(()) } else { Err(exhausted::<kind::Request>()) }
 }
 
+/// Calls `start`, if the request that it makes first can have a handle, and returns that handle.
 #[inline(always)]
-pub fn named(cx: &Cx, id: RequestId, generation: u32) -> Request {
-    named_at(cx.index(), id, generation)
+pub fn with_handle(cx: &mut Cx, start: impl FnOnce(&mut Cx) -> Result<RequestId>) -> Result<Request> {
+    ensure_handle(cx)?;
+    let id = start(cx)?;
+    debug_assert!((id.0 as usize) < MAX_OBJECTS);
+    let generation = cx.engine().requests.generation(id).expect("nobody has taken it");
+    Ok(handle_of(cx.index(), id, generation))
 }
 
-#[inline(always)]
-pub fn named_at(endpoint: usize, id: RequestId, generation: u32) -> Request {
-    Request::new(endpoint, false, Handle::new(id.0 as usize, generation))
-}
-
-/// The engine's request behind a handle, if it is an ordinary one of this endpoint.
-#[inline(always)]
-pub fn ordinary(cx: &mut Cx, request: Request) -> Option<RequestId> {
-    let id = RequestId(request.slot().index() as u32);
-    let generation = cx.engine().requests.generation(id)?;
-    (named(cx, id, generation) == request).then_some(id)
-}
-
-pub fn add_special(cx: &mut Cx, special: Special) -> Result<Request> {
+/// Calls `make`, if what it makes can have a handle, and returns that handle.
+pub fn with_special(cx: &mut Cx, make: impl FnOnce(&mut Cx) -> Result<Special>) -> Result<Request> {
+    cx.endpoint().locals.specials.ensure_room()?;
+    let special = make(cx)?;
     let slot = cx.endpoint().locals.specials.insert(special)?;
     Ok(Request::new(cx.index(), true, slot))
 }
 
-#[inline]
-pub fn find_special(cx: &mut Cx, request: Request) -> Option<&mut Special> {
-    (request.is_special() && request.endpoint() == Some(cx.index())).then_some(())?;
-    cx.endpoint().locals.specials.find(request.slot())
-}
-
 /// What a request that is not an ordinary one stands for.
 pub fn special(cx: &mut Cx, request: impl Given<Request>) -> Result<&mut Special> {
-    let found = find_special(cx, request.handle()).filter(|special| !matches!(special, Special::Message(..)));
+    let found = cx.special(request.handle()).filter(|special| !matches!(special, Special::Message(..)));
     found.ok_or_else(|| invalid(request, "request"))
 }
 
@@ -67,11 +55,14 @@ pub fn invalid(request: impl Given<Request>, noun: &str) -> Error {
 }
 
 pub fn cancel(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
-    if let Some(id) = ordinary(cx, request.handle()) {
+    if let Some(id) = cx.ordinary(request.handle()) {
         cx.p2p().cancel(id);
     } else if request.handle() != Request::COMPLETE {
         match special(cx, request)? {
             Special::Persistent(_, Request::NULL) => bail!(Request, "the request is not active"),
+            &mut Special::Persistent(Persistent::Partitioned(_, comm), _) => {
+                return Err(error!(Request, "a partitioned request cannot be cancelled").of(Owner::Comm(comm)));
+            }
             &mut Special::Persistent(_, active) => cancel(cx, active)?,
             Special::Generalized(it) => {
                 let (functions, is_complete) = (it.functions.clone(), it.is_complete);
@@ -84,11 +75,15 @@ pub fn cancel(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
 }
 
 pub fn free(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
-    if let Some(id) = ordinary(cx, request.handle()) {
+    if let Some(id) = cx.ordinary(request.handle()) {
         cx.engine().requests.detach(id);
     } else if request.handle() != Request::COMPLETE {
         match special(cx, request)? {
             Special::Generalized(it) if !it.is_complete => it.is_abandoned = true,
+            &mut Special::Persistent(Persistent::Partitioned(_, comm), active) if active != Request::NULL => {
+                let error = error!(Request, "a partitioned request cannot be freed while it is active");
+                return Err(error.of(Owner::Comm(comm)));
+            }
             _ => match remove_special(cx, request.handle()) {
                 Special::Persistent(operation, active) => {
                     if let Persistent::Partitioned(transfer, _) = operation {
@@ -113,8 +108,8 @@ pub fn free(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
 }
 
 pub fn start_generalized(cx: &mut Cx, functions: Arc<dyn RequestFunctions>) -> Result<Request> {
-    cx.endpoint().locals.has_polled |= functions.needs_polling();
-    add_special(cx, Special::Generalized(Generalized { functions, is_complete: false, is_abandoned: false }))
+    let generalized = Generalized { functions, is_complete: false, is_abandoned: false, failure: None };
+    with_special(cx, |_| Ok(Special::Generalized(generalized)))
 }
 
 pub fn generalized(cx: &mut Cx, request: impl Given<Request>) -> Result<&mut Generalized> {
@@ -125,7 +120,7 @@ pub fn generalized(cx: &mut Cx, request: impl Given<Request>) -> Result<&mut Gen
 pub fn complete_generalized(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
     let it = generalized(cx, request)?;
     it.is_complete = true;
-    let (is_abandoned, releases) = (it.is_abandoned, &mut cx.engine().requests.releases);
-    *releases = releases.wrapping_add(1);
+    let is_abandoned = it.is_abandoned;
+    cx.engine().requests.note_change();
     if is_abandoned { free(cx, request) } else { Ok(()) }
 }

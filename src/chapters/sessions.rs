@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::hints::{MEMORY_KINDS, memory_kinds};
-use super::{buffered, environment, errors};
+use super::{environment, errors};
 use crate::error::Result;
 use crate::handle::{ErrhandlerHandle, Given, Owner, SessionHandle};
 use crate::model::{Group, Info};
-use crate::objects::{Labels, Scope, SessionEntry, Subject};
-use crate::runtime::{self, Model, Mpi, Phase, Program, ThreadLevel};
+use crate::objects::{Labels, SessionEntry, Subject};
+use crate::progress::Progress;
+use crate::runtime::{self, Cx, Model, Mpi, Phase, Program, ThreadLevel};
 
 pub const PROCESS_SETS: [&str; 3] = ["mpi://WORLD", "mpi://SELF", "mpix://SHARED"];
 
@@ -35,14 +36,24 @@ pub fn open(mpi: &Mpi, program: Program, handler: impl Given<ErrhandlerHandle>) 
     Ok(session)
 }
 
-/// It waits for no other process. What has been sent is delivered by the time that this one exits.
+/// Waits for the session's operations at this endpoint that have no handle, and until what they have sent is safe.
+fn complete_operations(cx: &mut Cx, session: SessionHandle) -> Result<()> {
+    let owners = runtime::comms_of(cx, session);
+    runtime::await_all(cx, |cx| runtime::detached(cx, &owners));
+    runtime::await_delivery(cx);
+    cx.engine().requests.take_detached_error(|owner| owners.contains(&owner)).map_or(Ok(()), Err)
+}
+
+/// It waits for other processes only where they have yet to receive what this one has sent.
 pub fn close(mpi: &Mpi, session: impl Given<SessionHandle>) -> Result<()> {
     mpi.objects().sessions.get(session)?;
     // A child that ends with `exit` runs its parent's exit handlers.
     if mpi.instance.phase() == Phase::Forked {
         return Ok(());
     }
-    mpi.enter(0, |cx| buffered::flush(cx, Scope::Session(session.handle())))?;
+    let mut result = Ok(());
+    mpi.enter(0, |cx| cx.everywhere(|cx| result = result.clone().and(complete_operations(cx, session.handle()))))?;
+    result?;
     let mut objects = mpi.objects();
     let handler = objects.sessions.remove(session)?.labels.handler;
     objects.release_handler(handler);

@@ -30,8 +30,8 @@ impl Boards {
     /// After an error the plan still runs to its end, on memory that means nothing.
     fn add(&mut self, block: Result<&Block>) -> Result<()> {
         static BLANK: LazyLock<Region<'static>> = LazyLock::new(|| os::lasting_pages(LEN).expect("there is memory"));
-        // SAFETY: `self` keeps the block until `unpin`, which a plan reaches with nothing in flight. A run whose wait
-        // gives up forgets the boards.
+        // SAFETY: `self` keeps the block until `unpin`, which a plan reaches with nothing in flight. A run that fails
+        // forgets the boards.
         self.regions.push(block.as_ref().map_or_else(|_| *BLANK, |block| unsafe { block.region().detach() }));
         block.map(drop)
     }

@@ -118,10 +118,7 @@ impl Collective {
     /// Runs it to its end.
     pub fn run(&mut self, cx: &mut impl Collectives) -> Result<()> {
         let Work { buffers, plans, tag, .. } = self.work.as_deref_mut().expect("present until dropped");
-        let ended = Cursor::new(*tag, true).run(cx, &self.comm, plans.current(), buffers);
-        // Transfers in flight still use the scratch memory, and peers the board.
-        let outcome =
-            ended.inspect_err(|_| std::mem::forget((buffers.scratch.take(), std::mem::take(&mut buffers.boards))))?;
+        let outcome = Cursor::new(*tag, true).run(cx, &self.comm, plans.current(), buffers);
         buffers.error.take().map_or(outcome, Err)
     }
 

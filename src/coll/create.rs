@@ -79,18 +79,20 @@ fn receive(cx: &mut impl Collectives, comm: &Comm, offset: u64, from: Rank, tag:
     let source = comm.peers().rank_of(from).map_or_else(|| alias(cx, from), |rank| rank as i32);
     let pattern = Envelope { context: comm.context() + offset, source, tag };
     let mut claimed = None;
-    cx.wait_for(pattern.into(), |cx| {
-        claimed = cx.p2p().claim(pattern);
-        claimed.is_some()
-    })?;
-    let message = claimed.expect("waited for");
+    cx.wait(
+        |_| pattern.into(),
+        |cx| {
+            claimed = cx.p2p().claim(pattern);
+            claimed.is_some() || cx.p2p().has_probe_failed(pattern)
+        },
+    );
+    let message = cx.p2p().end_probe(pattern, claimed)?.expect("waited for");
     let memory = Scratch::new(message.1.len)?;
     let receive = |region: Region<'static>| {
         let request = cx.engine().requests.create(Owner::None);
         cx.p2p().receive_message(message, region.into(), request);
-        cx.wait(|cx| cx.engine().requests.is_done(request))?;
-        cx.engine().requests.take(request);
-        Ok(())
+        cx.await_request(request);
+        cx.engine().requests.take(request).error.map_or(Ok(()), Err)
     };
     // SAFETY: a receive that is done has let go of its memory.
     Ok(unsafe { memory.lend(receive) }?.region().to_words())

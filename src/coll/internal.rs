@@ -63,7 +63,7 @@ fn run_in(
         collective.plan(cx.site(), call)?;
         collective.run(cx)
     };
-    // SAFETY: `cut` cannot keep the region, and a collective that has succeeded has nothing in flight.
+    // SAFETY: `cut` cannot keep the region, and a collective that has ended has nothing in flight.
     unsafe { memory.lend(run) }
 }
 
@@ -103,7 +103,7 @@ pub fn bcast_later(
     then: impl FnOnce(u64) + 'static,
 ) -> Result<()> {
     let (memory, mut collective) = (Scratch::from_words(&[word])?, Collective::new(comm.clone()));
-    // SAFETY: the task owns the memory through `then`, and no wait that gives up ends a task.
+    // SAFETY: the task owns the memory through `then`, and ends with nothing in flight.
     collective.output(unsafe { memory.region().detach() }.into());
     collective.plan(cx.site(), |_, _| Call::Bcast { root: Root::Rank(0), len: 8 })?;
     let then = Box::new(move || then(memory.region().to_words()[0]));

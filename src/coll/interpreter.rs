@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::cache::Planned;
 use super::plan::{self, Peer, Span};
 use super::site::Collectives;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::handle::Owner;
 use crate::model::{Buffer, Comm, Kernel};
 use crate::os::Region;
@@ -35,6 +35,9 @@ pub trait Operands {
 
     /// Does what was left to do after such a call.
     fn resume(&mut self);
+
+    /// Call it when the plan ends early, with nothing in flight.
+    fn abandon(&mut self);
 }
 
 /// How far one run of a plan has come.
@@ -54,7 +57,7 @@ impl Cursor {
         Self { tag, is_blocking, next_step: 0, transfers: None, aside: None }
     }
 
-    /// Runs the plan to its end. The outer error is that of a wait that has given up, and leaves transfers in flight.
+    /// Runs the plan to its end.
     #[inline(always)]
     pub fn run(
         mut self,
@@ -62,12 +65,12 @@ impl Cursor {
         comm: &Comm,
         planned: &Planned,
         operands: &mut impl Operands,
-    ) -> Result<Result<()>> {
+    ) -> Result<()> {
         loop {
             match self.advance(cx.p2p(), comm, planned, operands) {
-                Step::Wait(request) => cx.wait(|cx| cx.engine().requests.is_done(request))?,
+                Step::Wait(request) => cx.await_request(request),
                 Step::Call(call) => cx.call_out(call),
-                Step::Done(result) => return Ok(result),
+                Step::Done(result) => return result,
             }
         }
     }
@@ -76,6 +79,10 @@ impl Cursor {
     #[inline(always)]
     pub fn advance(&mut self, p2p: &mut P2p, comm: &Comm, planned: &Planned, operands: &mut impl Operands) -> Step {
         operands.resume();
+        let abort_error = |request: Option<RequestId>| p2p.engine.requests.abort_error(request?);
+        if let Some(error) = abort_error(self.transfers).or(abort_error(self.aside)) {
+            return self.abort(error.clone(), p2p, operands);
+        }
         let (steps, tag) = (&planned.plan.steps, self.tag);
         while let Some(step) = steps.get(self.next_step) {
             self.next_step += 1;
@@ -84,7 +91,7 @@ impl Cursor {
                     if let Some(plan::Step::Send(peer, span)) = steps.get(self.next_step)
                         && let Some(bytes) = operands.region(span)
                     {
-                        p2p.engine.links.shm.prefetch_send(address(comm, *peer, 0).to, bytes);
+                        p2p.engine.links.prefetch_send(address(comm, *peer, 0).to, bytes);
                     }
                     self.send(p2p, address(comm, *peer, tag), span, operands);
                 }
@@ -100,7 +107,7 @@ impl Cursor {
                 | plan::Step::Map(_)
                 | plan::Step::Post { .. }
                 | plan::Step::Stream { .. }
-                | plan::Step::Unpin => operands.attend_boards(&p2p.engine.links.shm.node.heap, step),
+                | plan::Step::Unpin => operands.attend_boards(p2p.engine.links.heap(), step),
                 plan::Step::Wait => {
                     if let Some(request) = self.in_flight(p2p) {
                         return Step::Wait(request);
@@ -126,6 +133,21 @@ impl Cursor {
             Some(request) => Step::Wait(request),
             None => Step::Done(self.conclude(p2p, planned)),
         }
+    }
+
+    /// Ends the plan early, once the transfers that cannot be withdrawn are over.
+    #[cold]
+    fn abort(&mut self, error: Error, p2p: &mut P2p, operands: &mut impl Operands) -> Step {
+        let requests: Vec<_> = self.transfers.into_iter().chain(self.aside).collect();
+        p2p.fail_requests(&requests, &error);
+        if let Some(&request) = requests.iter().find(|&&request| !p2p.engine.requests.is_done(request)) {
+            return Step::Wait(request);
+        }
+        for request in requests {
+            p2p.engine.requests.take(request);
+        }
+        operands.abandon();
+        Step::Done(Err(error))
     }
 
     /// Frees the requests of the finished transfers, and reports what went wrong in them.

@@ -26,8 +26,7 @@ impl Buffers {
     /// The scratch memory, for the transfers of one run.
     #[inline(always)]
     pub(super) fn scratch(&self) -> Option<Region<'static>> {
-        // SAFETY: it is replaced or freed only between runs. A task owns its buffers until it is done, and a blocking
-        // run whose wait gives up forgets the memory.
+        // SAFETY: it is replaced or freed only between runs. A run ends with nothing in flight, even if it fails.
         self.scratch.as_ref().map(|scratch| unsafe { scratch.region().detach() })
     }
 }
@@ -100,5 +99,10 @@ impl Operands for Buffers {
         if self.copy_back.is_some() {
             self.copy_back.take().expect("present").finish();
         }
+    }
+
+    fn abandon(&mut self) {
+        // Peers may still read this rank's board, and must not find it reused.
+        std::mem::forget(std::mem::take(&mut self.boards));
     }
 }

@@ -70,19 +70,15 @@ fn gather(
     Some(())
 }
 
-/// Lends the communicator's spare to `attempt`, whose outer error is that of a wait that gave up.
+/// Lends the communicator's spare to `attempt`.
 #[inline(always)]
-fn with_work(comm: &Comm, attempt: impl FnOnce(&mut Work) -> Option<Result<Result<()>>>) -> Option<Result<()>> {
+fn with_work(comm: &Comm, attempt: impl FnOnce(&mut Work) -> Option<Result<()>>) -> Option<Result<()>> {
     let spare = &Cache::of(comm).spare;
     let mut work = spare.take()?;
     let outcome = attempt(&mut work);
-    match outcome {
-        // Transfers in flight still use the scratch memory.
-        Some(Err(_)) => std::mem::forget(work),
-        // There is another only if a callback or a second thread has run a collective meanwhile.
-        _ => spare.replace(Some(work)).into_iter().for_each(drop),
-    }
-    outcome.map(Result::flatten)
+    // There is another only if a callback or a second thread has run a collective meanwhile.
+    spare.set(Some(work));
+    outcome
 }
 
 /// The memory of each [`Area`], and the operation.
@@ -140,9 +136,11 @@ impl Operands for Areas<'_> {
 
     #[inline(always)]
     fn resume(&mut self) {}
+
+    fn abandon(&mut self) {}
 }
 
 #[inline(never)]
-fn run(cx: &mut impl Collectives, comm: &Comm, known: &Planned, areas: &mut Areas) -> Result<Result<()>> {
+fn run(cx: &mut impl Collectives, comm: &Comm, known: &Planned, areas: &mut Areas) -> Result<()> {
     Cursor::new(comm.next_collective(Series::Blocking), true).run(cx, comm, known, areas)
 }

@@ -4,10 +4,11 @@ mod value;
 
 use std::fmt::Write;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 pub use value::{Alltoallv, Auto, CpuChoice, Fallback, NameList, PortRange, Shape, Size, Threshold, Value, Verbosity};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// MPICH reads each of its variables under these, and the last one set wins.
 const PREFIXES: [&str; 3] = ["MPICH_", "MPIR_PARAM_", "MPIR_CVAR_"];
@@ -186,6 +187,16 @@ impl Settings {
     /// The value in force of the variable at this place of [`DECLARATIONS`].
     pub fn text(&self, index: usize) -> &str {
         self.given[index].as_deref().unwrap_or(DECLARATIONS[index].default)
+    }
+
+    /// `MPIR_CVAR_PROGRESS_TIMEOUT`, unless that is 0.
+    pub fn timeout(&self) -> Option<Duration> {
+        (self.progress_timeout > 0).then(|| Duration::from_secs(self.progress_timeout.into()))
+    }
+
+    /// The error of an operation that has taken twice as long.
+    pub fn timeout_error(&self) -> Error {
+        error!(Other, "no end after twice MPIR_CVAR_PROGRESS_TIMEOUT={} seconds", self.progress_timeout)
     }
 
     /// Whether the user set the variable whose name ends so.

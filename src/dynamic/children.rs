@@ -1,6 +1,7 @@
 //! Spawned jobs. Each has a launcher of its own, `underway spawn`, which is a child of the process that has asked for it.
 
 use std::ffi::OsString;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::{Mutex, PoisonError};
@@ -71,6 +72,11 @@ impl Children {
     /// Its exit status once it has ended. That counts as 0 if the program has taken it with a `wait` of its own.
     fn status(&mut self) -> Option<u8> {
         self.launcher.try_wait().map_or(Some(0), |status| status.map(code_of))
+    }
+
+    /// A descriptor that shows an error once the launcher has ended. It is never to be written to.
+    pub fn descriptor(&self) -> Option<(OwnedFd, bool)> {
+        Some((self.lifeline.as_ref()?.as_fd().try_clone_to_owned().ok()?, false))
     }
 
     pub fn ensure_running(&mut self) -> Result<()> {

@@ -93,6 +93,12 @@ impl Port {
         Self::position(&ports, name).map(|at| drop(ports.remove(at)))
     }
 
+    /// Copies of the sockets that become readable when [`Self::admit`] has something to do.
+    pub fn descriptors(&self) -> Vec<(OwnedFd, bool)> {
+        let listeners = self.listeners.iter().flat_map(OwnedFd::try_clone).map(|listener| (listener, false));
+        listeners.chain(self.callers.iter().flat_map(Wire::descriptors)).collect()
+    }
+
     /// A caller that has said the secret and still waits, if there is one.
     pub fn admit(&mut self) -> Result<Option<Wire>> {
         for listener in &self.listeners {

@@ -61,6 +61,11 @@ impl Wire {
         Ok((self.fill(len)? && self.unsent.is_empty()).then(|| std::mem::take(&mut self.received)))
     }
 
+    /// What to sleep on until it can go on: a copy of its socket, and whether it has something to write.
+    pub fn descriptors(&self) -> Vec<(OwnedFd, bool)> {
+        Vec::from_iter(self.socket.try_clone().map(|socket| (socket, !self.unsent.is_empty())))
+    }
+
     pub(super) fn has_hung_up(&self) -> bool {
         poll(&mut [PollFd::new(&self.socket, PollFlags::RDHUP)], Some(&Timespec::default())) == Ok(1)
     }

@@ -12,6 +12,7 @@ use crate::coll::internal::{agree, allgather, barrier, bcast};
 use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Comm, Datatype};
 use crate::os::{Region, Scratch};
+use crate::progress::Awaited;
 use crate::rma::{self, Action, Location, LockKind, Memory, OneSided, WindowId, sync};
 
 /// The most bytes whose runs are listed, and that are staged, at a time.
@@ -106,7 +107,7 @@ impl File {
     }
 
     fn locked<H: OneSided, R>(&self, cx: &mut H, work: impl FnOnce(&mut H) -> Result<R>) -> Result<R> {
-        cx.wait(|_| !self.locked.get())?;
+        cx.wait(|_| Awaited::Other, |_| !self.locked.get());
         self.locked.set(true);
         let result = sync::lock(cx, self.window, 0, Some(LockKind::Exclusive)).and_then(|()| {
             let result = work(cx);

@@ -32,7 +32,11 @@ pub struct Reservation(Arc<Batch>, usize);
 
 /// The sends that a flush waits for.
 #[derive(Clone, Default)]
-pub struct Flush(Vec<Weak<Batch>>);
+pub struct Flush {
+    batches: Vec<Weak<Batch>>,
+    /// A bit for each endpoint that they may be at.
+    endpoints: u8,
+}
 
 impl Attached {
     pub fn new(memory: Option<Region<'static>>) -> Self {
@@ -47,17 +51,27 @@ impl Attached {
         self.batch.load(Relaxed)
     }
 
-    pub fn reserve(&mut self, room: usize) -> Option<Reservation> {
-        (self.size() - self.used() >= room).then(|| {
-            self.batch.fetch_add(room, Relaxed);
-            Reservation(self.batch.clone(), room)
-        })
+    /// A bit for each endpoint at which sends may still take room.
+    pub fn endpoints(&self) -> u8 {
+        self.earlier.endpoints
+    }
+
+    /// Room for a send at `endpoint`, if there is enough.
+    pub fn reserve(&mut self, room: usize, endpoint: usize) -> Option<Reservation> {
+        if self.size() - self.used() < room {
+            return None;
+        }
+        if self.batch.fetch_add(room, Relaxed) == 0 {
+            self.earlier.endpoints = 0;
+        }
+        self.earlier.endpoints |= 1 << endpoint;
+        Some(Reservation(self.batch.clone(), room))
     }
 
     pub fn flush(&mut self) -> Flush {
-        self.earlier.0.push(Arc::downgrade(&self.batch));
+        self.earlier.batches.push(Arc::downgrade(&self.batch));
         self.batch = Arc::new(Batch::clone(&self.batch));
-        self.earlier.0.retain(|batch| batch.strong_count() > 0);
+        self.earlier.batches.retain(|batch| batch.strong_count() > 0);
         self.earlier.clone()
     }
 }
@@ -70,7 +84,11 @@ impl Drop for Reservation {
 
 impl Flush {
     pub fn is_done(&self) -> bool {
-        self.0.iter().all(|batch| batch.strong_count() == 0)
+        self.batches.iter().all(|batch| batch.strong_count() == 0)
+    }
+
+    pub fn endpoints(&self) -> u8 {
+        self.endpoints
     }
 }
 
@@ -81,13 +99,13 @@ mod tests {
     #[test]
     fn a_flush_waits_for_the_earlier_sends_and_no_others() {
         let mut attached = Attached::new(None);
-        let (first, one) = (attached.reserve(5), attached.flush());
-        let (second, both) = (attached.reserve(7), attached.flush());
-        let _third = attached.reserve(11);
+        let (first, one) = (attached.reserve(5, 0), attached.flush());
+        let (second, both) = (attached.reserve(7, 0), attached.flush());
+        let _third = attached.reserve(11, 0);
         drop(second);
         assert_eq!((one.is_done(), both.is_done(), attached.used()), (false, false, 16));
         drop(first);
         assert_eq!((one.is_done(), both.is_done(), attached.used()), (true, true, 11));
-        assert!(Attached::new(Some(Region::EMPTY)).reserve(1).is_none());
+        assert!(Attached::new(Some(Region::EMPTY)).reserve(1, 0).is_none());
     }
 }

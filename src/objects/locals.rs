@@ -10,7 +10,7 @@ use super::attached::Flush;
 use super::datarep::Representation;
 use super::table::{Annex, Table};
 use crate::coll::Collective;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::handle::{CommHandle, Request, TypeHandle, kind};
 use crate::io::{Direction, File};
 use crate::model::{Buffer, Comm, Datatype, KernelCache};
@@ -65,6 +65,8 @@ pub struct Generalized {
     pub is_complete: bool,
     /// Whether the program has given up the handle.
     pub is_abandoned: bool,
+    /// Set if a wait for it has failed. Its handle then ends with this, and the program may still complete it.
+    pub failure: Option<Error>,
 }
 
 /// What a handle names that is not a request of the progress engine.
@@ -153,10 +155,6 @@ pub struct Locals {
     /// Derived datatypes that have been used here, by the last bits of their handles.
     pub types: [Weak<Datatype>; 32],
     pub kernels: KernelCache,
-    /// The index of the request that a search through a long array last found to be done.
-    pub last_done: usize,
     /// The count of releases when a test last found nothing done in a long array, and perhaps that array.
     pub pending_list: (u32, Vec<Request>),
-    /// Whether there has been a generalized request that needs polling.
-    pub has_polled: bool,
 }

@@ -70,7 +70,7 @@ pub struct WindowEntry {
 pub struct Objects {
     pub comms: Table<kind::Comm, CommEntry>,
     /// Communicators that have been freed, while operations on them remain. Their handles are not given out meanwhile.
-    pub freed: BTreeMap<CommHandle, Labels>,
+    pub freed: BTreeMap<CommHandle, CommEntry>,
     /// The intercommunicator to the processes that have spawned this one.
     pub parent: Option<CommHandle>,
     pub sessions: Table<kind::Session, SessionEntry>,
@@ -94,6 +94,11 @@ pub struct Objects {
 }
 
 impl Objects {
+    /// The session of a communicator, which may have been freed. It is null for one of the world model.
+    pub fn session_of(&mut self, comm: CommHandle) -> SessionHandle {
+        self.comms.find(comm).or(self.freed.get_mut(&comm)).map_or(SessionHandle::NULL, |entry| entry.session)
+    }
+
     /// Makes all predefined objects but the communicators.
     pub fn predefine(&mut self) {
         // Programs, MPICH's own tests among them, keep a freed datatype's handle in an array and mean its successor.

@@ -64,14 +64,17 @@ impl<K: Object, T> Table<K, T> {
         self.slots[handle.index()] = (handle, Some(object));
     }
 
+    /// Fails if [`Self::insert`] would.
+    pub fn ensure_room(&self) -> Result<()> {
+        if self.vacant.is_empty() && self.slots.len() == MAX_OBJECTS { Err(exhausted::<K>()) } else { Ok(()) }
+    }
+
     pub fn insert(&mut self, object: T) -> Result<Handle<K>> {
         self.reserve();
         let vacant = if self.reuses { self.vacant.pop_back() } else { self.vacant.pop_front() };
         let index = vacant.map_or(self.slots.len(), |index| index as usize);
         if index == self.slots.len() {
-            if index == MAX_OBJECTS {
-                return Err(exhausted::<K>());
-            }
+            self.ensure_room()?;
             self.slots.push((Handle::NULL, None));
         }
         let slot = &mut self.slots[index];

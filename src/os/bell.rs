@@ -4,7 +4,6 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
@@ -89,6 +88,10 @@ impl Timer {
 
     /// Makes the descriptor readable after `delay`, or never if that is zero. Until then it is not.
     pub fn set(&self, delay: Duration) {
+        #[cfg(all(test, not(loom)))]
+        if let Some(kernel) = super::simulated::kernel() {
+            return kernel.set_timer(delay);
+        }
         let once = Itimerspec { it_interval: Timespec::default(), it_value: delay.try_into().expect("short") };
         time::timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &once).expect("the timer is valid");
     }
@@ -98,12 +101,4 @@ impl AsFd for Timer {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
-}
-
-/// Sleeps until one of `sources` is readable, `limit` has passed or a signal comes. Tells which are readable.
-pub fn await_readable(sources: &[Option<BorrowedFd>], limit: Option<Duration>) -> Vec<bool> {
-    let mut polled: Vec<_> = sources.iter().flatten().map(|source| PollFd::new(source, PollFlags::IN)).collect();
-    let _ = poll(&mut polled, limit.and_then(|limit| limit.try_into().ok()).as_ref());
-    let mut ready = polled.iter().map(|source| !source.revents().is_empty());
-    sources.iter().map(|source| source.is_some() && ready.next() == Some(true)).collect()
 }

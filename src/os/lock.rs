@@ -5,7 +5,6 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::PoisonError;
 
 use super::sync::Ordering::{Acquire, Relaxed, Release};
 use super::sync::{self, AtomicU32, AtomicUsize, Mutex, MutexGuard, Padded, UnsafeCell};
@@ -138,7 +137,7 @@ impl<T> BiasedLock<T> {
         }
         let me = sync::thread_id();
         self.wanted.fetch_add(1, Relaxed);
-        let mut policy = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut policy = sync::lock(&self.mutex);
         self.owner.store(me, Relaxed);
         policy.next = self.biased.swap(NOBODY, Relaxed);
         if policy.next != NOBODY && self.threads[policy.next].load(Relaxed) != me {
@@ -178,7 +177,7 @@ impl<T> BiasedLock<T> {
             if seat.load(Acquire) != INSIDE {
                 return;
             }
-            sync::wait_while(&self.departures, departures, None);
+            sync::wait_while(&self.departures, departures);
         }
     }
 

@@ -52,6 +52,10 @@ mod imp {
     }
 
     pub fn has_heavy_fences() -> bool {
+        #[cfg(test)]
+        if crate::os::simulated::kernel().is_some() {
+            return false;
+        }
         HAS_HEAVY_FENCES.load(Ordering::Acquire)
     }
 
@@ -63,10 +67,29 @@ mod imp {
         }
     }
 
-    /// Sleeps while `word` is `value`, for at most `limit`. It may return early.
-    pub fn wait_while(word: &AtomicU32, value: u32, limit: Option<std::time::Duration>) {
-        let limit = limit.and_then(|limit| limit.try_into().ok());
-        let _ = futex::wait(word, futex::Flags::PRIVATE, value, limit.as_ref());
+    pub fn yield_now() {
+        #[cfg(test)]
+        if let Some(kernel) = crate::os::simulated::kernel() {
+            return kernel.yield_now();
+        }
+        std::thread::yield_now();
+    }
+
+    /// Locks `mutex`, whether or not a thread has panicked with it.
+    pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        // Only one simulated thread runs at a time, so none may block on another.
+        #[cfg(test)]
+        while crate::os::simulated::kernel().is_some()
+            && matches!(mutex.try_lock(), Err(std::sync::TryLockError::WouldBlock))
+        {
+            yield_now();
+        }
+        mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    /// Sleeps while `word` is `value`. It may return early.
+    pub fn wait_while(word: &AtomicU32, value: u32) {
+        let _ = futex::wait(word, futex::Flags::PRIVATE, value, None);
     }
 
     pub fn wake_all(word: &AtomicU32) {
@@ -118,7 +141,13 @@ mod imp {
         fence(Ordering::SeqCst);
     }
 
-    pub fn wait_while(_: &AtomicU32, _: u32, _: Option<std::time::Duration>) {
+    pub use loom::thread::yield_now;
+
+    pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        mutex.lock().unwrap()
+    }
+
+    pub fn wait_while(_: &AtomicU32, _: u32) {
         loom::thread::yield_now();
     }
 

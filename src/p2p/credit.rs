@@ -4,7 +4,7 @@ use super::message::Mode;
 use crate::config::Settings;
 use crate::model::Buffer;
 use crate::progress::Need;
-use crate::transport::shm::INLINE;
+use crate::transport::{ENDPOINTS, INLINE};
 
 /// The shortest message that waits for its receive, unless `UCX_RNDV_THRESH` says otherwise.
 const RENDEZVOUS: usize = (64 << 10) + 1;
@@ -12,20 +12,27 @@ const RENDEZVOUS: usize = (64 << 10) + 1;
 /// What a message costs its receiver beyond its bytes.
 pub(super) const OVERHEAD: i32 = 128;
 
-/// A rank's credit for all peers together, what a busy one needs, and the most for one.
+/// A rank's credit for all peers together.
 ///
-/// If the pool has what a busy one needs for each rank of the job, it is dealt out at the start. Otherwise half of it
-/// is, and the rest is granted to the peers that turn out to be busy.
-const CREDIT: (usize, usize, usize) = (64 << 20, 256 << 10, 8 << 20);
+/// If it has [`BUSY_CREDIT`] for each rank of the job, it is dealt out at the start. Otherwise half of it is, and the rest
+/// is granted to the peers that turn out to be busy.
+const POOL: usize = 64 << 20;
+/// The credit that a busy peer needs.
+const BUSY_CREDIT: usize = 256 << 10;
+/// The most credit for one peer. No job's settings allow a longer eager message.
+pub(super) const LONGEST_EAGER: usize = 8 << 20;
 
-/// No job's settings allow a longer eager message.
-pub(super) const LONGEST_EAGER: usize = CREDIT.2;
-/// What `MPIR_CVAR_UNEXPECTED_LIMIT` is by default.
-const SPILL: usize = 256 << 20;
+pub(super) fn unexpected_limit(settings: &Settings) -> usize {
+    settings.unexpected_limit.0.unwrap_or(256 << 20)
+}
+
+/// The pool of an endpoint that is not the first. Those of all of them count against half of the limit.
+pub(super) fn further_pool(settings: &Settings) -> usize {
+    POOL.min(unexpected_limit(settings) / 2 / (ENDPOINTS - 1))
+}
 
 #[derive(Clone, Copy)]
 pub struct Limits {
-    pub spill: usize,
     /// Within the node, and beyond it.
     pub(super) rendezvous: [u32; 2],
     /// What each peer starts with, and what is left to grant.
@@ -67,16 +74,18 @@ impl Account {
 }
 
 impl Limits {
-    pub fn new(settings: &Settings, size: usize) -> Self {
-        let spill = settings.unexpected_limit.0.unwrap_or(SPILL);
-        let (credit, reserve) = match size <= CREDIT.0 / CREDIT.1 {
-            true => ((CREDIT.0.min(spill) / size).clamp(CREDIT.1, CREDIT.2), 0),
-            false => (CREDIT.0 / 2 / size, CREDIT.0 as i32 / 2),
+    pub fn new(settings: &Settings, size: usize, endpoint: usize) -> Self {
+        let pool = if endpoint == 0 { POOL.min(unexpected_limit(settings)) } else { further_pool(settings) };
+        let (credit, reserve) = match size <= POOL / BUSY_CREDIT {
+            true if endpoint == 0 => ((pool / size).clamp(BUSY_CREDIT, LONGEST_EAGER), 0),
+            true => ((pool / size).clamp(RENDEZVOUS + OVERHEAD as usize, LONGEST_EAGER), 0),
+            false if endpoint == 0 => (POOL / 2 / size, POOL as i32 / 2),
+            false => (pool / 2 / size, pool as i32 / 2),
         };
         let sizes = [settings.rendezvous.intra, settings.rendezvous.inter];
-        let rendezvous = sizes.map(|size| size.0.unwrap_or(RENDEZVOUS).min(credit.max(CREDIT.1)) as u32);
+        let rendezvous = sizes.map(|size| size.0.unwrap_or(RENDEZVOUS).min(credit.max(BUSY_CREDIT)) as u32);
         let match_threshold = settings.match_threshold.0.unwrap_or(1024);
-        let mut limits = Self { spill, rendezvous, credit: credit as i32, reserve, match_threshold, tiny: 0 };
+        let mut limits = Self { rendezvous, credit: credit as i32, reserve, match_threshold, tiny: 0 };
         limits.allow_tiny(true);
         limits
     }
@@ -88,15 +97,15 @@ impl Limits {
     /// Processes of different jobs give each other what a busy peer needs, whatever their own jobs' ranks get.
     pub(super) fn welcome(&self, account: &mut Account) {
         if !std::mem::replace(&mut account.is_stranger, true) {
-            account.spent += self.credit - CREDIT.1 as i32;
-            account.widen(CREDIT.1 as i32 - self.credit);
+            account.spent += self.credit - BUSY_CREDIT as i32;
+            account.widen(BUSY_CREDIT as i32 - self.credit);
         }
     }
 
     /// What a busy peer gets more, for messages of `len` bytes.
     pub(super) fn grant(&mut self, account: &mut Account, len: usize) -> i32 {
         let has = self.credit + account.extra;
-        let bytes = has.max(2 * (len as i32 + OVERHEAD)).min(CREDIT.1 as i32 - has).clamp(0, self.reserve);
+        let bytes = has.max(2 * (len as i32 + OVERHEAD)).min(BUSY_CREDIT as i32 - has).clamp(0, self.reserve);
         self.reserve -= bytes;
         account.widen(bytes);
         bytes
@@ -134,13 +143,13 @@ mod tests {
     fn all_peers_together_have_no_more_than_the_pool() {
         for size in [2, 256, 257, 4096, 65_536] {
             let (mut limits, mut accounts) =
-                (Limits::new(&Settings::read(&[]).unwrap(), size), vec![Account::default(); size]);
+                (Limits::new(&Settings::read(&[]).unwrap(), size, 0), vec![Account::default(); size]);
             for account in &mut accounts {
                 while limits.grant(account, 1000) > 0 {}
             }
             let credit = |account: &Account| (limits.credit + account.extra) as usize;
-            assert!(accounts.iter().map(credit).sum::<usize>() <= CREDIT.0);
-            assert!(accounts.iter().take(100).all(|account| credit(account) >= CREDIT.1));
+            assert!(accounts.iter().map(credit).sum::<usize>() <= POOL);
+            assert!(accounts.iter().take(100).all(|account| credit(account) >= BUSY_CREDIT));
         }
     }
 }

@@ -50,7 +50,7 @@ impl P2p {
         let (account, len) = (self.accounts.at_hand(to)?, bytes.len());
         (len < self.limits.tiny && !self.engine.has_backlog()).then_some(())?;
         let spent = self.limits.charge(account, len)?;
-        self.engine.links.shm.writers.try_send_inline(to, Eager::new(envelope, len).into(), bytes)?;
+        self.engine.links.try_send_inline(to, Eager::new(envelope, len).into(), bytes)?;
         account.spent = spent;
         self.engine.tally.messages += 1;
         Some(())
@@ -86,13 +86,16 @@ impl P2p {
         delivered
     }
 
-    /// The same for the small messages that `from` has put behind the last packet in shared memory.
+    /// Delivers the small messages that `from` has put behind the last packet in shared memory, as `fill_first` has it.
     #[inline(never)]
     #[unsafe(link_section = ".hot")]
     pub fn deliver_burst(&mut self, from: Rank) {
+        if self.engine.watch.is_some() {
+            return;
+        }
         let (Engine { links, requests, .. }, posted) = (&mut self.engine, &mut self.posted);
         let (expected, mut bytes) = (posted.recent(), 0);
-        links.shm.pop_burst(
+        links.pop_burst(
             from,
             expected.min(BURST),
             #[inline(always)]

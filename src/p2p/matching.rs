@@ -23,6 +23,11 @@ pub struct Envelope {
 }
 
 impl Envelope {
+    /// Whether it is of the user's messages, and not of the library's own.
+    pub fn is_users(self) -> bool {
+        self.context & 3 == 0
+    }
+
     #[inline(always)]
     pub fn accepts(self, message: Self) -> bool {
         self.context == message.context
@@ -65,12 +70,21 @@ pub struct Posted<T> {
     indexed: BTreeMap<(Envelope, u64), T>,
     /// How many of `indexed` have each shape.
     shapes: [usize; 4],
+    /// How many of `indexed` are the program's.
+    indexed_users: usize,
     serial: u64,
 }
 
 impl<T> Default for Posted<T> {
     fn default() -> Self {
-        Self { names: None, recent: VecDeque::with_capacity(64), indexed: BTreeMap::new(), shapes: [0; 4], serial: 0 }
+        Self {
+            names: None,
+            recent: VecDeque::with_capacity(64),
+            indexed: BTreeMap::new(),
+            shapes: [0; 4],
+            indexed_users: 0,
+            serial: 0,
+        }
     }
 }
 
@@ -131,6 +145,7 @@ impl<T: Named> Posted<T> {
         for (pattern, receive) in self.recent.drain(..) {
             self.serial += 1;
             self.shapes[pattern.shape()] += 1;
+            self.indexed_users += usize::from(pattern.is_users());
             self.names.as_mut().zip(receive.name()).map(|(names, name)| names.insert(name, (pattern, self.serial)));
             self.indexed.insert((pattern, self.serial), receive);
         }
@@ -138,6 +153,7 @@ impl<T: Named> Posted<T> {
 
     fn unindex(&mut self, key: (Envelope, u64)) -> Option<T> {
         self.shapes[key.0.shape()] -= 1;
+        self.indexed_users -= usize::from(key.0.is_users());
         let receive = self.indexed.remove(&key)?;
         self.names.as_mut().zip(receive.name()).map(|(names, name)| names.remove(&name));
         self.names.take_if(|_| self.indexed.is_empty());
@@ -157,6 +173,25 @@ impl<T: Named> Posted<T> {
         self.unindex(key)
     }
 
+    /// Removes every receive that `is_wanted`. It looks at all of them.
+    pub fn remove_where(&mut self, is_wanted: impl Fn(&T) -> bool) -> Vec<T> {
+        let keys: Vec<_> = self.indexed.iter().filter(|(_, receive)| is_wanted(receive)).map(|(key, _)| *key).collect();
+        let mut removed: Vec<_> = keys.into_iter().filter_map(|key| self.unindex(key)).collect();
+        for _ in 0..self.recent.len() {
+            let (pattern, receive) = self.recent.pop_front().expect("counted");
+            if is_wanted(&receive) { removed.push(receive) } else { self.recent.push_back((pattern, receive)) }
+        }
+        removed
+    }
+
+    /// How many receives of the program's there are. It looks at no more than a few.
+    pub fn count_users(&mut self) -> usize {
+        if self.recent.len() > SCAN {
+            self.index_recent();
+        }
+        self.indexed_users + self.recent.iter().filter(|(pattern, _)| pattern.is_users()).count()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Envelope, &T)> {
         let indexed = self.indexed.iter().map(|(key, receive)| (key.0, receive));
         indexed.chain(self.recent.iter().map(|(pattern, receive)| (*pattern, receive)))
@@ -171,6 +206,8 @@ pub struct Unexpected<T> {
     older: BTreeMap<u64, (Envelope, T)>,
     /// For each shape that has been searched for, `older` by envelope in that shape.
     indexes: [Option<BTreeSet<(Envelope, u64)>>; 4],
+    /// How many of all the messages are the program's.
+    users: usize,
     serial: u64,
 }
 
@@ -181,6 +218,7 @@ impl<T> Default for Unexpected<T> {
             recent: VecDeque::with_capacity(64),
             older: BTreeMap::new(),
             indexes: Default::default(),
+            users: 0,
             serial: 0,
         }
     }
@@ -202,7 +240,13 @@ impl<T: Named> Unexpected<T> {
         if self.recent.len() >= RECENT {
             self.index_recent();
         }
+        self.users += usize::from(envelope.is_users());
         self.recent.push_back((envelope, message));
+    }
+
+    /// How many messages of the program's there are.
+    pub fn count_users(&self) -> usize {
+        self.users
     }
 
     fn index_recent(&mut self) {
@@ -253,8 +297,8 @@ impl<T: Named> Unexpected<T> {
     }
 
     fn take_at(&mut self, place: Place) -> Option<(Envelope, T)> {
-        match place {
-            Place::Recent(at) => self.recent.remove(at),
+        let (envelope, message) = match place {
+            Place::Recent(at) => self.recent.remove(at)?,
             Place::Older(serial) => {
                 let (envelope, message) = self.older.remove(&serial)?;
                 self.names.as_mut().zip(message.name()).map(|(names, name)| names.remove(&name));
@@ -263,14 +307,16 @@ impl<T: Named> Unexpected<T> {
                     index.as_mut().map(|index| index.remove(&(envelope.in_shape(shape), serial)));
                     index.take_if(|index| index.is_empty());
                 }
-                Some((envelope, message))
+                (envelope, message)
             }
-        }
+        };
+        self.users -= usize::from(envelope.is_users());
+        Some((envelope, message))
     }
 
     pub fn remove(&mut self, name: u64) -> Option<(Envelope, T)> {
         if let Some(at) = near_ends(&self.recent, name) {
-            return self.recent.remove(at);
+            return self.take_at(Place::Recent(at));
         }
         if self.recent.len() > 2 * SCAN {
             self.index_recent();

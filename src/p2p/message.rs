@@ -33,13 +33,6 @@ impl Address {
     }
 }
 
-impl Envelope {
-    /// Whether it is of the user's messages, and not of the library's own.
-    pub fn is_users(self) -> bool {
-        self.context & 3 == 0
-    }
-}
-
 pub(super) struct Receive {
     pub buffer: Buffer<'static>,
     pub request: RequestId,

@@ -2,6 +2,7 @@
 
 mod credit;
 mod eager;
+mod failure;
 mod fragments;
 mod matching;
 mod message;
@@ -23,4 +24,5 @@ pub use matching::{ANY, Envelope};
 pub use message::{Address, Message, Mode};
 pub use packets::KINDS;
 pub use pending::{Pending, Role};
+pub use spill::SpillBudget;
 pub use state::{Messaging, P2p, Step, Task};

@@ -98,11 +98,10 @@ impl P2p {
         self.unexpected.peek(pattern).map(|(envelope, message)| (*envelope, message.len))
     }
 
-    /// The short path of a probe that finds nothing. `None` if nothing was done.
+    /// The short path of a probe that finds nothing. False if nothing was done.
     #[inline(always)]
-    pub fn try_empty_probe(&mut self) -> Option<()> {
-        (self.unexpected.is_empty() && !self.has_chores()).then_some(())?;
-        self.engine.try_empty_test()
+    pub fn try_empty_probe(&mut self) -> bool {
+        self.unexpected.is_empty() && !self.has_chores() && self.engine.try_empty_test()
     }
 
     /// Takes a message out of matching, for [`Self::receive_message`].

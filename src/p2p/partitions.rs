@@ -3,7 +3,8 @@
 //! When it is made, the sender tells that context and its partitions' number and size. Those notes are matched in order, by
 //! communicator, source and tag, and so pair the two ends.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -12,7 +13,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use super::matching::Envelope;
 use super::message::{Address, Mode};
 use super::state::{P2p, Step, Task};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::handle::Owner;
 use crate::model::Buffer;
 use crate::os::Scratch;
@@ -81,9 +82,17 @@ struct Receiving {
     /// The context, number and size of the sender's partitions, once `noting` is over.
     note: Rc<Scratch>,
     noting: Cell<Option<RequestId>>,
-    /// A request for each of the sender's partitions, during a round, and their size.
-    parts: RefCell<(Vec<RequestId>, usize)>,
+    /// During a round, the sender's partitions in groups, each with its first partition and its request. A group is one
+    /// partition, or all those that lie wholly within one of the receiver's.
+    groups: RefCell<Vec<(usize, RequestId)>>,
+    /// The size of a partition of the receiver's and of one of the sender's, in any unit that is not 0.
+    units: Cell<(usize, usize)>,
     is_active: Cell<bool>,
+}
+
+/// Which partitions of size `theirs` the one with this `index` and size `ours` overlaps.
+fn overlap(index: usize, ours: usize, theirs: usize) -> Range<usize> {
+    index * ours / theirs..((index + 1) * ours).div_ceil(theirs)
 }
 
 enum End {
@@ -94,7 +103,9 @@ enum End {
 pub struct Partitioned {
     buffer: Buffer<'static>,
     pub count: usize,
-    peer: Option<Rank>,
+    pub peer: Option<Rank>,
+    /// Once a round has failed, the two ends no longer agree on the rounds, and every later one fails too.
+    failure: OnceCell<Error>,
     end: End,
 }
 
@@ -109,14 +120,14 @@ impl Partitioned {
     ) -> Result<Self> {
         if let Some(mut address) = to {
             address.envelope.context ^= NOTES;
-            let note = Scratch::from_words(&[context, count as u64, (buffer.len() / count.max(1)) as u64])?;
+            let note = Scratch::from_words(&[context, count as u64, (buffer.len() / count) as u64])?;
             let request = p2p.engine.requests.create(Owner::None);
             p2p.send_owned(address, note, PROMPT, request);
             p2p.engine.requests.detach(request);
         }
         let address = to.map(|it| Address { envelope: Envelope { context, ..it.envelope }, ..it });
         let end = End::Sending(Sending { address, marks: Marks::new(count).into(), round: Cell::default() });
-        Ok(Self { buffer, count, peer: to.map(|address| address.to), end })
+        Ok(Self { buffer, count, peer: to.map(|address| address.to), failure: OnceCell::new(), end })
     }
 
     pub fn receiver(
@@ -134,9 +145,9 @@ impl Partitioned {
             p2p.receive(Envelope { context: pattern.context ^ NOTES, ..pattern }, into.into(), request);
             request
         });
-        let end =
-            Receiving { pattern, note, noting: noting.into(), parts: RefCell::default(), is_active: false.into() };
-        Ok(Self { buffer, count, peer, end: End::Receiving(end) })
+        let (groups, units) = Default::default();
+        let end = Receiving { pattern, note, noting: noting.into(), groups, units, is_active: false.into() };
+        Ok(Self { buffer, count, peer, failure: OnceCell::new(), end: End::Receiving(end) })
     }
 
     /// `None` for a receive.
@@ -146,8 +157,10 @@ impl Partitioned {
 
     /// Begins a round, which holds `request`.
     pub fn start(self: Rc<Self>, p2p: &mut P2p, request: RequestId) {
+        if let Some(error) = self.failure.get() {
+            return p2p.engine.requests.fail(request, error.clone());
+        }
         match &self.end {
-            End::Sending(_) if self.count == 0 => {}
             End::Sending(Sending { marks, round, .. }) => {
                 p2p.engine.requests.hold(request);
                 round.set((request, self.count));
@@ -163,9 +176,9 @@ impl Partitioned {
 
     pub fn send_marked(&self, p2p: &mut P2p) {
         let End::Sending(Sending { address, marks, round }) = &self.end else { return };
-        let size = self.buffer.len() / self.count.max(1);
+        let size = self.buffer.len() / self.count;
         for partition in std::iter::repeat_with(|| marks.take()).take_while(|batch| !batch.is_empty()).flatten() {
-            let (request, left) = round.get();
+            let (request, left @ 1..) = round.get() else { continue };
             if let Some(mut address) = *address {
                 address.envelope.tag = partition as i32;
                 p2p.send(address, &self.buffer.part(partition * size, size), PROMPT, request);
@@ -179,22 +192,40 @@ impl Partitioned {
 
     /// Whether one of the receiver's own partitions is whole. `None` for a send.
     pub fn has_arrived(&self, p2p: &P2p, partition: usize) -> Option<bool> {
-        let End::Receiving(Receiving { parts, is_active, .. }) = &self.end else { return None };
-        let ((parts, size), own_size) = (&*parts.borrow(), self.buffer.len() / self.count.max(1));
-        // Empty partitions cover each other as they would with any equal totals.
-        let (ours, theirs) = if own_size.min(*size) == 0 { (parts.len(), self.count) } else { (own_size, *size) };
-        let (first, end) = (partition * ours / theirs, ((partition + 1) * ours).div_ceil(theirs));
-        let is_whole = parts.iter().take(end).skip(first).all(|&part| p2p.engine.requests.is_done(part));
-        Some(!is_active.get() || !parts.is_empty() && is_whole)
+        let End::Receiving(Receiving { groups, units, is_active, .. }) = &self.end else { return None };
+        let groups = groups.borrow();
+        if groups.is_empty() {
+            return Some(!is_active.get());
+        }
+        let wanted = overlap(partition, units.get().0, units.get().1);
+        let first = groups.partition_point(|group| group.0 <= wanted.start) - 1;
+        let mut requests = groups[first..].iter().take_while(|group| group.0 < wanted.end).map(|group| group.1);
+        let all = &p2p.engine.requests;
+        Some(requests.all(|request| all.is_done(request) && all.abort_error(request).is_none()))
     }
 
-    /// Call it when the program frees the transfer.
+    /// Why a round has failed, if one has.
+    pub fn error(&self) -> Option<&Error> {
+        self.failure.get()
+    }
+
+    /// Makes the round that holds `request` end with `error`.
+    pub fn fail(&self, p2p: &mut P2p, request: RequestId, error: &Error) {
+        self.failure.get_or_init(|| error.clone());
+        if let End::Sending(Sending { round, .. }) = &self.end
+            && round.replace((request, 0)).1 > 0
+        {
+            p2p.engine.requests.abort_and_release(request, error);
+        }
+        p2p.fail_requests(&[request], error);
+    }
+
+    /// Call it when the program frees the transfer, which is between rounds.
     pub fn close(&self, p2p: &mut P2p) {
-        match &self.end {
-            End::Receiving(end) if !end.is_active.get() => {
-                end.noting.take().into_iter().for_each(|it| p2p.engine.requests.detach(it))
-            }
-            _ => self.send_marked(p2p),
+        if let End::Receiving(end) = &self.end
+            && let Some(noting) = end.noting.take()
+        {
+            p2p.engine.requests.detach(noting);
         }
     }
 
@@ -220,42 +251,77 @@ impl Partitioned {
 struct Round {
     transfer: Rc<Partitioned>,
     request: RequestId,
-    /// The first of the sender's partitions that has not been seen to be whole, once their receives are posted.
+    /// The first group that has not been seen to be done, once their receives are posted.
     next: Option<usize>,
+}
+
+impl Receiving {
+    /// Posts a receive for each of the sender's partitions. `count` is that of the receiver's.
+    fn post(&self, p2p: &mut P2p, buffer: &Buffer<'static>, count: usize, pattern: Envelope) {
+        let note = self.note.region().to_words();
+        let (context, parts, size) = (note[0], note[1] as usize, note[2] as usize);
+        // Empty partitions cover each other as they would with any equal totals.
+        let (ours, theirs) =
+            if size.min(buffer.len() / count) == 0 { (parts, count) } else { (buffer.len() / count, size) };
+        self.units.set((ours, theirs));
+        let (mut groups, mut last) = (self.groups.borrow_mut(), 0..0);
+        for part in 0..parts {
+            let covered = overlap(part, theirs, ours);
+            if covered != last {
+                groups.push((part, p2p.engine.requests.create(Owner::None)));
+            }
+            last = covered;
+            let (start, request) = (buffer.len().min(part * size), groups.last().expect("the first has one").1);
+            let into = buffer.part(start, (buffer.len() - start).min(size));
+            p2p.receive(Envelope { context, tag: part as i32, ..pattern }, into, request);
+        }
+    }
 }
 
 impl Task for Round {
     fn advance(&mut self, p2p: &mut P2p) -> Step {
-        let Partitioned { buffer, end: End::Receiving(end), .. } = &*self.transfer else { unreachable!("a receiver") };
+        let Partitioned { buffer, count, failure, end: End::Receiving(end), .. } = &*self.transfer else {
+            unreachable!("a receiver")
+        };
         let pattern = end.pattern.expect("from some rank");
-        match end.noting.get() {
-            Some(noting) if !p2p.engine.requests.is_done(noting) => return Step::Wait(noting),
-            _ => end.noting.take().into_iter().for_each(|noting| drop(p2p.engine.requests.take(noting))),
+        if let Some(noting) = end.noting.get() {
+            if !p2p.engine.requests.is_done(noting) {
+                return Step::Wait(noting);
+            }
+            end.noting.set(None);
+            if let Some(error) = p2p.engine.requests.take(noting).error {
+                end.is_active.set(false);
+                return Step::Done(Err(failure.get_or_init(|| error).clone()));
+            }
         }
-        let (parts, size) = &mut *end.parts.borrow_mut();
         let next = self.next.get_or_insert_with(|| {
-            let note = end.note.region().to_words();
-            *size = note[2] as usize;
-            parts.extend((0..note[1] as usize).map(|partition| {
-                let (part, start) = (p2p.engine.requests.create(Owner::None), buffer.len().min(partition * *size));
-                let into = buffer.part(start, (buffer.len() - start).min(*size));
-                p2p.receive(Envelope { context: note[0], tag: partition as i32, ..pattern }, into, part);
-                part
-            }));
+            end.post(p2p, buffer, *count, pattern);
             0
         });
-        *next += parts[*next..].iter().take_while(|&&part| p2p.engine.requests.is_done(part)).count();
-        if let Some(&part) = parts.get(*next) {
-            return Step::Wait(part);
+        let (mut groups, mut is_failing) = (end.groups.borrow_mut(), false);
+        while let Some(&(_, request)) = groups.get(*next) {
+            if !p2p.engine.requests.is_done(request) {
+                return Step::Wait(request);
+            }
+            *next += 1;
+            if let Some(error) = p2p.engine.requests.abort_error(request).cloned()
+                && !std::mem::replace(&mut is_failing, true)
+            {
+                let rest: Vec<_> = groups[*next..].iter().map(|group| group.1).collect();
+                p2p.fail_requests(&rest, failure.get_or_init(|| error));
+            }
         }
-        let (sent, room) = (parts.len() * *size, buffer.len());
-        parts.drain(..).for_each(|part| drop(p2p.engine.requests.take(part)));
-        p2p.engine.requests.outcome(self.request).add(pattern.source, pattern.tag, sent.min(room));
+        for (_, request) in groups.drain(..) {
+            p2p.engine.requests.take(request);
+        }
         end.is_active.set(false);
-        Step::Done(if sent <= room {
-            Ok(())
-        } else {
-            Err(error!(Truncate, "partitions of {sent} bytes do not fit in {room}"))
+        let note = end.note.region().to_words();
+        let (sent, room) = ((note[1] * note[2]) as usize, buffer.len());
+        p2p.engine.requests.outcome(self.request).add(pattern.source, pattern.tag, sent.min(room));
+        Step::Done(match failure.get() {
+            Some(error) => Err(error.clone()),
+            None if sent > room => Err(error!(Truncate, "partitions of {sent} bytes do not fit in {room}")),
+            None => Ok(()),
         })
     }
 }

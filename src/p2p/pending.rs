@@ -2,6 +2,7 @@
 
 use super::matching::Envelope;
 use super::state::P2p;
+use super::transfer::Transfers;
 use crate::progress::{Awaited, RequestId};
 use crate::transport::Rank;
 
@@ -15,7 +16,9 @@ pub enum Role {
     Receiving(Rank),
     /// A send to this peer.
     Sending(Rank),
-    /// The same, which would have been eager if the limit on unexpected data had left room.
+    /// A send that is complete, and whose copy waits for this peer.
+    Copied(Rank),
+    /// A send to this peer that would have been eager if the limit on unexpected data had left room.
     Starved(Rank),
     /// A message from this peer that no receive has matched.
     Unexpected(Rank),
@@ -29,6 +32,12 @@ pub struct Pending {
     pub request: Option<RequestId>,
 }
 
+impl Pending {
+    pub fn probe(envelope: Envelope) -> Self {
+        Self { role: Role::Probed, envelope, len: 0, request: None }
+    }
+}
+
 impl From<Envelope> for Awaited {
     fn from(Envelope { context, source, tag }: Envelope) -> Self {
         Self::Message { context, source, tag }
@@ -37,14 +46,16 @@ impl From<Envelope> for Awaited {
 
 impl P2p {
     pub fn pending(&self) -> impl Iterator<Item = Pending> {
+        let Transfers { receives, sends, spill, .. } = &self.transfers;
         let posted = self.posted.iter().map(|(pattern, it)| (Role::Posted, pattern, it.buffer.len(), Some(it.request)));
-        let receives =
-            self.transfers.receives.iter().map(|(_, it)| (Role::Receiving(it.from), it.envelope, it.end, None));
-        let sends = self.transfers.sends.iter().filter(|(_, it)| it.request.is_some()).map(|(number, it)| {
-            let starved =
-                self.transfers.spill.starved.contains(&(number as u32)) && !self.transfers.spill.fits(it.buffer.len());
-            let role = if starved { Role::Starved } else { Role::Sending };
-            (role(it.address.to), it.address.envelope, it.buffer.len(), it.request)
+        let receives = receives.iter().map(|(_, it)| (Role::Receiving(it.from), it.envelope, it.end, None));
+        let sends = sends.iter().map(|(number, it)| {
+            let role = match it.address.to {
+                to if it.copy.is_some() => Role::Copied(to),
+                to if spill.starved.contains(&(number as u32)) && !spill.fits(it.buffer.len()) => Role::Starved(to),
+                to => Role::Sending(to),
+            };
+            (role, it.address.envelope, it.buffer.len(), Some(it.request))
         });
         let unexpected =
             self.unexpected.iter().map(|(envelope, it)| (Role::Unexpected(it.from), *envelope, it.len, None));
@@ -52,10 +63,19 @@ impl P2p {
         all.map(|(role, envelope, len, request)| Pending { role, envelope, len, request })
     }
 
-    /// The peer of each send whose bytes are still here.
-    pub fn receivers(&self) -> impl Iterator<Item = Rank> {
-        let backlogs = self.engine.backlogs().map(|(peer, _)| peer);
-        self.transfers.sends.iter().map(|(_, outgoing)| outgoing.address.to).chain(backlogs)
+    /// How many of the program's receives no message has matched.
+    pub fn count_posted(&mut self) -> usize {
+        self.posted.count_users()
+    }
+
+    /// How many of the program's messages no receive has matched.
+    pub fn count_unexpected(&self) -> usize {
+        self.unexpected.count_users()
+    }
+
+    /// The request and the peer of each send that waits here for its receive.
+    pub fn waiting_sends(&self) -> impl Iterator<Item = (RequestId, Rank)> {
+        self.transfers.sends.iter().map(|(_, outgoing)| (outgoing.request, outgoing.address.to))
     }
 
     /// Whether a message from `peer` has been matched, and is still on its way.

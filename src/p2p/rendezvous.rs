@@ -32,30 +32,32 @@ impl P2p {
         let mut outgoing = Outgoing {
             address,
             buffer: buffer.clone(),
-            request: Some(request),
+            request,
             copy: None,
+            failure: None,
             key: None,
             prompt: mode.prompt,
             settled: false,
             pushes: 0,
         };
+        self.engine.requests.hold(request);
         if let Some(copy) = copy {
-            outgoing.spill(copy);
+            outgoing.spill(copy, &mut self.engine.requests);
         }
         // The receiver must not read memory that a copy may yet stand in for.
         let readable = outgoing.buffer.region().filter(|_| !starved);
         outgoing.key = readable.and_then(|region| self.engine.links.register(region, Rights::Read(to)));
         let can_share = outgoing.buffer.is_on_device() && !starved && self.engine.links.is_near(to);
         let ticket = can_share.then(|| Key::new(&outgoing.buffer.ticket(to == self.rank)?)).flatten();
-        let (mut payload, request) = (keyed(len, outgoing.key.as_ref().or(ticket.as_ref())), outgoing.request);
+        let mut payload = keyed(len, outgoing.key.as_ref().or(ticket.as_ref()));
+        let blocking = mode.blocking && outgoing.copy.is_none();
         let number = self.transfers.sends.insert(outgoing) as u32;
-        self.transfers.spill.starved.extend(starved.then_some(number));
-        if let Some(request) = request {
-            self.engine.requests.hold(request);
-            *self.engine.requests.rendezvous(request) = number;
+        if starved {
+            self.transfers.spill.starved.insert(number);
         }
+        *self.engine.requests.rendezvous(request) = number;
         let Envelope { context, source, tag } = envelope;
-        let (blocking, prompt, synchronous) = (mode.blocking && request.is_some(), mode.prompt, mode.synchronous);
+        let Mode { prompt, synchronous, .. } = mode;
         let header =
             Rts { tag, context, send: number, source, blocking, prompt, synchronous, on_device: ticket.is_some() };
         self.engine.send_bytes(to, header, &mut payload, Need::for_transfer(len));
@@ -69,8 +71,9 @@ impl P2p {
             let outgoing = &mut sends[number as usize];
             let Some(copy) = spill.copy(&outgoing.buffer) else { break };
             spill.starved.pop_first();
-            outgoing.spill(copy).inspect(|&request| self.engine.requests.release(request));
-            (self.accounts.entry(outgoing.address.to).spills, any) = (true, true);
+            outgoing.spill(copy, &mut self.engine.requests);
+            self.accounts.entry(outgoing.address.to).spills = true;
+            any = true;
         }
         any
     }
@@ -169,8 +172,10 @@ impl P2p {
         let Fin { send, cancelled } = packet.header.into();
         let outgoing = self.outgoing(packet.from, send)?;
         outgoing.settled = true;
-        if let Some(request) = outgoing.request {
-            self.engine.requests.outcome(request).cancelled |= cancelled;
+        let request = outgoing.request;
+        match outgoing.failure.take() {
+            Some(error) if cancelled => self.engine.requests.abort(request, &error),
+            _ => self.engine.requests.outcome(request).cancelled |= cancelled,
         }
         self.transfers.try_end_send(send as usize, &mut self.engine);
         Ok(())
@@ -195,7 +200,7 @@ impl P2p {
     pub(super) fn cancel_send(&mut self, request: RequestId) {
         let number = *self.engine.requests.rendezvous(request);
         let outgoing = self.transfers.sends.get_mut(number as usize);
-        if let Some(outgoing) = outgoing.filter(|outgoing| outgoing.request == Some(request) && !outgoing.settled) {
+        if let Some(outgoing) = outgoing.filter(|outgoing| outgoing.request == request && !outgoing.settled) {
             self.transfers.spill.starved.remove(&number);
             self.engine.send(outgoing.address.to, Cancel { send: number }, Need::Answer);
         }

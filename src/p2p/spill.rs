@@ -4,37 +4,68 @@
 //! at their sender in that form, up to `MPIR_CVAR_UNEXPECTED_LIMIT`.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::credit::unexpected_limit;
+use crate::config::Settings;
 use crate::model::Buffer;
 use crate::os::Scratch;
 
 /// What a copy costs its sender and its receiver beyond its bytes.
 const OVERHEAD: usize = 256;
 
+/// The bytes that further copies may take, at all endpoints of a rank together.
+#[derive(Clone)]
+pub struct SpillBudget(Arc<AtomicUsize>);
+
+/// Some of that budget. To drop it gives it back.
+pub struct Share(SpillBudget, usize);
+
+impl SpillBudget {
+    pub fn new(settings: &Settings) -> Self {
+        Self(Arc::new(unexpected_limit(settings).into()))
+    }
+
+    /// As much of `bytes` as is left.
+    pub(super) fn take_at_most(&self, bytes: usize) -> Share {
+        let before = self.0.fetch_update(Relaxed, Relaxed, |room| Some(room.saturating_sub(bytes)));
+        Share(self.clone(), bytes.min(before.expect("it was updated")))
+    }
+
+    fn take(&self, bytes: usize) -> Option<Share> {
+        self.0.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(bytes)).ok()?;
+        Some(Share(self.clone(), bytes))
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.0.0.fetch_add(self.1, Relaxed);
+    }
+}
+
 pub struct Spill {
-    /// The bytes that further copies may take.
-    room: usize,
+    budget: SpillBudget,
+    /// What the endpoint's credits take of the budget.
+    _credits: Share,
     /// The sends that wait only for lack of credit, and may yet be copied.
     pub starved: BTreeSet<u32>,
 }
 
 impl Spill {
-    pub fn new(limit: usize) -> Self {
-        Self { room: limit, starved: BTreeSet::new() }
+    pub fn new(budget: SpillBudget, credits: usize) -> Self {
+        Self { _credits: budget.take_at_most(credits), budget, starved: BTreeSet::new() }
     }
 
     pub fn fits(&self, len: usize) -> bool {
-        len + OVERHEAD <= self.room
+        len + OVERHEAD <= self.budget.0.load(Relaxed)
     }
 
-    /// A copy of `buffer`, if there is room. Hand it back to [`Self::release`].
-    pub fn copy(&mut self, buffer: &Buffer) -> Option<Scratch> {
-        let copy = self.fits(buffer.len()).then(|| buffer.packed().ok())??;
-        self.room -= buffer.len() + OVERHEAD;
-        Some(copy)
-    }
-
-    pub fn release(&mut self, copy: Scratch) {
-        self.room += copy.region().len() + OVERHEAD;
+    /// A copy of `buffer`, if there is room.
+    pub fn copy(&mut self, buffer: &Buffer) -> Option<(Scratch, Share)> {
+        let share = self.budget.take(buffer.len() + OVERHEAD)?;
+        Some((buffer.packed().ok()?, share))
     }
 }

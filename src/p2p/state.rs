@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 
 use slab::Slab;
 
-use super::credit::{Account, Limits};
-use super::matching::{Posted, Unexpected};
+use super::credit::{Account, Limits, further_pool};
+use super::matching::{Envelope, Posted, Unexpected};
 use super::message::{Message, Partial, Receive};
 use super::pool::Pool;
 use super::retired::Retired;
+use super::spill::{Spill, SpillBudget};
 use super::transfer::Transfers;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::os::FloatMode;
 use crate::progress::{Engine, Observer, Progress, RequestId, Watch};
 use crate::transport::{PeerTable, Rank};
@@ -20,6 +21,8 @@ pub struct P2p {
     pub(super) rank: Rank,
     pub(super) posted: Posted<Receive>,
     pub(super) unexpected: Unexpected<Message>,
+    /// The probes that are under way and are to end with an error.
+    pub(super) failed_probes: Vec<(Envelope, Error)>,
     pub(super) retired: Retired,
     pub(super) accounts: PeerTable<Account>,
     pub(super) limits: Limits,
@@ -56,6 +59,8 @@ pub(super) struct Running {
     /// `None` while it is being advanced.
     pub task: Option<Box<dyn Task>>,
     pub request: RequestId,
+    /// The request that it waits for.
+    pub step: Option<RequestId>,
     pub float_mode: FloatMode,
 }
 
@@ -67,10 +72,12 @@ pub(super) struct Tasks {
 
 impl P2p {
     /// The credit of each peer follows from the job's `size`. Peers beyond it may be used too.
-    pub fn new(engine: Engine, rank: Rank, size: usize) -> Self {
-        let limits = Limits::new(engine.settings, size);
+    pub fn new(engine: Engine, rank: Rank, size: usize, endpoint: usize, budget: SpillBudget) -> Self {
+        let limits = Limits::new(engine.settings, size, endpoint);
+        let charged = if endpoint == 0 { 0 } else { further_pool(engine.settings) };
         Self {
-            transfers: Transfers::new(limits.spill),
+            transfers: Transfers::new(Spill::new(budget, charged)),
+            failed_probes: Vec::new(),
             retired: Retired::default(),
             accounts: PeerTable::around(rank),
             limits,

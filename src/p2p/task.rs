@@ -8,7 +8,12 @@ impl P2p {
     /// Starts `task`, which holds `request` until it is done.
     pub fn spawn(&mut self, task: Box<dyn Task>, request: RequestId) {
         self.engine.requests.hold(request);
-        let number = self.tasks.running.insert(Running { task: Some(task), request, float_mode: FloatMode::current() });
+        let number = self.tasks.running.insert(Running {
+            task: Some(task),
+            request,
+            step: None,
+            float_mode: FloatMode::current(),
+        });
         self.advance(number as u32);
     }
 
@@ -16,12 +21,18 @@ impl P2p {
         let running = &mut self.tasks.running[number as usize];
         let (mut task, request, mode) =
             (running.task.take().expect("not running"), running.request, running.float_mode);
+        running.step = None;
         match if self.engine.by_helper { mode.run(|| task.advance(self)) } else { task.advance(self) } {
-            Step::Wait(awaited) => self.engine.requests.resume_after(awaited, number),
+            Step::Wait(awaited) => {
+                self.tasks.running[number as usize].step = Some(awaited);
+                self.engine.requests.resume_after(awaited, number);
+            }
             Step::Call(call) => self.tasks.calls.push_back((number, call)),
             Step::Done(result) => {
                 self.tasks.running.remove(number as usize);
-                result.unwrap_or_else(|error| self.engine.requests.fail(request, error));
+                if let Err(error) = result {
+                    self.engine.requests.fail(request, error);
+                }
                 return self.engine.requests.release(request);
             }
         }
@@ -33,9 +44,16 @@ impl P2p {
     pub(super) fn resume_tasks(&mut self) -> bool {
         let count = self.engine.requests.resumable.len();
         for _ in 0..count {
-            self.engine.requests.resumable.pop_front().inspect(|&number| self.advance(number));
+            if let Some(number) = self.engine.requests.resumable.pop_front() {
+                self.advance(number);
+            }
         }
         count > 0
+    }
+
+    /// The request of each task that waits, and the request that it waits for.
+    pub fn task_steps(&self) -> impl Iterator<Item = (RequestId, RequestId)> {
+        self.tasks.running.iter().filter_map(|(_, running)| Some((running.request, running.step?)))
     }
 
     #[inline(always)]

@@ -8,12 +8,13 @@ use slab::Slab;
 use super::matching::Envelope;
 use super::message::{Address, Receive, RemoteSend};
 use super::packets::{Cts, Data, Fin, keyed};
-use super::spill::Spill;
+use super::spill::{Share, Spill};
 use super::ways::{Way, Ways};
 use crate::device::Way as Towards;
+use crate::error::Error;
 use crate::model::{Buffer, Flow};
 use crate::os::{self, Region, Scratch};
-use crate::progress::{Engine, Need, Queues, RequestId, Turn};
+use crate::progress::{Engine, Need, Queues, RequestId, Requests, Turn};
 use crate::transport::{Direction, Key, Payload, Post, Rank, Remote, Rights, WorkId};
 
 /// The most packets of one transfer in a turn.
@@ -29,10 +30,11 @@ const GRACE: Duration = Duration::from_micros(5);
 pub struct Outgoing {
     pub address: Address,
     pub(super) buffer: Buffer<'static>,
-    /// `None` once the message has been copied, and its send is complete.
-    pub request: Option<RequestId>,
-    pub(super) copy: Option<Scratch>,
-
+    /// Once the message has been copied, and its send is complete, this is a detached one with the same owner.
+    pub request: RequestId,
+    pub(super) copy: Option<(Scratch, Share)>,
+    /// Set once it is being withdrawn. Its request gets this error unless a receive has matched it first.
+    pub(super) failure: Option<Error>,
     pub(super) key: Option<Key>,
     pub(super) prompt: bool,
     /// Whether the receiver has said its last word, and how many of the parts that it has asked for are unfinished.
@@ -41,13 +43,16 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    /// Sends `copy` in place of the buffer, and returns the request, which need wait no longer.
-    pub(super) fn spill(&mut self, copy: Scratch) -> Option<RequestId> {
+    /// Sends `copy` in place of the buffer, and so ends the send.
+    pub(super) fn spill(&mut self, copy: (Scratch, Share), requests: &mut Requests) {
         assert!(self.copy.is_none());
-        // SAFETY: only `try_end_send` frees the copy, once it is deregistered and no push is left.
-        self.buffer = unsafe { copy.region().detach() }.into();
+        // SAFETY: only `end_send` frees the copy, once it is deregistered and no push is left.
+        self.buffer = unsafe { copy.0.region().detach() }.into();
         self.copy = Some(copy);
-        self.request.take()
+        let detached = requests.create(requests.owner(self.request));
+        requests.hold(detached);
+        requests.detach(detached);
+        requests.release(std::mem::replace(&mut self.request, detached));
     }
 }
 
@@ -100,19 +105,62 @@ pub struct Transfers {
 }
 
 impl Transfers {
-    pub fn new(spill_limit: usize) -> Self {
+    pub fn new(spill: Spill) -> Self {
         let (sends, receives, pushing, pulling, ways) = Default::default();
-        Self { spill: Spill::new(spill_limit), sends, receives, pushing, pulling, ways }
+        Self { spill, sends, receives, pushing, pulling, ways }
     }
+
+    /// Takes a receive out, and closes its buffer to its sender.
+    fn end_receive(&mut self, number: usize, engine: &mut Engine) -> Incoming {
+        let mut incoming = self.receives.remove(number);
+        drop(incoming.flow.take());
+        if incoming.way.is_some() {
+            self.ways.end(incoming.end, os::now());
+        }
+        if let Some(key) = &incoming.key {
+            engine.links.to(incoming.from).deregister(key);
+        }
+        incoming
+    }
+
+    /// Takes a send out, and closes its buffer to its receiver.
+    #[inline(always)]
+    fn end_send(&mut self, number: usize, engine: &mut Engine) -> Outgoing {
+        let outgoing = self.sends.remove(number);
+        self.spill.starved.remove(&(number as u32));
+        if let Some(key) = &outgoing.key {
+            engine.links.to(outgoing.address.to).deregister(key);
+        }
+        outgoing
+    }
+
+    /// Takes out all transfers with a peer that is gone. Returns the request that each holds.
+    pub(super) fn drop_all(&mut self, peer: Rank, engine: &mut Engine) -> Vec<RequestId> {
+        self.pulling.remove(peer);
+        let mut copies: Vec<_> = self.pushing.remove(peer).into_iter().filter_map(|push| push.write).collect();
+        let sends: Vec<_> =
+            self.sends.iter().filter(|(_, it)| it.address.to == peer).map(|(number, _)| number).collect();
+        let receives: Vec<_> =
+            self.receives.iter().filter(|(_, it)| it.from == peer).map(|(number, _)| number).collect();
+        let mut requests: Vec<_> = sends.into_iter().map(|number| self.end_send(number, engine).request).collect();
+        for number in receives {
+            let incoming = self.end_receive(number, engine);
+            copies.extend(incoming.read);
+            requests.push(incoming.receive.request);
+        }
+        for id in copies {
+            // This frees its id.
+            let _ = engine.links.check(peer, id);
+        }
+        requests
+    }
+
     /// Ends a receive if nothing of it is left to read or to arrive.
     pub(super) fn try_end_receive(&mut self, number: usize, engine: &mut Engine) {
         if self.receives[number].pushes > 0 || !self.receives[number].own.is_empty() {
             return;
         }
-        let mut incoming = self.receives.remove(number);
-        drop(incoming.flow.take());
-        incoming.way.inspect(|_| self.ways.end(incoming.end, os::now()));
-        incoming.key.as_ref().inspect(|key| engine.links.to(incoming.from).deregister(key));
+        let incoming = self.end_receive(number, engine);
         engine.tally.bytes[usize::from(engine.by_helper)] += incoming.end as u64;
         engine.note_received(incoming.from, incoming.end, incoming.receive.request);
         if engine.is_traced() {
@@ -128,11 +176,8 @@ impl Transfers {
         if !self.sends[number].settled || self.sends[number].pushes > 0 {
             return;
         }
-        let outgoing = self.sends.remove(number);
-        self.spill.starved.remove(&(number as u32));
-        outgoing.key.inspect(|key| engine.links.to(outgoing.address.to).deregister(key));
-        outgoing.request.inspect(|&request| engine.requests.release(request));
-        outgoing.copy.into_iter().for_each(|copy| self.spill.release(copy));
+        let outgoing = self.end_send(number, engine);
+        engine.requests.release(outgoing.request);
         self.calm_down(outgoing.prompt, engine);
     }
 
@@ -140,7 +185,7 @@ impl Transfers {
     /// Without this, every long blocking call would set the helper's timer, and the next would take it back.
     fn calm_down(&self, prompt: bool, engine: &mut Engine) {
         if !prompt && self.sends.is_empty() && self.receives.is_empty() {
-            engine.calm_asks();
+            engine.unread.limit(Need::Answer);
         }
     }
 
@@ -194,7 +239,7 @@ impl Push {
                     return Turn::Moved;
                 }
                 Post::Pending(_) | Post::NoRoom => {
-                    engine.ask_again(to, Need::Answer);
+                    engine.ask_for_room(to);
                     return Turn::Stuck;
                 }
                 Post::Refused => self.key = None,
@@ -207,7 +252,7 @@ impl Push {
             let len = most.min(self.end - self.at).min(buffer.len() - offset);
             let header = Data { offset: self.at, last: self.at + len == self.end, ..last }.into();
             if !engine.try_send(to, header, Payload { buffer, offset, len }) {
-                engine.ask_again(to, Need::Answer);
+                engine.ask_for_room(to);
                 return if count == 0 { Turn::Stuck } else { Turn::Moved };
             }
             self.at += len;

@@ -1,20 +1,22 @@
 //! Sending that never fails and never blocks: what finds no room waits in a backlog, in order.
 
-use super::alarm::Alarm;
-use super::asks::{Asks, Need};
-use super::waiting::Waiting;
+use std::sync::Arc;
+
+use super::backoff::Policy;
+use super::test_loop::TestLoop;
+use super::timer::ProgressTimer;
+use super::unread::{Need, Unread};
+use super::waiters::Waiters;
 use super::watch::{Happening, Watch};
 use super::{Queues, RequestId, Requests, Tally, Turn};
 use crate::config::Settings;
+use crate::error::Error;
 use crate::model::Buffer;
 use crate::os::{Region, Scratch};
 use crate::transport::{Header, Links, Payload, Rank};
 
 /// The flag of every packet of a [`Stream`] but the first.
 pub const MORE: u8 = 0x80;
-
-/// From this many bytes on, overlap is worth setting a timer for.
-const URGENT_BYTES: usize = 512 << 10;
 
 /// A buffer that goes out as consecutive packets with one header.
 pub struct Stream {
@@ -38,32 +40,26 @@ pub struct Engine {
     pub settings: &'static Settings,
     pub tally: Tally,
     pub watch: Option<Box<Watch>>,
-    /// Whether the helper is the one inside.
+    /// Whether the progress thread is the one inside.
     pub by_helper: bool,
-    /// At least the greatest need of any unfinished work. Leaving compares it with what the alarm is set for.
+    /// At least the greatest need of any unfinished work. Leaving compares it with what the timer is set for.
     pub(super) urgency: Need,
-    pub(super) alarm: &'static Alarm,
-    pub(super) asks: Asks,
-    pub(super) waiting: Waiting,
+    pub timer: Arc<ProgressTimer>,
+    pub policy: Policy,
+    pub unread: Unread,
+    pub waiters: Waiters,
+    pub tests: TestLoop,
     backlog: Queues<Queued>,
     backlog_bytes: usize,
 }
 
-impl Need {
-    /// The need of a transfer of `len` bytes that cannot go on by itself.
-    pub fn for_transfer(len: usize) -> Self {
-        if len >= URGENT_BYTES { Self::Urgent } else { Self::Answer }
-    }
-}
-
 impl Engine {
-    /// `oversubscribed` says that the host's ranks outnumber its CPUs.
     pub fn new(
         links: Links,
         own: Rank,
         settings: &'static Settings,
-        alarm: &'static Alarm,
-        oversubscribed: bool,
+        timer: Arc<ProgressTimer>,
+        policy: Policy,
     ) -> Self {
         Self {
             links,
@@ -73,28 +69,30 @@ impl Engine {
             watch: None,
             by_helper: false,
             urgency: Need::None,
-            alarm,
-            asks: Asks::new(own),
-            waiting: Waiting::new(settings, oversubscribed),
+            timer,
+            policy,
+            unread: Unread::new(own),
+            waiters: Waiters::default(),
+            tests: TestLoop::default(),
             backlog: Queues::default(),
             backlog_bytes: 0,
         }
     }
 
-    /// The same with nothing under way, and with no network.
+    /// An engine on the same shared memory, with nothing under way and with no network.
     pub fn emptied(mut self) -> Self {
         self.links.close();
-        Self::new(self.links, 0, self.settings, self.alarm, self.waiting.oversubscribed)
+        Self::new(self.links, 0, self.settings, self.timer, self.policy)
     }
 
     pub fn is_oversubscribed(&self) -> bool {
-        self.waiting.oversubscribed
+        self.policy.is_oversubscribed
     }
 
-    pub fn set_oversubscribed(&mut self, oversubscribed: bool) {
-        let Waiting { spins, test_spins, .. } = Waiting::new(self.settings, oversubscribed);
-        (self.waiting.oversubscribed, self.waiting.spins, self.waiting.test_spins) =
-            (oversubscribed, spins, test_spins);
+    /// Counts a test that finds no packet. False if one may have come, or it is time to look at the clock.
+    #[inline(always)]
+    pub fn try_empty_test(&mut self) -> bool {
+        !self.links.has_network() && self.links.is_intra_node_empty() && self.tests.try_count()
     }
 
     #[inline(always)]
@@ -130,7 +128,7 @@ impl Engine {
         self.send_copy(to, header.into(), Region::EMPTY, need);
     }
 
-    /// The same, with `bytes`.
+    /// Sends one packet with `bytes` as its payload.
     pub fn send_bytes(&mut self, to: Rank, header: impl Into<Header>, bytes: &mut [u8], need: Need) {
         self.send_copy(to, header.into(), Region::of(bytes), need);
     }
@@ -158,7 +156,9 @@ impl Engine {
     }
 
     fn enqueue(&mut self, to: Rank, queued: Queued) {
-        queued.stream.request.inspect(|&request| self.requests.hold(request));
+        if let Some(request) = queued.stream.request {
+            self.requests.hold(request);
+        }
         self.ask(to, Need::for_transfer(queued.stream.buffer.len()));
         self.backlog_bytes += queued.footprint();
         self.backlog.push(to, queued);
@@ -168,34 +168,19 @@ impl Engine {
     #[inline(always)]
     pub fn ask(&mut self, peer: Rank, need: Need) {
         if need != Need::None {
-            self.ask_again(peer, need);
+            self.unread.add(peer, need, false);
+            self.raise(need);
             if !self.links.is_near(peer) {
-                self.asks.renew(peer);
+                self.unread.renew(peer);
             }
         }
     }
 
-    /// As [`Self::ask`], for a need that has not been met since it was first noted.
+    /// Notes that what is to be sent to `peer` finds no room until that reads.
     #[inline]
-    pub fn ask_again(&mut self, peer: Rank, need: Need) {
-        self.asks.add(peer, need);
-        self.raise(need);
-    }
-
-    /// Notes that nothing asked of a peer is urgent any more.
-    pub fn calm_asks(&mut self) {
-        self.asks.limit(Need::Answer);
-    }
-
-    /// Once all ranks are finalizing, none needs a wake-up, and one might find nobody there.
-    pub fn stop_asking(&mut self) {
-        self.asks.clear();
-    }
-
-    /// What the helper's alarm would be set for.
-    #[cfg(test)]
-    pub fn urgency(&self) -> Need {
-        self.urgency
+    pub fn ask_for_room(&mut self, peer: Rank) {
+        self.unread.add(peer, Need::Answer, true);
+        self.raise(Need::Answer);
     }
 
     /// Notes work that must go on if the application leaves.
@@ -226,20 +211,28 @@ impl Engine {
 
     /// Sends what there is room for, and tells whether there was any.
     pub fn drain_backlog(&mut self) -> bool {
-        let Self { backlog, backlog_bytes, links, requests, asks, urgency, .. } = self;
+        let Self { backlog, backlog_bytes, links, requests, unread, urgency, .. } = self;
         backlog.serve(|to, queued| {
             let turn = queued.push(to, links);
             let need = if turn == Turn::Done { queued.stream.need } else { Need::Answer };
-            if need != Need::None {
-                asks.add(to, need);
-                *urgency = need.max(*urgency);
-            }
+            unread.add(to, need, turn != Turn::Done);
+            *urgency = need.max(*urgency);
             if turn == Turn::Done {
                 *backlog_bytes -= queued.footprint();
-                queued.stream.request.inspect(|&request| requests.release(request));
+                if let Some(request) = queued.stream.request {
+                    requests.release(request);
+                }
             }
             turn
         })
+    }
+
+    /// Drops what is queued for a peer that will never read it. Returns the requests that have failed by that.
+    pub fn drop_backlog(&mut self, peer: Rank, error: &Error) -> Vec<RequestId> {
+        self.unread.forget(|other| other == peer);
+        let dropped = self.backlog.remove(peer);
+        self.backlog_bytes -= dropped.iter().map(Queued::footprint).sum::<usize>();
+        dropped.iter().filter_map(|queued| self.requests.abort_and_release(queued.stream.request?, error)).collect()
     }
 
     /// Whether packets are still held here.
@@ -268,7 +261,8 @@ impl Queued {
                 return turn;
             }
             self.stream.header = self.stream.header.with_flags(MORE);
-            (self.sent, turn) = (self.sent + len, Turn::Moved);
+            self.sent += len;
+            turn = Turn::Moved;
             if self.sent == buffer.len() {
                 return Turn::Done;
             }

@@ -1,47 +1,81 @@
-//! What a thread sees to before it leaves an endpoint: the other threads that wait there, and the helper's alarm.
+//! What a thread tells the others when it enters or leaves a wait, or leaves the endpoint.
 
-use super::{Engine, Need};
+use super::engine::Engine;
+use super::unread::Need;
 
 impl Engine {
-    /// Whatever this thread did may be what another waits for.
-    pub fn wake_sleepers(&mut self) {
-        let waiting = &mut self.waiting;
-        if waiting.has_sleepers {
-            waiting.followers.wake(&self.requests);
-            waiting.has_sleepers = !waiting.followers.is_empty();
-            if waiting.bell_taken && !std::mem::replace(&mut waiting.bell_rung, true) {
-                self.links.shm.bell.ring(self.links.shm.bell.address);
-            }
+    #[inline(always)]
+    pub fn begin_wait(&mut self) {
+        if self.waiters.count == 0 {
+            self.links.presence().set_waiting(true);
+        }
+        self.waiters.count += 1;
+        self.timer.postpone_if_urgent();
+    }
+
+    /// A wait that has looked at the clock calls [`Self::stop_polling`] first.
+    #[inline(always)]
+    pub fn end_wait(&mut self) {
+        self.waiters.count -= 1;
+        if self.waiters.count == 0 {
+            self.links.presence().set_waiting(false);
         }
     }
 
-    /// Leaves the polling to another thread that waits, which the next [`Self::wake_sleepers`] wakes.
+    #[inline(always)]
+    pub fn has_waiters(&self) -> bool {
+        self.waiters.count > 0
+    }
+
+    /// Leaves the polling to a thread that the next [`Self::notify_sleepers`] wakes, or to the progress thread.
     pub fn stop_polling(&mut self) {
-        self.waiting.followers.resign();
+        self.waiters.resign();
+        // Another poll could undo what the wait has found, so the progress thread gets what was handed off.
+        if let Some(is_urgent) = self.links.presence().refuse_hand_offs()
+            && self.links.has_unread()
+        {
+            self.timer.set(if is_urgent { Need::Urgent } else { Need::Answer });
+        }
+    }
+
+    /// Wakes the threads of this rank whose wait here may be over.
+    #[inline]
+    pub fn notify_sleepers(&mut self) {
+        if self.waiters.has_sleepers() {
+            let channels = self.waiters.take_due(&self.requests, false);
+            self.links.notifier().notify_waiters(channels);
+        }
+    }
+
+    /// Wakes every thread that sleeps here.
+    pub fn notify_all_sleepers(&mut self) {
+        let channels = self.waiters.take_due(&self.requests, true);
+        self.links.notifier().notify_waiters(channels);
     }
 
     /// Whether a thread that leaves the library must first call [`Self::hand_over`].
     #[inline(always)]
     pub fn must_hand_over(&self) -> bool {
-        self.urgency > self.alarm.level() || self.waiting.has_sleepers || self.links.network_is_busy()
+        self.urgency > self.timer.level() || self.waiters.has_sleepers() || self.links.network_is_busy()
     }
 
-    /// Arranges for unfinished work to go on. `chores` is what the protocols' own needs.
+    /// Arranges for unfinished work to go on. `pending` is what the protocols' own work needs.
     #[unsafe(link_section = ".hot")]
-    pub fn hand_over(&mut self, chores: Need) {
-        self.wake_sleepers();
-        if self.urgency.max(chores) > self.alarm.level() {
-            self.urgency = self.need_on_leaving(chores);
-            self.alarm.set(self.urgency);
+    pub fn hand_over(&mut self, pending: Need) {
+        self.notify_sleepers();
+        if self.urgency.max(pending) > self.timer.level() {
+            let need = self.review_needs(pending);
+            self.timer.set(need);
         }
     }
 
-    /// What the helper is needed for, besides `chores`, once peers that wait have taken on what they can.
+    /// What the progress thread is needed for, besides `pending`, once peers that wait have taken on what they can.
     #[inline(always)]
-    pub(super) fn need_on_leaving(&mut self, chores: Need) -> Need {
-        if chores == Need::None {
-            self.asks.entrust(&self.links);
+    pub fn review_needs(&mut self, pending: Need) -> Need {
+        if pending == Need::None {
+            self.unread.hand_off_urgent(&self.links);
         }
-        chores.max(self.asks.review(&mut self.links))
+        self.urgency = pending.max(self.unread.review(&self.links));
+        self.urgency
     }
 }

@@ -1,24 +1,27 @@
-//! Keeping operations moving: requests, the backlog, asking absent peers, the wait policy and the helper thread.
+//! What keeps an endpoint's operations moving: requests, the backlog, the back-off, and who has to be woken.
+//!
+//! Nothing here polls a protocol or blocks. `runtime` has the wait, the sleep, the progress thread and the watchdog.
 
-mod alarm;
-mod asks;
+mod awaited;
+mod backoff;
 mod engine;
-mod followers;
-pub mod helper;
 mod leaving;
 mod queues;
 mod report;
 mod request;
-mod streak;
-mod wait;
-mod waiting;
+mod test_loop;
+mod timer;
+mod unread;
+mod waiters;
 mod watch;
 
-pub use alarm::Alarm;
-pub use asks::Need;
+pub use awaited::{Awaited, Progress};
+pub use backoff::{Action, Backoff, Policy, TUNING};
 pub use engine::{Engine, MORE, Stream};
 pub use queues::{Queues, Turn};
 pub use report::Tally;
-pub use request::{Awaited, Outcome, RequestId, Requests};
-pub use wait::Progress;
+pub use request::{Outcome, RequestId, Requests};
+pub use timer::{ProgressTimer, SharedTimer};
+pub use unread::Need;
+pub use waiters::Sleeper;
 pub use watch::{Event, Happening, Observer, Watch};

@@ -42,6 +42,11 @@ impl<T> Queues<T> {
         self.queues.entry(peer).or_insert_with(|| std::mem::take(&mut self.spare)).push_back(item);
     }
 
+    /// Takes all items of `peer` out.
+    pub fn remove(&mut self, peer: Rank) -> VecDeque<T> {
+        self.queues.remove(&peer).unwrap_or_default()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Rank, &VecDeque<T>)> {
         self.queues.iter().map(|(peer, queue)| (*peer, queue))
     }

@@ -3,24 +3,13 @@
 use std::any::Any;
 use std::collections::VecDeque;
 
+use rustc_hash::FxHashMap;
+
 use crate::error::Error;
 use crate::handle::{MAX_OBJECTS, Owner};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RequestId(pub u32);
-
-/// What a wait or a test is for, as far as reports need to know.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Awaited {
-    #[default]
-    Other,
-    /// The request of a blocking call.
-    Request(RequestId),
-    /// A request of the user's, which another thread might cancel.
-    Handle(RequestId),
-    /// A message, as a probe describes it.
-    Message { context: u64, source: i32, tag: i32 },
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
@@ -59,6 +48,8 @@ struct Slot {
     /// How often the slot has been used, so that a stale handle shows.
     generation: u32,
     disposition: Disposition,
+    /// Whether some of its work has been given up, so that the steps after it must be too.
+    is_aborted: bool,
     owner: Owner,
     /// The number of its last send that had to wait for its receive. It may be stale.
     rendezvous: u32,
@@ -69,14 +60,23 @@ struct Slot {
 #[derive(Default)]
 pub struct Requests {
     slots: Vec<Slot>,
+    /// The vacant slots that a handle can name, and those beyond them, which only the library's own requests get.
     vacant: Vec<u32>,
+    vacant_unnamed: Vec<u32>,
     /// The tasks whose requests have completed.
     pub resumable: VecDeque<u32>,
     /// It changes whenever a request may have completed.
     pub releases: u32,
+    detached_errors: FxHashMap<Owner, Error>,
 }
 
 impl Requests {
+    /// Whether a handle can name the next request.
+    #[inline(always)]
+    pub fn can_name_next(&self) -> bool {
+        !self.vacant.is_empty() || self.slots.len() < MAX_OBJECTS
+    }
+
     /// A request with nothing pending.
     #[inline(always)]
     pub fn create(&mut self, owner: Owner) -> RequestId {
@@ -90,7 +90,7 @@ impl Requests {
     /// before anything is stored here, so that the compiler still knows what its caller has checked.
     #[inline(always)]
     pub fn try_start(&mut self, owner: Owner, post: impl FnOnce(RequestId)) -> Option<(RequestId, u32)> {
-        let number = *self.vacant.last().filter(|&&number| (number as usize) < MAX_OBJECTS)?;
+        let number = *self.vacant.last()?;
         let (slot, left) = (self.slots.get_mut(number as usize)?, self.vacant.len() - 1);
         post(RequestId(number));
         self.vacant.truncate(left);
@@ -106,6 +106,9 @@ impl Requests {
 
     #[cold]
     fn grow(&mut self) -> u32 {
+        if let Some(number) = self.vacant_unnamed.pop() {
+            return number;
+        }
         self.slots.push(Slot::default());
         self.vacant.reserve(self.slots.capacity());
         self.slots.len() as u32 - 1
@@ -114,6 +117,11 @@ impl Requests {
     #[inline(always)]
     fn slot(&mut self, id: RequestId) -> &mut Slot {
         &mut self.slots[id.0 as usize]
+    }
+
+    /// Notes that something has completed which is no request here, for those who compare [`Self::releases`].
+    pub fn note_change(&mut self) {
+        self.releases = self.releases.wrapping_add(1);
     }
 
     /// Adds one piece of work, which ends with [`Self::release`].
@@ -127,7 +135,7 @@ impl Requests {
         self.release_with(id, |_| ());
     }
 
-    /// The same, after `note` has added to the outcome.
+    /// Ends one piece of work, after `note` has added to the outcome.
     #[inline(always)]
     pub fn release_with(&mut self, id: RequestId, note: impl FnOnce(&mut Outcome)) {
         self.releases = self.releases.wrapping_add(1);
@@ -143,7 +151,12 @@ impl Requests {
     fn dispose(&mut self, id: RequestId) {
         match std::mem::replace(&mut self.slot(id).disposition, Disposition::Awaited) {
             Disposition::Resumes(task) => self.resumable.push_back(task),
-            _ => drop(self.take(id)),
+            _ => {
+                if let Some(error) = self.abort_error(id).cloned() {
+                    self.detached_errors.insert(self.owner(id), error);
+                }
+                self.take(id);
+            }
         }
     }
 
@@ -158,6 +171,29 @@ impl Requests {
         self.outcome(id).error.get_or_insert(error);
     }
 
+    /// Records that some of its work has been given up because of `error`.
+    #[cold]
+    pub fn abort(&mut self, id: RequestId, error: &Error) {
+        let slot = self.slot(id);
+        if !std::mem::replace(&mut slot.is_aborted, true) {
+            slot.outcome.error = Some(error.clone());
+        }
+    }
+
+    /// Gives up one piece of work. Returns the request if it has others.
+    pub fn abort_and_release(&mut self, id: RequestId, error: &Error) -> Option<RequestId> {
+        self.abort(id, error);
+        self.release(id);
+        Some(id).filter(|&id| !self.is_done(id))
+    }
+
+    /// Why some of its work has been given up, if any has.
+    #[inline(always)]
+    pub fn abort_error(&self, id: RequestId) -> Option<&Error> {
+        let slot = &self.slots[id.0 as usize];
+        if slot.is_aborted { slot.outcome.error.as_ref() } else { None }
+    }
+
     #[inline(always)]
     pub fn is_done(&self, id: RequestId) -> bool {
         self.slots[id.0 as usize].pending == 0
@@ -165,11 +201,19 @@ impl Requests {
 
     /// Frees a request that is done.
     pub fn take(&mut self, id: RequestId) -> Outcome {
-        self.vacant.push(id.0);
+        self.vacate(id);
         let slot = self.slot(id);
         debug_assert_eq!(slot.pending, 0);
-        (slot.disposition, slot.generation, slot.kept) = (Disposition::Vacant, slot.generation.wrapping_add(1), None);
+        slot.disposition = Disposition::Vacant;
+        slot.generation = slot.generation.wrapping_add(1);
+        slot.is_aborted = false;
+        slot.kept = None;
         std::mem::take(&mut slot.outcome)
+    }
+
+    #[inline(always)]
+    fn vacate(&mut self, RequestId(number): RequestId) {
+        if (number as usize) < MAX_OBJECTS { self.vacant.push(number) } else { self.vacant_unnamed.push(number) }
     }
 
     /// Frees a request that is done and has nothing to report but its origin and length, which it returns.
@@ -183,15 +227,40 @@ impl Requests {
         }
         let origin = outcome.origin.as_ref().map(|origin| (origin.0, origin.1));
         let len = std::mem::take(&mut outcome.len);
-        (outcome.origin, slot.disposition, slot.generation) =
-            (None, Disposition::Vacant, slot.generation.wrapping_add(1));
-        self.vacant.push(id.0);
+        outcome.origin = None;
+        slot.disposition = Disposition::Vacant;
+        slot.generation = slot.generation.wrapping_add(1);
+        self.vacate(id);
         Some((origin, len))
     }
 
     /// Frees the request when it is done.
     pub fn detach(&mut self, id: RequestId) {
         self.set_disposition(id, Disposition::Detached);
+    }
+
+    pub fn is_detached(&self, id: RequestId) -> bool {
+        self.slots[id.0 as usize].disposition == Disposition::Detached
+    }
+
+    /// The requests that are not done, with their owners.
+    pub fn unfinished(&self) -> impl Iterator<Item = (RequestId, Owner)> {
+        (0..).zip(&self.slots).filter(|(_, slot)| slot.pending > 0).map(|(id, slot)| (RequestId(id), slot.owner))
+    }
+
+    /// Names the operation that has this request now, for [`Self::is_over`].
+    pub fn current_use(&self, id: RequestId) -> (RequestId, u32) {
+        (id, self.slots[id.0 as usize].generation)
+    }
+
+    /// Whether that operation is done, even if its request has been freed and used again.
+    pub fn is_over(&self, (id, generation): (RequestId, u32)) -> bool {
+        self.is_done(id) || self.slots[id.0 as usize].generation != generation
+    }
+
+    /// Why a detached request of an owner that `counts` has been aborted, if one has since the last call.
+    pub fn take_detached_error(&mut self, counts: impl Fn(Owner) -> bool) -> Option<Error> {
+        self.detached_errors.extract_if(|&owner, _| counts(owner)).map(|(_, error)| error).last()
     }
 
     /// Makes `task` resumable when the request is done.

@@ -55,7 +55,7 @@ pub fn create(
     };
     let (rma, engine) = cx.rma();
     let is_on_device = given.is_some_and(|region| Buffer::from(region).located().is_ok_and(|it| it.is_on_device()));
-    let (heap, wants_messages) = (engine.links.shm.node.heap.clone(), engine.settings.rma_messages || is_on_device);
+    let (heap, wants_messages) = (engine.links.heap().clone(), engine.settings.rma_messages || is_on_device);
     let is_vast = comm.size() > engine.settings.listed_ranks as usize && flavor != Flavor::Shared;
     let one_node = comm.group().iter().all(|rank| engine.links.is_near(rank));
     let shares_memory = comm.group().iter().all(|rank| engine.links.shares_memory(rank));
@@ -226,13 +226,13 @@ pub fn free(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     {
         network.transport().deregister(key);
     }
-    rma.last_locks.retain(|lock| lock.window != id);
+    rma.forget_locks(id);
     rma.direct.end_access();
     let window = rma.windows.remove(id.0 as usize);
     if let Some(locks) =
         window.control.filter(|_| comm.rank() == 0 && matches!(window.flavor, Flavor::Create | Flavor::Dynamic))
     {
-        engine.links.shm.node.heap.give_back(locks);
+        engine.links.heap().give_back(locks);
     }
     Ok(())
 }

@@ -16,7 +16,7 @@ const LONG: usize = 16 << 10;
 /// Below this, ordinary stores are faster even where the last cache has only 16 MiB.
 const CACHED_BURST: usize = 8 << 20;
 /// Of the flushes and syncs that have nothing to wait for, one in so many acts like a test.
-const IDLE_CALLS: u8 = u8::MAX;
+pub(super) const IDLE_CALLS: u8 = u8::MAX;
 
 /// The caller's label for a window, and a rank in it.
 pub type Name = (u32, i32);

@@ -162,6 +162,12 @@ impl Epochs {
         Ok(())
     }
 
+    /// Ends the access epoch, whatever its kind.
+    pub fn end_access(&mut self) {
+        self.access = Epoch::None;
+        self.targets.clear();
+    }
+
     pub fn post(&mut self) -> Result<()> {
         self.ensure_unexposed().map(|()| self.exposed = true)
     }

@@ -1,5 +1,6 @@
 //! How two ranks of a large window learn of each other: the first to need that tells its own facts, and asks.
 
+use super::failure::await_window;
 use super::packets::Facts;
 use super::state::{OneSided, WindowId};
 use super::window::Window;
@@ -41,5 +42,5 @@ pub(super) fn learn(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result
         return Ok(());
     }
     window.tell(engine, rank, true);
-    cx.wait(|cx| cx.window(id).targets[rank].is_known)
+    await_window(cx, id, |cx| cx.window(id).targets[rank].is_known)
 }

@@ -6,6 +6,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use super::failure::await_window;
 use super::packets::Fence;
 use super::state::{OneSided, WindowId};
 use super::sync::settle_all;
@@ -36,11 +37,14 @@ fn fence_by_counts(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     let window = &mut rma.windows[id.0 as usize];
     window.count_fence();
     window.service.is_fencing = true;
-    window.comm.group().iter().for_each(|peer| engine.links.shm.writers.rouse(peer));
+    window.comm.group().iter().for_each(|peer| engine.links.notify(peer));
     let (size, mut through) = (window.comm.size(), 0);
     // A rank that finds all others there would otherwise never poll.
-    cx.poll();
-    cx.wait(|cx| {
+    let mut has_polled = false;
+    await_window(cx, id, |cx| {
+        if !std::mem::replace(&mut has_polled, true) {
+            return false;
+        }
         through = (through..size).find(|&rank| !cx.window(id).has_caught_up(rank)).unwrap_or(size);
         through == size
     })?;
@@ -50,6 +54,7 @@ fn fence_by_counts(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
 
 pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()> {
     let window = cx.window(id);
+    ensure!(!window.service.is_fencing, RmaSync, "an earlier fence on this window has failed");
     window.epochs.fence(may_open)?;
     let (comm, is_at_once, is_direct) = (window.comm.clone(), window.fences_at_once(), window.is_direct());
     cx.rma().0.direct.end_access();
@@ -75,7 +80,7 @@ pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()>
     }
     (window.singles, window.service.is_fencing) = (0, true);
     window.unsettled.clear();
-    cx.wait(|cx| {
+    await_window(cx, id, |cx| {
         cx.window(id).service.held_back.len() + 1 == comm.size()
             && others().all(|rank| !cx.engine().has_backlog_for(comm.group().peer(rank)))
     })?;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::num::NonZeroU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::attachments::Attachments;
@@ -38,6 +38,16 @@ pub enum Claim {
 /// The gate's bit for a writer. The others count readers.
 const WRITER: u32 = 1 << 31;
 
+/// A ticket lock.
+#[derive(Default)]
+#[repr(C)]
+struct Tickets {
+    requested: AtomicU64,
+    released: AtomicU64,
+    /// A bit for each origin, by its rank modulo 64, that sleeps until the next release.
+    sleepers: AtomicU64,
+}
+
 /// One target's locks, in a window within one node.
 ///
 /// Where a lock-all asks for a target only when it uses that, it passes the writers that came after it began, for the
@@ -45,8 +55,7 @@ const WRITER: u32 = 1 << 31;
 #[derive(Default)]
 #[repr(C)]
 pub struct SharedLocks {
-    /// The requests that have been made, and those that have been released.
-    tickets: Padded<[AtomicU64; 2]>,
+    tickets: Padded<Tickets>,
     gate: Padded<AtomicU32>,
     /// How many of its fences the target has ended: see `fence`.
     pub(super) fences: Padded<AtomicU32>,
@@ -64,31 +73,58 @@ impl SharedLocks {
     /// Joins the queue, and returns the ticket to wait with.
     #[inline]
     pub fn request(&self, kind: LockKind) -> u64 {
-        self.tickets.0[0].fetch_add(kind.step(), AcqRel)
+        self.tickets.0.requested.fetch_add(kind.step(), AcqRel)
     }
 
     /// Takes the lock if that needs no waiting.
     #[inline(always)]
     pub fn try_acquire(&self, kind: LockKind) -> bool {
-        let ticket = self.tickets.0[0].load(Relaxed);
+        let ticket = self.tickets.0.requested.load(Relaxed);
         self.is_granted(kind, ticket)
-            && self.tickets.0[0].compare_exchange(ticket, ticket.wrapping_add(kind.step()), AcqRel, Relaxed).is_ok()
+            && self
+                .tickets
+                .0
+                .requested
+                .compare_exchange(ticket, ticket.wrapping_add(kind.step()), AcqRel, Relaxed)
+                .is_ok()
     }
 
     /// A shared lock waits for the exclusive ones before it, and an exclusive one for all.
     #[inline]
     pub fn is_granted(&self, kind: LockKind, ticket: u64) -> bool {
-        let released = self.tickets.0[1].load(Acquire);
+        let released = self.tickets.0.released.load(Acquire);
         if kind == LockKind::Shared { released as u32 == ticket as u32 } else { released == ticket }
     }
 
     #[inline]
     pub fn release(&self, kind: LockKind) {
-        self.tickets.0[1].fetch_add(kind.step(), AcqRel);
+        self.tickets.0.released.fetch_add(kind.step(), AcqRel);
+    }
+
+    /// A number that changes with each release.
+    pub fn releases(&self) -> u64 {
+        self.tickets.0.released.load(Relaxed)
+    }
+
+    /// Asks that the next release notify `origin`, which must then look at the lock again.
+    pub fn add_sleeper(&self, origin: usize) {
+        self.tickets.0.sleepers.fetch_or(1 << (origin % 64), SeqCst);
+    }
+
+    /// Whether the caller, which has just released the lock, has somebody to notify.
+    #[inline(always)]
+    pub fn has_sleepers(&self) -> bool {
+        self.tickets.0.sleepers.load(SeqCst) != 0
+    }
+
+    /// The origins below `size` that the caller must notify.
+    pub fn take_sleepers(&self, size: usize) -> impl Iterator<Item = usize> {
+        let bits = self.tickets.0.sleepers.swap(0, AcqRel);
+        (0..size).filter(move |origin| bits >> (origin % 64) & 1 == 1)
     }
 
     pub fn writers_so_far(&self) -> u32 {
-        self.tickets.0[0].load(Acquire) as u32
+        self.tickets.0.requested.load(Acquire) as u32
     }
 
     /// What is left of `claim`. `None` once the lock is held.
@@ -98,7 +134,7 @@ impl SharedLocks {
             Claim::TicketThenGate(ticket) => {
                 self.is_granted(kind, ticket) && self.gate.0.compare_exchange(0, WRITER, Acquire, Relaxed).is_ok()
             }
-            Claim::Writers(count) if (self.tickets.0[1].load(Acquire) as u32).wrapping_sub(count) as i32 >= 0 => {
+            Claim::Writers(count) if (self.tickets.0.released.load(Acquire) as u32).wrapping_sub(count) as i32 >= 0 => {
                 self.gate.0.fetch_add(1, AcqRel);
                 return self.advance(kind, Claim::Gate);
             }
@@ -172,6 +208,11 @@ impl LockQueue {
         let time = since.unwrap_or_else(|| self.tick()).get();
         self.hear(time);
         self.waiting.insert(self.waiting.partition_point(|&(.., other)| other <= time), (origin, kind, time));
+    }
+
+    /// Takes back a request that has not been granted.
+    pub fn withdraw(&mut self, origin: usize) {
+        self.waiting.retain(|request| request.0 != origin);
     }
 
     /// False if nobody holds the lock.

@@ -7,6 +7,7 @@ mod create;
 mod direct;
 mod epoch;
 mod facts;
+mod failure;
 mod fence;
 mod locks;
 mod memory;

@@ -6,10 +6,12 @@
 use std::ops::Range;
 
 use super::action::{Action, swap};
+use super::failure::await_window;
 use super::state::{OneSided, WindowId};
 use crate::error::Result;
 use crate::model::{Builtin, Form, Kernel, Scalar};
 use crate::os::{Region, Scratch};
+use crate::progress::Awaited;
 use crate::transport::{Atomic, Direction, Key, Post, Rank, Remote};
 
 const WORD: usize = 8;
@@ -62,7 +64,7 @@ impl Action<'_> {
 
 /// Waits for the lock on `rank`, which the NIC does not know of. Returns the way there.
 fn await_lock(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<(Rank, Key)> {
-    cx.wait(|cx| cx.window(id).targets[rank].outbox.has_lock())?;
+    await_window(cx, id, |cx| cx.window(id).targets[rank].outbox.has_lock())?;
     let window = cx.window(id);
     Ok((window.comm.group().peer(rank), window.targets[rank].key.clone().expect("every part with bytes has a key")))
 }
@@ -71,24 +73,27 @@ fn await_lock(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<(Rank
 fn exchange(cx: &mut impl OneSided, peer: Rank, key: &Key, atomics: &[(usize, Atomic)]) -> Result<Vec<u64>> {
     let run = |fetched: Region<'static>| {
         let (mut posted, mut pending, mut is_refused) = (0, Vec::new(), false);
-        cx.wait(|cx| {
-            let nic = cx.engine().links.nic();
-            while let Some(&(offset, atomic)) = atomics.get(posted).filter(|_| !is_refused) {
-                match nic.atomic(Remote { peer, key, offset }, atomic, fetched.part(WORD * posted, WORD)) {
-                    Post::Done => {}
-                    Post::Pending(id) => pending.push(id),
-                    Post::NoRoom => break,
-                    Post::Refused => is_refused = true,
+        cx.wait(
+            |_| Awaited::Other,
+            |cx| {
+                let nic = cx.engine().links.nic();
+                while let Some(&(offset, atomic)) = atomics.get(posted).filter(|_| !is_refused) {
+                    match nic.atomic(Remote { peer, key, offset }, atomic, fetched.part(WORD * posted, WORD)) {
+                        Post::Done => {}
+                        Post::Pending(id) => pending.push(id),
+                        Post::NoRoom => break,
+                        Post::Refused => is_refused = true,
+                    }
+                    posted += 1;
                 }
-                posted += 1;
-            }
-            pending.retain(|&id| !nic.take_completion(id));
-            pending.is_empty() && (posted == atomics.len() || is_refused)
-        })?;
+                pending.retain(|&id| !nic.take_completion(id));
+                pending.is_empty() && (posted == atomics.len() || is_refused)
+            },
+        );
         ensure!(!is_refused, Other, "the network has refused an atomic operation");
         Ok(())
     };
-    // SAFETY: once the wait has succeeded, nothing is pending.
+    // SAFETY: once the wait is over, nothing is pending.
     Ok(unsafe { Scratch::new(WORD * atomics.len())?.lend(run) }?.region().to_words())
 }
 
@@ -137,7 +142,7 @@ pub(super) fn copy(
     local: Region<'static>,
 ) -> Result<bool> {
     let ((peer, key), mut post) = (await_lock(cx, id, rank)?, Post::NoRoom);
-    cx.wait(|cx| {
+    await_window(cx, id, |cx| {
         post = cx.engine().links.nic().access(direction, Remote { peer, key: &key, offset }, local);
         post != Post::NoRoom
     })?;

@@ -115,7 +115,7 @@ impl Window {
             request.inspect(|&request| engine.requests.hold(request));
             outbox.data_ticket = if into.is_empty() { outbox.data_ticket } else { outbox.last_ticket() + 1 };
             outbox.expected_bytes += weight(into.len());
-            outbox.expected.push_back(Expected { into, arrived: 0, request });
+            outbox.expected.push_back(Expected { into, arrived: 0, request, is_abandoned: false });
         }
         self.list(rank);
         engine.tally.rma_packets[0] += 1;
@@ -206,7 +206,9 @@ impl Window {
         let outbox = &mut self.targets[rank].outbox;
         let fits = |reply: &&mut Expected| payload.len() <= reply.into.len() - reply.arrived;
         let reply = outbox.expected.front_mut().filter(fits).ok_or_else(|| error!(Intern, "a reply to no request"))?;
-        reply.into.unpack(reply.arrived, payload);
+        if !reply.is_abandoned {
+            reply.into.unpack(reply.arrived, payload);
+        }
         reply.arrived += payload.len();
         if reply.arrived < header.len {
             return Ok(());

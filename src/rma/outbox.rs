@@ -22,6 +22,8 @@ pub(super) struct Expected {
     pub into: Buffer<'static>,
     pub arrived: usize,
     pub request: Option<RequestId>,
+    /// Whether its operation has failed, so that its bytes are dropped.
+    pub is_abandoned: bool,
 }
 
 /// What this rank has asked of one target.

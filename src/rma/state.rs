@@ -3,6 +3,7 @@
 use slab::Slab;
 
 use super::direct::Direct;
+use super::locks::{Claim, LockKind};
 use super::packets::{Access, Addressed, Facts, PUT, Reply};
 use super::window::Window;
 use crate::coll;
@@ -12,7 +13,7 @@ use crate::progress::Engine;
 use crate::transport::Packet;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct WindowId(pub(super) u32);
+pub struct WindowId(pub u32);
 
 /// A lock that a thread has requested without waiting for it.
 #[derive(Clone, Copy)]
@@ -22,12 +23,22 @@ pub(super) struct LastLock {
     pub rank: usize,
 }
 
+/// A lock in shared memory that its epoch has left behind. A ticket cannot be handed back, so it is released in its turn.
+pub(super) struct AbandonedLock {
+    pub window: WindowId,
+    pub rank: usize,
+    pub kind: LockKind,
+    pub claim: Option<Claim>,
+    pub is_gated: bool,
+}
+
 #[derive(Default)]
 #[repr(C)]
 pub struct Rma {
     pub(super) windows: Slab<Box<Window>>,
     /// Each thread's last lock, if it was requested without waiting for it.
     pub(super) last_locks: Vec<LastLock>,
+    pub(super) abandoned_locks: Vec<AbandonedLock>,
     pub kernels: KernelCache,
     pub direct: Direct,
 }
@@ -84,6 +95,10 @@ impl Rma {
     #[inline(always)]
     pub fn has_deferred_locks(&self) -> bool {
         !self.last_locks.is_empty()
+    }
+
+    pub fn window(&self, id: WindowId) -> &Window {
+        &self.windows[id.0 as usize]
     }
 
     pub fn windows(&self) -> impl Iterator<Item = &Window> {

@@ -2,20 +2,20 @@
 
 use std::sync::atomic::{Ordering, fence as memory_fence};
 
-use super::direct::Name;
+use super::direct::{IDLE_CALLS, Name};
 use super::facts;
+use super::failure::await_window;
 use super::locks::{Claim, LockKind};
 use super::packets::{Flush, Unlock};
 use super::state::{LastLock, OneSided, Rma, WindowId};
 use super::window::{Flavor, Window};
 use crate::bootstrap::Peers;
-
 use crate::error::Result;
 use crate::handle::Owner;
 use crate::model::{Buffer, Group};
 use crate::os::sync::thread_id;
 use crate::p2p::{Address, Envelope, Mode};
-use crate::progress::{Awaited, RequestId};
+use crate::progress::{Awaited, Engine, RequestId};
 
 /// Posts and completions are empty messages on the window's own communicator. Matching keeps them apart by peer and in
 /// order, so a post for a later epoch cannot open this one.
@@ -68,22 +68,34 @@ impl Rma {
 
     /// The short path of [`unlock`].
     #[inline(always)]
-    pub fn try_unlock(&mut self, id: WindowId, rank: usize) -> Option<()> {
+    pub fn try_unlock(&mut self, engine: &Engine, id: WindowId, rank: usize) -> Option<()> {
         let window = self.windows.get_mut(id.0 as usize).filter(|window| window.is_direct())?;
         let lock = window.targets.listed.get(rank).filter(|target| target.claim.is_none())?.lock?;
         self.direct.try_idle()?;
         window.epochs.try_unlock(rank)?;
         window.targets[rank].lock = None;
         self.direct.end_access();
-        window.locks(rank).expect("direct").release(lock);
+        window.release_shared(engine, rank, lock, false);
         Some(())
     }
 }
 
 #[inline]
 fn await_reply(cx: &mut impl OneSided, id: WindowId, rank: usize, ticket: u64) -> Result<()> {
-    cx.wait(|cx| cx.window(id).targets[rank].outbox.has_answered(ticket))?;
-    cx.window(id).targets[rank].outbox.error.take().map_or(Ok(()), Err)
+    await_window(cx, id, |cx| cx.window(id).targets[rank].outbox.has_answered(ticket))
+}
+
+/// Waits for a lock that has been requested of `rank` in shared memory, or of this rank itself.
+fn await_grant(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
+    let mut seen = None;
+    await_window(cx, id, |cx| {
+        // While the lock changes hands the wait stays awake, or each holder would have to wake the next.
+        let releases = cx.window(id).locks(rank).map(|locks| locks.releases());
+        if seen.replace(releases).is_some_and(|before| before != releases) {
+            cx.engine().waiters.has_advanced = true;
+        }
+        cx.window(id).is_granted(rank)
+    })
 }
 
 /// Waits until the network's hardware is done with its puts and gets.
@@ -94,7 +106,7 @@ fn await_accesses(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<(
         return Ok(());
     }
     let peer = window.comm.group().peer(rank);
-    cx.wait(|cx| !cx.engine().links.is_accessing(peer))
+    await_window(cx, id, |cx| !cx.engine().links.is_accessing(peer))
 }
 
 /// Completes the operations on `ranks`: at the origin if `local`, and otherwise at the targets too.
@@ -118,9 +130,12 @@ fn settle(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], local: bool) ->
     let mut result = Ok(());
     for (&rank, ticket) in ranks.iter().zip(std::iter::once(ticket_of(window, first)).chain(later)) {
         let peer = cx.window(id).comm.group().peer(rank);
-        result = result.and(await_reply(cx, id, rank, ticket));
+        await_reply(cx, id, rank, ticket)?;
+        if let Some(error) = cx.window(id).targets[rank].outbox.error.take() {
+            result = result.and(Err(error));
+        }
         if local {
-            cx.wait(|cx| !cx.engine().has_backlog_for(peer))?;
+            await_window(cx, id, |cx| !cx.engine().has_backlog_for(peer))?;
         }
         await_accesses(cx, id, rank)?;
     }
@@ -166,7 +181,7 @@ fn keep_moving(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     let window = cx.window(id);
     let is_due = match window.is_direct() {
         true => !cx.rma().0.direct.may_idle(),
-        false => window.count_visit().is_multiple_of(4) || !cx.engine().links.shm.is_empty(),
+        false => window.count_visit().is_multiple_of(4) || !cx.engine().links.is_intra_node_empty(),
     };
     if is_due {
         test_once(cx, id);
@@ -177,10 +192,10 @@ fn keep_moving(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
 #[inline(never)]
 fn test_once(cx: &mut impl OneSided, id: WindowId) {
     // On the direct path nothing needs polling, but the rank that is waited for may need this CPU.
-    if cx.window(id).is_direct() && cx.engine().is_oversubscribed() {
-        cx.unlocked(std::thread::yield_now);
+    if cx.window(id).is_direct() {
+        cx.engine().tests.count_idle_calls(IDLE_CALLS.into());
     }
-    cx.test(|_| false);
+    cx.test(|_| Awaited::Other, |_| false);
 }
 
 pub fn sync(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
@@ -200,29 +215,33 @@ fn acquire(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: LockKind) ->
         };
         let target = &mut window.targets[rank];
         (target.lock, target.claim, target.is_gated) = (Some(lock), Some(claim), !matches!(claim, Claim::Ticket(_)));
-        cx.watch(|cx| cx.window(id).is_granted(rank))
+        await_grant(cx, id, rank)
     } else if rank == window.comm.rank() {
         window.targets[rank].lock = Some(lock);
         window.await_lock(rank, lock, window.locks_on_use);
         window.grant_locks(engine, &mut rma.kernels)?;
         // A rank that locks itself in a loop, to look at its memory, must let the others' requests in.
         keep_moving(cx, id)?;
-        cx.wait(|cx| cx.window(id).is_granted(rank))
+        await_grant(cx, id, rank)
     } else {
         window.request_lock(engine, rank, lock);
         let patient = window.flavor != Flavor::Shared;
-        cx.wait(|cx| patient || cx.window(id).targets[rank].outbox.has_lock())
+        await_window(cx, id, |cx| patient || cx.window(id).targets[rank].outbox.has_lock())
     }
 }
 
 /// Locks are granted in the order of a thread's calls, so that a program which orders them cannot deadlock.
 pub fn await_last_lock(cx: &mut impl OneSided) -> Result<()> {
     let me = thread_id();
-    cx.wait(|cx| {
-        let Rma { last_locks, windows, .. } = cx.rma().0;
-        last_locks.retain(|lock| !windows[lock.window.0 as usize].targets[lock.rank].outbox.has_lock());
-        last_locks.iter().all(|lock| lock.thread != me)
-    })
+    let is_pending = |rma: &Rma, lock: &LastLock| !rma.window(lock.window).targets[lock.rank].outbox.has_lock();
+    loop {
+        let rma = cx.rma().0;
+        let mut locks = std::mem::take(&mut rma.last_locks);
+        locks.retain(|lock| is_pending(rma, lock));
+        rma.last_locks = locks;
+        let Some(&lock) = rma.last_locks.iter().find(|lock| lock.thread == me) else { return Ok(()) };
+        await_window(cx, lock.window, |cx| !is_pending(cx.rma().0, &lock))?;
+    }
 }
 
 /// Waits until an operation of `len` bytes may go to `rank`. The lock that it needs may be another thread's to request.
@@ -232,9 +251,9 @@ pub(super) fn prepare(cx: &mut impl OneSided, id: WindowId, rank: usize, len: us
         acquire(cx, id, rank, LockKind::Shared)?;
     }
     if cx.window(id).targets[rank].claim.is_some() {
-        cx.watch(|cx| cx.window(id).is_granted(rank))?;
+        await_grant(cx, id, rank)?;
     }
-    cx.wait(|cx| {
+    await_window(cx, id, |cx| {
         let (rma, engine) = cx.rma();
         !rma.windows[id.0 as usize].must_prepare(engine, rank, len)
     })
@@ -255,28 +274,29 @@ pub fn lock(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: Option<Lock
 
 /// Gives up the lock on `rank`, if there is one. If that takes a request, the reply is still to come.
 fn release(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
-    // The wait for it may have given up.
+    // Another thread may have requested it.
     if cx.window(id).awaits_grant(rank) {
-        cx.watch(|cx| cx.window(id).is_granted(rank))?;
+        await_grant(cx, id, rank)?;
     }
     let window = cx.window(id);
-    let Some(lock) = window.targets[rank].lock.take() else { return Ok(()) };
+    if window.targets[rank].lock.is_none() {
+        return Ok(());
+    }
+    // The lock stays on record during the waits, so that a failure releases it.
     if window.control.is_some() {
-        let is_gated = window.targets[rank].is_gated;
         let settled = flush_one(cx, id, rank, false);
-        let window = cx.window(id);
-        let locks = window.locks(rank).expect("in shared memory");
-        if is_gated {
-            locks.leave(lock)
-        } else {
-            locks.release(lock)
+        let (rma, engine) = cx.rma();
+        let window = &mut rma.windows[id.0 as usize];
+        if let Some(lock) = window.targets[rank].lock.take() {
+            window.release_shared(engine, rank, lock, window.targets[rank].is_gated);
         }
         return settled;
     }
     // A long reply is read from the window as it is sent, which must be over before the next holder writes.
     let ticket = window.targets[rank].outbox.stream_ticket;
-    cx.wait(|cx| cx.window(id).targets[rank].outbox.has_answered(ticket))?;
+    await_reply(cx, id, rank, ticket)?;
     await_accesses(cx, id, rank)?;
+    cx.window(id).targets[rank].lock = None;
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
     if rank == window.comm.rank() {
@@ -360,9 +380,12 @@ pub fn start(cx: &mut impl OneSided, id: WindowId, group: &Group, unchecked: boo
     window.epochs.start(&targets)?;
     let posts = expect(cx, id, if unchecked { &[] } else { &targets }, POST_TAG);
     cx.window(id).started = targets;
-    cx.wait_for(Awaited::Request(posts), |cx| cx.engine().requests.is_done(posts))?;
-    cx.engine().requests.take(posts);
-    Ok(())
+    cx.await_request(posts);
+    let Some(error) = cx.engine().requests.take(posts).error else { return Ok(()) };
+    let window = cx.window(id);
+    window.epochs.end_access();
+    window.started.clear();
+    Err(error)
 }
 
 /// The completion follows the operations down the same link, so it needs no confirmation of them.
@@ -383,11 +406,13 @@ pub fn wait<H: OneSided>(cx: &mut H, id: WindowId, blocking: bool) -> Result<boo
     cx.window(id).epochs.ensure_exposed()?;
     // Another thread may end the epoch meanwhile.
     let is_over = |cx: &mut H| cx.window(id).exposure.is_none_or(|it| cx.engine().requests.is_done(it));
+    let awaited = |cx: &mut H| cx.window(id).exposure.map_or(Awaited::Other, Awaited::Request);
     if blocking {
-        cx.wait(is_over)?;
-    } else if !cx.test_for(Awaited::Other, is_over)? {
+        cx.wait(awaited, is_over);
+    } else if !cx.test(awaited, is_over) {
         return Ok(false);
     }
-    cx.window(id).exposure.take().map(|request| cx.engine().requests.take(request));
-    cx.window(id).epochs.wait().map(|()| true)
+    let error = cx.window(id).exposure.take().and_then(|request| cx.engine().requests.take(request).error);
+    cx.window(id).epochs.wait()?;
+    error.map_or(Ok(true), Err)
 }

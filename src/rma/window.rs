@@ -7,14 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
 use super::epoch::Epochs;
-use super::locks::SharedLocks;
+use super::locks::{LockKind, SharedLocks};
 use super::service::Service;
 use super::targets::Targets;
 use crate::error::{Error, Result};
 use crate::model::{Buffer, Comm, Datatype};
 use crate::os::Region;
-use crate::progress::RequestId;
-
+use crate::progress::{Engine, RequestId};
 use crate::transport::shm::Block;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +59,9 @@ pub struct Window {
     /// Counts the operations since the last flush, on the message path.
     pub(super) singles: u8,
     pub(super) service: Service,
+    /// How often it has been failed, and the last error.
+    pub(super) failures: u32,
+    pub(super) error: Option<Error>,
 }
 
 impl Window {
@@ -81,6 +83,8 @@ impl Window {
             idle_calls: 0,
             singles: 0,
             service: Service::default(),
+            failures: 0,
+            error: None,
         }
     }
 
@@ -93,6 +97,34 @@ impl Window {
     #[inline(always)]
     pub(super) fn locks(&self, target: usize) -> Option<&SharedLocks> {
         Some(&self.control.as_ref()?.view(target * size_of::<SharedLocks>(), 1)[0])
+    }
+
+    /// Releases a lock of `rank` in shared memory, and wakes the ranks that sleep until it changes.
+    #[inline(always)]
+    pub(super) fn release_shared(&self, engine: &Engine, rank: usize, kind: LockKind, is_gated: bool) {
+        let locks = self.locks(rank).expect("it is in shared memory");
+        if is_gated {
+            locks.leave(kind);
+        } else {
+            locks.release(kind);
+        }
+        if locks.has_sleepers() {
+            self.notify_sleepers(engine, locks);
+        }
+    }
+
+    #[cold]
+    fn notify_sleepers(&self, engine: &Engine, locks: &SharedLocks) {
+        for rank in locks.take_sleepers(self.comm.size()) {
+            engine.links.notify(self.comm.group().peer(rank));
+        }
+    }
+
+    /// Has the next release of each lock that this rank waits for in shared memory notify it.
+    pub fn subscribe_to_locks(&self) {
+        for (rank, _) in self.targets.iter().filter(|(_, target)| target.claim.is_some()) {
+            self.locks(rank).expect("a claim is in shared memory").add_sleeper(self.comm.rank());
+        }
     }
 
     pub fn targets(&self) -> &Targets {

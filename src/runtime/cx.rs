@@ -21,7 +21,7 @@ const INTERRUPTED: &str = "a signal handler called it in the middle of another M
 #[derive(Clone, Copy)]
 pub struct Mpi {
     pub instance: &'static Instance,
-    /// `None` for the helper.
+    /// `None` for the progress thread.
     pub(super) call: Option<Call>,
 }
 
@@ -48,7 +48,7 @@ impl Mpi {
     }
 
     pub fn call_name(&self) -> &'static str {
-        self.call.map_or("the helper", |call| call)
+        self.call.map_or("the progress thread", |call| call)
     }
 
     /// Panics before the instance has started.
@@ -96,7 +96,7 @@ impl Mpi {
         self.try_enter(index, work).unwrap_or_else(|| Err(error!(Other, "{INTERRUPTED}")))
     }
 
-    /// The same, but `None` if this thread is inside already. A signal handler then may not even allocate an error.
+    /// As [`Self::enter`], but `None` if this thread is inside already. A signal handler then may not even allocate an error.
     #[inline(always)]
     pub fn try_enter<R: Send>(
         &self,
@@ -162,21 +162,41 @@ impl Cx {
         }
         let mpi = self.mpi;
         self.hand_over();
-        self.let_go(move || mpi.enter(index, work))
+        self.unlocked(move || mpi.enter(index, work))
+    }
+
+    /// Runs `work` in this endpoint or another, as a wait does when it looks there. Unlike [`Self::elsewhere`] it wakes
+    /// nobody, or two threads that wait at each other's endpoints would never sleep. `None` if that cannot be entered.
+    pub fn visit<R: Send>(&mut self, index: usize, work: impl FnOnce(&mut Self) -> R + Send) -> Option<R> {
+        if index == self.index() {
+            return Some(work(self));
+        }
+        let (mpi, slot) = (self.mpi, self.instance.slot(index).filter(|_| self.instance.is_running())?);
+        self.unlocked(move || {
+            let endpoint = if mpi.call.is_some() { slot.lock.lock() } else { slot.lock.visit() }?;
+            Some(work(&mut Cx { endpoint, mpi }))
+        })
     }
 
     /// Runs `work` in each endpoint that is open.
-    pub fn everywhere(&mut self, mut work: impl FnMut(&mut Self) -> Result<()> + Send) -> Result<()> {
-        let instance = self.instance;
-        instance.slots().try_for_each(|(index, _)| self.elsewhere(index, &mut work))
+    pub fn everywhere(&mut self, mut work: impl FnMut(&mut Self) + Send) -> Result<()> {
+        for (index, _) in self.instance.slots() {
+            self.elsewhere(index, |cx| {
+                work(cx);
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
+    /// Whether another thread waits for the endpoint.
     #[inline(always)]
     pub(super) fn is_contended(&self) -> bool {
         self.endpoint.is_wanted()
     }
 
-    pub(super) fn let_go<R: Send>(&mut self, work: impl FnOnce() -> R + Send) -> R {
+    /// Runs `work` with the endpoint free for other threads. What is not `Send` stays inside.
+    pub(super) fn unlocked<R: Send>(&mut self, work: impl FnOnce() -> R + Send) -> R {
         self.endpoint.suspended += 1;
         let result = self.endpoint.unlocked(self.mpi.call.is_none(), work);
         self.endpoint.suspended -= 1;
@@ -196,8 +216,8 @@ impl Cx {
     fn hand_over_now(&mut self) {
         // A forked child shares its parent's timer and doorbell.
         if self.call.is_some() && self.instance.phase() != Phase::Forked {
-            let chores = self.endpoint.p2p.chores();
-            self.endpoint.p2p.engine.hand_over(chores);
+            let pending = self.pending_need();
+            self.endpoint.p2p.engine.hand_over(pending);
         }
     }
 }

@@ -2,17 +2,21 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use rustc_hash::FxHashSet;
+
 use super::cx::{Cx, Mpi};
+use super::draining::{await_all, await_delivery, comms_of, detached, finish_own_work};
 use super::endpoint::Endpoint;
-use super::instance::{Phase, Slot};
+use super::instance::{Phase, Setup, Slot};
 use super::usage::World;
-use super::{helper, summary};
+use super::{departures, progress_thread, summary};
 use crate::bootstrap::Rank;
 use crate::coll::internal;
 use crate::error::Result;
-use crate::handle::CommHandle;
-use crate::p2p::P2p;
-use crate::progress::{Need, Progress};
+use crate::handle::{CommHandle, SessionHandle};
+use crate::os::Channels;
+use crate::p2p::{P2p, Role};
+use crate::progress::{Awaited, Progress};
 use crate::{os, trace};
 
 pub fn finalize(mpi: &Mpi) -> Result<()> {
@@ -40,19 +44,57 @@ fn rest_if_idle(mpi: &Mpi) -> Result<()> {
 /// Tells whether the instance has stopped.
 fn leave_world(cx: &mut Cx) -> Result<bool> {
     let (instance, world) = (cx.instance, cx.endpoint().locals.comms.get(CommHandle::WORLD)?.clone());
-    instance.is_finalizing.store(!instance.usage.has_sessions(), Relaxed);
+    if !instance.usage.has_sessions() {
+        begin_finalizing(cx)?;
+    }
     report(cx)?;
-    cx.everywhere(|cx| cx.wait(|cx| cx.engine().own_need() == Need::None))?;
+    cx.everywhere(finish_freed_sends)?;
     let goes_on = internal::last_vote(cx, &world, instance.usage.has_had_session())?;
     // Only the vote's own packets are awaited now. A peer that has left it may never be woken again.
-    cx.wait(|cx| !cx.engine().has_unsent())?;
+    cx.wait(|_| Awaited::Other, |cx| !cx.engine().has_unsent());
+    cx.everywhere(finish_freed_receives)?;
+    let size = cx.setup().job.size as Rank;
     if goes_on {
         instance.is_finalizing.store(false, Relaxed);
+        cx.everywhere(await_delivery)?;
         return Ok(false);
     }
-    let size = cx.setup().job.size as Rank;
-    await_receivers(cx, |peer| peer >= size)?;
+    await_receivers(cx, |peer| peer >= size);
+    if cx.engine().links.has_inter_job_peers() {
+        await_delivery(cx);
+    }
     stop(cx, true).map(|()| true)
+}
+
+/// Waits until the world model's freed sends have left their buffers. Their receivers can then have them after the vote.
+fn finish_freed_sends(cx: &mut Cx) {
+    let owners = comms_of(cx, SessionHandle::NULL);
+    await_all(cx, |cx| {
+        let freed: FxHashSet<_> = detached(cx, &owners).into_iter().collect();
+        let sends = cx.endpoint().p2p.pending().filter(|it| matches!(it.role, Role::Sending(_) | Role::Starved(_)));
+        sends.filter_map(|send| send.request).filter(|request| freed.contains(request)).collect()
+    });
+    finish_own_work(cx);
+}
+
+/// Gives the world model's freed receives what has come for them, and unposts the others.
+fn finish_freed_receives(cx: &mut Cx) {
+    let owners = comms_of(cx, SessionHandle::NULL);
+    if detached(cx, &owners).is_empty() {
+        return;
+    }
+    cx.drain_inbox();
+    let freed: FxHashSet<_> = detached(cx, &owners).into_iter().collect();
+    let posted = cx.endpoint().p2p.pending().filter(|it| it.role == Role::Posted).filter_map(|it| it.request);
+    for request in posted.filter(|request| freed.contains(request)).collect::<Vec<_>>() {
+        cx.endpoint().p2p.cancel(request);
+    }
+}
+
+/// From now on this rank tells the peers that wait for it that they wait in vain.
+fn begin_finalizing(cx: &mut Cx) -> Result<()> {
+    cx.instance.is_finalizing.store(true, Relaxed);
+    cx.everywhere(departures::answer)
 }
 
 fn report(cx: &mut Cx) -> Result<()> {
@@ -75,45 +117,47 @@ fn report(cx: &mut Cx) -> Result<()> {
     Ok(())
 }
 
-/// Waits until these peers have what was sent to them, or have left.
-fn await_receivers(cx: &mut Cx, counts: impl Fn(Rank) -> bool) -> Result<()> {
-    cx.watch(|cx| {
-        let p2p = &cx.endpoint().p2p;
-        let links = &p2p.engine.links;
-        !links.is_delivering() && !p2p.receivers().any(|peer| counts(peer) && !links.has_left(peer))
-    })
+/// Waits until these peers have received what waits here for them, or have ended without.
+fn await_receivers(cx: &mut Cx, counts: impl Fn(Rank) -> bool) {
+    departures::look(cx);
+    await_all(cx, |cx| cx.endpoint().p2p.waiting_sends().filter(|send| counts(send.1)).map(|send| send.0).collect());
 }
 
 /// For a process whose users have all ended, and that is about to exit.
 pub(super) fn end_at_exit(mpi: &Mpi) -> Result<()> {
     mpi.enter(0, |cx| {
+        begin_finalizing(cx)?;
         if cx.instance.usage.world() == World::Before {
             report(cx)?;
         }
         cx.everywhere(|cx| {
-            await_receivers(cx, |_| true)?;
-            cx.wait(|cx| cx.engine().own_need() == Need::None)
+            await_receivers(cx, |_| true);
+            await_delivery(cx);
         })?;
         stop(cx, cx.setup().has_network)
     })?;
-    close(mpi)
+    close(mpi)?;
+    mpi.setup().node.set_exited();
+    Ok(())
 }
 
 /// `together` waits for the job's other ranks.
 fn stop(cx: &mut Cx, together: bool) -> Result<()> {
-    cx.everywhere(|cx| {
-        cx.engine().stop_asking();
-        Ok(())
-    })?;
+    // Once all ranks are finalizing, none needs a wake-up, and one might find nobody there.
+    cx.everywhere(|cx| cx.engine().unread.forget(|_| true))?;
     // No link is closed while a peer may still read from it.
     let (instance, job) = (cx.instance, &cx.setup().job);
     // A peer may wait for the network's word that its last packet has arrived, and some networks must be polled to give it.
-    let must_poll = cx.engine().links.lookout().is_some() && cx.setup().helper_bell.is_none();
+    let must_poll = cx.engine().links.lookout().is_some() && !instance.has_progress_thread();
     let poll = move || drop(Mpi { instance, call: None }.enter(0, |cx| Ok(cx.drain(64))));
     cx.unlocked(|| {
-        together.then(|| job.barrier_with(must_poll.then_some(&poll))).transpose().map(|_| helper::stop(instance))
+        if together {
+            job.barrier_with(must_poll.then_some(&poll))?;
+        }
+        progress_thread::stop(instance);
+        Ok(())
     })?;
-    let is_busy = cx.endpoint().suspended > 0 || instance.slots().any(|(_, slot)| slot.post.is_attended());
+    let is_busy = cx.endpoint().suspended > 0 || instance.slots().any(|(_, slot)| slot.has_waiters());
     instance.was_left_busy.store(is_busy, Relaxed);
     instance.set_phase(Phase::After);
     if instance.usage.world() == World::Ending {
@@ -130,10 +174,12 @@ fn close(mpi: &Mpi) -> Result<()> {
 
 /// Frees what an endpoint holds. A call that is still under way there, in another thread, will find it closed but whole.
 fn empty(mpi: &Mpi, slot: &'static Slot) {
-    slot.post.rouse();
-    let job = &mpi.setup().job;
+    slot.notifier.notify_waiters(Channels::MAX);
+    let Setup { job, spill_budget, .. } = mpi.setup();
     if let Some(mut endpoint) = slot.lock.visit().filter(|endpoint| endpoint.suspended == 0) {
-        let emptied = |old: Endpoint| Endpoint::new(old.index, P2p::new(old.p2p.engine.emptied(), job.rank, job.size));
-        os::replace_with(&mut *endpoint, emptied);
+        os::replace_with(&mut *endpoint, |Endpoint { index, p2p, .. }| {
+            Endpoint::new(index, P2p::new(p2p.engine.emptied(), job.rank, job.size, index, spill_budget.clone()))
+        });
+        slot.listen_to(&endpoint.p2p.engine.links);
     }
 }

@@ -1,8 +1,8 @@
 //! The instance: all that outlives a call. A process has one, and a test may have several.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use once_cell::race::OnceBox;
@@ -17,9 +17,10 @@ use crate::config::Settings;
 use crate::handle::{CommHandle, Owner};
 use crate::objects::{Directory, Objects};
 use crate::os::{Bell, BiasedLock, CpuMask};
-use crate::progress::helper::Post;
-use crate::transport::ENDPOINTS;
-use crate::transport::shm::Node;
+use crate::p2p::SpillBudget;
+use crate::progress::{ProgressTimer, SharedTimer};
+use crate::transport::shm::{Node, Notifier};
+use crate::transport::{ENDPOINTS, Links, ProgressSources};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -54,15 +55,46 @@ pub struct Setup {
     pub helper_cpus: CpuMask,
     /// 0 if the host's ranks outnumber its CPUs.
     pub(super) cpus_per_rank: usize,
-    /// `None` if there is no helper thread.
-    pub(super) helper_bell: Option<Bell>,
+    /// The progress thread's wake-up descriptor and timer, if there is that thread.
+    pub(super) progress_thread: Option<(Bell, Arc<SharedTimer>)>,
+    pub(super) spill_budget: SpillBudget,
 }
 
+/// An endpoint, and what can be looked at without entering it.
 pub(super) struct Slot {
     pub lock: BiasedLock<Endpoint>,
-    pub post: Post,
-    /// Whether the helper has left a call of the program's function here, which only the program's threads may make.
+    pub notifier: Notifier,
+    pub timer: Arc<ProgressTimer>,
+    networks: Mutex<ProgressSources>,
+    /// Whether the progress thread has left a call of the program's function here, which only the program's threads may make.
     pub has_calls: AtomicBool,
+}
+
+impl Slot {
+    pub fn new(endpoint: Endpoint) -> Self {
+        let engine = &endpoint.p2p.engine;
+        Self {
+            notifier: engine.links.notifier().clone(),
+            timer: engine.timer.clone(),
+            networks: engine.links.progress_sources().into(),
+            has_calls: false.into(),
+            lock: BiasedLock::new(endpoint),
+        }
+    }
+
+    pub fn has_waiters(&self) -> bool {
+        self.notifier.presence.is_waiting()
+    }
+
+    pub fn networks(&self) -> ProgressSources {
+        self.networks.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Call it when a network has been opened or closed.
+    pub fn listen_to(&self, links: &Links) {
+        *self.networks.lock().unwrap_or_else(PoisonError::into_inner) = links.progress_sources();
+        self.notifier.notify_progress_thread();
+    }
 }
 
 /// What every call reads comes first.
@@ -77,6 +109,8 @@ pub struct Instance {
     pub(super) dismisses_helper: AtomicBool,
     /// Whether `MPI_Finalize` has found other calls under way.
     pub(super) was_left_busy: AtomicBool,
+    /// How often a peer has been found to have ended.
+    pub(super) endings: AtomicU32,
     pub(super) endpoints: [OnceBox<Slot>; ENDPOINTS],
     pub(super) guesses: Guesses<BiasedLock<Endpoint>>,
     pub directory: Directory,
@@ -93,11 +127,11 @@ impl Instance {
         Self {
             phase: AtomicU8::new(Phase::Before as u8),
             is_spread: AtomicBool::new(false),
-
             defers_locks: AtomicBool::new(false),
             is_finalizing: AtomicBool::new(false),
             dismisses_helper: AtomicBool::new(false),
             was_left_busy: AtomicBool::new(false),
+            endings: AtomicU32::new(0),
             endpoints: [const { OnceBox::new() }; _],
             guesses: Guesses::none(),
             directory: Directory::empty(),
@@ -138,7 +172,11 @@ impl Instance {
 
     /// Whether the communicators that this rank makes should have endpoints of their own.
     pub fn spreads(&self) -> bool {
-        self.usage.is_multithreaded() && self.setup().helper_bell.is_some()
+        self.usage.is_multithreaded() && self.has_progress_thread()
+    }
+
+    pub(super) fn has_progress_thread(&self) -> bool {
+        self.setup().progress_thread.is_some()
     }
 
     /// Panics before the instance has started.

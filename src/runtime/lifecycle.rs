@@ -7,7 +7,7 @@ use std::sync::{Arc, PoisonError};
 use super::cx::Mpi;
 use super::endpoint::Endpoint;
 use super::instance::{Instance, Phase, Program, Setup, Slot};
-use super::{helper, summary};
+use super::{progress_thread, summary};
 use crate::bootstrap::{self, Job, Peers};
 use crate::coll::Site;
 use crate::config::{CpuChoice, Settings};
@@ -15,13 +15,12 @@ use crate::error::Result;
 use crate::handle::{CommHandle, Handle, Owner};
 use crate::model::{Comm, Group};
 use crate::objects::{CommEntry, Labels};
-use crate::os::{self, Bell, BiasedLock, CpuMask};
-use crate::p2p::P2p;
-use crate::progress::helper::Post;
-use crate::progress::{Alarm, Engine};
+use crate::os::{self, Bell, CpuMask};
+use crate::p2p::{P2p, SpillBudget};
+use crate::progress::{Engine, Policy, ProgressTimer, SharedTimer};
 use crate::transport::Links;
 
-/// Makes an instance a rank of `job`. With a bell, which `links` know of, it gets a helper thread.
+/// Makes an instance a rank of `job`. With a wake-up descriptor, which `links` know of, it gets a progress thread.
 pub fn start(
     mpi: Mpi,
     job: Job,
@@ -40,12 +39,29 @@ pub fn start(
         Site::new(&job, peers.clone(), &node, settings, neighbours == job.size && job.size > cpus.iter().count());
     let helper_cpus = helper_cpus(settings, cpus, on_host.partition_point(|&rank| rank < job.rank), on_host.len())?;
     let has_network = links.has_network();
-    let setup =
-        Setup { job, peers, settings, node, site, program, has_network, cpus, helper_cpus, cpus_per_rank, helper_bell };
+    let progress_thread = match helper_bell {
+        Some(bell) => Some((bell, SharedTimer::new()?)),
+        None => None,
+    };
+    let spill_budget = SpillBudget::new(settings);
+    let setup = Setup {
+        job,
+        peers,
+        settings,
+        node,
+        site,
+        program,
+        has_network,
+        cpus,
+        helper_cpus,
+        cpus_per_rank,
+        progress_thread,
+        spill_budget,
+    };
     mpi.instance.usage.expect(program.level);
     ensure!(mpi.instance.setup.set(setup).is_ok(), Other, "MPI has been initialized before");
 
-    let (job, mut endpoint) = (&mpi.setup().job, new_endpoint(mpi.instance, 0, links)?);
+    let (job, mut endpoint) = (&mpi.setup().job, new_endpoint(mpi.instance, 0, links));
     predefine(mpi, &mut endpoint);
     if settings.debug_summary.0 && job.rank == 0 {
         bootstrap::say(summary::summary(&mut endpoint.p2p.engine, job));
@@ -72,7 +88,7 @@ pub(super) fn restart(mpi: Mpi) -> Result<()> {
         }
         if index == 0 && *has_network {
             endpoint.p2p.engine.links.reopen(job, settings)?;
-            slot.post.listen_to(&endpoint.p2p.engine.links);
+            slot.listen_to(&endpoint.p2p.engine.links);
         }
     }
     node.set_left(false);
@@ -85,7 +101,7 @@ fn run(instance: &'static Instance) -> Result<()> {
         instance.direct_shortcuts(object, Some(0));
     }
     instance.set_phase(Phase::Running);
-    helper::start(instance)
+    progress_thread::start(instance)
 }
 
 fn predefine(mpi: Mpi, endpoint: &mut Endpoint) {
@@ -123,29 +139,28 @@ fn helper_cpus(settings: &Settings, node: CpuMask, place: usize, ranks: usize) -
     Ok([cpu].into_iter().collect())
 }
 
-fn new_endpoint(instance: &'static Instance, index: usize, links: Links) -> Result<Endpoint> {
-    let Setup { job, settings, cpus_per_rank, helper_bell, .. } = instance.setup();
-    let mut engine = Engine::new(links, job.rank, settings, Alarm::new(helper_bell.is_some())?, *cpus_per_rank == 0);
+fn new_endpoint(instance: &'static Instance, index: usize, links: Links) -> Endpoint {
+    let Setup { job, settings, cpus_per_rank, progress_thread, spill_budget, .. } = instance.setup();
+    let timer = ProgressTimer::new(progress_thread.as_ref().map(|(_, timer)| timer.clone()), index);
+    let mut engine = Engine::new(links, job.rank, settings, timer, Policy::new(settings, *cpus_per_rank == 0));
     // A thread's first allocation maps a whole arena, which its first messages should not wait for.
     engine.requests.reserve(16);
-    let mut p2p = P2p::new(engine, job.rank, job.size);
+    let mut p2p = P2p::new(engine, job.rank, job.size, index, spill_budget.clone());
     p2p.observe(Mpi { instance, call: None }.objects().tools.observer());
-    Ok(Endpoint::new(index, p2p))
+    Endpoint::new(index, p2p)
 }
 
 fn publish(instance: &Instance, endpoint: Endpoint) {
-    let (index, post) = (endpoint.index, Post::of(&endpoint.p2p.engine));
-    instance.endpoints[index]
-        .get_or_init(|| Box::new(Slot { lock: BiasedLock::new(endpoint), post, has_calls: false.into() }));
+    instance.endpoints[endpoint.index].get_or_init(|| Box::new(Slot::new(endpoint)));
 }
 
 /// Opens the endpoint with this index, unless it is open. Peers may have sent to it already.
 pub fn open_endpoint(instance: &'static Instance, index: usize) -> Result<()> {
     let _alone = instance.helper.lock().unwrap_or_else(PoisonError::into_inner);
     if !instance.has_endpoint(index) {
-        publish(instance, new_endpoint(instance, index, Links::within(&instance.setup().node, index)?)?);
+        publish(instance, new_endpoint(instance, index, Links::within(&instance.setup().node, index)?));
         instance.is_spread.store(true, Relaxed);
-        helper::wake(instance);
+        progress_thread::notify(instance);
     }
     Ok(())
 }

@@ -1,26 +1,39 @@
-//! The instance and its endpoints: their locks, the routing of packets, the helper thread, starting and ending.
+//! The instance and its endpoints: their locks, the routing of packets, waiting and waking, starting and ending.
 
 mod cx;
+mod departures;
+mod dependencies;
+mod draining;
 mod ending;
 mod endpoint;
-mod finalized;
 mod guesses;
-mod helper;
+mod handles;
 mod instance;
 mod lifecycle;
+mod long_wait;
+mod operations;
+mod places;
 mod poll;
 mod process;
+mod progress_thread;
+mod sleep;
 pub mod status;
 pub mod strangers;
 mod summary;
 mod usage;
+mod wait;
+mod watchdog;
 
 pub use cx::{Call, Cx, Mpi};
+pub use departures::look as look_for_departures;
+pub use draining::{await_all, await_delivery, comms_of, detached};
 pub use ending::{end_session, finalize};
 pub use endpoint::Endpoint;
-#[cfg(test)]
-pub use helper::stand_in;
+pub use handles::handle_of;
 pub use instance::{Instance, Phase, Program};
 pub use lifecycle::{open_endpoint, start};
+pub use operations::EndpointSet;
 pub use process::{PROCESS, initialize};
+#[cfg(test)]
+pub use progress_thread::run as run_progress_thread;
 pub use usage::{Model, ThreadLevel, World};

@@ -1,22 +1,20 @@
 //! An endpoint as the protocols see it: polling, and the routing of packets.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
-
 use super::cx::Cx;
 use super::endpoint::Endpoint;
-use super::instance::Slot;
-use super::{finalized, status};
+use super::{departures, status};
 use crate::bootstrap;
 use crate::coll::{self, Site};
 use crate::error::Result;
 use crate::p2p::{self, P2p};
-use crate::progress::{Awaited, Engine, Need, Progress};
+use crate::progress::{Engine, Need, Progress};
 use crate::rma::{self, Rma};
-use crate::transport::{Packet, shm};
+use crate::transport::{INLINE, Packet};
 
 /// The most packets from shared memory that one poll handles one by one.
 const BURST: usize = 16;
+/// More polls than the rings of an endpoint have packets, for a drain that other senders must not prolong for ever.
+const DRAIN: usize = 8192;
 
 impl Cx {
     #[cold]
@@ -34,7 +32,7 @@ impl Cx {
         match packet.header.kind() {
             ..p2p::KINDS => p2p.receive_packet(*packet),
             p2p::KINDS..rma::KINDS => rma.receive_packet(&mut p2p.engine, packet),
-            finalized::Question::KIND | finalized::Answer::KIND => finalized::receive_packet(self, *packet),
+            departures::Question::KIND | departures::Answer::KIND => departures::receive_packet(self, *packet),
             _ => status::receive_packet(self, *packet),
         }
     }
@@ -45,15 +43,14 @@ impl Cx {
         if let Err(error) = self.dispatch(packet) {
             bootstrap::abort(1, format_args!("cannot handle a packet from rank {}: {error}", packet.from));
         }
+        departures::answer(self);
     }
 
     #[inline(never)]
     fn poll_network(&mut self) -> bool {
         let Some(packet) = self.engine().links.next_far() else {
             let Some(lost) = self.engine().links.take_lost() else { return false };
-            if lost.peer.is_none_or(|peer| (peer as usize) < self.setup().job.size) {
-                bootstrap::abort_later(lost.cause);
-            }
+            departures::lose(self, lost);
             return true;
         };
         self.route(&packet);
@@ -63,24 +60,27 @@ impl Cx {
 
     #[inline(never)]
     fn do_chores(&mut self) -> bool {
-        let moved = self.endpoint().p2p.do_chores();
-        let calls = self.endpoint().p2p.has_calls() && self.is_programs();
-        if calls {
-            self.make_calls();
+        let Endpoint { p2p, rma, .. } = self.endpoint();
+        let mut moved = p2p.do_chores();
+        if rma.has_abandoned_locks() {
+            moved |= rma.pass_on_locks(&mut p2p.engine);
         }
-        moved || calls
+        if p2p.has_calls() {
+            if self.is_programs() {
+                self.make_calls();
+                moved = true;
+            } else {
+                self.engine().notify_all_sleepers();
+            }
+        }
+        departures::answer(self);
+        moved
     }
-}
 
-impl Progress for Cx {
-    #[inline(always)]
-    fn engine(&mut self) -> &mut Engine {
-        &mut self.endpoint().p2p.engine
-    }
-
+    /// Handles a packet, or a few of a burst, and gives all other work a turn. True if anything moved.
     #[inline(never)]
     #[unsafe(link_section = ".hot")]
-    fn poll(&mut self) -> bool {
+    pub fn poll(&mut self) -> bool {
         let mut moved = self.engine().links.network_is_due() && self.poll_network();
         let Endpoint { p2p, rma, .. } = self.endpoint();
         for _ in 0..BURST {
@@ -94,96 +94,45 @@ impl Progress for Cx {
             }
             p2p.engine.links.release_near();
             // To look at a slot that is not ready costs a cache miss.
-            if !p2p.engine.links.shm.is_in_burst() || delivered && !p2p.expects_more() {
+            if !p2p.engine.links.is_in_burst() || delivered && !p2p.expects_more() {
                 break;
             }
-            if delivered && packet.payload.len() <= shm::INLINE {
+            if delivered && packet.payload.len() <= INLINE {
                 p2p.deliver_burst(packet.from);
                 break;
             }
         }
-        if self.endpoint().p2p.has_chores() {
+        if self.endpoint().has_chores() {
             moved |= self.do_chores();
         }
         moved
     }
 
-    fn chores(&mut self) -> Need {
-        self.endpoint().p2p.chores()
+    /// Polls until nothing moves, but at most so many times. True if anything has.
+    pub fn drain(&mut self, polls: usize) -> bool {
+        (0..polls).take_while(|_| self.poll()).count() > 0
     }
 
-    fn is_open(&self) -> bool {
-        self.instance.is_running()
+    /// Handles the packets that are in the inbox now, unless one is still being written.
+    pub(super) fn drain_inbox(&mut self) {
+        self.drain(DRAIN);
     }
 
-    fn attend_others(&mut self) -> Option<bool> {
-        let (instance, own) = (self.instance, self.index());
-        (instance.is_spread() && self.is_programs()).then_some(())?;
-        let is_helpless = self.others_are_helpless();
-        let is_left = |slot: &Slot| {
-            slot.lock.is_biased_to_caller() || slot.has_calls.load(Relaxed) || is_helpless && !slot.post.is_attended()
-        };
-        let mut moved = None;
-        for (index, slot) in instance.slots().filter(|(index, slot)| *index != own && is_left(slot)) {
-            slot.has_calls.store(false, Relaxed);
-            let polled = self.elsewhere(index, |cx| {
-                cx.engine().links.attend_network();
-                Ok(cx.drain(BURST))
-            });
-            moved = moved.max(Some(polled.unwrap_or(false)));
+    /// Polls within [`Self::visit`], and sees to what that leaves behind. True if anything moved.
+    pub fn poll_as_visitor(&mut self) -> bool {
+        self.engine().links.attend_network();
+        let has_moved = self.drain(BURST);
+        if has_moved {
+            self.hand_over();
         }
-        moved
+        has_moved
     }
 
-    fn has_too_many_waiters(&self) -> bool {
-        let waiters = || self.instance.slots().filter(|(_, slot)| slot.post.is_attended()).count();
-        self.instance.is_spread() && waiters() > self.setup().cpus_per_rank
-    }
-
-    fn others_are_helpless(&self) -> bool {
-        self.instance.is_spread() && self.setup().helper_bell.is_none()
-    }
-
+    /// What the protocols' own unfinished work needs.
     #[inline(always)]
-    fn is_wanted(&self) -> bool {
-        self.is_contended()
-    }
-
-    fn unlocked<R: Send>(&mut self, work: impl FnOnce() -> R + Send) -> R {
-        self.let_go(work)
-    }
-
-    fn call_out<R: Send>(&mut self, work: impl FnOnce() -> R + Send) -> R {
-        self.hand_over();
-        self.let_go(work)
-    }
-
-    fn call(&self) -> &'static str {
-        self.call_name()
-    }
-
-    fn note_long_wait(&mut self, awaited: Awaited, since: Option<Duration>) {
-        let (call, waits) = (self.call(), &mut self.endpoint().inquiries.waits);
-        match since {
-            Some(since) => waits.push((call, awaited, since)),
-            None => drop(waits.iter().rposition(|wait| (wait.0, wait.1) == (call, awaited)).map(|at| waits.remove(at))),
-        }
-    }
-
-    fn relieve(&mut self) -> bool {
-        let any = self.endpoint().p2p.spill();
-        if any {
-            self.engine().wake_sleepers();
-        }
-        any
-    }
-
-    fn check_peers(&mut self, awaited: Awaited, since: Duration, inquire: bool) -> Result<()> {
-        finalized::check(self, awaited, since, inquire)
-    }
-
-    fn describe(&mut self) -> String {
-        status::describe(self)
+    pub fn pending_need(&mut self) -> Need {
+        let Endpoint { p2p, rma, .. } = self.endpoint();
+        p2p.chores().max(if rma.has_abandoned_locks() { Need::Answer } else { Need::None })
     }
 }
 

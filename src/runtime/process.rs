@@ -51,7 +51,11 @@ fn start(mpi: &Mpi, program: Program) -> Result<()> {
     if job.rank == 0 {
         config::misspellings().into_iter().for_each(bootstrap::say);
     }
-    let bell = settings.async_progress.then(Bell::new).transpose().context("cannot make the helper's doorbell")?;
+    let bell = settings
+        .async_progress
+        .then(Bell::new)
+        .transpose()
+        .context("cannot make the progress thread's wake-up descriptor")?;
     let files = trace::create(settings, &job)?;
     let links = Links::open(&mut job, settings, bell.as_ref())?;
     trace::start(settings, &job, files)?;

@@ -6,13 +6,14 @@ use std::io::Write as _;
 use std::os::fd::BorrowedFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
-use std::rc::Rc;
-
 use std::time::Duration;
 
 use rustix::net::{SocketFlags, accept_with};
 
 use super::cx::{Cx, Mpi};
+use super::endpoint::Endpoint;
+use super::long_wait::Note;
+use super::places::{MAX_ASKED, Place, describe_peer, find};
 use crate::bootstrap::{Peer, Peers};
 use crate::error::Result;
 use crate::model::Comm;
@@ -30,9 +31,8 @@ packets! {
     struct Answer = 65 { tag: i32, context: u64, started: bool }
 }
 
-/// How long a report waits for those answers, and the most ranks that it asks.
-const PATIENCE: Duration = Duration::from_millis(300);
-pub(super) const MAX_ASKED: usize = 4096;
+/// How long a report waits for those answers.
+const ANSWER_TIME: Duration = Duration::from_millis(300);
 /// The most lines of one kind.
 const SHOWN: usize = 4;
 
@@ -69,38 +69,6 @@ pub(super) fn describe(cx: &mut Cx) -> String {
     report(cx).0
 }
 
-/// The communicator that a context belongs to.
-pub(super) struct Place {
-    pub name: String,
-    pub comm: Rc<Comm>,
-    is_window: bool,
-}
-
-impl Place {
-    /// The peer at the other end, unless that may be any.
-    pub fn peer_of(&self, pending: &Pending) -> Option<Rank> {
-        let (comm, source) = (&self.comm, usize::try_from(pending.envelope.source).ok());
-        match pending.role {
-            Role::Posted | Role::Probed if pending.envelope.context & 3 == coll::CONTEXT => source
-                .filter(|&peer| peer < comm.size() + comm.remote().map_or(0, |it| it.len()))
-                .map(|peer| coll::plan_peer(comm, peer)),
-            Role::Posted | Role::Probed => {
-                source.filter(|&rank| rank < comm.peers().len()).map(|rank| comm.peers().peer(rank))
-            }
-            Role::Receiving(peer) | Role::Sending(peer) | Role::Starved(peer) | Role::Unexpected(peer) => Some(peer),
-        }
-    }
-}
-
-pub(super) fn describe_peer(peers: &Peers, comm: &Comm, index: Rank) -> String {
-    let peer = peers.get(index);
-    match comm.peers().rank_of(index) {
-        Some(rank) if (peer.job, peer.rank as usize) == (0, rank) => format!("rank {rank}"),
-        Some(rank) => format!("rank {rank} ({peer})"),
-        None => peer.to_string(),
-    }
-}
-
 /// Their world ranks, as [`ranges`] has them, and then their ranks in any other job.
 fn world_ranks(peers: &Peers, indices: &[Rank]) -> String {
     let mut jobs = BTreeMap::<_, Vec<_>>::new();
@@ -109,34 +77,6 @@ fn world_ranks(peers: &Peers, indices: &[Rank]) -> String {
     }
     let of_job = |(job, ranks)| if job == 0 { ranges(ranks) } else { format!("{} of job {job}", ranges(ranks)) };
     jobs.into_iter().map(of_job).collect::<Vec<_>>().join("; ")
-}
-
-pub(super) fn find(cx: &mut Cx, context: u64) -> Option<Place> {
-    let base = context & !15;
-    if let Some(window) = cx.endpoint().rma.windows().find(|window| window.comm.context() == base && base != 0) {
-        return Some(Place { name: "a window".into(), comm: window.comm.clone(), is_window: true });
-    }
-    let locals = &cx.endpoint().locals;
-    let with = |context| locals.comms.iter().chain(&locals.freed.0).find(|(_, comm)| comm.context() == context);
-    let (handle, comm) = with(context & !3).or_else(|| with(base))?.clone();
-    let mut objects = cx.objects();
-    let given = objects.comms.find(handle).map(|entry| entry.labels.name.clone());
-    let given = given.or_else(|| objects.freed.get(&handle).map(|labels| labels.name.clone()));
-    let name = match given.filter(|name| !name.is_empty()) {
-        Some(name) => String::from_utf8_lossy(&name).into(),
-        None => format!("communicator {:#010x} of size {}", (cx.setup().program.spell)(handle), comm.size()),
-    };
-    let comm = [&comm, comm.local(), comm.whole()].into_iter().find(|inner| inner.context() == context & !3)?.clone();
-    Some(Place { name, comm, is_window: false })
-}
-
-/// The probes among `awaited`, and then all unfinished sends and receives.
-pub(super) fn pending_with(cx: &mut Cx, awaited: impl IntoIterator<Item = Awaited>) -> impl Iterator<Item = Pending> {
-    let probes = awaited.into_iter().filter_map(|awaited| {
-        let Awaited::Message { context, source, tag } = awaited else { return None };
-        Some(Pending { role: Role::Probed, envelope: Envelope { context, source, tag }, len: 0, request: None })
-    });
-    probes.chain(cx.endpoint().p2p.pending())
 }
 
 pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -> Result<()> {
@@ -148,7 +88,7 @@ pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -
         }
         Answer::KIND => {
             let Answer { tag, context, started } = header.into();
-            cx.endpoint().inquiries.answers.push((from, (context, tag), started));
+            cx.endpoint().watched.answers.push((from, (context, tag), started));
         }
         kind => bail!(Intern, "unknown kind {kind}"),
     }
@@ -159,17 +99,19 @@ pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -
 fn absentees(cx: &mut Cx, comm: &Comm, tag: i32) -> Vec<Rank> {
     let (me, context) = (cx.setup().job.rank, comm.context());
     let asked: Vec<_> = comm.everyone().filter(|&rank| rank != me).take(MAX_ASKED).collect();
-    cx.endpoint().inquiries.answers.clear();
+    cx.endpoint().watched.answers.clear();
     for &rank in &asked {
         cx.engine().send(rank, Question { tag, context }, Need::None);
         cx.engine().links.to(rank).wake(rank);
     }
-    let deadline = os::now() + PATIENCE;
-    while cx.endpoint().inquiries.answers.len() < asked.len() && os::now() < deadline {
-        cx.engine().links.attend_network();
-        if cx.poll() { cx.engine().wake_sleepers() } else { cx.unlocked(os::nap) }
-    }
-    let answers = &cx.endpoint().inquiries.answers;
+    let deadline = os::now() + ANSWER_TIME;
+    cx.wait(
+        |_| Awaited::Descriptors { descriptors: Vec::new(), deadline: Some(deadline) },
+        |cx| cx.endpoint().watched.answers.len() >= asked.len() || os::now() >= deadline,
+    );
+    // On the progress thread, nothing else would make another thread take over the polling.
+    cx.engine().notify_sleepers();
+    let answers = &cx.endpoint().watched.answers;
     asked.into_iter().filter(|&rank| !answers.contains(&(rank, (context, tag), true))).collect()
 }
 
@@ -205,10 +147,7 @@ struct Findings {
 fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
     let mut findings = Findings::default();
     // It fails only at an endpoint that can no longer be entered, and the rest is still worth saying.
-    let _ = cx.everywhere(|cx| {
-        examine(cx, &mut findings);
-        Ok(())
-    });
+    let _ = cx.everywhere(|cx| examine(cx, &mut findings));
     let Findings { waits, lines, awaited, unmatched } = findings;
     let mut text = if waits.is_empty() { "running".into() } else { waits.join(", and ") };
     list(&mut text, "waits for", lines.len(), lines);
@@ -218,18 +157,19 @@ fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
 
 fn examine(cx: &mut Cx, Findings { waits: all_waits, lines, awaited, unmatched }: &mut Findings) {
     let (now, peers) = (os::now(), &cx.setup().peers);
-    let tests = cx.engine().test_loop();
-    let waits =
-        cx.endpoint().inquiries.waits.iter().map(|wait| ("", *wait)).chain(tests.map(|tests| ("a loop of ", tests)));
-    let (waits, wanted): (Vec<_>, Vec<_>) = waits
-        .map(|(kind, (call, awaited, since))| {
-            (format!("in {kind}{call} for {:.1} s", (now - since).as_secs_f64()), awaited)
-        })
-        .unzip();
-    all_waits.extend(waits);
+    let Endpoint { p2p, watched, .. } = cx.endpoint();
+    let tests_since = p2p.engine.tests.ongoing(p2p.engine.tally.traffic(), now);
+    let test_loop = watched.test_loop.iter().map(|found| found.0).filter(|note| Some(note.since) == tests_since);
+    let waits = watched.waits.iter().map(|&note| ("", note)).chain(test_loop.map(|note| ("a loop of ", note)));
+    let mut probes = Vec::new();
+    for (kind, Note { call, since, probe, .. }) in waits {
+        all_waits.push(format!("in {kind}{call} for {:.1} s", (now - since).as_secs_f64()));
+        probes.extend(probe.map(Pending::probe));
+    }
     let mut collectives = BTreeSet::new();
     let (unexpected, mut pending): (Vec<_>, Vec<_>) =
-        pending_with(cx, wanted).partition(|it| matches!(it.role, Role::Unexpected(_)));
+        probes.into_iter().chain(p2p.pending()).partition(|it| matches!(it.role, Role::Unexpected(_)));
+    pending.retain(|it| !matches!(it.role, Role::Copied(_)));
     pending.sort_by_key(|it| !matches!(it.role, Role::Probed | Role::Starved(_)));
     for pending @ &Pending { role, envelope: Envelope { context, tag, .. }, len, .. } in pending.iter().take(MAX_ASKED)
     {
@@ -280,7 +220,9 @@ fn examine(cx: &mut Cx, Findings { waits: all_waits, lines, awaited, unmatched }
         windows.flat_map(|window| window.awaited().map(|rank| window.comm.group().peer(rank))).collect();
     let full: Vec<_> = cx.engine().backlogs().map(|(peer, _)| peer).collect();
     for (ranks, what) in [(silent, "a lock or reply of the window"), (full, "room to send")] {
-        lines.extend((!ranks.is_empty()).then(|| format!("{what} at world ranks {}", world_ranks(peers, &ranks))));
+        if !ranks.is_empty() {
+            lines.push(format!("{what} at world ranks {}", world_ranks(peers, &ranks)));
+        }
         awaited.extend(ranks);
     }
     let messages = nearest(&pending, unexpected);

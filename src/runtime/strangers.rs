@@ -1,25 +1,20 @@
 //! The processes of other jobs: how one is reached, and when it is forgotten. All of that is in the first endpoint.
 
 use super::cx::{Cx, Mpi};
-use super::helper;
 use super::instance::Setup;
 use crate::bootstrap::Stranger;
 use crate::dynamic::Card;
 use crate::error::Result;
 use crate::os;
 use crate::p2p::Messaging;
-use crate::progress::Progress;
-use crate::transport::select;
-
-/// The most polls that are spent on emptying the inbox before a peer is forgotten.
-const DRAIN: usize = 4096;
+use crate::progress::{Policy, Progress};
+use crate::transport::{Rank, select};
 
 /// Opens the network to other jobs unless it is open, and returns this process's address there.
 pub fn open_network(cx: &mut Cx) -> Result<Vec<u8>> {
     let (setup, instance) = (cx.setup(), cx.instance);
     let address = cx.engine().links.open_abroad(&setup.job, &setup.peers, setup.settings)?;
-    instance.slots().take(1).for_each(|(_, slot)| slot.post.listen_to(&cx.engine().links));
-    helper::wake(instance);
+    instance.slot(0).expect("it is open").listen_to(&cx.engine().links);
     Ok(address)
 }
 
@@ -47,22 +42,16 @@ pub fn admit(cx: &mut Cx, own: &Card, card: &Card, address: Vec<u8>) -> Result<(
     Ok(())
 }
 
-/// Frees what is held for the processes that have ended. Their indices stay valid, and lead nowhere.
-pub fn sweep(cx: &mut Cx) {
-    let left = cx.engine().links.departed();
-    if left.is_empty() {
-        return;
-    }
-    cx.drain(DRAIN);
-    if !cx.engine().links.shm.is_busy() {
-        left.into_iter().for_each(|peer| cx.engine().links.forget(peer));
-        recount(cx);
-    }
+/// Frees what is held for a process that has ended. Its index stays valid, and leads nowhere.
+pub(super) fn forget(cx: &mut Cx, peer: Rank) {
+    cx.engine().links.forget(peer);
+    recount(cx);
 }
 
 /// Other jobs' processes on this host need its CPUs too.
 fn recount(cx: &mut Cx) {
     let (setup, engine) = (cx.setup(), cx.engine());
-    let (guests, cpus) = (engine.links.shm.guest_count(), setup.cpus.iter().count());
-    engine.set_oversubscribed(setup.cpus_per_rank == 0 || guests > 0 && setup.job.host_ranks().len() + guests > cpus);
+    let (guests, cpus) = (engine.links.inter_job_peers_on_host(), setup.cpus.iter().count());
+    let is_crowded = guests > 0 && setup.job.host_ranks().len() + guests > cpus;
+    engine.policy = Policy::new(setup.settings, setup.cpus_per_rank == 0 || is_crowded);
 }

@@ -24,7 +24,6 @@ pub(super) fn report(cx: &mut Cx, world: &Rc<Comm>) -> Result<()> {
     let mut words = [0; Tally::WORDS];
     cx.everywhere(|cx| {
         words.iter_mut().zip(cx.engine().tally.to_words()).for_each(|(total, word)| *total += word);
-        Ok(())
     })?;
     let engine = cx.engine();
     let settings = engine.settings;

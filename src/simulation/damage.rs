@@ -78,7 +78,10 @@ proptest! {
     #[test]
     fn damaged_packets_are_refused_or_stay_in_their_buffers(seed: u64, packets in prop::collection::vec((packet(), 0..8u8), 1..200)) {
         let adjust = |plan: &mut Plan, _: &mut Random| {
-            (plan.absence, plan.ends_well) = (0, false);
+            plan.absence = 0;
+            plan.ends_well = false;
+            // Only the test handles the replies to its packets.
+            plan.has_helpers = false;
             plan.variables.push(("MPIR_CVAR_RMA_FORCE_MESSAGES", "1"));
         };
         run(seed, &(1..=1), &adjust, &|rank, ()| {

@@ -45,7 +45,7 @@ fn a_wait_fails_only_if_its_peer_has_finalized_without_sending() {
     explore(
         (200, 2..=3),
         &[],
-        |_, _| (),
+        |plan, _| plan.may_stand_still = true,
         |rank, ()| {
             let len = rank.common.pick(&[0, 50_000, 200_000]);
             let buffer = rank.buffer(pattern(rank.me, len));

@@ -1,6 +1,8 @@
 //! Runs a program as every rank of a simulated job, under many seeds.
 
 use std::ops::RangeInclusive;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
@@ -11,16 +13,15 @@ use crate::error::Result;
 use crate::handle::CommHandle;
 use crate::model::{Basic, Buffer, Datatype, Recipe, Unit};
 use crate::objects::{Incoming, Outgoing};
-use crate::os::{self, Region, Scratch};
+use crate::os::{self, Bell, Region, Scratch};
 use crate::p2p::{Address, Envelope, Mode};
-use crate::progress::{Awaited, Need, Outcome, Progress, RequestId};
+use crate::progress::{Outcome, Progress, RequestId};
 use crate::runtime::{self, Cx, Instance, Mpi, Program, ThreadLevel};
 use crate::transport::Links;
 use crate::transport::sim::{self, Actor, Conditions, Counts, Random};
 
 pub const WORLD: CommHandle = CommHandle::WORLD;
-/// When the helper's timer fires, if work has been left to it.
-const ALARM: Duration = Duration::from_micros(200);
+pub const SPINS: &str = "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT";
 
 /// What a seed has drawn for a job. A test may change it.
 #[derive(Debug)]
@@ -33,6 +34,9 @@ pub struct Plan {
     pub absence: usize,
     /// Whether the harness finalizes the ranks, and they must leave no memory registered.
     pub ends_well: bool,
+    /// Whether a rank may wait for what only the watchdog can end.
+    pub may_stand_still: bool,
+    pub level: ThreadLevel,
     pub variables: Vec<(&'static str, &'static str)>,
 }
 
@@ -104,27 +108,35 @@ impl Rank<'_> {
         buffer.part(0, bytes.len())
     }
 
-    /// Stays out of MPI, while the helper stands in if there is one.
+    pub fn counted(&self, what: &str) -> u64 {
+        self.actor.counted(what)
+    }
+
+    /// Stays out of MPI, while the progress thread stands in if there is one.
     pub fn stay_away(&self, time: Duration) {
-        let (end, has_helper) = (os::now() + time, self.plan.has_helpers);
-        let alarm = || {
-            let need = self.mpi.enter(0, |cx| Ok(cx.chores().max(cx.engine().urgency()))).unwrap();
-            if has_helper && need != Need::None { os::now() + ALARM } else { Duration::MAX }
-        };
-        let mut due = alarm();
-        while os::now() < end {
-            if self.actor.stay_away(end.min(due) - os::now(), has_helper) || os::now() >= due {
-                self.count("visits of a helper");
-                runtime::stand_in(self.mpi.instance);
-                due = alarm();
-            }
-        }
+        self.actor.stay_away(time);
     }
 
     pub fn stay_away_until(&self, is_over: impl Fn() -> bool) {
         while !is_over() {
-            self.stay_away(5 * ALARM);
+            self.stay_away(Duration::from_millis(1));
         }
+    }
+
+    /// Runs `work` on so many more threads of this rank, each with its number, and returns when all have ended.
+    pub fn in_threads(&mut self, count: usize, work: impl Fn(&mut Rank, usize) + Sync) {
+        let (left, work) = (&AtomicUsize::new(count), &work);
+        std::thread::scope(|scope| {
+            for number in 0..count {
+                let mut rank = Rank { own: Random(self.own.word()), common: self.common.clone(), ..*self };
+                self.actor.spawn(scope, false, move || {
+                    work(&mut rank, number);
+                    left.fetch_sub(1, Relaxed);
+                    os::simulated::kernel().expect("it is simulated").wake(left.as_ptr().addr(), 1);
+                });
+            }
+            self.actor.await_signal(left);
+        });
     }
 
     /// Stays away for a while, or not at all.
@@ -194,7 +206,7 @@ pub fn envelope(cx: &mut Cx, from: usize, tag: i32) -> Envelope {
 }
 
 pub fn finish(cx: &mut Cx, request: RequestId) -> Result<Outcome> {
-    cx.wait_for(Awaited::Request(request), |cx| cx.engine().requests.is_done(request))?;
+    cx.await_request(request);
     let mut outcome = cx.engine().requests.take(request);
     outcome.error.take().map_or(Ok(outcome), Err)
 }
@@ -208,14 +220,17 @@ pub fn run<S: Default + Sync>(
     let mut random = Random(seed);
     let size = ranks.start() + random.below(ranks.clone().count());
     let (conditions, has_helpers) = (Conditions::draw(&mut random, size), random.chance(60));
-    // A wait that spins leaves the clock to the simulation.
-    let variables = vec![("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "0")];
+    // A simulated poll takes long, so few of them fill the time before a sleep.
+    let variables =
+        vec![random.pick(&[(SPINS, "0"), (SPINS, "40"), (SPINS, "150"), ("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "0")])];
     let mut plan = Plan {
         conditions,
         whole_job: None,
         has_helpers,
         absence: random.pick(&[0, 10, 40]),
         ends_well: true,
+        may_stand_still: false,
+        level: ThreadLevel::Single,
         variables,
     };
     adjust(&mut plan, &mut random);
@@ -231,22 +246,38 @@ pub fn run<S: Default + Sync>(
             plan.whole_job.as_ref().unwrap_or(&plan.conditions.nodes),
         );
         let (me, size) = (job.rank as usize, job.size);
-        let kind = Program { level: ThreadLevel::Single, spell: |comm| comm.index() };
-        runtime::start(mpi, job, settings, links, None, kind).unwrap();
+        let kind = Program { level: plan.level, spell: |comm| comm.index() };
+        let bell = plan.has_helpers.then(|| Bell::new().unwrap());
+        runtime::start(mpi, job, settings, links, bell, kind).unwrap();
         mpi.instance.usage.add(runtime::Model::World, kind.level);
         let own = Random(Random(common ^ u64::from(actor.rank)).word());
         let mut rank = Rank { me, size, plan: &plan, mpi, own, common: Random(common), actor, belongings: &belongings };
-        program(&mut rank, &shared);
-        if instance.is_running() && plan.ends_well {
-            rank.finalize();
-        }
+        std::thread::scope(|scope| {
+            if plan.has_helpers {
+                actor.spawn(scope, true, || runtime::run_progress_thread(instance, None));
+            }
+            actor.guard(|| {
+                program(&mut rank, &shared);
+                let visits = mpi.enter(0, |cx| Ok(cx.engine().tally.helper_wakeups));
+                (0..visits.unwrap_or(0)).for_each(|_| rank.count("visits of a helper"));
+                if instance.is_running() && plan.ends_well {
+                    rank.finalize();
+                }
+                actor.finish();
+                actor.retire();
+            });
+        });
+    });
+    let outcome = outcome.and_then(|counts| match counts.0.contains_key(sim::STANDSTILL) && !plan.may_stand_still {
+        true => Err(format!("a wake-up is lost, or the ranks hang: {}", sim::STANDSTILL)),
+        false => Ok(counts),
     });
     let is_tidy = |counts: &Counts| !plan.ends_well || !counts.0.contains_key(sim::LEFT_REGISTERED);
     let outcome =
         outcome.and_then(|counts| if is_tidy(&counts) { Ok(counts) } else { Err(sim::LEFT_REGISTERED.into()) });
     let counts = outcome.unwrap_or_else(|failure| panic!("SIM_SEED={seed}: {failure}\n{plan:?}"));
     for instance in belongings.into_inner().unwrap().instances {
-        // SAFETY: it came from a box, and the one thread that used it has ended.
+        // SAFETY: it came from a box, and the threads that used it have ended.
         drop(unsafe { Box::from_raw(std::ptr::from_ref(instance).cast_mut()) });
     }
     counts

@@ -134,7 +134,7 @@ fn a_send_is_cancelled_or_received_but_not_both() {
                 verdict.write(&[cancelled.into()]);
                 rank.send(1, 1, &verdict.into(), BLOCKING);
             } else {
-                rank.call(|cx| Ok(cx.test(|_| false)));
+                rank.call(|cx| Ok(cx.drain(256)));
                 let requests = [rank.receive(0, 0, &buffer), rank.receive(0, 1, &verdict.into())];
                 rank.wait(requests[1]);
                 cancel(rank, requests[0]);

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::handle::Owner;
 use crate::model::Buffer;
 use crate::p2p::{Messaging, Mode};
-use crate::progress::Progress;
+use crate::progress::{Awaited, Progress};
 use crate::transport::Links;
 use crate::transport::sim::{Conditions, Random};
 
@@ -169,11 +169,14 @@ fn an_alltoallv_on_64_nodes_keeps_its_queues_short() {
             collective.plan(cx.site(), |send, recv| Call::Alltoallv { send, recv })?;
             let request = cx.engine().requests.create(Owner::Comm(WORLD));
             Collective::start(std::rc::Rc::new(collective.into()), cx.p2p(), request, None);
-            cx.wait(|cx| {
-                longest[0].fetch_max(cx.p2p().pending().count(), Relaxed);
-                longest[1].fetch_max(cx.engine().backlog_bytes(), Relaxed);
-                cx.engine().requests.is_done(request)
-            })?;
+            cx.wait(
+                |_| Awaited::Request(request),
+                |cx| {
+                    longest[0].fetch_max(cx.p2p().pending().count(), Relaxed);
+                    longest[1].fetch_max(cx.engine().backlog_bytes(), Relaxed);
+                    cx.engine().requests.is_done(request)
+                },
+            );
             cx.engine().requests.take(request);
             Ok(())
         });

@@ -51,11 +51,6 @@ impl Links {
         self.tcp_abroad().is_some_and(Tcp::is_delivering) || !self.strangers.is_empty() && self.has_unsent()
     }
 
-    /// The processes of other jobs that have left, and have not been forgotten.
-    pub fn departed(&self) -> Vec<Rank> {
-        self.strangers.keys().copied().filter(|&peer| self.has_left(peer)).collect()
-    }
-
     /// Packets for `peer` are dropped from now on. None of its own may be left.
     pub fn forget(&mut self, peer: Rank) {
         if self.shm.reaches(peer) {

@@ -212,7 +212,13 @@ pub trait Neighbours {
     fn has_consumed(&self, peer: Rank) -> bool;
 
     /// Whether `peer` has undertaken to handle all that was sent to it, without being woken.
-    fn entrust(&self, peer: Rank) -> bool;
+    fn hand_off(&self, peer: Rank, is_urgent: bool) -> bool;
+
+    /// Makes `peer` notify this endpoint when it has read. True if it would have already.
+    fn await_room(&self, peer: Rank) -> bool;
+
+    /// Wakes `peer` if it sleeps, after a store to shared memory that it may wait for.
+    fn notify(&self, peer: Rank);
 
     /// A key for the memory of another rank from `address` on, which that has not registered.
     fn key_at(&self, address: u64) -> Key;

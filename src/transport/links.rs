@@ -2,15 +2,16 @@
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
 use super::interface::{Attributes, Direction, Event, Key, Lost, Neighbours, Post, Remote, Rights, Transport, WorkId};
-use super::lookout::Lookout;
+use super::lookout::{Lookout, ProgressSources};
 use super::network::{Network, Work, dispatch};
 use super::packet::{Header, MIN_PAYLOAD, Packet, Payload};
 use super::select;
-use super::shm::{Heap, Node, Shm};
+use super::shm::{Heap, Node, Notifier, Presence, Shm};
 #[cfg(all(test, not(loom)))]
 use super::{network::Driver, sim};
 use crate::bootstrap::{Job, Rank};
@@ -27,7 +28,7 @@ const MAX_KEY: usize = MIN_PAYLOAD / 2;
 
 /// It keeps nothing for a rank of the job beyond the node.
 pub struct Links {
-    pub shm: Shm,
+    pub(super) shm: Shm,
     /// Whether there is either network, for the poll that has none.
     pub(super) has_network: bool,
     pub network: Option<Network>,
@@ -84,12 +85,17 @@ impl Links {
     #[cfg(all(test, not(loom)))]
     pub fn simulated(actor: &sim::Actor, has_one_cpu: bool) -> Self {
         let shm = Shm::unconnected(has_one_cpu);
-        let network = Network::new(Driver::Sim(sim::Sim::open(actor, shm.presence()).into()));
+        let network = Network::new(Driver::Sim(sim::Sim::open(actor, shm.notifier.clone()).into()));
         Self::over(shm, Some(network))
     }
 
     pub fn node(&self) -> Arc<Node> {
         self.shm.node.clone()
+    }
+
+    /// The heap from which this node's ranks allocate.
+    pub fn heap(&self) -> &Arc<Heap> {
+        &self.shm.node.heap
     }
 
     /// The heap from which a peer that shares memory allocates.
@@ -163,6 +169,106 @@ impl Links {
         self.neighbours(peer).is_some_and(|neighbours| neighbours.has_consumed(peer))
     }
 
+    /// See [`Neighbours::hand_off`].
+    pub fn hand_off(&self, peer: Rank, is_urgent: bool) -> bool {
+        self.neighbours(peer).is_some_and(|neighbours| neighbours.hand_off(peer, is_urgent))
+    }
+
+    /// See [`Neighbours::await_room`]. A network announces room once it is armed.
+    pub fn await_room(&self, peer: Rank) -> bool {
+        self.neighbours(peer).is_none_or(|neighbours| neighbours.await_room(peer))
+    }
+
+    /// See [`Neighbours::notify`]. `peer` shares memory with this rank.
+    pub fn notify(&self, peer: Rank) {
+        self.neighbours(peer).unwrap_or(&self.shm).notify(peer);
+    }
+
+    /// The way to this endpoint's own sleepers.
+    #[inline(always)]
+    pub fn notifier(&self) -> &Notifier {
+        &self.shm.notifier
+    }
+
+    /// What this endpoint tells its node about itself.
+    #[inline(always)]
+    pub fn presence(&self) -> &'static Presence {
+        self.shm.notifier.presence
+    }
+
+    pub fn intra_node_round_trip(&self) -> Duration {
+        self.shm.attributes().round_trip
+    }
+
+    /// The round trip of the slowest transport.
+    pub fn round_trip(&self) -> Duration {
+        self.networks().map(|network| network.attributes().round_trip).max().unwrap_or(self.intra_node_round_trip())
+    }
+
+    /// Whether a poll of shared memory would find nothing.
+    #[inline(always)]
+    pub fn is_intra_node_empty(&self) -> bool {
+        self.shm.is_empty()
+    }
+
+    /// Whether shared memory holds a packet that has not been read. Its sender may still be writing it.
+    pub fn has_unread(&self) -> bool {
+        #[cfg(all(test, not(loom)))]
+        if let Some(Network { driver: Driver::Sim(sim), .. }) = &self.network {
+            return sim.has_unread();
+        }
+        self.shm.is_busy() || !self.shm.is_empty()
+    }
+
+    /// Whether a sender has claimed room in the inbox, which all may write, that has not been read.
+    pub fn has_unread_from_others(&self) -> bool {
+        self.shm.is_busy()
+    }
+
+    /// Whether the sender of the last packet in shared memory has probably sent more.
+    #[inline(always)]
+    pub fn is_in_burst(&self) -> bool {
+        self.shm.is_in_burst()
+    }
+
+    /// Whether all that `peer` has sent has been read, and it reads nothing more.
+    pub fn is_gone(&self, peer: Rank) -> bool {
+        if peer >= self.size {
+            return !self.strangers.contains_key(&peer);
+        }
+        self.shm.reaches(peer) && self.shm.has_exited(peer) && !self.has_unread()
+    }
+
+    /// The processes of other jobs that share this one's memory, have ended, and have not been forgotten. Their last packets
+    /// may still be in the inbox.
+    pub fn ended_on_host(&self) -> Vec<Lost> {
+        let ended = self.strangers.keys().filter(|&&peer| self.shm.reaches(peer) && self.shm.has_left(peer));
+        let lost = |&peer| Lost { peer: Some(peer), cause: "it has ended".into(), has_died: self.shm.has_died(peer) };
+        ended.map(lost).collect()
+    }
+
+    pub fn has_inter_job_peers(&self) -> bool {
+        !self.strangers.is_empty()
+    }
+
+    /// How many processes of other jobs share this one's memory.
+    pub fn inter_job_peers_on_host(&self) -> usize {
+        self.shm.guest_count()
+    }
+
+    pub fn progress_sources(&self) -> ProgressSources {
+        ProgressSources { descriptors: self.doorbells(true), lookout: self.lookout() }
+    }
+
+    /// Whether a network is in the middle of something that it will not announce.
+    pub fn needs_polling(&self) -> bool {
+        #[cfg(all(test, not(loom)))]
+        if let Some(Network { driver: Driver::Sim(sim), .. }) = &self.network {
+            return sim.needs_polling();
+        }
+        self.network_is_busy()
+    }
+
     /// The way to `peer`, for people to read.
     pub fn route(&mut self, peer: Rank) -> String {
         self.to(peer).route(peer, true).ok().flatten().unwrap_or_else(|| "no route".into())
@@ -172,6 +278,24 @@ impl Links {
     #[inline]
     pub fn piece(&self, to: Rank, total: usize) -> usize {
         if self.shm.reaches(to) { self.shm.writers.piece(to, total) } else { self.attributes(to).max_payload }
+    }
+
+    /// Sends a packet within the node, if it fits a slot and `to` has a lane with room.
+    #[inline(always)]
+    pub fn try_send_inline(&mut self, to: Rank, header: Header, bytes: Region) -> Option<()> {
+        self.shm.writers.try_send_inline(to, header, bytes)
+    }
+
+    /// Starts to fetch the cache lines that it takes to send `bytes` within the node.
+    #[inline(always)]
+    pub fn prefetch_send(&self, to: Rank, bytes: Region) {
+        self.shm.writers.prefetch_send(to, bytes);
+    }
+
+    /// Offers `accept` at most so many of the short packets that `from` has put behind the one that was just released.
+    #[inline(always)]
+    pub fn pop_burst(&mut self, from: Rank, most: usize, accept: impl FnMut(Header, Region) -> bool) {
+        self.shm.pop_burst(from, most, accept);
     }
 
     /// False if there is no room.
@@ -249,8 +373,9 @@ impl Links {
         (self.countdown, self.gap) = (0, 0);
     }
 
-    /// Makes the next poll look at all of the network, and whatever comes later ring its doorbells.
-    pub fn arm_network(&mut self) {
+    /// Makes the next poll look everywhere, and whatever the networks bring later make their descriptors readable.
+    pub fn arm(&mut self) {
+        self.shm.look_closely();
         self.networks_mut().for_each(|network| network.transport().arm());
         self.attend_network();
     }
@@ -343,7 +468,7 @@ mod tests {
     use crate::transport::shm::ENDPOINTS;
 
     #[test]
-    fn endpoints_of_one_rank_share_only_the_helpers_bell() {
+    fn endpoints_of_one_rank_share_only_the_progress_thread() {
         let settings = Box::leak(Box::new(Settings::read(&[]).unwrap()));
         let helper = Bell::new().unwrap();
         let first = Links::open(&mut Job::join(settings).unwrap(), settings, Some(&helper)).unwrap();
@@ -356,7 +481,7 @@ mod tests {
         }
         all[5].shm.wake(0);
         for (kind, links) in (0u8..).zip(&mut all) {
-            assert_eq!(node.presence(kind.into()).is_helper_woken(), kind == 5);
+            assert_eq!(links.presence().is_progress_requested(), kind == 5);
             assert_eq!(links.next_near().map(|packet| packet.header.kind()), Some(kind));
             links.release_near();
             assert!(links.next_near().is_none());

@@ -3,9 +3,10 @@
 //! There every packet rings, also those that the application is about to read. A helper that kept listening would take a
 //! core for each of them. So it turns away for a while whenever it finds that the application has been polling.
 
+use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// The helper turns away for the first time, and then for twice as long each time, up to the second.
@@ -75,6 +76,28 @@ impl Lookout {
     pub fn note_visit(&self, now: Duration) {
         self.is_polled.store(false, Relaxed);
         *self.watch() = Watch { next_look: now + self.round(), pause: Duration::ZERO };
+    }
+}
+
+/// What the progress thread listens to for an endpoint's two networks.
+#[derive(Clone)]
+pub struct ProgressSources {
+    pub(super) descriptors: [Option<Arc<OwnedFd>>; 2],
+    /// The first network's.
+    pub(super) lookout: Option<Arc<Lookout>>,
+}
+
+impl ProgressSources {
+    /// The descriptors to sleep on, and for how long at most.
+    pub fn next_sleep(self, now: Duration) -> ([Option<Arc<OwnedFd>>; 2], Duration) {
+        let (listens, limit) = self.lookout.map_or((true, Duration::MAX), |lookout| lookout.next_sleep(now));
+        let [first, second] = self.descriptors;
+        ([first.filter(|_| listens), second], limit)
+    }
+
+    /// Whether the progress thread must poll, given which descriptors are readable.
+    pub fn is_due(&self, [first, second]: [bool; 2], now: Duration) -> bool {
+        self.lookout.as_ref().map_or(first, |lookout| lookout.is_due(first, now)) || second
     }
 }
 

@@ -28,9 +28,9 @@ pub use interface::{
     WorkId,
 };
 pub use links::Links;
-pub use lookout::Lookout;
+pub use lookout::{Lookout, ProgressSources};
 pub use packet::{Field, Header, Layout, MAY_COALESCE, MIN_PAYLOAD, Packet, Payload};
 pub use peers::PeerTable;
-pub use shm::ENDPOINTS;
+pub use shm::{ENDPOINTS, INLINE};
 
 pub use crate::bootstrap::Rank;

@@ -20,6 +20,12 @@ impl<T: Default> PeerTable<T> {
         Self { first: own.saturating_sub(NEAR), near: Vec::new(), far: FxHashMap::default() }
     }
 
+    /// Gives every peer the default again.
+    pub fn clear(&mut self) {
+        self.near.clear();
+        self.far.clear();
+    }
+
     #[inline(always)]
     fn index(&self, peer: Rank) -> usize {
         peer.wrapping_sub(self.first) as usize

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::error::Result;
 use crate::objects::tools::Gauge;
-use crate::p2p::{Messaging, P2p, Role};
+use crate::p2p::{Messaging, P2p};
 use crate::runtime::Mpi;
 
 /// The standard's classes, as far as we have them. A level is continuous and read-only.
@@ -22,7 +22,7 @@ pub struct Measure {
     pub name: &'static str,
     pub nature: Nature,
     pub description: &'static str,
-    read: fn(&P2p) -> u64,
+    read: fn(&mut P2p) -> u64,
 }
 
 macro_rules! measures {
@@ -47,8 +47,8 @@ pub const MEASURES: &[Measure] = measures! {
     late_receives Counter "Receives that were posted while their send waited." |it| it.engine.tally.late.0;
     late_bytes Aggregate "The bytes of those." |it| it.engine.tally.late.1;
     sends_out_of_credit Counter "Short sends that waited for a receiver far behind." |it| it.engine.tally.out_of_credit;
-    posted_recvq_length Level "The program's receives that no message has matched." |it| queued(it, |role| role == Role::Posted);
-    unexpected_recvq_length Level "The program's messages that no receive has matched." |it| queued(it, |role| matches!(role, Role::Unexpected(_)));
+    posted_recvq_length Level "The program's receives that no message has matched." |it| it.count_posted() as u64;
+    unexpected_recvq_length Level "The program's messages that no receive has matched." |it| it.count_unexpected() as u64;
     backlog_length Level "Messages that wait for room in a transport." |it| it.engine.backlogs().map(|(_, len)| len as u64).sum();
     shm_bytes_sent Aggregate "Bytes of messages sent through shared memory." |it| near(it, 0);
     shm_bytes_received Aggregate "Bytes of messages received through shared memory." |it| near(it, 1);
@@ -57,10 +57,6 @@ pub const MEASURES: &[Measure] = measures! {
     verbs_bytes_sent Aggregate "Bytes sent over verbs, with headers." |it| far(it, false)[0];
     verbs_bytes_received Aggregate "Bytes received over verbs, with headers." |it| far(it, false)[1];
 };
-
-fn queued(p2p: &P2p, counts: fn(Role) -> bool) -> u64 {
-    p2p.pending().filter(|it| counts(it.role) && it.envelope.is_users()).count() as u64
-}
 
 fn near(p2p: &P2p, way: usize) -> u64 {
     p2p.engine.watch.as_ref().map_or(0, |watch| watch.near_bytes[way])
@@ -74,10 +70,7 @@ fn far(p2p: &P2p, is_tcp: bool) -> [u64; 2] {
 /// It is 0 while MPI is not running.
 fn now(mpi: &Mpi, variable: usize) -> u64 {
     let mut sum = 0;
-    let add = |cx: &mut crate::runtime::Cx| {
-        sum += (MEASURES[variable].read)(cx.p2p());
-        Ok(())
-    };
+    let add = |cx: &mut crate::runtime::Cx| sum += (MEASURES[variable].read)(cx.p2p());
     mpi.enter(0, |cx| cx.everywhere(add)).map_or(0, |()| sum)
 }
 

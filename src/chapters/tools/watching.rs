@@ -11,7 +11,6 @@ pub fn watch(mpi: &Mpi, is_wanted: bool) {
             cx.everywhere(|cx| {
                 let observer = cx.objects().tools.observer();
                 cx.p2p().observe(observer);
-                Ok(())
             })
         });
     }

@@ -9,14 +9,13 @@ use super::cells::{CELL, CellRef, IN_CELL};
 use super::guests::{Guest, Guests, Locator};
 use super::lanes::{Lanes, OWN_KINDS};
 use super::node::Node;
-use super::presence::Presence;
+use super::notifier::Notifier;
 use super::reader::Reader;
-
 use super::segment::{LANES, Mailbox, RankInfo, Segment};
 use super::writer::{Peer, Writer, Writers};
 use crate::bootstrap::{Name, Rank};
 use crate::error::Result;
-use crate::os::{Bell, Process, Region};
+use crate::os::{Process, Region};
 use crate::transport::interface::{
     Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId,
 };
@@ -61,18 +60,18 @@ pub struct Shm {
     segment: Segment,
     guests: Guests,
     pub node: Arc<Node>,
-    /// Wakes this endpoint from a wait.
-    pub bell: Arc<Bell>,
+    /// The way to this endpoint's own sleepers.
+    pub notifier: Notifier,
 }
 
 impl Shm {
     /// Opens one of this rank's endpoints, which must happen only once. It needs no help from peers.
     pub fn open(node: &Arc<Node>, endpoint: usize) -> Result<Self> {
         let (places, ranks, me) = (node.places.clone(), &node.ranks, node.directory.me);
-        let (bell, segment) = (node.bell_for(endpoint)?, node.directory.segment(endpoint)?);
+        let segment = node.directory.segment(endpoint)?;
         let mailbox = segment.mailbox(me);
-        let earlier = mailbox.sleeper_bell.compare_exchange(0, bell.address, Relaxed, Relaxed);
-        ensure!(earlier.is_ok(), Intern, "endpoint {endpoint} has been opened before");
+        ensure!(mailbox.is_open.swap(1, Relaxed) == 0, Intern, "endpoint {endpoint} has been opened before");
+        let notifier = |place| node.notifier(segment.mailbox(place), &node.directory.info(place).counts, endpoint);
         // In a lane, a reply reuses the memory of its request, which Memcheck may know as uninitialised.
         let has_lanes = !crate::os::is_under_memcheck(std::process::id());
         let until_hot = Lanes::new(segment.clone(), ranks.len()).until_hot(endpoint);
@@ -81,15 +80,20 @@ impl Shm {
         }
         let peer = |place| {
             let until_hot = if has_lanes || place == me { until_hot } else { 0 };
-            Peer::new(Writer::shared(segment.inbox(place), me as u16), segment.mailbox(place), until_hot)
+            Peer::new(
+                Writer::shared(segment.inbox(place), me as u16),
+                segment.mailbox(place),
+                notifier(place),
+                until_hot,
+            )
         };
         let peers = (0..ranks.len()).map(peer).collect();
-        Ok(Self::assemble(node, bell, segment, mailbox, Writers { places, peers, bell: node.bell.clone() }))
+        Ok(Self::assemble(node, notifier(me), segment.clone(), mailbox, Writers { places, peers }))
     }
 
     fn assemble(
         node: &Arc<Node>,
-        bell: Arc<Bell>,
+        notifier: Notifier,
         segment: Segment,
         mailbox: &'static Mailbox,
         writers: Writers,
@@ -110,7 +114,7 @@ impl Shm {
             segment,
             guests: Guests::default(),
             node: node.clone(),
-            bell,
+            notifier,
         }
     }
 
@@ -124,9 +128,10 @@ impl Shm {
             let segment = node.directory.segment(0).unwrap();
             (Arc::new(node), segment)
         });
-        let writers =
-            Writers { places: crate::transport::PeerTable::around(0), peers: Vec::new(), bell: node.bell.clone() };
-        Self::assemble(node, node.bell.clone(), segment.clone(), Box::leak(Box::default()), writers)
+        let writers = Writers { places: crate::transport::PeerTable::around(0), peers: Vec::new() };
+        let mailbox = Box::leak(Box::default());
+        let notifier = node.notifier(mailbox, Box::leak(Box::default()), 0);
+        Self::assemble(node, notifier, segment.clone(), mailbox, writers)
     }
 
     /// Whether the sender of the last packet has probably sent more.
@@ -140,11 +145,22 @@ impl Shm {
     #[inline(always)]
     pub fn pop_burst(&mut self, from: Rank, most: usize, accept: impl FnMut(Header, Region) -> bool) {
         self.readers[self.current].pop_burst(self.writers.places.get(from).0, most, accept);
+        self.announce_room();
     }
 
+    /// Wakes the senders that sleep until this endpoint has read.
     #[inline(always)]
-    pub fn presence(&self) -> &'static Presence {
-        &self.mailbox.presence
+    fn announce_room(&self) {
+        if self.notifier.presence.has_blocked_senders() {
+            self.notify_blocked_senders();
+        }
+    }
+
+    #[cold]
+    fn notify_blocked_senders(&self) {
+        for place in self.notifier.presence.take_blocked_senders(self.writers.peers.len()) {
+            self.writers.peers[place].notifier.notify();
+        }
     }
 
     #[inline(never)]
@@ -204,12 +220,6 @@ impl Shm {
         self.writers.reaches(rank)
     }
 
-    /// See `Writers::prefetch_send`.
-    #[inline(always)]
-    pub fn prefetch_send(&self, to: Rank, bytes: Region) {
-        self.writers.prefetch_send(to, bytes);
-    }
-
     /// Whether a poll would find nothing.
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
@@ -234,7 +244,12 @@ impl Shm {
     }
 
     pub fn forget(&mut self, guest: Rank) {
-        let filler = Peer::new(Writer::shared(self.segment.inbox(self.me), self.me as u16), self.mailbox, 0);
+        let filler = Peer::new(
+            Writer::shared(self.segment.inbox(self.me), self.me as u16),
+            self.mailbox,
+            self.notifier.clone(),
+            0,
+        );
         self.guests.forget((&self.node, &mut self.writers), guest, filler);
     }
 
@@ -252,6 +267,16 @@ impl Shm {
 
     pub fn has_left(&self, peer: Rank) -> bool {
         self.info(peer).has_left.load(Acquire) == 1 || self.guest(peer).is_some_and(Guest::has_died)
+    }
+
+    /// Whether `peer` has ended for good. One that has only finalized may open a session.
+    pub fn has_exited(&self, peer: Rank) -> bool {
+        self.info(peer).has_exited.load(Acquire) == 1
+    }
+
+    /// Whether `peer` has ended without finalizing. Only a process of another job is seen to.
+    pub fn has_died(&self, peer: Rank) -> bool {
+        self.guest(peer).is_some_and(Guest::has_died) && self.info(peer).has_left.load(Acquire) == 0
     }
 
     /// The `len` bytes at `remote`, if this rank has registered them for itself.
@@ -361,16 +386,16 @@ impl Transport for Shm {
             self.in_hand = None;
             self.writers.peers[usize::from(place)].cells.push(offset);
         }
+        self.announce_room();
     }
 
     fn arm(&mut self) {
-        self.presence().set_asleep(true);
+        self.notifier.presence.arm();
     }
 
     fn wake(&mut self, peer: Rank) {
-        let address = if self.reaches(peer) { self.info(peer).helper_bell.load(Relaxed) } else { 0 };
-        if address != 0 && self.peer(peer).mailbox.presence.must_wake_helper() {
-            self.node.bell.ring(address);
+        if self.reaches(peer) {
+            self.peer(peer).notifier.request_progress();
         }
     }
 
@@ -379,7 +404,7 @@ impl Transport for Shm {
     }
 
     fn heard(&self, peer: Rank) -> u64 {
-        self.peer(peer).writer.consumed().into()
+        if self.reaches(peer) { self.peer(peer).writer.consumed().into() } else { 0 }
     }
 
     fn route(&self, peer: Rank, _: bool) -> Result<Option<String>> {
@@ -401,8 +426,22 @@ impl Neighbours for Shm {
         self.peer(peer).writer.is_consumed()
     }
 
-    fn entrust(&self, peer: Rank) -> bool {
-        self.peer(peer).mailbox.presence.entrust()
+    fn hand_off(&self, peer: Rank, is_urgent: bool) -> bool {
+        self.peer(peer).mailbox.presence.hand_off(is_urgent)
+    }
+
+    fn await_room(&self, peer: Rank) -> bool {
+        let Peer { mailbox, writer, .. } = self.peer(peer);
+        mailbox.presence.add_blocked_sender(writer.number.into())
+    }
+
+    /// It also reaches a rank of the node whose packets take a network.
+    fn notify(&self, peer: Rank) {
+        let place =
+            if self.reaches(peer) { Ok(self.writers.place(peer)) } else { self.node.ranks.binary_search(&peer) };
+        if let Some(peer) = place.ok().and_then(|place| self.writers.peers.get(place)) {
+            peer.notifier.notify();
+        }
     }
 
     fn key_at(&self, address: u64) -> Key {

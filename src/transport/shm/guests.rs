@@ -120,9 +120,9 @@ impl Guests {
         ensure!(theirs < ranks as usize && ranks < ELSEWHERE.into(), Other, "another job has sent a malformed address");
         let abode = self.abode(locator)?;
         // SAFETY: the guest keeps its abode, and `forget` replaces this peer before it drops the guest.
-        let (inbox, mailbox) = unsafe { abode.entrance(theirs) };
+        let (inbox, mailbox, counts) = unsafe { abode.entrance(theirs) };
         // The first packet asks for the number, as it would for a lane.
-        let way = Peer::new(Writer::shared(inbox, ELSEWHERE), mailbox, 1);
+        let way = Peer::new(Writer::shared(inbox, ELSEWHERE), mailbox, node.notifier(mailbox, counts, 0), 1);
         if place == writers.peers.len() {
             writers.peers.push(way)
         } else {

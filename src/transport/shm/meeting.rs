@@ -5,7 +5,6 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
-use super::segment::ENDPOINTS;
 use crate::bootstrap::{self, Job, Rank};
 use crate::error::{Context, Result};
 use crate::os::{self, Bell, Handout, SharedFile, Taker};
@@ -39,8 +38,8 @@ fn lead(job: &Job, others: &[Rank], len: u64) -> Result<SharedFile> {
     job.barrier()?;
     let Some(handout) = handout else { return Ok(file) };
     handout.remove_files();
-    // One for the helper, one for each endpoint, and spares. A socket can have some 270 rings unread, and a peer leaves few.
-    let blanks = 1 + ENDPOINTS + (others.len() / 32).min(200);
+    // One for the progress thread, one for the waiters, and spares. A socket can have some 270 rings unread, and a peer leaves few.
+    let blanks = 2 + (others.len() / 32).min(200);
     for _ in 0..outsiders {
         let Some(taker) = handout.next_by_file().context(SHARING)? else { bail!(Other, "{SHARING}: {APART}") };
         let blanks = (0..blanks).map(|_| Bell::blank()).collect::<io::Result<Vec<_>>>().context(SHARING)?;

@@ -1,14 +1,13 @@
 //! What a process has once, however many endpoints it opens: the node's file, its ranks, the heap and the doorbells.
 
 use std::num::NonZeroU64;
-use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use super::heap::Heap;
 use super::meeting;
-use super::presence::Presence;
-use super::segment::{Directory, ENDPOINTS, RankInfo};
+use super::notifier::{EventCounts, Notifier};
+use super::segment::{Directory, ENDPOINTS, Mailbox, RankInfo};
 use crate::bootstrap::{Job, Rank};
 use crate::error::{Context, Result};
 use crate::os::{self, Bell, CpuMask, Process};
@@ -39,10 +38,8 @@ pub struct Node {
     /// Whether this rank's doorbells are in another network namespace than its own.
     pub(super) is_outsider: bool,
     pub heap: Arc<Heap>,
-    /// The first endpoint's doorbell. All endpoints ring their peers from its sockets.
-    pub(super) bell: Arc<Bell>,
-    /// Sockets for the other endpoints' doorbells, if one made here would not be heard.
-    blanks: Mutex<Vec<OwnedFd>>,
+    /// The wake-up descriptor of this rank's waiters. All endpoints wake their peers from its sockets.
+    bell: Arc<Bell>,
 }
 
 const _: () = {
@@ -67,10 +64,12 @@ impl Node {
         if let Some((helper, socket)) = helper.zip(sockets.pop()) {
             helper.move_to(socket).context("cannot move the helper's doorbell")?;
         }
-        let blanks = Mutex::new(sockets.split_off(sockets.len().saturating_sub(ENDPOINTS - 1)));
         let bell = Arc::new(Bell::among(sockets).context("cannot make a doorbell")?);
         let info = directory.info(me);
-        info.helper_bell.store(helper.map_or(0, |helper| helper.address), Relaxed);
+        info.counts.waiters.attach(&bell);
+        if let Some(helper) = helper {
+            info.counts.progress_thread.attach(helper);
+        }
         info.local_network.store(local_network.map_or(0, u64::from), Relaxed);
         info.set_cpus(CpuMask::own());
         info.domain.store(os::numa_node(), Relaxed);
@@ -96,7 +95,7 @@ impl Node {
         }
         let processes = ranks.iter().map(|_| if cross_copy { OnceLock::new() } else { None.into() }).collect();
         let heap = Heap::new(heap_file, directory.heap_share());
-        Ok(Self { directory, places, ranks, processes, copies: cross_copy, is_outsider, heap, bell, blanks })
+        Ok(Self { directory, places, ranks, processes, copies: cross_copy, is_outsider, heap, bell })
     }
 
     /// How many endpoints each rank of the node can open: [`ENDPOINTS`], or 1 under a tight `ulimit -f`.
@@ -133,22 +132,24 @@ impl Node {
         (0..self.ranks.len()).map(|place| self.directory.info(place).cpus()).fold(CpuMask::default(), CpuMask::union)
     }
 
-    /// What one of this rank's endpoints tells its peers. Peers may use an endpoint before this rank has opened it.
-    pub fn presence(&self, endpoint: usize) -> &'static Presence {
-        &self.directory.mailbox(endpoint, self.directory.me).presence
-    }
-
-    pub(super) fn bell_for(&self, endpoint: usize) -> Result<Arc<Bell>> {
-        if endpoint == 0 {
-            return Ok(self.bell.clone());
-        }
-        let blank = self.blanks.lock().expect("a panic ends the process").pop();
-        Ok(Arc::new(Bell::among(Vec::from_iter(blank)).context("cannot make a doorbell")?))
+    /// The way to the sleepers of an endpoint, given its mailbox and its rank's eventcounts.
+    pub(super) fn notifier(
+        &self,
+        mailbox: &'static Mailbox,
+        counts: &'static EventCounts,
+        endpoint: usize,
+    ) -> Notifier {
+        Notifier { presence: &mailbox.presence, counts, channel: 1 << endpoint, bell: self.bell.clone() }
     }
 
     /// The process of a local rank, if this one may copy to and from it.
     pub(super) fn process(&self, place: usize) -> Option<Process> {
         *self.processes[place].get_or_init(|| self.directory.info(place).process())
+    }
+
+    /// Tells peers that this process is exiting.
+    pub fn set_exited(&self) {
+        self.directory.info(self.directory.me).has_exited.store(1, Release);
     }
 
     /// Tells peers whether this rank has ended.

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::cells;
 use super::heap::Heap;
+use super::notifier::EventCounts;
 use super::presence::Presence;
 use super::ring::{Ends, Order, Ring, Slot};
 use crate::error::Result;
@@ -46,20 +47,22 @@ pub struct Mailbox {
     pub lanes_taken: AtomicU32,
     /// Goes up as fast as the hottest sender without a lane is refused one.
     pub refusals: AtomicU32,
-    pub sleeper_bell: AtomicU64,
+    /// 1 once its rank has opened it.
+    pub is_open: AtomicU32,
 }
 
 /// What every peer needs of a process. It is filled in before the job's last start-up barrier.
 #[repr(C)]
 pub struct RankInfo {
+    pub counts: EventCounts,
     pub pid: AtomicU32,
     /// 1 once the rank sends nothing more.
     pub has_left: AtomicU32,
+    /// 1 once it never will again, not even in a new session.
+    pub has_exited: AtomicU32,
     /// A random number, and where the rank keeps it in its private memory. The address is 0 if nobody may look.
     pub cookie: AtomicU64,
     pub cookie_address: AtomicU64,
-    /// 0 if the rank has no helper.
-    pub helper_bell: AtomicU64,
     /// See `select::Choice::local_network`. 0 for none.
     pub local_network: AtomicU64,
     /// Its NUMA node when it started, and 1 if its address space is limited.
@@ -168,16 +171,17 @@ impl Abode {
         self.memory.view(guest_book(self.ranks, place), GUESTS)
     }
 
-    /// The inbox and the mailbox of `place`.
+    /// The inbox, the mailbox and the eventcounts of `place`.
     ///
     /// # Safety
     /// They are used only while `self` lives, and does not move.
-    pub unsafe fn entrance(&self, place: usize) -> (Ring, &'static Mailbox) {
+    pub unsafe fn entrance(&self, place: usize) -> (Ring, &'static Mailbox, &'static EventCounts) {
         // SAFETY: the caller's promise.
         let memory = unsafe { &*std::ptr::from_ref(&self.memory) };
         let mailbox: &Mailbox = &memory.view(first_mailbox(self.ranks), self.ranks)[place];
         let start = segment_start(self.ranks, 0) as usize + place * INBOX;
-        (ring(memory, start, INBOX, &mailbox.inbox, Order::Straight), mailbox)
+        let info: &RankInfo = &memory.view(0, self.ranks)[place];
+        (ring(memory, start, INBOX, &mailbox.inbox, Order::Straight), mailbox, &info.counts)
     }
 }
 
@@ -225,10 +229,6 @@ impl Directory {
 
     fn mailboxes(&self, endpoint: usize) -> &'static [Mailbox] {
         &self.memory.view(first_mailbox(self.ranks), ENDPOINTS * self.ranks)[endpoint * self.ranks..][..self.ranks]
-    }
-
-    pub fn mailbox(&self, endpoint: usize, place: usize) -> &'static Mailbox {
-        &self.mailboxes(endpoint)[place]
     }
 
     pub fn segment(&self, endpoint: usize) -> Result<Segment> {

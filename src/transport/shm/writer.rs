@@ -1,14 +1,13 @@
 //! The sending side: from a rank to the ring that leads there, and into its slot.
 
-use std::sync::Arc;
-
 use super::cells::{Banks, CELL, CellRef, IN_CELL};
 use super::node::{ELSEWHERE, Place};
+use super::notifier::Notifier;
 use super::ring::{AHEAD, INLINE, LINE, LONG, Position, ReplySlot, Ring, Slot};
 use super::segment::{LANE_BYTES, Mailbox};
 use crate::bootstrap::Rank;
 use crate::os::sync::Ordering::{Relaxed, Release};
-use crate::os::{self, Bell, Region, Stores};
+use crate::os::{self, Region, Stores};
 use crate::transport::packet::{Header, Payload};
 use crate::transport::peers::PeerTable;
 
@@ -20,6 +19,7 @@ const LONGEST_PIECE: usize = 60 << 10;
 
 pub(super) struct Peer {
     pub writer: Writer,
+    pub notifier: Notifier,
     pub mailbox: &'static Mailbox,
     /// The offsets of the cells that this rank holds for it, the last received on top.
     pub cells: Vec<usize>,
@@ -38,9 +38,10 @@ pub(super) struct Peer {
 }
 
 impl Peer {
-    pub fn new(writer: Writer, mailbox: &'static Mailbox, until_hot: u32) -> Self {
+    pub fn new(writer: Writer, mailbox: &'static Mailbox, notifier: Notifier, until_hot: u32) -> Self {
         Self {
             writer,
+            notifier,
             mailbox,
             until_hot,
             cells: Vec::new(),
@@ -58,8 +59,6 @@ impl Peer {
 pub struct Writers {
     pub(super) places: PeerTable<Place>,
     pub(super) peers: Vec<Peer>,
-    /// Rings the peers' bells.
-    pub(super) bell: Arc<Bell>,
 }
 
 impl Writers {
@@ -77,10 +76,9 @@ impl Writers {
     /// Sends a packet, if it fits a slot and `to` has a lane with room.
     #[inline(always)]
     pub fn try_send_inline(&mut self, to: Rank, header: Header, bytes: Region) -> Option<()> {
-        let Peer { writer, mailbox, .. } = self.peers.get_mut(usize::from(self.places.at_hand(to)?.0))?;
+        let Peer { writer, notifier, .. } = self.peers.get_mut(usize::from(self.places.at_hand(to)?.0))?;
         writer.try_push_inline(header, bytes)?;
-        let mailbox = *mailbox;
-        self.notify(mailbox);
+        notifier.notify();
         Some(())
     }
 
@@ -95,24 +93,6 @@ impl Writers {
         }
     }
 
-    /// Wakes `rank` if it sleeps in a wait for something that this rank has just stored.
-    pub fn rouse(&self, rank: Rank) {
-        self.peers.get(self.place(rank)).inspect(|peer| self.notify(peer.mailbox));
-    }
-
-    /// Wakes a peer that has been sent a packet, if it sleeps.
-    #[inline(always)]
-    fn notify(&self, mailbox: &Mailbox) {
-        if mailbox.presence.must_wake() {
-            self.ring_sleeper(mailbox);
-        }
-    }
-
-    #[cold]
-    fn ring_sleeper(&self, mailbox: &Mailbox) {
-        self.bell.ring(mailbox.sleeper_bell.load(Relaxed));
-    }
-
     /// The most that one packet should carry of `total` bytes for `to`.
     #[inline(always)]
     pub fn piece(&self, to: Rank, total: usize) -> usize {
@@ -122,7 +102,7 @@ impl Writers {
 
     #[inline(always)]
     pub(super) fn send(&mut self, place: usize, header: Header, payload: Payload) -> bool {
-        let Peer { writer, mailbox, cells, banks, stores, .. } = &mut self.peers[place];
+        let Peer { writer, notifier, cells, banks, stores, .. } = &mut self.peers[place];
         let sent = match cells.last() {
             Some(&offset) if (INLINE + 1..=CELL).contains(&payload.len) => {
                 let cell = banks.cell(offset, payload.len);
@@ -147,8 +127,7 @@ impl Writers {
                 },
             ),
         };
-        let mailbox = *mailbox;
-        self.notify(mailbox);
+        notifier.notify();
         sent
     }
 }

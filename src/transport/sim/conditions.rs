@@ -53,6 +53,12 @@ pub struct Conditions {
     pub refusal: usize,
     /// That a rank loses its CPU in a verb, and for how long at most.
     pub preemption: (usize, Duration),
+    /// The longest time that a thread takes to wake.
+    pub wake_time: Duration,
+    /// That a packet within a node is still in its sender's store buffer when that looks whether its receiver sleeps.
+    pub store_buffering: usize,
+    /// That a wake-up is lost. It is 0 unless a test wants to see that noticed.
+    pub lost_wakeups: usize,
     pub key_len: usize,
     pub max_payload: usize,
     pub min_copy: usize,
@@ -76,6 +82,9 @@ impl Conditions {
             holding: random.pick(&[0, 0, 30]),
             refusal: random.pick(&[0, 0, 25, 100]),
             preemption: (random.pick(&[0, 10, 50]), micros(random.pick(&[1, 20, 300]))),
+            wake_time: micros(random.pick(&[0, 30])),
+            store_buffering: random.pick(&[0, 30]),
+            lost_wakeups: 0,
             key_len: random.pick(&[5, 12, 24, 25, 100]),
             max_payload: random.pick(&[MIN_PAYLOAD, 4 * MIN_PAYLOAD]),
             min_copy: random.pick(&[0, 0, 2 * MIN_PAYLOAD]),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::scheduler::Actor;
-use super::world::{ADDRESS, Doing, Happening, Operation, Verb};
+use super::world::{ADDRESS, Doing, Happening, Operation, Verb, World};
 use crate::bootstrap::Rank;
 use crate::error::Result;
 use crate::os::{Region, Scratch};
@@ -11,12 +11,14 @@ use crate::transport::interface::{
     Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId,
 };
 use crate::transport::packet::{Header, Packet, Payload};
-use crate::transport::shm::Presence;
+use crate::transport::shm::Notifier;
 
-/// So many empty polls take one pause together, which is as many as a wait makes between two looks at the clock.
+/// So many empty polls take one pause together.
 const POLLS_PER_PAUSE: u32 = 16;
-/// A pause lasts this long, and half as long again as nothing has moved. So a long wait takes few turns.
+/// A pause lasts this long, and half as long again as nothing has moved. So a wait that only spins takes few turns.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(1);
+/// The longest that a store stays in its core's buffer.
+const STORE_BUFFER: Duration = Duration::from_micros(5);
 
 pub struct Sim {
     actor: Actor,
@@ -26,15 +28,17 @@ pub struct Sim {
     in_hand: Option<(Rank, Scratch)>,
     /// The packets that `send` has taken and the next poll lets go, each with its receiver.
     held: Vec<(Rank, Happening)>,
+    /// Whether a post has found no room since the last poll, in a way that nothing will announce.
+    is_refused: bool,
     empty_polls: u32,
     steps: u32,
 }
 
 impl Sim {
-    /// `presence` is what the rank's neighbours see of it.
-    pub fn open(actor: &Actor, presence: &'static Presence) -> Self {
+    /// `notifier` is how the rank's neighbours see it and wake it.
+    pub fn open(actor: &Actor, notifier: Notifier) -> Self {
         let conditions = actor.with(|world| {
-            world.machine(actor.rank).presence = Some(presence);
+            world.machine(actor.rank).notifier = Some(notifier);
             world.conditions.clone()
         });
         let attributes = Attributes {
@@ -57,6 +61,7 @@ impl Sim {
             nodes: conditions.nodes,
             in_hand: None,
             held: Vec::new(),
+            is_refused: false,
             empty_polls: 0,
             steps: 0,
         }
@@ -69,6 +74,23 @@ impl Sim {
 
     pub fn is_near(&self, peer: Rank) -> bool {
         self.ranks.binary_search(&peer).is_ok_and(|at| self.nodes[at] == self.nodes[self.actor.rank as usize])
+    }
+
+    /// `None` until the rank with this number has started.
+    fn notifier(&self, machine: Rank) -> Option<Notifier> {
+        self.actor.with(|world| world.machine(machine).notifier.clone())
+    }
+
+    pub fn needs_polling(&self) -> bool {
+        self.is_refused || !self.held.is_empty()
+    }
+
+    /// Whether a neighbour's packet has not been polled.
+    pub fn has_unread(&self) -> bool {
+        let me = self.actor.rank;
+        let has_sent = |world: &World, from: usize| !world.machines[me as usize].inbox[from].is_empty();
+        self.actor
+            .with(|world| (0..self.nodes.len()).any(|from| world.are_near(from as Rank, me) && has_sent(world, from)))
     }
 
     fn risk_preemption(&self) {
@@ -84,7 +106,7 @@ impl Sim {
         assert!(local.len() <= self.attributes.max_copy, "a copy is too long");
         let (me, peer, is_near) = (self.actor.rank, self.machine(remote.peer), self.is_near(remote.peer));
         let operation = Operation::new(verb, me, Remote { peer, ..remote }, local, id);
-        self.actor.with(|world| {
+        self.actor.clone().with(|world| {
             let is_ours = remote.key.bytes()[0] == ADDRESS || world.number_of(remote.key).is_some();
             // As in shared memory, a rank checks what it copies of its own. Any other bad access fails the run.
             if !is_ours
@@ -94,6 +116,7 @@ impl Sim {
                 return Post::Refused;
             }
             if !is_near && world.strikes(world.conditions.no_room, "copies without room") {
+                self.is_refused = true;
                 return Post::NoRoom;
             }
             let name = ["reads", "writes", "atomics"][match verb {
@@ -127,12 +150,24 @@ impl Transport for Sim {
 
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
         assert!(payload.len <= self.attributes.max_payload, "a payload is too long");
-        let (from, to) = (self.actor.rank, self.machine(to));
+        let (is_near, from, to) = (self.is_near(to), self.actor.rank, self.machine(to));
+        // A sender has no fence, so its look at the receiver's flag may pass its store of the packet.
+        let passing = self.actor.with(|world| {
+            let passes = is_near && world.strikes(world.conditions.store_buffering, "loads that pass a store");
+            passes.then(|| world.random.time(STORE_BUFFER))
+        });
+        let must_notify = || self.notifier(to).filter(|notifier| is_near && notifier.presence.must_notify());
+        let early = passing.map(|time| {
+            let sleepers = must_notify();
+            self.actor.pause(Doing::Working, time);
+            sleepers
+        });
         let sent = self.actor.with(|world| {
             let (most, machine) = (world.conditions.queue, world.machine(to));
             // A rank that has finalized leaves its last few packets to its helper, or to the kernel.
-            let is_full = machine.unhandled[from as usize] >= most && machine.doing != Doing::Finished;
+            let is_full = machine.unhandled[from as usize] >= most && !machine.is_finished;
             if world.strikes(if is_full { 100 } else { world.conditions.no_room }, "packets without room") {
+                self.is_refused |= !(is_near && is_full);
                 return false;
             }
             let copy = Scratch::new(payload.len).expect("there is memory");
@@ -148,6 +183,11 @@ impl Transport for Sim {
             }
             true
         });
+        if let Some(notifier) =
+            early.unwrap_or_else(|| self.notifier(to).filter(|it| is_near && it.presence.must_notify()))
+        {
+            notifier.notify_waiters(notifier.channel);
+        }
         if sent {
             self.risk_preemption();
         }
@@ -184,6 +224,7 @@ impl Transport for Sim {
 
     fn poll(&mut self) -> Option<Event> {
         assert!(self.in_hand.is_none(), "a packet has not been released");
+        self.is_refused = false;
         let event = self.actor.with(|world| {
             self.held.drain(..).for_each(|(to, packet)| world.transmit(self.actor.rank, to, packet));
             let (choice, now, machine) = (world.random.below(1 << 20), world.now, world.machine(self.actor.rank));
@@ -218,15 +259,24 @@ impl Transport for Sim {
     fn release(&mut self) {
         let (from, _) = self.in_hand.take().expect("a packet is in hand");
         self.actor.with(|world| world.machine(self.actor.rank).unhandled[from as usize] -= 1);
+        let presence = self.notifier(self.actor.rank).expect("it has started").presence;
+        if presence.has_blocked_senders() {
+            presence.take_blocked_senders(self.nodes.len()).for_each(|sender| self.notify(self.ranks[sender]));
+        }
     }
 
-    /// Nobody sleeps here: an empty poll lets time pass until something arrives.
-    fn arm(&mut self) {}
+    fn arm(&mut self) {
+        self.actor.with(|world| world.machine(self.actor.rank).is_armed = true);
+    }
 
     fn wake(&mut self, peer: Rank) {
         let peer = self.machine(peer);
         self.actor.count("wake-ups");
-        self.actor.with(|world| world.transmit(self.actor.rank, peer, Happening::Wake(peer)));
+        if self.held.iter().any(|held| held.0 == peer) {
+            self.held.push((peer, Happening::Wake(peer)));
+        } else {
+            self.actor.with(|world| world.transmit(self.actor.rank, peer, Happening::Wake(peer)));
+        }
     }
 
     fn status(&self) -> Status {
@@ -248,16 +298,31 @@ impl Transport for Sim {
 
 impl Neighbours for Sim {
     fn is_waiting(&self, peer: Rank) -> bool {
-        self.actor.with(|world| world.machine(self.machine(peer)).presence.is_some_and(Presence::is_waiting))
+        self.notifier(self.machine(peer)).is_some_and(|notifier| notifier.presence.is_waiting())
     }
 
     fn has_consumed(&self, peer: Rank) -> bool {
         self.actor.with(|world| world.machine(self.machine(peer)).unhandled[self.actor.rank as usize] == 0)
     }
 
-    /// A simulated packet may be on its way for longer than any wait.
-    fn entrust(&self, _: Rank) -> bool {
-        false
+    fn hand_off(&self, peer: Rank, is_urgent: bool) -> bool {
+        let is_taken = self.notifier(self.machine(peer)).is_some_and(|notifier| notifier.presence.hand_off(is_urgent));
+        if is_taken {
+            self.actor.count("hand-offs");
+        }
+        is_taken
+    }
+
+    fn await_room(&self, peer: Rank) -> bool {
+        self.actor.count("sleeps until there is room");
+        let notifier = self.notifier(self.machine(peer));
+        notifier.is_some_and(|notifier| notifier.presence.add_blocked_sender(self.actor.rank as usize))
+    }
+
+    fn notify(&self, peer: Rank) {
+        if let Some(notifier) = self.notifier(self.machine(peer)) {
+            notifier.notify();
+        }
     }
 
     fn key_at(&self, address: u64) -> Key {

@@ -5,14 +5,18 @@ use std::time::Duration;
 
 use super::conditions::{Conditions, Random};
 use crate::bootstrap::Rank;
-use crate::os::{Region, Scratch};
+use crate::os::{Channels, EventCount, Region, Scratch};
 use crate::transport::interface::{Atomic, Key, Remote, Rights, WorkId};
 use crate::transport::packet::Header;
-use crate::transport::shm::Presence;
+use crate::transport::shm::Notifier;
 
 /// A key's first byte. An address, or the number of a registration and some padding, follow it.
 pub const ADDRESS: u8 = 0;
 const REGISTERED: u8 = 1;
+
+/// What a run counts when nothing but the watchdog can wake a thread, and how long a silence that takes.
+pub const STANDSTILL: &str = "all threads sleep, and nothing is on its way";
+const LONGEST_SILENCE: Duration = Duration::from_millis(200);
 
 /// What has happened in a run, so that tests can tell that they reach what they are meant to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -33,15 +37,29 @@ pub enum Doing {
     Working,
     /// It goes on as soon as something arrives.
     Polling,
-    /// It goes on as soon as its helper is woken.
-    Away,
+    /// It goes on as soon as the futex at this address is woken on one of these channels.
+    Sleeping(usize, Channels),
     Finished,
 }
 
-pub struct Machine {
+pub struct Thread {
+    pub rank: Rank,
     pub doing: Doing,
     pub due: Duration,
-    pub presence: Option<&'static Presence>,
+    /// Whether its last sleep has been ended by a wake-up.
+    pub is_woken: bool,
+    /// Whether the run may end while it sleeps, as a progress thread does.
+    pub is_daemon: bool,
+}
+
+pub struct Machine {
+    pub notifier: Option<Notifier>,
+    /// Whether the next event of the network wakes the rank's waiters, as a descriptor that became readable would.
+    pub is_armed: bool,
+    /// The place in line of the progress thread's timer.
+    pub timer: Option<(Duration, u64)>,
+    /// Whether its program has ended.
+    pub is_finished: bool,
     /// By sender: the packets that have arrived, how many have been sent and not released, when the last one arrives,
     /// and how many have been polled.
     pub inbox: Vec<VecDeque<(Header, Scratch)>>,
@@ -49,7 +67,6 @@ pub struct Machine {
     pub last_arrival: Vec<Duration>,
     pub heard: Vec<u64>,
     pub completions: Vec<WorkId>,
-    pub is_woken: bool,
     registered: BTreeMap<u32, (Region<'static>, Rights)>,
 }
 
@@ -80,7 +97,9 @@ pub enum Happening {
     Fetch(Operation, (Duration, u64)),
     Store(Operation, Vec<u8>),
     Completion(Rank, WorkId),
+    /// A request for the progress thread that has come over the network.
     Wake(Rank),
+    Timer(Rank),
 }
 
 pub struct World {
@@ -90,6 +109,8 @@ pub struct World {
     /// When anything last moved.
     pub moved: Duration,
     pub machines: Vec<Machine>,
+    /// The first is each rank's main thread.
+    pub threads: Vec<Thread>,
     pub counts: Counts,
     /// By time, and then by the order in which they were planned.
     future: BTreeMap<(Duration, u64), Happening>,
@@ -99,28 +120,37 @@ pub struct World {
 // SAFETY: its regions lie in this process, and only the thread whose turn it is touches them.
 unsafe impl Send for World {}
 
+impl Thread {
+    pub fn new(rank: Rank, due: Duration, is_daemon: bool) -> Self {
+        Self { rank, doing: Doing::Working, due, is_woken: false, is_daemon }
+    }
+}
+
 impl World {
     pub fn new(conditions: Conditions, mut random: Random) -> Self {
         let (ranks, now) = (conditions.nodes.len(), Duration::from_secs(1));
         let machine = |_| Machine {
-            doing: Doing::Working,
-            due: now + random.time(conditions.preemption.1),
-            presence: None,
+            notifier: None,
+            is_armed: false,
+            timer: None,
+            is_finished: false,
             inbox: (0..ranks).map(|_| VecDeque::new()).collect(),
             unhandled: vec![0; ranks],
             last_arrival: vec![now; ranks],
             heard: vec![0; ranks],
             completions: Vec::new(),
-            is_woken: false,
             registered: BTreeMap::new(),
         };
         let machines = (0..ranks).map(machine).collect();
+        let thread = |rank| Thread::new(rank, now + random.time(conditions.preemption.1), false);
+        let threads = (0..ranks as Rank).map(thread).collect();
         Self {
             conditions,
             random,
             now,
             moved: now,
             machines,
+            threads,
             counts: Counts::default(),
             future: BTreeMap::new(),
             serial: 0,
@@ -168,30 +198,88 @@ impl World {
         self.plan(when, happening);
     }
 
-    /// Lets time pass until a rank is due, and returns that. `None` once all have finished.
+    /// Lets time pass until a thread is due, and returns that. `None` once all have finished but for daemons that sleep.
     pub fn advance(&mut self) -> Option<usize> {
+        let is_over =
+            |it: &Thread| it.doing == Doing::Finished || it.is_daemon && matches!(it.doing, Doing::Sleeping(..));
+        if self.threads.iter().all(is_over) {
+            return None;
+        }
         loop {
-            let start = self.random.below(self.machines.len());
-            let ranks = (start..self.machines.len()).chain(0..start);
-            let unfinished = ranks.filter(|&rank| self.machines[rank].doing != Doing::Finished);
-            let rank = unfinished.min_by_key(|&rank| self.machines[rank].due)?;
-            let due = self.machines[rank].due;
+            let start = self.random.below(self.threads.len());
+            let threads = (start..self.threads.len()).chain(0..start);
+            let unfinished = threads.filter(|&thread| self.threads[thread].doing != Doing::Finished);
+            let thread = unfinished.min_by_key(|&thread| self.threads[thread].due)?;
+            let due = self.threads[thread].due;
             let Some(entry) = self.future.first_entry().filter(|entry| entry.key().0 <= due) else {
+                self.note_standstill(due);
                 self.now = self.now.max(due);
-                return Some(rank);
+                return Some(thread);
             };
             let ((time, _), happening) = entry.remove_entry();
-            (self.now, self.moved) = (time, time);
+            self.now = time;
+            if !matches!(happening, Happening::Timer(_)) {
+                self.moved = time;
+            }
             self.happen(happening);
         }
     }
 
-    fn rouse(&mut self, rank: Rank, doing: Doing) -> &mut Machine {
-        let (now, machine) = (self.now, self.machine(rank));
-        if machine.doing == doing {
-            machine.due = now;
+    /// Counts it if all threads sleep until `due`, with nothing on its way, for longer than any retry. Only the watchdog
+    /// can end that, so it is a deadlock or a wake-up has been lost.
+    fn note_standstill(&mut self, due: Duration) {
+        let is_idle = |thread: &Thread| matches!(thread.doing, Doing::Sleeping(..) | Doing::Finished);
+        if due.saturating_sub(self.moved) > LONGEST_SILENCE && self.threads.iter().all(is_idle) {
+            self.counts.add(STANDSTILL);
         }
-        machine
+    }
+
+    /// Ends the sleeps on the futex at `address` that have one of these `channels`.
+    pub fn wake_futex(&mut self, address: usize, channels: Channels) {
+        if self.strikes(self.conditions.lost_wakeups, "wake-ups that were dropped") {
+            return;
+        }
+        for thread in &mut self.threads {
+            if matches!(thread.doing, Doing::Sleeping(at, its) if at == address && its & channels != 0)
+                && !thread.is_woken
+            {
+                thread.is_woken = true;
+                thread.due = thread.due.min(self.now + self.random.time(self.conditions.wake_time));
+            }
+        }
+    }
+
+    /// What the kernel does when a descriptor becomes readable on which the sleepers of `count` may be.
+    fn announce(&mut self, count: &EventCount) {
+        let address = count.advance();
+        self.wake_futex(address, Channels::MAX);
+    }
+
+    pub fn set_timer(&mut self, rank: Rank, delay: Duration) {
+        if let Some(place) = self.machine(rank).timer.take() {
+            self.future.remove(&place);
+        }
+        if !delay.is_zero() {
+            self.serial += 1;
+            let place = (self.now + delay, self.serial);
+            self.machine(rank).timer = Some(place);
+            self.plan(place, Happening::Timer(rank));
+        }
+    }
+
+    /// Something has come for `rank`. Within a node its sender notifies, and a network announces it if it is armed.
+    fn arrive(&mut self, rank: Rank, is_from_network: bool) -> &mut Machine {
+        let now = self.now;
+        for thread in self.threads.iter_mut().filter(|thread| thread.rank == rank && thread.doing == Doing::Polling) {
+            thread.due = now;
+        }
+        if is_from_network
+            && std::mem::take(&mut self.machine(rank).is_armed)
+            && let Some(notifier) = self.machine(rank).notifier.clone()
+        {
+            self.announce(&notifier.counts.waiters);
+        }
+        self.machine(rank)
     }
 
     /// Whether its completion may come before its bytes have landed.
@@ -203,7 +291,7 @@ impl World {
     fn happen(&mut self, happening: Happening) {
         match happening {
             Happening::Packet { from, to, header, payload } => {
-                self.rouse(to, Doing::Polling).inbox[from as usize].push_back((header, payload));
+                self.arrive(to, !self.are_near(from, to)).inbox[from as usize].push_back((header, payload));
             }
             Happening::Fetch(operation, when) => {
                 let bytes = self.fetch(&operation);
@@ -219,8 +307,13 @@ impl World {
                     self.plan(when, Happening::Completion(operation.origin, operation.id));
                 }
             }
-            Happening::Completion(rank, id) => self.rouse(rank, Doing::Polling).completions.push(id),
-            Happening::Wake(rank) => self.rouse(rank, Doing::Away).is_woken = true,
+            Happening::Completion(rank, id) => self.arrive(rank, true).completions.push(id),
+            Happening::Wake(rank) | Happening::Timer(rank) => {
+                let Some(notifier) = self.machine(rank).notifier.clone() else { return };
+                if matches!(happening, Happening::Timer(_)) || notifier.presence.request_progress() {
+                    self.announce(&notifier.counts.progress_thread);
+                }
+            }
         }
     }
 

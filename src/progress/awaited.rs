@@ -1,0 +1,49 @@
+//! How the protocols wait, and how they say what for.
+
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use super::engine::Engine;
+use super::request::RequestId;
+use crate::handle::Request;
+
+/// What a wait is for. From it a sleep learns whom to listen to, and the watchdog what to fail.
+pub enum Awaited {
+    /// What nothing can cut short: another thread of this rank, or transfers that are under way.
+    Other,
+    /// The peers' word that they have this rank's last bytes, which no transport announces.
+    Delivery,
+    /// The request of a blocking call.
+    Request(RequestId),
+    /// Any of these requests of the program's, which may be of several endpoints.
+    Handles(Vec<Request>),
+    /// Operations that have no handle, such as buffered sends, with a bit for each endpoint that may have some.
+    Detached(u8),
+    /// A message, as a probe describes it.
+    Message { context: u64, source: i32, tag: i32 },
+    /// The locks, replies or fences of the window with this number.
+    Window(u32),
+    /// These descriptors, each with whether room to write counts, or the deadline.
+    Descriptors { descriptors: Vec<(OwnedFd, bool)>, deadline: Option<Duration> },
+}
+
+/// An endpoint, as the protocols that must wait see it.
+pub trait Progress: Sized {
+    fn engine(&mut self) -> &mut Engine;
+
+    /// Polls until `done`. It cannot fail: if what is awaited cannot end well, the watchdog fails that, which must make
+    /// `done` true. `awaited` is called only once the wait has become long.
+    fn wait(&mut self, awaited: impl Fn(&mut Self) -> Awaited, done: impl FnMut(&mut Self) -> bool);
+
+    /// Polls until `done` or until nothing moves, and never sleeps. A loop of tests backs off as a wait does.
+    fn test(&mut self, awaited: impl Fn(&mut Self) -> Awaited, done: impl FnMut(&mut Self) -> bool) -> bool;
+
+    /// Runs `work` outside the endpoint, which `work` itself may call. Other threads do the polling meanwhile.
+    fn call_out<R: Send>(&mut self, work: impl FnOnce() -> R + Send) -> R;
+
+    /// Waits for the request of a blocking call.
+    #[inline(always)]
+    fn await_request(&mut self, request: RequestId) {
+        self.wait(move |_| Awaited::Request(request), |cx| cx.engine().requests.is_done(request));
+    }
+}

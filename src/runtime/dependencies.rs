@@ -1,0 +1,166 @@
+//! Which peers an operation depends on, and whether it can still end well.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::cx::Cx;
+use super::departures::{self, Ending};
+use super::operations::{Holder, Operation};
+use super::places::{self, MAX_ASKED, Place, describe_peer};
+use crate::coll;
+use crate::error::Error;
+use crate::handle::Request;
+use crate::objects::{Persistent, Special};
+use crate::p2p::{Envelope, Pending, Role};
+use crate::rma::WindowId;
+use crate::transport::Rank;
+
+#[derive(Clone)]
+pub(super) enum Fate {
+    Open,
+    /// It can never end by itself, but a correct program may leave it so and cancel it.
+    Hopeless(Error),
+    /// It is to fail whatever else the wait is for.
+    Doomed(Error),
+}
+
+impl Fate {
+    fn or(self, other: Self) -> Self {
+        match (&self, &other) {
+            (Self::Open, _) | (Self::Hopeless(_), Self::Doomed(_)) => other,
+            _ => self,
+        }
+    }
+}
+
+struct Judge<'a> {
+    cx: &'a mut Cx,
+    /// When the wait began. What a peer has said before that may be out of date.
+    since: Duration,
+    places: BTreeMap<u64, Option<Place>>,
+    /// The peers that are needed, and not known to have ended.
+    needed: BTreeSet<Rank>,
+}
+
+/// The fate of each operation, and the peers whose finalizing would change one.
+pub(super) fn fates(cx: &mut Cx, operations: &[Operation], since: Duration) -> (Vec<Fate>, BTreeSet<Rank>) {
+    let mut judge = Judge { cx, since, places: BTreeMap::new(), needed: BTreeSet::new() };
+    let mut fates: Vec<_> = operations.iter().map(|&operation| judge.operation(operation)).collect();
+    let mut requests = FxHashMap::default();
+    for (at, operation) in operations.iter().enumerate() {
+        if let &Operation::Request(request, holder) = operation {
+            requests.insert(request, (at, holder));
+        }
+    }
+    let p2p = &judge.cx.endpoint().p2p;
+    for (request, step) in p2p.task_steps() {
+        if let Some(&found) = requests.get(&request) {
+            requests.insert(step, found);
+        }
+    }
+    let pieces = p2p.pending().filter_map(|piece| Some((piece, *requests.get(&piece.request?)?)));
+    for (piece, (at, holder)) in pieces.take(MAX_ASKED).collect::<Vec<_>>() {
+        fates[at] = fates[at].clone().or(judge.message(&piece, holder));
+    }
+    (fates, judge.needed)
+}
+
+impl Judge<'_> {
+    fn ending(&mut self, peer: Rank) -> Option<Ending> {
+        let ending = departures::ending(self.cx, peer, self.since);
+        if ending.is_none() && peer != self.cx.setup().job.rank {
+            self.needed.insert(peer);
+        }
+        ending
+    }
+
+    /// The fate of what needs `peer`. `what` completes "it waits for".
+    fn peer(&mut self, peer: Rank, what: impl FnOnce() -> String) -> Fate {
+        let Some(ending) = self.ending(peer) else { return Fate::Open };
+        let error = error!(Other, "it waits for {}, which {ending}", what());
+        if ending == Ending::Died { Fate::Doomed(error) } else { Fate::Hopeless(error) }
+    }
+
+    fn is_multithreaded(&self) -> bool {
+        self.cx.instance.usage.is_multithreaded()
+    }
+
+    /// Its fate as far as that does not follow from its messages.
+    fn operation(&mut self, operation: Operation) -> Fate {
+        match operation {
+            Operation::Request(..) | Operation::Generalized(_) => Fate::Open,
+            Operation::Partitioned(handle, _) => self.partitions(handle),
+            Operation::Probe(envelope) => self.message(&Pending::probe(envelope), Holder::BlockingCall),
+            Operation::Window(window) => self.window(window),
+        }
+    }
+
+    fn partitions(&mut self, handle: Request) -> Fate {
+        let Some(Special::Persistent(Persistent::Partitioned(transfer, _), _)) = self.cx.special(handle) else {
+            return Fate::Open;
+        };
+        let (transfer, peers) = (transfer.clone(), &self.cx.setup().peers);
+        match (transfer.unfinished(), transfer.peer) {
+            (Some((lack, None)), _) if !self.is_multithreaded() => Fate::Hopeless(error!(Request, "{lack}")),
+            (_, Some(peer)) => self.peer(peer, || format!("the partitions of {}", peers.get(peer))),
+            (_, None) => Fate::Open,
+        }
+    }
+
+    fn window(&mut self, id: WindowId) -> Fate {
+        let window = self.cx.endpoint().rma.window(id);
+        let peer_of = |rank| (rank, window.comm.group().peer(rank));
+        let late: Vec<_> = window.late().map(peer_of).collect();
+        let silent: Vec<_> = window.awaited().map(peer_of).collect();
+        let mut fate = Fate::Open;
+        for (rank, peer) in late {
+            fate = fate.or(self.peer(peer, || format!("the fence of rank {rank}")));
+        }
+        // A rank that is finalizing still serves its windows.
+        for (rank, peer) in silent {
+            if departures::ending(self.cx, peer, self.since).is_some_and(|ending| ending != Ending::Finalizing) {
+                fate = fate.or(self.peer(peer, || format!("the window of rank {rank}")));
+            }
+        }
+        fate
+    }
+
+    fn message(&mut self, piece: &Pending, holder: Holder) -> Fate {
+        let Envelope { context, .. } = piece.envelope;
+        let is_collective = context & 3 == coll::CONTEXT;
+        // A transfer that has been matched ends, or fails with its peer. The collectives of `MPI_Finalize` are for ranks
+        // that are finalizing.
+        if matches!(piece.role, Role::Receiving(_)) || is_collective && self.cx.instance.is_finalizing.load(Relaxed) {
+            return Fate::Open;
+        }
+        let found = self.places.entry(context).or_insert_with(|| places::find(self.cx, context));
+        let Some(place) = found.clone() else { return Fate::Open };
+        let peers = &self.cx.setup().peers;
+        let fate = match place.peer_of(piece) {
+            Some(peer) => self.peer(peer, || format!("{} on {}", describe_peer(peers, &place.comm, peer), place.name)),
+            None => self.any_source(&place),
+        };
+        match (fate, holder) {
+            (Fate::Hopeless(error), Holder::Nobody) => Fate::Doomed(error),
+            (Fate::Hopeless(_), Holder::Program) if self.is_multithreaded() && !is_collective => Fate::Open,
+            (fate, _) => fate,
+        }
+    }
+
+    fn any_source(&mut self, Place { name, comm, .. }: &Place) -> Fate {
+        let (me, peers) = (self.cx.setup().job.rank, &self.cx.setup().peers);
+        if let Some(&dead) = self.cx.endpoint().watched.dead.iter().find(|&&peer| comm.peers().contains(peer)) {
+            let who = describe_peer(peers, comm, dead);
+            return Fate::Doomed(error!(Other, "it waits for any rank of {name}, and {who} has died"));
+        }
+        let may_send_itself = comm.peers().contains(me) && (self.is_multithreaded() || comm.peers().len() == 1);
+        // The search stops at the first that has not ended. To ask all at once would connect every rank with every other.
+        if may_send_itself || comm.peers().iter().any(|peer| peer != me && self.ending(peer).is_none()) {
+            return Fate::Open;
+        }
+        Fate::Hopeless(error!(Other, "it waits for any rank of {name}, and all others have called MPI_Finalize"))
+    }
+}
