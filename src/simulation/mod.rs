@@ -3,9 +3,11 @@
 
 mod collectives;
 mod damage;
+mod failures;
 mod finalization;
 mod harness;
 mod heap;
 mod messages;
 mod one_sided;
 mod scale;
+mod waking;
