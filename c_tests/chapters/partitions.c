@@ -107,8 +107,13 @@ static void mistakes(void) {
     int values[4] = {0};
     MPI_Request request = make(values, 2, rank ? 1 : 2, MPI_INT, 2), other;
     CHECK_ERROR(MPI_Precv_init(values, 1, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &other), MPI_ERR_RANK);
+    CHECK_ERROR(MPI_Psend_init(values, 0, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &other), MPI_ERR_ARG);
+    CHECK_ERROR(MPI_Precv_init(values, 0, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &other), MPI_ERR_ARG);
     CHECK_ERROR(MPI_Pready(0, request), MPI_ERR_REQUEST);
     MPI_Start(&request);
+    CHECK_ERROR(MPI_Start(&request), MPI_ERR_REQUEST);
+    CHECK_ERROR(MPI_Cancel(&request), MPI_ERR_REQUEST);
+    CHECK_ERROR(MPI_Request_free(&request), MPI_ERR_REQUEST);
     if (rank == 0) {
         CHECK_ERROR(MPI_Pready(2, request), MPI_ERR_ARG);
         CHECK_ERROR(MPI_Pready_list(3, (int[]){0, 1, 1}, request), MPI_ERR_REQUEST);
