@@ -7,8 +7,7 @@ static void fails(int code) {
     char text[MPI_MAX_ERROR_STRING];
     int length;
     MPI_Error_string(code, text, &length);
-    // Open MPI's codes are its classes, which have no room for a cause.
-    if (!strstr(text, BY_ABI("called MPI_Finalize", "called MPI_Finalize", "Other error"))) FAIL("the call gave: %s", text);
+    if (!strstr(text, "called MPI_Finalize")) FAIL("the call gave: %s", text);
 }
 
 int main(void) {

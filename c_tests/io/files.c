@@ -85,7 +85,7 @@ static void failures(void) {
     MPI_Error_string(error, text, &len);
     CHECK_ERROR(MPI_File_open(MPI_COMM_WORLD, "shared", MPI_MODE_RDONLY | MPI_MODE_CREATE, MPI_INFO_NULL, &file), MPI_ERR_AMODE);
 #ifdef UNDERWAY
-    CHECK(strstr(text, BY_ABI("absent", "absent", "No such file")));
+    CHECK(strstr(text, "absent"));
     MPI_File_open(MPI_COMM_WORLD, "/dev/full", MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
     CHECK_ERROR(MPI_File_write_all(file, text, rank == 0, MPI_CHAR, MPI_STATUS_IGNORE), MPI_ERR_NO_SPACE);
     MPI_File_close(&file);

@@ -1,6 +1,7 @@
 //! Error codes: those that stand for recent errors, and those that a program adds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::thread::{self, ThreadId};
 
 use crate::error::{Class, Result};
 
@@ -15,24 +16,35 @@ pub enum Code {
     Added(u32),
 }
 
+/// The message of an error that was raised.
+struct Raised {
+    code: Code,
+    thread: ThreadId,
+    text: String,
+}
+
 #[derive(Default)]
 pub struct Codes {
-    recent: Vec<Option<(Code, String)>>,
+    /// The latest comes first.
+    recent: VecDeque<Raised>,
     raised: usize,
     /// Each one's class and its string, which may be in any encoding.
     added: BTreeMap<u32, (Code, Vec<u8>)>,
 }
 
 impl Codes {
-    /// A code by which `text` can be found for a while, if there is room for serial numbers from 1 to `serials`.
+    /// A code by which `text` can be found for a while. It has a serial number from 1 to `serials`. If there is no room
+    /// for one, the code is the class, and stands for its latest error.
     pub fn remember(&mut self, class: Class, text: String, serials: usize) -> Code {
         // Programs compare this one with the class itself.
-        if class == Class::InStatus || serials == 0 {
+        if class == Class::InStatus && serials > 0 {
             return Code::Standard(class, 0);
         }
-        let (code, kept) = (Code::Standard(class, 1 + (self.raised % serials) as u32), REMEMBERED.min(serials));
-        self.recent.resize(kept, None);
-        self.recent[self.raised % kept] = Some((code, text));
+        let serial = if serials == 0 { 0 } else { 1 + self.raised % serials };
+        let code = Code::Standard(class, serial as u32);
+        let kept = if serials == 0 { REMEMBERED } else { REMEMBERED.min(serials) };
+        self.recent.truncate(kept - 1);
+        self.recent.push_front(Raised { code, thread: thread::current().id(), text });
         self.raised += 1;
         code
     }
@@ -45,11 +57,15 @@ impl Codes {
         }
     }
 
-    /// `None` if nothing is known beyond its class.
+    /// `None` if nothing is known beyond its class. Of several errors with this code, the calling thread's latest counts.
     pub fn text(&self, code: Code) -> Option<&[u8]> {
         match code {
-            Code::Standard(_, 0) => None,
-            Code::Standard(..) => self.recent.iter().flatten().find(|known| known.0 == code).map(|it| it.1.as_bytes()),
+            Code::Standard(..) => {
+                let caller = thread::current().id();
+                let mut matches = self.recent.iter().filter(|raised| raised.code == code);
+                let own = matches.clone().find(|raised| raised.thread == caller);
+                own.or_else(|| matches.next()).map(|raised| raised.text.as_bytes())
+            }
             Code::Added(number) => self.added.get(&number).map(|added| &*added.1),
         }
     }
