@@ -1,18 +1,24 @@
 //! Completion: waiting for requests, and testing them.
 
 use super::frame::codes::code_for;
-use super::frame::raw::MPI_Status;
 use super::prelude::*;
 use underway::chapters::completion::{self, Failures, Manner};
 
-/// Sets the error field of the first `count` statuses, if any request has failed.
+/// Sets the error field of the first `count` statuses, if any request has failed or `always` is set.
 #[inline(always)]
-fn report(cx: &Cx, failures: Failures, count: usize, statuses: impl Fn(usize) -> StatusOut) -> Result<()> {
+fn report(
+    cx: &Cx,
+    failures: Failures,
+    count: usize,
+    statuses: impl Fn(usize) -> StatusOut,
+    always: bool,
+) -> Result<()> {
+    if (always || !failures.is_empty()) && count > 0 && !statuses(0).is_ignored() {
+        (0..count).for_each(|index| statuses(index).set_error(MPI_SUCCESS));
+    }
     let (Some((_, first)), Some((_, last))) = (failures.first(), failures.last()) else { return Ok(()) };
-    (0..count).for_each(|index| statuses(index).edit(|status| status.0[MPI_Status::ERROR] = MPI_SUCCESS));
     for (index, error) in &failures {
-        let code = code_for(cx, error);
-        statuses(*index).edit(|status| status.0[MPI_Status::ERROR] = code);
+        statuses(*index).set_error(code_for(cx, error));
     }
     let error = error!(InStatus, "{} of the requests failed, the first because {first}", failures.len());
     Err(error.of(last.owner().unwrap_or_default()))
@@ -43,7 +49,8 @@ fn all(
     let statuses = statuses.items(requests.len)?;
     let failures = completion::test_all(cx, manner, requests, statuses)?;
     flag.set(failures.is_some().into());
-    report(cx, failures.unwrap_or_default(), requests.len, statuses)
+    let Some(failures) = failures else { return Ok(()) };
+    report(cx, failures, requests.len, statuses, ALL_AND_SOME_SET_ERROR_FIELD)
 }
 
 #[unsafe(link_section = ".hot")]
@@ -56,7 +63,7 @@ pub fn MPI_Waitall(
     let requests = array_of_requests.items(count.count()?)?;
     let statuses = array_of_statuses.items(requests.len)?;
     let failures = completion::wait_all(cx, requests, statuses)?;
-    report(cx, failures, requests.len, statuses)
+    report(cx, failures, requests.len, statuses, WAITALL_SETS_ERROR_FIELD)
 }
 
 pub fn MPI_Testall(
@@ -143,7 +150,7 @@ fn some(
         statuses(number)
     })?;
     outcount.set(count.map_or(MPI_UNDEFINED, |count| count as i32));
-    report(cx, failures, count.unwrap_or(0), statuses)
+    report(cx, failures, count.unwrap_or(0), statuses, ALL_AND_SOME_SET_ERROR_FIELD)
 }
 
 pub fn MPI_Waitsome(

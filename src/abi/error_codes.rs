@@ -26,7 +26,10 @@ pub fn MPI_Error_class(mpi: &Anytime, errorcode: Int, errorclass: Out<Int>) -> R
 }
 
 pub fn MPI_Error_string(mpi: &Anytime, errorcode: Int, string: TextOut, resultlen: Out<Int>) -> Result<()> {
-    let found = text(&mpi.objects().codes, errorcode)?;
+    let found = match text(&mpi.objects().codes, errorcode) {
+        Err(_) if DESCRIBES_ANY_ERROR_CODE => b"Invalid error code".into(),
+        found => found?,
+    };
     resultlen.give(string.set(found, MPI_MAX_ERROR_STRING as usize)?)
 }
 

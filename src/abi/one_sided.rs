@@ -17,7 +17,17 @@ fn target(cx: &mut Cx, rank: Int, disp: Aint, count: Count, datatype: MPI_Dataty
     let ((id, rank), count, datatype) = (windows::find_target(cx, win, rank)?, count.count()?, cx.committed(datatype)?);
     let len =
         count.checked_mul(datatype.size()).ok_or_else(|| error!(Count, "target_count is {count}, which overflows"))?;
-    Ok(Target { win: win.handle(), id, rank, displacement: disp.natural(Class::Disp)? as isize, count, datatype, len })
+    let displacement = disp.natural(Class::Disp)? as isize;
+    Ok(Target {
+        win: win.handle(),
+        id,
+        rank,
+        displacement,
+        count,
+        datatype,
+        len,
+        has_relaxed_epochs: RELAXES_ACCESS_EPOCHS,
+    })
 }
 
 fn operate(cx: &mut Cx, target: &Target, action: Action, request: Option<Out<MPI_Request>>) -> Result<()> {

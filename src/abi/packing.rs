@@ -64,7 +64,9 @@ pub fn MPI_Pack_size(
     size: Out<Count>,
 ) -> Result<()> {
     mpi.rank_and_size(comm)?;
-    size.give(mpi.layout(datatype)?.len(incount.count()?)? as i64)
+    let layout =
+        if PACK_SIZE_NEEDS_NO_COMMIT { Layout::Plain(mpi.type_size(datatype)?) } else { mpi.layout(datatype)? };
+    size.give(layout.len(incount.count()?)? as i64)
 }
 
 pub fn MPI_Pack_external(

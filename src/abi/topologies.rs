@@ -6,7 +6,7 @@ use super::groups::rank_or_undefined;
 use super::prelude::*;
 use underway::chapters::communicators::{adopt, with_topology};
 use underway::coll::create;
-use underway::model::{Adjacency, Cart, Comm, Edge, Graph, Group, Info, Members, Topology, fill_dims};
+use underway::model::{Adjacency, Cart, Comm, Edge, Graph, Group, Info, Members, NO_RANK, Topology, fill_dims};
 
 macro_rules! topology {
     ($name:ident, $variant:ident, $type:ty, $what:literal) => {
@@ -34,13 +34,24 @@ pub fn MPI_Topo_test(mpi: &Mpi, comm: MPI_Comm, status: Out<Int>) -> Result<()> 
 
 pub fn MPI_Dims_create(nnodes: Int, ndims: Int, dims: ListOut<Int>) -> Result<()> {
     let mut lens = dims.read(ndims.natural(Class::Dims)?)?;
+    if ACCEPTS_PARTLY_FILLED_DIMS && nnodes.value > 0 && lens.iter().all(|&len| len > 0) {
+        let size = lens.iter().try_fold(1_i32, |size, &len| size.checked_mul(len));
+        if size.is_some_and(|size| nnodes.value % size == 0) {
+            return Ok(());
+        }
+    }
     fill_dims(nnodes.value, &mut lens)?;
     dims.write(lens.len(), lens)
 }
 
-fn new_cart(comm: &Members, ndims: Int, dims: List<Int>, periods: List<Flag>) -> Result<Cart> {
+/// `None` for a grid that has no place for any rank.
+fn new_cart(comm: &Members, ndims: Int, dims: List<Int>, periods: List<Flag>) -> Result<Option<Cart>> {
     let ndims = ndims.natural(Class::Dims)?;
-    Cart::new(&dims.read(ndims)?, &periods.read(ndims)?, comm.size())
+    let (dims, periods) = (dims.read(ndims)?, periods.read(ndims)?);
+    if ACCEPTS_ZERO_EXTENTS && dims.iter().min() == Some(&0) {
+        return Ok(None);
+    }
+    Cart::new(&dims, &periods, comm.size()).map(Some)
 }
 
 pub fn MPI_Cart_create(
@@ -53,7 +64,7 @@ pub fn MPI_Cart_create(
     comm_cart: Out<MPI_Comm>,
 ) -> Result<()> {
     comm_cart.set(Handle::NULL);
-    let cart = new_cart(cx.comm(comm_old)?, ndims, dims, periods)?;
+    let Some(cart) = new_cart(cx.comm(comm_old)?, ndims, dims, periods)? else { return Ok(()) };
     comm_cart.give(with_topology(cx, comm_old, cart.size(), Topology::Cart(cart), Info::new())?)
 }
 
@@ -66,7 +77,11 @@ pub fn MPI_Cart_map(
     newrank: Out<Int>,
 ) -> Result<()> {
     let comm = &mpi.members(comm)?;
-    let size = new_cart(comm, ndims, dims, periods)?.size();
+    if CART_MAP_KEEPS_RANK && new_cart(comm, ndims, dims, periods).is_err_and(|error| error.class() == Class::Dims) {
+        ndims.natural(Class::Dims)?;
+        return newrank.give(comm.rank() as i32);
+    }
+    let size = new_cart(comm, ndims, dims, periods)?.map_or(0, |cart| cart.size());
     newrank.give(rank_or_undefined(Some(comm.rank()).filter(|&rank| rank < size)))
 }
 
@@ -75,7 +90,7 @@ pub fn MPI_Cartdim_get(mpi: &Mpi, comm: MPI_Comm, ndims: Out<Int>) -> Result<()>
 }
 
 fn room(maxdims: Int, cart: &Cart) -> Result<usize> {
-    let enough = maxdims.natural(Class::Arg).ok().filter(|&room| room >= cart.axes().len());
+    let enough = maxdims.natural(Class::Arg).ok().filter(|&room| TRUNCATES_TO_MAXDIMS || room >= cart.axes().len());
     enough.ok_or_else(|| maxdims.invalid(Class::Arg, "at least the number of dimensions"))
 }
 
@@ -89,7 +104,7 @@ pub fn MPI_Cart_get(
 ) -> Result<()> {
     let comm = mpi.members(comm)?;
     let cart = cart(&comm)?;
-    let room = room(maxdims, cart)?;
+    let room = if CART_GET_IGNORES_MAXDIMS { cart.axes().len() } else { room(maxdims, cart)? };
     dims.write(room, cart.axes().iter().map(|axis| axis.len as i32))?;
     periods.write(room, cart.axes().iter().map(|axis| axis.periodic.into()))?;
     coords.write(room, cart.coordinates(comm.rank()).map(|at| at as i32))
@@ -142,7 +157,13 @@ pub fn MPI_Cart_sub(cx: &mut Cx, comm: MPI_Comm, remain_dims: List<Flag>, newcom
 
 fn new_graph(comm: &Members, nnodes: Int, index: List<Int>, edges: List<Int>) -> Result<Graph> {
     let index = index.read(nnodes.below(comm.size() + 1, Class::Arg)?)?;
-    Graph::new(&index, &edges.read(Graph::edge_count(&index)?)?)
+    let null = if ACCEPTS_NULL_GRAPH_EDGES { Some(MPI_PROC_NULL) } else { None };
+    Graph::new(&index, &edges.read(Graph::edge_count(&index)?)?, null)
+}
+
+/// The end of an edge, as the program has given it.
+fn edge_end(rank: i32) -> i32 {
+    if rank == NO_RANK { MPI_PROC_NULL } else { rank }
 }
 
 pub fn MPI_Graph_create(
@@ -189,7 +210,7 @@ pub fn MPI_Graph_get(
     let comm = mpi.members(comm)?;
     let graph = graph(&comm)?;
     index.write(maxindex.natural(Class::Arg)?, graph.index().iter().copied())?;
-    edges.write(maxedges.natural(Class::Arg)?, graph.edges().iter().copied())
+    edges.write(maxedges.natural(Class::Arg)?, graph.edges().iter().copied().map(edge_end))
 }
 
 pub fn MPI_Graph_neighbors_count(mpi: &Mpi, comm: MPI_Comm, rank: Int, nneighbors: Out<Int>) -> Result<()> {
@@ -209,7 +230,7 @@ pub fn MPI_Graph_neighbors(
     let graph = graph(&comm)?;
     neighbors.write(
         maxneighbors.natural(Class::Arg)?,
-        graph.neighbours(rank.below(comm.size(), Class::Rank)?).iter().copied(),
+        graph.neighbours(rank.below(comm.size(), Class::Rank)?).iter().copied().map(edge_end),
     )
 }
 
@@ -217,17 +238,30 @@ fn is_weighted(weights: List<Weight>) -> bool {
     weights.address() != MPI_UNWEIGHTED
 }
 
-fn edges(comm: &Members, count: usize, ranks: List<Int>, weights: List<Weight>) -> Result<Vec<Edge>> {
+/// `is_adjacent` says that the edges are this rank's own. The originals check less of those.
+fn edges(
+    comm: &Members,
+    count: usize,
+    ranks: List<Int>,
+    weights: List<Weight>,
+    is_adjacent: bool,
+) -> Result<Vec<Edge>> {
     ensure!(
         count == 0 || weights.address() != MPI_WEIGHTS_EMPTY,
         Arg,
         "{} is MPI_WEIGHTS_EMPTY for {count} edges",
         weights.name
     );
-    let (ranks, weights) =
-        (ranks.items(count)?, if is_weighted(weights) { weights.naturals(count, Class::Arg)? } else { vec![1; count] });
+    let ranks = ranks.items(count)?;
+    if is_weighted(weights) && !(is_adjacent && ACCEPTS_NEGATIVE_WEIGHTS) {
+        weights.naturals(count, Class::Arg)?;
+    }
+    let weights = if is_weighted(weights) { weights.read(count)? } else { vec![1; count] };
     let edge = |(index, weight)| {
-        Ok(Edge { rank: ranks.arg(index).below(comm.size(), Class::Rank)? as i32, weight: weight as i32 })
+        if is_adjacent && ACCEPTS_NULL_NEIGHBOURS && ranks.get(index) == MPI_PROC_NULL {
+            return Ok(Edge { rank: NO_RANK, weight });
+        }
+        Ok(Edge { rank: ranks.arg(index).below(comm.size(), Class::Rank)? as i32, weight })
     };
     weights.into_iter().enumerate().map(edge).collect()
 }
@@ -247,8 +281,8 @@ pub fn MPI_Dist_graph_create_adjacent(
 ) -> Result<()> {
     let (comm, hints) = (cx.intracomm(comm_old)?, cx.hints(info)?);
     let own = Adjacency {
-        sources: edges(&comm, indegree.natural(Class::Arg)?, sources, sourceweights)?,
-        destinations: edges(&comm, outdegree.natural(Class::Arg)?, destinations, destweights)?,
+        sources: edges(&comm, indegree.natural(Class::Arg)?, sources, sourceweights, true)?,
+        destinations: edges(&comm, outdegree.natural(Class::Arg)?, destinations, destweights, true)?,
         weighted: is_weighted(sourceweights) && is_weighted(destweights),
     };
     comm_dist_graph.give(with_topology(cx, comm_old, comm.size(), Topology::Distributed(own), hints)?)
@@ -268,7 +302,8 @@ pub fn MPI_Dist_graph_create(
 ) -> Result<()> {
     let (comm, hints, n) = (cx.intracomm(comm_old)?, cx.hints(info)?, n.natural(Class::Arg)?);
     let (sources, degrees) = (sources.items(n)?, degrees.naturals(n, Class::Arg)?);
-    let (mut ends, mut given) = (edges(&comm, degrees.iter().sum(), destinations, weights)?.into_iter(), Vec::new());
+    let (mut ends, mut given) =
+        (edges(&comm, degrees.iter().sum(), destinations, weights, false)?.into_iter(), Vec::new());
     for (index, degree) in degrees.into_iter().enumerate() {
         let source = sources.arg(index).below(comm.size(), Class::Rank)? as i32;
         given.extend(ends.by_ref().take(degree).map(|edge| [source, edge.rank, edge.weight]));
@@ -308,7 +343,7 @@ pub fn MPI_Dist_graph_neighbors(
         (&own.destinations, maxoutdegree, destinations, destweights),
     ] {
         let room = room.natural(Class::Arg)?;
-        ranks.write(room, edges.iter().map(|edge| edge.rank))?;
+        ranks.write(room, edges.iter().map(|edge| edge_end(edge.rank)))?;
         if own.weighted && is_weighted(weights) && weights.address() != MPI_WEIGHTS_EMPTY {
             weights.write(room, edges.iter().map(|edge| edge.weight))?;
         }

@@ -19,6 +19,8 @@ pub struct Target {
     pub datatype: TypeRef,
     /// The packed bytes of its elements.
     pub len: usize,
+    /// If set, an operation with a request is allowed in any access epoch, and one on `MPI_PROC_NULL` needs none.
+    pub has_relaxed_epochs: bool,
 }
 
 pub fn is_comparable(basic: Basic) -> bool {
@@ -61,11 +63,18 @@ impl Target {
     }
 
     pub fn operate(&self, cx: &mut Cx, action: Action) -> Result<()> {
+        if self.has_relaxed_epochs && self.rank.is_none() {
+            return Ok(());
+        }
         self.location().operate(cx, self.id, action, None)
     }
 
     pub fn operate_with_request(&self, cx: &mut Cx, action: Action) -> Result<Request> {
-        cx.window(self.id).ensure_passive(self.rank)?;
+        if !self.has_relaxed_epochs {
+            cx.window(self.id).ensure_passive(self.rank)?;
+        } else if self.rank.is_none() {
+            return Ok(Request::COMPLETE);
+        }
         let request = cx.engine().requests.create(Owner::Window(self.win));
         self.location()
             .operate(cx, self.id, action, Some(request))

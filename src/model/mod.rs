@@ -14,4 +14,4 @@ pub use datatype::{Buffer, Datatype, Distribution, Flow, MAX_NESTING, Order, Rec
 pub use group::{Group, Likeness};
 pub use info::Info;
 pub use op::{Builtin, Kernel, KernelCache, Op, UserFunction, UserOp};
-pub use topology::{Adjacency, Axis, Cart, Edge, Graph, Neighbours, Topology, fill_dims};
+pub use topology::{Adjacency, Axis, Cart, Edge, Graph, NO_RANK, Neighbours, Topology, fill_dims};

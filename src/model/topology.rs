@@ -2,6 +2,13 @@
 
 use crate::error::Result;
 
+/// `MPI_PROC_NULL`, as the end of a graph's edge.
+pub const NO_RANK: i32 = -1;
+
+fn neighbour(rank: i32) -> Option<usize> {
+    if rank == NO_RANK { None } else { Some(rank as usize) }
+}
+
 #[derive(Clone, Debug)]
 pub enum Topology {
     Cart(Cart),
@@ -20,12 +27,12 @@ pub struct Neighbours {
 impl Topology {
     pub fn neighbours(&self, rank: usize) -> Neighbours {
         let symmetric = |ranks: Vec<_>| Neighbours { sources: ranks.clone(), destinations: ranks };
-        let ranks = |edges: &[Edge]| edges.iter().map(|edge| Some(edge.rank as usize)).collect();
+        let ranks = |edges: &[Edge]| edges.iter().map(|edge| neighbour(edge.rank)).collect();
         match self {
             Self::Cart(cart) => {
                 symmetric((0..cart.0.len()).flat_map(|axis| [-1, 1].map(|by| cart.shift(rank, axis, by))).collect())
             }
-            Self::Graph(graph) => symmetric(graph.neighbours(rank).iter().map(|&to| Some(to as usize)).collect()),
+            Self::Graph(graph) => symmetric(graph.neighbours(rank).iter().map(|&to| neighbour(to)).collect()),
             Self::Distributed(own) => {
                 Neighbours { sources: ranks(&own.sources), destinations: ranks(&own.destinations) }
             }
@@ -122,13 +129,14 @@ impl Graph {
         })
     }
 
-    /// `edges` has the length that [`Self::edge_count`] gave.
-    pub fn new(index: &[i32], edges: &[i32]) -> Result<Self> {
+    /// `edges` has the length that [`Self::edge_count`] gave. An edge to `null` leads to no rank.
+    pub fn new(index: &[i32], edges: &[i32], null: Option<i32>) -> Result<Self> {
         let nodes = index.len();
-        if let Some(at) = edges.iter().position(|&to| !(0..nodes as i32).contains(&to)) {
+        if let Some(at) = edges.iter().position(|&to| !(0..nodes as i32).contains(&to) && Some(to) != null) {
             bail!(Arg, "edges[{at}] is {}, in a graph of {nodes} nodes", edges[at]);
         }
-        Ok(Self { index: index.into(), edges: edges.into() })
+        let edges = edges.iter().map(|&to| if Some(to) == null { NO_RANK } else { to }).collect();
+        Ok(Self { index: index.into(), edges })
     }
 
     pub fn index(&self) -> &[i32] {
@@ -147,7 +155,7 @@ impl Graph {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Edge {
-    /// The rank at the other end.
+    /// The rank at the other end, or [`NO_RANK`].
     pub rank: i32,
     pub weight: i32,
 }

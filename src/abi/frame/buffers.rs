@@ -7,6 +7,7 @@ use super::handles::{MPI_Datatype, MPI_Op};
 use super::memory::Pointer;
 use super::numbers::{builtin_op, plain_operand, plain_size};
 use super::section;
+use crate::abi::values::IGNORES_TYPE_OF_EMPTY_BUFFER;
 use underway::chapters::lookup::TypeRef;
 use underway::error::{Error, Result};
 
@@ -117,6 +118,9 @@ pub trait Buffers: Sized {
 fn any_buffer(types: impl Buffers, memory: Pointer, count: Count, datatype: MPI_Datatype) -> Result<Buffer<'static>> {
     match count.count()? {
         0 if datatype.is_null() => Ok(Buffer::EMPTY),
+        0 if IGNORES_TYPE_OF_EMPTY_BUFFER => {
+            types.layout(datatype).map_or(Ok(Buffer::EMPTY), |it| it.buffer(memory, 0, 0))
+        }
         count => types.layout(datatype)?.buffer(memory, 0, count),
     }
 }

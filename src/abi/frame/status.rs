@@ -38,6 +38,20 @@ impl StatusOut {
         Ok(unsafe { self.0.read() })
     }
 
+    #[inline(always)]
+    pub fn is_ignored(self) -> bool {
+        self.0.addr() == IGNORE
+    }
+
+    /// Stores the error field, unless the status is ignored.
+    #[inline(always)]
+    pub fn set_error(self, code: i32) {
+        if !self.is_ignored() {
+            // SAFETY: the promise of `wrap`.
+            unsafe { (*self.0).0[MPI_Status::ERROR] = code };
+        }
+    }
+
     /// Does nothing if the status is ignored.
     #[inline(always)]
     pub fn edit(self, change: impl FnOnce(&mut MPI_Status)) {
