@@ -40,11 +40,14 @@ impl KeyFunctions for KeyCalls {
             return Ok(Some(word));
         }
         let (mut copied, mut flag) = (0usize, 0i32);
-        let code = match self.proxies.get() {
-            Some((proxy, _)) => {
-                call!(proxy, copy, number, key, self.state, language, word, &raw mut copied, &raw mut flag)
+        // SAFETY: these are the arguments of a copy function or of its proxy, and the places are our locals.
+        let code = unsafe {
+            match self.proxies.get() {
+                Some((proxy, _)) => {
+                    call!(proxy, copy, number, key, self.state, language, word, &raw mut copied, &raw mut flag)
+                }
+                None => call!(copy, object, key, self.state, word, &raw mut copied, &raw mut flag),
             }
-            None => call!(copy, object, key, self.state, word, &raw mut copied, &raw mut flag),
         };
         checked(code, "an attribute's copy function").map(|()| (flag != 0).then_some(copied))
     }
@@ -53,9 +56,12 @@ impl KeyFunctions for KeyCalls {
         let (Some(delete), (object, number), key) = (self.delete, encode_owner(owner), key.encode()) else {
             return Ok(());
         };
-        let code = match self.proxies.get() {
-            Some((_, proxy)) => call!(proxy, delete, number, key, language, word, self.state),
-            None => call!(delete, object, key, word, self.state),
+        // SAFETY: these are the arguments of a delete function or of its proxy.
+        let code = unsafe {
+            match self.proxies.get() {
+                Some((_, proxy)) => call!(proxy, delete, number, key, language, word, self.state),
+                None => call!(delete, object, key, word, self.state),
+            }
         };
         checked(code, "an attribute's delete function")
     }

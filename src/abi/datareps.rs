@@ -22,7 +22,8 @@ struct DatarepCalls {
 impl Conversions for DatarepCalls {
     fn extent(&self, basic: Basic) -> Result<usize> {
         let mut extent = 0i64;
-        let code = call!(self.extent, TypeHandle::from(basic).encode().word(), &raw mut extent, self.state);
+        // SAFETY: these are an extent function's arguments, and the place is our local.
+        let code = unsafe { call!(self.extent, TypeHandle::from(basic).encode().word(), &raw mut extent, self.state) };
         let extent = usize::try_from(extent).ok().filter(|_| code == 0);
         extent.ok_or_else(|| error!(Conversion, "the extent function failed for {}", basic.name()))
     }
@@ -36,7 +37,9 @@ impl Conversions for DatarepCalls {
         stored: Region,
     ) -> Option<Result<()>> {
         let function = self.convert[direction as usize]?;
-        let code = call!(function, address, datatype.encode().word(), count, stored.start(), 0usize, self.state);
+        // SAFETY: these are a conversion function's arguments, and the core passes both forms of `count` elements.
+        let code =
+            unsafe { call!(function, address, datatype.encode().word(), count, stored.start(), 0usize, self.state) };
         Some(if code == 0 { Ok(()) } else { Err(error!(Conversion, "the conversion function returned {code}")) })
     }
 }

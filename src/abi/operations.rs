@@ -38,15 +38,20 @@ impl UserFunction for OpCall {
     fn reduce(&self, mut input: usize, mut inout: usize, mut count: usize, datatype: TypeHandle) {
         let (function, mut number, mut datatype) = (self.function, datatype.number(), datatype.encode().word());
         // An `int` is the start of a count, as long as that is short. So one call serves both widths.
-        match (&self.closure, self.convention) {
-            (Some(closure), _) => call!(function, input, inout, count, datatype, closure.state),
-            (_, Convention::C) => call!(function, input, inout, &raw mut count, &raw mut datatype),
-            (_, Convention::Fortran) => call!(function, input, inout, &raw mut count, &raw mut number),
-            (_, Convention::Indirect) => {
-                call!(function, &raw mut input, &raw mut inout, &raw mut count, &raw mut number)
+        // SAFETY: each arm has its convention's arguments, and the core passes two buffers of `count` elements.
+        unsafe {
+            match (&self.closure, self.convention) {
+                (Some(closure), _) => call!(function, input, inout, count, datatype, closure.state),
+                (_, Convention::C) => call!(function, input, inout, &raw mut count, &raw mut datatype),
+                (_, Convention::Fortran) => call!(function, input, inout, &raw mut count, &raw mut number),
+                (_, Convention::Indirect) => {
+                    call!(function, &raw mut input, &raw mut inout, &raw mut count, &raw mut number)
+                }
+                (_, Convention::Through(proxy)) => call!(proxy, input, inout, count, datatype, function),
+                (_, Convention::Around(inner)) => {
+                    call!(function, input, inout, &raw mut count, &raw mut datatype, inner)
+                }
             }
-            (_, Convention::Through(proxy)) => call!(proxy, input, inout, count, datatype, function),
-            (_, Convention::Around(inner)) => call!(function, input, inout, &raw mut count, &raw mut datatype, inner),
         };
     }
 }

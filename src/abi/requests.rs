@@ -36,8 +36,10 @@ impl RequestCalls {
     fn call(&self, function: Option<Function>, argument: Option<usize>, what: &str) -> Result<()> {
         let (Some(function), mut code) = (function, 0) else { return Ok(()) };
         let error = self.are_fortran.load(Relaxed).then(|| (&raw mut code).expose_provenance());
-        let returned =
-            function.call_with(&[Some(self.state), argument, error].into_iter().flatten().collect::<Vec<_>>());
+        let arguments: Vec<_> = [Some(self.state), argument, error].into_iter().flatten().collect();
+        // SAFETY: each of the request's functions takes its state, the argument that its caller here adds, and in Fortran
+        // a place for the error.
+        let returned = unsafe { function.call_with(&arguments) };
         checked(if error.is_some() { code } else { returned }, what)
     }
 }

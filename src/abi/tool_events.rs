@@ -157,7 +157,8 @@ pub fn MPI_T_event_register_callback(
     let (level, state) = (mpi.hints(info).and(level_of(cb_safety))?, user_data.address.expose_provenance());
     let callback = event_cb_function.optional().map(|function| {
         Arc::new(move |serial: i64, event| {
-            _ = call!(function, record(event).as_mut_ptr(), serial, MPI_T_CB_REQUIRE_NONE, state)
+            // SAFETY: these are an event callback's arguments, and the record lasts for the statement.
+            _ = unsafe { call!(function, record(event).as_mut_ptr(), serial, MPI_T_CB_REQUIRE_NONE, state) }
         }) as OnEvent
     });
     tools::with_registration(mpi, event_registration.value, |it| (it.callbacks[level], it.state) = (callback, state))
@@ -190,7 +191,8 @@ pub fn MPI_T_event_set_dropped_handler(
 ) -> Result<()> {
     let on_loss = dropped_cb_function.optional().map(|function| {
         Arc::new(move |serial: i64, count: usize, state: usize| {
-            _ = call!(function, count, serial, 0, MPI_T_CB_REQUIRE_NONE, state)
+            // SAFETY: these are the arguments of a callback for dropped events.
+            _ = unsafe { call!(function, count, serial, 0, MPI_T_CB_REQUIRE_NONE, state) }
         }) as OnLoss
     });
     tools::with_registration(mpi, event_registration.value, |it| it.on_loss = on_loss)
@@ -203,9 +205,10 @@ pub fn MPI_T_event_handle_free(
     free_cb_function: Callback<MPI_T_event_free_cb_function>,
 ) -> Result<()> {
     tools::unregister(mpi, event_registration.value)?;
-    free_cb_function
-        .optional()
-        .map(|function| call!(function, event_registration.value, MPI_T_CB_REQUIRE_NONE, user_data.address));
+    if let Some(function) = free_cb_function.optional() {
+        // SAFETY: these are the arguments of a callback for a freed registration.
+        unsafe { call!(function, event_registration.value, MPI_T_CB_REQUIRE_NONE, user_data.address) };
+    }
     Ok(())
 }
 

@@ -69,18 +69,22 @@ impl Word for Function {
 }
 
 impl Function {
-    /// The arguments are those of the function's C type, in order. Use [`call!`].
-    pub fn call_with(self, arguments: &[usize]) -> i32 {
+    /// Use [`call!`].
+    ///
+    /// # Safety
+    /// `arguments` are those of the function's C type, in order, and each address among them leads to what the function
+    /// expects there.
+    pub unsafe fn call_with(self, arguments: &[usize]) -> i32 {
         type Any = unsafe extern "C" fn(usize, ...) -> i32;
         let [a, b, c, d, e, f, g, h] = std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
-        // SAFETY: the user passed this function for these arguments; see the type. Error handlers are variadic.
+        // SAFETY: the caller's promise, and see the type. Error handlers are variadic.
         unsafe {
             std::mem::transmute::<*const (), Any>(std::ptr::with_exposed_provenance(self.0))(a, b, c, d, e, f, g, h)
         }
     }
 }
 
-/// Calls a [`Function`], and gives what it returned.
+/// Calls a [`Function`], and gives what it returned. It is as unsafe as [`Function::call_with`].
 macro_rules! call {
     ($function:expr $(, $argument:expr)*) => {
         $function.call_with(&[$($crate::abi::frame::callback::Word::word($argument)),*])
@@ -101,7 +105,7 @@ pub fn checked(code: i32, callback: &str) -> Result<()> {
 /// The state of one of MPICH's extended callbacks, and the function that frees it.
 pub struct Closure {
     pub state: usize,
-    pub destructor: Option<Function>,
+    destructor: Option<Function>,
 }
 
 impl Closure {
@@ -114,7 +118,8 @@ impl Closure {
 impl Drop for Closure {
     fn drop(&mut self) {
         if let (Some(destructor), state) = (self.destructor, self.state) {
-            underway::os::defer(move || _ = call!(destructor, state));
+            // SAFETY: a destructor takes the state that came with it, and this is its only call.
+            underway::os::defer(move || _ = unsafe { call!(destructor, state) });
         }
     }
 }

@@ -74,11 +74,14 @@ pub fn invoke(mpi: &Mpi, recipient: &Recipient, mut code: i32, what: &dyn std::f
         Owner::Window(_) => 2,
         _ => 0,
     };
-    match (closure, proxy.get()) {
-        (_, Some(proxy)) => call!(proxy, kind, &raw mut object, &raw mut code, *function),
-        (Some(closure), _) => call!(function, object, code, closure.state),
-        _ if is_fortran.load(Relaxed) => call!(function, &raw mut number, &raw mut code),
-        _ => call!(function, &raw mut object, &raw mut code),
+    // SAFETY: each arm has the arguments of the kind of handler that it stands for, and the places are our locals.
+    unsafe {
+        match (closure, proxy.get()) {
+            (_, Some(proxy)) => call!(proxy, kind, &raw mut object, &raw mut code, *function),
+            (Some(closure), _) => call!(function, object, code, closure.state),
+            _ if is_fortran.load(Relaxed) => call!(function, &raw mut number, &raw mut code),
+            _ => call!(function, &raw mut object, &raw mut code),
+        }
     };
     code
 }
