@@ -11,7 +11,7 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{}", face.get("SONAME").text);
     // The helper thread and the exit handler outlive any `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    for source in ["types.h", "../values.txt", "../common.h", "../../abi", "../../fortran"] {
+    for source in ["types.h", "../values.txt", "../common.h", "../mpich/macros.h", "../../abi", "../../fortran"] {
         println!("cargo::rerun-if-changed={source}");
     }
     println!("cargo::rerun-if-changed={}", if face.name == "standard" { "lib.rs" } else { "extensions.rs" });

@@ -491,7 +491,7 @@ extern MPI_F08_status *MPI_F08_STATUSES_IGNORE;
 
 #ifdef __cplusplus
 extern "C" {
-#endif // __cplusplus
+#endif
 
 int MPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn, MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval, void *extra_state);
 int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn, MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval, void *extra_state);
@@ -1995,7 +1995,64 @@ MPI_Win MPI_Win_fromint(int handle);
 MPI_Win PMPI_Win_fromint(int handle);
 
 #ifdef __cplusplus
-}  // extern "C"
-#endif  // __cplusplus
+}
+#endif
+
+#define MPI_AINT_FMT_DEC_SPEC "%ld"
+#define MPI_AINT_FMT_HEX_SPEC "%lx"
+
+/* ROMIO's names for requests on files. */
+#define MPIO_USES_MPI_REQUEST
+#define MPIO_Request MPI_Request
+#define MPIO_Test MPI_Test
+#define MPIO_Wait MPI_Wait
+#define PMPIO_Test PMPI_Test
+#define PMPIO_Wait PMPI_Wait
+
+#ifdef __cplusplus
+#define UNDERWAY_CAST(type, value) (static_cast<type>(value))
+#else
+#define UNDERWAY_CAST(type, value) ((type)(value))
+#endif
+#define MPI_Comm_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define MPI_Comm_f2c(handle) UNDERWAY_CAST(MPI_Comm, handle)
+#define PMPI_Comm_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define PMPI_Comm_f2c(handle) UNDERWAY_CAST(MPI_Comm, handle)
+#define MPI_Errhandler_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define MPI_Errhandler_f2c(handle) UNDERWAY_CAST(MPI_Errhandler, handle)
+#define PMPI_Errhandler_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define PMPI_Errhandler_f2c(handle) UNDERWAY_CAST(MPI_Errhandler, handle)
+#define MPI_Group_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define MPI_Group_f2c(handle) UNDERWAY_CAST(MPI_Group, handle)
+#define PMPI_Group_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define PMPI_Group_f2c(handle) UNDERWAY_CAST(MPI_Group, handle)
+#define MPI_Info_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define MPI_Info_f2c(handle) UNDERWAY_CAST(MPI_Info, handle)
+#define PMPI_Info_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define PMPI_Info_f2c(handle) UNDERWAY_CAST(MPI_Info, handle)
+#define MPI_Message_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define MPI_Message_f2c(handle) UNDERWAY_CAST(MPI_Message, handle)
+#define PMPI_Message_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define PMPI_Message_f2c(handle) UNDERWAY_CAST(MPI_Message, handle)
+#define MPI_Op_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define MPI_Op_f2c(handle) UNDERWAY_CAST(MPI_Op, handle)
+#define PMPI_Op_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define PMPI_Op_f2c(handle) UNDERWAY_CAST(MPI_Op, handle)
+#define MPI_Request_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define MPI_Request_f2c(handle) UNDERWAY_CAST(MPI_Request, handle)
+#define PMPI_Request_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define PMPI_Request_f2c(handle) UNDERWAY_CAST(MPI_Request, handle)
+#define MPI_Session_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define MPI_Session_f2c(handle) UNDERWAY_CAST(MPI_Session, handle)
+#define PMPI_Session_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define PMPI_Session_f2c(handle) UNDERWAY_CAST(MPI_Session, handle)
+#define MPI_Type_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define MPI_Type_f2c(handle) UNDERWAY_CAST(MPI_Datatype, handle)
+#define PMPI_Type_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define PMPI_Type_f2c(handle) UNDERWAY_CAST(MPI_Datatype, handle)
+#define MPI_Win_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define MPI_Win_f2c(handle) UNDERWAY_CAST(MPI_Win, handle)
+#define PMPI_Win_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)
+#define PMPI_Win_f2c(handle) UNDERWAY_CAST(MPI_Win, handle)
 
 #endif  /* MPI_INCLUDED */

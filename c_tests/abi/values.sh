@@ -18,7 +18,7 @@ grep -E '^#define MPI_\w+ .*(MPI_DATATYPE_NULL|0x0c000000|REMOVED|OMPI_C_\w*NULL
 {
     printf '%s\n' '#include <mpi.h>' '#include <stddef.h>' '#include <stdio.h>' \
         '#define SHOW(it) fprintf(file, "%s %ld\n", #it, (long)(it));' 'void NAME(FILE *file) {'
-    grep -vxFf absent names | sed 's/.*/SHOW(&)/'
+    grep -vxFf absent names | sed 's/.*_FMT_.*/fputs(& "\\n", file);/; t; s/.*/SHOW(&)/'
     for type in Aint Count Offset Comm Datatype Errhandler File Group Info Message Op Request Win Status; do
         echo "SHOW(sizeof(MPI_$type)) SHOW(_Alignof(MPI_$type))"
     done

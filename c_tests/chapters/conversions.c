@@ -13,7 +13,13 @@
 #define MPI_Comm_c2f MPI_Comm_toint
 #define MPI_File_c2f MPI_File_toint
 #define CHECK_TRIPS(prefix, handle, other) CHECK_TRIP(prefix##_toint, prefix##_fromint, handle, other)
-#elif MPI_VERSION >= 5 || defined UNDERWAY
+#elif defined UNDERWAY
+// Where a conversion is a macro, we have the function too.
+#define CHECK_TRIPS(prefix, handle, other) \
+    CHECK_TRIP(prefix##_c2f, prefix##_f2c, handle, other); \
+    CHECK_TRIP((prefix##_c2f), (prefix##_f2c), handle, other); \
+    CHECK_TRIP(prefix##_toint, prefix##_fromint, handle, other)
+#elif MPI_VERSION >= 5
 #define CHECK_TRIPS(prefix, handle, other) \
     CHECK_TRIP(prefix##_c2f, prefix##_f2c, handle, other); \
     CHECK_TRIP(prefix##_toint, prefix##_fromint, handle, other)
@@ -49,6 +55,7 @@ static void handles(void) {
     CHECK_TRIPS(MPI_Errhandler, MPI_ERRORS_RETURN, MPI_ERRHANDLER_NULL);
 #ifdef UNDERWAY
     CHECK_EQ(MPI_Session_f2c(MPI_Session_c2f(MPI_SESSION_NULL)), MPI_SESSION_NULL);
+    CHECK_EQ((MPI_Session_f2c)((MPI_Session_c2f)(MPI_SESSION_NULL)), MPI_SESSION_NULL);
     CHECK_EQ(MPI_Session_fromint(MPI_Session_toint(MPI_SESSION_NULL)), MPI_SESSION_NULL);
 #endif
     // These are Fortran's constants.

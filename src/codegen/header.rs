@@ -4,7 +4,7 @@ use std::path::Path;
 
 use cbindgen::{Builder, Config, ItemType, Language, Layout};
 
-use super::face::{Face, Value};
+use super::face::{Face, HANDLES, Value};
 use super::files::read;
 
 fn define(face: &Face, value: &Value) -> String {
@@ -14,6 +14,18 @@ fn define(face: &Face, value: &Value) -> String {
         None if value.is_pointer() || face.points(kind) => format!("#define {name} (({kind}){})\n", value.text),
         None => format!("#define {name} {}\n", value.number()),
     }
+}
+
+/// MPICH's ABI converts every handle that is an `int` by a macro, so its libraries lack these functions.
+fn conversion_macros() -> String {
+    let mut text = read("src/faces/mpich/macros.h");
+    for (handle, name, _) in HANDLES.into_iter().filter(|known| known.0 != "MPI_File") {
+        for prefix in ["MPI", "PMPI"] {
+            text += &format!("#define {prefix}_{name}_c2f(handle) UNDERWAY_CAST(MPI_Fint, handle)\n");
+            text += &format!("#define {prefix}_{name}_f2c(handle) UNDERWAY_CAST({handle}, handle)\n");
+        }
+    }
+    text + "\n"
 }
 
 pub fn generate(face: &Face, exports: &Path) -> String {
@@ -44,5 +56,12 @@ pub fn generate(face: &Face, exports: &Path) -> String {
     config.function.args = Layout::Horizontal;
     let mut text = Vec::new();
     Builder::new().with_config(config).with_src(exports).generate().expect("the exports parse").write(&mut text);
-    String::from_utf8(text).expect("ASCII").replace(");\n\nint ", ");\nint ")
+    let text = String::from_utf8(text).expect("ASCII").replace(");\n\nint ", ");\nint ");
+    // cbindgen ends some lines with comments that C89 lacks.
+    let mut text: String =
+        text.lines().map(|line| line.split("//").next().unwrap_or("").trim_end().to_owned() + "\n").collect();
+    if face.name == "mpich" {
+        text.insert_str(text.rfind("#endif").expect("the guard's end"), &conversion_macros());
+    }
+    text
 }
