@@ -26,17 +26,26 @@ build/lib/underway/as-%:
 $(TARGET)/generated/%/entries.o: $(addprefix $(TARGET)/generated/%/,entries.c mpi.h) $(wildcard src/fortran/*.h src/faces/*/*.h)
 	$(COMPILE) -I$(@D) -Isrc/faces/$* -Isrc/fortran -c $< -o $@
 
-$(MPICH)/%.o: $(MPICH)/%.f90 $(MPICH)/mpif.h
+$(MPICH)/%.o: $(MPICH)/%.f90
 	$(FC) -O1 -fPIC -J$(@D) -c $< -o $@
 
-build/lib/libunderwayfort.so.1: $(addprefix $(MPICH)/,entries.o mpi.o mpi_f08.o)
+$(MPICH)/mpi.o: $(MPICH)/mpi_f08.o
+
+# mpifort builds the modules for another compiler from their source.
+build/lib/libunderwayfort.so.1: $(addprefix $(MPICH)/,entries.o mpi.o mpi_f08.o mpif.h mpif-explicit-kinds.h)
 	install -m 644 $(addprefix $(MPICH)/,mpif.h mpi.mod mpi_f08.mod) build/include/
-	$(CC) $^ $(LINK) -lmpi
+	install -m 644 -D $(MPICH)/mpif-explicit-kinds.h build/include/underway/explicit-kinds/mpif.h
+	install -m 644 $(addprefix $(MPICH)/,mpi.f90 mpi_f08.f90) build/include/underway/
+	$(CC) $(filter %.o,$^) $(LINK) -lmpi
 	ln -sf $(@F) build/lib/libunderwayfort.so
 
 # All of Open MPI's Fortran is in this one, and its other two libraries only need it.
-build/lib/libmpi_mpifh.so.40: $(OPEN_MPI)/entries.o $(if $(FORTRAN),$(OPEN_MPI)/mpi_types.o $(OPEN_MPI)/mpi_f08_types.o)
+build/lib/libmpi_mpifh.so.40: $(addprefix $(OPEN_MPI)/,entries.o spellings.ld $(if $(FORTRAN),mpi_types.o mpi_f08_types.o))
 	$(CC) $^ $(LINK) -l:libmpi.so.40
+
+$(OPEN_MPI)/spellings.ld: $(OPEN_MPI)/entries.o src/faces/openmpi/spellings.awk
+	$(or $(NM),nm) $< >$@.names
+	awk -f $(lastword $^) $@.names >$@
 
 $(OPEN_MPI)/%_types.o: src/faces/openmpi/types.f90
 	$(FC) -cpp -DNAME=$*_types -O1 -fPIC -J$(@D) -c $< -o $@

@@ -23,6 +23,7 @@ int main() {
     MPI::Win win(made);
     win.Free();
     bool is_right = sum == world.Get_size() && one == sum && file == MPI::FILE_NULL &&
+                    MPI::TWOREAL.Get_size() == 8 && MPI::F_DOUBLE_COMPLEX.Get_size() == 16 && !MPI::ARGV_NULL &&
                     MPI_Datatype(pair) == MPI_DATATYPE_NULL && MPI_Win(win) == MPI_WIN_NULL;
     return MPI_Finalize() || !is_right || MPI_Comm(MPI::Intracomm()) != MPI_COMM_NULL;
 }

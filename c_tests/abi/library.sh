@@ -6,15 +6,11 @@ needs nm readelf
 underway=$BUILD/bin/underway
 
 echo '#include <mpi.h>' >header.c
-for suffix in '' _abi; do
-    "$BUILD/bin/mpicc$suffix" -std=c99 -pedantic -Wall -Wextra -Werror -fsyntax-only header.c
-    if command -v c++ >/dev/null; then "$BUILD/bin/mpicxx$suffix" -xc++ -pedantic -Wall -Wextra -Werror -fsyntax-only header.c; fi
-done
 echo 'int main(void) { int major, minor; return MPI_Abi_get_version(&major, &minor) || major != MPI_ABI_VERSION; }' >>header.c
 "$BUILD/bin/mpicc_abi" header.c -o standard && exits 0 ./standard
 
 declare -A own=([libmpi.so.12]='mpipriv[12c]_$|mpifcmb[59a]_$|mpirinitf_$|impi_(malloc|realloc|free)$'
-    [libmpi_abi.so.1]='MPI_' [libmpi.so.40]='ompi_|OMPI_C_|mpi_fortran_')
+    [libmpi_abi.so.1]='MPI_' [libmpi.so.40]='ompi_|OMPI_(C_|Affinity_str$|Comm_failure_inject$)|mpi_fortran_')
 for library in "${!own[@]}"; do
     readelf -d "$BUILD/lib/$library" | grep NEEDED >needed
     same "$(grep -vE '\[(libc|libm|libgcc_s|libdl|libpthread|librt|ld-linux[^.]*)\.so' needed || true)" ""

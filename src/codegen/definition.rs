@@ -123,7 +123,7 @@ pub fn functions(face: &Face) -> Vec<Function> {
         for item in parse(&path).items {
             let Item::Fn(definition) = item else { continue };
             let name = definition.sig.ident.to_string();
-            if !(name.starts_with("MPI") || name.starts_with("ompi_"))
+            if !(name.starts_with("MPI") || name.to_lowercase().starts_with("ompi_"))
                 || !matches!(definition.vis, Visibility::Public(_))
                 || definition.sig.abi.is_some()
             {

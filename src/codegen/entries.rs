@@ -1,6 +1,6 @@
 //! The Fortran entry points, in C. `src/fortran/special.h` has those that are written out.
 
-use super::definition::{Function, Parameter};
+use super::definition::{Form, Function, Parameter};
 use super::face::{Face, handle};
 use super::files::read;
 
@@ -135,6 +135,12 @@ pub fn source(face: &Face, functions: &[Function]) -> String {
         if function.is_in_mpif() {
             text += &derive(function, &plain);
         }
+        if function.has_cptr_form() {
+            text += &format!("ALIAS({plain}, {plain}_cptr)\n");
+        }
+        if face.name == "openmpi" && function.is_in_mpif() && function.form == Form::Persistent {
+            text += &format!("EXTENSION({plain})\n");
+        }
         // Open MPI's `mpi_f08` has neither descriptors nor large counts.
         let modern = match &*face.name {
             _ if !function.is_in_f08() => continue,
@@ -147,10 +153,11 @@ pub fn source(face: &Face, functions: &[Function]) -> String {
             function.is_in_mpif() && modern.ends_with("_f08") && function.dummies().all(|it| it.name != "buffer_addr");
         text += &if is_alike { format!("ALIAS({plain}, {modern})\n") } else { derive(function, &modern) };
     }
-    // The `mpi_f08` of Open MPI 4.1 keeps its predefined handles in variables.
+    // Open MPI's `mpi_f08` keeps its predefined handles in variables, whose names differ between 4.1 and 5.0.
     for value in face.values.iter().filter(|value| value.object.is_some()) {
         let name = value.name.to_lowercase();
         text += &format!("int ompi_f08_{} = {};\n", name.trim_end_matches("_t"), value.number());
+        text += &format!("int __mpi_f08_types_MOD_{name} = {};\n", value.number());
     }
     text + "#include \"extras.h\"\n"
 }

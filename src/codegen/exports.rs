@@ -124,8 +124,13 @@ pub fn conversions() -> impl Iterator<Item = [String; 3]> {
 pub fn source(functions: &[Function], absent: &[&str]) -> String {
     let conversions = conversions().map(|[name, signature, body]| export(&name, true, &signature, &body));
     let absent = absent.iter().map(|name| {
-        let body = format!("entry::refuse(&\"{name}\")");
-        export(name, true, "() -> c_int", &body).replace("#[unsafe", "/// cbindgen:ignore\n#[unsafe")
+        // One on a communicator has that as its first argument, and calls its error handler.
+        let (signature, owner) = match name.contains("_Comm_") {
+            true => ("(comm: MPI_Comm) -> c_int", "Arg::<CommHandle>::of(comm)"),
+            false => ("() -> c_int", "Owner::None"),
+        };
+        let body = format!("entry::refuse(&\"{name}\", {owner})");
+        export(name, name.starts_with("MPI"), signature, &body).replace("#[unsafe", "/// cbindgen:ignore\n#[unsafe")
     });
     let defined = functions.iter().map(|function| match function.is_public() && function.name != "MPI_Pcontrol" {
         true => definition(function),

@@ -1,5 +1,7 @@
 //! A face's column of `src/faces/values.txt`, and its form in Rust.
 
+use std::collections::HashSet;
+
 use super::files::read;
 
 /// Each type of handle, its name within the names of functions, and the size of one of Open MPI's predefined objects.
@@ -111,13 +113,16 @@ impl Face {
         let datatypes = self.values.iter().filter(|it| it.kind == "MPI_Datatype");
         let datatypes: String = datatypes.map(|it| format!("(\"{0}\", {0}), ", it.name)).collect();
         text += &format!("pub const DATATYPES: &[(&str, i32)] = &[{datatypes}];\n");
-        let mut arms = String::new();
-        for (Value { name, kind, .. }, object) in self.objects() {
+        let (mut arms, mut known) = (String::new(), HashSet::new());
+        for (Value { name, kind, text: number, .. }, object) in self.objects() {
             let rest = handle(kind).expect("a handle").2 - size_of::<i32>();
             text += &format!(
                 "#[unsafe(no_mangle)] static mut {object}: Predefined<{rest}> = Predefined({name}, [0; _]);\n"
             );
-            arms += &format!("(Sort::{kind}, {name}) => (&raw const {object}).cast(),\n");
+            // Of several objects with one number, the library hands out the first.
+            if known.insert((kind, number)) {
+                arms += &format!("(Sort::{kind}, {name}) => (&raw const {object}).cast(),\n");
+            }
         }
         text + "#[repr(C, align(16))] struct Predefined<const REST: usize>(i32, [u8; REST]);\n"
             + "#[inline(always)] #[allow(clippy::match_single_binding)]\n"

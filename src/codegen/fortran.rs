@@ -24,6 +24,11 @@ impl Function {
         self.is_subroutine() && !self.is_removed() && !is_same
     }
 
+    /// Whether the module `mpi` has a second name for it, for an address that is a `C_PTR`.
+    pub fn has_cptr_form(&self) -> bool {
+        self.is_in_mpif() && self.parameters.iter().any(|it| it.name == "baseptr")
+    }
+
     pub fn is_removed(&self) -> bool {
         self.path.contains("::removed::")
     }

@@ -20,7 +20,7 @@ pub fn source(functions: &[Function], absent: &[&str]) -> String {
     let public = functions.iter().filter(|function| function.is_public());
     let defined = public.map(|function| (function.name.clone(), function.parameters.len(), result(function)));
     let converting = conversions().map(|[name, ..]| (name, 1, "long"));
-    let all = defined.chain(converting).chain(absent.iter().map(|&name| (name.into(), 0, "long")));
+    let all = defined.chain(converting).chain(absent.iter().map(|&name| (name.into(), 1, "long")));
     let twins =
         all.map(|(name, arity, result)| forward(&name, arity, result) + &forward(&format!("P{name}"), arity, result));
     format!(

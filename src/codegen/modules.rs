@@ -17,15 +17,36 @@ fn constants(face: &Face) -> impl Iterator<Item = (&Value, i64)> {
     shared.map(move |it| (it, it.number() - terminator(&it.name)))
 }
 
-/// It reads the same in fixed and in free form.
-pub fn include_file(face: &Face) -> String {
+/// What `mpif.h` and the module `mpi` both declare. It reads the same in fixed and in free form.
+fn shared_declarations(face: &Face) -> String {
     let declare = |(Value { name, kind, .. }, number): (&Value, i64)| {
-        let kind = if kind == "MPI_Offset" { "*8" } else { "" };
+        let kind = if kind == "MPI_Offset" { "(KIND=8)" } else { "" };
         format!("      INTEGER{kind} {name}\n      PARAMETER ({name}={number})\n")
     };
+    constants(face).map(declare).collect::<String>() + &read("src/fortran/mpif.inc")
+}
+
+/// `mpif.h`. With `has_explicit_kinds`, it is for programs whose MPI arguments are not default integers.
+pub fn include_file(face: &Face, has_explicit_kinds: bool) -> String {
+    let argument = if has_explicit_kinds { "0_4" } else { "0" };
     "!     The build writes this file from src/faces and src/fortran.\n".to_owned()
-        + &constants(face).map(declare).collect::<String>()
-        + &read("src/fortran/mpif.inc")
+        + &shared_declarations(face)
+        + &read("src/fortran/mpif-only.inc").replace("ARGUMENT", argument)
+}
+
+/// Each part between two lines `! EACH name` stands once for each value, with that in place of the name.
+fn repeat(template: &str, name: &str, values: &[&str]) -> String {
+    let marker = format!("! EACH {name}\n");
+    let parts = template.split(&marker).enumerate().map(|(index, part)| match index % 2 {
+        0 => part.to_owned(),
+        _ => values.iter().map(|value| part.replace(name, value)).collect(),
+    });
+    parts.collect()
+}
+
+fn template(path: &str) -> String {
+    let text = repeat(&read(path), "HANDLE", &HANDLES.map(|(kind, ..)| kind));
+    repeat(&text, "PREFIX", &["MPI", "PMPI"])
 }
 
 /// The type of a parameter that is a number or a flag in both modules.
@@ -50,8 +71,11 @@ fn declaration(function: &Function, it: &Parameter) -> String {
         "Text" | "RootText" | "TextOut" => format!("character(len=*) :: {name}"),
         "Words" => format!("character(len=*) :: {name}(*)"),
         "WordsPointer" => format!("character(len=*) :: {name}(count, *)"),
-        kind if kind.starts_with("F08") || is_address && !is_number => {
-            format!("!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n      type(*) :: {name}(*)")
+        kind if kind.starts_with("F08") => format!("type(MPI_Status) :: {name}"),
+        _ if is_address && !is_number => {
+            format!(
+                "!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n      !DIR$ IGNORE_TKR {name}\n      type(*) :: {name}(*)"
+            )
         }
         kind if kind == "Ranges" || it.is_status() => format!("integer :: {name}(*)"),
         _ => format!("{} :: {name}{}", scalar(function, it), if it.is_list() { "(*)" } else { "" }),
@@ -102,12 +126,19 @@ fn interface(
     )
 }
 
-pub fn mpi(functions: &[Function]) -> String {
-    let both = |it: &Function| {
-        ["", "P"].map(|p| interface(&format!("{p}{}", it.name), it, declaration, ["", "integer :: ierror"]))
-    };
-    let interfaces: String = functions.iter().filter(|it| it.is_in_mpif()).flat_map(both).collect();
-    read("src/fortran/mpi.f90").replace("! INTERFACES\n", &interfaces)
+pub fn mpi(face: &Face, functions: &[Function]) -> String {
+    let mut interfaces = String::new();
+    for function in functions.iter().filter(|it| it.is_in_mpif()) {
+        let suffixes: &[_] = if function.has_cptr_form() { &["", "_cptr"] } else { &[""] };
+        for suffix in suffixes {
+            for prefix in ["", "P"] {
+                let name = format!("{prefix}{}{suffix}", function.name);
+                interfaces += &interface(&name, function, declaration, ["      import\n", "integer :: ierror"]);
+            }
+        }
+    }
+    let text = template("src/fortran/mpi.f90").replace("! CONSTANTS\n", &shared_declarations(face));
+    text.replace("! INTERFACES\n", &interfaces)
 }
 
 pub fn mpi_f08(face: &Face, functions: &[Function]) -> String {
@@ -125,14 +156,7 @@ pub fn mpi_f08(face: &Face, functions: &[Function]) -> String {
         "MPI_Offset" => format!("  integer(8), parameter :: {name} = {number}\n"),
         _ => format!("  type({kind}), parameter :: {name} = {kind}({number})\n"),
     };
-    // Each part between these two lines stands once for each type of handle.
-    let template = read("src/fortran/mpi_f08.f90");
-    let parts = template.split("! EACH HANDLE\n").enumerate().map(|(index, part)| match index % 2 {
-        0 => part.to_owned(),
-        _ => HANDLES.iter().map(|(kind, ..)| part.replace("HANDLE", kind)).collect(),
-    });
-    parts
-        .collect::<String>()
+    template("src/fortran/mpi_f08.f90")
         .replace("! CONSTANTS\n", &constants(face).map(constant).collect::<String>())
         .replace("! INTERFACES\n", &interfaces.collect::<String>())
 }

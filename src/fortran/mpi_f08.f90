@@ -146,7 +146,7 @@ module mpi_f08
       integer :: ierror
       integer(8) :: count, position, extra_state
     end subroutine
-    double precision function clock()
+    real(8) function clock()
     end function
     integer(8) function arithmetic(base, disp)
       integer(8), intent(in) :: base, disp

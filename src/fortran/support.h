@@ -81,6 +81,9 @@ static void pad(char *into, size_t room, const char *text) {
 #define ENTRY(name, parameters, ...) FUNCTION(void, name, parameters, int unwanted; if (!ierror) ierror = &unwanted; __VA_ARGS__)
 #define SYMBOL_ALIAS(name, twin) extern __typeof__(name) twin __attribute__((alias(#name)));
 #define ALIAS(name, twin) SYMBOL_ALIAS(mpi_##name##_, mpi_##twin##_) SYMBOL_ALIAS(pmpi_##name##_, pmpi_##twin##_)
+/* Open MPI 4.1 has a persistent collective under these names. */
+#define MPIX_ALIAS(name, twin) SYMBOL_ALIAS(mpi_##name##_, mpix_##twin##_) SYMBOL_ALIAS(pmpi_##name##_, pmpix_##twin##_)
+#define EXTENSION(name) MPIX_ALIAS(name, name) MPIX_ALIAS(name, name##_f08)
 
 /* These have a callback be given a handle's number, and all else by reference. */
 int MPII_Op_set_fortran(MPI_Op), MPII_Errhandler_set_fortran(MPI_Errhandler), MPII_Grequest_set_lang_f77(MPI_Request);

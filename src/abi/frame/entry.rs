@@ -160,6 +160,6 @@ pub fn tool(name: Name, body: impl FnOnce(&Mpi) -> Result<()>) -> c_int {
 }
 
 /// The whole of a function that we lack.
-pub fn refuse(name: Name) -> c_int {
-    call(name, Owner::None, Needs::Anytime, |_| bail!(UnsupportedOperation, "Underway does not support this function"))
+pub fn refuse(name: Name, owner: impl Owning) -> c_int {
+    call(name, owner, Needs::Anytime, |_| bail!(UnsupportedOperation, "Underway does not support this function"))
 }

@@ -4,10 +4,36 @@ ALIAS(f_sync_reg, f_sync_reg_f08)
 ALIAS(pcontrol, pcontrol_f08)
 ALIAS(aint_add, aint_add_f08)
 ALIAS(aint_diff, aint_diff_f08)
-ALIAS(alloc_mem, alloc_mem_cptr)
-ALIAS(win_allocate, win_allocate_cptr)
-ALIAS(win_allocate_shared, win_allocate_shared_cptr)
-ALIAS(win_shared_query, win_shared_query_cptr)
+SYMBOL_ALIAS(mpi_buffer_detach_f08_, ompi_buffer_detach_f08)
+SYMBOL_ALIAS(pmpi_buffer_detach_f08_, pompi_buffer_detach_f08)
+
+/* The functions as subroutines, which its older mpi module calls. */
+void mpi_wtime_f90_(double *result) { *result = MPI_Wtime(); }
+void mpi_wtick_f90_(double *result) { *result = MPI_Wtick(); }
+void mpi_aint_add_f90_(MPI_Aint *base, MPI_Aint *disp, MPI_Aint *result) { *result = MPI_Aint_add(*base, *disp); }
+void mpi_aint_diff_f90_(MPI_Aint *first, MPI_Aint *second, MPI_Aint *result) { *result = MPI_Aint_diff(*first, *second); }
+
+/* Fault tolerance, whose C functions only raise an error. The arguments between comm and ierror are not looked at. */
+#define UNSUPPORTED(name, ...) \
+    int MPIX_Comm_##name(MPI_Comm); \
+    void mpix_comm_##name##_(int *comm, ##__VA_ARGS__, int *ierror) { \
+        int code = MPIX_Comm_##name(PMPI_Comm_f2c(*comm)); \
+        if (ierror) *ierror = code; \
+    } \
+    SYMBOL_ALIAS(mpix_comm_##name##_, mpix_comm_##name##_f08_) \
+    SYMBOL_ALIAS(mpix_comm_##name##_, pmpix_comm_##name##_) \
+    SYMBOL_ALIAS(mpix_comm_##name##_, pmpix_comm_##name##_f08_)
+#define UNUSED(name) __attribute__((unused)) void *name
+UNSUPPORTED(ack_failed, UNUSED(num_to_ack), UNUSED(num_acked))
+UNSUPPORTED(agree, UNUSED(flag))
+UNSUPPORTED(failure_ack)
+UNSUPPORTED(failure_get_acked, UNUSED(failedgrp))
+UNSUPPORTED(get_failed, UNUSED(failedgrp))
+UNSUPPORTED(iagree, UNUSED(flag), UNUSED(request))
+UNSUPPORTED(is_revoked, UNUSED(flag))
+UNSUPPORTED(ishrink, UNUSED(newcomm), UNUSED(request))
+UNSUPPORTED(revoke)
+UNSUPPORTED(shrink, UNUSED(newcomm))
 
 #define CALLBACK(name) SYMBOL_ALIAS(mpi_##name##_, __mpi_f08_callbacks_MOD_mpi_##name)
 #define CALLBACKS_OF(object) CALLBACK(object##_dup_fn) CALLBACK(object##_null_copy_fn) CALLBACK(object##_null_delete_fn)
@@ -21,6 +47,15 @@ CALLBACKS_OF(comm) CALLBACKS_OF(type) CALLBACKS_OF(win) CALLBACK(conversion_fn_n
     RANK(type, 9) RANK(type, 10) RANK(type, 11) RANK(type, 12) RANK(type, 13) RANK(type, 14) RANK(type, 15)
 SIZEOF(character, 1) SIZEOF(logical, 4) SIZEOF(int8, 1) SIZEOF(int16, 2) SIZEOF(int32, 4) SIZEOF(int64, 8)
 SIZEOF(real32, 4) SIZEOF(real64, 8) SIZEOF(real128, 16) SIZEOF(complex32, 8) SIZEOF(complex64, 16) SIZEOF(complex128, 32)
+
+/* gfortran's tables for C_PTR and C_FUNPTR as class(*), which lie in a module of Open MPI 5. */
+struct type_table { int hash; size_t size; void *parent, *initial; void (*copy)(void **, void **); void *final, *release; };
+#define OF_POINTER(part, type) __mpi_f08_types_MOD___##part##___iso_c_binding_##type
+#define POINTER_TABLE(type) \
+    void *OF_POINTER(def_init, type); \
+    void OF_POINTER(copy, type)(void **from, void **to) { *to = *from; } \
+    struct type_table OF_POINTER(vtab, type) = {.size = 8, .initial = &OF_POINTER(def_init, type), .copy = OF_POINTER(copy, type)};
+POINTER_TABLE(C_ptr) POINTER_TABLE(C_funptr)
 
 /* The operators on handles. Their module is mpi_f08_types in 4.1, and mpi_types in 5.0. */
 #define OPERATOR(name, operator) \

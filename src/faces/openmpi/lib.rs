@@ -7,6 +7,7 @@ extern crate underway;
 
 #[path = "../../abi/mod.rs"]
 mod abi;
+mod affinity;
 mod extensions;
 
 use std::ffi::c_int;

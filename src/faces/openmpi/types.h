@@ -31,6 +31,9 @@ typedef MPI_Status MPI_F08_status;
 MPI_Comm_copy_attr_function OMPI_C_MPI_COMM_DUP_FN;
 MPI_Type_copy_attr_function OMPI_C_MPI_TYPE_DUP_FN;
 MPI_Win_copy_attr_function OMPI_C_MPI_WIN_DUP_FN;
+MPI_Copy_function OMPI_C_MPI_DUP_FN;
+#undef MPI_DUP_FN
+#define MPI_DUP_FN OMPI_C_MPI_DUP_FN
 #define MPI_COMM_DUP_FN OMPI_C_MPI_COMM_DUP_FN
 #define MPI_TYPE_DUP_FN OMPI_C_MPI_TYPE_DUP_FN
 #define MPI_WIN_DUP_FN OMPI_C_MPI_WIN_DUP_FN

@@ -33,7 +33,9 @@ fn function_of(import: &str) -> Option<String> {
     let name = import.to_lowercase();
     let name = name.strip_prefix('p').unwrap_or(&name).trim_end_matches('_');
     let name = name.trim_end_matches("_large").trim_end_matches("ts").strip_suffix("_f08").unwrap_or(name);
-    (name.starts_with("mpi_") && !name.starts_with("mpi_fortran_") || name.starts_with("mpix_")).then(|| name.into())
+    let is_standard = name.starts_with("mpi_") && !name.starts_with("mpi_fortran_");
+    let is_extension = name.starts_with("mpix_") || import.starts_with("OMPI_") && !import.starts_with("OMPI_C_");
+    (is_standard || is_extension).then(|| name.into())
 }
 
 pub fn main(program: &OsStr) -> Result<u8> {
