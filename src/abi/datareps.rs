@@ -27,7 +27,7 @@ impl Conversions for DatarepCalls {
         extent.ok_or_else(|| error!(Conversion, "the extent function failed for {}", basic.name()))
     }
 
-    fn convert(
+    unsafe fn convert(
         &self,
         direction: Direction,
         address: usize,

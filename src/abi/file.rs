@@ -77,12 +77,12 @@ pub fn MPI_File_get_size(cx: &mut Cx, fh: MPI_File, size: Out<Offset>) -> Result
 }
 
 pub fn MPI_File_get_group(cx: &mut Cx, fh: MPI_File, group: Out<MPI_Group>) -> Result<()> {
-    let found = cx.file(fh)?.file.comm.group().clone();
+    let found = cx.busy_file(fh)?.file.comm.group().clone();
     group.give(cx.add_group(found, Handle::NULL)?)
 }
 
 pub fn MPI_File_get_amode(cx: &mut Cx, fh: MPI_File, amode: Out<Int>) -> Result<()> {
-    amode.give(amode_of(cx.file(fh)?.access))
+    amode.give(amode_of(cx.busy_file(fh)?.access))
 }
 
 pub fn MPI_File_set_info(cx: &mut Cx, fh: MPI_File, info: MPI_Info) -> Result<()> {
@@ -91,7 +91,7 @@ pub fn MPI_File_set_info(cx: &mut Cx, fh: MPI_File, info: MPI_Info) -> Result<()
 }
 
 pub fn MPI_File_get_info(cx: &mut Cx, fh: MPI_File, info_used: Out<MPI_Info>) -> Result<()> {
-    let hints = cx.file(fh)?.hints();
+    let hints = cx.busy_file(fh)?.hints();
     info_used.give(cx.add_info(hints)?)
 }
 
@@ -123,7 +123,7 @@ pub fn MPI_File_get_view(
     filetype: Out<MPI_Datatype>,
     datarep: TextOut,
 ) -> Result<()> {
-    let opened = cx.file(fh)?;
+    let opened = cx.busy_file(fh)?;
     let (elementary, tile, representation) = opened.view.borrow().clone();
     datarep.set(representation.name(), MPI_MAX_DATAREP_STRING as usize)?;
     disp.set(opened.file.view.borrow().displacement as i64);
@@ -132,7 +132,7 @@ pub fn MPI_File_get_view(
 }
 
 pub fn MPI_File_get_type_extent(cx: &mut Cx, fh: MPI_File, datatype: MPI_Datatype, extent: Out<Span>) -> Result<()> {
-    let (representation, datatype) = (cx.file(fh)?.view.borrow().2.clone(), cx.datatype(datatype)?);
+    let (representation, datatype) = (cx.busy_file(fh)?.view.borrow().2.clone(), cx.datatype(datatype)?);
     extent.give(representation.in_file(cx, &datatype)?.extent() as i64)
 }
 
@@ -145,7 +145,7 @@ pub fn MPI_File_seek_shared(cx: &mut Cx, fh: MPI_File, offset: Offset, whence: I
 }
 
 pub fn MPI_File_get_position(cx: &mut Cx, fh: MPI_File, offset: Out<Offset>) -> Result<()> {
-    let opened = cx.file(fh)?;
+    let opened = cx.busy_file(fh)?;
     opened.ensure_seekable()?;
     offset.give(opened.file.position.get() as i64)
 }
@@ -157,7 +157,7 @@ pub fn MPI_File_get_position_shared(cx: &mut Cx, fh: MPI_File, offset: Out<Offse
 }
 
 pub fn MPI_File_get_byte_offset(cx: &mut Cx, fh: MPI_File, offset: Offset, disp: Out<Offset>) -> Result<()> {
-    disp.give(cx.file(fh)?.file.view.borrow().offset_of(offset.natural(Class::Arg)? as u64)? as i64)
+    disp.give(cx.busy_file(fh)?.file.view.borrow().offset_of(offset.natural(Class::Arg)? as u64)? as i64)
 }
 
 pub fn MPI_File_set_atomicity(cx: &mut Cx, fh: MPI_File, flag: Flag) -> Result<()> {
@@ -166,12 +166,10 @@ pub fn MPI_File_set_atomicity(cx: &mut Cx, fh: MPI_File, flag: Flag) -> Result<(
 }
 
 pub fn MPI_File_get_atomicity(cx: &mut Cx, fh: MPI_File, flag: Out<Flag>) -> Result<()> {
-    flag.give(cx.file(fh)?.file.atomic.get().into())
+    flag.give(cx.busy_file(fh)?.file.atomic.get().into())
 }
 
 /// The standard makes it collective. It is local in ROMIO, and programs call it on only the ranks that wrote.
 pub fn MPI_File_sync(cx: &mut Cx, fh: MPI_File) -> Result<()> {
-    let opened = cx.file(fh)?;
-    let disk = &opened.file.disk;
-    cx.call_out(|| disk.sync())
+    cx.file(fh)?.sync(cx)
 }

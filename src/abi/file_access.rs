@@ -25,12 +25,10 @@ fn at(offset: Offset) -> Result<Start> {
 
 fn access(cx: &mut Cx, fh: MPI_File, direction: Direction, start: Start, data: Data, end: End) -> Result<()> {
     cx.busy_file(fh)?;
-    let data = objects::Data {
-        buffer: cx.buffer(data.memory, data.count, data.datatype)?,
-        address: data.memory.address.expose_provenance(),
-        handle: data.datatype.handle(),
-        datatype: cx.datatype(data.datatype)?.into_owned(),
-    };
+    let (buffer, address) = (cx.buffer(data.memory, data.count, data.datatype)?, data.memory.address);
+    let (handle, datatype) = (data.datatype.handle(), cx.datatype(data.datatype)?.into_owned());
+    // SAFETY: the buffer has just been made of these arguments.
+    let data = unsafe { objects::Data::new(buffer, address.expose_provenance(), handle, datatype) };
     let is_collective = matches!(end, End::Together(_));
     match end {
         End::Alone(status) | End::Together(status) => {

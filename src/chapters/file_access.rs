@@ -1,61 +1,54 @@
-//! File access. A thread of the file's own makes its nonblocking and split accesses, one after another, as blocking ones.
+//! File access. A call fixes where its access begins. Worker threads then make a file's nonblocking and split accesses, one
+//! after another, as blocking ones.
 
 use std::rc::Rc;
-use std::sync::mpsc;
 
 use super::requests;
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::handle::{FileHandle, Given, Owner, Request};
-use crate::io::Bytes;
 use crate::io::Direction::{self, Read, Write};
-use crate::model::Buffer;
-use crate::objects::{Data, OpenFile, QueuedAccess, Representation, Start};
-use crate::os::{self, Region, Scratch};
+use crate::io::{Bytes, Lease, Purpose};
+use crate::objects::{Converted, Data, OpenFile, QueuedAccess, Representation, Start};
 use crate::progress::{Progress, RequestId};
 use crate::runtime::Cx;
 
-/// Converts between `buffer`, which is all or the start of `data`, and its bytes in the file.
-fn convert(
-    cx: &mut Cx,
-    Data { address, handle, datatype, .. }: &Data,
-    representation: &Representation,
-    direction: Direction,
-    buffer: &Buffer,
-    bytes: Region,
-) -> Result<()> {
-    let (address, handle, count) = (*address, *handle, datatype.elements_in(buffer.len()).unwrap_or(0));
-    if let Representation::Registered(_, conversions) = representation
-        && let Some(result) = cx.call_out(|| conversions.convert(direction, address, handle, count, bytes))
-    {
-        return result;
-    }
-    match (representation, direction) {
-        (Representation::External, Read) => datatype.from_external(bytes, buffer),
-        (Representation::External, Write) => datatype.to_external(buffer, bytes),
-        _ if bytes.len() != buffer.len() => {
-            bail!(Conversion, "the file's sizes are not native, and nothing converts them")
-        }
-        (_, Read) => buffer.unpack(0, bytes),
-        (_, Write) => buffer.pack(0, bytes),
-    }
-    Ok(())
-}
-
 impl OpenFile {
-    fn ensure_allowed(&self, direction: Direction) -> Result<()> {
+    /// Checks an access, and changes nothing. Returns how many elementary types it covers.
+    fn check(&self, cx: &mut Cx, direction: Direction, start: Start, data: &Data) -> Result<u64> {
         let path = self.file.disk.path.display();
-        ensure!(direction == Write || !self.access.write_only, Access, "{path} was opened with MPI_MODE_WRONLY");
-        if direction == Write { self.ensure_writable() } else { Ok(()) }
-    }
-
-    /// The elementary types in `len` bytes of the file.
-    fn count(&self, len: usize) -> Result<u64> {
-        let unit = self.file.view.borrow().unit;
+        match direction {
+            Read => ensure!(!self.access.write_only, Access, "{path} was opened with MPI_MODE_WRONLY"),
+            Write => self.ensure_writable()?,
+        }
+        let representation = self.view.borrow().2.clone();
+        let (len, unit) = (data.len_in(cx, &representation)?, self.file.view.borrow().unit);
         ensure!(len.is_multiple_of(unit), Io, "{len} bytes are not a whole number of etypes of {unit}");
+        if matches!(start, Start::At(_) | Start::Own) {
+            self.ensure_seekable()?;
+        }
         Ok((len / unit) as u64)
     }
 
-    /// Returns how many bytes of the program's buffer were read or written.
+    /// Moves the pointer that `start` names past `count` elementary types, and returns where they begin. If it fails, no
+    /// pointer has moved.
+    fn claim(&self, cx: &mut Cx, start: Start, count: u64) -> Result<u64> {
+        let file = &self.file;
+        match start {
+            Start::At(position) => file.view.borrow().ensure_reachable(position, count).map(|()| position),
+            Start::Own => {
+                file.view.borrow().ensure_reachable(file.position.get(), count)?;
+                Ok(file.position.replace(file.position.get() + count))
+            }
+            Start::Shared => {
+                // An ordered access that has begun comes first.
+                cx.wait(|_| self.ordering.borrow().is_none())?;
+                file.advance_shared(cx, count)
+            }
+            Start::Ordered => file.advance_in_order(cx, count),
+        }
+    }
+
+    /// Makes a blocking access. Returns how many bytes of the program's buffer were read or written.
     pub fn transfer(
         &self,
         cx: &mut Cx,
@@ -64,125 +57,126 @@ impl OpenFile {
         data: &Data,
         collective: bool,
     ) -> Result<usize> {
-        let (representation, buffer) = (self.view.borrow().2.clone(), &data.buffer);
-        self.ensure_allowed(direction)?;
-        if matches!(representation, Representation::Native(_)) || buffer.is_empty() {
-            return self.move_bytes(cx, direction, start, Bytes::Program(buffer), collective);
-        }
-        let native = &data.datatype;
-        let stored = representation.in_file(cx, native)?.size();
-        let bytes = Scratch::new(stored.saturating_mul(buffer.len() / native.size()))?;
-        if direction == Write {
-            convert(cx, data, &representation, Write, buffer, bytes.region())?;
-        }
-        let converted = bytes.region().into();
-        let whole = self.move_bytes(cx, direction, start, Bytes::Converted(&converted), collective)? / stored.max(1);
-        if direction == Read {
-            let (buffer, bytes) = (buffer.part(0, whole * native.size()), bytes.region().part(0, whole * stored));
-            convert(cx, data, &representation, Read, &buffer, bytes)?;
-        }
-        Ok(whole * native.size())
+        let count = self.check(cx, direction, start, data)?;
+        self.with_file_bytes(cx, direction, data, |cx, bytes| {
+            // The pointer moves first, since another thread may come while this one is at the disk.
+            let (file, position) = (&self.file, self.claim(cx, start, count)?);
+            let moved = file.access(cx, direction, position, bytes, collective);
+            if matches!(start, Start::Own) && file.position.get() == position + count {
+                let unit = file.view.borrow().unit;
+                file.position.set(position + moved.as_ref().map_or(0, |moved| moved.div_ceil(unit)) as u64);
+            }
+            moved
+        })
     }
 
-    fn move_bytes(
+    /// Gives `access` the data in the file's representation. It returns how many of those bytes it has moved, and this
+    /// returns how many of the program's that makes.
+    fn with_file_bytes(
         &self,
         cx: &mut Cx,
         direction: Direction,
-        start: Start,
-        bytes: Bytes,
-        collective: bool,
+        data: &Data,
+        access: impl FnOnce(&mut Cx, Bytes) -> Result<usize>,
     ) -> Result<usize> {
-        let (file, count, unit) = (&self.file, self.count(bytes.buffer().len())?, self.file.view.borrow().unit);
-        let position = match start {
-            Start::At(offset) => self.ensure_seekable().map(|()| offset)?,
-            // The pointer moves first, since another thread may come while this one is at the disk.
-            Start::Own => self.ensure_seekable().map(|()| file.position.replace(file.position.get() + count))?,
-            Start::Shared => file.advance_shared(cx, count)?,
-            Start::Ordered => file.advance_in_order(cx, count)?,
+        let representation = self.view.borrow().2.clone();
+        if matches!(representation, Representation::Native(_)) || data.buffer().is_empty() {
+            return access(cx, Bytes::Program(data.buffer()));
+        }
+        let converted = Converted::new(cx, data, representation)?;
+        if direction == Write {
+            converted.convert(cx, Write, converted.bytes().len())?;
+        }
+        let moved = access(cx, Bytes::Converted(&converted.bytes().into()))?;
+        if direction == Read {
+            converted.convert(cx, Read, moved)?;
+        }
+        Ok(converted.whole_elements(moved).0)
+    }
+
+    /// Makes the first access in the queue. Tells whether there are more.
+    fn run_next(&self, cx: &mut Cx) -> bool {
+        let access = self.queue.borrow().front().cloned().expect("a job is for a queue with accesses");
+        let QueuedAccess { direction, position, count, ref data, request } = *access;
+        let position = match position {
+            Some(position) => Ok(position),
+            None => {
+                let position = self.claim(cx, Start::Ordered, count);
+                self.ordering.take();
+                position
+            }
         };
-        let moved = file.access(cx, direction, position, bytes, collective);
-        if matches!(start, Start::Own) && file.position.get() == position + count {
-            file.position.set(position + moved.as_ref().map_or(0, |moved| moved.div_ceil(unit)) as u64);
-        }
-        moved
-    }
-
-    /// Checks what can be known now, and moves the individual pointer. Returns where the access begins.
-    fn reserve(&self, cx: &mut Cx, direction: Direction, start: Start, data: &Data) -> Result<Start> {
-        self.ensure_allowed(direction)?;
-        let (representation, elements) =
-            (self.view.borrow().2.clone(), data.buffer.len() / data.datatype.size().max(1));
-        let count = self.count(representation.in_file(cx, &data.datatype)?.size().saturating_mul(elements))?;
-        let position = &self.file.position;
-        match start {
-            Start::At(_) => self.ensure_seekable().map(|()| start),
-            Start::Own => self.ensure_seekable().map(|()| Start::At(position.replace(position.get() + count))),
-            Start::Shared | Start::Ordered => Ok(start),
-        }
-    }
-}
-
-/// Makes the accesses that are queued, and those that come meanwhile.
-fn work(cx: &mut Cx, opened: &OpenFile) {
-    while let Some(access) = Some(&opened.queue).and_then(|queue| queue.borrow().front().cloned()) {
-        let moved = opened.transfer(cx, access.direction, access.start, &access.data, false);
+        let moved = position.and_then(|position| {
+            self.with_file_bytes(cx, direction, data, |cx, bytes| {
+                self.file.access(cx, direction, position, bytes, false)
+            })
+        });
         let requests = &mut cx.engine().requests;
         match moved {
-            Ok(len) => requests.outcome(access.request).len = len,
-            Err(error) => requests.fail(access.request, error),
+            Ok(len) => requests.outcome(request).len = len,
+            Err(error) if requests.generation(request).is_none() => self.report_later(error),
+            Err(error) => requests.fail(request, error),
         }
-        requests.release(access.request);
-        opened.queue.borrow_mut().pop_front();
+        requests.release(request);
+        let mut queue = self.queue.borrow_mut();
+        queue.pop_front();
+        !queue.is_empty()
+    }
+
+    /// `None` if the starting call must make an access itself.
+    fn workers(&self, cx: &Cx) -> Option<&Lease> {
+        // The program's conversion functions run only on its own threads.
+        if matches!(self.view.borrow().2, Representation::Registered(..)) || !cx.setup().settings.async_progress {
+            return None;
+        }
+        if self.workers.get().is_none() {
+            let lease = Lease::new(Purpose::File, cx.setup().helper_cpus)?;
+            self.workers.get_or_init(|| lease);
+        }
+        self.workers.get()
     }
 }
 
-/// Has the file's thread call [`work`], once this one has left the endpoint.
-fn wake_worker(cx: &mut Cx, handle: FileHandle, opened: &OpenFile) -> Result<()> {
-    if opened.worker.get().is_some_and(|worker| worker.send(()).is_ok()) {
-        return Ok(());
-    }
-    let (mpi, index, cpus, (worker, calls)) = (cx.for_worker(), cx.index(), cx.setup().helper_cpus, mpsc::channel());
-    let body = move || {
-        // Where a sandbox refuses it, the thread keeps the CPUs of its rank.
-        let _ = cpus.apply();
-        for () in std::iter::once(()).chain(calls) {
-            // It fails only after `MPI_Finalize`, when nobody waits any more.
-            let _ = mpi.enter(index, |cx| cx.busy_file(handle).map(|opened| work(cx, &opened)));
-        }
-    };
-    os::spawn_quiet("underway-file", body).context("cannot start a thread for the file")?;
-    opened.worker.get_or_init(|| worker);
-    Ok(())
-}
-
-/// The ranks do not work together, so that none waits for another.
+/// Starts an access, which holds `request`. If it fails, nothing has changed. The ranks do not work together, so that none
+/// waits for another.
 fn enqueue(
     cx: &mut Cx,
-    file: impl Given<FileHandle>,
-    direction: Direction,
-    start: Start,
-    data: Data,
-) -> Result<RequestId> {
-    let (mut opened, handle) = (cx.busy_file(file)?, file.handle());
-    // The program's conversion functions run only on its own threads.
-    let is_now =
-        matches!(opened.view.borrow().2, Representation::Registered(..)) || !cx.setup().settings.async_progress;
-    if is_now {
-        opened = cx.file(file)?;
+    file: FileHandle,
+    (direction, start, data): (Direction, Start, Data),
+    request: RequestId,
+) -> Result<()> {
+    let opened = cx.busy_file(file)?;
+    let count = opened.check(cx, direction, start, &data)?;
+    let workers = opened.workers(cx);
+    let mut ordering = None;
+    if matches!(start, Start::Ordered) && workers.is_some() {
+        ordering = Lease::new(Purpose::BlockingJob, cx.setup().helper_cpus);
     }
-    let start = opened.reserve(cx, direction, start, &data)?;
-    if !is_now && opened.queue.borrow().is_empty() {
-        wake_worker(cx, handle, &opened)?;
+    if workers.is_none() {
+        cx.wait(|_| opened.queue.borrow().is_empty())?;
     }
-    let requests = &mut cx.engine().requests;
-    let request = requests.create(Owner::File(handle));
-    requests.hold(request);
+    let position = match ordering {
+        Some(lease) => {
+            opened.ordering.replace(Some(lease));
+            None
+        }
+        None => Some(opened.claim(cx, start, count)?),
+    };
+    cx.engine().requests.hold(request);
     let was_idle = opened.queue.borrow().is_empty();
-    opened.queue.borrow_mut().push_back(Rc::new(QueuedAccess { direction, start, data, request }));
-    if is_now && was_idle {
-        work(cx, &opened);
+    opened.queue.borrow_mut().push_back(Rc::new(QueuedAccess { direction, position, count, data, request }));
+    if !was_idle {
+        return Ok(());
     }
-    Ok(request)
+    match workers {
+        Some(workers) => {
+            let (mpi, index) = (cx.for_worker(), cx.index());
+            // Entering fails only after `MPI_Finalize`, when nobody waits any more.
+            workers.submit(move || mpi.enter(index, |cx| Ok(cx.busy_file(file)?.run_next(cx))).unwrap_or(false));
+        }
+        None => while opened.run_next(cx) {},
+    }
+    Ok(())
 }
 
 pub fn start(
@@ -192,8 +186,14 @@ pub fn start(
     start: Start,
     data: Data,
 ) -> Result<Request> {
-    let request = enqueue(cx, file, direction, start, data)?;
-    requests::handle(cx, request)
+    // The handle comes first, since an access that has started cannot be taken back.
+    let request = cx.engine().requests.create(Owner::File(file.handle()));
+    let started = requests::handle(cx, request)
+        .and_then(|handle| enqueue(cx, file.handle(), (direction, start, data), request).map(|()| handle));
+    if started.is_err() {
+        cx.engine().requests.take(request);
+    }
+    started
 }
 
 pub fn begin_split(
@@ -205,7 +205,13 @@ pub fn begin_split(
 ) -> Result<()> {
     let opened = cx.busy_file(file)?;
     ensure!(opened.split.get().is_none(), Io, "a split collective has begun and not ended");
-    enqueue(cx, file, direction, start, data).map(|request| opened.split.set(Some(request)))
+    let request = cx.engine().requests.create(Owner::File(file.handle()));
+    let started = enqueue(cx, file.handle(), (direction, start, data), request);
+    match started {
+        Ok(()) => opened.split.set(Some(request)),
+        Err(_) => drop(cx.engine().requests.take(request)),
+    }
+    started
 }
 
 pub fn end_split(cx: &mut Cx, file: impl Given<FileHandle>) -> Result<RequestId> {

@@ -11,7 +11,7 @@ use crate::coll::internal::agree;
 use crate::error::Result;
 use crate::handle::{CommHandle, ErrhandlerHandle, FileHandle, Given};
 use crate::io::{self, Disk, File, Mode, View};
-use crate::model::{Basic, Datatype, Info};
+use crate::model::{Basic, Comm, Datatype, Info};
 use crate::objects::{Access, Conversions, Labels, OpenFile, Representation};
 use crate::progress::Progress;
 use crate::runtime::{Cx, Mpi};
@@ -77,24 +77,53 @@ pub fn open(
     let permissions = hints.get("file_perm").and_then(|text| u32::from_str_radix(text.trim(), 8).ok()).unwrap_or(0o666);
     let mode =
         Mode { read: !write_only, write: !read_only, create, exclusive: create && exclusive, locking, permissions };
-    let file = File::open(cx, &comm, path, mode)?;
-    if access.append {
-        let size = file.size(cx);
-        file.position.set(agree(cx, &file.comm, size, "get the file's size")?);
-        file.on_first(cx, "move the shared pointer", |cx, file| file.set_shared(cx, file.position.get()))?;
+    // The handle comes first, since opening may create the file.
+    let inserted = cx.objects().files.insert(Labels::default());
+    let handle = inserted.as_ref().ok().copied();
+    let opened = agree(cx, &comm, inserted, "get a handle for the file")
+        .and_then(|handle| Ok((handle, open_at_start(cx, &comm, path, mode, access.append)?)));
+    if let (Err(_), Some(handle)) = (&opened, handle) {
+        cx.objects().files.remove(handle)?;
     }
-    let byte = Datatype::basic(Basic::Byte);
-    let view = (byte.clone(), byte.clone(), Representation::Native("native")).into();
-    let opened =
-        OpenFile { file, access, view, split: None.into(), queue: Default::default(), worker: Default::default() };
+    let ((handle, file), byte) = (opened?, Datatype::basic(Basic::Byte));
+    let opened = OpenFile {
+        file,
+        access,
+        view: (byte.clone(), byte.clone(), Representation::Native("native")).into(),
+        split: None.into(),
+        queue: Default::default(),
+        workers: Default::default(),
+        ordering: None.into(),
+        unreported: None.into(),
+    };
     opened.apply_hints(hints);
     let mut objects = cx.objects();
     let handler = objects.no_file.handler.or(Some(ErrhandlerHandle::RETURN));
-    let labels = Labels { handler: objects.retain_handler(handler), ..Labels::default() };
-    let handle = objects.files.insert(labels)?;
+    objects.files.get(handle)?.handler = objects.retain_handler(handler);
     cx.instance.directory.files.publish(handle, [cx.index()]);
     cx.endpoint().locals.files.insert(handle, Rc::new(opened));
     Ok(handle)
+}
+
+/// Opens the file with its pointers where they start, which is at its end if the program will `append`.
+fn open_at_start(cx: &mut Cx, comm: &Rc<Comm>, path: &Path, mode: Mode, append: bool) -> Result<File> {
+    let file = File::open(cx, comm, path, mode)?;
+    if !append {
+        return Ok(file);
+    }
+    let size = file.size(cx);
+    let moved = agree(cx, &file.comm, size, "get the file's size").and_then(|size| {
+        file.position.set(size);
+        file.on_first(cx, "move the shared pointer", |cx, file| file.set_shared(cx, size))
+    });
+    match moved {
+        Ok(()) => Ok(file),
+        Err(error) => {
+            // The first error is the one to report.
+            let _ = file.close(cx, Ok(()), false);
+            Err(error)
+        }
+    }
 }
 
 /// Calls `gone` once the handle is of no more use. After a failure, it still leads to the file's error handler.
@@ -105,7 +134,11 @@ pub fn close(cx: &mut Cx, file: impl Given<FileHandle>, gone: impl FnOnce()) -> 
     let opened = files.remove(file.handle()).and_then(Rc::into_inner).expect("found unused");
     cx.instance.directory.files.withdraw(file.handle());
     gone();
-    opened.file.close(cx, opened.access.delete_on_close)?;
+    let mut lost = opened.unreported.take();
+    if let Some(request) = opened.split.take() {
+        lost = lost.or(cx.engine().requests.take(request).error);
+    }
+    opened.file.close(cx, lost.map_or(Ok(()), Err), opened.access.delete_on_close)?;
     let mut objects = cx.objects();
     let handler = objects.files.remove(file)?.handler;
     objects.release_handler(handler);
@@ -132,19 +165,6 @@ pub fn register_representation(mpi: &Mpi, name: &str, conversions: Arc<dyn Conve
     Ok(())
 }
 
-impl Representation {
-    /// `datatype` with the sizes that its data has in a file.
-    pub fn in_file(&self, cx: &mut Cx, datatype: &Arc<Datatype>) -> Result<Arc<Datatype>> {
-        match self {
-            Self::Native(_) => Ok(datatype.clone()),
-            Self::External => datatype.with_sizes(&mut |basic| Ok(Datatype::basic(basic).external_size())),
-            Self::Registered(_, conversions) => {
-                cx.call_out(|| datatype.with_sizes(&mut |basic| conversions.extent(basic)))
-            }
-        }
-    }
-}
-
 impl OpenFile {
     pub fn ensure_seekable(&self) -> Result<()> {
         ensure!(!self.access.sequential, UnsupportedOperation, "the file was opened with MPI_MODE_SEQUENTIAL");
@@ -166,6 +186,12 @@ impl OpenFile {
         let mut hints = self.file.hints.get().to_info();
         hints.set(MEMORY_KINDS, memory_kinds());
         hints
+    }
+
+    pub fn sync(&self, cx: &mut Cx) -> Result<()> {
+        let disk = &self.file.disk;
+        let synced = cx.call_out(|| disk.sync());
+        self.unreported.take().map_or(synced, Err)
     }
 
     /// Collective.
@@ -204,7 +230,8 @@ impl OpenFile {
             Whence::Current => self.file.position.get(),
             Whence::End => self.file.size(cx).map(|size| self.file.view.borrow().end(size))?,
         };
-        from.checked_add_signed(offset).ok_or_else(|| error!(Arg, "offset is {offset}, and must be within the file"))
+        let position = from.checked_add_signed(offset).filter(|&position| i64::try_from(position).is_ok());
+        position.ok_or_else(|| error!(Arg, "offset is {offset}, and must be within the file"))
     }
 
     pub fn seek(&self, cx: &mut Cx, offset: i64, whence: Whence) -> Result<()> {

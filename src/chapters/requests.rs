@@ -3,7 +3,7 @@
 use std::sync::{Arc, PoisonError};
 
 use crate::error::{Error, Result};
-use crate::handle::{Given, Handle, MAX_OBJECTS, Request, kind};
+use crate::handle::{Given, Handle, MAX_OBJECTS, Owner, Request, kind};
 use crate::objects::{Generalized, Persistent, RequestFunctions, Special, exhausted};
 use crate::p2p::Messaging;
 use crate::progress::{Progress, RequestId};
@@ -85,6 +85,12 @@ pub fn cancel(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
 
 pub fn free(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
     if let Some(id) = ordinary(cx, request.handle()) {
+        if let Owner::File(file) = cx.engine().requests.owner(id)
+            && let Some(error) = cx.engine().requests.outcome(id).error.take()
+            && let Ok(opened) = cx.busy_file(file)
+        {
+            opened.report_later(error);
+        }
         cx.engine().requests.detach(id);
     } else if request.handle() != Request::COMPLETE {
         match special(cx, request)? {

@@ -1,8 +1,9 @@
 //! An open file, and its errors as MPI's classes. It holds no shared state, so it is used outside the library's lock.
 
+use std::fs::Permissions;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{OFlags, fcntl_getfl, fstatfs};
@@ -48,7 +49,12 @@ pub struct Disk {
     mode: Mode,
     locking: bool,
     is_local: bool,
+    /// The permissions that the file is to have, if this process has created it.
+    created: Option<u32>,
 }
+
+/// The permissions that let the owner read and write.
+const OWNER: u32 = 0o600;
 
 fn failure(doing: &str, path: &Path, cause: io::Error) -> Error {
     let class = match cause.kind() {
@@ -86,6 +92,28 @@ fn open(path: &Path, Mode { read, write, create, exclusive, permissions, .. }: M
     if file.metadata()?.is_dir() { Err(ErrorKind::IsADirectory.into()) } else { Ok(file) }
 }
 
+/// Opens the file, and tells whether this call has created it.
+fn open_or_create(path: &Path, mode: Mode) -> io::Result<(std::fs::File, bool)> {
+    if mode.create {
+        match open(path, Mode { exclusive: true, ..mode }) {
+            Ok(file) => return Ok((file, true)),
+            Err(cause) if mode.exclusive => return Err(cause),
+            Err(_) => {}
+        }
+    }
+    Ok((open(path, mode)?, false))
+}
+
+/// Lets other processes of the owner's open a new file, whatever its permissions. Returns what those were.
+fn admit_owner(file: &std::fs::File) -> io::Result<u32> {
+    let permissions = file.metadata()?.permissions().mode();
+    if permissions & OWNER != OWNER {
+        // If this is refused, the other ranks' opens report it.
+        let _ = file.set_permissions(Permissions::from_mode(permissions | OWNER));
+    }
+    Ok(permissions)
+}
+
 /// The least range of the file that holds `runs`.
 fn hull(runs: &[Run]) -> Range<u64> {
     let start = runs.iter().map(|run| run.0).min().unwrap_or(0);
@@ -108,27 +136,62 @@ fn groups(mut runs: &[Run], (gap, span): (u64, u64)) -> impl Iterator<Item = &[R
 }
 
 impl Disk {
-    /// Only the `first` rank creates the file, so that a folder which the ranks do not share is an error.
+    /// Only the `first` rank creates the file, so that a folder which the ranks do not share is an error. It calls
+    /// [`Self::apply_permissions`] once all have the file open, and otherwise [`Self::abandon`].
     pub fn open(path: &Path, mode: Mode, first: bool) -> Result<Self> {
         let (absolute, existing) = (absolute(path), Mode { create: false, exclusive: false, ..mode });
-        let opened = open(path, if first { mode } else { existing });
+        let opened = open_or_create(path, if first { mode } else { existing });
         // NFS may remember that the name was absent, or that it was another file's.
         let doubtful = match &opened {
-            Ok(file) => nfs::holds(file) && !(first && mode.exclusive),
+            Ok((file, is_new)) => nfs::holds(file) && !is_new,
             Err(cause) => matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle),
         };
         let opened = if doubtful && nfs::refresh_folders(&absolute) {
             let _turn = nfs::exclude_threads();
             drop(opened);
             // A folder's time may be too coarse to show the change, but a request to create goes to the server.
-            open(path, Mode { exclusive: first && mode.exclusive, ..mode })
+            if first {
+                open_or_create(path, mode)
+            } else {
+                open(path, Mode { exclusive: false, ..mode }).map(|it| (it, false))
+            }
         } else {
             opened
         };
-        let file = opened.map_err(|cause| failure("open", path, cause))?;
+        let (file, is_new) = opened.map_err(|cause| failure("open", path, cause))?;
+        let created =
+            if is_new { Some(admit_owner(&file).map_err(|cause| failure("open", path, cause))?) } else { None };
         let is_local = fstatfs(&file).is_ok_and(|system| LOCAL.contains(&(system.f_type as u32)));
         let mode = Mode { read: fcntl_getfl(&file).is_ok_and(|flags| !flags.contains(OFlags::WRONLY)), ..mode };
-        Ok(Self { locking: mode.locking.unwrap_or_else(|| nfs::holds(&file)), is_local, file, path: absolute, mode })
+        Ok(Self {
+            locking: mode.locking.unwrap_or_else(|| nfs::holds(&file)),
+            is_local,
+            file,
+            path: absolute,
+            mode,
+            created,
+        })
+    }
+
+    /// Takes away the permissions that a new file was given only so that all ranks could open it.
+    pub fn apply_permissions(&self) -> Result<()> {
+        match self.created {
+            Some(permissions) if permissions & OWNER != OWNER => {
+                self.check("set the permissions of", self.file.set_permissions(Permissions::from_mode(permissions)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Undoes an open that has failed on another rank. A file that it has created goes, unless somebody has written to it.
+    pub fn abandon(self) {
+        let (path, is_unused) = (self.path.clone(), self.created.is_some() && self.size().is_ok_and(|size| size == 0));
+        // The open's own error is the one to report.
+        let _ = self.apply_permissions();
+        let _ = self.close();
+        if is_unused {
+            let _ = delete(&path);
+        }
     }
 
     pub fn close(self) -> Result<()> {
@@ -155,14 +218,15 @@ impl Disk {
     }
 
     pub fn resize(&self, size: u64) -> Result<()> {
-        self.check("resize", self.guarded(RangeLock::Write, &[(0, 1)], || self.file.set_len(size)))
+        let resize = || os::without_size_signal(|| self.file.set_len(size));
+        self.check("resize", self.guarded(RangeLock::Write, &[(0, 1)], resize))
     }
 
     pub fn reserve(&self, size: u64) -> Result<()> {
         if size == 0 {
             return Ok(());
         }
-        let reserve = || os::reserve(&self.file, size);
+        let reserve = || os::without_size_signal(|| os::reserve(&self.file, size));
         self.check("reserve space for", self.guarded(RangeLock::Write, &[(0, size as usize)], reserve))
     }
 
@@ -179,41 +243,50 @@ impl Disk {
         self.is_local && self.mode.read && !self.locking && sieve != Choice::Disable
     }
 
-    /// Writes each of `runs` from the region that `source` gives for it. The bytes between them keep their values, even if
-    /// others write them meanwhile.
+    /// Writes each of `runs` from the region that `source` gives for it and for the bytes of the runs before it. The bytes
+    /// between them keep their values, even if others write them meanwhile.
     ///
-    /// Pieces that lie close are stored into a mapping where the pages are shared. Where all writers lock, the stretch is
-    /// read and written back. `sieve` can make them lock.
-    pub fn write<'a>(&self, runs: &[Run], sieve: Choice, mut source: impl FnMut(Run) -> Region<'a>) -> Result<()> {
+    /// Pieces that lie close go through a mapping where the pages are shared. Where all writers lock, the stretch is read
+    /// and written back. `sieve` can make them lock.
+    pub fn write<'a>(&self, runs: &[Run], sieve: Choice, source: impl Fn(Run, usize) -> Region<'a>) -> Result<()> {
         let locks = self.locking || sieve == Choice::Enable && !self.is_local;
-        let mut write = |group: &[Run]| {
-            let (&last, others) = group.split_last().expect("not empty");
-            let (start, is_fine) = (group[0].0, group.len() >= FEW && self.mode.read && sieve != Choice::Disable);
-            let mut fill = |runs: &[Run], image: Region| {
-                runs.iter().for_each(|&run| image.after((run.0 - start) as usize).copy_from(source(run)))
-            };
+        let write = |group: &[Run], before: usize, after: usize| {
+            let mut pieces = group.iter().scan(before, |at, &run| {
+                *at += run.1;
+                Some((run.0, source(run, *at - run.1)))
+            });
+            let (start, last) = (group[0].0, group[group.len() - 1]);
+            let is_fine = group.len() >= FEW && self.mode.read && sieve != Choice::Disable;
             if is_fine && locks {
                 let mut bytes = vec![0; (end(last) - start) as usize];
                 let image = Region::of(&mut bytes);
                 os::read_at(&self.file, image, start)?;
-                fill(group, image);
+                pieces.for_each(|(offset, piece)| image.after((offset - start) as usize).copy_from(piece));
                 return os::write_at(&self.file, image, start);
             }
-            // The file must reach past the mapping. That byte is this writer's own, and is written again below.
-            let is_long = || os::write_at(&self.file, Region::of(&mut [0]), end(last) - 1).is_ok();
-            let is_mapped = is_fine
-                && self.is_local
-                && is_long()
-                && os::with_pages(&self.file, start..last.0, |pages| fill(others, pages));
-            let rest = if is_mapped { &[last] } else { group };
-            rest.iter().try_for_each(|&run| os::write_at(&self.file, source(run), run.0))
+            if is_fine && self.is_local {
+                // The last piece makes the file reach past the mapping.
+                os::write_at(&self.file, source(last, after - last.1), last.0)?;
+                if os::scatter(&self.file, start..last.0, pieces.clone().take(group.len() - 1)) {
+                    return Ok(());
+                }
+            }
+            pieces.try_for_each(|(offset, piece)| os::write_at(&self.file, piece, offset))
         };
-        let mut all = || groups(runs, WRITE_SIEVE).try_for_each(&mut write);
-        let range = locks.then(|| hull(runs)).filter(|range| !range.is_empty());
-        self.check(
-            "write",
-            if let Some(range) = range { nfs::locked(&self.file, RangeLock::Write, range, all) } else { all() },
-        )
+        let all = || {
+            let mut before = 0;
+            for group in groups(runs, WRITE_SIEVE) {
+                let after = before + group.iter().map(|run| run.1).sum::<usize>();
+                write(group, before, after)?;
+                before = after;
+            }
+            Ok(())
+        };
+        let result = os::without_size_signal(|| match locks.then(|| hull(runs)).filter(|range| !range.is_empty()) {
+            Some(range) => nfs::locked(&self.file, RangeLock::Write, range, all),
+            None => all(),
+        });
+        self.check("write", result)
     }
 
     /// Fills `into` from `runs`, and returns how much there was before the end of the file.

@@ -8,7 +8,7 @@ use super::disk::{Disk, Mode, delete};
 use super::gather::{self, Bytes};
 use super::hints::{Choice, Hints};
 use super::view::View;
-use crate::coll::internal::{agree, allgather, barrier, bcast};
+use crate::coll::internal::{agree, allgather, barrier, share};
 use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Comm, Datatype};
 use crate::os::{Region, Scratch};
@@ -30,10 +30,19 @@ pub struct File {
     turns: Vec<usize>,
     /// Whether all ranks are on one node.
     is_compact: bool,
-    /// Rank 0's part holds the shared pointer. Its lock guards that, and makes accesses atomic.
+    /// Rank 0's part holds the shared pointer. The ranks' locks are those of [`Lock`].
     window: WindowId,
-    /// Whether a thread of this rank has the lock.
-    locked: Cell<bool>,
+    /// Whether a thread of this rank has each [`Lock`].
+    locked: [Cell<bool>; 2],
+}
+
+/// The locks are separate, so that a call which only moves the pointer never waits for another's disk.
+#[derive(Clone, Copy)]
+enum Lock {
+    /// It guards the shared pointer, and is that of rank 0 in the window.
+    Pointer,
+    /// It makes accesses atomic, and is that of rank 1.
+    Access,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,18 +54,15 @@ pub enum Direction {
 impl File {
     /// Collective, as are all functions here that say so.
     pub fn open(cx: &mut impl OneSided, comm: &Rc<Comm>, path: &Path, mode: Mode) -> Result<Self> {
-        let what = format!("open {}", path.display());
-        let first = (comm.rank() == 0).then(|| cx.call_out(|| Disk::open(path, mode, true))).transpose();
-        let first = agree(cx, comm, first, &what)?;
-        let disk = first.map_or_else(|| cx.call_out(|| Disk::open(path, mode, false)), Ok);
-        let disk = agree(cx, comm, disk, &what)?;
-        let window = rma::create(
-            cx,
-            comm,
-            Memory::Allocated { len: if comm.rank() == 0 { 8 } else { 0 }, alignment: 8, shared: false },
-            1,
-            false,
-        )?;
+        let mut disk = None;
+        let window = match Self::connect(cx, comm, path, mode, &mut disk) {
+            Ok(window) => window,
+            Err(error) => {
+                cx.call_out(|| disk.map(Disk::abandon));
+                return Err(error);
+            }
+        };
+        let disk = disk.expect("all ranks have opened it");
         let (comm, view) = (cx.window(window).comm.clone(), View::whole().into());
         let (turns, nodes) = gather::by_turns(comm.group().iter().map(|peer| cx.site().node_of(peer)));
         Ok(Self {
@@ -68,17 +74,42 @@ impl File {
             view,
             position: 0.into(),
             atomic: false.into(),
-
             window,
-            locked: false.into(),
+            locked: Default::default(),
         })
     }
 
-    /// Collective. A failure is every rank's, since one may have written another's bytes.
-    pub fn close(self, cx: &mut impl OneSided, and_delete: bool) -> Result<()> {
+    /// Collective. Opens `disk`, first on rank 0, and makes the window.
+    fn connect(
+        cx: &mut impl OneSided,
+        comm: &Rc<Comm>,
+        path: &Path,
+        mode: Mode,
+        disk: &mut Option<Disk>,
+    ) -> Result<WindowId> {
+        let (what, is_first) = (format!("open {}", path.display()), comm.rank() == 0);
+        for has_turn in [is_first, !is_first] {
+            let mut opened = Ok(());
+            if has_turn {
+                opened = cx.call_out(|| Disk::open(path, mode, is_first)).map(|it| *disk = Some(it));
+            }
+            agree(cx, comm, opened, &what)?;
+        }
+        if mode.create {
+            let disk = disk.as_ref().expect("opened above");
+            let applied = if is_first { cx.call_out(|| disk.apply_permissions()) } else { Ok(()) };
+            agree(cx, comm, applied, &what)?;
+        }
+        let memory = Memory::Allocated { len: if is_first { 8 } else { 0 }, alignment: 8, shared: false };
+        rma::create(cx, comm, memory, 1, false)
+    }
+
+    /// Collective. A failure is every rank's, since one may have written another's bytes. `accessed` is the result of
+    /// the accesses whose errors nobody has been told.
+    pub fn close(self, cx: &mut impl OneSided, accessed: Result<()>, and_delete: bool) -> Result<()> {
         let Self { comm, disk, window, .. } = self;
         let path = disk.path.clone();
-        let closed = cx.call_out(|| disk.close());
+        let closed = accessed.and(cx.call_out(|| disk.close()));
         let mut result = agree(cx, &comm, closed, &format!("close {}", path.display()));
         // NFS only renames a file that is still open.
         if and_delete {
@@ -105,18 +136,28 @@ impl File {
         agree(cx, &self.comm, result, what)
     }
 
-    fn locked<H: OneSided, R>(&self, cx: &mut H, work: impl FnOnce(&mut H) -> Result<R>) -> Result<R> {
-        cx.wait(|_| !self.locked.get())?;
-        self.locked.set(true);
-        let result = sync::lock(cx, self.window, 0, Some(LockKind::Exclusive)).and_then(|()| {
-            let result = work(cx);
-            sync::unlock(cx, self.window, 0).and(result)
-        });
-        self.locked.set(false);
+    fn locked<H: OneSided, R>(&self, cx: &mut H, lock: Lock, work: impl FnOnce(&mut H) -> Result<R>) -> Result<R> {
+        let (rank, is_locked) = (lock as usize, &self.locked[lock as usize]);
+        cx.wait(|_| !is_locked.get())?;
+        is_locked.set(true);
+        let result = if rank < self.comm.size() {
+            sync::lock(cx, self.window, rank, Some(LockKind::Exclusive)).and_then(|()| {
+                // A lock may be granted later than it is requested, but before a flush returns.
+                let result = match lock {
+                    Lock::Pointer => work(cx),
+                    Lock::Access => sync::flush(cx, self.window, Some(rank), false).and_then(|()| work(cx)),
+                };
+                sync::unlock(cx, self.window, rank).and(result)
+            })
+        } else {
+            // A lone rank has only its own threads to keep out.
+            work(cx)
+        };
+        is_locked.set(false);
         result
     }
 
-    /// Applies `op` with `value` to the shared pointer, and returns what it was. The lock must be held.
+    /// Applies `op` with `value` to the shared pointer, and returns what it was. Its lock must be held.
     fn fetch_shared(&self, cx: &mut impl OneSided, op: Builtin, value: u64) -> Result<u64> {
         let (memory, datatype) = (Scratch::from_words(&[value, 0])?, Datatype::basic(Basic::Uint64));
         let fetch = |both: Region<'static>| {
@@ -129,20 +170,29 @@ impl File {
         Ok(unsafe { memory.lend(fetch) }?.region().to_words()[1])
     }
 
-    /// Moves the shared pointer on by `count`, and returns where it was.
+    /// Moves the shared pointer on by `count`, and returns where it was. It stays if that would take it beyond the largest file.
     pub fn advance_shared(&self, cx: &mut impl OneSided, count: u64) -> Result<u64> {
-        self.locked(cx, |cx| self.fetch_shared(cx, Builtin::Sum, count))
+        self.locked(cx, Lock::Pointer, |cx| {
+            let start = self.fetch_shared(cx, Builtin::Sum, count)?;
+            let checked = if count > 0 { self.view.borrow().ensure_reachable(start, count) } else { Ok(()) };
+            if checked.is_err() {
+                self.fetch_shared(cx, Builtin::Replace, start)?;
+            }
+            checked.map(|()| start)
+        })
     }
 
     pub fn set_shared(&self, cx: &mut impl OneSided, position: u64) -> Result<()> {
-        self.locked(cx, |cx| self.fetch_shared(cx, Builtin::Replace, position)).map(drop)
+        self.locked(cx, Lock::Pointer, |cx| self.fetch_shared(cx, Builtin::Replace, position)).map(drop)
     }
 
     /// Collective. Moves the shared pointer past all ranks' counts, and returns where this rank's begins.
     pub fn advance_in_order(&self, cx: &mut impl OneSided, count: u64) -> Result<u64> {
         let counts = allgather(cx, &self.comm, [count])?.concat();
-        let start = if self.comm.rank() == 0 { self.advance_shared(cx, counts.iter().sum())? } else { 0 };
-        Ok(bcast(cx, &self.comm, 0, &[start])?[0] + counts[..self.comm.rank()].iter().sum::<u64>())
+        let total = counts.iter().fold(0, |total, &count| count.saturating_add(total));
+        let start = if self.comm.rank() == 0 { self.advance_shared(cx, total) } else { Ok(0) };
+        let start = share(cx, &self.comm, 0, start.map(|start| vec![start]), "move the shared pointer")?[0];
+        Ok(start + counts[..self.comm.rank()].iter().sum::<u64>())
     }
 
     /// Moves `data` from or to the view at `position`, and returns how many bytes there were.
@@ -159,11 +209,7 @@ impl File {
         let bytes = if view.is_empty() { Bytes::Program(&nothing) } else { bytes };
         let data = bytes.buffer();
         if self.atomic.get() {
-            return self.locked(cx, |cx| {
-                // A lock may be granted later than it is requested, but before a flush returns.
-                sync::flush(cx, self.window, Some(0), false)?;
-                self.transfer(cx, direction, &view, start, data)
-            });
+            return self.locked(cx, Lock::Access, |cx| self.transfer(cx, direction, &view, start, data));
         }
         let hints = self.hints.get();
         // Ranks that share the file's pages gain nothing from sending each other their pieces.
@@ -205,8 +251,7 @@ impl File {
                 if staged {
                     part.pack(0, bytes);
                 }
-                let mut rest = bytes;
-                cx.call_out(|| disk.write(&runs, sieves_writes, |(_, len)| rest.take(len)))?;
+                cx.call_out(|| disk.write(&runs, sieves_writes, |(_, len), before| bytes.part(before, len)))?;
                 continue;
             }
             let found = cx.call_out(|| disk.read(&runs, sieves_reads, bytes))?;

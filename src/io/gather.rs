@@ -139,7 +139,7 @@ fn collect(
         touches
     });
     let image = image.region();
-    Ok(cx.call_out(|| disk.write(&runs, sieve, |(offset, len)| image.part((offset - start) as usize, len))))
+    Ok(cx.call_out(|| disk.write(&runs, sieve, |(offset, len), _| image.part((offset - start) as usize, len))))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! MPI-IO on POSIX files. A file holds only the user's bytes: the shared pointer and the lock live in a window.
+//! MPI-IO on POSIX files. A file holds only the user's bytes: the shared pointer and the locks live in a window.
 
 mod disk;
 mod file;
@@ -6,8 +6,10 @@ mod gather;
 mod hints;
 mod nfs;
 mod view;
+mod workers;
 
 pub use disk::{Disk, Mode, delete};
 pub use file::{Direction, File, ensure_same};
 pub use gather::Bytes;
 pub use view::View;
+pub use workers::{Lease, Purpose};

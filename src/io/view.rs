@@ -50,6 +50,11 @@ impl View {
         end.and(start).ok_or_else(|| error!(Arg, "the offset {position} lies beyond the largest file"))
     }
 
+    /// Fails unless `count` elementary types from `position` lie within the largest file.
+    pub fn ensure_reachable(&self, position: u64, count: u64) -> Result<()> {
+        self.locate(position, (count as usize).saturating_mul(self.unit)).map(drop)
+    }
+
     /// Where the view's bytes `start..start + len` lie.
     pub fn runs(&self, start: usize, len: usize) -> Vec<Run> {
         let mut runs = Vec::new();

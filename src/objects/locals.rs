@@ -1,22 +1,19 @@
 //! The objects, and the parts of objects, that belong to one endpoint.
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::VecDeque;
+use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::mpsc;
 use std::sync::{Arc, Weak};
 
 use super::attached::Flush;
-use super::datarep::Representation;
+use super::file::OpenFile;
 use super::table::{Annex, Table};
 use crate::coll::Collective;
 use crate::error::Result;
-use crate::handle::{CommHandle, Request, TypeHandle, kind};
-use crate::io::{Direction, File};
+use crate::handle::{CommHandle, Request, kind};
 use crate::model::{Buffer, Comm, Datatype, KernelCache};
 use crate::p2p::partitions::Partitioned;
 use crate::p2p::{Address, Envelope, Message, Mode};
-use crate::progress::{Outcome, RequestId};
+use crate::progress::Outcome;
 use crate::rma::WindowId;
 
 /// A send whose arguments have been checked. It has no address if it goes to no rank.
@@ -87,58 +84,6 @@ impl Special {
             Self::Generalized(_) | Self::Flush(_) => None,
         }
     }
-}
-
-/// The `MPI_MODE_` flags of a file.
-#[derive(Clone, Copy, Default)]
-pub struct Access {
-    pub read_only: bool,
-    pub write_only: bool,
-    pub read_write: bool,
-    pub create: bool,
-    pub exclusive: bool,
-    pub delete_on_close: bool,
-    pub unique_open: bool,
-    pub append: bool,
-    pub sequential: bool,
-}
-
-pub struct OpenFile {
-    pub file: File,
-    pub access: Access,
-    /// The view as the program gave it: the elementary type, the file type and the representation.
-    pub view: RefCell<(Arc<Datatype>, Arc<Datatype>, Representation)>,
-    /// The request of a split collective that has begun.
-    pub split: Cell<Option<RequestId>>,
-    /// The nonblocking accesses that have not ended. While there are any, a thread is at work on the first.
-    pub queue: RefCell<VecDeque<Rc<QueuedAccess>>>,
-    /// Wakes that thread, which sleeps in between, and ends when this is dropped.
-    pub worker: OnceCell<mpsc::Sender<()>>,
-}
-
-/// Where an access begins.
-#[derive(Clone, Copy)]
-pub enum Start {
-    At(u64),
-    Own,
-    Shared,
-    /// At the shared pointer, after the lower ranks.
-    Ordered,
-}
-
-/// The program's buffer, and how it has described that, which a conversion function is told.
-pub struct Data {
-    pub buffer: Buffer<'static>,
-    pub address: usize,
-    pub handle: TypeHandle,
-    pub datatype: Arc<Datatype>,
-}
-
-pub struct QueuedAccess {
-    pub direction: Direction,
-    pub start: Start,
-    pub data: Data,
-    pub request: RequestId,
 }
 
 #[derive(Default)]

@@ -8,6 +8,7 @@ mod attributes;
 mod codes;
 mod datarep;
 mod directory;
+mod file;
 mod handlers;
 mod locals;
 mod shared;
@@ -17,12 +18,10 @@ pub mod tools;
 pub use attached::{Attached, Flush, Scope};
 pub use attributes::{Attribute, AttributeValue, Holder, Key, KeyFunctions};
 pub use codes::{Code, Codes};
-pub use datarep::{Conversions, Representation};
+pub use datarep::{Conversions, Converted, Data, Representation};
 pub use directory::Directory;
+pub use file::{Access, OpenFile, QueuedAccess, Start};
 pub use handlers::{Handler, HandlerFunction, Subject};
-pub use locals::{
-    Access, Data, Generalized, Incoming, Locals, OpenFile, Outgoing, Persistent, QueuedAccess, RequestFunctions,
-    Special, Start,
-};
+pub use locals::{Generalized, Incoming, Locals, Outgoing, Persistent, RequestFunctions, Special};
 pub use shared::{CommEntry, Labels, Objects, SessionEntry, TypeEntry, WindowEntry};
 pub use table::{Object, exhausted, invalid};

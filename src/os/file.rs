@@ -5,8 +5,6 @@ use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::os::fd::{AsRawFd, IntoRawFd};
 
-use rustix::mm::{self, MapFlags, ProtFlags};
-
 use super::Region;
 
 /// Repeats `transfer` on the rest of `bytes` until all are done or it moves none. Returns how many are done.
@@ -37,29 +35,6 @@ pub fn write_at(file: &File, bytes: Region, offset: u64) -> io::Result<()> {
         libc::pwrite(file.as_raw_fd(), rest.start().cast(), rest.len(), at)
     })?;
     if done == bytes.len() { Ok(()) } else { Err(ErrorKind::WriteZero.into()) }
-}
-
-/// Lets `work` store to the bytes of `range`, which lies within the file. Other processes' writes to the same pages stay.
-///
-/// False, without calling it, unless the kernel has made all pages writable. So a full disk raises no `SIGBUS`.
-pub fn with_pages(file: &File, range: Range<u64>, work: impl FnOnce(Region)) -> bool {
-    // The kernel maps a huge page of the file with one fault, if the mapping holds all of it.
-    const HUGE_PAGE: usize = 2 << 20;
-    let (skip, wanted) = (range.start as usize % HUGE_PAGE, (range.end - range.start) as usize);
-    let (len, access) = ((skip + wanted).next_multiple_of(HUGE_PAGE), ProtFlags::READ | ProtFlags::WRITE);
-    let first_page = skip - skip % rustix::param::page_size();
-    // SAFETY: the kernel picks the address, and `work` cannot keep the region, which is unmapped after it.
-    unsafe {
-        let mapped = mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, file, range.start - skip as u64);
-        let Ok(start) = mapped else { return false };
-        let populate = mm::Advice::LinuxPopulateWrite;
-        let is_ready = mm::madvise(start.byte_add(first_page), skip + wanted - first_page, populate).is_ok();
-        if is_ready {
-            work(Region::new(start.cast(), len).part(skip, wanted));
-        }
-        let _ = mm::munmap(start, len);
-        is_ready
-    }
 }
 
 /// Allocates the file's first `len` bytes. The C library writes them where the file system has no call for that.

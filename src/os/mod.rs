@@ -23,6 +23,8 @@ mod process;
 mod race;
 mod region;
 mod replace;
+mod scatter;
+mod size_limit;
 mod socket;
 pub mod sync;
 mod thread;
@@ -37,7 +39,7 @@ pub use cpus::{CpuMask, cpu_count, cpu_quota, last_cache_size, numa_node};
 pub use cross_copy::{Process, allow_cross_copy};
 pub use deferred::{defer, run_deferred};
 pub use descriptors::out_of_the_way;
-pub use file::{RangeLock, close, lock_range, read_at, reserve, try_lock_range, with_pages, write_at};
+pub use file::{RangeLock, close, lock_range, read_at, reserve, try_lock_range, write_at};
 pub use fork::{Snapshot, at_fork};
 pub use handout::{Handout, Taker};
 pub use loaded::{library_at, loaded_objects, own_library};
@@ -50,6 +52,8 @@ pub use process::{
 pub use race::{Race, Stores};
 pub use region::{Extent, Region, Scratch};
 pub use replace::replace_with;
+pub use scatter::scatter;
+pub use size_limit::without_size_signal;
 pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_region, send_region};
 pub use thread::{
     FloatMode, ask_for_short_slices, clock_resolution, cpu_time, nap, now, spawn_quiet, with_signals_blocked,
