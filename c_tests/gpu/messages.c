@@ -85,6 +85,10 @@ static void errors(void) {
     return_errors();
     MPI_Type_create_hindexed_block(3, 4, places, MPI_CHAR, &mixed), MPI_Type_commit(&mixed);
     CHECK_ERROR(MPI_Send(MPI_BOTTOM, 1, mixed, next, 0, WORLD), MPI_ERR_BUFFER);
+    MPI_Type_free(&mixed);
+    MPI_Aint relative[] = {0, places[1] - places[0], 8};
+    MPI_Type_create_hindexed_block(3, 4, relative, MPI_CHAR, &mixed), MPI_Type_commit(&mixed);
+    CHECK_ERROR(MPI_Send(out[HOST], 1, mixed, next, 0, WORLD), MPI_ERR_BUFFER);
     CHECK_ERROR(MPI_Send(out[DEVICE], 1 << 30, MPI_DOUBLE, next, 0, WORLD), MPI_ERR_BUFFER);
     MPI_Isend(upload(out[DEVICE], MOST, rank), MOST, MPI_CHAR, next, 0, WORLD, &request);
     upload(in[DEVICE] + 100000, 8, 5);

@@ -53,6 +53,10 @@ fn driver() -> Option<&'static dyn Driver> {
     Some(found?)
 }
 
+pub(super) fn has_driver() -> bool {
+    driver().is_some()
+}
+
 /// The GPU whose memory holds `address`, or `None` if the CPU may touch that.
 pub fn find(address: usize) -> Result<Option<&'static Device>> {
     static DEVICES: Mutex<Vec<(u64, &Device)>> = Mutex::new(Vec::new());

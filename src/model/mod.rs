@@ -10,7 +10,9 @@ mod topology;
 
 pub use basic::{Basic, Category, Form, Scalar};
 pub use comm::{Comm, Members, Series};
-pub use datatype::{Buffer, Datatype, Distribution, Flow, MAX_NESTING, Order, Recipe, Section, Slice, Spread, Unit};
+pub use datatype::{
+    Buffer, Datatype, DeviceCopies, Distribution, MAX_NESTING, Order, Recipe, Section, Slice, Spread, Unit,
+};
 pub use group::{Group, Likeness};
 pub use info::Info;
 pub use op::{Builtin, Kernel, KernelCache, Op, UserFunction, UserOp};

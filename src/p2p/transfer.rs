@@ -10,8 +10,8 @@ use super::message::{Address, Receive, RemoteSend};
 use super::packets::{Cts, Data, Fin, keyed};
 use super::spill::Spill;
 use super::ways::{Way, Ways};
-use crate::device::Way as Towards;
-use crate::model::{Buffer, Flow};
+use crate::device::{Flow, Way as Towards};
+use crate::model::Buffer;
 use crate::os::{self, Region, Scratch};
 use crate::progress::{Engine, Need, Queues, RequestId, Turn};
 use crate::transport::{Direction, Key, Payload, Post, Rank, Remote, Rights, WorkId};
@@ -280,7 +280,8 @@ impl Incoming {
 
     pub(super) fn pull(&mut self, engine: &mut Engine, me: Rank) -> Turn {
         if let Some(ticket) = self.remote.key.take_if(|_| self.remote.rts.on_device) {
-            let copied = self.receive.buffer.part(0, self.end).redeem(self.from, ticket.bytes());
+            // SAFETY: the ticket came with this message's RTS, and its sender keeps the buffer until the FIN.
+            let copied = unsafe { self.receive.buffer.part(0, self.end).redeem(self.from, ticket.bytes()) };
             return copied.map(|()| self.own.start = self.end).map_or(Turn::Moved, |()| Turn::Done);
         }
         let local = engine.links.is_near(self.from);

@@ -3,11 +3,10 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Datatype;
 use super::layout::Visitor;
-use crate::device::Way;
 use crate::error::Result;
 use crate::model::{Basic, Form, Kernel};
 use crate::os::{Region, Scratch, copy};
@@ -18,21 +17,41 @@ const STAGE: usize = 8192;
 /// A run this long is worth a call of its own, and needs no stage.
 const LONG_RUN: usize = 128;
 
+/// The copies of buffers whose memory the CPU cannot touch. Such a buffer has no region, so all code packs and unpacks it as it
+/// does one with gaps.
+pub trait DeviceCopies: Sync {
+    /// As [`Buffer::pack`].
+    fn pack(&self, buffer: &Buffer, offset: usize, into: Region);
+
+    /// As [`Buffer::unpack`].
+    fn unpack(&self, buffer: &Buffer, offset: usize, from: Region);
+
+    /// As [`Buffer::copy_from`], where neither has a region and at least one is on a device.
+    fn copy(&self, into: &Buffer, source: &Buffer);
+}
+
+/// One serves the whole process, so that a buffer needs only a bit to say that it is on a device.
+static DEVICE_COPIES: OnceLock<&'static dyn DeviceCopies> = OnceLock::new();
+
+fn device_copies() -> &'static dyn DeviceCopies {
+    *DEVICE_COPIES.get().expect("set with the first buffer on a device")
+}
+
 /// Elements of a datatype, in memory that lasts for `'a`. It keeps the datatype alive, so the user may free that at any time.
 #[derive(Clone, Debug)]
 pub struct Buffer<'a> {
     /// The first byte when contiguous, and otherwise the address that displacements count from.
-    pub(super) start: *mut u8,
-    pub(super) len: usize,
+    start: *mut u8,
+    len: usize,
     /// `None` when contiguous and in the CPU's memory.
-    pub(super) datatype: Option<Arc<Datatype>>,
-    pub(super) skip: Skip,
-    pub(super) memory: PhantomData<Region<'a>>,
+    datatype: Option<Arc<Datatype>>,
+    skip: Skip,
+    memory: PhantomData<Region<'a>>,
 }
 
 /// The packed bytes of the elements that come before a buffer's, and in the top bit, whether it is on a GPU.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Skip(usize);
+struct Skip(usize);
 
 impl Skip {
     #[inline(always)]
@@ -40,7 +59,7 @@ impl Skip {
         self.0 & isize::MAX as usize
     }
 
-    pub fn on_device(self) -> Self {
+    fn on_device(self) -> Self {
         Self(self.0 | isize::MIN as usize)
     }
 }
@@ -92,6 +111,30 @@ impl<'a> Buffer<'a> {
         self.skip.0 != self.skip.bytes()
     }
 
+    /// The same buffer, which from now on only `copies` reads and writes.
+    pub fn on_device(self, copies: &'static dyn DeviceCopies) -> Self {
+        DEVICE_COPIES.get_or_init(|| copies);
+        let datatype = self.datatype.or_else(|| Some(Datatype::basic(Basic::Byte).clone()));
+        Self { datatype, skip: self.skip.on_device(), ..self }
+    }
+
+    /// Whether its base is `MPI_BOTTOM`.
+    pub fn has_absolute_addresses(&self) -> bool {
+        self.start.is_null()
+    }
+
+    /// Whether its datatype has displacements in bytes, which may lead from one allocation to another.
+    pub fn may_span_allocations(&self) -> bool {
+        self.datatype.as_ref().is_some_and(|datatype| datatype.has_byte_displacements)
+    }
+
+    /// The address of the packed byte at `offset`. Panics outside the buffer.
+    pub fn address_of(&self, offset: usize) -> usize {
+        let mut address = 0;
+        self.places(offset, 1, |at, _| address = at);
+        address
+    }
+
     /// The `len` packed bytes from `offset`. Panics outside the buffer.
     #[inline(always)]
     pub fn part(&self, offset: usize, len: usize) -> Self {
@@ -132,9 +175,11 @@ impl<'a> Buffer<'a> {
     #[inline]
     pub fn append_to(&self, offset: usize, len: usize, bytes: &mut Vec<u8>) {
         bytes.reserve(len);
-        self.pack(offset, Region::of_uninit(&mut bytes.spare_capacity_mut()[..len]));
-        // SAFETY: `pack` has filled that room.
-        unsafe { bytes.set_len(bytes.len() + len) }
+        // SAFETY: the room has been reserved, and `pack` fills it without reading it.
+        unsafe {
+            self.pack(offset, Region::new(bytes.spare_capacity_mut().as_mut_ptr().cast(), len));
+            bytes.set_len(bytes.len() + len);
+        }
     }
 
     /// Stores `from` as the packed bytes from `offset`. Panics outside the buffer.
@@ -152,7 +197,7 @@ impl<'a> Buffer<'a> {
         match (self.region(), source.region()) {
             (_, Some(from)) => self.unpack(0, from),
             (Some(into), None) => source.pack(0, into.part(0, source.len)),
-            (None, None) if self.is_on_device() || source.is_on_device() => self.copy_with_device(source),
+            (None, None) if self.is_on_device() || source.is_on_device() => device_copies().copy(self, source),
             (None, None) if source.has_long_runs() => {
                 let mut offset = 0;
                 source.runs(0, source.len, |run| {
@@ -190,7 +235,7 @@ impl<'a> Buffer<'a> {
         !self.is_on_device() && self.datatype.as_ref().is_none_or(|it| it.outline.layout.first_run() >= LONG_RUN)
     }
 
-    pub(super) fn is_one_run(&self) -> bool {
+    pub fn is_one_run(&self) -> bool {
         self.datatype.as_ref().is_none_or(|datatype| datatype.predefined() == Some(Basic::Byte))
     }
 
@@ -201,8 +246,8 @@ impl<'a> Buffer<'a> {
         self.places(offset, len, |at, len| visit(unsafe { Region::new(ptr::with_exposed_provenance_mut(at), len) }));
     }
 
-    /// The same, by address and length.
-    pub(super) fn places(&self, offset: usize, len: usize, mut visit: impl FnMut(usize, usize)) {
+    /// Visits the address and length of each run among packed bytes `offset..offset + len`. Panics outside the buffer.
+    pub fn places(&self, offset: usize, len: usize, mut visit: impl FnMut(usize, usize)) {
         self.check(offset, len);
         let (base, offset) = (self.start.expose_provenance(), self.skip.bytes() + offset);
         match self.datatype.as_ref().filter(|_| !self.is_one_run()) {
@@ -221,7 +266,8 @@ impl<'a> Buffer<'a> {
     fn transfer<const PACK: bool>(&self, offset: usize, packed: Region) {
         self.check(offset, packed.len());
         if self.is_on_device() {
-            return self.transfer_with_device(if PACK { Way::ToHost } else { Way::ToDevice }, offset, packed);
+            let copies = device_copies();
+            return if PACK { copies.pack(self, offset, packed) } else { copies.unpack(self, offset, packed) };
         }
         let datatype = self.datatype.as_ref().expect("a contiguous buffer is copied as a region");
         let (base, mut copier) = (self.start.expose_provenance() as isize, Copier::<PACK>(packed.start()));

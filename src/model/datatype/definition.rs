@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use super::outline::Outline;
 use crate::model::basic::Basic;
 
-/// How many constructors may stand on one another. It bounds every recursion over a type.
+/// How many constructors may stand on one another.
 pub const MAX_NESTING: usize = 1000;
 
 #[derive(Debug)]
@@ -19,6 +19,8 @@ pub struct Datatype {
     pub(super) uniform: Option<Basic>,
     pub(super) alignment: usize,
     pub(super) nesting: usize,
+    /// Whether some constructor within it took a list of displacements in bytes.
+    pub(super) has_byte_displacements: bool,
     /// The basic elements in one element of this type.
     pub(super) elements: usize,
     pub(super) external_size: usize,

@@ -77,14 +77,35 @@ impl Datatype {
 
     /// Visits the signature of `count` elements as repeats of basic types, with pairs taken apart.
     fn basics(&self, count: usize, visit: &mut impl FnMut(Basic, usize)) {
-        let Some(basic) = self.uniform else {
-            return (0..count).for_each(|_| self.members().for_each(|(count, member)| member.basics(count, visit)));
-        };
-        let count = (count * self.size()).checked_div(basic.size()).unwrap_or(0);
-        match basic.form() {
-            Form::Pair(value, index) => (0..count).flat_map(|_| [value, index]).for_each(|half| visit(half, 1)),
-            _ => visit(basic, count),
+        // Each mixed type that has been entered, its members that are left, and its elements after this one.
+        let mut open = Vec::new();
+        let mut next = Some((count, self));
+        loop {
+            match next.take() {
+                None | Some((0, _)) => {}
+                Some((count, datatype)) => match datatype.uniform {
+                    Some(basic) => visit_uniform(basic, count * datatype.size(), visit),
+                    None => open.push((datatype, datatype.members(), count - 1)),
+                },
+            }
+            let Some((datatype, members, left)) = open.last_mut() else { return };
+            next = members.next();
+            if next.is_none() && *left > 0 {
+                *members = datatype.members();
+                *left -= 1;
+            } else if next.is_none() {
+                open.pop();
+            }
         }
+    }
+}
+
+/// Visits `len` packed bytes of one predefined type, with pairs taken apart.
+fn visit_uniform(basic: Basic, len: usize, visit: &mut impl FnMut(Basic, usize)) {
+    let count = len.checked_div(basic.size()).unwrap_or(0);
+    match basic.form() {
+        Form::Pair(value, index) => (0..count).flat_map(|_| [value, index]).for_each(|half| visit(half, 1)),
+        _ => visit(basic, count),
     }
 }
 

@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+/// Lists that are nested deeper than this are walked and dropped with a stack on the heap. Every other shape at least doubles
+/// the size, so fewer than 64 of those are nested. Together, that bounds each recursion here.
+const SHALLOW: usize = 16;
+
 /// A sequence of bytes in memory. Displacements wrap here: `Outline` checks that the bytes' own ones fit.
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
@@ -25,10 +29,11 @@ pub enum Shape {
         places: Box<[isize]>,
         item: Layout,
     },
-    /// `starts` holds each part's packed offset.
+    /// `starts` holds each part's packed offset, and `depth` is the most lists that are nested here, with this one.
     List {
         starts: Box<[usize]>,
         parts: Box<[Layout]>,
+        depth: usize,
     },
 }
 
@@ -91,7 +96,8 @@ impl Layout {
         if !Self::alike(&parts) {
             let mut size = 0;
             let starts = parts.iter().map(|part| (size, size += part.size).0).collect();
-            return Self::of(size, Shape::List { starts, parts: parts.into() });
+            let depth = 1 + parts.iter().map(Self::list_depth).max().unwrap_or(0);
+            return Self::of(size, Shape::List { starts, parts: parts.into(), depth });
         }
         let stride = parts[1].at.wrapping_sub(parts[0].at);
         if parts.windows(2).all(|pair| pair[1].at.checked_sub(pair[0].at) == Some(stride)) {
@@ -103,10 +109,18 @@ impl Layout {
 
     /// The length of its first run, which the others are usually like.
     pub fn first_run(&self) -> usize {
+        let mut layout = self;
+        while let Some(shape) = &layout.shape {
+            layout = &shape.children()[0];
+        }
+        layout.size
+    }
+
+    fn list_depth(&self) -> usize {
         match self.shape.as_deref() {
-            None => self.size,
-            Some(Shape::Repeat { item, .. } | Shape::Scatter { item, .. }) => item.first_run(),
-            Some(Shape::List { parts, .. }) => parts[0].first_run(),
+            None => 0,
+            Some(Shape::Repeat { item, .. } | Shape::Scatter { item, .. }) => item.list_depth(),
+            Some(Shape::List { depth, .. }) => *depth,
         }
     }
 
@@ -176,7 +190,10 @@ impl Layout {
                     visitor,
                 );
             }
-            Some(Shape::List { starts, parts }) => {
+            Some(Shape::List { starts, parts, depth }) if *depth > SHALLOW => {
+                visit_deep_list(starts, parts, base, offset, len, visitor);
+            }
+            Some(Shape::List { starts, parts, .. }) => {
                 let mut index = starts.partition_point(|&start| start <= offset) - 1;
                 let mut skip = offset - starts[index];
                 while len > 0 {
@@ -193,7 +210,77 @@ impl Layout {
     }
 }
 
+/// Visits packed bytes `offset..offset + len` of a list at `base`, and enters the lists within it without recursion.
+#[cold]
+#[inline(never)]
+fn visit_deep_list(
+    starts: &[usize],
+    parts: &[Layout],
+    base: isize,
+    offset: usize,
+    mut len: usize,
+    visitor: &mut impl Visitor,
+) {
+    // The parts from the one that holds `offset`, and the offset within that.
+    fn seek<'a>(starts: &[usize], parts: &'a [Layout], offset: usize) -> (std::slice::Iter<'a, Layout>, usize) {
+        let index = starts.partition_point(|&start| start <= offset) - 1;
+        (parts[index..].iter(), offset - starts[index])
+    }
+
+    let (rest, mut skip) = seek(starts, parts, offset);
+    let mut open = vec![(rest, base)];
+    while len > 0 {
+        let (rest, base) = open.last_mut().expect("the bytes lie within the list");
+        let base = *base;
+        let Some(part) = rest.next() else {
+            open.pop();
+            continue;
+        };
+        if let Some(Shape::List { starts, parts, .. }) = part.shape.as_deref() {
+            let (rest, within) = seek(starts, parts, skip);
+            open.push((rest, base.wrapping_add(part.at)));
+            skip = within;
+        } else {
+            let take = len.min(part.size - skip);
+            part.visit_part(base, skip, take, visitor);
+            len -= take;
+            skip = 0;
+        }
+    }
+}
+
+impl Drop for Shape {
+    fn drop(&mut self) {
+        if !matches!(self, Self::List { depth, .. } if *depth > SHALLOW) {
+            return;
+        }
+        let mut pending = Vec::new();
+        self.give_up_children(&mut pending);
+        while let Some(shape) = pending.pop() {
+            if let Some(mut last) = Arc::into_inner(shape) {
+                last.give_up_children(&mut pending);
+            }
+        }
+    }
+}
+
 impl Shape {
+    /// The layouts that it is made of.
+    pub fn children(&self) -> &[Layout] {
+        match self {
+            Self::Repeat { item, .. } | Self::Scatter { item, .. } => std::slice::from_ref(item),
+            Self::List { parts, .. } => parts,
+        }
+    }
+
+    /// Moves the shapes that it is made of to `into`, so that dropping it drops no other.
+    fn give_up_children(&mut self, into: &mut Vec<Arc<Self>>) {
+        match self {
+            Self::Repeat { item, .. } | Self::Scatter { item, .. } => into.extend(item.shape.take()),
+            Self::List { parts, .. } => into.extend(parts.iter_mut().filter_map(|part| part.shape.take())),
+        }
+    }
+
     fn visit(&self, base: isize, visitor: &mut impl Visitor) {
         match self {
             &Self::Repeat { count, stride, ref item } => {
@@ -201,6 +288,10 @@ impl Shape {
             }
             Self::Scatter { places, item } => {
                 item.visit_all(places.iter().map(move |at| base.wrapping_add(*at)), visitor)
+            }
+            Self::List { starts, parts, depth } if *depth > SHALLOW => {
+                let last = parts.len() - 1;
+                visit_deep_list(starts, parts, base, 0, starts[last] + parts[last].size, visitor);
             }
             Self::List { parts, .. } => {
                 for part in parts {

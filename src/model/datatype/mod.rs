@@ -4,7 +4,6 @@ mod buffer;
 mod definition;
 mod external;
 mod layout;
-mod on_device;
 mod outline;
 mod recipe;
 mod section;
@@ -16,16 +15,35 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use buffer::Buffer;
+pub use buffer::{Buffer, DeviceCopies};
 pub use definition::{Datatype, Distribution, MAX_NESTING, Order, Recipe, Slice, Spread, Unit};
 use layout::Visitor;
-pub use on_device::Flow;
 use once_cell::sync::OnceCell;
 use outline::Outline;
+use rustc_hash::FxHashMap;
 pub use section::Section;
 
 use super::basic::{Basic, Form};
 use crate::error::Result;
+
+/// Types that are nested no deeper than this are dropped by recursion.
+const SHALLOW: usize = 16;
+
+impl Drop for Datatype {
+    fn drop(&mut self) {
+        if self.nesting <= SHALLOW {
+            return;
+        }
+        let give_up_parts =
+            |it: &mut Self| std::mem::replace(&mut it.recipe, Recipe::Basic(Basic::Byte)).types().to_vec();
+        let mut pending = give_up_parts(self);
+        while let Some(part) = pending.pop() {
+            if let Some(mut last) = Arc::into_inner(part) {
+                pending.extend(give_up_parts(&mut last));
+            }
+        }
+    }
+}
 
 impl Datatype {
     /// A predefined type.
@@ -42,11 +60,16 @@ impl Datatype {
     /// As [`Self::new`], noting whether a large-count constructor was called.
     pub fn with_counts(recipe: Recipe, large_counts: bool) -> Result<Arc<Self>> {
         recipe.check()?;
-        let nesting = recipe.types().iter().map(|old| old.nesting + 1).max().unwrap_or(0);
-        ensure!(nesting <= MAX_NESTING, Type, "datatypes can be nested at most {MAX_NESTING} levels deep");
+        ensure!(recipe.nesting() <= MAX_NESTING, Type, "datatypes can be nested at most {MAX_NESTING} levels deep");
+        Self::compile(recipe, large_counts)
+    }
+
+    /// Makes a type from a valid recipe. The library's own types may add levels to the deepest of the program's.
+    fn compile(recipe: Recipe, large_counts: bool) -> Result<Arc<Self>> {
         let datatype = recipe.outline().and_then(|outline| Self::assemble(recipe, outline));
-        let datatype = datatype.ok_or_else(|| error!(Count, "the datatype's size or bounds overflow 63 bits"))?;
-        Ok(Arc::new(Self { nesting, large_counts, ..datatype }))
+        let mut datatype = datatype.ok_or_else(|| error!(Count, "the datatype's size or bounds overflow 63 bits"))?;
+        datatype.large_counts = large_counts;
+        Ok(Arc::new(datatype))
     }
 
     fn assemble(recipe: Recipe, outline: Outline) -> Option<Self> {
@@ -64,7 +87,8 @@ impl Datatype {
             committed: AtomicBool::new(matches!(&recipe, Recipe::Dup(old) if old.is_committed())),
             uniform: None,
             alignment: recipe.alignment(),
-            nesting: 0,
+            nesting: recipe.nesting(),
+            has_byte_displacements: recipe.has_byte_displacements(),
             elements: 0,
             external_size: 0,
             recipe,
@@ -108,13 +132,30 @@ impl Datatype {
 
     /// The type that the same constructors make if each predefined type is so many plain bytes, as it is in a file.
     pub fn with_sizes(self: &Arc<Self>, size_of: &mut dyn FnMut(Basic) -> Result<usize>) -> Result<Arc<Self>> {
-        Self::new(match self.predefined() {
-            Some(basic) if basic.form() == Form::Marker => return Ok(self.clone()),
-            Some(basic) => Recipe::Contiguous { count: size_of(basic)?, old: Self::basic(Basic::Byte).clone() },
-            None => self
-                .recipe
-                .with_types(self.recipe.types().iter().map(|old| old.with_sizes(size_of)).collect::<Result<_>>()?),
-        })
+        // A type that many others share is converted once.
+        let mut converted = FxHashMap::<*const Self, Arc<Self>>::default();
+        let mut open = vec![(self, self.recipe.types().iter())];
+        loop {
+            let (datatype, parts) = open.last_mut().expect("the root returns");
+            if let Some(part) = parts.find(|part| !converted.contains_key(&Arc::as_ptr(part))) {
+                open.push((part, part.recipe.types().iter()));
+                continue;
+            }
+            let (datatype, byte) = (*datatype, Self::basic(Basic::Byte));
+            let new = match datatype.predefined() {
+                Some(basic) if basic.form() == Form::Marker => datatype.clone(),
+                Some(basic) => Self::compile(Recipe::Contiguous { count: size_of(basic)?, old: byte.clone() }, false)?,
+                None => {
+                    let parts = datatype.recipe.types().iter().map(|part| converted[&Arc::as_ptr(part)].clone());
+                    Self::compile(datatype.recipe.with_types(parts.collect()), false)?
+                }
+            };
+            open.pop();
+            if open.is_empty() {
+                return Ok(new);
+            }
+            converted.insert(Arc::as_ptr(datatype), new);
+        }
     }
 
     pub fn commit(&self) {
@@ -197,17 +238,30 @@ impl Datatype {
     }
 
     /// The packed bytes of the first `elements` basic elements; `None` if that overflows.
-    pub fn bytes_of(&self, elements: usize) -> Option<usize> {
-        let Some(whole) = elements.checked_div(self.elements) else { return Some(0) };
-        let (mut rest, mut bytes) = (elements % self.elements, whole.checked_mul(self.size())?);
-        if let Some(Form::Pair(value, _)) = self.predefined().map(Basic::form) {
-            return bytes.checked_add(rest * value.size());
+    pub fn bytes_of(&self, mut elements: usize) -> Option<usize> {
+        if self.elements == 0 {
+            return Some(0);
         }
-        for (count, member) in (rest > 0).then(|| self.members()).into_iter().flatten() {
-            let taken = rest.min(count * member.elements);
-            (rest, bytes) = (rest - taken, bytes.checked_add(member.bytes_of(taken)?)?);
+        let (mut datatype, mut bytes) = (self, 0usize);
+        loop {
+            bytes = bytes.checked_add((elements / datatype.elements).checked_mul(datatype.size())?)?;
+            elements %= datatype.elements;
+            if elements == 0 {
+                return Some(bytes);
+            }
+            if let Some(Form::Pair(value, _)) = datatype.predefined().map(Basic::form) {
+                return bytes.checked_add(value.size());
+            }
+            let mut members = datatype.members();
+            datatype = loop {
+                let (count, member) = members.next()?;
+                if elements < count * member.elements {
+                    break member;
+                }
+                elements -= count * member.elements;
+                bytes = bytes.checked_add(count * member.size())?;
+            };
         }
-        Some(bytes)
     }
 
     /// The basic elements in the first `bytes` packed bytes; `None` if those end within one.

@@ -42,6 +42,20 @@ impl Recipe {
         recipe
     }
 
+    /// How many constructors stand on one another here.
+    pub(super) fn nesting(&self) -> usize {
+        self.types().iter().map(|old| old.nesting + 1).max().unwrap_or(0)
+    }
+
+    pub(super) fn has_byte_displacements(&self) -> bool {
+        match self {
+            Self::Struct { .. }
+            | Self::Indexed { unit: Unit::Bytes, .. }
+            | Self::IndexedBlock { unit: Unit::Bytes, .. } => true,
+            _ => self.types().iter().any(|old| old.has_byte_displacements),
+        }
+    }
+
     pub(super) fn alignment(&self) -> usize {
         match self {
             Self::Basic(basic) | Self::Kind { basic, .. } => basic.alignment(),

@@ -351,6 +351,51 @@ fn nesting_ends_with_an_error_that_names_the_limit() {
 }
 
 #[test]
+fn the_deepest_types_need_little_stack() {
+    let work = || {
+        let [byte, short] = [Basic::Byte, Basic::Short].map(|basic| Datatype::basic(basic).clone());
+        // Each level has a byte before the one below and a short after it. Some have that one twice.
+        let (mut deepest, mut places) = (short.clone(), vec![0, 1]);
+        for level in 0..MAX_NESTING {
+            let (copies, extent) = (if level % 400 == 7 { 2 } else { 1 }, deepest.extent());
+            let end = 2 + copies * extent + 2;
+            let inner = (0..copies).flat_map(|copy| places.iter().map(move |at| 2 + copy * extent + at));
+            places = [0].into_iter().chain(inner).chain([end, end + 1]).collect();
+            let (blocks, types) = (vec![1, copies as usize, 1], vec![byte.clone(), deepest, short.clone()]);
+            deepest = make(Recipe::Struct { blocks, places: vec![0, 2, end], types });
+        }
+        let size = deepest.size();
+        let in_file = deepest.with_sizes(&mut |basic| Ok(basic.size())).unwrap();
+        for datatype in [&deepest, &Datatype::from_bytes(&deepest.to_bytes()).unwrap()] {
+            for (offset, len) in [(0, size), (1, size - 2), (size / 3, size / 2), (995, 9)] {
+                assert_eq!(displacements(datatype, offset, len), places[offset..][..len]);
+            }
+        }
+        assert_eq!(in_file.size(), size);
+        assert_eq!((deepest.bytes_of(MAX_NESTING + 1), deepest.elements_in(1002)), (Some(1002), Some(1001)));
+        let ((_from, from, _), (_into, into, _)) = (memory(&deepest, 1, 0), memory(&deepest, 1, 1));
+        let mut external = vec![0u8; size];
+        deepest.to_external(&from, region(&mut external));
+        deepest.from_external(region(&mut external), &into);
+        assert_eq!(packed(&into), packed(&from));
+    };
+    std::thread::Builder::new().stack_size(64 << 10).spawn(work).unwrap().join().unwrap();
+}
+
+#[test]
+fn a_shared_type_gets_its_sizes_once() {
+    let shared = (0..200).fold(Datatype::basic(Basic::Long).clone(), |old, _| {
+        make(Recipe::Struct { blocks: vec![1, 0], places: vec![0, 0], types: vec![old; 2] })
+    });
+    let mut asked = 0;
+    let in_file = shared.with_sizes(&mut |_| {
+        asked += 1;
+        Ok(4)
+    });
+    assert_eq!((in_file.unwrap().size(), asked), (4, 1));
+}
+
+#[test]
 fn overflow_is_an_error() {
     let old = vector(1 << 40, 1, 2, Basic::Double);
     for recipe in [

@@ -58,30 +58,39 @@ impl Writer {
         self.numbers([layout.at, what]);
     }
 
-    /// Writes the shapes within `layout` that are not written yet.
+    /// Writes the shapes within `layout`, each once and after those that it is made of.
     fn define(&mut self, layout: &Layout) {
-        let Some(shape) = layout.shape.as_ref().filter(|shape| !self.shapes.contains_key(&Arc::as_ptr(shape))) else {
-            return;
-        };
-        match &**shape {
+        let Some(root) = layout.shape.as_deref() else { return };
+        let mut open = vec![(root, root.children().iter())];
+        while let Some((shape, children)) = open.last_mut() {
+            let is_new = |inner: &&Shape| !self.shapes.contains_key(&std::ptr::from_ref(*inner));
+            match children.filter_map(|child| child.shape.as_deref()).find(is_new) {
+                Some(inner) => open.push((inner, inner.children().iter())),
+                None => {
+                    self.shape(shape);
+                    open.pop();
+                }
+            }
+        }
+    }
+
+    fn shape(&mut self, shape: &Shape) {
+        match shape {
             Shape::Repeat { count, stride, item } => {
-                self.define(item);
                 self.numbers([REPEAT, *count as isize, *stride]);
                 self.layout(item);
             }
             Shape::Scatter { places, item } => {
-                self.define(item);
                 self.numbers([SCATTER, places.len() as isize]);
                 self.layout(item);
                 places.iter().for_each(|at| self.numbers([*at]));
             }
             Shape::List { parts, .. } => {
-                parts.iter().for_each(|part| self.define(part));
                 self.numbers([LIST, parts.len() as isize]);
                 parts.iter().for_each(|part| self.layout(part));
             }
         }
-        self.shapes.insert(Arc::as_ptr(shape), self.shapes.len() as isize);
+        self.shapes.insert(shape, self.shapes.len() as isize);
     }
 }
 
@@ -146,8 +155,9 @@ impl Reader<'_> {
         if !self.bytes.is_empty() || count * old.size() != outline.layout.size {
             return None;
         }
-        let datatype = Datatype::assemble(Recipe::Contiguous { count, old }, outline)?;
+        let mut datatype = Datatype::assemble(Recipe::Contiguous { count, old }, outline)?;
         datatype.commit();
-        Some(Datatype { uniform, ..datatype })
+        datatype.uniform = uniform;
+        Some(datatype)
     }
 }
