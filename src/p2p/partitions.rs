@@ -98,6 +98,22 @@ pub struct Partitioned {
     end: End,
 }
 
+impl Drop for Partitioned {
+    fn drop(&mut self) {
+        match &self.end {
+            _ if !crate::trace::is_on() => {}
+            End::Sending(Sending { address: Some(to), .. }) => crate::trace::retire_sends(to.envelope.context),
+            End::Sending(_) => {}
+            End::Receiving(end) => {
+                // The note is all zeros until it has come.
+                if let context @ 1.. = end.note.region().to_words()[0] {
+                    crate::trace::retire_receives(context);
+                }
+            }
+        }
+    }
+}
+
 impl Partitioned {
     /// `context` is a new one. Without an address, nothing is sent.
     pub fn sender(

@@ -203,7 +203,9 @@ impl P2p {
 
     pub(super) fn on_cancel(&mut self, Packet { from, header, .. }: Packet) {
         let Cancel { send } = header.into();
-        if self.unexpected.remove(RemoteSend::name(from, send)).is_some() {
+        if let Some((envelope, _)) = self.unexpected.remove(RemoteSend::name(from, send)) {
+            // Its arrow ends here, and is not kept for a later message.
+            self.note_matched(envelope);
             self.engine.send(from, Fin { send, cancelled: true }, Need::None);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
@@ -15,6 +15,16 @@ const WRITER: std::ops::Range<u64> = 0..1;
 const OWNER: std::ops::Range<u64> = 1..2;
 /// No event is longer.
 const LONGEST: u64 = 16 << 10;
+/// A writer gives up once the file has been locked, and has not grown, for this long.
+const STALLED: Duration = Duration::from_secs(10);
+/// The first and the longest pause between two tries for the lock.
+const FIRST_PAUSE: Duration = Duration::from_micros(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(5);
+
+/// Whether `path` is a device such as `/dev/null`, which holds nothing and belongs to no job.
+pub fn is_device(path: &str) -> bool {
+    std::fs::metadata(path).is_ok_and(|it| it.file_type().is_char_device())
+}
 
 fn open(path: &str) -> io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).open(path)
@@ -23,6 +33,9 @@ fn open(path: &str) -> io::Result<File> {
 /// Empties the file and keeps it for this process, unless a job that is running has it, such as the one that started this.
 pub fn claim(path: &str) -> io::Result<Option<File>> {
     let file = open(path)?;
+    if is_device(path) {
+        return Ok(Some(file));
+    }
     os::try_lock_range(&file, OWNER)?.then(|| file.set_len(0).map(|()| file)).transpose()
 }
 
@@ -32,7 +45,10 @@ fn wall_clock() -> Duration {
 
 pub fn write_header(file: &File, job: Name) -> io::Result<()> {
     let args = json!({"job": job, "epoch_ns": wall_clock().as_nanos() as u64});
-    file.write_all_at(format!("[{}\n]", json!({"ph": "M", "pid": 0, "name": "underway", "args": args})).as_bytes(), 0)?;
+    let header = format!("[{}\n]", json!({"ph": "M", "pid": 0, "name": "underway", "args": args}));
+    if let Err(cause) = os::without_size_signal(|| file.write_all_at(header.as_bytes(), 0)) {
+        return file.set_len(0).and(Err(cause));
+    }
     file.sync_data()
 }
 
@@ -45,9 +61,27 @@ pub fn join(path: &str, claimed: Option<File>, job: Name) -> io::Result<Option<(
     Ok(epoch.map(|epoch| (file, (os::now() + Duration::from_nanos(epoch)).saturating_sub(wall_clock()))))
 }
 
+/// Takes the writer's lock without sleeping in the kernel. That looks for deadlocks between whole processes, and would fail this
+/// wait or the program's own if another thread held a lock on some other file.
+fn lock_writer(file: &File) -> io::Result<()> {
+    let (mut pause, mut len, mut since) = (FIRST_PAUSE, None, os::now());
+    while !os::try_lock_range(file, WRITER)? {
+        let present = Some(file.metadata()?.len());
+        if present != len {
+            len = present;
+            since = os::now();
+        } else if os::now() - since > STALLED {
+            return Err(io::Error::other("another process keeps it locked"));
+        }
+        std::thread::sleep(pause);
+        pause = LONGEST_PAUSE.min(2 * pause);
+    }
+    Ok(())
+}
+
 /// `events` are whole lines that each start with a comma. They replace the bracket, or what a killed writer has left.
 pub fn append(file: &File, events: &mut String) -> io::Result<()> {
-    os::lock_range(file, RangeLock::Write, WRITER)?;
+    lock_writer(file)?;
     events.push(']');
     let write = || {
         let end = file.metadata()?.len();
@@ -57,13 +91,13 @@ pub fn append(file: &File, events: &mut String) -> io::Result<()> {
         let at = start + tail.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at as u64 + 1);
         let outcome = file.write_all_at(events.as_bytes(), at);
         if outcome.is_err() {
-            file.set_len(at).and_then(|()| file.write_all_at(b"]", at))?;
+            file.write_all_at(b"]", at).and_then(|()| file.set_len(at + 1))?;
         } else if at + (events.len() as u64) < end {
             file.set_len(at + events.len() as u64)?;
         }
         outcome
     };
-    write().and(os::lock_range(file, RangeLock::Unlock, WRITER))
+    os::without_size_signal(write).and(os::lock_range(file, RangeLock::Unlock, WRITER))
 }
 
 #[test]

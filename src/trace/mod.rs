@@ -9,7 +9,7 @@ mod timeline;
 mod totals;
 
 pub use recorder::{
-    Moved, arrived, create, during, flush, is_on, matched, moved, name, note_waiting, pushed, retire, sent, start,
-    stop, take_totals, write_report,
+    Moved, arrived, create, during, flush, is_on, matched, moved, name, note_waiting, pushed, retire, retire_receives,
+    retire_sends, sent, start, stop, take_totals, write_report,
 };
 pub use timeline::Label;

@@ -85,13 +85,18 @@ pub fn create(settings: &Settings, job: &Job) -> Result<[Option<File>; 2]> {
         }
         Ok::<_, crate::error::Error>(claimed.flatten())
     };
-    ensure!(
-        settings.trace.is_empty() || settings.trace != settings.report,
-        Other,
-        "the trace and the report need two files"
-    );
-    let trace = claim(&settings.trace)?;
-    trace.iter().try_for_each(|trace| file::write_header(trace, job.name)).context("cannot write the trace")?;
+    let path = &settings.trace;
+    if file::is_device(path) {
+        if job.rank == 0 && path != "/dev/null" {
+            bootstrap::say(format_args!("there will be no trace, since {path} is a device"));
+        }
+        return Ok([None, claim(&settings.report)?]);
+    }
+    ensure!(path.is_empty() || *path != settings.report, Other, "the trace and the report need two files");
+    let trace = claim(path)?;
+    if let Some(Err(cause)) = trace.as_ref().map(|trace| file::write_header(trace, job.name)) {
+        bootstrap::say(format_args!("there will be no trace, since it cannot be written: {cause}"));
+    }
     Ok([trace, claim(&settings.report)?])
 }
 
@@ -106,7 +111,7 @@ pub fn start(settings: &Settings, job: &Job, [trace, report]: [Option<File>; 2])
     if path.is_empty() && settings.report.is_empty() {
         return Ok(());
     }
-    let joined = (!path.is_empty()).then(|| file::join(path, trace, job.name)).transpose();
+    let joined = (!path.is_empty() && !file::is_device(path)).then(|| file::join(path, trace, job.name)).transpose();
     let joined = joined.context(format_args!("cannot write {path}, which all hosts must share"))?.flatten();
     let title = format!("{} on {}", command(), os::host_name());
     let timeline = joined.map(|(file, origin)| Timeline::new(file, origin, job.rank, &title));
@@ -191,8 +196,21 @@ pub fn name(context: u64, name: &[u8]) {
     with(|recorder, _| recorder.names.insert(context, String::from_utf8_lossy(name).chars().take(128).collect()));
 }
 
+/// Forgets a communicator that has been freed.
 pub fn retire(context: u64) {
-    with(|recorder, _| (recorder.names.remove(&context), recorder.timeline.as_mut().map(|it| it.retire(context))));
+    with(|recorder, _| recorder.names.remove(&context));
+    retire_sends(context);
+    retire_receives(context);
+}
+
+/// This rank will send nothing more in `context`.
+pub fn retire_sends(context: u64) {
+    with(|recorder, _| recorder.timeline.as_mut().map(|timeline| timeline.retire_sends(context)));
+}
+
+/// This rank will receive nothing more in `context`.
+pub fn retire_receives(context: u64) {
+    with(|recorder, _| recorder.timeline.as_mut().map(|timeline| timeline.retire_receives(context)));
 }
 
 /// The library's own messages have no label.
@@ -283,7 +301,8 @@ pub fn write_report(ranks: &[Vec<u64>]) {
     let parse =
         |words: &Vec<u64>| serde_json::from_slice(&Vec::from_iter(words.iter().flat_map(|it| it.to_ne_bytes())));
     let ranks: Vec<Totals> = ranks.iter().map(|words| parse(words).unwrap_or_default()).collect();
-    if let Err(cause) = file.write_all(page::page(&command(), &ranks).as_bytes()).and_then(|()| os::close(file)) {
+    let page = page::page(&command(), &ranks);
+    if let Err(cause) = os::without_size_signal(|| file.write_all(page.as_bytes())).and_then(|()| os::close(file)) {
         bootstrap::say(format_args!("cannot write the report: {cause}"));
     }
 }

@@ -26,11 +26,23 @@ pub struct Label {
     pub tag: i32,
 }
 
-/// Both ends count a communicator's messages between two ranks in the order of the wire, and so agree on an arrow's id.
+/// How many messages of one context have gone to each peer, or come from it. Both ends count them in the order of the wire,
+/// and so agree on an arrow's id.
+type Counts = FxHashMap<Rank, u64>;
+
+/// The messages that have come in one context.
 #[derive(Default)]
-struct Arrows {
-    counts: FxHashMap<(Rank, Rank), u64>,
+struct Arrivals {
+    counts: Counts,
+    /// The arrows of those that wait for a receive, by source and tag.
     unmatched: FxHashMap<(i32, i32), VecDeque<u64>>,
+}
+
+/// Counts one more message with `peer`, and gives its arrow's id. `ends` are the sender and the receiver.
+fn next_arrow(counts: &mut Counts, peer: Rank, context: u64, ends: (Rank, Rank)) -> u64 {
+    let count = counts.entry(peer).or_default();
+    *count += 1;
+    FxBuildHasher.hash_one((context, ends, *count))
 }
 
 #[derive(Clone, Copy)]
@@ -60,15 +72,17 @@ pub struct Timeline {
     written: Duration,
     /// Each thread's last slice, while more calls may join it.
     loops: FxHashMap<i32, Slice>,
-    arrows: FxHashMap<u64, Arrows>,
+    /// Both are by context.
+    sends: FxHashMap<u64, Counts>,
+    arrivals: FxHashMap<u64, Arrivals>,
     transfers: u64,
 }
 
 impl Timeline {
     pub fn new(file: File, origin: Duration, rank: Rank, title: &str) -> Self {
-        let (events, loops, arrows) = Default::default();
+        let (events, loops, sends, arrivals) = Default::default();
         let mut timeline =
-            Self { file: Some(file), origin, rank, events, written: origin, loops, arrows, transfers: 0 };
+            Self { file: Some(file), origin, rank, events, written: origin, loops, sends, arrivals, transfers: 0 };
         timeline.describe(0, "process_name", json!({"name": format!("rank {rank}: {title}")}));
         timeline.describe(0, "process_sort_index", json!({"sort_index": rank}));
         timeline
@@ -117,34 +131,36 @@ impl Timeline {
         }
     }
 
-    fn next_arrow(&mut self, context: u64, ends: (Rank, Rank)) -> u64 {
-        let count = self.arrows.entry(context).or_default().counts.entry(ends).or_default();
-        *count += 1;
-        FxBuildHasher.hash_one((context, ends, *count))
-    }
-
     pub fn sent(&mut self, (thread, now): (i32, Duration), to: Rank, label: Label, len: usize, comm: &str) {
-        let (id, tag, comm) = (self.next_arrow(label.context, (self.rank, to)), label.tag, json!(comm));
+        let id = next_arrow(self.sends.entry(label.context).or_default(), to, label.context, (self.rank, to));
+        let (tag, comm) = (label.tag, json!(comm));
         let args = format_args!(r#"{{"to":{to},"tag":{tag},"bytes":{len},"communicator":{comm}}}"#);
         self.event('s', thread, now, "message", format_args!(r#","cat":"message","id":"{id:#x}","args":{args}"#));
     }
 
     pub fn arrived(&mut self, from: Rank, Label { context, source, tag }: Label) {
-        let id = self.next_arrow(context, (from, self.rank));
-        self.arrows.entry(context).or_default().unmatched.entry((source, tag)).or_default().push_back(id);
+        let arrivals = self.arrivals.entry(context).or_default();
+        let id = next_arrow(&mut arrivals.counts, from, context, (from, self.rank));
+        arrivals.unmatched.entry((source, tag)).or_default().push_back(id);
     }
 
     pub fn matched(&mut self, (thread, now): (i32, Duration), Label { context, source, tag }: Label) -> Option<()> {
-        let unmatched = &mut self.arrows.get_mut(&context)?.unmatched;
+        let unmatched = &mut self.arrivals.get_mut(&context)?.unmatched;
         let mut ids = unmatched.remove(&(source, tag))?;
         let id = ids.pop_front()?;
-        unmatched.extend((!ids.is_empty()).then_some(((source, tag), ids)));
+        if !ids.is_empty() {
+            unmatched.insert((source, tag), ids);
+        }
         self.event('f', thread, now, "message", format_args!(r#","cat":"message","id":"{id:#x}","bp":"e""#));
         Some(())
     }
 
-    pub fn retire(&mut self, context: u64) {
-        self.arrows.remove(&context);
+    pub fn retire_sends(&mut self, context: u64) {
+        self.sends.remove(&context);
+    }
+
+    pub fn retire_receives(&mut self, context: u64) {
+        self.arrivals.remove(&context);
     }
 
     /// Transfers overlap, so they lie on tracks of their own, which `name` chooses.
