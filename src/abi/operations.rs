@@ -35,7 +35,7 @@ pub enum Convention {
 }
 
 impl UserFunction for OpCall {
-    fn reduce(&self, mut input: usize, mut inout: usize, mut count: usize, datatype: TypeHandle) {
+    unsafe fn reduce(&self, mut input: usize, mut inout: usize, mut count: usize, datatype: TypeHandle) {
         let (function, mut number, mut datatype) = (self.function, datatype.number(), datatype.encode().word());
         // An `int` is the start of a count, as long as that is short. So one call serves both widths.
         match (&self.closure, self.convention) {

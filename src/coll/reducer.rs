@@ -76,7 +76,8 @@ impl Reducer {
                 let (inout, copy) = lay_out(right, count, datatype, onto_right, &mut copies)?;
                 let (function, handle) = (op.function.clone(), *handle);
                 let [input, inout] = [input, inout].map(<*mut u8>::expose_provenance);
-                let call = Box::new(move || function.reduce(input, inout, count, handle));
+                // SAFETY: `lay_out` gave both addresses, and the collective keeps its buffers and the copies until the call ends.
+                let call = Box::new(move || unsafe { function.reduce(input, inout, count, handle) });
                 return Ok(Some((call, CopyBack { _copies: copies, result: copy.map(|copy| (copy, into.clone())) })));
             }
         }

@@ -44,10 +44,10 @@ impl<'a> Region<'a> {
         Self::at(bytes.as_mut_ptr(), bytes.len())
     }
 
-    /// Room that is written before it is read.
+    /// Room whose bytes are arbitrary until they are written.
     #[inline(always)]
     pub fn of_uninit(room: &'a mut [MaybeUninit<u8>]) -> Self {
-        Self::at(room.as_mut_ptr().cast(), room.len())
+        Self::at(freeze(room.as_mut_ptr().cast()), room.len())
     }
 
     /// The same memory, fit to be put in flight.
@@ -164,7 +164,18 @@ impl Extent {
     }
 }
 
-/// Uninitialised heap memory of the library's own, aligned for any element type.
+/// Turns the uninitialised bytes of the allocation at `start` into arbitrary ones, which may be read.
+///
+/// To the compiler, this is foreign code that may have written all of them, like a peer or the kernel. So it can assume
+/// nothing about them, and yet no instruction runs and no page is touched.
+#[inline(always)]
+fn freeze(mut start: *mut u8) -> *mut u8 {
+    // SAFETY: the block is empty. It has neither `nomem` nor `readonly`, since it stands for a write.
+    unsafe { std::arch::asm!("/* {} */", inout(reg) start, options(nostack, preserves_flags)) };
+    start
+}
+
+/// Heap memory of the library's own, aligned for any element type. Its bytes are arbitrary until they are written.
 #[derive(Debug)]
 pub struct Scratch(Region<'static>);
 
@@ -178,7 +189,7 @@ impl Scratch {
         let layout = Layout::from_size_align(len, Self::ALIGN).ok();
         // SAFETY: the layout's size is not zero.
         match layout.and_then(|layout| NonNull::new(unsafe { alloc::alloc(layout) })) {
-            Some(start) => Ok(Self(Region::at(start.as_ptr(), len))),
+            Some(start) => Ok(Self(Region::at(freeze(start.as_ptr()), len))),
             None => bail!(NoMem, "out of memory for a buffer of {len} bytes"),
         }
     }
@@ -217,6 +228,15 @@ impl Drop for Scratch {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn fresh_memory_reads_the_same_each_time() {
+        let (memory, mut room) = (Scratch::new(24).unwrap(), [MaybeUninit::uninit(); 24]);
+        for fresh in [memory.region(), Region::of_uninit(&mut room)] {
+            // Memcheck rightly reports any use of such bytes.
+            assert!(crate::os::is_under_memcheck(std::process::id()) || fresh.to_words() == fresh.to_words());
+        }
+    }
 
     #[test]
     fn memory_outlasts_a_loan_that_fails() {

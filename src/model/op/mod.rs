@@ -64,7 +64,10 @@ impl KernelCache {
 pub trait UserFunction: std::any::Any + Send + Sync {
     /// Sets `inout = input op inout`. The two are the addresses of `count` elements in the datatype's own layout.
     /// Call it on an application thread, with no lock held.
-    fn reduce(&self, input: usize, inout: usize, count: usize, datatype: TypeHandle);
+    ///
+    /// # Safety
+    /// Both addresses have `count` elements of `datatype`, and those at `inout` are writable.
+    unsafe fn reduce(&self, input: usize, inout: usize, count: usize, datatype: TypeHandle);
 }
 
 pub struct UserOp {
