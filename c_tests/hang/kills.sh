@@ -4,6 +4,8 @@
 . "$SUITE/check.sh"
 
 "$MPICC" -O1 -I"$SUITE" "$SUITE/soak/random.c" -o random -pthread
+# Only the first job's ranks are watched here.
+export WITHOUT=spawn
 # On a terminal, the launcher has one more child, which keeps its name.
 children() { tr ' ' '\n' <"/proc/$job/task/$job/children" | while read -r pid; do grep -qsx random "/proc/$pid/comm" && echo "$pid"; done; }
 started() { mapfile -t ranks < <(children) && ((${#ranks[@]} == 4)); }

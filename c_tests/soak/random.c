@@ -1,5 +1,6 @@
 // A random but correct program: every rank draws the same steps from a seed, and checks every byte.
-// usage: random [SEED [STEPS]]. With STORM set, a timer signal interrupts the ranks all the time.
+// usage: random [SEED [STEPS]]. With STORM set, a timer signal interrupts the ranks all the time. WITHOUT names kinds of
+// step to leave out.
 // ours: on few CPUs it takes other libraries too long.
 // ranks: 2 5
 // timeout: 240
@@ -7,132 +8,125 @@
 #include <signal.h>
 #include <sys/time.h>
 
-#include "check.h"
+#include "transfers.h"
 
-enum { ROOM = 1 << 20, MESSAGES = 12, THREADS = 4, SLOT = 40000 };
+static char *program;
 
-struct actor {
-    uint64_t state;
-    int steps, finished;
-    MPI_Comm comm;
-    MPI_Win win;
-    char *memory, *out, *in;
-};
+static void step(struct actor *it, int is_nested);
 
-static unsigned draw(struct actor *it, unsigned below) {
-    it->state = it->state * 6364136223846793005u + 1442695040888963407u;
-    return (it->state >> 33) % below;
+// Takes a few steps on another communicator.
+static void visit(struct actor *it, MPI_Comm comm) {
+    MPI_Comm home = it->comm;
+    join(it, comm);
+    for (int steps = 1 + draw(it, 3); steps > 0; steps--) step(it, 1);
+    join(it, home);
 }
 
-// Up to `most`, and as often short as long.
-static int length(struct actor *it, int most) { return draw(it, 1 + (most >> draw(it, 14))); }
-
-static void dawdle(struct actor *it) {
-    int who = draw(it, 2 * size), micros = length(it, 4000);
-    if (who == rank) usleep(micros);
-}
-
-// Describes `bytes` bytes of which every eighth is skipped, or plain ones.
-static MPI_Datatype layout(int bytes, int gaps) {
-    MPI_Datatype type, body;
-    MPI_Type_vector(bytes / 7, 7, gaps ? 8 : 7, MPI_BYTE, &body);
-    MPI_Aint places[] = {0, bytes / 7 * (gaps ? 8 : 7)};
-    MPI_Type_create_struct(2, (int[]){1, bytes % 7}, places, (MPI_Datatype[]){body, MPI_BYTE}, &type);
-    MPI_Type_free(&body);
-    MPI_Type_commit(&type);
-    return type;
-}
-
-static void messages(struct actor *it) {
-    struct { char *memory; int bytes, gaps, seed; } own[2 * MESSAGES];
-    MPI_Request requests[2 * MESSAGES];
-    int count = 0;
-    for (int left = 1 + draw(it, MESSAGES); left > 0; left--) {
-        int ends[] = {draw(it, size), draw(it, size)}, bytes = length(it, ROOM), tag = draw(it, 2), kind = draw(it, 16);
-        int seed = draw(it, 1000);
-        for (int side = 0; side < 2; side++) {
-            if (ends[side] != rank) continue;
-            int gaps = (kind >> side & 5) == 5;
-            char *memory = allocate(bytes + bytes / 7);
-            MPI_Datatype type = layout(bytes, gaps);
-            for (int at = 0; at < bytes && !side; at++) memory[at + gaps * (at / 7)] = pattern(at, seed);
-            if (side) MPI_Irecv(memory, 1, type, ends[0], tag, it->comm, requests + count);
-            else (kind % 5 ? MPI_Isend : MPI_Issend)(memory, 1, type, ends[1], tag, it->comm, requests + count);
-            MPI_Type_free(&type);
-            own[count].memory = memory, own[count].bytes = bytes, own[count].gaps = gaps, own[count++].seed = seed;
-        }
-        dawdle(it);
+// Duplicates get endpoints of their own. Messages on all of them are in flight during other steps, and end in any order.
+static void endpoints(struct actor *it) {
+    enum { MOST = 3 };
+    int count = 1 + draw(it, MOST), bytes = length(it, ROOM), seed = draw(it, 1000);
+    int to = (it->rank + 1) % it->size, from = (it->rank + it->size - 1) % it->size;
+    char *out[MOST], *in[MOST];
+    MPI_Request requests[2 * MOST];
+    MPI_Comm comms[MOST] = {0};
+    for (int at = 0; at < count; at++) {
+        MPI_Comm_dup(it->comm, comms + at);
+        out[at] = fill(allocate(bytes), bytes, seed + it->rank + at), in[at] = allocate(bytes);
+        MPI_Irecv(in[at], bytes, MPI_BYTE, from, 4, comms[at], requests + at);
+        MPI_Isend(out[at], bytes, MPI_BYTE, to, 4, comms[at], requests + count + at);
     }
-    for (int testing = draw(it, 2), done = 0; testing && !done;) MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE);
-    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
-    while (count-- > 0) {
-        for (int at = 0; at < own[count].bytes; at++) own[count].memory[at] = own[count].memory[at + own[count].gaps * (at / 7)];
-        CHECK_FILLED(own[count].memory, own[count].bytes, own[count].seed);
-        free(own[count].memory);
+    visit(it, comms[draw(it, count)]);
+    for (int left = 2 * count, done; left > 0; left--) {
+        MPI_Waitany(2 * count, requests, &done, MPI_STATUS_IGNORE);
+        if (done < count) CHECK_FILLED(in[done], bytes, seed + from + done);
     }
+    for (int at = 0; at < count; at++) MPI_Comm_free(comms + at), free(out[at]), free(in[at]);
 }
 
-static void collective(struct actor *it) {
-    int kind = draw(it, 3), root = draw(it, size), each = length(it, ROOM / size), seed = draw(it, 1000);
-    int *out = (int *)it->out, *in = (int *)it->in, count = each / sizeof(int);
+// The disconnect must complete a send whose request has been freed.
+static void disconnect(struct actor *it, MPI_Comm comm) {
+    struct actor there = *it;
     MPI_Request request;
-    for (int to = 0; to < size; to++) fill(it->out + to * each, each, seed + rank * size + to);
-    for (int at = 0; at < count && kind == 2; at++) out[at] = at + rank;
-    if (kind == 0) MPI_Ibcast(it->out, each, MPI_BYTE, root, it->comm, &request);
-    if (kind == 1) MPI_Ialltoall(it->out, each, MPI_BYTE, it->in, each, MPI_BYTE, it->comm, &request);
-    if (kind == 2) MPI_Iallreduce(out, in, count, MPI_INT, MPI_SUM, it->comm, &request);
-    dawdle(it);
-    if (draw(it, 2)) MPI_Barrier(it->comm);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-    if (kind == 0) CHECK_FILLED(it->out, each, seed + root * size);
-    for (int from = 0; from < size && kind == 1; from++) CHECK_FILLED(it->in + from * each, each, seed + from * size + rank);
-    for (int at = 0; at < count && kind == 2; at++) CHECK_EQ(in[at], at * size + size * (size - 1) / 2);
+    int bytes = length(it, ROOM), seed = draw(it, 1000);
+    join(&there, comm);
+    int to = (there.rank + 1) % there.size, from = (there.rank + there.size - 1) % there.size;
+    MPI_Isend(fill(it->out, bytes, seed + there.rank), bytes, MPI_BYTE, to, 5, comm, &request);
+    MPI_Request_free(&request);
+    MPI_Recv(it->in, bytes, MPI_BYTE, from, 5, comm, MPI_STATUS_IGNORE);
+    MPI_Comm_disconnect(&comm);
+    memset(it->out, 0, bytes);
+    CHECK_FILLED(it->in, bytes, seed + from);
 }
 
-// A window is a counter, and then a slot for each origin.
-static void one_sided(struct actor *it) {
-    int target = (rank + draw(it, size)) % size, hub = draw(it, size), bytes = length(it, SLOT), seed = draw(it, 1000) + rank;
-    long one = 1, old, sum;
-    MPI_Aint slot = sizeof(long) + (MPI_Aint)rank * SLOT;
-    dawdle(it);
-    MPI_Win_lock(draw(it, 2) ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, target, 0, it->win);
-    MPI_Put(fill(it->out, bytes, seed), bytes, MPI_BYTE, target, slot, bytes, MPI_BYTE, it->win);
-    MPI_Win_flush(target, it->win);
-    MPI_Get(it->in, bytes, MPI_BYTE, target, slot, bytes, MPI_BYTE, it->win);
-    MPI_Win_unlock(target, it->win);
-    CHECK_FILLED(it->in, bytes, seed);
-    MPI_Win_lock_all(0, it->win);
-    MPI_Fetch_and_op(&one, &old, MPI_LONG, hub, 0, MPI_SUM, it->win);
-    MPI_Win_unlock_all(it->win);
-    old %= size;
-    MPI_Allreduce(&old, &sum, 1, MPI_LONG, MPI_SUM, it->comm);
-    CHECK_EQ(sum, size * (size - 1) / 2);
+#if MPI_VERSION >= 4
+static void sessions(struct actor *it) {
+    char tag[32];
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Info hints;
+    MPI_Comm comm;
+    MPI_Info_create(&hints), MPI_Info_set(hints, "thread_level", "MPI_THREAD_MULTIPLE");
+    MPI_Session_init(hints, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    snprintf(tag, sizeof tag, "soak.%d", it->thread);
+    MPI_Comm_create_from_group(group, tag, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    visit(it, comm);
+    if (draw(it, 2)) disconnect(it, comm);
+    else MPI_Comm_free(&comm);
+    MPI_Group_free(&group), MPI_Info_free(&hints);
+    MPI_Session_finalize(&session);
+}
+#endif
+
+// Parents and children take a few steps as one group.
+static void meet(struct actor *it, MPI_Comm inter, int is_child) {
+    MPI_Comm all;
+    MPI_Intercomm_merge(inter, is_child, &all);
+    MPI_Bcast(&it->state, 1, MPI_UINT64_T, 0, all);
+    MPI_Bcast(&it->thread, 1, MPI_INT, 0, all);
+    visit(it, all);
+    disconnect(it, all);
+    MPI_Comm_disconnect(&inter);
+}
+
+static void spawn(struct actor *it) {
+    MPI_Comm children;
+    MPI_Comm_spawn(program, MPI_ARGV_NULL, 1 + draw(it, 2), MPI_INFO_NULL, it->size - 1, it->comm, &children, MPI_ERRCODES_IGNORE);
+    meet(it, children, 0);
+}
+
+static void step(struct actor *it, int is_nested) {
+#define KIND(name, weight, can_nest) {#name, name, weight, can_nest}
+    static const struct { const char *name; void (*take)(struct actor *); int weight, can_nest; } kinds[] = {
+        KIND(messages, 24, 1), KIND(collective, 12, 1), KIND(one_sided, 12, 0), KIND(buffered, 6, 1),
+        KIND(files, 3, 1), KIND(endpoints, 3, 0), KIND(spawn, 1, 0),
+#if MPI_VERSION >= 4
+        KIND(partitions, 6, 1), KIND(sessions, 2, 0),
+#endif
+    };
+    int kind = draw(it, LENGTH(kinds));
+    while ((int)draw(it, kinds[0].weight) >= kinds[kind].weight || (is_nested && !kinds[kind].can_nest)) kind = draw(it, LENGTH(kinds));
+    if (!strstr(getenv("WITHOUT") ?: "", kinds[kind].name)) kinds[kind].take(it);
 }
 
 static void *act(void *argument) {
     struct actor *it = argument;
-    void (*const kinds[])(struct actor *) = {messages, messages, collective, one_sided};
-    for (; it->finished < it->steps; it->finished++) kinds[draw(it, LENGTH(kinds))](it);
+    for (int steps = it->steps; steps > 0; steps--) step(it, 0);
     return NULL;
 }
 
-static void ignore(int signal) { (void)signal; }
-
-int main(int count, char **words) {
-    int seed = count > 1 ? atoi(words[1]) : 0, steps = count > 2 ? atoi(words[2]) : 100, threads = 1 + seed % THREADS;
+static void run_threads(int seed, int steps) {
+    int threads = 1 + seed % THREADS;
     struct actor actors[THREADS];
     pthread_t others[THREADS];
-    if (getenv("STORM")) {
-        sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL);
-        setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
-    }
-    start_with(MPI_THREAD_MULTIPLE);
     if (rank == 0) printf("seed %d\n", seed), fflush(stdout);
     for (int at = 0; at < threads; at++) {
         struct actor *it = actors + at;
         MPI_Aint bytes = sizeof(long) + (MPI_Aint)size * SLOT;
-        *it = (struct actor){.state = seed * THREADS + at, .steps = steps, .out = allocate(ROOM), .in = allocate(ROOM)};
-        MPI_Comm_dup(MPI_COMM_WORLD, &it->comm);
+        MPI_Comm comm;
+        *it = (struct actor){.state = seed * THREADS + at, .thread = at, .steps = steps, .out = allocate(ROOM), .in = allocate(ROOM)};
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm), join(it, comm);
         if (draw(it, 2)) MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, it->comm, &it->memory, &it->win);
         else MPI_Win_create(it->memory = allocate(bytes), bytes, 1, MPI_INFO_NULL, it->comm, &it->win);
         memset(it->memory, 0, sizeof(long));
@@ -142,5 +136,26 @@ int main(int count, char **words) {
     act(actors);
     for (int at = 1; at < threads; at++) pthread_join(others[at], NULL);
     for (int at = 0; at < threads; at++) MPI_Win_free(&actors[at].win);
+}
+
+static void ignore(int signal) { (void)signal; }
+
+int main(int count, char **words) {
+    // Every thread may have one step's messages in it, and those of the step before may not have been released yet.
+    int room = 2 * THREADS * (ROOM + MESSAGES * MPI_BSEND_OVERHEAD);
+    void *buffer = allocate(room);
+    MPI_Comm parents;
+    program = words[0];
+    if (getenv("STORM")) {
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL);
+        setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+    }
+    start_with(MPI_THREAD_MULTIPLE);
+    MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
+    MPI_Buffer_attach(buffer, room);
+    MPI_Comm_get_parent(&parents);
+    if (parents == MPI_COMM_NULL) run_threads(count > 1 ? atoi(words[1]) : 0, count > 2 ? atoi(words[2]) : 100);
+    else meet(&(struct actor){.comm = MPI_COMM_WORLD, .out = allocate(ROOM), .in = allocate(ROOM)}, parents, 1);
+    MPI_Buffer_detach(&buffer, &room);
     return finish();
 }
