@@ -240,7 +240,7 @@ impl Disk {
 
     /// Whether any number of writers can put small pieces side by side at no great cost.
     pub fn shares_pages(&self, sieve: Choice) -> bool {
-        self.is_local && self.mode.read && !self.locking && sieve != Choice::Disable
+        self.is_local && self.mode.read && !self.locking && sieve != Choice::Disable && os::can_scatter()
     }
 
     /// Writes each of `runs` from the region that `source` gives for it and for the bytes of the runs before it. The bytes
@@ -264,7 +264,7 @@ impl Disk {
                 pieces.for_each(|(offset, piece)| image.after((offset - start) as usize).copy_from(piece));
                 return os::write_at(&self.file, image, start);
             }
-            if is_fine && self.is_local {
+            if is_fine && self.is_local && os::can_scatter() {
                 // The last piece makes the file reach past the mapping.
                 os::write_at(&self.file, source(last, after - last.1), last.0)?;
                 if os::scatter(&self.file, start..last.0, pieces.clone().take(group.len() - 1)) {

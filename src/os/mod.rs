@@ -52,7 +52,7 @@ pub use process::{
 pub use race::{Race, Stores};
 pub use region::{Extent, Region, Scratch};
 pub use replace::replace_with;
-pub use scatter::scatter;
+pub use scatter::{can_scatter, scatter};
 pub use size_limit::without_size_signal;
 pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_region, send_region};
 pub use thread::{

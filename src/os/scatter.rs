@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use rustix::mm::{self, MapFlags, ProtFlags};
 
@@ -15,6 +16,13 @@ const HUGE_PAGE: usize = 2 << 20;
 
 /// The most vectors that one call takes.
 const BATCH: usize = libc::UIO_MAXIOV as usize;
+
+/// False where a sandbox or an emulator refuses the system call that [`scatter`] needs.
+pub fn can_scatter() -> bool {
+    static WORKS: LazyLock<bool> =
+        LazyLock::new(|| copy_in_kernel([(Region::of(&mut [0]), Region::of(&mut [1]))].into_iter()));
+    *WORKS
+}
 
 /// Writes each piece at its offset. All lie within `range`, which should lie within the file. Other processes' writes to the
 /// same pages stay.
@@ -78,8 +86,9 @@ fn pieces_keep_their_gaps_and_a_truncated_file_raises_no_signal() {
     let source = Region::of(&mut bytes);
     let pieces = || (0..3000).map(|index| (3 * index as u64 + 1, source.part(index, 1)));
     file.write_all_at(&[1; 9000], 0).unwrap();
-    // An emulator or a sandbox may refuse the call.
+    // Before Linux 5.14, the kernel cannot populate a mapping.
     if scatter(&file, 1..9000, pieces()) {
+        assert!(can_scatter());
         file.read_exact_at(&mut found, 0).unwrap();
         assert_eq!(found, [1, 7, 1].repeat(3000));
     }
