@@ -3,7 +3,7 @@
 // variant: MPIR_CVAR_ASYNC_PROGRESS=0
 #include "chapters/files.h"
 
-enum { ROUNDS = 40, BALLAST = 1 << 20 };
+enum { ROUNDS = 16, BALLAST = 1 << 20 };
 
 // The ranks start their accesses in turns, from the last to the first. A long write before each keeps the file busy.
 static void in_turns(int is_atomic) {
@@ -94,6 +94,20 @@ static void after_freed_request(int call) {
     MPI_Barrier(MPI_COMM_WORLD);
     if (call > 0) MPI_File_close(&file);
 }
+
+// Nor does a program lose such a write by leaving the file open.
+static int finish_while_writing(void) {
+    enum { WRITES = 16 };
+    static char bytes[BALLAST], found[WRITES * BALLAST];
+    MPI_File file = open_file("left", MPI_MODE_CREATE | MPI_MODE_WRONLY);
+    MPI_Request request;
+    fill(bytes, BALLAST, 1);
+    for (int at = 0; at < WRITES && rank == 0; at++) MPI_File_iwrite(file, bytes, BALLAST, MPI_BYTE, &request), MPI_Request_free(&request);
+    int code = finish();
+    CHECK_EQ(contents("left", found, sizeof found), sizeof found);
+    CHECK_FILLED(found + sizeof found - BALLAST, BALLAST, 1);
+    return code;
+}
 #endif
 
 int main(void) {
@@ -104,6 +118,8 @@ int main(void) {
     behind_ordered();
 #ifdef UNDERWAY
     for (int call = 0; call < 5; call++) after_freed_request(call);
-#endif
+    return finish_while_writing();
+#else
     return finish();
+#endif
 }

@@ -105,3 +105,10 @@ pub struct Locals {
     /// Whether there has been a generalized request that needs polling.
     pub has_polled: bool,
 }
+
+impl Locals {
+    /// Whether some file has a nonblocking access that has not ended.
+    pub fn has_file_accesses(&self) -> bool {
+        self.files.iter().any(|(_, opened)| !opened.queue.borrow().is_empty())
+    }
+}

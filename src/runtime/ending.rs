@@ -40,6 +40,7 @@ fn rest_if_idle(mpi: &Mpi) -> Result<()> {
 /// Tells whether the instance has stopped.
 fn leave_world(cx: &mut Cx) -> Result<bool> {
     let (instance, world) = (cx.instance, cx.endpoint().locals.comms.get(CommHandle::WORLD)?.clone());
+    cx.everywhere(|cx| cx.wait(|cx| !cx.endpoint().locals.has_file_accesses()))?;
     instance.is_finalizing.store(!instance.usage.has_sessions(), Relaxed);
     report(cx)?;
     cx.everywhere(|cx| cx.wait(|cx| cx.engine().own_need() == Need::None))?;
@@ -87,6 +88,7 @@ fn await_receivers(cx: &mut Cx, counts: impl Fn(Rank) -> bool) -> Result<()> {
 /// For a process whose users have all ended, and that is about to exit.
 pub(super) fn end_at_exit(mpi: &Mpi) -> Result<()> {
     mpi.enter(0, |cx| {
+        cx.everywhere(|cx| cx.wait(|cx| !cx.endpoint().locals.has_file_accesses()))?;
         if cx.instance.usage.world() == World::Before {
             report(cx)?;
         }
