@@ -76,6 +76,12 @@ pub fn cancel(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
 
 pub fn free(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
     if let Some(id) = cx.ordinary(request.handle()) {
+        if let Owner::File(file) = cx.engine().requests.owner(id)
+            && let Some(error) = cx.engine().requests.outcome(id).error.take()
+            && let Ok(opened) = cx.busy_file(file)
+        {
+            opened.report_later(error);
+        }
         cx.engine().requests.detach(id);
     } else if request.handle() != Request::COMPLETE {
         match special(cx, request)? {

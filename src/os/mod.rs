@@ -24,8 +24,10 @@ mod process;
 mod race;
 mod region;
 mod replace;
+mod scatter;
 #[cfg(all(test, not(loom)))]
 pub mod simulated;
+mod size_limit;
 mod socket;
 pub mod sync;
 mod thread;
@@ -41,7 +43,7 @@ pub use cross_copy::{Process, allow_cross_copy};
 pub use deferred::{defer, run_deferred};
 pub use descriptors::out_of_the_way;
 pub use event_count::{Channels, EventCount, SleepKey, Source, Wakeup};
-pub use file::{RangeLock, close, lock_range, read_at, reserve, try_lock_range, with_pages, write_at};
+pub use file::{RangeLock, close, lock_range, read_at, reserve, try_lock_range, write_at};
 pub use fork::{Snapshot, at_fork};
 pub use handout::{Handout, Taker};
 pub use loaded::{library_at, loaded_objects, own_library};
@@ -54,6 +56,8 @@ pub use process::{
 pub use race::{Race, Stores};
 pub use region::{Extent, Region, Scratch};
 pub use replace::replace_with;
+pub use scatter::{can_scatter, scatter};
+pub use size_limit::without_size_signal;
 pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_region, send_region};
 pub use thread::{
     FloatMode, ask_for_short_slices, clock_resolution, cpu_time, nap, now, spawn_quiet, with_signals_blocked,

@@ -44,6 +44,7 @@ fn rest_if_idle(mpi: &Mpi) -> Result<()> {
 /// Tells whether the instance has stopped.
 fn leave_world(cx: &mut Cx) -> Result<bool> {
     let (instance, world) = (cx.instance, cx.endpoint().locals.comms.get(CommHandle::WORLD)?.clone());
+    cx.everywhere(finish_file_accesses)?;
     if !instance.usage.has_sessions() {
         begin_finalizing(cx)?;
     }
@@ -64,6 +65,10 @@ fn leave_world(cx: &mut Cx) -> Result<bool> {
         await_delivery(cx);
     }
     stop(cx, true).map(|()| true)
+}
+
+fn finish_file_accesses(cx: &mut Cx) {
+    cx.wait(|_| Awaited::Other, |cx| !cx.endpoint().locals.has_file_accesses());
 }
 
 /// Waits until the world model's freed sends have left their buffers. Their receivers can then have them after the vote.
@@ -126,6 +131,7 @@ fn await_receivers(cx: &mut Cx, counts: impl Fn(Rank) -> bool) {
 /// For a process whose users have all ended, and that is about to exit.
 pub(super) fn end_at_exit(mpi: &Mpi) -> Result<()> {
     mpi.enter(0, |cx| {
+        cx.everywhere(finish_file_accesses)?;
         begin_finalizing(cx)?;
         if cx.instance.usage.world() == World::Before {
             report(cx)?;
