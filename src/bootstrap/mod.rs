@@ -242,11 +242,6 @@ pub fn abort(code: i32, message: impl std::fmt::Display) -> ! {
     os::exit_now(status_of(code))
 }
 
-/// Ends the whole job because the link to `peer` over `route` has failed.
-pub fn abort_for_link(peer: Rank, route: impl std::fmt::Display, cause: impl std::fmt::Display) -> ! {
-    abort_later(format_args!("the link to rank {peer} over {route} has failed: {cause}"))
-}
-
 /// A dying rank's sockets close before its launcher hears of it. That gets the time to name it, and to end this one.
 pub fn abort_later(message: impl std::fmt::Display) -> ! {
     std::thread::sleep(Duration::from_millis(500));

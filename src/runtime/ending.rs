@@ -78,9 +78,9 @@ fn report(cx: &mut Cx) -> Result<()> {
 /// Waits until these peers have what was sent to them, or have left.
 fn await_receivers(cx: &mut Cx, counts: impl Fn(Rank) -> bool) -> Result<()> {
     cx.watch(|cx| {
-        let p2p = &cx.endpoint().p2p;
-        let links = &p2p.engine.links;
-        !links.is_delivering() && !p2p.receivers().any(|peer| counts(peer) && !links.has_left(peer))
+        let p2p = &mut cx.endpoint().p2p;
+        !p2p.engine.links.is_delivering()
+            && !p2p.receivers().any(|peer| counts(peer) && !p2p.engine.links.has_left(peer))
     })
 }
 

@@ -46,9 +46,13 @@ impl Links {
         }
     }
 
-    /// See `Tcp::is_delivering`.
-    pub fn is_delivering(&self) -> bool {
-        self.tcp_abroad().is_some_and(Tcp::is_delivering) || !self.strangers.is_empty() && self.has_unsent()
+    /// Whether packets that a network has taken could be lost if this process exited now. If so, it asks their
+    /// receivers to confirm them. Poll between calls, and sleep only with a timeout.
+    pub fn is_delivering(&mut self) -> bool {
+        self.attend_network();
+        let within_job = self.network.as_mut().is_some_and(Network::is_delivering);
+        let between_jobs = self.abroad.as_mut().is_some_and(Network::is_delivering);
+        within_job || between_jobs
     }
 
     /// The processes of other jobs that have left, and have not been forgotten.
@@ -60,17 +64,21 @@ impl Links {
     pub fn forget(&mut self, peer: Rank) {
         if self.shm.reaches(peer) {
             self.shm.forget(peer);
-        } else if let Some(Network { driver: Driver::Tcp(tcp), .. }) = &mut self.abroad
-            && !tcp.forget(peer)
-        {
-            return;
+        } else if let Some(Network { driver: Driver::Tcp(tcp), .. }) = &mut self.abroad {
+            tcp.forget(peer);
         }
         self.strangers.remove(&peer);
     }
 
     /// Closes the networks, and forgets all other jobs.
     pub fn close(&mut self) {
-        (self.network, self.abroad, self.has_network) = (None, None, false);
-        self.strangers.keys().copied().collect::<Vec<_>>().into_iter().for_each(|peer| self.forget(peer));
+        self.network = None;
+        if let Some(Network { driver: Driver::Tcp(mut tcp), .. }) = self.abroad.take() {
+            tcp.say_goodbye();
+        }
+        self.has_network = false;
+        for peer in self.strangers.keys().copied().collect::<Vec<_>>() {
+            self.forget(peer);
+        }
     }
 }

@@ -149,8 +149,11 @@ pub struct Attributes {
 /// What a transport is in the middle of, apart from pending posts.
 #[derive(Clone, Copy)]
 pub struct Status {
-    /// Something is half done that no doorbell will announce, so polling must go on.
+    /// Something is half done, or a lost link has yet to be reported. A thread that leaves must see that polling goes on.
     pub busy: bool,
+    /// Something is half done that the waiter's wake-up descriptor will not announce, so a sleep needs a timeout. Ask
+    /// last: after [`Transport::arm`], one more poll, and one more try of each post that had found no room.
+    pub needs_polling: bool,
     /// Packets that `send` has taken need more polls to leave.
     pub unsent: bool,
     /// It changes when work is done that makes no event.

@@ -8,6 +8,7 @@ mod address;
 #[cfg(all(test, not(loom)))]
 mod conformance;
 mod device;
+mod failures;
 mod interface;
 mod links;
 mod lookout;

@@ -99,7 +99,25 @@ impl Network {
     /// Whether polling must go on, though no protocol waits for anything.
     #[inline(never)]
     pub fn is_busy(&self) -> bool {
-        dispatch!(&self.driver, it => it.status().busy) || !self.accesses.is_empty()
+        dispatch!(&self.driver, it => it.status().busy) || !self.accesses.is_empty() || !self.lost.is_empty()
+    }
+
+    /// Whether a waiter's sleep needs a timeout. See [`super::Status::needs_polling`] for when to ask.
+    pub fn needs_polling(&self) -> bool {
+        dispatch!(&self.driver, it => it.status().needs_polling) || !self.lost.is_empty()
+    }
+
+    /// Whether packets that `send` has taken could be lost if this process exited now. If so, it asks their receivers
+    /// to confirm them. No wake-up descriptor announces that this has become false.
+    pub(super) fn is_delivering(&mut self) -> bool {
+        match &mut self.driver {
+            Driver::Tcp(tcp) => tcp.is_delivering(),
+            Driver::Ofi(ofi) => ofi.is_delivering(),
+            #[cfg(feature = "verbs")]
+            Driver::Verbs(rails) => rails.is_delivering(),
+            #[cfg(all(test, not(loom)))]
+            Driver::Sim(sim) => sim.status().unsent,
+        }
     }
 
     pub fn has_unsent(&self) -> bool {
@@ -107,7 +125,12 @@ impl Network {
     }
 
     pub(super) fn is_accessing(&self, peer: Rank) -> bool {
-        self.accesses.contains_key(&peer)
+        self.accesses.contains_key(&peer) || self.is_losing(peer)
+    }
+
+    /// Whether the layer above has yet to learn that the link to `peer` is lost.
+    fn is_losing(&self, peer: Rank) -> bool {
+        self.lost.iter().any(|lost| lost.peer == Some(peer))
     }
 
     /// Makes a post with a free id, and remembers it as `work` if it is pending.
@@ -137,8 +160,12 @@ impl Network {
     }
 
     /// Whether an awaited post has completed. If so, its id is free.
+    ///
+    /// The posts of a lost link complete without their data. So none counts until the layer above has taken the loss.
     pub fn take_completion(&mut self, id: WorkId) -> bool {
-        self.work[id.0 as usize] == Work::Complete && self.work.try_remove(id.0 as usize).is_some()
+        self.lost.is_empty()
+            && self.work[id.0 as usize] == Work::Complete
+            && self.work.try_remove(id.0 as usize).is_some()
     }
 
     /// The next packet. Other events are noted on the way.

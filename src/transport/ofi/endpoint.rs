@@ -305,6 +305,11 @@ impl<T> Endpoint<T> {
         self.is_accepted(code)
     }
 
+    /// The notes of the posts that have not completed.
+    pub fn pending_notes(&self) -> impl Iterator<Item = &T> {
+        self.pending.iter().map(|(_, (_, note))| note)
+    }
+
     fn take(&mut self, place: usize) -> T {
         let (context, note) = self.pending.remove(place);
         self.free.push(context);

@@ -24,7 +24,7 @@ fn words<const N: usize>(bytes: &mut Region) -> Option<[u64; N]> {
     Some(words.map(u64::from_le_bytes))
 }
 
-/// A frame without packets is only a receipt, and its number does not count.
+/// A frame without packets is only a receipt. Its `number` is how many frames its sender wants to have confirmed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Head {
     pub from: Rank,
@@ -67,6 +67,11 @@ pub fn take_packet<'a>(bytes: &mut Region<'a>) -> Option<(Header, Region<'a>)> {
     Some((Header::from_words([first, second, third]), payload))
 }
 
+/// Whether the wrapping count `one` is ahead of `other`.
+fn is_after(one: u16, other: u16) -> bool {
+    one.wrapping_sub(other) as i16 > 0
+}
+
 /// The frames to and from one peer. All counts wrap around.
 #[derive(Default)]
 pub struct Order {
@@ -76,6 +81,12 @@ pub struct Order {
     /// How many have been handled, and how many the peer has been told of.
     next: u16,
     told: u16,
+    /// The peer wants a receipt as soon as so many frames have been handled.
+    peer_awaits: Option<u16>,
+    /// Whether a receipt has to go now, and ask for one in return.
+    must_sync: bool,
+    /// Whether a receipt has been requested for all frames that have gone.
+    has_requested: bool,
     /// They are copied, since the frame that they wait for may need their buffer.
     early: BTreeMap<u16, Vec<u8>>,
 }
@@ -86,22 +97,51 @@ impl Order {
     }
 
     pub fn owes_receipt(&self) -> bool {
-        self.next.wrapping_sub(self.told) >= WINDOW / 2
+        self.next.wrapping_sub(self.told) >= WINDOW / 2 || self.must_sync || self.has_handled_awaited()
     }
 
-    pub fn head(&self, from: Rank) -> Head {
-        Head { from, number: self.sent, handled: self.next }
+    fn has_handled_awaited(&self) -> bool {
+        self.peer_awaits.is_some_and(|count| !is_after(count, self.next))
+    }
+
+    /// Whether the peer has said that it has handled every frame.
+    pub fn is_confirmed(&self) -> bool {
+        self.confirmed == self.sent
+    }
+
+    /// Makes a receipt due if either side has frames that the other has not confirmed.
+    pub fn sync(&mut self) {
+        self.must_sync |= self.told != self.next || !self.is_confirmed() && !self.has_requested;
+    }
+
+    pub fn head(&self, from: Rank, has_packets: bool) -> Head {
+        let number = if has_packets || self.must_sync { self.sent } else { self.confirmed };
+        Head { from, number, handled: self.next }
     }
 
     pub fn note_sent(&mut self, has_packets: bool) {
-        (self.sent, self.told) = (self.sent.wrapping_add(has_packets.into()), self.next);
+        self.told = self.next;
+        if self.has_handled_awaited() {
+            self.peer_awaits = None;
+        }
+        if has_packets {
+            self.sent = self.sent.wrapping_add(1);
+            self.has_requested = false;
+        } else if self.must_sync {
+            self.must_sync = false;
+            self.has_requested = true;
+        }
     }
+
     /// Whether this frame has packets whose turn it is. Others are kept.
     pub fn admit(&mut self, Head { number, handled, .. }: Head, packets: Region) -> bool {
         if handled.wrapping_sub(self.confirmed) <= WINDOW {
             self.confirmed = handled;
         }
         if packets.is_empty() {
+            if is_after(number, self.peer_awaits.unwrap_or(self.told)) {
+                self.peer_awaits = Some(number);
+            }
             return false;
         }
         let is_next = number == self.next;
@@ -152,15 +192,34 @@ mod tests {
     fn a_sender_stays_within_a_window_of_its_receiver() {
         let (mut sender, mut receiver) = (Order::default(), Order::default());
         for _ in 0..2000 {
-            let stale = receiver.head(1);
+            let stale = receiver.head(1, false);
             for _ in 0..WINDOW {
-                assert!(sender.has_room() && receiver.admit(sender.head(0), Region::of(&mut [0])));
+                assert!(sender.has_room() && receiver.admit(sender.head(0, true), Region::of(&mut [0])));
                 sender.note_sent(true);
             }
             assert!(!sender.has_room() && receiver.owes_receipt());
-            assert!([receiver.head(1), stale].iter().all(|&receipt| !sender.admit(receipt, Region::EMPTY)));
+            assert!([receiver.head(1, false), stale].iter().all(|&receipt| !sender.admit(receipt, Region::EMPTY)));
             receiver.note_sent(false);
             assert!(!receiver.owes_receipt());
+        }
+    }
+
+    #[test]
+    fn a_request_that_overtakes_its_frame_is_answered_once() {
+        let (mut sender, mut receiver) = (Order::default(), Order::default());
+        for _ in 0..70_000 {
+            let frame = sender.head(0, true);
+            sender.note_sent(true);
+            sender.sync();
+            assert!(sender.owes_receipt() && !sender.is_confirmed());
+            receiver.admit(sender.head(0, false), Region::EMPTY);
+            sender.note_sent(false);
+            sender.sync();
+            assert!(!sender.owes_receipt() && !receiver.owes_receipt());
+            assert!(receiver.admit(frame, Region::of(&mut [0])) && receiver.owes_receipt());
+            sender.admit(receiver.head(1, false), Region::EMPTY);
+            receiver.note_sent(false);
+            assert!(sender.is_confirmed() && !sender.owes_receipt() && !receiver.owes_receipt());
         }
     }
 

@@ -3,6 +3,7 @@
 mod choice;
 mod declared;
 mod endpoint;
+mod failure;
 mod frame;
 mod library;
 mod remote;

@@ -2,6 +2,7 @@
 
 use super::endpoint::{Local, Target, Work};
 use super::state::{Note, Ofi, Staging};
+use crate::bootstrap::Rank;
 use crate::os::Region;
 use crate::transport::interface::{Key, Post, Remote, Rights, WorkId};
 
@@ -30,7 +31,7 @@ impl Ofi {
     ) -> Post {
         let Some(key) = remote.key.array::<16>().filter(|_| self.attributes.reads) else { return Post::Refused };
         let [key, start] = [0, 1].map(|at| u64::from_le_bytes(key.as_chunks().0[at]));
-        let Some(link) = self.link(remote.peer) else { return Post::NoRoom };
+        let Some(link) = self.link(remote.peer) else { return self.not_posted(remote.peer) };
         let work = work(Target { peer: link.address, key, address: start.wrapping_add(remote.offset as u64) });
         let (is_write, is_atomic) = (matches!(work, Work::Write(_)), matches!(work, Work::Atomic(..)));
         let registers = self.endpoint.needs_registration();
@@ -47,10 +48,15 @@ impl Ofi {
         };
         if !self.post(remote.peer, work, local, Note::Copy(remote.peer, id, staging)) {
             self.end_staging(staging, false);
-            return Post::NoRoom;
+            return self.not_posted(remote.peer);
         }
         self.traffic[usize::from(!is_write)] += memory.len() as u64;
         Post::Pending(id)
+    }
+
+    /// The answer to a read, a write or an atomic that the provider has not taken.
+    fn not_posted(&self, peer: Rank) -> Post {
+        if self.failures.has_failed(peer) { Post::Refused } else { Post::NoRoom }
     }
 
     pub(super) fn end_staging(&mut self, staging: Staging, is_done: bool) {

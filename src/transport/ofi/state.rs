@@ -9,11 +9,12 @@ use super::declared::FI_RMA;
 use super::endpoint::{Endpoint, Local, Registration, Work};
 use super::frame::{Card, HEAD, LONGEST_FRAME, Order, PREFIX};
 use super::library::Offer;
-use crate::bootstrap::{self, Rank};
+use crate::bootstrap::Rank;
 use crate::config::Settings;
 use crate::error::{Context, Result};
 use crate::os::{self, Region};
 use crate::transport::address::AddressBook;
+use crate::transport::failures::Failures;
 use crate::transport::interface::{Atomics, Attributes, Key, WorkId};
 use crate::transport::lookout::Lookout;
 use crate::transport::packet::MIN_PAYLOAD;
@@ -63,6 +64,11 @@ pub(super) struct Peer {
     stuck_since: Option<Duration>,
     pub order: Order,
     pub heard: u64,
+    /// When its link failed, and whether its frames are dropped by now.
+    pub failed_at: Option<Duration>,
+    pub is_muted: bool,
+    /// The posts that have ended since the failure. Their completions are held back until the loss is reported.
+    pub flushed: Vec<WorkId>,
 }
 
 /// The frame whose packets are being handed out.
@@ -88,6 +94,11 @@ pub struct Ofi {
     pub(super) arrival: Option<Arrival>,
     /// The peers for which packets are held, or a receipt is.
     pub(super) flushing: FxHashSet<Rank>,
+    /// The peers for which the provider has refused the last post.
+    pub(super) refused: Vec<Rank>,
+    pub(super) failures: Failures,
+    /// Whether the provider's wait object may miss an event although `fi_trywait` has succeeded, as `fi_cxi(7)` warns.
+    pub(super) may_miss_events: bool,
     pub(super) in_flight: usize,
     pub(super) registered: FxHashMap<Key, Vec<Registration>>,
     pub(super) lookout: Arc<Lookout>,
@@ -124,21 +135,23 @@ impl Ofi {
             lookout: Some(lookout.clone()),
             doorbells: doorbell.map(|doorbell| [doorbell.clone(), doorbell]),
         };
-        let (peers, free, unposted, arrival, flushing, in_flight, registered) = Default::default();
         let mut it = Self {
+            may_miss_events: endpoint.offer.core() == "cxi",
             endpoint,
             book,
             attributes,
             card,
-            peers,
+            peers: FxHashMap::default(),
             frame,
-            free,
-            unposted,
+            free: Vec::new(),
+            unposted: Vec::new(),
             spare: os::lasting_pages(frame)?,
-            arrival,
-            flushing,
-            in_flight,
-            registered,
+            arrival: None,
+            flushing: FxHashSet::default(),
+            refused: Vec::new(),
+            failures: Failures::new()?,
+            in_flight: 0,
+            registered: FxHashMap::default(),
             lookout,
             polls: 0,
             steps: 0,
@@ -165,11 +178,11 @@ impl Ofi {
 
     pub(super) fn post_receives(&mut self) {
         while let Some(&buffer) = self.unposted.last() {
-            let posted = self.endpoint.post(Work::Receive, buffer, Note::Receive(buffer));
-            if !self.check(self.book.rank, posted) {
-                return;
-            }
-            self.unposted.pop();
+            match self.endpoint.post(Work::Receive, buffer, Note::Receive(buffer)) {
+                Ok(true) => self.unposted.pop(),
+                Ok(false) => return,
+                Err(cause) => return self.fail_endpoint(cause),
+            };
         }
     }
 
@@ -182,14 +195,26 @@ impl Ofi {
     pub(super) fn link(&mut self, to: Rank) -> Option<Link> {
         let peer = self.peers.entry(to).or_default();
         let has_room = peer.in_flight < DEPTH && self.in_flight < POSTS.min(self.endpoint.offer.depths[0]);
+        if peer.failed_at.is_some() {
+            return None;
+        }
         if peer.link.is_none() {
-            let Card { secret, has_helper, kind, name } = self.check(to, self.card_of(to));
-            let address =
-                if kind == self.card.kind { self.endpoint.insert(&name) } else { Err(format!("it uses {kind}")) };
-            self.peer(to).link = Some(Link { address: self.check(to, address), secret, has_helper });
+            match self.new_link(to) {
+                Ok(link) => self.peer(to).link = Some(link),
+                Err(cause) => self.fail(to, cause),
+            }
             return self.link(to);
         }
         peer.link.filter(|_| has_room)
+    }
+
+    #[cold]
+    fn new_link(&mut self, to: Rank) -> Result<Link, String> {
+        let Card { secret, has_helper, kind, name } = self.card_of(to).map_err(|error| error.to_string())?;
+        if kind != self.card.kind {
+            return Err(format!("it uses {kind}"));
+        }
+        Ok(Link { address: self.endpoint.insert(&name)?, secret, has_helper })
     }
 
     pub(super) fn peer(&mut self, rank: Rank) -> &mut Peer {
@@ -203,17 +228,35 @@ impl Ofi {
             true => post(&mut self.endpoint),
             false => os::with_signals_blocked(|| post(&mut self.endpoint)),
         };
-        let (is_taken, seconds) = (self.check(to, outcome), self.settings.link_timeout);
-        let peer = self.peer(to);
-        peer.is_reached |= is_taken;
-        if is_taken || seconds == 0 || !peer.link.is_some_and(|link| link.has_helper) {
-            peer.stuck_since = None;
-        } else if peer.stuck_since.get_or_insert_with(os::now).saturating_add(Duration::from_secs(seconds.into()))
-            < os::now()
-        {
-            self.check(to, Err(format_args!("no answer for {seconds} s (MPIR_CVAR_LINK_TIMEOUT)")))
+        match outcome {
+            Ok(true) => {
+                let peer = self.peer(to);
+                peer.is_reached = true;
+                if peer.stuck_since.take().is_some() {
+                    self.refused.retain(|&other| other != to);
+                }
+                return true;
+            }
+            Ok(false) => self.note_refusal(to),
+            Err(cause) => self.fail(to, cause),
         }
-        is_taken
+        false
+    }
+
+    /// Fails the link if the provider has taken nothing for too long, and the peer has a progress thread to answer.
+    fn note_refusal(&mut self, to: Rank) {
+        let (now, seconds, peer) = (os::now(), self.settings.link_timeout, self.peer(to));
+        let has_limit = seconds > 0 && peer.link.is_some_and(|link| link.has_helper);
+        match peer.stuck_since {
+            None => {
+                peer.stuck_since = Some(now);
+                self.refused.push(to);
+            }
+            Some(since) if has_limit && now - since > Duration::from_secs(seconds.into()) => {
+                self.fail(to, format_args!("no answer for {seconds} s (MPIR_CVAR_LINK_TIMEOUT)"));
+            }
+            Some(_) => {}
+        }
     }
 
     /// False if there is no room.
@@ -226,9 +269,5 @@ impl Ofi {
 
     pub(super) fn name(&self) -> String {
         format!("{}/{}", self.endpoint.offer.device, self.endpoint.offer.provider)
-    }
-
-    pub(super) fn check<T>(&self, peer: Rank, result: Result<T, impl std::fmt::Display>) -> T {
-        result.unwrap_or_else(|cause| bootstrap::abort_for_link(peer, self.name(), cause))
     }
 }

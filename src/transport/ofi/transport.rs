@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::endpoint::{Local, Outcome, Work};
 use super::frame::{self, HEAD, Head};
 use super::state::{Arrival, Note, Ofi};
-use crate::bootstrap::{self, Rank};
+use crate::bootstrap::Rank;
 use crate::error::Result;
 use crate::os::Region;
 use crate::transport::interface::{
@@ -26,7 +26,7 @@ impl Ofi {
             return false;
         };
         let (bytes, from) = (buffer.0.part(0, HEAD + len), self.book.rank);
-        self.peer(to).order.head(from).write(bytes, link.secret);
+        self.peer(to).order.head(from, len > 0).write(bytes, link.secret);
         fill(bytes.after(HEAD));
         let is_short = bytes.len() <= self.endpoint.offer.max_inject;
         let is_sent = if is_short {
@@ -51,6 +51,10 @@ impl Ofi {
             held.clear();
             self.steps = self.steps.wrapping_add(1);
         }
+        if self.failures.has_failed(to) {
+            self.flushing.remove(&to);
+            return true;
+        }
         let (is_through, owes) = (held.is_empty(), self.peer(to).order.owes_receipt());
         if (!owes || self.transmit(to, 0, |_| ())) && is_through {
             self.flushing.remove(&to);
@@ -71,7 +75,12 @@ impl Ofi {
     fn next_packet(&mut self) -> Option<Packet<'static>> {
         let Arrival { from, rest, .. } = self.arrival.as_mut()?;
         let (from, packet) = (*from, frame::take_packet(rest));
-        let (header, payload) = self.check(from, packet.ok_or("a malformed frame"));
+        let Some((header, payload)) = packet else {
+            self.unposted.extend(self.arrival.take()?.buffer);
+            self.peer(from).is_muted = true;
+            self.fail(from, "a malformed frame");
+            return None;
+        };
         Some(Packet { from, header, payload })
     }
 
@@ -81,9 +90,12 @@ impl Ofi {
             self.traffic[1] += len as u64;
             let peer = self.peer(from);
             peer.heard += 1;
-            if peer.order.admit(head, rest) {
+            if !peer.is_muted && peer.order.admit(head, rest) {
                 self.arrival = Some(Arrival { from, rest, buffer: Some(buffer) });
                 return;
+            }
+            if peer.order.owes_receipt() {
+                self.flushing.insert(from);
             }
         }
         self.unposted.push(buffer);
@@ -92,34 +104,69 @@ impl Ofi {
 
     fn complete(&mut self, outcome: Outcome<Note>) -> Option<Event> {
         self.steps = self.steps.wrapping_add(1);
-        let (to, event) = match outcome {
+        match outcome {
             Outcome::Done(Note::Receive(buffer), len) => {
                 self.receive(buffer, len);
-                return self.next_packet().map(Event::Packet);
+                self.next_packet().map(Event::Packet)
             }
-            Outcome::Cancelled(Note::Receive(buffer)) => {
+            Outcome::Done(note, _) => self.end_post(note),
+            Outcome::Cancelled(note @ Note::Receive(_)) => self.end_post(note),
+            Outcome::Cancelled(note @ (Note::Send(to, _) | Note::Copy(to, ..))) => {
+                self.fail(to, "the connection has ended");
+                self.end_post(note)
+            }
+            Outcome::Failed(Some(note @ (Note::Send(to, _) | Note::Copy(to, ..))), cause) => {
+                self.fail(to, cause);
+                self.end_post(note)
+            }
+            Outcome::Failed(note, cause) => {
+                self.fail_endpoint(cause);
+                self.end_post(note?)
+            }
+        }
+    }
+
+    /// Takes back what a post has used, and returns the completion that the caller waits for, if any.
+    fn end_post(&mut self, note: Note) -> Option<Event> {
+        let (to, event) = match note {
+            Note::Receive(buffer) => {
                 self.unposted.push(buffer);
                 return None;
             }
-            Outcome::Done(Note::Send(to, buffer), _) => {
+            Note::Send(to, buffer) => {
                 self.free.push(buffer);
                 (to, None)
             }
-            Outcome::Done(Note::Copy(to, id, staging), _) => {
+            Note::Copy(to, id, staging) if self.failures.has_failed(to) => {
+                self.end_staging(staging, false);
+                self.peer(to).flushed.push(id);
+                (to, None)
+            }
+            Note::Copy(to, id, staging) => {
                 self.end_staging(staging, true);
                 (to, Some(Event::Completion(id)))
-            }
-            Outcome::Cancelled(Note::Send(to, _) | Note::Copy(to, ..)) => {
-                self.check(to, Err("the connection has ended"))
-            }
-            Outcome::Failed(Some(Note::Send(to, _) | Note::Copy(to, ..)), cause) => self.check(to, Err(cause)),
-            Outcome::Failed(_, cause) => {
-                bootstrap::abort_later(format_args!("a link over {} has failed: {cause}", self.name()))
             }
         };
         self.peer(to).in_flight -= 1;
         self.in_flight -= 1;
         event
+    }
+
+    /// Whether a peer has yet to confirm packets that `send` has taken. It exchanges receipts with such peers, and with
+    /// those that may come to wait for one from this process.
+    ///
+    /// Completions cannot tell: an injected frame has none, and another's may mean only that its buffer is free.
+    pub fn is_delivering(&mut self) -> bool {
+        let mut is_delivering = false;
+        for (&rank, peer) in self.peers.iter_mut().filter(|(_, peer)| peer.failed_at.is_none()) {
+            peer.order.sync();
+            is_delivering |= !peer.order.is_confirmed() || !peer.held.is_empty();
+            if peer.order.owes_receipt() {
+                self.flushing.insert(rank);
+            }
+        }
+        self.flush_all();
+        is_delivering || !self.flushing.is_empty()
     }
 }
 
@@ -141,7 +188,12 @@ impl Transport for Ofi {
         if start == 0 && !waits && self.transmit(to, len, |into| frame::write_packet(into, header, payload)) {
             return Post::Done;
         }
-        self.flushing.extend((start == 0).then_some(to));
+        if self.failures.has_failed(to) {
+            return Post::Done;
+        }
+        if start == 0 {
+            self.flushing.insert(to);
+        }
         let held = &mut self.peer(to).held;
         held.resize(start + len, 0);
         frame::write_packet(Region::of(&mut held[start..]), header, payload);
@@ -178,11 +230,19 @@ impl Transport for Ofi {
         if let Some(packet) = self.next_packet() {
             return Some(Event::Packet(packet));
         }
+        if let Some(event) = self.failures.next_event() {
+            return Some(event);
+        }
         self.lookout.note_poll();
         self.flush_all();
         self.post_receives();
         self.polls = self.polls.wrapping_add(1);
         while let Some(outcome) = self.endpoint.poll() {
+            // A broken completion queue gives this for ever.
+            if let Outcome::Failed(None, cause) = outcome {
+                self.fail_endpoint(cause);
+                break;
+            }
             if let Some(event) = self.complete(outcome) {
                 return Some(event);
             }
@@ -192,7 +252,7 @@ impl Transport for Ofi {
         if !self.lookout.is_armed() {
             self.arm();
         }
-        None
+        if self.failures.has_unreported() { self.report_failure() } else { None }
     }
 
     fn release(&mut self) {
@@ -218,8 +278,11 @@ impl Transport for Ofi {
     #[inline]
     fn status(&self) -> Status {
         let holds = !self.flushing.is_empty();
-        let busy = holds || self.arrival.is_some() || self.endpoint.has_outcomes();
-        Status { busy, unsent: holds || self.in_flight > 0, steps: self.steps }
+        let busy = holds || self.arrival.is_some() || self.endpoint.has_outcomes() || self.failures.has_unreported();
+        // Nothing announces that a provider would now take a post, or that one needs more calls to make progress.
+        let has_posts = self.in_flight > 0 || !self.refused.is_empty() || !self.unposted.is_empty();
+        let needs_polling = busy || has_posts || self.may_miss_events || !self.lookout.is_armed();
+        Status { busy, needs_polling, unsent: holds || self.in_flight > 0, steps: self.steps }
     }
 
     fn heard(&self, peer: Rank) -> u64 {

@@ -375,7 +375,7 @@ impl Transport for Shm {
     }
 
     fn status(&self) -> Status {
-        Status { busy: self.is_busy(), unsent: false, steps: 0 }
+        Status { busy: self.is_busy(), needs_polling: false, unsent: false, steps: 0 }
     }
 
     fn heard(&self, peer: Rank) -> u64 {

@@ -230,7 +230,8 @@ impl Transport for Sim {
     }
 
     fn status(&self) -> Status {
-        Status { busy: !self.held.is_empty(), unsent: !self.held.is_empty(), steps: self.steps }
+        let busy = !self.held.is_empty();
+        Status { busy, needs_polling: busy, unsent: busy, steps: self.steps }
     }
 
     fn heard(&self, peer: Rank) -> u64 {

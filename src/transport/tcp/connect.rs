@@ -8,15 +8,16 @@
 use std::io::Read;
 
 use rustix::event::epoll;
+use rustix::io::Errno;
 
 use super::dial::{Dial, Progress};
 use super::frame::Decoder;
-use super::listener::{Admitted, DIALS, LISTENER, ready_keys, watch};
+use super::listener::{Admitted, DIALS, FAILURES, LISTENER, ready_keys, watch};
 use super::state::{Connection, Peer, Tcp};
-use crate::bootstrap::{self, Rank};
+use crate::bootstrap::Rank;
 
 impl Peer {
-    fn data_connection(&mut self) -> Option<usize> {
+    pub(super) fn data_connection(&mut self) -> Option<usize> {
         if let Some(number) = self.offered.take_if(|_| self.unsent.is_empty() && self.direct.is_none()) {
             self.unsent.extend(self.queued.to_le_bytes());
             self.data = Some(number);
@@ -40,7 +41,9 @@ impl Tcp {
         // A dial that has not greeted means nothing to its peer yet.
         let was_dialling = self.dials.remove(&(link.peer, link.is_bell)).is_some();
         let watcher = if link.is_bell { &self.listener.watcher } else { &self.poller };
-        watch(watcher, &link.socket, number as u64).unwrap_or_else(|cause| self.fail(link.peer, link.port, cause));
+        if let Err(cause) = watch(watcher, &link.socket, number as u64) {
+            self.fail(link.peer, link.port, cause);
+        }
         let owes_wake = link.is_bell && was_dialling;
         self.connections.insert(Connection {
             link,
@@ -68,20 +71,26 @@ impl Tcp {
 
     #[cold]
     fn dial(&mut self, peer: Rank, is_bell: bool) -> Option<usize> {
-        if self.dials.contains_key(&(peer, is_bell)) || self.is_lost(peer) {
+        if self.dials.contains_key(&(peer, is_bell)) || self.failures.has_failed(peer) {
             return None;
         }
         // The peer may have dialled already.
         self.attend_listener();
-        self.known_connection(peer, is_bell).or_else(|| {
-            let route = self.listener.route(peer, true).unwrap_or_else(|error| bootstrap::abort(1, error));
-            let route = route.unwrap_or_else(|| self.fail(peer, 0, "UCX_NET_DEVICES leaves no route to it"));
-            let number = self.advance(Dial::new(peer, is_bell, route));
-            if number.is_none() && self.dials.len() == 1 {
-                self.set_timer();
+        if let Some(number) = self.known_connection(peer, is_bell) {
+            return Some(number);
+        }
+        match self.listener.route(peer, true) {
+            Ok(Some(route)) => {
+                let number = self.advance(Dial::new(peer, is_bell, route));
+                if number.is_none() && self.dials.len() == 1 {
+                    self.set_timer();
+                }
+                return number;
             }
-            number
-        })
+            Ok(None) => self.fail(peer, 0, "UCX_NET_DEVICES leaves no route to it"),
+            Err(error) => self.fail(peer, 0, error),
+        }
+        None
     }
 
     /// Takes a dial as far as it goes without waiting, and returns its connection if that is made.
@@ -90,12 +99,15 @@ impl Tcp {
         match dial.advance(&self.listener) {
             Ok(Progress::Connected(link)) => return Some(self.add(link, true)),
             Ok(Progress::Waiting) => drop(self.dials.insert((peer, dial.is_bell), dial)),
-            Ok(Progress::Silent) => self.lose(peer, port, format_args!("{address} does not answer")),
+            Ok(Progress::Silent) => self.fail(peer, port, format_args!("{address} does not answer")),
             Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) => {
                 self.fail(peer, port, format_args!("{cause}; raise the hard limit of `ulimit -n`"))
             }
             Err(_) if dial.is_bell => {}
-            Err(cause) => self.lose(peer, port, format_args!("{address}: {cause}")),
+            Err(cause) => {
+                let error = Errno::from_io_error(&cause).unwrap_or(Errno::PROTO);
+                self.fail_with(peer, port, error, format_args!("{address}: {cause}"));
+            }
         }
         None
     }
@@ -106,6 +118,34 @@ impl Tcp {
         if let Some(bell) = made.filter(|_| is_bell) {
             self.ring(bell);
         }
+    }
+
+    /// Wakes the progress thread of `peer`, now or when the wake-up connection has been made.
+    pub(super) fn wake_peer(&mut self, peer: Rank) {
+        if let Some(bell) = self.connection(peer, true) {
+            self.ring(bell);
+        }
+    }
+
+    /// Adds the connections that have authenticated since the last call. False if there were none.
+    pub(super) fn accept(&mut self) -> bool {
+        let links = self.listener.admit().unwrap_or_else(|error| {
+            self.failures.add_network(error);
+            Vec::new()
+        });
+        let has_any = !links.is_empty();
+        for link in links {
+            let (peer, is_bell) = (link.peer, link.is_bell);
+            if self.failures.is_reported(peer) {
+                continue;
+            }
+            self.add(link, false);
+            // Any frame shows the caller that it will get a goodbye, so that it can tell a death by the lack of one.
+            if self.is_inter_job() && !is_bell {
+                self.notify(peer, 0);
+            }
+        }
+        has_any
     }
 
     /// Tells the peer's helper how many bytes it has to see.
@@ -121,11 +161,9 @@ impl Tcp {
         let mut keys = Vec::new();
         ready_keys(&self.listener.watcher, &mut keys);
         if keys.contains(&LISTENER) {
-            for link in self.listener.admit().unwrap_or_else(|error| bootstrap::abort(1, error)) {
-                self.add(link, false);
-            }
+            self.accept();
         }
-        for key in keys.into_iter().filter(|&key| key != LISTENER) {
+        for key in keys.into_iter().filter(|&key| key != LISTENER && key != FAILURES) {
             if key >= DIALS {
                 self.resume(Dial::named_by(key));
                 continue;

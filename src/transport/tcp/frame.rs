@@ -13,8 +13,18 @@ pub const MAX_PAYLOAD: usize = 64 << 10;
 packets! {
     struct Direct = 240 { token: u32, offset: usize }
 
-    /// A frame that is skipped.
-    struct Filler = 241 { unused: u8 }
+    /// A frame whose bytes are skipped. It may carry notices for the receiving transport.
+    struct Filler = 241 { notices: u8 }
+}
+
+/// A notice: the sender waits for TCP's acknowledgement, so the receiver should not delay it.
+pub const ACK_REQUEST: u8 = 1;
+/// A notice: the sender is closing in good order, and this is its last frame.
+pub const GOODBYE: u8 = 2;
+
+/// A whole frame that carries only `notices`.
+pub fn notice(notices: u8) -> [u8; PREFIX] {
+    prefix(Filler { notices }.into(), 0)
 }
 
 pub fn prefix(header: Header, len: usize) -> [u8; PREFIX] {
@@ -40,6 +50,8 @@ pub struct Decoder {
     pub partial: Vec<u8>,
     /// Where the next bytes belong, if they are a direct frame's.
     pub direct: Option<Region<'static>>,
+    /// The notices that have come and have not been acted on.
+    pub notices: u8,
 }
 
 impl Decoder {
@@ -82,6 +94,7 @@ impl Decoder {
             if header.kind() != Filler::KIND {
                 return Ok(Some((header, payload)));
             }
+            self.notices |= Filler::from(header).notices;
         }
         self.partial = std::mem::replace(bytes, Region::EMPTY).to_vec();
         Ok(None)

@@ -21,7 +21,9 @@ impl Tcp {
         hot.reads += 1;
         if hot.is_unwatched() {
             let link = &self.connections[number].link;
-            epoll::delete(&*self.poller, &link.socket).unwrap_or_else(|cause| self.fail(link.peer, link.port, cause));
+            if let Err(cause) = epoll::delete(&*self.poller, &link.socket) {
+                self.fail(link.peer, link.port, cause);
+            }
         }
     }
 
@@ -29,6 +31,8 @@ impl Tcp {
     pub(super) fn cool(&mut self) {
         let Some(Hot { number, .. }) = self.hot.take().filter(Hot::is_unwatched) else { return };
         let link = &self.connections[number].link;
-        watch(&self.poller, &link.socket, number as u64).unwrap_or_else(|cause| self.fail(link.peer, link.port, cause));
+        if let Err(cause) = watch(&self.poller, &link.socket, number as u64) {
+            self.fail(link.peer, link.port, cause);
+        }
     }
 }

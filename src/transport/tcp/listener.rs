@@ -27,8 +27,13 @@ const MAX_STRANGERS: usize = 128;
 const MAX_PORTS: usize = 16;
 /// The key under which the listener's sockets are watched.
 pub const LISTENER: u64 = u64::MAX;
-/// That of the timer, and the first of those of dials. Below them are the numbers of connections.
+/// The key of the timer.
 pub const TICK: u64 = LISTENER - 1;
+/// The key of the epoll set that watches full sockets.
+pub const ROOM: u64 = LISTENER - 2;
+/// The key of the descriptor that announces failed links.
+pub const FAILURES: u64 = LISTENER - 3;
+/// The first key of a dial. A lower key is the number of a connection.
 pub const DIALS: u64 = 1 << 32;
 /// The longest pause between keepalive probes that the kernel accepts.
 const MAX_PAUSE: Duration = Duration::from_secs(i16::MAX as u64);

@@ -5,12 +5,14 @@
 
 mod card;
 mod connect;
+mod delivery;
 mod dial;
 mod frame;
 mod hot;
 mod interface;
 mod listener;
 mod parting;
+mod room;
 mod silence;
 mod state;
 mod stream;

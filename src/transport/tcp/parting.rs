@@ -1,57 +1,156 @@
-//! The end of a link. Within a job that ends the job. Another job's process may simply have gone.
+//! The end of a link: a failure, or the exit of another job's process.
+//!
+//! Sending stops at once. The link is reported as lost only when all that the peer has sent has been read.
+
+use std::fmt::Display;
+use std::io::{self, Read};
+use std::net::Shutdown;
 
 use rustix::event::epoll;
+use rustix::io::Errno;
+use rustix::net::RecvFlags;
 
-use super::state::Tcp;
+use super::frame;
+use super::state::{Connection, Ending, Tcp};
 use crate::bootstrap::Rank;
-use crate::os;
+use crate::transport::interface::Event;
+
+/// The most unread bytes that a closing process discards from one socket.
+const MAX_DISCARD: u64 = 64 << 20;
 
 impl Tcp {
-    /// Returns only for a peer of another job. Packets for it are dropped from then on.
-    pub(super) fn lose(&mut self, peer: Rank, port: usize, cause: impl std::fmt::Display) {
-        if self.listener.book.abroad.is_none() {
-            self.fail(peer, port, cause);
-        }
-        log::debug!("the link to peer {peer} has ended: {cause}");
-        self.peers.entry(peer).or_default().is_lost = true;
+    /// Gives up the link to `peer`, without waiting for bytes that are still on their way.
+    pub(super) fn fail(&mut self, peer: Rank, port: usize, cause: impl Display) {
+        self.end_link(peer, port, Ending::Failed, cause);
     }
 
-    pub(super) fn is_lost(&self, peer: Rank) -> bool {
-        self.peers.get(&peer).is_some_and(|peer| peer.is_lost)
+    /// Ends the link to `peer` after `error` on one of its sockets. `cause` is the text for the user.
+    pub(super) fn fail_with(&mut self, peer: Rank, port: usize, error: Errno, cause: impl Display) {
+        let is_closed = matches!(error, Errno::CONNRESET | Errno::PIPE | Errno::CONNREFUSED);
+        let ending = if is_closed && self.is_inter_job() { Ending::ClosedByPeer } else { Ending::Failed };
+        self.end_link(peer, port, ending, cause);
     }
 
-    /// Whether `peer` has gone, and all that it has sent has been read.
-    pub fn has_left(&self, peer: Rank) -> bool {
-        self.is_lost(peer)
-            && self.connections.iter().all(|(_, it)| it.link.peer != peer || it.link.is_bell || it.is_over)
-    }
-
-    /// Whether bytes have yet to be acknowledged. Closing their socket might destroy them.
-    pub fn is_delivering(&self) -> bool {
-        let mut open = self.connections.iter().filter(|(_, it)| !it.is_over && !it.link.is_bell);
-        !self.flushing.is_empty() || open.any(|(_, it)| os::delivery(&it.link.socket).is_ok_and(|it| it.is_pending))
-    }
-
-    /// Closes all connections with a peer that has left. False if a write to it must end first.
-    pub fn forget(&mut self, peer: Rank) -> bool {
-        if self.writing.contains(&peer) {
-            return false;
-        }
-        self.cool();
-        let (watcher, reading) = (&*self.listener.watcher, &mut self.reading);
-        self.connections.retain(|number, it| {
-            if it.link.peer == peer {
-                let _ = epoll::delete(watcher, &it.link.socket);
-                reading.take_if(|reading| reading.0 == number);
-                self.ready.retain(|&key| key != number as u64);
-                self.unconfirmed.retain(|&other| other != number);
-            }
-            it.link.peer != peer
-        });
+    #[cold]
+    pub(super) fn end_link(&mut self, peer: Rank, port: usize, ending: Ending, cause: impl Display) {
+        self.failures.add_link(peer, format_args!("{} (tcp)", self.listener.ports[port].device), cause);
+        let known = &mut self.peers.entry(peer).or_default().ending;
+        *known = (*known).max(Some(ending));
         self.dials.retain(|&(other, _), _| other != peer);
-        self.flushing.retain(|&other| other != peer);
-        self.waking.remove(&peer);
-        self.peers.remove(&peer);
-        true
+        self.steps = self.steps.wrapping_add(1);
+    }
+
+    /// The next event on the way to reporting a failed link: its last packets, its pending write, and then the loss.
+    #[cold]
+    pub(super) fn report_failure(&mut self) -> Option<Event> {
+        if let Some(event) = self.failures.next_event() {
+            return Some(event);
+        }
+        // The peer's last packets may be on a connection that has not been accepted yet.
+        while self.accept() {}
+        if let Some(lost) = self.failures.take(None) {
+            return Some(Event::Lost(lost));
+        }
+        let waiting = self.failures.unreported_peers();
+        for &rank in &waiting {
+            while self.read_remainder(rank) {
+                if let Some(packet) = self.parse() {
+                    return Some(Event::Packet(packet));
+                }
+            }
+            if !self.is_drained(rank) {
+                continue;
+            }
+            self.close_connections(rank);
+            let mut lost = self.failures.take(Some(rank))?;
+            // A process that has never sent a byte may have closed its listener without having seen our connection.
+            let peer = self.peers.get_mut(&rank).expect("known");
+            lost.has_died = peer.ending == Some(Ending::ClosedByPeer) && peer.received > 0;
+            let writes = peer.direct.take().map(|(_, id)| id).into_iter().collect();
+            return self.failures.report(writes, lost);
+        }
+        // The sockets announce the rest of these. A link that has failed meanwhile needs another poll.
+        if self.failures.unreported_peers() == waiting {
+            self.failures.clear_event();
+        }
+        None
+    }
+
+    /// The data connections with `peer` that have not been read to their end.
+    fn open_connections(&self, peer: Rank) -> impl Iterator<Item = (usize, &Connection)> {
+        self.connections.iter().filter(move |(_, it)| it.link.peer == peer && !it.link.is_bell && !it.is_over)
+    }
+
+    /// Reads once from a peer whose link has ended. False if there was nothing.
+    fn read_remainder(&mut self, peer: Rank) -> bool {
+        // A peer that is alive after all then closes its side too, or can send no more.
+        let how = if self.peers[&peer].ending == Some(Ending::ClosedByPeer) { Shutdown::Write } else { Shutdown::Both };
+        let numbers: Vec<_> = self.open_connections(peer).map(|(number, _)| number).collect();
+        numbers.into_iter().any(|number| {
+            let _ = self.connections[number].link.socket.shutdown(how);
+            self.fill(number)
+        })
+    }
+
+    /// Whether no more packets can come from `peer`, given that its sockets have nothing to read now.
+    fn is_drained(&self, peer: Rank) -> bool {
+        // Such a connection waits for bytes that were lost with another.
+        let is_stuck =
+            |it: &Connection| it.held && rustix::net::recv(&it.link.socket, &mut [0], RecvFlags::PEEK).is_ok();
+        self.peers[&peer].ending != Some(Ending::ClosedByPeer)
+            || self.open_connections(peer).all(|(_, it)| is_stuck(it))
+    }
+
+    /// Closes all connections with `rank`, and drops what is queued for it.
+    pub(super) fn close_connections(&mut self, rank: Rank) {
+        self.cool();
+        self.flushing.retain(|&other| other != rank);
+        self.writing.retain(|&other| other != rank);
+        self.waking.remove(&rank);
+        self.unwatch_room();
+        self.connections.retain(|number, it| {
+            if it.link.peer != rank {
+                return true;
+            }
+            // Closing a socket does not end its watch while a forked child holds it too.
+            let watcher = if it.link.is_bell { &self.listener.watcher } else { &self.poller };
+            let _ = epoll::delete(&**watcher, &it.link.socket);
+            self.reading.take_if(|reading| reading.0 == number);
+            self.ready.retain(|&key| key != number as u64);
+            self.unconfirmed.retain(|&other| other != number);
+            false
+        });
+        let Some(peer) = self.peers.get_mut(&rank) else { return };
+        peer.data = None;
+        peer.bell = None;
+        peer.offered = None;
+        peer.unsent = Vec::new();
+    }
+
+    /// Whether the link to `peer` has been reported as lost.
+    pub fn has_left(&self, peer: Rank) -> bool {
+        self.failures.is_reported(peer)
+    }
+
+    /// Frees all that is held for `peer`. A new link to it is possible afterwards.
+    pub fn forget(&mut self, peer: Rank) {
+        self.close_connections(peer);
+        self.dials.retain(|&(other, _), _| other != peer);
+        if let Some((_, id)) = self.peers.remove(&peer).and_then(|peer| peer.direct) {
+            self.completed.push(id);
+        }
+        self.failures.forget(peer);
+    }
+
+    /// Tells each connected peer that this process ends in good order. Call it last, once nothing is being delivered.
+    pub fn say_goodbye(&mut self) {
+        while self.accept() {}
+        for rank in self.peers.keys().copied().collect::<Vec<_>>() {
+            self.notify(rank, frame::GOODBYE);
+        }
+        // Closing a socket that has unread bytes resets it, and then the kernel would not retransmit the goodbye.
+        for (_, it) in &self.connections {
+            let _ = io::copy(&mut (&it.link.socket).take(MAX_DISCARD), &mut io::sink());
+        }
     }
 }

@@ -46,8 +46,7 @@ impl Tcp {
             let Ok(delivery) = os::delivery(&link.socket) else { return false };
             if delivery.is_pending && delivery.unanswered >= UNANSWERED && delivery.silence >= self.listener.timeout {
                 let (seconds, peer, port) = (delivery.silence.as_secs(), link.peer, link.port);
-                let _ = link.socket.shutdown(std::net::Shutdown::Both);
-                self.lose(peer, port, format_args!("no answer for {seconds} s (MPIR_CVAR_LINK_TIMEOUT)"));
+                self.fail(peer, port, format_args!("no answer for {seconds} s (MPIR_CVAR_LINK_TIMEOUT)"));
                 return false;
             }
             self.connections[number].is_unconfirmed = delivery.is_pending;

@@ -10,13 +10,14 @@ use slab::Slab;
 use super::dial::Dial;
 use super::frame::{Decoder, MAX_PAYLOAD, PREFIX};
 use super::interface;
-use super::listener::{Admitted, LISTENER, Listener, TICK, watch};
-use crate::bootstrap::{self, Rank};
+use super::listener::{Admitted, FAILURES, LISTENER, Listener, ROOM, TICK, watch};
+use crate::bootstrap::Rank;
 use crate::config::Settings;
 use crate::error::{Context, Result};
 use crate::os::{Region, Scratch, Timer};
 use crate::transport::address::AddressBook;
 use crate::transport::device::Device;
+use crate::transport::failures::Failures;
 use crate::transport::interface::{Atomics, Attributes, WorkId};
 
 /// How much one call reads. It holds a partial frame and a whole one.
@@ -49,8 +50,23 @@ pub(super) struct Peer {
     pub queued: u64,
     pub received: u64,
     pub wanted: u64,
-    /// Whether it is of another job, and has gone.
-    pub is_lost: bool,
+    /// The value of `queued` when the peer was last asked to acknowledge at once.
+    pub ack_requested_at: u64,
+    /// The value of `queued` when the peer was last woken to read and acknowledge.
+    pub woken_at: u64,
+    /// Set once the link has ended.
+    pub ending: Option<Ending>,
+}
+
+/// How a link has ended. A later variant overrides an earlier one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Ending {
+    /// A process of another job has closed, reset or refused a connection. Bytes may still come on another.
+    ClosedByPeer,
+    /// This rank has given the link up.
+    Failed,
+    /// A process of another job has said that it ends in good order.
+    Goodbye,
 }
 
 pub struct Tcp {
@@ -58,6 +74,10 @@ pub struct Tcp {
     pub(super) listener: Listener,
     /// Watches the data connections, and the listener's watcher.
     pub(super) poller: Arc<OwnedFd>,
+    /// Watches the full sockets in `awaiting_room`, which maps a connection's number to its peer.
+    pub(super) room: OwnedFd,
+    pub(super) awaiting_room: FxHashMap<usize, Rank>,
+    pub(super) failures: Failures,
     pub(super) connections: Slab<Connection>,
     pub(super) peers: FxHashMap<Rank, Peer>,
     /// The connections that are being made, by peer and by whether they are doorbells.
@@ -110,6 +130,10 @@ impl Tcp {
         watch(&poller, &*listener.watcher, LISTENER).context("cannot watch sockets")?;
         let timer = Timer::new().context("cannot make a timer")?;
         watch(&poller, &timer, TICK).context("cannot watch a timer")?;
+        let room = epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?;
+        watch(&poller, &room, ROOM).context("cannot watch sockets")?;
+        let failures = Failures::new()?;
+        watch(&listener.watcher, &failures, FAILURES).context("cannot watch an eventfd")?;
         let attributes = Attributes {
             round_trip: crate::transport::interface::NETWORK_ROUND_TRIP,
             address: card.to_string().into(),
@@ -129,6 +153,9 @@ impl Tcp {
             traffic: vec![[0; 2]; listener.ports.len()],
             listener,
             poller,
+            room,
+            awaiting_room: FxHashMap::default(),
+            failures,
             connections: Slab::new(),
             peers: FxHashMap::default(),
             dials: FxHashMap::default(),
@@ -149,8 +176,8 @@ impl Tcp {
         })
     }
 
-    pub(super) fn fail(&self, peer: Rank, port: usize, cause: impl std::fmt::Display) -> ! {
-        let device = &self.listener.ports[port].device;
-        bootstrap::abort_for_link(peer, format_args!("{device} (tcp)"), cause)
+    /// Whether the peers are processes of other jobs.
+    pub(super) fn is_inter_job(&self) -> bool {
+        self.listener.book.abroad.is_some()
     }
 }

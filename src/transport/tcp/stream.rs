@@ -6,8 +6,9 @@ use rustix::event::epoll;
 use rustix::io::Errno;
 use rustix::net::RecvFlags;
 
+use super::frame;
 use super::listener::Admitted;
-use super::state::{Connection, READ, Tcp};
+use super::state::{Connection, Ending, READ, Tcp};
 use crate::bootstrap::Rank;
 use crate::os::{self, Region};
 use crate::transport::interface::WorkId;
@@ -21,8 +22,8 @@ impl Tcp {
             Ok(written) => written,
             Err(Errno::AGAIN | Errno::INTR) => 0,
             Err(cause) => {
-                self.lose(peer, port, cause);
-                return bytes.len();
+                self.fail_with(peer, port, cause, cause);
+                return 0;
             }
         };
         self.traffic[port][0] += written as u64;
@@ -33,9 +34,36 @@ impl Tcp {
         written
     }
 
-    /// Tells whether nothing is left unsent.
+    /// Sends a frame of notices, if `to` is connected and nothing else waits to go. Tells whether it did.
+    ///
+    /// A peer that has closed needs no notice, so that is no failure here.
+    pub(super) fn notify(&mut self, to: Rank, notices: u8) -> bool {
+        let peer = self.peers.get_mut(&to).expect("known");
+        if peer.ending.is_some() || peer.direct.is_some() || !peer.unsent.is_empty() {
+            return false;
+        }
+        let Some(number) = peer.data_connection() else { return false };
+        peer.unsent.extend(frame::notice(notices));
+        peer.queued += frame::PREFIX as u64;
+        let link = &self.connections[number].link;
+        match os::send_region(&link.socket, Region::of(&mut peer.unsent), false) {
+            Ok(written) => drop(peer.unsent.drain(..written)),
+            Err(Errno::PIPE | Errno::CONNRESET) => peer.unsent.clear(),
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            Err(cause) => self.fail(to, link.port, cause),
+        }
+        if !self.peers[&to].unsent.is_empty() {
+            self.flush_later(to);
+        }
+        true
+    }
+
+    /// Writes what is queued for `to`. True if nothing is left, or if the link has ended.
     pub(super) fn flush(&mut self, to: Rank) -> bool {
         let peer = self.peers.get_mut(&to).expect("connected");
+        if peer.ending.is_some() {
+            return true;
+        }
         let (mut unsent, number, more) =
             (std::mem::take(&mut peer.unsent), peer.data.expect("connected"), peer.direct.is_some());
         if !unsent.is_empty() {
@@ -50,6 +78,15 @@ impl Tcp {
     pub(super) fn flush_later(&mut self, to: Rank) {
         if !self.flushing.contains(&to) {
             self.flushing.push(to);
+        }
+    }
+
+    #[inline]
+    pub(super) fn flush_all(&mut self) {
+        if !self.flushing.is_empty() {
+            let mut flushing = std::mem::take(&mut self.flushing);
+            flushing.retain(|&peer| !self.flush(peer));
+            self.flushing = flushing;
         }
     }
 
@@ -73,7 +110,6 @@ impl Tcp {
         let len = match os::receive_region(&link.socket, decoder.direct.unwrap_or(buffer.after(kept))) {
             Ok(len @ 1..) => len,
             Err(Errno::AGAIN | Errno::INTR) => return false,
-            // The peer has finalized or died. In that case the launcher ends the job, and knows more about it.
             Ok(0) | Err(Errno::CONNRESET) => return self.stop_reading(number, None),
             Err(cause) => return self.stop_reading(number, Some(cause)),
         };
@@ -98,9 +134,13 @@ impl Tcp {
     #[cold]
     fn stop_reading(&mut self, number: usize, failure: Option<Errno>) -> bool {
         let Admitted { peer, port, .. } = self.connections[number].link;
-        if failure.is_some() || self.listener.book.abroad.is_some() {
-            self.lose(peer, port, failure.unwrap_or(Errno::CONNRESET));
-            self.waking.remove(&peer);
+        match failure {
+            Some(cause) => self.fail(peer, port, cause),
+            None if self.is_inter_job() => {
+                self.end_link(peer, port, Ending::ClosedByPeer, "it has closed the connection")
+            }
+            // A rank of this job has finalized or died. If it has died, the launcher ends the job, and knows more.
+            None => {}
         }
         self.cool();
         self.connections[number].is_over = true;
@@ -109,8 +149,8 @@ impl Tcp {
     }
 
     pub(super) fn parse(&mut self) -> Option<Packet<'static>> {
-        let (number, bytes) = self.reading.as_mut()?;
-        let Connection { link, decoder, .. } = &mut self.connections[*number];
+        let &mut (number, ref mut bytes) = self.reading.as_mut()?;
+        let Connection { link, decoder, .. } = &mut self.connections[number];
         let (from, port) = (link.peer, link.port);
         let exposed = |token| self.registered.get(token as usize).filter(|(peer, _)| *peer == from).map(|it| it.1);
         let parsed = decoder.parse(bytes, exposed);
@@ -118,16 +158,40 @@ impl Tcp {
             decoder.partial.clear();
         }
         self.reading.take_if(|(_, bytes)| bytes.is_empty());
-        parsed.unwrap_or_else(|error| self.fail(from, port, error)).map(|(header, payload)| Packet {
-            from,
-            header,
-            payload,
-        })
+        if decoder.notices != 0 {
+            self.handle_notices(number);
+        }
+        match parsed {
+            Ok(frame) => frame.map(|(header, payload)| Packet { from, header, payload }),
+            Err(error) => {
+                self.fail(from, port, error);
+                self.close_connections(from);
+                None
+            }
+        }
+    }
+
+    #[cold]
+    fn handle_notices(&mut self, number: usize) {
+        let Connection { link, decoder, .. } = &mut self.connections[number];
+        let (peer, port, notices) = (link.peer, link.port, std::mem::take(&mut decoder.notices));
+        if notices & frame::ACK_REQUEST != 0 {
+            // This sends the acknowledgement that the kernel has been delaying.
+            let _ = link.socket.set_tcp_quickack(true);
+        }
+        if notices & frame::GOODBYE != 0 {
+            self.end_link(peer, port, Ending::Goodbye, "it has finalized");
+        }
     }
 
     /// Goes on with the direct frame for `to`, and returns the id of its write if that is done.
+    ///
+    /// On a link that has ended, the write stays pending until the loss is reported.
     pub(super) fn push_direct(&mut self, to: Rank) -> Option<WorkId> {
         let peer = &self.peers[&to];
+        if peer.ending.is_some() {
+            return None;
+        }
         let ((mut rest, id), number) = peer.direct.zip(peer.data).expect("a write is under way");
         if self.flush(to) {
             rest = rest.after(self.put(number, rest, false));

@@ -1,7 +1,7 @@
 //! TCP as a transport. A write is a frame whose bytes go straight from and to memory, and a key is a number.
 
 use super::frame::{self, PREFIX};
-use super::listener::{LISTENER, TICK, ready_keys};
+use super::listener::{LISTENER, ROOM, TICK, ready_keys};
 use super::state::{Hot, Tcp};
 use crate::bootstrap::Rank;
 use crate::error::Result;
@@ -25,9 +25,12 @@ impl Transport for Tcp {
 
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
         if self.connection(to, false).is_none() {
-            return Post::done_if(self.is_lost(to));
+            return Post::done_if(self.failures.has_failed(to));
         }
         let peer = self.peers.get_mut(&to).expect("connected");
+        if peer.ending.is_some() {
+            return Post::Done;
+        }
         if peer.direct.is_some() || peer.unsent.len() >= MAX_UNSENT {
             return Post::NoRoom;
         }
@@ -49,10 +52,11 @@ impl Transport for Tcp {
 
     fn write(&mut self, Remote { peer: to, key, offset }: Remote, from: Region<'static>, id: WorkId) -> Post {
         let Some(token) = key.array().map(u32::from_le_bytes) else { return Post::Refused };
-        if self.is_lost(to) {
+        let connection = self.connection(to, false);
+        if self.failures.has_failed(to) {
             return Post::Refused;
         }
-        let peer = self.connection(to, false).and_then(|_| self.peers.get_mut(&to));
+        let peer = connection.and_then(|_| self.peers.get_mut(&to));
         let Some(peer) = peer.filter(|peer| peer.direct.is_none()) else { return Post::NoRoom };
         let before = peer.unsent.len();
         frame::announce(&mut peer.unsent, token, offset, from);
@@ -82,11 +86,12 @@ impl Transport for Tcp {
         if let Some(packet) = self.parse() {
             return Some(Event::Packet(packet));
         }
-        if !self.flushing.is_empty() {
-            let mut flushing = std::mem::take(&mut self.flushing);
-            flushing.retain(|&peer| !self.flush(peer));
-            self.flushing = flushing;
+        if self.failures.has_unreported()
+            && let Some(event) = self.report_failure()
+        {
+            return Some(event);
         }
+        self.flush_all();
         if let Some(id) = self.completed.pop() {
             return Some(Event::Completion(id));
         }
@@ -111,6 +116,8 @@ impl Transport for Tcp {
                 self.steps = self.steps.wrapping_add(1);
             } else if key == TICK {
                 self.tick();
+            } else if key == ROOM {
+                self.unwatch_room();
             } else if self.fill(key as usize)
                 && let Some(packet) = self.parse()
             {
@@ -124,18 +131,24 @@ impl Transport for Tcp {
 
     fn arm(&mut self) {
         self.cool();
+        self.flush_all();
+        self.watch_room();
     }
 
     fn wake(&mut self, peer: Rank) {
-        if let Some(bell) = self.connection(peer, true) {
-            self.ring(bell);
-        }
+        self.wake_peer(peer);
     }
 
     #[inline]
     fn status(&self) -> Status {
         let unsent = !self.flushing.is_empty();
-        Status { busy: unsent || !self.waking.is_empty() || self.reading.is_some(), unsent, steps: self.steps }
+        let has_events = self.reading.is_some() || !self.completed.is_empty();
+        Status {
+            busy: unsent || has_events || !self.waking.is_empty() || self.failures.has_unreported(),
+            needs_polling: has_events || self.has_unwatched_bytes(),
+            unsent,
+            steps: self.steps,
+        }
     }
 
     fn heard(&self, peer: Rank) -> u64 {

@@ -12,20 +12,45 @@ use crate::os::{self, Region};
 const REPEAT: Duration = Duration::from_millis(5);
 
 impl Verbs {
+    /// The state of a peer that is known.
     pub(super) fn peer(&mut self, rank: Rank) -> &mut Peer {
-        if !self.peers.contains_key(&rank) {
-            let card = self.check(rank, card(&self.book, rank));
-            let destination = self.check(rank, self.nic.destination(card.address, card.hello_pair));
-            let pair = self.nic.queue_pair(true, self.packets.completions, self.packets.receives, DEPTH + 2 * POSTS);
-            let pair = self.check(rank, pair.map_err(|cause| format!("{cause} ({})", locked_memory_limit())));
-            let (connected, ready, in_flight, sent, received, wanted, hellos, posts) = Default::default();
-            self.by_pair.insert(pair.number, rank);
-            self.peers.insert(
-                rank,
-                Peer { card, destination, pair, connected, ready, in_flight, sent, received, wanted, hellos, posts },
-            );
+        self.peers.get_mut(&rank).expect("known")
+    }
+
+    /// Makes the peer's queue pair on first use. False if its link has failed.
+    fn ensure_peer(&mut self, rank: Rank) -> bool {
+        if !self.has_failed(rank) && !self.peers.contains_key(&rank) {
+            match self.new_peer(rank) {
+                Ok(peer) => {
+                    self.by_pair.insert(peer.pair.number, rank);
+                    self.peers.insert(rank, peer);
+                }
+                Err(cause) => self.fail(rank, cause),
+            }
         }
-        self.peers.get_mut(&rank).expect("present")
+        !self.has_failed(rank)
+    }
+
+    #[cold]
+    fn new_peer(&self, rank: Rank) -> Result<Peer, String> {
+        let card = card(&self.book, rank).map_err(|error| error.to_string())?;
+        let destination = self.nic.destination(card.address, card.hello_pair).map_err(|cause| cause.to_string())?;
+        let pair = self.nic.queue_pair(true, self.packets.completions, self.packets.receives, DEPTH + 2 * POSTS);
+        Ok(Peer {
+            card,
+            destination,
+            pair: pair.map_err(|cause| format!("{cause} ({})", locked_memory_limit()))?,
+            connected: false,
+            ready: false,
+            is_disconnected: false,
+            in_flight: 0,
+            sent: 0,
+            received: 0,
+            wanted: 0,
+            woken_at: 0,
+            hellos: 0,
+            posts: 0,
+        })
     }
 
     /// Sends the latest hello, or the answer to one. One that finds no buffer is as good as lost, and is repeated.
@@ -45,21 +70,30 @@ impl Verbs {
         let sent = self.hellos.send(self.hello_pair, work, size_of::<Hello>(), |into| {
             into.write(hello.map(u64::to_le_bytes).as_flattened())
         });
-        self.check(to, sent);
+        if let Err(cause) = sent {
+            self.fail(to, cause);
+        }
     }
 
     fn hear(&mut self, bytes: Region) {
         let Some((from, [pair, flags, sent, number])) = open(bytes, self.secret, self.book.hosts.size()) else {
             return;
         };
+        if !self.ensure_peer(from) {
+            return;
+        }
         let peer = self.peer(from);
         (peer.ready, peer.wanted) = (peer.ready || flags & CONNECTED != 0, peer.wanted.max(sent));
         let (behind, is_latest, own, address) =
             (peer.received < peer.wanted, number == peer.hellos, peer.pair, peer.card.address);
-        if !std::mem::replace(&mut peer.connected, true) {
-            self.check(from, self.nic.connect(own, address, pair as u32));
+        if !std::mem::replace(&mut peer.connected, true)
+            && let Err(cause) = self.nic.connect(own, address, pair as u32)
+        {
+            return self.fail(from, cause);
         }
-        self.waking.extend(behind.then_some(from));
+        if behind {
+            self.waking.insert(from);
+        }
         if flags & ANSWER == 0 {
             self.say_hello(from, Some(number));
         } else if is_latest {
@@ -75,7 +109,9 @@ impl Verbs {
                 if completion.failure.is_none() {
                     self.hear(self.hellos.buffer(buffer).part(0, completion.len));
                 }
-                self.check(self.book.rank, self.hellos.repost(buffer));
+                if let Err(cause) = self.hellos.repost(buffer) {
+                    self.fail_port(cause);
+                }
             } else {
                 self.hellos.sent(buffer);
             }
@@ -91,16 +127,18 @@ impl Verbs {
             .map(|(peer, sent)| (*peer, sent.0))
             .collect();
         for (peer, first) in due {
-            let gone = self.peers[&peer].card.has_helper && !limit.is_zero() && now - first > limit;
-            self.check(peer, if gone { Err("it does not answer") } else { Ok(()) });
+            if self.peers[&peer].card.has_helper && !limit.is_zero() && now - first > limit {
+                self.fail(peer, "it does not answer");
+                continue;
+            }
             self.unanswered.insert(peer, (first, now));
             self.say_hello(peer, None);
         }
     }
 
-    /// Whether `to` can be sent to. If not, connecting is under way.
+    /// Whether `to` can be sent to. If not, connecting is under way, or the link has failed.
     pub(super) fn is_ready(&mut self, to: Rank) -> bool {
-        let ready = self.peer(to).ready;
+        let ready = !self.has_failed(to) && self.peers.get(&to).is_some_and(|peer| peer.ready);
         if !ready && !self.unanswered.contains_key(&to) {
             self.greet(to);
         }
@@ -109,8 +147,12 @@ impl Verbs {
 
     /// Sends a new hello, which connects if need be, and wakes the helper.
     pub(super) fn greet(&mut self, peer: Rank) {
-        let now = os::now();
-        self.peer(peer).hellos += 1;
+        if !self.ensure_peer(peer) {
+            return;
+        }
+        let (now, state) = (os::now(), self.peer(peer));
+        state.hellos += 1;
+        state.woken_at = state.sent;
         self.unanswered.entry(peer).or_insert((now, now));
         self.say_hello(peer, None);
     }

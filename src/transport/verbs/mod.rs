@@ -1,6 +1,7 @@
 //! Packets over RDMA verbs: a reliable connection for each peer, made on first use, and one shared receive queue.
 
 mod card;
+mod failure;
 mod hello;
 mod nic;
 mod pool;

@@ -321,6 +321,11 @@ impl QueuePair {
         })
     }
 
+    /// Enters the error state. Each outstanding work request then completes with an error.
+    pub fn disconnect(&self) -> io::Result<()> {
+        self.enter(ibv_qp_state::IBV_QPS_ERR, ibv_qp_attr_mask(0), |_| ())
+    }
+
     pub fn post(&self, id: u64, work: Work, bytes: Region<'static>, memory: &Registration) -> io::Result<()> {
         let mut entry = memory.entry(bytes);
         // SAFETY: zeros are a valid work request.

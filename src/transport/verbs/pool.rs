@@ -50,7 +50,11 @@ impl Pool {
         let Some(number) = self.take() else { return Ok(false) };
         let bytes = self.buffer(number).part(0, len);
         fill(bytes);
-        pair.post(number as u64, work, bytes, &self.registration).map(|()| true)
+        let posted = pair.post(number as u64, work, bytes, &self.registration);
+        if posted.is_err() {
+            self.sent(number);
+        }
+        posted.map(|()| true)
     }
 
     /// A buffer for sending, until [`Self::sent`].

@@ -2,6 +2,8 @@
 //!
 //! A rank's nth port talks to its peer's nth. An address and a key hold those of the ports one after the other.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -17,6 +19,7 @@ use crate::error::{Context, Result};
 use crate::os::Region;
 use crate::transport::address::AddressBook;
 use crate::transport::device::Device;
+use crate::transport::failures::Failures;
 use crate::transport::interface::{
     Atomic, Atomics, Attributes, Event, Key, Post, Remote, Rights, Status, Transport, WorkId,
 };
@@ -30,6 +33,7 @@ const SEPARATOR: u8 = b'/';
 pub struct Rails {
     rails: Vec<Verbs>,
     attributes: Attributes,
+    failures: Rc<RefCell<Failures>>,
     /// For each post that is striped, how many parts will complete before its last.
     parts: FxHashMap<WorkId, usize>,
 }
@@ -41,15 +45,23 @@ impl Rails {
         names.truncate(if settings.net_devices.negated { 1 } else { usize::MAX });
         // Ports with different names may be on different fabrics, so all ranks take them in one order.
         names.sort();
+        let failures = Rc::new(RefCell::new(Failures::new()?));
         let open = |(at, name)| {
             let whole = book.lookup.clone();
             let lookup =
                 move |peer| Ok(whole(peer)?.split(|&byte| byte == SEPARATOR).nth(at).unwrap_or_default().into());
-            Verbs::open(AddressBook { lookup: Arc::new(lookup), ..book.clone() }, settings, name, at == 0)
+            Verbs::open(
+                AddressBook { lookup: Arc::new(lookup), ..book.clone() },
+                settings,
+                name,
+                at == 0,
+                failures.clone(),
+            )
         };
         let rails = names.into_iter().take(MOST_RAILS).enumerate().map(open).collect::<Result<Vec<_>>>()?;
         let doorbell = |whose: usize| {
             let any = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+            epoll::add(&any, &*failures.borrow(), epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
             for doorbells in rails.iter().filter_map(|rail| rail.attributes.doorbells.as_ref()) {
                 epoll::add(&any, &doorbells[whose], epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
             }
@@ -58,7 +70,46 @@ impl Rails {
         let doorbells = Some([doorbell(0).context("verbs")?, doorbell(1).context("verbs")?]);
         let address = rails.iter().map(|rail| &rail.attributes.address[..]).collect::<Vec<_>>().join(&SEPARATOR);
         let attributes = Attributes { address, doorbells, lookout: None, ..rails[0].attributes };
-        Ok(Self { rails, attributes, parts: FxHashMap::default() })
+        Ok(Self { rails, attributes, failures, parts: FxHashMap::default() })
+    }
+
+    /// Whether packets that `send` has taken could be lost if this process exited now.
+    pub fn is_delivering(&mut self) -> bool {
+        self.rails[0].is_delivering()
+    }
+
+    /// Counts the completion of one stripe of a post. True if it was the last.
+    fn complete_stripe(&mut self, id: WorkId) -> bool {
+        let Some(left) = self.parts.remove(&id) else { return true };
+        if left > 1 {
+            self.parts.insert(id, left - 1);
+        }
+        false
+    }
+
+    /// The next event on the way to reporting a failed link. Call it when the completion queues are empty.
+    #[cold]
+    fn report_failure(&mut self) -> Option<Event> {
+        if let Some(lost) = self.failures.borrow_mut().take(None) {
+            return Some(Event::Lost(lost));
+        }
+        let peers = self.failures.borrow().unreported_peers();
+        for peer in peers {
+            let mut is_flushed = true;
+            for rail in &mut self.rails {
+                is_flushed &= rail.disconnect(peer);
+            }
+            if !is_flushed {
+                continue;
+            }
+            let mut posts: Vec<_> = self.rails.iter_mut().flat_map(|rail| rail.take_flushed(peer)).collect();
+            posts.retain(|&id| self.complete_stripe(id));
+            let mut failures = self.failures.borrow_mut();
+            let lost = failures.take(Some(peer))?;
+            return failures.report(posts, lost);
+        }
+        self.failures.borrow().clear_event();
+        None
     }
 
     fn post(&mut self, remote: Remote, work: impl Fn(Target) -> Work, local: Region<'static>, id: WorkId) -> Post {
@@ -70,7 +121,7 @@ impl Rails {
         };
         // Asking starts to connect, so all are asked.
         if rails.iter_mut().map(|rail| rail.has_room(to)).filter(|has_room| !has_room).count() > 0 {
-            return Post::NoRoom;
+            return if self.failures.borrow().has_failed(to) { Post::Refused } else { Post::NoRoom };
         }
         let stage = |(at, (rail, target)): (usize, (&mut Verbs, Target))| {
             let [start, end] = [at, at + 1].map(|cut| local.len() * cut / count);
@@ -131,14 +182,19 @@ impl Transport for Rails {
 
     /// The first port comes last, since it may never run out of packets.
     fn poll(&mut self) -> Option<Event> {
-        for rail in self.rails.iter_mut().rev() {
-            while let Some(event) = rail.poll() {
-                let Event::Completion(id) = event else { return Some(event) };
-                let Some(left) = self.parts.remove(&id) else { return Some(event) };
-                self.parts.extend((left > 1).then_some((id, left - 1)));
+        if let Some(event) = self.failures.borrow_mut().next_event() {
+            return Some(event);
+        }
+        for rail in (0..self.rails.len()).rev() {
+            while let Some(event) = self.rails[rail].poll() {
+                match event {
+                    Event::Completion(id) if !self.complete_stripe(id) => {}
+                    event => return Some(event),
+                }
             }
         }
-        None
+        let has_failure = self.failures.borrow().has_unreported();
+        if has_failure { self.report_failure() } else { None }
     }
 
     fn release(&mut self) {
@@ -155,8 +211,16 @@ impl Transport for Rails {
 
     #[inline]
     fn status(&self) -> Status {
-        let busy = self.rails.iter().any(|rail| !(rail.unanswered.is_empty() && rail.waking.is_empty()));
-        Status { busy, unsent: false, steps: self.rails.iter().fold(0, |sum, rail| rail.steps.wrapping_add(sum)) }
+        // Every work request is signalled, so a completion channel announces all but the time to repeat a hello.
+        let needs_polling =
+            self.rails.iter().any(|rail| !rail.unanswered.is_empty()) || self.failures.borrow().has_unreported();
+        let busy = needs_polling || !self.rails[0].waking.is_empty();
+        Status {
+            busy,
+            needs_polling,
+            unsent: false,
+            steps: self.rails.iter().fold(0, |sum, rail| rail.steps.wrapping_add(sum)),
+        }
     }
 
     fn heard(&self, peer: Rank) -> u64 {

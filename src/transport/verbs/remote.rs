@@ -53,9 +53,14 @@ impl Verbs {
             }),
             _ => pair.post(number, work, bytes, registration),
         };
-        self.check(to, posted);
         self.peer(to).posts += 1;
         self.posts.insert(id, staging);
+        if let Err(cause) = posted {
+            self.fail(to, cause);
+            self.end_post(to, id);
+            self.flushed.push((to, id));
+            return;
+        }
         self.traffic[usize::from(!matches!(work, Work::Write(_)))] += local.len() as u64;
     }
 

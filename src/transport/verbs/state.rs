@@ -1,6 +1,8 @@
 //! Opening a port, and what a rank knows of its peers there.
 
+use std::cell::RefCell;
 use std::io;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,12 +13,12 @@ use super::card::{Card, Hello};
 use super::nic::{DATAGRAM_PREFIX, Destination, Nic, QueuePair, Registration};
 use super::pool::Pool;
 use super::port::ports;
-
-use crate::bootstrap::{self, Rank};
+use crate::bootstrap::Rank;
 use crate::config::Settings;
 use crate::error::{Context, Result};
 use crate::os::{self, Region};
 use crate::transport::address::AddressBook;
+use crate::transport::failures::Failures;
 use crate::transport::interface::{Attributes, Key, WorkId};
 use crate::transport::packet::{Header, MIN_PAYLOAD};
 
@@ -43,10 +45,14 @@ pub(super) struct Peer {
     /// Whether this rank's pair is connected, and whether the peer's is known to be.
     pub connected: bool,
     pub ready: bool,
+    /// Whether the queue pair has been put in the error state.
+    pub is_disconnected: bool,
     pub in_flight: usize,
     pub sent: u64,
     pub received: u64,
     pub wanted: u64,
+    /// The value of `sent` when the peer was last woken.
+    pub woken_at: u64,
     pub hellos: u64,
     pub posts: usize,
 }
@@ -68,6 +74,10 @@ pub struct Verbs {
     pub(super) registered: FxHashMap<Key, Registration>,
     /// The local memory of what is in flight.
     pub(super) posts: FxHashMap<WorkId, Staging>,
+    /// All ports share it, since a link that fails on one is given up on all.
+    pub(super) failures: Rc<RefCell<Failures>>,
+    /// The ended posts of failed links. They have no data, so their completions are held back until the loss is reported.
+    pub(super) flushed: Vec<(Rank, WorkId)>,
     /// Where the reads behind writes put their byte.
     pub(super) sink: Region<'static>,
     pub(super) in_hand: Option<usize>,
@@ -98,6 +108,7 @@ impl Verbs {
         settings: &'static Settings,
         name: String,
         has_packets: bool,
+        failures: Rc<RefCell<Failures>>,
     ) -> Result<Self> {
         let port = ports().context("verbs")?.into_iter().find(|port| port.facts.name == name).expect("listed");
         let path = port.facts.path(settings).context(&name)?;
@@ -163,16 +174,14 @@ impl Verbs {
             waking: FxHashSet::default(),
             registered: FxHashMap::default(),
             posts: FxHashMap::default(),
+            failures,
+            flushed: Vec::new(),
             in_hand: None,
             warned: false,
             steps: 0,
             traffic: [0; 2],
             settings,
         })
-    }
-
-    pub(super) fn check<T>(&self, peer: Rank, result: Result<T, impl std::fmt::Display>) -> T {
-        result.unwrap_or_else(|cause| bootstrap::abort_for_link(peer, format_args!("{} (verbs)", self.name), cause))
     }
 }
 
