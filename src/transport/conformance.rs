@@ -1,19 +1,23 @@
-//! What the trait promises, checked of each transport on a rank's link to itself.
+//! What the trait promises. This file checks each transport on a rank's link to itself, and its modules check the
+//! networks between two ranks.
+
+mod pair;
+mod tcp;
+mod waking;
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::address::AddressBook;
-
 use super::interface::{Atomic, Atomics, Event, Key, Post, Remote, Rights, Transport, WorkId};
 use super::links::Links;
+use super::network::{Driver, Network};
 use super::ofi::{self, Ofi};
 use super::packet::{Numbered, Payload};
 use super::sim;
-use super::tcp::{self, Tcp};
+use super::tcp::{LOOPBACK, Tcp, devices};
 use crate::bootstrap::{Job, Places};
 use crate::config::Settings;
-use crate::error::Result;
 use crate::os::Scratch;
 
 /// More than a socket takes at once.
@@ -107,7 +111,9 @@ pub fn check(transport: &mut dyn Transport) {
     let (remote, into) = (Remote { peer: 0, key: key.as_ref().unwrap_or(&foreign), offset: 3 }, filled(&[0; 70_000]));
     assert_eq!(link.finish(|it, id| it.read(remote, into.region(), id)), reads);
     assert_eq!(into.region().to_vec() == pattern(long)[3..70_003], reads);
-    key.inspect(|key| link.transport.deregister(key));
+    if let Some(key) = &key {
+        link.transport.deregister(key);
+    }
 
     let [words, fetched] = [&[5, 40][..], &[0]].map(|words| &*crate::os::keep(Scratch::from_words(words).unwrap()));
     let key = link.transport.register(words.region(), Rights::Window);
@@ -119,21 +125,31 @@ pub fn check(transport: &mut dyn Transport) {
         let expected = if atomics == Atomics::None { (vec![0], vec![5, 40]) } else { (vec![old], vec![5, new]) };
         assert_eq!((fetched.region().to_words(), words.region().to_words()), expected);
     }
-    key.inspect(|key| link.transport.deregister(key));
+    if let Some(key) = &key {
+        link.transport.deregister(key);
+    }
 }
 
 fn settings() -> &'static Settings {
     Box::leak(Box::new(Settings::read(&[]).unwrap()))
 }
 
-fn check_network<T: Transport>(open: impl FnOnce(AddressBook) -> Result<T>) {
+fn check_network(open: &dyn Fn(AddressBook) -> Driver) {
     let address = Arc::new(OnceLock::<Vec<u8>>::new());
     let published = address.clone();
     let lookup = Arc::new(move |_| Ok(published.get().unwrap().clone()));
-    let mut transport = open(AddressBook { rank: 0, hosts: Places::new(&[0]), abroad: None, lookup }).unwrap();
+    let mut network = Network::new(open(AddressBook { rank: 0, hosts: Places::new(&[0]), abroad: None, lookup }));
+    let transport = network.transport();
     address.set(transport.attributes().address.clone()).unwrap();
-    check(&mut transport);
+    check(transport);
     assert!(transport.heard(0) > 0 && transport.traffic().iter().map(|device| device.1).sum::<u64>() > LONG as u64);
+    waking::check(open);
+}
+
+fn open_tcp(book: AddressBook) -> Driver {
+    let mut devices = devices().unwrap();
+    devices.retain(|device| device.name == LOOPBACK);
+    Driver::Tcp(Tcp::open(book, settings(), &devices).unwrap().into())
 }
 
 #[test]
@@ -154,9 +170,7 @@ fn sim_conforms() {
 
 #[test]
 fn tcp_conforms() {
-    let mut devices = tcp::devices().unwrap();
-    devices.retain(|device| device.name == tcp::LOOPBACK);
-    check_network(|book| Tcp::open(book, settings(), &devices));
+    check_network(&open_tcp);
 }
 
 #[test]
@@ -164,7 +178,10 @@ fn tcp_conforms() {
 fn ofi_conforms() {
     let wish =
         ofi::Wish { takes_any: true, is_one_host: true, allows_device: &|name| name == "lo", numa_node: 0, place: 0 };
-    check_network(|book| Ofi::open(book, settings(), ofi::choose(ofi::load(2).unwrap(), &wish).unwrap(), &[0; 16]));
+    check_network(&|book| {
+        let offer = ofi::choose(ofi::load(3).unwrap(), &wish).unwrap();
+        Driver::Ofi(Ofi::open(book, settings(), offer, &[0; 16]).unwrap().into())
+    });
 }
 
 #[test]
@@ -172,7 +189,8 @@ fn ofi_conforms() {
 #[ignore = "`make test-verbs` runs it in a guest that has an RDMA device"]
 fn verbs_conforms() {
     for named in ["all", "rxe0,rxe1"] {
-        let settings = Box::leak(Box::new(Settings::read(&[("UCX_NET_DEVICES".into(), named.into())]).unwrap()));
-        check_network(|book| super::verbs::Rails::open(book, settings, &super::verbs::devices(settings).unwrap()));
+        let settings = &*Box::leak(Box::new(Settings::read(&[("UCX_NET_DEVICES".into(), named.into())]).unwrap()));
+        let devices = super::verbs::devices(settings).unwrap();
+        check_network(&|book| Driver::Verbs(super::verbs::Rails::open(book, settings, &devices).unwrap().into()));
     }
 }
