@@ -2,12 +2,14 @@
 //! networks between two ranks.
 
 mod pair;
+mod setup;
 mod tcp;
 mod waking;
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use self::setup::{LONG, filled, open_tcp, settings};
 use super::address::AddressBook;
 use super::interface::{Atomic, Atomics, Event, Key, Post, Remote, Rights, Transport, WorkId};
 use super::links::Links;
@@ -15,13 +17,8 @@ use super::network::{Driver, Network};
 use super::ofi::{self, Ofi};
 use super::packet::{Numbered, Payload};
 use super::sim;
-use super::tcp::{LOOPBACK, Tcp, devices};
 use crate::bootstrap::{Job, Places};
-use crate::config::Settings;
 use crate::os::Scratch;
-
-/// More than a socket takes at once.
-const LONG: usize = 12 << 20;
 
 struct Loop<'a> {
     transport: &'a mut dyn Transport,
@@ -76,12 +73,6 @@ fn pattern(len: usize) -> Vec<u8> {
     period.repeat(len / 251 + 1)[..len].to_vec()
 }
 
-fn filled(bytes: &[u8]) -> &'static Scratch {
-    let memory = crate::os::keep(Scratch::new(bytes.len()).unwrap());
-    memory.region().write(bytes);
-    memory
-}
-
 pub fn check(transport: &mut dyn Transport) {
     let attributes = transport.attributes();
     let (most, reads, windows, atomics) =
@@ -130,10 +121,6 @@ pub fn check(transport: &mut dyn Transport) {
     }
 }
 
-fn settings() -> &'static Settings {
-    Box::leak(Box::new(Settings::read(&[]).unwrap()))
-}
-
 fn check_network(open: &dyn Fn(AddressBook) -> Driver) {
     let address = Arc::new(OnceLock::<Vec<u8>>::new());
     let published = address.clone();
@@ -144,12 +131,6 @@ fn check_network(open: &dyn Fn(AddressBook) -> Driver) {
     check(transport);
     assert!(transport.heard(0) > 0 && transport.traffic().iter().map(|device| device.1).sum::<u64>() > LONG as u64);
     waking::check(open);
-}
-
-fn open_tcp(book: AddressBook) -> Driver {
-    let mut devices = devices().unwrap();
-    devices.retain(|device| device.name == LOOPBACK);
-    Driver::Tcp(Tcp::open(book, settings(), &devices).unwrap().into())
 }
 
 #[test]
@@ -189,7 +170,8 @@ fn ofi_conforms() {
 #[ignore = "`make test-verbs` runs it in a guest that has an RDMA device"]
 fn verbs_conforms() {
     for named in ["all", "rxe0,rxe1"] {
-        let settings = &*Box::leak(Box::new(Settings::read(&[("UCX_NET_DEVICES".into(), named.into())]).unwrap()));
+        let settings =
+            &*Box::leak(Box::new(crate::config::Settings::read(&[("UCX_NET_DEVICES".into(), named.into())]).unwrap()));
         let devices = super::verbs::devices(settings).unwrap();
         check_network(&|book| Driver::Verbs(super::verbs::Rails::open(book, settings, &devices).unwrap().into()));
     }

@@ -1,7 +1,7 @@
 //! What only TCP promises: it needs no polling, and it tells how a peer has gone.
 
 use super::pair::{PROGRESS_THREAD, Seen, Side, WAITER, between_jobs, connected, packets, pass, until, within_job};
-use super::{LONG, filled, open_tcp};
+use super::setup::{LONG, filled, open_tcp};
 use crate::transport::interface::{Post, Remote, Rights, WorkId};
 use crate::transport::network::{Driver, Work};
 use crate::transport::packet::{Numbered, Payload};

@@ -1,15 +1,17 @@
 //! What every network promises between two ranks: arming, waking, delivery and failed links.
 
-use super::filled;
-use super::pair::{PROGRESS_THREAD, Seen, Side, UNREACHABLE, WAITER, connected, packets, until, within_job};
+use super::pair::{PROGRESS_THREAD, Seen, Side, UNREACHABLE, WAITER, connected, packets, pass, until, within_job};
+use super::setup::filled;
 use crate::transport::address::AddressBook;
 use crate::transport::interface::{Post, Remote, Rights, WorkId};
 use crate::transport::network::Driver;
 
 pub fn check(open: &dyn Fn(AddressBook) -> Driver) {
     let [mut one, mut other] = connected(within_job(open));
-    a_packet_wakes_the_waiter(&mut one, &mut other);
-    wake_reaches_the_progress_thread(&mut one, &mut other);
+    if one.network.doorbells().is_some() {
+        a_packet_wakes_the_waiter(&mut one, &mut other);
+        wake_reaches_the_progress_thread(&mut one, &mut other);
+    }
     room_is_announced_or_polled_for(&mut one, &mut other);
     assert_eq!(other.seen, packets(one.sent));
     a_failure_in_a_send_is_reported_once(&mut one, &mut other);
@@ -21,10 +23,15 @@ pub fn check(open: &dyn Fn(AddressBook) -> Driver) {
 }
 
 /// Polls both until `sleeper` is armed, needs no polling, and has two silent descriptors.
+/// A network without descriptors must ask to be polled instead.
 fn fall_asleep(sleeper: &mut Side, other: &mut Side) {
     until("an idle rank can sleep", || {
         other.poll();
         sleeper.arm();
+        if sleeper.network.doorbells().is_none() {
+            assert!(sleeper.network.needs_polling());
+            return !sleeper.network.is_busy();
+        }
         !sleeper.network.needs_polling() && !sleeper.is_woken(WAITER, 20) && !sleeper.is_woken(PROGRESS_THREAD, 0)
     });
 }
@@ -32,7 +39,7 @@ fn fall_asleep(sleeper: &mut Side, other: &mut Side) {
 fn a_packet_wakes_the_waiter(sender: &mut Side, sleeper: &mut Side) {
     // More than TCP reads in a row before it stops watching a connection.
     for _ in 0..100 {
-        super::pair::pass(sender, sleeper);
+        pass(sender, sleeper);
     }
     for _ in 0..3 {
         fall_asleep(sleeper, sender);
@@ -92,7 +99,7 @@ fn a_failure_in_a_send_is_reported_once(side: &mut Side, other: &mut Side) {
     assert!(cause.starts_with("the link to rank 2 over ") && cause.ends_with("published a malformed address"));
     side.peer = peer;
     side.sent = sent;
-    super::pair::pass(side, other);
+    pass(side, other);
 }
 
 fn a_failed_read_completes_before_the_loss(reader: &mut Side, owner: &mut Side) {

@@ -26,6 +26,12 @@ macro_rules! call {
 
 const NONE: *mut c_void = null_mut();
 
+/// False for providers whose `fi_trywait` succeeds and does nothing, so that their descriptor stays readable for ever.
+/// That is `net` of libfabric 1.17, and `tcp` of early 1.18 releases, which took over its code.
+fn has_trywait(provider: &str, version: u32) -> bool {
+    !matches!(provider, "net" | "tcp") || version >= 1 << 16 | 19
+}
+
 /// What the provider may use until a post completes.
 #[repr(C)]
 struct Context {
@@ -122,8 +128,10 @@ impl<T> Endpoint<T> {
                 let mut wanted = fi_cq_attr { size: depth, format: FI_CQ_FORMAT_MSG, wait_obj, ..zeroed() };
                 check("fi_cq_open", call!(self.domain, ops.cq_open, &mut wanted, &mut self.completions, NONE))
             };
-            let can_wait =
-                open_queue(FI_WAIT_FD).map(|()| true).or_else(|_| open_queue(FI_WAIT_NONE).map(|()| false))?;
+            let can_wait = has_trywait(&self.offer.provider, library.version) && open_queue(FI_WAIT_FD).is_ok();
+            if !can_wait {
+                open_queue(FI_WAIT_NONE)?;
+            }
             check("fi_endpoint", call!(self.domain, ops.endpoint, info, &mut self.endpoint, NONE))?;
             check("fi_ep_bind", call!(self.endpoint, fid.bind, self.addresses.cast(), 0))?;
             check("fi_ep_bind", call!(self.endpoint, fid.bind, self.completions.cast(), FI_SEND | FI_RECV))?;
@@ -377,4 +385,10 @@ impl<T> Drop for Endpoint<T> {
             }
         }
     }
+}
+
+#[test]
+fn only_old_socket_providers_lack_trywait() {
+    let cases = [("net", 17), ("tcp", 18), ("tcp;ofi_rxm", 17), ("tcp", 19), ("cxi", 17)];
+    assert_eq!(cases.map(|(name, minor)| has_trywait(name, 1 << 16 | minor)), [false, false, true, true, true]);
 }
