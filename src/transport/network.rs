@@ -184,7 +184,9 @@ impl Network {
         if let Work::Access(peer) = std::mem::replace(&mut self.work[id as usize], Work::Complete) {
             self.work.remove(id as usize);
             let left = self.accesses.remove(&peer).expect("counted") - 1;
-            self.accesses.extend((left > 0).then_some((peer, left)));
+            if left > 0 {
+                self.accesses.insert(peer, left);
+            }
         }
     }
 }

@@ -114,7 +114,11 @@ pub(super) fn open_abroad(job: &Job, peers: &Arc<Peers>, settings: &'static Sett
 /// Every rank calls it, for it holds a barrier.
 pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
     let transports = &settings.transports;
-    let warn = |message: String| (job.rank == 0).then(|| bootstrap::say(message));
+    let warn = |message: String| {
+        if job.rank == 0 {
+            bootstrap::say(message);
+        }
+    };
     for name in unknown_transports(transports) {
         warn(format!("UCX_TLS={transports} names the unknown transport {name}, which is ignored"));
     }
@@ -186,7 +190,9 @@ fn open_libfabric(job: &Job, settings: &'static Settings) -> Result<Option<(&'st
     let library = match ofi::load(job.hosts.size()) {
         Ok(library) => library,
         Err(why) => {
-            (job.rank == 0).then(|| bootstrap::say(format_args!("{why}, so this job does without libfabric")));
+            if job.rank == 0 {
+                bootstrap::say(format_args!("{why}, so this job does without libfabric"));
+            }
             return Ok(None);
         }
     };

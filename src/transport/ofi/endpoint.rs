@@ -96,20 +96,18 @@ pub struct Endpoint<T> {
 impl<T> Endpoint<T> {
     /// At most `depth` posts are pending at once.
     pub fn open(offer: Offer, peers: usize, depth: usize) -> Result<Self, String> {
-        let (registered, pending, free, completed) = Default::default();
-        let (fabric, domain, addresses, completions, endpoint, doorbell) = Default::default();
         let mut it = Self {
             offer,
-            fabric,
-            domain,
-            addresses,
-            completions,
-            endpoint,
-            doorbell,
-            registered,
-            pending,
-            free,
-            completed,
+            fabric: null_mut(),
+            domain: null_mut(),
+            addresses: null_mut(),
+            completions: null_mut(),
+            endpoint: null_mut(),
+            doorbell: None,
+            registered: Slab::new(),
+            pending: Slab::new(),
+            free: Vec::new(),
+            completed: VecDeque::new(),
         };
         os::foreign::as_guest(|| it.set_up(peers, depth)).map(|()| it)
     }
@@ -261,7 +259,8 @@ impl<T> Endpoint<T> {
                 }
                 Work::Write(Target { peer, key, address }) => {
                     (*context).local = libc::iovec { iov_base: start, iov_len: len };
-                    ((*context).remote, (*context).descriptor) = (fi_rma_iov { addr: address, len, key }, local);
+                    (*context).remote = fi_rma_iov { addr: address, len, key };
+                    (*context).descriptor = local;
                     (*context).message = fi_msg_rma {
                         msg_iov: &raw const (*context).local,
                         desc: &raw mut (*context).descriptor,
@@ -345,7 +344,10 @@ impl<T> Endpoint<T> {
         // SAFETY: the queue is open, zeros are a valid entry, and the second leaves room for fields of later versions.
         let entry = unsafe {
             let mut entries: [fi_cq_err_entry; 2] = zeroed();
-            (call!(self.completions, ops.readerr, entries.as_mut_ptr(), 0) > 0).then_some(entries[0])?
+            if call!(self.completions, ops.readerr, entries.as_mut_ptr(), 0) <= 0 {
+                return None;
+            }
+            entries[0]
         };
         // An injected send has no context.
         let place = self.pending.iter().find(|(_, post)| post.0.cast() == entry.op_context).map(|(place, _)| place);

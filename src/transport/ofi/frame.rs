@@ -20,7 +20,10 @@ pub const LONGEST_FRAME: usize = HEAD + PREFIX + (48 << 10);
 
 fn words<const N: usize>(bytes: &mut Region) -> Option<[u64; N]> {
     let mut words = [[0; 8]; N];
-    (bytes.len() >= 8 * N).then(|| bytes.take(8 * N).read(words.as_flattened_mut()))?;
+    if bytes.len() < 8 * N {
+        return None;
+    }
+    bytes.take(8 * N).read(words.as_flattened_mut());
     Some(words.map(u64::from_le_bytes))
 }
 
@@ -155,7 +158,9 @@ impl Order {
 
     /// The packets that were kept, if their turn has come.
     pub fn overdue(&mut self) -> Option<Vec<u8>> {
-        self.early.remove(&self.next).inspect(|_| self.next = self.next.wrapping_add(1))
+        let packets = self.early.remove(&self.next)?;
+        self.next = self.next.wrapping_add(1);
+        Some(packets)
     }
 }
 
@@ -238,7 +243,9 @@ mod tests {
                 take_packet(&mut frame).map(|(header, payload)| (head, header, payload.to_vec(), frame.len()))
             };
             prop_assert_eq!(open(&mut bytes), Some((head, header, payload, 0)));
-            bytes.get_mut(at).into_iter().for_each(|byte| *byte ^= flip);
+            if let Some(byte) = bytes.get_mut(at) {
+                *byte ^= flip;
+            }
             bytes.truncate(bytes.len() - cut);
             if let Some((Head { from, .. }, _, payload, _)) = open(&mut bytes) {
                 prop_assert!(from < 3 && (at >= 8 || flip == 0) && bytes[HEAD + PREFIX..].starts_with(&payload));
@@ -251,7 +258,9 @@ mod tests {
             let mut order = Order { next: first, ..Order::default() };
             for frame in arrivals {
                 let head = Head { from: 0, number: first.wrapping_add(frame.into()), handled: 0 };
-                seen.extend(order.admit(head, Region::of(&mut [frame])).then_some(frame));
+                if order.admit(head, Region::of(&mut [frame])) {
+                    seen.push(frame);
+                }
                 seen.extend(std::iter::from_fn(|| order.overdue()).flatten());
             }
             prop_assert_eq!(seen, (0..9).collect::<Vec<_>>());

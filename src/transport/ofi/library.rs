@@ -135,10 +135,12 @@ impl Libfabric {
         let hints = unsafe {
             let hints = self.copy(null());
             let (it, domain) = (&mut *hints.raw, &mut *(*hints.raw).domain_attr);
-            (it.caps, it.mode) = (FI_MSG | abilities, FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV);
+            it.caps = FI_MSG | abilities;
+            it.mode = FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV;
             (*it.ep_attr).r#type = FI_EP_RDM;
             (*it.tx_attr).op_flags = if abilities == 0 { 0 } else { FI_DELIVERY_COMPLETE };
-            (domain.threading, domain.data_progress) = (FI_THREAD_DOMAIN, FI_PROGRESS_MANUAL);
+            domain.threading = FI_THREAD_DOMAIN;
+            domain.data_progress = FI_PROGRESS_MANUAL;
             domain.resource_mgmt = FI_RM_ENABLED;
             domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
             if let Some(name) = provider.and_then(|name| CString::new(name).ok()) {
@@ -194,7 +196,8 @@ impl Offer {
             let (it, copy) = (&mut *(*self.info.raw).ep_attr, libc::malloc(key.len()).cast::<u8>());
             if it.auth_key.is_null() && !copy.is_null() {
                 copy.copy_from(key.as_ptr(), key.len());
-                (it.auth_key, it.auth_key_size) = (copy, key.len());
+                it.auth_key = copy;
+                it.auth_key_size = key.len();
             }
         }
     }

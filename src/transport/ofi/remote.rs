@@ -8,7 +8,9 @@ use crate::transport::interface::{Key, Post, Remote, Rights, WorkId};
 
 impl Ofi {
     pub(super) fn expose(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
-        self.attributes.reads.then_some(())?;
+        if !self.attributes.reads {
+            return None;
+        }
         let registration = self.endpoint.register(region, Some(rights), false).ok()?;
         let key = Key::new(self.endpoint.expose(registration, region).map(u64::to_le_bytes).as_flattened())?;
         // A provider's cache gives the same memory the same key.
@@ -18,8 +20,12 @@ impl Ofi {
 
     pub(super) fn withdraw(&mut self, key: &Key) {
         let mut registrations = self.registered.remove(key).unwrap_or_default();
-        registrations.pop().into_iter().for_each(|registration| self.endpoint.deregister(registration));
-        self.registered.extend((!registrations.is_empty()).then(|| (key.clone(), registrations)));
+        if let Some(registration) = registrations.pop() {
+            self.endpoint.deregister(registration);
+        }
+        if !registrations.is_empty() {
+            self.registered.insert(key.clone(), registrations);
+        }
     }
 
     pub(super) fn copy(
@@ -61,7 +67,8 @@ impl Ofi {
 
     pub(super) fn end_staging(&mut self, staging: Staging, is_done: bool) {
         match staging {
-            Staging::Direct(registration) => registration.into_iter().for_each(|it| self.endpoint.deregister(it)),
+            Staging::Direct(Some(registration)) => self.endpoint.deregister(registration),
+            Staging::Direct(None) => {}
             Staging::Buffer(buffer, into) => {
                 into.copy_from(buffer.0.part(0, if is_done { into.len() } else { 0 }));
                 self.free.push(buffer);

@@ -34,11 +34,15 @@ impl Ofi {
         } else {
             self.post(to, Work::Send(link.address), Local(bytes, buffer.1), Note::Send(to, buffer))
         };
-        self.free.extend((is_short || !is_sent).then_some(buffer));
+        if is_short || !is_sent {
+            self.free.push(buffer);
+        }
         if is_sent {
             let (polls, peer) = (self.polls, self.peer(to));
             peer.order.note_sent(len > 0);
-            peer.sent_at = if len > 0 { Some(polls) } else { peer.sent_at };
+            if len > 0 {
+                peer.sent_at = Some(polls);
+            }
             self.traffic[0] += bytes.len() as u64;
         }
         is_sent

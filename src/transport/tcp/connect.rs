@@ -114,8 +114,10 @@ impl Tcp {
 
     /// Goes on with a dial that has had to wait.
     pub(super) fn resume(&mut self, (peer, is_bell): (Rank, bool)) {
-        let made = self.dials.remove(&(peer, is_bell)).and_then(|dial| self.advance(dial));
-        if let Some(bell) = made.filter(|_| is_bell) {
+        let Some(dial) = self.dials.remove(&(peer, is_bell)) else { return };
+        if let Some(bell) = self.advance(dial)
+            && is_bell
+        {
             self.ring(bell);
         }
     }
@@ -178,7 +180,9 @@ impl Tcp {
             let (peer, (counts, rest)) = (self.peers.entry(link.peer).or_default(), decoder.partial.as_chunks());
             peer.wanted = counts.last().map_or(peer.wanted, |&count| u64::from_le_bytes(count));
             decoder.partial = rest.to_vec();
-            self.waking.extend((peer.received < peer.wanted).then_some(link.peer));
+            if peer.received < peer.wanted {
+                self.waking.insert(link.peer);
+            }
         }
     }
 }

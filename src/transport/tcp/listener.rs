@@ -103,8 +103,8 @@ impl Listener {
             timeout: Duration::from_secs(settings.link_timeout.into()),
             watcher,
         };
-        let (mut card, mut failure) =
-            (Card { secret, host: listener.host, entrances: Vec::new() }, error!(Other, "the devices have no address"));
+        let mut card = Card { secret, host: listener.host, entrances: Vec::new() };
+        let mut failure = error!(Other, "the devices have no address");
         for port in ports.into_iter().take(MAX_PORTS) {
             // An IPv6 address may still be tentative, which is no reason to give the others up.
             let entrance = listener.entrance(&port, settings, place);
@@ -235,9 +235,11 @@ impl Listener {
                 read => {
                     // A forked child may hold the socket open, and so watched, after it is dropped here.
                     epoll::delete(&*self.watcher, &socket).context("cannot watch a socket")?;
-                    let caller = caller(&greeting[..read.unwrap_or(0)], self.secret);
-                    let caller = caller.and_then(|(name, is_bell)| Some((self.book.find(name)?, is_bell)));
-                    admitted.extend(caller.map(|(peer, is_bell)| Admitted { socket, peer, port, is_bell }));
+                    if let Some((name, is_bell)) = caller(&greeting[..read.unwrap_or(0)], self.secret)
+                        && let Some(peer) = self.book.find(name)
+                    {
+                        admitted.push(Admitted { socket, peer, port, is_bell });
+                    }
                 }
             }
         }

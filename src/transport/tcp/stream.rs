@@ -71,7 +71,8 @@ impl Tcp {
             unsent.drain(..written);
         }
         let peer = self.peers.get_mut(&to).expect("connected");
-        (peer.unsent, peer.wrote_at) = (unsent, Some(self.polls));
+        peer.unsent = unsent;
+        peer.wrote_at = Some(self.polls);
         peer.unsent.is_empty()
     }
 
@@ -114,8 +115,8 @@ impl Tcp {
             Err(cause) => return self.stop_reading(number, Some(cause)),
         };
         let peer = self.peers.get_mut(&link.peer).expect("connected");
-        (peer.received, self.traffic[link.port][1]) =
-            (peer.received + len as u64, self.traffic[link.port][1] + len as u64);
+        peer.received += len as u64;
+        self.traffic[link.port][1] += len as u64;
         if !self.waking.is_empty() && peer.received >= peer.wanted {
             self.waking.remove(&link.peer);
         }
@@ -204,7 +205,11 @@ impl Tcp {
 
     pub(super) fn push_writes(&mut self) {
         let mut writing = std::mem::take(&mut self.writing);
-        writing.retain(|&peer| self.push_direct(peer).map(|id| self.completed.push(id)).is_none());
+        writing.retain(|&peer| {
+            let Some(id) = self.push_direct(peer) else { return true };
+            self.completed.push(id);
+            false
+        });
         self.writing = writing;
     }
 }

@@ -79,7 +79,9 @@ impl Transport for Tcp {
     }
 
     fn deregister(&mut self, key: &Key) {
-        key.array().map(|token| self.registered.remove(u32::from_le_bytes(token) as usize));
+        if let Some(token) = key.array() {
+            self.registered.remove(u32::from_le_bytes(token) as usize);
+        }
     }
 
     fn poll(&mut self) -> Option<Event> {
@@ -108,7 +110,9 @@ impl Transport for Tcp {
         }
         if self.ready.is_empty() {
             ready_keys(&self.poller, &mut self.ready);
-            self.ready.extend(self.hot.filter(Hot::is_unwatched).map(|hot| hot.number as u64));
+            if let Some(hot) = self.hot.filter(Hot::is_unwatched) {
+                self.ready.push(hot.number as u64);
+            }
         }
         while let Some(key) = self.ready.pop() {
             if key == LISTENER {

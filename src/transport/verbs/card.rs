@@ -87,7 +87,9 @@ mod tests {
         fn a_damaged_hello_admits_no_stranger(secret: u128, from in 0..12u64, rest: [u64; 4], at in 0..24usize, flip in prop_oneof![Just(0), any::<u64>()], len in prop_oneof![Just(96), 0..96usize]) {
             let hello = [&[0; DATAGRAM_PREFIX / 8][..], &[secret as u64, (secret >> 64) as u64, from], &rest].concat();
             let mut words = hello.clone();
-            words.get_mut(at).into_iter().for_each(|word| *word ^= flip);
+            if let Some(word) = words.get_mut(at) {
+                *word ^= flip;
+            }
             let opened = open(Scratch::from_words(&words).unwrap().region().part(0, len), secret, 9);
             let is_sound = len == 96 && words[5..7] == hello[5..7] && words[7] < 9;
             prop_assert_eq!(opened, is_sound.then(|| (words[7] as Rank, words[8..].try_into().unwrap())));

@@ -83,9 +83,11 @@ impl Verbs {
             return;
         }
         let peer = self.peer(from);
-        (peer.ready, peer.wanted) = (peer.ready || flags & CONNECTED != 0, peer.wanted.max(sent));
-        let (behind, is_latest, own, address) =
-            (peer.received < peer.wanted, number == peer.hellos, peer.pair, peer.card.address);
+        peer.ready |= flags & CONNECTED != 0;
+        peer.wanted = peer.wanted.max(sent);
+        let behind = peer.received < peer.wanted;
+        let is_latest = number == peer.hellos;
+        let (own, address) = (peer.pair, peer.card.address);
         if !std::mem::replace(&mut peer.connected, true)
             && let Err(cause) = self.nic.connect(own, address, pair as u32)
         {

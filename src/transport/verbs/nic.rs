@@ -188,7 +188,9 @@ impl Nic {
             | Mask::IBV_QP_PORT
             | if reliable { Mask::IBV_QP_ACCESS_FLAGS } else { Mask::IBV_QP_QKEY };
         pair.enter(ibv_qp_state::IBV_QPS_INIT, first, |it| {
-            (it.port_num, it.qkey, it.pkey_index) = (self.port.number, QKEY, self.path.partition_index);
+            it.port_num = self.port.number;
+            it.qkey = QKEY;
+            it.pkey_index = self.path.partition_index;
             it.qp_access_flags = self.remote_access();
         })?;
         if !reliable {
@@ -231,13 +233,19 @@ impl Nic {
             ibv_qp_state::IBV_QPS_RTR,
             receiving | Mask::IBV_QP_MAX_DEST_RD_ATOMIC | Mask::IBV_QP_MIN_RNR_TIMER,
             |it| {
-                (it.ah_attr, it.path_mtu, it.dest_qp_num) = (self.way(to), to.mtu.min(self.path.address.mtu), theirs);
-                (it.max_dest_rd_atomic, it.min_rnr_timer) = (self.path.address.reads, 12);
+                it.ah_attr = self.way(to);
+                it.path_mtu = to.mtu.min(self.path.address.mtu);
+                it.dest_qp_num = theirs;
+                it.max_dest_rd_atomic = self.path.address.reads;
+                it.min_rnr_timer = 12;
             },
         )?;
         let sending = Mask::IBV_QP_TIMEOUT | Mask::IBV_QP_RETRY_CNT | Mask::IBV_QP_RNR_RETRY | Mask::IBV_QP_SQ_PSN;
         pair.enter(ibv_qp_state::IBV_QPS_RTS, sending | Mask::IBV_QP_MAX_QP_RD_ATOMIC, |it| {
-            (it.timeout, it.retry_cnt, it.rnr_retry, it.max_rd_atomic) = (20, 7, 7, self.port.max_reads.min(to.reads));
+            it.timeout = 20;
+            it.retry_cnt = 7;
+            it.rnr_retry = 7;
+            it.max_rd_atomic = self.port.max_reads.min(to.reads);
         })
     }
 }
@@ -355,7 +363,8 @@ impl QueuePair {
                     Atomic::Add(value) => (ibv_wr_opcode::IBV_WR_ATOMIC_FETCH_AND_ADD, value, 0),
                     Atomic::CompareSwap { compare, new } => (ibv_wr_opcode::IBV_WR_ATOMIC_CMP_AND_SWP, compare, new),
                 };
-                (request.opcode, request.wr.atomic) = (opcode, atomic_t { remote_addr, compare_add, swap, rkey });
+                request.opcode = opcode;
+                request.wr.atomic = atomic_t { remote_addr, compare_add, swap, rkey };
             }
         }
         // SAFETY: the pair is valid, and the NIC checks the bytes against their registration.

@@ -132,8 +132,12 @@ impl Rails {
         else {
             return Post::Refused;
         };
-        rails.iter_mut().zip(parts).for_each(|(rail, (work, part))| rail.post(to, work, part, id));
-        self.parts.extend((count > 1).then_some((id, count - 1)));
+        for (rail, (work, part)) in rails.iter_mut().zip(parts) {
+            rail.post(to, work, part, id);
+        }
+        if count > 1 {
+            self.parts.insert(id, count - 1);
+        }
         Post::Pending(id)
     }
 }

@@ -24,10 +24,13 @@ use crate::transport::packet::{Header, MIN_PAYLOAD};
 
 pub(super) const HEADER: usize = size_of::<Header>();
 const BUFFER: usize = HEADER + MIN_PAYLOAD;
-/// The buffers for sending, and the fewest and the most for receiving. The fewest make 3 MiB of locked memory.
+/// The number of send buffers.
 const SENDS: usize = 64;
-const RECEIVES: (usize, usize) = (128, 1024);
-const HELLO_BUFFERS: (usize, usize) = (256, 32);
+/// The fewest receive buffers. With the send buffers they make 3 MiB of locked memory.
+const MIN_RECEIVES: usize = 128;
+const MAX_RECEIVES: usize = 1024;
+const HELLO_RECEIVES: usize = 256;
+const HELLO_SENDS: usize = 32;
 /// The most sends in flight to one peer, so that a slow one does not take all the buffers.
 pub(super) const DEPTH: usize = 16;
 /// The most reads, writes and atomics in flight with one peer, and with all.
@@ -94,7 +97,7 @@ fn lockable_bytes() -> Option<u64> {
 /// Enough for what each of `ranks` may have in flight, within the device's limit and an eighth of the `lockable` bytes.
 fn receives(ranks: usize, device: usize, lockable: Option<u64>) -> usize {
     let affordable = lockable.map_or(usize::MAX, |bytes| bytes as usize / 8 / BUFFER);
-    (ranks * DEPTH).min(affordable).clamp(RECEIVES.0, RECEIVES.1).min(device)
+    (ranks * DEPTH).min(affordable).clamp(MIN_RECEIVES, MAX_RECEIVES).min(device)
 }
 
 pub(super) fn locked_memory_limit() -> String {
@@ -120,11 +123,11 @@ impl Verbs {
             let hellos = Pool::new(
                 &nic,
                 DATAGRAM_PREFIX + size_of::<Hello>(),
-                HELLO_BUFFERS.0.min(nic.port.max_receives),
-                HELLO_BUFFERS.1,
+                HELLO_RECEIVES.min(nic.port.max_receives),
+                HELLO_SENDS,
                 0,
             )?;
-            let hello_pair = nic.queue_pair(false, hellos.completions, hellos.receives, HELLO_BUFFERS.1)?;
+            let hello_pair = nic.queue_pair(false, hellos.completions, hellos.receives, HELLO_SENDS)?;
             let both = epoll::create(epoll::CreateFlags::CLOEXEC)?;
             for pool in [&packets, &hellos] {
                 epoll::add(&both, pool.completions.doorbell(), epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
@@ -136,13 +139,14 @@ impl Verbs {
             "cannot set up {name}, which needs 4096 KiB of locked memory ({})",
             locked_memory_limit()
         ))?;
-        let (secret, has_helper, sink) = (os::random(), settings.async_progress, packets.take().expect("one more"));
+        let secret = os::random();
+        let sink = packets.take().expect("one more");
         let card = Card {
             secret,
             address: path.address,
             hello_pair: hello_pair.number,
             is_roce: nic.port.is_roce,
-            has_helper,
+            has_helper: settings.async_progress,
         };
         let attributes = Attributes {
             round_trip: crate::transport::interface::NETWORK_ROUND_TRIP,
