@@ -29,11 +29,11 @@ impl Links {
     /// `names` are this process's and the peer's. Without `memory`, [`Self::open_abroad`] must have been called.
     pub fn admit(&mut self, peer: Rank, names: [Name; 2], memory: Option<Locator>) -> Result<()> {
         // Packets must not change their way while others are on it.
-        let is_near = *self.strangers.get(&peer).unwrap_or(&memory.is_some());
-        if let Some(locator) = memory.filter(|_| is_near) {
+        let shares_memory = *self.strangers.get(&peer).unwrap_or(&memory.is_some());
+        if let Some(locator) = memory.filter(|_| shares_memory) {
             self.shm.admit(peer, names, locator)?;
         }
-        self.strangers.insert(peer, is_near);
+        self.strangers.insert(peer, shares_memory);
         Ok(())
     }
 

@@ -157,10 +157,10 @@ fn tcp_conforms() {
 #[test]
 #[ignore = "`make test-ofi` runs it, where libfabric is installed"]
 fn ofi_conforms() {
-    let wish =
-        ofi::Wish { takes_any: true, is_one_host: true, allows_device: &|name| name == "lo", numa_node: 0, place: 0 };
+    let hints =
+        ofi::Hints { takes_any: true, is_one_host: true, allows_device: &|name| name == "lo", numa_node: 0, place: 0 };
     check_network(&|book| {
-        let offer = ofi::choose(ofi::load(3).unwrap(), &wish).unwrap();
+        let offer = ofi::choose(ofi::load(3).unwrap(), &hints).unwrap();
         Driver::Ofi(Ofi::open(book, settings(), offer, &[0; 16]).unwrap().into())
     });
 }

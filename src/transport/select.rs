@@ -79,13 +79,13 @@ pub struct Choice {
     pub local_network: Option<NonZeroU64>,
 }
 
-fn shuns_memory(settings: &Settings) -> bool {
+fn excludes_shm(settings: &Settings) -> bool {
     !allows_any(&settings.transports, &["posix", "sysv"])
 }
 
 /// Whether the settings let this process share memory with those of other jobs.
 pub fn shares_host(settings: &Settings) -> bool {
-    !(shuns_memory(settings) || settings.no_local || settings.cliques > 1 || settings.odd_even_cliques)
+    !(excludes_shm(settings) || settings.no_local || settings.cliques > 1 || settings.odd_even_cliques)
 }
 
 /// The devices over which the settings let TCP reach other jobs.
@@ -123,44 +123,46 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
         warn(format!("UCX_TLS={transports} names the unknown transport {name}, which is ignored"));
     }
     let cross_copy = settings.cross_copy && allows_any(transports, &["cma"]);
-    let shuns_memory = shuns_memory(settings);
+    let excludes_shm = excludes_shm(settings);
     let own_node = job.nodes.of(job.rank);
-    let stranger = job.nodes.iter().position(|node| node != own_node);
-    let network = if stranger.is_some() {
+    let inter_node_peer = job.nodes.iter().position(|node| node != own_node);
+    let network = if inter_node_peer.is_some() {
         let explain = |why| error!(Other, "{why}. This host has:\n{}", inventory(settings).trim_end());
         Some(open_libfabric(job, settings)?.map_or_else(|| open_network(job, settings).map_err(explain), Ok)?)
-    } else if shuns_memory && job.size > 1 {
+    } else if excludes_shm && job.size > 1 {
         open_network(job, settings).map_err(|why| warn(format!("{why}, so this job uses shared memory"))).ok()
     } else {
         None
     };
 
     let layout = rustc_hash::FxBuildHasher.hash_one(&job.nodes);
-    let wishes = format!("UCX_TLS={transports};UCX_NET_DEVICES={}", settings.net_devices).replace(' ', "");
+    let selection = format!("UCX_TLS={transports};UCX_NET_DEVICES={}", settings.net_devices).replace(' ', "");
     let (kind, mut network) = network.map_or(("none", None), |(kind, network)| (kind, Some(network)));
-    let identity = || rustc_hash::FxBuildHasher.hash_one((kind, &wishes, os::network_namespace()));
-    let local_network = (shuns_memory && network.is_some()).then(|| NonZeroU64::MIN | identity());
+    let identity = || rustc_hash::FxBuildHasher.hash_one((kind, &selection, os::network_namespace()));
+    let local_network = (excludes_shm && network.is_some()).then(|| NonZeroU64::MIN | identity());
     // Within a node, ranks that differ fall back on shared memory.
     let has_windows = network.as_ref().is_some_and(|network| network.attributes().windows);
-    let kind = if stranger.is_some() { format!("{kind}{}", u8::from(has_windows)) } else { "none".into() };
+    let kind = if inter_node_peer.is_some() { format!("{kind}{}", u8::from(has_windows)) } else { "none".into() };
     // Slurm's parser would cut a value at `=` or `;`.
-    job.publish("choice", &format!("{layout:x}/{kind}/{:.600}", wishes.replace('=', "~").replace(';', "+")))?;
+    job.publish("choice", &format!("{layout:x}/{kind}/{:.600}", selection.replace('=', "~").replace(';', "+")))?;
     job.barrier()?;
     // Agreement is transitive, so each rank checks one other, and the route to one on another node.
-    for other in [Some(0), stranger].into_iter().flatten().map(|rank| rank as Rank).filter(|&rank| rank != job.rank) {
+    for other in
+        [Some(0), inter_node_peer].into_iter().flatten().map(|rank| rank as Rank).filter(|&rank| rank != job.rank)
+    {
         let theirs = bootstrap::lookup("choice", other)?;
-        let (agreed, their_wishes) = theirs.rsplit_once('/').unwrap_or_default();
-        let their_wishes = their_wishes.replace('~', "=").replace('+', ";");
-        let both = || format!("rank {} has {wishes}, and rank {other} has {their_wishes}", job.rank).replace(';', " ");
+        let (agreed, their_selection) = theirs.rsplit_once('/').unwrap_or_default();
+        let their_selection = their_selection.replace('~', "=").replace('+', ";");
+        let both =
+            || format!("rank {} has {selection}, and rank {other} has {their_selection}", job.rank).replace(';', " ");
         if !agreed.starts_with(&format!("{layout:x}/")) {
             bail!(Other, "ranks disagree on who shares memory (MPIR_CVAR_NOLOCAL, MPIR_CVAR_NUM_CLIQUES): {}", both());
         }
-        let is_far = job.nodes.of(other) != own_node;
+        let is_inter_node = job.nodes.of(other) != own_node;
         let mut has_route = || {
-            network
-                .as_mut()
-                .filter(|_| is_far)
-                .map_or(Ok(true), |it| it.transport().route(other, wishes == their_wishes).map(|route| route.is_some()))
+            network.as_mut().filter(|_| is_inter_node).map_or(Ok(true), |it| {
+                it.transport().route(other, selection == their_selection).map(|route| route.is_some())
+            })
         };
         if !agreed.ends_with(&kind) || !has_route()? {
             bail!(
@@ -197,17 +199,17 @@ fn open_libfabric(job: &Job, settings: &'static Settings) -> Result<Option<(&'st
         }
     };
     let provider = std::env::var("FI_PROVIDER").ok().filter(|name| !name.trim().is_empty());
-    let wish = ofi::Wish {
+    let hints = ofi::Hints {
         takes_any: is_asked || provider.is_some(),
         is_one_host: job.hosts.is_one(),
         allows_device: &|device| wanted.allows(|pattern| names_device(pattern.trim_end_matches(":1"), device)),
         numa_node: os::numa_node(),
         place: job.host_ranks().partition_point(|&rank| rank < job.rank),
     };
-    let Some(offer) = ofi::choose(library, &wish) else {
+    let Some(offer) = ofi::choose(library, &hints) else {
         let asked = provider.map_or("MPIR_CVAR_CH4_NETMOD=ofi".into(), |name| format!("FI_PROVIDER={name}"));
         ensure!(
-            !wish.takes_any,
+            !hints.takes_any,
             Other,
             "{asked} and UCX_NET_DEVICES={wanted} leave libfabric no provider that reaches the other nodes. This host has:\n{}",
             ofi::inventory().trim_end()
@@ -233,7 +235,7 @@ fn open_network(job: &Job, settings: &'static Settings) -> Result<(&'static str,
             bail!(Other, "UCX_NET_DEVICES={wanted} names {pattern}, which is unusable: {reason}");
         }
     }
-    let (near, one_host) = (os::numa_node(), job.hosts.is_one());
+    let (numa_node, one_host) = (os::numa_node(), job.hosts.is_one());
     for (network, mut devices) in found.into_iter().filter(|(network, _)| network.is_allowed(transports)) {
         devices.retain(|it| it.state.is_ok() && wanted.allows(|pattern| names_device(pattern, &it.name)));
 
@@ -241,7 +243,7 @@ fn open_network(job: &Job, settings: &'static Settings) -> Result<(&'static str,
             devices.retain(|it| it.name == tcp::LOOPBACK);
         }
         devices.sort_by_key(|it| {
-            (it.name == tcp::LOOPBACK, Reverse(it.speed), it.numa_node.is_some_and(|node| node != near))
+            (it.name == tcp::LOOPBACK, Reverse(it.speed), it.numa_node.is_some_and(|node| node != numa_node))
         });
         if !devices.is_empty() {
             return publish(

@@ -49,7 +49,7 @@ pub fn inventory() -> String {
     format!("  ofi: libfabric {major}.{minor}, built with {built}\n{}", lines.collect::<String>())
 }
 
-pub struct Wish<'a> {
+pub struct Hints<'a> {
     /// Whether any provider will do, and not only one of `OWN_DEVICES`.
     pub takes_any: bool,
     pub is_one_host: bool,
@@ -60,21 +60,23 @@ pub struct Wish<'a> {
 }
 
 /// The best of what `FI_PROVIDER` leaves, with all the abilities that it has.
-pub fn choose(library: &'static Libfabric, wish: &Wish) -> Option<Offer> {
+pub fn choose(library: &'static Libfabric, hints: &Hints) -> Option<Offer> {
     let rank_of = |offer: &Offer| OWN_DEVICES.iter().position(|&name| name == offer.core());
     let fits = |it: &Offer| {
         let is_within = it.device == LOOPBACK || WITHIN_A_HOST.contains(&it.core());
-        (wish.takes_any || rank_of(it).is_some())
-            && (wish.is_one_host || !is_within)
-            && (wish.allows_device)(&it.device)
+        (hints.takes_any || rank_of(it).is_some())
+            && (hints.is_one_host || !is_within)
+            && (hints.allows_device)(&it.device)
     };
-    let mut plain = usable(library, 0, None);
-    plain.retain(fits);
-    let provider = plain.iter().min_by_key(|it| rank_of(it).unwrap_or(usize::MAX))?.provider.clone();
+    let mut messages_only = usable(library, 0, None);
+    messages_only.retain(fits);
+    let provider = messages_only.iter().min_by_key(|it| rank_of(it).unwrap_or(usize::MAX))?.provider.clone();
     // That layer makes atomics of messages, as we do, and is slower when it has to.
     let wanted = [FI_RMA | FI_ATOMIC, FI_RMA].into_iter().skip(provider.ends_with("ofi_rxm").into());
-    let mut offers =
-        wanted.map(|abilities| usable(library, abilities, Some(&provider))).chain([plain]).find_map(|mut offers| {
+    let mut offers = wanted
+        .map(|abilities| usable(library, abilities, Some(&provider)))
+        .chain([messages_only])
+        .find_map(|mut offers| {
             offers.retain(|it| it.provider == provider && fits(it));
             (!offers.is_empty()).then_some(offers)
         })?;
@@ -84,12 +86,12 @@ pub fn choose(library: &'static Libfabric, wish: &Wish) -> Option<Offer> {
         return Some(offers.swap_remove(at));
     }
     offers.dedup_by(|one, other| one.device == other.device);
-    let is_near = |it: &Offer| {
+    let is_on_numa_node = |it: &Offer| {
         it.pci_address.as_ref().and_then(|it| number_at(&format!("bus/pci/devices/{it}/numa_node")))
-            == Some(wish.numa_node)
+            == Some(hints.numa_node)
     };
-    if offers.iter().any(is_near) {
-        offers.retain(is_near);
+    if offers.iter().any(is_on_numa_node) {
+        offers.retain(is_on_numa_node);
     }
-    Some(offers.swap_remove(wish.place % offers.len()))
+    Some(offers.swap_remove(hints.place % offers.len()))
 }

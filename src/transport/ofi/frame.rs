@@ -157,7 +157,7 @@ impl Order {
     }
 
     /// The packets that were kept, if their turn has come.
-    pub fn overdue(&mut self) -> Option<Vec<u8>> {
+    pub fn next_early_frame(&mut self) -> Option<Vec<u8>> {
         let packets = self.early.remove(&self.next)?;
         self.next = self.next.wrapping_add(1);
         Some(packets)
@@ -168,7 +168,7 @@ impl Order {
 #[derive(Debug, PartialEq)]
 pub struct Card {
     pub secret: u64,
-    pub has_helper: bool,
+    pub has_progress_thread: bool,
     /// The provider and its format of addresses, which peers must have too.
     pub kind: String,
     pub name: Vec<u8>,
@@ -176,14 +176,14 @@ pub struct Card {
 
 impl Card {
     pub fn to_bytes(&self) -> Vec<u8> {
-        [format!("{:x},{},{},", self.secret, self.has_helper, self.kind).as_bytes(), &self.name].concat()
+        [format!("{:x},{},{},", self.secret, self.has_progress_thread, self.kind).as_bytes(), &self.name].concat()
     }
 
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let mut fields = bytes.splitn(4, |&byte| byte == b',');
         let mut text = || str::from_utf8(fields.next()?).ok();
-        let (secret, has_helper) = (u64::from_str_radix(text()?, 16).ok()?, text()?.parse().ok()?);
-        Some(Self { secret, has_helper, kind: text()?.into(), name: fields.next()?.into() })
+        let (secret, has_progress_thread) = (u64::from_str_radix(text()?, 16).ok()?, text()?.parse().ok()?);
+        Some(Self { secret, has_progress_thread, kind: text()?.into(), name: fields.next()?.into() })
     }
 }
 
@@ -261,14 +261,14 @@ mod tests {
                 if order.admit(head, Region::of(&mut [frame])) {
                     seen.push(frame);
                 }
-                seen.extend(std::iter::from_fn(|| order.overdue()).flatten());
+                seen.extend(std::iter::from_fn(|| order.next_early_frame()).flatten());
             }
             prop_assert_eq!(seen, (0..9).collect::<Vec<_>>());
         }
 
         #[test]
-        fn a_card_keeps_any_name(secret: u64, has_helper: bool, name: Vec<u8>) {
-            let card = Card { secret, has_helper, kind: "tcp;ofi_rxm/2".into(), name };
+        fn a_card_keeps_any_name(secret: u64, has_progress_thread: bool, name: Vec<u8>) {
+            let card = Card { secret, has_progress_thread, kind: "tcp;ofi_rxm/2".into(), name };
             prop_assert_eq!((Card::parse(&card.to_bytes()[..9]), Card::parse(&card.to_bytes())), (None, Some(card)));
         }
     }

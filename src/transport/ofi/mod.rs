@@ -10,6 +10,6 @@ mod remote;
 mod state;
 mod transport;
 
-pub use choice::{Wish, choose, has_device, inventory};
+pub use choice::{Hints, choose, has_device, inventory};
 pub use library::load;
 pub use state::Ofi;

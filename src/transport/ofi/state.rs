@@ -48,7 +48,7 @@ pub(super) enum Staging {
 pub(super) struct Link {
     pub address: u64,
     pub secret: u64,
-    has_helper: bool,
+    has_progress_thread: bool,
 }
 
 #[derive(Default)]
@@ -119,7 +119,7 @@ impl Ofi {
             (format!("{}/{}", offer.provider, offer.address_format), offer.max_message.min(LONGEST_FRAME) & !7);
         let endpoint = Endpoint::open(offer, book.hosts.size().min(1024), RECEIVES + POSTS).context(&setting_up)?;
         let name = endpoint.name().context(&setting_up)?;
-        let card = Card { secret: os::random() as u64, has_helper: settings.async_progress, kind, name };
+        let card = Card { secret: os::random() as u64, has_progress_thread: settings.async_progress, kind, name };
         let (doorbell, has_copies) = (endpoint.doorbell.clone(), endpoint.offer.abilities & FI_RMA != 0);
         let lookout = Arc::new(Lookout::default());
         let attributes = Attributes {
@@ -210,11 +210,11 @@ impl Ofi {
 
     #[cold]
     fn new_link(&mut self, to: Rank) -> Result<Link, String> {
-        let Card { secret, has_helper, kind, name } = self.card_of(to).map_err(|error| error.to_string())?;
+        let Card { secret, has_progress_thread, kind, name } = self.card_of(to).map_err(|error| error.to_string())?;
         if kind != self.card.kind {
             return Err(format!("it uses {kind}"));
         }
-        Ok(Link { address: self.endpoint.insert(&name)?, secret, has_helper })
+        Ok(Link { address: self.endpoint.insert(&name)?, secret, has_progress_thread })
     }
 
     pub(super) fn peer(&mut self, rank: Rank) -> &mut Peer {
@@ -246,7 +246,7 @@ impl Ofi {
     /// Fails the link if the provider has taken nothing for too long, and the peer has a progress thread to answer.
     fn note_refusal(&mut self, to: Rank) {
         let (now, seconds, peer) = (os::now(), self.settings.link_timeout, self.peer(to));
-        let has_limit = seconds > 0 && peer.link.is_some_and(|link| link.has_helper);
+        let has_limit = seconds > 0 && peer.link.is_some_and(|link| link.has_progress_thread);
         match peer.stuck_since {
             None => {
                 peer.stuck_since = Some(now);

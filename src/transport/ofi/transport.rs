@@ -266,7 +266,7 @@ impl Transport for Ofi {
             self.flushing.insert(from);
             self.flush(from);
         }
-        if let Some(packets) = self.peer(from).order.overdue() {
+        if let Some(packets) = self.peer(from).order.next_early_frame() {
             self.spare.write(&packets);
             self.arrival = Some(Arrival { from, rest: self.spare.part(0, packets.len()), buffer: None });
         }

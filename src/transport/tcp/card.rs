@@ -8,32 +8,32 @@ pub struct Card {
     pub secret: u128,
     /// The same for processes that share their network interfaces.
     pub host: u64,
-    pub entrances: Vec<Entrance>,
+    pub addresses: Vec<ListenAddress>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Entrance {
+pub struct ListenAddress {
     pub address: SocketAddr,
     /// A port that the rank holds without listening, if it has no helper. While such a rank computes, its queue of
     /// connections may fill, and its kernel then ignores dials as a dead host does. It still refuses a call here.
-    pub pulse: Option<u16>,
+    pub liveness: Option<u16>,
 }
 
 impl Card {
     pub fn parse(text: &str) -> Option<Self> {
-        let entrance = |text: &str| match text.split_once('/') {
-            Some((address, pulse)) => {
-                Some(Entrance { address: address.parse().ok()?, pulse: Some(pulse.parse().ok()?) })
+        let listening = |text: &str| match text.split_once('/') {
+            Some((address, liveness)) => {
+                Some(ListenAddress { address: address.parse().ok()?, liveness: Some(liveness.parse().ok()?) })
             }
-            None => Some(Entrance { address: text.parse().ok()?, pulse: None }),
+            None => Some(ListenAddress { address: text.parse().ok()?, liveness: None }),
         };
-        let (numbers, entrances) = text.split_once(',')?;
+        let (numbers, addresses) = text.split_once(',')?;
         let (secret, host) = numbers.split_once('.')?;
-        let entrances = entrances.split(',').map(entrance).collect::<Option<_>>()?;
+        let addresses = addresses.split(',').map(listening).collect::<Option<_>>()?;
         Some(Self {
             secret: u128::from_str_radix(secret, 16).ok()?,
             host: u64::from_str_radix(host, 16).ok()?,
-            entrances,
+            addresses,
         })
     }
 }
@@ -41,8 +41,8 @@ impl Card {
 impl fmt::Display for Card {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:x}.{:x}", self.secret, self.host)?;
-        self.entrances.iter().try_for_each(|Entrance { address, pulse }| match pulse {
-            Some(pulse) => write!(f, ",{address}/{pulse}"),
+        self.addresses.iter().try_for_each(|ListenAddress { address, liveness }| match liveness {
+            Some(liveness) => write!(f, ",{address}/{liveness}"),
             None => write!(f, ",{address}"),
         })
     }
@@ -60,14 +60,14 @@ mod tests {
         #![proptest_config(crate::testing::seeded(1000))]
         #[test]
         fn a_damaged_card_is_refused_or_whole(secret: u128, places in prop::collection::vec(any::<(IpAddr, u16, Option<u16>)>(), 1..4), at: usize, cut in 0..9usize, noise in r"[,/:.\[\]%0-9a-g]{0,3}|.") {
-            let entrances = places.into_iter().map(|(ip, port, pulse)| Entrance { address: (ip, port).into(), pulse });
-            let card = Card { secret, host: 7, entrances: entrances.collect() };
+            let addresses = places.into_iter().map(|(ip, port, liveness)| ListenAddress { address: (ip, port).into(), liveness });
+            let card = Card { secret, host: 7, addresses: addresses.collect() };
             let mut text = card.to_string();
             prop_assert_eq!(Card::parse(&text), Some(card));
             let at = at % text.len();
             text.replace_range(at..text.len().min(at + cut), &noise);
             if let Some(card) = Card::parse(&text) {
-                prop_assert_eq!(card.entrances.len(), text.matches(',').count());
+                prop_assert_eq!(card.addresses.len(), text.matches(',').count());
                 prop_assert_eq!(Card::parse(&card.to_string()), Some(card));
             }
         }

@@ -30,8 +30,8 @@ impl Tcp {
     fn add(&mut self, link: Admitted, dialled: bool) -> usize {
         let (number, peer) = (self.connections.vacant_key(), self.peers.entry(link.peer).or_default());
         let book = &self.listener.book;
-        match (link.is_bell, dialled) {
-            (true, _) => peer.bell = peer.bell.or(Some(number)),
+        match (link.is_wakeup, dialled) {
+            (true, _) => peer.wakeup = peer.wakeup.or(Some(number)),
             (false, true) => peer.data = Some(number),
             (false, false) if peer.data.is_none() || book.name(link.peer) < book.name(book.rank) => {
                 peer.offered = Some(number)
@@ -39,12 +39,12 @@ impl Tcp {
             (false, false) => {}
         }
         // A dial that has not greeted means nothing to its peer yet.
-        let was_dialling = self.dials.remove(&(link.peer, link.is_bell)).is_some();
-        let watcher = if link.is_bell { &self.listener.watcher } else { &self.poller };
+        let was_dialling = self.dials.remove(&(link.peer, link.is_wakeup)).is_some();
+        let watcher = if link.is_wakeup { &self.listener.watcher } else { &self.poller };
         if let Err(cause) = watch(watcher, &link.socket, number as u64) {
             self.fail(link.peer, link.port, cause);
         }
-        let owes_wake = link.is_bell && was_dialling;
+        let owes_wake = link.is_wakeup && was_dialling;
         self.connections.insert(Connection {
             link,
             decoder: Decoder::default(),
@@ -53,7 +53,7 @@ impl Tcp {
             is_over: false,
         });
         if owes_wake {
-            self.ring(number);
+            self.send_wakeup(number);
         }
         number
     }
@@ -61,27 +61,27 @@ impl Tcp {
     /// The connection to send on. `None` while it is being made, or if a doorbell is refused, as that of a rank which
     /// has finalized is.
     #[inline]
-    pub(super) fn connection(&mut self, peer: Rank, is_bell: bool) -> Option<usize> {
-        self.known_connection(peer, is_bell).or_else(|| self.dial(peer, is_bell))
+    pub(super) fn connection(&mut self, peer: Rank, is_wakeup: bool) -> Option<usize> {
+        self.known_connection(peer, is_wakeup).or_else(|| self.dial(peer, is_wakeup))
     }
 
-    fn known_connection(&mut self, peer: Rank, is_bell: bool) -> Option<usize> {
-        self.peers.get_mut(&peer).and_then(|peer| if is_bell { peer.bell } else { peer.data_connection() })
+    fn known_connection(&mut self, peer: Rank, is_wakeup: bool) -> Option<usize> {
+        self.peers.get_mut(&peer).and_then(|peer| if is_wakeup { peer.wakeup } else { peer.data_connection() })
     }
 
     #[cold]
-    fn dial(&mut self, peer: Rank, is_bell: bool) -> Option<usize> {
-        if self.dials.contains_key(&(peer, is_bell)) || self.failures.has_failed(peer) {
+    fn dial(&mut self, peer: Rank, is_wakeup: bool) -> Option<usize> {
+        if self.dials.contains_key(&(peer, is_wakeup)) || self.failures.has_failed(peer) {
             return None;
         }
         // The peer may have dialled already.
-        self.attend_listener();
-        if let Some(number) = self.known_connection(peer, is_bell) {
+        self.poll_listener();
+        if let Some(number) = self.known_connection(peer, is_wakeup) {
             return Some(number);
         }
         match self.listener.route(peer, true) {
             Ok(Some(route)) => {
-                let number = self.advance(Dial::new(peer, is_bell, route));
+                let number = self.advance(Dial::new(peer, is_wakeup, route));
                 if number.is_none() && self.dials.len() == 1 {
                     self.set_timer();
                 }
@@ -98,12 +98,12 @@ impl Tcp {
         let (peer, port, address) = (dial.peer, dial.route.port, dial.route.address);
         match dial.advance(&self.listener) {
             Ok(Progress::Connected(link)) => return Some(self.add(link, true)),
-            Ok(Progress::Waiting) => drop(self.dials.insert((peer, dial.is_bell), dial)),
+            Ok(Progress::Waiting) => drop(self.dials.insert((peer, dial.is_wakeup), dial)),
             Ok(Progress::Silent) => self.fail(peer, port, format_args!("{address} does not answer")),
             Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) => {
                 self.fail(peer, port, format_args!("{cause}; raise the hard limit of `ulimit -n`"))
             }
-            Err(_) if dial.is_bell => {}
+            Err(_) if dial.is_wakeup => {}
             Err(cause) => {
                 let error = Errno::from_io_error(&cause).unwrap_or(Errno::PROTO);
                 self.fail_with(peer, port, error, format_args!("{address}: {cause}"));
@@ -113,19 +113,19 @@ impl Tcp {
     }
 
     /// Goes on with a dial that has had to wait.
-    pub(super) fn resume(&mut self, (peer, is_bell): (Rank, bool)) {
-        let Some(dial) = self.dials.remove(&(peer, is_bell)) else { return };
-        if let Some(bell) = self.advance(dial)
-            && is_bell
+    pub(super) fn resume(&mut self, (peer, is_wakeup): (Rank, bool)) {
+        let Some(dial) = self.dials.remove(&(peer, is_wakeup)) else { return };
+        if let Some(wakeup) = self.advance(dial)
+            && is_wakeup
         {
-            self.ring(bell);
+            self.send_wakeup(wakeup);
         }
     }
 
     /// Wakes the progress thread of `peer`, now or when the wake-up connection has been made.
     pub(super) fn wake_peer(&mut self, peer: Rank) {
-        if let Some(bell) = self.connection(peer, true) {
-            self.ring(bell);
+        if let Some(wakeup) = self.connection(peer, true) {
+            self.send_wakeup(wakeup);
         }
     }
 
@@ -137,13 +137,13 @@ impl Tcp {
         });
         let has_any = !links.is_empty();
         for link in links {
-            let (peer, is_bell) = (link.peer, link.is_bell);
+            let (peer, is_wakeup) = (link.peer, link.is_wakeup);
             if self.failures.is_reported(peer) {
                 continue;
             }
             self.add(link, false);
             // Any frame shows the caller that it will get a goodbye, so that it can tell a death by the lack of one.
-            if self.is_inter_job() && !is_bell {
+            if self.is_inter_job() && !is_wakeup {
                 self.notify(peer, 0);
             }
         }
@@ -151,15 +151,15 @@ impl Tcp {
     }
 
     /// Tells the peer's helper how many bytes it has to see.
-    pub(super) fn ring(&self, bell: usize) {
-        let link = &self.connections[bell].link;
+    pub(super) fn send_wakeup(&self, wakeup: usize) {
+        let link = &self.connections[wakeup].link;
         // A full or closed bell has been rung enough.
         let _ = link.socket.send_with_flags(&self.peers[&link.peer].queued.to_le_bytes(), libc::MSG_NOSIGNAL);
     }
 
     /// Admits new connections, completes dials and hears wake-ups.
     #[inline(never)]
-    pub(super) fn attend_listener(&mut self) {
+    pub(super) fn poll_listener(&mut self) {
         let mut keys = Vec::new();
         ready_keys(&self.listener.watcher, &mut keys);
         if keys.contains(&LISTENER) {

@@ -18,7 +18,7 @@ pub const REDIAL: Duration = Duration::from_secs(1);
 
 pub struct Dial {
     pub peer: Rank,
-    pub is_bell: bool,
+    pub is_wakeup: bool,
     pub route: Route,
     /// A call that waits for its answer, and what watches it.
     call: Option<(Call, Arc<OwnedFd>)>,
@@ -41,8 +41,8 @@ pub enum Progress {
 }
 
 impl Dial {
-    pub fn new(peer: Rank, is_bell: bool, route: Route) -> Self {
-        Self { peer, is_bell, route, call: None, probe: None, unanswered: 0 }
+    pub fn new(peer: Rank, is_wakeup: bool, route: Route) -> Self {
+        Self { peer, is_wakeup, route, call: None, probe: None, unanswered: 0 }
     }
 
     /// The peer of the dial that is watched under `key`, and whether it is for a doorbell.
@@ -51,7 +51,7 @@ impl Dial {
     }
 
     fn key(&self) -> u64 {
-        DIALS << u32::from(self.is_bell) | u64::from(self.peer)
+        DIALS << u32::from(self.is_wakeup) | u64::from(self.peer)
     }
 
     /// Call it when the listener's watcher names this dial, and after each [`REDIAL`].
@@ -71,13 +71,17 @@ impl Dial {
                 Err(error) => return Err(error),
             }
             match call.socket.send_with_flags(
-                &self.route.greeting(listener.book.name(listener.book.rank), self.is_bell),
+                &self.route.greeting(listener.book.name(listener.book.rank), self.is_wakeup),
                 libc::MSG_NOSIGNAL,
             ) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 sent => {
-                    let link =
-                        Admitted { socket: call.socket, peer: self.peer, port: self.route.port, is_bell: self.is_bell };
+                    let link = Admitted {
+                        socket: call.socket,
+                        peer: self.peer,
+                        port: self.route.port,
+                        is_wakeup: self.is_wakeup,
+                    };
                     return sent.map(|_| Progress::Connected(link));
                 }
             }
@@ -87,7 +91,7 @@ impl Dial {
                 self.call = Some((call, listener.watcher.clone()));
                 return Ok(Progress::Waiting);
             }
-            self.unanswered = if self.has_pulse(listener) { 0 } else { self.unanswered + 1 };
+            self.unanswered = if self.host_is_alive(listener) { 0 } else { self.unanswered + 1 };
             // The first call had no probe beside it.
             if !listener.timeout.is_zero() && REDIAL * self.unanswered > listener.timeout {
                 return Ok(Progress::Silent);
@@ -96,9 +100,9 @@ impl Dial {
     }
 
     /// Whether the last probe was refused, as only a living host does. Sends the next.
-    fn has_pulse(&mut self, listener: &Listener) -> bool {
+    fn host_is_alive(&mut self, listener: &Listener) -> bool {
         let error = self.probe.take().and_then(|probe| probe.take_error().ok()?);
-        self.probe = self.route.pulse.and_then(|pulse| listener.call(self.route.port, pulse).ok());
+        self.probe = self.route.liveness.and_then(|liveness| listener.call(self.route.port, liveness).ok());
         error.is_some_and(|error| error.kind() == ErrorKind::ConnectionRefused)
     }
 

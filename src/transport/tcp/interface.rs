@@ -85,8 +85,8 @@ pub fn route(own: &[Port], theirs: &[SocketAddr], same_host: bool, routed: bool)
         |to: &&SocketAddr| same_host || own.iter().all(|port| port.address != to.ip()) && !to.ip().is_loopback();
     let pairs = || (0..own.len()).flat_map(|at| theirs.iter().filter(usable).map(move |to| (at, *to)));
     let class = |address: IpAddr| (address.is_ipv4(), address.is_loopback());
-    let far = || pairs().find(|(at, to)| routed && class(own[*at].address) == class(to.ip()));
-    pairs().find(|(at, to)| own[*at].shares_subnet(to.ip())).or_else(far)
+    let via_router = || pairs().find(|(at, to)| routed && class(own[*at].address) == class(to.ip()));
+    pairs().find(|(at, to)| own[*at].shares_subnet(to.ip())).or_else(via_router)
 }
 
 #[cfg(test)]
@@ -101,9 +101,13 @@ mod tests {
             mask: [255, 255, 255, 0].into(),
         };
         let own = ["192.0.2.1", "198.51.100.1"].map(port);
-        let [same, far, near] = ["192.0.2.1:1", "203.0.113.2:1", "198.51.100.2:1"].map(|text| text.parse().unwrap());
-        assert_eq!(route(&own, &[same, far, near], false, true), Some((1, near)));
-        assert_eq!([true, false].map(|routed| route(&own, &[same, far], false, routed)), [Some((0, far)), None]);
+        let [same, via_router, on_subnet] =
+            ["192.0.2.1:1", "203.0.113.2:1", "198.51.100.2:1"].map(|text| text.parse().unwrap());
+        assert_eq!(route(&own, &[same, via_router, on_subnet], false, true), Some((1, on_subnet)));
+        assert_eq!(
+            [true, false].map(|routed| route(&own, &[same, via_router], false, routed)),
+            [Some((0, via_router)), None]
+        );
         assert_eq!(route(&own, &[same], true, false), Some((0, same)));
     }
 }

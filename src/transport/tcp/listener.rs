@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustix::event::{Timespec, epoll};
 use socket2::{Domain, Socket, TcpKeepalive, Type};
 
-use super::card::{Card, Entrance};
+use super::card::{Card, ListenAddress};
 use super::interface::{self, Port};
 use crate::bootstrap::{Name, Rank};
 use crate::config::{PortRange, Settings};
@@ -22,7 +22,7 @@ use crate::transport::address::AddressBook;
 /// The listener's secret, the caller's name, and 1 for a doorbell or 0 for data.
 const GREETING: usize = 16 + 8 + 8;
 /// The most connections that wait to greet, beyond the two that each rank may have.
-const MAX_STRANGERS: usize = 128;
+const MAX_UNAUTHENTICATED: usize = 128;
 /// The most addresses that a rank listens on.
 const MAX_PORTS: usize = 16;
 /// The key under which the listener's sockets are watched.
@@ -41,9 +41,9 @@ const MAX_PAUSE: Duration = Duration::from_secs(i16::MAX as u64);
 pub struct Listener {
     pub ports: Vec<Port>,
     sockets: Vec<Socket>,
-    /// See [`Entrance::pulse`].
-    pulses: Vec<Socket>,
-    strangers: VecDeque<(Socket, usize)>,
+    /// See [`ListenAddress::liveness`].
+    liveness_sockets: Vec<Socket>,
+    unauthenticated: VecDeque<(Socket, usize)>,
     secret: u128,
     pub book: AddressBook,
     host: u64,
@@ -59,19 +59,19 @@ pub struct Admitted {
     pub peer: Rank,
     /// Its index in [`Listener::ports`].
     pub port: usize,
-    pub is_bell: bool,
+    pub is_wakeup: bool,
 }
 
 pub struct Route {
     pub port: usize,
     pub address: SocketAddr,
-    pub pulse: Option<SocketAddr>,
+    pub liveness: Option<SocketAddr>,
     secret: u128,
 }
 
 impl Route {
-    pub fn greeting(&self, from: Name, is_bell: bool) -> Vec<u8> {
-        [&self.secret.to_le_bytes()[..], &from.to_le_bytes(), &u64::from(is_bell).to_le_bytes()].concat()
+    pub fn greeting(&self, from: Name, is_wakeup: bool) -> Vec<u8> {
+        [&self.secret.to_le_bytes()[..], &from.to_le_bytes(), &u64::from(is_wakeup).to_le_bytes()].concat()
     }
 }
 
@@ -95,21 +95,21 @@ impl Listener {
         let mut listener = Self {
             ports: Vec::new(),
             sockets: Vec::new(),
-            pulses: Vec::new(),
-            strangers: VecDeque::new(),
+            liveness_sockets: Vec::new(),
+            unauthenticated: VecDeque::new(),
             secret,
             host: os::host_identity(),
             book,
             timeout: Duration::from_secs(settings.link_timeout.into()),
             watcher,
         };
-        let mut card = Card { secret, host: listener.host, entrances: Vec::new() };
+        let mut card = Card { secret, host: listener.host, addresses: Vec::new() };
         let mut failure = error!(Other, "the devices have no address");
         for port in ports.into_iter().take(MAX_PORTS) {
             // An IPv6 address may still be tentative, which is no reason to give the others up.
-            let entrance = listener.entrance(&port, settings, place);
-            match entrance.context(format_args!("cannot listen on {} ({})", port.device, port.address)) {
-                Ok(entrance) => card.entrances.push(entrance),
+            let listening = listener.listen_on(&port, settings, place);
+            match listening.context(format_args!("cannot listen on {} ({})", port.device, port.address)) {
+                Ok(listening) => card.addresses.push(listening),
                 Err(error) => {
                     failure = error;
                     continue;
@@ -123,19 +123,19 @@ impl Listener {
         Ok((listener, card))
     }
 
-    fn entrance(&mut self, port: &Port, settings: &Settings, place: usize) -> io::Result<Entrance> {
+    fn listen_on(&mut self, port: &Port, settings: &Settings, place: usize) -> io::Result<ListenAddress> {
         let address_of = |socket: &Socket| socket.local_addr().map(|it| it.as_socket().expect("an IP socket"));
         let socket = self.listen(port, settings.port_range, place)?;
-        let mut entrance = Entrance { address: address_of(&socket)?, pulse: None };
+        let mut listening = ListenAddress { address: address_of(&socket)?, liveness: None };
         if !settings.async_progress {
-            let pulse = self.socket(port)?;
-            pulse.bind(&SocketAddr::new(port.address, 0).into())?;
-            entrance.pulse = Some(address_of(&pulse)?.port());
-            self.pulses.push(pulse);
+            let liveness = self.socket(port)?;
+            liveness.bind(&SocketAddr::new(port.address, 0).into())?;
+            listening.liveness = Some(address_of(&liveness)?.port());
+            self.liveness_sockets.push(liveness);
         }
         watch(&self.watcher, &socket, LISTENER)?;
         self.sockets.push(socket);
-        Ok(entrance)
+        Ok(listening)
     }
 
     fn listen(&self, port: &Port, range: PortRange, place: usize) -> io::Result<Socket> {
@@ -184,7 +184,7 @@ impl Listener {
             let _ = socket.set_tcp_congestion(b"reno");
         }
         if !self.timeout.is_zero() {
-            // This watches an idle connection. `silence` says why the others are not left to the kernel.
+            // This watches an idle connection. `timeout` says why the others are not left to the kernel.
             let keepalive = TcpKeepalive::new().with_time(self.pause()).with_interval(self.pause());
             socket.set_tcp_keepalive(&keepalive.with_retries(3))?;
         }
@@ -194,30 +194,30 @@ impl Listener {
     /// `routed` allows a peer that shares no subnet with this rank.
     pub fn route(&self, peer: Rank, routed: bool) -> Result<Option<Route>> {
         let address = (self.book.lookup)(peer)?;
-        let Some(Card { secret, host, entrances }) = str::from_utf8(&address).ok().and_then(Card::parse) else {
+        let Some(Card { secret, host, addresses }) = str::from_utf8(&address).ok().and_then(Card::parse) else {
             bail!(Other, "rank {peer} published a malformed address")
         };
-        let theirs: Vec<_> = entrances.iter().map(|entrance| entrance.address).collect();
+        let theirs: Vec<_> = addresses.iter().map(|listening| listening.address).collect();
         // A launcher takes two names of one machine for two hosts.
         let same_host = self.book.is_on_host(peer) || host == self.host;
         Ok(interface::route(&self.ports, &theirs, same_host, routed).map(|(port, address)| {
-            let pulse = entrances.iter().find(|entrance| entrance.address == address).and_then(|it| it.pulse);
-            Route { port, address, pulse: pulse.map(|pulse| SocketAddr::new(address.ip(), pulse)), secret }
+            let liveness = addresses.iter().find(|listening| listening.address == address).and_then(|it| it.liveness);
+            Route { port, address, liveness: liveness.map(|liveness| SocketAddr::new(address.ip(), liveness)), secret }
         }))
     }
 
     /// The connections that have greeted since the last call.
     pub fn admit(&mut self) -> Result<Vec<Admitted>> {
         for (port, listener) in self.sockets.iter().enumerate() {
-            for _ in 0..MAX_STRANGERS / 2 {
+            for _ in 0..MAX_UNAUTHENTICATED / 2 {
                 match os::out_of_the_way(|| Ok(listener.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)?.0)) {
                     Ok(socket) => {
                         watch(&self.watcher, &socket, LISTENER).context("cannot watch a socket")?;
-                        self.strangers.push_back((socket, port));
+                        self.unauthenticated.push_back((socket, port));
                     }
                     Err(error) if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
                         ensure!(
-                            self.strangers.pop_front().is_some(),
+                            self.unauthenticated.pop_front().is_some(),
                             Other,
                             "cannot accept a connection (the hard limit of `ulimit -n`): {error}"
                         );
@@ -227,25 +227,25 @@ impl Listener {
             }
         }
         let mut admitted = Vec::new();
-        for (mut socket, port) in std::mem::take(&mut self.strangers) {
+        for (mut socket, port) in std::mem::take(&mut self.unauthenticated) {
             let mut greeting = [0; GREETING];
             // A greeting is one segment, so a part of one is a stranger's.
             match socket.read(&mut greeting) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => self.strangers.push_back((socket, port)),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => self.unauthenticated.push_back((socket, port)),
                 read => {
                     // A forked child may hold the socket open, and so watched, after it is dropped here.
                     epoll::delete(&*self.watcher, &socket).context("cannot watch a socket")?;
-                    if let Some((name, is_bell)) = caller(&greeting[..read.unwrap_or(0)], self.secret)
+                    if let Some((name, is_wakeup)) = caller(&greeting[..read.unwrap_or(0)], self.secret)
                         && let Some(peer) = self.book.find(name)
                     {
-                        admitted.push(Admitted { socket, peer, port, is_bell });
+                        admitted.push(Admitted { socket, peer, port, is_wakeup });
                     }
                 }
             }
         }
         let callers = self.book.abroad.as_ref().map_or(self.book.hosts.size(), |peers| peers.count());
-        let excess = self.strangers.len().saturating_sub(MAX_STRANGERS + 2 * callers);
-        for (socket, _) in self.strangers.drain(..excess) {
+        let excess = self.unauthenticated.len().saturating_sub(MAX_UNAUTHENTICATED + 2 * callers);
+        for (socket, _) in self.unauthenticated.drain(..excess) {
             let _ = epoll::delete(&*self.watcher, &socket);
         }
         Ok(admitted)
@@ -268,14 +268,14 @@ mod tests {
     proptest! {
         #![proptest_config(crate::testing::seeded(2000))]
         #[test]
-        fn a_damaged_greeting_admits_no_stranger(secret: u128, rank: u64, is_bell: bool, at in 0..GREETING, flip: u8, len in 28..36usize) {
-            let route = Route { port: 0, address: ([127, 0, 0, 1], 1).into(), pulse: None, secret };
-            let mut greeting = route.greeting(rank, is_bell);
-            prop_assert_eq!(caller(&greeting, secret), Some((rank, is_bell)));
+        fn a_damaged_greeting_authenticates_nobody(secret: u128, rank: u64, is_wakeup: bool, at in 0..GREETING, flip: u8, len in 28..36usize) {
+            let route = Route { port: 0, address: ([127, 0, 0, 1], 1).into(), liveness: None, secret };
+            let mut greeting = route.greeting(rank, is_wakeup);
+            prop_assert_eq!(caller(&greeting, secret), Some((rank, is_wakeup)));
             greeting[at] ^= flip;
             greeting.resize(len, 0);
-            if let Some((rank, is_bell)) = caller(&greeting, secret) {
-                prop_assert_eq!(greeting, route.greeting(rank, is_bell));
+            if let Some((rank, is_wakeup)) = caller(&greeting, secret) {
+                prop_assert_eq!(greeting, route.greeting(rank, is_wakeup));
             }
         }
     }

@@ -4,6 +4,7 @@
 //! says how many bytes the helper has to see.
 
 mod card;
+mod closing;
 mod connect;
 mod delivery;
 mod dial;
@@ -11,11 +12,10 @@ mod frame;
 mod hot;
 mod interface;
 mod listener;
-mod parting;
 mod room;
-mod silence;
 mod state;
 mod stream;
+mod timeout;
 mod transport;
 
 pub use interface::{LOOPBACK, devices, ports};

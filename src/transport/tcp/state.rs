@@ -38,7 +38,7 @@ pub(super) struct Connection {
 pub(super) struct Peer {
     /// The connections that this rank sends data on, and wake-ups on.
     pub data: Option<usize>,
-    pub bell: Option<usize>,
+    pub wakeup: Option<usize>,
     /// An accepted connection to send on, from the next moment when nothing is half sent.
     pub offered: Option<usize>,
     pub unsent: Vec<u8>,
@@ -108,18 +108,18 @@ pub struct Tcp {
 
 /// After so many reads in a row, the poller stops watching the connection. That spares the kernel a callback for each
 /// arrival. Whoever sleeps on the poller cools the connection first, and is woken by a thread that has read meanwhile.
-pub(super) const STREAK: u32 = 64;
+pub(super) const UNWATCH_AFTER: u32 = 64;
 
 #[derive(Clone, Copy)]
 pub struct Hot {
     pub number: usize,
-    /// Up to [`STREAK`].
+    /// Up to [`UNWATCH_AFTER`].
     pub(super) reads: u32,
 }
 
 impl Hot {
     pub fn is_unwatched(&self) -> bool {
-        self.reads == STREAK
+        self.reads == UNWATCH_AFTER
     }
 }
 

@@ -116,7 +116,7 @@ impl Transport for Tcp {
         }
         while let Some(key) = self.ready.pop() {
             if key == LISTENER {
-                self.attend_listener();
+                self.poll_listener();
                 self.steps = self.steps.wrapping_add(1);
             } else if key == TICK {
                 self.tick();

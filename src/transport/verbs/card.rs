@@ -23,25 +23,36 @@ pub(super) struct Card {
     pub hello_pair: u32,
     pub is_roce: bool,
     /// Without one, the rank answers only when it next calls MPI.
-    pub has_helper: bool,
+    pub has_progress_thread: bool,
 }
 
 impl Card {
     pub(super) fn parse(text: &str) -> Option<Self> {
         let fields = text.split(',').map(|field| u128::from_str_radix(field, 16).ok()).collect::<Option<Vec<_>>>()?;
-        let [secret, gid, lid, mtu, reads, pair, global @ ..=1, roce @ ..=1, helper @ ..=1] = fields[..] else {
+        let [secret, gid, lid, mtu, reads, pair, global @ ..=1, roce @ ..=1, progress @ ..=1] = fields[..] else {
             return None;
         };
         let (lid, mtu, reads) = (lid.try_into().ok()?, mtu.try_into().ok()?, reads.try_into().ok()?);
         let address = Address { gid, lid, mtu, is_global: global == 1, reads };
-        Some(Self { secret, address, hello_pair: pair.try_into().ok()?, is_roce: roce == 1, has_helper: helper == 1 })
+        Some(Self {
+            secret,
+            address,
+            hello_pair: pair.try_into().ok()?,
+            is_roce: roce == 1,
+            has_progress_thread: progress == 1,
+        })
     }
 
     pub fn to_text(&self) -> String {
-        let Self { secret, address: Address { gid, lid, mtu, is_global, reads }, hello_pair, is_roce, has_helper } =
-            *self;
-        let [global, roce, helper] = [is_global, is_roce, has_helper].map(u8::from);
-        format!("{secret:x},{gid:x},{lid:x},{mtu:x},{reads:x},{hello_pair:x},{global},{roce},{helper}")
+        let Self {
+            secret,
+            address: Address { gid, lid, mtu, is_global, reads },
+            hello_pair,
+            is_roce,
+            has_progress_thread,
+        } = *self;
+        let [global, roce, progress] = [is_global, is_roce, has_progress_thread].map(u8::from);
+        format!("{secret:x},{gid:x},{lid:x},{mtu:x},{reads:x},{hello_pair:x},{global},{roce},{progress}")
     }
 }
 
@@ -72,8 +83,8 @@ mod tests {
         #![proptest_config(crate::testing::seeded(1000))]
         #[test]
         fn a_damaged_card_is_refused_or_whole(fields: (u128, u128, u16, u32, u32, bool, bool), at: usize, cut in 0..9usize, noise in "[,0-9a-g]{0,9}|.") {
-            let (secret, gid, lid, mtu, hello_pair, is_roce, has_helper) = fields;
-            let mut text = Card { secret, address: Address { gid, lid, mtu, is_global: is_roce, reads: 16 }, hello_pair, is_roce, has_helper }.to_text();
+            let (secret, gid, lid, mtu, hello_pair, is_roce, has_progress_thread) = fields;
+            let mut text = Card { secret, address: Address { gid, lid, mtu, is_global: is_roce, reads: 16 }, hello_pair, is_roce, has_progress_thread }.to_text();
             prop_assert_eq!(Card::parse(&text).map(|card| card.to_text()), Some(text.clone()));
             let at = at % text.len();
             text.replace_range(at..text.len().min(at + cut), &noise);
@@ -84,7 +95,7 @@ mod tests {
         }
 
         #[test]
-        fn a_damaged_hello_admits_no_stranger(secret: u128, from in 0..12u64, rest: [u64; 4], at in 0..24usize, flip in prop_oneof![Just(0), any::<u64>()], len in prop_oneof![Just(96), 0..96usize]) {
+        fn a_damaged_hello_authenticates_nobody(secret: u128, from in 0..12u64, rest: [u64; 4], at in 0..24usize, flip in prop_oneof![Just(0), any::<u64>()], len in prop_oneof![Just(96), 0..96usize]) {
             let hello = [&[0; DATAGRAM_PREFIX / 8][..], &[secret as u64, (secret >> 64) as u64, from], &rest].concat();
             let mut words = hello.clone();
             if let Some(word) = words.get_mut(at) {

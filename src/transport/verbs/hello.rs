@@ -104,7 +104,7 @@ impl Verbs {
         self.steps = self.steps.wrapping_add(1);
     }
 
-    pub(super) fn attend_hellos(&mut self) {
+    pub(super) fn poll_hellos(&mut self) {
         while let Some(completion) = self.hellos.completions.poll() {
             let buffer = completion.id as usize;
             if self.hellos.is_for_receiving(buffer) {
@@ -129,7 +129,7 @@ impl Verbs {
             .map(|(peer, sent)| (*peer, sent.0))
             .collect();
         for (peer, first) in due {
-            if self.peers[&peer].card.has_helper && !limit.is_zero() && now - first > limit {
+            if self.peers[&peer].card.has_progress_thread && !limit.is_zero() && now - first > limit {
                 self.fail(peer, "it does not answer");
                 continue;
             }

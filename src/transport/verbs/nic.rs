@@ -8,7 +8,7 @@ use std::ptr::{NonNull, null_mut};
 
 use rdma_mummy_sys::*;
 
-use super::port::{Address, Facts, Path, Port, done, made};
+use super::port::{Address, Path, Port, PortInfo, done, made};
 use crate::os::Region;
 use crate::transport::interface::{Atomic, Atomics, Key, Rights};
 
@@ -19,7 +19,7 @@ pub const DATAGRAM_PREFIX: usize = 40;
 const INLINE: u32 = 64;
 /// A port in use.
 pub struct Nic {
-    pub port: Facts,
+    pub port: PortInfo,
     pub path: Path,
     context: NonNull<ibv_context>,
     domain: NonNull<ibv_pd>,
@@ -95,7 +95,7 @@ pub enum Work {
 }
 
 impl Nic {
-    pub fn open(Port { context, facts: port }: Port, path: Path) -> io::Result<Self> {
+    pub fn open(Port { context, info: port }: Port, path: Path) -> io::Result<Self> {
         // From Linux 5.12 a fork copies pinned pages for the child. Before, the parent would get the copies, which the
         // NIC does not know, so registered pages must be left out of the child. That is refused if the program has
         // registered memory already, and is then the program's choice.
@@ -200,7 +200,7 @@ impl Nic {
         Ok(pair)
     }
 
-    fn way(&self, to: Address) -> ibv_ah_attr {
+    fn address_vector(&self, to: Address) -> ibv_ah_attr {
         let (dgid, own) = (ibv_gid { raw: to.gid.to_be_bytes() }, self.path.address);
         ibv_ah_attr {
             grh: ibv_global_route {
@@ -222,7 +222,8 @@ impl Nic {
 
     pub fn destination(&self, to: Address, pair: u32) -> io::Result<Destination> {
         // SAFETY: the domain is valid.
-        made(unsafe { ibv_create_ah(self.domain.as_ptr(), &mut self.way(to)) }).map(|handle| Destination(handle, pair))
+        made(unsafe { ibv_create_ah(self.domain.as_ptr(), &mut self.address_vector(to)) })
+            .map(|handle| Destination(handle, pair))
     }
 
     /// A full receiver is retried for ever, and a silent one for about half a minute.
@@ -233,7 +234,7 @@ impl Nic {
             ibv_qp_state::IBV_QPS_RTR,
             receiving | Mask::IBV_QP_MAX_DEST_RD_ATOMIC | Mask::IBV_QP_MIN_RNR_TIMER,
             |it| {
-                it.ah_attr = self.way(to);
+                it.ah_attr = self.address_vector(to);
                 it.path_mtu = to.mtu.min(self.path.address.mtu);
                 it.dest_qp_num = theirs;
                 it.max_dest_rd_atomic = self.path.address.reads;

@@ -18,7 +18,7 @@ const GRH_REQUIRED: u8 = 1;
 /// The bit of a partition key that makes a full member.
 const FULL_MEMBER: u16 = 0x8000;
 /// More reads in flight on one connection gain nothing.
-const MOST_READS: i32 = 16;
+const MAX_READS: i32 = 16;
 
 pub fn made<T>(pointer: *mut T) -> io::Result<NonNull<T>> {
     NonNull::new(pointer).ok_or_else(io::Error::last_os_error)
@@ -47,7 +47,7 @@ pub struct Address {
 
 /// What a port says of itself.
 #[derive(Clone, Default)]
-pub struct Facts {
+pub struct PortInfo {
     pub name: String,
     pub number: u8,
     is_active: bool,
@@ -78,10 +78,10 @@ pub struct Path {
 #[derive(Clone)]
 pub struct Port {
     pub(super) context: NonNull<ibv_context>,
-    pub facts: Facts,
+    pub info: PortInfo,
 }
 
-impl Facts {
+impl PortInfo {
     /// Fails with the reason why it cannot serve.
     pub fn path(&self, settings: &Settings) -> Result<Path, String> {
         let require = |holds: bool, why: &str| if holds { Ok(()) } else { Err(why.to_owned()) };
@@ -118,7 +118,7 @@ impl Facts {
 
 /// # Safety
 /// `context` is open, and `limits` are its device's.
-unsafe fn query(context: NonNull<ibv_context>, limits: &ibv_device_attr, number: u8) -> io::Result<Facts> {
+unsafe fn query(context: NonNull<ibv_context>, limits: &ibv_device_attr, number: u8) -> io::Result<PortInfo> {
     // SAFETY: each query fills a structure of its own type, for which zeros are valid.
     unsafe {
         let (context, device, mut state) = (context.as_ptr(), context.as_ref().device, zeroed::<ibv_port_attr>());
@@ -132,9 +132,9 @@ unsafe fn query(context: NonNull<ibv_context>, limits: &ibv_device_attr, number:
             let mut key = 0;
             if ibv_query_pkey(context, number, index.into(), &mut key) == 0 { u16::from_be(key) } else { 0 }
         };
-        let (is_roce, reads) = (state.link_layer == ETHERNET, limits.max_qp_rd_atom.clamp(0, MOST_READS) as u8);
+        let (is_roce, reads) = (state.link_layer == ETHERNET, limits.max_qp_rd_atom.clamp(0, MAX_READS) as u8);
         let is_global = is_roce || state.flags & GRH_REQUIRED != 0;
-        Ok(Facts {
+        Ok(PortInfo {
             name: format!("{}:{number}", CStr::from_ptr(ibv_get_device_name(device)).to_string_lossy()),
             number,
             is_active: state.state == ibv_port_state::IBV_PORT_ACTIVE,
@@ -150,7 +150,7 @@ unsafe fn query(context: NonNull<ibv_context>, limits: &ibv_device_attr, number:
             },
             max_message: state.max_msg_sz,
             max_receives: if limits.max_srq > 0 { limits.max_srq_wr.max(0) as usize } else { 0 },
-            max_reads: limits.max_qp_init_rd_atom.clamp(0, MOST_READS) as u8,
+            max_reads: limits.max_qp_init_rd_atom.clamp(0, MAX_READS) as u8,
         })
     }
 }
@@ -165,8 +165,8 @@ fn open_all() -> io::Result<Vec<Port>> {
             let mut limits = zeroed::<ibv_device_attr>();
             let opened = made(ibv_open_device(device)).ok();
             let Some(context) = opened.filter(|it| ibv_query_device(it.as_ptr(), &mut limits) == 0) else { continue };
-            let facts = (1..=limits.phys_port_cnt).filter_map(|number| query(context, &limits, number).ok());
-            ports.extend(facts.map(|facts| Port { context, facts }));
+            let info = (1..=limits.phys_port_cnt).filter_map(|number| query(context, &limits, number).ok());
+            ports.extend(info.map(|info| Port { context, info }));
         }
         ibv_free_device_list(list.as_ptr());
     }
@@ -183,18 +183,18 @@ pub fn ports() -> Result<Vec<Port>, String> {
 }
 
 pub fn devices(settings: &Settings) -> Result<Vec<Device>, String> {
-    let device = |Port { facts, .. }: Port| {
+    let device = |Port { info, .. }: Port| {
         let describe = |path: Path| {
-            let (kind, mtu) = (if facts.is_roce { "RoCE" } else { "InfiniBand" }, 128 << path.address.mtu);
-            let atomics = ["none", "HCA", "GLOB"][facts.atomics as usize];
+            let (kind, mtu) = (if info.is_roce { "RoCE" } else { "InfiniBand" }, 128 << path.address.mtu);
+            let atomics = ["none", "HCA", "GLOB"][info.atomics as usize];
             format!(
                 "{kind}; MTU {mtu}; GID {}; messages of {} bytes; NIC atomics {atomics}",
-                path.gid_index, facts.max_message
+                path.gid_index, info.max_message
             )
         };
-        let device = facts.name.rsplit_once(':').unwrap_or_default().0;
+        let device = info.name.rsplit_once(':').unwrap_or_default().0;
         let numa_node = number_at(&format!("class/infiniband/{device}/device/numa_node"));
-        Device { state: facts.path(settings).map(describe), name: facts.name, numa_node, speed: 0 }
+        Device { state: info.path(settings).map(describe), name: info.name, numa_node, speed: 0 }
     };
     Ok(ports()?.into_iter().map(device).collect())
 }
@@ -203,8 +203,8 @@ pub fn devices(settings: &Settings) -> Result<Vec<Device>, String> {
 mod tests {
     use super::*;
 
-    fn port() -> Facts {
-        Facts {
+    fn port() -> PortInfo {
+        PortInfo {
             is_active: true,
             is_roce: true,
             address: Address { reads: 16, ..Address::default() },
@@ -212,11 +212,11 @@ mod tests {
             partitions: vec![0x7fff, 0x8000, 0x8012, 0x8034],
             max_receives: 100,
             max_reads: 16,
-            ..Facts::default()
+            ..PortInfo::default()
         }
     }
 
-    fn path(port: Facts, variables: &[(&str, &str)]) -> Result<[u16; 4], String> {
+    fn path(port: PortInfo, variables: &[(&str, &str)]) -> Result<[u16; 4], String> {
         let variables: Vec<_> =
             variables.iter().map(|&(name, value)| (format!("UCX_IB_{name}"), value.into())).collect();
         let path = port.path(&Settings::read(&variables).unwrap())?;
@@ -236,10 +236,10 @@ mod tests {
     #[test]
     fn a_port_that_lacks_an_ability_cannot_serve() {
         let lacking = [
-            (Facts { is_iwarp: true, ..port() }, "iWARP"),
-            (Facts { max_receives: 0, ..port() }, "shared receive"),
-            (Facts { max_reads: 0, ..port() }, "reads"),
-            (Facts { gids: Vec::new(), ..port() }, "GID"),
+            (PortInfo { is_iwarp: true, ..port() }, "iWARP"),
+            (PortInfo { max_receives: 0, ..port() }, "shared receive"),
+            (PortInfo { max_reads: 0, ..port() }, "reads"),
+            (PortInfo { gids: Vec::new(), ..port() }, "GID"),
         ];
         lacking.into_iter().for_each(|(port, why)| assert!(path(port, &[]).unwrap_err().contains(why)));
     }

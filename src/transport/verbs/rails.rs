@@ -25,7 +25,7 @@ use crate::transport::interface::{
 };
 use crate::transport::packet::{Header, Payload};
 
-const MOST_RAILS: usize = 8;
+const MAX_RAILS: usize = 8;
 /// Each port registers its part, which a shorter one does not pay for.
 const SHORTEST_STRIPE: usize = 128 << 10;
 const SEPARATOR: u8 = b'/';
@@ -58,7 +58,7 @@ impl Rails {
                 failures.clone(),
             )
         };
-        let rails = names.into_iter().take(MOST_RAILS).enumerate().map(open).collect::<Result<Vec<_>>>()?;
+        let rails = names.into_iter().take(MAX_RAILS).enumerate().map(open).collect::<Result<Vec<_>>>()?;
         let doorbell = |whose: usize| {
             let any = epoll::create(epoll::CreateFlags::CLOEXEC)?;
             epoll::add(&any, &*failures.borrow(), epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;

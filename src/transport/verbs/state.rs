@@ -113,9 +113,9 @@ impl Verbs {
         has_packets: bool,
         failures: Rc<RefCell<Failures>>,
     ) -> Result<Self> {
-        let port = ports().context("verbs")?.into_iter().find(|port| port.facts.name == name).expect("listed");
-        let path = port.facts.path(settings).context(&name)?;
-        let receives = receives(book.hosts.size(), port.facts.max_receives, lockable_bytes());
+        let port = ports().context("verbs")?.into_iter().find(|port| port.info.name == name).expect("listed");
+        let path = port.info.path(settings).context(&name)?;
+        let receives = receives(book.hosts.size(), port.info.max_receives, lockable_bytes());
         let (receives, sends) = if has_packets { (receives, SENDS) } else { (1, 1) };
         let set_up = || {
             let nic = Nic::open(port, path)?;
@@ -146,7 +146,7 @@ impl Verbs {
             address: path.address,
             hello_pair: hello_pair.number,
             is_roce: nic.port.is_roce,
-            has_helper: settings.async_progress,
+            has_progress_thread: settings.async_progress,
         };
         let attributes = Attributes {
             round_trip: crate::transport::interface::NETWORK_ROUND_TRIP,

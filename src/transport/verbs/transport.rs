@@ -31,7 +31,7 @@ impl Verbs {
     }
 
     pub(super) fn poll(&mut self) -> Option<Event> {
-        self.attend_hellos();
+        self.poll_hellos();
         while let Some(completion) = self.packets.completions.poll() {
             let (from, buffer) = (self.by_pair[&completion.pair], completion.id as usize);
             if let Some(cause) = &completion.failure {

@@ -78,7 +78,7 @@ impl Tcp {
 
     /// The data connections with `peer` that have not been read to their end.
     fn open_connections(&self, peer: Rank) -> impl Iterator<Item = (usize, &Connection)> {
-        self.connections.iter().filter(move |(_, it)| it.link.peer == peer && !it.link.is_bell && !it.is_over)
+        self.connections.iter().filter(move |(_, it)| it.link.peer == peer && !it.link.is_wakeup && !it.is_over)
     }
 
     /// Reads once from a peer whose link has ended. False if there was nothing.
@@ -113,7 +113,7 @@ impl Tcp {
                 return true;
             }
             // Closing a socket does not end its watch while a forked child holds it too.
-            let watcher = if it.link.is_bell { &self.listener.watcher } else { &self.poller };
+            let watcher = if it.link.is_wakeup { &self.listener.watcher } else { &self.poller };
             let _ = epoll::delete(&**watcher, &it.link.socket);
             self.reading.take_if(|reading| reading.0 == number);
             self.ready.retain(|&key| key != number as u64);
@@ -122,7 +122,7 @@ impl Tcp {
         });
         let Some(peer) = self.peers.get_mut(&rank) else { return };
         peer.data = None;
-        peer.bell = None;
+        peer.wakeup = None;
         peer.offered = None;
         peer.unsent = Vec::new();
     }
