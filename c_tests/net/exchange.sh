@@ -1,4 +1,4 @@
-# A selection is obeyed or the job does not start. Strangers at a job's ports do not stop it.
+# A selection is obeyed or the job does not start. Unauthenticated callers at a job's ports do not stop it.
 # ours: the selection is stricter than MPICH's.
 # once: it sets its own variables.
 . "$SUITE/check.sh"

@@ -1,4 +1,4 @@
-// For `namespaces.sh`: each rank in turn is woken from a sleep, and has its helper take a long message.
+// For `namespaces.sh`: each rank in turn is woken from a sleep, and has its progress thread take a long message.
 #include "progress/away.h"
 
 int main(int count, char **words) {

@@ -1,5 +1,5 @@
 # Ranks of one host in namespaces of their own share memory, wake each other, and leave no file behind.
-# ours: it needs helpers.
+# ours: it needs progress threads.
 # once: it is about shared memory.
 . "$SUITE/check.sh"
 needs unshare mount

@@ -55,13 +55,13 @@ pub fn bind_without_port(socket: impl AsFd) {
     };
 }
 
-/// How a TCP connection's own bytes are faring.
+/// The state of the bytes that have been written to a TCP socket.
 pub struct Delivery {
-    /// Whether some have not been acknowledged, sent or not.
+    /// Whether any are unsent or unacknowledged.
     pub is_pending: bool,
     /// The retransmissions, or probes of a closed window, that have had no answer.
     pub unanswered: u8,
-    /// Since the last acknowledgement of any kind.
+    /// The time since the last acknowledgement of any kind.
     pub silence: std::time::Duration,
 }
 
@@ -80,7 +80,8 @@ pub fn delivery(socket: impl AsFd) -> io::Result<Delivery> {
     })
 }
 
-/// With `more`, the kernel waits for the next bytes before it sends a short segment.
+/// Sends what the socket takes of `bytes`. With `more`, the kernel waits for the next bytes before it sends a short
+/// segment.
 pub fn send_region(socket: impl AsFd, bytes: Region, more: bool) -> rustix::io::Result<usize> {
     let flags = libc::MSG_NOSIGNAL | if more { libc::MSG_MORE } else { 0 };
     // SAFETY: the region is valid. A raw call is no cancellation point, which costs two atomics in glibc.

@@ -12,7 +12,7 @@ use crate::config::Settings;
 use crate::error::Result;
 
 impl Links {
-    /// Returns this process's address.
+    /// Opens the inter-job network unless it is open, and returns this process's address on it.
     pub fn open_abroad(&mut self, job: &Job, peers: &Arc<Peers>, settings: &'static Settings) -> Result<Vec<u8>> {
         let network = match self.abroad.take() {
             Some(open) => open,
@@ -26,9 +26,10 @@ impl Links {
         if let Some(Network { driver: Driver::Tcp(tcp), .. }) = &self.abroad { Some(tcp) } else { None }
     }
 
-    /// `names` are this process's and the peer's. Without `memory`, [`Self::open_abroad`] must have been called.
+    /// Makes `peer` reachable, through its shared `memory` or else over TCP, for which [`Self::open_abroad`] must have
+    /// been called. `names` are this process's and the peer's.
     pub fn admit(&mut self, peer: Rank, names: [Name; 2], memory: Option<Locator>) -> Result<()> {
-        // Packets must not change their way while others are on it.
+        // A known peer keeps its transport, since packets on a new one could overtake those on the old.
         let shares_memory = *self.strangers.get(&peer).unwrap_or(&memory.is_some());
         if let Some(locator) = memory.filter(|_| shares_memory) {
             self.shm.admit(peer, names, locator)?;
@@ -60,7 +61,7 @@ impl Links {
         self.strangers.keys().copied().filter(|&peer| self.has_left(peer)).collect()
     }
 
-    /// Packets for `peer` are dropped from now on. None of its own may be left.
+    /// Frees what is held for `peer`, and drops packets for it from now on. All of its own packets must have been read.
     pub fn forget(&mut self, peer: Rank) {
         if self.shm.reaches(peer) {
             self.shm.forget(peer);
@@ -70,7 +71,7 @@ impl Links {
         self.strangers.remove(&peer);
     }
 
-    /// Closes the networks, and forgets all other jobs.
+    /// Closes the networks in good order, and forgets all other jobs.
     pub fn close(&mut self) {
         self.network = None;
         if let Some(Network { driver: Driver::Tcp(mut tcp), .. }) = self.abroad.take() {

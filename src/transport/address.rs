@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::bootstrap::{self, Job, Name, Peers, Places, Rank};
 use crate::error::Result;
 
-/// Who a network transport's peers are.
+/// The peers of a network transport, and how to find their addresses.
 #[derive(Clone)]
 pub struct AddressBook {
     pub rank: Rank,
@@ -29,7 +29,7 @@ impl AddressBook {
         Self { rank: job.rank, hosts: job.hosts.clone(), abroad: Some(peers.clone()), lookup: Arc::new(lookup) }
     }
 
-    /// What both ends of a link call a peer.
+    /// The name of `peer` in a greeting, on which both ends of a link agree.
     pub fn name(&self, peer: Rank) -> Name {
         self.abroad.as_ref().map_or(peer.into(), |peers| peers.name(peer))
     }

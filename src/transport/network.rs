@@ -1,4 +1,4 @@
-//! A transport that a rank uses beyond its node, and the posts that are pending there.
+//! An inter-node or inter-job transport, and its pending posts.
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -46,7 +46,7 @@ pub(super) use dispatch;
 /// A post that was pending.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Work {
-    /// Its owner will ask for it.
+    /// Pending, and its owner will ask for it with [`Network::take_completion`].
     Awaited,
     Complete,
     /// An access to a window of this peer, which is only counted.
@@ -56,9 +56,9 @@ pub(super) enum Work {
 pub struct Network {
     pub(super) driver: Driver,
     work: Slab<Work>,
-    /// No count is 0.
+    /// The number of pending window accesses for each peer that has any.
     accesses: FxHashMap<Rank, u32>,
-    /// The transport's steps when somebody last asked.
+    /// The transport's `Status::steps` at the last call of [`Self::has_progressed`].
     steps: u32,
     /// The links that have ended, until the layer above takes them.
     pub(super) lost: Vec<Lost>,
@@ -69,7 +69,7 @@ impl Network {
         Self { driver, work: Slab::new(), accesses: FxHashMap::default(), steps: 0, lost: Vec::new() }
     }
 
-    /// For calls that are not worth a dispatch of their own.
+    /// The transport as a trait object, for calls that are not worth a static dispatch.
     pub fn transport(&mut self) -> &mut dyn Transport {
         dispatch!(&mut self.driver, it => &mut **it)
     }
@@ -154,7 +154,7 @@ impl Network {
         self.post(Work::Access(remote.peer), |transport, id| direction.post(transport, remote, local, id))
     }
 
-    /// Follow one that is pending with [`Self::take_completion`].
+    /// Starts an atomic operation. If it is pending, follow it with [`Self::take_completion`].
     pub fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region<'static>) -> Post {
         self.post(Work::Awaited, |transport, id| transport.atomic(at, atomic, fetched, id))
     }

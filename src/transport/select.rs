@@ -22,7 +22,8 @@ struct Provider {
     name: &'static str,
     /// UCX's transports for which this one stands.
     stands_for: &'static [&'static str],
-    /// Others that run on the same devices. Asking for one selects this, and excluding one does not exclude it.
+    /// Other transports of UCX that run on the same devices. Asking for one selects this transport, and excluding one
+    /// does not exclude it.
     stands_in_for: &'static [&'static str],
     devices: fn(&Settings) -> Result<Vec<Device>, String>,
     open: Open,
@@ -75,7 +76,8 @@ pub fn inventory(settings: &Settings) -> String {
 pub struct Choice {
     pub cross_copy: bool,
     pub network: Option<Network>,
-    /// Two ranks of a node send their packets over the network if they have the same one. `None` for shared memory.
+    /// Identifies the network for intra-node packets. Two ranks of a node use it if their values are equal, and
+    /// otherwise, or with `None`, shared memory.
     pub local_network: Option<NonZeroU64>,
 }
 
@@ -111,7 +113,7 @@ pub(super) fn open_abroad(job: &Job, peers: &Arc<Peers>, settings: &'static Sett
     Ok(Network::new(Driver::Tcp(Tcp::open(AddressBook::of_strangers(job, peers), settings, &devices)?.into())))
 }
 
-/// Every rank calls it, for it holds a barrier.
+/// Chooses and opens the job's network. Every rank must call it, since it contains a barrier.
 pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
     let transports = &settings.transports;
     let warn = |message: String| {

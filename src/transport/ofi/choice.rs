@@ -71,7 +71,7 @@ pub fn choose(library: &'static Libfabric, hints: &Hints) -> Option<Offer> {
     let mut messages_only = usable(library, 0, None);
     messages_only.retain(fits);
     let provider = messages_only.iter().min_by_key(|it| rank_of(it).unwrap_or(usize::MAX))?.provider.clone();
-    // That layer makes atomics of messages, as we do, and is slower when it has to.
+    // `ofi_rxm` emulates atomics with messages, as we do, and is slower when it is asked to.
     let wanted = [FI_RMA | FI_ATOMIC, FI_RMA].into_iter().skip(provider.ends_with("ofi_rxm").into());
     let mut offers = wanted
         .map(|abilities| usable(library, abilities, Some(&provider)))

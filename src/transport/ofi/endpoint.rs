@@ -168,7 +168,7 @@ impl<T> Endpoint<T> {
         }
     }
 
-    /// Whether it has both operations of [`Atomic`].
+    /// Whether the provider has both operations of [`Atomic`].
     pub fn has_atomics(&self) -> bool {
         // SAFETY: an endpoint with this ability has the table.
         self.offer.abilities & FI_ATOMIC != 0
@@ -182,7 +182,8 @@ impl<T> Endpoint<T> {
         self.offer.memory_mode & FI_MR_LOCAL != 0
     }
 
-    /// Without `rights`, for this rank's own posts. Then `is_written` says whether any of them stores to it.
+    /// Registers memory for peers, or without `rights` for this rank's own posts. In that case `is_written` says
+    /// whether any of them stores to it.
     pub fn register(
         &mut self,
         memory: Region<'static>,
@@ -198,7 +199,8 @@ impl<T> Endpoint<T> {
             Some(Rights::Window) => FI_REMOTE_READ | FI_REMOTE_WRITE,
         };
         let (mut made, start) = (null_mut(), memory.start().cast());
-        // Where the key is ours to choose, a stranger cannot guess it. One that is taken is drawn again.
+        // Where we choose the key, it is random, so that no other process can guess it. One that is in use is drawn
+        // again.
         let mask = u64::MAX >> (64 - 8 * self.offer.key_bytes.clamp(1, 8)) >> 1;
         // SAFETY: the domain is open, and the memory lasts until it is deregistered.
         let mut attempt = || unsafe {
@@ -242,7 +244,7 @@ impl<T> Endpoint<T> {
         self.is_accepted(unsafe { call!(self.endpoint, msg.inject, bytes.start().cast(), bytes.len(), peer) })
     }
 
-    /// False if there is no room. The offer must have the ability.
+    /// Posts `work`, which the provider must support. False if there is no room.
     pub fn post(&mut self, work: Work, Local(bytes, registration): Local, note: T) -> Result<bool, String> {
         // SAFETY: zeros are a valid context.
         let context = self.free.pop().unwrap_or_else(|| Box::into_raw(Box::new(unsafe { zeroed() })));
@@ -323,7 +325,7 @@ impl<T> Endpoint<T> {
         note
     }
 
-    /// This is also what moves a provider on that has no progress of its own.
+    /// The next completion. Polling also drives a provider that has manual progress.
     pub fn poll(&mut self) -> Option<Outcome<T>> {
         if self.completed.is_empty() {
             let mut entries = [fi_cq_msg_entry { op_context: NONE, flags: 0, len: 0 }; 8];
@@ -357,12 +359,12 @@ impl<T> Endpoint<T> {
         })
     }
 
-    /// Whether some have been read ahead. No doorbell announces them.
+    /// Whether completions have been read ahead. The wake-up descriptor does not announce those.
     pub fn has_outcomes(&self) -> bool {
         !self.completed.is_empty()
     }
 
-    /// Whether there is a doorbell that can be relied on from now. If not, poll and try again.
+    /// Calls `fi_trywait`. True if the wake-up descriptor will announce new work. If false, poll and try again.
     pub fn arm(&mut self) -> bool {
         // SAFETY: the queue has a wait object.
         self.doorbell.is_some() && unsafe { call!(self.fabric, ops.trywait, &mut self.completions.cast(), 1) } == 0

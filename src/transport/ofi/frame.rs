@@ -41,7 +41,7 @@ impl Head {
         into.write([secret, fields].map(u64::to_le_bytes).as_flattened());
     }
 
-    /// `None` for a stranger's frame.
+    /// Takes the head off the front of a frame. `None` if its secret or its rank is wrong.
     pub fn take(frame: &mut Region, secret: u64, ranks: usize) -> Option<Self> {
         let [presented, fields] = words(frame)?;
         let head = Self { from: fields as Rank, number: (fields >> 32) as u16, handled: (fields >> 48) as u16 };
@@ -53,7 +53,7 @@ pub fn room_for(payload: usize) -> usize {
     PREFIX + payload.next_multiple_of(8)
 }
 
-/// `into` has just the room for it.
+/// Writes a packet to `into`, whose length is [`room_for`] its payload.
 pub fn write_packet(into: Region, header: Header, payload: Payload) {
     let [first, second, third] = header.to_words();
     into.after(into.len() - 8).write(&[0; 8]);
@@ -78,11 +78,13 @@ fn is_after(one: u16, other: u16) -> bool {
 /// The frames to and from one peer. All counts wrap around.
 #[derive(Default)]
 pub struct Order {
-    /// How many have gone, and how many of those the peer has handled.
+    /// The frames with packets that have been sent.
     sent: u16,
+    /// How many of the sent frames the peer has said that it has handled.
     confirmed: u16,
-    /// How many have been handled, and how many the peer has been told of.
+    /// The peer's frames that have been handled, which is the number of the next.
     next: u16,
+    /// The value of `next` that the peer was last told.
     told: u16,
     /// The peer wants a receipt as soon as so many frames have been handled.
     peer_awaits: Option<u16>,
@@ -90,7 +92,7 @@ pub struct Order {
     must_sync: bool,
     /// Whether a receipt has been requested for all frames that have gone.
     has_requested: bool,
-    /// They are copied, since the frame that they wait for may need their buffer.
+    /// Frames that have come out of order. They are copied, since the frame that they wait for may need their buffer.
     early: BTreeMap<u16, Vec<u8>>,
 }
 
@@ -136,7 +138,7 @@ impl Order {
         }
     }
 
-    /// Whether this frame has packets whose turn it is. Others are kept.
+    /// Takes in a frame. True if it has packets and is the next in order. The packets of an early frame are kept.
     pub fn admit(&mut self, Head { number, handled, .. }: Head, packets: Region) -> bool {
         if handled.wrapping_sub(self.confirmed) <= WINDOW {
             self.confirmed = handled;
@@ -156,7 +158,7 @@ impl Order {
         is_next
     }
 
-    /// The packets that were kept, if their turn has come.
+    /// The packets of a frame that came early, if it is now the next in order.
     pub fn next_early_frame(&mut self) -> Option<Vec<u8>> {
         let packets = self.early.remove(&self.next)?;
         self.next = self.next.wrapping_add(1);

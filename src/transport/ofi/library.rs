@@ -17,7 +17,7 @@ pub struct Libfabric {
     pub(super) fabric: unsafe extern "C" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, *mut c_void) -> c_int,
 }
 
-/// The first call prepares it for a job of so many `ranks`.
+/// Loads libfabric once. The first call sizes it for a job of `ranks` ranks.
 pub fn load(ranks: usize) -> Result<&'static Libfabric, String> {
     static LOADED: OnceLock<Result<Libfabric, String>> = OnceLock::new();
     // SAFETY: the system's libfabric has these functions, with the types of its header.
@@ -75,7 +75,8 @@ pub struct Offer {
 }
 
 impl Libfabric {
-    /// Its first call reads its variables, so those that the user has not set are ours for that long.
+    /// Makes libfabric's first call, which reads its variables. Those that the user has not set have our values during
+    /// it.
     fn start(&self, ranks: usize) {
         let mut variables = vec![
             // By default it would cache registrations, and hook `mmap` to see them go stale.

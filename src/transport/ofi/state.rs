@@ -19,10 +19,11 @@ use crate::transport::interface::{Atomics, Attributes, Key, WorkId};
 use crate::transport::lookout::Lookout;
 use crate::transport::packet::MIN_PAYLOAD;
 
-/// The receives that are posted. A provider keeps what comes beyond them.
+/// The number of posted receives. A provider buffers the frames that come beyond them.
 const RECEIVES: usize = 16;
-/// The most posts in flight with all peers, and with one, so that a slow one does not hold up the others.
+/// The most posts in flight with all peers together.
 const POSTS: usize = 256;
+/// The most posts in flight with one peer, so that a slow one does not hold up the others.
 const DEPTH: usize = 16;
 
 /// What a pending post is for.
@@ -56,16 +57,18 @@ pub(super) struct Peer {
     link: Option<Link>,
     /// Packets that wait to go as one frame.
     pub held: Vec<u8>,
-    /// The poll after which its last frame went.
+    /// The value of [`Ofi::polls`] when the last frame with packets was sent.
     pub sent_at: Option<u32>,
     pub in_flight: usize,
-    /// Whether a post has ever been taken, and since when none has.
+    /// Whether the provider has ever taken a post for this peer.
     is_reached: bool,
+    /// Since when the provider has refused every post for this peer.
     stuck_since: Option<Duration>,
     pub order: Order,
     pub heard: u64,
-    /// When its link failed, and whether its frames are dropped by now.
+    /// When the link failed.
     pub failed_at: Option<Duration>,
+    /// Whether the peer's frames are dropped, after a malformed one or once the loss has been reported.
     pub is_muted: bool,
     /// The posts that have ended since the failure. Their completions are held back until the loss is reported.
     pub flushed: Vec<WorkId>,
@@ -75,7 +78,7 @@ pub(super) struct Peer {
 pub(super) struct Arrival {
     pub from: Rank,
     pub rest: Region<'static>,
-    /// `None` for a frame that had come early.
+    /// The receive buffer that holds the frame. `None` for a frame that had come early, and was copied.
     pub buffer: Option<Local>,
 }
 
@@ -86,13 +89,14 @@ pub struct Ofi {
     pub(super) card: Card,
     pub(super) peers: FxHashMap<Rank, Peer>,
     pub(super) frame: usize,
-    /// Buffers for sending, and those for receiving that have yet to be posted.
+    /// The free send buffers.
     pub(super) free: Vec<Local>,
+    /// The receive buffers that have yet to be posted.
     pub(super) unposted: Vec<Local>,
-    /// It holds a frame that had come early.
+    /// Holds a frame that had come early, while its packets are handed out.
     pub(super) spare: Region<'static>,
     pub(super) arrival: Option<Arrival>,
-    /// The peers for which packets are held, or a receipt is.
+    /// The peers for which packets or a receipt wait to be sent.
     pub(super) flushing: FxHashSet<Rank>,
     /// The peers for which the provider has refused the last post.
     pub(super) refused: Vec<Rank>,
@@ -109,7 +113,7 @@ pub struct Ofi {
 }
 
 impl Ofi {
-    /// `job` has 16 bytes, is the same on all ranks, and differs between jobs.
+    /// `job` is a key of 16 bytes that all ranks of a job share, and that differs between jobs.
     pub fn open(book: AddressBook, settings: &'static Settings, mut offer: Offer, job: &[u8]) -> Result<Self> {
         if offer.core() == "psm3" {
             offer.authorize(job);
@@ -171,7 +175,7 @@ impl Ofi {
         Ok(Local(memory, registration.transpose().context("fi_mr_reg (see `ulimit -l`)")?))
     }
 
-    /// There is one as long as nothing is in flight.
+    /// A send buffer. One is always free if nothing is in flight.
     pub(super) fn take_buffer(&mut self) -> Option<Local> {
         self.free.pop().or_else(|| self.new_buffer().ok())
     }
@@ -191,7 +195,7 @@ impl Ofi {
             .ok_or_else(|| error!(Other, "rank {rank} published a malformed address"))
     }
 
-    /// The way to `to`, if one more post may go there.
+    /// The address of `to`. `None` if no more posts may go there now, or if the link has failed.
     pub(super) fn link(&mut self, to: Rank) -> Option<Link> {
         let peer = self.peers.entry(to).or_default();
         let has_room = peer.in_flight < DEPTH && self.in_flight < POSTS.min(self.endpoint.offer.depths[0]);
@@ -221,7 +225,8 @@ impl Ofi {
         self.peers.entry(rank).or_default()
     }
 
-    /// Tells whether the provider has taken what `post` offers. Some try to connect for ever, and only ever say "again".
+    /// Calls `post`, and tells whether the provider has taken it. A provider may try to connect for ever and answer
+    /// only `FI_EAGAIN`, so refusals count towards the link's timeout.
     pub(super) fn attempt(&mut self, to: Rank, post: impl FnOnce(&mut Endpoint<Note>) -> Result<bool, String>) -> bool {
         // The first posts connect. `verbs` then waits for the route, and gives up if a signal handler runs.
         let outcome = match self.peer(to).is_reached {
@@ -259,7 +264,7 @@ impl Ofi {
         }
     }
 
-    /// False if there is no room.
+    /// Makes a post that will complete. False if there is no room, or if the link has failed.
     pub(super) fn post(&mut self, to: Rank, work: Work, local: Local, note: Note) -> bool {
         let is_taken = self.attempt(to, |endpoint| endpoint.post(work, local, note));
         self.peer(to).in_flight += usize::from(is_taken);

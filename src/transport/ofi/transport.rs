@@ -276,7 +276,7 @@ impl Transport for Ofi {
         self.lookout.set_armed(self.endpoint.arm());
     }
 
-    /// Every packet rings the doorbell.
+    /// Does nothing, since every packet makes the peer's wake-up descriptor readable.
     fn wake(&mut self, _: Rank) {}
 
     #[inline]

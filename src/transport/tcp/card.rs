@@ -1,4 +1,4 @@
-//! What a rank publishes so that others can dial it: `SECRET.HOST,ADDRESS:PORT[/PULSE],...`.
+//! What a rank publishes so that others can dial it: `SECRET.HOST,ADDRESS:PORT[/LIVENESS_PORT],...`.
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 #[derive(Debug, PartialEq, Eq)]
 pub struct Card {
     pub secret: u128,
-    /// The same for processes that share their network interfaces.
+    /// Identifies the host's network namespace: processes that share their interfaces have equal values.
     pub host: u64,
     pub addresses: Vec<ListenAddress>,
 }
@@ -14,8 +14,9 @@ pub struct Card {
 #[derive(Debug, PartialEq, Eq)]
 pub struct ListenAddress {
     pub address: SocketAddr,
-    /// A port that the rank holds without listening, if it has no helper. While such a rank computes, its queue of
-    /// connections may fill, and its kernel then ignores dials as a dead host does. It still refuses a call here.
+    /// The liveness port, which a rank without a progress thread binds and does not listen on. While such a rank
+    /// computes, its accept queue may fill, and its kernel then ignores dials as a dead host would. It still refuses a
+    /// connection to this port, which shows that the host is alive.
     pub liveness: Option<u16>,
 }
 

@@ -17,6 +17,7 @@ use super::state::{Connection, Peer, Tcp};
 use crate::bootstrap::Rank;
 
 impl Peer {
+    /// The connection to send data on. It switches to an offered one if no frame is half sent.
     pub(super) fn data_connection(&mut self) -> Option<usize> {
         if let Some(number) = self.offered.take_if(|_| self.unsent.is_empty() && self.direct.is_none()) {
             self.unsent.extend(self.queued.to_le_bytes());
@@ -27,6 +28,7 @@ impl Peer {
 }
 
 impl Tcp {
+    /// Starts using an authenticated connection, and returns its number.
     fn add(&mut self, link: Admitted, dialled: bool) -> usize {
         let (number, peer) = (self.connections.vacant_key(), self.peers.entry(link.peer).or_default());
         let book = &self.listener.book;
@@ -38,7 +40,7 @@ impl Tcp {
             }
             (false, false) => {}
         }
-        // A dial that has not greeted means nothing to its peer yet.
+        // The peer ignores a connection until its greeting comes, so an unfinished dial can simply be dropped.
         let was_dialling = self.dials.remove(&(link.peer, link.is_wakeup)).is_some();
         let watcher = if link.is_wakeup { &self.listener.watcher } else { &self.poller };
         if let Err(cause) = watch(watcher, &link.socket, number as u64) {
@@ -58,8 +60,8 @@ impl Tcp {
         number
     }
 
-    /// The connection to send on. `None` while it is being made, or if a doorbell is refused, as that of a rank which
-    /// has finalized is.
+    /// The data or wake-up connection to `peer`. `None` while it is being made, if the link has ended, or if the peer
+    /// refuses a wake-up connection, as a rank that has finalized does.
     #[inline]
     pub(super) fn connection(&mut self, peer: Rank, is_wakeup: bool) -> Option<usize> {
         self.known_connection(peer, is_wakeup).or_else(|| self.dial(peer, is_wakeup))
@@ -112,7 +114,7 @@ impl Tcp {
         None
     }
 
-    /// Goes on with a dial that has had to wait.
+    /// Continues a dial that had to wait. A new wake-up connection sends the wake-up that it was made for.
     pub(super) fn resume(&mut self, (peer, is_wakeup): (Rank, bool)) {
         let Some(dial) = self.dials.remove(&(peer, is_wakeup)) else { return };
         if let Some(wakeup) = self.advance(dial)
@@ -150,14 +152,14 @@ impl Tcp {
         has_any
     }
 
-    /// Tells the peer's helper how many bytes it has to see.
+    /// Wakes the peer's progress thread, and tells it how many bytes have been queued for it.
     pub(super) fn send_wakeup(&self, wakeup: usize) {
         let link = &self.connections[wakeup].link;
-        // A full or closed bell has been rung enough.
+        // If the socket is full, earlier wake-ups are still unread. If it is closed, there is nobody to wake.
         let _ = link.socket.send_with_flags(&self.peers[&link.peer].queued.to_le_bytes(), libc::MSG_NOSIGNAL);
     }
 
-    /// Admits new connections, completes dials and hears wake-ups.
+    /// Accepts new connections, continues dials and reads wake-ups.
     #[inline(never)]
     pub(super) fn poll_listener(&mut self) {
         let mut keys = Vec::new();

@@ -13,18 +13,19 @@ use super::listener::{Admitted, DIALS, Listener, Route};
 use crate::bootstrap::Rank;
 use crate::os;
 
-/// An unanswered call is given up for a new one after this time, since the kernel would try ever more rarely.
+/// An unanswered connect is replaced by a new one after this time, since the kernel would retry ever more rarely.
 pub const REDIAL: Duration = Duration::from_secs(1);
 
 pub struct Dial {
     pub peer: Rank,
     pub is_wakeup: bool,
     pub route: Route,
-    /// A call that waits for its answer, and what watches it.
+    /// The connect in progress, and the epoll set that watches it.
     call: Option<(Call, Arc<OwnedFd>)>,
-    /// A call to the peer's pulse, which is made when the first one to its listener has gone unanswered.
+    /// A connect to the peer's liveness port, made once a connect to its listener has gone unanswered.
     probe: Option<Socket>,
-    /// The calls in a row during which the peer's host has shown no life. Time would count this rank's absence too.
+    /// The connects in a row during which the peer's host has not answered. Elapsed time would also count the time that
+    /// this rank has spent outside MPI.
     unanswered: u32,
 }
 
@@ -45,7 +46,7 @@ impl Dial {
         Self { peer, is_wakeup, route, call: None, probe: None, unanswered: 0 }
     }
 
-    /// The peer of the dial that is watched under `key`, and whether it is for a doorbell.
+    /// The peer of the dial with this epoll key, and whether the dial is for a wake-up connection.
     pub fn named_by(key: u64) -> (Rank, bool) {
         (key as Rank, key & DIALS << 1 != 0)
     }
@@ -54,7 +55,7 @@ impl Dial {
         DIALS << u32::from(self.is_wakeup) | u64::from(self.peer)
     }
 
-    /// Call it when the listener's watcher names this dial, and after each [`REDIAL`].
+    /// Continues the dial. Call it when epoll returns its key, and after each [`REDIAL`].
     pub fn advance(&mut self, listener: &Listener) -> io::Result<Progress> {
         loop {
             let call = match self.unwatch() {
@@ -65,7 +66,7 @@ impl Dial {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 // The kernel gives up on a call that this rank has left alone for minutes.
                 Err(error) if error.kind() == ErrorKind::TimedOut => continue,
-                // A listener drops a connection that is slow to greet, if strangers crowd it.
+                // A listener with too many unauthenticated connections drops one whose greeting is late.
                 Ok(0) => continue,
                 Ok(_) => return Err(io::Error::other("what listens there is no rank")),
                 Err(error) => return Err(error),
@@ -99,14 +100,14 @@ impl Dial {
         }
     }
 
-    /// Whether the last probe was refused, as only a living host does. Sends the next.
+    /// True if the last probe was refused, which only a living host does. Sends the next probe.
     fn host_is_alive(&mut self, listener: &Listener) -> bool {
         let error = self.probe.take().and_then(|probe| probe.take_error().ok()?);
         self.probe = self.route.liveness.and_then(|liveness| listener.call(self.route.port, liveness).ok());
         error.is_some_and(|error| error.kind() == ErrorKind::ConnectionRefused)
     }
 
-    /// Takes the call out of the watcher. Closing it would not, while a forked child holds it too.
+    /// Removes the socket from the epoll set. Closing it would not, while a forked child holds it too.
     fn unwatch(&mut self) -> Option<Call> {
         let (call, watcher) = self.call.take()?;
         let _ = epoll::delete(&*watcher, &call.socket);

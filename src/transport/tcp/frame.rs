@@ -46,7 +46,7 @@ pub fn announce(unsent: &mut Vec<u8>, token: u32, offset: usize, bytes: Region) 
 /// One connection's incoming stream.
 #[derive(Default)]
 pub struct Decoder {
-    /// The start of a frame whose end has not come. It goes before the next bytes.
+    /// The start of a frame whose end has not come. The next bytes are appended to it.
     pub partial: Vec<u8>,
     /// Where the next bytes belong, if they are a direct frame's.
     pub direct: Option<Region<'static>>,
@@ -60,7 +60,8 @@ impl Decoder {
         self.direct = self.direct.map(|rest| rest.after(len)).filter(|rest| !rest.is_empty());
     }
 
-    /// Takes the next packet off the front of `bytes`. With `None`, all of them have been stored or kept.
+    /// Takes the next packet off the front of `bytes`. `None` means that all of them have been consumed: stored in
+    /// registered memory, or kept as a partial frame.
     pub fn parse<'a>(
         &mut self,
         bytes: &mut Region<'a>,

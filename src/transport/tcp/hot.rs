@@ -6,7 +6,7 @@ use super::listener::watch;
 use super::state::{Hot, Tcp};
 
 impl Tcp {
-    /// Notes that a connection has had bytes.
+    /// Counts a read from a connection, which makes it the hot one if the rank has a single peer.
     pub(super) fn warm(&mut self, number: usize) {
         if self.peers.len() > 1 {
             return self.cool();
@@ -27,7 +27,7 @@ impl Tcp {
         }
     }
 
-    /// Makes no connection hot, so that the poller speaks for all.
+    /// Returns the hot connection to the epoll set, which then covers all connections.
     pub(super) fn cool(&mut self) {
         let Some(Hot { number, .. }) = self.hot.take().filter(Hot::is_unwatched) else { return };
         let link = &self.connections[number].link;

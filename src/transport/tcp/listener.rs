@@ -1,4 +1,4 @@
-//! Making connections, and keeping strangers out. Nothing on a connection is acted on before its greeting is right.
+//! Listening, dialling and authenticating. Nothing on a connection is acted on until its greeting has the right secret.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
@@ -19,9 +19,9 @@ use crate::error::{Context, Result};
 use crate::os;
 use crate::transport::address::AddressBook;
 
-/// The listener's secret, the caller's name, and 1 for a doorbell or 0 for data.
+/// The length of a greeting: the listener's secret, the caller's name, and 1 for a wake-up connection or 0 for data.
 const GREETING: usize = 16 + 8 + 8;
-/// The most connections that wait to greet, beyond the two that each rank may have.
+/// The most connections that may wait to authenticate, besides two for each peer.
 const MAX_UNAUTHENTICATED: usize = 128;
 /// The most addresses that a rank listens on.
 const MAX_PORTS: usize = 16;
@@ -43,21 +43,23 @@ pub struct Listener {
     sockets: Vec<Socket>,
     /// See [`ListenAddress::liveness`].
     liveness_sockets: Vec<Socket>,
+    /// Accepted connections whose greeting has not come, each with its index in `ports`.
     unauthenticated: VecDeque<(Socket, usize)>,
     secret: u128,
     pub book: AddressBook,
     host: u64,
-    /// Zero for none.
+    /// `MPIR_CVAR_LINK_TIMEOUT`, or zero for no limit.
     pub timeout: Duration,
-    /// Watches the listener and the doorbells, for the helper.
+    /// The progress thread's wake-up descriptor: an epoll set of the listening sockets, the dials, the wake-up
+    /// connections and the failed links.
     pub watcher: Arc<OwnedFd>,
 }
 
-/// A connection whose other end is a rank of the job.
+/// An authenticated connection.
 pub struct Admitted {
     pub socket: Socket,
     pub peer: Rank,
-    /// Its index in [`Listener::ports`].
+    /// The index of the local address in [`Listener::ports`].
     pub port: usize,
     pub is_wakeup: bool,
 }
@@ -75,7 +77,7 @@ impl Route {
     }
 }
 
-/// The caller's name, and whether the connection is a doorbell. `None` for a stranger.
+/// The caller's name, and whether the connection is for wake-ups. `None` if the greeting is wrong.
 fn caller(greeting: &[u8], secret: u128) -> Option<(Name, bool)> {
     let ([name, kind], []) = greeting.strip_prefix(&secret.to_le_bytes())?.as_chunks() else { return None };
     let (name, kind) = (Name::from_le_bytes(*name), u64::from_le_bytes(*kind));
@@ -154,7 +156,7 @@ impl Listener {
         Err(io::Error::other(format!("no port of {range} is free (UCX_TCP_PORT_RANGE, MPIR_CVAR_CH3_PORT_RANGE)")))
     }
 
-    /// A socket that has begun to connect from the port at `port`. It becomes writable when that is over.
+    /// Starts a nonblocking connect from `self.ports[port]`. The socket becomes writable when that has ended.
     pub fn call(&self, port: usize, to: SocketAddr) -> io::Result<Socket> {
         let socket = self.socket(&self.ports[port])?;
         os::bind_without_port(&socket);
@@ -165,7 +167,7 @@ impl Listener {
         }
     }
 
-    /// How often a connection's health is looked at.
+    /// The interval of keepalive probes, and of checks for unacknowledged bytes.
     pub fn pause(&self) -> Duration {
         (self.timeout / 4).clamp(Duration::from_secs(1), MAX_PAUSE)
     }
@@ -184,14 +186,14 @@ impl Listener {
             let _ = socket.set_tcp_congestion(b"reno");
         }
         if !self.timeout.is_zero() {
-            // This watches an idle connection. `timeout` says why the others are not left to the kernel.
+            // Keepalive covers idle connections. The module `timeout` covers those with unacknowledged bytes.
             let keepalive = TcpKeepalive::new().with_time(self.pause()).with_interval(self.pause());
             socket.set_tcp_keepalive(&keepalive.with_retries(3))?;
         }
         Ok(socket)
     }
 
-    /// `routed` allows a peer that shares no subnet with this rank.
+    /// The pair of addresses over which to reach `peer`. With `routed`, they need not share a subnet.
     pub fn route(&self, peer: Rank, routed: bool) -> Result<Option<Route>> {
         let address = (self.book.lookup)(peer)?;
         let Some(Card { secret, host, addresses }) = str::from_utf8(&address).ok().and_then(Card::parse) else {
@@ -206,7 +208,7 @@ impl Listener {
         }))
     }
 
-    /// The connections that have greeted since the last call.
+    /// Accepts waiting connections, and returns those that have authenticated since the last call.
     pub fn admit(&mut self) -> Result<Vec<Admitted>> {
         for (port, listener) in self.sockets.iter().enumerate() {
             for _ in 0..MAX_UNAUTHENTICATED / 2 {
@@ -229,7 +231,7 @@ impl Listener {
         let mut admitted = Vec::new();
         for (mut socket, port) in std::mem::take(&mut self.unauthenticated) {
             let mut greeting = [0; GREETING];
-            // A greeting is one segment, so a part of one is a stranger's.
+            // A peer sends its greeting in one segment, so a partial one is not from a peer.
             match socket.read(&mut greeting) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.unauthenticated.push_back((socket, port)),
                 read => {
@@ -252,6 +254,7 @@ impl Listener {
     }
 }
 
+/// Appends the keys that are ready in an epoll set, without waiting.
 pub fn ready_keys(watcher: &OwnedFd, keys: &mut Vec<u64>) {
     let mut events = [MaybeUninit::uninit(); 64];
     if let Ok((events, _)) = epoll::wait(watcher, &mut events, Some(&Timespec::default())) {

@@ -1,7 +1,7 @@
 //! Packets over TCP.
 //!
-//! The helper watches no data socket, since every packet would wake it. A wake-up comes on a connection of its own, and
-//! says how many bytes the helper has to see.
+//! The progress thread watches no data socket, since every packet would wake it. A peer wakes it over a separate
+//! wake-up connection, and says there how many bytes it has sent, so that the thread knows when it has read them all.
 
 mod card;
 mod closing;

@@ -20,35 +20,40 @@ use crate::transport::device::Device;
 use crate::transport::failures::Failures;
 use crate::transport::interface::{Atomics, Attributes, WorkId};
 
-/// How much one call reads. It holds a partial frame and a whole one.
+/// The most bytes that one `recv` reads: room for a partial frame and a whole one.
 pub(super) const READ: usize = 2 * (PREFIX + MAX_PAYLOAD);
 
 pub(super) struct Connection {
     pub link: Admitted,
     pub decoder: Decoder,
-    /// Whether it was dialled here, and the count that opens the peer's stream has not been met.
+    /// True if this rank dialled the connection and may not read it yet. The peer's stream opens with the number of
+    /// bytes that it has sent on another connection, and those must be read first.
     pub held: bool,
-    /// Whether it is in [`Tcp::unconfirmed`].
+    /// True if bytes have been written since the kernel last showed all of them acknowledged.
     pub is_unconfirmed: bool,
-    /// Whether it has been read to its end.
+    /// True once the connection has been read to its end.
     pub is_over: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Peer {
-    /// The connections that this rank sends data on, and wake-ups on.
+    /// The connection on which this rank sends data to the peer.
     pub data: Option<usize>,
+    /// The connection on which this rank wakes the peer's progress thread.
     pub wakeup: Option<usize>,
-    /// An accepted connection to send on, from the next moment when nothing is half sent.
+    /// An accepted connection that replaces `data` as soon as no frame is half sent.
     pub offered: Option<usize>,
+    /// Frames that the socket has not taken yet.
     pub unsent: Vec<u8>,
-    /// The bytes of a direct frame that have not gone, while there is one.
+    /// The unsent rest of the pending write, which goes straight from the caller's memory.
     pub direct: Option<(Region<'static>, WorkId)>,
-    /// The poll before which the last write was made.
+    /// The value of [`Tcp::polls`] at the last write to the socket.
     pub wrote_at: Option<u32>,
-    /// The bytes of frames that have been queued for it, that have come from it, and that its wake-ups have asked for.
+    /// The bytes of all frames that have been queued for the peer.
     pub queued: u64,
+    /// The bytes that have been read from the peer.
     pub received: u64,
+    /// The bytes that the peer had queued for this rank when it last sent a wake-up.
     pub wanted: u64,
     /// The value of `queued` when the peer was last asked to acknowledge at once.
     pub ack_requested_at: u64,
@@ -72,7 +77,7 @@ pub(super) enum Ending {
 pub struct Tcp {
     pub(super) attributes: Attributes,
     pub(super) listener: Listener,
-    /// Watches the data connections, and the listener's watcher.
+    /// The waiter's wake-up descriptor: an epoll set of the data connections, the timer, `room` and the listener's set.
     pub(super) poller: Arc<OwnedFd>,
     /// Watches the full sockets in `awaiting_room`, which maps a connection's number to its peer.
     pub(super) room: OwnedFd,
@@ -80,40 +85,46 @@ pub struct Tcp {
     pub(super) failures: Failures,
     pub(super) connections: Slab<Connection>,
     pub(super) peers: FxHashMap<Rank, Peer>,
-    /// The connections that are being made, by peer and by whether they are doorbells.
+    /// The connections that are being made, by peer and by whether they are for wake-ups.
     pub(super) dials: FxHashMap<(Rank, bool), Dial>,
     /// The connections whose last bytes are not known to have been acknowledged.
     pub(super) unconfirmed: Vec<usize>,
-    /// It runs while there are either.
+    /// Runs while `dials` or `unconfirmed` is not empty.
     pub(super) timer: Timer,
-    /// The peers with unsent bytes, and those whose wake-up has not been met.
+    /// The peers with unsent bytes.
     pub(super) flushing: Vec<Rank>,
+    /// The peers that have sent a wake-up for bytes that have not been read yet.
     pub(super) waking: FxHashSet<Rank>,
-    /// The peers with a pending write, and the writes that are done and have not been reported.
+    /// The peers with a pending write.
     pub(super) writing: Vec<Rank>,
+    /// The writes that are done and have not been reported.
     pub(super) completed: Vec<WorkId>,
+    /// Memory that a peer may write to. A key is an index here.
     pub(super) registered: Slab<(Rank, Region<'static>)>,
     pub(super) buffer: Region<'static>,
-    /// The connection that the buffer's bytes came from, and those that have not been parsed.
+    /// The bytes in `buffer` that have not been parsed, and the connection that they came from.
     pub(super) reading: Option<(usize, Region<'static>)>,
+    /// The keys that `poller` has returned and that have not been handled.
     pub(super) ready: Vec<u64>,
     /// The connection that had the last bytes, unless several are active.
     pub(super) hot: Option<Hot>,
     pub(super) polls: u32,
+    /// See `Status::steps`.
     pub(super) steps: u32,
     /// Bytes sent and received, for each of the listener's ports.
     pub(super) traffic: Vec<[u64; 2]>,
     pub(super) settings: &'static Settings,
 }
 
-/// After so many reads in a row, the poller stops watching the connection. That spares the kernel a callback for each
-/// arrival. Whoever sleeps on the poller cools the connection first, and is woken by a thread that has read meanwhile.
+/// After this many reads in a row from one connection, `poller` stops watching it, which spares the kernel a callback
+/// for each arrival. `arm` watches it again. A thread that reads on while another sleeps must wake that one.
 pub(super) const UNWATCH_AFTER: u32 = 64;
 
+/// The connection that is read directly, without asking epoll first.
 #[derive(Clone, Copy)]
 pub struct Hot {
     pub number: usize,
-    /// Up to [`UNWATCH_AFTER`].
+    /// The reads in a row, up to [`UNWATCH_AFTER`].
     pub(super) reads: u32,
 }
 

@@ -76,6 +76,7 @@ impl Tcp {
         peer.unsent.is_empty()
     }
 
+    /// Makes the next poll write what is queued for `to`.
     pub(super) fn flush_later(&mut self, to: Rank) {
         if !self.flushing.contains(&to) {
             self.flushing.push(to);
@@ -91,7 +92,7 @@ impl Tcp {
         }
     }
 
-    /// Reads from a connection, and tells whether there was anything.
+    /// Reads once from a connection. False if there was nothing.
     pub(super) fn fill(&mut self, number: usize) -> bool {
         let Connection { link, decoder, held, .. } = &mut self.connections[number];
         if *held {
@@ -131,7 +132,7 @@ impl Tcp {
         true
     }
 
-    /// Returns false, for [`Self::fill`].
+    /// Stops watching a connection that has ended or failed. Always returns false, which [`Self::fill`] passes on.
     #[cold]
     fn stop_reading(&mut self, number: usize, failure: Option<Errno>) -> bool {
         let Admitted { peer, port, .. } = self.connections[number].link;
@@ -149,6 +150,7 @@ impl Tcp {
         false
     }
 
+    /// Takes the next packet from the bytes that have been read.
     pub(super) fn parse(&mut self) -> Option<Packet<'static>> {
         let &mut (number, ref mut bytes) = self.reading.as_mut()?;
         let Connection { link, decoder, .. } = &mut self.connections[number];
@@ -185,7 +187,7 @@ impl Tcp {
         }
     }
 
-    /// Goes on with the direct frame for `to`, and returns the id of its write if that is done.
+    /// Continues the pending write to `to`, and returns its id if it is done.
     ///
     /// On a link that has ended, the write stays pending until the loss is reported.
     pub(super) fn push_direct(&mut self, to: Rank) -> Option<WorkId> {

@@ -9,11 +9,12 @@ use super::dial::REDIAL;
 use super::state::Tcp;
 use crate::os;
 
-/// A closed window is probed only every two minutes in the end, so silence alone proves nothing.
+/// The unanswered probes or retransmissions that prove a host dead. Silence alone does not, since the kernel ends up
+/// probing a closed window only every two minutes.
 const UNANSWERED: u8 = 3;
 
 impl Tcp {
-    /// Notes that a connection has been written to.
+    /// Starts watching a connection that has been written to, until its bytes are acknowledged.
     #[cold]
     pub(super) fn await_confirmation(&mut self, number: usize) {
         self.connections[number].is_unconfirmed = true;
@@ -34,7 +35,7 @@ impl Tcp {
         });
     }
 
-    /// The timer has fired.
+    /// Handles the timer: redials, and fails the links whose hosts have not answered within the limit.
     #[cold]
     pub(super) fn tick(&mut self) {
         for dial in self.dials.keys().copied().collect::<Vec<_>>() {

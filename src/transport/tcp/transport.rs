@@ -15,7 +15,7 @@ const COALESCE: usize = 32 << 10;
 /// With this much unsent, there is no room for another packet.
 const MAX_UNSENT: usize = 128 << 10;
 
-/// With one connection to read, it is tried directly, and the others are looked at once in so many polls.
+/// A rank with one peer reads its connection directly, and asks epoll about the rest once in this many polls.
 const DIRECT_POLLS: u32 = 32;
 
 impl Transport for Tcp {

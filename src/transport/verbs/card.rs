@@ -11,9 +11,10 @@ use crate::transport::address::AddressBook;
 /// and the number of the hello or of the one that this answers.
 pub(super) type Hello = [u64; 7];
 
+/// A flag of a hello: it answers another.
 pub(super) const ANSWER: u64 = 1;
 
-/// The sender's queue pair can receive.
+/// A flag of a hello: the sender's queue pair can receive.
 pub(super) const CONNECTED: u64 = 2;
 
 /// What a rank publishes so that others can say hello.
@@ -22,7 +23,7 @@ pub(super) struct Card {
     pub address: Address,
     pub hello_pair: u32,
     pub is_roce: bool,
-    /// Without one, the rank answers only when it next calls MPI.
+    /// Without a progress thread, the rank answers only when it next calls MPI.
     pub has_progress_thread: bool,
 }
 
@@ -63,7 +64,7 @@ pub(super) fn card(book: &AddressBook, rank: Rank) -> Result<Card> {
         .ok_or_else(|| error!(Other, "rank {rank} published a malformed address"))
 }
 
-/// The sender of a datagram and the last four words of its [`Hello`]. `None` for a stranger's.
+/// The sender of a datagram and the last four words of its [`Hello`]. `None` if its secret or its rank is wrong.
 pub(super) fn open(datagram: Region, secret: u128, ranks: usize) -> Option<(Rank, [u64; 4])> {
     let mut words = [[0; 8]; 7];
     let hello = datagram.get(DATAGRAM_PREFIX, size_of::<Hello>())?;

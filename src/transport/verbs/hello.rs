@@ -1,5 +1,5 @@
-//! Ranks connect, and wake each other's helpers, with one kind of datagram: the hello, which is repeated until it is
-//! answered.
+//! Ranks connect, and wake each other's progress threads, with one kind of datagram: the hello. It is repeated until it
+//! is answered.
 
 use std::time::Duration;
 
@@ -53,7 +53,8 @@ impl Verbs {
         })
     }
 
-    /// Sends the latest hello, or the answer to one. One that finds no buffer is as good as lost, and is repeated.
+    /// Sends the latest hello, or the answer to the peer's hello number `answers`. Without a free buffer it sends
+    /// nothing, which the repeats make up for.
     pub(super) fn say_hello(&mut self, to: Rank, answers: Option<u64>) {
         let (rank, peer) = (self.book.rank, self.peer(to));
         let flags = if answers.is_some() { ANSWER } else { 0 } | if peer.connected { CONNECTED } else { 0 };
@@ -104,6 +105,7 @@ impl Verbs {
         self.steps = self.steps.wrapping_add(1);
     }
 
+    /// Handles the hellos that have come, and repeats those that are unanswered.
     pub(super) fn poll_hellos(&mut self) {
         while let Some(completion) = self.hellos.completions.poll() {
             let buffer = completion.id as usize;
@@ -147,7 +149,7 @@ impl Verbs {
         ready
     }
 
-    /// Sends a new hello, which connects if need be, and wakes the helper.
+    /// Sends a new hello, which wakes the peer's progress thread, and connects if need be.
     pub(super) fn greet(&mut self, peer: Rank) {
         if !self.ensure_peer(peer) {
             return;

@@ -8,7 +8,7 @@ use crate::os::{self, Region};
 pub struct Pool {
     pub completions: Completions,
     pub receives: SharedQueue,
-    /// The NIC may write to it until the process ends.
+    /// Never freed, since the NIC may write to it until the process ends.
     memory: Region<'static>,
     pub registration: Registration,
     each: usize,
@@ -18,7 +18,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// `other_work` is how much else may complete on its queue.
+    /// `other_work` is how many other work requests may complete on the pool's completion queue.
     pub fn new(nic: &Nic, each: usize, receives: usize, sends: usize, other_work: usize) -> io::Result<Self> {
         let memory = os::lasting_pages(each * (receives + sends)).map_err(io::Error::other)?;
         let pool = Self {

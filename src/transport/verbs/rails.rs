@@ -26,7 +26,7 @@ use crate::transport::interface::{
 use crate::transport::packet::{Header, Payload};
 
 const MAX_RAILS: usize = 8;
-/// Each port registers its part, which a shorter one does not pay for.
+/// Each port registers its stripe, which costs more than a shorter stripe would gain.
 const SHORTEST_STRIPE: usize = 128 << 10;
 const SEPARATOR: u8 = b'/';
 
@@ -39,7 +39,7 @@ pub struct Rails {
 }
 
 impl Rails {
-    /// It uses the first of `devices`, or all if the settings name them.
+    /// Opens the first of `devices`, or all of them if the settings name them.
     pub fn open(book: AddressBook, settings: &'static Settings, devices: &[Device]) -> Result<Self> {
         let mut names: Vec<_> = devices.iter().map(|device| device.name.clone()).collect();
         names.truncate(if settings.net_devices.negated { 1 } else { usize::MAX });
@@ -184,7 +184,7 @@ impl Transport for Rails {
         }
     }
 
-    /// The first port comes last, since it may never run out of packets.
+    /// Polls the first port last, since it may never run out of packets.
     fn poll(&mut self) -> Option<Event> {
         if let Some(event) = self.failures.borrow_mut().next_event() {
             return Some(event);

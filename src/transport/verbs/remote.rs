@@ -29,7 +29,7 @@ impl Verbs {
         self.posts.len() < ALL_POSTS && self.packets.has_free() && self.is_ready(to) && self.peer(to).posts < POSTS
     }
 
-    /// `None` if the memory cannot be registered.
+    /// Makes `local` reachable for the NIC, by registering it or through a buffer. `None` if it cannot be registered.
     pub(super) fn stage(&mut self, work: Work, local: Region<'static>) -> Option<Staging> {
         let writes = matches!(work, Work::Write(_));
         if local.len() > MIN_PAYLOAD {
@@ -40,7 +40,8 @@ impl Verbs {
         Some(Staging::Buffer(buffer, if writes { Region::EMPTY } else { local }))
     }
 
-    /// A write is acknowledged before its bytes are in the peer's memory. A read behind it is answered only after that.
+    /// Posts a read, a write or an atomic. A write is acknowledged before its bytes are in the peer's memory, so a read
+    /// of its last byte follows it, which is answered only after that.
     pub(super) fn post(&mut self, to: Rank, work: Work, (local, staging): (Region<'static>, Staging), id: WorkId) {
         let (pair, number, pool) = (self.peer(to).pair, POST_IDS + u64::from(id.0), &self.packets);
         let (bytes, registration) = match &staging {

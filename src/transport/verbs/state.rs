@@ -33,30 +33,36 @@ const HELLO_RECEIVES: usize = 256;
 const HELLO_SENDS: usize = 32;
 /// The most sends in flight to one peer, so that a slow one does not take all the buffers.
 pub(super) const DEPTH: usize = 16;
-/// The most reads, writes and atomics in flight with one peer, and with all.
+/// The most reads, writes and atomics in flight with one peer.
 pub(super) const POSTS: usize = 18;
+/// The most reads, writes and atomics in flight with all peers together.
 pub(super) const ALL_POSTS: usize = 128;
-/// Their ids start here, and those of buffers lie below.
+/// The first work request id of a read, a write or an atomic. A lower id is the number of a buffer.
 pub(super) const POST_IDS: u64 = 1 << 32;
-/// The id of a write, whose end the read behind it announces.
+/// The work request id of every write. Its completion is ignored, since that of the read behind it ends the post.
 pub(super) const SILENT: u64 = u64::MAX;
 
 pub(super) struct Peer {
     pub card: Card,
     pub destination: Destination,
     pub pair: QueuePair,
-    /// Whether this rank's pair is connected, and whether the peer's is known to be.
+    /// Whether this rank's queue pair is connected.
     pub connected: bool,
+    /// Whether the peer's queue pair is known to be connected, so that it can be sent to.
     pub ready: bool,
     /// Whether the queue pair has been put in the error state.
     pub is_disconnected: bool,
+    /// The sends that have not completed.
     pub in_flight: usize,
     pub sent: u64,
     pub received: u64,
+    /// The packets that the peer had sent at its latest hello.
     pub wanted: u64,
     /// The value of `sent` when the peer was last woken.
     pub woken_at: u64,
+    /// The number of the latest hello to the peer.
     pub hellos: u64,
+    /// The reads, writes and atomics that have not completed.
     pub posts: usize,
 }
 
@@ -73,9 +79,10 @@ pub struct Verbs {
     pub(super) by_pair: FxHashMap<u32, Rank>,
     /// The peers whose last hello has no answer, and when it was first and last sent.
     pub(super) unanswered: FxHashMap<Rank, (Duration, Duration)>,
+    /// The peers that have sent a wake-up for packets that have not been received yet.
     pub(super) waking: FxHashSet<Rank>,
     pub(super) registered: FxHashMap<Key, Registration>,
-    /// The local memory of what is in flight.
+    /// The local memory of each read, write and atomic in flight.
     pub(super) posts: FxHashMap<WorkId, Staging>,
     /// All ports share it, since a link that fails on one is given up on all.
     pub(super) failures: Rc<RefCell<Failures>>,
@@ -83,6 +90,7 @@ pub struct Verbs {
     pub(super) flushed: Vec<(Rank, WorkId)>,
     /// Where the reads behind writes put their byte.
     pub(super) sink: Region<'static>,
+    /// The receive buffer of the packet that has not been released.
     pub(super) in_hand: Option<usize>,
     pub(super) warned: bool,
     pub(super) steps: u32,
@@ -94,7 +102,8 @@ fn lockable_bytes() -> Option<u64> {
     rustix::process::getrlimit(rustix::process::Resource::Memlock).current
 }
 
-/// Enough for what each of `ranks` may have in flight, within the device's limit and an eighth of the `lockable` bytes.
+/// The number of receive buffers: enough for what each of `ranks` may have in flight, within the device's limit and an
+/// eighth of the `lockable` bytes.
 fn receives(ranks: usize, device: usize, lockable: Option<u64>) -> usize {
     let affordable = lockable.map_or(usize::MAX, |bytes| bytes as usize / 8 / BUFFER);
     (ranks * DEPTH).min(affordable).clamp(MIN_RECEIVES, MAX_RECEIVES).min(device)
@@ -105,7 +114,7 @@ pub(super) fn locked_memory_limit() -> String {
 }
 
 impl Verbs {
-    /// `name` is that of a usable port. Without `has_packets`, it is only for long reads and writes.
+    /// Opens the usable port `name`. Without `has_packets`, it carries only stripes of long reads and writes.
     pub(super) fn open(
         book: AddressBook,
         settings: &'static Settings,
@@ -199,6 +208,7 @@ fn receives_follow_the_job_the_device_and_the_limit() {
 /// How the NIC reaches the local memory of a post.
 pub(super) enum Staging {
     Pinned(Registration),
-    /// Through this buffer, since registering costs more than a short copy. The region gets what is read.
+    /// Through the pool's buffer with this number, since registering costs more than a short copy. What is read is then
+    /// copied to the region.
     Buffer(usize, Region<'static>),
 }
