@@ -24,6 +24,13 @@ pub fn out_of_the_way<T: AsFd + From<OwnedFd>>(make: impl Fn() -> io::Result<T>)
     Ok(copy().or_else(|_| with_hard_limit(limit, copy)).map_or(made, T::from))
 }
 
+/// Whether `descriptor` is readable, or becomes so within `limit`.
+#[cfg(test)]
+pub fn is_readable(descriptor: impl AsFd, limit: std::time::Duration) -> bool {
+    use rustix::event::{PollFd, PollFlags, poll};
+    poll(&mut [PollFd::new(&descriptor, PollFlags::IN)], limit.try_into().ok().as_ref()) == Ok(1)
+}
+
 fn with_hard_limit<T>(limit: Rlimit, make: impl Fn() -> io::Result<T>) -> io::Result<T> {
     // If this is refused, `make` reports the lack.
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });

@@ -41,6 +41,8 @@ pub use copy::copy;
 pub use cpus::{CpuMask, cpu_count, cpu_quota, last_cache_size, numa_node};
 pub use cross_copy::{Process, allow_cross_copy};
 pub use deferred::{defer, run_deferred};
+#[cfg(test)]
+pub use descriptors::is_readable;
 pub use descriptors::out_of_the_way;
 pub use event_count::{Channels, EventCount, SleepKey, Source, Wakeup};
 pub use file::{RangeLock, close, lock_range, read_at, reserve, try_lock_range, write_at};

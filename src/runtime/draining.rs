@@ -55,3 +55,11 @@ pub fn await_delivery(cx: &mut Cx) {
     finish_own_work(cx);
     cx.wait(|_| Awaited::Delivery, |cx| !cx.engine().links.is_delivering());
 }
+
+/// Waits for the delivery of packets to other jobs. Those within this job are known to have arrived when it ends.
+pub(super) fn await_inter_job_delivery(cx: &mut Cx) {
+    if cx.engine().links.has_inter_job_peers() {
+        finish_own_work(cx);
+        cx.wait(|_| Awaited::Delivery, |cx| !cx.engine().links.is_delivering_to_other_jobs());
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustc_hash::FxHashSet;
 
 use super::cx::{Cx, Mpi};
-use super::draining::{await_all, await_delivery, comms_of, detached, finish_own_work};
+use super::draining::{await_all, await_delivery, await_inter_job_delivery, comms_of, detached, finish_own_work};
 use super::endpoint::Endpoint;
 use super::instance::{Phase, Setup, Slot};
 use super::usage::World;
@@ -61,9 +61,7 @@ fn leave_world(cx: &mut Cx) -> Result<bool> {
         return Ok(false);
     }
     await_receivers(cx, |peer| peer >= size);
-    if cx.engine().links.has_inter_job_peers() {
-        await_delivery(cx);
-    }
+    await_inter_job_delivery(cx);
     stop(cx, true).map(|()| true)
 }
 
@@ -138,7 +136,8 @@ pub(super) fn end_at_exit(mpi: &Mpi) -> Result<()> {
         }
         cx.everywhere(|cx| {
             await_receivers(cx, |_| true);
-            await_delivery(cx);
+            finish_own_work(cx);
+            await_inter_job_delivery(cx);
         })?;
         stop(cx, cx.setup().has_network)
     })?;

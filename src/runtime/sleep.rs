@@ -56,7 +56,8 @@ impl Sleep {
             cx.visit(index, |cx| {
                 let engine = cx.engine();
                 engine.waiters.add(sleeper);
-                if if index == own { listens_here } else { !engine.has_waiters() } {
+                let listens = if index == own { listens_here } else { !engine.has_waiters() };
+                if listens {
                     armed.insert(index);
                     was_armed &= engine.links.presence().arm();
                     engine.links.arm();

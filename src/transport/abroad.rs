@@ -12,7 +12,7 @@ use crate::config::Settings;
 use crate::error::Result;
 
 impl Links {
-    /// Returns this process's address.
+    /// Opens the inter-job network unless it is open, and returns this process's address on it.
     pub fn open_abroad(&mut self, job: &Job, peers: &Arc<Peers>, settings: &'static Settings) -> Result<Vec<u8>> {
         let network = match self.abroad.take() {
             Some(open) => open,
@@ -26,14 +26,15 @@ impl Links {
         if let Some(Network { driver: Driver::Tcp(tcp), .. }) = &self.abroad { Some(tcp) } else { None }
     }
 
-    /// `names` are this process's and the peer's. Without `memory`, [`Self::open_abroad`] must have been called.
+    /// Makes `peer` reachable, through its shared `memory` or else over TCP, for which [`Self::open_abroad`] must have
+    /// been called. `names` are this process's and the peer's.
     pub fn admit(&mut self, peer: Rank, names: [Name; 2], memory: Option<Locator>) -> Result<()> {
-        // Packets must not change their way while others are on it.
-        let is_near = *self.strangers.get(&peer).unwrap_or(&memory.is_some());
-        if let Some(locator) = memory.filter(|_| is_near) {
+        // A known peer keeps its transport, since packets on a new one could overtake those on the old.
+        let shares_memory = *self.strangers.get(&peer).unwrap_or(&memory.is_some());
+        if let Some(locator) = memory.filter(|_| shares_memory) {
             self.shm.admit(peer, names, locator)?;
         }
-        self.strangers.insert(peer, is_near);
+        self.strangers.insert(peer, shares_memory);
         Ok(())
     }
 
@@ -46,26 +47,38 @@ impl Links {
         }
     }
 
-    /// See `Tcp::is_delivering`.
-    pub fn is_delivering(&self) -> bool {
-        self.tcp_abroad().is_some_and(Tcp::is_delivering) || !self.strangers.is_empty() && self.has_unsent()
+    /// Whether packets that a network has taken could be lost if this process exited now. If so, it asks their
+    /// receivers to confirm them. Poll between calls, and sleep only with a timeout.
+    pub fn is_delivering(&mut self) -> bool {
+        let within_job = self.network.as_mut().is_some_and(Network::is_delivering);
+        self.is_delivering_to_other_jobs() || within_job
     }
 
-    /// Packets for `peer` are dropped from now on. None of its own may be left.
+    /// [`Self::is_delivering`] for the inter-job network alone.
+    pub fn is_delivering_to_other_jobs(&mut self) -> bool {
+        self.attend_network();
+        self.abroad.as_mut().is_some_and(Network::is_delivering)
+    }
+
+    /// Frees what is held for `peer`, and drops packets for it from now on. All of its own packets must have been read.
     pub fn forget(&mut self, peer: Rank) {
         if self.shm.reaches(peer) {
             self.shm.forget(peer);
-        } else if let Some(Network { driver: Driver::Tcp(tcp), .. }) = &mut self.abroad
-            && !tcp.forget(peer)
-        {
-            return;
+        } else if let Some(Network { driver: Driver::Tcp(tcp), .. }) = &mut self.abroad {
+            tcp.forget(peer);
         }
         self.strangers.remove(&peer);
     }
 
-    /// Closes the networks, and forgets all other jobs.
+    /// Closes the networks in good order, and forgets all other jobs.
     pub fn close(&mut self) {
-        (self.network, self.abroad, self.has_network) = (None, None, false);
-        self.strangers.keys().copied().collect::<Vec<_>>().into_iter().for_each(|peer| self.forget(peer));
+        self.network = None;
+        if let Some(Network { driver: Driver::Tcp(mut tcp), .. }) = self.abroad.take() {
+            tcp.say_goodbye();
+        }
+        self.has_network = false;
+        for peer in self.strangers.keys().copied().collect::<Vec<_>>() {
+            self.forget(peer);
+        }
     }
 }

@@ -262,11 +262,7 @@ impl Links {
 
     /// Whether a network is in the middle of something that it will not announce.
     pub fn needs_polling(&self) -> bool {
-        #[cfg(all(test, not(loom)))]
-        if let Some(Network { driver: Driver::Sim(sim), .. }) = &self.network {
-            return sim.needs_polling();
-        }
-        self.network_is_busy()
+        self.networks().any(Network::needs_polling)
     }
 
     /// The way to `peer`, for people to read.

@@ -1,4 +1,4 @@
-//! A transport that a rank uses beyond its node, and the posts that are pending there.
+//! An inter-node or inter-job transport, and its pending posts.
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -46,7 +46,7 @@ pub(super) use dispatch;
 /// A post that was pending.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Work {
-    /// Its owner will ask for it.
+    /// Pending, and its owner will ask for it with [`Network::take_completion`].
     Awaited,
     Complete,
     /// An access to a window of this peer, which is only counted.
@@ -56,9 +56,9 @@ pub(super) enum Work {
 pub struct Network {
     pub(super) driver: Driver,
     work: Slab<Work>,
-    /// No count is 0.
+    /// The number of pending window accesses for each peer that has any.
     accesses: FxHashMap<Rank, u32>,
-    /// The transport's steps when somebody last asked.
+    /// The transport's `Status::steps` at the last call of [`Self::has_progressed`].
     steps: u32,
     /// The links that have ended, until the layer above takes them.
     pub(super) lost: Vec<Lost>,
@@ -69,7 +69,7 @@ impl Network {
         Self { driver, work: Slab::new(), accesses: FxHashMap::default(), steps: 0, lost: Vec::new() }
     }
 
-    /// For calls that are not worth a dispatch of their own.
+    /// The transport as a trait object, for calls that are not worth a static dispatch.
     pub fn transport(&mut self) -> &mut dyn Transport {
         dispatch!(&mut self.driver, it => &mut **it)
     }
@@ -99,7 +99,25 @@ impl Network {
     /// Whether polling must go on, though no protocol waits for anything.
     #[inline(never)]
     pub fn is_busy(&self) -> bool {
-        dispatch!(&self.driver, it => it.status().busy) || !self.accesses.is_empty()
+        dispatch!(&self.driver, it => it.status().busy) || !self.accesses.is_empty() || !self.lost.is_empty()
+    }
+
+    /// Whether a waiter's sleep needs a timeout. See [`super::Status::needs_polling`] for when to ask.
+    pub fn needs_polling(&self) -> bool {
+        dispatch!(&self.driver, it => it.status().needs_polling) || !self.lost.is_empty()
+    }
+
+    /// Whether packets that `send` has taken could be lost if this process exited now. If so, it asks their receivers
+    /// to confirm them. No wake-up descriptor announces that this has become false.
+    pub(super) fn is_delivering(&mut self) -> bool {
+        match &mut self.driver {
+            Driver::Tcp(tcp) => tcp.is_delivering(),
+            Driver::Ofi(ofi) => ofi.is_delivering(),
+            #[cfg(feature = "verbs")]
+            Driver::Verbs(rails) => rails.is_delivering(),
+            #[cfg(all(test, not(loom)))]
+            Driver::Sim(sim) => sim.status().unsent,
+        }
     }
 
     pub fn has_unsent(&self) -> bool {
@@ -107,7 +125,12 @@ impl Network {
     }
 
     pub(super) fn is_accessing(&self, peer: Rank) -> bool {
-        self.accesses.contains_key(&peer)
+        self.accesses.contains_key(&peer) || self.is_losing(peer)
+    }
+
+    /// Whether the layer above has yet to learn that the link to `peer` is lost.
+    fn is_losing(&self, peer: Rank) -> bool {
+        self.lost.iter().any(|lost| lost.peer == Some(peer))
     }
 
     /// Makes a post with a free id, and remembers it as `work` if it is pending.
@@ -131,14 +154,18 @@ impl Network {
         self.post(Work::Access(remote.peer), |transport, id| direction.post(transport, remote, local, id))
     }
 
-    /// Follow one that is pending with [`Self::take_completion`].
+    /// Starts an atomic operation. If it is pending, follow it with [`Self::take_completion`].
     pub fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region<'static>) -> Post {
         self.post(Work::Awaited, |transport, id| transport.atomic(at, atomic, fetched, id))
     }
 
     /// Whether an awaited post has completed. If so, its id is free.
+    ///
+    /// The posts of a lost link complete without their data. So none counts until the layer above has taken the loss.
     pub fn take_completion(&mut self, id: WorkId) -> bool {
-        self.work[id.0 as usize] == Work::Complete && self.work.try_remove(id.0 as usize).is_some()
+        self.lost.is_empty()
+            && self.work[id.0 as usize] == Work::Complete
+            && self.work.try_remove(id.0 as usize).is_some()
     }
 
     /// The next packet. Other events are noted on the way.
@@ -157,7 +184,9 @@ impl Network {
         if let Work::Access(peer) = std::mem::replace(&mut self.work[id as usize], Work::Complete) {
             self.work.remove(id as usize);
             let left = self.accesses.remove(&peer).expect("counted") - 1;
-            self.accesses.extend((left > 0).then_some((peer, left)));
+            if left > 0 {
+                self.accesses.insert(peer, left);
+            }
         }
     }
 }

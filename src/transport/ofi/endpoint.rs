@@ -26,6 +26,12 @@ macro_rules! call {
 
 const NONE: *mut c_void = null_mut();
 
+/// False for providers whose `fi_trywait` succeeds and does nothing, so that their descriptor stays readable for ever.
+/// That is `net` of libfabric 1.17, and `tcp` of early 1.18 releases, which took over its code.
+fn has_trywait(provider: &str, version: u32) -> bool {
+    !matches!(provider, "net" | "tcp") || version >= 1 << 16 | 19
+}
+
 /// What the provider may use until a post completes.
 #[repr(C)]
 struct Context {
@@ -90,20 +96,18 @@ pub struct Endpoint<T> {
 impl<T> Endpoint<T> {
     /// At most `depth` posts are pending at once.
     pub fn open(offer: Offer, peers: usize, depth: usize) -> Result<Self, String> {
-        let (registered, pending, free, completed) = Default::default();
-        let (fabric, domain, addresses, completions, endpoint, doorbell) = Default::default();
         let mut it = Self {
             offer,
-            fabric,
-            domain,
-            addresses,
-            completions,
-            endpoint,
-            doorbell,
-            registered,
-            pending,
-            free,
-            completed,
+            fabric: null_mut(),
+            domain: null_mut(),
+            addresses: null_mut(),
+            completions: null_mut(),
+            endpoint: null_mut(),
+            doorbell: None,
+            registered: Slab::new(),
+            pending: Slab::new(),
+            free: Vec::new(),
+            completed: VecDeque::new(),
         };
         os::foreign::as_guest(|| it.set_up(peers, depth)).map(|()| it)
     }
@@ -122,8 +126,10 @@ impl<T> Endpoint<T> {
                 let mut wanted = fi_cq_attr { size: depth, format: FI_CQ_FORMAT_MSG, wait_obj, ..zeroed() };
                 check("fi_cq_open", call!(self.domain, ops.cq_open, &mut wanted, &mut self.completions, NONE))
             };
-            let can_wait =
-                open_queue(FI_WAIT_FD).map(|()| true).or_else(|_| open_queue(FI_WAIT_NONE).map(|()| false))?;
+            let can_wait = has_trywait(&self.offer.provider, library.version) && open_queue(FI_WAIT_FD).is_ok();
+            if !can_wait {
+                open_queue(FI_WAIT_NONE)?;
+            }
             check("fi_endpoint", call!(self.domain, ops.endpoint, info, &mut self.endpoint, NONE))?;
             check("fi_ep_bind", call!(self.endpoint, fid.bind, self.addresses.cast(), 0))?;
             check("fi_ep_bind", call!(self.endpoint, fid.bind, self.completions.cast(), FI_SEND | FI_RECV))?;
@@ -162,7 +168,7 @@ impl<T> Endpoint<T> {
         }
     }
 
-    /// Whether it has both operations of [`Atomic`].
+    /// Whether the provider has both operations of [`Atomic`].
     pub fn has_atomics(&self) -> bool {
         // SAFETY: an endpoint with this ability has the table.
         self.offer.abilities & FI_ATOMIC != 0
@@ -176,7 +182,8 @@ impl<T> Endpoint<T> {
         self.offer.memory_mode & FI_MR_LOCAL != 0
     }
 
-    /// Without `rights`, for this rank's own posts. Then `is_written` says whether any of them stores to it.
+    /// Registers memory for peers, or without `rights` for this rank's own posts. In that case `is_written` says
+    /// whether any of them stores to it.
     pub fn register(
         &mut self,
         memory: Region<'static>,
@@ -192,7 +199,8 @@ impl<T> Endpoint<T> {
             Some(Rights::Window) => FI_REMOTE_READ | FI_REMOTE_WRITE,
         };
         let (mut made, start) = (null_mut(), memory.start().cast());
-        // Where the key is ours to choose, a stranger cannot guess it. One that is taken is drawn again.
+        // Where we choose the key, it is random, so that no other process can guess it. One that is in use is drawn
+        // again.
         let mask = u64::MAX >> (64 - 8 * self.offer.key_bytes.clamp(1, 8)) >> 1;
         // SAFETY: the domain is open, and the memory lasts until it is deregistered.
         let mut attempt = || unsafe {
@@ -236,7 +244,7 @@ impl<T> Endpoint<T> {
         self.is_accepted(unsafe { call!(self.endpoint, msg.inject, bytes.start().cast(), bytes.len(), peer) })
     }
 
-    /// False if there is no room. The offer must have the ability.
+    /// Posts `work`, which the provider must support. False if there is no room.
     pub fn post(&mut self, work: Work, Local(bytes, registration): Local, note: T) -> Result<bool, String> {
         // SAFETY: zeros are a valid context.
         let context = self.free.pop().unwrap_or_else(|| Box::into_raw(Box::new(unsafe { zeroed() })));
@@ -253,7 +261,8 @@ impl<T> Endpoint<T> {
                 }
                 Work::Write(Target { peer, key, address }) => {
                     (*context).local = libc::iovec { iov_base: start, iov_len: len };
-                    ((*context).remote, (*context).descriptor) = (fi_rma_iov { addr: address, len, key }, local);
+                    (*context).remote = fi_rma_iov { addr: address, len, key };
+                    (*context).descriptor = local;
                     (*context).message = fi_msg_rma {
                         msg_iov: &raw const (*context).local,
                         desc: &raw mut (*context).descriptor,
@@ -305,13 +314,18 @@ impl<T> Endpoint<T> {
         self.is_accepted(code)
     }
 
+    /// The notes of the posts that have not completed.
+    pub fn pending_notes(&self) -> impl Iterator<Item = &T> {
+        self.pending.iter().map(|(_, (_, note))| note)
+    }
+
     fn take(&mut self, place: usize) -> T {
         let (context, note) = self.pending.remove(place);
         self.free.push(context);
         note
     }
 
-    /// This is also what moves a provider on that has no progress of its own.
+    /// The next completion. Polling also drives a provider that has manual progress.
     pub fn poll(&mut self) -> Option<Outcome<T>> {
         if self.completed.is_empty() {
             let mut entries = [fi_cq_msg_entry { op_context: NONE, flags: 0, len: 0 }; 8];
@@ -332,7 +346,10 @@ impl<T> Endpoint<T> {
         // SAFETY: the queue is open, zeros are a valid entry, and the second leaves room for fields of later versions.
         let entry = unsafe {
             let mut entries: [fi_cq_err_entry; 2] = zeroed();
-            (call!(self.completions, ops.readerr, entries.as_mut_ptr(), 0) > 0).then_some(entries[0])?
+            if call!(self.completions, ops.readerr, entries.as_mut_ptr(), 0) <= 0 {
+                return None;
+            }
+            entries[0]
         };
         // An injected send has no context.
         let place = self.pending.iter().find(|(_, post)| post.0.cast() == entry.op_context).map(|(place, _)| place);
@@ -342,12 +359,12 @@ impl<T> Endpoint<T> {
         })
     }
 
-    /// Whether some have been read ahead. No doorbell announces them.
+    /// Whether completions have been read ahead. The wake-up descriptor does not announce those.
     pub fn has_outcomes(&self) -> bool {
         !self.completed.is_empty()
     }
 
-    /// Whether there is a doorbell that can be relied on from now. If not, poll and try again.
+    /// Calls `fi_trywait`. True if the wake-up descriptor will announce new work. If false, poll and try again.
     pub fn arm(&mut self) -> bool {
         // SAFETY: the queue has a wait object.
         self.doorbell.is_some() && unsafe { call!(self.fabric, ops.trywait, &mut self.completions.cast(), 1) } == 0
@@ -372,4 +389,10 @@ impl<T> Drop for Endpoint<T> {
             }
         }
     }
+}
+
+#[test]
+fn only_old_socket_providers_lack_trywait() {
+    let cases = [("net", 17), ("tcp", 18), ("tcp;ofi_rxm", 17), ("tcp", 19), ("cxi", 17)];
+    assert_eq!(cases.map(|(name, minor)| has_trywait(name, 1 << 16 | minor)), [false, false, true, true, true]);
 }

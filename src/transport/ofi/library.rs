@@ -17,7 +17,7 @@ pub struct Libfabric {
     pub(super) fabric: unsafe extern "C" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, *mut c_void) -> c_int,
 }
 
-/// The first call prepares it for a job of so many `ranks`.
+/// Loads libfabric once. The first call sizes it for a job of `ranks` ranks.
 pub fn load(ranks: usize) -> Result<&'static Libfabric, String> {
     static LOADED: OnceLock<Result<Libfabric, String>> = OnceLock::new();
     // SAFETY: the system's libfabric has these functions, with the types of its header.
@@ -75,7 +75,8 @@ pub struct Offer {
 }
 
 impl Libfabric {
-    /// Its first call reads its variables, so those that the user has not set are ours for that long.
+    /// Makes libfabric's first call, which reads its variables. Those that the user has not set have our values during
+    /// it.
     fn start(&self, ranks: usize) {
         let mut variables = vec![
             // By default it would cache registrations, and hook `mmap` to see them go stale.
@@ -135,10 +136,12 @@ impl Libfabric {
         let hints = unsafe {
             let hints = self.copy(null());
             let (it, domain) = (&mut *hints.raw, &mut *(*hints.raw).domain_attr);
-            (it.caps, it.mode) = (FI_MSG | abilities, FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV);
+            it.caps = FI_MSG | abilities;
+            it.mode = FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV;
             (*it.ep_attr).r#type = FI_EP_RDM;
             (*it.tx_attr).op_flags = if abilities == 0 { 0 } else { FI_DELIVERY_COMPLETE };
-            (domain.threading, domain.data_progress) = (FI_THREAD_DOMAIN, FI_PROGRESS_MANUAL);
+            domain.threading = FI_THREAD_DOMAIN;
+            domain.data_progress = FI_PROGRESS_MANUAL;
             domain.resource_mgmt = FI_RM_ENABLED;
             domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
             if let Some(name) = provider.and_then(|name| CString::new(name).ok()) {
@@ -194,7 +197,8 @@ impl Offer {
             let (it, copy) = (&mut *(*self.info.raw).ep_attr, libc::malloc(key.len()).cast::<u8>());
             if it.auth_key.is_null() && !copy.is_null() {
                 copy.copy_from(key.as_ptr(), key.len());
-                (it.auth_key, it.auth_key_size) = (copy, key.len());
+                it.auth_key = copy;
+                it.auth_key_size = key.len();
             }
         }
     }

@@ -3,12 +3,13 @@
 mod choice;
 mod declared;
 mod endpoint;
+mod failure;
 mod frame;
 mod library;
 mod remote;
 mod state;
 mod transport;
 
-pub use choice::{Wish, choose, has_device, inventory};
+pub use choice::{Hints, choose, has_device, inventory};
 pub use library::load;
 pub use state::Ofi;

@@ -2,12 +2,15 @@
 
 use super::endpoint::{Local, Target, Work};
 use super::state::{Note, Ofi, Staging};
+use crate::bootstrap::Rank;
 use crate::os::Region;
 use crate::transport::interface::{Key, Post, Remote, Rights, WorkId};
 
 impl Ofi {
     pub(super) fn expose(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
-        self.attributes.reads.then_some(())?;
+        if !self.attributes.reads {
+            return None;
+        }
         let registration = self.endpoint.register(region, Some(rights), false).ok()?;
         let key = Key::new(self.endpoint.expose(registration, region).map(u64::to_le_bytes).as_flattened())?;
         // A provider's cache gives the same memory the same key.
@@ -17,8 +20,12 @@ impl Ofi {
 
     pub(super) fn withdraw(&mut self, key: &Key) {
         let mut registrations = self.registered.remove(key).unwrap_or_default();
-        registrations.pop().into_iter().for_each(|registration| self.endpoint.deregister(registration));
-        self.registered.extend((!registrations.is_empty()).then(|| (key.clone(), registrations)));
+        if let Some(registration) = registrations.pop() {
+            self.endpoint.deregister(registration);
+        }
+        if !registrations.is_empty() {
+            self.registered.insert(key.clone(), registrations);
+        }
     }
 
     pub(super) fn copy(
@@ -30,7 +37,7 @@ impl Ofi {
     ) -> Post {
         let Some(key) = remote.key.array::<16>().filter(|_| self.attributes.reads) else { return Post::Refused };
         let [key, start] = [0, 1].map(|at| u64::from_le_bytes(key.as_chunks().0[at]));
-        let Some(link) = self.link(remote.peer) else { return Post::NoRoom };
+        let Some(link) = self.link(remote.peer) else { return self.not_posted(remote.peer) };
         let work = work(Target { peer: link.address, key, address: start.wrapping_add(remote.offset as u64) });
         let (is_write, is_atomic) = (matches!(work, Work::Write(_)), matches!(work, Work::Atomic(..)));
         let registers = self.endpoint.needs_registration();
@@ -47,15 +54,21 @@ impl Ofi {
         };
         if !self.post(remote.peer, work, local, Note::Copy(remote.peer, id, staging)) {
             self.end_staging(staging, false);
-            return Post::NoRoom;
+            return self.not_posted(remote.peer);
         }
         self.traffic[usize::from(!is_write)] += memory.len() as u64;
         Post::Pending(id)
     }
 
+    /// The answer to a read, a write or an atomic that the provider has not taken.
+    fn not_posted(&self, peer: Rank) -> Post {
+        if self.failures.has_failed(peer) { Post::Refused } else { Post::NoRoom }
+    }
+
     pub(super) fn end_staging(&mut self, staging: Staging, is_done: bool) {
         match staging {
-            Staging::Direct(registration) => registration.into_iter().for_each(|it| self.endpoint.deregister(it)),
+            Staging::Direct(Some(registration)) => self.endpoint.deregister(registration),
+            Staging::Direct(None) => {}
             Staging::Buffer(buffer, into) => {
                 into.copy_from(buffer.0.part(0, if is_done { into.len() } else { 0 }));
                 self.free.push(buffer);

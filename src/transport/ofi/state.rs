@@ -9,19 +9,21 @@ use super::declared::FI_RMA;
 use super::endpoint::{Endpoint, Local, Registration, Work};
 use super::frame::{Card, HEAD, LONGEST_FRAME, Order, PREFIX};
 use super::library::Offer;
-use crate::bootstrap::{self, Rank};
+use crate::bootstrap::Rank;
 use crate::config::Settings;
 use crate::error::{Context, Result};
 use crate::os::{self, Region};
 use crate::transport::address::AddressBook;
+use crate::transport::failures::Failures;
 use crate::transport::interface::{Atomics, Attributes, Key, WorkId};
 use crate::transport::lookout::Lookout;
 use crate::transport::packet::MIN_PAYLOAD;
 
-/// The receives that are posted. A provider keeps what comes beyond them.
+/// The number of posted receives. A provider buffers the frames that come beyond them.
 const RECEIVES: usize = 16;
-/// The most posts in flight with all peers, and with one, so that a slow one does not hold up the others.
+/// The most posts in flight with all peers together.
 const POSTS: usize = 256;
+/// The most posts in flight with one peer, so that a slow one does not hold up the others.
 const DEPTH: usize = 16;
 
 /// What a pending post is for.
@@ -47,7 +49,7 @@ pub(super) enum Staging {
 pub(super) struct Link {
     pub address: u64,
     pub secret: u64,
-    has_helper: bool,
+    has_progress_thread: bool,
 }
 
 #[derive(Default)]
@@ -55,21 +57,28 @@ pub(super) struct Peer {
     link: Option<Link>,
     /// Packets that wait to go as one frame.
     pub held: Vec<u8>,
-    /// The poll after which its last frame went.
+    /// The value of [`Ofi::polls`] when the last frame with packets was sent.
     pub sent_at: Option<u32>,
     pub in_flight: usize,
-    /// Whether a post has ever been taken, and since when none has.
+    /// Whether the provider has ever taken a post for this peer.
     is_reached: bool,
+    /// Since when the provider has refused every post for this peer.
     stuck_since: Option<Duration>,
     pub order: Order,
     pub heard: u64,
+    /// When the link failed.
+    pub failed_at: Option<Duration>,
+    /// Whether the peer's frames are dropped, after a malformed one or once the loss has been reported.
+    pub is_muted: bool,
+    /// The posts that have ended since the failure. Their completions are held back until the loss is reported.
+    pub flushed: Vec<WorkId>,
 }
 
 /// The frame whose packets are being handed out.
 pub(super) struct Arrival {
     pub from: Rank,
     pub rest: Region<'static>,
-    /// `None` for a frame that had come early.
+    /// The receive buffer that holds the frame. `None` for a frame that had come early, and was copied.
     pub buffer: Option<Local>,
 }
 
@@ -80,14 +89,20 @@ pub struct Ofi {
     pub(super) card: Card,
     pub(super) peers: FxHashMap<Rank, Peer>,
     pub(super) frame: usize,
-    /// Buffers for sending, and those for receiving that have yet to be posted.
+    /// The free send buffers.
     pub(super) free: Vec<Local>,
+    /// The receive buffers that have yet to be posted.
     pub(super) unposted: Vec<Local>,
-    /// It holds a frame that had come early.
+    /// Holds a frame that had come early, while its packets are handed out.
     pub(super) spare: Region<'static>,
     pub(super) arrival: Option<Arrival>,
-    /// The peers for which packets are held, or a receipt is.
+    /// The peers for which packets or a receipt wait to be sent.
     pub(super) flushing: FxHashSet<Rank>,
+    /// The peers for which the provider has refused the last post.
+    pub(super) refused: Vec<Rank>,
+    pub(super) failures: Failures,
+    /// Whether the provider's wait object may miss an event although `fi_trywait` has succeeded, as `fi_cxi(7)` warns.
+    pub(super) may_miss_events: bool,
     pub(super) in_flight: usize,
     pub(super) registered: FxHashMap<Key, Vec<Registration>>,
     pub(super) lookout: Arc<Lookout>,
@@ -98,7 +113,7 @@ pub struct Ofi {
 }
 
 impl Ofi {
-    /// `job` has 16 bytes, is the same on all ranks, and differs between jobs.
+    /// `job` is a key of 16 bytes that all ranks of a job share, and that differs between jobs.
     pub fn open(book: AddressBook, settings: &'static Settings, mut offer: Offer, job: &[u8]) -> Result<Self> {
         if offer.core() == "psm3" {
             offer.authorize(job);
@@ -108,7 +123,7 @@ impl Ofi {
             (format!("{}/{}", offer.provider, offer.address_format), offer.max_message.min(LONGEST_FRAME) & !7);
         let endpoint = Endpoint::open(offer, book.hosts.size().min(1024), RECEIVES + POSTS).context(&setting_up)?;
         let name = endpoint.name().context(&setting_up)?;
-        let card = Card { secret: os::random() as u64, has_helper: settings.async_progress, kind, name };
+        let card = Card { secret: os::random() as u64, has_progress_thread: settings.async_progress, kind, name };
         let (doorbell, has_copies) = (endpoint.doorbell.clone(), endpoint.offer.abilities & FI_RMA != 0);
         let lookout = Arc::new(Lookout::default());
         let attributes = Attributes {
@@ -124,21 +139,23 @@ impl Ofi {
             lookout: Some(lookout.clone()),
             doorbells: doorbell.map(|doorbell| [doorbell.clone(), doorbell]),
         };
-        let (peers, free, unposted, arrival, flushing, in_flight, registered) = Default::default();
         let mut it = Self {
+            may_miss_events: endpoint.offer.core() == "cxi",
             endpoint,
             book,
             attributes,
             card,
-            peers,
+            peers: FxHashMap::default(),
             frame,
-            free,
-            unposted,
+            free: Vec::new(),
+            unposted: Vec::new(),
             spare: os::lasting_pages(frame)?,
-            arrival,
-            flushing,
-            in_flight,
-            registered,
+            arrival: None,
+            flushing: FxHashSet::default(),
+            refused: Vec::new(),
+            failures: Failures::new()?,
+            in_flight: 0,
+            registered: FxHashMap::default(),
             lookout,
             polls: 0,
             steps: 0,
@@ -158,18 +175,18 @@ impl Ofi {
         Ok(Local(memory, registration.transpose().context("fi_mr_reg (see `ulimit -l`)")?))
     }
 
-    /// There is one as long as nothing is in flight.
+    /// A send buffer. One is always free if nothing is in flight.
     pub(super) fn take_buffer(&mut self) -> Option<Local> {
         self.free.pop().or_else(|| self.new_buffer().ok())
     }
 
     pub(super) fn post_receives(&mut self) {
         while let Some(&buffer) = self.unposted.last() {
-            let posted = self.endpoint.post(Work::Receive, buffer, Note::Receive(buffer));
-            if !self.check(self.book.rank, posted) {
-                return;
-            }
-            self.unposted.pop();
+            match self.endpoint.post(Work::Receive, buffer, Note::Receive(buffer)) {
+                Ok(true) => self.unposted.pop(),
+                Ok(false) => return,
+                Err(cause) => return self.fail_endpoint(cause),
+            };
         }
     }
 
@@ -178,45 +195,76 @@ impl Ofi {
             .ok_or_else(|| error!(Other, "rank {rank} published a malformed address"))
     }
 
-    /// The way to `to`, if one more post may go there.
+    /// The address of `to`. `None` if no more posts may go there now, or if the link has failed.
     pub(super) fn link(&mut self, to: Rank) -> Option<Link> {
         let peer = self.peers.entry(to).or_default();
         let has_room = peer.in_flight < DEPTH && self.in_flight < POSTS.min(self.endpoint.offer.depths[0]);
+        if peer.failed_at.is_some() {
+            return None;
+        }
         if peer.link.is_none() {
-            let Card { secret, has_helper, kind, name } = self.check(to, self.card_of(to));
-            let address =
-                if kind == self.card.kind { self.endpoint.insert(&name) } else { Err(format!("it uses {kind}")) };
-            self.peer(to).link = Some(Link { address: self.check(to, address), secret, has_helper });
+            match self.new_link(to) {
+                Ok(link) => self.peer(to).link = Some(link),
+                Err(cause) => self.fail(to, cause),
+            }
             return self.link(to);
         }
         peer.link.filter(|_| has_room)
+    }
+
+    #[cold]
+    fn new_link(&mut self, to: Rank) -> Result<Link, String> {
+        let Card { secret, has_progress_thread, kind, name } = self.card_of(to).map_err(|error| error.to_string())?;
+        if kind != self.card.kind {
+            return Err(format!("it uses {kind}"));
+        }
+        Ok(Link { address: self.endpoint.insert(&name)?, secret, has_progress_thread })
     }
 
     pub(super) fn peer(&mut self, rank: Rank) -> &mut Peer {
         self.peers.entry(rank).or_default()
     }
 
-    /// Tells whether the provider has taken what `post` offers. Some try to connect for ever, and only ever say "again".
+    /// Calls `post`, and tells whether the provider has taken it. A provider may try to connect for ever and answer
+    /// only `FI_EAGAIN`, so refusals count towards the link's timeout.
     pub(super) fn attempt(&mut self, to: Rank, post: impl FnOnce(&mut Endpoint<Note>) -> Result<bool, String>) -> bool {
         // The first posts connect. `verbs` then waits for the route, and gives up if a signal handler runs.
         let outcome = match self.peer(to).is_reached {
             true => post(&mut self.endpoint),
             false => os::with_signals_blocked(|| post(&mut self.endpoint)),
         };
-        let (is_taken, seconds) = (self.check(to, outcome), self.settings.link_timeout);
-        let peer = self.peer(to);
-        peer.is_reached |= is_taken;
-        if is_taken || seconds == 0 || !peer.link.is_some_and(|link| link.has_helper) {
-            peer.stuck_since = None;
-        } else if peer.stuck_since.get_or_insert_with(os::now).saturating_add(Duration::from_secs(seconds.into()))
-            < os::now()
-        {
-            self.check(to, Err(format_args!("no answer for {seconds} s (MPIR_CVAR_LINK_TIMEOUT)")))
+        match outcome {
+            Ok(true) => {
+                let peer = self.peer(to);
+                peer.is_reached = true;
+                if peer.stuck_since.take().is_some() {
+                    self.refused.retain(|&other| other != to);
+                }
+                return true;
+            }
+            Ok(false) => self.note_refusal(to),
+            Err(cause) => self.fail(to, cause),
         }
-        is_taken
+        false
     }
 
-    /// False if there is no room.
+    /// Fails the link if the provider has taken nothing for too long, and the peer has a progress thread to answer.
+    fn note_refusal(&mut self, to: Rank) {
+        let (now, seconds, peer) = (os::now(), self.settings.link_timeout, self.peer(to));
+        let has_limit = seconds > 0 && peer.link.is_some_and(|link| link.has_progress_thread);
+        match peer.stuck_since {
+            None => {
+                peer.stuck_since = Some(now);
+                self.refused.push(to);
+            }
+            Some(since) if has_limit && now - since > Duration::from_secs(seconds.into()) => {
+                self.fail(to, format_args!("no answer for {seconds} s (MPIR_CVAR_LINK_TIMEOUT)"));
+            }
+            Some(_) => {}
+        }
+    }
+
+    /// Makes a post that will complete. False if there is no room, or if the link has failed.
     pub(super) fn post(&mut self, to: Rank, work: Work, local: Local, note: Note) -> bool {
         let is_taken = self.attempt(to, |endpoint| endpoint.post(work, local, note));
         self.peer(to).in_flight += usize::from(is_taken);
@@ -226,9 +274,5 @@ impl Ofi {
 
     pub(super) fn name(&self) -> String {
         format!("{}/{}", self.endpoint.offer.device, self.endpoint.offer.provider)
-    }
-
-    pub(super) fn check<T>(&self, peer: Rank, result: Result<T, impl std::fmt::Display>) -> T {
-        result.unwrap_or_else(|cause| bootstrap::abort_for_link(peer, self.name(), cause))
     }
 }

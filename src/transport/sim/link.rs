@@ -81,10 +81,6 @@ impl Sim {
         self.actor.with(|world| world.machine(machine).notifier.clone())
     }
 
-    pub fn needs_polling(&self) -> bool {
-        self.is_refused || !self.held.is_empty()
-    }
-
     /// Whether a neighbour's packet has not been polled.
     pub fn has_unread(&self) -> bool {
         let me = self.actor.rank;
@@ -280,7 +276,8 @@ impl Transport for Sim {
     }
 
     fn status(&self) -> Status {
-        Status { busy: !self.held.is_empty(), unsent: !self.held.is_empty(), steps: self.steps }
+        let busy = !self.held.is_empty();
+        Status { busy, needs_polling: busy || self.is_refused, unsent: busy, steps: self.steps }
     }
 
     fn heard(&self, peer: Rank) -> u64 {

@@ -13,8 +13,18 @@ pub const MAX_PAYLOAD: usize = 64 << 10;
 packets! {
     struct Direct = 240 { token: u32, offset: usize }
 
-    /// A frame that is skipped.
-    struct Filler = 241 { unused: u8 }
+    /// A frame whose bytes are skipped. It may carry notices for the receiving transport.
+    struct Filler = 241 { notices: u8 }
+}
+
+/// A notice: the sender waits for TCP's acknowledgement, so the receiver should not delay it.
+pub const ACK_REQUEST: u8 = 1;
+/// A notice: the sender is closing in good order, and this is its last frame.
+pub const GOODBYE: u8 = 2;
+
+/// A whole frame that carries only `notices`.
+pub fn notice(notices: u8) -> [u8; PREFIX] {
+    prefix(Filler { notices }.into(), 0)
 }
 
 pub fn prefix(header: Header, len: usize) -> [u8; PREFIX] {
@@ -36,10 +46,12 @@ pub fn announce(unsent: &mut Vec<u8>, token: u32, offset: usize, bytes: Region) 
 /// One connection's incoming stream.
 #[derive(Default)]
 pub struct Decoder {
-    /// The start of a frame whose end has not come. It goes before the next bytes.
+    /// The start of a frame whose end has not come. The next bytes are appended to it.
     pub partial: Vec<u8>,
     /// Where the next bytes belong, if they are a direct frame's.
     pub direct: Option<Region<'static>>,
+    /// The notices that have come and have not been acted on.
+    pub notices: u8,
 }
 
 impl Decoder {
@@ -48,7 +60,8 @@ impl Decoder {
         self.direct = self.direct.map(|rest| rest.after(len)).filter(|rest| !rest.is_empty());
     }
 
-    /// Takes the next packet off the front of `bytes`. With `None`, all of them have been stored or kept.
+    /// Takes the next packet off the front of `bytes`. `None` means that all of them have been consumed: stored in
+    /// registered memory, or kept as a partial frame.
     pub fn parse<'a>(
         &mut self,
         bytes: &mut Region<'a>,
@@ -82,6 +95,7 @@ impl Decoder {
             if header.kind() != Filler::KIND {
                 return Ok(Some((header, payload)));
             }
+            self.notices |= Filler::from(header).notices;
         }
         self.partial = std::mem::replace(bytes, Region::EMPTY).to_vec();
         Ok(None)

@@ -8,7 +8,7 @@ use std::ptr::{NonNull, null_mut};
 
 use rdma_mummy_sys::*;
 
-use super::port::{Address, Facts, Path, Port, done, made};
+use super::port::{Address, Path, Port, PortInfo, done, made};
 use crate::os::Region;
 use crate::transport::interface::{Atomic, Atomics, Key, Rights};
 
@@ -19,7 +19,7 @@ pub const DATAGRAM_PREFIX: usize = 40;
 const INLINE: u32 = 64;
 /// A port in use.
 pub struct Nic {
-    pub port: Facts,
+    pub port: PortInfo,
     pub path: Path,
     context: NonNull<ibv_context>,
     domain: NonNull<ibv_pd>,
@@ -95,7 +95,7 @@ pub enum Work {
 }
 
 impl Nic {
-    pub fn open(Port { context, facts: port }: Port, path: Path) -> io::Result<Self> {
+    pub fn open(Port { context, info: port }: Port, path: Path) -> io::Result<Self> {
         // From Linux 5.12 a fork copies pinned pages for the child. Before, the parent would get the copies, which the
         // NIC does not know, so registered pages must be left out of the child. That is refused if the program has
         // registered memory already, and is then the program's choice.
@@ -188,7 +188,9 @@ impl Nic {
             | Mask::IBV_QP_PORT
             | if reliable { Mask::IBV_QP_ACCESS_FLAGS } else { Mask::IBV_QP_QKEY };
         pair.enter(ibv_qp_state::IBV_QPS_INIT, first, |it| {
-            (it.port_num, it.qkey, it.pkey_index) = (self.port.number, QKEY, self.path.partition_index);
+            it.port_num = self.port.number;
+            it.qkey = QKEY;
+            it.pkey_index = self.path.partition_index;
             it.qp_access_flags = self.remote_access();
         })?;
         if !reliable {
@@ -198,7 +200,7 @@ impl Nic {
         Ok(pair)
     }
 
-    fn way(&self, to: Address) -> ibv_ah_attr {
+    fn address_vector(&self, to: Address) -> ibv_ah_attr {
         let (dgid, own) = (ibv_gid { raw: to.gid.to_be_bytes() }, self.path.address);
         ibv_ah_attr {
             grh: ibv_global_route {
@@ -220,7 +222,8 @@ impl Nic {
 
     pub fn destination(&self, to: Address, pair: u32) -> io::Result<Destination> {
         // SAFETY: the domain is valid.
-        made(unsafe { ibv_create_ah(self.domain.as_ptr(), &mut self.way(to)) }).map(|handle| Destination(handle, pair))
+        made(unsafe { ibv_create_ah(self.domain.as_ptr(), &mut self.address_vector(to)) })
+            .map(|handle| Destination(handle, pair))
     }
 
     /// A full receiver is retried for ever, and a silent one for about half a minute.
@@ -231,13 +234,19 @@ impl Nic {
             ibv_qp_state::IBV_QPS_RTR,
             receiving | Mask::IBV_QP_MAX_DEST_RD_ATOMIC | Mask::IBV_QP_MIN_RNR_TIMER,
             |it| {
-                (it.ah_attr, it.path_mtu, it.dest_qp_num) = (self.way(to), to.mtu.min(self.path.address.mtu), theirs);
-                (it.max_dest_rd_atomic, it.min_rnr_timer) = (self.path.address.reads, 12);
+                it.ah_attr = self.address_vector(to);
+                it.path_mtu = to.mtu.min(self.path.address.mtu);
+                it.dest_qp_num = theirs;
+                it.max_dest_rd_atomic = self.path.address.reads;
+                it.min_rnr_timer = 12;
             },
         )?;
         let sending = Mask::IBV_QP_TIMEOUT | Mask::IBV_QP_RETRY_CNT | Mask::IBV_QP_RNR_RETRY | Mask::IBV_QP_SQ_PSN;
         pair.enter(ibv_qp_state::IBV_QPS_RTS, sending | Mask::IBV_QP_MAX_QP_RD_ATOMIC, |it| {
-            (it.timeout, it.retry_cnt, it.rnr_retry, it.max_rd_atomic) = (20, 7, 7, self.port.max_reads.min(to.reads));
+            it.timeout = 20;
+            it.retry_cnt = 7;
+            it.rnr_retry = 7;
+            it.max_rd_atomic = self.port.max_reads.min(to.reads);
         })
     }
 }
@@ -321,6 +330,11 @@ impl QueuePair {
         })
     }
 
+    /// Enters the error state. Each outstanding work request then completes with an error.
+    pub fn disconnect(&self) -> io::Result<()> {
+        self.enter(ibv_qp_state::IBV_QPS_ERR, ibv_qp_attr_mask(0), |_| ())
+    }
+
     pub fn post(&self, id: u64, work: Work, bytes: Region<'static>, memory: &Registration) -> io::Result<()> {
         let mut entry = memory.entry(bytes);
         // SAFETY: zeros are a valid work request.
@@ -350,7 +364,8 @@ impl QueuePair {
                     Atomic::Add(value) => (ibv_wr_opcode::IBV_WR_ATOMIC_FETCH_AND_ADD, value, 0),
                     Atomic::CompareSwap { compare, new } => (ibv_wr_opcode::IBV_WR_ATOMIC_CMP_AND_SWP, compare, new),
                 };
-                (request.opcode, request.wr.atomic) = (opcode, atomic_t { remote_addr, compare_add, swap, rkey });
+                request.opcode = opcode;
+                request.wr.atomic = atomic_t { remote_addr, compare_add, swap, rkey };
             }
         }
         // SAFETY: the pair is valid, and the NIC checks the bytes against their registration.

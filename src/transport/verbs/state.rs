@@ -1,6 +1,8 @@
 //! Opening a port, and what a rank knows of its peers there.
 
+use std::cell::RefCell;
 use std::io;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,43 +13,56 @@ use super::card::{Card, Hello};
 use super::nic::{DATAGRAM_PREFIX, Destination, Nic, QueuePair, Registration};
 use super::pool::Pool;
 use super::port::ports;
-
-use crate::bootstrap::{self, Rank};
+use crate::bootstrap::Rank;
 use crate::config::Settings;
 use crate::error::{Context, Result};
 use crate::os::{self, Region};
 use crate::transport::address::AddressBook;
+use crate::transport::failures::Failures;
 use crate::transport::interface::{Attributes, Key, WorkId};
 use crate::transport::packet::{Header, MIN_PAYLOAD};
 
 pub(super) const HEADER: usize = size_of::<Header>();
 const BUFFER: usize = HEADER + MIN_PAYLOAD;
-/// The buffers for sending, and the fewest and the most for receiving. The fewest make 3 MiB of locked memory.
+/// The number of send buffers.
 const SENDS: usize = 64;
-const RECEIVES: (usize, usize) = (128, 1024);
-const HELLO_BUFFERS: (usize, usize) = (256, 32);
+/// The fewest receive buffers. With the send buffers they make 3 MiB of locked memory.
+const MIN_RECEIVES: usize = 128;
+const MAX_RECEIVES: usize = 1024;
+const HELLO_RECEIVES: usize = 256;
+const HELLO_SENDS: usize = 32;
 /// The most sends in flight to one peer, so that a slow one does not take all the buffers.
 pub(super) const DEPTH: usize = 16;
-/// The most reads, writes and atomics in flight with one peer, and with all.
+/// The most reads, writes and atomics in flight with one peer.
 pub(super) const POSTS: usize = 18;
+/// The most reads, writes and atomics in flight with all peers together.
 pub(super) const ALL_POSTS: usize = 128;
-/// Their ids start here, and those of buffers lie below.
+/// The first work request id of a read, a write or an atomic. A lower id is the number of a buffer.
 pub(super) const POST_IDS: u64 = 1 << 32;
-/// The id of a write, whose end the read behind it announces.
+/// The work request id of every write. Its completion is ignored, since that of the read behind it ends the post.
 pub(super) const SILENT: u64 = u64::MAX;
 
 pub(super) struct Peer {
     pub card: Card,
     pub destination: Destination,
     pub pair: QueuePair,
-    /// Whether this rank's pair is connected, and whether the peer's is known to be.
+    /// Whether this rank's queue pair is connected.
     pub connected: bool,
+    /// Whether the peer's queue pair is known to be connected, so that it can be sent to.
     pub ready: bool,
+    /// Whether the queue pair has been put in the error state.
+    pub is_disconnected: bool,
+    /// The sends that have not completed.
     pub in_flight: usize,
     pub sent: u64,
     pub received: u64,
+    /// The packets that the peer had sent at its latest hello.
     pub wanted: u64,
+    /// The value of `sent` when the peer was last woken.
+    pub woken_at: u64,
+    /// The number of the latest hello to the peer.
     pub hellos: u64,
+    /// The reads, writes and atomics that have not completed.
     pub posts: usize,
 }
 
@@ -64,12 +79,18 @@ pub struct Verbs {
     pub(super) by_pair: FxHashMap<u32, Rank>,
     /// The peers whose last hello has no answer, and when it was first and last sent.
     pub(super) unanswered: FxHashMap<Rank, (Duration, Duration)>,
+    /// The peers that have sent a wake-up for packets that have not been received yet.
     pub(super) waking: FxHashSet<Rank>,
     pub(super) registered: FxHashMap<Key, Registration>,
-    /// The local memory of what is in flight.
+    /// The local memory of each read, write and atomic in flight.
     pub(super) posts: FxHashMap<WorkId, Staging>,
+    /// All ports share it, since a link that fails on one is given up on all.
+    pub(super) failures: Rc<RefCell<Failures>>,
+    /// The ended posts of failed links. They have no data, so their completions are held back until the loss is reported.
+    pub(super) flushed: Vec<(Rank, WorkId)>,
     /// Where the reads behind writes put their byte.
     pub(super) sink: Region<'static>,
+    /// The receive buffer of the packet that has not been released.
     pub(super) in_hand: Option<usize>,
     pub(super) warned: bool,
     pub(super) steps: u32,
@@ -81,10 +102,11 @@ fn lockable_bytes() -> Option<u64> {
     rustix::process::getrlimit(rustix::process::Resource::Memlock).current
 }
 
-/// Enough for what each of `ranks` may have in flight, within the device's limit and an eighth of the `lockable` bytes.
+/// The number of receive buffers: enough for what each of `ranks` may have in flight, within the device's limit and an
+/// eighth of the `lockable` bytes.
 fn receives(ranks: usize, device: usize, lockable: Option<u64>) -> usize {
     let affordable = lockable.map_or(usize::MAX, |bytes| bytes as usize / 8 / BUFFER);
-    (ranks * DEPTH).min(affordable).clamp(RECEIVES.0, RECEIVES.1).min(device)
+    (ranks * DEPTH).min(affordable).clamp(MIN_RECEIVES, MAX_RECEIVES).min(device)
 }
 
 pub(super) fn locked_memory_limit() -> String {
@@ -92,16 +114,17 @@ pub(super) fn locked_memory_limit() -> String {
 }
 
 impl Verbs {
-    /// `name` is that of a usable port. Without `has_packets`, it is only for long reads and writes.
+    /// Opens the usable port `name`. Without `has_packets`, it carries only stripes of long reads and writes.
     pub(super) fn open(
         book: AddressBook,
         settings: &'static Settings,
         name: String,
         has_packets: bool,
+        failures: Rc<RefCell<Failures>>,
     ) -> Result<Self> {
-        let port = ports().context("verbs")?.into_iter().find(|port| port.facts.name == name).expect("listed");
-        let path = port.facts.path(settings).context(&name)?;
-        let receives = receives(book.hosts.size(), port.facts.max_receives, lockable_bytes());
+        let port = ports().context("verbs")?.into_iter().find(|port| port.info.name == name).expect("listed");
+        let path = port.info.path(settings).context(&name)?;
+        let receives = receives(book.hosts.size(), port.info.max_receives, lockable_bytes());
         let (receives, sends) = if has_packets { (receives, SENDS) } else { (1, 1) };
         let set_up = || {
             let nic = Nic::open(port, path)?;
@@ -109,11 +132,11 @@ impl Verbs {
             let hellos = Pool::new(
                 &nic,
                 DATAGRAM_PREFIX + size_of::<Hello>(),
-                HELLO_BUFFERS.0.min(nic.port.max_receives),
-                HELLO_BUFFERS.1,
+                HELLO_RECEIVES.min(nic.port.max_receives),
+                HELLO_SENDS,
                 0,
             )?;
-            let hello_pair = nic.queue_pair(false, hellos.completions, hellos.receives, HELLO_BUFFERS.1)?;
+            let hello_pair = nic.queue_pair(false, hellos.completions, hellos.receives, HELLO_SENDS)?;
             let both = epoll::create(epoll::CreateFlags::CLOEXEC)?;
             for pool in [&packets, &hellos] {
                 epoll::add(&both, pool.completions.doorbell(), epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
@@ -125,13 +148,14 @@ impl Verbs {
             "cannot set up {name}, which needs 4096 KiB of locked memory ({})",
             locked_memory_limit()
         ))?;
-        let (secret, has_helper, sink) = (os::random(), settings.async_progress, packets.take().expect("one more"));
+        let secret = os::random();
+        let sink = packets.take().expect("one more");
         let card = Card {
             secret,
             address: path.address,
             hello_pair: hello_pair.number,
             is_roce: nic.port.is_roce,
-            has_helper,
+            has_progress_thread: settings.async_progress,
         };
         let attributes = Attributes {
             round_trip: crate::transport::interface::NETWORK_ROUND_TRIP,
@@ -163,16 +187,14 @@ impl Verbs {
             waking: FxHashSet::default(),
             registered: FxHashMap::default(),
             posts: FxHashMap::default(),
+            failures,
+            flushed: Vec::new(),
             in_hand: None,
             warned: false,
             steps: 0,
             traffic: [0; 2],
             settings,
         })
-    }
-
-    pub(super) fn check<T>(&self, peer: Rank, result: Result<T, impl std::fmt::Display>) -> T {
-        result.unwrap_or_else(|cause| bootstrap::abort_for_link(peer, format_args!("{} (verbs)", self.name), cause))
     }
 }
 
@@ -186,6 +208,7 @@ fn receives_follow_the_job_the_device_and_the_limit() {
 /// How the NIC reaches the local memory of a post.
 pub(super) enum Staging {
     Pinned(Registration),
-    /// Through this buffer, since registering costs more than a short copy. The region gets what is read.
+    /// Through the pool's buffer with this number, since registering costs more than a short copy. What is read is then
+    /// copied to the region.
     Buffer(usize, Region<'static>),
 }
