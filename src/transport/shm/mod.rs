@@ -12,6 +12,8 @@ mod meeting;
 mod node;
 mod notifier;
 mod presence;
+#[cfg(all(test, loom))]
+mod presence_tests;
 mod reader;
 mod ring;
 #[cfg(test)]
