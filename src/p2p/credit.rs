@@ -85,13 +85,8 @@ impl Limits {
         let sizes = [settings.rendezvous.intra, settings.rendezvous.inter];
         let rendezvous = sizes.map(|size| size.0.unwrap_or(RENDEZVOUS).min(credit.max(BUSY_CREDIT)) as u32);
         let match_threshold = settings.match_threshold.0.unwrap_or(1024);
-        let mut limits = Self { rendezvous, credit: credit as i32, reserve, match_threshold, tiny: 0 };
-        limits.allow_tiny(true);
-        limits
-    }
-
-    pub(super) fn allow_tiny(&mut self, allowed: bool) {
-        self.tiny = if allowed { self.match_threshold.min(self.rendezvous[0] as usize).min(INLINE + 1) } else { 0 };
+        let tiny = match_threshold.min(rendezvous[0] as usize).min(INLINE + 1);
+        Self { rendezvous, credit: credit as i32, reserve, match_threshold, tiny }
     }
 
     /// Processes of different jobs give each other what a busy peer needs, whatever their own jobs' ranks get.

@@ -48,7 +48,9 @@ impl P2p {
     #[inline(always)]
     pub fn try_send_tiny(&mut self, Address { to, envelope }: Address, bytes: Region) -> Option<()> {
         let (account, len) = (self.accounts.at_hand(to)?, bytes.len());
-        (len < self.limits.tiny && !self.engine.has_backlog()).then_some(())?;
+        if len >= self.limits.tiny || self.engine.has_backlog() || !self.engine.takes_second_paths {
+            return None;
+        }
         let spent = self.limits.charge(account, len)?;
         self.engine.links.try_send_inline(to, Eager::new(envelope, len).into(), bytes)?;
         account.spent = spent;
@@ -79,7 +81,7 @@ impl P2p {
     #[inline(always)]
     pub fn try_deliver(&mut self, &Packet { from, header, payload }: &Packet) -> bool {
         let delivered =
-            self.engine.watch.is_none() && fill_first(&mut self.posted, &mut self.engine.requests, header, payload);
+            self.engine.takes_second_paths && fill_first(&mut self.posted, &mut self.engine.requests, header, payload);
         if delivered {
             self.settle(from, 1, payload.len());
         }
@@ -90,7 +92,7 @@ impl P2p {
     #[inline(never)]
     #[unsafe(link_section = ".hot")]
     pub fn deliver_burst(&mut self, from: Rank) {
-        if self.engine.watch.is_some() {
+        if !self.engine.takes_second_paths {
             return;
         }
         let (Engine { links, requests, .. }, posted) = (&mut self.engine, &mut self.posted);

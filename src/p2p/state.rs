@@ -96,7 +96,7 @@ impl P2p {
     /// Starts or stops noting what a tool wants to know.
     pub fn observe(&mut self, observer: Option<Observer>) {
         let observer = observer.or_else(|| crate::trace::is_on().then(|| std::sync::Arc::new(drop) as Observer));
-        self.limits.allow_tiny(observer.is_none());
+        self.engine.takes_second_paths = observer.is_none();
         self.engine.watch = observer.map(|observer| Box::new(Watch { observer, near_bytes: [0; 2] }));
     }
 }

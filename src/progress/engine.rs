@@ -40,6 +40,8 @@ pub struct Engine {
     pub settings: &'static Settings,
     pub tally: Tally,
     pub watch: Option<Box<Watch>>,
+    /// The switch for all second paths. They are off while anything must see every call and every packet.
+    pub takes_second_paths: bool,
     /// Whether the progress thread is the one inside.
     pub by_helper: bool,
     /// At least the greatest need of any unfinished work. Leaving compares it with what the timer is set for.
@@ -67,6 +69,7 @@ impl Engine {
             settings,
             tally: Tally::default(),
             watch: None,
+            takes_second_paths: true,
             by_helper: false,
             urgency: Need::None,
             timer,

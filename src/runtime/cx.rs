@@ -122,7 +122,7 @@ impl Mpi {
             return false;
         };
         let mut cx = Cx { endpoint, mpi: *self };
-        if work(&mut cx).is_some() {
+        if cx.endpoint().p2p.engine.takes_second_paths && work(&mut cx).is_some() {
             return true;
         }
         // With a way out of its own, only the failure needs the caller's arguments to be kept.

@@ -206,7 +206,6 @@ impl Instance {
 
     /// Says at which endpoint the shortcuts for `object` should be tried, if at any.
     pub fn direct_shortcuts(&'static self, object: Owner, index: Option<usize>) {
-        let index = index.filter(|_| !crate::trace::is_on());
         self.guesses.set(object, index.and_then(|index| self.slot(index)).map(|slot| &slot.lock));
     }
 
