@@ -22,7 +22,6 @@ mod ways;
 
 pub use matching::{ANY, Envelope};
 pub use message::{Address, Message, Mode};
-pub use packets::KINDS;
 pub use pending::{Pending, Role};
 pub use spill::SpillBudget;
 pub use state::{Messaging, P2p, Step, Task};

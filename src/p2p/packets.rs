@@ -7,15 +7,12 @@ use crate::error::Result;
 use crate::os::Region;
 use crate::transport::Key;
 
-/// Packets of a lower kind are declared here.
-pub const KINDS: u8 = 32;
-
 packets! {
     /// A message's `len` bytes, in one stream.
-    pub struct Eager = 0 { tag: i32, context: u64, len: u32, source: i32 }
+    pub struct Eager = EAGER { tag: i32, context: u64, len: u32, source: i32 }
 
     /// Ready to send: a message waits at its sender. The payload is its length and a key.
-    pub struct Rts = 1 {
+    pub struct Rts = RTS {
         tag: i32,
         context: u64,
         send: u32,
@@ -31,7 +28,7 @@ packets! {
     }
 
     /// Clear to send, from byte `start` on. The payload is where to stop, and a key.
-    pub struct Cts = 2 {
+    pub struct Cts = CTS {
         send: u32,
         receive: u32,
         start: usize,
@@ -42,16 +39,16 @@ packets! {
     }
 
     /// Bytes that a CTS has asked for.
-    pub struct Data = 3 { receive: u32, offset: usize, last: bool }
+    pub struct Data = DATA { receive: u32, offset: usize, last: bool }
 
     /// The receiver is done with a send.
-    pub struct Fin = 4 { send: u32, cancelled: bool }
+    pub struct Fin = FIN { send: u32, cancelled: bool }
 
     /// Forget an RTS, unless it has been matched.
-    pub struct Cancel = 5 { send: u32 }
+    pub struct Cancel = CANCEL { send: u32 }
 
     /// The sender may have so many more unreceived bytes here.
-    pub struct Credit = 6 { bytes: i32 }
+    pub struct Credit = CREDIT { bytes: i32 }
 }
 
 impl Eager {

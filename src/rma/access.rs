@@ -2,7 +2,7 @@
 
 use super::action::{Action, Location, Plain, swap_buffers};
 use super::direct::{HELD_BYTES, Name};
-use super::packets::{ACCUMULATE, Access, FETCH, PUT};
+use super::packets::Access;
 use super::state::{OneSided, Rma, WindowId};
 use super::window::{Applier, Flavor, Window};
 use super::{facts, nic, sync};
@@ -11,6 +11,7 @@ use crate::model::{Buffer, Datatype, Kernel, KernelCache};
 use crate::os::{Region, Scratch};
 use crate::progress::{Engine, RequestId};
 use crate::transport::MIN_PAYLOAD;
+use crate::transport::kind::{ACCUMULATE, FETCH, PUT};
 
 impl Rma {
     /// The short path. `None` if nothing was done.

@@ -29,6 +29,5 @@ pub use create::{Memory, create, free};
 pub use fence::fence;
 pub use locks::LockKind;
 pub use memory::Allocations;
-pub use packets::KINDS;
 pub use state::{OneSided, Rma, WindowId};
 pub use window::{Applier, Flavor};

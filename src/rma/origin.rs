@@ -3,12 +3,13 @@
 use super::action::{Action, Location};
 use super::locks::LockKind;
 use super::outbox::{Expected, QUEUED_BYTES, weight};
-use super::packets::{ACCUMULATE, Access, FETCH, Flush, GET, Lock, PUT, Reply, SWAP, Type};
+use super::packets::{Access, Lock, Reply, Type};
 use super::window::Window;
 use crate::error::Result;
 use crate::model::{Buffer, Builtin};
 use crate::os::Region;
 use crate::progress::{Engine, Need, RequestId, Stream};
+use crate::transport::kind::{ACCUMULATE, FETCH, GET, PUT, SWAP};
 use crate::transport::{Header, MAY_COALESCE, MIN_PAYLOAD, Payload, Rank};
 
 #[cold]
@@ -106,8 +107,8 @@ impl Window {
         request: Option<RequestId>,
     ) -> (Rank, Header, Need) {
         let (to, target) = (self.comm.group().peer(rank), &mut self.targets[rank]);
-        let (outbox, replied) = (&mut target.outbox, header.kind() >= GET);
-        let hurried = header.kind() >= Flush::KIND && header.kind() != Lock::KIND;
+        let (outbox, replied) = (&mut target.outbox, !matches!(header.kind(), Type::KIND | PUT | ACCUMULATE));
+        let hurried = replied && !matches!(header.kind(), GET | FETCH | SWAP | Lock::KIND);
         let header = header.with_flags(if hurried { 0 } else { MAY_COALESCE });
         (outbox.unconfirmed, outbox.ungranted_bytes) = (!replied, outbox.ungranted_bytes + len + 64);
         self.singles = self.singles.saturating_add(1);

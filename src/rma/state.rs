@@ -4,13 +4,14 @@ use slab::Slab;
 
 use super::direct::Direct;
 use super::locks::{Claim, LockKind};
-use super::packets::{Access, Addressed, Facts, PUT, Reply};
+use super::packets::{Access, Addressed, Facts, Reply};
 use super::window::Window;
 use crate::coll;
 use crate::error::Result;
 use crate::model::KernelCache;
 use crate::progress::Engine;
 use crate::transport::Packet;
+use crate::transport::kind::PUT;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct WindowId(pub u32);

@@ -4,13 +4,14 @@ use std::num::NonZeroU64;
 
 use super::action::swap_buffers;
 use super::locks::LockKind;
-use super::packets::{ACCUMULATE, Access, FETCH, Fence, Flush, GET, Lock, PUT, Reply, SWAP, Type, Unlock};
+use super::packets::{Access, Fence, Flush, Lock, Reply, Type, Unlock};
 use super::service::Described;
 use super::window::Window;
 use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel, KernelCache};
 use crate::os::Region;
 use crate::progress::{Engine, MORE, Need, Stream};
+use crate::transport::kind::{ACCUMULATE, FETCH, GET, PUT, SWAP};
 use crate::transport::{Header, MAY_COALESCE, MIN_PAYLOAD, Payload, Rank};
 
 impl Window {
@@ -42,7 +43,7 @@ impl Window {
         };
         let Some(memory) = self.locate(origin, access, len) else {
             self.service.faults.entry(origin).or_insert(access.offset);
-            if kind >= GET {
+            if matches!(kind, GET | FETCH | SWAP) {
                 self.reply(engine, origin, &Buffer::EMPTY);
             }
             return Ok(());

@@ -15,10 +15,10 @@ use crate::{bootstrap, os};
 
 packets! {
     /// Asks its receiver to say when it is finalizing. `asked` is the time, in nanoseconds.
-    pub struct Question = 66 { asked: u64 }
+    struct Question = FINALIZE_QUESTION { asked: u64 }
 
     /// Its sender is finalizing, and has handled all that came before that question.
-    pub struct Answer = 67 { asked: u64 }
+    struct Answer = FINALIZE_ANSWER { asked: u64 }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::p2p::{self, P2p};
 use crate::progress::{Engine, Need, Progress};
 use crate::rma::{self, Rma};
-use crate::transport::{INLINE, Packet};
+use crate::transport::{INLINE, Packet, kind};
 
 /// The most packets from shared memory that one poll handles one by one.
 const BURST: usize = 16;
@@ -30,9 +30,9 @@ impl Cx {
     pub(crate) fn dispatch(&mut self, packet: &Packet) -> Result<()> {
         let Endpoint { p2p, rma, .. } = self.endpoint();
         match packet.header.kind() {
-            ..p2p::KINDS => p2p.receive_packet(*packet),
-            p2p::KINDS..rma::KINDS => rma.receive_packet(&mut p2p.engine, packet),
-            departures::Question::KIND | departures::Answer::KIND => departures::receive_packet(self, *packet),
+            it if kind::MESSAGES.contains(&it) => p2p.receive_packet(*packet),
+            it if kind::ONE_SIDED.contains(&it) => rma.receive_packet(&mut p2p.engine, packet),
+            kind::FINALIZE_QUESTION | kind::FINALIZE_ANSWER => departures::receive_packet(self, *packet),
             _ => status::receive_packet(self, *packet),
         }
     }

@@ -26,9 +26,9 @@ use crate::{coll, os};
 
 packets! {
     /// Has the receiver started this collective?
-    struct Question = 64 { tag: i32, context: u64 }
+    struct Question = COLLECTIVE_QUESTION { tag: i32, context: u64 }
 
-    struct Answer = 65 { tag: i32, context: u64, started: bool }
+    struct Answer = COLLECTIVE_ANSWER { tag: i32, context: u64, started: bool }
 }
 
 /// How long a report waits for those answers.

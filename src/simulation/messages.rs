@@ -201,7 +201,7 @@ fn credit_bounds_what_a_receiver_holds_and_comes_back() {
 #[test]
 fn short_sends_without_credit_end_by_themselves() {
     let adjust = |plan: &mut Plan, _: &mut Random| plan.variables.push(("MPIR_CVAR_UNEXPECTED_LIMIT", "524288"));
-    explore((150, 2..=2), &["packets of kind 1"], adjust, |rank, ()| {
+    explore((150, 2..=2), &["rendezvous"], adjust, |rank, ()| {
         let (len, other) = (rank.common.pick(&[14_000, 60_000]), 1 - rank.me);
         let (count, buffer) = (2 * CREDIT / len, rank.buffer(pattern(0, len)));
         for name in 0..count {

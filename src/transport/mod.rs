@@ -10,6 +10,7 @@ mod conformance;
 mod device;
 mod failures;
 mod interface;
+pub mod kind;
 mod links;
 mod lookout;
 mod names;

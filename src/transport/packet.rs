@@ -12,7 +12,7 @@ pub const MAY_COALESCE: u8 = 0x40;
 
 /// Three words: a byte for the kind, a byte of flags, and the fields that `packets!` declares for that kind.
 ///
-/// Kinds from 240 and the flag 0x20 belong to the transports. The five flags below that hold a kind's `bool` fields.
+/// The flag 0x20 belongs to the transports. The five flags below that hold a kind's `bool` fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Header([u64; 3]);
 
@@ -125,11 +125,11 @@ impl Layout {
     }
 }
 
-/// Declares structs that convert to and from a [`Header`]. `struct Name = 7 { .. }` has the kind 7, as `Name::KIND`.
+/// Declares structs that convert to and from a [`Header`]. `struct Name = KIND { .. }` has that one of `kind`.
 /// One without a kind serves several, through `header`. Structs that begin with the same fields hold them in the same bits.
 macro_rules! packets {
     ($(
-        $(#[$doc:meta])* $vis:vis struct $name:ident $(= $kind:literal)? {
+        $(#[$doc:meta])* $vis:vis struct $name:ident $(= $kind:ident)? {
             $($(#[$field_doc:meta])* $field:ident: $type:ty),* $(,)?
         }
     )*) => {$(
@@ -165,7 +165,7 @@ macro_rules! packets {
 
             $(
                 impl $name {
-                    pub const KIND: u8 = $kind;
+                    pub const KIND: u8 = $crate::transport::kind::$kind;
                 }
 
                 impl From<$name> for Header {
@@ -227,7 +227,7 @@ impl Packet<'_> {
 #[cfg(test)]
 packets! {
     /// For tests that tell packets apart.
-    pub struct Numbered = 3 { number: u64 }
+    pub struct Numbered = DATA { number: u64 }
 }
 
 #[cfg(all(test, not(loom)))]
@@ -237,7 +237,7 @@ mod tests {
     use super::*;
 
     packets! {
-        struct Full = 200 { first: bool, tag: i32, small: u8, last: bool, wide: u64, low: i32, high: u32 }
+        struct Full = FENCE { first: bool, tag: i32, small: u8, last: bool, wide: u64, low: i32, high: u32 }
         struct Start { first: bool, tag: i32 }
     }
 
@@ -248,7 +248,7 @@ mod tests {
             let (first, tag, small, last, wide, low, high) = fields;
             let full = Full { first, tag, small, last, wide, low, high };
             let (plain, flagged) = (Header::from(full), Header::from(full).with_flags(0xe0));
-            prop_assert_eq!((plain.kind(), plain.flags() & 0xe0, flagged.flags() & 0xe0), (200, 0, 0xe0));
+            prop_assert_eq!((plain.kind(), plain.flags() & 0xe0, flagged.flags() & 0xe0), (Full::KIND, 0, 0xe0));
             prop_assert_eq!((Full::from(flagged), Start::from(flagged)), (full, Start { first, tag }));
             prop_assert_eq!(flagged.without_flags(0xe0), plain);
         }

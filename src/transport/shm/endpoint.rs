@@ -7,7 +7,7 @@ use slab::Slab;
 
 use super::cells::{CELL, CellRef, IN_CELL};
 use super::guests::{Guest, Guests, Locator};
-use super::lanes::{Lanes, OWN_KINDS};
+use super::lanes::Lanes;
 use super::node::Node;
 use super::notifier::Notifier;
 use super::reader::Reader;
@@ -19,6 +19,7 @@ use crate::os::{Process, Region};
 use crate::transport::interface::{
     Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId,
 };
+use crate::transport::kind;
 use crate::transport::packet::{Header, Packet, Payload};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -198,7 +199,7 @@ impl Shm {
         (place, mut header, mut payload): (u16, Header, Region<'static>),
     ) -> Option<Event> {
         self.current = index;
-        if header.kind() >= OWN_KINDS {
+        if kind::is_shared_memorys(header.kind()) {
             self.lanes.handle(header, place.into(), &mut self.writers.peers[usize::from(place)], &mut self.readers);
             return None;
         }

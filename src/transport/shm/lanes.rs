@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::cells;
-use super::reader::{Passed, Reader};
+use super::reader::Reader;
 use super::ring::{INLINE, ReplySlot};
 use super::segment::{LANES, Lane, Mailbox, Segment};
 use super::writer::{Peer, Writer};
@@ -19,13 +19,10 @@ const REFUSALS: u32 = 4;
 
 packets! {
     /// The last packet that a sender puts in an inbox, with the lane that it goes on in. The first to use a lane gets its cells.
-    struct Switch = 255 { lane: usize, is_first: bool }
+    struct Switch = SWITCH { lane: usize, is_first: bool }
     /// The first after it has left that lane, which is empty.
-    struct Leave = 254 { lane: usize }
+    struct Leave = LEAVE { lane: usize }
 }
-
-/// From here on a packet's kind is the transport's own.
-pub(super) const OWN_KINDS: u8 = Passed::KIND;
 
 /// A lane that this rank writes, with its own position and the peer's [`Mailbox::refusals`] at the last review.
 struct Held {
@@ -139,7 +136,7 @@ impl Lanes {
         });
     }
 
-    /// Handles a packet of one of [`OWN_KINDS`]. `readers` are those of the inbox and then of the lanes.
+    /// Handles a packet of the transport's own. `readers` are those of the inbox and then of the lanes.
     #[cold]
     pub fn handle(&mut self, header: Header, place: usize, peer: &mut Peer, readers: &mut Vec<Reader>) {
         readers[0].release();

@@ -10,7 +10,7 @@ const BURST_AHEAD: u32 = 12;
 
 packets! {
     /// What stays of a packet that has been taken out of turn.
-    pub(super) struct Passed = 253 { turns: u32 }
+    pub(super) struct Passed = PASSED { turns: u32 }
 }
 
 pub struct Reader {

@@ -10,6 +10,7 @@ use crate::os::{Region, Scratch};
 use crate::transport::interface::{
     Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId,
 };
+use crate::transport::kind;
 use crate::transport::packet::{Header, Packet, Payload};
 use crate::transport::shm::Notifier;
 
@@ -169,7 +170,9 @@ impl Transport for Sim {
             let copy = Scratch::new(payload.len).expect("there is memory");
             payload.write(copy.region());
             world.machine(to).unhandled[from as usize] += 1;
-            world.counts.add(&format!("packets of kind {}", header.kind()));
+            if header.kind() == kind::RTS {
+                world.counts.add("rendezvous");
+            }
             let (packet, is_behind) =
                 (Happening::Packet { from, to, header, payload: copy }, self.held.iter().any(|held| held.0 == to));
             if is_behind || !world.are_near(from, to) && world.strikes(world.conditions.holding, "held packets") {

@@ -11,10 +11,10 @@ pub const PREFIX: usize = 32;
 /// An eager message of the default limit is one frame.
 pub const MAX_PAYLOAD: usize = 64 << 10;
 packets! {
-    struct Direct = 240 { token: u32, offset: usize }
+    struct Direct = DIRECT { token: u32, offset: usize }
 
     /// A frame whose bytes are skipped. It may carry notices for the receiving transport.
-    struct Filler = 241 { notices: u8 }
+    struct Filler = FILLER { notices: u8 }
 }
 
 /// A notice: the sender waits for TCP's acknowledgement, so the receiver should not delay it.
