@@ -99,10 +99,10 @@ static void contend(MPI_Info info, int has_arrays) {
     MPI_Info_free(&info);
 }
 
-static void stays_in_software(MPI_Info info, MPI_Aint bytes) {
+static void stays_in_software(MPI_Info info, int offset) {
     static long memory[2];
     MPI_Win win;
-    MPI_Win_create(memory, bytes, 1, info, MPI_COMM_WORLD, &win);
+    MPI_Win_create((char *)memory + offset, 8, 1, info, MPI_COMM_WORLD, &win);
     check_path(win, "software");
     MPI_Win_free(&win);
     if (info != MPI_INFO_NULL) MPI_Info_free(&info);
@@ -116,10 +116,10 @@ int main(void) {
 #else
     contend(hints("same_disp_unit", NULL), 1);
 #endif
-    stays_in_software(MPI_INFO_NULL, 8);
-    stays_in_software(hints("disable_shm_accumulate", NULL), 8);
-    stays_in_software(hints("disable_shm_accumulate", "sum,prod"), 8);
-    stays_in_software(hints("acc_single_intrinsic", NULL), rank ? 8 : 12);
-    stays_in_software(hints(rank ? "acc_single_intrinsic" : "same_disp_unit", NULL), 8);
+    stays_in_software(MPI_INFO_NULL, 0);
+    stays_in_software(hints("disable_shm_accumulate", NULL), 0);
+    stays_in_software(hints("disable_shm_accumulate", "sum,prod"), 0);
+    stays_in_software(hints("acc_single_intrinsic", NULL), rank ? 0 : 4);
+    stays_in_software(hints(rank ? "acc_single_intrinsic" : "same_disp_unit", NULL), 0);
     return finish();
 }

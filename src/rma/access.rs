@@ -134,14 +134,14 @@ impl Location<'_> {
         let (rank, len) = (self.rank.expect("checked"), self.count * self.datatype.size());
         let (start, is_contiguous) =
             (offset.wrapping_add(self.datatype.true_lb()) as usize, self.datatype.is_contiguous(self.count));
-        let is_done = match (action, action.small_element()) {
-            (Action::Accumulate { data, op, basic, result }, Some(size)) if !is_contiguous => {
+        let is_done = match action {
+            Action::Accumulate { data, op, basic, result } if action.updates_words() && !is_contiguous => {
                 let (mut runs, mut at) = (Vec::new(), 0);
                 self.datatype.runs(0, len, |place, len| runs.push((offset.wrapping_add(place), len)));
                 for (offset, len) in runs {
                     let data = data.part(at.min(data.len()), len.min(data.len().saturating_sub(at)));
                     let result = result.map(|result| result.part(at, len));
-                    let run = Location { count: len / size, datatype: Datatype::basic(basic), ..*self };
+                    let run = Location { count: len / nic::WORD, datatype: Datatype::basic(basic), ..*self };
                     run.by_nic(
                         cx,
                         id,
@@ -153,7 +153,7 @@ impl Location<'_> {
                 }
                 true
             }
-            (_, Some(size)) if start.is_multiple_of(size) => {
+            _ if action.updates_words() && start.is_multiple_of(nic::WORD) => {
                 nic::update(cx, id, rank, (start, len), action).map(|()| true)?
             }
             _ if is_contiguous && request.is_none() && rank != cx.window(id).comm.rank() => {

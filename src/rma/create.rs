@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::locks::SharedLocks;
+use super::nic;
 use super::state::{OneSided, WindowId};
 use super::targets::Target;
 use super::window::{Applier, Flavor, Window};
@@ -135,7 +136,7 @@ pub fn create(
                 target.mapped = Some(rest.take(padded(target.size)).part(0, target.size));
             }
         } else if given.is_none() {
-            let block = heap.allocate(len.saturating_add(slack + len.wrapping_neg() % 8))?;
+            let block = heap.allocate(len.saturating_add(slack))?;
             let region = kept(&block);
             window.targets[comm.rank()].mapped = Some(region.part(region.start().align_offset(alignment), len));
             window._blocks.push(Arc::new(block));
@@ -173,18 +174,12 @@ fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>, wants_nic: 
         return Ok(());
     };
     let own = window.targets[comm.rank()].mapped.expect("its own part is mapped");
-    // The NIC updates whole words, and must not touch what lies outside the window.
-    let words = if window.flavor == Flavor::Allocate {
-        // SAFETY: `create` has allocated the last word whole.
-        unsafe { Region::new(own.start(), own.len().next_multiple_of(8)) }
-    } else {
-        own
-    };
-    let is_fit =
-        wants_nic && atomics != Atomics::None && (own.is_empty() || (words.start().addr() | words.len()) % 8 == 0);
+    // Origins tell by its offset whether an element is aligned.
+    let is_aligned = own.is_empty() || own.start().addr().is_multiple_of(nic::WORD);
+    let is_fit = wants_nic && atomics != Atomics::None && is_aligned;
     let key = match is_fit && !own.is_empty() {
         _ if window.is_on_device => None,
-        true => links.nic().transport().register(words, Rights::Window),
+        true => links.nic().transport().register(own, Rights::Window),
         false => links.register(own, Rights::Window),
     };
     window.targets[comm.rank()].key = key.clone();

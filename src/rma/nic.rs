@@ -1,59 +1,58 @@
 //! Windows whose updates the NIC applies, so that they need no CPU at the target.
 //!
-//! A NIC adds to a word of 64 bits, and compares and swaps one. Every other update is a loop of such swaps on the word
-//! that holds the element. An update is complete when its call returns, which also keeps updates in order.
-
-use std::ops::Range;
+//! A NIC adds to a word of 64 bits, and compares and swaps one. Every other update of such a word is a loop of swaps. An
+//! update is complete when its call returns, which also keeps updates in order.
+//!
+//! Shorter elements are left to the target. A NIC writes the whole word back, even after a failed swap, and would undo a
+//! store to the element's neighbour.
 
 use super::action::{Action, swap};
 use super::state::{OneSided, WindowId};
+use super::sync;
 use crate::error::Result;
 use crate::model::{Builtin, Form, Kernel, Scalar};
 use crate::os::{Region, Scratch};
 use crate::transport::{Atomic, Direction, Key, Post, Rank, Remote};
 
-const WORD: usize = 8;
+pub(super) const WORD: usize = 8;
 /// The most words that are updated at once.
 const BATCH: usize = 64;
 
-/// The part of an update that lies in one word.
+/// One word of an update.
 struct Cell {
-    /// Where the word is in the target's part, which of its bytes count, and where those are in the origin's data.
+    /// Where it is in the target's part, and in the origin's data.
     offset: usize,
-    bytes: Range<usize>,
     at: usize,
     /// What the word is thought to hold.
     guess: u64,
 }
 
 impl Action<'_> {
-    /// The size of its elements, if it is an update and they can lie within a word.
-    pub(super) fn small_element(&self) -> Option<usize> {
-        let size = match *self {
-            Self::Accumulate { basic, .. } => basic.size(),
-            Self::Swap { data, .. } => data.len(),
-            Self::Put(_) | Self::Get(_) => return None,
-        };
-        WORD.is_multiple_of(size).then_some(size)
+    /// Whether it is an update whose elements are whole words.
+    pub(super) fn updates_words(&self) -> bool {
+        match *self {
+            Self::Accumulate { basic, .. } => basic.size() == WORD,
+            Self::Swap { data, .. } => data.len() == WORD,
+            Self::Put(_) | Self::Get(_) => false,
+        }
     }
 
     /// What the NIC must do to `cell`.
     fn atomic(&self, cell: &Cell, kernel: Option<Kernel>) -> Atomic {
         let (mut new, mut operand) = (cell.guess.to_ne_bytes(), [0; WORD]);
-        let part = Region::of(&mut new).part(cell.bytes.start, cell.bytes.len());
+        let word = Region::of(&mut new);
         match *self {
             Self::Accumulate { data, op, basic, .. } => {
-                let len = if op == Builtin::NoOp { 0 } else { data.len().saturating_sub(cell.at).min(part.len()) };
-                if len == 0 {
+                if op == Builtin::NoOp || cell.at >= data.len() {
                     return Atomic::Add(0);
                 }
-                data.pack(cell.at, Region::of(&mut operand[..len]));
+                data.pack(cell.at, Region::of(&mut operand));
                 if op == Builtin::Sum && matches!(basic.form(), Form::Single(Scalar::Signed(8) | Scalar::Unsigned(8))) {
                     return Atomic::Add(u64::from_ne_bytes(operand));
                 }
-                kernel.expect("it accumulates").apply(Region::of(&mut operand[..len]), part.part(0, len));
+                kernel.expect("it accumulates").apply(Region::of(&mut operand), word);
             }
-            Self::Swap { compare, data, .. } => swap(part, compare, data, Region::of(&mut operand)),
+            Self::Swap { compare, data, .. } => swap(word, compare, data, Region::of(&mut operand)),
             Self::Put(_) | Self::Get(_) => unreachable!("it is no update"),
         }
         Atomic::CompareSwap { compare: cell.guess, new: u64::from_ne_bytes(new) }
@@ -92,7 +91,7 @@ fn exchange(cx: &mut impl OneSided, peer: Rank, key: &Key, atomics: &[(usize, At
     Ok(unsafe { Scratch::new(WORD * atomics.len())?.lend(run) }?.region().to_words())
 }
 
-/// Updates the `len` bytes at `offset`, which hold whole and aligned elements of [`Action::small_element`].
+/// Updates the `len` bytes at `offset`, which hold whole and aligned words.
 pub(super) fn update(
     cx: &mut impl OneSided,
     id: WindowId,
@@ -106,10 +105,12 @@ pub(super) fn update(
         Action::Put(_) | Action::Get(_) => unreachable!("it is no update"),
     };
     let (peer, key) = await_lock(cx, id, rank)?;
-    let mut coming = (offset - offset % WORD..offset + len).step_by(WORD).map(|word| {
-        let bytes = offset.max(word) - word..WORD.min(offset + len - word);
-        Cell { offset: word, at: word + bytes.start - offset, bytes, guess: 0 }
-    });
+    // Earlier updates that were left to the target come first.
+    let outbox = &cx.window(id).targets[rank].outbox;
+    if outbox.unconfirmed || outbox.awaits_reply() {
+        sync::settle(cx, id, &[rank], false)?;
+    }
+    let mut coming = (0..len).step_by(WORD).map(|at| Cell { offset: offset + at, at, guess: 0 });
     let mut cells: Vec<_> = coming.by_ref().take(BATCH).collect();
     while !cells.is_empty() {
         let atomics: Vec<_> = cells.iter().map(|cell| (cell.offset, action.atomic(cell, kernel))).collect();
@@ -118,7 +119,7 @@ pub(super) fn update(
             let (old, (_, atomic)) = outcomes.next().expect("one for each");
             let has_failed = matches!(atomic, Atomic::CompareSwap { compare, .. } if compare != old);
             if let Some(result) = result.as_ref().filter(|_| !has_failed) {
-                result.unpack(cell.at, Region::of(&mut old.to_ne_bytes()[cell.bytes.clone()]));
+                result.unpack(cell.at, Region::of(&mut old.to_ne_bytes()));
             }
             cell.guess = old;
             has_failed

@@ -99,7 +99,7 @@ fn await_accesses(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<(
 
 /// Completes the operations on `ranks`: at the origin if `local`, and otherwise at the targets too.
 #[inline]
-fn settle(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], local: bool) -> Result<()> {
+pub(super) fn settle(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], local: bool) -> Result<()> {
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
     for &rank in ranks.iter().filter(|_| !local) {

@@ -188,6 +188,42 @@ fn a_fetch_is_atomic_ordered_and_applied_when_it_completes() {
     });
 }
 
+/// Rank 0 stores to the second half of a word while the others add to the first, and then count in the next word.
+#[test]
+fn a_short_update_keeps_its_neighbour_and_its_order() {
+    const ROUNDS: usize = 6;
+    explore((400, 2..=4), &["windows by NIC", "far atomics"], any_path, |rank, parts: &Parts| {
+        let (window, one) = (Window::create(rank, parts, 16), rank.words(&[1]));
+        let number = |offset, len| {
+            let mut bytes = [0; 8];
+            window.part(0).after(offset).read(&mut bytes[..len]);
+            usize::from_le_bytes(bytes)
+        };
+        rank.call(|cx| sync::lock_all(cx, window.id, true));
+        if rank.me == 0 {
+            for store in 1..=20 * ROUNDS {
+                window.part(0).after(4).write(&[store as u8]);
+                let time = rank.own.time(rank.plan.conditions.delay);
+                rank.stay_away(time);
+                assert_eq!(number(4, 4), store, "an update has undone a store beside it");
+                assert!(number(0, 4) >= number(8, 8), "an update has overtaken a shorter one");
+            }
+        } else {
+            for (offset, basic) in [(0, Basic::Uint32), (8, Basic::Uint64)].repeat(ROUNDS) {
+                rank.call(|cx| {
+                    let data = one.part(0, basic.size()).into();
+                    let action = Action::Accumulate { data: &data, op: Builtin::Sum, basic, result: None };
+                    window.operate(cx, 0, (offset, basic.size()), action)
+                });
+            }
+        }
+        rank.call(|cx| sync::unlock_all(cx, window.id));
+        rank.barrier();
+        assert_eq!([number(0, 4), number(8, 8)], [ROUNDS * (rank.size - 1); 2]);
+        window.free(rank);
+    });
+}
+
 #[test]
 fn one_swap_wins_each_value() {
     explore((200, 2..=4), &[], any_path, |rank, (parts, won): &(Parts, Mutex<Vec<u64>>)| {

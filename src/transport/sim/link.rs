@@ -45,7 +45,7 @@ impl Sim {
             copy_step: conditions.copy_step,
             reads: conditions.reads,
             windows: conditions.windows,
-            atomics: if conditions.windows { Atomics::Cpu } else { Atomics::None },
+            atomics: if conditions.windows { Atomics::EachOther } else { Atomics::None },
             lookout: None,
             doorbells: None,
         };

@@ -94,6 +94,8 @@ pub struct World {
     /// By time, and then by the order in which they were planned.
     future: BTreeMap<(Duration, u64), Happening>,
     serial: u64,
+    /// The word of the atomic that is under way, and what it will hold.
+    write_back: std::cell::Cell<Option<(Region<'static>, u64)>>,
 }
 
 // SAFETY: its regions lie in this process, and only the thread whose turn it is touches them.
@@ -124,6 +126,7 @@ impl World {
             counts: Counts::default(),
             future: BTreeMap::new(),
             serial: 0,
+            write_back: None.into(),
         }
     }
 
@@ -230,19 +233,30 @@ impl World {
             Verb::Write => operation.local.to_vec(),
             Verb::Read => remote().to_vec(),
             Verb::Atomic(atomic) => {
+                self.finish_atomic();
                 let old = remote().to_words()[0];
                 let new = match atomic {
                     Atomic::Add(value) => old.wrapping_add(value),
                     Atomic::CompareSwap { compare, new } if compare == old => new,
                     Atomic::CompareSwap { .. } => old,
                 };
-                remote().write(&new.to_ne_bytes());
+                self.write_back.set(Some((remote(), new)));
                 old.to_ne_bytes().into()
             }
         }
     }
 
+    /// As in a NIC, an atomic writes its whole word some time after reading it. Only other atomics wait for that.
+    fn finish_atomic(&self) {
+        if let Some((word, value)) = self.write_back.take() {
+            word.write(&value.to_ne_bytes());
+        }
+    }
+
     pub fn store(&self, operation: &Operation, bytes: &[u8]) {
+        if matches!(operation.verb, Verb::Atomic(_)) {
+            self.finish_atomic();
+        }
         match operation.verb {
             Verb::Write => {
                 self.memory(operation).expect("a write to memory that is not registered for it").write(bytes)
