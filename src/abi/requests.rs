@@ -1,8 +1,8 @@
 //! Requests: persistent and generalized ones, starting, cancelling and freeing.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use super::frame::raw::{
     MPI_Grequest_cancel_function, MPI_Grequest_free_function, MPI_Grequest_query_function, MPI_Status,
@@ -11,6 +11,7 @@ use super::frame::raw::{
 use super::prelude::*;
 use underway::chapters::{messages, requests};
 use underway::objects::RequestFunctions;
+use underway::os::ForkSafeMutex;
 use underway::progress::Outcome;
 
 #[allow(non_camel_case_types)]
@@ -20,7 +21,7 @@ type MPIX_Grequest_class = Int;
 type Functions = [Option<Function>; 4];
 
 /// Those of each of MPICH's classes of requests. None is ever freed.
-static CLASSES: Mutex<Vec<Functions>> = Mutex::new(Vec::new());
+static CLASSES: ForkSafeMutex<Vec<Functions>> = ForkSafeMutex::new(Vec::new());
 
 struct RequestCalls {
     query: Option<Function>,
@@ -137,7 +138,7 @@ pub fn MPIX_Grequest_class_create(
     _wait_fn: Callback<MPIX_Grequest_wait_function>,
     greq_class: Out<MPIX_Grequest_class>,
 ) -> Result<()> {
-    let mut classes = CLASSES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut classes = CLASSES.lock();
     classes.push([query_fn.optional(), free_fn.optional(), cancel_fn.optional(), Some(poll_fn.required()?)]);
     greq_class.give(classes.len() as i32)
 }
@@ -149,7 +150,7 @@ pub fn MPIX_Grequest_class_allocate(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     let index = (greq_class.value as usize).wrapping_sub(1);
-    let functions = CLASSES.lock().unwrap_or_else(PoisonError::into_inner).get(index).copied();
+    let functions = CLASSES.lock().get(index).copied();
     let functions = functions.ok_or_else(|| greq_class.invalid(Class::Arg, "from MPIX_Grequest_class_create"))?;
     request.give(start_generalized(cx, functions, extra_state)?)
 }

@@ -202,11 +202,13 @@ pub fn MPI_T_event_handle_free(
     user_data: Pointer,
     free_cb_function: Callback<MPI_T_event_free_cb_function>,
 ) -> Result<()> {
-    tools::unregister(mpi, event_registration.value)?;
-    free_cb_function
-        .optional()
-        .map(|function| call!(function, event_registration.value, MPI_T_CB_REQUIRE_NONE, user_data.address));
-    Ok(())
+    let (serial, function, state) =
+        (event_registration.value, free_cb_function.optional(), user_data.address.expose_provenance());
+    tools::unregister(mpi, serial, move || {
+        if let Some(function) = function {
+            call!(function, serial, MPI_T_CB_REQUIRE_NONE, state);
+        }
+    })
 }
 
 fn bytes_of(event_instance: MPI_T_event_instance, range: Range<usize>) -> Result<os::Region<'static>> {

@@ -63,8 +63,7 @@ pub fn MPI_T_cvar_handle_alloc(
 }
 
 pub fn MPI_T_cvar_handle_free(mpi: &Anytime, handle: InOut<MPI_T_cvar_handle>) -> Result<()> {
-    tools::control(mpi, handle.get().value)?;
-    mpi.objects().tools.controls.remove(&handle.get().value);
+    tools::free_control(mpi, handle.get().value)?;
     handle.give(0)
 }
 
@@ -178,13 +177,11 @@ fn apply(mpi: &Mpi, session: MPI_T_pvar_session, handle: MPI_T_pvar_handle, chan
     if handle.value as usize != MPI_T_PVAR_ALL_HANDLES {
         return measures::change(mpi, session.value, handle.value, change).map(drop);
     }
-    let mut all = measures::gauges(mpi, session.value)?;
-    all.retain(|(_, gauge)| MEASURES[gauge.variable].nature != Nature::Level);
-    all.into_iter().try_for_each(|(handle, _)| measures::change(mpi, session.value, handle, change).map(drop))
+    measures::change_all(mpi, session.value, change)
 }
 
 fn read(mpi: &Mpi, session: MPI_T_pvar_session, handle: MPI_T_pvar_handle, buf: Sink, change: Change) -> Result<()> {
-    let into = buf.bytes(type_of(measures::gauge(mpi, session.value, handle.value)?.variable).size())?;
+    let into = buf.bytes(type_of(measures::variable_of(mpi, session.value, handle.value)?).size())?;
     into.write(&measures::change(mpi, session.value, handle.value, change)?.to_le_bytes()[..into.len()]);
     Ok(())
 }
@@ -225,7 +222,7 @@ pub fn MPI_T_pvar_write(
     handle: MPI_T_pvar_handle,
     buf: Source,
 ) -> Result<()> {
-    let (len, mut value) = (type_of(measures::gauge(mpi, pe_session.value, handle.value)?.variable).size(), [0; 8]);
+    let (len, mut value) = (type_of(measures::variable_of(mpi, pe_session.value, handle.value)?).size(), [0; 8]);
     buf.bytes(len)?.read(&mut value[..len]);
     apply(mpi, pe_session, handle, Change::Set(u64::from_le_bytes(value)))
 }

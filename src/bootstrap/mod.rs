@@ -14,7 +14,6 @@ mod pmi;
 mod pmix;
 mod stdout;
 
-use std::io::Write;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -62,6 +61,9 @@ pub struct Job {
     timeout: u32,
     /// The process id of the launcher, if that is ours.
     mpiexec: Option<u32>,
+    /// The launcher is asked for these at the start, since a forked child cannot talk to it.
+    appnum: Option<i32>,
+    universe_size: Option<i32>,
 }
 
 impl Job {
@@ -83,11 +85,23 @@ impl Job {
     /// The job as the launcher tells it.
     pub fn learn(settings: &Settings) -> Result<Self> {
         let (name, timeout, one) = (os::random() as u64 >> 2 | 1, settings.progress_timeout, Places::new(&[0]));
-        let mut job = Self { rank: 0, size: 1, name, nodes: one.clone(), hosts: one, timeout, mpiexec: None };
+        let mut job = Self {
+            rank: 0,
+            size: 1,
+            name,
+            nodes: one.clone(),
+            hosts: one,
+            timeout,
+            mpiexec: None,
+            appnum: None,
+            universe_size: None,
+        };
         let Some(launcher) = launcher() else { return Ok(job) };
         let &Identity { rank, size, .. } = launcher.identity();
         ensure!(size <= MAX_PEERS, Other, "a job can have at most {MAX_PEERS} ranks, not {size}");
         (job.rank, job.size) = (rank, size as usize);
+        job.appnum = launcher.appnum().filter(|&number| number >= 0);
+        job.universe_size = launcher.universe_size().filter(|&size| size > 0);
         let hosts = launcher.hosts()?.map_or_else(|| job.hosts_by_name(), Ok)?;
         (job.hosts, job.nodes) = (Places::new(&hosts), Places::new(&nodes::split_hosts(&hosts, settings)));
         if job.rank == 0 {
@@ -100,7 +114,17 @@ impl Job {
     #[cfg(test)]
     pub fn simulated(rank: Rank, nodes: &[u32]) -> Self {
         let nodes = Places::new(nodes);
-        Self { rank, size: nodes.size(), name: 1, hosts: nodes.clone(), nodes, timeout: 0, mpiexec: None }
+        Self {
+            rank,
+            size: nodes.size(),
+            name: 1,
+            hosts: nodes.clone(),
+            nodes,
+            timeout: 0,
+            mpiexec: None,
+            appnum: None,
+            universe_size: None,
+        }
     }
 
     /// The launcher's name for the job, which all ranks know from the start.
@@ -180,11 +204,11 @@ impl Job {
 
     /// The index of this rank's program on the launcher's command line, if the launcher tells.
     pub fn appnum(&self) -> Option<i32> {
-        launcher()?.appnum().filter(|&number| number >= 0)
+        self.appnum
     }
 
     pub fn universe_size(&self) -> Option<i32> {
-        launcher()?.universe_size().filter(|&size| size > 0)
+        self.universe_size
     }
 
     pub fn is_launched(&self) -> bool {
@@ -225,8 +249,7 @@ pub fn lookup_bytes(key: &str, rank: Rank) -> Result<Vec<u8>> {
 /// Prints a message on stderr in one write, with the library's name and the rank.
 pub fn say(message: impl std::fmt::Display) {
     let rank = launcher().map(|launcher| format!(" rank {}", launcher.identity().rank)).unwrap_or_default();
-    // There is nowhere to report a closed stderr.
-    let _ = std::io::stderr().write_all(format!("Underway{rank}: {message}\n").as_bytes());
+    os::write_error(&format!("Underway{rank}: {message}\n"));
 }
 
 /// Ends the whole job with `code`, once what this rank has printed is out.

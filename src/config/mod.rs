@@ -3,11 +3,11 @@
 mod value;
 
 use std::fmt::Write;
-use std::sync::{Mutex, PoisonError};
 
 pub use value::{Alltoallv, Auto, CpuChoice, Fallback, NameList, PortRange, Shape, Size, Threshold, Value, Verbosity};
 
 use crate::error::Result;
+use crate::os::ForkSafeMutex;
 
 /// MPICH reads each of its variables under these, and the last one set wins.
 const PREFIXES: [&str; 3] = ["MPICH_", "MPIR_PARAM_", "MPIR_CVAR_"];
@@ -21,8 +21,8 @@ pub struct Declaration {
     pub shape: Shape,
 }
 
-/// What tools have set, the latest first. It comes before the environment.
-static WRITTEN: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
+/// What tools have set. It comes before the environment.
+static WRITTEN: ForkSafeMutex<Vec<(String, String)>> = ForkSafeMutex::new(Vec::new());
 
 impl Declaration {
     pub fn name(&self) -> String {
@@ -41,7 +41,9 @@ impl Declaration {
     pub fn write(&self, text: &str) -> Result<()> {
         let pair = [(self.name(), text.to_owned())];
         Settings::read(&pair)?;
-        WRITTEN.lock().unwrap_or_else(PoisonError::into_inner).splice(..0, pair);
+        let mut written = WRITTEN.lock();
+        written.retain(|(name, _)| *name != pair[0].0);
+        written.extend(pair);
         Ok(())
     }
 
@@ -180,7 +182,7 @@ fn environment() -> Vec<(String, String)> {
 
 impl Settings {
     pub fn from_environment() -> Result<Self> {
-        Self::read(&[WRITTEN.lock().unwrap_or_else(PoisonError::into_inner).clone(), environment()].concat())
+        Self::read(&[WRITTEN.lock().clone(), environment()].concat())
     }
 
     /// The value in force of the variable at this place of [`DECLARATIONS`].

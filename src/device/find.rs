@@ -20,6 +20,8 @@ static HAS_HARDWARE: LazyLock<bool> =
 
 /// From now on buffers are looked at, if the settings allow.
 pub fn start(settings: &'static Settings) {
+    // A forked child must not find another thread in the middle of this.
+    LazyLock::force(&HAS_HARDWARE);
     if SETTINGS.get_or_init(|| settings).gpu {
         driver();
     } else {

@@ -1,6 +1,6 @@
 //! Ordered sets of processes, named by their indices in the table of peers.
 
-use once_cell::sync::OnceCell;
+use once_cell::race::OnceBox;
 
 use crate::error::Result;
 
@@ -12,8 +12,8 @@ pub struct Group {
     stride: i32,
     /// Empty for a strided range.
     list: Box<[u32]>,
-    /// The ranks of `list` in order of their peers, made at the first search.
-    sorted: OnceCell<Box<[u32]>>,
+    /// The ranks of `list` in order of their peers, made at the first search. That takes no lock, for a forked child's sake.
+    sorted: OnceBox<Vec<u32>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub enum Likeness {
 
 impl Group {
     pub fn range(first: u32, len: usize) -> Self {
-        Self { len, first, stride: 1, list: Box::default(), sorted: OnceCell::new() }
+        Self { len, first, stride: 1, list: Box::default(), sorted: OnceBox::new() }
     }
 
     #[inline]
@@ -63,9 +63,9 @@ impl Group {
             return usize::try_from(offset / stride).ok().filter(|&rank| offset % stride == 0 && rank < self.len);
         }
         let sorted = self.sorted.get_or_init(|| {
-            let mut ranks: Box<[u32]> = (0..self.len as u32).collect();
+            let mut ranks: Vec<u32> = (0..self.len as u32).collect();
             ranks.sort_unstable_by_key(|&rank| self.list[rank as usize]);
-            ranks
+            Box::new(ranks)
         });
         sorted.binary_search_by_key(&peer, |&rank| self.list[rank as usize]).ok().map(|index| sorted[index] as usize)
     }

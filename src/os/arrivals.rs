@@ -81,6 +81,8 @@ pub fn load_count() -> u64 {
         1
     }
     let mut count = 0u64;
+    // The C library does not release the loader's lock in a forked child.
+    let _no_fork = super::fork_lock::NoFork::begin();
     // SAFETY: `first` takes this integer, and only during the call.
     unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut count).cast()) };
     count
@@ -93,6 +95,7 @@ fn last_path() -> CString {
         0
     }
     let mut path = CString::default();
+    let _no_fork = super::fork_lock::NoFork::begin();
     // SAFETY: `each` takes this string, and only during the call.
     unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut path).cast()) };
     path

@@ -2,13 +2,14 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Mutex, PoisonError};
 
-static CALLS: Mutex<Vec<Box<dyn FnOnce() + Send>>> = Mutex::new(Vec::new());
+use super::fork_lock::ForkSafeMutex;
+
+static CALLS: ForkSafeMutex<Vec<Box<dyn FnOnce() + Send>>> = ForkSafeMutex::new(Vec::new());
 static HAS_CALLS: AtomicBool = AtomicBool::new(false);
 
 pub fn defer(call: impl FnOnce() + Send + 'static) {
-    CALLS.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(call));
+    CALLS.lock().push(Box::new(call));
     HAS_CALLS.store(true, Release);
 }
 
@@ -18,7 +19,7 @@ pub fn run_deferred() {
     #[cold]
     fn run() {
         HAS_CALLS.swap(false, Acquire);
-        let calls = std::mem::take(&mut *CALLS.lock().unwrap_or_else(PoisonError::into_inner));
+        let calls = std::mem::take(&mut *CALLS.lock());
         calls.into_iter().for_each(|call| call());
     }
     if HAS_CALLS.load(Relaxed) {

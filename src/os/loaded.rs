@@ -54,6 +54,7 @@ unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, objects: *mut
 
 pub fn loaded_objects() -> Vec<Object> {
     let mut objects = Vec::new();
+    let _no_fork = super::fork_lock::NoFork::begin();
     // SAFETY: `note` takes this list, and only during the call.
     unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut objects).cast()) };
     objects

@@ -90,6 +90,11 @@ impl<T> BiasedLock<T> {
         self.lock_if_biased().or_else(|| self.take_mutex(true).then(|| self.guard(None)))
     }
 
+    /// Enters before a fork. It takes the mutex even with the bias, so that no other thread has that at the fork.
+    pub fn lock_for_fork(&'static self) -> Option<Guard<T>> {
+        self.take_mutex(true).then(|| self.guard(None))
+    }
+
     /// Enters if this thread has the bias. It never waits.
     #[inline(always)]
     pub fn lock_if_biased(&'static self) -> Option<Guard<T>> {
@@ -197,6 +202,15 @@ impl<T> Guard<T> {
         self.lock.wanted.load(Relaxed) > 0
     }
 
+    /// In a forked child, erases the traces of the threads that were about to enter. The guard is from
+    /// [`BiasedLock::lock_for_fork`].
+    pub fn forget_other_threads(&mut self) {
+        self.lock.wanted.store(0, Relaxed);
+        for (seat, thread) in self.lock.seats.0.iter().zip(&self.lock.threads) {
+            seat.store(thread.load(Relaxed), Relaxed);
+        }
+    }
+
     /// Runs `work` outside the lock, and then enters again, as a visitor if `visiting`.
     pub fn unlocked<R>(&mut self, visiting: bool, work: impl FnOnce() -> R) -> R {
         /// Enters again even if `work` unwinds, so that the guard stays true.
@@ -272,6 +286,21 @@ mod tests {
         std::thread::spawn(work).join().unwrap();
         assert!(!lock.is_biased_to_caller());
         assert_eq!(*lock.lock().unwrap(), 202);
+    }
+
+    #[test]
+    fn a_forked_child_waits_for_no_other_thread() {
+        let lock: &BiasedLock<u32> = Box::leak(Box::new(BiasedLock::new(0)));
+        sync::register_fences();
+        (0..100).for_each(|_| *lock.lock().unwrap() += 1);
+        let mut guard = lock.lock_for_fork().unwrap();
+        assert!(lock.mutex.try_lock().is_err());
+        // One thread has queued for the mutex, and another has not yet seen that it has lost the bias.
+        lock.wanted.store(1, Relaxed);
+        lock.threads[2].store(8, Relaxed);
+        lock.seats.0[2].store(INSIDE, Relaxed);
+        guard.forget_other_threads();
+        assert!(!guard.is_wanted() && lock.seats.0.iter().all(|seat| seat.load(Relaxed) != INSIDE));
     }
 }
 

@@ -48,7 +48,13 @@ pub fn exit_now(status: u8) -> ! {
     unsafe { libc::_exit(status.into()) }
 }
 
-/// Safe in a signal handler.
+/// It takes no lock, and so is safe in a signal handler and in a forked child. There is nowhere to report a failure.
 pub fn write_error(text: &str) {
-    let _ = rustix::io::write(rustix::stdio::stderr(), text.as_bytes());
+    let mut rest = text.as_bytes();
+    while let Ok(written @ 1..) = rustix::io::retry_on_intr(|| rustix::io::write(rustix::stdio::stderr(), rest)) {
+        rest = &rest[written..];
+        if rest.is_empty() {
+            return;
+        }
+    }
 }

@@ -1,7 +1,6 @@
 //! Being quiet under the tools that watch a program's memory.
 
-use std::sync::{Mutex, PoisonError};
-
+use super::fork_lock::ForkSafeMutex;
 use super::region::{Region, Scratch};
 use crate::error::Result;
 
@@ -22,8 +21,8 @@ pub fn lasting_pages(len: usize) -> Result<Region<'static>> {
 
 /// Makes `value` last until the process ends. It stays reachable, so that leak checkers do not report it.
 pub fn keep<T>(value: T) -> &'static mut T {
-    static KEPT: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    static KEPT: ForkSafeMutex<Vec<usize>> = ForkSafeMutex::new(Vec::new());
     let kept = Box::leak(Box::new(value));
-    KEPT.lock().unwrap_or_else(PoisonError::into_inner).push(std::ptr::from_mut(kept).addr());
+    KEPT.lock().push(std::ptr::from_mut(kept).addr());
     kept
 }

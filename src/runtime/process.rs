@@ -14,7 +14,7 @@ use crate::config::{self, Settings};
 use crate::dynamic;
 use crate::error::{Context, Result};
 use crate::objects::Objects;
-use crate::os::{self, Bell, Guard, Snapshot, sync};
+use crate::os::{self, Bell, Forking, Guard, Snapshot, sync};
 use crate::trace;
 use crate::transport::Links;
 
@@ -61,7 +61,7 @@ fn start(mpi: &Mpi, program: Program) -> Result<()> {
     Ok(())
 }
 
-type Stay = Option<(Guard<Objects>, Vec<Snapshot>)>;
+type Stay = Option<(Guard<Objects>, Vec<Snapshot>, Forking)>;
 
 thread_local! {
     /// The forking thread holds the objects, so that the child finds none half changed. The child enters no endpoint.
@@ -75,9 +75,9 @@ fn take_stay() -> Stay {
 
 extern "C" fn before_fork() {
     // A signal handler may fork while its thread holds them. Its child can then do as little as it can.
-    let Some(objects) = PROCESS.objects().visit() else { return };
+    let Some(objects) = PROCESS.objects().lock_for_fork() else { return };
     let snapshots = objects.allocations.snapshots(&PROCESS.setup().node.heap);
-    STAY.set(ManuallyDrop::new(Some((objects, snapshots))));
+    STAY.set(ManuallyDrop::new(Some((objects, snapshots, Forking::begin()))));
 }
 
 extern "C" fn in_parent() {
@@ -89,7 +89,8 @@ extern "C" fn in_child() {
     if PROCESS.is_running() {
         PROCESS.set_phase(Phase::Forked);
     }
-    if let Some((mut objects, snapshots)) = take_stay() {
+    if let Some((mut objects, snapshots, _forking)) = take_stay() {
+        objects.forget_other_threads();
         objects.allocations.make_private(&PROCESS.setup().node.heap, snapshots);
     }
 }

@@ -1,8 +1,9 @@
 //! The performance variables. Each is a sum over the endpoints, which is taken when a tool asks.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::objects::tools::Gauge;
 use crate::p2p::{Messaging, P2p, Role};
 use crate::runtime::Mpi;
@@ -88,40 +89,41 @@ pub fn open_session(mpi: &Mpi) -> i64 {
     serial
 }
 
+fn unknown_session() -> Error {
+    error!(ToolSession, "no such session")
+}
+
+fn unknown_handle() -> Error {
+    error!(ToolHandle, "the session has no such handle")
+}
+
 pub fn close_session(mpi: &Mpi, session: i64) -> Result<()> {
-    mpi.objects().tools.sessions.remove(&session).map(drop).ok_or_else(|| error!(ToolSession, "no such session"))
+    mpi.objects().tools.sessions.remove(&session).map(drop).ok_or_else(unknown_session)
 }
 
-/// The handles of a session, and what each measures.
-pub fn gauges(mpi: &Mpi, session: i64) -> Result<Vec<(i64, Gauge)>> {
-    let found = mpi.objects().tools.sessions.get(&session).map(|all| all.clone().into_iter().collect());
-    found.ok_or_else(|| error!(ToolSession, "no such session"))
+/// Runs `work` on the handles of a session, under the lock.
+fn with_session<R>(mpi: &Mpi, session: i64, work: impl FnOnce(&mut BTreeMap<i64, Gauge>) -> Result<R>) -> Result<R> {
+    work(mpi.objects().tools.sessions.get_mut(&session).ok_or_else(unknown_session)?)
 }
 
-pub fn gauge(mpi: &Mpi, session: i64, handle: i64) -> Result<Gauge> {
-    let found = gauges(mpi, session)?.into_iter().find(|it| it.0 == handle);
-    found.map(|it| it.1).ok_or_else(|| error!(ToolHandle, "the session has no such handle"))
-}
-
-fn store(mpi: &Mpi, session: i64, handle: i64, gauge: Gauge) {
-    mpi.objects().tools.sessions.get_mut(&session).map(|all| all.insert(handle, gauge));
+/// The variable that a handle measures.
+pub fn variable_of(mpi: &Mpi, session: i64, handle: i64) -> Result<usize> {
+    with_session(mpi, session, |gauges| Ok(gauges.get(&handle).ok_or_else(unknown_handle)?.variable))
 }
 
 pub fn add(mpi: &Mpi, session: i64, variable: usize) -> Result<i64> {
-    gauges(mpi, session)?;
     let Measure { name, nature, .. } = MEASURES[variable];
-    if nature == Timer || name.starts_with("shm_") {
-        super::watching::watch(mpi, true);
-    }
     let handle = mpi.objects().tools.serial();
-    store(mpi, session, handle, Gauge { variable, before: 0, since: (nature == Level).then_some(0) });
+    let gauge = Gauge { variable, before: 0, since: (nature == Level).then_some(0) };
+    with_session(mpi, session, |gauges| Ok(gauges.insert(handle, gauge)))?;
+    if nature == Timer || name.starts_with("shm_") {
+        super::watching::start(mpi);
+    }
     Ok(handle)
 }
 
 pub fn remove(mpi: &Mpi, session: i64, handle: i64) -> Result<()> {
-    gauge(mpi, session, handle)?;
-    mpi.objects().tools.sessions.get_mut(&session).map(|all| all.remove(&handle));
-    Ok(())
+    with_session(mpi, session, |gauges| gauges.remove(&handle).map(drop).ok_or_else(unknown_handle))
 }
 
 #[derive(Clone, Copy)]
@@ -131,18 +133,40 @@ pub enum Change {
     Set(u64),
 }
 
-/// Returns the handle's value before the change.
-pub fn change(mpi: &Mpi, session: i64, handle: i64, change: Change) -> Result<u64> {
-    let Gauge { variable, before, since } = gauge(mpi, session, handle)?;
-    let (now, is_level) = (now(mpi, variable), MEASURES[variable].nature == Level);
-    let value = before.wrapping_add(since.map_or(0, |since| now.saturating_sub(since)));
+/// Changes a handle whose variable has the value `now`. Returns the handle's value before the change.
+fn apply(gauge: &mut Gauge, now: u64, change: Change) -> Result<u64> {
+    let is_level = MEASURES[gauge.variable].nature == Level;
+    // Another thread may have changed the handle since `now` was read.
+    let now = now.max(gauge.since.unwrap_or(0));
+    let value = gauge.before.wrapping_add(gauge.since.map_or(0, |since| now - since));
     let (before, runs) = match change {
         Change::None => return Ok(value),
         Change::Run(_) if is_level => bail!(ToolNoStartStop, "it is continuous"),
         Change::Set(_) if is_level => bail!(ToolNoWrite, "it is read-only"),
         Change::Run(runs) => (value, runs),
-        Change::Set(new) => (new, since.is_some()),
+        Change::Set(new) => (new, gauge.since.is_some()),
     };
-    store(mpi, session, handle, Gauge { variable, before, since: runs.then_some(now) });
+    gauge.before = before;
+    gauge.since = runs.then_some(now);
     Ok(value)
+}
+
+/// Returns the handle's value before the change.
+pub fn change(mpi: &Mpi, session: i64, handle: i64, change: Change) -> Result<u64> {
+    let now = now(mpi, variable_of(mpi, session, handle)?);
+    with_session(mpi, session, |gauges| apply(gauges.get_mut(&handle).ok_or_else(unknown_handle)?, now, change))
+}
+
+/// Changes every handle of the session that can be changed.
+pub fn change_all(mpi: &Mpi, session: i64, change: Change) -> Result<()> {
+    let can_change = |variable: usize| MEASURES[variable].nature != Level;
+    let values: Vec<_> = (0..MEASURES.len()).map(|variable| can_change(variable).then(|| now(mpi, variable))).collect();
+    with_session(mpi, session, |gauges| {
+        for gauge in gauges.values_mut() {
+            if let Some(now) = values[gauge.variable] {
+                apply(gauge, now, change)?;
+            }
+        }
+        Ok(())
+    })
 }

@@ -5,9 +5,8 @@ mod watching;
 
 use std::ops::Range;
 
-use self::watching::watch;
 use crate::config::{DECLARATIONS, Settings};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::objects::tools::Registration;
 use crate::progress::Happening;
 use crate::runtime::{Mpi, Phase};
@@ -63,15 +62,20 @@ pub fn close(mpi: &Mpi) {
     tools.users = tools.users.saturating_sub(1);
     if tools.users == 0 {
         (tools.controls, tools.sessions) = Default::default();
-        tools.events.audience().registrations.clear();
+        *tools.events.audience() = Default::default();
+        tools.is_watching = false;
         drop(objects);
-        watch(mpi, false);
+        watching::update_endpoints(mpi);
     }
 }
 
 /// The place among the settings of the variable that has this handle.
 pub fn control(mpi: &Mpi, handle: i64) -> Result<usize> {
     mpi.objects().tools.controls.get(&handle).copied().ok_or_else(|| error!(ToolHandle, "no such control variable"))
+}
+
+pub fn free_control(mpi: &Mpi, handle: i64) -> Result<()> {
+    mpi.objects().tools.controls.remove(&handle).map(drop).ok_or_else(|| error!(ToolHandle, "no such control variable"))
 }
 
 /// Settings are read once, when MPI starts.
@@ -93,27 +97,29 @@ pub fn write_control(mpi: &Mpi, index: usize, text: &str) -> Result<()> {
 }
 
 pub fn register(mpi: &Mpi, what: Happening) -> i64 {
-    watch(mpi, true);
+    watching::start(mpi);
     let tools = &mut mpi.objects().tools;
     let serial = tools.serial();
-    tools
-        .events
-        .audience()
-        .registrations
-        .insert(serial, Registration { what, callbacks: Default::default(), on_loss: None, state: 0 });
+    tools.events.audience().register(serial, what);
     serial
 }
 
-pub fn with_registration(mpi: &Mpi, serial: i64, work: impl FnOnce(&mut Registration)) -> Result<()> {
-    let found = mpi.objects().tools.events.audience().registrations.get_mut(&serial).map(work);
-    found.ok_or_else(|| error!(ToolHandle, "no such registration"))
+fn unknown_registration() -> Error {
+    error!(ToolHandle, "no such registration")
 }
 
-/// The events that wait are delivered first.
-pub fn unregister(mpi: &Mpi, serial: i64) -> Result<()> {
+pub fn with_registration(mpi: &Mpi, serial: i64, work: impl FnOnce(&mut Registration)) -> Result<()> {
+    let found = mpi.objects().tools.events.audience().get(serial).map(work);
+    found.ok_or_else(unknown_registration)
+}
+
+/// The events that wait are delivered first. `on_free` runs once no thread is in a callback of the registration.
+pub fn unregister(mpi: &Mpi, serial: i64, on_free: impl FnOnce() + Send + Sync + 'static) -> Result<()> {
     with_registration(mpi, serial, |_| ())?;
     let events = mpi.objects().tools.events.clone();
     events.deliver();
-    events.audience().registrations.remove(&serial);
+    // A callback or another thread may have freed it meanwhile.
+    let registration = events.audience().remove(serial).ok_or_else(unknown_registration)?;
+    registration.free(on_free);
     Ok(())
 }
