@@ -90,6 +90,6 @@ pub fn MPI_Info_get_nkeys(mpi: &Anytime, info: MPI_Info, nkeys: Out<Int>) -> Res
 }
 
 pub fn MPI_Info_get_nthkey(mpi: &Anytime, info: MPI_Info, n: Int, key: TextOut) -> Result<()> {
-    let nth = |info: &mut Info| Ok(info.iter().nth(n.below(info.len(), Class::Arg)?).expect("in range").0.to_vec());
+    let nth = |info: &mut Info| Ok(info.nth_key(n.below(info.len(), Class::Arg)?).expect("in range").to_vec());
     key.set(mpi.with_info(info, nth)?, LONGEST_KEY as usize + 1).map(drop)
 }

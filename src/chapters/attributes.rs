@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::handle::{Given, KeyHandle, Owner};
-use crate::objects::{Attribute, AttributeValue, Holder, Key, KeyFunctions, Objects};
+use crate::objects::{AttributeValue, Holder, Key, KeyFunctions, Objects};
 use crate::runtime::Mpi;
 
 pub fn create_key(mpi: &Mpi, holder: Holder, functions: Arc<dyn KeyFunctions>) -> Result<KeyHandle> {
@@ -53,20 +53,16 @@ fn with_key(
 pub fn get(mpi: &Mpi, owner: Owner, key: impl Given<KeyHandle>) -> Result<Option<(AttributeValue, *mut usize)>> {
     let mut objects = mpi.objects();
     find_key(&mut objects, Holder::of(owner), key)?;
-    let found = objects.labels(owner)?.attributes.iter_mut().rfind(|it| it.key == key.handle());
+    let found = objects.labels(owner)?.attributes.newest(key.handle());
     Ok(found.map(|it| (*it.value, &raw mut it.value.word)))
-}
-
-/// The attribute that `owner` has for `key`, unless it is being deleted.
-fn position(attributes: &[Attribute], key: KeyHandle) -> Option<usize> {
-    attributes.iter().position(|it| it.key == key && !it.is_leaving)
 }
 
 /// Deletes the attribute, if there is one. It stays while its function runs, and if that fails.
 fn remove(mpi: &Mpi, owner: Owner, key: KeyHandle, functions: &dyn KeyFunctions) -> Result<()> {
     let mut objects = mpi.objects();
     let attributes = &mut objects.labels(owner)?.attributes;
-    let Some(attribute) = position(attributes, key).map(|at| &mut attributes[at]) else { return Ok(()) };
+    let Some(serial) = attributes.find(key) else { return Ok(()) };
+    let attribute = attributes.get(serial).expect("found above");
     attribute.is_leaving = true;
     let (value, place) = (*attribute.value, &raw const *attribute.value);
     drop(objects);
@@ -74,10 +70,13 @@ fn remove(mpi: &Mpi, owner: Owner, key: KeyHandle, functions: &dyn KeyFunctions)
     // The function may have changed the list, or freed the object.
     let mut objects = mpi.objects();
     let Ok(attributes) = objects.labels(owner).map(|labels| &mut labels.attributes) else { return result };
-    let Some(at) = attributes.iter().position(|it| std::ptr::eq(&*it.value, place)) else { return result };
-    attributes[at].is_leaving = false;
+    // A new datatype may have taken the freed one's handle, so the serial number alone proves nothing.
+    let Some(attribute) = attributes.get(serial).filter(|it| it.is_leaving && std::ptr::eq(&*it.value, place)) else {
+        return result;
+    };
+    attribute.is_leaving = false;
     if result.is_ok() {
-        attributes.remove(at);
+        attributes.remove(serial);
         count(&mut objects, key, -1);
     }
     result
@@ -88,8 +87,8 @@ fn replace(mpi: &Mpi, owner: Owner, key: KeyHandle, functions: &dyn KeyFunctions
     loop {
         let mut objects = mpi.objects();
         let attributes = &mut objects.labels(owner)?.attributes;
-        if position(attributes, key).is_none() {
-            attributes.push(Attribute { key, value: Box::new(value), is_leaving: false });
+        if attributes.find(key).is_none() {
+            attributes.push(key, value);
             count(&mut objects, key, 1);
             return Ok(());
         }

@@ -1,21 +1,28 @@
 //! Info objects: hints as pairs of strings.
 
-/// Keys keep the order in which they were first set. Hints are few, so a search is a scan. The strings are C's, in any
-/// encoding, and come back as they were given.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Info(Vec<(Vec<u8>, Vec<u8>)>);
+use std::collections::BTreeMap;
+
+use super::slots::Slots;
+
+/// Keys keep the order in which they were first set. The strings are C's, in any encoding, and come back as they were given.
+#[derive(Clone, Debug, Default)]
+pub struct Info {
+    pairs: Slots<(Vec<u8>, Vec<u8>)>,
+    /// Each key's slot in `pairs`.
+    index: BTreeMap<Vec<u8>, usize>,
+}
 
 impl Info {
     pub const fn new() -> Self {
-        Self(Vec::new())
-    }
-
-    fn position(&self, key: &[u8]) -> Option<usize> {
-        self.0.iter().position(|(known, _)| known == key)
+        Self { pairs: Slots::new(), index: BTreeMap::new() }
     }
 
     pub fn bytes(&self, key: &[u8]) -> Option<&[u8]> {
-        self.position(key).map(|index| self.0[index].1.as_slice())
+        Some(&self.pairs.get(*self.index.get(key)?)?.1)
+    }
+
+    pub fn nth_key(&self, n: usize) -> Option<&[u8]> {
+        Some(&self.pairs.nth(n)?.0)
     }
 
     /// A hint for the library itself, which understands only UTF-8.
@@ -33,14 +40,20 @@ impl Info {
     }
 
     pub fn set_bytes(&mut self, key: &[u8], value: impl Into<Vec<u8>>) {
-        match self.position(key) {
-            Some(index) => self.0[index].1 = value.into(),
-            None => self.0.push((key.into(), value.into())),
+        match self.index.get(key).and_then(|&slot| self.pairs.get_mut(slot)) {
+            Some(pair) => pair.1 = value.into(),
+            None => _ = self.index.insert(key.into(), self.pairs.push((key.into(), value.into()))),
         }
     }
 
     pub fn remove(&mut self, key: impl AsRef<[u8]>) -> Option<Vec<u8>> {
-        self.position(key.as_ref()).map(|index| self.0.remove(index).1)
+        let (_, value) = self.pairs.remove(self.index.remove(key.as_ref())?)?;
+        // Drop the empty slots once they are the majority.
+        if self.pairs.capacity() > 2 * self.len() {
+            let sparse = std::mem::take(self);
+            self.merge(&sparse);
+        }
+        Some(value)
     }
 
     /// Sets every hint of `other`.
@@ -49,21 +62,44 @@ impl Info {
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.index.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.index.is_empty()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        self.0.iter().map(|(key, value)| (key.as_slice(), value.as_slice()))
+        self.pairs.iter().map(|(key, value)| (key.as_slice(), value.as_slice()))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(200))]
+        #[test]
+        fn it_acts_like_a_list(changes in prop::collection::vec((0..40u8, any::<bool>()), 0..300)) {
+            let (mut info, mut keys) = (Info::new(), Vec::new());
+            for (key, is_set) in changes {
+                let place = keys.iter().position(|&known| known == key);
+                if is_set {
+                    info.set_bytes(&[key], [key]);
+                } else {
+                    prop_assert_eq!(info.remove([key]), place.map(|place| vec![keys.remove(place)]));
+                }
+                if is_set && place.is_none() {
+                    keys.push(key);
+                }
+                prop_assert!((0..).map_while(|n| info.nth_key(n)).eq(keys.chunks(1)));
+                prop_assert!(info.len() == keys.len() && info.pairs.capacity() <= 2 * keys.len());
+            }
+        }
+    }
 
     #[test]
     fn keys_keep_their_order() {

@@ -6,6 +6,7 @@ mod datatype;
 mod group;
 mod info;
 mod op;
+mod slots;
 mod topology;
 
 pub use basic::{Basic, Category, Form, Scalar};

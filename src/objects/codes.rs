@@ -21,6 +21,8 @@ pub struct Codes {
     raised: usize,
     /// Each one's class and its string, which may be in any encoding.
     added: BTreeMap<u32, (Code, Vec<u8>)>,
+    /// The added classes, each with the number of its codes.
+    classes: BTreeMap<u32, usize>,
 }
 
 impl Codes {
@@ -58,6 +60,11 @@ impl Codes {
     pub fn add(&mut self, class: Option<Code>) -> Code {
         let number = self.added.last_key_value().map_or(0, |(last, _)| *last) + 1;
         self.added.insert(number, (class.unwrap_or(Code::Added(number)), Vec::new()));
+        match class {
+            None => _ = self.classes.insert(number, 0),
+            Some(Code::Added(class)) => _ = self.classes.entry(class).and_modify(|codes| *codes += 1),
+            Some(Code::Standard(..)) => {}
+        }
         Code::Added(number)
     }
 
@@ -71,19 +78,19 @@ impl Codes {
         let (class, text) = &self.added[&number];
         let is_class = *class == Code::Added(number);
         ensure!(is_class == as_class, Arg, "{name}, which is a {}", if is_class { "class" } else { "code" });
-        let members = self.added.values().filter(|added| added.0 == Code::Added(number)).count();
-        ensure!(members <= 1, Arg, "{name}, a class that still has codes");
+        ensure!(self.classes.get(&number).is_none_or(|&codes| codes == 0), Arg, "{name}, a class that still has codes");
         ensure!(text.is_empty(), Arg, "{name}, which still has a string");
+        if is_class {
+            self.classes.remove(&number);
+        } else if let Code::Added(class) = *class {
+            self.classes.entry(class).and_modify(|codes| *codes -= 1);
+        }
         self.added.remove(&number);
         Ok(())
     }
 
     /// The greatest class that has been added, or 0.
     pub fn last_class(&self) -> u32 {
-        self.added
-            .iter()
-            .rev()
-            .find(|(number, added)| Code::Added(**number) == added.0)
-            .map_or(0, |(number, _)| *number)
+        self.classes.last_key_value().map_or(0, |(number, _)| *number)
     }
 }

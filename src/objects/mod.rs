@@ -15,7 +15,7 @@ mod table;
 pub mod tools;
 
 pub use attached::{Attached, Flush, Scope};
-pub use attributes::{Attribute, AttributeValue, Holder, Key, KeyFunctions};
+pub use attributes::{AttributeValue, Holder, Key, KeyFunctions};
 pub use codes::{Code, Codes};
 pub use datarep::{Conversions, Representation};
 pub use directory::Directory;

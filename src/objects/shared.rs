@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::attached::Attached;
-use super::attributes::{Attribute, Key};
+use super::attributes::{Attributes, Key};
 use super::codes::Codes;
 use super::datarep::Representation;
 use super::handlers::Handler;
@@ -22,8 +22,7 @@ use crate::rma::{Allocations, Applier, Flavor};
 #[derive(Default)]
 pub struct Labels {
     pub name: Vec<u8>,
-    /// In the order in which they were set.
-    pub attributes: Vec<Attribute>,
+    pub attributes: Attributes,
     /// The error handler that the program has set.
     pub handler: Option<ErrhandlerHandle>,
     pub hints: Info,
