@@ -46,19 +46,47 @@ pub fn name_and_parent(pid: impl std::fmt::Display) -> Option<(String, u32)> {
     Some((name.into(), rest.split_whitespace().nth(1)?.parse().ok()?))
 }
 
-/// The nearest ancestor that is a rank or a launcher, among those that `/proc` shows.
-pub fn nearest() -> Option<Ancestor> {
-    let mut pid = name_and_parent("self")?.1;
-    loop {
+/// The process ids and names of the ancestors that `/proc` shows, from the parent on.
+fn ancestors() -> impl Iterator<Item = (u32, String)> {
+    let mut next = name_and_parent("self").map(|(_, parent)| parent);
+    std::iter::from_fn(move || {
+        let pid = next.take()?;
         let (name, parent) = name_and_parent(pid)?;
-        match name.split('.').next()? {
-            _ if is_marked(pid) => return Some(Ancestor::Rank),
-            "mpiexec" | "mpirun" | "underway" => return Some(Ancestor::Mpiexec(pid)),
-            HYDRA => return Some(Ancestor::Hydra),
-            "slurmstepd" | "flux-shell" | "prte" | "prted" | "prterun" | "orted" | "orterun" => {
-                return Some(Ancestor::OtherLauncher);
-            }
-            _ => pid = parent,
+        next = Some(parent);
+        Some((pid, name))
+    })
+}
+
+fn launcher_named(pid: u32, name: &str) -> Option<Ancestor> {
+    match name.split('.').next()? {
+        "mpiexec" | "mpirun" | "underway" => Some(Ancestor::Mpiexec(pid)),
+        HYDRA => Some(Ancestor::Hydra),
+        "slurmstepd" | "flux-shell" | "prte" | "prted" | "prterun" | "orted" | "orterun" => {
+            Some(Ancestor::OtherLauncher)
         }
+        _ => None,
     }
+}
+
+/// The nearest ancestor that is a rank or a launcher.
+pub fn nearest() -> Option<Ancestor> {
+    ancestors().find_map(|(pid, name)| if is_marked(pid) { Some(Ancestor::Rank) } else { launcher_named(pid, &name) })
+}
+
+/// The process that has started this host's ranks, behind any wrappers that did not `exec`. `None` if nothing tells.
+///
+/// A wrapper was started with this rank's number in its environment, and the launcher was not. That holds for any
+/// launcher, so names count only where a wrapper has dropped the variables.
+pub fn starter() -> Option<u32> {
+    let setting = |name| Some(format!("{name}={}", std::env::var(name).ok()?));
+    let settings: Vec<_> = ["PMI_RANK", "PMI_ID", "PMIX_RANK"].into_iter().filter_map(setting).collect();
+    let is_wrapper = |pid: u32| {
+        let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        settings.iter().all(|setting| environment.split(|&byte| byte == 0).any(|entry| entry == setting.as_bytes()))
+    };
+    let found = match settings.is_empty() {
+        true => ancestors().find(|(pid, name)| launcher_named(*pid, name).is_some()),
+        false => ancestors().find(|&(pid, _)| !is_wrapper(pid)),
+    };
+    found.map(|(pid, _)| pid)
 }

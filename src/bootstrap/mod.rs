@@ -17,7 +17,7 @@ mod stdout;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-pub use ancestors::name_and_parent;
+pub use ancestors::{name_and_parent, starter};
 use connect::Role;
 pub use launcher::{Identity, Launcher};
 use peers::MAX_PEERS;

@@ -21,7 +21,18 @@ declarations! {
         PMIX_RANK_WILDCARD: u32 = u32::MAX - 1;
         PMIX_BOOL: u16 = 1;
         PMIX_STRING: u16 = 3;
+        PMIX_SIZE: u16 = 4;
+        PMIX_INT: u16 = 6;
+        PMIX_INT8: u16 = 7;
+        PMIX_INT16: u16 = 8;
+        PMIX_INT32: u16 = 9;
+        PMIX_INT64: u16 = 10;
+        PMIX_UINT: u16 = 11;
+        PMIX_UINT8: u16 = 12;
+        PMIX_UINT16: u16 = 13;
         PMIX_UINT32: u16 = 14;
+        PMIX_UINT64: u16 = 15;
+        PMIX_PROC_RANK: u16 = 40;
         PMIX_GLOBAL: u8 = 3;
     }
     struct pmix_proc { nspace: [c_char; 256], rank: u32 }
@@ -33,9 +44,36 @@ declarations! {
 #[derive(Clone, Copy)]
 pub union Data {
     flag: bool,
-    number: u32,
+    byte: u8,
+    short: u16,
+    int: u32,
+    long: u64,
     string: *const c_char,
     longest: [usize; 3],
+}
+
+impl pmix_value {
+    /// Its value, if it is an integer that is not negative. Servers differ in the types that they give the same key.
+    ///
+    /// # Safety
+    /// The type says which member of the union is set.
+    unsafe fn number(&self) -> Option<u32> {
+        // SAFETY: the caller's promise.
+        let number: i128 = unsafe {
+            match self.r#type {
+                PMIX_INT8 => (self.data.byte as i8).into(),
+                PMIX_INT16 => (self.data.short as i16).into(),
+                PMIX_INT | PMIX_INT32 => (self.data.int as i32).into(),
+                PMIX_INT64 => (self.data.long as i64).into(),
+                PMIX_UINT8 => self.data.byte.into(),
+                PMIX_UINT16 => self.data.short.into(),
+                PMIX_UINT | PMIX_UINT32 | PMIX_PROC_RANK => self.data.int.into(),
+                PMIX_UINT64 | PMIX_SIZE => self.data.long.into(),
+                _ => return None,
+            }
+        };
+        number.try_into().ok()
+    }
 }
 
 const JOB_SIZE: &str = "pmix.job.size";
@@ -145,11 +183,10 @@ impl Pmix {
             let Some(&pmix_value { r#type, data }) = found.as_ref() else { return Ok(None) };
             libc::free(found.cast());
             Ok(match r#type {
-                PMIX_UINT32 => Some(Value::Number(data.number)),
                 PMIX_STRING => {
                     Some(Value::Text(text_of(data.string))).inspect(|_| libc::free(data.string.cast_mut().cast()))
                 }
-                _ => None,
+                _ => pmix_value { r#type, data }.number().map(Value::Number),
             })
         }
     }
@@ -239,6 +276,19 @@ impl Launcher for Pmix {
             unsafe { (self.functions.abort)(code, c"the job was aborted".as_ptr(), null_mut(), 0) };
         }
     }
+}
+
+#[test]
+fn integers_of_every_type_are_read() {
+    // SAFETY: every byte of the union is set.
+    let read = |r#type, word: usize| unsafe { pmix_value { r#type, data: Data { longest: [word; 3] } }.number() };
+    let signed = [(PMIX_INT8, 8), (PMIX_INT16, 16), (PMIX_INT, 32), (PMIX_INT32, 32), (PMIX_INT64, 64)];
+    let unsigned = [(PMIX_UINT8, 8), (PMIX_UINT16, 16), (PMIX_UINT, 32), (PMIX_UINT32, 32), (PMIX_PROC_RANK, 32)];
+    for (kind, bits) in signed.into_iter().chain(unsigned).chain([(PMIX_UINT64, 64), (PMIX_SIZE, 64)]) {
+        assert_eq!(read(kind, usize::MAX.unbounded_shl(bits) | 7), Some(7), "type {kind}");
+    }
+    assert_eq!(signed.map(|(kind, _)| read(kind, usize::MAX)), [None; 5]);
+    assert_eq!([read(PMIX_UINT8, 200), read(PMIX_UINT64, 1 << 32), read(PMIX_BOOL, 1)], [Some(200), None, None]);
 }
 
 #[test]

@@ -1,13 +1,15 @@
 //! Copies between two processes' private memory.
 
-use rustix::process::{PTracer, getppid, set_ptracer};
+use rustix::process::{PTracer, Pid, getppid, set_ptracer};
 
 use super::{Region, is_under_memcheck};
 
-/// Lets the launcher's other descendants copy from and to this process where Yama would refuse.
-pub fn allow_cross_copy() {
-    // This fails where there is no Yama, and nothing needs it there.
-    let _ = getppid().map(|launcher| set_ptracer(PTracer::ProcessID(launcher)));
+/// Lets the descendants of `launcher`, or else of the parent, copy from and to this process where Yama would refuse.
+pub fn allow_cross_copy(launcher: Option<u32>) {
+    if let Some(launcher) = launcher.and_then(|pid| Pid::from_raw(pid as i32)).or_else(getppid) {
+        // This fails where there is no Yama, and nothing needs it there.
+        let _ = set_ptracer(PTracer::ProcessID(launcher));
+    }
 }
 
 /// A process whose identity has been checked.

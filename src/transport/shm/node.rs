@@ -79,7 +79,7 @@ impl Node {
             .store(rustix::process::getrlimit(rustix::process::Resource::As).current.is_some().into(), Relaxed);
         if cross_copy {
             if ranks.len() > 1 {
-                os::allow_cross_copy();
+                os::allow_cross_copy(crate::bootstrap::starter());
             }
             let cookie: &u64 = os::keep(os::random() as u64);
             info.pid.store(std::process::id(), Relaxed);
