@@ -4,10 +4,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::prelude::*;
-use underway::chapters::{communicators, errors, sessions};
-use underway::coll::{Collectives as _, create};
+use underway::chapters::hardware::{self, Split};
+use underway::chapters::{communicators, errors};
+use underway::coll::create;
 use underway::model::{Comm, Group, Info, Likeness, Members};
 use underway::objects::Subject;
+use underway::os::Level;
 
 #[inline(always)]
 pub fn MPI_Comm_rank(mpi: &LockFree, comm: MPI_Comm, rank: Out<Int>) -> Result<()> {
@@ -139,27 +141,22 @@ pub fn MPI_Comm_split_type(
     info: MPI_Info,
     newcomm: Out<MPI_Comm>,
 ) -> Result<()> {
-    let (old, hints, site) = (cx.comm(comm)?.clone(), cx.hints(info)?, cx.site());
-    let node = site.node_of(cx.setup().job.rank);
-    let by_node = |is_wanted: bool| is_wanted.then_some(node);
-    let colour = match split_type.value {
-        MPI_UNDEFINED => None,
-        MPI_COMM_TYPE_SHARED => by_node(true),
-        MPI_COMM_TYPE_RESOURCE_GUIDED if hints.get("mpi_pset_name").is_some() => {
-            let set = hints.get("mpi_pset_name").and_then(|name| sessions::process_set(cx, name).ok());
-            set.map(|set| site.peers.name(set.peer(0)))
-        }
-        MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED => {
-            by_node(hints.get("mpi_hw_resource_type") == Some("mpi_shared_memory"))
-        }
-        MPI_COMM_TYPE_HW_UNGUIDED => by_node(old.group().iter().any(|rank| site.node_of(rank) != node)),
-        // Open MPI's own types: from a hardware thread to a NUMA node, a board and a host, and two for a cluster.
-        1..=7 if SPLITS_BY_HARDWARE => Some(site.peers.own_name()),
-        8 | 9 if SPLITS_BY_HARDWARE => by_node(true),
-        10 | 11 if SPLITS_BY_HARDWARE => Some(0),
+    // Open MPI's own types begin with these, and end with two for a cluster.
+    const LEVELS: [Level; 9] = {
+        use Level::*;
+        [Thread, Core, L1, L2, L3, Socket, Numa, Machine, Machine]
+    };
+    let split = match split_type.value {
+        MPI_UNDEFINED => Split::Undefined,
+        MPI_COMM_TYPE_SHARED => Split::Part(Level::Machine),
+        MPI_COMM_TYPE_HW_GUIDED => Split::guided(&cx.hints(info)?),
+        MPI_COMM_TYPE_RESOURCE_GUIDED => Split::by_resource(cx, &cx.hints(info)?),
+        MPI_COMM_TYPE_HW_UNGUIDED => Split::Unguided,
+        number @ 1..=9 if SPLITS_BY_HARDWARE => Split::PartOrAlone(LEVELS[number as usize - 1]),
+        10 | 11 if SPLITS_BY_HARDWARE => Split::Colour(0),
         _ => return Err(split_type.invalid(Class::Arg, "one of the MPI_COMM_TYPE constants")),
     };
-    newcomm.give(communicators::split(cx, comm, colour, key.value, hints)?)
+    newcomm.give(hardware::split(cx, comm, split, key.value, info)?)
 }
 
 pub fn MPI_Intercomm_create(

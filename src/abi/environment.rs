@@ -2,8 +2,7 @@
 
 use super::frame::raw::c_int;
 use super::prelude::*;
-use underway::chapters::environment;
-use underway::model::Info;
+use underway::chapters::{environment, hardware};
 use underway::runtime::{Model, PROCESS, Program, ThreadLevel, World};
 use underway::{bootstrap, os};
 
@@ -81,9 +80,8 @@ pub fn MPI_Get_processor_name(name: TextOut, resultlen: Out<Int>) -> Result<()> 
     resultlen.give(name.set(os::host_name(), MPI_MAX_PROCESSOR_NAME as usize)?)
 }
 
-/// The library knows no resource below the node, so the object has no keys.
 pub fn MPI_Get_hw_resource_info(mpi: &Mpi, hw_info: Out<MPI_Info>) -> Result<()> {
-    hw_info.give(mpi.add_info(Info::new())?)
+    hw_info.give(mpi.add_info(hardware::resources())?)
 }
 
 pub fn MPI_Wtime() -> f64 {

@@ -22,6 +22,9 @@ use crate::runtime::{self, Cx, Mpi};
 /// A search for the operations on freed communicators looks at all requests. So there is one for every so many of those.
 const LOOKS_PER_FREE: usize = 64;
 
+/// The hint that names the hardware which a communicator's ranks share.
+pub const RESOURCE_TYPE: &str = "mpi_hw_resource_type";
+
 const ASSERTIONS: [&str; 5] = [
     "mpi_assert_no_any_tag",
     "mpi_assert_no_any_source",
@@ -41,7 +44,12 @@ pub fn hints_of(mpi: &Mpi, comm: impl Given<CommHandle>) -> Result<Info> {
     let mut hints = Info::new();
     ASSERTIONS.iter().for_each(|key| hints.set(key, "false"));
     hints.set(MEMORY_KINDS, memory_kinds());
-    hints::update(&mut hints, &mpi.objects().comms.get(comm)?.labels.hints);
+    let mut objects = mpi.objects();
+    let wishes = &objects.comms.get(comm)?.labels.hints;
+    hints::update(&mut hints, wishes);
+    if let Some(resource) = wishes.get(RESOURCE_TYPE) {
+        hints.set(RESOURCE_TYPE, resource);
+    }
     Ok(hints)
 }
 

@@ -43,11 +43,12 @@ pub fn environment(mpi: &Mpi) -> Info {
 
 /// Replaces the values of `hints` by those that `wishes` has for the same keys.
 pub fn update(hints: &mut Info, wishes: &Info) {
-    for (key, value) in wishes.iter() {
-        let Some(key) = str::from_utf8(key).ok().filter(|&key| key != MEMORY_KINDS) else { continue };
+    let keys: Vec<_> = hints.iter().map(|(key, _)| String::from_utf8_lossy(key).into_owned()).collect();
+    for key in keys.iter().filter(|&key| key != MEMORY_KINDS) {
+        let Some(value) = wishes.bytes(key.as_bytes()) else { continue };
         match (hints.flag(key), wishes.flag(key)) {
             (Some(_), Some(flag)) => hints.set(key, flag.to_string()),
-            (None, _) if hints.get(key).is_some() => hints.set(key, value.trim_ascii()),
+            (None, _) => hints.set(key, value.trim_ascii()),
             _ => {}
         }
     }

@@ -14,6 +14,7 @@ pub mod environment;
 pub mod errors;
 pub mod file_access;
 pub mod files;
+pub mod hardware;
 pub mod hints;
 mod introductions;
 pub mod lookup;

@@ -44,20 +44,35 @@ pub fn duplicate_later(cx: &mut impl Collectives, comm: &Rc<Comm>, request: Requ
 
 /// The ranks of the same colour, by key. `None` without a colour, or if the other side of an intercommunicator has none.
 pub fn split(cx: &mut impl Collectives, comm: &Rc<Comm>, colour: Option<u64>, key: i32) -> Result<Option<Comm>> {
-    let whole = comm.whole();
-    let all = allgather(cx, whole, [colour.unwrap_or(u64::MAX), i64::from(key) as u64, mint(comm)])?;
-    let mut members: Vec<_> = (0..all.len()).filter(|&rank| Some(all[rank][0]) == colour).collect();
-    members.sort_by_key(|&rank| all[rank][1] as i64);
-    let Some(&leader) = members.first() else { return Ok(None) };
-    let members = members.iter().map(|&rank| whole.group().peer(rank));
+    let all = allgather(cx, comm.whole(), [colour.unwrap_or(u64::MAX), i64::from(key) as u64, mint(comm)])?;
+    let alike = (0..all.len()).filter(|&rank| Some(all[rank][0]) == colour);
+    Ok(of_members(
+        cx,
+        comm,
+        alike.map(|rank| Member { rank, key: all[rank][1] as i32, context: all[rank][2] }).collect(),
+    ))
+}
+
+/// A rank of a communicator that is being split, with its key and a context that it has minted.
+pub struct Member {
+    pub rank: usize,
+    pub key: i32,
+    pub context: u64,
+}
+
+/// The part of `comm` that `members` make up, by key and then in their order. They include this rank, unless there are none.
+pub fn of_members(cx: &impl Collectives, comm: &Rc<Comm>, mut members: Vec<Member>) -> Option<Comm> {
+    members.sort_by_key(|member| member.key);
+    let context = members.first()?.context;
+    let members = members.iter().map(|member| comm.whole().group().peer(member.rank));
     let (local, remote): (Vec<_>, Vec<_>) = members.partition(|&peer| comm.group().contains(peer));
     let group = Arc::new(Group::from_iter(local));
     let rank = group.rank_of(comm.group().peer(comm.rank())).expect("this rank has the colour");
-    Ok(match comm.is_inter() {
-        false => Some(Comm::new(all[leader][2], group, rank)),
+    match comm.is_inter() {
+        false => Some(Comm::new(context, group, rank)),
         true if remote.is_empty() => None,
-        true => Some(between(cx, all[leader][2], group, rank, Group::from_iter(remote))),
-    })
+        true => Some(between(cx, context, group, rank, Group::from_iter(remote))),
+    }
 }
 
 /// The source of a message between two jobs that is sent in the world's context.

@@ -3,15 +3,22 @@
 use std::fs::read_to_string;
 use std::path::Path;
 
-use rustix::process::{Pid, getppid};
+use rustix::process::{Pid, getpid, getppid};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 #[derive(Clone, Copy, Default)]
 pub struct CpuMask(pub [u64; CpuSet::MAX_CPU / 64]);
 
 impl CpuMask {
+    pub const ALL: Self = Self([u64::MAX; _]);
+
     pub fn own() -> Self {
         Self::of(None)
+    }
+
+    /// Those of the main thread and of the calling one. The library's own threads do not count.
+    pub fn of_program() -> Self {
+        Self::own().union(Self::of(Some(getpid())))
     }
 
     pub fn of_parent() -> Self {

@@ -28,6 +28,7 @@ mod socket;
 pub mod sync;
 mod thread;
 mod tools;
+mod topology;
 
 pub use arrivals::{Arrivals, Mark, load_count};
 pub use atomic_ref::AtomicRef;
@@ -59,3 +60,4 @@ pub use thread::{
 #[cfg(test)]
 pub use thread::{set_virtual_time, virtual_time};
 pub use tools::{is_under_memcheck, keep, lasting_pages};
+pub use topology::{Level, Sysfs};

@@ -1,6 +1,6 @@
 //! Where the user wants the ranks: the values of `-map-by`, `-rank-by`, `-bind-to` and their kin.
 
-use super::topology::{Cpus, Level};
+use super::topology::{Cpus, Level, level_named};
 use super::words::{count, numbers};
 use crate::failure::{Failure, Result};
 
@@ -73,7 +73,7 @@ impl Placement {
                 _ => each = count("-bind-to", word)?,
             }
         }
-        self.binding = match if name == "cpu-list" { Level::Core } else { Level::named(name).ok_or_else(bad)? } {
+        self.binding = match if name == "cpu-list" { Level::Core } else { level_named(name).ok_or_else(bad)? } {
             Level::Machine => Binding::None,
             level => Binding::Each(each, level),
         };
@@ -92,7 +92,7 @@ impl Placement {
             match word.split_once('=').unwrap_or((word, "")) {
                 ("ppr", "") => {
                     mapping.ranks_on_each = Some(count("-map-by ppr", words.next().ok_or_else(bad)?)?);
-                    mapping.level = words.next().and_then(Level::named).ok_or_else(bad)?;
+                    mapping.level = words.next().and_then(level_named).ok_or_else(bad)?;
                 }
                 ("pe", cpus) => self.cpus_per_rank = Some(count("-map-by PE", cpus)?),
                 ("pe-list", list) => self.use_only(list)?,
@@ -101,7 +101,7 @@ impl Placement {
                 ("oversubscribe" | "nooversubscribe", "") => self.may_overload = word == "oversubscribe",
                 ("" | "span" | "inherit" | "noinherit", "") => {}
                 _ if word.starts_with(|c: char| c.is_ascii_digit()) => mapping.width = count("-map-by", word)?,
-                _ => mapping.level = Level::named(word).ok_or_else(bad)?,
+                _ => mapping.level = level_named(word).ok_or_else(bad)?,
             }
         }
         self.mapping = Some(mapping);
@@ -111,7 +111,7 @@ impl Placement {
     pub fn rank_by(&mut self, text: &str) -> Result<()> {
         let lower = text.trim().to_lowercase();
         let (name, manner) = lower.split_once(':').unwrap_or((&lower, ""));
-        self.ranking = match (name, Level::named(name), manner) {
+        self.ranking = match (name, level_named(name), manner) {
             ("fill", _, "") | (_, Some(_), "fill") | (_, Some(Level::Thread | Level::Core), "" | "span") => {
                 Ranking::Fill
             }

@@ -17,10 +17,10 @@ use crate::failure::Result;
 /// Two sockets of four cores. Core `n` has the threads `n` and `n + 8`, which are shown as hexadecimal digits.
 fn machine() -> Topology {
     let part_of = |cpu: usize, level| match level {
-        Level::Thread => cpu.to_string(),
-        Level::Core | Level::L2 => (cpu % 8).to_string(),
-        Level::L3 | Level::Numa | Level::Socket => (cpu % 8 / 4).to_string(),
-        Level::Machine => String::new(),
+        Level::Thread => Some(cpu),
+        Level::Core | Level::L1 | Level::L2 => Some(cpu % 8),
+        Level::L3 | Level::Die | Level::Numa | Level::Socket => Some(cpu % 8 / 4),
+        Level::Machine => Some(0),
     };
     Topology { cpus: (0..8).flat_map(|core| [core, core + 8]).collect(), part_of }
 }

@@ -2,43 +2,30 @@
 
 use std::collections::HashMap;
 
-use underway::os::CpuMask;
+pub use underway::os::Level;
+use underway::os::{CpuMask, Sysfs};
 
 pub type Cpus = Vec<usize>;
 
-/// A part of the machine that some CPUs have in common.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Level {
-    Thread,
-    Core,
-    L2,
-    L3,
-    Numa,
-    Socket,
-    Machine,
-}
-
-impl Level {
-    /// By Hydra's names and Open MPI's, in lower case.
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "hwthread" | "hwthreads" | "thread" | "rr" => Self::Thread,
-            "core" | "cores" | "l1cache" => Self::Core,
-            "l2cache" => Self::L2,
-            "l3cache" => Self::L3,
-            "numa" => Self::Numa,
-            "socket" | "sockets" | "package" => Self::Socket,
-            "none" | "machine" | "board" | "node" | "slot" => Self::Machine,
-            _ => return None,
-        })
-    }
+/// By Hydra's names and Open MPI's, in lower case.
+pub fn level_named(name: &str) -> Option<Level> {
+    Some(match name {
+        "hwthread" | "hwthreads" | "thread" | "rr" => Level::Thread,
+        "core" | "cores" | "l1cache" => Level::Core,
+        "l2cache" => Level::L2,
+        "l3cache" => Level::L3,
+        "numa" => Level::Numa,
+        "socket" | "sockets" | "package" => Level::Socket,
+        "none" | "machine" | "board" | "node" | "slot" => Level::Machine,
+        _ => return None,
+    })
 }
 
 pub struct Topology {
     /// Those that share more of the machine are closer.
     pub cpus: Cpus,
-    /// A name for the part that a CPU belongs to.
-    pub part_of: fn(usize, Level) -> String,
+    /// A number for the part that a CPU belongs to. CPUs that have no such part count as sharing one.
+    pub part_of: fn(usize, Level) -> Option<usize>,
 }
 
 impl Topology {
@@ -75,23 +62,8 @@ impl Topology {
     }
 }
 
-/// Where sysfs is silent, each CPU is a core and all share the rest.
-fn part_in_sysfs(cpu: usize, level: Level) -> String {
-    let folder = format!("/sys/devices/system/cpu/cpu{cpu}");
-    let read = |file| std::fs::read_to_string(format!("{folder}/{file}"));
-    match level {
-        Level::Thread => cpu.to_string(),
-        Level::Core => read("topology/thread_siblings_list").unwrap_or(cpu.to_string()),
-        Level::L2 => read("cache/index2/shared_cpu_list").unwrap_or_default(),
-        Level::L3 => read("cache/index3/shared_cpu_list").unwrap_or_default(),
-        Level::Socket => read("topology/physical_package_id").unwrap_or_default(),
-        Level::Numa => {
-            let entries = std::fs::read_dir(&folder).into_iter().flatten().flatten();
-            let mut names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
-            names.find(|name| name.starts_with("node")).unwrap_or_default()
-        }
-        Level::Machine => String::new(),
-    }
+fn part_in_sysfs(cpu: usize, level: Level) -> Option<usize> {
+    Sysfs::system().part_of(&CpuMask::from_iter([cpu]), level)
 }
 
 /// hwloc also knows of dies, memory domains and groups of sockets.
