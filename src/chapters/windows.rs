@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::hints::{self, MEMORY_KINDS};
 use super::{attributes, communicators};
 use crate::coll::create;
+use crate::coll::internal::agree;
 use crate::config::Value;
 use crate::error::Result;
 use crate::handle::{CommHandle, Given, Owner, WindowHandle};
@@ -61,7 +62,12 @@ pub fn create(
 ) -> Result<WindowHandle> {
     let comm = cx.intracomm(comm)?;
     let context = create::context(cx, &comm)?;
-    let (index, members) = (communicators::endpoint_for(cx, context, &comm)?, Members::clone(&comm));
+    let (mut index, members) = (communicators::endpoint_for(cx, context, &comm), Members::clone(&comm));
+    // All ranks choose the same endpoint, and one that cannot open it must not leave the others waiting there.
+    if !matches!(index, Ok(0)) {
+        index = agree(cx, &comm, index, "open an endpoint for the window");
+    }
+    let index = index?;
     if index == cx.index() {
         return create_here(cx, &comm, memory, unit, wishes);
     }
@@ -69,7 +75,8 @@ pub fn create(
 }
 
 fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, wishes: &Info) -> Result<WindowHandle> {
-    let id = rma::create(cx, comm, memory, unit, wants_nic(wishes))?;
+    let room = cx.objects().windows.make_room();
+    let id = rma::create(cx, comm, memory, unit, wants_nic(wishes), room)?;
     let (window, mut hints) = (cx.window(id), Info::new());
     HINTS.iter().for_each(|(key, value)| hints.set(key, *value));
     hints.set(MEMORY_KINDS, hints::memory_kinds());
@@ -87,7 +94,7 @@ fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, wishes
         measures: Box::new([window.own().len() as i64, unit as i64]),
         mapped: targets.filter_map(|(rank, target)| Some((rank, target.mapped()?.extent(), target.unit))).collect(),
     };
-    let (is_direct, handle) = (entry.applier == Applier::Origin, cx.objects().windows.insert(entry)?);
+    let (is_direct, handle) = (entry.applier == Applier::Origin, cx.objects().windows.insert_in_room(entry)?);
     cx.instance.directory.windows.publish(handle, [cx.index()]);
     cx.instance.direct_shortcuts(Owner::Window(handle), is_direct.then_some(cx.index()));
     cx.endpoint().locals.windows.insert(handle, (id, comm.size()));

@@ -56,6 +56,7 @@ impl File {
             Memory::Allocated { len: if comm.rank() == 0 { 8 } else { 0 }, alignment: 8, shared: false },
             1,
             false,
+            Ok(()),
         )?;
         let (comm, view) = (cx.window(window).comm.clone(), View::whole().into());
         let (turns, nodes) = gather::by_turns(comm.group().iter().map(|peer| cx.site().node_of(peer)));

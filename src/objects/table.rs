@@ -5,6 +5,10 @@ use std::collections::VecDeque;
 use crate::error::{Class, Error, Result};
 use crate::handle::kind::{self, Kind};
 use crate::handle::{Given, Handle, MAX_OBJECTS, PREDEFINED};
+use crate::os;
+
+/// More than the bytes that a handle takes in the [`Annex`]es and the directory, with their spare capacity.
+const ROOM_FOR_EACH: usize = 256;
 
 /// A kind of object, and the class of an error in its handle.
 pub trait Object: Kind {
@@ -64,8 +68,32 @@ impl<K: Object, T> Table<K, T> {
         self.slots[handle.index()] = (handle, Some(object));
     }
 
-    pub fn insert(&mut self, object: T) -> Result<Handle<K>> {
+    /// Fails if there is no room for another object.
+    pub fn make_room(&mut self) -> Result<()> {
+        os::ensure_memory()?;
         self.reserve();
+        let len = self.slots.len();
+        if !self.vacant.is_empty() || len < self.slots.capacity() {
+            return Ok(());
+        }
+        // The other lists that have an entry for each handle are about to grow too.
+        let has_room = self.slots.try_reserve(1).is_ok()
+            && self.vacant.try_reserve(2 * len).is_ok()
+            && os::has_room(ROOM_FOR_EACH * len);
+        if !has_room {
+            self.slots.shrink_to_fit();
+            bail!(NoMem, "there is no memory for more than {} handles of the kind `{}`", self.capacity(), K::NOUN);
+        }
+        Ok(())
+    }
+
+    pub fn insert(&mut self, object: T) -> Result<Handle<K>> {
+        self.make_room()?;
+        self.insert_in_room(object)
+    }
+
+    /// Inserts some time after [`Self::make_room`], when it is too late to fail for want of memory.
+    pub fn insert_in_room(&mut self, object: T) -> Result<Handle<K>> {
         let vacant = if self.reuses { self.vacant.pop_back() } else { self.vacant.pop_front() };
         let index = vacant.map_or(self.slots.len(), |index| index as usize);
         if index == self.slots.len() {

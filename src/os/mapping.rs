@@ -3,10 +3,12 @@
 use std::os::fd::OwnedFd;
 
 use rustix::fs::{self, FallocateFlags, MemfdFlags};
+use rustix::io::Errno;
 use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
 use super::Region;
+use super::reserve::has_memory;
 use crate::error::{Context, Result};
 
 /// A type that may lie in shared memory.
@@ -47,13 +49,14 @@ impl SharedFile {
         );
         let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel picks the address, and the memory stays mapped until the `Mapping` is dropped.
-        match unsafe { mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, &self.0, offset) } {
+        let mapping = unsafe { mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, &self.0, offset) }
             // SAFETY: as above.
-            Ok(start) => Ok(Mapping(unsafe { Region::new(start.cast(), len) })),
-            Err(cause) => {
-                bail!(NoMem, "cannot map {len} bytes of shared memory (`ulimit -v`, vm.max_map_count): {cause}")
-            }
-        }
+            .map(|start| Mapping(unsafe { Region::new(start.cast(), len) }));
+        // It must not take the last of the address space.
+        let mapping = mapping.and_then(|mapping| if has_memory() { Ok(mapping) } else { Err(Errno::NOMEM) });
+        mapping.map_err(|cause| {
+            error!(NoMem, "cannot map {len} bytes of shared memory (`ulimit -v`, vm.max_map_count): {cause}")
+        })
     }
 
     /// Gives the pages back. They read as zeros afterwards.

@@ -24,6 +24,7 @@ mod process;
 mod race;
 mod region;
 mod replace;
+mod reserve;
 mod socket;
 pub mod sync;
 mod thread;
@@ -53,6 +54,7 @@ pub use process::{
 pub use race::{Race, Stores};
 pub use region::{Extent, Region, Scratch};
 pub use replace::replace_with;
+pub use reserve::{ensure_memory, has_memory, has_room};
 pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_region, send_region};
 pub use thread::{
     FloatMode, ask_for_short_slices, clock_resolution, cpu_time, nap, now, spawn_quiet, with_signals_blocked,

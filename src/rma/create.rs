@@ -40,13 +40,14 @@ const NETWORK: u64 = 2;
 const VAST: u64 = 3;
 
 /// Collective over `comm`. An error in `memory` or `unit` must have been found before. The NIC applies the updates if all
-/// ranks pass `wants_nic`, and it can.
+/// ranks pass `wants_nic`, and it can. It fails on all ranks if `room` is an error on any.
 pub fn create(
     cx: &mut impl OneSided,
     comm: &Rc<Comm>,
     memory: Memory,
     unit: usize,
     wants_nic: bool,
+    room: Result<()>,
 ) -> Result<WindowId> {
     let (flavor, given, len, alignment) = match memory {
         Memory::Given(region, _) => (Flavor::Create, Some(region), region.len(), 1),
@@ -129,7 +130,7 @@ pub fn create(
     // SAFETY: the window keeps each of these blocks. Only `free` drops one that has been used: by then all origins have
     // had their replies, and it deregisters the memory and empties the cache of direct targets.
     let kept = |block: &Block| unsafe { block.region().detach() };
-    let mapped = common.transpose().and_then(|common| {
+    let mapped = room.and(common.transpose()).and_then(|common| {
         if let Some(block) = common.as_ref().filter(|_| together) {
             let mut rest = kept(block).after(locks);
             for target in &mut window.targets.listed {
@@ -156,7 +157,7 @@ pub fn create(
         Ok(())
     });
     cx.rma().0.windows[id.0 as usize] = window;
-    agree(cx, comm, mapped, "map the window's memory")
+    agree(cx, comm, mapped, "get the window's memory")
         .inspect_err(|_| drop(cx.rma().0.windows.remove(id.0 as usize)))?;
     if distance >= Some(NETWORK) && flavor != Flavor::Dynamic && !comm.may_span_jobs() {
         share_keys(cx, id, comm, wants_nic)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::pieces::{self, Pieces};
 use crate::error::{Error, Result};
-use crate::os::{Region, Scratch, Snapshot};
+use crate::os::{self, Region, Scratch, Snapshot};
 use crate::transport::shm::{Block, Heap};
 
 /// Each block is a mapping, of which a process may have some 65,000. Past this many, memory is private.
@@ -89,7 +89,12 @@ impl Allocations {
         };
         let (start, memory) = match block {
             Some(block) => (block.region().start(), Memory::Shared(block)),
-            None => Scratch::new(len.saturating_add(alignment)).map(|it| (it.region().start(), Memory::Private(it)))?,
+            None => {
+                let memory = Some(Scratch::new(len.saturating_add(alignment))?).filter(|_| os::has_memory());
+                let memory =
+                    memory.ok_or_else(|| error!(NoMem, "{len} more bytes would leave the process no memory"))?;
+                (memory.region().start(), Memory::Private(memory))
+            }
         };
         let start = start.wrapping_add(start.align_offset(alignment));
         self.live.insert(start.addr(), memory);
