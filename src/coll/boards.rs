@@ -1,10 +1,10 @@
 //! The boards of one run of a collective: see `plan/boards.rs`.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use super::plan::{LONGEST_POST, NOTICE};
 use crate::error::Result;
-use crate::os::{self, Region, Stores};
+use crate::os::{Region, Stores};
 use crate::transport::shm::{Block, Heap};
 
 const LEN: usize = NOTICE + 2 * LONGEST_POST;
@@ -15,24 +15,22 @@ const MARK: u64 = 0x7564_7277_6179_6264;
 pub(super) struct Boards {
     own: Option<Block>,
     views: Vec<Arc<Block>>,
-    regions: Vec<Region<'static>>,
+    regions: Vec<Option<Region<'static>>>,
     mark: u64,
     stores: Option<Stores>,
 }
 
 impl Boards {
-    /// It is valid until [`Self::unpin`].
+    /// It is valid until [`Self::unpin`]. `None` if the board could not be mapped.
     #[inline(always)]
-    pub fn region(&self, number: u32) -> Region<'static> {
+    pub fn region(&self, number: u32) -> Option<Region<'static>> {
         self.regions[number as usize]
     }
 
-    /// After an error the plan still runs to its end, on memory that means nothing.
     fn add(&mut self, block: Result<&Block>) -> Result<()> {
-        static BLANK: LazyLock<Region<'static>> = LazyLock::new(|| os::lasting_pages(LEN).expect("there is memory"));
         // SAFETY: `self` keeps the block until `unpin`, which a plan reaches with nothing in flight. A run whose wait
         // gives up forgets the boards.
-        self.regions.push(block.as_ref().map_or_else(|_| *BLANK, |block| unsafe { block.region().detach() }));
+        self.regions.push(block.as_ref().ok().map(|block| unsafe { block.region().detach() }));
         block.map(drop)
     }
 
@@ -40,17 +38,23 @@ impl Boards {
         let block = heap.borrow(LEN);
         let added = self.add(block.as_ref().map_err(Clone::clone));
         (self.own, self.mark) = (block.ok(), MARK ^ len as u64);
-        let notice = self.own.as_ref().map_or([0; 2], |block| [block.offset, block.offset ^ self.mark]);
-        self.region(0).write(notice.map(u64::to_ne_bytes).as_flattened());
+        if let Some(own) = &self.own {
+            own.region().write([own.offset, own.offset ^ self.mark].map(u64::to_ne_bytes).as_flattened());
+        }
         added
     }
 
-    pub fn map(&mut self, heap: &Heap, notice: Region) -> Result<()> {
+    pub fn map(&mut self, heap: &Heap, notice: Option<Region>) -> Result<()> {
         let mut words = [[0; 8]; 2];
-        notice.read(words.as_flattened_mut());
+        if let Some(notice) = notice {
+            notice.read(words.as_flattened_mut());
+        }
         let view = match words.map(u64::from_ne_bytes) {
             [offset, check] if offset ^ check == self.mark => heap.view_often(offset, LEN),
-            _ => Err(error!(Truncate, "another rank has a different length: do the ranks' calls and counts match?")),
+            _ => Err(error!(
+                Truncate,
+                "another rank has failed, or has a different length: do the ranks' calls and counts match?"
+            )),
         };
         let added = self.add(view.as_deref().map_err(Clone::clone));
         self.views.extend(view);

@@ -11,7 +11,7 @@ use super::reducer::Reducer;
 use super::site::{Collectives, Site};
 use crate::error::Result;
 use crate::model::{Buffer, Comm, Series};
-use crate::os::{Region, Scratch};
+use crate::os::Region;
 use crate::p2p::{P2p, Step, Task};
 use crate::progress::RequestId;
 
@@ -107,10 +107,7 @@ impl Collective {
     pub fn plan(&mut self, site: &Site, call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>) -> Result<()> {
         let (comm, work) = (&*self.comm, self.work.as_mut().expect("present until dropped"));
         let key = (call(&[], &[]), work.in_place, work.buffers.reducer.as_ref().map_or((1, true), Reducer::traits));
-        let scratch = work.plans.choose((comm, &Cache::of(comm).placement), site, key, &work.lens, call).scratch;
-        if scratch > work.buffers.scratch.as_ref().map_or(0, |scratch| scratch.region().len()) {
-            work.buffers.scratch = Some(Scratch::new(scratch)?);
-        }
+        work.plans.choose((comm, &Cache::of(comm).placement), site, key, &work.lens, call);
         work.tag = comm.next_collective(work.series);
         Ok(())
     }
@@ -118,6 +115,7 @@ impl Collective {
     /// Runs it to its end.
     pub fn run(&mut self, cx: &mut impl Collectives) -> Result<()> {
         let Work { buffers, plans, tag, .. } = self.work.as_deref_mut().expect("present until dropped");
+        buffers.prepare(plans.current().plan.scratch);
         let ended = Cursor::new(*tag, true).run(cx, &self.comm, plans.current(), buffers);
         // Transfers in flight still use the scratch memory, and peers the board.
         let outcome =
@@ -127,7 +125,11 @@ impl Collective {
 
     /// Starts it as a task that holds `request`, and calls `then` when it has succeeded.
     pub fn start(this: Rc<RefCell<Self>>, p2p: &mut P2p, request: RequestId, then: Option<Box<dyn FnOnce()>>) {
-        let cursor = Cursor::new(this.borrow_mut().work().tag, false);
+        let mut collective = this.borrow_mut();
+        let Work { buffers, plans, tag, .. } = collective.work();
+        buffers.prepare(plans.current().plan.scratch);
+        let cursor = Cursor::new(*tag, false);
+        drop(collective);
         p2p.spawn(Box::new(Started { collective: this, cursor, then }), request);
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::cache::Planned;
+use super::failure;
 use super::plan::{self, Peer, Span};
 use super::site::Collectives;
 use crate::error::Result;
@@ -32,6 +33,9 @@ pub trait Operands {
 
     /// Does one of the steps that get, fill and give up boards.
     fn attend_boards(&mut self, heap: &Arc<Heap>, step: &plan::Step);
+
+    /// Whether this rank has lacked the memory for some step.
+    fn has_failed(&self) -> bool;
 
     /// Does what was left to do after such a call.
     fn resume(&mut self);
@@ -145,7 +149,11 @@ impl Cursor {
     fn send(&mut self, p2p: &mut P2p, address: Address, span: &Span, operands: &impl Operands) {
         let (bytes, mode) =
             (operands.region(span), Mode { synchronous: false, blocking: self.is_blocking, prompt: !self.is_blocking });
-        if bytes.filter(|_| self.is_blocking).and_then(|bytes| p2p.try_send_tiny(address, bytes)).is_none() {
+        let has_error = |request: Option<_>| request.is_some_and(|it| p2p.engine.requests.outcome(it).error.is_some());
+        if operands.has_failed() || [self.transfers, self.aside].into_iter().any(has_error) {
+            let request = self.request(p2p);
+            p2p.send(address, &failure::oversized(span.len), mode, request);
+        } else if bytes.filter(|_| self.is_blocking).and_then(|bytes| p2p.try_send_tiny(address, bytes)).is_none() {
             let request = self.request(p2p);
             p2p.send(address, &bytes.map_or_else(|| operands.buffer(span), Buffer::from), mode, request);
         }
@@ -188,7 +196,7 @@ fn received(p2p: &mut P2p, transfers: Option<RequestId>) -> Result<usize> {
         Some((_, len)) => Ok(len),
         None => {
             let outcome = p2p.engine.requests.take(transfers);
-            outcome.error.map_or(Ok(outcome.len), Err)
+            outcome.error.map_or(Ok(outcome.len), |error| Err(failure::explain(error)))
         }
     }
 }

@@ -4,6 +4,7 @@ mod boards;
 mod cache;
 mod collective;
 pub mod create;
+mod failure;
 pub mod internal;
 mod interpreter;
 mod operands;

@@ -19,10 +19,28 @@ pub struct Buffers {
     pub(super) boards: Boards,
     pub reducer: Option<Reducer>,
     pub error: Option<Error>,
+    /// Whether this run has lacked some memory. It then only sends and receives: see `failure.rs`.
+    has_failed: bool,
     copy_back: Option<CopyBack>,
 }
 
 impl Buffers {
+    /// Begins a run that needs `len` bytes of scratch memory.
+    #[inline(always)]
+    pub(super) fn prepare(&mut self, len: usize) {
+        self.has_failed = false;
+        if len > self.scratch.as_ref().map_or(0, |scratch| scratch.region().len()) {
+            self.scratch = None;
+            self.scratch = Scratch::new(len).map_err(|error| self.fail(error)).ok();
+        }
+    }
+
+    #[cold]
+    fn fail(&mut self, error: Error) {
+        self.error.get_or_insert(error);
+        self.has_failed = true;
+    }
+
     /// The scratch memory, for the transfers of one run.
     #[inline(always)]
     pub(super) fn scratch(&self) -> Option<Region<'static>> {
@@ -40,7 +58,7 @@ impl Operands for Buffers {
             Area::Input(index) => self.sides[0][index as usize].region()?,
             Area::Output(index) => self.sides[1][index as usize].region()?,
             Area::Scratch => self.scratch()?,
-            Area::Board(number) => self.boards.region(number),
+            Area::Board(number) => self.boards.region(number)?,
         };
         Some(whole.part(span.offset, span.len))
     }
@@ -50,12 +68,16 @@ impl Operands for Buffers {
         match (self.region(span), span.area) {
             (None, Area::Input(index)) => self.sides[0][index as usize].part(span.offset, span.len),
             (None, Area::Output(index)) => self.sides[1][index as usize].part(span.offset, span.len),
-            (region, _) => region.expect("scratch memory is planned").into(),
+            // What is received for memory that is lacking is dropped.
+            (region, _) => region.unwrap_or(Region::EMPTY).into(),
         }
     }
 
     #[inline(never)]
     fn copy(&mut self, from: Span, to: Span) {
+        if self.has_failed {
+            return;
+        }
         if from.len > to.len {
             self.error.get_or_insert(error!(Truncate, "this rank's own {} bytes do not fit in {}", from.len, to.len));
         }
@@ -64,10 +86,13 @@ impl Operands for Buffers {
 
     #[inline(never)]
     fn combine(&mut self, spans @ [_, right, into]: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>> {
+        if self.has_failed {
+            return None;
+        }
         let (reducer, [a, b, result]) =
             (self.reducer.as_ref().expect("a reduction has an operation"), spans.map(|span| self.buffer(&span)));
         let (call, copy_back) =
-            reducer.combine(&a, &b, &result, into == right).map_err(|error| self.error.get_or_insert(error)).ok()??;
+            reducer.combine(&a, &b, &result, into == right).map_err(|error| self.fail(error)).ok()??;
         self.copy_back = Some(copy_back);
         Some(call)
     }
@@ -76,7 +101,7 @@ impl Operands for Buffers {
     fn attend_boards(&mut self, heap: &Arc<Heap>, step: &Step) {
         let outcome = match step {
             Step::Pin(len) => self.boards.pin(heap, *len),
-            Step::Map(notice) => self.boards.map(heap, self.region(notice).expect("it is scratch memory")),
+            Step::Map(notice) => self.boards.map(heap, self.region(notice)),
             Step::Post { from, to } => match self.region(from).zip(self.region(to)) {
                 Some((from, to)) => return self.boards.post(from, to),
                 None => return self.copy(*from, *to),
@@ -87,7 +112,14 @@ impl Operands for Buffers {
             },
             _ => return self.boards.unpin(heap),
         };
-        self.error = self.error.take().or(outcome.err());
+        if let Err(error) = outcome {
+            self.fail(error);
+        }
+    }
+
+    #[inline(always)]
+    fn has_failed(&self) -> bool {
+        self.has_failed
     }
 
     #[inline(always)]

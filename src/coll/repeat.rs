@@ -139,6 +139,11 @@ impl Operands for Areas<'_> {
     }
 
     #[inline(always)]
+    fn has_failed(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
     fn resume(&mut self) {}
 }
 

@@ -1,0 +1,35 @@
+//! How a rank tells the others that its part in a collective has failed.
+//!
+//! It follows its plan to the end, so that nobody waits for it, but sends each message too long. The receive then fails
+//! with truncation, and its rank does the same. So every rank whose result depends on the failed one gets an error.
+
+use crate::error::{Class, Error};
+use crate::model::{Basic, Buffer, Datatype, Recipe, Unit};
+
+static ZEROS: [u8; 4096] = [0; _];
+
+/// What is sent in place of `len` bytes. It takes no memory, since that may be what the rank lacks.
+#[cold]
+pub(super) fn oversized(len: usize) -> Buffer<'static> {
+    let (count, old) = (len / ZEROS.len() + 1, Datatype::basic(Basic::Byte).clone());
+    let repeated = Datatype::new(Recipe::Vector { count, block: ZEROS.len(), stride: 0, unit: Unit::Extents, old });
+    // SAFETY: the datatype covers the static and nothing else, and a send only reads.
+    unsafe { Buffer::new(ZEROS.as_ptr().cast_mut(), 1, &repeated.expect("a span's length fits a datatype")) }
+        .part(0, len + 1)
+}
+
+/// Adds the other possible cause to the error of a transfer.
+#[cold]
+pub(super) fn explain(error: Error) -> Error {
+    if error.class() != Class::Truncate {
+        return error;
+    }
+    error!(Truncate, "{error}: the ranks' calls or counts do not match, or the collective has failed on another rank")
+}
+
+#[test]
+fn it_is_one_byte_too_long() {
+    for len in [0, 4095, 4096, 100_000] {
+        assert_eq!(oversized(len).packed().unwrap().region().to_vec(), vec![0; len + 1]);
+    }
+}
