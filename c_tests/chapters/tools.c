@@ -23,13 +23,13 @@ static void choices(void) {
     MPI_T_enum names;
     char name[64];
     int index, count, value;
-    MPI_T_cvar_handle handle = control("MPIR_CVAR_COLLECTIVE_FALLBACK", MPI_INT);
-    OK(MPI_T_cvar_get_index("MPIR_CVAR_COLLECTIVE_FALLBACK", &index));
+    MPI_T_cvar_handle handle = control("MPIR_CVAR_ALLTOALLV_INTRA_ALGORITHM", MPI_INT);
+    OK(MPI_T_cvar_get_index("MPIR_CVAR_ALLTOALLV_INTRA_ALGORITHM", &index));
     OK(MPI_T_cvar_get_info(index, NULL, NULL, NULL, NULL, &names, NULL, NULL, NULL, NULL));
     OK(MPI_T_enum_get_info(names, &count, NULL, NULL));
     OK(MPI_T_cvar_read(handle, &index));
     OK(MPI_T_enum_get_item(names, index, &value, name, &(int){sizeof name}));
-    CHECK(count == 3 && value == index && !strcmp(name, "silent"));
+    CHECK(count == 4 && value == index && !strcmp(name, "auto"));
     CHECK_EQ(MPI_T_cvar_write(handle, &count), MPI_T_ERR_INVALID);
     OK(MPI_T_cvar_handle_free(&handle));
     CHECK(handle == MPI_T_CVAR_HANDLE_NULL && MPI_T_cvar_read(handle, &value) == MPI_T_ERR_INVALID_HANDLE);

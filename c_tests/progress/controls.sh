@@ -26,7 +26,7 @@ under -- late 5000 && has out 'eager: 1'
 under UCX_RNDV_THRESH=4k $report -- late 5000 && has out 'eager: 0' && has err '1 receives of 5000 bytes .* posted late'
 under UCX_RNDV_THRESH=inf -- late 100000 && has out 'eager: 1'
 under -- absent 100 && has out 'away: 0'
-under UCX_TM_THRESH=64 UCX_RC_MLX5_TM_ENABLE=y $report -- absent 100 patiently && has out 'away: 1' && has err 'while away +100 '
+under UCX_TM_THRESH=64 $report -- absent 100 patiently && has out 'away: 1' && has err 'while away +100 '
 
 RANKS=4
 plans=UNDERWAY_LOG=trace algorithm=MPIR_CVAR_ALLTOALLV_INTRA_ALGORITHM
@@ -34,10 +34,10 @@ under $plans -- alltoallv && has err 'Alltoallv.* in 8 steps'
 under $plans MPIR_CVAR_ALLTOALL_THROTTLE=1 -- alltoallv && has err 'Alltoallv.* in 10 steps'
 under $plans -- alltoallv 1 && has err 'Recv\(0, .*Recv\(1, .*Recv\(2, '
 under $plans MPIR_CVAR_ALLTOALLV_PAIRWISE_NEW=1 -- alltoallv 1 && has err 'Recv\(2, Span . area: Output.*Recv\(1, .*Recv\(0, '
-under $algorithm=scattered -- alltoallv 1 && same "$(cat err)" ""
-under $algorithm=scattered MPIR_CVAR_COLLECTIVE_FALLBACK=print -- alltoallv 1 && has err 'falling back'
-under $algorithm=scattered MPIR_CVAR_COLLECTIVE_FALLBACK=error -- alltoallv
-STATUS=nonzero under $algorithm=pairwise_sendrecv_replace MPIR_CVAR_COLLECTIVE_FALLBACK=error -- alltoallv && has err 'does not fit'
+under $plans $algorithm=scattered -- alltoallv 1 && has err 'Alltoallv.* in 10 steps'
+under $plans $algorithm=pairwise_sendrecv_replace -- alltoallv && has err 'Alltoallv.* in 10 steps'
+# These were settings of an earlier release.
+under $algorithm=scattered MPIR_CVAR_COLLECTIVE_FALLBACK=error UCX_RC_MLX5_TM_ENABLE=y -- alltoallv 1 && same "$(cat err)" ""
 
 under MPIR_CVAR_DEBUG_SUMMARY=1 UCX_TM_THRESH=2k -- none && has err 'Underway' 'UCX_TM_THRESH=2k' '3 other ranks: shared memory'
 under MPIR_CVAR_ASYNC_PROGRES=0 -- none && same "$(grep -c 'did you mean MPIR_CVAR_ASYNC_PROGRESS' err)" 1

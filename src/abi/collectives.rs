@@ -3,9 +3,7 @@
 use super::collective_args::{Arguments, RECV, SEND};
 use super::prelude::*;
 use super::repeats;
-use underway::bootstrap;
 use underway::coll::{Call, Root};
-use underway::config::{Alltoallv, Fallback};
 
 pub fn MPI_Barrier(cx: &mut Cx, comm: MPI_Comm, form: Form) -> Result<()> {
     if let Some(outcome) = repeats::barrier(cx, comm, &form) {
@@ -188,24 +186,6 @@ fn same_blocks(send: [List<Count>; 2], recv: [List<Count>; 2]) -> bool {
         && (ACCEPTS_ALIASED_BUFFERS || recv[0].items(1).is_ok_and(|counts| counts.get(0) > 0))
 }
 
-/// Each of the two algorithms fits just the calls for which it is chosen anyway, so a choice can only be a misfit.
-#[cold]
-fn report_misfit(args: &mut Arguments, in_place: bool) -> Result<()> {
-    let settings = args.cx.engine().settings;
-    if (settings.alltoallv == Alltoallv::Pairwise) == in_place || args.comm().is_inter() {
-        return Ok(());
-    }
-    let with = if in_place { "with" } else { "without" };
-    let misfit =
-        format!("the algorithm in MPIR_CVAR_ALLTOALLV_INTRA_ALGORITHM does not fit a call {with} MPI_IN_PLACE");
-    match settings.fallback {
-        Fallback::Error => bail!(Other, "{misfit}"),
-        Fallback::Print if args.comm().rank() == 0 => bootstrap::say(format_args!("{misfit}; falling back")),
-        _ => {}
-    }
-    Ok(())
-}
-
 pub fn MPI_Alltoallv(
     cx: &mut Cx,
     sendbuf: Source,
@@ -228,9 +208,6 @@ pub fn MPI_Alltoallv(
         args.comm().peers().len(),
         args.in_place(sendbuf, recvbuf, same_blocks([sendcounts, sdispls], [recvcounts, rdispls]))?,
     );
-    if args.cx.engine().settings.alltoallv != Alltoallv::Auto {
-        report_misfit(&mut args, in_place)?;
-    }
     if !in_place {
         args.varying(SEND, peers, sendbuf, sendcounts, sdispls, sendtype)?;
     }

@@ -23,6 +23,7 @@ impl Site {
         let window = if settings.alltoall_throttle == 0 { usize::MAX } else { settings.alltoall_throttle as usize };
         let mut tuning =
             plan::Tuning { window, xor_pairs: settings.xor_pairs, flat: sharing_cpus, ..plan::Tuning::DEFAULT };
+        tuning.alltoallv = settings.alltoallv;
         if !sharing_cpus && job.nodes.is_one() {
             // A round is cheap here, and pieces that travel eagerly stay in the caches.
             tuning.piece = 64 << 10;

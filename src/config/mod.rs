@@ -4,7 +4,7 @@ mod value;
 
 use std::fmt::Write;
 
-pub use value::{Alltoallv, Auto, CpuChoice, Fallback, NameList, PortRange, Shape, Size, Threshold, Value, Verbosity};
+pub use value::{Alltoallv, Auto, CpuChoice, NameList, PortRange, Shape, Size, Threshold, Value, Verbosity};
 
 use crate::error::Result;
 use crate::os::ForkSafeMutex;
@@ -126,8 +126,6 @@ settings! {
     /// The bytes of short messages that a rank keeps for receivers that are far behind. Past them, a send waits for its
 /// receive. `auto` is 256 MiB.
     unexpected_limit: Size = "auto", "UNEXPECTED_LIMIT";
-    /// Accepted, and changes nothing: matching is always done in software.
-    hardware_matching: bool = "0", "UCX_RC_MLX5_TM_ENABLE";
     /// Large transfers within a node may use cross-process copy.
     cross_copy: bool = "1", "CH4_CMA_ENABLE";
     /// Buffers may be in GPU memory, once the program has loaded the CUDA driver. `0` never looks.
@@ -138,14 +136,13 @@ settings! {
     rma_messages: bool = "0", "RMA_FORCE_MESSAGES";
     /// A window across nodes that has more ranks than this learns of each target at its first use, in one round trip.
     listed_ranks: u32 = "256", "RMA_LISTED_RANKS";
-    /// How `MPI_Alltoallv` runs. `pairwise_sendrecv_replace` fits only `MPI_IN_PLACE`, and `scattered` only the rest.
+    /// How `MPI_Alltoallv` and `MPI_Alltoallw` run. `pairwise_sendrecv_replace` exchanges with one peer at a time, which `auto`
+    /// does in place. `scattered` has many transfers in flight, and in place first copies all blocks.
     alltoallv: Alltoallv = "auto", "ALLTOALLV_INTRA_ALGORITHM";
-    /// An alltoall in place pairs a rank with `rank ^ round`, and not with each rank in ascending order.
+    /// A pairwise alltoall pairs a rank with `rank ^ round`, and not with each rank in ascending order.
     xor_pairs: bool = "0", "ALLTOALLV_PAIRWISE_NEW" | "ALLTOALL_PAIRWISE_NEW" | "ALLTOALLW_PAIRWISE_NEW";
     /// How many peers an alltoall has transfers in flight with. `0` is all of them.
     alltoall_throttle: u32 = "32", "ALLTOALL_THROTTLE";
-    /// What happens when a chosen algorithm does not fit a call's arguments.
-    fallback: Fallback = "silent", "COLLECTIVE_FALLBACK";
     /// Every rank is a node of its own.
     no_local: bool = "0", "NOLOCAL" | "NO_LOCAL";
     /// A job on one host acts as this many nodes, with ranks dealt round-robin.

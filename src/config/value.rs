@@ -224,22 +224,6 @@ impl Value for Alltoallv {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fallback {
-    Silent,
-    Print,
-    Error,
-}
-
-impl Value for Fallback {
-    const SHAPE: Shape = Shape::Choice(&["error", "print", "silent"]);
-    const ACCEPTS: &str = "silent, print or error";
-
-    fn parse(text: &str) -> Option<Self> {
-        one_of(text, &[("silent", Self::Silent), ("print", Self::Print), ("error", Self::Error)])
-    }
-}
-
 /// UCX's lists: these names, or all but these.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NameList {
@@ -327,7 +311,7 @@ mod tests {
         #[test]
         fn damaged_values_are_refused_or_sound(text in crate::config::tests::damaged_text()) {
             let text = text.trim();
-            let _ = (bool::parse(text), u32::parse(text), Verbosity::parse(text), Alltoallv::parse(text), Fallback::parse(text));
+            let _ = (bool::parse(text), u32::parse(text), Verbosity::parse(text), Alltoallv::parse(text));
             if let Some(size) = Size::parse(text) {
                 prop_assert_eq!(Threshold::parse(text), Some(Threshold { intra: size, inter: size }));
             }

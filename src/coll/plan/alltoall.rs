@@ -1,7 +1,7 @@
 //! Algorithms in which every rank has a block for every other, or for each of its neighbours.
 
 use super::team::Team;
-use super::{Blocks, Peer, Plan, Span, doublings};
+use super::{Blocks, Peer, Plan, Span, cuts, doublings};
 
 /// The edges of a topology at one rank. `None` stands for `MPI_PROC_NULL`.
 #[derive(Clone, Copy)]
@@ -40,11 +40,32 @@ impl Plan {
         self.wait();
     }
 
-    /// Swaps blocks in place with each of `partners` in turn, through room for one block.
-    pub(super) fn alltoall_pairwise(&mut self, team: Team, blocks: Blocks, partners: impl Iterator<Item = usize>) {
-        let spare = self.temp((0..team.size).map(|rank| blocks.get(rank).len).max().unwrap_or(0));
-        for partner in partners.filter(|&partner| partner != team.me && partner < team.size) {
-            let block = blocks.get(partner);
+    /// Sends from a copy of all blocks, with many transfers in flight.
+    pub(super) fn alltoall_scattered_in_place(&mut self, team: Team, blocks: Blocks, window: usize) {
+        let cuts = cuts((0..team.size).map(|rank| if rank == team.me { 0 } else { blocks.get(rank).len }));
+        let copies = Blocks::Cut(self.temp(cuts[team.size]), &cuts);
+        for rank in (0..team.size).filter(|&rank| rank != team.me) {
+            self.copy(blocks.get(rank), copies.get(rank));
+        }
+        self.alltoall_scattered(team, None, (copies, blocks), window);
+    }
+
+    /// Swaps blocks with each of `partners` in turn. Without `out` it works in place, through room for one block.
+    pub(super) fn alltoall_pairwise(
+        &mut self,
+        team: Team,
+        out: Option<Blocks>,
+        back: Blocks,
+        partners: impl Iterator<Item = usize>,
+    ) {
+        let partners = partners.filter(|&partner| partner != team.me && partner < team.size);
+        if let Some(out) = out {
+            self.copy(out.get(team.me), back.get(team.me));
+            return partners.for_each(|partner| self.exchange(team.peer(partner), out.get(partner), back.get(partner)));
+        }
+        let spare = self.temp((0..team.size).map(|rank| back.get(rank).len).max().unwrap_or(0));
+        for partner in partners {
+            let block = back.get(partner);
             let outgoing = spare.part(0, block.len);
             self.copy(block, outgoing);
             self.exchange(team.peer(partner), outgoing, block);

@@ -4,6 +4,7 @@ use super::boards::{CLIQUE, Crew};
 use super::reduce::Reduction;
 use super::team::Team;
 use super::{Blocks, Neighbours, Nodes, Peer, Plan, Span, cuts};
+use crate::config::Alltoallv;
 
 /// The sizes, in bytes unless said otherwise, at which algorithms take over from each other.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +19,9 @@ pub struct Tuning {
     pub bruck: (usize, usize),
     /// How many peers a rank has transfers in flight with.
     pub window: usize,
-    /// An alltoall in place pairs `rank` with `rank ^ round`, and not with each rank in ascending order.
+    /// The algorithm for `Alltoallv`, if the user has chosen one.
+    pub alltoallv: Alltoallv,
+    /// A pairwise alltoall pairs `rank` with `rank ^ round`, and not with each rank in ascending order.
     pub xor_pairs: bool,
     /// Ranks take turns on the CPUs, so a round costs a turn of them all, and a star beats a tree.
     pub flat: bool,
@@ -39,6 +42,7 @@ impl Tuning {
         piece: 256 << 10,
         bruck: (256, 16),
         window: 32,
+        alltoallv: Alltoallv::Auto,
         xor_pairs: false,
         flat: false,
         post: 256 << 10,
@@ -181,10 +185,12 @@ impl Planner<'_> {
                 if recv <= longest && self.size >= fewest && !self.tuning.flat && (self.in_place || send == recv) {
                     plan.alltoall_bruck(team, source(self.size * recv), Span::output(self.size * recv), recv);
                 } else {
-                    self.alltoall(inputs(self.size, send), outputs(self.size, recv), plan);
+                    self.alltoall(Alltoallv::Auto, inputs(self.size, send), outputs(self.size, recv), plan);
                 }
             }
-            Call::Alltoallv { send, recv } => self.alltoall(Blocks::Inputs(send), Blocks::Outputs(recv), plan),
+            Call::Alltoallv { send, recv } => {
+                self.alltoall(self.tuning.alltoallv, Blocks::Inputs(send), Blocks::Outputs(recv), plan)
+            }
             Call::Reduce { root, len } => self.reduce(Some(number(root)), source(len), Span::output(len), plan),
             Call::Allreduce { len } => self.reduce(None, source(len), Span::output(len), plan),
             Call::ReduceScatterBlock { recv } => self.reduce_scatter(&cuts(vec![recv; self.size]), source, plan),
@@ -333,16 +339,23 @@ impl Planner<'_> {
         }
     }
 
-    fn alltoall(&self, out: Blocks, back: Blocks, plan: &mut Plan) {
-        let team = self.team();
-        if !self.in_place {
-            plan.alltoall_scattered(team, None, (out, back), self.tuning.window);
-        } else if self.tuning.xor_pairs {
-            plan.alltoall_pairwise(team, back, (0..self.size.next_power_of_two()).map(|round| self.rank ^ round));
-        } else {
-            let near = self.nodes.map_or(&[][..], |(nodes, _)| &nodes.local);
-            let far = (0..self.size).filter(|&rank| near.binary_search(&(rank as Peer)).is_err());
-            plan.alltoall_pairwise(team, back, near.iter().map(|&rank| rank as usize).chain(far));
+    fn alltoall(&self, algorithm: Alltoallv, out: Blocks, back: Blocks, plan: &mut Plan) {
+        let (team, window) = (self.team(), self.tuning.window);
+        let separate = if self.in_place { None } else { Some(out) };
+        match (algorithm, separate) {
+            (Alltoallv::Auto | Alltoallv::Scattered, Some(out)) => {
+                plan.alltoall_scattered(team, None, (out, back), window)
+            }
+            (Alltoallv::Scattered, None) => plan.alltoall_scattered_in_place(team, back, window),
+            _ if self.tuning.xor_pairs => {
+                let partners = (0..self.size.next_power_of_two()).map(|round| self.rank ^ round);
+                plan.alltoall_pairwise(team, separate, back, partners);
+            }
+            _ => {
+                let near = self.nodes.map_or(&[][..], |(nodes, _)| &nodes.local);
+                let far = (0..self.size).filter(|&rank| near.binary_search(&(rank as Peer)).is_err());
+                plan.alltoall_pairwise(team, separate, back, near.iter().map(|&rank| rank as usize).chain(far));
+            }
         }
     }
 

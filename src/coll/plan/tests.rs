@@ -5,6 +5,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::*;
+use crate::config::Alltoallv;
 
 type NodeOf = fn(usize) -> usize;
 type Memory = HashMap<(u32, u32), Vec<String>>;
@@ -249,8 +250,12 @@ fn alltoalls_transpose() {
         let even = |rank| [(); 2].map(|()| vec![(0..size).flat_map(|to| block(rank, to, 1)).collect()]);
         assert_eq!(run(&setting, |_| Call::Alltoall { send: 1, recv: 1 }, even), transposed(&|_, _| 1));
         let skewed = |rank: usize| [(); 2].map(|()| (0..size).map(|to| block(rank, to, lens[rank][to])).collect());
-        let outputs = run(&setting, |rank| Call::Alltoallv { send: &lens[rank], recv: &lens[rank] }, skewed);
-        assert_eq!(outputs, transposed(&|from, to| lens[from][to]));
+        let chosen = if size <= 24 { &[Alltoallv::Pairwise, Alltoallv::Scattered][..] } else { &[] };
+        for &alltoallv in [Alltoallv::Auto].iter().chain(chosen) {
+            let setting = Setting { tuning: Tuning { alltoallv, ..setting.tuning }, ..setting };
+            let outputs = run(&setting, |rank| Call::Alltoallv { send: &lens[rank], recv: &lens[rank] }, skewed);
+            assert_eq!(outputs, transposed(&|from, to| lens[from][to]));
+        }
     }
 }
 
