@@ -1,14 +1,10 @@
-//! Checking a collective's arguments, and running it in the form that was called.
-
-use std::cell::RefCell;
-use std::rc::Rc;
+//! Checking a collective's arguments, and handing it to its chapter in the form that was called.
 
 use super::frame::buffers::{Layout, ONE, plain, plain_operation};
 use super::prelude::*;
-use underway::chapters::messages;
-use underway::coll::{Call, Collective, Collectives as _, Reducer, Root};
-use underway::model::{Buffer, Builtin, Comm, Series};
-use underway::objects::Persistent;
+use underway::chapters::collectives;
+use underway::coll::{Call, Collective, Reducer, Root};
+use underway::model::{Buffer, Builtin, Comm};
 use underway::os::Region;
 
 /// The two sides of a call, as indices of [`Collective::lens`].
@@ -66,14 +62,13 @@ impl<'a> Arguments<'a> {
     #[inline(always)]
     pub fn root(&self, root: Int) -> Result<(Root, bool, bool)> {
         let comm = self.comm();
-        Ok(match (root.value, comm.is_inter()) {
-            (MPI_ROOT, true) => (Root::Me, true, false),
-            (MPI_PROC_NULL, true) => (Root::Other, false, false),
-            (_, inter) => {
-                let rank = root.below(comm.peers().len(), Class::Root)?;
-                (Root::Rank(rank), !inter && rank == comm.rank(), true)
-            }
-        })
+        let root = match (root.value, comm.is_inter()) {
+            (MPI_ROOT, true) => Root::Me,
+            (MPI_PROC_NULL, true) => Root::Other,
+            _ => Root::Rank(root.below(comm.peers().len(), Class::Root)?),
+        };
+        let (is_root, takes_part) = collectives::roles(comm, root);
+        Ok((root, is_root, takes_part))
     }
 
     /// Notes whether `memory` is `MPI_IN_PLACE` where that is allowed. Being the `other` buffer is an error, or says the same.
@@ -190,8 +185,8 @@ impl<'a> Arguments<'a> {
         })
     }
 
-    /// The send buffer of an allgather. Where that may be the receive buffer and is, this moves the rank's data to its own
-    /// block, which is `displacement` elements in, and goes on in place.
+    /// The send buffer of an allgather. Where that may be the receive buffer and is, the call goes on in place. `own` gives
+    /// the displacement and the count of a rank's block.
     pub fn gathered(
         &mut self,
         (sendbuf, sendcount, sendtype): (Source, Count, MPI_Datatype),
@@ -206,9 +201,7 @@ impl<'a> Arguments<'a> {
         ensure!(!matches!(form, Form::Persistent(..)), Buffer, "sendbuf and recvbuf are the same: use MPI_IN_PLACE");
         let ((displacement, count), layout) = (own(self.comm().rank())?, self.cx.layout(recvtype)?);
         let block = layout.buffer(recvbuf, displacement.wrapping_mul(layout.extent()), count.count()?)?;
-        let data = self.cx.buffer(sendbuf, sendcount, sendtype)?.packed()?;
-        ensure!(data.region().len() <= block.len(), Truncate, "this rank sends more than its own block holds");
-        block.unpack(0, data.region());
+        collectives::move_into_place(&self.cx.buffer(sendbuf, sendcount, sendtype)?, &block)?;
         Ok(Pointer { address: std::ptr::without_provenance_mut(MPI_IN_PLACE), ..sendbuf })
     }
 
@@ -270,32 +263,15 @@ impl<'a> Arguments<'a> {
         self.even(RECV, 1, recvbuf, if in_place { total } else { own }, datatype).map(drop)
     }
 
-    /// How many neighbours this rank sends to, and how many it receives from.
-    pub fn degrees(&self) -> Result<(usize, usize)> {
-        let neighbours = self.comm().neighbours().ok_or_else(|| error!(Topology, "comm has no topology"))?;
-        Ok((neighbours.destinations.len(), neighbours.sources.len()))
-    }
-
     #[inline(always)]
-    pub fn go(mut self, form: Form, call: impl for<'l> Fn(&'l [usize], &'l [usize]) -> Call<'l>) -> Result<()> {
-        self.collective.work().series =
-            if matches!(form, Form::Blocking) { Series::Blocking } else { Series::Deferred };
-        self.collective.plan(self.cx.site(), call)?;
+    pub fn go(self, form: Form, call: impl for<'l> Fn(&'l [usize], &'l [usize]) -> Call<'l>) -> Result<()> {
+        let Self { cx, collective, handle } = self;
         match form {
-            Form::Blocking => self.collective.run(self.cx),
-            _ => self.defer(form),
-        }
-    }
-
-    #[inline(never)]
-    fn defer(self, form: Form) -> Result<()> {
-        let (cx, collective) = (self.cx, Rc::new(RefCell::new(self.collective)));
-        match form {
-            Form::Blocking => unreachable!("it has run"),
-            Form::Nonblocking(out) => out.give(messages::start_collective(cx, collective, self.handle)?),
+            Form::Blocking => collectives::run(cx, collective, call),
+            Form::Nonblocking(out) => out.give(collectives::start(cx, handle, collective, call)?),
             Form::Persistent(info, out) => {
                 cx.hints(info)?;
-                out.give(messages::persist(cx, Persistent::Collective(collective, self.handle))?)
+                out.give(collectives::persist(cx, handle, collective, call)?)
             }
         }
     }

@@ -3,6 +3,7 @@
 use super::collective_args::{Arguments, RECV, SEND};
 use super::prelude::*;
 use super::repeats;
+use underway::chapters::collectives::degrees;
 use underway::coll::{Call, Root};
 
 pub fn MPI_Barrier(cx: &mut Cx, comm: MPI_Comm, form: Form) -> Result<()> {
@@ -366,7 +367,7 @@ pub fn MPI_Neighbor_allgather(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
-    let (targets, sources) = args.degrees()?;
+    let (targets, sources) = degrees(args.comm())?;
     let send = args.even(SEND, targets.min(1), sendbuf, sendcount, sendtype)?;
     let recv = args.even(RECV, sources, recvbuf, recvcount, recvtype)?;
     args.go(form, |_, _| Call::NeighbourAllgather { send, recv })
@@ -385,7 +386,7 @@ pub fn MPI_Neighbor_allgatherv(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
-    let (targets, sources) = args.degrees()?;
+    let (targets, sources) = degrees(args.comm())?;
     let send = args.even(SEND, targets.min(1), sendbuf, sendcount, sendtype)?;
     args.varying(RECV, sources, recvbuf, recvcounts, displs, recvtype)?;
     args.go(form, |_, recv| Call::NeighbourAllgatherv { send, recv })
@@ -403,7 +404,7 @@ pub fn MPI_Neighbor_alltoall(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
-    let (targets, sources) = args.degrees()?;
+    let (targets, sources) = degrees(args.comm())?;
     let send = args.even(SEND, targets, sendbuf, sendcount, sendtype)?;
     let recv = args.even(RECV, sources, recvbuf, recvcount, recvtype)?;
     args.go(form, |_, _| Call::NeighbourAlltoall { send, recv })
@@ -423,7 +424,7 @@ pub fn MPI_Neighbor_alltoallv(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
-    let (targets, sources) = args.degrees()?;
+    let (targets, sources) = degrees(args.comm())?;
     args.varying(SEND, targets, sendbuf, sendcounts, sdispls, sendtype)?;
     args.varying(RECV, sources, recvbuf, recvcounts, rdispls, recvtype)?;
     args.go(form, |send, recv| Call::NeighbourAlltoallv { send, recv })
@@ -443,7 +444,7 @@ pub fn MPI_Neighbor_alltoallw(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
-    let (targets, sources) = args.degrees()?;
+    let (targets, sources) = degrees(args.comm())?;
     args.mixed(SEND, targets, sendbuf, sendcounts, sdispls, sendtypes)?;
     args.mixed(RECV, sources, recvbuf, recvcounts, rdispls, recvtypes)?;
     args.go(form, |send, recv| Call::NeighbourAlltoallv { send, recv })

@@ -5,11 +5,9 @@ use std::sync::Arc;
 use super::frame::buffers::plain_operation;
 use super::frame::raw::{MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x};
 use super::prelude::*;
+use underway::chapters::collectives;
 use underway::coll::Reducer;
 use underway::model::{Op, UserFunction};
-
-/// Each call of a function that takes an `int` covers at most this many elements.
-const MOST: usize = i32::MAX as usize;
 
 #[derive(Clone)]
 struct OpCall {
@@ -118,13 +116,5 @@ pub fn MPI_Reduce_local(
         mpi.buffer(inoutbuf, count, datatype)?,
     );
     ensure!(inbuf.address != inoutbuf.address || input.is_empty(), Buffer, "inbuf and inoutbuf are the same");
-    let piece = reducer.traits().0.saturating_mul(MOST);
-    for at in (0..input.len()).step_by(piece) {
-        let [input, inout] = [&input, &inout].map(|buffer| buffer.part(at, piece.min(buffer.len() - at)));
-        if let Some((call, copy_back)) = reducer.combine(&input, &inout, &inout, true)? {
-            call();
-            copy_back.finish();
-        }
-    }
-    Ok(())
+    collectives::reduce_local(&reducer, &input, &inout)
 }

@@ -5,21 +5,16 @@
 use super::collective_args::PlainBlocks;
 use super::frame::buffers::{plain, plain_operation};
 use super::prelude::*;
-use underway::coll::{self, Call, Plain, Root};
-use underway::config::Alltoallv;
+use underway::chapters::collectives::repeat;
 use underway::model::Builtin;
 use underway::os::Region;
 
 #[inline(always)]
-fn repeat(cx: &mut Cx, comm: MPI_Comm, form: &Form, call: Call<'static>, operands: &Plain) -> Option<Result<()>> {
-    matches!(form, Form::Blocking).then_some(())?;
-    let comm = cx.comm(comm).ok()?.clone();
-    coll::repeat(cx, &comm, call, operands)
-}
-
-#[inline(always)]
 pub(super) fn barrier(cx: &mut Cx, comm: MPI_Comm, form: &Form) -> Option<Result<()>> {
-    repeat(cx, comm, form, Call::Barrier, &Plain { input: Some(Region::EMPTY), output: Region::EMPTY, kernel: None })
+    if !matches!(form, Form::Blocking) {
+        return None;
+    }
+    repeat::barrier(cx, comm)
 }
 
 #[inline(always)]
@@ -32,9 +27,10 @@ pub(super) fn bcast(
     comm: MPI_Comm,
     form: &Form,
 ) -> Option<Result<()>> {
-    let (output, root) = (plain(buffer, count, datatype)?, Root::Rank(root.value.try_into().ok()?));
-    let operands = Plain { input: Some(Region::EMPTY), output, kernel: None };
-    repeat(cx, comm, form, Call::Bcast { root, len: output.len() }, &operands)
+    if !matches!(form, Form::Blocking) {
+        return None;
+    }
+    repeat::bcast(cx, comm, root.value.try_into().ok()?, plain(buffer, count, datatype)?)
 }
 
 #[inline(always)]
@@ -47,11 +43,12 @@ pub(super) fn allreduce(
     comm: MPI_Comm,
     form: &Form,
 ) -> Option<Result<()>> {
-    let (op, basic) = plain_operation(op, datatype).filter(|(op, _)| *op < Builtin::Replace)?;
-    (sendbuf.address != recvbuf.address).then_some(())?;
+    if !matches!(form, Form::Blocking) || sendbuf.address == recvbuf.address {
+        return None;
+    }
+    let operation = plain_operation(op, datatype).filter(|(op, _)| *op < Builtin::Replace)?;
     let input = if sendbuf.is_in_place() { None } else { Some(plain(sendbuf, count, datatype)?) };
-    let (output, kernel) = (plain(recvbuf, count, datatype)?, cx.endpoint().locals.kernels.get(op, basic).ok()?);
-    repeat(cx, comm, form, Call::Allreduce { len: output.len() }, &Plain { input, output, kernel: Some(kernel) })
+    repeat::allreduce(cx, comm, input, plain(recvbuf, count, datatype)?, operation)
 }
 
 /// One side of a `v` form, as the user has passed it.
@@ -59,11 +56,12 @@ pub(super) type Side = (Pointer, List<Count>, List<Disp>, MPI_Datatype);
 
 #[inline(always)]
 pub(super) fn alltoallv(cx: &mut Cx, send: Side, recv: Side, comm: MPI_Comm, form: &Form) -> Option<Result<()>> {
-    let usual = matches!(form, Form::Blocking) && cx.engine().settings.alltoallv == Alltoallv::Auto;
-    (usual && send.0.address != recv.0.address).then_some(())?;
+    if !matches!(form, Form::Blocking) || send.0.address == recv.0.address {
+        return None;
+    }
     let comm = cx.comm(comm).ok()?.clone();
     let sides = [blocks(send, comm.peers().len())?, blocks(recv, comm.peers().len())?];
-    coll::repeat_varying(cx, &comm, Call::Alltoallv { send: &[], recv: &[] }, sides)
+    repeat::alltoallv(cx, &comm, sides)
 }
 
 #[inline(always)]

@@ -7,6 +7,7 @@
 
 pub mod attributes;
 pub mod buffered;
+pub mod collectives;
 pub mod communicators;
 pub mod completion;
 pub mod datatypes;
