@@ -90,6 +90,22 @@ static void datatypes(void) {
     relax();
 }
 
+static void keys_and_lists(void) {
+    int *ranks = allocate(8 * COUNT * sizeof *ranks), count = 0, code, found;
+    char key[16];
+    MPI_Group group;
+    MPI_Info info;
+    MPI_Comm_group(MPI_COMM_WORLD, &group);
+    MPI_Info_create(&info);
+    squeeze(rank, 1000);
+    CHECK_ERROR(MPI_Group_translate_ranks(group, 4 * COUNT, ranks, group, ranks + 4 * COUNT), MPI_ERR_NO_MEM);
+    do sprintf(key, "%d", count);
+    while (!(code = MPI_Info_set(info, key, "value")) && ++count < MOST);
+    CHECK_EQ(class_of(code), MPI_ERR_NO_MEM);
+    CHECK(!MPI_Info_get_nkeys(info, &found) && found == count && !MPI_Info_free(&info));
+    relax();
+}
+
 int main(void) {
     if (getenv("WRAP") && *getenv("WRAP")) skip("a tool needs address space of its own");
     start();
@@ -98,5 +114,6 @@ int main(void) {
     collectives();
     for (int flavor = 0; flavor < 3; flavor++) windows(flavor);
     datatypes();
+    keys_and_lists();
     return finish();
 }

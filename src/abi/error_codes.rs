@@ -31,6 +31,7 @@ pub fn MPI_Error_string(mpi: &Anytime, errorcode: Int, string: TextOut, resultle
 }
 
 pub fn MPI_Add_error_class(mpi: &Anytime, errorclass: Out<Int>) -> Result<()> {
+    underway::os::ensure_memory()?;
     errorclass.give(encode(mpi.objects().codes.add(None)))
 }
 
@@ -38,6 +39,7 @@ pub fn MPI_Add_error_code(mpi: &Anytime, errorclass: Int, errorcode: Out<Int>) -
     let codes = &mut mpi.objects().codes;
     let (code, class) = decode(codes, errorclass)?;
     ensure!(code == class, Arg, "errorclass is {}, which is a code", errorclass.value);
+    underway::os::ensure_memory()?;
     errorcode.give(encode(codes.add(Some(class))))
 }
 

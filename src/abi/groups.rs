@@ -42,10 +42,14 @@ pub fn MPI_Group_translate_ranks(
     ranks2: ListOut<Int>,
 ) -> Result<()> {
     let (from, to, n) = (mpi.group(group1)?, mpi.group(group2)?, n.natural(Class::Arg)?);
-    let translate = |rank| {
+    let translate = |rank| -> Result<i32> {
         if rank == MPI_PROC_NULL { Ok(rank) } else { Ok(rank_or_undefined(to.rank_of(from.peer(from.checked(rank)?)))) }
     };
-    ranks2.write(n, ranks1.read(n)?.into_iter().map(translate).collect::<Result<Vec<_>>>()?)
+    let mut ranks = ranks1.read(n)?;
+    for rank in &mut ranks {
+        *rank = translate(*rank)?;
+    }
+    ranks2.write(n, ranks)
 }
 
 pub fn MPI_Group_compare(mpi: &Mpi, group1: MPI_Group, group2: MPI_Group, result: Out<Int>) -> Result<()> {

@@ -39,6 +39,7 @@ pub fn MPI_Info_set(mpi: &Anytime, info: MPI_Info, key: Text, value: Text) -> Re
     mpi.with_info(info, |info| {
         let (key, len) = (key_of(&key)?, value.0.len());
         ensure!(len <= LONGEST_VALUE as usize, InfoValue, "a value has at most {LONGEST_VALUE} characters, not {len}");
+        info.make_room()?;
         info.set_bytes(key, value.0);
         Ok(())
     })

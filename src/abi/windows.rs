@@ -90,6 +90,7 @@ pub fn MPI_Win_create_dynamic(cx: &mut Cx, info: MPI_Info, comm: MPI_Comm, win: 
 
 pub fn MPI_Win_attach(cx: &mut Cx, win: MPI_Win, base: Sink, size: Aint) -> Result<()> {
     let id = find(cx, win)?;
+    underway::os::ensure_memory()?;
     cx.window(id).attach(base.bytes(size.natural(Class::Size)?)?)
 }
 

@@ -98,6 +98,7 @@ fn replace(mpi: &Mpi, owner: Owner, key: KeyHandle, functions: &dyn KeyFunctions
 }
 
 pub fn set(mpi: &Mpi, owner: Owner, key: impl Given<KeyHandle>, value: AttributeValue) -> Result<()> {
+    crate::os::ensure_memory()?;
     with_key(mpi, owner, key, |functions| replace(mpi, owner, key.handle(), functions, value))
 }
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::slots::Slots;
+use crate::error::Result;
+use crate::os;
 
 /// Keys keep the order in which they were first set. The strings are C's, in any encoding, and come back as they were given.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +41,12 @@ impl Info {
         self.set_bytes(key.as_bytes(), value);
     }
 
+    /// Fails if there is no memory for another key.
+    pub fn make_room(&mut self) -> Result<()> {
+        ensure!(self.pairs.try_reserve(), NoMem, "there is no memory for more than {} keys", self.len());
+        os::ensure_memory()
+    }
+
     pub fn set_bytes(&mut self, key: &[u8], value: impl Into<Vec<u8>>) {
         match self.index.get(key).and_then(|&slot| self.pairs.get_mut(slot)) {
             Some(pair) => pair.1 = value.into(),
@@ -50,8 +58,10 @@ impl Info {
         let (_, value) = self.pairs.remove(self.index.remove(key.as_ref())?)?;
         // Drop the empty slots once they are the majority.
         if self.pairs.capacity() > 2 * self.len() {
-            let sparse = std::mem::take(self);
-            self.merge(&sparse);
+            self.pairs.compact();
+            for (slot, (key, _)) in self.pairs.iter().enumerate() {
+                *self.index.get_mut(key).expect("each key is indexed") = slot;
+            }
         }
         Some(value)
     }

@@ -22,6 +22,11 @@ impl<T> Slots<T> {
         self.items.len()
     }
 
+    /// Whether there is memory for one more item.
+    pub fn try_reserve(&mut self) -> bool {
+        self.items.try_reserve(1).is_ok() && self.counts.try_reserve(1).is_ok()
+    }
+
     /// Returns the item's slot.
     pub fn push(&mut self, item: T) -> usize {
         let slot = self.items.len();
@@ -47,6 +52,13 @@ impl<T> Slots<T> {
             end += lowest_bit(end);
         }
         Some(item)
+    }
+
+    /// Moves the items to the first slots. It allocates nothing.
+    pub fn compact(&mut self) {
+        self.items.retain(Option::is_some);
+        self.counts.clear();
+        self.counts.extend((1..=self.items.len()).map(lowest_bit));
     }
 
     /// The item that has `n` others before it.

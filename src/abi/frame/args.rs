@@ -218,7 +218,10 @@ impl<K: Kind> List<K> {
     }
 
     pub fn read(self, len: usize) -> Result<Vec<K::Value>> {
-        self.items(len).map(|items| (0..len).map(|index| items.get(index)).collect())
+        let (items, mut values) = (self.items(len)?, Vec::new());
+        ensure!(values.try_reserve_exact(len).is_ok(), NoMem, "there is no memory for a copy of {}", self.name);
+        values.extend((0..len).map(|index| items.get(index)));
+        Ok(values)
     }
 
     /// Stores as many of `values` as fit in `room`.
