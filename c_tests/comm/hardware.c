@@ -7,6 +7,11 @@
 
 #define TYPE_KEY "mpi_hw_resource_type"
 
+#ifdef OPEN_MPI // Its header has neither.
+#define MPI_COMM_TYPE_RESOURCE_GUIDED MPI_COMM_TYPE_HW_GUIDED
+int MPI_Get_hw_resource_info(MPI_Info *);
+#endif
+
 static MPI_Comm node;
 
 static int number_in(const char *file) {

@@ -1,5 +1,6 @@
 // A rank that is out of address space gets errors. No rank crashes, hangs, or is told of a success that is none.
 // ours: other MPIs abort or hang.
+// once: a network's queues may outgrow what is left.
 // ranks: 4
 #include <sys/resource.h>
 
@@ -53,8 +54,7 @@ static void collectives(void) {
     MPI_Op op;
     MPI_Op_create(add, 1, &op);
     for (int kind = 0; kind < 7; kind++) failures += collective(kind, 1, op, in, out);
-    // Over a network, only the scratch memory can be lacking, and the reserve may cover that.
-    CHECK(failures > 0 || getenv("UCX_NET_DEVICES"));
+    CHECK(failures > 0);
     for (int kind = 0; kind < 7; kind++) CHECK_EQ(collective(kind, -1, op, in, out), 0);
 }
 

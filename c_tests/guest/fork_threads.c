@@ -8,6 +8,10 @@
 
 #include "check.h"
 
+#ifdef OPEN_MPI
+int main(void) { skip("Open MPI's header has no events"); }
+#else
+
 enum { FORKS = 300 };
 
 static atomic_int is_over, may_ask;
@@ -84,3 +88,4 @@ int main(void) {
     fork_beside(keep_busy, 0);
     return finish();
 }
+#endif

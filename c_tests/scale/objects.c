@@ -4,6 +4,10 @@
 // ranks: 1
 #include "chapters/chapter.h"
 
+#ifdef OPEN_MPI
+int main(void) { skip("Open MPI's header has no events"); }
+#else
+
 enum { MANY = 200000 };
 
 // Each index once, in a scattered order.
@@ -96,3 +100,4 @@ int main(void) {
     tools();
     return finish();
 }
+#endif

@@ -8,6 +8,10 @@
 
 #include "check.h"
 
+#ifdef OPEN_MPI
+int main(void) { skip("Open MPI's header has no events"); }
+#else
+
 enum { MESSAGES = 20000 };
 
 struct tool {
@@ -102,3 +106,4 @@ int main(void) {
     CHECK(!MPI_T_finalize());
     return finish();
 }
+#endif
