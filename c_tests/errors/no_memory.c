@@ -2,6 +2,7 @@
 // ours: other MPIs abort or hang.
 // once: a network's queues may outgrow what is left.
 // ranks: 4
+// timeout: 120
 #include <sys/resource.h>
 
 #include "chapters/chapter.h"
@@ -63,8 +64,10 @@ static void windows(int flavor) {
     static MPI_Win made[MOST];
     static char memory[64];
     int count = 0, code = 0, most;
-    void *base;
+    void *base, **hoard = NULL;
     squeeze(flavor, 200);
+    // The program itself has taken all that `malloc` had left.
+    for (void **block; rank == flavor && (block = malloc(4000)); hoard = block) *block = hoard;
     while (!code) {
         MPI_Win *next = &made[count];
         if (flavor == 0) code = MPI_Win_allocate(100 << 10, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, next);
@@ -75,6 +78,7 @@ static void windows(int flavor) {
     CHECK_EQ(class_of(code), MPI_ERR_NO_MEM);
     CHECK(!MPI_Allreduce(&count, &most, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD) && most == count);
     while (count) CHECK(!MPI_Win_free(&made[--count]));
+    for (void **next; hoard; hoard = next) next = *hoard, free(hoard);
     relax();
     CHECK(!MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, made) && !MPI_Win_free(made));
 }
