@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::messages;
+use super::{messages, requests};
 use crate::coll::{self, Call, Collective, Collectives as _, Plain, Reducer, Root};
 use crate::error::Result;
 use crate::handle::{CommHandle, Given, Request};
@@ -27,6 +27,7 @@ pub fn run(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) -> Resu
     collective.run(cx)
 }
 
+/// It gives the call its place among the communicator's collectives, so a call that is refused must not get here.
 fn plan_for_later(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) -> Result<Rc<RefCell<Collective>>> {
     collective.work().series = Series::Deferred;
     collective.plan(cx.site(), call)?;
@@ -36,6 +37,7 @@ fn plan_for_later(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) 
 /// The nonblocking form.
 #[inline(never)]
 pub fn start(cx: &mut Cx, comm: CommHandle, collective: Collective, call: impl MakeCall) -> Result<Request> {
+    requests::ensure_handle(cx)?;
     let planned = plan_for_later(cx, collective, call)?;
     messages::start_collective(cx, planned, comm)
 }
@@ -43,6 +45,7 @@ pub fn start(cx: &mut Cx, comm: CommHandle, collective: Collective, call: impl M
 /// The persistent form.
 #[inline(never)]
 pub fn persist(cx: &mut Cx, comm: CommHandle, collective: Collective, call: impl MakeCall) -> Result<Request> {
+    cx.endpoint().locals.specials.ensure_room()?;
     let planned = plan_for_later(cx, collective, call)?;
     messages::persist(cx, Persistent::Collective(planned, comm))
 }

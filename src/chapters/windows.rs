@@ -75,7 +75,7 @@ pub fn create(
 }
 
 fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, wishes: &Info) -> Result<WindowHandle> {
-    let room = cx.objects().windows.make_room();
+    let room = cx.objects().windows.ensure_room();
     let id = rma::create(cx, comm, memory, unit, wants_nic(wishes), room)?;
     let (window, mut hints) = (cx.window(id), Info::new());
     HINTS.iter().for_each(|(key, value)| hints.set(key, *value));

@@ -28,8 +28,8 @@ impl Boards {
     }
 
     fn add(&mut self, block: Result<&Block>) -> Result<()> {
-        // SAFETY: `self` keeps the block until `unpin`, which a plan reaches with nothing in flight. A run whose wait
-        // gives up forgets the boards.
+        // SAFETY: `self` keeps the block until `unpin`, which a plan reaches with nothing in flight. A run that fails
+        // forgets the boards.
         self.regions.push(block.as_ref().ok().map(|block| unsafe { block.region().detach() }));
         block.map(drop)
     }

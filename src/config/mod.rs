@@ -3,10 +3,11 @@
 mod value;
 
 use std::fmt::Write;
+use std::time::Duration;
 
 pub use value::{Alltoallv, Auto, CpuChoice, NameList, PortRange, Shape, Size, Threshold, Value, Verbosity};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::os::ForkSafeMutex;
 
 /// MPICH reads each of its variables under these, and the last one set wins.
@@ -185,6 +186,16 @@ impl Settings {
     /// The value in force of the variable at this place of [`DECLARATIONS`].
     pub fn text(&self, index: usize) -> &str {
         self.given[index].as_deref().unwrap_or(DECLARATIONS[index].default)
+    }
+
+    /// `MPIR_CVAR_PROGRESS_TIMEOUT`, unless that is 0.
+    pub fn timeout(&self) -> Option<Duration> {
+        (self.progress_timeout > 0).then(|| Duration::from_secs(self.progress_timeout.into()))
+    }
+
+    /// The error of an operation that has taken twice as long.
+    pub fn timeout_error(&self) -> Error {
+        error!(Other, "no end after twice MPIR_CVAR_PROGRESS_TIMEOUT={} seconds", self.progress_timeout)
     }
 
     /// Whether the user set the variable whose name ends so.

@@ -68,8 +68,11 @@ impl<K: Object, T> Table<K, T> {
         self.slots[handle.index()] = (handle, Some(object));
     }
 
-    /// Fails if there is no room for another object.
-    pub fn make_room(&mut self) -> Result<()> {
+    /// Fails if [`Self::insert`] would.
+    pub fn ensure_room(&mut self) -> Result<()> {
+        if self.vacant.is_empty() && self.slots.len() == MAX_OBJECTS {
+            return Err(exhausted::<K>());
+        }
         os::ensure_memory()?;
         self.reserve();
         let len = self.slots.len();
@@ -88,18 +91,16 @@ impl<K: Object, T> Table<K, T> {
     }
 
     pub fn insert(&mut self, object: T) -> Result<Handle<K>> {
-        self.make_room()?;
+        self.ensure_room()?;
         self.insert_in_room(object)
     }
 
-    /// Inserts some time after [`Self::make_room`], when it is too late to fail for want of memory.
+    /// Inserts some time after [`Self::ensure_room`], when it is too late to fail for want of memory.
     pub fn insert_in_room(&mut self, object: T) -> Result<Handle<K>> {
         let vacant = if self.reuses { self.vacant.pop_back() } else { self.vacant.pop_front() };
         let index = vacant.map_or(self.slots.len(), |index| index as usize);
         if index == self.slots.len() {
-            if index == MAX_OBJECTS {
-                return Err(exhausted::<K>());
-            }
+            self.ensure_room()?;
             self.slots.push((Handle::NULL, None));
         }
         let slot = &mut self.slots[index];

@@ -24,12 +24,13 @@ mod tcp;
 mod verbs;
 
 pub use interface::{
-    Atomic, Atomics, Attributes, Direction, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId,
+    Atomic, Atomics, Attributes, Direction, Event, Key, Lost, Neighbours, Post, Remote, Rights, Status, Transport,
+    WorkId,
 };
 pub use links::Links;
-pub use lookout::Lookout;
+pub use lookout::{Lookout, ProgressSources};
 pub use packet::{Field, Header, Layout, MAY_COALESCE, MIN_PAYLOAD, Packet, Payload};
 pub use peers::PeerTable;
-pub use shm::ENDPOINTS;
+pub use shm::{ENDPOINTS, INLINE};
 
 pub use crate::bootstrap::Rank;

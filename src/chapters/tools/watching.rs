@@ -22,7 +22,6 @@ pub fn update_endpoints(mpi: &Mpi) {
             if let (Some(watch), Some(counted)) = (&mut p2p.engine.watch, counted) {
                 watch.near_bytes = counted;
             }
-            Ok(())
         })
     });
 }
