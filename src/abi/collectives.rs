@@ -3,9 +3,8 @@
 use super::collective_args::{Arguments, RECV, SEND};
 use super::prelude::*;
 use super::repeats;
-use underway::bootstrap;
+use underway::chapters::collectives::degrees;
 use underway::coll::{Call, Root};
-use underway::config::{Alltoallv, Fallback};
 
 pub fn MPI_Barrier(cx: &mut Cx, comm: MPI_Comm, form: Form) -> Result<()> {
     if let Some(outcome) = repeats::barrier(cx, comm, &form) {
@@ -188,24 +187,6 @@ fn same_blocks(send: [List<Count>; 2], recv: [List<Count>; 2]) -> bool {
         && (ACCEPTS_ALIASED_BUFFERS || recv[0].items(1).is_ok_and(|counts| counts.get(0) > 0))
 }
 
-/// Each of the two algorithms fits just the calls for which it is chosen anyway, so a choice can only be a misfit.
-#[cold]
-fn report_misfit(args: &mut Arguments, in_place: bool) -> Result<()> {
-    let settings = args.cx.engine().settings;
-    if (settings.alltoallv == Alltoallv::Pairwise) == in_place || args.comm().is_inter() {
-        return Ok(());
-    }
-    let with = if in_place { "with" } else { "without" };
-    let misfit =
-        format!("the algorithm in MPIR_CVAR_ALLTOALLV_INTRA_ALGORITHM does not fit a call {with} MPI_IN_PLACE");
-    match settings.fallback {
-        Fallback::Error => bail!(Other, "{misfit}"),
-        Fallback::Print if args.comm().rank() == 0 => bootstrap::say(format_args!("{misfit}; falling back")),
-        _ => {}
-    }
-    Ok(())
-}
-
 pub fn MPI_Alltoallv(
     cx: &mut Cx,
     sendbuf: Source,
@@ -228,9 +209,6 @@ pub fn MPI_Alltoallv(
         args.comm().peers().len(),
         args.in_place(sendbuf, recvbuf, same_blocks([sendcounts, sdispls], [recvcounts, rdispls]))?,
     );
-    if args.cx.engine().settings.alltoallv != Alltoallv::Auto {
-        report_misfit(&mut args, in_place)?;
-    }
     if !in_place {
         args.varying(SEND, peers, sendbuf, sendcounts, sdispls, sendtype)?;
     }
@@ -389,7 +367,7 @@ pub fn MPI_Neighbor_allgather(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
-    let (targets, sources) = args.degrees()?;
+    let (targets, sources) = degrees(args.comm())?;
     let send = args.even(SEND, targets.min(1), sendbuf, sendcount, sendtype)?;
     let recv = args.even(RECV, sources, recvbuf, recvcount, recvtype)?;
     args.go(form, |_, _| Call::NeighbourAllgather { send, recv })
@@ -408,7 +386,7 @@ pub fn MPI_Neighbor_allgatherv(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
-    let (targets, sources) = args.degrees()?;
+    let (targets, sources) = degrees(args.comm())?;
     let send = args.even(SEND, targets.min(1), sendbuf, sendcount, sendtype)?;
     args.varying(RECV, sources, recvbuf, recvcounts, displs, recvtype)?;
     args.go(form, |_, recv| Call::NeighbourAllgatherv { send, recv })
@@ -426,7 +404,7 @@ pub fn MPI_Neighbor_alltoall(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
-    let (targets, sources) = args.degrees()?;
+    let (targets, sources) = degrees(args.comm())?;
     let send = args.even(SEND, targets, sendbuf, sendcount, sendtype)?;
     let recv = args.even(RECV, sources, recvbuf, recvcount, recvtype)?;
     args.go(form, |_, _| Call::NeighbourAlltoall { send, recv })
@@ -446,7 +424,7 @@ pub fn MPI_Neighbor_alltoallv(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
-    let (targets, sources) = args.degrees()?;
+    let (targets, sources) = degrees(args.comm())?;
     args.varying(SEND, targets, sendbuf, sendcounts, sdispls, sendtype)?;
     args.varying(RECV, sources, recvbuf, recvcounts, rdispls, recvtype)?;
     args.go(form, |send, recv| Call::NeighbourAlltoallv { send, recv })
@@ -466,7 +444,7 @@ pub fn MPI_Neighbor_alltoallw(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
-    let (targets, sources) = args.degrees()?;
+    let (targets, sources) = degrees(args.comm())?;
     args.mixed(SEND, targets, sendbuf, sendcounts, sdispls, sendtypes)?;
     args.mixed(RECV, sources, recvbuf, recvcounts, rdispls, recvtypes)?;
     args.go(form, |send, recv| Call::NeighbourAlltoallv { send, recv })

@@ -39,6 +39,7 @@ pub fn MPI_Info_set(mpi: &Anytime, info: MPI_Info, key: Text, value: Text) -> Re
     mpi.with_info(info, |info| {
         let (key, len) = (key_of(&key)?, value.0.len());
         ensure!(len <= LONGEST_VALUE as usize, InfoValue, "a value has at most {LONGEST_VALUE} characters, not {len}");
+        info.make_room()?;
         info.set_bytes(key, value.0);
         Ok(())
     })
@@ -90,6 +91,6 @@ pub fn MPI_Info_get_nkeys(mpi: &Anytime, info: MPI_Info, nkeys: Out<Int>) -> Res
 }
 
 pub fn MPI_Info_get_nthkey(mpi: &Anytime, info: MPI_Info, n: Int, key: TextOut) -> Result<()> {
-    let nth = |info: &mut Info| Ok(info.iter().nth(n.below(info.len(), Class::Arg)?).expect("in range").0.to_vec());
+    let nth = |info: &mut Info| Ok(info.nth_key(n.below(info.len(), Class::Arg)?).expect("in range").to_vec());
     key.set(mpi.with_info(info, nth)?, LONGEST_KEY as usize + 1).map(drop)
 }

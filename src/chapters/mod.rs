@@ -7,6 +7,7 @@
 
 pub mod attributes;
 pub mod buffered;
+pub mod collectives;
 pub mod communicators;
 pub mod completion;
 pub mod datatypes;
@@ -14,6 +15,7 @@ pub mod environment;
 pub mod errors;
 pub mod file_access;
 pub mod files;
+pub mod hardware;
 pub mod hints;
 mod introductions;
 pub mod lookup;

@@ -135,6 +135,11 @@ impl Operands for Areas<'_> {
     }
 
     #[inline(always)]
+    fn has_failed(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
     fn resume(&mut self) {}
 
     fn abandon(&mut self) {}

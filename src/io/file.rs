@@ -102,7 +102,7 @@ impl File {
             agree(cx, comm, applied, &what)?;
         }
         let memory = Memory::Allocated { len: if is_first { 8 } else { 0 }, alignment: 8, shared: false };
-        rma::create(cx, comm, memory, 1, false)
+        rma::create(cx, comm, memory, 1, false, Ok(()))
     }
 
     /// Collective. A failure is every rank's, since one may have written another's bytes. `accessed` is the result of

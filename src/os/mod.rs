@@ -15,6 +15,7 @@ mod event_count;
 mod file;
 pub mod foreign;
 mod fork;
+mod fork_lock;
 mod handout;
 mod loaded;
 mod lock;
@@ -24,6 +25,7 @@ mod process;
 mod race;
 mod region;
 mod replace;
+mod reserve;
 mod scatter;
 #[cfg(all(test, not(loom)))]
 pub mod simulated;
@@ -32,6 +34,7 @@ mod socket;
 pub mod sync;
 mod thread;
 mod tools;
+mod topology;
 
 pub use arrivals::{Arrivals, Mark, load_count};
 pub use atomic_ref::AtomicRef;
@@ -47,6 +50,7 @@ pub use descriptors::out_of_the_way;
 pub use event_count::{Channels, EventCount, SleepKey, Source, Wakeup};
 pub use file::{RangeLock, close, lock_range, read_at, reserve, try_lock_range, write_at};
 pub use fork::{Snapshot, at_fork};
+pub use fork_lock::{ForkSafeGuard, ForkSafeMutex, Forking, NoFork};
 pub use handout::{Handout, Taker};
 pub use loaded::{library_at, loaded_objects, own_library};
 pub use lock::{BiasedLock, Guard};
@@ -58,6 +62,7 @@ pub use process::{
 pub use race::{Race, Stores};
 pub use region::{Extent, Region, Scratch};
 pub use replace::replace_with;
+pub use reserve::{ensure_memory, has_memory, has_room};
 pub use scatter::{can_scatter, scatter};
 pub use size_limit::without_size_signal;
 pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_region, send_region};
@@ -67,3 +72,4 @@ pub use thread::{
 #[cfg(test)]
 pub use thread::{set_virtual_time, virtual_time};
 pub use tools::{is_under_memcheck, keep, lasting_pages};
+pub use topology::{Level, Sysfs};

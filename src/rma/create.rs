@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::locks::SharedLocks;
+use super::nic;
 use super::state::{OneSided, WindowId};
 use super::targets::Target;
 use super::window::{Applier, Flavor, Window};
@@ -39,13 +40,14 @@ const NETWORK: u64 = 2;
 const VAST: u64 = 3;
 
 /// Collective over `comm`. An error in `memory` or `unit` must have been found before. The NIC applies the updates if all
-/// ranks pass `wants_nic`, and it can.
+/// ranks pass `wants_nic`, and it can. It fails on all ranks if `room` is an error on any.
 pub fn create(
     cx: &mut impl OneSided,
     comm: &Rc<Comm>,
     memory: Memory,
     unit: usize,
     wants_nic: bool,
+    room: Result<()>,
 ) -> Result<WindowId> {
     let (flavor, given, len, alignment) = match memory {
         Memory::Given(region, _) => (Flavor::Create, Some(region), region.len(), 1),
@@ -128,14 +130,14 @@ pub fn create(
     // SAFETY: the window keeps each of these blocks. Only `free` drops one that has been used: by then all origins have
     // had their replies, and it deregisters the memory and empties the cache of direct targets.
     let kept = |block: &Block| unsafe { block.region().detach() };
-    let mapped = common.transpose().and_then(|common| {
+    let mapped = room.and(common.transpose()).and_then(|common| {
         if let Some(block) = common.as_ref().filter(|_| together) {
             let mut rest = kept(block).after(locks);
             for target in &mut window.targets.listed {
                 target.mapped = Some(rest.take(padded(target.size)).part(0, target.size));
             }
         } else if given.is_none() {
-            let block = heap.allocate(len.saturating_add(slack + len.wrapping_neg() % 8))?;
+            let block = heap.allocate(len.saturating_add(slack))?;
             let region = kept(&block);
             window.targets[comm.rank()].mapped = Some(region.part(region.start().align_offset(alignment), len));
             window._blocks.push(Arc::new(block));
@@ -155,7 +157,7 @@ pub fn create(
         Ok(())
     });
     cx.rma().0.windows[id.0 as usize] = window;
-    agree(cx, comm, mapped, "map the window's memory")
+    agree(cx, comm, mapped, "get the window's memory")
         .inspect_err(|_| drop(cx.rma().0.windows.remove(id.0 as usize)))?;
     if distance >= Some(NETWORK) && flavor != Flavor::Dynamic && !comm.may_span_jobs() {
         share_keys(cx, id, comm, wants_nic)?;
@@ -173,18 +175,12 @@ fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>, wants_nic: 
         return Ok(());
     };
     let own = window.targets[comm.rank()].mapped.expect("its own part is mapped");
-    // The NIC updates whole words, and must not touch what lies outside the window.
-    let words = if window.flavor == Flavor::Allocate {
-        // SAFETY: `create` has allocated the last word whole.
-        unsafe { Region::new(own.start(), own.len().next_multiple_of(8)) }
-    } else {
-        own
-    };
-    let is_fit =
-        wants_nic && atomics != Atomics::None && (own.is_empty() || (words.start().addr() | words.len()) % 8 == 0);
+    // Origins tell by its offset whether an element is aligned.
+    let is_aligned = own.is_empty() || own.start().addr().is_multiple_of(nic::WORD);
+    let is_fit = wants_nic && atomics != Atomics::None && is_aligned;
     let key = match is_fit && !own.is_empty() {
         _ if window.is_on_device => None,
-        true => links.nic().transport().register(words, Rights::Window),
+        true => links.nic().transport().register(own, Rights::Window),
         false => links.register(own, Rights::Window),
     };
     window.targets[comm.rank()].key = key.clone();
