@@ -198,7 +198,7 @@ pub fn MPI_Intercomm_create_from_groups(
         let leader = local_leader.below(group.len(), Class::Rank)?;
         let Some(mut local) = communicators::from_group(cx, group, tag)? else { return Ok(None) };
         let mut bridge = None;
-        local.spreads = cx.instance.spreads();
+        local.allows_multi_endpoint = cx.instance.allows_multi_endpoint();
         if leader == local.rank() {
             let remote = cx.group(remote_group)?;
             bridge = Some((CommHandle::WORLD, remote.peer(remote_leader.below(remote.len(), Class::Rank)?), tag));

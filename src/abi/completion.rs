@@ -2,7 +2,7 @@
 
 use super::frame::codes::code_for;
 use super::prelude::*;
-use underway::chapters::completion::{self, Failures, Manner};
+use underway::chapters::completion::{self, CompletionMode, Failures};
 
 /// Sets the error field of the first `count` statuses, if any request has failed or `always` is set.
 #[inline(always)]
@@ -30,16 +30,16 @@ pub fn MPI_Wait(cx: &mut Cx, request: InOut<MPI_Request>, status: StatusOut) -> 
 }
 
 pub fn MPI_Test(cx: &mut Cx, request: InOut<MPI_Request>, flag: Out<Flag>, status: StatusOut) -> Result<()> {
-    completion::test_one(cx, Manner::Test, request.items(), |done| flag.set(done.into()), status)
+    completion::test_one(cx, CompletionMode::Test, request.items(), |done| flag.set(done.into()), status)
 }
 
 pub fn MPI_Request_get_status(cx: &mut Cx, request: MPI_Request, flag: Out<Flag>, status: StatusOut) -> Result<()> {
-    completion::test_one(cx, Manner::Look, request, |done| flag.set(done.into()), status)
+    completion::test_one(cx, CompletionMode::Look, request, |done| flag.set(done.into()), status)
 }
 
 fn all(
     cx: &mut Cx,
-    manner: Manner,
+    mode: CompletionMode,
     count: Int,
     requests: List<MPI_Request>,
     flag: Out<Flag>,
@@ -47,7 +47,7 @@ fn all(
 ) -> Result<()> {
     let requests = requests.items(count.count()?)?;
     let statuses = statuses.items(requests.len)?;
-    let failures = completion::test_all(cx, manner, requests, statuses)?;
+    let failures = completion::test_all(cx, mode, requests, statuses)?;
     flag.set(failures.is_some().into());
     let Some(failures) = failures else { return Ok(()) };
     report(cx, failures, requests.len, statuses, ALL_AND_SOME_SET_ERROR_FIELD)
@@ -73,7 +73,7 @@ pub fn MPI_Testall(
     flag: Out<Flag>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    all(cx, Manner::Test, count, array_of_requests, flag, array_of_statuses)
+    all(cx, CompletionMode::Test, count, array_of_requests, flag, array_of_statuses)
 }
 
 pub fn MPI_Request_get_status_all(
@@ -83,12 +83,12 @@ pub fn MPI_Request_get_status_all(
     flag: Out<Flag>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    all(cx, Manner::Look, count, array_of_requests, flag, array_of_statuses)
+    all(cx, CompletionMode::Look, count, array_of_requests, flag, array_of_statuses)
 }
 
 fn any(
     cx: &mut Cx,
-    manner: Manner,
+    mode: CompletionMode,
     count: Int,
     requests: List<MPI_Request>,
     index: Out<Index>,
@@ -99,7 +99,7 @@ fn any(
         flag.inspect(|flag| flag.set(found.is_some().into()));
         index.set(found.flatten().map_or(MPI_UNDEFINED, |index| index as i32));
     };
-    completion::any(cx, manner, requests.items(count.count()?)?, tell, status)
+    completion::any(cx, mode, requests.items(count.count()?)?, tell, status)
 }
 
 pub fn MPI_Waitany(
@@ -109,7 +109,7 @@ pub fn MPI_Waitany(
     index: Out<Index>,
     status: StatusOut,
 ) -> Result<()> {
-    any(cx, Manner::Wait, count, array_of_requests, index, None, status)
+    any(cx, CompletionMode::Wait, count, array_of_requests, index, None, status)
 }
 
 pub fn MPI_Testany(
@@ -120,7 +120,7 @@ pub fn MPI_Testany(
     flag: Out<Flag>,
     status: StatusOut,
 ) -> Result<()> {
-    any(cx, Manner::Test, count, array_of_requests, index, Some(flag), status)
+    any(cx, CompletionMode::Test, count, array_of_requests, index, Some(flag), status)
 }
 
 pub fn MPI_Request_get_status_any(
@@ -131,12 +131,12 @@ pub fn MPI_Request_get_status_any(
     flag: Out<Flag>,
     status: StatusOut,
 ) -> Result<()> {
-    any(cx, Manner::Look, count, array_of_requests, index, Some(flag), status)
+    any(cx, CompletionMode::Look, count, array_of_requests, index, Some(flag), status)
 }
 
 fn some(
     cx: &mut Cx,
-    manner: Manner,
+    mode: CompletionMode,
     incount: Int,
     requests: List<MPI_Request>,
     outcount: Out<Int>,
@@ -145,7 +145,7 @@ fn some(
 ) -> Result<()> {
     let requests = requests.items(incount.count()?)?;
     let (indices, statuses) = (indices.items(requests.len)?, statuses.items(requests.len)?);
-    let (count, failures) = completion::some(cx, manner, requests, |number, index| {
+    let (count, failures) = completion::some(cx, mode, requests, |number, index| {
         indices.set(number, index as i32);
         statuses(number)
     })?;
@@ -161,7 +161,7 @@ pub fn MPI_Waitsome(
     array_of_indices: ListOut<Index>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    some(cx, Manner::Wait, incount, array_of_requests, outcount, array_of_indices, array_of_statuses)
+    some(cx, CompletionMode::Wait, incount, array_of_requests, outcount, array_of_indices, array_of_statuses)
 }
 
 pub fn MPI_Testsome(
@@ -172,7 +172,7 @@ pub fn MPI_Testsome(
     array_of_indices: ListOut<Index>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    some(cx, Manner::Test, incount, array_of_requests, outcount, array_of_indices, array_of_statuses)
+    some(cx, CompletionMode::Test, incount, array_of_requests, outcount, array_of_indices, array_of_statuses)
 }
 
 pub fn MPI_Request_get_status_some(
@@ -183,5 +183,5 @@ pub fn MPI_Request_get_status_some(
     array_of_indices: ListOut<Index>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    some(cx, Manner::Look, incount, array_of_requests, outcount, array_of_indices, array_of_statuses)
+    some(cx, CompletionMode::Look, incount, array_of_requests, outcount, array_of_indices, array_of_statuses)
 }

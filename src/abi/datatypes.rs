@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::prelude::*;
 use underway::chapters::datatypes;
-use underway::model::{Basic, Datatype, Distribution, Form as Shape, Order, Recipe, Slice, Spread, Unit};
+use underway::model::{Basic, Datatype, DistributedAxis, Distribution, Form as Shape, Order, Recipe, Slice, Unit};
 
 fn create(mpi: &Mpi, recipe: Recipe, Width(large): Width, out: Out<MPI_Datatype>) -> Result<()> {
     out.give(datatypes::handle_for(mpi, Datatype::with_counts(recipe, large)?)?)
@@ -242,12 +242,17 @@ pub fn MPI_Type_create_darray(
         let (_, distribution) =
             known.ok_or_else(|| given.invalid(Class::Arg, "one of the MPI_DISTRIBUTE constants"))?;
         let block = (block.value != MPI_DISTRIBUTE_DFLT_DARG).then(|| block.natural(Class::Arg)).transpose()?;
-        Ok(Spread { size: sizes[axis], distribution, block, processes: grid[axis] })
+        Ok(DistributedAxis { size: sizes[axis], distribution, block, processes: grid[axis] })
     };
-    let (processes, rank, spreads) =
+    let (processes, rank, allows_multi_endpoint) =
         (size.natural(Class::Arg)?, rank.natural(Class::Rank)?, (0..count).map(spread).collect::<Result<_>>()?);
-    let recipe =
-        Recipe::Darray { processes, rank, spreads, order: order_of(order)?, old: mpi.datatype(oldtype)?.into_owned() };
+    let recipe = Recipe::Darray {
+        processes,
+        rank,
+        allows_multi_endpoint,
+        order: order_of(order)?,
+        old: mpi.datatype(oldtype)?.into_owned(),
+    };
     create(mpi, recipe, width, newtype)
 }
 

@@ -133,18 +133,18 @@ impl Contents {
                 it.integers([number(order)]);
                 MPI_COMBINER_SUBARRAY
             }
-            Recipe::Darray { processes, rank, spreads, order, .. } => {
+            Recipe::Darray { processes, rank, allows_multi_endpoint, order, .. } => {
                 let named =
                     |distribution| DISTRIBUTIONS.iter().find(|known| known.1 == distribution).expect("listed").0.into();
-                it.integers([*processes, *rank, spreads.len()].map(|count| count as i64));
-                it.counts(spreads.iter().map(|spread| &spread.size));
-                it.integers(spreads.iter().map(|spread| named(spread.distribution)));
+                it.integers([*processes, *rank, allows_multi_endpoint.len()].map(|count| count as i64));
+                it.counts(allows_multi_endpoint.iter().map(|spread| &spread.size));
+                it.integers(allows_multi_endpoint.iter().map(|spread| named(spread.distribution)));
                 it.integers(
-                    spreads
+                    allows_multi_endpoint
                         .iter()
                         .map(|spread| spread.block.map_or(MPI_DISTRIBUTE_DFLT_DARG.into(), |block| block as i64)),
                 );
-                it.integers(spreads.iter().map(|spread| spread.processes as i64).chain([number(order)]));
+                it.integers(allows_multi_endpoint.iter().map(|spread| spread.processes as i64).chain([number(order)]));
                 MPI_COMBINER_DARRAY
             }
         };

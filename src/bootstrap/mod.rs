@@ -21,7 +21,7 @@ pub use ancestors::{name_and_parent, starter};
 use connect::Role;
 pub use launcher::{Identity, Launcher};
 use peers::MAX_PEERS;
-pub use peers::{Name, Peer, Peers, Stranger};
+pub use peers::{InterJobPeer, Name, Peer, Peers};
 pub use places::Places;
 
 use crate::config::Settings;

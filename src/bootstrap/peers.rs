@@ -22,7 +22,7 @@ pub struct Peer {
 
 /// A process of another job.
 #[derive(Clone)]
-pub struct Stranger {
+pub struct InterJobPeer {
     pub name: Name,
     pub rank: u32,
     /// As its own job numbers them.
@@ -34,8 +34,8 @@ pub struct Stranger {
 }
 
 #[derive(Default)]
-struct Strangers {
-    list: Vec<Stranger>,
+struct InterJobPeers {
+    list: Vec<InterJobPeer>,
     indices: FxHashMap<Name, u32>,
     jobs: FxHashMap<Name, u32>,
 }
@@ -46,54 +46,55 @@ pub struct Peers {
     first: Name,
     own: u32,
     nodes: Places,
-    strangers: RwLock<Strangers>,
+    inter_job_peers: RwLock<InterJobPeers>,
 }
 
 impl Peers {
     /// The table of rank `own` of a job, from the name of its rank 0 and the node of each rank.
     pub fn new(first: Name, own: u32, nodes: Places) -> Self {
-        Self { first, own, nodes, strangers: RwLock::default() }
+        Self { first, own, nodes, inter_job_peers: RwLock::default() }
     }
 
-    fn strangers(&self) -> RwLockReadGuard<'_, Strangers> {
-        self.strangers.read().unwrap_or_else(PoisonError::into_inner)
+    fn inter_job_peers(&self) -> RwLockReadGuard<'_, InterJobPeers> {
+        self.inter_job_peers.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `None` for a rank of the own job. Panics if no peer has this index.
-    pub fn stranger(&self, index: u32) -> Option<Stranger> {
-        (index as usize).checked_sub(self.nodes.size()).map(|at| self.strangers().list[at].clone())
+    pub fn inter_job_peer(&self, index: u32) -> Option<InterJobPeer> {
+        (index as usize).checked_sub(self.nodes.size()).map(|at| self.inter_job_peers().list[at].clone())
     }
 
     /// Adds a process, or brings its entry up to date. Returns its index.
-    pub fn meet(&self, stranger: Stranger) -> Result<u32> {
-        let Strangers { list, indices, jobs } = &mut *self.strangers.write().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&index) = indices.get(&stranger.name) {
-            if !stranger.address.is_empty() {
-                list[index as usize - self.nodes.size()] = stranger;
+    pub fn meet(&self, inter_job_peer: InterJobPeer) -> Result<u32> {
+        let InterJobPeers { list, indices, jobs } =
+            &mut *self.inter_job_peers.write().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&index) = indices.get(&inter_job_peer.name) {
+            if !inter_job_peer.address.is_empty() {
+                list[index as usize - self.nodes.size()] = inter_job_peer;
             }
             return Ok(index);
         }
         let (index, job) = ((self.nodes.size() + list.len()) as u32, jobs.len() as u32 + 1);
         ensure!(index < MAX_PEERS, Other, "a process can meet at most {MAX_PEERS} others");
-        jobs.entry(stranger.name.wrapping_sub(stranger.rank.into())).or_insert(job);
-        indices.insert(stranger.name, index);
-        list.push(stranger);
+        jobs.entry(inter_job_peer.name.wrapping_sub(inter_job_peer.rank.into())).or_insert(job);
+        indices.insert(inter_job_peer.name, index);
+        list.push(inter_job_peer);
         Ok(index)
     }
 
     pub fn count(&self) -> usize {
-        self.nodes.size() + self.strangers().list.len()
+        self.nodes.size() + self.inter_job_peers().list.len()
     }
 
     pub fn get(&self, index: u32) -> Peer {
-        self.stranger(index).map_or(Peer { job: 0, rank: index }, |Stranger { name, rank, .. }| Peer {
-            job: self.strangers().jobs[&name.wrapping_sub(rank.into())],
+        self.inter_job_peer(index).map_or(Peer { job: 0, rank: index }, |InterJobPeer { name, rank, .. }| Peer {
+            job: self.inter_job_peers().jobs[&name.wrapping_sub(rank.into())],
             rank,
         })
     }
 
     pub fn name(&self, index: u32) -> Name {
-        self.stranger(index).map_or(self.first + u64::from(index), |stranger| stranger.name)
+        self.inter_job_peer(index).map_or(self.first + u64::from(index), |inter_job_peer| inter_job_peer.name)
     }
 
     pub fn own_name(&self) -> Name {
@@ -106,13 +107,13 @@ impl Peers {
     }
 
     pub fn find(&self, name: Name) -> Option<u32> {
-        self.rank_of(name).or_else(|| self.strangers().indices.get(&name).copied())
+        self.rank_of(name).or_else(|| self.inter_job_peers().indices.get(&name).copied())
     }
 
     /// A number for a peer's node, on which all processes agree. Two jobs have no node in common.
     pub fn node(&self, index: u32) -> u64 {
-        let (first, node) = match self.stranger(index) {
-            Some(Stranger { name, rank, node, .. }) => (name.wrapping_sub(rank.into()), node),
+        let (first, node) = match self.inter_job_peer(index) {
+            Some(InterJobPeer { name, rank, node, .. }) => (name.wrapping_sub(rank.into()), node),
             None => (self.first, self.nodes.of(index)),
         };
         first.wrapping_add(node.into())
@@ -129,7 +130,7 @@ impl std::fmt::Display for Peer {
 }
 
 #[cfg(test)]
-impl Stranger {
+impl InterJobPeer {
     pub fn of(job: Name, rank: u32, node: u32) -> Self {
         Self { name: job + u64::from(rank), rank, node, is_on_host: true, address: Box::default() }
     }
@@ -143,7 +144,7 @@ mod tests {
     fn other_jobs_follow_the_own() {
         let peers = Peers::new(100, 1, Places::new(&[0, 0, 2]));
         let met = [(500, 1, 0), (20, 0, 0), (500, 0, 0), (500, 1, 0)];
-        assert_eq!(met.map(|(job, rank, node)| peers.meet(Stranger::of(job, rank, node)).unwrap()), [3, 4, 5, 3]);
+        assert_eq!(met.map(|(job, rank, node)| peers.meet(InterJobPeer::of(job, rank, node)).unwrap()), [3, 4, 5, 3]);
         assert_eq!([102, 103, 501].map(|name| peers.find(name)), [Some(2), None, Some(3)]);
         assert_eq!((peers.own_name(), peers.name(4)), (101, 20));
         assert_eq!([0, 1, 2, 3, 4, 5].map(|index| peers.node(index)), [100, 100, 102, 500, 20, 500]);

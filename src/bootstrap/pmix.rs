@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::launcher::{Identity, Launcher};
 use super::mapping;
 use crate::error::{Context, Result};
-use crate::os::foreign::{Library, as_guest, declarations, text_of};
+use crate::os::foreign::{Library, declarations, keeping_handlers, text_of};
 
 declarations! {
     constants {
@@ -152,7 +152,7 @@ impl Pmix {
         // SAFETY: zeros are a valid name, which the call fills in.
         let own = unsafe {
             let mut own = zeroed();
-            functions.check("PMIx_Init", as_guest(|| (functions.init)(&mut own, null(), 0))).map(|()| own)?
+            functions.check("PMIx_Init", keeping_handlers(|| (functions.init)(&mut own, null(), 0))).map(|()| own)?
         };
         // SAFETY: the name ends with a zero.
         let job = unsafe { CStr::from_ptr(own.nspace.as_ptr()) }.to_string_lossy().into();

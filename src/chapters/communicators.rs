@@ -84,7 +84,7 @@ pub fn adopt(cx: &mut Cx, parent: CommHandle, new: Option<Comm>, hints: Info) ->
     };
     cx.elsewhere(endpoint_for(cx, context, &members)?, |cx| {
         let mut comm = Comm::of(context, members);
-        comm.spreads = cx.instance.spreads();
+        comm.allows_multi_endpoint = cx.instance.allows_multi_endpoint();
         register(cx, parent, Rc::new(comm), hints)
     })
 }

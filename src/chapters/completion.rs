@@ -42,7 +42,7 @@ pub type Failures = Vec<(usize, Error)>;
 
 /// What a call does about requests that are pending, and with those that are done.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Manner {
+pub enum CompletionMode {
     Wait,
     Test,
     /// As a test, but no request is ended.
@@ -67,7 +67,7 @@ fn search_order(count: usize) -> impl Iterator<Item = usize> + Clone {
 /// The endpoint for a call on `requests`.
 #[inline(always)]
 pub fn endpoint_of(instance: &Instance, requests: impl RequestList) -> usize {
-    if !instance.is_spread() {
+    if !instance.is_multi_endpoint() {
         return 0;
     }
     let mut handles = search_order(requests.count()).map(|index| requests.request(index).handle());
@@ -207,12 +207,18 @@ fn try_conclude(cx: &mut Cx, requests: impl RequestList, index: usize, status: i
 
 /// Reports on a request that is not pending.
 #[inline(always)]
-fn conclude(cx: &mut Cx, manner: Manner, requests: impl RequestList, index: usize, status: impl Status) -> Result<()> {
-    if manner != Manner::Look && try_conclude(cx, requests, index, status) {
+fn conclude(
+    cx: &mut Cx,
+    mode: CompletionMode,
+    requests: impl RequestList,
+    index: usize,
+    status: impl Status,
+) -> Result<()> {
+    if mode != CompletionMode::Look && try_conclude(cx, requests, index, status) {
         return Ok(());
     }
-    let (after, outcome) = conclude_rare(cx, requests.request(index).handle(), manner == Manner::Look)?;
-    if manner != Manner::Look {
+    let (after, outcome) = conclude_rare(cx, requests.request(index).handle(), mode == CompletionMode::Look)?;
+    if mode != CompletionMode::Look {
         requests.replace(index, after);
     }
     status.report(outcome)
@@ -222,7 +228,7 @@ fn conclude(cx: &mut Cx, manner: Manner, requests: impl RequestList, index: usiz
 #[inline(always)]
 fn until<T>(
     cx: &mut Cx,
-    manner: Manner,
+    mode: CompletionMode,
     awaited: impl Fn(&mut Cx) -> Awaited,
     mut found: impl FnMut(&mut Cx) -> Result<Option<T>>,
 ) -> Result<Option<T>> {
@@ -235,8 +241,8 @@ fn until<T>(
         }
         has_ended
     };
-    match manner {
-        Manner::Wait => cx.wait(awaited, done),
+    match mode {
+        CompletionMode::Wait => cx.wait(awaited, done),
         _ => drop(cx.test(awaited, done)),
     }
     result
@@ -264,14 +270,14 @@ fn await_rare(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
         }
         return Ok(());
     }
-    until(cx, Manner::Wait, awaited, |cx| Ok((state(cx, request)? != State::Pending).then_some(()))).map(drop)
+    until(cx, CompletionMode::Wait, awaited, |cx| Ok((state(cx, request)? != State::Pending).then_some(()))).map(drop)
 }
 
 /// Waits for the one request of `list`.
 #[inline(always)]
 pub fn wait_one(cx: &mut Cx, list: impl RequestList, status: impl Status) -> Result<()> {
     await_one(cx, list.request(0))?;
-    conclude(cx, Manner::Wait, list, 0, status)
+    conclude(cx, CompletionMode::Wait, list, 0, status)
 }
 
 /// The short path of a test that finds a few ordinary requests pending, and nothing to do. False if nothing was done.
@@ -290,23 +296,23 @@ pub fn try_empty_test(cx: &mut Cx, list: impl RequestList) -> bool {
             any_active = true;
         }
     }
-    any_active && !cx.endpoint().p2p.has_chores() && cx.engine().try_empty_test()
+    any_active && !cx.endpoint().p2p.has_pending_work() && cx.engine().try_empty_test()
 }
 
 /// Tests the one request of `list`, and tells `flag` whether it is no longer pending.
 #[inline(always)]
 pub fn test_one(
     cx: &mut Cx,
-    manner: Manner,
+    mode: CompletionMode,
     list: impl RequestList,
     flag: impl FnOnce(bool),
     status: impl Status,
 ) -> Result<()> {
     let request = list.request(0);
     let is_over = |cx: &mut Cx| Ok((state(cx, request)? != State::Pending).then_some(()));
-    let done = until(cx, manner, |_| awaited(list), is_over)?.is_some();
+    let done = until(cx, mode, |_| awaited(list), is_over)?.is_some();
     flag(done);
-    if done { conclude(cx, manner, list, 0, status) } else { Ok(()) }
+    if done { conclude(cx, mode, list, 0, status) } else { Ok(()) }
 }
 
 /// Ends the requests from `first` on while that is simple. Returns the next index.
@@ -324,7 +330,7 @@ pub fn wait_all<S: Status>(cx: &mut Cx, list: impl RequestList, status: impl Fn(
     let (mut index, mut failures) = (conclude_plain(cx, list, 0, &status), Failures::new());
     while index < list.count() {
         await_one(cx, list.request(index))?;
-        if let Err(error) = conclude(cx, Manner::Wait, list, index, status(index)) {
+        if let Err(error) = conclude(cx, CompletionMode::Wait, list, index, status(index)) {
             failures.push((index, error));
         }
         index = conclude_plain(cx, list, index + 1, &status);
@@ -335,7 +341,7 @@ pub fn wait_all<S: Status>(cx: &mut Cx, list: impl RequestList, status: impl Fn(
 /// Ends all requests or none, and then gives `None`.
 pub fn test_all<S: Status>(
     cx: &mut Cx,
-    manner: Manner,
+    mode: CompletionMode,
     list: impl RequestList,
     status: impl Fn(usize) -> S,
 ) -> Result<Option<Failures>> {
@@ -345,7 +351,7 @@ pub fn test_all<S: Status>(
     let mut next = 0;
     let done = until(
         cx,
-        manner,
+        mode,
         |_| awaited(list),
         |cx| {
             while next < list.count() && state(cx, list.request(next))? != State::Pending {
@@ -354,7 +360,7 @@ pub fn test_all<S: Status>(
             Ok((next == list.count()).then_some(()))
         },
     )?;
-    let failure = |index| Some((index, conclude(cx, manner, list, index, status(index)).err()?));
+    let failure = |index| Some((index, conclude(cx, mode, list, index, status(index)).err()?));
     Ok(done.map(|()| (0..list.count()).filter_map(failure).collect()))
 }
 
@@ -396,14 +402,14 @@ fn poll_changes(cx: &mut Cx, others: EndpointSet) -> u32 {
 /// The first request in this `order` that is done, or the inner `None` if none is active.
 fn first_done(
     cx: &mut Cx,
-    manner: Manner,
+    mode: CompletionMode,
     list: impl RequestList,
     order: impl Iterator<Item = usize> + Clone,
 ) -> Result<Option<Option<usize>>> {
     let (mut others, mut searched_at) = (EndpointSet::default(), None);
     until(
         cx,
-        manner,
+        mode,
         |_| awaited(list),
         |cx| {
             if searched_at == Some(poll_changes(cx, others)) {
@@ -413,7 +419,7 @@ fn first_done(
                 cx.drain(list.count());
             }
             searched_at = Some(poll_changes(cx, others));
-            let (mut any_active, is_long_test) = (false, list.count() > LONG && manner != Manner::Wait);
+            let (mut any_active, is_long_test) = (false, list.count() > LONG && mode != CompletionMode::Wait);
             if is_long_test && is_unchanged(cx, list) {
                 return Ok(None);
             }
@@ -424,7 +430,7 @@ fn first_done(
                     State::Inactive => continue,
                     State::Pending => any_active = true,
                 }
-                if cx.instance.is_spread()
+                if cx.instance.is_multi_endpoint()
                     && let Some(other) = foreign(cx, request.handle())
                     && others.insert(other)
                 {
@@ -442,19 +448,19 @@ fn first_done(
 /// Tells `found` what `first_done` gives, and then reports on that request.
 pub fn any(
     cx: &mut Cx,
-    manner: Manner,
+    mode: CompletionMode,
     list: impl RequestList,
     found: impl FnOnce(Option<Option<usize>>),
     status: impl Status,
 ) -> Result<()> {
-    let first = first_done(cx, manner, list, search_order(list.count()))?;
+    let first = first_done(cx, mode, list, search_order(list.count()))?;
     found(first);
     match first {
         Some(Some(index)) => {
             if list.count() > LONG {
                 LAST_DONE.set(index);
             }
-            conclude(cx, manner, list, index, status)
+            conclude(cx, mode, list, index, status)
         }
         Some(None) => status.report(None),
         None => Ok(()),
@@ -465,21 +471,21 @@ pub fn any(
 /// Returns how many there were, or `None` if none is active.
 pub fn some<S: Status>(
     cx: &mut Cx,
-    manner: Manner,
+    mode: CompletionMode,
     list: impl RequestList,
     status: impl Fn(usize, usize) -> S,
 ) -> Result<(Option<usize>, Failures)> {
     // The call is meant to report all that it can, so what has arrived is handled first.
     cx.drain(list.count().max(4 * LONG));
     let (mut count, mut failures) = (0, Failures::new());
-    let first = match first_done(cx, manner, list, 0..list.count())? {
+    let first = match first_done(cx, mode, list, 0..list.count())? {
         Some(Some(first)) => first,
         Some(None) => return Ok((None, failures)),
         None => list.count(),
     };
     for index in first..list.count() {
         if state(cx, list.request(index))? == State::Done {
-            failures.extend(conclude(cx, manner, list, index, status(count, index)).err().map(|error| (count, error)));
+            failures.extend(conclude(cx, mode, list, index, status(count, index)).err().map(|error| (count, error)));
             count += 1;
         }
     }

@@ -130,7 +130,7 @@ impl OpenFile {
             return None;
         }
         if self.workers.get().is_none() {
-            let lease = Lease::new(Purpose::File, cx.setup().helper_cpus)?;
+            let lease = Lease::new(Purpose::File, cx.setup().progress_cpus)?;
             self.workers.get_or_init(|| lease);
         }
         self.workers.get()
@@ -150,7 +150,7 @@ fn enqueue(
     let workers = opened.workers(cx);
     let mut ordering = None;
     if matches!(start, Start::Ordered) && workers.is_some() {
-        ordering = Lease::new(Purpose::BlockingJob, cx.setup().helper_cpus);
+        ordering = Lease::new(Purpose::BlockingJob, cx.setup().progress_cpus);
     }
     if workers.is_none() {
         cx.wait(|_| Awaited::Other, |_| opened.queue.borrow().is_empty());

@@ -12,7 +12,7 @@ use crate::dynamic::Card;
 use crate::error::Result;
 use crate::model::{Comm, Group};
 use crate::os::{self, Region, Scratch};
-use crate::runtime::{self, Cx, strangers};
+use crate::runtime::{self, Cx, inter_job_peers};
 
 /// The words for a network address: its length in bytes, and the bytes.
 const ADDRESS: usize = 128;
@@ -48,20 +48,21 @@ impl<F: FnMut(&mut Cx, &[u64]) -> Result<Vec<u64>>> Talk<'_, F> {
     }
 
     /// Makes the other group's `count` processes reachable.
-    fn go_abroad(&mut self, cx: &mut Cx, count: usize) -> Result<()> {
-        let own = strangers::card(cx);
+    fn open_inter_job_network(&mut self, cx: &mut Cx, count: usize) -> Result<()> {
+        let own = inter_job_peers::card(cx);
         let cards = self.pool(cx, Ok(own.to_words()), count)?;
         let [ours, theirs] = cards.map(|all| all.into_iter().map(Card::from_words).collect::<Vec<_>>());
-        let is_far = |card: &Card| theirs.iter().any(|other| card.needs_network_to(other));
+        let is_inter_node = |card: &Card| theirs.iter().any(|other| card.needs_network_to(other));
         let mut addresses = vec![[0; ADDRESS]; count];
-        if ours.iter().any(is_far) {
-            let address = if is_far(&own) { cx.elsewhere(0, strangers::open_network) } else { Ok(Vec::new()) };
+        if ours.iter().any(is_inter_node) {
+            let address =
+                if is_inter_node(&own) { cx.elsewhere(0, inter_job_peers::open_network) } else { Ok(Vec::new()) };
             [_, addresses] = self.pool(cx, address.and_then(|bytes| address_to_words(&bytes)), count)?;
         }
         let admitted = cx.elsewhere(0, |cx| {
             runtime::look_for_departures(cx);
             let mut foreign = theirs.iter().zip(&addresses).filter(|(card, _)| card.job() != own.job());
-            foreign.try_for_each(|(card, address)| strangers::admit(cx, &own, card, address_from_words(address)?))
+            foreign.try_for_each(|(card, address)| inter_job_peers::admit(cx, &own, card, address_from_words(address)?))
         });
         let admitted = agree(cx, self.local, admitted, "reach a process of the other group");
         self.tell(cx, admitted.map(|()| Vec::new())).map(drop)
@@ -99,14 +100,14 @@ pub fn meet(
         Ok(theirs)
     };
     let theirs = Talk { local, leader, swap: choose }.tell(cx, Ok([&offers[..], &ours].concat()))?;
-    let &[at_home, abroad, _, ..] = &theirs[..] else { bail!(Other, "the other group has no members") };
+    let &[at_home, inter_job, _, ..] = &theirs[..] else { bail!(Other, "the other group has no members") };
     let theirs = &theirs[2..];
     let is_one_job = ours.iter().chain(theirs).all(|&name| peers.rank_of(name).is_some());
     if !is_one_job {
-        Talk { local, leader, swap }.go_abroad(cx, theirs.len())?;
+        Talk { local, leader, swap }.open_inter_job_network(cx, theirs.len())?;
     }
     let remote: Option<Group> = theirs.iter().map(|&name| peers.find(name)).collect();
     let remote = remote.ok_or_else(|| error!(Other, "the other group has sent a malformed introduction"))?;
     ensure!(remote.intersection(local.group()).is_empty(), Comm, "the local and the remote group overlap");
-    Ok(create::between(cx, if is_one_job { at_home } else { abroad }, local.group().clone(), local.rank(), remote))
+    Ok(create::between(cx, if is_one_job { at_home } else { inter_job }, local.group().clone(), local.rank(), remote))
 }

@@ -24,7 +24,11 @@ pub trait Routed: Copy {
     /// The endpoint for a call on it. One that is not valid is refused there.
     #[inline(always)]
     fn endpoint_in(self, instance: &Instance) -> usize {
-        if instance.is_spread() { self.find_endpoint(instance).unwrap_or_else(|| instance.own_endpoint()) } else { 0 }
+        if instance.is_multi_endpoint() {
+            self.find_endpoint(instance).unwrap_or_else(|| instance.own_endpoint())
+        } else {
+            0
+        }
     }
 }
 

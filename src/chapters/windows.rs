@@ -185,7 +185,7 @@ thread_local! {
 /// Whether a thread's lock may have to wait for its last one at another endpoint.
 #[inline(always)]
 pub fn must_order_locks(cx: &Cx) -> bool {
-    cx.instance.is_spread() && cx.instance.defers_locks.load(Relaxed)
+    cx.instance.is_multi_endpoint() && cx.instance.defers_locks.load(Relaxed)
 }
 
 /// Runs `lock` after the thread's last lock has been granted, so that a program which orders its locks cannot deadlock.

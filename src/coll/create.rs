@@ -26,7 +26,7 @@ pub fn mint(comm: &Comm) -> u64 {
         return Comm::drawn_context(os::random() as u64);
     }
     Comm::context_of(comm.group().peer(comm.rank()), MINTED.fetch_add(1, Relaxed) + 1)
-        | if comm.spreads { Comm::SPREAD } else { 0 }
+        | if comm.allows_multi_endpoint { Comm::MULTI_ENDPOINT } else { 0 }
 }
 
 /// A new context that all members of `comm` know.

@@ -105,7 +105,7 @@ settings! {
     /// A sleeping helper thread moves operations on while the application is outside MPI. `0` starts no thread.
     async_progress: bool = "1", "ASYNC_PROGRESS";
     /// The CPU of each local rank's helper. Unset, a helper may run on any CPU that a rank of its node may.
-    helper_affinity: CpuChoice = "", "PROGRESS_THREAD_AFFINITY";
+    progress_affinity: CpuChoice = "", "PROGRESS_THREAD_AFFINITY";
     /// Idle waits yield and then sleep, and tight loops of tests yield. `0` spins.
     throttle: bool = "1", "CH4_PROGRESS_THROTTLE";
     /// The empty polls before the first yield. Unless this is set, it is 0 when ranks outnumber CPUs.

@@ -11,18 +11,25 @@ pub struct Card {
     /// See [`crate::os::host_identity`].
     pub host: u64,
     /// Two processes share memory if they have the same.
-    pub realm: Option<u64>,
+    pub ptrace_domain: Option<u64>,
     pub memory: Locator,
 }
 
 impl Card {
     pub fn to_words(self) -> [u64; 10] {
         let [a, b, c, d, e] = self.memory;
-        [self.name, self.rank.into(), self.node.into(), self.host, self.realm.unwrap_or(0), a, b, c, d, e]
+        [self.name, self.rank.into(), self.node.into(), self.host, self.ptrace_domain.unwrap_or(0), a, b, c, d, e]
     }
 
-    pub fn from_words([name, rank, node, host, realm, memory @ ..]: [u64; 10]) -> Self {
-        Self { name, rank: rank as u32, node: node as u32, host, realm: (realm != 0).then_some(realm), memory }
+    pub fn from_words([name, rank, node, host, ptrace_domain, memory @ ..]: [u64; 10]) -> Self {
+        Self {
+            name,
+            rank: rank as u32,
+            node: node as u32,
+            host,
+            ptrace_domain: (ptrace_domain != 0).then_some(ptrace_domain),
+            memory,
+        }
     }
 
     pub fn job(&self) -> Name {
@@ -30,6 +37,6 @@ impl Card {
     }
 
     pub fn needs_network_to(&self, other: &Self) -> bool {
-        self.job() != other.job() && (self.realm.is_none() || self.realm != other.realm)
+        self.job() != other.job() && (self.ptrace_domain.is_none() || self.ptrace_domain != other.ptrace_domain)
     }
 }

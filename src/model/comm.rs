@@ -40,7 +40,7 @@ pub struct Comm {
     context: Cell<u64>,
     members: Members,
     /// Whether this rank wants the communicators that it makes from this one to have endpoints of their own.
-    pub spreads: bool,
+    pub allows_multi_endpoint: bool,
     inter: Option<Box<Inter>>,
     /// How many collectives of each series have been started.
     collectives: [Cell<u32>; 4],
@@ -117,7 +117,7 @@ impl Deref for Comm {
 
 impl Comm {
     /// The bit of a context whose communicator should have an endpoint of its own.
-    pub const SPREAD: u64 = 1 << 63;
+    pub const MULTI_ENDPOINT: u64 = 1 << 63;
     /// The bit of a context that is random, since its communicator descends from one that spans jobs.
     const DRAWN: u64 = 1 << 62;
     pub const WORLD_CONTEXT: u64 = 0;
@@ -140,13 +140,13 @@ impl Comm {
 
     /// Which of so many endpoints the communicator with this context should have. One leader's take turns.
     pub fn turn_of(context: u64, endpoints: usize) -> Option<usize> {
-        let (serial, leader) = ((context & !Self::SPREAD) >> 28, context >> 4 & 0xff_ffff);
-        (context & Self::SPREAD != 0).then(|| (serial + leader) as usize % endpoints)
+        let (serial, leader) = ((context & !Self::MULTI_ENDPOINT) >> 28, context >> 4 & 0xff_ffff);
+        (context & Self::MULTI_ENDPOINT != 0).then(|| (serial + leader) as usize % endpoints)
     }
 
     pub fn of(context: u64, members: Members) -> Self {
         let (inter, collectives, cache) = (members.is_inter.then(Box::default), Default::default(), OnceCell::new());
-        Self { context: Cell::new(context), members, spreads: false, inter, collectives, cache }
+        Self { context: Cell::new(context), members, allows_multi_endpoint: false, inter, collectives, cache }
     }
 
     pub fn new(context: u64, group: Arc<Group>, rank: usize) -> Self {
@@ -165,7 +165,7 @@ impl Comm {
 
     /// The same groups and topology in another context.
     pub fn duplicate(&self, context: u64) -> Self {
-        Self { spreads: self.spreads, ..Self::of(context, self.members.clone()) }
+        Self { allows_multi_endpoint: self.allows_multi_endpoint, ..Self::of(context, self.members.clone()) }
     }
 
     /// A multiple of 4. The user's messages travel in it, and the library's own in the next three.

@@ -13,7 +13,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use rustix::thread::futex;
 
-use super::bell::Bell;
+use super::wake_socket::WakeSocket;
 
 /// A set of bits. A sleeper wakes for the notifications whose channels overlap its own.
 pub type Channels = u32;
@@ -68,8 +68,8 @@ pub enum Wakeup {
 
 impl EventCount {
     /// Names the wake-up descriptor that the owning process passes to [`Self::commit`].
-    pub fn attach(&self, bell: &Bell) {
-        self.address.store(bell.address, Relaxed);
+    pub fn attach(&self, wake_socket: &WakeSocket) {
+        self.address.store(wake_socket.address, Relaxed);
     }
 
     pub fn is_attached(&self) -> bool {
@@ -85,7 +85,7 @@ impl EventCount {
         &self,
         key: SleepKey,
         channels: Channels,
-        bell: &Bell,
+        wake_socket: &WakeSocket,
         sources: &mut [Source],
         limit: Duration,
     ) -> Wakeup {
@@ -105,11 +105,11 @@ impl EventCount {
         let is_notified = self.count.load(SeqCst) != key.0;
         let limit = if is_notified { Duration::ZERO } else { limit };
         let mut polled: Vec<_> = sources.iter().map(|it| PollFd::from_borrowed_fd(it.descriptor, it.events)).collect();
-        polled.push(PollFd::from_borrowed_fd(bell.as_fd(), PollFlags::IN));
+        polled.push(PollFd::from_borrowed_fd(wake_socket.as_fd(), PollFlags::IN));
         let result = poll(&mut polled, limit.try_into().ok().as_ref());
         self.descriptor_channels.store(0, Relaxed);
-        if polled.pop().is_some_and(|bell| !bell.revents().is_empty()) {
-            bell.silence();
+        if polled.pop().is_some_and(|wake_socket| !wake_socket.revents().is_empty()) {
+            wake_socket.silence();
         }
         for (source, polled) in sources.iter_mut().zip(polled) {
             source.is_ready = !polled.revents().is_empty();
@@ -137,7 +137,7 @@ impl EventCount {
 
     /// Wakes the sleepers on `channels`. `via` is any wake-up descriptor of the calling process.
     #[cold]
-    pub fn notify(&self, channels: Channels, via: &Bell) {
+    pub fn notify(&self, channels: Channels, via: &WakeSocket) {
         self.count.fetch_add(1, SeqCst);
         #[cfg(all(test, not(loom)))]
         if let Some(kernel) = super::simulated::kernel() {
@@ -166,16 +166,17 @@ mod tests {
 
     #[test]
     fn a_notification_ends_a_sleep_whenever_it_comes_after_prepare() {
-        let (count, bell, (quiet, _other)) = (EventCount::default(), Bell::new().unwrap(), UnixStream::pair().unwrap());
-        count.attach(&bell);
+        let (count, wake_socket, (quiet, _other)) =
+            (EventCount::default(), WakeSocket::new().unwrap(), UnixStream::pair().unwrap());
+        count.attach(&wake_socket);
         for has_source in [false, true] {
             let sleep = |key, limit| {
                 let mut sources = Vec::from_iter(has_source.then(|| Source::readable(quiet.as_fd())));
-                count.commit(key, 0b10, &bell, &mut sources, limit)
+                count.commit(key, 0b10, &wake_socket, &mut sources, limit)
             };
             assert_eq!(sleep(count.prepare(), SHORT), Wakeup::TimedOut);
             let key = count.prepare();
-            count.notify(0b10, &bell);
+            count.notify(0b10, &wake_socket);
             assert_eq!(sleep(key, LONG), Wakeup::Woken);
             std::thread::scope(|scope| {
                 let key = count.prepare();
@@ -183,7 +184,7 @@ mod tests {
                 while count.futex_sleepers.load(SeqCst) + count.descriptor_channels.load(SeqCst) == 0 {
                     std::thread::yield_now();
                 }
-                count.notify(0b110, &bell);
+                count.notify(0b110, &wake_socket);
                 assert_eq!(sleeper.join().unwrap(), Wakeup::Woken);
             });
         }
@@ -191,11 +192,11 @@ mod tests {
 
     #[test]
     fn a_source_ends_a_sleep_and_one_thread_has_the_descriptor() {
-        let (count, bell, (ours, mut theirs)) =
-            (EventCount::default(), Bell::new().unwrap(), UnixStream::pair().unwrap());
+        let (count, wake_socket, (ours, mut theirs)) =
+            (EventCount::default(), WakeSocket::new().unwrap(), UnixStream::pair().unwrap());
         let sleep = |source| {
             let mut sources = [source];
-            (count.commit(count.prepare(), 1, &bell, &mut sources, LONG), sources[0].is_ready())
+            (count.commit(count.prepare(), 1, &wake_socket, &mut sources, LONG), sources[0].is_ready())
         };
         assert_eq!(sleep(Source::readable_or_writable(ours.as_fd())), (Wakeup::Woken, true));
         std::thread::scope(|scope| {

@@ -50,7 +50,7 @@ impl Library {
     /// The library's constructors do no harm.
     pub unsafe fn load(name: &str) -> Result<Self, String> {
         // SAFETY: the caller's promise.
-        let library = as_guest(|| unsafe { libloading::Library::new(name) }).map_err(describe)?;
+        let library = keeping_handlers(|| unsafe { libloading::Library::new(name) }).map_err(describe)?;
         Ok(Self(super::tools::keep(library)))
     }
 
@@ -82,7 +82,7 @@ pub unsafe fn text_of(text: *const c_char) -> String {
 
 /// Runs another library's set-up. Its threads get none of the program's signals, and the handlers that it installs and
 /// the CPU that it binds to are taken back. The PSM libraries do both.
-pub fn as_guest<R>(work: impl FnOnce() -> R) -> R {
+pub fn keeping_handlers<R>(work: impl FnOnce() -> R) -> R {
     let read = |signal| {
         // SAFETY: zeros are a valid action, which the call fills in.
         unsafe {
@@ -126,7 +126,7 @@ pub mod tests {
     fn a_guest_leaves_the_handlers_as_they_were() {
         // SAFETY: nothing else in the tests uses this signal.
         let set = |handler| unsafe { libc::signal(libc::SIGXCPU, handler) };
-        assert_eq!(as_guest(|| set(libc::SIG_IGN)), libc::SIG_DFL);
+        assert_eq!(keeping_handlers(|| set(libc::SIG_IGN)), libc::SIG_DFL);
         assert_eq!(set(libc::SIG_DFL), libc::SIG_DFL);
     }
 

@@ -4,7 +4,6 @@ mod arrivals;
 mod atomic_ref;
 #[cfg(target_arch = "x86_64")]
 mod avx;
-mod bell;
 mod bulk;
 mod copy;
 mod cpus;
@@ -35,10 +34,10 @@ pub mod sync;
 mod thread;
 mod tools;
 mod topology;
+mod wake_socket;
 
 pub use arrivals::{Arrivals, Mark, load_count};
 pub use atomic_ref::AtomicRef;
-pub use bell::{Bell, Timer};
 pub use bulk::copy_around_caches;
 pub use copy::copy;
 pub use cpus::{CpuMask, cpu_count, cpu_quota, last_cache_size, numa_node};
@@ -73,3 +72,4 @@ pub use thread::{
 pub use thread::{set_virtual_time, virtual_time};
 pub use tools::{is_under_memcheck, keep, lasting_pages};
 pub use topology::{Level, Sysfs};
+pub use wake_socket::{Timer, WakeSocket};

@@ -57,7 +57,7 @@ pub struct Account {
     /// Whether a wait has become long since credit last came, so that sends without any are copied at once.
     pub spills: bool,
     /// Whether the peer is of another job.
-    pub is_stranger: bool,
+    pub is_inter_job: bool,
 }
 
 impl Account {
@@ -91,7 +91,7 @@ impl Limits {
 
     /// Processes of different jobs give each other what a busy peer needs, whatever their own jobs' ranks get.
     pub(super) fn welcome(&self, account: &mut Account) {
-        if !std::mem::replace(&mut account.is_stranger, true) {
+        if !std::mem::replace(&mut account.is_inter_job, true) {
             account.spent += self.credit - BUSY_CREDIT as i32;
             account.widen(BUSY_CREDIT as i32 - self.credit);
         }
@@ -108,8 +108,8 @@ impl Limits {
 
     /// Whether a message would be eager, given credit.
     #[inline(always)]
-    pub fn is_short(&self, len: usize, is_near: bool) -> bool {
-        len < self.rendezvous[usize::from(!is_near)] as usize
+    pub fn is_short(&self, len: usize, is_intra_node: bool) -> bool {
+        len < self.rendezvous[usize::from(!is_intra_node)] as usize
     }
 
     /// What `account` will have spent after a short message, if its credit allows that.

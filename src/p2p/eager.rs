@@ -31,13 +31,13 @@ impl P2p {
     #[inline(always)]
     fn try_send_packet(&mut self, Address { to, envelope }: Address, buffer: &Buffer, mode: Mode) -> bool {
         let (account, len) = (self.accounts.entry(to), buffer.len());
-        let is_small = len <= MIN_PAYLOAD && self.limits.is_short(len, self.engine.links.is_near(to));
+        let is_small = len <= MIN_PAYLOAD && self.limits.is_short(len, self.engine.links.is_intra_node(to));
         let Some(spent) = is_small.then(|| self.limits.charge(account, len)).flatten() else { return false };
         let header = Header::from(Eager::new(envelope, len)).with_flags(mode.flags());
         let sent = self.engine.try_send(to, header, Payload::whole(buffer));
         if sent {
             account.spent = spent;
-            self.engine.tally.messages += 1;
+            self.engine.stats.messages += 1;
             self.note_sent(Address { to, envelope }, len);
             self.engine.ask(to, self.limits.need(buffer, mode));
         }
@@ -54,7 +54,7 @@ impl P2p {
         let spent = self.limits.charge(account, len)?;
         self.engine.links.try_send_inline(to, Eager::new(envelope, len).into(), bytes)?;
         account.spent = spent;
-        self.engine.tally.messages += 1;
+        self.engine.stats.messages += 1;
         Some(())
     }
 
@@ -68,7 +68,7 @@ impl P2p {
     ) -> bool {
         let (account, len) = (self.accounts.entry(address.to), buffer.len());
         let Some(spent) = self.limits.charge(account, len) else {
-            self.engine.tally.out_of_credit += 1;
+            self.engine.stats.out_of_credit += 1;
             return false;
         };
         account.spent = spent;
@@ -150,8 +150,8 @@ impl P2p {
     /// Counts `messages` of `len` bytes in all as received, and returns credit once that is worth a packet.
     #[inline(always)]
     pub(super) fn settle(&mut self, from: Rank, messages: usize, len: usize) {
-        self.engine.tally.messages += messages as u64;
-        self.engine.tally.bytes[usize::from(self.engine.by_helper)] += len as u64;
+        self.engine.stats.messages += messages as u64;
+        self.engine.stats.bytes[usize::from(self.engine.by_progress_thread)] += len as u64;
         let account = self.accounts.entry(from);
         account.owed += len as i32 + messages as i32 * OVERHEAD;
         if account.owed >= self.limits.credit / 4 {
@@ -182,8 +182,8 @@ impl P2p {
     }
 
     /// Prepares for messages to and from a process of another job.
-    pub fn welcome(&mut self, stranger: Rank) {
-        self.limits.welcome(self.accounts.entry(stranger));
+    pub fn welcome(&mut self, inter_job_peer: Rank) {
+        self.limits.welcome(self.accounts.entry(inter_job_peer));
     }
 
     pub(super) fn on_credit(&mut self, packet: Packet) {

@@ -56,7 +56,12 @@ impl P2p {
     #[inline(always)]
     pub(super) fn note_delivered(&self, from: Rank, len: usize) {
         if self.engine.is_traced() {
-            trace::moved(Moved { peer: from, len, by_helper: self.engine.by_helper, ..Moved::default() });
+            trace::moved(Moved {
+                peer: from,
+                len,
+                by_progress_thread: self.engine.by_progress_thread,
+                ..Moved::default()
+            });
         }
     }
 }

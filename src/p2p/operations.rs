@@ -32,9 +32,10 @@ impl P2p {
     #[inline(never)]
     #[unsafe(link_section = ".hot")]
     pub fn send_later(&mut self, address: Address, buffer: &Buffer<'static>, mode: Mode, request: RequestId) {
-        self.engine.tally.messages += 1;
+        self.engine.stats.messages += 1;
         self.note_sent(address, buffer.len());
-        let is_short = !mode.synchronous && self.limits.is_short(buffer.len(), self.engine.links.is_near(address.to));
+        let is_short =
+            !mode.synchronous && self.limits.is_short(buffer.len(), self.engine.links.is_intra_node(address.to));
         let spills = self.accounts.get(address.to).spills;
         if !(is_short && self.stream_eagerly(address, buffer, mode, request)) {
             let starved = is_short && address.envelope.is_users();
@@ -101,7 +102,7 @@ impl P2p {
     /// The short path of a probe that finds nothing. False if nothing was done.
     #[inline(always)]
     pub fn try_empty_probe(&mut self) -> bool {
-        self.unexpected.is_empty() && !self.has_chores() && self.engine.try_empty_test()
+        self.unexpected.is_empty() && !self.has_pending_work() && self.engine.try_empty_test()
     }
 
     /// Takes a message out of matching, for [`Self::receive_message`].
@@ -152,7 +153,7 @@ impl P2p {
                 self.pool.give(bytes);
             }
             Body::Rts(remote) => {
-                let late = &mut self.engine.tally.late;
+                let late = &mut self.engine.stats.late;
                 *late = (late.0 + 1, late.1 + len as u64);
                 self.accept(from, envelope, len, remote, receive);
             }
@@ -213,7 +214,7 @@ impl P2p {
 
     /// Whether there is work that no packet will prompt.
     #[inline(always)]
-    pub fn has_chores(&self) -> bool {
+    pub fn has_pending_work(&self) -> bool {
         self.engine.has_backlog()
             | self.transfers.is_active()
             | !self.engine.requests.resumable.is_empty()
@@ -222,11 +223,11 @@ impl P2p {
 
     /// Gives that work a turn, and tells whether any moved.
     #[inline(never)]
-    pub fn do_chores(&mut self) -> bool {
+    pub fn do_pending_work(&mut self) -> bool {
         self.engine.drain_backlog() | self.move_transfers() | self.resume_tasks()
     }
 
-    pub fn chores(&self) -> Need {
+    pub fn pending_need(&self) -> Need {
         self.awaits_device.set(self.awaits_device.get() && !self.posted.is_empty());
         let is_idle = self.engine.requests.resumable.is_empty() && !self.awaits_device.get();
         let tasks = if is_idle { Need::None } else { Need::Answer };

@@ -47,7 +47,7 @@ impl P2p {
         // The receiver must not read memory that a copy may yet stand in for.
         let readable = outgoing.buffer.region().filter(|_| !starved);
         outgoing.key = readable.and_then(|region| self.engine.links.register(region, Rights::Read(to)));
-        let can_share = outgoing.buffer.is_on_device() && !starved && self.engine.links.is_near(to);
+        let can_share = outgoing.buffer.is_on_device() && !starved && self.engine.links.is_intra_node(to);
         let ticket = can_share.then(|| Key::new(&outgoing.buffer.ticket(to == self.rank)?)).flatten();
         let mut payload = keyed(len, outgoing.key.as_ref().or(ticket.as_ref()));
         let blocking = mode.blocking && outgoing.copy.is_none();
@@ -83,7 +83,7 @@ impl P2p {
         let remote = RemoteSend { rts: header.into(), key, arrived: self.engine.stamp() };
         let envelope = remote.rts.envelope();
         self.note_arrived(from, envelope);
-        if !remote.rts.synchronous && self.limits.is_short(len, self.engine.links.is_near(from)) {
+        if !remote.rts.synchronous && self.limits.is_short(len, self.engine.links.is_intra_node(from)) {
             self.grant_credit(from, len);
         }
 
@@ -114,8 +114,11 @@ impl P2p {
         };
         let (transfers, engine) = (&mut self.transfers, &mut self.engine);
         let for_sender = incoming.is_for_sender(engine, self.rank);
-        let both_wait =
-            for_sender && incoming.can_read() && engine.has_waiters() && !engine.by_helper && end >= WORTH_HALVING;
+        let both_wait = for_sender
+            && incoming.can_read()
+            && engine.has_waiters()
+            && !engine.by_progress_thread
+            && end >= WORTH_HALVING;
         let way = both_wait.then(|| transfers.ways.begin(end, os::now()));
         let number = transfers.receives.insert(Incoming { way, ..incoming });
         let incoming = &mut transfers.receives[number];
@@ -189,7 +192,7 @@ impl P2p {
         };
         let incoming = self.transfers.receives.get_mut(number).filter(fits);
         incoming.ok_or_else(|| error!(Intern, "bytes that no CTS has asked for"))?.store(at, payload);
-        self.transfers.receives[number].is_exposed |= !self.engine.by_helper && !payload.is_empty();
+        self.transfers.receives[number].is_exposed |= !self.engine.by_progress_thread && !payload.is_empty();
         if last {
             self.transfers.receives[number].pushes -= 1;
             self.transfers.try_end_receive(number, &mut self.engine);
@@ -224,7 +227,7 @@ impl P2p {
             let turn = push.push(outgoing, engine);
             if turn == Turn::Done {
                 if engine.is_traced() {
-                    crate::trace::pushed(outgoing.address.to, push.end, push.asked, engine.by_helper);
+                    crate::trace::pushed(outgoing.address.to, push.end, push.asked, engine.by_progress_thread);
                 }
                 outgoing.pushes -= 1;
                 transfers.try_end_send(push.outgoing as usize, engine);
@@ -238,12 +241,13 @@ impl P2p {
         let mut pulling = std::mem::take(&mut transfers.pulling);
         let pulled = pulling.serve(|_, &mut number| {
             let incoming = &mut transfers.receives[number as usize];
-            let keeps_half = incoming.is_halved() && incoming.can_read() && engine.has_waiters() && !engine.by_helper;
+            let keeps_half =
+                incoming.is_halved() && incoming.can_read() && engine.has_waiters() && !engine.by_progress_thread;
             if incoming.read.is_none() && !keeps_half && incoming.is_for_sender(engine, self.rank) {
                 incoming.clear_rest(number, engine);
                 return Turn::Done;
             }
-            incoming.is_exposed |= !engine.by_helper;
+            incoming.is_exposed |= !engine.by_progress_thread;
             let turn = incoming.pull(engine, self.rank);
             if turn == Turn::Done {
                 incoming.send_fin(engine);

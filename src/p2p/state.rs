@@ -97,6 +97,6 @@ impl P2p {
     pub fn observe(&mut self, observer: Option<Observer>) {
         let observer = observer.or_else(|| crate::trace::is_on().then(|| std::sync::Arc::new(drop) as Observer));
         self.engine.takes_second_paths = observer.is_none();
-        self.engine.watch = observer.map(|observer| Box::new(Watch { observer, near_bytes: [0; 2] }));
+        self.engine.watch = observer.map(|observer| Box::new(Watch { observer, intra_node_bytes: [0; 2] }));
     }
 }

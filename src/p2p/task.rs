@@ -22,7 +22,7 @@ impl P2p {
         let (mut task, request, mode) =
             (running.task.take().expect("not running"), running.request, running.float_mode);
         running.step = None;
-        match if self.engine.by_helper { mode.run(|| task.advance(self)) } else { task.advance(self) } {
+        match if self.engine.by_progress_thread { mode.run(|| task.advance(self)) } else { task.advance(self) } {
             Step::Wait(awaited) => {
                 self.tasks.running[number as usize].step = Some(awaited);
                 self.engine.requests.resume_after(awaited, number);

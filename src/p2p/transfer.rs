@@ -161,7 +161,7 @@ impl Transfers {
             return;
         }
         let incoming = self.end_receive(number, engine);
-        engine.tally.bytes[usize::from(engine.by_helper)] += incoming.end as u64;
+        engine.stats.bytes[usize::from(engine.by_progress_thread)] += incoming.end as u64;
         engine.note_received(incoming.from, incoming.end, incoming.receive.request);
         if engine.is_traced() {
             incoming.trace(engine);
@@ -289,11 +289,13 @@ impl Incoming {
         crate::trace::moved(crate::trace::Moved {
             peer: self.from,
             len: self.end,
-            by_helper: !self.is_exposed,
+            by_progress_thread: !self.is_exposed,
             since: Some(self.matched),
             unclaimed: if self.envelope.is_users() { self.matched - *arrived } else { Duration::ZERO },
             holds_sender: rts.blocking,
-            is_copied_twice: engine.links.is_near(self.from) && !rts.on_device && !(key.is_some() && self.can_read()),
+            is_copied_twice: engine.links.is_intra_node(self.from)
+                && !rts.on_device
+                && !(key.is_some() && self.can_read()),
         });
     }
 
@@ -304,7 +306,7 @@ impl Incoming {
     /// Whether the sender should move the rest.
     pub(super) fn is_for_sender(&self, engine: &Engine, me: Rank) -> bool {
         // Where ranks share CPUs, the two are not running at once, and one copy beats two.
-        let alone = self.from == me || engine.is_oversubscribed() || !engine.links.is_near(self.from);
+        let alone = self.from == me || engine.is_oversubscribed() || !engine.links.is_intra_node(self.from);
         let waits = || self.remote.rts.blocking || engine.links.is_waiting(self.from) == Some(true);
         !self.can_read() || !alone && !self.remote.rts.on_device && waits()
     }
@@ -329,9 +331,9 @@ impl Incoming {
             let copied = unsafe { self.receive.buffer.part(0, self.end).redeem(self.from, ticket.bytes()) };
             return copied.map(|()| self.own.start = self.end).map_or(Turn::Moved, |()| Turn::Done);
         }
-        let local = engine.links.is_near(self.from);
+        let local = engine.links.is_intra_node(self.from);
         let untouched = self.own.len() == self.end && self.end >= WORTH_A_CALL;
-        if local && untouched && self.from != me && !engine.is_oversubscribed() && !engine.by_helper {
+        if local && untouched && self.from != me && !engine.is_oversubscribed() && !engine.by_progress_thread {
             let now = os::now();
             if now - *self.absent_since.get_or_insert(now) < GRACE {
                 return Turn::Stuck;
@@ -352,7 +354,7 @@ impl Incoming {
         // A neighbour's own wait finds it at once, and to wake its helper would cost it more.
         let need = match self.remote.rts.prompt {
             true => Need::Answer,
-            false if engine.links.is_near(self.from) => Need::None,
+            false if engine.links.is_intra_node(self.from) => Need::None,
             false => Need::Delivery,
         };
         engine.send(self.from, Fin { send: self.remote.rts.send, cancelled: false }, need);

@@ -8,7 +8,7 @@ use super::timer::ProgressTimer;
 use super::unread::{Need, Unread};
 use super::waiters::Waiters;
 use super::watch::{Happening, Watch};
-use super::{Queues, RequestId, Requests, Tally, Turn};
+use super::{Queues, RequestId, Requests, Stats, Turn};
 use crate::config::Settings;
 use crate::error::Error;
 use crate::model::Buffer;
@@ -38,12 +38,12 @@ pub struct Engine {
     pub links: Links,
     pub requests: Requests,
     pub settings: &'static Settings,
-    pub tally: Tally,
+    pub stats: Stats,
     pub watch: Option<Box<Watch>>,
     /// The switch for all second paths. They are off while anything must see every call and every packet.
     pub takes_second_paths: bool,
     /// Whether the progress thread is the one inside.
-    pub by_helper: bool,
+    pub by_progress_thread: bool,
     /// At least the greatest need of any unfinished work. Leaving compares it with what the timer is set for.
     pub(super) urgency: Need,
     pub timer: Arc<ProgressTimer>,
@@ -67,10 +67,10 @@ impl Engine {
             links,
             requests: Requests::default(),
             settings,
-            tally: Tally::default(),
+            stats: Stats::default(),
             watch: None,
             takes_second_paths: true,
-            by_helper: false,
+            by_progress_thread: false,
             urgency: Need::None,
             timer,
             policy,
@@ -101,7 +101,7 @@ impl Engine {
     #[inline(always)]
     pub fn note_sent(&mut self, to: Rank, len: usize) {
         if let Some(watch) = &mut self.watch {
-            watch.count(0, self.links.is_near(to), len);
+            watch.count(0, self.links.is_intra_node(to), len);
         }
     }
 
@@ -115,7 +115,7 @@ impl Engine {
     #[inline(always)]
     pub fn note_received(&mut self, from: Rank, len: usize, request: RequestId) {
         if let Some(watch) = &mut self.watch {
-            watch.count(1, self.links.is_near(from), len);
+            watch.count(1, self.links.is_intra_node(from), len);
             watch.tell(Happening::Completed, &mut self.requests, request);
         }
     }
@@ -173,7 +173,7 @@ impl Engine {
         if need != Need::None {
             self.unread.add(peer, need, false);
             self.raise(need);
-            if !self.links.is_near(peer) {
+            if !self.links.is_intra_node(peer) {
                 self.unread.renew(peer);
             }
         }

@@ -19,7 +19,7 @@ pub use awaited::{Awaited, Progress};
 pub use backoff::{Action, Backoff, Policy, TUNING};
 pub use engine::{Engine, MORE, Stream};
 pub use queues::{Queues, Turn};
-pub use report::Tally;
+pub use report::Stats;
 pub use request::{Outcome, RequestId, Requests};
 pub use timer::{ProgressTimer, SharedTimer};
 pub use unread::Need;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::config::Settings;
 
 #[derive(Clone, Copy, Default)]
-pub struct Tally {
+pub struct Stats {
     /// Bytes that arrived while the application was in an MPI call, and while it was away.
     pub bytes: [u64; 2],
     /// Messages that waited for their receive to be posted, and their bytes.
@@ -14,7 +14,7 @@ pub struct Tally {
     /// Messages sent and received.
     pub messages: u64,
     pub waited: Duration,
-    pub helper_wakeups: u64,
+    pub progress_wakeups: u64,
     pub yields: u64,
     pub sleeps: u64,
     /// Sends that had to wait for their receive because the peer held too much that was unexpected.
@@ -23,7 +23,7 @@ pub struct Tally {
     pub rma_packets: [u64; 2],
 }
 
-impl Tally {
+impl Stats {
     pub const WORDS: usize = 11;
 
     /// A number that changes whenever a message or a one-sided request moves.
@@ -33,7 +33,7 @@ impl Tally {
 
     pub fn to_words(self) -> [u64; Self::WORDS] {
         let Self { bytes: [inside, away], late: (late, late_bytes), rma_packets: [requests, replies], .. } = self;
-        let (waited, wakeups) = (self.waited.as_micros() as u64, self.helper_wakeups);
+        let (waited, wakeups) = (self.waited.as_micros() as u64, self.progress_wakeups);
         [
             away,
             inside,

@@ -29,13 +29,13 @@ pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
 pub struct Watch {
     pub observer: Observer,
     /// The bytes of the messages that have been sent and received through shared memory.
-    pub near_bytes: [u64; 2],
+    pub intra_node_bytes: [u64; 2],
 }
 
 impl Watch {
     #[cold]
-    pub(super) fn count(&mut self, way: usize, is_near: bool, len: usize) {
-        self.near_bytes[way] += if is_near { len as u64 } else { 0 };
+    pub(super) fn count(&mut self, way: usize, is_intra_node: bool, len: usize) {
+        self.intra_node_bytes[way] += if is_intra_node { len as u64 } else { 0 };
     }
 
     /// The request's outcome has the message's origin and length.

@@ -59,7 +59,7 @@ pub fn create(
     let is_on_device = given.is_some_and(|region| Buffer::from(region).located().is_ok_and(|it| it.is_on_device()));
     let (heap, wants_messages) = (engine.links.heap().clone(), engine.settings.rma_messages || is_on_device);
     let is_vast = comm.size() > engine.settings.listed_ranks as usize && flavor != Flavor::Shared;
-    let one_node = comm.group().iter().all(|rank| engine.links.is_near(rank));
+    let one_node = comm.group().iter().all(|rank| engine.links.is_intra_node(rank));
     let shares_memory = comm.group().iter().all(|rank| engine.links.shares_memory(rank));
     ensure!(shares_memory || flavor != Flavor::Shared, RmaShared, "the communicator's ranks do not all share memory");
     let heap_of = |cx: &mut _, rank| Progress::engine(cx).links.heap_of(comm.group().peer(rank));

@@ -119,7 +119,7 @@ impl Window {
             outbox.expected.push_back(Expected { into, arrived: 0, request, is_abandoned: false });
         }
         self.list(rank);
-        engine.tally.rma_packets[0] += 1;
+        engine.stats.rma_packets[0] += 1;
         (to, header, if replied { Need::Answer } else { Need::Delivery })
     }
 
@@ -218,7 +218,7 @@ impl Window {
         outbox.expected_bytes -= weight(reply.into.len());
         outbox.expected.pop_front();
         outbox.answered += 1;
-        engine.tally.rma_packets[1] += 1;
+        engine.stats.rma_packets[1] += 1;
         if let Some(error) = error {
             outbox.error.get_or_insert(error);
         }

@@ -88,7 +88,7 @@ impl Rma {
             return false;
         };
         memory.fetch_from(payload);
-        engine.tally.bytes[usize::from(engine.by_helper)] += payload.len() as u64;
+        engine.stats.bytes[usize::from(engine.by_progress_thread)] += payload.len() as u64;
         true
     }
 

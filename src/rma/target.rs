@@ -48,7 +48,7 @@ impl Window {
             }
             return Ok(());
         };
-        engine.tally.bytes[usize::from(engine.by_helper)] += payload.len() as u64;
+        engine.stats.bytes[usize::from(engine.by_progress_thread)] += payload.len() as u64;
         match kind {
             PUT => memory.unpack(0, payload),
             GET if !access.atomic => self.reply(engine, origin, &memory),

@@ -77,7 +77,7 @@ impl Mpi {
     pub fn is_inside(&self) -> bool {
         let (instance, is_held) = (self.instance, |slot: &Slot| slot.lock.is_held_by_caller());
         instance.objects().is_held_by_caller()
-            || match instance.is_spread() {
+            || match instance.is_multi_endpoint() {
                 true => instance.slots().any(|(_, slot)| is_held(slot)),
                 false => instance.slot(0).is_some_and(is_held),
             }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::cx::Cx;
-use super::strangers;
+use super::inter_job_peers;
 use crate::error::{Error, Result};
 use crate::progress::{Need, Progress};
 use crate::transport::{Lost, Packet, Rank};
@@ -101,7 +101,7 @@ pub(super) fn lose(cx: &mut Cx, lost: Lost) {
         watched.dead.insert(peer);
     }
     fail_peer(cx, peer, if lost.has_died { Ending::Died } else { Ending::Left });
-    strangers::forget(cx, peer);
+    inter_job_peers::forget(cx, peer);
     cx.instance.endings.fetch_add(1, Relaxed);
 }
 

@@ -29,7 +29,7 @@ impl Endpoint {
 
     /// Whether there is work that no packet will prompt.
     #[inline(always)]
-    pub fn has_chores(&self) -> bool {
-        self.p2p.has_chores() | self.rma.has_abandoned_locks()
+    pub fn has_pending_work(&self) -> bool {
+        self.p2p.has_pending_work() | self.rma.has_abandoned_locks()
     }
 }

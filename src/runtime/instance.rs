@@ -16,7 +16,7 @@ use crate::coll::Site;
 use crate::config::Settings;
 use crate::handle::{CommHandle, Owner};
 use crate::objects::{Directory, Objects};
-use crate::os::{Bell, BiasedLock, CpuMask};
+use crate::os::{BiasedLock, CpuMask, WakeSocket};
 use crate::p2p::SpillBudget;
 use crate::progress::{ProgressTimer, SharedTimer};
 use crate::transport::shm::{Node, Notifier};
@@ -52,11 +52,11 @@ pub struct Setup {
     pub(super) has_network: bool,
     /// Those of all the host's ranks, and those for the library's own threads.
     pub cpus: CpuMask,
-    pub helper_cpus: CpuMask,
+    pub progress_cpus: CpuMask,
     /// 0 if the host's ranks outnumber its CPUs.
     pub(super) cpus_per_rank: usize,
     /// The progress thread's wake-up descriptor and timer, if there is that thread.
-    pub(super) progress_thread: Option<(Bell, Arc<SharedTimer>)>,
+    pub(super) progress_thread: Option<(WakeSocket, Arc<SharedTimer>)>,
     pub(super) spill_budget: SpillBudget,
 }
 
@@ -102,11 +102,11 @@ impl Slot {
 pub struct Instance {
     phase: AtomicU8,
     /// Whether any endpoint but the first is open.
-    pub(super) is_spread: AtomicBool,
+    pub(super) is_multi_endpoint: AtomicBool,
     /// Whether any thread has ever requested a window's lock without waiting for it.
     pub defers_locks: AtomicBool,
     pub(super) is_finalizing: AtomicBool,
-    pub(super) dismisses_helper: AtomicBool,
+    pub(super) stops_progress_thread: AtomicBool,
     /// Whether `MPI_Finalize` has found other calls under way.
     pub(super) was_left_busy: AtomicBool,
     /// How often a peer has been found to have ended.
@@ -119,17 +119,17 @@ pub struct Instance {
     pub(super) setup: OnceCell<Setup>,
     pub usage: Usage,
     /// Whoever opens an endpoint holds it.
-    pub(super) helper: Mutex<Option<JoinHandle<()>>>,
+    pub(super) progress_thread: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Instance {
     pub const fn unstarted() -> Self {
         Self {
             phase: AtomicU8::new(Phase::Before as u8),
-            is_spread: AtomicBool::new(false),
+            is_multi_endpoint: AtomicBool::new(false),
             defers_locks: AtomicBool::new(false),
             is_finalizing: AtomicBool::new(false),
-            dismisses_helper: AtomicBool::new(false),
+            stops_progress_thread: AtomicBool::new(false),
             was_left_busy: AtomicBool::new(false),
             endings: AtomicU32::new(0),
             endpoints: [const { OnceBox::new() }; _],
@@ -138,7 +138,7 @@ impl Instance {
             objects: OnceBox::new(),
             setup: OnceCell::new(),
             usage: Usage::none(),
-            helper: Mutex::new(None),
+            progress_thread: Mutex::new(None),
         }
     }
 
@@ -166,12 +166,12 @@ impl Instance {
     }
 
     #[inline(always)]
-    pub fn is_spread(&self) -> bool {
-        self.is_spread.load(Relaxed)
+    pub fn is_multi_endpoint(&self) -> bool {
+        self.is_multi_endpoint.load(Relaxed)
     }
 
     /// Whether the communicators that this rank makes should have endpoints of their own.
-    pub fn spreads(&self) -> bool {
+    pub fn allows_multi_endpoint(&self) -> bool {
         self.usage.is_multithreaded() && self.has_progress_thread()
     }
 

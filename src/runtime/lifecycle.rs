@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::handle::{CommHandle, Handle, Owner};
 use crate::model::{Comm, Group};
 use crate::objects::{CommEntry, Labels};
-use crate::os::{self, Bell, CpuMask};
+use crate::os::{self, CpuMask, WakeSocket};
 use crate::p2p::{P2p, SpillBudget};
 use crate::progress::{Engine, Policy, ProgressTimer, SharedTimer};
 use crate::transport::Links;
@@ -26,7 +26,7 @@ pub fn start(
     job: Job,
     settings: &'static Settings,
     links: Links,
-    helper_bell: Option<Bell>,
+    progress_socket: Option<WakeSocket>,
     program: Program,
 ) -> Result<()> {
     let (node, neighbours, on_host) = (links.node(), job.neighbours().len(), job.host_ranks());
@@ -37,10 +37,10 @@ pub fn start(
     let peers = Arc::new(Peers::new(job.name, job.rank, job.nodes.clone()));
     let site =
         Site::new(&job, peers.clone(), &node, settings, neighbours == job.size && job.size > cpus.iter().count());
-    let helper_cpus = helper_cpus(settings, cpus, on_host.partition_point(|&rank| rank < job.rank), on_host.len())?;
+    let progress_cpus = progress_cpus(settings, cpus, on_host.partition_point(|&rank| rank < job.rank), on_host.len())?;
     let has_network = links.has_network();
-    let progress_thread = match helper_bell {
-        Some(bell) => Some((bell, SharedTimer::new()?)),
+    let progress_thread = match progress_socket {
+        Some(wake_socket) => Some((wake_socket, SharedTimer::new()?)),
         None => None,
     };
     let spill_budget = SpillBudget::new(settings);
@@ -53,7 +53,7 @@ pub fn start(
         program,
         has_network,
         cpus,
-        helper_cpus,
+        progress_cpus,
         cpus_per_rank,
         progress_thread,
         spill_budget,
@@ -112,7 +112,7 @@ fn predefine(mpi: Mpi, endpoint: &mut Endpoint) {
     for (handle, name, mut comm) in
         [(CommHandle::WORLD, "MPI_COMM_WORLD", world), (CommHandle::SELF, "MPI_COMM_SELF", own)]
     {
-        comm.spreads = mpi.instance.spreads();
+        comm.allows_multi_endpoint = mpi.instance.allows_multi_endpoint();
         crate::trace::name(comm.context(), name.as_bytes());
         objects.comms.predefine(
             handle,
@@ -124,10 +124,10 @@ fn predefine(mpi: Mpi, endpoint: &mut Endpoint) {
     }
 }
 
-fn helper_cpus(settings: &Settings, node: CpuMask, place: usize, ranks: usize) -> Result<CpuMask> {
+fn progress_cpus(settings: &Settings, node: CpuMask, place: usize, ranks: usize) -> Result<CpuMask> {
     const NAME: &str = "MPIR_CVAR_PROGRESS_THREAD_AFFINITY";
     let online = os::cpu_count();
-    let cpu = match &settings.helper_affinity {
+    let cpu = match &settings.progress_affinity {
         CpuChoice::Unpinned => return Ok(node),
         CpuChoice::Auto => online - 1 - place % online,
         CpuChoice::Listed(cpus) if cpus.len() < ranks => {
@@ -156,10 +156,10 @@ fn publish(instance: &Instance, endpoint: Endpoint) {
 
 /// Opens the endpoint with this index, unless it is open. Peers may have sent to it already.
 pub fn open_endpoint(instance: &'static Instance, index: usize) -> Result<()> {
-    let _alone = instance.helper.lock().unwrap_or_else(PoisonError::into_inner);
+    let _alone = instance.progress_thread.lock().unwrap_or_else(PoisonError::into_inner);
     if !instance.has_endpoint(index) {
         publish(instance, new_endpoint(instance, index, Links::within(&instance.setup().node, index)?));
-        instance.is_spread.store(true, Relaxed);
+        instance.is_multi_endpoint.store(true, Relaxed);
         progress_thread::notify(instance);
     }
     Ok(())

@@ -48,20 +48,20 @@ impl Cx {
 
     #[inline(never)]
     fn poll_network(&mut self) -> bool {
-        let Some(packet) = self.engine().links.next_far() else {
+        let Some(packet) = self.engine().links.next_network() else {
             let Some(lost) = self.engine().links.take_lost() else { return false };
             departures::lose(self, lost);
             return true;
         };
         self.route(&packet);
-        self.engine().links.release_far();
+        self.engine().links.release_network();
         true
     }
 
     #[inline(never)]
-    fn do_chores(&mut self) -> bool {
+    fn do_pending_work(&mut self) -> bool {
         let Endpoint { p2p, rma, .. } = self.endpoint();
-        let mut moved = p2p.do_chores();
+        let mut moved = p2p.do_pending_work();
         if rma.has_abandoned_locks() {
             moved |= rma.pass_on_locks(&mut p2p.engine);
         }
@@ -84,15 +84,15 @@ impl Cx {
         let mut moved = self.engine().links.network_is_due() && self.poll_network();
         let Endpoint { p2p, rma, .. } = self.endpoint();
         for _ in 0..BURST {
-            let Some(packet) = p2p.engine.links.next_near() else { break };
+            let Some(packet) = p2p.engine.links.next_intra_node() else { break };
             moved = true;
             let delivered = p2p.try_deliver(&packet) || p2p.try_continue(&packet);
             if !(delivered || rma.try_serve(&mut p2p.engine, &packet)) {
                 self.route(&packet.spilled());
-                self.engine().links.release_near();
+                self.engine().links.release_intra_node();
                 break;
             }
-            p2p.engine.links.release_near();
+            p2p.engine.links.release_intra_node();
             // To look at a slot that is not ready costs a cache miss.
             if !p2p.engine.links.is_in_burst() || delivered && !p2p.expects_more() {
                 break;
@@ -102,8 +102,8 @@ impl Cx {
                 break;
             }
         }
-        if self.endpoint().has_chores() {
-            moved |= self.do_chores();
+        if self.endpoint().has_pending_work() {
+            moved |= self.do_pending_work();
         }
         moved
     }
@@ -132,7 +132,7 @@ impl Cx {
     #[inline(always)]
     pub fn pending_need(&mut self) -> Need {
         let Endpoint { p2p, rma, .. } = self.endpoint();
-        p2p.chores().max(if rma.has_abandoned_locks() { Need::Answer } else { Need::None })
+        p2p.pending_need().max(if rma.has_abandoned_locks() { Need::Answer } else { Need::None })
     }
 }
 

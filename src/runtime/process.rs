@@ -14,7 +14,7 @@ use crate::config::{self, Settings};
 use crate::dynamic;
 use crate::error::{Context, Result};
 use crate::objects::Objects;
-use crate::os::{self, Bell, Forking, Guard, Snapshot, sync};
+use crate::os::{self, Forking, Guard, Snapshot, WakeSocket, sync};
 use crate::trace;
 use crate::transport::Links;
 
@@ -51,15 +51,15 @@ fn start(mpi: &Mpi, program: Program) -> Result<()> {
     if job.rank == 0 {
         config::misspellings().into_iter().for_each(bootstrap::say);
     }
-    let bell = settings
+    let wake_socket = settings
         .async_progress
-        .then(Bell::new)
+        .then(WakeSocket::new)
         .transpose()
         .context("cannot make the progress thread's wake-up descriptor")?;
     let files = trace::create(settings, &job)?;
-    let links = Links::open(&mut job, settings, bell.as_ref())?;
+    let links = Links::open(&mut job, settings, wake_socket.as_ref())?;
     trace::start(settings, &job, files)?;
-    lifecycle::start(*mpi, job, settings, links, bell, program)?;
+    lifecycle::start(*mpi, job, settings, links, wake_socket, program)?;
     crate::device::start(settings);
     os::at_fork(before_fork, in_parent, in_child);
     Ok(())

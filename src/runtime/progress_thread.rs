@@ -14,7 +14,7 @@ use crate::progress::{Need, Progress, TUNING};
 use crate::transport::ENDPOINTS;
 
 pub(super) fn start(instance: &'static Instance) -> Result<()> {
-    instance.dismisses_helper.store(false, Relaxed);
+    instance.stops_progress_thread.store(false, Relaxed);
     // The simulator runs it on a thread of its own.
     #[cfg(all(test, not(loom)))]
     if os::simulated::kernel().is_some() {
@@ -24,9 +24,9 @@ pub(super) fn start(instance: &'static Instance) -> Result<()> {
         return Ok(());
     }
     let listener = status::listen();
-    let mut handle = instance.helper.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut handle = instance.progress_thread.lock().unwrap_or_else(PoisonError::into_inner);
     let thread = os::spawn_quiet("underway", move || {
-        if let Err(cause) = instance.setup().helper_cpus.apply() {
+        if let Err(cause) = instance.setup().progress_cpus.apply() {
             log::warn!("the progress thread keeps the CPUs of its rank: {cause}");
         }
         os::ask_for_short_slices();
@@ -45,9 +45,9 @@ pub(super) fn notify(instance: &Instance) {
 
 /// Call it from outside all endpoints.
 pub(super) fn stop(instance: &Instance) {
-    instance.dismisses_helper.store(true, SeqCst);
+    instance.stops_progress_thread.store(true, SeqCst);
     notify(instance);
-    let handle = instance.helper.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let handle = instance.progress_thread.lock().unwrap_or_else(PoisonError::into_inner).take();
     if let Some(thread) = handle {
         thread.join().expect("a panic ends the process");
     }
@@ -56,14 +56,14 @@ pub(super) fn stop(instance: &Instance) {
 /// The thread's loop. `listener` is the socket of `underway status`.
 pub fn run(instance: &'static Instance, listener: Option<BorrowedFd>) {
     let mpi = Mpi { instance, call: None };
-    let (bell, timer) = instance.setup().progress_thread.as_ref().expect("there is one");
+    let (wake_socket, timer) = instance.setup().progress_thread.as_ref().expect("there is one");
     let count = &instance.slot(0).expect("it is open").notifier.counts.progress_thread;
     // For each endpoint: whether each of its networks is readable, and since when its visits have moved nothing.
     let mut readable = [[false; 2]; ENDPOINTS];
     let mut idle_since = [None; ENDPOINTS];
     loop {
         let key = count.prepare();
-        if instance.dismisses_helper.load(SeqCst) {
+        if instance.stops_progress_thread.load(SeqCst) {
             return;
         }
         let expired = timer.take_expired(os::now());
@@ -81,7 +81,7 @@ pub fn run(instance: &'static Instance, listener: Option<BorrowedFd>) {
         }
         let descriptors = networks.iter().map(|network| network.2.as_fd()).chain([timer.as_fd()]).chain(listener);
         let mut sources: Vec<_> = descriptors.map(Source::readable).collect();
-        count.commit(key, Channels::MAX, bell, &mut sources, limit);
+        count.commit(key, Channels::MAX, wake_socket, &mut sources, limit);
         for (&(index, at, _), source) in networks.iter().zip(&sources) {
             readable[index][at] = source.is_ready();
         }
@@ -112,7 +112,7 @@ fn visit(mpi: Mpi, index: usize, slot: &Slot, has_expired: bool, idle_since: &mu
         Ok(cx.endpoint().p2p.has_calls())
     });
     // The program's threads may all be waiting at other endpoints.
-    if has_calls.unwrap_or(false) && mpi.instance.is_spread() {
+    if has_calls.unwrap_or(false) && mpi.instance.is_multi_endpoint() {
         slot.has_calls.store(true, Relaxed);
         slot.notifier.notify_waiters(Channels::MAX);
     }
@@ -120,18 +120,18 @@ fn visit(mpi: Mpi, index: usize, slot: &Slot, has_expired: bool, idle_since: &mu
 
 fn serve(cx: &mut Cx, has_expired: bool, idle_since: &mut Option<Duration>) {
     let engine = cx.engine();
-    engine.tally.helper_wakeups += 1;
+    engine.stats.progress_wakeups += 1;
     // It is not set from here on, so that an application which comes and goes meanwhile sets it for what it needs.
     if has_expired {
         engine.timer.clear();
     }
     engine.links.arm();
-    let (steps, is_relieved) = poll_while_useful(cx);
+    let (steps, is_left_to_waiter) = poll_while_useful(cx);
     let pending = cx.pending_need();
     let (now, engine) = (os::now(), cx.engine());
-    engine.by_helper = false;
-    if let Some(lookout) = engine.links.lookout() {
-        lookout.note_visit(now);
+    engine.by_progress_thread = false;
+    if let Some(poll_backoff) = engine.links.poll_backoff() {
+        poll_backoff.note_visit(now);
     }
     let idle = if steps > 0 {
         *idle_since = None;
@@ -140,7 +140,7 @@ fn serve(cx: &mut Cx, has_expired: bool, idle_since: &mut Option<Duration>) {
     } else {
         Some(now - *idle_since.get_or_insert(now))
     };
-    let has_left_some = is_relieved || engine.links.has_unread_from_others();
+    let has_left_some = is_left_to_waiter || engine.links.has_unread_from_others();
     let need = engine.review_needs(if has_left_some { pending.max(Need::Answer) } else { pending });
     if need == Need::None {
         *idle_since = None;
@@ -153,7 +153,7 @@ fn poll_while_useful(cx: &mut Cx) -> (u32, bool) {
     let (mut steps, mut idle_since) = (0u32, None);
     loop {
         let engine = cx.engine();
-        engine.by_helper = true;
+        engine.by_progress_thread = true;
         engine.links.attend_network();
         let has_moved = cx.poll() || cx.engine().links.has_progressed();
         let engine = cx.engine();
@@ -174,7 +174,7 @@ fn poll_while_useful(cx: &mut Cx) -> (u32, bool) {
             return (steps, true);
         }
         if cx.is_contended() {
-            cx.engine().by_helper = false;
+            cx.engine().by_progress_thread = false;
             cx.unlocked(sync::yield_now);
         }
     }

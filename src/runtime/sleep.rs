@@ -105,13 +105,15 @@ impl Sleep {
         } else if self.is_poller {
             engine.timer.clear();
         }
-        engine.tally.sleeps += 1;
+        engine.stats.sleeps += 1;
         let (key, channels) = (self.key, self.sleeper.channel | self.armed.channels());
         let notifier = engine.links.notifier().clone();
         let wakeup = cx.unlocked(|| {
             let count = &notifier.counts.waiters;
-            match count.commit(key, channels, &notifier.bell, &mut sources, limit) {
-                Wakeup::DescriptorTaken => count.commit(key, channels, &notifier.bell, &mut [], limit.min(retry)),
+            match count.commit(key, channels, &notifier.wake_socket, &mut sources, limit) {
+                Wakeup::DescriptorTaken => {
+                    count.commit(key, channels, &notifier.wake_socket, &mut [], limit.min(retry))
+                }
                 wakeup => wakeup,
             }
         });
@@ -133,7 +135,7 @@ impl Interest {
         }
         engine.unread.wake_all(&mut engine.links);
         self.needs_retry |= engine.links.needs_polling();
-        self.networks.extend(engine.links.doorbells(false).into_iter().flatten());
-        self.limit = self.limit.or(engine.links.lookout().map(|lookout| lookout.round()));
+        self.networks.extend(engine.links.wake_fds(false).into_iter().flatten());
+        self.limit = self.limit.or(engine.links.poll_backoff().map(|poll_backoff| poll_backoff.round()));
     }
 }

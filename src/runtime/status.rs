@@ -158,7 +158,7 @@ fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
 fn examine(cx: &mut Cx, Findings { waits: all_waits, lines, awaited, unmatched }: &mut Findings) {
     let (now, peers) = (os::now(), &cx.setup().peers);
     let Endpoint { p2p, watched, .. } = cx.endpoint();
-    let tests_since = p2p.engine.tests.ongoing(p2p.engine.tally.traffic(), now);
+    let tests_since = p2p.engine.tests.ongoing(p2p.engine.stats.traffic(), now);
     let test_loop = watched.test_loop.iter().map(|found| found.0).filter(|note| Some(note.since) == tests_since);
     let waits = watched.waits.iter().map(|&note| ("", note)).chain(test_loop.map(|note| ("a loop of ", note)));
     let mut probes = Vec::new();
@@ -267,7 +267,7 @@ mod tests {
     #[test]
     fn reports_name_the_job_of_a_peer() {
         let peers = Peers::new(1, 0, crate::bootstrap::Places::new(&[0; 3]));
-        (0..2).for_each(|rank| _ = peers.meet(crate::bootstrap::Stranger::of(100, rank, 0)));
+        (0..2).for_each(|rank| _ = peers.meet(crate::bootstrap::InterJobPeer::of(100, rank, 0)));
         assert_eq!(world_ranks(&peers, &[4, 0, 3, 2]), "0, 2; 0-1 of job 1");
         let comm = Comm::new(16, Group::from_iter([0, 4, 1]).into(), 0);
         assert_eq!(

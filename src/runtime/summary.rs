@@ -7,7 +7,7 @@ use crate::bootstrap::{self, Job};
 use crate::coll::internal;
 use crate::error::Result;
 use crate::model::Comm;
-use crate::progress::{Engine, Progress, Tally};
+use crate::progress::{Engine, Progress, Stats};
 
 pub(super) fn summary(engine: &mut Engine, job: &Job) -> String {
     let mut text = format!("{}, {} ranks\nSettings:\n{}Routes:", crate::VERSION, job.size, engine.settings.summary());
@@ -21,9 +21,9 @@ pub(super) fn summary(engine: &mut Engine, job: &Job) -> String {
 }
 
 pub(super) fn report(cx: &mut Cx, world: &Rc<Comm>) -> Result<()> {
-    let mut words = [0; Tally::WORDS];
+    let mut words = [0; Stats::WORDS];
     cx.everywhere(|cx| {
-        words.iter_mut().zip(cx.engine().tally.to_words()).for_each(|(total, word)| *total += word);
+        words.iter_mut().zip(cx.engine().stats.to_words()).for_each(|(total, word)| *total += word);
     })?;
     let engine = cx.engine();
     let settings = engine.settings;
@@ -45,7 +45,7 @@ pub(super) fn report(cx: &mut Cx, world: &Rc<Comm>) -> Result<()> {
         let rows = devices
             .iter()
             .map(|(device, [sent, received])| format!("\n  {device}: {sent} bytes sent, {received} received"));
-        bootstrap::say(Tally::report(&ranks, settings) + &rows.collect::<String>());
+        bootstrap::say(Stats::report(&ranks, settings) + &rows.collect::<String>());
     }
     Ok(())
 }

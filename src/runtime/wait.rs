@@ -145,7 +145,7 @@ impl Timed {
 
     /// Polls the endpoints that are left to this thread, once in a round trip and before a sleep. True if anything moved.
     fn look_around(&mut self, cx: &mut Cx, now: Duration) -> bool {
-        if !cx.instance.is_spread() {
+        if !cx.instance.is_multi_endpoint() {
             return false;
         }
         if self.sleep.is_none() && now < self.looked_around + cx.engine().links.intra_node_round_trip() {
@@ -218,14 +218,14 @@ impl Timed {
         // A peer on the same CPU gives it back soon, and a process that computes does not.
         engine.waiters.shares_cpu = matches!(self.backoff.yields(), 1 | 2) && os::now() - self.began < TUNING.long_wait;
         if engine.settings.progress_report || engine.watch.is_some() {
-            engine.tally.waited += os::now() - self.began;
+            engine.stats.waited += os::now() - self.began;
         }
     }
 }
 
 fn yield_cpu(cx: &mut Cx) {
     let engine = cx.engine();
-    engine.tally.yields += 1;
+    engine.stats.yields += 1;
     engine.links.attend_network();
     let is_heavy = engine.settings.heavy_yield;
     cx.unlocked(if is_heavy { os::nap } else { sync::yield_now });
@@ -237,7 +237,7 @@ fn check_tests(cx: &mut Cx, awaited: &dyn Fn(&mut Cx) -> Awaited) {
     let (now, engine) = (os::now(), cx.engine());
     engine.unread.wake_overdue(&mut engine.links, &engine.policy, now);
     let yields = engine.tests.check(&engine.policy, engine.links.intra_node_round_trip(), now);
-    let since = engine.tests.waiting_since(engine.tally.traffic(), || (sync::thread_id(), os::cpu_time()));
+    let since = engine.tests.waiting_since(engine.stats.traffic(), || (sync::thread_id(), os::cpu_time()));
     if now - since >= TUNING.long_wait {
         watchdog::run_for_tests(cx, since, awaited, now);
     }
@@ -245,7 +245,7 @@ fn check_tests(cx: &mut Cx, awaited: &dyn Fn(&mut Cx) -> Awaited) {
         yield_cpu(cx);
         cx.engine().tests.resume(os::now());
     }
-    if cx.instance.is_spread() {
+    if cx.instance.is_multi_endpoint() {
         cx.poll_unattended();
     }
 }
@@ -253,7 +253,7 @@ fn check_tests(cx: &mut Cx, awaited: &dyn Fn(&mut Cx) -> Awaited) {
 impl Cx {
     fn has_more_waiters_than_cpus(&self) -> bool {
         let waiters = || self.instance.slots().filter(|(_, slot)| slot.has_waiters()).count();
-        self.instance.is_spread() && waiters() > self.setup().cpus_per_rank
+        self.instance.is_multi_endpoint() && waiters() > self.setup().cpus_per_rank
     }
 
     /// Polls the other endpoints that this thread was the last to use, that wait for a call of the program's function, or

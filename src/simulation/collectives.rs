@@ -107,7 +107,7 @@ fn a_collective_ends_while_all_ranks_but_one_stay_away() {
     explore(
         (300, 2..=5),
         &["visits of a helper"],
-        |plan, _| plan.has_helpers = true,
+        |plan, _| plan.has_progress_threads = true,
         |rank, ended: &AtomicUsize| {
             let (present, started) = (rank.common.below(rank.size), start(rank, WORLD, 0, false));
             if rank.me != present {

@@ -81,7 +81,7 @@ proptest! {
             plan.absence = 0;
             plan.ends_well = false;
             // Only the test handles the replies to its packets.
-            plan.has_helpers = false;
+            plan.has_progress_threads = false;
             plan.variables.push(("MPIR_CVAR_RMA_FORCE_MESSAGES", "1"));
         };
         run(seed, &(1..=1), &adjust, &|rank, ()| {
@@ -94,10 +94,10 @@ proptest! {
                 rank.call(|cx| {
                     // An error would end the job. Going on after one only makes the test harder.
                     let _ = cx.dispatch(&Packet { from: 0, header, payload });
-                    if polls == 0 && let Some(packet) = cx.engine().links.next_far() {
+                    if polls == 0 && let Some(packet) = cx.engine().links.next_network() {
                         let _ = cx.dispatch(&packet);
-                        cx.engine().links.release_far();
-                        cx.p2p().do_chores();
+                        cx.engine().links.release_network();
+                        cx.p2p().do_pending_work();
                     }
                     Ok(())
                 });

@@ -19,7 +19,7 @@ fn with_timeout(plan: &mut Plan, random: &mut Random) {
     plan.variables.push(("MPIR_CVAR_PROGRESS_TIMEOUT", "1"));
     plan.variables.push(("MPIR_CVAR_RMA_FORCE_MESSAGES", random.pick(&["0", "1"])));
     plan.may_stand_still = true;
-    plan.has_helpers = true;
+    plan.has_progress_threads = true;
 }
 
 #[track_caller]

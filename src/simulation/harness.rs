@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::handle::CommHandle;
 use crate::model::{Basic, Buffer, Datatype, Recipe, Unit};
 use crate::objects::{Incoming, Outgoing};
-use crate::os::{self, Bell, Region, Scratch};
+use crate::os::{self, Region, Scratch, WakeSocket};
 use crate::p2p::{Address, Envelope, Mode};
 use crate::progress::{Outcome, Progress, RequestId};
 use crate::runtime::{self, Cx, Instance, Mpi, Program, ThreadLevel};
@@ -29,7 +29,7 @@ pub struct Plan {
     pub conditions: Conditions,
     /// Each rank's node, if the job has more than those that run.
     pub whole_job: Option<Vec<u32>>,
-    pub has_helpers: bool,
+    pub has_progress_threads: bool,
     /// The chance in percent that a rank stays away before a call.
     pub absence: usize,
     /// Whether the harness finalizes the ranks, and they must leave no memory registered.
@@ -219,14 +219,14 @@ pub fn run<S: Default + Sync>(
 ) -> Counts {
     let mut random = Random(seed);
     let size = ranks.start() + random.below(ranks.clone().count());
-    let (conditions, has_helpers) = (Conditions::draw(&mut random, size), random.chance(60));
+    let (conditions, has_progress_threads) = (Conditions::draw(&mut random, size), random.chance(60));
     // A simulated poll takes long, so few of them fill the time before a sleep.
     let variables =
         vec![random.pick(&[(SPINS, "0"), (SPINS, "40"), (SPINS, "150"), ("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "0")])];
     let mut plan = Plan {
         conditions,
         whole_job: None,
-        has_helpers,
+        has_progress_threads,
         absence: random.pick(&[0, 10, 40]),
         ends_well: true,
         may_stand_still: false,
@@ -247,18 +247,18 @@ pub fn run<S: Default + Sync>(
         );
         let (me, size) = (job.rank as usize, job.size);
         let kind = Program { level: plan.level, spell: |comm| comm.index() };
-        let bell = plan.has_helpers.then(|| Bell::new().unwrap());
-        runtime::start(mpi, job, settings, links, bell, kind).unwrap();
+        let wake_socket = plan.has_progress_threads.then(|| WakeSocket::new().unwrap());
+        runtime::start(mpi, job, settings, links, wake_socket, kind).unwrap();
         mpi.instance.usage.add(runtime::Model::World, kind.level);
         let own = Random(Random(common ^ u64::from(actor.rank)).word());
         let mut rank = Rank { me, size, plan: &plan, mpi, own, common: Random(common), actor, belongings: &belongings };
         std::thread::scope(|scope| {
-            if plan.has_helpers {
+            if plan.has_progress_threads {
                 actor.spawn(scope, true, || runtime::run_progress_thread(instance, None));
             }
             actor.guard(|| {
                 program(&mut rank, &shared);
-                let visits = mpi.enter(0, |cx| Ok(cx.engine().tally.helper_wakeups));
+                let visits = mpi.enter(0, |cx| Ok(cx.engine().stats.progress_wakeups));
                 (0..visits.unwrap_or(0)).for_each(|_| rank.count("visits of a helper"));
                 if instance.is_running() && plan.ends_well {
                     rank.finalize();

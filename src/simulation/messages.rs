@@ -91,7 +91,7 @@ fn a_transfer_ends_while_either_rank_or_both_stay_away() {
     explore(
         (600, 2..=2),
         &["visits of a helper"],
-        |plan, _| plan.has_helpers = true,
+        |plan, _| plan.has_progress_threads = true,
         |rank, is_over: &AtomicBool| {
             let (len, absent) = (rank.common.pick(&[0, 5000, 50_000, 100_000, 600_000]), rank.common.below(3));
             let buffer = rank.buffer(pattern(rank.me, len));
@@ -217,7 +217,7 @@ fn short_sends_without_credit_end_by_themselves() {
 #[test]
 fn a_neighbour_that_answers_between_short_tasks_keeps_its_helper_asleep() {
     let adjust = |plan: &mut Plan, _: &mut Random| {
-        (plan.has_helpers, plan.absence) = (true, 0);
+        (plan.has_progress_threads, plan.absence) = (true, 0);
         plan.conditions.nodes.fill(0);
         (plan.conditions.has_one_cpu, plan.conditions.no_room, plan.conditions.preemption.0) = (false, 0, 0);
     };

@@ -27,7 +27,7 @@ fn calm(plan: &mut Plan, nodes: Vec<u32>) {
     let (delay, preemption) = (Duration::from_micros(2), (0, Duration::ZERO));
     plan.conditions =
         Conditions { nodes, delay, queue: 8, no_room: 0, holding: 0, preemption, has_one_cpu: false, ..drawn };
-    (plan.absence, plan.has_helpers) = (0, true);
+    (plan.absence, plan.has_progress_threads) = (0, true);
 }
 
 fn assert_alike([small, large]: [usize; 2], what: &str) {
@@ -101,7 +101,7 @@ fn starting_takes_the_same_at_any_size() {
                     STAND_IN.set(Some(Box::leak(Box::new(client))));
                     let (before, mut job) = (heap_of_thread(), Job::learn(settings).unwrap());
                     let links = Links::open(&mut job, settings, None).unwrap();
-                    assert!(links.has_network() && links.is_near(first) && !links.is_near(0));
+                    assert!(links.has_network() && links.is_intra_node(first) && !links.is_intra_node(0));
                     heap.fetch_add(heap_of_thread().abs_diff(before), Relaxed);
                 });
             }
@@ -136,7 +136,7 @@ fn memory_grows_with_the_peers_in_use() {
                 assert!(contents(&into) == pattern(from, 1024));
             }
             // Credit has been granted by now, so the last rounds were eager.
-            assert!(rank.call(|cx| Ok(cx.engine().tally.out_of_credit)) <= 16);
+            assert!(rank.call(|cx| Ok(cx.engine().stats.out_of_credit)) <= 16);
             rank.stay_away(Duration::from_millis(5));
             heap.fetch_add(heap_of_thread() as usize, Relaxed);
         });

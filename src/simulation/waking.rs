@@ -60,7 +60,7 @@ fn a_sender_without_room_sleeps_until_its_receiver_reads() {
     let adjust = |plan: &mut Plan, random: &mut Random| {
         one_sleepy_node(plan, random);
         plan.conditions.queue = 2;
-        plan.has_helpers = false;
+        plan.has_progress_threads = false;
         plan.absence = 0;
     };
     explore((100, 2..=2), &["sleeps until there is room"], adjust, |rank, ()| {
@@ -165,7 +165,7 @@ fn threads_that_wait_at_one_endpoint_take_over_the_polling() {
 fn a_long_send_to_a_rank_that_waits_sets_no_timer() {
     let adjust = |plan: &mut Plan, random: &mut Random| {
         one_sleepy_node(plan, random);
-        plan.has_helpers = true;
+        plan.has_progress_threads = true;
         plan.absence = 0;
         plan.conditions.preemption.0 = 0;
     };

@@ -54,7 +54,7 @@ fn slow_paths(ranks: &[Totals]) -> [Finding; 3] {
         slow(
             "the helper is off",
             "Long messages move only during MPI calls. Unset MPIR_CVAR_ASYNC_PROGRESS.",
-            greatest(ranks, |it| if it.has_helper { 0.0 } else { it.exposed }).1,
+            greatest(ranks, |it| if it.has_progress_thread { 0.0 } else { it.exposed }).1,
         ),
         slow(
             "ranks outnumber CPUs",
@@ -93,14 +93,14 @@ pub fn findings(ranks: &[Totals]) -> Vec<Finding> {
 fn each_cause_is_named_where_it_dominates() {
     use super::totals::Sum;
     let calls = [("MPI_Bcast".into(), Sum { count: 5, total: 1.0 })].into();
-    let even = Totals { elapsed: 10.0, inside: 1.0, has_helper: true, calls, ..Totals::default() };
+    let even = Totals { elapsed: 10.0, inside: 1.0, has_progress_thread: true, calls, ..Totals::default() };
     let some = Sum { count: 1, total: 4.0 };
     for (odd, title) in [
         (even.clone(), "MPI_Bcast takes most"),
         (Totals { elapsed: 20.0, ..even.clone() }, "Rank 1 is late"),
         (Totals { late: some, ..even.clone() }, "posted late"),
         (Totals { copied_twice: some, ..even.clone() }, "copied twice"),
-        (Totals { has_helper: false, exposed: 2.0, ..even.clone() }, "helper is off"),
+        (Totals { has_progress_thread: false, exposed: 2.0, ..even.clone() }, "helper is off"),
     ] {
         assert!(findings(&[even.clone(), odd])[0].title.contains(title), "{title}");
     }

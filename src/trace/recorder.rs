@@ -248,7 +248,7 @@ pub struct Moved {
     pub peer: Rank,
     pub len: usize,
     /// Whether no call of the receiver's has spent time on them.
-    pub by_helper: bool,
+    pub by_progress_thread: bool,
     /// Of a rendezvous: when it was matched, how long it had waited for that, and whether its sender had to wait too.
     pub since: Option<Duration>,
     pub unclaimed: Duration,
@@ -258,11 +258,11 @@ pub struct Moved {
 }
 
 #[cold]
-pub fn moved(Moved { peer, len, by_helper, since, unclaimed, holds_sender, is_copied_twice }: Moved) {
+pub fn moved(Moved { peer, len, by_progress_thread, since, unclaimed, holds_sender, is_copied_twice }: Moved) {
     with(|Recorder { totals, timeline, .. }, moment| {
-        let exposed = since.filter(|_| !by_helper).map_or(0.0, |since| (moment.1 - since).as_secs_f64());
+        let exposed = since.filter(|_| !by_progress_thread).map_or(0.0, |since| (moment.1 - since).as_secs_f64());
         totals.received += len as u64;
-        totals.overlapped += if by_helper { len as u64 } else { 0 };
+        totals.overlapped += if by_progress_thread { len as u64 } else { 0 };
         totals.exposed += exposed;
         if unclaimed >= LATE {
             totals.late.add(exposed + if holds_sender { unclaimed.as_secs_f64() } else { 0.0 });
@@ -270,25 +270,25 @@ pub fn moved(Moved { peer, len, by_helper, since, unclaimed, holds_sender, is_co
         if is_copied_twice {
             totals.copied_twice.add(exposed);
         }
-        let name = if by_helper { "received while away" } else { "received in a call" };
+        let name = if by_progress_thread { "received while away" } else { "received in a call" };
         timeline.as_mut().filter(|_| len > 0).map(|timeline| timeline.transfer(moment, since, name, peer, len))
     });
 }
 
 /// This rank has moved its part of a long message, which the receiver has asked for.
 #[cold]
-pub fn pushed(peer: Rank, len: usize, since: Duration, by_helper: bool) {
-    let name = if by_helper { "sent by the helper" } else { "sent in a call" };
+pub fn pushed(peer: Rank, len: usize, since: Duration, by_progress_thread: bool) {
+    let name = if by_progress_thread { "sent by the helper" } else { "sent in a call" };
     with(|it, moment| it.timeline.as_mut().map(|timeline| timeline.transfer(moment, Some(since), name, peer, len)));
 }
 
 /// This rank's part of the report, as words to send to rank 0. Call it when the program has done its work.
-pub fn take_totals(has_helper: bool, shares_cpu: bool) -> Vec<u64> {
+pub fn take_totals(has_progress_thread: bool, shares_cpu: bool) -> Vec<u64> {
     let totals = with(|recorder, (_, now)| {
         let end = if recorder.is_inside() { recorder.inside_since } else { now };
         let calls = recorder.calls.iter().map(|(&name, &sum)| (name.into(), sum)).collect();
         let elapsed = end.saturating_sub(recorder.started).as_secs_f64();
-        Totals { elapsed, calls, has_helper, shares_cpu, ..std::mem::take(&mut recorder.totals) }
+        Totals { elapsed, calls, has_progress_thread, shares_cpu, ..std::mem::take(&mut recorder.totals) }
     });
     let mut text = serde_json::to_vec(&totals.unwrap_or_default()).expect("totals are plain data");
     text.resize(text.len().next_multiple_of(8), b' ');

@@ -41,7 +41,7 @@ pub struct Totals {
     pub exposed: f64,
     pub late: Sum,
     pub copied_twice: Sum,
-    pub has_helper: bool,
+    pub has_progress_thread: bool,
     pub shares_cpu: bool,
 }
 

@@ -12,7 +12,7 @@ pub struct AddressBook {
     /// The host of each rank of the own job.
     pub hosts: Places,
     /// Set if the peers are those of other jobs.
-    pub abroad: Option<Arc<Peers>>,
+    pub inter_job: Option<Arc<Peers>>,
     pub lookup: Arc<dyn Fn(Rank) -> Result<Vec<u8>> + Send + Sync>,
 }
 
@@ -20,30 +20,32 @@ impl AddressBook {
     /// The addresses that the job's ranks publish under the name of `network`.
     pub fn of_job(job: &Job, network: &'static str) -> Self {
         let lookup = move |peer| bootstrap::lookup_bytes(network, peer);
-        Self { rank: job.rank, hosts: job.hosts.clone(), abroad: None, lookup: Arc::new(lookup) }
+        Self { rank: job.rank, hosts: job.hosts.clone(), inter_job: None, lookup: Arc::new(lookup) }
     }
 
-    pub fn of_strangers(job: &Job, peers: &Arc<Peers>) -> Self {
+    pub fn of_other_jobs(job: &Job, peers: &Arc<Peers>) -> Self {
         let table = peers.clone();
-        let lookup = move |peer| Ok(table.stranger(peer).map(|stranger| stranger.address.into()).unwrap_or_default());
-        Self { rank: job.rank, hosts: job.hosts.clone(), abroad: Some(peers.clone()), lookup: Arc::new(lookup) }
+        let lookup = move |peer| {
+            Ok(table.inter_job_peer(peer).map(|inter_job_peer| inter_job_peer.address.into()).unwrap_or_default())
+        };
+        Self { rank: job.rank, hosts: job.hosts.clone(), inter_job: Some(peers.clone()), lookup: Arc::new(lookup) }
     }
 
     /// The name of `peer` in a greeting, on which both ends of a link agree.
     pub fn name(&self, peer: Rank) -> Name {
-        self.abroad.as_ref().map_or(peer.into(), |peers| peers.name(peer))
+        self.inter_job.as_ref().map_or(peer.into(), |peers| peers.name(peer))
     }
 
     pub fn find(&self, name: Name) -> Option<Rank> {
-        match &self.abroad {
+        match &self.inter_job {
             Some(peers) => peers.find(name).filter(|&peer| peer as usize >= self.hosts.size()),
             None => (name < self.hosts.size() as u64).then_some(name as Rank),
         }
     }
 
     pub fn is_on_host(&self, peer: Rank) -> bool {
-        match self.abroad.as_ref().and_then(|peers| peers.stranger(peer)) {
-            Some(stranger) => stranger.is_on_host,
+        match self.inter_job.as_ref().and_then(|peers| peers.inter_job_peer(peer)) {
+            Some(inter_job_peer) => inter_job_peer.is_on_host,
             None => self.hosts.of(peer) == self.hosts.of(self.rank),
         }
     }

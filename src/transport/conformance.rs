@@ -125,7 +125,7 @@ fn check_network(open: &dyn Fn(AddressBook) -> Driver) {
     let address = Arc::new(OnceLock::<Vec<u8>>::new());
     let published = address.clone();
     let lookup = Arc::new(move |_| Ok(published.get().unwrap().clone()));
-    let mut network = Network::new(open(AddressBook { rank: 0, hosts: Places::new(&[0]), abroad: None, lookup }));
+    let mut network = Network::new(open(AddressBook { rank: 0, hosts: Places::new(&[0]), inter_job: None, lookup }));
     let transport = network.transport();
     address.set(transport.attributes().address.clone()).unwrap();
     check(transport);

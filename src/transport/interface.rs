@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::lookout::Lookout;
 use super::packet::{Header, Packet, Payload};
+use super::poll_backoff::PollBackoff;
 use crate::bootstrap::Rank;
 use crate::error::Result;
 use crate::os::Region;
@@ -141,9 +141,9 @@ pub struct Attributes {
     pub round_trip: Duration,
     /// Descriptors that become readable when a sleeping waiter should poll, and when the helper should. `None` if the
     /// transport rings the rank's own bells.
-    pub doorbells: Option<[Arc<OwnedFd>; 2]>,
+    pub wake_fds: Option<[Arc<OwnedFd>; 2]>,
     /// Set if every packet rings both doorbells, or there are none, and the transport moves only when it is polled.
-    pub lookout: Option<Arc<Lookout>>,
+    pub poll_backoff: Option<Arc<PollBackoff>>,
 }
 
 /// What a transport is in the middle of, apart from pending posts.

@@ -7,9 +7,9 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::interface::{Attributes, Direction, Event, Key, Lost, Neighbours, Post, Remote, Rights, Transport, WorkId};
-use super::lookout::{Lookout, ProgressSources};
 use super::network::{Network, Work, dispatch};
 use super::packet::{Header, MIN_PAYLOAD, Packet, Payload};
+use super::poll_backoff::{PollBackoff, ProgressSources};
 use super::select;
 use super::shm::{Heap, Node, Notifier, Presence, Shm};
 #[cfg(all(test, not(loom)))]
@@ -18,7 +18,7 @@ use crate::bootstrap::{Job, Rank};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::model::Buffer;
-use crate::os::{Bell, Region};
+use crate::os::{Region, WakeSocket};
 
 /// The most polls of shared memory between two of an idle network. That is a few microseconds.
 const MAX_NETWORK_GAP: u32 = 1024;
@@ -32,25 +32,25 @@ pub struct Links {
     /// Whether there is either network, for the poll that has none.
     pub(super) has_network: bool,
     pub network: Option<Network>,
-    pub(super) abroad: Option<Network>,
+    pub(super) inter_job: Option<Network>,
     /// Whether the last packet from a network came from abroad.
-    was_abroad: bool,
+    was_inter_job: bool,
     /// The peers from this one on are of other jobs.
     pub(super) size: Rank,
     /// Those of them that are known, and whether each is near.
-    pub(super) strangers: FxHashMap<Rank, bool>,
+    pub(super) inter_job_peers: FxHashMap<Rank, bool>,
     /// The polls to go before the network's next turn, and what that count starts from.
     countdown: u32,
     gap: u32,
 }
 
 impl Links {
-    /// Every rank calls it. `helper` is the doorbell of this rank's helper, which nobody may be watching yet.
-    pub fn open(job: &mut Job, settings: &'static Settings, helper: Option<&Bell>) -> Result<Self> {
+    /// Every rank calls it. `progress_thread` is the doorbell of this rank's helper, which nobody may be watching yet.
+    pub fn open(job: &mut Job, settings: &'static Settings, progress_thread: Option<&WakeSocket>) -> Result<Self> {
         Node::announce(job)?;
         let select::Choice { cross_copy, network, local_network } = select::choose(job, settings)?;
         job.learn_name()?;
-        let node = Arc::new(Node::join(job, helper, cross_copy, local_network)?);
+        let node = Arc::new(Node::join(job, progress_thread, cross_copy, local_network)?);
         Ok(Self { size: job.size as Rank, ..Self::over(Shm::open(&node, 0)?, network) })
     }
 
@@ -62,15 +62,15 @@ impl Links {
     }
 
     fn over(shm: Shm, network: Option<Network>) -> Self {
-        let (has_network, strangers) = (network.is_some(), FxHashMap::default());
+        let (has_network, inter_job_peers) = (network.is_some(), FxHashMap::default());
         Self {
             shm,
             has_network,
             network,
-            abroad: None,
-            was_abroad: false,
+            inter_job: None,
+            was_inter_job: false,
             size: Rank::MAX,
-            strangers,
+            inter_job_peers,
             countdown: 0,
             gap: 0,
         }
@@ -100,32 +100,32 @@ impl Links {
 
     /// The heap from which a peer that shares memory allocates.
     pub fn heap_of(&self, peer: Rank) -> Arc<Heap> {
-        self.shm.guest(peer).map_or_else(|| self.shm.node.heap.clone(), |guest| guest.heap())
+        self.shm.host_peer(peer).map_or_else(|| self.shm.node.heap.clone(), |host_peer| host_peer.heap())
     }
 
     /// Whether a network leads to `peer`, and whether it is the one to other jobs. None leads to one that is forgotten.
     #[inline(always)]
     fn way(&self, peer: Rank) -> Option<bool> {
-        let is_abroad = peer >= self.size;
-        (!self.shm.reaches(peer) && (!is_abroad || self.strangers.contains_key(&peer))).then_some(is_abroad)
+        let is_inter_job = peer >= self.size;
+        (!self.shm.reaches(peer) && (!is_inter_job || self.inter_job_peers.contains_key(&peer))).then_some(is_inter_job)
     }
 
     #[inline(always)]
     fn network_to(&mut self, peer: Rank) -> Option<&mut Network> {
-        if self.way(peer)? { self.abroad.as_mut() } else { self.network.as_mut() }
+        if self.way(peer)? { self.inter_job.as_mut() } else { self.network.as_mut() }
     }
 
     pub fn networks(&self) -> impl Iterator<Item = &Network> {
-        self.network.iter().chain(&self.abroad)
+        self.network.iter().chain(&self.inter_job)
     }
 
     fn networks_mut(&mut self) -> impl Iterator<Item = &mut Network> {
-        self.network.iter_mut().chain(&mut self.abroad)
+        self.network.iter_mut().chain(&mut self.inter_job)
     }
 
     /// The transport to `peer`, for calls that are not worth a dispatch of their own.
     pub fn to(&mut self, peer: Rank) -> &mut dyn Transport {
-        match (self.way(peer), &mut self.network, &mut self.abroad) {
+        match (self.way(peer), &mut self.network, &mut self.inter_job) {
             (Some(false), Some(network), _) | (Some(true), _, Some(network)) => network.transport(),
             _ => &mut self.shm,
         }
@@ -133,7 +133,7 @@ impl Links {
 
     pub fn attributes(&self, peer: Rank) -> &Attributes {
         let network =
-            self.way(peer).and_then(|is_abroad| if is_abroad { &self.abroad } else { &self.network }.as_ref());
+            self.way(peer).and_then(|is_inter_job| if is_inter_job { &self.inter_job } else { &self.network }.as_ref());
         network.map_or(self.shm.attributes(), Network::attributes)
     }
 
@@ -142,19 +142,19 @@ impl Links {
     pub fn neighbours(&self, peer: Rank) -> Option<&dyn Neighbours> {
         #[cfg(all(test, not(loom)))]
         if let Some(Network { driver: Driver::Sim(sim), .. }) = &self.network {
-            return sim.is_near(peer).then_some(&**sim);
+            return sim.is_intra_node(peer).then_some(&**sim);
         }
         self.shm.reaches(peer).then_some(&self.shm)
     }
 
     #[inline(always)]
-    pub fn is_near(&self, peer: Rank) -> bool {
+    pub fn is_intra_node(&self, peer: Rank) -> bool {
         self.neighbours(peer).is_some()
     }
 
     /// Whether `peer` can map blocks of this node's heap, however packets travel.
     pub fn shares_memory(&self, peer: Rank) -> bool {
-        self.is_near(peer) || self.shm.node.shares_memory(peer)
+        self.is_intra_node(peer) || self.shm.node.shares_memory(peer)
     }
 
     /// See [`Neighbours::is_waiting`]. `None` if that cannot be seen.
@@ -234,7 +234,7 @@ impl Links {
     /// Whether all that `peer` has sent has been read, and it reads nothing more.
     pub fn is_gone(&self, peer: Rank) -> bool {
         if peer >= self.size {
-            return !self.strangers.contains_key(&peer);
+            return !self.inter_job_peers.contains_key(&peer);
         }
         self.shm.reaches(peer) && self.shm.has_exited(peer) && !self.has_unread()
     }
@@ -242,22 +242,22 @@ impl Links {
     /// The processes of other jobs that share this one's memory, have ended, and have not been forgotten. Their last packets
     /// may still be in the inbox.
     pub fn ended_on_host(&self) -> Vec<Lost> {
-        let ended = self.strangers.keys().filter(|&&peer| self.shm.reaches(peer) && self.shm.has_left(peer));
+        let ended = self.inter_job_peers.keys().filter(|&&peer| self.shm.reaches(peer) && self.shm.has_left(peer));
         let lost = |&peer| Lost { peer: Some(peer), cause: "it has ended".into(), has_died: self.shm.has_died(peer) };
         ended.map(lost).collect()
     }
 
     pub fn has_inter_job_peers(&self) -> bool {
-        !self.strangers.is_empty()
+        !self.inter_job_peers.is_empty()
     }
 
     /// How many processes of other jobs share this one's memory.
     pub fn inter_job_peers_on_host(&self) -> usize {
-        self.shm.guest_count()
+        self.shm.host_peer_count()
     }
 
     pub fn progress_sources(&self) -> ProgressSources {
-        ProgressSources { descriptors: self.doorbells(true), lookout: self.lookout() }
+        ProgressSources { descriptors: self.wake_fds(true), poll_backoff: self.poll_backoff() }
     }
 
     /// Whether a network is in the middle of something that it will not announce.
@@ -300,12 +300,12 @@ impl Links {
         if self.shm.reaches(to) {
             self.shm.send(to, header, payload) == Post::Done
         } else {
-            self.send_far(to, header.to_words(), payload.buffer.part(payload.offset, payload.len))
+            self.send_over_network(to, header.to_words(), payload.buffer.part(payload.offset, payload.len))
         }
     }
 
     #[inline(never)]
-    fn send_far(&mut self, to: Rank, header: [u64; 3], payload: Buffer) -> bool {
+    fn send_over_network(&mut self, to: Rank, header: [u64; 3], payload: Buffer) -> bool {
         self.attend_network();
         let Some(network) = self.network_to(to) else { return true };
         dispatch!(&mut network.driver, it => it.send(to, Header::from_words(header), Payload::whole(&payload)))
@@ -385,40 +385,40 @@ impl Links {
         }
     }
 
-    /// Hand it back with [`Self::release_far`] before asking for another.
-    pub fn next_far(&mut self) -> Option<Packet<'static>> {
+    /// Hand it back with [`Self::release_network`] before asking for another.
+    pub fn next_network(&mut self) -> Option<Packet<'static>> {
         // They take turns at being first.
         let packet = (0..2).find_map(|_| {
-            self.was_abroad = !self.was_abroad;
-            if self.was_abroad { &mut self.abroad } else { &mut self.network }.as_mut()?.next()
+            self.was_inter_job = !self.was_inter_job;
+            if self.was_inter_job { &mut self.inter_job } else { &mut self.network }.as_mut()?.next()
         });
         self.gap = if packet.is_some() { 0 } else { self.gap.min(MAX_NETWORK_GAP) };
         self.countdown = self.gap;
         packet
     }
 
-    /// A link that [`Self::next_far`] has found to have ended.
+    /// A link that [`Self::next_network`] has found to have ended.
     #[inline]
     pub fn take_lost(&mut self) -> Option<Lost> {
         self.networks_mut().find_map(|network| network.lost.pop())
     }
 
     #[inline]
-    pub fn release_far(&mut self) {
-        let network = if self.was_abroad { &mut self.abroad } else { &mut self.network };
+    pub fn release_network(&mut self) {
+        let network = if self.was_inter_job { &mut self.inter_job } else { &mut self.network };
         network.iter_mut().for_each(|network| dispatch!(&mut network.driver, it => it.release()));
     }
 
-    /// Hand it back with [`Self::release_near`] before asking for another.
+    /// Hand it back with [`Self::release_intra_node`] before asking for another.
     #[inline(always)]
-    pub fn next_near(&mut self) -> Option<Packet<'static>> {
+    pub fn next_intra_node(&mut self) -> Option<Packet<'static>> {
         let Event::Packet(packet) = self.shm.poll()? else { unreachable!("nothing is pending within a node") };
         Some(packet)
     }
 
     /// Hands back a packet from shared memory. Only such traffic makes the network's turns rarer.
     #[inline(always)]
-    pub fn release_near(&mut self) {
+    pub fn release_intra_node(&mut self) {
         self.shm.release();
         self.gap = self.gap.wrapping_add(16);
     }
@@ -448,13 +448,13 @@ impl Links {
         self.networks().any(Network::has_unsent)
     }
 
-    pub fn lookout(&self) -> Option<Arc<Lookout>> {
-        self.network.as_ref()?.attributes().lookout.clone()
+    pub fn poll_backoff(&self) -> Option<Arc<PollBackoff>> {
+        self.network.as_ref()?.attributes().poll_backoff.clone()
     }
 
     /// Each network's doorbell for a waiter, or for the helper.
-    pub fn doorbells(&self, for_helper: bool) -> [Option<Arc<OwnedFd>>; 2] {
-        [&self.network, &self.abroad].map(|it| it.as_ref()?.doorbells()?.into_iter().nth(for_helper.into()))
+    pub fn wake_fds(&self, for_progress_thread: bool) -> [Option<Arc<OwnedFd>>; 2] {
+        [&self.network, &self.inter_job].map(|it| it.as_ref()?.wake_fds()?.into_iter().nth(for_progress_thread.into()))
     }
 }
 
@@ -466,8 +466,8 @@ mod tests {
     #[test]
     fn endpoints_of_one_rank_share_only_the_progress_thread() {
         let settings = Box::leak(Box::new(Settings::read(&[]).unwrap()));
-        let helper = Bell::new().unwrap();
-        let first = Links::open(&mut Job::join(settings).unwrap(), settings, Some(&helper)).unwrap();
+        let progress_thread = WakeSocket::new().unwrap();
+        let first = Links::open(&mut Job::join(settings).unwrap(), settings, Some(&progress_thread)).unwrap();
         let node = first.node();
         let others = (1..ENDPOINTS).map(|index| Links::within(&node, index).unwrap());
         let mut all: Vec<_> = [first].into_iter().chain(others).collect();
@@ -478,9 +478,9 @@ mod tests {
         all[5].shm.wake(0);
         for (kind, links) in (0u8..).zip(&mut all) {
             assert_eq!(links.presence().is_progress_requested(), kind == 5);
-            assert_eq!(links.next_near().map(|packet| packet.header.kind()), Some(kind));
-            links.release_near();
-            assert!(links.next_near().is_none());
+            assert_eq!(links.next_intra_node().map(|packet| packet.header.kind()), Some(kind));
+            links.release_intra_node();
+            assert!(links.next_intra_node().is_none());
         }
     }
 }

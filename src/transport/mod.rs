@@ -3,20 +3,20 @@
 #[macro_use]
 mod packet;
 
-mod abroad;
 mod address;
 #[cfg(all(test, not(loom)))]
 mod conformance;
 mod device;
 mod failures;
+mod inter_job;
 mod interface;
 pub mod kind;
 mod links;
-mod lookout;
 mod names;
 mod network;
 pub mod ofi;
 mod peers;
+mod poll_backoff;
 pub mod select;
 pub mod shm;
 #[cfg(all(test, not(loom)))]
@@ -30,9 +30,9 @@ pub use interface::{
     WorkId,
 };
 pub use links::Links;
-pub use lookout::{Lookout, ProgressSources};
 pub use packet::{Field, Header, Layout, MAY_COALESCE, MIN_PAYLOAD, Packet, Payload};
 pub use peers::PeerTable;
+pub use poll_backoff::{PollBackoff, ProgressSources};
 pub use shm::{ENDPOINTS, INLINE};
 
 pub use crate::bootstrap::Rank;

@@ -78,8 +78,8 @@ impl Network {
         dispatch!(&self.driver, it => it.attributes())
     }
 
-    pub fn doorbells(&self) -> Option<[Arc<OwnedFd>; 2]> {
-        self.attributes().doorbells.clone()
+    pub fn wake_fds(&self) -> Option<[Arc<OwnedFd>; 2]> {
+        self.attributes().wake_fds.clone()
     }
 
     pub fn is_tcp(&self) -> bool {

@@ -91,7 +91,7 @@ pub fn shares_host(settings: &Settings) -> bool {
 }
 
 /// The devices over which the settings let TCP reach other jobs.
-fn devices_abroad(settings: &Settings) -> Vec<Device> {
+fn inter_job_devices(settings: &Settings) -> Vec<Device> {
     let mut devices = tcp::devices().unwrap_or_default();
     devices.retain(|it| it.state.is_ok() && settings.net_devices.allows(|pattern| names_device(pattern, &it.name)));
     devices.retain(|_| allows_any(&settings.transports, &["tcp"]));
@@ -100,17 +100,21 @@ fn devices_abroad(settings: &Settings) -> Vec<Device> {
 
 /// The addresses at which other hosts may call.
 pub fn outer_addresses(settings: &Settings) -> Vec<IpAddr> {
-    tcp::ports(&devices_abroad(settings)).into_iter().map(|port| port.address).filter(|it| !it.is_loopback()).collect()
+    tcp::ports(&inter_job_devices(settings))
+        .into_iter()
+        .map(|port| port.address)
+        .filter(|it| !it.is_loopback())
+        .collect()
 }
 
-pub(super) fn open_abroad(job: &Job, peers: &Arc<Peers>, settings: &'static Settings) -> Result<Network> {
-    let (devices, Settings { transports, net_devices, .. }) = (devices_abroad(settings), settings);
+pub(super) fn open_inter_job(job: &Job, peers: &Arc<Peers>, settings: &'static Settings) -> Result<Network> {
+    let (devices, Settings { transports, net_devices, .. }) = (inter_job_devices(settings), settings);
     ensure!(
         !devices.is_empty(),
         Other,
         "jobs that share no memory talk over TCP, and UCX_TLS={transports} and UCX_NET_DEVICES={net_devices} leave it no device"
     );
-    Ok(Network::new(Driver::Tcp(Tcp::open(AddressBook::of_strangers(job, peers), settings, &devices)?.into())))
+    Ok(Network::new(Driver::Tcp(Tcp::open(AddressBook::of_other_jobs(job, peers), settings, &devices)?.into())))
 }
 
 /// Chooses and opens the job's network. Every rank must call it, since it contains a barrier.

@@ -37,17 +37,17 @@ pub const QUEUES: Range<usize> = 11..14;
 pub const TRANSPORTS: Range<usize> = 14..MEASURES.len();
 
 pub const MEASURES: &[Measure] = measures! {
-    bytes_received_while_away Aggregate "Bytes that arrived while the program was outside MPI." |it| it.engine.tally.bytes[1];
-    bytes_received_in_calls Aggregate "Bytes that arrived during MPI calls." |it| it.engine.tally.bytes[0];
-    time_waiting Timer "Microseconds in waits that did not end at once." |it| it.engine.tally.waited.as_micros() as u64;
-    helper_wakeups Counter "Visits of the helper thread." |it| it.engine.tally.helper_wakeups;
-    throttled_polls Counter "Polls after which a wait gave its CPU away." |it| it.engine.tally.yields;
-    sleeps Counter "Sleeps within waits." |it| it.engine.tally.sleeps;
-    one_sided_requests Counter "One-sided requests that were sent as packets." |it| it.engine.tally.rma_packets[0];
-    one_sided_replies Counter "Replies to those." |it| it.engine.tally.rma_packets[1];
-    late_receives Counter "Receives that were posted while their send waited." |it| it.engine.tally.late.0;
-    late_bytes Aggregate "The bytes of those." |it| it.engine.tally.late.1;
-    sends_out_of_credit Counter "Short sends that waited for a receiver far behind." |it| it.engine.tally.out_of_credit;
+    bytes_received_while_away Aggregate "Bytes that arrived while the program was outside MPI." |it| it.engine.stats.bytes[1];
+    bytes_received_in_calls Aggregate "Bytes that arrived during MPI calls." |it| it.engine.stats.bytes[0];
+    time_waiting Timer "Microseconds in waits that did not end at once." |it| it.engine.stats.waited.as_micros() as u64;
+    helper_wakeups Counter "Visits of the helper thread." |it| it.engine.stats.progress_wakeups;
+    throttled_polls Counter "Polls after which a wait gave its CPU away." |it| it.engine.stats.yields;
+    sleeps Counter "Sleeps within waits." |it| it.engine.stats.sleeps;
+    one_sided_requests Counter "One-sided requests that were sent as packets." |it| it.engine.stats.rma_packets[0];
+    one_sided_replies Counter "Replies to those." |it| it.engine.stats.rma_packets[1];
+    late_receives Counter "Receives that were posted while their send waited." |it| it.engine.stats.late.0;
+    late_bytes Aggregate "The bytes of those." |it| it.engine.stats.late.1;
+    sends_out_of_credit Counter "Short sends that waited for a receiver far behind." |it| it.engine.stats.out_of_credit;
     posted_recvq_length Level "The program's receives that no message has matched." |it| it.count_posted() as u64;
     unexpected_recvq_length Level "The program's messages that no receive has matched." |it| it.count_unexpected() as u64;
     backlog_length Level "Messages that wait for room in a transport." |it| it.engine.backlogs().map(|(_, len)| len as u64).sum();
@@ -60,7 +60,7 @@ pub const MEASURES: &[Measure] = measures! {
 };
 
 fn near(p2p: &P2p, way: usize) -> u64 {
-    p2p.engine.watch.as_ref().map_or(0, |watch| watch.near_bytes[way])
+    p2p.engine.watch.as_ref().map_or(0, |watch| watch.intra_node_bytes[way])
 }
 
 fn far(p2p: &P2p, is_tcp: bool) -> [u64; 2] {

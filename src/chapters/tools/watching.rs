@@ -17,10 +17,10 @@ pub fn update_endpoints(mpi: &Mpi) {
         cx.everywhere(|cx| {
             let observer = cx.objects().tools.observer();
             let p2p = cx.p2p();
-            let counted = p2p.engine.watch.as_ref().map(|watch| watch.near_bytes);
+            let counted = p2p.engine.watch.as_ref().map(|watch| watch.intra_node_bytes);
             p2p.observe(observer);
             if let (Some(watch), Some(counted)) = (&mut p2p.engine.watch, counted) {
-                watch.near_bytes = counted;
+                watch.intra_node_bytes = counted;
             }
         })
     });

@@ -16,7 +16,7 @@ const FANS: (usize, usize) = (8, 4);
 
 /// The ranks of a team on one node.
 #[derive(Clone, Copy)]
-pub(super) struct Crew<'a> {
+pub(super) struct NodeGroup<'a> {
     pub team: Team<'a>,
     /// The NUMA node of a peer.
     pub domain_of: &'a dyn Fn(usize) -> u32,
@@ -26,7 +26,7 @@ pub(super) struct Crew<'a> {
     pub streams: bool,
 }
 
-impl Crew<'_> {
+impl NodeGroup<'_> {
     fn domain(&self, rank: usize) -> u32 {
         (self.domain_of)(self.team.peer(rank) as usize)
     }
@@ -119,8 +119,8 @@ impl Plan {
     }
 
     /// Where the `index`th piece lies on this rank's board. The one before may still be read.
-    fn posted(crew: Crew, index: usize, len: usize) -> Span {
-        Span { area: Area::Board(0), offset: NOTICE + index % 2 * crew.piece, len }
+    fn posted(group: NodeGroup, index: usize, len: usize) -> Span {
+        Span { area: Area::Board(0), offset: NOTICE + index % 2 * group.piece, len }
     }
 
     fn post(&mut self, from: Span, to: Span) {
@@ -128,8 +128,8 @@ impl Plan {
     }
 
     /// Copies from a board to this rank's result.
-    fn collect(&mut self, crew: Crew, from: Span, to: Span) {
-        if crew.streams && from.len > 0 { self.steps.push(Step::Stream { from, to }) } else { self.copy(from, to) }
+    fn collect(&mut self, group: NodeGroup, from: Span, to: Span) {
+        if group.streams && from.len > 0 { self.steps.push(Step::Stream { from, to }) } else { self.copy(from, to) }
     }
 
     /// The same bytes of the board of `peer`, whose notice has been awaited.
@@ -173,19 +173,19 @@ impl Plan {
     }
 
     /// A child reads one piece while its parent posts the next. It signals when it is ready for that.
-    pub(super) fn bcast_on_boards(&mut self, crew: Crew, root: usize, data: Span) {
-        let (parent, children) = crew.tree(root);
+    pub(super) fn bcast_on_boards(&mut self, group: NodeGroup, root: usize, data: Span) {
+        let (parent, children) = group.tree(root);
         let await_children = |plan: &mut Self| {
             children.iter().for_each(|&child| plan.start(Step::Recv(child, Span::NOTHING)));
             plan.wait();
         };
         self.pin(data.len);
-        for index in 0..data.len.div_ceil(crew.piece) {
-            let piece = data.piece(index, crew.piece);
-            let own = Self::posted(crew, index, piece.len);
+        for index in 0..data.len.div_ceil(group.piece) {
+            let piece = data.piece(index, group.piece);
+            let own = Self::posted(group, index, piece.len);
             self.await_announcements(parent.into_iter());
             match parent {
-                Some(parent) if children.is_empty() => self.collect(crew, self.on(parent, own), piece),
+                Some(parent) if children.is_empty() => self.collect(group, self.on(parent, own), piece),
                 Some(parent) => self.copy(self.on(parent, own), own),
                 None => self.post(piece, own),
             }
@@ -195,7 +195,7 @@ impl Plan {
             }
             parent.inspect(|&parent| self.signal(parent));
             if parent.is_some() && !children.is_empty() {
-                self.collect(crew, own, piece);
+                self.collect(group, own, piece);
             }
         }
         await_children(self);
@@ -203,22 +203,22 @@ impl Plan {
     }
 
     /// The team has at most [`CLIQUE`] ranks. This rank's block comes from `mine`.
-    pub(super) fn allgather_on_boards(&mut self, crew: Crew, mut mine: Span, blocks: Blocks) {
-        let (team, own) = (crew.team, blocks.get(crew.team.me));
+    pub(super) fn allgather_on_boards(&mut self, group: NodeGroup, mut mine: Span, blocks: Blocks) {
+        let (team, own) = (group.team, blocks.get(group.team.me));
         let others = (1..team.size).map(|distance| team.ahead(distance));
         let lens = (0..team.size).map(|rank| blocks.get(rank).len);
         if mine.len != own.len {
             self.copy(std::mem::replace(&mut mine, own), own);
         }
         self.pin(lens.clone().sum());
-        for index in 0..lens.max().unwrap_or(0).div_ceil(crew.piece) {
-            let posted = |block: Span| Self::posted(crew, index, block.piece(index, crew.piece).len);
-            self.post(mine.piece(index, crew.piece), posted(own));
+        for index in 0..lens.max().unwrap_or(0).div_ceil(group.piece) {
+            let posted = |block: Span| Self::posted(group, index, block.piece(index, group.piece).len);
+            self.post(mine.piece(index, group.piece), posted(own));
             self.announce(others.clone().map(|rank| team.peer(rank)));
-            self.copy(mine.piece(index, crew.piece), own.piece(index, crew.piece));
+            self.copy(mine.piece(index, group.piece), own.piece(index, group.piece));
             self.await_announcements(others.clone().map(|rank| team.peer(rank)));
             for (peer, block) in others.clone().map(|rank| (team.peer(rank), blocks.get(rank))) {
-                self.collect(crew, self.on(peer, posted(block)), block.piece(index, crew.piece));
+                self.collect(group, self.on(peer, posted(block)), block.piece(index, group.piece));
             }
         }
         self.meet(others.map(|rank| team.peer(rank)));
@@ -251,17 +251,17 @@ impl Plan {
     }
 
     /// At each level, every member reduces a slice of what the group has. The results then go back the same way.
-    pub(super) fn reduce_on_boards(&mut self, crew: Crew, job: Reduction) {
-        let crew = Crew { streams: crew.streams && job.root.is_none(), ..crew };
-        let (levels, unit) = (crew.levels(), job.unit);
+    pub(super) fn reduce_on_boards(&mut self, group: NodeGroup, job: Reduction) {
+        let group = NodeGroup { streams: group.streams && job.root.is_none(), ..group };
+        let (levels, unit) = (group.levels(), job.unit);
         let peers = |level: &'_ Level| level.others().map(|(_, peer)| peer).collect::<Vec<_>>().into_iter();
         let (lowest, wants_result) = (&levels[0], job.root.is_none_or(|root| root == job.team.me));
         let widest = levels.iter().map(|level| level.members.len()).max().unwrap_or(0);
-        let spares = self.spares(widest, job.input.len.min(crew.piece).div_ceil(unit * lowest.owners) * unit);
+        let spares = self.spares(widest, job.input.len.min(group.piece).div_ceil(unit * lowest.owners) * unit);
         self.pin(job.input.len);
-        for index in 0..job.input.len.div_ceil(crew.piece) {
-            let input = job.input.piece(index, crew.piece);
-            let mut stretches = vec![Self::posted(crew, index, input.len)];
+        for index in 0..job.input.len.div_ceil(group.piece) {
+            let input = job.input.piece(index, group.piece);
+            let mut stretches = vec![Self::posted(group, index, input.len)];
             for (at, _) in lowest.others() {
                 self.post(lowest.slice(input, unit, at), lowest.slice(stretches[0], unit, at));
             }
@@ -277,15 +277,15 @@ impl Plan {
                 stretches.push(own);
             }
             for (height, level) in levels.iter().enumerate().rev() {
-                let output = (height == 0 && wants_result).then(|| job.output.piece(index, crew.piece));
+                let output = (height == 0 && wants_result).then(|| job.output.piece(index, group.piece));
                 self.announce(peers(level));
-                output.inspect(|&output| self.collect(crew, stretches[1], level.slice(output, unit, level.me)));
+                output.inspect(|&output| self.collect(group, stretches[1], level.slice(output, unit, level.me)));
                 self.await_announcements(peers(level));
                 let Some(into) = (height > 0).then_some(stretches[height]).or(output) else { continue };
                 for (at, peer) in level.others() {
                     let (from, to) =
                         (self.on(peer, level.slice(stretches[height], unit, at)), level.slice(into, unit, at));
-                    if height > 0 { self.copy(from, to) } else { self.collect(crew, from, to) }
+                    if height > 0 { self.copy(from, to) } else { self.collect(group, from, to) }
                 }
             }
         }
@@ -294,18 +294,18 @@ impl Plan {
     }
 
     /// The team has at most [`CLIQUE`] ranks. Block `r` lies between `cuts[r]` and `cuts[r + 1]`.
-    pub(super) fn reduce_scatter_on_boards(&mut self, crew: Crew, job: Reduction, cuts: &[usize]) {
-        let (team, blocks) = (crew.team, Blocks::Cut(job.input, cuts));
+    pub(super) fn reduce_scatter_on_boards(&mut self, group: NodeGroup, job: Reduction, cuts: &[usize]) {
+        let (team, blocks) = (group.team, Blocks::Cut(job.input, cuts));
         let level =
             Level { members: (0..team.size).map(|rank| team.peer(rank)).collect(), me: team.me, owners: team.size };
-        let (each, peers) = (crew.piece / team.size / job.unit * job.unit, level.others().map(|(_, peer)| peer));
+        let (each, peers) = (group.piece / team.size / job.unit * job.unit, level.others().map(|(_, peer)| peer));
         let overlaps = job.input.area != Area::Input(0) && cuts[team.me] > 0;
         let (result, spares) =
             (if overlaps { self.temp(job.output.len) } else { job.output }, self.spares(team.size, each));
         self.pin(job.input.len);
         for index in 0..(0..team.size).map(|rank| blocks.get(rank).len).max().unwrap_or(0).div_ceil(each) {
             let piece = |rank| blocks.get(rank).piece(index, each);
-            let posted = |rank| Self::posted(crew, index, crew.piece).part(rank * each, piece(rank).len);
+            let posted = |rank| Self::posted(group, index, group.piece).part(rank * each, piece(rank).len);
             level.others().for_each(|(rank, _)| self.post(piece(rank), posted(rank)));
             self.meet(peers.clone());
             self.fold_boards(&level, (posted(team.me), piece(team.me)), result.piece(index, each), &spares);

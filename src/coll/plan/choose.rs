@@ -1,6 +1,6 @@
 //! Picks the algorithm for a call within one group. Every choice rests on what all ranks agree on.
 
-use super::boards::{CLIQUE, Crew};
+use super::boards::{CLIQUE, NodeGroup};
 use super::reduce::Reduction;
 use super::team::Team;
 use super::{Blocks, Neighbours, Nodes, Peer, Plan, Span, cuts};
@@ -139,11 +139,11 @@ impl Planner<'_> {
     }
 
     /// Given if `team` should use boards for `len` bytes. Two ranks copy as little without them.
-    fn crew<'t>(&'t self, team: Team<'t>, len: usize) -> Option<Crew<'t>> {
+    fn group<'t>(&'t self, team: Team<'t>, len: usize) -> Option<NodeGroup<'t>> {
         let ((domain_of, _), piece) = (self.domains?, self.tuning.post);
         let fits = team.is_local && team.size > 2 && len >= self.tuning.boarded && self.unit * CLIQUE <= piece;
         let streams = len.min(len / 12 * team.size) >= self.tuning.uncached;
-        fits.then(|| Crew { team, domain_of, piece: self.whole(piece), streams })
+        fits.then(|| NodeGroup { team, domain_of, piece: self.whole(piece), streams })
     }
 
     fn within_group(&self, call: Call, plan: &mut Plan) {
@@ -236,8 +236,8 @@ impl Planner<'_> {
         if self.is_star(team, data.len) {
             return plan.bcast_star(team, root, data);
         }
-        if let Some(crew) = self.crew(team, data.len) {
-            return plan.bcast_on_boards(crew, root, data);
+        if let Some(group) = self.group(team, data.len) {
+            return plan.bcast_on_boards(group, root, data);
         }
         // Up to four ranks, the tree's root sends no more than it would to scatter and allgather.
         match team.size > 4 && data.len > 8 * self.tuning.short && data.len >= team.size {
@@ -295,8 +295,8 @@ impl Planner<'_> {
             self.gather_direct(self.team(), 0, mine, all, plan);
             return plan.bcast_star(self.team(), 0, whole);
         }
-        if let Some(crew) = self.clique(whole.len) {
-            return plan.allgather_on_boards(crew, mine, all);
+        if let Some(group) = self.clique(whole.len) {
+            return plan.allgather_on_boards(group, mine, all);
         }
         if self.rings(whole.len, || (0..self.size).map(|rank| all.get(rank).len).max()) {
             return plan.allgather_ring(self.team(), mine, all);
@@ -313,8 +313,8 @@ impl Planner<'_> {
         self.bcast_among(local, 0, whole, plan);
     }
 
-    fn clique(&self, len: usize) -> Option<Crew<'_>> {
-        self.crew(self.team(), len).filter(|_| self.size <= CLIQUE)
+    fn clique(&self, len: usize) -> Option<NodeGroup<'_>> {
+        self.group(self.team(), len).filter(|_| self.size <= CLIQUE)
     }
 
     /// Whether an allgather goes round a ring, in which every round takes as long as the longest block.
@@ -325,8 +325,8 @@ impl Planner<'_> {
 
     fn allgatherv(&self, mine: Span, lens: &[usize], plan: &mut Plan) {
         let (total, outputs) = (lens.iter().sum(), Blocks::Outputs(lens));
-        if let Some(crew) = self.clique(total) {
-            return plan.allgather_on_boards(crew, mine, outputs);
+        if let Some(group) = self.clique(total) {
+            return plan.allgather_on_boards(group, mine, outputs);
         }
         if self.rings(total, || lens.iter().copied().max()) {
             return plan.allgather_ring(self.team(), mine, outputs);
@@ -381,8 +381,8 @@ impl Planner<'_> {
         let (len, ranks) = (job.input.len, job.team.size);
         if self.is_star(job.team, len) {
             plan.reduce_star(job);
-        } else if let Some(crew) = self.crew(job.team, len) {
-            plan.reduce_on_boards(crew, job);
+        } else if let Some(group) = self.group(job.team, len) {
+            plan.reduce_on_boards(group, job);
         } else if ranks == 1 || len <= self.tuning.short || len / self.unit < ranks {
             plan.reduce_doubling(job);
         } else if len / ranks >= self.tuning.long_block {
@@ -397,8 +397,8 @@ impl Planner<'_> {
         let job = self.job(self.team(), None, source(total), Span::output(cuts[self.rank + 1] - cuts[self.rank]));
         if self.size == 1 {
             plan.copy(job.input, job.output);
-        } else if let Some(crew) = self.clique(total) {
-            plan.reduce_scatter_on_boards(crew, job, cuts);
+        } else if let Some(group) = self.clique(total) {
+            plan.reduce_scatter_on_boards(group, job, cuts);
         } else if self.size <= 4 || total / self.size >= self.tuning.long_block {
             plan.reduce_scatter_pieces(job, cuts, self.piece(self.size));
         } else {

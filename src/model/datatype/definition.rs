@@ -59,7 +59,7 @@ pub enum Distribution {
 
 /// One dimension of a distributed array: `size` items dealt to `processes` in blocks.
 #[derive(Clone, Copy, Debug)]
-pub struct Spread {
+pub struct DistributedAxis {
     pub size: usize,
     pub distribution: Distribution,
     /// The block's length; `None` asks for the default.
@@ -119,7 +119,7 @@ pub enum Recipe {
     Darray {
         processes: usize,
         rank: usize,
-        spreads: Vec<Spread>,
+        allows_multi_endpoint: Vec<DistributedAxis>,
         order: Order,
         old: Arc<Datatype>,
     },

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::definition::{Datatype, Distribution, Order, Recipe, Slice, Spread, Unit};
+use super::definition::{Datatype, DistributedAxis, Distribution, Order, Recipe, Slice, Unit};
 use super::outline::Outline;
 use crate::error::Result;
 use crate::model::basic::{Basic, Form};
@@ -74,11 +74,12 @@ impl Recipe {
                     );
                 }
             }
-            Self::Darray { processes, rank, spreads, .. } => {
+            Self::Darray { processes, rank, allows_multi_endpoint, .. } => {
                 ensure!(rank < processes, Rank, "rank {rank} is not among {processes} processes");
-                let grid = spreads.iter().fold(1usize, |grid, spread| grid.saturating_mul(spread.processes));
+                let grid =
+                    allows_multi_endpoint.iter().fold(1usize, |grid, spread| grid.saturating_mul(spread.processes));
                 ensure!(grid == *processes, Arg, "the process grid holds {grid} processes, not {processes}");
-                spreads.iter().enumerate().try_for_each(|(axis, spread)| spread.check(axis))?;
+                allows_multi_endpoint.iter().enumerate().try_for_each(|(axis, spread)| spread.check(axis))?;
             }
             _ => {}
         }
@@ -124,15 +125,18 @@ impl Recipe {
                 let Slice { size, len, start } = slices[axis];
                 Some((items(row, start, len)?, size))
             }),
-            Self::Darray { rank, spreads, order, old, .. } => {
+            Self::Darray { rank, allows_multi_endpoint, order, old, .. } => {
                 // The process grid is in C's order, whatever the array's is.
                 let mut rest = *rank;
-                let mut coordinates = vec![0; spreads.len()];
-                for (coordinate, spread) in coordinates.iter_mut().zip(spreads).rev() {
+                let mut coordinates = vec![0; allows_multi_endpoint.len()];
+                for (coordinate, spread) in coordinates.iter_mut().zip(allows_multi_endpoint).rev() {
                     (*coordinate, rest) = (rest % spread.processes, rest / spread.processes);
                 }
-                array(old, *order, spreads.len(), |axis, row| {
-                    Some((spreads[axis].share(coordinates[axis], &row)?, spreads[axis].size))
+                array(old, *order, allows_multi_endpoint.len(), |axis, row| {
+                    Some((
+                        allows_multi_endpoint[axis].share(coordinates[axis], &row)?,
+                        allows_multi_endpoint[axis].size,
+                    ))
                 })
             }
         }
@@ -165,7 +169,7 @@ fn items(row: Outline, start: usize, len: usize) -> Option<Outline> {
     row.repeated(len, extent)?.shifted(first)
 }
 
-impl Spread {
+impl DistributedAxis {
     fn check(&self, axis: usize) -> Result<()> {
         let Self { size, processes, .. } = *self;
         match (self.distribution, self.block) {

@@ -75,10 +75,11 @@ impl Map {
                 let chosen = |axis: usize, i| (slices[axis].start..slices[axis].start + slices[axis].len).contains(&i);
                 array(old, *order, slices.iter().map(|slice| slice.size).collect(), &chosen)
             }
-            Recipe::Darray { rank, spreads, order, old, .. } => {
+            Recipe::Darray { rank, allows_multi_endpoint, order, old, .. } => {
                 let chosen = |axis: usize, i: usize| {
-                    let Spread { size, distribution, block, processes } = spreads[axis];
-                    let faster: usize = spreads[axis + 1..].iter().map(|spread| spread.processes).product();
+                    let DistributedAxis { size, distribution, block, processes } = allows_multi_endpoint[axis];
+                    let faster: usize =
+                        allows_multi_endpoint[axis + 1..].iter().map(|spread| spread.processes).product();
                     let owner = match distribution {
                         Distribution::Block => i / block.unwrap_or(size.div_ceil(processes)),
                         Distribution::Cyclic => i / block.unwrap_or(1) % processes,
@@ -86,7 +87,7 @@ impl Map {
                     };
                     owner == rank / faster % processes
                 };
-                array(old, *order, spreads.iter().map(|spread| spread.size).collect(), &chosen)
+                array(old, *order, allows_multi_endpoint.iter().map(|spread| spread.size).collect(), &chosen)
             }
         }
     }
@@ -158,7 +159,7 @@ fn datatypes() -> impl Strategy<Value = Arc<Datatype>> {
                 1 => (Distribution::Cyclic, block, processes),
                 _ => (Distribution::None, block, 1),
             };
-            Spread { size, distribution, block, processes }
+            DistributedAxis { size, distribution, block, processes }
         });
         prop_oneof![
             old.clone().prop_map(Recipe::Dup),
@@ -181,9 +182,9 @@ fn datatypes() -> impl Strategy<Value = Arc<Datatype>> {
                 order,
                 old
             }),
-            (vec(spread, 1..3), 0..9usize, order, old).prop_map(|(spreads, rank, order, old)| {
-                let processes = spreads.iter().map(|spread| spread.processes).product();
-                Recipe::Darray { processes, rank: rank % processes, spreads, order, old }
+            (vec(spread, 1..3), 0..9usize, order, old).prop_map(|(allows_multi_endpoint, rank, order, old)| {
+                let processes = allows_multi_endpoint.iter().map(|spread| spread.processes).product();
+                Recipe::Darray { processes, rank: rank % processes, allows_multi_endpoint, order, old }
             }),
         ]
         .prop_map(make)

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::bootstrap::{Peers, Places, Rank, Stranger};
+use crate::bootstrap::{InterJobPeer, Peers, Places, Rank};
 use crate::os::{Region, is_readable};
 use crate::transport::address::AddressBook;
 use crate::transport::interface::{Event, Post, WorkId};
@@ -64,7 +64,7 @@ impl Side {
 
     /// Whether the wake-up descriptor with this index is readable, or becomes so within `millis`.
     pub fn is_woken(&self, whose: usize, millis: u64) -> bool {
-        let descriptors = self.network.doorbells().expect("it has wake-up descriptors");
+        let descriptors = self.network.wake_fds().expect("it has wake-up descriptors");
         is_readable(&descriptors[whose], Duration::from_millis(millis))
     }
 
@@ -107,7 +107,7 @@ pub fn within_job(open: &dyn Fn(AddressBook) -> Driver) -> [Side; 2] {
     [0, 1].map(|rank: Rank| {
         let published = addresses.clone();
         let lookup = Arc::new(move |peer| Ok(published.lock().unwrap()[peer as usize].clone()));
-        let side = side(open(AddressBook { rank, hosts: Places::new(&[0; 3]), abroad: None, lookup }), 1 - rank);
+        let side = side(open(AddressBook { rank, hosts: Places::new(&[0; 3]), inter_job: None, lookup }), 1 - rank);
         addresses.lock().unwrap()[rank as usize] = side.network.attributes().address.clone();
         side
     })
@@ -119,12 +119,12 @@ pub fn between_jobs(open: &dyn Fn(AddressBook) -> Driver) -> [Side; 2] {
     let tables = names.map(|name| Arc::new(Peers::new(name, 0, Places::new(&[0]))));
     let sides = tables.clone().map(|peers| {
         let table = peers.clone();
-        let lookup = Arc::new(move |peer| Ok(table.stranger(peer).unwrap().address.into()));
-        side(open(AddressBook { rank: 0, hosts: Places::new(&[0]), abroad: Some(peers), lookup }), 1)
+        let lookup = Arc::new(move |peer| Ok(table.inter_job_peer(peer).unwrap().address.into()));
+        side(open(AddressBook { rank: 0, hosts: Places::new(&[0]), inter_job: Some(peers), lookup }), 1)
     });
     for (own, other) in [(0, 1), (1, 0)] {
         let address = sides[other].network.attributes().address.clone().into();
-        tables[own].meet(Stranger { name: names[other], rank: 0, node: 0, is_on_host: true, address }).unwrap();
+        tables[own].meet(InterJobPeer { name: names[other], rank: 0, node: 0, is_on_host: true, address }).unwrap();
     }
     sides
 }

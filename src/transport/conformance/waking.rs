@@ -8,7 +8,7 @@ use crate::transport::network::Driver;
 
 pub fn check(open: &dyn Fn(AddressBook) -> Driver) {
     let [mut one, mut other] = connected(within_job(open));
-    if one.network.doorbells().is_some() {
+    if one.network.wake_fds().is_some() {
         a_packet_wakes_the_waiter(&mut one, &mut other);
         wake_reaches_the_progress_thread(&mut one, &mut other);
     }
@@ -28,7 +28,7 @@ fn fall_asleep(sleeper: &mut Side, other: &mut Side) {
     until("an idle rank can sleep", || {
         other.poll();
         sleeper.arm();
-        if sleeper.network.doorbells().is_none() {
+        if sleeper.network.wake_fds().is_none() {
             assert!(sleeper.network.needs_polling());
             return !sleeper.network.is_busy();
         }

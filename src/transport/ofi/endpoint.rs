@@ -86,7 +86,7 @@ pub struct Endpoint<T> {
     completions: *mut fid_cq,
     endpoint: *mut fid_ep,
     /// Readable once there is work since [`Self::arm`] has succeeded. `None` if the provider has no such thing.
-    pub doorbell: Option<Arc<OwnedFd>>,
+    pub wake_fd: Option<Arc<OwnedFd>>,
     registered: Slab<*mut fid_mr>,
     pending: Slab<(*mut Context, T)>,
     free: Vec<*mut Context>,
@@ -103,13 +103,13 @@ impl<T> Endpoint<T> {
             addresses: null_mut(),
             completions: null_mut(),
             endpoint: null_mut(),
-            doorbell: None,
+            wake_fd: None,
             registered: Slab::new(),
             pending: Slab::new(),
             free: Vec::new(),
             completed: VecDeque::new(),
         };
-        os::foreign::as_guest(|| it.set_up(peers, depth)).map(|()| it)
+        os::foreign::keeping_handlers(|| it.set_up(peers, depth)).map(|()| it)
     }
 
     fn set_up(&mut self, peers: usize, depth: usize) -> Result<(), String> {
@@ -139,7 +139,7 @@ impl<T> Endpoint<T> {
                 && call!(self.completions, fid.control, FI_GETWAIT, (&raw mut number).cast()) == 0
                 && number >= 0
             {
-                self.doorbell = BorrowedFd::borrow_raw(number).try_clone_to_owned().ok().map(Arc::new);
+                self.wake_fd = BorrowedFd::borrow_raw(number).try_clone_to_owned().ok().map(Arc::new);
             }
         }
         Ok(())
@@ -367,7 +367,7 @@ impl<T> Endpoint<T> {
     /// Calls `fi_trywait`. True if the wake-up descriptor will announce new work. If false, poll and try again.
     pub fn arm(&mut self) -> bool {
         // SAFETY: the queue has a wait object.
-        self.doorbell.is_some() && unsafe { call!(self.fabric, ops.trywait, &mut self.completions.cast(), 1) } == 0
+        self.wake_fd.is_some() && unsafe { call!(self.fabric, ops.trywait, &mut self.completions.cast(), 1) } == 0
     }
 }
 

@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
 use super::declared::*;
-use crate::os::foreign::{Library, as_guest, text_of};
+use crate::os::foreign::{Library, keeping_handlers, text_of};
 
 pub struct Libfabric {
     /// The major and the minor number, as in [`VERSION`].
@@ -91,7 +91,7 @@ impl Libfabric {
         // with libfabric's providers too, which set variables of their own. The list is null or the library's.
         unsafe {
             variables.iter().for_each(|(name, value)| std::env::set_var(name, value));
-            as_guest(|| (self.getinfo)(VERSION, null(), null(), FI_PROV_ATTR_ONLY, null(), &mut list));
+            keeping_handlers(|| (self.getinfo)(VERSION, null(), null(), FI_PROV_ATTR_ONLY, null(), &mut list));
             variables.iter().for_each(|(name, _)| std::env::remove_var(name));
             (self.freeinfo)(list);
         }
@@ -115,7 +115,7 @@ impl Libfabric {
         let (mut list, hints) = (Info { library: self, raw: null_mut() }, hints.map_or(null(), |hints| hints.raw));
         // SAFETY: the hints are null or whole. The list is the library's, or null after a failure.
         unsafe {
-            as_guest(|| (self.getinfo)(VERSION, null(), null(), flags, hints, &mut list.raw));
+            keeping_handlers(|| (self.getinfo)(VERSION, null(), null(), flags, hints, &mut list.raw));
             let entries = std::iter::successors(list.raw.as_ref(), |entry| entry.next.as_ref());
             entries.map(|entry| self.copy(entry)).collect()
         }

@@ -16,8 +16,8 @@ use crate::os::{self, Region};
 use crate::transport::address::AddressBook;
 use crate::transport::failures::Failures;
 use crate::transport::interface::{Atomics, Attributes, Key, WorkId};
-use crate::transport::lookout::Lookout;
 use crate::transport::packet::MIN_PAYLOAD;
+use crate::transport::poll_backoff::PollBackoff;
 
 /// The number of posted receives. A provider buffers the frames that come beyond them.
 const RECEIVES: usize = 16;
@@ -105,7 +105,7 @@ pub struct Ofi {
     pub(super) may_miss_events: bool,
     pub(super) in_flight: usize,
     pub(super) registered: FxHashMap<Key, Vec<Registration>>,
-    pub(super) lookout: Arc<Lookout>,
+    pub(super) poll_backoff: Arc<PollBackoff>,
     pub(super) polls: u32,
     pub(super) steps: u32,
     pub(super) traffic: [u64; 2],
@@ -124,8 +124,8 @@ impl Ofi {
         let endpoint = Endpoint::open(offer, book.hosts.size().min(1024), RECEIVES + POSTS).context(&setting_up)?;
         let name = endpoint.name().context(&setting_up)?;
         let card = Card { secret: os::random() as u64, has_progress_thread: settings.async_progress, kind, name };
-        let (doorbell, has_copies) = (endpoint.doorbell.clone(), endpoint.offer.abilities & FI_RMA != 0);
-        let lookout = Arc::new(Lookout::default());
+        let (wake_fd, has_copies) = (endpoint.wake_fd.clone(), endpoint.offer.abilities & FI_RMA != 0);
+        let poll_backoff = Arc::new(PollBackoff::default());
         let attributes = Attributes {
             round_trip: crate::transport::interface::NETWORK_ROUND_TRIP,
             address: card.to_bytes(),
@@ -136,8 +136,8 @@ impl Ofi {
             reads: has_copies,
             windows: has_copies,
             atomics: if endpoint.has_atomics() { Atomics::EachOther } else { Atomics::None },
-            lookout: Some(lookout.clone()),
-            doorbells: doorbell.map(|doorbell| [doorbell.clone(), doorbell]),
+            poll_backoff: Some(poll_backoff.clone()),
+            wake_fds: wake_fd.map(|wake_fd| [wake_fd.clone(), wake_fd]),
         };
         let mut it = Self {
             may_miss_events: endpoint.offer.core() == "cxi",
@@ -156,7 +156,7 @@ impl Ofi {
             failures: Failures::new()?,
             in_flight: 0,
             registered: FxHashMap::default(),
-            lookout,
+            poll_backoff,
             polls: 0,
             steps: 0,
             traffic: [0; 2],

@@ -237,7 +237,7 @@ impl Transport for Ofi {
         if let Some(event) = self.failures.next_event() {
             return Some(event);
         }
-        self.lookout.note_poll();
+        self.poll_backoff.note_poll();
         self.flush_all();
         self.post_receives();
         self.polls = self.polls.wrapping_add(1);
@@ -253,7 +253,7 @@ impl Transport for Ofi {
         }
         // A receipt may have made room.
         self.flush_all();
-        if !self.lookout.is_armed() {
+        if !self.poll_backoff.is_armed() {
             self.arm();
         }
         if self.failures.has_unreported() { self.report_failure() } else { None }
@@ -273,7 +273,7 @@ impl Transport for Ofi {
     }
 
     fn arm(&mut self) {
-        self.lookout.set_armed(self.endpoint.arm());
+        self.poll_backoff.set_armed(self.endpoint.arm());
     }
 
     /// Does nothing, since every packet makes the peer's wake-up descriptor readable.
@@ -285,7 +285,7 @@ impl Transport for Ofi {
         let busy = holds || self.arrival.is_some() || self.endpoint.has_outcomes() || self.failures.has_unreported();
         // Nothing announces that a provider would now take a post, or that one needs more calls to make progress.
         let has_posts = self.in_flight > 0 || !self.refused.is_empty() || !self.unposted.is_empty();
-        let needs_polling = busy || has_posts || self.may_miss_events || !self.lookout.is_armed();
+        let needs_polling = busy || has_posts || self.may_miss_events || !self.poll_backoff.is_armed();
         Status { busy, needs_polling, unsent: holds || self.in_flight > 0, steps: self.steps }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use slab::Slab;
 
 use super::cells::{CELL, CellRef, IN_CELL};
-use super::guests::{Guest, Guests, Locator};
+use super::host_peers::{HostPeer, HostPeers, Locator};
 use super::lanes::Lanes;
 use super::node::Node;
 use super::notifier::Notifier;
@@ -38,8 +38,8 @@ static ATTRIBUTES: Attributes = Attributes {
     windows: false,
     atomics: Atomics::None,
     round_trip: Duration::from_micros(2),
-    lookout: None,
-    doorbells: None,
+    poll_backoff: None,
+    wake_fds: None,
 };
 
 pub struct Shm {
@@ -59,7 +59,7 @@ pub struct Shm {
     me: usize,
     mailbox: &'static Mailbox,
     segment: Segment,
-    guests: Guests,
+    host_peers: HostPeers,
     pub node: Arc<Node>,
     /// The way to this endpoint's own sleepers.
     pub notifier: Notifier,
@@ -113,7 +113,7 @@ impl Shm {
             me,
             mailbox,
             segment,
-            guests: Guests::default(),
+            host_peers: HostPeers::default(),
             node: node.clone(),
             notifier,
         }
@@ -167,8 +167,10 @@ impl Shm {
     #[inline(never)]
     fn count_for_lane(&mut self, place: usize, len: usize) {
         let peer = &mut self.writers.peers[place];
-        match self.guests.get(&self.node, place) {
-            Some(guest) => (peer.writer.number, peer.until_hot) = (guest.number().unwrap_or(peer.writer.number), 0),
+        match self.host_peers.get(&self.node, place) {
+            Some(host_peer) => {
+                (peer.writer.number, peer.until_hot) = (host_peer.number().unwrap_or(peer.writer.number), 0)
+            }
             None => self.lanes.count(place, peer, len),
         }
     }
@@ -236,38 +238,38 @@ impl Shm {
         &self.writers.peers[self.writers.place(rank)]
     }
 
-    /// See `Guests::admit`.
+    /// See `HostPeers::admit`.
     pub fn admit(&mut self, peer: Rank, names: [Name; 2], locator: Locator) -> Result<()> {
-        let place = self.guests.admit((&self.node, &mut self.writers), peer, names, locator)?;
+        let place = self.host_peers.admit((&self.node, &mut self.writers), peer, names, locator)?;
         self.ranks.resize(self.ranks.len().max(place + 1), peer);
         self.ranks[place] = peer;
         Ok(())
     }
 
-    pub fn forget(&mut self, guest: Rank) {
+    pub fn forget(&mut self, host_peer: Rank) {
         let filler = Peer::new(
             Writer::shared(self.segment.inbox(self.me), self.me as u16),
             self.mailbox,
             self.notifier.clone(),
             0,
         );
-        self.guests.forget((&self.node, &mut self.writers), guest, filler);
+        self.host_peers.forget((&self.node, &mut self.writers), host_peer, filler);
     }
 
-    pub fn guest(&self, peer: Rank) -> Option<&Guest> {
-        self.guests.get(&self.node, self.writers.place(peer))
+    pub fn host_peer(&self, peer: Rank) -> Option<&HostPeer> {
+        self.host_peers.get(&self.node, self.writers.place(peer))
     }
 
-    pub fn guest_count(&self) -> usize {
-        self.guests.count()
+    pub fn host_peer_count(&self) -> usize {
+        self.host_peers.count()
     }
 
     fn info(&self, peer: Rank) -> &RankInfo {
-        self.guest(peer).map_or_else(|| self.node.directory.info(self.writers.place(peer)), Guest::info)
+        self.host_peer(peer).map_or_else(|| self.node.directory.info(self.writers.place(peer)), HostPeer::info)
     }
 
     pub fn has_left(&self, peer: Rank) -> bool {
-        self.info(peer).has_left.load(Acquire) == 1 || self.guest(peer).is_some_and(Guest::has_died)
+        self.info(peer).has_left.load(Acquire) == 1 || self.host_peer(peer).is_some_and(HostPeer::has_died)
     }
 
     /// Whether `peer` has ended for good. One that has only finalized may open a session.
@@ -277,7 +279,7 @@ impl Shm {
 
     /// Whether `peer` has ended without finalizing. Only a process of another job is seen to.
     pub fn has_died(&self, peer: Rank) -> bool {
-        self.guest(peer).is_some_and(Guest::has_died) && self.info(peer).has_left.load(Acquire) == 0
+        self.host_peer(peer).is_some_and(HostPeer::has_died) && self.info(peer).has_left.load(Acquire) == 0
     }
 
     /// The `len` bytes at `remote`, if this rank has registered them for itself.
@@ -295,7 +297,8 @@ impl Shm {
         let (place, Some(start)) = (self.writers.place(remote.peer), remote.key.array()) else { return Post::Refused };
         let Some(peer) = self.writers.peers.get_mut(place) else { return Post::Refused };
         let mut address = u64::from_le_bytes(start).wrapping_add(remote.offset as u64);
-        let process = || self.guests.get(&self.node, place).map_or_else(|| self.node.process(place), |it| it.process);
+        let process =
+            || self.host_peers.get(&self.node, place).map_or_else(|| self.node.process(place), |it| it.process);
         while !local.is_empty() {
             let process = (!peer.refuses_copies).then(process).flatten();
             let Some(len) = process.and_then(|process| copy(process, address, local)) else {

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, OwnedFd};
 
 use crate::bootstrap::{self, Job, Rank};
 use crate::error::{Context, Result};
-use crate::os::{self, Bell, Handout, SharedFile, Taker};
+use crate::os::{self, Handout, SharedFile, Taker, WakeSocket};
 
 const SHARING: &str = "cannot share memory within the node";
 const APART: &str = "ranks of this host are in different network namespaces, and have no common /dev/shm, /tmp, TMPDIR \
@@ -23,7 +23,7 @@ pub fn announce(job: &Job) -> Result<()> {
 }
 
 /// Every rank of the job calls it, for it holds two barriers. Outsiders come between them, so that the leader can
-/// remove its files before anybody ends the job. Returns the file of `ranks`, and an outsider's blanks for [`Bell`].
+/// remove its files before anybody ends the job. Returns the file of `ranks`, and an outsider's blanks for [`WakeSocket`].
 pub fn share(job: &Job, ranks: &[Rank], len: u64) -> Result<(SharedFile, Vec<OwnedFd>)> {
     if job.rank == ranks[0] { Ok((lead(job, &ranks[1..], len)?, Vec::new())) } else { follow(job, ranks[0]) }
 }
@@ -42,7 +42,7 @@ fn lead(job: &Job, others: &[Rank], len: u64) -> Result<SharedFile> {
     let blanks = 2 + (others.len() / 32).min(200);
     for _ in 0..outsiders {
         let Some(taker) = handout.next_by_file().context(SHARING)? else { bail!(Other, "{SHARING}: {APART}") };
-        let blanks = (0..blanks).map(|_| Bell::blank()).collect::<io::Result<Vec<_>>>().context(SHARING)?;
+        let blanks = (0..blanks).map(|_| WakeSocket::blank()).collect::<io::Result<Vec<_>>>().context(SHARING)?;
         let descriptors: Vec<_> = blanks.iter().chain([&file.0]).map(AsFd::as_fd).collect();
         taker.give(&descriptors).context(SHARING)?;
     }

@@ -5,8 +5,8 @@
 
 mod cells;
 mod endpoint;
-mod guests;
 mod heap;
+mod host_peers;
 mod lanes;
 mod meeting;
 mod node;
@@ -22,8 +22,8 @@ mod segment;
 mod writer;
 
 pub use endpoint::Shm;
-pub use guests::Locator;
 pub use heap::{Block, Heap};
+pub use host_peers::Locator;
 pub use node::Node;
 pub use notifier::Notifier;
 pub use presence::Presence;

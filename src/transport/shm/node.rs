@@ -10,7 +10,7 @@ use super::notifier::{EventCounts, Notifier};
 use super::segment::{Directory, ENDPOINTS, Mailbox, RankInfo};
 use crate::bootstrap::{Job, Rank};
 use crate::error::{Context, Result};
-use crate::os::{self, Bell, CpuMask, Process};
+use crate::os::{self, CpuMask, Process, WakeSocket};
 use crate::transport::peers::PeerTable;
 
 /// The local rank of a peer whose packets do not go through shared memory.
@@ -36,10 +36,10 @@ pub struct Node {
     /// Whether the settings allow cross-process copy.
     pub(super) copies: bool,
     /// Whether this rank's doorbells are in another network namespace than its own.
-    pub(super) is_outsider: bool,
+    pub(super) is_in_other_namespace: bool,
     pub heap: Arc<Heap>,
     /// The wake-up descriptor of this rank's waiters. All endpoints wake their peers from its sockets.
-    bell: Arc<Bell>,
+    wake_socket: Arc<WakeSocket>,
 }
 
 const _: () = {
@@ -54,21 +54,26 @@ impl Node {
     }
 
     /// Every rank calls it, for it holds barriers. Packets for the peers with this `local_network` are left to that.
-    pub fn join(job: &Job, helper: Option<&Bell>, cross_copy: bool, local_network: Option<NonZeroU64>) -> Result<Self> {
+    pub fn join(
+        job: &Job,
+        progress_thread: Option<&WakeSocket>,
+        cross_copy: bool,
+        local_network: Option<NonZeroU64>,
+    ) -> Result<Self> {
         let ranks = job.neighbours();
         ensure!(ranks.len() < ELSEWHERE.into(), Other, "a node can have at most {} ranks", ELSEWHERE - 1);
         let me = ranks.partition_point(|&rank| rank < job.rank);
         let (file, mut sockets) = meeting::share(job, &ranks, Directory::file_len(ranks.len()))?;
-        let (heap_file, is_outsider) = (file.duplicate()?, !sockets.is_empty());
+        let (heap_file, is_in_other_namespace) = (file.duplicate()?, !sockets.is_empty());
         let directory = Directory::map(file, me, ranks.len())?;
-        if let Some((helper, socket)) = helper.zip(sockets.pop()) {
-            helper.move_to(socket).context("cannot move the helper's doorbell")?;
+        if let Some((progress_thread, socket)) = progress_thread.zip(sockets.pop()) {
+            progress_thread.move_to(socket).context("cannot move the helper's doorbell")?;
         }
-        let bell = Arc::new(Bell::among(sockets).context("cannot make a doorbell")?);
+        let wake_socket = Arc::new(WakeSocket::among(sockets).context("cannot make a doorbell")?);
         let info = directory.info(me);
-        info.counts.waiters.attach(&bell);
-        if let Some(helper) = helper {
-            info.counts.progress_thread.attach(helper);
+        info.counts.waiters.attach(&wake_socket);
+        if let Some(progress_thread) = progress_thread {
+            info.counts.progress_thread.attach(progress_thread);
         }
         info.local_network.store(local_network.map_or(0, u64::from), Relaxed);
         info.set_cpus(CpuMask::own());
@@ -95,7 +100,7 @@ impl Node {
         }
         let processes = ranks.iter().map(|_| if cross_copy { OnceLock::new() } else { None.into() }).collect();
         let heap = Heap::new(heap_file, directory.heap_share());
-        Ok(Self { directory, places, ranks, processes, copies: cross_copy, is_outsider, heap, bell })
+        Ok(Self { directory, places, ranks, processes, copies: cross_copy, is_in_other_namespace, heap, wake_socket })
     }
 
     /// How many endpoints each rank of the node can open: [`ENDPOINTS`], or 1 under a tight `ulimit -f`.
@@ -139,7 +144,7 @@ impl Node {
         counts: &'static EventCounts,
         endpoint: usize,
     ) -> Notifier {
-        Notifier { presence: &mailbox.presence, counts, channel: 1 << endpoint, bell: self.bell.clone() }
+        Notifier { presence: &mailbox.presence, counts, channel: 1 << endpoint, wake_socket: self.wake_socket.clone() }
     }
 
     /// The process of a local rank, if this one may copy to and from it.

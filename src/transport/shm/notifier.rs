@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::presence::Presence;
-use crate::os::{Bell, Channels, EventCount};
+use crate::os::{Channels, EventCount, WakeSocket};
 
 /// What all threads of a rank sleep on. Peers notify endpoint `k` on channel `1 << k`.
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct Notifier {
     /// The endpoint's channel.
     pub channel: Channels,
     /// The wake-up descriptor of this process's waiters, from which it also wakes others.
-    pub bell: Arc<Bell>,
+    pub wake_socket: Arc<WakeSocket>,
 }
 
 impl Notifier {
@@ -35,7 +35,7 @@ impl Notifier {
 
     pub fn notify_waiters(&self, channels: Channels) {
         if channels != 0 {
-            self.counts.waiters.notify(channels, &self.bell);
+            self.counts.waiters.notify(channels, &self.wake_socket);
         }
     }
 
@@ -47,6 +47,6 @@ impl Notifier {
     }
 
     pub fn notify_progress_thread(&self) {
-        self.counts.progress_thread.notify(self.channel, &self.bell);
+        self.counts.progress_thread.notify(self.channel, &self.wake_socket);
     }
 }

@@ -21,7 +21,7 @@ pub const ENDPOINTS: usize = 8;
 /// The rings of one rank that have a single writer.
 pub const LANES: usize = 8;
 /// The most processes of other jobs that write to one rank's inbox.
-pub const GUESTS: usize = 2048;
+pub const HOST_PEERS: usize = 2048;
 const SLOTS: usize = 512;
 pub const LANE_BYTES: usize = 512 << 10;
 const LANE: usize = SLOTS * size_of::<Slot>() + LANE_BYTES;
@@ -116,7 +116,7 @@ pub struct Segment {
 }
 
 /// What a guest maps of another job's file: the directory, and the first endpoint's inboxes.
-pub struct Abode {
+pub struct PeerSegment {
     memory: Mapping,
     pub inode: u64,
     pub ranks: usize,
@@ -142,13 +142,13 @@ fn first_mailbox(ranks: usize) -> usize {
 }
 
 /// That of the guest book of `place`.
-fn guest_book(ranks: usize, place: usize) -> usize {
-    first_mailbox(ranks) + ENDPOINTS * ranks * size_of::<Mailbox>() + place * GUESTS * size_of::<AtomicU64>()
+fn peer_names(ranks: usize, place: usize) -> usize {
+    first_mailbox(ranks) + ENDPOINTS * ranks * size_of::<Mailbox>() + place * HOST_PEERS * size_of::<AtomicU64>()
 }
 
 /// Where a segment starts in the file.
 fn segment_start(ranks: usize, endpoint: usize) -> u64 {
-    let directory = guest_book(ranks, ranks).next_multiple_of(PAGE);
+    let directory = peer_names(ranks, ranks).next_multiple_of(PAGE);
     (directory + endpoint * sections(ranks)[2]) as u64
 }
 
@@ -157,7 +157,7 @@ fn ring(memory: &'static Mapping, start: usize, len: usize, ends: &'static Ends,
     Ring { ends, slots: memory.view(start, SLOTS), order, bytes }
 }
 
-impl Abode {
+impl PeerSegment {
     pub fn map(file: SharedFile, inode: u64, ranks: usize) -> Result<Self> {
         let memory = file.map(0, segment_start(ranks, 0) as usize + sections(ranks)[0])?;
         Ok(Self { memory, inode, ranks, heap: Heap::new(file, 0..0) })
@@ -167,15 +167,15 @@ impl Abode {
         &self.memory.view(0, self.ranks)[place]
     }
 
-    pub fn guest_book(&self, place: usize) -> &[AtomicU64] {
-        self.memory.view(guest_book(self.ranks, place), GUESTS)
+    pub fn peer_names(&self, place: usize) -> &[AtomicU64] {
+        self.memory.view(peer_names(self.ranks, place), HOST_PEERS)
     }
 
     /// The inbox, the mailbox and the eventcounts of `place`.
     ///
     /// # Safety
     /// They are used only while `self` lives, and does not move.
-    pub unsafe fn entrance(&self, place: usize) -> (Ring, &'static Mailbox, &'static EventCounts) {
+    pub unsafe fn inbox_of(&self, place: usize) -> (Ring, &'static Mailbox, &'static EventCounts) {
         // SAFETY: the caller's promise.
         let memory = unsafe { &*std::ptr::from_ref(&self.memory) };
         let mailbox: &Mailbox = &memory.view(first_mailbox(self.ranks), self.ranks)[place];
@@ -191,8 +191,8 @@ impl Directory {
     }
 
     /// The name of each of this rank's guests, or 0.
-    pub fn guest_book(&self) -> &'static [AtomicU64] {
-        self.memory.view(guest_book(self.ranks, self.me), GUESTS)
+    pub fn peer_names(&self) -> &'static [AtomicU64] {
+        self.memory.view(peer_names(self.ranks, self.me), HOST_PEERS)
     }
 
     /// The length to ask for, for the file of so many ranks.

@@ -52,8 +52,8 @@ impl Sim {
             reads: conditions.reads,
             windows: conditions.windows,
             atomics: if conditions.windows { Atomics::EachOther } else { Atomics::None },
-            lookout: None,
-            doorbells: None,
+            poll_backoff: None,
+            wake_fds: None,
         };
         Self {
             actor: actor.clone(),
@@ -73,7 +73,7 @@ impl Sim {
         self.ranks.binary_search(&peer).expect("the rank runs") as Rank
     }
 
-    pub fn is_near(&self, peer: Rank) -> bool {
+    pub fn is_intra_node(&self, peer: Rank) -> bool {
         self.ranks.binary_search(&peer).is_ok_and(|at| self.nodes[at] == self.nodes[self.actor.rank as usize])
     }
 
@@ -86,8 +86,9 @@ impl Sim {
     pub fn has_unread(&self) -> bool {
         let me = self.actor.rank;
         let has_sent = |world: &World, from: usize| !world.machines[me as usize].inbox[from].is_empty();
-        self.actor
-            .with(|world| (0..self.nodes.len()).any(|from| world.are_near(from as Rank, me) && has_sent(world, from)))
+        self.actor.with(|world| {
+            (0..self.nodes.len()).any(|from| world.are_intra_node(from as Rank, me) && has_sent(world, from))
+        })
     }
 
     fn risk_preemption(&self) {
@@ -101,7 +102,7 @@ impl Sim {
     /// It keeps the turn, since a copy within a node may be made under a lock that others spin for.
     fn post(&mut self, verb: Verb, remote: Remote, local: Region<'static>, id: WorkId) -> Post {
         assert!(local.len() <= self.attributes.max_copy, "a copy is too long");
-        let (me, peer, is_near) = (self.actor.rank, self.machine(remote.peer), self.is_near(remote.peer));
+        let (me, peer, is_intra_node) = (self.actor.rank, self.machine(remote.peer), self.is_intra_node(remote.peer));
         let operation = Operation::new(verb, me, Remote { peer, ..remote }, local, id);
         self.actor.clone().with(|world| {
             let is_ours = remote.key.bytes()[0] == ADDRESS || world.number_of(remote.key).is_some();
@@ -112,7 +113,7 @@ impl Sim {
             {
                 return Post::Refused;
             }
-            if !is_near && world.strikes(world.conditions.no_room, "copies without room") {
+            if !is_intra_node && world.strikes(world.conditions.no_room, "copies without room") {
                 self.is_refused = true;
                 return Post::NoRoom;
             }
@@ -121,9 +122,9 @@ impl Sim {
                 Verb::Write => 1,
                 Verb::Atomic(_) => 2,
             }];
-            world.counts.add(&format!("{} {name}", if is_near { "near" } else { "far" }));
+            world.counts.add(&format!("{} {name}", if is_intra_node { "near" } else { "far" }));
             world.moved = world.now;
-            if is_near {
+            if is_intra_node {
                 world.store(&operation, &world.fetch(&operation));
                 return Post::Done;
             }
@@ -147,13 +148,13 @@ impl Transport for Sim {
 
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
         assert!(payload.len <= self.attributes.max_payload, "a payload is too long");
-        let (is_near, from, to) = (self.is_near(to), self.actor.rank, self.machine(to));
+        let (is_intra_node, from, to) = (self.is_intra_node(to), self.actor.rank, self.machine(to));
         // A sender has no fence, so its look at the receiver's flag may pass its store of the packet.
         let passing = self.actor.with(|world| {
-            let passes = is_near && world.strikes(world.conditions.store_buffering, "loads that pass a store");
+            let passes = is_intra_node && world.strikes(world.conditions.store_buffering, "loads that pass a store");
             passes.then(|| world.random.time(STORE_BUFFER))
         });
-        let must_notify = || self.notifier(to).filter(|notifier| is_near && notifier.presence.must_notify());
+        let must_notify = || self.notifier(to).filter(|notifier| is_intra_node && notifier.presence.must_notify());
         let early = passing.map(|time| {
             let sleepers = must_notify();
             self.actor.pause(Doing::Working, time);
@@ -164,7 +165,7 @@ impl Transport for Sim {
             // A rank that has finalized leaves its last few packets to its helper, or to the kernel.
             let is_full = machine.unhandled[from as usize] >= most && !machine.is_finished;
             if world.strikes(if is_full { 100 } else { world.conditions.no_room }, "packets without room") {
-                self.is_refused |= !(is_near && is_full);
+                self.is_refused |= !(is_intra_node && is_full);
                 return false;
             }
             let copy = Scratch::new(payload.len).expect("there is memory");
@@ -175,7 +176,7 @@ impl Transport for Sim {
             }
             let (packet, is_behind) =
                 (Happening::Packet { from, to, header, payload: copy }, self.held.iter().any(|held| held.0 == to));
-            if is_behind || !world.are_near(from, to) && world.strikes(world.conditions.holding, "held packets") {
+            if is_behind || !world.are_intra_node(from, to) && world.strikes(world.conditions.holding, "held packets") {
                 self.held.push((to, packet));
             } else {
                 world.transmit(from, to, packet);
@@ -183,7 +184,7 @@ impl Transport for Sim {
             true
         });
         if let Some(notifier) =
-            early.unwrap_or_else(|| self.notifier(to).filter(|it| is_near && it.presence.must_notify()))
+            early.unwrap_or_else(|| self.notifier(to).filter(|it| is_intra_node && it.presence.must_notify()))
         {
             notifier.notify_waiters(notifier.channel);
         }

@@ -164,7 +164,7 @@ impl World {
         &mut self.machines[rank as usize]
     }
 
-    pub fn are_near(&self, one: Rank, other: Rank) -> bool {
+    pub fn are_intra_node(&self, one: Rank, other: Rank) -> bool {
         self.conditions.nodes[one as usize] == self.conditions.nodes[other as usize]
     }
 
@@ -194,7 +194,7 @@ impl World {
     /// Within a node it happens at once.
     pub fn transmit(&mut self, from: Rank, to: Rank, happening: Happening) {
         self.moved = self.now;
-        if self.are_near(from, to) {
+        if self.are_intra_node(from, to) {
             return self.happen(happening);
         }
         let when = self.in_order(from, to);
@@ -294,7 +294,7 @@ impl World {
     fn happen(&mut self, happening: Happening) {
         match happening {
             Happening::Packet { from, to, header, payload } => {
-                self.arrive(to, !self.are_near(from, to)).inbox[from as usize].push_back((header, payload));
+                self.arrive(to, !self.are_intra_node(from, to)).inbox[from as usize].push_back((header, payload));
             }
             Happening::Fetch(operation, when) => {
                 let bytes = self.fetch(&operation);
@@ -367,7 +367,7 @@ impl World {
             let address = usize::from_ne_bytes(address.try_into().ok()?) + offset;
             // SAFETY: the origin has this address from the memory's owner, which is a thread of this process.
             let region = || unsafe { Region::new(std::ptr::with_exposed_provenance_mut(address), local.len()) };
-            return (origin != peer && self.are_near(origin, peer)).then(region);
+            return (origin != peer && self.are_intra_node(origin, peer)).then(region);
         }
         let &(region, rights) = self.machines[peer as usize].registered.get(&self.number_of(key)?)?;
         let allowed = match verb {

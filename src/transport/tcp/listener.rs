@@ -176,7 +176,7 @@ impl Listener {
     fn socket(&self, port: &Port) -> io::Result<Socket> {
         let domain = Domain::for_address(SocketAddr::new(port.address, 0));
         let socket = os::out_of_the_way(|| Socket::new(domain, Type::STREAM.nonblocking(), None))?;
-        if self.book.abroad.is_none() && !self.book.hosts.is_one() {
+        if self.book.inter_job.is_none() && !self.book.hosts.is_one() {
             // Before Linux 5.7 this needs a privilege. The source address then picks the device, as routes allow.
             let _ = socket.bind_device(Some(port.device.as_bytes()));
         }
@@ -245,7 +245,7 @@ impl Listener {
                 }
             }
         }
-        let callers = self.book.abroad.as_ref().map_or(self.book.hosts.size(), |peers| peers.count());
+        let callers = self.book.inter_job.as_ref().map_or(self.book.hosts.size(), |peers| peers.count());
         let excess = self.unauthenticated.len().saturating_sub(MAX_UNAUTHENTICATED + 2 * callers);
         for (socket, _) in self.unauthenticated.drain(..excess) {
             let _ = epoll::delete(&*self.watcher, &socket);

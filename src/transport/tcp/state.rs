@@ -156,8 +156,8 @@ impl Tcp {
             reads: false,
             windows: false,
             atomics: Atomics::None,
-            lookout: None,
-            doorbells: Some([poller.clone(), listener.watcher.clone()]),
+            poll_backoff: None,
+            wake_fds: Some([poller.clone(), listener.watcher.clone()]),
         };
         Ok(Self {
             attributes,
@@ -189,6 +189,6 @@ impl Tcp {
 
     /// Whether the peers are processes of other jobs.
     pub(super) fn is_inter_job(&self) -> bool {
-        self.listener.book.abroad.is_some()
+        self.listener.book.inter_job.is_some()
     }
 }

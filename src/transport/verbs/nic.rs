@@ -142,7 +142,7 @@ impl Nic {
                 channel,
             )
         };
-        rustix::io::ioctl_fionbio(completions.doorbell(), true)?;
+        rustix::io::ioctl_fionbio(completions.wake_fd(), true)?;
         completions.arm();
         Ok(completions)
     }
@@ -274,7 +274,7 @@ impl Drop for Registration {
 
 impl Completions {
     /// Readable once something has completed since [`Self::arm`].
-    pub fn doorbell(&self) -> BorrowedFd<'static> {
+    pub fn wake_fd(&self) -> BorrowedFd<'static> {
         // SAFETY: the channel is never closed.
         unsafe { BorrowedFd::borrow_raw(self.1.as_ref().fd) }
     }

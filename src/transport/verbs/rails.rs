@@ -59,17 +59,17 @@ impl Rails {
             )
         };
         let rails = names.into_iter().take(MAX_RAILS).enumerate().map(open).collect::<Result<Vec<_>>>()?;
-        let doorbell = |whose: usize| {
+        let wake_fd = |whose: usize| {
             let any = epoll::create(epoll::CreateFlags::CLOEXEC)?;
             epoll::add(&any, &*failures.borrow(), epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
-            for doorbells in rails.iter().filter_map(|rail| rail.attributes.doorbells.as_ref()) {
-                epoll::add(&any, &doorbells[whose], epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
+            for wake_fds in rails.iter().filter_map(|rail| rail.attributes.wake_fds.as_ref()) {
+                epoll::add(&any, &wake_fds[whose], epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
             }
             rustix::io::Result::Ok(Arc::new(any))
         };
-        let doorbells = Some([doorbell(0).context("verbs")?, doorbell(1).context("verbs")?]);
+        let wake_fds = Some([wake_fd(0).context("verbs")?, wake_fd(1).context("verbs")?]);
         let address = rails.iter().map(|rail| &rail.attributes.address[..]).collect::<Vec<_>>().join(&SEPARATOR);
-        let attributes = Attributes { address, doorbells, lookout: None, ..rails[0].attributes };
+        let attributes = Attributes { address, wake_fds, poll_backoff: None, ..rails[0].attributes };
         Ok(Self { rails, attributes, failures, parts: FxHashMap::default() })
     }
 

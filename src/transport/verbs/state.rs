@@ -139,12 +139,12 @@ impl Verbs {
             let hello_pair = nic.queue_pair(false, hellos.completions, hellos.receives, HELLO_SENDS)?;
             let both = epoll::create(epoll::CreateFlags::CLOEXEC)?;
             for pool in [&packets, &hellos] {
-                epoll::add(&both, pool.completions.doorbell(), epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
+                epoll::add(&both, pool.completions.wake_fd(), epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
             }
-            let doorbells = [both, hellos.completions.doorbell().try_clone_to_owned()?].map(Arc::new);
-            io::Result::Ok((nic, packets, hellos, hello_pair, doorbells))
+            let wake_fds = [both, hellos.completions.wake_fd().try_clone_to_owned()?].map(Arc::new);
+            io::Result::Ok((nic, packets, hellos, hello_pair, wake_fds))
         };
-        let (nic, mut packets, hellos, hello_pair, doorbells) = set_up().context(format_args!(
+        let (nic, mut packets, hellos, hello_pair, wake_fds) = set_up().context(format_args!(
             "cannot set up {name}, which needs 4096 KiB of locked memory ({})",
             locked_memory_limit()
         ))?;
@@ -168,8 +168,8 @@ impl Verbs {
             reads: true,
             windows: true,
             atomics: nic.port.atomics,
-            lookout: None,
-            doorbells: Some(doorbells),
+            poll_backoff: None,
+            wake_fds: Some(wake_fds),
         };
         Ok(Self {
             sink: packets.buffer(sink).part(0, 1),

@@ -110,8 +110,8 @@ impl Placement {
 
     pub fn rank_by(&mut self, text: &str) -> Result<()> {
         let lower = text.trim().to_lowercase();
-        let (name, manner) = lower.split_once(':').unwrap_or((&lower, ""));
-        self.ranking = match (name, level_named(name), manner) {
+        let (name, mode) = lower.split_once(':').unwrap_or((&lower, ""));
+        self.ranking = match (name, level_named(name), mode) {
             ("fill", _, "") | (_, Some(_), "fill") | (_, Some(Level::Thread | Level::Core), "" | "span") => {
                 Ranking::Fill
             }

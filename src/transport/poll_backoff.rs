@@ -16,7 +16,7 @@ const PAUSES: (Duration, Duration) = (Duration::from_micros(50), Duration::from_
 const ROUNDS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_millis(1));
 
 #[derive(Default)]
-pub struct Lookout {
+pub struct PollBackoff {
     is_armed: AtomicBool,
     is_polled: AtomicBool,
     watch: Mutex<Watch>,
@@ -29,7 +29,7 @@ struct Watch {
     pause: Duration,
 }
 
-impl Lookout {
+impl PollBackoff {
     pub fn is_armed(&self) -> bool {
         self.is_armed.load(Relaxed)
     }
@@ -84,20 +84,21 @@ impl Lookout {
 pub struct ProgressSources {
     pub(super) descriptors: [Option<Arc<OwnedFd>>; 2],
     /// The first network's.
-    pub(super) lookout: Option<Arc<Lookout>>,
+    pub(super) poll_backoff: Option<Arc<PollBackoff>>,
 }
 
 impl ProgressSources {
     /// The descriptors to sleep on, and for how long at most.
     pub fn next_sleep(self, now: Duration) -> ([Option<Arc<OwnedFd>>; 2], Duration) {
-        let (listens, limit) = self.lookout.map_or((true, Duration::MAX), |lookout| lookout.next_sleep(now));
+        let (listens, limit) =
+            self.poll_backoff.map_or((true, Duration::MAX), |poll_backoff| poll_backoff.next_sleep(now));
         let [first, second] = self.descriptors;
         ([first.filter(|_| listens), second], limit)
     }
 
     /// Whether the progress thread must poll, given which descriptors are readable.
     pub fn is_due(&self, [first, second]: [bool; 2], now: Duration) -> bool {
-        self.lookout.as_ref().map_or(first, |lookout| lookout.is_due(first, now)) || second
+        self.poll_backoff.as_ref().map_or(first, |poll_backoff| poll_backoff.is_due(first, now)) || second
     }
 }
 
@@ -107,18 +108,18 @@ mod tests {
 
     #[test]
     fn the_helper_keeps_away_while_the_application_polls() {
-        let (lookout, mut now) = (Lookout::default(), Duration::ZERO);
-        lookout.set_armed(true);
-        lookout.note_visit(now);
-        assert_eq!((lookout.is_due(false, now), lookout.next_sleep(now)), (false, (true, ROUNDS.0)));
+        let (poll_backoff, mut now) = (PollBackoff::default(), Duration::ZERO);
+        poll_backoff.set_armed(true);
+        poll_backoff.note_visit(now);
+        assert_eq!((poll_backoff.is_due(false, now), poll_backoff.next_sleep(now)), (false, (true, ROUNDS.0)));
         for micros in [50, 100, 200, 400, 800, 1600, 2000, 2000] {
-            lookout.note_poll();
-            assert!(!lookout.is_due(micros == 50, now));
-            assert_eq!(lookout.next_sleep(now), (false, Duration::from_micros(micros)));
+            poll_backoff.note_poll();
+            assert!(!poll_backoff.is_due(micros == 50, now));
+            assert_eq!(poll_backoff.next_sleep(now), (false, Duration::from_micros(micros)));
             now += Duration::from_micros(micros);
         }
-        assert!(lookout.is_due(false, now));
-        lookout.note_visit(now);
-        assert!(lookout.next_sleep(now).0 && lookout.is_due(true, now));
+        assert!(poll_backoff.is_due(false, now));
+        poll_backoff.note_visit(now);
+        assert!(poll_backoff.next_sleep(now).0 && poll_backoff.is_due(true, now));
     }
 }

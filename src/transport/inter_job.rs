@@ -13,36 +13,36 @@ use crate::error::Result;
 
 impl Links {
     /// Opens the inter-job network unless it is open, and returns this process's address on it.
-    pub fn open_abroad(&mut self, job: &Job, peers: &Arc<Peers>, settings: &'static Settings) -> Result<Vec<u8>> {
-        let network = match self.abroad.take() {
+    pub fn open_inter_job(&mut self, job: &Job, peers: &Arc<Peers>, settings: &'static Settings) -> Result<Vec<u8>> {
+        let network = match self.inter_job.take() {
             Some(open) => open,
-            None => select::open_abroad(job, peers, settings)?,
+            None => select::open_inter_job(job, peers, settings)?,
         };
         self.has_network = true;
-        Ok(self.abroad.insert(network).attributes().address.clone())
+        Ok(self.inter_job.insert(network).attributes().address.clone())
     }
 
-    fn tcp_abroad(&self) -> Option<&Tcp> {
-        if let Some(Network { driver: Driver::Tcp(tcp), .. }) = &self.abroad { Some(tcp) } else { None }
+    fn inter_job_tcp(&self) -> Option<&Tcp> {
+        if let Some(Network { driver: Driver::Tcp(tcp), .. }) = &self.inter_job { Some(tcp) } else { None }
     }
 
-    /// Makes `peer` reachable, through its shared `memory` or else over TCP, for which [`Self::open_abroad`] must have
+    /// Makes `peer` reachable, through its shared `memory` or else over TCP, for which [`Self::open_inter_job`] must have
     /// been called. `names` are this process's and the peer's.
     pub fn admit(&mut self, peer: Rank, names: [Name; 2], memory: Option<Locator>) -> Result<()> {
         // A known peer keeps its transport, since packets on a new one could overtake those on the old.
-        let shares_memory = *self.strangers.get(&peer).unwrap_or(&memory.is_some());
+        let shares_memory = *self.inter_job_peers.get(&peer).unwrap_or(&memory.is_some());
         if let Some(locator) = memory.filter(|_| shares_memory) {
             self.shm.admit(peer, names, locator)?;
         }
-        self.strangers.insert(peer, shares_memory);
+        self.inter_job_peers.insert(peer, shares_memory);
         Ok(())
     }
 
     /// Whether `peer` is known to have ended. Its last packets may still be in the inbox.
     pub fn has_left(&self, peer: Rank) -> bool {
-        match self.strangers.get(&peer) {
+        match self.inter_job_peers.get(&peer) {
             _ if self.shm.reaches(peer) => self.shm.has_left(peer),
-            Some(_) => self.tcp_abroad().is_some_and(|tcp| tcp.has_left(peer)),
+            Some(_) => self.inter_job_tcp().is_some_and(|tcp| tcp.has_left(peer)),
             None => peer >= self.size,
         }
     }
@@ -57,27 +57,27 @@ impl Links {
     /// [`Self::is_delivering`] for the inter-job network alone.
     pub fn is_delivering_to_other_jobs(&mut self) -> bool {
         self.attend_network();
-        self.abroad.as_mut().is_some_and(Network::is_delivering)
+        self.inter_job.as_mut().is_some_and(Network::is_delivering)
     }
 
     /// Frees what is held for `peer`, and drops packets for it from now on. All of its own packets must have been read.
     pub fn forget(&mut self, peer: Rank) {
         if self.shm.reaches(peer) {
             self.shm.forget(peer);
-        } else if let Some(Network { driver: Driver::Tcp(tcp), .. }) = &mut self.abroad {
+        } else if let Some(Network { driver: Driver::Tcp(tcp), .. }) = &mut self.inter_job {
             tcp.forget(peer);
         }
-        self.strangers.remove(&peer);
+        self.inter_job_peers.remove(&peer);
     }
 
     /// Closes the networks in good order, and forgets all other jobs.
     pub fn close(&mut self) {
         self.network = None;
-        if let Some(Network { driver: Driver::Tcp(mut tcp), .. }) = self.abroad.take() {
+        if let Some(Network { driver: Driver::Tcp(mut tcp), .. }) = self.inter_job.take() {
             tcp.say_goodbye();
         }
         self.has_network = false;
-        for peer in self.strangers.keys().copied().collect::<Vec<_>>() {
+        for peer in self.inter_job_peers.keys().copied().collect::<Vec<_>>() {
             self.forget(peer);
         }
     }

@@ -9,28 +9,28 @@ use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, Soc
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
 /// Not 0. It stands for a name in the abstract socket namespace.
-pub type BellAddress = u64;
+pub type WakeAddress = u64;
 
 /// A datagram socket. Unlike an eventfd, it can be rung without holding a descriptor for it.
 ///
 /// An abstract name belongs to a network namespace: that in which the socket was made, whoever uses it. So bells in
 /// different namespaces hear each other if one process has made the sockets of all.
-pub struct Bell {
+pub struct WakeSocket {
     socket: OwnedFd,
     /// To ring from when too many of the first one's datagrams are unread, where a new socket would not be heard.
     spares: Vec<OwnedFd>,
-    pub address: BellAddress,
+    pub address: WakeAddress,
 }
 
 fn datagram_socket() -> rustix::io::Result<OwnedFd> {
     net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)
 }
 
-fn name(address: BellAddress) -> SocketAddrUnix {
+fn name(address: WakeAddress) -> SocketAddrUnix {
     SocketAddrUnix::new_abstract_name(&address.to_ne_bytes()).expect("the name is short")
 }
 
-impl Bell {
+impl WakeSocket {
     pub fn new() -> io::Result<Self> {
         Self::among(Vec::new())
     }
@@ -43,9 +43,9 @@ impl Bell {
     /// A bell among those of the process that made `blanks`, or of this one if there are none.
     pub fn among(mut blanks: Vec<OwnedFd>) -> io::Result<Self> {
         let socket = blanks.pop().map_or_else(Self::blank, Ok)?;
-        let bell = Self { socket, spares: blanks, address: super::random() as u64 | 1 };
-        net::bind(&bell.socket, &name(bell.address))?;
-        Ok(bell)
+        let wake_socket = Self { socket, spares: blanks, address: super::random() as u64 | 1 };
+        net::bind(&wake_socket.socket, &name(wake_socket.address))?;
+        Ok(wake_socket)
     }
 
     /// Moves a bell that nobody watches yet among those of the process that made `blank`. It keeps its address.
@@ -59,7 +59,7 @@ impl Bell {
 
     /// Rings the bell at `address`, which may be this one. A bell that has gone needs no ringing.
     #[cold]
-    pub fn ring(&self, address: BellAddress) {
+    pub fn ring(&self, address: WakeAddress) {
         let send = |socket: &OwnedFd| net::sendto(socket, &[0], SendFlags::NOSIGNAL, &name(address));
         if [&self.socket].into_iter().chain(&self.spares).all(|socket| send(socket) == Err(Errno::AGAIN)) {
             // Either that bell is ringing already, or too many of this socket's datagrams are unread elsewhere.
@@ -73,7 +73,7 @@ impl Bell {
     }
 }
 
-impl AsFd for Bell {
+impl AsFd for WakeSocket {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.socket.as_fd()
     }

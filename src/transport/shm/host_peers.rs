@@ -12,7 +12,7 @@ use rustix::process::{DumpableBehavior, Pid, dumpable_behavior, test_kill_proces
 
 use super::heap::Heap;
 use super::node::{ELSEWHERE, Node};
-use super::segment::{Abode, GUESTS, RankInfo};
+use super::segment::{HOST_PEERS, PeerSegment, RankInfo};
 use super::writer::{Peer, Writer, Writers};
 use crate::bootstrap::{Name, Rank};
 use crate::error::{Context, Result};
@@ -22,8 +22,8 @@ use crate::os::{self, Process, SharedFile};
 /// ranks the file has.
 pub type Locator = [u64; 5];
 
-pub struct Guest {
-    abode: Arc<Abode>,
+pub struct HostPeer {
+    segment: Arc<PeerSegment>,
     place: usize,
     pid: Option<Pid>,
     pub process: Option<Process>,
@@ -33,7 +33,7 @@ pub struct Guest {
 
 /// By their places, which follow those of the node's ranks.
 #[derive(Default)]
-pub(super) struct Guests(Vec<Option<Guest>>);
+pub(super) struct HostPeers(Vec<Option<HostPeer>>);
 
 impl Node {
     pub fn locator(&self) -> Locator {
@@ -44,10 +44,11 @@ impl Node {
 
     /// A number that two processes have in common only if each can open the other's file and ring its bells. These are
     /// what the kernel's check for `PTRACE_MODE_READ_FSCREDS` compares.
-    pub fn realm(&self) -> Option<u64> {
+    pub fn ptrace_domain(&self) -> Option<u64> {
         let [pid, descriptor, inode, ..] = self.locator();
         let is_visible = stat(format!("/proc/{pid}/fd/{descriptor}")).is_ok_and(|status| status.st_ino == inode);
-        (is_visible && !self.is_outsider && dumpable_behavior() == Ok(DumpableBehavior::Dumpable)).then_some(())?;
+        (is_visible && !self.is_in_other_namespace && dumpable_behavior() == Ok(DumpableBehavior::Dumpable))
+            .then_some(())?;
         let spaces = ["pid", "user"].map(|kind| stat(format!("/proc/self/ns/{kind}")).map(|status| status.st_ino).ok());
         let status = String::from_utf8_lossy(&std::fs::read("/proc/self/status").ok()?).into_owned();
         let is_right = |line: &&str| ["Uid:", "Gid:", "CapPrm:", "CapEff:"].iter().any(|key| line.starts_with(key));
@@ -56,13 +57,13 @@ impl Node {
     }
 }
 
-impl Guest {
+impl HostPeer {
     pub(super) fn info(&self) -> &RankInfo {
-        self.abode.info(self.place)
+        self.segment.info(self.place)
     }
 
     pub fn heap(&self) -> Arc<Heap> {
-        self.abode.heap.clone()
+        self.segment.heap.clone()
     }
 
     pub fn has_died(&self) -> bool {
@@ -71,13 +72,13 @@ impl Guest {
 
     /// The number that it has given this process.
     pub fn number(&self) -> Option<u16> {
-        let at = self.abode.guest_book(self.place).iter().position(|name| name.load(Acquire) == self.own_name)?;
-        Some((self.abode.ranks + at) as u16)
+        let at = self.segment.peer_names(self.place).iter().position(|name| name.load(Acquire) == self.own_name)?;
+        Some((self.segment.ranks + at) as u16)
     }
 }
 
-impl Guests {
-    pub fn get(&self, node: &Node, place: usize) -> Option<&Guest> {
+impl HostPeers {
+    pub fn get(&self, node: &Node, place: usize) -> Option<&HostPeer> {
         self.0.get(place.checked_sub(node.ranks.len())?)?.as_ref()
     }
 
@@ -85,15 +86,15 @@ impl Guests {
         self.0.iter().flatten().count()
     }
 
-    fn abode(&self, [pid, descriptor, inode, _, ranks]: Locator) -> Result<Arc<Abode>> {
-        if let Some(known) = self.0.iter().flatten().find(|guest| guest.abode.inode == inode) {
-            return Ok(known.abode.clone());
+    fn segment(&self, [pid, descriptor, inode, _, ranks]: Locator) -> Result<Arc<PeerSegment>> {
+        if let Some(known) = self.0.iter().flatten().find(|host_peer| host_peer.segment.inode == inode) {
+            return Ok(known.segment.clone());
         }
         let path = format!("/proc/{pid}/fd/{descriptor}");
         let file = open(&path, OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())
             .context(format_args!("cannot share memory with another job (MPIR_CVAR_NOLOCAL=1 avoids it): {path}"))?;
         ensure!(fstat(&file).is_ok_and(|status| status.st_ino == inode), Other, "process {pid} has ended");
-        Abode::map(SharedFile(file), inode, ranks as usize).map(Arc::new)
+        PeerSegment::map(SharedFile(file), inode, ranks as usize).map(Arc::new)
     }
 
     /// Gives `peer` a place among `writers`, and returns that. `names` are this process's and the peer's.
@@ -113,14 +114,14 @@ impl Guests {
         let at = self.0.iter().position(Option::is_none).unwrap_or(self.0.len());
         let (place, theirs) = (node.ranks.len() + at, theirs as usize);
         ensure!(
-            at < GUESTS && place < ELSEWHERE.into(),
+            at < HOST_PEERS && place < ELSEWHERE.into(),
             Other,
-            "at most {GUESTS} processes of other jobs can share a host"
+            "at most {HOST_PEERS} processes of other jobs can share a host"
         );
         ensure!(theirs < ranks as usize && ranks < ELSEWHERE.into(), Other, "another job has sent a malformed address");
-        let abode = self.abode(locator)?;
+        let segment = self.segment(locator)?;
         // SAFETY: the guest keeps its abode, and `forget` replaces this peer before it drops the guest.
-        let (inbox, mailbox, counts) = unsafe { abode.entrance(theirs) };
+        let (inbox, mailbox, counts) = unsafe { segment.inbox_of(theirs) };
         // The first packet asks for the number, as it would for a lane.
         let way = Peer::new(Writer::shared(inbox, ELSEWHERE), mailbox, node.notifier(mailbox, counts, 0), 1);
         if place == writers.peers.len() {
@@ -129,10 +130,10 @@ impl Guests {
             writers.peers[place] = way
         }
         writers.places.entry(peer).0 = place as u16;
-        let process = node.copies.then(|| abode.info(theirs).process()).flatten();
+        let process = node.copies.then(|| segment.info(theirs).process()).flatten();
         self.0.resize_with(self.0.len().max(at + 1), || None);
-        self.0[at] = Some(Guest { abode, place: theirs, pid: Pid::from_raw(pid as i32), process, own_name });
-        node.directory.guest_book()[at].store(name, Release);
+        self.0[at] = Some(HostPeer { segment, place: theirs, pid: Pid::from_raw(pid as i32), process, own_name });
+        node.directory.peer_names()[at].store(name, Release);
         Ok(place)
     }
 
@@ -140,7 +141,7 @@ impl Guests {
     pub fn forget(&mut self, (node, writers): (&Node, &mut Writers), peer: Rank, filler: Peer) {
         let place = usize::from(std::mem::take(writers.places.entry(peer)).0);
         writers.peers[place] = filler;
-        node.directory.guest_book()[place - node.ranks.len()].store(0, Relaxed);
+        node.directory.peer_names()[place - node.ranks.len()].store(0, Relaxed);
         self.0[place - node.ranks.len()] = None;
     }
 }
