@@ -100,7 +100,9 @@ impl<K: Object, T> Table<K, T> {
         let vacant = if self.reuses { self.vacant.pop_back() } else { self.vacant.pop_front() };
         let index = vacant.map_or(self.slots.len(), |index| index as usize);
         if index == self.slots.len() {
-            self.ensure_room()?;
+            if index == MAX_OBJECTS {
+                return Err(exhausted::<K>());
+            }
             self.slots.push((Handle::NULL, None));
         }
         let slot = &mut self.slots[index];
