@@ -37,7 +37,7 @@ impl Mpi {
         Self { instance, call: Some(call) }
     }
 
-    /// The same instance for a thread of the library's own that makes blocking calls.
+    /// This instance, for a thread of the library's own that makes blocking calls.
     pub fn for_worker(&self) -> Self {
         Self::new(self.instance, &WORKER)
     }
@@ -115,7 +115,7 @@ impl Mpi {
     }
 
     /// Runs `work` if this thread has the bias of the object's endpoint, and tells whether it has done its job. If not, it has changed
-    /// nothing. It neither waits nor leaves anything for the helper.
+    /// nothing. It neither waits nor leaves anything for the progress thread.
     #[inline(always)]
     pub fn attempt(&self, object: Owner, work: impl FnOnce(&mut Cx) -> Option<()> + Send) -> bool {
         let Some(endpoint) = self.instance.guesses.get(object).and_then(BiasedLock::lock_if_biased) else {
@@ -214,7 +214,7 @@ impl Cx {
     #[inline(never)]
     #[unsafe(link_section = ".hot")]
     fn hand_over_now(&mut self) {
-        // A forked child shares its parent's timer and doorbell.
+        // A forked child shares its parent's timer and wake-up socket.
         if self.call.is_some() && self.instance.phase() != Phase::Forked {
             let pending = self.pending_need();
             self.endpoint.p2p.engine.hand_over(pending);

@@ -39,7 +39,7 @@ pub struct Program {
     pub spell: fn(CommHandle) -> usize,
 }
 
-/// What is settled when the instance starts.
+/// What is fixed when the instance starts.
 pub struct Setup {
     pub job: Job,
     /// It starts with the ranks of `job`.

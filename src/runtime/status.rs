@@ -49,7 +49,7 @@ pub(super) fn listen() -> Option<UnixListener> {
     listener.set_nonblocking(true).ok().map(|()| listener)
 }
 
-/// Runs on the helper. It reads nothing, so a caller cannot hold it up.
+/// Runs on the progress thread. It reads nothing, so a caller cannot hold it up.
 pub(super) fn answer(mpi: Mpi, listener: BorrowedFd) {
     let Ok(caller) = accept_with(listener, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK) else {
         // Out of descriptors, the listener stays readable.

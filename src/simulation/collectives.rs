@@ -63,7 +63,9 @@ fn start(rank: &mut Rank, comm: CommHandle, name: usize, blocking: bool) -> Star
     let input = input.map(|words| rank.words(&words));
     let request = rank.call(|cx| {
         let mut collective = Collective::new(cx.comm(comm)?.clone());
-        input.inspect(|&input| collective.input(input.into()));
+        if let Some(input) = input {
+            collective.input(input.into());
+        }
         if !output.is_empty() {
             collective.output(output.into());
         }
@@ -85,7 +87,7 @@ fn start(rank: &mut Rank, comm: CommHandle, name: usize, blocking: bool) -> Star
 fn collectives_overlap_on_two_communicators() {
     explore(
         (400, 2..=6),
-        &["visits of a helper", "packets without room"],
+        &["visits of a progress thread", "packets without room"],
         |_, _| (),
         |rank, ()| {
             let (colour, key) = (rank.own.below(2) as u64, rank.own.below(4) as i32);
@@ -106,7 +108,7 @@ fn collectives_overlap_on_two_communicators() {
 fn a_collective_ends_while_all_ranks_but_one_stay_away() {
     explore(
         (300, 2..=5),
-        &["visits of a helper"],
+        &["visits of a progress thread"],
         |plan, _| plan.has_progress_threads = true,
         |rank, ended: &AtomicUsize| {
             let (present, started) = (rank.common.below(rank.size), start(rank, WORLD, 0, false));

@@ -66,8 +66,8 @@ fn start_operations(rank: &mut Rank, parts: [Region<'static>; 5]) {
         rank.call(|cx| windows::create(cx, WORLD, memory, 1, &Info::new()));
     }
     // SAFETY: the datatype spans less than the part, which outlives the run.
-    let spread = |part: Region| unsafe { Buffer::new(part.start(), 1, &strided()) };
-    for (tag, from, into) in [(0, parts[1].into(), spread(parts[2])), (1, spread(parts[3]), parts[4].into())] {
+    let with_gaps = |part: Region| unsafe { Buffer::new(part.start(), 1, &strided()) };
+    for (tag, from, into) in [(0, parts[1].into(), with_gaps(parts[2])), (1, with_gaps(parts[3]), parts[4].into())] {
         rank.send(0, tag, &from, SYNCHRONOUS);
         rank.receive(0, tag, &into);
     }

@@ -25,7 +25,12 @@ fn freed_sends_arrive_though_their_rank_is_finalizing() {
                 if rank.me == from {
                     let buffer = rank.buffer(pattern(name, len));
                     let request = rank.send(0, 0, &buffer, STANDARD);
-                    rank.call(|cx| Ok(request.inspect(|&request| cx.engine().requests.detach(request))));
+                    rank.call(|cx| {
+                        if let Some(request) = request {
+                            cx.engine().requests.detach(request);
+                        }
+                        Ok(())
+                    });
                 } else if rank.me == 0 {
                     rank.stay_away_until(|| finalizing.load(Relaxed) == rank.size - 1);
                     let buffer = rank.buffer(&vec![0; len]);

@@ -259,7 +259,7 @@ pub fn run<S: Default + Sync>(
             actor.guard(|| {
                 program(&mut rank, &shared);
                 let visits = mpi.enter(0, |cx| Ok(cx.engine().stats.progress_wakeups));
-                (0..visits.unwrap_or(0)).for_each(|_| rank.count("visits of a helper"));
+                (0..visits.unwrap_or(0)).for_each(|_| rank.count("visits of a progress thread"));
                 if instance.is_running() && plan.ends_well {
                     rank.finalize();
                 }

@@ -68,8 +68,15 @@ fn exchange(rank: &mut Rank, count: usize, lens: &[usize], blocking: usize) {
 
 #[test]
 fn long_messages_arrive_whole_whoever_moves_them() {
-    let reached =
-        ["near reads", "near writes", "far reads", "far writes", "refused copies", "copies without room", "wake-ups"];
+    let reached = [
+        "intra-node reads",
+        "intra-node writes",
+        "inter-node reads",
+        "inter-node writes",
+        "refused copies",
+        "copies without room",
+        "wake-ups",
+    ];
     let adjust = |plan: &mut Plan, random: &mut Random| {
         plan.variables.push(("UCX_RNDV_THRESH", random.pick(&["auto", "auto", "0", "20000"])));
     };
@@ -90,7 +97,7 @@ fn the_backlog_keeps_the_order() {
 fn a_transfer_ends_while_either_rank_or_both_stay_away() {
     explore(
         (600, 2..=2),
-        &["visits of a helper"],
+        &["visits of a progress thread"],
         |plan, _| plan.has_progress_threads = true,
         |rank, is_over: &AtomicBool| {
             let (len, absent) = (rank.common.pick(&[0, 5000, 50_000, 100_000, 600_000]), rank.common.below(3));
@@ -215,13 +222,13 @@ fn short_sends_without_credit_end_by_themselves() {
 }
 
 #[test]
-fn a_neighbour_that_answers_between_short_tasks_keeps_its_helper_asleep() {
+fn a_neighbour_that_answers_between_short_tasks_keeps_its_progress_thread_asleep() {
     let adjust = |plan: &mut Plan, _: &mut Random| {
         (plan.has_progress_threads, plan.absence) = (true, 0);
         plan.conditions.nodes.fill(0);
         (plan.conditions.has_one_cpu, plan.conditions.no_room, plan.conditions.preemption.0) = (false, 0, 0);
     };
-    // A slow start may outlast the sender's patience once, which costs four visits.
+    // A slow start may outlast the sender's wake delay once, which costs four visits.
     for (task, expected) in [(10, 0..=4), (100, 46..=50)] {
         let program = |rank: &mut Rank, _: &()| {
             for _ in 0..50 {
@@ -235,7 +242,7 @@ fn a_neighbour_that_answers_between_short_tasks_keeps_its_helper_asleep() {
             }
         };
         for seed in 0..10 {
-            let visits = run(seed, &(2..=2), &adjust, &program).0.remove("visits of a helper").unwrap_or(0);
+            let visits = run(seed, &(2..=2), &adjust, &program).0.remove("visits of a progress thread").unwrap_or(0);
             assert!(expected.contains(&visits), "{visits} visits among tasks of {task} us, with seed {seed}");
         }
     }

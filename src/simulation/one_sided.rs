@@ -103,7 +103,14 @@ impl Task for Interloper {
 /// A writer marks the window with an odd byte while it holds the lock, and leaves an even one.
 #[test]
 fn an_exclusive_lock_keeps_all_others_out() {
-    let reached = ["direct windows", "windows by message", "far writes", "far reads", "near reads", "near writes"];
+    let reached = [
+        "direct windows",
+        "windows by message",
+        "inter-node writes",
+        "inter-node reads",
+        "intra-node reads",
+        "intra-node writes",
+    ];
     explore((1000, 2..=4), &reached, any_path, |rank, parts: &Parts| {
         let len = rank.common.pick(&[8, 2000, 40_000, 70_000]);
         let (window, targets) = (Window::create(rank, parts, len), 1 + rank.common.below(2));
@@ -156,7 +163,7 @@ fn an_exclusive_lock_keeps_all_others_out() {
 fn a_fetch_is_atomic_ordered_and_applied_when_it_completes() {
     const ROUNDS: usize = 5;
     type Seen = Mutex<BTreeSet<u64>>;
-    let reached = ["direct windows", "windows by message", "near writes"];
+    let reached = ["direct windows", "windows by message", "intra-node writes"];
     explore((800, 2..=4), &reached, any_path, |rank, (parts, seen): &(Parts, Seen)| {
         let words = rank.common.pick(&[1, 100, 3000]);
         let (window, ones) = (Window::create(rank, parts, 8 + 8 * words), rank.words(&vec![1; words]));
@@ -192,7 +199,7 @@ fn a_fetch_is_atomic_ordered_and_applied_when_it_completes() {
 #[test]
 fn a_short_update_keeps_its_neighbour_and_its_order() {
     const ROUNDS: usize = 6;
-    explore((400, 2..=4), &["windows by NIC", "far atomics"], any_path, |rank, parts: &Parts| {
+    explore((400, 2..=4), &["windows by NIC", "inter-node atomics"], any_path, |rank, parts: &Parts| {
         let (window, one) = (Window::create(rank, parts, 16), rank.words(&[1]));
         let number = |offset, len| {
             let mut bytes = [0; 8];
@@ -234,7 +241,9 @@ fn one_swap_wins_each_value() {
             rank.call(|cx| window.operate(cx, 0, (0, 8), Action::Swap { compare, data, result: &result.into() }));
             window.flush(rank, 0, false);
             let old = result.to_words()[0];
-            won.lock().unwrap().extend((old == guess).then_some(old));
+            if old == guess {
+                won.lock().unwrap().push(old);
+            }
             guess = old + u64::from(old == guess);
             assert!(window.part(0).to_words()[0] >= guess, "a swap is complete, and has not been applied");
         }
@@ -249,7 +258,8 @@ fn one_swap_wins_each_value() {
 /// In each epoch a rank writes one half of its right neighbour's part, and reads what it wrote in the last.
 #[test]
 fn epochs_of_every_kind_follow_each_other() {
-    let reached = ["direct windows", "windows by message", "far writes", "far reads", "near writes"];
+    let reached =
+        ["direct windows", "windows by message", "inter-node writes", "inter-node reads", "intra-node writes"];
     explore((600, 2..=4), &reached, any_path, |rank, parts: &Parts| {
         let (len, me, size) = (rank.common.pick(&[1, 3000, 20_000, 70_000]), rank.me, rank.size);
         let (window, left, right) = (Window::create(rank, parts, 2 * len), (me + size - 1) % size, (me + 1) % size);

@@ -22,7 +22,7 @@ use crate::transport::sim::{Conditions, Random};
 const EACH: u32 = 8;
 const SIZES: [u32; 2] = [1024, 65_536];
 
-fn calm(plan: &mut Plan, nodes: Vec<u32>) {
+fn without_faults(plan: &mut Plan, nodes: Vec<u32>) {
     let drawn = plan.conditions.clone();
     let (delay, preemption) = (Duration::from_micros(2), (0, Duration::ZERO));
     plan.conditions =
@@ -116,11 +116,11 @@ fn starting_takes_the_same_at_any_size() {
 #[test]
 fn memory_grows_with_the_peers_in_use() {
     let measure = |size: u32| {
-        // Each has two peers on its node, and six far away.
+        // Each has two peers on its node, and six on others.
         let running: Vec<_> = [0, size / 2, size - 3].into_iter().flat_map(|first| first..first + 3).collect();
         let heap = AtomicUsize::new(0);
         let adjust = |plan: &mut Plan, _: &mut Random| {
-            calm(plan, running.iter().map(|rank| rank / EACH).collect());
+            without_faults(plan, running.iter().map(|rank| rank / EACH).collect());
             (plan.conditions.ranks, plan.ends_well) = (running.clone(), false);
             plan.whole_job = Some((0..size).map(|rank| rank / EACH).collect());
         };
@@ -152,7 +152,8 @@ fn memory_grows_with_the_peers_in_use() {
 fn an_alltoallv_on_64_nodes_keeps_its_queues_short() {
     const BLOCK: usize = 1024;
     let (size, longest) = (64 * EACH as usize, [const { AtomicUsize::new(0) }; 2]);
-    let adjust = |plan: &mut Plan, _: &mut Random| calm(plan, (0..size as u32).map(|rank| rank / EACH).collect());
+    let adjust =
+        |plan: &mut Plan, _: &mut Random| without_faults(plan, (0..size as u32).map(|rank| rank / EACH).collect());
     run(1, &(size..=size), &adjust, &|rank: &mut Rank, _: &()| {
         let (me, lens) = (rank.me, vec![BLOCK; size]);
         let blocks = |name: &dyn Fn(usize) -> usize| {

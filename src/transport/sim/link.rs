@@ -96,7 +96,9 @@ impl Sim {
             let (chance, most) = world.conditions.preemption;
             world.random.chance(chance).then(|| world.random.time(most))
         });
-        time.inspect(|&time| self.actor.pause(Doing::Working, time));
+        if let Some(time) = time {
+            self.actor.pause(Doing::Working, time);
+        }
     }
 
     /// It keeps the turn, since a copy within a node may be made under a lock that others spin for.
@@ -122,7 +124,7 @@ impl Sim {
                 Verb::Write => 1,
                 Verb::Atomic(_) => 2,
             }];
-            world.counts.add(&format!("{} {name}", if is_intra_node { "near" } else { "far" }));
+            world.counts.add(&format!("{} {name}", if is_intra_node { "intra-node" } else { "inter-node" }));
             world.moved = world.now;
             if is_intra_node {
                 world.store(&operation, &world.fetch(&operation));
@@ -162,7 +164,7 @@ impl Transport for Sim {
         });
         let sent = self.actor.with(|world| {
             let (most, machine) = (world.conditions.queue, world.machine(to));
-            // A rank that has finalized leaves its last few packets to its helper, or to the kernel.
+            // A rank that has finalized leaves its last few packets to its progress thread, or to the kernel.
             let is_full = machine.unhandled[from as usize] >= most && !machine.is_finished;
             if world.strikes(if is_full { 100 } else { world.conditions.no_room }, "packets without room") {
                 self.is_refused |= !(is_intra_node && is_full);

@@ -179,7 +179,7 @@ impl World {
         (self.now + self.random.time(self.conditions.delay), self.serial)
     }
 
-    /// The same, behind all that `from` has put in line for `to`.
+    /// The time and serial number of an event that comes behind all that `from` has put in line for `to`.
     pub fn in_order(&mut self, from: Rank, to: Rank) -> (Duration, u64) {
         let (time, serial) = self.later();
         let last = &mut self.machine(to).last_arrival[from as usize];
