@@ -18,13 +18,13 @@ pub const HYDRA: &str = "hydra_pmi_proxy";
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ancestor {
     Rank,
-    /// It has one of our launcher's names, and this process id.
+    /// A process with one of our launcher's names, and its process id.
     Mpiexec(u32),
     Hydra,
     OtherLauncher,
 }
 
-/// If this fails, children still find that the launcher's connection is taken.
+/// Marks this process as a rank. If that fails, children still find that the launcher's connection is taken.
 pub fn mark_rank() {
     if let Ok(file) = memfd_create(MARK, MemfdFlags::CLOEXEC) {
         // SAFETY: the kernel chooses the address, and nothing can touch the page.

@@ -17,11 +17,12 @@ use crate::error::{Context, Result};
 use crate::os;
 
 pub enum Role {
-    /// With the process id of the launcher, if that is ours.
+    /// This process is a rank. The number is the launcher's process id, if the launcher is ours.
     Rank(Box<dyn Launcher>, Option<u32>),
     /// No launcher started this process, or a rank did.
     Alone,
-    /// It has the variables of a rank that some other living process is, and has lost sight of its ancestors.
+    /// This process has the variables of a rank that another living process already is, and its ancestors do not show
+    /// that.
     Second,
 }
 
@@ -92,7 +93,7 @@ pub fn find_role() -> Result<Role> {
             (socket, None) => claim(socket?, None),
         };
     }
-    // A wrapper such as sudo drops all variables. Who removes only those of PMI wants a job of one rank.
+    // A wrapper such as sudo drops all variables. A user who removes only those of PMI wants a job of one rank.
     let is_stripped = !is_set("MPI_LOCALNRANKS");
     if let (true, Some(Ancestor::Mpiexec(pid))) = (is_stripped, ancestor)
         && let Ok(socket) = Service::Join.connect(pid)
@@ -111,7 +112,8 @@ pub fn find_role() -> Result<Role> {
     foreign::refuse(|name| env::var(name).ok().filter(|_| !is_ours(name))).map(|()| Role::Alone)
 }
 
-/// A record lock belongs to one process, in any namespace, and ends with it. So a script can run programs in turn.
+/// Claims the rank with a record lock on its socket. Such a lock belongs to one process, in any namespace, and ends
+/// with it, so a script can run programs in turn.
 fn claim(socket: OwnedFd, launcher: Option<u32>) -> Result<Role> {
     if let Err(Errno::AGAIN | Errno::ACCESS) = fcntl_lock(&socket, FlockOperation::NonBlockingLockExclusive) {
         return Ok(Role::Second);

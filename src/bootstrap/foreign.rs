@@ -14,7 +14,7 @@ enum Sign {
 
 use Sign::{Above, Set, Task};
 
-/// The vaguest come last, since launchers also set each other's variables.
+/// The launchers and their signs. The least specific come last, since launchers also set each other's variables.
 const LAUNCHERS: &[(&str, &[Sign])] = &[
     ("Cray PALS", &[Task("PALS_RANKID", "PMI_SIZE"), Task("PALS_APID", "PMI_SIZE")]),
     ("Cray ALPS's aprun", &[Task("ALPS_APP_PE", "PMI_SIZE")]),

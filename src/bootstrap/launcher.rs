@@ -18,15 +18,15 @@ pub trait Launcher: Send + Sync {
     /// Each rank's host, if the launcher tells.
     fn hosts(&self) -> Result<Option<Vec<u32>>>;
 
-    /// Others can rely on the value after the next barrier. It holds no blank.
+    /// Stores a value, which must hold no blank. Others can read it after the next barrier.
     fn put(&self, key: &str, value: &str) -> Result<()>;
 
     fn get(&self, key: &str, rank: u32) -> Result<Option<String>>;
 
-    /// Other requests may be made until it has been passed.
+    /// Enters the barrier without waiting. Other requests may be made until it has been passed.
     fn enter_barrier(&self) -> Result<()>;
 
-    /// Waits for the barrier, but not much longer than `patience`.
+    /// Waits for the barrier, but not much longer than `timeout`. True if it has been passed.
     fn has_passed(&self, patience: Option<Duration>) -> Result<bool>;
 
     fn appnum(&self) -> Option<i32> {
@@ -37,7 +37,7 @@ pub trait Launcher: Send + Sync {
         None
     }
 
-    /// The port in the answer to a request in PMI's words, which is empty unless that is a lookup.
+    /// Sends a PMI request to the name service, and returns the port in its answer. That is empty except for a lookup.
     fn ask_name_service(&self, _request: &str) -> Option<String> {
         None
     }

@@ -6,7 +6,7 @@
 //! item    = host | "(" first host "," hosts "," ranks on each ")" | "[" list "]x" times
 //! ```
 
-/// Launchers write one level of brackets.
+/// The deepest nesting of brackets that is accepted. Launchers write only one level.
 const DEEPEST: usize = 16;
 
 struct Parser<'a> {
@@ -14,7 +14,7 @@ struct Parser<'a> {
     size: usize,
     /// The hosts of the ranks so far, and never more than `size`.
     hosts: Vec<u32>,
-    /// The rank at which the first item that begins with host 0 does.
+    /// The first rank of the first item that begins with host 0.
     restart: Option<usize>,
 }
 
@@ -87,7 +87,7 @@ impl Parser<'_> {
         Some(())
     }
 
-    /// Appends the hosts from rank `start` on, so many more `times`.
+    /// Appends the hosts from rank `start` on again, `times` times.
     fn repeat(&mut self, start: usize, times: usize) {
         let length = self.hosts.len();
         for rank in (start..).take((length - start).saturating_mul(times).min(self.size - length)) {

@@ -45,13 +45,13 @@ fn launcher() -> Option<&'static dyn Launcher> {
     LAUNCHER.get().map(|launcher| &**launcher)
 }
 
-/// How often a rank in a barrier looks after other work, if it has any.
+/// How often a rank in a barrier calls its callback for other work, if it has one.
 const ATTEND_EVERY: Duration = Duration::from_millis(1);
 
 pub struct Job {
     pub rank: Rank,
     pub size: usize,
-    /// That of rank 0, once [`Self::learn_name`] has been called. It is random, not 0, and below 2^63.
+    /// The name of rank 0, once [`Self::learn_name`] has been called. It is random, not 0, and below 2^63.
     pub name: Name,
     /// Each rank's node. The ranks of a node share memory.
     pub nodes: Places,
@@ -61,7 +61,7 @@ pub struct Job {
     timeout: u32,
     /// The process id of the launcher, if that is ours.
     mpiexec: Option<u32>,
-    /// The launcher is asked for these at the start, since a forked child cannot talk to it.
+    /// This and the universe size are fetched at the start, since a forked child cannot talk to the launcher.
     appnum: Option<i32>,
     universe_size: Option<i32>,
 }
@@ -132,7 +132,7 @@ impl Job {
         launcher().map_or("", |launcher| &launcher.identity().job)
     }
 
-    /// Call it after a barrier.
+    /// Fetches the job's name from rank 0. Call it after a barrier.
     pub fn learn_name(&mut self) -> Result<()> {
         if self.rank > 0 {
             self.name = lookup("name", 0)?.parse().context("the job's name")?;
@@ -163,12 +163,12 @@ impl Job {
         self.hosts.around(self.rank)
     }
 
-    /// Others can [`lookup`] the value after the next barrier. It holds no blank.
+    /// Publishes a value, which must hold no blank. Others can [`lookup`] it after the next barrier.
     pub fn publish(&self, key: &str, value: &str) -> Result<()> {
         launcher().map_or(Ok(()), |launcher| launcher.put(&format!("uw-{key}"), value))
     }
 
-    /// The same for [`lookup_bytes`], of any length.
+    /// Publishes bytes of any length. Others can fetch them with [`lookup_bytes`] after the next barrier.
     pub fn publish_bytes(&self, key: &str, bytes: &[u8]) -> Result<()> {
         (0..).zip(pieces::split(bytes)).try_for_each(|(piece, text)| self.publish(&pieces::key(key, piece), &text))
     }
@@ -177,7 +177,7 @@ impl Job {
         self.barrier_with(None)
     }
 
-    /// Calls `attend` now and then while it waits.
+    /// A barrier of the whole job, which calls `attend` periodically while it waits.
     pub fn barrier_with(&self, attend: Option<&dyn Fn()>) -> Result<()> {
         let Some(launcher) = launcher() else { return Ok(()) };
         let (seconds, began, mut reported) = (self.timeout, os::now(), false);
@@ -194,7 +194,7 @@ impl Job {
         Ok(())
     }
 
-    /// Only our own launcher tells who is missing.
+    /// Describes a barrier that is overdue. Only our own launcher tells which ranks are missing.
     fn describe_barrier(&self) -> String {
         let states = self.mpiexec.map(mpiexec::rank_states).unwrap_or_default();
         states.into_iter().find(|state| state.rank == self.rank).map(|state| state.text).unwrap_or_else(|| {
@@ -265,13 +265,14 @@ pub fn abort(code: i32, message: impl std::fmt::Display) -> ! {
     os::exit_now(status_of(code))
 }
 
-/// A dying rank's sockets close before its launcher hears of it. That gets the time to name it, and to end this one.
+/// Aborts after a delay. A dying rank's sockets close before its launcher hears of it, and the delay lets the launcher
+/// name that rank and end this one.
 pub fn abort_later(message: impl std::fmt::Display) -> ! {
     std::thread::sleep(Duration::from_millis(500));
     abort(1, message)
 }
 
-/// A process's status has 8 bits, and an error code such as 256 must not read as success.
+/// The exit status for an error code. A status has 8 bits, and a code such as 256 must not read as success.
 pub fn status_of(code: i32) -> u8 {
     (code as u8).max((code != 0).into())
 }

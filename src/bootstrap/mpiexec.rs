@@ -11,10 +11,11 @@ use crate::os::is_same_user;
 /// Holds `PID:INODE`: the launcher's process id, and the identity of the socket that `PMI_FD` should be.
 pub const VARIABLE: &str = "UNDERWAY_LAUNCHER";
 
-/// Says that Open MPI's variables are our doing, and no sign of its launcher.
+/// Set when our launcher has set Open MPI's variables, so that they are not taken for a sign of Open MPI's launcher.
 pub const IMITATED: &str = "UNDERWAY_OMPI_VARIABLES";
 
-/// What scripts for Open MPI read, from what is known of the rank, the job's size, and the same two within a host.
+/// The variables that scripts for Open MPI read, from what is known of the rank, the size, the local rank and the local
+/// size.
 pub fn open_mpi_variables([rank, size, local_rank, local_size]: [Option<String>; 4]) -> Vec<(String, String)> {
     let named = [("RANK", rank), ("SIZE", size), ("NODE_RANK", local_rank.clone()), ("LOCAL_RANK", local_rank)];
     let named = named.into_iter().chain([("LOCAL_SIZE", local_size)]);
@@ -58,7 +59,7 @@ pub fn peer_pid(socket: impl AsFd) -> Option<u32> {
 pub struct RankState {
     pub rank: u32,
     pub pid: u32,
-    /// It waits for all those that are not.
+    /// Whether the rank is in a PMI barrier, and so waits for all ranks that are not.
     pub in_barrier: bool,
     pub text: String,
 }

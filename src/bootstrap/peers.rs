@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::places::Places;
 use crate::error::Result;
 
-/// A communicator's context has 24 bits for its leader.
+/// The most peers, since a communicator's context has 24 bits for its leader.
 pub(super) const MAX_PEERS: u32 = 1 << 24;
 
 /// What all jobs call a process: the random number of its job, plus its rank.
@@ -15,7 +15,7 @@ pub type Name = u64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Peer {
-    /// 0 for the own job. Others count on, in the order in which they were met.
+    /// The peer's job: 0 for the own, and then in the order in which the others were met.
     pub job: u32,
     pub rank: u32,
 }
@@ -25,9 +25,9 @@ pub struct Peer {
 pub struct InterJobPeer {
     pub name: Name,
     pub rank: u32,
-    /// As its own job numbers them.
+    /// The process's node, as its own job numbers them.
     pub node: u32,
-    /// Whether loopback leads to it.
+    /// Whether the process can be reached over loopback.
     pub is_on_host: bool,
     /// Where it listens, if it is reached over a network.
     pub address: Box<[u8]>,

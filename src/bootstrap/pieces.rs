@@ -4,14 +4,14 @@ use crate::error::Result;
 
 /// The most characters in one value of the launcher's store. PMI-1's launchers allow 1,024.
 const PIECE: usize = 960;
-/// It ends every piece but the last.
+/// The last character of every piece but the final one.
 const CONTINUED: char = '+';
 
 pub fn key(key: &str, piece: usize) -> String {
     if piece == 0 { key.into() } else { format!("{key}{piece}") }
 }
 
-/// A byte that a launcher might take for a separator becomes `%` and two digits.
+/// Encodes `bytes` as pieces. A byte that a launcher might take for a separator becomes `%` and two digits.
 pub fn split(bytes: &[u8]) -> Vec<String> {
     let mut pieces = vec![String::new()];
     for &byte in bytes {
@@ -26,7 +26,7 @@ pub fn split(bytes: &[u8]) -> Vec<String> {
     pieces
 }
 
-/// `None` if the pieces are malformed.
+/// Fetches and decodes the pieces. `None` if they are malformed.
 pub fn join(fetch: impl Fn(usize) -> Result<String>) -> Result<Option<Vec<u8>>> {
     let mut text = fetch(0)?;
     for piece in 1.. {

@@ -15,12 +15,12 @@ struct Block {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Places {
     size: u32,
-    /// The blocks cover so many ranks, and then start over.
+    /// The number of ranks that the blocks cover, after which they repeat.
     period: u32,
     blocks: Arc<[Block]>,
 }
 
-/// The length of the shortest start of which `places` are repetitions, by the borders of Knuth, Morris and Pratt.
+/// The length of the shortest prefix that `places` repeats, found with the Knuth-Morris-Pratt failure function.
 fn period(places: &[u32]) -> usize {
     let mut borders = vec![0u32; places.len()];
     for at in 1..places.len() {

@@ -14,7 +14,7 @@ use super::mapping;
 use crate::error::{Context, Result};
 use crate::os::Stream;
 
-/// Servers keep to about 1 KiB.
+/// The longest reply that is accepted. Servers keep to about 1 KiB.
 const LONGEST_REPLY: u64 = 1 << 16;
 
 const INIT: &str = "init pmi_version=1 pmi_subversion=1";
@@ -51,12 +51,12 @@ impl Reply {
 }
 
 impl Pmi {
-    /// Over the socket of `PMI_FD`.
+    /// Starts a client on the socket of `PMI_FD`.
     pub fn inherited(socket: OwnedFd, rank: u32, size: u32) -> Result<Self> {
         Self::over(socket, rank, size)?.init()
     }
 
-    /// Over a connection to `PMI_PORT`, as the process `id`.
+    /// Starts a client on a connection to `PMI_PORT`, as the process `id`.
     pub fn at_port(socket: OwnedFd, id: u32) -> Result<Self> {
         let mut pmi = Self::over(socket, 0, 0)?;
         pmi.ask(&format!("initack pmiid={id}"))?;
@@ -65,7 +65,7 @@ impl Pmi {
         pmi.init()
     }
 
-    /// Over a new connection to our own launcher. `None` if another process is this rank.
+    /// Starts a client on a new connection to our own launcher. `None` if another process is this rank.
     pub fn rejoined(socket: OwnedFd) -> Result<Option<Self>> {
         let mut pmi = Self::over(socket, 0, 0)?;
         let welcome = Self::reply(pmi.replies.get_mut().expect("unused"))
@@ -88,7 +88,7 @@ impl Pmi {
         Ok(Self { identity, socket: Stream(socket), is_through: false.into(), is_finalized: false.into(), replies })
     }
 
-    /// Slurm takes one `read` for one command, so a command is one write.
+    /// Sends a command in one write, since Slurm takes one `read` for one command.
     fn tell(&self, command: &str) -> Result<()> {
         (&self.socket).write_all(format!("cmd={command}\n").as_bytes()).context("the launcher has gone")
     }

@@ -81,7 +81,7 @@ const UNIV_SIZE: &str = "pmix.univ.size";
 const APPNUM: &str = "pmix.appnum";
 const NODEID: &str = "pmix.nodeid";
 const ANL_MAP: &str = "pmix.anlmap";
-/// The server is not asked for what it has not told at the start.
+/// The attribute that keeps a lookup local: the server is not asked for what it did not send at the start.
 const OPTIONAL: &str = "pmix.optional";
 
 type Infos = *const pmix_info;
@@ -140,7 +140,7 @@ pub struct Pmix {
     functions: Functions,
     own: pmix_proc,
     identity: Identity,
-    /// A forked child lacks the library's thread.
+    /// The id of the process that connected. A forked child lacks the library's thread.
     process: u32,
     is_finalized: AtomicBool,
 }
@@ -229,7 +229,7 @@ impl Launcher for Pmix {
         Ok(if let Some(Value::Text(text)) = self.fetch(key, rank, false)? { Some(text) } else { None })
     }
 
-    /// It collects no data, so a value travels only to the hosts that ask for it.
+    /// Starts a fence that collects no data, so a value travels only to the hosts that ask for it.
     fn enter_barrier(&self) -> Result<()> {
         let all = pmix_proc { rank: PMIX_RANK_WILDCARD, ..self.own };
         // SAFETY: the library is done with the name when it returns, and the function needs no argument.

@@ -10,19 +10,19 @@ pub use value::{Alltoallv, Auto, CpuChoice, NameList, PortRange, Shape, Size, Th
 use crate::error::{Error, Result};
 use crate::os::ForkSafeMutex;
 
-/// MPICH reads each of its variables under these, and the last one set wins.
+/// MPICH reads each of its variables under these prefixes, and the last one set wins.
 const PREFIXES: [&str; 3] = ["MPICH_", "MPIR_PARAM_", "MPIR_CVAR_"];
 
 /// One variable as the manual describes it.
 pub struct Declaration {
-    /// Its own name, then MPICH's other names for it. Those of UCX are whole; the rest lack their prefix.
+    /// The variable's own name, then MPICH's other names for it. Those of UCX are whole; the rest lack their prefix.
     names: &'static [&'static str],
     pub default: &'static str,
     doc: &'static str,
     pub shape: Shape,
 }
 
-/// What tools have set. It comes before the environment.
+/// The values that tools have written through `MPI_T`. They override the environment.
 static WRITTEN: ForkSafeMutex<Vec<(String, String)>> = ForkSafeMutex::new(Vec::new());
 
 impl Declaration {
@@ -38,7 +38,7 @@ impl Declaration {
         self.doc.trim()
     }
 
-    /// Sets it for the settings that are read from now on.
+    /// Sets the variable for the settings that are read from now on.
     pub fn write(&self, text: &str) -> Result<()> {
         let pair = [(self.name(), text.to_owned())];
         Settings::read(&pair)?;
@@ -48,7 +48,7 @@ impl Declaration {
         Ok(())
     }
 
-    /// From the weakest to the strongest.
+    /// The variable's full names, from the lowest precedence to the highest.
     fn spellings(&self) -> impl DoubleEndedIterator<Item = String> {
         self.names.iter().rev().flat_map(|name| {
             let prefixes: &[&str] = if name.starts_with("UCX_") { &[""] } else { &PREFIXES };
@@ -102,9 +102,9 @@ macro_rules! settings {
 settings! {
     /// Rank 0 prints the library's name, the settings in force and its routes to stderr.
     debug_summary: Verbosity = "0", "DEBUG_SUMMARY";
-    /// A sleeping helper thread moves operations on while the application is outside MPI. `0` starts no thread.
+    /// A sleeping progress thread moves operations on while the application is outside MPI. `0` starts no thread.
     async_progress: bool = "1", "ASYNC_PROGRESS";
-    /// The CPU of each local rank's helper. Unset, a helper may run on any CPU that a rank of its node may.
+    /// The CPU of each local rank's progress thread. Unset, it may run on any CPU that a rank of its node may.
     progress_affinity: CpuChoice = "", "PROGRESS_THREAD_AFFINITY";
     /// Idle waits yield and then sleep, and tight loops of tests yield. `0` spins.
     throttle: bool = "1", "CH4_PROGRESS_THROTTLE";
@@ -193,12 +193,12 @@ impl Settings {
         (self.progress_timeout > 0).then(|| Duration::from_secs(self.progress_timeout.into()))
     }
 
-    /// The error of an operation that has taken twice as long.
+    /// The error for an operation that has taken twice `MPIR_CVAR_PROGRESS_TIMEOUT`.
     pub fn timeout_error(&self) -> Error {
         error!(Other, "no end after twice MPIR_CVAR_PROGRESS_TIMEOUT={} seconds", self.progress_timeout)
     }
 
-    /// Whether the user set the variable whose name ends so.
+    /// Whether the user set the variable whose name ends with `name`.
     pub fn is_set(&self, name: &str) -> bool {
         DECLARATIONS.iter().zip(&self.given).any(|(declared, given)| declared.names[0] == name && given.is_some())
     }

@@ -6,7 +6,7 @@ pub enum Shape {
     Text,
     Switch,
     Number,
-    /// The number is a place among these.
+    /// The number is an index into these words.
     Choice(&'static [&'static str]),
 }
 
@@ -140,7 +140,7 @@ impl Value for Threshold {
     }
 }
 
-/// More than any host has.
+/// A limit on CPU numbers, above what any host has.
 const MAX_CPUS: u32 = 1 << 16;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ pub struct Card {
     pub node: u32,
     /// See [`crate::os::host_identity`].
     pub host: u64,
-    /// Two processes share memory if they have the same.
+    /// Two processes can share memory if their values are equal.
     pub ptrace_domain: Option<u64>,
     pub memory: Locator,
 }

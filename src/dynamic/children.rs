@@ -46,7 +46,7 @@ impl Launch {
     }
 }
 
-/// To drop it ends the job.
+/// A spawned job. Dropping it ends the job.
 pub struct Children {
     launcher: Child,
     /// The launcher is killed when this closes, however this process ends.
@@ -58,7 +58,7 @@ fn code_of(status: ExitStatus) -> u8 {
 }
 
 impl Children {
-    /// They may run on any of `cpus`, and will call at `port`.
+    /// Starts the children, which may run on any of `cpus` and will connect to `port`.
     pub fn start(launches: &[Launch], port: &str, cpus: CpuMask, universe: usize) -> Result<Self> {
         let library = os::own_library().ok_or_else(|| error!(Spawn, "cannot find this library in /proc/self/maps"))?;
         let path = library.with_file_name("../bin/underway");
@@ -69,7 +69,8 @@ impl Children {
         Ok(Self { lifeline: launcher.stdin.take(), launcher })
     }
 
-    /// Its exit status once it has ended. That counts as 0 if the program has taken it with a `wait` of its own.
+    /// The launcher's exit status once it has ended. That counts as 0 if the program has reaped it with a `wait` of its
+    /// own.
     fn status(&mut self) -> Option<u8> {
         self.launcher.try_wait().map_or(Some(0), |status| status.map(code_of))
     }
@@ -106,7 +107,8 @@ impl Drop for Children {
     }
 }
 
-/// For a process that exits in good order. Its launcher would otherwise take the children down. Their failure is its own.
+/// Waits for the spawned jobs when this process exits normally, since its launcher would otherwise kill them. If one
+/// has failed, this process exits with that status.
 pub fn await_children() {
     let (running, earlier) = std::mem::take(&mut *RUNNING.lock().unwrap_or_else(PoisonError::into_inner));
     let codes: Vec<_> = running.into_iter().map(|mut children| children.launcher.wait().map_or(0, code_of)).collect();

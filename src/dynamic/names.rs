@@ -26,7 +26,7 @@ fn folder() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// A service's name may have any characters.
+/// Encodes a service's name, which may have any characters.
 fn key(service: &str) -> String {
     format!("{:016x}", rustc_hash::FxBuildHasher.hash_one(service))
 }

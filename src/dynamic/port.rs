@@ -19,13 +19,13 @@ use crate::error::{Context, Result};
 use crate::os;
 use crate::transport::select::outer_addresses;
 
-/// So that a name fits the 255 characters of MPICH's ABI.
+/// The most addresses in a port's name, so that it fits the 255 characters of MPICH's ABI.
 const MOST_ADDRESSES: usize = 3;
-/// Beyond so many callers that have not said the secret, the oldest is dropped.
+/// The most unauthenticated callers. Beyond that, the oldest is dropped.
 const MOST_CALLERS: usize = 64;
 const DIAL_TIME: Duration = Duration::from_secs(10);
 
-/// Those that the program has opened.
+/// The ports that the program has opened.
 static OPEN: Mutex<Vec<Port>> = Mutex::new(Vec::new());
 
 fn open_ports() -> MutexGuard<'static, Vec<Port>> {
@@ -50,7 +50,7 @@ fn listen(address: IpAddr, settings: &Settings) -> Result<TcpListener> {
 }
 
 impl Port {
-    /// Without `settings`, only this host can call.
+    /// Opens a port. Without `settings`, only this host can connect.
     pub fn open(settings: Option<&Settings>) -> Result<Self> {
         let (number, secret) = (format!("{:x}", os::random() as u64), format!("{:032x}", os::random()));
         let local = local_address(&number).and_then(|it| UnixListener::bind_addr(&it)).context("cannot open a port")?;
@@ -99,7 +99,7 @@ impl Port {
         listeners.chain(self.callers.iter().flat_map(Wire::descriptors)).collect()
     }
 
-    /// A caller that has said the secret and still waits, if there is one.
+    /// A caller that has sent the secret and still waits, if there is one.
     pub fn admit(&mut self) -> Result<Option<Wire>> {
         for listener in &self.listeners {
             match accept_with(listener, SocketFlags::CLOEXEC) {

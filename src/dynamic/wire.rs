@@ -32,7 +32,7 @@ impl Wire {
         self.unsent.extend([words.len() as u64].iter().chain(words).flat_map(|word| word.to_le_bytes()));
     }
 
-    /// Sends what the socket takes, and receives until it holds `len` bytes. Tells whether it does.
+    /// Sends what the socket takes, and receives until `len` bytes are buffered. True once they are.
     fn fill(&mut self, len: usize) -> Result<bool> {
         let broken = |cause: &dyn std::fmt::Display| {
             error!(Port, "the other side has closed the connection or its port: {cause}")

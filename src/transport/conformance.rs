@@ -39,7 +39,7 @@ impl Loop<'_> {
         None
     }
 
-    /// Sees a post through, and tells whether it was accepted.
+    /// Retries a post and polls until it completes. False if it was refused.
     fn finish(&mut self, mut post: impl FnMut(&mut dyn Transport, WorkId) -> Post) -> bool {
         loop {
             match post(self.transport, WorkId(7)) {

@@ -5,7 +5,7 @@
 pub struct Device {
     /// What `UCX_NET_DEVICES` calls it.
     pub name: String,
-    /// Its addresses and limits, or why it cannot be used.
+    /// The port's addresses and limits, or why it cannot be used.
     pub state: Result<String, String>,
     pub numa_node: Option<u32>,
     /// In megabits a second, or 0 if that is not known.

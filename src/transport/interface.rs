@@ -1,4 +1,4 @@
-//! What a transport offers: a few verbs that never block. Matching and protocols live above.
+//! What a transport offers: a few operations that never block. Matching and protocols live above.
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -12,7 +12,8 @@ use crate::bootstrap::Rank;
 use crate::error::Result;
 use crate::os::Region;
 
-/// Names registered memory to a peer. Only its transport knows what the bytes mean. There is at least one.
+/// A remote key (rkey): names registered memory to a peer. Only its transport knows what the bytes mean. It is never
+/// empty.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Key(SmallVec<[u8; 16]>);
 
@@ -64,11 +65,11 @@ pub struct WorkId(pub u32);
 pub enum Post {
     /// The local memory is the caller's again.
     Done,
-    /// A completion with this id will say so. The caller goes on polling until then.
+    /// The post is in flight, and ends with a completion that has this id. The caller must poll until then.
     Pending(WorkId),
     /// Nothing was done. Poll, and try again.
     NoRoom,
-    /// This cannot be done, or only in part. Use packets.
+    /// The transport cannot do this, or has done only part of it. Use packets instead.
     Refused,
 }
 
@@ -80,8 +81,8 @@ impl Post {
 }
 
 pub enum Event {
-    /// Hand it back with [`Transport::release`] before the next poll. The payload's memory is never freed, since its
-    /// handler goes on using the transport, but afterwards it holds other packets.
+    /// A packet, to be handed back with [`Transport::release`] before the next poll. The payload's memory is never
+    /// freed, since its handler goes on using the transport, but after the release it holds other packets.
     Packet(Packet<'static>),
     /// Completions come in any order.
     Completion(WorkId),
@@ -95,7 +96,7 @@ pub enum Event {
 pub struct Lost {
     /// `None` if the network itself has failed, or cannot tell which peer has.
     pub peer: Option<Rank>,
-    /// For people to read, with the device.
+    /// The cause as text for the user, which names the device.
     pub cause: String,
     /// True if the peer is known to have ended without finalizing.
     pub has_died: bool,
@@ -108,10 +109,10 @@ pub enum Atomic {
     CompareSwap { compare: u64, new: u64 },
 }
 
-/// With what a transport's atomics are atomic.
+/// The scope within which a transport's atomics are atomic.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Atomics {
-    /// It has none.
+    /// The transport has no atomics.
     #[default]
     None,
     EachOther,
@@ -132,17 +133,18 @@ pub struct Attributes {
     pub max_copy: usize,
     /// How much of a long message one read or write should move, since other work waits for it.
     pub copy_step: usize,
-    /// Whether it has reads.
+    /// Whether the transport supports reads.
     pub reads: bool,
     /// Whether peers can access memory while its owner's CPUs do nothing. All ranks of a job get the same answer.
     pub windows: bool,
     pub atomics: Atomics,
     /// How soon a peer that polls has answered a short packet, in all but rare cases.
     pub round_trip: Duration,
-    /// Descriptors that become readable when a sleeping waiter should poll, and when the helper should. `None` if the
-    /// transport rings the rank's own bells.
+    /// Descriptors that become readable when a sleeping waiter should poll, and when the progress thread should. `None`
+    /// if the transport notifies the rank's own eventcounts.
     pub wake_fds: Option<[Arc<OwnedFd>; 2]>,
-    /// Set if every packet rings both doorbells, or there are none, and the transport moves only when it is polled.
+    /// Set if the transport moves only when it is polled, and either has no wake-up descriptors or makes both readable
+    /// for every packet.
     pub poll_backoff: Option<Arc<PollBackoff>>,
 }
 
@@ -156,7 +158,7 @@ pub struct Status {
     pub needs_polling: bool,
     /// Packets that `send` has taken need more polls to leave.
     pub unsent: bool,
-    /// It changes when work is done that makes no event.
+    /// A counter that changes when work is done that makes no event.
     pub steps: u32,
 }
 
@@ -172,10 +174,11 @@ pub trait Transport {
 
     fn read(&mut self, from: Remote, into: Region<'static>, id: WorkId) -> Post;
 
-    /// Packets that are sent after its completion find the bytes in the peer's memory. In a window, they are there by then.
+    /// Writes `from` to a peer's memory. Packets sent after the completion find the bytes there. For a window, they are
+    /// there at the completion itself.
     fn write(&mut self, to: Remote, from: Region<'static>, id: WorkId) -> Post;
 
-    /// `fetched` has 8 bytes.
+    /// Applies `atomic` to a peer's word, and stores the old value in the 8 bytes of `fetched`.
     fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region<'static>, id: WorkId) -> Post;
 
     /// Opens `region` to peers until [`Self::deregister`]. `None` if that is not possible.
@@ -187,10 +190,10 @@ pub trait Transport {
 
     fn release(&mut self);
 
-    /// Makes whatever comes from now on ring the doorbells. The caller polls once more before it sleeps.
+    /// Makes later arrivals wake a sleeping thread. The caller must poll once more before it sleeps.
     fn arm(&mut self);
 
-    /// Makes the helper of `peer` handle all that was sent to it.
+    /// Makes the progress thread of `peer` handle all that was sent to it.
     fn wake(&mut self, peer: Rank);
 
     fn status(&self) -> Status;
@@ -214,16 +217,16 @@ pub trait Neighbours {
     /// Whether `peer` has handled all that was sent to it.
     fn has_consumed(&self, peer: Rank) -> bool;
 
-    /// Whether `peer` has undertaken to handle all that was sent to it, without being woken.
+    /// Leaves it to a waiting `peer` to handle all that was sent to it. True if it accepts, and so needs no wake-up.
     fn hand_off(&self, peer: Rank, is_urgent: bool) -> bool;
 
-    /// Makes `peer` notify this endpoint when it has read. True if it would have already.
+    /// Makes `peer` notify this endpoint when it has read. True if that had been asked already.
     fn await_room(&self, peer: Rank) -> bool;
 
     /// Wakes `peer` if it sleeps, after a store to shared memory that it may wait for.
     fn notify(&self, peer: Rank);
 
-    /// A key for the memory of another rank from `address` on, which that has not registered.
+    /// A key for another rank's memory from `address` on, which needs no registration by that rank.
     fn key_at(&self, address: u64) -> Key;
 }
 

@@ -56,7 +56,7 @@ kinds! {
 pub const MESSAGES: RangeInclusive<u8> = EAGER..=CREDIT;
 pub const ONE_SIDED: RangeInclusive<u8> = TYPE..=FENCE;
 
-/// Whether shared memory keeps such a packet to itself.
+/// Whether this is a control packet that the shared-memory transport handles itself.
 #[inline(always)]
 pub(super) fn is_shared_memorys(kind: u8) -> bool {
     kind >= PASSED

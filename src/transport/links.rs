@@ -1,4 +1,5 @@
-//! The way to every peer: shared memory within the node, at most one network to the rest of the job, and one to other jobs.
+//! The transports of one endpoint: shared memory within the node, at most one network to the rest of the job, and one
+//! to other jobs.
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -26,18 +27,18 @@ const MAX_NETWORK_GAP: u32 = 1024;
 /// The longest key that is used, so that it fits in a packet beside a few words.
 const MAX_KEY: usize = MIN_PAYLOAD / 2;
 
-/// It keeps nothing for a rank of the job beyond the node.
+/// One endpoint's transports, and the choice among them. It keeps no state for a rank of the job on another node.
 pub struct Links {
     pub(super) shm: Shm,
-    /// Whether there is either network, for the poll that has none.
+    /// Whether either network is open, so that a poll without networks tests only this.
     pub(super) has_network: bool,
     pub network: Option<Network>,
     pub(super) inter_job: Option<Network>,
-    /// Whether the last packet from a network came from abroad.
+    /// Whether the last packet from a network came from another job.
     was_inter_job: bool,
-    /// The peers from this one on are of other jobs.
+    /// The size of the own job. Peers from this index on belong to other jobs.
     pub(super) size: Rank,
-    /// Those of them that are known, and whether each is near.
+    /// The known peers of other jobs, and whether each shares memory with this process.
     pub(super) inter_job_peers: FxHashMap<Rank, bool>,
     /// The polls to go before the network's next turn, and what that count starts from.
     countdown: u32,
@@ -45,7 +46,8 @@ pub struct Links {
 }
 
 impl Links {
-    /// Every rank calls it. `progress_thread` is the doorbell of this rank's helper, which nobody may be watching yet.
+    /// Opens the first endpoint's transports. Every rank must call it. `progress_thread` is the wake-up socket of this
+    /// rank's progress thread, which must not be sleeping on it yet.
     pub fn open(job: &mut Job, settings: &'static Settings, progress_thread: Option<&WakeSocket>) -> Result<Self> {
         Node::announce(job)?;
         let select::Choice { cross_copy, network, local_network } = select::choose(job, settings)?;
@@ -103,7 +105,8 @@ impl Links {
         self.shm.host_peer(peer).map_or_else(|| self.shm.node.heap.clone(), |host_peer| host_peer.heap())
     }
 
-    /// Whether a network leads to `peer`, and whether it is the one to other jobs. None leads to one that is forgotten.
+    /// `Some` if a network reaches `peer`, with true for the inter-job one. `None` for shared memory, and for a
+    /// forgotten peer.
     #[inline(always)]
     fn way(&self, peer: Rank) -> Option<bool> {
         let is_inter_job = peer >= self.size;
@@ -157,7 +160,7 @@ impl Links {
         self.is_intra_node(peer) || self.shm.node.shares_memory(peer)
     }
 
-    /// See [`Neighbours::is_waiting`]. `None` if that cannot be seen.
+    /// See [`Neighbours::is_waiting`]. `None` for a peer that a network reaches.
     #[inline(always)]
     pub fn is_waiting(&self, peer: Rank) -> Option<bool> {
         Some(self.neighbours(peer)?.is_waiting(peer))
@@ -184,7 +187,7 @@ impl Links {
         self.neighbours(peer).unwrap_or(&self.shm).notify(peer);
     }
 
-    /// The way to this endpoint's own sleepers.
+    /// Wakes this endpoint's own sleeping threads.
     #[inline(always)]
     pub fn notifier(&self) -> &Notifier {
         &self.shm.notifier
@@ -265,7 +268,7 @@ impl Links {
         self.networks().any(Network::needs_polling)
     }
 
-    /// The way to `peer`, for people to read.
+    /// The transport and device that reach `peer`, as text for the user.
     pub fn route(&mut self, peer: Rank) -> String {
         self.to(peer).route(peer, true).ok().flatten().unwrap_or_else(|| "no route".into())
     }
@@ -282,19 +285,19 @@ impl Links {
         self.shm.writers.try_send_inline(to, header, bytes)
     }
 
-    /// Starts to fetch the cache lines that it takes to send `bytes` within the node.
+    /// Prefetches the cache lines for sending `bytes` within the node.
     #[inline(always)]
     pub fn prefetch_send(&self, to: Rank, bytes: Region) {
         self.shm.writers.prefetch_send(to, bytes);
     }
 
-    /// Offers `accept` at most so many of the short packets that `from` has put behind the one that was just released.
+    /// Offers `accept` up to `most` of the short packets that `from` has sent behind the one that was just released.
     #[inline(always)]
     pub fn pop_burst(&mut self, from: Rank, most: usize, accept: impl FnMut(Header, Region) -> bool) {
         self.shm.pop_burst(from, most, accept);
     }
 
-    /// False if there is no room.
+    /// Sends a packet. False if there is no room.
     #[inline(always)]
     pub fn send(&mut self, to: Rank, header: Header, payload: Payload) -> bool {
         if self.shm.reaches(to) {
@@ -338,7 +341,7 @@ impl Links {
         post
     }
 
-    /// What has become of a pending copy. After [`Post::Done`], forget the id.
+    /// The state of a pending copy. After [`Post::Done`], the id must not be used again.
     pub fn check(&mut self, peer: Rank, id: WorkId) -> Post {
         self.attend_network();
         let Some(network) = self.network_to(peer) else { return Post::Refused };
@@ -385,9 +388,9 @@ impl Links {
         }
     }
 
-    /// Hand it back with [`Self::release_network`] before asking for another.
+    /// The next packet from a network. Hand it back with [`Self::release_network`] before asking for another.
     pub fn next_network(&mut self) -> Option<Packet<'static>> {
-        // They take turns at being first.
+        // The two networks take turns at being polled first.
         let packet = (0..2).find_map(|_| {
             self.was_inter_job = !self.was_inter_job;
             if self.was_inter_job { &mut self.inter_job } else { &mut self.network }.as_mut()?.next()
@@ -409,7 +412,7 @@ impl Links {
         network.iter_mut().for_each(|network| dispatch!(&mut network.driver, it => it.release()));
     }
 
-    /// Hand it back with [`Self::release_intra_node`] before asking for another.
+    /// The next packet from shared memory. Hand it back with [`Self::release_intra_node`] before asking for another.
     #[inline(always)]
     pub fn next_intra_node(&mut self) -> Option<Packet<'static>> {
         let Event::Packet(packet) = self.shm.poll()? else { unreachable!("nothing is pending within a node") };
@@ -452,7 +455,7 @@ impl Links {
         self.network.as_ref()?.attributes().poll_backoff.clone()
     }
 
-    /// Each network's doorbell for a waiter, or for the helper.
+    /// Each network's wake-up descriptor for a waiter, or for the progress thread.
     pub fn wake_fds(&self, for_progress_thread: bool) -> [Option<Arc<OwnedFd>>; 2] {
         [&self.network, &self.inter_job].map(|it| it.as_ref()?.wake_fds()?.into_iter().nth(for_progress_thread.into()))
     }

@@ -15,7 +15,7 @@ const ALIASES: [(&str, &str); 10] = [
     ("dc dc_x", "dc_mlx5"),
     ("self posix sysv cma tcp rc_verbs rc_mlx5 ud_verbs ud_mlx5 dc_mlx5", ""),
 ];
-/// Site scripts carry these too. They select nothing here.
+/// Other names that UCX knows, and that site scripts carry. They select nothing here.
 const FOREIGN: [&str; 13] =
     ["xpmem", "knem", "srd", "gga", "rc_gda", "cuda", "gdr", "rocm", "ze", "gaudi", "ugni", "rdmacm", "sockcm"];
 

@@ -37,7 +37,7 @@ impl Header {
         Self([self.0[0] & !(u64::from(flags) << 8), self.0[1], self.0[2]])
     }
 
-    /// Its form in a ring or on a network.
+    /// The header as it is stored in a ring or sent over a network.
     #[inline(always)]
     pub fn to_words(self) -> [u64; 3] {
         self.0
@@ -93,7 +93,7 @@ impl Field for bool {
     }
 }
 
-/// Gives each of a header's fields the next free bits that lie within one word. It leaves only shifts in the code.
+/// Gives each of a header's fields the next free bits that lie within one word. It folds to constant shifts.
 pub struct Layout {
     flag: u32,
     field: u32,

@@ -4,10 +4,10 @@ use rustc_hash::FxHashMap;
 
 use crate::bootstrap::Rank;
 
-/// The peers within this distance of the own rank, where its node's usually are, are found without hashing.
+/// The peers within this distance of the own rank are found without hashing. The node's ranks usually are among them.
 const NEAR: Rank = 256;
 
-/// It grows with the peers that are used, so any index is valid. A peer that has not been used has the default.
+/// A value for each peer. It grows on use, so any index is valid, and an unused peer has the default.
 #[derive(Clone, Debug)]
 pub struct PeerTable<T> {
     first: Rank,
@@ -31,7 +31,7 @@ impl<T: Default> PeerTable<T> {
         peer.wrapping_sub(self.first) as usize
     }
 
-    /// `None` for a peer that takes longer to find, or has not been used.
+    /// The entry of `peer`, if it is found without hashing. `None` otherwise, which may also happen for an unused peer.
     #[inline(always)]
     pub fn at_hand(&mut self, peer: Rank) -> Option<&mut T> {
         let index = self.index(peer);

@@ -1,7 +1,8 @@
-//! When the helper looks at a network that has no doorbell for it alone.
+//! When the progress thread polls a network that has no separate wake-up descriptor for it.
 //!
-//! There every packet rings, also those that the application is about to read. A helper that kept listening would take a
-//! core for each of them. So it turns away for a while whenever it finds that the application has been polling.
+//! Every packet makes such a network's descriptor readable, also one that the application is about to read. A progress
+//! thread that kept watching it would take a core for each of them. So it backs off exponentially whenever it finds
+//! that the application has been polling.
 
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
@@ -25,7 +26,7 @@ pub struct PollBackoff {
 #[derive(Default)]
 struct Watch {
     next_look: Duration,
-    /// Zero while the helper listens.
+    /// The current back-off. Zero while the progress thread watches the descriptor.
     pause: Duration,
 }
 
@@ -52,13 +53,13 @@ impl PollBackoff {
         self.is_polled.store(true, Relaxed);
     }
 
-    /// Whether the helper listens to the doorbell, and how long it may sleep.
+    /// Whether the progress thread watches the descriptor, and how long it may sleep.
     pub fn next_sleep(&self, now: Duration) -> (bool, Duration) {
         let watch = self.watch();
         (watch.pause.is_zero(), watch.next_look.saturating_sub(now))
     }
 
-    /// Whether the helper must poll.
+    /// Whether the progress thread must poll. It backs off instead if the application has polled.
     pub fn is_due(&self, has_rung: bool, now: Duration) -> bool {
         let mut watch = self.watch();
         if !has_rung && now < watch.next_look {
@@ -72,7 +73,7 @@ impl PollBackoff {
         !is_attended
     }
 
-    /// The helper has armed the doorbell and polled.
+    /// Records that the progress thread has armed the descriptor and polled.
     pub fn note_visit(&self, now: Duration) {
         self.is_polled.store(false, Relaxed);
         *self.watch() = Watch { next_look: now + self.round(), pause: Duration::ZERO };
@@ -83,7 +84,7 @@ impl PollBackoff {
 #[derive(Clone)]
 pub struct ProgressSources {
     pub(super) descriptors: [Option<Arc<OwnedFd>>; 2],
-    /// The first network's.
+    /// The back-off of the first network, if it has one.
     pub(super) poll_backoff: Option<Arc<PollBackoff>>,
 }
 

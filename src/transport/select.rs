@@ -146,7 +146,7 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
     let (kind, mut network) = network.map_or(("none", None), |(kind, network)| (kind, Some(network)));
     let identity = || rustc_hash::FxBuildHasher.hash_one((kind, &selection, os::network_namespace()));
     let local_network = (excludes_shm && network.is_some()).then(|| NonZeroU64::MIN | identity());
-    // Within a node, ranks that differ fall back on shared memory.
+    // Within a node, ranks whose choices differ fall back on shared memory.
     let has_windows = network.as_ref().is_some_and(|network| network.attributes().windows);
     let kind = if inter_node_peer.is_some() { format!("{kind}{}", u8::from(has_windows)) } else { "none".into() };
     // Slurm's parser would cut a value at `=` or `;`.

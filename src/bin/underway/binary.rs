@@ -22,7 +22,7 @@ pub struct Binary {
 }
 
 impl Binary {
-    /// It reads only the dynamic tables.
+    /// Reads the file's dynamic tables, and nothing else of it.
     pub fn open(path: &Path) -> Result<Self, ParseError> {
         Self::parse(std::fs::File::open(path)?)
     }

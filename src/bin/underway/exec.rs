@@ -10,7 +10,7 @@ use underway::bootstrap::mpiexec::{IMITATED, open_mpi_variables};
 use crate::failure::{Failure, Result};
 use crate::tree::{Tree, find};
 
-/// Where launchers put the rank, the job's size, and the same two within a host.
+/// The variables in which launchers put the rank, the job's size, the local rank and the local size.
 const PLACES: [&[&str]; 4] = [
     &["PMI_RANK", "PMI_ID", "SLURM_PROCID"],
     &["PMI_SIZE", "SLURM_STEP_NUM_TASKS"],

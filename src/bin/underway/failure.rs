@@ -1,4 +1,4 @@
-//! How a command ends, and speaks to readers that may have gone.
+//! Exit statuses, and printing to streams whose readers may have gone.
 
 use std::io::Write;
 use std::path::Path;

@@ -14,7 +14,7 @@ use underway::runtime::status::{AWAITS, address, ranges};
 
 use crate::failure::{Failure, Result, print};
 
-/// Ranks answer within a moment, unless they are stopped.
+/// How long to wait for the ranks' answers. They come within a moment, unless a rank is stopped.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 struct Answer {
@@ -43,7 +43,7 @@ impl Processes {
         self.0.keys().filter_map(depth).collect::<BTreeSet<_>>().into_iter().map(|(_, pid)| pid).collect()
     }
 
-    /// The ranks at or below `root`, connected to. A program that a rank has started belongs to another job.
+    /// Connects to the ranks at or below `root`. A program that a rank has started belongs to another job.
     fn ranks_below(&self, root: u32) -> BTreeMap<u32, UnixStream> {
         let mut ranks = BTreeMap::new();
         for pid in self.below(root) {
@@ -55,7 +55,8 @@ impl Processes {
     }
 }
 
-/// A rank names its socket after the process id that it sees, in the network namespace that it is in.
+/// Connects to a rank's status socket. That is named after the process id that the rank sees, in the rank's network
+/// namespace.
 fn connect(pid: u32) -> Option<UnixStream> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
     let inner = status.lines().find_map(|line| line.strip_prefix("NSpid:")?.split_whitespace().last()?.parse().ok());
@@ -127,7 +128,7 @@ pub fn main(argument: &str) -> Result<u8> {
     print(&describe(ranks, states))
 }
 
-/// For the launcher, which knows these `states` of its ranks.
+/// The status of the calling launcher's own job, given the `states` of its ranks.
 pub fn of_own_job(states: Vec<RankState>) -> String {
     describe(Processes::list().map(|all| all.ranks_below(std::process::id())).unwrap_or_default(), states)
 }

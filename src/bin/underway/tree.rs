@@ -85,7 +85,7 @@ impl Tree {
             ("LD_LIBRARY_PATH", join(&searched)),
             // AddressSanitizer otherwise refuses to start behind any preloaded library.
             ("ASAN_OPTIONS", join(&[Some("verify_asan_link_order=0".into()), current("ASAN_OPTIONS")])),
-            // ThreadSanitizer sees the helper thread's calls to the C library, but not the atomics that order them.
+            // ThreadSanitizer sees the progress thread's calls to the C library, but not the atomics that order them.
             ("TSAN_OPTIONS", join(&[Some(suppressions.into()), current("TSAN_OPTIONS")])),
         ]
     }

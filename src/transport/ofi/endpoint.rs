@@ -14,7 +14,7 @@ use super::library::Offer;
 use crate::os::{self, Region};
 use crate::transport::interface::{Atomic, Rights};
 
-/// Calls the function `$name` in the table `$table` of an object, with that first.
+/// Calls the function `$name` in the table `$table` of an object, with the object as its first argument.
 macro_rules! call {
     ($object:expr, fid.$name:ident $(, $argument:expr)*) => {
         ((*(*$object).fid.ops).$name)($object.cast() $(, $argument)*)
@@ -71,13 +71,13 @@ pub enum Work {
 }
 
 pub enum Outcome<T> {
-    /// With the length of what was received.
+    /// A successful post, with the number of bytes received.
     Done(T, usize),
     Cancelled(T),
     Failed(Option<T>, String),
 }
 
-/// `T` is the caller's note of a post.
+/// An endpoint with its queues. `T` is what the caller stores with each post.
 pub struct Endpoint<T> {
     pub offer: Offer,
     fabric: *mut fid_fabric,
@@ -94,7 +94,7 @@ pub struct Endpoint<T> {
 }
 
 impl<T> Endpoint<T> {
-    /// At most `depth` posts are pending at once.
+    /// Opens an endpoint on which at most `depth` posts are pending at once.
     pub fn open(offer: Offer, peers: usize, depth: usize) -> Result<Self, String> {
         let mut it = Self {
             offer,
@@ -212,7 +212,7 @@ impl<T> Endpoint<T> {
         if self.offer.memory_mode & FI_MR_ENDPOINT != 0 {
             // SAFETY: both are open.
             let code = match unsafe { call!(made, fid.bind, self.endpoint.cast(), 0) } {
-                // SAFETY: as above.
+                // SAFETY: the registration is open.
                 0 => unsafe { call!(made, fid.control, FI_ENABLE, NONE) },
                 code => code,
             };

@@ -86,7 +86,7 @@ pub struct Order {
     next: u16,
     /// The value of `next` that the peer was last told.
     told: u16,
-    /// The peer wants a receipt as soon as so many frames have been handled.
+    /// The peer wants a receipt as soon as this many frames have been handled.
     peer_awaits: Option<u16>,
     /// Whether a receipt has to go now, and ask for one in return.
     must_sync: bool,

@@ -8,7 +8,7 @@ use super::declared::*;
 use crate::os::foreign::{Library, keeping_handlers, text_of};
 
 pub struct Libfabric {
-    /// The major and the minor number, as in [`VERSION`].
+    /// The library's major and minor version, encoded as in [`VERSION`].
     pub version: u32,
     getinfo: unsafe extern "C" fn(u32, *const c_char, *const c_char, u64, *const fi_info, *mut *mut fi_info) -> c_int,
     dupinfo: unsafe extern "C" fn(*const fi_info) -> *mut fi_info,
@@ -81,8 +81,8 @@ impl Libfabric {
         let mut variables = vec![
             // By default it would cache registrations, and hook `mmap` to see them go stale.
             ("FI_MR_CACHE_MONITOR", "disabled".into()),
-            // `ofi_rxm` gives its queue 256 entries for each, and a rank with twice as many peers can no longer send.
-            // The longest queue of an mlx5 device has 4 million.
+            // `ofi_rxm` gives its queue 256 entries for each expected peer, and a rank with twice as many peers can no
+            // longer send. The longest queue of an mlx5 device has 4 million entries.
             ("FI_UNIVERSE_SIZE", ranks.clamp(64, 16_000).to_string()),
         ];
         variables.retain(|(name, _)| std::env::var_os(name).is_none());

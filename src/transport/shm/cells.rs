@@ -6,16 +6,17 @@
 
 use crate::os::Region;
 
-/// The cells that come with a lane.
+/// The number of cells that come with a lane.
 pub const COUNT: usize = 16;
-/// Long enough to amortise a slot, and short enough that the reader starts while the writer goes on.
+/// The size of a cell: long enough to amortise a slot, and short enough that the reader starts while the writer goes
+/// on.
 pub const CELL: usize = crate::transport::packet::MIN_PAYLOAD;
-/// Beyond a cell, so that the cells' first lines fall into different sets of a cache.
+/// The distance between cells. The padding puts their first lines into different cache sets.
 pub const STRIDE: usize = CELL + 5 * 64;
 /// The flag of a packet whose payload is a [`CellRef`].
 pub const IN_CELL: u8 = 0x20;
 
-/// What the offsets of a pair's second bank of cells start from.
+/// The offset of the first cell in a pair's second bank.
 const BANK: usize = 1 << 20;
 const _: () = assert!(COUNT * STRIDE <= BANK);
 

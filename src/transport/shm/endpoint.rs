@@ -23,7 +23,8 @@ use crate::transport::kind;
 use crate::transport::packet::{Header, Packet, Payload};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-/// The polls between two close looks at the inbox, and between two reviews of the lanes that this rank holds.
+/// The polls between two checks for packets behind an unfinished one in the inbox, and between two reviews of the lanes
+/// that this rank holds.
 const LOOK_EVERY: u32 = 32;
 const REVIEW_EVERY: u32 = 256;
 
@@ -44,7 +45,7 @@ static ATTRIBUTES: Attributes = Attributes {
 
 pub struct Shm {
     pub writers: Writers,
-    /// The peer at each place: the node's ranks, and then the guests.
+    /// The peer at each place: the node's ranks, and then the processes of other jobs.
     ranks: Vec<Rank>,
     /// What this rank has registered for itself.
     registered: Slab<Region<'static>>,
@@ -52,7 +53,7 @@ pub struct Shm {
     readers: Vec<Reader>,
     /// The reader that gave the last packet.
     current: usize,
-    /// Its sender's place and its cell, if it came in one.
+    /// The sender's place and the cell of the last packet, if that came in a cell.
     in_hand: Option<(u16, usize)>,
     polls: u32,
     lanes: Lanes,
@@ -61,7 +62,7 @@ pub struct Shm {
     segment: Segment,
     host_peers: HostPeers,
     pub node: Arc<Node>,
-    /// The way to this endpoint's own sleepers.
+    /// Wakes this endpoint's own sleeping threads.
     pub notifier: Notifier,
 }
 
@@ -119,7 +120,7 @@ impl Shm {
         }
     }
 
-    /// One that reaches nobody, for a simulated rank. All of them share a heap, and have one CPU or very many.
+    /// An endpoint that reaches nobody, for a simulated rank. All of them share a heap, and have one CPU or very many.
     #[cfg(all(test, not(loom)))]
     pub fn unconnected(has_one_cpu: bool) -> Self {
         static NODES: [std::sync::OnceLock<(Arc<Node>, Segment)>; 2] = [const { std::sync::OnceLock::new() }; 2];
@@ -141,8 +142,8 @@ impl Shm {
         self.readers[self.current].is_in_burst()
     }
 
-    /// Offers `accept` the packets that `from`, the sender of the last one, has put behind it. That one is released.
-    /// See `Reader::pop_burst`. `accept` must decline what is the transport's own: its kinds, and its flag.
+    /// Offers `accept` the packets that `from` has sent behind the last one, which must have been released. See
+    /// `Reader::pop_burst`. `accept` must decline the transport's own kinds, and packets with its flag.
     #[inline(always)]
     pub fn pop_burst(&mut self, from: Rank, most: usize, accept: impl FnMut(Header, Region) -> bool) {
         self.readers[self.current].pop_burst(self.writers.places.get(from).0, most, accept);
@@ -180,7 +181,7 @@ impl Shm {
         self.polls |= LOOK_EVERY - 1;
     }
 
-    /// What a poll does only now and then.
+    /// The periodic part of a poll: rotates the readers, reviews the lanes, and reads the inbox out of order.
     #[inline(never)]
     fn poll_closely(&mut self) -> Option<Event> {
         // The last reader is tried first, but not always, or one busy sender would starve the others.
@@ -193,7 +194,7 @@ impl Shm {
         self.unwrap(0, popped)
     }
 
-    /// What the reader at `index` has given, unless that was the transport's own.
+    /// Makes an event of a packet from the reader at `index`. `None` for a control packet, which is handled here.
     #[inline(always)]
     fn unwrap(
         &mut self,
@@ -277,7 +278,7 @@ impl Shm {
         self.info(peer).has_exited.load(Acquire) == 1
     }
 
-    /// Whether `peer` has ended without finalizing. Only a process of another job is seen to.
+    /// Whether `peer` has ended without finalizing. That is detected only for a process of another job.
     pub fn has_died(&self, peer: Rank) -> bool {
         self.host_peer(peer).is_some_and(HostPeer::has_died) && self.info(peer).has_left.load(Acquire) == 0
     }
@@ -439,7 +440,7 @@ impl Neighbours for Shm {
         mailbox.presence.add_blocked_sender(writer.number.into())
     }
 
-    /// It also reaches a rank of the node whose packets take a network.
+    /// Unlike the other methods, this also reaches a rank of the node whose packets take a network.
     fn notify(&self, peer: Rank) {
         let place =
             if self.reaches(peer) { Ok(self.writers.place(peer)) } else { self.node.ranks.binary_search(&peer) };

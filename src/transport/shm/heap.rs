@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use crate::error::Result;
 use crate::os::{Mapping, Plain, Region, SharedFile};
 
-/// The blocks within one such stretch of the file share a mapping, since a process may have only some 65,000.
+/// The blocks within one chunk of this size share a mapping, since a process may have only about 65,000 mappings.
 const CHUNK: u64 = 16 << 20;
 
 /// How many blocks are kept for the next [`Heap::borrow`], and how many mappings for [`Heap::view_often`].
@@ -17,11 +17,11 @@ const VIEWS: usize = 1024;
 pub struct Heap {
     file: SharedFile,
     size: u64,
-    /// The unused stretches of this rank's share, as start and length. No two touch.
+    /// The free ranges of this rank's share, as start and length. Adjacent ranges are merged.
     free: Mutex<BTreeMap<u64, u64>>,
-    /// By their offsets.
+    /// The mapped chunks, by file offset.
     chunks: Mutex<BTreeMap<u64, Weak<Mapping>>>,
-    /// They have no owner while they are here.
+    /// The blocks kept for [`Heap::borrow`]. Their `owner` is `None`, so that they do not keep the heap alive.
     spares: Mutex<Vec<Block>>,
     views: Mutex<BTreeMap<(u64, usize), Arc<Block>>>,
 }
@@ -29,7 +29,7 @@ pub struct Heap {
 /// Zeroed pages, which go back to the kernel when the rank that allocated them drops its block.
 pub struct Block {
     mapping: Arc<Mapping>,
-    /// Where it lies in the mapping.
+    /// The block's offset in the mapping.
     start: usize,
     len: usize,
     /// What another rank of the node passes to [`Heap::view`].
@@ -70,7 +70,8 @@ impl Heap {
         Ok(block)
     }
 
-    /// A block that may have been used before. Its pages are then there already, also for the ranks that have viewed it.
+    /// Allocates a block that may be recycled, and so not zeroed. Its pages are then faulted in already, also for the
+    /// ranks that have viewed it.
     pub fn borrow(self: &Arc<Self>, len: usize) -> Result<Block> {
         let (len, mut spares) = (len.next_multiple_of(rustix::param::page_size()), lock(&self.spares));
         let Some(at) = spares.iter().rposition(|block| block.len == len) else { return self.allocate(len) };
@@ -87,7 +88,7 @@ impl Heap {
         spares.push(block);
     }
 
-    /// As [`Self::view`], and it stays mapped for the next time.
+    /// Maps `len` bytes of another rank's block, and caches the mapping.
     pub fn view_often(&self, offset: u64, len: usize) -> Result<Arc<Block>> {
         let mut views = lock(&self.views);
         if let Some(view) = views.get(&(offset, len)) {
@@ -113,7 +114,7 @@ impl Heap {
         Ok(Block { mapping, start: (offset - base) as usize, len, offset, owner: None, is_alias: false })
     }
 
-    /// `None` if `ulimit -v` leaves no room for a whole one.
+    /// Maps the chunk at `offset`. `None` if `ulimit -v` leaves no room for it.
     fn chunk(&self, offset: u64) -> Option<Arc<Mapping>> {
         let mut chunks = lock(&self.chunks);
         chunks.get(&offset).and_then(Weak::upgrade).or_else(|| {
@@ -138,7 +139,7 @@ impl Block {
         self.mapping.region().part(self.start, self.len)
     }
 
-    /// As [`Mapping::view`].
+    /// `count` values of type `T` at `offset` in the block. See [`Mapping::view`].
     #[inline(always)]
     pub fn view<T: Plain>(&self, offset: usize, count: usize) -> &[T] {
         self.mapping.view(self.start + offset, count)

@@ -1,6 +1,7 @@
 //! Processes of other jobs on this host. Each opens the other's file through `/proc`, and writes to its inbox.
 //!
-//! A packet carries its writer's number. The reader gives a guest one, and writes that in its guest book.
+//! A packet carries its writer's number. The reader assigns one to each such process, by storing that process's name in
+//! its table of peer names.
 
 use std::hash::BuildHasher;
 use std::os::fd::AsRawFd;
@@ -27,11 +28,11 @@ pub struct HostPeer {
     place: usize,
     pid: Option<Pid>,
     pub process: Option<Process>,
-    /// What its guest book lists this process under.
+    /// The name under which the peer lists this process in its table of peer names.
     own_name: Name,
 }
 
-/// By their places, which follow those of the node's ranks.
+/// The processes of other jobs that share memory with this one. Their places follow those of the node's ranks.
 #[derive(Default)]
 pub(super) struct HostPeers(Vec<Option<HostPeer>>);
 
@@ -42,7 +43,7 @@ impl Node {
         [std::process::id().into(), descriptor, inode, self.directory.me as u64, self.ranks.len() as u64]
     }
 
-    /// A number that two processes have in common only if each can open the other's file and ring its bells. These are
+    /// A hash that two processes share only if each can open the other's file and reach its wake-up sockets. It covers
     /// what the kernel's check for `PTRACE_MODE_READ_FSCREDS` compares.
     pub fn ptrace_domain(&self) -> Option<u64> {
         let [pid, descriptor, inode, ..] = self.locator();
@@ -70,7 +71,7 @@ impl HostPeer {
         self.pid.is_none_or(|pid| test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
     }
 
-    /// The number that it has given this process.
+    /// The writer number that the peer has assigned to this process.
     pub fn number(&self) -> Option<u16> {
         let at = self.segment.peer_names(self.place).iter().position(|name| name.load(Acquire) == self.own_name)?;
         Some((self.segment.ranks + at) as u16)
@@ -120,9 +121,10 @@ impl HostPeers {
         );
         ensure!(theirs < ranks as usize && ranks < ELSEWHERE.into(), Other, "another job has sent a malformed address");
         let segment = self.segment(locator)?;
-        // SAFETY: the guest keeps its abode, and `forget` replaces this peer before it drops the guest.
+        // SAFETY: the `HostPeer` keeps the segment in an `Arc`, and `forget` replaces this writer before dropping it.
         let (inbox, mailbox, counts) = unsafe { segment.inbox_of(theirs) };
-        // The first packet asks for the number, as it would for a lane.
+        // With `until_hot` at 1, the first send looks up the writer number, where a rank of the node would try for a
+        // lane.
         let way = Peer::new(Writer::shared(inbox, ELSEWHERE), mailbox, node.notifier(mailbox, counts, 0), 1);
         if place == writers.peers.len() {
             writers.peers.push(way)
@@ -137,7 +139,7 @@ impl HostPeers {
         Ok(place)
     }
 
-    /// No packet of `peer` may be left in the inbox. `filler` takes its place among `writers`.
+    /// Removes `peer`, which must have no packet left in the inbox. `filler` takes its place among `writers`.
     pub fn forget(&mut self, (node, writers): (&Node, &mut Writers), peer: Rank, filler: Peer) {
         let place = usize::from(std::mem::take(writers.places.entry(peer)).0);
         writers.peers[place] = filler;

@@ -1,4 +1,5 @@
-//! Who gets a rank's lanes. A hot sender claims one, and a sender that has cooled gives its own back once others ask.
+//! The assignment of a rank's lanes. A busy sender claims one, and gives it back when it has slowed down and others
+//! want it.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -12,15 +13,17 @@ use crate::transport::packet::Header;
 
 /// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
 const HOT: u32 = 64;
-/// The same for the tiny packets of an endpoint that is not the first. A lane takes as long to set up as thousands of them.
+/// The tiny packets after which a sender claims a lane, on any endpoint but the first. Setting a lane up takes as long
+/// as thousands of them.
 const HOT_ELSEWHERE: u32 = 1024;
-/// A lane goes back if a sender without one has been refused so often, while its holder sent a quarter as much.
+/// A lane is given back once a sender without one has failed this many claims, while the holder sent under a quarter as
+/// much.
 const REFUSALS: u32 = 4;
 
 packets! {
     /// The last packet that a sender puts in an inbox, with the lane that it goes on in. The first to use a lane gets its cells.
     struct Switch = SWITCH { lane: usize, is_first: bool }
-    /// The first after it has left that lane, which is empty.
+    /// The first packet that a sender puts in an inbox after it has left its lane, which is then empty.
     struct Leave = LEAVE { lane: usize }
 }
 
@@ -33,12 +36,12 @@ struct Held {
 
 pub(super) struct Lanes {
     segment: Segment,
-    /// Whether there is one for every rank.
+    /// Whether there is a lane for every rank of the node.
     suffice: bool,
     inbox_packets: u32,
-    /// By place and number. They stay mapped.
+    /// The mapped lanes, by the reader's place and the lane's number. They are never unmapped.
     mapped: BTreeMap<(usize, usize), Lane>,
-    /// Those that have been claimed, by place, until the peer has been told.
+    /// The claimed lanes whose `Switch` packet has not been sent yet, by place.
     untold: BTreeMap<usize, Switch>,
     held: Vec<Held>,
     /// The number of each lane that is read, in the order of the readers.
@@ -92,7 +95,8 @@ impl Lanes {
         }
         peer.until_hot = interval;
         let all = self.inbox_packets.wrapping_sub(std::mem::replace(&mut peer.counted_from, self.inbox_packets));
-        // The switch waits for an empty inbox, so that what the lane has consumed speaks for all that was sent.
+        // Switch only when the inbox has none of our packets, so that the lane alone tells whether all have been
+        // consumed.
         if !self.suffice && all > HOT * LANES as u32 || !peer.writer.is_consumed() {
             return;
         }

@@ -1,6 +1,7 @@
-//! How the ranks of a node come to hold one file in memory. The first, the leader, makes it and hands it out.
+//! Sharing one memory file among the ranks of a node. The lowest rank, the leader, creates it and passes its descriptor
+//! on.
 //!
-//! A rank in another network namespace than the leader's is an outsider. It also gets sockets for its doorbells.
+//! A rank in another network namespace than the leader's also gets its wake-up sockets from the leader.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -17,13 +18,14 @@ fn namespace() -> String {
     os::network_namespace().unwrap_or(0).to_string()
 }
 
-/// Every rank calls it, a barrier before [`share`].
+/// Publishes this rank's network namespace. Every rank must call it, and pass a barrier before [`share`].
 pub fn announce(job: &Job) -> Result<()> {
     if job.neighbours().len() > 1 { job.publish("netns", &namespace()) } else { Ok(()) }
 }
 
-/// Every rank of the job calls it, for it holds two barriers. Outsiders come between them, so that the leader can
-/// remove its files before anybody ends the job. Returns the file of `ranks`, and an outsider's blanks for [`WakeSocket`].
+/// Returns the file of `ranks` and, in another namespace than the leader's, unbound sockets for [`WakeSocket`]. Every
+/// rank of the job must call it, since it contains two barriers. Ranks of other namespaces connect between them, so
+/// that the leader can remove its files before anybody ends the job.
 pub fn share(job: &Job, ranks: &[Rank], len: u64) -> Result<(SharedFile, Vec<OwnedFd>)> {
     if job.rank == ranks[0] { Ok((lead(job, &ranks[1..], len)?, Vec::new())) } else { follow(job, ranks[0]) }
 }
@@ -38,7 +40,8 @@ fn lead(job: &Job, others: &[Rank], len: u64) -> Result<SharedFile> {
     job.barrier()?;
     let Some(handout) = handout else { return Ok(file) };
     handout.remove_files();
-    // One for the progress thread, one for the waiters, and spares. A socket can have some 270 rings unread, and a peer leaves few.
+    // One socket for the progress thread, one for the waiters, and spares. A socket can have about 270 wake-ups unread,
+    // and each peer leaves only a few.
     let blanks = 2 + (others.len() / 32).min(200);
     for _ in 0..outsiders {
         let Some(taker) = handout.next_by_file().context(SHARING)? else { bail!(Other, "{SHARING}: {APART}") };

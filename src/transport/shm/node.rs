@@ -1,4 +1,4 @@
-//! What a process has once, however many endpoints it opens: the node's file, its ranks, the heap and the doorbells.
+//! The state that all endpoints of a process share: the node's file, its ranks, the heap and the wake-up sockets.
 
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -35,7 +35,7 @@ pub struct Node {
     processes: Vec<OnceLock<Option<Process>>>,
     /// Whether the settings allow cross-process copy.
     pub(super) copies: bool,
-    /// Whether this rank's doorbells are in another network namespace than its own.
+    /// Whether this rank's wake-up sockets belong to another network namespace than the rank itself.
     pub(super) is_in_other_namespace: bool,
     pub heap: Arc<Heap>,
     /// The wake-up descriptor of this rank's waiters. All endpoints wake their peers from its sockets.
@@ -48,12 +48,13 @@ const _: () = {
 };
 
 impl Node {
-    /// Every rank calls it, and then holds a barrier before [`Self::join`].
+    /// Publishes this rank's network namespace. Every rank must call it, and pass a barrier before [`Self::join`].
     pub fn announce(job: &Job) -> Result<()> {
         meeting::announce(job)
     }
 
-    /// Every rank calls it, for it holds barriers. Packets for the peers with this `local_network` are left to that.
+    /// Maps the node's shared memory. Every rank must call it, since it contains barriers. Peers with the same
+    /// `local_network` get their packets over that network instead.
     pub fn join(
         job: &Job,
         progress_thread: Option<&WakeSocket>,
@@ -137,7 +138,7 @@ impl Node {
         (0..self.ranks.len()).map(|place| self.directory.info(place).cpus()).fold(CpuMask::default(), CpuMask::union)
     }
 
-    /// The way to the sleepers of an endpoint, given its mailbox and its rank's eventcounts.
+    /// Makes the notifier for an endpoint, given its mailbox and its rank's eventcounts.
     pub(super) fn notifier(
         &self,
         mailbox: &'static Mailbox,

@@ -13,7 +13,7 @@ pub struct EventCounts {
     pub progress_thread: EventCount,
 }
 
-/// One process's way to an endpoint's sleepers. It needs no lock.
+/// A handle with which a process wakes an endpoint's sleeping threads. It needs no lock.
 #[derive(Clone)]
 pub struct Notifier {
     pub presence: &'static Presence,

@@ -23,14 +23,14 @@ struct Flags {
 #[repr(C)]
 pub struct Presence {
     flags: Padded<Flags>,
-    /// Only a peer that needs something reads it.
+    /// The bits from `WAITING` to `URGENT`. Only a peer that needs a reply reads them.
     waiting: Padded<AtomicU32>,
     /// 1 from when the progress thread is notified until it starts to look.
     progress_requested: Padded<AtomicU32>,
 }
 
 impl Presence {
-    /// Call it only while hand-offs are refused.
+    /// Records whether a thread is in a wait. Call it only while hand-offs are refused.
     #[inline(always)]
     pub fn set_waiting(&self, is_waiting: bool) {
         self.waiting.0.store(if is_waiting { WAITING } else { 0 }, Relaxed);
@@ -49,7 +49,8 @@ impl Presence {
         }
     }
 
-    /// Ends that promise. If the caller must see to the packets that have come, tells whether that is urgent.
+    /// Stops accepting hand-offs. `Some` if one was made, so that the caller must see to the packets, with whether it
+    /// was urgent.
     pub fn refuse_hand_offs(&self) -> Option<bool> {
         if self.waiting.0.load(Relaxed) & ACCEPTS == 0 {
             return None;
@@ -64,10 +65,10 @@ impl Presence {
         self.waiting.0.fetch_update(AcqRel, Relaxed, |word| (word & ACCEPTS != 0).then_some(word | bits)).is_ok()
     }
 
-    /// Makes the next sender notify. True if it would have already.
+    /// Makes the next sender notify. True if the endpoint was armed already.
     ///
-    /// A sender has no fence, so one that has just found this unarmed may still hold its packet in a store buffer. The first
-    /// sleep after arming is therefore a nap, and the sleeper polls again before a long one.
+    /// A sender has no fence, so one that has just found this unarmed may still hold its packet in a store buffer. The
+    /// first sleep after arming must therefore be short, and the sleeper polls again before a long one.
     pub fn arm(&self) -> bool {
         self.flags.0.armed.swap(1, SeqCst) == 1
     }
@@ -79,8 +80,8 @@ impl Presence {
         self.flags.0.armed.load(Relaxed) == 1 && self.flags.0.armed.swap(0, Acquire) == 1
     }
 
-    /// Asks to be notified when this endpoint has read. True if that had been asked already. The nap of [`Self::arm`]
-    /// is needed here too.
+    /// Asks to be notified when this endpoint has read. True if that had been asked already. As after [`Self::arm`],
+    /// the first sleep must be short.
     pub fn add_blocked_sender(&self, number: usize) -> bool {
         let bit = 1 << (number % u32::BITS as usize);
         self.flags.0.blocked_senders.fetch_or(bit, SeqCst) & bit != 0
@@ -107,7 +108,7 @@ impl Presence {
         self.progress_requested.0.load(SeqCst) == 1
     }
 
-    /// The progress thread calls it before it polls.
+    /// Clears the request for progress. The progress thread calls it before it polls.
     pub fn acknowledge_request(&self) {
         self.progress_requested.0.swap(0, SeqCst);
     }

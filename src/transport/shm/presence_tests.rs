@@ -30,7 +30,7 @@ fn check(before: fn(&Presence), prepare: fn(&Presence), must_ring: fn(&Presence)
 fn a_sleeper_misses_no_packet() {
     let fall_asleep = |presence: &Presence| {
         presence.arm();
-        // This stands for the nap.
+        // This fence stands for the short first sleep.
         sync::fence(SeqCst);
     };
     check(|_| (), fall_asleep, Presence::must_notify);

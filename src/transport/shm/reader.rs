@@ -1,15 +1,15 @@
-//! The end of a ring that takes packets out.
+//! The consumer's end of a ring.
 
 use super::ring::{AHEAD, INLINE, LINE, Position, ReplySlot, Ring, Slot};
 use crate::os::Region;
 use crate::os::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::transport::packet::Header;
 
-/// A burst of packets that fit their slots is handled so fast that a line has to be asked for this many turns early.
+/// The prefetch distance, in slots, for a burst of inline packets. Each is handled so fast that it must be this long.
 const BURST_AHEAD: u32 = 12;
 
 packets! {
-    /// What stays of a packet that has been taken out of turn.
+    /// Marks the slot of a packet that has been read out of order.
     pub(super) struct Passed = PASSED { turns: u32 }
 }
 
@@ -17,7 +17,7 @@ pub struct Reader {
     ring: Ring,
     pub(super) reply_slot: Option<&'static ReplySlot>,
     pub(super) next: Position,
-    /// Its slot, which a poll then need not work out.
+    /// The slot at `next`, cached so that a poll need not compute it.
     slot: &'static Slot,
     /// The packets popped since the ring was last found empty. With several, the writer is probably further ahead.
     streak: u32,
@@ -54,7 +54,8 @@ impl Reader {
         Some(self.unpack(slot, stamp))
     }
 
-    /// As [`Self::pop`], while one of many writers is still at the next packet: the first whole one behind it.
+    /// Pops out of order: while a writer is still filling the next slot of a shared ring, returns the first complete
+    /// packet behind it.
     pub fn overtake(&mut self) -> Option<(u16, Header, Region<'static>)> {
         let claimed = Position::unpack(self.ring.ends.tail.0.load(Relaxed)).slot.wrapping_sub(self.next.slot);
         let whole = |ahead: u32| {
@@ -82,8 +83,8 @@ impl Reader {
         !is_due(self.slot) && self.reply_slot.is_none_or(|reply| reply.held.get() || !is_due(reply.slot))
     }
 
-    /// Goes on with a burst of at most `most` packets from `writer` that fit their slots, until `accept` declines one,
-    /// which stays. Their room is given back once, at the end.
+    /// Offers `accept` up to `most` more inline packets from `writer`. The first that it declines stays in the ring.
+    /// The space of the others is released once, at the end.
     #[inline(always)]
     pub fn pop_burst(&mut self, writer: u16, most: usize, mut accept: impl FnMut(Header, Region) -> bool) {
         let (ring, mut next, mut streak) = (self.ring, self.next, self.streak);
@@ -150,7 +151,7 @@ impl Reader {
         self.streak > 1
     }
 
-    /// Gives the room of the popped packets back.
+    /// Releases the space of the popped packets to the writers.
     #[inline(always)]
     pub fn release(&mut self) {
         self.ring.ends.head.0.store(self.next.pack(), Release);

@@ -15,9 +15,10 @@ pub const INLINE: usize = NARROW + LINE;
 /// The payload that fits in its first line.
 const NARROW: usize = 32;
 pub const LINE: usize = 64;
-/// How many slots ahead a burst is fetched.
+/// The prefetch distance in a burst, in slots.
 pub(super) const AHEAD: u32 = 6;
-/// The room for payloads up to this length is fetched as far ahead. For longer ones, the writer chooses how to store.
+/// Payloads up to this length are prefetched in the byte ring. For longer ones, the writer chooses between ordinary and
+/// non-temporal stores.
 pub const LONG: usize = 4096;
 
 #[derive(Default)]
@@ -48,9 +49,9 @@ impl Slot {
         )
     }
 
-    /// Replaces the header, under the same conditions.
+    /// Replaces the header. Only for the reader, between the stamp and the release.
     pub(super) fn relabel(&self, header: Header) {
-        // SAFETY: as above.
+        // SAFETY: the stamp says that the writer is done, and no writer returns before the release.
         self.body.with_mut(|body| unsafe { (*body).0 = header.to_words() });
     }
 
@@ -59,7 +60,7 @@ impl Slot {
         std::ptr::from_ref(self).wrapping_byte_add(LINE)
     }
 
-    /// Loads the stamp. The second line is asked for with it, or it would cost a trip of its own.
+    /// Loads the stamp, and prefetches the slot's second line so that both cache misses overlap.
     #[inline(always)]
     pub(super) fn poll(&self) -> u64 {
         let stamp = self.stamp.load(Acquire);
@@ -68,13 +69,13 @@ impl Slot {
     }
 }
 
-/// Each end is a [`Position`].
+/// The head and the tail of a ring, each a packed [`Position`].
 #[derive(Default)]
 #[repr(C)]
 pub struct Ends {
-    /// What has been claimed, if there are many writers.
+    /// The end of the claimed space, if there are many writers.
     pub(super) tail: Padded<AtomicU64>,
-    /// What the reader is done with.
+    /// The end of the space that the reader has released.
     pub(super) head: Padded<AtomicU64>,
 }
 
@@ -106,10 +107,10 @@ impl Position {
 #[derive(Clone, Copy, Debug)]
 #[repr(u32)]
 pub enum Order {
-    /// Packets that have piled up lie in few pages.
+    /// In address order, so that queued packets lie in few pages.
     Straight = 0,
-    /// The stride keeps changing. A reader's CPU follows a steady one, and takes away lines that the writer is about
-    /// to fill.
+    /// With a changing stride. The reader's hardware prefetcher would follow a steady one, and steal lines that the
+    /// writer is about to fill.
     Scattered = 2,
 }
 
@@ -131,7 +132,7 @@ impl Ring {
         unsafe { self.slots.get_unchecked(index as usize & (self.slots.len() - 1)) }
     }
 
-    /// Starts to fetch the slot so far `ahead` of `at`, as much of it as a payload of `len` bytes takes.
+    /// Prefetches the slot `ahead` places after `at`, as much of it as a payload of `len` bytes takes.
     #[inline(always)]
     pub(super) fn prefetch<const WRITE: bool>(&self, at: Position, ahead: u32, len: usize) {
         let slot = self.slot(Position { slot: at.slot.wrapping_add(ahead), ..at });
@@ -141,8 +142,8 @@ impl Ring {
         }
     }
 
-    /// Whether a packet must take its own slot. Two laps in 2^32 positions do, so that no stamp gets old enough to
-    /// look new.
+    /// Whether a packet must use its ring slot and not the reply slot. That holds for two laps in every 2^32 positions,
+    /// so that no stale stamp survives until the position wraps around.
     #[inline(always)]
     pub(super) fn must_refresh(&self, at: Position) -> bool {
         ((at.slot.wrapping_add(1 << 30) % (1 << 31)) as usize) < self.slots.len()
@@ -161,7 +162,7 @@ impl Ring {
         (Position { slot, byte: at.byte.wrapping_add((skipped + room) as u32) }, offset)
     }
 
-    /// Starts to fetch a payload of `len` bytes at `offset`, unless it would be inline or long.
+    /// Prefetches a payload of `len` bytes at `offset`, unless it would be inline or longer than [`LONG`].
     #[inline(always)]
     pub(super) fn prefetch_bytes<const WRITE: bool>(&self, offset: usize, len: usize) {
         if (INLINE + 1..=LONG).contains(&len) {
@@ -194,7 +195,7 @@ pub struct ReplySlot {
     /// The number of the other rank.
     pub(super) peer: u16,
     pub(super) held: Cell<bool>,
-    /// Where a payload goes from the slot, which is then free for a reply while that payload is still in use.
+    /// A payload is copied here, so that the slot is free for a reply while the payload is still in use.
     pub(super) spare: Cell<[u64; INLINE / 8]>,
 }
 

@@ -1,4 +1,4 @@
-//! Rings against a plain queue, and under every interleaving of a few packets.
+//! Rings checked against a reference queue, and under every interleaving of a few packets.
 
 use super::reader::{Passed, Reader};
 use super::ring::*;
@@ -46,7 +46,7 @@ mod queues {
 
     use super::*;
 
-    /// In the way that a send does it.
+    /// Pushes a packet as a send does.
     fn push(writer: &mut Writer, header: Header, bytes: &mut [u8]) -> bool {
         writer.try_push_inline(header, crate::os::Region::of(bytes)).is_some()
             || writer.push(header, bytes.len(), |payload| payload.write(bytes))

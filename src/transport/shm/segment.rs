@@ -1,8 +1,9 @@
 //! The layout of a node's shared memory: a directory, a segment for each endpoint number, and the heap.
 //!
-//! The directory has every rank's facts, mailboxes and guest book. A segment has all ranks' inboxes, then their control pages, then
-//! their lanes. A rank that writes to every other touches only mailboxes and inboxes. Packed together, they need few
-//! page tables. Lanes are most of the bytes, so a rank maps only its own and those that it claims.
+//! The directory has every rank's `RankInfo`, mailboxes and table of peer names. A segment has all ranks' inboxes, then
+//! their control pages, then their lanes. A rank that writes to every other touches only mailboxes and inboxes. Packed
+//! together, they need few page tables. Lanes are most of the bytes, so a rank maps only its own and those that it
+//! claims.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,21 +19,22 @@ use crate::os::{CpuMask, Mapping, Plain, Process, Region, SharedFile};
 
 /// The most endpoints of one rank. Each talks only to its peers' endpoints of the same number.
 pub const ENDPOINTS: usize = 8;
-/// The rings of one rank that have a single writer.
+/// The number of lanes, or single-writer rings, that each endpoint reads.
 pub const LANES: usize = 8;
 /// The most processes of other jobs that write to one rank's inbox.
 pub const HOST_PEERS: usize = 2048;
 const SLOTS: usize = 512;
 pub const LANE_BYTES: usize = 512 << 10;
 const LANE: usize = SLOTS * size_of::<Slot>() + LANE_BYTES;
-/// An inbox has fewer bytes, since every rank of a large node goes round its own.
+/// The size of an inbox. It is smaller than a lane, since every rank of a large node touches all of its own.
 const INBOX: usize = SLOTS * size_of::<Slot>() + (128 << 10);
 /// A multiple of every page size.
 const PAGE: usize = 64 << 10;
 const CELLS: usize = (cells::COUNT * cells::STRIDE).next_multiple_of(PAGE);
-/// A control page has the ends of a rank's lanes, and a reply slot for each of the first so many ranks of the node.
+/// The number of reply slots in a control page. They follow the ends of the rank's lanes, and serve the node's lowest
+/// ranks.
 const REPLY_SLOTS: usize = (PAGE - LANES * size_of::<Ends>()) / size_of::<Slot>();
-/// A lane, and the cells that come with it.
+/// The size of a lane together with its cells.
 const STRETCH: usize = LANE + CELLS;
 /// Each rank's share of the heap's offsets.
 const HEAP_SHARE: u64 = 1 << 44;
@@ -45,7 +47,7 @@ pub struct Mailbox {
     inbox: Ends,
     /// A bit for each lane that is in use, and above those, one for each that ever was.
     pub lanes_taken: AtomicU32,
-    /// Goes up as fast as the hottest sender without a lane is refused one.
+    /// Counts the failed lane claims of the busiest sender that has no lane.
     pub refusals: AtomicU32,
     /// 1 once its rank has opened it.
     pub is_open: AtomicU32,
@@ -58,15 +60,17 @@ pub struct RankInfo {
     pub pid: AtomicU32,
     /// 1 once the rank sends nothing more.
     pub has_left: AtomicU32,
-    /// 1 once it never will again, not even in a new session.
+    /// 1 once the rank is exiting, and so will not send even in a new session.
     pub has_exited: AtomicU32,
-    /// A random number, and where the rank keeps it in its private memory. The address is 0 if nobody may look.
+    /// A random number, and its address in the rank's private memory, with which peers test cross-process copy. The
+    /// address is 0 if that is turned off.
     pub cookie: AtomicU64,
     pub cookie_address: AtomicU64,
     /// See `select::Choice::local_network`. 0 for none.
     pub local_network: AtomicU64,
-    /// Its NUMA node when it started, and 1 if its address space is limited.
+    /// The rank's NUMA node when it started.
     pub domain: AtomicU32,
+    /// 1 if `RLIMIT_AS` limits its address space.
     pub is_cramped: AtomicU32,
     cpus: [AtomicU64; size_of::<CpuMask>() / 8],
 }
@@ -92,7 +96,8 @@ impl RankInfo {
     }
 }
 
-/// It stays mapped until the process ends.
+/// The first part of the node's file: all ranks' `RankInfo`, mailboxes and peer names. It is never unmapped, so
+/// references into it are `'static`.
 pub struct Directory {
     file: Arc<SharedFile>,
     memory: &'static Mapping,
@@ -115,12 +120,12 @@ pub struct Segment {
     ranks: usize,
 }
 
-/// What a guest maps of another job's file: the directory, and the first endpoint's inboxes.
+/// The part of another job's file that this process maps: the directory, and the first endpoint's inboxes.
 pub struct PeerSegment {
     memory: Mapping,
     pub inode: u64,
     pub ranks: usize,
-    /// It is only viewed.
+    /// The other job's heap. This process maps its blocks, and allocates none.
     pub heap: Arc<Heap>,
 }
 
@@ -141,7 +146,7 @@ fn first_mailbox(ranks: usize) -> usize {
     (ranks * size_of::<RankInfo>()).next_multiple_of(align_of::<Mailbox>())
 }
 
-/// That of the guest book of `place`.
+/// The offset in the directory of the table of peer names of `place`.
 fn peer_names(ranks: usize, place: usize) -> usize {
     first_mailbox(ranks) + ENDPOINTS * ranks * size_of::<Mailbox>() + place * HOST_PEERS * size_of::<AtomicU64>()
 }
@@ -190,17 +195,17 @@ impl Directory {
         &self.file
     }
 
-    /// The name of each of this rank's guests, or 0.
+    /// This rank's table of the processes of other jobs that may write to its inbox. A free entry is 0.
     pub fn peer_names(&self) -> &'static [AtomicU64] {
         self.memory.view(peer_names(self.ranks, self.me), HOST_PEERS)
     }
 
-    /// The length to ask for, for the file of so many ranks.
+    /// The file length to request for a node of `ranks` ranks.
     pub fn file_len(ranks: usize) -> u64 {
         (1 + ranks as u64) * HEAP_SHARE
     }
 
-    /// The view of the local rank `me`.
+    /// Maps the directory for the local rank `me`.
     pub fn map(file: SharedFile, me: usize, ranks: usize) -> Result<Self> {
         let (least, size) = (segment_start(ranks, 1), file.size());
         ensure!(least <= size, NoMem, "`ulimit -f` leaves no room for {least} bytes of shared memory");
@@ -255,7 +260,7 @@ impl Segment {
         ring(self.common, place * INBOX, INBOX, &self.mailbox(place).inbox, Order::Straight)
     }
 
-    /// Takes an inbox's page faults with one call. Otherwise there is one for each page as a rank first goes round.
+    /// Prefaults an inbox with one system call, in place of one fault for each page on the first lap.
     pub fn prepare_inbox(&self, place: usize) {
         self.common.populate(place * INBOX, INBOX);
     }

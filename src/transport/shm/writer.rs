@@ -11,27 +11,28 @@ use crate::os::{self, Region, Stores};
 use crate::transport::packet::{Header, Payload};
 use crate::transport::peers::PeerTable;
 
-/// A transfer through a lane has at least so many pieces before they outgrow a cell, so that the reader starts early.
+/// A transfer through a lane uses pieces longer than a cell only if it still has this many, so that the reader starts
+/// early.
 const PIECES: usize = 32;
 
-/// A stamp has 16 bits for the length.
+/// The longest payload of a packet, since a stamp has 16 bits for the length.
 const LONGEST_PIECE: usize = 60 << 10;
 
 pub(super) struct Peer {
     pub writer: Writer,
     pub notifier: Notifier,
     pub mailbox: &'static Mailbox,
-    /// The offsets of the cells that this rank holds for it, the last received on top.
+    /// The offsets of the cells that this rank holds for the peer, the last received on top.
     pub cells: Vec<usize>,
     pub banks: Banks,
     pub stores: Stores,
-    /// It is made with the first lane in either direction.
+    /// The pair's reply slot, made with the first lane in either direction.
     pub reply_slot: Option<&'static ReplySlot>,
-    /// Its mailbox's count of refusals, when this rank was last refused.
+    /// The peer's [`Mailbox::refusals`] when this rank last failed to claim a lane.
     pub refusals: u32,
     /// The packets to go before the next try for a lane. 0 while there is one, or none can be had.
     pub until_hot: u32,
-    /// What `inbox_packets` was when that count began.
+    /// The value of `Lanes::inbox_packets` when the countdown in `until_hot` began.
     pub counted_from: u32,
     /// Whether cross-process copy has failed.
     pub refuses_copies: bool,
@@ -55,7 +56,7 @@ impl Peer {
     }
 }
 
-/// One endpoint's ways to the ranks of its node.
+/// One endpoint's writers, one for each peer that shares memory.
 pub struct Writers {
     pub(super) places: PeerTable<Place>,
     pub(super) peers: Vec<Peer>,
@@ -82,8 +83,8 @@ impl Writers {
         Some(())
     }
 
-    /// Starts to fetch what it takes to send `bytes` to the inbox of `to`. A claim waits for all earlier stores, so a
-    /// row of sends would otherwise take its cache misses one after the other.
+    /// Prefetches the cache lines for sending `bytes` to the inbox of `to`. A claim waits for all earlier stores, so a
+    /// series of sends would otherwise take its cache misses one after the other.
     #[inline(never)]
     pub fn prefetch_send(&self, to: Rank, bytes: Region) {
         if let Some(peer) = self.peers.get(self.place(to)).filter(|peer| peer.writer.is_shared() && bytes.len() <= LONG)
@@ -132,7 +133,7 @@ impl Writers {
     }
 }
 
-/// The end of a ring that appends packets.
+/// The producer's end of a ring.
 pub struct Writer {
     ring: Ring,
     reply_slot: Option<&'static ReplySlot>,
@@ -141,7 +142,7 @@ pub struct Writer {
     pub(super) number: u16,
     /// The end of this writer's last packet.
     pub(super) tail: Position,
-    /// The reader's position when it was last looked at.
+    /// A cached copy of the reader's position.
     pub(super) head: Position,
 }
 
@@ -188,7 +189,8 @@ impl Writer {
         true
     }
 
-    /// The same in the fewest steps, if the payload fits a slot of a lane that is known to have room.
+    /// The fast path of [`Self::push`]: appends a packet whose payload fits a slot, if the ring is a lane that is known
+    /// to have room.
     #[inline(always)]
     pub fn try_push_inline(&mut self, header: Header, payload: Region) -> Option<()> {
         let (at, len) = (self.tail, payload.len());
@@ -196,7 +198,7 @@ impl Writer {
         (len <= INLINE && !self.shared && self.ring.has_slots(self.head, end)).then_some(())?;
         self.tail.slot = end.slot;
         let (slot, stamp) = (self.take_slot(at), Slot::stamp(end.slot, self.number, len));
-        // SAFETY: as above.
+        // SAFETY: the reader is done with this slot until the stamp is stored, and `len` bytes fit in it.
         slot.body.with_mut(
             #[inline(always)]
             |body| unsafe {
@@ -221,7 +223,7 @@ impl Writer {
         }
     }
 
-    /// Starts to fetch the room that a packet of `len` bytes would get now, if there are many writers.
+    /// Prefetches the space that a packet of `len` bytes would get now in a shared ring.
     #[inline(always)]
     pub fn prefetch(&self, len: usize) {
         let at = Position::unpack(self.ring.ends.tail.0.load(Relaxed));
@@ -243,7 +245,8 @@ impl Writer {
         }
     }
 
-    /// The head is read afresh: other writers may have gone round any number of times since this one's last packet.
+    /// Claims space in a shared ring. The head is read afresh, since other writers may have wrapped around any number
+    /// of times since this one's last packet.
     #[inline(never)]
     fn claim(&self, len: usize) -> Option<Position> {
         let head = self.ring.head();

@@ -34,8 +34,8 @@ pub fn prefix(header: Header, len: usize) -> [u8; PREFIX] {
 
 /// Appends what goes before the bytes of a direct frame.
 ///
-/// The kernel copies a write to the start of a fresh page, which is several times slower if the two addresses are nearly
-/// alike modulo a page (see `os::bulk`). So a filler sets them well apart.
+/// The kernel copies a write to the start of a fresh page, which is several times slower if the two addresses are
+/// nearly equal modulo a page (4K aliasing, see `os::bulk`). So a filler sets them well apart.
 pub fn announce(unsent: &mut Vec<u8>, token: u32, offset: usize, bytes: Region) {
     let gap = (bytes.start().addr() + 512).wrapping_sub(unsent.len() + 2 * PREFIX) % 1024;
     unsent.extend(prefix(Filler::default().into(), gap));

@@ -12,8 +12,9 @@ use super::port::{Address, Path, Port, PortInfo, done, made};
 use crate::os::Region;
 use crate::transport::interface::{Atomic, Atomics, Key, Rights};
 
-/// The key of our datagrams, and the bytes that the NIC puts before one.
+/// The Q_Key of our datagrams.
 const QKEY: u32 = 0x5557_4159;
+/// The bytes that the NIC reserves before a datagram, for the global route header.
 pub const DATAGRAM_PREFIX: usize = 40;
 /// The most that a send asks to have copied into its work request.
 const INLINE: u32 = 64;
@@ -36,7 +37,7 @@ pub enum Usage {
     Remote(Rights),
 }
 
-/// An address in a peer's registered memory.
+/// An address in a peer's registered memory, with its rkey.
 #[derive(Clone, Copy)]
 pub struct Target {
     address: u64,
@@ -122,7 +123,7 @@ impl Nic {
             Usage::Source => 0,
             Usage::Sink => Flag::IBV_ACCESS_LOCAL_WRITE.0,
             Usage::Remote(Rights::Read(_)) => Flag::IBV_ACCESS_REMOTE_READ.0,
-            // A read follows each write.
+            // Each write is followed by a read of its last byte.
             Usage::Remote(Rights::Write(_)) => {
                 (Flag::IBV_ACCESS_LOCAL_WRITE | Flag::IBV_ACCESS_REMOTE_WRITE | Flag::IBV_ACCESS_REMOTE_READ).0
             }
@@ -226,7 +227,7 @@ impl Nic {
             .map(|handle| Destination(handle, pair))
     }
 
-    /// A full receiver is retried for ever, and a silent one for about half a minute.
+    /// Connects a reliable pair. A full receiver is retried for ever, and a silent one for about half a minute.
     pub fn connect(&self, pair: QueuePair, to: Address, theirs: u32) -> io::Result<()> {
         use ibv_qp_attr_mask as Mask;
         let receiving = Mask::IBV_QP_AV | Mask::IBV_QP_PATH_MTU | Mask::IBV_QP_DEST_QPN | Mask::IBV_QP_RQ_PSN;
@@ -258,9 +259,9 @@ impl Registration {
         Target { address: it.addr as u64, rkey: it.rkey }
     }
 
-    /// `bytes` lie within the registration.
+    /// The scatter/gather entry for `bytes`, which must lie within the registration.
     fn entry(&self, bytes: Region) -> ibv_sge {
-        // SAFETY: as in `target`.
+        // SAFETY: the registration is valid until dropped.
         ibv_sge { addr: bytes.start() as u64, length: bytes.len() as u32, lkey: unsafe { self.0.as_ref() }.lkey }
     }
 }

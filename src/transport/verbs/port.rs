@@ -37,7 +37,7 @@ pub fn done(code: i32) -> io::Result<()> {
 pub struct Address {
     pub gid: u128,
     pub lid: u16,
-    /// As `enum ibv_mtu`.
+    /// The MTU, as `enum ibv_mtu`.
     pub mtu: u32,
     /// Whether packets need a global header even within a subnet, as those of a virtual function do.
     pub is_global: bool,
@@ -45,7 +45,7 @@ pub struct Address {
     pub reads: u8,
 }
 
-/// What a port says of itself.
+/// The attributes that a port reports.
 #[derive(Clone, Default)]
 pub struct PortInfo {
     pub name: String,
@@ -54,7 +54,7 @@ pub struct PortInfo {
     is_iwarp: bool,
     pub is_roce: bool,
     address: Address,
-    /// The index, the type and the value of each.
+    /// The index, the type and the value of each GID.
     gids: Vec<(u8, u32, u128)>,
     partitions: Vec<u16>,
     pub atomics: Atomics,
@@ -82,7 +82,7 @@ pub struct Port {
 }
 
 impl PortInfo {
-    /// Fails with the reason why it cannot serve.
+    /// Chooses how to use the port, or fails with the reason why it cannot be used.
     pub fn path(&self, settings: &Settings) -> Result<Path, String> {
         let require = |holds: bool, why: &str| if holds { Ok(()) } else { Err(why.to_owned()) };
         require(self.is_active, "it is down")?;
@@ -91,7 +91,7 @@ impl PortInfo {
         require(self.max_reads > 0 && self.address.reads > 0, "it has no RDMA reads on reliable connections")?;
         let service_level = settings.service_level.0.unwrap_or(0);
         require(service_level < 16, "UCX_IB_SL is above 15")?;
-        // RoCE v2 over IPv4 is what fabrics are set up to route. InfiniBand has only its first.
+        // Fabrics are usually set up to route RoCE v2 over IPv4. On InfiniBand only the first GID is used.
         let merit = |&&(_, kind, gid): &&(u8, u32, u128)| (kind != ROCE_V2, gid >> 32 != 0xffff, gid >> 112 == 0xfe80);
         let (gid_index, _, gid) = match settings.gid_index.0 {
             Some(index) => *self
@@ -155,7 +155,7 @@ unsafe fn query(context: NonNull<ibv_context>, limits: &ibv_device_attr, number:
     }
 }
 
-/// A device or a port that does not answer is left out.
+/// Opens all devices. A device or a port that does not answer is left out.
 fn open_all() -> io::Result<Vec<Port>> {
     let (mut count, mut ports) = (0, Vec::new());
     // SAFETY: the list has `count` devices until it is freed, and zeros are valid limits.
@@ -173,7 +173,7 @@ fn open_all() -> io::Result<Vec<Port>> {
     Ok(ports)
 }
 
-/// Opening a device is slow, so each is opened once.
+/// The host's ports. Opening a device is slow, so each is opened once.
 pub fn ports() -> Result<Vec<Port>, String> {
     thread_local!(static PORTS: Result<Vec<Port>, String> = match open_all() {
         Ok(ports) if ports.is_empty() => Err("there is no RDMA device".into()),

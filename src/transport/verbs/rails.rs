@@ -119,7 +119,7 @@ impl Rails {
         let Some(targets) = keys.map(|key| Target::of(key, remote.offset)).collect::<Option<SmallVec<[_; 2]>>>() else {
             return Post::Refused;
         };
-        // Asking starts to connect, so all are asked.
+        // Checking a port starts its connection, so all ports are checked.
         if rails.iter_mut().map(|rail| rail.has_room(to)).filter(|has_room| !has_room).count() > 0 {
             return if self.failures.borrow().has_failed(to) { Post::Refused } else { Post::NoRoom };
         }

@@ -84,7 +84,7 @@ pub struct Verbs {
     pub(super) registered: FxHashMap<Key, Registration>,
     /// The local memory of each read, write and atomic in flight.
     pub(super) posts: FxHashMap<WorkId, Staging>,
-    /// All ports share it, since a link that fails on one is given up on all.
+    /// The failed links. All ports share them, since a link that fails on one is given up on all.
     pub(super) failures: Rc<RefCell<Failures>>,
     /// The ended posts of failed links. They have no data, so their completions are held back until the loss is reported.
     pub(super) flushed: Vec<(Rank, WorkId)>,

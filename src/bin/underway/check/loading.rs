@@ -11,15 +11,16 @@ use crate::tree::Tree;
 #[derive(Default)]
 pub struct Loading {
     pub libraries: Vec<PathBuf>,
-    /// The loader's words for each library, version and symbol whose absence stops the program at its start.
+    /// The loader's message for each missing library, version and symbol that stops the program at its start.
     pub faults: Vec<String>,
-    /// The same for functions that are looked up at their first call.
+    /// The loader's message for each missing function that is bound lazily, at its first call.
     pub late_faults: Vec<String>,
 }
 
 impl Loading {
     pub fn trace(program: &Path, interpreter: Option<&str>, abi: Option<Abi>, tree: &Tree) -> Result<Self> {
-        // `ldd` runs no constructor, and so no second start. Stand-ins for all of an ABI's libraries do what that would.
+        // `ldd` runs no constructor, so the program is not re-executed. Preloading stand-ins for all of an ABI's
+        // libraries has the same effect.
         let mut variables = tree.loader_variables(std::iter::empty(), |name| std::env::var_os(name));
         for (name, _) in LIBRARIES.iter().filter(|library| Some(library.1) == abi) {
             variables[0].1.push(format!(":as-{name}"));

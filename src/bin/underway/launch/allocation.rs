@@ -9,7 +9,7 @@ use crate::failure::{Failure, Result};
 
 pub struct Allocation {
     pub is_slurm: bool,
-    /// This host comes first, if it is among them.
+    /// The allocated hosts. This host comes first, if it is among them.
     pub hosts: Vec<Host>,
 }
 
@@ -23,7 +23,7 @@ fn slurm(list: &str, variable: &impl Fn(&str) -> Option<String>) -> Result<Vec<(
     Ok(hostlist_parser::parse(list.trim()).map_err(|_| bad())?.into_iter().map(name).zip(counts).collect())
 }
 
-/// Each line has a host and, unless that is one, its slots.
+/// Reads a file with a host on each line, followed by its slots unless it has only one.
 fn listed(path: &str) -> Result<Vec<(String, usize)>> {
     let entry = |line: &String| {
         let mut words = line.split_whitespace();
@@ -32,7 +32,7 @@ fn listed(path: &str) -> Result<Vec<(String, usize)>> {
     read_lines(OsStr::new(path), "host")?.iter().map(entry).collect()
 }
 
-/// `None` outside an allocation, and in a task that has been started within one, which stays on its host.
+/// The job's allocation. `None` outside one, and in a task that has been started within one, which stays on its host.
 pub fn find(variable: impl Fn(&str) -> Option<String>) -> Result<Option<Allocation>> {
     let variable = |name: &str| variable(name).filter(|text| !text.trim().is_empty());
     let is_rank = ["PMI_RANK", "PMI_ID", "PMIX_RANK"].iter().any(|name| variable(name).is_some());

@@ -79,7 +79,7 @@ fn mapped_parts(placement: &Placement, usable: &Topology) -> (Mapping, Vec<Cpus>
     (mapping, usable.parts(mapping.level).chunks(mapping.width).map(<[Cpus]>::concat).collect())
 }
 
-/// Each rank's part, and how many were put there before it.
+/// Each rank's part of the machine, and how many ranks were mapped to that part before it.
 fn seat(mapping: &Mapping, ranking: &Ranking, parts: usize, ranks: usize) -> Result<Vec<(usize, usize)>> {
     let mut seats: Vec<_> = match mapping.ranks_on_each {
         Some(each) if ranks > each * parts => {

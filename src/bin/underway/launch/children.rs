@@ -59,7 +59,7 @@ fn describe(plan: &mut Plan, key: &str, value: OsString) -> Result<()> {
         "mpi_initial_errhandler" => app.environment.set.push((INITIAL_HANDLER.into(), value)),
         "host" | "hosts" => {
             let mut named = hosts::parse_list(&text)?;
-            // So each program's ranks go to its own host.
+            // With a host for every program, each program's ranks go to its own host.
             if let [only] = &mut named[..] {
                 only.slots = only.slots.or(app.ranks);
             }
@@ -84,7 +84,7 @@ pub fn plan(arguments: &[OsString]) -> Result<Plan> {
                 plan.universe = Some(count("universe", &value.to_string_lossy())?);
                 plan.for_hydra.extend(["-usize".into(), value]);
             }
-            // A folder of its own keeps it from taking the first program's.
+            // Without a folder of its own, a program would inherit the first program's.
             "program" => plan.apps.push(App { program: value, folder: Some(".".into()), ..App::default() }),
             key => describe(&mut plan, key, value)?,
         }

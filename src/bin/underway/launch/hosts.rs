@@ -15,7 +15,7 @@ pub struct Host {
 }
 
 impl Host {
-    /// Decided by name alone: a resolver can take seconds, or not know this machine.
+    /// Whether this is the local host. Only names are compared: a resolver can take seconds, or not know this machine.
     pub fn is_local(&self) -> bool {
         let (name, own) = (self.name.to_lowercase(), host_name().to_lowercase());
         let is_short_for = |short: &str, long: &str| long.split('.').next() == Some(short);
@@ -46,7 +46,7 @@ fn parse(entry: &str) -> Result<Host> {
     Ok(Host { name: name.to_owned(), slots: slots.map(|text| count(&format!("host {name}"), text)).transpose()? })
 }
 
-/// Hosts with commas between them. A list that a script failed to fill in must not mean this host.
+/// Parses a comma-separated list of hosts. An empty one, which a script failed to fill in, must not mean this host.
 pub fn parse_list(list: &str) -> Result<Vec<Host>> {
     let entries: Vec<_> = list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).collect();
     if entries.is_empty() {

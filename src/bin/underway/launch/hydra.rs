@@ -13,7 +13,7 @@ use crate::tree::Tree;
 
 const HYDRA: &str = "mpiexec.hydra";
 
-/// `prefix` is `-genv` or `-env`.
+/// Adds Hydra's options for an environment. `prefix` is `-genv` or `-env`.
 fn pass_environment(command: &mut Command, prefix: &str, environment: &Environment) {
     match &environment.inherited {
         Some(names) if names.is_empty() => command.arg(format!("{prefix}none")),
@@ -29,7 +29,7 @@ fn name_of(level: Level) -> &'static str {
     ["hwthread", "core", "l2cache", "l3cache", "numa", "socket", "board"][level as usize]
 }
 
-/// Hydra's `-bind-to` and `-map-by`. A warning names what it has no words for.
+/// Hydra's `-bind-to` and `-map-by`. A warning names what Hydra cannot express.
 fn placement_options(placement: &Placement) -> Vec<String> {
     let mapping = placement.mapping.filter(|mapping| mapping.level != Level::Machine);
     let list = |cpus: &Vec<usize>| cpus.iter().map(usize::to_string).collect::<Vec<_>>().join("+");
@@ -58,7 +58,7 @@ fn job_options(plan: &Plan) -> Result<Vec<String>> {
     let hosts = plan.hosts.iter().map(|host| host.slots.map_or(host.name.clone(), |n| format!("{}:{n}", host.name)));
     let mut files = plan.routing.files.clone();
     if let Some(folder) = &plan.routing.copies {
-        // Hydra makes neither folders nor copies.
+        // Hydra neither creates output folders nor copies output.
         for rank in 0..plan.apps.iter().map(|app| plan.ranks_of(app)).sum() {
             std::fs::create_dir_all(folder.join(format!("1/rank.{rank}")))?;
         }
@@ -80,7 +80,8 @@ fn job_options(plan: &Plan) -> Result<Vec<String>> {
     Ok(options.chain(exit_codes).chain(placement_options(&plan.placement)).collect())
 }
 
-/// Becomes Hydra, which starts each rank through `underway exec`. Returns only if that fails, and then tells `why` it is needed.
+/// Executes Hydra, which starts each rank through `underway exec`. Returns only if that fails, with an error that says
+/// `why` Hydra is needed.
 pub fn hand_over(plan: &Plan, tree: &Tree, why: &str) -> Result<u8> {
     let (mut command, underway) = (Command::new(HYDRA), tree.bin.join("underway"));
     command

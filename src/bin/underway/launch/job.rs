@@ -27,16 +27,17 @@ use crate::tree::Tree;
 
 /// How long the others run on after a rank fails. Often all are about to exit, and only one of them says why.
 const GRACE: Duration = Duration::from_millis(200);
-/// The same once the user has signalled the job, when ranks may be in their handlers.
+/// How long the others run on after a rank fails, once the user has signalled the job and ranks may be in their
+/// handlers.
 const GRACE_AFTER_SIGNAL: Duration = Duration::from_millis(1500);
-/// As from timeout(1).
+/// The exit status after a timeout, as in timeout(1).
 const TIMED_OUT: u8 = 124;
 
 struct Rank {
     pid: Pid,
-    /// `None` while it runs.
+    /// The rank's exit status. `None` while it runs.
     status: Option<WaitStatus>,
-    /// When it last made a request.
+    /// When the rank last made a PMI request.
     asked: Instant,
     /// The first sign of its end. A peer may notice a death, and abort, before we hear of it from the kernel.
     left: Option<Instant>,
@@ -101,7 +102,7 @@ pub fn run(plan: &Plan, tree: &Tree, machine: &Topology) -> Result<u8> {
     }
     job.terminal = None;
 
-    // A reader that never reads must not make the launcher deaf to signals.
+    // A reader that never reads must not keep the launcher from handling signals.
     signals::block_only(&[Signal::TTIN, Signal::TTOU]);
     let relayed = output.finish();
     job.last_status.iter().for_each(|status| warn(status));
@@ -173,7 +174,7 @@ impl<'a> Job<'a> {
         self.ranks.iter().filter(|rank| rank.status.is_none()).map(|rank| rank.pid)
     }
 
-    /// Ends the job, because it has reached `limit` or its time of grace is over.
+    /// Kills the job, because it has reached `limit` or its grace period is over.
     fn kill(&mut self, limit: Option<Duration>) {
         if self.report_at.take().is_some() {
             self.last_status = Some(self.report("ranks went on after Ctrl-C"));
@@ -192,7 +193,7 @@ impl<'a> Job<'a> {
         format!("mpiexec: {reason}. The status:\n{}", status::of_own_job(self.states()))
     }
 
-    /// What can be told of each rank without its help.
+    /// What the launcher knows of each rank without asking it.
     fn states(&self) -> Vec<RankState> {
         let absent = ranges((0..self.ranks.len()).filter(|&rank| self.server.is_awaited(rank)).map(|rank| rank as u32));
         let state = |(rank, process): (usize, &Rank)| {
@@ -230,7 +231,7 @@ impl<'a> Job<'a> {
                     let _ = process::kill_current_process_group(Signal::CONT);
                 }
             }
-            // The ranks' group has had this one from the terminal.
+            // The terminal has sent this signal to the ranks' group already.
             _ if self.terminal.as_ref().is_some_and(|it| sender == Sender::Process(Some(it.watcher))) => {
                 self.spawner.signal_strays(self.running(), signal);
             }
@@ -258,7 +259,7 @@ impl<'a> Job<'a> {
     }
 
     fn on_exit(&mut self, rank: usize, status: WaitStatus) {
-        // Its last words may be an abort.
+        // The rank's last request, still unread, may be an abort.
         while let Some(key) = self.connections.unread(rank) {
             self.serve(key);
         }
@@ -291,7 +292,7 @@ impl<'a> Job<'a> {
 
     fn blame(&mut self, rank: usize, status: u8, what: &str) {
         let at = *self.ranks[rank].left.get_or_insert_with(Instant::now);
-        // A rank that left in good order caused nothing, however early that was.
+        // A rank that finalized is not the cause of a failure, however early it left.
         let at = if self.server.has_finalized(rank) { Instant::now() } else { at };
         if self.failure.as_ref().is_none_or(|(earliest, _)| at < *earliest) {
             let message = format!("rank {rank} (pid {}) on {} {what}", self.ranks[rank].id(), host_name());

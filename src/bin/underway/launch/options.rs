@@ -18,7 +18,7 @@ const FOR_HYDRA: [&[&str]; 2] = [
     &["iface", "launcher", "launcher-exec", "bootstrap", "bootstrap-exec", "rmk", "localhost", "demux", "topolib"],
 ];
 
-/// More than this can only be a file that names itself.
+/// The most configuration files on one command line. Only a file that includes itself exceeds it.
 const MOST_CONFIG_FILES: usize = 64;
 
 pub enum Request {
@@ -32,7 +32,7 @@ type Words = std::vec::IntoIter<OsString>;
 /// What follows a run of options.
 enum Next {
     Program(OsString),
-    /// One of them asks for something else than a job.
+    /// An option asks for something other than a job.
     Instead(Request),
     Nothing,
 }
@@ -70,7 +70,7 @@ impl Values<'_> {
     }
 }
 
-/// An option whose file has been forgotten must not take the program for that.
+/// Whether `path` is a program. An option whose file argument was left out must not take the program for it.
 fn is_program(path: &std::path::Path) -> bool {
     path.metadata()
         .is_ok_and(|it| it.mode() & 0o111 != 0 && path.extension().is_none_or(|it| it != "json" && it != "html"))
@@ -98,7 +98,7 @@ impl Parser {
         self.plan.for_hydra.extend(value.map(Into::into));
     }
 
-    /// Reads options up to the first word that is none, and gives that word.
+    /// Reads options up to the first word that is not one, and returns that word.
     fn options(&mut self, rest: &mut Words) -> Result<Next> {
         while let Some(word) = rest.next().filter(|word| word != ":") {
             if word == "--" {
@@ -165,7 +165,7 @@ impl Parser {
                 let path = path.ok_or_else(|| Failure::usage(format!("-{name} needs the name of a file to write")))?;
                 plan.environment.set.push((format!("MPIR_CVAR_{}", name.to_uppercase()).into(), path.into()));
             }
-            // Open MPI has to be told this. It always holds here.
+            // Open MPI needs an option for this, and here it is always so.
             "allow-run-as-root" => {}
             // Every kind that can be had is always there.
             "memory-alloc-kinds" | "mpi-memory-alloc-kinds" => drop(values.text()?),
@@ -180,7 +180,7 @@ impl Parser {
         Ok(())
     }
 
-    /// Whether `name` is an option of this kind.
+    /// Applies `name` if it is a placement option, and tells whether it was.
     fn apply_placement(&mut self, name: &str, values: &mut Values) -> Result<bool> {
         let placement = &mut self.plan.placement;
         match name {
@@ -206,7 +206,7 @@ impl Parser {
         Ok(true)
     }
 
-    /// Whether `name` is an option of this kind.
+    /// Applies `name` if it is an output option, and tells whether it was.
     fn apply_output(&mut self, name: &str, values: &mut Values) -> Result<bool> {
         let routing = &mut self.plan.routing;
         match name {
@@ -229,7 +229,7 @@ impl Parser {
         Ok(true)
     }
 
-    /// A variable that is given by name outweighs a pair that implies it.
+    /// Applies the `--mca` pairs. A variable that is given by name overrides a pair that implies it.
     fn apply_mca(&mut self) -> Result<()> {
         let (pairs, given) = (std::mem::take(&mut self.mca), std::mem::take(&mut self.plan.environment.set));
         let (words, ignored) = mca::translate(&pairs);

@@ -33,22 +33,22 @@ struct Stream {
     held: Vec<u8>,
     /// How much of `held` is whole lines.
     finished: usize,
-    /// When the first of `held` came.
+    /// When the oldest byte of `held` arrived.
     since: Instant,
 }
 
 impl Stream {
-    /// Whether it is we who lag, and not the rank that pauses.
+    /// Whether the pipe has unread bytes, so that the relay is behind and the rank has not paused.
     fn has_unread(&self) -> bool {
         self.pipe.as_ref().is_some_and(|pipe| rustix::io::ioctl_fionread(pipe).is_ok_and(|bytes| bytes > 0))
     }
 }
 
 struct Sink {
-    /// `None` once a write has failed.
+    /// The destination. `None` once a write has failed.
     file: Option<File>,
     dropped: usize,
-    /// The stream whose line it is in the middle of.
+    /// The stream whose unfinished line was written last.
     mid_line: Option<usize>,
 }
 
@@ -60,7 +60,8 @@ struct Relay {
     error: Option<io::Error>,
 }
 
-/// Gives `file` up if the write fails. That is an `error`, unless nobody is reading any more.
+/// Writes `bytes`, and closes `file` if that fails. The failure is stored in `error`, unless the reader has merely
+/// gone.
 fn write_all(file: &mut Option<File>, mut bytes: &[u8], error: &mut Option<io::Error>) {
     while let Some(open) = file.as_ref().filter(|_| !bytes.is_empty()) {
         match rustix::io::write(open, bytes) {
@@ -75,7 +76,7 @@ fn write_all(file: &mut Option<File>, mut bytes: &[u8], error: &mut Option<io::E
 }
 
 impl Relay {
-    /// The stream of another rank, in whose line the sink of stream `index` stands.
+    /// The stream of another rank that has an unfinished line in the sink of stream `index`.
     fn in_the_way(&self, index: usize) -> Option<&Stream> {
         let route = &self.streams[index].route;
         self.sinks[route.sink].mid_line.map(|other| &self.streams[other]).filter(|it| it.route.rank != route.rank)
@@ -169,7 +170,7 @@ impl Relay {
                     continue;
                 };
                 self.read(index, &mut buffer);
-                // What is left in a pipe with no writer is finite, and all of it is owed to a slow reader.
+                // What is left in a pipe with no writer is finite, so even a slow reader gets all of it.
                 if overdue && !events.contains(PollFlags::HUP) {
                     self.streams[index].pipe = None;
                 }

@@ -1,4 +1,4 @@
-//! Where the user wants the ranks: the values of `-map-by`, `-rank-by`, `-bind-to` and their kin.
+//! Where the user wants the ranks: the values of `-map-by`, `-rank-by`, `-bind-to` and related options.
 
 use super::topology::{Cpus, Level, level_named};
 use super::words::{count, numbers};
@@ -10,7 +10,7 @@ pub enum Binding {
     #[default]
     Default,
     None,
-    /// So many parts each, starting over when they run out.
+    /// Each rank gets this many parts of this level, starting over when they run out.
     Each(usize, Level),
     Listed(Vec<Cpus>),
 }
@@ -19,9 +19,9 @@ pub enum Binding {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mapping {
     pub level: Level,
-    /// So many parts count as one, as in Hydra's `core:2`.
+    /// This many parts count as one, as in Hydra's `core:2`.
     pub width: usize,
-    /// Each part gets so many before the next gets any, as in Open MPI's `ppr:2:socket`.
+    /// Each part gets this many ranks before the next gets any, as in Open MPI's `ppr:2:socket`.
     pub ranks_on_each: Option<usize>,
 }
 
@@ -30,9 +30,9 @@ pub struct Mapping {
 pub enum Ranking {
     #[default]
     AsMapped,
-    /// All those of one part, then those of the next.
+    /// All processes of one part, then those of the next.
     Fill,
-    /// One of each part, round and round.
+    /// Round-robin over the parts.
     Span,
 }
 
@@ -45,7 +45,7 @@ pub struct Placement {
     pub cpus_per_rank: Option<usize>,
     /// The CPUs that options count are hardware threads, not cores.
     pub counts_threads: bool,
-    /// The only ones to use, counted from 0.
+    /// The only CPUs to use, counted from 0.
     pub cpu_set: Option<Vec<usize>>,
     /// Ranks may share the CPUs that `PE=` gives them.
     pub may_overload: bool,

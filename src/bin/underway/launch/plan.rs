@@ -13,7 +13,7 @@ use super::topology::Level;
 /// Which of the launcher's variables a rank inherits, and which it is given.
 #[derive(Default, Debug)]
 pub struct Environment {
-    /// `None` inherits all.
+    /// The names of the inherited variables. `None` inherits all.
     pub inherited: Option<Vec<String>>,
     pub set: Vec<(OsString, OsString)>,
 }
@@ -41,12 +41,12 @@ pub struct Plan {
     pub timeout: Option<Duration>,
     pub universe: Option<usize>,
     pub hosts: Vec<Host>,
-    /// Whether those are a Slurm allocation's.
+    /// Whether the hosts are those of a Slurm allocation.
     pub is_in_slurm: bool,
     pub ranks_per_host: Option<usize>,
     /// The job-wide options that Hydra would need, beyond hosts and variables, in its spelling.
     pub for_hydra: Vec<OsString>,
-    /// What was accepted, and has no effect.
+    /// Warnings about options that were accepted and have no effect.
     pub warnings: Vec<String>,
 }
 

@@ -20,7 +20,7 @@ struct Client {
     active: bool,
     finalized: bool,
     in_barrier: bool,
-    /// Since its `init`.
+    /// Whether the client has passed a barrier since its `init`.
     has_passed_barrier: bool,
     /// Within the lines of a `spawn` request.
     spawning: bool,

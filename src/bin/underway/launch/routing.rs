@@ -23,7 +23,7 @@ pub struct Routing {
     pub is_merged: bool,
 }
 
-/// The way of one rank's standard output or standard error.
+/// The destination of one rank's standard output or standard error.
 pub struct Route {
     pub rank: usize,
     pub sink: usize,
@@ -53,7 +53,7 @@ fn create(path: &Path) -> Result<File> {
 }
 
 impl Routing {
-    /// The sinks, each file once under whatever names, and two routes for each of `size` ranks.
+    /// Opens the sinks, each file once however many names it has, and makes two routes for each of `size` ranks.
     pub fn open(&self, size: usize) -> Result<(Vec<File>, Vec<Route>)> {
         let (mut sinks, mut places) = (Vec::new(), HashMap::new());
         let mut add = |file: File| {

@@ -12,7 +12,8 @@ use underway::os::is_same_user;
 pub struct Services([Option<UnixListener>; 2]);
 
 impl Services {
-    /// A launcher with the same id in another namespace may have the names. The job runs all the same.
+    /// Binds the sockets. A launcher with the same id in another namespace may hold the names, and the job then runs
+    /// without.
     pub fn open() -> Self {
         Self([Service::Join, Service::Status].map(|service| {
             let listener = UnixListener::bind_addr(&service.address(std::process::id()).ok()?).ok()?;

@@ -47,7 +47,7 @@ pub fn describe(signal: i32) -> String {
 
 #[derive(PartialEq)]
 pub enum Sender {
-    /// On behalf of the terminal.
+    /// Sent by the kernel, on behalf of the terminal.
     Kernel,
     Process(Option<Pid>),
 }

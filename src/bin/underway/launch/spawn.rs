@@ -39,7 +39,7 @@ pub struct Process {
 pub struct Spawner<'a> {
     plan: &'a Plan,
     tree: &'a Tree,
-    /// The last program that was started, and its variables for the loader, which take reading its file.
+    /// The last program that was started, and its loader variables, cached since finding them means reading its file.
     loader: Option<(&'a App, [(&'static str, OsString); 4])>,
     size: usize,
     masks: Vec<CpuMask>,
@@ -79,7 +79,7 @@ impl<'a> Spawner<'a> {
         self.signal_strays(ranks, signal);
     }
 
-    /// The same for only those that have left the group.
+    /// Sends `signal` to those of `ranks` that have left the job's process group.
     pub fn signal_strays(&self, ranks: impl Iterator<Item = Pid>, signal: Signal) {
         for pid in ranks.filter(|pid| process::getpgid(Some(*pid)).ok() != self.group) {
             let _ = process::kill_process_group(pid, signal).or_else(|_| process::kill_process(pid, signal));

@@ -13,7 +13,7 @@ use crate::tree::Tree;
 
 pub const SRUN: &str = "srun";
 
-/// The value of `--cpu-bind`, which is empty to leave that to the site. `None` if it has no word for it.
+/// The value of `--cpu-bind`, which is empty to leave that to the site. `None` if `srun` cannot express the placement.
 fn binding(plan: &Plan) -> Option<&'static str> {
     let it = &plan.placement;
     (it.mapping.is_none() && it.ranking == Ranking::AsMapped && it.cpu_set.is_none()).then_some(())?;
@@ -28,7 +28,7 @@ fn binding(plan: &Plan) -> Option<&'static str> {
     })
 }
 
-/// What of the plan only Hydra can do.
+/// The first feature of the plan that `srun` lacks, and that therefore needs Hydra.
 pub fn lacks(plan: &Plan) -> Option<&'static str> {
     let routing = &plan.routing;
     let redirects = routing.files.iter().any(Option::is_some) || routing.copies.is_some();
@@ -43,7 +43,7 @@ pub fn lacks(plan: &Plan) -> Option<&'static str> {
     wishes.into_iter().find(|wish| wish.0).map(|wish| wish.1)
 }
 
-/// Becomes `srun`, which starts each rank through `underway exec`. Returns only if that fails.
+/// Executes `srun`, which starts each rank through `underway exec`. Returns only if that fails.
 pub fn hand_over(plan: &Plan, tree: &Tree) -> Result<u8> {
     let (app, variable) = (&plan.apps[0], |name| std::env::var(name).ok());
     let (ranks, slots) = (plan.ranks_of(app), plan.hosts.iter().filter_map(|host| host.slots).sum());

@@ -38,7 +38,7 @@ impl Terminal {
         Some(terminal)
     }
 
-    /// The watcher's life, which ends with the launcher's. Errors mean that the job or the terminal is gone.
+    /// The watcher's main loop, which ends with the launcher. Errors mean that the job or the terminal is gone.
     fn serve(&self, signals: &Signals) -> ! {
         let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
         let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
@@ -75,7 +75,7 @@ impl Terminal {
         let _ = process::kill_process_group(self.ranks_group, Signal::CONT);
     }
 
-    /// Whether the ranks had it.
+    /// Takes the terminal back, and tells whether the ranks had it.
     pub fn take_back(&self) -> bool {
         tcgetpgrp(&self.file) == Ok(self.ranks_group) && tcsetpgrp(&self.file, self.launchers_group).is_ok()
     }

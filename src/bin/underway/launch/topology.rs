@@ -7,7 +7,7 @@ use underway::os::{CpuMask, Sysfs};
 
 pub type Cpus = Vec<usize>;
 
-/// By Hydra's names and Open MPI's, in lower case.
+/// The level with this name of Hydra's or Open MPI's, in lower case.
 pub fn level_named(name: &str) -> Option<Level> {
     Some(match name {
         "hwthread" | "hwthreads" | "thread" | "rr" => Level::Thread,
@@ -22,7 +22,7 @@ pub fn level_named(name: &str) -> Option<Level> {
 }
 
 pub struct Topology {
-    /// Those that share more of the machine are closer.
+    /// The CPUs, ordered so that those that share more of the machine are closer.
     pub cpus: Cpus,
     /// A number for the part that a CPU belongs to. CPUs that have no such part count as sharing one.
     pub part_of: fn(usize, Level) -> Option<usize>,
@@ -66,7 +66,7 @@ fn part_in_sysfs(cpu: usize, level: Level) -> Option<usize> {
     Sysfs::system().part_of(&CpuMask::from_iter([cpu]), level)
 }
 
-/// hwloc also knows of dies, memory domains and groups of sockets.
+/// Orders the CPUs as hwloc does, which also knows of dies, memory domains and groups of sockets.
 #[cfg(feature = "hwloc")]
 fn in_hwloc_order(cpus: &[usize]) -> Option<Cpus> {
     let topology = hwloc2::Topology::new()?;

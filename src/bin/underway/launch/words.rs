@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use crate::failure::{Failure, Result};
 
-/// Far above any list of hosts, and an end to a file that has none.
+/// The most bytes that are read from a file. It exceeds any list of hosts, and stops at an endless file.
 const LONGEST_FILE: u64 = 64 << 20;
 
 /// A whole number above zero, given for `what`.

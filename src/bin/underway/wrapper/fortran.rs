@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use crate::failure::{Failure, Result};
 
-/// In the order of their dependence.
+/// The modules, each before those that depend on it.
 const MODULES: [&str; 2] = ["mpi_f08", "mpi"];
 
 /// The archive of the modules' own procedures and constants, which lies beside them.
@@ -17,7 +17,7 @@ pub enum Compiler {
     Gnu,
     /// LLVM's flang, with its answer to `--version`.
     Flang(String),
-    /// We cannot read its array descriptors, so it has only `mpif.h`.
+    /// Any other compiler. We cannot read its array descriptors, so it gets only `mpif.h`.
     Other,
 }
 
