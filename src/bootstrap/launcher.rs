@@ -27,7 +27,7 @@ pub trait Launcher: Send + Sync {
     fn enter_barrier(&self) -> Result<()>;
 
     /// Waits for the barrier, but not much longer than `timeout`. True if it has been passed.
-    fn has_passed(&self, patience: Option<Duration>) -> Result<bool>;
+    fn has_passed(&self, timeout: Option<Duration>) -> Result<bool>;
 
     fn appnum(&self) -> Option<i32> {
         None

@@ -19,9 +19,9 @@ pub fn split(bytes: &[u8]) -> Vec<String> {
             pieces.last_mut().into_iter().for_each(|full| full.push(CONTINUED));
             pieces.push(String::new());
         }
-        let is_plain = byte.is_ascii_alphanumeric() || b",.:/[]".contains(&byte);
+        let is_literal = byte.is_ascii_alphanumeric() || b",.:/[]".contains(&byte);
         let last = pieces.len() - 1;
-        pieces[last] += &if is_plain { char::from(byte).into() } else { format!("%{byte:02x}") };
+        pieces[last] += &if is_literal { char::from(byte).into() } else { format!("%{byte:02x}") };
     }
     pieces
 }
@@ -34,8 +34,8 @@ pub fn join(fetch: impl Fn(usize) -> Result<String>) -> Result<Option<Vec<u8>>> 
         text = head.to_owned() + &fetch(piece)?;
     }
     let mut runs = text.split('%');
-    let plain = runs.next().unwrap_or_default().as_bytes().to_vec();
-    Ok(runs.try_fold(plain, |mut bytes, run| {
+    let literal = runs.next().unwrap_or_default().as_bytes().to_vec();
+    Ok(runs.try_fold(literal, |mut bytes, run| {
         let (digits, rest) = run.split_at_checked(2)?;
         bytes.push(u8::from_str_radix(digits, 16).ok()?);
         bytes.extend(rest.as_bytes());

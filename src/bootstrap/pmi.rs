@@ -117,8 +117,8 @@ impl Pmi {
         Ok(reply.field("value").filter(|_| reply.succeeded()).map(String::from))
     }
 
-    fn answers_within(&self, patience: Duration) -> bool {
-        let deadline = Instant::now() + patience;
+    fn answers_within(&self, timeout: Duration) -> bool {
+        let deadline = Instant::now() + timeout;
         let left = || Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
         rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&self.socket.0, PollFlags::IN)], left().as_ref())) != Ok(0)
     }
@@ -149,12 +149,12 @@ impl Launcher for Pmi {
         self.tell("barrier_in")
     }
 
-    fn has_passed(&self, patience: Option<Duration>) -> Result<bool> {
+    fn has_passed(&self, timeout: Option<Duration>) -> Result<bool> {
         let mut replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
         if self.is_through.swap(false, Relaxed) {
             return Ok(true);
         }
-        if replies.buffer().is_empty() && patience.is_some_and(|patience| !self.answers_within(patience)) {
+        if replies.buffer().is_empty() && timeout.is_some_and(|timeout| !self.answers_within(timeout)) {
             return Ok(false);
         }
         let reply = Self::reply(&mut replies)?;

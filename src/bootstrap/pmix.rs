@@ -243,9 +243,9 @@ impl Launcher for Pmix {
         Ok(())
     }
 
-    fn has_passed(&self, patience: Option<Duration>) -> Result<bool> {
+    fn has_passed(&self, timeout: Option<Duration>) -> Result<bool> {
         let status = FENCE.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = FENCE.1.wait_timeout_while(status, patience.unwrap_or(Duration::MAX), |status| status.is_none());
+        let waited = FENCE.1.wait_timeout_while(status, timeout.unwrap_or(Duration::MAX), |status| status.is_none());
         let status = waited.unwrap_or_else(PoisonError::into_inner).0.take();
         status.map_or(Ok(false), |status| self.functions.check("the launcher's barrier", status).map(|()| true))
     }

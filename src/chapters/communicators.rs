@@ -58,7 +58,8 @@ pub fn endpoint_for(mpi: &Mpi, context: u64, members: &Members) -> Result<usize>
     let node = &mpi.setup().node;
     let turn = (node.endpoints() > 1).then(|| Comm::turn_of(context, node.endpoints() - 1)).flatten();
     let is_alone = members.size() == 1 && !members.is_inter();
-    let Some(turn) = turn.filter(|_| is_alone || members.everyone().all(|rank| node.is_plain(rank))) else {
+    let Some(turn) = turn.filter(|_| is_alone || members.everyone().all(|rank| node.uses_only_shared_memory(rank)))
+    else {
         return Ok(0);
     };
     runtime::open_endpoint(mpi.instance, 1 + turn).map(|()| 1 + turn)

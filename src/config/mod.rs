@@ -221,8 +221,8 @@ pub fn misspellings() -> Vec<String> {
         let alike = known.iter().filter(|ours| ours.len().abs_diff(name.len()) <= 3);
         let distances = alike.map(|ours| (strsim::damerau_levenshtein(&upper, ours), ours));
         let (distance, nearest) = distances.min()?;
-        let near = distance <= (name.len() / 8).clamp(1, 3);
-        near.then(|| format!("{name} is not a setting, and is ignored; did you mean {nearest}?"))
+        let is_similar = distance <= (name.len() / 8).clamp(1, 3);
+        is_similar.then(|| format!("{name} is not a setting, and is ignored; did you mean {nearest}?"))
     };
     environment().into_iter().filter(|(name, _)| !known.contains(name)).filter_map(warn).collect()
 }

@@ -60,17 +60,17 @@ impl PollBackoff {
     }
 
     /// Whether the progress thread must poll. It backs off instead if the application has polled.
-    pub fn is_due(&self, has_rung: bool, now: Duration) -> bool {
+    pub fn is_due(&self, is_readable: bool, now: Duration) -> bool {
         let mut watch = self.watch();
-        if !has_rung && now < watch.next_look {
+        if !is_readable && now < watch.next_look {
             return false;
         }
-        let is_attended = self.is_polled.swap(false, Relaxed);
-        if is_attended {
+        let was_polled = self.is_polled.swap(false, Relaxed);
+        if was_polled {
             watch.pause = (2 * watch.pause).clamp(PAUSES.0, PAUSES.1);
             watch.next_look = now + watch.pause;
         }
-        !is_attended
+        !was_polled
     }
 
     /// Records that the progress thread has armed the descriptor and polled.
@@ -108,7 +108,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_helper_keeps_away_while_the_application_polls() {
+    fn the_progress_thread_backs_off_while_the_application_polls() {
         let (poll_backoff, mut now) = (PollBackoff::default(), Duration::ZERO);
         poll_backoff.set_armed(true);
         poll_backoff.note_visit(now);

@@ -15,7 +15,7 @@ use underway::runtime::status::{AWAITS, address, ranges};
 use crate::failure::{Failure, Result, print};
 
 /// How long to wait for the ranks' answers. They come within a moment, unless a rank is stopped.
-const PATIENCE: Duration = Duration::from_secs(3);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 
 struct Answer {
     pid: u32,
@@ -135,7 +135,7 @@ pub fn of_own_job(states: Vec<RankState>) -> String {
 
 /// What `ranks` answer, and what their launcher knows of those that cannot.
 fn describe(ranks: BTreeMap<u32, UnixStream>, states: Vec<RankState>) -> String {
-    let (mut answers, mut text, deadline) = (BTreeMap::new(), String::new(), Instant::now() + PATIENCE);
+    let (mut answers, mut text, deadline) = (BTreeMap::new(), String::new(), Instant::now() + ANSWER_TIMEOUT);
     for (pid, socket) in ranks {
         match read(pid, socket, deadline) {
             Some((rank, answer)) => drop(answers.insert(rank, answer)),

@@ -125,11 +125,11 @@ impl HostPeers {
         let (inbox, mailbox, counts) = unsafe { segment.inbox_of(theirs) };
         // With `until_hot` at 1, the first send looks up the writer number, where a rank of the node would try for a
         // lane.
-        let way = Peer::new(Writer::shared(inbox, ELSEWHERE), mailbox, node.notifier(mailbox, counts, 0), 1);
+        let writer = Peer::new(Writer::shared(inbox, ELSEWHERE), mailbox, node.notifier(mailbox, counts, 0), 1);
         if place == writers.peers.len() {
-            writers.peers.push(way)
+            writers.peers.push(writer)
         } else {
-            writers.peers[place] = way
+            writers.peers[place] = writer
         }
         writers.places.entry(peer).0 = place as u16;
         let process = node.copies.then(|| segment.info(theirs).process()).flatten();

@@ -33,8 +33,8 @@ pub fn share(job: &Job, ranks: &[Rank], len: u64) -> Result<(SharedFile, Vec<Own
 fn lead(job: &Job, others: &[Rank], len: u64) -> Result<SharedFile> {
     let (file, own) = (SharedFile::create(len)?, namespace());
     let theirs = others.iter().map(|&rank| bootstrap::lookup("netns", rank)).collect::<Result<Vec<_>>>()?;
-    let outsiders = theirs.iter().filter(|&theirs| *theirs != own).count();
-    let handout = (!others.is_empty()).then(|| Handout::open(outsiders > 0)).transpose().context(SHARING)?;
+    let in_other_namespaces = theirs.iter().filter(|&theirs| *theirs != own).count();
+    let handout = (!others.is_empty()).then(|| Handout::open(in_other_namespaces > 0)).transpose().context(SHARING)?;
     handout.iter().try_for_each(|handout| job.publish("memory", &format!("{own}/{}", handout.name)))?;
     job.barrier()?;
     job.barrier()?;
@@ -43,13 +43,13 @@ fn lead(job: &Job, others: &[Rank], len: u64) -> Result<SharedFile> {
     // One socket for the progress thread, one for the waiters, and spares. A socket can have about 270 wake-ups unread,
     // and each peer leaves only a few.
     let blanks = 2 + (others.len() / 32).min(200);
-    for _ in 0..outsiders {
+    for _ in 0..in_other_namespaces {
         let Some(taker) = handout.next_by_file().context(SHARING)? else { bail!(Other, "{SHARING}: {APART}") };
         let blanks = (0..blanks).map(|_| WakeSocket::blank()).collect::<io::Result<Vec<_>>>().context(SHARING)?;
         let descriptors: Vec<_> = blanks.iter().chain([&file.0]).map(AsFd::as_fd).collect();
         taker.give(&descriptors).context(SHARING)?;
     }
-    for _ in outsiders..others.len() {
+    for _ in in_other_namespaces..others.len() {
         handout.next_by_name().and_then(|taker| taker.give(&[file.0.as_fd()])).context(SHARING)?;
     }
     Ok(file)
@@ -59,9 +59,9 @@ fn follow(job: &Job, leader: Rank) -> Result<(SharedFile, Vec<OwnedFd>)> {
     job.barrier()?;
     let published = bootstrap::lookup("memory", leader)?;
     let (theirs, name) = published.split_once('/').unwrap_or_default();
-    let outsider = (theirs != namespace()).then(|| Taker::by_file(name));
+    let by_file = (theirs != namespace()).then(|| Taker::by_file(name));
     job.barrier()?;
-    let taker = match outsider {
+    let taker = match by_file {
         None => Taker::by_name(name).context(SHARING)?,
         Some(Some(taker)) => taker,
         Some(None) => {

@@ -68,9 +68,9 @@ impl Node {
         let (heap_file, is_in_other_namespace) = (file.duplicate()?, !sockets.is_empty());
         let directory = Directory::map(file, me, ranks.len())?;
         if let Some((progress_thread, socket)) = progress_thread.zip(sockets.pop()) {
-            progress_thread.move_to(socket).context("cannot move the helper's doorbell")?;
+            progress_thread.move_to(socket).context("cannot move the progress thread's wake-up socket")?;
         }
-        let wake_socket = Arc::new(WakeSocket::among(sockets).context("cannot make a doorbell")?);
+        let wake_socket = Arc::new(WakeSocket::among(sockets).context("cannot make a wake-up socket")?);
         let info = directory.info(me);
         info.counts.waiters.attach(&wake_socket);
         if let Some(progress_thread) = progress_thread {
@@ -120,7 +120,7 @@ impl Node {
     }
 
     /// Whether all ranks of the node reach `rank` through shared memory, and it them. All of them answer alike.
-    pub fn is_plain(&self, rank: Rank) -> bool {
+    pub fn uses_only_shared_memory(&self, rank: Rank) -> bool {
         self.ranks.binary_search(&rank).is_ok_and(|place| self.directory.info(place).local_network.load(Relaxed) == 0)
     }
 

@@ -20,13 +20,13 @@ pub struct Reader {
     /// The slot at `next`, cached so that a poll need not compute it.
     slot: &'static Slot,
     /// The packets popped since the ring was last found empty. With several, the writer is probably further ahead.
-    streak: u32,
+    burst_len: u32,
 }
 
 impl Reader {
     pub fn new(ring: Ring, reply_slot: Option<&'static ReplySlot>) -> Self {
         assert!(ring.slots.len().is_power_of_two());
-        Self { ring, reply_slot, next: ring.head(), slot: ring.slot(ring.head()), streak: 0 }
+        Self { ring, reply_slot, next: ring.head(), slot: ring.slot(ring.head()), burst_len: 0 }
     }
 
     #[inline(always)]
@@ -40,13 +40,13 @@ impl Reader {
         let (slot, due) = (self.slot, self.next.slot.wrapping_add(1));
         let stamp = slot.poll();
         if (stamp >> 32) as u32 != due {
-            self.streak = 0;
+            self.burst_len = 0;
             return self.pop_reply_slot(due);
         }
         if self.is_in_burst() {
             // The distance grows by one with each packet, until it is `AHEAD`. Their lengths are probably alike.
             let len = stamp as u16 as usize;
-            for ahead in [self.streak - 1, self.streak] {
+            for ahead in [self.burst_len - 1, self.burst_len] {
                 self.ring.prefetch::<false>(self.next, ahead, len);
             }
             self.ring.prefetch_bytes::<false>(self.next.byte as usize + len.next_multiple_of(LINE), len);
@@ -87,7 +87,7 @@ impl Reader {
     /// The space of the others is released once, at the end.
     #[inline(always)]
     pub fn pop_burst(&mut self, writer: u16, most: usize, mut accept: impl FnMut(Header, Region) -> bool) {
-        let (ring, mut next, mut streak) = (self.ring, self.next, self.streak);
+        let (ring, mut next, mut burst_len) = (self.ring, self.next, self.burst_len);
         for _ in 0..most {
             let (slot, due) = (ring.slot(next), next.slot.wrapping_add(1));
             let stamp = slot.stamp.load(Acquire);
@@ -95,10 +95,10 @@ impl Reader {
             if len > INLINE as u64 {
                 break;
             }
-            ring.prefetch::<false>(next, streak, len as usize);
-            if streak < BURST_AHEAD {
-                streak += 1;
-                ring.prefetch::<false>(next, streak, len as usize);
+            ring.prefetch::<false>(next, burst_len, len as usize);
+            if burst_len < BURST_AHEAD {
+                burst_len += 1;
+                ring.prefetch::<false>(next, burst_len, len as usize);
             }
             let (header, payload) = slot.open();
             if !accept(header, payload.part(0, len as usize)) {
@@ -107,7 +107,7 @@ impl Reader {
             next.slot = due;
         }
         self.move_to(next);
-        self.streak = streak.min(AHEAD);
+        self.burst_len = burst_len.min(AHEAD);
         self.release();
     }
 
@@ -134,7 +134,7 @@ impl Reader {
         let (header, inline) = slot.open();
         let payload = inline.get(0, len).unwrap_or_else(|| self.ring.bytes.part(offset, len));
         self.move_to(end);
-        self.streak = AHEAD.min(self.streak + 1);
+        self.burst_len = AHEAD.min(self.burst_len + 1);
         ((stamp >> 16) as u16, header, payload)
     }
 
@@ -148,7 +148,7 @@ impl Reader {
 
     #[inline(always)]
     pub fn is_in_burst(&self) -> bool {
-        self.streak > 1
+        self.burst_len > 1
     }
 
     /// Releases the space of the popped packets to the writers.

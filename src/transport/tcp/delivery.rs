@@ -17,9 +17,9 @@ impl Tcp {
         receivers.retain(|&rank| !self.failures.has_failed(rank));
         for &rank in &receivers {
             let has_asked = self.peers[&rank].ack_requested_at == self.peers[&rank].queued;
-            let asks = !has_asked && self.notify(rank, frame::ACK_REQUEST);
+            let is_requested = !has_asked && self.notify(rank, frame::ACK_REQUEST);
             let peer = self.peers.get_mut(&rank).expect("connected");
-            if asks {
+            if is_requested {
                 peer.ack_requested_at = peer.queued;
             }
             // A receiver that is outside MPI reads neither the request nor the bytes that fill its socket.

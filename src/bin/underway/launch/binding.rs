@@ -9,7 +9,7 @@ pub fn assign(placement: &Placement, machine: &Topology, ranks: usize) -> Result
     let usable = usable(placement, machine)?;
     let unbound = placement.cpu_set.is_some().then(|| vec![usable.cpus.clone(); ranks]);
     let (unit, (mapping, parts)) = (placement.unit(), mapped_parts(placement, &usable));
-    let seats = seat(&mapping, &placement.ranking, parts.len(), ranks)?;
+    let positions = map_ranks(&mapping, &placement.ranking, parts.len(), ranks)?;
     let (each, level) = match (&placement.binding, placement.cpus_per_rank) {
         (Binding::None, _) => return Ok(unbound),
         (Binding::Listed(lists), _) => return listed(lists, &usable, ranks).map(Some),
@@ -21,7 +21,7 @@ pub fn assign(placement: &Placement, machine: &Topology, ranks: usize) -> Result
                 _ if ranks > units.len() => unbound,
                 Level::Machine if ranks == 1 => unbound,
                 Level::Machine => Some(share(&units, ranks)),
-                _ => Some(seats.iter().map(|&(part, _)| parts[part].clone()).collect()),
+                _ => Some(positions.iter().map(|&(part, _)| parts[part].clone()).collect()),
             });
         }
     };
@@ -39,7 +39,7 @@ pub fn assign(placement: &Placement, machine: &Topology, ranks: usize) -> Result
         let places = (turn * each..).take(each.min(choices.len()));
         Ok(places.flat_map(|place| choices[place % choices.len()]).copied().collect())
     };
-    seats.iter().enumerate().map(bind).collect::<Result<_>>().map(Some)
+    positions.iter().enumerate().map(bind).collect::<Result<_>>().map(Some)
 }
 
 /// How many ranks Open MPI's options start when there is no `-n`.
@@ -80,8 +80,8 @@ fn mapped_parts(placement: &Placement, usable: &Topology) -> (Mapping, Vec<Cpus>
 }
 
 /// Each rank's part of the machine, and how many ranks were mapped to that part before it.
-fn seat(mapping: &Mapping, ranking: &Ranking, parts: usize, ranks: usize) -> Result<Vec<(usize, usize)>> {
-    let mut seats: Vec<_> = match mapping.ranks_on_each {
+fn map_ranks(mapping: &Mapping, ranking: &Ranking, parts: usize, ranks: usize) -> Result<Vec<(usize, usize)>> {
+    let mut positions: Vec<_> = match mapping.ranks_on_each {
         Some(each) if ranks > each * parts => {
             return Err(Failure::usage(format!("ppr:{each} has room for {} ranks here, not {ranks}", each * parts)));
         }
@@ -90,10 +90,10 @@ fn seat(mapping: &Mapping, ranking: &Ranking, parts: usize, ranks: usize) -> Res
     };
     match ranking {
         Ranking::AsMapped => {}
-        Ranking::Fill => seats.sort(),
-        Ranking::Span => seats.sort_by_key(|&(part, turn)| (turn, part)),
+        Ranking::Fill => positions.sort(),
+        Ranking::Span => positions.sort_by_key(|&(part, turn)| (turn, part)),
     }
-    Ok(seats)
+    Ok(positions)
 }
 
 fn listed(lists: &[Cpus], usable: &Topology, ranks: usize) -> Result<Vec<Cpus>> {

@@ -40,7 +40,7 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
         Request::Version => print(&format!("mpiexec of {VERSION}\n")),
         Request::Run(mut plan) => {
             let found = plan.hosts.is_empty().then(|| allocation::find(|name| std::env::var(name).ok()));
-            found.transpose()?.flatten().into_iter().for_each(|allocation| plan.settle_in(allocation));
+            found.transpose()?.flatten().into_iter().for_each(|allocation| plan.use_allocation(allocation));
             start(*plan)
         }
     }
@@ -63,7 +63,7 @@ fn start(mut plan: plan::Plan) -> Result<u8> {
         let lacks = (plan.is_in_slurm && find(srun::SRUN.as_ref()).is_file()).then(|| srun::lacks(&plan));
         return match lacks {
             Some(None) => srun::hand_over(&plan, &tree),
-            Some(Some(wish)) => hydra::hand_over(&plan, &tree, &format!("srun cannot be given {wish}")),
+            Some(Some(feature)) => hydra::hand_over(&plan, &tree, &format!("srun cannot be given {feature}")),
             None => hydra::hand_over(&plan, &tree, &format!("{} is another host", remote.name)),
         };
     }

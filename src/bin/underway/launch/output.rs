@@ -20,7 +20,7 @@ const LONGEST_LINE: usize = 16 << 20;
 /// How long an unfinished line is held.
 const PROMPT_DELAY: Duration = Duration::from_millis(100);
 /// How long text waits for the end of another rank's line, before it starts a new one.
-const PATIENCE: Duration = Duration::from_millis(1200);
+const LINE_TIMEOUT: Duration = Duration::from_millis(1200);
 /// How long processes that the ranks left behind, such as a `tee`, get to finish writing.
 const LINGER: Duration = Duration::from_secs(1);
 /// How much is dropped for a reader that has gone. Beyond it the ranks get SIGPIPE, so that `yes | head` ends.
@@ -88,7 +88,7 @@ impl Relay {
         let (waited, is_full) = (stream.since.elapsed(), stream.held.len() > LONGEST_LINE);
         let must_wait = self.in_the_way(index).is_some_and(|other| match other.pipe {
             None if other.held.is_empty() && stream.finished > 0 => false,
-            _ => waited < PATIENCE || other.has_unread(),
+            _ => waited < LINE_TIMEOUT || other.has_unread(),
         });
         if must_wait && !is_full {
             0

@@ -52,7 +52,7 @@ pub struct Plan {
 
 impl Plan {
     /// Takes the allocation's hosts. A job that fits into this host's slots stays here.
-    pub fn settle_in(&mut self, Allocation { is_slurm, hosts }: Allocation) {
+    pub fn use_allocation(&mut self, Allocation { is_slurm, hosts }: Allocation) {
         (self.hosts, self.is_in_slurm) = (hosts, is_slurm);
         let ranks: usize = self.apps.iter().map(|app| self.ranks_of(app)).sum();
         let fills_hosts =

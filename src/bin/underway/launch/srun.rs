@@ -32,7 +32,7 @@ fn binding(plan: &Plan) -> Option<&'static str> {
 pub fn lacks(plan: &Plan) -> Option<&'static str> {
     let routing = &plan.routing;
     let redirects = routing.files.iter().any(Option::is_some) || routing.copies.is_some();
-    let wishes = [
+    let features = [
         (plan.apps.len() > 1, "several programs"),
         (plan.inherited_by(&plan.apps[0]).is_some(), "a list of variables to inherit"),
         (binding(plan).is_none(), "this placement"),
@@ -40,7 +40,7 @@ pub fn lacks(plan: &Plan) -> Option<&'static str> {
         (plan.timeout.is_some(), "a timeout"),
         (!plan.for_hydra.is_empty(), "Hydra's own options"),
     ];
-    wishes.into_iter().find(|wish| wish.0).map(|wish| wish.1)
+    features.into_iter().find(|&(is_used, _)| is_used).map(|(_, name)| name)
 }
 
 /// Executes `srun`, which starts each rank through `underway exec`. Returns only if that fails.
