@@ -99,11 +99,13 @@ impl Job {
         let Some(launcher) = launcher() else { return Ok(job) };
         let &Identity { rank, size, .. } = launcher.identity();
         ensure!(size <= MAX_PEERS, Other, "a job can have at most {MAX_PEERS} ranks, not {size}");
-        (job.rank, job.size) = (rank, size as usize);
+        job.rank = rank;
+        job.size = size as usize;
         job.appnum = launcher.appnum().filter(|&number| number >= 0);
         job.universe_size = launcher.universe_size().filter(|&size| size > 0);
         let hosts = launcher.hosts()?.map_or_else(|| job.hosts_by_name(), Ok)?;
-        (job.hosts, job.nodes) = (Places::new(&hosts), Places::new(&nodes::split_hosts(&hosts, settings)));
+        job.hosts = Places::new(&hosts);
+        job.nodes = Places::new(&nodes::split_hosts(&hosts, settings));
         if job.rank == 0 {
             job.publish("name", &job.name.to_string())?;
         }
@@ -184,7 +186,9 @@ impl Job {
         let timeout = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
         launcher.enter_barrier()?;
         while !launcher.has_passed(attend.map(|_| ATTEND_EVERY).or(timeout))? {
-            attend.inspect(|attend| attend());
+            if let Some(attend) = attend {
+                attend();
+            }
             if timeout.is_some_and(|timeout| os::now() - began >= timeout * (1 + u32::from(reported))) {
                 ensure!(!reported, Other, "no end after twice MPIR_CVAR_PROGRESS_TIMEOUT={seconds} seconds");
                 reported = true;

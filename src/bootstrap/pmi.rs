@@ -61,7 +61,8 @@ impl Pmi {
         let mut pmi = Self::over(socket, 0, 0)?;
         pmi.ask(&format!("initack pmiid={id}"))?;
         let [size, rank, _debug] = [(); 3].map(|()| Self::reply(pmi.replies.get_mut().expect("unused")));
-        (pmi.identity.size, pmi.identity.rank) = (size?.number("size")?, rank?.number("rank")?);
+        pmi.identity.size = size?.number("size")?;
+        pmi.identity.rank = rank?.number("rank")?;
         pmi.init()
     }
 
@@ -70,7 +71,8 @@ impl Pmi {
         let mut pmi = Self::over(socket, 0, 0)?;
         let welcome = Self::reply(pmi.replies.get_mut().expect("unused"))
             .context("a wrapper has closed PMI_FD, and mpiexec does not find this process below any of its ranks")?;
-        (pmi.identity.size, pmi.identity.rank) = (welcome.number("size")?, welcome.number("rank")?);
+        pmi.identity.size = welcome.number("size")?;
+        pmi.identity.rank = welcome.number("rank")?;
         welcome.succeeded().then(|| pmi.init()).transpose()
     }
 

@@ -124,11 +124,13 @@ impl Functions {
 }
 
 /// How the last fence has ended, once it has.
-static FENCE: (Mutex<Option<c_int>>, Condvar) = (Mutex::new(None), Condvar::new());
+static FENCE_STATUS: Mutex<Option<c_int>> = Mutex::new(None);
+/// Signalled when `FENCE_STATUS` is set.
+static FENCE_ENDED: Condvar = Condvar::new();
 
 extern "C" fn end_fence(status: c_int, _: *mut c_void) {
-    *FENCE.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(status);
-    FENCE.1.notify_all();
+    *FENCE_STATUS.lock().unwrap_or_else(PoisonError::into_inner) = Some(status);
+    FENCE_ENDED.notify_all();
 }
 
 enum Value {
@@ -184,7 +186,9 @@ impl Pmix {
             libc::free(found.cast());
             Ok(match r#type {
                 PMIX_STRING => {
-                    Some(Value::Text(text_of(data.string))).inspect(|_| libc::free(data.string.cast_mut().cast()))
+                    let text = text_of(data.string);
+                    libc::free(data.string.cast_mut().cast());
+                    Some(Value::Text(text))
                 }
                 _ => pmix_value { r#type, data }.number().map(Value::Number),
             })
@@ -244,8 +248,9 @@ impl Launcher for Pmix {
     }
 
     fn has_passed(&self, timeout: Option<Duration>) -> Result<bool> {
-        let status = FENCE.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = FENCE.1.wait_timeout_while(status, timeout.unwrap_or(Duration::MAX), |status| status.is_none());
+        let status = FENCE_STATUS.lock().unwrap_or_else(PoisonError::into_inner);
+        let waited =
+            FENCE_ENDED.wait_timeout_while(status, timeout.unwrap_or(Duration::MAX), |status| status.is_none());
         let status = waited.unwrap_or_else(PoisonError::into_inner).0.take();
         status.map_or(Ok(false), |status| self.functions.check("the launcher's barrier", status).map(|()| true))
     }

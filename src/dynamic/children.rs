@@ -92,7 +92,11 @@ impl Children {
     pub fn keep(self) {
         let (running, failure) = &mut *RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
         running.retain_mut(|it| {
-            it.status().inspect(|&code| *failure = if *failure == 0 { code } else { *failure }).is_none()
+            let Some(code) = it.status() else { return true };
+            if *failure == 0 {
+                *failure = code;
+            }
+            false
         });
         running.push(self);
     }

@@ -369,7 +369,8 @@ impl Links {
     /// Gives the network its turn at the next poll.
     #[inline(always)]
     pub fn attend_network(&mut self) {
-        (self.countdown, self.gap) = (0, 0);
+        self.countdown = 0;
+        self.gap = 0;
     }
 
     /// Makes the next poll look everywhere, and whatever the networks bring later make their descriptors readable.

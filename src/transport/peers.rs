@@ -79,7 +79,9 @@ mod tests {
     fn a_table_holds_peers_in_and_beyond_its_dense_range() {
         let mut table = PeerTable::<u8>::around(1000);
         assert_eq!((table.get(50_000), table.at_hand(1001).is_some()), (0, false));
-        (*table.entry(1), *table.entry(1001), *table.entry(50_000)) = (7, 8, 9);
+        *table.entry(1) = 7;
+        *table.entry(1001) = 8;
+        *table.entry(50_000) = 9;
         assert_eq!([0, 1, 1000, 1001, 50_000, 50_001].map(|peer| table.get(peer)), [0, 7, 0, 8, 9, 0]);
         assert_eq!((table.at_hand(1001).copied(), table.dense.len(), table.sparse.len()), (Some(8), 258, 2));
     }

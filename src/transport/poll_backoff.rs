@@ -10,11 +10,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-/// The helper turns away for the first time, and then for twice as long each time, up to the second.
-const PAUSES: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(2));
+/// The progress thread's first back-off. Each further one is twice as long.
+const MIN_PAUSE: Duration = Duration::from_micros(50);
+/// The progress thread's longest back-off.
+const MAX_PAUSE: Duration = Duration::from_millis(2);
 
-/// The longest sleep with a doorbell that is armed, which may still miss a ring as `fi_cxi(7)` warns, and without one.
-const ROUNDS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_millis(1));
+/// The longest sleep on an armed descriptor, which may still miss an event, as `fi_cxi(7)` warns.
+const MAX_ARMED_SLEEP: Duration = Duration::from_millis(100);
+/// The longest sleep without an armed descriptor.
+const MAX_UNARMED_SLEEP: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct PollBackoff {
@@ -41,7 +45,7 @@ impl PollBackoff {
 
     /// The longest that any thread may sleep.
     pub fn round(&self) -> Duration {
-        if self.is_armed() { ROUNDS.0 } else { ROUNDS.1 }
+        if self.is_armed() { MAX_ARMED_SLEEP } else { MAX_UNARMED_SLEEP }
     }
 
     fn watch(&self) -> MutexGuard<'_, Watch> {
@@ -67,7 +71,7 @@ impl PollBackoff {
         }
         let was_polled = self.is_polled.swap(false, Relaxed);
         if was_polled {
-            watch.pause = (2 * watch.pause).clamp(PAUSES.0, PAUSES.1);
+            watch.pause = (2 * watch.pause).clamp(MIN_PAUSE, MAX_PAUSE);
             watch.next_look = now + watch.pause;
         }
         !was_polled
@@ -112,7 +116,7 @@ mod tests {
         let (poll_backoff, mut now) = (PollBackoff::default(), Duration::ZERO);
         poll_backoff.set_armed(true);
         poll_backoff.note_visit(now);
-        assert_eq!((poll_backoff.is_due(false, now), poll_backoff.next_sleep(now)), (false, (true, ROUNDS.0)));
+        assert_eq!((poll_backoff.is_due(false, now), poll_backoff.next_sleep(now)), (false, (true, MAX_ARMED_SLEEP)));
         for micros in [50, 100, 200, 400, 800, 1600, 2000, 2000] {
             poll_backoff.note_poll();
             assert!(!poll_backoff.is_due(micros == 50, now));

@@ -170,7 +170,8 @@ impl Shm {
         let peer = &mut self.writers.peers[place];
         match self.host_peers.get(&self.node, place) {
             Some(host_peer) => {
-                (peer.writer.number, peer.until_hot) = (host_peer.number().unwrap_or(peer.writer.number), 0)
+                peer.writer.number = host_peer.number().unwrap_or(peer.writer.number);
+                peer.until_hot = 0;
             }
             None => self.lanes.count(place, peer, len),
         }
@@ -307,7 +308,8 @@ impl Shm {
                 peer.refuses_copies = true;
                 return Post::Refused;
             };
-            (address, local) = (address + len as u64, local.after(len));
+            address += len as u64;
+            local = local.after(len);
         }
         Post::Done
     }

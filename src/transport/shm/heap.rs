@@ -65,7 +65,9 @@ impl Heap {
         };
         let mut block = self.view(offset, len)?;
         free.remove(&offset);
-        free.extend((room > len as u64).then_some((offset + len as u64, room - len as u64)));
+        if room > len as u64 {
+            free.insert(offset + len as u64, room - len as u64);
+        }
         block.owner = Some(self.clone());
         Ok(block)
     }

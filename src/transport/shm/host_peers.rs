@@ -48,8 +48,9 @@ impl Node {
     pub fn ptrace_domain(&self) -> Option<u64> {
         let [pid, descriptor, inode, ..] = self.locator();
         let is_visible = stat(format!("/proc/{pid}/fd/{descriptor}")).is_ok_and(|status| status.st_ino == inode);
-        (is_visible && !self.is_in_other_namespace && dumpable_behavior() == Ok(DumpableBehavior::Dumpable))
-            .then_some(())?;
+        if !is_visible || self.is_in_other_namespace || dumpable_behavior() != Ok(DumpableBehavior::Dumpable) {
+            return None;
+        }
         let spaces = ["pid", "user"].map(|kind| stat(format!("/proc/self/ns/{kind}")).map(|status| status.st_ino).ok());
         let status = String::from_utf8_lossy(&std::fs::read("/proc/self/status").ok()?).into_owned();
         let is_right = |line: &&str| ["Uid:", "Gid:", "CapPrm:", "CapEff:"].iter().any(|key| line.starts_with(key));

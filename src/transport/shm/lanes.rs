@@ -103,17 +103,25 @@ impl Lanes {
         let Some(switch) = self.untold.remove(&place).or_else(|| peer.mailbox.claim_lane()) else {
             let (seen, next) = (peer.refusals, peer.refusals.wrapping_add(1));
             let counted = peer.mailbox.refusals.compare_exchange(seen, next, Relaxed, Relaxed);
-            return peer.refusals = counted.map_or_else(|now| now, |_| next);
+            peer.refusals = counted.map_or_else(|now| now, |_| next);
+            return;
         };
-        let Some(lane) = self.map(place, switch.lane) else { return peer.until_hot = 0 };
+        let Some(lane) = self.map(place, switch.lane) else {
+            peer.until_hot = 0;
+            return;
+        };
         if !peer.writer.push(switch.into(), 0, |_| ()) {
             peer.until_hot = HOT;
-            return self.untold.extend([(place, switch)]);
+            self.untold.insert(place, switch);
+            return;
         }
         log::debug!("local rank {me} takes a lane to {place}");
-        (peer.writer, peer.until_hot) = (Writer::sole(lane.ring, me as u16, self.reply_slot(place, peer)), 0);
+        peer.writer = Writer::sole(lane.ring, me as u16, self.reply_slot(place, peer));
+        peer.until_hot = 0;
         let seen = (peer.writer.tail.slot, peer.mailbox.refusals.load(Relaxed));
-        self.held.extend((!self.suffice).then_some(Held { place, lane: switch.lane, seen }));
+        if !self.suffice {
+            self.held.push(Held { place, lane: switch.lane, seen });
+        }
         if switch.is_first {
             peer.cells.reserve(2 * cells::COUNT);
             peer.cells.extend(peer.banks.add(me, place, lane.cells));
@@ -134,7 +142,9 @@ impl Lanes {
             let leaves = sent / (HOT / 4) < refusals && inbox.push(Leave { lane: *lane }.into(), 0, |_| ());
             if leaves {
                 log::debug!("local rank {} leaves its lane to {place}", self.segment.me);
-                (*writer, *until_hot, *counted_from) = (inbox, HOT, self.inbox_packets);
+                *writer = inbox;
+                *until_hot = HOT;
+                *counted_from = self.inbox_packets;
             }
             !leaves
         });
@@ -156,7 +166,8 @@ impl Lanes {
         } else if header.kind() == Leave::KIND {
             let Leave { lane } = header.into();
             let at = self.read.iter().position(|&read| read == lane).expect("the peer had it");
-            (_, _) = (self.read.remove(at), readers.remove(1 + at));
+            self.read.remove(at);
+            readers.remove(1 + at);
             self.segment.mailbox(me).lanes_taken.fetch_and(!(1 << lane), Release);
         }
     }

@@ -31,7 +31,8 @@ impl Reader {
 
     #[inline(always)]
     pub(super) fn move_to(&mut self, next: Position) {
-        (self.next, self.slot) = (next, self.ring.slot(next));
+        self.next = next;
+        self.slot = self.ring.slot(next);
     }
 
     /// The next packet: its writer's number, its header, and its payload, which is valid until [`Self::release`].
@@ -115,7 +116,9 @@ impl Reader {
     fn pop_reply_slot(&mut self, due: u32) -> Option<(u16, Header, Region<'static>)> {
         let reply_slot = self.reply_slot.filter(|reply_slot| !reply_slot.held.get())?;
         let stamp = reply_slot.slot.poll();
-        (stamp >> 16 == Slot::stamp(due, reply_slot.peer, 0) >> 16).then_some(())?;
+        if stamp >> 16 != Slot::stamp(due, reply_slot.peer, 0) >> 16 {
+            return None;
+        }
         let (from, header, mut payload) = self.unpack(reply_slot.slot, stamp);
         if payload.len() <= INLINE {
             // SAFETY: the spare is long enough, is never freed, and is not written again before the next pop.

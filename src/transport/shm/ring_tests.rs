@@ -164,7 +164,8 @@ mod queues {
         for start in (0..=5).map(|quarter: u32| (quarter << 30).wrapping_sub(if quarter == 0 { 0 } else { 8 })) {
             for (writer, reader) in &mut ends {
                 let at = Position { slot: start, byte: 0 };
-                (writer.tail, writer.head) = (at, at);
+                writer.tail = at;
+                writer.head = at;
                 reader.move_to(at);
                 reader.release();
             }

@@ -195,7 +195,9 @@ impl Writer {
     pub fn try_push_inline(&mut self, header: Header, payload: Region) -> Option<()> {
         let (at, len) = (self.tail, payload.len());
         let end = Position { slot: at.slot.wrapping_add(1), ..at };
-        (len <= INLINE && !self.shared && self.ring.has_slots(self.head, end)).then_some(())?;
+        if len > INLINE || self.shared || !self.ring.has_slots(self.head, end) {
+            return None;
+        }
         self.tail.slot = end.slot;
         let (slot, stamp) = (self.take_slot(at), Slot::stamp(end.slot, self.number, len));
         // SAFETY: the reader is done with this slot until the stamp is stored, and `len` bytes fit in it.

@@ -54,7 +54,9 @@ pub fn find(variable: impl Fn(&str) -> Option<String>) -> Result<Option<Allocati
     let (mut hosts, mut places) = (Vec::<Host>::new(), std::collections::HashMap::new());
     for (name, slots) in entries {
         let at = *places.entry(name.clone()).or_insert(hosts.len());
-        hosts.extend((at == hosts.len()).then_some(Host { name, slots: None }));
+        if at == hosts.len() {
+            hosts.push(Host { name, slots: None });
+        }
         *hosts[at].slots.get_or_insert(0) += slots;
     }
     hosts.sort_by_cached_key(|host| !host.is_local());

@@ -82,7 +82,9 @@ pub fn run(plan: &Plan, tree: &Tree, machine: &Topology) -> Result<u8> {
     let appnums = plan.apps.iter().enumerate().flat_map(|(index, app)| std::iter::repeat_n(index, plan.ranks_of(app)));
     let signals = Signals::catch()?;
     // From here on we outlive the parent, to pass on what the ranks have written.
-    plan.parent.inspect(|&parent| tie_lifeline(parent, std::process::id() as i32, Signal::IO));
+    if let Some(parent) = plan.parent {
+        tie_lifeline(parent, std::process::id() as i32, Signal::IO);
+    }
     let mut job = Job::new(spawner, Server::new(appnums.clone(), plan.universe), size);
 
     let mut pipes = Vec::new();

@@ -40,7 +40,9 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
         Request::Version => print(&format!("mpiexec of {VERSION}\n")),
         Request::Run(mut plan) => {
             let found = plan.hosts.is_empty().then(|| allocation::find(|name| std::env::var(name).ok()));
-            found.transpose()?.flatten().into_iter().for_each(|allocation| plan.use_allocation(allocation));
+            if let Some(allocation) = found.transpose()?.flatten() {
+                plan.use_allocation(allocation);
+            }
             start(*plan)
         }
     }

@@ -120,7 +120,8 @@ impl Relay {
         }
         stream.held.drain(..length);
         write_all(&mut sink.file, &text, &mut self.error);
-        (stream.finished, stream.since) = (0, Instant::now());
+        stream.finished = 0;
+        stream.since = Instant::now();
         sink.dropped += if sink.file.is_none() { length } else { 0 };
         if sink.dropped > MOST_DROPPED {
             self.streams.iter_mut().filter(|stream| stream.route.sink == place).for_each(|stream| stream.pipe = None);

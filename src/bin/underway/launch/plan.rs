@@ -53,7 +53,8 @@ pub struct Plan {
 impl Plan {
     /// Takes the allocation's hosts. A job that fits into this host's slots stays here.
     pub fn use_allocation(&mut self, Allocation { is_slurm, hosts }: Allocation) {
-        (self.hosts, self.is_in_slurm) = (hosts, is_slurm);
+        self.hosts = hosts;
+        self.is_in_slurm = is_slurm;
         let ranks: usize = self.apps.iter().map(|app| self.ranks_of(app)).sum();
         let fills_hosts =
             self.placement.mapping.is_some_and(|it| it.ranks_on_each.is_some() || it.level == Level::Machine);

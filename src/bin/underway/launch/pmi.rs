@@ -77,11 +77,14 @@ impl Server {
         }
         let reply = match field("cmd").unwrap_or("") {
             "init" if field("pmi_version") == Some("1") => {
-                (client.active, client.finalized, client.has_passed_barrier) = (true, false, false);
+                client.active = true;
+                client.finalized = false;
+                client.has_passed_barrier = false;
                 "response_to_init pmi_version=1 pmi_subversion=1 rc=0".into()
             }
             "finalize" => {
-                (client.active, client.finalized) = (false, true);
+                client.active = false;
+                client.finalized = true;
                 "finalize_ack".into()
             }
             "abort" => return Action::Abort(text("exitcode").parse().unwrap_or(1)),

@@ -16,7 +16,9 @@ pub const SRUN: &str = "srun";
 /// The value of `--cpu-bind`, which is empty to leave that to the site. `None` if `srun` cannot express the placement.
 fn binding(plan: &Plan) -> Option<&'static str> {
     let it = &plan.placement;
-    (it.mapping.is_none() && it.ranking == Ranking::AsMapped && it.cpu_set.is_none()).then_some(())?;
+    if it.mapping.is_some() || it.ranking != Ranking::AsMapped || it.cpu_set.is_some() {
+        return None;
+    }
     Some(match it.binding {
         Binding::Default => "",
         Binding::None => "none",
