@@ -184,6 +184,8 @@ pub trait Transport {
     /// Opens `region` to peers until [`Self::deregister`]. `None` if that is not possible.
     fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key>;
 
+    /// Closes a region to peers. A write that has begun to arrive may still finish, so free the memory only once the
+    /// peer has said that it is done, or its link is lost.
     fn deregister(&mut self, key: &Key);
 
     fn poll(&mut self) -> Option<Event>;

@@ -76,6 +76,7 @@ impl Ofi {
         }
     }
 
+    /// The next packet of the current frame. It lies in a receive buffer or in `spare`, and neither is ever freed.
     fn next_packet(&mut self) -> Option<Packet<'static>> {
         let Arrival { from, rest, .. } = self.arrival.as_mut()?;
         let (from, packet) = (*from, frame::take_packet(rest));

@@ -33,6 +33,7 @@ impl Banks {
         (side * BANK..).step_by(STRIDE).take(COUNT)
     }
 
+    /// The first `len` bytes of the cell at `offset`. Banks lie in lanes, which are never unmapped.
     #[inline(always)]
     pub fn cell(&self, offset: usize, len: usize) -> Region<'static> {
         self.0[offset / BANK % 2].part(offset % BANK, len)

@@ -44,7 +44,8 @@ static ATTRIBUTES: Attributes = Attributes {
 };
 
 pub struct Shm {
-    pub writers: Writers,
+    /// A writer to another job's process points into a mapping that `host_peers` owns, so it must not leave this struct.
+    pub(in crate::transport) writers: Writers,
     /// The peer at each place: the node's ranks, and then the processes of other jobs.
     ranks: Vec<Rank>,
     /// What this rank has registered for itself.
@@ -284,8 +285,9 @@ impl Shm {
         self.host_peer(peer).is_some_and(HostPeer::has_died) && self.info(peer).has_left.load(Acquire) == 0
     }
 
-    /// The `len` bytes at `remote`, if this rank has registered them for itself.
-    fn own_memory(&self, remote: Remote, len: usize) -> Option<Region<'static>> {
+    /// The `len` bytes at `remote`, if this rank has registered them for itself. The region borrows `self`, since
+    /// the memory may be freed after `deregister`.
+    fn own_memory(&self, remote: Remote, len: usize) -> Option<Region<'_>> {
         self.registered.get(u32::from_le_bytes(remote.key.array()?) as usize)?.get(remote.offset, len)
     }
 

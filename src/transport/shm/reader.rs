@@ -13,6 +13,8 @@ packets! {
     pub(super) struct Passed = PASSED { turns: u32 }
 }
 
+/// Reads one of this rank's own rings. Those are never unmapped, so payloads are `'static`, though their bytes are
+/// overwritten after the release.
 pub struct Reader {
     ring: Ring,
     pub(super) reply_slot: Option<&'static ReplySlot>,

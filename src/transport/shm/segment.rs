@@ -179,7 +179,8 @@ impl PeerSegment {
     /// The inbox, the mailbox and the eventcounts of `place`.
     ///
     /// # Safety
-    /// They are used only while `self` lives, and does not move.
+    /// Despite their `'static`, the results are unmapped with `self`. They, and all that is derived from them, may be used
+    /// only while `self` lives and has not moved. In particular, the ring must not be given to a `Reader`.
     pub unsafe fn inbox_of(&self, place: usize) -> (Ring, &'static Mailbox, &'static EventCounts) {
         // SAFETY: the caller's promise.
         let memory = unsafe { &*std::ptr::from_ref(&self.memory) };
@@ -256,6 +257,7 @@ impl Segment {
         sections(self.ranks)[0] + place * PAGE
     }
 
+    /// The inbox of `place`. It is never unmapped, so the ring's memory is `'static`.
     pub fn inbox(&self, place: usize) -> Ring {
         ring(self.common, place * INBOX, INBOX, &self.mailbox(place).inbox, Order::Straight)
     }
@@ -266,6 +268,8 @@ impl Segment {
     }
 
     /// Maps a lane that `place` reads. `None` if it has no such lane, or if it is a peer's and address space is short.
+    ///
+    /// The lane is never unmapped, so its regions are `'static`.
     pub fn lane(&self, place: usize, number: usize) -> Option<Lane> {
         let ends = self.common.view(self.control_page(place), LANES).get(number)?;
         let (memory, start) = if place == self.me {

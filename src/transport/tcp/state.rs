@@ -101,6 +101,7 @@ pub struct Tcp {
     pub(super) completed: Vec<WorkId>,
     /// Memory that a peer may write to. A key is an index here.
     pub(super) registered: Slab<(Rank, Region<'static>)>,
+    /// The buffer that all connections are read into. It is never freed.
     pub(super) buffer: Region<'static>,
     /// The bytes in `buffer` that have not been parsed, and the connection that they came from.
     pub(super) reading: Option<(usize, Region<'static>)>,

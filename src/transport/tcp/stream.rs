@@ -150,7 +150,7 @@ impl Tcp {
         false
     }
 
-    /// Takes the next packet from the bytes that have been read.
+    /// Takes the next packet from the bytes that have been read. Its payload lies in `buffer`, which is never freed.
     pub(super) fn parse(&mut self) -> Option<Packet<'static>> {
         let &mut (number, ref mut bytes) = self.reading.as_mut()?;
         let Connection { link, decoder, .. } = &mut self.connections[number];

@@ -33,6 +33,7 @@ impl Pool {
         (0..receives).try_for_each(|buffer| pool.repost(buffer)).map(|()| pool)
     }
 
+    /// The buffer with this number. Its memory is never freed, not even with the pool.
     pub fn buffer(&self, number: usize) -> Region<'static> {
         self.memory.part(number * self.each, self.each)
     }

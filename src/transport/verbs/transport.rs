@@ -63,6 +63,8 @@ impl Verbs {
     }
 
     /// The packet in `bytes`. `None` if it is malformed, or its link has been reported as lost.
+    ///
+    /// `bytes` are in a pool's buffer, which is never freed.
     fn receive(&mut self, from: Rank, bytes: Region<'static>) -> Option<Packet<'static>> {
         if self.failures.borrow().is_reported(from) {
             return None;
