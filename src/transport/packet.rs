@@ -247,10 +247,10 @@ mod tests {
         fn fields_disturb_neither_each_other_nor_the_flags(fields: (bool, i32, u8, bool, u64, i32, u32)) {
             let (first, tag, small, last, wide, low, high) = fields;
             let full = Full { first, tag, small, last, wide, low, high };
-            let (unflagged, flagged) = (Header::from(full), Header::from(full).with_flags(0xe0));
-            prop_assert_eq!((unflagged.kind(), unflagged.flags() & 0xe0, flagged.flags() & 0xe0), (Full::KIND, 0, 0xe0));
+            let (bare, flagged) = (Header::from(full), Header::from(full).with_flags(0xe0));
+            prop_assert_eq!((bare.kind(), bare.flags() & 0xe0, flagged.flags() & 0xe0), (Full::KIND, 0, 0xe0));
             prop_assert_eq!((Full::from(flagged), Start::from(flagged)), (full, Start { first, tag }));
-            prop_assert_eq!(flagged.without_flags(0xe0), unflagged);
+            prop_assert_eq!(flagged.without_flags(0xe0), bare);
         }
     }
 }

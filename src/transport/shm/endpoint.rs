@@ -44,7 +44,7 @@ static ATTRIBUTES: Attributes = Attributes {
 };
 
 pub struct Shm {
-    /// A writer to another job's process points into a mapping that `host_peers` owns, so it must not leave this struct.
+    /// A writer to another job's process points into a mapping that `host_peers` owns, so it must stay in here.
     pub(in crate::transport) writers: Writers,
     /// The peer at each place: the node's ranks, and then the processes of other jobs.
     ranks: Vec<Rank>,

@@ -179,8 +179,8 @@ impl PeerSegment {
     /// The inbox, the mailbox and the eventcounts of `place`.
     ///
     /// # Safety
-    /// Despite their `'static`, the results are unmapped with `self`. They, and all that is derived from them, may be used
-    /// only while `self` lives and has not moved. In particular, the ring must not be given to a `Reader`.
+    /// Despite their `'static`, the results are unmapped with `self`. They, and all that is derived from them, may be
+    /// used only while `self` lives and has not moved. In particular, the ring must not be given to a `Reader`.
     pub unsafe fn inbox_of(&self, place: usize) -> (Ring, &'static Mailbox, &'static EventCounts) {
         // SAFETY: the caller's promise.
         let memory = unsafe { &*std::ptr::from_ref(&self.memory) };

@@ -1,6 +1,6 @@
 //! TCP's byte stream as frames. Nothing here touches a socket.
 //!
-//! A frame is a header and a length, in 32 bytes, and then so many bytes. Those of a [`Direct`] frame go straight into
+//! A frame is a header and a length, in 32 bytes, and then that many bytes. Those of a [`Direct`] frame go straight into
 //! memory that the receiver has registered.
 
 use crate::error::Result;
