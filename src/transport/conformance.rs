@@ -1,8 +1,9 @@
 //! What the trait promises. This file checks each transport on a rank's link to itself, and its modules check the
-//! networks between two ranks.
+//! networks and shared memory between two ranks.
 
 mod pair;
 mod setup;
+mod shm;
 mod tcp;
 mod waking;
 
