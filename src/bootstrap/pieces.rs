@@ -4,14 +4,14 @@ use crate::error::Result;
 
 /// The most characters in one value of the launcher's store. PMI-1's launchers allow 1,024.
 const PIECE: usize = 960;
-/// It ends every piece but the last.
+/// The last character of every piece but the final one.
 const CONTINUED: char = '+';
 
 pub fn key(key: &str, piece: usize) -> String {
     if piece == 0 { key.into() } else { format!("{key}{piece}") }
 }
 
-/// A byte that a launcher might take for a separator becomes `%` and two digits.
+/// Encodes `bytes` as pieces. A byte that a launcher might take for a separator becomes `%` and two digits.
 pub fn split(bytes: &[u8]) -> Vec<String> {
     let mut pieces = vec![String::new()];
     for &byte in bytes {
@@ -19,14 +19,14 @@ pub fn split(bytes: &[u8]) -> Vec<String> {
             pieces.last_mut().into_iter().for_each(|full| full.push(CONTINUED));
             pieces.push(String::new());
         }
-        let is_plain = byte.is_ascii_alphanumeric() || b",.:/[]".contains(&byte);
+        let is_literal = byte.is_ascii_alphanumeric() || b",.:/[]".contains(&byte);
         let last = pieces.len() - 1;
-        pieces[last] += &if is_plain { char::from(byte).into() } else { format!("%{byte:02x}") };
+        pieces[last] += &if is_literal { char::from(byte).into() } else { format!("%{byte:02x}") };
     }
     pieces
 }
 
-/// `None` if the pieces are malformed.
+/// Fetches and decodes the pieces. `None` if they are malformed.
 pub fn join(fetch: impl Fn(usize) -> Result<String>) -> Result<Option<Vec<u8>>> {
     let mut text = fetch(0)?;
     for piece in 1.. {
@@ -34,8 +34,8 @@ pub fn join(fetch: impl Fn(usize) -> Result<String>) -> Result<Option<Vec<u8>>> 
         text = head.to_owned() + &fetch(piece)?;
     }
     let mut runs = text.split('%');
-    let plain = runs.next().unwrap_or_default().as_bytes().to_vec();
-    Ok(runs.try_fold(plain, |mut bytes, run| {
+    let literal = runs.next().unwrap_or_default().as_bytes().to_vec();
+    Ok(runs.try_fold(literal, |mut bytes, run| {
         let (digits, rest) = run.split_at_checked(2)?;
         bytes.push(u8::from_str_radix(digits, 16).ok()?);
         bytes.extend(rest.as_bytes());

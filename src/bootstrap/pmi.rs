@@ -14,7 +14,7 @@ use super::mapping;
 use crate::error::{Context, Result};
 use crate::os::Stream;
 
-/// Servers keep to about 1 KiB.
+/// The longest reply that is accepted. Servers keep to about 1 KiB.
 const LONGEST_REPLY: u64 = 1 << 16;
 
 const INIT: &str = "init pmi_version=1 pmi_subversion=1";
@@ -51,26 +51,28 @@ impl Reply {
 }
 
 impl Pmi {
-    /// Over the socket of `PMI_FD`.
+    /// Starts a client on the socket of `PMI_FD`.
     pub fn inherited(socket: OwnedFd, rank: u32, size: u32) -> Result<Self> {
         Self::over(socket, rank, size)?.init()
     }
 
-    /// Over a connection to `PMI_PORT`, as the process `id`.
+    /// Starts a client on a connection to `PMI_PORT`, as the process `id`.
     pub fn at_port(socket: OwnedFd, id: u32) -> Result<Self> {
         let mut pmi = Self::over(socket, 0, 0)?;
         pmi.ask(&format!("initack pmiid={id}"))?;
         let [size, rank, _debug] = [(); 3].map(|()| Self::reply(pmi.replies.get_mut().expect("unused")));
-        (pmi.identity.size, pmi.identity.rank) = (size?.number("size")?, rank?.number("rank")?);
+        pmi.identity.size = size?.number("size")?;
+        pmi.identity.rank = rank?.number("rank")?;
         pmi.init()
     }
 
-    /// Over a new connection to our own launcher. `None` if another process is this rank.
+    /// Starts a client on a new connection to our own launcher. `None` if another process is this rank.
     pub fn rejoined(socket: OwnedFd) -> Result<Option<Self>> {
         let mut pmi = Self::over(socket, 0, 0)?;
         let welcome = Self::reply(pmi.replies.get_mut().expect("unused"))
             .context("a wrapper has closed PMI_FD, and mpiexec does not find this process below any of its ranks")?;
-        (pmi.identity.size, pmi.identity.rank) = (welcome.number("size")?, welcome.number("rank")?);
+        pmi.identity.size = welcome.number("size")?;
+        pmi.identity.rank = welcome.number("rank")?;
         welcome.succeeded().then(|| pmi.init()).transpose()
     }
 
@@ -88,7 +90,7 @@ impl Pmi {
         Ok(Self { identity, socket: Stream(socket), is_through: false.into(), is_finalized: false.into(), replies })
     }
 
-    /// Slurm takes one `read` for one command, so a command is one write.
+    /// Sends a command in one write, since Slurm takes one `read` for one command.
     fn tell(&self, command: &str) -> Result<()> {
         (&self.socket).write_all(format!("cmd={command}\n").as_bytes()).context("the launcher has gone")
     }
@@ -117,8 +119,8 @@ impl Pmi {
         Ok(reply.field("value").filter(|_| reply.succeeded()).map(String::from))
     }
 
-    fn answers_within(&self, patience: Duration) -> bool {
-        let deadline = Instant::now() + patience;
+    fn answers_within(&self, timeout: Duration) -> bool {
+        let deadline = Instant::now() + timeout;
         let left = || Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
         rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&self.socket.0, PollFlags::IN)], left().as_ref())) != Ok(0)
     }
@@ -149,12 +151,12 @@ impl Launcher for Pmi {
         self.tell("barrier_in")
     }
 
-    fn has_passed(&self, patience: Option<Duration>) -> Result<bool> {
+    fn has_passed(&self, timeout: Option<Duration>) -> Result<bool> {
         let mut replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
         if self.is_through.swap(false, Relaxed) {
             return Ok(true);
         }
-        if replies.buffer().is_empty() && patience.is_some_and(|patience| !self.answers_within(patience)) {
+        if replies.buffer().is_empty() && timeout.is_some_and(|timeout| !self.answers_within(timeout)) {
             return Ok(false);
         }
         let reply = Self::reply(&mut replies)?;

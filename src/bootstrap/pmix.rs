@@ -81,7 +81,7 @@ const UNIV_SIZE: &str = "pmix.univ.size";
 const APPNUM: &str = "pmix.appnum";
 const NODEID: &str = "pmix.nodeid";
 const ANL_MAP: &str = "pmix.anlmap";
-/// The server is not asked for what it has not told at the start.
+/// The attribute that keeps a lookup local: the server is not asked for what it did not send at the start.
 const OPTIONAL: &str = "pmix.optional";
 
 type Infos = *const pmix_info;
@@ -124,11 +124,13 @@ impl Functions {
 }
 
 /// How the last fence has ended, once it has.
-static FENCE: (Mutex<Option<c_int>>, Condvar) = (Mutex::new(None), Condvar::new());
+static FENCE_STATUS: Mutex<Option<c_int>> = Mutex::new(None);
+/// Signalled when `FENCE_STATUS` is set.
+static FENCE_ENDED: Condvar = Condvar::new();
 
 extern "C" fn end_fence(status: c_int, _: *mut c_void) {
-    *FENCE.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(status);
-    FENCE.1.notify_all();
+    *FENCE_STATUS.lock().unwrap_or_else(PoisonError::into_inner) = Some(status);
+    FENCE_ENDED.notify_all();
 }
 
 enum Value {
@@ -140,7 +142,7 @@ pub struct Pmix {
     functions: Functions,
     own: pmix_proc,
     identity: Identity,
-    /// A forked child lacks the library's thread.
+    /// The id of the process that connected. A forked child lacks the library's thread.
     process: u32,
     is_finalized: AtomicBool,
 }
@@ -184,7 +186,9 @@ impl Pmix {
             libc::free(found.cast());
             Ok(match r#type {
                 PMIX_STRING => {
-                    Some(Value::Text(text_of(data.string))).inspect(|_| libc::free(data.string.cast_mut().cast()))
+                    let text = text_of(data.string);
+                    libc::free(data.string.cast_mut().cast());
+                    Some(Value::Text(text))
                 }
                 _ => pmix_value { r#type, data }.number().map(Value::Number),
             })
@@ -229,7 +233,7 @@ impl Launcher for Pmix {
         Ok(if let Some(Value::Text(text)) = self.fetch(key, rank, false)? { Some(text) } else { None })
     }
 
-    /// It collects no data, so a value travels only to the hosts that ask for it.
+    /// Starts a fence that collects no data, so a value travels only to the hosts that ask for it.
     fn enter_barrier(&self) -> Result<()> {
         let all = pmix_proc { rank: PMIX_RANK_WILDCARD, ..self.own };
         // SAFETY: the library is done with the name when it returns, and the function needs no argument.
@@ -243,9 +247,10 @@ impl Launcher for Pmix {
         Ok(())
     }
 
-    fn has_passed(&self, patience: Option<Duration>) -> Result<bool> {
-        let status = FENCE.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = FENCE.1.wait_timeout_while(status, patience.unwrap_or(Duration::MAX), |status| status.is_none());
+    fn has_passed(&self, timeout: Option<Duration>) -> Result<bool> {
+        let status = FENCE_STATUS.lock().unwrap_or_else(PoisonError::into_inner);
+        let waited =
+            FENCE_ENDED.wait_timeout_while(status, timeout.unwrap_or(Duration::MAX), |status| status.is_none());
         let status = waited.unwrap_or_else(PoisonError::into_inner).0.take();
         status.map_or(Ok(false), |status| self.functions.check("the launcher's barrier", status).map(|()| true))
     }

@@ -1,8 +1,9 @@
 //! What the trait promises. This file checks each transport on a rank's link to itself, and its modules check the
-//! networks between two ranks.
+//! networks and shared memory between two ranks.
 
 mod pair;
 mod setup;
+mod shm;
 mod tcp;
 mod waking;
 
@@ -39,7 +40,7 @@ impl Loop<'_> {
         None
     }
 
-    /// Sees a post through, and tells whether it was accepted.
+    /// Retries a post and polls until it completes. False if it was refused.
     fn finish(&mut self, mut post: impl FnMut(&mut dyn Transport, WorkId) -> Post) -> bool {
         loop {
             match post(self.transport, WorkId(7)) {

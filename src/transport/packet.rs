@@ -37,7 +37,7 @@ impl Header {
         Self([self.0[0] & !(u64::from(flags) << 8), self.0[1], self.0[2]])
     }
 
-    /// Its form in a ring or on a network.
+    /// The header as it is stored in a ring or sent over a network.
     #[inline(always)]
     pub fn to_words(self) -> [u64; 3] {
         self.0
@@ -93,7 +93,7 @@ impl Field for bool {
     }
 }
 
-/// Gives each of a header's fields the next free bits that lie within one word. It leaves only shifts in the code.
+/// Gives each of a header's fields the next free bits that lie within one word. It folds to constant shifts.
 pub struct Layout {
     flag: u32,
     field: u32,
@@ -247,10 +247,10 @@ mod tests {
         fn fields_disturb_neither_each_other_nor_the_flags(fields: (bool, i32, u8, bool, u64, i32, u32)) {
             let (first, tag, small, last, wide, low, high) = fields;
             let full = Full { first, tag, small, last, wide, low, high };
-            let (plain, flagged) = (Header::from(full), Header::from(full).with_flags(0xe0));
-            prop_assert_eq!((plain.kind(), plain.flags() & 0xe0, flagged.flags() & 0xe0), (Full::KIND, 0, 0xe0));
+            let (bare, flagged) = (Header::from(full), Header::from(full).with_flags(0xe0));
+            prop_assert_eq!((bare.kind(), bare.flags() & 0xe0, flagged.flags() & 0xe0), (Full::KIND, 0, 0xe0));
             prop_assert_eq!((Full::from(flagged), Start::from(flagged)), (full, Start { first, tag }));
-            prop_assert_eq!(flagged.without_flags(0xe0), plain);
+            prop_assert_eq!(flagged.without_flags(0xe0), bare);
         }
     }
 }

@@ -1,7 +1,8 @@
-//! When the helper looks at a network that has no doorbell for it alone.
+//! When the progress thread polls a network that has no separate wake-up descriptor for it.
 //!
-//! There every packet rings, also those that the application is about to read. A helper that kept listening would take a
-//! core for each of them. So it turns away for a while whenever it finds that the application has been polling.
+//! Every packet makes such a network's descriptor readable, also one that the application is about to read. A progress
+//! thread that kept watching it would take a core for each of them. So it backs off exponentially whenever it finds
+//! that the application has been polling.
 
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
@@ -9,11 +10,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-/// The helper turns away for the first time, and then for twice as long each time, up to the second.
-const PAUSES: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(2));
+/// The progress thread's first back-off. Each further one is twice as long.
+const MIN_PAUSE: Duration = Duration::from_micros(50);
+/// The progress thread's longest back-off.
+const MAX_PAUSE: Duration = Duration::from_millis(2);
 
-/// The longest sleep with a doorbell that is armed, which may still miss a ring as `fi_cxi(7)` warns, and without one.
-const ROUNDS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_millis(1));
+/// The longest sleep on an armed descriptor, which may still miss an event, as `fi_cxi(7)` warns.
+const MAX_ARMED_SLEEP: Duration = Duration::from_millis(100);
+/// The longest sleep without an armed descriptor.
+const MAX_UNARMED_SLEEP: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct PollBackoff {
@@ -25,7 +30,7 @@ pub struct PollBackoff {
 #[derive(Default)]
 struct Watch {
     next_look: Duration,
-    /// Zero while the helper listens.
+    /// The current back-off. Zero while the progress thread watches the descriptor.
     pause: Duration,
 }
 
@@ -40,7 +45,7 @@ impl PollBackoff {
 
     /// The longest that any thread may sleep.
     pub fn round(&self) -> Duration {
-        if self.is_armed() { ROUNDS.0 } else { ROUNDS.1 }
+        if self.is_armed() { MAX_ARMED_SLEEP } else { MAX_UNARMED_SLEEP }
     }
 
     fn watch(&self) -> MutexGuard<'_, Watch> {
@@ -52,27 +57,27 @@ impl PollBackoff {
         self.is_polled.store(true, Relaxed);
     }
 
-    /// Whether the helper listens to the doorbell, and how long it may sleep.
+    /// Whether the progress thread watches the descriptor, and how long it may sleep.
     pub fn next_sleep(&self, now: Duration) -> (bool, Duration) {
         let watch = self.watch();
         (watch.pause.is_zero(), watch.next_look.saturating_sub(now))
     }
 
-    /// Whether the helper must poll.
-    pub fn is_due(&self, has_rung: bool, now: Duration) -> bool {
+    /// Whether the progress thread must poll. It backs off instead if the application has polled.
+    pub fn is_due(&self, is_readable: bool, now: Duration) -> bool {
         let mut watch = self.watch();
-        if !has_rung && now < watch.next_look {
+        if !is_readable && now < watch.next_look {
             return false;
         }
-        let is_attended = self.is_polled.swap(false, Relaxed);
-        if is_attended {
-            watch.pause = (2 * watch.pause).clamp(PAUSES.0, PAUSES.1);
+        let was_polled = self.is_polled.swap(false, Relaxed);
+        if was_polled {
+            watch.pause = (2 * watch.pause).clamp(MIN_PAUSE, MAX_PAUSE);
             watch.next_look = now + watch.pause;
         }
-        !is_attended
+        !was_polled
     }
 
-    /// The helper has armed the doorbell and polled.
+    /// Records that the progress thread has armed the descriptor and polled.
     pub fn note_visit(&self, now: Duration) {
         self.is_polled.store(false, Relaxed);
         *self.watch() = Watch { next_look: now + self.round(), pause: Duration::ZERO };
@@ -83,7 +88,7 @@ impl PollBackoff {
 #[derive(Clone)]
 pub struct ProgressSources {
     pub(super) descriptors: [Option<Arc<OwnedFd>>; 2],
-    /// The first network's.
+    /// The back-off of the first network, if it has one.
     pub(super) poll_backoff: Option<Arc<PollBackoff>>,
 }
 
@@ -107,11 +112,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_helper_keeps_away_while_the_application_polls() {
+    fn the_progress_thread_backs_off_while_the_application_polls() {
         let (poll_backoff, mut now) = (PollBackoff::default(), Duration::ZERO);
         poll_backoff.set_armed(true);
         poll_backoff.note_visit(now);
-        assert_eq!((poll_backoff.is_due(false, now), poll_backoff.next_sleep(now)), (false, (true, ROUNDS.0)));
+        assert_eq!((poll_backoff.is_due(false, now), poll_backoff.next_sleep(now)), (false, (true, MAX_ARMED_SLEEP)));
         for micros in [50, 100, 200, 400, 800, 1600, 2000, 2000] {
             poll_backoff.note_poll();
             assert!(!poll_backoff.is_due(micros == 50, now));

@@ -1,6 +1,7 @@
-//! How the ranks of a node come to hold one file in memory. The first, the leader, makes it and hands it out.
+//! Sharing one memory file among the ranks of a node. The lowest rank, the leader, creates it and passes its descriptor
+//! on.
 //!
-//! A rank in another network namespace than the leader's is an outsider. It also gets sockets for its doorbells.
+//! A rank in another network namespace than the leader's also gets its wake-up sockets from the leader.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -17,13 +18,14 @@ fn namespace() -> String {
     os::network_namespace().unwrap_or(0).to_string()
 }
 
-/// Every rank calls it, a barrier before [`share`].
+/// Publishes this rank's network namespace. Every rank must call it, and pass a barrier before [`share`].
 pub fn announce(job: &Job) -> Result<()> {
     if job.neighbours().len() > 1 { job.publish("netns", &namespace()) } else { Ok(()) }
 }
 
-/// Every rank of the job calls it, for it holds two barriers. Outsiders come between them, so that the leader can
-/// remove its files before anybody ends the job. Returns the file of `ranks`, and an outsider's blanks for [`WakeSocket`].
+/// Returns the file of `ranks` and, in another namespace than the leader's, unbound sockets for [`WakeSocket`]. Every
+/// rank of the job must call it, since it contains two barriers. Ranks of other namespaces connect between them, so
+/// that the leader can remove its files before anybody ends the job.
 pub fn share(job: &Job, ranks: &[Rank], len: u64) -> Result<(SharedFile, Vec<OwnedFd>)> {
     if job.rank == ranks[0] { Ok((lead(job, &ranks[1..], len)?, Vec::new())) } else { follow(job, ranks[0]) }
 }
@@ -31,22 +33,23 @@ pub fn share(job: &Job, ranks: &[Rank], len: u64) -> Result<(SharedFile, Vec<Own
 fn lead(job: &Job, others: &[Rank], len: u64) -> Result<SharedFile> {
     let (file, own) = (SharedFile::create(len)?, namespace());
     let theirs = others.iter().map(|&rank| bootstrap::lookup("netns", rank)).collect::<Result<Vec<_>>>()?;
-    let outsiders = theirs.iter().filter(|&theirs| *theirs != own).count();
-    let handout = (!others.is_empty()).then(|| Handout::open(outsiders > 0)).transpose().context(SHARING)?;
+    let in_other_namespaces = theirs.iter().filter(|&theirs| *theirs != own).count();
+    let handout = (!others.is_empty()).then(|| Handout::open(in_other_namespaces > 0)).transpose().context(SHARING)?;
     handout.iter().try_for_each(|handout| job.publish("memory", &format!("{own}/{}", handout.name)))?;
     job.barrier()?;
     job.barrier()?;
     let Some(handout) = handout else { return Ok(file) };
     handout.remove_files();
-    // One for the progress thread, one for the waiters, and spares. A socket can have some 270 rings unread, and a peer leaves few.
+    // One socket for the progress thread, one for the waiters, and spares. A socket can have about 270 wake-ups unread,
+    // and each peer leaves only a few.
     let blanks = 2 + (others.len() / 32).min(200);
-    for _ in 0..outsiders {
+    for _ in 0..in_other_namespaces {
         let Some(taker) = handout.next_by_file().context(SHARING)? else { bail!(Other, "{SHARING}: {APART}") };
         let blanks = (0..blanks).map(|_| WakeSocket::blank()).collect::<io::Result<Vec<_>>>().context(SHARING)?;
         let descriptors: Vec<_> = blanks.iter().chain([&file.0]).map(AsFd::as_fd).collect();
         taker.give(&descriptors).context(SHARING)?;
     }
-    for _ in outsiders..others.len() {
+    for _ in in_other_namespaces..others.len() {
         handout.next_by_name().and_then(|taker| taker.give(&[file.0.as_fd()])).context(SHARING)?;
     }
     Ok(file)
@@ -56,9 +59,9 @@ fn follow(job: &Job, leader: Rank) -> Result<(SharedFile, Vec<OwnedFd>)> {
     job.barrier()?;
     let published = bootstrap::lookup("memory", leader)?;
     let (theirs, name) = published.split_once('/').unwrap_or_default();
-    let outsider = (theirs != namespace()).then(|| Taker::by_file(name));
+    let by_file = (theirs != namespace()).then(|| Taker::by_file(name));
     job.barrier()?;
-    let taker = match outsider {
+    let taker = match by_file {
         None => Taker::by_name(name).context(SHARING)?,
         Some(Some(taker)) => taker,
         Some(None) => {

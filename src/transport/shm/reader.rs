@@ -1,37 +1,40 @@
-//! The end of a ring that takes packets out.
+//! The consumer's end of a ring.
 
 use super::ring::{AHEAD, INLINE, LINE, Position, ReplySlot, Ring, Slot};
 use crate::os::Region;
 use crate::os::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::transport::packet::Header;
 
-/// A burst of packets that fit their slots is handled so fast that a line has to be asked for this many turns early.
+/// The prefetch distance, in slots, for a burst of inline packets. Each is handled so fast that it must be this long.
 const BURST_AHEAD: u32 = 12;
 
 packets! {
-    /// What stays of a packet that has been taken out of turn.
+    /// Marks the slot of a packet that has been read out of order.
     pub(super) struct Passed = PASSED { turns: u32 }
 }
 
+/// Reads one of this rank's own rings. Those are never unmapped, so payloads are `'static`, though their bytes are
+/// overwritten after the release.
 pub struct Reader {
     ring: Ring,
     pub(super) reply_slot: Option<&'static ReplySlot>,
     pub(super) next: Position,
-    /// Its slot, which a poll then need not work out.
+    /// The slot at `next`, cached so that a poll need not compute it.
     slot: &'static Slot,
     /// The packets popped since the ring was last found empty. With several, the writer is probably further ahead.
-    streak: u32,
+    burst_len: u32,
 }
 
 impl Reader {
     pub fn new(ring: Ring, reply_slot: Option<&'static ReplySlot>) -> Self {
         assert!(ring.slots.len().is_power_of_two());
-        Self { ring, reply_slot, next: ring.head(), slot: ring.slot(ring.head()), streak: 0 }
+        Self { ring, reply_slot, next: ring.head(), slot: ring.slot(ring.head()), burst_len: 0 }
     }
 
     #[inline(always)]
     pub(super) fn move_to(&mut self, next: Position) {
-        (self.next, self.slot) = (next, self.ring.slot(next));
+        self.next = next;
+        self.slot = self.ring.slot(next);
     }
 
     /// The next packet: its writer's number, its header, and its payload, which is valid until [`Self::release`].
@@ -40,13 +43,13 @@ impl Reader {
         let (slot, due) = (self.slot, self.next.slot.wrapping_add(1));
         let stamp = slot.poll();
         if (stamp >> 32) as u32 != due {
-            self.streak = 0;
+            self.burst_len = 0;
             return self.pop_reply_slot(due);
         }
         if self.is_in_burst() {
             // The distance grows by one with each packet, until it is `AHEAD`. Their lengths are probably alike.
             let len = stamp as u16 as usize;
-            for ahead in [self.streak - 1, self.streak] {
+            for ahead in [self.burst_len - 1, self.burst_len] {
                 self.ring.prefetch::<false>(self.next, ahead, len);
             }
             self.ring.prefetch_bytes::<false>(self.next.byte as usize + len.next_multiple_of(LINE), len);
@@ -54,7 +57,8 @@ impl Reader {
         Some(self.unpack(slot, stamp))
     }
 
-    /// As [`Self::pop`], while one of many writers is still at the next packet: the first whole one behind it.
+    /// Pops out of order: while a writer is still filling the next slot of a shared ring, returns the first complete
+    /// packet behind it.
     pub fn overtake(&mut self) -> Option<(u16, Header, Region<'static>)> {
         let claimed = Position::unpack(self.ring.ends.tail.0.load(Relaxed)).slot.wrapping_sub(self.next.slot);
         let whole = |ahead: u32| {
@@ -82,11 +86,11 @@ impl Reader {
         !is_due(self.slot) && self.reply_slot.is_none_or(|reply| reply.held.get() || !is_due(reply.slot))
     }
 
-    /// Goes on with a burst of at most `most` packets from `writer` that fit their slots, until `accept` declines one,
-    /// which stays. Their room is given back once, at the end.
+    /// Offers `accept` up to `most` more inline packets from `writer`. The first that it declines stays in the ring.
+    /// The space of the others is released once, at the end.
     #[inline(always)]
     pub fn pop_burst(&mut self, writer: u16, most: usize, mut accept: impl FnMut(Header, Region) -> bool) {
-        let (ring, mut next, mut streak) = (self.ring, self.next, self.streak);
+        let (ring, mut next, mut burst_len) = (self.ring, self.next, self.burst_len);
         for _ in 0..most {
             let (slot, due) = (ring.slot(next), next.slot.wrapping_add(1));
             let stamp = slot.stamp.load(Acquire);
@@ -94,10 +98,10 @@ impl Reader {
             if len > INLINE as u64 {
                 break;
             }
-            ring.prefetch::<false>(next, streak, len as usize);
-            if streak < BURST_AHEAD {
-                streak += 1;
-                ring.prefetch::<false>(next, streak, len as usize);
+            ring.prefetch::<false>(next, burst_len, len as usize);
+            if burst_len < BURST_AHEAD {
+                burst_len += 1;
+                ring.prefetch::<false>(next, burst_len, len as usize);
             }
             let (header, payload) = slot.open();
             if !accept(header, payload.part(0, len as usize)) {
@@ -106,7 +110,7 @@ impl Reader {
             next.slot = due;
         }
         self.move_to(next);
-        self.streak = streak.min(AHEAD);
+        self.burst_len = burst_len.min(AHEAD);
         self.release();
     }
 
@@ -114,7 +118,9 @@ impl Reader {
     fn pop_reply_slot(&mut self, due: u32) -> Option<(u16, Header, Region<'static>)> {
         let reply_slot = self.reply_slot.filter(|reply_slot| !reply_slot.held.get())?;
         let stamp = reply_slot.slot.poll();
-        (stamp >> 16 == Slot::stamp(due, reply_slot.peer, 0) >> 16).then_some(())?;
+        if stamp >> 16 != Slot::stamp(due, reply_slot.peer, 0) >> 16 {
+            return None;
+        }
         let (from, header, mut payload) = self.unpack(reply_slot.slot, stamp);
         if payload.len() <= INLINE {
             // SAFETY: the spare is long enough, is never freed, and is not written again before the next pop.
@@ -133,7 +139,7 @@ impl Reader {
         let (header, inline) = slot.open();
         let payload = inline.get(0, len).unwrap_or_else(|| self.ring.bytes.part(offset, len));
         self.move_to(end);
-        self.streak = AHEAD.min(self.streak + 1);
+        self.burst_len = AHEAD.min(self.burst_len + 1);
         ((stamp >> 16) as u16, header, payload)
     }
 
@@ -147,10 +153,10 @@ impl Reader {
 
     #[inline(always)]
     pub fn is_in_burst(&self) -> bool {
-        self.streak > 1
+        self.burst_len > 1
     }
 
-    /// Gives the room of the popped packets back.
+    /// Releases the space of the popped packets to the writers.
     #[inline(always)]
     pub fn release(&mut self) {
         self.ring.ends.head.0.store(self.next.pack(), Release);

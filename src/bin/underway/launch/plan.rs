@@ -13,7 +13,7 @@ use super::topology::Level;
 /// Which of the launcher's variables a rank inherits, and which it is given.
 #[derive(Default, Debug)]
 pub struct Environment {
-    /// `None` inherits all.
+    /// The names of the inherited variables. `None` inherits all.
     pub inherited: Option<Vec<String>>,
     pub set: Vec<(OsString, OsString)>,
 }
@@ -41,19 +41,20 @@ pub struct Plan {
     pub timeout: Option<Duration>,
     pub universe: Option<usize>,
     pub hosts: Vec<Host>,
-    /// Whether those are a Slurm allocation's.
+    /// Whether the hosts are those of a Slurm allocation.
     pub is_in_slurm: bool,
     pub ranks_per_host: Option<usize>,
     /// The job-wide options that Hydra would need, beyond hosts and variables, in its spelling.
     pub for_hydra: Vec<OsString>,
-    /// What was accepted, and has no effect.
+    /// Warnings about options that were accepted and have no effect.
     pub warnings: Vec<String>,
 }
 
 impl Plan {
     /// Takes the allocation's hosts. A job that fits into this host's slots stays here.
-    pub fn settle_in(&mut self, Allocation { is_slurm, hosts }: Allocation) {
-        (self.hosts, self.is_in_slurm) = (hosts, is_slurm);
+    pub fn use_allocation(&mut self, Allocation { is_slurm, hosts }: Allocation) {
+        self.hosts = hosts;
+        self.is_in_slurm = is_slurm;
         let ranks: usize = self.apps.iter().map(|app| self.ranks_of(app)).sum();
         let fills_hosts =
             self.placement.mapping.is_some_and(|it| it.ranks_on_each.is_some() || it.level == Level::Machine);

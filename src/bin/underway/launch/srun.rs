@@ -13,10 +13,12 @@ use crate::tree::Tree;
 
 pub const SRUN: &str = "srun";
 
-/// The value of `--cpu-bind`, which is empty to leave that to the site. `None` if it has no word for it.
+/// The value of `--cpu-bind`, which is empty to leave that to the site. `None` if `srun` cannot express the placement.
 fn binding(plan: &Plan) -> Option<&'static str> {
     let it = &plan.placement;
-    (it.mapping.is_none() && it.ranking == Ranking::AsMapped && it.cpu_set.is_none()).then_some(())?;
+    if it.mapping.is_some() || it.ranking != Ranking::AsMapped || it.cpu_set.is_some() {
+        return None;
+    }
     Some(match it.binding {
         Binding::Default => "",
         Binding::None => "none",
@@ -28,11 +30,11 @@ fn binding(plan: &Plan) -> Option<&'static str> {
     })
 }
 
-/// What of the plan only Hydra can do.
+/// The first feature of the plan that `srun` lacks, and that therefore needs Hydra.
 pub fn lacks(plan: &Plan) -> Option<&'static str> {
     let routing = &plan.routing;
     let redirects = routing.files.iter().any(Option::is_some) || routing.copies.is_some();
-    let wishes = [
+    let features = [
         (plan.apps.len() > 1, "several programs"),
         (plan.inherited_by(&plan.apps[0]).is_some(), "a list of variables to inherit"),
         (binding(plan).is_none(), "this placement"),
@@ -40,10 +42,10 @@ pub fn lacks(plan: &Plan) -> Option<&'static str> {
         (plan.timeout.is_some(), "a timeout"),
         (!plan.for_hydra.is_empty(), "Hydra's own options"),
     ];
-    wishes.into_iter().find(|wish| wish.0).map(|wish| wish.1)
+    features.into_iter().find(|&(is_used, _)| is_used).map(|(_, name)| name)
 }
 
-/// Becomes `srun`, which starts each rank through `underway exec`. Returns only if that fails.
+/// Executes `srun`, which starts each rank through `underway exec`. Returns only if that fails.
 pub fn hand_over(plan: &Plan, tree: &Tree) -> Result<u8> {
     let (app, variable) = (&plan.apps[0], |name| std::env::var(name).ok());
     let (ranks, slots) = (plan.ranks_of(app), plan.hosts.iter().filter_map(|host| host.slots).sum());
