@@ -244,15 +244,10 @@ pub fn MPI_Type_create_darray(
         let block = (block.value != MPI_DISTRIBUTE_DFLT_DARG).then(|| block.natural(Class::Arg)).transpose()?;
         Ok(DistributedAxis { size: sizes[axis], distribution, block, processes: grid[axis] })
     };
-    let (processes, rank, allows_multi_endpoint) =
+    let (processes, rank, axes) =
         (size.natural(Class::Arg)?, rank.natural(Class::Rank)?, (0..count).map(spread).collect::<Result<_>>()?);
-    let recipe = Recipe::Darray {
-        processes,
-        rank,
-        allows_multi_endpoint,
-        order: order_of(order)?,
-        old: mpi.datatype(oldtype)?.into_owned(),
-    };
+    let recipe =
+        Recipe::Darray { processes, rank, axes, order: order_of(order)?, old: mpi.datatype(oldtype)?.into_owned() };
     create(mpi, recipe, width, newtype)
 }
 

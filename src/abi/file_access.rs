@@ -33,7 +33,7 @@ fn access(cx: &mut Cx, fh: MPI_File, direction: Direction, start: Start, data: D
     match end {
         End::Alone(status) | End::Together(status) => {
             let moved = cx.file(fh)?.transfer(cx, direction, start, &data, is_collective)?;
-            status.0.report_plain((None, moved));
+            status.0.report_success((None, moved));
             Ok(())
         }
         End::Split => file_access::begin_split(cx, fh, direction, start, data),

@@ -7,7 +7,7 @@ use super::windows;
 use underway::chapters::one_sided::{Target, is_comparable};
 use underway::model::{Buffer, Builtin, Category};
 use underway::os::Region;
-use underway::rma::{Action, OneSided as _, Plain};
+use underway::rma::{Action, ContiguousOp as Plain, OneSided as _};
 
 /// A buffer at the origin.
 type Origin = (Pointer, Count, MPI_Datatype);
@@ -79,7 +79,7 @@ fn try_plain(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, plain: Op
         return false;
     };
     let (rma, engine) = cx.rma();
-    rma.try_plain(engine, id, (win.key(), rank.value), displacement.value as usize, plain).is_some()
+    rma.try_contiguous(engine, id, (win.key(), rank.value), displacement.value as usize, plain).is_some()
 }
 
 /// The origin's memory, if it is plain and the target's arguments are the same.

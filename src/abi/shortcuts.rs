@@ -11,7 +11,7 @@ use super::windows::lock_kind;
 use underway::chapters::one_sided::is_comparable;
 use underway::chapters::{completion, messages, windows};
 use underway::p2p::{ANY, Address, Envelope, Messaging as _};
-use underway::rma::Plain;
+use underway::rma::ContiguousOp as Plain;
 
 /// Where a send goes, if its arguments are valid and name a rank.
 #[inline(always)]

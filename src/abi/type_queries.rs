@@ -133,18 +133,16 @@ impl Contents {
                 it.integers([number(order)]);
                 MPI_COMBINER_SUBARRAY
             }
-            Recipe::Darray { processes, rank, allows_multi_endpoint, order, .. } => {
+            Recipe::Darray { processes, rank, axes, order, .. } => {
                 let named =
                     |distribution| DISTRIBUTIONS.iter().find(|known| known.1 == distribution).expect("listed").0.into();
-                it.integers([*processes, *rank, allows_multi_endpoint.len()].map(|count| count as i64));
-                it.counts(allows_multi_endpoint.iter().map(|spread| &spread.size));
-                it.integers(allows_multi_endpoint.iter().map(|spread| named(spread.distribution)));
+                it.integers([*processes, *rank, axes.len()].map(|count| count as i64));
+                it.counts(axes.iter().map(|axis| &axis.size));
+                it.integers(axes.iter().map(|axis| named(axis.distribution)));
                 it.integers(
-                    allows_multi_endpoint
-                        .iter()
-                        .map(|spread| spread.block.map_or(MPI_DISTRIBUTE_DFLT_DARG.into(), |block| block as i64)),
+                    axes.iter().map(|axis| axis.block.map_or(MPI_DISTRIBUTE_DFLT_DARG.into(), |block| block as i64)),
                 );
-                it.integers(allows_multi_endpoint.iter().map(|spread| spread.processes as i64).chain([number(order)]));
+                it.integers(axes.iter().map(|axis| axis.processes as i64).chain([number(order)]));
                 MPI_COMBINER_DARRAY
             }
         };

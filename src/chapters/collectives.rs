@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::{messages, requests};
-use crate::coll::{self, Call, Collective, Collectives as _, Plain, Reducer, Root};
+use crate::coll::{self, Call, Collective, Collectives as _, ContiguousOperands, Reducer, Root};
 use crate::error::Result;
 use crate::handle::{CommHandle, Given, Request};
 use crate::model::{Basic, Buffer, Builtin, Comm, Series};
@@ -91,19 +91,29 @@ pub mod repeat {
     use super::*;
 
     #[inline(always)]
-    fn known(cx: &mut Cx, comm: impl Given<CommHandle>, call: Call<'static>, operands: &Plain) -> Option<Result<()>> {
+    fn known(
+        cx: &mut Cx,
+        comm: impl Given<CommHandle>,
+        call: Call<'static>,
+        operands: &ContiguousOperands,
+    ) -> Option<Result<()>> {
         let comm = cx.comm(comm).ok()?.clone();
         coll::repeat(cx, &comm, call, operands)
     }
 
     #[inline(always)]
     pub fn barrier(cx: &mut Cx, comm: impl Given<CommHandle>) -> Option<Result<()>> {
-        known(cx, comm, Call::Barrier, &Plain { input: Some(Region::EMPTY), output: Region::EMPTY, kernel: None })
+        known(
+            cx,
+            comm,
+            Call::Barrier,
+            &ContiguousOperands { input: Some(Region::EMPTY), output: Region::EMPTY, kernel: None },
+        )
     }
 
     #[inline(always)]
     pub fn bcast(cx: &mut Cx, comm: impl Given<CommHandle>, root: usize, data: Region<'static>) -> Option<Result<()>> {
-        let operands = Plain { input: Some(Region::EMPTY), output: data, kernel: None };
+        let operands = ContiguousOperands { input: Some(Region::EMPTY), output: data, kernel: None };
         known(cx, comm, Call::Bcast { root: Root::Rank(root), len: data.len() }, &operands)
     }
 
@@ -117,7 +127,7 @@ pub mod repeat {
         (op, basic): (Builtin, Basic),
     ) -> Option<Result<()>> {
         let kernel = Some(cx.endpoint().locals.kernels.get(op, basic).ok()?);
-        known(cx, comm, Call::Allreduce { len: output.len() }, &Plain { input, output, kernel })
+        known(cx, comm, Call::Allreduce { len: output.len() }, &ContiguousOperands { input, output, kernel })
     }
 
     /// `sides` give the input and the output for each peer.

@@ -45,9 +45,9 @@ pub fn hints_of(mpi: &Mpi, comm: impl Given<CommHandle>) -> Result<Info> {
     ASSERTIONS.iter().for_each(|key| hints.set(key, "false"));
     hints.set(MEMORY_KINDS, memory_kinds());
     let mut objects = mpi.objects();
-    let wishes = &objects.comms.get(comm)?.labels.hints;
-    hints::update(&mut hints, wishes);
-    if let Some(resource) = wishes.get(RESOURCE_TYPE) {
+    let requested = &objects.comms.get(comm)?.labels.hints;
+    hints::update(&mut hints, requested);
+    if let Some(resource) = requested.get(RESOURCE_TYPE) {
         hints.set(RESOURCE_TYPE, resource);
     }
     Ok(hints)

@@ -22,7 +22,7 @@ thread_local! {
 /// Where a face puts the outcome of a request.
 pub trait Status: Copy {
     /// That of a request with nothing to report but the origin and length of its message.
-    fn report_plain(self, plain: (Option<(i32, i32)>, usize));
+    fn report_success(self, received: (Option<(i32, i32)>, usize));
 
     /// `None` is that of a request that is not active. It returns the outcome's error.
     fn report(self, outcome: Option<Outcome>) -> Result<()>;
@@ -128,8 +128,10 @@ fn rare_state(cx: &mut Cx, request: impl Given<Request>) -> Result<State> {
 /// Frees a request of the engine's that is done.
 #[inline(always)]
 fn take(cx: &mut Cx, id: RequestId, status: impl Status) -> Result<()> {
-    let Some(plain) = cx.engine().requests.try_take(id) else { return status.report(Some(outcome_of(cx, id, false))) };
-    status.report_plain(plain);
+    let Some(received) = cx.engine().requests.try_take(id) else {
+        return status.report(Some(outcome_of(cx, id, false)));
+    };
+    status.report_success(received);
     Ok(())
 }
 
@@ -188,20 +190,20 @@ fn try_conclude(cx: &mut Cx, requests: impl RequestList, index: usize, status: i
         request => cx.ordinary(request).and_then(|id| cx.engine().requests.try_take(id)),
     };
     let request = requests.request(index).handle();
-    let plain = if let Some(plain) = take(cx, request) {
+    let received = if let Some(received) = take(cx, request) {
         requests.replace(index, Request::NULL);
-        plain
+        received
     } else if request == Request::NULL {
         return status.report(None).is_ok();
     } else {
         let Some(&mut Special::Persistent(_, active)) = cx.special(request) else { return false };
-        let Some(plain) = take(cx, active) else { return false };
+        let Some(received) = take(cx, active) else { return false };
         if let Some(Special::Persistent(_, active)) = cx.special(request) {
             *active = Request::NULL;
         }
-        plain
+        received
     };
-    status.report_plain(plain);
+    status.report_success(received);
     true
 }
 
@@ -317,7 +319,12 @@ pub fn test_one(
 
 /// Ends the requests from `first` on while that is simple. Returns the next index.
 #[inline(never)]
-fn conclude_plain<S: Status>(cx: &mut Cx, list: impl RequestList, first: usize, status: &impl Fn(usize) -> S) -> usize {
+fn conclude_successful<S: Status>(
+    cx: &mut Cx,
+    list: impl RequestList,
+    first: usize,
+    status: &impl Fn(usize) -> S,
+) -> usize {
     (first..list.count()).find(|&index| !try_conclude(cx, list, index, status(index))).unwrap_or(list.count())
 }
 
@@ -327,13 +334,13 @@ pub fn wait_all<S: Status>(cx: &mut Cx, list: impl RequestList, status: impl Fn(
         cx.drain(LONG);
     }
     // Each request is ended while the next is on its way.
-    let (mut index, mut failures) = (conclude_plain(cx, list, 0, &status), Failures::new());
+    let (mut index, mut failures) = (conclude_successful(cx, list, 0, &status), Failures::new());
     while index < list.count() {
         await_one(cx, list.request(index))?;
         if let Err(error) = conclude(cx, CompletionMode::Wait, list, index, status(index)) {
             failures.push((index, error));
         }
-        index = conclude_plain(cx, list, index + 1, &status);
+        index = conclude_successful(cx, list, index + 1, &status);
     }
     Ok(failures)
 }
@@ -376,12 +383,12 @@ fn is_unchanged(cx: &mut Cx, list: impl RequestList) -> bool {
 fn remember(cx: &mut Cx, list: impl RequestList) {
     let (releases, handles) =
         (cx.engine().requests.releases, (0..list.count()).map(|index| list.request(index).handle()));
-    let is_plain = cx.endpoint().locals.pending_list.0 == releases
+    let is_cacheable = cx.endpoint().locals.pending_list.0 == releases
         && handles.clone().all(|request| request == Request::NULL || cx.ordinary(request).is_some());
     let (then, known) = &mut cx.endpoint().locals.pending_list;
     *then = releases;
     known.clear();
-    known.extend(handles.filter(|_| is_plain));
+    known.extend(handles.filter(|_| is_cacheable));
 }
 
 /// A number that changes whenever a request may have completed, here or at the `others`, which it polls.

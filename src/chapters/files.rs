@@ -176,9 +176,9 @@ impl OpenFile {
         Ok(())
     }
 
-    pub fn apply_hints(&self, wishes: &Info) {
+    pub fn apply_hints(&self, requested: &Info) {
         let mut hints = self.file.hints.get();
-        hints.update(wishes, self.file.comm.size());
+        hints.update(requested, self.file.comm.size());
         self.file.hints.set(hints);
     }
 

@@ -42,11 +42,11 @@ pub fn environment(mpi: &Mpi) -> Info {
 }
 
 /// Replaces the values of `hints` by those that `wishes` has for the same keys.
-pub fn update(hints: &mut Info, wishes: &Info) {
+pub fn update(hints: &mut Info, requested: &Info) {
     let keys: Vec<_> = hints.iter().map(|(key, _)| String::from_utf8_lossy(key).into_owned()).collect();
     for key in keys.iter().filter(|&key| key != MEMORY_KINDS) {
-        let Some(value) = wishes.bytes(key.as_bytes()) else { continue };
-        match (hints.flag(key), wishes.flag(key)) {
+        let Some(value) = requested.bytes(key.as_bytes()) else { continue };
+        match (hints.flag(key), requested.flag(key)) {
             (Some(_), Some(flag)) => hints.set(key, flag.to_string()),
             (None, _) => hints.set(key, value.trim_ascii()),
             _ => {}

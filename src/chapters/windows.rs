@@ -38,16 +38,16 @@ const WHICH_OPS: &str = "which_accumulate_ops";
 /// The operations that take the NIC one step, or for the last usually two.
 const NIC_OPS: [&str; 5] = ["sum", "no_op", "cswap", "compare_and_swap", "replace"];
 
-fn wants_nic(wishes: &Info) -> bool {
+fn wants_nic(requested: &Info) -> bool {
     let variable = |component| bool::parse(std::env::var(format!("OMPI_MCA_osc_{component}_{INTRINSIC}")).ok()?.trim());
     let is_served = |op: &str| NIC_OPS.iter().any(|known| known.eq_ignore_ascii_case(op.trim()));
-    let are_served = wishes.get(WHICH_OPS).is_some_and(|ops| ops.split(',').all(is_served));
-    wishes.flag(INTRINSIC).or_else(|| variable("rdma").max(variable("ucx"))) == Some(true)
-        || wishes.flag(NO_SHM) == Some(true) && are_served
+    let are_served = requested.get(WHICH_OPS).is_some_and(|ops| ops.split(',').all(is_served));
+    requested.flag(INTRINSIC).or_else(|| variable("rdma").max(variable("ucx"))) == Some(true)
+        || requested.flag(NO_SHM) == Some(true) && are_served
 }
 
-fn alignment(wishes: &Info) -> Result<usize> {
-    let Some(text) = wishes.get(ALIGNMENT) else { return Ok(CACHE_LINE) };
+fn alignment(requested: &Info) -> Result<usize> {
+    let Some(text) = requested.get(ALIGNMENT) else { return Ok(CACHE_LINE) };
     let wanted = text.trim().parse::<usize>().ok().filter(|bytes| bytes.is_power_of_two());
     Ok(CACHE_LINE.max(wanted.ok_or_else(|| error!(InfoValue, "{ALIGNMENT} is `{text}`, and must be a power of two"))?))
 }
@@ -58,7 +58,7 @@ pub fn create(
     comm: impl Given<CommHandle>,
     memory: Memory,
     unit: usize,
-    wishes: &Info,
+    requested: &Info,
 ) -> Result<WindowHandle> {
     let comm = cx.intracomm(comm)?;
     let context = create::context(cx, &comm)?;
@@ -69,20 +69,20 @@ pub fn create(
     }
     let index = index?;
     if index == cx.index() {
-        return create_here(cx, &comm, memory, unit, wishes);
+        return create_here(cx, &comm, memory, unit, requested);
     }
-    cx.elsewhere(index, |cx| create_here(cx, &Rc::new(Comm::of(context, members)), memory, unit, wishes))
+    cx.elsewhere(index, |cx| create_here(cx, &Rc::new(Comm::of(context, members)), memory, unit, requested))
 }
 
-fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, wishes: &Info) -> Result<WindowHandle> {
+fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, requested: &Info) -> Result<WindowHandle> {
     let room = cx.objects().windows.ensure_room();
-    let id = rma::create(cx, comm, memory, unit, wants_nic(wishes), room)?;
+    let id = rma::create(cx, comm, memory, unit, wants_nic(requested), room)?;
     let (window, mut hints) = (cx.window(id), Info::new());
     HINTS.iter().for_each(|(key, value)| hints.set(key, *value));
     hints.set(MEMORY_KINDS, hints::memory_kinds());
-    hints::update(&mut hints, wishes);
+    hints::update(&mut hints, requested);
     for key in [INTRINSIC, NO_SHM, WHICH_OPS] {
-        wishes.get(key).inspect(|value| hints.set(key, value.trim()));
+        requested.get(key).inspect(|value| hints.set(key, value.trim()));
     }
     let targets = window.targets().iter();
     let entry = WindowEntry {
@@ -112,11 +112,11 @@ pub fn allocate(
     comm: impl Given<CommHandle>,
     (len, unit): (usize, usize),
     shared: bool,
-    wishes: &Info,
+    requested: &Info,
 ) -> Result<(WindowHandle, Extent)> {
-    let contiguous = shared && wishes.flag(SCATTERED) != Some(true);
-    let alignment = if contiguous { 1 } else { alignment(wishes)? };
-    let handle = create(cx, comm, Memory::Allocated { len, alignment, shared }, unit, wishes)?;
+    let contiguous = shared && requested.flag(SCATTERED) != Some(true);
+    let alignment = if contiguous { 1 } else { alignment(requested)? };
+    let handle = create(cx, comm, Memory::Allocated { len, alignment, shared }, unit, requested)?;
     let mut objects = cx.objects();
     let WindowEntry { own, labels, .. } = objects.windows.get(handle)?;
     if !contiguous {
@@ -152,10 +152,10 @@ pub fn free(cx: &mut Cx, win: impl Given<WindowHandle>) -> Result<()> {
     Ok(())
 }
 
-pub fn set_hints(mpi: &Mpi, win: impl Given<WindowHandle>, mut wishes: Info) -> Result<()> {
+pub fn set_hints(mpi: &Mpi, win: impl Given<WindowHandle>, mut requested: Info) -> Result<()> {
     // The memory has been laid out.
-    [ALIGNMENT, SCATTERED].into_iter().for_each(|key| drop(wishes.remove(key)));
-    mpi.objects().windows.get(win).map(|entry| hints::update(&mut entry.labels.hints, &wishes))
+    [ALIGNMENT, SCATTERED].into_iter().for_each(|key| drop(requested.remove(key)));
+    mpi.objects().windows.get(win).map(|entry| hints::update(&mut entry.labels.hints, &requested))
 }
 
 pub fn hints_of(mpi: &Mpi, win: impl Given<WindowHandle>) -> Result<Info> {
@@ -173,8 +173,8 @@ pub fn hints_of(mpi: &Mpi, win: impl Given<WindowHandle>) -> Result<Info> {
     Ok(hints)
 }
 
-pub fn allocate_memory(mpi: &Mpi, len: usize, wishes: &Info) -> Result<*mut u8> {
-    mpi.objects().allocations.allocate(&mpi.setup().node.heap, len, alignment(wishes)?)
+pub fn allocate_memory(mpi: &Mpi, len: usize, requested: &Info) -> Result<*mut u8> {
+    mpi.objects().allocations.allocate(&mpi.setup().node.heap, len, alignment(requested)?)
 }
 
 thread_local! {

@@ -117,7 +117,7 @@ fn make_plan(
         rank: comm.rank(),
         size: comm.size(),
         remote: comm.remote().map(|group| group.len()),
-        domains: site.has_boards(comm).then_some((&domain_of, *is_one_node)),
+        domains: site.uses_staging(comm).then_some((&domain_of, *is_one_node)),
         nodes: nodes.as_ref().map(|nodes| (nodes, &node_of as &dyn Fn(usize) -> usize)),
         neighbours: Neighbours { sources: &sources, targets: &targets, grid },
         tuning: site.tuning_for(comm),

@@ -32,7 +32,7 @@ pub trait Operands {
     fn combine(&mut self, spans: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>>;
 
     /// Does one of the steps that get, fill and give up boards.
-    fn attend_boards(&mut self, heap: &Arc<Heap>, step: &plan::Step);
+    fn run_staging_step(&mut self, heap: &Arc<Heap>, step: &plan::Step);
 
     /// Whether this rank has lacked the memory for some step.
     fn has_failed(&self) -> bool;
@@ -110,8 +110,8 @@ impl Cursor {
                 plan::Step::Pin(_)
                 | plan::Step::Map(_)
                 | plan::Step::Post { .. }
-                | plan::Step::Stream { .. }
-                | plan::Step::Unpin => operands.attend_boards(p2p.engine.links.heap(), step),
+                | plan::Step::CopyNonTemporal { .. }
+                | plan::Step::Unpin => operands.run_staging_step(p2p.engine.links.heap(), step),
                 plan::Step::Wait => {
                     if let Some(request) = self.in_flight(p2p) {
                         return Step::Wait(request);

@@ -1,6 +1,5 @@
 //! Collective operations. `plan` makes a schedule, and a [`Collective`] runs it, blocking or as a task.
 
-mod boards;
 mod cache;
 mod collective;
 pub mod create;
@@ -12,10 +11,11 @@ mod plan;
 mod reducer;
 mod repeat;
 mod site;
+mod staging;
 
 pub use collective::Collective;
 pub use interpreter::{CONTEXT, plan_peer};
 pub use plan::{Call, Root};
 pub use reducer::Reducer;
-pub use repeat::{Plain, repeat, repeat_varying};
+pub use repeat::{ContiguousOperands, repeat, repeat_varying};
 pub use site::{Collectives, Site};

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::boards::Boards;
 use super::interpreter::Operands;
 use super::plan::{Area, Span, Step};
 use super::reducer::{CopyBack, Reducer};
+use super::staging::StagingBuffers;
 use crate::error::Error;
 use crate::model::{Buffer, Kernel};
 use crate::os::{self, Region, Scratch};
@@ -16,7 +16,7 @@ pub struct Buffers {
     /// The inputs and the outputs.
     pub sides: [Vec<Buffer<'static>>; 2],
     pub(super) scratch: Option<Scratch>,
-    pub(super) boards: Boards,
+    pub(super) staging: StagingBuffers,
     pub reducer: Option<Reducer>,
     pub error: Option<Error>,
     /// Whether this run has lacked some memory. It then only sends and receives: see `failure.rs`.
@@ -57,7 +57,7 @@ impl Operands for Buffers {
             Area::Input(index) => self.sides[0][index as usize].region()?,
             Area::Output(index) => self.sides[1][index as usize].region()?,
             Area::Scratch => self.scratch()?,
-            Area::Board(number) => self.boards.region(number)?,
+            Area::Staging(number) => self.staging.region(number)?,
         };
         Some(whole.part(span.offset, span.len))
     }
@@ -97,19 +97,19 @@ impl Operands for Buffers {
     }
 
     #[inline(never)]
-    fn attend_boards(&mut self, heap: &Arc<Heap>, step: &Step) {
+    fn run_staging_step(&mut self, heap: &Arc<Heap>, step: &Step) {
         let outcome = match step {
-            Step::Pin(len) => self.boards.pin(heap, *len),
-            Step::Map(notice) => self.boards.map(heap, self.region(notice)),
+            Step::Pin(len) => self.staging.pin(heap, *len),
+            Step::Map(notice) => self.staging.map(heap, self.region(notice)),
             Step::Post { from, to } => match self.region(from).zip(self.region(to)) {
-                Some((from, to)) => return self.boards.post(from, to),
+                Some((from, to)) => return self.staging.post(from, to),
                 None => return self.copy(*from, *to),
             },
-            Step::Stream { from, to } => match self.region(from).zip(self.region(to)) {
+            Step::CopyNonTemporal { from, to } => match self.region(from).zip(self.region(to)) {
                 Some((from, to)) => return os::copy_around_caches(from, to),
                 None => return self.copy(*from, *to),
             },
-            _ => return self.boards.unpin(heap),
+            _ => return self.staging.unpin(heap),
         };
         if let Err(error) = outcome {
             self.fail(error);
@@ -135,6 +135,6 @@ impl Operands for Buffers {
 
     fn abandon(&mut self) {
         // Peers may still read this rank's board, and must not find it reused.
-        std::mem::forget(std::mem::take(&mut self.boards));
+        std::mem::forget(std::mem::take(&mut self.staging));
     }
 }

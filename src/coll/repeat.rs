@@ -14,7 +14,7 @@ use crate::os::Region;
 use crate::transport::shm::Heap;
 
 /// What a call works on. Both regions have the length that the call names, if it uses them.
-pub struct Plain {
+pub struct ContiguousOperands {
     /// `None` if the call is in place.
     pub input: Option<Region<'static>>,
     pub output: Region<'static>,
@@ -23,7 +23,12 @@ pub struct Plain {
 
 /// Runs `call` if `comm` still has its plan, which shows that its arguments are good. Otherwise does nothing.
 #[inline(always)]
-pub fn repeat(cx: &mut impl Collectives, comm: &Comm, call: Call<'static>, operands: &Plain) -> Option<Result<()>> {
+pub fn repeat(
+    cx: &mut impl Collectives,
+    comm: &Comm,
+    call: Call<'static>,
+    operands: &ContiguousOperands,
+) -> Option<Result<()>> {
     let key = (call, operands.input.is_none(), (operands.kernel.map_or(1, Kernel::element_size), true));
     let (inputs, outputs) = (operands.input.as_slice(), std::slice::from_ref(&operands.output));
     with_work(
@@ -93,7 +98,7 @@ impl<'a> Areas<'a> {
     #[inline(always)]
     fn new(plan: &Plan, sides: [&'a [Region<'static>]; 2], buffers: &Buffers, kernel: Option<Kernel>) -> Option<Self> {
         let scratch = buffers.scratch().unwrap_or(Region::EMPTY);
-        (plan.scratch <= scratch.len() && !(plan.truncates | plan.has_boards)).then_some(Self {
+        (plan.scratch <= scratch.len() && !(plan.truncates | plan.uses_staging)).then_some(Self {
             sides,
             scratch,
             kernel,
@@ -108,7 +113,7 @@ impl Operands for Areas<'_> {
             _ if span.len == 0 => return Some(Region::EMPTY),
             Area::Input(index) => self.sides[0][index as usize],
             Area::Output(index) => self.sides[1][index as usize],
-            Area::Scratch | Area::Board(_) => self.scratch,
+            Area::Scratch | Area::Staging(_) => self.scratch,
         };
         Some(whole.part(span.offset, span.len))
     }
@@ -130,8 +135,8 @@ impl Operands for Areas<'_> {
         unreachable!("a reduction has a kernel")
     }
 
-    fn attend_boards(&mut self, _: &Arc<Heap>, _: &Step) {
-        unreachable!("the plan has no boards")
+    fn run_staging_step(&mut self, _: &Arc<Heap>, _: &Step) {
+        unreachable!("the plan uses no staging buffers")
     }
 
     #[inline(always)]

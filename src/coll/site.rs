@@ -37,7 +37,7 @@ impl Site {
         Self { peers, tuning, domains: domains.unwrap_or_default() }
     }
 
-    pub(super) fn has_boards(&self, comm: &Comm) -> bool {
+    pub(super) fn uses_staging(&self, comm: &Comm) -> bool {
         !(self.domains.is_empty() || comm.may_span_jobs() || comm.is_inter())
     }
 

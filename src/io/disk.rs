@@ -128,10 +128,10 @@ fn end((offset, len): Run) -> u64 {
 fn groups(mut runs: &[Run], (gap, span): (u64, u64)) -> impl Iterator<Item = &[Run]> {
     std::iter::from_fn(move || {
         let start = runs.first()?.0;
-        let near = |pair: &&[Run]| {
+        let is_close = |pair: &&[Run]| {
             pair[1].0.checked_sub(end(pair[0])).is_some_and(|it| it < gap) && end(pair[1]) - start < span
         };
-        runs.split_off(..1 + runs.windows(2).take_while(near).count())
+        runs.split_off(..1 + runs.windows(2).take_while(is_close).count())
     })
 }
 

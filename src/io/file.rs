@@ -5,8 +5,8 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::disk::{Disk, Mode, delete};
-use super::gather::{self, Bytes};
 use super::hints::{Choice, Hints};
+use super::two_phase::{self, Bytes};
 use super::view::View;
 use crate::coll::internal::{agree, allgather, barrier, share};
 use crate::error::Result;
@@ -65,7 +65,7 @@ impl File {
         };
         let disk = disk.expect("all ranks have opened it");
         let (comm, view) = (cx.window(window).comm.clone(), View::whole().into());
-        let (turns, nodes) = gather::by_turns(comm.group().iter().map(|peer| cx.site().node_of(peer)));
+        let (turns, nodes) = two_phase::by_turns(comm.group().iter().map(|peer| cx.site().node_of(peer)));
         Ok(Self {
             hints: Hints::new(comm.size(), nodes).into(),
             turns,
@@ -220,7 +220,7 @@ impl File {
             return self.transfer(cx, direction, &view, start, data);
         }
         let runs = if is_needless { Vec::new() } else { view.runs(start, data.len()) };
-        let written = match gather::write(
+        let written = match two_phase::write(
             cx,
             (&self.comm, &self.disk),
             (hints, &self.turns),

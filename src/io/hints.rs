@@ -42,18 +42,18 @@ impl Hints {
     }
 
     /// A value that makes no sense changes nothing.
-    pub fn update(&mut self, wishes: &Info, ranks: usize) {
-        let number = |key| wishes.get(key)?.trim().parse::<u32>().ok().filter(|&it| it > 0).map(|it| it as usize);
+    pub fn update(&mut self, requested: &Info, ranks: usize) {
+        let number = |key| requested.get(key)?.trim().parse::<u32>().ok().filter(|&it| it > 0).map(|it| it as usize);
         self.aggregators = number("cb_nodes").unwrap_or(self.aggregators).min(ranks);
         self.stripe = number("cb_buffer_size").unwrap_or(self.stripe);
         self.alignment = number("striping_unit").or(self.alignment);
-        if let Some(flag) = wishes.flag("collective_buffering") {
+        if let Some(flag) = requested.flag("collective_buffering") {
             self.collects = if flag { Choice::Automatic } else { Choice::Disable };
         }
         let [reads, writes] = &mut self.sieves;
         for (key, choice) in CHOICE_KEYS.into_iter().zip([&mut self.collects, reads, writes]) {
             let named =
-                wishes.get(key).and_then(|text| CHOICES.iter().find(|it| it.1.eq_ignore_ascii_case(text.trim())));
+                requested.get(key).and_then(|text| CHOICES.iter().find(|it| it.1.eq_ignore_ascii_case(text.trim())));
             *choice = named.map_or(*choice, |it| it.0);
         }
     }

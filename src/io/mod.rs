@@ -2,14 +2,14 @@
 
 mod disk;
 mod file;
-mod gather;
 mod hints;
 mod nfs;
+mod two_phase;
 mod view;
 mod workers;
 
 pub use disk::{Disk, Mode, delete};
 pub use file::{Direction, File, ensure_same};
-pub use gather::Bytes;
+pub use two_phase::Bytes;
 pub use view::View;
 pub use workers::{Lease, Purpose};

@@ -182,7 +182,8 @@ pub fn fill_dims(nodes: i32, dims: &mut [i32]) -> Result<()> {
         (1..=rest.isqrt()).filter(|low| rest % low == 0).flat_map(|low| [low, rest / low]).collect();
     divisors.sort_unstable();
     divisors.dedup();
-    let mut search = Balance { divisors: &divisors[1..], free, chosen: Vec::new(), best: Vec::new(), spread: i64::MAX };
+    let mut search =
+        Balance { divisors: &divisors[1..], free, chosen: Vec::new(), best: Vec::new(), imbalance: i64::MAX };
     search.extend(rest);
     let lens = search.best.into_iter().chain(std::iter::repeat(1));
     dims.iter_mut().filter(|len| **len == 0).zip(lens).for_each(|(slot, len)| *slot = len as i32);
@@ -196,7 +197,7 @@ struct Balance<'a> {
     free: usize,
     chosen: Vec<i64>,
     best: Vec<i64>,
-    spread: i64,
+    imbalance: i64,
 }
 
 impl Balance<'_> {
@@ -205,11 +206,13 @@ impl Balance<'_> {
         let previous = self.chosen.last().copied();
         if rest == 1 {
             let smallest = if left > 0 { 1 } else { previous.unwrap_or(1) };
-            let spread = self.chosen.first().unwrap_or(&1) - smallest;
+            let imbalance = self.chosen.first().unwrap_or(&1) - smallest;
             let from_last =
                 |lens: &[i64]| (0..self.free).rev().map(|at| *lens.get(at).unwrap_or(&1)).collect::<Vec<_>>();
-            if spread < self.spread || spread == self.spread && from_last(&self.chosen) > from_last(&self.best) {
-                (self.spread, self.best) = (spread, self.chosen.clone());
+            if imbalance < self.imbalance
+                || imbalance == self.imbalance && from_last(&self.chosen) > from_last(&self.best)
+            {
+                (self.imbalance, self.best) = (imbalance, self.chosen.clone());
             }
             return;
         }
@@ -217,7 +220,7 @@ impl Balance<'_> {
         let smallest = (rest as f64).powf(1.0 / left as f64).ceil() as i64;
         for &factor in self.divisors {
             let largest = self.chosen.first().copied().unwrap_or(factor);
-            if factor > previous.unwrap_or(rest) || largest - smallest > self.spread {
+            if factor > previous.unwrap_or(rest) || largest - smallest > self.imbalance {
                 break;
             }
             if rest % factor == 0 && factor.saturating_pow(left as u32) >= rest {

@@ -18,8 +18,8 @@ impl P2p {
     /// Sends a small message whole, if there is room now. That needs no request.
     #[inline(always)]
     pub fn try_send(&mut self, address: Address, buffer: &Buffer, mode: Mode) -> bool {
-        let is_plain = !(mode.synchronous || mode.prompt);
-        if let Some(bytes) = buffer.region().filter(|_| is_plain)
+        let is_standard = !(mode.synchronous || mode.prompt);
+        if let Some(bytes) = buffer.region().filter(|_| is_standard)
             && self.try_send_tiny(address, bytes).is_some()
         {
             return true;
@@ -83,7 +83,7 @@ impl P2p {
         let delivered =
             self.engine.takes_second_paths && fill_first(&mut self.posted, &mut self.engine.requests, header, payload);
         if delivered {
-            self.settle(from, 1, payload.len());
+            self.count_received(from, 1, payload.len());
         }
         delivered
     }
@@ -107,7 +107,7 @@ impl P2p {
                 delivered
             },
         );
-        self.settle(from, expected - self.posted.recent(), bytes);
+        self.count_received(from, expected - self.posted.recent(), bytes);
     }
 
     pub(super) fn on_eager(&mut self, packet: Packet) -> Result<()> {
@@ -144,12 +144,12 @@ impl P2p {
         self.engine.note_received(from, len, request);
         self.note_delivered(from, len);
         self.engine.requests.release(request);
-        self.settle(from, 1, len);
+        self.count_received(from, 1, len);
     }
 
     /// Counts `messages` of `len` bytes in all as received, and returns credit once that is worth a packet.
     #[inline(always)]
-    pub(super) fn settle(&mut self, from: Rank, messages: usize, len: usize) {
+    pub(super) fn count_received(&mut self, from: Rank, messages: usize, len: usize) {
         self.engine.stats.messages += messages as u64;
         self.engine.stats.bytes[usize::from(self.engine.by_progress_thread)] += len as u64;
         let account = self.accounts.entry(from);

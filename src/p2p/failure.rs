@@ -23,7 +23,7 @@ impl P2p {
             self.engine.requests.abort_and_release(receive.request, error);
         }
         for (number, outgoing) in &mut self.transfers.sends {
-            if failing.contains(&outgoing.request) && !outgoing.settled && outgoing.failure.is_none() {
+            if failing.contains(&outgoing.request) && !outgoing.receiver_done && outgoing.failure.is_none() {
                 outgoing.failure = Some(error.clone());
                 self.transfers.spill.starved.remove(&(number as u32));
                 self.engine.send(outgoing.address.to, Cancel { send: number as u32 }, Need::Answer);

@@ -57,7 +57,7 @@ pub trait Named {
 }
 
 /// The place of the entry with this name, if it is near either end.
-fn near_ends<T: Named>(recent: &VecDeque<(Envelope, T)>, name: u64) -> Option<usize> {
+fn find_at_ends<T: Named>(recent: &VecDeque<(Envelope, T)>, name: u64) -> Option<usize> {
     let (front, back) = ((0..recent.len()).take(SCAN), (0..recent.len()).rev().take(SCAN));
     front.zip(back).flat_map(<[usize; 2]>::from).find(|&at| recent[at].1.name() == Some(name))
 }
@@ -161,7 +161,7 @@ impl<T: Named> Posted<T> {
     }
 
     pub fn remove(&mut self, name: u64) -> Option<T> {
-        if let Some(at) = near_ends(&self.recent, name) {
+        if let Some(at) = find_at_ends(&self.recent, name) {
             return self.recent.remove(at).map(|(_, receive)| receive);
         }
         if self.recent.len() > 2 * SCAN {
@@ -315,7 +315,7 @@ impl<T: Named> Unexpected<T> {
     }
 
     pub fn remove(&mut self, name: u64) -> Option<(Envelope, T)> {
-        if let Some(at) = near_ends(&self.recent, name) {
+        if let Some(at) = find_at_ends(&self.recent, name) {
             return self.take_at(Place::Recent(at));
         }
         if self.recent.len() > 2 * SCAN {

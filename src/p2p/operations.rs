@@ -128,7 +128,7 @@ impl P2p {
         match message.body {
             Body::Eager(bytes) => {
                 self.pool.give(bytes);
-                self.settle(message.from, 1, message.len);
+                self.count_received(message.from, 1, message.len);
             }
             Body::Rts(ref remote) if remote.decline(message.from, &mut self.engine) => {}
             Body::Rts(_) => self.unexpected.push(envelope, message),

@@ -37,7 +37,7 @@ impl P2p {
             failure: None,
             key: None,
             prompt: mode.prompt,
-            settled: false,
+            receiver_done: false,
             pushes: 0,
         };
         self.engine.requests.hold(request);
@@ -141,7 +141,7 @@ impl P2p {
 
     fn outgoing(&mut self, to: Rank, send: u32) -> Result<&mut Outgoing> {
         let outgoing = self.transfers.sends.get_mut(send as usize);
-        let outgoing = outgoing.filter(|outgoing| outgoing.address.to == to && !outgoing.settled);
+        let outgoing = outgoing.filter(|outgoing| outgoing.address.to == to && !outgoing.receiver_done);
         outgoing.ok_or_else(|| error!(Intern, "an answer to no RTS"))
     }
 
@@ -150,7 +150,7 @@ impl P2p {
             (packet.header.into(), parse_keyed(packet.payload)?);
         let outgoing = self.outgoing(packet.from, send)?;
         ensure!(start < end && end <= outgoing.buffer.len(), Intern, "a CTS outside its message");
-        (outgoing.settled, outgoing.pushes) = (!partial, outgoing.pushes.saturating_add(1));
+        (outgoing.receiver_done, outgoing.pushes) = (!partial, outgoing.pushes.saturating_add(1));
         let key = key.filter(|_| outgoing.buffer.region().is_some());
         self.transfers.spill.starved.remove(&send);
         self.transfers.pushing.push(
@@ -174,7 +174,7 @@ impl P2p {
     pub(super) fn on_fin(&mut self, packet: Packet) -> Result<()> {
         let Fin { send, cancelled } = packet.header.into();
         let outgoing = self.outgoing(packet.from, send)?;
-        outgoing.settled = true;
+        outgoing.receiver_done = true;
         let request = outgoing.request;
         match outgoing.failure.take() {
             Some(error) if cancelled => self.engine.requests.abort(request, &error),
@@ -203,7 +203,7 @@ impl P2p {
     pub(super) fn cancel_send(&mut self, request: RequestId) {
         let number = *self.engine.requests.rendezvous(request);
         let outgoing = self.transfers.sends.get_mut(number as usize);
-        if let Some(outgoing) = outgoing.filter(|outgoing| outgoing.request == request && !outgoing.settled) {
+        if let Some(outgoing) = outgoing.filter(|outgoing| outgoing.request == request && !outgoing.receiver_done) {
             self.transfers.spill.starved.remove(&number);
             self.engine.send(outgoing.address.to, Cancel { send: number }, Need::Answer);
         }

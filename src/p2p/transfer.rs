@@ -38,7 +38,7 @@ pub struct Outgoing {
     pub(super) key: Option<Key>,
     pub(super) prompt: bool,
     /// Whether the receiver has said its last word, and how many of the parts that it has asked for are unfinished.
-    pub(super) settled: bool,
+    pub(super) receiver_done: bool,
     pub(super) pushes: u8,
 }
 
@@ -167,23 +167,23 @@ impl Transfers {
             incoming.trace(engine);
         }
         engine.requests.release(incoming.receive.request);
-        self.calm_down(incoming.remote.rts.prompt, engine);
+        self.lower_need_if_idle(incoming.remote.rts.prompt, engine);
     }
 
     /// Ends a send if its receiver wants no more of it.
     #[unsafe(link_section = ".hot")]
     pub(super) fn try_end_send(&mut self, number: usize, engine: &mut Engine) {
-        if !self.sends[number].settled || self.sends[number].pushes > 0 {
+        if !self.sends[number].receiver_done || self.sends[number].pushes > 0 {
             return;
         }
         let outgoing = self.end_send(number, engine);
         engine.requests.release(outgoing.request);
-        self.calm_down(outgoing.prompt, engine);
+        self.lower_need_if_idle(outgoing.prompt, engine);
     }
 
     /// After the last transfer, its unread packets hold up no data, unless a `prompt` peer has more to do.
     /// Without this, every long blocking call would set the helper's timer, and the next would take it back.
-    fn calm_down(&self, prompt: bool, engine: &mut Engine) {
+    fn lower_need_if_idle(&self, prompt: bool, engine: &mut Engine) {
         if !prompt && self.sends.is_empty() && self.receives.is_empty() {
             engine.unread.limit(Need::Answer);
         }

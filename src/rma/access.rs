@@ -1,6 +1,6 @@
 //! Operations: checking them against the window, and applying them to memory that is mapped here.
 
-use super::action::{Action, Location, Plain, swap_buffers};
+use super::action::{Action, ContiguousOp, Location, swap_buffers};
 use super::direct::{HELD_BYTES, Name};
 use super::packets::Access;
 use super::state::{OneSided, Rma, WindowId};
@@ -16,23 +16,24 @@ use crate::transport::kind::{ACCUMULATE, FETCH, PUT};
 impl Rma {
     /// The short path. `None` if nothing was done.
     #[inline(always)]
-    pub fn try_plain(
+    pub fn try_contiguous(
         &mut self,
         engine: &mut Engine,
         id: WindowId,
         name: Name,
         displacement: usize,
-        plain: Plain,
+        operation: ContiguousOp,
     ) -> Option<()> {
         let (window, rank) = (&mut *self.windows[id.0 as usize], name.1 as usize);
-        let (Plain::Put(bytes) | Plain::Get(bytes) | Plain::Accumulate { data: bytes, .. }) = plain;
-        if let Plain::Accumulate { op, basic, .. } = plain {
+        let (ContiguousOp::Put(bytes) | ContiguousOp::Get(bytes) | ContiguousOp::Accumulate { data: bytes, .. }) =
+            operation;
+        if let ContiguousOp::Accumulate { op, basic, .. } = operation {
             self.kernels.get(op, basic).ok()?;
         }
         let is_own = rank == window.comm.rank();
-        if window.is_direct() || is_own && window.is_own_plain() && !window.must_prepare(engine, rank, 0) {
+        if window.is_direct() || is_own && window.is_own_part_direct() && !window.must_prepare(engine, rank, 0) {
             self.direct.learn(window, name)?;
-            return self.try_known(name, displacement, plain);
+            return self.try_known(name, displacement, operation);
         }
         let is_open = |_: &_| !is_own && window.applier == Applier::Target && window.epochs.is_open(rank);
         let target = window.targets.known(rank).filter(is_open)?;
@@ -41,18 +42,23 @@ impl Rma {
         let fits = inside && (1..=MIN_PAYLOAD).contains(&bytes.len());
         if !fits
             || window.must_prepare(engine, rank, bytes.len())
-            || window.prefers_cross_copy(engine, rank, bytes.len(), matches!(plain, Plain::Accumulate { .. }))
+            || window.prefers_cross_copy(
+                engine,
+                rank,
+                bytes.len(),
+                matches!(operation, ContiguousOp::Accumulate { .. }),
+            )
         {
             return None;
         }
         let access = Access { window: target.number, offset: offset as u64, ..Access::default() };
-        let (header, result) = match plain {
-            Plain::Put(_) => (access.header(PUT), Region::EMPTY),
-            Plain::Get(result) => {
+        let (header, result) = match operation {
+            ContiguousOp::Put(_) => (access.header(PUT), Region::EMPTY),
+            ContiguousOp::Get(result) => {
                 window.get(engine, rank, access, result.into(), None);
                 return Some(());
             }
-            Plain::Accumulate { op, basic, result, .. } => {
+            ContiguousOp::Accumulate { op, basic, result, .. } => {
                 let kind = if result.is_empty() { ACCUMULATE } else { FETCH };
                 (Access { op: op as u8, basic: basic as u8, ..access }.header(kind), result)
             }
@@ -63,11 +69,11 @@ impl Rma {
 
     /// The shortest: the target is mapped here and has been used in this epoch, and the kernel was the last one used.
     #[inline(always)]
-    pub fn try_known(&mut self, name: Name, displacement: usize, plain: Plain) -> Option<()> {
-        match plain {
-            Plain::Put(data) => self.direct.find(name, displacement, data.len())?.put(data),
-            Plain::Get(result) => self.direct.find(name, displacement, result.len())?.get(result),
-            Plain::Accumulate { data, op, basic, result } => {
+    pub fn try_known(&mut self, name: Name, displacement: usize, operation: ContiguousOp) -> Option<()> {
+        match operation {
+            ContiguousOp::Put(data) => self.direct.find(name, displacement, data.len())?.put(data),
+            ContiguousOp::Get(result) => self.direct.find(name, displacement, result.len())?.get(result),
+            ContiguousOp::Accumulate { data, op, basic, result } => {
                 let kernel = self.kernels.known(op, basic)?;
                 self.direct.find(name, displacement, data.len())?.accumulate(data, kernel, result)?;
             }
@@ -203,7 +209,7 @@ impl Location<'_> {
 
 impl Window {
     /// Whether this rank may work on its own part as on a direct window's.
-    fn is_own_plain(&self) -> bool {
+    fn is_own_part_direct(&self) -> bool {
         self.applier == Applier::Target && self.flavor != Flavor::Dynamic && !self.is_on_device
     }
 

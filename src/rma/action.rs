@@ -25,7 +25,7 @@ pub enum Action<'a> {
 
 /// An operation on contiguous buffers of one length, which the target's data has too. A result may be empty.
 #[derive(Clone, Copy)]
-pub enum Plain {
+pub enum ContiguousOp {
     Put(Region<'static>),
     Get(Region<'static>),
     Accumulate { data: Region<'static>, op: Builtin, basic: Basic, result: Region<'static> },

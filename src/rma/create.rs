@@ -101,9 +101,10 @@ pub fn create(
     // Ranks map a block at different addresses, which agree only within a page.
     let page = rustix::param::page_size();
     let overaligned = all.iter().any(|rank| rank[4] as usize > page);
-    let near = distance == Some(0);
-    let direct = near && !(overaligned && flavor == Flavor::Allocate) && all.iter().all(|rank| rank[5] != PRIVATE);
-    let shares_locks = direct || near && given.is_some();
+    let is_intra_node = distance == Some(0);
+    let direct =
+        is_intra_node && !(overaligned && flavor == Flavor::Allocate) && all.iter().all(|rank| rank[5] != PRIVATE);
+    let shares_locks = direct || is_intra_node && given.is_some();
     let together = given.is_none() && (direct || flavor == Flavor::Shared);
 
     // Rank 0 allocates one block: the locks, then every rank's part if the window allocates them together.

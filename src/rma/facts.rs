@@ -10,11 +10,11 @@ use crate::progress::{Engine, Need};
 use crate::transport::Key;
 
 impl Window {
-    fn tell(&self, engine: &mut Engine, rank: usize, asks: bool) {
+    fn tell(&self, engine: &mut Engine, rank: usize, wants_reply: bool) {
         let own = &self.targets[self.comm.rank()];
-        let header = Facts { window: own.number, context: self.comm.context(), unit: own.unit, asks };
+        let header = Facts { window: own.number, context: self.comm.context(), unit: own.unit, wants_reply };
         let mut payload = [&own.size.to_ne_bytes()[..], own.key.as_ref().map_or(&[][..], Key::bytes)].concat();
-        let need = if asks { Need::Answer } else { Need::None };
+        let need = if wants_reply { Need::Answer } else { Need::None };
         engine.send_bytes(self.comm.group().peer(rank), header, &mut payload, need);
     }
 
@@ -26,7 +26,7 @@ impl Window {
             (target.size, target.unit) = (usize::from_ne_bytes(*size), facts.unit);
             (target.number, target.key) = (facts.window, Key::new(key));
         }
-        if facts.asks {
+        if facts.wants_reply {
             self.tell(engine, rank, false);
         }
         Ok(())

@@ -47,7 +47,7 @@ impl Rma {
             self.abandoned_locks.extend(window.give_up_lock(engine, &mut self.kernels, id, rank));
             window.targets[rank].outbox.listed = false;
         }
-        window.unsettled.clear();
+        window.incomplete.clear();
         engine.raise(Need::Answer);
     }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::failure::await_window;
 use super::packets::Fence;
 use super::state::{OneSided, WindowId};
-use super::sync::settle_all;
+use super::sync::complete_all_ops;
 use super::window::{Flavor, Window};
 use crate::coll::internal::barrier;
 use crate::error::Result;
@@ -62,14 +62,14 @@ pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()>
         return fence_by_counts(cx, id);
     }
     if !is_at_once {
-        return settle_all(cx, id, false).and(barrier(cx, &comm));
+        return complete_all_ops(cx, id, false).and(barrier(cx, &comm));
     }
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
     let others = || (0..comm.size()).filter(|&rank| rank != comm.rank());
     // A long reply is read from the window as it is sent, which must be over before its owner leaves the fence.
     if !others().all(|rank| !window.targets[rank].outbox.awaits_reply()) || engine.has_backlog() {
-        settle_all(cx, id, true)?;
+        complete_all_ops(cx, id, true)?;
     }
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
@@ -79,7 +79,7 @@ pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()>
         engine.send(comm.group().peer(rank), Fence { window: target.number }, Need::None);
     }
     (window.singles, window.service.is_fencing) = (0, true);
-    window.unsettled.clear();
+    window.incomplete.clear();
     await_window(cx, id, |cx| {
         cx.window(id).service.held_back.len() + 1 == comm.size()
             && others().all(|rank| !cx.engine().has_backlog_for(comm.group().peer(rank)))

@@ -41,7 +41,7 @@ const WRITER: u32 = 1 << 31;
 /// A ticket lock.
 #[derive(Default)]
 #[repr(C)]
-struct Tickets {
+struct TicketLock {
     requested: AtomicU64,
     released: AtomicU64,
     /// A bit for each origin, by its rank modulo 64, that sleeps until the next release.
@@ -55,14 +55,14 @@ struct Tickets {
 #[derive(Default)]
 #[repr(C)]
 pub struct SharedLocks {
-    tickets: Padded<Tickets>,
+    ticket_lock: Padded<TicketLock>,
     gate: Padded<AtomicU32>,
     /// How many of its fences the target has ended: see `fence`.
     pub(super) fences: Padded<AtomicU32>,
     /// Counts the target's flushes and syncs that waited for nothing. Each of them answers requests.
     pub(super) visits: Padded<AtomicU32>,
     /// 1 while an origin applies an atomic operation.
-    busy: Padded<AtomicU32>,
+    spinlock: Padded<AtomicU32>,
     pub(super) attachments: Attachments,
 }
 
@@ -73,16 +73,16 @@ impl SharedLocks {
     /// Joins the queue, and returns the ticket to wait with.
     #[inline]
     pub fn request(&self, kind: LockKind) -> u64 {
-        self.tickets.0.requested.fetch_add(kind.step(), AcqRel)
+        self.ticket_lock.0.requested.fetch_add(kind.step(), AcqRel)
     }
 
     /// Takes the lock if that needs no waiting.
     #[inline(always)]
     pub fn try_acquire(&self, kind: LockKind) -> bool {
-        let ticket = self.tickets.0.requested.load(Relaxed);
+        let ticket = self.ticket_lock.0.requested.load(Relaxed);
         self.is_granted(kind, ticket)
             && self
-                .tickets
+                .ticket_lock
                 .0
                 .requested
                 .compare_exchange(ticket, ticket.wrapping_add(kind.step()), AcqRel, Relaxed)
@@ -92,39 +92,39 @@ impl SharedLocks {
     /// A shared lock waits for the exclusive ones before it, and an exclusive one for all.
     #[inline]
     pub fn is_granted(&self, kind: LockKind, ticket: u64) -> bool {
-        let released = self.tickets.0.released.load(Acquire);
+        let released = self.ticket_lock.0.released.load(Acquire);
         if kind == LockKind::Shared { released as u32 == ticket as u32 } else { released == ticket }
     }
 
     #[inline]
     pub fn release(&self, kind: LockKind) {
-        self.tickets.0.released.fetch_add(kind.step(), AcqRel);
+        self.ticket_lock.0.released.fetch_add(kind.step(), AcqRel);
     }
 
     /// A number that changes with each release.
     pub fn releases(&self) -> u64 {
-        self.tickets.0.released.load(Relaxed)
+        self.ticket_lock.0.released.load(Relaxed)
     }
 
     /// Asks that the next release notify `origin`, which must then look at the lock again.
     pub fn add_sleeper(&self, origin: usize) {
-        self.tickets.0.sleepers.fetch_or(1 << (origin % 64), SeqCst);
+        self.ticket_lock.0.sleepers.fetch_or(1 << (origin % 64), SeqCst);
     }
 
     /// Whether the caller, which has just released the lock, has somebody to notify.
     #[inline(always)]
     pub fn has_sleepers(&self) -> bool {
-        self.tickets.0.sleepers.load(SeqCst) != 0
+        self.ticket_lock.0.sleepers.load(SeqCst) != 0
     }
 
     /// The origins below `size` that the caller must notify.
     pub fn take_sleepers(&self, size: usize) -> impl Iterator<Item = usize> {
-        let bits = self.tickets.0.sleepers.swap(0, AcqRel);
+        let bits = self.ticket_lock.0.sleepers.swap(0, AcqRel);
         (0..size).filter(move |origin| bits >> (origin % 64) & 1 == 1)
     }
 
     pub fn writers_so_far(&self) -> u32 {
-        self.tickets.0.requested.load(Acquire) as u32
+        self.ticket_lock.0.requested.load(Acquire) as u32
     }
 
     /// What is left of `claim`. `None` once the lock is held.
@@ -134,7 +134,9 @@ impl SharedLocks {
             Claim::TicketThenGate(ticket) => {
                 self.is_granted(kind, ticket) && self.gate.0.compare_exchange(0, WRITER, Acquire, Relaxed).is_ok()
             }
-            Claim::Writers(count) if (self.tickets.0.released.load(Acquire) as u32).wrapping_sub(count) as i32 >= 0 => {
+            Claim::Writers(count)
+                if (self.ticket_lock.0.released.load(Acquire) as u32).wrapping_sub(count) as i32 >= 0 =>
+            {
                 self.gate.0.fetch_add(1, AcqRel);
                 return self.advance(kind, Claim::Gate);
             }
@@ -155,17 +157,17 @@ impl SharedLocks {
     /// Runs `work` apart from every other origin's. It must be short, and must not wait.
     #[inline(always)]
     pub fn atomically(&self, work: impl FnOnce()) {
-        if self.busy.0.swap(1, Acquire) == 1 {
+        if self.spinlock.0.swap(1, Acquire) == 1 {
             self.contend();
         }
         work();
-        self.busy.0.store(0, Release);
+        self.spinlock.0.store(0, Release);
     }
 
     #[cold]
     fn contend(&self) {
         for tries in 0u64.. {
-            if self.busy.0.load(Relaxed) == 0 && self.busy.0.swap(1, Acquire) == 0 {
+            if self.spinlock.0.load(Relaxed) == 0 && self.busy.0.swap(1, Acquire) == 0 {
                 return;
             }
             if tries < 200 { std::hint::spin_loop() } else { std::thread::yield_now() }

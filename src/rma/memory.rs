@@ -149,9 +149,9 @@ mod tests {
     #[test]
     fn small_blocks_are_apart_aligned_shareable_and_freed_once() {
         let (heap, mut all) = (Heap::new(SharedFile::create(1 << 30).unwrap(), 0..1 << 30), Allocations::default());
-        let wishes = (0..3000).map(|at| (at * 37 % 40_000, 1 << (at % 14)));
+        let requests = (0..3000).map(|at| (at * 37 % 40_000, 1 << (at % 14)));
         let mut blocks: Vec<_> =
-            wishes.map(|(len, align)| (all.allocate(&heap, len, align).unwrap(), len, align)).collect();
+            requests.map(|(len, align)| (all.allocate(&heap, len, align).unwrap(), len, align)).collect();
         blocks.sort();
         assert!(blocks.windows(2).all(|pair| pair[0].0.addr() + pair[0].1.max(1) <= pair[1].0.addr()));
         for (start, len, alignment) in blocks {

@@ -24,7 +24,7 @@ mod target;
 mod targets;
 mod window;
 
-pub use action::{Action, Location, Plain};
+pub use action::{Action, ContiguousOp, Location};
 pub use create::{Memory, create, free};
 pub use fence::fence;
 pub use locks::LockKind;

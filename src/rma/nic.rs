@@ -113,7 +113,7 @@ pub(super) fn update(
     // Earlier updates that were left to the target come first.
     let outbox = &cx.window(id).targets[rank].outbox;
     if outbox.unconfirmed || outbox.awaits_reply() {
-        sync::settle(cx, id, &[rank], false)?;
+        sync::complete_ops(cx, id, &[rank], false)?;
     }
     let mut coming = (0..len).step_by(WORD).map(|at| Cell { offset: offset + at, at, guess: 0 });
     let mut cells: Vec<_> = coming.by_ref().take(BATCH).collect();

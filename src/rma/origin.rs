@@ -42,7 +42,7 @@ impl Window {
     #[inline(always)]
     pub(super) fn list(&mut self, rank: usize) {
         if !std::mem::replace(&mut self.targets[rank].outbox.listed, true) {
-            self.unsettled.push(rank);
+            self.incomplete.push(rank);
         }
     }
 
@@ -91,7 +91,7 @@ impl Window {
         self.send_bytes(engine, rank, access.header(GET), &mut (len as u64).to_ne_bytes(), into, request);
         if len > MIN_PAYLOAD {
             let outbox = &mut self.targets[rank].outbox;
-            outbox.stream_ticket = outbox.last_ticket();
+            outbox.stream_seq = outbox.last_seq();
         }
     }
 
@@ -114,7 +114,7 @@ impl Window {
         self.singles = self.singles.saturating_add(1);
         if replied {
             request.inspect(|&request| engine.requests.hold(request));
-            outbox.data_ticket = if into.is_empty() { outbox.data_ticket } else { outbox.last_ticket() + 1 };
+            outbox.data_seq = if into.is_empty() { outbox.data_seq } else { outbox.last_seq() + 1 };
             outbox.expected_bytes += weight(into.len());
             outbox.expected.push_back(Expected { into, arrived: 0, request, is_abandoned: false });
         }
@@ -133,7 +133,7 @@ impl Window {
         self.signal(engine, rank, |window| Lock { window, since, exclusive: lock == LockKind::Exclusive });
         let target = &mut self.targets[rank];
         target.lock = Some(lock);
-        (target.outbox.lock_ticket, target.outbox.ungranted_bytes) = (target.outbox.last_ticket(), 0);
+        (target.outbox.lock_seq, target.outbox.ungranted_bytes) = (target.outbox.last_seq(), 0);
     }
 
     pub(super) fn request(

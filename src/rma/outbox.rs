@@ -35,9 +35,9 @@ pub(super) struct Outbox {
     /// How many replies have come. A ticket is the count at which a reply will have.
     pub answered: u64,
     /// The tickets of the last lock, of the last reply that brings data, and of the last that is read as it goes out.
-    pub lock_ticket: u64,
-    pub data_ticket: u64,
-    pub stream_ticket: u64,
+    pub lock_seq: u64,
+    pub data_seq: u64,
+    pub stream_seq: u64,
     pub ungranted_bytes: usize,
     /// Whether the last request gets no reply. Otherwise that reply confirms all before it.
     pub unconfirmed: bool,
@@ -52,18 +52,18 @@ impl Outbox {
     }
 
     #[inline]
-    pub fn last_ticket(&self) -> u64 {
+    pub fn last_seq(&self) -> u64 {
         self.answered + self.expected.len() as u64
     }
 
     #[inline]
-    pub fn has_answered(&self, ticket: u64) -> bool {
-        self.answered >= ticket
+    pub fn has_answered(&self, seq: u64) -> bool {
+        self.answered >= seq
     }
 
     #[inline]
     pub fn has_lock(&self) -> bool {
-        self.has_answered(self.lock_ticket)
+        self.has_answered(self.lock_seq)
     }
 
     /// Whether `len` more bytes may go out now.

@@ -36,7 +36,7 @@ packets! {
     pub struct Reply = REPLY { window: u32, offset: u64, len: usize, outside: bool }
 
     /// This one has its sender's number, and names the window by its context. The payload is the sender's size and key.
-    pub struct Facts = FACTS { window: u32, context: u64, unit: usize, asks: bool }
+    pub struct Facts = FACTS { window: u32, context: u64, unit: usize, wants_reply: bool }
 
     /// Its sender has entered a fence. Its later requests wait for the receiver's end of that fence.
     pub struct Fence = FENCE { window: u32 }

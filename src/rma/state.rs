@@ -58,10 +58,10 @@ impl Rma {
     /// An error means that the peer has broken the protocol.
     pub fn receive_packet(&mut self, engine: &mut Engine, packet: &Packet) -> Result<()> {
         let window = if packet.header.kind() == Facts::KIND {
-            let Facts { context, asks, .. } = packet.header.into();
+            let Facts { context, wants_reply, .. } = packet.header.into();
             match self.windows.iter_mut().map(|(_, window)| window).find(|window| window.comm.context() == context) {
                 // Of two ranks that ask each other at once, neither waits for the answer.
-                None if !asks => return Ok(()),
+                None if !wants_reply => return Ok(()),
                 window => window,
             }
         } else {
@@ -81,9 +81,9 @@ impl Rma {
     #[inline(always)]
     pub fn try_serve(&mut self, engine: &mut Engine, &Packet { header, payload, .. }: &Packet) -> bool {
         let Access { window, offset, start, typed, .. } = header.into();
-        let is_plain = header.kind() == PUT && !typed && start == 0;
+        let is_contiguous_put = header.kind() == PUT && !typed && start == 0;
         let is_ready = |window: &Window| window.service.holds_nothing_back() && !window.is_on_device;
-        let window = self.windows.get(window as usize).filter(|window| is_plain && is_ready(window));
+        let window = self.windows.get(window as usize).filter(|window| is_contiguous_put && is_ready(window));
         let Some(memory) = window.and_then(|window| window.own_bytes(offset as isize, payload.len())) else {
             return false;
         };

@@ -81,8 +81,8 @@ impl Rma {
 }
 
 #[inline]
-fn await_reply(cx: &mut impl OneSided, id: WindowId, rank: usize, ticket: u64) -> Result<()> {
-    await_window(cx, id, |cx| cx.window(id).targets[rank].outbox.has_answered(ticket))
+fn await_reply(cx: &mut impl OneSided, id: WindowId, rank: usize, seq: u64) -> Result<()> {
+    await_window(cx, id, |cx| cx.window(id).targets[rank].outbox.has_answered(seq))
 }
 
 /// Waits for a lock that has been requested of `rank` in shared memory, or of this rank itself.
@@ -111,7 +111,7 @@ fn await_accesses(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<(
 
 /// Completes the operations on `ranks`: at the origin if `local`, and otherwise at the targets too.
 #[inline]
-pub(super) fn settle(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], local: bool) -> Result<()> {
+pub(super) fn complete_ops(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], local: bool) -> Result<()> {
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
     for &rank in ranks.iter().filter(|_| !local) {
@@ -121,16 +121,16 @@ pub(super) fn settle(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], loca
     }
     window.singles = 0;
     // Other threads may send more during the waits, and ask for locks that are long in coming.
-    let ticket_of = |window: &Window, rank: usize| {
+    let seq_of = |window: &Window, rank: usize| {
         let outbox = &window.targets[rank].outbox;
-        if local { outbox.data_ticket } else { outbox.last_ticket() }
+        if local { outbox.data_seq } else { outbox.last_seq() }
     };
     let Some((&first, rest)) = ranks.split_first() else { return Ok(()) };
-    let later: Vec<_> = rest.iter().map(|&rank| ticket_of(window, rank)).collect();
+    let later: Vec<_> = rest.iter().map(|&rank| seq_of(window, rank)).collect();
     let mut result = Ok(());
-    for (&rank, ticket) in ranks.iter().zip(std::iter::once(ticket_of(window, first)).chain(later)) {
+    for (&rank, seq) in ranks.iter().zip(std::iter::once(seq_of(window, first)).chain(later)) {
         let peer = cx.window(id).comm.group().peer(rank);
-        await_reply(cx, id, rank, ticket)?;
+        await_reply(cx, id, rank, seq)?;
         if let Some(error) = cx.window(id).targets[rank].outbox.error.take() {
             result = result.and(Err(error));
         }
@@ -143,12 +143,12 @@ pub(super) fn settle(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], loca
 }
 
 #[inline(never)]
-pub(super) fn settle_all(cx: &mut impl OneSided, id: WindowId, local: bool) -> Result<()> {
-    let ranks = cx.window(id).unsettled.clone();
-    let result = settle(cx, id, &ranks, local);
+pub(super) fn complete_all_ops(cx: &mut impl OneSided, id: WindowId, local: bool) -> Result<()> {
+    let ranks = cx.window(id).incomplete.clone();
+    let result = complete_ops(cx, id, &ranks, local);
     let (rma, engine) = cx.rma();
-    let Window { unsettled, targets, comm, .. } = &mut *rma.windows[id.0 as usize];
-    unsettled.retain(|&rank| {
+    let Window { incomplete, targets, comm, .. } = &mut *rma.windows[id.0 as usize];
+    incomplete.retain(|&rank| {
         let (outbox, peer) = (&mut targets[rank].outbox, comm.group().peer(rank));
         outbox.listed = outbox.unconfirmed || outbox.awaits_reply() || engine.links.is_accessing(peer);
         outbox.listed
@@ -164,15 +164,15 @@ pub fn flush(cx: &mut impl OneSided, id: WindowId, target: Option<usize>, local:
         cx.rma().0.direct.fence();
     }
     match target {
-        _ if cx.window(id).unsettled.is_empty() => keep_moving(cx, id),
+        _ if cx.window(id).incomplete.is_empty() => keep_moving(cx, id),
         Some(rank) => flush_one(cx, id, rank, local),
-        None => settle_all(cx, id, local),
+        None => complete_all_ops(cx, id, local),
     }
 }
 
 #[inline(never)]
 fn flush_one(cx: &mut impl OneSided, id: WindowId, rank: usize, local: bool) -> Result<()> {
-    if cx.window(id).targets[rank].outbox.listed { settle(cx, id, &[rank], local) } else { keep_moving(cx, id) }
+    if cx.window(id).targets[rank].outbox.listed { complete_ops(cx, id, &[rank], local) } else { keep_moving(cx, id) }
 }
 
 /// Programs wait for a flag in a window by flushing or syncing in a loop. Now and then, that must act like a test.
@@ -225,8 +225,8 @@ fn acquire(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: LockKind) ->
         await_grant(cx, id, rank)
     } else {
         window.request_lock(engine, rank, lock);
-        let patient = window.flavor != Flavor::Shared;
-        await_window(cx, id, |cx| patient || cx.window(id).targets[rank].outbox.has_lock())
+        let may_defer = window.flavor != Flavor::Shared;
+        await_window(cx, id, |cx| may_defer || cx.window(id).targets[rank].outbox.has_lock())
     }
 }
 
@@ -284,17 +284,17 @@ fn release(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
     }
     // The lock stays on record during the waits, so that a failure releases it.
     if window.control.is_some() {
-        let settled = flush_one(cx, id, rank, false);
+        let completed = flush_one(cx, id, rank, false);
         let (rma, engine) = cx.rma();
         let window = &mut rma.windows[id.0 as usize];
         if let Some(lock) = window.targets[rank].lock.take() {
             window.release_shared(engine, rank, lock, window.targets[rank].is_gated);
         }
-        return settled;
+        return completed;
     }
     // A long reply is read from the window as it is sent, which must be over before the next holder writes.
-    let ticket = window.targets[rank].outbox.stream_ticket;
-    await_reply(cx, id, rank, ticket)?;
+    let seq = window.targets[rank].outbox.stream_seq;
+    await_reply(cx, id, rank, seq)?;
     await_accesses(cx, id, rank)?;
     cx.window(id).targets[rank].lock = None;
     let (rma, engine) = cx.rma();
@@ -341,10 +341,10 @@ pub fn unlock_all(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     window.epochs.unlock_all()?;
     window.locks_on_use = None;
     cx.rma().0.direct.end_access();
-    let settled = if cx.window(id).control.is_some() { settle_all(cx, id, false) } else { Ok(()) };
+    let completed = if cx.window(id).control.is_some() { complete_all_ops(cx, id, false) } else { Ok(()) };
     let ranks: Vec<_> = cx.window(id).targets.iter().map(|(rank, _)| rank).collect();
     ranks.into_iter().try_for_each(|rank| release(cx, id, rank))?;
-    settled.and(settle_all(cx, id, false))
+    completed.and(complete_all_ops(cx, id, false))
 }
 
 fn notify(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], tag: i32) {
@@ -394,7 +394,7 @@ pub fn complete(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     window.epochs.complete(&window.started)?;
     let (targets, target_checks) = (std::mem::take(&mut window.started), window.flavor == Flavor::Dynamic);
     cx.rma().0.direct.end_access();
-    let result = settle(cx, id, &targets, !target_checks);
+    let result = complete_ops(cx, id, &targets, !target_checks);
     notify(cx, id, &targets, COMPLETE_TAG);
     // The target's wait has seen to them before it can matter.
     targets.iter().for_each(|&rank| cx.window(id).targets[rank].outbox.unconfirmed = false);

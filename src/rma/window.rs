@@ -50,7 +50,7 @@ pub struct Window {
     /// When the lock-all began that requests a shared lock of each target as that is first accessed.
     pub(super) locks_on_use: Option<NonZeroU64>,
     /// The targets whose outboxes may be unsettled.
-    pub(super) unsettled: Vec<usize>,
+    pub(super) incomplete: Vec<usize>,
     /// The targets of the open access epoch, and the request that ends the open exposure epoch.
     pub(super) started: Vec<usize>,
     pub(super) exposure: Option<RequestId>,
@@ -77,7 +77,7 @@ impl Window {
             _blocks: Vec::new(),
             attached: BTreeMap::new(),
             locks_on_use: None,
-            unsettled: Vec::new(),
+            incomplete: Vec::new(),
             started: Vec::new(),
             exposure: None,
             idle_calls: 0,
@@ -197,7 +197,7 @@ impl Window {
 
     /// The targets that this rank waits for, to answer or to release a lock.
     pub fn awaited(&self) -> impl Iterator<Item = usize> {
-        let silent = self.unsettled.iter().copied().filter(|&target| self.targets[target].outbox.awaits_reply());
+        let silent = self.incomplete.iter().copied().filter(|&target| self.targets[target].outbox.awaits_reply());
         silent
             .chain(self.late())
             .chain(self.targets.iter().filter(|(_, target)| target.claim.is_some()).map(|(rank, _)| rank))

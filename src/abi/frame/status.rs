@@ -67,7 +67,7 @@ impl StatusOut {
 
 impl Status for StatusOut {
     #[inline(always)]
-    fn report_plain(self, (origin, len): (Option<(i32, i32)>, usize)) {
+    fn report_success(self, (origin, len): (Option<(i32, i32)>, usize)) {
         if self.0.addr() != IGNORE {
             let (source, tag) = origin.unwrap_or((MPI_ANY_SOURCE, MPI_ANY_TAG));
             let origin = [(MPI_Status::SOURCE, source), (MPI_Status::TAG, tag)];

@@ -51,19 +51,19 @@ pub const MEASURES: &[Measure] = measures! {
     posted_recvq_length Level "The program's receives that no message has matched." |it| it.count_posted() as u64;
     unexpected_recvq_length Level "The program's messages that no receive has matched." |it| it.count_unexpected() as u64;
     backlog_length Level "Messages that wait for room in a transport." |it| it.engine.backlogs().map(|(_, len)| len as u64).sum();
-    shm_bytes_sent Aggregate "Bytes of messages sent through shared memory." |it| near(it, 0);
-    shm_bytes_received Aggregate "Bytes of messages received through shared memory." |it| near(it, 1);
-    tcp_bytes_sent Aggregate "Bytes sent over TCP, with headers." |it| far(it, true)[0];
-    tcp_bytes_received Aggregate "Bytes received over TCP, with headers." |it| far(it, true)[1];
-    verbs_bytes_sent Aggregate "Bytes sent over verbs, with headers." |it| far(it, false)[0];
-    verbs_bytes_received Aggregate "Bytes received over verbs, with headers." |it| far(it, false)[1];
+    shm_bytes_sent Aggregate "Bytes of messages sent through shared memory." |it| intra_node_bytes(it, 0);
+    shm_bytes_received Aggregate "Bytes of messages received through shared memory." |it| intra_node_bytes(it, 1);
+    tcp_bytes_sent Aggregate "Bytes sent over TCP, with headers." |it| network_bytes(it, true)[0];
+    tcp_bytes_received Aggregate "Bytes received over TCP, with headers." |it| network_bytes(it, true)[1];
+    verbs_bytes_sent Aggregate "Bytes sent over verbs, with headers." |it| network_bytes(it, false)[0];
+    verbs_bytes_received Aggregate "Bytes received over verbs, with headers." |it| network_bytes(it, false)[1];
 };
 
-fn near(p2p: &P2p, way: usize) -> u64 {
+fn intra_node_bytes(p2p: &P2p, way: usize) -> u64 {
     p2p.engine.watch.as_ref().map_or(0, |watch| watch.intra_node_bytes[way])
 }
 
-fn far(p2p: &P2p, is_tcp: bool) -> [u64; 2] {
+fn network_bytes(p2p: &P2p, is_tcp: bool) -> [u64; 2] {
     let devices = p2p.engine.links.networks().filter(|it| it.is_tcp() == is_tcp).flat_map(|it| it.traffic());
     devices.fold([0; 2], |[sent, received], device| [sent + device.1, received + device.2])
 }

@@ -1,7 +1,7 @@
 //! Picks the algorithm for a call within one group. Every choice rests on what all ranks agree on.
 
-use super::boards::{CLIQUE, NodeGroup};
 use super::reduce::Reduction;
+use super::staged::{CLIQUE, NodeGroup};
 use super::team::Team;
 use super::{Blocks, Neighbours, Nodes, Peer, Plan, Span, cuts};
 use crate::config::Alltoallv;
@@ -28,7 +28,7 @@ pub struct Tuning {
     /// How many bytes are posted on a board at a time, up to [`super::LONGEST_POST`].
     pub post: usize,
     /// From here on a call within a node uses boards.
-    pub boarded: usize,
+    pub staging_threshold: usize,
     /// A result of this length outgrows a core's own caches, and twelve times as much outgrows the shared one.
     pub uncached: usize,
     /// The shortest slab of a call that is pipelined across nodes.
@@ -46,7 +46,7 @@ impl Tuning {
         xor_pairs: false,
         flat: false,
         post: 256 << 10,
-        boarded: 256 << 10,
+        staging_threshold: 256 << 10,
         uncached: 2 << 20,
         slab: 1 << 20,
     };
@@ -141,9 +141,10 @@ impl Planner<'_> {
     /// Given if `team` should use boards for `len` bytes. Two ranks copy as little without them.
     fn group<'t>(&'t self, team: Team<'t>, len: usize) -> Option<NodeGroup<'t>> {
         let ((domain_of, _), piece) = (self.domains?, self.tuning.post);
-        let fits = team.is_local && team.size > 2 && len >= self.tuning.boarded && self.unit * CLIQUE <= piece;
-        let streams = len.min(len / 12 * team.size) >= self.tuning.uncached;
-        fits.then(|| NodeGroup { team, domain_of, piece: self.whole(piece), streams })
+        let fits =
+            team.is_local && team.size > 2 && len >= self.tuning.staging_threshold && self.unit * CLIQUE <= piece;
+        let non_temporal = len.min(len / 12 * team.size) >= self.tuning.uncached;
+        fits.then(|| NodeGroup { team, domain_of, piece: self.whole(piece), non_temporal })
     }
 
     fn within_group(&self, call: Call, plan: &mut Plan) {
@@ -237,7 +238,7 @@ impl Planner<'_> {
             return plan.bcast_star(team, root, data);
         }
         if let Some(group) = self.group(team, data.len) {
-            return plan.bcast_on_boards(group, root, data);
+            return plan.bcast_staged(group, root, data);
         }
         // Up to four ranks, the tree's root sends no more than it would to scatter and allgather.
         match team.size > 4 && data.len > 8 * self.tuning.short && data.len >= team.size {
@@ -296,7 +297,7 @@ impl Planner<'_> {
             return plan.bcast_star(self.team(), 0, whole);
         }
         if let Some(group) = self.clique(whole.len) {
-            return plan.allgather_on_boards(group, mine, all);
+            return plan.allgather_staged(group, mine, all);
         }
         if self.rings(whole.len, || (0..self.size).map(|rank| all.get(rank).len).max()) {
             return plan.allgather_ring(self.team(), mine, all);
@@ -326,7 +327,7 @@ impl Planner<'_> {
     fn allgatherv(&self, mine: Span, lens: &[usize], plan: &mut Plan) {
         let (total, outputs) = (lens.iter().sum(), Blocks::Outputs(lens));
         if let Some(group) = self.clique(total) {
-            return plan.allgather_on_boards(group, mine, outputs);
+            return plan.allgather_staged(group, mine, outputs);
         }
         if self.rings(total, || lens.iter().copied().max()) {
             return plan.allgather_ring(self.team(), mine, outputs);
@@ -352,9 +353,14 @@ impl Planner<'_> {
                 plan.alltoall_pairwise(team, separate, back, partners);
             }
             _ => {
-                let near = self.nodes.map_or(&[][..], |(nodes, _)| &nodes.local);
-                let far = (0..self.size).filter(|&rank| near.binary_search(&(rank as Peer)).is_err());
-                plan.alltoall_pairwise(team, separate, back, near.iter().map(|&rank| rank as usize).chain(far));
+                let intra_node = self.nodes.map_or(&[][..], |(nodes, _)| &nodes.local);
+                let inter_node = (0..self.size).filter(|&rank| intra_node.binary_search(&(rank as Peer)).is_err());
+                plan.alltoall_pairwise(
+                    team,
+                    separate,
+                    back,
+                    intra_node.iter().map(|&rank| rank as usize).chain(inter_node),
+                );
             }
         }
     }
@@ -382,7 +388,7 @@ impl Planner<'_> {
         if self.is_star(job.team, len) {
             plan.reduce_star(job);
         } else if let Some(group) = self.group(job.team, len) {
-            plan.reduce_on_boards(group, job);
+            plan.reduce_staged(group, job);
         } else if ranks == 1 || len <= self.tuning.short || len / self.unit < ranks {
             plan.reduce_doubling(job);
         } else if len / ranks >= self.tuning.long_block {
@@ -398,7 +404,7 @@ impl Planner<'_> {
         if self.size == 1 {
             plan.copy(job.input, job.output);
         } else if let Some(group) = self.clique(total) {
-            plan.reduce_scatter_on_boards(group, job, cuts);
+            plan.reduce_scatter_staged(group, job, cuts);
         } else if self.size <= 4 || total / self.size >= self.tuning.long_block {
             plan.reduce_scatter_pieces(job, cuts, self.piece(self.size));
         } else {

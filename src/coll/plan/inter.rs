@@ -4,17 +4,17 @@ use super::{Blocks, Call, Peer, Plan, Planner, Root, Span, cuts};
 
 impl Planner<'_> {
     pub(super) fn between_groups(&self, call: Call, remote: usize, plan: &mut Plan) {
-        let far = |rank: usize| (self.size + rank) as Peer;
+        let remote_peer = |rank: usize| (self.size + rank) as Peer;
         let leads = self.rank == 0;
         // Room that only the leader needs.
         let held = |plan: &mut Plan, len| if leads { plan.temp(len) } else { Span::output(len) };
         let leaders = |plan: &mut Plan, rank, out, back| {
             if leads {
-                plan.exchange(far(rank), out, back);
+                plan.exchange(remote_peer(rank), out, back);
             }
         };
         let each_remote = |plan: &mut Plan, blocks: Blocks, transfer| {
-            plan.serve((0..remote).map(|rank| (far(rank), blocks.get(rank))), self.tuning.window, transfer);
+            plan.serve((0..remote).map(|rank| (remote_peer(rank), blocks.get(rank))), self.tuning.window, transfer);
         };
         let inputs = |each| Blocks::Even(Span::input(remote * each), each);
         let outputs = |each| Blocks::Even(Span::output(remote * each), each);
@@ -38,26 +38,26 @@ impl Planner<'_> {
         let direct = |each| each > self.tuning.short;
         match call {
             Call::Barrier => plan.barrier_around(self.team(), |plan| {
-                plan.signal(far(0));
-                plan.await_signal(far(0));
+                plan.signal(remote_peer(0));
+                plan.await_signal(remote_peer(0));
             }),
-            Call::Bcast { root: Root::Me, len } => plan.send(far(0), Span::output(len)),
+            Call::Bcast { root: Root::Me, len } => plan.send(remote_peer(0), Span::output(len)),
             Call::Bcast { root: Root::Rank(root), len } => {
                 leaders(plan, root, Span::NOTHING, Span::output(len));
                 self.bcast(0, Span::output(len), plan);
             }
             Call::Gather { root: Root::Me, recv, .. } if direct(recv) => each_remote(plan, outputs(recv), Plan::recv),
-            Call::Gather { root: Root::Me, recv, .. } => plan.recv(far(0), Span::output(remote * recv)),
+            Call::Gather { root: Root::Me, recv, .. } => plan.recv(remote_peer(0), Span::output(remote * recv)),
             Call::Gather { root: Root::Rank(root), send, .. } if !direct(send) => {
                 let all = gathered(plan, send);
                 leaders(plan, root, all, Span::NOTHING);
             }
             Call::Gatherv { root: Root::Me, recv, .. } => each_remote(plan, Blocks::Outputs(recv), Plan::recv),
             Call::Gather { root: Root::Rank(root), send, .. } | Call::Gatherv { root: Root::Rank(root), send, .. } => {
-                plan.send(far(root), Span::input(send))
+                plan.send(remote_peer(root), Span::input(send))
             }
             Call::Scatter { root: Root::Me, send, .. } if direct(send) => each_remote(plan, inputs(send), Plan::send),
-            Call::Scatter { root: Root::Me, send, .. } => plan.send(far(0), Span::input(remote * send)),
+            Call::Scatter { root: Root::Me, send, .. } => plan.send(remote_peer(0), Span::input(remote * send)),
             Call::Scatter { root: Root::Rank(root), recv, .. } if !direct(recv) => {
                 let all = held(plan, self.size * recv);
                 leaders(plan, root, Span::NOTHING, all);
@@ -65,7 +65,7 @@ impl Planner<'_> {
             }
             Call::Scatterv { root: Root::Me, send, .. } => each_remote(plan, Blocks::Inputs(send), Plan::send),
             Call::Scatter { root: Root::Rank(root), recv, .. }
-            | Call::Scatterv { root: Root::Rank(root), recv, .. } => plan.recv(far(root), Span::output(recv)),
+            | Call::Scatterv { root: Root::Rank(root), recv, .. } => plan.recv(remote_peer(root), Span::output(recv)),
             Call::Allgather { send, recv } => {
                 let all = gathered(plan, send);
                 leaders(plan, 0, all, Span::output(remote * recv));
@@ -74,7 +74,7 @@ impl Planner<'_> {
             Call::Allgatherv { send, recv } => {
                 let cuts = cuts(recv.iter().copied());
                 let all = plan.temp(cuts[remote]);
-                plan.send(far(0), Span::input(send));
+                plan.send(remote_peer(0), Span::input(send));
                 if leads {
                     each_remote(plan, Blocks::Cut(all, &cuts), Plan::recv);
                 }
@@ -90,7 +90,7 @@ impl Planner<'_> {
                 let blocks = (Blocks::Inputs(send), Blocks::Outputs(recv));
                 plan.alltoall_scattered(self.team(), Some(remote), blocks, self.tuning.window);
             }
-            Call::Reduce { root: Root::Me, len } => plan.recv(far(0), Span::output(len)),
+            Call::Reduce { root: Root::Me, len } => plan.recv(remote_peer(0), Span::output(len)),
             Call::Reduce { root: Root::Rank(root), len } => {
                 let sum = reduced(plan, len);
                 leaders(plan, root, sum, Span::NOTHING);

@@ -4,14 +4,14 @@
 //! same data with different datatypes still agree. [`Planner`] picks the algorithm.
 
 mod alltoall;
-mod boards;
 mod choose;
 mod inter;
 mod levels;
+mod movement;
 mod pipeline;
 mod reduce;
 mod scan;
-mod spread;
+mod staged;
 mod team;
 #[cfg(test)]
 mod tests;
@@ -35,7 +35,7 @@ pub enum Area {
     Output(u32),
     Scratch,
     /// This rank's board, which is number 0, or one that a [`Step::Map`] has added. Only the first is written.
-    Board(u32),
+    Staging(u32),
 }
 
 /// A range of an area's packed bytes.
@@ -102,7 +102,7 @@ pub enum Step {
         to: Span,
     },
     /// A copy from a board to a result that the caches cannot hold.
-    Stream {
+    CopyNonTemporal {
         from: Span,
         to: Span,
     },
@@ -120,9 +120,9 @@ pub struct Plan {
     pub received: usize,
     /// Whether it has a [`Step::Copy`] that does not fit.
     pub truncates: bool,
-    pub has_boards: bool,
+    pub uses_staging: bool,
     /// The peers whose boards are mapped at the last step, and those that know of this rank's.
-    boards: Vec<Peer>,
+    staging_owners: Vec<Peer>,
     told: Vec<Peer>,
     in_flight: bool,
 }
@@ -131,7 +131,7 @@ impl Plan {
     /// Empties the plan and keeps its memory.
     pub fn clear(&mut self) {
         self.steps.clear();
-        (self.scratch, self.received, self.truncates, self.has_boards, self.in_flight) = Default::default();
+        (self.scratch, self.received, self.truncates, self.uses_staging, self.in_flight) = Default::default();
     }
 
     fn temp(&mut self, len: usize) -> Span {

@@ -10,12 +10,12 @@ impl Plan {
     pub(super) fn pipeline(&mut self, slabs: usize, [up, across, down]: [Stage; 3]) {
         up(self, 0);
         for slab in 0..slabs {
-            let far = self.apart(|plan| across(plan, slab));
-            let near = self.apart(|plan| {
+            let inter_node = self.apart(|plan| across(plan, slab));
+            let intra_node = self.apart(|plan| {
                 (slab + 1..slabs).take(1).for_each(|next| up(plan, next));
                 slab.checked_sub(1).into_iter().for_each(|previous| down(plan, previous));
             });
-            self.interleave(&far, &near);
+            self.interleave(&inter_node, &intra_node);
         }
         down(self, slabs - 1);
     }
@@ -31,10 +31,10 @@ impl Plan {
 
     /// Does a share of `near` before each wait of `far`. That cannot deadlock, since the peers in `near` wait for no
     /// other node.
-    fn interleave(&mut self, far: &[Step], near: &[Step]) {
-        let waits = far.iter().filter(|&&step| step == Step::Wait).count();
-        let mut shares = near.chunks(near.len().div_ceil(waits.max(1)).max(1));
-        for &step in far {
+    fn interleave(&mut self, inter_node: &[Step], intra_node: &[Step]) {
+        let waits = inter_node.iter().filter(|&&step| step == Step::Wait).count();
+        let mut shares = intra_node.chunks(intra_node.len().div_ceil(waits.max(1)).max(1));
+        for &step in inter_node {
             if step == Step::Wait
                 && let Some(share) = shares.next()
             {

@@ -20,14 +20,14 @@ struct Rank {
     current: usize,
     /// The sender of each notice, by its place in the scratch memory, and the owner of each board.
     notices: HashMap<usize, usize>,
-    boards: Vec<usize>,
+    staging_owners: Vec<usize>,
 }
 
 /// The bytes of `span` as rank `me` sees them.
 fn read(ranks: &mut [Rank], me: usize, span: Span) -> Vec<String> {
-    let Area::Board(number) = span.area else { return ranks[me].bytes(span).to_vec() };
-    let owner = ranks[me].boards[number as usize];
-    ranks[owner].bytes(Span { area: Area::Board(0), ..span }).to_vec()
+    let Area::Staging(number) = span.area else { return ranks[me].bytes(span).to_vec() };
+    let owner = ranks[me].staging_owners[number as usize];
+    ranks[owner].bytes(Span { area: Area::Staging(0), ..span }).to_vec()
 }
 
 impl Rank {
@@ -36,7 +36,7 @@ impl Rank {
             Area::Input(index) => (0, index),
             Area::Output(index) => (1, index),
             Area::Scratch => (2, 0),
-            Area::Board(number) => (3, number),
+            Area::Staging(number) => (3, number),
         };
         &mut self.memory.entry(key).or_default()[if len == 0 { 0..0 } else { offset..offset + len }]
     }
@@ -90,7 +90,15 @@ fn run<'a>(
             .zip(buffers(rank))
             .flat_map(|(side, areas)| (0..).zip(areas).map(move |(index, it)| ((side, index), it)));
         let memory = sides.chain([((2, 0), vec!["scratch".into(); plan.scratch])]).collect();
-        Rank { plan, next: 0, memory, in_flight: [0; 2], current: 0, notices: HashMap::new(), boards: Vec::new() }
+        Rank {
+            plan,
+            next: 0,
+            memory,
+            in_flight: [0; 2],
+            current: 0,
+            notices: HashMap::new(),
+            staging_owners: Vec::new(),
+        }
     };
     let mut ranks: Vec<_> = (0..setting.size).map(start).collect();
     let mut links = HashMap::<(usize, usize), [VecDeque<(Span, usize)>; 2]>::new();
@@ -117,15 +125,15 @@ fn run<'a>(
                 }
                 Step::Pin(_) | Step::Unpin => {
                     // A rank that reads this board too late finds nothing of use.
-                    rank.memory.insert((3, 0), vec!["board".into(); NOTICE + 2 * setting.tuning.post]);
-                    rank.boards = vec![me];
+                    rank.memory.insert((3, 0), vec!["stale".into(); NOTICE + 2 * setting.tuning.post]);
+                    rank.staging_owners = vec![me];
                     continue;
                 }
                 Step::Map(notice) => {
-                    rank.boards.push(rank.notices[&notice.offset]);
+                    rank.staging_owners.push(rank.notices[&notice.offset]);
                     continue;
                 }
-                Step::Copy { from, to } | Step::Post { from, to } | Step::Stream { from, to } => {
+                Step::Copy { from, to } | Step::Post { from, to } | Step::CopyNonTemporal { from, to } => {
                     let bytes = read(&mut ranks, me, from);
                     ranks[me].bytes(to).clone_from_slice(&bytes);
                     continue;
@@ -165,16 +173,16 @@ fn run<'a>(
 
 /// Every size to 64, with thresholds so low that each algorithm gets its turn, on several layouts.
 fn settings(in_place: bool) -> impl Iterator<Item = Setting> {
-    let small = Tuning { short: 4, long_block: 2, piece: 3, bruck: (1, 5), window: 3, xor_pairs: true, ..BOARDED };
+    let small = Tuning { short: 4, long_block: 2, piece: 3, bruck: (1, 5), window: 3, xor_pairs: true, ..STAGED };
     let kinds = [
         Setting::of(0),
         Setting { tuning: Tuning { flat: true, ..Tuning::DEFAULT }, ..Setting::of(0) },
         Setting { tuning: small, ..Setting::of(0) },
         Setting { tuning: Tuning { long_block: 99, ..small }, node_of: |rank| rank / 3, ..Setting::of(0) },
         Setting { tuning: small, node_of: |rank| rank % 2, ..Setting::of(0) },
-        Setting { tuning: BOARDED, domain_of: Some(|rank| rank as u32 / 8), ..Setting::of(0) },
+        Setting { tuning: STAGED, domain_of: Some(|rank| rank as u32 / 8), ..Setting::of(0) },
         Setting {
-            tuning: BOARDED,
+            tuning: STAGED,
             node_of: |rank| rank / 20,
             domain_of: Some(|rank| rank as u32 % 3),
             ..Setting::of(0)
@@ -183,7 +191,7 @@ fn settings(in_place: bool) -> impl Iterator<Item = Setting> {
     (1..=64).flat_map(move |size| kinds.map(|kind| Setting { size, in_place, ..kind }))
 }
 
-const BOARDED: Tuning = Tuning { post: 16, boarded: 2, uncached: 12, slab: 17, ..Tuning::DEFAULT };
+const STAGED: Tuning = Tuning { post: 16, staging_threshold: 2, uncached: 12, slab: 17, ..Tuning::DEFAULT };
 
 /// What `from` sends to `to`.
 fn block(from: usize, to: usize, len: usize) -> Vec<String> {
@@ -305,15 +313,15 @@ fn huge_jobs_take_logarithmic_rounds() {
 }
 
 #[test]
-fn boards_combine_in_the_same_tree_as_messages() {
+fn staged_reductions_combine_in_the_same_tree_as_messages() {
     let layouts: [fn(usize) -> u32; 3] = [|_| 0, |rank| rank as u32 / 4, |rank| rank as u32 / 24];
     for (size, domain_of) in (2..=70).zip(layouts.into_iter().cycle()) {
-        let plain = Setting { brackets: true, ..Setting::of(size) };
+        let by_messages = Setting { brackets: true, ..Setting::of(size) };
         let reduce = |setting| {
             run(&setting, |_| Call::Allreduce { len: 37 }, |rank| [vec![block(rank, 0, 37)], vec![blank(37)]])
         };
         assert!(
-            reduce(plain) == reduce(Setting { tuning: BOARDED, domain_of: Some(domain_of), ..plain }),
+            reduce(by_messages) == reduce(Setting { tuning: STAGED, domain_of: Some(domain_of), ..by_messages }),
             "{size} ranks"
         );
     }
@@ -324,7 +332,7 @@ fn slabs_keep_the_tree_and_overlap_the_levels() {
     let whole = Setting { node_of: |rank| rank / 5, domain_of: Some(|_| 0), brackets: true, ..Setting::of(28) };
     let reduce =
         |setting| run(&setting, |_| Call::Allreduce { len: 70 }, |rank| [vec![block(rank, 0, 70)], vec![blank(70)]]);
-    assert!(reduce(whole) == reduce(Setting { tuning: BOARDED, ..whole }));
+    assert!(reduce(whole) == reduce(Setting { tuning: STAGED, ..whole }));
 
     for call in [Call::Bcast { root: Root::Rank(0), len: 8 << 20 }, Call::Allreduce { len: 8 << 20 }] {
         let (mut is_aside, mut posted) = (false, [0; 2]);
@@ -351,13 +359,17 @@ fn a_node_of_256_ranks_copies_and_crosses_little() {
             for rank in 0..256 {
                 let plan = plan(&Setting { domain_of: Some(domain_of), ..Setting::of(256) }, rank, call);
                 let owner = |span: Span| {
-                    if let Area::Board(at @ 1..) = span.area { plan.boards[at as usize - 1] as usize } else { rank }
+                    if let Area::Staging(at @ 1..) = span.area {
+                        plan.staging_owners[at as usize - 1] as usize
+                    } else {
+                        rank
+                    }
                 };
                 let crossing = |span: Span| if domain_of(owner(span)) == domain_of(rank) { 0 } else { span.len };
                 let mut senders = std::collections::HashSet::new();
                 for &step in &plan.steps {
                     match step {
-                        Step::Copy { from, to } | Step::Post { from, to } | Step::Stream { from, to } => {
+                        Step::Copy { from, to } | Step::Post { from, to } | Step::CopyNonTemporal { from, to } => {
                             (copied, crossed) = (copied + to.len, crossed + crossing(from))
                         }
                         Step::Combine { left, right, .. } => crossed += crossing(left) + crossing(right),

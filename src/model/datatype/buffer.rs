@@ -300,8 +300,8 @@ impl<const PACK: bool> Copier<PACK> {
 
     #[inline(always)]
     fn ends(packed: *mut u8, at: isize) -> (*const u8, *mut u8) {
-        let spread = ptr::with_exposed_provenance_mut(at as usize);
-        if PACK { (spread, packed) } else { (packed, spread) }
+        let unpacked = ptr::with_exposed_provenance_mut(at as usize);
+        if PACK { (unpacked, packed) } else { (packed, unpacked) }
     }
 
     /// Copies runs of `N..=2 * N` bytes, as a first and a last piece of `N`.

@@ -119,7 +119,7 @@ pub enum Recipe {
     Darray {
         processes: usize,
         rank: usize,
-        allows_multi_endpoint: Vec<DistributedAxis>,
+        axes: Vec<DistributedAxis>,
         order: Order,
         old: Arc<Datatype>,
     },

@@ -74,12 +74,11 @@ impl Recipe {
                     );
                 }
             }
-            Self::Darray { processes, rank, allows_multi_endpoint, .. } => {
+            Self::Darray { processes, rank, axes, .. } => {
                 ensure!(rank < processes, Rank, "rank {rank} is not among {processes} processes");
-                let grid =
-                    allows_multi_endpoint.iter().fold(1usize, |grid, spread| grid.saturating_mul(spread.processes));
+                let grid = axes.iter().fold(1usize, |grid, dimension| grid.saturating_mul(dimension.processes));
                 ensure!(grid == *processes, Arg, "the process grid holds {grid} processes, not {processes}");
-                allows_multi_endpoint.iter().enumerate().try_for_each(|(axis, spread)| spread.check(axis))?;
+                axes.iter().enumerate().try_for_each(|(axis, dimension)| dimension.check(axis))?;
             }
             _ => {}
         }
@@ -125,18 +124,15 @@ impl Recipe {
                 let Slice { size, len, start } = slices[axis];
                 Some((items(row, start, len)?, size))
             }),
-            Self::Darray { rank, allows_multi_endpoint, order, old, .. } => {
+            Self::Darray { rank, axes, order, old, .. } => {
                 // The process grid is in C's order, whatever the array's is.
                 let mut rest = *rank;
-                let mut coordinates = vec![0; allows_multi_endpoint.len()];
-                for (coordinate, spread) in coordinates.iter_mut().zip(allows_multi_endpoint).rev() {
-                    (*coordinate, rest) = (rest % spread.processes, rest / spread.processes);
+                let mut coordinates = vec![0; axes.len()];
+                for (coordinate, dimension) in coordinates.iter_mut().zip(axes).rev() {
+                    (*coordinate, rest) = (rest % dimension.processes, rest / dimension.processes);
                 }
-                array(old, *order, allows_multi_endpoint.len(), |axis, row| {
-                    Some((
-                        allows_multi_endpoint[axis].share(coordinates[axis], &row)?,
-                        allows_multi_endpoint[axis].size,
-                    ))
+                array(old, *order, axes.len(), |axis, row| {
+                    Some((axes[axis].share(coordinates[axis], &row)?, axes[axis].size))
                 })
             }
         }

@@ -75,11 +75,10 @@ impl Map {
                 let chosen = |axis: usize, i| (slices[axis].start..slices[axis].start + slices[axis].len).contains(&i);
                 array(old, *order, slices.iter().map(|slice| slice.size).collect(), &chosen)
             }
-            Recipe::Darray { rank, allows_multi_endpoint, order, old, .. } => {
+            Recipe::Darray { rank, axes, order, old, .. } => {
                 let chosen = |axis: usize, i: usize| {
-                    let DistributedAxis { size, distribution, block, processes } = allows_multi_endpoint[axis];
-                    let faster: usize =
-                        allows_multi_endpoint[axis + 1..].iter().map(|spread| spread.processes).product();
+                    let DistributedAxis { size, distribution, block, processes } = axes[axis];
+                    let faster: usize = axes[axis + 1..].iter().map(|dimension| dimension.processes).product();
                     let owner = match distribution {
                         Distribution::Block => i / block.unwrap_or(size.div_ceil(processes)),
                         Distribution::Cyclic => i / block.unwrap_or(1) % processes,
@@ -87,7 +86,7 @@ impl Map {
                     };
                     owner == rank / faster % processes
                 };
-                array(old, *order, allows_multi_endpoint.iter().map(|spread| spread.size).collect(), &chosen)
+                array(old, *order, axes.iter().map(|dimension| dimension.size).collect(), &chosen)
             }
         }
     }
@@ -152,7 +151,7 @@ fn datatypes() -> impl Strategy<Value = Arc<Datatype>> {
             len,
             start,
         });
-        let spread = (1..8usize, 0..3, 0..4usize, 1..4usize).prop_map(|(size, kind, block, processes)| {
+        let dimension = (1..8usize, 0..3, 0..4usize, 1..4usize).prop_map(|(size, kind, block, processes)| {
             let block = (block > 0).then_some(block);
             let (distribution, block, processes) = match kind {
                 0 => (Distribution::Block, block.map(|more| size.div_ceil(processes) + more - 1), processes),
@@ -182,9 +181,9 @@ fn datatypes() -> impl Strategy<Value = Arc<Datatype>> {
                 order,
                 old
             }),
-            (vec(spread, 1..3), 0..9usize, order, old).prop_map(|(allows_multi_endpoint, rank, order, old)| {
-                let processes = allows_multi_endpoint.iter().map(|spread| spread.processes).product();
-                Recipe::Darray { processes, rank: rank % processes, allows_multi_endpoint, order, old }
+            (vec(dimension, 1..3), 0..9usize, order, old).prop_map(|(axes, rank, order, old)| {
+                let processes = axes.iter().map(|dimension| dimension.processes).product();
+                Recipe::Darray { processes, rank: rank % processes, axes, order, old }
             }),
         ]
         .prop_map(make)

@@ -23,7 +23,7 @@ pub(super) struct NodeGroup<'a> {
     /// How many bytes are posted at a time. A board holds two such pieces.
     pub piece: usize,
     /// The results of all ranks would overflow the caches, so they are stored around them.
-    pub streams: bool,
+    pub non_temporal: bool,
 }
 
 impl NodeGroup<'_> {
@@ -107,9 +107,9 @@ impl Plan {
     /// Gets a board. All ranks must give the same `len`.
     fn pin(&mut self, len: usize) {
         self.steps.push(Step::Pin(len));
-        self.boards.clear();
+        self.staging_owners.clear();
         self.told.clear();
-        self.has_boards = true;
+        self.uses_staging = true;
     }
 
     /// Gives it back once all signals have gone and come.
@@ -120,7 +120,7 @@ impl Plan {
 
     /// Where the `index`th piece lies on this rank's board. The one before may still be read.
     fn posted(group: NodeGroup, index: usize, len: usize) -> Span {
-        Span { area: Area::Board(0), offset: NOTICE + index % 2 * group.piece, len }
+        Span { area: Area::Staging(0), offset: NOTICE + index % 2 * group.piece, len }
     }
 
     fn post(&mut self, from: Span, to: Span) {
@@ -129,13 +129,17 @@ impl Plan {
 
     /// Copies from a board to this rank's result.
     fn collect(&mut self, group: NodeGroup, from: Span, to: Span) {
-        if group.streams && from.len > 0 { self.steps.push(Step::Stream { from, to }) } else { self.copy(from, to) }
+        if group.non_temporal && from.len > 0 {
+            self.steps.push(Step::CopyNonTemporal { from, to })
+        } else {
+            self.copy(from, to)
+        }
     }
 
     /// The same bytes of the board of `peer`, whose notice has been awaited.
     fn on(&self, peer: Peer, span: Span) -> Span {
-        let slot = self.boards.iter().position(|&known| known == peer).expect("its notice has come");
-        Span { area: Area::Board(slot as u32 + 1), ..span }
+        let slot = self.staging_owners.iter().position(|&known| known == peer).expect("its notice has come");
+        Span { area: Area::Staging(slot as u32 + 1), ..span }
     }
 
     /// Says to `peers` that more is on the board.
@@ -145,7 +149,7 @@ impl Plan {
                 self.signal(peer);
             } else {
                 self.told.push(peer);
-                self.send(peer, Span { area: Area::Board(0), offset: 0, len: NOTICE });
+                self.send(peer, Span { area: Area::Staging(0), offset: 0, len: NOTICE });
             }
         }
     }
@@ -153,12 +157,12 @@ impl Plan {
     fn await_announcements(&mut self, peers: impl Iterator<Item = Peer>) {
         let mut notices = Vec::new();
         for peer in peers {
-            let is_new = !self.boards.contains(&peer);
+            let is_new = !self.staging_owners.contains(&peer);
             let notice = if is_new { self.temp(NOTICE) } else { Span::NOTHING };
             self.received += notice.len;
             self.start(Step::Recv(peer, notice));
             if is_new {
-                self.boards.push(peer);
+                self.staging_owners.push(peer);
                 notices.push(Step::Map(notice));
             }
         }
@@ -173,7 +177,7 @@ impl Plan {
     }
 
     /// A child reads one piece while its parent posts the next. It signals when it is ready for that.
-    pub(super) fn bcast_on_boards(&mut self, group: NodeGroup, root: usize, data: Span) {
+    pub(super) fn bcast_staged(&mut self, group: NodeGroup, root: usize, data: Span) {
         let (parent, children) = group.tree(root);
         let await_children = |plan: &mut Self| {
             children.iter().for_each(|&child| plan.start(Step::Recv(child, Span::NOTHING)));
@@ -203,7 +207,7 @@ impl Plan {
     }
 
     /// The team has at most [`CLIQUE`] ranks. This rank's block comes from `mine`.
-    pub(super) fn allgather_on_boards(&mut self, group: NodeGroup, mut mine: Span, blocks: Blocks) {
+    pub(super) fn allgather_staged(&mut self, group: NodeGroup, mut mine: Span, blocks: Blocks) {
         let (team, own) = (group.team, blocks.get(group.team.me));
         let others = (1..team.size).map(|distance| team.ahead(distance));
         let lens = (0..team.size).map(|rank| blocks.get(rank).len);
@@ -244,15 +248,15 @@ impl Plan {
     }
 
     /// Reduces the slice `at` of the members' boards, where this rank's own value is `ours`.
-    fn fold_boards(&mut self, level: &Level, (at, ours): (Span, Span), into: Span, spares: &[Span]) {
+    fn fold_staged(&mut self, level: &Level, (at, ours): (Span, Span), into: Span, spares: &[Span]) {
         let value = |(member, &peer)| if member == level.me { ours } else { self.on(peer, at) };
         let values: Vec<_> = level.members.iter().enumerate().map(value).collect();
         self.fold_apart(&values, into, spares);
     }
 
     /// At each level, every member reduces a slice of what the group has. The results then go back the same way.
-    pub(super) fn reduce_on_boards(&mut self, group: NodeGroup, job: Reduction) {
-        let group = NodeGroup { streams: group.streams && job.root.is_none(), ..group };
+    pub(super) fn reduce_staged(&mut self, group: NodeGroup, job: Reduction) {
+        let group = NodeGroup { non_temporal: group.non_temporal && job.root.is_none(), ..group };
         let (levels, unit) = (group.levels(), job.unit);
         let peers = |level: &'_ Level| level.others().map(|(_, peer)| peer).collect::<Vec<_>>().into_iter();
         let (lowest, wants_result) = (&levels[0], job.root.is_none_or(|root| root == job.team.me));
@@ -268,7 +272,7 @@ impl Plan {
             for (height, level) in levels.iter().enumerate() {
                 let own = level.slice(stretches[height], unit, level.me);
                 self.meet(peers(level));
-                self.fold_boards(
+                self.fold_staged(
                     level,
                     (own, if height == 0 { level.slice(input, unit, level.me) } else { own }),
                     own,
@@ -294,7 +298,7 @@ impl Plan {
     }
 
     /// The team has at most [`CLIQUE`] ranks. Block `r` lies between `cuts[r]` and `cuts[r + 1]`.
-    pub(super) fn reduce_scatter_on_boards(&mut self, group: NodeGroup, job: Reduction, cuts: &[usize]) {
+    pub(super) fn reduce_scatter_staged(&mut self, group: NodeGroup, job: Reduction, cuts: &[usize]) {
         let (team, blocks) = (group.team, Blocks::Cut(job.input, cuts));
         let level =
             Level { members: (0..team.size).map(|rank| team.peer(rank)).collect(), me: team.me, owners: team.size };
@@ -308,7 +312,7 @@ impl Plan {
             let posted = |rank| Self::posted(group, index, group.piece).part(rank * each, piece(rank).len);
             level.others().for_each(|(rank, _)| self.post(piece(rank), posted(rank)));
             self.meet(peers.clone());
-            self.fold_boards(&level, (posted(team.me), piece(team.me)), result.piece(index, each), &spares);
+            self.fold_staged(&level, (posted(team.me), piece(team.me)), result.piece(index, each), &spares);
         }
         self.meet(peers);
         self.unpin();

@@ -12,7 +12,7 @@ const LEN: usize = NOTICE + 2 * LONGEST_POST;
 const MARK: u64 = 0x7564_7277_6179_6264;
 
 #[derive(Default)]
-pub(super) struct Boards {
+pub(super) struct StagingBuffers {
     own: Option<Block>,
     views: Vec<Arc<Block>>,
     regions: Vec<Option<Region<'static>>>,
@@ -20,7 +20,7 @@ pub(super) struct Boards {
     stores: Option<Stores>,
 }
 
-impl Boards {
+impl StagingBuffers {
     /// It is valid until [`Self::unpin`]. `None` if the board could not be mapped.
     #[inline(always)]
     pub fn region(&self, number: u32) -> Option<Region<'static>> {

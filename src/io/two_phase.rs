@@ -55,9 +55,9 @@ pub fn write(
     let ordered = runs.is_some_and(|runs| runs.is_sorted_by(|a, b| a.0 + a.1 as u64 <= b.0));
     let runs = runs.unwrap_or_default();
     let (first, end) = (runs.first().map_or(u64::MAX, |run| run.0), runs.last().map_or(0, |run| run.0 + run.1 as u64));
-    let wishes =
+    let own_hints =
         [(hints.collects == Choice::Enable).into(), hints.aggregators, hints.stripe, hints.alignment.unwrap_or(1)];
-    let [a, b, c, d] = wishes.map(|wish| wish as u64);
+    let [a, b, c, d] = own_hints.map(|hint| hint as u64);
     let all = allgather(cx, comm, [first, end, runs.len() as u64, len as u64, (!ordered).into(), a, b, c, d])?;
     let ([.., is_forced, aggregators, most, alignment], sum) =
         (all[0], |field: usize| all.iter().map(|rank| rank[field]).sum::<u64>());
