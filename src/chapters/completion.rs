@@ -388,7 +388,9 @@ fn remember(cx: &mut Cx, list: impl RequestList) {
     let (then, known) = &mut cx.endpoint().locals.pending_list;
     *then = releases;
     known.clear();
-    known.extend(handles.filter(|_| is_cacheable));
+    if is_cacheable {
+        known.extend(handles);
+    }
 }
 
 /// A number that changes whenever a request may have completed, here or at the `others`, which it polls.

@@ -217,7 +217,8 @@ impl OpenFile {
             Ok((View::new(displacement, unit, tile, !self.access.read_only)?, (etype, filetype, found), hints))
         });
         let (view, given, hints) = agree(cx, &self.file.comm, checked, "use its view")?;
-        (*self.file.view.borrow_mut(), *self.view.borrow_mut()) = (view, given);
+        *self.file.view.borrow_mut() = view;
+        *self.view.borrow_mut() = given;
         self.apply_hints(&hints);
         self.file.position.set(0);
         self.file.on_first(cx, "move the shared pointer", |cx, file| file.set_shared(cx, 0))

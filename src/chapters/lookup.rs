@@ -151,6 +151,8 @@ impl Cx {
         if let Some(found) = Some(&*known).filter(|it| it.as_ptr().addr() == address).and_then(|it| it.upgrade()) {
             return ensure_committed(Cow::Owned(found), datatype);
         }
-        mpi.committed(datatype).inspect(|found| *known = Arc::downgrade(found))
+        let found = mpi.committed(datatype)?;
+        *known = Arc::downgrade(&found);
+        Ok(found)
     }
 }

@@ -139,7 +139,9 @@ pub fn persist(cx: &mut Cx, operation: Persistent) -> Result<Request> {
 /// Starts a persistent send that is complete at once, or a contiguous receive that needs no matching.
 #[inline(always)]
 fn try_start(cx: &mut Cx, request: Request) -> Option<()> {
-    (request.is_special() && request.endpoint() == Some(cx.index())).then_some(())?;
+    if !request.is_special() || request.endpoint() != Some(cx.index()) {
+        return None;
+    }
     let (index, endpoint) = (cx.index(), cx.endpoint());
     let Special::Persistent(operation, active @ Request::NULL) = endpoint.locals.specials.find(request.slot())? else {
         return None;

@@ -82,7 +82,9 @@ fn create_here(cx: &mut Cx, comm: &Rc<Comm>, memory: Memory, unit: usize, reques
     hints.set(MEMORY_KINDS, hints::memory_kinds());
     hints::update(&mut hints, requested);
     for key in [INTRINSIC, NO_SHM, WHICH_OPS] {
-        requested.get(key).inspect(|value| hints.set(key, value.trim()));
+        if let Some(value) = requested.get(key) {
+            hints.set(key, value.trim());
+        }
     }
     let targets = window.targets().iter();
     let entry = WindowEntry {

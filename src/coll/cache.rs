@@ -7,8 +7,10 @@ use super::plan::{Call, Neighbours, Nodes, Peer, Plan, Planner};
 use super::site::Site;
 use crate::model::{Comm, Topology};
 
-/// A communicator keeps so many plans, but replaces one that has more steps than this before it adds another.
-const KEPT_PLANS: (usize, usize) = (8, 4096);
+/// The most plans that a communicator keeps.
+const MAX_PLANS: usize = 8;
+/// A plan with more steps than this is replaced before another plan is added.
+const LARGE_PLAN_STEPS: usize = 4096;
 
 /// Whether a communicator's ranks are on one node, and where they are if the algorithms need to know more.
 pub type Placement = OnceCell<(bool, Option<Nodes>)>;
@@ -80,9 +82,9 @@ impl Plans {
     #[inline(never)]
     fn make_room(&mut self, key: Key, lens: &[Vec<usize>; 2]) {
         // A call whose lists change each time takes only one entry.
-        let gives_way = |known: &Planned| known.key == key || known.plan.steps.len() > KEPT_PLANS.1;
+        let gives_way = |known: &Planned| known.key == key || known.plan.steps.len() > LARGE_PLAN_STEPS;
         let at = self.known.iter().position(gives_way).unwrap_or_else(|| {
-            if self.known.len() < KEPT_PLANS.0 {
+            if self.known.len() < MAX_PLANS {
                 self.known.reserve_exact(1);
                 self.known.push(Planned { key, lens: Default::default(), plan: Plan::default() });
             }

@@ -136,7 +136,9 @@ impl Drop for Collective {
         let Some(mut work) = self.work.take() else { return };
         work.buffers.sides.iter_mut().for_each(Vec::clear);
         work.lens.iter_mut().for_each(Vec::clear);
-        (work.in_place, work.series, work.buffers.reducer) = (false, Series::default(), None);
+        work.in_place = false;
+        work.series = Series::default();
+        work.buffers.reducer = None;
         work.buffers.scratch.take_if(|scratch| scratch.region().len() > KEPT_SCRATCH);
         Cache::of(&self.comm).spare.set(Some(work));
     }

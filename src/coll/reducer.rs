@@ -24,7 +24,9 @@ pub struct CopyBack {
 
 impl CopyBack {
     pub fn finish(self) {
-        self.result.inspect(|(from, into)| into.copy_from(from));
+        if let Some((from, into)) = self.result {
+            into.copy_from(from);
+        }
     }
 }
 

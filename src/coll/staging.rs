@@ -37,7 +37,8 @@ impl StagingBuffers {
     pub fn pin(&mut self, heap: &Arc<Heap>, len: usize) -> Result<()> {
         let block = heap.borrow(LEN);
         let added = self.add(block.as_ref().map_err(Clone::clone));
-        (self.own, self.mark) = (block.ok(), MARK ^ len as u64);
+        self.own = block.ok();
+        self.mark = MARK ^ len as u64;
         if let Some(own) = &self.own {
             own.region().write([own.offset, own.offset ^ self.mark].map(u64::to_ne_bytes).as_flattened());
         }

@@ -16,11 +16,12 @@ use crate::os::{self, RangeLock, Region, Scratch};
 /// A stretch of the file: its offset and its length.
 pub type Run = (u64, usize);
 
-/// Runs are read with one call, gaps included, while the gaps are shorter than the first and the whole than the second.
-const SIEVE: (u64, u64) = (16 << 10, 4 << 20);
-
-/// The same for writing. A gap then costs as much as the runs do.
-const WRITE_SIEVE: (u64, u64) = (2 << 10, 4 << 20);
+/// Data sieving reads runs with one call, gaps included, while each gap is shorter than this.
+const READ_SIEVE_GAP: u64 = 16 << 10;
+/// Data sieving writes runs together while each gap is shorter than this. A written gap costs as much as the runs do.
+const WRITE_SIEVE_GAP: u64 = 2 << 10;
+/// Runs that are sieved together span less than this.
+const SIEVE_SPAN: u64 = 4 << 20;
 /// Fewer runs than this are written faster one by one.
 const FEW: usize = 16;
 
@@ -275,7 +276,7 @@ impl Disk {
         };
         let all = || {
             let mut before = 0;
-            for group in groups(runs, WRITE_SIEVE) {
+            for group in groups(runs, (WRITE_SIEVE_GAP, SIEVE_SPAN)) {
                 let after = before + group.iter().map(|run| run.1).sum::<usize>();
                 write(group, before, after)?;
                 before = after;
@@ -291,7 +292,7 @@ impl Disk {
 
     /// Fills `into` from `runs`, and returns how much there was before the end of the file.
     pub fn read(&self, runs: &[Run], sieve: Choice, into: Region) -> Result<usize> {
-        let limits = if sieve == Choice::Disable { (0, 0) } else { SIEVE };
+        let limits = if sieve == Choice::Disable { (0, 0) } else { (READ_SIEVE_GAP, SIEVE_SPAN) };
         self.check("read", self.guarded(RangeLock::Read, runs, || Ok(self.sieve(groups(runs, limits), into))))?
     }
 

@@ -63,7 +63,9 @@ impl Hints {
         info.set("collective_buffering", (self.collects != Choice::Disable).to_string());
         info.set("cb_nodes", self.aggregators.to_string());
         info.set("cb_buffer_size", self.stripe.to_string());
-        self.alignment.inspect(|unit| info.set("striping_unit", unit.to_string()));
+        if let Some(unit) = self.alignment {
+            info.set("striping_unit", unit.to_string());
+        }
         for (key, choice) in CHOICE_KEYS.into_iter().zip([self.collects, self.sieves[0], self.sieves[1]]) {
             info.set(key, CHOICES[choice as usize].1);
         }

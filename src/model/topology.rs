@@ -107,7 +107,9 @@ impl Cart {
         for ((&axis, own), &kept) in self.0.iter().zip(self.coordinates(rank)).zip(keep) {
             let span = if kept == 0 { own..own + 1 } else { 0..axis.len };
             members = members.iter().flat_map(|outer| span.clone().map(move |at| outer * axis.len + at)).collect();
-            axes.extend((kept != 0).then_some(axis));
+            if kept != 0 {
+                axes.push(axis);
+            }
         }
         (Self(axes), members)
     }
@@ -212,7 +214,8 @@ impl Balance<'_> {
             if imbalance < self.imbalance
                 || imbalance == self.imbalance && from_last(&self.chosen) > from_last(&self.best)
             {
-                (self.imbalance, self.best) = (imbalance, self.chosen.clone());
+                self.imbalance = imbalance;
+                self.best = self.chosen.clone();
             }
             return;
         }

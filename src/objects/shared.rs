@@ -124,7 +124,10 @@ impl Objects {
 
     /// Notes one more user of `handler`, and returns it.
     pub fn retain_handler(&mut self, handler: Option<ErrhandlerHandle>) -> Option<ErrhandlerHandle> {
-        handler.inspect(|&handler| self.handlers.find(handler).into_iter().for_each(|it| it.users += 1))
+        if let Some(entry) = self.handlers.find(handler?) {
+            entry.users += 1;
+        }
+        handler
     }
 
     pub fn release_handler(&mut self, handler: Option<ErrhandlerHandle>) {

@@ -131,7 +131,9 @@ impl<K: Object, T> Table<K, T> {
     }
 
     pub fn remove(&mut self, given: impl Given<Handle<K>>) -> Result<T> {
-        self.take(given).inspect(|_| self.recycle(given.handle()))
+        let object = self.take(given)?;
+        self.recycle(given.handle());
+        Ok(object)
     }
 
     /// As [`Self::remove`], but the slot is not used again before [`Self::recycle`].

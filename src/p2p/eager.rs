@@ -189,7 +189,8 @@ impl P2p {
     pub(super) fn on_credit(&mut self, packet: Packet) {
         let account = self.accounts.entry(packet.from);
         let spent = account.spent.saturating_sub(Credit::from(packet.header).bytes.max(0));
-        (account.spent, account.spills) = (spent.max(-(LONGEST_EAGER as i32)), false);
+        account.spent = spent.max(-(LONGEST_EAGER as i32));
+        account.spills = false;
     }
 }
 

@@ -167,7 +167,9 @@ impl<T: Named> Posted<T> {
         if self.recent.len() > 2 * SCAN {
             self.index_recent();
         }
-        (!self.indexed.is_empty()).then_some(())?;
+        if self.indexed.is_empty() {
+            return None;
+        }
         let all = || self.indexed.iter().filter_map(|(key, receive)| Some((receive.name()?, *key))).collect();
         let key = *self.names.get_or_insert_with(all).get(&name)?;
         self.unindex(key)
@@ -321,7 +323,9 @@ impl<T: Named> Unexpected<T> {
         if self.recent.len() > 2 * SCAN {
             self.index_recent();
         }
-        (!self.older.is_empty()).then_some(())?;
+        if self.older.is_empty() {
+            return None;
+        }
         let all = || self.older.iter().filter_map(|(serial, (_, message))| Some((message.name()?, *serial))).collect();
         let serial = *self.names.get_or_insert_with(all).get(&name)?;
         self.take_at(Place::Older(serial))

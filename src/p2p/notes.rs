@@ -41,7 +41,9 @@ impl P2p {
     #[inline(always)]
     pub(super) fn note_arrived(&self, from: Rank, envelope: Envelope) {
         if self.engine.is_traced() && !self.retired.contains(envelope.context) {
-            envelope.label().inspect(|&label| trace::arrived(from, label));
+            if let Some(label) = envelope.label() {
+                trace::arrived(from, label);
+            }
         }
     }
 

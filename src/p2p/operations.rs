@@ -77,7 +77,9 @@ impl P2p {
     /// Makes a request and posts its receive, if that needs neither matching nor memory. See [`crate::progress::Requests::try_start`].
     #[inline(always)]
     pub fn try_post(&mut self, pattern: Envelope, memory: Region<'static>, owner: Owner) -> Option<(RequestId, u32)> {
-        (self.unexpected.is_empty() && self.posted.has_room()).then_some(())?;
+        if !self.unexpected.is_empty() || !self.posted.has_room() {
+            return None;
+        }
         self.engine.requests.try_start(
             owner,
             #[inline(always)]

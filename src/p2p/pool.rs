@@ -15,8 +15,9 @@ impl Pool {
 
     pub fn take(&mut self, len: usize) -> Result<Scratch> {
         let len = len.max(32).next_power_of_two();
-        let spare = self.spare.get_mut(len.ilog2() as usize).and_then(Vec::pop);
-        spare.inspect(|_| self.bytes -= len).map_or_else(|| Scratch::new(len), Ok)
+        let Some(spare) = self.spare.get_mut(len.ilog2() as usize).and_then(Vec::pop) else { return Scratch::new(len) };
+        self.bytes -= len;
+        Ok(spare)
     }
 
     pub fn give(&mut self, memory: Scratch) {

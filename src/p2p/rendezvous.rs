@@ -150,7 +150,8 @@ impl P2p {
             (packet.header.into(), parse_keyed(packet.payload)?);
         let outgoing = self.outgoing(packet.from, send)?;
         ensure!(start < end && end <= outgoing.buffer.len(), Intern, "a CTS outside its message");
-        (outgoing.receiver_done, outgoing.pushes) = (!partial, outgoing.pushes.saturating_add(1));
+        outgoing.receiver_done = !partial;
+        outgoing.pushes = outgoing.pushes.saturating_add(1);
         let key = key.filter(|_| outgoing.buffer.region().is_some());
         self.transfers.spill.starved.remove(&send);
         self.transfers.pushing.push(

@@ -51,15 +51,18 @@ impl Ways {
 
     fn begin_spell(&mut self, len: usize, now: Duration) {
         self.class = ((len / WORTH_HALVING).ilog2() as usize).min(self.classes.len() - 1);
-        (self.since, self.done) = (now, (0, 0));
+        self.since = now;
+        self.done = (0, 0);
         let class = &mut self.classes[self.class];
         if class.left == 0 {
-            (class.way, class.left) = (class.race.pick(), TURN);
+            class.way = class.race.pick();
+            class.left = TURN;
         }
     }
 
     pub fn end(&mut self, len: usize, now: Duration) {
-        (self.active, self.done) = (self.active - 1, (self.done.0 + 1, self.done.1 + len));
+        self.active -= 1;
+        self.done = (self.done.0 + 1, self.done.1 + len);
         if self.active > 0 && self.done.0 < LONGEST_SPELL {
             return;
         }

@@ -264,7 +264,9 @@ impl Window {
                 stage.region().part(0, data.len())
             });
             self.atomically(rank, || {
-                result.inspect(|result| result.part(at, memory.len()).copy_from(&memory));
+                if let Some(result) = result {
+                    result.part(at, memory.len()).copy_from(&memory);
+                }
                 memory.combine(0, packed, kernel);
             });
         }

@@ -118,7 +118,11 @@ pub fn create(
     let mut common = None;
     if shares_locks || together {
         // Programs make windows in loops, and new pages are slow.
-        let zeroed = || heap.borrow(total).inspect(|block| block.region().write(&vec![0; total]));
+        let zeroed = || -> Result<Block> {
+            let block = heap.borrow(total)?;
+            block.region().write(&vec![0; total]);
+            Ok(block)
+        };
         let made = (comm.rank() == 0).then(|| if together { heap.allocate(total) } else { zeroed() });
         let offset = made.as_ref().and_then(|block| block.as_ref().ok()).map_or(PRIVATE, |block| block.offset);
         common = Some(match (made, bcast(cx, comm, 0, &[offset])?[0]) {
@@ -148,7 +152,9 @@ pub fn create(
             target.mapped = Some(kept(&block));
             window._blocks.push(Arc::new(block));
         }
-        given.inspect(|&region| window.targets[comm.rank()].mapped = Some(region));
+        if let Some(region) = given {
+            window.targets[comm.rank()].mapped = Some(region);
+        }
         window.applier = if direct { Applier::Origin } else { Applier::Target };
         if shares_locks {
             window.control = common

@@ -101,7 +101,9 @@ impl Direct {
     pub(super) fn learn(&mut self, window: &Window, name: Name) -> Option<()> {
         let rank = name.1 as usize;
         let target = window.targets.listed.get(rank)?;
-        window.epochs.is_open(rank).then_some(())?;
+        if !window.epochs.is_open(rank) {
+            return None;
+        }
         // On the message path, a flush must also answer the others' requests.
         let (locks, only_fences) = (window.locks(rank)?.into(), window.is_direct() && window.epochs.is_locked(rank));
         self.filled |= 1 << self.index(name);
@@ -131,7 +133,8 @@ impl Direct {
     #[inline(always)]
     pub(super) fn fence(&mut self) {
         if self.unfenced {
-            (self.unfenced, self.bursts) = (false, [0, self.bursts[0]]);
+            self.unfenced = false;
+            self.bursts = [0, self.bursts[0]];
             fence(Ordering::SeqCst);
         }
     }
@@ -176,7 +179,8 @@ impl Direct {
             return to.fetch_from(from);
         }
         // The fence is also what ends a burst.
-        (self.unfenced, self.bursts[0]) = (true, self.bursts[0] + from.len());
+        self.unfenced = true;
+        self.bursts[0] += from.len();
         let apart = from.start().addr().abs_diff(to.start().addr()) >= from.len();
         match self.bursts[0].max(self.bursts[1]) >= self.cacheable && apart {
             true => os::copy_around_caches(from, to),
@@ -213,7 +217,9 @@ impl Place<'_> {
     /// `None` if it is too long for one hold of the lock.
     #[inline(always)]
     pub fn accumulate(self, data: Region, kernel: Kernel, result: Region) -> Option<()> {
-        (data.len() <= HELD_BYTES).then_some(())?;
+        if data.len() > HELD_BYTES {
+            return None;
+        }
         self.atomically(
             #[inline(always)]
             |memory| {

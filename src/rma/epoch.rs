@@ -119,7 +119,8 @@ impl Epochs {
             return self.ensure_closed();
         }
         let held = if let Epoch::Locks(held) = self.access { held } else { 0 };
-        (self.access, *self.targets.entry(target as u32)) = (Epoch::Locks(held + 1), Access::Locked);
+        self.access = Epoch::Locks(held + 1);
+        *self.targets.entry(target as u32) = Access::Locked;
         Ok(())
     }
 
@@ -132,8 +133,8 @@ impl Epochs {
     #[inline(always)]
     pub fn try_unlock(&mut self, target: usize) -> Option<()> {
         let (Epoch::Locks(held), Access::Locked) = (self.access, self.to(target)) else { return None };
-        (self.access, *self.targets.entry(target as u32)) =
-            (if held > 1 { Epoch::Locks(held - 1) } else { Epoch::None }, Access::None);
+        self.access = if held > 1 { Epoch::Locks(held - 1) } else { Epoch::None };
+        *self.targets.entry(target as u32) = Access::None;
         Some(())
     }
 
@@ -247,7 +248,9 @@ mod tests {
                     let accepted = call(&mut next).is_ok();
                     assert_eq!(accepted, is_legal(name, &history), "{name} after {history:?}");
                     assert!(accepted || facts(&next) == facts(&state));
-                    level.extend(accepted.then(|| (next, [&history[..], &[name]].concat())));
+                    if accepted {
+                        level.push((next, [&history[..], &[name]].concat()));
+                    }
                 }
                 states.insert(facts(&state));
             }

@@ -23,8 +23,10 @@ impl Window {
         let (size, key) = payload.split_first_chunk().ok_or_else(|| error!(Intern, "facts without a size"))?;
         let target = &mut self.targets[rank];
         if !std::mem::replace(&mut target.is_known, true) {
-            (target.size, target.unit) = (usize::from_ne_bytes(*size), facts.unit);
-            (target.number, target.key) = (facts.window, Key::new(key));
+            target.size = usize::from_ne_bytes(*size);
+            target.unit = facts.unit;
+            target.number = facts.window;
+            target.key = Key::new(key);
         }
         if facts.wants_reply {
             self.tell(engine, rank, false);

@@ -28,7 +28,9 @@ impl Window {
 
     fn count_fence(&self) {
         let count = self.locks(self.comm.rank()).map(|locks| &locks.fences.0);
-        count.inspect(|count| count.store(count.load(Acquire).wrapping_add(1), Release));
+        if let Some(count) = count {
+            count.store(count.load(Acquire).wrapping_add(1), Release);
+        }
     }
 }
 
@@ -75,10 +77,12 @@ pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()>
     let window = &mut rma.windows[id.0 as usize];
     for rank in others() {
         let target = &mut window.targets[rank];
-        (target.outbox.unconfirmed, target.outbox.listed) = (false, false);
+        target.outbox.unconfirmed = false;
+        target.outbox.listed = false;
         engine.send(comm.group().peer(rank), Fence { window: target.number }, Need::None);
     }
-    (window.singles, window.service.is_fencing) = (0, true);
+    window.singles = 0;
+    window.service.is_fencing = true;
     window.incomplete.clear();
     await_window(cx, id, |cx| {
         cx.window(id).service.held_back.len() + 1 == comm.size()

@@ -228,7 +228,8 @@ impl LockQueue {
         if self.holders > 0 && (self.exclusive || kind == LockKind::Exclusive) {
             return None;
         }
-        (self.holders, self.exclusive) = (self.holders + 1, kind == LockKind::Exclusive);
+        self.holders += 1;
+        self.exclusive = kind == LockKind::Exclusive;
         self.waiting.pop_front();
         Some(origin)
     }

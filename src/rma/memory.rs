@@ -10,8 +10,10 @@ use crate::transport::shm::{Block, Heap};
 
 /// Each block is a mapping, of which a process may have some 65,000. Past this many, memory is private.
 const MAX_BLOCKS: usize = 8192;
-/// How many freed blocks are kept, and their bytes. Programs allocate buffers in loops, and new pages are slow.
-const SPARE: (usize, usize) = (16, 64 << 20);
+/// How many freed blocks are kept for reuse. Programs allocate buffers in loops, and new pages are slow.
+const MAX_SPARE_BLOCKS: usize = 16;
+/// The most bytes that the freed blocks kept for reuse may have in all.
+const MAX_SPARE_BYTES: usize = 64 << 20;
 
 enum Memory {
     Shared(Arc<Block>),
@@ -68,7 +70,9 @@ impl Allocations {
         if !pieces.give_back(start.addr() - first) {
             return Err(unknown(start));
         }
-        open.extend(was_full.then_some(whole));
+        if was_full {
+            open.push(whole);
+        }
         if pieces.is_unused() && open.len() > 1 {
             open.retain(|&other| other != whole);
             self.cut.remove(&first);
@@ -104,10 +108,12 @@ impl Allocations {
     fn free_whole(&mut self, start: *mut u8) -> Result<()> {
         match self.live.remove(&start.addr()) {
             None => return Err(unknown(start)),
-            Some(Memory::Shared(block)) if capacity(&block) <= SPARE.1 => self.spare.push(block),
+            Some(Memory::Shared(block)) if capacity(&block) <= MAX_SPARE_BYTES => self.spare.push(block),
             Some(_) => {}
         }
-        while self.spare.len() > SPARE.0 || self.spare.iter().map(|block| capacity(block)).sum::<usize>() > SPARE.1 {
+        while self.spare.len() > MAX_SPARE_BLOCKS
+            || self.spare.iter().map(|block| capacity(block)).sum::<usize>() > MAX_SPARE_BYTES
+        {
             self.spare.remove(0);
         }
         Ok(())

@@ -110,10 +110,13 @@ impl Window {
         let (outbox, replied) = (&mut target.outbox, !matches!(header.kind(), Type::KIND | PUT | ACCUMULATE));
         let hurried = replied && !matches!(header.kind(), GET | FETCH | SWAP | Lock::KIND);
         let header = header.with_flags(if hurried { 0 } else { MAY_COALESCE });
-        (outbox.unconfirmed, outbox.ungranted_bytes) = (!replied, outbox.ungranted_bytes + len + 64);
+        outbox.unconfirmed = !replied;
+        outbox.ungranted_bytes += len + 64;
         self.singles = self.singles.saturating_add(1);
         if replied {
-            request.inspect(|&request| engine.requests.hold(request));
+            if let Some(request) = request {
+                engine.requests.hold(request);
+            }
             outbox.data_seq = if into.is_empty() { outbox.data_seq } else { outbox.last_seq() + 1 };
             outbox.expected_bytes += weight(into.len());
             outbox.expected.push_back(Expected { into, arrived: 0, request, is_abandoned: false });
@@ -133,7 +136,8 @@ impl Window {
         self.signal(engine, rank, |window| Lock { window, since, exclusive: lock == LockKind::Exclusive });
         let target = &mut self.targets[rank];
         target.lock = Some(lock);
-        (target.outbox.lock_seq, target.outbox.ungranted_bytes) = (target.outbox.last_seq(), 0);
+        target.outbox.lock_seq = target.outbox.last_seq();
+        target.outbox.ungranted_bytes = 0;
     }
 
     pub(super) fn request(
@@ -222,7 +226,9 @@ impl Window {
         if let Some(error) = error {
             outbox.error.get_or_insert(error);
         }
-        request.inspect(|&request| engine.requests.release(request));
+        if let Some(request) = request {
+            engine.requests.release(request);
+        }
         Ok(())
     }
 }

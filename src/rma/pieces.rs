@@ -1,16 +1,19 @@
 //! Small blocks of `MPI_Alloc_mem`, cut from a larger one that holds pieces of a single size.
 
-/// The least and the most bytes of a piece, and those of the block that they are cut from.
-const SIZES: (usize, usize) = (64, 128 << 10);
+/// The size of the smallest piece, in bytes.
+const MIN_PIECE: usize = 64;
+/// The size of the largest piece, in bytes.
+const MAX_PIECE: usize = 128 << 10;
+/// The size of a block that is cut into pieces, in bytes.
 pub const WHOLE: usize = 512 << 10;
 /// That of a block. No page is smaller.
 pub const ALIGNMENT: usize = 4096;
-pub const CLASSES: usize = (SIZES.1 / SIZES.0).ilog2() as usize + 1;
+pub const CLASSES: usize = (MAX_PIECE / MIN_PIECE).ilog2() as usize + 1;
 
 /// The number of the size that fits, if one does. A piece is aligned to its size, up to [`ALIGNMENT`].
 pub fn class_of(len: usize, alignment: usize) -> Option<usize> {
-    let size = len.max(alignment).max(SIZES.0).checked_next_power_of_two()?;
-    (size <= SIZES.1 && alignment <= ALIGNMENT).then(|| (size / SIZES.0).ilog2() as usize)
+    let size = len.max(alignment).max(MIN_PIECE).checked_next_power_of_two()?;
+    (size <= MAX_PIECE && alignment <= ALIGNMENT).then(|| (size / MIN_PIECE).ilog2() as usize)
 }
 
 pub struct Pieces {
@@ -21,7 +24,7 @@ pub struct Pieces {
 
 impl Pieces {
     pub fn new(class: usize) -> Self {
-        let count = WHOLE / (SIZES.0 << class);
+        let count = WHOLE / (MIN_PIECE << class);
         Self { class, free: (0..count as u16).rev().collect(), is_taken: vec![false; count] }
     }
 
@@ -37,15 +40,17 @@ impl Pieces {
     pub fn take(&mut self) -> usize {
         let number = usize::from(self.free.pop().expect("it is not full"));
         self.is_taken[number] = true;
-        number * (SIZES.0 << self.class)
+        number * (MIN_PIECE << self.class)
     }
 
     /// False unless a piece that is taken starts at `offset`.
     pub fn give_back(&mut self, offset: usize) -> bool {
-        let number = offset >> (SIZES.0.ilog2() as usize + self.class);
-        let is_start = number * (SIZES.0 << self.class) == offset;
+        let number = offset >> (MIN_PIECE.ilog2() as usize + self.class);
+        let is_start = number * (MIN_PIECE << self.class) == offset;
         let was_taken = is_start && self.is_taken.get_mut(number).is_some_and(std::mem::take);
-        self.free.extend(was_taken.then_some(number as u16));
+        if was_taken {
+            self.free.push(number as u16);
+        }
         was_taken
     }
 }

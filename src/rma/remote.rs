@@ -44,10 +44,9 @@ impl Window {
         let (direction, buffer) = action.as_copy()?;
         let (peer, target) = (self.comm.group().peer(rank), &self.targets[rank]);
         let key = target.key.as_ref().filter(|_| target.outbox.has_lock())?;
-        engine
-            .links
-            .start_access(direction, Remote { peer, key, offset: offset as usize }, buffer.region()?)
-            .then_some(())?;
+        if !engine.links.start_access(direction, Remote { peer, key, offset: offset as usize }, buffer.region()?) {
+            return None;
+        }
 
         self.list(rank);
         Some(())
@@ -81,14 +80,18 @@ impl Window {
         let (to, address) = (self.comm.group().peer(rank), self.targets[rank].address.wrapping_add(offset));
         self.singles = self.singles.saturating_add(1);
         let locks = self.locks(rank).filter(|_| self.has_caught_up(rank))?;
-        (self.flavor != Flavor::Dynamic || locks.attachments.hold(address, len as u64)).then_some(())?;
+        if self.flavor == Flavor::Dynamic && !locks.attachments.hold(address, len as u64) {
+            return None;
+        }
         if let Some((direction, buffer)) = action.as_copy() {
             let done = copy(engine, direction, to, address, buffer.region()?);
             fence(SeqCst);
             return done.then_some(());
         }
         // It must not overtake this rank's requests.
-        (len <= LONGEST && !engine.has_backlog_for(to) && engine.links.has_consumed(to)).then_some(())?;
+        if len > LONGEST || engine.has_backlog_for(to) || !engine.links.has_consumed(to) {
+            return None;
+        }
         let mut stage = [0; 2 * LONGEST];
         let stage = Region::of(&mut stage);
         let (old, new) = (stage.part(0, len), stage.part(LONGEST, len));
@@ -110,6 +113,12 @@ impl Window {
             }
         });
         fence(SeqCst);
-        done.then(|| result.inspect(|result| result.unpack(0, old))).map(drop)
+        if !done {
+            return None;
+        }
+        if let Some(result) = result {
+            result.unpack(0, old);
+        }
+        Some(())
     }
 }

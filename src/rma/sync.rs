@@ -35,8 +35,11 @@ impl Window {
     /// Tells the neighbours that this rank answers their requests, and returns how often it has.
     #[inline(always)]
     fn count_visit(&mut self) -> u32 {
-        (self.idle_calls, self.singles) = (self.idle_calls.wrapping_add(1), 0);
-        self.locks(self.comm.rank()).inspect(|locks| locks.visits.0.store(self.idle_calls, Ordering::Relaxed));
+        self.idle_calls = self.idle_calls.wrapping_add(1);
+        self.singles = 0;
+        if let Some(locks) = self.locks(self.comm.rank()) {
+            locks.visits.0.store(self.idle_calls, Ordering::Relaxed);
+        }
         self.idle_calls
     }
 
@@ -54,12 +57,13 @@ impl Rma {
     #[inline(always)]
     pub fn try_lock(&mut self, id: WindowId, name: Name, lock: LockKind) -> Option<()> {
         let (window, rank) = (self.windows.get_mut(id.0 as usize)?, name.1 as usize);
-        (rank < window.targets.listed.len()
+        let may_try = rank < window.targets.listed.len()
             && window.is_direct()
             && self.last_locks.is_empty()
-            && window.epochs.may_lock(rank))
-        .then_some(())?;
-        window.locks(rank)?.try_acquire(lock).then_some(())?;
+            && window.epochs.may_lock(rank);
+        if !may_try || !window.locks(rank)?.try_acquire(lock) {
+            return None;
+        }
         window.epochs.lock(rank).expect("allowed");
         window.targets[rank].lock = Some(lock);
         self.direct.learn(window, name);
@@ -214,7 +218,9 @@ fn acquire(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: LockKind) ->
             _ => Claim::Ticket(locks.request(lock)),
         };
         let target = &mut window.targets[rank];
-        (target.lock, target.claim, target.is_gated) = (Some(lock), Some(claim), !matches!(claim, Claim::Ticket(_)));
+        target.lock = Some(lock);
+        target.claim = Some(claim);
+        target.is_gated = !matches!(claim, Claim::Ticket(_));
         await_grant(cx, id, rank)
     } else if rank == window.comm.rank() {
         window.targets[rank].lock = Some(lock);

@@ -67,7 +67,9 @@ impl Window {
                     SWAP => swap_buffers(&memory, payload.part(0, len), payload.part(len, len), &old.into()),
                     _ => {
                         memory.pack(0, old);
-                        kernel.inspect(|&kernel| memory.combine(0, payload, kernel));
+                        if let Some(kernel) = kernel {
+                            memory.combine(0, payload, kernel);
+                        }
                     }
                 });
                 let (to, header) = self.reply_header(origin, len);

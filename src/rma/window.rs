@@ -155,16 +155,19 @@ impl Window {
         }
         let is_on_device = Buffer::from(memory).located()?.is_on_device();
         let known = self.attached.entry(start).or_default();
-        (*known, self.is_on_device) = (len.max(*known), self.is_on_device || is_on_device);
-        self.locks(self.comm.rank())
-            .filter(|_| !is_on_device)
-            .inspect(|locks| locks.attachments.add(start as u64, len as u64));
+        *known = len.max(*known);
+        self.is_on_device |= is_on_device;
+        if !is_on_device && let Some(locks) = self.locks(self.comm.rank()) {
+            locks.attachments.add(start as u64, len as u64);
+        }
         Ok(())
     }
 
     pub fn detach(&mut self, start: *const u8) -> Result<()> {
         ensure!(self.flavor == Flavor::Dynamic, RmaFlavor, "the window is not dynamic");
-        self.locks(self.comm.rank()).inspect(|locks| locks.attachments.remove(start.addr() as u64));
+        if let Some(locks) = self.locks(self.comm.rank()) {
+            locks.attachments.remove(start.addr() as u64);
+        }
         self.attached.remove(&start.addr()).map(drop).ok_or_else(|| error!(Arg, "nothing is attached at {start:p}"))
     }
 

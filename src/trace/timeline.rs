@@ -182,7 +182,9 @@ impl Timeline {
             name,
             format_args!(r#"{track},"args":{{"peer":{peer},"bytes":{len}}}"#),
         );
-        since.inspect(|_| self.event('e', thread, now, name, format_args!("{track}")));
+        if since.is_some() {
+            self.event('e', thread, now, name, format_args!("{track}"));
+        }
     }
 
     pub fn is_due(&self, now: Duration) -> bool {

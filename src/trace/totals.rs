@@ -19,7 +19,8 @@ impl Sum {
     }
 
     pub fn join(&mut self, other: Self) {
-        (self.count, self.total) = (self.count + other.count, self.total + other.total);
+        self.count += other.count;
+        self.total += other.total;
     }
 }
 

@@ -61,7 +61,8 @@ pub fn close(mpi: &Mpi) {
     let tools = &mut objects.tools;
     tools.users = tools.users.saturating_sub(1);
     if tools.users == 0 {
-        (tools.controls, tools.sessions) = Default::default();
+        tools.controls.clear();
+        tools.sessions.clear();
         *tools.events.audience() = Default::default();
         tools.is_watching = false;
         drop(objects);

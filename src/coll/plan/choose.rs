@@ -15,8 +15,10 @@ pub struct Tuning {
     pub long_block: usize,
     /// How much a rank reduces at a time.
     pub piece: usize,
-    /// The longest block, and the fewest ranks, for which an alltoall forwards blocks to save messages.
-    pub bruck: (usize, usize),
+    /// The longest block for which an alltoall uses Bruck's algorithm, which forwards blocks to save messages.
+    pub bruck_max_block: usize,
+    /// The fewest ranks for which an alltoall uses Bruck's algorithm.
+    pub bruck_min_ranks: usize,
     /// How many peers a rank has transfers in flight with.
     pub window: usize,
     /// The algorithm for `Alltoallv`, if the user has chosen one.
@@ -40,7 +42,8 @@ impl Tuning {
         short: 8 << 10,
         long_block: 16 << 10,
         piece: 256 << 10,
-        bruck: (256, 16),
+        bruck_max_block: 256,
+        bruck_min_ranks: 16,
         window: 32,
         alltoallv: Alltoallv::Auto,
         xor_pairs: false,
@@ -182,7 +185,7 @@ impl Planner<'_> {
             }
             Call::Allgatherv { send, recv } => self.allgatherv(own(send, Blocks::Outputs(recv)), recv, plan),
             Call::Alltoall { send, recv } => {
-                let (longest, fewest) = self.tuning.bruck;
+                let (longest, fewest) = (self.tuning.bruck_max_block, self.tuning.bruck_min_ranks);
                 if recv <= longest && self.size >= fewest && !self.tuning.flat && (self.in_place || send == recv) {
                     plan.alltoall_bruck(team, source(self.size * recv), Span::output(self.size * recv), recv);
                 } else {

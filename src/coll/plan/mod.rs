@@ -131,7 +131,11 @@ impl Plan {
     /// Empties the plan and keeps its memory.
     pub fn clear(&mut self) {
         self.steps.clear();
-        (self.scratch, self.received, self.truncates, self.uses_staging, self.in_flight) = Default::default();
+        self.scratch = 0;
+        self.received = 0;
+        self.truncates = false;
+        self.uses_staging = false;
+        self.in_flight = false;
     }
 
     fn temp(&mut self, len: usize) -> Span {

@@ -183,7 +183,8 @@ impl Plan {
             let theirs = partial.incoming.part(0, ours.len);
             self.exchange(job.partner(bit), run(value, given, given + count), theirs);
             self.merge(ours, theirs, lower, into);
-            (first, value) = (kept, partial.work);
+            first = kept;
+            value = partial.work;
         }
         first
     }

@@ -9,10 +9,14 @@ use super::{Area, Blocks, NOTICE, Peer, Plan, Span, Step};
 
 /// The most ranks that all read from each other. So no inbox has more writers.
 pub(super) const CLIQUE: usize = 16;
-/// In a larger reduction, the leaves of a group at the lowest level and the groups at each above.
-const RADICES: (usize, usize) = (8, 4);
-/// In a larger broadcast, a rank's children in its own NUMA node and in others.
-const FANS: (usize, usize) = (8, 4);
+/// In a reduction of several levels, the leaves in a group of the lowest level.
+const LEAF_RADIX: usize = 8;
+/// In a reduction of several levels, the groups that each higher level joins.
+const UPPER_RADIX: usize = 4;
+/// In a broadcast to more than [`CLIQUE`] ranks, a rank's children in its own NUMA node.
+const INTRA_NUMA_FANOUT: usize = 8;
+/// In a broadcast, a rank's children in other NUMA nodes.
+const INTER_NUMA_FANOUT: usize = 4;
 
 /// The ranks of a team on one node.
 #[derive(Clone, Copy)]
@@ -36,11 +40,15 @@ impl NodeGroup<'_> {
         let (team, mut heads) = (self.team, Vec::<usize>::new());
         let ranks = (root..team.size).chain(0..root);
         for rank in ranks.clone() {
-            heads.extend(heads.iter().all(|&head| self.domain(head) != self.domain(rank)).then_some(rank));
+            if heads.iter().all(|&head| self.domain(head) != self.domain(rank)) {
+                heads.push(rank);
+            }
         }
         let local: Vec<_> = ranks.filter(|&rank| self.domain(rank) == self.domain(team.me)).collect();
         let (mut parent, mut children) = (None, Vec::new());
-        for (list, fan) in [(heads, FANS.1), (local, if team.size <= CLIQUE { CLIQUE } else { FANS.0 })] {
+        for (list, fan) in
+            [(heads, INTER_NUMA_FANOUT), (local, if team.size <= CLIQUE { CLIQUE } else { INTRA_NUMA_FANOUT })]
+        {
             if let Some(at) = list.iter().position(|&rank| rank == team.me) {
                 parent = parent.or(at.checked_sub(1).map(|at| team.peer(list[at / fan])));
                 children.extend(list.iter().skip(at * fan + 1).take(fan).map(|&rank| team.peer(rank)));
@@ -67,14 +75,14 @@ impl NodeGroup<'_> {
                 owners: team.size,
             }];
         }
-        let owners = within.min(if leaves.count == team.size { RADICES.0 } else { RADICES.0 / 2 });
+        let owners = within.min(if leaves.count == team.size { LEAF_RADIX } else { LEAF_RADIX / 2 });
         let group = leaves.of(team.me) / owners * owners;
         let ranks = leaves.first(group)..leaves.first(group + owners);
         let me = team.me - ranks.start;
         let (mut levels, mut width) =
             (vec![Level { members: ranks.map(|rank| team.peer(rank)).collect(), me, owners }], owners);
         while me < owners && width < leaves.count {
-            let owners = RADICES.1.min(if width < within { within } else { leaves.count } / width);
+            let owners = UPPER_RADIX.min(if width < within { within } else { leaves.count } / width);
             let digit = group / width % owners;
             let members = (0..owners).map(|other| team.peer(leaves.first(group - digit * width + other * width) + me));
             levels.push(Level { members: members.collect(), me: digit, owners });
@@ -124,7 +132,9 @@ impl Plan {
     }
 
     fn post(&mut self, from: Span, to: Span) {
-        self.steps.extend((from.len > 0).then_some(Step::Post { from, to }));
+        if from.len > 0 {
+            self.steps.push(Step::Post { from, to });
+        }
     }
 
     /// Copies from a board to this rank's result.
@@ -197,7 +207,9 @@ impl Plan {
             if index > 0 {
                 await_children(self);
             }
-            parent.inspect(|&parent| self.signal(parent));
+            if let Some(parent) = parent {
+                self.signal(parent);
+            }
             if parent.is_some() && !children.is_empty() {
                 self.collect(group, own, piece);
             }
@@ -283,7 +295,9 @@ impl Plan {
             for (height, level) in levels.iter().enumerate().rev() {
                 let output = (height == 0 && wants_result).then(|| job.output.piece(index, group.piece));
                 self.announce(peers(level));
-                output.inspect(|&output| self.collect(group, stretches[1], level.slice(output, unit, level.me)));
+                if let Some(output) = output {
+                    self.collect(group, stretches[1], level.slice(output, unit, level.me));
+                }
                 self.await_announcements(peers(level));
                 let Some(into) = (height > 0).then_some(stretches[height]).or(output) else { continue };
                 for (at, peer) in level.others() {

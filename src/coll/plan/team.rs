@@ -61,10 +61,15 @@ impl<'a> Team<'a> {
             let branch = |other| Branch { peer: self.peer(other), first: given.start, end: given.end };
             if given.contains(&self.me) {
                 parent = (self.me == given.start).then(|| branch(head));
-                (first, end, head) = (given.start, given.end, given.start);
+                first = given.start;
+                end = given.end;
+                head = given.start;
             } else {
-                children.extend((self.me == head).then(|| branch(given.start)));
-                (first, end) = (kept.start, kept.end);
+                if self.me == head {
+                    children.push(branch(given.start));
+                }
+                first = kept.start;
+                end = kept.end;
             }
         }
         (parent, children)

@@ -115,7 +115,9 @@ fn run<'a>(
             let (link, side, span) = match step {
                 Step::Send(peer, span) => ((me, peer as usize), 0, span),
                 Step::Recv(peer, span) => {
-                    rank.notices.extend((span.len == NOTICE).then_some((span.offset, peer as usize)));
+                    if span.len == NOTICE {
+                        rank.notices.insert(span.offset, peer as usize);
+                    }
                     ((peer as usize, me), 1, span)
                 }
                 Step::Wait => continue,
@@ -173,7 +175,16 @@ fn run<'a>(
 
 /// Every size to 64, with thresholds so low that each algorithm gets its turn, on several layouts.
 fn settings(in_place: bool) -> impl Iterator<Item = Setting> {
-    let small = Tuning { short: 4, long_block: 2, piece: 3, bruck: (1, 5), window: 3, xor_pairs: true, ..STAGED };
+    let small = Tuning {
+        short: 4,
+        long_block: 2,
+        piece: 3,
+        bruck_max_block: 1,
+        bruck_min_ranks: 5,
+        window: 3,
+        xor_pairs: true,
+        ..STAGED
+    };
     let kinds = [
         Setting::of(0),
         Setting { tuning: Tuning { flat: true, ..Tuning::DEFAULT }, ..Setting::of(0) },
@@ -370,7 +381,8 @@ fn a_node_of_256_ranks_copies_and_crosses_little() {
                 for &step in &plan.steps {
                     match step {
                         Step::Copy { from, to } | Step::Post { from, to } | Step::CopyNonTemporal { from, to } => {
-                            (copied, crossed) = (copied + to.len, crossed + crossing(from))
+                            copied += to.len;
+                            crossed += crossing(from);
                         }
                         Step::Combine { left, right, .. } => crossed += crossing(left) + crossing(right),
                         Step::Recv(peer, span) => assert!(senders.insert(peer) || span.len == 0),

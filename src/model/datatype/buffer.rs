@@ -168,7 +168,9 @@ impl<'a> Buffer<'a> {
 
     /// A copy of the packed bytes.
     pub fn packed(&self) -> Result<Scratch> {
-        Scratch::new(self.len).inspect(|copy| self.pack(0, copy.region()))
+        let copy = Scratch::new(self.len)?;
+        self.pack(0, copy.region());
+        Ok(copy)
     }
 
     /// Appends the `len` packed bytes from `offset` to `bytes`. Panics outside the buffer.

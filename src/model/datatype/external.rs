@@ -70,7 +70,9 @@ impl Datatype {
                 let batch = count.min(BATCH / basic.size());
                 let (native, portable) = (batch * basic.size(), batch * size(basic));
                 convert(basic, offset, &mut room[..native], external.part(0, portable));
-                (offset, external, count) = (offset + native, external.after(portable), count - batch);
+                offset += native;
+                external = external.after(portable);
+                count -= batch;
             }
         });
     }

@@ -156,7 +156,8 @@ impl Layout {
         if skip > 0 {
             let head = len.min(self.size - skip);
             places(index..index + 1).for_each(|base| self.visit_part(base, skip, head, visitor));
-            (index, len) = (index + 1, len - head);
+            index += 1;
+            len -= head;
         }
         let (end, tail) = (index + len / self.size, len % self.size);
         self.visit_all(places(index..end), visitor);
@@ -203,7 +204,9 @@ impl Layout {
                         None => visitor.run(base.wrapping_add(part.at).wrapping_add_unsigned(skip), take),
                         Some(_) => part.visit_part(base, skip, take, visitor),
                     }
-                    (index, skip, len) = (index + 1, 0, len - take);
+                    index += 1;
+                    skip = 0;
+                    len -= take;
                 }
             }
         }

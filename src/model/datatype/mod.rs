@@ -285,7 +285,8 @@ impl Datatype {
                 if bytes < count * member.size() {
                     break member;
                 }
-                (bytes, total) = (bytes - count * member.size(), total + count * member.elements);
+                bytes -= count * member.size();
+                total += count * member.elements;
             };
         }
     }
@@ -310,7 +311,8 @@ impl Datatype {
             fn run(&mut self, at: isize, len: usize) {
                 if at != self.at.wrapping_add_unsigned(self.len) {
                     self.flush();
-                    (self.at, self.len) = (at, 0);
+                    self.at = at;
+                    self.len = 0;
                 }
                 self.len += len;
             }

@@ -38,7 +38,8 @@ impl Outline {
     fn stretched(mut self, down: isize, up: isize) -> Option<Self> {
         let bounds = self.bounds.as_mut().map(|(lower, upper)| (&mut lower.at, &mut upper.at));
         for (lower, upper) in bounds.into_iter().chain(self.data.as_mut().map(|(lower, upper)| (lower, upper))) {
-            (*lower, *upper) = (lower.checked_add(down)?, upper.checked_add(up)?);
+            *lower = lower.checked_add(down)?;
+            *upper = upper.checked_add(up)?;
         }
         Some(self)
     }

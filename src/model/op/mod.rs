@@ -56,7 +56,9 @@ impl KernelCache {
 
     #[inline(never)]
     fn replace(&mut self, op: Builtin, basic: Basic) -> Result<Kernel> {
-        op.kernel(basic).inspect(|&kernel| self.0 = Some((op, basic, kernel)))
+        let kernel = op.kernel(basic)?;
+        self.0 = Some((op, basic, kernel));
+        Ok(kernel)
     }
 }
 
