@@ -20,11 +20,11 @@ pub const CONTEXT: u64 = 1;
 /// The memory and the operation of one call. Where all is contiguous and predefined, the first two suffice.
 pub trait Operands {
     /// The span's memory, if that is contiguous.
-    fn region(&self, span: &Span) -> Option<Region<'static>>;
+    fn region(&self, span: &Span) -> Option<Region<'_>>;
 
     fn kernel(&self) -> Option<Kernel>;
 
-    fn buffer(&self, span: &Span) -> Buffer<'static>;
+    fn buffer(&self, span: &Span) -> Buffer<'_>;
 
     fn copy(&mut self, from: Span, to: Span);
 
@@ -45,6 +45,10 @@ pub trait Operands {
 }
 
 /// How far one run of a plan has come.
+///
+/// Transfers use the operands' memory after the step that starts them, so whoever advances a cursor keeps the operands
+/// until [`Step::Done`]. A run ends with nothing in flight, even if it fails, and scratch memory is replaced only between
+/// runs. A plan waits for its transfers before it gives up its staging buffers, and a run that is aborted leaks them.
 #[derive(Default)]
 pub struct Cursor {
     tag: i32,
@@ -103,8 +107,10 @@ impl Cursor {
                     let pattern = Envelope { context: comm.context() + CONTEXT, source: *peer as i32, tag };
                     let request = self.request(p2p);
                     match operands.region(span) {
-                        Some(memory) => p2p.receive_into(pattern, memory, request),
-                        None => p2p.receive(pattern, operands.buffer(span), request),
+                        // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.
+                        Some(memory) => p2p.receive_into(pattern, unsafe { memory.detach() }, request),
+                        // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.
+                        None => p2p.receive(pattern, unsafe { operands.buffer(span).detach() }, request),
                     }
                 }
                 plan::Step::Pin(_)
@@ -177,7 +183,9 @@ impl Cursor {
             p2p.send(address, &failure::oversized(span.len), mode, request);
         } else if bytes.filter(|_| self.is_blocking).and_then(|bytes| p2p.try_send_tiny(address, bytes)).is_none() {
             let request = self.request(p2p);
-            p2p.send(address, &bytes.map_or_else(|| operands.buffer(span), Buffer::from), mode, request);
+            let buffer = bytes.map_or_else(|| operands.buffer(span), Buffer::from);
+            // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.
+            p2p.send(address, &unsafe { buffer.detach() }, mode, request);
         }
     }
 

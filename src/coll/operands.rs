@@ -43,15 +43,14 @@ impl Buffers {
 
     /// The scratch memory, for the transfers of one run.
     #[inline(always)]
-    pub(super) fn scratch(&self) -> Option<Region<'static>> {
-        // SAFETY: it is replaced or freed only between runs. A run ends with nothing in flight, even if it fails.
-        self.scratch.as_ref().map(|scratch| unsafe { scratch.region().detach() })
+    pub(super) fn scratch(&self) -> Option<Region<'_>> {
+        self.scratch.as_ref().map(Scratch::region)
     }
 }
 
 impl Operands for Buffers {
     #[inline(always)]
-    fn region(&self, span: &Span) -> Option<Region<'static>> {
+    fn region(&self, span: &Span) -> Option<Region<'_>> {
         let whole = match span.area {
             _ if span.len == 0 => return Some(Region::EMPTY),
             Area::Input(index) => self.sides[0][index as usize].region()?,
@@ -63,7 +62,7 @@ impl Operands for Buffers {
     }
 
     #[inline(never)]
-    fn buffer(&self, span: &Span) -> Buffer<'static> {
+    fn buffer(&self, span: &Span) -> Buffer<'_> {
         match (self.region(span), span.area) {
             (None, Area::Input(index)) => self.sides[0][index as usize].part(span.offset, span.len),
             (None, Area::Output(index)) => self.sides[1][index as usize].part(span.offset, span.len),
@@ -88,8 +87,10 @@ impl Operands for Buffers {
         if self.has_failed {
             return None;
         }
-        let (reducer, [a, b, result]) =
-            (self.reducer.as_ref().expect("a reduction has an operation"), spans.map(|span| self.buffer(&span)));
+        let reducer = self.reducer.as_ref().expect("a reduction has an operation");
+        // SAFETY: the run stops at this step until the call has been made and `resume` has copied its result back.
+        // Scratch memory and staging buffers are given up only by later steps, or between runs.
+        let [a, b, result] = spans.map(|span| unsafe { self.buffer(&span).detach() });
         let (call, copy_back) =
             reducer.combine(&a, &b, &result, into == right).map_err(|error| self.fail(error)).ok()??;
         self.copy_back = Some(copy_back);
@@ -100,7 +101,7 @@ impl Operands for Buffers {
     fn run_staging_step(&mut self, heap: &Arc<Heap>, step: &Step) {
         let outcome = match step {
             Step::Pin(len) => self.staging.pin(heap, *len),
-            Step::Map(notice) => self.staging.map(heap, self.region(notice)),
+            Step::Map(notice) => self.staging.map(heap, StagingBuffers::read_notice(self.region(notice))),
             Step::Post { from, to } => match self.region(from).zip(self.region(to)) {
                 Some((from, to)) => return self.staging.post(from, to),
                 None => return self.copy(*from, *to),

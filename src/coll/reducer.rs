@@ -74,8 +74,10 @@ impl Reducer {
             (Self::User(op, datatype, handle), ..) => {
                 let count = left.len() / datatype.size().max(1);
                 let mut copies = Vec::new();
-                let (input, _) = lay_out(left, count, datatype, true, &mut copies)?;
-                let (inout, copy) = lay_out(right, count, datatype, onto_right, &mut copies)?;
+                // SAFETY: the buffer is dropped at once.
+                let (input, _) = unsafe { lay_out(left, count, datatype, true, &mut copies) }?;
+                // SAFETY: only the `CopyBack` that owns `copies` keeps the buffer.
+                let (inout, copy) = unsafe { lay_out(right, count, datatype, onto_right, &mut copies) }?;
                 let (function, handle) = (op.function.clone(), *handle);
                 let [input, inout] = [input, inout].map(<*mut u8>::expose_provenance);
                 // SAFETY: `lay_out` gave both addresses, and the collective keeps its buffers and the copies until the call ends.
@@ -99,7 +101,10 @@ fn combine_packed(kernel: Kernel, left: &Buffer, right: &Buffer, into: &Buffer) 
 }
 
 /// The address at which `data` lies in the datatype's own layout, and the copy if one had to be made.
-fn lay_out(
+///
+/// # Safety
+/// The returned buffer lies in the memory that is pushed to `copies`, and must not be used once that is dropped.
+unsafe fn lay_out(
     data: &Buffer,
     count: usize,
     datatype: &Arc<Datatype>,

@@ -89,14 +89,19 @@ fn with_work(comm: &Comm, attempt: impl FnOnce(&mut Work) -> Option<Result<()>>)
 /// The memory of each [`Area`], and the operation.
 struct Areas<'a> {
     sides: [&'a [Region<'static>]; 2],
-    scratch: Region<'static>,
+    scratch: Region<'a>,
     kernel: Option<Kernel>,
 }
 
 impl<'a> Areas<'a> {
     /// `None` if `plan` needs the general path, for boards, to make it more scratch memory or to report its error.
     #[inline(always)]
-    fn new(plan: &Plan, sides: [&'a [Region<'static>]; 2], buffers: &Buffers, kernel: Option<Kernel>) -> Option<Self> {
+    fn new(
+        plan: &Plan,
+        sides: [&'a [Region<'static>]; 2],
+        buffers: &'a Buffers,
+        kernel: Option<Kernel>,
+    ) -> Option<Self> {
         let scratch = buffers.scratch().unwrap_or(Region::EMPTY);
         (plan.scratch <= scratch.len() && !(plan.truncates | plan.uses_staging)).then_some(Self {
             sides,
@@ -108,7 +113,7 @@ impl<'a> Areas<'a> {
 
 impl Operands for Areas<'_> {
     #[inline(always)]
-    fn region(&self, span: &Span) -> Option<Region<'static>> {
+    fn region(&self, span: &Span) -> Option<Region<'_>> {
         let whole = match span.area {
             _ if span.len == 0 => return Some(Region::EMPTY),
             Area::Input(index) => self.sides[0][index as usize],
@@ -123,7 +128,7 @@ impl Operands for Areas<'_> {
         self.kernel
     }
 
-    fn buffer(&self, _: &Span) -> Buffer<'static> {
+    fn buffer(&self, _: &Span) -> Buffer<'_> {
         unreachable!("all memory is contiguous")
     }
 

@@ -1,5 +1,6 @@
 //! The boards of one run of a collective: see `plan/boards.rs`.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::plan::{LONGEST_POST, NOTICE};
@@ -17,19 +18,18 @@ pub(super) struct StagingBuffers {
     views: Vec<Arc<Block>>,
     regions: Vec<Option<Region<'static>>>,
     mark: u64,
-    stores: Option<Stores>,
+    stores: RefCell<Option<Stores>>,
 }
 
 impl StagingBuffers {
     /// It is valid until [`Self::unpin`]. `None` if the board could not be mapped.
     #[inline(always)]
-    pub fn region(&self, number: u32) -> Option<Region<'static>> {
+    pub fn region(&self, number: u32) -> Option<Region<'_>> {
         self.regions[number as usize]
     }
 
     fn add(&mut self, block: Result<&Block>) -> Result<()> {
-        // SAFETY: `self` keeps the block until `unpin`, which a plan reaches with nothing in flight. A run that fails
-        // forgets the boards.
+        // SAFETY: `self` keeps the block until `unpin` clears `regions`, and `region` lends it for no longer than `self`.
         self.regions.push(block.as_ref().ok().map(|block| unsafe { block.region().detach() }));
         block.map(drop)
     }
@@ -45,12 +45,17 @@ impl StagingBuffers {
         added
     }
 
-    pub fn map(&mut self, heap: &Heap, notice: Option<Region>) -> Result<()> {
+    /// The two words of a notice, or zeros if there was no memory to receive it in.
+    pub fn read_notice(notice: Option<Region>) -> [u64; 2] {
         let mut words = [[0; 8]; 2];
         if let Some(notice) = notice {
             notice.read(words.as_flattened_mut());
         }
-        let view = match words.map(u64::from_ne_bytes) {
+        words.map(u64::from_ne_bytes)
+    }
+
+    pub fn map(&mut self, heap: &Heap, notice: [u64; 2]) -> Result<()> {
+        let view = match notice {
             [offset, check] if offset ^ check == self.mark => heap.view_often(offset, LEN),
             _ => Err(error!(
                 Truncate,
@@ -62,8 +67,8 @@ impl StagingBuffers {
         added
     }
 
-    pub fn post(&mut self, from: Region, to: Region) {
-        self.stores.get_or_insert_with(|| Stores::new(LONGEST_POST)).copy(from, to);
+    pub fn post(&self, from: Region, to: Region) {
+        self.stores.borrow_mut().get_or_insert_with(|| Stores::new(LONGEST_POST)).copy(from, to);
     }
 
     pub fn unpin(&mut self, heap: &Heap) {

@@ -59,7 +59,7 @@ pub struct Direct {
 
 /// Some bytes of a target that may be accessed now.
 pub struct Place<'a> {
-    memory: Region<'static>,
+    memory: Region<'a>,
     locks: NonNull<SharedLocks>,
     direct: &'a mut Direct,
 }

@@ -41,7 +41,9 @@ impl Window {
             SWAP if payload.len() <= 32 && !access.typed => payload.len() / 2,
             _ => return self.on_control(engine, kernels, origin, header, payload),
         };
-        let Some(memory) = self.locate(origin, access, len) else {
+        // SAFETY: only a long reply uses the memory after this call. Its origin has received it before it enters the
+        // barrier of `free`.
+        let Some(memory) = (unsafe { self.locate(origin, access, len) }) else {
             self.service.faults.entry(origin).or_insert(access.offset);
             if matches!(kind, GET | FETCH | SWAP) {
                 self.reply(engine, origin, &Buffer::EMPTY);
@@ -81,18 +83,25 @@ impl Window {
     }
 
     /// The `len` packed bytes that a request is about, if they lie in the window.
+    ///
+    /// # Safety
+    /// The result must not be used after the window has been freed.
     #[inline(always)]
-    fn locate(&mut self, origin: usize, access: Access, len: usize) -> Option<Buffer<'static>> {
+    unsafe fn locate(&mut self, origin: usize, access: Access, len: usize) -> Option<Buffer<'static>> {
         if !access.typed {
-            return self.located(self.own_bytes(access.offset.checked_add(access.start)? as isize, len)?.into());
+            let bytes = self.own_bytes(access.offset.checked_add(access.start)? as isize, len)?;
+            // SAFETY: the caller's promise.
+            return self.located(unsafe { bytes.detach() }.into());
         }
         let described = self.service.types.get(&origin)?;
         let memory = match &described.placed {
             Some((offset, memory)) if *offset == access.offset && access.start > 0 => memory.clone(),
-            _ => described
-                .whole
-                .as_ref()
-                .and_then(|(count, datatype)| self.own_memory(access.offset as isize, *count, datatype))?,
+            _ => {
+                let (count, datatype) = described.whole.as_ref()?;
+                let memory = self.own_memory(access.offset as isize, *count, datatype)?;
+                // SAFETY: the caller's promise covers the result, and `placed` is dropped with the window.
+                unsafe { memory.detach() }
+            }
         };
         let part =
             (len <= memory.len().checked_sub(access.start as usize)?).then(|| memory.part(access.start as usize, len));

@@ -219,7 +219,7 @@ impl Window {
 
     /// The `len` bytes at `offset` of this rank's own part, if it has them.
     #[inline(always)]
-    pub(super) fn own_bytes(&self, offset: isize, len: usize) -> Option<Region<'static>> {
+    pub(super) fn own_bytes(&self, offset: isize, len: usize) -> Option<Region<'_>> {
         let (own, offset) = (self.targets[self.comm.rank()].mapped?, usize::try_from(offset).ok()?);
         if self.flavor == Flavor::Dynamic {
             // SAFETY: the user has attached this memory to the window.
@@ -230,7 +230,7 @@ impl Window {
     }
 
     /// `count` elements at `offset` of this rank's own part, if it has them.
-    pub(super) fn own_memory(&self, offset: isize, count: usize, datatype: &Arc<Datatype>) -> Option<Buffer<'static>> {
+    pub(super) fn own_memory(&self, offset: isize, count: usize, datatype: &Arc<Datatype>) -> Option<Buffer<'_>> {
         let (span, len) = (datatype.span(count)?, count.checked_mul(datatype.size())?);
         let base = match self.own_bytes(offset.checked_add(span.start)?, span.end.abs_diff(span.start)) {
             Some(bytes) => bytes.start().wrapping_offset(span.start.wrapping_neg()),
@@ -255,7 +255,7 @@ impl Window {
 
     /// `memory` is of this rank's own part.
     #[inline(always)]
-    pub(super) fn located(&self, memory: Buffer<'static>) -> Option<Buffer<'static>> {
+    pub(super) fn located<'a>(&self, memory: Buffer<'a>) -> Option<Buffer<'a>> {
         if self.is_on_device { memory.located().ok() } else { Some(memory) }
     }
 

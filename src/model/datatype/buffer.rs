@@ -95,6 +95,16 @@ impl<'a> Buffer<'a> {
         }
     }
 
+    /// Drops the buffer's lifetime, so that it can stay in flight after the call.
+    ///
+    /// # Safety
+    /// The memory's owner outlives every use of the result, even if a wait for that gives up.
+    #[inline(always)]
+    pub unsafe fn detach(self) -> Buffer<'static> {
+        // SAFETY: the two types differ only in the lifetime, for which the caller vouches.
+        unsafe { std::mem::transmute::<Self, Buffer<'static>>(self) }
+    }
+
     /// The packed bytes.
     #[inline(always)]
     pub fn len(&self) -> usize {
