@@ -66,7 +66,8 @@ pub struct Want<'a> {
 }
 
 impl<'a> Want<'a> {
-    /// Those of these files, each with the libraries that it names. What MPI's own libraries and their stand-ins name does not count.
+    /// The MPI libraries that `files` need, given each file's name and dependencies. The dependencies of MPI's own
+    /// libraries and their stand-ins do not count.
     pub fn all(files: impl Iterator<Item = (&'a str, &'a [String])>) -> Vec<Self> {
         let wants = |(by, needed): (&'a str, &'a [String])| {
             let by = if by.is_empty() { "the program" } else { by };

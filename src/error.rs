@@ -67,7 +67,7 @@ impl Class {
     }
 }
 
-/// One pointer wide, so that a `Result<()>` comes back in a register.
+/// An MPI error. It is one pointer wide, so that a `Result<()>` comes back in a register.
 #[derive(Clone, Debug)]
 pub struct Error(Box<(Class, String, Option<Owner>)>);
 

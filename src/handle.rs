@@ -207,7 +207,7 @@ impl Request {
 pub trait Given<H>: Copy + Send + Sync {
     fn handle(self) -> H;
 
-    /// That of the parameter.
+    /// The name of the parameter.
     fn name(self) -> &'static str {
         "the handle"
     }
@@ -238,7 +238,7 @@ impl Given<Self> for Request {
     }
 }
 
-/// An object that has an error handler, attributes or both. That of a request hears of its errors.
+/// An object that has an error handler, attributes or both. A request's errors go to its owner's handler.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Owner {
     #[default]
@@ -248,6 +248,6 @@ pub enum Owner {
     File(FileHandle),
     Datatype(TypeHandle),
     Session(SessionHandle),
-    /// One that is being made, with the handler that it is to have.
+    /// An object that is being made, with the handler that it will have.
     Unborn(ErrhandlerHandle),
 }

@@ -8,7 +8,7 @@ pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed, failure_persistence: None, ..Config::default() }
 }
 
-/// So many seeds for simulated runs, which `FUZZ_SEED` changes too. `SIM_SEED` names a single one.
+/// `count` seeds for simulated runs, which `FUZZ_SEED` changes too. `SIM_SEED` names a single one.
 #[allow(dead_code, reason = "the command's tests have no simulation")]
 pub fn seeds(count: u64) -> std::ops::Range<u64> {
     let first = number("FUZZ_SEED").map_or(0, |seed| seed << 20);

@@ -106,7 +106,7 @@ pub fn delete(mpi: &Mpi, owner: Owner, key: impl Given<KeyHandle>) -> Result<()>
     with_key(mpi, owner, key, |functions| remove(mpi, owner, key.handle(), functions))
 }
 
-/// The newest first.
+/// Deletes all of the owner's attributes, the newest first.
 pub fn delete_all(mpi: &Mpi, owner: Owner) -> Result<()> {
     loop {
         let newest = mpi.objects().labels(owner)?.attributes.iter().rfind(|it| !it.is_leaving).map(|it| it.key);

@@ -26,7 +26,7 @@ fn with_buffer<R>(mpi: &Mpi, comm: CommHandle, work: impl FnOnce(&mut Attached) 
     own.or(attached.as_deref_mut()).map(work).ok_or_else(|| error!(Buffer, "no buffer is attached"))
 }
 
-/// True if anything has moved.
+/// Polls each of `endpoints`. True if anything has moved.
 fn poll_endpoints(cx: &mut Cx, endpoints: EndpointSet) -> bool {
     endpoints.iter().filter(|&index| cx.visit(index, Cx::poll_as_visitor) == Some(true)).count() > 0
 }
@@ -39,13 +39,13 @@ pub fn poll_flush(cx: &mut Cx, sends: &Flush) -> bool {
     sends.is_done()
 }
 
-/// Why some of the sends of a flush that is done have been given up, if they have.
+/// The result of a flush that is done: the error of a send that was given up, if there is one.
 pub fn flush_result(cx: &mut Cx, sends: &Flush) -> Result<()> {
     let take = |cx: &mut Cx| cx.engine().requests.take_detached_error(|owner| matches!(owner, Owner::Comm(_)));
     EndpointSet(sends.endpoints()).iter().find_map(|index| cx.visit(index, take)?).map_or(Ok(()), Err)
 }
 
-/// A send takes `overhead` bytes of the buffer beyond its own.
+/// Makes a buffered send, which takes `overhead` bytes of the buffer beyond its own.
 pub fn send(cx: &mut Cx, send: &Outgoing, overhead: usize) -> Result<()> {
     let (Some(address), len, mut room) = (send.address, send.buffer.len(), None) else { return Ok(()) };
     let mut has_room = |cx: &mut Cx| {
@@ -72,7 +72,7 @@ pub fn send(cx: &mut Cx, send: &Outgoing, overhead: usize) -> Result<()> {
     Ok(())
 }
 
-/// Without `memory`, there is no limit.
+/// Attaches a buffer. Without `memory`, there is no limit.
 pub fn attach(mpi: &Mpi, scope: Scope, memory: Option<Region<'static>>) -> Result<()> {
     let mut objects = mpi.objects();
     let place = place(&mut objects, scope)?;
@@ -101,7 +101,7 @@ pub fn start_flush(cx: &mut Cx, scope: Scope) -> Result<Request> {
     requests::with_special(cx, |cx| unfinished(cx, scope).map(Special::Flush))
 }
 
-/// Returns the buffer, if there was one.
+/// Flushes and detaches the buffer, and returns it if there was one.
 pub fn detach(cx: &mut Cx, scope: Scope) -> Result<Option<Box<Attached>>> {
     flush(cx, scope)?;
     Ok(place(&mut cx.objects(), scope)?.take())

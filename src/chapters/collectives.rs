@@ -27,7 +27,8 @@ pub fn run(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) -> Resu
     collective.run(cx)
 }
 
-/// It gives the call its place among the communicator's collectives, so a call that is refused must not get here.
+/// Plans a nonblocking or persistent call. That takes the communicator's next collective tag, so a call that is refused
+/// must not get here.
 fn plan_for_later(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) -> Result<Rc<RefCell<Collective>>> {
     collective.work().series = Series::Deferred;
     collective.plan(cx.site(), call)?;
@@ -117,7 +118,7 @@ pub mod repeat {
         known(cx, comm, Call::Bcast { root: Root::Rank(root), len: data.len() }, &operands)
     }
 
-    /// Without `input` it is in place.
+    /// Repeats an allreduce. Without `input` it is in place.
     #[inline(always)]
     pub fn allreduce(
         cx: &mut Cx,

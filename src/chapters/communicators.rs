@@ -19,7 +19,8 @@ use crate::p2p::Messaging;
 use crate::progress::Progress;
 use crate::runtime::{self, Cx, Mpi};
 
-/// A search for the operations on freed communicators looks at all requests. So there is one for every so many of those.
+/// A search for operations on freed communicators looks at every request. Searches are spaced so that each free pays
+/// for about this many looks.
 const LOOKS_PER_FREE: usize = 64;
 
 /// The hint that names the hardware which a communicator's ranks share.
@@ -39,7 +40,7 @@ pub fn tell_trace(mpi: &Mpi, comm: CommHandle, name: &[u8]) -> Result<()> {
     if crate::trace::is_on() { mpi.enter(comm.endpoint_in(mpi.instance), tell) } else { Ok(()) }
 }
 
-/// The hints in force, after the program's wishes.
+/// The hints in force: the defaults, updated with those that the program has set.
 pub fn hints_of(mpi: &Mpi, comm: impl Given<CommHandle>) -> Result<Info> {
     let mut hints = Info::new();
     ASSERTIONS.iter().for_each(|key| hints.set(key, "false"));
@@ -108,7 +109,7 @@ pub fn duplicate(cx: &mut Cx, comm: impl Given<CommHandle>, hints: Info) -> Resu
     copy_attributes(cx, comm.handle(), new)
 }
 
-/// The duplicate stays in this endpoint, since its context is not known yet.
+/// Starts a nonblocking duplicate. It stays in this endpoint, since its context is not known yet.
 pub fn duplicate_later(cx: &mut Cx, comm: impl Given<CommHandle>, hints: Info) -> Result<(CommHandle, Request)> {
     let old = cx.comm(comm)?.clone();
     cx.objects().comms.ensure_room()?;
@@ -141,7 +142,7 @@ pub fn split(
     adopt(cx, comm.handle(), new, hints)
 }
 
-/// All ranks of `comm` call it.
+/// Makes a communicator for `group`. All ranks of `comm` call it.
 pub fn create(cx: &mut Cx, comm: impl Given<CommHandle>, group: &Group) -> Result<CommHandle> {
     let (peers, old) = (&cx.setup().peers, cx.comm(comm)?);
     let rank = group.rank_of(old.group().peer(old.rank()));
@@ -151,7 +152,7 @@ pub fn create(cx: &mut Cx, comm: impl Given<CommHandle>, group: &Group) -> Resul
     split(cx, comm, colour, rank.unwrap_or(0) as i32, Info::new())
 }
 
-/// Only the members of `group` call it.
+/// Makes a communicator for `group`. Only the members of `group` call it.
 pub fn create_group(cx: &mut Cx, comm: impl Given<CommHandle>, group: &Arc<Group>, tag: i32) -> Result<CommHandle> {
     let old = cx.intracomm(comm)?;
     ensure_subgroup(&old, group)?;

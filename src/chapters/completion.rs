@@ -21,10 +21,10 @@ thread_local! {
 
 /// Where a face puts the outcome of a request.
 pub trait Status: Copy {
-    /// That of a request with nothing to report but the origin and length of its message.
+    /// Reports a request that has succeeded, with only the origin and length of its message.
     fn report_success(self, received: (Option<(i32, i32)>, usize));
 
-    /// `None` is that of a request that is not active. It returns the outcome's error.
+    /// Reports any outcome, and returns its error. `None` is for a request that is not active.
     fn report(self, outcome: Option<Outcome>) -> Result<()>;
 }
 
@@ -110,7 +110,7 @@ fn rare_state(cx: &mut Cx, request: impl Given<Request>) -> Result<State> {
         Special::Generalized(it) if it.functions.needs_polling() => {
             let functions = it.functions.clone();
             cx.call_out(|| functions.poll())?;
-            // Searches must not take it for unchanged.
+            // Record a change, or searches would skip this request as unchanged.
             cx.engine().requests.note_change();
             requests::generalized(cx, request)?.is_complete
         }
@@ -135,7 +135,7 @@ fn take(cx: &mut Cx, id: RequestId, status: impl Status) -> Result<()> {
     Ok(())
 }
 
-/// An error in it goes to the handler of the object that the request belongs to.
+/// The outcome of a request that is done. An error goes to the handler of the object that the request belongs to.
 #[inline(never)]
 fn outcome_of(cx: &mut Cx, id: RequestId, keep: bool) -> Outcome {
     let requests = &mut cx.engine().requests;
@@ -182,7 +182,7 @@ fn conclude_rare(cx: &mut Cx, request: Request, keep: bool) -> Result<(Request, 
     Ok((Request::NULL, Some(outcome)))
 }
 
-/// Ends a request that is null, or done with no more to report than a message. False if it is not such.
+/// Ends a request that is null, or has succeeded with only a message to report. False for any other.
 #[inline(always)]
 fn try_conclude(cx: &mut Cx, requests: impl RequestList, index: usize, status: impl Status) -> bool {
     let take = |cx: &mut Cx, request| match request {
@@ -226,7 +226,7 @@ fn conclude(
     status.report(outcome)
 }
 
-/// Polls for `found` to give something. An error ends that too.
+/// Polls until `found` gives a value or an error.
 #[inline(always)]
 fn until<T>(
     cx: &mut Cx,
@@ -317,7 +317,7 @@ pub fn test_one(
     if done { conclude(cx, mode, list, 0, status) } else { Ok(()) }
 }
 
-/// Ends the requests from `first` on while that is simple. Returns the next index.
+/// Ends the requests from `first` on, as long as [`try_conclude`] can. Returns the next index.
 #[inline(never)]
 fn conclude_successful<S: Status>(
     cx: &mut Cx,
@@ -345,7 +345,7 @@ pub fn wait_all<S: Status>(cx: &mut Cx, list: impl RequestList, status: impl Fn(
     Ok(failures)
 }
 
-/// Ends all requests or none, and then gives `None`.
+/// Ends all requests if all are done. Otherwise ends none, and gives `None`.
 pub fn test_all<S: Status>(
     cx: &mut Cx,
     mode: CompletionMode,

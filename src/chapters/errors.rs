@@ -66,7 +66,7 @@ pub fn current(mpi: &Mpi, owner: Owner, retain: bool) -> Result<Recipient> {
     Ok(Recipient { handler, object: owner, function: objects.handlers.find(handler).map(|it| it.function.clone()) })
 }
 
-/// Who hears of an error on `owner`. That of a request may have been freed since.
+/// The handler that gets an error on `owner`. The owner of a request may have been freed since.
 pub fn responsible(mpi: &Mpi, owner: Owner, of_request: bool) -> Recipient {
     let mut objects = mpi.objects();
     if let Owner::Unborn(handler) = owner {

@@ -123,7 +123,7 @@ impl OpenFile {
         !queue.is_empty()
     }
 
-    /// `None` if the starting call must make an access itself.
+    /// The file's lease on the worker threads. `None` if the starting call must make the access itself.
     fn workers(&self, cx: &Cx) -> Option<&Lease> {
         // The program's conversion functions run only on its own threads.
         if matches!(self.view.borrow().2, Representation::Registered(..)) || !cx.setup().settings.async_progress {

@@ -34,7 +34,7 @@ fn split_name(name: &[u8]) -> (&Path, Option<bool>) {
 }
 
 impl Access {
-    /// What the flags must be and are not.
+    /// The rule that the flags break, if they break one.
     pub fn flaw(&self) -> Option<&'static str> {
         match (self.read_only, self.write_only, self.read_write) {
             (true, false, false) if self.create || self.exclusive => Some("writable to create a file"),
@@ -63,7 +63,7 @@ impl Access {
     }
 }
 
-/// The file belongs to the endpoint of `comm`. An error in `access` becomes every rank's.
+/// Opens a file in the endpoint of `comm`. An error in `access` on any rank fails all.
 pub fn open(
     cx: &mut Cx,
     comm: impl Given<CommHandle>,
@@ -126,7 +126,8 @@ fn open_at_start(cx: &mut Cx, comm: &Rc<Comm>, path: &Path, mode: Mode, append: 
     }
 }
 
-/// Calls `gone` once the handle is of no more use. After a failure, it still leads to the file's error handler.
+/// Closes the file, and calls `gone` once the handle is of no more use. After a failure, the handle still leads to the
+/// file's error handler.
 pub fn close(cx: &mut Cx, file: impl Given<FileHandle>, gone: impl FnOnce()) -> Result<()> {
     cx.file(file)?;
     let files = &mut cx.endpoint().locals.files;
@@ -194,7 +195,7 @@ impl OpenFile {
         self.unreported.take().map_or(synced, Err)
     }
 
-    /// Collective.
+    /// Collective. Applies `change` to the file's size.
     pub fn change_size(&self, cx: &mut Cx, size: u64, change: fn(&Disk, u64) -> Result<()>) -> Result<()> {
         self.ensure_seekable().and(self.ensure_writable())?;
         io::ensure_same(cx, &self.file.comm, "size", size)?;

@@ -41,7 +41,7 @@ pub fn environment(mpi: &Mpi) -> Info {
     info
 }
 
-/// Replaces the values of `hints` by those that `wishes` has for the same keys.
+/// Replaces the values of `hints` by those that `requested` has for the same keys.
 pub fn update(hints: &mut Info, requested: &Info) {
     let keys: Vec<_> = hints.iter().map(|(key, _)| String::from_utf8_lossy(key).into_owned()).collect();
     for key in keys.iter().filter(|&key| key != MEMORY_KINDS) {

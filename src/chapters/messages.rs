@@ -64,7 +64,7 @@ pub fn try_receive(cx: &mut Cx, pattern: Envelope, memory: Region<'static>, comm
     Some(handle_of(cx.index(), id, generation))
 }
 
-/// Starts both under one request.
+/// Starts a send and a receive under one request.
 pub fn exchange(cx: &mut Cx, outgoing: &Outgoing, incoming: Incoming, blocking: bool) -> RequestId {
     let (request, mode) = (receive(cx, incoming), Mode { blocking, ..STANDARD });
     if let Some(address) = outgoing.address {
@@ -92,7 +92,7 @@ pub fn probe(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>, blocking:
         found.is_some() || cx.p2p().has_probe_failed(pattern)
     };
     if blocking {
-        // It keeps its messages, even if another thread frees it meanwhile.
+        // Holding the communicator keeps its messages, even if another thread frees it meanwhile.
         let _in_use = cx.comm(comm)?.clone();
         cx.wait(|_| pattern.into(), look);
     } else {

@@ -27,7 +27,7 @@ pub fn make_send(cx: &mut Cx, Outgoing { address, buffer, comm }: Outgoing, coun
     Ok(request)
 }
 
-/// The pattern has no wildcard.
+/// Makes a partitioned receive. The pattern has no wildcard.
 pub fn make_receive(cx: &mut Cx, Incoming { pattern, buffer, comm }: Incoming, count: usize) -> Result<Request> {
     let peers = cx.comm(comm)?.peers();
     let from = pattern.map(|pattern| (pattern, peers.peer(pattern.source as usize)));
@@ -49,7 +49,7 @@ fn checked(partition: i32, count: usize) -> Result<usize> {
     valid.ok_or_else(|| error!(Arg, "the partition is {partition}, and must be at least 0 and below {count}"))
 }
 
-/// Of the threads that call it at once, only one enters the endpoint.
+/// Marks partitions as ready. Of the threads that call it at once, only one enters the endpoint.
 pub fn mark_ready(mpi: &Mpi, request: impl Given<Request>, mut partitions: impl Iterator<Item = i32>) -> Result<()> {
     let (handle, mut must_send) = (request.handle(), false);
     let all = mpi.instance.directory.marks.read().unwrap_or_else(PoisonError::into_inner);

@@ -52,7 +52,7 @@ fn until<S: Send, T: Send>(
     })
 }
 
-/// Only the root calls `open`. Its failure becomes every member's.
+/// Makes an intercommunicator over the wire that the root gets from `open`. If that fails, every member fails.
 fn over_wire(
     cx: &mut Cx,
     comm: impl Given<CommHandle>,
@@ -81,7 +81,7 @@ pub fn open_port(mpi: &Mpi) -> Result<String> {
     Ok(Port::open(Some(mpi.setup().settings))?.keep())
 }
 
-/// `given` has the port's name and the hints. It counts only at the root.
+/// Accepts a connection. `given` has the port's name and the hints, and is used only at the root.
 pub fn accept(
     cx: &mut Cx,
     comm: impl Given<CommHandle>,
@@ -95,7 +95,7 @@ pub fn accept(
     })
 }
 
-/// As for [`accept`].
+/// Connects to a port. `given` has the port's name and the hints, and is used only at the root.
 pub fn connect(
     cx: &mut Cx,
     comm: impl Given<CommHandle>,
@@ -114,7 +114,8 @@ pub fn join(cx: &mut Cx, socket: OwnedFd) -> Result<CommHandle> {
     over_wire(cx, CommHandle::SELF, 0, |_| Ok(Wire::over(socket)))
 }
 
-/// `launches` count only at the root. All members get the number of processes that were asked for, and the result.
+/// Spawns a job. `launches` are used only at the root. All members get the number of processes that were asked for, and
+/// the result.
 pub fn spawn(
     cx: &mut Cx,
     comm: impl Given<CommHandle>,

@@ -52,7 +52,7 @@ fn alignment(requested: &Info) -> Result<usize> {
     Ok(CACHE_LINE.max(wanted.ok_or_else(|| error!(InfoValue, "{ALIGNMENT} is `{text}`, and must be a power of two"))?))
 }
 
-/// The window gets the endpoint that a duplicate of `comm` would.
+/// Makes a window, in the endpoint that a duplicate of `comm` would get.
 pub fn create(
     cx: &mut Cx,
     comm: impl Given<CommHandle>,
@@ -108,7 +108,7 @@ pub fn given(mpi: &Mpi, memory: Region<'static>) -> Memory {
     Memory::Given(memory, mpi.objects().allocations.find(memory))
 }
 
-/// Returns this rank's part too.
+/// Makes a window with memory of its own. Returns this rank's part too.
 pub fn allocate(
     cx: &mut Cx,
     comm: impl Given<CommHandle>,
@@ -155,7 +155,7 @@ pub fn free(cx: &mut Cx, win: impl Given<WindowHandle>) -> Result<()> {
 }
 
 pub fn set_hints(mpi: &Mpi, win: impl Given<WindowHandle>, mut requested: Info) -> Result<()> {
-    // The memory has been laid out.
+    // These hints can no longer change, since the memory has been laid out.
     [ALIGNMENT, SCATTERED].into_iter().for_each(|key| drop(requested.remove(key)));
     mpi.objects().windows.get(win).map(|entry| hints::update(&mut entry.labels.hints, &requested))
 }

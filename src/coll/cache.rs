@@ -12,10 +12,10 @@ const MAX_PLANS: usize = 8;
 /// A plan with more steps than this is replaced before another plan is added.
 const LARGE_PLAN_STEPS: usize = 4096;
 
-/// Whether a communicator's ranks are on one node, and where they are if the algorithms need to know more.
+/// Whether a communicator's ranks are all on one node, and their layout on the nodes if the algorithms need it.
 pub type Placement = OnceCell<(bool, Option<Nodes>)>;
 
-/// A call without its lists, whether it is in place, and its reducer's traits.
+/// What a plan is looked up by: the call without its lists, whether it is in place, and its reducer's traits.
 pub type Key = (Call<'static>, bool, (usize, bool));
 
 pub struct Planned {

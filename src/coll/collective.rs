@@ -21,7 +21,7 @@ const KEPT_SCRATCH: usize = 64 << 10;
 #[derive(Default)]
 pub(super) struct Cache {
     placement: Placement,
-    /// The last call's memory and plans, unless a call has them.
+    /// The last call's memory and plans, kept for reuse. `None` while a call is using them.
     pub spare: Cell<Option<Box<Work>>>,
 }
 
@@ -40,7 +40,7 @@ pub struct Work {
     pub in_place: bool,
     pub series: Series,
     pub(super) plans: Plans,
-    /// The room for the blocks of a repeated call.
+    /// The blocks of a repeated call, which are the program's memory. The lists are kept for their capacity.
     pub(super) regions: [Vec<Region<'static>>; 2],
     tag: i32,
 }
@@ -102,7 +102,7 @@ impl Collective {
         self.work().buffers.reducer = Some(reducer);
     }
 
-    /// Plans the call that `call` makes from [`Self::lens`], and gives it its place among the communicator's.
+    /// Plans the call that `call` makes from [`Self::lens`], and takes the communicator's next collective tag for it.
     #[inline(always)]
     pub fn plan(&mut self, site: &Site, call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>) -> Result<()> {
         let (comm, work) = (&*self.comm, self.work.as_mut().expect("present until dropped"));
@@ -112,7 +112,7 @@ impl Collective {
         Ok(())
     }
 
-    /// Runs it to its end.
+    /// Runs the planned collective, and blocks until it ends.
     pub fn run(&mut self, cx: &mut impl Collectives) -> Result<()> {
         let Work { buffers, plans, tag, .. } = self.work.as_deref_mut().expect("present until dropped");
         buffers.prepare(plans.current().plan.scratch);
@@ -120,7 +120,7 @@ impl Collective {
         buffers.error.take().map_or(outcome, Err)
     }
 
-    /// Starts it as a task that holds `request`, and calls `then` when it has succeeded.
+    /// Starts the planned collective as a task that holds `request`. The task calls `then` if it succeeds.
     pub fn start(this: Rc<RefCell<Self>>, p2p: &mut P2p, request: RequestId, then: Option<Box<dyn FnOnce()>>) {
         let mut collective = this.borrow_mut();
         let Work { buffers, plans, tag, .. } = collective.work();

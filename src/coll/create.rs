@@ -19,7 +19,8 @@ use crate::progress::RequestId;
 const GROUP_CONTEXT: u64 = 2;
 const BRIDGE_CONTEXT: u64 = 3;
 
-/// A context that no rank has used, from the calling member of `comm`. It also says whether that rank has threads to spread.
+/// A context that no rank has used, made by the calling member of `comm`. One bit says whether that rank allows
+/// multiple endpoints.
 pub fn mint(comm: &Comm) -> u64 {
     static MINTED: AtomicU64 = AtomicU64::new(0);
     if comm.may_span_jobs() {
@@ -42,7 +43,8 @@ pub fn duplicate_later(cx: &mut impl Collectives, comm: &Rc<Comm>, request: Requ
     Ok(new)
 }
 
-/// The ranks of the same colour, by key. `None` without a colour, or if the other side of an intercommunicator has none.
+/// Splits `comm` into the ranks of each colour, ordered by key. `None` without a colour, or if the other side of an
+/// intercommunicator has no rank of that colour.
 pub fn split(cx: &mut impl Collectives, comm: &Rc<Comm>, colour: Option<u64>, key: i32) -> Result<Option<Comm>> {
     let all = allgather(cx, comm.whole(), [colour.unwrap_or(u64::MAX), i64::from(key) as u64, mint(comm)])?;
     let alike = (0..all.len()).filter(|&rank| Some(all[rank][0]) == colour);

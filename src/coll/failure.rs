@@ -8,7 +8,8 @@ use crate::model::{Basic, Buffer, Datatype, Recipe, Unit};
 
 static ZEROS: [u8; 4096] = [0; _];
 
-/// What is sent in place of `len` bytes. It takes no memory, since that may be what the rank lacks.
+/// An oversized message to send in place of `len` bytes. It repeats static zeros and allocates no payload, since the
+/// rank may be out of memory.
 #[cold]
 pub(super) fn oversized(len: usize) -> Buffer<'static> {
     let (count, old) = (len / ZEROS.len() + 1, Datatype::basic(Basic::Byte).clone());
@@ -18,7 +19,7 @@ pub(super) fn oversized(len: usize) -> Buffer<'static> {
         .part(0, len + 1)
 }
 
-/// Adds the other possible cause to the error of a transfer.
+/// Adds to a transfer's error that another rank's failure may have caused it.
 #[cold]
 pub(super) fn explain(error: Error) -> Error {
     if error.class() != Class::Truncate {

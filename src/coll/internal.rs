@@ -17,7 +17,7 @@ pub fn barrier(cx: &mut impl Collectives, comm: &Rc<Comm>) -> Result<()> {
     collective.run(cx)
 }
 
-/// The barrier of `MPI_Finalize`, which no other call can match. It tells whether any rank has passed true.
+/// The barrier of `MPI_Finalize`, which no other call can match. Returns true if any rank voted true.
 pub fn last_vote(cx: &mut impl Collectives, comm: &Rc<Comm>, vote: bool) -> Result<bool> {
     let memory = Scratch::new(comm.size())?;
     memory.region().after(comm.rank()).write(&[vote.into()]);
@@ -71,13 +71,13 @@ fn all_output(memory: Region) -> Sides {
     [Vec::new(), vec![memory.into()]]
 }
 
-/// The root's `words`. All ranks pass as many.
+/// Broadcasts the root's `words`. All ranks pass the same number of words.
 pub fn bcast(cx: &mut impl Collectives, comm: &Rc<Comm>, root: usize, words: &[u64]) -> Result<Vec<u64>> {
     let (memory, len) = (Scratch::from_words(words)?, size_of_val(words));
     Ok(run_on(cx, comm, memory, all_output, |_, _| Call::Bcast { root: Root::Rank(root), len })?.region().to_words())
 }
 
-/// The root's words, however many they are, or its error. `what` completes "rank R could not ...".
+/// Broadcasts any number of words from the root, or its error. `what` completes "rank R could not ...".
 pub fn share(
     cx: &mut impl Collectives,
     comm: &Rc<Comm>,
@@ -111,7 +111,7 @@ pub fn bcast_later(
     Ok(())
 }
 
-/// Each rank's `words`.
+/// Gathers every rank's `words` on every rank.
 pub fn allgather<const N: usize>(cx: &mut impl Collectives, comm: &Rc<Comm>, words: [u64; N]) -> Result<Vec<[u64; N]>> {
     let memory = Scratch::from_words(&words.repeat(comm.size()))?;
     let memory = run_on(cx, comm, memory, all_output, |_, _| Call::Allgather { send: 0, recv: 8 * N })?;

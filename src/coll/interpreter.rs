@@ -17,7 +17,8 @@ use crate::transport::shm::Heap;
 /// What collectives add to a communicator's context.
 pub const CONTEXT: u64 = 1;
 
-/// The memory and the operation of one call. Where all is contiguous and predefined, the first two suffice.
+/// The memory and the operation of one call. Contiguous data with a predefined operation needs only `region` and
+/// `kernel`.
 pub trait Operands {
     /// The span's memory, if that is contiguous.
     fn region(&self, span: &Span) -> Option<Region<'_>>;
@@ -31,13 +32,13 @@ pub trait Operands {
     /// Returns the call of the program's function, if one is needed.
     fn combine(&mut self, spans: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>>;
 
-    /// Does one of the steps that get, fill and give up boards.
+    /// Runs a step that gets, maps, fills, reads or releases staging buffers.
     fn run_staging_step(&mut self, heap: &Arc<Heap>, step: &plan::Step);
 
     /// Whether this rank has lacked the memory for some step.
     fn has_failed(&self) -> bool;
 
-    /// Does what was left to do after such a call.
+    /// Copies back the result of the call that [`Self::combine`] returned, once that call has been made.
     fn resume(&mut self);
 
     /// Call it when the plan ends early, with nothing in flight.
@@ -83,7 +84,7 @@ impl Cursor {
         }
     }
 
-    /// Goes on as far as it can.
+    /// Runs steps until the plan ends, must wait, or needs a call of the program's function.
     #[inline(always)]
     pub fn advance(&mut self, p2p: &mut P2p, comm: &Comm, planned: &Planned, operands: &mut impl Operands) -> Step {
         operands.resume();

@@ -66,7 +66,7 @@ impl Operands for Buffers {
         match (self.region(span), span.area) {
             (None, Area::Input(index)) => self.sides[0][index as usize].part(span.offset, span.len),
             (None, Area::Output(index)) => self.sides[1][index as usize].part(span.offset, span.len),
-            // What is received for memory that is lacking is dropped.
+            // If the memory could not be allocated, the receive gets an empty buffer and its data is dropped.
             (region, _) => region.unwrap_or(Region::EMPTY).into(),
         }
     }
@@ -135,7 +135,7 @@ impl Operands for Buffers {
     }
 
     fn abandon(&mut self) {
-        // Peers may still read this rank's board, and must not find it reused.
+        // Leak the staging buffers: peers may still be reading this rank's, so it must not be reused.
         std::mem::forget(std::mem::take(&mut self.staging));
     }
 }

@@ -15,7 +15,7 @@ pub enum Reducer {
     User(Arc<UserOp>, Arc<Datatype>, TypeHandle),
 }
 
-/// What is left to do after a call of the user's function.
+/// Copies the result back after a call of the user's function. It must be kept until that call has ended.
 pub struct CopyBack {
     /// The copies that the function worked on.
     _copies: Vec<Scratch>,
@@ -34,7 +34,7 @@ impl CopyBack {
 pub type UserCall = (Box<dyn FnOnce() + Send>, CopyBack);
 
 impl Reducer {
-    /// The operation is checked before `datatype` is asked for.
+    /// Makes the reducer for an operation. The operation is checked before `datatype` is asked for.
     #[inline(never)]
     pub fn new(
         op: &Op,

@@ -1,4 +1,4 @@
-//! Repeating a blocking call on contiguous memory. That a plan is known for it proves its other arguments good.
+//! The fast path for a repeated blocking call on contiguous memory. A cached plan proves the other arguments valid.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::model::{Buffer, Comm, Kernel, Series};
 use crate::os::Region;
 use crate::transport::shm::Heap;
 
-/// What a call works on. Both regions have the length that the call names, if it uses them.
+/// The program's contiguous buffers for a call, and its kernel. Each region that the call uses has the call's length.
 pub struct ContiguousOperands {
     /// `None` if the call is in place.
     pub input: Option<Region<'static>>,
@@ -41,7 +41,8 @@ pub fn repeat(
     )
 }
 
-/// The same for a `v` form that is not in place. `call` has empty lists, and `sides` give each rank's input and output.
+/// Runs a `v` form that is not in place, if `comm` still has its plan. `call` has empty lists, and `sides` give each
+/// rank's input and output.
 #[inline(always)]
 pub fn repeat_varying(
     cx: &mut impl Collectives,
@@ -75,13 +76,13 @@ fn gather(
     Some(())
 }
 
-/// Lends the communicator's spare to `attempt`.
+/// Lends the communicator's spare [`Work`] to `attempt`.
 #[inline(always)]
 fn with_work(comm: &Comm, attempt: impl FnOnce(&mut Work) -> Option<Result<()>>) -> Option<Result<()>> {
     let spare = &Cache::of(comm).spare;
     let mut work = spare.take()?;
     let outcome = attempt(&mut work);
-    // There is another only if a callback or a second thread has run a collective meanwhile.
+    // This replaces another spare only if a callback or a second thread has run a collective meanwhile.
     spare.set(Some(work));
     outcome
 }
@@ -94,7 +95,7 @@ struct Areas<'a> {
 }
 
 impl<'a> Areas<'a> {
-    /// `None` if `plan` needs the general path, for boards, to make it more scratch memory or to report its error.
+    /// `None` if `plan` needs the general path: for staging buffers, for more scratch memory or to report truncation.
     #[inline(always)]
     fn new(
         plan: &Plan,

@@ -13,7 +13,7 @@ use crate::transport::shm::Node;
 pub struct Site {
     pub peers: Arc<Peers>,
     tuning: plan::Tuning,
-    /// The ranks of this node, ascending, each with its NUMA node. Empty if they cannot use boards.
+    /// The ranks of this node, ascending, each with its NUMA node. Empty if they cannot use staging buffers.
     domains: Vec<(Rank, u32)>,
 }
 
@@ -29,7 +29,7 @@ impl Site {
             tuning.piece = 64 << 10;
         }
         if sharing_cpus {
-            // A round costs a turn of all ranks.
+            // Each round waits for every rank to be scheduled, so use few rounds.
             tuning.post = plan::LONGEST_POST;
         }
         let domains =
@@ -41,7 +41,7 @@ impl Site {
         !(self.domains.is_empty() || comm.may_span_jobs() || comm.is_inter())
     }
 
-    /// `peer` is of this node.
+    /// The NUMA node of `peer`, which must be on this node.
     pub(super) fn domain_of(&self, peer: Rank) -> u32 {
         self.domains[self.domains.partition_point(|&(rank, _)| rank < peer)].1
     }
@@ -50,7 +50,7 @@ impl Site {
         self.peers.node(peer)
     }
 
-    /// Other jobs may have other settings.
+    /// The tuning for `comm`. One that spans jobs cannot rely on this job's settings, since theirs may differ.
     pub(super) fn tuning_for(&self, comm: &Comm) -> &plan::Tuning {
         if comm.may_span_jobs() { &plan::Tuning::DEFAULT } else { &self.tuning }
     }

@@ -1,4 +1,4 @@
-//! The boards of one run of a collective: see `plan/boards.rs`.
+//! The shared staging buffers of one run of a collective. `plan/staged.rs` has the algorithms that use them.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use crate::os::{Region, Stores};
 use crate::transport::shm::{Block, Heap};
 
 const LEN: usize = NOTICE + 2 * LONGEST_POST;
-/// Tells a notice from the data of a rank whose count has made it take another algorithm.
+/// A check value in a notice. It tells a notice from the data of a rank whose count made it take another algorithm.
 const MARK: u64 = 0x7564_7277_6179_6264;
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(super) struct StagingBuffers {
 }
 
 impl StagingBuffers {
-    /// It is valid until [`Self::unpin`]. `None` if the board could not be mapped.
+    /// The memory of staging buffer `number`, or `None` if it could not be mapped.
     #[inline(always)]
     pub fn region(&self, number: u32) -> Option<Region<'_>> {
         self.regions[number as usize]

@@ -184,7 +184,8 @@ impl Disk {
         }
     }
 
-    /// Undoes an open that has failed on another rank. A file that it has created goes, unless somebody has written to it.
+    /// Undoes an open that has failed on another rank. A file that it created is removed, unless somebody has written
+    /// to it.
     pub fn abandon(self) {
         let (path, is_unused) = (self.path.clone(), self.created.is_some() && self.size().is_ok_and(|size| size == 0));
         // The open's own error is the one to report.

@@ -19,7 +19,7 @@ use crate::rma::{self, Action, Location, LockKind, Memory, OneSided, WindowId, s
 const STEP: usize = 4 << 20;
 
 pub struct File {
-    /// The window's, and so a duplicate of the user's.
+    /// The window's communicator, which is a duplicate of the user's.
     pub comm: Rc<Comm>,
     pub disk: Disk,
     pub view: RefCell<View>,
@@ -40,9 +40,9 @@ pub struct File {
 /// The locks are separate, so that a call which only moves the pointer never waits for another's disk.
 #[derive(Clone, Copy)]
 enum Lock {
-    /// It guards the shared pointer, and is that of rank 0 in the window.
+    /// Guards the shared pointer. It is the window's lock on rank 0.
     Pointer,
-    /// It makes accesses atomic, and is that of rank 1.
+    /// Makes accesses atomic. It is the window's lock on rank 1.
     Access,
 }
 
@@ -53,7 +53,7 @@ pub enum Direction {
 }
 
 impl File {
-    /// Collective, as are all functions here that say so.
+    /// Collective. Opens the file on all ranks of `comm`.
     pub fn open(cx: &mut impl OneSided, comm: &Rc<Comm>, path: &Path, mode: Mode) -> Result<Self> {
         let mut disk = None;
         let window = match Self::connect(cx, comm, path, mode, &mut disk) {
@@ -105,8 +105,8 @@ impl File {
         rma::create(cx, comm, memory, 1, false, Ok(()))
     }
 
-    /// Collective. A failure is every rank's, since one may have written another's bytes. `accessed` is the result of
-    /// the accesses whose errors nobody has been told.
+    /// Collective. Closes the file. A failure on any rank fails all, since one may have written another's bytes.
+    /// `accessed` is the result of the accesses whose errors have not been reported.
     pub fn close(self, cx: &mut impl OneSided, accessed: Result<()>, and_delete: bool) -> Result<()> {
         let Self { comm, disk, window, .. } = self;
         let path = disk.path.clone();

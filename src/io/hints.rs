@@ -15,21 +15,21 @@ const CHOICES: [(Choice, &str); 3] =
 
 #[derive(Clone, Copy)]
 pub struct Hints {
-    /// Whether the ranks work together in a collective write.
+    /// Whether collective writes use two-phase I/O.
     pub collects: Choice,
-    /// How many of them collect, and how many bytes each in one round.
+    /// How many ranks are aggregators, and how many bytes each collects in one round.
     pub aggregators: usize,
     pub stripe: usize,
     /// What the stripes are a multiple of, if the program has said so.
     pub alignment: Option<usize>,
-    /// Whether nearby pieces are read together, and written together.
+    /// Whether to use data sieving for reads, and for writes.
     pub sieves: [Choice; 2],
 }
 
 const CHOICE_KEYS: [&str; 3] = ["romio_cb_write", "romio_ds_read", "romio_ds_write"];
 
 impl Hints {
-    /// Across nodes, one rank of each collects. Within a node, all share the work.
+    /// The default hints. Across nodes, one rank of each is an aggregator. Within a node, all are.
     pub fn new(ranks: usize, nodes: usize) -> Self {
         let aggregators = if nodes > 1 { nodes } else { ranks };
         Self {
@@ -41,7 +41,7 @@ impl Hints {
         }
     }
 
-    /// A value that makes no sense changes nothing.
+    /// Applies the hints that the program has given. Invalid values are ignored.
     pub fn update(&mut self, requested: &Info, ranks: usize) {
         let number = |key| requested.get(key)?.trim().parse::<u32>().ok().filter(|&it| it > 0).map(|it| it as usize);
         self.aggregators = number("cb_nodes").unwrap_or(self.aggregators).min(ranks);

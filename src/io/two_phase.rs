@@ -1,4 +1,5 @@
-//! Collective writes of small pieces. Each aggregator collects the pieces of one stripe at a time, and writes them joined.
+//! Two-phase I/O, for collective writes of small pieces. Each aggregator collects the pieces of one stripe at a time,
+//! and writes them joined.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -18,7 +19,7 @@ const LONG: u64 = 32 << 10;
 #[derive(Clone, Copy)]
 pub enum Bytes<'a> {
     Program(&'a Buffer<'static>),
-    /// It goes when the access returns, so only a copy may be sent.
+    /// A converted copy, which is freed when the access returns. So it must be copied again to be sent.
     Converted(&'a Buffer<'a>),
 }
 
@@ -42,8 +43,8 @@ pub fn by_turns(nodes: impl Iterator<Item = u64>) -> (Vec<usize>, usize) {
     (turns.into_iter().map(|(_, rank)| rank).collect(), seen.len())
 }
 
-/// Every rank calls it, and the first rank's hints count. It returns false, having written nothing, if collecting would not pay,
-/// or if some rank gives no `runs`.
+/// Collective. Writes in two phases, by the first rank's hints. Returns false, having written nothing, if that would
+/// not pay or if some rank gives no `runs`.
 pub fn write(
     cx: &mut impl OneSided,
     (comm, disk): (&Rc<Comm>, &Disk),

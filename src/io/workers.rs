@@ -5,10 +5,11 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use crate::os::{self, CpuMask};
 
-/// So many threads serve any number of files.
+/// This many threads serve any number of files.
 const THREADS: usize = 4;
 
-/// So many jobs at once may wait for other ranks. Each adds a thread, since the jobs behind it may be what those wait for.
+/// This many jobs at once may wait for other ranks. Each adds a thread, since those ranks may wait for the jobs behind
+/// it.
 const BLOCKING_JOBS: usize = 12;
 
 /// One step of a file's work. It returns true to be called again, after the other files have had a turn.
@@ -43,7 +44,7 @@ pub enum Purpose {
     BlockingJob,
 }
 
-/// While it lasts, there are enough threads for its purpose.
+/// Keeps enough worker threads running for its purpose, until it is dropped.
 pub struct Lease(Purpose);
 
 impl Lease {

@@ -138,7 +138,8 @@ impl Comm {
         self.context() & Self::DRAWN != 0
     }
 
-    /// Which of so many endpoints the communicator with this context should have. One leader's take turns.
+    /// Which of the `endpoints` the communicator with this context should have. One leader's communicators take them in
+    /// turn.
     pub fn turn_of(context: u64, endpoints: usize) -> Option<usize> {
         let (serial, leader) = ((context & !Self::MULTI_ENDPOINT) >> 28, context >> 4 & 0xff_ffff);
         (context & Self::MULTI_ENDPOINT != 0).then(|| (serial + leader) as usize % endpoints)
@@ -163,18 +164,18 @@ impl Comm {
         self
     }
 
-    /// The same groups and topology in another context.
+    /// A communicator with this one's groups and topology, in another context.
     pub fn duplicate(&self, context: u64) -> Self {
         Self { allows_multi_endpoint: self.allows_multi_endpoint, ..Self::of(context, self.members.clone()) }
     }
 
-    /// A multiple of 4. The user's messages travel in it, and the library's own in the next three.
+    /// The context, a multiple of 4. The user's messages travel in it, and the library's own in the next three.
     #[inline]
     pub fn context(&self) -> u64 {
         self.context.get()
     }
 
-    /// For a nonblocking duplicate, which exists before its context is agreed.
+    /// Sets the context of a nonblocking duplicate, which exists before its context is agreed.
     pub fn set_context(&self, context: u64) {
         self.context.set(context);
     }

@@ -18,9 +18,9 @@ pub struct Group {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Likeness {
-    /// The same members in the same order.
+    /// Both groups have the same members, in the same order.
     Identical,
-    /// The same members in another order.
+    /// Both groups have the same members, in different orders.
     Similar,
     Unequal,
 }
@@ -39,7 +39,7 @@ impl Group {
         self.len == 0
     }
 
-    /// `rank` must be below `len()`.
+    /// The peer that has `rank`, which must be below `len()`.
     #[inline]
     pub fn peer(&self, rank: usize) -> u32 {
         debug_assert!(rank < self.len);

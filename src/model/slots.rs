@@ -1,6 +1,6 @@
 //! A list that keeps its order, and finds or removes its nth item in logarithmic time.
 
-/// A removed item leaves its slot empty.
+/// A list in which a removed item leaves its slot empty.
 #[derive(Clone, Debug, Default)]
 pub struct Slots<T> {
     items: Vec<Option<T>>,
@@ -27,7 +27,7 @@ impl<T> Slots<T> {
         self.items.try_reserve(1).is_ok() && self.counts.try_reserve(1).is_ok()
     }
 
-    /// Returns the item's slot.
+    /// Appends `item`, and returns its slot.
     pub fn push(&mut self, item: T) -> usize {
         let slot = self.items.len();
         let earlier: usize = (0..(slot + 1).trailing_zeros()).map(|bit| self.counts[slot - (1 << bit)]).sum();

@@ -194,7 +194,7 @@ pub fn fill_dims(nodes: i32, dims: &mut [i32]) -> Result<()> {
 
 /// A search through the decreasing factorisations of a number, smallest leading factors first.
 struct Balance<'a> {
-    /// Above 1, ascending.
+    /// The number's divisors above 1, ascending.
     divisors: &'a [i64],
     free: usize,
     chosen: Vec<i64>,
@@ -219,7 +219,7 @@ impl Balance<'_> {
             }
             return;
         }
-        // No remaining factor is smaller than this one is at best.
+        // The smallest of the remaining factors is at most this.
         let smallest = (rest as f64).powf(1.0 / left as f64).ceil() as i64;
         for &factor in self.divisors {
             let largest = self.chosen.first().copied().unwrap_or(factor);

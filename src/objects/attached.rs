@@ -21,7 +21,8 @@ pub enum Scope {
 type Batch = Arc<AtomicUsize>;
 
 pub struct Attached {
-    /// `None` for `MPI_BUFFER_AUTOMATIC`.
+    /// The program's memory, which it keeps valid until the detach. It is only measured and handed back. `None` for
+    /// `MPI_BUFFER_AUTOMATIC`.
     pub memory: Option<Region<'static>>,
     batch: Arc<Batch>,
     earlier: Flush,

@@ -51,7 +51,7 @@ pub struct Key {
 
 pub struct Attribute {
     pub key: KeyHandle,
-    /// It stays in place, since C is given the address of a word that Fortran has set.
+    /// Boxed so that it never moves, since C is given the address of a word that Fortran has set.
     pub value: Box<AttributeValue>,
     /// Whether its delete function is running.
     pub is_leaving: bool,
@@ -71,7 +71,7 @@ impl Attributes {
         self.by_serial.is_empty()
     }
 
-    /// The oldest first.
+    /// The attributes, oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Attribute> {
         self.by_serial.values()
     }

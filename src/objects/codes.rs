@@ -25,7 +25,7 @@ struct Raised {
 
 #[derive(Default)]
 pub struct Codes {
-    /// The latest comes first.
+    /// The recent errors, the latest first.
     recent: VecDeque<Raised>,
     raised: usize,
     /// Each one's class and its string, which may be in any encoding.
@@ -51,7 +51,7 @@ impl Codes {
         code
     }
 
-    /// `None` for a code that has not been added.
+    /// The class of `code`. `None` for a code that has not been added.
     pub fn class(&self, code: Code) -> Option<Code> {
         match code {
             Code::Standard(class, _) => Some(Code::Standard(class, 0)),
@@ -59,7 +59,8 @@ impl Codes {
         }
     }
 
-    /// `None` if nothing is known beyond its class. Of several errors with this code, the calling thread's latest counts.
+    /// The message of `code`, or `None` if only its class is known. Of several errors with this code, the calling
+    /// thread's latest counts.
     pub fn text(&self, code: Code) -> Option<&[u8]> {
         match code {
             Code::Standard(..) => {
@@ -84,12 +85,12 @@ impl Codes {
         Code::Added(number)
     }
 
-    /// Panics unless `number` has been added.
+    /// Sets the string of an added code or class. Panics unless `number` has been added.
     pub fn set_text(&mut self, number: u32, text: Vec<u8>) {
         self.added.get_mut(&number).expect("added").1 = text;
     }
 
-    /// Panics unless `number` has been added. `name` is what the program knows it by.
+    /// Removes an added code or class. Panics unless `number` has been added. `name` is what the program knows it by.
     pub fn remove(&mut self, number: u32, as_class: bool, name: &str) -> Result<()> {
         let (class, text) = &self.added[&number];
         let is_class = *class == Code::Added(number);

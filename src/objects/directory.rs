@@ -64,11 +64,11 @@ impl<K, const N: usize> Facts<K, N> {
 }
 
 pub struct Directory {
-    /// Those of each partitioned send. Only making and freeing one takes the lock for writing.
+    /// The marks of each partitioned send. Only making and freeing one takes the lock for writing.
     pub marks: RwLock<BTreeMap<Request, Arc<Marks>>>,
-    /// The endpoint, the rank and the size.
+    /// Each communicator's endpoint, rank and size.
     pub comms: Facts<kind::Comm, 3>,
-    /// The endpoint.
+    /// Each window's endpoint.
     pub windows: Facts<kind::Window, 1>,
     pub files: Facts<kind::File, 1>,
     /// The address and the size of a derived datatype.

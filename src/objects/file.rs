@@ -36,7 +36,7 @@ pub struct OpenFile {
     pub queue: RefCell<VecDeque<Rc<QueuedAccess>>>,
     /// The file's share of the threads, from its first nonblocking access on.
     pub workers: OnceCell<Lease>,
-    /// It is there while an ordered access in the queue has yet to move the shared pointer.
+    /// Held while an ordered access in the queue has yet to move the shared pointer.
     pub ordering: RefCell<Option<Lease>>,
     /// The first failure of an access whose request has been freed, until a sync or the close reports it.
     pub unreported: RefCell<Option<Error>>,

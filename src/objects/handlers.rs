@@ -12,7 +12,7 @@ pub enum Subject {
     Window,
 }
 
-/// Only the face that has made it calls it, for it takes that face's error codes.
+/// A handler's function. Only the face that made it calls it, since it takes that face's error codes.
 pub type HandlerFunction = Arc<dyn Any + Send + Sync>;
 
 pub struct Handler {

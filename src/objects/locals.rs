@@ -24,7 +24,7 @@ pub struct Outgoing {
     pub comm: CommHandle,
 }
 
-/// The same for a receive.
+/// A receive whose arguments have been checked. It has no pattern if it comes from no rank.
 #[derive(Clone)]
 pub struct Incoming {
     pub pattern: Option<Envelope>,
@@ -36,7 +36,7 @@ pub struct Incoming {
 #[derive(Clone)]
 pub enum Persistent {
     Send(Outgoing, Mode),
-    /// With the room that a send takes beyond its bytes.
+    /// A buffered send, with the room that it takes beyond its bytes.
     Buffered(Outgoing, usize),
     Receive(Incoming),
     Collective(Rc<RefCell<Collective>>, CommHandle),
@@ -68,7 +68,7 @@ pub struct Generalized {
 
 /// What a handle names that is not a request of the progress engine.
 pub enum Special {
-    /// With the present operation, or the null request.
+    /// A persistent request, with its active operation or the null request.
     Persistent(Persistent, Request),
     Generalized(Generalized),
     Flush(Flush),
@@ -91,9 +91,9 @@ impl Special {
 #[derive(Default)]
 pub struct Locals {
     pub comms: Annex<kind::Comm, Rc<Comm>>,
-    /// Those that have been freed, while operations on them may remain, and how many have come since the last search.
+    /// The freed communicators on which operations may remain, and how many were freed since the last search.
     pub freed: (Vec<(CommHandle, Rc<Comm>)>, usize),
-    /// Each with its number of ranks.
+    /// The windows, each with its number of ranks.
     pub windows: Annex<kind::Window, (WindowId, usize)>,
     pub files: Annex<kind::File, Rc<OpenFile>>,
     pub specials: Table<kind::Request, Special>,

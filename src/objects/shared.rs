@@ -38,7 +38,7 @@ pub struct CommEntry {
     pub members: Members,
     pub labels: Labels,
     pub attached: Option<Box<Attached>>,
-    /// The one that it derives from, or the null handle.
+    /// The session that it derives from, or the null handle.
     pub session: SessionHandle,
 }
 
@@ -73,14 +73,14 @@ pub struct Objects {
     /// The intercommunicator to the processes that have spawned this one.
     pub parent: Option<CommHandle>,
     pub sessions: Table<kind::Session, SessionEntry>,
-    /// Each with the session that it derives from, or the null handle.
+    /// The groups, each with the session that it derives from or the null handle.
     pub groups: Table<kind::Group, (Arc<Group>, SessionHandle)>,
     pub types: Table<kind::Datatype, TypeEntry>,
     pub ops: Table<kind::Op, Op>,
     pub infos: Table<kind::Info, Info>,
     pub windows: Table<kind::Window, WindowEntry>,
     pub files: Table<kind::File, Labels>,
-    /// Those of `MPI_FILE_NULL`.
+    /// The labels of `MPI_FILE_NULL`.
     pub no_file: Labels,
     pub keys: Table<kind::Keyval, Key>,
     pub handlers: Table<kind::Errhandler, Handler>,
@@ -100,7 +100,8 @@ impl Objects {
 
     /// Makes all predefined objects but the communicators.
     pub fn predefine(&mut self) {
-        // Programs, MPICH's own tests among them, keep a freed datatype's handle in an array and mean its successor.
+        // Some programs, MPICH's own tests among them, use a freed datatype's handle to name the next datatype that
+        // they make.
         self.types.reuse_at_once();
         self.groups.predefine(GroupHandle::EMPTY, (Arc::new(Group::range(0, 0)), SessionHandle::NULL));
         for &basic in Basic::ALL {

@@ -42,7 +42,7 @@ pub fn exhausted<K: Kind>() -> Error {
 pub struct Table<K, T> {
     /// Each slot's present or last handle.
     slots: Vec<(Handle<K>, Option<T>)>,
-    /// The longest vacant first, so that a stale handle stays stale for long.
+    /// The vacant slots, oldest first, so that a stale handle stays stale for long.
     vacant: VecDeque<u32>,
     reuses: bool,
 }

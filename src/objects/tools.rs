@@ -40,7 +40,7 @@ impl Drop for FreeCallback {
 #[derive(Clone)]
 pub struct Registration {
     what: Happening,
-    /// By the level of safety that each meets.
+    /// The callbacks, by the level of safety that each meets.
     pub callbacks: [Option<OnEvent>; 4],
     /// It gets the number of events that were lost, and the state that the last callback was given.
     pub on_loss: Option<OnLoss>,
@@ -58,7 +58,7 @@ impl Registration {
 #[derive(Default)]
 pub struct Audience {
     registrations: BTreeMap<i64, Registration>,
-    /// The same by the event that each is for.
+    /// The serial numbers of the registrations, each after the event that it is for.
     by_event: BTreeSet<(usize, i64)>,
     waiting: Vec<Event>,
     lost: Vec<(Happening, usize)>,
@@ -88,7 +88,8 @@ impl Audience {
     }
 }
 
-/// It has a lock of its own, since endpoints add events while they hold theirs.
+/// The registrations and the waiting events. They have a lock of their own, since endpoints add events while they hold
+/// theirs.
 #[derive(Clone, Default)]
 pub struct Events(Arc<ForkSafeMutex<Audience>>);
 
@@ -125,7 +126,7 @@ impl Events {
         }
     }
 
-    /// Calls the tools. Hold no lock.
+    /// Delivers the waiting events to the tools. The caller must hold no lock.
     pub fn deliver(&self) {
         let mut audience = self.audience();
         let (waiting, lost) = (std::mem::take(&mut audience.waiting), std::mem::take(&mut audience.lost));
@@ -166,7 +167,7 @@ impl Tools {
         FIRST_SERIAL + self.serials
     }
 
-    /// What each endpoint should have.
+    /// The observer to install at each endpoint.
     pub fn observer(&self) -> Option<Observer> {
         let events = self.events.clone();
         self.is_watching.then(|| Arc::new(move |event| events.add(event)) as Observer)

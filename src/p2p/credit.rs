@@ -26,20 +26,20 @@ pub(super) fn unexpected_limit(settings: &Settings) -> usize {
     settings.unexpected_limit.0.unwrap_or(256 << 20)
 }
 
-/// The pool of an endpoint that is not the first. Those of all of them count against half of the limit.
+/// The credit pool of each endpoint after the first. Together these pools count against half of the limit.
 pub(super) fn further_pool(settings: &Settings) -> usize {
     POOL.min(unexpected_limit(settings) / 2 / (ENDPOINTS - 1))
 }
 
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// Within the node, and beyond it.
+    /// The shortest message that takes a rendezvous, intra-node and inter-node.
     pub(super) rendezvous: [u32; 2],
     /// What each peer starts with, and what is left to grant.
     pub credit: i32,
     reserve: i32,
     pub(super) match_threshold: usize,
-    /// Within the node, a shorter message is eager, fits a slot and needs no attention.
+    /// A shorter intra-node message is eager, fits in a slot and needs no progress at the receiver.
     pub(super) tiny: usize,
 }
 
@@ -50,18 +50,18 @@ pub struct Account {
     pub spent: i32,
     /// What it has received and not yet reported, counted from [`Account::head_start`].
     pub owed: i32,
-    /// How much more credit the peer has than all start with.
+    /// How much credit the peer has been granted beyond the initial amount.
     pub extra: i32,
     /// How often credit has gone back to it.
     pub returns: u8,
-    /// Whether a wait has become long since credit last came, so that sends without any are copied at once.
+    /// Whether sends without credit are copied at once. A long wait sets it, and new credit clears it.
     pub spills: bool,
     /// Whether the peer is of another job.
     pub is_inter_job: bool,
 }
 
 impl Account {
-    /// With it, credit returns when a quarter of the peer's has been received.
+    /// The value that `owed` starts from, so that credit returns once a quarter of the peer's has been received.
     pub(super) fn head_start(&self) -> i32 {
         -self.extra / 4
     }
@@ -89,7 +89,8 @@ impl Limits {
         Self { rendezvous, credit: credit as i32, reserve, match_threshold, tiny }
     }
 
-    /// Processes of different jobs give each other what a busy peer needs, whatever their own jobs' ranks get.
+    /// Sets up the account of a process of another job. Both sides start with a busy peer's credit, whatever their
+    /// jobs' settings.
     pub(super) fn welcome(&self, account: &mut Account) {
         if !std::mem::replace(&mut account.is_inter_job, true) {
             account.spent += self.credit - BUSY_CREDIT as i32;
@@ -97,7 +98,7 @@ impl Limits {
         }
     }
 
-    /// What a busy peer gets more, for messages of `len` bytes.
+    /// Grants more credit to a peer that is busy with messages of `len` bytes, and returns how much.
     pub(super) fn grant(&mut self, account: &mut Account, len: usize) -> i32 {
         let has = self.credit + account.extra;
         let bytes = has.max(2 * (len as i32 + OVERHEAD)).min(BUSY_CREDIT as i32 - has).clamp(0, self.reserve);

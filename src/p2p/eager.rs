@@ -1,4 +1,4 @@
-//! Messages that travel at once.
+//! The eager protocol: messages that are sent without waiting for their receive.
 
 use super::credit::{LONGEST_EAGER, OVERHEAD};
 use super::matching::{Envelope, Posted};
@@ -27,7 +27,7 @@ impl P2p {
         !mode.synchronous && self.try_send_packet(address, buffer, mode)
     }
 
-    /// The rest of that: any message that fits in one packet.
+    /// The slower part of [`Self::try_send`]: sends any message that fits in one packet.
     #[inline(always)]
     fn try_send_packet(&mut self, Address { to, envelope }: Address, buffer: &Buffer, mode: Mode) -> bool {
         let (account, len) = (self.accounts.entry(to), buffer.len());
@@ -44,7 +44,7 @@ impl P2p {
         sent
     }
 
-    /// The start of [`Self::try_send`]: a message that fits a slot of a lane, and leaves nothing to do.
+    /// The fast part of [`Self::try_send`]: sends a message that fits in a slot of a lane, and needs no later progress.
     #[inline(always)]
     pub fn try_send_tiny(&mut self, Address { to, envelope }: Address, bytes: Region) -> Option<()> {
         let (account, len) = (self.accounts.at_hand(to)?, bytes.len());
@@ -77,7 +77,7 @@ impl P2p {
         true
     }
 
-    /// Handles the common packet, as `fill_first` has it.
+    /// Delivers the commonest packet, a whole message for the oldest receive. See `fill_first`.
     #[inline(always)]
     pub fn try_deliver(&mut self, &Packet { from, header, payload }: &Packet) -> bool {
         let delivered =
@@ -88,7 +88,8 @@ impl P2p {
         delivered
     }
 
-    /// Delivers the small messages that `from` has put behind the last packet in shared memory, as `fill_first` has it.
+    /// Delivers in one loop the small messages that `from` has queued in shared memory, while `fill_first` accepts
+    /// them.
     #[inline(never)]
     #[unsafe(link_section = ".hot")]
     pub fn deliver_burst(&mut self, from: Rank) {
@@ -164,7 +165,8 @@ impl P2p {
         let account = self.accounts.entry(to);
         let start = account.head_start();
         let mut bytes = std::mem::replace(&mut account.owed, start) - start;
-        // Little credit that keeps coming back costs a packet for every few messages.
+        // A peer with little credit that keeps using it up costs a packet for every few messages, so it is granted
+        // more.
         account.returns = account.returns.wrapping_add(1);
         if account.returns.is_multiple_of(8) {
             bytes += self.limits.grant(account, 0);
@@ -172,7 +174,7 @@ impl P2p {
         self.engine.send(to, Credit { bytes }, Need::None);
     }
 
-    /// A short message of `len` bytes has come as an RTS, for lack of credit.
+    /// Grants credit to a peer that had to send a short message of `len` bytes as an RTS.
     #[cold]
     pub(super) fn grant_credit(&mut self, to: Rank, len: usize) {
         let bytes = self.limits.grant(self.accounts.entry(to), len);
@@ -203,7 +205,7 @@ fn fill_first(posted: &mut Posted<Receive>, requests: &mut Requests, header: Hea
         && let Some(&Receive { ref buffer, request }) = posted.first_for(envelope)
         && let Some(into) = buffer.region().filter(|into| into.len() >= len)
     {
-        // A contiguous buffer owns nothing, and to drop it would cost a copy.
+        // A contiguous buffer owns nothing, and dropping it would cost a copy.
         std::mem::forget(posted.take_first());
         into.fetch_from(payload);
         requests.release_with(request, |outcome| outcome.add(envelope.source, envelope.tag, len));

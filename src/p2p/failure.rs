@@ -67,7 +67,7 @@ impl P2p {
         self.failed_probes.iter().any(|failed| failed.0 == pattern)
     }
 
-    /// What has become of a probe that `found` this.
+    /// Ends a probe with what it has `found`, or with the error that [`Self::fail_probe`] has set for it.
     #[inline(always)]
     pub fn end_probe<T>(&mut self, pattern: Envelope, found: Option<T>) -> Result<Option<T>> {
         let Some(at) = self.failed_probes.iter().position(|failed| failed.0 == pattern) else { return Ok(found) };

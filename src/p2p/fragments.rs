@@ -9,7 +9,7 @@ use crate::progress::MORE;
 use crate::transport::{Packet, Rank};
 
 impl P2p {
-    /// Handles a packet that goes on with a message.
+    /// Handles a packet that continues a message.
     #[inline(always)]
     pub fn try_continue(&mut self, &Packet { from, header, payload }: &Packet) -> bool {
         header.kind() == Eager::KIND && header.flags() & MORE != 0 && self.append(from, payload)
@@ -35,7 +35,7 @@ impl P2p {
         Ok(())
     }
 
-    /// False if `from` is in the middle of no message that lacks so many bytes.
+    /// Appends `bytes` to the partial message of `from`. False if there is none, or if it is too short for them.
     #[inline(never)]
     fn append(&mut self, from: Rank, bytes: Region) -> bool {
         let partial = self.partial_of.get(from).map(|number| &mut self.partials[number as usize]);

@@ -65,7 +65,7 @@ fn find_at_ends<T: Named>(recent: &VecDeque<(Envelope, T)>, name: u64) -> Option
 pub struct Posted<T> {
     /// The keys of `indexed` by name, once one of them has been cancelled.
     names: Option<FxHashMap<u64, (Envelope, u64)>>,
-    /// All are newer than those in `indexed`.
+    /// The entries that are not indexed, all newer than those in `indexed`.
     recent: VecDeque<(Envelope, T)>,
     indexed: BTreeMap<(Envelope, u64), T>,
     /// How many of `indexed` have each shape.
@@ -203,7 +203,7 @@ impl<T: Named> Posted<T> {
 pub struct Unexpected<T> {
     /// The keys of `older` by name, once one of them has been cancelled.
     names: Option<FxHashMap<u64, u64>>,
-    /// All are newer than those in `older`.
+    /// The messages that are not indexed, all newer than those in `older`.
     recent: VecDeque<(Envelope, T)>,
     older: BTreeMap<u64, (Envelope, T)>,
     /// For each shape that has been searched for, `older` by envelope in that shape.

@@ -13,7 +13,7 @@ pub struct Mode {
     pub synchronous: bool,
     /// The caller waits for the send straight away.
     pub blocking: bool,
-    /// The receiver has more to do when the message arrives, even if it is away.
+    /// The receiver has more to do when the message arrives, even if it is outside MPI.
     pub prompt: bool,
 }
 
@@ -62,11 +62,11 @@ pub(super) enum Body {
     Rts(RemoteSend),
 }
 
-/// What a receiver knows of a message that waits.
+/// What a receiver knows of a message that waits at its sender.
 pub struct RemoteSend {
     pub rts: Rts,
     pub(super) key: Option<Key>,
-    /// For the trace.
+    /// When the RTS arrived, for the trace.
     pub(super) arrived: std::time::Duration,
 }
 

@@ -1,4 +1,4 @@
-//! What messages tell the tools and the trace. All of it is behind the engine's watch, and costs one test without.
+//! Reporting messages to `MPI_T` and the trace. While the engine has no watch, each report costs one branch.
 
 use std::time::Duration;
 
@@ -54,7 +54,7 @@ impl P2p {
         }
     }
 
-    /// A message that needed no rendezvous.
+    /// Reports the delivery of a message that needed no rendezvous.
     #[inline(always)]
     pub(super) fn note_delivered(&self, from: Rank, len: usize) {
         if self.engine.is_traced() {

@@ -19,7 +19,7 @@ impl P2p {
         }
     }
 
-    /// The same for memory of the library's own, which the request keeps.
+    /// Starts a send of the library's own memory, which `request` keeps until it is freed.
     pub fn send_owned(&mut self, address: Address, bytes: Scratch, mode: Mode, request: RequestId) {
         if !self.try_send(address, &bytes.region().into(), mode) {
             // SAFETY: the send holds the request while it uses the bytes, and only a request that is done is freed.
@@ -58,7 +58,7 @@ impl P2p {
         self.posted.push(pattern, Receive { buffer, request });
     }
 
-    /// The same for contiguous memory, in a form that is cheap to inline.
+    /// Starts a receive into contiguous memory. Unlike [`Self::receive`], it is cheap to inline.
     #[inline(always)]
     pub fn receive_into(
         &mut self,
@@ -198,7 +198,7 @@ impl P2p {
         self.cancel_send(request);
     }
 
-    /// An error means that the peer has broken the protocol.
+    /// Handles a point-to-point packet. An error means that the peer has broken the protocol.
     #[unsafe(link_section = ".hot")]
     pub fn receive_packet(&mut self, packet: Packet) -> Result<()> {
         match packet.header.kind() {
@@ -223,7 +223,7 @@ impl P2p {
             | self.has_calls()
     }
 
-    /// Gives that work a turn, and tells whether any moved.
+    /// Advances the work that no packet will prompt. True if any moved.
     #[inline(never)]
     pub fn do_pending_work(&mut self) -> bool {
         self.engine.drain_backlog() | self.move_transfers() | self.resume_tasks()

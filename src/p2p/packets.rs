@@ -19,7 +19,7 @@ packets! {
         source: i32,
         /// Its sender is waiting for it.
         blocking: bool,
-        /// Its sender has more to do once it is received, even if it is away.
+        /// Its sender has more to do once it is received, even if the sender is outside MPI.
         prompt: bool,
         /// Its send must not complete unless it is matched.
         synchronous: bool,
@@ -47,7 +47,7 @@ packets! {
     /// Forget an RTS, unless it has been matched.
     pub struct Cancel = CANCEL { send: u32 }
 
-    /// The sender may have so many more unreceived bytes here.
+    /// The sender may have this many more unreceived bytes here.
     pub struct Credit = CREDIT { bytes: i32 }
 }
 

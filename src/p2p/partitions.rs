@@ -46,7 +46,7 @@ impl Marks {
         self.below.len()
     }
 
-    /// Tells whether the caller must see to [`Partitioned::send_marked`].
+    /// Marks a partition as ready. True if the caller must then call [`Partitioned::send_marked`].
     pub fn mark(&self, partition: usize) -> Result<bool> {
         let link = &self.below[partition];
         let is_new = link.compare_exchange(UNMARKED, BUSY, Relaxed, Relaxed).is_ok();
@@ -58,7 +58,7 @@ impl Marks {
         Ok(self.top.fetch_update(AcqRel, Relaxed, push) == Ok(IDLE))
     }
 
-    /// The marked partitions, oldest first. With none, it is idle.
+    /// Takes the marked partitions, oldest first. If there are none, the stack becomes idle.
     fn take(&self) -> Vec<usize> {
         let top =
             self.top.fetch_update(AcqRel, Acquire, |top| Some(if top < BUSY { BUSY } else { IDLE })).expect("updated");
@@ -70,7 +70,7 @@ impl Marks {
 }
 
 struct Sending {
-    /// With the transfer's context.
+    /// The receiver's address, with the transfer's own context.
     address: Option<Address>,
     marks: Arc<Marks>,
     /// The request of this round, and the partitions that it has yet to send.
@@ -126,7 +126,7 @@ impl Drop for Partitioned {
 }
 
 impl Partitioned {
-    /// `context` is a new one. Without an address, nothing is sent.
+    /// Makes the sending end. `context` is a new one. Without an address, nothing is sent.
     pub fn sender(
         p2p: &mut P2p,
         buffer: Buffer<'static>,
@@ -166,7 +166,7 @@ impl Partitioned {
         Ok(Self { buffer, count, peer, failure: OnceCell::new(), end: End::Receiving(end) })
     }
 
-    /// `None` for a receive.
+    /// The marks of a send's partitions. `None` for a receive.
     pub fn marks(&self) -> Option<Arc<Marks>> {
         if let End::Sending(end) = &self.end { Some(end.marks.clone()) } else { None }
     }
@@ -245,7 +245,7 @@ impl Partitioned {
         }
     }
 
-    /// What a round waits for that no message shows, and the peer if that is to blame.
+    /// Describes what a round waits for that no message shows, with the peer if that is the cause.
     pub fn unfinished(&self) -> Option<(String, Option<Rank>)> {
         match &self.end {
             End::Sending(Sending { round, .. }) if round.get().1 > 0 => Some((
@@ -276,7 +276,7 @@ impl Receiving {
     fn post(&self, p2p: &mut P2p, buffer: &Buffer<'static>, count: usize, pattern: Envelope) {
         let note = self.note.region().to_words();
         let (context, parts, size) = (note[0], note[1] as usize, note[2] as usize);
-        // Empty partitions cover each other as they would with any equal totals.
+        // With empty partitions, any sizes that give equal totals pair them up correctly.
         let (ours, theirs) =
             if size.min(buffer.len() / count) == 0 { (parts, count) } else { (buffer.len() / count, size) };
         self.units.set((ours, theirs));

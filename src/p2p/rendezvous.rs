@@ -17,7 +17,8 @@ use crate::progress::{Need, RequestId, Turn};
 use crate::transport::{Key, Packet, Rank, Rights};
 
 impl P2p {
-    /// `starved` is for a message that lacks only credit, and tells whether to copy it at once.
+    /// Starts a rendezvous. `starved` is given for a message that lacks only credit, and says whether to copy it at
+    /// once.
     pub(super) fn send_rts(
         &mut self,
         address: Address,
@@ -44,7 +45,7 @@ impl P2p {
         if let Some(copy) = copy {
             outgoing.spill(copy, &mut self.engine.requests);
         }
-        // The receiver must not read memory that a copy may yet stand in for.
+        // The receiver must not read the buffer of a starved send, since a copy may yet replace it.
         let readable = outgoing.buffer.region().filter(|_| !starved);
         outgoing.key = readable.and_then(|region| self.engine.links.register(region, Rights::Read(to)));
         let can_share = outgoing.buffer.is_on_device() && !starved && self.engine.links.is_intra_node(to);
@@ -213,7 +214,7 @@ impl P2p {
     pub(super) fn on_cancel(&mut self, Packet { from, header, .. }: Packet) {
         let Cancel { send } = header.into();
         if let Some((envelope, _)) = self.unexpected.remove(RemoteSend::name(from, send)) {
-            // Its arrow ends here, and is not kept for a later message.
+            // End the message's arrow in the trace here, so that a later message does not get it.
             self.note_matched(envelope);
             self.engine.send(from, Fin { send, cancelled: true }, Need::None);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-/// Beyond so many ranges, some are forgotten, and messages that still come for them are kept.
+/// Beyond this many ranges, some are forgotten, and messages that still come for them are kept.
 const MOST: usize = 2048;
 
 /// Ranges of numbers, by their starts. No two touch.

@@ -20,7 +20,7 @@ const OVERHEAD: usize = 256;
 #[derive(Clone)]
 pub struct SpillBudget(Arc<AtomicUsize>);
 
-/// Some of that budget. To drop it gives it back.
+/// A part of the [`SpillBudget`], which is given back on drop.
 pub struct Share(SpillBudget, usize);
 
 impl SpillBudget {

@@ -32,7 +32,8 @@ pub struct P2p {
     pub(super) pool: Pool,
     pub(super) transfers: Transfers,
     pub(super) tasks: Tasks,
-    /// Whether a receive into GPU memory may be posted. The helper then looks for messages whose senders did not call it.
+    /// Whether a receive into GPU memory may be posted. The progress thread then polls for messages whose senders did
+    /// not wake it.
     pub(super) awaits_device: std::cell::Cell<bool>,
 }
 

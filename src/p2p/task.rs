@@ -1,4 +1,4 @@
-//! Operations of several steps, which whoever is inside the library carries on: the way to plug into the engine.
+//! Tasks: operations of several steps, which any thread that is inside the library advances.
 
 use super::state::{P2p, Running, Step, Task};
 use crate::os::FloatMode;

@@ -20,7 +20,7 @@ use crate::transport::{Direction, Key, Payload, Post, Rank, Remote, Rights, Work
 /// The most packets of one transfer in a turn.
 const PACKETS: usize = 8;
 
-/// Less than this goes through the ring even to a rank that is away.
+/// A shorter transfer is not worth a system call, and goes through the ring even to a rank that is outside MPI.
 const WORTH_A_CALL: usize = 16 << 10;
 
 /// How long a receiver gives a sender to reach its wait. Two cores move the bytes several times faster than one.
@@ -30,14 +30,16 @@ const GRACE: Duration = Duration::from_micros(5);
 pub struct Outgoing {
     pub address: Address,
     pub(super) buffer: Buffer<'static>,
-    /// Once the message has been copied, and its send is complete, this is a detached one with the same owner.
+    /// The send's request. Once the message has been copied and the send is complete, a detached one with the same
+    /// owner.
     pub request: RequestId,
     pub(super) copy: Option<(Scratch, Share)>,
     /// Set once it is being withdrawn. Its request gets this error unless a receive has matched it first.
     pub(super) failure: Option<Error>,
     pub(super) key: Option<Key>,
     pub(super) prompt: bool,
-    /// Whether the receiver has said its last word, and how many of the parts that it has asked for are unfinished.
+    /// Whether the receiver has sent its last CTS or its FIN, and how many of the parts that it asked for are
+    /// unfinished.
     pub(super) receiver_done: bool,
     pub(super) pushes: u8,
 }
@@ -67,7 +69,7 @@ pub(super) struct Push {
     /// The write that is pending.
     pub write: Option<WorkId>,
     pub flow: Option<Box<Flow>>,
-    /// For the trace.
+    /// When the CTS came, for the trace.
     pub asked: Duration,
 }
 
@@ -86,7 +88,7 @@ pub struct Incoming {
     pub(super) way: Option<Way>,
     pub(super) key: Option<Key>,
     pub(super) absent_since: Option<Duration>,
-    /// The read that is pending, which must be seen through.
+    /// The pending read, which must complete before the receive can end.
     pub(super) read: Option<WorkId>,
     pub(super) flow: Option<Box<Flow>>,
     /// For the trace: when it was matched, and whether a call of the program's has moved some of it.
@@ -181,8 +183,9 @@ impl Transfers {
         self.lower_need_if_idle(outgoing.prompt, engine);
     }
 
-    /// After the last transfer, its unread packets hold up no data, unless a `prompt` peer has more to do.
-    /// Without this, every long blocking call would set the helper's timer, and the next would take it back.
+    /// After the last transfer, lowers the urgency of unread packets: they hold up no data, unless a `prompt` peer has
+    /// more to do. Otherwise every long blocking call would set the progress thread's timer, and the next would cancel
+    /// it.
     fn lower_need_if_idle(&self, prompt: bool, engine: &mut Engine) {
         if !prompt && self.sends.is_empty() && self.receives.is_empty() {
             engine.unread.limit(Need::Answer);
@@ -351,7 +354,7 @@ impl Incoming {
     }
 
     pub(super) fn send_fin(&self, engine: &mut Engine) {
-        // A neighbour's own wait finds it at once, and to wake its helper would cost it more.
+        // An intra-node peer finds the packet in its own wait, and waking its progress thread would cost it more.
         let need = match self.remote.rts.prompt {
             true => Need::Answer,
             false if engine.links.is_intra_node(self.from) => Need::None,

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use crate::os::Race;
 
-/// The least that is worth halving.
+/// The shortest message for which each rank may copy half.
 pub const WORTH_HALVING: usize = 256 << 10;
-/// A way keeps its turn for so many transfers. The first ones find the data where the other way has left it.
+/// A way is used for this many transfers in a row, since the first ones find the caches as the other way has left them.
 const TURN: u32 = 3;
-/// A spell of transfers that overlap is timed as one, but ends after so many.
+/// Transfers that overlap are timed together as one spell, which ends after this many.
 const LONGEST_SPELL: u32 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,7 @@ pub struct Ways {
 }
 
 impl Ways {
-    /// Call [`Self::end`] when the transfer is over.
+    /// Picks the way for a transfer, and starts timing it. Call [`Self::end`] when the transfer is over.
     pub fn begin(&mut self, len: usize, now: Duration) -> Way {
         if self.active == 0 {
             self.begin_spell(len, now);

@@ -14,7 +14,7 @@ use crate::transport::MIN_PAYLOAD;
 use crate::transport::kind::{ACCUMULATE, FETCH, PUT};
 
 impl Rma {
-    /// The short path. `None` if nothing was done.
+    /// The fast path for a contiguous operation on a predefined type. `None` if nothing was done.
     #[inline(always)]
     pub fn try_contiguous(
         &mut self,
@@ -67,7 +67,8 @@ impl Rma {
         Some(())
     }
 
-    /// The shortest: the target is mapped here and has been used in this epoch, and the kernel was the last one used.
+    /// The fastest path, for a target in the direct cache and the kernel that was used last. `None` if nothing was
+    /// done.
     #[inline(always)]
     pub fn try_known(&mut self, name: Name, displacement: usize, operation: ContiguousOp) -> Option<()> {
         match operation {
@@ -128,7 +129,8 @@ impl Location<'_> {
         self.by_target(cx, id, offset, action, request)
     }
 
-    /// An element takes the NIC or not by its size and its address alone, so all its updates take the same way.
+    /// Starts an operation on a NIC window. Only an element's size and address decide whether the NIC updates it, so
+    /// all updates of one element take the same path.
     #[inline(never)]
     fn by_nic(
         &self,

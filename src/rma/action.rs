@@ -23,7 +23,7 @@ pub enum Action<'a> {
     Swap { compare: Region<'a>, data: Region<'a>, result: &'a Buffer<'static> },
 }
 
-/// An operation on contiguous buffers of one length, which the target's data has too. A result may be empty.
+/// An operation on the program's contiguous buffers, which are as long as the target's data. A result may be empty.
 #[derive(Clone, Copy)]
 pub enum ContiguousOp {
     Put(Region<'static>),
@@ -45,7 +45,7 @@ pub(super) fn swap(memory: Region, compare: Region, data: Region, result: Region
     result.write(&old[..memory.len()]);
 }
 
-/// The same, wherever the memory and the result are.
+/// A compare-and-swap like [`swap`], on buffers that may have gaps or be in GPU memory.
 pub(super) fn swap_buffers(memory: &Buffer, compare: Region, data: Region, result: &Buffer) {
     let (mut old, mut expected, len) = ([0; 16], [0; 16], memory.len());
     memory.pack(0, Region::of(&mut old[..len]));

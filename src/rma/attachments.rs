@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 pub struct Attachments([[AtomicU64; 2]; 16]);
 
 impl Attachments {
-    /// Only the window's owner calls it. What finds no room is reached by requests.
+    /// Publishes an attachment. Only the window's owner calls it. If the table is full, origins reach it by requests.
     pub(super) fn add(&self, start: u64, len: u64) {
         if let Some([first, end]) = self.0.iter().find(|[_, end]| end.load(Acquire) == 0) {
             first.store(start, Release);
@@ -24,7 +24,7 @@ impl Attachments {
     pub(super) fn hold(&self, start: u64, len: u64) -> bool {
         let holds = |[first, end]: &[AtomicU64; 2]| {
             let (known, first) = (end.load(Acquire), first.load(Acquire));
-            // The entry may be changing hands.
+            // The owner may be reusing the entry, so check that it has not changed.
             first <= start && start.saturating_add(len) <= known && end.load(Acquire) == known
         };
         self.0.iter().any(holds)

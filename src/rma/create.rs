@@ -20,7 +20,7 @@ use crate::transport::{Atomics, Key, Rights};
 /// What one rank brings to a window.
 #[derive(Clone)]
 pub enum Memory {
-    /// With what `Allocations::find` says of it.
+    /// The program's memory, with the shareable block and offset that `Allocations::find` gives for it.
     Given(Region<'static>, Option<(Arc<Block>, usize)>),
     /// `alignment` is a power of two; with 1, each rank's part follows the previous one's without a gap.
     Allocated {
@@ -34,9 +34,10 @@ pub enum Memory {
 /// Marks memory that peers cannot map.
 const PRIVATE: u64 = u64::MAX;
 
-/// The distance of a rank that reaches some member over a network. It is 1 if it only asks for messages, and else 0.
+/// A rank's distance from the others if it reaches some member over a network. Otherwise the distance is 1 if the rank
+/// asks for the message path, and 0 if not.
 const NETWORK: u64 = 2;
-/// The same, for a rank to which the window is too large to list.
+/// A rank's distance from the others if the window has too many ranks for it to list.
 const VAST: u64 = 3;
 
 /// Collective over `comm`. An error in `memory` or `unit` must have been found before. The NIC applies the updates if all
@@ -172,7 +173,7 @@ pub fn create(
     Ok(id)
 }
 
-/// Opens each rank's part to the network's hardware, where there is such.
+/// Registers each rank's part with the network, if that has RDMA, and exchanges the rkeys.
 fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>, wants_nic: bool) -> Result<()> {
     const ROUND: usize = 24;
     let (rma, engine) = cx.rma();
@@ -192,7 +193,7 @@ fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>, wants_nic: 
     };
     window.targets[comm.rank()].key = key.clone();
     let mut is_fit = is_fit && (key.is_some() || own.is_empty());
-    // Each key goes behind its length, in as many rounds as the longest takes.
+    // Each rkey is sent after its length, in as many rounds as the longest takes.
     let key = key.filter(|_| !window.targets.listed.is_empty());
     let bytes = key.as_ref().map_or(&[][..], Key::bytes);
     let (mut rest, mut keys) = (bytes, vec![Vec::new(); comm.size()]);
@@ -217,7 +218,7 @@ fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>, wants_nic: 
     Ok(())
 }
 
-/// Returns once every rank has called it, so no origin still holds a lock.
+/// Frees the window. It returns once every rank has called it, so no origin still holds a lock.
 pub fn free(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     let window = cx.window(id);
     window.epochs.free()?;

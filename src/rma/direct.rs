@@ -1,4 +1,4 @@
-//! The short way to memory that is mapped here: a cache of the targets that an open epoch lets this rank reach.
+//! The fast path to memory that is mapped here: a cache of the targets that an open epoch lets this rank reach.
 
 use std::ptr::NonNull;
 use std::sync::atomic::{Ordering, fence};
@@ -13,9 +13,9 @@ use crate::os::{self, Region};
 pub(super) const HELD_BYTES: usize = 32 << 10;
 /// Copies from this length on count towards a burst.
 const LONG: usize = 16 << 10;
-/// Below this, ordinary stores are faster even where the last cache has only 16 MiB.
+/// A shorter burst is faster with ordinary stores than with non-temporal ones, even with a last cache of only 16 MiB.
 const CACHED_BURST: usize = 8 << 20;
-/// Of the flushes and syncs that have nothing to wait for, one in so many acts like a test.
+/// One in this many flushes and syncs that have nothing to wait for polls, as a test does.
 pub(super) const IDLE_CALLS: u8 = u8::MAX;
 
 /// The caller's label for a window, and a rank in it.
@@ -24,7 +24,7 @@ pub type Name = (u32, i32);
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Entry {
-    /// Its name in one word, or else [`vacant`].
+    /// The target's [`Name`] in one word, or [`vacant`].
     key: u64,
     memory: Region<'static>,
     unit: usize,
@@ -33,7 +33,7 @@ struct Entry {
     only_fences: bool,
 }
 
-/// The key of a name that never leads to this entry.
+/// The key of a vacant entry: that of a name which never hashes to `index`.
 fn vacant(index: usize) -> u64 {
     index as u64 + 1
 }
@@ -52,7 +52,7 @@ pub struct Direct {
     idle_calls: u8,
     /// The bytes of the long copies since the last fence, and between the two before.
     bursts: [usize; 2],
-    /// A burst this long would push itself out of the caches.
+    /// A burst this long would evict itself from the caches, so it uses non-temporal stores.
     cacheable: usize,
     entries: [Entry; 64],
 }
@@ -112,7 +112,7 @@ impl Direct {
         Some(())
     }
 
-    /// Call it when any access epoch ends.
+    /// Empties the cache and fences. Call it when any access epoch ends.
     #[inline(always)]
     pub(super) fn end_access(&mut self) {
         while self.filled != 0 {
@@ -139,7 +139,7 @@ impl Direct {
         }
     }
 
-    /// Counts a call that had nothing to wait for. False if it should act like a test.
+    /// Counts a call that had nothing to wait for. False if this one should poll.
     #[inline(always)]
     pub(super) fn may_idle(&mut self) -> bool {
         self.idle_calls = self.idle_calls.wrapping_add(1);
@@ -157,7 +157,7 @@ impl Direct {
         Some(())
     }
 
-    /// As [`Self::may_idle`], but the call that should test is left uncounted.
+    /// Counts a call that had nothing to wait for. `None`, with the call left uncounted, if it should poll.
     #[inline(always)]
     pub(super) fn try_idle(&mut self) -> Option<()> {
         (self.idle_calls != IDLE_CALLS - 1).then(|| _ = self.may_idle())
@@ -200,7 +200,7 @@ impl Place<'_> {
     #[inline(always)]
     pub fn get(self, result: Region) {
         self.direct.copy(self.memory, result);
-        // This completes it, so that a flush needs no full fence.
+        // The acquire fence completes the get, so that a flush needs no full fence.
         fence(Ordering::Acquire);
     }
 
@@ -214,7 +214,7 @@ impl Place<'_> {
         );
     }
 
-    /// `None` if it is too long for one hold of the lock.
+    /// Accumulates under the target's spinlock. `None` if the data is too long for one hold of it.
     #[inline(always)]
     pub fn accumulate(self, data: Region, kernel: Kernel, result: Region) -> Option<()> {
         if data.len() > HELD_BYTES {

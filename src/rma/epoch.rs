@@ -19,7 +19,7 @@ enum Epoch {
     MaybeFenced,
     Fenced,
     Started,
-    /// So many targets are locked.
+    /// This many targets are locked.
     Locks(usize),
     LockAll,
 }
@@ -155,7 +155,7 @@ impl Epochs {
         Ok(())
     }
 
-    /// `targets` are those of the start.
+    /// Ends the access epoch that a start has opened on `targets`.
     pub fn complete(&mut self, targets: &[usize]) -> Result<()> {
         ensure!(self.access == Epoch::Started, RmaSync, "no epoch of MPI_Win_start is open");
         self.access = Epoch::None;
@@ -212,7 +212,7 @@ mod tests {
         ("put 1", |it| it.operate(Some(1))),
     ];
 
-    /// The rules once more, from the calls that have been accepted so far.
+    /// A second statement of the rules, from the calls that have been accepted so far.
     fn is_legal(call: &str, history: &[&str]) -> bool {
         let last = |names: &[&str]| history.iter().rposition(|call| names.contains(call));
         let open = |begin: &str, end: &str| last(&[begin]) > last(&[end]);

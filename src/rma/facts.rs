@@ -1,4 +1,5 @@
-//! How two ranks of a large window learn of each other: the first to need that tells its own facts, and asks.
+//! How two ranks of a large window learn each other's size, unit and rkey. The first to need them sends its own, and
+//! asks for a reply.
 
 use super::failure::await_window;
 use super::packets::Facts;

@@ -18,7 +18,7 @@ pub(super) fn await_window<H: OneSided>(cx: &mut H, id: WindowId, mut done: impl
     if cx.window(id).failures == failures { Ok(()) } else { Err(await_buffers(cx, id)) }
 }
 
-/// Returns the window's error.
+/// Waits until a failed window no longer uses the program's buffers, and returns its error.
 #[cold]
 fn await_buffers(cx: &mut impl OneSided, id: WindowId) -> Error {
     let (group, error) = (cx.window(id).comm.group().clone(), cx.window(id).error.clone());
@@ -73,7 +73,7 @@ impl Rma {
         self.abandoned_locks.len() < before
     }
 
-    /// Call it when the window is freed, and so nobody wants its locks.
+    /// Drops the window's abandoned locks. Call it when the window is freed, since nobody then waits for them.
     pub(super) fn forget_locks(&mut self, id: WindowId) {
         self.last_locks.retain(|lock| lock.window != id);
         self.abandoned_locks.retain(|lock| lock.window != id);

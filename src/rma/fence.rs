@@ -15,13 +15,13 @@ use crate::coll::internal::barrier;
 use crate::error::Result;
 use crate::progress::Need;
 
-/// The most ranks for which that takes no more packets than a flush and a barrier.
+/// The most ranks for which the one-trip fence takes no more packets than a flush and a barrier.
 const FEW: usize = 6;
 /// The most ranks that all read each other's counts.
 const COUNTING: usize = 16;
 
 impl Window {
-    /// Only replies tell of an access outside a dynamic window.
+    /// Whether a fence takes one trip. A dynamic window's cannot, since only replies report an access outside it.
     fn fences_at_once(&self) -> bool {
         self.control.is_some() && self.flavor == Flavor::Create && !self.is_direct() && self.comm.size() <= FEW
     }
@@ -41,7 +41,7 @@ fn fence_by_counts(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     window.service.is_fencing = true;
     window.comm.group().iter().for_each(|peer| engine.links.notify(peer));
     let (size, mut through) = (window.comm.size(), 0);
-    // A rank that finds all others there would otherwise never poll.
+    // Poll at least once, or a rank that always arrives last would never poll.
     let mut has_polled = false;
     await_window(cx, id, |cx| {
         if !std::mem::replace(&mut has_polled, true) {

@@ -25,20 +25,21 @@ impl LockKind {
 /// What a request for a lock in shared memory still waits for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Claim {
-    /// Its turn.
+    /// Waits for this ticket's turn.
     Ticket(u64),
-    /// The same for a writer, which then waits at the gate.
+    /// A writer that waits for this ticket's turn, and then at the gate.
     TicketThenGate(u64),
-    /// A lock-all takes no ticket. It waits for so many writers to have been, and then at the gate.
+    /// A lock-all, which takes no ticket. It waits until this many writers have released the lock, and then at the
+    /// gate.
     Writers(u32),
-    /// The end of the writer inside.
+    /// Waits for the writer that is inside the gate to leave.
     Gate,
 }
 
 /// The gate's bit for a writer. The others count readers.
 const WRITER: u32 = 1 << 31;
 
-/// A ticket lock.
+/// A reader-writer ticket lock.
 #[derive(Default)]
 #[repr(C)]
 struct TicketLock {
@@ -61,12 +62,12 @@ pub struct SharedLocks {
     pub(super) fences: Padded<AtomicU32>,
     /// Counts the target's flushes and syncs that waited for nothing. Each of them answers requests.
     pub(super) visits: Padded<AtomicU32>,
-    /// 1 while an origin applies an atomic operation.
+    /// A spinlock, which is 1 while an origin applies an atomic operation.
     spinlock: Padded<AtomicU32>,
     pub(super) attachments: Attachments,
 }
 
-// SAFETY: atomics.
+// SAFETY: all its fields are atomics.
 unsafe impl Plain for SharedLocks {}
 
 impl SharedLocks {
@@ -127,7 +128,7 @@ impl SharedLocks {
         self.ticket_lock.0.requested.load(Acquire) as u32
     }
 
-    /// What is left of `claim`. `None` once the lock is held.
+    /// Tries to advance `claim`. Returns what it still waits for, or `None` once the lock is held.
     pub fn advance(&self, kind: LockKind, claim: Claim) -> Option<Claim> {
         let is_over = match claim {
             Claim::Ticket(ticket) => self.is_granted(kind, ticket),
@@ -154,7 +155,7 @@ impl SharedLocks {
         }
     }
 
-    /// Runs `work` apart from every other origin's. It must be short, and must not wait.
+    /// Runs `work` under the target's spinlock. It must be short, and must not wait.
     #[inline(always)]
     pub fn atomically(&self, work: impl FnOnce()) {
         if self.spinlock.0.swap(1, Acquire) == 1 {
@@ -177,15 +178,15 @@ impl SharedLocks {
 
 /// A target's own record of its lock, where that is not in shared memory.
 ///
-/// A lock-all asks for a target only when it uses that, while it holds others. In order of arrival, two such epochs could
-/// wait for each other behind two writers. So requests are served in the order of a logical clock, and those of a lock-all
-/// bear the time at which it began. An epoch then waits only for older ones.
+/// A lock-all requests a target's lock only when it first uses that target, while it holds others. In order of arrival,
+/// two such epochs could deadlock behind two writers. So requests are served in the order of a Lamport clock, and those
+/// of a lock-all carry the time at which it began. An epoch then waits only for older ones.
 #[derive(Default)]
 pub struct LockQueue {
     holders: usize,
     exclusive: bool,
     clock: u64,
-    /// By time.
+    /// The requests that wait, ordered by time.
     waiting: VecDeque<(usize, LockKind, u64)>,
 }
 
@@ -194,7 +195,7 @@ impl LockQueue {
         self.clock
     }
 
-    /// A time later than all that this rank has heard of.
+    /// Advances the Lamport clock, and returns a time later than all that this rank has heard of.
     pub fn tick(&mut self) -> NonZeroU64 {
         self.clock = self.clock.saturating_add(1);
         NonZeroU64::new(self.clock).expect("it has advanced")
@@ -205,7 +206,7 @@ impl LockQueue {
         self.clock = self.clock.max(time);
     }
 
-    /// Only the request of a lock-all has a time `since` which it counts.
+    /// Queues a request. `since` is given only for a lock-all, and is the time at which that began.
     pub fn request(&mut self, origin: usize, kind: LockKind, since: Option<NonZeroU64>) {
         let time = since.unwrap_or_else(|| self.tick()).get();
         self.hear(time);
@@ -217,12 +218,12 @@ impl LockQueue {
         self.waiting.retain(|request| request.0 != origin);
     }
 
-    /// False if nobody holds the lock.
+    /// Releases one hold of the lock. False if nobody holds it.
     pub fn release(&mut self) -> bool {
         self.holders.checked_sub(1).map(|holders| self.holders = holders).is_some()
     }
 
-    /// The next origin that now has the lock.
+    /// Grants the lock to the next origin if it can, and returns that origin.
     pub fn grant(&mut self) -> Option<usize> {
         let &(origin, kind, _) = self.waiting.front()?;
         if self.holders > 0 && (self.exclusive || kind == LockKind::Exclusive) {

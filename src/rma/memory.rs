@@ -24,10 +24,10 @@ enum Memory {
 
 #[derive(Default)]
 pub struct Allocations {
-    /// By the address that the user was given.
+    /// The live allocations, by the address that the user was given.
     live: BTreeMap<usize, Memory>,
     spare: Vec<Arc<Block>>,
-    /// Those that are cut into pieces, and by class the ones among them that have room.
+    /// The blocks that are cut into pieces, and for each size class the ones that have a free piece.
     cut: BTreeMap<usize, Pieces>,
     open: [Vec<*mut u8>; pieces::CLASSES],
     /// Whether this is a forked child, whose parent owns the heap.
@@ -131,7 +131,7 @@ impl Allocations {
 
     pub fn make_private(&mut self, heap: &Heap, snapshots: Vec<Snapshot>) {
         snapshots.into_iter().for_each(|snapshot| snapshot.install(heap.file()));
-        // To drop a block would discard the parent's pages.
+        // Dropping a block would discard the parent's pages.
         for memory in self.live.values_mut().filter(|memory| matches!(memory, Memory::Shared(_))) {
             std::mem::forget(std::mem::replace(memory, Memory::Inherited));
         }

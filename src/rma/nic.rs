@@ -61,7 +61,7 @@ impl Action<'_> {
     }
 }
 
-/// Waits for the lock on `rank`, which the NIC does not know of. Returns the way there.
+/// Waits for the lock on `rank`, which the NIC knows nothing about. Returns the peer and its rkey.
 fn await_lock(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<(Rank, Key)> {
     await_window(cx, id, |cx| cx.window(id).targets[rank].outbox.has_lock())?;
     let window = cx.window(id);

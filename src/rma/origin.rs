@@ -15,7 +15,7 @@ use crate::transport::{Header, MAY_COALESCE, MIN_PAYLOAD, Payload, Rank};
 #[cold]
 fn queue(engine: &mut Engine, to: Rank, stream: Stream) {
     match stream.buffer.region().filter(|region| region.len() <= 64) {
-        // So short a copy frees the origin's buffer at once.
+        // Copying so few bytes is cheap, and frees the origin's buffer at once.
         Some(region) => engine.send_copy(to, stream.header, region, stream.need),
         None => engine.stream(to, stream),
     }
@@ -32,7 +32,8 @@ impl Window {
             || engine.backlog_bytes() > QUEUED_BYTES && engine.has_backlog_for(self.comm.group().peer(rank))
     }
 
-    /// Whether a lock has been requested of `rank` which holds no operation back by itself, and has not been granted.
+    /// Whether a lock on `rank` has been requested and not granted, where the target will not hold operations back for
+    /// it.
     #[inline(always)]
     pub(super) fn awaits_grant(&self, rank: usize) -> bool {
         self.targets[rank].claim.is_some() || rank == self.comm.rank() && self.awaits_lock(rank)
@@ -64,7 +65,7 @@ impl Window {
         queue(engine, to, Stream { header, buffer: data.clone(), request, need });
     }
 
-    /// The same for a few bytes of the caller's, which it is done with when it returns.
+    /// Sends one request with a copy of `bytes`, so that the caller may reuse them at once.
     fn send_bytes(
         &mut self,
         engine: &mut Engine,
@@ -95,7 +96,7 @@ impl Window {
         }
     }
 
-    /// Books a request with `len` bytes of data. Returns its peer, its final header and its need.
+    /// Records a request with `len` bytes of data in the outbox. Returns its peer, its final header and its need.
     #[inline(always)]
     fn record(
         &mut self,

@@ -30,18 +30,19 @@ pub(super) struct Expected {
 #[derive(Default)]
 pub(super) struct Outbox {
     pub expected: VecDeque<Expected>,
-    /// The sum of their weights.
+    /// The sum of the [`weight`]s of the expected replies.
     pub expected_bytes: usize,
-    /// How many replies have come. A ticket is the count at which a reply will have.
+    /// How many replies have come. Replies come in order, so a reply's sequence number is this count once it has come.
     pub answered: u64,
-    /// The tickets of the last lock, of the last reply that brings data, and of the last that is read as it goes out.
+    /// The sequence numbers of three replies: to the last lock, the last that brings data, and the last that the target
+    /// streams from its window.
     pub lock_seq: u64,
     pub data_seq: u64,
     pub stream_seq: u64,
     pub ungranted_bytes: usize,
-    /// Whether the last request gets no reply. Otherwise that reply confirms all before it.
+    /// True if the last request gets no reply, so a flush must ask for one. A reply confirms all requests before it.
     pub unconfirmed: bool,
-    /// Whether the window lists the target as unsettled.
+    /// Whether the target is in the window's `incomplete` list.
     pub listed: bool,
     pub error: Option<Error>,
 }

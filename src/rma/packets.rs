@@ -3,7 +3,7 @@
 //! Each begins with its receiver's number for the window.
 
 packets! {
-    /// What all have in common.
+    /// The start of every one-sided packet.
     pub struct Addressed { window: u32 }
 
     /// A stream of `len` bytes: the target datatype of the `typed` accesses that follow.
@@ -31,11 +31,12 @@ packets! {
 
     pub struct Unlock = UNLOCK { window: u32 }
 
-    /// A stream of `len` bytes. It may also say that a request lay `outside` the window, at `offset`. Otherwise
-    /// that is the time of the target's `LockQueue`.
+    /// A stream of `len` bytes. If `outside` is set, a request at `offset` lay outside the window. Otherwise `offset`
+    /// is the target's Lamport clock: see `LockQueue`.
     pub struct Reply = REPLY { window: u32, offset: u64, len: usize, outside: bool }
 
-    /// This one has its sender's number, and names the window by its context. The payload is the sender's size and key.
+    /// The sender's part of a window. It names the window by context, and `window` is the sender's own number for it.
+    /// The payload is the sender's size and rkey.
     pub struct Facts = FACTS { window: u32, context: u64, unit: usize, wants_reply: bool }
 
     /// Its sender has entered a fence. Its later requests wait for the receiver's end of that fence.

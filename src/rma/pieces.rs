@@ -6,11 +6,11 @@ const MIN_PIECE: usize = 64;
 const MAX_PIECE: usize = 128 << 10;
 /// The size of a block that is cut into pieces, in bytes.
 pub const WHOLE: usize = 512 << 10;
-/// That of a block. No page is smaller.
+/// The alignment of a block. No page is smaller.
 pub const ALIGNMENT: usize = 4096;
 pub const CLASSES: usize = (MAX_PIECE / MIN_PIECE).ilog2() as usize + 1;
 
-/// The number of the size that fits, if one does. A piece is aligned to its size, up to [`ALIGNMENT`].
+/// The size class that fits, if one does. A piece is aligned to its size, up to [`ALIGNMENT`].
 pub fn class_of(len: usize, alignment: usize) -> Option<usize> {
     let size = len.max(alignment).max(MIN_PIECE).checked_next_power_of_two()?;
     (size <= MAX_PIECE && alignment <= ALIGNMENT).then(|| (size / MIN_PIECE).ilog2() as usize)
@@ -36,14 +36,14 @@ impl Pieces {
         self.free.len() == self.is_taken.len()
     }
 
-    /// The offset of a piece. It must not be full.
+    /// Takes a piece, and returns its offset. The block must not be full.
     pub fn take(&mut self) -> usize {
         let number = usize::from(self.free.pop().expect("it is not full"));
         self.is_taken[number] = true;
         number * (MIN_PIECE << self.class)
     }
 
-    /// False unless a piece that is taken starts at `offset`.
+    /// Frees the piece at `offset`. False if no taken piece starts there.
     pub fn give_back(&mut self, offset: usize) -> bool {
         let number = offset >> (MIN_PIECE.ilog2() as usize + self.class);
         let is_start = number * (MIN_PIECE << self.class) == offset;

@@ -1,6 +1,6 @@
 //! Operating on a target's private memory without the target: by cross-process copy within a node, or by RDMA.
 //!
-//! The copy takes a system call or two, where a request to a rank that is outside MPI would have to wake its helper.
+//! The copy takes a system call or two. A request to a rank that is outside MPI would have to wake its progress thread.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
@@ -14,7 +14,7 @@ use crate::transport::{Direction, Post, Rank, Remote};
 
 /// A put or get this long is always worth a copy of its own.
 const BULK: usize = 32 << 10;
-/// So many shorter operations go this way between two flushes. More are cheaper as a batch of requests.
+/// At most this many shorter operations are copied between two flushes. More are cheaper as a batch of requests.
 const SINGLES: u8 = 4;
 /// The longest accumulate that is applied here.
 const LONGEST: usize = 1024;
@@ -55,13 +55,14 @@ impl Window {
     /// Whether an operation of `len` bytes should try [`Self::cross_copy`].
     #[inline(always)]
     pub(super) fn prefers_cross_copy(&self, engine: &Engine, rank: usize, len: usize, is_atomic: bool) -> bool {
-        // Before a fence nothing is in a hurry, and at the fence the target is present.
+        // An operation in a fence epoch is not urgent, and the target will be inside MPI at the fence.
         if self.control.is_none() || (self.singles >= SINGLES || self.epochs.is_fenced()) && len < BULK {
             return false;
         }
         // A target that waits answers at once, or copies out of the ring while this rank copies in.
         let to = self.comm.group().peer(rank);
-        // So does one that is busy with the window itself, which an update under its lock would hold up.
+        // A target that keeps flushing or syncing the window answers soon too, and an update under its lock would delay
+        // it.
         let visits = self.locks(rank).filter(|_| is_atomic).map(|locks| locks.visits.0.load(Relaxed));
         let is_busy = visits.is_some_and(|visits| self.targets[rank].visits.replace(visits) != visits);
         engine.links.is_waiting(to) == Some(false) && !is_busy || engine.is_oversubscribed()

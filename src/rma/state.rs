@@ -24,7 +24,8 @@ pub(super) struct LastLock {
     pub rank: usize,
 }
 
-/// A lock in shared memory that its epoch has left behind. A ticket cannot be handed back, so it is released in its turn.
+/// A lock in shared memory that a failed epoch has requested. A ticket cannot be handed back, so the lock is released
+/// when its turn comes.
 pub(super) struct AbandonedLock {
     pub window: WindowId,
     pub rank: usize,
@@ -55,12 +56,13 @@ pub trait OneSided: coll::Collectives {
 }
 
 impl Rma {
-    /// An error means that the peer has broken the protocol.
+    /// Handles a one-sided packet. An error means that the peer has broken the protocol.
     pub fn receive_packet(&mut self, engine: &mut Engine, packet: &Packet) -> Result<()> {
         let window = if packet.header.kind() == Facts::KIND {
             let Facts { context, wants_reply, .. } = packet.header.into();
             match self.windows.iter_mut().map(|(_, window)| window).find(|window| window.comm.context() == context) {
-                // Of two ranks that ask each other at once, neither waits for the answer.
+                // If two ranks ask each other at once, neither waits for the reply, which may come after the window is
+                // freed.
                 None if !wants_reply => return Ok(()),
                 window => window,
             }

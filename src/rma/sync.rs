@@ -32,7 +32,7 @@ impl Window {
         !self.awaits_grant(rank)
     }
 
-    /// Tells the neighbours that this rank answers their requests, and returns how often it has.
+    /// Counts one more call in which this rank serves requests, publishes the count to its node, and returns it.
     #[inline(always)]
     fn count_visit(&mut self) -> u32 {
         self.idle_calls = self.idle_calls.wrapping_add(1);
@@ -93,7 +93,7 @@ fn await_reply(cx: &mut impl OneSided, id: WindowId, rank: usize, seq: u64) -> R
 fn await_grant(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
     let mut seen = None;
     await_window(cx, id, |cx| {
-        // While the lock changes hands the wait stays awake, or each holder would have to wake the next.
+        // Stay awake while the lock keeps changing hands, or each holder would have to wake the next.
         let releases = cx.window(id).locks(rank).map(|locks| locks.releases());
         if seen.replace(releases).is_some_and(|before| before != releases) {
             cx.engine().waiters.has_advanced = true;
@@ -124,7 +124,7 @@ pub(super) fn complete_ops(cx: &mut impl OneSided, id: WindowId, ranks: &[usize]
         }
     }
     window.singles = 0;
-    // Other threads may send more during the waits, and ask for locks that are long in coming.
+    // Take the sequence numbers before waiting: other threads may send more meanwhile, such as locks that take long.
     let seq_of = |window: &Window, rank: usize| {
         let outbox = &window.targets[rank].outbox;
         if local { outbox.data_seq } else { outbox.last_seq() }
@@ -179,7 +179,7 @@ fn flush_one(cx: &mut impl OneSided, id: WindowId, rank: usize, local: bool) -> 
     if cx.window(id).targets[rank].outbox.listed { complete_ops(cx, id, &[rank], local) } else { keep_moving(cx, id) }
 }
 
-/// Programs wait for a flag in a window by flushing or syncing in a loop. Now and then, that must act like a test.
+/// Polls now and then, since programs wait for a flag in a window by flushing or syncing in a loop.
 #[inline(always)]
 fn keep_moving(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     let window = cx.window(id);
@@ -236,7 +236,8 @@ fn acquire(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: LockKind) ->
     }
 }
 
-/// Locks are granted in the order of a thread's calls, so that a program which orders them cannot deadlock.
+/// Waits for the thread's last deferred lock. Locks are granted in the order of a thread's calls, so that a program
+/// which orders them cannot deadlock.
 pub fn await_last_lock(cx: &mut impl OneSided) -> Result<()> {
     let me = thread_id();
     let is_pending = |rma: &Rma, lock: &LastLock| !rma.window(lock.window).targets[lock.rank].outbox.has_lock();
@@ -265,7 +266,7 @@ pub(super) fn prepare(cx: &mut impl OneSided, id: WindowId, rank: usize, len: us
     })
 }
 
-/// Without a `lock`, the user vouches that none is needed.
+/// Opens a passive epoch on `rank`. Without a `lock`, the user vouches that none is needed.
 pub fn lock(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: Option<LockKind>) -> Result<()> {
     cx.window(id).epochs.lock(rank)?;
     let Some(lock) = lock else { return Ok(()) };
@@ -329,7 +330,8 @@ pub fn lock_all(cx: &mut impl OneSided, id: WindowId, needs_locks: bool) -> Resu
     }
     window.locks_on_use = (!window.is_direct()).then(|| window.service.lock.tick());
     if let Some(first) = window.locks(0).filter(|_| !window.is_direct()) {
-        // One lock-all counts at a time, so that the later of two has seen at least as many writers everywhere.
+        // Lock-alls read the counts one at a time, so that the later of two has seen at least as many writers
+        // everywhere.
         let mut counts = Vec::with_capacity(window.comm.size());
         first.atomically(|| {
             counts.extend((0..window.comm.size()).filter_map(|rank| Some(window.locks(rank)?.writers_so_far())))
@@ -368,7 +370,7 @@ fn expect(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], tag: i32) -> Re
     request
 }
 
-/// With `unchecked`, the origins know of the post by other means.
+/// Opens an exposure epoch. With `unchecked`, the origins know of the post by other means.
 pub fn post(cx: &mut impl OneSided, id: WindowId, group: &Group, unchecked: bool) -> Result<()> {
     let peers = &cx.site().peers;
     let window = cx.window(id);
@@ -394,7 +396,7 @@ pub fn start(cx: &mut impl OneSided, id: WindowId, group: &Group, unchecked: boo
     Err(error)
 }
 
-/// The completion follows the operations down the same link, so it needs no confirmation of them.
+/// Ends the access epoch of a start. The completion follows the operations on the same link, so they need no replies.
 pub fn complete(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     let window = cx.window(id);
     window.epochs.complete(&window.started)?;
@@ -402,7 +404,7 @@ pub fn complete(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     cx.rma().0.direct.end_access();
     let result = complete_ops(cx, id, &targets, !target_checks);
     notify(cx, id, &targets, COMPLETE_TAG);
-    // The target's wait has seen to them before it can matter.
+    // No flush is needed later: the target's wait ends only after it has applied these operations.
     targets.iter().for_each(|&rank| cx.window(id).targets[rank].outbox.unconfirmed = false);
     result
 }

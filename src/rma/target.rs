@@ -109,7 +109,7 @@ impl Window {
         part
     }
 
-    /// A reply that fits in a packet has been read from the window when this returns.
+    /// Sends `data` as a reply. One that fits in a packet has been read from the window when this returns.
     #[inline(always)]
     fn reply(&mut self, engine: &mut Engine, origin: usize, data: &Buffer<'static>) {
         let (to, header) = self.reply_header(origin, data.len());

@@ -1,4 +1,4 @@
-//! The ranks of a window, as this rank sees them. Of a large window it knows only those that it has had to do with.
+//! The ranks of a window, as this rank sees them. In a large window it knows only those that it has communicated with.
 
 use std::ops::{Index, IndexMut};
 
@@ -19,7 +19,7 @@ pub struct Target {
     pub(super) mapped: Option<Region<'static>>,
     /// Where its memory lies in its own process, if it is not allocated by the window.
     pub(super) address: u64,
-    /// What lets the network's hardware reach its memory.
+    /// The rkey of its memory, for RDMA.
     pub(super) key: Option<Key>,
     /// Its number for the window.
     pub(super) number: u32,
@@ -30,7 +30,7 @@ pub struct Target {
     /// Whether it goes through the gate there, and how many writers had come when the open lock-all began.
     pub(super) is_gated: bool,
     pub(super) writers: u32,
-    /// Its count of visits, when this rank last looked.
+    /// Its `SharedLocks::visits` when this rank last looked.
     pub(super) visits: std::cell::Cell<u32>,
     pub(super) outbox: Outbox,
 }
@@ -41,10 +41,10 @@ impl Target {
     }
 }
 
-/// One that has never been named reads as the default.
+/// A window's targets, by rank. A target without an entry reads as the default.
 #[derive(Default)]
 pub struct Targets {
-    /// All of them, or none.
+    /// Every target of a small window. Empty for a large one.
     pub(super) listed: Vec<Target>,
     named: FxHashMap<usize, Target>,
     blank: Target,

@@ -34,7 +34,7 @@ pub enum Applier {
 }
 
 pub struct Window {
-    /// A duplicate of the user's.
+    /// A duplicate of the user's communicator.
     pub comm: Rc<Comm>,
     pub flavor: Flavor,
     pub(super) targets: Targets,
@@ -49,7 +49,7 @@ pub struct Window {
     attached: BTreeMap<usize, usize>,
     /// When the lock-all began that requests a shared lock of each target as that is first accessed.
     pub(super) locks_on_use: Option<NonZeroU64>,
-    /// The targets whose outboxes may be unsettled.
+    /// The targets that may have incomplete operations, and so need work in a flush.
     pub(super) incomplete: Vec<usize>,
     /// The targets of the open access epoch, and the request that ends the open exposure epoch.
     pub(super) started: Vec<usize>,
@@ -253,13 +253,14 @@ impl Window {
         self.located(unsafe { Buffer::new(base, count, datatype) })
     }
 
-    /// `memory` is of this rank's own part.
+    /// Marks `memory`, which lies in this rank's own part, if it is in GPU memory.
     #[inline(always)]
     pub(super) fn located<'a>(&self, memory: Buffer<'a>) -> Option<Buffer<'a>> {
         if self.is_on_device { memory.located().ok() } else { Some(memory) }
     }
 
-    /// Without locks in shared memory, the library's own lock makes it atomic: only the target itself gets here.
+    /// Runs `work` atomically on the part of `rank`. Without locks in shared memory only the target itself gets here,
+    /// so the endpoint's lock is enough.
     #[inline(always)]
     pub(super) fn atomically(&self, rank: usize, work: impl FnOnce()) {
         match self.locks(rank) {

@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use super::totals::{Totals, bytes, greatest, mean, merged, seconds};
 
-/// Told apart with the common kinds of colour blindness. The last two are for other calls, and for no call.
+/// Colours that stay distinct with the common kinds of colour blindness. The last two are for other calls, and for no
+/// call.
 pub const COLOURS: [&str; 8] = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#666", "#e4e4e4"];
 const LEFT: f64 = 70.0;
 const TOP: f64 = 12.0;
@@ -43,7 +44,7 @@ impl Chart {
         let _ = write!(self.svg, r#"<rect {place} fill="{fill}"><title>{tip}</title></rect>"#);
     }
 
-    /// Labels up to 16 of so many columns.
+    /// Labels up to 16 of the `count` columns.
     fn columns(&mut self, count: usize, most: usize, label: impl Fn(usize) -> String) {
         for at in (0..count).step_by(count.div_ceil(most).next_power_of_two()) {
             self.text((at as f64 + 0.5) * self.width / count as f64, self.height + 16.0, "middle", &label(at));

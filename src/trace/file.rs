@@ -13,7 +13,7 @@ use crate::os::{self, RangeLock};
 /// The bytes whose locks say who is writing, and whose job the file belongs to.
 const WRITER: std::ops::Range<u64> = 0..1;
 const OWNER: std::ops::Range<u64> = 1..2;
-/// No event is longer.
+/// The longest that an event can be, in bytes.
 const LONGEST: u64 = 16 << 10;
 /// A writer gives up once the file has been locked, and has not grown, for this long.
 const STALLED: Duration = Duration::from_secs(10);
@@ -79,7 +79,8 @@ fn lock_writer(file: &File) -> io::Result<()> {
     Ok(())
 }
 
-/// `events` are whole lines that each start with a comma. They replace the bracket, or what a killed writer has left.
+/// Appends `events`, whole lines that each start with a comma. They replace the closing bracket, or what a killed
+/// writer has left.
 pub fn append(file: &File, events: &mut String) -> io::Result<()> {
     lock_writer(file)?;
     events.push(']');

@@ -79,7 +79,7 @@ fn costliest_call(ranks: &[Totals], explained: f64) -> Option<Finding> {
     })
 }
 
-/// At most three, the greatest saving first.
+/// At most three findings, the greatest saving first.
 pub fn findings(ranks: &[Totals]) -> Vec<Finding> {
     let mut all: Vec<_> = [late_rank(ranks), late_receives(ranks)].into_iter().chain(slow_paths(ranks)).collect();
     all.extend(costliest_call(ranks, all.iter().map(|it| it.saving).sum()));

@@ -37,7 +37,7 @@ struct Open {
 #[derive(Default)]
 struct Recorder {
     timeline: Option<Timeline>,
-    /// Only rank 0 has it.
+    /// The report's file, which only rank 0 has.
     report: Option<File>,
     size: usize,
     started: Duration,
@@ -54,7 +54,7 @@ pub fn is_on() -> bool {
     IS_ON.load(Relaxed)
 }
 
-/// For a forked child, which must not write its parent's events again.
+/// Stops recording in a forked child, which must not write its parent's events again.
 pub fn stop() {
     IS_ON.store(false, Relaxed);
 }
@@ -126,7 +126,8 @@ impl Recorder {
         self.open.iter().any(|open| open.name.starts_with("MPI"))
     }
 
-    /// Calls that are under way go in too, so that the trace of a job that hangs shows where.
+    /// Writes the buffered events. Calls that are under way go in too, so that the trace of a job that hangs shows
+    /// where.
     fn write(&mut self, now: Duration, if_due: bool) {
         let Some(timeline) = self.timeline.as_mut().filter(|timeline| !if_due || timeline.is_due(now)) else { return };
         for open in self.open.iter_mut().filter(|open| !open.is_written) {
@@ -137,7 +138,7 @@ impl Recorder {
     }
 }
 
-/// `name` is an MPI function, or else a visit of the helper.
+/// Records the time that `work` takes. `name` is an MPI function, or a visit of the progress thread.
 #[inline(always)]
 pub fn during<R>(is_shown: bool, name: &'static str, work: impl FnOnce() -> R) -> R {
     if is_shown && is_on() {
@@ -187,7 +188,7 @@ pub fn flush() {
     with(|recorder, (_, now)| recorder.write(now, false));
 }
 
-/// A wait has become long.
+/// Records that a wait has become long.
 pub fn note_waiting() {
     with(|recorder, (_, now)| recorder.write(now, true));
 }
@@ -213,7 +214,7 @@ pub fn retire_receives(context: u64) {
     with(|recorder, _| recorder.timeline.as_mut().map(|timeline| timeline.retire_receives(context)));
 }
 
-/// The library's own messages have no label.
+/// Records a send. The library's own messages have no label.
 #[cold]
 pub fn sent(to: Rank, label: Option<Label>, len: usize) {
     with(|Recorder { totals, timeline, names, size, open, .. }, (thread, now)| {
@@ -295,7 +296,7 @@ pub fn take_totals(has_progress_thread: bool, shares_cpu: bool) -> Vec<u64> {
     text.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
 }
 
-/// `ranks` has every rank's [`take_totals`], on rank 0.
+/// Writes the report, on rank 0. `ranks` has every rank's [`take_totals`].
 pub fn write_report(ranks: &[Vec<u64>]) {
     let Some(mut file) = with(|recorder, _| recorder.report.take()).flatten() else { return };
     let parse =

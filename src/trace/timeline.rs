@@ -12,7 +12,7 @@ use serde_json::json;
 use super::file;
 use crate::bootstrap::{self, Rank};
 
-/// The events are written once they have so many bytes, or the last write is this old.
+/// The events are written once they have this many bytes, or the last write is this old.
 const BUFFER: usize = 64 << 10;
 const PERIOD: Duration = Duration::from_millis(100);
 /// Tests and probes that follow each other this closely become one slice.
@@ -72,7 +72,7 @@ pub struct Timeline {
     written: Duration,
     /// Each thread's last slice, while more calls may join it.
     loops: FxHashMap<i32, Slice>,
-    /// Both are by context.
+    /// The counts of sends and of arrivals, by context.
     sends: FxHashMap<u64, Counts>,
     arrivals: FxHashMap<u64, Arrivals>,
     transfers: u64,

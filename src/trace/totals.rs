@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bootstrap::Rank;
 
-/// So many of something, and their seconds or bytes.
+/// A count of things, and their total seconds or bytes.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Sum {
     pub count: u64,
@@ -59,14 +59,14 @@ pub fn merged<K: Ord + Clone>(ranks: &[Totals], of: impl Fn(&Totals) -> &BTreeMa
     all
 }
 
-/// The same, the greatest first.
+/// The sums of all ranks for each name, the greatest first.
 pub fn ranked(ranks: &[Totals], of: impl Fn(&Totals) -> &BTreeMap<String, Sum>) -> Vec<(String, Sum)> {
     let mut all = Vec::from_iter(merged(ranks, of));
     all.sort_by(|a, b| b.1.total.total_cmp(&a.1.total));
     all
 }
 
-/// The rank with the greatest `figure`, and that.
+/// The rank with the greatest `figure`, and its value.
 pub fn greatest(ranks: &[Totals], figure: impl Fn(&Totals) -> f64) -> (usize, f64) {
     ranks.iter().map(figure).enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
 }

@@ -68,7 +68,7 @@ fn network_bytes(p2p: &P2p, is_tcp: bool) -> [u64; 2] {
     devices.fold([0; 2], |[sent, received], device| [sent + device.1, received + device.2])
 }
 
-/// It is 0 while MPI is not running.
+/// The variable's current value, which is 0 while MPI is not running.
 fn now(mpi: &Mpi, variable: usize) -> u64 {
     let mut sum = 0;
     let add = |cx: &mut crate::runtime::Cx| sum += (MEASURES[variable].read)(cx.p2p());
@@ -144,7 +144,7 @@ fn apply(gauge: &mut Gauge, now: u64, change: Change) -> Result<u64> {
     Ok(value)
 }
 
-/// Returns the handle's value before the change.
+/// Applies `change` to a handle, and returns the handle's value before it.
 pub fn change(mpi: &Mpi, session: i64, handle: i64, change: Change) -> Result<u64> {
     let now = now(mpi, variable_of(mpi, session, handle)?);
     with_session(mpi, session, |gauges| apply(gauges.get_mut(&handle).ok_or_else(unknown_handle)?, now, change))

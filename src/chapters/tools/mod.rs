@@ -11,13 +11,13 @@ use crate::objects::tools::Registration;
 use crate::progress::Happening;
 use crate::runtime::{Mpi, Phase};
 
-/// Each with its name and description.
+/// The events, each with its name and description.
 pub const EVENTS: [(Happening, &str, &str); 2] = [
     (Happening::Matched, "receive_matched", "A message has been matched with one of the program's receives."),
     (Happening::Completed, "receive_completed", "All of a message is in the buffer of one of the program's receives."),
 ];
 
-/// It holds these indices of control variables, of performance variables and of events.
+/// A category, with the indices of its control variables, performance variables and events.
 pub struct Category {
     pub name: &'static str,
     pub description: &'static str,
@@ -79,7 +79,7 @@ pub fn free_control(mpi: &Mpi, handle: i64) -> Result<()> {
     mpi.objects().tools.controls.remove(&handle).map(drop).ok_or_else(|| error!(ToolHandle, "no such control variable"))
 }
 
-/// Settings are read once, when MPI starts.
+/// Whether it is too late to change settings. They are read once, when MPI starts.
 pub fn are_settings_fixed(mpi: &Mpi) -> bool {
     mpi.instance.phase() != Phase::Before
 }

@@ -8,7 +8,7 @@ use super::{Blocks, Peer, Plan, Span, cuts, doublings};
 pub struct Neighbours<'a> {
     pub sources: &'a [Option<Peer>],
     pub targets: &'a [Option<Peer>],
-    /// The lists are a Cartesian grid's: the lower and the upper neighbour in each dimension.
+    /// Whether the lists are a Cartesian grid's, with the lower and the upper neighbour in each dimension.
     pub grid: bool,
 }
 
@@ -96,7 +96,8 @@ impl Plan {
     }
 
     pub(super) fn neighbour_exchange(&mut self, edges: Neighbours, out: Blocks, back: Blocks) {
-        // A grid's two neighbours in a dimension may be one rank. What it sends downward, first, comes from above.
+        // A grid's two neighbours in a dimension may be the same rank. It sends downward first, so its first message
+        // belongs in the block of the upper neighbour.
         for index in (0..edges.sources.len()).map(|index| index ^ usize::from(edges.grid)) {
             if let Some(source) = edges.sources[index] {
                 self.recv(source, back.get(index));

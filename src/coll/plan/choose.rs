@@ -9,9 +9,10 @@ use crate::config::Alltoallv;
 /// The sizes, in bytes unless said otherwise, at which algorithms take over from each other.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
-    /// Up to here a message costs its latency, so the fewest rounds win.
+    /// Up to this length a message's cost is its latency, so the algorithm with the fewest rounds wins.
     pub short: usize,
-    /// From here on a rank's block is worth a message of its own, so the fewest bytes win.
+    /// From this length a rank's block is worth a message of its own, so the algorithm that moves the fewest bytes
+    /// wins.
     pub long_block: usize,
     /// How much a rank reduces at a time.
     pub piece: usize,
@@ -25,11 +26,11 @@ pub struct Tuning {
     pub alltoallv: Alltoallv,
     /// A pairwise alltoall pairs `rank` with `rank ^ round`, and not with each rank in ascending order.
     pub xor_pairs: bool,
-    /// Ranks take turns on the CPUs, so a round costs a turn of them all, and a star beats a tree.
+    /// Whether ranks outnumber CPUs. Each round then waits for every rank to be scheduled, so a star beats a tree.
     pub flat: bool,
-    /// How many bytes are posted on a board at a time, up to [`super::LONGEST_POST`].
+    /// How many bytes are posted to a staging buffer at a time, up to [`super::LONGEST_POST`].
     pub post: usize,
-    /// From here on a call within a node uses boards.
+    /// From this length a call within a node uses staging buffers.
     pub staging_threshold: usize,
     /// A result of this length outgrows a core's own caches, and twelve times as much outgrows the shared one.
     pub uncached: usize,
@@ -118,7 +119,7 @@ pub struct Planner<'a> {
     pub remote: Option<usize>,
     /// Given when the group spans nodes and some node has several of its ranks, with each rank's node.
     pub nodes: Option<(&'a Nodes, &'a dyn Fn(usize) -> usize)>,
-    /// Given when this node's ranks can use boards, with each one's NUMA node, and whether they are the whole group.
+    /// Given if this node's ranks can use staging buffers: each one's NUMA node, and whether they are the whole group.
     pub domains: Option<(&'a dyn Fn(usize) -> u32, bool)>,
     pub neighbours: Neighbours<'a>,
     pub tuning: &'a Tuning,
@@ -141,7 +142,7 @@ impl Planner<'_> {
         Team::all(self.rank, self.size).local(self.domains.is_some_and(|(_, are_all)| are_all))
     }
 
-    /// Given if `team` should use boards for `len` bytes. Two ranks copy as little without them.
+    /// `team` as a node group, if it should use staging buffers for `len` bytes. Two ranks copy no more without them.
     fn group<'t>(&'t self, team: Team<'t>, len: usize) -> Option<NodeGroup<'t>> {
         let ((domain_of, _), piece) = (self.domains?, self.tuning.post);
         let fits =
@@ -255,7 +256,7 @@ impl Planner<'_> {
         self.size > 4 && each <= self.tuning.short / 4 && !self.tuning.flat
     }
 
-    /// `all` is even, and counts only at the root.
+    /// Plans a gather. `all` has blocks of equal length, and is used only at the root.
     pub(super) fn gather(&self, root: usize, mine: Span, all: Blocks, each: usize, plan: &mut Plan) {
         match all {
             Blocks::Even(all, _) if self.forwards(each) => plan.gather_tree(self.team(), root, mine, all, each),
@@ -292,7 +293,7 @@ impl Planner<'_> {
         plan.wait();
     }
 
-    /// The blocks of `all` are consecutive.
+    /// Plans an allgather into `all`, whose blocks are consecutive.
     fn allgather(&self, mine: Span, all: Blocks, plan: &mut Plan) {
         let whole = all.run(0, self.size);
         if self.is_star(self.team(), whole.len) {

@@ -102,7 +102,8 @@ impl Planner<'_> {
             }
             Call::ReduceScatterBlock { recv } => reduce_scatter(plan, &cuts(vec![recv; self.size])),
             Call::ReduceScatter { recv } => reduce_scatter(plan, &cuts(recv.iter().copied())),
-            // The root's companions have no part, and the other collectives are not defined between groups.
+            // The other ranks of the root's group do nothing, and the remaining collectives are not defined between
+            // groups.
             _ => {}
         }
         plan.wait();

@@ -4,7 +4,7 @@ use super::choose::Planner;
 use super::team::Team;
 use super::{Blocks, Peer, Plan, Span};
 
-/// More slabs would add rounds, and hide little more.
+/// The most slabs in a pipeline. More would add rounds, and overlap little more.
 const MOST_SLABS: usize = 8;
 
 impl Planner<'_> {
@@ -36,7 +36,7 @@ impl Planner<'_> {
         (len / self.tuning.slab.max(unit)).clamp(1, MOST_SLABS)
     }
 
-    /// To all ranks if there is no root.
+    /// Plans a reduction to `root`, or an allreduce if there is no root.
     pub(super) fn reduce(&self, root: Option<usize>, input: Span, output: Span, plan: &mut Plan) {
         let levels = self.levels(root.unwrap_or(0)).filter(|_| self.commutes || self.nodes_are_ranges());
         let Some((leaders, place, local, head)) = levels else {

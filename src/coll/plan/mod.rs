@@ -23,9 +23,9 @@ pub use team::Nodes;
 /// A rank of the local group, or the group's size plus a rank of the remote group.
 pub type Peer = u32;
 
-/// The bytes at the start of a board, which say where it is and for how long a call.
+/// The length of the notice at the start of a staging buffer, which gives the buffer's place and the call's length.
 pub const NOTICE: usize = 64;
-/// Two of these follow.
+/// The most bytes that are posted at a time. A staging buffer has room for two such pieces after its notice.
 pub const LONGEST_POST: usize = 512 << 10;
 
 /// A buffer of the call. The `v` and `w` forms have one for each rank, the others only number 0.
@@ -34,7 +34,7 @@ pub enum Area {
     Input(u32),
     Output(u32),
     Scratch,
-    /// This rank's board, which is number 0, or one that a [`Step::Map`] has added. Only the first is written.
+    /// A staging buffer. Number 0 is this rank's, and the only one that it writes. Each [`Step::Map`] adds a peer's.
     Staging(u32),
 }
 
@@ -79,9 +79,9 @@ pub enum Step {
     Recv(Peer, Span),
     /// Waits for every transfer started so far, but for those that are set aside.
     Wait,
-    /// Sets the transfers in flight aside, and takes up those that were.
+    /// Swaps the transfers in flight with those that were set aside, so that two sets can be waited for separately.
     Switch,
-    /// Like a receive, this reports truncation if `from` is the longer.
+    /// A local copy. Like a receive, it reports truncation if `from` is longer than `to`.
     Copy {
         from: Span,
         to: Span,
@@ -92,21 +92,21 @@ pub enum Step {
         right: Span,
         into: Span,
     },
-    /// Gets a board, for a call of this length.
+    /// Gets this rank's staging buffer, for a call of this length.
     Pin(usize),
-    /// Adds the board whose notice lies here.
+    /// Maps the peer's staging buffer whose notice has been received into this span.
     Map(Span),
-    /// A copy to this rank's board, of bytes that only others will read.
+    /// A copy to this rank's staging buffer, of bytes that only other ranks will read.
     Post {
         from: Span,
         to: Span,
     },
-    /// A copy from a board to a result that the caches cannot hold.
+    /// A copy with non-temporal stores, from a staging buffer to a result that is too large for the caches.
     CopyNonTemporal {
         from: Span,
         to: Span,
     },
-    /// Gives up all boards.
+    /// Releases this rank's staging buffer and its mappings of the others.
     Unpin,
 }
 
@@ -121,7 +121,8 @@ pub struct Plan {
     /// Whether it has a [`Step::Copy`] that does not fit.
     pub truncates: bool,
     pub uses_staging: bool,
-    /// The peers whose boards are mapped at the last step, and those that know of this rank's.
+    /// The peers whose staging buffers are mapped after the last step, and the peers that have been told of this
+    /// rank's.
     staging_owners: Vec<Peer>,
     told: Vec<Peer>,
     in_flight: bool,

@@ -29,8 +29,8 @@ impl Plan {
         self.steps.split_off(start)
     }
 
-    /// Does a share of `near` before each wait of `far`. That cannot deadlock, since the peers in `near` wait for no
-    /// other node.
+    /// Runs a share of the `intra_node` steps before each wait of the `inter_node` ones. That cannot deadlock, since
+    /// the intra-node peers wait for no other node.
     fn interleave(&mut self, inter_node: &[Step], intra_node: &[Step]) {
         let waits = inter_node.iter().filter(|&&step| step == Step::Wait).count();
         let mut shares = intra_node.chunks(intra_node.len().div_ceil(waits.max(1)).max(1));

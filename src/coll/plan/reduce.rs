@@ -12,7 +12,7 @@ use super::{Area, Blocks, Peer, Plan, Span, doublings};
 /// each and whose other leaves are single ranks. The lower ranks are always the left operand.
 #[derive(Clone, Copy, Debug)]
 pub struct Leaves {
-    /// A power of two.
+    /// The number of leaves, which is a power of two.
     pub count: usize,
     pairs: usize,
 }
@@ -87,7 +87,7 @@ impl Reduction<'_> {
 
 /// An agent's running result.
 struct Partial {
-    /// Where it lies now: at first, in the input.
+    /// Where the current value lies. At first that is the input.
     value: Span,
     /// Where new values go.
     work: Span,

@@ -1,13 +1,13 @@
-//! Long collectives within a node, through boards: memory that one rank writes and the others read.
+//! Long collectives within a node, through staging buffers: shared memory that one rank writes and the others read.
 //!
-//! A byte is copied to a board once, and each rank that wants it reads or reduces it from there. Signals say when. A
-//! rank's first signal to a peer is a notice of where its board is.
+//! A byte is copied ("posted") to a staging buffer once, and each rank that wants it reads or reduces it from there.
+//! Empty messages signal when data is ready. A rank's first signal to a peer is a notice of where its buffer is.
 
 use super::reduce::{Leaves, Reduction};
 use super::team::Team;
 use super::{Area, Blocks, NOTICE, Peer, Plan, Span, Step};
 
-/// The most ranks that all read from each other. So no inbox has more writers.
+/// The most ranks that all read from each other. This also bounds the number of writers to one inbox.
 pub(super) const CLIQUE: usize = 16;
 /// In a reduction of several levels, the leaves in a group of the lowest level.
 const LEAF_RADIX: usize = 8;
@@ -24,9 +24,9 @@ pub(super) struct NodeGroup<'a> {
     pub team: Team<'a>,
     /// The NUMA node of a peer.
     pub domain_of: &'a dyn Fn(usize) -> u32,
-    /// How many bytes are posted at a time. A board holds two such pieces.
+    /// How many bytes are posted at a time. A staging buffer holds two such pieces.
     pub piece: usize,
-    /// The results of all ranks would overflow the caches, so they are stored around them.
+    /// Whether to write results with non-temporal stores, because those of all ranks would overflow the caches.
     pub non_temporal: bool,
 }
 
@@ -112,7 +112,7 @@ impl Level {
 }
 
 impl Plan {
-    /// Gets a board. All ranks must give the same `len`.
+    /// Gets this rank's staging buffer. All ranks must give the same `len`.
     fn pin(&mut self, len: usize) {
         self.steps.push(Step::Pin(len));
         self.staging_owners.clear();
@@ -120,13 +120,14 @@ impl Plan {
         self.uses_staging = true;
     }
 
-    /// Gives it back once all signals have gone and come.
+    /// Releases the staging buffers, once all signals have been sent and received.
     fn unpin(&mut self) {
         self.wait();
         self.steps.push(Step::Unpin);
     }
 
-    /// Where the `index`th piece lies on this rank's board. The one before may still be read.
+    /// Where the `index`th piece lies in this rank's staging buffer. Pieces alternate between two halves, since peers
+    /// may still be reading the previous one.
     fn posted(group: NodeGroup, index: usize, len: usize) -> Span {
         Span { area: Area::Staging(0), offset: NOTICE + index % 2 * group.piece, len }
     }
@@ -137,7 +138,7 @@ impl Plan {
         }
     }
 
-    /// Copies from a board to this rank's result.
+    /// Copies from a staging buffer to this rank's result.
     fn collect(&mut self, group: NodeGroup, from: Span, to: Span) {
         if group.non_temporal && from.len > 0 {
             self.steps.push(Step::CopyNonTemporal { from, to })
@@ -146,13 +147,13 @@ impl Plan {
         }
     }
 
-    /// The same bytes of the board of `peer`, whose notice has been awaited.
+    /// The bytes at `span` in the staging buffer of `peer`, whose notice must have been awaited.
     fn on(&self, peer: Peer, span: Span) -> Span {
         let slot = self.staging_owners.iter().position(|&known| known == peer).expect("its notice has come");
         Span { area: Area::Staging(slot as u32 + 1), ..span }
     }
 
-    /// Says to `peers` that more is on the board.
+    /// Tells `peers` that this rank's staging buffer has new data.
     fn announce(&mut self, peers: impl Iterator<Item = Peer>) {
         for peer in peers {
             if self.told.contains(&peer) {
@@ -180,13 +181,13 @@ impl Plan {
         self.steps.extend(notices);
     }
 
-    /// Afterwards each of `peers` has done all that comes before in its own plan.
+    /// Synchronises with `peers`: afterwards each of them has done all earlier steps of its own plan.
     fn meet(&mut self, peers: impl Iterator<Item = Peer> + Clone) {
         self.announce(peers.clone());
         self.await_announcements(peers);
     }
 
-    /// A child reads one piece while its parent posts the next. It signals when it is ready for that.
+    /// A pipelined broadcast. A child reads one piece while its parent posts the next, and signals when it has read it.
     pub(super) fn bcast_staged(&mut self, group: NodeGroup, root: usize, data: Span) {
         let (parent, children) = group.tree(root);
         let await_children = |plan: &mut Self| {
@@ -218,7 +219,7 @@ impl Plan {
         self.unpin();
     }
 
-    /// The team has at most [`CLIQUE`] ranks. This rank's block comes from `mine`.
+    /// An allgather among at most [`CLIQUE`] ranks. This rank's block comes from `mine`.
     pub(super) fn allgather_staged(&mut self, group: NodeGroup, mut mine: Span, blocks: Blocks) {
         let (team, own) = (group.team, blocks.get(group.team.me));
         let others = (1..team.size).map(|distance| team.ahead(distance));
@@ -259,7 +260,7 @@ impl Plan {
         (0..count).map(|_| self.temp(len)).collect()
     }
 
-    /// Reduces the slice `at` of the members' boards, where this rank's own value is `ours`.
+    /// Reduces the slice `at` of the members' staging buffers. This rank's own value is at `ours`.
     fn fold_staged(&mut self, level: &Level, (at, ours): (Span, Span), into: Span, spares: &[Span]) {
         let value = |(member, &peer)| if member == level.me { ours } else { self.on(peer, at) };
         let values: Vec<_> = level.members.iter().enumerate().map(value).collect();
@@ -311,7 +312,7 @@ impl Plan {
         self.unpin();
     }
 
-    /// The team has at most [`CLIQUE`] ranks. Block `r` lies between `cuts[r]` and `cuts[r + 1]`.
+    /// A reduce-scatter among at most [`CLIQUE`] ranks. Block `r` lies between `cuts[r]` and `cuts[r + 1]`.
     pub(super) fn reduce_scatter_staged(&mut self, group: NodeGroup, job: Reduction, cuts: &[usize]) {
         let (team, blocks) = (group.team, Blocks::Cut(job.input, cuts));
         let level =

@@ -9,7 +9,7 @@ use super::Peer;
 pub(super) struct Team<'a> {
     pub me: usize,
     pub size: usize,
-    /// The peer behind each number, unless they are the same.
+    /// The peer behind each number, or `None` if the numbers are the peers.
     members: Option<&'a [Peer]>,
     /// Whether they are known to be on one node.
     pub is_local: bool,

@@ -18,7 +18,7 @@ struct Rank {
     in_flight: [usize; 2],
     /// Which of those counts is not set aside.
     current: usize,
-    /// The sender of each notice, by its place in the scratch memory, and the owner of each board.
+    /// The sender of each notice, by its place in the scratch memory, and the owner of each staging buffer.
     notices: HashMap<usize, usize>,
     staging_owners: Vec<usize>,
 }
@@ -47,7 +47,7 @@ struct Setting {
     size: usize,
     tuning: Tuning,
     node_of: NodeOf,
-    /// Given if the ranks use boards.
+    /// Given if the ranks use staging buffers.
     domain_of: Option<fn(usize) -> u32>,
     in_place: bool,
     /// Whether a combination shows its operands in brackets.
@@ -126,7 +126,7 @@ fn run<'a>(
                     continue;
                 }
                 Step::Pin(_) | Step::Unpin => {
-                    // A rank that reads this board too late finds nothing of use.
+                    // A rank that reads this staging buffer too late finds nothing of use.
                     rank.memory.insert((3, 0), vec!["stale".into(); NOTICE + 2 * setting.tuning.post]);
                     rank.staging_owners = vec![me];
                     continue;
@@ -390,7 +390,7 @@ fn a_node_of_256_ranks_copies_and_crosses_little() {
                         _ => {}
                     }
                 }
-                // A board has one writer, and an inbox has the rank's senders.
+                // A staging buffer has one writer, and an inbox has the rank's senders.
                 writers = writers.max(senders.len());
             }
             let ratio = copied as f64 / (ways * 255 * LEN) as f64;

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::model::{Basic, Form, Kernel};
 use crate::os::{Region, Scratch, copy};
 
-/// The bytes that pass through the stack at a time between two layouts. They stay in the first-level cache.
+/// The size of the stack buffer through which data is copied between two layouts. It stays in the first-level cache.
 const STAGE: usize = 8192;
 
 /// A run this long is worth a call of its own, and needs no stage.
@@ -121,7 +121,7 @@ impl<'a> Buffer<'a> {
         self.skip.0 != self.skip.bytes()
     }
 
-    /// The same buffer, which from now on only `copies` reads and writes.
+    /// Marks the buffer as being in device memory, which from now on only `copies` reads and writes.
     pub fn on_device(self, copies: &'static dyn DeviceCopies) -> Self {
         DEVICE_COPIES.get_or_init(|| copies);
         let datatype = self.datatype.or_else(|| Some(Datatype::basic(Basic::Byte).clone()));

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use super::outline::Outline;
 use crate::model::basic::Basic;
 
-/// How many constructors may stand on one another.
+/// How deeply constructors may be nested.
 pub const MAX_NESTING: usize = 1000;
 
 #[derive(Debug)]

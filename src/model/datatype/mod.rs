@@ -130,7 +130,8 @@ impl Datatype {
         counted.filter(|(count, _)| *count > 0)
     }
 
-    /// The type that the same constructors make if each predefined type is so many plain bytes, as it is in a file.
+    /// The type that the same constructors make if each predefined type is replaced by `size_of` raw bytes, as in a
+    /// file.
     pub fn with_sizes(self: &Arc<Self>, size_of: &mut dyn FnMut(Basic) -> Result<usize>) -> Result<Arc<Self>> {
         // A type that many others share is converted once.
         let mut converted = FxHashMap::<*const Self, Arc<Self>>::default();

@@ -24,7 +24,7 @@ impl Recipe {
         }
     }
 
-    /// The same constructor on other types, one for each of [`Self::types`].
+    /// This recipe with `new` in place of [`Self::types`], one for one.
     pub(super) fn with_types(&self, new: Vec<Arc<Datatype>>) -> Self {
         let mut recipe = self.clone();
         match &mut recipe {
@@ -42,7 +42,7 @@ impl Recipe {
         recipe
     }
 
-    /// How many constructors stand on one another here.
+    /// How deeply constructors are nested here.
     pub(super) fn nesting(&self) -> usize {
         self.types().iter().map(|old| old.nesting + 1).max().unwrap_or(0)
     }

@@ -53,7 +53,7 @@ impl Builtin {
         }
     }
 
-    /// Beyond the standard's pairs, these are the ones that MPICH allows.
+    /// Whether the operation applies to `basic`. Beyond the standard's pairs, it allows those that MPICH does.
     pub(super) fn fits(self, basic: Basic) -> bool {
         use Category::*;
         let category = if basic == Basic::Character { FortranInteger } else { basic.category() };
