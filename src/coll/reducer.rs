@@ -24,7 +24,7 @@ pub struct CopyBack {
 
 impl CopyBack {
     pub fn finish(self) {
-        if let Some((from, into)) = self.result {
+        if let Some((from, into)) = &self.result {
             into.copy_from(from);
         }
     }

@@ -40,10 +40,11 @@ impl P2p {
 
     #[inline(always)]
     pub(super) fn note_arrived(&self, from: Rank, envelope: Envelope) {
-        if self.engine.is_traced() && !self.retired.contains(envelope.context) {
-            if let Some(label) = envelope.label() {
-                trace::arrived(from, label);
-            }
+        if self.engine.is_traced()
+            && !self.retired.contains(envelope.context)
+            && let Some(label) = envelope.label()
+        {
+            trace::arrived(from, label);
         }
     }
 

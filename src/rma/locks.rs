@@ -168,7 +168,7 @@ impl SharedLocks {
     #[cold]
     fn contend(&self) {
         for tries in 0u64.. {
-            if self.spinlock.0.load(Relaxed) == 0 && self.busy.0.swap(1, Acquire) == 0 {
+            if self.spinlock.0.load(Relaxed) == 0 && self.spinlock.0.swap(1, Acquire) == 0 {
                 return;
             }
             if tries < 200 { std::hint::spin_loop() } else { std::thread::yield_now() }

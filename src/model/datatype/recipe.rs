@@ -130,7 +130,7 @@ impl Recipe {
                 let mut coordinates = vec![0; axes.len()];
                 for (coordinate, dimension) in coordinates.iter_mut().zip(axes).rev() {
                     *coordinate = rest % dimension.processes;
-                    rest = rest / dimension.processes;
+                    rest /= dimension.processes;
                 }
                 array(old, *order, axes.len(), |axis, row| {
                     Some((axes[axis].share(coordinates[axis], &row)?, axes[axis].size))
