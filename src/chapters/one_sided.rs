@@ -28,7 +28,7 @@ pub fn is_comparable(basic: Basic) -> bool {
 }
 
 impl Target {
-    /// Checks a buffer whose data goes to the target.
+    /// Checks a buffer of the program's whose data goes to the target.
     pub fn data(&self, data: Buffer<'static>) -> Result<Buffer<'static>> {
         let (given, len) = (data.len(), self.len);
         ensure!(
@@ -39,7 +39,7 @@ impl Target {
         Ok(data)
     }
 
-    /// The part of a buffer that the target's data goes to.
+    /// The part of the program's buffer that the target's data goes to.
     pub fn result(&self, result: Buffer<'static>) -> Result<Buffer<'static>> {
         let len = if self.rank.is_some() { self.len } else { 0 };
         ensure!(len <= result.len(), Truncate, "the target's {len} bytes do not fit in the origin's {}", result.len());

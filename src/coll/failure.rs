@@ -8,8 +8,8 @@ use crate::model::{Basic, Buffer, Datatype, Recipe, Unit};
 
 static ZEROS: [u8; 4096] = [0; _];
 
-/// An oversized message to send in place of `len` bytes. It repeats static zeros and allocates no payload, since the
-/// rank may be out of memory.
+/// An oversized message to send in place of `len` bytes. The rank may be out of memory, so the message only repeats
+/// some static zeros, which are never freed.
 #[cold]
 pub(super) fn oversized(len: usize) -> Buffer<'static> {
     let (count, old) = (len / ZEROS.len() + 1, Datatype::basic(Basic::Byte).clone());

@@ -7,7 +7,7 @@ use crate::handle::TypeHandle;
 /// How one number is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
-    /// A two's complement integer of so many bytes.
+    /// A two's complement integer of this many bytes.
     Signed(u8),
     Unsigned(u8),
     F16,

@@ -17,7 +17,7 @@ pub trait Conversions: Send + Sync {
     /// Converts `count` basic elements between the buffer at `address` and `stored`. `None` if there is no such function.
     ///
     /// # Safety
-    /// The program has given `address` and `datatype` for at least so many elements, and `stored` has room for them.
+    /// The program has given `address` and `datatype` for at least `count` elements, and `stored` has room for them.
     unsafe fn convert(
         &self,
         direction: Direction,
@@ -72,6 +72,7 @@ impl Data {
         Self { buffer, address, handle, datatype }
     }
 
+    /// The program's memory, which it keeps valid until the access ends.
     pub fn buffer(&self) -> &Buffer<'static> {
         &self.buffer
     }

@@ -1,6 +1,6 @@
 //! The queues of posted receives and of unexpected messages. Nothing here communicates.
 //!
-//! Each keeps its newest entries in a plain queue, where in-order traffic finds its match at the front. A search that
+//! Each keeps its newest entries in a FIFO queue, where in-order traffic finds its match at the front. A search that
 //! goes deep, or a queue that grows long, moves them to a sorted index.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};

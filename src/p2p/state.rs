@@ -52,7 +52,7 @@ pub enum Step {
 }
 
 pub trait Task {
-    /// Goes on as far as it can.
+    /// Runs the task until it ends, must wait, or needs a call of the user's code.
     fn advance(&mut self, p2p: &mut P2p) -> Step;
 }
 

@@ -28,7 +28,7 @@ fn copy(engine: &mut Engine, direction: Direction, peer: Rank, address: u64, loc
 }
 
 impl Action<'_> {
-    /// The direction and the buffer of a put or a get.
+    /// The direction and the program's buffer of a put or a get.
     pub(super) fn as_copy(&self) -> Option<(Direction, &Buffer<'static>)> {
         match *self {
             Self::Put(data) => Some((Direction::Write, data)),

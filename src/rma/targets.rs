@@ -15,7 +15,7 @@ pub struct Target {
     pub(super) is_known: bool,
     pub size: usize,
     pub unit: usize,
-    /// Its memory, if that is mapped here. It may last only as long as the window, so it stays within this module.
+    /// Its memory, if that is mapped here. It may last only as long as the window, so accessors lend it for no longer.
     pub(super) mapped: Option<Region<'static>>,
     /// Where its memory lies in its own process, if it is not allocated by the window.
     pub(super) address: u64,

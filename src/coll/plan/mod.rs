@@ -202,7 +202,7 @@ impl Plan {
 /// One span for each rank.
 #[derive(Clone, Copy)]
 enum Blocks<'a> {
-    /// The same span for all.
+    /// One span that every rank shares.
     Same(Span),
     /// Consecutive pieces of this length.
     Even(Span, usize),

@@ -120,7 +120,7 @@ impl Datatype {
         })
     }
 
-    /// The signature of a derived type: so many of each part that holds data, in order.
+    /// The signature of a derived type: each part that holds data, with its count, in order.
     fn members(&self) -> impl Iterator<Item = (usize, &Self)> {
         let filled = self.recipe.types().iter().enumerate().filter(|(_, old)| old.size() > 0);
         let counted = filled.map(|(index, old)| match &self.recipe {

@@ -197,6 +197,7 @@ fn region<T>(items: &mut [T]) -> Region<'_> {
 }
 
 /// Patterned memory that holds `count` elements, a buffer over it, and the index of displacement 0.
+/// The caller keeps the memory for as long as it uses the buffer.
 fn memory(datatype: &Arc<Datatype>, count: usize, salt: usize) -> (Vec<u8>, Buffer<'static>, isize) {
     let span = datatype.span(count).unwrap();
     let mut bytes: Vec<u8> = (0..span.len() + 16).map(|i| ((i * 7 + salt) % 251) as u8).collect();

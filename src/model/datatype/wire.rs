@@ -32,7 +32,7 @@ impl Datatype {
     }
 
     /// A committed type with the layout, bounds and [`Self::uniform`] of the one that gave `bytes`. The true bounds
-    /// are worked out here, so they hold whatever the bytes say. A mixed type's signature becomes plain bytes.
+    /// are worked out here, so they hold whatever the bytes say. A mixed type's signature becomes raw bytes.
     pub fn from_bytes(bytes: &[u8]) -> Result<Arc<Self>> {
         let datatype = Reader { bytes, shapes: Vec::new() }.datatype();
         datatype.map(Arc::new).ok_or_else(|| error!(Type, "a peer sent a malformed datatype"))

@@ -7,7 +7,7 @@ use super::soft::{Bfloat16, Binary16, Binary128, X87};
 use crate::model::basic::{Basic, Form, Scalar};
 use crate::os::{Region, copy};
 
-/// Sets `out = a op b` over so many bytes. `out` is `a`, or `b`, or apart from both.
+/// Sets `out = a op b` over `len` bytes. `out` is `a`, or `b`, or apart from both.
 type Loop = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, len: usize);
 
 /// One operation on one predefined type. It works on *packed* elements at any alignment: an `MPI_DOUBLE_INT` takes
