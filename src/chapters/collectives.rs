@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::{messages, requests};
-use crate::coll::{self, Call, Collective, Collectives as _, Plain, Reducer, Root};
+use crate::coll::{self, Call, Collective, Collectives as _, ContiguousOperands, Reducer, Root};
 use crate::error::Result;
 use crate::handle::{CommHandle, Given, Request};
 use crate::model::{Basic, Buffer, Builtin, Comm, Series};
@@ -27,7 +27,8 @@ pub fn run(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) -> Resu
     collective.run(cx)
 }
 
-/// It gives the call its place among the communicator's collectives, so a call that is refused must not get here.
+/// Plans a nonblocking or persistent call. That takes the communicator's next collective tag, so a call that is refused
+/// must not get here.
 fn plan_for_later(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) -> Result<Rc<RefCell<Collective>>> {
     collective.work().series = Series::Deferred;
     collective.plan(cx.site(), call)?;
@@ -91,23 +92,33 @@ pub mod repeat {
     use super::*;
 
     #[inline(always)]
-    fn known(cx: &mut Cx, comm: impl Given<CommHandle>, call: Call<'static>, operands: &Plain) -> Option<Result<()>> {
+    fn known(
+        cx: &mut Cx,
+        comm: impl Given<CommHandle>,
+        call: Call<'static>,
+        operands: &ContiguousOperands,
+    ) -> Option<Result<()>> {
         let comm = cx.comm(comm).ok()?.clone();
         coll::repeat(cx, &comm, call, operands)
     }
 
     #[inline(always)]
     pub fn barrier(cx: &mut Cx, comm: impl Given<CommHandle>) -> Option<Result<()>> {
-        known(cx, comm, Call::Barrier, &Plain { input: Some(Region::EMPTY), output: Region::EMPTY, kernel: None })
+        known(
+            cx,
+            comm,
+            Call::Barrier,
+            &ContiguousOperands { input: Some(Region::EMPTY), output: Region::EMPTY, kernel: None },
+        )
     }
 
     #[inline(always)]
     pub fn bcast(cx: &mut Cx, comm: impl Given<CommHandle>, root: usize, data: Region<'static>) -> Option<Result<()>> {
-        let operands = Plain { input: Some(Region::EMPTY), output: data, kernel: None };
+        let operands = ContiguousOperands { input: Some(Region::EMPTY), output: data, kernel: None };
         known(cx, comm, Call::Bcast { root: Root::Rank(root), len: data.len() }, &operands)
     }
 
-    /// Without `input` it is in place.
+    /// Repeats an allreduce. Without `input` it is in place.
     #[inline(always)]
     pub fn allreduce(
         cx: &mut Cx,
@@ -117,7 +128,7 @@ pub mod repeat {
         (op, basic): (Builtin, Basic),
     ) -> Option<Result<()>> {
         let kernel = Some(cx.endpoint().locals.kernels.get(op, basic).ok()?);
-        known(cx, comm, Call::Allreduce { len: output.len() }, &Plain { input, output, kernel })
+        known(cx, comm, Call::Allreduce { len: output.len() }, &ContiguousOperands { input, output, kernel })
     }
 
     /// `sides` give the input and the output for each peer.

@@ -21,10 +21,10 @@ thread_local! {
 
 /// Where a face puts the outcome of a request.
 pub trait Status: Copy {
-    /// That of a request with nothing to report but the origin and length of its message.
-    fn report_plain(self, plain: (Option<(i32, i32)>, usize));
+    /// Reports a request that has succeeded, with only the origin and length of its message.
+    fn report_success(self, received: (Option<(i32, i32)>, usize));
 
-    /// `None` is that of a request that is not active. It returns the outcome's error.
+    /// Reports any outcome, and returns its error. `None` is for a request that is not active.
     fn report(self, outcome: Option<Outcome>) -> Result<()>;
 }
 
@@ -110,7 +110,7 @@ fn rare_state(cx: &mut Cx, request: impl Given<Request>) -> Result<State> {
         Special::Generalized(it) if it.functions.needs_polling() => {
             let functions = it.functions.clone();
             cx.call_out(|| functions.poll())?;
-            // Searches must not take it for unchanged.
+            // Record a change, or searches would skip this request as unchanged.
             cx.engine().requests.note_change();
             requests::generalized(cx, request)?.is_complete
         }
@@ -128,12 +128,14 @@ fn rare_state(cx: &mut Cx, request: impl Given<Request>) -> Result<State> {
 /// Frees a request of the engine's that is done.
 #[inline(always)]
 fn take(cx: &mut Cx, id: RequestId, status: impl Status) -> Result<()> {
-    let Some(plain) = cx.engine().requests.try_take(id) else { return status.report(Some(outcome_of(cx, id, false))) };
-    status.report_plain(plain);
+    let Some(received) = cx.engine().requests.try_take(id) else {
+        return status.report(Some(outcome_of(cx, id, false)));
+    };
+    status.report_success(received);
     Ok(())
 }
 
-/// An error in it goes to the handler of the object that the request belongs to.
+/// The outcome of a request that is done. An error goes to the handler of the object that the request belongs to.
 #[inline(never)]
 fn outcome_of(cx: &mut Cx, id: RequestId, keep: bool) -> Outcome {
     let requests = &mut cx.engine().requests;
@@ -180,7 +182,7 @@ fn conclude_rare(cx: &mut Cx, request: Request, keep: bool) -> Result<(Request, 
     Ok((Request::NULL, Some(outcome)))
 }
 
-/// Ends a request that is null, or done with no more to report than a message. False if it is not such.
+/// Ends a request that is null, or has succeeded with only a message to report. False for any other.
 #[inline(always)]
 fn try_conclude(cx: &mut Cx, requests: impl RequestList, index: usize, status: impl Status) -> bool {
     let take = |cx: &mut Cx, request| match request {
@@ -188,20 +190,20 @@ fn try_conclude(cx: &mut Cx, requests: impl RequestList, index: usize, status: i
         request => cx.ordinary(request).and_then(|id| cx.engine().requests.try_take(id)),
     };
     let request = requests.request(index).handle();
-    let plain = if let Some(plain) = take(cx, request) {
+    let received = if let Some(received) = take(cx, request) {
         requests.replace(index, Request::NULL);
-        plain
+        received
     } else if request == Request::NULL {
         return status.report(None).is_ok();
     } else {
         let Some(&mut Special::Persistent(_, active)) = cx.special(request) else { return false };
-        let Some(plain) = take(cx, active) else { return false };
+        let Some(received) = take(cx, active) else { return false };
         if let Some(Special::Persistent(_, active)) = cx.special(request) {
             *active = Request::NULL;
         }
-        plain
+        received
     };
-    status.report_plain(plain);
+    status.report_success(received);
     true
 }
 
@@ -224,7 +226,7 @@ fn conclude(
     status.report(outcome)
 }
 
-/// Polls for `found` to give something. An error ends that too.
+/// Polls until `found` gives a value or an error.
 #[inline(always)]
 fn until<T>(
     cx: &mut Cx,
@@ -315,9 +317,14 @@ pub fn test_one(
     if done { conclude(cx, mode, list, 0, status) } else { Ok(()) }
 }
 
-/// Ends the requests from `first` on while that is simple. Returns the next index.
+/// Ends the requests from `first` on, as long as [`try_conclude`] can. Returns the next index.
 #[inline(never)]
-fn conclude_plain<S: Status>(cx: &mut Cx, list: impl RequestList, first: usize, status: &impl Fn(usize) -> S) -> usize {
+fn conclude_successful<S: Status>(
+    cx: &mut Cx,
+    list: impl RequestList,
+    first: usize,
+    status: &impl Fn(usize) -> S,
+) -> usize {
     (first..list.count()).find(|&index| !try_conclude(cx, list, index, status(index))).unwrap_or(list.count())
 }
 
@@ -327,18 +334,18 @@ pub fn wait_all<S: Status>(cx: &mut Cx, list: impl RequestList, status: impl Fn(
         cx.drain(LONG);
     }
     // Each request is ended while the next is on its way.
-    let (mut index, mut failures) = (conclude_plain(cx, list, 0, &status), Failures::new());
+    let (mut index, mut failures) = (conclude_successful(cx, list, 0, &status), Failures::new());
     while index < list.count() {
         await_one(cx, list.request(index))?;
         if let Err(error) = conclude(cx, CompletionMode::Wait, list, index, status(index)) {
             failures.push((index, error));
         }
-        index = conclude_plain(cx, list, index + 1, &status);
+        index = conclude_successful(cx, list, index + 1, &status);
     }
     Ok(failures)
 }
 
-/// Ends all requests or none, and then gives `None`.
+/// Ends all requests if all are done. Otherwise ends none, and gives `None`.
 pub fn test_all<S: Status>(
     cx: &mut Cx,
     mode: CompletionMode,
@@ -376,12 +383,14 @@ fn is_unchanged(cx: &mut Cx, list: impl RequestList) -> bool {
 fn remember(cx: &mut Cx, list: impl RequestList) {
     let (releases, handles) =
         (cx.engine().requests.releases, (0..list.count()).map(|index| list.request(index).handle()));
-    let is_plain = cx.endpoint().locals.pending_list.0 == releases
+    let is_cacheable = cx.endpoint().locals.pending_list.0 == releases
         && handles.clone().all(|request| request == Request::NULL || cx.ordinary(request).is_some());
     let (then, known) = &mut cx.endpoint().locals.pending_list;
     *then = releases;
     known.clear();
-    known.extend(handles.filter(|_| is_plain));
+    if is_cacheable {
+        known.extend(handles);
+    }
 }
 
 /// A number that changes whenever a request may have completed, here or at the `others`, which it polls.

@@ -7,13 +7,15 @@ use super::plan::{Call, Neighbours, Nodes, Peer, Plan, Planner};
 use super::site::Site;
 use crate::model::{Comm, Topology};
 
-/// A communicator keeps so many plans, but replaces one that has more steps than this before it adds another.
-const KEPT_PLANS: (usize, usize) = (8, 4096);
+/// The most plans that a communicator keeps.
+const MAX_PLANS: usize = 8;
+/// A plan with more steps than this is replaced before another plan is added.
+const LARGE_PLAN_STEPS: usize = 4096;
 
-/// Whether a communicator's ranks are on one node, and where they are if the algorithms need to know more.
+/// Whether a communicator's ranks are all on one node, and their layout on the nodes if the algorithms need it.
 pub type Placement = OnceCell<(bool, Option<Nodes>)>;
 
-/// A call without its lists, whether it is in place, and its reducer's traits.
+/// What a plan is looked up by: the call without its lists, whether it is in place, and its reducer's traits.
 pub type Key = (Call<'static>, bool, (usize, bool));
 
 pub struct Planned {
@@ -80,9 +82,9 @@ impl Plans {
     #[inline(never)]
     fn make_room(&mut self, key: Key, lens: &[Vec<usize>; 2]) {
         // A call whose lists change each time takes only one entry.
-        let gives_way = |known: &Planned| known.key == key || known.plan.steps.len() > KEPT_PLANS.1;
+        let gives_way = |known: &Planned| known.key == key || known.plan.steps.len() > LARGE_PLAN_STEPS;
         let at = self.known.iter().position(gives_way).unwrap_or_else(|| {
-            if self.known.len() < KEPT_PLANS.0 {
+            if self.known.len() < MAX_PLANS {
                 self.known.reserve_exact(1);
                 self.known.push(Planned { key, lens: Default::default(), plan: Plan::default() });
             }
@@ -117,7 +119,7 @@ fn make_plan(
         rank: comm.rank(),
         size: comm.size(),
         remote: comm.remote().map(|group| group.len()),
-        domains: site.has_boards(comm).then_some((&domain_of, *is_one_node)),
+        domains: site.uses_staging(comm).then_some((&domain_of, *is_one_node)),
         nodes: nodes.as_ref().map(|nodes| (nodes, &node_of as &dyn Fn(usize) -> usize)),
         neighbours: Neighbours { sources: &sources, targets: &targets, grid },
         tuning: site.tuning_for(comm),

@@ -17,27 +17,28 @@ use crate::transport::shm::Heap;
 /// What collectives add to a communicator's context.
 pub const CONTEXT: u64 = 1;
 
-/// The memory and the operation of one call. Where all is contiguous and predefined, the first two suffice.
+/// The memory and the operation of one call. Contiguous data with a predefined operation needs only `region` and
+/// `kernel`.
 pub trait Operands {
     /// The span's memory, if that is contiguous.
-    fn region(&self, span: &Span) -> Option<Region<'static>>;
+    fn region(&self, span: &Span) -> Option<Region<'_>>;
 
     fn kernel(&self) -> Option<Kernel>;
 
-    fn buffer(&self, span: &Span) -> Buffer<'static>;
+    fn buffer(&self, span: &Span) -> Buffer<'_>;
 
     fn copy(&mut self, from: Span, to: Span);
 
     /// Returns the call of the program's function, if one is needed.
     fn combine(&mut self, spans: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>>;
 
-    /// Does one of the steps that get, fill and give up boards.
-    fn attend_boards(&mut self, heap: &Arc<Heap>, step: &plan::Step);
+    /// Runs a step that gets, maps, fills, reads or releases staging buffers.
+    fn run_staging_step(&mut self, heap: &Arc<Heap>, step: &plan::Step);
 
     /// Whether this rank has lacked the memory for some step.
     fn has_failed(&self) -> bool;
 
-    /// Does what was left to do after such a call.
+    /// Copies back the result of the call that [`Self::combine`] returned, once that call has been made.
     fn resume(&mut self);
 
     /// Call it when the plan ends early, with nothing in flight.
@@ -45,6 +46,10 @@ pub trait Operands {
 }
 
 /// How far one run of a plan has come.
+///
+/// Transfers use the operands' memory after the step that starts them, so whoever advances a cursor keeps the operands
+/// until [`Step::Done`]. A run ends with nothing in flight, even if it fails, and scratch memory is replaced only between
+/// runs. A plan waits for its transfers before it gives up its staging buffers, and a run that is aborted leaks them.
 #[derive(Default)]
 pub struct Cursor {
     tag: i32,
@@ -79,7 +84,7 @@ impl Cursor {
         }
     }
 
-    /// Goes on as far as it can.
+    /// Runs steps until the plan ends, must wait, or needs a call of the program's function.
     #[inline(always)]
     pub fn advance(&mut self, p2p: &mut P2p, comm: &Comm, planned: &Planned, operands: &mut impl Operands) -> Step {
         operands.resume();
@@ -103,15 +108,17 @@ impl Cursor {
                     let pattern = Envelope { context: comm.context() + CONTEXT, source: *peer as i32, tag };
                     let request = self.request(p2p);
                     match operands.region(span) {
-                        Some(memory) => p2p.receive_into(pattern, memory, request),
-                        None => p2p.receive(pattern, operands.buffer(span), request),
+                        // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.
+                        Some(memory) => p2p.receive_into(pattern, unsafe { memory.detach() }, request),
+                        // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.
+                        None => p2p.receive(pattern, unsafe { operands.buffer(span).detach() }, request),
                     }
                 }
                 plan::Step::Pin(_)
                 | plan::Step::Map(_)
                 | plan::Step::Post { .. }
-                | plan::Step::Stream { .. }
-                | plan::Step::Unpin => operands.attend_boards(p2p.engine.links.heap(), step),
+                | plan::Step::CopyNonTemporal { .. }
+                | plan::Step::Unpin => operands.run_staging_step(p2p.engine.links.heap(), step),
                 plan::Step::Wait => {
                     if let Some(request) = self.in_flight(p2p) {
                         return Step::Wait(request);
@@ -177,7 +184,9 @@ impl Cursor {
             p2p.send(address, &failure::oversized(span.len), mode, request);
         } else if bytes.filter(|_| self.is_blocking).and_then(|bytes| p2p.try_send_tiny(address, bytes)).is_none() {
             let request = self.request(p2p);
-            p2p.send(address, &bytes.map_or_else(|| operands.buffer(span), Buffer::from), mode, request);
+            let buffer = bytes.map_or_else(|| operands.buffer(span), Buffer::from);
+            // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.
+            p2p.send(address, &unsafe { buffer.detach() }, mode, request);
         }
     }
 

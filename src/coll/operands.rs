@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::boards::Boards;
 use super::interpreter::Operands;
 use super::plan::{Area, Span, Step};
 use super::reducer::{CopyBack, Reducer};
+use super::staging::StagingBuffers;
 use crate::error::Error;
 use crate::model::{Buffer, Kernel};
 use crate::os::{self, Region, Scratch};
@@ -16,7 +16,7 @@ pub struct Buffers {
     /// The inputs and the outputs.
     pub sides: [Vec<Buffer<'static>>; 2],
     pub(super) scratch: Option<Scratch>,
-    pub(super) boards: Boards,
+    pub(super) staging: StagingBuffers,
     pub reducer: Option<Reducer>,
     pub error: Option<Error>,
     /// Whether this run has lacked some memory. It then only sends and receives: see `failure.rs`.
@@ -43,31 +43,30 @@ impl Buffers {
 
     /// The scratch memory, for the transfers of one run.
     #[inline(always)]
-    pub(super) fn scratch(&self) -> Option<Region<'static>> {
-        // SAFETY: it is replaced or freed only between runs. A run ends with nothing in flight, even if it fails.
-        self.scratch.as_ref().map(|scratch| unsafe { scratch.region().detach() })
+    pub(super) fn scratch(&self) -> Option<Region<'_>> {
+        self.scratch.as_ref().map(Scratch::region)
     }
 }
 
 impl Operands for Buffers {
     #[inline(always)]
-    fn region(&self, span: &Span) -> Option<Region<'static>> {
+    fn region(&self, span: &Span) -> Option<Region<'_>> {
         let whole = match span.area {
             _ if span.len == 0 => return Some(Region::EMPTY),
             Area::Input(index) => self.sides[0][index as usize].region()?,
             Area::Output(index) => self.sides[1][index as usize].region()?,
             Area::Scratch => self.scratch()?,
-            Area::Board(number) => self.boards.region(number)?,
+            Area::Staging(number) => self.staging.region(number)?,
         };
         Some(whole.part(span.offset, span.len))
     }
 
     #[inline(never)]
-    fn buffer(&self, span: &Span) -> Buffer<'static> {
+    fn buffer(&self, span: &Span) -> Buffer<'_> {
         match (self.region(span), span.area) {
             (None, Area::Input(index)) => self.sides[0][index as usize].part(span.offset, span.len),
             (None, Area::Output(index)) => self.sides[1][index as usize].part(span.offset, span.len),
-            // What is received for memory that is lacking is dropped.
+            // If the memory could not be allocated, the receive gets an empty buffer and its data is dropped.
             (region, _) => region.unwrap_or(Region::EMPTY).into(),
         }
     }
@@ -88,8 +87,10 @@ impl Operands for Buffers {
         if self.has_failed {
             return None;
         }
-        let (reducer, [a, b, result]) =
-            (self.reducer.as_ref().expect("a reduction has an operation"), spans.map(|span| self.buffer(&span)));
+        let reducer = self.reducer.as_ref().expect("a reduction has an operation");
+        // SAFETY: the run stops at this step until the call has been made and `resume` has copied its result back.
+        // Scratch memory and staging buffers are given up only by later steps, or between runs.
+        let [a, b, result] = spans.map(|span| unsafe { self.buffer(&span).detach() });
         let (call, copy_back) =
             reducer.combine(&a, &b, &result, into == right).map_err(|error| self.fail(error)).ok()??;
         self.copy_back = Some(copy_back);
@@ -97,19 +98,19 @@ impl Operands for Buffers {
     }
 
     #[inline(never)]
-    fn attend_boards(&mut self, heap: &Arc<Heap>, step: &Step) {
+    fn run_staging_step(&mut self, heap: &Arc<Heap>, step: &Step) {
         let outcome = match step {
-            Step::Pin(len) => self.boards.pin(heap, *len),
-            Step::Map(notice) => self.boards.map(heap, self.region(notice)),
+            Step::Pin(len) => self.staging.pin(heap, *len),
+            Step::Map(notice) => self.staging.map(heap, StagingBuffers::read_notice(self.region(notice))),
             Step::Post { from, to } => match self.region(from).zip(self.region(to)) {
-                Some((from, to)) => return self.boards.post(from, to),
+                Some((from, to)) => return self.staging.post(from, to),
                 None => return self.copy(*from, *to),
             },
-            Step::Stream { from, to } => match self.region(from).zip(self.region(to)) {
+            Step::CopyNonTemporal { from, to } => match self.region(from).zip(self.region(to)) {
                 Some((from, to)) => return os::copy_around_caches(from, to),
                 None => return self.copy(*from, *to),
             },
-            _ => return self.boards.unpin(heap),
+            _ => return self.staging.unpin(heap),
         };
         if let Err(error) = outcome {
             self.fail(error);
@@ -134,7 +135,7 @@ impl Operands for Buffers {
     }
 
     fn abandon(&mut self) {
-        // Peers may still read this rank's board, and must not find it reused.
-        std::mem::forget(std::mem::take(&mut self.boards));
+        // Leak the staging buffers: peers may still be reading this rank's, so it must not be reused.
+        std::mem::forget(std::mem::take(&mut self.staging));
     }
 }

@@ -15,7 +15,7 @@ pub enum Reducer {
     User(Arc<UserOp>, Arc<Datatype>, TypeHandle),
 }
 
-/// What is left to do after a call of the user's function.
+/// Copies the result back after a call of the user's function. It must be kept until that call has ended.
 pub struct CopyBack {
     /// The copies that the function worked on.
     _copies: Vec<Scratch>,
@@ -24,7 +24,9 @@ pub struct CopyBack {
 
 impl CopyBack {
     pub fn finish(self) {
-        self.result.inspect(|(from, into)| into.copy_from(from));
+        if let Some((from, into)) = &self.result {
+            into.copy_from(from);
+        }
     }
 }
 
@@ -32,7 +34,7 @@ impl CopyBack {
 pub type UserCall = (Box<dyn FnOnce() + Send>, CopyBack);
 
 impl Reducer {
-    /// The operation is checked before `datatype` is asked for.
+    /// Makes the reducer for an operation. The operation is checked before `datatype` is asked for.
     #[inline(never)]
     pub fn new(
         op: &Op,
@@ -72,8 +74,10 @@ impl Reducer {
             (Self::User(op, datatype, handle), ..) => {
                 let count = left.len() / datatype.size().max(1);
                 let mut copies = Vec::new();
-                let (input, _) = lay_out(left, count, datatype, true, &mut copies)?;
-                let (inout, copy) = lay_out(right, count, datatype, onto_right, &mut copies)?;
+                // SAFETY: the buffer is dropped at once.
+                let (input, _) = unsafe { lay_out(left, count, datatype, true, &mut copies) }?;
+                // SAFETY: only the `CopyBack` that owns `copies` keeps the buffer.
+                let (inout, copy) = unsafe { lay_out(right, count, datatype, onto_right, &mut copies) }?;
                 let (function, handle) = (op.function.clone(), *handle);
                 let [input, inout] = [input, inout].map(<*mut u8>::expose_provenance);
                 // SAFETY: `lay_out` gave both addresses, and the collective keeps its buffers and the copies until the call ends.
@@ -97,7 +101,10 @@ fn combine_packed(kernel: Kernel, left: &Buffer, right: &Buffer, into: &Buffer) 
 }
 
 /// The address at which `data` lies in the datatype's own layout, and the copy if one had to be made.
-fn lay_out(
+///
+/// # Safety
+/// The returned buffer lies in the memory that is pushed to `copies`, and must not be used once that is dropped.
+unsafe fn lay_out(
     data: &Buffer,
     count: usize,
     datatype: &Arc<Datatype>,

@@ -1,4 +1,4 @@
-//! Repeating a blocking call on contiguous memory. That a plan is known for it proves its other arguments good.
+//! The fast path for a repeated blocking call on contiguous memory. A cached plan proves the other arguments valid.
 
 use std::sync::Arc;
 
@@ -13,8 +13,8 @@ use crate::model::{Buffer, Comm, Kernel, Series};
 use crate::os::Region;
 use crate::transport::shm::Heap;
 
-/// What a call works on. Both regions have the length that the call names, if it uses them.
-pub struct Plain {
+/// The program's contiguous buffers for a call, and its kernel. Each region that the call uses has the call's length.
+pub struct ContiguousOperands {
     /// `None` if the call is in place.
     pub input: Option<Region<'static>>,
     pub output: Region<'static>,
@@ -23,7 +23,12 @@ pub struct Plain {
 
 /// Runs `call` if `comm` still has its plan, which shows that its arguments are good. Otherwise does nothing.
 #[inline(always)]
-pub fn repeat(cx: &mut impl Collectives, comm: &Comm, call: Call<'static>, operands: &Plain) -> Option<Result<()>> {
+pub fn repeat(
+    cx: &mut impl Collectives,
+    comm: &Comm,
+    call: Call<'static>,
+    operands: &ContiguousOperands,
+) -> Option<Result<()>> {
     let key = (call, operands.input.is_none(), (operands.kernel.map_or(1, Kernel::element_size), true));
     let (inputs, outputs) = (operands.input.as_slice(), std::slice::from_ref(&operands.output));
     with_work(
@@ -36,7 +41,8 @@ pub fn repeat(cx: &mut impl Collectives, comm: &Comm, call: Call<'static>, opera
     )
 }
 
-/// The same for a `v` form that is not in place. `call` has empty lists, and `sides` give each rank's input and output.
+/// Runs a `v` form that is not in place, if `comm` still has its plan. `call` has empty lists, and `sides` give each
+/// rank's input and output.
 #[inline(always)]
 pub fn repeat_varying(
     cx: &mut impl Collectives,
@@ -70,13 +76,13 @@ fn gather(
     Some(())
 }
 
-/// Lends the communicator's spare to `attempt`.
+/// Lends the communicator's spare [`Work`] to `attempt`.
 #[inline(always)]
 fn with_work(comm: &Comm, attempt: impl FnOnce(&mut Work) -> Option<Result<()>>) -> Option<Result<()>> {
     let spare = &Cache::of(comm).spare;
     let mut work = spare.take()?;
     let outcome = attempt(&mut work);
-    // There is another only if a callback or a second thread has run a collective meanwhile.
+    // This replaces another spare only if a callback or a second thread has run a collective meanwhile.
     spare.set(Some(work));
     outcome
 }
@@ -84,16 +90,21 @@ fn with_work(comm: &Comm, attempt: impl FnOnce(&mut Work) -> Option<Result<()>>)
 /// The memory of each [`Area`], and the operation.
 struct Areas<'a> {
     sides: [&'a [Region<'static>]; 2],
-    scratch: Region<'static>,
+    scratch: Region<'a>,
     kernel: Option<Kernel>,
 }
 
 impl<'a> Areas<'a> {
-    /// `None` if `plan` needs the general path, for boards, to make it more scratch memory or to report its error.
+    /// `None` if `plan` needs the general path: for staging buffers, for more scratch memory or to report truncation.
     #[inline(always)]
-    fn new(plan: &Plan, sides: [&'a [Region<'static>]; 2], buffers: &Buffers, kernel: Option<Kernel>) -> Option<Self> {
+    fn new(
+        plan: &Plan,
+        sides: [&'a [Region<'static>]; 2],
+        buffers: &'a Buffers,
+        kernel: Option<Kernel>,
+    ) -> Option<Self> {
         let scratch = buffers.scratch().unwrap_or(Region::EMPTY);
-        (plan.scratch <= scratch.len() && !(plan.truncates | plan.has_boards)).then_some(Self {
+        (plan.scratch <= scratch.len() && !(plan.truncates | plan.uses_staging)).then_some(Self {
             sides,
             scratch,
             kernel,
@@ -103,12 +114,12 @@ impl<'a> Areas<'a> {
 
 impl Operands for Areas<'_> {
     #[inline(always)]
-    fn region(&self, span: &Span) -> Option<Region<'static>> {
+    fn region(&self, span: &Span) -> Option<Region<'_>> {
         let whole = match span.area {
             _ if span.len == 0 => return Some(Region::EMPTY),
             Area::Input(index) => self.sides[0][index as usize],
             Area::Output(index) => self.sides[1][index as usize],
-            Area::Scratch | Area::Board(_) => self.scratch,
+            Area::Scratch | Area::Staging(_) => self.scratch,
         };
         Some(whole.part(span.offset, span.len))
     }
@@ -118,7 +129,7 @@ impl Operands for Areas<'_> {
         self.kernel
     }
 
-    fn buffer(&self, _: &Span) -> Buffer<'static> {
+    fn buffer(&self, _: &Span) -> Buffer<'_> {
         unreachable!("all memory is contiguous")
     }
 
@@ -130,8 +141,8 @@ impl Operands for Areas<'_> {
         unreachable!("a reduction has a kernel")
     }
 
-    fn attend_boards(&mut self, _: &Arc<Heap>, _: &Step) {
-        unreachable!("the plan has no boards")
+    fn run_staging_step(&mut self, _: &Arc<Heap>, _: &Step) {
+        unreachable!("the plan uses no staging buffers")
     }
 
     #[inline(always)]

@@ -16,11 +16,12 @@ use crate::os::{self, RangeLock, Region, Scratch};
 /// A stretch of the file: its offset and its length.
 pub type Run = (u64, usize);
 
-/// Runs are read with one call, gaps included, while the gaps are shorter than the first and the whole than the second.
-const SIEVE: (u64, u64) = (16 << 10, 4 << 20);
-
-/// The same for writing. A gap then costs as much as the runs do.
-const WRITE_SIEVE: (u64, u64) = (2 << 10, 4 << 20);
+/// Data sieving reads runs with one call, gaps included, while each gap is shorter than this.
+const READ_SIEVE_GAP: u64 = 16 << 10;
+/// Data sieving writes runs together while each gap is shorter than this. A written gap costs as much as the runs do.
+const WRITE_SIEVE_GAP: u64 = 2 << 10;
+/// Runs that are sieved together span less than this.
+const SIEVE_SPAN: u64 = 4 << 20;
 /// Fewer runs than this are written faster one by one.
 const FEW: usize = 16;
 
@@ -128,10 +129,10 @@ fn end((offset, len): Run) -> u64 {
 fn groups(mut runs: &[Run], (gap, span): (u64, u64)) -> impl Iterator<Item = &[Run]> {
     std::iter::from_fn(move || {
         let start = runs.first()?.0;
-        let near = |pair: &&[Run]| {
+        let is_close = |pair: &&[Run]| {
             pair[1].0.checked_sub(end(pair[0])).is_some_and(|it| it < gap) && end(pair[1]) - start < span
         };
-        runs.split_off(..1 + runs.windows(2).take_while(near).count())
+        runs.split_off(..1 + runs.windows(2).take_while(is_close).count())
     })
 }
 
@@ -183,7 +184,8 @@ impl Disk {
         }
     }
 
-    /// Undoes an open that has failed on another rank. A file that it has created goes, unless somebody has written to it.
+    /// Undoes an open that has failed on another rank. A file that it created is removed, unless somebody has written
+    /// to it.
     pub fn abandon(self) {
         let (path, is_unused) = (self.path.clone(), self.created.is_some() && self.size().is_ok_and(|size| size == 0));
         // The open's own error is the one to report.
@@ -275,7 +277,7 @@ impl Disk {
         };
         let all = || {
             let mut before = 0;
-            for group in groups(runs, WRITE_SIEVE) {
+            for group in groups(runs, (WRITE_SIEVE_GAP, SIEVE_SPAN)) {
                 let after = before + group.iter().map(|run| run.1).sum::<usize>();
                 write(group, before, after)?;
                 before = after;
@@ -291,7 +293,7 @@ impl Disk {
 
     /// Fills `into` from `runs`, and returns how much there was before the end of the file.
     pub fn read(&self, runs: &[Run], sieve: Choice, into: Region) -> Result<usize> {
-        let limits = if sieve == Choice::Disable { (0, 0) } else { SIEVE };
+        let limits = if sieve == Choice::Disable { (0, 0) } else { (READ_SIEVE_GAP, SIEVE_SPAN) };
         self.check("read", self.guarded(RangeLock::Read, runs, || Ok(self.sieve(groups(runs, limits), into))))?
     }
 

@@ -15,21 +15,21 @@ const CHOICES: [(Choice, &str); 3] =
 
 #[derive(Clone, Copy)]
 pub struct Hints {
-    /// Whether the ranks work together in a collective write.
+    /// Whether collective writes use two-phase I/O.
     pub collects: Choice,
-    /// How many of them collect, and how many bytes each in one round.
+    /// How many ranks are aggregators, and how many bytes each collects in one round.
     pub aggregators: usize,
     pub stripe: usize,
     /// What the stripes are a multiple of, if the program has said so.
     pub alignment: Option<usize>,
-    /// Whether nearby pieces are read together, and written together.
+    /// Whether to use data sieving for reads, and for writes.
     pub sieves: [Choice; 2],
 }
 
 const CHOICE_KEYS: [&str; 3] = ["romio_cb_write", "romio_ds_read", "romio_ds_write"];
 
 impl Hints {
-    /// Across nodes, one rank of each collects. Within a node, all share the work.
+    /// The default hints. Across nodes, one rank of each is an aggregator. Within a node, all are.
     pub fn new(ranks: usize, nodes: usize) -> Self {
         let aggregators = if nodes > 1 { nodes } else { ranks };
         Self {
@@ -41,19 +41,19 @@ impl Hints {
         }
     }
 
-    /// A value that makes no sense changes nothing.
-    pub fn update(&mut self, wishes: &Info, ranks: usize) {
-        let number = |key| wishes.get(key)?.trim().parse::<u32>().ok().filter(|&it| it > 0).map(|it| it as usize);
+    /// Applies the hints that the program has given. Invalid values are ignored.
+    pub fn update(&mut self, requested: &Info, ranks: usize) {
+        let number = |key| requested.get(key)?.trim().parse::<u32>().ok().filter(|&it| it > 0).map(|it| it as usize);
         self.aggregators = number("cb_nodes").unwrap_or(self.aggregators).min(ranks);
         self.stripe = number("cb_buffer_size").unwrap_or(self.stripe);
         self.alignment = number("striping_unit").or(self.alignment);
-        if let Some(flag) = wishes.flag("collective_buffering") {
+        if let Some(flag) = requested.flag("collective_buffering") {
             self.collects = if flag { Choice::Automatic } else { Choice::Disable };
         }
         let [reads, writes] = &mut self.sieves;
         for (key, choice) in CHOICE_KEYS.into_iter().zip([&mut self.collects, reads, writes]) {
             let named =
-                wishes.get(key).and_then(|text| CHOICES.iter().find(|it| it.1.eq_ignore_ascii_case(text.trim())));
+                requested.get(key).and_then(|text| CHOICES.iter().find(|it| it.1.eq_ignore_ascii_case(text.trim())));
             *choice = named.map_or(*choice, |it| it.0);
         }
     }
@@ -63,7 +63,9 @@ impl Hints {
         info.set("collective_buffering", (self.collects != Choice::Disable).to_string());
         info.set("cb_nodes", self.aggregators.to_string());
         info.set("cb_buffer_size", self.stripe.to_string());
-        self.alignment.inspect(|unit| info.set("striping_unit", unit.to_string()));
+        if let Some(unit) = self.alignment {
+            info.set("striping_unit", unit.to_string());
+        }
         for (key, choice) in CHOICE_KEYS.into_iter().zip([self.collects, self.sieves[0], self.sieves[1]]) {
             info.set(key, CHOICES[choice as usize].1);
         }

@@ -107,7 +107,9 @@ impl Cart {
         for ((&axis, own), &kept) in self.0.iter().zip(self.coordinates(rank)).zip(keep) {
             let span = if kept == 0 { own..own + 1 } else { 0..axis.len };
             members = members.iter().flat_map(|outer| span.clone().map(move |at| outer * axis.len + at)).collect();
-            axes.extend((kept != 0).then_some(axis));
+            if kept != 0 {
+                axes.push(axis);
+            }
         }
         (Self(axes), members)
     }
@@ -182,7 +184,8 @@ pub fn fill_dims(nodes: i32, dims: &mut [i32]) -> Result<()> {
         (1..=rest.isqrt()).filter(|low| rest % low == 0).flat_map(|low| [low, rest / low]).collect();
     divisors.sort_unstable();
     divisors.dedup();
-    let mut search = Balance { divisors: &divisors[1..], free, chosen: Vec::new(), best: Vec::new(), spread: i64::MAX };
+    let mut search =
+        Balance { divisors: &divisors[1..], free, chosen: Vec::new(), best: Vec::new(), imbalance: i64::MAX };
     search.extend(rest);
     let lens = search.best.into_iter().chain(std::iter::repeat(1));
     dims.iter_mut().filter(|len| **len == 0).zip(lens).for_each(|(slot, len)| *slot = len as i32);
@@ -191,12 +194,12 @@ pub fn fill_dims(nodes: i32, dims: &mut [i32]) -> Result<()> {
 
 /// A search through the decreasing factorisations of a number, smallest leading factors first.
 struct Balance<'a> {
-    /// Above 1, ascending.
+    /// The number's divisors above 1, ascending.
     divisors: &'a [i64],
     free: usize,
     chosen: Vec<i64>,
     best: Vec<i64>,
-    spread: i64,
+    imbalance: i64,
 }
 
 impl Balance<'_> {
@@ -205,19 +208,22 @@ impl Balance<'_> {
         let previous = self.chosen.last().copied();
         if rest == 1 {
             let smallest = if left > 0 { 1 } else { previous.unwrap_or(1) };
-            let spread = self.chosen.first().unwrap_or(&1) - smallest;
+            let imbalance = self.chosen.first().unwrap_or(&1) - smallest;
             let from_last =
                 |lens: &[i64]| (0..self.free).rev().map(|at| *lens.get(at).unwrap_or(&1)).collect::<Vec<_>>();
-            if spread < self.spread || spread == self.spread && from_last(&self.chosen) > from_last(&self.best) {
-                (self.spread, self.best) = (spread, self.chosen.clone());
+            if imbalance < self.imbalance
+                || imbalance == self.imbalance && from_last(&self.chosen) > from_last(&self.best)
+            {
+                self.imbalance = imbalance;
+                self.best = self.chosen.clone();
             }
             return;
         }
-        // No remaining factor is smaller than this one is at best.
+        // The smallest of the remaining factors is at most this.
         let smallest = (rest as f64).powf(1.0 / left as f64).ceil() as i64;
         for &factor in self.divisors {
             let largest = self.chosen.first().copied().unwrap_or(factor);
-            if factor > previous.unwrap_or(rest) || largest - smallest > self.spread {
+            if factor > previous.unwrap_or(rest) || largest - smallest > self.imbalance {
                 break;
             }
             if rest % factor == 0 && factor.saturating_pow(left as u32) >= rest {

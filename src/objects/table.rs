@@ -42,7 +42,7 @@ pub fn exhausted<K: Kind>() -> Error {
 pub struct Table<K, T> {
     /// Each slot's present or last handle.
     slots: Vec<(Handle<K>, Option<T>)>,
-    /// The longest vacant first, so that a stale handle stays stale for long.
+    /// The vacant slots, oldest first, so that a stale handle stays stale for long.
     vacant: VecDeque<u32>,
     reuses: bool,
 }
@@ -131,7 +131,9 @@ impl<K: Object, T> Table<K, T> {
     }
 
     pub fn remove(&mut self, given: impl Given<Handle<K>>) -> Result<T> {
-        self.take(given).inspect(|_| self.recycle(given.handle()))
+        let object = self.take(given)?;
+        self.recycle(given.handle());
+        Ok(object)
     }
 
     /// As [`Self::remove`], but the slot is not used again before [`Self::recycle`].

@@ -1,4 +1,4 @@
-//! Messages that travel at once.
+//! The eager protocol: messages that are sent without waiting for their receive.
 
 use super::credit::{LONGEST_EAGER, OVERHEAD};
 use super::matching::{Envelope, Posted};
@@ -18,8 +18,8 @@ impl P2p {
     /// Sends a small message whole, if there is room now. That needs no request.
     #[inline(always)]
     pub fn try_send(&mut self, address: Address, buffer: &Buffer, mode: Mode) -> bool {
-        let is_plain = !(mode.synchronous || mode.prompt);
-        if let Some(bytes) = buffer.region().filter(|_| is_plain)
+        let is_standard = !(mode.synchronous || mode.prompt);
+        if let Some(bytes) = buffer.region().filter(|_| is_standard)
             && self.try_send_tiny(address, bytes).is_some()
         {
             return true;
@@ -27,7 +27,7 @@ impl P2p {
         !mode.synchronous && self.try_send_packet(address, buffer, mode)
     }
 
-    /// The rest of that: any message that fits in one packet.
+    /// The slower part of [`Self::try_send`]: sends any message that fits in one packet.
     #[inline(always)]
     fn try_send_packet(&mut self, Address { to, envelope }: Address, buffer: &Buffer, mode: Mode) -> bool {
         let (account, len) = (self.accounts.entry(to), buffer.len());
@@ -44,7 +44,7 @@ impl P2p {
         sent
     }
 
-    /// The start of [`Self::try_send`]: a message that fits a slot of a lane, and leaves nothing to do.
+    /// The fast part of [`Self::try_send`]: sends a message that fits in a slot of a lane, and needs no later progress.
     #[inline(always)]
     pub fn try_send_tiny(&mut self, Address { to, envelope }: Address, bytes: Region) -> Option<()> {
         let (account, len) = (self.accounts.at_hand(to)?, bytes.len());
@@ -77,18 +77,19 @@ impl P2p {
         true
     }
 
-    /// Handles the common packet, as `fill_first` has it.
+    /// Delivers the commonest packet, a whole message for the oldest receive. See `fill_first`.
     #[inline(always)]
     pub fn try_deliver(&mut self, &Packet { from, header, payload }: &Packet) -> bool {
         let delivered =
             self.engine.takes_second_paths && fill_first(&mut self.posted, &mut self.engine.requests, header, payload);
         if delivered {
-            self.settle(from, 1, payload.len());
+            self.count_received(from, 1, payload.len());
         }
         delivered
     }
 
-    /// Delivers the small messages that `from` has put behind the last packet in shared memory, as `fill_first` has it.
+    /// Delivers in one loop the small messages that `from` has queued in shared memory, while `fill_first` accepts
+    /// them.
     #[inline(never)]
     #[unsafe(link_section = ".hot")]
     pub fn deliver_burst(&mut self, from: Rank) {
@@ -107,7 +108,7 @@ impl P2p {
                 delivered
             },
         );
-        self.settle(from, expected - self.posted.recent(), bytes);
+        self.count_received(from, expected - self.posted.recent(), bytes);
     }
 
     pub(super) fn on_eager(&mut self, packet: Packet) -> Result<()> {
@@ -144,12 +145,12 @@ impl P2p {
         self.engine.note_received(from, len, request);
         self.note_delivered(from, len);
         self.engine.requests.release(request);
-        self.settle(from, 1, len);
+        self.count_received(from, 1, len);
     }
 
     /// Counts `messages` of `len` bytes in all as received, and returns credit once that is worth a packet.
     #[inline(always)]
-    pub(super) fn settle(&mut self, from: Rank, messages: usize, len: usize) {
+    pub(super) fn count_received(&mut self, from: Rank, messages: usize, len: usize) {
         self.engine.stats.messages += messages as u64;
         self.engine.stats.bytes[usize::from(self.engine.by_progress_thread)] += len as u64;
         let account = self.accounts.entry(from);
@@ -164,7 +165,8 @@ impl P2p {
         let account = self.accounts.entry(to);
         let start = account.head_start();
         let mut bytes = std::mem::replace(&mut account.owed, start) - start;
-        // Little credit that keeps coming back costs a packet for every few messages.
+        // A peer with little credit that keeps using it up costs a packet for every few messages, so it is granted
+        // more.
         account.returns = account.returns.wrapping_add(1);
         if account.returns.is_multiple_of(8) {
             bytes += self.limits.grant(account, 0);
@@ -172,7 +174,7 @@ impl P2p {
         self.engine.send(to, Credit { bytes }, Need::None);
     }
 
-    /// A short message of `len` bytes has come as an RTS, for lack of credit.
+    /// Grants credit to a peer that had to send a short message of `len` bytes as an RTS.
     #[cold]
     pub(super) fn grant_credit(&mut self, to: Rank, len: usize) {
         let bytes = self.limits.grant(self.accounts.entry(to), len);
@@ -189,7 +191,8 @@ impl P2p {
     pub(super) fn on_credit(&mut self, packet: Packet) {
         let account = self.accounts.entry(packet.from);
         let spent = account.spent.saturating_sub(Credit::from(packet.header).bytes.max(0));
-        (account.spent, account.spills) = (spent.max(-(LONGEST_EAGER as i32)), false);
+        account.spent = spent.max(-(LONGEST_EAGER as i32));
+        account.spills = false;
     }
 }
 
@@ -202,7 +205,7 @@ fn fill_first(posted: &mut Posted<Receive>, requests: &mut Requests, header: Hea
         && let Some(&Receive { ref buffer, request }) = posted.first_for(envelope)
         && let Some(into) = buffer.region().filter(|into| into.len() >= len)
     {
-        // A contiguous buffer owns nothing, and to drop it would cost a copy.
+        // A contiguous buffer owns nothing, and dropping it would cost a copy.
         std::mem::forget(posted.take_first());
         into.fetch_from(payload);
         requests.release_with(request, |outcome| outcome.add(envelope.source, envelope.tag, len));

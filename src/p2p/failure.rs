@@ -23,7 +23,7 @@ impl P2p {
             self.engine.requests.abort_and_release(receive.request, error);
         }
         for (number, outgoing) in &mut self.transfers.sends {
-            if failing.contains(&outgoing.request) && !outgoing.settled && outgoing.failure.is_none() {
+            if failing.contains(&outgoing.request) && !outgoing.receiver_done && outgoing.failure.is_none() {
                 outgoing.failure = Some(error.clone());
                 self.transfers.spill.starved.remove(&(number as u32));
                 self.engine.send(outgoing.address.to, Cancel { send: number as u32 }, Need::Answer);
@@ -67,7 +67,7 @@ impl P2p {
         self.failed_probes.iter().any(|failed| failed.0 == pattern)
     }
 
-    /// What has become of a probe that `found` this.
+    /// Ends a probe with what it has `found`, or with the error that [`Self::fail_probe`] has set for it.
     #[inline(always)]
     pub fn end_probe<T>(&mut self, pattern: Envelope, found: Option<T>) -> Result<Option<T>> {
         let Some(at) = self.failed_probes.iter().position(|failed| failed.0 == pattern) else { return Ok(found) };

@@ -1,6 +1,6 @@
 //! The queues of posted receives and of unexpected messages. Nothing here communicates.
 //!
-//! Each keeps its newest entries in a plain queue, where in-order traffic finds its match at the front. A search that
+//! Each keeps its newest entries in a FIFO queue, where in-order traffic finds its match at the front. A search that
 //! goes deep, or a queue that grows long, moves them to a sorted index.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -57,7 +57,7 @@ pub trait Named {
 }
 
 /// The place of the entry with this name, if it is near either end.
-fn near_ends<T: Named>(recent: &VecDeque<(Envelope, T)>, name: u64) -> Option<usize> {
+fn find_at_ends<T: Named>(recent: &VecDeque<(Envelope, T)>, name: u64) -> Option<usize> {
     let (front, back) = ((0..recent.len()).take(SCAN), (0..recent.len()).rev().take(SCAN));
     front.zip(back).flat_map(<[usize; 2]>::from).find(|&at| recent[at].1.name() == Some(name))
 }
@@ -65,7 +65,7 @@ fn near_ends<T: Named>(recent: &VecDeque<(Envelope, T)>, name: u64) -> Option<us
 pub struct Posted<T> {
     /// The keys of `indexed` by name, once one of them has been cancelled.
     names: Option<FxHashMap<u64, (Envelope, u64)>>,
-    /// All are newer than those in `indexed`.
+    /// The entries that are not indexed, all newer than those in `indexed`.
     recent: VecDeque<(Envelope, T)>,
     indexed: BTreeMap<(Envelope, u64), T>,
     /// How many of `indexed` have each shape.
@@ -161,13 +161,15 @@ impl<T: Named> Posted<T> {
     }
 
     pub fn remove(&mut self, name: u64) -> Option<T> {
-        if let Some(at) = near_ends(&self.recent, name) {
+        if let Some(at) = find_at_ends(&self.recent, name) {
             return self.recent.remove(at).map(|(_, receive)| receive);
         }
         if self.recent.len() > 2 * SCAN {
             self.index_recent();
         }
-        (!self.indexed.is_empty()).then_some(())?;
+        if self.indexed.is_empty() {
+            return None;
+        }
         let all = || self.indexed.iter().filter_map(|(key, receive)| Some((receive.name()?, *key))).collect();
         let key = *self.names.get_or_insert_with(all).get(&name)?;
         self.unindex(key)
@@ -201,7 +203,7 @@ impl<T: Named> Posted<T> {
 pub struct Unexpected<T> {
     /// The keys of `older` by name, once one of them has been cancelled.
     names: Option<FxHashMap<u64, u64>>,
-    /// All are newer than those in `older`.
+    /// The messages that are not indexed, all newer than those in `older`.
     recent: VecDeque<(Envelope, T)>,
     older: BTreeMap<u64, (Envelope, T)>,
     /// For each shape that has been searched for, `older` by envelope in that shape.
@@ -315,13 +317,15 @@ impl<T: Named> Unexpected<T> {
     }
 
     pub fn remove(&mut self, name: u64) -> Option<(Envelope, T)> {
-        if let Some(at) = near_ends(&self.recent, name) {
+        if let Some(at) = find_at_ends(&self.recent, name) {
             return self.take_at(Place::Recent(at));
         }
         if self.recent.len() > 2 * SCAN {
             self.index_recent();
         }
-        (!self.older.is_empty()).then_some(())?;
+        if self.older.is_empty() {
+            return None;
+        }
         let all = || self.older.iter().filter_map(|(serial, (_, message))| Some((message.name()?, *serial))).collect();
         let serial = *self.names.get_or_insert_with(all).get(&name)?;
         self.take_at(Place::Older(serial))

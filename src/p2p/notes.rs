@@ -1,4 +1,4 @@
-//! What messages tell the tools and the trace. All of it is behind the engine's watch, and costs one test without.
+//! Reporting messages to `MPI_T` and the trace. While the engine has no watch, each report costs one branch.
 
 use std::time::Duration;
 
@@ -40,8 +40,11 @@ impl P2p {
 
     #[inline(always)]
     pub(super) fn note_arrived(&self, from: Rank, envelope: Envelope) {
-        if self.engine.is_traced() && !self.retired.contains(envelope.context) {
-            envelope.label().inspect(|&label| trace::arrived(from, label));
+        if self.engine.is_traced()
+            && !self.retired.contains(envelope.context)
+            && let Some(label) = envelope.label()
+        {
+            trace::arrived(from, label);
         }
     }
 
@@ -52,7 +55,7 @@ impl P2p {
         }
     }
 
-    /// A message that needed no rendezvous.
+    /// Reports the delivery of a message that needed no rendezvous.
     #[inline(always)]
     pub(super) fn note_delivered(&self, from: Rank, len: usize) {
         if self.engine.is_traced() {

@@ -19,7 +19,7 @@ impl P2p {
         }
     }
 
-    /// The same for memory of the library's own, which the request keeps.
+    /// Starts a send of the library's own memory, which `request` keeps until it is freed.
     pub fn send_owned(&mut self, address: Address, bytes: Scratch, mode: Mode, request: RequestId) {
         if !self.try_send(address, &bytes.region().into(), mode) {
             // SAFETY: the send holds the request while it uses the bytes, and only a request that is done is freed.
@@ -58,7 +58,7 @@ impl P2p {
         self.posted.push(pattern, Receive { buffer, request });
     }
 
-    /// The same for contiguous memory, in a form that is cheap to inline.
+    /// Starts a receive into contiguous memory. Unlike [`Self::receive`], it is cheap to inline.
     #[inline(always)]
     pub fn receive_into(
         &mut self,
@@ -77,7 +77,9 @@ impl P2p {
     /// Makes a request and posts its receive, if that needs neither matching nor memory. See [`crate::progress::Requests::try_start`].
     #[inline(always)]
     pub fn try_post(&mut self, pattern: Envelope, memory: Region<'static>, owner: Owner) -> Option<(RequestId, u32)> {
-        (self.unexpected.is_empty() && self.posted.has_room()).then_some(())?;
+        if !self.unexpected.is_empty() || !self.posted.has_room() {
+            return None;
+        }
         self.engine.requests.try_start(
             owner,
             #[inline(always)]
@@ -128,7 +130,7 @@ impl P2p {
         match message.body {
             Body::Eager(bytes) => {
                 self.pool.give(bytes);
-                self.settle(message.from, 1, message.len);
+                self.count_received(message.from, 1, message.len);
             }
             Body::Rts(ref remote) if remote.decline(message.from, &mut self.engine) => {}
             Body::Rts(_) => self.unexpected.push(envelope, message),
@@ -196,7 +198,7 @@ impl P2p {
         self.cancel_send(request);
     }
 
-    /// An error means that the peer has broken the protocol.
+    /// Handles a point-to-point packet. An error means that the peer has broken the protocol.
     #[unsafe(link_section = ".hot")]
     pub fn receive_packet(&mut self, packet: Packet) -> Result<()> {
         match packet.header.kind() {
@@ -221,7 +223,7 @@ impl P2p {
             | self.has_calls()
     }
 
-    /// Gives that work a turn, and tells whether any moved.
+    /// Advances the work that no packet will prompt. True if any moved.
     #[inline(never)]
     pub fn do_pending_work(&mut self) -> bool {
         self.engine.drain_backlog() | self.move_transfers() | self.resume_tasks()

@@ -17,7 +17,8 @@ use crate::progress::{Need, RequestId, Turn};
 use crate::transport::{Key, Packet, Rank, Rights};
 
 impl P2p {
-    /// `starved` is for a message that lacks only credit, and tells whether to copy it at once.
+    /// Starts a rendezvous. `starved` is given for a message that lacks only credit, and says whether to copy it at
+    /// once.
     pub(super) fn send_rts(
         &mut self,
         address: Address,
@@ -37,14 +38,14 @@ impl P2p {
             failure: None,
             key: None,
             prompt: mode.prompt,
-            settled: false,
+            receiver_done: false,
             pushes: 0,
         };
         self.engine.requests.hold(request);
         if let Some(copy) = copy {
             outgoing.spill(copy, &mut self.engine.requests);
         }
-        // The receiver must not read memory that a copy may yet stand in for.
+        // The receiver must not read the buffer of a starved send, since a copy may yet replace it.
         let readable = outgoing.buffer.region().filter(|_| !starved);
         outgoing.key = readable.and_then(|region| self.engine.links.register(region, Rights::Read(to)));
         let can_share = outgoing.buffer.is_on_device() && !starved && self.engine.links.is_intra_node(to);
@@ -141,7 +142,7 @@ impl P2p {
 
     fn outgoing(&mut self, to: Rank, send: u32) -> Result<&mut Outgoing> {
         let outgoing = self.transfers.sends.get_mut(send as usize);
-        let outgoing = outgoing.filter(|outgoing| outgoing.address.to == to && !outgoing.settled);
+        let outgoing = outgoing.filter(|outgoing| outgoing.address.to == to && !outgoing.receiver_done);
         outgoing.ok_or_else(|| error!(Intern, "an answer to no RTS"))
     }
 
@@ -150,7 +151,8 @@ impl P2p {
             (packet.header.into(), parse_keyed(packet.payload)?);
         let outgoing = self.outgoing(packet.from, send)?;
         ensure!(start < end && end <= outgoing.buffer.len(), Intern, "a CTS outside its message");
-        (outgoing.settled, outgoing.pushes) = (!partial, outgoing.pushes.saturating_add(1));
+        outgoing.receiver_done = !partial;
+        outgoing.pushes = outgoing.pushes.saturating_add(1);
         let key = key.filter(|_| outgoing.buffer.region().is_some());
         self.transfers.spill.starved.remove(&send);
         self.transfers.pushing.push(
@@ -174,7 +176,7 @@ impl P2p {
     pub(super) fn on_fin(&mut self, packet: Packet) -> Result<()> {
         let Fin { send, cancelled } = packet.header.into();
         let outgoing = self.outgoing(packet.from, send)?;
-        outgoing.settled = true;
+        outgoing.receiver_done = true;
         let request = outgoing.request;
         match outgoing.failure.take() {
             Some(error) if cancelled => self.engine.requests.abort(request, &error),
@@ -203,7 +205,7 @@ impl P2p {
     pub(super) fn cancel_send(&mut self, request: RequestId) {
         let number = *self.engine.requests.rendezvous(request);
         let outgoing = self.transfers.sends.get_mut(number as usize);
-        if let Some(outgoing) = outgoing.filter(|outgoing| outgoing.request == request && !outgoing.settled) {
+        if let Some(outgoing) = outgoing.filter(|outgoing| outgoing.request == request && !outgoing.receiver_done) {
             self.transfers.spill.starved.remove(&number);
             self.engine.send(outgoing.address.to, Cancel { send: number }, Need::Answer);
         }
@@ -212,7 +214,7 @@ impl P2p {
     pub(super) fn on_cancel(&mut self, Packet { from, header, .. }: Packet) {
         let Cancel { send } = header.into();
         if let Some((envelope, _)) = self.unexpected.remove(RemoteSend::name(from, send)) {
-            // Its arrow ends here, and is not kept for a later message.
+            // End the message's arrow in the trace here, so that a later message does not get it.
             self.note_matched(envelope);
             self.engine.send(from, Fin { send, cancelled: true }, Need::None);
         }

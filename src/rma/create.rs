@@ -20,7 +20,7 @@ use crate::transport::{Atomics, Key, Rights};
 /// What one rank brings to a window.
 #[derive(Clone)]
 pub enum Memory {
-    /// With what `Allocations::find` says of it.
+    /// The program's memory, with the shareable block and offset that `Allocations::find` gives for it.
     Given(Region<'static>, Option<(Arc<Block>, usize)>),
     /// `alignment` is a power of two; with 1, each rank's part follows the previous one's without a gap.
     Allocated {
@@ -34,9 +34,10 @@ pub enum Memory {
 /// Marks memory that peers cannot map.
 const PRIVATE: u64 = u64::MAX;
 
-/// The distance of a rank that reaches some member over a network. It is 1 if it only asks for messages, and else 0.
+/// A rank's distance from the others if it reaches some member over a network. Otherwise the distance is 1 if the rank
+/// asks for the message path, and 0 if not.
 const NETWORK: u64 = 2;
-/// The same, for a rank to which the window is too large to list.
+/// A rank's distance from the others if the window has too many ranks for it to list.
 const VAST: u64 = 3;
 
 /// Collective over `comm`. An error in `memory` or `unit` must have been found before. The NIC applies the updates if all
@@ -101,9 +102,10 @@ pub fn create(
     // Ranks map a block at different addresses, which agree only within a page.
     let page = rustix::param::page_size();
     let overaligned = all.iter().any(|rank| rank[4] as usize > page);
-    let near = distance == Some(0);
-    let direct = near && !(overaligned && flavor == Flavor::Allocate) && all.iter().all(|rank| rank[5] != PRIVATE);
-    let shares_locks = direct || near && given.is_some();
+    let is_intra_node = distance == Some(0);
+    let direct =
+        is_intra_node && !(overaligned && flavor == Flavor::Allocate) && all.iter().all(|rank| rank[5] != PRIVATE);
+    let shares_locks = direct || is_intra_node && given.is_some();
     let together = given.is_none() && (direct || flavor == Flavor::Shared);
 
     // Rank 0 allocates one block: the locks, then every rank's part if the window allocates them together.
@@ -117,7 +119,11 @@ pub fn create(
     let mut common = None;
     if shares_locks || together {
         // Programs make windows in loops, and new pages are slow.
-        let zeroed = || heap.borrow(total).inspect(|block| block.region().write(&vec![0; total]));
+        let zeroed = || -> Result<Block> {
+            let block = heap.borrow(total)?;
+            block.region().write(&vec![0; total]);
+            Ok(block)
+        };
         let made = (comm.rank() == 0).then(|| if together { heap.allocate(total) } else { zeroed() });
         let offset = made.as_ref().and_then(|block| block.as_ref().ok()).map_or(PRIVATE, |block| block.offset);
         common = Some(match (made, bcast(cx, comm, 0, &[offset])?[0]) {
@@ -147,7 +153,9 @@ pub fn create(
             target.mapped = Some(kept(&block));
             window._blocks.push(Arc::new(block));
         }
-        given.inspect(|&region| window.targets[comm.rank()].mapped = Some(region));
+        if let Some(region) = given {
+            window.targets[comm.rank()].mapped = Some(region);
+        }
         window.applier = if direct { Applier::Origin } else { Applier::Target };
         if shares_locks {
             window.control = common
@@ -165,7 +173,7 @@ pub fn create(
     Ok(id)
 }
 
-/// Opens each rank's part to the network's hardware, where there is such.
+/// Registers each rank's part with the network, if that has RDMA, and exchanges the rkeys.
 fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>, wants_nic: bool) -> Result<()> {
     const ROUND: usize = 24;
     let (rma, engine) = cx.rma();
@@ -185,7 +193,7 @@ fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>, wants_nic: 
     };
     window.targets[comm.rank()].key = key.clone();
     let mut is_fit = is_fit && (key.is_some() || own.is_empty());
-    // Each key goes behind its length, in as many rounds as the longest takes.
+    // Each rkey is sent after its length, in as many rounds as the longest takes.
     let key = key.filter(|_| !window.targets.listed.is_empty());
     let bytes = key.as_ref().map_or(&[][..], Key::bytes);
     let (mut rest, mut keys) = (bytes, vec![Vec::new(); comm.size()]);
@@ -210,7 +218,7 @@ fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>, wants_nic: 
     Ok(())
 }
 
-/// Returns once every rank has called it, so no origin still holds a lock.
+/// Frees the window. It returns once every rank has called it, so no origin still holds a lock.
 pub fn free(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     let window = cx.window(id);
     window.epochs.free()?;

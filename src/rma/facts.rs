@@ -1,4 +1,5 @@
-//! How two ranks of a large window learn of each other: the first to need that tells its own facts, and asks.
+//! How two ranks of a large window learn each other's size, unit and rkey. The first to need them sends its own, and
+//! asks for a reply.
 
 use super::failure::await_window;
 use super::packets::Facts;
@@ -10,11 +11,11 @@ use crate::progress::{Engine, Need};
 use crate::transport::Key;
 
 impl Window {
-    fn tell(&self, engine: &mut Engine, rank: usize, asks: bool) {
+    fn tell(&self, engine: &mut Engine, rank: usize, wants_reply: bool) {
         let own = &self.targets[self.comm.rank()];
-        let header = Facts { window: own.number, context: self.comm.context(), unit: own.unit, asks };
+        let header = Facts { window: own.number, context: self.comm.context(), unit: own.unit, wants_reply };
         let mut payload = [&own.size.to_ne_bytes()[..], own.key.as_ref().map_or(&[][..], Key::bytes)].concat();
-        let need = if asks { Need::Answer } else { Need::None };
+        let need = if wants_reply { Need::Answer } else { Need::None };
         engine.send_bytes(self.comm.group().peer(rank), header, &mut payload, need);
     }
 
@@ -23,10 +24,12 @@ impl Window {
         let (size, key) = payload.split_first_chunk().ok_or_else(|| error!(Intern, "facts without a size"))?;
         let target = &mut self.targets[rank];
         if !std::mem::replace(&mut target.is_known, true) {
-            (target.size, target.unit) = (usize::from_ne_bytes(*size), facts.unit);
-            (target.number, target.key) = (facts.window, Key::new(key));
+            target.size = usize::from_ne_bytes(*size);
+            target.unit = facts.unit;
+            target.number = facts.window;
+            target.key = Key::new(key);
         }
-        if facts.asks {
+        if facts.wants_reply {
             self.tell(engine, rank, false);
         }
         Ok(())

@@ -9,26 +9,28 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::failure::await_window;
 use super::packets::Fence;
 use super::state::{OneSided, WindowId};
-use super::sync::settle_all;
+use super::sync::complete_all_ops;
 use super::window::{Flavor, Window};
 use crate::coll::internal::barrier;
 use crate::error::Result;
 use crate::progress::Need;
 
-/// The most ranks for which that takes no more packets than a flush and a barrier.
+/// The most ranks for which the one-trip fence takes no more packets than a flush and a barrier.
 const FEW: usize = 6;
 /// The most ranks that all read each other's counts.
 const COUNTING: usize = 16;
 
 impl Window {
-    /// Only replies tell of an access outside a dynamic window.
+    /// Whether a fence takes one trip. A dynamic window's cannot, since only replies report an access outside it.
     fn fences_at_once(&self) -> bool {
         self.control.is_some() && self.flavor == Flavor::Create && !self.is_direct() && self.comm.size() <= FEW
     }
 
     fn count_fence(&self) {
         let count = self.locks(self.comm.rank()).map(|locks| &locks.fences.0);
-        count.inspect(|count| count.store(count.load(Acquire).wrapping_add(1), Release));
+        if let Some(count) = count {
+            count.store(count.load(Acquire).wrapping_add(1), Release);
+        }
     }
 }
 
@@ -39,7 +41,7 @@ fn fence_by_counts(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     window.service.is_fencing = true;
     window.comm.group().iter().for_each(|peer| engine.links.notify(peer));
     let (size, mut through) = (window.comm.size(), 0);
-    // A rank that finds all others there would otherwise never poll.
+    // Poll at least once, or a rank that always arrives last would never poll.
     let mut has_polled = false;
     await_window(cx, id, |cx| {
         if !std::mem::replace(&mut has_polled, true) {
@@ -62,24 +64,26 @@ pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()>
         return fence_by_counts(cx, id);
     }
     if !is_at_once {
-        return settle_all(cx, id, false).and(barrier(cx, &comm));
+        return complete_all_ops(cx, id, false).and(barrier(cx, &comm));
     }
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
     let others = || (0..comm.size()).filter(|&rank| rank != comm.rank());
     // A long reply is read from the window as it is sent, which must be over before its owner leaves the fence.
     if !others().all(|rank| !window.targets[rank].outbox.awaits_reply()) || engine.has_backlog() {
-        settle_all(cx, id, true)?;
+        complete_all_ops(cx, id, true)?;
     }
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
     for rank in others() {
         let target = &mut window.targets[rank];
-        (target.outbox.unconfirmed, target.outbox.listed) = (false, false);
+        target.outbox.unconfirmed = false;
+        target.outbox.listed = false;
         engine.send(comm.group().peer(rank), Fence { window: target.number }, Need::None);
     }
-    (window.singles, window.service.is_fencing) = (0, true);
-    window.unsettled.clear();
+    window.singles = 0;
+    window.service.is_fencing = true;
+    window.incomplete.clear();
     await_window(cx, id, |cx| {
         cx.window(id).service.held_back.len() + 1 == comm.size()
             && others().all(|rank| !cx.engine().has_backlog_for(comm.group().peer(rank)))

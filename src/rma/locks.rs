@@ -25,23 +25,24 @@ impl LockKind {
 /// What a request for a lock in shared memory still waits for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Claim {
-    /// Its turn.
+    /// Waits for this ticket's turn.
     Ticket(u64),
-    /// The same for a writer, which then waits at the gate.
+    /// A writer that waits for this ticket's turn, and then at the gate.
     TicketThenGate(u64),
-    /// A lock-all takes no ticket. It waits for so many writers to have been, and then at the gate.
+    /// A lock-all, which takes no ticket. It waits until this many writers have released the lock, and then at the
+    /// gate.
     Writers(u32),
-    /// The end of the writer inside.
+    /// Waits for the writer that is inside the gate to leave.
     Gate,
 }
 
 /// The gate's bit for a writer. The others count readers.
 const WRITER: u32 = 1 << 31;
 
-/// A ticket lock.
+/// A reader-writer ticket lock.
 #[derive(Default)]
 #[repr(C)]
-struct Tickets {
+struct TicketLock {
     requested: AtomicU64,
     released: AtomicU64,
     /// A bit for each origin, by its rank modulo 64, that sleeps until the next release.
@@ -55,34 +56,34 @@ struct Tickets {
 #[derive(Default)]
 #[repr(C)]
 pub struct SharedLocks {
-    tickets: Padded<Tickets>,
+    ticket_lock: Padded<TicketLock>,
     gate: Padded<AtomicU32>,
     /// How many of its fences the target has ended: see `fence`.
     pub(super) fences: Padded<AtomicU32>,
     /// Counts the target's flushes and syncs that waited for nothing. Each of them answers requests.
     pub(super) visits: Padded<AtomicU32>,
-    /// 1 while an origin applies an atomic operation.
-    busy: Padded<AtomicU32>,
+    /// A spinlock, which is 1 while an origin applies an atomic operation.
+    spinlock: Padded<AtomicU32>,
     pub(super) attachments: Attachments,
 }
 
-// SAFETY: atomics.
+// SAFETY: all its fields are atomics.
 unsafe impl Plain for SharedLocks {}
 
 impl SharedLocks {
     /// Joins the queue, and returns the ticket to wait with.
     #[inline]
     pub fn request(&self, kind: LockKind) -> u64 {
-        self.tickets.0.requested.fetch_add(kind.step(), AcqRel)
+        self.ticket_lock.0.requested.fetch_add(kind.step(), AcqRel)
     }
 
     /// Takes the lock if that needs no waiting.
     #[inline(always)]
     pub fn try_acquire(&self, kind: LockKind) -> bool {
-        let ticket = self.tickets.0.requested.load(Relaxed);
+        let ticket = self.ticket_lock.0.requested.load(Relaxed);
         self.is_granted(kind, ticket)
             && self
-                .tickets
+                .ticket_lock
                 .0
                 .requested
                 .compare_exchange(ticket, ticket.wrapping_add(kind.step()), AcqRel, Relaxed)
@@ -92,49 +93,51 @@ impl SharedLocks {
     /// A shared lock waits for the exclusive ones before it, and an exclusive one for all.
     #[inline]
     pub fn is_granted(&self, kind: LockKind, ticket: u64) -> bool {
-        let released = self.tickets.0.released.load(Acquire);
+        let released = self.ticket_lock.0.released.load(Acquire);
         if kind == LockKind::Shared { released as u32 == ticket as u32 } else { released == ticket }
     }
 
     #[inline]
     pub fn release(&self, kind: LockKind) {
-        self.tickets.0.released.fetch_add(kind.step(), AcqRel);
+        self.ticket_lock.0.released.fetch_add(kind.step(), AcqRel);
     }
 
     /// A number that changes with each release.
     pub fn releases(&self) -> u64 {
-        self.tickets.0.released.load(Relaxed)
+        self.ticket_lock.0.released.load(Relaxed)
     }
 
     /// Asks that the next release notify `origin`, which must then look at the lock again.
     pub fn add_sleeper(&self, origin: usize) {
-        self.tickets.0.sleepers.fetch_or(1 << (origin % 64), SeqCst);
+        self.ticket_lock.0.sleepers.fetch_or(1 << (origin % 64), SeqCst);
     }
 
     /// Whether the caller, which has just released the lock, has somebody to notify.
     #[inline(always)]
     pub fn has_sleepers(&self) -> bool {
-        self.tickets.0.sleepers.load(SeqCst) != 0
+        self.ticket_lock.0.sleepers.load(SeqCst) != 0
     }
 
     /// The origins below `size` that the caller must notify.
     pub fn take_sleepers(&self, size: usize) -> impl Iterator<Item = usize> {
-        let bits = self.tickets.0.sleepers.swap(0, AcqRel);
+        let bits = self.ticket_lock.0.sleepers.swap(0, AcqRel);
         (0..size).filter(move |origin| bits >> (origin % 64) & 1 == 1)
     }
 
     pub fn writers_so_far(&self) -> u32 {
-        self.tickets.0.requested.load(Acquire) as u32
+        self.ticket_lock.0.requested.load(Acquire) as u32
     }
 
-    /// What is left of `claim`. `None` once the lock is held.
+    /// Tries to advance `claim`. Returns what it still waits for, or `None` once the lock is held.
     pub fn advance(&self, kind: LockKind, claim: Claim) -> Option<Claim> {
         let is_over = match claim {
             Claim::Ticket(ticket) => self.is_granted(kind, ticket),
             Claim::TicketThenGate(ticket) => {
                 self.is_granted(kind, ticket) && self.gate.0.compare_exchange(0, WRITER, Acquire, Relaxed).is_ok()
             }
-            Claim::Writers(count) if (self.tickets.0.released.load(Acquire) as u32).wrapping_sub(count) as i32 >= 0 => {
+            Claim::Writers(count)
+                if (self.ticket_lock.0.released.load(Acquire) as u32).wrapping_sub(count) as i32 >= 0 =>
+            {
                 self.gate.0.fetch_add(1, AcqRel);
                 return self.advance(kind, Claim::Gate);
             }
@@ -152,20 +155,20 @@ impl SharedLocks {
         }
     }
 
-    /// Runs `work` apart from every other origin's. It must be short, and must not wait.
+    /// Runs `work` under the target's spinlock. It must be short, and must not wait.
     #[inline(always)]
     pub fn atomically(&self, work: impl FnOnce()) {
-        if self.busy.0.swap(1, Acquire) == 1 {
+        if self.spinlock.0.swap(1, Acquire) == 1 {
             self.contend();
         }
         work();
-        self.busy.0.store(0, Release);
+        self.spinlock.0.store(0, Release);
     }
 
     #[cold]
     fn contend(&self) {
         for tries in 0u64.. {
-            if self.busy.0.load(Relaxed) == 0 && self.busy.0.swap(1, Acquire) == 0 {
+            if self.spinlock.0.load(Relaxed) == 0 && self.spinlock.0.swap(1, Acquire) == 0 {
                 return;
             }
             if tries < 200 { std::hint::spin_loop() } else { std::thread::yield_now() }
@@ -175,15 +178,15 @@ impl SharedLocks {
 
 /// A target's own record of its lock, where that is not in shared memory.
 ///
-/// A lock-all asks for a target only when it uses that, while it holds others. In order of arrival, two such epochs could
-/// wait for each other behind two writers. So requests are served in the order of a logical clock, and those of a lock-all
-/// bear the time at which it began. An epoch then waits only for older ones.
+/// A lock-all requests a target's lock only when it first uses that target, while it holds others. In order of arrival,
+/// two such epochs could deadlock behind two writers. So requests are served in the order of a Lamport clock, and those
+/// of a lock-all carry the time at which it began. An epoch then waits only for older ones.
 #[derive(Default)]
 pub struct LockQueue {
     holders: usize,
     exclusive: bool,
     clock: u64,
-    /// By time.
+    /// The requests that wait, ordered by time.
     waiting: VecDeque<(usize, LockKind, u64)>,
 }
 
@@ -192,7 +195,7 @@ impl LockQueue {
         self.clock
     }
 
-    /// A time later than all that this rank has heard of.
+    /// Advances the Lamport clock, and returns a time later than all that this rank has heard of.
     pub fn tick(&mut self) -> NonZeroU64 {
         self.clock = self.clock.saturating_add(1);
         NonZeroU64::new(self.clock).expect("it has advanced")
@@ -203,7 +206,7 @@ impl LockQueue {
         self.clock = self.clock.max(time);
     }
 
-    /// Only the request of a lock-all has a time `since` which it counts.
+    /// Queues a request. `since` is given only for a lock-all, and is the time at which that began.
     pub fn request(&mut self, origin: usize, kind: LockKind, since: Option<NonZeroU64>) {
         let time = since.unwrap_or_else(|| self.tick()).get();
         self.hear(time);
@@ -215,18 +218,19 @@ impl LockQueue {
         self.waiting.retain(|request| request.0 != origin);
     }
 
-    /// False if nobody holds the lock.
+    /// Releases one hold of the lock. False if nobody holds it.
     pub fn release(&mut self) -> bool {
         self.holders.checked_sub(1).map(|holders| self.holders = holders).is_some()
     }
 
-    /// The next origin that now has the lock.
+    /// Grants the lock to the next origin if it can, and returns that origin.
     pub fn grant(&mut self) -> Option<usize> {
         let &(origin, kind, _) = self.waiting.front()?;
         if self.holders > 0 && (self.exclusive || kind == LockKind::Exclusive) {
             return None;
         }
-        (self.holders, self.exclusive) = (self.holders + 1, kind == LockKind::Exclusive);
+        self.holders += 1;
+        self.exclusive = kind == LockKind::Exclusive;
         self.waiting.pop_front();
         Some(origin)
     }

@@ -10,8 +10,10 @@ use crate::transport::shm::{Block, Heap};
 
 /// Each block is a mapping, of which a process may have some 65,000. Past this many, memory is private.
 const MAX_BLOCKS: usize = 8192;
-/// How many freed blocks are kept, and their bytes. Programs allocate buffers in loops, and new pages are slow.
-const SPARE: (usize, usize) = (16, 64 << 20);
+/// How many freed blocks are kept for reuse. Programs allocate buffers in loops, and new pages are slow.
+const MAX_SPARE_BLOCKS: usize = 16;
+/// The most bytes that the freed blocks kept for reuse may have in all.
+const MAX_SPARE_BYTES: usize = 64 << 20;
 
 enum Memory {
     Shared(Arc<Block>),
@@ -22,10 +24,10 @@ enum Memory {
 
 #[derive(Default)]
 pub struct Allocations {
-    /// By the address that the user was given.
+    /// The live allocations, by the address that the user was given.
     live: BTreeMap<usize, Memory>,
     spare: Vec<Arc<Block>>,
-    /// Those that are cut into pieces, and by class the ones among them that have room.
+    /// The blocks that are cut into pieces, and for each size class the ones that have a free piece.
     cut: BTreeMap<usize, Pieces>,
     open: [Vec<*mut u8>; pieces::CLASSES],
     /// Whether this is a forked child, whose parent owns the heap.
@@ -68,7 +70,9 @@ impl Allocations {
         if !pieces.give_back(start.addr() - first) {
             return Err(unknown(start));
         }
-        open.extend(was_full.then_some(whole));
+        if was_full {
+            open.push(whole);
+        }
         if pieces.is_unused() && open.len() > 1 {
             open.retain(|&other| other != whole);
             self.cut.remove(&first);
@@ -104,10 +108,12 @@ impl Allocations {
     fn free_whole(&mut self, start: *mut u8) -> Result<()> {
         match self.live.remove(&start.addr()) {
             None => return Err(unknown(start)),
-            Some(Memory::Shared(block)) if capacity(&block) <= SPARE.1 => self.spare.push(block),
+            Some(Memory::Shared(block)) if capacity(&block) <= MAX_SPARE_BYTES => self.spare.push(block),
             Some(_) => {}
         }
-        while self.spare.len() > SPARE.0 || self.spare.iter().map(|block| capacity(block)).sum::<usize>() > SPARE.1 {
+        while self.spare.len() > MAX_SPARE_BLOCKS
+            || self.spare.iter().map(|block| capacity(block)).sum::<usize>() > MAX_SPARE_BYTES
+        {
             self.spare.remove(0);
         }
         Ok(())
@@ -125,7 +131,7 @@ impl Allocations {
 
     pub fn make_private(&mut self, heap: &Heap, snapshots: Vec<Snapshot>) {
         snapshots.into_iter().for_each(|snapshot| snapshot.install(heap.file()));
-        // To drop a block would discard the parent's pages.
+        // Dropping a block would discard the parent's pages.
         for memory in self.live.values_mut().filter(|memory| matches!(memory, Memory::Shared(_))) {
             std::mem::forget(std::mem::replace(memory, Memory::Inherited));
         }
@@ -149,9 +155,9 @@ mod tests {
     #[test]
     fn small_blocks_are_apart_aligned_shareable_and_freed_once() {
         let (heap, mut all) = (Heap::new(SharedFile::create(1 << 30).unwrap(), 0..1 << 30), Allocations::default());
-        let wishes = (0..3000).map(|at| (at * 37 % 40_000, 1 << (at % 14)));
+        let requests = (0..3000).map(|at| (at * 37 % 40_000, 1 << (at % 14)));
         let mut blocks: Vec<_> =
-            wishes.map(|(len, align)| (all.allocate(&heap, len, align).unwrap(), len, align)).collect();
+            requests.map(|(len, align)| (all.allocate(&heap, len, align).unwrap(), len, align)).collect();
         blocks.sort();
         assert!(blocks.windows(2).all(|pair| pair[0].0.addr() + pair[0].1.max(1) <= pair[1].0.addr()));
         for (start, len, alignment) in blocks {

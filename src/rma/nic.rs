@@ -61,7 +61,7 @@ impl Action<'_> {
     }
 }
 
-/// Waits for the lock on `rank`, which the NIC does not know of. Returns the way there.
+/// Waits for the lock on `rank`, which the NIC knows nothing about. Returns the peer and its rkey.
 fn await_lock(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<(Rank, Key)> {
     await_window(cx, id, |cx| cx.window(id).targets[rank].outbox.has_lock())?;
     let window = cx.window(id);
@@ -113,7 +113,7 @@ pub(super) fn update(
     // Earlier updates that were left to the target come first.
     let outbox = &cx.window(id).targets[rank].outbox;
     if outbox.unconfirmed || outbox.awaits_reply() {
-        sync::settle(cx, id, &[rank], false)?;
+        sync::complete_ops(cx, id, &[rank], false)?;
     }
     let mut coming = (0..len).step_by(WORD).map(|at| Cell { offset: offset + at, at, guess: 0 });
     let mut cells: Vec<_> = coming.by_ref().take(BATCH).collect();

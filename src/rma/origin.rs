@@ -15,7 +15,7 @@ use crate::transport::{Header, MAY_COALESCE, MIN_PAYLOAD, Payload, Rank};
 #[cold]
 fn queue(engine: &mut Engine, to: Rank, stream: Stream) {
     match stream.buffer.region().filter(|region| region.len() <= 64) {
-        // So short a copy frees the origin's buffer at once.
+        // Copying so few bytes is cheap, and frees the origin's buffer at once.
         Some(region) => engine.send_copy(to, stream.header, region, stream.need),
         None => engine.stream(to, stream),
     }
@@ -32,7 +32,8 @@ impl Window {
             || engine.backlog_bytes() > QUEUED_BYTES && engine.has_backlog_for(self.comm.group().peer(rank))
     }
 
-    /// Whether a lock has been requested of `rank` which holds no operation back by itself, and has not been granted.
+    /// Whether a lock on `rank` has been requested and not granted, where the target will not hold operations back for
+    /// it.
     #[inline(always)]
     pub(super) fn awaits_grant(&self, rank: usize) -> bool {
         self.targets[rank].claim.is_some() || rank == self.comm.rank() && self.awaits_lock(rank)
@@ -42,7 +43,7 @@ impl Window {
     #[inline(always)]
     pub(super) fn list(&mut self, rank: usize) {
         if !std::mem::replace(&mut self.targets[rank].outbox.listed, true) {
-            self.unsettled.push(rank);
+            self.incomplete.push(rank);
         }
     }
 
@@ -64,7 +65,7 @@ impl Window {
         queue(engine, to, Stream { header, buffer: data.clone(), request, need });
     }
 
-    /// The same for a few bytes of the caller's, which it is done with when it returns.
+    /// Sends one request with a copy of `bytes`, so that the caller may reuse them at once.
     fn send_bytes(
         &mut self,
         engine: &mut Engine,
@@ -91,11 +92,11 @@ impl Window {
         self.send_bytes(engine, rank, access.header(GET), &mut (len as u64).to_ne_bytes(), into, request);
         if len > MIN_PAYLOAD {
             let outbox = &mut self.targets[rank].outbox;
-            outbox.stream_ticket = outbox.last_ticket();
+            outbox.stream_seq = outbox.last_seq();
         }
     }
 
-    /// Books a request with `len` bytes of data. Returns its peer, its final header and its need.
+    /// Records a request with `len` bytes of data in the outbox. Returns its peer, its final header and its need.
     #[inline(always)]
     fn record(
         &mut self,
@@ -110,11 +111,14 @@ impl Window {
         let (outbox, replied) = (&mut target.outbox, !matches!(header.kind(), Type::KIND | PUT | ACCUMULATE));
         let hurried = replied && !matches!(header.kind(), GET | FETCH | SWAP | Lock::KIND);
         let header = header.with_flags(if hurried { 0 } else { MAY_COALESCE });
-        (outbox.unconfirmed, outbox.ungranted_bytes) = (!replied, outbox.ungranted_bytes + len + 64);
+        outbox.unconfirmed = !replied;
+        outbox.ungranted_bytes += len + 64;
         self.singles = self.singles.saturating_add(1);
         if replied {
-            request.inspect(|&request| engine.requests.hold(request));
-            outbox.data_ticket = if into.is_empty() { outbox.data_ticket } else { outbox.last_ticket() + 1 };
+            if let Some(request) = request {
+                engine.requests.hold(request);
+            }
+            outbox.data_seq = if into.is_empty() { outbox.data_seq } else { outbox.last_seq() + 1 };
             outbox.expected_bytes += weight(into.len());
             outbox.expected.push_back(Expected { into, arrived: 0, request, is_abandoned: false });
         }
@@ -133,7 +137,8 @@ impl Window {
         self.signal(engine, rank, |window| Lock { window, since, exclusive: lock == LockKind::Exclusive });
         let target = &mut self.targets[rank];
         target.lock = Some(lock);
-        (target.outbox.lock_ticket, target.outbox.ungranted_bytes) = (target.outbox.last_ticket(), 0);
+        target.outbox.lock_seq = target.outbox.last_seq();
+        target.outbox.ungranted_bytes = 0;
     }
 
     pub(super) fn request(
@@ -222,7 +227,9 @@ impl Window {
         if let Some(error) = error {
             outbox.error.get_or_insert(error);
         }
-        request.inspect(|&request| engine.requests.release(request));
+        if let Some(request) = request {
+            engine.requests.release(request);
+        }
         Ok(())
     }
 }

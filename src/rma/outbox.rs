@@ -30,18 +30,19 @@ pub(super) struct Expected {
 #[derive(Default)]
 pub(super) struct Outbox {
     pub expected: VecDeque<Expected>,
-    /// The sum of their weights.
+    /// The sum of the [`weight`]s of the expected replies.
     pub expected_bytes: usize,
-    /// How many replies have come. A ticket is the count at which a reply will have.
+    /// How many replies have come. Replies come in order, so a reply's sequence number is this count once it has come.
     pub answered: u64,
-    /// The tickets of the last lock, of the last reply that brings data, and of the last that is read as it goes out.
-    pub lock_ticket: u64,
-    pub data_ticket: u64,
-    pub stream_ticket: u64,
+    /// The sequence numbers of three replies: to the last lock, the last that brings data, and the last that the target
+    /// streams from its window.
+    pub lock_seq: u64,
+    pub data_seq: u64,
+    pub stream_seq: u64,
     pub ungranted_bytes: usize,
-    /// Whether the last request gets no reply. Otherwise that reply confirms all before it.
+    /// True if the last request gets no reply, so a flush must ask for one. A reply confirms all requests before it.
     pub unconfirmed: bool,
-    /// Whether the window lists the target as unsettled.
+    /// Whether the target is in the window's `incomplete` list.
     pub listed: bool,
     pub error: Option<Error>,
 }
@@ -52,18 +53,18 @@ impl Outbox {
     }
 
     #[inline]
-    pub fn last_ticket(&self) -> u64 {
+    pub fn last_seq(&self) -> u64 {
         self.answered + self.expected.len() as u64
     }
 
     #[inline]
-    pub fn has_answered(&self, ticket: u64) -> bool {
-        self.answered >= ticket
+    pub fn has_answered(&self, seq: u64) -> bool {
+        self.answered >= seq
     }
 
     #[inline]
     pub fn has_lock(&self) -> bool {
-        self.has_answered(self.lock_ticket)
+        self.has_answered(self.lock_seq)
     }
 
     /// Whether `len` more bytes may go out now.

@@ -1,6 +1,6 @@
 //! Operating on a target's private memory without the target: by cross-process copy within a node, or by RDMA.
 //!
-//! The copy takes a system call or two, where a request to a rank that is outside MPI would have to wake its helper.
+//! The copy takes a system call or two. A request to a rank that is outside MPI would have to wake its progress thread.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
@@ -14,7 +14,7 @@ use crate::transport::{Direction, Post, Rank, Remote};
 
 /// A put or get this long is always worth a copy of its own.
 const BULK: usize = 32 << 10;
-/// So many shorter operations go this way between two flushes. More are cheaper as a batch of requests.
+/// At most this many shorter operations are copied between two flushes. More are cheaper as a batch of requests.
 const SINGLES: u8 = 4;
 /// The longest accumulate that is applied here.
 const LONGEST: usize = 1024;
@@ -28,7 +28,7 @@ fn copy(engine: &mut Engine, direction: Direction, peer: Rank, address: u64, loc
 }
 
 impl Action<'_> {
-    /// The direction and the buffer of a put or a get.
+    /// The direction and the program's buffer of a put or a get.
     pub(super) fn as_copy(&self) -> Option<(Direction, &Buffer<'static>)> {
         match *self {
             Self::Put(data) => Some((Direction::Write, data)),
@@ -44,10 +44,9 @@ impl Window {
         let (direction, buffer) = action.as_copy()?;
         let (peer, target) = (self.comm.group().peer(rank), &self.targets[rank]);
         let key = target.key.as_ref().filter(|_| target.outbox.has_lock())?;
-        engine
-            .links
-            .start_access(direction, Remote { peer, key, offset: offset as usize }, buffer.region()?)
-            .then_some(())?;
+        if !engine.links.start_access(direction, Remote { peer, key, offset: offset as usize }, buffer.region()?) {
+            return None;
+        }
 
         self.list(rank);
         Some(())
@@ -56,13 +55,14 @@ impl Window {
     /// Whether an operation of `len` bytes should try [`Self::cross_copy`].
     #[inline(always)]
     pub(super) fn prefers_cross_copy(&self, engine: &Engine, rank: usize, len: usize, is_atomic: bool) -> bool {
-        // Before a fence nothing is in a hurry, and at the fence the target is present.
+        // An operation in a fence epoch is not urgent, and the target will be inside MPI at the fence.
         if self.control.is_none() || (self.singles >= SINGLES || self.epochs.is_fenced()) && len < BULK {
             return false;
         }
         // A target that waits answers at once, or copies out of the ring while this rank copies in.
         let to = self.comm.group().peer(rank);
-        // So does one that is busy with the window itself, which an update under its lock would hold up.
+        // A target that keeps flushing or syncing the window answers soon too, and an update under its lock would delay
+        // it.
         let visits = self.locks(rank).filter(|_| is_atomic).map(|locks| locks.visits.0.load(Relaxed));
         let is_busy = visits.is_some_and(|visits| self.targets[rank].visits.replace(visits) != visits);
         engine.links.is_waiting(to) == Some(false) && !is_busy || engine.is_oversubscribed()
@@ -81,14 +81,18 @@ impl Window {
         let (to, address) = (self.comm.group().peer(rank), self.targets[rank].address.wrapping_add(offset));
         self.singles = self.singles.saturating_add(1);
         let locks = self.locks(rank).filter(|_| self.has_caught_up(rank))?;
-        (self.flavor != Flavor::Dynamic || locks.attachments.hold(address, len as u64)).then_some(())?;
+        if self.flavor == Flavor::Dynamic && !locks.attachments.hold(address, len as u64) {
+            return None;
+        }
         if let Some((direction, buffer)) = action.as_copy() {
             let done = copy(engine, direction, to, address, buffer.region()?);
             fence(SeqCst);
             return done.then_some(());
         }
         // It must not overtake this rank's requests.
-        (len <= LONGEST && !engine.has_backlog_for(to) && engine.links.has_consumed(to)).then_some(())?;
+        if len > LONGEST || engine.has_backlog_for(to) || !engine.links.has_consumed(to) {
+            return None;
+        }
         let mut stage = [0; 2 * LONGEST];
         let stage = Region::of(&mut stage);
         let (old, new) = (stage.part(0, len), stage.part(LONGEST, len));
@@ -110,6 +114,12 @@ impl Window {
             }
         });
         fence(SeqCst);
-        done.then(|| result.inspect(|result| result.unpack(0, old))).map(drop)
+        if !done {
+            return None;
+        }
+        if let Some(result) = result {
+            result.unpack(0, old);
+        }
+        Some(())
     }
 }

@@ -32,11 +32,14 @@ impl Window {
         !self.awaits_grant(rank)
     }
 
-    /// Tells the neighbours that this rank answers their requests, and returns how often it has.
+    /// Counts one more call in which this rank serves requests, publishes the count to its node, and returns it.
     #[inline(always)]
     fn count_visit(&mut self) -> u32 {
-        (self.idle_calls, self.singles) = (self.idle_calls.wrapping_add(1), 0);
-        self.locks(self.comm.rank()).inspect(|locks| locks.visits.0.store(self.idle_calls, Ordering::Relaxed));
+        self.idle_calls = self.idle_calls.wrapping_add(1);
+        self.singles = 0;
+        if let Some(locks) = self.locks(self.comm.rank()) {
+            locks.visits.0.store(self.idle_calls, Ordering::Relaxed);
+        }
         self.idle_calls
     }
 
@@ -54,12 +57,13 @@ impl Rma {
     #[inline(always)]
     pub fn try_lock(&mut self, id: WindowId, name: Name, lock: LockKind) -> Option<()> {
         let (window, rank) = (self.windows.get_mut(id.0 as usize)?, name.1 as usize);
-        (rank < window.targets.listed.len()
+        let may_try = rank < window.targets.listed.len()
             && window.is_direct()
             && self.last_locks.is_empty()
-            && window.epochs.may_lock(rank))
-        .then_some(())?;
-        window.locks(rank)?.try_acquire(lock).then_some(())?;
+            && window.epochs.may_lock(rank);
+        if !may_try || !window.locks(rank)?.try_acquire(lock) {
+            return None;
+        }
         window.epochs.lock(rank).expect("allowed");
         window.targets[rank].lock = Some(lock);
         self.direct.learn(window, name);
@@ -81,15 +85,15 @@ impl Rma {
 }
 
 #[inline]
-fn await_reply(cx: &mut impl OneSided, id: WindowId, rank: usize, ticket: u64) -> Result<()> {
-    await_window(cx, id, |cx| cx.window(id).targets[rank].outbox.has_answered(ticket))
+fn await_reply(cx: &mut impl OneSided, id: WindowId, rank: usize, seq: u64) -> Result<()> {
+    await_window(cx, id, |cx| cx.window(id).targets[rank].outbox.has_answered(seq))
 }
 
 /// Waits for a lock that has been requested of `rank` in shared memory, or of this rank itself.
 fn await_grant(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
     let mut seen = None;
     await_window(cx, id, |cx| {
-        // While the lock changes hands the wait stays awake, or each holder would have to wake the next.
+        // Stay awake while the lock keeps changing hands, or each holder would have to wake the next.
         let releases = cx.window(id).locks(rank).map(|locks| locks.releases());
         if seen.replace(releases).is_some_and(|before| before != releases) {
             cx.engine().waiters.has_advanced = true;
@@ -111,7 +115,7 @@ fn await_accesses(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<(
 
 /// Completes the operations on `ranks`: at the origin if `local`, and otherwise at the targets too.
 #[inline]
-pub(super) fn settle(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], local: bool) -> Result<()> {
+pub(super) fn complete_ops(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], local: bool) -> Result<()> {
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
     for &rank in ranks.iter().filter(|_| !local) {
@@ -120,17 +124,17 @@ pub(super) fn settle(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], loca
         }
     }
     window.singles = 0;
-    // Other threads may send more during the waits, and ask for locks that are long in coming.
-    let ticket_of = |window: &Window, rank: usize| {
+    // Take the sequence numbers before waiting: other threads may send more meanwhile, such as locks that take long.
+    let seq_of = |window: &Window, rank: usize| {
         let outbox = &window.targets[rank].outbox;
-        if local { outbox.data_ticket } else { outbox.last_ticket() }
+        if local { outbox.data_seq } else { outbox.last_seq() }
     };
     let Some((&first, rest)) = ranks.split_first() else { return Ok(()) };
-    let later: Vec<_> = rest.iter().map(|&rank| ticket_of(window, rank)).collect();
+    let later: Vec<_> = rest.iter().map(|&rank| seq_of(window, rank)).collect();
     let mut result = Ok(());
-    for (&rank, ticket) in ranks.iter().zip(std::iter::once(ticket_of(window, first)).chain(later)) {
+    for (&rank, seq) in ranks.iter().zip(std::iter::once(seq_of(window, first)).chain(later)) {
         let peer = cx.window(id).comm.group().peer(rank);
-        await_reply(cx, id, rank, ticket)?;
+        await_reply(cx, id, rank, seq)?;
         if let Some(error) = cx.window(id).targets[rank].outbox.error.take() {
             result = result.and(Err(error));
         }
@@ -143,12 +147,12 @@ pub(super) fn settle(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], loca
 }
 
 #[inline(never)]
-pub(super) fn settle_all(cx: &mut impl OneSided, id: WindowId, local: bool) -> Result<()> {
-    let ranks = cx.window(id).unsettled.clone();
-    let result = settle(cx, id, &ranks, local);
+pub(super) fn complete_all_ops(cx: &mut impl OneSided, id: WindowId, local: bool) -> Result<()> {
+    let ranks = cx.window(id).incomplete.clone();
+    let result = complete_ops(cx, id, &ranks, local);
     let (rma, engine) = cx.rma();
-    let Window { unsettled, targets, comm, .. } = &mut *rma.windows[id.0 as usize];
-    unsettled.retain(|&rank| {
+    let Window { incomplete, targets, comm, .. } = &mut *rma.windows[id.0 as usize];
+    incomplete.retain(|&rank| {
         let (outbox, peer) = (&mut targets[rank].outbox, comm.group().peer(rank));
         outbox.listed = outbox.unconfirmed || outbox.awaits_reply() || engine.links.is_accessing(peer);
         outbox.listed
@@ -164,18 +168,18 @@ pub fn flush(cx: &mut impl OneSided, id: WindowId, target: Option<usize>, local:
         cx.rma().0.direct.fence();
     }
     match target {
-        _ if cx.window(id).unsettled.is_empty() => keep_moving(cx, id),
+        _ if cx.window(id).incomplete.is_empty() => keep_moving(cx, id),
         Some(rank) => flush_one(cx, id, rank, local),
-        None => settle_all(cx, id, local),
+        None => complete_all_ops(cx, id, local),
     }
 }
 
 #[inline(never)]
 fn flush_one(cx: &mut impl OneSided, id: WindowId, rank: usize, local: bool) -> Result<()> {
-    if cx.window(id).targets[rank].outbox.listed { settle(cx, id, &[rank], local) } else { keep_moving(cx, id) }
+    if cx.window(id).targets[rank].outbox.listed { complete_ops(cx, id, &[rank], local) } else { keep_moving(cx, id) }
 }
 
-/// Programs wait for a flag in a window by flushing or syncing in a loop. Now and then, that must act like a test.
+/// Polls now and then, since programs wait for a flag in a window by flushing or syncing in a loop.
 #[inline(always)]
 fn keep_moving(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     let window = cx.window(id);
@@ -214,7 +218,9 @@ fn acquire(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: LockKind) ->
             _ => Claim::Ticket(locks.request(lock)),
         };
         let target = &mut window.targets[rank];
-        (target.lock, target.claim, target.is_gated) = (Some(lock), Some(claim), !matches!(claim, Claim::Ticket(_)));
+        target.lock = Some(lock);
+        target.claim = Some(claim);
+        target.is_gated = !matches!(claim, Claim::Ticket(_));
         await_grant(cx, id, rank)
     } else if rank == window.comm.rank() {
         window.targets[rank].lock = Some(lock);
@@ -225,12 +231,13 @@ fn acquire(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: LockKind) ->
         await_grant(cx, id, rank)
     } else {
         window.request_lock(engine, rank, lock);
-        let patient = window.flavor != Flavor::Shared;
-        await_window(cx, id, |cx| patient || cx.window(id).targets[rank].outbox.has_lock())
+        let may_defer = window.flavor != Flavor::Shared;
+        await_window(cx, id, |cx| may_defer || cx.window(id).targets[rank].outbox.has_lock())
     }
 }
 
-/// Locks are granted in the order of a thread's calls, so that a program which orders them cannot deadlock.
+/// Waits for the thread's last deferred lock. Locks are granted in the order of a thread's calls, so that a program
+/// which orders them cannot deadlock.
 pub fn await_last_lock(cx: &mut impl OneSided) -> Result<()> {
     let me = thread_id();
     let is_pending = |rma: &Rma, lock: &LastLock| !rma.window(lock.window).targets[lock.rank].outbox.has_lock();
@@ -259,7 +266,7 @@ pub(super) fn prepare(cx: &mut impl OneSided, id: WindowId, rank: usize, len: us
     })
 }
 
-/// Without a `lock`, the user vouches that none is needed.
+/// Opens a passive epoch on `rank`. Without a `lock`, the user vouches that none is needed.
 pub fn lock(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: Option<LockKind>) -> Result<()> {
     cx.window(id).epochs.lock(rank)?;
     let Some(lock) = lock else { return Ok(()) };
@@ -284,17 +291,17 @@ fn release(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
     }
     // The lock stays on record during the waits, so that a failure releases it.
     if window.control.is_some() {
-        let settled = flush_one(cx, id, rank, false);
+        let completed = flush_one(cx, id, rank, false);
         let (rma, engine) = cx.rma();
         let window = &mut rma.windows[id.0 as usize];
         if let Some(lock) = window.targets[rank].lock.take() {
             window.release_shared(engine, rank, lock, window.targets[rank].is_gated);
         }
-        return settled;
+        return completed;
     }
     // A long reply is read from the window as it is sent, which must be over before the next holder writes.
-    let ticket = window.targets[rank].outbox.stream_ticket;
-    await_reply(cx, id, rank, ticket)?;
+    let seq = window.targets[rank].outbox.stream_seq;
+    await_reply(cx, id, rank, seq)?;
     await_accesses(cx, id, rank)?;
     cx.window(id).targets[rank].lock = None;
     let (rma, engine) = cx.rma();
@@ -323,7 +330,8 @@ pub fn lock_all(cx: &mut impl OneSided, id: WindowId, needs_locks: bool) -> Resu
     }
     window.locks_on_use = (!window.is_direct()).then(|| window.service.lock.tick());
     if let Some(first) = window.locks(0).filter(|_| !window.is_direct()) {
-        // One lock-all counts at a time, so that the later of two has seen at least as many writers everywhere.
+        // Lock-alls read the counts one at a time, so that the later of two has seen at least as many writers
+        // everywhere.
         let mut counts = Vec::with_capacity(window.comm.size());
         first.atomically(|| {
             counts.extend((0..window.comm.size()).filter_map(|rank| Some(window.locks(rank)?.writers_so_far())))
@@ -341,10 +349,10 @@ pub fn unlock_all(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     window.epochs.unlock_all()?;
     window.locks_on_use = None;
     cx.rma().0.direct.end_access();
-    let settled = if cx.window(id).control.is_some() { settle_all(cx, id, false) } else { Ok(()) };
+    let completed = if cx.window(id).control.is_some() { complete_all_ops(cx, id, false) } else { Ok(()) };
     let ranks: Vec<_> = cx.window(id).targets.iter().map(|(rank, _)| rank).collect();
     ranks.into_iter().try_for_each(|rank| release(cx, id, rank))?;
-    settled.and(settle_all(cx, id, false))
+    completed.and(complete_all_ops(cx, id, false))
 }
 
 fn notify(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], tag: i32) {
@@ -362,7 +370,7 @@ fn expect(cx: &mut impl OneSided, id: WindowId, ranks: &[usize], tag: i32) -> Re
     request
 }
 
-/// With `unchecked`, the origins know of the post by other means.
+/// Opens an exposure epoch. With `unchecked`, the origins know of the post by other means.
 pub fn post(cx: &mut impl OneSided, id: WindowId, group: &Group, unchecked: bool) -> Result<()> {
     let peers = &cx.site().peers;
     let window = cx.window(id);
@@ -388,15 +396,15 @@ pub fn start(cx: &mut impl OneSided, id: WindowId, group: &Group, unchecked: boo
     Err(error)
 }
 
-/// The completion follows the operations down the same link, so it needs no confirmation of them.
+/// Ends the access epoch of a start. The completion follows the operations on the same link, so they need no replies.
 pub fn complete(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     let window = cx.window(id);
     window.epochs.complete(&window.started)?;
     let (targets, target_checks) = (std::mem::take(&mut window.started), window.flavor == Flavor::Dynamic);
     cx.rma().0.direct.end_access();
-    let result = settle(cx, id, &targets, !target_checks);
+    let result = complete_ops(cx, id, &targets, !target_checks);
     notify(cx, id, &targets, COMPLETE_TAG);
-    // The target's wait has seen to them before it can matter.
+    // No flush is needed later: the target's wait ends only after it has applied these operations.
     targets.iter().for_each(|&rank| cx.window(id).targets[rank].outbox.unconfirmed = false);
     result
 }

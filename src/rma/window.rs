@@ -34,7 +34,7 @@ pub enum Applier {
 }
 
 pub struct Window {
-    /// A duplicate of the user's.
+    /// A duplicate of the user's communicator.
     pub comm: Rc<Comm>,
     pub flavor: Flavor,
     pub(super) targets: Targets,
@@ -49,8 +49,8 @@ pub struct Window {
     attached: BTreeMap<usize, usize>,
     /// When the lock-all began that requests a shared lock of each target as that is first accessed.
     pub(super) locks_on_use: Option<NonZeroU64>,
-    /// The targets whose outboxes may be unsettled.
-    pub(super) unsettled: Vec<usize>,
+    /// The targets that may have incomplete operations, and so need work in a flush.
+    pub(super) incomplete: Vec<usize>,
     /// The targets of the open access epoch, and the request that ends the open exposure epoch.
     pub(super) started: Vec<usize>,
     pub(super) exposure: Option<RequestId>,
@@ -77,7 +77,7 @@ impl Window {
             _blocks: Vec::new(),
             attached: BTreeMap::new(),
             locks_on_use: None,
-            unsettled: Vec::new(),
+            incomplete: Vec::new(),
             started: Vec::new(),
             exposure: None,
             idle_calls: 0,
@@ -155,16 +155,19 @@ impl Window {
         }
         let is_on_device = Buffer::from(memory).located()?.is_on_device();
         let known = self.attached.entry(start).or_default();
-        (*known, self.is_on_device) = (len.max(*known), self.is_on_device || is_on_device);
-        self.locks(self.comm.rank())
-            .filter(|_| !is_on_device)
-            .inspect(|locks| locks.attachments.add(start as u64, len as u64));
+        *known = len.max(*known);
+        self.is_on_device |= is_on_device;
+        if !is_on_device && let Some(locks) = self.locks(self.comm.rank()) {
+            locks.attachments.add(start as u64, len as u64);
+        }
         Ok(())
     }
 
     pub fn detach(&mut self, start: *const u8) -> Result<()> {
         ensure!(self.flavor == Flavor::Dynamic, RmaFlavor, "the window is not dynamic");
-        self.locks(self.comm.rank()).inspect(|locks| locks.attachments.remove(start.addr() as u64));
+        if let Some(locks) = self.locks(self.comm.rank()) {
+            locks.attachments.remove(start.addr() as u64);
+        }
         self.attached.remove(&start.addr()).map(drop).ok_or_else(|| error!(Arg, "nothing is attached at {start:p}"))
     }
 
@@ -197,7 +200,7 @@ impl Window {
 
     /// The targets that this rank waits for, to answer or to release a lock.
     pub fn awaited(&self) -> impl Iterator<Item = usize> {
-        let silent = self.unsettled.iter().copied().filter(|&target| self.targets[target].outbox.awaits_reply());
+        let silent = self.incomplete.iter().copied().filter(|&target| self.targets[target].outbox.awaits_reply());
         silent
             .chain(self.late())
             .chain(self.targets.iter().filter(|(_, target)| target.claim.is_some()).map(|(rank, _)| rank))
@@ -216,7 +219,7 @@ impl Window {
 
     /// The `len` bytes at `offset` of this rank's own part, if it has them.
     #[inline(always)]
-    pub(super) fn own_bytes(&self, offset: isize, len: usize) -> Option<Region<'static>> {
+    pub(super) fn own_bytes(&self, offset: isize, len: usize) -> Option<Region<'_>> {
         let (own, offset) = (self.targets[self.comm.rank()].mapped?, usize::try_from(offset).ok()?);
         if self.flavor == Flavor::Dynamic {
             // SAFETY: the user has attached this memory to the window.
@@ -227,7 +230,7 @@ impl Window {
     }
 
     /// `count` elements at `offset` of this rank's own part, if it has them.
-    pub(super) fn own_memory(&self, offset: isize, count: usize, datatype: &Arc<Datatype>) -> Option<Buffer<'static>> {
+    pub(super) fn own_memory(&self, offset: isize, count: usize, datatype: &Arc<Datatype>) -> Option<Buffer<'_>> {
         let (span, len) = (datatype.span(count)?, count.checked_mul(datatype.size())?);
         let base = match self.own_bytes(offset.checked_add(span.start)?, span.end.abs_diff(span.start)) {
             Some(bytes) => bytes.start().wrapping_offset(span.start.wrapping_neg()),
@@ -250,13 +253,14 @@ impl Window {
         self.located(unsafe { Buffer::new(base, count, datatype) })
     }
 
-    /// `memory` is of this rank's own part.
+    /// Marks `memory`, which lies in this rank's own part, if it is in GPU memory.
     #[inline(always)]
-    pub(super) fn located(&self, memory: Buffer<'static>) -> Option<Buffer<'static>> {
+    pub(super) fn located<'a>(&self, memory: Buffer<'a>) -> Option<Buffer<'a>> {
         if self.is_on_device { memory.located().ok() } else { Some(memory) }
     }
 
-    /// Without locks in shared memory, the library's own lock makes it atomic: only the target itself gets here.
+    /// Runs `work` atomically on the part of `rank`. Without locks in shared memory only the target itself gets here,
+    /// so the endpoint's lock is enough.
     #[inline(always)]
     pub(super) fn atomically(&self, rank: usize, work: impl FnOnce()) {
         match self.locks(rank) {

@@ -51,24 +51,24 @@ pub const MEASURES: &[Measure] = measures! {
     posted_recvq_length Level "The program's receives that no message has matched." |it| it.count_posted() as u64;
     unexpected_recvq_length Level "The program's messages that no receive has matched." |it| it.count_unexpected() as u64;
     backlog_length Level "Messages that wait for room in a transport." |it| it.engine.backlogs().map(|(_, len)| len as u64).sum();
-    shm_bytes_sent Aggregate "Bytes of messages sent through shared memory." |it| near(it, 0);
-    shm_bytes_received Aggregate "Bytes of messages received through shared memory." |it| near(it, 1);
-    tcp_bytes_sent Aggregate "Bytes sent over TCP, with headers." |it| far(it, true)[0];
-    tcp_bytes_received Aggregate "Bytes received over TCP, with headers." |it| far(it, true)[1];
-    verbs_bytes_sent Aggregate "Bytes sent over verbs, with headers." |it| far(it, false)[0];
-    verbs_bytes_received Aggregate "Bytes received over verbs, with headers." |it| far(it, false)[1];
+    shm_bytes_sent Aggregate "Bytes of messages sent through shared memory." |it| intra_node_bytes(it, 0);
+    shm_bytes_received Aggregate "Bytes of messages received through shared memory." |it| intra_node_bytes(it, 1);
+    tcp_bytes_sent Aggregate "Bytes sent over TCP, with headers." |it| network_bytes(it, true)[0];
+    tcp_bytes_received Aggregate "Bytes received over TCP, with headers." |it| network_bytes(it, true)[1];
+    verbs_bytes_sent Aggregate "Bytes sent over verbs, with headers." |it| network_bytes(it, false)[0];
+    verbs_bytes_received Aggregate "Bytes received over verbs, with headers." |it| network_bytes(it, false)[1];
 };
 
-fn near(p2p: &P2p, way: usize) -> u64 {
+fn intra_node_bytes(p2p: &P2p, way: usize) -> u64 {
     p2p.engine.watch.as_ref().map_or(0, |watch| watch.intra_node_bytes[way])
 }
 
-fn far(p2p: &P2p, is_tcp: bool) -> [u64; 2] {
+fn network_bytes(p2p: &P2p, is_tcp: bool) -> [u64; 2] {
     let devices = p2p.engine.links.networks().filter(|it| it.is_tcp() == is_tcp).flat_map(|it| it.traffic());
     devices.fold([0; 2], |[sent, received], device| [sent + device.1, received + device.2])
 }
 
-/// It is 0 while MPI is not running.
+/// The variable's current value, which is 0 while MPI is not running.
 fn now(mpi: &Mpi, variable: usize) -> u64 {
     let mut sum = 0;
     let add = |cx: &mut crate::runtime::Cx| sum += (MEASURES[variable].read)(cx.p2p());
@@ -144,7 +144,7 @@ fn apply(gauge: &mut Gauge, now: u64, change: Change) -> Result<u64> {
     Ok(value)
 }
 
-/// Returns the handle's value before the change.
+/// Applies `change` to a handle, and returns the handle's value before it.
 pub fn change(mpi: &Mpi, session: i64, handle: i64, change: Change) -> Result<u64> {
     let now = now(mpi, variable_of(mpi, session, handle)?);
     with_session(mpi, session, |gauges| apply(gauges.get_mut(&handle).ok_or_else(unknown_handle)?, now, change))

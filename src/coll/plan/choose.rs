@@ -1,7 +1,7 @@
 //! Picks the algorithm for a call within one group. Every choice rests on what all ranks agree on.
 
-use super::boards::{CLIQUE, NodeGroup};
 use super::reduce::Reduction;
+use super::staged::{CLIQUE, NodeGroup};
 use super::team::Team;
 use super::{Blocks, Neighbours, Nodes, Peer, Plan, Span, cuts};
 use crate::config::Alltoallv;
@@ -9,26 +9,29 @@ use crate::config::Alltoallv;
 /// The sizes, in bytes unless said otherwise, at which algorithms take over from each other.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
-    /// Up to here a message costs its latency, so the fewest rounds win.
+    /// Up to this length a message's cost is its latency, so the algorithm with the fewest rounds wins.
     pub short: usize,
-    /// From here on a rank's block is worth a message of its own, so the fewest bytes win.
+    /// From this length a rank's block is worth a message of its own, so the algorithm that moves the fewest bytes
+    /// wins.
     pub long_block: usize,
     /// How much a rank reduces at a time.
     pub piece: usize,
-    /// The longest block, and the fewest ranks, for which an alltoall forwards blocks to save messages.
-    pub bruck: (usize, usize),
+    /// The longest block for which an alltoall uses Bruck's algorithm, which forwards blocks to save messages.
+    pub bruck_max_block: usize,
+    /// The fewest ranks for which an alltoall uses Bruck's algorithm.
+    pub bruck_min_ranks: usize,
     /// How many peers a rank has transfers in flight with.
     pub window: usize,
     /// The algorithm for `Alltoallv`, if the user has chosen one.
     pub alltoallv: Alltoallv,
     /// A pairwise alltoall pairs `rank` with `rank ^ round`, and not with each rank in ascending order.
     pub xor_pairs: bool,
-    /// Ranks take turns on the CPUs, so a round costs a turn of them all, and a star beats a tree.
+    /// Whether ranks outnumber CPUs. Each round then waits for every rank to be scheduled, so a star beats a tree.
     pub flat: bool,
-    /// How many bytes are posted on a board at a time, up to [`super::LONGEST_POST`].
+    /// How many bytes are posted to a staging buffer at a time, up to [`super::LONGEST_POST`].
     pub post: usize,
-    /// From here on a call within a node uses boards.
-    pub boarded: usize,
+    /// From this length a call within a node uses staging buffers.
+    pub staging_threshold: usize,
     /// A result of this length outgrows a core's own caches, and twelve times as much outgrows the shared one.
     pub uncached: usize,
     /// The shortest slab of a call that is pipelined across nodes.
@@ -40,13 +43,14 @@ impl Tuning {
         short: 8 << 10,
         long_block: 16 << 10,
         piece: 256 << 10,
-        bruck: (256, 16),
+        bruck_max_block: 256,
+        bruck_min_ranks: 16,
         window: 32,
         alltoallv: Alltoallv::Auto,
         xor_pairs: false,
         flat: false,
         post: 256 << 10,
-        boarded: 256 << 10,
+        staging_threshold: 256 << 10,
         uncached: 2 << 20,
         slab: 1 << 20,
     };
@@ -115,7 +119,7 @@ pub struct Planner<'a> {
     pub remote: Option<usize>,
     /// Given when the group spans nodes and some node has several of its ranks, with each rank's node.
     pub nodes: Option<(&'a Nodes, &'a dyn Fn(usize) -> usize)>,
-    /// Given when this node's ranks can use boards, with each one's NUMA node, and whether they are the whole group.
+    /// Given if this node's ranks can use staging buffers: each one's NUMA node, and whether they are the whole group.
     pub domains: Option<(&'a dyn Fn(usize) -> u32, bool)>,
     pub neighbours: Neighbours<'a>,
     pub tuning: &'a Tuning,
@@ -138,12 +142,13 @@ impl Planner<'_> {
         Team::all(self.rank, self.size).local(self.domains.is_some_and(|(_, are_all)| are_all))
     }
 
-    /// Given if `team` should use boards for `len` bytes. Two ranks copy as little without them.
+    /// `team` as a node group, if it should use staging buffers for `len` bytes. Two ranks copy no more without them.
     fn group<'t>(&'t self, team: Team<'t>, len: usize) -> Option<NodeGroup<'t>> {
         let ((domain_of, _), piece) = (self.domains?, self.tuning.post);
-        let fits = team.is_local && team.size > 2 && len >= self.tuning.boarded && self.unit * CLIQUE <= piece;
-        let streams = len.min(len / 12 * team.size) >= self.tuning.uncached;
-        fits.then(|| NodeGroup { team, domain_of, piece: self.whole(piece), streams })
+        let fits =
+            team.is_local && team.size > 2 && len >= self.tuning.staging_threshold && self.unit * CLIQUE <= piece;
+        let non_temporal = len.min(len / 12 * team.size) >= self.tuning.uncached;
+        fits.then(|| NodeGroup { team, domain_of, piece: self.whole(piece), non_temporal })
     }
 
     fn within_group(&self, call: Call, plan: &mut Plan) {
@@ -181,7 +186,7 @@ impl Planner<'_> {
             }
             Call::Allgatherv { send, recv } => self.allgatherv(own(send, Blocks::Outputs(recv)), recv, plan),
             Call::Alltoall { send, recv } => {
-                let (longest, fewest) = self.tuning.bruck;
+                let (longest, fewest) = (self.tuning.bruck_max_block, self.tuning.bruck_min_ranks);
                 if recv <= longest && self.size >= fewest && !self.tuning.flat && (self.in_place || send == recv) {
                     plan.alltoall_bruck(team, source(self.size * recv), Span::output(self.size * recv), recv);
                 } else {
@@ -237,7 +242,7 @@ impl Planner<'_> {
             return plan.bcast_star(team, root, data);
         }
         if let Some(group) = self.group(team, data.len) {
-            return plan.bcast_on_boards(group, root, data);
+            return plan.bcast_staged(group, root, data);
         }
         // Up to four ranks, the tree's root sends no more than it would to scatter and allgather.
         match team.size > 4 && data.len > 8 * self.tuning.short && data.len >= team.size {
@@ -251,7 +256,7 @@ impl Planner<'_> {
         self.size > 4 && each <= self.tuning.short / 4 && !self.tuning.flat
     }
 
-    /// `all` is even, and counts only at the root.
+    /// Plans a gather. `all` has blocks of equal length, and is used only at the root.
     pub(super) fn gather(&self, root: usize, mine: Span, all: Blocks, each: usize, plan: &mut Plan) {
         match all {
             Blocks::Even(all, _) if self.forwards(each) => plan.gather_tree(self.team(), root, mine, all, each),
@@ -288,7 +293,7 @@ impl Planner<'_> {
         plan.wait();
     }
 
-    /// The blocks of `all` are consecutive.
+    /// Plans an allgather into `all`, whose blocks are consecutive.
     fn allgather(&self, mine: Span, all: Blocks, plan: &mut Plan) {
         let whole = all.run(0, self.size);
         if self.is_star(self.team(), whole.len) {
@@ -296,7 +301,7 @@ impl Planner<'_> {
             return plan.bcast_star(self.team(), 0, whole);
         }
         if let Some(group) = self.clique(whole.len) {
-            return plan.allgather_on_boards(group, mine, all);
+            return plan.allgather_staged(group, mine, all);
         }
         if self.rings(whole.len, || (0..self.size).map(|rank| all.get(rank).len).max()) {
             return plan.allgather_ring(self.team(), mine, all);
@@ -326,7 +331,7 @@ impl Planner<'_> {
     fn allgatherv(&self, mine: Span, lens: &[usize], plan: &mut Plan) {
         let (total, outputs) = (lens.iter().sum(), Blocks::Outputs(lens));
         if let Some(group) = self.clique(total) {
-            return plan.allgather_on_boards(group, mine, outputs);
+            return plan.allgather_staged(group, mine, outputs);
         }
         if self.rings(total, || lens.iter().copied().max()) {
             return plan.allgather_ring(self.team(), mine, outputs);
@@ -352,9 +357,14 @@ impl Planner<'_> {
                 plan.alltoall_pairwise(team, separate, back, partners);
             }
             _ => {
-                let near = self.nodes.map_or(&[][..], |(nodes, _)| &nodes.local);
-                let far = (0..self.size).filter(|&rank| near.binary_search(&(rank as Peer)).is_err());
-                plan.alltoall_pairwise(team, separate, back, near.iter().map(|&rank| rank as usize).chain(far));
+                let intra_node = self.nodes.map_or(&[][..], |(nodes, _)| &nodes.local);
+                let inter_node = (0..self.size).filter(|&rank| intra_node.binary_search(&(rank as Peer)).is_err());
+                plan.alltoall_pairwise(
+                    team,
+                    separate,
+                    back,
+                    intra_node.iter().map(|&rank| rank as usize).chain(inter_node),
+                );
             }
         }
     }
@@ -382,7 +392,7 @@ impl Planner<'_> {
         if self.is_star(job.team, len) {
             plan.reduce_star(job);
         } else if let Some(group) = self.group(job.team, len) {
-            plan.reduce_on_boards(group, job);
+            plan.reduce_staged(group, job);
         } else if ranks == 1 || len <= self.tuning.short || len / self.unit < ranks {
             plan.reduce_doubling(job);
         } else if len / ranks >= self.tuning.long_block {
@@ -398,7 +408,7 @@ impl Planner<'_> {
         if self.size == 1 {
             plan.copy(job.input, job.output);
         } else if let Some(group) = self.clique(total) {
-            plan.reduce_scatter_on_boards(group, job, cuts);
+            plan.reduce_scatter_staged(group, job, cuts);
         } else if self.size <= 4 || total / self.size >= self.tuning.long_block {
             plan.reduce_scatter_pieces(job, cuts, self.piece(self.size));
         } else {

@@ -9,7 +9,7 @@ use super::Peer;
 pub(super) struct Team<'a> {
     pub me: usize,
     pub size: usize,
-    /// The peer behind each number, unless they are the same.
+    /// The peer behind each number, or `None` if the numbers are the peers.
     members: Option<&'a [Peer]>,
     /// Whether they are known to be on one node.
     pub is_local: bool,
@@ -61,10 +61,15 @@ impl<'a> Team<'a> {
             let branch = |other| Branch { peer: self.peer(other), first: given.start, end: given.end };
             if given.contains(&self.me) {
                 parent = (self.me == given.start).then(|| branch(head));
-                (first, end, head) = (given.start, given.end, given.start);
+                first = given.start;
+                end = given.end;
+                head = given.start;
             } else {
-                children.extend((self.me == head).then(|| branch(given.start)));
-                (first, end) = (kept.start, kept.end);
+                if self.me == head {
+                    children.push(branch(given.start));
+                }
+                first = kept.start;
+                end = kept.end;
             }
         }
         (parent, children)

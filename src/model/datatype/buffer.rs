@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::model::{Basic, Form, Kernel};
 use crate::os::{Region, Scratch, copy};
 
-/// The bytes that pass through the stack at a time between two layouts. They stay in the first-level cache.
+/// The size of the stack buffer through which data is copied between two layouts. It stays in the first-level cache.
 const STAGE: usize = 8192;
 
 /// A run this long is worth a call of its own, and needs no stage.
@@ -95,6 +95,16 @@ impl<'a> Buffer<'a> {
         }
     }
 
+    /// Drops the buffer's lifetime, so that it can stay in flight after the call.
+    ///
+    /// # Safety
+    /// The memory's owner outlives every use of the result, even if a wait for that gives up.
+    #[inline(always)]
+    pub unsafe fn detach(self) -> Buffer<'static> {
+        // SAFETY: the two types differ only in the lifetime, for which the caller vouches.
+        unsafe { std::mem::transmute::<Self, Buffer<'static>>(self) }
+    }
+
     /// The packed bytes.
     #[inline(always)]
     pub fn len(&self) -> usize {
@@ -111,7 +121,7 @@ impl<'a> Buffer<'a> {
         self.skip.0 != self.skip.bytes()
     }
 
-    /// The same buffer, which from now on only `copies` reads and writes.
+    /// Marks the buffer as being in device memory, which from now on only `copies` reads and writes.
     pub fn on_device(self, copies: &'static dyn DeviceCopies) -> Self {
         DEVICE_COPIES.get_or_init(|| copies);
         let datatype = self.datatype.or_else(|| Some(Datatype::basic(Basic::Byte).clone()));
@@ -168,7 +178,9 @@ impl<'a> Buffer<'a> {
 
     /// A copy of the packed bytes.
     pub fn packed(&self) -> Result<Scratch> {
-        Scratch::new(self.len).inspect(|copy| self.pack(0, copy.region()))
+        let copy = Scratch::new(self.len)?;
+        self.pack(0, copy.region());
+        Ok(copy)
     }
 
     /// Appends the `len` packed bytes from `offset` to `bytes`. Panics outside the buffer.
@@ -300,8 +312,8 @@ impl<const PACK: bool> Copier<PACK> {
 
     #[inline(always)]
     fn ends(packed: *mut u8, at: isize) -> (*const u8, *mut u8) {
-        let spread = ptr::with_exposed_provenance_mut(at as usize);
-        if PACK { (spread, packed) } else { (packed, spread) }
+        let unpacked = ptr::with_exposed_provenance_mut(at as usize);
+        if PACK { (unpacked, packed) } else { (packed, unpacked) }
     }
 
     /// Copies runs of `N..=2 * N` bytes, as a first and a last piece of `N`.

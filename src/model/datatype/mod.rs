@@ -120,7 +120,7 @@ impl Datatype {
         })
     }
 
-    /// The signature of a derived type: so many of each part that holds data, in order.
+    /// The signature of a derived type: each part that holds data, with its count, in order.
     fn members(&self) -> impl Iterator<Item = (usize, &Self)> {
         let filled = self.recipe.types().iter().enumerate().filter(|(_, old)| old.size() > 0);
         let counted = filled.map(|(index, old)| match &self.recipe {
@@ -130,7 +130,8 @@ impl Datatype {
         counted.filter(|(count, _)| *count > 0)
     }
 
-    /// The type that the same constructors make if each predefined type is so many plain bytes, as it is in a file.
+    /// The type that the same constructors make if each predefined type is replaced by `size_of` raw bytes, as in a
+    /// file.
     pub fn with_sizes(self: &Arc<Self>, size_of: &mut dyn FnMut(Basic) -> Result<usize>) -> Result<Arc<Self>> {
         // A type that many others share is converted once.
         let mut converted = FxHashMap::<*const Self, Arc<Self>>::default();
@@ -285,7 +286,8 @@ impl Datatype {
                 if bytes < count * member.size() {
                     break member;
                 }
-                (bytes, total) = (bytes - count * member.size(), total + count * member.elements);
+                bytes -= count * member.size();
+                total += count * member.elements;
             };
         }
     }
@@ -310,7 +312,8 @@ impl Datatype {
             fn run(&mut self, at: isize, len: usize) {
                 if at != self.at.wrapping_add_unsigned(self.len) {
                     self.flush();
-                    (self.at, self.len) = (at, 0);
+                    self.at = at;
+                    self.len = 0;
                 }
                 self.len += len;
             }

@@ -24,7 +24,7 @@ impl Recipe {
         }
     }
 
-    /// The same constructor on other types, one for each of [`Self::types`].
+    /// This recipe with `new` in place of [`Self::types`], one for one.
     pub(super) fn with_types(&self, new: Vec<Arc<Datatype>>) -> Self {
         let mut recipe = self.clone();
         match &mut recipe {
@@ -42,7 +42,7 @@ impl Recipe {
         recipe
     }
 
-    /// How many constructors stand on one another here.
+    /// How deeply constructors are nested here.
     pub(super) fn nesting(&self) -> usize {
         self.types().iter().map(|old| old.nesting + 1).max().unwrap_or(0)
     }
@@ -74,12 +74,11 @@ impl Recipe {
                     );
                 }
             }
-            Self::Darray { processes, rank, allows_multi_endpoint, .. } => {
+            Self::Darray { processes, rank, axes, .. } => {
                 ensure!(rank < processes, Rank, "rank {rank} is not among {processes} processes");
-                let grid =
-                    allows_multi_endpoint.iter().fold(1usize, |grid, spread| grid.saturating_mul(spread.processes));
+                let grid = axes.iter().fold(1usize, |grid, dimension| grid.saturating_mul(dimension.processes));
                 ensure!(grid == *processes, Arg, "the process grid holds {grid} processes, not {processes}");
-                allows_multi_endpoint.iter().enumerate().try_for_each(|(axis, spread)| spread.check(axis))?;
+                axes.iter().enumerate().try_for_each(|(axis, dimension)| dimension.check(axis))?;
             }
             _ => {}
         }
@@ -125,18 +124,16 @@ impl Recipe {
                 let Slice { size, len, start } = slices[axis];
                 Some((items(row, start, len)?, size))
             }),
-            Self::Darray { rank, allows_multi_endpoint, order, old, .. } => {
+            Self::Darray { rank, axes, order, old, .. } => {
                 // The process grid is in C's order, whatever the array's is.
                 let mut rest = *rank;
-                let mut coordinates = vec![0; allows_multi_endpoint.len()];
-                for (coordinate, spread) in coordinates.iter_mut().zip(allows_multi_endpoint).rev() {
-                    (*coordinate, rest) = (rest % spread.processes, rest / spread.processes);
+                let mut coordinates = vec![0; axes.len()];
+                for (coordinate, dimension) in coordinates.iter_mut().zip(axes).rev() {
+                    *coordinate = rest % dimension.processes;
+                    rest /= dimension.processes;
                 }
-                array(old, *order, allows_multi_endpoint.len(), |axis, row| {
-                    Some((
-                        allows_multi_endpoint[axis].share(coordinates[axis], &row)?,
-                        allows_multi_endpoint[axis].size,
-                    ))
+                array(old, *order, axes.len(), |axis, row| {
+                    Some((axes[axis].share(coordinates[axis], &row)?, axes[axis].size))
                 })
             }
         }

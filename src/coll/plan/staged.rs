@@ -1,18 +1,22 @@
-//! Long collectives within a node, through boards: memory that one rank writes and the others read.
+//! Long collectives within a node, through staging buffers: shared memory that one rank writes and the others read.
 //!
-//! A byte is copied to a board once, and each rank that wants it reads or reduces it from there. Signals say when. A
-//! rank's first signal to a peer is a notice of where its board is.
+//! A byte is copied ("posted") to a staging buffer once, and each rank that wants it reads or reduces it from there.
+//! Empty messages signal when data is ready. A rank's first signal to a peer is a notice of where its buffer is.
 
 use super::reduce::{Leaves, Reduction};
 use super::team::Team;
 use super::{Area, Blocks, NOTICE, Peer, Plan, Span, Step};
 
-/// The most ranks that all read from each other. So no inbox has more writers.
+/// The most ranks that all read from each other. This also bounds the number of writers to one inbox.
 pub(super) const CLIQUE: usize = 16;
-/// In a larger reduction, the leaves of a group at the lowest level and the groups at each above.
-const RADICES: (usize, usize) = (8, 4);
-/// In a larger broadcast, a rank's children in its own NUMA node and in others.
-const FANS: (usize, usize) = (8, 4);
+/// In a reduction of several levels, the leaves in a group of the lowest level.
+const LEAF_RADIX: usize = 8;
+/// In a reduction of several levels, the groups that each higher level joins.
+const UPPER_RADIX: usize = 4;
+/// In a broadcast to more than [`CLIQUE`] ranks, a rank's children in its own NUMA node.
+const INTRA_NUMA_FANOUT: usize = 8;
+/// In a broadcast, a rank's children in other NUMA nodes.
+const INTER_NUMA_FANOUT: usize = 4;
 
 /// The ranks of a team on one node.
 #[derive(Clone, Copy)]
@@ -20,10 +24,10 @@ pub(super) struct NodeGroup<'a> {
     pub team: Team<'a>,
     /// The NUMA node of a peer.
     pub domain_of: &'a dyn Fn(usize) -> u32,
-    /// How many bytes are posted at a time. A board holds two such pieces.
+    /// How many bytes are posted at a time. A staging buffer holds two such pieces.
     pub piece: usize,
-    /// The results of all ranks would overflow the caches, so they are stored around them.
-    pub streams: bool,
+    /// Whether to write results with non-temporal stores, because those of all ranks would overflow the caches.
+    pub non_temporal: bool,
 }
 
 impl NodeGroup<'_> {
@@ -36,11 +40,15 @@ impl NodeGroup<'_> {
         let (team, mut heads) = (self.team, Vec::<usize>::new());
         let ranks = (root..team.size).chain(0..root);
         for rank in ranks.clone() {
-            heads.extend(heads.iter().all(|&head| self.domain(head) != self.domain(rank)).then_some(rank));
+            if heads.iter().all(|&head| self.domain(head) != self.domain(rank)) {
+                heads.push(rank);
+            }
         }
         let local: Vec<_> = ranks.filter(|&rank| self.domain(rank) == self.domain(team.me)).collect();
         let (mut parent, mut children) = (None, Vec::new());
-        for (list, fan) in [(heads, FANS.1), (local, if team.size <= CLIQUE { CLIQUE } else { FANS.0 })] {
+        for (list, fan) in
+            [(heads, INTER_NUMA_FANOUT), (local, if team.size <= CLIQUE { CLIQUE } else { INTRA_NUMA_FANOUT })]
+        {
             if let Some(at) = list.iter().position(|&rank| rank == team.me) {
                 parent = parent.or(at.checked_sub(1).map(|at| team.peer(list[at / fan])));
                 children.extend(list.iter().skip(at * fan + 1).take(fan).map(|&rank| team.peer(rank)));
@@ -67,14 +75,14 @@ impl NodeGroup<'_> {
                 owners: team.size,
             }];
         }
-        let owners = within.min(if leaves.count == team.size { RADICES.0 } else { RADICES.0 / 2 });
+        let owners = within.min(if leaves.count == team.size { LEAF_RADIX } else { LEAF_RADIX / 2 });
         let group = leaves.of(team.me) / owners * owners;
         let ranks = leaves.first(group)..leaves.first(group + owners);
         let me = team.me - ranks.start;
         let (mut levels, mut width) =
             (vec![Level { members: ranks.map(|rank| team.peer(rank)).collect(), me, owners }], owners);
         while me < owners && width < leaves.count {
-            let owners = RADICES.1.min(if width < within { within } else { leaves.count } / width);
+            let owners = UPPER_RADIX.min(if width < within { within } else { leaves.count } / width);
             let digit = group / width % owners;
             let members = (0..owners).map(|other| team.peer(leaves.first(group - digit * width + other * width) + me));
             levels.push(Level { members: members.collect(), me: digit, owners });
@@ -104,48 +112,55 @@ impl Level {
 }
 
 impl Plan {
-    /// Gets a board. All ranks must give the same `len`.
+    /// Gets this rank's staging buffer. All ranks must give the same `len`.
     fn pin(&mut self, len: usize) {
         self.steps.push(Step::Pin(len));
-        self.boards.clear();
+        self.staging_owners.clear();
         self.told.clear();
-        self.has_boards = true;
+        self.uses_staging = true;
     }
 
-    /// Gives it back once all signals have gone and come.
+    /// Releases the staging buffers, once all signals have been sent and received.
     fn unpin(&mut self) {
         self.wait();
         self.steps.push(Step::Unpin);
     }
 
-    /// Where the `index`th piece lies on this rank's board. The one before may still be read.
+    /// Where the `index`th piece lies in this rank's staging buffer. Pieces alternate between two halves, since peers
+    /// may still be reading the previous one.
     fn posted(group: NodeGroup, index: usize, len: usize) -> Span {
-        Span { area: Area::Board(0), offset: NOTICE + index % 2 * group.piece, len }
+        Span { area: Area::Staging(0), offset: NOTICE + index % 2 * group.piece, len }
     }
 
     fn post(&mut self, from: Span, to: Span) {
-        self.steps.extend((from.len > 0).then_some(Step::Post { from, to }));
+        if from.len > 0 {
+            self.steps.push(Step::Post { from, to });
+        }
     }
 
-    /// Copies from a board to this rank's result.
+    /// Copies from a staging buffer to this rank's result.
     fn collect(&mut self, group: NodeGroup, from: Span, to: Span) {
-        if group.streams && from.len > 0 { self.steps.push(Step::Stream { from, to }) } else { self.copy(from, to) }
+        if group.non_temporal && from.len > 0 {
+            self.steps.push(Step::CopyNonTemporal { from, to })
+        } else {
+            self.copy(from, to)
+        }
     }
 
-    /// The same bytes of the board of `peer`, whose notice has been awaited.
+    /// The bytes at `span` in the staging buffer of `peer`, whose notice must have been awaited.
     fn on(&self, peer: Peer, span: Span) -> Span {
-        let slot = self.boards.iter().position(|&known| known == peer).expect("its notice has come");
-        Span { area: Area::Board(slot as u32 + 1), ..span }
+        let slot = self.staging_owners.iter().position(|&known| known == peer).expect("its notice has come");
+        Span { area: Area::Staging(slot as u32 + 1), ..span }
     }
 
-    /// Says to `peers` that more is on the board.
+    /// Tells `peers` that this rank's staging buffer has new data.
     fn announce(&mut self, peers: impl Iterator<Item = Peer>) {
         for peer in peers {
             if self.told.contains(&peer) {
                 self.signal(peer);
             } else {
                 self.told.push(peer);
-                self.send(peer, Span { area: Area::Board(0), offset: 0, len: NOTICE });
+                self.send(peer, Span { area: Area::Staging(0), offset: 0, len: NOTICE });
             }
         }
     }
@@ -153,12 +168,12 @@ impl Plan {
     fn await_announcements(&mut self, peers: impl Iterator<Item = Peer>) {
         let mut notices = Vec::new();
         for peer in peers {
-            let is_new = !self.boards.contains(&peer);
+            let is_new = !self.staging_owners.contains(&peer);
             let notice = if is_new { self.temp(NOTICE) } else { Span::NOTHING };
             self.received += notice.len;
             self.start(Step::Recv(peer, notice));
             if is_new {
-                self.boards.push(peer);
+                self.staging_owners.push(peer);
                 notices.push(Step::Map(notice));
             }
         }
@@ -166,14 +181,14 @@ impl Plan {
         self.steps.extend(notices);
     }
 
-    /// Afterwards each of `peers` has done all that comes before in its own plan.
+    /// Synchronises with `peers`: afterwards each of them has done all earlier steps of its own plan.
     fn meet(&mut self, peers: impl Iterator<Item = Peer> + Clone) {
         self.announce(peers.clone());
         self.await_announcements(peers);
     }
 
-    /// A child reads one piece while its parent posts the next. It signals when it is ready for that.
-    pub(super) fn bcast_on_boards(&mut self, group: NodeGroup, root: usize, data: Span) {
+    /// A pipelined broadcast. A child reads one piece while its parent posts the next, and signals when it has read it.
+    pub(super) fn bcast_staged(&mut self, group: NodeGroup, root: usize, data: Span) {
         let (parent, children) = group.tree(root);
         let await_children = |plan: &mut Self| {
             children.iter().for_each(|&child| plan.start(Step::Recv(child, Span::NOTHING)));
@@ -193,7 +208,9 @@ impl Plan {
             if index > 0 {
                 await_children(self);
             }
-            parent.inspect(|&parent| self.signal(parent));
+            if let Some(parent) = parent {
+                self.signal(parent);
+            }
             if parent.is_some() && !children.is_empty() {
                 self.collect(group, own, piece);
             }
@@ -202,8 +219,8 @@ impl Plan {
         self.unpin();
     }
 
-    /// The team has at most [`CLIQUE`] ranks. This rank's block comes from `mine`.
-    pub(super) fn allgather_on_boards(&mut self, group: NodeGroup, mut mine: Span, blocks: Blocks) {
+    /// An allgather among at most [`CLIQUE`] ranks. This rank's block comes from `mine`.
+    pub(super) fn allgather_staged(&mut self, group: NodeGroup, mut mine: Span, blocks: Blocks) {
         let (team, own) = (group.team, blocks.get(group.team.me));
         let others = (1..team.size).map(|distance| team.ahead(distance));
         let lens = (0..team.size).map(|rank| blocks.get(rank).len);
@@ -243,16 +260,16 @@ impl Plan {
         (0..count).map(|_| self.temp(len)).collect()
     }
 
-    /// Reduces the slice `at` of the members' boards, where this rank's own value is `ours`.
-    fn fold_boards(&mut self, level: &Level, (at, ours): (Span, Span), into: Span, spares: &[Span]) {
+    /// Reduces the slice `at` of the members' staging buffers. This rank's own value is at `ours`.
+    fn fold_staged(&mut self, level: &Level, (at, ours): (Span, Span), into: Span, spares: &[Span]) {
         let value = |(member, &peer)| if member == level.me { ours } else { self.on(peer, at) };
         let values: Vec<_> = level.members.iter().enumerate().map(value).collect();
         self.fold_apart(&values, into, spares);
     }
 
     /// At each level, every member reduces a slice of what the group has. The results then go back the same way.
-    pub(super) fn reduce_on_boards(&mut self, group: NodeGroup, job: Reduction) {
-        let group = NodeGroup { streams: group.streams && job.root.is_none(), ..group };
+    pub(super) fn reduce_staged(&mut self, group: NodeGroup, job: Reduction) {
+        let group = NodeGroup { non_temporal: group.non_temporal && job.root.is_none(), ..group };
         let (levels, unit) = (group.levels(), job.unit);
         let peers = |level: &'_ Level| level.others().map(|(_, peer)| peer).collect::<Vec<_>>().into_iter();
         let (lowest, wants_result) = (&levels[0], job.root.is_none_or(|root| root == job.team.me));
@@ -268,7 +285,7 @@ impl Plan {
             for (height, level) in levels.iter().enumerate() {
                 let own = level.slice(stretches[height], unit, level.me);
                 self.meet(peers(level));
-                self.fold_boards(
+                self.fold_staged(
                     level,
                     (own, if height == 0 { level.slice(input, unit, level.me) } else { own }),
                     own,
@@ -279,7 +296,9 @@ impl Plan {
             for (height, level) in levels.iter().enumerate().rev() {
                 let output = (height == 0 && wants_result).then(|| job.output.piece(index, group.piece));
                 self.announce(peers(level));
-                output.inspect(|&output| self.collect(group, stretches[1], level.slice(output, unit, level.me)));
+                if let Some(output) = output {
+                    self.collect(group, stretches[1], level.slice(output, unit, level.me));
+                }
                 self.await_announcements(peers(level));
                 let Some(into) = (height > 0).then_some(stretches[height]).or(output) else { continue };
                 for (at, peer) in level.others() {
@@ -293,8 +312,8 @@ impl Plan {
         self.unpin();
     }
 
-    /// The team has at most [`CLIQUE`] ranks. Block `r` lies between `cuts[r]` and `cuts[r + 1]`.
-    pub(super) fn reduce_scatter_on_boards(&mut self, group: NodeGroup, job: Reduction, cuts: &[usize]) {
+    /// A reduce-scatter among at most [`CLIQUE`] ranks. Block `r` lies between `cuts[r]` and `cuts[r + 1]`.
+    pub(super) fn reduce_scatter_staged(&mut self, group: NodeGroup, job: Reduction, cuts: &[usize]) {
         let (team, blocks) = (group.team, Blocks::Cut(job.input, cuts));
         let level =
             Level { members: (0..team.size).map(|rank| team.peer(rank)).collect(), me: team.me, owners: team.size };
@@ -308,7 +327,7 @@ impl Plan {
             let posted = |rank| Self::posted(group, index, group.piece).part(rank * each, piece(rank).len);
             level.others().for_each(|(rank, _)| self.post(piece(rank), posted(rank)));
             self.meet(peers.clone());
-            self.fold_boards(&level, (posted(team.me), piece(team.me)), result.piece(index, each), &spares);
+            self.fold_staged(&level, (posted(team.me), piece(team.me)), result.piece(index, each), &spares);
         }
         self.meet(peers);
         self.unpin();
