@@ -160,14 +160,17 @@ fn set_name(mpi: &Mpi, owner: Owner, Text(mut name): Text) -> Result<()> {
     mpi.objects().labels(owner).map(|labels| labels.name = name.trim_ascii_end().into())
 }
 
-fn get_name(mpi: &Mpi, object: impl Owning, name: TextOut, resultlen: Out<Int>) -> Result<()> {
+/// # Safety
+/// `name` has room for `MPI_MAX_OBJECT_NAME` bytes.
+unsafe fn get_name(mpi: &Mpi, object: impl Owning, name: TextOut, resultlen: Out<Int>) -> Result<()> {
     let found = match object.unchecked() {
         Owner::Comm(comm) if comm == Handle::NULL => b"MPI_COMM_NULL".into(),
         Owner::Datatype(datatype) if datatype == Handle::NULL => b"MPI_DATATYPE_NULL".into(),
         Owner::Window(win) if win == Handle::NULL => b"MPI_WIN_NULL".into(),
         _ => object.owner(mpi).and_then(|owner| Ok(mpi.objects().labels(owner)?.name.clone()))?,
     };
-    resultlen.give(name.set(found, MPI_MAX_OBJECT_NAME as usize)?)
+    // SAFETY: the caller's promise.
+    resultlen.give(unsafe { name.set(found, MPI_MAX_OBJECT_NAME as usize) }?)
 }
 
 pub fn MPII_Keyval_set_proxy(mpi: &Mpi, keyval: Keyval, copy: Callback<Proxy>, delete: Callback<Proxy>) -> Result<()> {
@@ -230,8 +233,9 @@ pub fn MPI_Comm_set_name(mpi: &Mpi, comm: MPI_Comm, comm_name: Text) -> Result<(
     set_name(mpi, owner, comm_name)
 }
 
-pub fn MPI_Comm_get_name(mpi: &Mpi, comm: MPI_Comm, comm_name: TextOut, resultlen: Out<Int>) -> Result<()> {
-    get_name(mpi, comm, comm_name, resultlen)
+pub unsafe fn MPI_Comm_get_name(mpi: &Mpi, comm: MPI_Comm, comm_name: TextOut, resultlen: Out<Int>) -> Result<()> {
+    // SAFETY: the standard requires room for `MPI_MAX_OBJECT_NAME` bytes.
+    unsafe { get_name(mpi, comm, comm_name, resultlen) }
 }
 
 pub fn MPI_Type_create_keyval(
@@ -298,8 +302,14 @@ pub fn MPI_Type_set_name(mpi: &Mpi, datatype: MPI_Datatype, type_name: Text) -> 
     set_name(mpi, datatype.owner(mpi)?, type_name)
 }
 
-pub fn MPI_Type_get_name(mpi: &Mpi, datatype: MPI_Datatype, type_name: TextOut, resultlen: Out<Int>) -> Result<()> {
-    get_name(mpi, datatype, type_name, resultlen)
+pub unsafe fn MPI_Type_get_name(
+    mpi: &Mpi,
+    datatype: MPI_Datatype,
+    type_name: TextOut,
+    resultlen: Out<Int>,
+) -> Result<()> {
+    // SAFETY: the standard requires room for `MPI_MAX_OBJECT_NAME` bytes.
+    unsafe { get_name(mpi, datatype, type_name, resultlen) }
 }
 
 pub fn MPI_Win_create_keyval(
@@ -353,6 +363,7 @@ pub fn MPI_Win_set_name(mpi: &Mpi, win: MPI_Win, win_name: Text) -> Result<()> {
     set_name(mpi, win.owner(mpi)?, win_name)
 }
 
-pub fn MPI_Win_get_name(mpi: &Mpi, win: MPI_Win, win_name: TextOut, resultlen: Out<Int>) -> Result<()> {
-    get_name(mpi, win, win_name, resultlen)
+pub unsafe fn MPI_Win_get_name(mpi: &Mpi, win: MPI_Win, win_name: TextOut, resultlen: Out<Int>) -> Result<()> {
+    // SAFETY: the standard requires room for `MPI_MAX_OBJECT_NAME` bytes.
+    unsafe { get_name(mpi, win, win_name, resultlen) }
 }

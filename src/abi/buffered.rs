@@ -7,8 +7,12 @@ use super::prelude::*;
 use underway::chapters::buffered;
 use underway::objects::Scope;
 
-fn attach(cx: &mut Cx, scope: Scope, buffer: Sink, size: Count) -> Result<()> {
-    let memory = (buffer.address.addr() != MPI_BUFFER_AUTOMATIC).then(|| buffer.bytes(size.natural(Class::Arg)?));
+/// # Safety
+/// `buffer` is `MPI_BUFFER_AUTOMATIC`, or has `size` bytes that stay valid until they are detached.
+unsafe fn attach(cx: &mut Cx, scope: Scope, buffer: Sink, size: Count) -> Result<()> {
+    // SAFETY: the caller's promise.
+    let memory =
+        (buffer.address.addr() != MPI_BUFFER_AUTOMATIC).then(|| unsafe { buffer.bytes(size.natural(Class::Arg)?) });
     buffered::attach(cx, scope, memory.transpose()?)
 }
 
@@ -30,8 +34,9 @@ fn of_session(cx: &mut Cx, session: MPI_Session) -> Result<Scope> {
     session.owner(cx).map(|_| Scope::Session(session.handle()))
 }
 
-pub fn MPI_Buffer_attach(cx: &mut Cx, buffer: Sink, size: Count) -> Result<()> {
-    attach(cx, Scope::Process, buffer, size)
+pub unsafe fn MPI_Buffer_attach(cx: &mut Cx, buffer: Sink, size: Count) -> Result<()> {
+    // SAFETY: `buffer` is as long as the call's arguments say.
+    unsafe { attach(cx, Scope::Process, buffer, size) }
 }
 
 pub fn MPI_Buffer_detach(cx: &mut Cx, buffer_addr: PointerOut, size: Out<Count>) -> Result<()> {
@@ -46,9 +51,10 @@ pub fn MPI_Buffer_iflush(cx: &mut Cx, request: Out<MPI_Request>) -> Result<()> {
     request.give(buffered::start_flush(cx, Scope::Process)?)
 }
 
-pub fn MPI_Comm_attach_buffer(cx: &mut Cx, comm: MPI_Comm, buffer: Sink, size: Count) -> Result<()> {
+pub unsafe fn MPI_Comm_attach_buffer(cx: &mut Cx, comm: MPI_Comm, buffer: Sink, size: Count) -> Result<()> {
     let comm = valid(cx, comm)?;
-    attach(cx, comm, buffer, size)
+    // SAFETY: `buffer` is as long as the call's arguments say.
+    unsafe { attach(cx, comm, buffer, size) }
 }
 
 pub fn MPI_Comm_detach_buffer(cx: &mut Cx, comm: MPI_Comm, buffer_addr: PointerOut, size: Out<Count>) -> Result<()> {
@@ -66,8 +72,9 @@ pub fn MPI_Comm_iflush_buffer(cx: &mut Cx, comm: MPI_Comm, request: Out<MPI_Requ
     request.give(buffered::start_flush(cx, comm)?)
 }
 
-pub fn MPI_Session_attach_buffer(cx: &mut Cx, session: MPI_Session, buffer: Sink, size: Count) -> Result<()> {
-    of_session(cx, session).and_then(|scope| attach(cx, scope, buffer, size))
+pub unsafe fn MPI_Session_attach_buffer(cx: &mut Cx, session: MPI_Session, buffer: Sink, size: Count) -> Result<()> {
+    // SAFETY: `buffer` is as long as the call's arguments say.
+    of_session(cx, session).and_then(|scope| unsafe { attach(cx, scope, buffer, size) })
 }
 
 pub fn MPI_Session_detach_buffer(

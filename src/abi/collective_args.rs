@@ -20,23 +20,27 @@ pub struct PlainBlocks {
 }
 
 impl PlainBlocks {
+    /// # Safety
+    /// `memory` holds the blocks that the other arguments describe. They stay valid while their regions are in use.
     #[inline(always)]
-    pub fn new(
+    pub unsafe fn new(
         memory: Pointer,
         counts: Items<Count>,
         displacements: Items<Disp>,
         datatype: MPI_Datatype,
     ) -> Option<Self> {
-        Some(Self { memory, element: plain(memory, ONE, datatype)?.len(), counts, displacements })
+        // SAFETY: only the length of this region is used.
+        Some(Self { memory, element: unsafe { plain(memory, ONE, datatype) }?.len(), counts, displacements })
     }
 
     /// `None` past the last block, and for one that is out of the ordinary.
     #[inline(always)]
     pub fn get(&self, index: usize) -> Option<Region<'static>> {
-        let count = u32::try_from((index < self.counts.len).then(|| self.counts.get(index))?).ok()?;
+        let count = u32::try_from((index < self.counts.len()).then(|| self.counts.get(index))?).ok()?;
         let shift = self.displacements.get(index).checked_mul(self.element as i64)?;
         let address = self.memory.address.wrapping_offset(shift as isize);
-        Pointer { address, ..self.memory }.try_bytes(count as usize * self.element)
+        // SAFETY: this is one of the blocks for which the caller of `new` has vouched.
+        unsafe { Pointer { address, ..self.memory }.try_bytes(count as usize * self.element) }
     }
 }
 
@@ -89,8 +93,11 @@ impl<'a> Arguments<'a> {
     }
 
     /// Adds a buffer of so many equal blocks, and returns the length of one.
+    ///
+    /// # Safety
+    /// `memory` holds `blocks` times `count` elements of `datatype`. They stay valid until the collective completes.
     #[inline(always)]
-    pub fn even(
+    pub unsafe fn even(
         &mut self,
         side: usize,
         blocks: usize,
@@ -98,15 +105,19 @@ impl<'a> Arguments<'a> {
         count: Count,
         datatype: MPI_Datatype,
     ) -> Result<usize> {
-        let Some(bytes) = plain(memory, count, datatype).filter(|_| blocks == 1) else {
-            return self.even_blocks(side, blocks, memory, count, datatype);
+        // SAFETY: the caller's promise.
+        let Some(bytes) = unsafe { plain(memory, count, datatype) }.filter(|_| blocks == 1) else {
+            // SAFETY: the caller's promise.
+            return unsafe { self.even_blocks(side, blocks, memory, count, datatype) };
         };
         self.add(side, bytes.into());
         Ok(bytes.len())
     }
 
+    /// # Safety
+    /// As for [`Self::even`].
     #[inline(never)]
-    fn even_blocks(
+    unsafe fn even_blocks(
         &mut self,
         side: usize,
         blocks: usize,
@@ -118,21 +129,37 @@ impl<'a> Arguments<'a> {
             return Ok(0);
         }
         let layout = self.cx.layout(datatype)?;
-        self.add(side, layout.buffer(memory, 0, count.count()?.saturating_mul(blocks))?);
+        // SAFETY: the caller's promise.
+        self.add(side, unsafe { layout.buffer(memory, 0, count.count()?.saturating_mul(blocks)) }?);
         layout.len(count.count()?)
     }
 
+    /// # Safety
+    /// `memory` holds `count` elements of `layout` from byte `shift` on. They stay valid until the collective
+    /// completes.
     #[inline(always)]
-    fn block(&mut self, side: usize, layout: &Layout, memory: Pointer, shift: Option<i64>, count: usize) -> Result<()> {
+    unsafe fn block(
+        &mut self,
+        side: usize,
+        layout: &Layout,
+        memory: Pointer,
+        shift: Option<i64>,
+        count: usize,
+    ) -> Result<()> {
         let shift = shift.ok_or_else(|| error!(Count, "a displacement in {} overflows", memory.name))?;
-        let buffer = layout.buffer(memory, shift, count)?;
+        // SAFETY: the caller's promise.
+        let buffer = unsafe { layout.buffer(memory, shift, count) }?;
         self.collective.lens()[side].push(buffer.len());
         self.add(side, buffer);
         Ok(())
     }
 
     /// Adds the blocks of a `v` form.
-    pub fn varying(
+    ///
+    /// # Safety
+    /// Both arrays have `blocks` entries, and `memory` holds the blocks that they describe until the collective
+    /// completes.
+    pub unsafe fn varying(
         &mut self,
         side: usize,
         blocks: usize,
@@ -141,9 +168,11 @@ impl<'a> Arguments<'a> {
         displacements: List<Disp>,
         datatype: MPI_Datatype,
     ) -> Result<()> {
-        let (counts, displacements) = (counts.items(blocks)?, displacements.items(blocks)?);
+        // SAFETY: the caller's promise.
+        let (counts, displacements) = unsafe { (counts.items(blocks)?, displacements.items(blocks)?) };
         let mut first = 0;
-        if let Some(plain) = PlainBlocks::new(memory, counts, displacements, datatype) {
+        // SAFETY: the caller's promise.
+        if let Some(plain) = unsafe { PlainBlocks::new(memory, counts, displacements, datatype) } {
             while let Some(bytes) = plain.get(first) {
                 self.collective.lens()[side].push(bytes.len());
                 self.add(side, bytes.into());
@@ -155,7 +184,8 @@ impl<'a> Arguments<'a> {
         }
         let unused = datatype.is_null() && (0..blocks).all(|index| counts.get(index) == 0);
         let layout = if unused { Layout::Plain(0) } else { self.cx.layout(datatype)? };
-        (first..blocks).try_for_each(|index| {
+        // SAFETY: the caller's promise.
+        (first..blocks).try_for_each(|index| unsafe {
             self.block(
                 side,
                 &layout,
@@ -167,7 +197,11 @@ impl<'a> Arguments<'a> {
     }
 
     /// Adds the blocks of a `w` form.
-    pub fn mixed(
+    ///
+    /// # Safety
+    /// The arrays have `blocks` entries, and `memory` holds the blocks that they describe until the collective
+    /// completes.
+    pub unsafe fn mixed(
         &mut self,
         side: usize,
         blocks: usize,
@@ -176,18 +210,23 @@ impl<'a> Arguments<'a> {
         displacements: List<Aint>,
         datatypes: List<MPI_Datatype>,
     ) -> Result<()> {
+        // SAFETY: the caller's promise.
         let (counts, displacements, datatypes) =
-            (counts.items(blocks)?, displacements.items(blocks)?, datatypes.items(blocks)?);
+            unsafe { (counts.items(blocks)?, displacements.items(blocks)?, datatypes.items(blocks)?) };
         (0..blocks).try_for_each(|index| {
             let count = counts.arg(index).count()?;
             let layout = if count == 0 { Layout::Plain(0) } else { self.cx.layout(datatypes.arg(index))? };
-            self.block(side, &layout, memory, Some(displacements.get(index)), count)
+            // SAFETY: the caller's promise.
+            unsafe { self.block(side, &layout, memory, Some(displacements.get(index)), count) }
         })
     }
 
     /// The send buffer of an allgather. Where that may be the receive buffer and is, the call goes on in place. `own` gives
     /// the displacement and the count of a rank's block.
-    pub fn gathered(
+    ///
+    /// # Safety
+    /// `sendbuf` holds `sendcount` elements of `sendtype`, and `recvbuf` holds the block that `own` describes.
+    pub unsafe fn gathered(
         &mut self,
         (sendbuf, sendcount, sendtype): (Source, Count, MPI_Datatype),
         (recvbuf, recvtype): (Sink, MPI_Datatype),
@@ -200,8 +239,10 @@ impl<'a> Arguments<'a> {
         }
         ensure!(!matches!(form, Form::Persistent(..)), Buffer, "sendbuf and recvbuf are the same: use MPI_IN_PLACE");
         let ((displacement, count), layout) = (own(self.comm().rank())?, self.cx.layout(recvtype)?);
-        let block = layout.buffer(recvbuf, displacement.wrapping_mul(layout.extent()), count.count()?)?;
-        collectives::move_into_place(&self.cx.buffer(sendbuf, sendcount, sendtype)?, &block)?;
+        // SAFETY: the caller's promise.
+        let block = unsafe { layout.buffer(recvbuf, displacement.wrapping_mul(layout.extent()), count.count()?) }?;
+        // SAFETY: the caller's promise.
+        collectives::move_into_place(&unsafe { self.cx.buffer(sendbuf, sendcount, sendtype) }?, &block)?;
         Ok(Pointer { address: std::ptr::without_provenance_mut(MPI_IN_PLACE), ..sendbuf })
     }
 
@@ -229,8 +270,11 @@ impl<'a> Arguments<'a> {
     }
 
     /// The buffers and operation of a reduction from which all ranks get as much as they give. Returns that length.
+    ///
+    /// # Safety
+    /// Each buffer holds `count` elements of `datatype`. They stay valid until the collective completes.
     #[inline(always)]
-    pub fn reduction(
+    pub unsafe fn reduction(
         &mut self,
         sendbuf: Source,
         recvbuf: Sink,
@@ -240,13 +284,19 @@ impl<'a> Arguments<'a> {
     ) -> Result<usize> {
         self.reduce_with(op, datatype)?;
         if !self.in_place(sendbuf, recvbuf, count.value > 0)? {
-            self.even(SEND, 1, sendbuf, count, datatype)?;
+            // SAFETY: the caller's promise.
+            unsafe { self.even(SEND, 1, sendbuf, count, datatype) }?;
         }
-        self.even(RECV, 1, recvbuf, count, datatype)
+        // SAFETY: the caller's promise.
+        unsafe { self.even(RECV, 1, recvbuf, count, datatype) }
     }
 
     /// The same, where this rank gives `total` elements and gets `own`.
-    pub fn scattered_reduction(
+    ///
+    /// # Safety
+    /// `sendbuf` holds `total` elements of `datatype`, and `recvbuf` holds `own`, or `total` if the call is in place.
+    /// They stay valid until the collective completes.
+    pub unsafe fn scattered_reduction(
         &mut self,
         sendbuf: Source,
         recvbuf: Sink,
@@ -258,9 +308,11 @@ impl<'a> Arguments<'a> {
         self.reduce_with(op, datatype)?;
         let in_place = self.in_place(sendbuf, recvbuf, own.value > 0)?;
         if !in_place {
-            self.even(SEND, 1, sendbuf, total, datatype)?;
+            // SAFETY: the caller's promise.
+            unsafe { self.even(SEND, 1, sendbuf, total, datatype) }?;
         }
-        self.even(RECV, 1, recvbuf, if in_place { total } else { own }, datatype).map(drop)
+        // SAFETY: the caller's promise.
+        unsafe { self.even(RECV, 1, recvbuf, if in_place { total } else { own }, datatype) }.map(drop)
     }
 
     #[inline(always)]

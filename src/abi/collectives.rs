@@ -13,7 +13,7 @@ pub fn MPI_Barrier(cx: &mut Cx, comm: MPI_Comm, form: Form) -> Result<()> {
     Arguments::new(cx, comm)?.go(form, |_, _| Call::Barrier)
 }
 
-pub fn MPI_Bcast(
+pub unsafe fn MPI_Bcast(
     cx: &mut Cx,
     buffer: Sink,
     count: Count,
@@ -22,16 +22,18 @@ pub fn MPI_Bcast(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    if let Some(outcome) = repeats::bcast(cx, buffer, count, datatype, root, comm, &form) {
+    // SAFETY: `buffer` is as long as the call's arguments say.
+    if let Some(outcome) = unsafe { repeats::bcast(cx, buffer, count, datatype, root, comm, &form) } {
         return outcome;
     }
     let mut args = Arguments::new(cx, comm)?;
     let (root, ..) = args.root(root)?;
-    let len = if root == Root::Other { 0 } else { args.even(RECV, 1, buffer, count, datatype)? };
+    // SAFETY: `buffer` is as long as the call's arguments say.
+    let len = if root == Root::Other { 0 } else { unsafe { args.even(RECV, 1, buffer, count, datatype) }? };
     args.go(form, |_, _| Call::Bcast { root, len })
 }
 
-pub fn MPI_Gather(
+pub unsafe fn MPI_Gather(
     cx: &mut Cx,
     sendbuf: Source,
     sendcount: Count,
@@ -46,12 +48,14 @@ pub fn MPI_Gather(
     let mut args = Arguments::new(cx, comm)?;
     let ((root, is_root, gives), peers) = (args.root(root)?, args.comm().peers().len());
     let in_place = is_root && gives && args.in_place(sendbuf, recvbuf, false)?;
-    let send = if gives && !in_place { args.even(SEND, 1, sendbuf, sendcount, sendtype)? } else { 0 };
-    let recv = if is_root { args.even(RECV, peers, recvbuf, recvcount, recvtype)? } else { 0 };
+    // SAFETY: `sendbuf` is as long as the call's arguments say.
+    let send = if gives && !in_place { unsafe { args.even(SEND, 1, sendbuf, sendcount, sendtype) }? } else { 0 };
+    // SAFETY: `recvbuf` is as long as the call's arguments say.
+    let recv = if is_root { unsafe { args.even(RECV, peers, recvbuf, recvcount, recvtype) }? } else { 0 };
     args.apart(SEND)?.go(form, |_, _| Call::Gather { root, send, recv })
 }
 
-pub fn MPI_Gatherv(
+pub unsafe fn MPI_Gatherv(
     cx: &mut Cx,
     sendbuf: Source,
     sendcount: Count,
@@ -67,14 +71,16 @@ pub fn MPI_Gatherv(
     let mut args = Arguments::new(cx, comm)?;
     let ((root, is_root, gives), peers) = (args.root(root)?, args.comm().peers().len());
     let in_place = is_root && gives && args.in_place(sendbuf, recvbuf, false)?;
-    let send = if gives && !in_place { args.even(SEND, 1, sendbuf, sendcount, sendtype)? } else { 0 };
+    // SAFETY: `sendbuf` is as long as the call's arguments say.
+    let send = if gives && !in_place { unsafe { args.even(SEND, 1, sendbuf, sendcount, sendtype) }? } else { 0 };
     if is_root {
-        args.varying(RECV, peers, recvbuf, recvcounts, displs, recvtype)?;
+        // SAFETY: `recvbuf`, `recvcounts` and `displs` are as long as the call's arguments say.
+        unsafe { args.varying(RECV, peers, recvbuf, recvcounts, displs, recvtype) }?;
     }
     args.apart(SEND)?.go(form, |_, recv| Call::Gatherv { root, send, recv })
 }
 
-pub fn MPI_Scatter(
+pub unsafe fn MPI_Scatter(
     cx: &mut Cx,
     sendbuf: Source,
     sendcount: Count,
@@ -89,12 +95,14 @@ pub fn MPI_Scatter(
     let mut args = Arguments::new(cx, comm)?;
     let ((root, is_root, gets), peers) = (args.root(root)?, args.comm().peers().len());
     let in_place = is_root && gets && args.in_place(recvbuf, sendbuf, false)?;
-    let send = if is_root { args.even(SEND, peers, sendbuf, sendcount, sendtype)? } else { 0 };
-    let recv = if gets && !in_place { args.even(RECV, 1, recvbuf, recvcount, recvtype)? } else { 0 };
+    // SAFETY: `sendbuf` is as long as the call's arguments say.
+    let send = if is_root { unsafe { args.even(SEND, peers, sendbuf, sendcount, sendtype) }? } else { 0 };
+    // SAFETY: `recvbuf` is as long as the call's arguments say.
+    let recv = if gets && !in_place { unsafe { args.even(RECV, 1, recvbuf, recvcount, recvtype) }? } else { 0 };
     args.apart(RECV)?.go(form, |_, _| Call::Scatter { root, send, recv })
 }
 
-pub fn MPI_Scatterv(
+pub unsafe fn MPI_Scatterv(
     cx: &mut Cx,
     sendbuf: Source,
     sendcounts: List<Count>,
@@ -111,13 +119,15 @@ pub fn MPI_Scatterv(
     let ((root, is_root, gets), peers) = (args.root(root)?, args.comm().peers().len());
     let in_place = is_root && gets && args.in_place(recvbuf, sendbuf, false)?;
     if is_root {
-        args.varying(SEND, peers, sendbuf, sendcounts, displs, sendtype)?;
+        // SAFETY: `sendbuf`, `sendcounts` and `displs` are as long as the call's arguments say.
+        unsafe { args.varying(SEND, peers, sendbuf, sendcounts, displs, sendtype) }?;
     }
-    let recv = if gets && !in_place { args.even(RECV, 1, recvbuf, recvcount, recvtype)? } else { 0 };
+    // SAFETY: `recvbuf` is as long as the call's arguments say.
+    let recv = if gets && !in_place { unsafe { args.even(RECV, 1, recvbuf, recvcount, recvtype) }? } else { 0 };
     args.apart(RECV)?.go(form, |send, _| Call::Scatterv { root, send, recv })
 }
 
-pub fn MPI_Allgather(
+pub unsafe fn MPI_Allgather(
     cx: &mut Cx,
     sendbuf: Source,
     sendcount: Count,
@@ -130,14 +140,20 @@ pub fn MPI_Allgather(
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
     let own = |rank| Ok((recvcount.value.wrapping_mul(rank as i64), recvcount));
-    let sendbuf = args.gathered((sendbuf, sendcount, sendtype), (recvbuf, recvtype), own, form)?;
-    let send =
-        if args.in_place(sendbuf, recvbuf, false)? { 0 } else { args.even(SEND, 1, sendbuf, sendcount, sendtype)? };
-    let recv = args.even(RECV, args.comm().peers().len(), recvbuf, recvcount, recvtype)?;
+    // SAFETY: `sendbuf` and `recvbuf` are as long as the call's arguments say.
+    let sendbuf = unsafe { args.gathered((sendbuf, sendcount, sendtype), (recvbuf, recvtype), own, form) }?;
+    let send = if args.in_place(sendbuf, recvbuf, false)? {
+        0
+    } else {
+        // SAFETY: `sendbuf` is as long as the call's arguments say.
+        unsafe { args.even(SEND, 1, sendbuf, sendcount, sendtype) }?
+    };
+    // SAFETY: `recvbuf` is as long as the call's arguments say.
+    let recv = unsafe { args.even(RECV, args.comm().peers().len(), recvbuf, recvcount, recvtype) }?;
     args.apart(SEND)?.go(form, |_, _| Call::Allgather { send, recv })
 }
 
-pub fn MPI_Allgatherv(
+pub unsafe fn MPI_Allgatherv(
     cx: &mut Cx,
     sendbuf: Source,
     sendcount: Count,
@@ -150,15 +166,22 @@ pub fn MPI_Allgatherv(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
-    let own = |rank| Ok((displs.items(rank + 1)?.get(rank), recvcounts.items(rank + 1)?.arg(rank)));
-    let sendbuf = args.gathered((sendbuf, sendcount, sendtype), (recvbuf, recvtype), own, form)?;
-    let send =
-        if args.in_place(sendbuf, recvbuf, false)? { 0 } else { args.even(SEND, 1, sendbuf, sendcount, sendtype)? };
-    args.varying(RECV, args.comm().peers().len(), recvbuf, recvcounts, displs, recvtype)?;
+    // SAFETY: `gathered` asks for this rank's block in an intracommunicator, and both arrays have an entry for each rank.
+    let own = |rank| unsafe { Ok((displs.items(rank + 1)?.get(rank), recvcounts.items(rank + 1)?.arg(rank))) };
+    // SAFETY: `sendbuf` and `recvbuf` are as long as the call's arguments say.
+    let sendbuf = unsafe { args.gathered((sendbuf, sendcount, sendtype), (recvbuf, recvtype), own, form) }?;
+    let send = if args.in_place(sendbuf, recvbuf, false)? {
+        0
+    } else {
+        // SAFETY: `sendbuf` is as long as the call's arguments say.
+        unsafe { args.even(SEND, 1, sendbuf, sendcount, sendtype) }?
+    };
+    // SAFETY: `recvbuf`, `recvcounts` and `displs` are as long as the call's arguments say.
+    unsafe { args.varying(RECV, args.comm().peers().len(), recvbuf, recvcounts, displs, recvtype) }?;
     args.apart(SEND)?.go(form, |_, recv| Call::Allgatherv { send, recv })
 }
 
-pub fn MPI_Alltoall(
+pub unsafe fn MPI_Alltoall(
     cx: &mut Cx,
     sendbuf: Source,
     sendcount: Count,
@@ -175,19 +198,25 @@ pub fn MPI_Alltoall(
     let send = if args.in_place(sendbuf, recvbuf, overlaps)? {
         0
     } else {
-        args.even(SEND, peers, sendbuf, sendcount, sendtype)?
+        // SAFETY: `sendbuf` is as long as the call's arguments say.
+        unsafe { args.even(SEND, peers, sendbuf, sendcount, sendtype) }?
     };
-    let recv = args.even(RECV, peers, recvbuf, recvcount, recvtype)?;
+    // SAFETY: `recvbuf` is as long as the call's arguments say.
+    let recv = unsafe { args.even(RECV, peers, recvbuf, recvcount, recvtype) }?;
     args.go(form, |_, _| Call::Alltoall { send, recv })
 }
 
 /// Whether both sides were given the very same counts and displacements. That is an error only if the first block has data.
-fn same_blocks(send: [List<Count>; 2], recv: [List<Count>; 2]) -> bool {
+///
+/// # Safety
+/// The receive counts, `recv[0]`, have at least one entry.
+unsafe fn same_blocks(send: [List<Count>; 2], recv: [List<Count>; 2]) -> bool {
+    // SAFETY: the caller's promise.
     send.map(List::address) == recv.map(List::address)
-        && (ACCEPTS_ALIASED_BUFFERS || recv[0].items(1).is_ok_and(|counts| counts.get(0) > 0))
+        && (ACCEPTS_ALIASED_BUFFERS || unsafe { recv[0].items(1) }.is_ok_and(|counts| counts.get(0) > 0))
 }
 
-pub fn MPI_Alltoallv(
+pub unsafe fn MPI_Alltoallv(
     cx: &mut Cx,
     sendbuf: Source,
     sendcounts: List<Count>,
@@ -201,22 +230,24 @@ pub fn MPI_Alltoallv(
     form: Form,
 ) -> Result<()> {
     let (send, recv) = ((sendbuf, sendcounts, sdispls, sendtype), (recvbuf, recvcounts, rdispls, recvtype));
-    if let Some(outcome) = repeats::alltoallv(cx, send, recv, comm, &form) {
+    // SAFETY: the buffers and arrays are as long as the call's arguments say.
+    if let Some(outcome) = unsafe { repeats::alltoallv(cx, send, recv, comm, &form) } {
         return outcome;
     }
     let mut args = Arguments::new(cx, comm)?;
-    let (peers, in_place) = (
-        args.comm().peers().len(),
-        args.in_place(sendbuf, recvbuf, same_blocks([sendcounts, sdispls], [recvcounts, rdispls]))?,
-    );
-    if !in_place {
-        args.varying(SEND, peers, sendbuf, sendcounts, sdispls, sendtype)?;
+    // SAFETY: `recvcounts` has an entry for each peer, and there is at least one.
+    let overlaps = unsafe { same_blocks([sendcounts, sdispls], [recvcounts, rdispls]) };
+    let peers = args.comm().peers().len();
+    if !args.in_place(sendbuf, recvbuf, overlaps)? {
+        // SAFETY: `sendbuf`, `sendcounts` and `sdispls` are as long as the call's arguments say.
+        unsafe { args.varying(SEND, peers, sendbuf, sendcounts, sdispls, sendtype) }?;
     }
-    args.varying(RECV, peers, recvbuf, recvcounts, rdispls, recvtype)?;
+    // SAFETY: `recvbuf`, `recvcounts` and `rdispls` are as long as the call's arguments say.
+    unsafe { args.varying(RECV, peers, recvbuf, recvcounts, rdispls, recvtype) }?;
     args.go(form, |send, recv| Call::Alltoallv { send, recv })
 }
 
-pub fn MPI_Alltoallw(
+pub unsafe fn MPI_Alltoallw(
     cx: &mut Cx,
     sendbuf: Source,
     sendcounts: List<Count>,
@@ -231,18 +262,18 @@ pub fn MPI_Alltoallw(
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
     let peers = args.comm().peers().len();
-    if !args.in_place(
-        sendbuf,
-        recvbuf,
-        same_blocks([sendcounts, sdispls], [recvcounts, rdispls]) && sendtypes.address() == recvtypes.address(),
-    )? {
-        args.mixed(SEND, peers, sendbuf, sendcounts, sdispls, sendtypes)?;
+    // SAFETY: `recvcounts` has an entry for each peer, and there is at least one.
+    let overlaps = unsafe { same_blocks([sendcounts, sdispls], [recvcounts, rdispls]) };
+    if !args.in_place(sendbuf, recvbuf, overlaps && sendtypes.address() == recvtypes.address())? {
+        // SAFETY: `sendbuf`, `sendcounts`, `sdispls` and `sendtypes` are as long as the call's arguments say.
+        unsafe { args.mixed(SEND, peers, sendbuf, sendcounts, sdispls, sendtypes) }?;
     }
-    args.mixed(RECV, peers, recvbuf, recvcounts, rdispls, recvtypes)?;
+    // SAFETY: `recvbuf`, `recvcounts`, `rdispls` and `recvtypes` are as long as the call's arguments say.
+    unsafe { args.mixed(RECV, peers, recvbuf, recvcounts, rdispls, recvtypes) }?;
     args.go(form, |send, recv| Call::Alltoallv { send, recv })
 }
 
-pub fn MPI_Reduce(
+pub unsafe fn MPI_Reduce(
     cx: &mut Cx,
     sendbuf: Source,
     recvbuf: Sink,
@@ -256,15 +287,20 @@ pub fn MPI_Reduce(
     let mut args = Arguments::new(cx, comm)?;
     let (root, is_root, gives) = args.root(root)?;
     let len = match (is_root, gives) {
-        (true, true) => args.reduction(sendbuf, recvbuf, count, datatype, op)?,
-        (true, false) => args.even(RECV, 1, recvbuf, count, datatype)?,
-        (false, true) => args.reduce_with(op, datatype).and_then(|()| args.even(SEND, 1, sendbuf, count, datatype))?,
+        // SAFETY: `sendbuf` and `recvbuf` are as long as the call's arguments say.
+        (true, true) => unsafe { args.reduction(sendbuf, recvbuf, count, datatype, op) }?,
+        // SAFETY: `recvbuf` is as long as the call's arguments say.
+        (true, false) => unsafe { args.even(RECV, 1, recvbuf, count, datatype) }?,
+        (false, true) => {
+            // SAFETY: `sendbuf` is as long as the call's arguments say.
+            args.reduce_with(op, datatype).and_then(|()| unsafe { args.even(SEND, 1, sendbuf, count, datatype) })?
+        }
         (false, false) => 0,
     };
     args.go(form, |_, _| Call::Reduce { root, len })
 }
 
-pub fn MPI_Allreduce(
+pub unsafe fn MPI_Allreduce(
     cx: &mut Cx,
     sendbuf: Source,
     recvbuf: Sink,
@@ -274,15 +310,17 @@ pub fn MPI_Allreduce(
     comm: MPI_Comm,
     form: Form,
 ) -> Result<()> {
-    if let Some(outcome) = repeats::allreduce(cx, [sendbuf, recvbuf], count, datatype, op, comm, &form) {
+    // SAFETY: `sendbuf` and `recvbuf` are as long as the call's arguments say.
+    if let Some(outcome) = unsafe { repeats::allreduce(cx, [sendbuf, recvbuf], count, datatype, op, comm, &form) } {
         return outcome;
     }
     let mut args = Arguments::new(cx, comm)?;
-    let len = args.reduction(sendbuf, recvbuf, count, datatype, op)?;
+    // SAFETY: `sendbuf` and `recvbuf` are as long as the call's arguments say.
+    let len = unsafe { args.reduction(sendbuf, recvbuf, count, datatype, op) }?;
     args.go(form, |_, _| Call::Allreduce { len })
 }
 
-pub fn MPI_Reduce_scatter_block(
+pub unsafe fn MPI_Reduce_scatter_block(
     cx: &mut Cx,
     sendbuf: Source,
     recvbuf: Sink,
@@ -295,11 +333,12 @@ pub fn MPI_Reduce_scatter_block(
     let mut args = Arguments::new(cx, comm)?;
     let recv = args.cx.layout(datatype)?.len(recvcount.count()?)?;
     let total = Count { value: recvcount.value.saturating_mul(args.comm().size() as i64), ..recvcount };
-    args.scattered_reduction(sendbuf, recvbuf, total, recvcount, datatype, op)?;
+    // SAFETY: `sendbuf` and `recvbuf` are as long as the call's arguments say.
+    unsafe { args.scattered_reduction(sendbuf, recvbuf, total, recvcount, datatype, op) }?;
     args.go(form, |_, _| Call::ReduceScatterBlock { recv })
 }
 
-pub fn MPI_Reduce_scatter(
+pub unsafe fn MPI_Reduce_scatter(
     cx: &mut Cx,
     sendbuf: Source,
     recvbuf: Sink,
@@ -310,17 +349,19 @@ pub fn MPI_Reduce_scatter(
     form: Form,
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
-    let (counts, layout) = (recvcounts.items(args.comm().size())?, args.cx.layout(datatype)?);
+    // SAFETY: `recvcounts` is as long as the call's arguments say.
+    let (counts, layout) = (unsafe { recvcounts.items(args.comm().size()) }?, args.cx.layout(datatype)?);
     let (own, mut total) = (counts.arg(args.comm().rank()), 0i64);
-    for count in (0..counts.len).map(|rank| counts.arg(rank)) {
+    for count in (0..counts.len()).map(|rank| counts.arg(rank)) {
         args.collective.lens()[RECV].push(layout.len(count.count()?)?);
         total = total.saturating_add(count.value);
     }
-    args.scattered_reduction(sendbuf, recvbuf, Count { value: total, ..own }, own, datatype, op)?;
+    // SAFETY: `sendbuf` and `recvbuf` are as long as the call's arguments say.
+    unsafe { args.scattered_reduction(sendbuf, recvbuf, Count { value: total, ..own }, own, datatype, op) }?;
     args.go(form, |_, recv| Call::ReduceScatter { recv })
 }
 
-pub fn MPI_Scan(
+pub unsafe fn MPI_Scan(
     cx: &mut Cx,
     sendbuf: Source,
     recvbuf: Sink,
@@ -332,11 +373,12 @@ pub fn MPI_Scan(
 ) -> Result<()> {
     cx.intracomm(comm)?;
     let mut args = Arguments::new(cx, comm)?;
-    let len = args.reduction(sendbuf, recvbuf, count, datatype, op)?;
+    // SAFETY: `sendbuf` and `recvbuf` are as long as the call's arguments say.
+    let len = unsafe { args.reduction(sendbuf, recvbuf, count, datatype, op) }?;
     args.go(form, |_, _| Call::Scan { len, exclusive: false })
 }
 
-pub fn MPI_Exscan(
+pub unsafe fn MPI_Exscan(
     cx: &mut Cx,
     sendbuf: Source,
     recvbuf: Sink,
@@ -349,13 +391,17 @@ pub fn MPI_Exscan(
     let gets_nothing = cx.intracomm(comm)?.rank() == 0 && recvbuf.address.is_null() && !sendbuf.is_in_place();
     let mut args = Arguments::new(cx, comm)?;
     let len = match gets_nothing {
-        true => args.reduce_with(op, datatype).and_then(|()| args.even(SEND, 1, sendbuf, count, datatype))?,
-        false => args.reduction(sendbuf, recvbuf, count, datatype, op)?,
+        true => {
+            // SAFETY: `sendbuf` is as long as the call's arguments say.
+            args.reduce_with(op, datatype).and_then(|()| unsafe { args.even(SEND, 1, sendbuf, count, datatype) })?
+        }
+        // SAFETY: `sendbuf` and `recvbuf` are as long as the call's arguments say.
+        false => unsafe { args.reduction(sendbuf, recvbuf, count, datatype, op) }?,
     };
     args.go(form, |_, _| Call::Scan { len, exclusive: true })
 }
 
-pub fn MPI_Neighbor_allgather(
+pub unsafe fn MPI_Neighbor_allgather(
     cx: &mut Cx,
     sendbuf: Source,
     sendcount: Count,
@@ -368,12 +414,14 @@ pub fn MPI_Neighbor_allgather(
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
     let (targets, sources) = degrees(args.comm())?;
-    let send = args.even(SEND, targets.min(1), sendbuf, sendcount, sendtype)?;
-    let recv = args.even(RECV, sources, recvbuf, recvcount, recvtype)?;
+    // SAFETY: `sendbuf` is as long as the call's arguments say.
+    let send = unsafe { args.even(SEND, targets.min(1), sendbuf, sendcount, sendtype) }?;
+    // SAFETY: `recvbuf` is as long as the call's arguments say.
+    let recv = unsafe { args.even(RECV, sources, recvbuf, recvcount, recvtype) }?;
     args.go(form, |_, _| Call::NeighbourAllgather { send, recv })
 }
 
-pub fn MPI_Neighbor_allgatherv(
+pub unsafe fn MPI_Neighbor_allgatherv(
     cx: &mut Cx,
     sendbuf: Source,
     sendcount: Count,
@@ -387,12 +435,14 @@ pub fn MPI_Neighbor_allgatherv(
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
     let (targets, sources) = degrees(args.comm())?;
-    let send = args.even(SEND, targets.min(1), sendbuf, sendcount, sendtype)?;
-    args.varying(RECV, sources, recvbuf, recvcounts, displs, recvtype)?;
+    // SAFETY: `sendbuf` is as long as the call's arguments say.
+    let send = unsafe { args.even(SEND, targets.min(1), sendbuf, sendcount, sendtype) }?;
+    // SAFETY: `recvbuf`, `recvcounts` and `displs` are as long as the call's arguments say.
+    unsafe { args.varying(RECV, sources, recvbuf, recvcounts, displs, recvtype) }?;
     args.go(form, |_, recv| Call::NeighbourAllgatherv { send, recv })
 }
 
-pub fn MPI_Neighbor_alltoall(
+pub unsafe fn MPI_Neighbor_alltoall(
     cx: &mut Cx,
     sendbuf: Source,
     sendcount: Count,
@@ -405,12 +455,14 @@ pub fn MPI_Neighbor_alltoall(
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
     let (targets, sources) = degrees(args.comm())?;
-    let send = args.even(SEND, targets, sendbuf, sendcount, sendtype)?;
-    let recv = args.even(RECV, sources, recvbuf, recvcount, recvtype)?;
+    // SAFETY: `sendbuf` is as long as the call's arguments say.
+    let send = unsafe { args.even(SEND, targets, sendbuf, sendcount, sendtype) }?;
+    // SAFETY: `recvbuf` is as long as the call's arguments say.
+    let recv = unsafe { args.even(RECV, sources, recvbuf, recvcount, recvtype) }?;
     args.go(form, |_, _| Call::NeighbourAlltoall { send, recv })
 }
 
-pub fn MPI_Neighbor_alltoallv(
+pub unsafe fn MPI_Neighbor_alltoallv(
     cx: &mut Cx,
     sendbuf: Source,
     sendcounts: List<Count>,
@@ -425,12 +477,14 @@ pub fn MPI_Neighbor_alltoallv(
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
     let (targets, sources) = degrees(args.comm())?;
-    args.varying(SEND, targets, sendbuf, sendcounts, sdispls, sendtype)?;
-    args.varying(RECV, sources, recvbuf, recvcounts, rdispls, recvtype)?;
+    // SAFETY: `sendbuf`, `sendcounts` and `sdispls` are as long as the call's arguments say.
+    unsafe { args.varying(SEND, targets, sendbuf, sendcounts, sdispls, sendtype) }?;
+    // SAFETY: `recvbuf`, `recvcounts` and `rdispls` are as long as the call's arguments say.
+    unsafe { args.varying(RECV, sources, recvbuf, recvcounts, rdispls, recvtype) }?;
     args.go(form, |send, recv| Call::NeighbourAlltoallv { send, recv })
 }
 
-pub fn MPI_Neighbor_alltoallw(
+pub unsafe fn MPI_Neighbor_alltoallw(
     cx: &mut Cx,
     sendbuf: Source,
     sendcounts: List<Count>,
@@ -445,7 +499,9 @@ pub fn MPI_Neighbor_alltoallw(
 ) -> Result<()> {
     let mut args = Arguments::new(cx, comm)?;
     let (targets, sources) = degrees(args.comm())?;
-    args.mixed(SEND, targets, sendbuf, sendcounts, sdispls, sendtypes)?;
-    args.mixed(RECV, sources, recvbuf, recvcounts, rdispls, recvtypes)?;
+    // SAFETY: `sendbuf`, `sendcounts`, `sdispls` and `sendtypes` are as long as the call's arguments say.
+    unsafe { args.mixed(SEND, targets, sendbuf, sendcounts, sdispls, sendtypes) }?;
+    // SAFETY: `recvbuf`, `recvcounts`, `rdispls` and `recvtypes` are as long as the call's arguments say.
+    unsafe { args.mixed(RECV, sources, recvbuf, recvcounts, rdispls, recvtypes) }?;
     args.go(form, |send, recv| Call::NeighbourAlltoallv { send, recv })
 }

@@ -37,7 +37,9 @@ pub fn MPI_Request_get_status(cx: &mut Cx, request: MPI_Request, flag: Out<Flag>
     completion::test_one(cx, CompletionMode::Look, request, |done| flag.set(done.into()), status)
 }
 
-fn all(
+/// # Safety
+/// `requests` and `statuses` have `count` entries each.
+unsafe fn all(
     cx: &mut Cx,
     mode: CompletionMode,
     count: Int,
@@ -45,48 +47,56 @@ fn all(
     flag: Out<Flag>,
     statuses: Statuses,
 ) -> Result<()> {
-    let requests = requests.items(count.count()?)?;
-    let statuses = statuses.items(requests.len)?;
+    // SAFETY: the caller's promise.
+    let requests = unsafe { requests.items(count.count()?) }?;
+    // SAFETY: the caller's promise.
+    let statuses = unsafe { statuses.items(requests.len()) }?;
     let failures = completion::test_all(cx, mode, requests, statuses)?;
     flag.set(failures.is_some().into());
     let Some(failures) = failures else { return Ok(()) };
-    report(cx, failures, requests.len, statuses, ALL_AND_SOME_SET_ERROR_FIELD)
+    report(cx, failures, requests.len(), statuses, ALL_AND_SOME_SET_ERROR_FIELD)
 }
 
 #[unsafe(link_section = ".hot")]
-pub fn MPI_Waitall(
+pub unsafe fn MPI_Waitall(
     cx: &mut Cx,
     count: Int,
     array_of_requests: ListOut<MPI_Request>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    let requests = array_of_requests.items(count.count()?)?;
-    let statuses = array_of_statuses.items(requests.len)?;
+    // SAFETY: `array_of_requests` is as long as the call's arguments say.
+    let requests = unsafe { array_of_requests.items(count.count()?) }?;
+    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    let statuses = unsafe { array_of_statuses.items(requests.len()) }?;
     let failures = completion::wait_all(cx, requests, statuses)?;
-    report(cx, failures, requests.len, statuses, WAITALL_SETS_ERROR_FIELD)
+    report(cx, failures, requests.len(), statuses, WAITALL_SETS_ERROR_FIELD)
 }
 
-pub fn MPI_Testall(
+pub unsafe fn MPI_Testall(
     cx: &mut Cx,
     count: Int,
     array_of_requests: ListOut<MPI_Request>,
     flag: Out<Flag>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    all(cx, CompletionMode::Test, count, array_of_requests, flag, array_of_statuses)
+    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    unsafe { all(cx, CompletionMode::Test, count, array_of_requests, flag, array_of_statuses) }
 }
 
-pub fn MPI_Request_get_status_all(
+pub unsafe fn MPI_Request_get_status_all(
     cx: &mut Cx,
     count: Int,
     array_of_requests: List<MPI_Request>,
     flag: Out<Flag>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    all(cx, CompletionMode::Look, count, array_of_requests, flag, array_of_statuses)
+    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    unsafe { all(cx, CompletionMode::Look, count, array_of_requests, flag, array_of_statuses) }
 }
 
-fn any(
+/// # Safety
+/// `requests` has `count` entries.
+unsafe fn any(
     cx: &mut Cx,
     mode: CompletionMode,
     count: Int,
@@ -99,20 +109,22 @@ fn any(
         flag.inspect(|flag| flag.set(found.is_some().into()));
         index.set(found.flatten().map_or(MPI_UNDEFINED, |index| index as i32));
     };
-    completion::any(cx, mode, requests.items(count.count()?)?, tell, status)
+    // SAFETY: the caller's promise.
+    completion::any(cx, mode, unsafe { requests.items(count.count()?) }?, tell, status)
 }
 
-pub fn MPI_Waitany(
+pub unsafe fn MPI_Waitany(
     cx: &mut Cx,
     count: Int,
     array_of_requests: ListOut<MPI_Request>,
     index: Out<Index>,
     status: StatusOut,
 ) -> Result<()> {
-    any(cx, CompletionMode::Wait, count, array_of_requests, index, None, status)
+    // SAFETY: `array_of_requests` is as long as the call's arguments say.
+    unsafe { any(cx, CompletionMode::Wait, count, array_of_requests, index, None, status) }
 }
 
-pub fn MPI_Testany(
+pub unsafe fn MPI_Testany(
     cx: &mut Cx,
     count: Int,
     array_of_requests: ListOut<MPI_Request>,
@@ -120,10 +132,11 @@ pub fn MPI_Testany(
     flag: Out<Flag>,
     status: StatusOut,
 ) -> Result<()> {
-    any(cx, CompletionMode::Test, count, array_of_requests, index, Some(flag), status)
+    // SAFETY: `array_of_requests` is as long as the call's arguments say.
+    unsafe { any(cx, CompletionMode::Test, count, array_of_requests, index, Some(flag), status) }
 }
 
-pub fn MPI_Request_get_status_any(
+pub unsafe fn MPI_Request_get_status_any(
     cx: &mut Cx,
     count: Int,
     array_of_requests: List<MPI_Request>,
@@ -131,10 +144,13 @@ pub fn MPI_Request_get_status_any(
     flag: Out<Flag>,
     status: StatusOut,
 ) -> Result<()> {
-    any(cx, CompletionMode::Look, count, array_of_requests, index, Some(flag), status)
+    // SAFETY: `array_of_requests` is as long as the call's arguments say.
+    unsafe { any(cx, CompletionMode::Look, count, array_of_requests, index, Some(flag), status) }
 }
 
-fn some(
+/// # Safety
+/// `requests`, `indices` and `statuses` have `incount` entries each.
+unsafe fn some(
     cx: &mut Cx,
     mode: CompletionMode,
     incount: Int,
@@ -143,8 +159,10 @@ fn some(
     indices: ListOut<Index>,
     statuses: Statuses,
 ) -> Result<()> {
-    let requests = requests.items(incount.count()?)?;
-    let (indices, statuses) = (indices.items(requests.len)?, statuses.items(requests.len)?);
+    // SAFETY: the caller's promise.
+    let requests = unsafe { requests.items(incount.count()?) }?;
+    // SAFETY: the caller's promise.
+    let (indices, statuses) = unsafe { (indices.items(requests.len())?, statuses.items(requests.len())?) };
     let (count, failures) = completion::some(cx, mode, requests, |number, index| {
         indices.set(number, index as i32);
         statuses(number)
@@ -153,7 +171,7 @@ fn some(
     report(cx, failures, count.unwrap_or(0), statuses, ALL_AND_SOME_SET_ERROR_FIELD)
 }
 
-pub fn MPI_Waitsome(
+pub unsafe fn MPI_Waitsome(
     cx: &mut Cx,
     incount: Int,
     array_of_requests: ListOut<MPI_Request>,
@@ -161,10 +179,11 @@ pub fn MPI_Waitsome(
     array_of_indices: ListOut<Index>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    some(cx, CompletionMode::Wait, incount, array_of_requests, outcount, array_of_indices, array_of_statuses)
+    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    unsafe { some(cx, CompletionMode::Wait, incount, array_of_requests, outcount, array_of_indices, array_of_statuses) }
 }
 
-pub fn MPI_Testsome(
+pub unsafe fn MPI_Testsome(
     cx: &mut Cx,
     incount: Int,
     array_of_requests: ListOut<MPI_Request>,
@@ -172,10 +191,11 @@ pub fn MPI_Testsome(
     array_of_indices: ListOut<Index>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    some(cx, CompletionMode::Test, incount, array_of_requests, outcount, array_of_indices, array_of_statuses)
+    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    unsafe { some(cx, CompletionMode::Test, incount, array_of_requests, outcount, array_of_indices, array_of_statuses) }
 }
 
-pub fn MPI_Request_get_status_some(
+pub unsafe fn MPI_Request_get_status_some(
     cx: &mut Cx,
     incount: Int,
     array_of_requests: List<MPI_Request>,
@@ -183,5 +203,6 @@ pub fn MPI_Request_get_status_some(
     array_of_indices: ListOut<Index>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    some(cx, CompletionMode::Look, incount, array_of_requests, outcount, array_of_indices, array_of_statuses)
+    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    unsafe { some(cx, CompletionMode::Look, incount, array_of_requests, outcount, array_of_indices, array_of_statuses) }
 }

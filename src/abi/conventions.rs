@@ -38,7 +38,7 @@ pub fn MPI_Abi_set_fortran_info(_info: MPI_Info) -> Result<()> {
     bail!(Abi, "the library's Fortran types are fixed, and MPI_Abi_get_fortran_info tells them");
 }
 
-pub fn MPI_Abi_get_fortran_booleans(
+pub unsafe fn MPI_Abi_get_fortran_booleans(
     logical_size: Int,
     logical_true: Pointer,
     logical_false: Pointer,
@@ -46,8 +46,11 @@ pub fn MPI_Abi_get_fortran_booleans(
 ) -> Result<()> {
     let size = Some(logical_size.value as usize).filter(|size| size.is_power_of_two() && *size <= 16);
     let size = size.ok_or_else(|| logical_size.invalid(Class::Arg, "1, 2, 4, 8 or 16"))?;
-    logical_true.bytes(size)?.write(&1u128.to_le_bytes()[..size]);
-    logical_false.bytes(size)?.write(&0u128.to_le_bytes()[..size]);
+    // SAFETY: each buffer holds a `LOGICAL` of `size` bytes.
+    unsafe {
+        logical_true.bytes(size)?.write(&1u128.to_le_bytes()[..size]);
+        logical_false.bytes(size)?.write(&0u128.to_le_bytes()[..size]);
+    }
     is_set.give(1)
 }
 

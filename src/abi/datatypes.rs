@@ -10,8 +10,11 @@ fn create(mpi: &Mpi, recipe: Recipe, Width(large): Width, out: Out<MPI_Datatype>
     out.give(datatypes::handle_for(mpi, Datatype::with_counts(recipe, large)?)?)
 }
 
-fn places(count: usize, displacements: List<Span>) -> Result<Vec<isize>> {
-    Ok(displacements.read(count)?.into_iter().map(|place| place as isize).collect())
+/// # Safety
+/// `displacements` has `count` entries.
+unsafe fn places(count: usize, displacements: List<Span>) -> Result<Vec<isize>> {
+    // SAFETY: the caller's promise.
+    Ok(unsafe { displacements.read(count) }?.into_iter().map(|place| place as isize).collect())
 }
 
 fn order_of(order: Int) -> Result<Order> {
@@ -70,7 +73,9 @@ pub fn MPI_Type_create_hvector(
     vector(mpi, count, blocklength, stride, Unit::Bytes, oldtype).and_then(|recipe| create(mpi, recipe, width, newtype))
 }
 
-fn indexed(
+/// # Safety
+/// `blocks` and `displacements` have `count` entries each.
+unsafe fn indexed(
     mpi: &Mpi,
     count: Count,
     blocks: List<Count>,
@@ -80,14 +85,16 @@ fn indexed(
 ) -> Result<Recipe> {
     let (count, old) = (count.count()?, mpi.datatype(oldtype)?.into_owned());
     Ok(Recipe::Indexed {
-        blocks: blocks.naturals(count, Class::Arg)?,
-        places: places(count, displacements)?,
+        // SAFETY: the caller's promise.
+        blocks: unsafe { blocks.naturals(count, Class::Arg) }?,
+        // SAFETY: the caller's promise.
+        places: unsafe { places(count, displacements) }?,
         unit,
         old,
     })
 }
 
-pub fn MPI_Type_indexed(
+pub unsafe fn MPI_Type_indexed(
     mpi: &Mpi,
     count: Count,
     array_of_blocklengths: List<Count>,
@@ -96,11 +103,12 @@ pub fn MPI_Type_indexed(
     newtype: Out<MPI_Datatype>,
     width: Width,
 ) -> Result<()> {
-    let recipe = indexed(mpi, count, array_of_blocklengths, array_of_displacements, Unit::Extents, oldtype)?;
+    // SAFETY: `array_of_blocklengths` and `array_of_displacements` are as long as the call's arguments say.
+    let recipe = unsafe { indexed(mpi, count, array_of_blocklengths, array_of_displacements, Unit::Extents, oldtype) }?;
     create(mpi, recipe, width, newtype)
 }
 
-pub fn MPI_Type_create_hindexed(
+pub unsafe fn MPI_Type_create_hindexed(
     mpi: &Mpi,
     count: Count,
     array_of_blocklengths: List<Count>,
@@ -109,11 +117,14 @@ pub fn MPI_Type_create_hindexed(
     newtype: Out<MPI_Datatype>,
     width: Width,
 ) -> Result<()> {
-    let recipe = indexed(mpi, count, array_of_blocklengths, array_of_displacements, Unit::Bytes, oldtype)?;
+    // SAFETY: `array_of_blocklengths` and `array_of_displacements` are as long as the call's arguments say.
+    let recipe = unsafe { indexed(mpi, count, array_of_blocklengths, array_of_displacements, Unit::Bytes, oldtype) }?;
     create(mpi, recipe, width, newtype)
 }
 
-fn indexed_block(
+/// # Safety
+/// `displacements` has `count` entries.
+unsafe fn indexed_block(
     mpi: &Mpi,
     count: Count,
     blocklength: Count,
@@ -121,11 +132,12 @@ fn indexed_block(
     unit: Unit,
     oldtype: MPI_Datatype,
 ) -> Result<Recipe> {
-    let (places, old) = (places(count.count()?, displacements)?, mpi.datatype(oldtype)?.into_owned());
+    // SAFETY: the caller's promise.
+    let (places, old) = (unsafe { places(count.count()?, displacements) }?, mpi.datatype(oldtype)?.into_owned());
     Ok(Recipe::IndexedBlock { block: blocklength.natural(Class::Arg)?, places, unit, old })
 }
 
-pub fn MPI_Type_create_indexed_block(
+pub unsafe fn MPI_Type_create_indexed_block(
     mpi: &Mpi,
     count: Count,
     blocklength: Count,
@@ -134,11 +146,12 @@ pub fn MPI_Type_create_indexed_block(
     newtype: Out<MPI_Datatype>,
     width: Width,
 ) -> Result<()> {
-    let recipe = indexed_block(mpi, count, blocklength, array_of_displacements, Unit::Extents, oldtype)?;
+    // SAFETY: `array_of_displacements` is as long as the call's arguments say.
+    let recipe = unsafe { indexed_block(mpi, count, blocklength, array_of_displacements, Unit::Extents, oldtype) }?;
     create(mpi, recipe, width, newtype)
 }
 
-pub fn MPI_Type_create_hindexed_block(
+pub unsafe fn MPI_Type_create_hindexed_block(
     mpi: &Mpi,
     count: Count,
     blocklength: Count,
@@ -147,11 +160,12 @@ pub fn MPI_Type_create_hindexed_block(
     newtype: Out<MPI_Datatype>,
     width: Width,
 ) -> Result<()> {
-    let recipe = indexed_block(mpi, count, blocklength, array_of_displacements, Unit::Bytes, oldtype)?;
+    // SAFETY: `array_of_displacements` is as long as the call's arguments say.
+    let recipe = unsafe { indexed_block(mpi, count, blocklength, array_of_displacements, Unit::Bytes, oldtype) }?;
     create(mpi, recipe, width, newtype)
 }
 
-pub fn MPI_Type_create_struct(
+pub unsafe fn MPI_Type_create_struct(
     mpi: &Mpi,
     count: Count,
     array_of_blocklengths: List<Count>,
@@ -161,10 +175,11 @@ pub fn MPI_Type_create_struct(
     width: Width,
 ) -> Result<()> {
     let count = count.count()?;
+    // SAFETY: the arrays are as long as the call's arguments say.
     let (blocks, places, types) = (
-        array_of_blocklengths.naturals(count, Class::Arg)?,
-        places(count, array_of_displacements)?,
-        array_of_types.items(count)?,
+        unsafe { array_of_blocklengths.naturals(count, Class::Arg) }?,
+        unsafe { places(count, array_of_displacements) }?,
+        unsafe { array_of_types.items(count) }?,
     );
     let types = (0..count).map(|index| mpi.datatype(types.arg(index)).map(Cow::into_owned)).collect::<Result<_>>()?;
     create(mpi, Recipe::Struct { blocks, places, types }, width, newtype)
@@ -190,7 +205,7 @@ fn dimensions(ndims: Int) -> Result<usize> {
     usize::try_from(ndims.value).ok().filter(|&count| count > 0).ok_or_else(|| ndims.invalid(Class::Dims, "positive"))
 }
 
-pub fn MPI_Type_create_subarray(
+pub unsafe fn MPI_Type_create_subarray(
     mpi: &Mpi,
     ndims: Int,
     array_of_sizes: List<Count>,
@@ -202,8 +217,9 @@ pub fn MPI_Type_create_subarray(
     width: Width,
 ) -> Result<()> {
     let count = dimensions(ndims)?;
+    // SAFETY: the arrays are as long as the call's arguments say.
     let (sizes, lens, starts) =
-        (array_of_sizes.items(count)?, array_of_subsizes.items(count)?, array_of_starts.items(count)?);
+        unsafe { (array_of_sizes.items(count)?, array_of_subsizes.items(count)?, array_of_starts.items(count)?) };
     let mut slices = Vec::with_capacity(count);
     for axis in 0..count {
         let (size, len) = (sizes.arg(axis).natural(Class::Arg)?, lens.arg(axis).natural(Class::Arg)?);
@@ -219,7 +235,7 @@ pub const DISTRIBUTIONS: [(i32, Distribution); 3] = [
     (MPI_DISTRIBUTE_NONE, Distribution::None),
 ];
 
-pub fn MPI_Type_create_darray(
+pub unsafe fn MPI_Type_create_darray(
     mpi: &Mpi,
     size: Int,
     rank: Int,
@@ -234,8 +250,11 @@ pub fn MPI_Type_create_darray(
     width: Width,
 ) -> Result<()> {
     let count = dimensions(ndims)?;
-    let (sizes, grid) = (array_of_gsizes.naturals(count, Class::Arg)?, array_of_psizes.naturals(count, Class::Arg)?);
-    let (distributions, blocks) = (array_of_distribs.items(count)?, array_of_dargs.items(count)?);
+    // SAFETY: `array_of_gsizes` and `array_of_psizes` are as long as the call's arguments say.
+    let (sizes, grid) =
+        unsafe { (array_of_gsizes.naturals(count, Class::Arg)?, array_of_psizes.naturals(count, Class::Arg)?) };
+    // SAFETY: `array_of_distribs` and `array_of_dargs` are as long as the call's arguments say.
+    let (distributions, blocks) = unsafe { (array_of_distribs.items(count)?, array_of_dargs.items(count)?) };
     let spread = |axis| {
         let (given, block) = (distributions.arg(axis), blocks.arg(axis));
         let known = DISTRIBUTIONS.into_iter().find(|(number, _)| *number == given.value);

@@ -71,13 +71,15 @@ pub fn MPI_Get_version(version: Out<Int>, subversion: Out<Int>) -> Result<()> {
     subversion.give(MPI_SUBVERSION)
 }
 
-pub fn MPI_Get_library_version(version: TextOut, resultlen: Out<Int>) -> Result<()> {
+pub unsafe fn MPI_Get_library_version(version: TextOut, resultlen: Out<Int>) -> Result<()> {
     let text = format!("{}: MPI {MPI_VERSION}.{MPI_SUBVERSION} with {ABI}\n", underway::VERSION);
-    resultlen.give(version.set(text, MPI_MAX_LIBRARY_VERSION_STRING as usize)?)
+    // SAFETY: the standard requires room for `MPI_MAX_LIBRARY_VERSION_STRING` bytes.
+    resultlen.give(unsafe { version.set(text, MPI_MAX_LIBRARY_VERSION_STRING as usize) }?)
 }
 
-pub fn MPI_Get_processor_name(name: TextOut, resultlen: Out<Int>) -> Result<()> {
-    resultlen.give(name.set(os::host_name(), MPI_MAX_PROCESSOR_NAME as usize)?)
+pub unsafe fn MPI_Get_processor_name(name: TextOut, resultlen: Out<Int>) -> Result<()> {
+    // SAFETY: the standard requires room for `MPI_MAX_PROCESSOR_NAME` bytes.
+    resultlen.give(unsafe { name.set(os::host_name(), MPI_MAX_PROCESSOR_NAME as usize) }?)
 }
 
 pub fn MPI_Get_hw_resource_info(mpi: &Mpi, hw_info: Out<MPI_Info>) -> Result<()> {

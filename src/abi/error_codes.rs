@@ -25,12 +25,13 @@ pub fn MPI_Error_class(mpi: &Anytime, errorcode: Int, errorclass: Out<Int>) -> R
     errorclass.give(encode(decode(&mpi.objects().codes, errorcode)?.1))
 }
 
-pub fn MPI_Error_string(mpi: &Anytime, errorcode: Int, string: TextOut, resultlen: Out<Int>) -> Result<()> {
+pub unsafe fn MPI_Error_string(mpi: &Anytime, errorcode: Int, string: TextOut, resultlen: Out<Int>) -> Result<()> {
     let found = match text(&mpi.objects().codes, errorcode) {
         Err(_) if DESCRIBES_ANY_ERROR_CODE => b"Invalid error code".into(),
         found => found?,
     };
-    resultlen.give(string.set(found, MPI_MAX_ERROR_STRING as usize)?)
+    // SAFETY: the standard requires room for `MPI_MAX_ERROR_STRING` bytes.
+    resultlen.give(unsafe { string.set(found, MPI_MAX_ERROR_STRING as usize) }?)
 }
 
 pub fn MPI_Add_error_class(mpi: &Anytime, errorclass: Out<Int>) -> Result<()> {

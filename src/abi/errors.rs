@@ -65,34 +65,43 @@ pub fn MPI_File_create_errhandler(
     create(mpi, Subject::File, file_errhandler_fn.required()?, None, errhandler)
 }
 
-pub fn MPIX_Comm_create_errhandler_x(
+pub unsafe fn MPIX_Comm_create_errhandler_x(
     mpi: &Anytime,
     function: Callback<MPIX_Comm_errhandler_function_x>,
     destructor_fn: Callback<MPIX_Destructor_function>,
     extra_state: Pointer,
     errhandler: Out<MPI_Errhandler>,
 ) -> Result<()> {
-    create(mpi, Subject::Comm, function.required()?, Some(Closure::new(extra_state, destructor_fn)), errhandler)
+    let function = function.required()?;
+    // SAFETY: the program has passed the state together with its destructor.
+    let closure = unsafe { Closure::new(extra_state, destructor_fn) };
+    create(mpi, Subject::Comm, function, Some(closure), errhandler)
 }
 
-pub fn MPIX_Win_create_errhandler_x(
+pub unsafe fn MPIX_Win_create_errhandler_x(
     mpi: &Anytime,
     function: Callback<MPIX_Win_errhandler_function_x>,
     destructor_fn: Callback<MPIX_Destructor_function>,
     extra_state: Pointer,
     errhandler: Out<MPI_Errhandler>,
 ) -> Result<()> {
-    create(mpi, Subject::Window, function.required()?, Some(Closure::new(extra_state, destructor_fn)), errhandler)
+    let function = function.required()?;
+    // SAFETY: the program has passed the state together with its destructor.
+    let closure = unsafe { Closure::new(extra_state, destructor_fn) };
+    create(mpi, Subject::Window, function, Some(closure), errhandler)
 }
 
-pub fn MPIX_File_create_errhandler_x(
+pub unsafe fn MPIX_File_create_errhandler_x(
     mpi: &Anytime,
     function: Callback<MPIX_File_errhandler_function_x>,
     destructor_fn: Callback<MPIX_Destructor_function>,
     extra_state: Pointer,
     errhandler: Out<MPI_Errhandler>,
 ) -> Result<()> {
-    create(mpi, Subject::File, function.required()?, Some(Closure::new(extra_state, destructor_fn)), errhandler)
+    let function = function.required()?;
+    // SAFETY: the program has passed the state together with its destructor.
+    let closure = unsafe { Closure::new(extra_state, destructor_fn) };
+    create(mpi, Subject::File, function, Some(closure), errhandler)
 }
 
 pub fn MPII_Errhandler_set_cxx(mpi: &Anytime, errhandler: MPI_Errhandler, proxy: Callback<Proxy>) -> Result<()> {
@@ -151,14 +160,17 @@ pub fn MPI_Session_create_errhandler(
     create(mpi, Subject::Session, session_errhandler_fn.required()?, None, errhandler)
 }
 
-pub fn MPIX_Session_create_errhandler_x(
+pub unsafe fn MPIX_Session_create_errhandler_x(
     mpi: &Anytime,
     function: Callback<MPIX_Session_errhandler_function_x>,
     destructor_fn: Callback<MPIX_Destructor_function>,
     extra_state: Pointer,
     errhandler: Out<MPI_Errhandler>,
 ) -> Result<()> {
-    create(mpi, Subject::Session, function.required()?, Some(Closure::new(extra_state, destructor_fn)), errhandler)
+    let function = function.required()?;
+    // SAFETY: the program has passed the state together with its destructor.
+    let closure = unsafe { Closure::new(extra_state, destructor_fn) };
+    create(mpi, Subject::Session, function, Some(closure), errhandler)
 }
 
 pub fn MPI_Session_set_errhandler(mpi: &Mpi, session: MPI_Session, errhandler: MPI_Errhandler) -> Result<()> {

@@ -115,7 +115,7 @@ pub fn MPI_File_set_view(
     opened.set_view(cx, given, &datarep.string())
 }
 
-pub fn MPI_File_get_view(
+pub unsafe fn MPI_File_get_view(
     cx: &mut Cx,
     fh: MPI_File,
     disp: Out<Offset>,
@@ -125,7 +125,8 @@ pub fn MPI_File_get_view(
 ) -> Result<()> {
     let opened = cx.busy_file(fh)?;
     let (elementary, tile, representation) = opened.view.borrow().clone();
-    datarep.set(representation.name(), MPI_MAX_DATAREP_STRING as usize)?;
+    // SAFETY: the standard requires room for `MPI_MAX_DATAREP_STRING` bytes.
+    unsafe { datarep.set(representation.name(), MPI_MAX_DATAREP_STRING as usize) }?;
     disp.set(opened.file.view.borrow().displacement as i64);
     etype.set(handle_for(cx, elementary)?);
     filetype.give(handle_for(cx, tile)?)

@@ -23,9 +23,12 @@ fn at(offset: Offset) -> Result<Start> {
     Ok(Start::At(offset.natural(Class::Arg)? as u64))
 }
 
-fn access(cx: &mut Cx, fh: MPI_File, direction: Direction, start: Start, data: Data, end: End) -> Result<()> {
+/// # Safety
+/// `data` describes memory of the program's that stays valid until the access completes.
+unsafe fn access(cx: &mut Cx, fh: MPI_File, direction: Direction, start: Start, data: Data, end: End) -> Result<()> {
     cx.busy_file(fh)?;
-    let (buffer, address) = (cx.buffer(data.memory, data.count, data.datatype)?, data.memory.address);
+    // SAFETY: the caller's promise.
+    let (buffer, address) = (unsafe { cx.buffer(data.memory, data.count, data.datatype) }?, data.memory.address);
     let (handle, datatype) = (data.datatype.handle(), cx.datatype(data.datatype)?.into_owned());
     // SAFETY: the buffer has just been made of these arguments.
     let data = unsafe { objects::Data::new(buffer, address.expose_provenance(), handle, datatype) };
@@ -46,7 +49,7 @@ fn end_split(cx: &mut Cx, fh: MPI_File, status: FileStatus) -> Result<()> {
     completion::finish(cx, request, status.0)
 }
 
-pub fn MPI_File_read(
+pub unsafe fn MPI_File_read(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Sink,
@@ -54,10 +57,11 @@ pub fn MPI_File_read(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::Own, Data { memory: buf, count, datatype }, End::Alone(status))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, Start::Own, Data { memory: buf, count, datatype }, End::Alone(status)) }
 }
 
-pub fn MPI_File_iread(
+pub unsafe fn MPI_File_iread(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Sink,
@@ -65,10 +69,11 @@ pub fn MPI_File_iread(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::Own, Data { memory: buf, count, datatype }, End::Request(request))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, Start::Own, Data { memory: buf, count, datatype }, End::Request(request)) }
 }
 
-pub fn MPI_File_read_all(
+pub unsafe fn MPI_File_read_all(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Sink,
@@ -76,10 +81,11 @@ pub fn MPI_File_read_all(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::Own, Data { memory: buf, count, datatype }, End::Together(status))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, Start::Own, Data { memory: buf, count, datatype }, End::Together(status)) }
 }
 
-pub fn MPI_File_iread_all(
+pub unsafe fn MPI_File_iread_all(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Sink,
@@ -87,24 +93,26 @@ pub fn MPI_File_iread_all(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::Own, Data { memory: buf, count, datatype }, End::Request(request))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, Start::Own, Data { memory: buf, count, datatype }, End::Request(request)) }
 }
 
-pub fn MPI_File_read_all_begin(
+pub unsafe fn MPI_File_read_all_begin(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Sink,
     count: Count,
     datatype: MPI_Datatype,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::Own, Data { memory: buf, count, datatype }, End::Split)
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, Start::Own, Data { memory: buf, count, datatype }, End::Split) }
 }
 
 pub fn MPI_File_read_all_end(cx: &mut Cx, fh: MPI_File, _buf: Sink, status: FileStatus) -> Result<()> {
     end_split(cx, fh, status)
 }
 
-pub fn MPI_File_read_at(
+pub unsafe fn MPI_File_read_at(
     cx: &mut Cx,
     fh: MPI_File,
     offset: Offset,
@@ -113,10 +121,11 @@ pub fn MPI_File_read_at(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Alone(status))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Alone(status)) }
 }
 
-pub fn MPI_File_iread_at(
+pub unsafe fn MPI_File_iread_at(
     cx: &mut Cx,
     fh: MPI_File,
     offset: Offset,
@@ -125,10 +134,11 @@ pub fn MPI_File_iread_at(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request)) }
 }
 
-pub fn MPI_File_read_at_all(
+pub unsafe fn MPI_File_read_at_all(
     cx: &mut Cx,
     fh: MPI_File,
     offset: Offset,
@@ -137,10 +147,11 @@ pub fn MPI_File_read_at_all(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Together(status))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Together(status)) }
 }
 
-pub fn MPI_File_iread_at_all(
+pub unsafe fn MPI_File_iread_at_all(
     cx: &mut Cx,
     fh: MPI_File,
     offset: Offset,
@@ -149,10 +160,11 @@ pub fn MPI_File_iread_at_all(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request)) }
 }
 
-pub fn MPI_File_read_at_all_begin(
+pub unsafe fn MPI_File_read_at_all_begin(
     cx: &mut Cx,
     fh: MPI_File,
     offset: Offset,
@@ -160,14 +172,15 @@ pub fn MPI_File_read_at_all_begin(
     count: Count,
     datatype: MPI_Datatype,
 ) -> Result<()> {
-    access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Split)
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Split) }
 }
 
 pub fn MPI_File_read_at_all_end(cx: &mut Cx, fh: MPI_File, _buf: Sink, status: FileStatus) -> Result<()> {
     end_split(cx, fh, status)
 }
 
-pub fn MPI_File_read_shared(
+pub unsafe fn MPI_File_read_shared(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Sink,
@@ -175,10 +188,11 @@ pub fn MPI_File_read_shared(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::Shared, Data { memory: buf, count, datatype }, End::Alone(status))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, Start::Shared, Data { memory: buf, count, datatype }, End::Alone(status)) }
 }
 
-pub fn MPI_File_iread_shared(
+pub unsafe fn MPI_File_iread_shared(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Sink,
@@ -186,10 +200,11 @@ pub fn MPI_File_iread_shared(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::Shared, Data { memory: buf, count, datatype }, End::Request(request))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, Start::Shared, Data { memory: buf, count, datatype }, End::Request(request)) }
 }
 
-pub fn MPI_File_read_ordered(
+pub unsafe fn MPI_File_read_ordered(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Sink,
@@ -197,24 +212,26 @@ pub fn MPI_File_read_ordered(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::Ordered, Data { memory: buf, count, datatype }, End::Together(status))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, Start::Ordered, Data { memory: buf, count, datatype }, End::Together(status)) }
 }
 
-pub fn MPI_File_read_ordered_begin(
+pub unsafe fn MPI_File_read_ordered_begin(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Sink,
     count: Count,
     datatype: MPI_Datatype,
 ) -> Result<()> {
-    access(cx, fh, Read, Start::Ordered, Data { memory: buf, count, datatype }, End::Split)
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Read, Start::Ordered, Data { memory: buf, count, datatype }, End::Split) }
 }
 
 pub fn MPI_File_read_ordered_end(cx: &mut Cx, fh: MPI_File, _buf: Sink, status: FileStatus) -> Result<()> {
     end_split(cx, fh, status)
 }
 
-pub fn MPI_File_write(
+pub unsafe fn MPI_File_write(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Source,
@@ -222,10 +239,11 @@ pub fn MPI_File_write(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::Own, Data { memory: buf, count, datatype }, End::Alone(status))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, Start::Own, Data { memory: buf, count, datatype }, End::Alone(status)) }
 }
 
-pub fn MPI_File_iwrite(
+pub unsafe fn MPI_File_iwrite(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Source,
@@ -233,10 +251,11 @@ pub fn MPI_File_iwrite(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::Own, Data { memory: buf, count, datatype }, End::Request(request))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, Start::Own, Data { memory: buf, count, datatype }, End::Request(request)) }
 }
 
-pub fn MPI_File_write_all(
+pub unsafe fn MPI_File_write_all(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Source,
@@ -244,10 +263,11 @@ pub fn MPI_File_write_all(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::Own, Data { memory: buf, count, datatype }, End::Together(status))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, Start::Own, Data { memory: buf, count, datatype }, End::Together(status)) }
 }
 
-pub fn MPI_File_iwrite_all(
+pub unsafe fn MPI_File_iwrite_all(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Source,
@@ -255,24 +275,26 @@ pub fn MPI_File_iwrite_all(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::Own, Data { memory: buf, count, datatype }, End::Request(request))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, Start::Own, Data { memory: buf, count, datatype }, End::Request(request)) }
 }
 
-pub fn MPI_File_write_all_begin(
+pub unsafe fn MPI_File_write_all_begin(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Source,
     count: Count,
     datatype: MPI_Datatype,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::Own, Data { memory: buf, count, datatype }, End::Split)
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, Start::Own, Data { memory: buf, count, datatype }, End::Split) }
 }
 
 pub fn MPI_File_write_all_end(cx: &mut Cx, fh: MPI_File, _buf: Source, status: FileStatus) -> Result<()> {
     end_split(cx, fh, status)
 }
 
-pub fn MPI_File_write_at(
+pub unsafe fn MPI_File_write_at(
     cx: &mut Cx,
     fh: MPI_File,
     offset: Offset,
@@ -281,10 +303,11 @@ pub fn MPI_File_write_at(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Alone(status))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Alone(status)) }
 }
 
-pub fn MPI_File_iwrite_at(
+pub unsafe fn MPI_File_iwrite_at(
     cx: &mut Cx,
     fh: MPI_File,
     offset: Offset,
@@ -293,10 +316,11 @@ pub fn MPI_File_iwrite_at(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request)) }
 }
 
-pub fn MPI_File_write_at_all(
+pub unsafe fn MPI_File_write_at_all(
     cx: &mut Cx,
     fh: MPI_File,
     offset: Offset,
@@ -305,10 +329,11 @@ pub fn MPI_File_write_at_all(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Together(status))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Together(status)) }
 }
 
-pub fn MPI_File_iwrite_at_all(
+pub unsafe fn MPI_File_iwrite_at_all(
     cx: &mut Cx,
     fh: MPI_File,
     offset: Offset,
@@ -317,10 +342,11 @@ pub fn MPI_File_iwrite_at_all(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request)) }
 }
 
-pub fn MPI_File_write_at_all_begin(
+pub unsafe fn MPI_File_write_at_all_begin(
     cx: &mut Cx,
     fh: MPI_File,
     offset: Offset,
@@ -328,14 +354,15 @@ pub fn MPI_File_write_at_all_begin(
     count: Count,
     datatype: MPI_Datatype,
 ) -> Result<()> {
-    access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Split)
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Split) }
 }
 
 pub fn MPI_File_write_at_all_end(cx: &mut Cx, fh: MPI_File, _buf: Source, status: FileStatus) -> Result<()> {
     end_split(cx, fh, status)
 }
 
-pub fn MPI_File_write_shared(
+pub unsafe fn MPI_File_write_shared(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Source,
@@ -343,10 +370,11 @@ pub fn MPI_File_write_shared(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::Shared, Data { memory: buf, count, datatype }, End::Alone(status))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, Start::Shared, Data { memory: buf, count, datatype }, End::Alone(status)) }
 }
 
-pub fn MPI_File_iwrite_shared(
+pub unsafe fn MPI_File_iwrite_shared(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Source,
@@ -354,10 +382,11 @@ pub fn MPI_File_iwrite_shared(
     datatype: MPI_Datatype,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::Shared, Data { memory: buf, count, datatype }, End::Request(request))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, Start::Shared, Data { memory: buf, count, datatype }, End::Request(request)) }
 }
 
-pub fn MPI_File_write_ordered(
+pub unsafe fn MPI_File_write_ordered(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Source,
@@ -365,17 +394,19 @@ pub fn MPI_File_write_ordered(
     datatype: MPI_Datatype,
     status: FileStatus,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::Ordered, Data { memory: buf, count, datatype }, End::Together(status))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, Start::Ordered, Data { memory: buf, count, datatype }, End::Together(status)) }
 }
 
-pub fn MPI_File_write_ordered_begin(
+pub unsafe fn MPI_File_write_ordered_begin(
     cx: &mut Cx,
     fh: MPI_File,
     buf: Source,
     count: Count,
     datatype: MPI_Datatype,
 ) -> Result<()> {
-    access(cx, fh, Write, Start::Ordered, Data { memory: buf, count, datatype }, End::Split)
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { access(cx, fh, Write, Start::Ordered, Data { memory: buf, count, datatype }, End::Split) }
 }
 
 pub fn MPI_File_write_ordered_end(cx: &mut Cx, fh: MPI_File, _buf: Source, status: FileStatus) -> Result<()> {

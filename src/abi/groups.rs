@@ -33,7 +33,7 @@ pub fn MPI_Group_rank(mpi: &Mpi, group: MPI_Group, rank: Out<Int>) -> Result<()>
     rank.give(rank_or_undefined(mpi.group(group)?.rank_of(mpi.setup().job.rank)))
 }
 
-pub fn MPI_Group_translate_ranks(
+pub unsafe fn MPI_Group_translate_ranks(
     mpi: &Mpi,
     group1: MPI_Group,
     n: Int,
@@ -45,11 +45,13 @@ pub fn MPI_Group_translate_ranks(
     let translate = |rank| -> Result<i32> {
         if rank == MPI_PROC_NULL { Ok(rank) } else { Ok(rank_or_undefined(to.rank_of(from.peer(from.checked(rank)?)))) }
     };
-    let mut ranks = ranks1.read(n)?;
+    // SAFETY: `ranks1` is as long as the call's arguments say.
+    let mut ranks = unsafe { ranks1.read(n) }?;
     for rank in &mut ranks {
         *rank = translate(*rank)?;
     }
-    ranks2.write(n, ranks)
+    // SAFETY: `ranks2` is as long as the call's arguments say.
+    unsafe { ranks2.write(n, ranks) }
 }
 
 pub fn MPI_Group_compare(mpi: &Mpi, group1: MPI_Group, group2: MPI_Group, result: Out<Int>) -> Result<()> {
@@ -72,34 +74,52 @@ pub fn MPI_Group_difference(mpi: &Mpi, group1: MPI_Group, group2: MPI_Group, new
     combine(mpi, group1, group2, newgroup, Group::difference)
 }
 
-pub fn MPI_Group_incl(mpi: &Mpi, group: MPI_Group, n: Int, ranks: List<Int>, newgroup: Out<MPI_Group>) -> Result<()> {
-    derive(mpi, group, newgroup, |old| old.include(&ranks.read(n.below(old.len() + 1, Class::Arg)?)?))
+pub unsafe fn MPI_Group_incl(
+    mpi: &Mpi,
+    group: MPI_Group,
+    n: Int,
+    ranks: List<Int>,
+    newgroup: Out<MPI_Group>,
+) -> Result<()> {
+    // SAFETY: `ranks` is as long as the call's arguments say.
+    derive(mpi, group, newgroup, |old| old.include(&unsafe { ranks.read(n.below(old.len() + 1, Class::Arg)?) }?))
 }
 
-pub fn MPI_Group_excl(mpi: &Mpi, group: MPI_Group, n: Int, ranks: List<Int>, newgroup: Out<MPI_Group>) -> Result<()> {
+pub unsafe fn MPI_Group_excl(
+    mpi: &Mpi,
+    group: MPI_Group,
+    n: Int,
+    ranks: List<Int>,
+    newgroup: Out<MPI_Group>,
+) -> Result<()> {
     derive(mpi, group, newgroup, |old| {
-        Ok(old.difference(&old.include(&ranks.read(n.below(old.len() + 1, Class::Arg)?)?)?))
+        // SAFETY: `ranks` is as long as the call's arguments say.
+        Ok(old.difference(&old.include(&unsafe { ranks.read(n.below(old.len() + 1, Class::Arg)?) }?)?))
     })
 }
 
-pub fn MPI_Group_range_incl(
+pub unsafe fn MPI_Group_range_incl(
     mpi: &Mpi,
     group: MPI_Group,
     n: Int,
     ranges: Ranges,
     newgroup: Out<MPI_Group>,
 ) -> Result<()> {
-    derive(mpi, group, newgroup, |old| old.include_ranges(&ranges.read(n.natural(Class::Arg)?)?))
+    // SAFETY: `ranges` is as long as the call's arguments say.
+    derive(mpi, group, newgroup, |old| old.include_ranges(&unsafe { ranges.read(n.natural(Class::Arg)?) }?))
 }
 
-pub fn MPI_Group_range_excl(
+pub unsafe fn MPI_Group_range_excl(
     mpi: &Mpi,
     group: MPI_Group,
     n: Int,
     ranges: Ranges,
     newgroup: Out<MPI_Group>,
 ) -> Result<()> {
-    derive(mpi, group, newgroup, |old| Ok(old.difference(&old.include_ranges(&ranges.read(n.natural(Class::Arg)?)?)?)))
+    derive(mpi, group, newgroup, |old| {
+        // SAFETY: `ranges` is as long as the call's arguments say.
+        Ok(old.difference(&old.include_ranges(&unsafe { ranges.read(n.natural(Class::Arg)?) }?)?))
+    })
 }
 
 pub fn MPI_Group_free(mpi: &Mpi, group: InOut<MPI_Group>) -> Result<()> {

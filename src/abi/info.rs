@@ -50,7 +50,7 @@ pub fn MPI_Info_delete(mpi: &Anytime, info: MPI_Info, key: Text) -> Result<()> {
     removed.map(drop).ok_or_else(|| error!(InfoNokey, "the info object has no key `{}`", key.string()))
 }
 
-pub fn MPI_Info_get(
+pub unsafe fn MPI_Info_get(
     mpi: &Anytime,
     info: MPI_Info,
     key: Text,
@@ -59,10 +59,11 @@ pub fn MPI_Info_get(
     flag: Out<Flag>,
 ) -> Result<()> {
     let room = valuelen.natural(Class::Arg)? + 1;
-    lookup(mpi, info, &key, flag)?.map_or(Ok(()), |found| value.set(found, room).map(drop))
+    // SAFETY: `value` is as long as the call's arguments say.
+    lookup(mpi, info, &key, flag)?.map_or(Ok(()), |found| unsafe { value.set(found, room) }.map(drop))
 }
 
-pub fn MPI_Info_get_string(
+pub unsafe fn MPI_Info_get_string(
     mpi: &Anytime,
     info: MPI_Info,
     key: Text,
@@ -72,7 +73,8 @@ pub fn MPI_Info_get_string(
 ) -> Result<()> {
     let room = buflen.get().natural(Class::Arg)?;
     let Some(found) = lookup(mpi, info, &key, flag)? else { return Ok(()) };
-    value.set(&found, room)?;
+    // SAFETY: `value` is as long as the call's arguments say.
+    unsafe { value.set(&found, room) }?;
     buflen.give(found.len() as i32 + 1)
 }
 
@@ -90,7 +92,8 @@ pub fn MPI_Info_get_nkeys(mpi: &Anytime, info: MPI_Info, nkeys: Out<Int>) -> Res
     nkeys.give(mpi.with_info(info, |info| Ok(info.len()))? as i32)
 }
 
-pub fn MPI_Info_get_nthkey(mpi: &Anytime, info: MPI_Info, n: Int, key: TextOut) -> Result<()> {
+pub unsafe fn MPI_Info_get_nthkey(mpi: &Anytime, info: MPI_Info, n: Int, key: TextOut) -> Result<()> {
     let nth = |info: &mut Info| Ok(info.nth_key(n.below(info.len(), Class::Arg)?).expect("in range").to_vec());
-    key.set(mpi.with_info(info, nth)?, LONGEST_KEY as usize + 1).map(drop)
+    // SAFETY: the standard requires room for the longest key.
+    unsafe { key.set(mpi.with_info(info, nth)?, LONGEST_KEY as usize + 1) }.map(drop)
 }

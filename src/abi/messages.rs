@@ -26,8 +26,10 @@ pub fn pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Result<Opt
     Ok(Some(Envelope { context: comm.context(), source, tag }))
 }
 
+/// # Safety
+/// `buf` holds `count` elements of `datatype`, and stays valid while the result is in use.
 #[inline(always)]
-pub fn outgoing(
+pub unsafe fn outgoing(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -41,11 +43,14 @@ pub fn outgoing(
         MPI_PROC_NULL => None,
         _ => Some(Address::new(found, dest.below(found.peers().len(), Class::Rank)?, tag)),
     };
-    Ok(Outgoing { address, buffer: cx.buffer(buf, count, datatype)?, comm: comm.handle() })
+    // SAFETY: the caller's promise.
+    Ok(Outgoing { address, buffer: unsafe { cx.buffer(buf, count, datatype) }?, comm: comm.handle() })
 }
 
+/// # Safety
+/// `buf` has room for `count` elements of `datatype`, and stays valid while the result is in use.
 #[inline(always)]
-pub fn incoming(
+pub unsafe fn incoming(
     cx: &mut Cx,
     buf: Sink,
     count: Count,
@@ -56,7 +61,8 @@ pub fn incoming(
 ) -> Result<Incoming> {
     Ok(Incoming {
         pattern: pattern(cx, source, tag, comm)?,
-        buffer: cx.buffer(buf, count, datatype)?,
+        // SAFETY: the caller's promise.
+        buffer: unsafe { cx.buffer(buf, count, datatype) }?,
         comm: comm.handle(),
     })
 }
@@ -68,7 +74,7 @@ fn send_blocking(cx: &mut Cx, send: &Outgoing, mode: Mode) -> Result<()> {
 }
 
 #[inline(always)]
-pub fn MPI_Send(
+pub unsafe fn MPI_Send(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -77,12 +83,13 @@ pub fn MPI_Send(
     tag: Int,
     comm: MPI_Comm,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
     send_blocking(cx, &send, STANDARD)
 }
 
 #[inline(always)]
-pub fn MPI_Isend(
+pub unsafe fn MPI_Isend(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -92,12 +99,13 @@ pub fn MPI_Isend(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
     request.give(messages::send_nonblocking(cx, &send, STANDARD)?)
 }
 
 #[inline(always)]
-pub fn MPI_Recv(
+pub unsafe fn MPI_Recv(
     cx: &mut Cx,
     buf: Sink,
     count: Count,
@@ -107,13 +115,14 @@ pub fn MPI_Recv(
     comm: MPI_Comm,
     status: StatusOut,
 ) -> Result<()> {
-    let receive = incoming(cx, buf, count, datatype, source, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let receive = unsafe { incoming(cx, buf, count, datatype, source, tag, comm) }?;
     let started = messages::receive(cx, receive);
     finish(cx, started, status)
 }
 
 #[inline(always)]
-pub fn MPI_Irecv(
+pub unsafe fn MPI_Irecv(
     cx: &mut Cx,
     buf: Sink,
     count: Count,
@@ -123,11 +132,12 @@ pub fn MPI_Irecv(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let receive = incoming(cx, buf, count, datatype, source, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let receive = unsafe { incoming(cx, buf, count, datatype, source, tag, comm) }?;
     request.give(requests::with_handle(cx, |cx| Ok(messages::receive(cx, receive)))?)
 }
 
-pub fn MPI_Recv_init(
+pub unsafe fn MPI_Recv_init(
     cx: &mut Cx,
     buf: Sink,
     count: Count,
@@ -137,11 +147,12 @@ pub fn MPI_Recv_init(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let receive = incoming(cx, buf, count, datatype, source, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let receive = unsafe { incoming(cx, buf, count, datatype, source, tag, comm) }?;
     request.give(messages::persist(cx, Persistent::Receive(receive))?)
 }
 
-pub fn MPI_Send_init(
+pub unsafe fn MPI_Send_init(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -151,11 +162,12 @@ pub fn MPI_Send_init(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
     request.give(messages::persist(cx, Persistent::Send(send, STANDARD))?)
 }
 
-pub fn MPI_Ssend(
+pub unsafe fn MPI_Ssend(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -164,11 +176,12 @@ pub fn MPI_Ssend(
     tag: Int,
     comm: MPI_Comm,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
     send_blocking(cx, &send, SYNCHRONOUS)
 }
 
-pub fn MPI_Issend(
+pub unsafe fn MPI_Issend(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -178,11 +191,12 @@ pub fn MPI_Issend(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
     request.give(messages::send_nonblocking(cx, &send, SYNCHRONOUS)?)
 }
 
-pub fn MPI_Ssend_init(
+pub unsafe fn MPI_Ssend_init(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -192,11 +206,12 @@ pub fn MPI_Ssend_init(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
     request.give(messages::persist(cx, Persistent::Send(send, SYNCHRONOUS))?)
 }
 
-pub fn MPI_Rsend(
+pub unsafe fn MPI_Rsend(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -205,11 +220,12 @@ pub fn MPI_Rsend(
     tag: Int,
     comm: MPI_Comm,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
     send_blocking(cx, &send, STANDARD)
 }
 
-pub fn MPI_Irsend(
+pub unsafe fn MPI_Irsend(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -219,11 +235,12 @@ pub fn MPI_Irsend(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
     request.give(messages::send_nonblocking(cx, &send, STANDARD)?)
 }
 
-pub fn MPI_Rsend_init(
+pub unsafe fn MPI_Rsend_init(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -233,11 +250,12 @@ pub fn MPI_Rsend_init(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
     request.give(messages::persist(cx, Persistent::Send(send, STANDARD))?)
 }
 
-pub fn MPI_Bsend(
+pub unsafe fn MPI_Bsend(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -246,11 +264,12 @@ pub fn MPI_Bsend(
     tag: Int,
     comm: MPI_Comm,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
     buffered::send(cx, &send, OVERHEAD)
 }
 
-pub fn MPI_Ibsend(
+pub unsafe fn MPI_Ibsend(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -260,11 +279,12 @@ pub fn MPI_Ibsend(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    MPI_Bsend(cx, buf, count, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { MPI_Bsend(cx, buf, count, datatype, dest, tag, comm) }?;
     request.give(Request::COMPLETE)
 }
 
-pub fn MPI_Bsend_init(
+pub unsafe fn MPI_Bsend_init(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -274,11 +294,12 @@ pub fn MPI_Bsend_init(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
     request.give(messages::persist(cx, Persistent::Buffered(send, OVERHEAD))?)
 }
 
-pub fn MPI_Sendrecv(
+pub unsafe fn MPI_Sendrecv(
     cx: &mut Cx,
     sendbuf: Source,
     sendcount: Count,
@@ -293,13 +314,15 @@ pub fn MPI_Sendrecv(
     comm: MPI_Comm,
     status: StatusOut,
 ) -> Result<()> {
-    let send = outgoing(cx, sendbuf, sendcount, sendtype, dest, sendtag, comm)?;
-    let receive = incoming(cx, recvbuf, recvcount, recvtype, source, recvtag, comm)?;
+    // SAFETY: `sendbuf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, sendbuf, sendcount, sendtype, dest, sendtag, comm) }?;
+    // SAFETY: `recvbuf` is as long as the call's arguments say.
+    let receive = unsafe { incoming(cx, recvbuf, recvcount, recvtype, source, recvtag, comm) }?;
     let started = messages::exchange(cx, &send, receive, true);
     finish(cx, started, status)
 }
 
-pub fn MPI_Isendrecv(
+pub unsafe fn MPI_Isendrecv(
     cx: &mut Cx,
     sendbuf: Source,
     sendcount: Count,
@@ -314,12 +337,14 @@ pub fn MPI_Isendrecv(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = outgoing(cx, sendbuf, sendcount, sendtype, dest, sendtag, comm)?;
-    let receive = incoming(cx, recvbuf, recvcount, recvtype, source, recvtag, comm)?;
+    // SAFETY: `sendbuf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, sendbuf, sendcount, sendtype, dest, sendtag, comm) }?;
+    // SAFETY: `recvbuf` is as long as the call's arguments say.
+    let receive = unsafe { incoming(cx, recvbuf, recvcount, recvtype, source, recvtag, comm) }?;
     request.give(requests::with_handle(cx, |cx| Ok(messages::exchange(cx, &send, receive, false)))?)
 }
 
-pub fn MPI_Sendrecv_replace(
+pub unsafe fn MPI_Sendrecv_replace(
     cx: &mut Cx,
     buf: Sink,
     count: Count,
@@ -331,13 +356,15 @@ pub fn MPI_Sendrecv_replace(
     comm: MPI_Comm,
     status: StatusOut,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, sendtag, comm)?;
-    let receive = incoming(cx, buf, count, datatype, source, recvtag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, sendtag, comm) }?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let receive = unsafe { incoming(cx, buf, count, datatype, source, recvtag, comm) }?;
     let started = messages::replace(cx, send, receive, true)?;
     finish(cx, started, status)
 }
 
-pub fn MPI_Isendrecv_replace(
+pub unsafe fn MPI_Isendrecv_replace(
     cx: &mut Cx,
     buf: Sink,
     count: Count,
@@ -349,7 +376,9 @@ pub fn MPI_Isendrecv_replace(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    let send = outgoing(cx, buf, count, datatype, dest, sendtag, comm)?;
-    let receive = incoming(cx, buf, count, datatype, source, recvtag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, count, datatype, dest, sendtag, comm) }?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let receive = unsafe { incoming(cx, buf, count, datatype, source, recvtag, comm) }?;
     request.give(requests::with_handle(cx, |cx| messages::replace(cx, send, receive, false))?)
 }

@@ -3,6 +3,14 @@
 //! A `pub fn MPI_...` here is the one definition of that function. Its parameters' types, from `frame`, tell the
 //! build how to export it, with its `PMPI_` twin, its `_c` form, its line in `mpi.h` and its Fortran entries. Each
 //! library in `src/faces` compiles this folder with its own column of `values.txt`.
+//!
+//! # Safety
+//!
+//! A definition is an `unsafe fn` if it relies on a length that no argument's type carries: that of a buffer, an array
+//! or room for a string. So is one that pairs a destructor with its state. All of them have one contract: the arguments
+//! are those of one call from the program, and obey the standard's rules for that function. So each buffer and array is
+//! as long as the other arguments say, and stays valid until the operation completes. Only the generated exports and
+//! other definitions call them.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 

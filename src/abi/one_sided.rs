@@ -37,27 +37,36 @@ fn operate(cx: &mut Cx, target: &Target, action: Action, request: Option<Out<MPI
     }
 }
 
-fn put(
+/// # Safety
+/// `memory` holds `count` elements of `datatype`, and stays valid until the operation completes.
+unsafe fn put(
     cx: &mut Cx,
     target: &Target,
     (memory, count, datatype): Origin,
     request: Option<Out<MPI_Request>>,
 ) -> Result<()> {
-    let data = target.data(cx.buffer(memory, count, datatype)?)?;
+    // SAFETY: the caller's promise.
+    let data = target.data(unsafe { cx.buffer(memory, count, datatype) }?)?;
     operate(cx, target, Action::Put(&data), request)
 }
 
-fn get(
+/// # Safety
+/// `memory` has room for `count` elements of `datatype`, and stays valid until the operation completes.
+unsafe fn get(
     cx: &mut Cx,
     target: &Target,
     (memory, count, datatype): Origin,
     request: Option<Out<MPI_Request>>,
 ) -> Result<()> {
-    let result = target.result(cx.buffer(memory, count, datatype)?)?;
+    // SAFETY: the caller's promise.
+    let result = target.result(unsafe { cx.buffer(memory, count, datatype) }?)?;
     operate(cx, target, Action::Get(&result), request)
 }
 
-fn accumulate(
+/// # Safety
+/// `memory` and `result` hold what their counts and datatypes say, and stay valid until the operation completes.
+/// `MPI_NO_OP` does not use `memory`.
+unsafe fn accumulate(
     cx: &mut Cx,
     target: &Target,
     (memory, count, datatype): Origin,
@@ -65,10 +74,17 @@ fn accumulate(
     result: Option<Origin>,
     request: Option<Out<MPI_Request>>,
 ) -> Result<()> {
-    let result =
-        result.map(|(memory, count, datatype)| target.result(cx.buffer(memory, count, datatype)?)).transpose()?;
+    // SAFETY: the caller's promise.
+    let result = result
+        .map(|(memory, count, datatype)| target.result(unsafe { cx.buffer(memory, count, datatype) }?))
+        .transpose()?;
     let (op, basic) = target.operation(cx.op(op)?, result.is_some())?;
-    let data = if op == Builtin::NoOp { Buffer::EMPTY } else { target.data(cx.buffer(memory, count, datatype)?)? };
+    let data = if op == Builtin::NoOp {
+        Buffer::EMPTY
+    } else {
+        // SAFETY: the caller's promise.
+        target.data(unsafe { cx.buffer(memory, count, datatype) }?)?
+    };
     operate(cx, target, Action::Accumulate { data: &data, op, basic: operand(basic), result: result.as_ref() }, request)
 }
 
@@ -83,10 +99,14 @@ fn try_plain(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, plain: Op
 }
 
 /// The origin's memory, if it is plain and the target's arguments are the same.
+///
+/// # Safety
+/// `memory` holds `counts[0]` elements of `datatypes[0]`, and stays valid while the result is in use.
 #[inline(always)]
-pub fn alike(memory: Pointer, counts: [Count; 2], datatypes: [MPI_Datatype; 2]) -> Option<Region<'static>> {
+pub unsafe fn alike(memory: Pointer, counts: [Count; 2], datatypes: [MPI_Datatype; 2]) -> Option<Region<'static>> {
     let same = counts[0].value == counts[1].value && datatypes[0].raw == datatypes[1].raw;
-    plain(memory, same.then_some(counts[0])?, datatypes[0])
+    // SAFETY: the caller's promise.
+    unsafe { plain(memory, same.then_some(counts[0])?, datatypes[0]) }
 }
 
 #[inline(always)]
@@ -95,14 +115,24 @@ pub fn plain_accumulate(data: Option<Region<'static>>, datatype: MPI_Datatype, o
     Some(Plain::Accumulate { data: data?, op, basic, result: Region::EMPTY })
 }
 
+/// # Safety
+/// `result` holds one element of `datatype` until the operation completes, and so does `data` unless `op` is
+/// `MPI_NO_OP`.
 #[inline(always)]
-pub fn plain_fetch(data: Source, result: Sink, datatype: MPI_Datatype, op: MPI_Op) -> Option<Plain> {
+pub unsafe fn plain_fetch(data: Source, result: Sink, datatype: MPI_Datatype, op: MPI_Op) -> Option<Plain> {
     let (op, (basic, size)) = (builtin_op(op.raw)?, plain_operand(datatype.raw)?);
-    Some(Plain::Accumulate { data: data.try_bytes(size)?, op, basic, result: result.try_bytes(size)? })
+    Some(Plain::Accumulate {
+        // SAFETY: the caller's promise.
+        data: unsafe { data.try_bytes(size) }?,
+        op,
+        basic,
+        // SAFETY: the caller's promise.
+        result: unsafe { result.try_bytes(size) }?,
+    })
 }
 
 #[inline(always)]
-pub fn MPI_Put(
+pub unsafe fn MPI_Put(
     cx: &mut Cx,
     origin_addr: Source,
     origin_count: Count,
@@ -113,16 +143,18 @@ pub fn MPI_Put(
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Result<()> {
-    let bytes = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]);
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    let bytes = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) };
     if try_plain(cx, win, target_rank, target_disp, bytes.map(Plain::Put)) {
         return Ok(());
     }
     let target = target(cx, target_rank, target_disp, target_count, target_datatype, win)?;
-    put(cx, &target, (origin_addr, origin_count, origin_datatype), None)
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    unsafe { put(cx, &target, (origin_addr, origin_count, origin_datatype), None) }
 }
 
 #[inline(always)]
-pub fn MPI_Get(
+pub unsafe fn MPI_Get(
     cx: &mut Cx,
     origin_addr: Sink,
     origin_count: Count,
@@ -133,16 +165,18 @@ pub fn MPI_Get(
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Result<()> {
-    let bytes = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]);
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    let bytes = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) };
     if try_plain(cx, win, target_rank, target_disp, bytes.map(Plain::Get)) {
         return Ok(());
     }
     let target = target(cx, target_rank, target_disp, target_count, target_datatype, win)?;
-    get(cx, &target, (origin_addr, origin_count, origin_datatype), None)
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    unsafe { get(cx, &target, (origin_addr, origin_count, origin_datatype), None) }
 }
 
 #[inline(always)]
-pub fn MPI_Accumulate(
+pub unsafe fn MPI_Accumulate(
     cx: &mut Cx,
     origin_addr: Source,
     origin_count: Count,
@@ -154,15 +188,17 @@ pub fn MPI_Accumulate(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Result<()> {
-    let bytes = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]);
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    let bytes = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) };
     if try_plain(cx, win, target_rank, target_disp, plain_accumulate(bytes, target_datatype, op)) {
         return Ok(());
     }
     let target = target(cx, target_rank, target_disp, target_count, target_datatype, win)?;
-    accumulate(cx, &target, (origin_addr, origin_count, origin_datatype), op, None, None)
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    unsafe { accumulate(cx, &target, (origin_addr, origin_count, origin_datatype), op, None, None) }
 }
 
-pub fn MPI_Get_accumulate(
+pub unsafe fn MPI_Get_accumulate(
     cx: &mut Cx,
     origin_addr: Source,
     origin_count: Count,
@@ -178,17 +214,20 @@ pub fn MPI_Get_accumulate(
     win: MPI_Win,
 ) -> Result<()> {
     let target = target(cx, target_rank, target_disp, target_count, target_datatype, win)?;
-    accumulate(
-        cx,
-        &target,
-        (origin_addr, origin_count, origin_datatype),
-        op,
-        Some((result_addr, result_count, result_datatype)),
-        None,
-    )
+    // SAFETY: `origin_addr` and `result_addr` are as long as the call's arguments say.
+    unsafe {
+        accumulate(
+            cx,
+            &target,
+            (origin_addr, origin_count, origin_datatype),
+            op,
+            Some((result_addr, result_count, result_datatype)),
+            None,
+        )
+    }
 }
 
-pub fn MPI_Rput(
+pub unsafe fn MPI_Rput(
     cx: &mut Cx,
     origin_addr: Source,
     origin_count: Count,
@@ -201,10 +240,11 @@ pub fn MPI_Rput(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     let target = target(cx, target_rank, target_disp, target_count, target_datatype, win)?;
-    put(cx, &target, (origin_addr, origin_count, origin_datatype), Some(request))
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    unsafe { put(cx, &target, (origin_addr, origin_count, origin_datatype), Some(request)) }
 }
 
-pub fn MPI_Rget(
+pub unsafe fn MPI_Rget(
     cx: &mut Cx,
     origin_addr: Sink,
     origin_count: Count,
@@ -217,10 +257,11 @@ pub fn MPI_Rget(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     let target = target(cx, target_rank, target_disp, target_count, target_datatype, win)?;
-    get(cx, &target, (origin_addr, origin_count, origin_datatype), Some(request))
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    unsafe { get(cx, &target, (origin_addr, origin_count, origin_datatype), Some(request)) }
 }
 
-pub fn MPI_Raccumulate(
+pub unsafe fn MPI_Raccumulate(
     cx: &mut Cx,
     origin_addr: Source,
     origin_count: Count,
@@ -234,10 +275,11 @@ pub fn MPI_Raccumulate(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     let target = target(cx, target_rank, target_disp, target_count, target_datatype, win)?;
-    accumulate(cx, &target, (origin_addr, origin_count, origin_datatype), op, None, Some(request))
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    unsafe { accumulate(cx, &target, (origin_addr, origin_count, origin_datatype), op, None, Some(request)) }
 }
 
-pub fn MPI_Rget_accumulate(
+pub unsafe fn MPI_Rget_accumulate(
     cx: &mut Cx,
     origin_addr: Source,
     origin_count: Count,
@@ -254,18 +296,21 @@ pub fn MPI_Rget_accumulate(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     let target = target(cx, target_rank, target_disp, target_count, target_datatype, win)?;
-    accumulate(
-        cx,
-        &target,
-        (origin_addr, origin_count, origin_datatype),
-        op,
-        Some((result_addr, result_count, result_datatype)),
-        Some(request),
-    )
+    // SAFETY: `origin_addr` and `result_addr` are as long as the call's arguments say.
+    unsafe {
+        accumulate(
+            cx,
+            &target,
+            (origin_addr, origin_count, origin_datatype),
+            op,
+            Some((result_addr, result_count, result_datatype)),
+            Some(request),
+        )
+    }
 }
 
 #[inline(always)]
-pub fn MPI_Fetch_and_op(
+pub unsafe fn MPI_Fetch_and_op(
     cx: &mut Cx,
     origin_addr: Source,
     result_addr: Sink,
@@ -275,16 +320,18 @@ pub fn MPI_Fetch_and_op(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Result<()> {
-    if try_plain(cx, win, target_rank, target_disp, plain_fetch(origin_addr, result_addr, datatype, op)) {
+    // SAFETY: each buffer that is used holds one element of `datatype`.
+    if try_plain(cx, win, target_rank, target_disp, unsafe { plain_fetch(origin_addr, result_addr, datatype, op) }) {
         return Ok(());
     }
     let target = target(cx, target_rank, target_disp, ONE, datatype, win)?;
     ensure!(target.datatype.predefined().is_some(), Type, "datatype must be predefined");
-    accumulate(cx, &target, (origin_addr, ONE, datatype), op, Some((result_addr, ONE, datatype)), None)
+    // SAFETY: each buffer that is used holds one element of `datatype`.
+    unsafe { accumulate(cx, &target, (origin_addr, ONE, datatype), op, Some((result_addr, ONE, datatype)), None) }
 }
 
 #[inline(always)]
-pub fn MPI_Compare_and_swap(
+pub unsafe fn MPI_Compare_and_swap(
     cx: &mut Cx,
     origin_addr: Source,
     compare_addr: Source,
@@ -300,7 +347,8 @@ pub fn MPI_Compare_and_swap(
         .predefined()
         .is_some_and(|basic| is_comparable(basic) || TAKES_BYTES_FOR_NUMBERS && basic.category() == Category::Floating);
     ensure!(comparable, Type, "datatype must be a predefined integer, logical or byte");
-    let element = |memory| Layout::Plain(target.len).buffer(memory, 0, target.rank.is_some().into());
+    // SAFETY: each of the three buffers holds one element of `datatype`.
+    let element = |memory| unsafe { Layout::Plain(target.len).buffer(memory, 0, target.rank.is_some().into()) };
     let (result, mut values) = (element(result_addr)?, [[0; 16]; 2]);
     let [compare, data] = values.each_mut().map(|value| Region::of(&mut value[..result.len()]));
     element(compare_addr)?.pack(0, compare);

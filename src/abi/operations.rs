@@ -39,7 +39,7 @@ impl UserFunction for OpCall {
         // SAFETY: each arm has its convention's arguments, and the core passes two buffers of `count` elements.
         unsafe {
             match (&self.closure, self.convention) {
-                (Some(closure), _) => call!(function, input, inout, count, datatype, closure.state),
+                (Some(closure), _) => call!(function, input, inout, count, datatype, closure.state()),
                 (_, Convention::C) => call!(function, input, inout, &raw mut count, &raw mut datatype),
                 (_, Convention::Fortran) => call!(function, input, inout, &raw mut count, &raw mut number),
                 (_, Convention::Indirect) => {
@@ -81,7 +81,7 @@ pub fn MPI_Op_create_c(
     create(mpi, user_fn.required()?, None, commute, op)
 }
 
-pub fn MPIX_Op_create_x(
+pub unsafe fn MPIX_Op_create_x(
     mpi: &Mpi,
     user_fn_x: Callback<MPIX_User_function_x>,
     destructor_fn: Callback<MPIX_Destructor_function>,
@@ -89,7 +89,10 @@ pub fn MPIX_Op_create_x(
     extra_state: Pointer,
     op: Out<MPI_Op>,
 ) -> Result<()> {
-    create(mpi, user_fn_x.required()?, Some(Closure::new(extra_state, destructor_fn)), commute, op)
+    let function = user_fn_x.required()?;
+    // SAFETY: the program has passed the state together with its destructor.
+    let closure = unsafe { Closure::new(extra_state, destructor_fn) };
+    create(mpi, function, Some(closure), commute, op)
 }
 
 pub fn MPII_Op_set_fortran(mpi: &Mpi, op: MPI_Op) -> Result<()> {
@@ -105,7 +108,7 @@ pub fn MPI_Op_commutative(mpi: &Mpi, op: MPI_Op, commute: Out<Flag>) -> Result<(
     commute.give(mpi.op(op)?.is_commutative().into())
 }
 
-pub fn MPI_Reduce_local(
+pub unsafe fn MPI_Reduce_local(
     mpi: &Mpi,
     inbuf: Source,
     inoutbuf: Sink,
@@ -115,10 +118,11 @@ pub fn MPI_Reduce_local(
 ) -> Result<()> {
     let operand =
         plain_operation(op, datatype).map(|(_, basic)| Arg { raw: TypeHandle::from(basic).encode(), ..datatype });
+    // SAFETY: `inbuf` and `inoutbuf` are as long as the call's arguments say.
     let (reducer, input, inout) = (
         Reducer::new(&mpi.op(op)?, || mpi.committed(operand.unwrap_or(datatype)), datatype.handle())?,
-        mpi.buffer(inbuf, count, datatype)?,
-        mpi.buffer(inoutbuf, count, datatype)?,
+        unsafe { mpi.buffer(inbuf, count, datatype) }?,
+        unsafe { mpi.buffer(inoutbuf, count, datatype) }?,
     );
     ensure!(inbuf.address != inoutbuf.address || input.is_empty(), Buffer, "inbuf and inoutbuf are the same");
     collectives::reduce_local(&reducer, &input, &inout)

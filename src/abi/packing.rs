@@ -6,10 +6,14 @@ use underway::model::Buffer;
 use underway::os::Scratch;
 
 /// The next `len` bytes of a packed buffer. It moves `position` past them.
-fn advance(packed: Pointer, size: Count, position: InOut<Count>, len: usize) -> Result<Buffer<'static>> {
+///
+/// # Safety
+/// `packed` has `size` bytes, and stays valid while the result is in use.
+unsafe fn advance(packed: Pointer, size: Count, position: InOut<Count>, len: usize) -> Result<Buffer<'static>> {
     let (size, at) = (size.natural(Class::Arg)?, position.get().natural(Class::Arg)?);
     ensure!(at + len <= size, Truncate, "{len} bytes from position {at} do not fit in {} of {size} bytes", packed.name);
-    let bytes = Layout::Plain(1).buffer(packed, 0, if len == 0 { 0 } else { at + len })?;
+    // SAFETY: the caller's promise.
+    let bytes = unsafe { Layout::Plain(1).buffer(packed, 0, if len == 0 { 0 } else { at + len }) }?;
     position.set((at + len) as i64);
     Ok(bytes.part(at.min(bytes.len()), len))
 }
@@ -26,7 +30,7 @@ fn external_len(mpi: &Mpi, datarep: &Text, count: Count, datatype: MPI_Datatype)
     len.ok_or_else(|| count.invalid(Class::Count, "small enough for the packed size to fit in 63 bits"))
 }
 
-pub fn MPI_Pack(
+pub unsafe fn MPI_Pack(
     mpi: &Mpi,
     inbuf: Source,
     incount: Count,
@@ -37,11 +41,13 @@ pub fn MPI_Pack(
     comm: MPI_Comm,
 ) -> Result<()> {
     mpi.rank_and_size(comm)?;
-    let data = mpi.buffer(inbuf, incount, datatype)?;
-    advance(outbuf, outsize, position, data.len()).map(|packed| packed.copy_from(&data))
+    // SAFETY: `inbuf` is as long as the call's arguments say.
+    let data = unsafe { mpi.buffer(inbuf, incount, datatype) }?;
+    // SAFETY: `outbuf` is as long as the call's arguments say.
+    unsafe { advance(outbuf, outsize, position, data.len()) }.map(|packed| packed.copy_from(&data))
 }
 
-pub fn MPI_Unpack(
+pub unsafe fn MPI_Unpack(
     mpi: &Mpi,
     inbuf: Source,
     insize: Count,
@@ -52,8 +58,10 @@ pub fn MPI_Unpack(
     comm: MPI_Comm,
 ) -> Result<()> {
     mpi.rank_and_size(comm)?;
-    let data = mpi.buffer(outbuf, outcount, datatype)?;
-    advance(inbuf, insize, position, data.len()).map(|packed| data.copy_from(&packed))
+    // SAFETY: `outbuf` is as long as the call's arguments say.
+    let data = unsafe { mpi.buffer(outbuf, outcount, datatype) }?;
+    // SAFETY: `inbuf` is as long as the call's arguments say.
+    unsafe { advance(inbuf, insize, position, data.len()) }.map(|packed| data.copy_from(&packed))
 }
 
 pub fn MPI_Pack_size(
@@ -69,7 +77,7 @@ pub fn MPI_Pack_size(
     size.give(layout.len(incount.count()?)? as i64)
 }
 
-pub fn MPI_Pack_external(
+pub unsafe fn MPI_Pack_external(
     mpi: &Mpi,
     datarep: Text,
     inbuf: Source,
@@ -79,14 +87,17 @@ pub fn MPI_Pack_external(
     outsize: Span,
     position: InOut<Span>,
 ) -> Result<()> {
-    let (data, len) = (mpi.buffer(inbuf, incount, datatype)?, external_len(mpi, &datarep, incount, datatype)?);
-    let (packed, stage) = (advance(outbuf, outsize, position, len)?, Scratch::new(len)?);
+    // SAFETY: `inbuf` is as long as the call's arguments say.
+    let (data, len) =
+        (unsafe { mpi.buffer(inbuf, incount, datatype) }?, external_len(mpi, &datarep, incount, datatype)?);
+    // SAFETY: `outbuf` is as long as the call's arguments say.
+    let (packed, stage) = (unsafe { advance(outbuf, outsize, position, len) }?, Scratch::new(len)?);
     mpi.datatype(datatype)?.to_external(&data, stage.region());
     packed.unpack(0, stage.region());
     Ok(())
 }
 
-pub fn MPI_Unpack_external(
+pub unsafe fn MPI_Unpack_external(
     mpi: &Mpi,
     datarep: Text,
     inbuf: Source,
@@ -96,8 +107,11 @@ pub fn MPI_Unpack_external(
     outcount: Count,
     datatype: MPI_Datatype,
 ) -> Result<()> {
-    let (data, len) = (mpi.buffer(outbuf, outcount, datatype)?, external_len(mpi, &datarep, outcount, datatype)?);
-    let packed = advance(inbuf, insize, position, len)?.packed()?;
+    // SAFETY: `outbuf` is as long as the call's arguments say.
+    let (data, len) =
+        (unsafe { mpi.buffer(outbuf, outcount, datatype) }?, external_len(mpi, &datarep, outcount, datatype)?);
+    // SAFETY: `inbuf` is as long as the call's arguments say.
+    let packed = unsafe { advance(inbuf, insize, position, len) }?.packed()?;
     mpi.datatype(datatype).map(|datatype| datatype.from_external(packed.region(), &data))
 }
 

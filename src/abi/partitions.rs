@@ -12,7 +12,7 @@ fn measure(partitions: Int, count: Large) -> Result<(usize, Count)> {
     Ok((number, Count { value: all.ok_or_else(|| count.invalid(Class::Count, "small enough for memory"))?, ..count }))
 }
 
-pub fn MPI_Psend_init(
+pub unsafe fn MPI_Psend_init(
     cx: &mut Cx,
     buf: Source,
     partitions: Int,
@@ -25,11 +25,12 @@ pub fn MPI_Psend_init(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     let (number, all) = cx.hints(info).and(measure(partitions, count))?;
-    let send = outgoing(cx, buf, all, datatype, dest, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let send = unsafe { outgoing(cx, buf, all, datatype, dest, tag, comm) }?;
     request.give(partitions::make_send(cx, send, number)?)
 }
 
-pub fn MPI_Precv_init(
+pub unsafe fn MPI_Precv_init(
     cx: &mut Cx,
     buf: Sink,
     partitions: Int,
@@ -44,7 +45,8 @@ pub fn MPI_Precv_init(
     let (number, all) = cx.hints(info).and(measure(partitions, count))?;
     ensure!(source.value != MPI_ANY_SOURCE, Rank, "source is MPI_ANY_SOURCE, which is not allowed here");
     ensure!(tag.value != MPI_ANY_TAG, Tag, "tag is MPI_ANY_TAG, which is not allowed here");
-    let receive = incoming(cx, buf, all, datatype, source, tag, comm)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let receive = unsafe { incoming(cx, buf, all, datatype, source, tag, comm) }?;
     request.give(partitions::make_receive(cx, receive, number)?)
 }
 
@@ -56,8 +58,14 @@ pub fn MPI_Pready_range(mpi: &Mpi, partition_low: Int, partition_high: Int, requ
     partitions::mark_ready(mpi, request, partition_low.value..=partition_high.value)
 }
 
-pub fn MPI_Pready_list(mpi: &Mpi, length: Int, array_of_partitions: List<Int>, request: MPI_Request) -> Result<()> {
-    partitions::mark_ready(mpi, request, array_of_partitions.read(length.count()?)?.into_iter())
+pub unsafe fn MPI_Pready_list(
+    mpi: &Mpi,
+    length: Int,
+    array_of_partitions: List<Int>,
+    request: MPI_Request,
+) -> Result<()> {
+    // SAFETY: `array_of_partitions` is as long as the call's arguments say.
+    partitions::mark_ready(mpi, request, unsafe { array_of_partitions.read(length.count()?) }?.into_iter())
 }
 
 pub fn MPI_Parrived(cx: &mut Cx, request: MPI_Request, partition: Int, flag: Out<Flag>) -> Result<()> {

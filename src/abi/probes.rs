@@ -68,18 +68,21 @@ pub fn MPI_Improbe(
     flag.give(probe(cx, source, tag, comm, false, Some(message), status)?.into())
 }
 
-fn receive_claimed(
+/// # Safety
+/// `buf` has room for `count` elements of `datatype`, and stays valid until the operation completes.
+unsafe fn receive_claimed(
     cx: &mut Cx,
     buf: Sink,
     count: Count,
     datatype: MPI_Datatype,
     message: InOut<MPI_Message>,
 ) -> Result<RequestId> {
-    let buffer = cx.buffer(buf, count, datatype)?;
+    // SAFETY: the caller's promise.
+    let buffer = unsafe { cx.buffer(buf, count, datatype) }?;
     messages::receive_claimed(cx, message.get().as_request(), buffer).inspect(|_| message.set(Message::NULL))
 }
 
-pub fn MPI_Mrecv(
+pub unsafe fn MPI_Mrecv(
     cx: &mut Cx,
     buf: Sink,
     count: Count,
@@ -87,11 +90,12 @@ pub fn MPI_Mrecv(
     message: InOut<MPI_Message>,
     status: StatusOut,
 ) -> Result<()> {
-    let started = receive_claimed(cx, buf, count, datatype, message)?;
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let started = unsafe { receive_claimed(cx, buf, count, datatype, message) }?;
     finish(cx, started, status)
 }
 
-pub fn MPI_Imrecv(
+pub unsafe fn MPI_Imrecv(
     cx: &mut Cx,
     buf: Sink,
     count: Count,
@@ -99,5 +103,6 @@ pub fn MPI_Imrecv(
     message: InOut<MPI_Message>,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    request.give(requests::with_handle(cx, |cx| receive_claimed(cx, buf, count, datatype, message))?)
+    // SAFETY: `buf` is as long as the call's arguments say.
+    request.give(requests::with_handle(cx, |cx| unsafe { receive_claimed(cx, buf, count, datatype, message) })?)
 }

@@ -6,10 +6,11 @@ use underway::dynamic::{Launch, Port, names};
 use underway::model::Info;
 use underway::os;
 
-pub fn MPI_Open_port(mpi: &Mpi, info: MPI_Info, port_name: TextOut) -> Result<()> {
+pub unsafe fn MPI_Open_port(mpi: &Mpi, info: MPI_Info, port_name: TextOut) -> Result<()> {
     mpi.hints(info)?;
     ensure!(!port_name.is_null(), Arg, "port_name is a null pointer");
-    port_name.set(processes::open_port(mpi)?, MPI_MAX_PORT_NAME as usize).map(drop)
+    // SAFETY: the standard requires room for `MPI_MAX_PORT_NAME` bytes.
+    unsafe { port_name.set(processes::open_port(mpi)?, MPI_MAX_PORT_NAME as usize) }.map(drop)
 }
 
 pub fn MPI_Close_port(_: &Mpi, port_name: Text) -> Result<()> {
@@ -28,11 +29,14 @@ fn at_root<T: Default>(
     Ok((root, if root == local.rank() { read(cx) } else { Ok(T::default()) }))
 }
 
-fn port(mpi: &Mpi, port_name: RootText, info: MPI_Info) -> Result<(String, Info)> {
-    Ok((port_name.text()?.string(), mpi.hints(info)?))
+/// # Safety
+/// `port_name` is null or a C string.
+unsafe fn port(mpi: &Mpi, port_name: RootText, info: MPI_Info) -> Result<(String, Info)> {
+    // SAFETY: the caller's promise.
+    Ok((unsafe { port_name.text() }?.string(), mpi.hints(info)?))
 }
 
-pub fn MPI_Comm_accept(
+pub unsafe fn MPI_Comm_accept(
     cx: &mut Cx,
     port_name: RootText,
     info: MPI_Info,
@@ -41,11 +45,12 @@ pub fn MPI_Comm_accept(
     newcomm: Out<MPI_Comm>,
 ) -> Result<()> {
     newcomm.set(Handle::NULL);
-    let (root, given) = at_root(cx, root, comm, |mpi| port(mpi, port_name, info))?;
+    // SAFETY: only the root reads `port_name`, and there it is a string.
+    let (root, given) = at_root(cx, root, comm, |mpi| unsafe { port(mpi, port_name, info) })?;
     newcomm.give(processes::accept(cx, comm, root, given)?)
 }
 
-pub fn MPI_Comm_connect(
+pub unsafe fn MPI_Comm_connect(
     cx: &mut Cx,
     port_name: RootText,
     info: MPI_Info,
@@ -54,7 +59,8 @@ pub fn MPI_Comm_connect(
     newcomm: Out<MPI_Comm>,
 ) -> Result<()> {
     newcomm.set(Handle::NULL);
-    let (root, given) = at_root(cx, root, comm, |mpi| port(mpi, port_name, info))?;
+    // SAFETY: only the root reads `port_name`, and there it is a string.
+    let (root, given) = at_root(cx, root, comm, |mpi| unsafe { port(mpi, port_name, info) })?;
     newcomm.give(processes::connect(cx, comm, root, given)?)
 }
 
@@ -65,11 +71,27 @@ pub fn MPI_Comm_join(mpi: &Mpi, fd: Int, intercomm: Out<MPI_Comm>) -> Result<()>
     intercomm.give(mpi.enter(0, |cx| processes::join(cx, socket))?)
 }
 
-fn launch(mpi: &Mpi, command: RootText, arguments: Vec<Vec<u8>>, maxprocs: Int, info: MPI_Info) -> Result<Launch> {
-    Ok(Launch { program: command.text()?.0, arguments, count: maxprocs.natural(Class::Arg)?, hints: mpi.hints(info)? })
+/// # Safety
+/// `command` is null or a C string.
+unsafe fn launch(
+    mpi: &Mpi,
+    command: RootText,
+    arguments: Vec<Vec<u8>>,
+    maxprocs: Int,
+    info: MPI_Info,
+) -> Result<Launch> {
+    Ok(Launch {
+        // SAFETY: the caller's promise.
+        program: unsafe { command.text() }?.0,
+        arguments,
+        count: maxprocs.natural(Class::Arg)?,
+        hints: mpi.hints(info)?,
+    })
 }
 
-fn spawn(
+/// # Safety
+/// `verdicts` is `MPI_ERRCODES_IGNORE`, or has an entry for each process that the root asks for.
+unsafe fn spawn(
     cx: &mut Cx,
     root: Int,
     comm: MPI_Comm,
@@ -82,12 +104,13 @@ fn spawn(
     let (asked, made) = processes::spawn(cx, comm, root, launches)?;
     let started = made.as_ref().map_or(Ok(0), |&new| cx.members(new).map(|members| members.peers().len()))?;
     if verdicts.address() != MPI_ERRCODES_IGNORE {
-        verdicts.write(asked, (0..asked).map(|at| if at < started { MPI_SUCCESS } else { MPI_ERR_SPAWN }))?;
+        // SAFETY: the caller's promise.
+        unsafe { verdicts.write(asked, (0..asked).map(|at| if at < started { MPI_SUCCESS } else { MPI_ERR_SPAWN })) }?;
     }
     intercomm.give(made?)
 }
 
-pub fn MPI_Comm_spawn(
+pub unsafe fn MPI_Comm_spawn(
     cx: &mut Cx,
     command: RootText,
     argv: Words,
@@ -98,12 +121,15 @@ pub fn MPI_Comm_spawn(
     intercomm: Out<MPI_Comm>,
     array_of_errcodes: ListOut<Verdict>,
 ) -> Result<()> {
-    spawn(cx, root, comm, intercomm, array_of_errcodes, |mpi| {
-        Ok(vec![launch(mpi, command, argv.texts()?, maxprocs, info)?])
-    })
+    // SAFETY: only the root reads `command` and `argv`, which are valid there. Each process has an error code.
+    unsafe {
+        spawn(cx, root, comm, intercomm, array_of_errcodes, |mpi| {
+            Ok(vec![launch(mpi, command, argv.texts()?, maxprocs, info)?])
+        })
+    }
 }
 
-pub fn MPI_Comm_spawn_multiple(
+pub unsafe fn MPI_Comm_spawn_multiple(
     cx: &mut Cx,
     count: Int,
     array_of_commands: Words,
@@ -115,16 +141,19 @@ pub fn MPI_Comm_spawn_multiple(
     intercomm: Out<MPI_Comm>,
     array_of_errcodes: ListOut<Verdict>,
 ) -> Result<()> {
-    spawn(cx, root, comm, intercomm, array_of_errcodes, |mpi| {
-        let count = count.natural(Class::Arg)?;
-        let (counts, infos) = (array_of_maxprocs.items(count)?, array_of_info.items(count)?);
-        let one = |at| {
-            let arguments =
-                if array_of_argv.address.is_null() { Vec::new() } else { array_of_argv.nth(at)?.texts()? };
-            launch(mpi, array_of_commands.nth(at)?, arguments, counts.arg(at), infos.arg(at))
-        };
-        (0..count).map(one).collect()
-    })
+    // SAFETY: only the root reads the arrays, which have `count` entries there. Each process has an error code.
+    unsafe {
+        spawn(cx, root, comm, intercomm, array_of_errcodes, |mpi| {
+            let count = count.natural(Class::Arg)?;
+            let (counts, infos) = (array_of_maxprocs.items(count)?, array_of_info.items(count)?);
+            let one = |at| {
+                let arguments =
+                    if array_of_argv.address.is_null() { Vec::new() } else { array_of_argv.nth(at)?.texts()? };
+                launch(mpi, array_of_commands.nth(at)?, arguments, counts.arg(at), infos.arg(at))
+            };
+            (0..count).map(one).collect()
+        })
+    }
 }
 
 pub fn MPI_Comm_get_parent(mpi: &Mpi, parent: Out<MPI_Comm>) -> Result<()> {
@@ -146,7 +175,9 @@ pub fn MPI_Unpublish_name(mpi: &Mpi, service_name: Text, info: MPI_Info, _port_n
     names::unpublish(&mpi.setup().job, &service_name.string())
 }
 
-pub fn MPI_Lookup_name(mpi: &Mpi, service_name: Text, info: MPI_Info, port_name: TextOut) -> Result<()> {
+pub unsafe fn MPI_Lookup_name(mpi: &Mpi, service_name: Text, info: MPI_Info, port_name: TextOut) -> Result<()> {
     mpi.hints(info)?;
-    port_name.set(names::lookup(&mpi.setup().job, &service_name.string())?, MPI_MAX_PORT_NAME as usize).map(drop)
+    // SAFETY: the standard requires room for `MPI_MAX_PORT_NAME` bytes.
+    unsafe { port_name.set(names::lookup(&mpi.setup().job, &service_name.string())?, MPI_MAX_PORT_NAME as usize) }
+        .map(drop)
 }

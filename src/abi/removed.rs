@@ -35,7 +35,7 @@ pub fn MPI_Type_hvector(
     datatypes::MPI_Type_create_hvector(mpi, widen(count), widen(blocklength), stride, oldtype, newtype, Width(false))
 }
 
-pub fn MPI_Type_hindexed(
+pub unsafe fn MPI_Type_hindexed(
     mpi: &Mpi,
     count: Int,
     array_of_blocklengths: List<Int>,
@@ -43,18 +43,21 @@ pub fn MPI_Type_hindexed(
     oldtype: MPI_Datatype,
     newtype: Out<MPI_Datatype>,
 ) -> Result<()> {
-    datatypes::MPI_Type_create_hindexed(
-        mpi,
-        widen(count),
-        array_of_blocklengths.widen(),
-        array_of_displacements,
-        oldtype,
-        newtype,
-        Width(false),
-    )
+    // SAFETY: `array_of_blocklengths` and `array_of_displacements` are as long as the call's arguments say.
+    unsafe {
+        datatypes::MPI_Type_create_hindexed(
+            mpi,
+            widen(count),
+            array_of_blocklengths.widen(),
+            array_of_displacements,
+            oldtype,
+            newtype,
+            Width(false),
+        )
+    }
 }
 
-pub fn MPI_Type_struct(
+pub unsafe fn MPI_Type_struct(
     mpi: &Mpi,
     count: Int,
     array_of_blocklengths: List<Int>,
@@ -62,15 +65,18 @@ pub fn MPI_Type_struct(
     array_of_types: List<MPI_Datatype>,
     newtype: Out<MPI_Datatype>,
 ) -> Result<()> {
-    datatypes::MPI_Type_create_struct(
-        mpi,
-        widen(count),
-        array_of_blocklengths.widen(),
-        array_of_displacements,
-        array_of_types,
-        newtype,
-        Width(false),
-    )
+    // SAFETY: the arrays are as long as the call's arguments say.
+    unsafe {
+        datatypes::MPI_Type_create_struct(
+            mpi,
+            widen(count),
+            array_of_blocklengths.widen(),
+            array_of_displacements,
+            array_of_types,
+            newtype,
+            Width(false),
+        )
+    }
 }
 
 pub fn MPI_Errhandler_create(

@@ -17,8 +17,10 @@ pub(super) fn barrier(cx: &mut Cx, comm: MPI_Comm, form: &Form) -> Option<Result
     repeat::barrier(cx, comm)
 }
 
+/// # Safety
+/// The arguments are valid for `MPI_Bcast`.
 #[inline(always)]
-pub(super) fn bcast(
+pub(super) unsafe fn bcast(
     cx: &mut Cx,
     buffer: Sink,
     count: Count,
@@ -30,11 +32,14 @@ pub(super) fn bcast(
     if !matches!(form, Form::Blocking) {
         return None;
     }
-    repeat::bcast(cx, comm, root.value.try_into().ok()?, plain(buffer, count, datatype)?)
+    // SAFETY: the caller's promise.
+    repeat::bcast(cx, comm, root.value.try_into().ok()?, unsafe { plain(buffer, count, datatype) }?)
 }
 
+/// # Safety
+/// The arguments are valid for `MPI_Allreduce`.
 #[inline(always)]
-pub(super) fn allreduce(
+pub(super) unsafe fn allreduce(
     cx: &mut Cx,
     [sendbuf, recvbuf]: [Pointer; 2],
     count: Count,
@@ -47,28 +52,37 @@ pub(super) fn allreduce(
         return None;
     }
     let operation = plain_operation(op, datatype).filter(|(op, _)| *op < Builtin::Replace)?;
-    let input = if sendbuf.is_in_place() { None } else { Some(plain(sendbuf, count, datatype)?) };
-    repeat::allreduce(cx, comm, input, plain(recvbuf, count, datatype)?, operation)
+    // SAFETY: the caller's promise.
+    let input = if sendbuf.is_in_place() { None } else { Some(unsafe { plain(sendbuf, count, datatype) }?) };
+    // SAFETY: the caller's promise.
+    repeat::allreduce(cx, comm, input, unsafe { plain(recvbuf, count, datatype) }?, operation)
 }
 
 /// One side of a `v` form, as the user has passed it.
 pub(super) type Side = (Pointer, List<Count>, List<Disp>, MPI_Datatype);
 
+/// # Safety
+/// The arguments are valid for `MPI_Alltoallv`.
 #[inline(always)]
-pub(super) fn alltoallv(cx: &mut Cx, send: Side, recv: Side, comm: MPI_Comm, form: &Form) -> Option<Result<()>> {
+pub(super) unsafe fn alltoallv(cx: &mut Cx, send: Side, recv: Side, comm: MPI_Comm, form: &Form) -> Option<Result<()>> {
     if !matches!(form, Form::Blocking) || send.0.address == recv.0.address {
         return None;
     }
     let comm = cx.comm(comm).ok()?.clone();
-    let sides = [blocks(send, comm.peers().len())?, blocks(recv, comm.peers().len())?];
+    // SAFETY: the caller's promise.
+    let sides = unsafe { [blocks(send, comm.peers().len())?, blocks(recv, comm.peers().len())?] };
     repeat::alltoallv(cx, &comm, sides)
 }
 
+/// # Safety
+/// Both arrays have `len` entries, and `memory` holds the blocks that they describe while their regions are in use.
 #[inline(always)]
-fn blocks(
+unsafe fn blocks(
     (memory, counts, displacements, datatype): Side,
     len: usize,
 ) -> Option<impl Fn(usize) -> Option<Region<'static>>> {
-    let blocks = PlainBlocks::new(memory, counts.items(len).ok()?, displacements.items(len).ok()?, datatype)?;
+    // SAFETY: the caller's promise.
+    let blocks =
+        unsafe { PlainBlocks::new(memory, counts.items(len).ok()?, displacements.items(len).ok()?, datatype) }?;
     Some(move |index| blocks.get(index))
 }

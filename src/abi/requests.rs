@@ -87,9 +87,10 @@ pub fn MPI_Start(cx: &mut Cx, request: InOut<MPI_Request>) -> Result<()> {
     messages::start(cx, request.get())
 }
 
-pub fn MPI_Startall(cx: &mut Cx, count: Int, array_of_requests: ListOut<MPI_Request>) -> Result<()> {
-    let requests = array_of_requests.items(count.count()?)?;
-    (0..requests.len).try_for_each(|index| messages::start(cx, requests.arg(index)))
+pub unsafe fn MPI_Startall(cx: &mut Cx, count: Int, array_of_requests: ListOut<MPI_Request>) -> Result<()> {
+    // SAFETY: `array_of_requests` is as long as the call's arguments say.
+    let requests = unsafe { array_of_requests.items(count.count()?) }?;
+    (0..requests.len()).try_for_each(|index| messages::start(cx, requests.arg(index)))
 }
 
 pub fn MPI_Cancel(cx: &mut Cx, request: InOut<MPI_Request>) -> Result<()> {

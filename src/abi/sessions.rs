@@ -30,7 +30,7 @@ pub fn MPI_Session_get_num_psets(mpi: &Mpi, session: MPI_Session, info: MPI_Info
     npset_names.give(PROCESS_SETS.len() as i32)
 }
 
-pub fn MPI_Session_get_nth_pset(
+pub unsafe fn MPI_Session_get_nth_pset(
     mpi: &Mpi,
     session: MPI_Session,
     info: MPI_Info,
@@ -40,7 +40,8 @@ pub fn MPI_Session_get_nth_pset(
 ) -> Result<()> {
     session.owner(mpi).and_then(|_| mpi.hints(info))?;
     let name = PROCESS_SETS[n.below(PROCESS_SETS.len(), Class::Arg)?];
-    pset_name.set(name, pset_len.get().natural(Class::Arg)?)?;
+    // SAFETY: `pset_name` is as long as the call's arguments say.
+    unsafe { pset_name.set(name, pset_len.get().natural(Class::Arg)?) }?;
     pset_len.give(name.len() as i32 + 1)
 }
 

@@ -34,7 +34,7 @@ fn plain_pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Option<E
 }
 
 #[inline(always)]
-pub(super) fn MPI_Send(
+pub(super) unsafe fn MPI_Send(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -43,12 +43,13 @@ pub(super) fn MPI_Send(
     tag: Int,
     comm: MPI_Comm,
 ) -> Option<()> {
-    let (bytes, address) = (plain(buf, count, datatype)?, plain_address(cx, dest, tag, comm)?);
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let (bytes, address) = (unsafe { plain(buf, count, datatype) }?, plain_address(cx, dest, tag, comm)?);
     cx.p2p().try_send_tiny(address, bytes)
 }
 
 #[inline(always)]
-pub(super) fn MPI_Isend(
+pub(super) unsafe fn MPI_Isend(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -58,11 +59,12 @@ pub(super) fn MPI_Isend(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Option<()> {
-    MPI_Send(cx, buf, count, datatype, dest, tag, comm).map(|()| request.set(Request::COMPLETE))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { MPI_Send(cx, buf, count, datatype, dest, tag, comm) }.map(|()| request.set(Request::COMPLETE))
 }
 
 #[inline(always)]
-pub(super) fn MPI_Irecv(
+pub(super) unsafe fn MPI_Irecv(
     cx: &mut Cx,
     buf: Sink,
     count: Count,
@@ -72,7 +74,8 @@ pub(super) fn MPI_Irecv(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Option<()> {
-    let (memory, pattern) = (plain(buf, count, datatype)?, plain_pattern(cx, source, tag, comm)?);
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let (memory, pattern) = (unsafe { plain(buf, count, datatype) }?, plain_pattern(cx, source, tag, comm)?);
     messages::try_receive(cx, pattern, memory, comm.handle()).map(|started| request.set(started))
 }
 
@@ -95,7 +98,7 @@ pub(super) fn MPI_Test(cx: &mut Cx, request: InOut<MPI_Request>, flag: Out<Flag>
 }
 
 #[inline(always)]
-pub(super) fn MPI_Testany(
+pub(super) unsafe fn MPI_Testany(
     cx: &mut Cx,
     count: Int,
     array_of_requests: ListOut<MPI_Request>,
@@ -103,7 +106,8 @@ pub(super) fn MPI_Testany(
     flag: Out<Flag>,
     _: StatusOut,
 ) -> Option<()> {
-    if !completion::try_empty_test(cx, array_of_requests.items(count.value.try_into().ok()?).ok()?) {
+    // SAFETY: `array_of_requests` is as long as the call's arguments say.
+    if !completion::try_empty_test(cx, unsafe { array_of_requests.items(count.value.try_into().ok()?) }.ok()?) {
         return None;
     }
     index.set(MPI_UNDEFINED);
@@ -117,7 +121,7 @@ fn operate(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, plain: Plai
 }
 
 #[inline(always)]
-pub(super) fn MPI_Put(
+pub(super) unsafe fn MPI_Put(
     cx: &mut Cx,
     origin_addr: Source,
     origin_count: Count,
@@ -128,12 +132,13 @@ pub(super) fn MPI_Put(
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Option<()> {
-    let data = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype])?;
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    let data = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) }?;
     operate(cx, win, target_rank, target_disp, Plain::Put(data))
 }
 
 #[inline(always)]
-pub(super) fn MPI_Get(
+pub(super) unsafe fn MPI_Get(
     cx: &mut Cx,
     origin_addr: Sink,
     origin_count: Count,
@@ -144,12 +149,13 @@ pub(super) fn MPI_Get(
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Option<()> {
-    let result = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype])?;
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    let result = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) }?;
     operate(cx, win, target_rank, target_disp, Plain::Get(result))
 }
 
 #[inline(always)]
-pub(super) fn MPI_Accumulate(
+pub(super) unsafe fn MPI_Accumulate(
     cx: &mut Cx,
     origin_addr: Source,
     origin_count: Count,
@@ -161,12 +167,13 @@ pub(super) fn MPI_Accumulate(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Option<()> {
-    let data = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]);
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    let data = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) };
     operate(cx, win, target_rank, target_disp, plain_accumulate(data, target_datatype, op)?)
 }
 
 #[inline(always)]
-pub(super) fn MPI_Fetch_and_op(
+pub(super) unsafe fn MPI_Fetch_and_op(
     cx: &mut Cx,
     origin_addr: Source,
     result_addr: Sink,
@@ -176,11 +183,12 @@ pub(super) fn MPI_Fetch_and_op(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Option<()> {
-    operate(cx, win, target_rank, target_disp, plain_fetch(origin_addr, result_addr, datatype, op)?)
+    // SAFETY: each buffer that is used holds one element of `datatype`.
+    operate(cx, win, target_rank, target_disp, unsafe { plain_fetch(origin_addr, result_addr, datatype, op) }?)
 }
 
 #[inline(always)]
-pub(super) fn MPI_Compare_and_swap(
+pub(super) unsafe fn MPI_Compare_and_swap(
     cx: &mut Cx,
     origin_addr: Source,
     compare_addr: Source,
@@ -191,7 +199,9 @@ pub(super) fn MPI_Compare_and_swap(
     win: MPI_Win,
 ) -> Option<()> {
     plain_basic(datatype.raw).filter(|&basic| is_comparable(basic))?;
-    let [data, compare, result] = [origin_addr, compare_addr, result_addr].map(|memory| plain(memory, ONE, datatype));
+    // SAFETY: each of the three buffers holds one element of `datatype`.
+    let [data, compare, result] =
+        [origin_addr, compare_addr, result_addr].map(|memory| unsafe { plain(memory, ONE, datatype) });
     let place =
         cx.endpoint().rma.direct.find((win.key(), target_rank.value), target_disp.value as usize, data?.len())?;
     place.swap(compare?, data?, result?);

@@ -66,12 +66,14 @@ pub fn MPI_Status_set_error(status: StatusOut, error: Int) -> Result<()> {
     change(status, |status| status.0[MPI_Status::ERROR] = error.value)
 }
 
-pub fn MPI_Status_c2f(c_status: StatusIn, f_status: ListOut<Int>) -> Result<()> {
-    f_status.write(MPI_F_STATUS_SIZE as usize, c_status.read()?.0)
+pub unsafe fn MPI_Status_c2f(c_status: StatusIn, f_status: ListOut<Int>) -> Result<()> {
+    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    unsafe { f_status.write(MPI_F_STATUS_SIZE as usize, c_status.read()?.0) }
 }
 
-pub fn MPI_Status_f2c(f_status: List<Int>, c_status: StatusOut) -> Result<()> {
-    let words = f_status.read(MPI_F_STATUS_SIZE as usize)?.try_into().expect("as many as were asked for");
+pub unsafe fn MPI_Status_f2c(f_status: List<Int>, c_status: StatusOut) -> Result<()> {
+    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    let words = unsafe { f_status.read(MPI_F_STATUS_SIZE as usize) }?.try_into().expect("as many as were asked for");
     change(c_status, |status| *status = MPI_Status(words))
 }
 
@@ -83,10 +85,12 @@ pub fn MPI_Status_f082c(f08_status: F08StatusIn, c_status: StatusOut) -> Result<
     MPI_Status_c2f08(f08_status, c_status)
 }
 
-pub fn MPI_Status_f082f(f08_status: F08StatusIn, f_status: ListOut<Int>) -> Result<()> {
-    MPI_Status_c2f(f08_status, f_status)
+pub unsafe fn MPI_Status_f082f(f08_status: F08StatusIn, f_status: ListOut<Int>) -> Result<()> {
+    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    unsafe { MPI_Status_c2f(f08_status, f_status) }
 }
 
-pub fn MPI_Status_f2f08(f_status: List<Int>, f08_status: F08StatusOut) -> Result<()> {
-    MPI_Status_f2c(f_status, f08_status)
+pub unsafe fn MPI_Status_f2f08(f_status: List<Int>, f08_status: F08StatusOut) -> Result<()> {
+    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    unsafe { MPI_Status_f2c(f_status, f08_status) }
 }

@@ -42,8 +42,8 @@ fn level_of(cb_safety: MPI_T_cb_safety) -> Result<usize> {
 }
 
 /// No hint is in use.
-fn offer_hints(mpi: &Mpi, info: ListOut<MPI_Info>) -> Result<()> {
-    if info.address() == 0 { Ok(()) } else { mpi.add_info(Info::new()).map(|handle| info.offer(handle)) }
+fn offer_hints(mpi: &Mpi, info: OptionalOut<MPI_Info>) -> Result<()> {
+    if info.is_null() { Ok(()) } else { mpi.add_info(Info::new()).map(|handle| info.offer(handle)) }
 }
 
 fn ensure_registered(mpi: &Mpi, event_registration: MPI_T_event_registration) -> Result<()> {
@@ -54,21 +54,24 @@ pub fn MPI_T_source_get_num(_: &Anytime, num_sources: Out<Int>) -> Result<()> {
     num_sources.give(1)
 }
 
-pub fn MPI_T_source_get_info(
+pub unsafe fn MPI_T_source_get_info(
     mpi: &Anytime,
     source_index: Int,
     name: TextOut,
-    name_len: ListOut<Int>,
+    name_len: OptionalOut<Int>,
     desc: TextOut,
-    desc_len: ListOut<Int>,
-    ordering: ListOut<MPI_T_source_order>,
-    ticks_per_second: ListOut<Large>,
-    max_ticks: ListOut<Large>,
-    info: ListOut<MPI_Info>,
+    desc_len: OptionalOut<Int>,
+    ordering: OptionalOut<MPI_T_source_order>,
+    ticks_per_second: OptionalOut<Large>,
+    max_ticks: OptionalOut<Large>,
+    info: OptionalOut<MPI_Info>,
 ) -> Result<()> {
     source_index.below(1, Class::ToolIndex)?;
-    describe("clock", name, name_len);
-    describe("The clock of MPI_Wtime.", desc, desc_len);
+    // SAFETY: each length argument gives the room for its string.
+    unsafe {
+        describe("clock", name, name_len);
+        describe("The clock of MPI_Wtime.", desc, desc_len);
+    }
     // Several threads may deliver events at once.
     ordering.offer(MPI_T_SOURCE_UNORDERED);
     ticks_per_second.offer(1_000_000_000);
@@ -89,29 +92,34 @@ pub fn MPI_T_event_get_index(_: &Anytime, name: Text, event_index: Out<Int>) -> 
     event_index.give(index_of(&EVENTS, |it| it.1 == name.string())?)
 }
 
-pub fn MPI_T_event_get_info(
+pub unsafe fn MPI_T_event_get_info(
     mpi: &Anytime,
     event_index: Int,
     name: TextOut,
-    name_len: ListOut<Int>,
-    verbosity: ListOut<Int>,
+    name_len: OptionalOut<Int>,
+    verbosity: OptionalOut<Int>,
     array_of_datatypes: ListOut<MPI_Datatype>,
     array_of_displacements: ListOut<Aint>,
-    num_elements: ListOut<Int>,
-    enumtype: ListOut<MPI_T_enum>,
-    info: ListOut<MPI_Info>,
+    num_elements: OptionalOut<Int>,
+    enumtype: OptionalOut<MPI_T_enum>,
+    info: OptionalOut<MPI_Info>,
     desc: TextOut,
-    desc_len: ListOut<Int>,
-    bind: ListOut<Int>,
+    desc_len: OptionalOut<Int>,
+    bind: OptionalOut<Int>,
 ) -> Result<()> {
     let (_, own, description) = pick(&EVENTS, event_index)?;
-    describe(own, name, name_len);
-    describe(description, desc, desc_len);
+    // SAFETY: each length argument gives the room for its string.
+    unsafe {
+        describe(own, name, name_len);
+        describe(description, desc, desc_len);
+    }
     verbosity.offer(MPI_T_VERBOSITY_USER_BASIC);
-    let room =
-        |address| if address == 0 { 0 } else { num_elements.items(1).map_or(0, |room| room.get(0).max(0) as usize) };
-    array_of_datatypes.write(room(array_of_datatypes.address()), LAYOUT.map(|it| it.0.into()))?;
-    array_of_displacements.write(room(array_of_displacements.address()), LAYOUT.map(|it| it.1 as i64))?;
+    let room = |address| if address == 0 { 0 } else { num_elements.get().map_or(0, |room| room.max(0) as usize) };
+    // SAFETY: `array_of_datatypes` and `array_of_displacements` are as long as the call's arguments say.
+    unsafe {
+        array_of_datatypes.write(room(array_of_datatypes.address()), LAYOUT.map(|it| it.0.into()))?;
+        array_of_displacements.write(room(array_of_displacements.address()), LAYOUT.map(|it| it.1 as i64))?;
+    }
     num_elements.offer(LAYOUT.len() as i32);
     enumtype.offer(ELEMENTS);
     bind.offer(MPI_T_BIND_NO_OBJECT);
@@ -214,36 +222,48 @@ pub fn MPI_T_event_handle_free(
     })
 }
 
-fn bytes_of(event_instance: MPI_T_event_instance, range: Range<usize>) -> Result<os::Region<'static>> {
-    let whole = event_instance.bytes(TIME.end).map_err(|_| error!(ToolHandle, "the event is a null pointer"))?;
+/// # Safety
+/// `event_instance` is null, or was passed to an event callback that is still running.
+unsafe fn bytes_of(event_instance: &MPI_T_event_instance, range: Range<usize>) -> Result<os::Region<'_>> {
+    // SAFETY: the caller's promise.
+    let whole =
+        unsafe { event_instance.bytes(TIME.end) }.map_err(|_| error!(ToolHandle, "the event is a null pointer"))?;
     Ok(whole.part(range.start, range.len()))
 }
 
-pub fn MPI_T_event_read(
+pub unsafe fn MPI_T_event_read(
     _: &Anytime,
     event_instance: MPI_T_event_instance,
     element_index: Int,
     buffer: Sink,
 ) -> Result<()> {
     let &(basic, at) = pick(&LAYOUT, element_index)?;
-    buffer.bytes(basic.size())?.copy_from(bytes_of(event_instance, at..at + basic.size())?);
+    // SAFETY: the event's callback is running, and `buffer` has room for the element.
+    unsafe { buffer.bytes(basic.size()) }?.copy_from(unsafe { bytes_of(&event_instance, at..at + basic.size()) }?);
     Ok(())
 }
 
-pub fn MPI_T_event_copy(_: &Anytime, event_instance: MPI_T_event_instance, buffer: Sink) -> Result<()> {
-    buffer.bytes(TIME.start)?.copy_from(bytes_of(event_instance, 0..TIME.start)?);
+pub unsafe fn MPI_T_event_copy(_: &Anytime, event_instance: MPI_T_event_instance, buffer: Sink) -> Result<()> {
+    // SAFETY: the event's callback is running, and `buffer` has room for all its elements.
+    unsafe { buffer.bytes(TIME.start) }?.copy_from(unsafe { bytes_of(&event_instance, 0..TIME.start) }?);
     Ok(())
 }
 
-pub fn MPI_T_event_get_timestamp(
+pub unsafe fn MPI_T_event_get_timestamp(
     _: &Anytime,
     event_instance: MPI_T_event_instance,
     event_timestamp: Out<Large>,
 ) -> Result<()> {
-    event_timestamp.give(bytes_of(event_instance, TIME)?.to_words()[0] as i64)
+    // SAFETY: the standard allows this call only while the event's callback runs.
+    event_timestamp.give(unsafe { bytes_of(&event_instance, TIME) }?.to_words()[0] as i64)
 }
 
-pub fn MPI_T_event_get_source(_: &Anytime, event_instance: MPI_T_event_instance, source_index: Out<Int>) -> Result<()> {
-    bytes_of(event_instance, TIME)?;
+pub unsafe fn MPI_T_event_get_source(
+    _: &Anytime,
+    event_instance: MPI_T_event_instance,
+    source_index: Out<Int>,
+) -> Result<()> {
+    // SAFETY: the standard allows this call only while the event's callback runs.
+    unsafe { bytes_of(&event_instance, TIME) }?;
     source_index.give(0)
 }

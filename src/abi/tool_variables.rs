@@ -24,22 +24,25 @@ pub fn MPI_T_cvar_get_index(_: &Anytime, name: Text, cvar_index: Out<Int>) -> Re
     cvar_index.give(index_of(DECLARATIONS, |it| it.aliases().chain([it.name()]).any(|known| known == name.string()))?)
 }
 
-pub fn MPI_T_cvar_get_info(
+pub unsafe fn MPI_T_cvar_get_info(
     mpi: &Anytime,
     cvar_index: Int,
     name: TextOut,
-    name_len: ListOut<Int>,
-    verbosity: ListOut<Int>,
-    datatype: ListOut<MPI_Datatype>,
-    enumtype: ListOut<MPI_T_enum>,
+    name_len: OptionalOut<Int>,
+    verbosity: OptionalOut<Int>,
+    datatype: OptionalOut<MPI_Datatype>,
+    enumtype: OptionalOut<MPI_T_enum>,
     desc: TextOut,
-    desc_len: ListOut<Int>,
-    bind: ListOut<Int>,
-    scope: ListOut<Int>,
+    desc_len: OptionalOut<Int>,
+    bind: OptionalOut<Int>,
+    scope: OptionalOut<Int>,
 ) -> Result<()> {
     let declared = pick(DECLARATIONS, cvar_index)?;
-    describe(&declared.name(), name, name_len);
-    describe(declared.doc(), desc, desc_len);
+    // SAFETY: each length argument gives the room for its string.
+    unsafe {
+        describe(&declared.name(), name, name_len);
+        describe(declared.doc(), desc, desc_len);
+    }
     verbosity.offer(MPI_T_VERBOSITY_USER_BASIC);
     datatype.offer(if declared.shape == Shape::Text { Basic::Char } else { Basic::Int }.into());
     enumtype.offer(if let Shape::Choice(_) = declared.shape { FIRST_CHOICE + i64::from(cvar_index.value) } else { 0 });
@@ -67,22 +70,25 @@ pub fn MPI_T_cvar_handle_free(mpi: &Anytime, handle: InOut<MPI_T_cvar_handle>) -
     handle.give(0)
 }
 
-pub fn MPI_T_cvar_read(mpi: &Anytime, handle: MPI_T_cvar_handle, buf: Sink) -> Result<()> {
+pub unsafe fn MPI_T_cvar_read(mpi: &Anytime, handle: MPI_T_cvar_handle, buf: Sink) -> Result<()> {
     let index = tools::control(mpi, handle.value)?;
     let (shape, text) = (DECLARATIONS[index].shape, tools::read_control(mpi, index)?);
     let bytes = match shape {
         Shape::Text => text.bytes().take(TEXT - 1).chain([0]).collect(),
         _ => shape.number(&text).to_ne_bytes().to_vec(),
     };
-    buf.bytes(bytes.len()).map(|into| into.write(&bytes))
+    // SAFETY: `buf` is as long as a value of this variable.
+    unsafe { buf.bytes(bytes.len()) }.map(|into| into.write(&bytes))
 }
 
-pub fn MPI_T_cvar_write(mpi: &Anytime, handle: MPI_T_cvar_handle, buf: Source) -> Result<()> {
+pub unsafe fn MPI_T_cvar_write(mpi: &Anytime, handle: MPI_T_cvar_handle, buf: Source) -> Result<()> {
     let (index, mut number) = (tools::control(mpi, handle.value)?, [0; 4]);
     let text = match DECLARATIONS[index].shape {
-        Shape::Text => buf.text()?.string(),
+        // SAFETY: the value of a text variable is a C string.
+        Shape::Text => unsafe { buf.text() }?.string(),
         shape => {
-            buf.bytes(number.len())?.read(&mut number);
+            // SAFETY: `buf` is as long as a value of this variable.
+            unsafe { buf.bytes(number.len()) }?.read(&mut number);
             shape.text(i32::from_ne_bytes(number)).ok_or_else(|| error!(ToolInvalid, "no item has this value"))?
         }
     };
@@ -111,25 +117,28 @@ pub fn MPI_T_pvar_get_index(_: &Anytime, name: Text, var_class: Int, pvar_index:
     pvar_index.give(index_of(MEASURES, |it| it.name == name.string() && class_of(it.nature) == var_class.value)?)
 }
 
-pub fn MPI_T_pvar_get_info(
+pub unsafe fn MPI_T_pvar_get_info(
     _: &Anytime,
     pvar_index: Int,
     name: TextOut,
-    name_len: ListOut<Int>,
-    verbosity: ListOut<Int>,
-    var_class: ListOut<Int>,
-    datatype: ListOut<MPI_Datatype>,
-    enumtype: ListOut<MPI_T_enum>,
+    name_len: OptionalOut<Int>,
+    verbosity: OptionalOut<Int>,
+    var_class: OptionalOut<Int>,
+    datatype: OptionalOut<MPI_Datatype>,
+    enumtype: OptionalOut<MPI_T_enum>,
     desc: TextOut,
-    desc_len: ListOut<Int>,
-    bind: ListOut<Int>,
-    readonly: ListOut<Flag>,
-    continuous: ListOut<Flag>,
-    atomic: ListOut<Flag>,
+    desc_len: OptionalOut<Int>,
+    bind: OptionalOut<Int>,
+    readonly: OptionalOut<Flag>,
+    continuous: OptionalOut<Flag>,
+    atomic: OptionalOut<Flag>,
 ) -> Result<()> {
     let measure = pick(MEASURES, pvar_index)?;
-    describe(measure.name, name, name_len);
-    describe(measure.description, desc, desc_len);
+    // SAFETY: each length argument gives the room for its string.
+    unsafe {
+        describe(measure.name, name, name_len);
+        describe(measure.description, desc, desc_len);
+    }
     verbosity.offer(MPI_T_VERBOSITY_USER_BASIC);
     var_class.offer(class_of(measure.nature));
     datatype.offer(type_of(pvar_index.value as usize).into());
@@ -180,8 +189,17 @@ fn apply(mpi: &Mpi, session: MPI_T_pvar_session, handle: MPI_T_pvar_handle, chan
     measures::change_all(mpi, session.value, change)
 }
 
-fn read(mpi: &Mpi, session: MPI_T_pvar_session, handle: MPI_T_pvar_handle, buf: Sink, change: Change) -> Result<()> {
-    let into = buf.bytes(type_of(measures::variable_of(mpi, session.value, handle.value)?).size())?;
+/// # Safety
+/// `buf` has room for one value of the variable's type.
+unsafe fn read(
+    mpi: &Mpi,
+    session: MPI_T_pvar_session,
+    handle: MPI_T_pvar_handle,
+    buf: Sink,
+    change: Change,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    let into = unsafe { buf.bytes(type_of(measures::variable_of(mpi, session.value, handle.value)?).size()) }?;
     into.write(&measures::change(mpi, session.value, handle.value, change)?.to_le_bytes()[..into.len()]);
     Ok(())
 }
@@ -198,31 +216,34 @@ pub fn MPI_T_pvar_reset(mpi: &Anytime, pe_session: MPI_T_pvar_session, handle: M
     apply(mpi, pe_session, handle, Change::Set(0))
 }
 
-pub fn MPI_T_pvar_read(
+pub unsafe fn MPI_T_pvar_read(
     mpi: &Anytime,
     pe_session: MPI_T_pvar_session,
     handle: MPI_T_pvar_handle,
     buf: Sink,
 ) -> Result<()> {
-    read(mpi, pe_session, handle, buf, Change::None)
+    // SAFETY: `buf` is as long as a value of this variable.
+    unsafe { read(mpi, pe_session, handle, buf, Change::None) }
 }
 
-pub fn MPI_T_pvar_readreset(
+pub unsafe fn MPI_T_pvar_readreset(
     mpi: &Anytime,
     pe_session: MPI_T_pvar_session,
     handle: MPI_T_pvar_handle,
     buf: Sink,
 ) -> Result<()> {
-    read(mpi, pe_session, handle, buf, Change::Set(0))
+    // SAFETY: `buf` is as long as a value of this variable.
+    unsafe { read(mpi, pe_session, handle, buf, Change::Set(0)) }
 }
 
-pub fn MPI_T_pvar_write(
+pub unsafe fn MPI_T_pvar_write(
     mpi: &Anytime,
     pe_session: MPI_T_pvar_session,
     handle: MPI_T_pvar_handle,
     buf: Source,
 ) -> Result<()> {
     let (len, mut value) = (type_of(measures::variable_of(mpi, pe_session.value, handle.value)?).size(), [0; 8]);
-    buf.bytes(len)?.read(&mut value[..len]);
+    // SAFETY: `buf` is as long as a value of this variable.
+    unsafe { buf.bytes(len) }?.read(&mut value[..len]);
     apply(mpi, pe_session, handle, Change::Set(u64::from_le_bytes(value)))
 }

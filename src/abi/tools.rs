@@ -14,9 +14,13 @@ pub const ELEMENTS: i64 = 1;
 pub const FIRST_CHOICE: i64 = 2;
 
 /// Returns a string as `MPI_T` does: with no room, only its length is given, and that counts the terminator.
-pub fn describe(text: &str, into: TextOut, len: ListOut<Int>) {
-    let room = len.items(1).map_or(0, |len| len.get(0).max(0) as usize);
-    let stored = if room == 0 { None } else { into.set(text, room).ok() };
+///
+/// # Safety
+/// `into` is null, or has room for as many bytes as `len` says.
+pub unsafe fn describe(text: &str, into: TextOut, len: OptionalOut<Int>) {
+    let room = len.get().map_or(0, |len| len.max(0) as usize);
+    // SAFETY: the caller's promise.
+    let stored = if room == 0 { None } else { unsafe { into.set(text, room) }.ok() };
     len.offer(stored.unwrap_or(text.len() as i32) + 1);
 }
 
@@ -47,28 +51,30 @@ fn enumeration(enumtype: MPI_T_enum) -> Result<(String, &'static [&'static str])
     }
 }
 
-pub fn MPI_T_enum_get_info(
+pub unsafe fn MPI_T_enum_get_info(
     _: &Anytime,
     enumtype: MPI_T_enum,
-    num: ListOut<Int>,
+    num: OptionalOut<Int>,
     name: TextOut,
-    name_len: ListOut<Int>,
+    name_len: OptionalOut<Int>,
 ) -> Result<()> {
     let (own, items) = enumeration(enumtype)?;
-    describe(&own, name, name_len);
+    // SAFETY: `name_len` gives the room in `name`.
+    unsafe { describe(&own, name, name_len) };
     num.offer(items.len() as i32);
     Ok(())
 }
 
-pub fn MPI_T_enum_get_item(
+pub unsafe fn MPI_T_enum_get_item(
     _: &Anytime,
     enumtype: MPI_T_enum,
     indx: Int,
-    value: ListOut<Int>,
+    value: OptionalOut<Int>,
     name: TextOut,
-    name_len: ListOut<Int>,
+    name_len: OptionalOut<Int>,
 ) -> Result<()> {
-    describe(pick(enumeration(enumtype)?.1, indx)?, name, name_len);
+    // SAFETY: `name_len` gives the room in `name`.
+    unsafe { describe(pick(enumeration(enumtype)?.1, indx)?, name, name_len) };
     value.offer(indx.value);
     Ok(())
 }
@@ -86,20 +92,23 @@ pub fn MPI_T_category_get_index(_: &Anytime, name: Text, cat_index: Out<Int>) ->
     cat_index.give(index_of(&CATEGORIES, |it| it.name == name.string())?)
 }
 
-pub fn MPI_T_category_get_info(
+pub unsafe fn MPI_T_category_get_info(
     _: &Anytime,
     cat_index: Int,
     name: TextOut,
-    name_len: ListOut<Int>,
+    name_len: OptionalOut<Int>,
     desc: TextOut,
-    desc_len: ListOut<Int>,
-    num_cvars: ListOut<Int>,
-    num_pvars: ListOut<Int>,
-    num_categories: ListOut<Int>,
+    desc_len: OptionalOut<Int>,
+    num_cvars: OptionalOut<Int>,
+    num_pvars: OptionalOut<Int>,
+    num_categories: OptionalOut<Int>,
 ) -> Result<()> {
     let Category { name: own, description, members: [cvars, pvars, _] } = pick(&CATEGORIES, cat_index)?;
-    describe(own, name, name_len);
-    describe(description, desc, desc_len);
+    // SAFETY: each length argument gives the room for its string.
+    unsafe {
+        describe(own, name, name_len);
+        describe(description, desc, desc_len);
+    }
     num_cvars.offer(cvars.len() as i32);
     num_pvars.offer(pvars.len() as i32);
     num_categories.offer(0);
@@ -110,21 +119,27 @@ pub fn MPI_T_category_get_num_events(_: &Anytime, cat_index: Int, num_events: Ou
     num_events.give(pick(&CATEGORIES, cat_index)?.members[2].len() as i32)
 }
 
-fn list_members(cat_index: Int, kind: usize, len: Int, indices: ListOut<Int>) -> Result<()> {
+/// # Safety
+/// `indices` has `len` entries.
+unsafe fn list_members(cat_index: Int, kind: usize, len: Int, indices: ListOut<Int>) -> Result<()> {
     let members = pick(&CATEGORIES, cat_index)?.members[kind].clone();
-    indices.write(len.count()?, members.map(|index| index as i32))
+    // SAFETY: the caller's promise.
+    unsafe { indices.write(len.count()?, members.map(|index| index as i32)) }
 }
 
-pub fn MPI_T_category_get_cvars(_: &Anytime, cat_index: Int, len: Int, indices: ListOut<Int>) -> Result<()> {
-    list_members(cat_index, 0, len, indices)
+pub unsafe fn MPI_T_category_get_cvars(_: &Anytime, cat_index: Int, len: Int, indices: ListOut<Int>) -> Result<()> {
+    // SAFETY: `indices` is as long as the call's arguments say.
+    unsafe { list_members(cat_index, 0, len, indices) }
 }
 
-pub fn MPI_T_category_get_pvars(_: &Anytime, cat_index: Int, len: Int, indices: ListOut<Int>) -> Result<()> {
-    list_members(cat_index, 1, len, indices)
+pub unsafe fn MPI_T_category_get_pvars(_: &Anytime, cat_index: Int, len: Int, indices: ListOut<Int>) -> Result<()> {
+    // SAFETY: `indices` is as long as the call's arguments say.
+    unsafe { list_members(cat_index, 1, len, indices) }
 }
 
-pub fn MPI_T_category_get_events(_: &Anytime, cat_index: Int, len: Int, indices: ListOut<Int>) -> Result<()> {
-    list_members(cat_index, 2, len, indices)
+pub unsafe fn MPI_T_category_get_events(_: &Anytime, cat_index: Int, len: Int, indices: ListOut<Int>) -> Result<()> {
+    // SAFETY: `indices` is as long as the call's arguments say.
+    unsafe { list_members(cat_index, 2, len, indices) }
 }
 
 /// No category holds another.

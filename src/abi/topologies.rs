@@ -32,8 +32,9 @@ pub fn MPI_Topo_test(mpi: &Mpi, comm: MPI_Comm, status: Out<Int>) -> Result<()> 
     })
 }
 
-pub fn MPI_Dims_create(nnodes: Int, ndims: Int, dims: ListOut<Int>) -> Result<()> {
-    let mut lens = dims.read(ndims.natural(Class::Dims)?)?;
+pub unsafe fn MPI_Dims_create(nnodes: Int, ndims: Int, dims: ListOut<Int>) -> Result<()> {
+    // SAFETY: `dims` is as long as the call's arguments say.
+    let mut lens = unsafe { dims.read(ndims.natural(Class::Dims)?) }?;
     if ACCEPTS_PARTLY_FILLED_DIMS && nnodes.value > 0 && lens.iter().all(|&len| len > 0) {
         let size = lens.iter().try_fold(1_i32, |size, &len| size.checked_mul(len));
         if size.is_some_and(|size| nnodes.value % size == 0) {
@@ -41,20 +42,25 @@ pub fn MPI_Dims_create(nnodes: Int, ndims: Int, dims: ListOut<Int>) -> Result<()
         }
     }
     fill_dims(nnodes.value, &mut lens)?;
-    dims.write(lens.len(), lens)
+    // SAFETY: `dims` is as long as the call's arguments say.
+    unsafe { dims.write(lens.len(), lens) }
 }
 
 /// `None` for a grid that has no place for any rank.
-fn new_cart(comm: &Members, ndims: Int, dims: List<Int>, periods: List<Flag>) -> Result<Option<Cart>> {
+///
+/// # Safety
+/// `dims` and `periods` have `ndims` entries each.
+unsafe fn new_cart(comm: &Members, ndims: Int, dims: List<Int>, periods: List<Flag>) -> Result<Option<Cart>> {
     let ndims = ndims.natural(Class::Dims)?;
-    let (dims, periods) = (dims.read(ndims)?, periods.read(ndims)?);
+    // SAFETY: the caller's promise.
+    let (dims, periods) = unsafe { (dims.read(ndims)?, periods.read(ndims)?) };
     if ACCEPTS_ZERO_EXTENTS && dims.iter().min() == Some(&0) {
         return Ok(None);
     }
     Cart::new(&dims, &periods, comm.size()).map(Some)
 }
 
-pub fn MPI_Cart_create(
+pub unsafe fn MPI_Cart_create(
     cx: &mut Cx,
     comm_old: MPI_Comm,
     ndims: Int,
@@ -64,11 +70,12 @@ pub fn MPI_Cart_create(
     comm_cart: Out<MPI_Comm>,
 ) -> Result<()> {
     comm_cart.set(Handle::NULL);
-    let Some(cart) = new_cart(cx.comm(comm_old)?, ndims, dims, periods)? else { return Ok(()) };
+    // SAFETY: `dims` and `periods` are as long as the call's arguments say.
+    let Some(cart) = unsafe { new_cart(cx.comm(comm_old)?, ndims, dims, periods) }? else { return Ok(()) };
     comm_cart.give(with_topology(cx, comm_old, cart.size(), Topology::Cart(cart), Info::new())?)
 }
 
-pub fn MPI_Cart_map(
+pub unsafe fn MPI_Cart_map(
     mpi: &Mpi,
     comm: MPI_Comm,
     ndims: Int,
@@ -77,11 +84,15 @@ pub fn MPI_Cart_map(
     newrank: Out<Int>,
 ) -> Result<()> {
     let comm = &mpi.members(comm)?;
-    if CART_MAP_KEEPS_RANK && new_cart(comm, ndims, dims, periods).is_err_and(|error| error.class() == Class::Dims) {
+    if CART_MAP_KEEPS_RANK
+        // SAFETY: `dims` and `periods` are as long as the call's arguments say.
+        && unsafe { new_cart(comm, ndims, dims, periods) }.is_err_and(|error| error.class() == Class::Dims)
+    {
         ndims.natural(Class::Dims)?;
         return newrank.give(comm.rank() as i32);
     }
-    let size = new_cart(comm, ndims, dims, periods)?.map_or(0, |cart| cart.size());
+    // SAFETY: `dims` and `periods` are as long as the call's arguments say.
+    let size = unsafe { new_cart(comm, ndims, dims, periods) }?.map_or(0, |cart| cart.size());
     newrank.give(rank_or_undefined(Some(comm.rank()).filter(|&rank| rank < size)))
 }
 
@@ -94,7 +105,7 @@ fn room(maxdims: Int, cart: &Cart) -> Result<usize> {
     enough.ok_or_else(|| maxdims.invalid(Class::Arg, "at least the number of dimensions"))
 }
 
-pub fn MPI_Cart_get(
+pub unsafe fn MPI_Cart_get(
     mpi: &Mpi,
     comm: MPI_Comm,
     maxdims: Int,
@@ -105,21 +116,28 @@ pub fn MPI_Cart_get(
     let comm = mpi.members(comm)?;
     let cart = cart(&comm)?;
     let room = if CART_GET_IGNORES_MAXDIMS { cart.axes().len() } else { room(maxdims, cart)? };
-    dims.write(room, cart.axes().iter().map(|axis| axis.len as i32))?;
-    periods.write(room, cart.axes().iter().map(|axis| axis.periodic.into()))?;
-    coords.write(room, cart.coordinates(comm.rank()).map(|at| at as i32))
+    // SAFETY: each array has `maxdims` entries.
+    unsafe {
+        dims.write(room, cart.axes().iter().map(|axis| axis.len as i32))?;
+        periods.write(room, cart.axes().iter().map(|axis| axis.periodic.into()))?;
+        coords.write(room, cart.coordinates(comm.rank()).map(|at| at as i32))
+    }
 }
 
-pub fn MPI_Cart_rank(mpi: &Mpi, comm: MPI_Comm, coords: List<Int>, rank: Out<Int>) -> Result<()> {
+pub unsafe fn MPI_Cart_rank(mpi: &Mpi, comm: MPI_Comm, coords: List<Int>, rank: Out<Int>) -> Result<()> {
     let comm = mpi.members(comm)?;
     let cart = cart(&comm)?;
-    rank.give(cart.rank(&coords.read(cart.axes().len())?)? as i32)
+    // SAFETY: `coords` has an entry for each dimension of the grid.
+    rank.give(cart.rank(&unsafe { coords.read(cart.axes().len()) }?)? as i32)
 }
 
-pub fn MPI_Cart_coords(mpi: &Mpi, comm: MPI_Comm, rank: Int, maxdims: Int, coords: ListOut<Int>) -> Result<()> {
+pub unsafe fn MPI_Cart_coords(mpi: &Mpi, comm: MPI_Comm, rank: Int, maxdims: Int, coords: ListOut<Int>) -> Result<()> {
     let comm = mpi.members(comm)?;
     let cart = cart(&comm)?;
-    coords.write(room(maxdims, cart)?, cart.coordinates(rank.below(cart.size(), Class::Rank)?).map(|at| at as i32))
+    // SAFETY: `coords` is as long as the call's arguments say.
+    unsafe {
+        coords.write(room(maxdims, cart)?, cart.coordinates(rank.below(cart.size(), Class::Rank)?).map(|at| at as i32))
+    }
 }
 
 pub fn MPI_Cart_shift(
@@ -141,10 +159,11 @@ pub fn MPI_Cart_shift(
     rank_dest.give(shifted(1))
 }
 
-pub fn MPI_Cart_sub(cx: &mut Cx, comm: MPI_Comm, remain_dims: List<Flag>, newcomm: Out<MPI_Comm>) -> Result<()> {
+pub unsafe fn MPI_Cart_sub(cx: &mut Cx, comm: MPI_Comm, remain_dims: List<Flag>, newcomm: Out<MPI_Comm>) -> Result<()> {
     let old = cx.comm(comm)?.clone();
     let whole = cart(&old)?;
-    let (slice, members) = whole.slice(old.rank(), &remain_dims.read(whole.axes().len())?);
+    // SAFETY: `remain_dims` has an entry for each dimension of the grid.
+    let (slice, members) = whole.slice(old.rank(), &unsafe { remain_dims.read(whole.axes().len()) }?);
     if EMPTY_GRID_IS_RANK_0 && slice.axes().is_empty() {
         return newcomm.give(with_topology(cx, comm, 1, Topology::Cart(slice), Info::new())?);
     }
@@ -155,10 +174,14 @@ pub fn MPI_Cart_sub(cx: &mut Cx, comm: MPI_Comm, remain_dims: List<Flag>, newcom
     newcomm.give(adopt(cx, comm.handle(), Some(new), Info::new())?)
 }
 
-fn new_graph(comm: &Members, nnodes: Int, index: List<Int>, edges: List<Int>) -> Result<Graph> {
-    let index = index.read(nnodes.below(comm.size() + 1, Class::Arg)?)?;
+/// # Safety
+/// `index` has `nnodes` entries, and `edges` has as many as the last of them says.
+unsafe fn new_graph(comm: &Members, nnodes: Int, index: List<Int>, edges: List<Int>) -> Result<Graph> {
+    // SAFETY: the caller's promise.
+    let index = unsafe { index.read(nnodes.below(comm.size() + 1, Class::Arg)?) }?;
     let null = if ACCEPTS_NULL_GRAPH_EDGES { Some(MPI_PROC_NULL) } else { None };
-    Graph::new(&index, &edges.read(Graph::edge_count(&index)?)?, null)
+    // SAFETY: the caller's promise.
+    Graph::new(&index, &unsafe { edges.read(Graph::edge_count(&index)?) }?, null)
 }
 
 /// The end of an edge, as the program has given it.
@@ -166,7 +189,7 @@ fn edge_end(rank: i32) -> i32 {
     if rank == NO_RANK { MPI_PROC_NULL } else { rank }
 }
 
-pub fn MPI_Graph_create(
+pub unsafe fn MPI_Graph_create(
     cx: &mut Cx,
     comm_old: MPI_Comm,
     nnodes: Int,
@@ -175,11 +198,12 @@ pub fn MPI_Graph_create(
     _reorder: Flag,
     comm_graph: Out<MPI_Comm>,
 ) -> Result<()> {
-    let graph = new_graph(cx.comm(comm_old)?, nnodes, index, edges)?;
+    // SAFETY: `index` and `edges` are as long as the call's arguments say.
+    let graph = unsafe { new_graph(cx.comm(comm_old)?, nnodes, index, edges) }?;
     comm_graph.give(with_topology(cx, comm_old, graph.index().len(), Topology::Graph(graph), Info::new())?)
 }
 
-pub fn MPI_Graph_map(
+pub unsafe fn MPI_Graph_map(
     mpi: &Mpi,
     comm: MPI_Comm,
     nnodes: Int,
@@ -188,7 +212,8 @@ pub fn MPI_Graph_map(
     newrank: Out<Int>,
 ) -> Result<()> {
     let comm = &mpi.members(comm)?;
-    let size = new_graph(comm, nnodes, index, edges)?.index().len();
+    // SAFETY: `index` and `edges` are as long as the call's arguments say.
+    let size = unsafe { new_graph(comm, nnodes, index, edges) }?.index().len();
     newrank.give(rank_or_undefined(Some(comm.rank()).filter(|&rank| rank < size)))
 }
 
@@ -199,7 +224,7 @@ pub fn MPI_Graphdims_get(mpi: &Mpi, comm: MPI_Comm, nnodes: Out<Int>, nedges: Ou
     nedges.give(graph.edges().len() as i32)
 }
 
-pub fn MPI_Graph_get(
+pub unsafe fn MPI_Graph_get(
     mpi: &Mpi,
     comm: MPI_Comm,
     maxindex: Int,
@@ -209,8 +234,10 @@ pub fn MPI_Graph_get(
 ) -> Result<()> {
     let comm = mpi.members(comm)?;
     let graph = graph(&comm)?;
-    index.write(maxindex.natural(Class::Arg)?, graph.index().iter().copied())?;
-    edges.write(maxedges.natural(Class::Arg)?, graph.edges().iter().copied().map(edge_end))
+    // SAFETY: `index` is as long as the call's arguments say.
+    unsafe { index.write(maxindex.natural(Class::Arg)?, graph.index().iter().copied()) }?;
+    // SAFETY: `edges` is as long as the call's arguments say.
+    unsafe { edges.write(maxedges.natural(Class::Arg)?, graph.edges().iter().copied().map(edge_end)) }
 }
 
 pub fn MPI_Graph_neighbors_count(mpi: &Mpi, comm: MPI_Comm, rank: Int, nneighbors: Out<Int>) -> Result<()> {
@@ -219,7 +246,7 @@ pub fn MPI_Graph_neighbors_count(mpi: &Mpi, comm: MPI_Comm, rank: Int, nneighbor
     nneighbors.give(graph.neighbours(rank.below(comm.size(), Class::Rank)?).len() as i32)
 }
 
-pub fn MPI_Graph_neighbors(
+pub unsafe fn MPI_Graph_neighbors(
     mpi: &Mpi,
     comm: MPI_Comm,
     rank: Int,
@@ -228,10 +255,13 @@ pub fn MPI_Graph_neighbors(
 ) -> Result<()> {
     let comm = mpi.members(comm)?;
     let graph = graph(&comm)?;
-    neighbors.write(
-        maxneighbors.natural(Class::Arg)?,
-        graph.neighbours(rank.below(comm.size(), Class::Rank)?).iter().copied().map(edge_end),
-    )
+    // SAFETY: `neighbors` is as long as the call's arguments say.
+    unsafe {
+        neighbors.write(
+            maxneighbors.natural(Class::Arg)?,
+            graph.neighbours(rank.below(comm.size(), Class::Rank)?).iter().copied().map(edge_end),
+        )
+    }
 }
 
 fn is_weighted(weights: List<Weight>) -> bool {
@@ -239,7 +269,10 @@ fn is_weighted(weights: List<Weight>) -> bool {
 }
 
 /// `is_adjacent` says that the edges are this rank's own. The originals check less of those.
-fn edges(
+///
+/// # Safety
+/// `ranks` has `count` entries, and so has `weights` unless it is one of MPI's sentinels.
+unsafe fn edges(
     comm: &Members,
     count: usize,
     ranks: List<Int>,
@@ -252,11 +285,14 @@ fn edges(
         "{} is MPI_WEIGHTS_EMPTY for {count} edges",
         weights.name
     );
-    let ranks = ranks.items(count)?;
+    // SAFETY: the caller's promise.
+    let ranks = unsafe { ranks.items(count) }?;
     if is_weighted(weights) && !(is_adjacent && ACCEPTS_NEGATIVE_WEIGHTS) {
-        weights.naturals(count, Class::Arg)?;
+        // SAFETY: the caller's promise.
+        unsafe { weights.naturals(count, Class::Arg) }?;
     }
-    let weights = if is_weighted(weights) { weights.read(count)? } else { vec![1; count] };
+    // SAFETY: the caller's promise.
+    let weights = if is_weighted(weights) { unsafe { weights.read(count) }? } else { vec![1; count] };
     let edge = |(index, weight)| {
         if is_adjacent && ACCEPTS_NULL_NEIGHBOURS && ranks.get(index) == MPI_PROC_NULL {
             return Ok(Edge { rank: NO_RANK, weight });
@@ -266,7 +302,7 @@ fn edges(
     weights.into_iter().enumerate().map(edge).collect()
 }
 
-pub fn MPI_Dist_graph_create_adjacent(
+pub unsafe fn MPI_Dist_graph_create_adjacent(
     cx: &mut Cx,
     comm_old: MPI_Comm,
     indegree: Int,
@@ -281,14 +317,16 @@ pub fn MPI_Dist_graph_create_adjacent(
 ) -> Result<()> {
     let (comm, hints) = (cx.intracomm(comm_old)?, cx.hints(info)?);
     let own = Adjacency {
-        sources: edges(&comm, indegree.natural(Class::Arg)?, sources, sourceweights, true)?,
-        destinations: edges(&comm, outdegree.natural(Class::Arg)?, destinations, destweights, true)?,
+        // SAFETY: `sources` and `sourceweights` are as long as the call's arguments say.
+        sources: unsafe { edges(&comm, indegree.natural(Class::Arg)?, sources, sourceweights, true) }?,
+        // SAFETY: `destinations` and `destweights` are as long as the call's arguments say.
+        destinations: unsafe { edges(&comm, outdegree.natural(Class::Arg)?, destinations, destweights, true) }?,
         weighted: is_weighted(sourceweights) && is_weighted(destweights),
     };
     comm_dist_graph.give(with_topology(cx, comm_old, comm.size(), Topology::Distributed(own), hints)?)
 }
 
-pub fn MPI_Dist_graph_create(
+pub unsafe fn MPI_Dist_graph_create(
     cx: &mut Cx,
     comm_old: MPI_Comm,
     n: Int,
@@ -301,9 +339,11 @@ pub fn MPI_Dist_graph_create(
     comm_dist_graph: Out<MPI_Comm>,
 ) -> Result<()> {
     let (comm, hints, n) = (cx.intracomm(comm_old)?, cx.hints(info)?, n.natural(Class::Arg)?);
-    let (sources, degrees) = (sources.items(n)?, degrees.naturals(n, Class::Arg)?);
+    // SAFETY: `sources` and `degrees` are as long as the call's arguments say.
+    let (sources, degrees) = unsafe { (sources.items(n)?, degrees.naturals(n, Class::Arg)?) };
+    // SAFETY: `degrees`, `destinations` and `weights` are as long as the call's arguments say.
     let (mut ends, mut given) =
-        (edges(&comm, degrees.iter().sum(), destinations, weights, false)?.into_iter(), Vec::new());
+        (unsafe { edges(&comm, degrees.iter().sum(), destinations, weights, false) }?.into_iter(), Vec::new());
     for (index, degree) in degrees.into_iter().enumerate() {
         let source = sources.arg(index).below(comm.size(), Class::Rank)? as i32;
         given.extend(ends.by_ref().take(degree).map(|edge| [source, edge.rank, edge.weight]));
@@ -326,7 +366,7 @@ pub fn MPI_Dist_graph_neighbors_count(
     weighted.give(own.weighted.into())
 }
 
-pub fn MPI_Dist_graph_neighbors(
+pub unsafe fn MPI_Dist_graph_neighbors(
     mpi: &Mpi,
     comm: MPI_Comm,
     maxindegree: Int,
@@ -343,9 +383,11 @@ pub fn MPI_Dist_graph_neighbors(
         (&own.destinations, maxoutdegree, destinations, destweights),
     ] {
         let room = room.natural(Class::Arg)?;
-        ranks.write(room, edges.iter().map(|edge| edge_end(edge.rank)))?;
+        // SAFETY: the arrays have room for `maxindegree` and `maxoutdegree` entries.
+        unsafe { ranks.write(room, edges.iter().map(|edge| edge_end(edge.rank))) }?;
         if own.weighted && is_weighted(weights) && weights.address() != MPI_WEIGHTS_EMPTY {
-            weights.write(room, edges.iter().map(|edge| edge.weight))?;
+            // SAFETY: the arrays have room for `maxindegree` and `maxoutdegree` entries.
+            unsafe { weights.write(room, edges.iter().map(|edge| edge.weight)) }?;
         }
     }
     Ok(())

@@ -189,7 +189,7 @@ pub fn MPI_Type_get_envelope_c(
     combiner.give(contents.combiner)
 }
 
-pub fn MPI_Type_get_contents(
+pub unsafe fn MPI_Type_get_contents(
     mpi: &Mpi,
     datatype: MPI_Datatype,
     max_integers: Count,
@@ -200,21 +200,24 @@ pub fn MPI_Type_get_contents(
     array_of_datatypes: ListOut<MPI_Datatype>,
 ) -> Result<()> {
     ensure_short(mpi, datatype)?;
-    MPI_Type_get_contents_c(
-        mpi,
-        datatype,
-        max_integers,
-        max_addresses,
-        max_addresses,
-        max_datatypes,
-        array_of_integers,
-        array_of_addresses,
-        array_of_addresses,
-        array_of_datatypes,
-    )
+    // SAFETY: the arrays are as long as the call's arguments say.
+    unsafe {
+        MPI_Type_get_contents_c(
+            mpi,
+            datatype,
+            max_integers,
+            max_addresses,
+            max_addresses,
+            max_datatypes,
+            array_of_integers,
+            array_of_addresses,
+            array_of_addresses,
+            array_of_datatypes,
+        )
+    }
 }
 
-pub fn MPI_Type_get_contents_c(
+pub unsafe fn MPI_Type_get_contents_c(
     mpi: &Mpi,
     datatype: MPI_Datatype,
     max_integers: Large,
@@ -234,10 +237,14 @@ pub fn MPI_Type_get_contents_c(
     for (room, len) in [max_integers, max_addresses, max_large_counts, max_datatypes].into_iter().zip(lens) {
         ensure!(room.value >= len as i64, Arg, "{} is {}, and the datatype has {len}", room.name, room.value);
     }
-    array_of_integers.write(lens[0], integers.into_iter().map(|value| value as i32))?;
-    array_of_addresses.write(lens[1], addresses)?;
-    array_of_large_counts.write(lens[2], counts)?;
-    let handles = array_of_datatypes.items(lens[3])?;
+    // SAFETY: the lengths have been checked against the room that the program has named.
+    unsafe {
+        array_of_integers.write(lens[0], integers.into_iter().map(|value| value as i32))?;
+        array_of_addresses.write(lens[1], addresses)?;
+        array_of_large_counts.write(lens[2], counts)?;
+    }
+    // SAFETY: the lengths have been checked against the room that the program has named.
+    let handles = unsafe { array_of_datatypes.items(lens[3]) }?;
     types
         .iter()
         .enumerate()
@@ -281,7 +288,7 @@ pub fn MPIX_Type_iov_len(
 #[allow(non_camel_case_types)]
 type MPIX_Iov = Large;
 
-pub fn MPIX_Type_iov(
+pub unsafe fn MPIX_Type_iov(
     mpi: &Mpi,
     datatype: MPI_Datatype,
     iov_offset: Large,
@@ -295,5 +302,6 @@ pub fn MPIX_Type_iov(
         index += 1;
     });
     actual_iov_len.set(words.len() as i64);
-    iov.write(2 * words.len(), words.concat())
+    // SAFETY: `iov` is as long as the call's arguments say.
+    unsafe { iov.write(2 * words.len(), words.concat()) }
 }

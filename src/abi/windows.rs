@@ -43,7 +43,7 @@ fn allocate(
     win.give(new)
 }
 
-pub fn MPI_Win_create(
+pub unsafe fn MPI_Win_create(
     cx: &mut Cx,
     base: Sink,
     size: Aint,
@@ -52,8 +52,9 @@ pub fn MPI_Win_create(
     comm: MPI_Comm,
     win: Out<MPI_Win>,
 ) -> Result<()> {
-    let memory =
-        base.bytes(size.natural(Class::Size)?).map_err(|_| size.invalid(Class::Arg, "0 where base is null"))?;
+    // SAFETY: `base` has `size` bytes, which the program keeps until it frees the window.
+    let memory = unsafe { base.bytes(size.natural(Class::Size)?) }
+        .map_err(|_| size.invalid(Class::Arg, "0 where base is null"))?;
     underway::model::Buffer::from(memory).located()?;
     let (memory, wishes) = (windows::given(cx, memory), cx.hints(info)?);
     win.give(windows::create(cx, comm, memory, unit_of(disp_unit)?, &wishes)?)
@@ -88,10 +89,11 @@ pub fn MPI_Win_create_dynamic(cx: &mut Cx, info: MPI_Info, comm: MPI_Comm, win: 
     win.give(windows::create(cx, comm, Memory::Dynamic, 1, &wishes)?)
 }
 
-pub fn MPI_Win_attach(cx: &mut Cx, win: MPI_Win, base: Sink, size: Aint) -> Result<()> {
+pub unsafe fn MPI_Win_attach(cx: &mut Cx, win: MPI_Win, base: Sink, size: Aint) -> Result<()> {
     let id = find(cx, win)?;
     underway::os::ensure_memory()?;
-    cx.window(id).attach(base.bytes(size.natural(Class::Size)?)?)
+    // SAFETY: `base` has `size` bytes, which the program keeps until it detaches them.
+    cx.window(id).attach(unsafe { base.bytes(size.natural(Class::Size)?) }?)
 }
 
 pub fn MPI_Win_detach(cx: &mut Cx, win: MPI_Win, base: Source) -> Result<()> {

@@ -79,7 +79,7 @@ fn definition(function: &Function) -> String {
     };
     let arguments: Vec<_> = function.library.iter().map(|_| "cx".into()).chain(arguments).chain(form).collect();
     let (call, owner, endpoint) =
-        (format!("crate::{path}({})", arguments.join(", ")), owner(function), endpoint(function));
+        (format!("unsafe {{ crate::{path}({}) }}", arguments.join(", ")), owner(function), endpoint(function));
     let (given, closure) = (format!("let owner = {owner};"), format!("#[inline(always)] move |cx| {call}"));
     let body = match (&function.returns, function.library.as_deref()) {
         (Some(_), _) => call,
@@ -99,7 +99,8 @@ fn definition(function: &Function) -> String {
         return general + &placed(hot, export(name, function.is_public(), &signature, &forward));
     }
     let arguments: Vec<_> = names.iter().map(|name| format!("unsafe {{ Wrap::try_wrap({name}, &\"\") }}?")).collect();
-    let shortcut = format!("super::shortcuts::{}(cx, {})", name.trim_end_matches("_c"), arguments.join(", "));
+    let shortcut =
+        format!("unsafe {{ super::shortcuts::{}(cx, {}) }}", name.trim_end_matches("_c"), arguments.join(", "));
     // Without a cold way out, the compiler takes the end of a long row of checks for rare, and neither inlines there
     // nor keeps registers for it.
     let declined = format!("#[cold] #[inline(never)] {hot} unsafe extern \"C\" fn declined{signature} {{ {forward} }}");

@@ -14,7 +14,8 @@ pub type Name = &'static &'static str;
 
 pub trait Wrap<Raw>: Sized {
     /// # Safety
-    /// `raw` is what the MPI standard demands of this argument, or null.
+    /// `raw` is what the MPI standard demands of this argument, or null. The result is used only for as long as the
+    /// standard lets the library use the argument.
     unsafe fn wrap(raw: Raw, name: Name) -> Result<Self>;
 
     /// The same without a message, which would need a call.
@@ -127,7 +128,7 @@ impl<Raw, K: Stored<Raw>> Wrap<*mut Raw> for Out<K> {
     #[inline(always)]
     unsafe fn wrap(raw: *mut Raw, name: Name) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { List::wrap(raw, name) }?.items(1).map(|items| Self(items.list))
+        unsafe { List::wrap(raw, name)?.items(1) }.map(|items| Self(items.list))
     }
 
     #[inline(always)]
@@ -192,7 +193,7 @@ pub fn null(name: &str) -> Error {
     error!(Arg, "{name} is a null pointer")
 }
 
-/// An array whose length another argument gives.
+/// An array whose length another argument gives. Naming that length is unsafe, and the resulting [`Items`] check bounds.
 pub struct List<K> {
     start: *mut u8,
     narrow: bool,
@@ -211,31 +212,34 @@ impl<K> Clone for List<K> {
 impl<K> Copy for List<K> {}
 
 impl<K: Kind> List<K> {
-    /// `len` is the length that the standard gives this array.
+    /// # Safety
+    /// The array is null, or has at least `len` entries.
     #[inline(always)]
-    pub fn items(self, len: usize) -> Result<Items<K>> {
+    pub unsafe fn items(self, len: usize) -> Result<Items<K>> {
         if self.start.is_null() && len > 0 { Err(null(self.name)) } else { Ok(Items { list: self, len }) }
     }
 
-    pub fn read(self, len: usize) -> Result<Vec<K::Value>> {
-        let (items, mut values) = (self.items(len)?, Vec::new());
+    /// # Safety
+    /// The array is null, or has at least `len` entries.
+    pub unsafe fn read(self, len: usize) -> Result<Vec<K::Value>> {
+        // SAFETY: the caller's promise.
+        let items = unsafe { self.items(len) }?;
+        let mut values = Vec::new();
         ensure!(values.try_reserve_exact(len).is_ok(), NoMem, "there is no memory for a copy of {}", self.name);
         values.extend((0..len).map(|index| items.get(index)));
         Ok(values)
     }
 
     /// Stores as many of `values` as fit in `room`.
-    pub fn write(self, room: usize, values: impl IntoIterator<Item = K::Value>) -> Result<()> {
-        values
-            .into_iter()
-            .take(room)
-            .enumerate()
-            .try_for_each(|(index, value)| self.items(room).map(|items| items.set(index, value)))
-    }
-
-    /// Stores a result that the caller may decline with a null pointer.
-    pub fn offer(self, value: K::Value) {
-        self.items(1).into_iter().for_each(|items| items.set(0, value));
+    ///
+    /// # Safety
+    /// The array is null, or is writable and has an entry for each value that is stored.
+    pub unsafe fn write(self, room: usize, values: impl IntoIterator<Item = K::Value>) -> Result<()> {
+        for (index, value) in values.into_iter().take(room).enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { self.items(index + 1) }?.set(index, value);
+        }
+        Ok(())
     }
 
     pub fn address(self) -> usize {
@@ -247,19 +251,28 @@ impl<T: Copy + Into<i64>> List<In<T>>
 where
     In<T>: Kind<Value = T>,
 {
-    pub fn naturals(self, len: usize, class: Class) -> Result<Vec<usize>> {
-        let items = self.items(len)?;
+    /// # Safety
+    /// The array is null, or has at least `len` entries.
+    pub unsafe fn naturals(self, len: usize, class: Class) -> Result<Vec<usize>> {
+        // SAFETY: the caller's promise.
+        let items = unsafe { self.items(len) }?;
         (0..len).map(|index| items.arg(index).natural(class)).collect()
     }
 }
 
+/// An array of known length. An index outside it panics.
 #[derive(Clone, Copy)]
 pub struct Items<K> {
     list: List<K>,
-    pub len: usize,
+    len: usize,
 }
 
 impl<K: Kind> Items<K> {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     #[inline(always)]
     fn at(&self, index: usize) -> *mut u8 {
         assert!(index < self.len);
@@ -273,7 +286,7 @@ impl<K: Kind> Items<K> {
 
     #[inline(always)]
     pub fn arg(&self, index: usize) -> K {
-        // SAFETY: the array has this item, by the promise of `wrap`.
+        // SAFETY: `at` checks the index, and the caller of `List::items` has vouched for the length.
         unsafe { K::load(self.at(index), self.list.narrow, self.list.name) }
     }
 
@@ -314,6 +327,35 @@ impl<K: Kind> Out<K> {
     }
 }
 
+/// A place for one result, which the program may decline with a null pointer.
+#[derive(Clone, Copy)]
+pub struct OptionalOut<K>(Option<Out<K>>);
+
+impl<Raw, K: Stored<Raw>> Wrap<*mut Raw> for OptionalOut<K> {
+    unsafe fn wrap(raw: *mut Raw, name: Name) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(Self(unsafe { Out::try_wrap(raw, name) }))
+    }
+}
+
+impl<K: Kind> OptionalOut<K> {
+    pub fn is_null(self) -> bool {
+        self.0.is_none()
+    }
+
+    /// The value that the program has put there.
+    pub fn get(self) -> Option<K::Value> {
+        self.0.map(|out| out.get().value())
+    }
+
+    /// Stores the result, unless the pointer is null.
+    pub fn offer(self, value: K::Value) {
+        if let Some(out) = self.0 {
+            out.set(value);
+        }
+    }
+}
+
 /// Triplets of first rank, last rank and stride.
 pub struct Ranges(List<Int>);
 
@@ -325,8 +367,11 @@ impl Wrap<*mut [c_int; 3]> for Ranges {
 }
 
 impl Ranges {
-    pub fn read(&self, len: usize) -> Result<Vec<[c_int; 3]>> {
-        Ok(self.0.read(3 * len)?.as_chunks().0.to_vec())
+    /// # Safety
+    /// The array is null, or has at least `len` triplets.
+    pub unsafe fn read(&self, len: usize) -> Result<Vec<[c_int; 3]>> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { self.0.read(3 * len) }?.as_chunks().0.to_vec())
     }
 }
 

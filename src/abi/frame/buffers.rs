@@ -18,12 +18,16 @@ use underway::runtime::{Cx, Mpi};
 pub const ONE: Count = Count { value: 1, name: &"count" };
 
 /// The memory of a buffer of the commonest kind: valid, and of a predefined type without gaps.
+///
+/// # Safety
+/// `memory` holds `count` elements of `datatype`, and stays valid while the result is in use.
 #[inline(always)]
-pub fn plain(memory: Pointer, count: Count, datatype: MPI_Datatype) -> Option<Region<'static>> {
+pub unsafe fn plain(memory: Pointer, count: Count, datatype: MPI_Datatype) -> Option<Region<'static>> {
     if !(0..1 << 48).contains(&count.value) {
         return None;
     }
-    memory.try_bytes(count.value as usize * plain_size(datatype.raw)?)
+    // SAFETY: the caller's promise.
+    unsafe { memory.try_bytes(count.value as usize * plain_size(datatype.raw)?) }
 }
 
 /// The predefined operation and the plain type behind two handles.
@@ -46,35 +50,47 @@ impl Layout {
     }
 
     /// The buffer of `count` elements that starts `shift` bytes into `memory`.
+    ///
+    /// # Safety
+    /// `memory` holds those elements, and stays valid while the result is in use.
     #[inline(always)]
-    pub fn buffer(&self, memory: Pointer, shift: i64, count: usize) -> Result<Buffer<'static>> {
-        self.unlocated(memory, shift, count)?.located()
+    pub unsafe fn buffer(&self, memory: Pointer, shift: i64, count: usize) -> Result<Buffer<'static>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.unlocated(memory, shift, count) }?.located()
     }
 
+    /// # Safety
+    /// As for [`Self::buffer`].
     #[inline(always)]
-    fn unlocated(&self, memory: Pointer, shift: i64, count: usize) -> Result<Buffer<'static>> {
+    unsafe fn unlocated(&self, memory: Pointer, shift: i64, count: usize) -> Result<Buffer<'static>> {
         let len = self.len(count)?;
         if memory.section().is_some() {
             return match self {
-                Self::Plain(_) => section::buffer(memory, shift, len, Datatype::basic(Basic::Byte)),
-                Self::Other(datatype) => section::buffer(memory, shift, count, datatype),
+                // SAFETY: the caller's promise.
+                Self::Plain(_) => unsafe { section::buffer(memory, shift, len, Datatype::basic(Basic::Byte)) },
+                // SAFETY: the caller's promise.
+                Self::Other(datatype) => unsafe { section::buffer(memory, shift, count, datatype) },
             };
         }
         let shifted = Pointer { address: memory.address.wrapping_offset(shift as isize), ..memory };
         match self {
             Self::Plain(_) if len > 0 && memory.leads_nowhere(shift) => Err(memory.unusable()),
-            Self::Plain(_) => shifted.bytes(len).map(Buffer::from),
-            Self::Other(datatype) => Self::derived(datatype, memory, shift, count),
+            // SAFETY: the caller's promise.
+            Self::Plain(_) => unsafe { shifted.bytes(len) }.map(Buffer::from),
+            // SAFETY: the caller's promise.
+            Self::Other(datatype) => unsafe { Self::derived(datatype, memory, shift, count) },
         }
     }
 
+    /// # Safety
+    /// As for [`Self::buffer`].
     #[inline(never)]
-    fn derived(datatype: &Arc<Datatype>, memory: Pointer, shift: i64, count: usize) -> Result<Buffer<'static>> {
+    unsafe fn derived(datatype: &Arc<Datatype>, memory: Pointer, shift: i64, count: usize) -> Result<Buffer<'static>> {
         ensure!(datatype.span(count).is_some(), Count, "{count} elements of the datatype overflow the address space");
         if count * datatype.size() > 0 && memory.leads_nowhere(shift.wrapping_add(datatype.true_lb() as i64)) {
             return Err(memory.unusable());
         }
-        // SAFETY: the caller of the MPI function vouches for this memory.
+        // SAFETY: the caller's promise.
         Ok(unsafe { Buffer::new(memory.address.wrapping_offset(shift as isize), count, datatype) })
     }
 
@@ -106,22 +122,37 @@ fn overflow(count: usize, size: usize) -> Error {
 pub trait Buffers: Sized {
     fn layout(self, datatype: MPI_Datatype) -> Result<Layout>;
 
+    /// # Safety
+    /// `memory` holds `count` elements of `datatype`, and stays valid while the result is in use.
     #[inline(always)]
-    fn buffer(self, memory: Pointer, count: Count, datatype: MPI_Datatype) -> Result<Buffer<'static>> {
-        plain(memory, count, datatype)
-            .map_or_else(|| any_buffer(self, memory, count, datatype), |bytes| Ok(bytes.into()))
+    unsafe fn buffer(self, memory: Pointer, count: Count, datatype: MPI_Datatype) -> Result<Buffer<'static>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            plain(memory, count, datatype)
+                .map_or_else(|| any_buffer(self, memory, count, datatype), |bytes| Ok(bytes.into()))
+        }
     }
 }
 
 /// As in MPICH, an empty buffer may have the null datatype.
+///
+/// # Safety
+/// As for [`Buffers::buffer`].
 #[inline(never)]
-fn any_buffer(types: impl Buffers, memory: Pointer, count: Count, datatype: MPI_Datatype) -> Result<Buffer<'static>> {
+unsafe fn any_buffer(
+    types: impl Buffers,
+    memory: Pointer,
+    count: Count,
+    datatype: MPI_Datatype,
+) -> Result<Buffer<'static>> {
     match count.count()? {
         0 if datatype.is_null() => Ok(Buffer::EMPTY),
         0 if IGNORES_TYPE_OF_EMPTY_BUFFER => {
-            types.layout(datatype).map_or(Ok(Buffer::EMPTY), |it| it.buffer(memory, 0, 0))
+            // SAFETY: the caller's promise.
+            types.layout(datatype).map_or(Ok(Buffer::EMPTY), |it| unsafe { it.buffer(memory, 0, 0) })
         }
-        count => types.layout(datatype)?.buffer(memory, 0, count),
+        // SAFETY: the caller's promise.
+        count => unsafe { types.layout(datatype)?.buffer(memory, 0, count) },
     }
 }
 

@@ -104,13 +104,19 @@ pub fn checked(code: i32, callback: &str) -> Result<()> {
 
 /// The state of one of MPICH's extended callbacks, and the function that frees it.
 pub struct Closure {
-    pub state: usize,
+    state: usize,
     destructor: Option<Function>,
 }
 
 impl Closure {
-    pub fn new(state: Pointer, destructor: Callback<MPIX_Destructor_function>) -> Self {
+    /// # Safety
+    /// The program has passed `state` together with `destructor`, and no other closure is made of them.
+    pub unsafe fn new(state: Pointer, destructor: Callback<MPIX_Destructor_function>) -> Self {
         Self { state: state.address.expose_provenance(), destructor: destructor.optional() }
+    }
+
+    pub fn state(&self) -> usize {
+        self.state
     }
 }
 

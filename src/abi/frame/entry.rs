@@ -125,7 +125,8 @@ pub fn endpoint_of<H: Encoded + Routed>(object: Arg<H>) -> usize {
 pub unsafe fn endpoint_of_all(count: c_int, requests: *const raw::MPI_Request) -> usize {
     // SAFETY: the caller's promise.
     let list = unsafe { List::<MPI_Request>::try_wrap(requests, &"") }.filter(|_| !requests.is_null());
-    list.and_then(|list| list.items(count.max(0) as usize).ok())
+    // SAFETY: the caller's promise.
+    list.and_then(|list| unsafe { list.items(count.max(0) as usize) }.ok())
         .map_or(0, |list| completion::endpoint_of(&PROCESS, list))
 }
 

@@ -118,7 +118,7 @@ impl<H: Encoded> Kind for Arg<H> {
 impl RequestList for Items<MPI_Request> {
     #[inline(always)]
     fn count(self) -> usize {
-        self.len
+        self.len()
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ use underway::os::Region;
 #[inline(always)]
 pub(super) fn rarely() {}
 
-/// An address that is passed on, or that of a buffer.
+/// An address that is passed on, or that of a buffer. Like a raw pointer it promises nothing, so each access is unsafe.
 #[derive(Clone, Copy)]
 pub struct Pointer {
     pub address: *mut u8,
@@ -50,15 +50,22 @@ impl Wrap<*const c_char> for Pointer {
 }
 
 impl Pointer {
-    /// The string that the standard says is here.
-    pub fn text(self) -> Result<Text> {
-        // SAFETY: the promise of `wrap`.
+    /// Copies the string at this address.
+    ///
+    /// # Safety
+    /// The address is null, or that of a C string.
+    pub unsafe fn text(self) -> Result<Text> {
+        // SAFETY: the caller's promise.
         unsafe { Text::wrap(self.address.cast_const().cast(), self.name) }
     }
 
-    /// The pointer at this index of an array that the standard says has it.
-    pub fn nth(self, index: usize) -> Result<Self> {
-        let array = self.bytes(8 * (index + 1)).map_err(|_| null(self.name))?;
+    /// Reads one entry of an array of pointers.
+    ///
+    /// # Safety
+    /// The address is null, or that of an array of more than `index` pointers.
+    pub unsafe fn nth(self, index: usize) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let array = unsafe { self.bytes(8 * (index + 1)) }.map_err(|_| null(self.name))?;
         Ok(Self {
             address: std::ptr::with_exposed_provenance_mut(array.after(8 * index).to_words()[0] as usize),
             ..self
@@ -66,10 +73,16 @@ impl Pointer {
     }
 
     /// The strings up to a null pointer. A null array has none.
-    pub fn texts(self) -> Result<Vec<Vec<u8>>> {
-        let entries = (0..).map_while(|index| self.nth(index).ok().filter(|entry| !entry.address.is_null()));
-        entries.map(|entry| Ok(entry.text()?.0)).collect()
+    ///
+    /// # Safety
+    /// The address is null, or that of an array of C strings that ends with a null pointer.
+    pub unsafe fn texts(self) -> Result<Vec<Vec<u8>>> {
+        // SAFETY: the walk stops at the null pointer that ends the array.
+        let entries = (0..).map_while(|index| unsafe { self.nth(index) }.ok().filter(|entry| !entry.address.is_null()));
+        // SAFETY: each entry before that is a string.
+        entries.map(|entry| Ok(unsafe { entry.text() }?.0)).collect()
     }
+
     #[inline(always)]
     pub fn is_in_place(self) -> bool {
         self.address.addr() == MPI_IN_PLACE
@@ -88,25 +101,31 @@ impl Pointer {
         self.is_in_place() || self.address.is_null() && (0..4096).contains(&shift)
     }
 
-    /// `len` is the length that the standard gives this buffer.
+    /// The `len` bytes at this address. A null pointer, `MPI_IN_PLACE` or an array section is an error unless `len` is 0.
+    ///
+    /// # Safety
+    /// Any other address leads to `len` bytes that stay valid while the result is in use, and writable if it is written.
     #[inline(always)]
-    pub fn bytes(self, len: usize) -> Result<Region<'static>> {
+    pub unsafe fn bytes<'a>(self, len: usize) -> Result<Region<'a>> {
         if len > 0 && (self.is_in_place() || self.address.is_null() || self.section().is_some()) {
             return Err(self.unusable());
         }
-        // SAFETY: the promise of `wrap`.
+        // SAFETY: the caller's promise.
         Ok(unsafe { Region::new(self.address, len) })
     }
 
-    /// The same with one comparison, so it also declines an address that has a tag in its top bit. While there may be
-    /// GPU memory, it declines all.
+    /// The `len` bytes at this address, checked with one comparison for the hot paths. It declines what [`Self::bytes`]
+    /// refuses, an address with a tag in its top bit, and every address while there may be GPU memory.
+    ///
+    /// # Safety
+    /// As for [`Self::bytes`].
     #[inline(always)]
-    pub fn try_bytes(self, len: usize) -> Option<Region<'static>> {
+    pub unsafe fn try_bytes<'a>(self, len: usize) -> Option<Region<'a>> {
         if self.address.addr() as isize <= (MPI_IN_PLACE as isize).max(0) || underway::device::is_possible() {
             rarely();
             (len == 0).then_some(())?;
         }
-        // SAFETY: the promise of `wrap`.
+        // SAFETY: the caller's promise.
         Some(unsafe { Region::new(self.address, len) })
     }
 
@@ -166,10 +185,15 @@ impl TextOut {
     pub fn is_null(self) -> bool {
         self.0.address.is_null()
     }
+
     /// Stores what fits of `text` in `room` bytes, the terminator included, and returns its length.
-    pub fn set(self, text: impl AsRef<[u8]>, room: usize) -> Result<c_int> {
+    ///
+    /// # Safety
+    /// The address is null, or that of `room` writable bytes.
+    pub unsafe fn set(self, text: impl AsRef<[u8]>, room: usize) -> Result<c_int> {
         let Some(len) = room.checked_sub(1).map(|most| most.min(text.as_ref().len())) else { return Ok(0) };
-        let into = self.0.bytes(len + 1).map_err(|_| null(self.0.name))?;
+        // SAFETY: `len` is below `room`.
+        let into = unsafe { self.0.bytes(len + 1) }.map_err(|_| null(self.0.name))?;
         into.write(&text.as_ref()[..len]);
         into.after(len).write(&[0]);
         Ok(len as c_int)

@@ -78,7 +78,7 @@ pub fn invoke(mpi: &Mpi, recipient: &Recipient, mut code: i32, what: &dyn std::f
     unsafe {
         match (closure, proxy.get()) {
             (_, Some(proxy)) => call!(proxy, kind, &raw mut object, &raw mut code, *function),
-            (Some(closure), _) => call!(function, object, code, closure.state),
+            (Some(closure), _) => call!(function, object, code, closure.state()),
             _ if is_fortran.load(Relaxed) => call!(function, &raw mut number, &raw mut code),
             _ => call!(function, &raw mut object, &raw mut code),
         }

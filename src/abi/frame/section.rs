@@ -16,8 +16,11 @@ struct Description {
 }
 
 /// The buffer of `count` elements that would start `shift` bytes into a copy of the section without its gaps.
+///
+/// # Safety
+/// A marked address in `memory` comes from the Fortran binding, and its section stays valid while the result is in use.
 #[cold]
-pub fn buffer(memory: Pointer, shift: i64, count: usize, datatype: &Datatype) -> Result<Buffer<'static>> {
+pub unsafe fn buffer(memory: Pointer, shift: i64, count: usize, datatype: &Datatype) -> Result<Buffer<'static>> {
     let description = memory.section().ok_or_else(|| memory.unusable())?.cast::<Description>();
     // SAFETY: only the binding marks an address, and its description lasts for the call.
     let Description { first, element, rank, axes } = unsafe { &*description };

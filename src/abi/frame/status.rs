@@ -11,8 +11,11 @@ use underway::progress::Outcome;
 #[derive(Clone, Copy)]
 pub struct StatusOut(*mut MPI_Status);
 
-pub type StatusIn = StatusOut;
-pub type F08StatusIn = StatusOut;
+/// A status that may only be read.
+#[derive(Clone, Copy)]
+pub struct StatusIn(StatusOut);
+
+pub type F08StatusIn = StatusIn;
 pub type F08StatusOut = StatusOut;
 
 impl Wrap<*mut MPI_Status> for StatusOut {
@@ -22,10 +25,16 @@ impl Wrap<*mut MPI_Status> for StatusOut {
     }
 }
 
-impl Wrap<*const MPI_Status> for StatusOut {
+impl Wrap<*const MPI_Status> for StatusIn {
     unsafe fn wrap(raw: *const MPI_Status, name: Name) -> Result<Self> {
-        // SAFETY: the caller's promise. A constant status is only read.
-        unsafe { Self::wrap(raw.cast_mut(), name) }
+        // SAFETY: the caller's promise. This type never writes through the pointer.
+        unsafe { StatusOut::wrap(raw.cast_mut(), name) }.map(Self)
+    }
+}
+
+impl StatusIn {
+    pub fn read(self) -> Result<MPI_Status> {
+        self.0.read()
     }
 }
 
@@ -105,9 +114,10 @@ impl Wrap<*mut MPI_Status> for Statuses {
 }
 
 impl Statuses {
-    /// `len` is the length that the standard gives this array.
+    /// # Safety
+    /// The array is null or `MPI_STATUSES_IGNORE`, or has at least `len` statuses.
     #[inline(always)]
-    pub fn items(self, len: usize) -> Result<impl Copy + Fn(usize) -> StatusOut> {
+    pub unsafe fn items(self, len: usize) -> Result<impl Copy + Fn(usize) -> StatusOut> {
         if self.0.is_null() && IGNORE != 0 && len > 0 {
             return Err(null(self.1));
         }

@@ -16,18 +16,26 @@ pub fn MPIX_Query_rocm_support() -> c_int {
 }
 
 /// The launcher's binding, the present one and the whole machine, as words or as a picture.
-pub fn OMPI_Affinity_str(fmt_type: Int, ompi_bound: TextOut, current_binding: TextOut, exists: TextOut) -> Result<()> {
+pub unsafe fn OMPI_Affinity_str(
+    fmt_type: Int,
+    ompi_bound: TextOut,
+    current_binding: TextOut,
+    exists: TextOut,
+) -> Result<()> {
     const ROOM: usize = 1024;
     let is_layout = fmt_type.below(2, Class::Arg)? == 1;
     let machine = Machine::read();
     for (text, mask) in [(ompi_bound, initial_cpus()), (current_binding, CpuMask::own())] {
         let cpus: Vec<_> = mask.iter().collect();
         if machine.is_covered_by(&cpus) {
-            text.set("Not bound", ROOM)?;
+            // SAFETY: Open MPI's interface requires `ROOM` bytes for each string.
+            unsafe { text.set("Not bound", ROOM) }?;
         } else {
-            text.set(if is_layout { machine.layout(&cpus) } else { machine.resources(&cpus) }, ROOM)?;
+            // SAFETY: Open MPI's interface requires `ROOM` bytes for each string.
+            unsafe { text.set(if is_layout { machine.layout(&cpus) } else { machine.resources(&cpus) }, ROOM) }?;
         }
     }
-    exists.set(if is_layout { machine.layout(&[]) } else { machine.summary() }, ROOM)?;
+    // SAFETY: Open MPI's interface requires `ROOM` bytes for each string.
+    unsafe { exists.set(if is_layout { machine.layout(&[]) } else { machine.summary() }, ROOM) }?;
     Ok(())
 }
