@@ -31,17 +31,26 @@ impl Process {
 
     /// Returns how many bytes were copied, which is not 0, or `None` if the kernel refused.
     pub fn read(self, address: u64, into: Region) -> Option<usize> {
-        self.copy(libc::process_vm_readv, address, into)
+        // SAFETY: only `into` is written. The kernel reads the source, even in this process, and refuses a bad address.
+        unsafe { self.copy(libc::process_vm_readv, address, into) }
     }
 
-    pub fn write(self, address: u64, from: Region) -> Option<usize> {
-        self.copy(libc::process_vm_writev, address, from)
+    /// Copies `from` to `address` in the process, and returns what [`Self::read`] does.
+    ///
+    /// # Safety
+    /// The process, which may be this one, has offered `from.len()` bytes at `address` for writing, and no Rust
+    /// reference points into them. The kernel checks only that they are mapped.
+    pub unsafe fn write(self, address: u64, from: Region) -> Option<usize> {
+        // SAFETY: the caller's promise.
+        unsafe { self.copy(libc::process_vm_writev, address, from) }
     }
 
-    fn copy(self, call: Call, address: u64, local: Region) -> Option<usize> {
+    /// # Safety
+    /// If `call` writes to the remote side, the contract of [`Self::write`] holds.
+    unsafe fn copy(self, call: Call, address: u64, local: Region) -> Option<usize> {
         let [local, remote] = [local.start().cast(), std::ptr::without_provenance_mut(address as usize)]
             .map(|iov_base| libc::iovec { iov_base, iov_len: local.len() });
-        // SAFETY: the local side is a valid region, and the kernel checks the remote one.
+        // SAFETY: the local side is a valid region, and the caller vouches for the remote one.
         usize::try_from(unsafe { call(self.0, &local, 1, &remote, 1, 0) }).ok().filter(|&copied| copied > 0)
     }
 }

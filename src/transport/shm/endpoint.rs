@@ -337,7 +337,8 @@ impl Transport for Shm {
 
     fn write(&mut self, to: Remote, from: Region, _: WorkId) -> Post {
         if self.writers.place(to.peer) != self.me {
-            return self.cross_copy(to, from, Process::write);
+            // SAFETY: the address comes from the key under which the peer has registered this memory for writing.
+            return self.cross_copy(to, from, |process, address, from| unsafe { process.write(address, from) });
         }
         self.own_memory(to, from.len()).map(|own| own.copy_from(from)).map_or(Post::Refused, |()| Post::Done)
     }
