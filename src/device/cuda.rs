@@ -96,17 +96,18 @@ impl Driver for Cuda {
         unsafe { call!(self.functions()?, cuCtxGetId(context, &mut id)) }.map(|()| Some(id))
     }
 
-    fn open(&'static self, address: usize, queues: usize, pinned: usize) -> Result<(Box<dyn Gpu>, Region<'static>)> {
+    fn open(&'static self, address: usize, queues: usize, pinned: usize) -> Result<Box<dyn Gpu>> {
         let handle = self.context(address)?.ok_or_else(|| error!(Buffer, "the GPU memory has been freed"))?;
         let (mut streams, mut memory) = (vec![0; queues], null_mut());
-        let context = Context { driver: self, cuda: self.functions()?, handle, streams: Vec::new() };
+        let context =
+            Context { driver: self, cuda: self.functions()?, handle, streams: Vec::new(), pinned: Region::EMPTY };
         // SAFETY: each call writes one handle or address. The memory lasts as long as the context.
         unsafe {
             context.enter(|cuda| {
                 call!(cuda, cuMemHostAlloc(&mut memory, pinned, 0))?;
                 streams.iter_mut().try_for_each(|stream| call!(cuda, cuStreamCreate(stream, CU_STREAM_NON_BLOCKING)))
             })?;
-            Ok((Box::new(Context { streams, ..context }), Region::new(memory.cast(), pinned)))
+            Ok(Box::new(Context { streams, pinned: Region::new(memory.cast(), pinned), ..context }))
         }
     }
 }
@@ -116,6 +117,8 @@ struct Context {
     cuda: &'static Functions,
     handle: CUcontext,
     streams: Vec<CUstream>,
+    /// The library never frees it. The driver does if the program destroys the context.
+    pinned: Region<'static>,
 }
 
 impl Context {
@@ -139,6 +142,10 @@ impl Context {
 }
 
 impl Gpu for Context {
+    fn pinned(&self) -> Region<'_> {
+        self.pinned
+    }
+
     unsafe fn start(&self, queue: usize, way: Way, rows: Rows, host: Region) {
         let near = (CU_MEMORYTYPE_HOST, host.start().expose_provenance(), rows.width);
         let far = (CU_MEMORYTYPE_UNIFIED, rows.start, rows.pitch);

@@ -22,8 +22,6 @@ struct Mapped {
 
 pub struct Device {
     gpu: Box<dyn Gpu>,
-    /// It is all made at once, since a driver may wait for the program's kernels when it pins memory.
-    pinned: Region<'static>,
     free_pipes: Mutex<Vec<usize>>,
     /// The last used at the end, and how many stay.
     mapped: Mutex<Vec<Mapped>>,
@@ -32,8 +30,9 @@ pub struct Device {
 
 impl Device {
     pub(super) fn open(driver: &'static dyn Driver, address: usize, kept: usize) -> Result<Self> {
-        let (gpu, pinned) = driver.open(address, DIRECT + 1, 2 * PIPES * HALF)?;
-        Ok(Self { gpu, pinned, free_pipes: Vec::from_iter(0..PIPES).into(), mapped: Mutex::default(), kept })
+        // All pipes' memory is pinned at once, since a driver may wait for the program's kernels when it pins memory.
+        let gpu = driver.open(address, DIRECT + 1, 2 * PIPES * HALF)?;
+        Ok(Self { gpu, free_pipes: Vec::from_iter(0..PIPES).into(), mapped: Mutex::default(), kept })
     }
 
     /// Copies between `host` and each of the rows that `list` gives, in turn.
@@ -119,7 +118,7 @@ pub struct Pipe {
 impl Pipe {
     /// The CPU's half, until the next turn.
     pub fn half(&self) -> Region<'_> {
-        self.device.pinned.part(self.queue * HALF, HALF)
+        self.device.gpu.pinned().part(self.queue * HALF, HALF)
     }
 
     /// Gives that half to the GPU for a copy as [`Device::copy`] makes it, and waits for the other.

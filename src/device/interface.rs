@@ -61,11 +61,14 @@ pub trait Driver: Send + Sync {
     fn owner(&self, address: usize) -> Result<Option<u64>>;
 
     /// Prepares that GPU, with so many queues and bytes of pinned memory.
-    fn open(&'static self, address: usize, queues: usize, pinned: usize) -> Result<(Box<dyn Gpu>, Region<'static>)>;
+    fn open(&'static self, address: usize, queues: usize, pinned: usize) -> Result<Box<dyn Gpu>>;
 }
 
 /// Any thread may call it. Its queues are in order, and wait for none of the program's. A failed copy ends the job.
 pub trait Gpu: Send + Sync {
+    /// The pinned host memory that [`Driver::open`] has allocated.
+    fn pinned(&self) -> Region<'_>;
+
     /// Starts a copy between `rows` and the same bytes without gaps.
     ///
     /// # Safety

@@ -65,6 +65,7 @@ impl SharedFile {
     }
 }
 
+/// A mapped part of a [`SharedFile`]. Dropping it unmaps the memory, so every region and view of it borrows it.
 pub struct Mapping(Region<'static>);
 
 impl Mapping {

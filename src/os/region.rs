@@ -177,7 +177,10 @@ fn freeze(mut start: *mut u8) -> *mut u8 {
 
 /// Heap memory of the library's own, aligned for any element type. Its bytes are arbitrary until they are written.
 #[derive(Debug)]
-pub struct Scratch(Region<'static>);
+pub struct Scratch(
+    /// Not truly `'static`: it leaves this type only with a borrow of `self`, or through the unsafe [`Scratch::lend`].
+    Region<'static>,
+);
 
 impl Scratch {
     const ALIGN: usize = 16;
