@@ -18,7 +18,7 @@ CARGO_FLAGS := --features "$(addprefix underway/,$(strip $(FEATURES)))"
 RUST_TEST := $(CARGO) test -q -p underway --lib $(CARGO_FLAGS) --
 COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all core generated run test test-c test-calls test-headers test-gpu test-loom test-ofi test-pmix test-slurm test-scale test-verbs test-nfs test-memory fuzz soak bench install dist wheel clean
+.PHONY: all core generated run test test-c test-calls test-headers test-gpu test-loom test-ofi test-pmix test-slurm test-scale test-verbs test-nfs test-memory test-memory-rust fuzz soak bench install dist wheel clean
 
 all: core
 	@$(MAKE) --no-print-directory -s -j2 $(LIBRARIES)
@@ -103,7 +103,12 @@ test-verbs: all
 test-nfs: all
 	scripts/test-nfs
 
-test-memory: all
+# Memcheck is slow, so property tests get few cases, and each simulation one seed.
+test-memory-rust:
+	PROPTEST_CASES=$(or $(CASES),8) SIM_SEED=$${SIM_SEED:-1} $(CARGO) test -p underway --lib $(CARGO_FLAGS) \
+		--config 'target."cfg(unix)".runner = "valgrind -q --error-exitcode=9 --fair-sched=yes"' -- --test-threads=1
+
+test-memory: all test-memory-rust
 	@$(MAKE) --no-print-directory -C c_tests PASSES=under UNDER=MPIR_CVAR_CH4_CMA_ENABLE=0 SLOWDOWN=10 WRAP="valgrind -q --error-exitcode=9 --undef-value-errors=no --fair-sched=yes"
 
 fuzz:

@@ -28,8 +28,12 @@ fn read_list(file: PathBuf) -> Option<CpuMask> {
         let (first, last) = item.split_once('-').unwrap_or((item, item));
         Some(usize::from(first.parse::<u16>().ok()?)..=last.parse::<u16>().ok()?.into())
     };
-    let ranges = read_to_string(file).ok()?.trim().split(',').map(range).collect::<Option<Vec<_>>>()?;
-    Some(ranges.into_iter().flatten().collect())
+    // Not `flatten`: optimised, it branches on the unset payload of a `None`, which Memcheck reports.
+    let mut cpus = Vec::new();
+    for item in read_to_string(file).ok()?.trim().split(',') {
+        cpus.extend(range(item)?);
+    }
+    Some(cpus.into_iter().collect())
 }
 
 fn cache(cpu: &Path, level: u32) -> Option<CpuMask> {
