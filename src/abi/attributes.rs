@@ -120,7 +120,7 @@ fn of_job(mpi: &Mpi, number: usize) -> Option<(i64, *mut u8)> {
     Some((value.into(), PLACES[number].as_ptr().cast()))
 }
 
-/// The same for a window.
+/// A window's predefined attribute: its value for Fortran, and the pointer that C gets.
 fn of_window(mpi: &Mpi, win: WindowHandle, number: usize) -> Result<(i64, *mut u8)> {
     let constant = |value: &'static i32| (i64::from(*value), std::ptr::from_ref(value).cast_mut().cast());
     let mut objects = mpi.objects();
@@ -151,7 +151,9 @@ fn get(mpi: &Mpi, owner: Owner, key: Keyval, out: PointerOut, flag: Out<Flag>, l
             if language == POINTER && value.language != POINTER { place.cast() } else { as_pointer(value.word) }
         }),
     };
-    found.inspect(|&value| out.set(value));
+    if let Some(value) = found {
+        out.set(value);
+    }
     flag.give(found.is_some().into())
 }
 
@@ -176,7 +178,9 @@ unsafe fn get_name(mpi: &Mpi, object: impl Owning, name: TextOut, resultlen: Out
 pub fn MPII_Keyval_set_proxy(mpi: &Mpi, keyval: Keyval, copy: Callback<Proxy>, delete: Callback<Proxy>) -> Result<()> {
     let functions: Arc<dyn std::any::Any> = mpi.objects().keys.get(keyval)?.functions.clone();
     let calls: &KeyCalls = functions.downcast_ref().expect("made here");
-    copy.optional().zip(delete.optional()).inspect(|&proxies| _ = calls.proxies.set(proxies));
+    if let Some(proxies) = copy.optional().zip(delete.optional()) {
+        _ = calls.proxies.set(proxies);
+    }
     Ok(())
 }
 

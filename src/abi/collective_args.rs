@@ -1,6 +1,6 @@
 //! Checking a collective's arguments, and handing it to its chapter in the form that was called.
 
-use super::frame::buffers::{Layout, ONE, plain, plain_operation};
+use super::frame::buffers::{Layout, ONE, contiguous_bytes, predefined_operation};
 use super::prelude::*;
 use underway::chapters::collectives;
 use underway::coll::{Call, Collective, Reducer, Root};
@@ -11,15 +11,15 @@ use underway::os::Region;
 pub const SEND: usize = 0;
 pub const RECV: usize = 1;
 
-/// One side of a `v` form whose datatype is [`plain`].
-pub struct PlainBlocks {
+/// One side of a `v` form whose datatype is predefined and contiguous.
+pub struct ContiguousBlocks {
     memory: Pointer,
     element: usize,
     counts: Items<Count>,
     displacements: Items<Disp>,
 }
 
-impl PlainBlocks {
+impl ContiguousBlocks {
     /// # Safety
     /// `memory` holds the blocks that the other arguments describe. They stay valid while their regions are in use.
     #[inline(always)]
@@ -30,7 +30,7 @@ impl PlainBlocks {
         datatype: MPI_Datatype,
     ) -> Option<Self> {
         // SAFETY: only the length of this region is used.
-        Some(Self { memory, element: unsafe { plain(memory, ONE, datatype) }?.len(), counts, displacements })
+        Some(Self { memory, element: unsafe { contiguous_bytes(memory, ONE, datatype) }?.len(), counts, displacements })
     }
 
     /// `None` past the last block, and for one that is out of the ordinary.
@@ -75,7 +75,8 @@ impl<'a> Arguments<'a> {
         Ok((root, is_root, takes_part))
     }
 
-    /// Notes whether `memory` is `MPI_IN_PLACE` where that is allowed. Being the `other` buffer is an error, or says the same.
+    /// Notes whether `memory` is `MPI_IN_PLACE` where that is allowed. If it is the `other` buffer, that is an
+    /// error, or means in place too where the face accepts aliased buffers.
     #[inline(always)]
     pub fn in_place(&mut self, memory: Pointer, other: Pointer, has_data: bool) -> Result<bool> {
         let is_aliased =
@@ -92,7 +93,7 @@ impl<'a> Arguments<'a> {
         if side == SEND { self.collective.input(buffer) } else { self.collective.output(buffer) }
     }
 
-    /// Adds a buffer of so many equal blocks, and returns the length of one.
+    /// Adds a buffer of `blocks` equal blocks, and returns the length of one.
     ///
     /// # Safety
     /// `memory` holds `blocks` times `count` elements of `datatype`. They stay valid until the collective completes.
@@ -106,7 +107,7 @@ impl<'a> Arguments<'a> {
         datatype: MPI_Datatype,
     ) -> Result<usize> {
         // SAFETY: the caller's promise.
-        let Some(bytes) = unsafe { plain(memory, count, datatype) }.filter(|_| blocks == 1) else {
+        let Some(bytes) = unsafe { contiguous_bytes(memory, count, datatype) }.filter(|_| blocks == 1) else {
             // SAFETY: the caller's promise.
             return unsafe { self.even_blocks(side, blocks, memory, count, datatype) };
         };
@@ -172,8 +173,8 @@ impl<'a> Arguments<'a> {
         let (counts, displacements) = unsafe { (counts.items(blocks)?, displacements.items(blocks)?) };
         let mut first = 0;
         // SAFETY: the caller's promise.
-        if let Some(plain) = unsafe { PlainBlocks::new(memory, counts, displacements, datatype) } {
-            while let Some(bytes) = plain.get(first) {
+        if let Some(contiguous) = unsafe { ContiguousBlocks::new(memory, counts, displacements, datatype) } {
+            while let Some(bytes) = contiguous.get(first) {
                 self.collective.lens()[side].push(bytes.len());
                 self.add(side, bytes.into());
                 first += 1;
@@ -183,7 +184,7 @@ impl<'a> Arguments<'a> {
             }
         }
         let unused = datatype.is_null() && (0..blocks).all(|index| counts.get(index) == 0);
-        let layout = if unused { Layout::Plain(0) } else { self.cx.layout(datatype)? };
+        let layout = if unused { Layout::Contiguous(0) } else { self.cx.layout(datatype)? };
         // SAFETY: the caller's promise.
         (first..blocks).try_for_each(|index| unsafe {
             self.block(
@@ -215,7 +216,7 @@ impl<'a> Arguments<'a> {
             unsafe { (counts.items(blocks)?, displacements.items(blocks)?, datatypes.items(blocks)?) };
         (0..blocks).try_for_each(|index| {
             let count = counts.arg(index).count()?;
-            let layout = if count == 0 { Layout::Plain(0) } else { self.cx.layout(datatypes.arg(index))? };
+            let layout = if count == 0 { Layout::Contiguous(0) } else { self.cx.layout(datatypes.arg(index))? };
             // SAFETY: the caller's promise.
             unsafe { self.block(side, &layout, memory, Some(displacements.get(index)), count) }
         })
@@ -259,7 +260,7 @@ impl<'a> Arguments<'a> {
 
     #[inline(always)]
     pub fn reduce_with(&mut self, op: MPI_Op, datatype: MPI_Datatype) -> Result<()> {
-        let reducer = match plain_operation(op, datatype) {
+        let reducer = match predefined_operation(op, datatype) {
             Some((op, basic)) if op < Builtin::Replace => {
                 Reducer::Builtin(self.cx.endpoint().locals.kernels.get(op, basic)?)
             }
@@ -291,7 +292,7 @@ impl<'a> Arguments<'a> {
         unsafe { self.even(RECV, 1, recvbuf, count, datatype) }
     }
 
-    /// The same, where this rank gives `total` elements and gets `own`.
+    /// Adds the buffers and operation of a reduce-scatter, in which this rank gives `total` elements and gets `own`.
     ///
     /// # Safety
     /// `sendbuf` holds `total` elements of `datatype`, and `recvbuf` holds `own`, or `total` if the call is in place.

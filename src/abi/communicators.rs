@@ -220,8 +220,8 @@ pub fn MPI_Comm_free(mpi: &Mpi, comm: InOut<MPI_Comm>) -> Result<()> {
 }
 
 pub fn MPI_Comm_set_info(mpi: &Mpi, comm: MPI_Comm, info: MPI_Info) -> Result<()> {
-    let wishes = mpi.hints(info)?;
-    mpi.objects().comms.get(comm).map(|entry| entry.labels.hints.merge(&wishes))
+    let hints = mpi.hints(info)?;
+    mpi.objects().comms.get(comm).map(|entry| entry.labels.hints.merge(&hints))
 }
 
 pub fn MPI_Comm_get_info(mpi: &Mpi, comm: MPI_Comm, info_used: Out<MPI_Info>) -> Result<()> {

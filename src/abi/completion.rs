@@ -106,7 +106,9 @@ unsafe fn any(
     status: StatusOut,
 ) -> Result<()> {
     let tell = |found: Option<Option<usize>>| {
-        flag.inspect(|flag| flag.set(found.is_some().into()));
+        if let Some(flag) = flag {
+            flag.set(found.is_some().into());
+        }
         index.set(found.flatten().map_or(MPI_UNDEFINED, |index| index as i32));
     };
     // SAFETY: the caller's promise.

@@ -106,7 +106,9 @@ pub unsafe fn MPIX_File_create_errhandler_x(
 
 pub fn MPII_Errhandler_set_cxx(mpi: &Anytime, errhandler: MPI_Errhandler, proxy: Callback<Proxy>) -> Result<()> {
     let function = mpi.objects().handlers.get(errhandler)?.function.clone();
-    proxy.optional().inspect(|&proxy| _ = HandlerCall::of(&function).proxy.set(proxy));
+    if let Some(proxy) = proxy.optional() {
+        _ = HandlerCall::of(&function).proxy.set(proxy);
+    }
     Ok(())
 }
 

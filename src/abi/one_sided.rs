@@ -1,7 +1,7 @@
 //! One-sided operations.
 
-use super::frame::buffers::{Layout, ONE, plain, plain_operation};
-use super::frame::numbers::{builtin_op, operand, plain_operand};
+use super::frame::buffers::{Layout, ONE, contiguous_bytes, predefined_operation};
+use super::frame::numbers::{builtin_op, contiguous_operand, operand};
 use super::prelude::*;
 use super::windows;
 use underway::chapters::one_sided::{Target, is_comparable};
@@ -88,30 +88,32 @@ unsafe fn accumulate(
     operate(cx, target, Action::Accumulate { data: &data, op, basic: operand(basic), result: result.as_ref() }, request)
 }
 
-/// The short path. False if nothing was done.
+/// The fast path for a contiguous predefined type. False if nothing was done.
 #[inline(always)]
-fn try_plain(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, plain: Option<Plain>) -> bool {
-    let (Some(plain), Some(&(id, _))) = (plain, cx.endpoint().locals.windows.find(win.handle())) else {
+fn try_contiguous(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, operation: Option<Plain>) -> bool {
+    let (Some(operation), Some(&(id, _))) = (operation, cx.endpoint().locals.windows.find(win.handle())) else {
         return false;
     };
     let (rma, engine) = cx.rma();
-    rma.try_plain(engine, id, (win.key(), rank.value), displacement.value as usize, plain).is_some()
+    rma.try_plain(engine, id, (win.key(), rank.value), displacement.value as usize, operation).is_some()
 }
 
-/// The origin's memory, if it is plain and the target's arguments are the same.
+/// The origin's memory, if its type is predefined and contiguous, and the target's count and type are the same.
 ///
 /// # Safety
 /// `memory` holds `counts[0]` elements of `datatypes[0]`, and stays valid while the result is in use.
 #[inline(always)]
 pub unsafe fn alike(memory: Pointer, counts: [Count; 2], datatypes: [MPI_Datatype; 2]) -> Option<Region<'static>> {
-    let same = counts[0].value == counts[1].value && datatypes[0].raw == datatypes[1].raw;
+    if counts[0].value != counts[1].value || datatypes[0].raw != datatypes[1].raw {
+        return None;
+    }
     // SAFETY: the caller's promise.
-    unsafe { plain(memory, same.then_some(counts[0])?, datatypes[0]) }
+    unsafe { contiguous_bytes(memory, counts[0], datatypes[0]) }
 }
 
 #[inline(always)]
-pub fn plain_accumulate(data: Option<Region<'static>>, datatype: MPI_Datatype, op: MPI_Op) -> Option<Plain> {
-    let (op, basic) = plain_operation(op, datatype).filter(|(op, _)| *op != Builtin::NoOp)?;
+pub fn predefined_accumulate(data: Option<Region<'static>>, datatype: MPI_Datatype, op: MPI_Op) -> Option<Plain> {
+    let (op, basic) = predefined_operation(op, datatype).filter(|(op, _)| *op != Builtin::NoOp)?;
     Some(Plain::Accumulate { data: data?, op, basic, result: Region::EMPTY })
 }
 
@@ -119,8 +121,8 @@ pub fn plain_accumulate(data: Option<Region<'static>>, datatype: MPI_Datatype, o
 /// `result` holds one element of `datatype` until the operation completes, and so does `data` unless `op` is
 /// `MPI_NO_OP`.
 #[inline(always)]
-pub unsafe fn plain_fetch(data: Source, result: Sink, datatype: MPI_Datatype, op: MPI_Op) -> Option<Plain> {
-    let (op, (basic, size)) = (builtin_op(op.raw)?, plain_operand(datatype.raw)?);
+pub unsafe fn predefined_fetch(data: Source, result: Sink, datatype: MPI_Datatype, op: MPI_Op) -> Option<Plain> {
+    let (op, (basic, size)) = (builtin_op(op.raw)?, contiguous_operand(datatype.raw)?);
     Some(Plain::Accumulate {
         // SAFETY: the caller's promise.
         data: unsafe { data.try_bytes(size) }?,
@@ -145,7 +147,7 @@ pub unsafe fn MPI_Put(
 ) -> Result<()> {
     // SAFETY: `origin_addr` is as long as the call's arguments say.
     let bytes = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) };
-    if try_plain(cx, win, target_rank, target_disp, bytes.map(Plain::Put)) {
+    if try_contiguous(cx, win, target_rank, target_disp, bytes.map(Plain::Put)) {
         return Ok(());
     }
     let target = target(cx, target_rank, target_disp, target_count, target_datatype, win)?;
@@ -167,7 +169,7 @@ pub unsafe fn MPI_Get(
 ) -> Result<()> {
     // SAFETY: `origin_addr` is as long as the call's arguments say.
     let bytes = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) };
-    if try_plain(cx, win, target_rank, target_disp, bytes.map(Plain::Get)) {
+    if try_contiguous(cx, win, target_rank, target_disp, bytes.map(Plain::Get)) {
         return Ok(());
     }
     let target = target(cx, target_rank, target_disp, target_count, target_datatype, win)?;
@@ -190,7 +192,7 @@ pub unsafe fn MPI_Accumulate(
 ) -> Result<()> {
     // SAFETY: `origin_addr` is as long as the call's arguments say.
     let bytes = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) };
-    if try_plain(cx, win, target_rank, target_disp, plain_accumulate(bytes, target_datatype, op)) {
+    if try_contiguous(cx, win, target_rank, target_disp, predefined_accumulate(bytes, target_datatype, op)) {
         return Ok(());
     }
     let target = target(cx, target_rank, target_disp, target_count, target_datatype, win)?;
@@ -321,7 +323,9 @@ pub unsafe fn MPI_Fetch_and_op(
     win: MPI_Win,
 ) -> Result<()> {
     // SAFETY: each buffer that is used holds one element of `datatype`.
-    if try_plain(cx, win, target_rank, target_disp, unsafe { plain_fetch(origin_addr, result_addr, datatype, op) }) {
+    if try_contiguous(cx, win, target_rank, target_disp, unsafe {
+        predefined_fetch(origin_addr, result_addr, datatype, op)
+    }) {
         return Ok(());
     }
     let target = target(cx, target_rank, target_disp, ONE, datatype, win)?;
@@ -348,7 +352,7 @@ pub unsafe fn MPI_Compare_and_swap(
         .is_some_and(|basic| is_comparable(basic) || TAKES_BYTES_FOR_NUMBERS && basic.category() == Category::Floating);
     ensure!(comparable, Type, "datatype must be a predefined integer, logical or byte");
     // SAFETY: each of the three buffers holds one element of `datatype`.
-    let element = |memory| unsafe { Layout::Plain(target.len).buffer(memory, 0, target.rank.is_some().into()) };
+    let element = |memory| unsafe { Layout::Contiguous(target.len).buffer(memory, 0, target.rank.is_some().into()) };
     let (result, mut values) = (element(result_addr)?, [[0; 16]; 2]);
     let [compare, data] = values.each_mut().map(|value| Region::of(&mut value[..result.len()]));
     element(compare_addr)?.pack(0, compare);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::frame::buffers::plain_operation;
+use super::frame::buffers::predefined_operation;
 use super::frame::raw::{MPI_User_function, MPI_User_function_c, MPIX_Destructor_function, MPIX_User_function_x};
 use super::prelude::*;
 use underway::chapters::collectives;
@@ -117,7 +117,7 @@ pub unsafe fn MPI_Reduce_local(
     op: MPI_Op,
 ) -> Result<()> {
     let operand =
-        plain_operation(op, datatype).map(|(_, basic)| Arg { raw: TypeHandle::from(basic).encode(), ..datatype });
+        predefined_operation(op, datatype).map(|(_, basic)| Arg { raw: TypeHandle::from(basic).encode(), ..datatype });
     // SAFETY: `inbuf` and `inoutbuf` are as long as the call's arguments say.
     let (reducer, input, inout) = (
         Reducer::new(&mpi.op(op)?, || mpi.committed(operand.unwrap_or(datatype)), datatype.handle())?,

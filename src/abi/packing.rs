@@ -13,7 +13,7 @@ unsafe fn advance(packed: Pointer, size: Count, position: InOut<Count>, len: usi
     let (size, at) = (size.natural(Class::Arg)?, position.get().natural(Class::Arg)?);
     ensure!(at + len <= size, Truncate, "{len} bytes from position {at} do not fit in {} of {size} bytes", packed.name);
     // SAFETY: the caller's promise.
-    let bytes = unsafe { Layout::Plain(1).buffer(packed, 0, if len == 0 { 0 } else { at + len }) }?;
+    let bytes = unsafe { Layout::Contiguous(1).buffer(packed, 0, if len == 0 { 0 } else { at + len }) }?;
     position.set((at + len) as i64);
     Ok(bytes.part(at.min(bytes.len()), len))
 }
@@ -73,7 +73,7 @@ pub fn MPI_Pack_size(
 ) -> Result<()> {
     mpi.rank_and_size(comm)?;
     let layout =
-        if PACK_SIZE_NEEDS_NO_COMMIT { Layout::Plain(mpi.type_size(datatype)?) } else { mpi.layout(datatype)? };
+        if PACK_SIZE_NEEDS_NO_COMMIT { Layout::Contiguous(mpi.type_size(datatype)?) } else { mpi.layout(datatype)? };
     size.give(layout.len(incount.count()?)? as i64)
 }
 

@@ -79,7 +79,9 @@ unsafe fn receive_claimed(
 ) -> Result<RequestId> {
     // SAFETY: the caller's promise.
     let buffer = unsafe { cx.buffer(buf, count, datatype) }?;
-    messages::receive_claimed(cx, message.get().as_request(), buffer).inspect(|_| message.set(Message::NULL))
+    let started = messages::receive_claimed(cx, message.get().as_request(), buffer)?;
+    message.set(Message::NULL);
+    Ok(started)
 }
 
 pub unsafe fn MPI_Mrecv(

@@ -2,8 +2,8 @@
 //!
 //! Each returns `None` having changed nothing if that is not so. The general path then runs, and reports any error.
 
-use super::collective_args::PlainBlocks;
-use super::frame::buffers::{plain, plain_operation};
+use super::collective_args::ContiguousBlocks;
+use super::frame::buffers::{contiguous_bytes, predefined_operation};
 use super::prelude::*;
 use underway::chapters::collectives::repeat;
 use underway::model::Builtin;
@@ -33,7 +33,7 @@ pub(super) unsafe fn bcast(
         return None;
     }
     // SAFETY: the caller's promise.
-    repeat::bcast(cx, comm, root.value.try_into().ok()?, unsafe { plain(buffer, count, datatype) }?)
+    repeat::bcast(cx, comm, root.value.try_into().ok()?, unsafe { contiguous_bytes(buffer, count, datatype) }?)
 }
 
 /// # Safety
@@ -51,11 +51,11 @@ pub(super) unsafe fn allreduce(
     if !matches!(form, Form::Blocking) || sendbuf.address == recvbuf.address {
         return None;
     }
-    let operation = plain_operation(op, datatype).filter(|(op, _)| *op < Builtin::Replace)?;
+    let operation = predefined_operation(op, datatype).filter(|(op, _)| *op < Builtin::Replace)?;
     // SAFETY: the caller's promise.
-    let input = if sendbuf.is_in_place() { None } else { Some(unsafe { plain(sendbuf, count, datatype) }?) };
+    let input = if sendbuf.is_in_place() { None } else { Some(unsafe { contiguous_bytes(sendbuf, count, datatype) }?) };
     // SAFETY: the caller's promise.
-    repeat::allreduce(cx, comm, input, unsafe { plain(recvbuf, count, datatype) }?, operation)
+    repeat::allreduce(cx, comm, input, unsafe { contiguous_bytes(recvbuf, count, datatype) }?, operation)
 }
 
 /// One side of a `v` form, as the user has passed it.
@@ -83,6 +83,6 @@ unsafe fn blocks(
 ) -> Option<impl Fn(usize) -> Option<Region<'static>>> {
     // SAFETY: the caller's promise.
     let blocks =
-        unsafe { PlainBlocks::new(memory, counts.items(len).ok()?, displacements.items(len).ok()?, datatype) }?;
+        unsafe { ContiguousBlocks::new(memory, counts.items(len).ok()?, displacements.items(len).ok()?, datatype) }?;
     Some(move |index| blocks.get(index))
 }

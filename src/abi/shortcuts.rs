@@ -3,9 +3,9 @@
 //! Each has the name and the parameters of its function. It does the whole job, or returns `None` having changed nothing,
 //! and then the function's one definition runs and reports any error. It runs under [`Mpi::attempt`].
 
-use super::frame::buffers::{ONE, plain};
-use super::frame::numbers::plain_basic;
-use super::one_sided::{alike, plain_accumulate, plain_fetch};
+use super::frame::buffers::{ONE, contiguous_bytes};
+use super::frame::numbers::contiguous_basic;
+use super::one_sided::{alike, predefined_accumulate, predefined_fetch};
 use super::prelude::*;
 use super::windows::lock_kind;
 use underway::chapters::one_sided::is_comparable;
@@ -15,15 +15,17 @@ use underway::rma::Plain;
 
 /// Where a send goes, if its arguments are valid and name a rank.
 #[inline(always)]
-fn plain_address(cx: &mut Cx, dest: Int, tag: Int, comm: MPI_Comm) -> Option<Address> {
+fn try_address(cx: &mut Cx, dest: Int, tag: Int, comm: MPI_Comm) -> Option<Address> {
     let comm = cx.endpoint().locals.comms.find(comm.handle())?;
-    ((dest.value as usize) < comm.peers().len() && tag.value >= 0).then_some(())?;
+    if dest.value as usize >= comm.peers().len() || tag.value < 0 {
+        return None;
+    }
     Some(Address::new(comm, dest.value as usize, tag.value))
 }
 
-/// The same for a receive.
+/// What a receive matches, if its arguments are valid and its source is not `MPI_PROC_NULL`.
 #[inline(always)]
-fn plain_pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Option<Envelope> {
+fn try_pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Option<Envelope> {
     let comm = cx.endpoint().locals.comms.find(comm.handle())?;
     let source = match source.value {
         MPI_ANY_SOURCE => ANY,
@@ -44,7 +46,7 @@ pub(super) unsafe fn MPI_Send(
     comm: MPI_Comm,
 ) -> Option<()> {
     // SAFETY: `buf` is as long as the call's arguments say.
-    let (bytes, address) = (unsafe { plain(buf, count, datatype) }?, plain_address(cx, dest, tag, comm)?);
+    let (bytes, address) = (unsafe { contiguous_bytes(buf, count, datatype) }?, try_address(cx, dest, tag, comm)?);
     cx.p2p().try_send_tiny(address, bytes)
 }
 
@@ -75,7 +77,7 @@ pub(super) unsafe fn MPI_Irecv(
     request: Out<MPI_Request>,
 ) -> Option<()> {
     // SAFETY: `buf` is as long as the call's arguments say.
-    let (memory, pattern) = (unsafe { plain(buf, count, datatype) }?, plain_pattern(cx, source, tag, comm)?);
+    let (memory, pattern) = (unsafe { contiguous_bytes(buf, count, datatype) }?, try_pattern(cx, source, tag, comm)?);
     messages::try_receive(cx, pattern, memory, comm.handle()).map(|started| request.set(started))
 }
 
@@ -88,7 +90,7 @@ pub(super) fn MPI_Iprobe(
     flag: Out<Flag>,
     _: StatusOut,
 ) -> Option<()> {
-    plain_pattern(cx, source, tag, comm)?;
+    try_pattern(cx, source, tag, comm)?;
     cx.p2p().try_empty_probe().then(|| flag.set(false.into()))
 }
 
@@ -116,8 +118,8 @@ pub(super) unsafe fn MPI_Testany(
 }
 
 #[inline(always)]
-fn operate(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, plain: Plain) -> Option<()> {
-    cx.endpoint().rma.try_known((win.key(), rank.value), displacement.value as usize, plain)
+fn operate(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, operation: Plain) -> Option<()> {
+    cx.endpoint().rma.try_known((win.key(), rank.value), displacement.value as usize, operation)
 }
 
 #[inline(always)]
@@ -169,7 +171,7 @@ pub(super) unsafe fn MPI_Accumulate(
 ) -> Option<()> {
     // SAFETY: `origin_addr` is as long as the call's arguments say.
     let data = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) };
-    operate(cx, win, target_rank, target_disp, plain_accumulate(data, target_datatype, op)?)
+    operate(cx, win, target_rank, target_disp, predefined_accumulate(data, target_datatype, op)?)
 }
 
 #[inline(always)]
@@ -184,7 +186,7 @@ pub(super) unsafe fn MPI_Fetch_and_op(
     win: MPI_Win,
 ) -> Option<()> {
     // SAFETY: each buffer that is used holds one element of `datatype`.
-    operate(cx, win, target_rank, target_disp, unsafe { plain_fetch(origin_addr, result_addr, datatype, op) }?)
+    operate(cx, win, target_rank, target_disp, unsafe { predefined_fetch(origin_addr, result_addr, datatype, op) }?)
 }
 
 #[inline(always)]
@@ -198,10 +200,10 @@ pub(super) unsafe fn MPI_Compare_and_swap(
     target_disp: Aint,
     win: MPI_Win,
 ) -> Option<()> {
-    plain_basic(datatype.raw).filter(|&basic| is_comparable(basic))?;
+    contiguous_basic(datatype.raw).filter(|&basic| is_comparable(basic))?;
     // SAFETY: each of the three buffers holds one element of `datatype`.
     let [data, compare, result] =
-        [origin_addr, compare_addr, result_addr].map(|memory| unsafe { plain(memory, ONE, datatype) });
+        [origin_addr, compare_addr, result_addr].map(|memory| unsafe { contiguous_bytes(memory, ONE, datatype) });
     let place =
         cx.endpoint().rma.direct.find((win.key(), target_rank.value), target_disp.value as usize, data?.len())?;
     place.swap(compare?, data?, result?);

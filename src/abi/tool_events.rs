@@ -169,7 +169,10 @@ pub fn MPI_T_event_register_callback(
             _ = unsafe { call!(function, record(event).as_mut_ptr(), serial, MPI_T_CB_REQUIRE_NONE, state) }
         }) as OnEvent
     });
-    tools::with_registration(mpi, event_registration.value, |it| (it.callbacks[level], it.state) = (callback, state))
+    tools::with_registration(mpi, event_registration.value, |it| {
+        it.callbacks[level] = callback;
+        it.state = state;
+    })
 }
 
 pub fn MPI_T_event_callback_set_info(

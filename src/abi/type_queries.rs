@@ -298,7 +298,9 @@ pub unsafe fn MPIX_Type_iov(
 ) -> Result<()> {
     let (first, room, mut index, mut words) = (iov_offset.count()?, max_iov_len.count()?, 0, Vec::new());
     segments(&**mpi.datatype(datatype)?, |at, len| {
-        words.extend((index >= first && index - first < room).then_some([at, len]));
+        if index >= first && index - first < room {
+            words.push([at, len]);
+        }
         index += 1;
     });
     actual_iov_len.set(words.len() as i64);

@@ -37,8 +37,8 @@ fn allocate(
     baseptr: PointerOut,
     win: Out<MPI_Win>,
 ) -> Result<()> {
-    let (len, wishes) = (size.natural(Class::Size)?, cx.hints(info)?);
-    let (new, own) = windows::allocate(cx, comm, (len, unit_of(disp_unit)?), shared, &wishes)?;
+    let (len, hints) = (size.natural(Class::Size)?, cx.hints(info)?);
+    let (new, own) = windows::allocate(cx, comm, (len, unit_of(disp_unit)?), shared, &hints)?;
     baseptr.set(own.start());
     win.give(new)
 }
@@ -56,8 +56,8 @@ pub unsafe fn MPI_Win_create(
     let memory = unsafe { base.bytes(size.natural(Class::Size)?) }
         .map_err(|_| size.invalid(Class::Arg, "0 where base is null"))?;
     underway::model::Buffer::from(memory).located()?;
-    let (memory, wishes) = (windows::given(cx, memory), cx.hints(info)?);
-    win.give(windows::create(cx, comm, memory, unit_of(disp_unit)?, &wishes)?)
+    let (memory, hints) = (windows::given(cx, memory), cx.hints(info)?);
+    win.give(windows::create(cx, comm, memory, unit_of(disp_unit)?, &hints)?)
 }
 
 pub fn MPI_Win_allocate(
@@ -85,8 +85,8 @@ pub fn MPI_Win_allocate_shared(
 }
 
 pub fn MPI_Win_create_dynamic(cx: &mut Cx, info: MPI_Info, comm: MPI_Comm, win: Out<MPI_Win>) -> Result<()> {
-    let wishes = cx.hints(info)?;
-    win.give(windows::create(cx, comm, Memory::Dynamic, 1, &wishes)?)
+    let hints = cx.hints(info)?;
+    win.give(windows::create(cx, comm, Memory::Dynamic, 1, &hints)?)
 }
 
 pub unsafe fn MPI_Win_attach(cx: &mut Cx, win: MPI_Win, base: Sink, size: Aint) -> Result<()> {

@@ -47,7 +47,7 @@ const POINTERS: [(&str, &str); 17] = [
 #[derive(Clone)]
 pub struct Parameter {
     pub name: String,
-    /// `Out` in `Out<Count>`; empty for a plain kind.
+    /// `Out` in `Out<Count>`; empty for a type that has no parameter.
     pub shape: String,
     pub kind: String,
 }
@@ -113,7 +113,10 @@ pub fn functions(face: &Face) -> Vec<Function> {
     let mut files: Vec<_> = std::fs::read_dir("src/abi").expect("the sources").flatten().map(|it| it.path()).collect();
     files.retain(|path| path.extension().is_some_and(|extension| extension == "rs"));
     files.sort();
-    files.extend(Some(Path::new("src/faces").join(&face.name).join("extensions.rs")).filter(|path| path.exists()));
+    let extensions = Path::new("src/faces").join(&face.name).join("extensions.rs");
+    if extensions.exists() {
+        files.push(extensions);
+    }
     let (mut functions, shortcuts) = (Vec::new(), read("src/abi/shortcuts.rs"));
     for path in files {
         let (module, source) = (path.file_stem().expect("a file").to_string_lossy().into_owned(), read(&path));

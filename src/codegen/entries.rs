@@ -49,8 +49,8 @@ impl Entry {
 
     /// Adds a parameter, and returns the argument for the C function.
     fn add(&mut self, face: &Face, function: &Function, it: &Parameter, has_descriptors: bool) -> String {
-        let (name, plain) = (&it.name, Parameter { shape: String::new(), ..it.clone() }.raw(function.large));
-        let scalar = if plain == "c_int" || handle(&plain).is_some() { "int" } else { &plain };
+        let (name, element) = (&it.name, Parameter { shape: String::new(), ..it.clone() }.raw(function.large));
+        let scalar = if element == "c_int" || handle(&element).is_some() { "int" } else { &element };
         let (pointee, passed) = match (&*it.shape, &*it.kind) {
             // Only where it starts matters.
             _ if it.is_buffer() && has_descriptors && name == "location" => ("void", format!("start_of({name})")),
@@ -99,7 +99,7 @@ impl Entry {
                 }
                 (kind, name.clone())
             }
-            ("", _) if plain.starts_with('*') => ("void", name.clone()),
+            ("", _) if element.starts_with('*') => ("void", name.clone()),
             ("", _) => (scalar, format!("*{name}")),
             _ => (scalar, name.clone()),
         };
@@ -131,27 +131,27 @@ pub fn source(face: &Face, functions: &[Function]) -> String {
         |function, symbol: &str| if written.contains(&symbol) { String::new() } else { entry(face, function, symbol) };
     let mut text = "#include \"sentinels.h\"\n#include \"support.h\"\n#include \"special.h\"\n".to_owned();
     for function in functions {
-        let plain = function.name[4..].to_lowercase();
+        let stem = function.name[4..].to_lowercase();
         if function.is_in_mpif() {
-            text += &derive(function, &plain);
+            text += &derive(function, &stem);
         }
         if function.has_cptr_form() {
-            text += &format!("ALIAS({plain}, {plain}_cptr)\n");
+            text += &format!("ALIAS({stem}, {stem}_cptr)\n");
         }
         if face.name == "openmpi" && function.is_in_mpif() && function.form == Form::Persistent {
-            text += &format!("EXTENSION({plain})\n");
+            text += &format!("EXTENSION({stem})\n");
         }
         // Open MPI's `mpi_f08` has neither descriptors nor large counts.
         let modern = match &*face.name {
             _ if !function.is_in_f08() => continue,
             "openmpi" if !function.is_in_mpif() => continue,
-            "openmpi" => format!("{plain}_f08"),
+            "openmpi" => format!("{stem}_f08"),
             _ => function.specific()[4..].to_lowercase(),
         };
         // Only `mpi_f08` gets the address of a buffer back.
         let is_alike =
             function.is_in_mpif() && modern.ends_with("_f08") && function.dummies().all(|it| it.name != "buffer_addr");
-        text += &if is_alike { format!("ALIAS({plain}, {modern})\n") } else { derive(function, &modern) };
+        text += &if is_alike { format!("ALIAS({stem}, {modern})\n") } else { derive(function, &modern) };
     }
     // Open MPI's `mpi_f08` keeps its predefined handles in variables, whose names differ between 4.1 and 5.0.
     for value in face.values.iter().filter(|value| value.object.is_some()) {

@@ -1,4 +1,4 @@
-//! The exported functions as plain Rust source, which both the crate and `cbindgen` read.
+//! The exported functions as Rust source without macros, which both the crate and `cbindgen` read.
 
 use super::definition::{Form, Function, Parameter};
 use super::face::HANDLES;
@@ -67,7 +67,7 @@ fn definition(function: &Function) -> String {
     let signature = format!("({}) -> {}", list.join(", "), function.returns.as_deref().unwrap_or("c_int"));
     let names: Vec<_> = parameters.iter().map(|it| &*it.name).collect();
     let wrap = |name: &&str| match function.returns {
-        Some(_) => format!("unsafe {{ Wrap::wrap({name}, &\"{name}\") }}.expect(\"a plain value\")"),
+        Some(_) => format!("unsafe {{ Wrap::wrap({name}, &\"{name}\") }}.expect(\"an argument that needs no check\")"),
         None => format!("unsafe {{ Wrap::wrap({name}, &\"{name}\") }}?"),
     };
     let mut arguments: Vec<_> = names.iter().map(wrap).collect();

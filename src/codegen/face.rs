@@ -65,13 +65,9 @@ impl Face {
             let mut parts = cell.trim_matches(['(', ')']).split(':').map(str::to_owned);
             let (text, object) = (parts.next().expect("a value"), parts.next());
             let in_header = name.starts_with("MPI") && !cell.starts_with('(');
-            values.extend((cell != "-").then(|| Value {
-                name: name.into(),
-                kind: kind.into(),
-                text,
-                object,
-                in_header,
-            }));
+            if cell != "-" {
+                values.push(Value { name: name.into(), kind: kind.into(), text, object, in_header });
+            }
         }
         Self { name: name.into(), values }
     }

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::model::{Buffer, DeviceCopies};
 use crate::os::Region;
 
-/// A driver reserves addresses in aligned blocks of at least this size, so one question settles a whole block.
+/// A driver reserves addresses in aligned blocks of at least this size, so one query covers a whole block.
 const BLOCK: usize = 2 << 20;
 
 impl Buffer<'_> {
@@ -49,20 +49,20 @@ impl Buffer<'_> {
         (self.is_on_device() && self.is_one_run() && !self.is_empty()).then(|| self.address_of(0))
     }
 
-    /// What a process of this node needs for [`Self::redeem`], if it can read this buffer.
-    pub fn ticket(&self, is_for_owner: bool) -> Option<Vec<u8>> {
+    /// The handle that a process of this node needs for [`Self::copy_from_ipc`], if this buffer can be shared.
+    pub fn ipc_handle(&self, is_for_owner: bool) -> Option<Vec<u8>> {
         let address = self.device_address()?;
-        device_of(self).ticket(address, self.len(), is_for_owner)
+        device_of(self).ipc_handle(address, self.len(), is_for_owner)
     }
 
-    /// Fills it from the buffer whose ticket `peer` has sent. `None` if nothing was done.
+    /// Fills this buffer from the one whose IPC handle `peer` has sent. `None` if nothing was done.
     ///
     /// # Safety
-    /// `peer` made the ticket for this rank, of a buffer that is at least as long and still in use.
-    pub unsafe fn redeem(&self, peer: Rank, ticket: &[u8]) -> Option<()> {
+    /// `peer` made the handle for this rank, of a buffer that is at least as long and still in use.
+    pub unsafe fn copy_from_ipc(&self, peer: Rank, ipc_handle: &[u8]) -> Option<()> {
         let address = self.device_address()?;
         // SAFETY: this buffer's maker vouched for it, and the caller for the other.
-        unsafe { device_of(self).redeem(peer, ticket, address, self.len()) }
+        unsafe { device_of(self).copy_from_ipc(peer, ipc_handle, address, self.len()) }
     }
 }
 

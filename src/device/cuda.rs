@@ -147,9 +147,9 @@ impl Gpu for Context {
     }
 
     unsafe fn start(&self, queue: usize, way: Way, rows: Rows, host: Region) {
-        let near = (CU_MEMORYTYPE_HOST, host.start().expose_provenance(), rows.width);
-        let far = (CU_MEMORYTYPE_UNIFIED, rows.start, rows.pitch);
-        let (from, to) = if way == Way::ToHost { (far, near) } else { (near, far) };
+        let on_host = (CU_MEMORYTYPE_HOST, host.start().expose_provenance(), rows.width);
+        let on_device = (CU_MEMORYTYPE_UNIFIED, rows.start, rows.pitch);
+        let (from, to) = if way == Way::ToHost { (on_device, on_host) } else { (on_host, on_device) };
         if rows.height == 1 {
             // SAFETY: the caller's promise. The driver tells the two kinds of memory by their addresses.
             return unsafe { self.start_between(queue, from.1, to.1, rows.width) };
@@ -195,7 +195,9 @@ impl Gpu for Context {
         ];
         let ([can_share, id, start, len], mut handle) =
             (self.driver.attributes(address, names), CUipcMemHandle { reserved: [0; 64] });
-        (can_share != 0).then_some(())?;
+        if can_share == 0 {
+            return None;
+        }
         // SAFETY: the call fills in the handle.
         self.enter(|cuda| unsafe { call!(cuda, cuIpcGetMemHandle(&mut handle, start)) }).ok()?;
         Some(Allocation { id, start: start as usize, len: len as usize, handle: handle.reserved })

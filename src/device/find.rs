@@ -14,7 +14,7 @@ use crate::os::{self, Arrivals, Mark};
 
 static ARRIVALS: Arrivals = Arrivals::ignored();
 static SETTINGS: OnceLock<&Settings> = OnceLock::new();
-/// The second is that of WSL.
+/// Whether a GPU's device file exists. `/dev/dxg` is that of WSL.
 static HAS_HARDWARE: LazyLock<bool> =
     LazyLock::new(|| ["/dev/nvidiactl", "/dev/dxg"].iter().any(|it| Path::new(it).exists()));
 
@@ -45,7 +45,7 @@ fn driver() -> Option<&'static dyn Driver> {
     if LOOKED_AT.load(Acquire) == count {
         return None;
     }
-    // The mark comes first, so that a driver which the look misses lies behind it.
+    // Take the mark before searching, so that a driver that is loaded during the search is noticed later.
     let (mark, found) = (Mark::present(), Cuda::loaded());
     ARRIVALS.watch_from(mark.filter(|_| found.is_none()).unwrap_or(Mark::past()));
     let found = found.map(|found| FOUND.get_or_init(|| found));

@@ -64,30 +64,32 @@ impl Device {
         Some(Pipe { device: self, queue: 2 * number })
     }
 
-    /// What lets a process of this node read the `len` bytes at `address`. The owner itself needs no handle.
-    pub fn ticket(&self, address: usize, len: usize, is_for_owner: bool) -> Option<Vec<u8>> {
-        let mut ticket = address.to_ne_bytes().to_vec();
+    /// The IPC handle that lets a process of this node read the `len` bytes at `address`. For the owner itself, it is
+    /// only the address.
+    pub fn ipc_handle(&self, address: usize, len: usize, is_for_owner: bool) -> Option<Vec<u8>> {
+        let mut ipc_handle = address.to_ne_bytes().to_vec();
         if !is_for_owner {
             let whole = self.gpu.export(address).filter(|whole| address + len <= whole.start + whole.len)?;
-            ticket.extend([whole.id as usize, whole.start, whole.len].map(usize::to_ne_bytes).as_flattened());
-            ticket.extend(whole.handle);
+            ipc_handle.extend([whole.id as usize, whole.start, whole.len].map(usize::to_ne_bytes).as_flattened());
+            ipc_handle.extend(whole.handle);
         }
-        Some(ticket)
+        Some(ipc_handle)
     }
 
-    /// Copies `len` bytes to `to`, by the ticket of `peer`. `None`, with nothing copied, if its memory cannot be mapped.
+    /// Copies `len` bytes to `to`, from the memory that `peer`'s IPC handle names. `None`, with nothing copied, if that
+    /// cannot be mapped.
     ///
     /// # Safety
     /// Both stretches are valid GPU memory.
-    pub unsafe fn redeem(&self, peer: Rank, ticket: &[u8], to: usize, len: usize) -> Option<()> {
-        let word = |index: usize| ticket.as_chunks().0.get(index).copied().map(usize::from_ne_bytes);
+    pub unsafe fn copy_from_ipc(&self, peer: Rank, ipc_handle: &[u8], to: usize, len: usize) -> Option<()> {
+        let word = |index: usize| ipc_handle.as_chunks().0.get(index).copied().map(usize::from_ne_bytes);
         let address = word(0)?;
         if word(1).is_none() {
             // SAFETY: the caller's promise.
             unsafe { self.copy_between(address, to, len) };
             return Some(());
         }
-        let handle = ticket.get(32..)?.try_into().ok()?;
+        let handle = ipc_handle.get(32..)?.try_into().ok()?;
         let wanted = Allocation { id: word(1)? as u64, start: word(2)?, len: word(3)?, handle };
         let mut mapped = self.mapped.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: copies from it are made under the lock, and waited for.
@@ -111,7 +113,7 @@ impl Device {
 /// Two pieces of pinned memory, each with a queue. The CPU works on one while the GPU works on the other.
 pub struct Pipe {
     device: &'static Device,
-    /// That of the CPU's half.
+    /// The queue of the half that the CPU is working on.
     queue: usize,
 }
 

@@ -33,7 +33,8 @@ impl Rows {
         }
         let fits = len == self.width && (len..=Self::PITCH).contains(&step) && (self.height == 1 || step == self.pitch);
         if fits {
-            (self.height, self.pitch) = (self.height + 1, step);
+            self.height += 1;
+            self.pitch = step;
         }
         fits
     }
@@ -60,7 +61,7 @@ pub trait Driver: Send + Sync {
     /// A number for the GPU, as the program has it open, whose memory holds `address`. `None` if the CPU's does.
     fn owner(&self, address: usize) -> Result<Option<u64>>;
 
-    /// Prepares that GPU, with so many queues and bytes of pinned memory.
+    /// Prepares that GPU, with `queues` queues and `pinned` bytes of pinned host memory.
     fn open(&'static self, address: usize, queues: usize, pinned: usize) -> Result<Box<dyn Gpu>>;
 }
 
@@ -78,7 +79,7 @@ pub trait Gpu: Send + Sync {
     /// Starts a copy between two stretches of GPU memory.
     ///
     /// # Safety
-    /// As above.
+    /// Both stay valid until the queue is finished.
     unsafe fn start_between(&self, queue: usize, from: usize, to: usize, len: usize);
 
     fn finish(&self, queue: usize);
@@ -86,7 +87,7 @@ pub trait Gpu: Send + Sync {
     /// `None` if other processes cannot map the memory at `address`.
     fn export(&self, address: usize) -> Option<Allocation>;
 
-    /// Maps another process's, and tells where.
+    /// Maps another process's allocation, and returns its address here.
     fn import(&self, allocation: &Allocation) -> Option<usize>;
 
     /// # Safety

@@ -46,7 +46,7 @@ impl Arrivals {
 }
 
 impl Mark {
-    /// Libraries may always have come since this one.
+    /// A mark that always reports that a library may have been loaded.
     pub fn past() -> Self {
         Self(&ALWAYS)
     }
@@ -59,10 +59,14 @@ impl Mark {
     /// `dlclose` to unload a plugin.
     pub fn present() -> Option<Self> {
         // Opening a library that came as a dependency makes glibc drop a list, which Memcheck reports as a leak.
-        (!is_under_memcheck(std::process::id())).then_some(())?;
+        if is_under_memcheck(std::process::id()) {
+            return None;
+        }
         let (last, objects) = (last_path(), loaded_objects());
         let file = last.to_str().ok()?.rsplit('/').next()?;
-        objects.iter().any(|(_, needed)| needed.iter().any(|name| name == file)).then_some(())?;
+        if !objects.iter().any(|(_, needed)| needed.iter().any(|name| name == file)) {
+            return None;
+        }
         let mut link: *const Link = std::ptr::null();
         // SAFETY: no code of the library runs, since it is loaded. The handle is never closed, so its link stays.
         unsafe {

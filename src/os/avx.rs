@@ -11,7 +11,7 @@ const AHEAD: usize = 1024;
 
 /// How a loop stores.
 pub type Store = u8;
-pub const PLAIN: Store = 0;
+pub const TEMPORAL: Store = 0;
 pub const ASKING_AHEAD: Store = 1;
 pub const STREAMING: Store = 2;
 
@@ -20,7 +20,7 @@ pub fn is_amd_with_avx() -> bool {
     is_x86_feature_detected!("avx") && is_x86_feature_detected!("sse4a")
 }
 
-/// Copies a line from each of so many `STRANDS` in turn.
+/// Splits the range into `STRANDS` parts, and copies a cache line from each in turn.
 ///
 /// # Safety
 /// As for [`std::ptr::copy`], though bytes that overlap may come out wrong.

@@ -14,7 +14,7 @@ pub fn copy_over_reader(from: Region, to: Region) {
     to.copy_from(from);
 }
 
-/// Copies between regions that do not overlap, with stores that go around the caches. They need not take the lines
+/// Copies between regions that do not overlap, with non-temporal stores. They need not take the lines
 /// from a distant reader first.
 pub fn copy_around_caches(from: Region, to: Region) {
     #[cfg(target_arch = "x86_64")]

@@ -3,7 +3,7 @@
 use std::ptr;
 
 #[cfg(target_arch = "x86_64")]
-use super::avx::{LONGEST, PLAIN, copy_vectors, is_amd_with_avx};
+use super::avx::{LONGEST, TEMPORAL, copy_vectors, is_amd_with_avx};
 
 /// `memmove`, without the call for the sizes of a few scalars.
 ///
@@ -41,7 +41,7 @@ pub unsafe fn copy<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usiz
     }
 }
 
-/// `memmove`, which may read in so many `STRANDS` at once.
+/// `memmove`, which may read in `STRANDS` interleaved streams.
 ///
 /// On AMD's Zen 3 and 4, `rep movsb`, which the C library uses, is ten times slower when the destination lies just
 /// after the source modulo a page. That is where `malloc` puts a large block, relative to a ring. Elsewhere it is still
@@ -54,7 +54,7 @@ unsafe fn copy_long<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usi
     #[cfg(target_arch = "x86_64")]
     if len <= LONGEST && to.addr().abs_diff(from.addr()) >= len && is_amd_with_avx() {
         // SAFETY: the CPU has AVX, and the caller vouches for the memory.
-        return unsafe { copy_vectors::<PLAIN, STRANDS>(from, to, len) };
+        return unsafe { copy_vectors::<TEMPORAL, STRANDS>(from, to, len) };
     }
     // SAFETY: the caller's promise.
     unsafe { ptr::copy(from, to, len) }

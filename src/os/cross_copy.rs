@@ -17,9 +17,9 @@ pub fn allow_cross_copy(launcher: Option<u32>) {
 pub struct Process(libc::pid_t);
 
 impl Process {
-    /// The process `pid`, if it holds `cookie` at `address` and no tool minds.
+    /// The process `pid`, if it holds `cookie` at `address` and neither process runs under Memcheck.
     ///
-    /// A pid from another namespace may be a stranger's.
+    /// A pid from another pid namespace may name an unrelated process here.
     pub fn verify(pid: u32, address: u64, cookie: u64) -> Option<Self> {
         // Memcheck takes what a peer has written for uninitialised, and faults a write that includes padding.
         if is_under_memcheck(pid) || is_under_memcheck(std::process::id()) {

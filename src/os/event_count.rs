@@ -109,7 +109,7 @@ impl EventCount {
         let result = poll(&mut polled, limit.try_into().ok().as_ref());
         self.descriptor_channels.store(0, Relaxed);
         if polled.pop().is_some_and(|wake_socket| !wake_socket.revents().is_empty()) {
-            wake_socket.silence();
+            wake_socket.drain();
         }
         for (source, polled) in sources.iter_mut().zip(polled) {
             source.is_ready = !polled.revents().is_empty();
@@ -144,7 +144,7 @@ impl EventCount {
             return kernel.wake(self.count.as_ptr().addr(), channels);
         }
         if self.descriptor_channels.load(SeqCst) & channels != 0 {
-            via.ring(self.address.load(Relaxed));
+            via.wake(self.address.load(Relaxed));
         }
         if let Some(channels) = NonZeroU32::new(channels)
             && self.futex_sleepers.load(SeqCst) > 0

@@ -58,7 +58,7 @@ pub fn lock_range(file: &File, lock: RangeLock, range: Range<u64>) -> io::Result
     set_lock(file, libc::F_SETLKW, lock, range)
 }
 
-/// The same for a write lock, but false if another process has one.
+/// Takes a write lock on `range` without waiting. False if another process holds a lock there.
 pub fn try_lock_range(file: &File, range: Range<u64>) -> io::Result<bool> {
     match set_lock(file, libc::F_SETLK, RangeLock::Write, range) {
         Err(cause) if matches!(cause.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(false),

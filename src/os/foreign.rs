@@ -123,7 +123,7 @@ pub mod tests {
     }
 
     #[test]
-    fn a_guest_leaves_the_handlers_as_they_were() {
+    fn another_library_leaves_the_signal_handlers_as_they_were() {
         // SAFETY: nothing else in the tests uses this signal.
         let set = |handler| unsafe { libc::signal(libc::SIGXCPU, handler) };
         assert_eq!(keeping_handlers(|| set(libc::SIG_IGN)), libc::SIG_DFL);

@@ -1,4 +1,4 @@
-//! A lock that is biased to whichever thread uses it. That thread enters with plain loads and stores.
+//! A lock that is biased to whichever thread uses it. That thread enters with ordinary loads and stores.
 //!
 //! Any other thread takes a mutex, revokes the bias, and pays for both sides' fence with `membarrier`. A thread earns the
 //! bias by entering many times in a row, and more times after each revocation. A visitor hands the bias back.
@@ -9,28 +9,32 @@ use std::ops::{Deref, DerefMut};
 use super::sync::Ordering::{Acquire, Relaxed, Release};
 use super::sync::{self, AtomicU32, AtomicUsize, Mutex, MutexGuard, Padded, UnsafeCell};
 
-/// No thread, and the seat that no thread has.
+/// No thread, and the slot that no thread has.
 const NOBODY: usize = 0;
-/// What a seat holds while its thread is inside without the mutex. No thread has this id.
+/// What a slot holds while its thread is inside without the mutex. No thread has this id.
 const INSIDE: usize = 1;
 /// One more than the threads that can ever have the bias. A new thread usually has the id of one that has ended.
-const SEATS: usize = if cfg!(loom) { 3 } else { 32 };
-/// The entries in a row that earn the bias at first, and at most. Each revocation costs microseconds.
-const STREAKS: (u32, u32) = if cfg!(loom) { (0, 1) } else { (16, 4096) };
+const THREAD_SLOTS: usize = if cfg!(loom) { 3 } else { 32 };
+/// The consecutive entries that earn a thread the bias at first. A revocation costs microseconds, so each doubles this.
+const INITIAL_BIAS_THRESHOLD: u32 = if cfg!(loom) { 0 } else { 16 };
+/// The limit of that doubling.
+const MAX_BIAS_THRESHOLD: u32 = if cfg!(loom) { 1 } else { 4096 };
 
 /// What the holder of the mutex knows about the bias.
 struct Policy {
-    /// The last thread to take the mutex, how often in a row it has, and how often earns it the bias.
+    /// The last thread to take the mutex.
     last: usize,
-    streak: u32,
-    needed: u32,
+    /// How many times in a row `last` has taken it again.
+    repeats: u32,
+    /// The value of `repeats` that earns the bias.
+    threshold: u32,
     /// What `biased` becomes when the mutex is released.
     next: usize,
 }
 
 #[repr(C, align(128))]
 pub struct BiasedLock<T> {
-    /// The seat of the thread that needs no mutex. Only a holder of the mutex changes it.
+    /// The slot of the thread that needs no mutex. Only a holder of the mutex changes it.
     biased: AtomicUsize,
     /// The threads that are trying to enter through the mutex.
     wanted: AtomicU32,
@@ -38,11 +42,12 @@ pub struct BiasedLock<T> {
     departures: AtomicU32,
     /// The thread that holds the mutex.
     owner: AtomicUsize,
-    /// Each seat's thread.
-    threads: [AtomicUsize; SEATS],
-    /// The same, or [`INSIDE`]. A thread that has lost the bias may still be about to say that it is inside, so no two
-    /// share a seat. Only its thread changes one, and they lie apart from what other threads read.
-    seats: Padded<[AtomicUsize; SEATS]>,
+    /// The thread that each slot belongs to.
+    threads: [AtomicUsize; THREAD_SLOTS],
+    /// Each slot holds its thread's id, or [`INSIDE`] while that thread is in the lock. A thread that has lost the bias
+    /// may still be about to store `INSIDE`, so no two threads share a slot. Only its own thread writes a slot, and the
+    /// padding keeps the slots off the cache lines that other threads read.
+    slots: Padded<[AtomicUsize; THREAD_SLOTS]>,
     mutex: Mutex<Policy>,
     /// The mutex's guard. It belongs to the holder of the mutex.
     held: UnsafeCell<Option<MutexGuard<'static, Policy>>>,
@@ -58,7 +63,7 @@ unsafe impl<T: Send> Send for BiasedLock<T> {}
 pub struct Guard<T: 'static> {
     lock: &'static BiasedLock<T>,
     /// `None` if it holds the mutex.
-    seat: Option<&'static AtomicUsize>,
+    slot: Option<&'static AtomicUsize>,
     _this_thread: PhantomData<*mut ()>,
 }
 
@@ -71,8 +76,8 @@ impl<T> BiasedLock<T> {
             departures: AtomicU32::new(0),
             owner: AtomicUsize::new(NOBODY),
             threads: nobody(),
-            seats: Padded(nobody()),
-            mutex: Mutex::new(Policy { last: NOBODY, streak: 0, needed: STREAKS.0, next: NOBODY }),
+            slots: Padded(nobody()),
+            mutex: Mutex::new(Policy { last: NOBODY, repeats: 0, threshold: INITIAL_BIAS_THRESHOLD, next: NOBODY }),
             held: UnsafeCell::new(None),
             value: std::cell::UnsafeCell::new(value),
         }
@@ -98,41 +103,41 @@ impl<T> BiasedLock<T> {
     #[inline(always)]
     pub fn lock_if_biased(&'static self) -> Option<Guard<T>> {
         let biased = self.biased.load(Relaxed);
-        // SAFETY: only `NOBODY` and what `seat_for` gives are ever stored there.
-        let seat = unsafe { self.seats.0.get_unchecked(biased) };
-        if seat.load(Relaxed) != sync::thread_id() {
+        // SAFETY: only `NOBODY` and what `slot_for` gives are ever stored there.
+        let slot = unsafe { self.slots.0.get_unchecked(biased) };
+        if slot.load(Relaxed) != sync::thread_id() {
             return None;
         }
-        seat.store(INSIDE, Relaxed);
+        slot.store(INSIDE, Relaxed);
         sync::light_fence();
         if self.biased.load(Acquire) != biased {
-            self.step_back(seat);
+            self.step_back(slot);
             return None;
         }
-        Some(self.guard(Some(seat)))
+        Some(self.guard(Some(slot)))
     }
 
     #[inline(always)]
-    fn guard(&'static self, seat: Option<&'static AtomicUsize>) -> Guard<T> {
-        Guard { lock: self, seat, _this_thread: PhantomData }
+    fn guard(&'static self, slot: Option<&'static AtomicUsize>) -> Guard<T> {
+        Guard { lock: self, slot, _this_thread: PhantomData }
     }
 
     pub fn is_biased_to_caller(&self) -> bool {
-        self.threads[self.biased.load(Relaxed) % SEATS].load(Relaxed) == sync::thread_id()
+        self.threads[self.biased.load(Relaxed) % THREAD_SLOTS].load(Relaxed) == sync::thread_id()
     }
 
     #[inline]
     pub fn is_held_by_caller(&self) -> bool {
         let me = sync::thread_id();
         self.owner.load(Relaxed) == me
-            || self.seat_for(me).is_some_and(|seat| {
-                self.seats.0[seat].load(Relaxed) == INSIDE && self.threads[seat].load(Relaxed) == me
+            || self.slot_for(me).is_some_and(|slot| {
+                self.slots.0[slot].load(Relaxed) == INSIDE && self.threads[slot].load(Relaxed) == me
             })
     }
 
-    /// The seat that `thread` has, or else the first that is free.
-    fn seat_for(&self, thread: usize) -> Option<usize> {
-        (1..SEATS).find(|&seat| [thread, NOBODY].contains(&self.threads[seat].load(Relaxed)))
+    /// The slot that `thread` has, or else the first that is free.
+    fn slot_for(&self, thread: usize) -> Option<usize> {
+        (1..THREAD_SLOTS).find(|&slot| [thread, NOBODY].contains(&self.threads[slot].load(Relaxed)))
     }
 
     #[inline(never)]
@@ -146,19 +151,21 @@ impl<T> BiasedLock<T> {
         self.owner.store(me, Relaxed);
         policy.next = self.biased.swap(NOBODY, Relaxed);
         if policy.next != NOBODY && self.threads[policy.next].load(Relaxed) != me {
-            self.await_leaving(&self.seats.0[policy.next]);
+            self.await_leaving(&self.slots.0[policy.next]);
             if !visiting {
-                (policy.next, policy.needed) = (NOBODY, (2 * policy.needed).clamp(1, STREAKS.1));
+                policy.next = NOBODY;
+                policy.threshold = (2 * policy.threshold).clamp(1, MAX_BIAS_THRESHOLD);
             }
         }
         self.wanted.fetch_sub(1, Relaxed);
         if !visiting {
-            (policy.last, policy.streak) = (me, if policy.last == me { policy.streak.saturating_add(1) } else { 0 });
-            let earned = policy.next == NOBODY && policy.streak >= policy.needed && sync::has_heavy_fences();
-            if let Some(seat) = earned.then(|| self.seat_for(me)).flatten() {
-                self.threads[seat].store(me, Relaxed);
-                self.seats.0[seat].store(me, Relaxed);
-                policy.next = seat;
+            policy.repeats = if policy.last == me { policy.repeats.saturating_add(1) } else { 0 };
+            policy.last = me;
+            let earned = policy.next == NOBODY && policy.repeats >= policy.threshold && sync::has_heavy_fences();
+            if earned && let Some(slot) = self.slot_for(me) {
+                self.threads[slot].store(me, Relaxed);
+                self.slots.0[slot].store(me, Relaxed);
+                policy.next = slot;
             }
         }
         // SAFETY: this thread holds the mutex.
@@ -175,11 +182,11 @@ impl<T> BiasedLock<T> {
     }
 
     /// Waits for the thread that has just lost the bias.
-    fn await_leaving(&self, seat: &AtomicUsize) {
+    fn await_leaving(&self, slot: &AtomicUsize) {
         sync::fence_threads();
         loop {
             let departures = self.departures.load(Acquire);
-            if seat.load(Acquire) != INSIDE {
+            if slot.load(Acquire) != INSIDE {
                 return;
             }
             sync::wait_while(&self.departures, departures);
@@ -187,8 +194,8 @@ impl<T> BiasedLock<T> {
     }
 
     #[cold]
-    fn step_back(&self, seat: &AtomicUsize) {
-        seat.store(sync::thread_id(), Release);
+    fn step_back(&self, slot: &AtomicUsize) {
+        slot.store(sync::thread_id(), Release);
         self.departures.fetch_add(1, Release);
         sync::wake_all(&self.departures);
     }
@@ -205,8 +212,8 @@ impl<T> Guard<T> {
     /// [`BiasedLock::lock_for_fork`].
     pub fn forget_other_threads(&mut self) {
         self.lock.wanted.store(0, Relaxed);
-        for (seat, thread) in self.lock.seats.0.iter().zip(&self.lock.threads) {
-            seat.store(thread.load(Relaxed), Relaxed);
+        for (slot, thread) in self.lock.slots.0.iter().zip(&self.lock.threads) {
+            slot.store(thread.load(Relaxed), Relaxed);
         }
     }
 
@@ -231,11 +238,11 @@ impl<T> Guard<T> {
 
     #[inline(always)]
     fn leave(&self) {
-        let Some(seat) = self.seat else { return self.lock.release_mutex() };
-        seat.store(sync::thread_id(), Release);
+        let Some(slot) = self.slot else { return self.lock.release_mutex() };
+        slot.store(sync::thread_id(), Release);
         sync::light_fence();
         if self.lock.biased.load(Relaxed) == NOBODY {
-            self.lock.step_back(seat);
+            self.lock.step_back(slot);
         }
     }
 }
@@ -297,9 +304,9 @@ mod tests {
         // One thread has queued for the mutex, and another has not yet seen that it has lost the bias.
         lock.wanted.store(1, Relaxed);
         lock.threads[2].store(8, Relaxed);
-        lock.seats.0[2].store(INSIDE, Relaxed);
+        lock.slots.0[2].store(INSIDE, Relaxed);
         guard.forget_other_threads();
-        assert!(!guard.is_wanted() && lock.seats.0.iter().all(|seat| seat.load(Relaxed) != INSIDE));
+        assert!(!guard.is_wanted() && lock.slots.0.iter().all(|slot| slot.load(Relaxed) != INSIDE));
     }
 }
 

@@ -11,7 +11,7 @@ use super::Region;
 use super::reserve::has_memory;
 use crate::error::{Context, Result};
 
-/// A type that may lie in shared memory.
+/// Plain data: a type that may lie in shared memory.
 ///
 /// # Safety
 /// All zeros and whatever a peer stores are valid values, and every byte is inside an atomic or an `UnsafeCell`.

@@ -12,11 +12,11 @@ pub struct Race {
     /// Nanoseconds for each MiB, or 0 before the first try. They are integers, since the program may trap on floats.
     costs: [u64; 2],
     /// How often the winner has been picked since the loser was.
-    streak: u32,
+    winner_picks: u32,
 }
 
 impl Race {
-    /// Trying the loser again may cost one part in so many of the time.
+    /// Retrying the slower way may cost 1/`BUDGET` of the total time.
     const BUDGET: u64 = 50;
 
     /// What is compared: the nanoseconds for each MiB. It is not 0.
@@ -31,9 +31,9 @@ impl Race {
     pub fn pick(&mut self) -> usize {
         let winner = self.winner();
         let loss = (Self::BUDGET * (self.costs[1 - winner] - self.costs[winner])).checked_div(self.costs[winner]);
-        self.streak += 1;
-        if loss.is_some_and(|loss| u64::from(self.streak) > loss.clamp(Self::BUDGET * 3 / 10, Self::BUDGET * 4)) {
-            self.streak = 0;
+        self.winner_picks += 1;
+        if loss.is_some_and(|loss| u64::from(self.winner_picks) > loss.clamp(Self::BUDGET * 3 / 10, Self::BUDGET * 4)) {
+            self.winner_picks = 0;
             return 1 - winner;
         }
         winner
@@ -41,7 +41,7 @@ impl Race {
 
     pub fn record(&mut self, way: usize, bytes: usize, time: Duration) {
         let (cost, rival, known) = (Self::cost(bytes, time), self.costs[1 - way], &mut self.costs[way]);
-        // Interruptions only ever add time, so good news is believed at once, and bad news slowly.
+        // Interruptions only ever add time, so a lower cost is accepted at once, and a higher one gradually.
         *known = match *known {
             known if known == 0 || cost < known || known > rival => cost,
             known => known + (cost.min(4 * known) - known) / 4,
@@ -49,7 +49,7 @@ impl Race {
     }
 }
 
-/// Fills a ring with ordinary stores, or with those that go around the caches, whichever have been faster.
+/// Fills a ring with ordinary stores, or with non-temporal ones, whichever have been faster.
 pub struct Stores {
     race: Race,
     /// The length of the ring.
@@ -83,7 +83,7 @@ impl Stores {
         }
         let began = now();
         copy(self.way);
-        // Stores around the caches must win clearly, for the reader pays too.
+        // Non-temporal stores must win clearly, because they also slow the reader down.
         self.race.record(self.way, len, (now() - began) * (2 + self.way as u32));
         let last = std::mem::replace(&mut self.way, self.race.pick());
         self.untimed = match (last, self.way) {

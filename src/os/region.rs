@@ -50,7 +50,7 @@ impl<'a> Region<'a> {
         Self::at(freeze(room.as_mut_ptr().cast()), room.len())
     }
 
-    /// The same memory, fit to be put in flight.
+    /// Drops the region's lifetime, so that an operation in flight can hold it.
     ///
     /// # Safety
     /// Its owner outlives every use of the result, even if a wait for that gives up.
@@ -84,7 +84,7 @@ impl<'a> Region<'a> {
         self.get(offset, len).expect("an access lies within its region")
     }
 
-    /// The same, or `None`.
+    /// The `len` bytes from `offset`, or `None` if they are not all inside the region.
     #[inline(always)]
     pub fn get(self, offset: usize, len: usize) -> Option<Self> {
         (offset <= self.len && len <= self.len - offset).then(|| Self::at(self.start.wrapping_add(offset), len))
@@ -109,10 +109,11 @@ impl<'a> Region<'a> {
         unsafe { copy::<1>(source.start, self.part(0, source.len).start, source.len) }
     }
 
-    /// The same, for bytes that are in a cache, most of all another core's. They come faster when read in two places at once.
+    /// Copies `source` to the start of this region in two interleaved streams. That is faster than [`Self::copy_from`]
+    /// when the source is in a cache, above all another core's.
     #[inline(always)]
     pub fn fetch_from(self, source: Region) {
-        // SAFETY: as above.
+        // SAFETY: both regions are valid by construction, and `part` checks the length.
         unsafe { copy::<2>(source.start, self.part(0, source.len).start, source.len) }
     }
 

@@ -1,4 +1,4 @@
-//! Clocks, and what the helper thread asks of the scheduler and the CPU.
+//! Clocks, and what the progress thread asks of the scheduler and the CPU.
 
 use std::mem::MaybeUninit;
 use std::thread::JoinHandle;
@@ -103,7 +103,7 @@ impl FloatMode {
         Self(mode)
     }
 
-    /// Runs `work` in this mode, but with traps masked: the helper has no handler for them.
+    /// Runs `work` in this mode, but with traps masked: the progress thread has no handler for them.
     pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
         let before = Self::current();
         Self(if cfg!(target_arch = "x86_64") { self.0 | 0x1f80 } else { self.0 & !0x9f00 }).set();

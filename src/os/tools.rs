@@ -1,4 +1,4 @@
-//! Being quiet under the tools that watch a program's memory.
+//! Avoiding false reports from memory checkers such as Valgrind.
 
 use super::fork_lock::ForkSafeMutex;
 use super::region::{Region, Scratch};

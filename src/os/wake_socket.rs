@@ -1,4 +1,4 @@
-//! Descriptors that wake a sleeping thread: doorbells and timers.
+//! Descriptors that wake a sleeping thread: wake-up sockets and timers.
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -11,13 +11,13 @@ use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerF
 /// Not 0. It stands for a name in the abstract socket namespace.
 pub type WakeAddress = u64;
 
-/// A datagram socket. Unlike an eventfd, it can be rung without holding a descriptor for it.
+/// A datagram socket. Unlike an eventfd, it can be signalled without holding a descriptor for it.
 ///
-/// An abstract name belongs to a network namespace: that in which the socket was made, whoever uses it. So bells in
-/// different namespaces hear each other if one process has made the sockets of all.
+/// An abstract name belongs to a network namespace: the one in which the socket was created, whoever uses it. So
+/// processes in different namespaces can wake each other if one process has created all their sockets.
 pub struct WakeSocket {
     socket: OwnedFd,
-    /// To ring from when too many of the first one's datagrams are unread, where a new socket would not be heard.
+    /// Sockets to send from when too many of `socket`'s datagrams are unread. A new one might be in the wrong namespace.
     spares: Vec<OwnedFd>,
     pub address: WakeAddress,
 }
@@ -40,7 +40,7 @@ impl WakeSocket {
         Ok(datagram_socket()?)
     }
 
-    /// A bell among those of the process that made `blanks`, or of this one if there are none.
+    /// A wake-up socket in the network namespace where `blanks` were created, or in this process's if there are none.
     pub fn among(mut blanks: Vec<OwnedFd>) -> io::Result<Self> {
         let socket = blanks.pop().map_or_else(Self::blank, Ok)?;
         let wake_socket = Self { socket, spares: blanks, address: super::random() as u64 | 1 };
@@ -48,7 +48,8 @@ impl WakeSocket {
         Ok(wake_socket)
     }
 
-    /// Moves a bell that nobody watches yet among those of the process that made `blank`. It keeps its address.
+    /// Moves this socket to the network namespace where `blank` was created, under the same address. Nobody may be
+    /// polling it yet.
     pub fn move_to(&self, blank: OwnedFd) -> io::Result<()> {
         // SAFETY: both descriptors are owned here, and the second one stays open.
         if unsafe { libc::dup3(blank.as_raw_fd(), self.socket.as_raw_fd(), libc::O_CLOEXEC) } < 0 {
@@ -57,18 +58,18 @@ impl WakeSocket {
         Ok(net::bind(&self.socket, &name(self.address))?)
     }
 
-    /// Rings the bell at `address`, which may be this one. A bell that has gone needs no ringing.
+    /// Makes the wake-up socket at `address` readable. That may be this one. Does nothing if it has been closed.
     #[cold]
-    pub fn ring(&self, address: WakeAddress) {
+    pub fn wake(&self, address: WakeAddress) {
         let send = |socket: &OwnedFd| net::sendto(socket, &[0], SendFlags::NOSIGNAL, &name(address));
         if [&self.socket].into_iter().chain(&self.spares).all(|socket| send(socket) == Err(Errno::AGAIN)) {
-            // Either that bell is ringing already, or too many of this socket's datagrams are unread elsewhere.
+            // Either the target is readable already, or too many of this socket's datagrams are unread elsewhere.
             let _ = datagram_socket().and_then(|fresh| send(&fresh));
         }
     }
 
-    /// Takes one ring. Any more wake the next sleep at once, which does no harm.
-    pub fn silence(&self) {
+    /// Reads one wake-up. Any others end the next sleep at once, which does no harm.
+    pub fn drain(&self) {
         let _ = net::recv(&self.socket, &mut [0], RecvFlags::empty());
     }
 }

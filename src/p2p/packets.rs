@@ -23,7 +23,7 @@ packets! {
         prompt: bool,
         /// Its send must not complete unless it is matched.
         synchronous: bool,
-        /// The key is a ticket for GPU memory.
+        /// The key is an IPC handle for GPU memory.
         on_device: bool,
     }
 

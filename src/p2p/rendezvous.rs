@@ -48,8 +48,8 @@ impl P2p {
         let readable = outgoing.buffer.region().filter(|_| !starved);
         outgoing.key = readable.and_then(|region| self.engine.links.register(region, Rights::Read(to)));
         let can_share = outgoing.buffer.is_on_device() && !starved && self.engine.links.is_intra_node(to);
-        let ticket = can_share.then(|| Key::new(&outgoing.buffer.ticket(to == self.rank)?)).flatten();
-        let mut payload = keyed(len, outgoing.key.as_ref().or(ticket.as_ref()));
+        let ipc_handle = can_share.then(|| Key::new(&outgoing.buffer.ipc_handle(to == self.rank)?)).flatten();
+        let mut payload = keyed(len, outgoing.key.as_ref().or(ipc_handle.as_ref()));
         let blocking = mode.blocking && outgoing.copy.is_none();
         let number = self.transfers.sends.insert(outgoing) as u32;
         if starved {
@@ -59,7 +59,7 @@ impl P2p {
         let Envelope { context, source, tag } = envelope;
         let Mode { prompt, synchronous, .. } = mode;
         let header =
-            Rts { tag, context, send: number, source, blocking, prompt, synchronous, on_device: ticket.is_some() };
+            Rts { tag, context, send: number, source, blocking, prompt, synchronous, on_device: ipc_handle.is_some() };
         self.engine.send_bytes(to, header, &mut payload, Need::for_transfer(len));
     }
 

@@ -326,9 +326,9 @@ impl Incoming {
     }
 
     pub(super) fn pull(&mut self, engine: &mut Engine, me: Rank) -> Turn {
-        if let Some(ticket) = self.remote.key.take_if(|_| self.remote.rts.on_device) {
-            // SAFETY: the ticket came with this message's RTS, and its sender keeps the buffer until the FIN.
-            let copied = unsafe { self.receive.buffer.part(0, self.end).redeem(self.from, ticket.bytes()) };
+        if let Some(ipc_handle) = self.remote.key.take_if(|_| self.remote.rts.on_device) {
+            // SAFETY: the handle came with this message's RTS, and its sender keeps the buffer until the FIN.
+            let copied = unsafe { self.receive.buffer.part(0, self.end).copy_from_ipc(self.from, ipc_handle.bytes()) };
             return copied.map(|()| self.own.start = self.end).map_or(Turn::Moved, |()| Turn::Done);
         }
         let local = engine.links.is_intra_node(self.from);

@@ -18,7 +18,7 @@ pub trait Wrap<Raw>: Sized {
     /// standard lets the library use the argument.
     unsafe fn wrap(raw: Raw, name: Name) -> Result<Self>;
 
-    /// The same without a message, which would need a call.
+    /// Wraps the argument for a shortcut. It builds no error message, since that would need a call.
     ///
     /// # Safety
     /// As for [`Self::wrap`].

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::args::Count;
 use super::handles::{MPI_Datatype, MPI_Op};
 use super::memory::Pointer;
-use super::numbers::{builtin_op, plain_operand, plain_size};
+use super::numbers::{builtin_op, contiguous_operand, contiguous_size};
 use super::section;
 use crate::abi::values::IGNORES_TYPE_OF_EMPTY_BUFFER;
 use underway::chapters::lookup::TypeRef;
@@ -22,31 +22,31 @@ pub const ONE: Count = Count { value: 1, name: &"count" };
 /// # Safety
 /// `memory` holds `count` elements of `datatype`, and stays valid while the result is in use.
 #[inline(always)]
-pub unsafe fn plain(memory: Pointer, count: Count, datatype: MPI_Datatype) -> Option<Region<'static>> {
+pub unsafe fn contiguous_bytes(memory: Pointer, count: Count, datatype: MPI_Datatype) -> Option<Region<'static>> {
     if !(0..1 << 48).contains(&count.value) {
         return None;
     }
     // SAFETY: the caller's promise.
-    unsafe { memory.try_bytes(count.value as usize * plain_size(datatype.raw)?) }
+    unsafe { memory.try_bytes(count.value as usize * contiguous_size(datatype.raw)?) }
 }
 
-/// The predefined operation and the plain type behind two handles.
+/// The predefined operation and the contiguous predefined type behind two handles.
 #[inline(always)]
-pub fn plain_operation(op: MPI_Op, datatype: MPI_Datatype) -> Option<(Builtin, Basic)> {
-    Some((builtin_op(op.raw)?, plain_operand(datatype.raw)?.0))
+pub fn predefined_operation(op: MPI_Op, datatype: MPI_Datatype) -> Option<(Builtin, Basic)> {
+    Some((builtin_op(op.raw)?, contiguous_operand(datatype.raw)?.0))
 }
 
 /// A datatype that has been checked for use in a transfer.
 pub enum Layout {
-    /// So many bytes, one element after the other.
-    Plain(usize),
+    /// Elements of this many bytes, with no gaps.
+    Contiguous(usize),
     Other(TypeRef),
 }
 
 impl Layout {
     #[inline(always)]
     fn of(datatype: MPI_Datatype, find: impl FnOnce() -> Result<TypeRef>) -> Result<Self> {
-        plain_size(datatype.raw).map_or_else(|| find().map(Self::Other), |size| Ok(Self::Plain(size)))
+        contiguous_size(datatype.raw).map_or_else(|| find().map(Self::Other), |size| Ok(Self::Contiguous(size)))
     }
 
     /// The buffer of `count` elements that starts `shift` bytes into `memory`.
@@ -67,16 +67,16 @@ impl Layout {
         if memory.section().is_some() {
             return match self {
                 // SAFETY: the caller's promise.
-                Self::Plain(_) => unsafe { section::buffer(memory, shift, len, Datatype::basic(Basic::Byte)) },
+                Self::Contiguous(_) => unsafe { section::buffer(memory, shift, len, Datatype::basic(Basic::Byte)) },
                 // SAFETY: the caller's promise.
                 Self::Other(datatype) => unsafe { section::buffer(memory, shift, count, datatype) },
             };
         }
         let shifted = Pointer { address: memory.address.wrapping_offset(shift as isize), ..memory };
         match self {
-            Self::Plain(_) if len > 0 && memory.leads_nowhere(shift) => Err(memory.unusable()),
+            Self::Contiguous(_) if len > 0 && memory.leads_nowhere(shift) => Err(memory.unusable()),
             // SAFETY: the caller's promise.
-            Self::Plain(_) => unsafe { shifted.bytes(len) }.map(Buffer::from),
+            Self::Contiguous(_) => unsafe { shifted.bytes(len) }.map(Buffer::from),
             // SAFETY: the caller's promise.
             Self::Other(datatype) => unsafe { Self::derived(datatype, memory, shift, count) },
         }
@@ -98,7 +98,7 @@ impl Layout {
     #[inline(always)]
     pub fn len(&self, count: usize) -> Result<usize> {
         let size = match self {
-            Self::Plain(size) => *size,
+            Self::Contiguous(size) => *size,
             Self::Other(datatype) => datatype.size(),
         };
         count.checked_mul(size).filter(|&len| len <= isize::MAX as usize).ok_or_else(|| overflow(count, size))
@@ -107,7 +107,7 @@ impl Layout {
     #[inline(always)]
     pub fn extent(&self) -> i64 {
         match self {
-            Self::Plain(size) => *size as i64,
+            Self::Contiguous(size) => *size as i64,
             Self::Other(datatype) => datatype.extent() as i64,
         }
     }
@@ -128,7 +128,7 @@ pub trait Buffers: Sized {
     unsafe fn buffer(self, memory: Pointer, count: Count, datatype: MPI_Datatype) -> Result<Buffer<'static>> {
         // SAFETY: the caller's promise.
         unsafe {
-            plain(memory, count, datatype)
+            contiguous_bytes(memory, count, datatype)
                 .map_or_else(|| any_buffer(self, memory, count, datatype), |bytes| Ok(bytes.into()))
         }
     }

@@ -120,7 +120,7 @@ impl Closure {
     }
 }
 
-/// Its last user may end under a lock, or on the helper.
+/// The destructor is deferred, since the last user may drop this under a lock, or on the progress thread.
 impl Drop for Closure {
     fn drop(&mut self) {
         if let (Some(destructor), state) = (self.destructor, self.state) {

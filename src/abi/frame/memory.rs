@@ -123,7 +123,9 @@ impl Pointer {
     pub unsafe fn try_bytes<'a>(self, len: usize) -> Option<Region<'a>> {
         if self.address.addr() as isize <= (MPI_IN_PLACE as isize).max(0) || underway::device::is_possible() {
             rarely();
-            (len == 0).then_some(())?;
+            if len > 0 {
+                return None;
+            }
         }
         // SAFETY: the caller's promise.
         Some(unsafe { Region::new(self.address, len) })

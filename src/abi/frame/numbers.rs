@@ -135,7 +135,7 @@ fn look_up<T: Copy>(table: &[(i32, T); 256], raw: Carried) -> Option<T> {
     (known == number).then_some(value)
 }
 
-/// The same as decoding it and asking the handle.
+/// The predefined operation that `raw` names, found with one table look-up.
 #[inline(always)]
 pub fn builtin_op(raw: Carried) -> Option<Builtin> {
     static TABLE: [(i32, Builtin); 256] = {
@@ -240,7 +240,7 @@ pub const fn operand(basic: Basic) -> Basic {
 }
 
 /// Each predefined datatype that can have no gaps, its size and its [`operand`].
-static PLAIN: [(i32, (Basic, u8, Basic)); 256] = {
+static CONTIGUOUS: [(i32, (Basic, u8, Basic)); 256] = {
     let (mut table, mut index) = (by_last_byte((Basic::Byte, 0, Basic::Byte)), 0);
     while index < BASICS.len() {
         let basic = Basic::ALL[index];
@@ -255,20 +255,20 @@ static PLAIN: [(i32, (Basic, u8, Basic)); 256] = {
 
 /// The size of a predefined datatype that has no gaps.
 #[inline(always)]
-pub fn plain_size(raw: Carried) -> Option<usize> {
-    look_up(&PLAIN, raw).map(|(_, size, _)| size.into())
+pub fn contiguous_size(raw: Carried) -> Option<usize> {
+    look_up(&CONTIGUOUS, raw).map(|(_, size, _)| size.into())
 }
 
-/// The same datatype itself.
+/// The predefined datatype that `raw` names, if it has no gaps.
 #[inline(always)]
-pub fn plain_basic(raw: Carried) -> Option<Basic> {
-    look_up(&PLAIN, raw).map(|(basic, ..)| basic)
+pub fn contiguous_basic(raw: Carried) -> Option<Basic> {
+    look_up(&CONTIGUOUS, raw).map(|(basic, ..)| basic)
 }
 
-/// Its [`operand`] and its size, from one look at the handle.
+/// The [`operand`] and the size of a predefined datatype that has no gaps, from one table look-up.
 #[inline(always)]
-pub fn plain_operand(raw: Carried) -> Option<(Basic, usize)> {
-    look_up(&PLAIN, raw).map(|(_, size, operand)| (operand, size.into()))
+pub fn contiguous_operand(raw: Carried) -> Option<(Basic, usize)> {
+    look_up(&CONTIGUOUS, raw).map(|(_, size, operand)| (operand, size.into()))
 }
 
 impl Encoded for TypeHandle {
@@ -278,7 +278,7 @@ impl Encoded for TypeHandle {
 
     #[inline]
     fn from_number(number: i32) -> Self {
-        let (known, (basic, ..)) = PLAIN[number as usize & 255];
+        let (known, (basic, ..)) = CONTIGUOUS[number as usize & 255];
         let pair = || BASICS.iter().rposition(|&known| known == number).map(|index| Basic::ALL[index].into());
         match made(Self::SORT, MPI_DATATYPE_NULL, number) {
             _ if known == number => basic.into(),

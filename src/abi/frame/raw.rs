@@ -53,7 +53,8 @@ impl MPI_Status {
 
     pub const EMPTY: Self = {
         let mut words = [0; _];
-        (words[Self::SOURCE], words[Self::TAG]) = (MPI_ANY_SOURCE, MPI_ANY_TAG);
+        words[Self::SOURCE] = MPI_ANY_SOURCE;
+        words[Self::TAG] = MPI_ANY_TAG;
         Self(words)
     };
 
@@ -103,16 +104,16 @@ functions! {
 #[allow(dead_code, reason = "the standard ABI has no data symbols")]
 pub struct Common<const BYTES: usize>([u8; BYTES]);
 
-#[allow(dead_code, reason = "as above")]
+#[allow(dead_code, reason = "the standard ABI has no data symbols")]
 impl<const BYTES: usize> Common<BYTES> {
     pub const ZEROS: Self = Self([0; BYTES]);
 }
 
 /// Exports data. Programs write some, so all is `static mut`.
-#[allow(unused_macros, reason = "as above")]
+#[allow(unused_macros, reason = "the standard ABI has no data symbols")]
 macro_rules! symbols {
     ($($name:ident: $type:ty = $value:expr;)*) => { $(#[unsafe(no_mangle)] static mut $name: $type = $value;)* };
 }
 
-#[allow(unused_imports, reason = "as above")]
+#[allow(unused_imports, reason = "the standard ABI has no data symbols")]
 pub(crate) use symbols;

@@ -95,8 +95,10 @@ impl Status for StatusOut {
         };
         self.edit(|status| {
             status.set(len, cancelled);
-            (status.0[MPI_Status::SOURCE], status.0[MPI_Status::TAG]) =
+            let (source, tag) =
                 origin.unwrap_or((if from_nobody { MPI_PROC_NULL } else { MPI_ANY_SOURCE }, MPI_ANY_TAG));
+            status.0[MPI_Status::SOURCE] = source;
+            status.0[MPI_Status::TAG] = tag;
         });
         error.map_or(Ok(()), Err)
     }
