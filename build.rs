@@ -9,7 +9,7 @@ fn main() {
     std::env::set_current_dir("../../..").expect("a face lies in src/faces");
     let face = codegen::Face::named(package.trim_start_matches("underway-"));
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{}", face.get("SONAME").text);
-    // The helper thread and the exit handler outlive any `dlclose`.
+    // The progress thread and the exit handler outlive any `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     for source in ["types.h", "../values.txt", "../common.h", "../mpich/macros.h", "../../abi", "../../fortran"] {
         println!("cargo::rerun-if-changed={source}");

@@ -3,27 +3,29 @@
 //! Each has the name and the parameters of its function. It does the whole job, or returns `None` having changed nothing,
 //! and then the function's one definition runs and reports any error. It runs under [`Mpi::attempt`].
 
-use super::frame::buffers::{ONE, plain};
-use super::frame::numbers::plain_basic;
-use super::one_sided::{alike, plain_accumulate, plain_fetch};
+use super::frame::buffers::{ONE, contiguous_bytes};
+use super::frame::numbers::contiguous_basic;
+use super::one_sided::{alike, predefined_accumulate, predefined_fetch};
 use super::prelude::*;
 use super::windows::lock_kind;
 use underway::chapters::one_sided::is_comparable;
 use underway::chapters::{completion, messages, windows};
 use underway::p2p::{ANY, Address, Envelope, Messaging as _};
-use underway::rma::ContiguousOp as Plain;
+use underway::rma::ContiguousOp;
 
 /// Where a send goes, if its arguments are valid and name a rank.
 #[inline(always)]
-fn plain_address(cx: &mut Cx, dest: Int, tag: Int, comm: MPI_Comm) -> Option<Address> {
+fn try_address(cx: &mut Cx, dest: Int, tag: Int, comm: MPI_Comm) -> Option<Address> {
     let comm = cx.endpoint().locals.comms.find(comm.handle())?;
-    ((dest.value as usize) < comm.peers().len() && tag.value >= 0).then_some(())?;
+    if dest.value as usize >= comm.peers().len() || tag.value < 0 {
+        return None;
+    }
     Some(Address::new(comm, dest.value as usize, tag.value))
 }
 
-/// The same for a receive.
+/// What a receive matches, if its arguments are valid and its source is not `MPI_PROC_NULL`.
 #[inline(always)]
-fn plain_pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Option<Envelope> {
+fn try_pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Option<Envelope> {
     let comm = cx.endpoint().locals.comms.find(comm.handle())?;
     let source = match source.value {
         MPI_ANY_SOURCE => ANY,
@@ -34,7 +36,7 @@ fn plain_pattern(cx: &mut Cx, source: Int, tag: Int, comm: MPI_Comm) -> Option<E
 }
 
 #[inline(always)]
-pub(super) fn MPI_Send(
+pub(super) unsafe fn MPI_Send(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -43,12 +45,13 @@ pub(super) fn MPI_Send(
     tag: Int,
     comm: MPI_Comm,
 ) -> Option<()> {
-    let (bytes, address) = (plain(buf, count, datatype)?, plain_address(cx, dest, tag, comm)?);
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let (bytes, address) = (unsafe { contiguous_bytes(buf, count, datatype) }?, try_address(cx, dest, tag, comm)?);
     cx.p2p().try_send_tiny(address, bytes)
 }
 
 #[inline(always)]
-pub(super) fn MPI_Isend(
+pub(super) unsafe fn MPI_Isend(
     cx: &mut Cx,
     buf: Source,
     count: Count,
@@ -58,11 +61,12 @@ pub(super) fn MPI_Isend(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Option<()> {
-    MPI_Send(cx, buf, count, datatype, dest, tag, comm).map(|()| request.set(Request::COMPLETE))
+    // SAFETY: `buf` is as long as the call's arguments say.
+    unsafe { MPI_Send(cx, buf, count, datatype, dest, tag, comm) }.map(|()| request.set(Request::COMPLETE))
 }
 
 #[inline(always)]
-pub(super) fn MPI_Irecv(
+pub(super) unsafe fn MPI_Irecv(
     cx: &mut Cx,
     buf: Sink,
     count: Count,
@@ -72,7 +76,8 @@ pub(super) fn MPI_Irecv(
     comm: MPI_Comm,
     request: Out<MPI_Request>,
 ) -> Option<()> {
-    let (memory, pattern) = (plain(buf, count, datatype)?, plain_pattern(cx, source, tag, comm)?);
+    // SAFETY: `buf` is as long as the call's arguments say.
+    let (memory, pattern) = (unsafe { contiguous_bytes(buf, count, datatype) }?, try_pattern(cx, source, tag, comm)?);
     messages::try_receive(cx, pattern, memory, comm.handle()).map(|started| request.set(started))
 }
 
@@ -85,7 +90,7 @@ pub(super) fn MPI_Iprobe(
     flag: Out<Flag>,
     _: StatusOut,
 ) -> Option<()> {
-    plain_pattern(cx, source, tag, comm)?;
+    try_pattern(cx, source, tag, comm)?;
     cx.p2p().try_empty_probe().then(|| flag.set(false.into()))
 }
 
@@ -95,7 +100,7 @@ pub(super) fn MPI_Test(cx: &mut Cx, request: InOut<MPI_Request>, flag: Out<Flag>
 }
 
 #[inline(always)]
-pub(super) fn MPI_Testany(
+pub(super) unsafe fn MPI_Testany(
     cx: &mut Cx,
     count: Int,
     array_of_requests: ListOut<MPI_Request>,
@@ -103,7 +108,8 @@ pub(super) fn MPI_Testany(
     flag: Out<Flag>,
     _: StatusOut,
 ) -> Option<()> {
-    if !completion::try_empty_test(cx, array_of_requests.items(count.value.try_into().ok()?).ok()?) {
+    // SAFETY: `array_of_requests` is as long as the call's arguments say.
+    if !completion::try_empty_test(cx, unsafe { array_of_requests.items(count.value.try_into().ok()?) }.ok()?) {
         return None;
     }
     index.set(MPI_UNDEFINED);
@@ -112,12 +118,12 @@ pub(super) fn MPI_Testany(
 }
 
 #[inline(always)]
-fn operate(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, plain: Plain) -> Option<()> {
-    cx.endpoint().rma.try_known((win.key(), rank.value), displacement.value as usize, plain)
+fn operate(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, operation: ContiguousOp) -> Option<()> {
+    cx.endpoint().rma.try_known((win.key(), rank.value), displacement.value as usize, operation)
 }
 
 #[inline(always)]
-pub(super) fn MPI_Put(
+pub(super) unsafe fn MPI_Put(
     cx: &mut Cx,
     origin_addr: Source,
     origin_count: Count,
@@ -128,12 +134,13 @@ pub(super) fn MPI_Put(
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Option<()> {
-    let data = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype])?;
-    operate(cx, win, target_rank, target_disp, Plain::Put(data))
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    let data = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) }?;
+    operate(cx, win, target_rank, target_disp, ContiguousOp::Put(data))
 }
 
 #[inline(always)]
-pub(super) fn MPI_Get(
+pub(super) unsafe fn MPI_Get(
     cx: &mut Cx,
     origin_addr: Sink,
     origin_count: Count,
@@ -144,12 +151,13 @@ pub(super) fn MPI_Get(
     target_datatype: MPI_Datatype,
     win: MPI_Win,
 ) -> Option<()> {
-    let result = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype])?;
-    operate(cx, win, target_rank, target_disp, Plain::Get(result))
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    let result = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) }?;
+    operate(cx, win, target_rank, target_disp, ContiguousOp::Get(result))
 }
 
 #[inline(always)]
-pub(super) fn MPI_Accumulate(
+pub(super) unsafe fn MPI_Accumulate(
     cx: &mut Cx,
     origin_addr: Source,
     origin_count: Count,
@@ -161,12 +169,13 @@ pub(super) fn MPI_Accumulate(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Option<()> {
-    let data = alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]);
-    operate(cx, win, target_rank, target_disp, plain_accumulate(data, target_datatype, op)?)
+    // SAFETY: `origin_addr` is as long as the call's arguments say.
+    let data = unsafe { alike(origin_addr, [origin_count, target_count], [origin_datatype, target_datatype]) };
+    operate(cx, win, target_rank, target_disp, predefined_accumulate(data, target_datatype, op)?)
 }
 
 #[inline(always)]
-pub(super) fn MPI_Fetch_and_op(
+pub(super) unsafe fn MPI_Fetch_and_op(
     cx: &mut Cx,
     origin_addr: Source,
     result_addr: Sink,
@@ -176,11 +185,12 @@ pub(super) fn MPI_Fetch_and_op(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Option<()> {
-    operate(cx, win, target_rank, target_disp, plain_fetch(origin_addr, result_addr, datatype, op)?)
+    // SAFETY: each buffer that is used holds one element of `datatype`.
+    operate(cx, win, target_rank, target_disp, unsafe { predefined_fetch(origin_addr, result_addr, datatype, op) }?)
 }
 
 #[inline(always)]
-pub(super) fn MPI_Compare_and_swap(
+pub(super) unsafe fn MPI_Compare_and_swap(
     cx: &mut Cx,
     origin_addr: Source,
     compare_addr: Source,
@@ -190,8 +200,10 @@ pub(super) fn MPI_Compare_and_swap(
     target_disp: Aint,
     win: MPI_Win,
 ) -> Option<()> {
-    plain_basic(datatype.raw).filter(|&basic| is_comparable(basic))?;
-    let [data, compare, result] = [origin_addr, compare_addr, result_addr].map(|memory| plain(memory, ONE, datatype));
+    contiguous_basic(datatype.raw).filter(|&basic| is_comparable(basic))?;
+    // SAFETY: each of the three buffers holds one element of `datatype`.
+    let [data, compare, result] =
+        [origin_addr, compare_addr, result_addr].map(|memory| unsafe { contiguous_bytes(memory, ONE, datatype) });
     let place =
         cx.endpoint().rma.direct.find((win.key(), target_rank.value), target_disp.value as usize, data?.len())?;
     place.swap(compare?, data?, result?);

@@ -63,7 +63,7 @@ impl Cx {
         let Endpoint { p2p, rma, .. } = self.endpoint();
         let mut moved = p2p.do_pending_work();
         if rma.has_abandoned_locks() {
-            moved |= rma.pass_on_locks(&mut p2p.engine);
+            moved |= rma.pass_on_locks(&p2p.engine);
         }
         if p2p.has_calls() {
             if self.is_programs() {

@@ -104,17 +104,23 @@ pub fn checked(code: i32, callback: &str) -> Result<()> {
 
 /// The state of one of MPICH's extended callbacks, and the function that frees it.
 pub struct Closure {
-    pub state: usize,
+    state: usize,
     destructor: Option<Function>,
 }
 
 impl Closure {
-    pub fn new(state: Pointer, destructor: Callback<MPIX_Destructor_function>) -> Self {
+    /// # Safety
+    /// The program has passed `state` together with `destructor`, and no other closure is made of them.
+    pub unsafe fn new(state: Pointer, destructor: Callback<MPIX_Destructor_function>) -> Self {
         Self { state: state.address.expose_provenance(), destructor: destructor.optional() }
+    }
+
+    pub fn state(&self) -> usize {
+        self.state
     }
 }
 
-/// Its last user may end under a lock, or on the helper.
+/// The destructor is deferred, since the last user may drop this under a lock, or on the progress thread.
 impl Drop for Closure {
     fn drop(&mut self) {
         if let (Some(destructor), state) = (self.destructor, self.state) {
