@@ -33,7 +33,7 @@ impl fmt::Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Self::Finalizing => "has called MPI_Finalize",
-            Self::Left => "has called MPI_Finalize or has exited",
+            Self::Left => "has called MPI_Finalize, has exited or has died",
             Self::Died => "has died",
         })
     }

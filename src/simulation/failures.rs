@@ -1,7 +1,7 @@
 //! Operations that the watchdog fails, and the life of a rank afterwards.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use super::harness::{Plan, Rank, WORLD, contents, explore, fill, finish, pattern};
@@ -67,17 +67,16 @@ fn a_message_that_meets_its_timeout_arrives_whole_or_not_at_all() {
 
 #[test]
 fn a_collective_that_fails_leaves_nothing_posted() {
-    explore((60, 3..=4), &[], with_timeout, |rank, has_failed: &AtomicBool| {
-        if rank.me == 0 {
-            rank.stay_away(Duration::from_millis(2500));
-            assert!(has_failed.load(Relaxed));
-        } else {
+    explore((60, 3..=4), &[], with_timeout, |rank, failed: &AtomicUsize| {
+        if rank.me != 0 {
             assert_timed_out(rank.try_call(|cx| {
                 let world = cx.comm(WORLD)?.clone();
                 internal::allgather(cx, &world, [1; 64])
             }));
-            has_failed.store(true, Relaxed);
-            rank.stay_away(Duration::from_millis(400));
+            failed.fetch_add(1, Relaxed);
+        }
+        while failed.load(Relaxed) < rank.size - 1 {
+            rank.stay_away(Duration::from_millis(100));
         }
         rank.call(|cx| {
             let p2p = &cx.endpoint().p2p;

@@ -312,7 +312,11 @@ impl World {
             }
             Happening::Completion(rank, id) => self.arrive(rank, true).completions.push(id),
             Happening::Wake(rank) | Happening::Timer(rank) => {
-                let Some(notifier) = self.machine(rank).notifier.clone() else { return };
+                let Some(notifier) = self.machine(rank).notifier.clone() else {
+                    // Real ranks start with a barrier, and these do not.
+                    self.serial += 1;
+                    return self.plan((self.now + Duration::from_micros(10), self.serial), happening);
+                };
                 if matches!(happening, Happening::Timer(_)) || notifier.presence.request_progress() {
                     self.announce(&notifier.counts.progress_thread);
                 }
