@@ -58,7 +58,8 @@ int main(void) {
     buffer = start_transfers(comms[1], 2);
     MPI_Comm_free(comms + 1);
     MPI_Session_finalize(sessions + 1);
-    if (rank == 0) _exit(0);
+    // With a network, the ranks close it together in an exit handler.
+    if (rank == 0 && !getenv("UCX_NET_DEVICES")) _exit(0);
     check_transfers(buffer, 2);
     return 0;
 #else
