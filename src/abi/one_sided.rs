@@ -13,6 +13,7 @@ use underway::rma::{Action, ContiguousOp, OneSided as _};
 type Origin = (Pointer, Count, MPI_Datatype);
 
 #[inline(never)]
+#[unsafe(link_section = ".hot_rma")]
 fn target(cx: &mut Cx, rank: Int, disp: Aint, count: Count, datatype: MPI_Datatype, win: MPI_Win) -> Result<Target> {
     let ((id, rank), count, datatype) = (windows::find_target(cx, win, rank)?, count.count()?, cx.committed(datatype)?);
     let len =
@@ -66,6 +67,7 @@ unsafe fn get(
 /// # Safety
 /// `memory` and `result` hold what their counts and datatypes say, and stay valid until the operation completes.
 /// `MPI_NO_OP` does not use `memory`.
+#[unsafe(link_section = ".hot_rma")]
 unsafe fn accumulate(
     cx: &mut Cx,
     target: &Target,

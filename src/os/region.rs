@@ -131,6 +131,14 @@ impl<'a> Region<'a> {
         unsafe { copy::<1>(self.part(0, bytes.len()).start, bytes.as_mut_ptr(), bytes.len()) }
     }
 
+    /// Whether the two regions have the same length and the same bytes.
+    #[inline]
+    pub fn has_bytes_of(self, other: Region) -> bool {
+        // SAFETY: both regions are valid by construction, and have this length.
+        self.len == other.len
+            && (self.is_empty() || unsafe { libc::memcmp(self.start.cast(), other.start.cast(), self.len) } == 0)
+    }
+
     pub fn to_vec(self) -> Vec<u8> {
         let mut bytes = vec![0; self.len];
         self.read(&mut bytes);
@@ -232,6 +240,14 @@ impl Drop for Scratch {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn regions_are_compared_by_length_and_bytes() {
+        let mut bytes = [1, 2, 1, 2, 3];
+        let all = Region::of(&mut bytes);
+        assert!(all.part(0, 2).has_bytes_of(all.part(2, 2)) && Region::NULL.has_bytes_of(Region::EMPTY));
+        assert!(!all.part(0, 3).has_bytes_of(all.part(2, 3)) && !all.part(0, 2).has_bytes_of(all.part(2, 3)));
+    }
 
     #[test]
     fn fresh_memory_reads_the_same_each_time() {

@@ -108,6 +108,7 @@ impl Location<'_> {
     }
 
     #[inline(never)]
+    #[unsafe(link_section = ".hot_rma")]
     fn by_message(
         &self,
         cx: &mut impl OneSided,

@@ -129,6 +129,7 @@ impl SharedLocks {
     }
 
     /// Tries to advance `claim`. Returns what it still waits for, or `None` once the lock is held.
+    #[unsafe(link_section = ".hot_rma")]
     pub fn advance(&self, kind: LockKind, claim: Claim) -> Option<Claim> {
         let is_over = match claim {
             Claim::Ticket(ticket) => self.is_granted(kind, ticket),

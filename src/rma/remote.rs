@@ -20,6 +20,7 @@ const SINGLES: u8 = 4;
 const LONGEST: usize = 1024;
 
 /// Copies `local` to or from `address` of a neighbour. False if the kernel refuses some of it.
+#[unsafe(link_section = ".hot_rma")]
 fn copy(engine: &mut Engine, direction: Direction, peer: Rank, address: u64, local: Region) -> bool {
     let key = engine.links.neighbours(peer).map(|neighbours| neighbours.key_at(address));
     // SAFETY: only a neighbour has such a key, and a copy with one is never pending.
@@ -70,6 +71,7 @@ impl Window {
 
     /// Does an operation on the `len` contiguous bytes at `offset`. `None` if requests must do it.
     #[inline(never)]
+    #[unsafe(link_section = ".hot_rma")]
     pub(super) fn cross_copy(
         &mut self,
         engine: &mut Engine,
@@ -110,7 +112,7 @@ impl Window {
             done = copy(engine, Direction::Read, to, address, old) && {
                 new.copy_from(old);
                 change();
-                new.to_vec() == old.to_vec() || copy(engine, Direction::Write, to, address, new)
+                new.has_bytes_of(old) || copy(engine, Direction::Write, to, address, new)
             }
         });
         fence(SeqCst);

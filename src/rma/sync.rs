@@ -24,6 +24,7 @@ pub const COMPLETE_TAG: i32 = 2;
 
 impl Window {
     /// Whether a lock that has been requested of `rank` in shared memory, or of this rank itself, is held by now.
+    #[unsafe(link_section = ".hot_rma")]
     fn is_granted(&mut self, rank: usize) -> bool {
         let target = &self.targets[rank];
         if let (Some(lock), Some(claim), Some(locks)) = (target.lock, target.claim, self.locks(rank)) {
@@ -90,6 +91,7 @@ fn await_reply(cx: &mut impl OneSided, id: WindowId, rank: usize, seq: u64) -> R
 }
 
 /// Waits for a lock that has been requested of `rank` in shared memory, or of this rank itself.
+#[unsafe(link_section = ".hot_rma")]
 fn await_grant(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
     let mut seen = None;
     await_window(cx, id, |cx| {
@@ -175,6 +177,7 @@ pub fn flush(cx: &mut impl OneSided, id: WindowId, target: Option<usize>, local:
 }
 
 #[inline(never)]
+#[unsafe(link_section = ".hot_rma")]
 fn flush_one(cx: &mut impl OneSided, id: WindowId, rank: usize, local: bool) -> Result<()> {
     if cx.window(id).targets[rank].outbox.listed { complete_ops(cx, id, &[rank], local) } else { keep_moving(cx, id) }
 }
@@ -194,6 +197,7 @@ fn keep_moving(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
 }
 
 #[inline(never)]
+#[unsafe(link_section = ".hot_rma")]
 fn test_once(cx: &mut impl OneSided, id: WindowId) {
     // On the direct path nothing needs polling, but the rank that is waited for may need this CPU.
     if cx.window(id).is_direct() {
@@ -208,6 +212,7 @@ pub fn sync(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
 }
 
 /// Requests a lock. It waits only where this rank could reach the memory without telling the target.
+#[unsafe(link_section = ".hot_rma")]
 fn acquire(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: LockKind) -> Result<()> {
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
@@ -238,6 +243,7 @@ fn acquire(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: LockKind) ->
 
 /// Waits for the thread's last deferred lock. Locks are granted in the order of a thread's calls, so that a program
 /// which orders them cannot deadlock.
+#[unsafe(link_section = ".hot_rma")]
 pub fn await_last_lock(cx: &mut impl OneSided) -> Result<()> {
     let me = thread_id();
     let is_pending = |rma: &Rma, lock: &LastLock| !rma.window(lock.window).targets[lock.rank].outbox.has_lock();
@@ -267,6 +273,7 @@ pub(super) fn prepare(cx: &mut impl OneSided, id: WindowId, rank: usize, len: us
 }
 
 /// Opens a passive epoch on `rank`. Without a `lock`, the user vouches that none is needed.
+#[unsafe(link_section = ".hot_rma")]
 pub fn lock(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: Option<LockKind>) -> Result<()> {
     cx.window(id).epochs.lock(rank)?;
     let Some(lock) = lock else { return Ok(()) };
@@ -280,6 +287,7 @@ pub fn lock(cx: &mut impl OneSided, id: WindowId, rank: usize, lock: Option<Lock
 }
 
 /// Gives up the lock on `rank`, if there is one. If that takes a request, the reply is still to come.
+#[unsafe(link_section = ".hot_rma")]
 fn release(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
     // Another thread may have requested it.
     if cx.window(id).awaits_grant(rank) {
@@ -314,6 +322,7 @@ fn release(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
     Ok(())
 }
 
+#[unsafe(link_section = ".hot_rma")]
 pub fn unlock(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
     cx.window(id).epochs.unlock(rank)?;
     cx.rma().0.direct.end_access();

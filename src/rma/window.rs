@@ -184,6 +184,7 @@ impl Window {
     }
 
     /// Whether `rank` has counted as many fences as this rank, so that its memory may be reached without it.
+    #[unsafe(link_section = ".hot_rma")]
     pub(super) fn has_caught_up(&self, rank: usize) -> bool {
         let count = |rank| self.locks(rank).map_or(0, |locks| locks.fences.0.load(Acquire));
         count(rank).wrapping_sub(count(self.comm.rank())) as i32 >= 0

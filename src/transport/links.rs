@@ -332,6 +332,7 @@ impl Links {
     }
 
     /// Starts a read or a write. Follow one that is pending with [`Self::check`].
+    #[unsafe(link_section = ".hot_rma")]
     pub fn copy(&mut self, direction: Direction, remote: Remote, local: Region<'static>) -> Post {
         let Some(network) = self.network_to(remote.peer) else {
             return direction.post(&mut self.shm, remote, local, WorkId(0));

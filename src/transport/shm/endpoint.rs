@@ -237,6 +237,7 @@ impl Shm {
         self.readers[0].is_claimed()
     }
 
+    #[unsafe(link_section = ".hot_rma")]
     fn peer(&self, rank: Rank) -> &Peer {
         &self.writers.peers[self.writers.place(rank)]
     }
@@ -292,6 +293,7 @@ impl Shm {
     }
 
     /// Copies between `local` and another process, in the direction that `copy` has.
+    #[unsafe(link_section = ".hot_rma")]
     fn cross_copy(
         &mut self,
         remote: Remote,
@@ -333,6 +335,7 @@ impl Transport for Shm {
         Post::done_if(self.writers.send(place, header, payload))
     }
 
+    #[unsafe(link_section = ".hot_rma")]
     fn read(&mut self, from: Remote, into: Region, _: WorkId) -> Post {
         if self.writers.place(from.peer) != self.me {
             return self.cross_copy(from, into, Process::read);
@@ -340,6 +343,7 @@ impl Transport for Shm {
         self.own_memory(from, into.len()).map(|own| into.copy_from(own)).map_or(Post::Refused, |()| Post::Done)
     }
 
+    #[unsafe(link_section = ".hot_rma")]
     fn write(&mut self, to: Remote, from: Region, _: WorkId) -> Post {
         if self.writers.place(to.peer) != self.me {
             // SAFETY: the address comes from the key under which the peer has registered this memory for writing.
@@ -432,6 +436,7 @@ impl Neighbours for Shm {
         self.peer(peer).mailbox.presence.is_waiting()
     }
 
+    #[unsafe(link_section = ".hot_rma")]
     fn has_consumed(&self, peer: Rank) -> bool {
         self.peer(peer).writer.is_consumed()
     }
