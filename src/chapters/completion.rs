@@ -424,7 +424,8 @@ fn first_done(
             if searched_at == Some(poll_changes(cx, others)) {
                 return Ok(None);
             }
-            if searched_at.is_some() && list.count() > LONG {
+            // A search of a long array that finds nothing costs more than the packets that have come.
+            if list.count() > LONG {
                 cx.drain(list.count());
             }
             searched_at = Some(poll_changes(cx, others));
