@@ -287,7 +287,8 @@ impl<'a> Job<'a> {
     fn check_barrier(&mut self) {
         if let Some(rank) = (0..self.ranks.len()).find(|&r| self.ranks[r].status.is_some() && self.server.is_awaited(r))
         {
-            self.blame(rank, 1, "exited with status 0 without calling MPI_Init, while other ranks wait for it");
+            let how = if self.server.has_finalized(rank) { "after finalizing" } else { "without calling MPI_Init" };
+            self.blame(rank, 1, &format!("exited with status 0 {how}, while other ranks wait for it"));
             self.end_soon();
         }
     }

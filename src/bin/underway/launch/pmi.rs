@@ -130,7 +130,10 @@ impl Server {
             return Action::None;
         }
         self.waiting = 0;
-        self.clients.iter_mut().for_each(|client| (client.in_barrier, client.has_passed_barrier) = (false, true));
+        for client in &mut self.clients {
+            client.in_barrier = false;
+            client.has_passed_barrier = true;
+        }
         Action::Release("cmd=barrier_out\n")
     }
 }
