@@ -14,7 +14,8 @@ use crate::os::simulated::{self, Kernel};
 use crate::os::{self, CpuMask};
 
 /// A run hangs if it lasts longer than this on the virtual clock, or takes more turns.
-const LONGEST: (Duration, u64) = (Duration::from_secs(100), 2_000_000);
+const LONGEST_RUN: Duration = Duration::from_secs(100);
+const MOST_TURNS: u64 = 2_000_000;
 
 /// What a run counts the keys as that have not been given back at its end.
 pub const LEFT_REGISTERED: &str = "memory is left registered";
@@ -49,7 +50,7 @@ impl Stage {
     fn choose(&mut self) {
         self.running = self.world.advance();
         self.turns += 1;
-        assert!(self.world.now < LONGEST.0 && self.turns < LONGEST.1, "the ranks hang");
+        assert!(self.world.now < LONGEST_RUN && self.turns < MOST_TURNS, "the ranks hang");
         match self.running {
             Some(next) if next == THREAD.get() => {}
             Some(next) => self.cues[next].notify_one(),
@@ -78,7 +79,7 @@ impl Kernel for Actor {
     fn sleep(&self, address: usize, channels: u32, limit: Duration) -> bool {
         let is_daemon = self.with(|world| world.threads[THREAD.get()].is_daemon);
         self.count(if is_daemon { "sleeps of progress threads" } else { "sleeps" });
-        self.pause(Doing::Sleeping(address, channels), limit.min(2 * LONGEST.0));
+        self.pause(Doing::Sleeping(address, channels), limit.min(2 * LONGEST_RUN));
         self.with(|world| std::mem::take(&mut world.threads[THREAD.get()].is_woken))
     }
 
@@ -142,7 +143,7 @@ impl Actor {
     /// Waits for other threads of the simulation, outside MPI.
     pub fn await_signal(&self, signal: &std::sync::atomic::AtomicUsize) {
         while signal.load(std::sync::atomic::Ordering::Relaxed) > 0 {
-            self.pause(Doing::Sleeping(signal.as_ptr().addr(), 1), 2 * LONGEST.0);
+            self.pause(Doing::Sleeping(signal.as_ptr().addr(), 1), 2 * LONGEST_RUN);
             self.with(|world| world.threads[THREAD.get()].is_woken = false);
         }
     }
