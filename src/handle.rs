@@ -156,7 +156,7 @@ impl InfoHandle {
 }
 
 /// A request, or a message that a probe has matched. It is a slot of one endpoint.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Request(u32);
 
 impl Request {

@@ -5,7 +5,7 @@ OPEN_MPI := $(TARGET)/generated/openmpi
 SUPPLIED := libmpi.so.12 libmpich.so.12 libmpi_abi.so.1 libmpi.so.40 libmpi_mpifh.so.40 libmpi_usempi_ignore_tkr.so.40 \
     libmpi_usempif08.so.40 libmpi_cxx.so.40
 LIBRARIES := $(if $(FORTRAN),build/lib/libunderwayfort.so.1) $(addprefix build/lib/,$(filter libmpi_%.so.40,$(SUPPLIED))) \
-    $(addprefix build/lib/underway/,libunderway-choose.so libunderway-late.so $(addprefix as-,$(SUPPLIED)))
+    $(addprefix build/lib/underway/,libunderway-choose.so libunderway-late.so network-check $(addprefix as-,$(SUPPLIED)))
 
 COMPILE = $(CC) -O1 -fPIC -Wall -Wextra $(WERROR)
 LINK = -shared -o $@ -Wl,-soname,$(@F),--enable-new-dtags,-rpath,'$$ORIGIN',--no-as-needed -Lbuild/lib
@@ -16,6 +16,9 @@ build/lib/underway/libunderway-choose.so: src/preload/choose.c
 
 build/lib/underway/libunderway-late.so: $(MPICH)/late.c
 	$(COMPILE) -O2 -shared -Wl,-Bsymbolic $< -o $@
+
+build/lib/underway/network-check: src/site/network-check.c $(MPICH)/mpi.h
+	$(COMPILE) -O2 -pthread -I$(MPICH) $< -o $@ -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/..' -Lbuild/lib -lmpi
 
 # src/preload/choose.c says what these are. They name our library by a path, since its soname is their own.
 build/lib/underway/as-%:

@@ -1,4 +1,4 @@
-// Updates and puts complete while their target is stopped. stopped.sh runs it.
+// Updates, puts and a send to a posted receive complete while their target is stopped. stopped.sh runs it.
 #include <signal.h>
 
 #include "check.h"
@@ -22,6 +22,8 @@ int main(void) {
     MPI_Bcast(&pid, 1, MPI_INT, 1, MPI_COMM_WORLD);
     MPI_Win_allocate(16 + BYTES, 8, MPI_INFO_NULL, MPI_COMM_WORLD, &words, &win);
     words[0] = words[1] = 0;
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank == 1) MPI_Irecv(back, BYTES, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
     MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0) {
@@ -40,10 +42,13 @@ int main(void) {
         MPI_Get(back, BYTES, MPI_BYTE, 1, 2, BYTES, MPI_BYTE, win);
         MPI_Win_flush(1, win);
         CHECK_FILLED(back, BYTES, 1);
+        MPI_Ssend(out, BYTES, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
         CHECK(is_stopped(pid));
         kill(pid, SIGCONT);
     }
     MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_FILLED(back, BYTES, 1);
     MPI_Win_sync(win);
     if (rank == 1) CHECK(words[0] == 9 && words[1] == 5);
     MPI_Win_unlock_all(win);

@@ -1,4 +1,4 @@
-# Over verbs, a hinted window needs no CPU at its target, and loses no update of ranks that contend.
+# Over verbs, a posted receive and a hinted window need no CPU at their rank. The window loses no update of ranks that contend.
 # ours: the path is ours.
 . "$SUITE/check.sh"
 [[ -e /sys/class/infiniband/rxe0 && ${UCX_NET_DEVICES:-} == rxe0:1* ]] || skip "this needs the guest of make test-verbs"

@@ -1,12 +1,13 @@
 // A libfabric.so.1 that makes a provider of the real one, at REAL_FABRIC, as strict as those that cannot run here.
-// It is called STRICT_NAME. It ends the process if a demand of fi_cxi(7), fi_efa(7), fi_psm3(7), fi_opx(7) or fi_verbs(7) is
-// not met: registered and bound memory, the provider's keys, virtual addresses, contexts that are left alone, and short
-// injects. It keeps no order, often has no room, and without STRICT_WAIT has no wait object. Each query prints the variable that
-// STRICT_TELLS names.
+// It is called STRICT_NAME. It ends the process if a demand of that provider's manual or source is not met: registered and bound
+// memory, the provider's keys, virtual addresses, contexts that are left alone, short injects, tagged calls, completions that are
+// asked for, and a cache with a monitor that hooks nothing. It keeps no order, often has no room, and without STRICT_WAIT has no
+// wait object. With STRICT_BROKEN it opens no domain. Each query prints the variable that STRICT_TELLS names.
 #include <dlfcn.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_errno.h>
+#include <rdma/fi_tagged.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,21 +17,27 @@
 // Keeps the provider's table in `real`, and gives the object one whose entries can be replaced.
 #define WRAP(table, real, own) (real = *(table), own = real, table = &own)
 
-enum { INJECT = 56, DEPTH = 6, MARK = 0xa5 };
+enum { INJECT = 56, DEPTH = 6, LONGEST = 40000, MARK = 0xa5 };
 enum { MEMORY = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT };
 // A key holds its region's address, which the real provider wants taken off.
-static const uint64_t ADDRESS = (1ULL << 48) - 1;
+static const uint64_t ADDRESS = (1ULL << 48) - 1, TAGS = (1ULL << 48) - 1;
 
 static struct fi_ops_fabric fabric_real, fabric_own;
 static struct fi_ops_domain domain_real, domain_own;
 static struct fi_ops_mr memory_real, memory_own;
 static struct fi_ops_cq queue_real, queue_own;
-static struct fi_ops_msg message_real, message_own;
+static struct fi_ops_tagged message_real, message_own;
 static struct fi_ops_rma copy_real, copy_own;
 static struct fi_ops_atomic atomic_real, atomic_own;
 static struct fi_ops region_real, region_own;
 static char *provider;
 static int transmits;
+// What FI_MR_CACHE_MONITOR was at the first query, and the version and the abilities of the last.
+static char *monitor;
+static uint32_t version_asked;
+static uint64_t abilities_asked;
+
+static int is(const char *name) { return !strcmp(getenv("STRICT_NAME"), name); }
 
 struct region {
     const char *start, *end;
@@ -69,19 +76,29 @@ static ssize_t read_queue(struct fid_cq *queue, void *into, size_t count) {
     return found;
 }
 
-static ssize_t receive(struct fid_ep *ep, void *start, size_t bytes, void *region, fi_addr_t from, void *context) {
+static ssize_t read_error(struct fid_cq *queue, struct fi_cq_err_entry *entry, uint64_t flags) {
+    ssize_t found = queue_real.readerr(queue, entry, flags);
+    unsigned char *context = found > 0 ? entry->op_context : NULL;
+    if (context) transmits -= context[0], context[1] = 0;
+    return found;
+}
+
+static ssize_t receive(struct fid_ep *ep, void *start, size_t bytes, void *region, fi_addr_t from, uint64_t tag, uint64_t ignore,
+                       void *context) {
     check_memory(start, bytes, region, FI_RECV);
-    return POST(message_real.recv(ep, start, bytes, NULL, from, context), context, 0);
+    DEMAND(bytes <= LONGEST && tag <= TAGS);
+    return POST(message_real.recv(ep, start, bytes, NULL, from, tag, ignore, context), context, 0);
 }
 
-static ssize_t transmit(struct fid_ep *ep, const void *start, size_t bytes, void *region, fi_addr_t to, void *context) {
+static ssize_t transmit(struct fid_ep *ep, const void *start, size_t bytes, void *region, fi_addr_t to, uint64_t tag, void *context) {
     check_memory(start, bytes, region, FI_SEND);
-    return POST(message_real.send(ep, start, bytes, NULL, to, context), context, 1);
+    DEMAND(bytes <= LONGEST && tag <= TAGS);
+    return POST(message_real.send(ep, start, bytes, NULL, to, tag, context), context, 1);
 }
 
-static ssize_t inject(struct fid_ep *ep, const void *start, size_t bytes, fi_addr_t to) {
+static ssize_t inject(struct fid_ep *ep, const void *start, size_t bytes, fi_addr_t to, uint64_t tag) {
     DEMAND(bytes <= INJECT);
-    return rand() % 5 ? message_real.inject(ep, start, bytes, to) : -FI_EAGAIN;
+    return rand() % 5 ? message_real.inject(ep, start, bytes, to, tag) : -FI_EAGAIN;
 }
 
 static uint64_t offset_of(uint64_t address, uint64_t key) {
@@ -159,9 +176,11 @@ static int register_region(struct fid *domain, const void *start, size_t bytes, 
 }
 
 static int open_queue(struct fid_domain *domain, struct fi_cq_attr *wanted, struct fid_cq **made, void *context) {
+    // The descriptors of these ring only when somebody polls.
+    DEMAND(wanted->wait_obj == FI_WAIT_NONE || !(is("psm3") || is("opx")));
     if (wanted->wait_obj != FI_WAIT_NONE && !getenv("STRICT_WAIT")) return -FI_ENOSYS;
     int code = domain_real.cq_open(domain, wanted, made, context);
-    if (!code) WRAP((*made)->ops, queue_real, queue_own), queue_own.read = read_queue;
+    if (!code) WRAP((*made)->ops, queue_real, queue_own), queue_own.read = read_queue, queue_own.readerr = read_error;
     return code;
 }
 
@@ -173,10 +192,14 @@ static struct fi_info *undisguised(const struct fi_info *info) {
 }
 
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **made, void *context) {
-    DEMAND(info->ep_attr->auth_key_size == (strcmp(getenv("STRICT_NAME"), "psm3") ? 0 : 16));
+    DEMAND(info->ep_attr->auth_key_size == (is("psm3") ? 16 : 0));
+    DEMAND((abilities_asked & FI_TAGGED) && (info->tx_attr->op_flags & FI_COMPLETION));
+    // Their reads are active messages, which give their target no completion.
+    DEMAND(!(abilities_asked & FI_RMA) || !(is("psm3") || is("opx")));
+    DEMAND(!is("efa") || (version_asked >= FI_VERSION(1, 18) && (abilities_asked & (FI_REMOTE_COMM | FI_LOCAL_COMM)) == FI_REMOTE_COMM));
     int code = domain_real.endpoint(domain, undisguised(info), made, context);
     if (code) return code;
-    WRAP((*made)->msg, message_real, message_own), WRAP((*made)->rma, copy_real, copy_own);
+    WRAP((*made)->tagged, message_real, message_own), WRAP((*made)->rma, copy_real, copy_own);
     message_own.recv = receive, message_own.send = transmit, message_own.inject = inject;
     copy_own.read = read_remote, copy_own.writemsg = write_remote;
     if (info->caps & FI_ATOMIC) WRAP((*made)->atomic, atomic_real, atomic_own);
@@ -185,6 +208,10 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
 }
 
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **made, void *context) {
+    DEMAND(!strcmp(monitor, "userfaultfd") || !strcmp(monitor, "kdreg2") || !strcmp(monitor, "disabled"));
+    // Without a monitor `opx` refuses, and `cxi` pins the buffer of every post.
+    DEMAND(strcmp(monitor, "disabled") || getenv("STRICT_NO_MONITOR"));
+    if (getenv("STRICT_BROKEN")) return -FI_ENOSYS;
     int code = fabric_real.domain(fabric, undisguised(info), made, context);
     if (code) return code;
     WRAP((*made)->ops, domain_real, domain_own), WRAP((*made)->mr, memory_real, memory_own);
@@ -203,20 +230,23 @@ int fi_fabric(struct fi_fabric_attr *given, struct fid_fabric **made, void *cont
 int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags, const struct fi_info *hints,
                struct fi_info **found) {
     if (getenv("STRICT_TELLS")) fprintf(stderr, "%s=%s\n", getenv("STRICT_TELLS"), getenv(getenv("STRICT_TELLS")) ?: "");
+    if (!monitor) monitor = strdup(getenv("FI_MR_CACHE_MONITOR") ?: "memhooks");
+    version_asked = version, version = FI_VERSION(1, 17);
     if (!hints) return REAL(fi_getinfo)(version, node, service, flags, hints, found);
     DEMAND((hints->domain_attr->mr_mode & MEMORY) == MEMORY && (hints->mode & FI_CONTEXT2) && (hints->mode & FI_ASYNC_IOV));
     DEMAND(!hints->tx_attr->msg_order && hints->domain_attr->data_progress == FI_PROGRESS_MANUAL);
-    provider = getenv("STRICT_OVER");
+    provider = getenv("STRICT_OVER"), abilities_asked = hints->caps;
     int code = REAL(fi_getinfo)(version, node, service, flags, undisguised(hints), found);
     for (struct fi_info *it = code ? NULL : *found; it; it = it->next) {
         it->fabric_attr->prov_name = strdup(getenv("STRICT_NAME"));
         it->mode = FI_CONTEXT2 | FI_ASYNC_IOV, it->domain_attr->mr_mode = MEMORY;
-        it->tx_attr->inject_size = INJECT, it->tx_attr->size = DEPTH, it->ep_attr->max_msg_size = 40000;
+        it->tx_attr->inject_size = INJECT, it->tx_attr->size = DEPTH, it->ep_attr->max_msg_size = LONGEST;
+        it->ep_attr->mem_tag_format = TAGS;
     }
     return code;
 }
 
-uint32_t fi_version(void) { return REAL(fi_version)(); }
+uint32_t fi_version(void) { return FI_VERSION(1, 22); }
 struct fi_info *fi_dupinfo(const struct fi_info *info) { return REAL(fi_dupinfo)(info); }
 void fi_freeinfo(struct fi_info *info) { REAL(fi_freeinfo)(info); }
 const char *fi_strerror(int code) { return REAL(fi_strerror)(code); }

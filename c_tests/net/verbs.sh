@@ -15,7 +15,7 @@ carries() {
     echo $(($(packets) - before >= 4096 ? 1 : $(packets) > before ? 2 : 0))
 }
 same "$(carries rxe0:1 'verbs over rxe0:1')" 1
-same "$(carries all 'verbs over rxe0:1')" 1
+same "$(carries all 'verbs over rxe0:1 and rxe1:1')" 1
 same "$(carries veth0 'tcp over veth0')" 0
 UCX_NET_DEVICES=rxe1:1,rxe0:1 exits 0 mpiexec -n 2 -x MPIR_CVAR_PROGRESS_REPORT=1 ./exchange
 has err 'rxe0:1: [0-9]+ bytes sent, 8[0-9]{6} received' 'rxe1:1: 0 bytes sent, 8388608 received'
@@ -26,6 +26,12 @@ for transport in ud dc_x; do
     UCX_TLS=sm,$transport exits 0 mpiexec -n 2 -x MPIR_CVAR_DEBUG_SUMMARY=1 ./sockets
     has err 'verbs over rxe0:1'
 done
+# The second port carries stripes once a probe has come back.
+"$MPICC" -O1 -I"$SUITE" "$SUITE/net/repeated.c" -o repeated
+UCX_NET_DEVICES=all exits 0 mpiexec -n 2 -x MPIR_CVAR_PROGRESS_REPORT=1 ./repeated 1048576 8 heap
+has err 'rxe0:1: .*; [0-9]{7,} of them with no copy' 'rxe1:1: .*; [0-9]{7,} of them with no copy'
+"$MPICC" -O1 -I"$SUITE" "$SUITE/net/crowd.c" -o crowd
+MPIR_CVAR_MAX_CONNECTIONS=4 exits 0 mpiexec -n 10 -x MPIR_CVAR_PROGRESS_REPORT=1 ./crowd && has err 'at most 4 connections'
 exits 0 "$BUILD/bin/underway" info && has out 'rxe1:1 \(verbs\): RoCE'
 limited() { (ulimit -l "$1" && setpriv --bounding-set -ipc_lock "$BUILD/bin/mpiexec" -n 2 ./exchange); }
 exits nonzero limited 64 && has err 'ulimit -l. is 64 KiB'

@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::hints::{self, MEMORY_KINDS, memory_kinds};
 use super::lookup::Routed;
+use super::placement::endpoint_for;
 use super::{attributes, buffered, introductions, requests};
 use crate::bootstrap::Rank;
 use crate::coll::create;
@@ -17,7 +18,7 @@ use crate::model::{Comm, Group, Info, Members, Topology};
 use crate::objects::{CommEntry, Labels, Scope};
 use crate::p2p::Messaging;
 use crate::progress::Progress;
-use crate::runtime::{self, Cx, Mpi};
+use crate::runtime::{Cx, Mpi};
 
 /// A search for operations on freed communicators looks at every request. Searches are spaced so that each free pays
 /// for about this many looks.
@@ -54,18 +55,6 @@ pub fn hints_of(mpi: &Mpi, comm: impl Given<CommHandle>) -> Result<Info> {
     Ok(hints)
 }
 
-/// Opens the endpoint that all members choose for this context. Only the first reaches beyond shared memory.
-pub fn endpoint_for(mpi: &Mpi, context: u64, members: &Members) -> Result<usize> {
-    let node = &mpi.setup().node;
-    let turn = (node.endpoints() > 1).then(|| Comm::turn_of(context, node.endpoints() - 1)).flatten();
-    let is_alone = members.size() == 1 && !members.is_inter();
-    let Some(turn) = turn.filter(|_| is_alone || members.everyone().all(|rank| node.uses_only_shared_memory(rank)))
-    else {
-        return Ok(0);
-    };
-    runtime::open_endpoint(mpi.instance, 1 + turn).map(|()| 1 + turn)
-}
-
 /// Gives a communicator of this endpoint a handle, and the error handler and session of `parent`.
 fn register(cx: &mut Cx, parent: CommHandle, comm: Rc<Comm>, hints: Info) -> Result<CommHandle> {
     let mut objects = cx.objects();
@@ -84,7 +73,8 @@ pub fn adopt(cx: &mut Cx, parent: CommHandle, new: Option<Comm>, hints: Info) ->
     let Some((context, members)) = new.map(|new| (new.context(), Members::clone(&new))) else {
         return Ok(CommHandle::NULL);
     };
-    cx.elsewhere(endpoint_for(cx, context, &members)?, |cx| {
+    let index = endpoint_for(cx, context, &members)?;
+    cx.elsewhere(index, |cx| {
         let mut comm = Comm::of(context, members);
         comm.allows_multi_endpoint = cx.instance.allows_multi_endpoint();
         register(cx, parent, Rc::new(comm), hints)

@@ -10,19 +10,32 @@ use crate::error::Result;
 use crate::handle::{CommHandle, Given, Owner, Request};
 use crate::model::Buffer;
 use crate::objects::{Incoming, Outgoing, Persistent, Special};
-use crate::os::Region;
-use crate::p2p::{Envelope, Messaging, Mode};
+use crate::os::{Lease, Region};
+use crate::p2p::{Address, Envelope, Messaging, Mode};
 use crate::progress::{Outcome, Progress, RequestId};
 use crate::runtime::{Cx, handle_of};
+use crate::transport::Rank;
 
 pub const STANDARD: Mode = Mode { synchronous: false, blocking: false, prompt: false };
 pub const SYNCHRONOUS: Mode = Mode { synchronous: true, ..STANDARD };
 
 const FROM_NOBODY: Outcome = Outcome { origin: None, len: 0, cancelled: false, from_nobody: true, error: None };
 
+/// Reads the packets that have come over the network before a long send, since its receive may have been announced.
+#[inline(always)]
+fn look_for_offer(cx: &mut Cx, address: Address, buffer: &Buffer) {
+    // Other peers must not prolong it for ever.
+    for _ in 0..16 {
+        if !cx.p2p().may_find_offer(address, buffer.len()) || !cx.poll_network_now() {
+            return;
+        }
+    }
+}
+
 /// Starts a send. Returns a request, unless it is complete.
 #[inline(always)]
 pub fn send(cx: &mut Cx, Outgoing { address, buffer, comm }: &Outgoing, mode: Mode) -> Option<RequestId> {
+    look_for_offer(cx, (*address)?, buffer);
     let (address, p2p) = ((*address)?, cx.p2p());
     if p2p.try_send(address, buffer, mode) {
         return None;
@@ -35,6 +48,9 @@ pub fn send(cx: &mut Cx, Outgoing { address, buffer, comm }: &Outgoing, mode: Mo
 #[inline(always)]
 pub fn send_nonblocking(cx: &mut Cx, outgoing: &Outgoing, mode: Mode) -> Result<Request> {
     let Outgoing { address, buffer, comm } = outgoing;
+    if let Some(address) = *address {
+        look_for_offer(cx, address, buffer);
+    }
     match *address {
         Some(address) if !cx.p2p().try_send(address, buffer, mode) => requests::with_handle(cx, |cx| {
             let request = cx.engine().requests.create(Owner::Comm(*comm));
@@ -47,14 +63,25 @@ pub fn send_nonblocking(cx: &mut Cx, outgoing: &Outgoing, mode: Mode) -> Result<
 
 #[inline(always)]
 pub fn receive(cx: &mut Cx, Incoming { pattern, buffer, comm }: Incoming) -> RequestId {
+    let from = if cx.p2p().is_worth_a_sink(buffer.len()) { sender_of(cx, comm, pattern) } else { None };
     let p2p = cx.p2p();
     let request = p2p.engine.requests.create(Owner::Comm(comm));
+    if let (Some(from), Some(pattern), Some(memory)) = (from, pattern, buffer.region()) {
+        p2p.receive_from(from, pattern, memory, request);
+        return request;
+    }
     match (pattern, buffer.region()) {
         (Some(pattern), Some(memory)) => p2p.receive_into(pattern, memory, request),
         (Some(pattern), None) => p2p.receive(pattern, buffer, request),
         (None, _) => *p2p.engine.requests.outcome(request) = FROM_NOBODY,
     }
     request
+}
+
+/// The only peer whose messages can match `pattern`.
+fn sender_of(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>) -> Option<Rank> {
+    let source = usize::try_from(pattern?.source).ok()?;
+    Some(cx.endpoint().locals.comms.get(comm).ok()?.peers().peer(source))
 }
 
 /// Starts a receive, if that needs neither matching nor memory.
@@ -66,6 +93,9 @@ pub fn try_receive(cx: &mut Cx, pattern: Envelope, memory: Region<'static>, comm
 
 /// Starts a send and a receive under one request.
 pub fn exchange(cx: &mut Cx, outgoing: &Outgoing, incoming: Incoming, blocking: bool) -> RequestId {
+    if let Some(address) = outgoing.address {
+        look_for_offer(cx, address, &outgoing.buffer);
+    }
     let (request, mode) = (receive(cx, incoming), Mode { blocking, ..STANDARD });
     if let Some(address) = outgoing.address {
         cx.p2p().send(address, &outgoing.buffer, mode, request);
@@ -133,7 +163,15 @@ pub fn start_collective(cx: &mut Cx, collective: Rc<RefCell<Collective>>, comm: 
 }
 
 pub fn persist(cx: &mut Cx, operation: Persistent) -> Result<Request> {
-    requests::with_special(cx, |_| Ok(Special::Persistent(operation, Request::NULL)))
+    let memory = match &operation {
+        Persistent::Send(Outgoing { buffer, .. }, _) | Persistent::Receive(Incoming { buffer, .. }) => buffer.region(),
+        _ => None,
+    };
+    let request = requests::with_special(cx, |_| Ok(Special::Persistent(operation, Request::NULL)))?;
+    if let Some(memory) = memory.filter(|memory| cx.p2p().is_worth_a_sink(memory.len())) {
+        cx.endpoint().locals.leases.insert(request, Lease::new(memory.addresses()));
+    }
+    Ok(request)
 }
 
 /// Starts a persistent send that is complete at once, or a contiguous receive that needs no matching.

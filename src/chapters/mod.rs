@@ -22,6 +22,7 @@ pub mod lookup;
 pub mod messages;
 pub mod one_sided;
 pub mod partitions;
+mod placement;
 pub mod processes;
 pub mod requests;
 pub mod sessions;

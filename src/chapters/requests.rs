@@ -41,6 +41,7 @@ pub fn special(cx: &mut Cx, request: impl Given<Request>) -> Result<&mut Special
 
 /// Panics unless the request is a special one.
 pub fn remove_special(cx: &mut Cx, request: Request) -> Special {
+    cx.endpoint().locals.leases.remove(&request);
     cx.endpoint().locals.specials.remove(request.slot()).expect("found before")
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::hints::{self, MEMORY_KINDS};
-use super::{attributes, communicators};
+use super::{attributes, placement};
 use crate::coll::create;
 use crate::coll::internal::agree;
 use crate::config::Value;
@@ -62,7 +62,7 @@ pub fn create(
 ) -> Result<WindowHandle> {
     let comm = cx.intracomm(comm)?;
     let context = create::context(cx, &comm)?;
-    let (mut index, members) = (communicators::endpoint_for(cx, context, &comm), Members::clone(&comm));
+    let (mut index, members) = (placement::endpoint_for(cx, context, &comm), Members::clone(&comm));
     // All ranks choose the same endpoint, and one that cannot open it must not leave the others waiting there.
     if !matches!(index, Ok(0)) {
         index = agree(cx, &comm, index, "open an endpoint for the window");

@@ -108,6 +108,10 @@ impl Cursor {
                     let pattern = Envelope { context: comm.context() + CONTEXT, source: *peer as i32, tag };
                     let request = self.request(p2p);
                     match operands.region(span) {
+                        Some(memory) if p2p.is_worth_a_sink(memory.len()) => {
+                            // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.
+                            p2p.receive_from(address(comm, *peer, tag).to, pattern, unsafe { memory.detach() }, request)
+                        }
                         // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.
                         Some(memory) => p2p.receive_into(pattern, unsafe { memory.detach() }, request),
                         // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.

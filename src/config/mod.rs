@@ -164,8 +164,10 @@ settings! {
     partition: Auto<u16> = "auto", "UCX_IB_PKEY";
     /// The service level of verbs, which is the priority on RoCE. `auto` is 0.
     service_level: Auto<u8> = "auto", "UCX_IB_SL";
-    /// The traffic class of verbs, which holds the DSCP on RoCE v2. `auto` is 0.
+    /// The traffic class of verbs, which holds the DSCP on RoCE v2. `auto` is 106 there, and otherwise 0.
     traffic_class: Auto<u8> = "auto", "UCX_IB_TRAFFIC_CLASS";
+    /// The most connections that verbs keep open for one endpoint of a rank. `auto` is the rank's share of the card's.
+    max_connections: Auto<usize> = "auto", "MAX_CONNECTIONS";
     /// The ports that TCP may listen on, such as `50000-50100`. `0` is any.
     port_range: PortRange = "0", "UCX_TCP_PORT_RANGE" | "CH3_PORT_RANGE" | "PORTRANGE" | "PORT_RANGE";
     /// The job ends when a network peer's host has not answered for this many seconds.

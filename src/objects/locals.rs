@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
+use rustc_hash::FxHashMap;
+
 use super::attached::Flush;
 use super::file::OpenFile;
 use super::table::{Annex, Table};
@@ -11,6 +13,7 @@ use crate::coll::Collective;
 use crate::error::{Error, Result};
 use crate::handle::{CommHandle, Request, kind};
 use crate::model::{Buffer, Comm, Datatype, KernelCache};
+use crate::os::Lease;
 use crate::p2p::partitions::Partitioned;
 use crate::p2p::{Address, Envelope, Message, Mode};
 use crate::progress::Outcome;
@@ -97,6 +100,8 @@ pub struct Locals {
     pub windows: Annex<kind::Window, (WindowId, usize)>,
     pub files: Annex<kind::File, Rc<OpenFile>>,
     pub specials: Table<kind::Request, Special>,
+    /// For the persistent requests whose buffers a network may keep registered.
+    pub leases: FxHashMap<Request, Lease>,
     /// Derived datatypes that have been used here, by the last bits of their handles.
     pub types: [Weak<Datatype>; 32],
     pub kernels: KernelCache,

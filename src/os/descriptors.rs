@@ -7,6 +7,7 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 
+use rustix::event::epoll;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// The descriptor that `make` makes, perhaps at its second try, and perhaps under another number.
@@ -22,6 +23,15 @@ pub fn out_of_the_way<T: AsFd + From<OwnedFd>>(make: impl Fn() -> io::Result<T>)
     }
     let copy = || Ok(rustix::io::fcntl_dupfd_cloexec(&made, precious)?);
     Ok(copy().or_else(|_| with_hard_limit(limit, copy)).map_or(made, T::from))
+}
+
+/// A descriptor that is readable while any of these is.
+pub fn any_of(descriptors: &[impl AsFd]) -> io::Result<OwnedFd> {
+    let set = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+    for descriptor in descriptors {
+        epoll::add(&set, descriptor, epoll::EventData::new_u64(0), epoll::EventFlags::IN)?;
+    }
+    Ok(set)
 }
 
 /// Whether `descriptor` is readable, or becomes so within `limit`.

@@ -16,9 +16,11 @@ pub mod foreign;
 mod fork;
 mod fork_lock;
 mod handout;
+mod lease;
 mod loaded;
 mod lock;
 mod mapping;
+mod mapping_watch;
 mod prefetch;
 mod process;
 mod race;
@@ -45,15 +47,17 @@ pub use cross_copy::{Process, allow_cross_copy};
 pub use deferred::{defer, run_deferred};
 #[cfg(test)]
 pub use descriptors::is_readable;
-pub use descriptors::out_of_the_way;
+pub use descriptors::{any_of, out_of_the_way};
 pub use event_count::{Channels, EventCount, SleepKey, Source, Wakeup};
 pub use file::{RangeLock, close, lock_range, read_at, reserve, try_lock_range, write_at};
 pub use fork::{Snapshot, at_fork};
 pub use fork_lock::{ForkSafeGuard, ForkSafeMutex, Forking, NoFork};
 pub use handout::{Handout, Taker};
+pub use lease::{Lease, LeaseHolder};
 pub use loaded::{library_at, loaded_objects, own_library};
 pub use lock::{BiasedLock, Guard};
 pub use mapping::{Mapping, Plain, SharedFile};
+pub use mapping_watch::MappingWatch;
 pub use prefetch::prefetch;
 pub use process::{
     await_output_readers, exit_now, flush_c_streams, host_identity, host_name, network_namespace, random, write_error,
@@ -64,7 +68,7 @@ pub use replace::replace_with;
 pub use reserve::{ensure_memory, has_memory, has_room};
 pub use scatter::{can_scatter, scatter};
 pub use size_limit::without_size_signal;
-pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_region, send_region};
+pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_regions, send_regions};
 pub use thread::{
     FloatMode, ask_for_short_slices, clock_resolution, cpu_time, nap, now, spawn_quiet, with_signals_blocked,
 };

@@ -59,6 +59,10 @@ impl<'a> Region<'a> {
         Region::at(self.start, self.len)
     }
 
+    pub fn addresses(self) -> std::ops::Range<usize> {
+        self.start().addr()..self.start().addr() + self.len()
+    }
+
     pub fn extent(self) -> Extent {
         Extent { address: self.start.expose_provenance(), len: self.len }
     }

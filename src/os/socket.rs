@@ -80,20 +80,35 @@ pub fn delivery(socket: impl AsFd) -> io::Result<Delivery> {
     })
 }
 
-/// Sends what the socket takes of `bytes`. With `more`, the kernel waits for the next bytes before it sends a short
-/// segment.
-pub fn send_region(socket: impl AsFd, bytes: Region, more: bool) -> rustix::io::Result<usize> {
-    let flags = libc::MSG_NOSIGNAL | if more { libc::MSG_MORE } else { 0 };
-    // SAFETY: the region is valid. A raw call is no cancellation point, which costs two atomics in glibc.
-    counted(unsafe {
-        libc::syscall(libc::SYS_sendto, socket.as_fd().as_raw_fd(), bytes.start(), bytes.len(), flags, 0usize, 0)
-    })
+/// Sends what the socket takes of one region and then another.
+pub fn send_regions(socket: impl AsFd, regions: [Region; 2]) -> rustix::io::Result<usize> {
+    transfer(socket.as_fd(), regions, [libc::SYS_sendto, libc::SYS_sendmsg], libc::MSG_NOSIGNAL)
 }
 
-pub fn receive_region(socket: impl AsFd, into: Region) -> rustix::io::Result<usize> {
-    // SAFETY: the region is valid and writable.
+pub fn receive_regions(socket: impl AsFd, regions: [Region; 2]) -> rustix::io::Result<usize> {
+    transfer(socket.as_fd(), regions, [libc::SYS_recvfrom, libc::SYS_recvmsg], 0)
+}
+
+/// `calls` are the system calls for one region and for two.
+#[inline]
+fn transfer(
+    socket: BorrowedFd,
+    regions: [Region; 2],
+    calls: [libc::c_long; 2],
+    flags: i32,
+) -> rustix::io::Result<usize> {
+    let mut parts = regions.map(|region| libc::iovec { iov_base: region.start().cast(), iov_len: region.len() });
+    // SAFETY: the regions are valid, and zeros are a message with no address. A raw call is no cancellation point, which
+    // costs two atomics in glibc.
     counted(unsafe {
-        libc::syscall(libc::SYS_recvfrom, socket.as_fd().as_raw_fd(), into.start(), into.len(), 0, 0usize, 0usize)
+        if regions[1].is_empty() {
+            libc::syscall(calls[0], socket.as_raw_fd(), parts[0].iov_base, parts[0].iov_len, flags, 0usize, 0usize)
+        } else {
+            let mut message: libc::msghdr = std::mem::zeroed();
+            message.msg_iov = parts.as_mut_ptr();
+            message.msg_iovlen = 2;
+            libc::syscall(calls[1], socket.as_raw_fd(), &raw mut message, flags)
+        }
     })
 }
 

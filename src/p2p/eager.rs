@@ -3,11 +3,12 @@
 use super::credit::{LONGEST_EAGER, OVERHEAD};
 use super::matching::{Envelope, Posted};
 use super::message::{Address, Body, Message, Mode, Receive};
-use super::packets::{Credit, Eager};
+use super::packets::{Credit, Eager, Rts};
 use super::state::P2p;
+use super::transfer::Outgoing;
 use crate::error::Result;
 use crate::model::Buffer;
-use crate::os::Region;
+use crate::os::{Region, Scratch};
 use crate::progress::{Engine, MORE, Need, RequestId, Requests, Stream};
 use crate::transport::{Header, MIN_PAYLOAD, Packet, Payload, Rank};
 
@@ -30,13 +31,20 @@ impl P2p {
     /// The slower part of [`Self::try_send`]: sends any message that fits in one packet.
     #[inline(always)]
     fn try_send_packet(&mut self, Address { to, envelope }: Address, buffer: &Buffer, mode: Mode) -> bool {
-        let (account, len) = (self.accounts.entry(to), buffer.len());
-        let is_small = len <= MIN_PAYLOAD && self.limits.is_short(len, self.engine.links.is_intra_node(to));
+        let (len, is_intra_node) = (buffer.len(), self.engine.links.is_intra_node(to));
+        if !is_intra_node && self.is_worth_a_sink(len) && self.offers.has_sink(Address { to, envelope }) {
+            return false;
+        }
+        let (account, is_small) =
+            (self.accounts.entry(to), len <= MIN_PAYLOAD && self.limits.is_short(len, is_intra_node));
         let Some(spent) = is_small.then(|| self.limits.charge(account, len)).flatten() else { return false };
         let header = Header::from(Eager::new(envelope, len)).with_flags(mode.flags());
         let sent = self.engine.try_send(to, header, Payload::whole(buffer));
         if sent {
             account.spent = spent;
+            if !is_intra_node {
+                self.offers.count(Address { to, envelope });
+            }
             self.engine.stats.messages += 1;
             self.note_sent(Address { to, envelope }, len);
             self.engine.ask(to, self.limits.need(buffer, mode));
@@ -77,6 +85,42 @@ impl P2p {
         true
     }
 
+    /// Sends a short synchronous message with its RTS, if there is room and credit now.
+    pub(super) fn try_send_synchronous(
+        &mut self,
+        address: Address,
+        buffer: &Buffer<'static>,
+        mode: Mode,
+        request: RequestId,
+    ) -> bool {
+        let (Address { to, envelope: Envelope { context, source, tag } }, len) = (address, buffer.len());
+        let fits = len <= self.engine.links.piece(to, len) && self.engine.takes_second_paths;
+        let Some(spent) = self.limits.charge(self.accounts.entry(to), len).filter(|_| fits) else { return false };
+        let (send, Mode { blocking, prompt, synchronous }) = (self.transfers.sends.vacant_key() as u32, mode);
+        let rts = Rts { tag, context, send, source, blocking, prompt, synchronous, on_device: false, has_data: true };
+        if !self.engine.try_send(to, Header::from(rts).with_flags(mode.flags()), Payload::whole(buffer)) {
+            return false;
+        }
+        self.accounts.entry(to).spent = spent;
+        self.transfers.sends.insert(Outgoing::new(address, buffer, request, mode));
+        self.engine.requests.hold(request);
+        *self.engine.requests.rendezvous(request) = send;
+        self.engine.ask(to, Need::Answer.max(self.limits.need(buffer, mode)));
+        true
+    }
+
+    pub(super) fn on_synchronous(&mut self, Packet { from, header, payload }: Packet) -> Result<()> {
+        let rts = Rts::from(header);
+        self.note_arrived(from, rts.envelope());
+        self.count_arrival(from, payload.len());
+        let Some(receive) = self.take_posted(rts.envelope(), payload.len()) else {
+            return self.hold(from, rts.envelope(), payload, |bytes| Body::Synchronous(bytes, rts));
+        };
+        rts.send_fin(from, &mut self.engine);
+        self.deliver_eager(from, rts.envelope(), payload, receive);
+        Ok(())
+    }
+
     /// Delivers the commonest packet, a whole message for the oldest receive. See `fill_first`.
     #[inline(always)]
     pub fn try_deliver(&mut self, &Packet { from, header, payload }: &Packet) -> bool {
@@ -115,22 +159,29 @@ impl P2p {
         let Packet { from, header, payload } = packet;
         if header.flags() & MORE == 0 {
             self.note_arrived(from, Eager::from(header).envelope());
+            self.count_arrival(from, Eager::from(header).len as usize);
         }
         if Eager::from(header).len as usize != payload.len() {
             return self.on_fragment(packet);
         }
         let envelope = Eager::from(header).envelope();
-        match self.posted.take(envelope) {
+        match self.take_posted(envelope, payload.len()) {
             Some(receive) => self.deliver_eager(from, envelope, payload, receive),
-            None => self.hold(from, envelope, payload)?,
+            None => self.hold(from, envelope, payload, Body::Eager)?,
         }
         Ok(())
     }
 
-    fn hold(&mut self, from: Rank, envelope: Envelope, payload: Region) -> Result<()> {
+    fn hold(
+        &mut self,
+        from: Rank,
+        envelope: Envelope,
+        payload: Region,
+        body: impl FnOnce(Scratch) -> Body,
+    ) -> Result<()> {
         let bytes = self.pool.take(payload.len())?;
         bytes.region().fetch_from(payload);
-        self.keep(envelope, Message { from, len: payload.len(), body: Body::Eager(bytes) });
+        self.keep(envelope, Message { from, len: payload.len(), body: body(bytes) });
         Ok(())
     }
 
@@ -202,7 +253,7 @@ fn fill_first(posted: &mut Posted<Receive>, requests: &mut Requests, header: Hea
     let (envelope, len) = (Eager::from(header).envelope(), payload.len());
     if header.kind() == Eager::KIND
         && Eager::from(header).len as usize == len
-        && let Some(&Receive { ref buffer, request }) = posted.first_for(envelope)
+        && let Some(&Receive { ref buffer, request, .. }) = posted.first_for(envelope)
         && let Some(into) = buffer.region().filter(|into| into.len() >= len)
     {
         // A contiguous buffer owns nothing, and dropping it would cost a copy.
@@ -212,11 +263,4 @@ fn fill_first(posted: &mut Posted<Receive>, requests: &mut Requests, header: Hea
         return true;
     }
     false
-}
-
-impl Mode {
-    #[inline(always)]
-    fn flags(self) -> u8 {
-        if self.blocking { 0 } else { crate::transport::MAY_COALESCE }
-    }
 }

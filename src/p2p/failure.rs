@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 
 use super::matching::Envelope;
-use super::message::Sink;
+use super::message::Destination;
 use super::packets::Cancel;
 use super::state::P2p;
 use crate::error::{Error, Result};
@@ -19,8 +19,13 @@ impl P2p {
         let mut failing: FxHashSet<_> = requests.iter().copied().collect();
         let steps: Vec<_> = self.task_steps().filter(|step| failing.contains(&step.0)).map(|step| step.1).collect();
         failing.extend(steps);
-        for receive in self.posted.remove_where(|receive| failing.contains(&receive.request)) {
-            self.engine.requests.abort_and_release(receive.request, error);
+        let posted = self.posted.iter().filter(|(_, receive)| failing.contains(&receive.request));
+        let mut revoked: Vec<_> = posted.map(|(pattern, receive)| (pattern, receive.request)).collect();
+        revoked.retain(|&(pattern, request)| self.must_revoke(pattern, request, Some(error)));
+        let is_free = |pattern, request| failing.contains(&request) && !revoked.contains(&(pattern, request));
+        for (pattern, receive) in self.posted.remove_where(|pattern, receive| is_free(pattern, receive.request)) {
+            let request = self.discard(pattern, receive);
+            self.engine.requests.abort_and_release(request, error);
         }
         for (number, outgoing) in &mut self.transfers.sends {
             if failing.contains(&outgoing.request) && !outgoing.receiver_done && outgoing.failure.is_none() {
@@ -35,9 +40,10 @@ impl P2p {
     /// Drops all transfers with a peer that is gone, and fails their requests. Its messages that are whole stay.
     pub fn fail_peer(&mut self, peer: Rank, error: &Error) {
         let mut unfinished = self.engine.drop_backlog(peer, error);
+        self.drop_offered(peer);
         let mut dropped = self.transfers.drop_all(peer, &mut self.engine);
         if let Some(number) = self.partial_of.entry(peer).take()
-            && let Sink::Posted(receive) = self.partials.remove(number as usize).into
+            && let Destination::Posted(receive) = self.partials.remove(number as usize).into
         {
             dropped.push(receive.request);
         }
@@ -52,7 +58,8 @@ impl P2p {
     pub fn transfer_peers(&self) -> BTreeSet<Rank> {
         let sends = self.transfers.sends.iter().map(|(_, outgoing)| outgoing.address.to);
         let receives = self.transfers.receives.iter().map(|(_, incoming)| incoming.from);
-        sends.chain(receives).chain(self.engine.backlogs().map(|(peer, _)| peer)).collect()
+        let offered = self.transfers.sinks.offered.values().map(|offered| offered.0);
+        sends.chain(receives).chain(offered).chain(self.engine.backlogs().map(|(peer, _)| peer)).collect()
     }
 
     /// Makes the probe for `pattern` that is under way end with `error`.

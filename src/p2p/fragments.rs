@@ -1,6 +1,6 @@
 //! Eager messages that come in several packets.
 
-use super::message::{Body, Message, Partial, Receive, Sink};
+use super::message::{Body, Destination, Message, Partial, Receive};
 use super::packets::Eager;
 use super::state::P2p;
 use crate::error::Result;
@@ -21,12 +21,12 @@ impl P2p {
             let (envelope, len) = (Eager::from(header).envelope(), Eager::from(header).len as usize);
             ensure!(len <= super::credit::LONGEST_EAGER, Intern, "an eager message of {len} bytes");
             ensure!(self.partial_of.get(from).is_none(), Intern, "a message began within another");
-            let into = match self.posted.take(envelope) {
+            let into = match self.take_posted(envelope, len) {
                 Some(receive) => {
                     self.record_match(envelope, len, &receive);
-                    Sink::Posted(receive)
+                    Destination::Posted(receive)
                 }
-                None => Sink::Held(self.pool.take(len)?),
+                None => Destination::Held(self.pool.take(len)?),
             };
             let number = self.partials.insert(Partial { envelope, len, arrived: 0, into });
             *self.partial_of.entry(from) = Some(number as u32);
@@ -43,8 +43,8 @@ impl P2p {
             return false;
         };
         match &partial.into {
-            Sink::Held(held) => held.region().after(partial.arrived).fetch_from(bytes),
-            Sink::Posted(Receive { buffer, .. }) => {
+            Destination::Held(held) => held.region().after(partial.arrived).fetch_from(bytes),
+            Destination::Posted(Receive { buffer, .. }) => {
                 let start = partial.arrived.min(buffer.len());
                 buffer.unpack(start, bytes.part(0, bytes.len().min(buffer.len() - start)));
             }
@@ -61,10 +61,10 @@ impl P2p {
         let number = self.partial_of.entry(from).take().expect("it has just been added to");
         let Partial { envelope, len, into, .. } = self.partials.remove(number as usize);
         match into {
-            Sink::Posted(receive) => self.complete(from, len, receive.request),
-            Sink::Held(bytes) => {
+            Destination::Posted(receive) => self.complete(from, len, receive.request),
+            Destination::Held(bytes) => {
                 let message = Message { from, len, body: Body::Eager(bytes) };
-                match self.posted.take(envelope) {
+                match self.take_posted(envelope, len) {
                     Some(receive) => self.deliver(envelope, message, receive),
                     None => self.keep(envelope, message),
                 }

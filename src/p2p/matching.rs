@@ -14,7 +14,7 @@ pub const ANY: i32 = -1;
 const SCAN: usize = 48;
 const RECENT: usize = 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Envelope {
     pub context: u64,
     /// The sender's rank in the communicator.
@@ -100,8 +100,12 @@ impl<T: Named> Posted<T> {
         self.recent.len()
     }
 
+    pub fn len(&self) -> usize {
+        self.recent.len() + self.indexed.len()
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.recent.is_empty() && self.indexed.is_empty()
+        self.len() == 0
     }
 
     /// Whether a push would allocate nothing.
@@ -141,6 +145,15 @@ impl<T: Named> Posted<T> {
         self.take(message)
     }
 
+    /// Removes the oldest receive with exactly this `pattern` that `is_wanted`.
+    pub fn take_where(&mut self, pattern: Envelope, is_wanted: impl Fn(&T) -> bool) -> Option<T> {
+        if let Some((&key, _)) = self.indexed.range(pattern.all_serials()).find(|(_, receive)| is_wanted(receive)) {
+            return self.unindex(key);
+        }
+        let at = self.recent.iter().position(|entry| entry.0 == pattern && is_wanted(&entry.1))?;
+        self.recent.remove(at).map(|(_, receive)| receive)
+    }
+
     fn index_recent(&mut self) {
         for (pattern, receive) in self.recent.drain(..) {
             self.serial += 1;
@@ -160,10 +173,24 @@ impl<T: Named> Posted<T> {
         Some(receive)
     }
 
+    /// The pattern of the receive with this name.
+    pub fn pattern_of(&mut self, name: u64) -> Option<Envelope> {
+        match find_at_ends(&self.recent, name) {
+            Some(at) => Some(self.recent[at].0),
+            None => Some(self.key_of(name)?.0),
+        }
+    }
+
     pub fn remove(&mut self, name: u64) -> Option<T> {
         if let Some(at) = find_at_ends(&self.recent, name) {
             return self.recent.remove(at).map(|(_, receive)| receive);
         }
+        let key = self.key_of(name)?;
+        self.unindex(key)
+    }
+
+    /// The place in the index of a receive that is at neither end of `recent`.
+    fn key_of(&mut self, name: u64) -> Option<(Envelope, u64)> {
         if self.recent.len() > 2 * SCAN {
             self.index_recent();
         }
@@ -171,17 +198,17 @@ impl<T: Named> Posted<T> {
             return None;
         }
         let all = || self.indexed.iter().filter_map(|(key, receive)| Some((receive.name()?, *key))).collect();
-        let key = *self.names.get_or_insert_with(all).get(&name)?;
-        self.unindex(key)
+        self.names.get_or_insert_with(all).get(&name).copied()
     }
 
-    /// Removes every receive that `is_wanted`. It looks at all of them.
-    pub fn remove_where(&mut self, is_wanted: impl Fn(&T) -> bool) -> Vec<T> {
-        let keys: Vec<_> = self.indexed.iter().filter(|(_, receive)| is_wanted(receive)).map(|(key, _)| *key).collect();
-        let mut removed: Vec<_> = keys.into_iter().filter_map(|key| self.unindex(key)).collect();
+    /// Removes every receive that `is_wanted`, and returns it with its pattern. It looks at all of them.
+    pub fn remove_where(&mut self, is_wanted: impl Fn(Envelope, &T) -> bool) -> Vec<(Envelope, T)> {
+        let keys: Vec<_> =
+            self.indexed.iter().filter(|(key, receive)| is_wanted(key.0, receive)).map(|(key, _)| *key).collect();
+        let mut removed: Vec<_> = keys.into_iter().filter_map(|key| Some((key.0, self.unindex(key)?))).collect();
         for _ in 0..self.recent.len() {
-            let (pattern, receive) = self.recent.pop_front().expect("counted");
-            if is_wanted(&receive) { removed.push(receive) } else { self.recent.push_back((pattern, receive)) }
+            let entry = self.recent.pop_front().expect("counted");
+            if is_wanted(entry.0, &entry.1) { removed.push(entry) } else { self.recent.push_back(entry) }
         }
         removed
     }

@@ -1,11 +1,13 @@
 //! Messages and receives, as the protocols hand them around.
 
+use std::num::NonZeroU32;
+
 use super::matching::{Envelope, Named};
 use super::packets::{Fin, Rts};
 use crate::model::{Buffer, Comm};
 use crate::os::Scratch;
 use crate::progress::{Engine, Need, RequestId};
-use crate::transport::{Key, Rank};
+use crate::transport::{Key, MAY_COALESCE, Rank};
 
 #[derive(Clone, Copy, Default)]
 pub struct Mode {
@@ -15,6 +17,13 @@ pub struct Mode {
     pub blocking: bool,
     /// The receiver has more to do when the message arrives, even if it is outside MPI.
     pub prompt: bool,
+}
+
+impl Mode {
+    #[inline(always)]
+    pub(super) fn flags(self) -> u8 {
+        if self.blocking { 0 } else { MAY_COALESCE }
+    }
 }
 
 /// Where a message goes, and how it is labelled.
@@ -36,6 +45,34 @@ impl Address {
 pub(super) struct Receive {
     pub buffer: Buffer<'static>,
     pub request: RequestId,
+    pub sink: SinkNumber,
+}
+
+impl Receive {
+    #[inline(always)]
+    pub fn new(buffer: Buffer<'static>, request: RequestId) -> Self {
+        Self { buffer, request, sink: SinkNumber(None) }
+    }
+}
+
+/// The sink that has been offered for a receive, if any. It fits beside the request.
+pub(super) struct SinkNumber(Option<NonZeroU32>);
+
+impl SinkNumber {
+    pub fn get(&self) -> Option<u32> {
+        self.0.map(|number| number.get() - 1)
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self) -> Option<u32> {
+        Self(self.0.take()).get()
+    }
+}
+
+impl From<Option<u32>> for SinkNumber {
+    fn from(number: Option<u32>) -> Self {
+        Self(number.and_then(|number| NonZeroU32::new(number + 1)))
+    }
 }
 
 /// A message that has arrived and has no receive yet.
@@ -53,12 +90,19 @@ impl Named for Receive {
 
 impl Named for Message {
     fn name(&self) -> Option<u64> {
-        if let Body::Rts(remote) = &self.body { Some(RemoteSend::name(self.from, remote.rts.send)) } else { None }
+        match &self.body {
+            Body::Eager(_) => None,
+            Body::Synchronous(_, rts) | Body::Rts(RemoteSend { rts, .. }) => {
+                Some(RemoteSend::name(self.from, rts.send))
+            }
+        }
     }
 }
 
 pub(super) enum Body {
     Eager(Scratch),
+    /// An eager message whose sender waits until it is matched.
+    Synchronous(Scratch, Rts),
     Rts(RemoteSend),
 }
 
@@ -84,15 +128,28 @@ impl RemoteSend {
     }
 }
 
+impl Rts {
+    /// Tells the sender that its receiver is done with the message.
+    pub fn send_fin(self, to: Rank, engine: &mut Engine) {
+        // An intra-node peer finds the packet in its own wait, and waking its progress thread would cost it more.
+        let need = match self.prompt {
+            true => Need::Answer,
+            false if engine.links.is_intra_node(to) => Need::None,
+            false => Need::Delivery,
+        };
+        engine.send(to, Fin { send: self.send, cancelled: false }, need);
+    }
+}
+
 /// An eager message of which only some packets have come.
 pub(super) struct Partial {
     pub envelope: Envelope,
     pub len: usize,
     pub arrived: usize,
-    pub into: Sink,
+    pub into: Destination,
 }
 
-pub(super) enum Sink {
+pub(super) enum Destination {
     Posted(Receive),
     /// It joins the unexpected messages when it is whole.
     Held(Scratch),

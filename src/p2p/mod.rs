@@ -1,12 +1,14 @@
 //! Messages: matching, the eager and rendezvous protocols, flow control, and tasks that are made of messages.
 
 mod credit;
+mod direct;
 mod eager;
 mod failure;
 mod fragments;
 mod matching;
 mod message;
 mod notes;
+mod offers;
 mod operations;
 mod packets;
 pub mod partitions;
@@ -14,6 +16,7 @@ mod pending;
 mod pool;
 mod rendezvous;
 mod retired;
+mod sinks;
 mod spill;
 mod state;
 mod task;

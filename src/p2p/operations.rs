@@ -2,14 +2,14 @@
 
 use super::matching::{ANY, Envelope};
 use super::message::{Address, Body, Message, Mode, Receive};
-use super::packets::{Cancel, Credit, Cts, Data, Eager, Fin, Rts};
+use super::packets::{Cancel, Credit, Cts, Data, Direct, Eager, Fin, Revoke, Rtr, Rts};
 use super::state::P2p;
 use crate::error::Result;
 use crate::handle::Owner;
 use crate::model::Buffer;
 use crate::os::{Region, Scratch};
 use crate::progress::{Need, RequestId};
-use crate::transport::Packet;
+use crate::transport::{Packet, Placed};
 
 impl P2p {
     /// Starts a send, which holds `request` until `buffer` may be reused.
@@ -34,9 +34,18 @@ impl P2p {
     pub fn send_later(&mut self, address: Address, buffer: &Buffer<'static>, mode: Mode, request: RequestId) {
         self.engine.stats.messages += 1;
         self.note_sent(address, buffer.len());
-        let is_short =
-            !mode.synchronous && self.limits.is_short(buffer.len(), self.engine.links.is_intra_node(address.to));
-        let spills = self.accounts.get(address.to).spills;
+        let is_intra_node = self.engine.links.is_intra_node(address.to);
+        if !is_intra_node
+            && let Some(offer) = self.offers.count(address)
+            && self.send_direct(offer, address, buffer, mode, request)
+        {
+            return;
+        }
+        let is_short = self.limits.is_short(buffer.len(), is_intra_node);
+        if is_short && mode.synchronous && self.try_send_synchronous(address, buffer, mode, request) {
+            return;
+        }
+        let (is_short, spills) = (is_short && !mode.synchronous, self.accounts.get(address.to).spills);
         if !(is_short && self.stream_eagerly(address, buffer, mode, request)) {
             let starved = is_short && address.envelope.is_users();
             self.send_rts(address, buffer, mode, request, starved.then_some(spills));
@@ -49,13 +58,13 @@ impl P2p {
         if !self.unexpected.is_empty()
             && let Some((envelope, message)) = self.unexpected.take(pattern)
         {
-            return self.deliver(envelope, message, Receive { buffer, request });
+            return self.deliver(envelope, message, Receive::new(buffer, request));
         }
         if buffer.is_on_device() {
             self.awaits_device.set(true);
             self.engine.raise(Need::Answer);
         }
-        self.posted.push(pattern, Receive { buffer, request });
+        self.posted.push(pattern, Receive::new(buffer, request));
     }
 
     /// Starts a receive into contiguous memory. Unlike [`Self::receive`], it is cheap to inline.
@@ -68,7 +77,7 @@ impl P2p {
     ) {
         if self.unexpected.is_empty() {
             self.engine.requests.hold(request);
-            self.posted.push(Envelope { context, source, tag }, Receive { buffer: memory.into(), request });
+            self.posted.push(Envelope { context, source, tag }, Receive::new(memory.into(), request));
         } else {
             self.receive(Envelope { context, source, tag }, memory.into(), request);
         }
@@ -77,13 +86,13 @@ impl P2p {
     /// Makes a request and posts its receive, if that needs neither matching nor memory. See [`crate::progress::Requests::try_start`].
     #[inline(always)]
     pub fn try_post(&mut self, pattern: Envelope, memory: Region<'static>, owner: Owner) -> Option<(RequestId, u32)> {
-        if !self.unexpected.is_empty() || !self.posted.has_room() {
+        if !self.unexpected.is_empty() || !self.posted.has_room() || self.is_worth_a_sink(memory.len()) {
             return None;
         }
         self.engine.requests.try_start(
             owner,
             #[inline(always)]
-            |request| self.posted.push(pattern, Receive { buffer: memory.into(), request }),
+            |request| self.posted.push(pattern, Receive::new(memory.into(), request)),
         )
     }
 
@@ -119,7 +128,7 @@ impl P2p {
         request: RequestId,
     ) {
         self.engine.requests.hold(request);
-        self.deliver(envelope, message, Receive { buffer, request });
+        self.deliver(envelope, message, Receive::new(buffer, request));
     }
 
     /// Keeps a message until it is received, unless its communicator has been freed.
@@ -133,7 +142,7 @@ impl P2p {
                 self.count_received(message.from, 1, message.len);
             }
             Body::Rts(ref remote) if remote.decline(message.from, &mut self.engine) => {}
-            Body::Rts(_) => self.unexpected.push(envelope, message),
+            Body::Rts(_) | Body::Synchronous(..) => self.unexpected.push(envelope, message),
         }
     }
 
@@ -153,6 +162,10 @@ impl P2p {
             Body::Eager(bytes) => {
                 self.deliver_eager(from, envelope, bytes.region().part(0, len), receive);
                 self.pool.give(bytes);
+            }
+            Body::Synchronous(bytes, rts) => {
+                rts.send_fin(from, &mut self.engine);
+                self.deliver(envelope, Message { from, len, body: Body::Eager(bytes) }, receive);
             }
             Body::Rts(remote) => {
                 let late = &mut self.engine.stats.late;
@@ -176,7 +189,7 @@ impl P2p {
     }
 
     #[inline(never)]
-    fn check_fit(&mut self, source: i32, len: usize, Receive { buffer, request }: &Receive) {
+    fn check_fit(&mut self, source: i32, len: usize, Receive { buffer, request, .. }: &Receive) {
         let error = match buffer.len() {
             room if len > room => {
                 error!(Truncate, "a message of {len} bytes from rank {source} does not fit in {room} bytes")
@@ -191,7 +204,11 @@ impl P2p {
 
     /// Cancels the request's receive or send, if that has not been matched.
     pub fn cancel(&mut self, request: RequestId) {
-        if self.posted.remove(request.0.into()).is_some() {
+        if let Some(pattern) = self.posted.pattern_of(request.0.into())
+            && !self.must_revoke(pattern, request, None)
+            && let Some(receive) = self.posted.remove(request.0.into())
+        {
+            self.discard(pattern, receive);
             self.engine.requests.outcome(request).cancelled = true;
             self.engine.requests.release(request);
         }
@@ -203,7 +220,12 @@ impl P2p {
     pub fn receive_packet(&mut self, packet: Packet) -> Result<()> {
         match packet.header.kind() {
             Eager::KIND => self.on_eager(packet)?,
+            Rts::KIND if Rts::from(packet.header).has_data => self.on_synchronous(packet)?,
             Rts::KIND => self.on_rts(packet)?,
+            Rtr::KIND => self.on_rtr(packet)?,
+            Direct::KIND => self.on_direct(packet)?,
+            Placed::KIND => self.on_placed(packet)?,
+            Revoke::KIND => self.on_revoke(packet)?,
             Cts::KIND => self.on_cts(packet)?,
             Data::KIND => self.on_data(packet)?,
             Fin::KIND => self.on_fin(packet)?,

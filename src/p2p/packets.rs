@@ -25,7 +25,18 @@ packets! {
         synchronous: bool,
         /// The key is an IPC handle for GPU memory.
         on_device: bool,
+        /// The payload is the message itself, which is short and synchronous. A FIN answers it.
+        has_data: bool,
     }
+
+    /// Ready to receive: a sink waits for a message. The payload is its place in line, its length and its key.
+    pub struct Rtr = RTR { tag: i32, context: u64, sink: u32, source: i32 }
+
+    /// A message that has gone to an offered sink. This holds its place in the order.
+    pub struct Direct = DIRECT { sink: u32, len: usize }
+
+    /// Drop the offers for this envelope, and say so.
+    pub struct Revoke = REVOKE { tag: i32, context: u64, source: i32, is_answer: bool }
 
     /// Clear to send, from byte `start` on. The payload is where to stop, and a key.
     pub struct Cts = CTS {

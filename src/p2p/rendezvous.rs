@@ -3,10 +3,13 @@
 //! The receiver reads them from the sender's memory for as long as the sender is away. Once the sender waits, a CTS
 //! asks it for the rest. It pipelines that through the ring while the receiver waits too, and otherwise writes directly.
 //! Two ranks that both wait may instead copy half each, directly, where that has been faster than the ring.
+//!
+//! Over a network the receiver reads if it can. Otherwise its CTS names a sink, and the sender's bytes go there.
 
 use super::matching::Envelope;
 use super::message::{Address, Body, Message, Mode, Receive, RemoteSend};
 use super::packets::{Cancel, Cts, Data, Fin, Rts, keyed, parse_keyed};
+use super::sinks::{Sink, SinkState};
 use super::state::P2p;
 use super::transfer::{Incoming, Outgoing, Push, Transfers};
 use super::ways::WORTH_HALVING;
@@ -30,17 +33,7 @@ impl P2p {
         let Address { to, envelope } = address;
         let copy = starved.filter(|&at_once| at_once).and_then(|_| self.transfers.spill.copy(buffer));
         let (len, starved) = (buffer.len(), starved.is_some() && copy.is_none());
-        let mut outgoing = Outgoing {
-            address,
-            buffer: buffer.clone(),
-            request,
-            copy: None,
-            failure: None,
-            key: None,
-            prompt: mode.prompt,
-            receiver_done: false,
-            pushes: 0,
-        };
+        let mut outgoing = Outgoing::new(address, buffer, request, mode);
         self.engine.requests.hold(request);
         if let Some(copy) = copy {
             outgoing.spill(copy, &mut self.engine.requests);
@@ -59,8 +52,17 @@ impl P2p {
         *self.engine.requests.rendezvous(request) = number;
         let Envelope { context, source, tag } = envelope;
         let Mode { prompt, synchronous, .. } = mode;
-        let header =
-            Rts { tag, context, send: number, source, blocking, prompt, synchronous, on_device: ipc_handle.is_some() };
+        let header = Rts {
+            tag,
+            context,
+            send: number,
+            source,
+            blocking,
+            prompt,
+            synchronous,
+            on_device: ipc_handle.is_some(),
+            has_data: false,
+        };
         self.engine.send_bytes(to, header, &mut payload, Need::for_transfer(len));
     }
 
@@ -84,35 +86,32 @@ impl P2p {
         let remote = RemoteSend { rts: header.into(), key, arrived: self.engine.stamp() };
         let envelope = remote.rts.envelope();
         self.note_arrived(from, envelope);
+        self.count_arrival(from, len);
         if !remote.rts.synchronous && self.limits.is_short(len, self.engine.links.is_intra_node(from)) {
             self.grant_credit(from, len);
         }
 
         match self.posted.take(envelope) {
-            Some(receive) => self.accept(from, envelope, len, remote, receive),
+            Some(receive) => {
+                self.note_left_posted(envelope, &receive);
+                self.accept(from, envelope, len, remote, receive);
+            }
             None => self.keep(envelope, Message { from, len, body: Body::Rts(remote) }),
         }
         Ok(())
     }
 
-    pub(super) fn accept(&mut self, from: Rank, envelope: Envelope, len: usize, remote: RemoteSend, receive: Receive) {
+    pub(super) fn accept(
+        &mut self,
+        from: Rank,
+        envelope: Envelope,
+        len: usize,
+        remote: RemoteSend,
+        mut receive: Receive,
+    ) {
         let end = self.record_match(envelope, len, &receive);
-        let incoming = Incoming {
-            from,
-            envelope,
-            receive,
-            remote,
-            own: 0..end,
-            end,
-            pushes: 0,
-            way: None,
-            key: None,
-            absent_since: None,
-            read: None,
-            flow: None,
-            matched: self.engine.stamp(),
-            is_exposed: false,
-        };
+        let offered = receive.sink.take();
+        let incoming = Incoming::new(from, envelope, receive, remote, end, self.engine.stamp());
         let (transfers, engine) = (&mut self.transfers, &mut self.engine);
         let for_sender = incoming.is_for_sender(engine, self.rank);
         let both_wait = for_sender
@@ -123,8 +122,17 @@ impl P2p {
         let way = both_wait.then(|| transfers.ways.begin(end, os::now()));
         let number = transfers.receives.insert(Incoming { way, ..incoming });
         let incoming = &mut transfers.receives[number];
+        if let Some(sink) = offered {
+            let Sink { room, state, .. } = transfers.sinks.table[sink as usize];
+            if for_sender && (1..=room).contains(&end) && state != SinkState::Revoked {
+                transfers.sinks.set_state(sink, SinkState::Matched(number as u32));
+                incoming.sink = Some(sink);
+            } else {
+                transfers.sinks.close(&mut engine.links, sink);
+            }
+        }
         if end == 0 {
-            incoming.send_fin(engine);
+            incoming.remote.rts.send_fin(incoming.from, engine);
             return transfers.try_end_receive(number, engine);
         }
         if incoming.is_halved() {
@@ -134,7 +142,7 @@ impl P2p {
             incoming.send_cts(number as u32, theirs, true, engine);
             incoming.own = own;
         } else if for_sender {
-            return incoming.clear_rest(number as u32, engine);
+            return incoming.clear_rest(number as u32, &mut transfers.sinks, engine);
         }
         transfers.pulling.push(from, number as u32);
         engine.raise(Need::for_transfer(end));
@@ -196,8 +204,7 @@ impl P2p {
         incoming.ok_or_else(|| error!(Intern, "bytes that no CTS has asked for"))?.store(at, payload);
         self.transfers.receives[number].is_exposed |= !self.engine.by_progress_thread && !payload.is_empty();
         if last {
-            self.transfers.receives[number].pushes -= 1;
-            self.transfers.try_end_receive(number, &mut self.engine);
+            self.transfers.end_part(receive, &mut self.engine);
         }
         Ok(())
     }
@@ -213,7 +220,10 @@ impl P2p {
 
     pub(super) fn on_cancel(&mut self, Packet { from, header, .. }: Packet) {
         let Cancel { send } = header.into();
-        if let Some((envelope, _)) = self.unexpected.remove(RemoteSend::name(from, send)) {
+        if let Some((envelope, message)) = self.unexpected.remove(RemoteSend::name(from, send)) {
+            if let Body::Synchronous(..) = message.body {
+                self.count_received(from, 1, message.len);
+            }
             // End the message's arrow in the trace here, so that a later message does not get it.
             self.note_matched(envelope);
             self.engine.send(from, Fin { send, cancelled: true }, Need::None);
@@ -224,19 +234,24 @@ impl P2p {
     pub(super) fn move_transfers(&mut self) -> bool {
         let (transfers, engine) = (&mut self.transfers, &mut self.engine);
         let mut pushing = std::mem::take(&mut transfers.pushing);
-        let pushed = pushing.serve(|_, push| {
+        let mut pushed = pushing.serve(|_, push| {
             let outgoing = &mut transfers.sends[push.outgoing as usize];
             let turn = push.push(outgoing, engine);
             if turn == Turn::Done {
                 if engine.is_traced() {
                     crate::trace::pushed(outgoing.address.to, push.end, push.asked, engine.by_progress_thread);
                 }
-                outgoing.pushes -= 1;
-                transfers.try_end_send(push.outgoing as usize, engine);
+                match push.write {
+                    Some(id) => transfers.in_flight.push((push.outgoing, id)),
+                    None => transfers.end_push(push.outgoing, engine),
+                }
             }
             turn
         });
         transfers.pushing = pushing;
+        if !transfers.in_flight.is_empty() {
+            pushed |= transfers.end_payloads(engine);
+        }
         if transfers.pulling.is_empty() {
             return pushed;
         }
@@ -246,13 +261,13 @@ impl P2p {
             let keeps_half =
                 incoming.is_halved() && incoming.can_read() && engine.has_waiters() && !engine.by_progress_thread;
             if incoming.read.is_none() && !keeps_half && incoming.is_for_sender(engine, self.rank) {
-                incoming.clear_rest(number, engine);
+                incoming.clear_rest(number, &mut transfers.sinks, engine);
                 return Turn::Done;
             }
             incoming.is_exposed |= !engine.by_progress_thread;
             let turn = incoming.pull(engine, self.rank);
             if turn == Turn::Done {
-                incoming.send_fin(engine);
+                incoming.remote.rts.send_fin(incoming.from, engine);
                 transfers.try_end_receive(number as usize, engine);
             }
             turn

@@ -7,6 +7,7 @@ use slab::Slab;
 use super::credit::{Account, Limits, further_pool};
 use super::matching::{Envelope, Posted, Unexpected};
 use super::message::{Message, Partial, Receive};
+use super::offers::Offers;
 use super::pool::Pool;
 use super::retired::Retired;
 use super::spill::{Spill, SpillBudget};
@@ -31,6 +32,7 @@ pub struct P2p {
     pub(super) partial_of: PeerTable<Option<u32>>,
     pub(super) pool: Pool,
     pub(super) transfers: Transfers,
+    pub(super) offers: Offers,
     pub(super) tasks: Tasks,
     /// Whether a receive into GPU memory may be posted. The progress thread then polls for messages whose senders did
     /// not wake it.
@@ -77,7 +79,8 @@ impl P2p {
         let limits = Limits::new(engine.settings, size, endpoint);
         let charged = if endpoint == 0 { 0 } else { further_pool(engine.settings) };
         Self {
-            transfers: Transfers::new(Spill::new(budget, charged)),
+            transfers: Transfers::new(Spill::new(budget, charged), rank),
+            offers: Offers::new(rank),
             failed_probes: Vec::new(),
             retired: Retired::default(),
             accounts: PeerTable::around(rank),

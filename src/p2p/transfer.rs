@@ -6,8 +6,9 @@ use std::time::Duration;
 use slab::Slab;
 
 use super::matching::Envelope;
-use super::message::{Address, Receive, RemoteSend};
-use super::packets::{Cts, Data, Fin, keyed};
+use super::message::{Address, Mode, Receive, RemoteSend};
+use super::packets::{Cts, Data, keyed};
+use super::sinks::{SinkState, Sinks};
 use super::spill::{Share, Spill};
 use super::ways::{Way, Ways};
 use crate::device::{Flow, Way as Towards};
@@ -45,6 +46,12 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
+    #[inline(always)]
+    pub(super) fn new(address: Address, buffer: &Buffer<'static>, request: RequestId, mode: Mode) -> Self {
+        let (buffer, prompt) = (buffer.clone(), mode.prompt);
+        Self { address, buffer, request, copy: None, failure: None, key: None, prompt, receiver_done: false, pushes: 0 }
+    }
+
     /// Sends `copy` in place of the buffer, and so ends the send.
     pub(super) fn spill(&mut self, copy: (Scratch, Share), requests: &mut Requests) {
         assert!(self.copy.is_none());
@@ -66,7 +73,7 @@ pub(super) struct Push {
     pub end: usize,
     pub key: Option<Key>,
     pub direct: bool,
-    /// The write that is pending.
+    /// The payload that a network has taken, and has not finished with.
     pub write: Option<WorkId>,
     pub flow: Option<Box<Flow>>,
     /// When the CTS came, for the trace.
@@ -86,7 +93,9 @@ pub struct Incoming {
     pub(super) pushes: u8,
     /// The way that is being timed, if both ranks waited at the start.
     pub(super) way: Option<Way>,
+    /// How the sender reaches the buffer: within a node, and over a network.
     pub(super) key: Option<Key>,
+    pub(super) sink: Option<u32>,
     pub(super) absent_since: Option<Duration>,
     /// The pending read, which must complete before the receive can end.
     pub(super) read: Option<WorkId>,
@@ -103,13 +112,16 @@ pub struct Transfers {
     pub(super) pushing: Queues<Push>,
     /// The receives that read for themselves.
     pub(super) pulling: Queues<u32>,
+    /// The sends whose payloads a network is moving.
+    pub(super) in_flight: Vec<(u32, WorkId)>,
+    pub(super) sinks: Sinks,
     pub(super) ways: Ways,
 }
 
 impl Transfers {
-    pub fn new(spill: Spill) -> Self {
-        let (sends, receives, pushing, pulling, ways) = Default::default();
-        Self { spill, sends, receives, pushing, pulling, ways }
+    pub fn new(spill: Spill, own: Rank) -> Self {
+        let (sends, receives, pushing, pulling, in_flight, ways) = Default::default();
+        Self { spill, sends, receives, pushing, pulling, in_flight, sinks: Sinks::new(own), ways }
     }
 
     /// Takes a receive out, and closes its buffer to its sender.
@@ -121,6 +133,9 @@ impl Transfers {
         }
         if let Some(key) = &incoming.key {
             engine.links.to(incoming.from).deregister(key);
+        }
+        if let Some(sink) = incoming.sink {
+            self.sinks.close(&mut engine.links, sink);
         }
         incoming
     }
@@ -139,7 +154,9 @@ impl Transfers {
     /// Takes out all transfers with a peer that is gone. Returns the request that each holds.
     pub(super) fn drop_all(&mut self, peer: Rank, engine: &mut Engine) -> Vec<RequestId> {
         self.pulling.remove(peer);
-        let mut copies: Vec<_> = self.pushing.remove(peer).into_iter().filter_map(|push| push.write).collect();
+        self.pushing.remove(peer);
+        let its_payloads = self.in_flight.extract_if(.., |(send, _)| self.sends[*send as usize].address.to == peer);
+        let mut copies: Vec<_> = its_payloads.map(|(_, id)| id).collect();
         let sends: Vec<_> =
             self.sends.iter().filter(|(_, it)| it.address.to == peer).map(|(number, _)| number).collect();
         let receives: Vec<_> =
@@ -155,6 +172,42 @@ impl Transfers {
             let _ = engine.links.check(peer, id);
         }
         requests
+    }
+
+    /// Notes that a part which a CTS has asked for has come. A network gets the next CTS, if the message is longer than it
+    /// can take at once.
+    pub(super) fn end_part(&mut self, number: u32, engine: &mut Engine) {
+        let incoming = &mut self.receives[number as usize];
+        incoming.pushes -= 1;
+        if let Some(sink) = incoming.sink.take() {
+            self.sinks.close(&mut engine.links, sink);
+        }
+        if !incoming.own.is_empty() && !engine.links.is_intra_node(incoming.from) {
+            return incoming.clear_rest(number, &mut self.sinks, engine);
+        }
+        self.try_end_receive(number as usize, engine);
+    }
+
+    pub(super) fn end_push(&mut self, send: u32, engine: &mut Engine) {
+        self.sends[send as usize].pushes -= 1;
+        self.try_end_send(send as usize, engine);
+    }
+
+    /// Ends the pushes whose payloads have gone. True if there were any.
+    pub(super) fn end_payloads(&mut self, engine: &mut Engine) -> bool {
+        let mut in_flight = std::mem::take(&mut self.in_flight);
+        let before = in_flight.len();
+        in_flight.retain(|&(send, id)| {
+            let Outgoing { address: Address { to, .. }, prompt, .. } = self.sends[send as usize];
+            let is_pending = engine.links.check(to, id) == Post::Pending(id);
+            if !is_pending {
+                self.end_push(send, engine);
+                engine.ask(to, if prompt { Need::Answer } else { Need::Delivery });
+            }
+            is_pending
+        });
+        self.in_flight = in_flight;
+        self.in_flight.len() < before
     }
 
     /// Ends a receive if nothing of it is left to read or to arrive.
@@ -194,31 +247,16 @@ impl Transfers {
 
     #[inline(always)]
     pub fn is_active(&self) -> bool {
-        !(self.pushing.is_empty() && self.pulling.is_empty())
+        !(self.pushing.is_empty() && self.pulling.is_empty() && self.in_flight.is_empty())
     }
 
     #[unsafe(link_section = ".hot")]
     pub fn need(&self) -> Need {
         let pushing = self.pushing.iter().map(|(_, pushes)| pushes[0].end);
         let pulling = self.pulling.iter().map(|(_, receives)| self.receives[receives[0] as usize].end);
-        pushing.chain(pulling).map(Need::for_transfer).max().unwrap_or_default()
+        let in_flight = self.in_flight.iter().map(|(send, _)| self.sends[*send as usize].buffer.len());
+        pushing.chain(pulling).chain(in_flight).map(Need::for_transfer).max().unwrap_or_default()
     }
-}
-
-/// Starts a copy, or looks at the one that is `pending`.
-fn copy(
-    engine: &mut Engine,
-    pending: &mut Option<WorkId>,
-    direction: Direction,
-    remote: Remote,
-    local: Region<'static>,
-) -> Post {
-    let post = match *pending {
-        Some(id) => engine.links.check(remote.peer, id),
-        None => engine.links.copy(direction, remote, local),
-    };
-    *pending = if let Post::Pending(id) = post { Some(id) } else { None };
-    post
 }
 
 impl Push {
@@ -228,11 +266,34 @@ impl Push {
         let last = Data { receive: self.incoming, offset: self.at, last: true };
         let (most, waiting) = (engine.links.piece(to, self.end), engine.links.is_waiting(to));
         if let (Some(key), Some(region)) = (&self.key, outgoing.buffer.region())
-            && waiting.is_none_or(|waiting| self.direct || !waiting && left >= WORTH_A_CALL)
+            && waiting.is_none()
+        {
+            match engine.links.send_payload(to, key, region.part(self.at, left)) {
+                Post::Done => {
+                    engine.ask(to, need);
+                    return Turn::Done;
+                }
+                Post::Pending(id) => {
+                    self.write = Some(id);
+                    engine.ask(to, Need::for_transfer(left));
+                    return Turn::Done;
+                }
+                Post::NoRoom => {
+                    engine.ask_for_room(to);
+                    return Turn::Stuck;
+                }
+                Post::Refused => self.key = None,
+            }
+        }
+        if let (Some(key), Some(region)) = (&self.key, outgoing.buffer.region())
+            && (self.direct || waiting == Some(false) && left >= WORTH_A_CALL)
         {
             let len = left.min(engine.links.attributes(to).copy_step);
-            let remote = Remote { peer: to, key, offset: self.at };
-            match copy(engine, &mut self.write, Direction::Write, remote, region.part(self.at, len)) {
+            match engine.links.copy(
+                Direction::Write,
+                Remote { peer: to, key, offset: self.at },
+                region.part(self.at, len),
+            ) {
                 Post::Done if len == left => {
                     engine.send(to, last, need);
                     return Turn::Done;
@@ -241,11 +302,7 @@ impl Push {
                     self.at += len;
                     return Turn::Moved;
                 }
-                Post::Pending(_) | Post::NoRoom => {
-                    engine.ask_for_room(to);
-                    return Turn::Stuck;
-                }
-                Post::Refused => self.key = None,
+                _ => self.key = None,
             }
         }
         self.flow = self.flow.take().or_else(|| Flow::new(&outgoing.buffer, Towards::ToHost, self.at, self.end));
@@ -270,6 +327,35 @@ impl Push {
 }
 
 impl Incoming {
+    #[inline(always)]
+    pub(super) fn new(
+        from: Rank,
+        envelope: Envelope,
+        receive: Receive,
+        remote: RemoteSend,
+        end: usize,
+        matched: Duration,
+    ) -> Self {
+        let (pushes, way, key, sink, absent_since, read, flow, is_exposed) = Default::default();
+        Self {
+            from,
+            envelope,
+            receive,
+            remote,
+            own: 0..end,
+            end,
+            pushes,
+            way,
+            key,
+            sink,
+            absent_since,
+            read,
+            flow,
+            matched,
+            is_exposed,
+        }
+    }
+
     pub(super) fn can_read(&self) -> bool {
         let buffer = &self.receive.buffer;
         self.remote.key.is_some()
@@ -323,9 +409,28 @@ impl Incoming {
         engine.send_bytes(from, header, &mut keyed(part.end, self.key.as_ref()), Need::for_transfer(self.end));
     }
 
-    pub(super) fn clear_rest(&mut self, number: u32, engine: &mut Engine) {
-        let rest = std::mem::take(&mut self.own);
-        self.send_cts(number, rest, false, engine);
+    /// Asks the sender for all that is left, or over a network for as much as one payload can be.
+    pub(super) fn clear_rest(&mut self, number: u32, sinks: &mut Sinks, engine: &mut Engine) {
+        if engine.links.is_intra_node(self.from) {
+            let rest = std::mem::take(&mut self.own);
+            return self.send_cts(number, rest, false, engine);
+        }
+        let (from, start, attributes) = (self.from, self.own.start, engine.links.attributes(self.from));
+        let len = self.own.len().min(attributes.max_copy);
+        if let Some(region) = self.receive.buffer.region().filter(|_| self.sink.is_none() && len >= attributes.min_copy)
+        {
+            self.sink = sinks.open(&mut engine.links, from, region.part(start, len), SinkState::Matched(number));
+        }
+        self.own.start = self.own.end;
+        if let Some(sink) = self.sink {
+            self.own.start = start + len;
+            engine.links.to(from).expect_payload(sink);
+        }
+        self.pushes += 1;
+        let header =
+            Cts { send: self.remote.rts.send, receive: number, start, direct: false, partial: !self.own.is_empty() };
+        let mut payload = keyed(self.own.start, self.sink.map(|sink| &sinks.table[sink as usize].key));
+        engine.send_bytes(from, header, &mut payload, Need::for_transfer(self.end));
     }
 
     pub(super) fn pull(&mut self, engine: &mut Engine, me: Rank) -> Turn {
@@ -345,21 +450,19 @@ impl Incoming {
         let (key, region) = self.remote.key.as_ref().zip(self.receive.buffer.region()).expect("it can read");
         let into = region.part(self.own.start, self.own.len().min(engine.links.attributes(self.from).copy_step));
         let remote = Remote { peer: self.from, key, offset: self.own.start };
-        match copy(engine, &mut self.read, Direction::Read, remote, into) {
+        let post = match self.read.take() {
+            Some(id) => engine.links.check(self.from, id),
+            None => engine.links.copy(Direction::Read, remote, into),
+        };
+        match post {
             Post::Done => self.own.start += into.len(),
-            Post::Pending(_) | Post::NoRoom => return Turn::Stuck,
+            Post::Pending(id) => {
+                self.read = Some(id);
+                return Turn::Stuck;
+            }
+            Post::NoRoom => return Turn::Stuck,
             Post::Refused => self.remote.key = None,
         }
         if self.own.is_empty() { Turn::Done } else { Turn::Moved }
-    }
-
-    pub(super) fn send_fin(&self, engine: &mut Engine) {
-        // An intra-node peer finds the packet in its own wait, and waking its progress thread would cost it more.
-        let need = match self.remote.rts.prompt {
-            true => Need::Answer,
-            false if engine.links.is_intra_node(self.from) => Need::None,
-            false => Need::Delivery,
-        };
-        engine.send(self.from, Fin { send: self.remote.rts.send, cancelled: false }, need);
     }
 }

@@ -247,7 +247,14 @@ impl Engine {
     #[unsafe(link_section = ".hot")]
     pub fn own_need(&self) -> Need {
         let queued = self.backlog.iter().map(|(_, queue)| Need::for_transfer(queue[0].stream.buffer.len())).max();
-        queued.unwrap_or_default().max(if self.links.network_is_busy() { Need::Urgent } else { Need::None })
+        let network = if self.links.network_is_pressing() {
+            Need::Urgent
+        } else if self.links.network_is_busy() {
+            Need::Answer
+        } else {
+            Need::None
+        };
+        queued.unwrap_or_default().max(network)
     }
 }
 

@@ -188,7 +188,7 @@ fn share_keys(cx: &mut impl OneSided, id: WindowId, comm: &Rc<Comm>, wants_nic: 
     let is_fit = wants_nic && atomics != Atomics::None && is_aligned;
     let key = match is_fit && !own.is_empty() {
         _ if window.is_on_device => None,
-        true => links.nic().transport().register(own, Rights::Window),
+        true => links.nic().transport.register(own, Rights::Window),
         false => links.register(own, Rights::Window),
     };
     window.targets[comm.rank()].key = key.clone();
@@ -228,7 +228,7 @@ pub fn free(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     if let Some((key, network)) =
         rma.windows[id.0 as usize].targets[comm.rank()].key.as_ref().zip(engine.links.network.as_mut())
     {
-        network.transport().deregister(key);
+        network.transport.deregister(key);
     }
     rma.forget_locks(id);
     rma.direct.end_access();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::pieces::{self, Pieces};
 use crate::error::{Error, Result};
-use crate::os::{self, Region, Scratch, Snapshot};
+use crate::os::{self, Lease, Region, Scratch, Snapshot};
 use crate::transport::shm::{Block, Heap};
 
 /// Each block is a mapping, of which a process may have some 65,000. Past this many, memory is private.
@@ -26,6 +26,8 @@ enum Memory {
 pub struct Allocations {
     /// The live allocations, by the address that the user was given.
     live: BTreeMap<usize, Memory>,
+    /// For each of them, so that a network keeps its registration.
+    leases: BTreeMap<usize, Lease>,
     spare: Vec<Arc<Block>>,
     /// The blocks that are cut into pieces, and for each size class the ones that have a free piece.
     cut: BTreeMap<usize, Pieces>,
@@ -102,10 +104,12 @@ impl Allocations {
         };
         let start = start.wrapping_add(start.align_offset(alignment));
         self.live.insert(start.addr(), memory);
+        self.leases.insert(start.addr(), Lease::new(start.addr()..start.addr() + len));
         Ok(start)
     }
 
     fn free_whole(&mut self, start: *mut u8) -> Result<()> {
+        self.leases.remove(&start.addr());
         match self.live.remove(&start.addr()) {
             None => return Err(unknown(start)),
             Some(Memory::Shared(block)) if capacity(&block) <= MAX_SPARE_BYTES => self.spare.push(block),

@@ -152,8 +152,8 @@ fn stop(cx: &mut Cx, together: bool) -> Result<()> {
     cx.everywhere(|cx| cx.engine().unread.forget(|_| true))?;
     // No link is closed while a peer may still read from it.
     let (instance, job) = (cx.instance, &cx.setup().job);
-    // A peer may wait for the network's word that its last packet has arrived, and some networks must be polled to give it.
-    let must_poll = cx.engine().links.poll_backoff().is_some() && !instance.has_progress_thread();
+    // A peer may wait for a receipt or a connection, which a network gives only when it is polled.
+    let must_poll = cx.engine().links.has_network() && !instance.has_progress_thread();
     let poll = move || drop(Mpi { instance, call: None }.enter(0, |cx| Ok(cx.drain(64))));
     cx.unlocked(|| {
         if together {

@@ -20,7 +20,7 @@ use crate::os::{BiasedLock, CpuMask, WakeSocket};
 use crate::p2p::SpillBudget;
 use crate::progress::{ProgressTimer, SharedTimer};
 use crate::transport::shm::{Node, Notifier};
-use crate::transport::{ENDPOINTS, Links, ProgressSources};
+use crate::transport::{ENDPOINTS, Links, ProgressSource};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -65,9 +65,11 @@ pub(super) struct Slot {
     pub lock: BiasedLock<Endpoint>,
     pub notifier: Notifier,
     pub timer: Arc<ProgressTimer>,
-    networks: Mutex<ProgressSources>,
+    networks: Mutex<[ProgressSource; 2]>,
     /// Whether the progress thread has left a call of the program's function here, which only the program's threads may make.
     pub has_calls: AtomicBool,
+    /// How many sleeping threads have left it to the progress thread to watch the networks here.
+    pub deputed: AtomicU32,
 }
 
 impl Slot {
@@ -78,6 +80,7 @@ impl Slot {
             timer: engine.timer.clone(),
             networks: engine.links.progress_sources().into(),
             has_calls: false.into(),
+            deputed: 0.into(),
             lock: BiasedLock::new(endpoint),
         }
     }
@@ -86,7 +89,7 @@ impl Slot {
         self.notifier.presence.is_waiting()
     }
 
-    pub fn networks(&self) -> ProgressSources {
+    pub fn networks(&self) -> [ProgressSource; 2] {
         self.networks.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 

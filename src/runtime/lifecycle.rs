@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError};
 
-use super::cx::Mpi;
+use super::cx::{Cx, Mpi};
 use super::endpoint::Endpoint;
 use super::instance::{Instance, Phase, Program, Setup, Slot};
 use super::{progress_thread, summary};
@@ -163,4 +163,20 @@ pub fn open_endpoint(instance: &'static Instance, index: usize) -> Result<()> {
         progress_thread::notify(instance);
     }
     Ok(())
+}
+
+/// Opens the endpoint with this index, and its queue on the job's network. Returns its address there, if it has one.
+pub fn open_queue(cx: &mut Cx, index: usize) -> Option<Vec<u8>> {
+    let kind = cx.elsewhere(0, |cx| Ok(cx.endpoint().p2p.engine.links.kind)).ok()??;
+    open_endpoint(cx.instance, index).ok()?;
+    let extend = |cx: &mut Cx| {
+        let (Setup { job, settings, .. }, slot) = (cx.setup(), cx.instance.slot(index).expect("it is open"));
+        let links = &mut cx.endpoint().p2p.engine.links;
+        let (was_open, address) = (links.has_network(), links.extend(job, settings, kind));
+        if !was_open {
+            slot.listen_to(links);
+        }
+        Ok(address)
+    };
+    cx.elsewhere(index, extend).ok()?
 }

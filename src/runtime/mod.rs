@@ -31,7 +31,7 @@ pub use ending::{end_session, finalize};
 pub use endpoint::Endpoint;
 pub use handles::handle_of;
 pub use instance::{Instance, Phase, Program};
-pub use lifecycle::{open_endpoint, start};
+pub use lifecycle::{open_endpoint, open_queue, start};
 pub use operations::EndpointSet;
 pub use process::{PROCESS, initialize};
 #[cfg(test)]

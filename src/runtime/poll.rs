@@ -58,6 +58,15 @@ impl Cx {
         true
     }
 
+    /// Handles one packet from a network, if there is one, and does nothing else.
+    pub fn poll_network_now(&mut self) -> bool {
+        let has_moved = self.poll_network();
+        if has_moved {
+            self.engine().raise(Need::Answer);
+        }
+        has_moved
+    }
+
     #[inline(never)]
     fn do_pending_work(&mut self) -> bool {
         let Endpoint { p2p, rma, .. } = self.endpoint();

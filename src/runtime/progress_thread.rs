@@ -75,9 +75,11 @@ pub fn run(instance: &'static Instance, listener: Option<BorrowedFd>) {
 
         let (mut networks, mut limit) = (Vec::new(), Duration::MAX);
         for (index, slot) in instance.slots() {
-            let (descriptors, longest) = slot.networks().next_sleep(os::now());
-            networks.extend((0..2).zip(descriptors).filter_map(|(at, descriptor)| Some((index, at, descriptor?))));
-            limit = limit.min(longest);
+            for (at, source) in slot.networks().into_iter().enumerate() {
+                let (descriptor, longest) = source.next_sleep(slot.deputed.load(SeqCst) > 0, os::now());
+                networks.extend(descriptor.map(|descriptor| (index, at, descriptor)));
+                limit = limit.min(longest);
+            }
         }
         let descriptors = networks.iter().map(|network| network.2.as_fd()).chain([timer.as_fd()]).chain(listener);
         let mut sources: Vec<_> = descriptors.map(Source::readable).collect();
@@ -94,7 +96,10 @@ pub fn run(instance: &'static Instance, listener: Option<BorrowedFd>) {
 }
 
 fn is_due(slot: &Slot, has_expired: bool, readable: [bool; 2]) -> bool {
-    if slot.networks().is_due(readable, os::now()) || slot.notifier.presence.is_progress_requested() {
+    let [own, inter_job] = slot.networks();
+    if own.is_due(readable[0], os::now()) | inter_job.is_due(readable[1], os::now())
+        || slot.notifier.presence.is_progress_requested()
+    {
         return true;
     }
     // A thread that is in a wait does the work itself, and is not disturbed.
@@ -130,9 +135,7 @@ fn serve(cx: &mut Cx, has_expired: bool, idle_since: &mut Option<Duration>) {
     let pending = cx.pending_need();
     let (now, engine) = (os::now(), cx.engine());
     engine.by_progress_thread = false;
-    if let Some(poll_backoff) = engine.links.poll_backoff() {
-        poll_backoff.note_visit(now);
-    }
+    engine.links.poll_backoffs().for_each(|poll_backoff| poll_backoff.note_visit(now));
     let idle = if steps > 0 {
         *idle_since = None;
         engine.notify_sleepers();

@@ -2,6 +2,7 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::cx::Cx;
@@ -108,9 +109,20 @@ impl Sleep {
         engine.stats.sleeps += 1;
         let (key, channels) = (self.key, self.sleeper.channel | self.armed.channels());
         let notifier = engine.links.notifier().clone();
+        let (instance, armed) = (cx.instance, self.armed);
+        let can_depute = instance.has_progress_thread() && sources.len() == interest.networks.len();
         let wakeup = cx.unlocked(|| {
             let count = &notifier.counts.waiters;
             match count.commit(key, channels, &notifier.wake_socket, &mut sources, limit) {
+                // Only one thread of a rank can sleep on descriptors. The progress thread watches the others' networks.
+                Wakeup::DescriptorTaken if can_depute => {
+                    let slots = || armed.iter().filter_map(|index| instance.slot(index));
+                    slots().for_each(|slot| _ = slot.deputed.fetch_add(1, SeqCst));
+                    notifier.notify_progress_thread();
+                    let wakeup = count.commit(key, channels, &notifier.wake_socket, &mut [], limit);
+                    slots().for_each(|slot| _ = slot.deputed.fetch_sub(1, SeqCst));
+                    wakeup
+                }
                 Wakeup::DescriptorTaken => {
                     count.commit(key, channels, &notifier.wake_socket, &mut [], limit.min(retry))
                 }
@@ -135,7 +147,7 @@ impl Interest {
         }
         engine.unread.wake_all(&mut engine.links);
         self.needs_retry |= engine.links.needs_polling();
-        self.networks.extend(engine.links.wake_fds(false).into_iter().flatten());
-        self.limit = self.limit.or(engine.links.poll_backoff().map(|poll_backoff| poll_backoff.round()));
+        self.networks.extend(engine.links.wake_fds());
+        self.limit = engine.links.poll_backoffs().map(|poll_backoff| poll_backoff.round()).chain(self.limit).min();
     }
 }

@@ -8,6 +8,7 @@ use crate::coll::internal;
 use crate::error::Result;
 use crate::model::Comm;
 use crate::progress::{Engine, Progress, Stats};
+use crate::transport::Traffic;
 
 pub(super) fn summary(engine: &mut Engine, job: &Job) -> String {
     let mut text = format!("{}, {} ranks\nSettings:\n{}Routes:", crate::VERSION, job.size, engine.settings.summary());
@@ -21,30 +22,39 @@ pub(super) fn summary(engine: &mut Engine, job: &Job) -> String {
 }
 
 pub(super) fn report(cx: &mut Cx, world: &Rc<Comm>) -> Result<()> {
-    let mut words = [0; Stats::WORDS];
+    let (mut words, mut text) = ([0; Stats::WORDS], String::new());
     cx.everywhere(|cx| {
         words.iter_mut().zip(cx.engine().stats.to_words()).for_each(|(total, word)| *total += word);
+        for Traffic { device, sent, received, direct, registrations, connections, .. } in cx.engine().links.traffic() {
+            text += &format!("{device} {sent} {received} {direct} {registrations} {connections}\n");
+        }
     })?;
-    let engine = cx.engine();
-    let settings = engine.settings;
-    let traffic: Vec<_> = engine.links.networks().flat_map(|network| network.traffic()).collect();
+    let settings = cx.engine().settings;
     let ranks = internal::allgather(cx, world, words)?;
     // Device names differ between hosts, so each rank's go to rank 0 as text, a word for each byte.
-    let text =
-        traffic.iter().map(|(device, sent, received)| format!("{device} {sent} {received}\n")).collect::<String>();
     let mut outgoing = vec![Vec::new(); world.size()];
     outgoing[0] = text.bytes().map(u64::from).collect();
     let text: Vec<u8> = internal::exchange(cx, world, &outgoing)?.concat().iter().map(|&byte| byte as u8).collect();
-    let mut devices = std::collections::BTreeMap::<String, [u64; 2]>::new();
+    let mut devices = std::collections::BTreeMap::<String, ([u64; 4], u64)>::new();
     for line in String::from_utf8_lossy(&text).lines() {
         let mut fields = line.split(' ');
-        let totals = devices.entry(fields.next().unwrap_or("").into()).or_default();
-        totals.iter_mut().zip(fields).for_each(|(total, field)| *total += field.parse::<u64>().unwrap_or(0));
+        let (totals, connections) = devices.entry(fields.next().unwrap_or("").into()).or_default();
+        let mut numbers = fields.map(|field| field.parse::<u64>().unwrap_or(0));
+        totals.iter_mut().zip(&mut numbers).for_each(|(total, number)| *total += number);
+        *connections = numbers.fold(*connections, u64::max);
     }
     if world.rank() == 0 {
-        let rows = devices
-            .iter()
-            .map(|(device, [sent, received])| format!("\n  {device}: {sent} bytes sent, {received} received"));
+        let rows = devices.iter().map(|(device, &([sent, received, direct, registrations], connections))| {
+            let mut row =
+                format!("\n  {device}: {sent} bytes sent, {received} received; {direct} of them with no copy");
+            if registrations > 0 {
+                row += &format!("; {registrations} registrations");
+            }
+            if connections > 0 {
+                row += &format!("; at most {connections} connections for a rank");
+            }
+            row
+        });
         bootstrap::say(Stats::report(&ranks, settings) + &rows.collect::<String>());
     }
     Ok(())

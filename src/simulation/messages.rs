@@ -76,6 +76,7 @@ fn long_messages_arrive_whole_whoever_moves_them() {
         "refused copies",
         "copies without room",
         "wake-ups",
+        "offers that were taken",
     ];
     let adjust = |plan: &mut Plan, random: &mut Random| {
         plan.variables.push(("UCX_RNDV_THRESH", random.pick(&["auto", "auto", "0", "20000"])));
@@ -151,6 +152,83 @@ fn a_send_is_cancelled_or_received_but_not_both() {
             }
         },
     );
+}
+
+/// Rank 1 posts long receives and cancels some, while rank 0's messages cross their offers. Each must get the message that
+/// the order of matching gives it.
+#[test]
+fn offered_receives_match_in_order_across_crossings_wildcards_and_cancels() {
+    const COUNT: usize = 12;
+    const ROOM: usize = 80_000;
+    let adjust = |plan: &mut Plan, _: &mut Random| {
+        plan.conditions.nodes = vec![0, 1];
+        plan.has_progress_threads = true;
+    };
+    let reached = ["offers", "offers that were taken", "revocations", "cancelled", "too late", "rendezvous"];
+    explore((600, 2..=2), &reached, adjust, |rank, ()| {
+        let lens = [(); COUNT].map(|()| rank.common.pick(&[8, 40_000, 40_000, 70_000, ROOM]));
+        if rank.me == 0 {
+            let send = |name| {
+                rank.dawdle(60);
+                let mode = if rank.own.chance(20) { SYNCHRONOUS } else { STANDARD };
+                // Another tag comes between, which only its own receives match.
+                let other = rank.send(1, 1, &Buffer::EMPTY, STANDARD);
+                let buffer = rank.buffer(pattern(name, lens[name]));
+                [other, rank.send(1, 0, &buffer, mode)]
+            };
+            let requests: Vec<_> = (0..COUNT).flat_map(send).flatten().collect();
+            return requests.into_iter().for_each(|request| drop(rank.wait(request)));
+        }
+        let others = [(); COUNT].map(|()| rank.receive(0, 1, &Buffer::EMPTY));
+        let (mut posted, mut name) = (std::collections::VecDeque::new(), 0);
+        while name < COUNT {
+            rank.dawdle(40);
+            if name + posted.len() < COUNT && (posted.is_empty() || rank.own.chance(65)) {
+                let (buffer, tag) = (rank.buffer(&[0; ROOM]), rank.own.pick(&[0, 0, 0, 0, 0, ANY]));
+                posted.push_back((rank.receive(0, tag, &buffer), buffer, false));
+            } else if rank.own.chance(30) {
+                let chosen = rank.own.below(posted.len());
+                if !std::mem::replace(&mut posted[chosen].2, true) {
+                    cancel(rank, posted[chosen].0);
+                }
+            } else {
+                let (request, buffer, was_cancelled) = posted.pop_front().unwrap();
+                let outcome = rank.wait(request);
+                if was_cancelled {
+                    rank.count(if outcome.cancelled { "cancelled" } else { "too late" });
+                }
+                let len = if outcome.cancelled { 0 } else { lens[name] };
+                assert!(outcome.len == len && (was_cancelled || !outcome.cancelled), "message {name}");
+                assert!(
+                    contents(&buffer) == [pattern(name, len), &vec![0; ROOM - len]].concat(),
+                    "message {name} is wrong"
+                );
+                name += usize::from(!outcome.cancelled);
+            }
+        }
+        others.into_iter().for_each(|request| drop(rank.wait(request)));
+    });
+}
+
+#[test]
+fn a_short_synchronous_send_is_one_packet_each_way() {
+    let adjust = |plan: &mut Plan, _: &mut Random| {
+        plan.conditions.no_room = 0;
+        plan.conditions.queue = 1000;
+    };
+    explore((100, 2..=2), &[], adjust, |rank, is_posted: &AtomicBool| {
+        let buffer = rank.buffer(pattern(rank.me, 1000));
+        if rank.me == 0 {
+            rank.send(1, 0, &buffer, Mode { blocking: true, ..SYNCHRONOUS });
+            assert!(is_posted.load(Relaxed));
+        } else {
+            await_message(rank, 0, 0);
+            is_posted.store(true, Relaxed);
+            let request = rank.receive(0, 0, &buffer);
+            assert!(rank.is_done(request) && contents(&buffer) == pattern(0, 1000));
+            rank.wait(request);
+        }
+    });
 }
 
 fn await_message(rank: &mut Rank, from: usize, tag: i32) {

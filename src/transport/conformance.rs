@@ -2,6 +2,7 @@
 //! networks and shared memory between two ranks.
 
 mod pair;
+mod paired;
 mod setup;
 mod shm;
 mod tcp;
@@ -10,12 +11,11 @@ mod waking;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use self::setup::{LONG, filled, open_tcp, settings};
-use super::address::AddressBook;
+use self::setup::{LONG, Open, filled, open_tcp, settings};
 use super::interface::{Atomic, Atomics, Event, Key, Post, Remote, Rights, Transport, WorkId};
 use super::links::Links;
-use super::network::{Driver, Network};
-use super::ofi::{self, Ofi};
+use super::net::AddressBook;
+use super::ofi;
 use super::packet::{Numbered, Payload};
 use super::sim;
 use crate::bootstrap::{Job, Places};
@@ -74,7 +74,7 @@ fn pattern(len: usize) -> Vec<u8> {
     period.repeat(len / 251 + 1)[..len].to_vec()
 }
 
-pub fn check(transport: &mut dyn Transport) {
+pub fn check(transport: &mut dyn Transport, is_network: bool) {
     let attributes = transport.attributes();
     let (most, reads, windows, atomics) =
         (attributes.max_payload, attributes.reads, attributes.windows, attributes.atomics);
@@ -89,13 +89,16 @@ pub fn check(transport: &mut dyn Transport) {
     assert!(link.packets == (0..).zip(payloads).collect::<Vec<_>>());
 
     let (source, target) = (filled(&pattern(long)), filled(&vec![0; long + 16]));
-    let key = link.transport.register(target.region(), Rights::Write(0)).unwrap();
-    assert!(link.finish(|it, id| it.write(Remote { peer: 0, key: &key, offset: 8 }, source.region(), id)));
-    link.send(&[]);
-    link.drain();
-    assert!(target.region().to_vec() == [&[0; 8][..], &pattern(long), &[0; 8]].concat());
-    link.transport.deregister(&key);
     let foreign = Key::of([1; 3]);
+    if let Some(key) =
+        link.transport.register(target.region(), if is_network { Rights::Window } else { Rights::Write(0) })
+    {
+        assert!(link.finish(|it, id| it.write(Remote { peer: 0, key: &key, offset: 8 }, source.region(), id)));
+        assert!(target.region().to_vec() == [&[0; 8][..], &pattern(long), &[0; 8]].concat());
+        link.transport.deregister(&key);
+    } else {
+        assert!(is_network && !windows);
+    }
     assert!(!link.finish(|it, id| it.write(Remote { peer: 0, key: &foreign, offset: 0 }, source.region(), id)));
 
     let key = link.transport.register(source.region(), Rights::Read(0));
@@ -122,22 +125,21 @@ pub fn check(transport: &mut dyn Transport) {
     }
 }
 
-fn check_network(open: &dyn Fn(AddressBook) -> Driver) {
+fn check_network(open: Open) {
     let address = Arc::new(OnceLock::<Vec<u8>>::new());
     let published = address.clone();
-    let lookup = Arc::new(move |_| Ok(published.get().unwrap().clone()));
-    let mut network = Network::new(open(AddressBook { rank: 0, hosts: Places::new(&[0]), inter_job: None, lookup }));
-    let transport = network.transport();
+    let lookup = move |_| Ok(published.get().unwrap().clone());
+    let mut transport = open(AddressBook::new((0, Places::new(&[0])), None, settings(), lookup));
     address.set(transport.attributes().address.clone()).unwrap();
-    check(transport);
-    assert!(transport.heard(0) > 0 && transport.traffic().iter().map(|device| device.1).sum::<u64>() > LONG as u64);
+    check(&mut *transport, true);
+    assert!(transport.heard(0) > 0 && transport.traffic().iter().map(|device| device.received).sum::<u64>() > 1 << 20);
     waking::check(open);
 }
 
 #[test]
 fn shared_memory_conforms() {
     let settings = settings();
-    check(&mut Links::open(&mut Job::join(settings).unwrap(), settings, None).unwrap().shm);
+    check(&mut Links::open(&mut Job::join(settings).unwrap(), settings, None).unwrap().shm, false);
 }
 
 #[test]
@@ -145,7 +147,7 @@ fn sim_conforms() {
     for seed in 0..8 {
         let mut random = sim::Random(seed);
         let conditions = sim::Conditions { refusal: 0, ..sim::Conditions::draw(&mut random, 1) };
-        let body = |actor: &sim::Actor| check(Links::simulated(actor, false).to(0));
+        let body = |actor: &sim::Actor| check(Links::simulated(actor, false).to(0), false);
         sim::run(conditions, random, body).unwrap();
     }
 }
@@ -159,10 +161,10 @@ fn tcp_conforms() {
 #[ignore = "`make test-ofi` runs it, where libfabric is installed"]
 fn ofi_conforms() {
     let hints =
-        ofi::Hints { takes_any: true, is_one_host: true, allows_device: &|name| name == "lo", numa_node: 0, place: 0 };
+        ofi::Hints { providers: None, is_one_host: true, allows_device: &|name| name == "lo", numa_node: 0, place: 0 };
     check_network(&|book| {
         let offer = ofi::choose(ofi::load(3).unwrap(), &hints).unwrap();
-        Driver::Ofi(Ofi::open(book, settings(), offer, &[0; 16]).unwrap().into())
+        ofi::open(book, offer, &[0; 16]).unwrap()
     });
 }
 
@@ -174,6 +176,9 @@ fn verbs_conforms() {
         let settings =
             &*Box::leak(Box::new(crate::config::Settings::read(&[("UCX_NET_DEVICES".into(), named.into())]).unwrap()));
         let devices = super::verbs::devices(settings).unwrap();
-        check_network(&|book| Driver::Verbs(super::verbs::Rails::open(book, settings, &devices).unwrap().into()));
+        check_network(&|mut book| {
+            book.settings = settings;
+            super::verbs::open(book, &devices, true).unwrap()
+        });
     }
 }

@@ -1,12 +1,10 @@
-//! The links to processes of other jobs: shared memory where the two can open each other's, and TCP otherwise.
+//! The links to processes of other jobs: shared memory where the two can open each other's, and a network otherwise.
 
 use std::sync::Arc;
 
 use super::links::Links;
-use super::network::{Driver, Network};
 use super::select;
 use super::shm::Locator;
-use super::tcp::Tcp;
 use crate::bootstrap::{Job, Name, Peers, Rank};
 use crate::config::Settings;
 use crate::error::Result;
@@ -19,14 +17,10 @@ impl Links {
             None => select::open_inter_job(job, peers, settings)?,
         };
         self.has_network = true;
-        Ok(self.inter_job.insert(network).attributes().address.clone())
+        Ok(select::inter_job_address(self.inter_job.insert(network)))
     }
 
-    fn inter_job_tcp(&self) -> Option<&Tcp> {
-        if let Some(Network { driver: Driver::Tcp(tcp), .. }) = &self.inter_job { Some(tcp) } else { None }
-    }
-
-    /// Makes `peer` reachable, through its shared `memory` or else over TCP, for which [`Self::open_inter_job`] must have
+    /// Makes `peer` reachable, through its shared `memory` or else over a network, for which [`Self::open_inter_job`] must have
     /// been called. `names` are this process's and the peer's.
     pub fn admit(&mut self, peer: Rank, names: [Name; 2], memory: Option<Locator>) -> Result<()> {
         // A known peer keeps its transport, since packets on a new one could overtake those on the old.
@@ -42,7 +36,7 @@ impl Links {
     pub fn has_left(&self, peer: Rank) -> bool {
         match self.inter_job_peers.get(&peer) {
             _ if self.shm.reaches(peer) => self.shm.has_left(peer),
-            Some(_) => self.inter_job_tcp().is_some_and(|tcp| tcp.has_left(peer)),
+            Some(_) => self.inter_job.as_ref().is_some_and(|network| network.transport.has_left(peer)),
             None => peer >= self.size,
         }
     }
@@ -50,22 +44,22 @@ impl Links {
     /// Whether packets that a network has taken could be lost if this process exited now. If so, it asks their
     /// receivers to confirm them. Poll between calls, and sleep only with a timeout.
     pub fn is_delivering(&mut self) -> bool {
-        let within_job = self.network.as_mut().is_some_and(Network::is_delivering);
+        let within_job = self.network.as_mut().is_some_and(|network| network.transport.is_delivering());
         self.is_delivering_to_other_jobs() || within_job
     }
 
     /// [`Self::is_delivering`] for the inter-job network alone.
     pub fn is_delivering_to_other_jobs(&mut self) -> bool {
         self.attend_network();
-        self.inter_job.as_mut().is_some_and(Network::is_delivering)
+        self.inter_job.as_mut().is_some_and(|network| network.transport.is_delivering())
     }
 
     /// Frees what is held for `peer`, and drops packets for it from now on. All of its own packets must have been read.
     pub fn forget(&mut self, peer: Rank) {
         if self.shm.reaches(peer) {
             self.shm.forget(peer);
-        } else if let Some(Network { driver: Driver::Tcp(tcp), .. }) = &mut self.inter_job {
-            tcp.forget(peer);
+        } else if let Some(network) = &mut self.inter_job {
+            network.transport.forget(peer);
         }
         self.inter_job_peers.remove(&peer);
     }
@@ -73,8 +67,8 @@ impl Links {
     /// Closes the networks in good order, and forgets all other jobs.
     pub fn close(&mut self) {
         self.network = None;
-        if let Some(Network { driver: Driver::Tcp(mut tcp), .. }) = self.inter_job.take() {
-            tcp.say_goodbye();
+        if let Some(mut network) = self.inter_job.take() {
+            network.transport.say_goodbye();
         }
         self.has_network = false;
         for peer in self.inter_job_peers.keys().copied().collect::<Vec<_>>() {

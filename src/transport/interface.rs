@@ -1,5 +1,6 @@
 //! What a transport offers: a few operations that never block. Matching and protocols live above.
 
+use std::any::Any;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
@@ -50,6 +51,7 @@ pub struct Remote<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rights {
     Read(Rank),
+    /// Only within a node. A network has sinks instead.
     Write(Rank),
     /// Any peer may read, write and apply atomics. See [`Attributes::windows`].
     Window,
@@ -86,7 +88,7 @@ pub enum Event {
     Packet(Packet<'static>),
     /// Completions come in any order.
     Completion(WorkId),
-    /// The last event of its peer: its packets and the completions of the posts for it have all come.
+    /// The last event of its peer: its packets have all come.
     Lost(Box<Lost>),
 }
 
@@ -100,6 +102,8 @@ pub struct Lost {
     pub cause: String,
     /// True if the peer is known to have ended without finalizing.
     pub has_died: bool,
+    /// The posts for the peer that have ended without their data.
+    pub posts: Vec<WorkId>,
 }
 
 /// An operation on an aligned word of 64 bits, which fetches what the word held.
@@ -128,12 +132,12 @@ pub struct Attributes {
     pub address: Vec<u8>,
     /// The longest payload that is always taken. It is at least [`super::MIN_PAYLOAD`].
     pub max_payload: usize,
-    /// The shortest read or write that beats packets, and the longest that is possible.
+    /// The shortest payload, read or write that beats packets, and the longest that is possible.
     pub min_copy: usize,
     pub max_copy: usize,
     /// How much of a long message one read or write should move, since other work waits for it.
     pub copy_step: usize,
-    /// Whether the transport supports reads.
+    /// Whether a receiver can read a message from its sender's memory.
     pub reads: bool,
     /// Whether peers can access memory while its owner's CPUs do nothing. All ranks of a job get the same answer.
     pub windows: bool,
@@ -148,11 +152,42 @@ pub struct Attributes {
     pub poll_backoff: Option<Arc<PollBackoff>>,
 }
 
+/// What a network device has carried.
+#[derive(Clone, Default)]
+pub struct Traffic {
+    pub device: String,
+    pub is_tcp: bool,
+    pub sent: u64,
+    pub received: u64,
+    /// The bytes among those that have gone as payloads, reads and writes, and not in packets.
+    pub direct: u64,
+    /// How often the program's memory has been registered.
+    pub registrations: u64,
+    /// The most connections that have been open at once, where they are limited.
+    pub connections: u64,
+}
+
+impl Traffic {
+    #[inline]
+    pub(super) fn note_sent(&mut self, len: usize, is_direct: bool) {
+        self.sent += len as u64;
+        self.direct += if is_direct { len as u64 } else { 0 };
+    }
+
+    #[inline]
+    pub(super) fn note_received(&mut self, len: usize, is_direct: bool) {
+        self.received += len as u64;
+        self.direct += if is_direct { len as u64 } else { 0 };
+    }
+}
+
 /// What a transport is in the middle of, apart from pending posts.
 #[derive(Clone, Copy)]
 pub struct Status {
     /// Something is half done, or a lost link has yet to be reported. A thread that leaves must see that polling goes on.
     pub busy: bool,
+    /// Events have been read from the network, and `poll` has yet to return them.
+    pub has_events: bool,
     /// Something is half done that the waiter's wake-up descriptor will not announce, so a sleep needs a timeout. Ask
     /// last: after [`Transport::arm`], one more poll, and one more try of each post that had found no room.
     pub needs_polling: bool,
@@ -165,28 +200,52 @@ pub struct Status {
 /// The packets from one rank to another arrive once each, and in order. A link that fails is an [`Event::Lost`].
 ///
 /// A transport learns of a peer when it first sends to it or hears from it. It registers the local side of a read, a
-/// write or an atomic by itself, if it has to.
-pub trait Transport {
+/// write or an atomic by itself, if it has to. It refuses what it does not implement.
+pub trait Transport: Any {
     fn attributes(&self) -> &Attributes;
 
     /// Copies the packet out, so it answers only [`Post::Done`] or [`Post::NoRoom`].
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post;
 
-    fn read(&mut self, from: Remote, into: Region<'static>, id: WorkId) -> Post;
+    /// Opens `into` as a sink for one payload of at most its length, and returns the key that `from` needs. Once that is
+    /// there, the sink closes and a [`super::Placed`] packet comes, in no order with other packets. No two open sinks
+    /// share a `number`.
+    fn open_sink(&mut self, _from: Rank, _number: u32, _into: Region<'static>) -> Option<Key> {
+        None
+    }
 
-    /// Writes `from` to a peer's memory. Packets sent after the completion find the bytes there. For a window, they are
-    /// there at the completion itself.
-    fn write(&mut self, to: Remote, from: Region<'static>, id: WorkId) -> Post;
+    /// Says that a sink's payload is on its way. Some networks must then be polled often.
+    fn expect_payload(&mut self, _sink: u32) {}
 
-    /// Applies `atomic` to a peer's word, and stores the old value in the 8 bytes of `fetched`.
-    fn atomic(&mut self, at: Remote, atomic: Atomic, fetched: Region<'static>, id: WorkId) -> Post;
+    /// Closes a sink, if it is open. Its peer must be lost, or be known to send nothing to it.
+    fn close_sink(&mut self, _number: u32) {}
 
-    /// Opens `region` to peers until [`Self::deregister`]. `None` if that is not possible.
-    fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key>;
+    /// Sends `from` to a peer's sink. It needs nothing of the peer's program, and no packet waits behind it.
+    fn send_payload(&mut self, _to: Rank, _key: &Key, _from: Region<'static>, _id: WorkId) -> Post {
+        Post::Refused
+    }
 
-    /// Closes a region to peers. A write that has begun to arrive may still finish, so free the memory only once the
-    /// peer has said that it is done, or its link is lost.
-    fn deregister(&mut self, key: &Key);
+    fn read(&mut self, _from: Remote, _into: Region<'static>, _id: WorkId) -> Post {
+        Post::Refused
+    }
+
+    /// Writes to a peer's memory. The bytes are there at the completion.
+    fn write(&mut self, _to: Remote, _from: Region<'static>, _id: WorkId) -> Post {
+        Post::Refused
+    }
+
+    /// Applies an atomic to a peer's word, and stores the old value in the 8 bytes of `fetched`.
+    fn atomic(&mut self, _at: Remote, _atomic: Atomic, _fetched: Region<'static>, _id: WorkId) -> Post {
+        Post::Refused
+    }
+
+    /// Opens a region to peers until [`Self::deregister`]. `None` if that is not possible, or not worth it.
+    fn register(&mut self, _region: Region<'static>, _rights: Rights) -> Option<Key> {
+        None
+    }
+
+    /// Ends the use of a key. Free the memory only once the peer has said that it is done, or its link is lost.
+    fn deregister(&mut self, _key: &Key) {}
 
     fn poll(&mut self) -> Option<Event>;
 
@@ -207,8 +266,34 @@ pub trait Transport {
     /// two ranks have the same settings, and a way that cannot be checked counts.
     fn route(&self, peer: Rank, trusting: bool) -> Result<Option<String>>;
 
-    /// The bytes sent and received, for each network device.
-    fn traffic(&self) -> Vec<(String, u64, u64)>;
+    fn traffic(&self) -> Vec<Traffic> {
+        Vec::new()
+    }
+
+    /// Whether packets that `send` has taken could be lost if this process exited now. If so, it asks their receivers
+    /// to confirm them. No wake-up descriptor announces that this has become false.
+    fn is_delivering(&mut self) -> bool {
+        self.status().unsent
+    }
+
+    /// Whether `peer` answers while its program is outside MPI. That may take a request to the launcher.
+    fn has_progress_thread(&self, _peer: Rank) -> bool {
+        true
+    }
+
+    /// Fails the link to `peer`.
+    fn give_up(&mut self, _peer: Rank, _cause: &str) {}
+
+    /// Whether the link to `peer` has been reported as lost.
+    fn has_left(&self, _peer: Rank) -> bool {
+        false
+    }
+
+    /// Frees what is held for `peer`.
+    fn forget(&mut self, _peer: Rank) {}
+
+    /// Tells the peers that this process ends in good order. Call it last, once nothing is being delivered.
+    fn say_goodbye(&mut self) {}
 }
 
 /// What only the ranks of one node can do. Their reads and writes are never pending.

@@ -19,6 +19,10 @@ kinds! {
     DATA,
     FIN,
     CANCEL,
+    RTR,
+    REVOKE,
+    DIRECT,
+    PLACED,
     CREDIT,
 
     // One-sided communication.
@@ -43,9 +47,9 @@ kinds! {
     FINALIZE_QUESTION,
     FINALIZE_ANSWER,
 
-    // TCP.
-    DIRECT,
-    FILLER,
+    // The networks.
+    NOTICE,
+    PAIRING,
 
     // Shared memory.
     PASSED,

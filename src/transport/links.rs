@@ -7,14 +7,16 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::interface::{Attributes, Direction, Event, Key, Lost, Neighbours, Post, Remote, Rights, Transport, WorkId};
-use super::network::{Network, Work, dispatch};
+use super::interface::{
+    Attributes, Direction, Event, Key, Lost, Neighbours, Post, Remote, Rights, Traffic, Transport, WorkId,
+};
+use super::network::{Network, Work};
 use super::packet::{Header, MIN_PAYLOAD, Packet, Payload};
-use super::poll_backoff::{PollBackoff, ProgressSources};
-use super::select;
+use super::poll_backoff::{PollBackoff, ProgressSource};
+use super::select::{self, Addresses, NetworkKind};
 use super::shm::{Heap, Node, Notifier, Presence, Shm};
 #[cfg(all(test, not(loom)))]
-use super::{network::Driver, sim};
+use super::sim;
 use crate::bootstrap::{Job, Rank};
 use crate::config::Settings;
 use crate::error::Result;
@@ -33,6 +35,11 @@ pub struct Links {
     /// Whether either network is open, so that a poll without networks tests only this.
     pub(super) has_network: bool,
     pub network: Option<Network>,
+    /// Which network the first endpoint has opened.
+    pub kind: Option<NetworkKind>,
+    /// For a further endpoint: its peers' addresses on that network, and whether it has failed to open.
+    addresses: Addresses,
+    lacks_network: bool,
     pub(super) inter_job: Option<Network>,
     /// Whether the last packet from a network came from another job.
     was_inter_job: bool,
@@ -51,14 +58,15 @@ impl Links {
     pub fn open(job: &mut Job, settings: &'static Settings, progress_thread: Option<&WakeSocket>) -> Result<Self> {
         Node::announce(job)?;
         let select::Choice { cross_copy, network, local_network } = select::choose(job, settings)?;
+        let (kind, network) = network.unzip();
         job.learn_name()?;
         let node = Arc::new(Node::join(job, progress_thread, cross_copy, local_network)?);
-        Ok(Self { size: job.size as Rank, ..Self::over(Shm::open(&node, 0)?, network) })
+        Ok(Self { size: job.size as Rank, kind, ..Self::over(Shm::open(&node, 0)?, network) })
     }
 
     /// Opens the job's network again after [`Self::close`]. Every rank calls it.
     pub fn reopen(&mut self, job: &Job, settings: &'static Settings) -> Result<()> {
-        self.network = select::choose(job, settings)?.network;
+        (self.kind, self.network) = select::choose(job, settings)?.network.unzip();
         self.has_network = self.network.is_some();
         Ok(())
     }
@@ -69,6 +77,9 @@ impl Links {
             shm,
             has_network,
             network,
+            kind: None,
+            addresses: Addresses::default(),
+            lacks_network: false,
             inter_job: None,
             was_inter_job: false,
             size: Rank::MAX,
@@ -78,16 +89,41 @@ impl Links {
         }
     }
 
-    /// The links of one more endpoint, which reaches only the node. `index` is below [`Node::endpoints`].
+    /// The links of one more endpoint, which reaches only the node until [`Self::extend`]. `index` is below [`Node::endpoints`].
     pub fn within(node: &Arc<Node>, index: usize) -> Result<Self> {
         Ok(Self::over(Shm::open(node, index)?, None))
+    }
+
+    /// Gives a further endpoint its own queue on the job's network, unless it has one. Returns its address there, or `None`
+    /// if the host has no more to give.
+    pub fn extend(&mut self, job: &Job, settings: &'static Settings, kind: NetworkKind) -> Option<Vec<u8>> {
+        if self.network.is_none() && !self.lacks_network {
+            self.addresses = Addresses::default();
+            match select::open_further(job, settings, kind, self.addresses.clone()) {
+                Ok(network) => self.network = Some(network),
+                Err(error) => log::warn!("threads share an endpoint, since no more opens: {error}"),
+            }
+            self.has_network = self.network.is_some();
+            self.lacks_network = !self.has_network;
+        }
+        Some(self.network.as_ref()?.attributes().address.clone())
+    }
+
+    /// The addresses that this further endpoint has been told.
+    pub fn addresses(&self) -> &Addresses {
+        &self.addresses
+    }
+
+    #[cfg(all(test, not(loom)))]
+    fn sim(&self) -> Option<&sim::Sim> {
+        (&*self.network.as_ref()?.transport as &dyn std::any::Any).downcast_ref()
     }
 
     /// The links of a simulated rank. All its packets take the simulation, which stands in for a node as well.
     #[cfg(all(test, not(loom)))]
     pub fn simulated(actor: &sim::Actor, has_one_cpu: bool) -> Self {
         let shm = Shm::unconnected(has_one_cpu);
-        let network = Network::new(Driver::Sim(sim::Sim::open(actor, shm.notifier.clone()).into()));
+        let network = Network::new(Box::new(sim::Sim::open(actor, shm.notifier.clone())));
         Self::over(shm, Some(network))
     }
 
@@ -126,10 +162,10 @@ impl Links {
         self.network.iter_mut().chain(&mut self.inter_job)
     }
 
-    /// The transport to `peer`, for calls that are not worth a dispatch of their own.
+    /// The transport to `peer`.
     pub fn to(&mut self, peer: Rank) -> &mut dyn Transport {
         match (self.way(peer), &mut self.network, &mut self.inter_job) {
-            (Some(false), Some(network), _) | (Some(true), _, Some(network)) => network.transport(),
+            (Some(false), Some(network), _) | (Some(true), _, Some(network)) => &mut *network.transport,
             _ => &mut self.shm,
         }
     }
@@ -144,8 +180,8 @@ impl Links {
     #[inline(always)]
     pub fn neighbours(&self, peer: Rank) -> Option<&dyn Neighbours> {
         #[cfg(all(test, not(loom)))]
-        if let Some(Network { driver: Driver::Sim(sim), .. }) = &self.network {
-            return sim.is_intra_node(peer).then_some(&**sim);
+        if let Some(sim) = self.sim() {
+            return sim.is_intra_node(peer).then_some(sim);
         }
         self.shm.reaches(peer).then_some(&self.shm)
     }
@@ -217,7 +253,7 @@ impl Links {
     /// Whether shared memory holds a packet that has not been read. Its sender may still be writing it.
     pub fn has_unread(&self) -> bool {
         #[cfg(all(test, not(loom)))]
-        if let Some(Network { driver: Driver::Sim(sim), .. }) = &self.network {
+        if let Some(sim) = self.sim() {
             return sim.has_unread();
         }
         self.shm.is_busy() || !self.shm.is_empty()
@@ -246,8 +282,17 @@ impl Links {
     /// may still be in the inbox.
     pub fn ended_on_host(&self) -> Vec<Lost> {
         let ended = self.inter_job_peers.keys().filter(|&&peer| self.shm.reaches(peer) && self.shm.has_left(peer));
-        let lost = |&peer| Lost { peer: Some(peer), cause: "it has ended".into(), has_died: self.shm.has_died(peer) };
+        let lost = |&peer| Lost {
+            peer: Some(peer),
+            cause: "it has ended".into(),
+            has_died: self.shm.has_died(peer),
+            posts: Vec::new(),
+        };
         ended.map(lost).collect()
+    }
+
+    pub fn is_inter_job(&self, peer: Rank) -> bool {
+        peer >= self.size
     }
 
     pub fn has_inter_job_peers(&self) -> bool {
@@ -259,8 +304,15 @@ impl Links {
         self.shm.host_peer_count()
     }
 
-    pub fn progress_sources(&self) -> ProgressSources {
-        ProgressSources { descriptors: self.wake_fds(true), poll_backoff: self.poll_backoff() }
+    /// For the job's network and for the one to other jobs.
+    pub fn progress_sources(&self) -> [ProgressSource; 2] {
+        let source =
+            |it: &Attributes| ProgressSource { wake_fds: it.wake_fds.clone(), poll_backoff: it.poll_backoff.clone() };
+        [&self.network, &self.inter_job].map(|it| it.as_ref().map(Network::attributes).map(source).unwrap_or_default())
+    }
+
+    pub fn traffic(&self) -> impl Iterator<Item = Traffic> {
+        self.networks().flat_map(|network| network.transport.traffic())
     }
 
     /// Whether a network is in the middle of something that it will not announce.
@@ -311,8 +363,7 @@ impl Links {
     fn send_over_network(&mut self, to: Rank, header: [u64; 3], payload: Buffer) -> bool {
         self.attend_network();
         let Some(network) = self.network_to(to) else { return true };
-        dispatch!(&mut network.driver, it => it.send(to, Header::from_words(header), Payload::whole(&payload)))
-            == Post::Done
+        network.transport.send(to, Header::from_words(header), Payload::whole(&payload)) == Post::Done
     }
 
     /// Opens `region` to a peer, or a window to the network, if that is possible and beats packets.
@@ -321,7 +372,7 @@ impl Links {
         let transport = match rights {
             Rights::Read(peer) => Some(self.to(peer)).filter(|it| it.attributes().reads)?,
             Rights::Write(peer) => self.to(peer),
-            Rights::Window => self.network.as_mut()?.transport(),
+            Rights::Window => &mut *self.network.as_mut()?.transport,
         };
         let key = (region.len() >= transport.attributes().min_copy).then(|| transport.register(region, rights))??;
         if key.bytes().len() > MAX_KEY {
@@ -340,6 +391,13 @@ impl Links {
         let post = network.post(Work::Awaited, |transport, id| direction.post(transport, remote, local, id));
         self.attend_network();
         post
+    }
+
+    /// Starts to send a payload to a sink of a peer on a network. Follow one that is pending with [`Self::check`].
+    pub fn send_payload(&mut self, to: Rank, key: &Key, bytes: Region<'static>) -> Post {
+        self.attend_network();
+        let Some(network) = self.network_to(to) else { return Post::Refused };
+        network.post(Work::Awaited, |transport, id| transport.send_payload(to, key, bytes, id))
     }
 
     /// The state of a pending copy. After [`Post::Done`], the id must not be used again.
@@ -377,7 +435,7 @@ impl Links {
     /// Makes the next poll look everywhere, and whatever the networks bring later make their descriptors readable.
     pub fn arm(&mut self) {
         self.shm.look_closely();
-        self.networks_mut().for_each(|network| network.transport().arm());
+        self.networks_mut().for_each(|network| network.transport.arm());
         self.attend_network();
     }
 
@@ -411,7 +469,7 @@ impl Links {
     #[inline]
     pub fn release_network(&mut self) {
         let network = if self.was_inter_job { &mut self.inter_job } else { &mut self.network };
-        network.iter_mut().for_each(|network| dispatch!(&mut network.driver, it => it.release()));
+        network.iter_mut().for_each(|network| network.transport.release());
     }
 
     /// The next packet from shared memory. Hand it back with [`Self::release_intra_node`] before asking for another.
@@ -428,7 +486,7 @@ impl Links {
         self.gap = self.gap.wrapping_add(16);
     }
 
-    /// See `Network::is_busy`.
+    /// Whether a network must be polled though no protocol waits for it.
     #[inline(always)]
     pub fn network_is_busy(&self) -> bool {
         self.has_network && self.is_either_busy()
@@ -436,7 +494,13 @@ impl Links {
 
     #[inline(never)]
     fn is_either_busy(&self) -> bool {
-        self.networks().any(Network::is_busy)
+        self.networks().any(|network| network.is_busy() || network.transport.status().has_events)
+    }
+
+    /// Whether a network has more to do than to hand out what it has read.
+    #[inline(always)]
+    pub fn network_is_pressing(&self) -> bool {
+        self.has_network && self.networks().any(Network::is_busy)
     }
 
     #[inline(always)]
@@ -450,16 +514,16 @@ impl Links {
     }
 
     pub fn has_unsent(&self) -> bool {
-        self.networks().any(Network::has_unsent)
+        self.networks().any(|network| network.transport.status().unsent)
     }
 
-    pub fn poll_backoff(&self) -> Option<Arc<PollBackoff>> {
-        self.network.as_ref()?.attributes().poll_backoff.clone()
+    pub fn poll_backoffs(&self) -> impl Iterator<Item = &PollBackoff> {
+        self.networks().filter_map(|network| network.attributes().poll_backoff.as_deref())
     }
 
-    /// Each network's wake-up descriptor for a waiter, or for the progress thread.
-    pub fn wake_fds(&self, for_progress_thread: bool) -> [Option<Arc<OwnedFd>>; 2] {
-        [&self.network, &self.inter_job].map(|it| it.as_ref()?.wake_fds()?.into_iter().nth(for_progress_thread.into()))
+    /// Each network's wake-up descriptor for a waiter.
+    pub fn wake_fds(&self) -> impl Iterator<Item = Arc<OwnedFd>> {
+        self.networks().filter_map(|network| network.wake_fds()).map(|[waiters, _]| waiters)
     }
 }
 

@@ -3,18 +3,17 @@
 #[macro_use]
 mod packet;
 
-mod address;
 #[cfg(all(test, not(loom)))]
 mod conformance;
-mod device;
-mod failures;
 mod inter_job;
 mod interface;
 pub mod kind;
 mod links;
 mod names;
+mod net;
 mod network;
 pub mod ofi;
+mod paired;
 mod peers;
 mod poll_backoff;
 pub mod select;
@@ -26,13 +25,13 @@ mod tcp;
 mod verbs;
 
 pub use interface::{
-    Atomic, Atomics, Attributes, Direction, Event, Key, Lost, Neighbours, Post, Remote, Rights, Status, Transport,
-    WorkId,
+    Atomic, Atomics, Attributes, Direction, Event, Key, Lost, Neighbours, Post, Remote, Rights, Status, Traffic,
+    Transport, WorkId,
 };
 pub use links::Links;
-pub use packet::{Field, Header, Layout, MAY_COALESCE, MIN_PAYLOAD, Packet, Payload};
+pub use packet::{Field, Header, Layout, MAY_COALESCE, MIN_PAYLOAD, Packet, Payload, Placed};
 pub use peers::PeerTable;
-pub use poll_backoff::{PollBackoff, ProgressSources};
+pub use poll_backoff::{PollBackoff, ProgressSource};
 pub use shm::{ENDPOINTS, INLINE};
 
 pub use crate::bootstrap::Rank;

@@ -7,41 +7,9 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::interface::{Atomic, Attributes, Direction, Event, Lost, Post, Remote, Transport, WorkId};
-use super::ofi::Ofi;
-use super::packet::Packet;
-#[cfg(all(test, not(loom)))]
-use super::sim::Sim;
-use super::tcp::Tcp;
-#[cfg(feature = "verbs")]
-use super::verbs::Rails;
+use super::packet::{Notice, Packet};
 use crate::bootstrap::Rank;
 use crate::os::Region;
-
-/// Every transport between nodes.
-pub enum Driver {
-    Tcp(Box<Tcp>),
-    Ofi(Box<Ofi>),
-    #[cfg(feature = "verbs")]
-    Verbs(Box<Rails>),
-    #[cfg(all(test, not(loom)))]
-    Sim(Box<Sim>),
-}
-
-/// Evaluates `$call` with `$it` bound to the transport under its own type.
-macro_rules! dispatch {
-    ($driver:expr, $it:ident => $call:expr) => {
-        match $driver {
-            $crate::transport::network::Driver::Tcp($it) => $call,
-            $crate::transport::network::Driver::Ofi($it) => $call,
-            #[cfg(feature = "verbs")]
-            $crate::transport::network::Driver::Verbs($it) => $call,
-            #[cfg(all(test, not(loom)))]
-            $crate::transport::network::Driver::Sim($it) => $call,
-        }
-    };
-}
-
-pub(super) use dispatch;
 
 /// A post that was pending.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,7 +22,7 @@ pub(super) enum Work {
 }
 
 pub struct Network {
-    pub(super) driver: Driver,
+    pub transport: Box<dyn Transport>,
     work: Slab<Work>,
     /// The number of pending window accesses for each peer that has any.
     accesses: FxHashMap<Rank, u32>,
@@ -65,63 +33,32 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(driver: Driver) -> Self {
-        Self { driver, work: Slab::new(), accesses: FxHashMap::default(), steps: 0, lost: Vec::new() }
-    }
-
-    /// The transport as a trait object, for calls that are not worth a static dispatch.
-    pub fn transport(&mut self) -> &mut dyn Transport {
-        dispatch!(&mut self.driver, it => &mut **it)
+    pub fn new(transport: Box<dyn Transport>) -> Self {
+        Self { transport, work: Slab::new(), accesses: FxHashMap::default(), steps: 0, lost: Vec::new() }
     }
 
     pub fn attributes(&self) -> &Attributes {
-        dispatch!(&self.driver, it => it.attributes())
+        self.transport.attributes()
     }
 
     pub fn wake_fds(&self) -> Option<[Arc<OwnedFd>; 2]> {
         self.attributes().wake_fds.clone()
     }
 
-    pub fn is_tcp(&self) -> bool {
-        matches!(self.driver, Driver::Tcp(_))
-    }
-
-    pub fn traffic(&self) -> Vec<(String, u64, u64)> {
-        dispatch!(&self.driver, it => it.traffic())
-    }
-
     /// Whether work has been done since the last call that made no packet.
     pub fn has_progressed(&mut self) -> bool {
-        let steps = dispatch!(&self.driver, it => it.status().steps);
+        let steps = self.transport.status().steps;
         std::mem::replace(&mut self.steps, steps) != steps
     }
 
     /// Whether polling must go on, though no protocol waits for anything.
-    #[inline(never)]
     pub fn is_busy(&self) -> bool {
-        dispatch!(&self.driver, it => it.status().busy) || !self.accesses.is_empty() || !self.lost.is_empty()
+        self.transport.status().busy || !self.accesses.is_empty() || !self.lost.is_empty()
     }
 
     /// Whether a waiter's sleep needs a timeout. See [`super::Status::needs_polling`] for when to ask.
     pub fn needs_polling(&self) -> bool {
-        dispatch!(&self.driver, it => it.status().needs_polling) || !self.lost.is_empty()
-    }
-
-    /// Whether packets that `send` has taken could be lost if this process exited now. If so, it asks their receivers
-    /// to confirm them. No wake-up descriptor announces that this has become false.
-    pub(super) fn is_delivering(&mut self) -> bool {
-        match &mut self.driver {
-            Driver::Tcp(tcp) => tcp.is_delivering(),
-            Driver::Ofi(ofi) => ofi.is_delivering(),
-            #[cfg(feature = "verbs")]
-            Driver::Verbs(rails) => rails.is_delivering(),
-            #[cfg(all(test, not(loom)))]
-            Driver::Sim(sim) => sim.status().unsent,
-        }
-    }
-
-    pub fn has_unsent(&self) -> bool {
-        dispatch!(&self.driver, it => it.status().unsent)
+        self.transport.status().needs_polling || !self.lost.is_empty()
     }
 
     pub(super) fn is_accessing(&self, peer: Rank) -> bool {
@@ -136,7 +73,7 @@ impl Network {
     /// Makes a post with a free id, and remembers it as `work` if it is pending.
     pub(super) fn post(&mut self, work: Work, post: impl FnOnce(&mut dyn Transport, WorkId) -> Post) -> Post {
         let id = WorkId(self.work.vacant_key() as u32);
-        let post = post(self.transport(), id);
+        let post = post(&mut *self.transport, id);
         if post == Post::Pending(id) {
             self.work.insert(work);
             if let Work::Access(peer) = work {
@@ -172,10 +109,14 @@ impl Network {
     #[inline]
     pub(super) fn next(&mut self) -> Option<Packet<'static>> {
         loop {
-            match dispatch!(&mut self.driver, it => it.poll())? {
+            match self.transport.poll()? {
+                Event::Packet(packet) if packet.header.kind() == Notice::KIND => self.transport.release(),
                 Event::Packet(packet) => return Some(packet),
                 Event::Completion(id) => self.complete(id),
-                Event::Lost(lost) => self.lost.push(*lost),
+                Event::Lost(lost) => {
+                    lost.posts.iter().for_each(|&id| self.complete(id));
+                    self.lost.push(*lost);
+                }
             }
         }
     }

@@ -207,7 +207,19 @@ pub struct Packet<'a> {
     pub payload: Region<'a>,
 }
 
+packets! {
+    /// From the own transport: a payload of `len` bytes is in the sink with this number.
+    pub struct Placed = PLACED { sink: u32, len: usize }
+
+    /// From one transport to another. The layers above never see it.
+    pub(super) struct Notice = NOTICE { notices: u8 }
+}
+
 impl Packet<'_> {
+    pub(super) fn placed(from: Rank, sink: u32, len: usize) -> Self {
+        Self { from, header: Placed { sink, len }.into(), payload: Region::EMPTY }
+    }
+
     /// A copy to pass to a call that is not inlined. The original can then stay in registers.
     #[inline(always)]
     pub fn spilled(&self) -> Self {

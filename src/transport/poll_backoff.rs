@@ -24,6 +24,8 @@ const MAX_UNARMED_SLEEP: Duration = Duration::from_millis(1);
 pub struct PollBackoff {
     is_armed: AtomicBool,
     is_polled: AtomicBool,
+    /// Whether a transfer is under way, which a network that announces nothing moves only while it is polled.
+    is_transferring: AtomicBool,
     watch: Mutex<Watch>,
 }
 
@@ -45,7 +47,13 @@ impl PollBackoff {
 
     /// The longest that any thread may sleep.
     pub fn round(&self) -> Duration {
-        if self.is_armed() { MAX_ARMED_SLEEP } else { MAX_UNARMED_SLEEP }
+        if self.is_armed() {
+            MAX_ARMED_SLEEP
+        } else if self.is_transferring.load(Relaxed) {
+            MIN_PAUSE
+        } else {
+            MAX_UNARMED_SLEEP
+        }
     }
 
     fn watch(&self) -> MutexGuard<'_, Watch> {
@@ -53,7 +61,8 @@ impl PollBackoff {
     }
 
     #[inline]
-    pub fn note_poll(&self) {
+    pub fn note_poll(&self, is_transferring: bool) {
+        self.is_transferring.store(is_transferring, Relaxed);
         self.is_polled.store(true, Relaxed);
     }
 
@@ -84,26 +93,24 @@ impl PollBackoff {
     }
 }
 
-/// What the progress thread listens to for an endpoint's two networks.
-#[derive(Clone)]
-pub struct ProgressSources {
-    pub(super) descriptors: [Option<Arc<OwnedFd>>; 2],
-    /// The back-off of the first network, if it has one.
+/// What the progress thread listens to for one network.
+#[derive(Clone, Default)]
+pub struct ProgressSource {
+    pub(super) wake_fds: Option<[Arc<OwnedFd>; 2]>,
     pub(super) poll_backoff: Option<Arc<PollBackoff>>,
 }
 
-impl ProgressSources {
-    /// The descriptors to sleep on, and for how long at most.
-    pub fn next_sleep(self, now: Duration) -> ([Option<Arc<OwnedFd>>; 2], Duration) {
-        let (listens, limit) =
-            self.poll_backoff.map_or((true, Duration::MAX), |poll_backoff| poll_backoff.next_sleep(now));
-        let [first, second] = self.descriptors;
-        ([first.filter(|_| listens), second], limit)
+impl ProgressSource {
+    /// The descriptor to sleep on, and for how long at most. With `for_waiter` it stands in for a sleeping waiter.
+    pub fn next_sleep(self, for_waiter: bool, now: Duration) -> (Option<Arc<OwnedFd>>, Duration) {
+        let (listens, limit) = self.poll_backoff.map_or((true, Duration::MAX), |it| it.next_sleep(now));
+        let descriptor = self.wake_fds.map(|[waiters, own]| if for_waiter { waiters } else { own });
+        (descriptor.filter(|_| listens), limit)
     }
 
-    /// Whether the progress thread must poll, given which descriptors are readable.
-    pub fn is_due(&self, [first, second]: [bool; 2], now: Duration) -> bool {
-        self.poll_backoff.as_ref().map_or(first, |poll_backoff| poll_backoff.is_due(first, now)) || second
+    /// Whether the progress thread must poll.
+    pub fn is_due(&self, is_readable: bool, now: Duration) -> bool {
+        self.poll_backoff.as_ref().map_or(is_readable, |poll_backoff| poll_backoff.is_due(is_readable, now))
     }
 }
 
@@ -118,7 +125,7 @@ mod tests {
         poll_backoff.note_visit(now);
         assert_eq!((poll_backoff.is_due(false, now), poll_backoff.next_sleep(now)), (false, (true, MAX_ARMED_SLEEP)));
         for micros in [50, 100, 200, 400, 800, 1600, 2000, 2000] {
-            poll_backoff.note_poll();
+            poll_backoff.note_poll(false);
             assert!(!poll_backoff.is_due(micros == 50, now));
             assert_eq!(poll_backoff.next_sleep(now), (false, Duration::from_micros(micros)));
             now += Duration::from_micros(micros);
@@ -126,5 +133,13 @@ mod tests {
         assert!(poll_backoff.is_due(false, now));
         poll_backoff.note_visit(now);
         assert!(poll_backoff.next_sleep(now).0 && poll_backoff.is_due(true, now));
+    }
+
+    #[test]
+    fn a_network_that_announces_nothing_is_polled_often_during_a_transfer() {
+        let poll_backoff = PollBackoff::default();
+        assert_eq!(poll_backoff.round(), MAX_UNARMED_SLEEP);
+        poll_backoff.note_poll(true);
+        assert_eq!(poll_backoff.round(), MIN_PAUSE);
     }
 }

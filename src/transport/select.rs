@@ -1,25 +1,46 @@
 //! Which transports and devices a job uses. Between nodes, a setting is obeyed or the job does not start.
 
-use std::cmp::Reverse;
+use std::any::Any;
 use std::hash::BuildHasher;
 use std::net::IpAddr;
 use std::num::NonZeroU64;
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::address::AddressBook;
-use super::device::Device;
+use rustc_hash::FxHashMap;
+
+use super::interface::Transport;
 use super::names::{allows_any, names_device, unknown_transports};
-use super::network::{Driver, Network};
-use super::ofi::{self, Ofi};
+use super::net::{AddressBook, Device, order_devices};
+use super::network::Network;
+use super::ofi;
+use super::paired::{self, Paired};
 use super::tcp::{self, Tcp};
 use crate::bootstrap::{self, Job, Peers, Rank};
 use crate::config::{NameList, Settings};
 use crate::error::Result;
 use crate::os;
 
-/// A transport between nodes.
+/// The name of a transport between nodes.
+pub type NetworkKind = &'static str;
+const OFI: NetworkKind = "ofi";
+const TCP: NetworkKind = "tcp";
+/// The key under which a rank publishes its address.
+const ADDRESS: &str = "net";
+
+/// The addresses of a further endpoint's peers. They come with the communicators that are placed there.
+#[derive(Clone, Default)]
+pub struct Addresses(Arc<Mutex<FxHashMap<Rank, Vec<u8>>>>);
+
+impl Addresses {
+    pub fn lock(&self) -> MutexGuard<'_, FxHashMap<Rank, Vec<u8>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A transport between nodes that has devices of UCX's.
 struct Provider {
-    name: &'static str,
+    name: NetworkKind,
     /// UCX's transports for which this one stands.
     stands_for: &'static [&'static str],
     /// Other transports of UCX that run on the same devices. Asking for one selects this transport, and excluding one
@@ -29,8 +50,8 @@ struct Provider {
     open: Open,
 }
 
-/// Starts listening on some of these usable devices, the best first.
-type Open = fn(AddressBook, &'static Settings, &[Device]) -> Result<Driver>;
+/// Starts listening on some of these usable devices, the best first. The flag is set for a rank's first network.
+type Open = fn(AddressBook, &[Device], bool) -> Result<Box<dyn Transport>>;
 
 /// The registry, the preferred first.
 const NETWORKS: &[Provider] = &[
@@ -40,14 +61,14 @@ const NETWORKS: &[Provider] = &[
         stands_for: &["rc_verbs", "rc_mlx5"],
         stands_in_for: &["ud_verbs", "ud_mlx5", "dc_mlx5"],
         devices: super::verbs::devices,
-        open: |book, settings, devices| Ok(Driver::Verbs(super::verbs::Rails::open(book, settings, devices)?.into())),
+        open: super::verbs::open,
     },
     Provider {
-        name: "tcp",
+        name: TCP,
         stands_for: &["tcp"],
         stands_in_for: &[],
         devices: |_| tcp::devices(),
-        open: |book, settings, devices| Ok(Driver::Tcp(Tcp::open(book, settings, devices)?.into())),
+        open: |book, devices, _| Ok(Box::new(Tcp::open(book, devices)?)),
     },
 ];
 
@@ -75,7 +96,7 @@ pub fn inventory(settings: &Settings) -> String {
 
 pub struct Choice {
     pub cross_copy: bool,
-    pub network: Option<Network>,
+    pub network: Option<(NetworkKind, Network)>,
     /// Identifies the network for intra-node packets. Two ranks of a node use it if their values are equal, and
     /// otherwise, or with `None`, shared memory.
     pub local_network: Option<NonZeroU64>,
@@ -107,14 +128,62 @@ pub fn outer_addresses(settings: &Settings) -> Vec<IpAddr> {
         .collect()
 }
 
+/// Opens TCP to other jobs, and beside it the fast network that this host has.
 pub(super) fn open_inter_job(job: &Job, peers: &Arc<Peers>, settings: &'static Settings) -> Result<Network> {
     let (devices, Settings { transports, net_devices, .. }) = (inter_job_devices(settings), settings);
     ensure!(
         !devices.is_empty(),
         Other,
-        "jobs that share no memory talk over TCP, and UCX_TLS={transports} and UCX_NET_DEVICES={net_devices} leave it no device"
+        "jobs that share no memory meet over TCP, and UCX_TLS={transports} and UCX_NET_DEVICES={net_devices} leave it no device"
     );
-    Ok(Network::new(Driver::Tcp(Tcp::open(AddressBook::of_other_jobs(job, peers), settings, &devices)?.into())))
+    let book = |network: usize| {
+        let table = peers.clone();
+        let lookup = move |peer| {
+            let address = table.inter_job_peer(peer).map(|it| it.address).unwrap_or_default();
+            Ok(std::mem::take(&mut paired::split_address(&address)[network]))
+        };
+        AddressBook::new((job.rank, job.hosts.clone()), Some(peers.clone()), settings, lookup)
+    };
+    let (tcp, book) = (Box::new(Tcp::open(book(0), &devices)?), book(1));
+    // All jobs have one key there. Their passes keep them apart.
+    let fast = match open_libfabric(&book, "other jobs", &drop) {
+        Ok(None) => open_by_devices(&book, false, |name| name != TCP).map(|opened| opened.1),
+        opened => opened.map(|it| it.expect("it is some")),
+    };
+    Ok(Network::new(match fast {
+        Ok(fast) => Box::new(Paired::new(tcp, fast, book)?),
+        Err(why) => {
+            log::debug!("other jobs are reached over TCP alone: {why}");
+            tcp
+        }
+    }))
+}
+
+pub(super) fn inter_job_address(network: &Network) -> Vec<u8> {
+    let address = &network.attributes().address;
+    if (&*network.transport as &dyn Any).is::<Paired>() {
+        address.clone()
+    } else {
+        paired::join_addresses([address, &[]])
+    }
+}
+
+/// Opens one more queue on the `kind` of network that the job uses.
+pub(super) fn open_further(
+    job: &Job,
+    settings: &'static Settings,
+    kind: NetworkKind,
+    addresses: Addresses,
+) -> Result<Network> {
+    let lookup = move |peer| {
+        addresses.lock().get(&peer).cloned().ok_or_else(|| error!(Intern, "rank {peer} has no address here"))
+    };
+    let book = AddressBook::new((job.rank, job.hosts.clone()), None, settings, lookup);
+    Ok(Network::new(match kind {
+        OFI => open_libfabric(&book, job.title(), &drop)?
+            .ok_or_else(|| error!(Other, "libfabric has no more endpoints"))?,
+        _ => open_by_devices(&book, false, |name| name == kind)?.1,
+    }))
 }
 
 /// Chooses and opens the job's network. Every rank must call it, since it contains a barrier.
@@ -132,25 +201,34 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
     let excludes_shm = excludes_shm(settings);
     let own_node = job.nodes.of(job.rank);
     let inter_node_peer = job.nodes.iter().position(|node| node != own_node);
-    let network = if inter_node_peer.is_some() {
+    let book = AddressBook::of_job(job, settings, ADDRESS);
+    let opened = if inter_node_peer.is_some() {
         let explain = |why| error!(Other, "{why}. This host has:\n{}", inventory(settings).trim_end());
-        Some(open_libfabric(job, settings)?.map_or_else(|| open_network(job, settings).map_err(explain), Ok)?)
+        match open_libfabric(&book, job.title(), &warn)? {
+            Some(transport) => Some((OFI, transport)),
+            None => Some(open_by_devices(&book, true, |_| true).map_err(explain)?),
+        }
     } else if excludes_shm && job.size > 1 {
-        open_network(job, settings).map_err(|why| warn(format!("{why}, so this job uses shared memory"))).ok()
+        open_by_devices(&book, true, |_| true)
+            .map_err(|why| warn(format!("{why}, so this job uses shared memory")))
+            .ok()
     } else {
         None
     };
+    if let Some((_, transport)) = &opened {
+        job.publish_bytes(ADDRESS, &transport.attributes().address)?;
+    }
 
     let layout = rustc_hash::FxBuildHasher.hash_one(&job.nodes);
     let selection = format!("UCX_TLS={transports};UCX_NET_DEVICES={}", settings.net_devices).replace(' ', "");
-    let (kind, mut network) = network.map_or(("none", None), |(kind, network)| (kind, Some(network)));
+    let (kind, network) = opened.map_or(("none", None), |(kind, transport)| (kind, Some(Network::new(transport))));
     let identity = || rustc_hash::FxBuildHasher.hash_one((kind, &selection, os::network_namespace()));
     let local_network = (excludes_shm && network.is_some()).then(|| NonZeroU64::MIN | identity());
     // Within a node, ranks whose choices differ fall back on shared memory.
     let has_windows = network.as_ref().is_some_and(|network| network.attributes().windows);
-    let kind = if inter_node_peer.is_some() { format!("{kind}{}", u8::from(has_windows)) } else { "none".into() };
+    let choice = if inter_node_peer.is_some() { format!("{kind}{}", u8::from(has_windows)) } else { "none".into() };
     // Slurm's parser would cut a value at `=` or `;`.
-    job.publish("choice", &format!("{layout:x}/{kind}/{:.600}", selection.replace('=', "~").replace(';', "+")))?;
+    job.publish("choice", &format!("{layout:x}/{choice}/{:.600}", selection.replace('=', "~").replace(';', "+")))?;
     job.barrier()?;
     // Agreement is transitive, so each rank checks one other, and the route to one on another node.
     for other in
@@ -165,12 +243,12 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
             bail!(Other, "ranks disagree on who shares memory (MPIR_CVAR_NOLOCAL, MPIR_CVAR_NUM_CLIQUES): {}", both());
         }
         let is_inter_node = job.nodes.of(other) != own_node;
-        let mut has_route = || {
-            network.as_mut().filter(|_| is_inter_node).map_or(Ok(true), |it| {
-                it.transport().route(other, selection == their_selection).map(|route| route.is_some())
+        let has_route = || {
+            network.as_ref().filter(|_| is_inter_node).map_or(Ok(true), |it| {
+                it.transport.route(other, selection == their_selection).map(|route| route.is_some())
             })
         };
-        if !agreed.ends_with(&kind) || !has_route()? {
+        if !agreed.ends_with(&choice) || !has_route()? {
             bail!(
                 Other,
                 "ranks disagree on the network, which leaves no route: {}. This host has:\n{}",
@@ -179,55 +257,72 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
             );
         }
     }
-    Ok(Choice { cross_copy, network, local_network })
+    Ok(Choice { cross_copy, network: network.map(|network| (kind, network)), local_network })
 }
 
-fn publish(job: &Job, kind: &'static str, driver: Driver) -> Result<(&'static str, Network)> {
-    let network = Network::new(driver);
-    job.publish_bytes(kind, &network.attributes().address).map(|()| (kind, network))
-}
-
-/// `None` if the job is to go on without libfabric.
-fn open_libfabric(job: &Job, settings: &'static Settings) -> Result<Option<(&'static str, Network)>> {
-    const NAME: &str = "ofi";
-    let (is_asked, wanted) = (settings.netmod.eq_ignore_ascii_case(NAME), &settings.net_devices);
-    let is_allowed = !settings.netmod.eq_ignore_ascii_case("ucx") && allows_any(&settings.transports, &["srd"]);
-    if !(is_asked || is_allowed && ofi::has_device()) {
+/// Opens libfabric for the peers that share `title`. `None` if they are to go on without it.
+fn open_libfabric(book: &AddressBook, title: &str, warn: &dyn Fn(String)) -> Result<Option<Box<dyn Transport>>> {
+    let Settings { netmod, transports, net_devices: wanted, .. } = book.settings;
+    let is_asked = netmod.eq_ignore_ascii_case(OFI);
+    let is_allowed = !netmod.eq_ignore_ascii_case("ucx") && allows_any(transports, &["srd"]);
+    let native = if is_allowed { ofi::native_providers(Path::new("/sys")) } else { &[] };
+    if !is_asked && native.is_empty() {
         return Ok(None);
     }
-    let library = match ofi::load(job.hosts.size()) {
+    let give_way = |why: String| {
+        warn(format!("{why}, so this job does without libfabric"));
+        Ok(None)
+    };
+    let library = match ofi::load(book.hosts.size()) {
         Ok(library) => library,
-        Err(why) => {
-            if job.rank == 0 {
-                bootstrap::say(format_args!("{why}, so this job does without libfabric"));
-            }
-            return Ok(None);
-        }
+        Err(why) => return give_way(why),
     };
     let provider = std::env::var("FI_PROVIDER").ok().filter(|name| !name.trim().is_empty());
+    let is_chosen_by_user = is_asked || provider.is_some();
     let hints = ofi::Hints {
-        takes_any: is_asked || provider.is_some(),
-        is_one_host: job.hosts.is_one(),
+        providers: (!is_chosen_by_user).then_some(native),
+        is_one_host: book.hosts.is_one(),
         allows_device: &|device| wanted.allows(|pattern| names_device(pattern.trim_end_matches(":1"), device)),
         numa_node: os::numa_node(),
-        place: job.host_ranks().partition_point(|&rank| rank < job.rank),
+        place: book.place_on_host().0,
     };
-    let Some(offer) = ofi::choose(library, &hints) else {
-        let asked = provider.map_or("MPIR_CVAR_CH4_NETMOD=ofi".into(), |name| format!("FI_PROVIDER={name}"));
-        ensure!(
-            !hints.takes_any,
-            Other,
-            "{asked} and UCX_NET_DEVICES={wanted} leave libfabric no provider that reaches the other nodes. This host has:\n{}",
-            ofi::inventory().trim_end()
-        );
-        return Ok(None);
-    };
-    let job_key = [0, 1].map(|half| rustc_hash::FxBuildHasher.hash_one((half, job.title())).to_le_bytes());
-    let opened = Ofi::open(AddressBook::of_job(job, NAME), settings, offer, job_key.as_flattened())?;
-    publish(job, NAME, Driver::Ofi(opened.into())).map(Some)
+    let key = [0, 1].map(|half| rustc_hash::FxBuildHasher.hash_one((half, title)).to_le_bytes());
+    match ofi::choose(library, &hints).map(|offer| ofi::open(book.clone(), offer, key.as_flattened())) {
+        Some(Err(why)) if !is_chosen_by_user => give_way(why.to_string()),
+        Some(opened) => opened.map(Some),
+        // The devices that the user has named are another network's.
+        None if !is_chosen_by_user
+            && !wanted.negated
+            && library.providers().iter().any(|it| native.contains(&&**it)) =>
+        {
+            Ok(None)
+        }
+        None if !is_chosen_by_user => give_way(format!(
+            "this host's fastest network needs libfabric's provider {}, which offers no device",
+            native.join(" or ")
+        )),
+        None => {
+            let refusal = provider.as_deref().and_then(|names| names.split(',').find_map(ofi::refusal));
+            let asked = provider.map_or("MPIR_CVAR_CH4_NETMOD=ofi".into(), |name| format!("FI_PROVIDER={name}"));
+            if let Some(why) = refusal {
+                bail!(Other, "{asked} is refused: {why}");
+            }
+            bail!(
+                Other,
+                "{asked} and UCX_NET_DEVICES={wanted} leave libfabric no provider that reaches the other nodes. This host has:\n{}",
+                ofi::inventory().trim_end()
+            )
+        }
+    }
 }
 
-fn open_network(job: &Job, settings: &'static Settings) -> Result<(&'static str, Network)> {
+/// Opens the best network that the settings allow and that `counts`.
+fn open_by_devices(
+    book: &AddressBook,
+    is_first: bool,
+    counts: impl Fn(NetworkKind) -> bool,
+) -> Result<(NetworkKind, Box<dyn Transport>)> {
+    let settings = book.settings;
     let (transports, wanted) = (&settings.transports, &settings.net_devices);
     let found: Vec<_> =
         NETWORKS.iter().map(|network| (network, (network.devices)(settings).unwrap_or_default())).collect();
@@ -241,22 +336,14 @@ fn open_network(job: &Job, settings: &'static Settings) -> Result<(&'static str,
             bail!(Other, "UCX_NET_DEVICES={wanted} names {pattern}, which is unusable: {reason}");
         }
     }
-    let (numa_node, one_host) = (os::numa_node(), job.hosts.is_one());
-    for (network, mut devices) in found.into_iter().filter(|(network, _)| network.is_allowed(transports)) {
+    for (network, mut devices) in found.into_iter().filter(|(it, _)| it.is_allowed(transports) && counts(it.name)) {
         devices.retain(|it| it.state.is_ok() && wanted.allows(|pattern| names_device(pattern, &it.name)));
-
-        if one_host && wanted.negated && devices.iter().any(|it| it.name == tcp::LOOPBACK) {
+        if book.hosts.is_one() && wanted.negated && devices.iter().any(|it| it.name == tcp::LOOPBACK) {
             devices.retain(|it| it.name == tcp::LOOPBACK);
         }
-        devices.sort_by_key(|it| {
-            (it.name == tcp::LOOPBACK, Reverse(it.speed), it.numa_node.is_some_and(|node| node != numa_node))
-        });
+        order_devices(&mut devices, os::numa_node(), book.place_on_host().0);
         if !devices.is_empty() {
-            return publish(
-                job,
-                network.name,
-                (network.open)(AddressBook::of_job(job, network.name), settings, &devices)?,
-            );
+            return Ok((network.name, (network.open)(book.clone(), &devices, is_first)?));
         }
     }
     let unknown: String = unknown_transports(transports).map(|name| format!(" (unknown transport {name})")).collect();

@@ -6,6 +6,7 @@ mod exec;
 mod failure;
 mod info;
 mod launch;
+mod network_check;
 mod status;
 #[cfg(test)]
 #[path = "../../testing.rs"]
@@ -32,6 +33,7 @@ Commands:
   mpicc_abi, mpicxx_abi    The same with the standard ABI
   info                     List transports, devices and settings
   check PROGRAM            Tell whether a binary will run on Underway
+  check-network [OPTIONS]  Test and time every path between two nodes; the options are mpiexec's
   status PID               Show what the ranks of a running job are doing
   --version                Print the version
 ";
@@ -55,12 +57,15 @@ fn subcommand(arguments: &[OsString]) -> Result<u8> {
     };
     match (&*name.to_string_lossy(), arguments) {
         ("help" | "-h" | "--help", _) => print(USAGE),
-        ("info" | "check" | "status" | "exec", [flag]) if flag == "-h" || flag == "--help" => print(USAGE),
+        ("info" | "check" | "check-network" | "status" | "exec", [flag]) if flag == "-h" || flag == "--help" => {
+            print(USAGE)
+        }
         ("version" | "-V" | "--version", _) => print(&format!("{VERSION}\n")),
         ("spawn", _) => launch::spawn(arguments),
         ("info", []) => info::main(),
         ("info", [flag]) if flag == "--markdown" => info::manual(),
         ("check", [program]) => check::main(program),
+        ("check-network", options) => network_check::main(options),
         ("status", [pid]) => status::main(&pid.to_string_lossy()),
         ("exec", [dashes, program, rest @ ..]) if dashes == "--" => exec::main(program, rest),
         ("exec", [program, rest @ ..]) => exec::main(program, rest),

@@ -64,8 +64,8 @@ fn intra_node_bytes(p2p: &P2p, way: usize) -> u64 {
 }
 
 fn network_bytes(p2p: &P2p, is_tcp: bool) -> [u64; 2] {
-    let devices = p2p.engine.links.networks().filter(|it| it.is_tcp() == is_tcp).flat_map(|it| it.traffic());
-    devices.fold([0; 2], |[sent, received], device| [sent + device.1, received + device.2])
+    let devices = p2p.engine.links.traffic().filter(|it| it.is_tcp == is_tcp);
+    devices.fold([0; 2], |[sent, received], device| [sent + device.sent, received + device.received])
 }
 
 /// The variable's current value, which is 0 while MPI is not running.

@@ -3,12 +3,13 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::setup::{Open, settings};
 use crate::bootstrap::{InterJobPeer, Peers, Places, Rank};
 use crate::os::{Region, is_readable};
-use crate::transport::address::AddressBook;
-use crate::transport::interface::{Event, Post, WorkId};
-use crate::transport::network::{Driver, Network};
-use crate::transport::packet::{Numbered, Payload};
+use crate::transport::interface::{Event, Post, Transport, WorkId};
+use crate::transport::net::AddressBook;
+use crate::transport::network::Network;
+use crate::transport::packet::{Notice, Numbered, Payload, Placed};
 
 /// The indices of a network's two wake-up descriptors.
 pub const WAITER: usize = 0;
@@ -20,6 +21,7 @@ pub const UNREACHABLE: Rank = 2;
 #[derive(Debug, PartialEq)]
 pub enum Seen {
     Packet(u64),
+    Placed(Placed),
     Completion(WorkId),
     Lost { peer: Option<Rank>, cause: String, has_died: bool },
 }
@@ -36,14 +38,21 @@ pub struct Side {
 impl Side {
     /// Polls until there is no event.
     pub fn poll(&mut self) {
-        while let Some(event) = self.network.transport().poll() {
+        while let Some(event) = self.network.transport.poll() {
             match event {
                 Event::Packet(packet) => {
-                    self.seen.push(Seen::Packet(Numbered::from(packet.header).number));
-                    self.network.transport().release();
+                    match packet.header.kind() {
+                        Notice::KIND => {}
+                        Placed::KIND => self.seen.push(Seen::Placed(packet.header.into())),
+                        _ => self.seen.push(Seen::Packet(Numbered::from(packet.header).number)),
+                    }
+                    self.network.transport.release();
                 }
                 Event::Completion(id) => self.seen.push(Seen::Completion(id)),
-                Event::Lost(it) => self.seen.push(Seen::Lost { peer: it.peer, cause: it.cause, has_died: it.has_died }),
+                Event::Lost(it) => {
+                    self.seen.extend(it.posts.into_iter().map(Seen::Completion));
+                    self.seen.push(Seen::Lost { peer: it.peer, cause: it.cause, has_died: it.has_died });
+                }
             }
         }
     }
@@ -51,14 +60,14 @@ impl Side {
     /// Sends the next numbered packet with `len` bytes. False if there is no room.
     pub fn try_send(&mut self, len: usize) -> bool {
         let (header, mut bytes) = (Numbered { number: self.sent }.into(), vec![7; len]);
-        let post = self.network.transport().send(self.peer, header, Payload::whole(&Region::of(&mut bytes).into()));
+        let post = self.network.transport.send(self.peer, header, Payload::whole(&Region::of(&mut bytes).into()));
         self.sent += u64::from(post == Post::Done);
         post == Post::Done
     }
 
     /// Does what a thread does before it sleeps.
     pub fn arm(&mut self) {
-        self.network.transport().arm();
+        self.network.transport.arm();
         self.poll();
     }
 
@@ -97,31 +106,35 @@ pub fn packets(count: u64) -> Vec<Seen> {
     (0..count).map(Seen::Packet).collect()
 }
 
-fn side(driver: Driver, peer: Rank) -> Side {
-    Side { network: Network::new(driver), peer, sent: 0, seen: Vec::new() }
+fn side(transport: Box<dyn Transport>, peer: Rank) -> Side {
+    Side { network: Network::new(transport), peer, sent: 0, seen: Vec::new() }
 }
 
 /// Ranks 0 and 1 of one job.
-pub fn within_job(open: &dyn Fn(AddressBook) -> Driver) -> [Side; 2] {
-    let addresses = Arc::new(Mutex::new(vec![b"malformed".to_vec(); 3]));
+pub fn within_job(open: Open) -> [Side; 2] {
+    let addresses = Arc::new(Mutex::new(vec![b"bad".to_vec(); 3]));
     [0, 1].map(|rank: Rank| {
         let published = addresses.clone();
-        let lookup = Arc::new(move |peer| Ok(published.lock().unwrap()[peer as usize].clone()));
-        let side = side(open(AddressBook { rank, hosts: Places::new(&[0; 3]), inter_job: None, lookup }), 1 - rank);
+        let lookup = move |peer| Ok(published.lock().unwrap()[peer as usize].clone());
+        let side = side(open(AddressBook::new((rank, Places::new(&[0; 3])), None, settings(), lookup)), 1 - rank);
         addresses.lock().unwrap()[rank as usize] = side.network.attributes().address.clone();
         side
     })
 }
 
 /// The only ranks of two jobs. Each knows the other as peer 1.
-pub fn between_jobs(open: &dyn Fn(AddressBook) -> Driver) -> [Side; 2] {
+pub fn between_jobs(open: Open) -> [Side; 2] {
+    between_jobs_with(&|peers| {
+        let table = peers.clone();
+        let lookup = move |peer| Ok(table.inter_job_peer(peer).unwrap().address.into());
+        open(AddressBook::new((0, Places::new(&[0])), Some(peers), settings(), lookup))
+    })
+}
+
+pub fn between_jobs_with(open: &dyn Fn(Arc<Peers>) -> Box<dyn Transport>) -> [Side; 2] {
     let names = [100, 200];
     let tables = names.map(|name| Arc::new(Peers::new(name, 0, Places::new(&[0]))));
-    let sides = tables.clone().map(|peers| {
-        let table = peers.clone();
-        let lookup = Arc::new(move |peer| Ok(table.inter_job_peer(peer).unwrap().address.into()));
-        side(open(AddressBook { rank: 0, hosts: Places::new(&[0]), inter_job: Some(peers), lookup }), 1)
-    });
+    let sides = tables.clone().map(|peers| side(open(peers), 1));
     for (own, other) in [(0, 1), (1, 0)] {
         let address = sides[other].network.attributes().address.clone().into();
         tables[own].meet(InterJobPeer { name: names[other], rank: 0, node: 0, is_on_host: true, address }).unwrap();

@@ -2,9 +2,11 @@
 
 use crate::config::Settings;
 use crate::os::Scratch;
-use crate::transport::address::AddressBook;
-use crate::transport::network::Driver;
+use crate::transport::interface::Transport;
+use crate::transport::net::AddressBook;
 use crate::transport::tcp::{LOOPBACK, Tcp, devices};
+
+pub type Open<'a> = &'a dyn Fn(AddressBook) -> Box<dyn Transport>;
 
 /// More than a socket takes at once.
 pub const LONG: usize = 12 << 20;
@@ -19,8 +21,8 @@ pub fn settings() -> &'static Settings {
     Box::leak(Box::new(Settings::read(&[]).unwrap()))
 }
 
-pub fn open_tcp(book: AddressBook) -> Driver {
+pub fn open_tcp(book: AddressBook) -> Box<dyn Transport> {
     let mut devices = devices().unwrap();
     devices.retain(|device| device.name == LOOPBACK);
-    Driver::Tcp(Tcp::open(book, settings(), &devices).unwrap().into())
+    Box::new(Tcp::open(book, &devices).unwrap())
 }

@@ -2,22 +2,20 @@
 
 use super::pair::{PROGRESS_THREAD, Seen, Side, WAITER, between_jobs, connected, packets, pass, until, within_job};
 use super::setup::{LONG, filled, open_tcp};
-use crate::transport::interface::{Post, Remote, Rights, WorkId};
-use crate::transport::network::{Driver, Work};
-use crate::transport::packet::{Numbered, Payload};
-use crate::transport::tcp::Tcp;
+use crate::transport::interface::{Post, WorkId};
+use crate::transport::network::Work;
 
-fn tcp(side: &mut Side) -> &mut Tcp {
-    let Driver::Tcp(tcp) = &mut side.network.driver else { unreachable!() };
-    tcp
-}
-
-/// Starts a write that no socket can take at once.
-fn start_long_write(writer: &mut Side, target: &mut Side) -> WorkId {
+/// Starts a payload that no socket can take at once.
+fn start_long_payload(writer: &mut Side, target: &mut Side) -> WorkId {
     let [from, into] = [1, 0].map(|byte| filled(&vec![byte; 4 * LONG]).region());
-    let key = target.network.transport().register(into, Rights::Write(target.peer)).unwrap();
-    let remote = Remote { peer: writer.peer, key: &key, offset: 0 };
-    let Post::Pending(id) = writer.network.post(Work::Awaited, |it, id| it.write(remote, from, id)) else { panic!() };
+    let (key, peer, mut post) =
+        (target.network.transport.open_sink(target.peer, 0, into).unwrap(), writer.peer, Post::NoRoom);
+    until("a payload goes", || {
+        writer.poll();
+        post = writer.network.post(Work::Awaited, |it, id| it.send_payload(peer, &key, from, id));
+        post != Post::NoRoom
+    });
+    let Post::Pending(id) = post else { panic!() };
     id
 }
 
@@ -27,13 +25,13 @@ fn await_loss(side: &mut Side, count: u64) -> bool {
         side.arm();
         side.has_lost() || !side.is_woken(WAITER, 30_000)
     });
-    assert!(side.try_send(8) && !side.network.is_delivering());
+    assert!(side.try_send(8) && !side.network.transport.is_delivering());
     side.arm();
     assert!(!side.network.is_busy() && !side.is_woken(WAITER, 0));
     let Some(Seen::Lost { peer: Some(1), cause, has_died }) = side.seen.pop() else { panic!("{:?}", side.seen) };
     assert!(cause.starts_with("the link to rank 1 over lo (tcp) has failed: "), "{cause}");
     assert_eq!(side.seen, packets(count));
-    assert!(tcp(side).has_left(1));
+    assert!(side.network.transport.has_left(1));
     has_died
 }
 
@@ -47,9 +45,9 @@ fn a_full_socket_needs_no_polling() {
 }
 
 #[test]
-fn a_long_write_ends_by_wake_ups_alone() {
+fn a_long_payload_ends_by_wake_ups_alone() {
     let [mut writer, mut target] = connected(within_job(&open_tcp));
-    let id = start_long_write(&mut writer, &mut target);
+    let id = start_long_payload(&mut writer, &mut target);
     assert!(writer.network.needs_polling());
     writer.arm();
     until("the write completes", || {
@@ -75,7 +73,7 @@ fn a_process_that_says_goodbye_has_not_died() {
             assert!((0..50).all(|_| leaver.try_send(100)));
             assert!(!has_unread_bytes || stayer.try_send(8));
             if says_goodbye {
-                tcp(&mut leaver).say_goodbye();
+                leaver.network.transport.say_goodbye();
             }
             drop(leaver);
             assert_eq!(await_loss(&mut stayer, 51), !says_goodbye);
@@ -98,8 +96,8 @@ fn a_connection_that_was_never_accepted_gets_a_goodbye() {
         stayer.poll();
         stayer.try_send(8)
     });
-    until("it has arrived", || !stayer.network.is_delivering());
-    tcp(&mut leaver).say_goodbye();
+    until("it has arrived", || !stayer.network.transport.is_delivering());
+    leaver.network.transport.say_goodbye();
     drop(leaver);
     until("the peer is lost", || {
         stayer.poll();
@@ -114,8 +112,8 @@ fn a_refused_first_dial_is_a_loss_and_no_death() {
     drop(leaver);
     stayer.try_send(8);
     assert!(!await_loss(&mut stayer, 0));
-    tcp(&mut stayer).forget(1);
-    assert!(!tcp(&mut stayer).has_left(1));
+    stayer.network.transport.forget(1);
+    assert!(!stayer.network.transport.has_left(1));
 }
 
 #[test]
@@ -142,9 +140,9 @@ fn a_rank_of_the_job_is_lost_only_when_it_is_sent_to() {
 }
 
 #[test]
-fn a_lost_write_counts_as_complete_only_once_the_loss_is_taken() {
+fn a_lost_payload_counts_as_complete_only_once_the_loss_is_taken() {
     let [mut writer, mut target] = connected(between_jobs(&open_tcp));
-    let id = start_long_write(&mut writer, &mut target);
+    let id = start_long_payload(&mut writer, &mut target);
     writer.arm();
     drop(target);
     let network = &mut writer.network;
@@ -155,12 +153,25 @@ fn a_lost_write_counts_as_complete_only_once_the_loss_is_taken() {
 }
 
 #[test]
-fn a_write_outside_registered_memory_ends_the_link() {
+fn a_packet_overtakes_a_payload_that_is_stuck() {
+    let [mut writer, mut target] = connected(within_job(&open_tcp));
+    start_long_payload(&mut writer, &mut target);
+    assert!(writer.try_send(8));
+    until("the packet arrives", || {
+        target.poll();
+        target.seen.len() == 2
+    });
+    assert_eq!(target.seen, packets(2));
+}
+
+#[test]
+fn a_payload_that_is_longer_than_its_sink_ends_the_link() {
     let [mut target, mut writer] = connected(between_jobs(&open_tcp));
     let memory = filled(&[0; 64]).region();
-    let key = target.network.transport().register(memory, Rights::Write(1)).unwrap();
-    let transport = writer.network.transport();
-    assert_eq!(transport.write(Remote { peer: 1, key: &key, offset: 8 }, memory, WorkId(0)), Post::Done);
-    assert_eq!(transport.send(1, Numbered { number: 1 }.into(), Payload::whole(&memory.into())), Post::Done);
-    assert!(!await_loss(&mut target, 1));
+    let key = target.network.transport.open_sink(1, 0, memory.part(0, 56)).unwrap();
+    until("a payload goes", || {
+        writer.poll();
+        writer.network.transport.send_payload(1, &key, filled(&[1; 64]).region(), WorkId(0)) == Post::Done
+    });
+    assert!(!await_loss(&mut target, 1) && memory.to_vec() == [0; 64]);
 }

@@ -1,32 +1,63 @@
 //! Which of libfabric's providers and devices a rank uses.
 
-use super::declared::{FI_ATOMIC, FI_RMA};
-use super::frame::SHORTEST_FRAME;
+use std::path::Path;
+
+use super::declared::{FI_ATOMIC, FI_REMOTE_COMM, FI_RMA};
 use super::library::{Libfabric, Offer, load};
-use crate::transport::device::number_at;
+use crate::transport::net::frame::PREFIX;
+use crate::transport::net::{Device, HEAD, number_at, order_devices};
+use crate::transport::packet::MIN_PAYLOAD;
+
+const SHORTEST_FRAME: usize = HEAD + PREFIX + MIN_PAYLOAD;
+/// Two frames carry 64 KiB over `tcp` in two thirds of the time that one takes, or four.
+pub const LONGEST_FRAME: usize = HEAD + PREFIX + (48 << 10);
 
 /// The providers of devices that verbs drives slowly or not at all, the preferred first.
-const OWN_DEVICES: [&str; 4] = ["cxi", "efa", "opx", "psm3"];
-
-/// The kernel's drivers for the last three of those, as it names them for an RDMA device.
-const DRIVERS: [&str; 4] = ["efa", "hfi1", "ice", "irdma"];
-
+const NATIVE: [&str; 5] = ["cxi", "efa", "opx", "psm2", "psm3"];
 /// Providers that reach no other host.
 const WITHIN_A_HOST: [&str; 2] = ["shm", "sm2"];
-
 const LOOPBACK: &str = "lo";
 
-/// Whether the host has a device for one of `OWN_DEVICES`. Loading libfabric to ask would take far longer.
-pub fn has_device() -> bool {
-    let entries = |class| std::fs::read_dir(format!("/sys/class/{class}")).into_iter().flatten().flatten();
-    let mut drivers = entries("infiniband").filter_map(|it| std::fs::read_link(it.path().join("device/driver")).ok());
-    entries("cxi").next().is_some() || drivers.any(|driver| DRIVERS.iter().any(|name| driver.ends_with(name)))
+/// The providers for the host's fastest fabric, if verbs is not the way to it. Loading libfabric to ask would take far
+/// longer than this look at sysfs.
+pub fn native_providers(sys: &Path) -> &'static [&'static str] {
+    let entries = |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    if entries(&sys.join("class/cxi")).next().is_some() {
+        return &NATIVE[..1];
+    }
+    let active_ports = entries(&sys.join("class/infiniband")).flat_map(|device| {
+        let driver = std::fs::read_link(device.join("device/driver")).unwrap_or_default();
+        let providers = match driver.file_name().and_then(|name| name.to_str()) {
+            Some("efa") => &NATIVE[1..2],
+            Some("hfi1") => &NATIVE[2..],
+            Some("ice" | "irdma") => &NATIVE[4..],
+            _ => &[],
+        };
+        entries(&device.join("ports")).filter_map(move |port| {
+            // They read as `4: ACTIVE` and `100 Gb/sec (4X EDR)`.
+            let number = |file| {
+                std::fs::read_to_string(port.join(file)).ok()?.split([':', ' ', '.']).next()?.parse::<u32>().ok()
+            };
+            (number("state")? == 4).then(|| (number("rate").unwrap_or(0), providers))
+        })
+    });
+    active_ports.max_by_key(|(rate, providers)| (*rate, *providers != &NATIVE[4..])).map_or(&[], |port| port.1)
+}
+
+/// Why a provider is not used, if it is known to hang.
+pub fn refusal(provider: &str) -> Option<&'static str> {
+    provider.split(';').find_map(|name| match name.trim().to_ascii_lowercase().as_str() {
+        "sockets" => Some("`sockets` can hang under a flood of messages, so use `tcp`"),
+        "udp" | "ofi_rxd" | "rxd" => Some("`ofi_rxd` hangs, so use `tcp` or `verbs;ofi_rxm`"),
+        _ => None,
+    })
 }
 
 fn usable(library: &'static Libfabric, abilities: u64, provider: Option<&str>) -> Vec<Offer> {
     let mut offers = library.offers(abilities, provider);
     // `efa-direct` states the limit of its reads and writes, and its messages are too short.
     offers.retain(|it| !it.is_down && it.max_message >= SHORTEST_FRAME && it.fabric != "efa-direct");
+    offers.retain(|it| refusal(&it.provider).is_none());
     offers
 }
 
@@ -50,8 +81,8 @@ pub fn inventory() -> String {
 }
 
 pub struct Hints<'a> {
-    /// Whether any provider will do, and not only one of `OWN_DEVICES`.
-    pub takes_any: bool,
+    /// The providers that will do. `None` for any.
+    pub providers: Option<&'a [&'a str]>,
     pub is_one_host: bool,
     pub allows_device: &'a dyn Fn(&str) -> bool,
     /// The rank's NUMA node, and its place among the ranks of its host.
@@ -59,39 +90,68 @@ pub struct Hints<'a> {
     pub place: usize,
 }
 
-/// The best of what `FI_PROVIDER` leaves, with all the abilities that it has.
+/// The best of what `FI_PROVIDER` leaves, with all the abilities that are of use.
 pub fn choose(library: &'static Libfabric, hints: &Hints) -> Option<Offer> {
-    let rank_of = |offer: &Offer| OWN_DEVICES.iter().position(|&name| name == offer.core());
+    let rank_of = |offer: &Offer| NATIVE.iter().position(|&name| name == offer.core());
     let fits = |it: &Offer| {
         let is_within = it.device == LOOPBACK || WITHIN_A_HOST.contains(&it.core());
-        (hints.takes_any || rank_of(it).is_some())
+        hints.providers.is_none_or(|wanted| wanted.contains(&it.core()))
             && (hints.is_one_host || !is_within)
             && (hints.allows_device)(&it.device)
     };
-    let mut messages_only = usable(library, 0, None);
-    messages_only.retain(fits);
-    let provider = messages_only.iter().min_by_key(|it| rank_of(it).unwrap_or(usize::MAX))?.provider.clone();
-    // `ofi_rxm` emulates atomics with messages, as we do, and is slower when it is asked to.
-    let wanted = [FI_RMA | FI_ATOMIC, FI_RMA].into_iter().skip(provider.ends_with("ofi_rxm").into());
-    let mut offers = wanted
-        .map(|abilities| usable(library, abilities, Some(&provider)))
-        .chain([messages_only])
-        .find_map(|mut offers| {
-            offers.retain(|it| it.provider == provider && fits(it));
-            (!offers.is_empty()).then_some(offers)
-        })?;
-    if rank_of(&offers[0]).is_none() {
+    let best = usable(library, 0, None).into_iter().filter(fits).min_by_key(|it| rank_of(it).unwrap_or(usize::MAX))?;
+    // Without this, `efa` also opens `shm`, and then has no wait object. Other providers would drop their loopback device.
+    let reach = if best.core() == "efa" { FI_REMOTE_COMM } else { 0 };
+    let wanted: &[u64] = if NATIVE[2..].contains(&best.core()) {
+        // Its reads and writes are active messages, which move only while their target polls, and which it cannot see.
+        &[0]
+    } else if best.provider.ends_with("ofi_rxm") {
+        // It emulates atomics with messages, as we do, and is slower when it is asked to.
+        &[FI_RMA, 0]
+    } else {
+        &[FI_RMA | FI_ATOMIC, FI_RMA, 0]
+    };
+    let mut offers = wanted.iter().find_map(|abilities| {
+        let mut offers = usable(library, abilities | reach, Some(&best.provider));
+        offers.retain(|it| it.provider == best.provider && fits(it));
+        (!offers.is_empty()).then_some(offers)
+    })?;
+    if rank_of(&best).is_none() {
         // These devices may lie on different networks.
         let at = offers.iter().position(|it| it.device == LOOPBACK).unwrap_or(0);
         return Some(offers.swap_remove(at));
     }
     offers.dedup_by(|one, other| one.device == other.device);
-    let is_on_numa_node = |it: &Offer| {
-        it.pci_address.as_ref().and_then(|it| number_at(&format!("bus/pci/devices/{it}/numa_node")))
-            == Some(hints.numa_node)
+    let device = |it: &Offer| Device {
+        name: it.device.clone(),
+        state: Ok(String::new()),
+        numa_node: it.pci_address.as_ref().and_then(|it| number_at(&format!("bus/pci/devices/{it}/numa_node"))),
+        speed: it.speed,
+        subnet: Some(0),
     };
-    if offers.iter().any(is_on_numa_node) {
-        offers.retain(is_on_numa_node);
-    }
-    Some(offers.swap_remove(hints.place % offers.len()))
+    let mut devices: Vec<_> = offers.iter().map(device).collect();
+    order_devices(&mut devices, hints.numa_node, hints.place);
+    offers.into_iter().find(|it| it.device == devices[0].name)
+}
+
+#[test]
+fn the_fastest_active_port_decides_on_libfabric() {
+    let providers = |ports: &[(&str, &str, &str)]| {
+        let sys = std::env::temp_dir().join(format!("underway-sys-{:x}", crate::os::random()));
+        for (index, (driver, state, rate)) in ports.iter().enumerate() {
+            let device = sys.join(format!("class/infiniband/card{index}"));
+            ["device", "ports/1"].iter().for_each(|folder| std::fs::create_dir_all(device.join(folder)).unwrap());
+            std::os::unix::fs::symlink(format!("../drivers/{driver}"), device.join("device/driver")).unwrap();
+            std::fs::write(device.join("ports/1/state"), state).unwrap();
+            std::fs::write(device.join("ports/1/rate"), format!("{rate} Gb/sec (4X EDR)\n")).unwrap();
+        }
+        let providers = native_providers(&sys).join(" ");
+        std::fs::remove_dir_all(sys).unwrap();
+        providers
+    };
+    let (up, down) = ("4: ACTIVE\n", "1: DOWN\n");
+    assert_eq!(providers(&[("ice", up, "100"), ("mlx5_core", up, "2.5")]), "psm3");
+    assert_eq!(providers(&[("ice", up, "100"), ("mlx5_core", up, "100")]), "");
+    assert_eq!(providers(&[("irdma", down, "100")]), "");
+    assert_eq!(providers(&[("ice", up, "25"), ("hfi1", up, "100")]), "opx psm2 psm3");
 }

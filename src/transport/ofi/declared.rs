@@ -5,14 +5,16 @@ use std::ffi::{c_char, c_int, c_void};
 use crate::os::foreign::declarations;
 
 pub const VERSION: u32 = 1 << 16 | 17;
+/// The version that we ask for where the library has it. Below that, `efa` does without its device's RDMA.
+pub const WANTED_VERSION: u32 = 1 << 16 | 18;
 
 type Any = *mut c_void;
 type Made<T> = *mut *mut T;
 
 declarations! {
     constants {
-        FI_MSG: u64 = 1 << 1;
         FI_RMA: u64 = 1 << 2;
+        FI_TAGGED: u64 = 1 << 3;
         FI_ATOMIC: u64 = 1 << 4;
         FI_READ: u64 = 1 << 8;
         FI_WRITE: u64 = 1 << 9;
@@ -22,6 +24,7 @@ declarations! {
         FI_REMOTE_WRITE: u64 = 1 << 13;
         FI_COMPLETION: u64 = 1 << 24;
         FI_DELIVERY_COMPLETE: u64 = 1 << 28;
+        FI_REMOTE_COMM: u64 = 1 << 52;
         FI_PROV_ATTR_ONLY: u64 = 1 << 54;
         FI_CONTEXT2: u64 = 1 << 52;
         FI_ASYNC_IOV: u64 = 1 << 57;
@@ -99,8 +102,8 @@ declarations! {
     prefix fid_cq { fid: fid, ops: *const fi_ops_cq }
     prefix fid_mr { fid: fid, mem_desc: Any, key: u64 }
     prefix fid_ep {
-        fid: fid, ops: Any, cm: *const fi_ops_cm, msg: *const fi_ops_msg, rma: *const fi_ops_rma, tagged: Any,
-        atomic: *const fi_ops_atomic,
+        fid: fid, ops: *const fi_ops_ep, cm: *const fi_ops_cm, msg: Any, rma: *const fi_ops_rma,
+        tagged: *const fi_ops_tagged, atomic: *const fi_ops_atomic,
     }
 
     prefix fi_ops {
@@ -133,13 +136,14 @@ declarations! {
         readerr: unsafe extern "C" fn(*mut fid_cq, *mut fi_cq_err_entry, u64) -> isize,
     }
     prefix fi_ops_cm { size: usize, setname: usize, getname: unsafe extern "C" fn(*mut fid, Any, *mut usize) -> c_int }
-    prefix fi_ops_msg {
+    prefix fi_ops_ep { size: usize, cancel: unsafe extern "C" fn(*mut fid, Any) -> isize }
+    prefix fi_ops_tagged {
         size: usize,
-        recv: unsafe extern "C" fn(*mut fid_ep, Any, usize, Any, u64, Any) -> isize,
+        recv: unsafe extern "C" fn(*mut fid_ep, Any, usize, Any, u64, u64, u64, Any) -> isize,
         recvv: usize, recvmsg: usize,
-        send: unsafe extern "C" fn(*mut fid_ep, Any, usize, Any, u64, Any) -> isize,
+        send: unsafe extern "C" fn(*mut fid_ep, Any, usize, Any, u64, u64, Any) -> isize,
         sendv: usize, sendmsg: usize,
-        inject: unsafe extern "C" fn(*mut fid_ep, Any, usize, u64) -> isize,
+        inject: unsafe extern "C" fn(*mut fid_ep, Any, usize, u64, u64) -> isize,
     }
     prefix fi_ops_rma {
         size: usize,
@@ -162,6 +166,6 @@ declarations! {
 #[test]
 #[ignore = "`make test-headers` runs it, where libfabric's headers are installed"]
 fn declarations_match_the_header() {
-    let headers = ["rdma/fabric.h", "rdma/fi_cm.h", "rdma/fi_atomic.h", "rdma/fi_errno.h"];
+    let headers = ["rdma/fabric.h", "rdma/fi_cm.h", "rdma/fi_atomic.h", "rdma/fi_tagged.h", "rdma/fi_errno.h"];
     crate::os::foreign::tests::check_declarations("$(pkg-config --cflags libfabric)", &headers, assertions());
 }

@@ -5,6 +5,7 @@ use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
 use super::declared::*;
+use crate::os::MappingWatch;
 use crate::os::foreign::{Library, keeping_handlers, text_of};
 
 pub struct Libfabric {
@@ -62,6 +63,10 @@ pub struct Offer {
     pub fabric: String,
     pub device: String,
     pub is_down: bool,
+    /// In megabits a second, or 0 if that is not known.
+    pub speed: u32,
+    /// The bits of a tag that we use.
+    pub tag_mask: u64,
     pub pci_address: Option<String>,
     /// Those of `FI_RMA` and `FI_ATOMIC` that were asked for.
     pub abilities: u64,
@@ -74,13 +79,24 @@ pub struct Offer {
     pub depths: [usize; 2],
 }
 
+/// How providers are to learn that a cached registration has gone stale. By default they may hook `mmap`. With none, `opx`
+/// opens no domain, and `cxi` pins the buffer of every post.
+fn cache_monitor() -> &'static str {
+    if std::path::Path::new("/dev/kdreg2").exists() {
+        "kdreg2"
+    } else if MappingWatch::is_allowed() {
+        "userfaultfd"
+    } else {
+        "disabled"
+    }
+}
+
 impl Libfabric {
     /// Makes libfabric's first call, which reads its variables. Those that the user has not set have our values during
     /// it.
     fn start(&self, ranks: usize) {
         let mut variables = vec![
-            // By default it would cache registrations, and hook `mmap` to see them go stale.
-            ("FI_MR_CACHE_MONITOR", "disabled".into()),
+            ("FI_MR_CACHE_MONITOR", cache_monitor().into()),
             // `ofi_rxm` gives its queue 256 entries for each expected peer, and a rank with twice as many peers can no
             // longer send. The longest queue of an mlx5 device has 4 million entries.
             ("FI_UNIVERSE_SIZE", ranks.clamp(64, 16_000).to_string()),
@@ -115,7 +131,9 @@ impl Libfabric {
         let (mut list, hints) = (Info { library: self, raw: null_mut() }, hints.map_or(null(), |hints| hints.raw));
         // SAFETY: the hints are null or whole. The list is the library's, or null after a failure.
         unsafe {
-            keeping_handlers(|| (self.getinfo)(VERSION, null(), null(), flags, hints, &mut list.raw));
+            keeping_handlers(|| {
+                (self.getinfo)(self.version.min(WANTED_VERSION), null(), null(), flags, hints, &mut list.raw)
+            });
             let entries = std::iter::successors(list.raw.as_ref(), |entry| entry.next.as_ref());
             entries.map(|entry| self.copy(entry)).collect()
         }
@@ -130,16 +148,16 @@ impl Libfabric {
             .collect()
     }
 
-    /// The reliable datagram endpoints that have `abilities` besides messages, the fastest first.
+    /// The reliable datagram endpoints that have `abilities` besides tagged messages, the fastest first.
     pub fn offers(&'static self, abilities: u64, provider: Option<&str>) -> Vec<Offer> {
         // SAFETY: a blank one has all its parts, and the library frees the name with `free`.
         let hints = unsafe {
             let hints = self.copy(null());
             let (it, domain) = (&mut *hints.raw, &mut *(*hints.raw).domain_attr);
-            it.caps = FI_MSG | abilities;
+            it.caps = FI_TAGGED | abilities;
             it.mode = FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV;
             (*it.ep_attr).r#type = FI_EP_RDM;
-            (*it.tx_attr).op_flags = if abilities == 0 { 0 } else { FI_DELIVERY_COMPLETE };
+            (*it.tx_attr).op_flags = FI_COMPLETION | if abilities & FI_RMA == 0 { 0 } else { FI_DELIVERY_COMPLETE };
             domain.threading = FI_THREAD_DOMAIN;
             domain.data_progress = FI_PROGRESS_MANUAL;
             domain.resource_mgmt = FI_RM_ENABLED;
@@ -158,18 +176,21 @@ impl Offer {
         // SAFETY: an answer has all its parts, but for those of the NIC.
         unsafe {
             let (it, domain) = (&*info.raw, &*(*info.raw).domain_attr);
-            // Only writes ask for delivery. A send that did would cost a round trip.
-            (*it.tx_attr).op_flags = 0;
+            // Only writes ask for delivery. A send that did would cost a round trip. `opx` reports reads and atomics only
+            // with the other flag.
+            (*it.tx_attr).op_flags = FI_COMPLETION;
+            (*it.rx_attr).op_flags = FI_COMPLETION;
+            let link = it.nic.as_ref().and_then(|nic| nic.link_attr.as_ref());
+            // A provider that states no format has all bits, but `psm3` and `cxi` keep some of the top ones.
+            let tag_bits = (64 - (*it.ep_attr).mem_tag_format.leading_zeros()).clamp(32, 47);
             let bus = it.nic.as_ref().and_then(|nic| nic.bus_attr.as_ref()).filter(|bus| bus.bus_type == FI_BUS_PCI);
             Self {
                 provider: text_of((*it.fabric_attr).prov_name),
                 fabric: text_of((*it.fabric_attr).name),
                 device: text_of(domain.name),
-                is_down: it
-                    .nic
-                    .as_ref()
-                    .and_then(|nic| nic.link_attr.as_ref())
-                    .is_some_and(|it| it.state == FI_LINK_DOWN),
+                is_down: link.is_some_and(|it| it.state == FI_LINK_DOWN),
+                speed: link.map_or(0, |it| (it.speed / 1_000_000) as u32),
+                tag_mask: (1 << tag_bits) - 1,
                 pci_address: bus.map(|&fi_bus_attr { attr: pci, .. }| {
                     format!("{:04x}:{:02x}:{:02x}.{:x}", pci.domain_id, pci.bus_id, pci.device_id, pci.function_id)
                 }),
@@ -190,6 +211,11 @@ impl Offer {
         self.provider.split(';').next().unwrap_or_default()
     }
 
+    /// Whether the descriptor of its wait object becomes readable when there is work, with nobody polling.
+    pub fn announces_work(&self) -> bool {
+        announces_work(&self.provider, self.info.library.version)
+    }
+
     /// Only endpoints with the same key reach each other.
     pub(super) fn authorize(&mut self, key: &[u8]) {
         // SAFETY: the part is there, and the library frees the key with `free`.
@@ -202,4 +228,19 @@ impl Offer {
             }
         }
     }
+}
+
+/// A successful `fi_trywait` proves nothing: that of `psm3` rings only when somebody polls, and that of `net`, which
+/// became `tcp` in 1.18, did nothing until 1.19. So only providers whose source shows it are trusted.
+fn announces_work(provider: &str, version: u32) -> bool {
+    matches!(provider, "cxi" | "efa") || provider.ends_with(";ofi_rxm") || provider == "tcp" && version >= 1 << 16 | 19
+}
+
+#[test]
+fn only_some_providers_are_trusted_to_announce_work() {
+    let cases = [("net", 17), ("tcp", 18), ("psm3", 22), ("new", 22), ("tcp;ofi_rxm", 17), ("tcp", 19), ("cxi", 17)];
+    assert_eq!(
+        cases.map(|(name, minor)| announces_work(name, 1 << 16 | minor)),
+        [false, false, false, false, true, true, true]
+    );
 }

@@ -1,15 +1,12 @@
-//! Packets, reads, writes and atomics over one reliable datagram endpoint of the system's libfabric.
+//! The system's libfabric as a fabric: one reliable datagram endpoint, on which frames and payloads are tagged messages.
 
 mod choice;
 mod declared;
+mod domain;
 mod endpoint;
-mod failure;
-mod frame;
+mod fabric;
 mod library;
-mod remote;
-mod state;
-mod transport;
 
-pub use choice::{Hints, choose, has_device, inventory};
+pub use choice::{Hints, choose, inventory, native_providers, refusal};
+pub use fabric::open;
 pub use library::load;
-pub use state::Ofi;

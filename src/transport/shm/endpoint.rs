@@ -17,7 +17,7 @@ use crate::bootstrap::{Name, Rank};
 use crate::error::Result;
 use crate::os::{Process, Region};
 use crate::transport::interface::{
-    Atomic, Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId,
+    Atomics, Attributes, Event, Key, Neighbours, Post, Remote, Rights, Status, Transport, WorkId,
 };
 use crate::transport::kind;
 use crate::transport::packet::{Header, Packet, Payload};
@@ -352,10 +352,6 @@ impl Transport for Shm {
         self.own_memory(to, from.len()).map(|own| own.copy_from(from)).map_or(Post::Refused, |()| Post::Done)
     }
 
-    fn atomic(&mut self, _: Remote, _: Atomic, _: Region, _: WorkId) -> Post {
-        Post::Refused
-    }
-
     #[unsafe(link_section = ".hot")]
     fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
         let (Rights::Read(peer) | Rights::Write(peer)) = rights else { return None };
@@ -414,7 +410,7 @@ impl Transport for Shm {
     }
 
     fn status(&self) -> Status {
-        Status { busy: self.is_busy(), needs_polling: false, unsent: false, steps: 0 }
+        Status { busy: self.is_busy(), has_events: false, needs_polling: false, unsent: false, steps: 0 }
     }
 
     fn heard(&self, peer: Rank) -> u64 {
@@ -423,10 +419,6 @@ impl Transport for Shm {
 
     fn route(&self, peer: Rank, _: bool) -> Result<Option<String>> {
         Ok(self.reaches(peer).then(|| "shared memory".into()))
-    }
-
-    fn traffic(&self) -> Vec<(String, u64, u64)> {
-        Vec::new()
     }
 }
 

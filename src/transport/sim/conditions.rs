@@ -65,8 +65,8 @@ pub struct Conditions {
     pub copy_step: usize,
     pub reads: bool,
     pub windows: bool,
-    /// Whether a write for a message completes before its bytes have landed, which later packets then follow.
-    pub orders_writes: bool,
+    /// Whether a payload completes before its bytes are in the sink.
+    pub completes_early: bool,
 }
 
 impl Conditions {
@@ -91,7 +91,7 @@ impl Conditions {
             copy_step: random.pick(&[24 << 10, 1 << 20]),
             reads: random.chance(70),
             windows: random.chance(70),
-            orders_writes: random.pick(&[true, false]),
+            completes_early: random.pick(&[true, false]),
         }
     }
 }

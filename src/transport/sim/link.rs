@@ -130,9 +130,12 @@ impl Sim {
                 world.store(&operation, &world.fetch(&operation));
                 return Post::Done;
             }
-            let is_ordered = world.completes_early(&operation);
-            let (fetch, store) = (world.later(), if is_ordered { world.in_order(me, peer) } else { world.later() });
-            if is_ordered && world.random.chance(30) {
+            let (fetch, store) = (world.later(), world.later());
+            if world.sink_of(&operation).is_some() {
+                let last = &mut world.machine(peer).last_payload[me as usize];
+                *last = store.0.max(*last);
+            }
+            if world.completes_early(&operation) && world.random.chance(30) {
                 let bytes = world.fetch(&operation);
                 world.plan(store, Happening::Store(operation, bytes));
                 return Post::Done;
@@ -173,8 +176,12 @@ impl Transport for Sim {
             let copy = Scratch::new(payload.len).expect("there is memory");
             payload.write(copy.region());
             world.machine(to).unhandled[from as usize] += 1;
-            if header.kind() == kind::RTS {
-                world.counts.add("rendezvous");
+            match header.kind() {
+                kind::RTS => world.counts.add("rendezvous"),
+                kind::RTR => world.counts.add("offers"),
+                kind::DIRECT => world.counts.add("offers that were taken"),
+                kind::REVOKE => world.counts.add("revocations"),
+                _ => {}
             }
             let (packet, is_behind) =
                 (Happening::Packet { from, to, header, payload: copy }, self.held.iter().any(|held| held.0 == to));
@@ -194,6 +201,22 @@ impl Transport for Sim {
             self.risk_preemption();
         }
         Post::done_if(sent)
+    }
+
+    fn open_sink(&mut self, from: Rank, number: u32, into: Region<'static>) -> Option<Key> {
+        let key = self.register(into, Rights::Write(from))?;
+        self.actor.with(|world| assert!(world.machine(self.actor.rank).sinks.insert(number, key.clone()).is_none()));
+        Some(key)
+    }
+
+    fn close_sink(&mut self, number: u32) {
+        if let Some(key) = self.actor.with(|world| world.machine(self.actor.rank).sinks.remove(&number)) {
+            self.deregister(&key);
+        }
+    }
+
+    fn send_payload(&mut self, peer: Rank, key: &Key, from: Region<'static>, id: WorkId) -> Post {
+        self.post(Verb::Write, Remote { peer, key, offset: 0 }, from, id)
     }
 
     fn read(&mut self, from: Remote, into: Region<'static>, id: WorkId) -> Post {
@@ -231,6 +254,11 @@ impl Transport for Sim {
             self.held.drain(..).for_each(|(to, packet)| world.transmit(self.actor.rank, to, packet));
             let (choice, now, machine) = (world.random.below(1 << 20), world.now, world.machine(self.actor.rank));
             let senders = || (0..machine.inbox.len()).filter(|&from| !machine.inbox[from].is_empty());
+            if !machine.placed.is_empty() && (senders().count() == 0 || choice >> 19 == 0) {
+                let (from, sink, len) = machine.placed.swap_remove(choice % machine.placed.len());
+                world.moved = now;
+                return Some(Event::Packet(Packet::placed(self.ranks[from as usize], sink, len)));
+            }
             let choice = choice.checked_rem(senders().count() + machine.completions.len())?;
             let event = match choice.checked_sub(machine.completions.len()).and_then(|at| senders().nth(at)) {
                 None => Event::Completion(machine.completions.swap_remove(choice)),
@@ -259,7 +287,8 @@ impl Transport for Sim {
     }
 
     fn release(&mut self) {
-        let (from, _) = self.in_hand.take().expect("a packet is in hand");
+        // The news of a payload holds nothing.
+        let Some((from, _)) = self.in_hand.take() else { return };
         self.actor.with(|world| world.machine(self.actor.rank).unhandled[from as usize] -= 1);
         let presence = self.notifier(self.actor.rank).expect("it has started").presence;
         if presence.has_blocked_senders() {
@@ -283,7 +312,7 @@ impl Transport for Sim {
 
     fn status(&self) -> Status {
         let busy = !self.held.is_empty();
-        Status { busy, needs_polling: busy || self.is_refused, unsent: busy, steps: self.steps }
+        Status { busy, has_events: false, needs_polling: busy || self.is_refused, unsent: busy, steps: self.steps }
     }
 
     fn heard(&self, peer: Rank) -> u64 {
@@ -292,10 +321,6 @@ impl Transport for Sim {
 
     fn route(&self, _: Rank, _: bool) -> Result<Option<String>> {
         Ok(Some("sim".into()))
-    }
-
-    fn traffic(&self) -> Vec<(String, u64, u64)> {
-        Vec::new()
     }
 }
 

@@ -66,7 +66,12 @@ pub struct Machine {
     pub unhandled: Vec<usize>,
     pub last_arrival: Vec<Duration>,
     pub heard: Vec<u64>,
+    /// When the last payload from each rank is stored.
+    pub last_payload: Vec<Duration>,
     pub completions: Vec<WorkId>,
+    /// The key of each open sink, and the sender, sink and length of each payload that has been stored and not polled.
+    pub sinks: BTreeMap<u32, Key>,
+    pub placed: Vec<(Rank, u32, usize)>,
     registered: BTreeMap<u32, (Region<'static>, Rights)>,
 }
 
@@ -140,7 +145,10 @@ impl World {
             unhandled: vec![0; ranks],
             last_arrival: vec![now; ranks],
             heard: vec![0; ranks],
+            last_payload: vec![now; ranks],
             completions: Vec::new(),
+            sinks: BTreeMap::new(),
+            placed: Vec::new(),
             registered: BTreeMap::new(),
         };
         let machines = (0..ranks).map(machine).collect();
@@ -197,7 +205,10 @@ impl World {
         if self.are_intra_node(from, to) {
             return self.happen(happening);
         }
-        let when = self.in_order(from, to);
+        let mut when = self.in_order(from, to);
+        if let Happening::Wake(_) = happening {
+            when.0 = when.0.max(self.machine(to).last_payload[from as usize]);
+        }
         self.plan(when, happening);
     }
 
@@ -285,10 +296,14 @@ impl World {
         self.machine(rank)
     }
 
-    /// Whether its completion may come before its bytes have landed.
-    pub fn completes_early(&self, Operation { verb, remote: (peer, key, _), .. }: &Operation) -> bool {
-        let registered = self.number_of(key).and_then(|number| self.machines[*peer as usize].registered.get(&number));
-        matches!((verb, registered), (Verb::Write, Some((_, Rights::Write(_))))) && self.conditions.orders_writes
+    /// Whether it is a payload whose completion may come before its bytes are in the sink.
+    pub fn completes_early(&self, operation: &Operation) -> bool {
+        self.sink_of(operation).is_some() && self.conditions.completes_early
+    }
+
+    /// The number of the sink that it writes to.
+    pub fn sink_of(&self, Operation { remote: (peer, key, _), .. }: &Operation) -> Option<u32> {
+        self.machines[*peer as usize].sinks.iter().find(|(_, its)| *its == key).map(|(number, _)| *number)
     }
 
     fn happen(&mut self, happening: Happening) {
@@ -308,6 +323,13 @@ impl World {
                 if !self.completes_early(&operation) {
                     let when = self.later();
                     self.plan(when, Happening::Completion(operation.origin, operation.id));
+                }
+                if let Some(sink) = self.sink_of(&operation) {
+                    let (peer, key, _) = &operation.remote;
+                    self.deregister(*peer, key);
+                    let machine = self.arrive(*peer, true);
+                    machine.sinks.remove(&sink);
+                    machine.placed.push((operation.origin, sink, bytes.len()));
                 }
             }
             Happening::Completion(rank, id) => self.arrive(rank, true).completions.push(id),

@@ -10,8 +10,9 @@ use rustix::event::epoll;
 use rustix::io::Errno;
 use rustix::net::RecvFlags;
 
-use super::frame;
+use super::listener::Purpose;
 use super::state::{Connection, Ending, Tcp};
+use super::stream::GOODBYE;
 use crate::bootstrap::Rank;
 use crate::transport::interface::Event;
 
@@ -40,12 +41,9 @@ impl Tcp {
         self.steps = self.steps.wrapping_add(1);
     }
 
-    /// The next event on the way to reporting a failed link: its last packets, its pending write, and then the loss.
+    /// The next event on the way to reporting a failed link: its last packets, and then the loss.
     #[cold]
     pub(super) fn report_failure(&mut self) -> Option<Event> {
-        if let Some(event) = self.failures.next_event() {
-            return Some(event);
-        }
         // The peer's last packets may be on a connection that has not been accepted yet.
         while self.accept() {}
         if let Some(lost) = self.failures.take(None) {
@@ -65,9 +63,9 @@ impl Tcp {
             let mut lost = self.failures.take(Some(rank))?;
             // A process that has never sent a byte may have closed its listener without having seen our connection.
             let peer = self.peers.get_mut(&rank).expect("known");
-            lost.has_died = peer.ending == Some(Ending::ClosedByPeer) && peer.received > 0;
-            let writes = peer.direct.take().map(|(_, id)| id).into_iter().collect();
-            return self.failures.report(writes, lost);
+            lost.has_died = peer.ending == Some(Ending::ClosedByPeer) && peer.received != [0; 2];
+            lost.posts = peer.outflows.drain(..).map(|outflow| outflow.id).collect();
+            return Some(Event::Lost(lost));
         }
         // The sockets announce the rest of these. A link that has failed meanwhile needs another poll.
         if self.failures.unreported_peers() == waiting {
@@ -76,9 +74,11 @@ impl Tcp {
         None
     }
 
-    /// The data connections with `peer` that have not been read to their end.
-    fn open_connections(&self, peer: Rank) -> impl Iterator<Item = (usize, &Connection)> {
-        self.connections.iter().filter(move |(_, it)| it.link.peer == peer && !it.link.is_wakeup && !it.is_over)
+    /// The connections for packets and payloads with `peer` that have not been read to their end.
+    pub(super) fn open_connections(&self, peer: Rank) -> impl Iterator<Item = (usize, &Connection)> {
+        self.connections
+            .iter()
+            .filter(move |(_, it)| it.link.peer == peer && it.link.purpose != Purpose::Wakeups && !it.is_over)
     }
 
     /// Reads once from a peer whose link has ended. False if there was nothing.
@@ -113,7 +113,7 @@ impl Tcp {
                 return true;
             }
             // Closing a socket does not end its watch while a forked child holds it too.
-            let watcher = if it.link.is_wakeup { &self.listener.watcher } else { &self.poller };
+            let watcher = if it.link.purpose == Purpose::Wakeups { &self.listener.watcher } else { &self.poller };
             let _ = epoll::delete(&**watcher, &it.link.socket);
             self.reading.take_if(|reading| reading.0 == number);
             self.ready.retain(|&key| key != number as u64);
@@ -123,30 +123,25 @@ impl Tcp {
         let Some(peer) = self.peers.get_mut(&rank) else { return };
         peer.data = None;
         peer.wakeup = None;
+        peer.payloads = None;
         peer.offered = None;
-        peer.unsent = Vec::new();
-    }
-
-    /// Whether the link to `peer` has been reported as lost.
-    pub fn has_left(&self, peer: Rank) -> bool {
-        self.failures.is_reported(peer)
+        peer.outbox.bytes = Vec::new();
     }
 
     /// Frees all that is held for `peer`. A new link to it is possible afterwards.
-    pub fn forget(&mut self, peer: Rank) {
+    pub(super) fn remove_peer(&mut self, peer: Rank) {
         self.close_connections(peer);
         self.dials.retain(|&(other, _), _| other != peer);
-        if let Some((_, id)) = self.peers.remove(&peer).and_then(|peer| peer.direct) {
-            self.completed.push(id);
-        }
+        self.completed
+            .extend(self.peers.remove(&peer).iter().flat_map(|peer| &peer.outflows).map(|outflow| outflow.id));
         self.failures.forget(peer);
     }
 
     /// Tells each connected peer that this process ends in good order. Call it last, once nothing is being delivered.
-    pub fn say_goodbye(&mut self) {
+    pub(super) fn send_goodbyes(&mut self) {
         while self.accept() {}
         for rank in self.peers.keys().copied().collect::<Vec<_>>() {
-            self.notify(rank, frame::GOODBYE);
+            self.notify(rank, GOODBYE);
         }
         // Closing a socket that has unread bytes resets it, and then the kernel would not retransmit the goodbye.
         for (_, it) in &self.connections {

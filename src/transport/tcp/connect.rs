@@ -11,16 +11,15 @@ use rustix::event::epoll;
 use rustix::io::Errno;
 
 use super::dial::{Dial, Progress};
-use super::frame::Decoder;
-use super::listener::{Admitted, DIALS, FAILURES, LISTENER, ready_keys, watch};
-use super::state::{Connection, Peer, Tcp};
+use super::listener::{Admitted, DIALS, FAILURES, LISTENER, Purpose, ready_keys, watch};
+use super::state::{Connection, PACKETS, Peer, Tcp};
 use crate::bootstrap::Rank;
 
 impl Peer {
-    /// The connection to send data on. It switches to an offered one if no frame is half sent.
+    /// The connection to send data on. It switches to an offered one if no packet is half sent.
     pub(super) fn data_connection(&mut self) -> Option<usize> {
-        if let Some(number) = self.offered.take_if(|_| self.unsent.is_empty() && self.direct.is_none()) {
-            self.unsent.extend(self.queued.to_le_bytes());
+        if let Some(number) = self.offered.take_if(|_| self.outbox.bytes.is_empty()) {
+            self.outbox.bytes.extend(self.queued[PACKETS].to_le_bytes());
             self.data = Some(number);
         }
         self.data
@@ -32,25 +31,27 @@ impl Tcp {
     fn add(&mut self, link: Admitted, dialled: bool) -> usize {
         let (number, peer) = (self.connections.vacant_key(), self.peers.entry(link.peer).or_default());
         let book = &self.listener.book;
-        match (link.is_wakeup, dialled) {
-            (true, _) => peer.wakeup = peer.wakeup.or(Some(number)),
-            (false, true) => peer.data = Some(number),
-            (false, false) if peer.data.is_none() || book.name(link.peer) < book.name(book.rank) => {
+        match link.purpose {
+            Purpose::Wakeups => peer.wakeup = peer.wakeup.or(Some(number)),
+            Purpose::Payloads => peer.payloads = peer.payloads.or(Some(number)),
+            Purpose::Packets if dialled => peer.data = Some(number),
+            Purpose::Packets if peer.data.is_none() || book.name(link.peer) < book.name(book.rank) => {
                 peer.offered = Some(number)
             }
-            (false, false) => {}
+            Purpose::Packets => {}
         }
         // The peer ignores a connection until its greeting comes, so an unfinished dial can simply be dropped.
-        let was_dialling = self.dials.remove(&(link.peer, link.is_wakeup)).is_some();
-        let watcher = if link.is_wakeup { &self.listener.watcher } else { &self.poller };
-        if let Err(cause) = watch(watcher, &link.socket, number as u64) {
+        let was_dialling = self.dials.remove(&(link.peer, link.purpose)).is_some();
+        if let Err(cause) = watch(self.watcher(link.purpose), &link.socket, number as u64) {
             self.fail(link.peer, link.port, cause);
         }
-        let owes_wake = link.is_wakeup && was_dialling;
+        let owes_wake = link.purpose == Purpose::Wakeups && was_dialling;
+        let held = dialled && link.purpose == Purpose::Packets;
         self.connections.insert(Connection {
             link,
-            decoder: Decoder::default(),
-            held: dialled,
+            partial: Vec::new(),
+            inflow: None,
+            held,
             is_unconfirmed: false,
             is_over: false,
         });
@@ -60,30 +61,35 @@ impl Tcp {
         number
     }
 
-    /// The data or wake-up connection to `peer`. `None` while it is being made, if the link has ended, or if the peer
+    /// A connection to `peer`. `None` while it is being made, if the link has ended, or if the peer
     /// refuses a wake-up connection, as a rank that has finalized does.
     #[inline]
-    pub(super) fn connection(&mut self, peer: Rank, is_wakeup: bool) -> Option<usize> {
-        self.known_connection(peer, is_wakeup).or_else(|| self.dial(peer, is_wakeup))
+    pub(super) fn connection(&mut self, peer: Rank, purpose: Purpose) -> Option<usize> {
+        self.known_connection(peer, purpose).or_else(|| self.dial(peer, purpose))
     }
 
-    fn known_connection(&mut self, peer: Rank, is_wakeup: bool) -> Option<usize> {
-        self.peers.get_mut(&peer).and_then(|peer| if is_wakeup { peer.wakeup } else { peer.data_connection() })
+    fn known_connection(&mut self, peer: Rank, purpose: Purpose) -> Option<usize> {
+        let peer = self.peers.get_mut(&peer)?;
+        match purpose {
+            Purpose::Packets => peer.data_connection(),
+            Purpose::Wakeups => peer.wakeup,
+            Purpose::Payloads => peer.payloads,
+        }
     }
 
     #[cold]
-    fn dial(&mut self, peer: Rank, is_wakeup: bool) -> Option<usize> {
-        if self.dials.contains_key(&(peer, is_wakeup)) || self.failures.has_failed(peer) {
+    fn dial(&mut self, peer: Rank, purpose: Purpose) -> Option<usize> {
+        if self.dials.contains_key(&(peer, purpose)) || self.failures.has_failed(peer) {
             return None;
         }
         // The peer may have dialled already.
         self.poll_listener();
-        if let Some(number) = self.known_connection(peer, is_wakeup) {
+        if let Some(number) = self.known_connection(peer, purpose) {
             return Some(number);
         }
         match self.listener.route(peer, true) {
             Ok(Some(route)) => {
-                let number = self.advance(Dial::new(peer, is_wakeup, route));
+                let number = self.advance(Dial::new(peer, purpose, route));
                 if number.is_none() && self.dials.len() == 1 {
                     self.set_timer();
                 }
@@ -100,12 +106,12 @@ impl Tcp {
         let (peer, port, address) = (dial.peer, dial.route.port, dial.route.address);
         match dial.advance(&self.listener) {
             Ok(Progress::Connected(link)) => return Some(self.add(link, true)),
-            Ok(Progress::Waiting) => drop(self.dials.insert((peer, dial.is_wakeup), dial)),
+            Ok(Progress::Waiting) => drop(self.dials.insert((peer, dial.purpose), dial)),
             Ok(Progress::Silent) => self.fail(peer, port, format_args!("{address} does not answer")),
             Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) => {
                 self.fail(peer, port, format_args!("{cause}; raise the hard limit of `ulimit -n`"))
             }
-            Err(_) if dial.is_wakeup => {}
+            Err(_) if dial.purpose == Purpose::Wakeups => {}
             Err(cause) => {
                 let error = Errno::from_io_error(&cause).unwrap_or(Errno::PROTO);
                 self.fail_with(peer, port, error, format_args!("{address}: {cause}"));
@@ -115,10 +121,10 @@ impl Tcp {
     }
 
     /// Continues a dial that had to wait. A new wake-up connection sends the wake-up that it was made for.
-    pub(super) fn resume(&mut self, (peer, is_wakeup): (Rank, bool)) {
-        let Some(dial) = self.dials.remove(&(peer, is_wakeup)) else { return };
+    pub(super) fn resume(&mut self, (peer, purpose): (Rank, Purpose)) {
+        let Some(dial) = self.dials.remove(&(peer, purpose)) else { return };
         if let Some(wakeup) = self.advance(dial)
-            && is_wakeup
+            && purpose == Purpose::Wakeups
         {
             self.send_wakeup(wakeup);
         }
@@ -126,7 +132,7 @@ impl Tcp {
 
     /// Wakes the progress thread of `peer`, now or when the wake-up connection has been made.
     pub(super) fn wake_peer(&mut self, peer: Rank) {
-        if let Some(wakeup) = self.connection(peer, true) {
+        if let Some(wakeup) = self.connection(peer, Purpose::Wakeups) {
             self.send_wakeup(wakeup);
         }
     }
@@ -139,24 +145,28 @@ impl Tcp {
         });
         let has_any = !links.is_empty();
         for link in links {
-            let (peer, is_wakeup) = (link.peer, link.is_wakeup);
+            let (peer, purpose) = (link.peer, link.purpose);
             if self.failures.is_reported(peer) {
                 continue;
             }
             self.add(link, false);
-            // Any frame shows the caller that it will get a goodbye, so that it can tell a death by the lack of one.
-            if self.is_inter_job() && !is_wakeup {
+            // Any packet shows the caller that it will get a goodbye, so that it can tell a death by the lack of one.
+            if self.is_inter_job() && purpose == Purpose::Packets {
                 self.notify(peer, 0);
             }
         }
         has_any
     }
 
-    /// Wakes the peer's progress thread, and tells it how many bytes have been queued for it.
-    pub(super) fn send_wakeup(&self, wakeup: usize) {
+    /// Wakes the peer's progress thread, and tells it how many bytes have been queued for it. It then polls until it has read
+    /// them all, so once is enough.
+    pub(super) fn send_wakeup(&mut self, wakeup: usize) {
         let link = &self.connections[wakeup].link;
-        // If the socket is full, earlier wake-ups are still unread. If it is closed, there is nobody to wake.
-        let _ = link.socket.send_with_flags(&self.peers[&link.peer].queued.to_le_bytes(), libc::MSG_NOSIGNAL);
+        let peer = self.peers.get_mut(&link.peer).expect("connected");
+        if std::mem::replace(&mut peer.woken_at, peer.queued) != peer.queued {
+            // If the socket is full, earlier wake-ups are still unread. If it is closed, there is nobody to wake.
+            let _ = link.socket.send_with_flags(peer.queued.map(u64::to_le_bytes).as_flattened(), libc::MSG_NOSIGNAL);
+        }
     }
 
     /// Accepts new connections, continues dials and reads wake-ups.
@@ -173,16 +183,18 @@ impl Tcp {
                 continue;
             }
             let number = key as usize;
-            let (Connection { link, decoder, .. }, mut bytes) = (&mut self.connections[number], [0; 256]);
+            let (Connection { link, partial, .. }, mut bytes) = (&mut self.connections[number], [0; 256]);
             let Ok(len @ 1..) = link.socket.read(&mut bytes) else {
                 let _ = epoll::delete(&*self.listener.watcher, &link.socket);
                 continue;
             };
-            decoder.partial.extend(&bytes[..len]);
-            let (peer, (counts, rest)) = (self.peers.entry(link.peer).or_default(), decoder.partial.as_chunks());
-            peer.wanted = counts.last().map_or(peer.wanted, |&count| u64::from_le_bytes(count));
-            decoder.partial = rest.to_vec();
-            if peer.received < peer.wanted {
+            partial.extend(&bytes[..len]);
+            let (peer, (wakeups, rest)) = (self.peers.entry(link.peer).or_default(), partial.as_chunks::<16>());
+            if let Some(counts) = wakeups.last() {
+                peer.wanted = [0, 1].map(|at| u64::from_le_bytes(counts.as_chunks().0[at]));
+            }
+            *partial = rest.to_vec();
+            if peer.is_behind() {
                 self.waking.insert(link.peer);
             }
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::event::epoll;
 use socket2::Socket;
 
-use super::listener::{Admitted, DIALS, Listener, Route};
+use super::listener::{Admitted, DIALS, Listener, PURPOSES, Purpose, Route};
 use crate::bootstrap::Rank;
 use crate::os;
 
@@ -18,7 +18,7 @@ pub const REDIAL: Duration = Duration::from_secs(1);
 
 pub struct Dial {
     pub peer: Rank,
-    pub is_wakeup: bool,
+    pub purpose: Purpose,
     pub route: Route,
     /// The connect in progress, and the epoll set that watches it.
     call: Option<(Call, Arc<OwnedFd>)>,
@@ -42,17 +42,17 @@ pub enum Progress {
 }
 
 impl Dial {
-    pub fn new(peer: Rank, is_wakeup: bool, route: Route) -> Self {
-        Self { peer, is_wakeup, route, call: None, probe: None, unanswered: 0 }
+    pub fn new(peer: Rank, purpose: Purpose, route: Route) -> Self {
+        Self { peer, purpose, route, call: None, probe: None, unanswered: 0 }
     }
 
-    /// The peer of the dial with this epoll key, and whether the dial is for a wake-up connection.
-    pub fn named_by(key: u64) -> (Rank, bool) {
-        (key as Rank, key & DIALS << 1 != 0)
+    /// The peer and the purpose of the dial with this epoll key.
+    pub fn named_by(key: u64) -> (Rank, Purpose) {
+        (key as Rank, PURPOSES[(key / DIALS - 1) as usize])
     }
 
     fn key(&self) -> u64 {
-        DIALS << u32::from(self.is_wakeup) | u64::from(self.peer)
+        DIALS * (self.purpose as u64 + 1) + u64::from(self.peer)
     }
 
     /// Continues the dial. Call it when epoll returns its key, and after each [`REDIAL`].
@@ -71,18 +71,11 @@ impl Dial {
                 Ok(_) => return Err(io::Error::other("what listens there is no rank")),
                 Err(error) => return Err(error),
             }
-            match call.socket.send_with_flags(
-                &self.route.greeting(listener.book.name(listener.book.rank), self.is_wakeup),
-                libc::MSG_NOSIGNAL,
-            ) {
+            match call.socket.send_with_flags(&self.route.greeting(self.purpose), libc::MSG_NOSIGNAL) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 sent => {
-                    let link = Admitted {
-                        socket: call.socket,
-                        peer: self.peer,
-                        port: self.route.port,
-                        is_wakeup: self.is_wakeup,
-                    };
+                    let link =
+                        Admitted { socket: call.socket, peer: self.peer, port: self.route.port, purpose: self.purpose };
                     return sent.map(|_| Progress::Connected(link));
                 }
             }
@@ -94,7 +87,7 @@ impl Dial {
             }
             self.unanswered = if self.host_is_alive(listener) { 0 } else { self.unanswered + 1 };
             // The first call had no probe beside it.
-            if !listener.timeout.is_zero() && REDIAL * self.unanswered > listener.timeout {
+            if listener.timeout.check(REDIAL * self.unanswered).is_err() {
                 return Ok(Progress::Silent);
             }
         }

@@ -6,7 +6,7 @@ use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
 use nix::sys::socket::SockaddrStorage;
 
-use crate::transport::device::{Device, number_at};
+use crate::transport::net::{Device, number_at};
 
 pub const LOOPBACK: &str = "lo";
 
@@ -46,17 +46,13 @@ pub fn devices() -> Result<Vec<Device>, String> {
         let state = match flags.contains(InterfaceFlags::IFF_UP | InterfaceFlags::IFF_RUNNING) {
             false => Err("it is down".into()),
             true if addresses.is_empty() => Err("it has no address".into()),
-            true => Ok(format!(
-                "{}; frames of {} bytes; atomics in software",
-                addresses.join(", "),
-                super::frame::MAX_PAYLOAD
-            )),
+            true => Ok(format!("{}; atomics in software", addresses.join(", "))),
         };
         let fact = |file| number_at(&format!("class/net/{name}/{file}"));
         // A bridge for containers claims the speed of their virtual links.
         let is_virtual_bridge = fact("bridge/stp_state").is_some() && !has_real_port(name);
         let speed = fact("speed").filter(|_| !is_virtual_bridge).unwrap_or(0);
-        devices.push(Device { name: name.clone(), state, numa_node: fact("device/numa_node"), speed });
+        devices.push(Device { name: name.clone(), state, numa_node: fact("device/numa_node"), speed, subnet: None });
     }
     Ok(devices)
 }

@@ -1,4 +1,4 @@
-//! Listening, dialling and authenticating. Nothing on a connection is acted on until its greeting has the right secret.
+//! Listening, dialling and authenticating. Nothing on a connection is acted on until its greeting has a valid pass.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
@@ -9,19 +9,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::event::{Timespec, epoll};
+use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, TcpKeepalive, Type};
 
-use super::card::{Card, ListenAddress};
 use super::interface::{self, Port};
-use crate::bootstrap::{Name, Rank};
+use crate::bootstrap::Rank;
 use crate::config::{PortRange, Settings};
 use crate::error::{Context, Result};
 use crate::os;
-use crate::transport::address::AddressBook;
+use crate::transport::net::{AddressBook, Contact, LinkTimeout, Pass};
 
-/// The length of a greeting: the listener's secret, the caller's name, and 1 for a wake-up connection or 0 for data.
-const GREETING: usize = 16 + 8 + 8;
-/// The most connections that may wait to authenticate, besides two for each peer.
+/// The length of a greeting: the caller's pass, and a byte for the connection's purpose.
+const GREETING: usize = 17;
+const KIND: &str = "tcp";
+/// The most connections that may wait to authenticate, besides three for each peer.
 const MAX_UNAUTHENTICATED: usize = 128;
 /// The most addresses that a rank listens on.
 const MAX_PORTS: usize = 16;
@@ -45,11 +46,9 @@ pub struct Listener {
     liveness_sockets: Vec<Socket>,
     /// Accepted connections whose greeting has not come, each with its index in `ports`.
     unauthenticated: VecDeque<(Socket, usize)>,
-    secret: u128,
     pub book: AddressBook,
     host: u64,
-    /// `MPIR_CVAR_LINK_TIMEOUT`, or zero for no limit.
-    pub timeout: Duration,
+    pub timeout: LinkTimeout,
     /// The progress thread's wake-up descriptor: an epoll set of the listening sockets, the dials, the wake-up
     /// connections and the failed links.
     pub watcher: Arc<OwnedFd>,
@@ -61,27 +60,46 @@ pub struct Admitted {
     pub peer: Rank,
     /// The index of the local address in [`Listener::ports`].
     pub port: usize,
-    pub is_wakeup: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    Packets,
+    Wakeups,
+    Payloads,
+}
+
+pub const PURPOSES: [Purpose; 3] = [Purpose::Packets, Purpose::Wakeups, Purpose::Payloads];
+
+/// What a rank publishes so that others can dial it.
+#[derive(Serialize, Deserialize)]
+struct Place {
+    /// Identifies the host's network namespace: processes that share their interfaces have equal values.
+    host: u64,
+    addresses: Vec<ListenAddress>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ListenAddress {
+    address: SocketAddr,
+    /// The liveness port, which a rank without a progress thread binds and does not listen on. While such a rank
+    /// computes, its accept queue may fill, and its kernel then ignores dials as a dead host would. It still refuses a
+    /// connection to this port, which shows that the host is alive.
+    liveness: Option<u16>,
 }
 
 pub struct Route {
     pub port: usize,
     pub address: SocketAddr,
     pub liveness: Option<SocketAddr>,
-    secret: u128,
+    pass: Pass,
 }
 
 impl Route {
-    pub fn greeting(&self, from: Name, is_wakeup: bool) -> Vec<u8> {
-        [&self.secret.to_le_bytes()[..], &from.to_le_bytes(), &u64::from(is_wakeup).to_le_bytes()].concat()
+    pub fn greeting(&self, purpose: Purpose) -> Vec<u8> {
+        [&self.pass.to_le_bytes()[..], &[purpose as u8]].concat()
     }
-}
-
-/// The caller's name, and whether the connection is for wake-ups. `None` if the greeting is wrong.
-fn caller(greeting: &[u8], secret: u128) -> Option<(Name, bool)> {
-    let ([name, kind], []) = greeting.strip_prefix(&secret.to_le_bytes())?.as_chunks() else { return None };
-    let (name, kind) = (Name::from_le_bytes(*name), u64::from_le_bytes(*kind));
-    (kind <= 1).then_some((name, kind == 1))
 }
 
 pub fn watch(watcher: &OwnedFd, source: impl std::os::fd::AsFd, key: u64) -> io::Result<()> {
@@ -89,29 +107,28 @@ pub fn watch(watcher: &OwnedFd, source: impl std::os::fd::AsFd, key: u64) -> io:
 }
 
 impl Listener {
-    pub fn open(book: AddressBook, ports: Vec<Port>, settings: &Settings) -> Result<(Self, Card)> {
+    /// Returns its address too.
+    pub fn open(book: AddressBook, ports: Vec<Port>) -> Result<(Self, Vec<u8>)> {
         let watcher = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?);
         // The ranks of a host start their search for a port at different ones.
-        let place = book.hosts.around(book.rank).partition_point(|&rank| rank < book.rank);
-        let secret = os::random();
+        let (place, settings) = (book.place_on_host().0, book.settings);
         let mut listener = Self {
             ports: Vec::new(),
             sockets: Vec::new(),
             liveness_sockets: Vec::new(),
             unauthenticated: VecDeque::new(),
-            secret,
             host: os::host_identity(),
             book,
-            timeout: Duration::from_secs(settings.link_timeout.into()),
+            timeout: LinkTimeout::of(settings),
             watcher,
         };
-        let mut card = Card { secret, host: listener.host, addresses: Vec::new() };
+        let mut published = Place { host: listener.host, addresses: Vec::new() };
         let mut failure = error!(Other, "the devices have no address");
         for port in ports.into_iter().take(MAX_PORTS) {
             // An IPv6 address may still be tentative, which is no reason to give the others up.
             let listening = listener.listen_on(&port, settings, place);
             match listening.context(format_args!("cannot listen on {} ({})", port.device, port.address)) {
-                Ok(listening) => card.addresses.push(listening),
+                Ok(listening) => published.addresses.push(listening),
                 Err(error) => {
                     failure = error;
                     continue;
@@ -122,7 +139,8 @@ impl Listener {
         if listener.ports.is_empty() {
             return Err(failure);
         }
-        Ok((listener, card))
+        let address = listener.book.address(KIND, &published);
+        Ok((listener, address))
     }
 
     fn listen_on(&mut self, port: &Port, settings: &Settings, place: usize) -> io::Result<ListenAddress> {
@@ -169,7 +187,7 @@ impl Listener {
 
     /// The interval of keepalive probes, and of checks for unacknowledged bytes.
     pub fn pause(&self) -> Duration {
-        (self.timeout / 4).clamp(Duration::from_secs(1), MAX_PAUSE)
+        (self.timeout.0 / 4).clamp(Duration::from_secs(1), MAX_PAUSE)
     }
 
     /// A socket for `port`, which never blocks. Accepted sockets inherit the options.
@@ -185,7 +203,7 @@ impl Listener {
             // Nothing congests here, and the pacing of BBR costs a quarter of the bandwidth.
             let _ = socket.set_tcp_congestion(b"reno");
         }
-        if !self.timeout.is_zero() {
+        if !self.timeout.0.is_zero() {
             // Keepalive covers idle connections. The module `timeout` covers those with unacknowledged bytes.
             let keepalive = TcpKeepalive::new().with_time(self.pause()).with_interval(self.pause());
             socket.set_tcp_keepalive(&keepalive.with_retries(3))?;
@@ -195,16 +213,15 @@ impl Listener {
 
     /// The pair of addresses over which to reach `peer`. With `routed`, they need not share a subnet.
     pub fn route(&self, peer: Rank, routed: bool) -> Result<Option<Route>> {
-        let address = (self.book.lookup)(peer)?;
-        let Some(Card { secret, host, addresses }) = str::from_utf8(&address).ok().and_then(Card::parse) else {
-            bail!(Other, "rank {peer} published a malformed address")
+        let Some(Contact { pass, place: Place { host, addresses }, .. }) = self.book.find(peer, KIND)? else {
+            return Ok(None);
         };
         let theirs: Vec<_> = addresses.iter().map(|listening| listening.address).collect();
         // A launcher takes two names of one machine for two hosts.
         let same_host = self.book.is_on_host(peer) || host == self.host;
         Ok(interface::route(&self.ports, &theirs, same_host, routed).map(|(port, address)| {
             let liveness = addresses.iter().find(|listening| listening.address == address).and_then(|it| it.liveness);
-            Route { port, address, liveness: liveness.map(|liveness| SocketAddr::new(address.ip(), liveness)), secret }
+            Route { port, address, liveness: liveness.map(|liveness| SocketAddr::new(address.ip(), liveness)), pass }
         }))
     }
 
@@ -237,16 +254,18 @@ impl Listener {
                 read => {
                     // A forked child may hold the socket open, and so watched, after it is dropped here.
                     epoll::delete(&*self.watcher, &socket).context("cannot watch a socket")?;
-                    if let Some((name, is_wakeup)) = caller(&greeting[..read.unwrap_or(0)], self.secret)
-                        && let Some(peer) = self.book.find(name)
+                    let [pass @ .., purpose] = greeting;
+                    if matches!(read, Ok(GREETING))
+                        && let Some(peer) = self.book.identify(Pass::from_le_bytes(pass))
+                        && let Some(&purpose) = PURPOSES.get(usize::from(purpose))
                     {
-                        admitted.push(Admitted { socket, peer, port, is_wakeup });
+                        admitted.push(Admitted { socket, peer, port, purpose });
                     }
                 }
             }
         }
         let callers = self.book.inter_job.as_ref().map_or(self.book.hosts.size(), |peers| peers.count());
-        let excess = self.unauthenticated.len().saturating_sub(MAX_UNAUTHENTICATED + 2 * callers);
+        let excess = self.unauthenticated.len().saturating_sub(MAX_UNAUTHENTICATED + PURPOSES.len() * callers);
         for (socket, _) in self.unauthenticated.drain(..excess) {
             let _ = epoll::delete(&*self.watcher, &socket);
         }
@@ -259,27 +278,5 @@ pub fn ready_keys(watcher: &OwnedFd, keys: &mut Vec<u64>) {
     let mut events = [MaybeUninit::uninit(); 64];
     if let Ok((events, _)) = epoll::wait(watcher, &mut events, Some(&Timespec::default())) {
         keys.extend(events.iter().map(|event: &epoll::Event| event.data.u64()));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded(2000))]
-        #[test]
-        fn a_damaged_greeting_authenticates_nobody(secret: u128, rank: u64, is_wakeup: bool, at in 0..GREETING, flip: u8, len in 28..36usize) {
-            let route = Route { port: 0, address: ([127, 0, 0, 1], 1).into(), liveness: None, secret };
-            let mut greeting = route.greeting(rank, is_wakeup);
-            prop_assert_eq!(caller(&greeting, secret), Some((rank, is_wakeup)));
-            greeting[at] ^= flip;
-            greeting.resize(len, 0);
-            if let Some((rank, is_wakeup)) = caller(&greeting, secret) {
-                prop_assert_eq!(greeting, route.greeting(rank, is_wakeup));
-            }
-        }
     }
 }

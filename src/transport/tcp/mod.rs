@@ -3,15 +3,14 @@
 //! The progress thread watches no data socket, since every packet would wake it. A peer wakes it over a separate
 //! wake-up connection, and says there how many bytes it has sent, so that the thread knows when it has read them all.
 
-mod card;
 mod closing;
 mod connect;
 mod delivery;
 mod dial;
-mod frame;
 mod hot;
 mod interface;
 mod listener;
+mod payloads;
 mod room;
 mod state;
 mod stream;

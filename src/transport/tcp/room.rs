@@ -10,10 +10,12 @@ use crate::bootstrap::Rank;
 impl Tcp {
     /// The peers with bytes that their sockets have not taken, and the connection of each.
     fn blocked(&self) -> impl Iterator<Item = (Rank, usize)> {
-        self.flushing.iter().chain(&self.writing).filter_map(|rank| {
-            let peer = &self.peers[rank];
-            if peer.ending.is_some() { None } else { Some((*rank, peer.data?)) }
-        })
+        let packets = self.flushing.iter().map(|rank| (rank, self.peers[rank].data));
+        let payloads = self.writing.iter().map(|rank| (rank, self.peers[rank].payloads));
+        packets
+            .chain(payloads)
+            .filter(|(rank, _)| self.peers[rank].ending.is_none())
+            .filter_map(|(rank, number)| Some((*rank, number?)))
     }
 
     /// Watches every blocked connection for room. One that cannot be watched has to be polled.

@@ -1,5 +1,6 @@
 //! What a rank knows of its connections and its peers.
 
+use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
@@ -8,24 +9,45 @@ use rustix::event::epoll;
 use slab::Slab;
 
 use super::dial::Dial;
-use super::frame::{Decoder, MAX_PAYLOAD, PREFIX};
 use super::interface;
-use super::listener::{Admitted, FAILURES, LISTENER, Listener, ROOM, TICK, watch};
+use super::listener::{Admitted, FAILURES, LISTENER, Listener, Purpose, ROOM, TICK, watch};
 use crate::bootstrap::Rank;
-use crate::config::Settings;
 use crate::error::{Context, Result};
 use crate::os::{Region, Scratch, Timer};
-use crate::transport::address::AddressBook;
-use crate::transport::device::Device;
-use crate::transport::failures::Failures;
-use crate::transport::interface::{Atomics, Attributes, WorkId};
+use crate::transport::interface::{Atomics, Attributes, NETWORK_ROUND_TRIP, Traffic, WorkId};
+use crate::transport::net::frame::{Outbox, PREFIX};
+use crate::transport::net::{AddressBook, Device, Failures};
+use crate::transport::packet::Packet;
 
-/// The most bytes that one `recv` reads: room for a partial frame and a whole one.
+/// An eager message of the default limit is one packet.
+pub(super) const MAX_PAYLOAD: usize = 64 << 10;
+/// The most bytes that one `recv` reads: room for a partial packet and a whole one.
 pub(super) const READ: usize = 2 * (PREFIX + MAX_PAYLOAD);
+
+/// The indices of a peer's two streams of bytes.
+pub(super) const PACKETS: usize = 0;
+pub(super) const PAYLOADS: usize = 1;
+
+/// A payload that the socket has not taken whole.
+pub(super) struct Outflow {
+    pub head: Vec<u8>,
+    pub rest: Region<'static>,
+    pub id: WorkId,
+}
+
+/// A payload whose head has been read.
+pub(super) struct Inflow {
+    pub sink: u32,
+    pub len: usize,
+    pub skip: usize,
+    pub rest: Region<'static>,
+}
 
 pub(super) struct Connection {
     pub link: Admitted,
-    pub decoder: Decoder,
+    /// The start of a packet, a head or a wake-up whose end has not come.
+    pub partial: Vec<u8>,
+    pub inflow: Option<Inflow>,
     /// True if this rank dialled the connection and may not read it yet. The peer's stream opens with the number of
     /// bytes that it has sent on another connection, and those must be read first.
     pub held: bool,
@@ -41,26 +63,29 @@ pub(super) struct Peer {
     pub data: Option<usize>,
     /// The connection on which this rank wakes the peer's progress thread.
     pub wakeup: Option<usize>,
-    /// An accepted connection that replaces `data` as soon as no frame is half sent.
+    /// The connection on which this rank sends payloads.
+    pub payloads: Option<usize>,
+    /// An accepted connection that replaces `data` as soon as no packet is half sent.
     pub offered: Option<usize>,
-    /// Frames that the socket has not taken yet.
-    pub unsent: Vec<u8>,
-    /// The unsent rest of the pending write, which goes straight from the caller's memory.
-    pub direct: Option<(Region<'static>, WorkId)>,
-    /// The value of [`Tcp::polls`] at the last write to the socket.
-    pub wrote_at: Option<u32>,
-    /// The bytes of all frames that have been queued for the peer.
-    pub queued: u64,
-    /// The bytes that have been read from the peer.
-    pub received: u64,
-    /// The bytes that the peer had queued for this rank when it last sent a wake-up.
-    pub wanted: u64,
-    /// The value of `queued` when the peer was last asked to acknowledge at once.
-    pub ack_requested_at: u64,
-    /// The value of `queued` when the peer was last woken to read and acknowledge.
-    pub woken_at: u64,
+    pub outbox: Outbox,
+    pub outflows: VecDeque<Outflow>,
+    /// For each stream: the bytes that have been queued for the peer, that have been read from it, and that it had queued
+    /// when it last sent a wake-up.
+    pub queued: [u64; 2],
+    pub received: [u64; 2],
+    pub wanted: [u64; 2],
+    /// The value of `queued` when the peer was last asked to acknowledge at once, and when it was last woken.
+    pub ack_requested_at: [u64; 2],
+    pub woken_at: [u64; 2],
     /// Set once the link has ended.
     pub ending: Option<Ending>,
+}
+
+impl Peer {
+    /// Whether it has sent a wake-up for bytes that have not been read.
+    pub fn is_behind(&self) -> bool {
+        self.received[PACKETS] < self.wanted[PACKETS] || self.received[PAYLOADS] < self.wanted[PAYLOADS]
+    }
 }
 
 /// How a link has ended. A later variant overrides an earlier one.
@@ -85,8 +110,8 @@ pub struct Tcp {
     pub(super) failures: Failures,
     pub(super) connections: Slab<Connection>,
     pub(super) peers: FxHashMap<Rank, Peer>,
-    /// The connections that are being made, by peer and by whether they are for wake-ups.
-    pub(super) dials: FxHashMap<(Rank, bool), Dial>,
+    /// The connections that are being made.
+    pub(super) dials: FxHashMap<(Rank, Purpose), Dial>,
     /// The connections whose last bytes are not known to have been acknowledged.
     pub(super) unconfirmed: Vec<usize>,
     /// Runs while `dials` or `unconfirmed` is not empty.
@@ -95,26 +120,27 @@ pub struct Tcp {
     pub(super) flushing: Vec<Rank>,
     /// The peers that have sent a wake-up for bytes that have not been read yet.
     pub(super) waking: FxHashSet<Rank>,
-    /// The peers with a pending write.
+    /// The peers with pending payloads.
     pub(super) writing: Vec<Rank>,
-    /// The writes that are done and have not been reported.
+    /// The payloads that have gone and have not been reported.
     pub(super) completed: Vec<WorkId>,
-    /// Memory that a peer may write to. A key is an index here.
-    pub(super) registered: Slab<(Rank, Region<'static>)>,
+    /// The open sinks whose payloads have not begun. A key is the number.
+    pub(super) sinks: FxHashMap<u32, (Rank, Region<'static>)>,
+    /// The news of a payload that the last read has ended.
+    pub(super) placed: Option<Packet<'static>>,
     /// The buffer that all connections are read into. It is never freed.
     pub(super) buffer: Region<'static>,
     /// The bytes in `buffer` that have not been parsed, and the connection that they came from.
     pub(super) reading: Option<(usize, Region<'static>)>,
     /// The keys that `poller` has returned and that have not been handled.
     pub(super) ready: Vec<u64>,
-    /// The connection that had the last bytes, unless several are active.
-    pub(super) hot: Option<Hot>,
+    /// For each stream, the connection that had the last bytes, unless there are several peers.
+    pub(super) hot: [Option<Hot>; 2],
     pub(super) polls: u32,
     /// See `Status::steps`.
     pub(super) steps: u32,
-    /// Bytes sent and received, for each of the listener's ports.
-    pub(super) traffic: Vec<[u64; 2]>,
-    pub(super) settings: &'static Settings,
+    /// For each of the listener's ports.
+    pub(super) traffic: Vec<Traffic>,
 }
 
 /// After this many reads in a row from one connection, `poller` stops watching it, which spares the kernel a callback
@@ -136,8 +162,8 @@ impl Hot {
 }
 
 impl Tcp {
-    pub fn open(book: AddressBook, settings: &'static Settings, devices: &[Device]) -> Result<Self> {
-        let (listener, card) = Listener::open(book, interface::ports(devices), settings)?;
+    pub fn open(book: AddressBook, devices: &[Device]) -> Result<Self> {
+        let (listener, address) = Listener::open(book, interface::ports(devices))?;
         let poller = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?);
         watch(&poller, &*listener.watcher, LISTENER).context("cannot watch sockets")?;
         let timer = Timer::new().context("cannot make a timer")?;
@@ -147,13 +173,12 @@ impl Tcp {
         let failures = Failures::new()?;
         watch(&listener.watcher, &failures, FAILURES).context("cannot watch an eventfd")?;
         let attributes = Attributes {
-            round_trip: crate::transport::interface::NETWORK_ROUND_TRIP,
-            address: card.to_string().into(),
+            round_trip: NETWORK_ROUND_TRIP,
+            address,
             max_payload: MAX_PAYLOAD,
-            min_copy: 0,
+            min_copy: std::env::var("X_MIN").map_or(MAX_PAYLOAD + 1, |it| it.parse().unwrap()),
             max_copy: usize::MAX,
-            // Other packets for the peer wait behind a write.
-            copy_step: 4 << 20,
+            copy_step: usize::MAX,
             reads: false,
             windows: false,
             atomics: Atomics::None,
@@ -162,7 +187,11 @@ impl Tcp {
         };
         Ok(Self {
             attributes,
-            traffic: vec![[0; 2]; listener.ports.len()],
+            traffic: listener
+                .ports
+                .iter()
+                .map(|port| Traffic { device: port.device.clone(), is_tcp: true, ..Traffic::default() })
+                .collect(),
             listener,
             poller,
             room,
@@ -177,15 +206,20 @@ impl Tcp {
             waking: FxHashSet::default(),
             writing: Vec::new(),
             completed: Vec::new(),
-            registered: Slab::new(),
+            sinks: FxHashMap::default(),
+            placed: None,
             buffer: crate::os::keep(Scratch::new(READ + 4096)?).region(),
             reading: None,
             ready: Vec::new(),
-            hot: None,
+            hot: [None; 2],
             polls: 0,
             steps: 0,
-            settings,
         })
+    }
+
+    /// The epoll set for a connection.
+    pub(super) fn watcher(&self, purpose: Purpose) -> &OwnedFd {
+        if purpose == Purpose::Wakeups { &self.listener.watcher } else { &self.poller }
     }
 
     /// Whether the peers are processes of other jobs.

@@ -1,4 +1,4 @@
-//! Writing to the sockets, and reading from them.
+//! Writing packets to the sockets, and reading them.
 
 use std::io::Read;
 
@@ -6,19 +6,23 @@ use rustix::event::epoll;
 use rustix::io::Errno;
 use rustix::net::RecvFlags;
 
-use super::frame;
-use super::listener::Admitted;
-use super::state::{Connection, Ending, READ, Tcp};
+use super::listener::{Admitted, Purpose};
+use super::state::{Connection, Ending, MAX_PAYLOAD, PACKETS, PAYLOADS, READ, Tcp};
 use crate::bootstrap::Rank;
 use crate::os::{self, Region};
-use crate::transport::interface::WorkId;
-use crate::transport::packet::Packet;
+use crate::transport::net::frame::{self, PREFIX};
+use crate::transport::packet::{Notice, Packet};
+
+/// A notice: the sender waits for TCP's acknowledgement, so the receiver should not delay it.
+pub const ACK_REQUEST: u8 = 1;
+/// A notice: the sender is closing in good order, and this is its last packet.
+pub const GOODBYE: u8 = 2;
 
 impl Tcp {
     /// Writes what the socket takes, and returns how much that was.
-    fn put(&mut self, number: usize, bytes: Region, more: bool) -> usize {
+    pub(super) fn put(&mut self, number: usize, bytes: [Region; 2]) -> usize {
         let link @ &Admitted { peer, port, .. } = &self.connections[number].link;
-        let written = match os::send_region(&link.socket, bytes, more) {
+        let written = match os::send_regions(&link.socket, bytes) {
             Ok(written) => written,
             Err(Errno::AGAIN | Errno::INTR) => 0,
             Err(cause) => {
@@ -26,7 +30,7 @@ impl Tcp {
                 return 0;
             }
         };
-        self.traffic[port][0] += written as u64;
+        self.traffic[port].note_sent(written, false);
         self.steps = self.steps.wrapping_add((written > 0).into());
         if !self.connections[number].is_unconfirmed {
             self.await_confirmation(number);
@@ -34,46 +38,47 @@ impl Tcp {
         written
     }
 
-    /// Sends a frame of notices, if `to` is connected and nothing else waits to go. Tells whether it did.
+    /// Sends `notices`, if `to` is connected and nothing else waits to go. Tells whether it did.
     ///
     /// A peer that has closed needs no notice, so that is no failure here.
     pub(super) fn notify(&mut self, to: Rank, notices: u8) -> bool {
         let peer = self.peers.get_mut(&to).expect("known");
-        if peer.ending.is_some() || peer.direct.is_some() || !peer.unsent.is_empty() {
+        if peer.ending.is_some() || !peer.outbox.bytes.is_empty() {
             return false;
         }
         let Some(number) = peer.data_connection() else { return false };
-        peer.unsent.extend(frame::notice(notices));
-        peer.queued += frame::PREFIX as u64;
-        let link = &self.connections[number].link;
-        match os::send_region(&link.socket, Region::of(&mut peer.unsent), false) {
-            Ok(written) => drop(peer.unsent.drain(..written)),
-            Err(Errno::PIPE | Errno::CONNRESET) => peer.unsent.clear(),
+        peer.queued[PACKETS] += PREFIX as u64;
+        let (link, unsent) = (&self.connections[number].link, &mut peer.outbox.bytes);
+        unsent.extend(frame::prefix(Notice { notices }.into(), 0));
+        match os::send_regions(&link.socket, [Region::of(unsent), Region::EMPTY]) {
+            Ok(written) => drop(unsent.drain(..written)),
+            Err(Errno::PIPE | Errno::CONNRESET) => unsent.clear(),
             Err(Errno::AGAIN | Errno::INTR) => {}
             Err(cause) => self.fail(to, link.port, cause),
         }
-        if !self.peers[&to].unsent.is_empty() {
+        if !self.peers[&to].outbox.bytes.is_empty() {
             self.flush_later(to);
         }
         true
     }
 
-    /// Writes what is queued for `to`. True if nothing is left, or if the link has ended.
-    pub(super) fn flush(&mut self, to: Rank) -> bool {
+    /// Writes what is queued for `to`, and then `tail`, of which it queues what the socket does not take. True if nothing
+    /// is left, or if the link has ended.
+    pub(super) fn flush(&mut self, to: Rank, mut tail: Region) -> bool {
         let peer = self.peers.get_mut(&to).expect("connected");
-        if peer.ending.is_some() {
+        if peer.ending.is_some() || peer.outbox.bytes.is_empty() {
             return true;
         }
-        let (mut unsent, number, more) =
-            (std::mem::take(&mut peer.unsent), peer.data.expect("connected"), peer.direct.is_some());
-        if !unsent.is_empty() {
-            let written = self.put(number, Region::of(&mut unsent), more);
-            unsent.drain(..written);
+        let (mut unsent, number) = (std::mem::take(&mut peer.outbox.bytes), peer.data.expect("connected"));
+        let written = self.put(number, [Region::of(&mut unsent), tail]);
+        tail = tail.after(written - unsent.drain(..written.min(unsent.len())).len());
+        if !tail.is_empty() {
+            unsent.extend(tail.to_vec());
         }
-        let peer = self.peers.get_mut(&to).expect("connected");
-        peer.unsent = unsent;
-        peer.wrote_at = Some(self.polls);
-        peer.unsent.is_empty()
+        let outbox = &mut self.peers.get_mut(&to).expect("connected").outbox;
+        outbox.bytes = unsent;
+        outbox.sent_at = Some(self.polls);
+        outbox.bytes.is_empty()
     }
 
     /// Makes the next poll write what is queued for `to`.
@@ -87,49 +92,56 @@ impl Tcp {
     pub(super) fn flush_all(&mut self) {
         if !self.flushing.is_empty() {
             let mut flushing = std::mem::take(&mut self.flushing);
-            flushing.retain(|&peer| !self.flush(peer));
+            flushing.retain(|&peer| !self.flush(peer, Region::EMPTY));
             self.flushing = flushing;
         }
     }
 
     /// Reads once from a connection. False if there was nothing.
     pub(super) fn fill(&mut self, number: usize) -> bool {
-        let Connection { link, decoder, held, .. } = &mut self.connections[number];
-        if *held {
-            let mut count = [0; 8];
-            match rustix::net::recv(&link.socket, &mut count, RecvFlags::PEEK) {
-                Ok((8, _)) if self.peers[&link.peer].received >= u64::from_le_bytes(count) => {
-                    *held = link.socket.read_exact(&mut count).is_err();
-                }
-                Ok((1.., _)) | Err(Errno::AGAIN | Errno::INTR) => return false,
-                Ok(_) | Err(Errno::CONNRESET) => {}
-                Err(cause) => return self.stop_reading(number, Some(cause)),
-            }
-        }
-        // The middle of a page, for the reason that `frame::announce` gives.
-        let start = self.buffer.start().wrapping_add(2048).align_offset(4096);
-        let (buffer, kept) = (self.buffer.part(start, READ), decoder.partial.len());
-        let len = match os::receive_region(&link.socket, decoder.direct.unwrap_or(buffer.after(kept))) {
+        let Admitted { peer: rank, port, purpose, .. } = self.connections[number].link;
+        let (stream, read) = match purpose {
+            Purpose::Payloads => (PAYLOADS, self.read_payload(number)),
+            _ => (PACKETS, self.read_packets(number)),
+        };
+        let len = match read {
             Ok(len @ 1..) => len,
             Err(Errno::AGAIN | Errno::INTR) => return false,
             Ok(0) | Err(Errno::CONNRESET) => return self.stop_reading(number, None),
             Err(cause) => return self.stop_reading(number, Some(cause)),
         };
-        let peer = self.peers.get_mut(&link.peer).expect("connected");
-        peer.received += len as u64;
-        self.traffic[link.port][1] += len as u64;
-        if !self.waking.is_empty() && peer.received >= peer.wanted {
-            self.waking.remove(&link.peer);
-        }
-        if decoder.direct.is_some() {
-            decoder.advance(len);
-        } else {
-            buffer.write(&decoder.partial);
-            self.reading = Some((number, buffer.part(0, kept + len)));
+        let peer = self.peers.get_mut(&rank).expect("connected");
+        peer.received[stream] += len as u64;
+        self.traffic[port].note_received(len, false);
+        if !self.waking.is_empty() && !peer.is_behind() {
+            self.waking.remove(&rank);
         }
         self.steps = self.steps.wrapping_add(1);
         self.warm(number);
         true
+    }
+
+    fn read_packets(&mut self, number: usize) -> Result<usize, Errno> {
+        let Connection { link, partial, held, .. } = &mut self.connections[number];
+        if *held {
+            let mut count = [0; 8];
+            match rustix::net::recv(&link.socket, &mut count, RecvFlags::PEEK)? {
+                (8, _) if self.peers[&link.peer].received[PACKETS] >= u64::from_le_bytes(count) => {
+                    *held = link.socket.read_exact(&mut count).is_err();
+                }
+                (1.., _) => return Err(Errno::AGAIN),
+                (0, _) => return Ok(0),
+            }
+        }
+        // The middle of a page, against 4K aliasing with the kernel's pages.
+        let buffer = self.buffer.part(self.buffer.start().wrapping_add(2048).align_offset(4096), READ);
+        let len = os::receive_regions(&link.socket, [buffer.after(partial.len()), Region::EMPTY])?;
+        if len > 0 {
+            buffer.write(partial);
+            self.reading = Some((number, buffer.part(0, partial.len() + len)));
+            partial.clear();
+        }
+        Ok(len)
     }
 
     /// Stops watching a connection that has ended or failed. Always returns false, which [`Self::fill`] passes on.
@@ -152,66 +164,36 @@ impl Tcp {
 
     /// Takes the next packet from the bytes that have been read. Its payload lies in `buffer`, which is never freed.
     pub(super) fn parse(&mut self) -> Option<Packet<'static>> {
-        let &mut (number, ref mut bytes) = self.reading.as_mut()?;
-        let Connection { link, decoder, .. } = &mut self.connections[number];
-        let (from, port) = (link.peer, link.port);
-        let exposed = |token| self.registered.get(token as usize).filter(|(peer, _)| *peer == from).map(|it| it.1);
-        let parsed = decoder.parse(bytes, exposed);
-        if bytes.is_empty() && parsed.as_ref().is_ok_and(Option::is_some) {
-            decoder.partial.clear();
-        }
-        self.reading.take_if(|(_, bytes)| bytes.is_empty());
-        if decoder.notices != 0 {
-            self.handle_notices(number);
-        }
-        match parsed {
-            Ok(frame) => frame.map(|(header, payload)| Packet { from, header, payload }),
-            Err(error) => {
-                self.fail(from, port, error);
+        while let Some((number, mut bytes)) = self.reading.take() {
+            let Admitted { peer: from, port, .. } = self.connections[number].link;
+            if let Some((_, len)) = frame::peek(bytes).filter(|(_, len)| *len > MAX_PAYLOAD) {
+                self.fail(from, port, format_args!("a packet of {len} bytes"));
                 self.close_connections(from);
-                None
+                break;
             }
+            let Some((header, payload)) = frame::take_packet(&mut bytes) else {
+                self.connections[number].partial = bytes.to_vec();
+                break;
+            };
+            self.reading = (!bytes.is_empty()).then_some((number, bytes));
+            if header.kind() != Notice::KIND {
+                return Some(Packet { from, header, payload });
+            }
+            self.handle_notices(from, port, Notice::from(header).notices);
         }
+        self.placed.take()
     }
 
     #[cold]
-    fn handle_notices(&mut self, number: usize) {
-        let Connection { link, decoder, .. } = &mut self.connections[number];
-        let (peer, port, notices) = (link.peer, link.port, std::mem::take(&mut decoder.notices));
-        if notices & frame::ACK_REQUEST != 0 {
-            // This sends the acknowledgement that the kernel has been delaying.
-            let _ = link.socket.set_tcp_quickack(true);
+    fn handle_notices(&mut self, peer: Rank, port: usize, notices: u8) {
+        if notices & ACK_REQUEST != 0 {
+            for (_, connection) in self.open_connections(peer) {
+                // This sends the acknowledgement that the kernel has been delaying.
+                let _ = connection.link.socket.set_tcp_quickack(true);
+            }
         }
-        if notices & frame::GOODBYE != 0 {
+        if notices & GOODBYE != 0 {
             self.end_link(peer, port, Ending::Goodbye, "it has finalized");
         }
-    }
-
-    /// Continues the pending write to `to`, and returns its id if it is done.
-    ///
-    /// On a link that has ended, the write stays pending until the loss is reported.
-    pub(super) fn push_direct(&mut self, to: Rank) -> Option<WorkId> {
-        let peer = &self.peers[&to];
-        if peer.ending.is_some() {
-            return None;
-        }
-        let ((mut rest, id), number) = peer.direct.zip(peer.data).expect("a write is under way");
-        if self.flush(to) {
-            rest = rest.after(self.put(number, rest, false));
-        }
-        let peer = self.peers.get_mut(&to).expect("connected");
-        let is_done = rest.is_empty() && peer.unsent.is_empty();
-        peer.direct = (!is_done).then_some((rest, id));
-        is_done.then_some(id)
-    }
-
-    pub(super) fn push_writes(&mut self) {
-        let mut writing = std::mem::take(&mut self.writing);
-        writing.retain(|&peer| {
-            let Some(id) = self.push_direct(peer) else { return true };
-            self.completed.push(id);
-            false
-        });
-        self.writing = writing;
     }
 }

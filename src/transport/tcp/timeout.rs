@@ -18,7 +18,7 @@ impl Tcp {
     #[cold]
     pub(super) fn await_confirmation(&mut self, number: usize) {
         self.connections[number].is_unconfirmed = true;
-        if self.listener.timeout.is_zero() {
+        if self.listener.timeout.0.is_zero() {
             return;
         }
         self.unconfirmed.push(number);
@@ -45,9 +45,11 @@ impl Tcp {
         unconfirmed.retain(|&number| {
             let link = &self.connections[number].link;
             let Ok(delivery) = os::delivery(&link.socket) else { return false };
-            if delivery.is_pending && delivery.unanswered >= UNANSWERED && delivery.silence >= self.listener.timeout {
-                let (seconds, peer, port) = (delivery.silence.as_secs(), link.peer, link.port);
-                self.fail(peer, port, format_args!("no answer for {seconds} s (MPIR_CVAR_LINK_TIMEOUT)"));
+            if delivery.is_pending
+                && delivery.unanswered >= UNANSWERED
+                && let Err(cause) = self.listener.timeout.check(delivery.silence)
+            {
+                self.fail(link.peer, link.port, cause);
                 return false;
             }
             self.connections[number].is_unconfirmed = delivery.is_pending;

@@ -1,13 +1,17 @@
-//! TCP as a transport. A write is a frame whose bytes go straight from and to memory, and a key is a number.
+//! TCP as a transport.
 
-use super::frame::{self, PREFIX};
-use super::listener::{LISTENER, ROOM, TICK, ready_keys};
-use super::state::{Hot, Tcp};
+use super::listener::{LISTENER, Purpose, ROOM, TICK, ready_keys};
+use super::payloads::gap_before;
+use super::state::{Hot, PACKETS, Tcp};
 use crate::bootstrap::Rank;
 use crate::error::Result;
 use crate::os::Region;
-use crate::transport::interface::{Atomic, Attributes, Event, Key, Post, Remote, Rights, Status, Transport, WorkId};
-use crate::transport::packet::{Header, MAY_COALESCE, Payload};
+use crate::transport::interface::{Attributes, Event, Key, Post, Status, Traffic, Transport, WorkId};
+use crate::transport::net::frame::{self, PREFIX};
+use crate::transport::packet::{Header, Notice, Payload};
+
+/// The kernel takes a contiguous payload of this length from where it is. A shorter one is cheaper to copy to its prefix.
+const WORTH_GATHERING: usize = 16 << 10;
 
 /// Packets that may be coalesced go out when they add up to this.
 const COALESCE: usize = 32 << 10;
@@ -24,64 +28,58 @@ impl Transport for Tcp {
     }
 
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
-        if self.connection(to, false).is_none() {
+        if self.connection(to, Purpose::Packets).is_none() {
             return Post::done_if(self.failures.has_failed(to));
         }
         let peer = self.peers.get_mut(&to).expect("connected");
         if peer.ending.is_some() {
             return Post::Done;
         }
-        if peer.direct.is_some() || peer.unsent.len() >= MAX_UNSENT {
+        if peer.outbox.bytes.len() >= MAX_UNSENT {
             return Post::NoRoom;
         }
-        peer.unsent.extend(frame::prefix(header, payload.len));
-        payload.buffer.append_to(payload.offset, payload.len, &mut peer.unsent);
-        peer.queued += (PREFIX + payload.len) as u64;
-        // Only a burst is held back: the first packet since the last poll goes at once.
-        let in_burst =
-            header.flags() & MAY_COALESCE != 0 && peer.wrote_at == Some(self.polls) && self.settings.async_progress;
-        if in_burst && peer.unsent.len() < COALESCE || !self.flush(to) {
+        peer.queued[PACKETS] += (PREFIX + payload.len) as u64;
+        let limit = if self.listener.book.settings.async_progress { COALESCE } else { 0 };
+        let is_held = peer.outbox.may_hold(header, payload, self.polls, limit);
+        let tail = match payload.buffer.region() {
+            Some(bytes) if !is_held && payload.len >= WORTH_GATHERING => {
+                let (bytes, unsent) = (bytes.part(payload.offset, payload.len), &mut peer.outbox.bytes);
+                let gap = gap_before(bytes, unsent.len() + 2 * PREFIX);
+                unsent.extend(frame::prefix(Notice::default().into(), gap));
+                unsent.resize(unsent.len() + gap, 0);
+                unsent.extend(frame::prefix(header, payload.len));
+                peer.queued[PACKETS] += (PREFIX + gap) as u64;
+                bytes
+            }
+            _ => {
+                peer.outbox.push(header, payload);
+                Region::EMPTY
+            }
+        };
+        if is_held || !self.flush(to, tail) {
             self.flush_later(to);
         }
         Post::Done
     }
 
-    fn read(&mut self, _: Remote, _: Region, _: WorkId) -> Post {
-        Post::Refused
+    fn open_sink(&mut self, from: Rank, number: u32, into: Region<'static>) -> Option<Key> {
+        self.sinks.insert(number, (from, into));
+        Some(Key::of(number.to_le_bytes()))
     }
 
-    fn write(&mut self, Remote { peer: to, key, offset }: Remote, from: Region<'static>, id: WorkId) -> Post {
-        let Some(token) = key.array().map(u32::from_le_bytes) else { return Post::Refused };
-        let connection = self.connection(to, false);
-        if self.failures.has_failed(to) {
-            return Post::Refused;
+    fn close_sink(&mut self, number: u32) {
+        if self.sinks.remove(&number).is_none()
+            && let Some((_, it)) =
+                self.connections.iter().find(|(_, it)| it.inflow.as_ref().is_some_and(|it| it.sink == number))
+        {
+            let (peer, port) = (it.link.peer, it.link.port);
+            self.fail(peer, port, "a payload for a sink that is closed");
+            self.close_connections(peer);
         }
-        let peer = connection.and_then(|_| self.peers.get_mut(&to));
-        let Some(peer) = peer.filter(|peer| peer.direct.is_none()) else { return Post::NoRoom };
-        let before = peer.unsent.len();
-        frame::announce(&mut peer.unsent, token, offset, from);
-        peer.queued += (peer.unsent.len() - before + from.len()) as u64;
-        peer.direct = Some((from, id));
-        if self.push_direct(to).is_some() {
-            return Post::Done;
-        }
-        self.writing.push(to);
-        Post::Pending(id)
     }
 
-    fn atomic(&mut self, _: Remote, _: Atomic, _: Region, _: WorkId) -> Post {
-        Post::Refused
-    }
-
-    fn register(&mut self, region: Region<'static>, rights: Rights) -> Option<Key> {
-        let Rights::Write(peer) = rights else { return None };
-        Some(Key::of((self.registered.insert((peer, region)) as u32).to_le_bytes()))
-    }
-
-    fn deregister(&mut self, key: &Key) {
-        if let Some(token) = key.array() {
-            self.registered.remove(u32::from_le_bytes(token) as usize);
-        }
+    fn send_payload(&mut self, to: Rank, key: &Key, from: Region<'static>, id: WorkId) -> Post {
+        key.array().map_or(Post::Refused, |sink| self.start_payload(to, u32::from_le_bytes(sink), from, id))
     }
 
     fn poll(&mut self) -> Option<Event> {
@@ -94,25 +92,22 @@ impl Transport for Tcp {
             return Some(event);
         }
         self.flush_all();
+        if !self.writing.is_empty() {
+            self.write_payloads();
+        }
         if let Some(id) = self.completed.pop() {
             return Some(Event::Completion(id));
         }
-        if !self.writing.is_empty() {
-            self.push_writes();
-            if let Some(id) = self.completed.pop() {
-                return Some(Event::Completion(id));
-            }
-        }
         self.polls = self.polls.wrapping_add(1);
-        if let Some(hot) = self.hot.filter(|_| !self.polls.is_multiple_of(DIRECT_POLLS) && self.ready.is_empty()) {
-            self.fill(hot.number);
-            return self.parse().map(Event::Packet);
-        }
         if self.ready.is_empty() {
-            ready_keys(&self.poller, &mut self.ready);
-            if let Some(hot) = self.hot.filter(Hot::is_unwatched) {
-                self.ready.push(hot.number as u64);
+            let [packets, payloads] = self.hot;
+            let is_direct = packets.is_some() && !self.polls.is_multiple_of(DIRECT_POLLS);
+            if !is_direct {
+                ready_keys(&self.poller, &mut self.ready);
             }
+            let expects = |hot: &Hot| !self.sinks.is_empty() || self.connections[hot.number].inflow.is_some();
+            let direct = [packets, payloads.filter(|hot| !is_direct || expects(hot))].into_iter().flatten();
+            self.ready.extend(direct.filter(|hot| is_direct || hot.is_unwatched()).map(|hot| hot.number as u64));
         }
         while let Some(key) = self.ready.pop() {
             if key == LISTENER {
@@ -148,7 +143,8 @@ impl Transport for Tcp {
         let unsent = !self.flushing.is_empty();
         let has_events = self.reading.is_some() || !self.completed.is_empty();
         Status {
-            busy: unsent || has_events || !self.waking.is_empty() || self.failures.has_unreported(),
+            has_events,
+            busy: unsent || !self.waking.is_empty() || self.failures.has_unreported(),
             needs_polling: has_events || self.has_unwatched_bytes(),
             unsent,
             steps: self.steps,
@@ -156,7 +152,7 @@ impl Transport for Tcp {
     }
 
     fn heard(&self, peer: Rank) -> u64 {
-        self.peers.get(&peer).map_or(0, |peer| peer.received)
+        self.peers.get(&peer).map_or(0, |peer| peer.received.iter().sum())
     }
 
     fn route(&self, peer: Rank, trusting: bool) -> Result<Option<String>> {
@@ -164,8 +160,31 @@ impl Transport for Tcp {
         Ok(port.map(|port| format!("tcp over {} ({})", port.device, port.address)))
     }
 
-    fn traffic(&self) -> Vec<(String, u64, u64)> {
-        let ports = self.listener.ports.iter().zip(&self.traffic);
-        ports.map(|(port, &[sent, received])| (port.device.clone(), sent, received)).collect()
+    fn traffic(&self) -> Vec<Traffic> {
+        self.traffic.clone()
+    }
+
+    fn is_delivering(&mut self) -> bool {
+        self.awaits_acknowledgements()
+    }
+
+    fn has_progress_thread(&self, peer: Rank) -> bool {
+        self.listener.book.has_progress_thread(peer)
+    }
+
+    fn give_up(&mut self, peer: Rank, cause: &str) {
+        self.fail(peer, 0, cause);
+    }
+
+    fn has_left(&self, peer: Rank) -> bool {
+        self.failures.is_reported(peer)
+    }
+
+    fn forget(&mut self, peer: Rank) {
+        self.remove_peer(peer);
+    }
+
+    fn say_goodbye(&mut self) {
+        self.send_goodbyes();
     }
 }

@@ -1,15 +1,13 @@
-//! Packets over RDMA verbs: a reliable connection for each peer, made on first use, and one shared receive queue.
+//! RDMA verbs as a fabric: reliable connections that are made on first use, and a shared receive queue.
+//!
+//! A rank's first port carries frames and atomics, and long transfers are striped over all. Its nth port talks to its
+//! peer's nth.
 
-mod card;
-mod failure;
-mod hello;
+mod adapter;
+mod connections;
+mod fabric;
 mod nic;
-mod pool;
 mod port;
-mod rails;
-mod remote;
-mod state;
-mod transport;
 
+pub use fabric::open;
 pub use port::devices;
-pub use rails::Rails;

@@ -1,4 +1,4 @@
-//! `libibverbs` behind safe types. Apart from registrations, what is made here lasts until the process ends.
+//! `libibverbs` behind safe types. Domains, completion queues and shared queues last until the process ends.
 
 use std::ffi::CStr;
 use std::io;
@@ -10,7 +10,8 @@ use rdma_mummy_sys::*;
 
 use super::port::{Address, Path, Port, PortInfo, done, made};
 use crate::os::Region;
-use crate::transport::interface::{Atomic, Atomics, Key, Rights};
+use crate::transport::interface::{Atomic, Atomics};
+use crate::transport::net::Access;
 
 /// The Q_Key of our datagrams.
 const QKEY: u32 = 0x5557_4159;
@@ -18,6 +19,7 @@ const QKEY: u32 = 0x5557_4159;
 pub const DATAGRAM_PREFIX: usize = 40;
 /// The most that a send asks to have copied into its work request.
 const INLINE: u32 = 64;
+
 /// A port in use.
 pub struct Nic {
     pub port: PortInfo,
@@ -27,40 +29,13 @@ pub struct Nic {
 }
 
 /// Memory that the NIC may touch. Drop it before the memory goes.
-pub struct Registration(NonNull<ibv_mr>);
-
-/// What memory is registered for.
-#[derive(Clone, Copy)]
-pub enum Usage {
-    Source,
-    Sink,
-    Remote(Rights),
-}
+pub struct Pinned(NonNull<ibv_mr>);
 
 /// An address in a peer's registered memory, with its rkey.
 #[derive(Clone, Copy)]
 pub struct Target {
-    address: u64,
-    rkey: u32,
-}
-
-impl Target {
-    pub const LEN: usize = 12;
-
-    pub fn after(self, offset: usize) -> Self {
-        Self { address: self.address + offset as u64, ..self }
-    }
-
-    pub fn to_key(self) -> Key {
-        Key::new(&[&self.address.to_le_bytes()[..], &self.rkey.to_le_bytes()].concat()).expect("it has bytes")
-    }
-
-    /// `None` if the bytes are not those of such a key.
-    pub fn of(key: &[u8], offset: usize) -> Option<Self> {
-        let (address, rkey) = key.split_first_chunk()?;
-        let address = u64::from_le_bytes(*address).checked_add(offset as u64)?;
-        Some(Self { address, rkey: u32::from_le_bytes(rkey.try_into().ok()?) })
-    }
+    pub address: u64,
+    pub rkey: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -69,29 +44,30 @@ pub struct Completions(NonNull<ibv_cq>, NonNull<ibv_comp_channel>);
 #[derive(Clone, Copy)]
 pub struct SharedQueue(NonNull<ibv_srq>);
 
-#[derive(Clone, Copy)]
 pub struct QueuePair {
     pair: NonNull<ibv_qp>,
     pub number: u32,
     inline: usize,
 }
 
-#[derive(Clone, Copy)]
 pub struct Destination(NonNull<ibv_ah>, u32);
 
 pub struct Completion {
     pub id: u64,
     pub pair: u32,
     pub len: usize,
+    pub immediate: Option<u32>,
     pub failure: Option<String>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Work {
+pub enum Request<'a> {
     Send,
-    SendTo(Destination),
+    SendTo(&'a Destination),
     Read(Target),
     Write(Target),
+    /// A write with immediate data, which takes one of the peer's receives.
+    WriteWith(Target, u32),
     Atomic(Target, Atomic),
 }
 
@@ -117,21 +93,21 @@ impl Nic {
         (Flag::IBV_ACCESS_REMOTE_READ | Flag::IBV_ACCESS_REMOTE_WRITE).0 | atomics
     }
 
-    pub fn register(&self, memory: Region<'static>, usage: Usage) -> io::Result<Registration> {
+    pub fn register(&self, memory: Region<'static>, access: Access) -> io::Result<Pinned> {
         use ibv_access_flags as Flag;
-        let access = match usage {
-            Usage::Source => 0,
-            Usage::Sink => Flag::IBV_ACCESS_LOCAL_WRITE.0,
-            Usage::Remote(Rights::Read(_)) => Flag::IBV_ACCESS_REMOTE_READ.0,
-            // Each write is followed by a read of its last byte.
-            Usage::Remote(Rights::Write(_)) => {
-                (Flag::IBV_ACCESS_LOCAL_WRITE | Flag::IBV_ACCESS_REMOTE_WRITE | Flag::IBV_ACCESS_REMOTE_READ).0
-            }
-            Usage::Remote(Rights::Window) => Flag::IBV_ACCESS_LOCAL_WRITE.0 | self.remote_access(),
+        // Relaxed ordering lets the NIC's writes pass each other, which AMD's CPUs need for the full rate. A completion still
+        // comes after them. A window has none, and a kernel without the flag ignores it.
+        let read = Flag::IBV_ACCESS_REMOTE_READ | Flag::IBV_ACCESS_RELAXED_ORDERING;
+        let flags = match access {
+            Access::Buffers => (Flag::IBV_ACCESS_LOCAL_WRITE | Flag::IBV_ACCESS_RELAXED_ORDERING).0,
+            Access::Source => read.0,
+            Access::Sink => (read | Flag::IBV_ACCESS_LOCAL_WRITE | Flag::IBV_ACCESS_REMOTE_WRITE).0,
+            Access::Window => Flag::IBV_ACCESS_LOCAL_WRITE.0 | self.remote_access(),
         };
+        let (start, len) = (memory.start(), memory.len());
         // SAFETY: the region is valid, and the registration's owner keeps it so.
-        made(unsafe { ibv_reg_mr(self.domain.as_ptr(), memory.start().cast(), memory.len(), access as _) })
-            .map(Registration)
+        made(unsafe { ibv_reg_mr_iova2(self.domain.as_ptr(), start.cast(), len, start.addr() as u64, flags) })
+            .map(Pinned)
     }
 
     pub fn completions(&self, depth: usize) -> io::Result<Completions> {
@@ -227,8 +203,8 @@ impl Nic {
             .map(|handle| Destination(handle, pair))
     }
 
-    /// Connects a reliable pair. A full receiver is retried for ever, and a silent one for about half a minute.
-    pub fn connect(&self, pair: QueuePair, to: Address, theirs: u32) -> io::Result<()> {
+    /// Connects a reliable pair. A full receiver is retried for ever, and a silent one for about eight seconds.
+    pub fn connect(&self, pair: &QueuePair, to: Address, theirs: u32) -> io::Result<()> {
         use ibv_qp_attr_mask as Mask;
         let receiving = Mask::IBV_QP_AV | Mask::IBV_QP_PATH_MTU | Mask::IBV_QP_DEST_QPN | Mask::IBV_QP_RQ_PSN;
         pair.enter(
@@ -244,7 +220,8 @@ impl Nic {
         )?;
         let sending = Mask::IBV_QP_TIMEOUT | Mask::IBV_QP_RETRY_CNT | Mask::IBV_QP_RNR_RETRY | Mask::IBV_QP_SQ_PSN;
         pair.enter(ibv_qp_state::IBV_QPS_RTS, sending | Mask::IBV_QP_MAX_QP_RD_ATOMIC, |it| {
-            it.timeout = 20;
+            // About a second, which is what a lost last packet costs.
+            it.timeout = 18;
             it.retry_cnt = 7;
             it.rnr_retry = 7;
             it.max_rd_atomic = self.port.max_reads.min(to.reads);
@@ -252,11 +229,10 @@ impl Nic {
     }
 }
 
-impl Registration {
-    pub fn target(&self) -> Target {
+impl Pinned {
+    pub fn rkey(&self) -> u32 {
         // SAFETY: it is valid until dropped.
-        let it = unsafe { self.0.as_ref() };
-        Target { address: it.addr as u64, rkey: it.rkey }
+        unsafe { self.0.as_ref() }.rkey
     }
 
     /// The scatter/gather entry for `bytes`, which must lie within the registration.
@@ -266,10 +242,24 @@ impl Registration {
     }
 }
 
-impl Drop for Registration {
+impl Drop for Pinned {
     fn drop(&mut self) {
         // SAFETY: it is dropped once.
         unsafe { ibv_dereg_mr(self.0.as_ptr()) };
+    }
+}
+
+impl Drop for QueuePair {
+    fn drop(&mut self) {
+        // SAFETY: it is dropped once.
+        unsafe { ibv_destroy_qp(self.pair.as_ptr()) };
+    }
+}
+
+impl Drop for Destination {
+    fn drop(&mut self) {
+        // SAFETY: it is dropped once. A datagram that is still on its way is at worst lost.
+        unsafe { ibv_destroy_ah(self.0.as_ptr()) };
     }
 }
 
@@ -299,6 +289,8 @@ impl Completions {
                 id: it.wr_id,
                 pair: it.qp_num,
                 len: it.byte_len as usize,
+                immediate: (it.opcode == ibv_wc_opcode::IBV_WC_RECV_RDMA_WITH_IMM)
+                    .then(|| u32::from_be(it.imm_data_invalidated_rkey_union.imm_data)),
                 failure: (it.status != ibv_wc_status::IBV_WC_SUCCESS)
                     .then(|| CStr::from_ptr(ibv_wc_status_str(it.status)).to_string_lossy().into()),
             })
@@ -307,7 +299,7 @@ impl Completions {
 }
 
 impl SharedQueue {
-    pub fn post(&self, id: u64, into: Region<'static>, memory: &Registration) -> io::Result<()> {
+    pub fn post(&self, id: u64, into: Region<'static>, memory: &Pinned) -> io::Result<()> {
         let mut entry = memory.entry(into);
         let mut work = ibv_recv_wr { wr_id: id, next: null_mut(), sg_list: &mut entry, num_sge: 1 };
         // SAFETY: the queue is valid, and the NIC checks the bytes against their registration.
@@ -336,31 +328,34 @@ impl QueuePair {
         self.enter(ibv_qp_state::IBV_QPS_ERR, ibv_qp_attr_mask(0), |_| ())
     }
 
-    pub fn post(&self, id: u64, work: Work, bytes: Region<'static>, memory: &Registration) -> io::Result<()> {
+    pub fn post(&self, id: u64, work: Request, bytes: Region<'static>, memory: &Pinned) -> io::Result<()> {
         let mut entry = memory.entry(bytes);
         // SAFETY: zeros are a valid work request.
         let mut request = ibv_send_wr {
             wr_id: id,
             sg_list: &mut entry,
-            num_sge: 1,
+            num_sge: (!bytes.is_empty()).into(),
             opcode: ibv_wr_opcode::IBV_WR_SEND,
             ..unsafe { zeroed() }
         };
         match work {
-            Work::Send if bytes.len() <= self.inline => request.send_flags = ibv_send_flags::IBV_SEND_INLINE.0,
-            Work::Send => {}
-            Work::SendTo(Destination(ah, remote_qpn)) => {
+            Request::Send if bytes.len() <= self.inline => request.send_flags = ibv_send_flags::IBV_SEND_INLINE.0,
+            Request::Send => {}
+            Request::SendTo(&Destination(ah, remote_qpn)) => {
                 request.wr.ud = ud_t { ah: ah.as_ptr(), remote_qpn, remote_qkey: QKEY }
             }
-            Work::Read(target) | Work::Write(target) => {
-                request.opcode = if matches!(work, Work::Read(_)) {
-                    ibv_wr_opcode::IBV_WR_RDMA_READ
-                } else {
-                    ibv_wr_opcode::IBV_WR_RDMA_WRITE
-                };
+            Request::Read(target) | Request::Write(target) | Request::WriteWith(target, _) => {
                 request.wr.rdma = rdma_t { remote_addr: target.address, rkey: target.rkey };
+                request.opcode = match work {
+                    Request::Read(_) => ibv_wr_opcode::IBV_WR_RDMA_READ,
+                    Request::WriteWith(_, immediate) => {
+                        request.imm_data_invalidated_rkey_union.imm_data = immediate.to_be();
+                        ibv_wr_opcode::IBV_WR_RDMA_WRITE_WITH_IMM
+                    }
+                    _ => ibv_wr_opcode::IBV_WR_RDMA_WRITE,
+                };
             }
-            Work::Atomic(Target { address: remote_addr, rkey }, atomic) => {
+            Request::Atomic(Target { address: remote_addr, rkey }, atomic) => {
                 let (opcode, compare_add, swap) = match atomic {
                     Atomic::Add(value) => (ibv_wr_opcode::IBV_WR_ATOMIC_FETCH_AND_ADD, value, 0),
                     Atomic::CompareSwap { compare, new } => (ibv_wr_opcode::IBV_WR_ATOMIC_CMP_AND_SWP, compare, new),

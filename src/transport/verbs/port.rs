@@ -4,12 +4,14 @@ use std::ffi::CStr;
 use std::io;
 use std::mem::zeroed;
 use std::ptr::NonNull;
+use std::sync::OnceLock;
 
 use rdma_mummy_sys::*;
+use serde::{Deserialize, Serialize};
 
 use crate::config::Settings;
-use crate::transport::device::{Device, number_at};
 use crate::transport::interface::Atomics;
+use crate::transport::net::{Device, number_at};
 
 /// From `enum ibv_gid_type`, the link layer of RoCE, and `IBV_QPF_GRH_REQUIRED`.
 const ROCE_V2: u32 = 2;
@@ -19,6 +21,8 @@ const GRH_REQUIRED: u8 = 1;
 const FULL_MEMBER: u16 = 0x8000;
 /// More reads in flight on one connection gain nothing.
 const MAX_READS: i32 = 16;
+/// The traffic class on RoCE v2, as in UCX: DSCP 26, which switches are usually set up not to drop, and ECN.
+const LOSSLESS: u8 = 106;
 
 pub fn made<T>(pointer: *mut T) -> io::Result<NonNull<T>> {
     NonNull::new(pointer).ok_or_else(io::Error::last_os_error)
@@ -33,7 +37,7 @@ pub fn done(code: i32) -> io::Result<()> {
 }
 
 /// Where a port is on its fabric, and what its peers must know of it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Address {
     pub gid: u128,
     pub lid: u16,
@@ -62,6 +66,11 @@ pub struct PortInfo {
     /// The most receives in a shared queue, and the most reads that one connection starts at once.
     pub max_receives: usize,
     pub max_reads: u8,
+    pub max_pairs: usize,
+    /// In megabits a second.
+    pub speed: u32,
+    /// The LID of its subnet manager.
+    manager: u16,
 }
 
 /// How a port is used.
@@ -81,6 +90,17 @@ pub struct Port {
     pub info: PortInfo,
 }
 
+// SAFETY: any thread may use a context of libibverbs, and none is ever closed.
+unsafe impl Send for Port {}
+// SAFETY: see `Send`.
+unsafe impl Sync for Port {}
+
+/// The megabits a second of a port, from the bits that verbs has for its number of lanes and for their rate.
+fn speed(width: u8, rate: u8) -> u32 {
+    let by_bit = |bits: u8, values: &[u32]| values.get(bits.trailing_zeros() as usize).copied().unwrap_or(0);
+    by_bit(width, &[1, 4, 8, 12, 2]) * by_bit(rate, &[2000, 4000, 8000, 10_000, 14_000, 25_000, 50_000, 100_000])
+}
+
 impl PortInfo {
     /// Chooses how to use the port, or fails with the reason why it cannot be used.
     pub fn path(&self, settings: &Settings) -> Result<Path, String> {
@@ -93,7 +113,7 @@ impl PortInfo {
         require(service_level < 16, "UCX_IB_SL is above 15")?;
         // Fabrics are usually set up to route RoCE v2 over IPv4. On InfiniBand only the first GID is used.
         let merit = |&&(_, kind, gid): &&(u8, u32, u128)| (kind != ROCE_V2, gid >> 32 != 0xffff, gid >> 112 == 0xfe80);
-        let (gid_index, _, gid) = match settings.gid_index.0 {
+        let (gid_index, kind, gid) = match settings.gid_index.0 {
             Some(index) => *self
                 .gids
                 .iter()
@@ -111,7 +131,9 @@ impl PortInfo {
             }
             None => find(&|it| it & FULL_MEMBER != 0).unwrap_or(0),
         };
-        let (address, traffic_class) = (Address { gid, ..self.address }, settings.traffic_class.0.unwrap_or(0));
+        let address = Address { gid, ..self.address };
+        let traffic_class =
+            settings.traffic_class.0.unwrap_or(if self.is_roce && kind == ROCE_V2 { LOSSLESS } else { 0 });
         Ok(Path { address, gid_index, partition_index: partition as u16, service_level, traffic_class })
     }
 }
@@ -151,6 +173,9 @@ unsafe fn query(context: NonNull<ibv_context>, limits: &ibv_device_attr, number:
             max_message: state.max_msg_sz,
             max_receives: if limits.max_srq > 0 { limits.max_srq_wr.max(0) as usize } else { 0 },
             max_reads: limits.max_qp_init_rd_atom.clamp(0, MAX_READS) as u8,
+            max_pairs: limits.max_qp.max(0) as usize,
+            speed: speed(state.active_width, state.active_speed),
+            manager: state.sm_lid,
         })
     }
 }
@@ -175,11 +200,12 @@ fn open_all() -> io::Result<Vec<Port>> {
 
 /// The host's ports. Opening a device is slow, so each is opened once.
 pub fn ports() -> Result<Vec<Port>, String> {
-    thread_local!(static PORTS: Result<Vec<Port>, String> = match open_all() {
+    static PORTS: OnceLock<Result<Vec<Port>, String>> = OnceLock::new();
+    let ports = PORTS.get_or_init(|| match open_all() {
         Ok(ports) if ports.is_empty() => Err("there is no RDMA device".into()),
         ports => ports.map_err(|cause| format!("libibverbs or its kernel support is missing ({cause})")),
     });
-    PORTS.with(Clone::clone)
+    ports.clone()
 }
 
 pub fn devices(settings: &Settings) -> Result<Vec<Device>, String> {
@@ -188,13 +214,26 @@ pub fn devices(settings: &Settings) -> Result<Vec<Device>, String> {
             let (kind, mtu) = (if info.is_roce { "RoCE" } else { "InfiniBand" }, 128 << path.address.mtu);
             let atomics = ["none", "HCA", "GLOB"][info.atomics as usize];
             format!(
-                "{kind}; MTU {mtu}; GID {}; messages of {} bytes; NIC atomics {atomics}",
-                path.gid_index, info.max_message
+                "{kind}; {} Gb/s; MTU {mtu}; GID {}; messages of {} bytes; NIC atomics {atomics}",
+                info.speed / 1000,
+                path.gid_index,
+                info.max_message
             )
         };
         let device = info.name.rsplit_once(':').unwrap_or_default().0;
         let numa_node = number_at(&format!("class/infiniband/{device}/device/numa_node"));
-        Device { state: info.path(settings).map(describe), name: info.name, numa_node, speed: 0 }
+        // On RoCE, addresses that differ only in their last byte are taken to share a subnet.
+        let subnet = |Path { address: Address { gid, .. }, .. }| {
+            if info.is_roce { gid >> 8 } else { gid >> 64 << 64 | u128::from(info.manager) }
+        };
+        let path = info.path(settings);
+        Device {
+            subnet: path.clone().ok().map(subnet),
+            state: path.map(describe),
+            name: info.name.clone(),
+            numa_node,
+            speed: info.speed,
+        }
     };
     Ok(ports()?.into_iter().map(device).collect())
 }
@@ -225,12 +264,21 @@ mod tests {
 
     #[test]
     fn the_variables_of_ucx_choose_the_path() {
-        assert_eq!(path(port(), &[]), Ok([3, 2, 0, 0]));
-        let all = [("GID_INDEX", "1"), ("PKEY", "0x34"), ("SL", "5"), ("TRAFFIC_CLASS", "106")];
-        assert_eq!(path(port(), &all), Ok([1, 3, 5, 106]));
+        assert_eq!(path(port(), &[]), Ok([3, 2, 0, 106]));
+        assert_eq!(path(port(), &[("GID_INDEX", "0")]), Ok([0, 2, 0, 0]));
+        let all = [("GID_INDEX", "1"), ("PKEY", "0x34"), ("SL", "5"), ("TRAFFIC_CLASS", "96")];
+        assert_eq!(path(port(), &all), Ok([1, 3, 5, 96]));
         for (name, value) in [("GID_INDEX", "2"), ("PKEY", "0x7FFF"), ("SL", "16")] {
             assert!(path(port(), &[(name, value)]).unwrap_err().contains(name));
         }
+    }
+
+    #[test]
+    fn a_ports_speed_is_its_lanes_times_their_rate() {
+        assert_eq!(
+            [(1, 32), (2, 64), (16, 128), (0, 0)].map(|(width, rate)| speed(width, rate)),
+            [25_000, 200_000, 200_000, 0]
+        );
     }
 
     #[test]

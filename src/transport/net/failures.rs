@@ -2,13 +2,33 @@
 
 use std::fmt::Display;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 use rustix::event::{EventfdFlags, eventfd};
 
-use super::interface::{Event, Lost, WorkId};
 use crate::bootstrap::Rank;
+use crate::config::Settings;
 use crate::error::{Context, Result};
+use crate::transport::interface::Lost;
+
+/// How long a peer may be silent before its link fails. Zero is no limit.
+#[derive(Clone, Copy)]
+pub struct LinkTimeout(pub Duration);
+
+impl LinkTimeout {
+    pub fn of(settings: &Settings) -> Self {
+        Self(Duration::from_secs(settings.link_timeout.into()))
+    }
+
+    /// Fails with the cause if `silence` has been too long.
+    pub fn check(self, silence: Duration) -> Result<(), String> {
+        if self.0.is_zero() || silence <= self.0 {
+            return Ok(());
+        }
+        Err(format!("no answer for {} s (MPIR_CVAR_LINK_TIMEOUT)", silence.as_secs()))
+    }
+}
 
 /// As a descriptor, it is readable from a failure until all have been taken. A transport makes that part of its
 /// wake-up descriptors, since a failure may arise outside `poll` while another thread sleeps.
@@ -16,15 +36,13 @@ pub struct Failures {
     /// The peers whose links have failed, reported or not. `None` stands for the whole network.
     failed: FxHashSet<Option<Rank>>,
     unreported: Vec<Lost>,
-    /// The remaining events of a loss that is being reported, the next one last.
-    queued: Vec<Event>,
     event: OwnedFd,
 }
 
 impl Failures {
     pub fn new() -> Result<Self> {
         let event = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).context("cannot make an eventfd")?;
-        Ok(Self { failed: FxHashSet::default(), unreported: Vec::new(), queued: Vec::new(), event })
+        Ok(Self { failed: FxHashSet::default(), unreported: Vec::new(), event })
     }
 
     /// Records that the link to `peer` over `device` has failed. Only its first cause is kept.
@@ -42,7 +60,7 @@ impl Failures {
     fn add(&mut self, peer: Option<Rank>, message: impl Display) {
         if self.failed.insert(peer) {
             log::debug!("{message}");
-            self.unreported.push(Lost { peer, cause: message.to_string(), has_died: false });
+            self.unreported.push(Lost { peer, cause: message.to_string(), has_died: false, posts: Vec::new() });
             // It fails only if the counter is full, and then the descriptor is readable already.
             let _ = rustix::io::write(&self.event, &1u64.to_ne_bytes());
         }
@@ -59,7 +77,7 @@ impl Failures {
 
     #[inline]
     pub fn has_unreported(&self) -> bool {
-        !self.unreported.is_empty() || !self.queued.is_empty()
+        !self.unreported.is_empty()
     }
 
     pub fn unreported_peers(&self) -> Vec<Rank> {
@@ -74,20 +92,6 @@ impl Failures {
             self.clear_event();
         }
         Some(Box::new(lost))
-    }
-
-    /// Starts to report the completions of a lost link's `posts`, and then the loss. Returns the first of those events.
-    pub fn report(&mut self, posts: Vec<WorkId>, lost: Box<Lost>) -> Option<Event> {
-        self.queued.push(Event::Lost(lost));
-        self.queued.extend(posts.into_iter().map(Event::Completion));
-        self.next_event()
-    }
-
-    /// The next event of the loss that is being reported. `poll` asks for it first: those posts have moved no data, so
-    /// no packet may come between their completions and the loss.
-    #[inline]
-    pub fn next_event(&mut self) -> Option<Event> {
-        self.queued.pop()
     }
 
     /// Makes the descriptor unreadable until the next failure, for a transport that cannot report yet.
@@ -110,8 +114,6 @@ impl AsFd for Failures {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     #[test]
@@ -127,10 +129,7 @@ mod tests {
         assert!(failures.has_failed(3) && !failures.has_failed(2) && !failures.is_reported(3));
         assert_eq!(failures.take(Some(3)).unwrap().cause, "the link to rank 3 over eth0 has failed: first");
         assert!(is_readable(&failures) && failures.is_reported(3) && failures.take(Some(3)).is_none());
-        let lost = failures.take(None).unwrap();
-        assert!(matches!(failures.report(vec![WorkId(4)], lost), Some(Event::Completion(WorkId(4)))));
-        assert!(failures.has_unreported());
-        assert!(matches!(failures.next_event(), Some(Event::Lost(lost)) if lost.cause == "first"));
+        assert_eq!(failures.take(None).unwrap().cause, "first");
         failures.add_link(3, "eth0", "third");
         assert!(!is_readable(&failures) && !failures.has_unreported());
         failures.forget(3);

@@ -1,0 +1,23 @@
+//! What the networks have in common. TCP uses the addresses, frames and failures. Verbs and libfabric are each a
+//! [`Fabric`], and [`Rdma`] makes a transport of that.
+
+mod address;
+mod copies;
+mod device;
+mod fabric;
+mod failures;
+pub mod frame;
+mod order;
+mod packets;
+mod queue;
+mod rdma;
+mod registrations;
+
+pub use address::{AddressBook, Contact, Pass};
+pub use device::{Device, number_at, order_devices};
+pub use fabric::{Access, Fabric, Limits, Local, Outcome, Posted, Work};
+pub use failures::{Failures, LinkTimeout};
+pub use order::HEAD;
+pub use queue::Rdma;
+#[cfg(feature = "verbs")]
+pub use registrations::{lockable_bytes, locked_memory_limit};
