@@ -4,7 +4,10 @@
 [[ ${MPIR_CVAR_NOLOCAL:-} == 1 ]] || skip "this needs a network between all ranks"
 
 export MPIR_CVAR_PROGRESS_REPORT=1
-exits 0 mpiexec -n 2 "$PROGRAM" 262144 10 heap && has err "; $((2 * 10 * 262144)) of them with no copy"
+exits 0 mpiexec -n 2 "$PROGRAM" 262144 10 heap
+read -r sent received direct < <(sed -nE 's/.*: ([0-9]+) bytes sent, ([0-9]+) received; ([0-9]+) of them.*/\1 \2 \3/p' err)
+# The rest are packets without data, and the gaps before TCP's payloads.
+((direct >= 10 * 262144 && direct % 262144 == 0 && sent + received - direct < 40000)) || fail "some bytes were copied"
 [[ ${UCX_NET_DEVICES:-} == rxe0:1* ]] || exit 0
 
 # That is one at each rank.

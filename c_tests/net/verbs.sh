@@ -15,7 +15,7 @@ carries() {
     echo $(($(packets) - before >= 4096 ? 1 : $(packets) > before ? 2 : 0))
 }
 same "$(carries rxe0:1 'verbs over rxe0:1')" 1
-same "$(carries all 'verbs over rxe0:1 and rxe1:1')" 1
+same "$(carries ^rxe1 'verbs over rxe0:1$')" 1
 same "$(carries veth0 'tcp over veth0')" 0
 UCX_NET_DEVICES=rxe1:1,rxe0:1 exits 0 mpiexec -n 2 -x MPIR_CVAR_PROGRESS_REPORT=1 ./exchange
 has err 'rxe0:1: [0-9]+ bytes sent, 8[0-9]{6} received' 'rxe1:1: 0 bytes sent, 8388608 received'

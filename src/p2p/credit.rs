@@ -54,7 +54,7 @@ pub struct Account {
     pub extra: i32,
     /// How often credit has gone back to it.
     pub returns: u8,
-    /// Whether sends without credit are copied at once. A long wait sets it, and new credit clears it.
+    /// Whether sends without credit are copied at once. A long wait sets it, and new credit or a CTS clears it.
     pub spills: bool,
     /// Whether the peer is of another job.
     pub is_inter_job: bool,

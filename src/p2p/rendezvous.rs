@@ -163,6 +163,8 @@ impl P2p {
         outgoing.pushes = outgoing.pushes.saturating_add(1);
         let key = key.filter(|_| outgoing.buffer.region().is_some());
         self.transfers.spill.starved.remove(&send);
+        // The peer is receiving, and each further copy would cost it a round trip.
+        self.accounts.entry(packet.from).spills = false;
         self.transfers.pushing.push(
             packet.from,
             Push {

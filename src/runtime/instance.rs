@@ -66,6 +66,7 @@ pub(super) struct Slot {
     pub notifier: Notifier,
     pub timer: Arc<ProgressTimer>,
     networks: Mutex<[ProgressSource; 2]>,
+    pub has_network: AtomicBool,
     /// Whether the progress thread has left a call of the program's function here, which only the program's threads may make.
     pub has_calls: AtomicBool,
     /// How many sleeping threads have left it to the progress thread to watch the networks here.
@@ -79,6 +80,7 @@ impl Slot {
             notifier: engine.links.notifier().clone(),
             timer: engine.timer.clone(),
             networks: engine.links.progress_sources().into(),
+            has_network: engine.links.has_network().into(),
             has_calls: false.into(),
             deputed: 0.into(),
             lock: BiasedLock::new(endpoint),
@@ -96,6 +98,7 @@ impl Slot {
     /// Call it when a network has been opened or closed.
     pub fn listen_to(&self, links: &Links) {
         *self.networks.lock().unwrap_or_else(PoisonError::into_inner) = links.progress_sources();
+        self.has_network.store(links.has_network(), Relaxed);
         self.notifier.notify_progress_thread();
     }
 }

@@ -20,6 +20,10 @@ use crate::p2p::{P2p, SpillBudget};
 use crate::progress::{Engine, Policy, ProgressTimer, SharedTimer};
 use crate::transport::Links;
 
+/// A host's ranks get a queue on the network for each of its CPUs, or this many. Each takes tens of megabytes on some
+/// networks, and a NIC may have few.
+const MIN_QUEUES: usize = 16;
+
 /// Makes an instance a rank of `job`. With a wake-up descriptor, which `links` know of, it gets a progress thread.
 pub fn start(
     mpi: Mpi,
@@ -168,7 +172,12 @@ pub fn open_endpoint(instance: &'static Instance, index: usize) -> Result<()> {
 /// Opens the endpoint with this index, and its queue on the job's network. Returns its address there, if it has one.
 pub fn open_queue(cx: &mut Cx, index: usize) -> Option<Vec<u8>> {
     let kind = cx.elsewhere(0, |cx| Ok(cx.endpoint().p2p.engine.links.kind)).ok()??;
-    open_endpoint(cx.instance, index).ok()?;
+    let (setup, instance) = (cx.setup(), cx.instance);
+    let others = instance.slots().filter(|&(other, slot)| other != index && slot.has_network.load(Relaxed)).count();
+    if (others + 1) * setup.job.host_ranks().len() > setup.cpus.iter().count().max(MIN_QUEUES) {
+        return None;
+    }
+    open_endpoint(instance, index).ok()?;
     let extend = |cx: &mut Cx| {
         let (Setup { job, settings, .. }, slot) = (cx.setup(), cx.instance.slot(index).expect("it is open"));
         let links = &mut cx.endpoint().p2p.engine.links;

@@ -151,7 +151,7 @@ fn serve(cx: &mut Cx, has_expired: bool, idle_since: &mut Option<Duration>) {
     engine.timer.set_after_visit(need, idle);
 }
 
-/// Returns how many polls have moved something, and whether it has left the rest to a thread that waits.
+/// Returns how many polls have moved something, and whether it has left the rest to a thread of the program.
 fn poll_while_useful(cx: &mut Cx) -> (u32, bool) {
     let (mut steps, mut idle_since) = (0u32, None);
     loop {
@@ -173,7 +173,8 @@ fn poll_while_useful(cx: &mut Cx) -> (u32, bool) {
                 return (steps, false);
             }
         }
-        if is_in_burst && engine.has_waiters() {
+        // A program that takes one message after another would otherwise get the lock once for each.
+        if is_in_burst && (engine.has_waiters() || cx.is_contended()) {
             return (steps, true);
         }
         if cx.is_contended() {

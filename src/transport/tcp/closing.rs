@@ -116,6 +116,7 @@ impl Tcp {
             let watcher = if it.link.purpose == Purpose::Wakeups { &self.listener.watcher } else { &self.poller };
             let _ = epoll::delete(&**watcher, &it.link.socket);
             self.reading.take_if(|reading| reading.0 == number);
+            self.unfinished.take_if(|unfinished| unfinished.0 == number);
             self.ready.retain(|&key| key != number as u64);
             self.unconfirmed.retain(|&other| other != number);
             false

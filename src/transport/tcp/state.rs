@@ -132,6 +132,8 @@ pub struct Tcp {
     pub(super) buffer: Region<'static>,
     /// The bytes in `buffer` that have not been parsed, and the connection that they came from.
     pub(super) reading: Option<(usize, Region<'static>)>,
+    /// The start of a packet that is still in `buffer`, and its connection. It moves to `partial` when another is read.
+    pub(super) unfinished: Option<(usize, Region<'static>)>,
     /// The keys that `poller` has returned and that have not been handled.
     pub(super) ready: Vec<u64>,
     /// For each stream, the connection that had the last bytes, unless there are several peers.
@@ -210,6 +212,7 @@ impl Tcp {
             placed: None,
             buffer: crate::os::keep(Scratch::new(READ + 4096)?).region(),
             reading: None,
+            unfinished: None,
             ready: Vec::new(),
             hot: [None; 2],
             polls: 0,

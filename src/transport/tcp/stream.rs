@@ -122,7 +122,7 @@ impl Tcp {
     }
 
     fn read_packets(&mut self, number: usize) -> Result<usize, Errno> {
-        let Connection { link, partial, held, .. } = &mut self.connections[number];
+        let Connection { link, held, .. } = &mut self.connections[number];
         if *held {
             let mut count = [0; 8];
             match rustix::net::recv(&link.socket, &mut count, RecvFlags::PEEK)? {
@@ -135,11 +135,25 @@ impl Tcp {
         }
         // The middle of a page, against 4K aliasing with the kernel's pages.
         let buffer = self.buffer.part(self.buffer.start().wrapping_add(2048).align_offset(4096), READ);
-        let len = os::receive_regions(&link.socket, [buffer.after(partial.len()), Region::EMPTY])?;
+        let (start, kept) = match self.unfinished.take() {
+            // The packet goes on where it is, if the rest of it fits there.
+            Some((its, bytes)) if its == number && bytes.addresses().start <= buffer.addresses().start + READ / 2 => {
+                (bytes.addresses().start - buffer.addresses().start, bytes.len())
+            }
+            unfinished => {
+                if let Some((its, bytes)) = unfinished {
+                    self.connections[its].partial = bytes.to_vec();
+                }
+                let partial = std::mem::take(&mut self.connections[number].partial);
+                buffer.write(&partial);
+                (0, partial.len())
+            }
+        };
+        self.unfinished = (kept > 0).then_some((number, buffer.part(start, kept)));
+        let len = os::receive_regions(&self.connections[number].link.socket, [buffer.after(start + kept), Region::EMPTY])?;
         if len > 0 {
-            buffer.write(partial);
-            self.reading = Some((number, buffer.part(0, partial.len() + len)));
-            partial.clear();
+            self.unfinished = None;
+            self.reading = Some((number, buffer.part(start, kept + len)));
         }
         Ok(len)
     }
@@ -172,7 +186,7 @@ impl Tcp {
                 break;
             }
             let Some((header, payload)) = frame::take_packet(&mut bytes) else {
-                self.connections[number].partial = bytes.to_vec();
+                self.unfinished = Some((number, bytes));
                 break;
             };
             self.reading = (!bytes.is_empty()).then_some((number, bytes));
