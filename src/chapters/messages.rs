@@ -12,7 +12,7 @@ use crate::model::Buffer;
 use crate::objects::{Incoming, Outgoing, Persistent, Special};
 use crate::os::{Lease, Region};
 use crate::p2p::{Address, Envelope, Messaging, Mode};
-use crate::progress::{Outcome, Progress, RequestId};
+use crate::progress::{Outcome, Progress, RequestId, TUNING};
 use crate::runtime::{Cx, handle_of};
 use crate::transport::Rank;
 
@@ -24,9 +24,25 @@ const FROM_NOBODY: Outcome = Outcome { origin: None, len: 0, cancelled: false, f
 /// Reads the packets that have come over the network before a long send, since its receive may have been announced.
 #[inline(always)]
 fn look_for_offer(cx: &mut Cx, address: Address, buffer: &Buffer) {
-    // Other peers must not prolong it for ever.
-    for _ in 0..16 {
-        if !cx.p2p().may_find_offer(address, buffer.len()) || !cx.poll_network_now() {
+    if cx.p2p().may_find_offer(address, buffer.len()) {
+        poll_for_offer(cx, address, buffer.len());
+    }
+}
+
+/// Reads what has come. If the peer's last offer was only just too late, it polls on for a moment, since a rendezvous
+/// would take longer.
+#[inline(never)]
+fn poll_for_offer(cx: &mut Cx, address: Address, len: usize) {
+    let lingers = cx.p2p().offers.take_lateness(address.to) && !cx.engine().is_oversubscribed();
+    for _ in 0..TUNING.polls_per_check {
+        let has_moved = cx.poll_network_now();
+        if !cx.p2p().may_find_offer(address, len) {
+            if lingers {
+                cx.p2p().offers.note_lateness(address.to);
+            }
+            return;
+        }
+        if !has_moved && !lingers {
             return;
         }
     }
@@ -42,6 +58,10 @@ pub fn send(cx: &mut Cx, Outgoing { address, buffer, comm }: &Outgoing, mode: Mo
     }
     let request = p2p.engine.requests.create(Owner::Comm(*comm));
     p2p.send_later(address, buffer, mode, request);
+    // A copied send does not wait, and so would not learn that its receiver is back.
+    if p2p.is_spilling(address.to) {
+        cx.poll();
+    }
     Some(request)
 }
 
@@ -93,11 +113,9 @@ pub fn try_receive(cx: &mut Cx, pattern: Envelope, memory: Region<'static>, comm
 
 /// Starts a send and a receive under one request.
 pub fn exchange(cx: &mut Cx, outgoing: &Outgoing, incoming: Incoming, blocking: bool) -> RequestId {
-    if let Some(address) = outgoing.address {
-        look_for_offer(cx, address, &outgoing.buffer);
-    }
     let (request, mode) = (receive(cx, incoming), Mode { blocking, ..STANDARD });
     if let Some(address) = outgoing.address {
+        look_for_offer(cx, address, &outgoing.buffer);
         cx.p2p().send(address, &outgoing.buffer, mode, request);
     }
     request
@@ -108,6 +126,7 @@ pub fn replace(cx: &mut Cx, outgoing: Outgoing, incoming: Incoming, blocking: bo
     let copy = outgoing.buffer.packed()?;
     let request = receive(cx, incoming);
     if let Some(address) = outgoing.address {
+        look_for_offer(cx, address, &outgoing.buffer);
         cx.p2p().send_owned(address, copy, Mode { blocking, ..STANDARD }, request);
     }
     Ok(request)

@@ -126,6 +126,11 @@ impl<T> BiasedLock<T> {
         self.threads[self.biased.load(Relaxed) % THREAD_SLOTS].load(Relaxed) == sync::thread_id()
     }
 
+    /// Whether some thread is inside, as a hint.
+    pub fn is_held(&self) -> bool {
+        self.owner.load(Relaxed) != NOBODY || self.slots.0[self.biased.load(Relaxed)].load(Relaxed) == INSIDE
+    }
+
     #[inline]
     pub fn is_held_by_caller(&self) -> bool {
         let me = sync::thread_id();
@@ -284,13 +289,13 @@ mod tests {
             (0..100).for_each(|_| *lock.lock().unwrap() += 1);
             assert_eq!(lock.is_biased_to_caller(), has_fences);
             let mut guard = lock.lock().unwrap();
-            assert!(lock.lock().is_none() && lock.visit().is_none());
+            assert!(lock.is_held() && lock.lock().is_none() && lock.visit().is_none());
             guard.unlocked(false, || std::thread::spawn(|| *lock.visit().unwrap() += 1).join().unwrap());
             assert_eq!(lock.is_biased_to_caller(), has_fences);
         };
         work();
         std::thread::spawn(work).join().unwrap();
-        assert!(!lock.is_biased_to_caller());
+        assert!(!lock.is_biased_to_caller() && !lock.is_held());
         assert_eq!(*lock.lock().unwrap(), 202);
     }
 

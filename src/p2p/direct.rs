@@ -121,7 +121,7 @@ impl P2p {
                 Need::for_transfer(len)
             }
         };
-        self.engine.send(to, Header::from(Direct { sink: offer.sink, len }).with_flags(mode.flags()), need);
+        self.engine.send(to, Header::from(Direct { sink: offer.sink, len }).with_flags(MAY_COALESCE), need);
         true
     }
 

@@ -30,13 +30,20 @@ struct Line {
 pub struct Offers {
     /// How many messages have gone to each peer on a network.
     sent: PeerTable<u32>,
+    /// Whether a peer's offers tend to come just after their messages have been started.
+    is_late: PeerTable<bool>,
     history: VecDeque<(Rank, Envelope)>,
     lines: FxHashMap<(Rank, Envelope), Line>,
 }
 
 impl Offers {
     pub fn new(own: Rank) -> Self {
-        Self { sent: PeerTable::around(own), history: VecDeque::new(), lines: FxHashMap::default() }
+        Self {
+            sent: PeerTable::around(own),
+            is_late: PeerTable::around(own),
+            history: VecDeque::new(),
+            lines: FxHashMap::default(),
+        }
     }
 
     /// Takes an RTR whose receiver had `seen` so many messages, and had so many receives with this envelope `ahead`.
@@ -47,7 +54,17 @@ impl Offers {
         if crossed().count() == crossing && alike <= ahead {
             let line = self.lines.entry((to, envelope)).or_default();
             line.offers.push_back((line.sent.wrapping_add(ahead - alike), offer));
+        } else {
+            self.note_lateness(to);
         }
+    }
+
+    pub fn note_lateness(&mut self, peer: Rank) {
+        *self.is_late.entry(peer) = true;
+    }
+
+    pub fn take_lateness(&mut self, peer: Rank) -> bool {
+        std::mem::take(self.is_late.entry(peer))
     }
 
     /// Whether the next message to this address has a sink.
@@ -93,6 +110,7 @@ fn an_offer_goes_to_its_own_message_whatever_has_crossed_it() {
     for (seen, ahead, sink) in [(1, 0, 10), (1, 1, 11), (3, 2, 12)] {
         offers.add(address(1, 7), seen, ahead, offer(sink));
     }
+    assert_eq!([1, 1, 2].map(|peer| offers.take_lateness(peer)), [true, false, false]);
     assert!(offers.has_sink(address(1, 7)) && !offers.has_sink(address(2, 7)));
     assert_eq!([(); 4].map(|()| offers.count(address(1, 7)).map(|it| it.sink)), [Some(11), None, Some(12), None]);
     (0..HISTORY).for_each(|_| drop(offers.count(address(2, 0))));

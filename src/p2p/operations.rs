@@ -45,7 +45,7 @@ impl P2p {
         if is_short && mode.synchronous && self.try_send_synchronous(address, buffer, mode, request) {
             return;
         }
-        let (is_short, spills) = (is_short && !mode.synchronous, self.accounts.get(address.to).spills);
+        let (is_short, spills) = (is_short && !mode.synchronous, self.is_spilling(address.to));
         if !(is_short && self.stream_eagerly(address, buffer, mode, request)) {
             let starved = is_short && address.envelope.is_users();
             self.send_rts(address, buffer, mode, request, starved.then_some(spills));

@@ -81,6 +81,11 @@ impl P2p {
         any
     }
 
+    /// Whether sends to `peer` that lack credit are copied at once.
+    pub fn is_spilling(&self, peer: Rank) -> bool {
+        self.accounts.get(peer).spills
+    }
+
     pub(super) fn on_rts(&mut self, packet: Packet) -> Result<()> {
         let (Packet { from, header, .. }, (len, key)) = (packet, parse_keyed(packet.payload)?);
         let remote = RemoteSend { rts: header.into(), key, arrived: self.engine.stamp() };

@@ -32,7 +32,7 @@ pub struct P2p {
     pub(super) partial_of: PeerTable<Option<u32>>,
     pub(super) pool: Pool,
     pub(super) transfers: Transfers,
-    pub(super) offers: Offers,
+    pub offers: Offers,
     pub(super) tasks: Tasks,
     /// Whether a receive into GPU memory may be posted. The progress thread then polls for messages whose senders did
     /// not wake it.

@@ -10,7 +10,10 @@ impl Engine {
             self.links.presence().set_waiting(true);
         }
         self.waiters.count += 1;
-        self.timer.postpone_if_urgent();
+        // A wait that finds its packet read already is over at once, and would set the timer again when it leaves.
+        if self.timer.is_urgent() && !self.links.has_read_ahead() {
+            self.timer.postpone();
+        }
     }
 
     /// A wait that has looked at the clock calls [`Self::stop_polling`] first.

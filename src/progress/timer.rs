@@ -106,10 +106,8 @@ impl ProgressTimer {
     }
 
     #[inline(always)]
-    pub fn postpone_if_urgent(&self) {
-        if self.level.load(Relaxed) == Need::Urgent as u8 {
-            self.postpone();
-        }
+    pub fn is_urgent(&self) -> bool {
+        self.level.load(Relaxed) == Need::Urgent as u8
     }
 
     pub fn clear(&self) {
@@ -147,7 +145,8 @@ mod tests {
         assert_eq!([&urgent, &patient, &cleared].map(|it| it.level()), [Need::Urgent, Need::Answer, Need::None]);
         assert_eq!(expired(TUNING.urgent_delay), [true, false, false]);
         assert_eq!(expired(TUNING.long_wait), [false, true, false]);
-        urgent.postpone_if_urgent();
+        assert!(urgent.is_urgent() && !patient.is_urgent());
+        urgent.postpone();
         patient.clear();
         patient.set_after_visit(Need::Urgent, Some(2 * TUNING.longest_retry));
         assert_eq!(expired(2 * TUNING.long_wait), [false, true, false]);

@@ -40,6 +40,10 @@ impl Waiters {
         self.poller.take_if(|poller| *poller == sync::thread_id());
     }
 
+    pub fn has_awake_poller(&self) -> bool {
+        self.poller.is_some_and(|poller| self.sleepers.iter().all(|sleeper| sleeper.thread != poller))
+    }
+
     #[inline(always)]
     pub fn has_sleepers(&self) -> bool {
         !self.sleepers.is_empty()

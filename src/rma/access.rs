@@ -5,7 +5,7 @@ use super::direct::{HELD_BYTES, Name};
 use super::packets::Access;
 use super::state::{OneSided, Rma, WindowId};
 use super::window::{Applier, Flavor, Window};
-use super::{facts, nic, sync};
+use super::{facts, fence, nic, sync};
 use crate::error::Result;
 use crate::model::{Buffer, Datatype, Kernel, KernelCache};
 use crate::os::{Region, Scratch};
@@ -200,11 +200,16 @@ impl Location<'_> {
             true if window.prefers_cross_copy(engine, rank, len, action.as_copy().is_none()) => {
                 window.cross_copy(engine, &mut rma.kernels, rank, (start, len), action)
             }
-            true if request.is_none() => window.start_rdma(engine, rank, start, action),
+            true if request.is_none() && window.prefers_rdma(engine, rank, len, action) => {
+                fence::await_catching_up(cx, id, rank)?;
+                let (rma, engine) = cx.rma();
+                rma.windows[id.0 as usize].start_rdma(engine, rank, start, action)
+            }
             _ => None,
         };
         if done.is_none() {
-            window.request(engine, rank, offset, self, action, request);
+            let (rma, engine) = cx.rma();
+            rma.windows[id.0 as usize].request(engine, rank, offset, self, action, request);
         }
         Ok(())
     }

@@ -1,16 +1,18 @@
 //! Fences. In general one is a flush and a barrier, which is three trips from a put to its end.
 //!
-//! A few ranks of one node need one trip: each sends every other a packet behind its requests. A rank may then be
+//! A few ranks need one trip: each sends every other a packet behind its requests. A rank may then be
 //! through before a target has served a third rank's requests, so the target holds the next epoch's back until it has.
-//! Where origins reach the memory themselves, they only count their fences in shared memory.
+//! RDMA cannot be held back, and waits for a reply from such a target. Where origins reach the memory themselves, they
+//! only count their fences in shared memory.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::failure::await_window;
-use super::packets::Fence;
+use super::outbox::Outbox;
+use super::packets::{Fence, Flush};
 use super::state::{OneSided, WindowId};
 use super::sync::complete_all_ops;
-use super::window::{Flavor, Window};
+use super::window::{Applier, Flavor, Window};
 use crate::coll::internal::barrier;
 use crate::error::Result;
 use crate::progress::Need;
@@ -23,7 +25,9 @@ const COUNTING: usize = 16;
 impl Window {
     /// Whether a fence takes one trip. A dynamic window's cannot, since only replies report an access outside it.
     fn fences_at_once(&self) -> bool {
-        self.control.is_some() && self.flavor == Flavor::Create && !self.is_direct() && self.comm.size() <= FEW
+        matches!(self.flavor, Flavor::Create | Flavor::Allocate)
+            && self.applier == Applier::Target
+            && (1..=FEW).contains(&self.targets.listed.len())
     }
 
     fn count_fence(&self) {
@@ -54,6 +58,17 @@ fn fence_by_counts(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     Ok(())
 }
 
+/// Waits until `rank` has served every request from before the last fence, so that RDMA cannot overtake one.
+pub(super) fn await_catching_up(cx: &mut impl OneSided, id: WindowId, rank: usize) -> Result<()> {
+    let (rma, engine) = cx.rma();
+    let window = &mut rma.windows[id.0 as usize];
+    let seq = window.targets[rank].outbox.fence_seq;
+    if window.targets[rank].outbox.last_seq() < seq {
+        window.signal(engine, rank, |window| Flush { window });
+    }
+    await_window(cx, id, |cx| cx.window(id).targets[rank].outbox.has_answered(seq))
+}
+
 pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()> {
     let window = cx.window(id);
     ensure!(!window.service.is_fencing, RmaSync, "an earlier fence on this window has failed");
@@ -70,16 +85,20 @@ pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()>
     let window = &mut rma.windows[id.0 as usize];
     let others = || (0..comm.size()).filter(|&rank| rank != comm.rank());
     // A long reply is read from the window as it is sent, which must be over before its owner leaves the fence.
-    if !others().all(|rank| !window.targets[rank].outbox.awaits_reply()) || engine.has_backlog() {
+    let is_pending =
+        |rank: usize| window.targets[rank].outbox.awaits_reply() || engine.links.is_accessing(comm.group().peer(rank));
+    if others().any(is_pending) || engine.has_backlog() {
         complete_all_ops(cx, id, true)?;
     }
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
+    let is_unserved = |outbox: &Outbox| outbox.unconfirmed || outbox.awaits_reply();
+    let has_requests = others().any(|rank| is_unserved(&window.targets[rank].outbox));
     for rank in others() {
         let target = &mut window.targets[rank];
         target.outbox.unconfirmed = false;
         target.outbox.listed = false;
-        engine.send(comm.group().peer(rank), Fence { window: target.number }, Need::None);
+        engine.send(comm.group().peer(rank), Fence { window: target.number, has_requests }, Need::None);
     }
     window.singles = 0;
     window.service.is_fencing = true;
@@ -92,5 +111,11 @@ pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()>
     let window = &mut rma.windows[id.0 as usize];
     window.service.is_fencing = false;
     window.count_fence();
+    if std::mem::take(&mut window.service.may_lag) || has_requests {
+        for rank in others() {
+            let outbox = &mut window.targets[rank].outbox;
+            outbox.fence_seq = outbox.last_seq() + 1;
+        }
+    }
     others().try_for_each(|origin| window.serve_held_back(engine, &mut rma.kernels, origin))
 }

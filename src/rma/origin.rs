@@ -2,7 +2,7 @@
 
 use super::action::{Action, Location};
 use super::locks::LockKind;
-use super::outbox::{Expected, QUEUED_BYTES, weight};
+use super::outbox::{Expected, LONGEST_PIECE, QUEUED_BYTES, weight};
 use super::packets::{Access, Lock, Reply, Type};
 use super::window::Window;
 use crate::error::Result;
@@ -19,6 +19,11 @@ fn queue(engine: &mut Engine, to: Rank, stream: Stream) {
         Some(region) => engine.send_copy(to, stream.header, region, stream.need),
         None => engine.stream(to, stream),
     }
+}
+
+/// The most data in one request for `to`.
+fn longest_piece(engine: &Engine, to: Rank) -> usize {
+    engine.links.attributes(to).max_payload.min(LONGEST_PIECE)
 }
 
 impl Window {
@@ -157,6 +162,7 @@ impl Window {
             access.typed = true;
             self.describe(engine, rank, at);
         }
+        let most = longest_piece(engine, self.comm.group().peer(rank));
         // Sends `data`, and fetches `into`, from byte `start` to `end` in requests of `piece` bytes.
         let mut pieces = |kind,
                           access,
@@ -176,13 +182,13 @@ impl Window {
             }
         };
         match action {
-            Action::Put(data) => pieces(PUT, access, Some(data), None, (0, data.len()), MIN_PAYLOAD),
+            Action::Put(data) => pieces(PUT, access, Some(data), None, (0, data.len()), most),
             Action::Get(result) => pieces(GET, access, None, Some(result), (0, result.len()), usize::MAX),
             Action::Accumulate { data, op, basic, result } => {
                 let (access, size) = (Access { op: op as u8, basic: basic as u8, ..access }, basic.size().max(1));
                 let len = if op == Builtin::NoOp { 0 } else { data.len() };
                 let end = result.map_or(len, Buffer::len);
-                let piece = if end <= MIN_PAYLOAD { MIN_PAYLOAD } else { MIN_PAYLOAD - MIN_PAYLOAD % size };
+                let piece = if end <= most { most } else { most - most % size };
                 pieces(if result.is_some() { FETCH } else { ACCUMULATE }, access, Some(data), result, (0, len), piece);
                 pieces(GET, Access { atomic: true, ..access }, None, result, (len, end), piece);
             }

@@ -5,7 +5,9 @@ use std::collections::VecDeque;
 use crate::error::Error;
 use crate::model::Buffer;
 use crate::progress::RequestId;
-use crate::transport::MIN_PAYLOAD;
+
+/// The most data in one request or in the reply to a fetch, whatever the transport takes.
+pub(super) const LONGEST_PIECE: usize = 64 << 10;
 
 /// The most bytes that go to a target before it has granted its lock. It has to store them.
 const UNGRANTED_BYTES: usize = 64 << 10;
@@ -15,7 +17,7 @@ pub(super) const QUEUED_BYTES: usize = 4 << 20;
 
 /// What a reply of `len` bytes takes up at its target while it waits for room. A long one is not copied.
 pub(super) fn weight(len: usize) -> usize {
-    256 + if len <= MIN_PAYLOAD { len } else { 0 }
+    256 + if len <= LONGEST_PIECE { len } else { 0 }
 }
 
 pub(super) struct Expected {
@@ -39,6 +41,8 @@ pub(super) struct Outbox {
     pub lock_seq: u64,
     pub data_seq: u64,
     pub stream_seq: u64,
+    /// The sequence number of the reply which shows that the target has served all requests from before the last fence.
+    pub fence_seq: u64,
     pub ungranted_bytes: usize,
     /// True if the last request gets no reply, so a flush must ask for one. A reply confirms all requests before it.
     pub unconfirmed: bool,

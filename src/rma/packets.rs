@@ -40,5 +40,6 @@ packets! {
     pub struct Facts = FACTS { window: u32, context: u64, unit: usize, wants_reply: bool }
 
     /// Its sender has entered a fence. Its later requests wait for the receiver's end of that fence.
-    pub struct Fence = FENCE { window: u32 }
+    /// `has_requests` is set if any target has yet to confirm its earlier ones.
+    pub struct Fence = FENCE { window: u32, has_requests: bool }
 }

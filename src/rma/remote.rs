@@ -40,11 +40,21 @@ impl Action<'_> {
 }
 
 impl Window {
+    /// Whether an operation on `len` contiguous bytes should try [`Self::start_rdma`].
+    pub(super) fn prefers_rdma(&self, engine: &Engine, rank: usize, len: usize, action: Action) -> bool {
+        let (peer, target) = (self.comm.group().peer(rank), &self.targets[rank]);
+        action.as_copy().is_some()
+            && target.key.is_some()
+            && target.outbox.has_lock()
+            && !engine.links.is_intra_node(peer)
+            && len >= engine.links.attributes(peer).min_copy
+    }
+
     /// Has the network's hardware do a put or get of contiguous bytes at `offset`. `None` if requests must do it.
     pub(super) fn start_rdma(&mut self, engine: &mut Engine, rank: usize, offset: u64, action: Action) -> Option<()> {
         let (direction, buffer) = action.as_copy()?;
         let (peer, target) = (self.comm.group().peer(rank), &self.targets[rank]);
-        let key = target.key.as_ref().filter(|_| target.outbox.has_lock())?;
+        let key = target.key.as_ref()?;
         if !engine.links.start_access(direction, Remote { peer, key, offset: offset as usize }, buffer.region()?) {
             return None;
         }

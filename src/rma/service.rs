@@ -14,6 +14,8 @@ pub(super) struct Service {
     pub granting: bool,
     /// Whether this rank waits for the others' `Fence`.
     pub is_fencing: bool,
+    /// Whether some rank has entered that fence with requests that their targets may not have served.
+    pub may_lag: bool,
     /// The requests of each origin that waits for the lock, or has gone on to the epoch after a fence.
     pub held_back: FxHashMap<usize, Vec<(Header, Vec<u8>)>>,
     /// Each origin's latest target datatype.

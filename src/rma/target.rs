@@ -4,6 +4,7 @@ use std::num::NonZeroU64;
 
 use super::action::swap_buffers;
 use super::locks::LockKind;
+use super::outbox::LONGEST_PIECE;
 use super::packets::{Access, Fence, Flush, Lock, Reply, Type, Unlock};
 use super::service::Described;
 use super::window::Window;
@@ -54,13 +55,18 @@ impl Window {
         match kind {
             PUT => memory.unpack(0, payload),
             GET if !access.atomic => self.reply(engine, origin, &memory),
+            // Without shared locks, every update is made within this endpoint.
+            GET if self.control.is_none() && memory.region().is_some() => {
+                let (to, header) = self.reply_header(origin, len);
+                send_now(engine, to, header, &memory);
+            }
             ACCUMULATE => {
                 let kernel = kernel(kernels, access)?;
                 self.atomically(self.comm.rank(), || memory.combine(0, payload, kernel));
             }
             _ => {
                 // The reply completes the operation at the origin, who may then load from the window: it goes last.
-                ensure!(len <= MIN_PAYLOAD, Intern, "a fetching request of {len} bytes");
+                ensure!(len <= LONGEST_PIECE, Intern, "a fetching request of {len} bytes");
                 let kernel = (kind == FETCH).then(|| kernel(kernels, access)).transpose()?;
                 let mut room = std::mem::take(&mut self.service.fetched);
                 room.reserve(len);
@@ -157,7 +163,10 @@ impl Window {
                 self.await_lock(origin, lock, NonZeroU64::new(since));
                 self.grant_locks(engine, kernels)?;
             }
-            Fence::KIND => drop(self.service.held_back.insert(origin, Vec::new())),
+            Fence::KIND => {
+                self.service.may_lag |= Fence::from(header).has_requests;
+                self.service.held_back.insert(origin, Vec::new());
+            }
             Unlock::KIND => {
                 ensure!(self.service.lock.release(), Intern, "an unlock without a lock");
                 self.reply(engine, origin, &Buffer::EMPTY);
@@ -206,10 +215,12 @@ impl Window {
     }
 }
 
-/// Sends a reply of one packet, and is done with `data` when it returns.
+/// Sends a reply, and is done with `data` when it returns.
 #[inline(always)]
 fn send_now(engine: &mut Engine, to: Rank, header: Header, data: &Buffer) {
-    if !engine.try_send(to, header, Payload::whole(data)) {
+    if let Some(bytes) = data.region().filter(|bytes| bytes.len() > MIN_PAYLOAD) {
+        engine.send_copy(to, header, bytes, Need::None);
+    } else if !engine.try_send(to, header, Payload::whole(data)) {
         let mut copy = Vec::new();
         data.append_to(0, data.len(), &mut copy);
         engine.send_copy(to, header, Region::of(&mut copy), Need::None);

@@ -102,8 +102,8 @@ fn is_due(slot: &Slot, has_expired: bool, readable: [bool; 2]) -> bool {
     {
         return true;
     }
-    // A thread that is in a wait does the work itself, and is not disturbed.
-    if has_expired && slot.has_waiters() && slot.timer.level() != Need::None {
+    // A thread that is in a call is not disturbed. It does the work itself, or sets the timer again for what is urgent.
+    if has_expired && (slot.has_waiters() || slot.lock.is_held()) && slot.timer.level() != Need::None {
         slot.timer.postpone();
         return false;
     }
@@ -165,7 +165,10 @@ fn poll_while_useful(cx: &mut Cx) -> (u32, bool) {
         if has_moved {
             idle_since = None;
         } else {
-            engine.unread.wake_all(&mut engine.links);
+            // Two ranks that both poll would otherwise keep waking each other's progress threads.
+            if !engine.waiters.has_awake_poller() {
+                engine.unread.wake_all(&mut engine.links);
+            }
             // After a burst more is likely to come sooner than a wake-up would take.
             let lingers = is_in_burst && !engine.has_waiters() && !engine.is_oversubscribed();
             let now = os::now();

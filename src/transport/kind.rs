@@ -60,6 +60,13 @@ kinds! {
 pub const MESSAGES: RangeInclusive<u8> = EAGER..=CREDIT;
 pub const ONE_SIDED: RangeInclusive<u8> = TYPE..=FENCE;
 
+/// Whether nothing counts on this packet before a later one: a request before its flush or the end of its epoch, and the
+/// place of a message in the order before the next message.
+#[inline(always)]
+pub(super) fn is_deferrable(kind: u8) -> bool {
+    matches!(kind, TYPE | PUT | ACCUMULATE | LOCK | DIRECT)
+}
+
 /// Whether this is a control packet that the shared-memory transport handles itself.
 #[inline(always)]
 pub(super) fn is_shared_memorys(kind: u8) -> bool {

@@ -410,8 +410,7 @@ impl Links {
     /// Starts a copy to or from a window over the network, which [`Self::is_accessing`] follows. False if packets should do it.
     pub fn start_access(&mut self, direction: Direction, remote: Remote, local: Region<'static>) -> bool {
         let Some(network) = self.network_to(remote.peer) else { return false };
-        local.len() >= network.attributes().min_copy
-            && matches!(network.access(direction, remote, local), Post::Done | Post::Pending(_))
+        matches!(network.access(direction, remote, local), Post::Done | Post::Pending(_))
     }
 
     /// The job's network, for work that must take it even to a peer of this node.
@@ -495,6 +494,12 @@ impl Links {
     #[inline(never)]
     fn is_either_busy(&self) -> bool {
         self.networks().any(|network| network.is_busy() || network.transport.status().has_events)
+    }
+
+    /// Whether a network has read events that no poll has returned yet.
+    #[inline(never)]
+    pub fn has_read_ahead(&self) -> bool {
+        self.networks().any(|network| network.transport.status().has_events)
     }
 
     /// Whether a network has more to do than to hand out what it has read.

@@ -1,6 +1,7 @@
 //! Packets as bytes: a header, a length, and then the payload. A frame is any number of them.
 
 use crate::os::Region;
+use crate::transport::kind;
 use crate::transport::packet::{Header, MAY_COALESCE, Payload};
 
 /// The bytes before a packet's payload.
@@ -47,14 +48,30 @@ impl Outbox {
         payload.buffer.append_to(payload.offset, payload.len, &mut self.bytes);
     }
 
-    /// Whether a packet should wait for the next poll, to travel with others that make up at most `limit` bytes. Only a
-    /// burst is held back: the first packet since a poll goes at once.
+    /// How long a packet should wait, to travel with others that make up at most `limit` bytes. A message is held only
+    /// in a burst: the first since a poll goes at once.
     #[inline]
-    pub fn may_hold(&self, header: Header, payload: Payload, polls: u32, limit: usize) -> bool {
-        header.flags() & MAY_COALESCE != 0
-            && self.sent_at == Some(polls)
-            && self.bytes.len() + PREFIX + payload.len < limit
+    pub fn hold(&self, header: Header, payload: Payload, polls: u32, limit: usize) -> Hold {
+        let len = self.bytes.len() + PREFIX + payload.len;
+        if header.flags() & MAY_COALESCE == 0 || len >= limit {
+            Hold::No
+        } else if kind::is_deferrable(header.kind()) {
+            Hold::Deferred
+        } else if self.sent_at == Some(polls) {
+            Hold::Briefly
+        } else {
+            Hold::No
+        }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    No,
+    /// Until the next poll, which the progress thread makes at once if the program leaves.
+    Briefly,
+    /// Until the next packet that is not held, or polls that come anyway. So an epoch's end takes its operations along.
+    Deferred,
 }
 
 #[cfg(test)]
@@ -62,6 +79,22 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn only_bursts_and_deferrable_requests_are_held() {
+        let (outbox, nothing) = (Outbox { bytes: vec![0; 50], sent_at: Some(1) }, Region::EMPTY.into());
+        let hold = |kind: u8, flags, polls, limit| {
+            outbox.hold(
+                Header::from_words([kind.into(), 0, 0]).with_flags(flags),
+                Payload::whole(&nothing),
+                polls,
+                limit,
+            )
+        };
+        assert_eq!([1, 2].map(|polls| hold(kind::EAGER, MAY_COALESCE, polls, 100)), [Hold::Briefly, Hold::No]);
+        assert_eq!([100, 70].map(|limit| hold(kind::PUT, MAY_COALESCE, 2, limit)), [Hold::Deferred, Hold::No]);
+        assert_eq!(hold(kind::EAGER, 0, 1, 100), Hold::No);
+    }
 
     proptest! {
         #![proptest_config(crate::testing::seeded(1000))]

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::fabric::{Fabric, Local, Posted, Work};
-use super::frame::{self, PREFIX};
+use super::frame::{self, Hold, PREFIX};
 use super::order::{HEAD, Head};
 use super::queue::{Arrival, Purpose, Rdma};
 use crate::bootstrap::Rank;
@@ -22,23 +22,24 @@ impl<F: Fabric> Rdma<F> {
     pub(super) fn send_packet(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
         let (len, most, polls) = (PREFIX + payload.len, self.limits.frame - HEAD, self.polls);
         if self.peer(to).outbox.bytes.len() + len > most && !self.flush(to) {
+            self.flushing.insert(to);
             return Post::NoRoom;
         }
         let limit = if self.book.settings.async_progress { COALESCE } else { 0 };
         let outbox = &self.peer(to).outbox;
-        let (is_first, is_held) = (outbox.bytes.is_empty(), outbox.may_hold(header, payload, polls, limit));
+        let (is_first, hold) = (outbox.bytes.is_empty(), outbox.hold(header, payload, polls, limit));
         let write = |into: Region| {
             into.write(&frame::prefix(header, payload.len));
             payload.write(into.after(PREFIX));
         };
-        if is_first && !is_held && self.transmit(to, len, write) || self.failures.has_failed(to) {
+        if is_first && hold == Hold::No && self.transmit(to, len, write) || self.failures.has_failed(to) {
             return Post::Done;
         }
         self.peer(to).outbox.push(header, payload);
-        if is_first {
+        if hold == Hold::Deferred {
+            self.deferred.insert(to);
+        } else if hold == Hold::Briefly || is_first || !self.flush(to) {
             self.flushing.insert(to);
-        } else if !is_held {
-            self.flush(to);
         }
         Post::Done
     }
@@ -103,7 +104,10 @@ impl<F: Fabric> Rdma<F> {
     }
 
     #[inline]
-    pub(super) fn flush_all(&mut self) {
+    pub(super) fn flush_all(&mut self, with_deferred: bool) {
+        if with_deferred && !self.deferred.is_empty() {
+            self.flushing.extend(self.deferred.drain());
+        }
         if !self.flushing.is_empty() {
             for to in self.flushing.iter().copied().collect::<SmallVec<[_; 16]>>() {
                 self.flush(to);
@@ -182,7 +186,7 @@ impl<F: Fabric> Rdma<F> {
                 self.flushing.insert(rank);
             }
         }
-        self.flush_all();
+        self.flush_all(true);
         for rank in asked {
             self.fabric.wake(rank);
         }

@@ -85,12 +85,16 @@ pub struct Rdma<F: Fabric> {
     pub(super) arrival: Option<Arrival<F::Registration>>,
     /// The peers for which packets or a receipt wait to be sent.
     pub(super) flushing: FxHashSet<Rank>,
+    /// The peers whose packets are deferred.
+    pub(super) deferred: FxHashSet<Rank>,
     pub(super) failures: Failures,
     pub(super) registrations: Registrations<F::Registration>,
     /// The memory that peers may access. The same memory has the same key.
     pub(super) exposed: FxHashMap<Key, Vec<Rc<F::Registration>>>,
     pub(super) polls: u32,
     pub(super) steps: u32,
+    /// The value of `steps` when a poll last found nothing.
+    pub(super) idle_at: u32,
 }
 
 impl<F: Fabric> Rdma<F> {
@@ -117,10 +121,12 @@ impl<F: Fabric> Rdma<F> {
             unposted: Vec::new(),
             arrival: None,
             flushing: FxHashSet::default(),
+            deferred: FxHashSet::default(),
             failures,
             exposed: FxHashMap::default(),
             polls: 0,
             steps: 0,
+            idle_at: 0,
         };
         it.unposted = it.new_buffers(it.limits.receives)?;
         it.free = it.new_buffers(BATCH)?;

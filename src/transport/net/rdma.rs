@@ -14,6 +14,8 @@ use crate::transport::packet::{Header, Packet, Payload};
 
 /// How long a fabric gets to end the copies of a failed link. libfabric has no call that makes it.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
+/// Deferred packets go when two polls in a row find nothing, and in a flood after at most so many.
+const DEFERRED_POLLS: u32 = 64;
 
 impl<F: Fabric> Rdma<F> {
     #[inline]
@@ -171,7 +173,7 @@ impl<F: Fabric> Transport for Rdma<F> {
         if let Some(poll_backoff) = &self.attributes.poll_backoff {
             poll_backoff.note_poll(self.outgoing + self.expected > 0);
         }
-        self.flush_all();
+        self.flush_all(self.polls.is_multiple_of(DEFERRED_POLLS));
         self.post_receives();
         self.polls = self.polls.wrapping_add(1);
         while let Some(outcome) = self.fabric.poll() {
@@ -185,7 +187,8 @@ impl<F: Fabric> Transport for Rdma<F> {
             }
         }
         // A receipt may have made room.
-        self.flush_all();
+        let was_idle = std::mem::replace(&mut self.idle_at, self.steps) == self.steps;
+        self.flush_all(was_idle);
         self.registrations.drop_stale();
         if self.attributes.poll_backoff.as_ref().is_some_and(|it| !it.is_armed()) {
             self.arm();
@@ -198,6 +201,7 @@ impl<F: Fabric> Transport for Rdma<F> {
     }
 
     fn arm(&mut self) {
+        self.flush_all(true);
         let is_armed = self.fabric.arm();
         if let Some(poll_backoff) = &self.attributes.poll_backoff {
             poll_backoff.set_armed(is_armed);
@@ -205,6 +209,9 @@ impl<F: Fabric> Transport for Rdma<F> {
     }
 
     fn wake(&mut self, rank: Rank) {
+        if self.deferred.remove(&rank) && !self.flush(rank) {
+            self.flushing.insert(rank);
+        }
         let peer = self.peer(rank);
         peer.owes_wake = !peer.outbox.bytes.is_empty();
         if peer.failed_at.is_none() {
@@ -223,7 +230,7 @@ impl<F: Fabric> Transport for Rdma<F> {
             busy: is_unfinished || self.fabric.is_busy(),
             has_events,
             needs_polling: is_unfinished || has_events || is_unarmed || self.fabric.needs_polling(has_posts),
-            unsent: holds || self.outgoing > 0,
+            unsent: holds || !self.deferred.is_empty() || self.outgoing > 0,
             steps: self.steps,
         }
     }

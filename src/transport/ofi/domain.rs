@@ -76,7 +76,7 @@ impl Domain {
                 let mut wanted = fi_cq_attr { size: depth, format: FI_CQ_FORMAT_MSG, wait_obj, ..zeroed() };
                 check("fi_cq_open", call!(self.domain, ops.cq_open, &mut wanted, &mut self.completions, NONE))
             };
-            let can_wait = self.offer.announces_work() && std::env::var("X_NOWAIT").is_err() && open_queue(FI_WAIT_FD).is_ok();
+            let can_wait = self.offer.announces_work() && open_queue(FI_WAIT_FD).is_ok();
             if !can_wait {
                 open_queue(FI_WAIT_NONE)?;
             }

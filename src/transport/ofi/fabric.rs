@@ -19,6 +19,7 @@ use crate::transport::net::frame::PREFIX;
 use crate::transport::net::{
     Access, AddressBook, Fabric, Failures, HEAD, Limits, LinkTimeout, Local, Outcome, Pass, Posted, Rdma, Work,
 };
+use crate::transport::packet::MIN_PAYLOAD;
 
 /// The posted receives for frames. A provider buffers those that come beyond them.
 const RECEIVES: usize = 16;
@@ -71,7 +72,8 @@ pub fn open(book: AddressBook, mut offer: Offer, job: &[u8]) -> Result<Box<dyn T
         round_trip: NETWORK_ROUND_TRIP,
         address: book.address(&kind, &endpoint.name().context(&setting_up)?),
         max_payload: limits.frame - HEAD - PREFIX,
-        min_copy: std::env::var("X_MIN").map_or((32 << 10) + 1, |it| it.parse().unwrap()),
+        // A sink takes two more messages, and over sockets each costs as much as a copy of 32 KiB.
+        min_copy: if offer.core() == "tcp" { 64 << 10 } else { MIN_PAYLOAD } + 1,
         max_copy: offer.max_message,
         copy_step: offer.max_message,
         reads: false,

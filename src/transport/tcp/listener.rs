@@ -199,9 +199,10 @@ impl Listener {
             let _ = socket.bind_device(Some(port.device.as_bytes()));
         }
         socket.set_tcp_nodelay(true)?;
-        if port.address.is_loopback() {
-            // Nothing congests here, and the pacing of BBR costs a quarter of the bandwidth.
-            let _ = socket.set_tcp_congestion(b"reno");
+        // BBR paces by the rate that it has seen, and a program's bursts show it half of what the link can do. Any other
+        // choice of the site's is kept. `reno` is always allowed.
+        if socket.tcp_congestion().is_ok_and(|name| name.starts_with(b"bbr")) {
+            let _ = socket.set_tcp_congestion(b"cubic").or_else(|_| socket.set_tcp_congestion(b"reno"));
         }
         if !self.timeout.0.is_zero() {
             // Keepalive covers idle connections. The module `timeout` covers those with unacknowledged bytes.

@@ -116,8 +116,9 @@ pub struct Tcp {
     pub(super) unconfirmed: Vec<usize>,
     /// Runs while `dials` or `unconfirmed` is not empty.
     pub(super) timer: Timer,
-    /// The peers with unsent bytes.
+    /// The peers with unsent bytes, and whether any of those bytes are not deferred.
     pub(super) flushing: Vec<Rank>,
+    pub(super) must_flush: bool,
     /// The peers that have sent a wake-up for bytes that have not been read yet.
     pub(super) waking: FxHashSet<Rank>,
     /// The peers with pending payloads.
@@ -178,7 +179,7 @@ impl Tcp {
             round_trip: NETWORK_ROUND_TRIP,
             address,
             max_payload: MAX_PAYLOAD,
-            min_copy: std::env::var("X_MIN").map_or(MAX_PAYLOAD + 1, |it| it.parse().unwrap()),
+            min_copy: MAX_PAYLOAD + 1,
             max_copy: usize::MAX,
             copy_step: usize::MAX,
             reads: false,
@@ -205,6 +206,7 @@ impl Tcp {
             unconfirmed: Vec::new(),
             timer,
             flushing: Vec::new(),
+            must_flush: false,
             waking: FxHashSet::default(),
             writing: Vec::new(),
             completed: Vec::new(),

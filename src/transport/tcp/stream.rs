@@ -10,7 +10,7 @@ use super::listener::{Admitted, Purpose};
 use super::state::{Connection, Ending, MAX_PAYLOAD, PACKETS, PAYLOADS, READ, Tcp};
 use crate::bootstrap::Rank;
 use crate::os::{self, Region};
-use crate::transport::net::frame::{self, PREFIX};
+use crate::transport::net::frame::{self, Hold, PREFIX};
 use crate::transport::packet::{Notice, Packet};
 
 /// A notice: the sender waits for TCP's acknowledgement, so the receiver should not delay it.
@@ -57,7 +57,7 @@ impl Tcp {
             Err(cause) => self.fail(to, link.port, cause),
         }
         if !self.peers[&to].outbox.bytes.is_empty() {
-            self.flush_later(to);
+            self.flush_later(to, Hold::No);
         }
         true
     }
@@ -82,7 +82,8 @@ impl Tcp {
     }
 
     /// Makes the next poll write what is queued for `to`.
-    pub(super) fn flush_later(&mut self, to: Rank) {
+    pub(super) fn flush_later(&mut self, to: Rank, hold: Hold) {
+        self.must_flush |= hold != Hold::Deferred;
         if !self.flushing.contains(&to) {
             self.flushing.push(to);
         }
@@ -95,6 +96,7 @@ impl Tcp {
             flushing.retain(|&peer| !self.flush(peer, Region::EMPTY));
             self.flushing = flushing;
         }
+        self.must_flush = !self.flushing.is_empty();
     }
 
     /// Reads once from a connection. False if there was nothing.
@@ -150,7 +152,8 @@ impl Tcp {
             }
         };
         self.unfinished = (kept > 0).then_some((number, buffer.part(start, kept)));
-        let len = os::receive_regions(&self.connections[number].link.socket, [buffer.after(start + kept), Region::EMPTY])?;
+        let len =
+            os::receive_regions(&self.connections[number].link.socket, [buffer.after(start + kept), Region::EMPTY])?;
         if len > 0 {
             self.unfinished = None;
             self.reading = Some((number, buffer.part(start, kept + len)));

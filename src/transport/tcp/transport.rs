@@ -7,7 +7,7 @@ use crate::bootstrap::Rank;
 use crate::error::Result;
 use crate::os::Region;
 use crate::transport::interface::{Attributes, Event, Key, Post, Status, Traffic, Transport, WorkId};
-use crate::transport::net::frame::{self, PREFIX};
+use crate::transport::net::frame::{self, Hold, PREFIX};
 use crate::transport::packet::{Header, Notice, Payload};
 
 /// The kernel takes a contiguous payload of this length from where it is. A shorter one is cheaper to copy to its prefix.
@@ -40,9 +40,9 @@ impl Transport for Tcp {
         }
         peer.queued[PACKETS] += (PREFIX + payload.len) as u64;
         let limit = if self.listener.book.settings.async_progress { COALESCE } else { 0 };
-        let is_held = peer.outbox.may_hold(header, payload, self.polls, limit);
+        let hold = peer.outbox.hold(header, payload, self.polls, limit);
         let tail = match payload.buffer.region() {
-            Some(bytes) if !is_held && payload.len >= WORTH_GATHERING => {
+            Some(bytes) if hold == Hold::No && payload.len >= WORTH_GATHERING => {
                 let (bytes, unsent) = (bytes.part(payload.offset, payload.len), &mut peer.outbox.bytes);
                 let gap = gap_before(bytes, unsent.len() + 2 * PREFIX);
                 unsent.extend(frame::prefix(Notice::default().into(), gap));
@@ -56,8 +56,8 @@ impl Transport for Tcp {
                 Region::EMPTY
             }
         };
-        if is_held || !self.flush(to, tail) {
-            self.flush_later(to);
+        if hold != Hold::No || !self.flush(to, tail) {
+            self.flush_later(to, hold);
         }
         Post::Done
     }
@@ -144,7 +144,7 @@ impl Transport for Tcp {
         let has_events = self.reading.is_some() || !self.completed.is_empty();
         Status {
             has_events,
-            busy: unsent || !self.waking.is_empty() || self.failures.has_unreported(),
+            busy: self.must_flush || !self.waking.is_empty() || self.failures.has_unreported(),
             needs_polling: has_events || self.has_unwatched_bytes(),
             unsent,
             steps: self.steps,
