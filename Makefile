@@ -18,7 +18,7 @@ CARGO_FLAGS := --features "$(addprefix underway/,$(strip $(FEATURES)))"
 RUST_TEST := $(CARGO) test -q -p underway --lib $(CARGO_FLAGS) --
 COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all core generated run test test-c test-calls test-headers test-gpu test-loom test-ofi test-pmix test-slurm test-scale test-verbs test-nfs test-memory test-memory-rust fuzz soak bench install dist wheel clean
+.PHONY: all core generated run test test-c test-calls test-headers test-gpu test-loom test-ofi test-psm3 test-pmix test-slurm test-scale test-verbs test-nfs test-memory test-memory-rust fuzz soak bench install dist wheel clean
 
 all: core
 	@$(MAKE) --no-print-directory -s -j2 $(LIBRARIES)
@@ -80,6 +80,9 @@ test-gpu: all
 test-ofi: all
 	FI_PROVIDER=$(or $(PROVIDER),tcp) $(RUST_TEST) --ignored ofi_conforms
 	@$(MAKE) --no-print-directory -C c_tests PASSES=ofi
+
+test-psm3: all
+	scripts/test-psm3 $(ONLY)
 
 test-pmix: all
 	scripts/test-pmix $(ONLY)

@@ -187,6 +187,8 @@ static int open_queue(struct fid_domain *domain, struct fi_cq_attr *wanted, stru
 static struct fi_info *undisguised(const struct fi_info *info) {
     struct fi_info *copy = REAL(fi_dupinfo)(info);
     copy->fabric_attr->prov_name = strdup(provider), copy->mode = 0, copy->domain_attr->mr_mode = 0;
+    // The loopback device stands in for one that reaches other hosts.
+    copy->caps &= ~FI_REMOTE_COMM;
     copy->tx_attr->size = 256, copy->ep_attr->auth_key = NULL, copy->ep_attr->auth_key_size = 0;
     return copy;
 }

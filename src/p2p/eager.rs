@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::model::Buffer;
 use crate::os::{Region, Scratch};
 use crate::progress::{Engine, MORE, Need, RequestId, Requests, Stream};
-use crate::transport::{Header, MIN_PAYLOAD, Packet, Payload, Rank};
+use crate::transport::{Header, MIN_PAYLOAD, Packet, Payload, Rank, kind};
 
 /// The most messages that are delivered in one go.
 const BURST: usize = 64;
@@ -97,8 +97,8 @@ impl P2p {
         let fits = len <= self.engine.links.piece(to, len) && self.engine.takes_second_paths;
         let Some(spent) = self.limits.charge(self.accounts.entry(to), len).filter(|_| fits) else { return false };
         let (send, Mode { blocking, prompt, synchronous }) = (self.transfers.sends.vacant_key() as u32, mode);
-        let rts = Rts { tag, context, send, source, blocking, prompt, synchronous, on_device: false, has_data: true };
-        if !self.engine.try_send(to, Header::from(rts).with_flags(mode.flags()), Payload::whole(buffer)) {
+        let rts = Rts { tag, context, send, source, blocking, prompt, synchronous, on_device: false };
+        if !self.engine.try_send(to, rts.header(kind::SYNCHRONOUS).with_flags(mode.flags()), Payload::whole(buffer)) {
             return false;
         }
         self.accounts.entry(to).spent = spent;

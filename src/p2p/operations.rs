@@ -9,7 +9,7 @@ use crate::handle::Owner;
 use crate::model::Buffer;
 use crate::os::{Region, Scratch};
 use crate::progress::{Need, RequestId};
-use crate::transport::{Packet, Placed};
+use crate::transport::{Packet, Placed, kind};
 
 impl P2p {
     /// Starts a send, which holds `request` until `buffer` may be reused.
@@ -220,7 +220,7 @@ impl P2p {
     pub fn receive_packet(&mut self, packet: Packet) -> Result<()> {
         match packet.header.kind() {
             Eager::KIND => self.on_eager(packet)?,
-            Rts::KIND if Rts::from(packet.header).has_data => self.on_synchronous(packet)?,
+            kind::SYNCHRONOUS => self.on_synchronous(packet)?,
             Rts::KIND => self.on_rts(packet)?,
             Rtr::KIND => self.on_rtr(packet)?,
             Direct::KIND => self.on_direct(packet)?,

@@ -25,8 +25,6 @@ packets! {
         synchronous: bool,
         /// The key is an IPC handle for GPU memory.
         on_device: bool,
-        /// The payload is the message itself, which is short and synchronous. A FIN answers it.
-        has_data: bool,
     }
 
     /// Ready to receive: a sink waits for a message. The payload is its place in line, its length and its key.

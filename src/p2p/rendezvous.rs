@@ -52,17 +52,8 @@ impl P2p {
         *self.engine.requests.rendezvous(request) = number;
         let Envelope { context, source, tag } = envelope;
         let Mode { prompt, synchronous, .. } = mode;
-        let header = Rts {
-            tag,
-            context,
-            send: number,
-            source,
-            blocking,
-            prompt,
-            synchronous,
-            on_device: ipc_handle.is_some(),
-            has_data: false,
-        };
+        let header =
+            Rts { tag, context, send: number, source, blocking, prompt, synchronous, on_device: ipc_handle.is_some() };
         self.engine.send_bytes(to, header, &mut payload, Need::for_transfer(len));
     }
 

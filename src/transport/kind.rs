@@ -15,6 +15,8 @@ kinds! {
     // Messages.
     EAGER,
     RTS,
+    /// An RTS whose payload is its short message. A FIN answers it.
+    SYNCHRONOUS,
     CTS,
     DATA,
     FIN,
