@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::{messages, requests};
-use crate::coll::{self, Call, Collective, Collectives as _, ContiguousOperands, Reducer, Root};
+use crate::coll::{self, Aliasing, Call, Collective, Collectives as _, ContiguousOperands, Reducer, Root};
 use crate::error::Result;
 use crate::handle::{CommHandle, Given, Request};
 use crate::model::{Basic, Buffer, Builtin, Comm, Series};
@@ -79,7 +79,7 @@ pub fn reduce_local(reducer: &Reducer, input: &Buffer<'static>, inout: &Buffer<'
     let piece = reducer.traits().0.saturating_mul(MOST_ELEMENTS);
     for at in (0..input.len()).step_by(piece) {
         let [input, inout] = [input, inout].map(|buffer| buffer.part(at, piece.min(buffer.len() - at)));
-        if let Some((call, copy_back)) = reducer.combine(&input, &inout, &inout, true)? {
+        if let Some((call, copy_back)) = reducer.combine(&input, &inout, &inout, Aliasing::Right)? {
             call();
             copy_back.finish();
         }

@@ -67,7 +67,7 @@ impl Plans {
         let is_it = |known: &Planned| known.has(&key) && lens.iter().zip(&known.lens).all(same);
         self.current = self.known.iter().position(is_it).unwrap_or_else(|| {
             self.make_room(key, lens);
-            make_plan((comm, placement), site, call(&lens[0], &lens[1]), key.1, key.2, &mut self.known[0].plan);
+            make_plan((comm, placement), site, call(&lens[0], &lens[1]), key, &mut self.known[0].plan);
             0
         });
         &self.current().plan
@@ -97,14 +97,30 @@ impl Plans {
 }
 
 #[inline(never)]
-fn make_plan(
-    (comm, placement): (&Comm, &Placement),
-    site: &Site,
-    call: Call,
-    in_place: bool,
-    (unit, commutes): (usize, bool),
-    plan: &mut Plan,
-) {
+fn make_plan(place: (&Comm, &Placement), site: &Site, call: Call, key: Key, plan: &mut Plan) {
+    plan.clear();
+    with_planner(place, site, key, |planner| planner.plan(call, plan));
+    log::debug!("planned {call:?} in {} steps{}", plan.steps.len(), describe_choices(plan));
+    log::trace!("{:?}", plan.steps);
+}
+
+fn describe_choices(plan: &Plan) -> String {
+    plan.choices.iter().map(|choice| format!(", {:?} for a predicted {}", choice.algorithm, choice.time)).collect()
+}
+
+impl Planned {
+    /// The plan that follows `last`, which is this call's or an earlier sequel, and has left this `scratch` memory.
+    #[inline(never)]
+    pub fn resume(&self, place: (&Comm, &Placement), site: &Site, last: &Plan, scratch: &[u8]) -> Plan {
+        let (sequel, mut plan) = (last.sequel.as_ref().expect("the plan has one"), Plan::default());
+        with_planner(place, site, self.key, |planner| planner.resume(&self.lens, sequel, scratch, &mut plan));
+        log::trace!("{:?}", plan.steps);
+        plan
+    }
+}
+
+fn with_planner((comm, placement): (&Comm, &Placement), site: &Site, key: Key, work: impl FnOnce(&Planner)) {
+    let (_, in_place, (unit, commutes)) = key;
     let node_of = |rank| site.node_of(comm.group().peer(rank)) as usize;
     let (is_one_node, nodes) = placement.get_or_init(|| {
         let nodes = Nodes::new(comm.rank(), comm.size(), node_of);
@@ -114,21 +130,27 @@ fn make_plan(
     let peers = |ranks: Vec<Option<usize>>| ranks.into_iter().map(|rank| Some(rank? as Peer)).collect::<Vec<_>>();
     let (sources, targets) =
         comm.neighbours().map(|it| (peers(it.sources), peers(it.destinations))).unwrap_or_default();
-    let grid = matches!(comm.topology(), Some(Topology::Cart(_)));
-    let planner = Planner {
+    let whole = comm.topology().filter(|topology| !matches!(topology, Topology::Distributed(_)));
+    let targets_of = whole.map(|topology| {
+        move |rank: Peer| peers(topology.neighbours(rank as usize).destinations).into_iter().flatten().collect()
+    });
+    work(&Planner {
         rank: comm.rank(),
         size: comm.size(),
         remote: comm.remote().map(|group| group.len()),
-        domains: site.uses_staging(comm).then_some((&domain_of, *is_one_node)),
-        nodes: nodes.as_ref().map(|nodes| (nodes, &node_of as &dyn Fn(usize) -> usize)),
-        neighbours: Neighbours { sources: &sources, targets: &targets, grid },
+        node_of: &node_of,
+        is_one_node: *is_one_node,
+        nodes: nodes.as_ref(),
+        domain_of: site.uses_staging(comm).then_some(&domain_of),
+        neighbours: Neighbours {
+            sources: &sources,
+            targets: &targets,
+            grid: matches!(whole, Some(Topology::Cart(_))),
+            targets_of: targets_of.as_ref().map(|it| it as &dyn Fn(Peer) -> Vec<Peer>),
+        },
         tuning: site.tuning_for(comm),
         in_place,
         unit,
         commutes,
-    };
-    plan.clear();
-    planner.plan(call, plan);
-    log::debug!("planned {call:?} in {} steps", plan.steps.len());
-    log::trace!("{:?}", plan.steps);
+    });
 }

@@ -6,10 +6,11 @@ use std::rc::Rc;
 use super::cache::{Placement, Plans};
 use super::interpreter::Cursor;
 use super::operands::Buffers;
-use super::plan::Call;
+use super::plan::{Call, Plan};
 use super::reducer::Reducer;
 use super::site::{Collectives, Site};
 use crate::error::Result;
+use crate::handle::Owner;
 use crate::model::{Buffer, Comm, Series};
 use crate::os::Region;
 use crate::p2p::{P2p, Step, Task};
@@ -43,6 +44,7 @@ pub struct Work {
     /// The blocks of a repeated call, which are the program's memory. The lists are kept for their capacity.
     pub(super) regions: [Vec<Region<'static>>; 2],
     tag: i32,
+    site: Option<&'static Site>,
 }
 
 /// One rank's part in one collective. Give it its buffers, plan it, and then run it any number of times.
@@ -104,10 +106,11 @@ impl Collective {
 
     /// Plans the call that `call` makes from [`Self::lens`], and takes the communicator's next collective tag for it.
     #[inline(always)]
-    pub fn plan(&mut self, site: &Site, call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>) -> Result<()> {
+    pub fn plan(&mut self, site: &'static Site, call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>) -> Result<()> {
         let (comm, work) = (&*self.comm, self.work.as_mut().expect("present until dropped"));
         let key = (call(&[], &[]), work.in_place, work.buffers.reducer.as_ref().map_or((1, true), Reducer::traits));
         work.plans.choose((comm, &Cache::of(comm).placement), site, key, &work.lens, call);
+        work.site = Some(site);
         work.tag = comm.next_collective(work.series);
         Ok(())
     }
@@ -115,19 +118,34 @@ impl Collective {
     /// Runs the planned collective, and blocks until it ends.
     pub fn run(&mut self, cx: &mut impl Collectives) -> Result<()> {
         let Work { buffers, plans, tag, .. } = self.work.as_deref_mut().expect("present until dropped");
-        buffers.prepare(plans.current().plan.scratch);
-        let outcome = Cursor::new(*tag, true).run(cx, &self.comm, plans.current(), buffers);
+        if plans.current().plan.sequel.is_some() {
+            return self.run_as_task(cx);
+        }
+        let plan = &plans.current().plan;
+        buffers.prepare(plan);
+        let outcome = Cursor::new(*tag, true).run(cx, &self.comm, plan, buffers);
         buffers.error.take().map_or(outcome, Err)
+    }
+
+    /// Runs a call of several plans as a task, and blocks until it ends.
+    #[inline(never)]
+    fn run_as_task(&mut self, cx: &mut impl Collectives) -> Result<()> {
+        let this = Rc::new(RefCell::new(Self { comm: self.comm.clone(), work: self.work.take() }));
+        let request = cx.engine().requests.create(Owner::None);
+        Self::start(this.clone(), cx.p2p(), request, None);
+        cx.await_request(request);
+        self.work = this.borrow_mut().work.take();
+        cx.engine().requests.take(request).error.map_or(Ok(()), Err)
     }
 
     /// Starts the planned collective as a task that holds `request`. The task calls `then` if it succeeds.
     pub fn start(this: Rc<RefCell<Self>>, p2p: &mut P2p, request: RequestId, then: Option<Box<dyn FnOnce()>>) {
         let mut collective = this.borrow_mut();
         let Work { buffers, plans, tag, .. } = collective.work();
-        buffers.prepare(plans.current().plan.scratch);
+        buffers.prepare(&plans.current().plan);
         let cursor = Cursor::new(*tag, false);
         drop(collective);
-        p2p.spawn(Box::new(Started { collective: this, cursor, then }), request);
+        p2p.spawn(Box::new(Started { collective: this, sequel: None, cursor, then }), request);
     }
 }
 
@@ -146,6 +164,8 @@ impl Drop for Collective {
 
 struct Started {
     collective: Rc<RefCell<Collective>>,
+    /// The plan that is running, unless that is the call's first.
+    sequel: Option<Plan>,
     cursor: Cursor,
     then: Option<Box<dyn FnOnce()>>,
 }
@@ -153,9 +173,21 @@ struct Started {
 impl Task for Started {
     fn advance(&mut self, p2p: &mut P2p) -> Step {
         let Collective { comm, work } = &mut *self.collective.borrow_mut();
-        let Work { buffers, plans, .. } = work.as_deref_mut().expect("present until dropped");
-        let step = self.cursor.advance(p2p, comm, plans.current(), buffers);
-        let Step::Done(outcome) = step else { return step };
-        Step::Done(buffers.error.take().map_or(outcome, Err).map(|()| self.then.take().map_or((), |then| then())))
+        let Work { buffers, plans, tag, site, .. } = work.as_deref_mut().expect("present until dropped");
+        loop {
+            let plan = self.sequel.as_ref().unwrap_or(&plans.current().plan);
+            let step = self.cursor.advance(p2p, comm, plan, buffers);
+            let Step::Done(outcome) = step else { return step };
+            let outcome = buffers.error.take().map_or(outcome, Err);
+            if outcome.is_err() || plan.sequel.is_none() {
+                return Step::Done(outcome.map(|()| self.then.take().map_or((), |then| then())));
+            }
+            let scratch = buffers.scratch().unwrap_or(Region::EMPTY).part(0, plan.scratch).to_vec();
+            let (place, site) = ((&**comm, &Cache::of(comm).placement), site.expect("the call has been planned"));
+            let next = plans.current().resume(place, site, plan, &scratch);
+            buffers.prepare(&next);
+            self.sequel = Some(next);
+            self.cursor = Cursor::new(*tag, false);
+        }
     }
 }

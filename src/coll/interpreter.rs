@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::cache::Planned;
 use super::failure;
-use super::plan::{self, Peer, Span};
+use super::plan::{self, Peer, Plan, Span};
 use super::site::Collectives;
 use crate::error::{Error, Result};
 use crate::handle::Owner;
@@ -55,15 +54,17 @@ pub struct Cursor {
     tag: i32,
     is_blocking: bool,
     next_step: usize,
-    /// Counts the transfers in flight. A rank that only sends tiny messages needs none.
+    /// Counts the transfers in flight of the current set. A rank that only sends tiny messages needs none.
     transfers: Option<RequestId>,
-    aside: Option<RequestId>,
+    /// The number of the current set, and the requests of the others.
+    set: usize,
+    aside: Vec<(usize, RequestId)>,
 }
 
 impl Cursor {
     #[inline(always)]
     pub fn new(tag: i32, is_blocking: bool) -> Self {
-        Self { tag, is_blocking, next_step: 0, transfers: None, aside: None }
+        Self { tag, is_blocking, next_step: 0, transfers: None, set: 0, aside: Vec::new() }
     }
 
     /// Runs the plan to its end.
@@ -72,11 +73,11 @@ impl Cursor {
         mut self,
         cx: &mut impl Collectives,
         comm: &Comm,
-        planned: &Planned,
+        plan: &Plan,
         operands: &mut impl Operands,
     ) -> Result<()> {
         loop {
-            match self.advance(cx.p2p(), comm, planned, operands) {
+            match self.advance(cx.p2p(), comm, plan, operands) {
                 Step::Wait(request) => cx.await_request(request),
                 Step::Call(call) => cx.call_out(call),
                 Step::Done(result) => return result,
@@ -86,13 +87,13 @@ impl Cursor {
 
     /// Runs steps until the plan ends, must wait, or needs a call of the program's function.
     #[inline(always)]
-    pub fn advance(&mut self, p2p: &mut P2p, comm: &Comm, planned: &Planned, operands: &mut impl Operands) -> Step {
+    pub fn advance(&mut self, p2p: &mut P2p, comm: &Comm, plan: &Plan, operands: &mut impl Operands) -> Step {
         operands.resume();
-        let abort_error = |request: Option<RequestId>| p2p.engine.requests.abort_error(request?);
-        if let Some(error) = abort_error(self.transfers).or(abort_error(self.aside)) {
+        let abort_error = self.requests().find_map(|request| p2p.engine.requests.abort_error(request));
+        if let Some(error) = abort_error {
             return self.abort(error.clone(), p2p, operands);
         }
-        let (steps, tag) = (&planned.plan.steps, self.tag);
+        let (steps, tag) = (&plan.steps, self.tag);
         while let Some(step) = steps.get(self.next_step) {
             self.next_step += 1;
             match step {
@@ -128,7 +129,7 @@ impl Cursor {
                         return Step::Wait(request);
                     }
                 }
-                plan::Step::Switch => std::mem::swap(&mut self.transfers, &mut self.aside),
+                plan::Step::Switch(set) => self.switch(*set),
                 plan::Step::Copy { from, to } => match operands.region(from).zip(operands.region(to)) {
                     Some((from, to)) if from.len() <= to.len() => to.copy_from(from),
                     _ => operands.copy(*from, *to),
@@ -146,14 +147,28 @@ impl Cursor {
         }
         match self.in_flight(p2p) {
             Some(request) => Step::Wait(request),
-            None => Step::Done(self.conclude(p2p, planned)),
+            None => Step::Done(self.conclude(p2p, plan)),
         }
+    }
+
+    #[inline(always)]
+    fn requests(&self) -> impl Iterator<Item = RequestId> {
+        self.transfers.into_iter().chain(self.aside.iter().map(|&(_, request)| request))
+    }
+
+    #[inline(never)]
+    fn switch(&mut self, set: usize) {
+        if let Some(request) = self.transfers {
+            self.aside.push((self.set, request));
+        }
+        self.set = set;
+        self.transfers = self.aside.iter().position(|aside| aside.0 == set).map(|at| self.aside.swap_remove(at).1);
     }
 
     /// Ends the plan early, once the transfers that cannot be withdrawn are over.
     #[cold]
     fn abort(&mut self, error: Error, p2p: &mut P2p, operands: &mut impl Operands) -> Step {
-        let requests: Vec<_> = self.transfers.into_iter().chain(self.aside).collect();
+        let requests: Vec<_> = self.requests().collect();
         p2p.fail_requests(&requests, &error);
         if let Some(&request) = requests.iter().find(|&&request| !p2p.engine.requests.is_done(request)) {
             return Step::Wait(request);
@@ -167,11 +182,14 @@ impl Cursor {
 
     /// Frees the requests of the finished transfers, and reports what went wrong in them.
     #[inline(always)]
-    fn conclude(&mut self, p2p: &mut P2p, planned: &Planned) -> Result<()> {
-        let due = planned.plan.received;
-        let (ours, aside) = (received(p2p, self.transfers.take()), received(p2p, self.aside.take()));
-        match ours? + aside? {
-            came if came < due && planned.key.0.has_one_length() => {
+    fn conclude(&mut self, p2p: &mut P2p, plan: &Plan) -> Result<()> {
+        let (due, mut came) = (plan.received, self.transfers.take().map_or(Ok(0), |request| received(p2p, request)));
+        while let Some((_, request)) = self.aside.pop() {
+            let more = received(p2p, request);
+            came = came.and_then(|came| Ok(came + more?));
+        }
+        match came? {
+            came if came < due && plan.is_exact => {
                 bail!(Other, "{came} bytes came where {due} were due: do the ranks' calls and counts match?")
             }
             _ => Ok(()),
@@ -182,8 +200,7 @@ impl Cursor {
     fn send(&mut self, p2p: &mut P2p, address: Address, span: &Span, operands: &impl Operands) {
         let (bytes, mode) =
             (operands.region(span), Mode { synchronous: false, blocking: self.is_blocking, prompt: !self.is_blocking });
-        let has_error = |request: Option<_>| request.is_some_and(|it| p2p.engine.requests.outcome(it).error.is_some());
-        if operands.has_failed() || [self.transfers, self.aside].into_iter().any(has_error) {
+        if operands.has_failed() || self.requests().any(|request| p2p.engine.requests.outcome(request).error.is_some()) {
             let request = self.request(p2p);
             p2p.send(address, &failure::oversized(span.len), mode, request);
         } else if bytes.filter(|_| self.is_blocking).and_then(|bytes| p2p.try_send_tiny(address, bytes)).is_none() {
@@ -225,8 +242,7 @@ fn address(comm: &Comm, peer: Peer, tag: i32) -> Address {
 
 /// Frees the request of finished `transfers`, and gives the bytes that came.
 #[inline(always)]
-fn received(p2p: &mut P2p, transfers: Option<RequestId>) -> Result<usize> {
-    let Some(transfers) = transfers else { return Ok(0) };
+fn received(p2p: &mut P2p, transfers: RequestId) -> Result<usize> {
     match p2p.engine.requests.try_take(transfers) {
         Some((_, len)) => Ok(len),
         None => {

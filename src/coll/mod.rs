@@ -16,6 +16,6 @@ mod staging;
 pub use collective::Collective;
 pub use interpreter::{CONTEXT, plan_peer};
 pub use plan::{Call, Root};
-pub use reducer::Reducer;
+pub use reducer::{Aliasing, Reducer};
 pub use repeat::{ContiguousOperands, repeat, repeat_varying};
 pub use site::{Collectives, Site};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::interpreter::Operands;
-use super::plan::{Area, Span, Step};
-use super::reducer::{CopyBack, Reducer};
+use super::plan::{Area, Plan, Span, Step};
+use super::reducer::{Aliasing, CopyBack, Reducer};
 use super::staging::StagingBuffers;
 use crate::error::Error;
 use crate::model::{Buffer, Kernel};
@@ -25,13 +25,18 @@ pub struct Buffers {
 }
 
 impl Buffers {
-    /// Begins a run that needs `len` bytes of scratch memory.
+    /// Begins a run of `plan`.
     #[inline(always)]
-    pub(super) fn prepare(&mut self, len: usize) {
+    pub(super) fn prepare(&mut self, plan: &Plan) {
         self.has_failed = false;
-        if len > self.scratch.as_ref().map_or(0, |scratch| scratch.region().len()) {
+        if plan.scratch > self.scratch.as_ref().map_or(0, |scratch| scratch.region().len()) {
             self.scratch = None;
-            self.scratch = Scratch::new(len).map_err(|error| self.fail(error)).ok();
+            self.scratch = Scratch::new(plan.scratch).map_err(|error| self.fail(error)).ok();
+        }
+        if !plan.constants.is_empty()
+            && let Some(scratch) = self.scratch()
+        {
+            scratch.write(&plan.constants);
         }
     }
 
@@ -83,7 +88,7 @@ impl Operands for Buffers {
     }
 
     #[inline(never)]
-    fn combine(&mut self, spans @ [_, right, into]: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>> {
+    fn combine(&mut self, spans @ [left, right, into]: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>> {
         if self.has_failed {
             return None;
         }
@@ -91,8 +96,13 @@ impl Operands for Buffers {
         // SAFETY: the run stops at this step until the call has been made and `resume` has copied its result back.
         // Scratch memory and staging buffers are given up only by later steps, or between runs.
         let [a, b, result] = spans.map(|span| unsafe { self.buffer(&span).detach() });
+        let aliasing = match into {
+            _ if into == right => Aliasing::Right,
+            _ if into == left => Aliasing::Left,
+            _ => Aliasing::Neither,
+        };
         let (call, copy_back) =
-            reducer.combine(&a, &b, &result, into == right).map_err(|error| self.fail(error)).ok()??;
+            reducer.combine(&a, &b, &result, aliasing).map_err(|error| self.fail(error)).ok()??;
         self.copy_back = Some(copy_back);
         Some(call)
     }

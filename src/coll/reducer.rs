@@ -30,6 +30,14 @@ impl CopyBack {
     }
 }
 
+/// Which operand a result overwrites.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aliasing {
+    Left,
+    Right,
+    Neither,
+}
+
 /// A call to make outside the library's lock.
 pub type UserCall = (Box<dyn FnOnce() + Send>, CopyBack);
 
@@ -59,14 +67,14 @@ impl Reducer {
         }
     }
 
-    /// Sets `into = left op right`, or returns the call that does. `into` may be `left`, or `right` if `onto_right`.
+    /// Sets `into = left op right`, or returns the call that does.
     #[inline]
     pub fn combine(
         &self,
         left: &Buffer<'static>,
         right: &Buffer<'static>,
         into: &Buffer<'static>,
-        onto_right: bool,
+        aliasing: Aliasing,
     ) -> Result<Option<UserCall>> {
         match (self, left.region(), right.region(), into.region()) {
             (Self::Builtin(kernel), Some(left), Some(right), Some(into)) => kernel.combine(left, right, into),
@@ -76,8 +84,14 @@ impl Reducer {
                 let mut copies = Vec::new();
                 // SAFETY: the buffer is dropped at once.
                 let (input, _) = unsafe { lay_out(left, count, datatype, true, &mut copies) }?;
+                // The function overwrites its right operand, so that is best put where the result belongs.
+                let is_moved = aliasing == Aliasing::Neither && is_laid_out(into, datatype);
+                if is_moved {
+                    into.copy_from(right);
+                }
+                let (right, may_share) = if is_moved { (into, true) } else { (right, aliasing == Aliasing::Right) };
                 // SAFETY: only the `CopyBack` that owns `copies` keeps the buffer.
-                let (inout, copy) = unsafe { lay_out(right, count, datatype, onto_right, &mut copies) }?;
+                let (inout, copy) = unsafe { lay_out(right, count, datatype, may_share, &mut copies) }?;
                 let (function, handle) = (op.function.clone(), *handle);
                 let [input, inout] = [input, inout].map(<*mut u8>::expose_provenance);
                 // SAFETY: `lay_out` gave both addresses, and the collective keeps its buffers and the copies until the call ends.
@@ -100,6 +114,12 @@ fn combine_packed(kernel: Kernel, left: &Buffer, right: &Buffer, into: &Buffer) 
     Ok(())
 }
 
+/// Whether the program's function can work on `data` where it is. If there are gaps, even after a single element, the
+/// function may touch them by assigning whole structs.
+fn is_laid_out(data: &Buffer, datatype: &Datatype) -> bool {
+    data.region().is_some() && datatype.is_contiguous(usize::MAX)
+}
+
 /// The address at which `data` lies in the datatype's own layout, and the copy if one had to be made.
 ///
 /// # Safety
@@ -111,8 +131,7 @@ unsafe fn lay_out(
     may_share: bool,
     copies: &mut Vec<Scratch>,
 ) -> Result<(*mut u8, Option<Buffer<'static>>)> {
-    // Where there are gaps, even after a single element, the function may touch them by assigning whole structs.
-    if let Some(region) = data.region().filter(|_| may_share && datatype.is_contiguous(usize::MAX)) {
+    if let Some(region) = data.region().filter(|_| may_share && is_laid_out(data, datatype)) {
         return Ok((region.start().wrapping_offset(-datatype.true_lb()), None));
     }
     let span = datatype.span(count).ok_or_else(|| error!(Count, "the reduction's data overflows the address space"))?;

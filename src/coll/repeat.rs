@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::cache::Planned;
 use super::collective::{Cache, Work};
 use super::interpreter::{Cursor, Operands};
 use super::operands::Buffers;
@@ -36,7 +35,7 @@ pub fn repeat(
         #[inline(always)]
         |work| {
             let known = work.plans.find(&key)?;
-            Some(run(cx, comm, known, &mut Areas::new(&known.plan, [inputs, outputs], &work.buffers, operands.kernel)?))
+            Some(run(cx, comm, &known.plan, &mut Areas::new(&known.plan, [inputs, outputs], &work.buffers, operands.kernel)?))
         },
     )
 }
@@ -57,7 +56,7 @@ pub fn repeat_varying(
             let known = plans.find(&(call, false, (1, true)))?;
             gather(&known.lens[0], &sides[0], inputs)?;
             gather(&known.lens[1], &sides[1], outputs)?;
-            Some(run(cx, comm, known, &mut Areas::new(&known.plan, [inputs, outputs], buffers, None)?))
+            Some(run(cx, comm, &known.plan, &mut Areas::new(&known.plan, [inputs, outputs], buffers, None)?))
         },
     )
 }
@@ -95,7 +94,7 @@ struct Areas<'a> {
 }
 
 impl<'a> Areas<'a> {
-    /// `None` if `plan` needs the general path: for staging buffers, for more scratch memory or to report truncation.
+    /// `None` if `plan` needs the general path: for staging buffers, more scratch memory, a sequel or a truncation.
     #[inline(always)]
     fn new(
         plan: &Plan,
@@ -104,11 +103,8 @@ impl<'a> Areas<'a> {
         kernel: Option<Kernel>,
     ) -> Option<Self> {
         let scratch = buffers.scratch().unwrap_or(Region::EMPTY);
-        (plan.scratch <= scratch.len() && !(plan.truncates | plan.uses_staging)).then_some(Self {
-            sides,
-            scratch,
-            kernel,
-        })
+        let is_special = plan.truncates | plan.uses_staging | plan.sequel.is_some();
+        (plan.scratch <= scratch.len() && !is_special).then_some(Self { sides, scratch, kernel })
     }
 }
 
@@ -157,6 +153,6 @@ impl Operands for Areas<'_> {
 }
 
 #[inline(never)]
-fn run(cx: &mut impl Collectives, comm: &Comm, known: &Planned, areas: &mut Areas) -> Result<()> {
-    Cursor::new(comm.next_collective(Series::Blocking), true).run(cx, comm, known, areas)
+fn run(cx: &mut impl Collectives, comm: &Comm, plan: &Plan, areas: &mut Areas) -> Result<()> {
+    Cursor::new(comm.next_collective(Series::Blocking), true).run(cx, comm, plan, areas)
 }

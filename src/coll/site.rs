@@ -2,35 +2,44 @@
 
 use std::sync::Arc;
 
-use super::plan;
+use super::plan::{self, Level, Tuning};
 use crate::bootstrap::{Job, Peers, Rank};
-use crate::config::Settings;
+use crate::config::{Figures, Settings};
 use crate::model::Comm;
-use crate::p2p;
+use crate::{os, p2p};
 use crate::transport::shm::Node;
 
 /// What the choice of algorithms depends on, beyond a call and its communicator. It is the same on all ranks.
 pub struct Site {
     pub peers: Arc<Peers>,
-    tuning: plan::Tuning,
+    tuning: Tuning,
     /// The ranks of this node, ascending, each with its NUMA node. Empty if they cannot use staging buffers.
     domains: Vec<(Rank, u32)>,
 }
 
 impl Site {
-    /// `sharing_cpus` says that the job is on one node, which has fewer CPUs than ranks.
-    pub fn new(job: &Job, peers: Arc<Peers>, node: &Node, settings: &Settings, sharing_cpus: bool) -> Self {
+    pub fn new(job: &Job, peers: Arc<Peers>, node: &Node, settings: &Settings) -> Self {
         let window = if settings.alltoall_throttle == 0 { usize::MAX } else { settings.alltoall_throttle as usize };
-        let mut tuning =
-            plan::Tuning { window, xor_pairs: settings.xor_pairs, flat: sharing_cpus, ..plan::Tuning::DEFAULT };
-        tuning.alltoallv = settings.alltoallv;
-        if !sharing_cpus && job.nodes.is_one() {
-            // A round is cheap here, and pieces that travel eagerly stay in the caches.
-            tuning.piece = 64 << 10;
+        // All ranks see the same CPUs only if they share a host, and the same masks only if they share a node.
+        let cpus = if job.nodes.is_one() { node.cpus().iter().count() } else { os::cpu_count() };
+        let crowd = (job.hosts.is_one() && job.size > cpus).then_some((job.size, cpus.max(1)));
+        let mut tuning = Tuning {
+            node: Level { crowd, ..Level::NODE.with(settings.node_model) },
+            network: Level::NETWORK.with(settings.network_model),
+            window,
+            alltoallv: settings.alltoallv,
+            xor_pairs: settings.xor_pairs,
+            ..Tuning::DEFAULT
+        };
+        if job.hosts.is_one() && settings.network_model == Figures::default() {
+            tuning.network = Level { crowd, ..Level::LOOPBACK };
         }
-        if sharing_cpus {
+        if crowd.is_some() {
             // Each round waits for every rank to be scheduled, so use few rounds.
             tuning.post = plan::LONGEST_POST;
+        } else {
+            // A round is cheap here, and pieces that travel eagerly stay in the caches.
+            tuning.node.cache = 64 << 10;
         }
         let domains =
             node.domains().map(|domains| job.neighbours().into_iter().zip(domains.into_iter().cycle()).collect());
@@ -51,8 +60,8 @@ impl Site {
     }
 
     /// The tuning for `comm`. One that spans jobs cannot rely on this job's settings, since theirs may differ.
-    pub(super) fn tuning_for(&self, comm: &Comm) -> &plan::Tuning {
-        if comm.may_span_jobs() { &plan::Tuning::DEFAULT } else { &self.tuning }
+    pub(super) fn tuning_for(&self, comm: &Comm) -> &Tuning {
+        if comm.may_span_jobs() { &Tuning::DEFAULT } else { &self.tuning }
     }
 }
 

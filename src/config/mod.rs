@@ -1,10 +1,12 @@
 //! Every variable, declared once. The parser, the aliases, `underway info` and `docs/settings.md` come from here.
 
+mod figures;
 mod value;
 
 use std::fmt::Write;
 use std::time::Duration;
 
+pub use figures::Figures;
 pub use value::{Alltoallv, Auto, CpuChoice, NameList, PortRange, Shape, Size, Threshold, Value, Verbosity};
 
 use crate::error::{Error, Result};
@@ -144,6 +146,10 @@ settings! {
     xor_pairs: bool = "0", "ALLTOALLV_PAIRWISE_NEW" | "ALLTOALL_PAIRWISE_NEW" | "ALLTOALLW_PAIRWISE_NEW";
     /// How many peers an alltoall has transfers in flight with. `0` is all of them.
     alltoall_throttle: u32 = "32", "ALLTOALL_THROTTLE";
+    /// The figures by which collectives choose their algorithms between nodes, such as `latency:2us,bandwidth:100Gbit`.
+    network_model: Figures = "auto", "NETWORK_MODEL";
+    /// The figures by which collectives choose their algorithms within a node.
+    node_model: Figures = "auto", "NODE_MODEL";
     /// Every rank is a node of its own.
     no_local: bool = "0", "NOLOCAL" | "NO_LOCAL";
     /// A job on one host acts as this many nodes, with ranks dealt round-robin.

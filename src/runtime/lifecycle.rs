@@ -39,8 +39,7 @@ pub fn start(
     let share = cpus.iter().count().min(os::cpu_quota().unwrap_or(usize::MAX)) / on_host.len();
     let cpus_per_rank = share.min(CpuMask::own().iter().count());
     let peers = Arc::new(Peers::new(job.name, job.rank, job.nodes.clone()));
-    let site =
-        Site::new(&job, peers.clone(), &node, settings, neighbours == job.size && job.size > cpus.iter().count());
+    let site = Site::new(&job, peers.clone(), &node, settings);
     let progress_cpus = progress_cpus(settings, cpus, on_host.partition_point(|&rank| rank < job.rank), on_host.len())?;
     let has_network = links.has_network();
     let progress_thread = match progress_socket {

@@ -1,16 +1,7 @@
-//! Algorithms in which every rank has a block for every other, or for each of its neighbours.
+//! Algorithms in which every rank has a block for every other.
 
 use super::team::Team;
-use super::{Blocks, Peer, Plan, Span, cuts, doublings};
-
-/// The edges of a topology at one rank. `None` stands for `MPI_PROC_NULL`.
-#[derive(Clone, Copy)]
-pub struct Neighbours<'a> {
-    pub sources: &'a [Option<Peer>],
-    pub targets: &'a [Option<Peer>],
-    /// Whether the lists are a Cartesian grid's, with the lower and the upper neighbour in each dimension.
-    pub grid: bool,
-}
+use super::{BlockOf, Blocks, Peer, Plan, Span, cuts, doublings};
 
 impl Plan {
     /// At distance `d` a rank sends to `rank + d` and receives from `rank - d`, so that all start on different
@@ -19,7 +10,7 @@ impl Plan {
         &mut self,
         team: Team,
         others: Option<usize>,
-        (out, back): (Blocks, Blocks),
+        (out, back): (BlockOf, BlockOf),
         window: usize,
     ) {
         let (base, peers) = others.map_or((0, team.size), |others| (team.size, others));
@@ -28,44 +19,44 @@ impl Plan {
             self.wait();
             let distances = first..first.saturating_add(window).min(circle.size);
             for source in distances.clone().map(|distance| circle.behind(distance)).filter(|&rank| rank < peers) {
-                self.recv((base + source) as Peer, back.get(source));
+                self.recv((base + source) as Peer, back(source));
             }
             for target in distances.map(|distance| circle.ahead(distance)).filter(|&rank| rank < peers) {
-                self.send((base + target) as Peer, out.get(target));
+                self.send((base + target) as Peer, out(target));
             }
         }
         if others.is_none() {
-            self.copy(out.get(team.me), back.get(team.me));
+            self.copy(out(team.me), back(team.me));
         }
         self.wait();
     }
 
     /// Sends from a copy of all blocks, with many transfers in flight.
-    pub(super) fn alltoall_scattered_in_place(&mut self, team: Team, blocks: Blocks, window: usize) {
-        let cuts = cuts((0..team.size).map(|rank| if rank == team.me { 0 } else { blocks.get(rank).len }));
+    pub(super) fn alltoall_scattered_in_place(&mut self, team: Team, blocks: BlockOf, window: usize) {
+        let cuts = cuts((0..team.size).map(|rank| if rank == team.me { 0 } else { blocks(rank).len }));
         let copies = Blocks::Cut(self.temp(cuts[team.size]), &cuts);
         for rank in (0..team.size).filter(|&rank| rank != team.me) {
-            self.copy(blocks.get(rank), copies.get(rank));
+            self.copy(blocks(rank), copies.get(rank));
         }
-        self.alltoall_scattered(team, None, (copies, blocks), window);
+        self.alltoall_scattered(team, None, (&|rank| copies.get(rank), blocks), window);
     }
 
     /// Swaps blocks with each of `partners` in turn. Without `out` it works in place, through room for one block.
     pub(super) fn alltoall_pairwise(
         &mut self,
         team: Team,
-        out: Option<Blocks>,
-        back: Blocks,
+        out: Option<BlockOf>,
+        back: BlockOf,
         partners: impl Iterator<Item = usize>,
     ) {
         let partners = partners.filter(|&partner| partner != team.me && partner < team.size);
         if let Some(out) = out {
-            self.copy(out.get(team.me), back.get(team.me));
-            return partners.for_each(|partner| self.exchange(team.peer(partner), out.get(partner), back.get(partner)));
+            self.copy(out(team.me), back(team.me));
+            return partners.for_each(|partner| self.exchange(team.peer(partner), out(partner), back(partner)));
         }
-        let spare = self.temp((0..team.size).map(|rank| back.get(rank).len).max().unwrap_or(0));
+        let spare = self.temp((0..team.size).map(|rank| back(rank).len).max().unwrap_or(0));
         for partner in partners {
-            let block = back.get(partner);
+            let block = back(partner);
             let outgoing = spare.part(0, block.len);
             self.copy(block, outgoing);
             self.exchange(team.peer(partner), outgoing, block);
@@ -94,20 +85,15 @@ impl Plan {
             self.copy(held.piece(distance, each), output.piece(team.behind(distance), each));
         }
     }
+}
 
-    pub(super) fn neighbour_exchange(&mut self, edges: Neighbours, out: Blocks, back: Blocks) {
-        // A grid's two neighbours in a dimension may be the same rank. It sends downward first, so its first message
-        // belongs in the block of the upper neighbour.
-        for index in (0..edges.sources.len()).map(|index| index ^ usize::from(edges.grid)) {
-            if let Some(source) = edges.sources[index] {
-                self.recv(source, back.get(index));
-            }
-        }
-        for (index, target) in edges.targets.iter().enumerate() {
-            if let Some(target) = *target {
-                self.send(target, out.get(index));
-            }
-        }
-        self.wait();
-    }
+/// This rank's partner in each round of a round-robin tournament, in which all pairs meet and as few as possible sit out.
+pub(super) fn tournament(team: Team) -> impl Iterator<Item = usize> {
+    // The ranks of a circle of odd length meet when their sum is the round. One more plays whoever is left over.
+    let (me, circle) = (team.me, (team.size - 1) | 1);
+    (0..circle).map(move |round| match (round + circle - me) % circle {
+        _ if me == circle => round * circle.div_ceil(2) % circle,
+        partner if partner == me => circle,
+        partner => partner,
+    })
 }

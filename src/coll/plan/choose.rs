@@ -1,418 +1,262 @@
-//! Picks the algorithm for a call within one group. Every choice rests on what all ranks agree on.
+//! The cost of each algorithm on one level, and the cheapest for a call. Every choice rests on what all ranks agree on.
+//!
+//! A cost counts the steps of the algorithm's plans: their rounds, and their messages and passes over memory.
 
-use super::reduce::Reduction;
-use super::staged::{CLIQUE, NodeGroup};
-use super::team::Team;
-use super::{Blocks, Neighbours, Nodes, Peer, Plan, Span, cuts};
-use crate::config::Alltoallv;
+use super::model::Algorithm::*;
+use super::model::{Choice, Flow, Level, Owners, Time};
+use super::staged::CLIQUE;
+use super::{doublings, reduce::Leaves};
 
-/// The sizes, in bytes unless said otherwise, at which algorithms take over from each other.
-#[derive(Clone, Copy, Debug)]
-pub struct Tuning {
-    /// Up to this length a message's cost is its latency, so the algorithm with the fewest rounds wins.
-    pub short: usize,
-    /// From this length a rank's block is worth a message of its own, so the algorithm that moves the fewest bytes
-    /// wins.
-    pub long_block: usize,
-    /// How much a rank reduces at a time.
-    pub piece: usize,
-    /// The longest block for which an alltoall uses Bruck's algorithm, which forwards blocks to save messages.
-    pub bruck_max_block: usize,
-    /// The fewest ranks for which an alltoall uses Bruck's algorithm.
-    pub bruck_min_ranks: usize,
-    /// How many peers a rank has transfers in flight with.
-    pub window: usize,
-    /// The algorithm for `Alltoallv`, if the user has chosen one.
-    pub alltoallv: Alltoallv,
-    /// A pairwise alltoall pairs `rank` with `rank ^ round`, and not with each rank in ascending order.
-    pub xor_pairs: bool,
-    /// Whether ranks outnumber CPUs. Each round then waits for every rank to be scheduled, so a star beats a tree.
-    pub flat: bool,
-    /// How many bytes are posted to a staging buffer at a time, up to [`super::LONGEST_POST`].
-    pub post: usize,
-    /// From this length a call within a node uses staging buffers.
-    pub staging_threshold: usize,
-    /// A result of this length outgrows a core's own caches, and twelve times as much outgrows the shared one.
-    pub uncached: usize,
-    /// The shortest slab of a call that is pipelined across nodes.
-    pub slab: usize,
-}
-
-impl Tuning {
-    pub const DEFAULT: Self = Self {
-        short: 8 << 10,
-        long_block: 16 << 10,
-        piece: 256 << 10,
-        bruck_max_block: 256,
-        bruck_min_ranks: 16,
-        window: 32,
-        alltoallv: Alltoallv::Auto,
-        xor_pairs: false,
-        flat: false,
-        post: 256 << 10,
-        staging_threshold: 256 << 10,
-        uncached: 2 << 20,
-        slab: 1 << 20,
-    };
-}
-
-/// The root of a collective, as one rank names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Root {
-    /// This rank of the group; on an intercommunicator, of the remote group.
-    Rank(usize),
-    /// On an intercommunicator, the caller.
-    Me,
-    /// On an intercommunicator, another rank of the caller's group.
-    Other,
-}
-
-/// A collective, with the lengths in packed bytes that this rank knows; the others are 0 or empty.
-///
-/// `send` and `recv` are the length of one block, or of each. A broadcast's data is the output. In place, the
-/// data that would be in the input is in the output; but a scatter's root just leaves its block where it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Call<'a> {
-    Barrier,
-    Bcast { root: Root, len: usize },
-    Gather { root: Root, send: usize, recv: usize },
-    Gatherv { root: Root, send: usize, recv: &'a [usize] },
-    Scatter { root: Root, send: usize, recv: usize },
-    Scatterv { root: Root, send: &'a [usize], recv: usize },
-    Allgather { send: usize, recv: usize },
-    Allgatherv { send: usize, recv: &'a [usize] },
-    Alltoall { send: usize, recv: usize },
-    Alltoallv { send: &'a [usize], recv: &'a [usize] },
-    Reduce { root: Root, len: usize },
-    Allreduce { len: usize },
-    ReduceScatterBlock { recv: usize },
-    ReduceScatter { recv: &'a [usize] },
-    Scan { len: usize, exclusive: bool },
-    NeighbourAllgather { send: usize, recv: usize },
-    NeighbourAllgatherv { send: usize, recv: &'a [usize] },
-    NeighbourAlltoall { send: usize, recv: usize },
-    NeighbourAlltoallv { send: &'a [usize], recv: &'a [usize] },
-}
-
-impl Call<'_> {
-    /// Whether all ranks name one length, so that a short message is a mistake. MPICH lets the other calls have those.
-    pub fn has_one_length(&self) -> bool {
-        use Call::*;
-        matches!(
-            self,
-            Bcast { .. }
-                | Reduce { .. }
-                | Allreduce { .. }
-                | Scan { .. }
-                | ReduceScatter { .. }
-                | ReduceScatterBlock { .. }
-        )
-    }
-}
-
-/// Everything but the [`Call`] that a plan depends on.
+/// The lengths of a team's blocks.
 #[derive(Clone, Copy)]
-pub struct Planner<'a> {
-    pub rank: usize,
-    pub size: usize,
-    /// The size of an intercommunicator's remote group.
-    pub remote: Option<usize>,
-    /// Given when the group spans nodes and some node has several of its ranks, with each rank's node.
-    pub nodes: Option<(&'a Nodes, &'a dyn Fn(usize) -> usize)>,
-    /// Given if this node's ranks can use staging buffers: each one's NUMA node, and whether they are the whole group.
-    pub domains: Option<(&'a dyn Fn(usize) -> u32, bool)>,
-    pub neighbours: Neighbours<'a>,
-    pub tuning: &'a Tuning,
-    pub in_place: bool,
-    /// The length of a reduction's element.
-    pub unit: usize,
-    pub commutes: bool,
+pub(super) struct Sizes {
+    pub total: usize,
+    pub longest: usize,
+    pub shortest: usize,
 }
 
-impl Planner<'_> {
-    /// Appends this rank's part of `call` to `plan`.
-    pub fn plan(&self, call: Call, plan: &mut Plan) {
-        match self.remote {
-            Some(remote) => self.between_groups(call, remote, plan),
-            None => self.within_group(call, plan),
+impl Sizes {
+    pub fn of(lens: impl IntoIterator<Item = usize>) -> Self {
+        lens.into_iter().fold(Self { total: 0, longest: 0, shortest: usize::MAX }, |sizes, len| Self {
+            total: sizes.total.saturating_add(len),
+            longest: sizes.longest.max(len),
+            shortest: sizes.shortest.min(len),
+        })
+    }
+
+    pub fn between(cuts: &[usize]) -> Self {
+        Self::of(cuts.windows(2).map(|pair| pair[1] - pair[0]))
+    }
+}
+
+/// The rounds in which a rank can hear from all of so many.
+fn log(ranks: usize) -> usize {
+    ranks.next_power_of_two().ilog2() as usize
+}
+
+/// The most messages in a row in a binomial tree of so many ranks.
+fn depth(ranks: usize) -> usize {
+    ranks.ilog2() as usize
+}
+
+/// The mean over so many ranks of what all but one do.
+fn all_but_one(time: Time, ranks: usize) -> Time {
+    time * (ranks - 1) / ranks
+}
+
+impl Level {
+    /// Staging buffers, if the call fills one. With more than two ranks they copy less than any messages, and each rank
+    /// makes so many `passes` over the data.
+    fn staged(&self, ranks: usize, len: usize, passes: usize) -> Option<Choice> {
+        let least = self.staging.filter(|&least| ranks > 2 && len >= least)?;
+        let work = self.per_local_byte * len * passes;
+        Some(Choice::new(Staged, self.time(len.div_ceil(least) + 1, work, work)))
+    }
+
+    /// Offers a star, whose hub has this `work` for each other rank. It is for crowds, where it needs only one turn.
+    fn offer_star(&self, best: &mut Choice, ranks: usize, work: Time) {
+        if self.crowd.is_some() && ranks > 2 {
+            best.offer(Star, self.time(1, work * (ranks - 1), all_but_one(work, ranks)));
         }
     }
 
-    pub(super) fn team(&self) -> Team<'static> {
-        Team::all(self.rank, self.size).local(self.domains.is_some_and(|(_, are_all)| are_all))
-    }
-
-    /// `team` as a node group, if it should use staging buffers for `len` bytes. Two ranks copy no more without them.
-    fn group<'t>(&'t self, team: Team<'t>, len: usize) -> Option<NodeGroup<'t>> {
-        let ((domain_of, _), piece) = (self.domains?, self.tuning.post);
-        let fits =
-            team.is_local && team.size > 2 && len >= self.tuning.staging_threshold && self.unit * CLIQUE <= piece;
-        let non_temporal = len.min(len / 12 * team.size) >= self.tuning.uncached;
-        fits.then(|| NodeGroup { team, domain_of, piece: self.whole(piece), non_temporal })
-    }
-
-    fn within_group(&self, call: Call, plan: &mut Plan) {
-        let (team, edges) = (self.team(), self.neighbours);
-        let number = |root| match root {
-            Root::Rank(rank) => rank,
-            _ => unreachable!("only an intercommunicator has such a root"),
-        };
-        let source = |len| if self.in_place { Span::output(len) } else { Span::input(len) };
-        let own = |send, blocks: Blocks| if self.in_place { blocks.get(self.rank) } else { Span::input(send) };
-        let inputs = |count, each| Blocks::Even(Span::input(count * each), each);
-        let outputs = |count, each| Blocks::Even(Span::output(count * each), each);
-        match call {
-            Call::Barrier => self.barrier(plan),
-            Call::Bcast { root, len } => self.bcast(number(root), Span::output(len), plan),
-            Call::Gather { root, send, recv } => {
-                let (root, all) = (number(root), outputs(self.size, recv));
-                self.gather(root, own(send, all), all, if root == self.rank { recv } else { send }, plan);
-            }
-            Call::Gatherv { root, send, recv } => {
-                self.gather_direct(team, number(root), own(send, Blocks::Outputs(recv)), Blocks::Outputs(recv), plan)
-            }
-            Call::Scatter { root, send, recv } => {
-                let (root, all) = (number(root), inputs(self.size, send));
-                let mine = if self.in_place { all.get(self.rank) } else { Span::output(recv) };
-                self.scatter(root, all, if root == self.rank { send } else { recv }, mine, plan);
-            }
-            Call::Scatterv { root, send, recv } => {
-                let mine = if self.in_place { Blocks::Inputs(send).get(self.rank) } else { Span::output(recv) };
-                self.scatter_direct(number(root), Blocks::Inputs(send), mine, plan);
-            }
-            Call::Allgather { send, recv } => {
-                let all = outputs(self.size, recv);
-                self.allgather(own(send, all), all, plan);
-            }
-            Call::Allgatherv { send, recv } => self.allgatherv(own(send, Blocks::Outputs(recv)), recv, plan),
-            Call::Alltoall { send, recv } => {
-                let (longest, fewest) = (self.tuning.bruck_max_block, self.tuning.bruck_min_ranks);
-                if recv <= longest && self.size >= fewest && !self.tuning.flat && (self.in_place || send == recv) {
-                    plan.alltoall_bruck(team, source(self.size * recv), Span::output(self.size * recv), recv);
-                } else {
-                    self.alltoall(Alltoallv::Auto, inputs(self.size, send), outputs(self.size, recv), plan);
-                }
-            }
-            Call::Alltoallv { send, recv } => {
-                self.alltoall(self.tuning.alltoallv, Blocks::Inputs(send), Blocks::Outputs(recv), plan)
-            }
-            Call::Reduce { root, len } => self.reduce(Some(number(root)), source(len), Span::output(len), plan),
-            Call::Allreduce { len } => self.reduce(None, source(len), Span::output(len), plan),
-            Call::ReduceScatterBlock { recv } => self.reduce_scatter(&cuts(vec![recv; self.size]), source, plan),
-            Call::ReduceScatter { recv } => self.reduce_scatter(&cuts(recv.iter().copied()), source, plan),
-            Call::Scan { len, exclusive } => {
-                let job = self.job(team, None, source(len), Span::output(len));
-                match len / self.size >= self.tuning.long_block {
-                    true => plan.scan_chain(job, exclusive, self.whole(self.tuning.piece.min(len / self.size))),
-                    false => plan.scan_doubling(job, exclusive),
-                }
-            }
-            Call::NeighbourAllgather { send, recv } => {
-                plan.neighbour_exchange(edges, Blocks::Same(Span::input(send)), outputs(edges.sources.len(), recv))
-            }
-            Call::NeighbourAllgatherv { send, recv } => {
-                plan.neighbour_exchange(edges, Blocks::Same(Span::input(send)), Blocks::Outputs(recv))
-            }
-            Call::NeighbourAlltoall { send, recv } => {
-                plan.neighbour_exchange(edges, inputs(edges.targets.len(), send), outputs(edges.sources.len(), recv))
-            }
-            Call::NeighbourAlltoallv { send, recv } => {
-                plan.neighbour_exchange(edges, Blocks::Inputs(send), Blocks::Outputs(recv))
-            }
+    /// Offers two calls with a root in place of one without. In a crowd, their few messages may outweigh their rounds.
+    fn offer_rooted(&self, best: &mut Choice, ranks: usize, both: impl FnOnce(&Self) -> Time) {
+        if self.crowd.is_some() && ranks > 2 {
+            best.offer(Rooted, both(&Self { beside: Time::ZERO, ..*self }) + self.beside);
         }
     }
 
-    /// Whether one rank should serve all of `team` itself, with `len` bytes for each.
-    fn is_star(&self, team: Team, len: usize) -> bool {
-        self.tuning.flat && team.size > 2 && len <= self.tuning.short
+    pub(super) fn barrier(&self, ranks: usize) -> Choice {
+        let work = self.overhead * log(ranks);
+        let mut best = Choice::new(Doubling, self.time(log(ranks), work, work));
+        self.offer_star(&mut best, ranks, self.overhead * 2);
+        best
     }
 
-    fn barrier(&self, plan: &mut Plan) {
-        if self.is_star(self.team(), 0) {
-            return plan.barrier_star(self.team());
+    pub(super) fn bcast(&self, ranks: usize, len: usize) -> Choice {
+        if let Some(staged) = self.staged(ranks, len, 1) {
+            return staged;
         }
-        let Some((leaders, _, local, _)) = self.levels(0) else { return plan.barrier(self.team()) };
-        plan.barrier_around(local, |plan| {
-            Team::of(&leaders, self.rank).into_iter().for_each(|team| plan.barrier(team))
+        let whole = self.message(len);
+        let mut best = Choice::new(Tree, self.time(depth(ranks), whole * log(ranks), all_but_one(whole, ranks)));
+        self.offer_star(&mut best, ranks, whole);
+        if ranks < 2 {
+            return best;
+        }
+        // A rank serves both trees in the same rounds, so each level of one delays the other by all rounds in flight.
+        for (count, hops, delay) in [(1, ranks - 1, 1), (2, log(ranks), self.depth)] {
+            for slabs in self.slabs(len / count, 1) {
+                let link = self.message(len.div_ceil(slabs * count)) * count;
+                let flow = Flow { hops, fill: (hops - 1) * delay, link, work: Time::ZERO, mean: all_but_one(link, ranks) };
+                best.offer(Trees { count, slabs }, self.pipelined(slabs, flow));
+            }
+        }
+        best
+    }
+
+    /// A gather or a scatter of blocks that have `total` bytes, in which each block has its own message.
+    pub(super) fn linear(&self, ranks: usize, total: usize) -> Choice {
+        let work = self.message(total / ranks) * (ranks - 1);
+        Choice::new(Linear, self.time(1, work, work / ranks))
+    }
+
+    /// A gather or a scatter of blocks that have `total` bytes.
+    pub(super) fn gather(&self, ranks: usize, total: usize) -> Choice {
+        let (mut best, others) = (self.linear(ranks, total), total - total / ranks);
+        let path = self.overhead * log(ranks) + self.per_byte * others + self.pass(others);
+        best.offer(Tree, self.time(log(ranks), path, self.message(total / ranks * log(ranks) / 2)));
+        best
+    }
+
+    /// An allgather of blocks that lie in so many `runs`. The algorithms that join blocks must pack `scattered` ones.
+    pub(super) fn allgather(&self, ranks: usize, sizes: Sizes, runs: usize, scattered: bool) -> Choice {
+        let Sizes { total, longest, shortest } = sizes;
+        if let Some(staged) = self.staged(ranks, total, 1).filter(|_| ranks <= CLIQUE) {
+            return staged;
+        }
+        // No link can carry less than what the rank with the shortest block has to receive.
+        let (others, hops) = (total - shortest, ranks - 1);
+        let mut best = Choice::new(Ring { piece: longest.max(1) }, Time(u64::MAX));
+        for piece in self.pieces(longest) {
+            let (slabs, messages) = (longest.div_ceil(piece).max(1), total.div_ceil(piece).max(runs) * hops / ranks);
+            let link = self.overhead * messages + self.per_byte * others;
+            let path = link.max(self.message(piece) * (hops + slabs - 1));
+            let flow = |slabs| Flow { hops, fill: 0, link: path / slabs, work: Time::ZERO, mean: link / slabs };
+            let slabs = if self.beside == Time::ZERO { slabs } else { messages.max(1) };
+            best.offer(Ring { piece }, self.pipelined(slabs, flow(slabs)));
+        }
+        let packing = self.pass(longest) + if scattered { self.pass(total) } else { Time::ZERO };
+        let sent = |distance: usize| self.message(longest.saturating_mul(distance.min(ranks - distance)).min(others));
+        let path = doublings(ranks).map(sent).fold(packing, |sum, time| sum + time);
+        best.offer(Doubling, self.time(log(ranks), path, path));
+        self.offer_rooted(&mut best, ranks, |level| {
+            level.gather(ranks, total).time + level.bcast(ranks, total).time + packing
         });
+        best
     }
 
-    pub(super) fn bcast_among(&self, team: Team, root: usize, data: Span, plan: &mut Plan) {
-        if self.is_star(team, data.len) {
-            return plan.bcast_star(team, root, data);
-        }
-        if let Some(group) = self.group(team, data.len) {
-            return plan.bcast_staged(group, root, data);
-        }
-        // Up to four ranks, the tree's root sends no more than it would to scatter and allgather.
-        match team.size > 4 && data.len > 8 * self.tuning.short && data.len >= team.size {
-            true => plan.bcast_scattered(team, root, data),
-            false => plan.bcast_tree(team, root, data),
-        }
+    /// An alltoall in which a rank has blocks of `each` bytes for so many `others`, and sends `window` at a time.
+    pub(super) fn alltoall_linear(&self, others: usize, each: usize, window: usize) -> Choice {
+        let work = self.message(each) * others;
+        Choice::new(Linear, self.time(others.div_ceil(window), work, work))
     }
 
-    /// Whether a gather or scatter of `each` bytes a rank saves more in messages than a tree costs in copies.
-    fn forwards(&self, each: usize) -> bool {
-        self.size > 4 && each <= self.tuning.short / 4 && !self.tuning.flat
+    pub(super) fn alltoall_bruck(&self, ranks: usize, each: usize) -> Time {
+        let half = ranks / 2 * each;
+        let work = (self.message(half) + self.pass(half) * 2) * log(ranks) + self.pass(ranks * each) * 2;
+        self.time(log(ranks), work, work)
     }
 
-    /// Plans a gather. `all` has blocks of equal length, and is used only at the root.
-    pub(super) fn gather(&self, root: usize, mine: Span, all: Blocks, each: usize, plan: &mut Plan) {
-        match all {
-            Blocks::Even(all, _) if self.forwards(each) => plan.gather_tree(self.team(), root, mine, all, each),
-            _ => self.gather_direct(self.team(), root, mine, all, plan),
-        }
+    /// The time of recursive halving, without the exchange within the leaves that have two ranks.
+    fn halving(&self, leaves: usize, len: usize) -> Time {
+        let halves = doublings(leaves).map(|bit| len / bit / 2);
+        halves.fold(Time::ZERO, |sum, half| sum + self.message(half) + self.pass(half))
     }
 
-    pub(super) fn scatter(&self, root: usize, all: Blocks, each: usize, mine: Span, plan: &mut Plan) {
-        match all {
-            Blocks::Even(all, _) if self.forwards(each) => plan.scatter_tree(self.team(), root, all, each, mine),
-            _ => self.scatter_direct(root, all, mine, plan),
+    /// Offers direct reductions whose results go to the ranks in blocks of these sizes.
+    fn offer_direct(&self, best: &mut Choice, ranks: usize, sizes: Sizes, unit: usize) {
+        let (Sizes { total, longest, shortest }, others) = (sizes, ranks - 1);
+        for slabs in self.slabs(longest, unit) {
+            let part = longest.div_ceil(slabs);
+            let (link, work) = (self.message(part) * others, self.pass(part.saturating_mul(others)));
+            let mean = (link + work) * total.div_ceil(longest.max(1)) / ranks;
+            let flow = Flow { hops: 1, fill: 0, link, work, mean };
+            best.offer(Direct { owners: Owners::Receivers, slabs }, self.pipelined(slabs, flow));
         }
-    }
-
-    fn gather_direct(&self, team: Team, root: usize, mine: Span, all: Blocks, plan: &mut Plan) {
-        if team.me == root {
-            let others = (1..team.size).map(|distance| team.peer(team.ahead(distance)));
-            plan.serve(others.map(|peer| (peer, all.get(peer as usize))), self.tuning.window, Plan::recv);
-            plan.copy(mine, all.get(self.rank));
-        } else {
-            plan.send(team.peer(root), mine);
-        }
-        plan.wait();
-    }
-
-    fn scatter_direct(&self, root: usize, all: Blocks, mine: Span, plan: &mut Plan) {
-        if self.rank == root {
-            let others = (1..self.size).map(|distance| self.team().ahead(distance));
-            plan.serve(others.map(|rank| (rank as Peer, all.get(rank))), self.tuning.window, Plan::send);
-            plan.copy(all.get(root), mine);
-        } else {
-            plan.recv(root as Peer, mine);
-        }
-        plan.wait();
-    }
-
-    /// Plans an allgather into `all`, whose blocks are consecutive.
-    fn allgather(&self, mine: Span, all: Blocks, plan: &mut Plan) {
-        let whole = all.run(0, self.size);
-        if self.is_star(self.team(), whole.len) {
-            self.gather_direct(self.team(), 0, mine, all, plan);
-            return plan.bcast_star(self.team(), 0, whole);
-        }
-        if let Some(group) = self.clique(whole.len) {
-            return plan.allgather_staged(group, mine, all);
-        }
-        if self.rings(whole.len, || (0..self.size).map(|rank| all.get(rank).len).max()) {
-            return plan.allgather_ring(self.team(), mine, all);
-        }
-        let Some((leaders, _, local, _)) = self.levels(0).filter(|_| self.nodes_are_ranges()) else {
-            plan.copy(mine, all.get(self.rank));
-            return plan.allgather_doubling(self.team(), all, None);
-        };
-        self.gather_direct(local, 0, mine, all, plan);
-        if let Some(team) = Team::of(&leaders, self.rank) {
-            let starts = leaders.iter().map(|&leader| all.run(0, leader as usize).len);
-            plan.allgather_doubling(team, Blocks::Cut(whole, &starts.chain([whole.len]).collect::<Vec<_>>()), None);
-        }
-        self.bcast_among(local, 0, whole, plan);
-    }
-
-    fn clique(&self, len: usize) -> Option<NodeGroup<'_>> {
-        self.group(self.team(), len).filter(|_| self.size <= CLIQUE)
-    }
-
-    /// Whether an allgather goes round a ring, in which every round takes as long as the longest block.
-    fn rings(&self, total: usize, longest: impl FnOnce() -> Option<usize>) -> bool {
-        let mean = total / self.size;
-        self.size <= 3 || (mean >= self.tuning.long_block && longest() <= Some(mean * self.size.ilog2() as usize))
-    }
-
-    fn allgatherv(&self, mine: Span, lens: &[usize], plan: &mut Plan) {
-        let (total, outputs) = (lens.iter().sum(), Blocks::Outputs(lens));
-        if let Some(group) = self.clique(total) {
-            return plan.allgather_staged(group, mine, outputs);
-        }
-        if self.rings(total, || lens.iter().copied().max()) {
-            return plan.allgather_ring(self.team(), mine, outputs);
-        }
-        let cuts = cuts(lens.iter().copied());
-        let packed = Blocks::Cut(plan.temp(total), &cuts);
-        self.allgather(mine, packed, plan);
-        for rank in 0..self.size {
-            plan.copy(if rank == self.rank { mine } else { packed.get(rank) }, outputs.get(rank));
-        }
-    }
-
-    fn alltoall(&self, algorithm: Alltoallv, out: Blocks, back: Blocks, plan: &mut Plan) {
-        let (team, window) = (self.team(), self.tuning.window);
-        let separate = if self.in_place { None } else { Some(out) };
-        match (algorithm, separate) {
-            (Alltoallv::Auto | Alltoallv::Scattered, Some(out)) => {
-                plan.alltoall_scattered(team, None, (out, back), window)
-            }
-            (Alltoallv::Scattered, None) => plan.alltoall_scattered_in_place(team, back, window),
-            _ if self.tuning.xor_pairs => {
-                let partners = (0..self.size.next_power_of_two()).map(|round| self.rank ^ round);
-                plan.alltoall_pairwise(team, separate, back, partners);
-            }
-            _ => {
-                let intra_node = self.nodes.map_or(&[][..], |(nodes, _)| &nodes.local);
-                let inter_node = (0..self.size).filter(|&rank| intra_node.binary_search(&(rank as Peer)).is_err());
-                plan.alltoall_pairwise(
-                    team,
-                    separate,
-                    back,
-                    intra_node.iter().map(|&rank| rank as usize).chain(inter_node),
-                );
+        if ranks > 2 && shortest < longest {
+            for slabs in self.slabs(total / others, unit) {
+                let slab = (total - shortest).div_ceil(slabs);
+                let (link, work) = (self.overhead * ranks + self.per_byte * slab, self.pass(slab));
+                let flow = Flow { hops: 2, fill: 1, link, work, mean: link + work };
+                best.offer(Direct { owners: Owners::Balanced, slabs }, self.pipelined(slabs, flow));
             }
         }
     }
 
-    pub(super) fn nodes_are_ranges(&self) -> bool {
-        self.nodes.is_some_and(|(nodes, _)| nodes.ranges)
+    /// A reduction to a root, or an allreduce.
+    pub(super) fn reduce(&self, ranks: usize, len: usize, unit: usize, has_root: bool) -> Choice {
+        if let Some(staged) = self.staged(ranks, len, 3) {
+            return staged;
+        }
+        let (leaves, ways) = (Leaves::new(ranks).count, if has_root { 1 } else { 2 });
+        let (whole, levels, pairs) = (self.message(len), log(leaves), ranks - leaves);
+        // A leaf of two ranks joins their values first, and in an allreduce hands the result back.
+        let (joins, join) = if pairs > 0 { (ways, whole * ways + self.pass(len)) } else { (0, Time::ZERO) };
+        let round = whole + self.pass(len);
+        let all = if has_root { round * (leaves - 1) } else { round * levels * leaves } + join * pairs;
+        let mut best = Choice::new(Doubling, self.time(levels + joins, round * levels + join, all / ranks));
+        self.offer_star(&mut best, ranks, whole * ways + self.pass(len));
+        if !has_root {
+            self.offer_rooted(&mut best, ranks, |level| {
+                level.reduce(ranks, len, unit, true).time + level.bcast(ranks, len).time
+            });
+        }
+        if ranks < 2 || len / unit < ranks {
+            return best;
+        }
+        for slabs in self.slabs(len.div_ceil(ranks).next_multiple_of(unit), unit) {
+            let part = len.div_ceil(slabs * ranks);
+            let (link, work) = (self.message(part) * (2 * ranks - 2), self.pass(part * (ranks - 1)));
+            let mean = work + if has_root { self.message(part) * ranks } else { link };
+            let flow = Flow { hops: 2, fill: 0, link, work, mean };
+            best.offer(Direct { owners: Owners::Even, slabs }, self.pipelined(slabs, flow));
+        }
+        if has_root {
+            self.offer_direct(&mut best, ranks, Sizes { total: len, longest: len, shortest: 0 }, unit);
+        }
+        let halving = self.halving(leaves, len) + self.overhead * levels + self.per_byte * (len - len / leaves);
+        best.offer(Halving, self.time(2 * levels + joins, halving + join, (halving * leaves + join * pairs) / ranks));
+        best
     }
 
-    pub(super) fn job<'t>(&self, team: Team<'t>, root: Option<usize>, input: Span, output: Span) -> Reduction<'t> {
-        Reduction { team, root, input, output, unit: self.unit }
+    pub(super) fn reduce_scatter(&self, ranks: usize, sizes: Sizes, unit: usize) -> Choice {
+        let (Sizes { total, longest, .. }, leaves) = (sizes, Leaves::new(ranks).count);
+        if ranks == 1 {
+            return Choice::new(Linear, self.pass(total));
+        }
+        if let Some(staged) = self.staged(ranks, total, 2).filter(|_| ranks <= CLIQUE) {
+            return staged;
+        }
+        let (joins, halving) = (usize::from(ranks > leaves), self.halving(leaves, total.max(longest.saturating_mul(leaves))));
+        let path = (self.message(total) + self.pass(total)) * joins + halving + self.message(longest) * (1 + joins);
+        let mut best = Choice::new(Halving, self.time(joins + log(leaves) + 1, path, path * leaves / ranks));
+        self.offer_direct(&mut best, ranks, sizes, unit);
+        self.offer_rooted(&mut best, ranks, |level| {
+            level.reduce(ranks, total, unit, true).time + level.linear(ranks, total).time
+        });
+        best
     }
 
-    /// `len` rounded down to whole elements, but at least one.
-    fn whole(&self, len: usize) -> usize {
-        (len / self.unit).max(1) * self.unit
+    /// A scan in which each round doubles the ranks that a rank has heard of.
+    pub(super) fn scan_doubling(&self, ranks: usize, len: usize) -> Choice {
+        let round = self.message(len) + self.pass(len);
+        let messages: usize = doublings(ranks).map(|distance| ranks - distance).sum();
+        Choice::new(Doubling, self.time(depth(ranks), round * log(ranks), round * messages / ranks))
     }
 
-    /// How much of its block a rank takes from each of the others at a time.
-    fn piece(&self, ranks: usize) -> usize {
-        self.whole((self.tuning.piece / (ranks - 1)).max(self.tuning.long_block))
-    }
-
-    pub(super) fn reduce_among(&self, job: Reduction, plan: &mut Plan) {
-        let (len, ranks) = (job.input.len, job.team.size);
-        if self.is_star(job.team, len) {
-            plan.reduce_star(job);
-        } else if let Some(group) = self.group(job.team, len) {
-            plan.reduce_staged(group, job);
-        } else if ranks == 1 || len <= self.tuning.short || len / self.unit < ranks {
-            plan.reduce_doubling(job);
-        } else if len / ranks >= self.tuning.long_block {
-            plan.reduce_direct(job, self.piece(ranks));
-        } else {
-            plan.reduce_halving(job);
+    /// Offers a scan along a chain with so many `hops` on this level. `detour` is what a slab of some length takes for the
+    /// other hops.
+    pub(super) fn offer_chain(
+        &self,
+        best: &mut Choice,
+        hops: usize,
+        (len, unit): (usize, usize),
+        detour: impl Fn(usize) -> Time,
+    ) {
+        for slabs in self.slabs(len, unit) {
+            let slab = len.div_ceil(slabs);
+            let (link, work) = (self.message(slab), self.pass(slab));
+            let flow = Flow { hops, fill: hops - 1, link, work, mean: all_but_one(link + work, hops + 1) };
+            best.offer(Chain { slabs }, self.pipelined(slabs, flow) + work * (hops - 1) + detour(slab));
         }
     }
 
-    fn reduce_scatter(&self, cuts: &[usize], source: impl Fn(usize) -> Span, plan: &mut Plan) {
-        let total = cuts[self.size];
-        let job = self.job(self.team(), None, source(total), Span::output(cuts[self.rank + 1] - cuts[self.rank]));
-        if self.size == 1 {
-            plan.copy(job.input, job.output);
-        } else if let Some(group) = self.clique(total) {
-            plan.reduce_scatter_staged(group, job, cuts);
-        } else if self.size <= 4 || total / self.size >= self.tuning.long_block {
-            plan.reduce_scatter_pieces(job, cuts, self.piece(self.size));
-        } else {
-            plan.reduce_scatter_halving(job, cuts);
+    pub(super) fn scan(&self, ranks: usize, len: usize, unit: usize) -> Choice {
+        let mut best = self.scan_doubling(ranks, len);
+        if ranks > 1 {
+            self.offer_chain(&mut best, ranks - 1, (len, unit), |_| Time::ZERO);
         }
+        best
     }
 }

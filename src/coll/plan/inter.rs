@@ -20,7 +20,7 @@ impl Planner<'_> {
         let outputs = |each| Blocks::Even(Span::output(remote * each), each);
         let gathered = |plan: &mut Plan, each| {
             let all = held(plan, self.size * each);
-            self.gather(0, Span::input(each), Blocks::Even(all, each), each, plan);
+            self.gather(0, Span::input(each), all, each, plan);
             all
         };
         let reduced = |plan: &mut Plan, len| {
@@ -32,10 +32,15 @@ impl Planner<'_> {
             let (ours, theirs) = (reduced(plan, cuts[self.size]), held(plan, cuts[self.size]));
             leaders(plan, 0, ours, theirs);
             let blocks = Blocks::Cut(theirs, cuts);
-            self.scatter(0, blocks, 0, Span::output(blocks.get(self.rank).len), plan);
+            let mine = Span::output(blocks.get(self.rank).len);
+            plan.scatter_linear(self.team(), 0, &|rank| blocks.get(rank), mine, self.tuning.window);
         };
         // Through a leader, a long block would be copied twice for nothing.
-        let direct = |each| each > self.tuning.short;
+        let direct = |each| each > self.tuning.network.small();
+        let alltoall = |plan: &mut Plan, out: Blocks, back: Blocks| {
+            let (out, back) = (|rank| out.get(rank), |rank| back.get(rank));
+            plan.alltoall_scattered(self.team(), Some(remote), (&out, &back), self.tuning.window);
+        };
         match call {
             Call::Barrier => plan.barrier_around(self.team(), |plan| {
                 plan.signal(remote_peer(0));
@@ -61,7 +66,7 @@ impl Planner<'_> {
             Call::Scatter { root: Root::Rank(root), recv, .. } if !direct(recv) => {
                 let all = held(plan, self.size * recv);
                 leaders(plan, root, Span::NOTHING, all);
-                self.scatter(0, Blocks::Even(all, recv), recv, Span::output(recv), plan);
+                self.scatter(0, all, recv, Some(Span::output(recv)), plan);
             }
             Call::Scatterv { root: Root::Me, send, .. } => each_remote(plan, Blocks::Inputs(send), Plan::send),
             Call::Scatter { root: Root::Rank(root), recv, .. }
@@ -83,13 +88,8 @@ impl Planner<'_> {
                 (0..remote)
                     .for_each(|rank| plan.copy(Blocks::Cut(all, &cuts).get(rank), Blocks::Outputs(recv).get(rank)));
             }
-            Call::Alltoall { send, recv } => {
-                plan.alltoall_scattered(self.team(), Some(remote), (inputs(send), outputs(recv)), self.tuning.window)
-            }
-            Call::Alltoallv { send, recv } => {
-                let blocks = (Blocks::Inputs(send), Blocks::Outputs(recv));
-                plan.alltoall_scattered(self.team(), Some(remote), blocks, self.tuning.window);
-            }
+            Call::Alltoall { send, recv } => alltoall(plan, inputs(send), outputs(recv)),
+            Call::Alltoallv { send, recv } => alltoall(plan, Blocks::Inputs(send), Blocks::Outputs(recv)),
             Call::Reduce { root: Root::Me, len } => plan.recv(remote_peer(0), Span::output(len)),
             Call::Reduce { root: Root::Rank(root), len } => {
                 let sum = reduced(plan, len);

@@ -1,23 +1,35 @@
 //! Collective algorithms as data: each turns one rank's view of a call into a [`Plan`].
 //!
 //! Nothing here communicates or touches a buffer. Plans count in packed bytes, so ranks that describe the
-//! same data with different datatypes still agree. [`Planner`] picks the algorithm.
+//! same data with different datatypes still agree. [`Planner`] runs the algorithm that the model prefers.
 
+mod allgather;
 mod alltoall;
+mod call;
 mod choose;
+mod direct;
+mod dispatch;
 mod inter;
-mod levels;
+mod joined;
+mod model;
 mod movement;
+mod neighbours;
 mod pipeline;
+mod planner;
 mod reduce;
+mod reductions;
+mod rooted;
 mod scan;
 mod staged;
 mod team;
 #[cfg(test)]
 mod tests;
+mod transpose;
 
-pub use alltoall::Neighbours;
-pub use choose::{Call, Planner, Root, Tuning};
+pub use call::{Call, Root};
+pub use model::{Level, Tuning};
+pub use neighbours::Neighbours;
+pub use planner::Planner;
 pub use team::Nodes;
 
 /// A rank of the local group, or the group's size plus a rank of the remote group.
@@ -66,6 +78,13 @@ impl Span {
         self.part(start, end - start)
     }
 
+    /// Takes `len` bytes off the front.
+    fn take(&mut self, len: usize) -> Self {
+        let front = self.part(0, len);
+        *self = self.between(len, self.len);
+        front
+    }
+
     /// The `index`th piece of `size` bytes: short at the end, and empty past it.
     fn piece(self, index: usize, size: usize) -> Self {
         self.between((index * size).min(self.len), ((index + 1) * size).min(self.len))
@@ -77,10 +96,10 @@ impl Span {
 pub enum Step {
     Send(Peer, Span),
     Recv(Peer, Span),
-    /// Waits for every transfer started so far, but for those that are set aside.
+    /// Waits for every transfer of the current set.
     Wait,
-    /// Swaps the transfers in flight with those that were set aside, so that two sets can be waited for separately.
-    Switch,
+    /// Makes the set of transfers with this number the current one. A plan begins in set 0.
+    Switch(usize),
     /// A local copy. Like a receive, it reports truncation if `from` is longer than `to`.
     Copy {
         from: Span,
@@ -116,38 +135,82 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// The length of [`Area::Scratch`].
     pub scratch: usize,
-    /// The bytes of all its receives.
+    /// What that area begins with.
+    pub constants: Vec<u8>,
+    /// The bytes of all its receives, and whether it is an error if fewer come.
     pub received: usize,
+    pub is_exact: bool,
     /// Whether it has a [`Step::Copy`] that does not fit.
     pub truncates: bool,
     pub uses_staging: bool,
+    /// Given if the plan only learns lengths. [`Planner::resume`] then makes the next from its scratch memory.
+    pub sequel: Option<joined::Sequel>,
+    /// What the model has chosen, for the log.
+    pub choices: Vec<model::Choice>,
     /// The peers whose staging buffers are mapped after the last step, and the peers that have been told of this
     /// rank's.
     staging_owners: Vec<Peer>,
     told: Vec<Peer>,
-    in_flight: bool,
+    /// The end of the scratch memory that is in use.
+    allocated: usize,
+    /// The set that new transfers join, the one that the steps have last switched to, and a bit for each with transfers.
+    set: usize,
+    switched_to: usize,
+    in_flight: u32,
 }
 
 impl Plan {
     /// Empties the plan and keeps its memory.
     pub fn clear(&mut self) {
         self.steps.clear();
+        self.constants.clear();
+        self.choices.clear();
         self.scratch = 0;
         self.received = 0;
+        self.is_exact = false;
         self.truncates = false;
         self.uses_staging = false;
-        self.in_flight = false;
+        self.sequel = None;
+        self.allocated = 0;
+        self.set = 0;
+        self.switched_to = 0;
+        self.in_flight = 0;
+    }
+
+    /// Notes the choice for the log, and gives its algorithm.
+    fn adopt(&mut self, choice: model::Choice) -> model::Algorithm {
+        self.choices.push(choice);
+        choice.algorithm
     }
 
     fn temp(&mut self, len: usize) -> Span {
-        let offset = self.scratch.next_multiple_of(64);
-        self.scratch = offset + len;
+        let offset = self.allocated.next_multiple_of(64);
+        self.allocated = offset + len;
+        self.scratch = self.scratch.max(self.allocated);
         Span { area: Area::Scratch, offset, len }
     }
 
+    /// Scratch memory that holds `bytes` from the start. Call it before any [`Self::temp`].
+    fn constant(&mut self, bytes: &[u8]) -> Span {
+        debug_assert_eq!(self.allocated, self.constants.len());
+        let offset = self.constants.len();
+        self.constants.extend(bytes);
+        self.allocated = self.constants.len();
+        self.scratch = self.allocated;
+        Span { area: Area::Scratch, offset, len: bytes.len() }
+    }
+
+    fn push_in_set(&mut self, step: Step) {
+        if self.switched_to != self.set {
+            self.switched_to = self.set;
+            self.steps.push(Step::Switch(self.set));
+        }
+        self.steps.push(step);
+    }
+
     fn start(&mut self, transfer: Step) {
-        self.steps.push(transfer);
-        self.in_flight = true;
+        self.push_in_set(transfer);
+        self.in_flight |= 1 << self.set;
     }
 
     fn send(&mut self, peer: Peer, span: Span) {
@@ -180,8 +243,9 @@ impl Plan {
     }
 
     fn wait(&mut self) {
-        if std::mem::take(&mut self.in_flight) {
-            self.steps.push(Step::Wait);
+        if self.in_flight & 1 << self.set != 0 {
+            self.in_flight &= !(1 << self.set);
+            self.push_in_set(Step::Wait);
         }
     }
 
@@ -192,6 +256,19 @@ impl Plan {
         }
     }
 
+    /// Copies `spans` one after the other into `packed`.
+    fn pack(&mut self, spans: impl IntoIterator<Item = Span>, mut packed: Span) {
+        for run in runs(spans) {
+            self.copy(run, packed.take(run.len));
+        }
+    }
+
+    fn unpack(&mut self, mut packed: Span, spans: impl IntoIterator<Item = Span>) {
+        for run in runs(spans) {
+            self.copy(packed.take(run.len), run);
+        }
+    }
+
     fn combine(&mut self, left: Span, right: Span, into: Span) {
         if into.len > 0 {
             self.steps.push(Step::Combine { left, right, into });
@@ -199,11 +276,12 @@ impl Plan {
     }
 }
 
+/// Gives the span of a rank.
+type BlockOf<'a> = &'a dyn Fn(usize) -> Span;
+
 /// One span for each rank.
 #[derive(Clone, Copy)]
 enum Blocks<'a> {
-    /// One span that every rank shares.
-    Same(Span),
     /// Consecutive pieces of this length.
     Even(Span, usize),
     /// Consecutive pieces between these offsets, of which there is one more than ranks.
@@ -217,7 +295,6 @@ enum Blocks<'a> {
 impl Blocks<'_> {
     fn get(self, rank: usize) -> Span {
         match self {
-            Self::Same(span) => span,
             Self::Inputs(lens) => Span { area: Area::Input(rank as u32), offset: 0, len: lens[rank] },
             Self::Outputs(lens) => Span { area: Area::Output(rank as u32), offset: 0, len: lens[rank] },
             _ => self.run(rank, rank + 1),
@@ -237,6 +314,18 @@ impl Blocks<'_> {
             _ => unreachable!("these blocks are not consecutive"),
         }
     }
+}
+
+/// `spans` without the empty ones, and with those that follow each other in one area as one.
+fn runs(spans: impl IntoIterator<Item = Span>) -> Vec<Span> {
+    let mut runs = Vec::<Span>::new();
+    for span in spans.into_iter().filter(|span| span.len > 0) {
+        match runs.last_mut() {
+            Some(last) if last.area == span.area && last.offset + last.len == span.offset => last.len += span.len,
+            _ => runs.push(span),
+        }
+    }
+    runs
 }
 
 /// The offsets at which consecutive blocks start, and their total.

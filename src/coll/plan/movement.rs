@@ -1,7 +1,11 @@
 //! Algorithms that move data without changing it: barrier, broadcast, gather, scatter and allgather.
 
+use super::pipeline::due;
 use super::team::{Branch, Team};
-use super::{Blocks, Peer, Plan, Span, Step, doublings};
+use super::{BlockOf, Blocks, Peer, Plan, Span, Step, doublings};
+
+/// Consecutive blocks, and the offset at which that of each number begins.
+pub(super) type Packed<'a> = (Span, &'a dyn Fn(usize) -> usize);
 
 impl Plan {
     /// A dissemination barrier.
@@ -58,31 +62,23 @@ impl Plan {
         self.wait();
     }
 
-    /// Scatters, then allgathers: no rank sends more than twice the data.
-    pub(super) fn bcast_scattered(&mut self, team: Team, root: usize, data: Span) {
-        let blocks = Blocks::Shared(data, 1, team.size);
-        self.descend(team.tree(root), |branch| blocks.run(branch.first, branch.end));
-        self.wait();
-        self.allgather_doubling(team, blocks, Some(root));
-    }
-
-    /// The root's `all` has `each` bytes for every rank, which go to its `mine`.
-    pub(super) fn scatter_tree(&mut self, team: Team, root: usize, all: Span, each: usize, mine: Span) {
+    /// The root's `all` has a block for every rank, from the offset that `cut` gives. It goes to that rank's `mine`.
+    pub(super) fn scatter_tree(&mut self, team: Team, root: usize, (all, cut): Packed, mine: Span) {
         let (parent, children) = team.tree(root);
-        let (first, held) = self.subtree(parent, all, each, mine);
-        let blocks = Blocks::Even(held, each);
-        self.descend((parent, children), |branch| blocks.run(branch.first - first, branch.end - first));
-        self.copy(blocks.get(team.me - first), mine);
+        let (held, start) = self.subtree(parent, (all, cut), mine);
+        let run = |first, end| held.between(cut(first) - start, cut(end) - start);
+        self.descend((parent, children), |branch| run(branch.first, branch.end));
+        self.copy(run(team.me, team.me + 1), mine);
         self.wait();
     }
 
-    /// The reverse of [`Self::scatter_tree`].
-    pub(super) fn gather_tree(&mut self, team: Team, root: usize, mine: Span, all: Span, each: usize) {
+    /// Gathers each rank's `mine` into the root's `all`, where its block begins at the offset that `cut` gives.
+    pub(super) fn gather_tree(&mut self, team: Team, root: usize, mine: Span, (all, cut): Packed) {
         let (parent, children) = team.tree(root);
-        let (first, held) = self.subtree(parent, all, each, mine);
-        let blocks = Blocks::Even(held, each);
-        children.iter().for_each(|child| self.recv(child.peer, blocks.run(child.first - first, child.end - first)));
-        self.copy(mine, blocks.get(team.me - first));
+        let (held, start) = self.subtree(parent, (all, cut), mine);
+        let run = |first, end| held.between(cut(first) - start, cut(end) - start);
+        children.iter().for_each(|child| self.recv(child.peer, run(child.first, child.end)));
+        self.copy(mine, run(team.me, team.me + 1));
         self.wait();
         if let Some(parent) = parent {
             self.send(parent.peer, held);
@@ -90,12 +86,12 @@ impl Plan {
         }
     }
 
-    /// The first rank of this rank's subtree, and where the subtree's blocks lie.
-    fn subtree(&mut self, parent: Option<Branch>, all: Span, each: usize, mine: Span) -> (usize, Span) {
+    /// Where the blocks of this rank's subtree lie, and the offset that they have at the root.
+    fn subtree(&mut self, parent: Option<Branch>, (all, cut): Packed, mine: Span) -> (Span, usize) {
         match parent {
-            None => (0, all),
-            Some(Branch { first, end, .. }) if end - first == 1 => (first, mine),
-            Some(Branch { first, end, .. }) => (first, self.temp((end - first) * each)),
+            None => (all, 0),
+            Some(Branch { first, end, .. }) if end - first == 1 => (mine, cut(first)),
+            Some(Branch { first, end, .. }) => (self.temp(cut(end) - cut(first)), cut(first)),
         }
     }
 
@@ -114,8 +110,32 @@ impl Plan {
         }
     }
 
-    /// Every rank has its own block of `blocks`, and `full` has them all. Each round doubles what the others have.
-    pub(super) fn allgather_doubling(&mut self, team: Team, blocks: Blocks, full: Option<usize>) {
+    /// Each rank sends `mine` to the root, which puts it where `block` says for that rank's number.
+    pub(super) fn gather_linear(&mut self, team: Team, root: usize, mine: Span, block: BlockOf, window: usize) {
+        if team.me == root {
+            let others = (1..team.size).map(|distance| team.ahead(distance));
+            self.serve(others.map(|other| (team.peer(other), block(other))), window, Self::recv);
+            self.copy(mine, block(root));
+        } else {
+            self.send(team.peer(root), mine);
+        }
+        self.wait();
+    }
+
+    /// The root sends each rank what `block` gives for its number, which goes to that rank's `mine`.
+    pub(super) fn scatter_linear(&mut self, team: Team, root: usize, block: BlockOf, mine: Span, window: usize) {
+        if team.me == root {
+            let others = (1..team.size).map(|distance| team.ahead(distance));
+            self.serve(others.map(|other| (team.peer(other), block(other))), window, Self::send);
+            self.copy(block(root), mine);
+        } else {
+            self.recv(team.peer(root), mine);
+        }
+        self.wait();
+    }
+
+    /// Every rank has its own block of `blocks`. Each round doubles how many it has.
+    pub(super) fn allgather_doubling(&mut self, team: Team, blocks: Blocks) {
         for distance in doublings(team.size) {
             let count = distance.min(team.size - distance);
             let from = |first: usize| {
@@ -123,27 +143,102 @@ impl Plan {
                 [blocks.run(first, end.min(team.size)), blocks.run(0, end.saturating_sub(team.size))]
             };
             let (source, target) = (team.ahead(distance), team.behind(distance));
-            if full != Some(team.me) {
-                from(source).into_iter().for_each(|span| self.recv(team.peer(source), span));
-            }
-            if full != Some(target) {
-                from(team.me).into_iter().for_each(|span| self.send(team.peer(target), span));
-            }
+            from(source).into_iter().for_each(|span| self.recv(team.peer(source), span));
+            from(team.me).into_iter().for_each(|span| self.send(team.peer(target), span));
             self.wait();
         }
     }
 
-    /// Passes blocks round a ring, so that each rank talks to two others only. This rank's comes from `mine`.
-    pub(super) fn allgather_ring(&mut self, team: Team, mine: Span, blocks: Blocks) {
-        let own = blocks.get(team.me);
-        for round in 0..team.size - 1 {
-            self.recv(team.peer(team.behind(1)), blocks.get(team.behind(round + 1)));
-            self.send(team.peer(team.ahead(1)), if round == 0 { mine } else { blocks.get(team.behind(round)) });
-            if round + 2 < team.size {
-                self.wait();
+    /// Passes pieces round a ring, in which each rank sends its own and then what it has received. `arrived` gets the
+    /// index of each piece once that is here. A rank without `team` only follows its node's leader in those calls.
+    pub(super) fn allgather_ring(&mut self, team: Option<Team>, ring: &Ring, arrived: impl Fn(&mut Self, usize)) {
+        let Ring { ref pieces, own, sent, depth } = *ring;
+        // A rank with few pieces of its own sends late enough that what it forwards has come.
+        let lag = depth.saturating_sub(own);
+        self.pipeline(depth, pieces.len() + depth, |plan, round| {
+            if let Some(team) = team {
+                if let Some(&piece) = pieces.get(own + round) {
+                    plan.recv(team.peer(team.behind(1)), piece);
+                }
+                if let Some(index) = due(round, lag, sent) {
+                    plan.send(team.peer(team.ahead(1)), pieces[index]);
+                }
+            }
+            if let Some(index) = due(round, lag, own) {
+                arrived(plan, index);
+            }
+            if let Some(index) = due(round, depth, pieces.len() - own) {
+                arrived(plan, own + index);
+            }
+        });
+    }
+}
+
+/// The pieces of an allgather as one place of a ring meets them: its own, then those of the place before it, and so on.
+pub(super) struct Ring {
+    pub pieces: Vec<Span>,
+    own: usize,
+    /// How many it sends, which is all but those of the next place.
+    sent: usize,
+    depth: usize,
+}
+
+impl Ring {
+    /// `runs` gives the data of each of the `places`, which is cut into pieces of at most `piece` bytes.
+    pub fn new(places: Team, piece: usize, depth: usize, runs: impl Fn(usize) -> Vec<Span>) -> Self {
+        let mut ring = Self { pieces: Vec::new(), own: 0, sent: 0, depth };
+        for distance in 0..places.size {
+            ring.sent = ring.pieces.len();
+            for run in runs(places.behind(distance)) {
+                ring.pieces.extend((0..run.len.div_ceil(piece)).map(|index| run.piece(index, piece)));
+            }
+            if distance == 0 {
+                ring.own = ring.pieces.len();
             }
         }
-        self.copy(mine, own);
-        self.wait();
+        ring
+    }
+}
+
+/// A pipelined broadcast down one chain, or down two binary trees that take half of each slab. The second tree has the
+/// ranks in the reverse order, so a rank has children in only one, and none sends or receives the data more than once.
+#[derive(Clone, Copy)]
+pub(super) struct Trees {
+    pub count: usize,
+    pub slabs: usize,
+    pub depth: usize,
+}
+
+impl Trees {
+    /// How many ranks a slab has passed when it leaves the one at `place` of a tree, the root aside.
+    fn height(self, place: usize) -> usize {
+        if self.count == 1 { place + 1 } else { (place + 1).ilog2() as usize + 1 }
+    }
+
+    /// The rounds after which a slab has reached all of so many ranks.
+    pub fn lag(self, ranks: usize) -> usize {
+        self.height(ranks - 2) * self.depth
+    }
+
+    pub fn round(self, plan: &mut Plan, round: usize, team: Team, root: usize, data: Span) {
+        let (slabs, others) = (Blocks::Shared(data, 1, self.slabs), team.size - 1);
+        for tree in 0..self.count {
+            let mirrored = |place: usize| if tree == 0 { place } else { others - 1 - place };
+            let peer_at = |place| team.peer((root + 1 + mirrored(place)) % team.size);
+            let piece = |height: usize| match due(round, height * self.depth, self.slabs) {
+                Some(slab) => Blocks::Shared(slabs.get(slab), 1, self.count).get(tree),
+                None => Span::NOTHING,
+            };
+            if team.me == root {
+                plan.send(peer_at(0), piece(0));
+                continue;
+            }
+            let place = mirrored(team.behind(root + 1));
+            let parent = if place == 0 { team.peer(root) } else { peer_at((place - 1) / self.count) };
+            plan.recv(parent, piece(self.height(place) - 1));
+            for child in (place * self.count + 1..others).take(self.count) {
+                plan.send(peer_at(child), piece(self.height(place)));
+            }
+        }
     }
 }

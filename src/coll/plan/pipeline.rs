@@ -1,47 +1,81 @@
-//! Long collectives across nodes, in slabs: while one slab crosses the network, a node works on its neighbours.
+//! Pipelines: a long call goes in slabs, and each round starts transfers while those of earlier rounds are in flight.
+//!
+//! Both ends of a transfer start it in the same round, and a round waits only for earlier ones. So transfers match in
+//! order, and no rank waits for another in a circle.
 
-use super::{Plan, Step};
+use super::{Blocks, Plan, Span};
 
-/// Appends the steps that one stage has for a slab.
-pub(super) type Stage<'a> = &'a dyn Fn(&mut Plan, usize);
+/// The most rounds that have transfers in flight at once. Each has the set with its number modulo the depth.
+pub(super) const DEPTH: usize = 2;
+
+/// Which of `slabs` has its turn in `round`, in a stage that is `lag` rounds behind the first.
+pub(super) fn due(round: usize, lag: usize, slabs: usize) -> Option<usize> {
+    round.checked_sub(lag).filter(|&slab| slab < slabs)
+}
+
+/// Buffers that slabs use in turn.
+#[derive(Clone, Copy)]
+pub(super) struct Rotation {
+    buffers: Blocks<'static>,
+    count: usize,
+}
+
+impl Rotation {
+    pub fn get(self, slab: usize) -> Span {
+        self.buffers.get(slab % self.count)
+    }
+}
 
 impl Plan {
-    /// Takes each of `slabs` through three stages. `up` and `down` stay within the node, and `across` has no peer in it.
-    pub(super) fn pipeline(&mut self, slabs: usize, [up, across, down]: [Stage; 3]) {
-        up(self, 0);
-        for slab in 0..slabs {
-            let inter_node = self.apart(|plan| across(plan, slab));
-            let intra_node = self.apart(|plan| {
-                (slab + 1..slabs).take(1).for_each(|next| up(plan, next));
-                slab.checked_sub(1).into_iter().for_each(|previous| down(plan, previous));
-            });
-            self.interleave(&inter_node, &intra_node);
-        }
-        down(self, slabs - 1);
+    pub(super) fn rotation(&mut self, count: usize, len: usize) -> Rotation {
+        Rotation { buffers: Blocks::Even(self.temp(count * len), len), count }
     }
 
-    /// The steps that `stage` would append, which leave nothing in flight.
-    fn apart(&mut self, stage: impl FnOnce(&mut Self)) -> Vec<Step> {
-        self.wait();
-        let start = self.steps.len();
-        stage(self);
-        self.wait();
-        self.steps.split_off(start)
-    }
-
-    /// Runs a share of the `intra_node` steps before each wait of the `inter_node` ones. That cannot deadlock, since
-    /// the intra-node peers wait for no other node.
-    fn interleave(&mut self, inter_node: &[Step], intra_node: &[Step]) {
-        let waits = inter_node.iter().filter(|&&step| step == Step::Wait).count();
-        let mut shares = intra_node.chunks(intra_node.len().div_ceil(waits.max(1)).max(1));
-        for &step in inter_node {
-            if step == Step::Wait
-                && let Some(share) = shares.next()
-            {
-                self.steps.extend([&[Step::Switch], share, &[Step::Switch]].concat());
+    /// Appends the steps of so many rounds. Each begins once the transfers of the round `depth` before it are over.
+    pub(super) fn pipeline(&mut self, depth: usize, rounds: usize, mut round: impl FnMut(&mut Self, usize)) {
+        let first = self.set;
+        for number in 0..rounds + depth {
+            self.set = first + number % depth;
+            self.wait();
+            if number < rounds {
+                round(self, number);
             }
-            self.steps.push(step);
         }
-        self.steps.extend(shares.flatten());
+        self.set = first;
+    }
+
+    /// Appends a node's own work on a slab to a round among the nodes, whose transfers go on meanwhile. That cannot
+    /// deadlock, since the other ranks of the node wait for no other node.
+    pub(super) fn aside(&mut self, work: impl FnOnce(&mut Self)) {
+        let (set, allocated) = (std::mem::replace(&mut self.set, DEPTH), self.allocated);
+        work(self);
+        self.wait();
+        self.set = set;
+        self.allocated = allocated;
+    }
+}
+
+/// Slabs as a node takes them: several at a time, since a slab that suits the network may be short for shared memory.
+#[derive(Clone, Copy)]
+pub(super) struct Batches {
+    slabs: usize,
+    each: usize,
+}
+
+impl Batches {
+    /// Batches of at least `least` bytes, where all `slabs` have `len`.
+    pub fn new(len: usize, slabs: usize, least: usize) -> Self {
+        Self { slabs, each: least.div_ceil((len / slabs).max(1)) }
+    }
+
+    /// The slabs of the batch that begins with `slab`, if one does.
+    pub fn from(self, slab: usize) -> Option<(usize, usize)> {
+        (slab < self.slabs && slab.is_multiple_of(self.each)).then(|| (slab, self.slabs.min(slab + self.each)))
+    }
+
+    /// The slabs of the batch that is whole in `round`, if each slab is whole `lag` rounds after its own.
+    pub fn done(self, round: usize, lag: usize) -> Option<(usize, usize)> {
+        let slab = due(round, lag, self.slabs)?;
+        self.from(slab - slab % self.each).filter(|&(_, end)| end == slab + 1)
     }
 }

@@ -1,4 +1,4 @@
-//! Reduce, allreduce and reduce-scatter.
+//! Reduce, allreduce and reduce-scatter of whole vectors. `direct.rs` has those that go in slabs.
 //!
 //! Every algorithm here combines a team's values in the one order that [`Leaves`] defines. So none needs the
 //! operation to commute, and the result's bits depend on neither the algorithm, the count nor the root.
@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::team::Team;
-use super::{Area, Blocks, Peer, Plan, Span, doublings};
+use super::{Blocks, Peer, Plan, Span, doublings};
 
 /// The order of every reduction: a complete binary tree, whose first leaves join two neighbouring ranks
 /// each and whose other leaves are single ranks. The lower ranks are always the left operand.
@@ -232,37 +232,8 @@ impl Plan {
         self.wait();
     }
 
-    /// Each rank collects and reduces its own block of `blocks` into `result`, `piece` bytes at a time, so that
-    /// every byte travels once and is reduced while it is in cache. `then` starts what follows each piece.
-    pub(super) fn reduce_scatter_direct(
-        &mut self,
-        team: Team,
-        blocks: Blocks,
-        piece: usize,
-        result: impl Fn(usize) -> Span,
-        mut then: impl FnMut(&mut Self, usize),
-    ) {
-        let longest = (0..team.size).map(|rank| blocks.get(rank).len).max().unwrap_or(0);
-        let room = piece.min(blocks.get(team.me).len);
-        let incoming = Blocks::Even(self.temp((team.size - 1) * room), room);
-        for index in 0..longest.div_ceil(piece) {
-            let ours = blocks.get(team.me).piece(index, piece);
-            let mut values = vec![ours; team.size];
-            for distance in 1..team.size {
-                let (source, target) = (team.behind(distance), team.ahead(distance));
-                values[source] = incoming.get(distance - 1).part(0, ours.len);
-                self.recv(team.peer(source), values[source]);
-                self.send(team.peer(target), blocks.get(target).piece(index, piece));
-            }
-            self.wait();
-            self.fold(&values, ours, result(index));
-            then(self, index);
-        }
-        self.wait();
-    }
-
     /// Reduces one value from each of two ranks or more. All but `kept` may be overwritten.
-    fn fold(&mut self, values: &[Span], kept: Span, result: Span) {
+    pub(super) fn fold(&mut self, values: &[Span], kept: Span, result: Span) {
         let leaves = Leaves::new(values.len());
         let mut join = |pair: &[Span], last: bool| match *pair {
             [left, right] => {
@@ -277,37 +248,5 @@ impl Plan {
         while level.len() > 1 {
             level = level.chunks(2).map(|pair| join(pair, level.len() == 2)).collect();
         }
-    }
-
-    /// A direct reduce-scatter, whose pieces go on to those that want them as soon as they are reduced.
-    pub(super) fn reduce_direct(&mut self, job: Reduction, piece: usize) {
-        let team = job.team;
-        let [inputs, outputs] = [job.input, job.output].map(|whole| Blocks::Shared(whole, job.unit, team.size));
-        let ours = inputs.get(team.me);
-        let spare = (!job.gets_result(team.me)).then(|| self.temp(piece.min(ours.len)));
-        let result = |index| match spare {
-            Some(spare) => spare.part(0, ours.piece(index, piece).len),
-            None => outputs.get(team.me).piece(index, piece),
-        };
-        self.reduce_scatter_direct(team, inputs, piece, result, |plan, index| {
-            for distance in 1..team.size {
-                let (source, target) = (team.behind(distance), team.ahead(distance));
-                if spare.is_none() {
-                    plan.recv(team.peer(source), outputs.get(source).piece(index, piece));
-                }
-                if job.gets_result(target) {
-                    plan.send(team.peer(target), result(index));
-                }
-            }
-        });
-    }
-
-    /// [`Self::reduce_scatter_direct`] into the output, which may be the start of the input.
-    pub(super) fn reduce_scatter_pieces(&mut self, job: Reduction, cuts: &[usize], piece: usize) {
-        let overlaps = job.input.area != Area::Input(0) && cuts[job.team.me] > 0;
-        let result = if overlaps { self.temp(job.output.len) } else { job.output };
-        let blocks = Blocks::Cut(job.input, cuts);
-        self.reduce_scatter_direct(job.team, blocks, piece, |index| result.piece(index, piece), |_, _| ());
-        self.copy(result, job.output);
     }
 }

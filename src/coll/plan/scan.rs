@@ -1,7 +1,8 @@
 //! Inclusive and exclusive prefix reductions.
 
+use super::pipeline::due;
 use super::reduce::Reduction;
-use super::{Plan, Span, doublings};
+use super::{Blocks, Plan, Span, doublings};
 
 impl Plan {
     /// Each round doubles the range of lower ranks that a rank has covered.
@@ -34,39 +35,47 @@ impl Plan {
         self.wait();
     }
 
-    /// Pieces flow along the ranks in a pipeline, so that each rank sends the vector once.
-    pub(super) fn scan_chain(
-        &mut self,
-        Reduction { team, input, output, .. }: Reduction,
-        exclusive: bool,
-        piece: usize,
-    ) {
-        let (incoming, outgoing) = (self.temp(piece), self.temp(if exclusive { piece } else { 0 }));
-        let last = team.me + 1 == team.size;
-        for index in 0..input.len.div_ceil(piece) {
-            let [ours, result] = [input, output].map(|whole: Span| whole.piece(index, piece));
-            let mut inclusive = ours;
-            if team.me > 0 {
-                let before = incoming.part(0, ours.len);
-                self.recv(team.peer(team.me - 1), before);
-                self.wait();
-                inclusive = if exclusive { outgoing.part(0, ours.len) } else { result };
-                if !(exclusive && last) {
-                    self.combine(before, ours, inclusive);
+    /// Slabs flow along the ranks in a pipeline, so that each rank sends the vector once.
+    pub(super) fn scan_chain(&mut self, job: Reduction, exclusive: bool, slabs: usize, depth: usize) {
+        let team = job.team;
+        let [inputs, outputs] = [job.input, job.output].map(|whole| Blocks::Shared(whole, job.unit, slabs));
+        let (is_first, is_last, room) = (team.me == 0, team.me + 1 == team.size, inputs.get(0).len);
+        let incoming = self.rotation(depth.min(slabs), if is_first { 0 } else { room });
+        let outgoing = self.rotation(depth.min(slabs), if exclusive && !is_first { room } else { 0 });
+        self.pipeline(depth, slabs + depth, |plan, round| {
+            if let Some(slab) = due(round, depth, slabs) {
+                let (ours, result) = (inputs.get(slab), outputs.get(slab));
+                let mut inclusive = ours;
+                if !is_first {
+                    let before = incoming.get(slab).part(0, ours.len);
+                    inclusive = if exclusive { outgoing.get(slab).part(0, ours.len) } else { result };
+                    if !(exclusive && is_last) {
+                        plan.combine(before, ours, inclusive);
+                    }
+                    if exclusive {
+                        plan.copy(before, result);
+                    }
                 }
-                if exclusive {
-                    self.copy(before, result);
+                if !is_last {
+                    plan.send(team.peer(team.me + 1), inclusive);
                 }
-            } else {
-                self.wait();
+                if !exclusive {
+                    plan.copy(inclusive, result);
+                }
             }
-            if !last {
-                self.send(team.peer(team.me + 1), inclusive);
+            if round < slabs && !is_first {
+                plan.recv(team.peer(team.me - 1), incoming.get(round).part(0, inputs.get(round).len));
             }
-            if !exclusive {
-                self.copy(inclusive, result);
-            }
+        });
+    }
+
+    /// Reduces the first `count` of `values` into `output`, and overwrites them.
+    pub(super) fn scan_gathered(&mut self, values: Blocks, count: usize, output: Span) {
+        for rank in 1..count {
+            self.combine(values.get(rank - 1), values.get(rank), values.get(rank));
         }
-        self.wait();
+        if count > 0 {
+            self.copy(values.get(count - 1), output);
+        }
     }
 }

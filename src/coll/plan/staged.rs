@@ -220,13 +220,10 @@ impl Plan {
     }
 
     /// An allgather among at most [`CLIQUE`] ranks. This rank's block comes from `mine`.
-    pub(super) fn allgather_staged(&mut self, group: NodeGroup, mut mine: Span, blocks: Blocks) {
+    pub(super) fn allgather_staged(&mut self, group: NodeGroup, mine: Span, blocks: Blocks) {
         let (team, own) = (group.team, blocks.get(group.team.me));
         let others = (1..team.size).map(|distance| team.ahead(distance));
         let lens = (0..team.size).map(|rank| blocks.get(rank).len);
-        if mine.len != own.len {
-            self.copy(std::mem::replace(&mut mine, own), own);
-        }
         self.pin(lens.clone().sum());
         for index in 0..lens.max().unwrap_or(0).div_ceil(group.piece) {
             let posted = |block: Span| Self::posted(group, index, block.piece(index, group.piece).len);
@@ -312,25 +309,23 @@ impl Plan {
         self.unpin();
     }
 
-    /// A reduce-scatter among at most [`CLIQUE`] ranks. Block `r` lies between `cuts[r]` and `cuts[r + 1]`.
+    /// A reduce-scatter among at most [`CLIQUE`] ranks. Block `r` lies between `cuts[r]` and `cuts[r + 1]`. The output
+    /// is this rank's block of the input, or overlaps none.
     pub(super) fn reduce_scatter_staged(&mut self, group: NodeGroup, job: Reduction, cuts: &[usize]) {
         let (team, blocks) = (group.team, Blocks::Cut(job.input, cuts));
         let level =
             Level { members: (0..team.size).map(|rank| team.peer(rank)).collect(), me: team.me, owners: team.size };
         let (each, peers) = (group.piece / team.size / job.unit * job.unit, level.others().map(|(_, peer)| peer));
-        let overlaps = job.input.area != Area::Input(0) && cuts[team.me] > 0;
-        let (result, spares) =
-            (if overlaps { self.temp(job.output.len) } else { job.output }, self.spares(team.size, each));
+        let spares = self.spares(team.size, each);
         self.pin(job.input.len);
         for index in 0..(0..team.size).map(|rank| blocks.get(rank).len).max().unwrap_or(0).div_ceil(each) {
             let piece = |rank| blocks.get(rank).piece(index, each);
             let posted = |rank| Self::posted(group, index, group.piece).part(rank * each, piece(rank).len);
             level.others().for_each(|(rank, _)| self.post(piece(rank), posted(rank)));
             self.meet(peers.clone());
-            self.fold_staged(&level, (posted(team.me), piece(team.me)), result.piece(index, each), &spares);
+            self.fold_staged(&level, (posted(team.me), piece(team.me)), job.output.piece(index, each), &spares);
         }
         self.meet(peers);
         self.unpin();
-        self.copy(result, job.output);
     }
 }
