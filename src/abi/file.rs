@@ -86,8 +86,8 @@ pub fn MPI_File_get_amode(cx: &mut Cx, fh: MPI_File, amode: Out<Int>) -> Result<
 }
 
 pub fn MPI_File_set_info(cx: &mut Cx, fh: MPI_File, info: MPI_Info) -> Result<()> {
-    cx.file(fh)?.apply_hints(&cx.hints(info)?);
-    Ok(())
+    let (opened, hints) = (cx.file(fh)?, cx.hints(info)?);
+    opened.file.apply_hints(cx, &hints)
 }
 
 pub fn MPI_File_get_info(cx: &mut Cx, fh: MPI_File, info_used: Out<MPI_Info>) -> Result<()> {

@@ -10,6 +10,7 @@ enum End {
     Alone(FileStatus),
     Together(FileStatus),
     Request(Out<MPI_Request>),
+    RequestTogether(Out<MPI_Request>),
     Split,
 }
 
@@ -32,7 +33,7 @@ unsafe fn access(cx: &mut Cx, fh: MPI_File, direction: Direction, start: Start, 
     let (handle, datatype) = (data.datatype.handle(), cx.datatype(data.datatype)?.into_owned());
     // SAFETY: the buffer has just been made of these arguments.
     let data = unsafe { objects::Data::new(buffer, address.expose_provenance(), handle, datatype) };
-    let is_collective = matches!(end, End::Together(_));
+    let is_collective = !matches!(end, End::Alone(_) | End::Request(_));
     match end {
         End::Alone(status) | End::Together(status) => {
             let moved = cx.file(fh)?.transfer(cx, direction, start, &data, is_collective)?;
@@ -40,7 +41,9 @@ unsafe fn access(cx: &mut Cx, fh: MPI_File, direction: Direction, start: Start, 
             Ok(())
         }
         End::Split => file_access::begin_split(cx, fh, direction, start, data),
-        End::Request(out) => out.give(file_access::start(cx, fh, direction, start, data)?),
+        End::Request(out) | End::RequestTogether(out) => {
+            out.give(file_access::start(cx, fh, direction, start, data, is_collective)?)
+        }
     }
 }
 
@@ -94,7 +97,7 @@ pub unsafe fn MPI_File_iread_all(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     // SAFETY: `buf` is as long as the call's arguments say.
-    unsafe { access(cx, fh, Read, Start::Own, Data { memory: buf, count, datatype }, End::Request(request)) }
+    unsafe { access(cx, fh, Read, Start::Own, Data { memory: buf, count, datatype }, End::RequestTogether(request)) }
 }
 
 pub unsafe fn MPI_File_read_all_begin(
@@ -161,7 +164,7 @@ pub unsafe fn MPI_File_iread_at_all(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     // SAFETY: `buf` is as long as the call's arguments say.
-    unsafe { access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request)) }
+    unsafe { access(cx, fh, Read, at(offset)?, Data { memory: buf, count, datatype }, End::RequestTogether(request)) }
 }
 
 pub unsafe fn MPI_File_read_at_all_begin(
@@ -276,7 +279,7 @@ pub unsafe fn MPI_File_iwrite_all(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     // SAFETY: `buf` is as long as the call's arguments say.
-    unsafe { access(cx, fh, Write, Start::Own, Data { memory: buf, count, datatype }, End::Request(request)) }
+    unsafe { access(cx, fh, Write, Start::Own, Data { memory: buf, count, datatype }, End::RequestTogether(request)) }
 }
 
 pub unsafe fn MPI_File_write_all_begin(
@@ -343,7 +346,7 @@ pub unsafe fn MPI_File_iwrite_at_all(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     // SAFETY: `buf` is as long as the call's arguments say.
-    unsafe { access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::Request(request)) }
+    unsafe { access(cx, fh, Write, at(offset)?, Data { memory: buf, count, datatype }, End::RequestTogether(request)) }
 }
 
 pub unsafe fn MPI_File_write_at_all_begin(

@@ -7,7 +7,7 @@ use super::requests;
 use crate::error::Result;
 use crate::handle::{FileHandle, Given, Owner, Request};
 use crate::io::Direction::{self, Read, Write};
-use crate::io::{Bytes, Lease, Purpose};
+use crate::io::{Bytes, Company, Lease, Purpose};
 use crate::objects::{Converted, Data, OpenFile, QueuedAccess, Representation, Start};
 use crate::progress::{Awaited, Progress, RequestId};
 use crate::runtime::Cx;
@@ -41,7 +41,7 @@ impl OpenFile {
             }
             Start::Shared => {
                 // An ordered access that has begun comes first.
-                cx.wait(|_| Awaited::Other, |_| self.ordering.borrow().is_none());
+                cx.wait(|_| Awaited::Other, |_| !self.is_ordering.get());
                 file.advance_shared(cx, count)
             }
             Start::Ordered => file.advance_in_order(cx, count),
@@ -61,7 +61,8 @@ impl OpenFile {
         self.with_file_bytes(cx, direction, data, |cx, bytes| {
             // The pointer moves first, since another thread may come while this one is at the disk.
             let (file, position) = (&self.file, self.claim(cx, start, count)?);
-            let moved = file.access(cx, direction, position, bytes, collective);
+            let company = if collective { Company::Blocking } else { Company::Alone };
+            let moved = file.access(cx, direction, position, bytes, company);
             if matches!(start, Start::Own) && file.position.get() == position + count {
                 let unit = file.view.borrow().unit;
                 file.position.set(position + moved.as_ref().map_or(0, |moved| moved.div_ceil(unit)) as u64);
@@ -94,23 +95,44 @@ impl OpenFile {
         Ok(converted.whole_elements(moved).0)
     }
 
-    /// Makes the first access in the queue. Tells whether there are more.
-    fn run_next(&self, cx: &mut Cx) -> bool {
-        let access = self.queue.borrow().front().cloned().expect("a job is for a queue with accesses");
-        let QueuedAccess { direction, position, count, ref data, request } = *access;
+    /// Waits for all ranks to begin an access that may be collected, unless that would hold up more than this access.
+    fn await_company(&self, cx: &mut Cx, announced: RequestId) -> bool {
+        cx.wait(|_| Awaited::Other, |cx| cx.engine().requests.is_done(announced) || self.is_held_up());
+        cx.engine().requests.is_done(announced) && cx.engine().requests.outcome(announced).error.is_none()
+    }
+
+    fn make(&self, cx: &mut Cx, access: &QueuedAccess) -> Result<usize> {
+        let QueuedAccess { direction, position, count, ref data, mut announced, ref worker, .. } = *access;
         let position = match position {
             Some(position) => Ok(position),
             None => {
                 let position = self.claim(cx, Start::Ordered, count);
-                self.ordering.take();
+                self.is_ordering.set(false);
                 position
             }
         };
         let moved = position.and_then(|position| {
             self.with_file_bytes(cx, direction, data, |cx, bytes| {
-                self.file.access(cx, direction, position, bytes, false)
+                let mut company = Company::Alone;
+                match announced.take() {
+                    Some(request) if worker.is_some() && self.await_company(cx, request) => {
+                        cx.engine().requests.take(request);
+                        company = Company::Nonblocking;
+                    }
+                    Some(request) => self.file.abstain(cx, request)?,
+                    None => {}
+                }
+                self.file.access(cx, direction, position, bytes, company)
             })
         });
+        // The others must also hear of an access that has failed before it came to that.
+        announced.map_or(Ok(()), |request| self.file.abstain(cx, request)).and(moved)
+    }
+
+    /// Makes the first access in the queue. Tells whether there are more.
+    fn run_next(&self, cx: &mut Cx) -> bool {
+        let access = self.queue.borrow().front().cloned().expect("a job is for a queue with accesses");
+        let (moved, request) = (self.make(cx, &access), access.request);
         let requests = &mut cx.engine().requests;
         match moved {
             Ok(len) => requests.outcome(request).len = len,
@@ -135,37 +157,44 @@ impl OpenFile {
         }
         self.workers.get()
     }
+
+    /// The lease on a thread that may wait for other ranks, if the file has one or can get one.
+    fn own_worker(&self, cx: &Cx) -> Option<Rc<Lease>> {
+        let held = self.own_worker.borrow().upgrade();
+        let lease = held.or_else(|| Lease::new(Purpose::BlockingJob, cx.setup().progress_cpus).map(Rc::new))?;
+        self.own_worker.replace(Rc::downgrade(&lease));
+        Some(lease)
+    }
 }
 
-/// Starts an access, which holds `request`. If it fails, nothing has changed. The ranks do not work together, so that none
-/// waits for another.
+/// Starts an access, which holds `request`. If it fails, nothing has changed.
 fn enqueue(
     cx: &mut Cx,
     file: FileHandle,
     (direction, start, data): (Direction, Start, Data),
+    collective: bool,
     request: RequestId,
 ) -> Result<()> {
     let opened = cx.busy_file(file)?;
     let count = opened.check(cx, direction, start, &data)?;
+    let (is_ordered, may_collect) = (matches!(start, Start::Ordered), collective && opened.file.may_collect(direction));
     let workers = opened.workers(cx);
-    let mut ordering = None;
-    if matches!(start, Start::Ordered) && workers.is_some() {
-        ordering = Lease::new(Purpose::BlockingJob, cx.setup().progress_cpus);
+    let worker = if workers.is_some() && (is_ordered || may_collect) { opened.own_worker(cx) } else { None };
+    if workers.is_none() || is_ordered && worker.is_none() {
+        opened.drain(cx);
     }
-    if workers.is_none() {
-        cx.wait(|_| Awaited::Other, |_| opened.queue.borrow().is_empty());
+    let position = if is_ordered && worker.is_some() { None } else { Some(opened.claim(cx, start, count)?) };
+    let announced = if may_collect { Some(opened.file.announce(cx)?) } else { None };
+    if position.is_none() {
+        opened.is_ordering.set(true);
     }
-    let position = match ordering {
-        Some(lease) => {
-            opened.ordering.replace(Some(lease));
-            None
-        }
-        None => Some(opened.claim(cx, start, count)?),
-    };
     cx.engine().requests.hold(request);
     let was_idle = opened.queue.borrow().is_empty();
-    opened.queue.borrow_mut().push_back(Rc::new(QueuedAccess { direction, position, count, data, request }));
+    let access = QueuedAccess { direction, position, count, data, request, announced, worker };
+    opened.queue.borrow_mut().push_back(Rc::new(access));
     if !was_idle {
+        // The first access may be waiting for other ranks.
+        cx.engine().notify_sleepers();
         return Ok(());
     }
     match workers {
@@ -185,10 +214,11 @@ pub fn start(
     direction: Direction,
     start: Start,
     data: Data,
+    collective: bool,
 ) -> Result<Request> {
     requests::with_handle(cx, |cx| {
         let request = cx.engine().requests.create(Owner::File(file.handle()));
-        if let Err(error) = enqueue(cx, file.handle(), (direction, start, data), request) {
+        if let Err(error) = enqueue(cx, file.handle(), (direction, start, data), collective, request) {
             cx.engine().requests.take(request);
             return Err(error);
         }
@@ -206,7 +236,7 @@ pub fn begin_split(
     let opened = cx.busy_file(file)?;
     ensure!(opened.split.get().is_none(), Io, "a split collective has begun and not ended");
     let request = cx.engine().requests.create(Owner::File(file.handle()));
-    let started = enqueue(cx, file.handle(), (direction, start, data), request);
+    let started = enqueue(cx, file.handle(), (direction, start, data), true, request);
     match started {
         Ok(()) => opened.split.set(Some(request)),
         Err(_) => drop(cx.engine().requests.take(request)),

@@ -75,13 +75,13 @@ pub fn open(
     let access @ Access { read_only, write_only, create, exclusive, .. } = agree(cx, &comm, access, "use its amode")?;
     io::ensure_same(cx, &comm, "amode", access.to_word())?;
     let permissions = hints.get("file_perm").and_then(|text| u32::from_str_radix(text.trim(), 8).ok()).unwrap_or(0o666);
-    let mode =
-        Mode { read: !write_only, write: !read_only, create, exclusive: create && exclusive, locking, permissions };
+    let (exclusive, striping) = (create && exclusive, io::requested_striping(hints));
+    let mode = Mode { read: !write_only, write: !read_only, create, exclusive, locking, permissions, striping };
     // The handle comes first, since opening may create the file.
     let inserted = cx.objects().files.insert(Labels::default());
     let handle = inserted.as_ref().ok().copied();
     let opened = agree(cx, &comm, inserted, "get a handle for the file")
-        .and_then(|handle| Ok((handle, open_at_start(cx, &comm, path, mode, access.append)?)));
+        .and_then(|handle| Ok((handle, open_at_start(cx, &comm, path, mode, hints, access.append)?)));
     if let (Err(_), Some(handle)) = (&opened, handle) {
         cx.objects().files.remove(handle)?;
     }
@@ -93,10 +93,11 @@ pub fn open(
         split: None.into(),
         queue: Default::default(),
         workers: Default::default(),
-        ordering: None.into(),
+        own_worker: Default::default(),
+        is_ordering: false.into(),
+        waiting_calls: 0.into(),
         unreported: None.into(),
     };
-    opened.apply_hints(hints);
     let mut objects = cx.objects();
     let handler = objects.no_file.handler.or(Some(ErrhandlerHandle::RETURN));
     objects.files.get(handle)?.handler = objects.retain_handler(handler);
@@ -105,18 +106,19 @@ pub fn open(
     Ok(handle)
 }
 
-/// Opens the file with its pointers where they start, which is at its end if the program will `append`.
-fn open_at_start(cx: &mut Cx, comm: &Rc<Comm>, path: &Path, mode: Mode, append: bool) -> Result<File> {
+/// Opens the file with its hints, and with its pointers where they start, which is at its end if the program will `append`.
+fn open_at_start(cx: &mut Cx, comm: &Rc<Comm>, path: &Path, mode: Mode, hints: &Info, append: bool) -> Result<File> {
     let file = File::open(cx, comm, path, mode)?;
-    if !append {
-        return Ok(file);
-    }
-    let size = file.size(cx);
-    let moved = agree(cx, &file.comm, size, "get the file's size").and_then(|size| {
+    let prepared = file.apply_hints(cx, hints).and_then(|()| {
+        if !append {
+            return Ok(());
+        }
+        let size = file.size(cx);
+        let size = agree(cx, &file.comm, size, "get the file's size")?;
         file.position.set(size);
         file.on_first(cx, "move the shared pointer", |cx, file| file.set_shared(cx, size))
     });
-    match moved {
+    match prepared {
         Ok(()) => Ok(file),
         Err(error) => {
             // The first error is the one to report.
@@ -177,12 +179,6 @@ impl OpenFile {
         Ok(())
     }
 
-    pub fn apply_hints(&self, requested: &Info) {
-        let mut hints = self.file.hints.get();
-        hints.update(requested, self.file.comm.size());
-        self.file.hints.set(hints);
-    }
-
     pub fn hints(&self) -> Info {
         let mut hints = self.file.hints.get().to_info();
         hints.set(MEMORY_KINDS, memory_kinds());
@@ -220,7 +216,7 @@ impl OpenFile {
         let (view, given, hints) = agree(cx, &self.file.comm, checked, "use its view")?;
         *self.file.view.borrow_mut() = view;
         *self.view.borrow_mut() = given;
-        self.apply_hints(&hints);
+        self.file.apply_hints(cx, &hints)?;
         self.file.position.set(0);
         self.file.on_first(cx, "move the shared pointer", |cx, file| file.set_shared(cx, 0))
     }

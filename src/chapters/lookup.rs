@@ -10,7 +10,6 @@ use crate::handle::{
 };
 use crate::model::{Comm, Datatype, Group, Members, Op};
 use crate::objects::{OpenFile, invalid};
-use crate::progress::{Awaited, Progress};
 use crate::rma::WindowId;
 use crate::runtime::{Cx, Instance, Mpi};
 
@@ -133,7 +132,7 @@ impl Cx {
     /// The file, once its nonblocking accesses have ended.
     pub fn file(&mut self, file: impl Given<FileHandle>) -> Result<Rc<OpenFile>> {
         let opened = self.busy_file(file)?;
-        self.wait(|_| Awaited::Other, |_| opened.queue.borrow().is_empty());
+        opened.drain(self);
         Ok(opened)
     }
 

@@ -106,7 +106,11 @@ impl Collective {
 
     /// Plans the call that `call` makes from [`Self::lens`], and takes the communicator's next collective tag for it.
     #[inline(always)]
-    pub fn plan(&mut self, site: &'static Site, call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>) -> Result<()> {
+    pub fn plan(
+        &mut self,
+        site: &'static Site,
+        call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>,
+    ) -> Result<()> {
         let (comm, work) = (&*self.comm, self.work.as_mut().expect("present until dropped"));
         let key = (call(&[], &[]), work.in_place, work.buffers.reducer.as_ref().map_or((1, true), Reducer::traits));
         work.plans.choose((comm, &Cache::of(comm).placement), site, key, &work.lens, call);

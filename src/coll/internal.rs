@@ -5,9 +5,10 @@ use std::rc::Rc;
 
 use super::collective::Collective;
 use super::plan::{Call, Root};
+use super::reducer::Reducer;
 use super::site::Collectives;
 use crate::error::{Class, Error, Result};
-use crate::model::{Buffer, Comm, Series};
+use crate::model::{Basic, Buffer, Builtin, Comm, Series};
 use crate::os::{Region, Scratch};
 use crate::progress::RequestId;
 
@@ -52,6 +53,10 @@ fn run_in(
         collective.work().series = series;
         match call(&[], &[]) {
             Call::Allgather { .. } => collective.work().in_place = sides[0].is_empty(),
+            Call::Allreduce { .. } => {
+                collective.work().in_place = true;
+                collective.reduce_with(Reducer::Builtin(Builtin::Max.kernel_for(Some(Basic::Uint64))?));
+            }
             Call::Alltoallv { .. } => {
                 *collective.lens() = sides.each_ref().map(|side| side.iter().map(Buffer::len).collect());
             }
@@ -102,11 +107,44 @@ pub fn bcast_later(
     request: RequestId,
     then: impl FnOnce(u64) + 'static,
 ) -> Result<()> {
-    let (memory, mut collective) = (Scratch::from_words(&[word])?, Collective::new(comm.clone()));
+    let call = Call::Bcast { root: Root::Rank(0), len: 8 };
+    start_on(cx, Collective::new(comm.clone()), call, &[word], request, move |words| then(words[0]))
+}
+
+/// A barrier in a task that holds `request`. It is in a series of its own, so that another thread may meanwhile run the
+/// collectives that have been called before it.
+pub fn barrier_later(cx: &mut impl Collectives, comm: &Rc<Comm>, request: RequestId) -> Result<()> {
+    let mut collective = Collective::new(comm.clone());
+    collective.work().series = Series::Deferred;
+    start_on(cx, collective, Call::Barrier, &[], request, drop)
+}
+
+/// Gives `words` to the others' [`allgather`], in a task that holds `request`.
+pub fn allgather_later<const N: usize>(
+    cx: &mut impl Collectives,
+    comm: &Rc<Comm>,
+    words: [u64; N],
+    request: RequestId,
+) -> Result<()> {
+    let mut collective = Collective::new(comm.clone());
+    collective.work().in_place = true;
+    start_on(cx, collective, Call::Allgather { send: 0, recv: 8 * N }, &words.repeat(comm.size()), request, drop)
+}
+
+/// Starts `call` with `words` as its output, which it passes to `then` if it succeeds.
+fn start_on(
+    cx: &mut impl Collectives,
+    mut collective: Collective,
+    call: Call<'static>,
+    words: &[u64],
+    request: RequestId,
+    then: impl FnOnce(Vec<u64>) + 'static,
+) -> Result<()> {
+    let memory = Scratch::from_words(words)?;
     // SAFETY: the task owns the memory through `then`, and ends with nothing in flight.
     collective.output(unsafe { memory.region().detach() }.into());
-    collective.plan(cx.site(), |_, _| Call::Bcast { root: Root::Rank(0), len: 8 })?;
-    let then = Box::new(move || then(memory.region().to_words()[0]));
+    collective.plan(cx.site(), |_, _| call)?;
+    let then = Box::new(move || then(memory.region().to_words()));
     Collective::start(Rc::new(RefCell::new(collective)), cx.p2p(), request, Some(then));
     Ok(())
 }
@@ -118,28 +156,38 @@ pub fn allgather<const N: usize>(cx: &mut impl Collectives, comm: &Rc<Comm>, wor
     Ok(memory.region().to_words().as_chunks().0.to_vec())
 }
 
+/// The greatest of each of `words` over all ranks.
+pub fn maxima<const N: usize>(cx: &mut impl Collectives, comm: &Rc<Comm>, words: [u64; N]) -> Result<[u64; N]> {
+    let memory = run_on(cx, comm, Scratch::from_words(&words)?, all_output, |_, _| Call::Allreduce { len: 8 * N })?;
+    Ok(memory.region().to_words().as_chunks().0[0])
+}
+
 /// Sends `outgoing[rank]` to each rank, and returns what each sent here.
 pub fn exchange(cx: &mut impl Collectives, comm: &Rc<Comm>, outgoing: &[Vec<u64>]) -> Result<Vec<Vec<u64>>> {
     let sent: Vec<_> = outgoing.iter().map(|words| 8 * words.len()).collect();
-    let lens = exchange_lens(cx, comm, &sent)?;
+    let lens = alltoall(cx, comm, &sent.iter().map(|&len| [len as u64]).collect::<Vec<_>>())?;
+    let lens: Vec<_> = lens.into_iter().map(|[len]| len as usize).collect();
     let memory = Scratch::from_words(&[outgoing.concat(), vec![0; lens.iter().sum::<usize>() / 8]].concat())?;
     let memory = alltoallv(cx, comm, memory, |mut rest| [blocks(&mut rest, &sent), blocks(&mut rest, &lens)])?;
     let mut rest = memory.region().after(sent.iter().sum());
     Ok(lens.iter().map(|&len| rest.take(len).to_words()).collect())
 }
 
-/// Tells each rank its entry of `lens`, and returns theirs for this rank.
-pub fn exchange_lens(cx: &mut impl Collectives, comm: &Rc<Comm>, lens: &[usize]) -> Result<Vec<usize>> {
-    let words: Vec<_> = lens.iter().chain(lens).map(|&len| len as u64).collect();
-    let (memory, half) = (Scratch::from_words(&words)?, 8 * lens.len());
+/// Tells each rank its entry of `words`, and returns theirs for this rank.
+pub fn alltoall<const N: usize>(
+    cx: &mut impl Collectives,
+    comm: &Rc<Comm>,
+    words: &[[u64; N]],
+) -> Result<Vec<[u64; N]>> {
+    let (memory, half) = (Scratch::from_words(&words.as_flattened().repeat(2))?, size_of_val(words));
     let memory = run_on(
         cx,
         comm,
         memory,
         |both| [vec![both.part(0, half).into()], vec![both.after(half).into()]],
-        |_, _| Call::Alltoall { send: 8, recv: 8 },
+        |_, _| Call::Alltoall { send: 8 * N, recv: 8 * N },
     )?;
-    Ok(memory.region().after(half).to_words().into_iter().map(|len| len as usize).collect())
+    Ok(memory.region().after(half).to_words().as_chunks().0.to_vec())
 }
 
 /// Exchanges a block with each rank. `cut` makes the blocks, of `memory` or of the program's. Hands `memory` back.

@@ -200,7 +200,8 @@ impl Cursor {
     fn send(&mut self, p2p: &mut P2p, address: Address, span: &Span, operands: &impl Operands) {
         let (bytes, mode) =
             (operands.region(span), Mode { synchronous: false, blocking: self.is_blocking, prompt: !self.is_blocking });
-        if operands.has_failed() || self.requests().any(|request| p2p.engine.requests.outcome(request).error.is_some()) {
+        if operands.has_failed() || self.requests().any(|request| p2p.engine.requests.outcome(request).error.is_some())
+        {
             let request = self.request(p2p);
             p2p.send(address, &failure::oversized(span.len), mode, request);
         } else if bytes.filter(|_| self.is_blocking).and_then(|bytes| p2p.try_send_tiny(address, bytes)).is_none() {

@@ -101,8 +101,7 @@ impl Operands for Buffers {
             _ if into == left => Aliasing::Left,
             _ => Aliasing::Neither,
         };
-        let (call, copy_back) =
-            reducer.combine(&a, &b, &result, aliasing).map_err(|error| self.fail(error)).ok()??;
+        let (call, copy_back) = reducer.combine(&a, &b, &result, aliasing).map_err(|error| self.fail(error)).ok()??;
         self.copy_back = Some(copy_back);
         Some(call)
     }

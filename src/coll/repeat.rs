@@ -35,7 +35,12 @@ pub fn repeat(
         #[inline(always)]
         |work| {
             let known = work.plans.find(&key)?;
-            Some(run(cx, comm, &known.plan, &mut Areas::new(&known.plan, [inputs, outputs], &work.buffers, operands.kernel)?))
+            Some(run(
+                cx,
+                comm,
+                &known.plan,
+                &mut Areas::new(&known.plan, [inputs, outputs], &work.buffers, operands.kernel)?,
+            ))
         },
     )
 }

@@ -6,8 +6,8 @@ use super::plan::{self, Level, Tuning};
 use crate::bootstrap::{Job, Peers, Rank};
 use crate::config::{Figures, Settings};
 use crate::model::Comm;
-use crate::{os, p2p};
 use crate::transport::shm::Node;
+use crate::{os, p2p};
 
 /// What the choice of algorithms depends on, beyond a call and its communicator. It is the same on all ranks.
 pub struct Site {

@@ -59,6 +59,14 @@ fn figures_have_units_and_may_be_left_out() {
     assert_eq!(Figures::parse("bandwidth:2.5GByte"), Some(Figures { per_byte: Some(400), ..Figures::default() }));
     assert_eq!(Figures::parse("bandwidth:99999GByte").and_then(|figures| figures.per_byte), Some(1));
     assert_eq!(Figures::parse("Auto"), Some(Figures::default()));
-    let wrong = ["latency:2", "latency:us", "latency:1.2.3us", "bandwidth:0Mbit", "speed:1Gbit", "2us", "latency:99999999999ms"];
+    let wrong = [
+        "latency:2",
+        "latency:us",
+        "latency:1.2.3us",
+        "bandwidth:0Mbit",
+        "speed:1Gbit",
+        "2us",
+        "latency:99999999999ms",
+    ];
     assert_eq!(wrong.map(Figures::parse), [None; 7]);
 }

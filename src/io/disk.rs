@@ -10,6 +10,7 @@ use rustix::fs::{OFlags, fcntl_getfl, fstatfs};
 
 use super::hints::Choice;
 use super::nfs;
+use super::striping::Striping;
 use crate::error::{Class, Error, Result};
 use crate::os::{self, RangeLock, Region, Scratch};
 
@@ -32,6 +33,12 @@ const LINE: usize = 64;
 /// overlays.
 const LOCAL: [u32; 6] = [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x0102_1994, 0x794c_7630];
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
 #[derive(Clone, Copy)]
 pub struct Mode {
     pub read: bool,
@@ -42,6 +49,8 @@ pub struct Mode {
     pub locking: Option<bool>,
     /// The permissions of a new file, before the umask.
     pub permissions: u32,
+    /// The stripes of a new file.
+    pub striping: Striping,
 }
 
 pub struct Disk {
@@ -84,19 +93,40 @@ fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(path).unwrap_or(path.into())
 }
 
+fn open(path: &Path, mode: Mode) -> io::Result<std::fs::File> {
+    open_with(path, mode, 0)
+}
+
 /// Sieving reads a file that the program only writes, where that is permitted.
-fn open(path: &Path, Mode { read, write, create, exclusive, permissions, .. }: Mode) -> io::Result<std::fs::File> {
-    let flags = if create { libc::O_CREAT } else { 0 } | if exclusive { libc::O_EXCL } else { 0 };
+fn open_with(path: &Path, mode: Mode, flags: i32) -> io::Result<std::fs::File> {
+    let Mode { read, write, create, exclusive, permissions, .. } = mode;
+    let flags = flags | if create { libc::O_CREAT } else { 0 } | if exclusive { libc::O_EXCL } else { 0 };
     let open = |read| std::fs::File::options().read(read).write(write).mode(permissions).custom_flags(flags).open(path);
     let file = open(true)
         .or_else(|cause| if !read && cause.kind() == ErrorKind::PermissionDenied { open(false) } else { Err(cause) })?;
     if file.metadata()?.is_dir() { Err(ErrorKind::IsADirectory.into()) } else { Ok(file) }
 }
 
+/// Creates a file that does not exist. It gets its folder's stripes if those of `mode` are refused.
+fn create(path: &Path, mode: Mode) -> io::Result<std::fs::File> {
+    let mode = Mode { exclusive: true, ..mode };
+    if absolute(path).parent().is_some_and(|folder| mode.striping.can_apply_in(folder)) {
+        let file = open_with(path, mode, os::DELAY_LAYOUT)?;
+        match mode.striping.apply(&file) {
+            Ok(()) => return Ok(file),
+            Err(cause) => log::warn!("{} cannot have the stripes that its hints ask for: {cause}", path.display()),
+        }
+        // A file without a layout cannot be written.
+        drop(file);
+        std::fs::remove_file(path)?;
+    }
+    open(path, mode)
+}
+
 /// Opens the file, and tells whether this call has created it.
 fn open_or_create(path: &Path, mode: Mode) -> io::Result<(std::fs::File, bool)> {
     if mode.create {
-        match open(path, Mode { exclusive: true, ..mode }) {
+        match create(path, mode) {
             Ok(file) => return Ok((file, true)),
             Err(cause) if mode.exclusive => return Err(cause),
             Err(_) => {}
@@ -240,9 +270,13 @@ impl Disk {
         }
     }
 
-    /// Whether any number of writers can put small pieces side by side at no great cost.
-    pub fn shares_pages(&self, sieve: Choice) -> bool {
-        self.is_local && self.mode.read && !self.locking && sieve != Choice::Disable && os::can_scatter()
+    /// Whether, with data sieving, any number of writers can put small pieces side by side at no great cost.
+    pub fn shares_pages(&self) -> bool {
+        self.is_local && self.mode.read && !self.locking && os::can_scatter()
+    }
+
+    pub fn striping(&self) -> Striping {
+        Striping::of(&self.file)
     }
 
     /// Writes each of `runs` from the region that `source` gives for it and for the bytes of the runs before it. The bytes

@@ -4,15 +4,18 @@ use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::rc::Rc;
 
-use super::disk::{Disk, Mode, delete};
+use super::disk::{Direction, Disk, Mode, delete};
+use super::domains::{Domains, Outline, by_turns};
 use super::hints::{Choice, Hints};
-use super::two_phase::{self, Bytes};
-use super::view::View;
-use crate::coll::internal::{agree, allgather, barrier, share};
+use super::striping::Striping;
+use super::two_phase::{Bytes, TwoPhase};
+use super::view::{Stretch, View};
+use crate::coll::internal::{agree, allgather, allgather_later, barrier, barrier_later, bcast, share};
 use crate::error::Result;
-use crate::model::{Basic, Buffer, Builtin, Comm, Datatype};
+use crate::handle::Owner;
+use crate::model::{Basic, Buffer, Builtin, Comm, Datatype, Info};
 use crate::os::{Region, Scratch};
-use crate::progress::Awaited;
+use crate::progress::{Awaited, RequestId};
 use crate::rma::{self, Action, Location, LockKind, Memory, OneSided, WindowId, sync};
 
 /// The most bytes whose runs are listed, and that are staged, at a time.
@@ -29,8 +32,10 @@ pub struct File {
     pub hints: Cell<Hints>,
     /// The ranks in the order in which they become aggregators.
     turns: Vec<usize>,
-    /// Whether all ranks are on one node.
-    is_compact: bool,
+    /// Whether all ranks are on one node, and see the very pages of the file that the others write.
+    shares_pages: bool,
+    /// The collectives of the accesses from which this rank has abstained, which the others may still need.
+    unawaited: RefCell<Vec<RequestId>>,
     /// Rank 0's part holds the shared pointer. The ranks' locks are those of [`Lock`].
     window: WindowId,
     /// Whether a thread of this rank has each [`Lock`].
@@ -46,18 +51,20 @@ enum Lock {
     Access,
 }
 
+/// Whether all ranks make an access together, and in which kind of call.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
-    Read,
-    Write,
+pub enum Company {
+    Alone,
+    Blocking,
+    Nonblocking,
 }
 
 impl File {
     /// Collective. Opens the file on all ranks of `comm`.
     pub fn open(cx: &mut impl OneSided, comm: &Rc<Comm>, path: &Path, mode: Mode) -> Result<Self> {
         let mut disk = None;
-        let window = match Self::connect(cx, comm, path, mode, &mut disk) {
-            Ok(window) => window,
+        let (window, striping, shares_pages) = match Self::connect(cx, comm, path, mode, &mut disk) {
+            Ok(connected) => connected,
             Err(error) => {
                 cx.call_out(|| disk.map(Disk::abandon));
                 return Err(error);
@@ -65,11 +72,12 @@ impl File {
         };
         let disk = disk.expect("all ranks have opened it");
         let (comm, view) = (cx.window(window).comm.clone(), View::whole().into());
-        let (turns, nodes) = two_phase::by_turns(comm.group().iter().map(|peer| cx.site().node_of(peer)));
+        let (turns, nodes) = by_turns(comm.group().iter().map(|peer| cx.site().node_of(peer)));
         Ok(Self {
-            hints: Hints::new(comm.size(), nodes).into(),
+            hints: Hints::new(comm.size(), nodes, striping).into(),
             turns,
-            is_compact: nodes == 1,
+            shares_pages: shares_pages && nodes == 1,
+            unawaited: Default::default(),
             comm,
             disk,
             view,
@@ -80,14 +88,15 @@ impl File {
         })
     }
 
-    /// Collective. Opens `disk`, first on rank 0, and makes the window.
+    /// Collective. Opens `disk`, first on rank 0. Returns the window, the file's stripes, and whether every rank
+    /// [shares its pages](Disk::shares_pages).
     fn connect(
         cx: &mut impl OneSided,
         comm: &Rc<Comm>,
         path: &Path,
         mode: Mode,
         disk: &mut Option<Disk>,
-    ) -> Result<WindowId> {
+    ) -> Result<(WindowId, Striping, bool)> {
         let (what, is_first) = (format!("open {}", path.display()), comm.rank() == 0);
         for has_turn in [is_first, !is_first] {
             let mut opened = Ok(());
@@ -96,19 +105,26 @@ impl File {
             }
             agree(cx, comm, opened, &what)?;
         }
+        let disk = disk.as_ref().expect("opened above");
         if mode.create {
-            let disk = disk.as_ref().expect("opened above");
             let applied = if is_first { cx.call_out(|| disk.apply_permissions()) } else { Ok(()) };
             agree(cx, comm, applied, &what)?;
         }
+        let own = if is_first { cx.call_out(|| disk.striping()) } else { Striping::default() };
+        let all = allgather(cx, comm, [own.unit.into(), own.count.into(), disk.shares_pages().into()])?;
+        let striping = Striping { unit: all[0][0] as u32, count: all[0][1] as u32 };
         let memory = Memory::Allocated { len: if is_first { 8 } else { 0 }, alignment: 8, shared: false };
-        rma::create(cx, comm, memory, 1, false, Ok(()))
+        Ok((rma::create(cx, comm, memory, 1, false, Ok(()))?, striping, all.iter().all(|rank| rank[2] == 1)))
     }
 
     /// Collective. Closes the file. A failure on any rank fails all, since one may have written another's bytes.
     /// `accessed` is the result of the accesses whose errors have not been reported.
     pub fn close(self, cx: &mut impl OneSided, accessed: Result<()>, and_delete: bool) -> Result<()> {
-        let Self { comm, disk, window, .. } = self;
+        let Self { comm, disk, window, unawaited, .. } = self;
+        for request in unawaited.into_inner() {
+            cx.await_request(request);
+            cx.engine().requests.take(request);
+        }
         let path = disk.path.clone();
         let closed = accessed.and(cx.call_out(|| disk.close()));
         let mut result = agree(cx, &comm, closed, &format!("close {}", path.display()));
@@ -203,35 +219,87 @@ impl File {
         direction: Direction,
         position: u64,
         bytes: Bytes,
-        collective: bool,
+        company: Company,
     ) -> Result<usize> {
         let (view, nothing) = (self.view.borrow().clone(), Buffer::EMPTY);
         let start = view.locate(position, bytes.buffer().len())?;
         let bytes = if view.is_empty() { Bytes::Program(&nothing) } else { bytes };
-        let data = bytes.buffer();
+        let (data, hints) = (bytes.buffer(), self.hints.get());
         if self.atomic.get() {
             return self.locked(cx, Lock::Access, |cx| self.transfer(cx, direction, &view, start, data));
         }
-        let hints = self.hints.get();
-        // Ranks that share the file's pages gain nothing from sending each other their pieces.
-        let is_needless =
-            hints.collects == Choice::Automatic && self.is_compact && self.disk.shares_pages(hints.sieves[1]);
-        if !collective || direction == Direction::Read || hints.collects == Choice::Disable {
-            return self.transfer(cx, direction, &view, start, data);
+        let (choice, sieve) = (hints.collects[direction as usize], hints.sieves[direction as usize]);
+        let (stretch, mut domains) = (view.ascending(start, data.len()), None);
+        if company != Company::Alone && self.may_collect(direction) {
+            let outlines =
+                allgather(cx, &self.comm, Outline::to_words(stretch.as_ref().map(Stretch::outline).as_ref()))?;
+            let outlines: Option<_> = outlines.into_iter().map(Outline::from_words).collect();
+            domains = outlines.and_then(|outlines| Domains::of(outlines, &hints, choice == Choice::Enable));
         }
-        let runs = if is_needless { Vec::new() } else { view.runs(start, data.len()) };
-        let written = match two_phase::write(
-            cx,
-            (&self.comm, &self.disk),
-            (hints, &self.turns),
-            (!is_needless).then_some(&runs),
-            bytes,
-        ) {
-            Ok(false) => self.transfer(cx, direction, &view, start, data),
-            gathered => gathered.map(|_| data.len()),
+        let moved = match domains.zip(stretch.as_ref()) {
+            Some((domains, stretch)) => {
+                let (comm, disk, turns) = (&self.comm, &self.disk, &self.turns);
+                TwoPhase { comm, disk, direction, sieve, domains, turns, stretch, data: bytes }.run(cx)?
+            }
+            None if company == Company::Blocking && direction == Direction::Write && choice != Choice::Disable => {
+                self.transfer(cx, direction, &view, start, data)
+            }
+            None => return self.transfer(cx, direction, &view, start, data),
         };
-        // Another rank may have written this one's bytes, or failed to.
-        agree(cx, &self.comm, written, &format!("write {}", self.disk.path.display()))
+        // Another rank may have moved this one's bytes, or failed to.
+        let verb = if direction == Direction::Read { "read" } else { "write" };
+        agree(cx, &self.comm, moved, &format!("{verb} {}", self.disk.path.display()))
+    }
+
+    /// Whether the ranks compare their collective accesses, to see if two phases pay. All ranks answer alike.
+    pub fn may_collect(&self, direction: Direction) -> bool {
+        let hints = self.hints.get();
+        let is_wanted = match hints.collects[direction as usize] {
+            // Ranks that share the file's pages gain nothing from sending each other their pieces.
+            Choice::Automatic => !self.shares_pages || hints.sieves[direction as usize] == Choice::Disable,
+            choice => choice == Choice::Enable,
+        };
+        is_wanted && self.comm.size() > 1 && !self.atomic.get()
+    }
+
+    /// Begins a nonblocking access that [may be collected](Self::may_collect). The request ends once all ranks have begun it.
+    /// The access is then made in [`Company::Nonblocking`], or alone after [`Self::abstain`].
+    pub fn announce(&self, cx: &mut impl OneSided) -> Result<RequestId> {
+        self.start(cx, |cx, request| barrier_later(cx, &self.comm, request))
+    }
+
+    /// Tells the others, without waiting for them, that this rank makes the access alone which it has `announced`.
+    pub fn abstain(&self, cx: &mut impl OneSided, announced: RequestId) -> Result<()> {
+        let requests = &mut cx.engine().requests;
+        let over: Vec<_> = self.unawaited.borrow_mut().extract_if(.., |request| requests.is_done(*request)).collect();
+        for request in over {
+            requests.take(request);
+        }
+        self.unawaited.borrow_mut().push(announced);
+        let told = self.start(cx, |cx, request| allgather_later(cx, &self.comm, Outline::to_words(None), request))?;
+        self.unawaited.borrow_mut().push(told);
+        Ok(())
+    }
+
+    fn start<H: OneSided>(
+        &self,
+        cx: &mut H,
+        collective: impl FnOnce(&mut H, RequestId) -> Result<()>,
+    ) -> Result<RequestId> {
+        let request = cx.engine().requests.create(Owner::None);
+        if let Err(error) = collective(cx, request) {
+            cx.engine().requests.take(request);
+            return Err(error);
+        }
+        Ok(request)
+    }
+
+    /// Collective. Applies the hints that the first rank has given.
+    pub fn apply_hints(&self, cx: &mut impl OneSided, requested: &Info) -> Result<()> {
+        let mut hints = self.hints.get();
+        hints.update(requested, self.comm.size());
+        self.hints.set(hints.with_words(&bcast(cx, &self.comm, 0, &hints.to_words())?));
+        Ok(())
     }
 
     fn transfer(

@@ -1,25 +1,28 @@
-//! Two-phase I/O, for collective writes of small pieces. Each aggregator collects the pieces of one stripe at a time,
-//! and writes them joined.
+//! Two-phase I/O. In each round an aggregator reads or writes one window of the file, and exchanges its pieces with the
+//! ranks that they belong to. So its memory is a few windows, whatever the access.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
-use super::disk::{Disk, Run};
-use super::hints::{Choice, Hints};
-use crate::coll::internal::{allgather, alltoallv, blocks, exchange};
-use crate::error::Result;
+use super::disk::{Direction, Disk, Run};
+use super::domains::Domains;
+use super::hints::Choice;
+use super::pieces::{Coverage, List};
+use super::view::Stretch;
+use crate::coll::internal::{alltoall, alltoallv, blocks, maxima};
+use crate::error::{Error, Result};
 use crate::model::{Buffer, Comm};
-use crate::os::Scratch;
+use crate::os::{Region, Scratch};
 use crate::rma::OneSided;
 
-/// Pieces that are this long on average are written as they are.
-const LONG: u64 = 32 << 10;
+/// The most runs that are listed for the disk at a time.
+const RUNS: usize = 1 << 16;
 
 /// The memory of an access.
 #[derive(Clone, Copy)]
 pub enum Bytes<'a> {
     Program(&'a Buffer<'static>),
-    /// A converted copy, which is freed when the access returns. So it must be copied again to be sent.
+    /// A converted copy, which is freed when the access returns. So it must be copied again to be in flight.
     Converted(&'a Buffer<'a>),
 }
 
@@ -32,121 +35,231 @@ impl<'a> Bytes<'a> {
     }
 }
 
-/// All ranks in the order in which they become aggregators: the first of each node, then the second of each, and so on.
-pub fn by_turns(nodes: impl Iterator<Item = u64>) -> (Vec<usize>, usize) {
-    let mut seen = BTreeMap::<u64, usize>::new();
-    let mut turns: Vec<_> = nodes
-        .enumerate()
-        .map(|(rank, node)| (*seen.entry(node).and_modify(|turn| *turn += 1).or_default(), rank))
-        .collect();
-    turns.sort_unstable();
-    (turns.into_iter().map(|(_, rank)| rank).collect(), seen.len())
+/// One rank's part in a collective access.
+pub struct TwoPhase<'a> {
+    pub comm: &'a Rc<Comm>,
+    pub disk: &'a Disk,
+    pub direction: Direction,
+    pub sieve: Choice,
+    pub domains: Domains,
+    /// The ranks in the order in which they become aggregators.
+    pub turns: &'a [usize],
+    pub stretch: &'a Stretch<'a>,
+    pub data: Bytes<'a>,
 }
 
-/// Collective. Writes in two phases, by the first rank's hints. Returns false, having written nothing, if that would
-/// not pay or if some rank gives no `runs`.
-pub fn write(
-    cx: &mut impl OneSided,
-    (comm, disk): (&Rc<Comm>, &Disk),
-    (hints, turns): (Hints, &[usize]),
-    runs: Option<&[Run]>,
-    data: Bytes,
-) -> Result<bool> {
-    let (ranks, len) = (comm.size() as u64, data.buffer().len());
-    let ordered = runs.is_some_and(|runs| runs.is_sorted_by(|a, b| a.0 + a.1 as u64 <= b.0));
-    let runs = runs.unwrap_or_default();
-    let (first, end) = (runs.first().map_or(u64::MAX, |run| run.0), runs.last().map_or(0, |run| run.0 + run.1 as u64));
-    let own_hints =
-        [(hints.collects == Choice::Enable).into(), hints.aggregators, hints.stripe, hints.alignment.unwrap_or(1)];
-    let [a, b, c, d] = own_hints.map(|hint| hint as u64);
-    let all = allgather(cx, comm, [first, end, runs.len() as u64, len as u64, (!ordered).into(), a, b, c, d])?;
-    let ([.., is_forced, aggregators, most, alignment], sum) =
-        (all[0], |field: usize| all.iter().map(|rank| rank[field]).sum::<u64>());
-    let (first, end) = all.iter().fold((u64::MAX, 0), |(first, end), rank| (first.min(rank[0]), end.max(rank[1])));
-    // Pieces that are few, long or far apart gain nothing.
-    let pays = || ranks > 1 && sum(2) > ranks && sum(3) / sum(2) < LONG && (end - first) / 16 <= sum(3);
-    if sum(4) > 0 || sum(3) == 0 || is_forced == 0 && !pays() {
-        return Ok(false);
+/// What this rank has in one aggregator's window: a range of its data, and the list of where that lies.
+#[derive(Clone, Default)]
+struct Part {
+    data: Range<usize>,
+    list: Vec<u8>,
+}
+
+/// What an aggregator hears of a rank's part.
+struct Notice {
+    list: usize,
+    data: usize,
+    extent: Range<u64>,
+}
+
+/// The bytes of the file that an aggregator holds in a round.
+struct Image<'a> {
+    start: u64,
+    bytes: Region<'a>,
+    /// Those that have been given, for a write.
+    coverage: Coverage,
+}
+
+impl Image<'_> {
+    fn piece(&self, offset: u64, len: usize) -> Region<'_> {
+        self.bytes.part((offset - self.start) as usize, len)
     }
-    let stripe = most.min((end - first).div_ceil(aggregators).next_multiple_of(4096)).next_multiple_of(alignment);
-    let turns = &turns[..aggregators as usize];
-    let (mut runs, mut sent, mut result) = (runs.iter().copied(), 0, Ok(()));
-    let (mut next, mut round) = (runs.next(), first - first % alignment);
-    while round < end {
-        let (mut lists, mut parts) = (vec![Vec::new(); comm.size()], vec![(0, 0); comm.size()]);
-        for (&rank, limit) in turns.iter().zip((1..).map(|turn| round + turn * stripe)) {
-            let start = sent;
-            while let Some((offset, len)) = next.filter(|run| run.0 < limit) {
-                let taken = len.min((limit - offset) as usize);
-                lists[rank].extend([offset, taken as u64]);
-                sent += taken;
-                next = if taken < len { Some((limit, len - taken)) } else { runs.next() };
-            }
-            parts[rank] = (start, sent - start);
+}
+
+/// What lasts from round to round.
+struct State {
+    image: Scratch,
+    /// Room for lists and data in flight.
+    room: Scratch,
+    /// No byte from here on can be read.
+    end_of_file: u64,
+    /// A rank that has failed at the disk still takes part, so that the others do not wait for it.
+    failure: Option<Error>,
+}
+
+fn grow(memory: &mut Scratch, len: usize) -> Result<()> {
+    if memory.region().len() < len {
+        *memory = Scratch::new(0)?;
+        *memory = Scratch::new(len)?;
+    }
+    Ok(())
+}
+
+impl TwoPhase<'_> {
+    /// Collective. Returns how many bytes of the data there were. The inner error is this rank's own.
+    pub fn run(&self, cx: &mut impl OneSided) -> Result<Result<usize>> {
+        let mut state = State { image: Scratch::new(0)?, room: Scratch::new(0)?, end_of_file: u64::MAX, failure: None };
+        let mut round = Some(self.domains.first_round);
+        while let Some(number) = round {
+            round = self.round(cx, number, &mut state)?;
         }
-        let lists = exchange(cx, comm, &lists)?;
-        let own = turns
-            .iter()
-            .position(|&rank| rank == comm.rank())
-            .map_or((0, 0), |turn| (round + turn as u64 * stripe, stripe));
-        // A rank that has failed to write still takes part, so that the others do not wait for it.
-        result = result.and(collect(cx, (comm, disk), own, hints.sieves[1], &lists, (data, &parts))?);
-        round += stripe * aggregators;
-        if is_forced == 1 && round < end {
-            // The pieces may be far apart.
-            let least = allgather(cx, comm, [next.map_or(end, |run| run.0)])?.concat().into_iter().min().unwrap_or(end);
-            round = if least < end { least - least % alignment } else { end };
+        Ok(state.failure.map_or(Ok(self.stretch.bytes_before(state.end_of_file)), Err))
+    }
+
+    fn parts(&self, round: u64) -> Vec<Part> {
+        let mut parts = vec![Part::default(); self.comm.size()];
+        for (aggregator, &rank) in self.turns[..self.domains.aggregators].iter().enumerate() {
+            let (window, mut list) = (self.domains.window_of(round, aggregator), List::default());
+            let data = self.stretch.bytes_before(window.start)..self.stretch.bytes_before(window.end);
+            self.stretch.visit(data.clone(), |offset, len| list.push(offset, len));
+            parts[rank] = Part { data, list: list.into_bytes() };
+        }
+        parts
+    }
+
+    fn notify(&self, cx: &mut impl OneSided, parts: &[Part]) -> Result<Vec<Notice>> {
+        let words = |Part { data, list }: &Part| {
+            let extent = self.stretch.extent_of(data.clone());
+            [list.len() as u64, data.len() as u64, extent.start, extent.end]
+        };
+        let notice = |[list, data, start, end]: [u64; 4]| Notice {
+            list: list as usize,
+            data: data as usize,
+            extent: start..end,
+        };
+        Ok(alltoall(cx, self.comm, &parts.iter().map(words).collect::<Vec<_>>())?.into_iter().map(notice).collect())
+    }
+
+    /// In how many shifts this aggregator must serve the ranks, whose parts may overlap, and the most bytes of one. A rank's
+    /// shift is its number modulo that, so any greater power of two will do too.
+    fn shifts(&self, notices: &[Notice]) -> (usize, usize) {
+        let mut shifts = 1;
+        loop {
+            let load = |shift| notices.iter().skip(shift).step_by(shifts).map(|notice| notice.list + notice.data).sum();
+            let most = (0..shifts).map(load).max().unwrap_or(0);
+            if most as u64 <= 2 * self.domains.window || shifts >= notices.len() {
+                return (shifts, most);
+            }
+            shifts *= 2;
         }
     }
-    result.map(|()| true)
-}
 
-/// Sends each rank its part of `data`, given as an offset and a length. Receives the pieces that `lists` announce for the
-/// stripe at `start`, and writes them. The inner error is the disk's.
-fn collect(
-    cx: &mut impl OneSided,
-    (comm, disk): (&Rc<Comm>, &Disk),
-    (start, stripe): (u64, u64),
-    sieve: Choice,
-    lists: &[Vec<u64>],
-    (data, parts): (Bytes, &[(usize, usize)]),
-) -> Result<Result<()>> {
-    let pieces =
-        |list: &Vec<u64>| list.as_chunks().0.iter().map(|&[offset, len]| (offset, len as usize)).collect::<Vec<Run>>();
-    let lens: Vec<usize> = lists.iter().map(|list| pieces(list).iter().map(|run| run.1).sum()).collect();
-    let copied = if let Bytes::Converted(_) = data { parts.iter().map(|part| part.1).sum() } else { 0 };
-    let (room, image) = (Scratch::new(lens.iter().sum::<usize>() + copied)?, Scratch::new(stripe as usize)?);
-    let arrived = alltoallv(cx, comm, room, |mut room| {
-        let into = blocks(&mut room, &lens);
-        let from = parts.iter().map(|&(at, len)| match data {
-            Bytes::Program(data) => data.part(at, len),
-            Bytes::Converted(data) => {
-                let copy = room.take(len);
-                data.pack(at, copy);
-                copy.into()
+    /// Returns the next round, if any rank has more data.
+    fn round(&self, cx: &mut impl OneSided, round: u64, state: &mut State) -> Result<Option<u64>> {
+        let parts = self.parts(round);
+        let notices = self.notify(cx, &parts)?;
+        let extents = notices.iter().filter(|notice| notice.data > 0).map(|notice| notice.extent.clone());
+        let hull =
+            extents.reduce(|hull, extent| hull.start.min(extent.start)..hull.end.max(extent.end)).unwrap_or_default();
+        let ((shifts, served), len) = (self.shifts(&notices), (hull.end - hull.start) as usize);
+        let is_copied = matches!(self.data, Bytes::Converted(_));
+        let own: usize = parts.iter().map(|part| part.list.len() + if is_copied { part.data.len() } else { 0 }).sum();
+
+        let State { image, room, end_of_file, failure } = state;
+        let allocated = grow(image, len).and_then(|()| grow(room, own + served));
+        if self.direction == Direction::Read && len > 0 && allocated.is_ok() {
+            let (disk, into) = (self.disk, image.region().part(0, len));
+            let found = cx.call_out(|| disk.read(&[(hull.start, len)], Choice::Automatic, into));
+            let found = found.map_err(|error| failure.get_or_insert(error)).unwrap_or(0);
+            if found < len {
+                *end_of_file = (hull.start + found as u64).min(*end_of_file);
             }
-        });
-        [from.collect(), into]
-    })?;
+        }
+        let next_byte = |offset| self.stretch.next_byte(offset).filter(|byte| byte < end_of_file);
+        let next = self.domains.next_round(round, next_byte).unwrap_or(u64::MAX);
+        // The greatest complement is that of the least number.
+        let [shifts, lacks_memory, next, end] =
+            maxima(cx, self.comm, [shifts as u64, allocated.is_err().into(), !next, !*end_of_file])?;
+        *end_of_file = !end;
+        if lacks_memory == 1 {
+            *failure = failure.take().or(allocated.err());
+            return Ok(None);
+        }
 
-    let (mut runs, mut rest): (Vec<_>, _) = (lists.iter().flat_map(pieces).collect(), arrived.region());
-    for &(offset, len) in &runs {
-        image.region().after((offset - start) as usize).copy_from(rest.take(len));
+        let coverage = Coverage::new(if self.direction == Direction::Write { len } else { 0 });
+        let mut image = Image { start: hull.start, bytes: image.region().part(0, len), coverage };
+        for shift in 0..shifts as usize {
+            let is_on = |rank: usize| rank % shifts as usize == shift;
+            let lent = std::mem::replace(room, Scratch::new(0)?);
+            *room = self.exchange(cx, (&parts, &notices), &is_on, (&mut image, *end_of_file), lent)?;
+        }
+        if self.direction == Direction::Write && failure.is_none() {
+            *failure = self.write(cx, &image).err();
+        }
+        Ok(Some(!next).filter(|&next| next != u64::MAX))
     }
-    runs.sort_unstable();
-    runs.dedup_by(|next, joined| {
-        let touches = next.0 <= joined.0 + joined.1 as u64;
-        joined.1 = if touches { joined.1.max((next.0 - joined.0) as usize + next.1) } else { joined.1 };
-        touches
-    });
-    let image = image.region();
-    Ok(cx.call_out(|| disk.write(&runs, sieve, |(offset, len), _| image.part((offset - start) as usize, len))))
-}
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn aggregators_are_dealt_to_the_nodes_in_turn() {
-        assert_eq!(super::by_turns([7, 7, 7, 2, 2, 9].into_iter()), (vec![0, 3, 5, 1, 4, 2], 3));
+    /// Moves the parts of the ranks that are on this shift, as far as they lie before `limit`, to or from the images.
+    fn exchange(
+        &self,
+        cx: &mut impl OneSided,
+        (parts, notices): (&[Part], &[Notice]),
+        is_on: &dyn Fn(usize) -> bool,
+        (image, limit): (&mut Image, u64),
+        room: Scratch,
+    ) -> Result<Scratch> {
+        let (idle, writes) = (Part::default(), self.direction == Direction::Write);
+        let parts: Vec<_> = parts.iter().map(|part| if is_on(self.comm.rank()) { part } else { &idle }).collect();
+        let lens: Vec<_> = (0..notices.len()).map(|rank| if is_on(rank) { notices[rank].list } else { 0 }).collect();
+        let room = alltoallv(cx, self.comm, room, |mut rest| {
+            let incoming = blocks(&mut rest, &lens);
+            let copy = |part: &&Part| {
+                rest.write(&part.list);
+                rest.take(part.list.len()).into()
+            };
+            [parts.iter().map(copy).collect(), incoming]
+        })?;
+        let mut rest = room.region();
+        let lists: Vec<_> = lens.iter().map(|&len| rest.take(len).to_vec()).collect();
+
+        let (last, mut lens) = (self.stretch.bytes_before(limit), vec![0; lists.len()]);
+        let own = || parts.iter().map(|part| part.data.start.min(last)..part.data.end.min(last));
+        for (list, len) in lists.iter().zip(&mut lens) {
+            List::visit(list, limit, |_, piece| *len += piece);
+        }
+        // The pieces for the ranks lie first in the room, and then the copies of this rank's own.
+        let each_piece = |mut rest: Region, visit: &mut dyn FnMut(u64, Region)| {
+            lists.iter().for_each(|list| List::visit(list, limit, |offset, len| visit(offset, rest.take(len))));
+        };
+        if !writes {
+            each_piece(room.region(), &mut |offset, piece| piece.copy_from(image.piece(offset, piece.len())));
+        }
+        let room = alltoallv(cx, self.comm, room, |mut rest| {
+            let served = blocks(&mut rest, &lens);
+            let buffer = |range: Range<usize>| match self.data {
+                Bytes::Program(data) => data.part(range.start, range.len()),
+                Bytes::Converted(data) => {
+                    let copy = rest.take(range.len());
+                    if writes {
+                        data.pack(range.start, copy);
+                    }
+                    copy.into()
+                }
+            };
+            let own = own().map(buffer).collect();
+            if writes { [own, served] } else { [served, own] }
+        })?;
+        if writes {
+            each_piece(room.region(), &mut |offset, piece| {
+                image.piece(offset, piece.len()).copy_from(piece);
+                image.coverage.add((offset - image.start) as usize, piece.len());
+            });
+        } else if let Bytes::Converted(data) = self.data {
+            let mut copies = room.region().after(lens.iter().sum());
+            own().for_each(|range| data.unpack(range.start, copies.take(range.len())));
+        }
+        Ok(room)
+    }
+
+    fn write(&self, cx: &mut impl OneSided, image: &Image) -> Result<()> {
+        let (disk, sieve, mut runs) = (self.disk, self.sieve, image.coverage.runs());
+        loop {
+            let some: Vec<Run> =
+                runs.by_ref().take(RUNS).map(|run| (image.start + run.start as u64, run.len())).collect();
+            if some.is_empty() {
+                return Ok(());
+            }
+            cx.call_out(|| disk.write(&some, sieve, |(offset, len), _| image.piece(offset, len)))?;
+        }
     }
 }

@@ -88,7 +88,8 @@ impl Level {
         for (count, hops, delay) in [(1, ranks - 1, 1), (2, log(ranks), self.depth)] {
             for slabs in self.slabs(len / count, 1) {
                 let link = self.message(len.div_ceil(slabs * count)) * count;
-                let flow = Flow { hops, fill: (hops - 1) * delay, link, work: Time::ZERO, mean: all_but_one(link, ranks) };
+                let flow =
+                    Flow { hops, fill: (hops - 1) * delay, link, work: Time::ZERO, mean: all_but_one(link, ranks) };
                 best.offer(Trees { count, slabs }, self.pipelined(slabs, flow));
             }
         }
@@ -218,7 +219,8 @@ impl Level {
         if let Some(staged) = self.staged(ranks, total, 2).filter(|_| ranks <= CLIQUE) {
             return staged;
         }
-        let (joins, halving) = (usize::from(ranks > leaves), self.halving(leaves, total.max(longest.saturating_mul(leaves))));
+        let (joins, halving) =
+            (usize::from(ranks > leaves), self.halving(leaves, total.max(longest.saturating_mul(leaves))));
         let path = (self.message(total) + self.pass(total)) * joins + halving + self.message(longest) * (1 + joins);
         let mut best = Choice::new(Halving, self.time(joins + log(leaves) + 1, path, path * leaves / ranks));
         self.offer_direct(&mut best, ranks, sizes, unit);

@@ -97,7 +97,8 @@ impl<'a> Direct<'a> {
             let [value, result] = [job.input, job.output].map(|whole| Blocks::Shared(whole, job.unit, slabs).get(slab));
             if owners == Owners::Even {
                 let [values, results] = [value, result].map(|slab| Blocks::Shared(slab, job.unit, ranks));
-                let share = |owner| Share { owner, receiver: job.root, value: values.get(owner), result: results.get(owner) };
+                let share =
+                    |owner| Share { owner, receiver: job.root, value: values.get(owner), result: results.get(owner) };
                 return (0..ranks).map(share).collect();
             }
             let mut blocks = vec![(Span::NOTHING, Span::NOTHING); ranks];

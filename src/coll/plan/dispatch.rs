@@ -27,7 +27,13 @@ impl Planner<'_> {
             Call::Bcast { root, len } => self.bcast(number(root), Span::output(len), plan),
             Call::Gather { root, send, recv } => {
                 let (root, mine) = (number(root), own(send, outputs(self.size, recv)));
-                self.gather(root, mine, Span::output(self.size * recv), if root == self.rank { recv } else { send }, plan);
+                self.gather(
+                    root,
+                    mine,
+                    Span::output(self.size * recv),
+                    if root == self.rank { recv } else { send },
+                    plan,
+                );
             }
             // Only the root knows all lengths, so no other rank can forward a block.
             Call::Gatherv { root, send, recv } => {
@@ -37,7 +43,13 @@ impl Planner<'_> {
             }
             Call::Scatter { root, send, recv } => {
                 let (root, mine) = (number(root), (!self.in_place).then_some(Span::output(recv)));
-                self.scatter(root, Span::input(self.size * send), if root == self.rank { send } else { recv }, mine, plan);
+                self.scatter(
+                    root,
+                    Span::input(self.size * send),
+                    if root == self.rank { send } else { recv },
+                    mine,
+                    plan,
+                );
             }
             Call::Scatterv { root, send, recv } => {
                 let all = Blocks::Inputs(send);

@@ -94,7 +94,8 @@ impl Route {
             return (target + self.roster.count() - source) % self.roster.count();
         }
         let ranks = self.roster.on(source);
-        (ranks.partition_point(|&rank| rank < to) + ranks.len() - ranks.partition_point(|&rank| rank < from)) % ranks.len()
+        (ranks.partition_point(|&rank| rank < to) + ranks.len() - ranks.partition_point(|&rank| rank < from))
+            % ranks.len()
     }
 
     fn code_of(&self, len: usize) -> Code {
@@ -197,11 +198,17 @@ impl Route {
 impl Sequel {
     /// Makes the next plan, from the `scratch` memory of the last. If it moves the small blocks, this returns the route and
     /// which ranks' blocks come that way.
-    pub(super) fn resume(&self, scratch: &[u8], sides: (BlockOf, BlockOf), plan: &mut Plan) -> Option<(&Route, Vec<Peer>)> {
+    pub(super) fn resume(
+        &self,
+        scratch: &[u8],
+        sides: (BlockOf, BlockOf),
+        plan: &mut Plan,
+    ) -> Option<(&Route, Vec<Peer>)> {
         let route = &self.route;
         // The small blocks among those whose codes are in these notes.
         let small = |notes: &[Block]| -> Vec<_> {
-            let coded = notes.iter().map(|note| (note, note.code(0, scratch))).filter(|&(_, code)| code != 0 && code != LONG);
+            let coded =
+                notes.iter().map(|note| (note, note.code(0, scratch))).filter(|&(_, code)| code != 0 && code != LONG);
             coded.map(|(note, code)| Block::expected(note.from, note.to, code.into())).collect()
         };
         match &self.stage {
@@ -209,10 +216,13 @@ impl Sequel {
             Stage::Announced(notes) => {
                 let code = |from, to| Block::expected(from, to, size_of::<Code>());
                 let sent = notes.iter().filter(|note| note.code(0, scratch) != 0);
-                let codes = sent.map(|note| Block { span: plan.constant(&note.code(0, scratch).to_le_bytes()), ..*note });
+                let codes =
+                    sent.map(|note| Block { span: plan.constant(&note.code(0, scratch).to_le_bytes()), ..*note });
                 let codes = codes.collect();
-                let entering = notes.iter().filter(|note| note.code(1, scratch) != 0).map(|note| code(note.to, note.from));
-                let own = route.remote().filter(|&from| sides.1(from as usize).len > 0).map(|from| code(from, route.me));
+                let entering =
+                    notes.iter().filter(|note| note.code(1, scratch) != 0).map(|note| code(note.to, note.from));
+                let own =
+                    route.remote().filter(|&from| sides.1(from as usize).len > 0).map(|from| code(from, route.me));
                 let [entering, own] = route.deliver(plan, codes, entering.collect(), own.collect());
                 plan.is_exact = true;
                 let stage = Stage::Told { leaving: small(notes), entering, own };

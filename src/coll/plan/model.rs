@@ -69,13 +69,23 @@ pub enum Algorithm {
     Linear,
     Tree,
     /// A broadcast down one chain or two binary trees.
-    Trees { count: usize, slabs: usize },
+    Trees {
+        count: usize,
+        slabs: usize,
+    },
     Doubling,
     Halving,
     /// Each part of a slab goes straight to the rank that reduces it.
-    Direct { owners: Owners, slabs: usize },
-    Ring { piece: usize },
-    Chain { slabs: usize },
+    Direct {
+        owners: Owners,
+        slabs: usize,
+    },
+    Ring {
+        piece: usize,
+    },
+    Chain {
+        slabs: usize,
+    },
     Bruck,
     /// The call with rank 0 as its root, and then a broadcast or a scatter from there.
     Rooted,

@@ -55,10 +55,12 @@ impl Plan {
             }
             _ => vec![target],
         };
-        let mut sources: Vec<_> = edges.sources.iter().zip(0..).filter_map(|(source, at)| Some(((*source)?, at))).collect();
+        let mut sources: Vec<_> =
+            edges.sources.iter().zip(0..).filter_map(|(source, at)| Some(((*source)?, at))).collect();
         sources.sort_unstable();
         let repeats: Vec<_> = sources.chunk_by(|one, other| one.0 == other.0).collect();
-        let arrivals: Vec<_> = repeats.iter().map(|edges| (edges[0].0, party(edges[0].0, me), back.get(edges[0].1))).collect();
+        let arrivals: Vec<_> =
+            repeats.iter().map(|edges| (edges[0].0, party(edges[0].0, me), back.get(edges[0].1))).collect();
 
         for (source, _, block) in arrivals.iter().filter(|(_, party, _)| party[0] == me) {
             self.recv(*source, *block);

@@ -31,11 +31,14 @@ impl<'a> Planner<'a> {
         let network = self.among_leaders(levels.nodes, |node, ranks| {
             node.reduce(ranks, len, unit, true).time + node.bcast(ranks, len).time * usize::from(root.is_none())
         });
-        let (algorithm, leaders) = (plan.adopt(network.reduce(levels.count(), len, unit, root.is_some())), levels.leaders());
+        let (algorithm, leaders) =
+            (plan.adopt(network.reduce(levels.count(), len, unit, root.is_some())), levels.leaders());
         let bystander = leaders.is_some() && root.is_some_and(|root| root != self.rank);
         let sum = if bystander { plan.temp(len) } else { output };
         let across = leaders.map(|leaders| self.job(leaders, root.map(|_| levels.root), sum, sum));
-        let up = |plan: &mut Plan, input, sum| self.reduce_among(self.job(levels.local, Some(levels.head), input, sum), plan);
+        let up = |plan: &mut Plan, input, sum| {
+            self.reduce_among(self.job(levels.local, Some(levels.head), input, sum), plan)
+        };
         let down = |plan: &mut Plan, sum| {
             if root.is_none() {
                 self.bcast_among(levels.local, levels.head, sum, plan);
@@ -131,7 +134,9 @@ impl<'a> Planner<'a> {
         let (roster, local, leaders, unit) = (self.roster(), levels.local, levels.leaders(), self.unit);
         let (own, sizes) = (levels.nodes.own(), Sizes::between(&roster.cuts(|rank| blocks.get(rank).len)));
         let network = self.among_leaders(levels.nodes, |node, ranks| {
-            node.pass(sizes.total) + node.reduce(ranks, sizes.total, unit, true).time + node.linear(ranks, sizes.longest).time
+            node.pass(sizes.total)
+                + node.reduce(ranks, sizes.total, unit, true).time
+                + node.linear(ranks, sizes.longest).time
         });
         let algorithm = plan.adopt(network.reduce_scatter(levels.count(), sizes, unit));
         let (owners, slabs) = match algorithm {
@@ -141,7 +146,8 @@ impl<'a> Planner<'a> {
         let (lag, piece) = (Direct::lag(network.depth), |whole, slab| Blocks::Shared(whole, unit, slabs).get(slab));
         let node_cuts: Vec<_> = (0..slabs).map(|slab| roster.cuts(|rank| piece(blocks.get(rank), slab).len)).collect();
         // The first slab is the longest. A leader keeps each until its results have come back.
-        let buffers = plan.rotation(if leaders.is_some() { slabs.min(lag + 1) } else { 1 }, node_cuts[0][levels.count()]);
+        let buffers =
+            plan.rotation(if leaders.is_some() { slabs.min(lag + 1) } else { 1 }, node_cuts[0][levels.count()]);
         let sums = |slab: usize| Blocks::Cut(buffers.get(slab), &node_cuts[slab]);
         let up = |plan: &mut Plan, slab| {
             let sum = sums(slab).run(0, levels.count());
@@ -209,8 +215,15 @@ impl<'a> Planner<'a> {
             let within = node.reduce(nodes.widest, len, unit, true).time + node.scan(nodes.widest, len, unit).time;
             best.offer(Algorithm::Joined, self.tuning.network.scan(count, len, unit).time + within);
         } else {
-            let sizes = Sizes { total: self.size.saturating_mul(len), longest: nodes.widest.saturating_mul(len), shortest: len };
-            best.offer(Algorithm::Gathered, self.choose_allgather(nodes, sizes, true).time + node.message(len) * self.size);
+            let sizes = Sizes {
+                total: self.size.saturating_mul(len),
+                longest: nodes.widest.saturating_mul(len),
+                shortest: len,
+            };
+            best.offer(
+                Algorithm::Gathered,
+                self.choose_allgather(nodes, sizes, true).time + node.message(len) * self.size,
+            );
         }
         best
     }

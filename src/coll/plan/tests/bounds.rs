@@ -64,7 +64,8 @@ fn check_long(setting: &Setting, hosts: usize) {
     check(pairs, Call::Alltoallv { send: &vec![each; size], recv: &vec![each; size] });
 
     // Each range of ranks on a host needs a prefix of its own, and has one for the next.
-    let is_edge = |rank: usize, other: usize| usize::from(other < size && setting.node_of(other) != setting.node_of(rank));
+    let is_edge =
+        |rank: usize, other: usize| usize::from(other < size && setting.node_of(other) != setting.node_of(rank));
     let ranges = [1, usize::MAX].map(|step| by_host(setting, hosts, |rank| is_edge(rank, rank.wrapping_add(step))));
     check(ranges.concat().into_iter().max().unwrap() * LONG, Call::Scan { len: LONG, exclusive: false });
 
@@ -73,7 +74,8 @@ fn check_long(setting: &Setting, hosts: usize) {
     let mut blocks = vec![[0; 2]; hosts];
     for rank in 0..size {
         let reached = ring(&setting, rank).into_iter().map(|other| setting.node_of(other as usize));
-        for host in std::collections::BTreeSet::from_iter(reached).into_iter().filter(|&it| it != setting.node_of(rank)) {
+        for host in std::collections::BTreeSet::from_iter(reached).into_iter().filter(|&it| it != setting.node_of(rank))
+        {
             blocks[setting.node_of(rank)][0] += 1;
             blocks[host][1] += 1;
         }
@@ -84,7 +86,8 @@ fn check_long(setting: &Setting, hosts: usize) {
 
 /// No call takes more than one round beyond those in which a host that sends one message at a time can reach all others.
 fn check_short(setting: &Setting, hosts: usize) {
-    let (least, root, lens) = (hosts.next_power_of_two().ilog2() as usize, Root::Rank(setting.size / 2), vec![8; setting.size]);
+    let (least, root, lens) =
+        (hosts.next_power_of_two().ilog2() as usize, Root::Rank(setting.size / 2), vec![8; setting.size]);
     for call in [
         Call::Barrier,
         Call::Bcast { root, len: 8 },
@@ -152,7 +155,9 @@ fn small_blocks_cross_in_one_message_for_each_pair_of_hosts() {
 
 #[test]
 fn the_model_predicts_what_the_steps_take() {
-    for (hosts, len) in [2, 3, 4, 7, 16, 33].into_iter().flat_map(|hosts| (0..8).map(move |step| (hosts, 512 << (2 * step)))) {
+    for (hosts, len) in
+        [2, 3, 4, 7, 16, 33].into_iter().flat_map(|hosts| (0..8).map(move |step| (hosts, 512 << (2 * step))))
+    {
         let (root, each) = (Root::Rank(1), len / hosts);
         for call in [
             Call::Barrier,

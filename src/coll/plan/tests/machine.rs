@@ -239,9 +239,14 @@ struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    fn run<'c>(setting: &'a Setting, call: &dyn Fn(usize) -> Call<'c>, buffers: Option<&dyn Fn(usize) -> Buffers>) -> Self {
+    fn run<'c>(
+        setting: &'a Setting,
+        call: &dyn Fn(usize) -> Call<'c>,
+        buffers: Option<&dyn Fn(usize) -> Buffers>,
+    ) -> Self {
         let start = |number| {
-            let mut rank = Rank { sides: buffers.map(|buffers| buffers(number)).unwrap_or_default(), ..Rank::default() };
+            let mut rank =
+                Rank { sides: buffers.map(|buffers| buffers(number)).unwrap_or_default(), ..Rank::default() };
             rank.begin(setting.plan(number, call(number)), buffers.is_some());
             rank
         };
@@ -253,7 +258,12 @@ impl<'a> Machine<'a> {
             while machine.step(me) || machine.resume(me, call(me), buffers.is_some()) {}
         }
         let has_ended = |rank: &Rank| rank.next == rank.plan.steps.len() && rank.in_flight == [0; DEPTH + 1];
-        assert!(machine.ranks.iter().all(has_ended), "deadlock in {:?} by {choice:?} on {:?}", call(0), setting.node_of);
+        assert!(
+            machine.ranks.iter().all(has_ended),
+            "deadlock in {:?} by {choice:?} on {:?}",
+            call(0),
+            setting.node_of
+        );
         machine
     }
 
@@ -264,7 +274,8 @@ impl<'a> Machine<'a> {
         if rank.next < rank.plan.steps.len() {
             return false;
         }
-        let scratch: Vec<_> = rank.scratch.iter().map(|byte| if let Byte::Number(it) = byte { *it } else { 0 }).collect();
+        let scratch: Vec<_> =
+            rank.scratch.iter().map(|byte| if let Byte::Number(it) = byte { *it } else { 0 }).collect();
         let lens = [send.to_vec(), recv.to_vec()];
         let plan = self.setting.with_planner(me, |planner, plan| planner.resume(&lens, sequel, &scratch, plan));
         rank.begin(plan, has_data);
@@ -273,7 +284,8 @@ impl<'a> Machine<'a> {
 
     /// The bytes of `span` as rank `me` sees them.
     fn read(&mut self, me: usize, span: Span) -> Vec<Byte> {
-        let owner = if let Area::Staging(number) = span.area { self.ranks[me].staging_owners[number as usize] } else { me };
+        let owner =
+            if let Area::Staging(number) = span.area { self.ranks[me].staging_owners[number as usize] } else { me };
         self.ranks[owner].bytes(span).to_vec()
     }
 
@@ -340,7 +352,10 @@ impl<'a> Machine<'a> {
             return;
         }
         let [(sent, send_set, arrival), (room, set, _)] = queues.each_mut().map(|queue| queue.pop_front().unwrap());
-        assert!(sent.len == room.len || sent.len < room.len && !self.ranks[to].plan.is_exact, "{sent:?} comes for {room:?}");
+        assert!(
+            sent.len == room.len || sent.len < room.len && !self.ranks[to].plan.is_exact,
+            "{sent:?} comes for {room:?}"
+        );
         let bytes = self.ranks[from].bytes(sent).to_vec();
         self.ranks[to].store(room, &bytes);
         let (nodes, mut occupied) = ([from, to].map(|rank| self.setting.node_of(rank)), Time::ZERO);

@@ -57,7 +57,9 @@ fn blank(len: usize) -> Vec<Byte> {
 
 /// The reduction of the vectors of `ranks`, in their order.
 fn sum(ranks: std::ops::Range<usize>, len: usize) -> Vec<Byte> {
-    (0..len).map(|at| Byte::Text(ranks.clone().map(|rank| format!("{rank}>0@{at} ")).collect::<String>().into())).collect()
+    (0..len)
+        .map(|at| Byte::Text(ranks.clone().map(|rank| format!("{rank}>0@{at} ")).collect::<String>().into()))
+        .collect()
 }
 
 /// The kinds of algorithm that some calls have taken.
@@ -89,7 +91,8 @@ fn rooted_data_arrives() {
         setting.run(|_| Call::Barrier, |_| [vec![], vec![]]);
         for len in [1, 70] {
             let (call, data) = (Call::Bcast { root, len }, block(at, 0, len));
-            let outputs = setting.run(|_| call, |rank| [vec![], vec![if rank == at { data.clone() } else { blank(len) }]]);
+            let outputs =
+                setting.run(|_| call, |rank| [vec![], vec![if rank == at { data.clone() } else { blank(len) }]]);
             assert_eq!(outputs, vec![data; size]);
             bcasts.note(&setting, call);
         }
@@ -113,12 +116,17 @@ fn everybody_gets_every_block() {
         let room = |me, rank, len| if in_place && rank == me { block(rank, 0, len) } else { blank(len) };
         for len in [1, if size <= 16 { 20 } else { 2 }] {
             let call = Call::Allgather { send: len, recv: len };
-            let buffers = |me| [vec![block(me, 0, len)], vec![(0..size).flat_map(|rank| room(me, rank, len)).collect()]];
-            assert_eq!(setting.run(|_| call, buffers), vec![(0..size).flat_map(|rank| block(rank, 0, len)).collect::<Vec<_>>(); size]);
+            let buffers =
+                |me| [vec![block(me, 0, len)], vec![(0..size).flat_map(|rank| room(me, rank, len)).collect()]];
+            assert_eq!(
+                setting.run(|_| call, buffers),
+                vec![(0..size).flat_map(|rank| block(rank, 0, len)).collect::<Vec<_>>(); size]
+            );
             reached.note(&setting, call);
         }
         let lens: Vec<_> = (0..size).map(|rank| if rank == size / 2 { size % 4 * 10 } else { rank % 3 }).collect();
-        let buffers = |me: usize| [vec![block(me, 0, lens[me])], (0..size).map(|rank| room(me, rank, lens[rank])).collect()];
+        let buffers =
+            |me: usize| [vec![block(me, 0, lens[me])], (0..size).map(|rank| room(me, rank, lens[rank])).collect()];
         let outputs = setting.run(|rank| Call::Allgatherv { send: lens[rank], recv: &lens }, buffers);
         assert_eq!(outputs, vec![(0..size).flat_map(|rank| block(rank, 0, lens[rank])).collect::<Vec<_>>(); size]);
     }
@@ -156,7 +164,8 @@ fn a_joined_block_may_be_shorter_than_its_room() {
     let call = Call::Alltoallv { send: &sent, recv: &room };
     assert_eq!(setting.plan(0, call).choices[0].algorithm, Algorithm::Joined);
     let outputs = setting.run(|_| call, |me| [(0..20).map(|to| block(me, to, sent[to])).collect(), vec![blank(4); 20]]);
-    let expected = |me: usize| (0..20).flat_map(|from| [block(from, me, sent[me]), blank(4 - sent[me])].concat()).collect();
+    let expected =
+        |me: usize| (0..20).flat_map(|from| [block(from, me, sent[me]), blank(4 - sent[me])].concat()).collect();
     assert_eq!(outputs, (0..20).map(expected).collect::<Vec<Vec<_>>>());
 }
 
@@ -168,10 +177,12 @@ fn neighbours_get_their_blocks() {
     };
     for (setting, knows_topology) in settings(false).take(200).zip([true, true, false].into_iter().cycle()) {
         let setting = Setting { neighbours, knows_topology, ..setting };
-        let outputs =
-            setting.run(|_| Call::NeighbourAllgather { send: 2, recv: 2 }, |rank| [vec![block(rank, 0, 2)], vec![blank(10)]]);
+        let outputs = setting
+            .run(|_| Call::NeighbourAllgather { send: 2, recv: 2 }, |rank| [vec![block(rank, 0, 2)], vec![blank(10)]]);
         for (rank, output) in outputs.iter().enumerate() {
-            assert!(neighbours(&setting, rank).into_iter().flat_map(|from| block(from as usize, 0, 2)).eq(output.clone()));
+            assert!(
+                neighbours(&setting, rank).into_iter().flat_map(|from| block(from as usize, 0, 2)).eq(output.clone())
+            );
         }
     }
 }
@@ -212,7 +223,8 @@ fn reductions_keep_the_order_of_ranks() {
 
 #[test]
 fn the_bits_depend_on_neither_the_algorithm_nor_the_root_nor_the_call() {
-    let layouts: [fn(usize) -> usize; 5] = [|_| 0, |rank| rank, |rank| rank / 5, |rank| rank % 3, |rank| rank * rank % 7];
+    let layouts: [fn(usize) -> usize; 5] =
+        [|_| 0, |rank| rank, |rank| rank / 5, |rank| rank % 3, |rank| rank * rank % 7];
     let domains: [fn(usize) -> u32; 3] = [|_| 0, |rank| rank as u32 / 4, |rank| rank as u32 / 24];
     for size in 2..=70 {
         let (len, base) = (2 * size, Setting::on((0..size).map(layouts[size % 5])));
