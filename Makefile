@@ -18,7 +18,7 @@ CARGO_FLAGS := --features "$(addprefix underway/,$(strip $(FEATURES)))"
 RUST_TEST := $(CARGO) test -q -p underway --lib $(CARGO_FLAGS) --
 COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all core generated run test test-c test-calls test-headers test-gpu test-loom test-ofi test-psm3 test-pmix test-slurm test-scale test-verbs test-nfs test-memory test-memory-rust fuzz soak bench install dist wheel clean
+.PHONY: all core generated run test test-c test-calls test-headers test-gpu test-loom test-ofi test-psm3 test-pmix test-slurm test-scale test-plans test-verbs test-nfs test-memory test-memory-rust fuzz soak bench install dist wheel clean
 
 all: core
 	@$(MAKE) --no-print-directory -s -j2 $(LIBRARIES)
@@ -92,6 +92,9 @@ test-slurm: all
 
 test-scale:
 	$(RUST_TEST) --include-ignored --nocapture simulation::scale
+
+test-plans:
+	$(RUST_TEST) --ignored coll::plan
 
 test-loom:
 	RUSTFLAGS="--cfg loom" $(CARGO) test -p underway --lib --target-dir target/loom interleavings

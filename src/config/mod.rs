@@ -110,7 +110,7 @@ settings! {
     progress_affinity: CpuChoice = "", "PROGRESS_THREAD_AFFINITY";
     /// Idle waits yield and then sleep, and tight loops of tests yield. `0` spins.
     throttle: bool = "1", "CH4_PROGRESS_THROTTLE";
-    /// The empty polls before the first yield. Unless this is set, it is 0 when ranks outnumber CPUs.
+    /// The empty polls before the first yield. Unless this is set, it is 0 when ranks outnumber CPUs, and a wait on a network yields sooner.
     throttle_count: u32 = "4096", "CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT";
     /// A yield is the shortest possible sleep, in place of `sched_yield`.
     heavy_yield: bool = "0", "ENABLE_HEAVY_YIELD";

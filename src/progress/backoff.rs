@@ -55,20 +55,29 @@ pub struct Policy {
     pub spins: u32,
     /// The empty tests of a loop between two yields.
     pub test_spins: u32,
+    /// Whether the user has set `spins`, so that no time limits them.
+    has_fixed_spins: bool,
 }
 
 impl Policy {
     pub fn new(settings: &Settings, is_oversubscribed: bool) -> Self {
         let (throttles, count) = (settings.throttle, settings.throttle_count);
+        let has_fixed_spins = settings.is_set("CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT");
         let (spins, test_spins) = if !throttles {
             (u32::MAX, u32::MAX)
-        } else if is_oversubscribed && !settings.is_set("CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT") {
+        } else if is_oversubscribed && !has_fixed_spins {
             // A loop may do a little work with each test, which a switch of tasks for each would drown.
             (0, TUNING.polls_per_check - 1)
         } else {
             (count, count)
         };
-        Self { throttles, is_oversubscribed, spins, test_spins }
+        Self { throttles, is_oversubscribed, spins, test_spins, has_fixed_spins }
+    }
+
+    /// How long a wait spins when it polls a network. Such a poll may be a system call, and all of `spins` would then keep
+    /// the CPU from another thread for over a millisecond.
+    pub fn network_spin_time(&self, round_trip: Duration) -> Duration {
+        if self.has_fixed_spins { Duration::MAX } else { TUNING.wake_cost + round_trip }
     }
 
     /// How long a peer may leave a packet unread before its progress thread is woken.
@@ -155,6 +164,18 @@ mod tests {
         let counted = policy(&[("MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "9")], true);
         assert_eq!(stages(counted, step, never), [Some(10), Some(100_000)]);
         assert_eq!(stages(policy(&[("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "0")], true), step, step), [None; 2]);
+    }
+
+    #[test]
+    fn a_wait_on_a_network_spins_for_a_time_unless_the_count_is_set() {
+        let first_yield = |policy: Policy| {
+            stages(policy, Duration::from_micros(1), policy.network_spin_time(Duration::from_micros(15)))[0]
+        };
+        assert_eq!(first_yield(policy(&[], false)), Some(35));
+        assert_eq!(
+            first_yield(policy(&[("MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "99")], false)),
+            Some(100)
+        );
     }
 
     #[test]

@@ -128,7 +128,14 @@ impl Wait {
 fn new_backoff(cx: &mut Cx, now: Duration) -> Backoff {
     let is_crowded = cx.engine().waiters.shares_cpu || cx.has_more_waiters_than_cpus();
     let engine = cx.engine();
-    Backoff::new(now, engine.policy.spins, if is_crowded { engine.links.round_trip() } else { Duration::MAX })
+    let spin_time = if is_crowded {
+        engine.links.round_trip()
+    } else if engine.links.has_network() {
+        engine.policy.network_spin_time(engine.links.round_trip())
+    } else {
+        Duration::MAX
+    };
+    Backoff::new(now, engine.policy.spins, spin_time)
 }
 
 impl Timed {

@@ -14,6 +14,13 @@ use crate::os::Region;
 use crate::p2p::Messaging;
 use crate::progress::{Progress, RequestId};
 
+/// The default figures, some under which long calls go in pipelines, and some under which small blocks are joined.
+const MODELS: [(&str, &str); 3] = [
+    ("MPIR_CVAR_NETWORK_MODEL", "auto"),
+    ("MPIR_CVAR_NETWORK_MODEL", "latency:0us,overhead:50us,bandwidth:1Gbit"),
+    ("MPIR_CVAR_NETWORK_MODEL", "latency:0us,overhead:100us"),
+];
+
 /// A collective that has been started, and what it must leave in its output.
 struct Started {
     request: Option<RequestId>,
@@ -33,7 +40,7 @@ impl Started {
 fn start(rank: &mut Rank, comm: CommHandle, name: usize, blocking: bool) -> Started {
     let (me, size) = rank.mpi.rank_and_size(comm).unwrap();
     let (words, root, choice) =
-        (rank.common.pick(&[1, 1, 50, 2500, 9000]), rank.common.below(12) % size, rank.common.below(7));
+        (rank.common.pick(&[1, 1, 50, 2500, 9000]), rank.common.below(12) % size, rank.common.below(8));
     let block =
         |from: usize, to: usize| (0..words).map(move |at| (at + (name << 40) + (from << 30) + (to << 20)) as u64);
     let sum = |ranks: usize, to: usize| {
@@ -57,22 +64,32 @@ fn start(rank: &mut Rank, comm: CommHandle, name: usize, blocking: bool) -> Star
             Some(to_each()),
             (0..size).flat_map(|from| block(from, me)).collect(),
         ),
+        6 => (
+            Call::Alltoallv { send: &[], recv: &[] },
+            Some(to_each()),
+            (0..size).flat_map(|from| block(from, me)).collect(),
+        ),
         _ => (Call::Barrier, None, Vec::new()),
     };
     let output = if choice == 0 && me == root { rank.words(&own) } else { rank.region(&vec![0; 8 * expected.len()]) };
     let input = input.map(|words| rank.words(&words));
     let request = rank.call(|cx| {
         let mut collective = Collective::new(cx.comm(comm)?.clone());
-        if let Some(input) = input {
-            collective.input(input.into());
-        }
+        let blocks = if choice == 6 { size } else { 1 };
+        let cut = |whole: Region<'static>| {
+            (0..blocks).map(move |at| whole.part(at * whole.len() / blocks, whole.len() / blocks))
+        };
+        input.into_iter().flat_map(cut).for_each(|block| collective.input(block.into()));
         if !output.is_empty() {
-            collective.output(output.into());
+            cut(output).for_each(|block| collective.output(block.into()));
+        }
+        if choice == 6 {
+            *collective.lens() = [vec![len; size], vec![len; size]];
         }
         if (1..=3).contains(&choice) {
             collective.reduce_with(Reducer::Builtin(Builtin::Sum.kernel_for(Some(Basic::Uint64))?));
         }
-        collective.plan(cx.site(), |_, _| call)?;
+        collective.plan(cx.site(), |send, recv| if choice == 6 { Call::Alltoallv { send, recv } } else { call })?;
         if blocking {
             return collective.run(cx).map(|()| None);
         }
@@ -88,7 +105,7 @@ fn collectives_overlap_on_two_communicators() {
     explore(
         (400, 2..=6),
         &["visits of a progress thread", "packets without room"],
-        |_, _| (),
+        |plan, random| plan.variables.push(random.pick(&MODELS)),
         |rank, ()| {
             let (colour, key) = (rank.own.below(2) as u64, rank.own.below(4) as i32);
             let half = rank.call(|cx| communicators::split(cx, WORLD, Some(colour), key, Info::new()));
@@ -109,7 +126,10 @@ fn a_collective_ends_while_all_ranks_but_one_stay_away() {
     explore(
         (300, 2..=5),
         &["visits of a progress thread"],
-        |plan, _| plan.has_progress_threads = true,
+        |plan, random| {
+            plan.has_progress_threads = true;
+            plan.variables.push(random.pick(&MODELS));
+        },
         |rank, ended: &AtomicUsize| {
             let (present, started) = (rank.common.below(rank.size), start(rank, WORLD, 0, false));
             if rank.me != present {

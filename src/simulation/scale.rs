@@ -147,14 +147,17 @@ fn memory_grows_with_the_peers_in_use() {
     assert_alike(SIZES.map(measure), "the bytes of 9 ranks with 8 peers each");
 }
 
-#[test]
-#[ignore = "`make test-scale` runs it, since it is long"]
-fn an_alltoallv_on_64_nodes_keeps_its_queues_short() {
-    const BLOCK: usize = 1024;
+const BLOCK: usize = 1024;
+
+/// Runs an alltoallv on 64 nodes. Returns the most receives and messages that wait at a rank, the most bytes in a backlog,
+/// and the packets between nodes.
+fn alltoallv_on_64_nodes(algorithm: &'static str) -> [usize; 3] {
     let (size, longest) = (64 * EACH as usize, [const { AtomicUsize::new(0) }; 2]);
-    let adjust =
-        |plan: &mut Plan, _: &mut Random| without_faults(plan, (0..size as u32).map(|rank| rank / EACH).collect());
-    run(1, &(size..=size), &adjust, &|rank: &mut Rank, _: &()| {
+    let adjust = |plan: &mut Plan, _: &mut Random| {
+        without_faults(plan, (0..size as u32).map(|rank| rank / EACH).collect());
+        plan.variables.push(("MPIR_CVAR_ALLTOALLV_INTRA_ALGORITHM", algorithm));
+    };
+    let counts = run(1, &(size..=size), &adjust, &|rank: &mut Rank, _: &()| {
         let (me, lens) = (rank.me, vec![BLOCK; size]);
         let blocks = |name: &dyn Fn(usize) -> usize| {
             (0..size).map(|peer| pattern(name(peer), BLOCK)).collect::<Vec<_>>().concat()
@@ -184,7 +187,24 @@ fn an_alltoallv_on_64_nodes_keeps_its_queues_short() {
         assert!(output.to_vec() == blocks(&|from| from * size + me));
     });
     let [messages, backlog] = longest.map(AtomicUsize::into_inner);
+    let packets = counts.0["inter-node packets"] as usize;
+    println!("{algorithm}: {packets} packets between nodes");
     println!("at most {messages} receives and messages wait at a rank, and {backlog} bytes in its backlog");
+    [messages, backlog, packets]
+}
+
+#[test]
+#[ignore = "`make test-scale` runs it, since it is long"]
+fn an_alltoallv_on_64_nodes_joins_its_blocks() {
+    let [messages, _, packets] = alltoallv_on_64_nodes("auto");
+    // A message for each block would be 64 packets for each pair of nodes.
+    assert!(messages <= 3 * 32 && packets <= 10 * 64 * 63);
+}
+
+#[test]
+#[ignore = "`make test-scale` runs it, since it is long"]
+fn an_alltoallv_on_64_nodes_keeps_its_queues_short() {
+    let [messages, backlog, _] = alltoallv_on_64_nodes("scattered");
     // A window of 32 receives, and the messages of peers that are up to two windows ahead.
     assert!(messages <= 3 * 32 && backlog <= 32 * 2 * BLOCK);
 }

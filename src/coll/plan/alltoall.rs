@@ -31,6 +31,32 @@ impl Plan {
         self.wait();
     }
 
+    /// Goes through the distances as [`Self::alltoall_scattered`] does, but a round has only one slab of each block. A
+    /// rank that is ahead then waits for the others, and all links stay equally busy.
+    pub(super) fn alltoall_sliced(
+        &mut self,
+        team: Team,
+        (out, back): (BlockOf, BlockOf),
+        slabs: usize,
+        window: usize,
+        depth: usize,
+    ) {
+        self.pipeline(depth, (team.size - 1).div_ceil(window) * slabs, |plan, round| {
+            let slab = |block| Blocks::Shared(block, 1, slabs).get(round % slabs);
+            let first = 1 + round / slabs * window;
+            let distances = first..first.saturating_add(window).min(team.size);
+            for source in distances.clone().map(|distance| team.behind(distance)) {
+                plan.recv(team.peer(source), slab(back(source)));
+            }
+            for target in distances.map(|distance| team.ahead(distance)) {
+                plan.send(team.peer(target), slab(out(target)));
+            }
+            if round < slabs {
+                plan.copy(slab(out(team.me)), slab(back(team.me)));
+            }
+        });
+    }
+
     /// Sends from a copy of all blocks, with many transfers in flight.
     pub(super) fn alltoall_scattered_in_place(&mut self, team: Team, blocks: BlockOf, window: usize) {
         let cuts = cuts((0..team.size).map(|rank| if rank == team.me { 0 } else { blocks(rank).len }));

@@ -143,6 +143,19 @@ impl Level {
         Choice::new(Linear, self.time(others.div_ceil(window), work, work))
     }
 
+    /// A linear alltoall among three nodes or more, in as many slabs as pay. The transfers that share a link get unequal
+    /// parts of it, so some links idle for about a quarter of a round while the others finish.
+    pub(super) fn alltoall_sliced(&self, others: usize, each: usize, window: usize) -> Choice {
+        let (mut best, windows) = (Choice::new(Linear, Time(u64::MAX)), others.div_ceil(window));
+        for slabs in self.slabs(each, 1) {
+            let link = self.message(each.div_ceil(slabs)) * others / windows;
+            let flow = Flow { hops: 1, fill: 0, link, work: Time::ZERO, mean: link };
+            let algorithm = if slabs == 1 { Linear } else { Sliced { slabs } };
+            best.offer(algorithm, self.pipelined(slabs * windows, flow) + link / 4);
+        }
+        best
+    }
+
     pub(super) fn alltoall_bruck(&self, ranks: usize, each: usize) -> Time {
         let half = ranks / 2 * each;
         let work = (self.message(half) + self.pass(half) * 2) * log(ranks) + self.pass(ranks * each) * 2;
@@ -169,7 +182,7 @@ impl Level {
             for slabs in self.slabs(total / others, unit) {
                 let slab = (total - shortest).div_ceil(slabs);
                 let (link, work) = (self.overhead * ranks + self.per_byte * slab, self.pass(slab));
-                let flow = Flow { hops: 2, fill: 1, link, work, mean: link + work };
+                let flow = Flow { hops: 2, fill: self.depth, link, work, mean: link + work };
                 best.offer(Direct { owners: Owners::Balanced, slabs }, self.pipelined(slabs, flow));
             }
         }

@@ -4,23 +4,13 @@
 //! to that of the other, and to its receiver. In a `v` form the gateways must first learn the lengths, so it has three
 //! plans. The senders' lengths count, since a receiver may name more bytes than come.
 
-use std::rc::Rc;
-
-use super::team::Roster;
+use super::sequel::{Block, Route, Sequel, Stage};
 use super::{BlockOf, Peer, Plan, Span, runs};
 
 /// A length as the gateways learn it. This value stands for a block that gets a message of its own.
 type Code = u16;
 const LONG: Code = Code::MAX;
 pub(super) const LONGEST_SMALL: usize = LONG as usize - 1;
-
-/// What one rank has for another, or a note about that, and where it lies at this rank.
-#[derive(Clone, Copy, Debug)]
-struct Block {
-    from: Peer,
-    to: Peer,
-    span: Span,
-}
 
 impl Block {
     /// One of `len` bytes that has yet to arrive.
@@ -32,32 +22,6 @@ impl Block {
     fn code(&self, index: usize, scratch: &[u8]) -> Code {
         Code::from_le_bytes(scratch[self.span.offset..].as_chunks().0[index])
     }
-}
-
-/// What the next plan of a `v` form is made from.
-#[derive(Debug)]
-pub struct Sequel {
-    route: Route,
-    stage: Stage,
-}
-
-#[derive(Debug)]
-enum Stage {
-    /// The gateway has a note from each rank of its node about each rank that it serves: the code of what goes there, and
-    /// whether anything comes from there.
-    Announced(Vec<Block>),
-    /// The gateway knows the small blocks that leave, and has the codes of those that enter. This rank has those of its own.
-    Told { leaving: Vec<Block>, entering: Vec<Block>, own: Vec<Block> },
-}
-
-/// How one rank's blocks travel.
-#[derive(Clone, Debug)]
-pub(super) struct Route {
-    pub roster: Rc<Roster>,
-    pub me: Peer,
-    pub window: usize,
-    /// The longest block that is joined. It is at most [`LONGEST_SMALL`].
-    pub small: usize,
 }
 
 impl Route {

@@ -20,6 +20,8 @@ mod reduce;
 mod reductions;
 mod rooted;
 mod scan;
+mod sequel;
+mod span;
 mod staged;
 mod team;
 #[cfg(test)]
@@ -30,66 +32,14 @@ pub use call::{Call, Root};
 pub use model::{Level, Tuning};
 pub use neighbours::Neighbours;
 pub use planner::Planner;
+pub use span::{Area, Peer, Span};
+use span::{BlockOf, Blocks, cuts, doublings, runs};
 pub use team::Nodes;
-
-/// A rank of the local group, or the group's size plus a rank of the remote group.
-pub type Peer = u32;
 
 /// The length of the notice at the start of a staging buffer, which gives the buffer's place and the call's length.
 pub const NOTICE: usize = 64;
 /// The most bytes that are posted at a time. A staging buffer has room for two such pieces after its notice.
 pub const LONGEST_POST: usize = 512 << 10;
-
-/// A buffer of the call. The `v` and `w` forms have one for each rank, the others only number 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Area {
-    Input(u32),
-    Output(u32),
-    Scratch,
-    /// A staging buffer. Number 0 is this rank's, and the only one that it writes. Each [`Step::Map`] adds a peer's.
-    Staging(u32),
-}
-
-/// A range of an area's packed bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
-    pub area: Area,
-    pub offset: usize,
-    pub len: usize,
-}
-
-impl Span {
-    const NOTHING: Self = Self { area: Area::Scratch, offset: 0, len: 0 };
-
-    fn input(len: usize) -> Self {
-        Self { area: Area::Input(0), offset: 0, len }
-    }
-
-    fn output(len: usize) -> Self {
-        Self { area: Area::Output(0), offset: 0, len }
-    }
-
-    fn part(self, offset: usize, len: usize) -> Self {
-        debug_assert!(offset + len <= self.len);
-        Self { area: self.area, offset: self.offset + offset, len }
-    }
-
-    fn between(self, start: usize, end: usize) -> Self {
-        self.part(start, end - start)
-    }
-
-    /// Takes `len` bytes off the front.
-    fn take(&mut self, len: usize) -> Self {
-        let front = self.part(0, len);
-        *self = self.between(len, self.len);
-        front
-    }
-
-    /// The `index`th piece of `size` bytes: short at the end, and empty past it.
-    fn piece(self, index: usize, size: usize) -> Self {
-        self.between((index * size).min(self.len), ((index + 1) * size).min(self.len))
-    }
-}
 
 /// Steps run in order. Transfers are only started; those between two ranks match in the order of their steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,7 +94,7 @@ pub struct Plan {
     pub truncates: bool,
     pub uses_staging: bool,
     /// Given if the plan only learns lengths. [`Planner::resume`] then makes the next from its scratch memory.
-    pub sequel: Option<joined::Sequel>,
+    pub sequel: Option<sequel::Sequel>,
     /// What the model has chosen, for the log.
     pub choices: Vec<model::Choice>,
     /// The peers whose staging buffers are mapped after the last step, and the peers that have been told of this
@@ -274,70 +224,4 @@ impl Plan {
             self.steps.push(Step::Combine { left, right, into });
         }
     }
-}
-
-/// Gives the span of a rank.
-type BlockOf<'a> = &'a dyn Fn(usize) -> Span;
-
-/// One span for each rank.
-#[derive(Clone, Copy)]
-enum Blocks<'a> {
-    /// Consecutive pieces of this length.
-    Even(Span, usize),
-    /// Consecutive pieces between these offsets, of which there is one more than ranks.
-    Cut(Span, &'a [usize]),
-    /// Whole elements of this length, shared out among this many ranks as evenly as they can be.
-    Shared(Span, usize, usize),
-    Inputs(&'a [usize]),
-    Outputs(&'a [usize]),
-}
-
-impl Blocks<'_> {
-    fn get(self, rank: usize) -> Span {
-        match self {
-            Self::Inputs(lens) => Span { area: Area::Input(rank as u32), offset: 0, len: lens[rank] },
-            Self::Outputs(lens) => Span { area: Area::Output(rank as u32), offset: 0, len: lens[rank] },
-            _ => self.run(rank, rank + 1),
-        }
-    }
-
-    /// The blocks of ranks `first..end` as one span. They must be consecutive.
-    fn run(self, first: usize, end: usize) -> Span {
-        match self {
-            Self::Even(whole, each) => whole.between(first * each, end * each),
-            Self::Cut(whole, cuts) => whole.between(cuts[first], cuts[end]),
-            Self::Shared(whole, unit, ranks) => {
-                let count = whole.len / unit;
-                let cut = |rank: usize| (count / ranks * rank + rank.min(count % ranks)) * unit;
-                whole.between(cut(first), cut(end))
-            }
-            _ => unreachable!("these blocks are not consecutive"),
-        }
-    }
-}
-
-/// `spans` without the empty ones, and with those that follow each other in one area as one.
-fn runs(spans: impl IntoIterator<Item = Span>) -> Vec<Span> {
-    let mut runs = Vec::<Span>::new();
-    for span in spans.into_iter().filter(|span| span.len > 0) {
-        match runs.last_mut() {
-            Some(last) if last.area == span.area && last.offset + last.len == span.offset => last.len += span.len,
-            _ => runs.push(span),
-        }
-    }
-    runs
-}
-
-/// The offsets at which consecutive blocks start, and their total.
-fn cuts(lens: impl IntoIterator<Item = usize>) -> Vec<usize> {
-    let ends = lens.into_iter().scan(0, |end, len| {
-        *end += len;
-        Some(*end)
-    });
-    std::iter::once(0).chain(ends).collect()
-}
-
-/// 1, 2, 4 and so on, below `limit`.
-fn doublings(limit: usize) -> impl DoubleEndedIterator<Item = usize> {
-    (0..limit.next_power_of_two().ilog2()).map(|shift| 1 << shift)
 }

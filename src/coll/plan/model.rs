@@ -5,7 +5,6 @@
 use std::fmt;
 use std::ops::{Add, Div, Mul};
 
-use super::pipeline::DEPTH;
 use crate::config::{Alltoallv, Figures};
 
 /// Picoseconds. Sums and products stop at the greatest.
@@ -87,6 +86,10 @@ pub enum Algorithm {
         slabs: usize,
     },
     Bruck,
+    /// An alltoall in which each round has a piece of every block.
+    Sliced {
+        slabs: usize,
+    },
     /// The call with rank 0 as its root, and then a broadcast or a scatter from there.
     Rooted,
     Staged,
@@ -116,8 +119,11 @@ impl Choice {
     }
 }
 
-/// What it takes the scheduler to give a CPU to the next rank.
-const TURN: Time = Time::nanos(500);
+/// The most rounds of a pipeline that have transfers in flight at once. Each has the set with its number modulo the depth.
+pub(super) const DEPTH: usize = 2;
+
+/// What a rank in a crowd takes of a CPU in each round, for a switch of tasks and the polls around it.
+const TURN: Time = Time::nanos(2000);
 
 /// The figures of one level of the machine.
 #[derive(Clone, Copy, Debug)]

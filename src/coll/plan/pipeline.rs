@@ -3,10 +3,8 @@
 //! Both ends of a transfer start it in the same round, and a round waits only for earlier ones. So transfers match in
 //! order, and no rank waits for another in a circle.
 
+use super::model::DEPTH;
 use super::{Blocks, Plan, Span};
-
-/// The most rounds that have transfers in flight at once. Each has the set with its number modulo the depth.
-pub(super) const DEPTH: usize = 2;
 
 /// Which of `slabs` has its turn in `round`, in a stage that is `lag` rounds behind the first.
 pub(super) fn due(round: usize, lag: usize, slabs: usize) -> Option<usize> {

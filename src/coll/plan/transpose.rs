@@ -1,8 +1,9 @@
 //! Plans for an alltoall and its `v` forms.
 
 use super::alltoall::tournament;
-use super::joined::{LONGEST_SMALL, Route, Sequel};
+use super::joined::LONGEST_SMALL;
 use super::model::{Algorithm, Choice, Time};
+use super::sequel::{Route, Sequel};
 use super::team::Nodes;
 use super::{BlockOf, Blocks, Peer, Plan, Planner, Span};
 use crate::config::Alltoallv;
@@ -17,10 +18,20 @@ impl Planner<'_> {
         Route { roster: self.roster().into(), me: self.rank as Peer, window: self.tuning.window, small: self.small() }
     }
 
-    /// An alltoall with a message for each block of `each` bytes. Those within a node cost little beside the others.
+    /// The blocks of a rank that count. Those within a node cost little beside the others.
+    fn others(&self) -> usize {
+        self.size - self.nodes.map_or(1, |nodes| nodes.widest)
+    }
+
+    /// An alltoall with a message for each block of `each` bytes.
     fn linear_alltoall(&self, each: usize) -> Choice {
-        let others = self.size - self.nodes.map_or(1, |nodes| nodes.widest);
-        self.level(self.team()).alltoall_linear(others, each, self.tuning.window)
+        self.level(self.team()).alltoall_linear(self.others(), each, self.tuning.window)
+    }
+
+    /// Whether a link carries transfers to several nodes at once, at its own pace and not at that of shared CPUs.
+    fn shares_links(&self) -> bool {
+        let count = self.nodes.map_or(self.size, |nodes| nodes.leaders.len());
+        !self.is_one_node && count > 2 && self.tuning.network.crowd.is_none()
     }
 
     fn joined_time(&self, nodes: &Nodes, each: usize) -> Time {
@@ -37,8 +48,14 @@ impl Planner<'_> {
         let (input, send) = if self.in_place { (output, recv) } else { (Span::input(self.size * send), send) };
         let (out, back) = (|rank| Blocks::Even(input, send).get(rank), |rank| Blocks::Even(output, recv).get(rank));
         let mut best = self.linear_alltoall(recv);
-        // Only a block that is as long as its room can be forwarded.
+        // Only a block that is as long as its room can be cut or forwarded.
         if send == recv && recv > 0 {
+            if self.shares_links() && !self.in_place {
+                let sliced = self.level(team).alltoall_sliced(self.others(), recv, self.tuning.window);
+                if sliced.algorithm != Algorithm::Linear {
+                    best = sliced;
+                }
+            }
             best.offer(Algorithm::Bruck, self.level(team).alltoall_bruck(self.size, recv));
             if let Some(nodes) = self.nodes.filter(|_| recv <= self.small()) {
                 best.offer(Algorithm::Joined, self.joined_time(nodes, recv));
@@ -46,6 +63,9 @@ impl Planner<'_> {
         }
         match plan.adopt(best) {
             Algorithm::Bruck => plan.alltoall_bruck(team, input, output, recv),
+            Algorithm::Sliced { slabs } => {
+                plan.alltoall_sliced(team, (&out, &back), slabs, self.tuning.window, self.level(team).depth)
+            }
             Algorithm::Joined => {
                 let route = self.route();
                 route.exchange_even(plan, recv, (&out, &back));

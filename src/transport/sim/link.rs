@@ -176,6 +176,9 @@ impl Transport for Sim {
             let copy = Scratch::new(payload.len).expect("there is memory");
             payload.write(copy.region());
             world.machine(to).unhandled[from as usize] += 1;
+            if !is_intra_node {
+                world.counts.add("inter-node packets");
+            }
             match header.kind() {
                 kind::RTS => world.counts.add("rendezvous"),
                 kind::RTR => world.counts.add("offers"),

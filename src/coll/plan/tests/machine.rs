@@ -7,8 +7,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::super::model::{Choice, Time};
-use super::super::pipeline::DEPTH;
+use super::super::model::{Choice, DEPTH, Time};
 use super::super::{Area, Call, NOTICE, Neighbours, Nodes, Peer, Plan, Planner, Span, Step, Tuning};
 
 #[derive(Clone, Debug, PartialEq)]

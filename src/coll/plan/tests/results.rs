@@ -72,6 +72,7 @@ impl Reached {
             Algorithm::Trees { count, slabs: 2.. } => format!("Trees({count})"),
             Algorithm::Direct { owners, slabs: 2.. } => format!("{owners:?}"),
             Algorithm::Chain { slabs: 2.. } => "Chain".into(),
+            Algorithm::Sliced { .. } => "Sliced".into(),
             Algorithm::Ring { .. } => "Ring".into(),
             other => format!("{other:?}"),
         });
@@ -141,9 +142,11 @@ fn alltoalls_transpose() {
         let transposed = |len: &dyn Fn(usize, usize) -> usize| -> Vec<Vec<_>> {
             (0..size).map(|to| (0..size).flat_map(|from| block(from, to, len(from, to))).collect()).collect()
         };
-        let even = |rank| [(); 2].map(|()| vec![(0..size).flat_map(|to| block(rank, to, 1)).collect()]);
-        assert_eq!(setting.run(|_| Call::Alltoall { send: 1, recv: 1 }, even), transposed(&|_, _| 1));
-        even_ones.note(&setting, Call::Alltoall { send: 1, recv: 1 });
+        for &len in if size <= 12 { &[1, 11][..] } else { &[1] } {
+            let even = |rank| [(); 2].map(|()| vec![(0..size).flat_map(|to| block(rank, to, len)).collect()]);
+            assert_eq!(setting.run(|_| Call::Alltoall { send: len, recv: len }, even), transposed(&|_, _| len));
+            even_ones.note(&setting, Call::Alltoall { send: len, recv: len });
+        }
         let skewed = |rank: usize| [(); 2].map(|()| (0..size).map(|to| block(rank, to, lens[rank][to])).collect());
         let chosen = if size <= 24 { &[Alltoallv::Pairwise, Alltoallv::Scattered][..] } else { &[] };
         for &alltoallv in [Alltoallv::Auto].iter().chain(chosen) {
@@ -153,7 +156,7 @@ fn alltoalls_transpose() {
             skewed_ones.note(&setting, call(0));
         }
     }
-    even_ones.assert_has("Linear Bruck Joined");
+    even_ones.assert_has("Linear Sliced Bruck Joined");
     skewed_ones.assert_has("Linear Joined");
 }
 
