@@ -5,6 +5,7 @@ PREFIX ?= /usr/local
 FC := $(if $(filter default,$(origin FC)),gfortran,$(FC))
 TARGET := $(or $(CARGO_TARGET_DIR),target)$(addprefix /,$(CARGO_BUILD_TARGET))/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 VERSION := $(shell sed -n '/^version/{s/.*"\(.*\)"/\1/p;q}' Cargo.toml)
+MAN = $(DESTDIR)$(PREFIX)/share/man/man1
 DIST := underway-$(VERSION)-$(shell uname -m)
 
 # Each optional part is built when what it needs is there. FEATURES= and FORTRAN= leave them out.
@@ -16,9 +17,9 @@ endif
 FORTRAN ?= $(shell command -v $(FC))
 CARGO_FLAGS := --features "$(addprefix underway/,$(strip $(FEATURES)))"
 RUST_TEST := $(CARGO) test -q -p underway --lib $(CARGO_FLAGS) --
-COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi $(if $(FORTRAN),mpifort mpif90 mpif77)
+COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi mpichversion ompi_info $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all core generated run test test-c test-calls test-headers test-gpu test-loom test-ofi test-psm3 test-pmix test-slurm test-scale test-plans test-verbs test-nfs test-memory test-memory-rust fuzz soak bench install dist wheel clean
+.PHONY: all core generated run test test-c test-calls test-headers test-gpu test-loom test-ofi test-psm3 test-pmix test-slurm test-hosts test-scale test-plans test-verbs test-nfs test-memory test-memory-rust fuzz soak bench install dist wheel clean
 
 all: core
 	@$(MAKE) --no-print-directory -s -j2 $(LIBRARIES)
@@ -48,10 +49,11 @@ core:
 
 include src/libraries.mk
 
-# The header and the coverage page are committed, to be read without a build.
+# The header and the pages of coverage and options are committed, to be read without a build.
 generated: core
 	cp $(MPICH)/mpi.h include/
 	cp $(MPICH)/coverage.md docs/
+	build/bin/underway manual markdown >docs/options.md
 
 run: all
 	@mkdir -p build/examples
@@ -89,6 +91,9 @@ test-pmix: all
 
 test-slurm: all
 	scripts/test-slurm
+
+test-hosts: all
+	scripts/test-hosts
 
 test-scale:
 	$(RUST_TEST) --include-ignored --nocapture simulation::scale
@@ -132,6 +137,10 @@ install: all
 	cd build && cp -dR --remove-destination bin include lib "$(abspath $(DESTDIR)$(PREFIX))"
 	cp -R LICENSE README.md CHANGELOG.md docs "$(DESTDIR)$(PREFIX)/share/doc/underway"
 	install -D -m 644 packaging/modulefile "$(DESTDIR)$(PREFIX)/share/modulefiles/underway"
+	mkdir -p "$(MAN)"
+	for page in mpiexec mpicc underway; do build/bin/underway manual $$page >"$(MAN)/$$page.1" || exit; done
+	echo .so man1/mpiexec.1 >"$(MAN)/mpirun.1"
+	for command in mpicxx mpifort mpicc_abi mpicxx_abi; do echo .so man1/mpicc.1 >"$(MAN)/$$command.1"; done
 
 dist:
 	scripts/build-portable build/dist/$(DIST)

@@ -28,7 +28,20 @@ pub const LIBRARIES: [(&str, Abi); 8] = [
 const BINDINGS: [&str; 6] =
     ["libmpifort.", "libmpichfort.", "libmpicxx.", "libmpichcxx.", "libmpi_ilp64.", "libunderwayfort."];
 
+/// The release of MPICH, and of Open MPI, whose ABI we have.
+pub const ORIGINALS_RELEASE: &str = "5.0.0";
+
 impl Abi {
+    /// The start of the library's version text. mpi4py and MPI.jl choose an ABI by its first words, and MPI.jl allows
+    /// only a suffix of letters between MPICH's release and the end of the line.
+    pub fn family(self) -> String {
+        match self {
+            Self::Mpich => format!("MPICH Version:\t{ORIGINALS_RELEASE}Underway\n"),
+            Self::Standard => String::new(),
+            Self::OpenMpi => format!("Open MPI v{ORIGINALS_RELEASE}, package: "),
+        }
+    }
+
     /// The ABI of one of MPI's own libraries.
     pub fn of_library(name: &str) -> Option<Self> {
         let binding = || BINDINGS.iter().any(|start| name.starts_with(start)).then_some(Self::Mpich);

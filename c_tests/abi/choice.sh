@@ -9,12 +9,13 @@ underway=$BUILD/bin/underway
 cat >work.c <<'END'
 #include <mpi.h>
 #include <stdio.h>
+#include <string.h>
 int NAME(void) {
     int size = 0, len, is_up;
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
     if (MPI_Initialized(&is_up), !is_up) MPI_Init(0, 0);
     MPI_Comm_size(MPI_COMM_WORLD, &size), MPI_Get_library_version(version, &len);
-    printf("%d ranks on %s", size, version);
+    printf("%d ranks on %s", size, strstr(version, "Underway ") ?: version);
     return size;
 }
 END

@@ -21,7 +21,12 @@ HYDRA_HOST_FILE=nodes exits 2 mpiexec true && has err 'nodes names no host'
 exits 2 mpiexec -hosts '' true && has err 'names no host'
 echo '-configfile loop' >loop && exits 2 mpiexec -configfile loop && has err 'loop names itself'
 
-# What Hydra is told of a job across hosts. This one only prints its arguments.
-printf '#!/bin/sh\necho "$@"\n' >mpiexec.hydra && chmod +x mpiexec.hydra
-PATH=$PWD:$PATH exits 0 mpiexec -hosts a.invalid,b.invalid --map-by ppr:2:node:PE=3 -outfile-pattern o.%r -print-all-exitcodes true
-has out '^-hosts a.invalid,b.invalid -ppn 2 -outfile-pattern o.%r -print-all-exitcodes -bind-to core:3 -n 4 '
+exits 0 mpiexec --tag-output sh -c 'echo a; echo b >&2' && same "$(cat out err)" $'[1,0]<stdout>:a\n[1,0]<stderr>:b'
+echo 7 | exits 0 mpiexec -l -n 3 --stdin 2 cat && same "$(cat out)" '[2] 7'
+exits 2 mpiexec -n 2 --stdin 2 cat && has err 'names rank 2'
+exits 0 mpiexec -hosts a.invalid:2 -print-rank-map --do-not-launch false && same "$(cat out)" '(a.invalid:0,1)'
+exits 3 mpiexec -disable-auto-cleanup -n 1 sh -c 'exit 3' : -n 1 sh -c 'sleep 0.4; echo on' && has out on
+CUDA_VISIBLE_DEVICES=7,6,5,4 exits 0 mpiexec -l -n 2 -gpus-per-proc 2 printenv CUDA_VISIBLE_DEVICES && has out '0. 7,6$' '1. 5,4$'
+exits 2 mpiexec -membind bind:1000 true && has err 'membind cannot use'
+echo '-genv SITE yes' >defaults
+UNDERWAY_DEFAULTS=defaults exits 0 mpiexec printenv SITE && has out yes

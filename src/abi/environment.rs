@@ -72,7 +72,7 @@ pub fn MPI_Get_version(version: Out<Int>, subversion: Out<Int>) -> Result<()> {
 }
 
 pub unsafe fn MPI_Get_library_version(version: TextOut, resultlen: Out<Int>) -> Result<()> {
-    let text = format!("{}: MPI {MPI_VERSION}.{MPI_SUBVERSION} with {ABI}\n", underway::VERSION);
+    let text = format!("{}{}: MPI {MPI_VERSION}.{MPI_SUBVERSION} with {ABI}\n", ABI.family(), underway::VERSION);
     // SAFETY: the standard requires room for `MPI_MAX_LIBRARY_VERSION_STRING` bytes.
     resultlen.give(unsafe { version.set(text, MPI_MAX_LIBRARY_VERSION_STRING as usize) }?)
 }

@@ -102,12 +102,16 @@ unsafe fn spawn(
     intercomm.set(Handle::NULL);
     let (root, launches) = at_root(cx, root, comm, read)?;
     let (asked, made) = processes::spawn(cx, comm, root, launches)?;
-    let started = made.as_ref().map_or(Ok(0), |&new| cx.members(new).map(|members| members.peers().len()))?;
+    let started = match made {
+        Ok(Some(new)) => cx.members(new)?.peers().len(),
+        Ok(None) => asked,
+        Err(_) => 0,
+    };
     if verdicts.address() != MPI_ERRCODES_IGNORE {
         // SAFETY: the caller's promise.
         unsafe { verdicts.write(asked, (0..asked).map(|at| if at < started { MPI_SUCCESS } else { MPI_ERR_SPAWN })) }?;
     }
-    intercomm.give(made?)
+    made?.map_or(Ok(()), |new| intercomm.give(new))
 }
 
 pub unsafe fn MPI_Comm_spawn(

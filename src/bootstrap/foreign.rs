@@ -47,7 +47,7 @@ pub fn refuse(variable: impl Fn(&str) -> Option<String>) -> Result<()> {
             bail!(
                 Other,
                 "{launcher} started this process ({name}={value}), but offers neither PMI 1 nor PMIx: use our mpiexec, \
-                 mpiexec.hydra, srun --mpi=pmix or --mpi=pmi2, PALS with --pmi=pmix, or flux run -o pmi=simple. \
+                 Hydra, srun --mpi=pmix or --mpi=pmi2, PALS with --pmi=pmix, or flux run -o pmi=simple. \
                  If each task is meant to be a job of its own, start it with `mpiexec -n 1`"
             );
         }

@@ -4,7 +4,7 @@ mod ancestors;
 mod connect;
 pub mod foreign;
 mod launcher;
-mod mapping;
+pub mod mapping;
 pub mod mpiexec;
 mod nodes;
 mod peers;
@@ -20,8 +20,7 @@ use std::time::Duration;
 pub use ancestors::{name_and_parent, starter};
 use connect::Role;
 pub use launcher::{Identity, Launcher};
-use peers::MAX_PEERS;
-pub use peers::{InterJobPeer, Name, Peer, Peers};
+pub use peers::{InterJobPeer, MAX_PEERS, Name, Peer, Peers};
 pub use places::Places;
 
 use crate::config::Settings;
@@ -59,7 +58,7 @@ pub struct Job {
     pub hosts: Places,
     /// `MPIR_CVAR_PROGRESS_TIMEOUT`.
     timeout: u32,
-    /// The process id of the launcher, if that is ours.
+    /// The process id of the launcher or of its agent on this host, if the launcher is ours.
     mpiexec: Option<u32>,
     /// This and the universe size are fetched at the start, since a forked child cannot talk to the launcher.
     appnum: Option<i32>,
@@ -200,8 +199,7 @@ impl Job {
 
     /// Describes a barrier that is overdue. Only our own launcher tells which ranks are missing.
     fn describe_barrier(&self) -> String {
-        let states = self.mpiexec.map(mpiexec::rank_states).unwrap_or_default();
-        states.into_iter().find(|state| state.rank == self.rank).map(|state| state.text).unwrap_or_else(|| {
+        self.mpiexec.and_then(|launcher| mpiexec::Service::Barrier.ask(launcher)).unwrap_or_else(|| {
             format!("in MPI_Init or MPI_Finalize for {} s, waiting for ranks that have not called it", self.timeout)
         })
     }
@@ -219,9 +217,13 @@ impl Job {
         launcher().is_some()
     }
 
-    /// Asks Hydra's name service. `None` under another launcher, and if it refuses.
+    /// Asks the name service of Hydra, or of our launcher in a job of several hosts. `None` otherwise, and if it refuses.
     pub fn ask_name_service(&self, request: &str) -> Option<String> {
-        launcher().filter(|_| ancestors::nearest() == Some(ancestors::Ancestor::Hydra))?.ask_name_service(request)
+        let has_service = match self.mpiexec {
+            Some(_) => !self.hosts.is_one(),
+            None => ancestors::nearest() == Some(ancestors::Ancestor::Hydra),
+        };
+        launcher().filter(|_| has_service)?.ask_name_service(request)
     }
 
     /// Tells the launcher that this rank may exit, if that can be taken back. Only ours allows it.

@@ -1,6 +1,7 @@
-//! What our own launcher offers beyond PMI: Open MPI's variables, and two sockets that are named after its process id.
+//! What our own launcher offers beyond PMI: Open MPI's variables, and sockets that are named after the process id of the
+//! launcher, or of its agent on this host.
 
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
@@ -28,13 +29,20 @@ pub enum Service {
     /// A new PMI connection, for a rank whose wrapper has dropped the first. The launcher speaks first:
     /// `cmd=join rank=R size=N`, with `rc=1` if another process is that rank already.
     Join,
-    /// A [`RankState`] on each line.
+    /// The status of the whole job, as `underway status` prints it.
     Status,
+    /// One line on the barrier that ranks wait in, which names those that have not arrived.
+    Barrier,
 }
 
+/// How long a caller waits for the launcher's text. The launcher gives up on ranks and hosts sooner.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
+
 impl Service {
+    pub const ALL: [Self; 3] = [Self::Join, Self::Status, Self::Barrier];
+
     pub fn address(self, launcher: u32) -> io::Result<SocketAddr> {
-        let name = ["join", "status"][self as usize];
+        let name = ["join", "status", "barrier"][self as usize];
         SocketAddr::from_abstract_name(format!("underway-mpiexec-{name}-{launcher}"))
     }
 
@@ -47,41 +55,17 @@ impl Service {
             Err(io::Error::other("it belongs to another user"))
         }
     }
+
+    /// The text that the service gives. `None` unless `launcher` is one of ours, and answers.
+    pub fn ask(self, launcher: u32) -> Option<String> {
+        let socket = self.connect(launcher).ok()?;
+        socket.set_read_timeout(Some(ANSWER_TIMEOUT)).ok()?;
+        io::read_to_string(socket).ok().filter(|text| !text.is_empty())
+    }
 }
 
 /// The process that made the other end of a local socket, if this one can see it.
 pub fn peer_pid(socket: impl AsFd) -> Option<u32> {
     let credentials = nix::sys::socket::getsockopt(&socket, nix::sys::socket::sockopt::PeerCredentials).ok()?;
     u32::try_from(credentials.pid()).ok().filter(|pid| *pid > 0)
-}
-
-/// What the launcher knows of a rank, which may not be able to speak for itself.
-pub struct RankState {
-    pub rank: u32,
-    pub pid: u32,
-    /// Whether the rank is in a PMI barrier, and so waits for all ranks that are not.
-    pub in_barrier: bool,
-    pub text: String,
-}
-
-impl RankState {
-    pub fn line(&self) -> String {
-        format!("{} {} {} {}\n", self.rank, self.pid, self.in_barrier, self.text)
-    }
-
-    fn parse(line: &str) -> Option<Self> {
-        let mut words = line.splitn(4, ' ');
-        let (rank, pid) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
-        Some(Self { rank, pid, in_barrier: words.next()?.parse().ok()?, text: words.next()?.into() })
-    }
-}
-
-/// Empty unless `launcher` is one of ours, and answers.
-pub fn rank_states(launcher: u32) -> Vec<RankState> {
-    let mut text = String::new();
-    let _ = Service::Status.connect(launcher).and_then(|mut socket| {
-        socket.set_read_timeout(Some(Duration::from_secs(1)))?;
-        socket.read_to_string(&mut text)
-    });
-    text.lines().filter_map(RankState::parse).collect()
 }

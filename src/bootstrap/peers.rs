@@ -8,7 +8,7 @@ use super::places::Places;
 use crate::error::Result;
 
 /// The most peers, since a communicator's context has 24 bits for its leader.
-pub(super) const MAX_PEERS: u32 = 1 << 24;
+pub const MAX_PEERS: u32 = 1 << 24;
 
 /// What all jobs call a process: the random number of its job, plus its rank.
 pub type Name = u64;

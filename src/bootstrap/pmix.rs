@@ -83,6 +83,18 @@ const NODEID: &str = "pmix.nodeid";
 const ANL_MAP: &str = "pmix.anlmap";
 /// The attribute that keeps a lookup local: the server is not asked for what it did not send at the start.
 const OPTIONAL: &str = "pmix.optional";
+/// The attribute that has a fence bring every rank's values to every host.
+const COLLECT_DATA: &str = "pmix.collect";
+
+/// The largest job whose fences collect the values, which then take about 1 MiB on each host. In a larger one, a rank's
+/// first contact with a peer waits for the launcher to fetch that peer's address.
+const MOST_COLLECTED_RANKS: u32 = 4096;
+
+fn attribute(key: &str, flag: bool) -> pmix_info {
+    let mut info = pmix_info { key: [0; 512], flags: 0, value: pmix_value { r#type: PMIX_BOOL, data: Data { flag } } };
+    info.key[..key.len()].copy_from_slice(key.as_bytes());
+    info
+}
 
 type Infos = *const pmix_info;
 type Done = extern "C" fn(c_int, *mut c_void);
@@ -167,9 +179,7 @@ impl Pmix {
 
     fn fetch(&self, key: &str, rank: u32, is_optional: bool) -> Result<Option<Value>> {
         let (key, owner, mut found) = (CString::new(key).context("PMIx")?, pmix_proc { rank, ..self.own }, null_mut());
-        let mut optional =
-            pmix_info { key: [0; 512], flags: 0, value: pmix_value { r#type: PMIX_BOOL, data: Data { flag: true } } };
-        optional.key[..OPTIONAL.len()].copy_from_slice(OPTIONAL.as_bytes());
+        let optional = attribute(OPTIONAL, true);
         // SAFETY: the arguments are whole. The type says what the value holds, and both are the caller's to `free`.
         unsafe {
             match (self.functions.get)(
@@ -233,13 +243,13 @@ impl Launcher for Pmix {
         Ok(if let Some(Value::Text(text)) = self.fetch(key, rank, false)? { Some(text) } else { None })
     }
 
-    /// Starts a fence that collects no data, so a value travels only to the hosts that ask for it.
     fn enter_barrier(&self) -> Result<()> {
         let all = pmix_proc { rank: PMIX_RANK_WILDCARD, ..self.own };
-        // SAFETY: the library is done with the name when it returns, and the function needs no argument.
+        let collect = attribute(COLLECT_DATA, self.identity.size <= MOST_COLLECTED_RANKS);
+        // SAFETY: the library is done with the name and the attribute when it returns, and the function needs no argument.
         unsafe {
             self.functions.check("PMIx_Commit", (self.functions.commit)())?;
-            match (self.functions.fence)(&all, 1, null(), 0, end_fence, null_mut()) {
+            match (self.functions.fence)(&all, 1, &collect, 1, end_fence, null_mut()) {
                 PMIX_OPERATION_SUCCEEDED => end_fence(PMIX_SUCCESS, null_mut()),
                 status => self.functions.check("PMIx_Fence_nb", status)?,
             }
@@ -306,6 +316,7 @@ fn declarations_match_the_header() {
         ("NODEID", NODEID),
         ("ANL_MAP", ANL_MAP),
         ("OPTIONAL", OPTIONAL),
+        ("COLLECT_DATA", COLLECT_DATA),
     ];
     let keys = keys.map(|(name, key)| format!("!__builtin_strcmp(PMIX_{name}, {key:?})"));
     crate::os::foreign::tests::check_declarations(

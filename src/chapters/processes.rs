@@ -115,22 +115,34 @@ pub fn join(cx: &mut Cx, socket: OwnedFd) -> Result<CommHandle> {
 }
 
 /// Spawns a job. `launches` are used only at the root. All members get the number of processes that were asked for, and
-/// the result.
+/// the result, which is no communicator if the programs do not use MPI.
 pub fn spawn(
     cx: &mut Cx,
     comm: impl Given<CommHandle>,
     root: usize,
     launches: Result<Vec<Launch>>,
-) -> Result<(usize, Result<CommHandle>)> {
+) -> Result<(usize, Result<Option<CommHandle>>)> {
     let local = cx.intracomm(comm)?;
 
     let launches = launches.and_then(|mut all| {
         all.retain(|it| it.count > 0);
         ensure!(!all.is_empty() || local.rank() != root, Arg, "it asks for no process");
+        let agree = all.iter().all(|it| it.uses_mpi() == all[0].uses_mpi());
+        ensure!(agree, InfoValue, "ompi_non_mpi must be the same for all programs");
         Ok(all)
     });
-    let asked = launches.as_ref().map(|all| vec![all.iter().map(|it| it.count as u64).sum()]).map_err(Clone::clone);
-    let asked = share(cx, &local, root, asked, "use its arguments")?[0] as usize;
+    let summary =
+        |all: &Vec<Launch>| vec![all.iter().map(|it| it.count as u64).sum(), all.iter().all(Launch::uses_mpi).into()];
+    let summary = share(cx, &local, root, launches.as_ref().map(summary).map_err(Clone::clone), "use its arguments")?;
+    let (asked, uses_mpi) = (summary[0] as usize, summary[1] == 1);
+    if !uses_mpi {
+        let (cpus, universe, mut started) = (cx.setup().cpus, universe_size(cx), Ok(()));
+        if local.rank() == root {
+            started = cx.call_out(|| Children::start(&launches?, "", cpus, universe)).map(Children::keep);
+        }
+        let started = share(cx, &local, root, started.map(|()| Vec::new()), "start the programs");
+        return Ok((asked, started.map(|_| None)));
+    }
     // The children of earlier calls may have gone, with their share of this process's descriptors.
     cx.elsewhere(0, |cx| {
         runtime::look_for_departures(cx);
@@ -151,7 +163,7 @@ pub fn spawn(
         })
     });
     children.filter(|_| made.is_ok()).into_iter().for_each(Children::keep);
-    Ok((asked, made))
+    Ok((asked, made.map(Some)))
 }
 
 /// Connects a job that has been spawned with those who wait for it.

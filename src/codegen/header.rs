@@ -28,13 +28,22 @@ fn conversion_macros() -> String {
     text + "\n"
 }
 
+/// The number of release 1.2.3 is 10203.
+fn version_macros() -> String {
+    let parts = [env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR"), env!("CARGO_PKG_VERSION_PATCH")];
+    let number = parts.iter().fold(0, |number, part| number * 100 + part.parse::<u32>().expect("a number"));
+    let text = env!("CARGO_PKG_VERSION");
+    format!("#define UNDERWAY 1\n#define UNDERWAY_VERSION \"{text}\"\n#define UNDERWAY_NUMVERSION {number}\n")
+}
+
 pub fn generate(face: &Face, exports: &Path) -> String {
     let objects = face.objects().map(|(_, object)| format!("extern struct ompi_predefined {object};\n"));
     let values = face.values.iter().filter(|value| value.in_header).map(|value| define(face, value));
     let own = read(format!("src/faces/{}/types.h", face.name));
     let own = own.replace("#include \"../common.h\"\n", &read("src/faces/common.h"));
-    let preamble = "#include <stdint.h>\n\n#define UNDERWAY 1\n\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
-        .to_owned()
+    let preamble = "#include <stdint.h>\n\n".to_owned()
+        + &version_macros()
+        + "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
         + &own
         + "\n#ifdef __cplusplus\n}\n#endif\n\n"
         + &objects.chain(values).collect::<String>();

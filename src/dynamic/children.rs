@@ -7,6 +7,7 @@ use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::{Mutex, PoisonError};
 
 use crate::bootstrap;
+use crate::config::Value;
 use crate::error::Result;
 use crate::model::Info;
 use crate::os::{self, CpuMask};
@@ -35,6 +36,11 @@ impl Launch {
         HOST_KEYS.iter().any(|key| self.hints.get(key).is_some())
     }
 
+    /// False if Open MPI's hint says that the program never calls `MPI_Init`.
+    pub fn uses_mpi(&self) -> bool {
+        self.hints.get("ompi_non_mpi").and_then(|text| bool::parse(text.trim())) != Some(true)
+    }
+
     /// The launcher's arguments, each `KEY=VALUE`.
     fn words(&self) -> Vec<OsString> {
         let count = self.count.to_string();
@@ -58,7 +64,7 @@ fn code_of(status: ExitStatus) -> u8 {
 }
 
 impl Children {
-    /// Starts the children, which may run on any of `cpus` and will connect to `port`.
+    /// Starts the children, which may run on any of `cpus` and will connect to `port` unless that is empty.
     pub fn start(launches: &[Launch], port: &str, cpus: CpuMask, universe: usize) -> Result<Self> {
         let library = os::own_library().ok_or_else(|| error!(Spawn, "cannot find this library in /proc/self/maps"))?;
         let path = library.with_file_name("../bin/underway");

@@ -1,4 +1,4 @@
-//! Published names. All of a user's jobs on a host see them, and under Hydra so do all the hosts of a job.
+//! Published names. All of a user's jobs on a host see them, and under our launcher or Hydra so do all the hosts of a job.
 //!
 //! Each is a file that its publisher keeps locked, so a name ends with its process. Two jobs may publish the same one,
 //! and each then finds its own.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::cpus::CpuMask;
 
 /// A kind of part that some CPUs have in common.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, serde::Serialize, serde::Deserialize)]
 pub enum Level {
     Thread,
     Core,

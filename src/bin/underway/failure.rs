@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 /// Why a command could not do its work, and the status to exit with.
-#[derive(Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Failure {
     pub status: u8,
     pub message: String,
@@ -20,6 +20,11 @@ impl Failure {
     /// The command line is at fault.
     pub fn usage(message: impl Into<String>) -> Self {
         Self { status: 2, message: message.into() }
+    }
+
+    /// Puts the `place` of the failure, such as a host or a line of a file, before the message.
+    pub fn at(self, place: &str) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
     }
 
     /// A program could not be started. The statuses are the shell's.

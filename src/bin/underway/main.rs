@@ -4,8 +4,10 @@ mod binary;
 mod check;
 mod exec;
 mod failure;
+mod family;
 mod info;
 mod launch;
+mod manual;
 mod network_check;
 mod status;
 #[cfg(test)]
@@ -23,21 +25,6 @@ use underway::VERSION;
 use underway::abis::Abi;
 use wrapper::Language;
 
-const USAGE: &str = "\
-Usage: underway COMMAND [ARGUMENTS]
-
-Commands:
-  mpiexec, mpirun, run     Start a job (see `mpiexec --help`)
-  exec PROGRAM ...         Be one rank of another launcher's job
-  mpicc, mpicxx, mpifort   Compile and link against Underway
-  mpicc_abi, mpicxx_abi    The same with the standard ABI
-  info                     List transports, devices and settings
-  check PROGRAM            Tell whether a binary will run on Underway
-  check-network [OPTIONS]  Test and time every path between two nodes; the options are mpiexec's
-  status PID               Show what the ranks of a running job are doing
-  --version                Print the version
-";
-
 /// Runs the tool that also goes by `name` as a command of its own, if there is one.
 fn tool(name: &str, arguments: &[OsString]) -> Option<Result<u8>> {
     Some(match name {
@@ -47,21 +34,26 @@ fn tool(name: &str, arguments: &[OsString]) -> Option<Result<u8>> {
         "mpifort" | "mpif90" | "mpif77" => wrapper::main(Language::Fortran, Abi::Mpich, arguments),
         "mpicc_abi" => wrapper::main(Language::C, Abi::Standard, arguments),
         "mpicxx_abi" => wrapper::main(Language::Cxx, Abi::Standard, arguments),
+        "mpichversion" => family::mpichversion(arguments),
+        "ompi_info" => family::ompi_info(arguments),
         _ => return None,
     })
 }
 
 fn subcommand(arguments: &[OsString]) -> Result<u8> {
+    let usage = manual::usage();
     let Some((name, arguments)) = arguments.split_first() else {
-        return Err(Failure::usage(format!("no command given\n{USAGE}")));
+        return Err(Failure::usage(format!("no command given\n{usage}")));
     };
     match (&*name.to_string_lossy(), arguments) {
-        ("help" | "-h" | "--help", _) => print(USAGE),
+        ("help" | "-h" | "--help", _) => print(&usage),
         ("info" | "check" | "check-network" | "status" | "exec", [flag]) if flag == "-h" || flag == "--help" => {
-            print(USAGE)
+            print(&usage)
         }
         ("version" | "-V" | "--version", _) => print(&format!("{VERSION}\n")),
         ("spawn", _) => launch::spawn(arguments),
+        ("agent", _) => launch::agent(arguments),
+        ("manual", [page]) => manual::main(&page.to_string_lossy()),
         ("info", []) => info::main(),
         ("info", [flag]) if flag == "--markdown" => info::manual(),
         ("check", [program]) => check::main(program),
@@ -69,11 +61,11 @@ fn subcommand(arguments: &[OsString]) -> Result<u8> {
         ("status", [pid]) => status::main(&pid.to_string_lossy()),
         ("exec", [dashes, program, rest @ ..]) if dashes == "--" => exec::main(program, rest),
         ("exec", [program, rest @ ..]) => exec::main(program, rest),
-        (name @ ("info" | "check" | "status" | "exec"), _) => {
-            Err(Failure::usage(format!("wrong arguments for `{name}`\n{USAGE}")))
+        (name @ ("info" | "manual" | "check" | "status" | "exec"), _) => {
+            Err(Failure::usage(format!("wrong arguments for `{name}`\n{usage}")))
         }
         (name, _) => {
-            tool(name, arguments).unwrap_or_else(|| Err(Failure::usage(format!("no command `{name}`\n{USAGE}"))))
+            tool(name, arguments).unwrap_or_else(|| Err(Failure::usage(format!("no command `{name}`\n{usage}"))))
         }
     }
 }

@@ -7,7 +7,8 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
-use underway::bootstrap::mpiexec::{RankState, peer_pid, rank_states};
+use serde::{Deserialize, Serialize};
+use underway::bootstrap::mpiexec::{Service, peer_pid};
 use underway::bootstrap::name_and_parent;
 use underway::os::is_same_user;
 use underway::runtime::status::{AWAITS, address, ranges};
@@ -17,10 +18,18 @@ use crate::failure::{Failure, Result, print};
 /// How long to wait for the ranks' answers. They come within a moment, unless a rank is stopped.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 
-struct Answer {
-    pid: u32,
-    text: String,
-    awaits: Vec<u32>,
+/// The most ranks that a search for a cycle follows from a barrier.
+const MOST_FOLLOWED: usize = 64;
+
+/// What a rank has said of itself, or else what its launcher knows of it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct RankState {
+    pub rank: u32,
+    pub pid: u32,
+    /// Whether the rank is in a PMI barrier, and so waits for all ranks that are not.
+    pub in_barrier: bool,
+    pub text: String,
+    pub awaits: Vec<u32>,
 }
 
 /// Each process's parent.
@@ -73,23 +82,29 @@ fn connect(pid: u32) -> Option<UnixStream> {
     })
 }
 
-fn read(pid: u32, mut socket: UnixStream, deadline: Instant) -> Option<(u32, Answer)> {
+fn read(pid: u32, mut socket: UnixStream, deadline: Instant) -> Option<RankState> {
     let (mut text, left) = (String::new(), deadline.saturating_duration_since(Instant::now()));
     socket.set_read_timeout(Some(left.max(Duration::from_millis(1)))).ok()?;
     socket.read_to_string(&mut text).ok()?;
     let (rank, rest) = text.split_once('\n')?;
     let (text, awaits) = rest.rsplit_once(AWAITS)?;
     let awaits = awaits.split_whitespace().filter_map(|rank| rank.parse().ok()).collect();
-    Some((rank.parse().ok()?, Answer { pid, text: text.trim_end().into(), awaits }))
+    Some(RankState { rank: rank.parse().ok()?, pid, in_barrier: false, text: text.trim_end().into(), awaits })
 }
 
 /// Ranks of which each waits for the next, and the last for the first.
-fn cycle(answers: &BTreeMap<u32, Answer>) -> Option<Vec<u32>> {
-    let mut stuck: BTreeSet<_> = answers.keys().copied().collect();
-    let next =
-        |rank: &u32, stuck: &BTreeSet<u32>| answers[rank].awaits.iter().copied().find(|other| stuck.contains(other));
-    while let Some(free) = stuck.iter().copied().find(|rank| next(rank, &stuck).is_none()) {
-        stuck.remove(&free);
+fn cycle(awaits: &BTreeMap<u32, &[u32]>) -> Option<Vec<u32>> {
+    let mut stuck: BTreeSet<_> = awaits.keys().copied().collect();
+    let next = |rank: &u32, stuck: &BTreeSet<u32>| awaits[rank].iter().copied().find(|other| stuck.contains(other));
+    let mut waiters = BTreeMap::<_, Vec<_>>::new();
+    for (&rank, &others) in awaits {
+        others.iter().for_each(|&other| waiters.entry(other).or_default().push(rank));
+    }
+    let mut unchecked: Vec<_> = awaits.keys().copied().collect();
+    while let Some(rank) = unchecked.pop() {
+        if next(&rank, &stuck).is_none() && stuck.remove(&rank) {
+            unchecked.extend(waiters.remove(&rank).unwrap_or_default());
+        }
     }
     let mut path = vec![*stuck.first()?];
     loop {
@@ -107,17 +122,17 @@ pub fn main(argument: &str) -> Result<u8> {
     let parent = *processes.0.get(&pid).ok_or_else(|| Failure::new(format!("there is no process {pid}")))?;
     let is_launched =
         std::fs::read(format!("/proc/{pid}/environ")).is_ok_and(|all| all.windows(4).any(|it| it == b"PMI_"));
-    let as_launcher = |pid| Some((pid, rank_states(pid))).filter(|(_, states)| !states.is_empty());
     let mut ranks = processes.ranks_below(pid);
     let is_rank = ranks.contains_key(&pid);
-    let below = if is_rank { None } else { processes.below(pid).into_iter().find_map(as_launcher) };
-    let (root, states) = below
-        .or_else(|| processes.lineage(parent).take_while(|_| is_launched).find_map(as_launcher))
-        .unwrap_or((if is_rank && is_launched { parent } else { pid }, Vec::new()));
-    if root != pid {
-        ranks = processes.ranks_below(root);
+    let below = if is_rank { Vec::new() } else { processes.below(pid) };
+    let mut launchers = below.into_iter().chain(processes.lineage(parent).take_while(|_| is_launched));
+    if let Some(text) = launchers.find_map(|launcher| Service::Status.ask(launcher)) {
+        return print(&text);
     }
-    if ranks.is_empty() && states.is_empty() {
+    if is_rank && is_launched {
+        ranks = processes.ranks_below(parent);
+    }
+    if ranks.is_empty() {
         return Err(Failure::new(format!(
             "no rank at or below process {pid} answers: is it an Underway job, with MPIR_CVAR_ASYNC_PROGRESS on?"
         )));
@@ -125,40 +140,78 @@ pub fn main(argument: &str) -> Result<u8> {
     if !ranks.values().all(is_same_user) {
         return Err(Failure::new(format!("the job of process {pid} belongs to another user")));
     }
-    print(&describe(ranks, states))
-}
-
-/// The status of the calling launcher's own job, given the `states` of its ranks.
-pub fn of_own_job(states: Vec<RankState>) -> String {
-    describe(Processes::list().map(|all| all.ranks_below(std::process::id())).unwrap_or_default(), states)
-}
-
-/// What `ranks` answer, and what their launcher knows of those that cannot.
-fn describe(ranks: BTreeMap<u32, UnixStream>, states: Vec<RankState>) -> String {
-    let (mut answers, mut text, deadline) = (BTreeMap::new(), String::new(), Instant::now() + ANSWER_TIMEOUT);
+    let (mut states, mut text, deadline) = (Vec::new(), String::new(), Instant::now() + ANSWER_TIMEOUT);
     for (pid, socket) in ranks {
         match read(pid, socket, deadline) {
-            Some((rank, answer)) => drop(answers.insert(rank, answer)),
+            Some(state) => states.push(state),
             None => text += &format!("pid {pid}: no answer; is it stopped?\n"),
         }
     }
-    let absent: Vec<_> = states.iter().filter(|state| !state.in_barrier).map(|state| state.rank).collect();
-    for RankState { rank, pid, in_barrier, text } in states {
-        if in_barrier || !answers.contains_key(&rank) {
-            answers.insert(rank, Answer { pid, text, awaits: if in_barrier { absent.clone() } else { Vec::new() } });
+    states.sort_by_key(|state| state.rank);
+    print(&(text + &describe(&states, |_| None)))
+}
+
+/// Replaces the `states` of this process's children with what they say of themselves, where they can.
+pub fn ask_own_ranks(states: &mut [RankState]) {
+    let Ok(processes) = Processes::list() else { return };
+    let (deadline, mut sockets) = (Instant::now() + ANSWER_TIMEOUT, Vec::new());
+    for state in states.iter_mut().filter(|state| !state.in_barrier) {
+        // All are called before the first is read, so that they answer at the same time.
+        let found = connect(state.pid).map(|socket| (state.pid, socket));
+        if let Some((pid, socket)) = found.or_else(|| processes.ranks_below(state.pid).pop_first()) {
+            sockets.push((state, pid, socket));
         }
     }
-    let mut waiting = BTreeMap::<_, Vec<_>>::new();
-    for (rank, Answer { pid, text: said, awaits }) in &answers {
-        text += &format!("rank {rank} (pid {pid}): {said}\n");
-        waiting.entry(awaits).or_default().push(*rank);
+    for (state, pid, socket) in sockets {
+        if let Some(said) = read(pid, socket, deadline).filter(|said| said.rank == state.rank) {
+            *state = said;
+        }
+    }
+}
+
+fn absent(states: &[RankState]) -> impl Iterator<Item = &RankState> {
+    states.iter().filter(|state| !state.in_barrier)
+}
+
+fn not_arrived(states: &[RankState]) -> String {
+    format!("; ranks that have not arrived: {}", ranges(absent(states).map(|state| state.rank)))
+}
+
+/// One line on the barrier that ranks wait in. It is empty if none does.
+pub fn describe_barrier(states: &[RankState]) -> String {
+    states
+        .iter()
+        .find(|state| state.in_barrier)
+        .map(|state| state.text.clone() + &not_arrived(states))
+        .unwrap_or_default()
+}
+
+/// The status of a job, from `states` in the order of their ranks. `host` gives the name of a rank's host.
+pub fn describe<'a>(states: &[RankState], host: impl Fn(u32) -> Option<&'a str>) -> String {
+    let (mut text, not_arrived) = (String::new(), not_arrived(states));
+    let stuck = absent(states).filter(|state| !state.awaits.is_empty());
+    let followed: Vec<_> = stuck.map(|state| state.rank).take(MOST_FOLLOWED).collect();
+    let (mut waiting, mut in_barrier, mut graph) = (BTreeMap::<_, Vec<_>>::new(), Vec::new(), BTreeMap::new());
+    for state @ RankState { rank, pid, text: said, awaits, .. } in states {
+        let on = host(*rank).map(|name| format!(" on {name}")).unwrap_or_default();
+        text += &format!("rank {rank} (pid {pid}){on}: {said}{}\n", if state.in_barrier { &not_arrived } else { "" });
+        if state.in_barrier {
+            in_barrier.push(*rank);
+            graph.insert(*rank, &followed[..]);
+        } else {
+            waiting.entry(awaits.clone()).or_default().push(*rank);
+            graph.insert(*rank, &awaits[..]);
+        }
+    }
+    if !in_barrier.is_empty() {
+        waiting.entry(absent(states).map(|state| state.rank).collect()).or_default().extend(in_barrier);
     }
     for (awaited, ranks) in waiting.into_iter().filter(|(awaited, _)| !awaited.is_empty()) {
         let who =
             if ranks.len() == 1 { format!("rank {} waits", ranks[0]) } else { format!("ranks {} wait", ranges(ranks)) };
-        text += &format!("{who} for {}\n", ranges(awaited.clone()));
+        text += &format!("{who} for {}\n", ranges(awaited));
     }
-    if let Some(cycle) = cycle(&answers) {
+    if let Some(cycle) = cycle(&graph) {
         text += &format!(
             "cycle: {}rank {}\n",
             cycle.iter().map(|rank| format!("rank {rank} -> ")).collect::<String>(),

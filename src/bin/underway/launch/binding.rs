@@ -1,11 +1,37 @@
 //! Which CPUs each rank may run on.
 
-use super::placement::{Binding, Mapping, Placement, Ranking};
+use serde::{Deserialize, Serialize};
+use underway::os::host_name;
+use underway::runtime::status::ranges;
+
+use super::hosts::Host;
+use super::placement::{Binding, Distribution, Mapping, Placement, Ranking};
+use super::rank_file::Slots;
 use super::topology::{Cpus, Level, Topology};
 use crate::failure::{Failure, Result};
 
-/// The CPUs of each of `ranks` ranks. `None` if they are to run unbound.
-pub fn assign(placement: &Placement, machine: &Topology, ranks: usize) -> Result<Option<Vec<Cpus>>> {
+/// The CPUs of each rank of `host`, given its `slots` in a rank file. A rank that has none runs unbound.
+pub fn of_host(placement: &Placement, host: &Host, machine: &Topology, slots: &[&[Slots]]) -> Result<Vec<Cpus>> {
+    let mut placement = placement.clone();
+    if let Some(binding) = &host.binding {
+        placement.bind_to(binding)?;
+    }
+    if placement.distribution == Distribution::RankFile && placement.binding != Binding::None {
+        return slots.iter().map(|slots| of_slots(slots, &placement, machine)).collect();
+    }
+    Ok(assign(&placement, machine, slots.len())?.unwrap_or_else(|| vec![Cpus::new(); slots.len()]))
+}
+
+/// The line of `-report-bindings`.
+pub fn describe(rank: usize, cpus: &[usize]) -> String {
+    match cpus {
+        [] => format!("[{}] rank {rank} is not bound", host_name()),
+        _ => format!("[{}] rank {rank} bound to CPUs {}", host_name(), ranges(cpus.iter().map(|&cpu| cpu as u32))),
+    }
+}
+
+/// The CPUs of each of the `ranks` ranks of a host. `None` if they are to run unbound.
+fn assign(placement: &Placement, machine: &Topology, ranks: usize) -> Result<Option<Vec<Cpus>>> {
     let usable = usable(placement, machine)?;
     let unbound = placement.cpu_set.is_some().then(|| vec![usable.cpus.clone(); ranks]);
     let (unit, (mapping, parts)) = (placement.unit(), mapped_parts(placement, &usable));
@@ -42,15 +68,57 @@ pub fn assign(placement: &Placement, machine: &Topology, ranks: usize) -> Result
     positions.iter().enumerate().map(bind).collect::<Result<_>>().map(Some)
 }
 
-/// How many ranks Open MPI's options start when there is no `-n`.
-pub fn implied_ranks(placement: &Placement, machine: &Topology) -> Result<Option<usize>> {
+/// What the launcher must know of a host's topology to deal ranks to it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Capacity {
+    /// How many ranks fit, if the options limit that.
+    pub ranks: Option<usize>,
+    /// The number of parts that ranks are mapped to.
+    pub parts: usize,
+}
+
+pub fn capacity(placement: &Placement, machine: &Topology) -> Result<Capacity> {
+    if !placement.needs_topologies() {
+        return Ok(Capacity::default());
+    }
     let usable = usable(placement, machine)?;
     let (mapping, parts) = mapped_parts(placement, &usable);
-    if let Some(each) = mapping.ranks_on_each {
-        return Ok(Some(each * parts.len()));
+    let ranks = match mapping.ranks_on_each {
+        Some(each) => Some(each * parts.len()),
+        None if placement.counts_cpus() => {
+            Some((usable.parts(placement.unit()).len() / placement.cpus_per_rank.unwrap_or(1)).max(1))
+        }
+        None => None,
+    };
+    Ok(Capacity { ranks, parts: parts.len() })
+}
+
+/// The CPUs that a line of a rank file names.
+fn of_slots(slots: &[Slots], placement: &Placement, machine: &Topology) -> Result<Cpus> {
+    let lacks = |what: &str, number: usize, count: usize| {
+        Failure::usage(format!("the rank file names {number}, but there are {count} {what}, counted from 0"))
+    };
+    let (sockets, mut cpus) = (machine.parts(Level::Socket), Cpus::new());
+    for Slots { socket, units } in slots {
+        let within = match *socket {
+            Some(number) => sockets.get(number).ok_or_else(|| lacks("sockets", number, sockets.len()))?,
+            None => &machine.cpus,
+        };
+        let all = units_of(&machine.within(within.clone()), placement.unit());
+        let Some(units) = units else {
+            cpus.extend(within);
+            continue;
+        };
+        for &number in units {
+            cpus.extend(all.get(number).ok_or_else(|| lacks(name_of(placement.unit()), number, all.len()))?);
+        }
     }
-    let counts_cpus = placement.cpus_per_rank.is_some() || placement.cpu_set.is_some() || placement.counts_threads;
-    Ok(counts_cpus.then(|| (usable.parts(placement.unit()).len() / placement.cpus_per_rank.unwrap_or(1)).max(1)))
+    Ok(cpus)
+}
+
+/// The cores or the hardware threads, in the order in which options count them.
+fn units_of(machine: &Topology, unit: Level) -> Vec<Cpus> {
+    machine.parts(Level::Core).into_iter().flat_map(|core| machine.within(core).parts(unit)).collect()
 }
 
 fn name_of(unit: Level) -> &'static str {
@@ -60,8 +128,7 @@ fn name_of(unit: Level) -> &'static str {
 /// What `-cpu-set` leaves of the machine.
 fn usable(placement: &Placement, machine: &Topology) -> Result<Topology> {
     let Some(set) = &placement.cpu_set else { return Ok(machine.within(machine.cpus.clone())) };
-    let units: Vec<_> =
-        machine.parts(Level::Core).into_iter().flat_map(|core| machine.within(core).parts(placement.unit())).collect();
+    let units = units_of(machine, placement.unit());
     if let Some(number) = set.iter().find(|&&number| number >= units.len()) {
         let (count, units) = (units.len(), name_of(placement.unit()));
         return Err(Failure::usage(format!("-cpu-set names {number}, but there are {count} {units}, counted from 0")));
@@ -89,9 +156,9 @@ fn map_ranks(mapping: &Mapping, ranking: &Ranking, parts: usize, ranks: usize) -
         None => (0..ranks).map(|rank| (rank % parts, rank / parts)).collect(),
     };
     match ranking {
-        Ranking::AsMapped => {}
+        Ranking::AsMapped | Ranking::Slot | Ranking::Node => {}
         Ranking::Fill => positions.sort(),
-        Ranking::Span => positions.sort_by_key(|&(part, turn)| (turn, part)),
+        Ranking::Part | Ranking::Span => positions.sort_by_key(|&(part, turn)| (turn, part)),
     }
     Ok(positions)
 }

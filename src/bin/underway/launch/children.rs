@@ -10,11 +10,12 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use underway::dynamic::{INITIAL_HANDLER, PARENT};
 use underway::os::CpuMask;
 
-use super::hosts;
+use super::hosts::{self, Host};
 use super::placement::Binding;
-use super::plan::{App, Plan};
+use super::plan::{App, Demand, Plan};
 use super::poll::readable;
 use super::spawn::tie_lifeline;
+use super::starter;
 use super::words::{count, split_assignment};
 use crate::failure::{Failure, Result};
 
@@ -34,8 +35,7 @@ fn end_with_parent() -> Result<BorrowedFd<'static>> {
     let lifeline = std::io::stdin().as_fd().try_clone_to_owned()?;
     fcntl_setfd(&lifeline, FdFlags::empty())?;
     tie_lifeline(lifeline.as_fd(), std::process::id() as i32, rustix::process::Signal::KILL);
-    let events = readable(std::iter::once(((), lifeline.as_fd())), Some(std::time::Duration::ZERO))?;
-    if events.iter().any(|(_, events)| events.contains(PollFlags::HUP)) {
+    if readable(lifeline.as_fd(), Some(std::time::Duration::ZERO))?.contains(PollFlags::HUP) {
         return Err(Failure::new("the parent has ended"));
     }
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
@@ -43,29 +43,23 @@ fn end_with_parent() -> Result<BorrowedFd<'static>> {
 }
 
 fn describe(plan: &mut Plan, key: &str, value: OsString) -> Result<()> {
-    let (text, app) = (value.to_string_lossy().into_owned(), plan.apps.last_mut());
-    let app = app.ok_or_else(|| Failure::usage(format!("`{key}` comes before any program")))?;
+    let (text, app) =
+        (value.to_string_lossy().into_owned(), plan.spec.apps.last_mut().zip(plan.layout.demands.last_mut()));
+    let (app, demand) = app.ok_or_else(|| Failure::usage(format!("`{key}` comes before any program")))?;
     match key {
-        "ranks" => app.ranks = Some(count(key, &text)?),
+        "ranks" => demand.ranks = Some(count(key, &text)?),
         "argument" => app.arguments.push(value),
-        "wdir" => app.folder = Some(value.into()),
+        "wdir" => app.folder = Some(value),
         "path" => app.search_path = Some(value),
         "soft" => {
-            let allowed = soft_count(&text, app.ranks.unwrap_or(1));
-            app.ranks =
+            let allowed = soft_count(&text, demand.ranks.unwrap_or(1));
+            demand.ranks =
                 Some(allowed.ok_or_else(|| Failure::usage(format!("soft={text} allows no count up to maxprocs")))?);
         }
         "env" => app.environment.set.extend(text.lines().filter_map(|line| split_assignment(line.as_ref()))),
         "mpi_initial_errhandler" => app.environment.set.push((INITIAL_HANDLER.into(), value)),
-        "host" | "hosts" => {
-            let mut named = hosts::parse_list(&text)?;
-            // With a host for every program, each program's ranks go to its own host.
-            if let [only] = &mut named[..] {
-                only.slots = only.slots.or(app.ranks);
-            }
-            plan.hosts.extend(named);
-        }
-        "hostfile" | "machinefile" => plan.hosts.extend(hosts::read(&value)?),
+        "host" | "hosts" => demand.hosts.list.extend(hosts::parse_list(&text)?),
+        "hostfile" | "machinefile" => demand.hosts.files.push(value),
         _ => return Err(Failure::usage(format!("unknown key `{key}`"))),
     }
     Ok(())
@@ -75,19 +69,30 @@ pub fn plan(arguments: &[OsString]) -> Result<Plan> {
     let port = std::env::var_os(PARENT).ok_or_else(|| Failure::usage("only MPI_Comm_spawn runs `underway spawn`"))?;
     let (mut plan, mut cpus) = (Plan { parent: Some(end_with_parent()?), ..Plan::default() }, Vec::new());
     // The parents' ranks have cores of their own, which a second binding would hand out again.
-    plan.placement.binding = Binding::None;
-    plan.environment.set = vec![(PARENT.into(), port), (INITIAL_HANDLER.into(), "".into())];
+    plan.spec.placement.binding = Binding::None;
+    plan.spec.environment.set.push((INITIAL_HANDLER.into(), "".into()));
+    if !port.is_empty() {
+        plan.spec.environment.set.push((PARENT.into(), port));
+    }
+    if let Ok(choice) = std::env::var(starter::VARIABLE) {
+        plan.spec.starter =
+            serde_json::from_str(&choice).map_err(|error| Failure::from(error).at(starter::VARIABLE))?;
+    }
     for (key, value) in arguments.iter().filter_map(|word| split_assignment(word)) {
         match &*key.to_string_lossy() {
             "cpu" => cpus.extend(value.to_string_lossy().parse::<usize>()),
-            "universe" => {
-                plan.universe = Some(count("universe", &value.to_string_lossy())?);
-                plan.for_hydra.extend(["-usize".into(), value]);
+            "universe" => plan.spec.universe = Some(count("universe", &value.to_string_lossy())?),
+            "program" => {
+                // Without a folder of its own, a program would inherit the first program's.
+                plan.spec.apps.push(App { program: value, folder: Some(".".into()), ..App::default() });
+                plan.layout.demands.push(Demand::default());
             }
-            // Without a folder of its own, a program would inherit the first program's.
-            "program" => plan.apps.push(App { program: value, folder: Some(".".into()), ..App::default() }),
             key => describe(&mut plan, key, value)?,
         }
+    }
+    plan.layout.ignores_allocation = plan.layout.demands.iter().all(|demand| demand.hosts.is_empty());
+    for demand in plan.layout.demands.iter_mut().filter(|demand| demand.hosts.is_empty()) {
+        demand.hosts.list.push(Host::named("localhost"));
     }
     // Where a sandbox refuses it, the children share their parent's CPUs.
     let _ = CpuMask::from_iter(cpus).apply();

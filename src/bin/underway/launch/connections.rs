@@ -1,4 +1,5 @@
 //! The ranks' PMI sockets. Each has the one that it was started with, and another if a wrapper has closed that.
+//! Ranks are counted within the host.
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};

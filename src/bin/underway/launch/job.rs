@@ -1,28 +1,31 @@
-//! A running job: serves its ranks, and ends all of them when one fails.
+//! The launcher: the root of the tree. It starts the agents, answers what only it can, and decides when the job ends.
 
-use std::io::Write;
+use std::collections::BTreeSet;
 use std::os::fd::AsFd;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
-use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
-use underway::bootstrap::mpiexec::{RankState, Service};
-use underway::bootstrap::status_of;
-use underway::os::host_name;
-use underway::runtime::status::ranges;
+use rustix::process::{self, Signal};
+use underway::config::Settings;
 
-use super::connections::Connections;
-use super::output::Output;
+use super::binding::Capacity;
+use super::exchange::Store;
+use super::input::Source;
+use super::mailbox::Mailbox;
+use super::map::Map;
+use super::message::{Cause, Down, Input, Member, Question, Up};
+use super::node::Node;
+use super::output::{Feedback, Output};
 use super::plan::Plan;
-use super::pmi::{Action, Server};
-use super::poll::readable;
-use super::services::Services;
+use super::pool::Pool;
+use super::rendezvous::{Arrival, Rendezvous};
 use super::signals::{self, Sender, Signals};
-use super::spawn::{Spawner, find_program, tie_lifeline};
-use super::terminal::Terminal;
-use super::topology::Topology;
+use super::spawn::tie_lifeline;
+use super::starter::Kind;
+use super::survey::{Purpose, Surveys};
+use super::verdict::Verdict;
 use crate::failure::{Failure, Result, print, warn};
-use crate::status;
 use crate::tree::Tree;
 
 /// How long the others run on after a rank fails. Often all are about to exit, and only one of them says why.
@@ -32,215 +35,436 @@ const GRACE: Duration = Duration::from_millis(200);
 const GRACE_AFTER_SIGNAL: Duration = Duration::from_millis(1500);
 /// The exit status after a timeout, as in timeout(1).
 const TIMED_OUT: u8 = 124;
+/// The most hosts that a message names.
+const MOST_NAMED: usize = 8;
 
-struct Rank {
-    pid: Pid,
-    /// The rank's exit status. `None` while it runs.
-    status: Option<WaitStatus>,
-    /// When the rank last made a PMI request.
-    asked: Instant,
-    /// The first sign of its end. A peer may notice a death, and abort, before we hear of it from the kernel.
-    left: Option<Instant>,
+/// From other threads.
+enum Mail {
+    Arrival(Arrival),
+    Input(Vec<u8>),
+    Output(Feedback),
 }
 
-impl Rank {
-    fn id(&self) -> u32 {
-        self.pid.as_raw_nonzero().get() as u32
-    }
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Stage {
+    /// Not all hosts are ready.
+    Starting,
+    Running,
+    /// The ranks will be killed when their status has been taken.
+    Condemned,
+    /// The ranks have ended or been killed, and their output is being passed on.
+    Finishing,
+    Done,
 }
 
-/// What can wake the launcher.
-enum Source {
-    Service(Service),
-    Connection(usize),
-    Signals,
-}
-
-struct Job<'a> {
-    spawner: Spawner<'a>,
-    server: Server,
-    connections: Connections,
-    services: Services,
-    terminal: Option<Terminal>,
-    ranks: Vec<Rank>,
-    /// The earliest failure: later ones are likely to be its effects.
-    failure: Option<(Instant, Failure)>,
+struct Job {
+    plan: Plan,
+    pool: Pool,
+    /// Empty until the hosts are ready, if it depends on their topologies.
+    map: Map,
+    capacities: Vec<Capacity>,
+    unready: BTreeSet<usize>,
+    /// The host whose ranks are the launcher's own children.
+    own_host: Option<usize>,
+    node: Node,
+    rendezvous: Option<Rendezvous>,
+    mailbox: Mailbox<Mail>,
+    output: Option<Output>,
+    input: Option<Source>,
+    store: Store,
+    surveys: Surveys,
+    verdict: Verdict,
+    stage: Stage,
+    has_barrier: bool,
     /// What the ranks were doing when we killed them.
     last_status: Option<String>,
+    lost_output: Option<String>,
+    time_limit: Option<Instant>,
     kill_at: Option<Instant>,
     /// When a Ctrl-C counts as ignored, until the status has been printed for it.
     report_at: Option<Instant>,
-    killed: bool,
     signalled: bool,
+    /// When to stop waiting for a reader of the output, after a signal.
+    abandon: Option<(Instant, Failure)>,
 }
 
-pub fn run(plan: &Plan, tree: &Tree, machine: &Topology) -> Result<u8> {
-    let programs = plan.apps.iter().map(|app| find_program(plan, app)).collect::<Result<Vec<_>>>()?;
-    let size = plan.apps.iter().map(|app| plan.ranks_of(app)).sum();
-    let spawner = Spawner::new(plan, tree, machine, size)?;
-    let (sinks, routes) = plan.routing.open(size)?;
-    let appnums = plan.apps.iter().enumerate().flat_map(|(index, app)| std::iter::repeat_n(index, plan.ranks_of(app)));
+/// Completes the plan of a job that has other hosts. `native` is the starter of an allocation that has them all.
+fn prepare_agents(plan: &mut Plan, native: Option<Kind>, tree: &Tree) -> Result<()> {
+    let spec = &mut plan.spec;
+    if let Some(warning) = spec.starter.resolve(native, tree)? {
+        warn(&format!("mpiexec: {warning}"));
+    }
+    spec.forwarded = std::env::vars_os().filter(|(name, _)| spec.starter.must_forward(name)).collect();
+    spec.folder = std::env::current_dir().ok().map(Into::into);
+    let variables = spec.variables(&spec.apps[0]).into_iter();
+    let texts = variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    // The ranks will name a setting that is not valid.
+    let seconds = Settings::read(&texts.collect::<Vec<_>>()).or_else(|_| Settings::read(&[]))?.link_timeout;
+    spec.link_timeout = (seconds > 0).then(|| Duration::from_secs(seconds.into()));
+    Ok(())
+}
+
+pub fn run(mut plan: Plan, pool: Pool, native: Option<Kind>, tree: Tree) -> Result<u8> {
+    let capacities = vec![Capacity::default(); pool.hosts.len()];
+    let (map, hosts) = if plan.spec.placement.needs_topologies() {
+        (Map::default(), pool.candidates())
+    } else {
+        let map = Map::new(&plan, &pool, &capacities)?;
+        if plan.is_dry_run {
+            return print(&map.display(&plan, &pool));
+        }
+        let hosts = map.host_of.iter().copied().collect();
+        (map, hosts)
+    };
+    let mut own_host = hosts.iter().copied().find(|&host| pool.hosts[host].is_local);
+    if hosts.len() > usize::from(own_host.is_some()) {
+        let is_allocated = hosts.iter().all(|&host| host < pool.allocated);
+        prepare_agents(&mut plan, native.filter(|_| is_allocated), &tree)?;
+        own_host.take_if(|_| is_allocated && plan.spec.starter.kind().has_steps());
+    }
     let signals = Signals::catch()?;
     // From here on we outlive the parent, to pass on what the ranks have written.
     if let Some(parent) = plan.parent {
         tie_lifeline(parent, std::process::id() as i32, Signal::IO);
     }
-    let mut job = Job::new(spawner, Server::new(appnums.clone(), plan.universe), size);
-
-    let mut pipes = Vec::new();
-    for (rank, appnum) in appnums.enumerate() {
-        let process = job.spawner.start(rank, &plan.apps[appnum], &programs[appnum])?;
-        if rank == 0 {
-            job.terminal = Terminal::watch(process.pid, &signals);
-        }
-        pipes.extend(process.output);
-        job.connections.add(rank, process.pmi)?;
-        job.ranks.push(Rank { pid: process.pid, status: None, asked: Instant::now(), left: None });
-    }
-    let output = Output::start(pipes.into_iter().zip(routes), sinks, plan.routing.label.as_deref().unwrap_or(""))?;
-    job.supervise(&signals, plan.timeout)?;
-    if job.kill_at.is_some() {
-        job.signal(Signal::KILL);
-    }
-    job.terminal = None;
-
-    // A reader that never reads must not keep the launcher from handling signals.
-    signals::block_only(&[Signal::TTIN, Signal::TTOU]);
-    let relayed = output.finish();
-    job.last_status.iter().for_each(|status| warn(status));
-    if plan.prints_exit_codes {
-        let codes: Vec<_> = job.ranks.iter().filter_map(|rank| Some(rank.status?.as_raw().to_string())).collect();
-        let _ = print(&format!("[mpiexec@{host}] Exit codes: [{host}] {}\n", codes.join(","), host = host_name()));
-    }
-    match job.failure {
-        Some((_, failure)) => Err(failure),
-        None => relayed.map(|()| 0).map_err(|error| Failure::new(format!("output was lost: {error}"))),
-    }
+    let mut job = Job {
+        node: Node::new(Rc::new(plan.spec.clone()), tree)?,
+        verdict: Verdict::default(),
+        time_limit: plan.timeout.map(|limit| Instant::now() + limit),
+        plan,
+        pool,
+        map,
+        capacities,
+        unready: hosts,
+        own_host,
+        rendezvous: None,
+        mailbox: Mailbox::new()?,
+        output: None,
+        input: None,
+        store: Store::default(),
+        surveys: Surveys::default(),
+        stage: Stage::Starting,
+        has_barrier: false,
+        last_status: None,
+        lost_output: None,
+        kill_at: None,
+        report_at: None,
+        signalled: false,
+        abandon: None,
+    };
+    job.verdict.tolerance = job.plan.tolerance;
+    job.start_hosts()?;
+    job.supervise(&signals)?;
+    job.conclude()
 }
 
-impl<'a> Job<'a> {
-    fn new(spawner: Spawner<'a>, server: Server, size: usize) -> Self {
-        Self {
-            spawner,
-            server,
-            connections: Connections::new(size),
-            services: Services::open(),
-            terminal: None,
-            ranks: Vec::new(),
-            failure: None,
-            last_status: None,
-            kill_at: None,
-            report_at: None,
-            killed: false,
-            signalled: false,
+impl Job {
+    fn start_hosts(&mut self) -> Result<()> {
+        let member = |&index: &usize| Member { index, host: self.pool.hosts[index].clone(), contact: None };
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.unready.iter().map(member).partition(|member| Some(member.index) == self.own_host);
+        if others.is_empty() || self.plan.spec.starter.kind().is_shell() {
+            self.node.adopt(&others, 0)?;
+        } else {
+            let post = self.mailbox.sender();
+            self.rendezvous =
+                Some(Rendezvous::start(&self.plan.spec.starter, others, move |it| post(Mail::Arrival(it)))?);
         }
+        own.into_iter().try_for_each(|member| self.node.enlist(member))
     }
 
-    /// Returns when every rank has ended.
-    fn supervise(&mut self, signals: &Signals, timeout: Option<Duration>) -> Result<()> {
-        let started = Instant::now();
-        while self.running().next().is_some() {
-            let kill_at = self.kill_at.or(timeout.map(|limit| started + limit)).filter(|_| !self.killed);
-            let report_at = self.report_at.filter(|_| self.kill_at.is_none());
-            let wait = kill_at.iter().chain(&report_at).map(|at| at.saturating_duration_since(Instant::now()));
-            let sources = (self.services.sockets().map(|(service, socket)| (Source::Service(service), socket)))
-                .chain(self.connections.sockets().map(|(key, socket)| (Source::Connection(key), socket)))
-                .chain([(Source::Signals, signals.as_fd())]);
-            let mut ready = readable(sources, wait.min())?;
-            ready.sort_by_key(|(_, events)| !events.contains(PollFlags::HUP));
-            for (source, _) in ready {
-                match source {
-                    Source::Service(Service::Join) => self.admit()?,
-                    Source::Service(Service::Status) => self.services.tell_status(|| self.states()),
-                    Source::Connection(key) => self.serve(key),
-                    Source::Signals => {
-                        std::iter::from_fn(|| signals.pending()).for_each(|(signal, by)| self.on_signal(signal, by));
+    /// Returns when nothing of the job is left.
+    fn supervise(&mut self, signals: &Signals) -> Result<()> {
+        loop {
+            self.check_clocks();
+            while let Some(report) = self.node.next_report() {
+                if let Err(failure) = self.on_report(report, signals) {
+                    self.fail(failure);
+                }
+                self.check_clocks();
+            }
+            if self.stage == Stage::Done && self.rendezvous.as_ref().is_none_or(Rendezvous::is_over) {
+                return Ok(());
+            }
+            if let Some((_, failure)) = self.abandon.take_if(|(time, _)| *time <= Instant::now()) {
+                return Err(std::mem::take(&mut self.verdict).into_failure().unwrap_or(failure));
+            }
+            let clocks = [self.time_limit, self.kill_at, self.report_at.filter(|_| self.kill_at.is_none())];
+            let clocks = clocks.into_iter().flatten().filter(|_| self.stage <= Stage::Running);
+            let abandon_at = self.abandon.as_ref().map(|(time, _)| *time);
+ let others = [self.surveys.deadline(), abandon_at, self.rendezvous.as_ref().and_then(|it| it.deadline)];
+            let sources = [self.mailbox.as_fd(), signals.as_fd()].map(|descriptor| (descriptor, PollFlags::IN));
+            let ready = self.node.wait(&sources, clocks.chain(others.into_iter().flatten()).min())?.ready;
+            if ready.contains(&0) {
+                for mail in self.mailbox.take() {
+                    if let Err(failure) = self.on_mail(mail) {
+                        self.fail(failure);
                     }
                 }
             }
-            self.check_barrier();
-            if self.running().next().is_none() {
-                break;
-            } else if kill_at.is_some_and(|at| at <= Instant::now()) {
-                self.kill(timeout.filter(|_| self.kill_at.is_none()));
-            } else if self.kill_at.is_none() && self.report_at.take_if(|at| *at <= Instant::now()).is_some() {
-                let report = self.report("the job goes on after Ctrl-C, and a second one will end it");
-                // Whoever reads our standard error may be stuck as well.
-                std::thread::Builder::new().spawn(move || warn(&report))?;
+            if ready.contains(&1) {
+                std::iter::from_fn(|| signals.pending()).for_each(|(signal, by)| self.on_signal(signal, by));
+            }
+        }
+    }
+
+    fn conclude(mut self) -> Result<u8> {
+        // A reader that never reads must not keep the launcher from handling signals.
+        signals::block_only(&[Signal::TTIN, Signal::TTOU]);
+        let relayed = self.output.take().map_or(Ok(()), Output::finish);
+        self.last_status.iter().for_each(|status| warn(status));
+        if self.plan.displays.exit_codes {
+            let _ = print(&self.verdict.exit_codes(&self.map));
+        }
+        let lost = relayed.err().map(|error| error.to_string()).or(self.lost_output);
+        let lost = lost.map(|cause| Failure::new(format!("output was lost: {cause}")));
+        self.verdict.into_failure().or(lost).map_or(Ok(0), Err)
+    }
+
+    fn order(&mut self, order: Down) {
+        if let Err(failure) = self.node.obey(order) {
+            self.fail(failure);
+        }
+    }
+
+    fn fail(&mut self, failure: Failure) {
+        self.verdict.fail(failure);
+        self.finish(true);
+    }
+
+    fn finish(&mut self, kills: bool) {
+        if self.stage < Stage::Finishing {
+            self.stage = Stage::Finishing;
+            self.verdict.has_killed = kills;
+            self.order(Down::Finish { kills });
+        }
+    }
+
+    fn end_soon(&mut self) {
+        self.kill_at.get_or_insert(Instant::now() + if self.signalled { GRACE_AFTER_SIGNAL } else { GRACE });
+    }
+
+    /// The names of the hosts that the start waits for.
+    fn awaited_hosts(&self) -> String {
+        let uncalled = self.rendezvous.as_ref().map(Rendezvous::awaited).filter(|hosts| !hosts.is_empty());
+        let hosts = uncalled.unwrap_or_else(|| self.unready.iter().copied().collect());
+        let names: Vec<_> = hosts.iter().take(MOST_NAMED).map(|&host| &*self.pool.hosts[host].name).collect();
+        match hosts.len() - names.len() {
+            0 => names.join(", "),
+            more => format!("{} and {more} more", names.join(", ")),
+        }
+    }
+
+    /// Call when all hosts are ready.
+    fn launch(&mut self, signals: &Signals) -> Result<()> {
+        self.rendezvous.iter_mut().for_each(Rendezvous::close_door);
+        if self.map.size() == 0 {
+            self.map = Map::new(&self.plan, &self.pool, &self.capacities)?;
+        }
+        print(&self.map.display(&self.plan, &self.pool))?;
+        if self.plan.is_dry_run {
+            self.finish(false);
+            return Ok(());
+        }
+        let launch = self.map.launch(&self.plan.readers, &self.pool, self.own_host)?;
+        let post = self.mailbox.sender();
+        self.output = Some(Output::start(&self.plan.spec.routing, &self.map, move |it| post(Mail::Output(it)))?);
+        let reading =
+            launch.shares.iter().filter(|(_, ranks)| ranks.iter().any(|it| it.input == Input::Relayed)).count();
+        self.stage = Stage::Running;
+        self.node.launch(launch, Some(signals))?;
+        if reading > 0 {
+            let post = self.mailbox.sender();
+            self.input = Some(Source::start(reading, move |block| post(Mail::Input(block)))?);
+        }
+        Ok(())
+    }
+
+    /// Writes a line to standard error, without waiting for its reader once there is a relay.
+    fn note(&self, line: String) {
+        match &self.output {
+            Some(output) => output.note(line),
+            None => warn(&line),
+        }
+    }
+
+    fn survey(&mut self, purpose: Purpose) {
+        if let Some(order) = self.surveys.request(purpose, &self.map) {
+            self.order(order);
+        }
+    }
+
+    fn on_question(&mut self, id: usize, question: Question) {
+        let answer = match (question, self.stage) {
+            (Question::Status, Stage::Starting) => {
+                Some(format!("waiting for the agents on {}\n", self.awaited_hosts()))
+            }
+            (Question::Status, Stage::Finishing | Stage::Done) => {
+                Some("the job is passing on its last output\n".into())
+            }
+            (Question::Status, _) => return self.survey(Purpose::Status(id)),
+            (Question::Barrier, Stage::Running) => return self.survey(Purpose::Barrier(id)),
+            (question, _) => self.store.answer(question),
+        };
+        self.order(Down::Answer { id, answer });
+    }
+
+    fn on_report(&mut self, report: Up, signals: &Signals) -> Result<()> {
+        match report {
+            Up::Ready { host, capacity } => {
+                self.capacities[host] = capacity;
+                self.unready.remove(&host);
+                if self.unready.is_empty() && self.stage == Stage::Starting {
+                    self.launch(signals)?;
+                }
+            }
+            Up::Failed(failure) => return Err(failure),
+            Up::Note(line) => self.note(line),
+            Up::Waiting => self.has_barrier = true,
+            Up::Barrier(pairs) => {
+                self.has_barrier = false;
+                let pairs = self.store.commit(pairs);
+                self.order(Down::Release(pairs));
+            }
+            Up::Ask { id, question } => self.on_question(id, question),
+            Up::Ended(ending) => {
+                if matches!(ending.cause, Cause::Exit(_)) {
+                    self.store.forget_names_of(ending.rank);
+                }
+                if self.verdict.judge(&ending, &self.map) {
+                    self.end_soon();
+                }
+            }
+            Up::Output(chunk) => self.output.as_ref().expect("ranks have a relay").send(chunk),
+            Up::OutputLost(cause) => self.lost_output = Some(cause),
+            Up::InputTaken { wants_more } => self.input.iter_mut().for_each(|input| input.on_taken(wants_more)),
+            Up::States { id, host, states } => self.surveys.add(id, host, states),
+            Up::Done => {
+                self.stage = Stage::Done;
+                self.rendezvous.iter_mut().for_each(Rendezvous::finish);
+            }
+            Up::Heartbeat => {}
+        }
+        if self.stage == Stage::Running && self.has_barrier && self.verdict.judge_barrier(&self.map) {
+            self.end_soon();
+        }
+        if self.stage == Stage::Running && self.verdict.exited() == self.map.size() {
+            self.finish(self.kill_at.is_some());
+        }
+        Ok(())
+    }
+
+    fn on_mail(&mut self, mail: Mail) -> Result<()> {
+        match mail {
+            Mail::Arrival(arrival) => {
+                if let (Stage::Starting, Some(rendezvous)) = (self.stage, &mut self.rendezvous)
+                    && let Some(members) = rendezvous.arrive(arrival)?
+                {
+                    self.node.adopt(&members, rendezvous.secret)?;
+                }
+            }
+            Mail::Input(block) => self.order(Down::Input(block)),
+            Mail::Output(Feedback::Taken(bytes)) => self.order(Down::Credit(bytes)),
+            Mail::Output(Feedback::Unread { rank, stream }) => {
+                self.order(Down::Close { host: self.map.host_of[rank], rank, stream });
             }
         }
         Ok(())
     }
 
-    fn running(&self) -> impl Iterator<Item = Pid> {
-        self.ranks.iter().filter(|rank| rank.status.is_none()).map(|rank| rank.pid)
-    }
-
-    /// Kills the job, because it has reached `limit` or its grace period is over.
-    fn kill(&mut self, limit: Option<Duration>) {
-        if self.report_at.take().is_some() {
-            self.last_status = Some(self.report("ranks went on after Ctrl-C"));
-        } else if limit.is_some() {
-            self.last_status = Some(self.report("the time is up"));
-        }
-        if let (None, Some(limit)) = (&self.failure, limit) {
-            let message = format!("the job was ended at its time limit of {} s", limit.as_secs());
-            self.failure = Some((Instant::now(), Failure { status: TIMED_OUT, message }));
-        }
-        self.killed = true;
-        self.signal(Signal::KILL);
-    }
-
-    fn report(&self, reason: &str) -> String {
-        format!("mpiexec: {reason}. The status:\n{}", status::of_own_job(self.states()))
-    }
-
-    /// What the launcher knows of each rank without asking it.
-    fn states(&self) -> Vec<RankState> {
-        let absent = ranges((0..self.ranks.len()).filter(|&rank| self.server.is_awaited(rank)).map(|rank| rank as u32));
-        let state = |(rank, process): (usize, &Rank)| {
-            let text = match self.server.waits_in(rank) {
-                _ if process.status.is_some() => "has exited".into(),
-                Some(call) => {
-                    let seconds = process.asked.elapsed().as_secs_f64();
-                    format!("in {call} for {seconds:.1} s; ranks that have not arrived: {absent}")
+    /// Acts on the surveys that are over, and on the times that have come.
+    fn check_clocks(&mut self) {
+        while let Some(mut survey) = self.surveys.take_finished() {
+            let text = survey.text(&self.map);
+            for purpose in survey.purposes {
+                match purpose {
+                    Purpose::Status(id) | Purpose::Barrier(id) => {
+                        self.order(Down::Answer { id, answer: Some(text.clone()) })
+                    }
+                    Purpose::Interim(reason) => self.note(format!("mpiexec: {reason}. The status:\n{text}")),
+                    Purpose::Last(reason) => {
+                        self.last_status = Some(format!("mpiexec: {reason}. The status:\n{text}"));
+                        self.finish(true);
+                    }
                 }
-                None if self.server.has_finalized(rank) => "running, after MPI_Finalize".into(),
-                None if self.server.is_active(rank) => {
-                    "has called MPI_Init, and does not answer: is it stopped, or MPIR_CVAR_ASYNC_PROGRESS off?".into()
-                }
-                None => "running, and has not called MPI_Init".into(),
-            };
-            RankState { rank: rank as u32, pid: process.id(), in_barrier: self.server.waits_in(rank).is_some(), text }
-        };
-        self.ranks.iter().enumerate().map(state).collect()
+            }
+        }
+        let has_come = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
+        if self.stage > Stage::Running {
+            return;
+        }
+        if has_come(self.kill_at) && self.report_at.is_some() {
+            self.condemn("ranks went on after Ctrl-C");
+        } else if has_come(self.kill_at) {
+            self.finish(true);
+        } else if self.kill_at.is_some() {
+            self.time_limit = None;
+        } else if has_come(self.time_limit) {
+            self.time_out();
+        } else if has_come(self.report_at) {
+            self.report_at = None;
+            self.survey(Purpose::Interim("the job goes on after Ctrl-C, and a second one will end it"));
+        }
     }
 
-    fn signal(&self, signal: Signal) {
-        self.spawner.signal(self.running(), signal);
+    fn condemn(&mut self, reason: &'static str) {
+        self.stage = Stage::Condemned;
+        self.survey(Purpose::Last(reason));
+    }
+
+    fn time_out(&mut self) {
+        let seconds = self.plan.timeout.unwrap_or_default().as_secs();
+        let mut message = format!("the job was ended at its time limit of {seconds} s");
+        if self.stage == Stage::Starting {
+            message += &format!(", while it waited for the agents on {}", self.awaited_hosts());
+            return self.fail(Failure { status: TIMED_OUT, message });
+        }
+        self.verdict.fail(Failure { status: TIMED_OUT, message });
+        self.condemn("the time is up");
+    }
+
+    fn reap(&mut self) {
+        for (pid, status) in self.node.reap() {
+            if self.rendezvous.as_mut().is_some_and(|it| it.reap(pid, status.exit_status() != Some(0))) {
+                let (starter, hosts) = (self.plan.spec.starter.name(), self.awaited_hosts());
+                self.fail(Failure::new(format!("{starter} has ended without starting the agents on {hosts}")));
+            }
+        }
     }
 
     fn on_signal(&mut self, signal: Signal, sender: Sender) {
+        let interrupted = |message: String| Failure { status: 128 + signal.as_raw() as u8, message };
+        let ranks = self.node.ranks.as_ref();
+        let terminal = ranks.and_then(|ranks| ranks.terminal.as_ref());
+        let take_terminal_back = || terminal.is_some_and(|terminal| terminal.take_back());
+        if signal == Signal::TSTP {
+            take_terminal_back();
+        }
         match signal {
             Signal::CHILD => self.reap(),
-            Signal::IO => {
-                self.failure.get_or_insert((Instant::now(), Failure::new("the parent has ended")));
-                self.kill(None);
-            }
+            Signal::IO => self.fail(Failure::new("the parent has ended")),
             // A pager in our own group wants the terminal.
             Signal::TTIN | Signal::TTOU => {
-                if self.terminal.as_ref().is_some_and(Terminal::take_back) {
+                if take_terminal_back() {
                     let _ = process::kill_current_process_group(Signal::CONT);
                 }
             }
-            // The terminal has sent this signal to the ranks' group already.
-            _ if self.terminal.as_ref().is_some_and(|it| sender == Sender::Process(Some(it.watcher))) => {
-                self.spawner.signal_strays(self.running(), signal);
+            _ if signals::ENDING.contains(&signal) && self.stage == Stage::Starting => {
+                self.fail(interrupted(format!("interrupted while waiting for the agents on {}", self.awaited_hosts())));
             }
-            _ => self.signal(signal),
+            _ if signals::ENDING.contains(&signal) && self.stage >= Stage::Finishing => {
+                let failure = interrupted("interrupted while passing on the last output".into());
+                self.abandon.get_or_insert((Instant::now() + GRACE_AFTER_SIGNAL, failure));
+            }
+            // The terminal has sent this signal to the ranks' group already.
+            _ if terminal.is_some_and(|it| sender == Sender::Process(Some(it.watcher))) => {
+                ranks.iter().for_each(|ranks| ranks.signal_strays(signal));
+                self.node.subtree.broadcast(&Down::Signal(signal.as_raw()));
+            }
+            _ => self.order(Down::Signal(signal.as_raw())),
         }
         if signal == Signal::TSTP {
-            self.terminal.as_ref().map(Terminal::take_back);
+            self.node.subtree.flush();
             let _ = process::kill_process(process::getpid(), Signal::STOP);
         } else if signal == Signal::INT {
             // A second Ctrl-C ends ranks that ignore the first.
@@ -250,95 +474,5 @@ impl<'a> Job<'a> {
             self.report_at = Some(Instant::now() + GRACE_AFTER_SIGNAL);
         }
         self.signalled |= [Signal::INT, Signal::TERM, Signal::HUP].contains(&signal);
-    }
-
-    fn reap(&mut self) {
-        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-            if let Some(rank) = self.ranks.iter().position(|rank| rank.pid == pid) {
-                self.on_exit(rank, status);
-            }
-        }
-    }
-
-    fn on_exit(&mut self, rank: usize, status: WaitStatus) {
-        // The rank's last request, still unread, may be an abort.
-        while let Some(key) = self.connections.unread(rank) {
-            self.serve(key);
-        }
-        self.ranks[rank].status = Some(status);
-        match (status.terminating_signal(), status.exit_status().unwrap_or(0) as u8) {
-            (Some(_), _) if self.killed && self.failure.is_some() => return,
-            (Some(signal), _) => {
-                self.blame(rank, 128 + signal as u8, &format!("was killed by {}", signals::describe(signal)));
-            }
-            (None, code) if self.server.is_active(rank) => {
-                self.blame(rank, code.max(1), &format!("exited with status {code} without calling MPI_Finalize"));
-            }
-            (None, 0) => return,
-            (None, code) => self.blame(rank, code, &format!("exited with status {code}")),
-        }
-        // After MPI_Finalize nobody waits for this rank, and the others may still be writing their results.
-        if !self.server.has_finalized(rank) {
-            self.end_soon();
-        }
-    }
-
-    /// Ends the job if ranks are waiting for one that has gone.
-    fn check_barrier(&mut self) {
-        if let Some(rank) = (0..self.ranks.len()).find(|&r| self.ranks[r].status.is_some() && self.server.is_awaited(r))
-        {
-            let how = if self.server.has_finalized(rank) { "after finalizing" } else { "without calling MPI_Init" };
-            self.blame(rank, 1, &format!("exited with status 0 {how}, while other ranks wait for it"));
-            self.end_soon();
-        }
-    }
-
-    fn blame(&mut self, rank: usize, status: u8, what: &str) {
-        let at = *self.ranks[rank].left.get_or_insert_with(Instant::now);
-        // A rank that finalized is not the cause of a failure, however early it left.
-        let at = if self.server.has_finalized(rank) { Instant::now() } else { at };
-        if self.failure.as_ref().is_none_or(|(earliest, _)| at < *earliest) {
-            let message = format!("rank {rank} (pid {}) on {} {what}", self.ranks[rank].id(), host_name());
-            self.failure = Some((at, Failure { status, message }));
-        }
-    }
-
-    fn end_soon(&mut self) {
-        self.kill_at.get_or_insert(Instant::now() + if self.signalled { GRACE_AFTER_SIGNAL } else { GRACE });
-    }
-
-    /// Takes a new connection from a process whose wrapper has closed the rank's first.
-    fn admit(&mut self) -> Result<()> {
-        let Some((mut socket, pid)) = self.services.joiner() else { return Ok(()) };
-        let Some(rank) = self.ranks.iter().position(|rank| rank.id() == pid) else { return Ok(()) };
-        let (greeting, is_admitted) = self.server.join(rank);
-        if socket.write_all(greeting.as_bytes()).is_ok() && is_admitted {
-            self.connections.add(rank, socket)?;
-        }
-        Ok(())
-    }
-
-    /// Reads from connection `key`, and answers each whole request.
-    fn serve(&mut self, key: usize) {
-        let Some((rank, requests)) = self.connections.read(key) else { return };
-        if self.server.is_active(rank) && !self.connections.is_connected(rank) {
-            self.ranks[rank].left.get_or_insert_with(Instant::now);
-        }
-        for line in requests {
-            self.ranks[rank].asked = Instant::now();
-            match self.server.handle(rank, &line) {
-                Action::None => {}
-                Action::Reply(reply) => self.connections.send(rank, &reply),
-                Action::Release(reply) => (0..self.ranks.len()).for_each(|rank| self.connections.send(rank, reply)),
-                Action::Abort(code) => {
-                    self.blame(rank, status_of(code), &format!("aborted the job with code {code}"));
-                    self.end_soon();
-                }
-                Action::Refuse => {
-                    self.blame(rank, 1, &format!("sent a request that is not PMI 1.1: {line:.80}"));
-                    self.end_soon();
-                }
-            }
-        }
     }
 }

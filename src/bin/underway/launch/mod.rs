@@ -1,50 +1,70 @@
-//! `mpiexec`: starts the ranks of a job on this machine, serves PMI to them, relays their output and sees them end.
+//! `mpiexec` and its agents: they start the ranks of a job, serve PMI to them, relay their output and see them end.
+//!
+//! `options` makes a plan, `pool` finds its hosts, and `map` deals the ranks to them. The launcher (`job`) and an `agent`
+//! on each other host form a tree. Each of them runs a `node`, which does that host's part.
 
+mod agent;
 mod allocation;
 mod binding;
 mod children;
 mod connections;
+mod door;
+mod exchange;
 mod hosts;
-mod hydra;
+mod input;
 mod job;
-mod mca;
+mod link;
+mod mailbox;
+mod map;
+mod message;
+mod node;
 mod options;
 mod output;
+mod pipes;
 mod placement;
 mod plan;
 mod pmi;
 mod poll;
+mod pool;
+mod rank_file;
+mod ranks;
+mod rendezvous;
 mod routing;
 mod services;
 mod signals;
 mod spawn;
-mod srun;
+mod starter;
+mod subtree;
+mod survey;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod topology;
+mod verdict;
 mod words;
 
 use std::ffi::OsString;
 
 use underway::VERSION;
+use underway::abis::ORIGINALS_RELEASE;
 
 use crate::failure::{Result, print, warn};
-use crate::tree::{Tree, find};
-use options::Request;
-use topology::Topology;
+use crate::tree::Tree;
+pub use agent::main as agent;
+pub use options::{DEFAULTS, DEFAULTS_VARIABLE, SECTIONS, SYNOPSIS, VARIABLES};
+use options::{Request, Surroundings};
+use plan::Plan;
+use pool::Pool;
+use starter::Starter;
 
 pub fn main(arguments: &[OsString]) -> Result<u8> {
-    match options::parse(arguments)? {
-        Request::Help => print(options::HELP),
-        Request::Version => print(&format!("mpiexec of {VERSION}\n")),
-        Request::Run(mut plan) => {
-            let found = plan.hosts.is_empty().then(|| allocation::find(|name| std::env::var(name).ok()));
-            if let Some(allocation) = found.transpose()?.flatten() {
-                plan.use_allocation(allocation);
-            }
-            start(*plan)
-        }
+    match options::parse(arguments, &Surroundings::own())? {
+        Request::Help => print(&options::help()),
+        // Horovod and others choose their options by a word in this text.
+        Request::Version => print(&format!(
+            "mpiexec of {VERSION}\nIt takes the options of HYDRA, the launcher of MPICH {ORIGINALS_RELEASE}.\n"
+        )),
+        Request::Run(plan) => start(*plan),
     }
 }
 
@@ -52,28 +72,25 @@ pub fn spawn(arguments: &[OsString]) -> Result<u8> {
     start(children::plan(arguments)?)
 }
 
-fn start(mut plan: plan::Plan) -> Result<u8> {
+fn start(mut plan: Plan) -> Result<u8> {
     plan.warnings.iter().for_each(|warning| warn(&format!("mpiexec: {warning}")));
-    let tree = Tree::locate()?;
-    let machine = Topology::allowed();
-    let has_ppr = plan.placement.mapping.is_some_and(|mapping| mapping.ranks_on_each.is_some());
-    if let Some(remote) = plan.hosts.iter().find(|host| !host.is_local()) {
-        if has_ppr {
-            // The other hosts are taken to be like this one.
-            plan.ranks_per_host = binding::implied_ranks(&plan.placement, &machine)?;
-        }
-        let lacks = (plan.is_in_slurm && find(srun::SRUN.as_ref()).is_file()).then(|| srun::lacks(&plan));
-        return match lacks {
-            Some(None) => srun::hand_over(&plan, &tree),
-            Some(Some(feature)) => hydra::hand_over(&plan, &tree, &format!("srun cannot be given {feature}")),
-            None => hydra::hand_over(&plan, &tree, &format!("{} is another host", remote.name)),
-        };
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+    let allocation = if plan.layout.ignores_allocation {
+        None
+    } else if plan.layout.names_hosts() {
+        // It only decides the starter.
+        allocation::find(&variable).unwrap_or(None)
+    } else if allocation::is_task(&variable) {
+        None
+    } else {
+        allocation::find(&variable)?
+    };
+    let (native, hosts) = allocation.map(|it| (it.starter, it.hosts)).unzip();
+    let pool = Pool::new(&plan.layout, &plan.spec.placement, hosts.unwrap_or_default())?;
+    if plan.spec.starter != Starter::default() {
+        let choice = serde_json::to_string(&plan.spec.starter)?;
+        plan.spec.environment.set.push((starter::VARIABLE.into(), choice.into()));
     }
-    if let [app] = &mut plan.apps[..]
-        && app.ranks.is_none()
-        && (has_ppr || plan.hosts.is_empty() && plan.ranks_per_host.is_none())
-    {
-        app.ranks = binding::implied_ranks(&plan.placement, &machine)?;
-    }
-    job::run(&plan, &tree, &machine)
+    plan.spec.name = format!("kvs_{}_0", std::process::id());
+    job::run(plan, pool, native, Tree::locate()?)
 }

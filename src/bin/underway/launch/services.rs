@@ -1,21 +1,20 @@
-//! The sockets on which the launcher can be found by its process id: see [`Service`].
+//! The sockets on which the launcher or an agent can be found by its process id: see [`Service`].
 
-use std::io::Write;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
 
-use underway::bootstrap::mpiexec::{RankState, Service, peer_pid};
+use underway::bootstrap::mpiexec::{Service, peer_pid};
 use underway::bootstrap::name_and_parent;
 use underway::os::is_same_user;
 
-pub struct Services([Option<UnixListener>; 2]);
+pub struct Services([Option<UnixListener>; Service::ALL.len()]);
 
 impl Services {
     /// Binds the sockets. A launcher with the same id in another namespace may hold the names, and the job then runs
     /// without.
     pub fn open() -> Self {
-        Self([Service::Join, Service::Status].map(|service| {
+        Self(Service::ALL.map(|service| {
             let listener = UnixListener::bind_addr(&service.address(std::process::id()).ok()?).ok()?;
             listener.set_nonblocking(true).ok().map(|()| listener)
         }))
@@ -23,7 +22,7 @@ impl Services {
 
     pub fn sockets(&self) -> impl Iterator<Item = (Service, BorrowedFd<'_>)> {
         let socket = |service| Some((service, self.0[service as usize].as_ref()?.as_fd()));
-        [Service::Join, Service::Status].into_iter().filter_map(socket)
+        Service::ALL.into_iter().filter_map(socket)
     }
 
     fn accept(&self, service: Service) -> Option<UnixStream> {
@@ -44,11 +43,8 @@ impl Services {
         }
     }
 
-    /// Answers on a thread, so that a caller cannot hold the launcher up.
-    pub fn tell_status(&self, states: impl FnOnce() -> Vec<RankState>) {
-        if let Some(mut caller) = self.accept(Service::Status).filter(|caller| is_same_user(caller)) {
-            let text: String = states().iter().map(RankState::line).collect();
-            let _ = std::thread::Builder::new().spawn(move || caller.write_all(text.as_bytes()));
-        }
+    /// A process of this user that has a question.
+    pub fn caller(&self, service: Service) -> Option<UnixStream> {
+        self.accept(service).filter(|caller| is_same_user(caller))
     }
 }

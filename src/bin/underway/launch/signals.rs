@@ -25,6 +25,9 @@ const CAUGHT: [Signal; 12] = [
     Signal::CONT,
 ];
 
+/// The signals that ask a job to end.
+pub const ENDING: [Signal; 4] = [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM];
+
 /// Makes `signals` the calling thread's blocked set. Safe to call between `fork` and `exec`.
 pub fn block_only(signals: &[Signal]) -> libc::sigset_t {
     // SAFETY: all zeroes is a valid `sigset_t`, and the calls only read and write that local.
@@ -45,7 +48,7 @@ pub fn describe(signal: i32) -> String {
     format!("signal {signal} ({})", unsafe { std::ffi::CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy())
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Sender {
     /// Sent by the kernel, on behalf of the terminal.
     Kernel,
@@ -82,7 +85,7 @@ impl Signals {
     }
 
     pub fn wait(&self) -> Option<(Signal, Sender)> {
-        readable(std::iter::once(((), self.as_fd())), None).ok()?;
+        readable(self.as_fd(), None).ok()?;
         self.pending()
     }
 }

@@ -1,25 +1,30 @@
-//! Starting the ranks' processes, in one process group that cannot outlive the launcher.
+//! Starting the ranks' processes, in one process group that cannot outlive the launcher or the agent.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use rustix::fs::{Access, access, fstat};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use underway::bootstrap::mpiexec;
-use underway::os::{CpuMask, host_name};
-use underway::runtime::status::ranges;
+use underway::os::CpuMask;
 
-use super::binding;
-use super::plan::{App, Plan};
+use super::message::{Assignment, Input};
+use super::placement::MemoryPolicy;
+use super::plan::{App, Spec, Variables};
+use super::rendezvous::TICKET;
 use super::signals::block_only;
-use super::topology::Topology;
-use crate::failure::{Failure, Result, warn};
+use super::starter::Kind;
+use super::topology::Cpus;
+use super::words::items;
+use crate::failure::{Failure, Result};
 use crate::tree::Tree;
 
 /// From Linux's `fcntl.h`; the `libc` crate lacks it for glibc.
@@ -29,20 +34,48 @@ const F_SETSIG: i32 = 10;
 const DESCRIPTORS_PER_RANK: u64 = 3;
 const OWN_DESCRIPTORS: u64 = 24;
 
+/// The agent's secret, and variables that would describe the job of a launcher around this one.
+const WITHHELD: [&str; 5] = [TICKET, "PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED"];
+
+const GPUS: &str = "CUDA_VISIBLE_DEVICES";
+
 pub struct Process {
     pub pid: Pid,
     pub pmi: UnixStream,
+    /// Standard input, if it is relayed.
+    pub input: Option<OwnedFd>,
     /// Standard output and standard error.
     pub output: [OwnedFd; 2],
 }
 
-pub struct Spawner<'a> {
-    plan: &'a Plan,
-    tree: &'a Tree,
-    /// The last program that was started, and its loader variables, cached since finding them means reading its file.
-    loader: Option<(&'a App, [(&'static str, OsString); 4])>,
+/// What all ranks of one program on this host have in common.
+struct Program {
+    path: PathBuf,
+    variables: Variables,
+}
+
+impl Program {
+    fn new(spec: &Spec, app: &App, tree: &Tree) -> Result<Self> {
+        let (path, mut variables) = (find_program(spec, app)?, spec.variables(app));
+        let folder = spec.folder_of(app).unwrap_or("".as_ref());
+        if let Ok(folder) = folder.canonicalize() {
+            variables.insert("PWD".into(), folder.into());
+        }
+        let words = std::iter::once(path.clone()).chain(app.arguments.iter().map(|word| folder.join(word)));
+        let loader = tree.loader_variables(words, |name| spec.variable(app, name));
+        variables.extend(loader.map(|(name, value)| (name.into(), value)));
+        variables.retain(|name, _| !WITHHELD.iter().any(|withheld| name == withheld));
+        Ok(Self { path, variables })
+    }
+}
+
+pub struct Spawner {
+    /// By the index of their entry in the plan.
+    programs: BTreeMap<usize, Program>,
+    /// The ranks of the whole job.
     size: usize,
-    masks: Vec<CpuMask>,
+    /// One for each rank of this host.
+    cpus: Vec<Cpus>,
     /// The limit that the user set, which the ranks get back.
     descriptors: Rlimit,
     group: Option<Pid>,
@@ -50,26 +83,58 @@ pub struct Spawner<'a> {
     lifeline: (PipeReader, PipeWriter),
 }
 
-impl<'a> Spawner<'a> {
-    pub fn new(plan: &'a Plan, tree: &'a Tree, machine: &Topology, size: usize) -> Result<Self> {
-        let descriptors = process::getrlimit(Resource::Nofile);
-        let needed = size as u64 * DESCRIPTORS_PER_RANK + OWN_DESCRIPTORS;
+/// The `each` GPUs of the host's rank `index`, from among the `visible` ones if those are limited.
+fn gpus_of(index: usize, each: usize, visible: Option<&OsString>) -> Result<String> {
+    let all: Vec<String> = match visible {
+        Some(list) => items(&list.to_string_lossy()).map(String::from).collect(),
+        None => return Ok((index * each..).take(each).map(|gpu| gpu.to_string()).collect::<Vec<_>>().join(",")),
+    };
+    let lacks = || Failure::usage(format!("-gpus-per-proc {each} needs more than the {} GPUs of {GPUS}", all.len()));
+    Ok(all.chunks_exact(each).nth(index).ok_or_else(lacks)?.join(","))
+}
+
+/// Sets the calling thread's policy, which its children inherit.
+fn apply_memory_policy(policy: &MemoryPolicy) -> Result<()> {
+    let (mode, nodes) = match policy {
+        MemoryPolicy::Bind(nodes) => (libc::MPOL_BIND, nodes),
+        MemoryPolicy::Interleave(nodes) => (libc::MPOL_INTERLEAVE, nodes),
+    };
+    let mut mask = [0u64; 16];
+    for &node in nodes {
+        *mask.get_mut(node / 64).ok_or_else(|| Failure::usage(format!("-membind names node {node}")))? |=
+            1 << (node % 64);
+    }
+    // SAFETY: the kernel reads one bit less than it is told of, which is all of `mask`.
+    if unsafe { libc::syscall(libc::SYS_set_mempolicy, mode, mask.as_ptr(), mask.len() * 64 + 1) } != 0 {
+        return Err(Failure::usage(format!("-membind cannot use the nodes {nodes:?}: {}", io::Error::last_os_error())));
+    }
+    Ok(())
+}
+
+impl Spawner {
+    /// Prepares to start the ranks of `share`, each on its `cpus`, in a job of `size`.
+    pub fn new(spec: &Spec, tree: &Tree, size: usize, share: &[Assignment], cpus: Vec<Cpus>) -> Result<Self> {
+        let mut programs = BTreeMap::new();
+        for assignment in share {
+            if let Entry::Vacant(entry) = programs.entry(assignment.app) {
+                entry.insert(Program::new(spec, &spec.apps[assignment.app], tree)?);
+            }
+        }
+        let (descriptors, count) = (process::getrlimit(Resource::Nofile), share.len());
+        let needed = count as u64 * DESCRIPTORS_PER_RANK + OWN_DESCRIPTORS;
         if let Some(limit) = descriptors.maximum.filter(|limit| *limit < needed) {
-            let message = format!("{size} ranks need {needed} open files, but `ulimit -n` allows {limit}");
-            return Err(Failure { status: 1, message });
+            return Err(Failure::new(format!(
+                "{count} ranks need {needed} open files, but `ulimit -n` allows {limit}"
+            )));
         }
         // Best effort: a sandbox may refuse, and the present limit is usually enough.
         let _ = process::setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors });
+        if let Some(policy) = &spec.placement.memory {
+            apply_memory_policy(policy)?;
+        }
         let lifeline = io::pipe()?;
         fcntl_setfd(&lifeline.0, FdFlags::empty())?;
-        let cpus = binding::assign(&plan.placement, machine, size)?.unwrap_or_default();
-        for rank in (0..size).filter(|_| plan.placement.is_reported) {
-            let bound =
-                cpus.get(rank).map(|cpus| format!("bound to CPUs {}", ranges(cpus.iter().map(|&cpu| cpu as u32))));
-            warn(&format!("[{}] rank {rank} {}", host_name(), bound.as_deref().unwrap_or("is not bound")));
-        }
-        let masks = cpus.into_iter().map(CpuMask::from_iter).collect();
-        Ok(Self { plan, tree, loader: None, size, masks, descriptors, group: None, lifeline })
+        Ok(Self { programs, size, cpus, descriptors, group: None, lifeline })
     }
 
     /// Sends `signal` once to each of `ranks`, and to whatever they started.
@@ -86,11 +151,15 @@ impl<'a> Spawner<'a> {
         }
     }
 
-    pub fn start(&mut self, rank: usize, app: &'a App, program: &Path) -> Result<Process> {
+    /// Starts the host's rank `index`.
+    pub fn start(&mut self, spec: &Spec, index: usize, assignment: &Assignment) -> Result<Process> {
         let (pmi, theirs) = UnixStream::pair()?;
-        let mut command = self.command(rank, app, program, theirs.as_raw_fd());
+        let (rank, program) = (assignment.rank, &self.programs[&assignment.app].path);
+        let (mut command, pmi_fd) = (self.command(spec, index, assignment)?, theirs.as_raw_fd());
+        command.env("PMI_FD", pmi_fd.to_string());
         command.env(mpiexec::VARIABLE, format!("{}:{}", std::process::id(), fstat(&theirs)?.st_ino));
-        let (pmi_fd, mask, descriptors) = (theirs.as_raw_fd(), self.masks.get(rank).copied(), self.descriptors);
+        let (cpus, descriptors) = (&self.cpus[index], self.descriptors);
+        let mask = if cpus.is_empty() { None } else { Some(CpuMask::from_iter(cpus.iter().copied())) };
         let prepare = move || {
             block_only(&[]);
             // The lifeline misses a rank that leaves the group or closes its descriptors.
@@ -116,37 +185,33 @@ impl<'a> Spawner<'a> {
             tie_lifeline(self.lifeline.0.as_fd(), -pid.as_raw_nonzero().get(), Signal::KILL);
         }
         let output = [child.stdout.take().expect("piped").into(), child.stderr.take().expect("piped").into()];
-        Ok(Process { pid, pmi, output })
+        Ok(Process { pid, pmi, input: child.stdin.take().map(Into::into), output })
     }
 
-    fn command(&mut self, rank: usize, app: &'a App, program: &Path, pmi_fd: RawFd) -> Command {
-        let mut command = Command::new(program);
-        command.args(&app.arguments).process_group(Pid::as_raw(self.group));
-        if let Some(names) = self.plan.inherited_by(app) {
-            command.env_clear().envs(names.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    fn command(&self, spec: &Spec, index: usize, assignment: &Assignment) -> Result<Command> {
+        let (app, Program { path, variables }) = (&spec.apps[assignment.app], &self.programs[&assignment.app]);
+        let mut command = Command::new(path);
+        command.args(&app.arguments).process_group(Pid::as_raw(self.group)).env_clear().envs(variables);
+        if let Some(folder) = spec.folder_of(app) {
+            command.current_dir(folder);
         }
-        if let Some(folder) = self.plan.folder_of(app) {
-            command.current_dir(folder).envs(folder.canonicalize().map(|folder| ("PWD", folder)));
+        let place = [assignment.rank, self.size, index, self.cpus.len()].map(|number| number.to_string());
+        command.envs(["PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"].into_iter().zip(&place));
+        // Slurm has set them for the agent, and scripts choose a rank's GPU by them.
+        if spec.starter.kind == Some(Kind::Slurm) {
+            command.envs(["SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"].into_iter().zip(&place));
         }
-        command.env_remove(underway::dynamic::PARENT);
-        command.envs(self.plan.environment.set.iter().chain(&app.environment.set).cloned());
-        let folder = self.plan.folder_of(app).cloned().unwrap_or_default();
-        let words = std::iter::once(program.into()).chain(app.arguments.iter().map(|word| folder.join(word)));
-        if !self.loader.as_ref().is_some_and(|(known, _)| std::ptr::eq(*known, app)) {
-            self.loader = Some((app, self.tree.loader_variables(words, |name| self.plan.variable(app, name))));
+        command.envs(mpiexec::open_mpi_variables(place.map(Some)));
+        if let Some(each) = spec.gpus_per_rank {
+            command.env(GPUS, gpus_of(index, each, variables.get(OsStr::new(GPUS)))?);
         }
-        command.envs(self.loader.iter().flat_map(|(_, variables)| variables.clone()));
-        command.envs(mpiexec::open_mpi_variables([rank, self.size, rank, self.size].map(|it| Some(it.to_string()))));
-        // Left by a launcher around this one, these would describe the wrong job.
-        for name in ["PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED"] {
-            command.env_remove(name);
-        }
-        command.env("PMI_FD", pmi_fd.to_string());
-        command.envs(["PMI_RANK", "MPI_LOCALRANKID"].map(|name| (name, rank.to_string())));
-        command.envs(["PMI_SIZE", "MPI_LOCALNRANKS"].map(|name| (name, self.size.to_string())));
-        command.stdin(if rank == 0 { Stdio::inherit() } else { Stdio::null() });
+        command.stdin(match assignment.input {
+            Input::Nothing => Stdio::null(),
+            Input::Inherited => Stdio::inherit(),
+            Input::Relayed => Stdio::piped(),
+        });
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        command
+        Ok(command)
     }
 }
 
@@ -161,16 +226,16 @@ pub fn tie_lifeline(reader: BorrowedFd, owner: i32, signal: Signal) {
 }
 
 /// Finds `app`'s program as Hydra does: on `PATH` for a bare name, then in the working folder, then in ours.
-pub fn find_program(plan: &Plan, app: &App) -> Result<PathBuf> {
+fn find_program(spec: &Spec, app: &App) -> Result<PathBuf> {
     let mut folders = Vec::new();
     if !app.program.as_encoded_bytes().contains(&b'/') {
-        let path = plan.variable(app, "PATH").or_else(|| std::env::var_os("PATH"));
+        let path = spec.variable(app, "PATH").or_else(|| spec.inheritable("PATH".as_ref()));
         folders.extend(app.search_path.iter().chain(&path).flat_map(std::env::split_paths));
     }
-    if let Some(folder) = plan.folder_of(app) {
+    if let Some(folder) = spec.folder_of(app) {
         access(folder.join("."), Access::EXEC_OK)
             .map_err(|error| Failure::usage(format!("cannot enter -wdir {}: {error}", folder.display())))?;
-        folders.push(folder.clone());
+        folders.push(folder.into());
     }
     folders.push(".".into());
     let found: Vec<_> = folders.iter().map(|folder| folder.join(&app.program)).filter(|path| path.exists()).collect();

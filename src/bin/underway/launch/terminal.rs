@@ -22,11 +22,11 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    /// `None` if there is no terminal. Call while the launcher has one thread.
+    /// `None` if there is no terminal. Call before the launcher starts a thread that takes locks.
     pub fn watch(ranks_group: Pid, signals: &Signals) -> Option<Self> {
         let file = File::open("/dev/tty").ok()?;
         let (launcher, launchers_group) = (process::getpid(), process::getpgrp());
-        // SAFETY: the process has one thread, so the child may do anything.
+        // SAFETY: no other thread holds a lock but the allocator's, which `fork` takes care of.
         let watcher = Pid::from_raw(Some(unsafe { libc::fork() }).filter(|pid| *pid >= 0)?);
         let terminal = Self { file, launcher, launchers_group, ranks_group, watcher: watcher.unwrap_or(launcher) };
         if watcher.is_none() {
@@ -67,7 +67,7 @@ impl Terminal {
             Ok(group) if group == self.launchers_group => drop(tcsetpgrp(&self.file, self.ranks_group)),
             // In the background, the job stops for input as any other does, and tries again until it is brought back.
             Ok(group) if group != self.ranks_group => {
-                let _ = process::kill_process(self.launcher, Signal::STOP);
+                let _ = process::kill_process(self.launcher, Signal::TSTP);
                 std::thread::sleep(Duration::from_millis(200));
             }
             _ => {}

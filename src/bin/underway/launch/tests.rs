@@ -1,4 +1,4 @@
-//! From a command line to a plan and to each rank's CPUs, on a made-up machine.
+//! From a command line to each rank's host and CPUs, on made-up machines.
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -7,11 +7,15 @@ use std::os::unix::net::UnixStream;
 
 use proptest::prelude::*;
 
+use super::binding;
 use super::connections::Connections;
-use super::options::{self, Request};
+use super::hosts;
+use super::map::Map;
+use super::options::{self, Request, Surroundings};
 use super::plan::Plan;
+use super::pool::Pool;
+use super::routing::{Fields, expand};
 use super::topology::{Level, Topology};
-use super::{binding, hosts, routing};
 use crate::failure::Result;
 
 /// Two sockets of four cores. Core `n` has the threads `n` and `n + 8`, which are shown as hexadecimal digits.
@@ -25,21 +29,103 @@ fn machine() -> Topology {
     Topology { cpus: (0..8).flat_map(|core| [core, core + 8]).collect(), part_of }
 }
 
-fn plan(line: &str) -> Result<Box<Plan>> {
+pub fn plan(line: &str) -> Result<Box<Plan>> {
     let words: Vec<OsString> = line.split(' ').chain(["program"]).map(Into::into).collect();
-    Ok(match options::parse(&words)? {
+    Ok(match options::parse(&words, &Surroundings::default())? {
         Request::Run(plan) => plan,
         _ => Box::default(),
     })
 }
 
+/// Deals the ranks to hosts that are all like [`machine`].
+fn map(plan: &Plan) -> Result<(Pool, Map)> {
+    let pool = Pool::new(&plan.layout, &plan.spec.placement, Vec::new())?;
+    let capacities = vec![binding::capacity(&plan.spec.placement, &machine())?; pool.hosts.len()];
+    let map = Map::new(plan, &pool, &capacities)?;
+    Ok((pool, map))
+}
+
+/// The name of each rank's host.
+fn hosts_of(line: &str) -> Result<String> {
+    let (_, map) = map(&*plan(line)?)?;
+    Ok((0..map.size()).map(|rank| map.host_name(rank)).collect())
+}
+
+/// The CPUs of the first host's ranks. It is empty if none is bound.
 fn cpus(line: &str) -> Result<String> {
-    let plan = plan(line)?;
-    let implied = binding::implied_ranks(&plan.placement, &machine())?;
-    let ranks = plan.apps.first().and_then(|app| app.ranks).or(implied).unwrap_or(1).min(100);
-    let cpus = binding::assign(&plan.placement, &machine(), ranks)?.unwrap_or_default();
-    assert!(cpus.iter().all(|cpus| !cpus.is_empty()) && [0, ranks].contains(&cpus.len()));
-    Ok(cpus.iter().map(|cpus| cpus.iter().map(|cpu| format!("{cpu:x}")).collect()).collect::<Vec<String>>().join(" "))
+    let mut plan = plan(line)?;
+    if plan.spec.apps.is_empty() {
+        return Ok(String::new());
+    }
+    plan.layout.demands.iter_mut().flat_map(|demand| &mut demand.ranks).for_each(|ranks| *ranks = 100.min(*ranks));
+    let (pool, map) = map(&plan)?;
+    let (host, share) = map.launch(&plan.readers, &pool, None)?.shares.remove(0);
+    let slots: Vec<_> = share.iter().take(100).map(|it| &it.slots[..]).collect();
+    let cpus = binding::of_host(&plan.spec.placement, &pool.hosts[host], &machine(), &slots)?;
+    assert_eq!(cpus.len(), slots.len());
+    let digits: Vec<String> = cpus.iter().map(|cpus| cpus.iter().map(|cpu| format!("{cpu:x}")).collect()).collect();
+    Ok(digits.join(" ").trim_end().into())
+}
+
+#[test]
+fn ranks_are_dealt_to_hosts() {
+    for (line, expected) in [
+        ("-hosts a:2,b:3", "aabbb"),
+        ("-hosts a,b -n 5", "ababa"),
+        ("-hosts a:2,b:1 -n 7", "aabaaba"),
+        ("-H a,b,A", "aab"),
+        ("-hosts a:9,b -ppn 2", "aabb"),
+        ("-hosts a:3,b:1 --map-by node", "abaa"),
+        ("-hosts a:2,b:2 --rank-by node", "abab"),
+        ("-hosts a:2,b:2 --map-by node --rank-by slot", "aabb"),
+        ("-hosts a,b --map-by ppr:1:socket", "aabb"),
+        ("-hosts a:8,b:8 --map-by socket:span -n 6", "aabbaa"),
+        ("-hosts a:8,b:8 --map-by slot:PE=4", "aabb"),
+        ("-hosts localhost,a -nolocal -n 2", "aa"),
+        ("-hosts a,b,c -rankmap 2,0,0 -n 3", "caa"),
+        ("-hosts a:2,b:2 -n 1 one : -n 2", "aab"),
+        ("-host b -n 2 one : -host a:2", "bbaa"),
+        ("-hosts a,b -n 1 -host +n1", "b"),
+    ] {
+        assert_eq!(hosts_of(line).unwrap(), expected, "{line}");
+    }
+    assert!(hosts_of("-hosts a:2 -n 3 --nooversubscribe").unwrap_err().message.contains("at most 2"));
+    let shown = plan("-hosts a:2,b --display-map --display-allocation -print-rank-map").unwrap();
+    let (pool, map) = map(&shown).unwrap();
+    let text = map.display(&shown, &pool);
+    assert!(["a: slots=2\n", "Data for node: b\tNum procs: 1\n", "(a:0,1)\n"].iter().all(|part| text.contains(part)));
+}
+
+/// What `run` makes of an option that ends with the path of a file of `text`.
+fn with_file(option: &str, text: &str, run: fn(&str) -> Result<String>) -> String {
+    let (_open, path) = file_of(text.as_bytes());
+    run(&format!("{option}{}", path.display())).unwrap_or_else(|failure| failure.message)
+}
+
+#[test]
+fn files_place_ranks_or_name_their_line() {
+    let typed = "\u{feff}# two\r\n\r\nRANK\t1 = A  Slot = 1:0-1 # last\rrank 0=a slots=2\r\nrank 2=b";
+    for text in ["rank 0=a slot=2\nrank 1=a slot=1:0,1\nrank 2=b\n", typed] {
+        assert_eq!(with_file("-rf ", text, cpus), "2a 4c5d");
+        assert_eq!(with_file("--map-by rankfile:file=", text, hosts_of), "aab");
+    }
+    assert_eq!(with_file("--map-by seq:file=", "b\na\nb\n", hosts_of), "bab");
+    assert_eq!(with_file("-H b -f ", "a slots=3\nb\tSLOTS=2\n", hosts_of), "bb");
+    assert_eq!(with_file("-f ", "a:2 binding=socket", cpus), "08192a3b 4c5d6e7f");
+    for (option, text, cause) in [
+        ("-rf ", "rank 0=a slot=0\nrank 0=a slot=1", "line 2: rank 0 is given twice"),
+        ("-rf ", "\nrank 0=a core=1", "line 2: `rank"),
+        ("-rf ", "rank 1=a slot=0", "no line for rank 0"),
+        ("-rf ", "rank 0=a slot=2:0", "2 sockets"),
+        ("-f ", "a\r\nb c\r\n", "line 2: `c` follows b"),
+        ("-f ", "a ifhn=b", "line 1: `ifhn`"),
+        ("-f ", "-oProxyCommand", "not the name of a host"),
+        ("-n 3 -f ", "a max_slots=2", "at most 2"),
+        ("-H c -f ", "a", "lacks c"),
+    ] {
+        let message = with_file(option, text, cpus);
+        assert!(message.contains(cause), "{text}: {message}");
+    }
 }
 
 #[test]
@@ -95,22 +181,8 @@ fn a_placement_that_cannot_be_had_is_named() {
     }
 }
 
-#[test]
-fn mca_pairs_become_settings_or_one_warning() {
-    let transports = |line| plan(line).map(|plan| plan.variable(&plan.apps[0], "UCX_TLS")).unwrap();
-    assert_eq!(transports("-genvnone --mca btl self,vader,tcp").unwrap(), "sm,tcp");
-    assert_eq!(transports("-genvnone --mca btl ^tcp,openib").unwrap(), "^tcp");
-    assert_eq!(transports("-genvnone -x UCX_TLS=rc --mca btl tcp").unwrap(), "rc");
-    assert_eq!(transports("-genvnone --mca btl ^openib"), None);
-    assert_eq!(transports("-genvnone --mca btl ^vader,tcp --mca pml ucx"), None);
-    let ports = plan("--mca btl_tcp_port_min_v4 5000 --mca btl_tcp_port_range_v4 10").unwrap();
-    assert_eq!(ports.variable(&ports.apps[0], "MPIR_CVAR_CH3_PORT_RANGE").unwrap(), "5000:5009");
-    let warnings = plan("--mca a 1 --mca btl tcp --prtemca b 2").unwrap().warnings;
-    assert!(matches!(&warnings[..], [only] if only.ends_with(": a, b")));
-}
-
 /// A path at which `bytes` can be read once.
-fn file_of(bytes: &[u8]) -> (std::io::PipeReader, OsString) {
+pub fn file_of(bytes: &[u8]) -> (std::io::PipeReader, OsString) {
     let (reader, mut writer) = std::io::pipe().unwrap();
     writer.write_all(bytes).unwrap();
     let path = format!("/proc/self/fd/{}", reader.as_raw_fd());
@@ -130,7 +202,9 @@ fn host_files_are_read_as_people_write_them() {
 
 #[test]
 fn patterns_are_filled_in() {
-    assert_eq!(routing::expand("%r.%g.%p.%t %%r %q%", 12, 3), "12.0.0.3 %r %q%");
+    let fields = Fields { rank: 12, size: 100, host: "a", pid: 7, stream: 1, seconds: 3 };
+    assert_eq!(expand("%r.%g.%p.%t %R %h %i %s %%r %q%", &fields), "12.0.0.3 012 a 7 stderr %r %q%");
+    assert_eq!(expand("%d", &fields).len(), "Sun Jan  3 01:47:26 2027".len());
 }
 
 const OPTION: &str = "--?(n|np|x|env|genv|genvlist|usize|hosts|ppn|timeout|mca( (btl|smsc|mca_base_env_list))?|bind-to|\

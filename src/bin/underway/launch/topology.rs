@@ -10,10 +10,10 @@ pub type Cpus = Vec<usize>;
 /// The level with this name of Hydra's or Open MPI's, in lower case.
 pub fn level_named(name: &str) -> Option<Level> {
     Some(match name {
-        "hwthread" | "hwthreads" | "thread" | "rr" => Level::Thread,
-        "core" | "cores" | "l1cache" => Level::Core,
-        "l2cache" => Level::L2,
-        "l3cache" => Level::L3,
+        "hwthread" | "hwthreads" | "hwt" | "thread" | "rr" => Level::Thread,
+        "core" | "cores" | "l1cache" | "l1" | "l1dcache" | "l1icache" | "l1ucache" => Level::Core,
+        "l2cache" | "l2" | "l2dcache" | "l2icache" | "l2ucache" => Level::L2,
+        "l3cache" | "l3" | "l3dcache" | "l3icache" | "l3ucache" => Level::L3,
         "numa" => Level::Numa,
         "socket" | "sockets" | "package" => Level::Socket,
         "none" | "machine" | "board" | "node" | "slot" => Level::Machine,
