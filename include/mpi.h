@@ -10,6 +10,8 @@
 #include <stdint.h>
 
 #define UNDERWAY 1
+#define UNDERWAY_VERSION "0.2.0"
+#define UNDERWAY_NUMVERSION 200
 
 #ifdef __cplusplus
 extern "C" {

@@ -192,7 +192,7 @@ impl Job {
             let clocks = [self.time_limit, self.kill_at, self.report_at.filter(|_| self.kill_at.is_none())];
             let clocks = clocks.into_iter().flatten().filter(|_| self.stage <= Stage::Running);
             let abandon_at = self.abandon.as_ref().map(|(time, _)| *time);
- let others = [self.surveys.deadline(), abandon_at, self.rendezvous.as_ref().and_then(|it| it.deadline)];
+            let others = [self.surveys.deadline(), abandon_at, self.rendezvous.as_ref().and_then(|it| it.deadline)];
             let sources = [self.mailbox.as_fd(), signals.as_fd()].map(|descriptor| (descriptor, PollFlags::IN));
             let ready = self.node.wait(&sources, clocks.chain(others.into_iter().flatten()).min())?.ready;
             if ready.contains(&0) {

@@ -34,7 +34,9 @@ fn every_option_is_declared_once_and_is_obeyed_or_named() {
             assert!(seen.insert(name), "{name}");
             let line = format!("--{name}{}", " 1".repeat(declaration.values.split_whitespace().count()));
             match (&declaration.effect, plan(&line)) {
-                (Effect::Refusal, outcome) => assert!(outcome.unwrap_err().message.starts_with(&format!("--{name} is not"))),
+                (Effect::Refusal, outcome) => {
+                    assert!(outcome.unwrap_err().message.starts_with(&format!("--{name} is not")))
+                }
                 (Effect::Warning, outcome) => assert!(outcome.unwrap().warnings[0].contains(name)),
                 (Effect::Nothing, outcome) => assert!(outcome.unwrap().warnings.is_empty()),
                 (_, Err(failure)) => assert!(!failure.message.contains("unknown"), "{line}"),
@@ -84,7 +86,8 @@ fn intels_and_hydras_variables_are_obeyed_or_named() {
     assert_eq!(binding(&[("I_MPI_PIN", "Off"), ("I_MPI_PIN_DOMAIN", "core")], ""), Binding::None);
     assert_eq!(binding(&[("OMP_NUM_THREADS", "4")], "-genv I_MPI_PIN_DOMAIN=omp"), Binding::Each(4, Level::Thread));
     assert_eq!(binding(&[("I_MPI_PIN_PROCESSOR_LIST", "3,0-1")], ""), Binding::Listed(vec![vec![3], vec![0], vec![1]]));
-    let odd = [("I_MPI_PIN_DOMAIN", "[0x3]"), ("HYDRA_LAUNCHER", "pdsh"), ("I_MPI_ROOT", "/"), ("OMPI_MCA_opal_a", "1")];
+    let odd =
+        [("I_MPI_PIN_DOMAIN", "[0x3]"), ("HYDRA_LAUNCHER", "pdsh"), ("I_MPI_ROOT", "/"), ("OMPI_MCA_opal_a", "1")];
     let warnings = within("", &odd, "").unwrap().warnings;
     assert!(matches!(&warnings[..], [a, b] if a.starts_with("HYDRA_LAUNCHER: ") && b.ends_with(": I_MPI_PIN_DOMAIN")));
     let batch = [("HYDRA_BOOTSTRAP", "slurm"), ("HYDRA_LAUNCHER_EXTRA_ARGS", "--external-launcher -o 'a b'")];
@@ -98,7 +101,8 @@ fn lists_of_directives_are_read() {
     let routing = plan("--output TAG,timestamp,file=a%:nocopy").unwrap().spec.routing;
     assert_eq!((&*routing.label, routing.is_quiet), ("%d[1,%r]<%s>:", true));
     assert_eq!(routing.copies[1].as_deref(), Some("a%%.1.%R.err"));
-    let it = plan("--display MAP,bind --runtime-options error-nonzero-status=0,timeout=3 -s 1-2 -membind bind:0").unwrap();
+    let it =
+        plan("--display MAP,bind --runtime-options error-nonzero-status=0,timeout=3 -s 1-2 -membind bind:0").unwrap();
     assert!(it.displays.map && it.spec.placement.is_reported && it.timeout.is_some());
     assert_eq!((it.tolerance, it.readers), (Tolerance::Statuses, Readers::Listed(vec![1, 2])));
     assert_eq!(it.spec.placement.memory, Some(MemoryPolicy::Bind(vec![0])));
@@ -106,7 +110,8 @@ fn lists_of_directives_are_read() {
 
 #[test]
 fn later_programs_have_variables_of_their_own() {
-    let it = within("", &[("MY_A", "1")], "-x MY_* -x B=0 -bind-to core one : -x B=1 -bind-to core two : -map-by node").unwrap();
+    let it = within("", &[("MY_A", "1")], "-x MY_* -x B=0 -bind-to core one : -x B=1 -bind-to core two : -map-by node")
+        .unwrap();
     assert_eq!([0, 1, 2].map(|app| set(&it, app, "B").unwrap() + &set(&it, app, "MY_A").unwrap()), ["01", "11", "01"]);
     assert!(matches!(&it.warnings[..], [only] if only.starts_with("-map-by holds")));
 }
