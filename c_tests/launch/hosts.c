@@ -6,7 +6,7 @@ int main(int argc, char **argv) {
     start();
     MPI_Comm_get_parent(&other);
     if (other != MPI_COMM_NULL) {
-        printf("child %d on %s\n", rank, getenv("ON"));
+        printf("child %d on %s\n", rank, getenv("SSH_HOST"));
     } else if (argc == 1) {
         int sum;
         MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
@@ -27,7 +27,7 @@ int main(int argc, char **argv) {
         setenv("TMPDIR", mkdtemp(folder), 1);
         if (rank == 0) MPI_Publish_name("ocean", MPI_INFO_NULL, "found");
         MPI_Barrier(MPI_COMM_WORLD);
-        if (rank == 1) MPI_Lookup_name("ocean", MPI_INFO_NULL, port), printf("%s on %s\n", port, getenv("ON"));
+        if (rank == 1) MPI_Lookup_name("ocean", MPI_INFO_NULL, port), printf("%s on %s\n", port, getenv("SSH_HOST"));
     }
     MPI_Barrier(other);
     MPI_Comm_disconnect(&other);

@@ -14,7 +14,7 @@ echo "${ON:-launcher} $1" >>"${0%/*}/logins"
 [[ $1 == old ]] && printf '\nThis is the agent of Underway 0.0.1\n' && exec cat
 [[ $1 == slow ]] && exec cat >/dev/null 3>&1
 printf 'Welcome to %s' "$1"
-cd / && exec env -i ON="$1" PATH=/usr/bin:/bin sh -c "${*:2}"
+cd / && exec env -i ON="$1" SSH_HOST="$1" PATH=/usr/bin:/bin sh -c "${*:2}"
 END
 chmod +x bin/ssh
 export PATH=$PWD/bin:$PATH UCX_NET_DEVICES=lo

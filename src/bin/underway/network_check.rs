@@ -10,8 +10,10 @@ use crate::tree::Tree;
 /// The seconds that each job may take.
 const TIMEOUT: &str = "110";
 
+type Variables = &'static [(&'static str, &'static str)];
+
 /// Each job's name, whether it must start, and its variables.
-const JOBS: [(&str, bool, &[(&str, &str)]); 5] = [
+const JOBS: [(&str, bool, Variables); 5] = [
     ("The default", true, &[]),
     ("The default, with no progress thread", true, &[("MPIR_CVAR_ASYNC_PROGRESS", "0")]),
     ("libfabric", false, &[("MPIR_CVAR_CH4_NETMOD", "ofi")]),

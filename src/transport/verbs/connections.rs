@@ -359,8 +359,7 @@ impl Connections {
 
     #[inline]
     pub fn is_busy(&self) -> bool {
-        !(self.unsettled.is_empty() && self.unanswered.is_empty() && self.due.is_empty())
-            || !(self.callers.is_empty() && self.callees.is_empty())
+        self.unsettled.len() + self.unanswered.len() + self.due.len() + self.callers.len() + self.callees.len() > 0
     }
 
     fn fail(&mut self, peer: Rank, cause: String) {

@@ -27,6 +27,9 @@ pub struct Choice {
     pub is_own: bool,
 }
 
+/// A rank's host and its slots there.
+type Line = (usize, Vec<Slots>);
+
 #[derive(Default, Debug)]
 pub struct Pool {
     /// Each host once, however many names it has.
@@ -35,8 +38,8 @@ pub struct Pool {
     pub common: Vec<Offer>,
     /// One for each program.
     pub choices: Vec<Choice>,
-    /// Each rank's host and slots, if a file has a line for each rank.
-    pub lines: Option<Vec<(usize, Vec<Slots>)>>,
+    /// Set if a file has a line for each rank.
+    pub lines: Option<Vec<Line>>,
     /// The first hosts are the allocation's, and this is their number.
     pub allocated: usize,
     local: Option<usize>,
@@ -168,7 +171,7 @@ impl Pool {
     }
 
     /// Reads the file of a placement that has a line for each rank. `listed` has the lines of the job's host files.
-    fn read_lines(&mut self, placement: &Placement, listed: &[Offer]) -> Result<Option<Vec<(usize, Vec<Slots>)>>> {
+    fn read_lines(&mut self, placement: &Placement, listed: &[Offer]) -> Result<Option<Vec<Line>>> {
         let in_order = |offers: &[Offer]| offers.iter().map(|offer| (offer.host, Vec::new())).collect();
         Ok(Some(match (placement.distribution, &placement.file) {
             (Distribution::RankFile, Some(file)) => {

@@ -108,8 +108,8 @@ impl Routing {
         sinks.errors = sinks.add(io::stderr().as_fd().try_clone_to_owned()?.into())?;
         for (rank, host) in hosts.iter().enumerate() {
             let mut route = [output, sinks.errors];
-            for stream in 0..if self.is_merged { 1 } else { 2 } {
-                let Some(pattern) = &self.files[stream] else { continue };
+            for (stream, pattern) in self.files.iter().enumerate().take(if self.is_merged { 1 } else { 2 }) {
+                let Some(pattern) = pattern else { continue };
                 let name = expand(pattern, &Fields { rank, size: hosts.len(), host, stream, ..Fields::default() });
                 route[stream] = match by_name.get(&name) {
                     Some(&index) => index,

@@ -22,6 +22,8 @@ pub struct Verdict {
     first_gone: Option<Ending>,
     /// The earliest failure: later ones are likely to be its effects.
     failure: Option<(Instant, Failure)>,
+    /// The rank whose failure that is. Its exit after an abort is no news.
+    blamed: Option<usize>,
     /// Whether the launcher has killed the ranks, which are then not to blame.
     pub has_killed: bool,
 }
@@ -44,7 +46,8 @@ impl Verdict {
         // A rank that finalized is not the cause of a failure, however early it left.
         let ago = if ending.phase == Phase::Finalized { Duration::ZERO } else { ending.ago };
         let at = Instant::now().checked_sub(ago).unwrap_or_else(Instant::now);
-        if self.failure.as_ref().is_none_or(|(earliest, _)| at < *earliest) {
+        if self.blamed != Some(ending.rank) && self.failure.as_ref().is_none_or(|(earliest, _)| at < *earliest) {
+            self.blamed = Some(ending.rank);
             let message = format!("rank {} (pid {}) on {} {what}", ending.rank, ending.pid, map.host_name(ending.rank));
             self.failure = Some((at, Failure { status, message }));
         }
@@ -121,6 +124,14 @@ mod tests {
         assert!(!verdict.judge(&ending(2, Phase::Finalized, Cause::Exit(512), 9), &map()));
         assert!(verdict.exit_codes(&map()).ends_with(": [a] 512 [b] 9\n"));
         assert!(verdict.into_failure().unwrap().message.starts_with("rank 1 (pid 7) on b was killed by signal 9"));
+    }
+
+    #[test]
+    fn an_abort_outranks_the_exit_that_follows_it() {
+        let mut verdict = Verdict::default();
+        verdict.judge(&ending(1, Phase::Active, Cause::Abort(42), 0), &map());
+        verdict.judge(&ending(1, Phase::Active, Cause::Exit(42 << 8), 1), &map());
+        assert!(verdict.into_failure().unwrap().message.ends_with("aborted the job with code 42"));
     }
 
     #[test]

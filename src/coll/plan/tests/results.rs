@@ -32,7 +32,7 @@ fn settings(in_place: bool) -> impl Iterator<Item = Setting> {
         let on = |node_of: fn(usize) -> usize| Setting::on((0..size).map(node_of));
         [
             Setting::of(size),
-            Setting { tuning: CROWDED, ..if size % 2 == 0 { Setting::of(size) } else { on(|rank| rank / 2) } },
+            Setting { tuning: CROWDED, ..if size.is_multiple_of(2) { Setting::of(size) } else { on(|rank| rank / 2) } },
             Setting { tuning: MEDIUM, ..Setting::of(size) },
             Setting { tuning: LONG, ..Setting::apart(size) },
             Setting { tuning: MEDIUM, ..on(|rank| rank / 3) },
