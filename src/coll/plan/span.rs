@@ -9,7 +9,7 @@ pub enum Area {
     Input(u32),
     Output(u32),
     Scratch,
-    /// A staging buffer. Number 0 is this rank's, and the only one that it writes. Each [`Step::Map`] adds a peer's.
+    /// A staging buffer. Number 0 is this rank's, and the only one that it writes. Each `Step::Map` adds a peer's.
     Staging(u32),
 }
 
