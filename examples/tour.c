@@ -83,7 +83,9 @@ int main(int argc, char **argv) {
     double latency = ping_pong(8, 2000), transfer = ping_pong(LARGE, 5);
     double alone = time_in_receive(0), overlapped = time_in_receive(5e-3);
     if (rank == 0) {
-        printf("%.*s, two ranks\n", (int)strcspn(version, "\n"), version);
+        // Underway's text begins with the name of the MPI whose ABI it has.
+        const char *name = strstr(version, "Underway ") ? strstr(version, "Underway ") : version;
+        printf("%.*s, two ranks\n", (int)strcspn(name, "\n"), name);
         printf("  Latency, 8 bytes      %8.3f us\n", latency * 1e6);
         printf("  Bandwidth, 4 MiB      %8.1f GB/s\n", LARGE / transfer / 1e9);
         printf("  Receiving 4 MiB costs %8.1f us when the receiver waits at once,\n", alone * 1e6);

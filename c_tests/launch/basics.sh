@@ -13,7 +13,7 @@ exits 7 mpiexec -n 2 sh -c 'exit $((PMI_RANK * 7))' && has err 'rank 1 .* status
 exits 127 mpiexec -n 2 ./absent && has err 'cannot run'
 exits 2 mpiexec -n none true
 exits 0 mpiexec -n 1 -bind-to none nproc && same "$(cat out)" "$(nproc)"
-exits 0 mpiexec -n "$(nproc)" nproc && same "$(sort -u out)" 1
+exits 0 mpiexec -n "$(nproc)" -ppn "$(nproc)" nproc && same "$(sort -u out)" 1
 
 "$BUILD/bin/mpiexec" -n 2 sh -c 'trap "echo caught; exit 0" USR1; touch up.$PMI_RANK; while :; do sleep 0.05; done' >out 2>err &
 eventually test -e up.0 -a -e up.1

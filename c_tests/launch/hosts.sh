@@ -4,7 +4,7 @@
 # shellcheck disable=SC2016
 . "$SUITE/check.sh"
 
-# As a login does, it drops the variables and the folder, prints a banner, and hands its words to a shell.
+# As a login does, it drops the variables, the folder and `nohup`, prints a banner, and hands its words to a shell.
 mkdir bin
 cat >bin/ssh <<'END'
 #!/bin/bash
@@ -14,7 +14,7 @@ echo "${ON:-launcher} $1" >>"${0%/*}/logins"
 [[ $1 == old ]] && printf '\nThis is the agent of Underway 0.0.1\n' && exec cat
 [[ $1 == slow ]] && exec cat >/dev/null 3>&1
 printf 'Welcome to %s' "$1"
-cd / && exec env -i ON="$1" SSH_HOST="$1" PATH=/usr/bin:/bin sh -c "${*:2}"
+cd / && exec env -i --default-signal=HUP ON="$1" SSH_HOST="$1" PATH=/usr/bin:/bin sh -c "${*:2}"
 END
 chmod +x bin/ssh
 export PATH=$PWD/bin:$PATH UCX_NET_DEVICES=lo
@@ -51,6 +51,8 @@ exits 1 mpiexec -hosts old true && has err '^mpiexec: old has Underway 0.0.1 in 
 exits 127 mpiexec -hosts a ./absent && has err '^mpiexec: a: cannot run ./absent'
 exits 139 mpiexec -hosts a,b sh -c 'ulimit -c 0; test $ON = a || kill -SEGV $$; sleep 60'
 has err '^mpiexec: rank 1 .* on b was killed by signal 11'
+
+exits 0 nohup "$BUILD/bin/mpiexec" -hosts a sh -c 'kill -HUP $$; echo alive' && has out alive
 
 exits 0 mpiexec -hosts a,b "$PROGRAM" spawn && same "$(sorted)" 'child 0 on c,child 1 on c,child 2 on a,found on b'
 

@@ -36,7 +36,7 @@ same "$(cat all/1/rank.{0,1}/{stdout,stderr} | xargs)" 'out0 err0 out1 err1'
 exits 0 mpiexec --output-filename quiet:nocopy sh -c "$both" && same "$(cat out err quiet/1/rank.0/stdout)" out0
 exits 0 mpiexec --merge-stderr-to-stdout sh -c "$both" && has out out0 err0
 exits 1 mpiexec -outfile-pattern o.0/x touch started && has err 'cannot write o.0/x' && test ! -e started
-exits 2 mpiexec -print-all-exitcodes -n 1 true : -n 1 sh -c 'sleep 0.1; exit 2' && has out 'Exit codes: \[.*\] 0,512$'
+exits 2 mpiexec -print-all-exitcodes -ppn 2 -n 1 true : -n 1 sh -c 'sleep 0.1; exit 2' && has out 'Exit codes: \[.*\] 0,512$'
 
 # A reader that never reads does not keep a signal from ending the job.
 mkfifo stuck && exec 7<>stuck

@@ -24,5 +24,5 @@ mpiexec -n 2 "$PROGRAM" serve >served 2>&1 &
 exits 0 mpiexec -n 3 "$PROGRAM" call
 wait $! || fail "the server: $(cat served)"
 way="in memory"
-[[ ! ${MPIR_CVAR_NOLOCAL:-}${MPIR_CVAR_NUM_CLIQUES:-} ]] || way=.
+[[ ! ${MPIR_CVAR_NOLOCAL:-}${MPIR_CVAR_NUM_CLIQUES:-}${ACROSS_HOSTS:-} ]] || way=.
 has out "3 met 2 $way" && has served "2 met 3 $way"

@@ -23,7 +23,8 @@ fi
 job=$!
 eventually shows $job '^ranks 0-1 wait for 2$'
 has said '^rank 0 .*: in MPI_Init for' '^rank 2 .*has not called MPI_Init'
-shows "$(sed -n 's/^rank 1 (pid \([0-9]*\)).*/\1/p' said)" '^rank 2 '
+# A process id means something only on its own host.
+[[ ${ACROSS_HOSTS:-} ]] || shows "$(sed -n 's/^rank 1 (pid \([0-9]*\)).*/\1/p' said)" '^rank 2 '
 kill -INT $job && eventually grep -q '^ranks 0-1 wait for 2$' err
 kill -INT $job && status=0 && { wait $job || status=$?; } && same "$status" 137
 

@@ -17,7 +17,7 @@ use super::message::{Down, Setup, Up};
 use super::node::Node;
 use super::poll::ready;
 use super::rendezvous::await_parent;
-use super::signals::Signals;
+use super::signals::{self, Signals};
 use crate::failure::{Failure, Result};
 use crate::tree::Tree;
 
@@ -61,6 +61,7 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
     let (signals, tree) = (Signals::catch()?, Tree::locate()?);
     let (mut link, secret) = connect(arguments, &signals)?;
     let Some(Setup { spec, members }) = await_setup(&mut link)? else { return Ok(0) };
+    signals::ignore(&spec.ignored_signals);
     let (own, below) = members.split_first().ok_or_else(|| Failure::new("the launcher has named no host"))?;
     let (spec, name) = (Rc::new(spec), &own.host.name);
     let mut node = Node::new(spec.clone(), tree)?;

@@ -123,6 +123,7 @@ pub fn run(mut plan: Plan, pool: Pool, native: Option<Kind>, tree: Tree) -> Resu
         own_host.take_if(|_| is_allocated && plan.spec.starter.kind().has_steps());
     }
     let signals = Signals::catch()?;
+    plan.spec.ignored_signals = signals::ignored();
     // From here on we outlive the parent, to pass on what the ranks have written.
     if let Some(parent) = plan.parent {
         tie_lifeline(parent, std::process::id() as i32, Signal::IO);

@@ -42,6 +42,8 @@ pub struct Spec {
     pub environment: Environment,
     /// The launcher's variables that the starter does not bring to a host. They override the agent's own.
     pub forwarded: Variables,
+    /// The signals that the launcher was started to ignore, as by `nohup`. Ranks on every host inherit that.
+    pub ignored_signals: Vec<i32>,
     /// The launcher's working folder.
     pub folder: Option<OsString>,
     pub placement: Placement,

@@ -42,6 +42,24 @@ pub fn block_only(signals: &[Signal]) -> libc::sigset_t {
     }
 }
 
+/// Those of the caught signals that this process was started to ignore.
+pub fn ignored() -> Vec<i32> {
+    // SAFETY: all zeroes is a valid `sigaction`, and the call only writes that local.
+    let is_ignored = |&signal: &i32| unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    };
+    CAUGHT.map(Signal::as_raw).into_iter().filter(is_ignored).collect()
+}
+
+/// Has the children of this process ignore `signals`. It still catches them itself, since it blocks them.
+pub fn ignore(signals: &[i32]) {
+    for &signal in signals {
+        // SAFETY: installs no handler.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
+}
+
 /// Such as "signal 9 (Killed)".
 pub fn describe(signal: i32) -> String {
     // SAFETY: `strsignal` returns a C string for any number, and only this thread calls it.

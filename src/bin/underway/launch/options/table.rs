@@ -77,7 +77,7 @@ const JOB: &[Declaration] = options! {
         { |it, given| it.plan.spec.environment.inherited = Some(given.names()) }
     "genvexcl" "A,B" "Do not inherit these variables"
         { |it, given| it.plan.spec.environment.excluded.extend(given.names()) }
-    "mca gmca omca gomca prtemca pmixmca gpmixmca" "NAME VALUE"
+    "mca gmca omca gomca prtemca gprtemca pmixmca gpmixmca" "NAME VALUE"
         "One of Open MPI's parameters, obeyed if it has a meaning here" (Parameter)
     "configfile app" "FILE" "Read programs and their options from FILE, one a line" (File)
     "timeout" "SECONDS" "Print the status and end the job after this long" { |it, given| it.limit_time(given)? }
@@ -202,7 +202,8 @@ const ACCEPTED: &[Declaration] = options! {
     "forward-signals" "LIST" "HUP, INT, QUIT, TERM, USR1, USR2, TSTP and CONT are always passed on" (Nothing)
     "verbose v quiet q show-progress silent-abort no-ready-msg debug-daemons debug-daemons-file d debug-devel profile" ""
         "It concerns the other launcher's own messages" (Nothing)
-    "pmi-port disable-hostname-propagation noprefix no-app-prefix novm noconf set-sid fwd-mpirun-port" ""
+    "pmi-port disable-hostname-propagation enable-hostname-propagation do-not-resolve noprefix no-app-prefix novm \
+        noconf set-sid fwd-mpirun-port" ""
         "It concerns the other launcher's own workings" (Nothing)
     "demux topolib pmix-prefix app-pmix-prefix personality tmpdir max-vm-size spawn-timeout" "VALUE"
         "It concerns the other launcher's own workings" (Nothing)
@@ -217,7 +218,7 @@ const REFUSED: &[Declaration] = options! {
     "add-host add-hostfile hosts-group order-nodes" "" "Give all hosts in their order, with -hosts or -f" (Refusal)
     "cpu-bind slot-list" "" "Use -bind-to or -rankfile" (Refusal)
     "tune am amca" "" "Give the file's options on the command line, or in the site's defaults" (Refusal)
-    "append-env prepend-env" "" "Give the whole value with -x" (Refusal)
+    "append-env prepend-env append-envar prepend-envar" "" "Give the whole value with -x" (Refusal)
     "preload-binary preload-files set-cwd-to-session-dir" "" "Put the files on the hosts first" (Refusal)
     "launch-agent" "" "Use -prefix" (Refusal)
     "exec-agent xterm gdb gdb-args gtool gtoolfile aps mps check-mpi check trace-imbalance" ""
@@ -228,6 +229,8 @@ const REFUSED: &[Declaration] = options! {
         "There is no daemon that outlives a job" (Refusal)
     "with-ft max-restarts" "" "A job cannot replace or lose its own ranks" (Refusal)
     "initial-errhandler" "" "Set the handler in the program" (Refusal)
+    "output-from" "" "Use -outfile-pattern" (Refusal)
+    "gpu-subdevs-per-proc" "" "Only CUDA's GPUs are dealt out, with -gpus-per-proc" (Refusal)
     "xml xml-file" "" "Use -tag-output" (Refusal)
     "arch soft file" "" "Give each program its own -n and -host" (Refusal)
 };
