@@ -1,6 +1,6 @@
 // What the standard forbids and an original accepts, its face accepts too. The standard's face refuses it.
 // ranks: 1 3
-// variant: MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self UCX_NET_DEVICES=lo
+// variant: MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self MPIR_CVAR_CH4_NETMOD=ucx UCX_NET_DEVICES=lo
 #include "chapters/chapter.h"
 
 #define WORLD MPI_COMM_WORLD

@@ -59,7 +59,7 @@ int main(void) {
     MPI_Comm_free(comms + 1);
     MPI_Session_finalize(sessions + 1);
     // With a network, the ranks close it together in an exit handler.
-    if (rank == 0 && !getenv("UCX_NET_DEVICES")) _exit(0);
+    if (rank == 0 && !getenv("UCX_NET_DEVICES") && !getenv("MPIR_CVAR_NOLOCAL")) _exit(0);
     check_transfers(buffer, 2);
     return 0;
 #else

@@ -146,7 +146,7 @@ pub(super) fn open_inter_job(job: &Job, peers: &Arc<Peers>, settings: &'static S
     };
     let (tcp, book) = (Box::new(Tcp::open(book(0), &devices)?), book(1));
     // All jobs have one key there. Their passes keep them apart.
-    let fast = match open_libfabric(&book, "other jobs", &drop) {
+    let fast = match open_libfabric(&book, "other jobs", None) {
         Ok(None) => open_by_devices(&book, false, |name| name != TCP).map(|opened| opened.1),
         opened => opened.map(|it| it.expect("it is some")),
     };
@@ -180,8 +180,9 @@ pub(super) fn open_further(
     };
     let book = AddressBook::new((job.rank, job.hosts.clone()), None, settings, lookup);
     Ok(Network::new(match kind {
-        OFI => open_libfabric(&book, job.title(), &drop)?
-            .ok_or_else(|| error!(Other, "libfabric has no more endpoints"))?,
+        OFI => {
+            open_libfabric(&book, job.title(), None)?.ok_or_else(|| error!(Other, "libfabric has no more endpoints"))?
+        }
         _ => open_by_devices(&book, false, |name| name == kind)?.1,
     }))
 }
@@ -204,7 +205,7 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
     let book = AddressBook::of_job(job, settings, ADDRESS);
     let opened = if inter_node_peer.is_some() {
         let explain = |why| error!(Other, "{why}. This host has:\n{}", inventory(settings).trim_end());
-        match open_libfabric(&book, job.title(), &warn)? {
+        match open_libfabric(&book, job.title(), Some(&warn))? {
             Some(transport) => Some((OFI, transport)),
             None => Some(open_by_devices(&book, true, |_| true).map_err(explain)?),
         }
@@ -260,8 +261,13 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
     Ok(Choice { cross_copy, network: network.map(|network| (kind, network)), local_network })
 }
 
-/// Opens libfabric for the peers that share `title`. `None` if they are to go on without it.
-fn open_libfabric(book: &AddressBook, title: &str, warn: &dyn Fn(String)) -> Result<Option<Box<dyn Transport>>> {
+/// Opens libfabric for the peers that share `title`. `None` if they are to go on without it. Only a rank's
+/// first network has `warn`.
+fn open_libfabric(
+    book: &AddressBook,
+    title: &str,
+    warn: Option<&dyn Fn(String)>,
+) -> Result<Option<Box<dyn Transport>>> {
     let Settings { netmod, transports, net_devices: wanted, .. } = book.settings;
     let is_asked = netmod.eq_ignore_ascii_case(OFI);
     let is_allowed = !netmod.eq_ignore_ascii_case("ucx") && allows_any(transports, &["srd"]);
@@ -270,7 +276,9 @@ fn open_libfabric(book: &AddressBook, title: &str, warn: &dyn Fn(String)) -> Res
         return Ok(None);
     }
     let give_way = |why: String| {
-        warn(format!("{why}, so this job does without libfabric"));
+        if let Some(warn) = warn {
+            warn(format!("{why}, so this job does without libfabric"));
+        }
         Ok(None)
     };
     let library = match ofi::load(book.hosts.size()) {
@@ -287,7 +295,11 @@ fn open_libfabric(book: &AddressBook, title: &str, warn: &dyn Fn(String)) -> Res
         place: book.place_on_host().0,
     };
     let key = [0, 1].map(|half| rustc_hash::FxBuildHasher.hash_one((half, title)).to_le_bytes());
-    match ofi::choose(library, &hints).map(|offer| ofi::open(book.clone(), offer, key.as_flattened())) {
+    let offer = ofi::choose(library, &hints);
+    if let Some(offer) = offer.as_ref().filter(|offer| warn.is_none() && ofi::has_one_endpoint(offer.core())) {
+        bail!(Other, "{} serves only a rank's first endpoint", offer.provider);
+    }
+    match offer.map(|offer| ofi::open(book.clone(), offer, key.as_flattened())) {
         Some(Err(why)) if !is_chosen_by_user => give_way(why.to_string()),
         Some(opened) => opened.map(Some),
         // The devices that the user has named are another network's.

@@ -53,6 +53,12 @@ pub fn refusal(provider: &str) -> Option<&'static str> {
     })
 }
 
+/// Whether a rank opens only one endpoint of this provider, for its own job. Each takes one of an Omni-Path card's few
+/// contexts. And PSM's first post to a peer blocks until the peer polls that very endpoint, or else aborts the process.
+pub fn has_one_endpoint(provider: &str) -> bool {
+    NATIVE[2..].contains(&provider)
+}
+
 fn usable(library: &'static Libfabric, abilities: u64, provider: Option<&str>) -> Vec<Offer> {
     let mut offers = library.offers(abilities, provider);
     // `efa-direct` states the limit of its reads and writes, and its messages are too short.

@@ -7,6 +7,6 @@ mod endpoint;
 mod fabric;
 mod library;
 
-pub use choice::{Hints, choose, inventory, native_providers, refusal};
+pub use choice::{Hints, choose, has_one_endpoint, inventory, native_providers, refusal};
 pub use fabric::open;
 pub use library::load;
