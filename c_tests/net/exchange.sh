@@ -34,4 +34,4 @@ for ((turn = 0; turn < 300; turn++)); do
     if ((turn % 3 == 0)); then head -c $((turn / 3)) /dev/urandom 1>&"$socket" 2>/dev/null || true; fi
 done
 touch stop
-wait $! || fail "strangers stopped the job"
+wait $! || fail "unknown callers stopped the job"
