@@ -104,8 +104,8 @@ test-plans:
 test-loom:
 	RUSTFLAGS="--cfg loom" $(CARGO) test -p underway --lib --target-dir target/loom interleavings
 
-# The 64 ranks of `hang/tight` take 7 GiB over libfabric.
-test-verbs: export SOFTROCE_MEMORY ?= $(if $(filter ofi-verbs,$(PASSES)),12G,2G)
+# The 64 ranks of `hang/tight` take over 2 GiB, and 7 GiB over libfabric.
+test-verbs: export SOFTROCE_MEMORY ?= $(if $(filter ofi-verbs,$(PASSES)),12G,6G)
 test-verbs: all
 	@$(MAKE) --no-print-directory -s -j2 -C c_tests programs
 	scripts/softroce-vm $$($(CARGO) test -p underway --lib --no-run --color never $(CARGO_FLAGS) 2>&1 | sed -n 's/^ *Executable.*(\(.*\))$$/\1/p') --ignored verbs

@@ -108,6 +108,8 @@ impl Link {
 struct Repeat {
     since: Duration,
     next: Duration,
+    /// Since when the peer has sent no hello at all. `None` if one has just come.
+    silent_since: Option<Duration>,
 }
 
 pub struct Connections {
@@ -213,6 +215,8 @@ impl Connections {
         link.heard = link.heard.max(hello.number);
         if hello.heard == link.number {
             self.unanswered.remove(&peer);
+        } else if let Some(Some(repeat)) = self.unanswered.get_mut(&peer) {
+            repeat.silent_since = None;
         }
         self.unsettled.insert(peer);
         if hello.wants_answer {
@@ -323,10 +327,11 @@ impl Connections {
     fn repeat_hellos(&mut self, pairs: &impl Pairs, now: Duration) {
         let mut late = Vec::new();
         for (&peer, repeat) in &mut self.unanswered {
-            let repeat = repeat.get_or_insert(Repeat { since: now, next: now + FIRST_REPEAT });
+            let repeat = repeat.get_or_insert(Repeat { since: now, next: now + FIRST_REPEAT, silent_since: None });
+            let silence = now - *repeat.silent_since.get_or_insert(now);
             if now >= repeat.next {
                 repeat.next = now + (now - repeat.since).min(LAST_REPEAT);
-                late.push((peer, now - repeat.since));
+                late.push((peer, silence));
             }
         }
         for (peer, silence) in late {
@@ -483,6 +488,22 @@ mod tests {
     #[test]
     fn an_alltoall_of_256_ranks_ends_with_64_connections_for_each() {
         assert_eq!(alltoall(256, 64, 1), 64);
+    }
+
+    #[test]
+    fn a_peer_whose_answers_lag_is_alive_until_they_stop() {
+        let (mut connections, mut nic) = (Connections::new(2, LinkTimeout(Duration::from_secs(60))), Nic::default());
+        let failed_at = (1..300).find(|&second| {
+            connections.note_sent(1, 1);
+            connections.wake(1, &mut nic);
+            if second <= 100 {
+                let hello = Hello { end: End::default(), sent: 0, number: 0, heard: second - 1, wants_answer: false };
+                connections.hear(1, hello);
+            }
+            connections.advance(&mut nic, || Duration::from_secs(second));
+            !connections.failures.is_empty()
+        });
+        assert_eq!(failed_at, Some(161));
     }
 
     #[test]
