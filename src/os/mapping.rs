@@ -76,11 +76,12 @@ impl Mapping {
         // SAFETY: the mapping is shared, so its content stays.
         let _ = unsafe { rustix::mm::madvise(pages.start().cast(), pages.len(), rustix::mm::Advice::LinuxDontNeed) };
     }
-    /// Asks for the file's pages here to come from a NUMA node, in every process. A kernel without NUMA refuses.
-    pub fn prefer(&self, node: u32) {
+
+    /// Asks for the file's pages of a stretch to come from a NUMA node, in every process. A kernel without NUMA refuses.
+    pub fn prefer(&self, offset: usize, len: usize, node: u32) {
         let mut mask = vec![0u64; node as usize / 64 + 1];
         mask[node as usize / 64] = 1 << (node % 64);
-        let (start, len, bits) = (self.0.start(), self.0.len(), 64 * mask.len() + 1);
+        let (start, bits) = (self.0.part(offset, len).start(), 64 * mask.len() + 1);
         // SAFETY: the range is mapped, and the kernel reads one bit fewer than it is told.
         unsafe { libc::syscall(libc::SYS_mbind, start, len, libc::MPOL_PREFERRED, mask.as_ptr(), bits, 0) };
     }
@@ -121,7 +122,7 @@ mod tests {
     fn a_preferred_node_holds_for_other_mappings() {
         const MPOL_F_ADDR: usize = 2;
         let (file, half) = (SharedFile::create(128 << 10).unwrap(), 64 << 10);
-        file.map(half as u64, half).unwrap().prefer(crate::os::numa_node());
+        file.map(half as u64, half).unwrap().prefer(0, half, crate::os::numa_node());
         let whole = file.map(0, 2 * half).unwrap();
         let policy = |offset| {
             let (mut mode, address) = (-1, whole.region().after(offset).start());

@@ -6,7 +6,7 @@
 
 use crate::os::Region;
 
-/// The number of cells that come with a lane.
+/// The number of cells that come with a wide lane.
 pub const COUNT: usize = 16;
 /// The size of a cell: long enough to amortise a slot, and short enough that the reader starts while the writer goes
 /// on.
@@ -20,7 +20,7 @@ pub const IN_CELL: u8 = 0x20;
 const BANK: usize = 1 << 20;
 const _: () = assert!(COUNT * STRIDE <= BANK);
 
-/// The cells of a pair of ranks, as one of them has mapped them. A bank comes with the lane in each direction.
+/// The cells of a pair of ranks, as one of them has mapped them. A bank comes with a wide lane in each direction.
 pub struct Banks([Region<'static>; 2]);
 
 impl Banks {

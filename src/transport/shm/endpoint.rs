@@ -8,10 +8,11 @@ use slab::Slab;
 use super::cells::{CELL, CellRef, IN_CELL};
 use super::host_peers::{HostPeer, HostPeers, Locator};
 use super::lanes::Lanes;
+use super::layout::WIDE_LANES;
 use super::node::Node;
 use super::notifier::Notifier;
 use super::reader::Reader;
-use super::segment::{LANES, Mailbox, RankInfo, Segment};
+use super::segment::{Mailbox, RankInfo, Segment};
 use super::writer::{Peer, Writer, Writers};
 use crate::bootstrap::{Name, Rank};
 use crate::error::Result;
@@ -23,7 +24,7 @@ use crate::transport::kind;
 use crate::transport::packet::{Header, Packet, Payload};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-/// The polls between two checks for packets behind an unfinished one in the inbox, and between two reviews of the lanes
+/// The polls between two checks for packets behind an unfinished one in an inbox, and between two reviews of the lanes
 /// that this rank holds.
 const LOOK_EVERY: u32 = 32;
 const REVIEW_EVERY: u32 = 256;
@@ -50,7 +51,7 @@ pub struct Shm {
     ranks: Vec<Rank>,
     /// What this rank has registered for itself.
     registered: Slab<Region<'static>>,
-    /// The inbox, then the lanes in use.
+    /// The inboxes, then the lanes in use.
     readers: Vec<Reader>,
     /// The reader that gave the last packet.
     current: usize,
@@ -77,14 +78,14 @@ impl Shm {
         let notifier = |place| node.notifier(segment.mailbox(place), &node.directory.info(place).counts, endpoint);
         // In a lane, a reply reuses the memory of its request, which Memcheck may know as uninitialised.
         let has_lanes = !crate::os::is_under_memcheck(std::process::id());
-        let until_hot = Lanes::new(segment.clone(), ranks.len()).until_hot(endpoint);
-        if endpoint > 0 && ranks.len() <= LANES {
+        let until_hot = Lanes::new(segment.clone()).until_hot(endpoint);
+        if endpoint > 0 && ranks.len() <= WIDE_LANES {
             (0..ranks.len()).for_each(|place| segment.prepare_inbox(place));
         }
         let peer = |place| {
             let until_hot = if has_lanes || place == me { until_hot } else { 0 };
             Peer::new(
-                Writer::shared(segment.inbox(place), me as u16),
+                Writer::shared(segment.inbox_to(place), me as u16),
                 segment.mailbox(place),
                 notifier(place),
                 until_hot,
@@ -101,8 +102,8 @@ impl Shm {
         mailbox: &'static Mailbox,
         writers: Writers,
     ) -> Self {
-        let (me, mut readers) = (node.directory.me, Vec::with_capacity(1 + LANES));
-        readers.push(Reader::new(segment.inbox(me), None));
+        let mut readers = Vec::with_capacity(segment.layout.inboxes() + segment.layout.lanes());
+        readers.extend(segment.own_inboxes().map(|inbox| Reader::new(inbox, None)));
         Self {
             writers,
             ranks: node.ranks.clone(),
@@ -111,8 +112,8 @@ impl Shm {
             current: 0,
             in_hand: None,
             polls: 0,
-            lanes: Lanes::new(segment.clone(), node.ranks.len()),
-            me,
+            lanes: Lanes::new(segment.clone()),
+            me: node.directory.me,
             mailbox,
             segment,
             host_peers: HostPeers::default(),
@@ -178,12 +179,12 @@ impl Shm {
         }
     }
 
-    /// Makes the next poll find what lies behind an unfinished packet in the inbox.
+    /// Makes the next poll find what lies behind an unfinished packet in an inbox.
     pub fn look_closely(&mut self) {
         self.polls |= LOOK_EVERY - 1;
     }
 
-    /// The periodic part of a poll: rotates the readers, reviews the lanes, and reads the inbox out of order.
+    /// The periodic part of a poll: rotates the readers, reviews the lanes, and reads the inboxes out of order.
     #[inline(never)]
     fn poll_closely(&mut self) -> Option<Event> {
         // The last reader is tried first, but not always, or one busy sender would starve the others.
@@ -191,9 +192,10 @@ impl Shm {
         if self.polls.is_multiple_of(REVIEW_EVERY) {
             self.lanes.review(&mut self.writers.peers);
         }
-        let popped = self.readers[0].overtake()?;
+        let mut inboxes = 0..self.segment.layout.inboxes();
+        let (index, popped) = inboxes.find_map(|index| Some((index, self.readers[index].overtake()?)))?;
         self.look_closely();
-        self.unwrap(0, popped)
+        self.unwrap(index, popped)
     }
 
     /// Makes an event of a packet from the reader at `index`. `None` for a control packet, which is handled here.
@@ -205,6 +207,7 @@ impl Shm {
     ) -> Option<Event> {
         self.current = index;
         if kind::is_shared_memorys(header.kind()) {
+            self.readers[index].release();
             self.lanes.handle(header, place.into(), &mut self.writers.peers[usize::from(place)], &mut self.readers);
             return None;
         }
@@ -232,9 +235,9 @@ impl Shm {
         self.readers.iter().all(Reader::is_empty)
     }
 
-    /// Whether a peer has claimed room in the inbox that has not been read. It may still be writing.
+    /// Whether a peer has claimed room in an inbox that has not been read. It may still be writing.
     pub fn is_busy(&self) -> bool {
-        self.readers[0].is_claimed()
+        self.readers[..self.segment.layout.inboxes()].iter().any(Reader::is_claimed)
     }
 
     #[unsafe(link_section = ".hot_rma")]
@@ -252,7 +255,7 @@ impl Shm {
 
     pub fn forget(&mut self, host_peer: Rank) {
         let filler = Peer::new(
-            Writer::shared(self.segment.inbox(self.me), self.me as u16),
+            Writer::shared(self.segment.inbox_to(self.me), self.me as u16),
             self.mailbox,
             self.notifier.clone(),
             0,

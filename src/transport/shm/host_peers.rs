@@ -12,8 +12,9 @@ use rustix::fs::{Mode, OFlags, fstat, open, stat};
 use rustix::process::{DumpableBehavior, Pid, dumpable_behavior, test_kill_process};
 
 use super::heap::Heap;
+use super::layout::HOST_PEERS;
 use super::node::{ELSEWHERE, Node};
-use super::segment::{HOST_PEERS, PeerSegment, RankInfo};
+use super::segment::{PeerSegment, RankInfo};
 use super::writer::{Peer, Writer, Writers};
 use crate::bootstrap::{Name, Rank};
 use crate::error::{Context, Result};
@@ -75,7 +76,7 @@ impl HostPeer {
     /// The writer number that the peer has assigned to this process.
     pub fn number(&self) -> Option<u16> {
         let at = self.segment.peer_names(self.place).iter().position(|name| name.load(Acquire) == self.own_name)?;
-        Some((self.segment.ranks + at) as u16)
+        Some((self.segment.layout.ranks + at) as u16)
     }
 }
 

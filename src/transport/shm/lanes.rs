@@ -5,14 +5,17 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::cells;
+use super::layout::{LANES, WIDE_LANES};
 use super::reader::Reader;
 use super::ring::{INLINE, ReplySlot};
-use super::segment::{LANES, Lane, Mailbox, Segment};
+use super::segment::{Lane, Mailbox, Segment};
 use super::writer::{Peer, Writer};
 use crate::transport::packet::Header;
 
-/// On a node with more ranks than lanes, a sender claims one after this many packets, if the peer got a fair share.
+/// On a node with more ranks than wide lanes, a sender claims one after this many packets.
 const HOT: u32 = 64;
+/// The peer must have got one in so many of the sender's packets. That leaves room for collectives beside a halo.
+const FAIR_SHARE: u32 = 48;
 /// The tiny packets after which a sender claims a lane, on any endpoint but the first. Setting a lane up takes as long
 /// as thousands of them.
 const HOT_ELSEWHERE: u32 = 1024;
@@ -21,8 +24,9 @@ const HOT_ELSEWHERE: u32 = 1024;
 const REFUSALS: u32 = 4;
 
 packets! {
-    /// The last packet that a sender puts in an inbox, with the lane that it goes on in. The first to use a lane gets its cells.
-    struct Switch = SWITCH { lane: usize, is_first: bool }
+    /// The last packet that a sender puts in an inbox, with the lane that it goes on in. The first to use a wide lane gets its
+    /// cells.
+    struct Switch = SWITCH { lane: usize, has_cells: bool }
     /// The first packet that a sender puts in an inbox after it has left its lane, which is then empty.
     struct Leave = LEAVE { lane: usize }
 }
@@ -36,8 +40,6 @@ struct Held {
 
 pub(super) struct Lanes {
     segment: Segment,
-    /// Whether there is a lane for every rank of the node.
-    suffice: bool,
     inbox_packets: u32,
     /// The mapped lanes, by the reader's place and the lane's number. They are never unmapped.
     mapped: BTreeMap<(usize, usize), Lane>,
@@ -49,24 +51,28 @@ pub(super) struct Lanes {
 }
 
 impl Mailbox {
-    fn claim_lane(&self) -> Option<Switch> {
-        let free = |taken: u32| Some(taken.trailing_ones() as usize).filter(|&lane| lane < LANES);
-        let mark = |taken: u32| free(taken).map(|lane| taken | (1 | 1 << LANES) << lane);
+    /// Claims one of the first `count` lanes. A sender of long packets tries the wide ones first, and any other last.
+    fn claim_lane(&self, count: usize, wants_wide: bool) -> Option<Switch> {
+        let pick = |taken: u64| {
+            let mut free = (0..count).filter(|lane| taken >> lane & 1 == 0);
+            if wants_wide { free.next() } else { free.next_back() }
+        };
+        let mark = |taken: u64| pick(taken).map(|lane| taken | (1 | 1 << LANES) << lane);
         let taken = self.lanes_taken.fetch_update(Acquire, Relaxed, mark).ok()?;
-        free(taken).map(|lane| Switch { lane, is_first: taken >> LANES >> lane & 1 == 0 })
+        pick(taken).map(|lane| Switch { lane, has_cells: lane < WIDE_LANES && taken >> LANES >> lane & 1 == 0 })
     }
 }
 
 impl Lanes {
-    pub fn new(segment: Segment, ranks: usize) -> Self {
+    pub fn new(segment: Segment) -> Self {
         let (mapped, untold, held, read) = Default::default();
-        Self { segment, suffice: ranks <= LANES, inbox_packets: 0, mapped, untold, held, read }
+        Self { segment, inbox_packets: 0, mapped, untold, held, read }
     }
 
     /// The packets before the first try for a lane.
     pub fn until_hot(&self, endpoint: usize) -> u32 {
         match endpoint {
-            0 if self.suffice => 1,
+            0 if self.segment.layout.ranks <= WIDE_LANES => 1,
             0 => HOT,
             _ => HOT_ELSEWHERE,
         }
@@ -95,12 +101,19 @@ impl Lanes {
         }
         peer.until_hot = interval;
         let all = self.inbox_packets.wrapping_sub(std::mem::replace(&mut peer.counted_from, self.inbox_packets));
-        // Switch only when the inbox has none of our packets, so that the lane alone tells whether all have been
-        // consumed.
-        if !self.suffice && all > HOT * LANES as u32 || !peer.writer.is_consumed() {
+        let layout = self.segment.layout;
+        let is_scarce = layout.lanes() < layout.ranks;
+        if is_scarce && all > HOT * FAIR_SHARE {
             return;
         }
-        let Some(switch) = self.untold.remove(&place).or_else(|| peer.mailbox.claim_lane()) else {
+        // Switch only when the inbox has none of our packets, so that the lane alone tells whether all have been
+        // consumed.
+        if !peer.writer.is_consumed() {
+            peer.until_hot = 1;
+            return;
+        }
+        let Some(switch) = self.untold.remove(&place).or_else(|| peer.mailbox.claim_lane(layout.lanes(), len > INLINE))
+        else {
             let (seen, next) = (peer.refusals, peer.refusals.wrapping_add(1));
             let counted = peer.mailbox.refusals.compare_exchange(seen, next, Relaxed, Relaxed);
             peer.refusals = counted.map_or_else(|now| now, |_| next);
@@ -119,10 +132,10 @@ impl Lanes {
         peer.writer = Writer::sole(lane.ring, me as u16, self.reply_slot(place, peer));
         peer.until_hot = 0;
         let seen = (peer.writer.tail.slot, peer.mailbox.refusals.load(Relaxed));
-        if !self.suffice {
+        if is_scarce {
             self.held.push(Held { place, lane: switch.lane, seen });
         }
-        if switch.is_first {
+        if switch.has_cells {
             peer.cells.reserve(2 * cells::COUNT);
             peer.cells.extend(peer.banks.add(me, place, lane.cells));
         }
@@ -138,7 +151,7 @@ impl Lanes {
                 return true;
             }
             *seen = now;
-            let mut inbox = Writer::shared(self.segment.inbox(*place), writer.number);
+            let mut inbox = Writer::shared(self.segment.inbox_to(*place), writer.number);
             let leaves = sent / (HOT / 4) < refusals && inbox.push(Leave { lane: *lane }.into(), 0, |_| ());
             if leaves {
                 log::debug!("local rank {} leaves its lane to {place}", self.segment.me);
@@ -150,15 +163,14 @@ impl Lanes {
         });
     }
 
-    /// Handles a packet of the transport's own. `readers` are those of the inbox and then of the lanes.
+    /// Handles a packet of the transport's own. `readers` are those of the inboxes and then of the lanes.
     #[cold]
     pub fn handle(&mut self, header: Header, place: usize, peer: &mut Peer, readers: &mut Vec<Reader>) {
-        readers[0].release();
         let me = self.segment.me;
         if header.kind() == Switch::KIND {
-            let Switch { lane: number, is_first } = header.into();
+            let Switch { lane: number, has_cells } = header.into();
             let lane = self.map(me, number).expect("the peer has claimed it");
-            if is_first {
+            if has_cells {
                 let _writers = peer.banks.add(place, me, lane.cells);
             }
             readers.push(Reader::new(lane.ring, self.reply_slot(place, peer)));
@@ -167,7 +179,7 @@ impl Lanes {
             let Leave { lane } = header.into();
             let at = self.read.iter().position(|&read| read == lane).expect("the peer had it");
             self.read.remove(at);
-            readers.remove(1 + at);
+            readers.remove(self.segment.layout.inboxes() + at);
             self.segment.mailbox(me).lanes_taken.fetch_and(!(1 << lane), Release);
         }
     }

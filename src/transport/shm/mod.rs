@@ -1,13 +1,14 @@
 //! Packets within a node, a rank's own included.
 //!
-//! Each rank reads one inbox, which all may write, and a few lanes, each of which one busy sender has claimed. So
-//! neither memory nor polling grows with the square of the ranks.
+//! Each rank reads an inbox for every 15 senders, and a few lanes, each of which one busy sender has claimed. So no cache
+//! line has many writers, and a rank's memory and polling hardly grow with the node.
 
 mod cells;
 mod endpoint;
 mod heap;
 mod host_peers;
 mod lanes;
+mod layout;
 mod meeting;
 mod node;
 mod notifier;
@@ -24,8 +25,8 @@ mod writer;
 pub use endpoint::Shm;
 pub use heap::{Block, Heap};
 pub use host_peers::Locator;
+pub use layout::ENDPOINTS;
 pub use node::Node;
 pub use notifier::Notifier;
 pub use presence::Presence;
 pub use ring::INLINE;
-pub use segment::ENDPOINTS;

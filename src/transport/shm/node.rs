@@ -5,9 +5,10 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
 use super::heap::Heap;
+use super::layout::ENDPOINTS;
 use super::meeting;
 use super::notifier::{EventCounts, Notifier};
-use super::segment::{Directory, ENDPOINTS, Mailbox, RankInfo};
+use super::segment::{Directory, Mailbox, RankInfo};
 use crate::bootstrap::{Job, Rank};
 use crate::error::{Context, Result};
 use crate::os::{self, CpuMask, Process, WakeSocket};

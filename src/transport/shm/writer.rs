@@ -1,10 +1,11 @@
 //! The sending side: from a rank to the ring that leads there, and into its slot.
 
 use super::cells::{Banks, CELL, CellRef, IN_CELL};
+use super::layout::Shape;
 use super::node::{ELSEWHERE, Place};
 use super::notifier::Notifier;
 use super::ring::{AHEAD, INLINE, LINE, LONG, Position, ReplySlot, Ring, Slot};
-use super::segment::{LANE_BYTES, Mailbox};
+use super::segment::Mailbox;
 use crate::bootstrap::Rank;
 use crate::os::sync::Ordering::{Relaxed, Release};
 use crate::os::{self, Region, Stores};
@@ -48,7 +49,7 @@ impl Peer {
             cells: Vec::new(),
             banks: Banks::NONE,
             refusals: 0,
-            stores: Stores::new(LANE_BYTES),
+            stores: Stores::new(Shape::WIDE.bytes),
             reply_slot: None,
             counted_from: 0,
             refuses_copies: false,
