@@ -55,8 +55,8 @@ impl Mark {
         Self(&NEVER)
     }
 
-    /// The last library must then stay loaded. So it has to be one that another needs: the program may count on
-    /// `dlclose` to unload a plugin.
+    /// The last library must then stay loaded. The program may count on `dlclose` to unload a plugin, so it has to be one
+    /// that another needs, or an extension module, which Python never unloads.
     pub fn present() -> Option<Self> {
         // Opening a library that came as a dependency makes glibc drop a list, which Memcheck reports as a leak.
         if is_under_memcheck(std::process::id()) {
@@ -64,7 +64,8 @@ impl Mark {
         }
         let (last, objects) = (last_path(), loaded_objects());
         let file = last.to_str().ok()?.rsplit('/').next()?;
-        if !objects.iter().any(|(_, needed)| needed.iter().any(|name| name == file)) {
+        let is_needed = objects.iter().any(|(_, needed)| needed.iter().any(|name| name == file));
+        if !is_needed && !is_python_module(file) {
             return None;
         }
         let mut link: *const Link = std::ptr::null();
@@ -75,6 +76,11 @@ impl Mark {
                 .then(|| Self(&(*link).next))
         }
     }
+}
+
+/// Whether a library's name has one of the tags of PEP 3149, as `MPI.cpython-312-x86_64-linux-gnu.so` does.
+fn is_python_module(file: &str) -> bool {
+    file.split('.').skip(1).any(|tag| tag == "abi3" || tag.starts_with("cpython-"))
 }
 
 /// How many libraries the process has ever loaded.
@@ -103,4 +109,11 @@ fn last_path() -> CString {
     // SAFETY: `each` takes this string, and only during the call.
     unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut path).cast()) };
     path
+}
+
+#[test]
+fn only_tagged_libraries_count_as_python_modules() {
+    let files =
+        ["_ssl.cpython-313t-aarch64-linux-gnu.so", "_rust.abi3.so", "plugin.so", "abi3.so", "libcpython-x.so.1"];
+    assert_eq!(files.map(is_python_module), [true, true, false, false, false]);
 }
