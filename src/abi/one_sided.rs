@@ -221,6 +221,16 @@ pub unsafe fn MPI_Get_accumulate(
     op: MPI_Op,
     win: MPI_Win,
 ) -> Result<()> {
+    let contiguous = predefined_operation(op, target_datatype).and_then(|(op, basic)| {
+        // SAFETY: each buffer that is used is as long as the call's arguments say.
+        let bytes =
+            |memory, count, datatype| unsafe { alike(memory, [count, target_count], [datatype, target_datatype]) };
+        let data = if op == Builtin::NoOp { Region::EMPTY } else { bytes(origin_addr, origin_count, origin_datatype)? };
+        Some(ContiguousOp::Accumulate { data, op, basic, result: bytes(result_addr, result_count, result_datatype)? })
+    });
+    if try_contiguous(cx, win, target_rank, target_disp, contiguous) {
+        return Ok(());
+    }
     let target = target(cx, target_rank, target_disp, target_count, target_datatype, win)?;
     // SAFETY: `origin_addr` and `result_addr` are as long as the call's arguments say.
     unsafe {

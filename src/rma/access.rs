@@ -8,7 +8,7 @@ use super::window::{Applier, Flavor, Window};
 use super::{facts, fence, nic, sync};
 use crate::error::Result;
 use crate::model::{Buffer, Datatype, Kernel, KernelCache};
-use crate::os::{Region, Scratch};
+use crate::os::Scratch;
 use crate::progress::{Engine, RequestId};
 use crate::transport::MIN_PAYLOAD;
 use crate::transport::kind::{ACCUMULATE, FETCH, PUT};
@@ -25,8 +25,7 @@ impl Rma {
         operation: ContiguousOp,
     ) -> Option<()> {
         let (window, rank) = (&mut *self.windows[id.0 as usize], name.1 as usize);
-        let (ContiguousOp::Put(bytes) | ContiguousOp::Get(bytes) | ContiguousOp::Accumulate { data: bytes, .. }) =
-            operation;
+        let len = operation.len();
         if let ContiguousOp::Accumulate { op, basic, .. } = operation {
             self.kernels.get(op, basic).ok()?;
         }
@@ -38,32 +37,28 @@ impl Rma {
         let is_open = |_: &_| !is_own && window.applier == Applier::Target && window.epochs.is_open(rank);
         let target = window.targets.known(rank).filter(is_open)?;
         let offset = displacement.checked_mul(target.unit).filter(|&offset| offset <= isize::MAX as usize)?;
-        let inside = offset + bytes.len() <= target.size || window.flavor == Flavor::Dynamic;
-        let fits = inside && (1..=MIN_PAYLOAD).contains(&bytes.len());
+        let inside = offset + len <= target.size || window.flavor == Flavor::Dynamic;
+        let fits = inside && (1..=MIN_PAYLOAD).contains(&len);
         if !fits
-            || window.must_prepare(engine, rank, bytes.len())
-            || window.prefers_cross_copy(
-                engine,
-                rank,
-                bytes.len(),
-                matches!(operation, ContiguousOp::Accumulate { .. }),
-            )
+            || window.must_prepare(engine, rank, len)
+            || window.prefers_cross_copy(engine, rank, len, operation.traits())
         {
             return None;
         }
         let access = Access { window: target.number, offset: offset as u64, ..Access::default() };
-        let (header, result) = match operation {
-            ContiguousOp::Put(_) => (access.header(PUT), Region::EMPTY),
-            ContiguousOp::Get(result) => {
-                window.get(engine, rank, access, result.into(), None);
-                return Some(());
+        match operation {
+            ContiguousOp::Put(data) => window.send(engine, rank, access.header(PUT), &data.into(), Buffer::EMPTY, None),
+            ContiguousOp::Get(result) => window.get(engine, rank, access, result.into(), None),
+            ContiguousOp::Accumulate { data, op, basic, result } => {
+                let access = Access { op: op as u8, basic: basic as u8, ..access };
+                if data.is_empty() {
+                    window.get(engine, rank, Access { atomic: true, ..access }, result.into(), None);
+                } else {
+                    let kind = if result.is_empty() { ACCUMULATE } else { FETCH };
+                    window.send(engine, rank, access.header(kind), &data.into(), result.into(), None);
+                }
             }
-            ContiguousOp::Accumulate { op, basic, result, .. } => {
-                let kind = if result.is_empty() { ACCUMULATE } else { FETCH };
-                (Access { op: op as u8, basic: basic as u8, ..access }.header(kind), result)
-            }
-        };
-        window.send(engine, rank, header, &bytes.into(), result.into(), None);
+        }
         Some(())
     }
 
@@ -76,7 +71,7 @@ impl Rma {
             ContiguousOp::Get(result) => self.direct.find(name, displacement, result.len())?.get(result),
             ContiguousOp::Accumulate { data, op, basic, result } => {
                 let kernel = self.kernels.known(op, basic)?;
-                self.direct.find(name, displacement, data.len())?.accumulate(data, kernel, result)?;
+                self.direct.find(name, displacement, operation.len())?.accumulate(data, kernel, result)?;
             }
         }
         Some(())
@@ -197,7 +192,7 @@ impl Location<'_> {
         }
         let start = offset.wrapping_add(self.datatype.true_lb()) as u64;
         let done = match self.datatype.is_contiguous(self.count) {
-            true if window.prefers_cross_copy(engine, rank, len, action.as_copy().is_none()) => {
+            true if window.prefers_cross_copy(engine, rank, len, action.traits()) => {
                 window.cross_copy(engine, &mut rma.kernels, rank, (start, len), action)
             }
             true if request.is_none() && window.prefers_rdma(engine, rank, len, action) => {

@@ -23,12 +23,47 @@ pub enum Action<'a> {
     Swap { compare: Region<'a>, data: Region<'a>, result: &'a Buffer<'static> },
 }
 
-/// An operation on the program's contiguous buffers, which are as long as the target's data. A result may be empty.
+/// An operation on the program's contiguous buffers, which are as long as the target's data. A result may be empty, and
+/// so may the data of `MPI_NO_OP`.
 #[derive(Clone, Copy)]
 pub enum ContiguousOp {
     Put(Region<'static>),
     Get(Region<'static>),
     Accumulate { data: Region<'static>, op: Builtin, basic: Basic, result: Region<'static> },
+}
+
+impl ContiguousOp {
+    #[inline(always)]
+    pub(super) fn traits(self) -> Traits {
+        match self {
+            Self::Put(_) => Traits { is_atomic: false, has_result: false },
+            Self::Get(_) => Traits { is_atomic: false, has_result: true },
+            Self::Accumulate { result, .. } => Traits { is_atomic: true, has_result: !result.is_empty() },
+        }
+    }
+
+    /// The length of the target's data.
+    #[inline(always)]
+    pub(super) fn len(self) -> usize {
+        match self {
+            Self::Put(bytes) | Self::Get(bytes) => bytes.len(),
+            Self::Accumulate { data, result, .. } => data.len().max(result.len()),
+        }
+    }
+}
+
+/// What the choice of a path needs to know of an operation.
+#[derive(Clone, Copy)]
+pub(super) struct Traits {
+    pub is_atomic: bool,
+    pub has_result: bool,
+}
+
+impl Action<'_> {
+    pub(super) fn traits(&self) -> Traits {
+        let has_result = !matches!(self, Self::Put(_) | Self::Accumulate { result: None, .. });
+        Traits { is_atomic: !matches!(self, Self::Put(_) | Self::Get(_)), has_result }
+    }
 }
 
 /// Stores `data` if `memory` equals `compare`, and what it held in `result`. All are one element, of at most 16 bytes.

@@ -189,7 +189,7 @@ impl Direct {
     }
 }
 
-/// Each region is as long as the place, but a result may be empty.
+/// Each region is as long as the place, but an accumulate's data or result may be empty.
 impl Place<'_> {
     #[inline(always)]
     pub fn put(self, data: Region) {
@@ -217,14 +217,14 @@ impl Place<'_> {
     /// Accumulates under the target's spinlock. `None` if the data is too long for one hold of it.
     #[inline(always)]
     pub fn accumulate(self, data: Region, kernel: Kernel, result: Region) -> Option<()> {
-        if data.len() > HELD_BYTES {
+        if self.memory.len() > HELD_BYTES {
             return None;
         }
         self.atomically(
             #[inline(always)]
             |memory| {
                 result.copy_from(memory.part(0, result.len()));
-                kernel.apply(data, memory);
+                kernel.apply(data, memory.part(0, data.len()));
             },
         );
         Some(())

@@ -97,6 +97,10 @@ impl Epochs {
         self.access == Epoch::Fenced
     }
 
+    pub fn is_started(&self) -> bool {
+        self.access == Epoch::Started
+    }
+
     pub fn fence(&mut self, may_open: bool) -> Result<()> {
         if self.access != Epoch::Fenced {
             self.ensure_closed()?;

@@ -5,7 +5,7 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
 
-use super::action::{Action, swap};
+use super::action::{Action, Traits, swap};
 use super::window::{Flavor, Window};
 use crate::model::{Buffer, Builtin, KernelCache};
 use crate::os::Region;
@@ -65,16 +65,17 @@ impl Window {
 
     /// Whether an operation of `len` bytes should try [`Self::cross_copy`].
     #[inline(always)]
-    pub(super) fn prefers_cross_copy(&self, engine: &Engine, rank: usize, len: usize, is_atomic: bool) -> bool {
-        // An operation in a fence epoch is not urgent, and the target will be inside MPI at the fence.
-        if self.control.is_none() || (self.singles >= SINGLES || self.epochs.is_fenced()) && len < BULK {
+    pub(super) fn prefers_cross_copy(&self, engine: &Engine, rank: usize, len: usize, traits: Traits) -> bool {
+        // The target will be inside MPI at its fence or its wait. Only the result of a started epoch is needed before that.
+        let can_wait = self.epochs.is_fenced() || self.epochs.is_started() && !traits.has_result;
+        if self.control.is_none() || (self.singles >= SINGLES || can_wait) && len < BULK {
             return false;
         }
         // A target that waits answers at once, or copies out of the ring while this rank copies in.
         let to = self.comm.group().peer(rank);
         // A target that keeps flushing or syncing the window answers soon too, and an update under its lock would delay
         // it.
-        let visits = self.locks(rank).filter(|_| is_atomic).map(|locks| locks.visits.0.load(Relaxed));
+        let visits = self.locks(rank).filter(|_| traits.is_atomic).map(|locks| locks.visits.0.load(Relaxed));
         let is_busy = visits.is_some_and(|visits| self.targets[rank].visits.replace(visits) != visits);
         engine.links.is_waiting(to) == Some(false) && !is_busy || engine.is_oversubscribed()
     }

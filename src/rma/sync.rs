@@ -8,7 +8,7 @@ use super::failure::await_window;
 use super::locks::{Claim, LockKind};
 use super::packets::{Flush, Unlock};
 use super::state::{LastLock, OneSided, Rma, WindowId};
-use super::window::{Flavor, Window};
+use super::window::{Flavor, Ranks, Window};
 use crate::bootstrap::Peers;
 use crate::error::Result;
 use crate::handle::Owner;
@@ -44,7 +44,7 @@ impl Window {
         self.idle_calls
     }
 
-    fn ranks_of(&self, group: &Group, peers: &Peers) -> Result<Vec<usize>> {
+    fn ranks_of(&self, group: &Group, peers: &Peers) -> Result<Ranks> {
         let rank = |peer| self.comm.group().rank_of(peer);
         group
             .iter()

@@ -16,6 +16,9 @@ use crate::os::Region;
 use crate::progress::{Engine, RequestId};
 use crate::transport::shm::Block;
 
+/// The group of a post or a start.
+pub(super) type Ranks = smallvec::SmallVec<[usize; 8]>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavor {
     Create,
@@ -52,7 +55,7 @@ pub struct Window {
     /// The targets that may have incomplete operations, and so need work in a flush.
     pub(super) incomplete: Vec<usize>,
     /// The targets of the open access epoch, and the request that ends the open exposure epoch.
-    pub(super) started: Vec<usize>,
+    pub(super) started: Ranks,
     pub(super) exposure: Option<RequestId>,
     /// Counts the flushes and syncs that had nothing to wait for, on the message path.
     pub(super) idle_calls: u32,
@@ -78,7 +81,7 @@ impl Window {
             attached: BTreeMap::new(),
             locks_on_use: None,
             incomplete: Vec::new(),
-            started: Vec::new(),
+            started: Ranks::new(),
             exposure: None,
             idle_calls: 0,
             singles: 0,
