@@ -97,7 +97,7 @@ impl P2p {
         let fits = len <= self.engine.links.piece(to, len) && self.engine.takes_second_paths;
         let Some(spent) = self.limits.charge(self.accounts.entry(to), len).filter(|_| fits) else { return false };
         let (send, Mode { blocking, prompt, synchronous }) = (self.transfers.sends.vacant_key() as u32, mode);
-        let rts = Rts { tag, context, send, source, blocking, prompt, synchronous, on_device: false };
+        let rts = Rts { tag, context, send, source, blocking, prompt, synchronous, ..Rts::default() };
         if !self.engine.try_send(to, rts.header(kind::SYNCHRONOUS).with_flags(mode.flags()), Payload::whole(buffer)) {
             return false;
         }

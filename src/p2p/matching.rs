@@ -108,6 +108,11 @@ impl<T: Named> Posted<T> {
         self.len() == 0
     }
 
+    /// The receive that was posted last, unless that is indexed.
+    pub fn newest(&self) -> Option<&T> {
+        self.recent.back().map(|(_, receive)| receive)
+    }
+
     /// Whether a push would allocate nothing.
     #[inline(always)]
     pub fn has_room(&self) -> bool {

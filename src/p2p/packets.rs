@@ -25,6 +25,8 @@ packets! {
         synchronous: bool,
         /// The key is an IPC handle for GPU memory.
         on_device: bool,
+        /// Its sender expects a long message too, and so has no time to spare.
+        is_exchange: bool,
     }
 
     /// Ready to receive: a sink waits for a message. The payload is its place in line, its length and its key.

@@ -2,7 +2,8 @@
 //!
 //! The receiver reads them from the sender's memory for as long as the sender is away. Once the sender waits, a CTS
 //! asks it for the rest. It pipelines that through the ring while the receiver waits too, and otherwise writes directly.
-//! Two ranks that both wait may instead copy half each, directly, where that has been faster than the ring.
+//! Two ranks that both wait may instead copy half each, directly, where that has been faster than the ring. In an
+//! exchange neither has time to help the other, so they use the ring, or read a very long message for themselves.
 //!
 //! Over a network the receiver reads if it can. Otherwise its CTS names a sink, and the sender's bytes go there.
 
@@ -52,9 +53,13 @@ impl P2p {
         *self.engine.requests.rendezvous(request) = number;
         let Envelope { context, source, tag } = envelope;
         let Mode { prompt, synchronous, .. } = mode;
-        let header =
-            Rts { tag, context, send: number, source, blocking, prompt, synchronous, on_device: ipc_handle.is_some() };
+        let (on_device, is_exchange) = (ipc_handle.is_some(), self.expects_long_message());
+        let header = Rts { tag, context, send: number, source, blocking, prompt, synchronous, on_device, is_exchange };
         self.engine.send_bytes(to, header, &mut payload, Need::for_transfer(len));
+    }
+
+    fn expects_long_message(&self) -> bool {
+        !self.transfers.receives.is_empty() || self.posted.newest().is_some_and(|it| it.buffer.len() >= WORTH_HALVING)
     }
 
     /// Copies the messages that wait for credit, as far as there is room, and so completes their sends.
@@ -112,6 +117,7 @@ impl P2p {
         let for_sender = incoming.is_for_sender(engine, self.rank);
         let both_wait = for_sender
             && incoming.can_read()
+            && !incoming.remote.rts.is_exchange
             && engine.has_waiters()
             && !engine.by_progress_thread
             && end >= WORTH_HALVING;

@@ -18,8 +18,8 @@ use crate::os::{self, Region, Scratch};
 use crate::progress::{Engine, Need, Queues, RequestId, Requests, Turn};
 use crate::transport::{Direction, Key, Payload, Post, Rank, Remote, Rights, WorkId};
 
-/// The most packets of one transfer in a turn.
-const PACKETS: usize = 8;
+/// A message this long outgrows a core's own caches, so its two copies through the ring take twice as long as one.
+const UNCACHED: usize = 2 << 20;
 
 /// A shorter transfer is not worth a system call, and goes through the ring even to a rank that is outside MPI.
 const WORTH_A_CALL: usize = 16 << 10;
@@ -306,23 +306,22 @@ impl Push {
             }
         }
         self.flow = self.flow.take().or_else(|| Flow::new(&outgoing.buffer, Towards::ToHost, self.at, self.end));
-        for count in 0..PACKETS {
-            let staged = self.flow.as_mut().map(|flow| Buffer::from(flow.read(self.at)));
-            let (buffer, offset) = staged.as_ref().map_or((&outgoing.buffer, self.at), |staged| (staged, 0));
-            let len = most.min(self.end - self.at).min(buffer.len() - offset);
-            let header = Data { offset: self.at, last: self.at + len == self.end, ..last }.into();
-            if !engine.try_send(to, header, Payload { buffer, offset, len }) {
-                engine.ask_for_room(to);
-                return if count == 0 { Turn::Stuck } else { Turn::Moved };
-            }
-            self.at += len;
-            if self.at == self.end {
-                self.flow = None;
-                engine.ask(to, need);
-                return Turn::Done;
-            }
+        // One packet is a turn. A rank that receives too thus answers each in the cell that has just come.
+        let staged = self.flow.as_mut().map(|flow| Buffer::from(flow.read(self.at)));
+        let (buffer, offset) = staged.as_ref().map_or((&outgoing.buffer, self.at), |staged| (staged, 0));
+        let len = most.min(left).min(buffer.len() - offset);
+        let header = Data { offset: self.at, last: len == left, ..last }.into();
+        if !engine.try_send(to, header, Payload { buffer, offset, len }) {
+            engine.ask_for_room(to);
+            return Turn::Stuck;
         }
-        Turn::Moved
+        self.at += len;
+        if self.at < self.end {
+            return Turn::Moved;
+        }
+        self.flow = None;
+        engine.ask(to, need);
+        Turn::Done
     }
 }
 
@@ -397,7 +396,9 @@ impl Incoming {
         // Where ranks share CPUs, the two are not running at once, and one copy beats two.
         let alone = self.from == me || engine.is_oversubscribed() || !engine.links.is_intra_node(self.from);
         let waits = || self.remote.rts.blocking || engine.links.is_waiting(self.from) == Some(true);
-        !self.can_read() || !alone && !self.remote.rts.on_device && waits()
+        // In an exchange both cores have work, so each does best to read its own message.
+        let reads_own = self.remote.rts.is_exchange && self.end >= UNCACHED && !engine.by_progress_thread;
+        !self.can_read() || !alone && !self.remote.rts.on_device && !reads_own && waits()
     }
 
     pub(super) fn send_cts(&mut self, number: u32, part: Range<usize>, is_half: bool, engine: &mut Engine) {

@@ -325,7 +325,7 @@ impl Links {
         self.to(peer).route(peer, true).ok().flatten().unwrap_or_else(|| "no route".into())
     }
 
-    /// The most that one packet should carry of `total` bytes for `to`. It is at least [`MIN_PAYLOAD`].
+    /// The most that one packet should carry of `total` bytes for `to`. Up to [`MIN_PAYLOAD`] bytes take one.
     #[inline]
     pub fn piece(&self, to: Rank, total: usize) -> usize {
         if self.shm.reaches(to) { self.shm.writers.piece(to, total) } else { self.attributes(to).max_payload }

@@ -216,7 +216,7 @@ impl Shm {
             header = header.without_flags(IN_CELL);
             payload = self.writers.peers[usize::from(place)].banks.cell(offset, len);
             self.in_hand = Some((place, offset));
-            if len == CELL {
+            if len > CELL / 2 {
                 self.readers[index].prefetch();
             }
         }

@@ -96,10 +96,19 @@ impl Writers {
     }
 
     /// The most that one packet should carry of `total` bytes for `to`.
+    ///
+    /// Cells come first, since their lines are in this core's cache. Their pieces are equal, so that a reply fills the
+    /// lines that have just been read, in whichever order it takes the cells.
     #[inline(always)]
     pub fn piece(&self, to: Rank, total: usize) -> usize {
-        let piece = (total / PIECES).min(LONGEST_PIECE) & !(4096 - 1);
-        if piece > CELL && !self.peers[self.place(to)].writer.is_shared() { piece } else { CELL }
+        if total <= CELL {
+            return CELL;
+        }
+        let (peer, long) = (&self.peers[self.place(to)], (total / PIECES).min(LONGEST_PIECE) & !(4096 - 1));
+        if long > CELL && peer.cells.is_empty() && !peer.writer.is_shared() {
+            return long;
+        }
+        total.div_ceil(total.div_ceil(CELL)).next_multiple_of(LINE)
     }
 
     #[inline(always)]
