@@ -63,8 +63,7 @@ pub fn roles(comm: &Comm, root: Root) -> (bool, bool) {
 
 /// How many neighbours this rank sends to, and how many it receives from.
 pub fn degrees(comm: &Comm) -> Result<(usize, usize)> {
-    let neighbours = comm.neighbours().ok_or_else(|| error!(Topology, "comm has no topology"))?;
-    Ok((neighbours.destinations.len(), neighbours.sources.len()))
+    Ok(comm.topology().ok_or_else(|| error!(Topology, "comm has no topology"))?.degrees(comm.rank()))
 }
 
 /// Moves a rank's data to its own block of an allgather's result, which it may overlap.

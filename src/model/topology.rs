@@ -38,6 +38,15 @@ impl Topology {
             }
         }
     }
+
+    /// How many destinations and how many sources [`Self::neighbours`] has.
+    pub fn degrees(&self, rank: usize) -> (usize, usize) {
+        match self {
+            Self::Cart(cart) => (2 * cart.0.len(), 2 * cart.0.len()),
+            Self::Graph(graph) => (graph.neighbours(rank).len(), graph.neighbours(rank).len()),
+            Self::Distributed(own) => (own.destinations.len(), own.sources.len()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
