@@ -98,8 +98,9 @@ test-hosts: all
 test-scale:
 	$(RUST_TEST) --include-ignored --nocapture simulation::scale
 
+# It takes 10 minutes, and several times as long without optimisation.
 test-plans:
-	$(RUST_TEST) --ignored coll::plan
+	$(CARGO) test -q --release -p underway --lib -- --ignored coll::plan
 
 test-loom:
 	RUSTFLAGS="--cfg loom" $(CARGO) test -p underway --lib --target-dir target/loom interleavings

@@ -20,6 +20,24 @@ static void order(void) {
     CHECK(own(0) == 2 && own(WORDS - 1) == 6);
 }
 
+// MPI_NO_OP ignores the origin's arguments, sees the update before it, and changes nothing.
+static void fetch_only(void) {
+    static const int counts[] = {1, 5, 2048, 2049, 4097};
+    int next = (rank + 1) % size;
+    MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win);
+    for (int turn = 0; turn < 5; turn++) {
+        int count = counts[turn];
+        found[count] = -1;
+        MPI_Accumulate(ones, WORDS, MPI_LONG, AT(next, 0), WORDS, MPI_LONG, MPI_SUM, win);
+        MPI_Get_accumulate(NULL, 0, MPI_LONG, found, count, MPI_LONG, AT(next, 1), count, MPI_LONG, MPI_NO_OP, win);
+        MPI_Win_flush(next, win);
+        CHECK(found[0] == turn + 1 && found[count - 1] == turn + 1 && found[count] == -1);
+    }
+    MPI_Win_unlock(next, win);
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK_EQ(own(1), 5);
+}
+
 static void contention(void) {
     MPI_Datatype even;
     MPI_Type_vector(WORDS / 2, 1, 2, MPI_LONG, &even);
@@ -89,6 +107,7 @@ int main(void) {
     start();
     for (int at = 0; at < WORDS; at++) ones[at] = 1;
     on_every_window(order);
+    on_every_window(fetch_only);
     on_every_window(contention);
     on_every_window(coming_and_going);
     on_every_window(load_after_flush);

@@ -16,6 +16,8 @@ use crate::transport::packet::Header;
 const HOT: u32 = 64;
 /// The peer must have got one in so many of the sender's packets. That leaves room for collectives beside a halo.
 const FAIR_SHARE: u32 = 48;
+/// The share where ranks outnumber CPUs. Few of them write at once there, and many lanes would only fill the caches.
+const CROWDED_SHARE: u32 = 8;
 /// The tiny packets after which a sender claims a lane, on any endpoint but the first. Setting a lane up takes as long
 /// as thousands of them.
 const HOT_ELSEWHERE: u32 = 1024;
@@ -40,6 +42,7 @@ struct Held {
 
 pub(super) struct Lanes {
     segment: Segment,
+    share: u32,
     inbox_packets: u32,
     /// The mapped lanes, by the reader's place and the lane's number. They are never unmapped.
     mapped: BTreeMap<(usize, usize), Lane>,
@@ -64,9 +67,10 @@ impl Mailbox {
 }
 
 impl Lanes {
-    pub fn new(segment: Segment) -> Self {
+    pub fn new(segment: Segment, is_crowded: bool) -> Self {
+        let share = if is_crowded { CROWDED_SHARE } else { FAIR_SHARE };
         let (mapped, untold, held, read) = Default::default();
-        Self { segment, inbox_packets: 0, mapped, untold, held, read }
+        Self { segment, share, inbox_packets: 0, mapped, untold, held, read }
     }
 
     /// The packets before the first try for a lane.
@@ -102,8 +106,7 @@ impl Lanes {
         peer.until_hot = interval;
         let all = self.inbox_packets.wrapping_sub(std::mem::replace(&mut peer.counted_from, self.inbox_packets));
         let layout = self.segment.layout;
-        let is_scarce = layout.lanes() < layout.ranks;
-        if is_scarce && all > HOT * FAIR_SHARE {
+        if layout.ranks > WIDE_LANES && all > HOT * self.share {
             return;
         }
         // Switch only when the inbox has none of our packets, so that the lane alone tells whether all have been
@@ -132,7 +135,7 @@ impl Lanes {
         peer.writer = Writer::sole(lane.ring, me as u16, self.reply_slot(place, peer));
         peer.until_hot = 0;
         let seen = (peer.writer.tail.slot, peer.mailbox.refusals.load(Relaxed));
-        if is_scarce {
+        if layout.lanes() < layout.ranks {
             self.held.push(Held { place, lane: switch.lane, seen });
         }
         if switch.has_cells {

@@ -139,6 +139,11 @@ impl Node {
         (0..self.ranks.len()).map(|place| self.directory.info(place).cpus()).fold(CpuMask::default(), CpuMask::union)
     }
 
+    /// Whether the node's ranks are known to outnumber their CPUs.
+    pub(super) fn is_crowded(&self) -> bool {
+        (1..self.ranks.len()).contains(&self.cpus().iter().count())
+    }
+
     /// Makes the notifier for an endpoint, given its mailbox and its rank's eventcounts.
     pub(super) fn notifier(
         &self,
