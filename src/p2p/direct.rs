@@ -132,7 +132,7 @@ impl P2p {
         self.note_left_posted(envelope, &receive);
         self.note_arrived(from, envelope);
         self.record_match(envelope, len, &receive);
-        let remote = RemoteSend { rts: Rts::default(), key: None, arrived: self.engine.stamp() };
+        let remote = RemoteSend { rts: Rts::default(), key: None, arrived: self.engine.stamp().as_nanos() as u64 };
         let incoming = Incoming::new(from, envelope, receive, remote, len, self.engine.stamp());
         let number =
             self.transfers.receives.insert(Incoming { own: len..len, pushes: 1, sink: Some(sink), ..incoming }) as u32;

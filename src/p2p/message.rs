@@ -110,8 +110,8 @@ pub(super) enum Body {
 pub struct RemoteSend {
     pub rts: Rts,
     pub(super) key: Option<Key>,
-    /// When the RTS arrived, for the trace.
-    pub(super) arrived: std::time::Duration,
+    /// When the RTS arrived, for the trace. It is in nanoseconds, since a flood keeps one for each message.
+    pub(super) arrived: u64,
 }
 
 impl RemoteSend {

@@ -84,7 +84,7 @@ impl P2p {
 
     pub(super) fn on_rts(&mut self, packet: Packet) -> Result<()> {
         let (Packet { from, header, .. }, (len, key)) = (packet, parse_keyed(packet.payload)?);
-        let remote = RemoteSend { rts: header.into(), key, arrived: self.engine.stamp() };
+        let remote = RemoteSend { rts: header.into(), key, arrived: self.engine.stamp().as_nanos() as u64 };
         let envelope = remote.rts.envelope();
         self.note_arrived(from, envelope);
         self.count_arrival(from, len);

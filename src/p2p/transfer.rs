@@ -379,7 +379,11 @@ impl Incoming {
             len: self.end,
             by_progress_thread: !self.is_exposed,
             since: Some(self.matched),
-            unclaimed: if self.envelope.is_users() { self.matched - *arrived } else { Duration::ZERO },
+            unclaimed: if self.envelope.is_users() {
+                self.matched - Duration::from_nanos(*arrived)
+            } else {
+                Duration::ZERO
+            },
             holds_sender: rts.blocking,
             is_copied_twice: engine.links.is_intra_node(self.from)
                 && !rts.on_device
