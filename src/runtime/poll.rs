@@ -14,7 +14,7 @@ use crate::transport::{INLINE, Packet, kind};
 /// The most packets from shared memory that one poll handles one by one.
 const BURST: usize = 16;
 /// More polls than the rings of an endpoint have packets, for a drain that other senders must not prolong for ever.
-const DRAIN: usize = 8192;
+const DRAIN: usize = 1 << 15;
 
 impl Cx {
     #[cold]
