@@ -75,7 +75,9 @@ impl Engine {
     /// What the progress thread is needed for, besides `pending`, once peers that wait have taken on what they can.
     #[inline(always)]
     pub fn review_needs(&mut self, pending: Need) -> Need {
-        if pending == Need::None {
+        // A thread that waits here wakes its peers itself. A hand-off on its behalf would only make them set their timers.
+        let is_attended = self.by_progress_thread && self.has_waiters();
+        if pending == Need::None && !is_attended {
             self.unread.hand_off_urgent(&self.links);
         }
         self.urgency = pending.max(self.unread.review(&self.links));

@@ -134,7 +134,6 @@ fn serve(cx: &mut Cx, has_expired: bool, idle_since: &mut Option<Duration>) {
     let (steps, is_left_to_waiter) = poll_while_useful(cx);
     let pending = cx.pending_need();
     let (now, engine) = (os::now(), cx.engine());
-    engine.by_progress_thread = false;
     engine.links.poll_backoffs().for_each(|poll_backoff| poll_backoff.note_visit(now));
     let idle = if steps > 0 {
         *idle_since = None;
@@ -145,6 +144,7 @@ fn serve(cx: &mut Cx, has_expired: bool, idle_since: &mut Option<Duration>) {
     };
     let has_left_some = is_left_to_waiter || engine.links.has_unread_from_others();
     let need = engine.review_needs(if has_left_some { pending.max(Need::Answer) } else { pending });
+    engine.by_progress_thread = false;
     if need == Need::None {
         *idle_since = None;
     }
