@@ -53,6 +53,7 @@ impl Tcp {
             inflow: None,
             held,
             is_unconfirmed: false,
+            probe: None,
             is_over: false,
         });
         if owes_wake {

@@ -23,7 +23,7 @@ pub struct Dial {
     /// The connect in progress, and the epoll set that watches it.
     call: Option<(Call, Arc<OwnedFd>)>,
     /// A connect to the peer's liveness port, made once a connect to its listener has gone unanswered.
-    probe: Option<Socket>,
+    probe: Probe,
     /// The connects in a row during which the peer's host has not answered. Elapsed time would also count the time that
     /// this rank has spent outside MPI.
     unanswered: u32,
@@ -32,6 +32,19 @@ pub struct Dial {
 struct Call {
     socket: Socket,
     began: Duration,
+}
+
+/// Tells a dead host from one whose rank lets its queue of new connections overflow.
+#[derive(Default)]
+pub struct Probe(Option<Socket>);
+
+impl Probe {
+    /// True if the last probe was refused, which only a living host does. Sends the next probe.
+    pub fn is_answered(&mut self, listener: &Listener, route: &Route) -> bool {
+        let error = self.0.take().and_then(|probe| probe.take_error().ok()?);
+        self.0 = route.liveness.and_then(|liveness| listener.call(route.port, liveness).ok());
+        error.is_some_and(|error| error.kind() == ErrorKind::ConnectionRefused)
+    }
 }
 
 pub enum Progress {
@@ -43,7 +56,7 @@ pub enum Progress {
 
 impl Dial {
     pub fn new(peer: Rank, purpose: Purpose, route: Route) -> Self {
-        Self { peer, purpose, route, call: None, probe: None, unanswered: 0 }
+        Self { peer, purpose, route, call: None, probe: Probe::default(), unanswered: 0 }
     }
 
     /// The peer and the purpose of the dial with this epoll key.
@@ -85,19 +98,12 @@ impl Dial {
                 self.call = Some((call, listener.watcher.clone()));
                 return Ok(Progress::Waiting);
             }
-            self.unanswered = if self.host_is_alive(listener) { 0 } else { self.unanswered + 1 };
+            self.unanswered = if self.probe.is_answered(listener, &self.route) { 0 } else { self.unanswered + 1 };
             // The first call had no probe beside it.
             if listener.timeout.check(REDIAL * self.unanswered).is_err() {
                 return Ok(Progress::Silent);
             }
         }
-    }
-
-    /// True if the last probe was refused, which only a living host does. Sends the next probe.
-    fn host_is_alive(&mut self, listener: &Listener) -> bool {
-        let error = self.probe.take().and_then(|probe| probe.take_error().ok()?);
-        self.probe = self.route.liveness.and_then(|liveness| listener.call(self.route.port, liveness).ok());
-        error.is_some_and(|error| error.kind() == ErrorKind::ConnectionRefused)
     }
 
     /// Removes the socket from the epoll set. Closing it would not, while a forked child holds it too.

@@ -53,6 +53,8 @@ pub(super) struct Connection {
     pub held: bool,
     /// True if bytes have been written since the kernel last showed all of them acknowledged.
     pub is_unconfirmed: bool,
+    /// Set while the kernel gets no answer on it.
+    pub probe: Option<super::dial::Probe>,
     /// True once the connection has been read to its end.
     pub is_over: bool,
 }

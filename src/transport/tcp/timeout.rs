@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::dial::REDIAL;
-use super::state::Tcp;
+use super::state::{Connection, Tcp};
 use crate::os;
 
 /// The unanswered probes or retransmissions that prove a host dead. Silence alone does not, since the kernel ends up
@@ -43,14 +43,21 @@ impl Tcp {
         }
         let mut unconfirmed = std::mem::take(&mut self.unconfirmed);
         unconfirmed.retain(|&number| {
-            let link = &self.connections[number].link;
+            let Connection { link, probe, .. } = &mut self.connections[number];
+            let (peer, port) = (link.peer, link.port);
             let Ok(delivery) = os::delivery(&link.socket) else { return false };
-            if delivery.is_pending
-                && delivery.unanswered >= UNANSWERED
-                && let Err(cause) = self.listener.timeout.check(delivery.silence)
-            {
-                self.fail(link.peer, link.port, cause);
-                return false;
+            if !delivery.is_pending || delivery.unanswered < UNANSWERED {
+                *probe = None;
+            } else if let Err(cause) = self.listener.timeout.check(delivery.silence) {
+                // A listener whose queue fills during the handshake drops all that a caller sends, until it accepts.
+                let is_first = probe.is_none();
+                let route = self.listener.route(peer, true).ok().flatten().filter(|route| route.liveness.is_some());
+                let may_live = route
+                    .is_some_and(|route| probe.get_or_insert_default().is_answered(&self.listener, &route) || is_first);
+                if !may_live {
+                    self.fail(peer, port, cause);
+                    return false;
+                }
             }
             self.connections[number].is_unconfirmed = delivery.is_pending;
             delivery.is_pending
