@@ -63,8 +63,7 @@ impl Plans {
         lens: &[Vec<usize>; 2],
         call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>,
     ) -> &Plan {
-        // `==` would call `memcmp`, whose wide loads stall on a list that has just been written.
-        let same = |(a, b): (&Vec<usize>, &Vec<usize>)| a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b);
+        let same = |(a, b): (&Vec<usize>, &Vec<usize>)| a.iter().eq(b);
         let is_it = |known: &Planned| known.has(&key) && lens.iter().zip(&known.lens).all(same);
         self.current = self.known.iter().position(is_it).unwrap_or_else(|| {
             self.make_room(key, lens);
