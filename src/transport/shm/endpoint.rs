@@ -78,7 +78,7 @@ impl Shm {
         let notifier = |place| node.notifier(segment.mailbox(place), &node.directory.info(place).counts, endpoint);
         // In a lane, a reply reuses the memory of its request, which Memcheck may know as uninitialised.
         let has_lanes = !crate::os::is_under_memcheck(std::process::id());
-        let until_hot = Lanes::new(segment.clone(), node.is_crowded()).until_hot(endpoint);
+        let until_hot = Lanes::until_hot(ranks.len(), endpoint);
         if endpoint > 0 && ranks.len() <= WIDE_LANES {
             (0..ranks.len()).for_each(|place| segment.prepare_inbox(place));
         }

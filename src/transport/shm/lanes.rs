@@ -73,10 +73,10 @@ impl Lanes {
         Self { segment, share, inbox_packets: 0, mapped, untold, held, read }
     }
 
-    /// The packets before the first try for a lane.
-    pub fn until_hot(&self, endpoint: usize) -> u32 {
+    /// The packets before the first try for a lane, on a node of so many ranks.
+    pub fn until_hot(ranks: usize, endpoint: usize) -> u32 {
         match endpoint {
-            0 if self.segment.layout.ranks <= WIDE_LANES => 1,
+            0 if ranks <= WIDE_LANES => 1,
             0 => HOT,
             _ => HOT_ELSEWHERE,
         }
@@ -94,7 +94,7 @@ impl Lanes {
 
     /// Counts a packet for an inbox, and moves to a lane when the peer turns out to be hot.
     pub fn count(&mut self, place: usize, peer: &mut Peer, len: usize) {
-        let (interval, me) = (self.until_hot(0), self.segment.me);
+        let (interval, me) = (Self::until_hot(self.segment.layout.ranks, 0), self.segment.me);
         self.inbox_packets = self.inbox_packets.wrapping_add(1);
         peer.until_hot = if len > INLINE { peer.until_hot.min(interval) } else { peer.until_hot } - 1;
         if peer.until_hot == HOT - 3 && peer.counted_from == 0 {
