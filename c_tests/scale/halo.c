@@ -1,30 +1,16 @@
 // A repeated exchange with all 26 neighbours in a periodic 3-D grid, and now and then an allreduce. It prints the pairs.
 #include "check.h"
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
+#include "refuse.h"
 
 enum { NEIGHBOURS = 26, STEPS = 150, LONGEST = 600 };
-
-// The library then cannot tell that the ranks share a few CPUs.
-static void hide_cpus(void) {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_getaffinity, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules})) abort();
-}
 
 int main(void) {
     static char out[NEIGHBOURS][LONGEST], in[NEIGHBOURS][LONGEST];
     int dims[3] = {0}, here[3], peers[NEIGHBOURS], lens[NEIGHBOURS];
     MPI_Request requests[2 * NEIGHBOURS];
     MPI_Comm grid;
-    hide_cpus();
+    // The library then cannot tell that the ranks share a few CPUs.
+    refuse(SYS_sched_getaffinity, ENOSYS);
     start();
     MPI_Dims_create(size, 3, dims);
     MPI_Cart_create(MPI_COMM_WORLD, 3, dims, (int[]){1, 1, 1}, 0, &grid);
