@@ -5,8 +5,8 @@
 
 #include "progress/away.h"
 
-// The helper's thread id, or 0.
-static int helper(void) {
+// The progress thread's id, or 0.
+static int progress_thread(void) {
     int found = 0;
     DIR *tasks = opendir("/proc/self/task");
     for (struct dirent *task; (task = readdir(tasks));)
@@ -27,13 +27,13 @@ int main(int count, char **words) {
     int flag, bytes = count > 2 ? atoi(words[2]) : 0;
     start();
     MPI_Barrier(MPI_COMM_WORLD);
-    if (!strcmp(words[1], "helper")) {
+    if (!strcmp(words[1], "thread")) {
         cpu_set_t cpus;
         usleep(200000);
         long before = switches(RUSAGE_SELF) - switches(RUSAGE_THREAD);
         usleep(200000);
-        sched_getaffinity(helper(), sizeof cpus, &cpus);
-        printf("helper %d, wake-ups %ld, only on CPU 0: %d\n", helper() > 0, switches(RUSAGE_SELF) - switches(RUSAGE_THREAD) - before,
+        sched_getaffinity(progress_thread(), sizeof cpus, &cpus);
+        printf("thread %d, wake-ups %ld, only on CPU 0: %d\n", progress_thread() > 0, switches(RUSAGE_SELF) - switches(RUSAGE_THREAD) - before,
                CPU_COUNT(&cpus) == 1 && CPU_ISSET(0, &cpus));
     } else if (!strcmp(words[1], "tests") && rank == 0) {
         long before = switches(RUSAGE_THREAD);

@@ -11,10 +11,10 @@ under() {
 }
 report=MPIR_CVAR_PROGRESS_REPORT=1 count=MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT
 
-under -- helper && has out 'helper 1, wake-ups 0' && lacks out 'wake-ups [1-9]'
-under MPICH_ASYNC_PROGRESS=Off $report -- helper && lacks out 'helper 1' && has err 'turned the helper off'
-under MPIR_CVAR_PROGRESS_THREAD_AFFINITY=0,0 -- helper && lacks out 'CPU 0: 0'
-STATUS=nonzero under MPIR_CVAR_PROGRESS_THREAD_AFFINITY=0 -- helper && has err 'lists 1 CPUs for 2 ranks'
+under -- thread && has out 'thread 1, wake-ups 0' && lacks out 'wake-ups [1-9]'
+under MPICH_ASYNC_PROGRESS=Off $report -- thread && lacks out 'thread 1' && has err 'turned the progress thread off'
+under MPIR_CVAR_PROGRESS_THREAD_AFFINITY=0,0 -- thread && lacks out 'CPU 0: 0'
+STATUS=nonzero under MPIR_CVAR_PROGRESS_THREAD_AFFINITY=0 -- thread && has err 'lists 1 CPUs for 2 ranks'
 
 under $report -- wait && has err 'throttled polls +[1-9]' 'sleeps +[1-9]' 'waiting \(us\) +[1-9]'
 under $report MPIR_CVAR_CH4_PROGRESS_THROTTLE=0 -- wait && has err 'throttled polls +0 ' 'sleeps +0 '

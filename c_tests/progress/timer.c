@@ -1,4 +1,4 @@
-// A long blocking transfer leaves nothing urgent behind, so it must not set the helper's short timer.
+// A long blocking transfer leaves nothing urgent behind, so it must not set the progress thread's short timer.
 // ours: it is a promise of ours.
 // once: a network keeps bytes of its own after a send.
 #include <sys/syscall.h>

@@ -85,7 +85,7 @@ static void a_function_is_called_from_another_wait(void) {
     CHECK_EQ(sum, size);
 }
 
-static void the_helper_stands_in_everywhere(void) {
+static void the_progress_thread_stands_in_everywhere(void) {
     MPI_Request requests[COMMS];
     char *data = allocate(COMMS * LONG);
     for (int at = 0; at < COMMS && rank == 0; at++) MPI_Irecv(data + at * LONG, LONG, MPI_BYTE, 1, 4, comms[at], requests + at);
@@ -133,7 +133,7 @@ int main(void) {
     an_error_finds_its_communicator();
     one_buffer_serves_all();
     a_function_is_called_from_another_wait();
-    the_helper_stands_in_everywhere();
+    the_progress_thread_stands_in_everywhere();
     groups_meet_over_another_communicator();
     locks_keep_their_order();
     // Rank 1 finalizes, and is asked at an endpoint where none of its threads looks.

@@ -13,7 +13,7 @@ static void messages(int bytes) {
         if (rank == 0) MPI_Send(fill(data, bytes, round), bytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
         if (rank == 1) {
             MPI_Irecv(data, bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
-            // In these rounds the helper thread, or the sender, moves the bytes.
+            // In these rounds the progress thread, or the sender, moves the bytes.
             if (round % 2) usleep(2000);
             MPI_Wait(&request, MPI_STATUS_IGNORE);
         }

@@ -78,7 +78,9 @@ pub unsafe fn duplicate(value: usize, copy: *mut usize, flag: *mut i32) -> i32 {
     MPI_SUCCESS
 }
 
-fn create(
+/// # Safety
+/// The functions take `state`, for as long as they may be called.
+unsafe fn create(
     mpi: &Mpi,
     holder: Holder,
     copy: Option<Function>,
@@ -95,7 +97,9 @@ fn free(mpi: &Mpi, holder: Holder, key: InOut<Keyval>) -> Result<()> {
     key.give(Handle::NULL)
 }
 
-fn set(mpi: &Mpi, owner: Owner, key: Keyval, value: Pointer, language: i32) -> Result<()> {
+/// # Safety
+/// The functions of `key` take `value`.
+unsafe fn set(mpi: &Mpi, owner: Owner, key: Keyval, value: Pointer, language: i32) -> Result<()> {
     attributes::set(mpi, owner, key, AttributeValue { word: value.address.expose_provenance(), language })
 }
 
@@ -184,26 +188,44 @@ pub fn MPII_Keyval_set_proxy(mpi: &Mpi, keyval: Keyval, copy: Callback<Proxy>, d
     Ok(())
 }
 
-pub fn MPI_Comm_create_keyval(
+pub unsafe fn MPI_Comm_create_keyval(
     mpi: &Mpi,
     comm_copy_attr_fn: Callback<MPI_Comm_copy_attr_function>,
     comm_delete_attr_fn: Callback<MPI_Comm_delete_attr_function>,
     comm_keyval: Out<Keyval>,
     extra_state: Pointer,
 ) -> Result<()> {
-    create(mpi, Holder::Comm, comm_copy_attr_fn.optional(), comm_delete_attr_fn.optional(), extra_state, comm_keyval)
+    // SAFETY: the program has passed these functions together with their state.
+    unsafe {
+        create(
+            mpi,
+            Holder::Comm,
+            comm_copy_attr_fn.optional(),
+            comm_delete_attr_fn.optional(),
+            extra_state,
+            comm_keyval,
+        )
+    }
 }
 
 pub fn MPI_Comm_free_keyval(mpi: &Mpi, comm_keyval: InOut<Keyval>) -> Result<()> {
     free(mpi, Holder::Comm, comm_keyval)
 }
 
-pub fn MPI_Comm_set_attr(mpi: &Mpi, comm: MPI_Comm, comm_keyval: Keyval, attribute_val: Pointer) -> Result<()> {
-    set(mpi, comm.owner(mpi)?, comm_keyval, attribute_val, POINTER)
+pub unsafe fn MPI_Comm_set_attr(mpi: &Mpi, comm: MPI_Comm, comm_keyval: Keyval, attribute_val: Pointer) -> Result<()> {
+    // SAFETY: the program has passed the value for this key.
+    unsafe { set(mpi, comm.owner(mpi)?, comm_keyval, attribute_val, POINTER) }
 }
 
-pub fn MPII_Comm_set_attr(mpi: &Mpi, comm: MPI_Comm, keyval: Keyval, value: Pointer, language: Int) -> Result<()> {
-    set(mpi, comm.owner(mpi)?, keyval, value, language.value)
+pub unsafe fn MPII_Comm_set_attr(
+    mpi: &Mpi,
+    comm: MPI_Comm,
+    keyval: Keyval,
+    value: Pointer,
+    language: Int,
+) -> Result<()> {
+    // SAFETY: the program has passed the value for this key.
+    unsafe { set(mpi, comm.owner(mpi)?, keyval, value, language.value) }
 }
 
 pub fn MPI_Comm_get_attr(
@@ -242,39 +264,49 @@ pub unsafe fn MPI_Comm_get_name(mpi: &Mpi, comm: MPI_Comm, comm_name: TextOut, r
     unsafe { get_name(mpi, comm, comm_name, resultlen) }
 }
 
-pub fn MPI_Type_create_keyval(
+pub unsafe fn MPI_Type_create_keyval(
     mpi: &Mpi,
     type_copy_attr_fn: Callback<MPI_Type_copy_attr_function>,
     type_delete_attr_fn: Callback<MPI_Type_delete_attr_function>,
     type_keyval: Out<Keyval>,
     extra_state: Pointer,
 ) -> Result<()> {
-    create(
-        mpi,
-        Holder::Datatype,
-        type_copy_attr_fn.optional(),
-        type_delete_attr_fn.optional(),
-        extra_state,
-        type_keyval,
-    )
+    // SAFETY: the program has passed these functions together with their state.
+    unsafe {
+        create(
+            mpi,
+            Holder::Datatype,
+            type_copy_attr_fn.optional(),
+            type_delete_attr_fn.optional(),
+            extra_state,
+            type_keyval,
+        )
+    }
 }
 
 pub fn MPI_Type_free_keyval(mpi: &Mpi, type_keyval: InOut<Keyval>) -> Result<()> {
     free(mpi, Holder::Datatype, type_keyval)
 }
 
-pub fn MPI_Type_set_attr(mpi: &Mpi, datatype: MPI_Datatype, type_keyval: Keyval, attribute_val: Pointer) -> Result<()> {
-    set(mpi, datatype.owner(mpi)?, type_keyval, attribute_val, POINTER)
+pub unsafe fn MPI_Type_set_attr(
+    mpi: &Mpi,
+    datatype: MPI_Datatype,
+    type_keyval: Keyval,
+    attribute_val: Pointer,
+) -> Result<()> {
+    // SAFETY: the program has passed the value for this key.
+    unsafe { set(mpi, datatype.owner(mpi)?, type_keyval, attribute_val, POINTER) }
 }
 
-pub fn MPII_Type_set_attr(
+pub unsafe fn MPII_Type_set_attr(
     mpi: &Mpi,
     datatype: MPI_Datatype,
     keyval: Keyval,
     value: Pointer,
     language: Int,
 ) -> Result<()> {
-    set(mpi, datatype.owner(mpi)?, keyval, value, language.value)
+    // SAFETY: the program has passed the value for this key.
+    unsafe { set(mpi, datatype.owner(mpi)?, keyval, value, language.value) }
 }
 
 pub fn MPI_Type_get_attr(
@@ -316,26 +348,31 @@ pub unsafe fn MPI_Type_get_name(
     unsafe { get_name(mpi, datatype, type_name, resultlen) }
 }
 
-pub fn MPI_Win_create_keyval(
+pub unsafe fn MPI_Win_create_keyval(
     mpi: &Mpi,
     win_copy_attr_fn: Callback<MPI_Win_copy_attr_function>,
     win_delete_attr_fn: Callback<MPI_Win_delete_attr_function>,
     win_keyval: Out<Keyval>,
     extra_state: Pointer,
 ) -> Result<()> {
-    create(mpi, Holder::Window, win_copy_attr_fn.optional(), win_delete_attr_fn.optional(), extra_state, win_keyval)
+    // SAFETY: the program has passed these functions together with their state.
+    unsafe {
+        create(mpi, Holder::Window, win_copy_attr_fn.optional(), win_delete_attr_fn.optional(), extra_state, win_keyval)
+    }
 }
 
 pub fn MPI_Win_free_keyval(mpi: &Mpi, win_keyval: InOut<Keyval>) -> Result<()> {
     free(mpi, Holder::Window, win_keyval)
 }
 
-pub fn MPI_Win_set_attr(mpi: &Mpi, win: MPI_Win, win_keyval: Keyval, attribute_val: Pointer) -> Result<()> {
-    set(mpi, win.owner(mpi)?, win_keyval, attribute_val, POINTER)
+pub unsafe fn MPI_Win_set_attr(mpi: &Mpi, win: MPI_Win, win_keyval: Keyval, attribute_val: Pointer) -> Result<()> {
+    // SAFETY: the program has passed the value for this key.
+    unsafe { set(mpi, win.owner(mpi)?, win_keyval, attribute_val, POINTER) }
 }
 
-pub fn MPII_Win_set_attr(mpi: &Mpi, win: MPI_Win, keyval: Keyval, value: Pointer, language: Int) -> Result<()> {
-    set(mpi, win.owner(mpi)?, keyval, value, language.value)
+pub unsafe fn MPII_Win_set_attr(mpi: &Mpi, win: MPI_Win, keyval: Keyval, value: Pointer, language: Int) -> Result<()> {
+    // SAFETY: the program has passed the value for this key.
+    unsafe { set(mpi, win.owner(mpi)?, keyval, value, language.value) }
 }
 
 pub fn MPI_Win_get_attr(

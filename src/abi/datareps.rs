@@ -44,7 +44,9 @@ impl Conversions for DatarepCalls {
     }
 }
 
-fn register(
+/// # Safety
+/// The functions take `state`, for as long as they may be called.
+unsafe fn register(
     mpi: &Mpi,
     name: Text,
     convert: [Option<Function>; 2],
@@ -62,7 +64,7 @@ fn register(
     files::register_representation(mpi, &name, Arc::new(calls))
 }
 
-pub fn MPI_Register_datarep(
+pub unsafe fn MPI_Register_datarep(
     mpi: &Mpi,
     datarep: Text,
     read_conversion_fn: Callback<MPI_Datarep_conversion_function>,
@@ -70,16 +72,12 @@ pub fn MPI_Register_datarep(
     dtype_file_extent_fn: Callback<MPI_Datarep_extent_function>,
     extra_state: Pointer,
 ) -> Result<()> {
-    register(
-        mpi,
-        datarep,
-        [read_conversion_fn.optional(), write_conversion_fn.optional()],
-        dtype_file_extent_fn,
-        extra_state,
-    )
+    let convert = [read_conversion_fn.optional(), write_conversion_fn.optional()];
+    // SAFETY: the program has passed these functions together with their state.
+    unsafe { register(mpi, datarep, convert, dtype_file_extent_fn, extra_state) }
 }
 
-pub fn MPI_Register_datarep_c(
+pub unsafe fn MPI_Register_datarep_c(
     mpi: &Mpi,
     datarep: Text,
     read_conversion_fn: Callback<MPI_Datarep_conversion_function_c>,
@@ -87,11 +85,7 @@ pub fn MPI_Register_datarep_c(
     dtype_file_extent_fn: Callback<MPI_Datarep_extent_function>,
     extra_state: Pointer,
 ) -> Result<()> {
-    register(
-        mpi,
-        datarep,
-        [read_conversion_fn.optional(), write_conversion_fn.optional()],
-        dtype_file_extent_fn,
-        extra_state,
-    )
+    let convert = [read_conversion_fn.optional(), write_conversion_fn.optional()];
+    // SAFETY: the program has passed these functions together with their state.
+    unsafe { register(mpi, datarep, convert, dtype_file_extent_fn, extra_state) }
 }

@@ -95,22 +95,24 @@ pub fn MPI_Errhandler_get(mpi: &Mpi, comm: MPI_Comm, errhandler: Out<MPI_Errhand
     errors::MPI_Comm_get_errhandler(mpi, comm, errhandler)
 }
 
-pub fn MPI_Keyval_create(
+pub unsafe fn MPI_Keyval_create(
     mpi: &Mpi,
     copy_fn: Callback<MPI_Comm_copy_attr_function>,
     delete_fn: Callback<MPI_Comm_delete_attr_function>,
     keyval: Out<Keyval>,
     extra_state: Pointer,
 ) -> Result<()> {
-    attributes::MPI_Comm_create_keyval(mpi, copy_fn, delete_fn, keyval, extra_state)
+    // SAFETY: the program has passed these functions together with their state.
+    unsafe { attributes::MPI_Comm_create_keyval(mpi, copy_fn, delete_fn, keyval, extra_state) }
 }
 
 pub fn MPI_Keyval_free(mpi: &Mpi, keyval: InOut<Keyval>) -> Result<()> {
     attributes::MPI_Comm_free_keyval(mpi, keyval)
 }
 
-pub fn MPI_Attr_put(mpi: &Mpi, comm: MPI_Comm, keyval: Keyval, attribute_val: Pointer) -> Result<()> {
-    attributes::MPI_Comm_set_attr(mpi, comm, keyval, attribute_val)
+pub unsafe fn MPI_Attr_put(mpi: &Mpi, comm: MPI_Comm, keyval: Keyval, attribute_val: Pointer) -> Result<()> {
+    // SAFETY: the program has passed the value for this key.
+    unsafe { attributes::MPI_Comm_set_attr(mpi, comm, keyval, attribute_val) }
 }
 
 pub fn MPI_Attr_get(

@@ -75,7 +75,9 @@ impl RequestFunctions for RequestCalls {
     }
 }
 
-fn start_generalized(cx: &mut Cx, [query, free, cancel, poll]: Functions, state: Pointer) -> Result<Request> {
+/// # Safety
+/// The functions take `state`, for as long as they may be called.
+unsafe fn start_generalized(cx: &mut Cx, [query, free, cancel, poll]: Functions, state: Pointer) -> Result<Request> {
     let state = state.address.expose_provenance();
     requests::start_generalized(
         cx,
@@ -102,7 +104,7 @@ pub fn MPI_Request_free(cx: &mut Cx, request: InOut<MPI_Request>) -> Result<()> 
     request.give(Request::NULL)
 }
 
-pub fn MPI_Grequest_start(
+pub unsafe fn MPI_Grequest_start(
     cx: &mut Cx,
     query_fn: Callback<MPI_Grequest_query_function>,
     free_fn: Callback<MPI_Grequest_free_function>,
@@ -110,15 +112,13 @@ pub fn MPI_Grequest_start(
     extra_state: Pointer,
     request: Out<MPI_Request>,
 ) -> Result<()> {
-    request.give(start_generalized(
-        cx,
-        [query_fn.optional(), free_fn.optional(), cancel_fn.optional(), None],
-        extra_state,
-    )?)
+    let functions = [query_fn.optional(), free_fn.optional(), cancel_fn.optional(), None];
+    // SAFETY: the program has passed these functions together with their state.
+    request.give(unsafe { start_generalized(cx, functions, extra_state) }?)
 }
 
 /// A wait polls the request, as it does all else, and so never calls `wait_fn`.
-pub fn MPIX_Grequest_start(
+pub unsafe fn MPIX_Grequest_start(
     cx: &mut Cx,
     query_fn: Callback<MPI_Grequest_query_function>,
     free_fn: Callback<MPI_Grequest_free_function>,
@@ -129,7 +129,8 @@ pub fn MPIX_Grequest_start(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     let functions = [query_fn.optional(), free_fn.optional(), cancel_fn.optional(), Some(poll_fn.required()?)];
-    request.give(start_generalized(cx, functions, extra_state)?)
+    // SAFETY: the program has passed these functions together with their state.
+    request.give(unsafe { start_generalized(cx, functions, extra_state) }?)
 }
 
 pub fn MPIX_Grequest_class_create(
@@ -146,7 +147,7 @@ pub fn MPIX_Grequest_class_create(
     greq_class.give(classes.len() as i32)
 }
 
-pub fn MPIX_Grequest_class_allocate(
+pub unsafe fn MPIX_Grequest_class_allocate(
     cx: &mut Cx,
     greq_class: MPIX_Grequest_class,
     extra_state: Pointer,
@@ -155,7 +156,8 @@ pub fn MPIX_Grequest_class_allocate(
     let index = (greq_class.value as usize).wrapping_sub(1);
     let functions = CLASSES.lock().get(index).copied();
     let functions = functions.ok_or_else(|| greq_class.invalid(Class::Arg, "from MPIX_Grequest_class_create"))?;
-    request.give(start_generalized(cx, functions, extra_state)?)
+    // SAFETY: the program has passed these functions together with their state.
+    request.give(unsafe { start_generalized(cx, functions, extra_state) }?)
 }
 
 pub fn MPI_Grequest_complete(cx: &mut Cx, request: MPI_Request) -> Result<()> {

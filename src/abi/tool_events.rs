@@ -154,7 +154,7 @@ pub fn MPI_T_event_handle_get_info(
     info_used.give(mpi.add_info(Info::new())?)
 }
 
-pub fn MPI_T_event_register_callback(
+pub unsafe fn MPI_T_event_register_callback(
     mpi: &Anytime,
     event_registration: MPI_T_event_registration,
     cb_safety: MPI_T_cb_safety,
@@ -209,7 +209,7 @@ pub fn MPI_T_event_set_dropped_handler(
     tools::with_registration(mpi, event_registration.value, |it| it.on_loss = on_loss)
 }
 
-pub fn MPI_T_event_handle_free(
+pub unsafe fn MPI_T_event_handle_free(
     mpi: &Anytime,
     event_registration: MPI_T_event_registration,
     user_data: Pointer,

@@ -18,6 +18,7 @@ use crate::progress::RequestId;
 
 /// A communicator keeps at most this much scratch memory between calls.
 const KEPT_SCRATCH: usize = 64 << 10;
+const IDLE: &str = "the collective is not running";
 
 #[derive(Default)]
 pub(super) struct Cache {
@@ -50,7 +51,7 @@ pub struct Work {
 /// One rank's part in one collective. Give it its buffers, plan it, and then run it any number of times.
 pub struct Collective {
     comm: Rc<Comm>,
-    /// `None` only while dropping.
+    /// `None` while a task runs it.
     work: Option<Box<Work>>,
 }
 
@@ -67,7 +68,7 @@ impl Collective {
 
     #[inline(always)]
     pub fn work(&mut self) -> &mut Work {
-        self.work.as_mut().expect("present until dropped")
+        self.work.as_mut().expect(IDLE)
     }
 
     /// Adds the next input: the only one, or the one for the next rank.
@@ -84,7 +85,7 @@ impl Collective {
     /// Whether this rank's own block lies at the same address on both sides, which is what `MPI_IN_PLACE` is for.
     /// The block is the only buffer of side `single`, and one of each rank's on the other.
     pub fn own_block_aliases(&self, single: usize) -> bool {
-        let (buffers, rank) = (&self.work.as_ref().expect("present until dropped").buffers.sides, self.comm.rank());
+        let (buffers, rank) = (&self.work.as_ref().expect(IDLE).buffers.sides, self.comm.rank());
         let theirs = match &buffers[1 - single][..] {
             [all] => all.region().map(|all| all.after(all.len() / self.comm.size() * rank)),
             blocks => blocks.get(rank).and_then(Buffer::region),
@@ -111,7 +112,7 @@ impl Collective {
         site: &'static Site,
         call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>,
     ) -> Result<()> {
-        let (comm, work) = (&*self.comm, self.work.as_mut().expect("present until dropped"));
+        let (comm, work) = (&*self.comm, self.work.as_mut().expect(IDLE));
         let key = (call(&[], &[]), work.in_place, work.buffers.reducer.as_ref().map_or((1, true), Reducer::traits));
         work.plans.choose((comm, &Cache::of(comm).placement), site, key, &work.lens, call);
         work.site = Some(site);
@@ -121,7 +122,7 @@ impl Collective {
 
     /// Runs the planned collective, and blocks until it ends.
     pub fn run(&mut self, cx: &mut impl Collectives) -> Result<()> {
-        let Work { buffers, plans, tag, .. } = self.work.as_deref_mut().expect("present until dropped");
+        let Work { buffers, plans, tag, .. } = self.work.as_deref_mut().expect(IDLE);
         if plans.current().plan.sequel.is_some() {
             return self.run_as_task(cx);
         }
@@ -144,12 +145,10 @@ impl Collective {
 
     /// Starts the planned collective as a task that holds `request`. The task calls `then` if it succeeds.
     pub fn start(this: Rc<RefCell<Self>>, p2p: &mut P2p, request: RequestId, then: Option<Box<dyn FnOnce()>>) {
-        let mut collective = this.borrow_mut();
-        let Work { buffers, plans, tag, .. } = collective.work();
-        buffers.prepare(&plans.current().plan);
-        let cursor = Cursor::new(*tag, false);
-        drop(collective);
-        p2p.spawn(Box::new(Started { collective: this, sequel: None, cursor, then }), request);
+        let mut work = this.borrow_mut().work.take().expect(IDLE);
+        work.buffers.prepare(&work.plans.current().plan);
+        let cursor = Cursor::new(work.tag, false);
+        p2p.spawn(Box::new(Started { collective: this, work: Some(work), sequel: None, cursor, then }), request);
     }
 }
 
@@ -168,6 +167,8 @@ impl Drop for Collective {
 
 struct Started {
     collective: Rc<RefCell<Collective>>,
+    /// Taken from the collective until the task ends, so that nobody else can touch the memory that is in flight.
+    work: Option<Box<Work>>,
     /// The plan that is running, unless that is the call's first.
     sequel: Option<Plan>,
     cursor: Cursor,
@@ -177,13 +178,15 @@ struct Started {
 impl Task for Started {
     fn advance(&mut self, p2p: &mut P2p) -> Step {
         let Collective { comm, work } = &mut *self.collective.borrow_mut();
-        let Work { buffers, plans, tag, site, .. } = work.as_deref_mut().expect("present until dropped");
+        let Work { buffers, plans, tag, site, .. } = self.work.as_deref_mut().expect("the task has not ended");
         loop {
             let plan = self.sequel.as_ref().unwrap_or(&plans.current().plan);
-            let step = self.cursor.advance(p2p, comm, plan, buffers);
+            // SAFETY: only this task has the buffers, and `p2p` keeps it and makes its calls until it is done.
+            let step = unsafe { self.cursor.advance(p2p, comm, plan, buffers) };
             let Step::Done(outcome) = step else { return step };
             let outcome = buffers.error.take().map_or(outcome, Err);
             if outcome.is_err() || plan.sequel.is_none() {
+                *work = self.work.take();
                 return Step::Done(outcome.map(|()| self.then.take().map_or((), |then| then())));
             }
             let scratch = buffers.scratch().unwrap_or(Region::EMPTY).part(0, plan.scratch).to_vec();

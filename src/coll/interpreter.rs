@@ -29,7 +29,10 @@ pub trait Operands {
     fn copy(&mut self, from: Span, to: Span);
 
     /// Returns the call of the program's function, if one is needed.
-    fn combine(&mut self, spans: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>>;
+    ///
+    /// # Safety
+    /// The next use of the operands is [`Self::resume`], once the call has been made or dropped.
+    unsafe fn combine(&mut self, spans: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>>;
 
     /// Runs a step that gets, maps, fills, reads or releases staging buffers.
     fn run_staging_step(&mut self, heap: &Arc<Heap>, step: &plan::Step);
@@ -46,9 +49,8 @@ pub trait Operands {
 
 /// How far one run of a plan has come.
 ///
-/// Transfers use the operands' memory after the step that starts them, so whoever advances a cursor keeps the operands
-/// until [`Step::Done`]. A run ends with nothing in flight, even if it fails, and scratch memory is replaced only between
-/// runs. A plan waits for its transfers before it gives up its staging buffers, and a run that is aborted leaks them.
+/// A run ends with nothing in flight, even if it fails. A plan waits for its transfers before it gives up its staging
+/// buffers, and a run that is aborted leaks them.
 #[derive(Default)]
 pub struct Cursor {
     tag: i32,
@@ -77,7 +79,8 @@ impl Cursor {
         operands: &mut impl Operands,
     ) -> Result<()> {
         loop {
-            match self.advance(cx.p2p(), comm, plan, operands) {
+            // SAFETY: the operands are borrowed until the plan has ended, and each call is made at once.
+            match unsafe { self.advance(cx.p2p(), comm, plan, operands) } {
                 Step::Wait(request) => cx.await_request(request),
                 Step::Call(call) => cx.call_out(call),
                 Step::Done(result) => return result,
@@ -86,8 +89,12 @@ impl Cursor {
     }
 
     /// Runs steps until the plan ends, must wait, or needs a call of the program's function.
+    ///
+    /// # Safety
+    /// Transfers use the operands' memory after this returns. So the caller keeps the operands and leaves them alone until
+    /// [`Step::Done`], or until `p2p` is dropped. It makes a call that is returned before it advances again.
     #[inline(always)]
-    pub fn advance(&mut self, p2p: &mut P2p, comm: &Comm, plan: &Plan, operands: &mut impl Operands) -> Step {
+    pub unsafe fn advance(&mut self, p2p: &mut P2p, comm: &Comm, plan: &Plan, operands: &mut impl Operands) -> Step {
         operands.resume();
         let abort_error = self.requests().find_map(|request| p2p.engine.requests.abort_error(request));
         if let Some(error) = abort_error {
@@ -103,19 +110,20 @@ impl Cursor {
                     {
                         p2p.engine.links.prefetch_send(address(comm, *peer, 0).to, bytes);
                     }
-                    self.send(p2p, address(comm, *peer, tag), span, operands);
+                    // SAFETY: the caller's promise.
+                    unsafe { self.send(p2p, address(comm, *peer, tag), span, operands) };
                 }
                 plan::Step::Recv(peer, span) => {
                     let pattern = Envelope { context: comm.context() + CONTEXT, source: *peer as i32, tag };
                     let request = self.request(p2p);
                     match operands.region(span) {
                         Some(memory) if p2p.is_worth_a_sink(memory.len()) => {
-                            // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.
+                            // SAFETY: the caller's promise.
                             p2p.receive_from(address(comm, *peer, tag).to, pattern, unsafe { memory.detach() }, request)
                         }
-                        // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.
+                        // SAFETY: the caller's promise.
                         Some(memory) => p2p.receive_into(pattern, unsafe { memory.detach() }, request),
-                        // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.
+                        // SAFETY: the caller's promise.
                         None => p2p.receive(pattern, unsafe { operands.buffer(span).detach() }, request),
                     }
                 }
@@ -139,7 +147,10 @@ impl Cursor {
                         (operands.kernel(), operands.region(left), operands.region(right), operands.region(into))
                     {
                         kernel.combine(left, right, into);
-                    } else if let Some(call) = operands.combine([*left, *right, *into]) {
+                        continue;
+                    }
+                    // SAFETY: the caller's promise, and the next advance begins with `resume`.
+                    if let Some(call) = unsafe { operands.combine([*left, *right, *into]) } {
                         return Step::Call(call);
                     }
                 }
@@ -196,8 +207,10 @@ impl Cursor {
         }
     }
 
+    /// # Safety
+    /// As for [`Self::advance`].
     #[inline(always)]
-    fn send(&mut self, p2p: &mut P2p, address: Address, span: &Span, operands: &impl Operands) {
+    unsafe fn send(&mut self, p2p: &mut P2p, address: Address, span: &Span, operands: &impl Operands) {
         let (bytes, mode) =
             (operands.region(span), Mode { synchronous: false, blocking: self.is_blocking, prompt: !self.is_blocking });
         if operands.has_failed() || self.requests().any(|request| p2p.engine.requests.outcome(request).error.is_some())
@@ -207,7 +220,7 @@ impl Cursor {
         } else if bytes.filter(|_| self.is_blocking).and_then(|bytes| p2p.try_send_tiny(address, bytes)).is_none() {
             let request = self.request(p2p);
             let buffer = bytes.map_or_else(|| operands.buffer(span), Buffer::from);
-            // SAFETY: the operands keep their memory while transfers are in flight: see `Cursor`.
+            // SAFETY: the caller's promise.
             p2p.send(address, &unsafe { buffer.detach() }, mode, request);
         }
     }

@@ -88,13 +88,12 @@ impl Operands for Buffers {
     }
 
     #[inline(never)]
-    fn combine(&mut self, spans @ [left, right, into]: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>> {
+    unsafe fn combine(&mut self, spans @ [left, right, into]: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>> {
         if self.has_failed {
             return None;
         }
         let reducer = self.reducer.as_ref().expect("a reduction has an operation");
-        // SAFETY: the run stops at this step until the call has been made and `resume` has copied its result back.
-        // Scratch memory and staging buffers are given up only by later steps, or between runs.
+        // SAFETY: the caller's promise.
         let [a, b, result] = spans.map(|span| unsafe { self.buffer(&span).detach() });
         let aliasing = match into {
             _ if into == right => Aliasing::Right,

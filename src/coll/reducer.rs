@@ -15,10 +15,17 @@ pub enum Reducer {
     User(Arc<UserOp>, Arc<Datatype>, TypeHandle),
 }
 
-/// Copies the result back after a call of the user's function. It must be kept until that call has ended.
+/// The copies that the user's function works on. The call and its [`CopyBack`] each keep them.
+struct Copies(#[allow(dead_code, reason = "only kept")] Vec<Scratch>);
+
+// SAFETY: a thread can do nothing with them but drop them, and the heap allows that on any.
+unsafe impl Send for Copies {}
+// SAFETY: a shared reference allows nothing.
+unsafe impl Sync for Copies {}
+
+/// Copies the result back after a call of the user's function.
 pub struct CopyBack {
-    /// The copies that the function worked on.
-    _copies: Vec<Scratch>,
+    _copies: Arc<Copies>,
     result: Option<(Buffer<'static>, Buffer<'static>)>,
 }
 
@@ -90,12 +97,17 @@ impl Reducer {
                     into.copy_from(right);
                 }
                 let (right, may_share) = if is_moved { (into, true) } else { (right, aliasing == Aliasing::Right) };
-                // SAFETY: only the `CopyBack` that owns `copies` keeps the buffer.
+                // SAFETY: only the `CopyBack` that keeps `copies` keeps the buffer.
                 let (inout, copy) = unsafe { lay_out(right, count, datatype, may_share, &mut copies) }?;
                 let (function, handle) = (op.function.clone(), *handle);
                 let [input, inout] = [input, inout].map(<*mut u8>::expose_provenance);
-                // SAFETY: `lay_out` gave both addresses, and the collective keeps its buffers and the copies until the call ends.
-                let call = Box::new(move || unsafe { function.reduce(input, inout, count, handle) });
+                let copies = Arc::new(Copies(copies));
+                let kept = copies.clone();
+                let call = Box::new(move || {
+                    // SAFETY: both addresses lie in the operands, which are `'static`, or in the copies.
+                    unsafe { function.reduce(input, inout, count, handle) };
+                    drop(kept);
+                });
                 return Ok(Some((call, CopyBack { _copies: copies, result: copy.map(|copy| (copy, into.clone())) })));
             }
         }

@@ -138,7 +138,7 @@ impl Operands for Areas<'_> {
         unreachable!("the plan truncates nothing")
     }
 
-    fn combine(&mut self, _: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>> {
+    unsafe fn combine(&mut self, _: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>> {
         unreachable!("a reduction has a kernel")
     }
 

@@ -68,7 +68,7 @@ impl Stats {
             let _ = write!(text, "\n  {name:28}{:>16}{:>16}  {rank}", total(row), words[row]);
         }
         if !settings.async_progress {
-            text += "\n  Overlap was lost: MPIR_CVAR_ASYNC_PROGRESS=0 turned the helper off. Unset it.";
+            text += "\n  Overlap was lost: MPIR_CVAR_ASYNC_PROGRESS=0 turned the progress thread off. Unset it.";
         }
         if let (messages @ 1.., bytes) = (total(8), total(9)) {
             let _ = write!(

@@ -40,7 +40,7 @@ pub const MEASURES: &[Measure] = measures! {
     bytes_received_while_away Aggregate "Bytes that arrived while the program was outside MPI." |it| it.engine.stats.bytes[1];
     bytes_received_in_calls Aggregate "Bytes that arrived during MPI calls." |it| it.engine.stats.bytes[0];
     time_waiting Timer "Microseconds in waits that did not end at once." |it| it.engine.stats.waited.as_micros() as u64;
-    helper_wakeups Counter "Visits of the helper thread." |it| it.engine.stats.progress_wakeups;
+    helper_wakeups Counter "Visits of the progress thread." |it| it.engine.stats.progress_wakeups;
     throttled_polls Counter "Polls after which a wait gave its CPU away." |it| it.engine.stats.yields;
     sleeps Counter "Sleeps within waits." |it| it.engine.stats.sleeps;
     one_sided_requests Counter "One-sided requests that were sent as packets." |it| it.engine.stats.rma_packets[0];

@@ -31,7 +31,7 @@ pub(super) fn shares(blocks: &[(Span, Span)], owners: Owners, unit: usize) -> Ve
     let counts: Vec<_> = blocks.iter().map(|(value, _)| value.len / unit).collect();
     let limits = if owners == Owners::Balanced { balance(&counts) } else { counts.clone() };
     let mut spare = (0..blocks.len()).map(|rank| (rank, limits[rank].saturating_sub(counts[rank])));
-    let (mut shares, mut helper) = (Vec::new(), (0, 0));
+    let (mut shares, mut taker, mut room) = (Vec::new(), 0, 0);
     for (rank, &(mut value, mut result)) in blocks.iter().enumerate() {
         let (mut owner, mut count) = (rank, counts[rank].min(limits[rank]));
         loop {
@@ -42,12 +42,12 @@ pub(super) fn shares(blocks: &[(Span, Span)], owners: Owners, unit: usize) -> Ve
             if value.len == 0 {
                 break;
             }
-            if helper.1 == 0 {
-                helper = spare.next().expect("the limits add up to the slab");
+            if room == 0 {
+                (taker, room) = spare.next().expect("the limits add up to the slab");
             }
-            owner = helper.0;
-            count = helper.1.min(value.len / unit);
-            helper.1 -= count;
+            owner = taker;
+            count = room.min(value.len / unit);
+            room -= count;
         }
     }
     shares
