@@ -243,7 +243,7 @@ impl Window {
                 self.accumulate(rank, memory, data, kernels.get(op, basic)?, result)?;
             }
             Action::Swap { compare, data, result } => {
-                self.atomically(rank, || swap_buffers(memory, compare, data, result));
+                self.atomically(rank, memory, || swap_buffers(memory, compare, data, result));
             }
         }
         Ok(())
@@ -266,7 +266,7 @@ impl Window {
                 data.pack(0, stage.region().part(0, data.len()));
                 stage.region().part(0, data.len())
             });
-            self.atomically(rank, || {
+            self.atomically(rank, &memory, || {
                 if let Some(result) = result {
                     result.part(at, memory.len()).copy_from(&memory);
                 }

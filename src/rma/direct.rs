@@ -208,7 +208,9 @@ impl Place<'_> {
     fn atomically(self, work: impl FnOnce(Region)) {
         self.direct.unfenced = true;
         // SAFETY: the entry has not been vacated, so its window and the mapping with its locks are alive.
-        unsafe { self.locks.as_ref() }.atomically(
+        unsafe { self.locks.as_ref() }.spinlocks.with(
+            self.memory.start().addr(),
+            self.memory.len(),
             #[inline(always)]
             || work(self.memory),
         );

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::attachments::Attachments;
+use super::spinlocks::Spinlocks;
 use crate::os::Plain;
 use crate::os::sync::Padded;
 
@@ -62,8 +63,7 @@ pub struct SharedLocks {
     pub(super) fences: Padded<AtomicU32>,
     /// Counts the target's flushes and syncs that waited for nothing. Each of them answers requests.
     pub(super) visits: Padded<AtomicU32>,
-    /// A spinlock, which is 1 while an origin applies an atomic operation.
-    spinlock: Padded<AtomicU32>,
+    pub(super) spinlocks: Spinlocks,
     pub(super) attachments: Attachments,
 }
 
@@ -153,26 +153,6 @@ impl SharedLocks {
         self.gate.0.fetch_sub(if kind == LockKind::Shared { 1 } else { WRITER }, Release);
         if kind == LockKind::Exclusive {
             self.release(kind);
-        }
-    }
-
-    /// Runs `work` under the target's spinlock. It must be short, and must not wait.
-    #[inline(always)]
-    pub fn atomically(&self, work: impl FnOnce()) {
-        if self.spinlock.0.swap(1, Acquire) == 1 {
-            self.contend();
-        }
-        work();
-        self.spinlock.0.store(0, Release);
-    }
-
-    #[cold]
-    fn contend(&self) {
-        for tries in 0u64.. {
-            if self.spinlock.0.load(Relaxed) == 0 && self.spinlock.0.swap(1, Acquire) == 0 {
-                return;
-            }
-            if tries < 200 { std::hint::spin_loop() } else { std::thread::yield_now() }
         }
     }
 }

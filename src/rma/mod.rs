@@ -18,6 +18,7 @@ mod packets;
 mod pieces;
 mod remote;
 mod service;
+mod spinlocks;
 mod state;
 pub mod sync;
 mod target;

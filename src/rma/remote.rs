@@ -119,7 +119,7 @@ impl Window {
             Action::Put(_) | Action::Get(_) => unreachable!("done above"),
         };
         let mut done = false;
-        locks.atomically(|| {
+        locks.spinlocks.with(address as usize, len, || {
             done = copy(engine, Direction::Read, to, address, old) && {
                 new.copy_from(old);
                 change();

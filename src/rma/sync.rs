@@ -342,7 +342,7 @@ pub fn lock_all(cx: &mut impl OneSided, id: WindowId, needs_locks: bool) -> Resu
         // Lock-alls read the counts one at a time, so that the later of two has seen at least as many writers
         // everywhere.
         let mut counts = Vec::with_capacity(window.comm.size());
-        first.atomically(|| {
+        first.spinlocks.with_all(|| {
             counts.extend((0..window.comm.size()).filter_map(|rank| Some(window.locks(rank)?.writers_so_far())))
         });
         window.targets.listed.iter_mut().zip(counts).for_each(|(target, writers)| target.writers = writers);

@@ -62,7 +62,7 @@ impl Window {
             }
             ACCUMULATE => {
                 let kernel = kernel(kernels, access)?;
-                self.atomically(self.comm.rank(), || memory.combine(0, payload, kernel));
+                self.atomically(self.comm.rank(), &memory, || memory.combine(0, payload, kernel));
             }
             _ => {
                 // The reply completes the operation at the origin, who may then load from the window: it goes last.
@@ -71,7 +71,7 @@ impl Window {
                 let mut room = std::mem::take(&mut self.service.fetched);
                 room.reserve(len);
                 let old = Region::of_uninit(&mut room.spare_capacity_mut()[..len]);
-                self.atomically(self.comm.rank(), || match kind {
+                self.atomically(self.comm.rank(), &memory, || match kind {
                     SWAP => swap_buffers(&memory, payload.part(0, len), payload.part(len, len), &old.into()),
                     _ => {
                         memory.pack(0, old);

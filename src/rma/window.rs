@@ -263,13 +263,14 @@ impl Window {
         if self.is_on_device { memory.located().ok() } else { Some(memory) }
     }
 
-    /// Runs `work` atomically on the part of `rank`. Without locks in shared memory only the target itself gets here,
+    /// Runs `work` atomically on `memory`, in the part of `rank`. Without locks in shared memory only the target itself gets here,
     /// so the endpoint's lock is enough.
     #[inline(always)]
-    pub(super) fn atomically(&self, rank: usize, work: impl FnOnce()) {
-        match self.locks(rank) {
-            Some(locks) => locks.atomically(work),
-            None => work(),
+    pub(super) fn atomically(&self, rank: usize, memory: &Buffer, work: impl FnOnce()) {
+        match (self.locks(rank), memory.region()) {
+            (Some(locks), Some(bytes)) => locks.spinlocks.with(bytes.start().addr(), bytes.len(), work),
+            (Some(locks), None) => locks.spinlocks.with_all(work),
+            (None, _) => work(),
         }
     }
 }
