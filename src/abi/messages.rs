@@ -134,7 +134,7 @@ pub unsafe fn MPI_Irecv(
 ) -> Result<()> {
     // SAFETY: `buf` is as long as the call's arguments say.
     let receive = unsafe { incoming(cx, buf, count, datatype, source, tag, comm) }?;
-    request.give(requests::with_handle(cx, |cx| Ok(messages::receive(cx, receive)))?)
+    request.give(messages::receive_nonblocking(cx, receive)?)
 }
 
 pub unsafe fn MPI_Recv_init(

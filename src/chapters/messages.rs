@@ -98,6 +98,12 @@ pub fn receive(cx: &mut Cx, Incoming { pattern, buffer, comm }: Incoming) -> Req
     request
 }
 
+#[inline(always)]
+pub fn receive_nonblocking(cx: &mut Cx, incoming: Incoming) -> Result<Request> {
+    cx.engine().expects_visit |= cx.p2p().is_long(incoming.buffer.len());
+    requests::with_handle(cx, |cx| Ok(receive(cx, incoming)))
+}
+
 /// The only peer whose messages can match `pattern`.
 fn sender_of(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>) -> Option<Rank> {
     let source = usize::try_from(pattern?.source).ok()?;
@@ -237,7 +243,7 @@ fn start_rare(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
             buffered::send(cx, &outgoing, overhead).map_err(|error| error.of(Owner::Comm(outgoing.comm)))?;
             Request::COMPLETE
         }
-        Persistent::Receive(incoming) => requests::with_handle(cx, |cx| Ok(receive(cx, incoming)))?,
+        Persistent::Receive(incoming) => receive_nonblocking(cx, incoming)?,
         Persistent::Collective(collective, comm) => start_collective(cx, collective, comm)?,
         Persistent::Partitioned(transfer, comm) => requests::with_handle(cx, |cx| {
             let id = cx.engine().requests.create(Owner::Comm(comm));

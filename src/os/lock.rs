@@ -1,7 +1,9 @@
 //! A lock that is biased to whichever thread uses it. That thread enters with ordinary loads and stores.
 //!
 //! Any other thread takes a mutex, revokes the bias, and pays for both sides' fence with `membarrier`. A thread earns the
-//! bias by entering many times in a row, and more times after each revocation. A visitor hands the bias back.
+//! bias by entering many times in a row, and more times after each revocation. A visitor only suspends the
+//! bias, which its thread gets back when it next enters. So a thread that stays outside is interrupted once at most, and
+//! not at all if it has been a visitor itself since it left.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -14,7 +16,7 @@ const NOBODY: usize = 0;
 /// What a slot holds while its thread is inside without the mutex. No thread has this id.
 const INSIDE: usize = 1;
 /// One more than the threads that can ever have the bias. A new thread usually has the id of one that has ended.
-const THREAD_SLOTS: usize = if cfg!(loom) { 3 } else { 32 };
+const THREAD_SLOTS: usize = if cfg!(loom) { 3 } else { 512 };
 /// The consecutive entries that earn a thread the bias at first. A revocation costs microseconds, so each doubles this.
 const INITIAL_BIAS_THRESHOLD: u32 = if cfg!(loom) { 0 } else { 16 };
 /// The limit of that doubling.
@@ -28,26 +30,28 @@ struct Policy {
     repeats: u32,
     /// The value of `repeats` that earns the bias.
     threshold: u32,
-    /// What `biased` becomes when the mutex is released.
-    next: usize,
+    /// Whether the holder is a visitor.
+    is_visit: bool,
 }
 
 #[repr(C, align(128))]
 pub struct BiasedLock<T> {
+    /// The thread that each slot belongs to. They are taken from the last down, which lies next to what follows.
+    threads: [AtomicUsize; THREAD_SLOTS],
+    /// Each slot holds its thread's id, or [`INSIDE`] while that thread is in the lock. A thread that has lost the bias
+    /// may still be about to store `INSIDE`, so no two threads share a slot. Only its own thread writes a slot, and the
+    /// padding keeps the slots off the cache lines that other threads read.
+    slots: Padded<[AtomicUsize; THREAD_SLOTS]>,
     /// The slot of the thread that needs no mutex. Only a holder of the mutex changes it.
     biased: AtomicUsize,
+    /// The slot of the thread that has the bias, even while that is suspended.
+    entitled: AtomicUsize,
     /// The threads that are trying to enter through the mutex.
     wanted: AtomicU32,
     /// How often a thread that has lost the bias has left.
     departures: AtomicU32,
     /// The thread that holds the mutex.
     owner: AtomicUsize,
-    /// The thread that each slot belongs to.
-    threads: [AtomicUsize; THREAD_SLOTS],
-    /// Each slot holds its thread's id, or [`INSIDE`] while that thread is in the lock. A thread that has lost the bias
-    /// may still be about to store `INSIDE`, so no two threads share a slot. Only its own thread writes a slot, and the
-    /// padding keeps the slots off the cache lines that other threads read.
-    slots: Padded<[AtomicUsize; THREAD_SLOTS]>,
     mutex: Mutex<Policy>,
     /// The mutex's guard. It belongs to the holder of the mutex.
     held: UnsafeCell<Option<MutexGuard<'static, Policy>>>,
@@ -72,12 +76,13 @@ impl<T> BiasedLock<T> {
         let nobody = || std::array::from_fn(|_| AtomicUsize::new(NOBODY));
         Self {
             biased: AtomicUsize::new(NOBODY),
+            entitled: AtomicUsize::new(NOBODY),
             wanted: AtomicU32::new(0),
             departures: AtomicU32::new(0),
             owner: AtomicUsize::new(NOBODY),
             threads: nobody(),
             slots: Padded(nobody()),
-            mutex: Mutex::new(Policy { last: NOBODY, repeats: 0, threshold: INITIAL_BIAS_THRESHOLD, next: NOBODY }),
+            mutex: Mutex::new(Policy { last: NOBODY, repeats: 0, threshold: INITIAL_BIAS_THRESHOLD, is_visit: false }),
             held: UnsafeCell::new(None),
             value: std::cell::UnsafeCell::new(value),
         }
@@ -92,6 +97,13 @@ impl<T> BiasedLock<T> {
     /// As [`Self::lock`], but it neither earns the bias nor takes it away for good.
     pub fn visit(&'static self) -> Option<Guard<T>> {
         self.lock_if_biased().or_else(|| self.take_mutex(true).then(|| self.guard(None)))
+    }
+
+    /// Suspends this thread's bias, so that the next visitor need not interrupt it. Call it from outside.
+    pub fn expect_visitor(&'static self) {
+        if self.biased.load(Relaxed) != NOBODY && self.is_biased_to_caller() && self.take_mutex(true) {
+            self.release_mutex();
+        }
     }
 
     /// Enters before a fork. It takes the mutex even with the bias, so that no other thread has that at the fork.
@@ -123,7 +135,7 @@ impl<T> BiasedLock<T> {
     }
 
     pub fn is_biased_to_caller(&self) -> bool {
-        self.threads[self.biased.load(Relaxed) % THREAD_SLOTS].load(Relaxed) == sync::thread_id()
+        self.threads[self.entitled.load(Relaxed)].load(Relaxed) == sync::thread_id()
     }
 
     /// Whether some thread is inside, as a hint.
@@ -142,7 +154,7 @@ impl<T> BiasedLock<T> {
 
     /// The slot that `thread` has, or else the first that is free.
     fn slot_for(&self, thread: usize) -> Option<usize> {
-        (1..THREAD_SLOTS).find(|&slot| [thread, NOBODY].contains(&self.threads[slot].load(Relaxed)))
+        (1..THREAD_SLOTS).rfind(|&slot| [thread, NOBODY].contains(&self.threads[slot].load(Relaxed)))
     }
 
     #[inline(never)]
@@ -154,11 +166,14 @@ impl<T> BiasedLock<T> {
         self.wanted.fetch_add(1, Relaxed);
         let mut policy = sync::lock(&self.mutex);
         self.owner.store(me, Relaxed);
-        policy.next = self.biased.swap(NOBODY, Relaxed);
-        if policy.next != NOBODY && self.threads[policy.next].load(Relaxed) != me {
-            self.await_leaving(&self.slots.0[policy.next]);
+        policy.is_visit = visiting;
+        let (biased, entitled) = (self.biased.swap(NOBODY, Relaxed), self.entitled.load(Relaxed));
+        if entitled != NOBODY && self.threads[entitled].load(Relaxed) != me {
+            if biased != NOBODY {
+                self.await_leaving(&self.slots.0[biased]);
+            }
             if !visiting {
-                policy.next = NOBODY;
+                self.entitled.store(NOBODY, Relaxed);
                 policy.threshold = (2 * policy.threshold).clamp(1, MAX_BIAS_THRESHOLD);
             }
         }
@@ -166,11 +181,12 @@ impl<T> BiasedLock<T> {
         if !visiting {
             policy.repeats = if policy.last == me { policy.repeats.saturating_add(1) } else { 0 };
             policy.last = me;
-            let earned = policy.next == NOBODY && policy.repeats >= policy.threshold && sync::has_heavy_fences();
+            let earned =
+                self.entitled.load(Relaxed) == NOBODY && policy.repeats >= policy.threshold && sync::has_heavy_fences();
             if earned && let Some(slot) = self.slot_for(me) {
                 self.threads[slot].store(me, Relaxed);
                 self.slots.0[slot].store(me, Relaxed);
-                policy.next = slot;
+                self.entitled.store(slot, Relaxed);
             }
         }
         // SAFETY: this thread holds the mutex.
@@ -182,7 +198,9 @@ impl<T> BiasedLock<T> {
     fn release_mutex(&self) {
         // SAFETY: this thread holds the mutex.
         let policy = self.held.with_mut(|held| unsafe { (*held).take() }).expect("held");
-        self.biased.store(policy.next, Release);
+        if !policy.is_visit {
+            self.biased.store(self.entitled.load(Relaxed), Release);
+        }
         self.owner.store(NOBODY, Relaxed);
     }
 
@@ -297,6 +315,37 @@ mod tests {
         std::thread::spawn(work).join().unwrap();
         assert!(!lock.is_biased_to_caller() && !lock.is_held());
         assert_eq!(*lock.lock().unwrap(), 202);
+    }
+
+    #[test]
+    fn visitors_interrupt_a_thread_once_at_most() {
+        let lock: &BiasedLock<u32> = Box::leak(Box::new(BiasedLock::new(0)));
+        let has_fences = sync::register_fences();
+        // A visitor that finds the bias in force fences every thread.
+        let would_interrupt = || lock.biased.load(Relaxed) != NOBODY;
+        (0..100).for_each(|_| *lock.lock().unwrap() += 1);
+        assert_eq!(would_interrupt(), has_fences);
+        std::thread::spawn(|| *lock.visit().unwrap() += 1).join().unwrap();
+        assert!(!would_interrupt());
+        drop(lock.lock());
+        assert_eq!(lock.lock_if_biased().is_some(), has_fences);
+        lock.expect_visitor();
+        assert!(!would_interrupt() && lock.is_biased_to_caller() == has_fences);
+    }
+
+    #[test]
+    fn each_of_hundreds_of_threads_can_earn_the_bias() {
+        let lock: &BiasedLock<u32> = Box::leak(Box::new(BiasedLock::new(0)));
+        let (has_fences, turn, all_alive) = (sync::register_fences(), Mutex::new(()), std::sync::Barrier::new(300));
+        let work = || {
+            let turn = turn.lock().unwrap();
+            (0..=MAX_BIAS_THRESHOLD).for_each(|_| *lock.lock().unwrap() += 1);
+            let is_biased = lock.is_biased_to_caller();
+            drop(turn);
+            all_alive.wait();
+            assert_eq!(is_biased, has_fences);
+        };
+        std::thread::scope(|scope| (0..300).for_each(|_| _ = scope.spawn(work)));
     }
 
     #[test]

@@ -83,10 +83,17 @@ impl P2p {
         }
     }
 
+    /// Whether a message of `len` bytes waits at its sender, even within a node.
+    #[inline(always)]
+    pub fn is_long(&self, len: usize) -> bool {
+        !self.limits.is_short(len, true)
+    }
+
     /// Makes a request and posts its receive, if that needs neither matching nor memory. See [`crate::progress::Requests::try_start`].
     #[inline(always)]
     pub fn try_post(&mut self, pattern: Envelope, memory: Region<'static>, owner: Owner) -> Option<(RequestId, u32)> {
-        if !self.unexpected.is_empty() || !self.posted.has_room() || self.is_worth_a_sink(memory.len()) {
+        let is_long = self.is_long(memory.len()) || self.is_worth_a_sink(memory.len());
+        if !self.unexpected.is_empty() || !self.posted.has_room() || is_long {
             return None;
         }
         self.engine.requests.try_start(

@@ -44,6 +44,8 @@ pub struct Engine {
     pub takes_second_paths: bool,
     /// Whether the progress thread is the one inside.
     pub by_progress_thread: bool,
+    /// Set by a call that leaves a long receive behind, whose sender may wake the progress thread.
+    pub expects_visit: bool,
     /// At least the greatest need of any unfinished work. Leaving compares it with what the timer is set for.
     pub(super) urgency: Need,
     pub timer: Arc<ProgressTimer>,
@@ -71,6 +73,7 @@ impl Engine {
             watch: None,
             takes_second_paths: true,
             by_progress_thread: false,
+            expects_visit: false,
             urgency: Need::None,
             timer,
             policy,

@@ -59,7 +59,10 @@ impl Engine {
     /// Whether a thread that leaves the library must first call [`Self::hand_over`].
     #[inline(always)]
     pub fn must_hand_over(&self) -> bool {
-        self.urgency > self.timer.level() || self.waiters.has_sleepers() || self.links.network_is_busy()
+        self.urgency > self.timer.level()
+            || self.expects_visit
+            || self.waiters.has_sleepers()
+            || self.links.network_is_busy()
     }
 
     /// Arranges for unfinished work to go on. `pending` is what the protocols' own work needs.

@@ -110,7 +110,9 @@ impl Mpi {
         let endpoint = if self.call.is_some() { slot.lock.lock() } else { slot.lock.visit() }?;
         let mut cx = Cx { endpoint, mpi: *self };
         let result = if self.instance.is_running() { work(&mut cx) } else { Err(self.closed()) };
-        cx.hand_over();
+        if cx.endpoint.p2p.engine.must_hand_over() {
+            cx.leave_work(&slot.lock);
+        }
         Some(result)
     }
 
@@ -208,6 +210,18 @@ impl Cx {
     pub(super) fn hand_over(&mut self) {
         if self.endpoint.p2p.engine.must_hand_over() {
             self.hand_over_now();
+        }
+    }
+
+    /// Leaves the endpoint with work under way. If that is urgent, the progress thread is about to come.
+    #[inline(never)]
+    #[unsafe(link_section = ".hot")]
+    fn leave_work(mut self, lock: &'static BiasedLock<Endpoint>) {
+        self.hand_over_now();
+        let engine = &mut self.endpoint.p2p.engine;
+        if std::mem::take(&mut engine.expects_visit) || engine.timer.is_urgent() {
+            drop(self);
+            lock.expect_visitor();
         }
     }
 
