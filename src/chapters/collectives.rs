@@ -23,14 +23,20 @@ impl<F: for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>> MakeCall for F {}
 #[inline(always)]
 pub fn run(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) -> Result<()> {
     collective.work().series = Series::Blocking;
+    collective.count_call(cx, call(&[], &[]))?;
     collective.plan(cx.site(), call)?;
     collective.run(cx)
 }
 
 /// Plans a nonblocking or persistent call. That takes the communicator's next collective tag, so a call that is refused
 /// must not get here.
-fn plan_for_later(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) -> Result<Rc<RefCell<Collective>>> {
-    collective.work().series = Series::Deferred;
+fn plan_for_later(
+    cx: &mut Cx,
+    series: Series,
+    mut collective: Collective,
+    call: impl MakeCall,
+) -> Result<Rc<RefCell<Collective>>> {
+    collective.work().series = series;
     collective.plan(cx.site(), call)?;
     Ok(Rc::new(RefCell::new(collective)))
 }
@@ -39,7 +45,7 @@ fn plan_for_later(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) 
 #[inline(never)]
 pub fn start(cx: &mut Cx, comm: CommHandle, collective: Collective, call: impl MakeCall) -> Result<Request> {
     requests::ensure_handle(cx)?;
-    let planned = plan_for_later(cx, collective, call)?;
+    let planned = plan_for_later(cx, Series::Nonblocking, collective, call)?;
     messages::start_collective(cx, planned, comm)
 }
 
@@ -47,7 +53,7 @@ pub fn start(cx: &mut Cx, comm: CommHandle, collective: Collective, call: impl M
 #[inline(never)]
 pub fn persist(cx: &mut Cx, comm: CommHandle, collective: Collective, call: impl MakeCall) -> Result<Request> {
     cx.endpoint().locals.specials.ensure_room()?;
-    let planned = plan_for_later(cx, collective, call)?;
+    let planned = plan_for_later(cx, Series::Persistent, collective, call)?;
     messages::persist(cx, Persistent::Collective(planned, comm))
 }
 

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::mem::discriminant;
 
-use super::plan::{Call, Neighbours, Nodes, Peer, Plan, Planner};
+use super::plan::{Call, Form, Neighbours, Nodes, Peer, Plan, Planner};
 use super::site::Site;
 use crate::model::{Comm, Topology};
 
@@ -15,8 +15,8 @@ const LARGE_PLAN_STEPS: usize = 4096;
 /// Whether a communicator's ranks are all on one node, and their layout on the nodes if the algorithms need it.
 pub type Placement = OnceCell<(bool, Option<Nodes>)>;
 
-/// What a plan is looked up by: the call without its lists, whether it is in place, and its reducer's traits.
-pub type Key = (Call<'static>, bool, (usize, bool));
+/// What a plan is looked up by: the call without its lists, whether it is in place, its reducer's traits and its form.
+pub type Key = (Call<'static>, bool, (usize, bool), Form);
 
 pub struct Planned {
     pub key: Key,
@@ -26,7 +26,7 @@ pub struct Planned {
 
 impl Planned {
     #[inline(always)]
-    fn has(&self, (call, in_place, traits): &Key) -> bool {
+    fn has(&self, (call, in_place, traits, form): &Key) -> bool {
         let (own, ..) = &self.key;
         // The calls that are repeated most are compared inline.
         let is_same = match (own, call) {
@@ -35,7 +35,7 @@ impl Planned {
             (Call::Bcast { root: own_root, len: own }, Call::Bcast { root, len }) => (own_root, own) == (root, len),
             _ => discriminant(own) == discriminant(call) && own == call,
         };
-        is_same && (self.key.1, self.key.2) == (*in_place, *traits)
+        is_same && (self.key.1, self.key.2, self.key.3) == (*in_place, *traits, *form)
     }
 }
 
@@ -120,13 +120,13 @@ impl Planned {
 }
 
 fn with_planner((comm, placement): (&Comm, &Placement), site: &Site, key: Key, work: impl FnOnce(&Planner)) {
-    let (_, in_place, (unit, commutes)) = key;
+    let (_, in_place, (unit, commutes), form) = key;
     let node_of = |rank| site.node_of(comm.group().peer(rank)) as usize;
     let (is_one_node, nodes) = placement.get_or_init(|| {
         let nodes = Nodes::new(comm.rank(), comm.size(), node_of);
         (nodes.leaders.len() == 1, (2..comm.size()).contains(&nodes.leaders.len()).then_some(nodes))
     });
-    let domain_of = |rank| site.domain_of(comm.group().peer(rank));
+    let domain_of = |rank| site.parts_of(comm.group().peer(rank))[1];
     let peers = |ranks: Vec<Option<usize>>| ranks.into_iter().map(|rank| Some(rank? as Peer)).collect::<Vec<_>>();
     let (sources, targets) =
         comm.neighbours().map(|it| (peers(it.sources), peers(it.destinations))).unwrap_or_default();
@@ -142,6 +142,8 @@ fn with_planner((comm, placement): (&Comm, &Placement), site: &Site, key: Key, w
         is_one_node: *is_one_node,
         nodes: nodes.as_ref(),
         domain_of: site.uses_staging(comm).then_some(&domain_of),
+        parts_of: &|rank| site.parts_of(comm.group().peer(rank)),
+        form,
         neighbours: Neighbours {
             sources: &sources,
             targets: &targets,

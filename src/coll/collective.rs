@@ -1,12 +1,15 @@
 //! One call of a collective, and what its communicator keeps for the next.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::cache::{Placement, Plans};
-use super::interpreter::Cursor;
+use super::flag_setup;
+use super::flags::Flags;
+use super::interpreter::{Cursor, Pause};
+use super::label::{Label, Operation};
 use super::operands::Buffers;
-use super::plan::{Call, Plan};
+use super::plan::{Call, Form, Plan};
 use super::reducer::Reducer;
 use super::site::{Collectives, Site};
 use crate::error::Result;
@@ -25,12 +28,25 @@ pub(super) struct Cache {
     placement: Placement,
     /// The last call's memory and plans, kept for reuse. `None` while a call is using them.
     pub spare: Cell<Option<Box<Work>>>,
+    /// The calls that count towards setting the flags up.
+    pub calls: Cell<u32>,
+    pub flags: OnceCell<Rc<Flags>>,
 }
 
 impl Cache {
     #[inline(always)]
     pub fn of(comm: &Comm) -> &Self {
         comm.cache.get_or_init(|| Box::<Self>::default()).downcast_ref().expect("only collectives use it")
+    }
+
+    /// The form of a blocking call of the program's. One that may have a sequel runs as a task, which cannot wait for flags.
+    #[inline(always)]
+    pub fn blocking_form(&self, call: &Call) -> Form {
+        if self.flags.get().is_some() && !matches!(call, Call::Alltoallv { .. }) {
+            Form::Flagged
+        } else {
+            Form::Blocking
+        }
     }
 }
 
@@ -44,7 +60,7 @@ pub struct Work {
     pub(super) plans: Plans,
     /// The blocks of a repeated call, which are the program's memory. The lists are kept for their capacity.
     pub(super) regions: [Vec<Region<'static>>; 2],
-    tag: i32,
+    label: Label,
     site: Option<&'static Site>,
 }
 
@@ -105,7 +121,13 @@ impl Collective {
         self.work().buffers.reducer = Some(reducer);
     }
 
-    /// Plans the call that `call` makes from [`Self::lens`], and takes the communicator's next collective tag for it.
+    /// Call it before a blocking `call` of the program's is planned.
+    #[inline(always)]
+    pub fn count_call(&self, cx: &mut impl Collectives, call: Call) -> Result<()> {
+        if call.synchronizes() { flag_setup::count_call(cx, &self.comm) } else { Ok(()) }
+    }
+
+    /// Plans the call that `call` makes from [`Self::lens`], and takes the communicator's next label for it.
     #[inline(always)]
     pub fn plan(
         &mut self,
@@ -113,22 +135,28 @@ impl Collective {
         call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>,
     ) -> Result<()> {
         let (comm, work) = (&*self.comm, self.work.as_mut().expect(IDLE));
-        let key = (call(&[], &[]), work.in_place, work.buffers.reducer.as_ref().map_or((1, true), Reducer::traits));
-        work.plans.choose((comm, &Cache::of(comm).placement), site, key, &work.lens, call);
+        let (cache, bare, reducer) = (Cache::of(comm), call(&[], &[]), work.buffers.reducer.as_ref());
+        let form = if work.series == Series::Blocking { cache.blocking_form(&bare) } else { Form::Deferred };
+        work.label = Label::next(comm, work.series, &bare, reducer.map_or(Operation::None, Reducer::operation));
+        let key = (bare, work.in_place, reducer.map_or((1, true), Reducer::traits), form);
+        if work.plans.choose((comm, &cache.placement), site, key, &work.lens, call).uses_flags
+            && work.buffers.flags.is_none()
+        {
+            work.buffers.flags = cache.flags.get().cloned();
+        }
         work.site = Some(site);
-        work.tag = comm.next_collective(work.series);
         Ok(())
     }
 
     /// Runs the planned collective, and blocks until it ends.
     pub fn run(&mut self, cx: &mut impl Collectives) -> Result<()> {
-        let Work { buffers, plans, tag, .. } = self.work.as_deref_mut().expect(IDLE);
+        let Work { buffers, plans, label, .. } = self.work.as_deref_mut().expect(IDLE);
         if plans.current().plan.sequel.is_some() {
             return self.run_as_task(cx);
         }
         let plan = &plans.current().plan;
         buffers.prepare(plan);
-        let outcome = Cursor::new(*tag, true).run(cx, &self.comm, plan, buffers);
+        let outcome = Cursor::new(*label, true).run(cx, &self.comm, plan, buffers);
         buffers.error.take().map_or(outcome, Err)
     }
 
@@ -147,7 +175,7 @@ impl Collective {
     pub fn start(this: Rc<RefCell<Self>>, p2p: &mut P2p, request: RequestId, then: Option<Box<dyn FnOnce()>>) {
         let mut work = this.borrow_mut().work.take().expect(IDLE);
         work.buffers.prepare(&work.plans.current().plan);
-        let cursor = Cursor::new(work.tag, false);
+        let cursor = Cursor::new(work.label, false);
         p2p.spawn(Box::new(Started { collective: this, work: Some(work), sequel: None, cursor, then }), request);
     }
 }
@@ -178,11 +206,13 @@ struct Started {
 impl Task for Started {
     fn advance(&mut self, p2p: &mut P2p) -> Step {
         let Collective { comm, work } = &mut *self.collective.borrow_mut();
-        let Work { buffers, plans, tag, site, .. } = self.work.as_deref_mut().expect("the task has not ended");
+        let Work { buffers, plans, label, site, .. } = self.work.as_deref_mut().expect("the task has not ended");
         loop {
             let plan = self.sequel.as_ref().unwrap_or(&plans.current().plan);
             // SAFETY: only this task has the buffers, and `p2p` keeps it and makes its calls until it is done.
-            let step = unsafe { self.cursor.advance(p2p, comm, plan, buffers) };
+            let Pause::Task(step) = (unsafe { self.cursor.advance(p2p, comm, plan, buffers) }) else {
+                unreachable!("a task's plan uses no flags")
+            };
             let Step::Done(outcome) = step else { return step };
             let outcome = buffers.error.take().map_or(outcome, Err);
             if outcome.is_err() || plan.sequel.is_none() {
@@ -194,7 +224,7 @@ impl Task for Started {
             let next = plans.current().resume(place, site, plan, &scratch);
             buffers.prepare(&next);
             self.sequel = Some(next);
-            self.cursor = Cursor::new(*tag, false);
+            self.cursor = Cursor::new(*label, false);
         }
     }
 }

@@ -115,7 +115,7 @@ pub fn bcast_later(
 /// collectives that have been called before it.
 pub fn barrier_later(cx: &mut impl Collectives, comm: &Rc<Comm>, request: RequestId) -> Result<()> {
     let mut collective = Collective::new(comm.clone());
-    collective.work().series = Series::Deferred;
+    collective.work().series = Series::Nonblocking;
     start_on(cx, collective, Call::Barrier, &[], request, drop)
 }
 

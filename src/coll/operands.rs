@@ -1,7 +1,9 @@
 //! The operands of a collective in general: buffers of any datatype, and any operation.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
+use super::flags::Flags;
 use super::interpreter::Operands;
 use super::plan::{Area, Plan, Span, Step};
 use super::reducer::{Aliasing, CopyBack, Reducer};
@@ -17,6 +19,7 @@ pub struct Buffers {
     pub sides: [Vec<Buffer<'static>>; 2],
     pub(super) scratch: Option<Scratch>,
     pub(super) staging: StagingBuffers,
+    pub(super) flags: Option<Rc<Flags>>,
     pub reducer: Option<Reducer>,
     pub error: Option<Error>,
     /// Whether this run has lacked some memory. It then only sends and receives: see `failure.rs`.
@@ -62,6 +65,7 @@ impl Operands for Buffers {
             Area::Output(index) => self.sides[1][index as usize].region()?,
             Area::Scratch => self.scratch()?,
             Area::Staging(number) => self.staging.region(number)?,
+            Area::Flag(member) => self.flags().bytes(member as usize, span.offset + span.len),
         };
         Some(whole.part(span.offset, span.len))
     }
@@ -123,6 +127,11 @@ impl Operands for Buffers {
         if let Err(error) = outcome {
             self.fail(error);
         }
+    }
+
+    #[inline(always)]
+    fn flags(&self) -> &Flags {
+        self.flags.as_ref().expect("the plan uses them")
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::label::Operation;
 use crate::error::Result;
 use crate::handle::TypeHandle;
 use crate::model::{Buffer, Builtin, Datatype, Kernel, Op, UserOp};
@@ -71,6 +72,14 @@ impl Reducer {
         match self {
             Self::Builtin(kernel) => (kernel.element_size(), true),
             Self::User(op, datatype, _) => (datatype.size().max(1), op.commutative),
+        }
+    }
+
+    #[inline]
+    pub(super) fn operation(&self) -> Operation {
+        match self {
+            Self::Builtin(kernel) => Operation::Builtin(kernel.op),
+            Self::User(..) => Operation::User,
         }
     }
 

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use super::collective::{Cache, Work};
+use super::flag_setup::CALLS_BEFORE_FLAGS;
+use super::flags::Flags;
 use super::interpreter::{Cursor, Operands};
+use super::label::{Label, Operation};
 use super::operands::Buffers;
-use super::plan::{Area, Call, Plan, Span, Step};
+use super::plan::{Area, Call, Form, Plan, Span, Step};
 use super::site::Collectives;
 use crate::error::Result;
 use crate::model::{Buffer, Comm, Kernel, Series};
@@ -28,19 +31,21 @@ pub fn repeat(
     call: Call<'static>,
     operands: &ContiguousOperands,
 ) -> Option<Result<()>> {
-    let key = (call, operands.input.is_none(), (operands.kernel.map_or(1, Kernel::element_size), true));
+    let cache = Cache::of(comm);
+    if call.synchronizes() && cache.calls.get() < CALLS_BEFORE_FLAGS {
+        return None;
+    }
+    let traits = (operands.kernel.map_or(1, Kernel::element_size), true);
+    let key = (call, operands.input.is_none(), traits, cache.blocking_form(&call));
     let (inputs, outputs) = (operands.input.as_slice(), std::slice::from_ref(&operands.output));
     with_work(
-        comm,
+        cache,
         #[inline(always)]
         |work| {
-            let known = work.plans.find(&key)?;
-            Some(run(
-                cx,
-                comm,
-                &known.plan,
-                &mut Areas::new(&known.plan, [inputs, outputs], &work.buffers, operands.kernel)?,
-            ))
+            let plan = &work.plans.find(&key)?.plan;
+            let mut areas = Areas::new(plan, [inputs, outputs], &work.buffers, operands.kernel)?;
+            let operation = operands.kernel.map_or(Operation::None, |kernel| Operation::Builtin(kernel.op));
+            Some(run(cx, comm, Label::next(comm, Series::Blocking, &call, operation), plan, &mut areas))
         },
     )
 }
@@ -55,13 +60,14 @@ pub fn repeat_varying(
     sides: [impl Fn(usize) -> Option<Region<'static>>; 2],
 ) -> Option<Result<()>> {
     with_work(
-        comm,
+        Cache::of(comm),
         #[inline(always)]
         |Work { plans, buffers, regions: [inputs, outputs], .. }| {
-            let known = plans.find(&(call, false, (1, true)))?;
+            let known = plans.find(&(call, false, (1, true), Form::Blocking))?;
             gather(&known.lens[0], &sides[0], inputs)?;
             gather(&known.lens[1], &sides[1], outputs)?;
-            Some(run(cx, comm, &known.plan, &mut Areas::new(&known.plan, [inputs, outputs], buffers, None)?))
+            let mut areas = Areas::new(&known.plan, [inputs, outputs], buffers, None)?;
+            Some(run(cx, comm, Label::next(comm, Series::Blocking, &call, Operation::None), &known.plan, &mut areas))
         },
     )
 }
@@ -82,8 +88,8 @@ fn gather(
 
 /// Lends the communicator's spare [`Work`] to `attempt`.
 #[inline(always)]
-fn with_work(comm: &Comm, attempt: impl FnOnce(&mut Work) -> Option<Result<()>>) -> Option<Result<()>> {
-    let spare = &Cache::of(comm).spare;
+fn with_work(cache: &Cache, attempt: impl FnOnce(&mut Work) -> Option<Result<()>>) -> Option<Result<()>> {
+    let spare = &cache.spare;
     let mut work = spare.take()?;
     let outcome = attempt(&mut work);
     // This replaces another spare only if a callback or a second thread has run a collective meanwhile.
@@ -96,6 +102,7 @@ struct Areas<'a> {
     sides: [&'a [Region<'static>]; 2],
     scratch: Region<'a>,
     kernel: Option<Kernel>,
+    flags: Option<&'a Flags>,
 }
 
 impl<'a> Areas<'a> {
@@ -109,7 +116,12 @@ impl<'a> Areas<'a> {
     ) -> Option<Self> {
         let scratch = buffers.scratch().unwrap_or(Region::EMPTY);
         let is_special = plan.truncates | plan.uses_staging | plan.sequel.is_some();
-        (plan.scratch <= scratch.len() && !is_special).then_some(Self { sides, scratch, kernel })
+        (plan.scratch <= scratch.len() && !is_special).then_some(Self {
+            sides,
+            scratch,
+            kernel,
+            flags: buffers.flags.as_deref(),
+        })
     }
 }
 
@@ -121,6 +133,7 @@ impl Operands for Areas<'_> {
             Area::Input(index) => self.sides[0][index as usize],
             Area::Output(index) => self.sides[1][index as usize],
             Area::Scratch | Area::Staging(_) => self.scratch,
+            Area::Flag(member) => self.flags().bytes(member as usize, span.offset + span.len),
         };
         Some(whole.part(span.offset, span.len))
     }
@@ -128,6 +141,11 @@ impl Operands for Areas<'_> {
     #[inline(always)]
     fn kernel(&self) -> Option<Kernel> {
         self.kernel
+    }
+
+    #[inline(always)]
+    fn flags(&self) -> &Flags {
+        self.flags.expect("the plan uses them")
     }
 
     fn buffer(&self, _: &Span) -> Buffer<'_> {
@@ -158,6 +176,6 @@ impl Operands for Areas<'_> {
 }
 
 #[inline(never)]
-fn run(cx: &mut impl Collectives, comm: &Comm, plan: &Plan, areas: &mut Areas) -> Result<()> {
-    Cursor::new(comm.next_collective(Series::Blocking), true).run(cx, comm, plan, areas)
+fn run(cx: &mut impl Collectives, comm: &Comm, label: Label, plan: &Plan, areas: &mut Areas) -> Result<()> {
+    Cursor::new(label, true).run(cx, comm, plan, areas)
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::flag_setup::Provided;
 use super::plan::{self, Level, Tuning};
 use crate::bootstrap::{Job, Peers, Rank};
 use crate::config::{Figures, Settings};
@@ -13,8 +14,10 @@ use crate::{os, p2p};
 pub struct Site {
     pub peers: Arc<Peers>,
     tuning: Tuning,
-    /// The ranks of this node, ascending, each with its NUMA node. Empty if they cannot use staging buffers.
-    domains: Vec<(Rank, u32)>,
+    /// The ranks of this node, ascending, each with its last cache and its NUMA node. Empty if they cannot use staging
+    /// buffers and flags.
+    domains: Vec<(Rank, [u32; 2])>,
+    pub(super) provided: Provided,
 }
 
 impl Site {
@@ -37,21 +40,22 @@ impl Site {
         if crowd.is_some() {
             // Each round waits for every rank to be scheduled, so use few rounds.
             tuning.post = plan::LONGEST_POST;
+            tuning.flagged = plan::LONGEST_FLAG;
         } else {
             // A round is cheap here, and pieces that travel eagerly stay in the caches.
             tuning.node.cache = 64 << 10;
         }
         let domains =
             node.domains().map(|domains| job.neighbours().into_iter().zip(domains.into_iter().cycle()).collect());
-        Self { peers, tuning, domains: domains.unwrap_or_default() }
+        Self { peers, tuning, domains: domains.unwrap_or_default(), provided: Provided::default() }
     }
 
     pub(super) fn uses_staging(&self, comm: &Comm) -> bool {
         !(self.domains.is_empty() || comm.may_span_jobs() || comm.is_inter())
     }
 
-    /// The NUMA node of `peer`, which must be on this node.
-    pub(super) fn domain_of(&self, peer: Rank) -> u32 {
+    /// The last cache and the NUMA node of `peer`, which must be on this node.
+    pub(super) fn parts_of(&self, peer: Rank) -> [u32; 2] {
         self.domains[self.domains.partition_point(|&(rank, _)| rank < peer)].1
     }
 

@@ -11,16 +11,20 @@ use super::{Group, Neighbours, Topology};
 /// Collectives match only within one series, in the order in which they were started.
 ///
 /// The standard has all members start all their collectives in one order. Programs that were tried on MPICH may keep only
-/// the order within each of the first two. The others keep a mistake from passing for success.
-#[derive(Clone, Copy, Default)]
+/// the order within each of the first three. The others keep a mistake from passing for success.
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Series {
     Blocking,
-    /// Nonblocking and persistent.
-    Deferred,
+    Nonblocking,
+    Persistent,
     /// The library's own.
     #[default]
     Internal,
     Final,
+}
+
+impl Series {
+    pub const ALL: [Self; 5] = [Self::Blocking, Self::Nonblocking, Self::Persistent, Self::Internal, Self::Final];
 }
 
 /// What never changes about a communicator. Any thread may hold it.
@@ -43,7 +47,7 @@ pub struct Comm {
     pub allows_multi_endpoint: bool,
     inter: Option<Box<Inter>>,
     /// How many collectives of each series have been started.
-    collectives: [Cell<u32>; 4],
+    collectives: [Cell<u32>; Series::ALL.len()],
     /// What the collectives keep for this communicator.
     pub cache: OnceCell<Box<dyn Any>>,
 }
@@ -180,15 +184,15 @@ impl Comm {
         self.context.set(context);
     }
 
-    /// The tag of a new collective: its number, and in the lowest two bits its series.
+    /// The number of a new collective.
     #[inline]
-    pub fn next_collective(&self, series: Series) -> i32 {
+    pub fn next_collective(&self, series: Series) -> u32 {
         let count = &self.collectives[series as usize];
-        (count.replace(count.get().wrapping_add(1)) << 2 | series as u32) as i32 & i32::MAX
+        count.replace(count.get().wrapping_add(1))
     }
 
-    pub fn has_started_collective(&self, tag: i32) -> bool {
-        (self.collectives[tag as usize & 3].get().wrapping_sub(tag as u32 >> 2) << 3) as i32 > 0
+    pub fn started_collectives(&self, series: Series) -> u32 {
+        self.collectives[series as usize].get()
     }
 
     /// An intracommunicator over the local group.

@@ -3,7 +3,7 @@
 use super::matching::Envelope;
 use super::state::P2p;
 use super::transfer::Transfers;
-use crate::progress::{Awaited, RequestId};
+use crate::progress::{Awaited, Pattern, RequestId};
 use crate::transport::Rank;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,9 +38,15 @@ impl Pending {
     }
 }
 
-impl From<Envelope> for Awaited {
+impl From<Envelope> for Pattern {
     fn from(Envelope { context, source, tag }: Envelope) -> Self {
-        Self::Message { context, source, tag }
+        Self { context, source, tag }
+    }
+}
+
+impl From<Envelope> for Awaited {
+    fn from(pattern: Envelope) -> Self {
+        Self::Message(pattern.into())
     }
 }
 

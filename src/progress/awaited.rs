@@ -1,11 +1,20 @@
 //! How the protocols wait, and how they say what for.
 
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::engine::Engine;
 use super::request::RequestId;
 use crate::handle::Request;
+
+/// The envelope of an awaited message, which may have wildcards.
+#[derive(Clone, Copy)]
+pub struct Pattern {
+    pub context: u64,
+    pub source: i32,
+    pub tag: i32,
+}
 
 /// What a wait is for. From it a sleep learns whom to listen to, and the watchdog what to fail.
 pub enum Awaited {
@@ -20,7 +29,10 @@ pub enum Awaited {
     /// Operations that have no handle, such as buffered sends, with a bit for each endpoint that may have some.
     Detached(u8),
     /// A message, as a probe describes it.
-    Message { context: u64, source: i32, tag: i32 },
+    Message(Pattern),
+    /// A flag in shared memory that stands for such a message. The function asks its writer for one notification, and tells
+    /// whether that is new.
+    Flag(Pattern, Arc<dyn Fn() -> bool + Send + Sync>),
     /// The locks, replies or fences of the window with this number.
     Window(u32),
     /// These descriptors, each with whether room to write counts, or the deadline.

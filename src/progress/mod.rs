@@ -15,7 +15,7 @@ mod unread;
 mod waiters;
 mod watch;
 
-pub use awaited::{Awaited, Progress};
+pub use awaited::{Awaited, Pattern, Progress};
 pub use backoff::{Action, Backoff, Policy, TUNING};
 pub use engine::{Engine, MORE, Stream};
 pub use queues::{Queues, Turn};

@@ -7,7 +7,7 @@ use crate::handle::{Owner, Request};
 use crate::objects::{Persistent, Special};
 use crate::os::Channels;
 use crate::p2p::Envelope;
-use crate::progress::{Awaited, Progress, RequestId};
+use crate::progress::{Awaited, Pattern, Progress, RequestId};
 use crate::rma::WindowId;
 use crate::transport::ENDPOINTS;
 
@@ -62,7 +62,11 @@ pub(super) enum Operation {
 }
 
 pub(super) fn probe(awaited: &Awaited) -> Option<Envelope> {
-    let &Awaited::Message { context, source, tag } = awaited else { return None };
+    let &(Awaited::Message(Pattern { context, source, tag }) | Awaited::Flag(Pattern { context, source, tag }, _)) =
+        awaited
+    else {
+        return None;
+    };
     Some(Envelope { context, source, tag })
 }
 
@@ -116,7 +120,7 @@ pub(super) fn list(cx: &mut Cx, awaited: &Awaited) -> Vec<Operation> {
         Awaited::Request(request) => Vec::from_iter(of_request(cx, *request, Holder::BlockingCall)),
         Awaited::Handles(handles) => handles.iter().flat_map(|&handle| of_handle(cx, handle)).collect(),
         Awaited::Detached(_) => detached(cx),
-        Awaited::Message { .. } => Vec::from_iter(probe(awaited).map(Operation::Probe)),
+        Awaited::Message(_) | Awaited::Flag(..) => Vec::from_iter(probe(awaited).map(Operation::Probe)),
         Awaited::Window(number) => vec![Operation::Window(WindowId(*number))],
         Awaited::Other | Awaited::Delivery | Awaited::Descriptors { .. } => Vec::new(),
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::cx::Cx;
 use crate::bootstrap::Peers;
-use crate::coll;
+use crate::coll::{self, Label};
 use crate::model::Comm;
 use crate::p2p::{Pending, Role};
 use crate::transport::Rank;
@@ -25,9 +25,9 @@ impl Place {
     pub fn peer_of(&self, pending: &Pending) -> Option<Rank> {
         let (comm, source) = (&self.comm, usize::try_from(pending.envelope.source).ok());
         match pending.role {
-            Role::Posted | Role::Probed if pending.envelope.context & 3 == coll::CONTEXT => source
-                .filter(|&peer| peer < comm.size() + comm.remote().map_or(0, |it| it.len()))
-                .map(|peer| coll::plan_peer(comm, peer)),
+            Role::Posted | Role::Probed if pending.envelope.context & 3 == coll::CONTEXT => {
+                Some(coll::plan_peer(comm, Label::of(comm, pending.envelope).1))
+            }
             Role::Posted | Role::Probed => {
                 source.filter(|&rank| rank < comm.peers().len()).map(|rank| comm.peers().peer(rank))
             }

@@ -21,7 +21,7 @@ pub(super) struct Sleep {
     sleeper: Sleeper,
     /// Those of them at which it also listens to the peers.
     armed: EndpointSet,
-    /// Whether all of those were armed before.
+    /// Whether all of those were armed before, and the writer of an awaited flag had been asked to notify.
     was_armed: bool,
 }
 
@@ -47,12 +47,13 @@ impl Sleep {
         if is_poller && !cx.instance.has_progress_thread() {
             endpoints = EndpointSet::open(cx.instance);
         }
-        // The poller cannot see that a lock in shared memory has come free.
-        let listens_here = is_poller || matches!(awaited, Awaited::Window(_));
+        // The poller cannot see that a lock in shared memory has come free, or that a flag is up.
+        let listens_here = is_poller || matches!(awaited, Awaited::Window(_) | Awaited::Flag(..));
         if let Awaited::Window(number) = awaited {
             cx.endpoint().rma.window(WindowId(number)).subscribe_to_locks();
         }
-        let (mut armed, mut was_armed) = (EndpointSet::default(), true);
+        let is_new = matches!(&awaited, Awaited::Flag(_, subscribe) if subscribe());
+        let (mut armed, mut was_armed) = (EndpointSet::default(), !is_new);
         for index in endpoints.iter() {
             cx.visit(index, |cx| {
                 let engine = cx.engine();

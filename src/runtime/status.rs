@@ -15,6 +15,7 @@ use super::endpoint::Endpoint;
 use super::long_wait::Note;
 use super::places::{MAX_ASKED, Place, describe_peer, find};
 use crate::bootstrap::{Peer, Peers};
+use crate::coll::Label;
 use crate::error::Result;
 use crate::model::Comm;
 use crate::objects::{Persistent, Special};
@@ -83,7 +84,9 @@ pub(super) fn receive_packet(cx: &mut Cx, Packet { from, header, .. }: Packet) -
     match header.kind() {
         Question::KIND => {
             let Question { tag, context } = header.into();
-            let started = find(cx, context).is_some_and(|place| place.comm.has_started_collective(tag));
+            let started = find(cx, context).is_some_and(|place| {
+                Label::of(&place.comm, Envelope { context, source: 0, tag }).0.has_started(&place.comm)
+            });
             cx.engine().send(from, Answer { tag, context, started }, Need::None);
         }
         Answer::KIND => {

@@ -4,6 +4,7 @@ use super::choose::Sizes;
 use super::model::{Algorithm, Choice};
 use super::movement::Ring;
 use super::planner::Levels;
+use super::staged::CLIQUE;
 use super::team::{Nodes, Team};
 use super::{Blocks, Plan, Planner, Span, cuts, runs};
 
@@ -21,7 +22,9 @@ impl Planner<'_> {
         }
         let (level, lens) = (self.level(team), (0..self.size).map(|rank| all.get(rank).len));
         let (sizes, scattered) = (Sizes::of(lens.clone()), !matches!(all, Blocks::Even(..)));
-        match plan.adopt(level.allgather(self.size, sizes, self.size, scattered)) {
+        let flagged = self.copying_flags(team, sizes.total).filter(|_| self.size <= CLIQUE);
+        match plan.adopt(flagged.unwrap_or_else(|| level.allgather(self.size, sizes, self.size, scattered))) {
+            Algorithm::Flagged => plan.allgather_flagged(team, mine, all),
             Algorithm::Staged => plan.allgather_staged(self.node_group(team, sizes.total), mine, all),
             Algorithm::Ring { piece } => {
                 let block = |rank| vec![if rank == self.rank { mine } else { all.get(rank) }];

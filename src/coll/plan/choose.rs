@@ -53,6 +53,11 @@ impl Level {
         Some(Choice::new(Staged, self.time(len.div_ceil(least) + 1, work, work)))
     }
 
+    /// Flags, through which a rank passes so many bytes.
+    pub(super) fn flagged(&self, bytes: usize) -> Choice {
+        Choice::new(Flagged, self.time(1, self.pass(bytes), self.pass(bytes)))
+    }
+
     /// Offers a star, whose hub has this `work` for each other rank. It is for crowds, where it needs only one turn.
     fn offer_star(&self, best: &mut Choice, ranks: usize, work: Time) {
         if self.crowd.is_some() && ranks > 2 {

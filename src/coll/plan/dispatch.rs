@@ -1,5 +1,6 @@
 //! From a call within one group to its buffers and its kind of plan.
 
+use super::planner::Form;
 use super::{Blocks, Call, Plan, Planner, Root, Span, cuts};
 
 impl Planner<'_> {
@@ -9,6 +10,11 @@ impl Planner<'_> {
         match self.remote {
             Some(remote) => self.between_groups(call, remote, plan),
             None => self.within_group(call, plan),
+        }
+        // Ranks that share a CPU do better to read a long message from its sender's memory, in one turn.
+        if self.form != Form::Deferred && self.remote.is_none() && self.is_one_node && self.tuning.node.crowd.is_none()
+        {
+            plan.fuse(self.tuning.node.small());
         }
     }
 

@@ -9,6 +9,8 @@ mod call;
 mod choose;
 mod direct;
 mod dispatch;
+mod flagged;
+mod fuse;
 mod inter;
 mod joined;
 mod model;
@@ -31,7 +33,7 @@ mod transpose;
 pub use call::{Call, Root};
 pub use model::{Level, Tuning};
 pub use neighbours::Neighbours;
-pub use planner::Planner;
+pub use planner::{Form, Planner};
 pub use span::{Area, Peer, Span};
 use span::{BlockOf, Blocks, cuts, doublings, runs};
 pub use team::Nodes;
@@ -40,6 +42,9 @@ pub use team::Nodes;
 pub const NOTICE: usize = 64;
 /// The most bytes that are posted at a time. A staging buffer has room for two such pieces after its notice.
 pub const LONGEST_POST: usize = 512 << 10;
+
+/// The most bytes in a flag.
+pub const LONGEST_FLAG: usize = 32 << 10;
 
 /// Steps run in order. Transfers are only started; those between two ranks match in the order of their steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +82,30 @@ pub enum Step {
     },
     /// Releases this rank's staging buffer and its mappings of the others.
     Unpin,
+    /// A receive of the left or right operand of the [`Step::Fused`] with this index. Where the operands allow, it does that
+    /// step's work as the bytes arrive.
+    RecvFused {
+        peer: Peer,
+        combination: usize,
+        is_left: bool,
+    },
+    /// A [`Step::Combine`], unless its receive has done it.
+    Fused {
+        left: Span,
+        right: Span,
+        into: Span,
+    },
+    /// Begins the next round of the flags.
+    Round,
+    /// Waits until this rank's flag has room for so many bytes.
+    Claim(usize),
+    /// Shows the others this rank's flag, with so many bytes.
+    Raise(usize),
+    /// Waits for the flag of a member of the node, which must have `len` bytes.
+    Await {
+        member: u32,
+        len: usize,
+    },
 }
 
 /// What one rank does in one collective. It is complete when its steps and transfers are.
@@ -93,6 +122,7 @@ pub struct Plan {
     /// Whether it has a [`Step::Copy`] that does not fit.
     pub truncates: bool,
     pub uses_staging: bool,
+    pub uses_flags: bool,
     /// Given if the plan only learns lengths. [`Planner::resume`] then makes the next from its scratch memory.
     pub sequel: Option<sequel::Sequel>,
     /// What the model has chosen, for the log.
@@ -120,6 +150,7 @@ impl Plan {
         self.is_exact = false;
         self.truncates = false;
         self.uses_staging = false;
+        self.uses_flags = false;
         self.sequel = None;
         self.allocated = 0;
         self.set = 0;

@@ -93,6 +93,7 @@ pub enum Algorithm {
     /// The call with rank 0 as its root, and then a broadcast or a scatter from there.
     Rooted,
     Staged,
+    Flagged,
     /// The ranks of a node join their values or blocks, which go from node to node in one message.
     Joined,
     /// A scan in which every rank gets all values.
@@ -260,6 +261,8 @@ pub struct Tuning {
     pub post: usize,
     /// A result of this length outgrows a core's own caches, and twelve times as much outgrows the shared one.
     pub uncached: usize,
+    /// The most bytes that a rank reads or writes in one round of flags.
+    pub flagged: usize,
 }
 
 impl Tuning {
@@ -271,5 +274,6 @@ impl Tuning {
         xor_pairs: false,
         post: 256 << 10,
         uncached: 2 << 20,
+        flagged: 4 << 10,
     };
 }

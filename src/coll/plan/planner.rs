@@ -1,9 +1,21 @@
 //! What a plan depends on, and the teams and levels that it is made of.
 
+use super::flagged::Flagged;
+use super::model::Choice;
 use super::model::{Level, Time, Tuning};
 use super::staged::{CLIQUE, NodeGroup};
 use super::team::{Nodes, Roster, Team};
 use super::{Neighbours, Peer};
+
+/// What the form of a call allows its plan.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// It may have to go on while the rank is outside MPI.
+    Deferred,
+    Blocking,
+    /// It blocks, and the node has flags for it.
+    Flagged,
+}
 
 /// Everything but the [`super::Call`] that a plan depends on.
 #[derive(Clone, Copy)]
@@ -18,6 +30,9 @@ pub struct Planner<'a> {
     pub nodes: Option<&'a Nodes>,
     /// Given if this node's ranks can use staging buffers: each one's NUMA node.
     pub domain_of: Option<&'a dyn Fn(usize) -> u32>,
+    /// The last cache and the NUMA node of each rank of this node.
+    pub parts_of: &'a dyn Fn(usize) -> [u32; 2],
+    pub form: Form,
     pub neighbours: Neighbours<'a>,
     pub tuning: &'a Tuning,
     pub in_place: bool,
@@ -85,6 +100,24 @@ impl<'a> Planner<'a> {
     /// All must agree on that, so it is the time of the widest node, whether or not it has staging buffers.
     pub(super) fn among_leaders(&self, nodes: &Nodes, within: impl FnOnce(&Level, usize) -> Time) -> Level {
         Level { beside: within(&self.tuning.node, nodes.widest), ..self.tuning.network }
+    }
+
+    /// `team` as it uses flags, if it should. Two ranks do better with their cells. In a large crowd, so does a star.
+    pub(super) fn flagged<'t>(&'t self, team: Team<'t>) -> Option<Flagged<'t>> {
+        let is_crowd = self.tuning.node.crowd.is_some();
+        let should = self.form == Form::Flagged && team.is_local && team.size > 2 && (!is_crowd || team.size <= CLIQUE);
+        should.then_some(Flagged { team, parts_of: self.parts_of, is_crowd })
+    }
+
+    /// The choice of flags for a call in which a rank copies so many bytes from or to them, unless those are too many.
+    pub(super) fn copying_flags(&self, team: Team, bytes: usize) -> Option<Choice> {
+        let fits = (1..=self.tuning.flagged).contains(&bytes);
+        self.flagged(team).filter(|_| fits).map(|_| self.tuning.node.flagged(bytes))
+    }
+
+    /// The choice of flags for a reduction of `len` bytes, in which a rank reduces so many `values`.
+    pub(super) fn reducing_flags(&self, team: Team, len: usize, values: usize) -> Option<Choice> {
+        self.copying_flags(team, len.saturating_mul(values)).filter(|_| len * values <= Tuning::DEFAULT.flagged)
     }
 
     /// `team` as it uses staging buffers for `len` bytes.

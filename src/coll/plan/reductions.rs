@@ -9,6 +9,7 @@ use super::model::{Algorithm, Choice, Owners};
 use super::pipeline::{Batches, due};
 use super::planner::Levels;
 use super::reduce::Reduction;
+use super::staged::CLIQUE;
 use super::team::{Nodes, Team};
 use super::{Blocks, Plan, Planner, Span, cuts};
 
@@ -25,8 +26,8 @@ impl<'a> Planner<'a> {
     pub(super) fn reduce(&self, root: Option<usize>, input: Span, output: Span, plan: &mut Plan) {
         let (len, unit) = (input.len, self.unit);
         let Some(levels) = self.reduction_levels(root.unwrap_or(0)) else {
-            let algorithm = plan.adopt(self.level(self.team()).reduce(self.size, len, unit, root.is_some()));
-            return self.reduce_by(algorithm, self.job(self.team(), root, input, output), plan);
+            let job = self.job(self.team(), root, input, output);
+            return self.reduce_by(plan.adopt(self.choose_reduce(job)), job, plan);
         };
         let network = self.among_leaders(levels.nodes, |node, ranks| {
             node.reduce(ranks, len, unit, true).time + node.bcast(ranks, len).time * usize::from(root.is_none())
@@ -68,12 +69,17 @@ impl<'a> Planner<'a> {
     }
 
     fn reduce_among(&self, job: Reduction, plan: &mut Plan) {
-        let choice = self.level(job.team).reduce(job.team.size, job.input.len, self.unit, job.root.is_some());
-        self.reduce_by(choice.algorithm, job, plan);
+        self.reduce_by(self.choose_reduce(job).algorithm, job, plan);
+    }
+
+    fn choose_reduce(&self, Reduction { team, root, input: Span { len, .. }, .. }: Reduction) -> Choice {
+        let flagged = self.flagged(team).and_then(|ranks| self.reducing_flags(team, len, ranks.fan_in()));
+        flagged.unwrap_or_else(|| self.level(team).reduce(team.size, len, self.unit, root.is_some()))
     }
 
     fn reduce_by(&self, algorithm: Algorithm, job: Reduction, plan: &mut Plan) {
         match algorithm {
+            Algorithm::Flagged => plan.reduce_flagged(self.flagged(job.team).expect("it has flags"), job),
             Algorithm::Star => plan.reduce_star(job),
             Algorithm::Staged => plan.reduce_staged(self.node_group(job.team, job.input.len), job),
             Algorithm::Halving => plan.reduce_halving(job),
@@ -96,7 +102,10 @@ impl<'a> Planner<'a> {
         match self.reduction_levels(0) {
             Some(levels) => self.reduce_scatter_in_levels(&levels, Blocks::Cut(input, cuts), result, plan),
             None => {
-                let choice = self.level(self.team()).reduce_scatter(self.size, Sizes::between(cuts), self.unit);
+                let flagged = self.copying_flags(self.team(), input.len).filter(|_| self.size <= CLIQUE);
+                let choice = flagged.unwrap_or_else(|| {
+                    self.level(self.team()).reduce_scatter(self.size, Sizes::between(cuts), self.unit)
+                });
                 self.reduce_scatter_by(plan.adopt(choice), self.job(self.team(), None, input, result), cuts, plan);
             }
         }
@@ -107,6 +116,7 @@ impl<'a> Planner<'a> {
     fn reduce_scatter_by(&self, algorithm: Algorithm, job: Reduction, cuts: &[usize], plan: &mut Plan) {
         let Reduction { team, input, output, unit, .. } = job;
         match algorithm {
+            Algorithm::Flagged => plan.reduce_scatter_flagged(job, cuts),
             Algorithm::Staged => plan.reduce_scatter_staged(self.node_group(team, input.len), job, cuts),
             Algorithm::Direct { owners, slabs } => {
                 let shares_of = |slab| {
@@ -189,7 +199,10 @@ impl<'a> Planner<'a> {
         let (len, job) = (input.len, self.job(self.team(), None, input, output));
         let choice = match self.nodes {
             Some(nodes) => self.choose_scan(nodes, len),
-            None => self.level(job.team).scan(self.size, len, self.unit),
+            None => self
+                .reducing_flags(job.team, len, self.size)
+                .filter(|_| self.size <= CLIQUE)
+                .unwrap_or_else(|| self.level(job.team).scan(self.size, len, self.unit)),
         };
         match plan.adopt(choice) {
             Algorithm::Joined => self.scan_in_levels(job, exclusive, plan),
@@ -254,6 +267,7 @@ impl<'a> Planner<'a> {
 
     fn scan_by(&self, algorithm: Algorithm, job: Reduction, exclusive: bool, plan: &mut Plan) {
         match algorithm {
+            Algorithm::Flagged => plan.scan_flagged(job, exclusive),
             Algorithm::Chain { slabs } => plan.scan_chain(job, exclusive, slabs, self.level(job.team).depth),
             _ => plan.scan_doubling(job, exclusive),
         }

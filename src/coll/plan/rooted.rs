@@ -4,6 +4,7 @@ use super::model::{Algorithm, Choice};
 use super::movement::{Packed, Trees};
 use super::pipeline::Batches;
 use super::planner::Levels;
+use super::reduce::Reduction;
 use super::team::Team;
 use super::{Blocks, Plan, Planner, Span};
 
@@ -13,18 +14,30 @@ impl Planner<'_> {
             Algorithm::Star => plan.barrier_star(team),
             _ => plan.barrier(team),
         };
+        let nothing = |team, root| Reduction { team, root, input: Span::NOTHING, output: Span::NOTHING, unit: 1 };
+        if let Some(ranks) = self.flagged(self.team()) {
+            plan.adopt(self.tuning.node.flagged(0));
+            return plan.reduce_flagged(ranks, nothing(ranks.team, None));
+        }
         let Some(levels) = self.levels(0) else {
             let algorithm = plan.adopt(self.level(self.team()).barrier(self.size));
             return by(plan, algorithm, self.team());
         };
         let network = self.among_leaders(levels.nodes, |node, ranks| node.bcast(ranks, 0).time * 2);
         let algorithm = plan.adopt(network.barrier(levels.count()));
-        plan.barrier_around(levels.local, |plan| by(plan, algorithm, levels.leaders().expect("the head leads")));
+        let across = |plan: &mut Plan| by(plan, algorithm, levels.leaders().expect("the head leads"));
+        let Some(ranks) = self.flagged(levels.local) else { return plan.barrier_around(levels.local, across) };
+        plan.reduce_flagged(ranks, nothing(ranks.team, Some(0)));
+        if ranks.team.me == 0 {
+            across(plan);
+            plan.wait();
+        }
+        plan.bcast_flagged(ranks, 0, Span::NOTHING);
     }
 
     pub(super) fn bcast(&self, root: usize, data: Span, plan: &mut Plan) {
         let Some(levels) = self.levels(root) else {
-            let algorithm = plan.adopt(self.level(self.team()).bcast(self.size, data.len));
+            let algorithm = plan.adopt(self.choose_bcast(self.team(), data.len));
             return self.bcast_by(algorithm, self.team(), root, data, plan);
         };
         let network = self.among_leaders(levels.nodes, |node, ranks| node.bcast(ranks, data.len).time);
@@ -49,11 +62,16 @@ impl Planner<'_> {
     }
 
     pub(super) fn bcast_among(&self, team: Team, root: usize, data: Span, plan: &mut Plan) {
-        self.bcast_by(self.level(team).bcast(team.size, data.len).algorithm, team, root, data, plan);
+        self.bcast_by(self.choose_bcast(team, data.len).algorithm, team, root, data, plan);
+    }
+
+    fn choose_bcast(&self, team: Team, len: usize) -> Choice {
+        self.copying_flags(team, len).unwrap_or_else(|| self.level(team).bcast(team.size, len))
     }
 
     fn bcast_by(&self, algorithm: Algorithm, team: Team, root: usize, data: Span, plan: &mut Plan) {
         match algorithm {
+            Algorithm::Flagged => plan.bcast_flagged(self.flagged(team).expect("it has flags"), root, data),
             Algorithm::Star => plan.bcast_star(team, root, data),
             Algorithm::Staged => plan.bcast_staged(self.node_group(team, data.len), root, data),
             Algorithm::Trees { count, slabs } => {

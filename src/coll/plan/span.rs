@@ -11,6 +11,8 @@ pub enum Area {
     Scratch,
     /// A staging buffer. Number 0 is this rank's, and the only one that it writes. Each `Step::Map` adds a peer's.
     Staging(u32),
+    /// The bytes in this round's flag of a member of the node.
+    Flag(u32),
 }
 
 /// A range of an area's packed bytes.

@@ -240,7 +240,7 @@ impl Plan {
     }
 
     /// Reduces `values` in the order of [`Leaves`], and writes only to `into` and to `spares`.
-    fn fold_apart(&mut self, values: &[Span], into: Span, spares: &[Span]) -> Span {
+    pub(super) fn fold_apart(&mut self, values: &[Span], into: Span, spares: &[Span]) -> Span {
         let [_, _, ..] = values else { return values[0] };
         let leaves = Leaves::new(values.len());
         let (left, right) = values.split_at(leaves.first(leaves.count / 2));
@@ -252,7 +252,7 @@ impl Plan {
     }
 
     /// Room for [`Self::fold_apart`], whose values have at most `len` bytes.
-    fn spares(&mut self, values: usize, len: usize) -> Vec<Span> {
+    pub(super) fn spares(&mut self, values: usize, len: usize) -> Vec<Span> {
         let count = if values > 2 { values.next_power_of_two().ilog2() } else { 0 };
         (0..count).map(|_| self.temp(len)).collect()
     }

@@ -4,6 +4,7 @@ use super::alltoall::tournament;
 use super::joined::LONGEST_SMALL;
 use super::model::{Algorithm, Choice, Time};
 use super::sequel::{Route, Sequel};
+use super::staged::CLIQUE;
 use super::team::Nodes;
 use super::{BlockOf, Blocks, Peer, Plan, Planner, Span};
 use crate::config::Alltoallv;
@@ -60,8 +61,10 @@ impl Planner<'_> {
             if let Some(nodes) = self.nodes.filter(|_| recv <= self.small()) {
                 best.offer(Algorithm::Joined, self.joined_time(nodes, recv));
             }
+            best = self.copying_flags(team, output.len).filter(|_| self.size <= CLIQUE).unwrap_or(best);
         }
         match plan.adopt(best) {
+            Algorithm::Flagged => plan.alltoall_flagged(team, Blocks::Even(input, send), Blocks::Even(output, recv)),
             Algorithm::Bruck => plan.alltoall_bruck(team, input, output, recv),
             Algorithm::Sliced { slabs } => {
                 plan.alltoall_sliced(team, (&out, &back), slabs, self.tuning.window, self.level(team).depth)

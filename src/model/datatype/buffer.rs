@@ -6,6 +6,7 @@ use std::ptr;
 use std::sync::{Arc, OnceLock};
 
 use super::Datatype;
+use super::Reducing;
 use super::layout::Visitor;
 use crate::error::Result;
 use crate::model::{Basic, Form, Kernel};
@@ -43,10 +44,18 @@ pub struct Buffer<'a> {
     /// The first byte when contiguous, and otherwise the address that displacements count from.
     start: *mut u8,
     len: usize,
-    /// `None` when contiguous and in the CPU's memory.
-    datatype: Option<Arc<Datatype>>,
+    shape: Shape,
     skip: Skip,
     memory: PhantomData<Region<'a>>,
+}
+
+#[derive(Clone, Debug)]
+enum Shape {
+    /// One run in the CPU's memory.
+    Contiguous,
+    Typed(Arc<Datatype>),
+    /// It can only be unpacked into, from its first byte to its last.
+    Reducing(Arc<Reducing>),
 }
 
 /// The packed bytes of the elements that come before a buffer's, and in the top bit, whether it is on a GPU.
@@ -70,16 +79,30 @@ unsafe impl Send for Buffer<'_> {}
 impl<'a> From<Region<'a>> for Buffer<'a> {
     #[inline(always)]
     fn from(region: Region<'a>) -> Self {
-        Self::at(region.start(), region.len(), None)
+        Self::at(region.start(), region.len(), Shape::Contiguous)
     }
 }
 
 impl<'a> Buffer<'a> {
-    pub const EMPTY: Self = Self::at(ptr::dangling_mut(), 0, None);
+    pub const EMPTY: Self = Self::at(ptr::dangling_mut(), 0, Shape::Contiguous);
 
     #[inline(always)]
-    const fn at(start: *mut u8, len: usize, datatype: Option<Arc<Datatype>>) -> Self {
-        Self { start, len, datatype, skip: Skip(0), memory: PhantomData }
+    const fn at(start: *mut u8, len: usize, shape: Shape) -> Self {
+        Self { start, len, shape, skip: Skip(0), memory: PhantomData }
+    }
+
+    pub fn reducing(reducing: Reducing) -> Self {
+        Self::at(ptr::dangling_mut(), reducing.result.len(), Shape::Reducing(Arc::new(reducing)))
+    }
+
+    /// `None` when it is contiguous and in the CPU's memory. Panics for a buffer that reduces.
+    #[inline(always)]
+    fn datatype(&self) -> Option<&Arc<Datatype>> {
+        match &self.shape {
+            Shape::Contiguous => None,
+            Shape::Typed(datatype) => Some(datatype),
+            Shape::Reducing(_) => panic!("a buffer that reduces has no layout"),
+        }
     }
 
     /// # Safety
@@ -89,9 +112,9 @@ impl<'a> Buffer<'a> {
     pub unsafe fn new(base: *mut u8, count: usize, datatype: &Arc<Datatype>) -> Self {
         let len = count.wrapping_mul(datatype.size());
         if datatype.is_contiguous(count) {
-            Self::at(base.wrapping_offset(datatype.outline.layout.at), len, None)
+            Self::at(base.wrapping_offset(datatype.outline.layout.at), len, Shape::Contiguous)
         } else {
-            Self::at(base, len, Some(datatype.clone()))
+            Self::at(base, len, Shape::Typed(datatype.clone()))
         }
     }
 
@@ -124,8 +147,8 @@ impl<'a> Buffer<'a> {
     /// Marks the buffer as being in device memory, which from now on only `copies` reads and writes.
     pub fn on_device(self, copies: &'static dyn DeviceCopies) -> Self {
         DEVICE_COPIES.get_or_init(|| copies);
-        let datatype = self.datatype.or_else(|| Some(Datatype::basic(Basic::Byte).clone()));
-        Self { datatype, skip: self.skip.on_device(), ..self }
+        let datatype = self.datatype().unwrap_or(Datatype::basic(Basic::Byte)).clone();
+        Self { shape: Shape::Typed(datatype), skip: self.skip.on_device(), ..self }
     }
 
     /// Whether its base is `MPI_BOTTOM`.
@@ -135,7 +158,7 @@ impl<'a> Buffer<'a> {
 
     /// Whether its datatype has displacements in bytes, which may lead from one allocation to another.
     pub fn may_span_allocations(&self) -> bool {
-        self.datatype.as_ref().is_some_and(|datatype| datatype.has_byte_displacements)
+        self.datatype().is_some_and(|datatype| datatype.has_byte_displacements)
     }
 
     /// The address of the packed byte at `offset`. Panics outside the buffer.
@@ -157,14 +180,14 @@ impl<'a> Buffer<'a> {
 
     /// Whether `len` bytes would stop in the middle of a basic element. A contiguous buffer does not know.
     pub fn splits_element(&self, len: usize) -> bool {
-        self.datatype.as_ref().is_some_and(|datatype| datatype.elements_in(self.skip.bytes() + len).is_none())
+        matches!(&self.shape, Shape::Typed(datatype) if datatype.elements_in(self.skip.bytes() + len).is_none())
     }
 
     /// The memory, if it is contiguous and the CPU's.
     #[inline(always)]
     pub fn region(&self) -> Option<Region<'a>> {
         // SAFETY: the maker of a contiguous buffer vouched for these bytes.
-        self.datatype.is_none().then(|| unsafe { Region::new(self.start, self.len) })
+        matches!(self.shape, Shape::Contiguous).then(|| unsafe { Region::new(self.start, self.len) })
     }
 
     /// Fills `into` with the packed bytes from `offset`. Panics outside the buffer.
@@ -231,7 +254,7 @@ impl<'a> Buffer<'a> {
         let has_whole_elements =
             |it: &Datatype| it.uniform().is_some_and(|basic| !matches!(basic.form(), Form::Pair(..)));
         match self.region() {
-            None if self.has_long_runs() && self.datatype.as_deref().is_some_and(has_whole_elements) => {
+            None if self.has_long_runs() && self.datatype().is_some_and(|it| has_whole_elements(it)) => {
                 self.runs(offset, from.len(), |run| kernel.apply(from.take(run.len()), run))
             }
             Some(region) => kernel.apply(from, region.part(offset, from.len())),
@@ -244,11 +267,11 @@ impl<'a> Buffer<'a> {
     }
 
     fn has_long_runs(&self) -> bool {
-        !self.is_on_device() && self.datatype.as_ref().is_none_or(|it| it.outline.layout.first_run() >= LONG_RUN)
+        !self.is_on_device() && self.datatype().is_none_or(|it| it.outline.layout.first_run() >= LONG_RUN)
     }
 
     pub fn is_one_run(&self) -> bool {
-        self.datatype.as_ref().is_none_or(|datatype| datatype.predefined() == Some(Basic::Byte))
+        self.datatype().is_none_or(|datatype| datatype.predefined() == Some(Basic::Byte))
     }
 
     /// Visits the contiguous runs of packed bytes `offset..offset + len` in order. Panics outside the buffer.
@@ -262,7 +285,7 @@ impl<'a> Buffer<'a> {
     pub fn places(&self, offset: usize, len: usize, mut visit: impl FnMut(usize, usize)) {
         self.check(offset, len);
         let (base, offset) = (self.start.expose_provenance(), self.skip.bytes() + offset);
-        match self.datatype.as_ref().filter(|_| !self.is_one_run()) {
+        match self.datatype().filter(|_| !self.is_one_run()) {
             Some(datatype) => datatype.runs(offset, len, |at, len| visit(base.wrapping_add_signed(at), len)),
             None if len > 0 => visit(base + offset, len),
             None => {}
@@ -277,11 +300,14 @@ impl<'a> Buffer<'a> {
     #[inline(never)]
     fn transfer<const PACK: bool>(&self, offset: usize, packed: Region) {
         self.check(offset, packed.len());
+        if let (Shape::Reducing(reducing), false) = (&self.shape, PACK) {
+            return reducing.take(self.skip.0 + offset, packed);
+        }
         if self.is_on_device() {
             let copies = device_copies();
             return if PACK { copies.pack(self, offset, packed) } else { copies.unpack(self, offset, packed) };
         }
-        let datatype = self.datatype.as_ref().expect("a contiguous buffer is copied as a region");
+        let datatype = self.datatype().expect("a contiguous buffer is copied as a region");
         let (base, mut copier) = (self.start.expose_provenance() as isize, Copier::<PACK>(packed.start()));
         datatype.outline.layout.visit_copies(base, datatype.extent, self.skip.0 + offset, packed.len(), &mut copier);
     }

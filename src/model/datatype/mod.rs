@@ -6,6 +6,7 @@ mod external;
 mod layout;
 mod outline;
 mod recipe;
+mod reducing;
 mod section;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ pub use definition::{Datatype, DistributedAxis, Distribution, MAX_NESTING, Order
 use layout::Visitor;
 use once_cell::sync::OnceCell;
 use outline::Outline;
+pub use reducing::Reducing;
 use rustc_hash::FxHashMap;
 pub use section::Section;
 

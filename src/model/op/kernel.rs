@@ -15,18 +15,19 @@ type Loop = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, len: usize);
 #[derive(Clone, Copy, Debug)]
 pub struct Kernel {
     run: Loop,
-    element_size: usize,
+    element_size: u32,
+    pub op: Builtin,
 }
 
 impl Kernel {
     /// `op` fits `basic`. `wide` allows the CPU's widest vectors.
     pub(super) fn new(op: Builtin, basic: Basic, wide: bool) -> Self {
-        Self { run: select(op, basic, wide), element_size: basic.size().max(1) }
+        Self { run: select(op, basic, wide), element_size: basic.size().max(1) as u32, op }
     }
 
     #[inline(always)]
     pub fn element_size(self) -> usize {
-        self.element_size
+        self.element_size as usize
     }
 
     /// `inout = input op inout`, over the whole elements of `input`. Panics if `inout` is shorter.

@@ -80,6 +80,8 @@ impl Node {
         info.local_network.store(local_network.map_or(0, u64::from), Relaxed);
         info.set_cpus(CpuMask::own());
         info.domain.store(os::numa_node(), Relaxed);
+        let cache = os::Sysfs::system().part_of(&CpuMask::own(), os::Level::L3);
+        info.cache.store(cache.map_or(0, |cpu| cpu as u32), Relaxed);
         directory.place_inboxes(info.domain.load(Relaxed));
         info.is_cramped
             .store(rustix::process::getrlimit(rustix::process::Resource::As).current.is_some().into(), Relaxed);
@@ -125,11 +127,11 @@ impl Node {
         self.ranks.binary_search(&rank).is_ok_and(|place| self.directory.info(place).local_network.load(Relaxed) == 0)
     }
 
-    /// The NUMA node of each local rank, if all have room to map each other's blocks and talk through shared memory.
-    pub fn domains(&self) -> Option<Vec<u32>> {
+    /// The last cache and the NUMA node of each local rank, if all have room to map each other's blocks and talk through shared memory.
+    pub fn domains(&self) -> Option<Vec<[u32; 2]>> {
         let domain = |info: &RankInfo| {
             let is_free = info.is_cramped.load(Relaxed) == 0 && info.local_network.load(Relaxed) == 0;
-            (is_free && self.endpoints() == ENDPOINTS).then(|| info.domain.load(Relaxed))
+            (is_free && self.endpoints() == ENDPOINTS).then(|| [&info.cache, &info.domain].map(|it| it.load(Relaxed)))
         };
         (0..self.ranks.len()).map(|place| domain(self.directory.info(place))).collect()
     }

@@ -46,6 +46,8 @@ pub struct RankInfo {
     pub local_network: AtomicU64,
     /// The rank's NUMA node when it started.
     pub domain: AtomicU32,
+    /// The first CPU of the last cache that it is bound to, or 0.
+    pub cache: AtomicU32,
     /// 1 if `RLIMIT_AS` limits its address space.
     pub is_cramped: AtomicU32,
     cpus: [AtomicU64; size_of::<CpuMask>() / 8],

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::super::Form;
 use super::super::model::{Choice, DEPTH, Time};
 use super::super::{Area, Call, NOTICE, Neighbours, Nodes, Peer, Plan, Planner, Span, Step, Tuning};
 
@@ -33,6 +34,7 @@ pub struct Setting {
     /// Each rank's neighbours, and whether the others know them.
     pub neighbours: fn(&Self, usize) -> Vec<Peer>,
     pub knows_topology: bool,
+    pub form: Form,
     pub in_place: bool,
     pub commutes: bool,
     /// Whether a combination shows its operands in brackets.
@@ -63,6 +65,7 @@ impl Setting {
             domain_of: None,
             neighbours: |_, _| Vec::new(),
             knows_topology: true,
+            form: Form::Deferred,
             in_place: false,
             commutes: false,
             brackets: false,
@@ -89,6 +92,8 @@ impl Setting {
             neighbours: Neighbours { sources: &edges, targets: &edges, grid: false, targets_of },
             tuning: &self.tuning,
             in_place: self.in_place,
+            parts_of: &|rank| [rank as u32 / 8, rank as u32 / 32],
+            form: self.form,
             unit: 1,
             commutes: self.commutes,
         };
@@ -173,6 +178,8 @@ struct Rank {
     sides: Buffers,
     scratch: Vec<Byte>,
     staging: Vec<Byte>,
+    /// The flag of each round so far, and whether it is raised.
+    flags: Vec<(Vec<Byte>, bool)>,
     /// For each set, the transfers that have not taken place. They do only when both sides have started them, which is
     /// the least that a send may do.
     in_flight: [usize; DEPTH + 1],
@@ -180,6 +187,8 @@ struct Rank {
     /// The sender of each notice, by its place in the scratch memory, and the owner of each staging buffer.
     notices: FxHashMap<usize, usize>,
     staging_owners: Vec<usize>,
+    /// The combinations that receives do, by the place of their bytes in the scratch memory.
+    fused: FxHashMap<usize, [Span; 3]>,
     clock: Clock,
     /// For each set, when its messages would arrive on a free link, and how long they occupy it.
     arrivals: [Vec<(Clock, Time)>; DEPTH + 1],
@@ -203,6 +212,7 @@ impl Rank {
             Area::Output(index) => &mut self.sides[1][index as usize],
             Area::Scratch => &mut self.scratch,
             Area::Staging(_) => &mut self.staging,
+            Area::Flag(_) => &mut self.flags.last_mut().unwrap().0,
         };
         &mut whole[offset..offset + len]
     }
@@ -283,13 +293,39 @@ impl<'a> Machine<'a> {
 
     /// The bytes of `span` as rank `me` sees them.
     fn read(&mut self, me: usize, span: Span) -> Vec<Byte> {
+        if let Area::Flag(member) = span.area {
+            return self.flag(me, member).unwrap()[span.offset..][..span.len].to_vec();
+        }
         let owner =
             if let Area::Staging(number) = span.area { self.ranks[me].staging_owners[number as usize] } else { me };
         self.ranks[owner].bytes(span).to_vec()
     }
 
+    /// The flag of a member of the node of `me`, in the round that `me` is in, if it has been raised.
+    fn flag(&self, me: usize, member: u32) -> Option<&[Byte]> {
+        let mut node = (0..self.setting.size).filter(|&rank| self.setting.node_of(rank) == self.setting.node_of(me));
+        let flag = self.ranks[node.nth(member as usize).unwrap()].flags.get(self.ranks[me].flags.len() - 1)?;
+        flag.1.then_some(&flag.0)
+    }
+
+    fn combine(&mut self, me: usize, [left, right, into]: [Span; 3]) {
+        let brackets = self.setting.brackets;
+        let join = |pair| match pair {
+            (Byte::Text(a), Byte::Text(b)) if brackets => Byte::Text(format!("({a}{b})").into()),
+            (Byte::Text(a), Byte::Text(b)) => Byte::Text([a, b].concat().into()),
+            pair => panic!("{pair:?} are combined"),
+        };
+        let (left, right) = (self.read(me, left), self.read(me, right));
+        let joined: Vec<_> = left.into_iter().zip(right).map(join).collect();
+        self.ranks[me].store(into, &joined);
+    }
+
     /// Takes the rank's next step, unless it must wait or has ended.
     fn step(&mut self, me: usize) -> bool {
+        if let Some(&Step::Await { member, len }) = self.ranks[me].plan.steps.get(self.ranks[me].next) {
+            let Some(flag) = self.flag(me, member) else { return false };
+            assert_eq!(flag.len(), len);
+        }
         let (rank, Tuning { network, post, .. }) = (&mut self.ranks[me], &self.setting.tuning);
         let step = match rank.plan.steps.get(rank.next) {
             Some(Step::Wait) if rank.in_flight[rank.set] > 0 => return false,
@@ -312,6 +348,19 @@ impl<'a> Machine<'a> {
                 }
                 self.start((peer as usize, me), 1, span, Clock::default());
             }
+            Step::RecvFused { peer, combination, is_left } => {
+                let Step::Fused { left, right, into } = rank.plan.steps[combination] else { panic!("it is not fused") };
+                let arriving = if is_left { left } else { right };
+                rank.fused.insert(arriving.offset, [left, right, into]);
+                self.start((peer as usize, me), 1, arriving, Clock::default());
+            }
+            Step::Fused { .. } | Step::Await { .. } => {}
+            Step::Round => rank.flags.push(Default::default()),
+            Step::Claim(len) => rank.flags.last_mut().unwrap().0 = vec![Byte::Unset; len],
+            Step::Raise(_) => {
+                rank.flags.last_mut().unwrap().1 = true;
+                self.ready.extend(0..self.setting.size);
+            }
             Step::Wait => rank.end_wait(),
             Step::Switch(set) => rank.set = set,
             Step::Pin(_) | Step::Unpin => {
@@ -327,15 +376,7 @@ impl<'a> Machine<'a> {
             }
             Step::Combine { left, right, into } => {
                 rank.clock.time = rank.clock.time + network.pass(into.len);
-                let brackets = self.setting.brackets;
-                let join = |pair| match pair {
-                    (Byte::Text(a), Byte::Text(b)) if brackets => Byte::Text(format!("({a}{b})").into()),
-                    (Byte::Text(a), Byte::Text(b)) => Byte::Text([a, b].concat().into()),
-                    pair => panic!("{pair:?} are combined"),
-                };
-                let (left, right) = (self.read(me, left), self.read(me, right));
-                let joined: Vec<_> = left.into_iter().zip(right).map(join).collect();
-                self.ranks[me].store(into, &joined);
+                self.combine(me, [left, right, into]);
             }
         }
         true
@@ -357,6 +398,14 @@ impl<'a> Machine<'a> {
         );
         let bytes = self.ranks[from].bytes(sent).to_vec();
         self.ranks[to].store(room, &bytes);
+        if room.area == Area::Scratch
+            && let Some(spans) = self.ranks[to].fused.remove(&room.offset)
+        {
+            self.combine(to, spans);
+            if spans[2] != room {
+                self.ranks[to].bytes(room).fill(Byte::Unset);
+            }
+        }
         let (nodes, mut occupied) = ([from, to].map(|rank| self.setting.node_of(rank)), Time::ZERO);
         if nodes[0] != nodes[1] {
             self.messages += 1;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::super::Form;
 use super::super::model::{Algorithm, Time};
 use super::super::{Call, Level, Peer, Root, Step, Tuning};
 use super::machine::{Byte, Setting};
@@ -33,7 +34,13 @@ fn settings(in_place: bool) -> impl Iterator<Item = Setting> {
         [
             Setting::of(size),
             Setting { tuning: CROWDED, ..if size.is_multiple_of(2) { Setting::of(size) } else { on(|rank| rank / 2) } },
-            Setting { tuning: MEDIUM, ..Setting::of(size) },
+            Setting { tuning: MEDIUM, form: Form::Blocking, ..Setting::of(size) },
+            Setting { form: Form::Flagged, ..Setting::of(size) },
+            Setting {
+                form: Form::Flagged,
+                tuning: if size.is_multiple_of(3) { CROWDED } else { LONG },
+                ..on(|rank| rank / 20)
+            },
             Setting { tuning: LONG, ..Setting::apart(size) },
             Setting { tuning: MEDIUM, ..on(|rank| rank / 3) },
             Setting { tuning: LONG, ..on(usize::isqrt) },
@@ -106,14 +113,14 @@ fn rooted_data_arrives() {
             assert_eq!(setting.run(|_| Call::Scatter { root, send: len, recv: len }, dealt).concat(), blocks);
         }
     }
-    bcasts.assert_has("Star Tree Trees(1) Trees(2) Staged");
+    bcasts.assert_has("Star Tree Trees(1) Trees(2) Staged Flagged");
     gathers.assert_has("Linear Tree Joined");
 }
 
 #[test]
 fn everybody_gets_every_block() {
     let mut reached = Reached::default();
-    for setting @ Setting { size, in_place, .. } in settings(false).chain(settings(true).step_by(3)) {
+    for setting @ Setting { size, in_place, .. } in settings(false).chain(settings(true).step_by(5)) {
         let room = |me, rank, len| if in_place && rank == me { block(rank, 0, len) } else { blank(len) };
         for len in [1, if size <= 16 { 20 } else { 2 }] {
             let call = Call::Allgather { send: len, recv: len };
@@ -131,13 +138,13 @@ fn everybody_gets_every_block() {
         let outputs = setting.run(|rank| Call::Allgatherv { send: lens[rank], recv: &lens }, buffers);
         assert_eq!(outputs, vec![(0..size).flat_map(|rank| block(rank, 0, lens[rank])).collect::<Vec<_>>(); size]);
     }
-    reached.assert_has("Ring Doubling Rooted Staged");
+    reached.assert_has("Ring Doubling Rooted Staged Flagged");
 }
 
 #[test]
 fn alltoalls_transpose() {
     let [mut even_ones, mut skewed_ones] = <[Reached; 2]>::default();
-    for setting @ Setting { size, .. } in settings(false).chain(settings(true)).step_by(3) {
+    for setting @ Setting { size, .. } in settings(false).chain(settings(true)).step_by(5) {
         let lens: Vec<Vec<_>> = (0..size).map(|from| (0..size).map(|to| (from + to) % 4).collect()).collect();
         let transposed = |len: &dyn Fn(usize, usize) -> usize| -> Vec<Vec<_>> {
             (0..size).map(|to| (0..size).flat_map(|from| block(from, to, len(from, to))).collect()).collect()
@@ -156,7 +163,7 @@ fn alltoalls_transpose() {
             skewed_ones.note(&setting, call(0));
         }
     }
-    even_ones.assert_has("Linear Sliced Bruck Joined");
+    even_ones.assert_has("Linear Sliced Bruck Joined Flagged");
     skewed_ones.assert_has("Linear Joined");
 }
 
@@ -218,10 +225,10 @@ fn reductions_keep_the_order_of_ranks() {
             scatters.note(&setting, call);
         }
     }
-    allreduces.assert_has("Star Doubling Halving Even Rooted Staged");
-    reduces.assert_has("Star Doubling Halving Receivers Balanced Staged");
-    scans.assert_has("Doubling Chain Joined Gathered");
-    scatters.assert_has("Halving Receivers Balanced Rooted Staged");
+    allreduces.assert_has("Star Doubling Halving Even Rooted Staged Flagged");
+    reduces.assert_has("Star Doubling Halving Receivers Balanced Staged Flagged");
+    scans.assert_has("Doubling Chain Joined Gathered Flagged");
+    scatters.assert_has("Halving Receivers Balanced Rooted Staged Flagged");
 }
 
 #[test]
@@ -235,12 +242,43 @@ fn the_bits_depend_on_neither_the_algorithm_nor_the_root_nor_the_call() {
         let run = |setting: &Setting, call| setting.run(|_| call, |rank| [vec![block(rank, 0, len)], vec![blank(len)]]);
         let expected = &run(&base, Call::Allreduce { len })[0];
         let staged = Setting { tuning: STAGED, domain_of: Some(domains[size % 3]), ..base.clone() };
-        for setting in [staged, Setting { tuning: [LONG, MEDIUM, CROWDED][size / 5 % 3], ..base.clone() }] {
+        let flagged = Setting { form: Form::Flagged, ..base.clone() };
+        for setting in [staged, flagged, Setting { tuning: [LONG, MEDIUM, CROWDED][size / 5 % 3], ..base.clone() }] {
             assert!(run(&setting, Call::Allreduce { len }).iter().all(|output| output == expected), "{size} ranks");
             assert!(&run(&setting, Call::Reduce { root: Root::Rank(size - 1), len })[size - 1] == expected);
             let blocks = run(&setting, Call::ReduceScatterBlock { recv: 2 });
             assert!(blocks.iter().flat_map(|output| &output[..2]).eq(expected), "{size} ranks");
         }
+    }
+}
+
+#[test]
+fn two_ranks_reduce_what_arrives_with_no_copy_first() {
+    for (in_place, len) in [(false, 5000), (false, 3 << 20), (true, 3 << 20)] {
+        let setting = Setting { form: Form::Blocking, in_place, ..Setting::of(2) };
+        for call in [Call::Allreduce { len }, Call::Reduce { root: Root::Rank(0), len }] {
+            let steps = setting.plan(0, call).steps;
+            assert!(steps.iter().any(|step| matches!(step, Step::Fused { .. })), "{call:?}");
+            assert!(!steps.iter().any(|step| matches!(step, Step::Combine { .. })), "{call:?}");
+        }
+    }
+}
+
+#[test]
+fn no_rank_of_128_reads_more_than_16_flags_at_a_level_or_sends_a_packet() {
+    let setting = Setting { form: Form::Flagged, ..Setting::of(128) };
+    for call in [Call::Barrier, Call::Allreduce { len: 8 }] {
+        let mut across_numa_nodes = 0;
+        for rank in 0..128 {
+            let steps = setting.plan(rank, call).steps;
+            assert!(!steps.iter().any(|step| matches!(step, Step::Send(..) | Step::Recv(..))));
+            let read = steps
+                .iter()
+                .filter_map(|step| if let Step::Await { member, .. } = step { Some(*member) } else { None });
+            assert!(read.clone().count() <= 16);
+            across_numa_nodes += read.filter(|member| member / 32 != rank as u32 / 32).count();
+        }
+        assert_eq!(across_numa_nodes, 4 * 3);
     }
 }
 
