@@ -53,3 +53,6 @@ eventually() {
         sleep 0.02
     done
 }
+
+# at MARK: a pattern for the place in the test's C source whose line ends with the comment `// MARK`.
+at() { echo "[a-z_]+ \\(${PROGRAM##*/}.c:$(grep -n -m1 "// $1\$" "$SUITE/bugs/${PROGRAM##*/}.c" | cut -d: -f1)\\)"; }

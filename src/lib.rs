@@ -17,6 +17,7 @@ pub mod config;
 pub mod bootstrap;
 
 pub mod device;
+pub mod diagnosis;
 
 pub mod trace;
 
@@ -51,6 +52,8 @@ pub mod runtime;
 
 #[cfg(not(loom))]
 pub mod chapters;
+#[cfg(not(loom))]
+pub mod check;
 
 #[cfg(all(test, not(loom)))]
 mod simulation;

@@ -93,6 +93,13 @@ impl<'a> Arguments<'a> {
         if side == SEND { self.collective.input(buffer) } else { self.collective.output(buffer) }
     }
 
+    #[inline(always)]
+    fn note_type(&mut self, side: usize, datatype: MPI_Datatype) {
+        if self.cx.engine().is_checked() {
+            self.collective.work().signatures[side].push(self.cx.signature(datatype));
+        }
+    }
+
     /// Adds a buffer of `blocks` equal blocks, and returns the length of one.
     ///
     /// # Safety
@@ -106,6 +113,7 @@ impl<'a> Arguments<'a> {
         count: Count,
         datatype: MPI_Datatype,
     ) -> Result<usize> {
+        self.note_type(side, datatype);
         // SAFETY: the caller's promise.
         let Some(bytes) = unsafe { contiguous_bytes(memory, count, datatype) }.filter(|_| blocks == 1) else {
             // SAFETY: the caller's promise.
@@ -172,6 +180,7 @@ impl<'a> Arguments<'a> {
         // SAFETY: the caller's promise.
         let (counts, displacements) = unsafe { (counts.items(blocks)?, displacements.items(blocks)?) };
         let mut first = 0;
+        self.note_type(side, datatype);
         // SAFETY: the caller's promise.
         if let Some(contiguous) = unsafe { ContiguousBlocks::new(memory, counts, displacements, datatype) } {
             while let Some(bytes) = contiguous.get(first) {
@@ -216,6 +225,7 @@ impl<'a> Arguments<'a> {
             unsafe { (counts.items(blocks)?, displacements.items(blocks)?, datatypes.items(blocks)?) };
         (0..blocks).try_for_each(|index| {
             let count = counts.arg(index).count()?;
+            self.note_type(side, datatypes.arg(index));
             let layout = if count == 0 { Layout::Contiguous(0) } else { self.cx.layout(datatypes.arg(index))? };
             // SAFETY: the caller's promise.
             unsafe { self.block(side, &layout, memory, Some(displacements.get(index)), count) }

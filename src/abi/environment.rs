@@ -3,6 +3,7 @@
 use super::frame::raw::c_int;
 use super::prelude::*;
 use underway::chapters::{environment, hardware};
+use underway::diagnosis::CallSite;
 use underway::runtime::{Model, PROCESS, Program, ThreadLevel, World};
 use underway::{bootstrap, os};
 
@@ -47,7 +48,10 @@ pub fn MPI_Finalize(mpi: &Mpi) -> Result<()> {
 }
 
 pub fn MPI_Abort(_comm: MPI_Comm, errorcode: Int) -> Result<()> {
-    bootstrap::abort(errorcode.value, format_args!("MPI_Abort was called with code {}", errorcode.value))
+    bootstrap::abort(
+        errorcode.value,
+        format_args!("MPI_Abort was called with code {}{}", errorcode.value, CallSite::last_line()),
+    )
 }
 
 pub fn MPI_Initialized(flag: Out<Flag>) -> Result<()> {
@@ -94,8 +98,9 @@ pub fn MPI_Wtick() -> f64 {
     os::clock_resolution().as_secs_f64()
 }
 
-/// The standard leaves its effect to profiling libraries.
-pub fn MPI_Pcontrol(_level: Int) -> Result<()> {
+/// Level 0 leaves what follows out of the report, until a call with another level.
+pub fn MPI_Pcontrol(level: Int) -> Result<()> {
+    underway::trace::set_paused(level.value == 0);
     Ok(())
 }
 

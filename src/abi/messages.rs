@@ -44,7 +44,8 @@ pub unsafe fn outgoing(
         _ => Some(Address::new(found, dest.below(found.peers().len(), Class::Rank)?, tag)),
     };
     // SAFETY: the caller's promise.
-    Ok(Outgoing { address, buffer: unsafe { cx.buffer(buf, count, datatype) }?, comm: comm.handle() })
+    let buffer = unsafe { cx.buffer(buf, count, datatype) }?;
+    Ok(Outgoing { address, buffer, signature: cx.signature(datatype), comm: comm.handle() })
 }
 
 /// # Safety
@@ -63,6 +64,7 @@ pub unsafe fn incoming(
         pattern: pattern(cx, source, tag, comm)?,
         // SAFETY: the caller's promise.
         buffer: unsafe { cx.buffer(buf, count, datatype) }?,
+        signature: cx.signature(datatype),
         comm: comm.handle(),
     })
 }

@@ -39,6 +39,19 @@ fn operate(cx: &mut Cx, target: &Target, action: Action, request: Option<Out<MPI
 }
 
 /// # Safety
+/// `memory` holds `count` elements of `datatype`, and stays valid while the result is in use.
+#[inline(always)]
+unsafe fn origin(cx: &mut Cx, target: &Target, (memory, count, datatype): Origin) -> Result<Buffer<'static>> {
+    // SAFETY: the caller's promise.
+    let buffer = unsafe { cx.buffer(memory, count, datatype) }?;
+    if cx.engine().is_checked() && target.rank.is_some() && !buffer.is_empty() {
+        let datatype = cx.committed(datatype)?;
+        underway::check::windows::compare_types(cx, &datatype, &target.datatype, buffer.len().min(target.len));
+    }
+    Ok(buffer)
+}
+
+/// # Safety
 /// `memory` holds `count` elements of `datatype`, and stays valid until the operation completes.
 unsafe fn put(
     cx: &mut Cx,
@@ -47,7 +60,7 @@ unsafe fn put(
     request: Option<Out<MPI_Request>>,
 ) -> Result<()> {
     // SAFETY: the caller's promise.
-    let data = target.data(unsafe { cx.buffer(memory, count, datatype) }?)?;
+    let data = target.data(unsafe { origin(cx, target, (memory, count, datatype)) }?)?;
     operate(cx, target, Action::Put(&data), request)
 }
 
@@ -60,7 +73,7 @@ unsafe fn get(
     request: Option<Out<MPI_Request>>,
 ) -> Result<()> {
     // SAFETY: the caller's promise.
-    let result = target.result(unsafe { cx.buffer(memory, count, datatype) }?)?;
+    let result = target.result(unsafe { origin(cx, target, (memory, count, datatype)) }?)?;
     operate(cx, target, Action::Get(&result), request)
 }
 
@@ -78,14 +91,14 @@ unsafe fn accumulate(
 ) -> Result<()> {
     // SAFETY: the caller's promise.
     let result = result
-        .map(|(memory, count, datatype)| target.result(unsafe { cx.buffer(memory, count, datatype) }?))
+        .map(|(memory, count, datatype)| target.result(unsafe { origin(cx, target, (memory, count, datatype)) }?))
         .transpose()?;
     let (op, basic) = target.operation(cx.op(op)?, result.is_some())?;
     let data = if op == Builtin::NoOp {
         Buffer::EMPTY
     } else {
         // SAFETY: the caller's promise.
-        target.data(unsafe { cx.buffer(memory, count, datatype) }?)?
+        target.data(unsafe { origin(cx, target, (memory, count, datatype)) }?)?
     };
     operate(cx, target, Action::Accumulate { data: &data, op, basic: operand(basic), result: result.as_ref() }, request)
 }
@@ -97,7 +110,8 @@ fn try_contiguous(cx: &mut Cx, win: MPI_Win, rank: Int, displacement: Aint, oper
         return false;
     };
     let (rma, engine) = cx.rma();
-    rma.try_contiguous(engine, id, (win.key(), rank.value), displacement.value as usize, operation).is_some()
+    engine.takes_second_paths
+        && rma.try_contiguous(engine, id, (win.key(), rank.value), displacement.value as usize, operation).is_some()
 }
 
 /// The origin's memory, if its type is predefined and contiguous, and the target's count and type are the same.

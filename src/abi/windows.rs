@@ -2,12 +2,19 @@
 
 use super::prelude::*;
 use underway::chapters::windows;
+use underway::check::windows::{Sync, synchronize};
 use underway::objects::WindowEntry;
 use underway::rma::{LockKind, Memory, OneSided as _, WindowId, sync};
 
 #[inline(always)]
 fn find(cx: &mut Cx, win: MPI_Win) -> Result<WindowId> {
     Ok(cx.win(win)?.0)
+}
+
+/// The window, of whose synchronization the checker is told.
+#[inline(always)]
+fn find_for(cx: &mut Cx, win: MPI_Win, sync: Sync) -> Result<WindowId> {
+    find(cx, win).inspect(|&id| synchronize(cx, id, sync))
 }
 
 #[inline(always)]
@@ -55,7 +62,7 @@ pub unsafe fn MPI_Win_create(
     // SAFETY: `base` has `size` bytes, which the program keeps until it frees the window.
     let memory = unsafe { base.bytes(size.natural(Class::Size)?) }
         .map_err(|_| size.invalid(Class::Arg, "0 where base is null"))?;
-    underway::model::Buffer::from(memory).located()?;
+    underway::check::inspect(cx, &underway::model::Buffer::from(memory).located()?);
     let (memory, hints) = (windows::given(cx, memory), cx.hints(info)?);
     win.give(windows::create(cx, comm, memory, unit_of(disp_unit)?, &hints)?)
 }
@@ -155,6 +162,7 @@ fn asserts(assert: Int, wanted: i32, allowed: i32) -> Result<bool> {
 
 pub fn MPI_Win_fence(cx: &mut Cx, assert: Int, win: MPI_Win) -> Result<()> {
     let id = find(cx, win)?;
+    synchronize(cx, id, Sync::Fence);
     underway::rma::fence(
         cx,
         id,
@@ -168,16 +176,18 @@ pub fn MPI_Win_fence(cx: &mut Cx, assert: Int, win: MPI_Win) -> Result<()> {
 
 pub fn MPI_Win_post(cx: &mut Cx, group: MPI_Group, assert: Int, win: MPI_Win) -> Result<()> {
     let (id, group) = (find(cx, win)?, cx.group(group)?);
+    synchronize(cx, id, Sync::Post(&group));
     sync::post(cx, id, &group, asserts(assert, MPI_MODE_NOCHECK, MPI_MODE_NOSTORE | MPI_MODE_NOPUT)?)
 }
 
 pub fn MPI_Win_start(cx: &mut Cx, group: MPI_Group, assert: Int, win: MPI_Win) -> Result<()> {
     let (id, group) = (find(cx, win)?, cx.group(group)?);
+    synchronize(cx, id, Sync::Start(&group));
     sync::start(cx, id, &group, asserts(assert, MPI_MODE_NOCHECK, 0)?)
 }
 
 pub fn MPI_Win_complete(cx: &mut Cx, win: MPI_Win) -> Result<()> {
-    find(cx, win).and_then(|id| sync::complete(cx, id))
+    find_for(cx, win, Sync::Complete).and_then(|id| sync::complete(cx, id))
 }
 
 pub fn MPI_Win_wait(cx: &mut Cx, win: MPI_Win) -> Result<()> {
@@ -201,27 +211,31 @@ pub fn MPI_Win_lock(cx: &mut Cx, lock_type: Int, rank: Int, assert: Int, win: MP
     let ((id, rank), unchecked) = (find_target(cx, win, rank)?, asserts(assert, MPI_MODE_NOCHECK, 0)?);
     let lock = lock_kind(lock_type);
     let lock = lock.ok_or_else(|| lock_type.invalid(Class::Locktype, "MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE"))?;
-    rank.map_or(Ok(()), |rank| windows::in_order(cx, |cx| sync::lock(cx, id, rank, (!unchecked).then_some(lock))))
+    let Some(rank) = rank else { return Ok(()) };
+    synchronize(cx, id, Sync::Lock { target: Some(rank), is_exclusive: lock == LockKind::Exclusive });
+    windows::in_order(cx, |cx| sync::lock(cx, id, rank, (!unchecked).then_some(lock)))
 }
 
 pub fn MPI_Win_unlock(cx: &mut Cx, rank: Int, win: MPI_Win) -> Result<()> {
-    let (id, rank) = find_target(cx, win, rank)?;
-    rank.map_or(Ok(()), |rank| sync::unlock(cx, id, rank))
+    let (id, Some(rank)) = find_target(cx, win, rank)? else { return Ok(()) };
+    synchronize(cx, id, Sync::Unlock(Some(rank)));
+    sync::unlock(cx, id, rank)
 }
 
 pub fn MPI_Win_lock_all(cx: &mut Cx, assert: Int, win: MPI_Win) -> Result<()> {
-    let id = find(cx, win)?;
+    let id = find_for(cx, win, Sync::Lock { target: None, is_exclusive: false })?;
     windows::in_order(cx, |cx| sync::lock_all(cx, id, !asserts(assert, MPI_MODE_NOCHECK, 0)?))
 }
 
 pub fn MPI_Win_unlock_all(cx: &mut Cx, win: MPI_Win) -> Result<()> {
-    find(cx, win).and_then(|id| sync::unlock_all(cx, id))
+    find_for(cx, win, Sync::Unlock(None)).and_then(|id| sync::unlock_all(cx, id))
 }
 
 #[inline(always)]
 fn flush(cx: &mut Cx, rank: Int, win: MPI_Win, local: bool) -> Result<()> {
-    let (id, rank) = find_target(cx, win, rank)?;
-    if rank.is_some() { sync::flush(cx, id, rank, local) } else { Ok(()) }
+    let (id, target @ Some(_)) = find_target(cx, win, rank)? else { return Ok(()) };
+    synchronize(cx, id, Sync::Flush { target, is_local: local });
+    sync::flush(cx, id, target, local)
 }
 
 #[inline(always)]
@@ -234,13 +248,13 @@ pub fn MPI_Win_flush_local(cx: &mut Cx, rank: Int, win: MPI_Win) -> Result<()> {
 }
 
 pub fn MPI_Win_flush_all(cx: &mut Cx, win: MPI_Win) -> Result<()> {
-    find(cx, win).and_then(|id| sync::flush(cx, id, None, false))
+    find_for(cx, win, Sync::Flush { target: None, is_local: false }).and_then(|id| sync::flush(cx, id, None, false))
 }
 
 pub fn MPI_Win_flush_local_all(cx: &mut Cx, win: MPI_Win) -> Result<()> {
-    find(cx, win).and_then(|id| sync::flush(cx, id, None, true))
+    find_for(cx, win, Sync::Flush { target: None, is_local: true }).and_then(|id| sync::flush(cx, id, None, true))
 }
 
 pub fn MPI_Win_sync(cx: &mut Cx, win: MPI_Win) -> Result<()> {
-    find(cx, win).and_then(|id| sync::sync(cx, id))
+    find_for(cx, win, Sync::Memory).and_then(|id| sync::sync(cx, id))
 }

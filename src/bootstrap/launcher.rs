@@ -1,5 +1,6 @@
 //! What a rank needs of the launcher that has started it.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use crate::error::Result;
@@ -49,5 +50,24 @@ pub trait Launcher: Send + Sync {
         Ok(false)
     }
 
+    /// Writes a request that has no reply, with no lock and no allocation. False if it could not.
+    fn send_line(&self, _line: &str) -> bool {
+        false
+    }
+
     fn abort(&self, code: i32);
+}
+
+pub(super) static LAUNCHER: OnceLock<Box<dyn Launcher>> = OnceLock::new();
+
+#[cfg(test)]
+thread_local!(pub static STAND_IN: std::cell::Cell<Option<&'static dyn Launcher>> = const { std::cell::Cell::new(None) });
+
+/// `None` in a job of one process that no launcher has started.
+pub(super) fn launcher() -> Option<&'static dyn Launcher> {
+    #[cfg(test)]
+    if let Some(launcher) = STAND_IN.get() {
+        return Some(launcher);
+    }
+    LAUNCHER.get().map(|launcher| &**launcher)
 }

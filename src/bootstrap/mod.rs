@@ -12,16 +12,20 @@ mod pieces;
 mod places;
 mod pmi;
 mod pmix;
+mod report;
 mod stdout;
 
-use std::sync::OnceLock;
 use std::time::Duration;
 
 pub use ancestors::{name_and_parent, starter};
 use connect::Role;
+#[cfg(test)]
+pub use launcher::STAND_IN;
 pub use launcher::{Identity, Launcher};
+use launcher::{LAUNCHER, launcher};
 pub use peers::{InterJobPeer, MAX_PEERS, Name, Peer, Peers};
 pub use places::Places;
+pub use report::{EXAMPLE, NEWLINE, command, prepare_reports, report, say};
 
 use crate::config::Settings;
 use crate::error::{Context, Result};
@@ -29,20 +33,6 @@ use crate::os;
 
 /// A peer's index in [`Peers`]. Within the own job, that is its rank in `MPI_COMM_WORLD`.
 pub type Rank = u32;
-
-static LAUNCHER: OnceLock<Box<dyn Launcher>> = OnceLock::new();
-
-#[cfg(test)]
-thread_local!(pub static STAND_IN: std::cell::Cell<Option<&'static dyn Launcher>> = const { std::cell::Cell::new(None) });
-
-/// `None` in a job of one process that no launcher has started.
-fn launcher() -> Option<&'static dyn Launcher> {
-    #[cfg(test)]
-    if let Some(launcher) = STAND_IN.get() {
-        return Some(launcher);
-    }
-    LAUNCHER.get().map(|launcher| &**launcher)
-}
 
 /// How often a rank in a barrier calls its callback for other work, if it has one.
 const ATTEND_EVERY: Duration = Duration::from_millis(1);
@@ -73,6 +63,9 @@ impl Job {
             Role::Rank(found, mpiexec) => {
                 ancestors::mark_rank();
                 LAUNCHER.get_or_init(|| found);
+                if mpiexec.is_some() {
+                    report::REPORTER.get_or_init(std::process::id);
+                }
                 return Ok(Self { mpiexec, ..Self::learn(settings)? });
             }
             Role::Alone => {}
@@ -252,18 +245,15 @@ pub fn lookup_bytes(key: &str, rank: Rank) -> Result<Vec<u8>> {
     bytes.ok_or_else(|| error!(Other, "rank {rank} published a malformed `{key}`"))
 }
 
-/// Prints a message on stderr in one write, with the library's name and the rank.
-pub fn say(message: impl std::fmt::Display) {
-    let rank = launcher().map(|launcher| format!(" rank {}", launcher.identity().rank)).unwrap_or_default();
-    os::write_error(&format!("Underway{rank}: {message}\n"));
-}
-
 /// Ends the whole job with `code`, once what this rank has printed is out.
 pub fn abort(code: i32, message: impl std::fmt::Display) -> ! {
     #[cfg(test)]
     assert!(os::virtual_time().is_none(), "{message}");
     os::flush_c_streams();
-    say(message);
+    report(&message.to_string());
+    if Settings::from_environment().is_ok_and(|settings| settings.core_on_abort) {
+        std::process::abort();
+    }
     if let Some(launcher) = launcher() {
         os::await_output_readers();
         launcher.abort(code);

@@ -187,6 +187,10 @@ impl Launcher for Pmi {
         Ok(!self.is_finalized.load(Relaxed))
     }
 
+    fn send_line(&self, line: &str) -> bool {
+        (&self.socket).write_all(line.as_bytes()).is_ok()
+    }
+
     /// Takes no lock, so that it works from a signal handler.
     fn abort(&self, code: i32) {
         // If the launcher has gone, the job is over already.

@@ -64,7 +64,11 @@ pub fn send(cx: &mut Cx, send: &Outgoing, overhead: usize) -> Result<()> {
             "{len} bytes and MPI_BSEND_OVERHEAD do not fit in the attached {size}, of which {used} are in use"
         );
     };
-    let (copy, p2p) = (send.buffer.packed()?, cx.p2p());
+    let copy = send.buffer.packed()?;
+    if cx.engine().is_checked() {
+        crate::check::messages::send(cx, send, Mode::default());
+    }
+    let p2p = cx.p2p();
     let request = p2p.engine.requests.create(Owner::Comm(send.comm));
     p2p.send_owned(address, copy, Mode { prompt: true, ..Mode::default() }, request);
     p2p.engine.requests.keep(request, room);

@@ -4,12 +4,14 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::{messages, requests};
+use crate::check::{self, collectives::Checked};
 use crate::coll::{self, Aliasing, Call, Collective, Collectives as _, ContiguousOperands, Reducer, Root};
 use crate::error::Result;
 use crate::handle::{CommHandle, Given, Request};
 use crate::model::{Basic, Buffer, Builtin, Comm, Series};
 use crate::objects::Persistent;
 use crate::os::Region;
+use crate::progress::Progress;
 use crate::runtime::Cx;
 
 /// Each call of a program's function that takes an `int` covers at most this many elements.
@@ -22,10 +24,20 @@ impl<F: for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>> MakeCall for F {}
 /// The blocking form.
 #[inline(always)]
 pub fn run(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) -> Result<()> {
+    let checked = check(cx, &mut collective, Series::Blocking, &call);
     collective.work().series = Series::Blocking;
     collective.count_call(cx, call(&[], &[]))?;
     collective.plan(cx.site(), call)?;
-    collective.run(cx)
+    let result = collective.run(cx);
+    match checked {
+        Some(checked) => result.and(checked.finish(cx)),
+        None => result,
+    }
+}
+
+#[inline(always)]
+fn check(cx: &mut Cx, collective: &mut Collective, series: Series, call: &impl MakeCall) -> Option<Box<Checked>> {
+    cx.engine().is_checked().then(|| check::collectives::check(cx, collective, series, call))
 }
 
 /// Plans a nonblocking or persistent call. That takes the communicator's next collective tag, so a call that is refused
@@ -43,16 +55,23 @@ fn plan_for_later(
 
 /// The nonblocking form.
 #[inline(never)]
-pub fn start(cx: &mut Cx, comm: CommHandle, collective: Collective, call: impl MakeCall) -> Result<Request> {
+pub fn start(cx: &mut Cx, comm: CommHandle, mut collective: Collective, call: impl MakeCall) -> Result<Request> {
     requests::ensure_handle(cx)?;
+    let checked = check(cx, &mut collective, Series::Nonblocking, &call);
     let planned = plan_for_later(cx, Series::Nonblocking, collective, call)?;
-    messages::start_collective(cx, planned, comm)
+    let request = messages::start_collective(cx, planned, comm)?;
+    if let Some(checked) = checked {
+        let id = cx.ordinary(request).expect("it has just started");
+        checked.hold(cx, id)?;
+    }
+    Ok(request)
 }
 
 /// The persistent form.
 #[inline(never)]
-pub fn persist(cx: &mut Cx, comm: CommHandle, collective: Collective, call: impl MakeCall) -> Result<Request> {
+pub fn persist(cx: &mut Cx, comm: CommHandle, mut collective: Collective, call: impl MakeCall) -> Result<Request> {
     cx.endpoint().locals.specials.ensure_room()?;
+    check(cx, &mut collective, Series::Persistent, &call);
     let planned = plan_for_later(cx, Series::Persistent, collective, call)?;
     messages::persist(cx, Persistent::Collective(planned, comm))
 }
@@ -104,7 +123,7 @@ pub mod repeat {
         operands: &ContiguousOperands,
     ) -> Option<Result<()>> {
         let comm = cx.comm(comm).ok()?.clone();
-        coll::repeat(cx, &comm, call, operands)
+        if cx.engine().takes_second_paths { coll::repeat(cx, &comm, call, operands) } else { None }
     }
 
     #[inline(always)]
@@ -143,6 +162,9 @@ pub mod repeat {
         comm: &Comm,
         sides: [impl Fn(usize) -> Option<Region<'static>>; 2],
     ) -> Option<Result<()>> {
+        if !cx.engine().takes_second_paths {
+            return None;
+        }
         coll::repeat_varying(cx, comm, Call::Alltoallv { send: &[], recv: &[] }, sides)
     }
 }

@@ -138,6 +138,9 @@ fn take(cx: &mut Cx, id: RequestId, status: impl Status) -> Result<()> {
 /// The outcome of a request that is done. An error goes to the handler of the object that the request belongs to.
 #[inline(never)]
 fn outcome_of(cx: &mut Cx, id: RequestId, keep: bool) -> Outcome {
+    if keep && cx.engine().is_checked() {
+        crate::check::requests::seen(cx, id);
+    }
     let requests = &mut cx.engine().requests;
     let (owner, outcome) = (requests.owner(id), if keep { requests.outcome(id).clone() } else { requests.take(id) });
     Outcome { error: outcome.error.map(|error| error.of(owner)), ..outcome }

@@ -4,9 +4,17 @@ use super::{attributes, buffered, processes};
 use crate::error::Result;
 use crate::handle::{CommHandle, Owner};
 use crate::runtime::{self, Model, Mpi, Phase, Program};
+use crate::{check, diagnosis};
 
 pub fn initialize(mpi: &Mpi, program: Program, model: Model) -> Result<()> {
-    if runtime::initialize(mpi, program, model)? { mpi.enter(0, processes::meet_parents) } else { Ok(()) }
+    check::prepare();
+    if runtime::initialize(mpi, program, model)? {
+        mpi.enter(0, processes::meet_parents)?;
+        if mpi.setup().settings.check {
+            diagnosis::record_sites();
+        }
+    }
+    Ok(())
 }
 
 pub fn finalize(mpi: &Mpi) -> Result<()> {
@@ -18,5 +26,13 @@ pub fn finalize(mpi: &Mpi) -> Result<()> {
     attributes::delete_all(mpi, Owner::Comm(CommHandle::SELF))?;
     attributes::delete_all(mpi, Owner::Comm(CommHandle::WORLD))?;
     mpi.enter(0, buffered::flush_all)?;
-    runtime::finalize(mpi)
+    if !mpi.setup().settings.check {
+        return runtime::finalize(mpi);
+    }
+    mpi.enter(0, check::leaks::finalize)?;
+    runtime::finalize(mpi)?;
+    if !mpi.instance.is_running() {
+        check::messages::report_unreceived();
+    }
+    Ok(())
 }

@@ -98,7 +98,7 @@ pub fn responsible(mpi: &Mpi, owner: Owner, of_request: bool) -> Recipient {
 pub fn die(mpi: &Mpi, status: u8, message: impl Display) -> ! {
     match mpi.instance.phase() {
         Phase::Forked => {
-            bootstrap::say(message);
+            bootstrap::report(&message.to_string());
             os::exit_now(status)
         }
         // The main thread is about to exit, and has left this one behind.

@@ -117,6 +117,17 @@ impl Cx {
         self.endpoint().locals.comms.get(comm)
     }
 
+    /// The number of a datatype's signature if the program is checked, and else 0.
+    #[inline(always)]
+    pub fn signature(&mut self, datatype: impl Given<TypeHandle>) -> u32 {
+        if self.endpoint().p2p.engine.is_checked() { self.find_signature(datatype.handle()) } else { 0 }
+    }
+
+    #[cold]
+    fn find_signature(&mut self, datatype: TypeHandle) -> u32 {
+        self.committed(datatype).map_or(0, |datatype| crate::check::Signature::of(&datatype).0)
+    }
+
     pub fn intracomm(&mut self, comm: impl Given<CommHandle>) -> Result<Rc<Comm>> {
         let found = self.comm(comm)?;
         ensure!(!found.is_inter(), Comm, "{} is an intercommunicator, which is not allowed here", comm.name());

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::lookup::Routed;
 use super::{buffered, requests};
+use crate::check;
 use crate::coll::Collective;
 use crate::error::Result;
 use crate::handle::{CommHandle, Given, Owner, Request};
@@ -50,7 +51,11 @@ fn poll_for_offer(cx: &mut Cx, address: Address, len: usize) {
 
 /// Starts a send. Returns a request, unless it is complete.
 #[inline(always)]
-pub fn send(cx: &mut Cx, Outgoing { address, buffer, comm }: &Outgoing, mode: Mode) -> Option<RequestId> {
+pub fn send(cx: &mut Cx, outgoing: &Outgoing, mode: Mode) -> Option<RequestId> {
+    let Outgoing { address, buffer, comm, .. } = outgoing;
+    if cx.engine().is_checked() {
+        check::messages::send(cx, outgoing, mode);
+    }
     look_for_offer(cx, (*address)?, buffer);
     let (address, p2p) = ((*address)?, cx.p2p());
     if p2p.try_send(address, buffer, mode) {
@@ -67,7 +72,10 @@ pub fn send(cx: &mut Cx, Outgoing { address, buffer, comm }: &Outgoing, mode: Mo
 
 #[inline(always)]
 pub fn send_nonblocking(cx: &mut Cx, outgoing: &Outgoing, mode: Mode) -> Result<Request> {
-    let Outgoing { address, buffer, comm } = outgoing;
+    let Outgoing { address, buffer, comm, .. } = outgoing;
+    if cx.engine().is_checked() {
+        return send_checked(cx, outgoing, mode);
+    }
     if let Some(address) = *address {
         look_for_offer(cx, address, buffer);
     }
@@ -81,11 +89,38 @@ pub fn send_nonblocking(cx: &mut Cx, outgoing: &Outgoing, mode: Mode) -> Result<
     }
 }
 
+/// Every nonblocking send has a request of its own, so that the checker sees when it is completed.
+#[cold]
+fn send_checked(cx: &mut Cx, outgoing: &Outgoing, mode: Mode) -> Result<Request> {
+    requests::with_handle(cx, |cx| {
+        let request = cx.engine().requests.create(Owner::Comm(outgoing.comm));
+        send_under(cx, outgoing, mode, request);
+        Ok(request)
+    })
+}
+
+/// Starts a send that holds `request`.
 #[inline(always)]
-pub fn receive(cx: &mut Cx, Incoming { pattern, buffer, comm }: Incoming) -> RequestId {
+fn send_under(cx: &mut Cx, outgoing: &Outgoing, mode: Mode, request: RequestId) {
+    let Some(address) = outgoing.address else { return };
+    if cx.engine().is_checked()
+        && let Some(sending) = check::messages::send(cx, outgoing, mode).filter(|_| !mode.blocking)
+    {
+        sending.hold(cx, request);
+    }
+    look_for_offer(cx, address, &outgoing.buffer);
+    cx.p2p().send(address, &outgoing.buffer, mode, request);
+}
+
+#[inline(always)]
+pub fn receive(cx: &mut Cx, incoming: Incoming) -> RequestId {
+    let request = cx.engine().requests.create(Owner::Comm(incoming.comm));
+    if cx.engine().is_checked() {
+        check::messages::receive(cx, incoming.clone(), request);
+    }
+    let Incoming { pattern, buffer, comm, .. } = incoming;
     let from = if cx.p2p().is_worth_a_sink(buffer.len()) { sender_of(cx, comm, pattern) } else { None };
     let p2p = cx.p2p();
-    let request = p2p.engine.requests.create(Owner::Comm(comm));
     if let (Some(from), Some(pattern), Some(memory)) = (from, pattern, buffer.region()) {
         p2p.receive_from(from, pattern, memory, request);
         return request;
@@ -119,17 +154,17 @@ pub fn try_receive(cx: &mut Cx, pattern: Envelope, memory: Region<'static>, comm
 
 /// Starts a send and a receive under one request.
 pub fn exchange(cx: &mut Cx, outgoing: &Outgoing, incoming: Incoming, blocking: bool) -> RequestId {
-    let (request, mode) = (receive(cx, incoming), Mode { blocking, ..STANDARD });
-    if let Some(address) = outgoing.address {
-        look_for_offer(cx, address, &outgoing.buffer);
-        cx.p2p().send(address, &outgoing.buffer, mode, request);
-    }
+    let request = receive(cx, incoming);
+    send_under(cx, outgoing, Mode { blocking, ..STANDARD }, request);
     request
 }
 
 /// Starts a send and a receive that share a buffer, under one request.
 pub fn replace(cx: &mut Cx, outgoing: Outgoing, incoming: Incoming, blocking: bool) -> Result<RequestId> {
     let copy = outgoing.buffer.packed()?;
+    if cx.engine().is_checked() {
+        check::messages::send(cx, &outgoing, STANDARD);
+    }
     let request = receive(cx, incoming);
     if let Some(address) = outgoing.address {
         look_for_offer(cx, address, &outgoing.buffer);
@@ -168,13 +203,17 @@ pub fn claim(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>) -> Result
 
 pub fn receive_claimed(cx: &mut Cx, message: impl Given<Request>, buffer: Buffer<'static>) -> Result<RequestId> {
     if message.handle() == Request::NO_MESSAGE {
-        return Ok(receive(cx, Incoming { pattern: None, buffer, comm: CommHandle::NULL }));
+        return Ok(receive(cx, Incoming { pattern: None, buffer, signature: 0, comm: CommHandle::NULL }));
     }
     let found = cx.special(message.handle()).is_some_and(|it| matches!(it, Special::Message(..)));
     let Some(Special::Message(claimed, comm)) = found.then(|| requests::remove_special(cx, message.handle())) else {
         return Err(requests::invalid(message, "message"));
     };
     let request = cx.engine().requests.create(Owner::Comm(comm));
+    if cx.engine().is_checked() {
+        let incoming = Incoming { pattern: Some(claimed.0), buffer: buffer.clone(), signature: 0, comm };
+        check::messages::receive(cx, incoming, request);
+    }
     cx.p2p().receive_message(claimed, buffer, request);
     Ok(request)
 }
@@ -202,7 +241,7 @@ pub fn persist(cx: &mut Cx, operation: Persistent) -> Result<Request> {
 /// Starts a persistent send that is complete at once, or a contiguous receive that needs no matching.
 #[inline(always)]
 fn try_start(cx: &mut Cx, request: Request) -> Option<()> {
-    if !request.is_special() || request.endpoint() != Some(cx.index()) {
+    if !request.is_special() || request.endpoint() != Some(cx.index()) || !cx.engine().takes_second_paths {
         return None;
     }
     let (index, endpoint) = (cx.index(), cx.endpoint());
@@ -213,7 +252,7 @@ fn try_start(cx: &mut Cx, request: Request) -> Option<()> {
         Persistent::Send(Outgoing { address, buffer, .. }, mode) => {
             endpoint.p2p.try_send((*address)?, buffer, *mode).then_some(Request::COMPLETE)?
         }
-        Persistent::Receive(Incoming { pattern, buffer, comm }) => {
+        Persistent::Receive(Incoming { pattern, buffer, comm, .. }) => {
             let (id, generation) = endpoint.p2p.try_post((*pattern)?, buffer.region()?, Owner::Comm(*comm))?;
             handle_of(index, id, generation)
         }

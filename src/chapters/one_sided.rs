@@ -2,10 +2,11 @@
 
 use super::lookup::TypeRef;
 use super::requests;
+use crate::check;
 use crate::error::Result;
 use crate::handle::{Owner, Request, WindowHandle};
 use crate::model::{Basic, Buffer, Builtin, Category, Op};
-use crate::progress::Progress;
+use crate::progress::{Progress, RequestId};
 use crate::rma::{Action, Location, OneSided, WindowId};
 use crate::runtime::Cx;
 
@@ -66,7 +67,16 @@ impl Target {
         if self.has_relaxed_epochs && self.rank.is_none() {
             return Ok(());
         }
-        self.location().operate(cx, self.id, action, None)
+        self.start(cx, action, None)
+    }
+
+    #[inline(always)]
+    fn start(&self, cx: &mut Cx, action: Action, request: Option<RequestId>) -> Result<()> {
+        let (id, location) = (self.id, self.location());
+        if cx.engine().is_checked() {
+            return check::windows::operate(cx, id, &location, action, request);
+        }
+        location.operate(cx, id, action, request)
     }
 
     pub fn operate_with_request(&self, cx: &mut Cx, action: Action) -> Result<Request> {
@@ -77,7 +87,7 @@ impl Target {
         }
         requests::with_handle(cx, |cx| {
             let request = cx.engine().requests.create(Owner::Window(self.win));
-            let started = self.location().operate(cx, self.id, action, Some(request));
+            let started = self.start(cx, action, Some(request));
             started.inspect_err(|_| cx.engine().requests.detach(request)).map(|()| request)
         })
     }

@@ -14,7 +14,7 @@ use crate::p2p::partitions::Partitioned;
 use crate::progress::{Awaited, Progress};
 use crate::runtime::{Cx, Mpi};
 
-pub fn make_send(cx: &mut Cx, Outgoing { address, buffer, comm }: Outgoing, count: usize) -> Result<Request> {
+pub fn make_send(cx: &mut Cx, Outgoing { address, buffer, comm, .. }: Outgoing, count: usize) -> Result<Request> {
     let mut marks = None;
     let request = requests::with_special(cx, |cx| {
         let context = create::mint(cx.comm(comm)?);
@@ -28,7 +28,7 @@ pub fn make_send(cx: &mut Cx, Outgoing { address, buffer, comm }: Outgoing, coun
 }
 
 /// Makes a partitioned receive. The pattern has no wildcard.
-pub fn make_receive(cx: &mut Cx, Incoming { pattern, buffer, comm }: Incoming, count: usize) -> Result<Request> {
+pub fn make_receive(cx: &mut Cx, Incoming { pattern, buffer, comm, .. }: Incoming, count: usize) -> Result<Request> {
     let peers = cx.comm(comm)?.peers();
     let from = pattern.map(|pattern| (pattern, peers.peer(pattern.source as usize)));
     requests::with_special(cx, |cx| {

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, PoisonError};
 
+use crate::check;
 use crate::error::{Error, Result};
 use crate::handle::{Given, MAX_OBJECTS, Owner, Request, kind};
 use crate::objects::{Generalized, Persistent, RequestFunctions, Special, exhausted};
@@ -20,6 +21,9 @@ pub fn ensure_handle(cx: &mut Cx) -> Result<()> {
 pub fn with_handle(cx: &mut Cx, start: impl FnOnce(&mut Cx) -> Result<RequestId>) -> Result<Request> {
     ensure_handle(cx)?;
     let id = start(cx)?;
+    if cx.engine().is_checked() {
+        check::requests::started(cx, id);
+    }
     debug_assert!((id.0 as usize) < MAX_OBJECTS);
     let generation = cx.engine().requests.generation(id).expect("nobody has taken it");
     Ok(handle_of(cx.index(), id, generation))
@@ -82,6 +86,9 @@ pub fn free(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
             && let Ok(opened) = cx.busy_file(file)
         {
             opened.report_later(error);
+        }
+        if cx.engine().is_checked() {
+            check::requests::freed(cx, id);
         }
         cx.engine().requests.detach(id);
     } else if request.handle() != Request::COMPLETE {

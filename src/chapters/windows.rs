@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::hints::{self, MEMORY_KINDS};
 use super::{attributes, placement};
+use crate::check::windows::{Sync, synchronize};
 use crate::coll::create;
 use crate::coll::internal::agree;
 use crate::config::Value;
@@ -145,6 +146,7 @@ pub fn free(cx: &mut Cx, win: impl Given<WindowHandle>) -> Result<()> {
     let (mpi, handle, (id, _)) = (**cx, win.handle(), cx.win(win)?);
     cx.window(id).ensure_closed()?;
     cx.call_out(|| attributes::delete_all(&mpi, Owner::Window(handle)))?;
+    synchronize(cx, id, Sync::Free);
     rma::free(cx, id)?;
     cx.endpoint().locals.windows.remove(handle);
     mpi.instance.directory.windows.withdraw(handle);

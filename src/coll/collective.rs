@@ -31,6 +31,13 @@ pub(super) struct Cache {
     /// The calls that count towards setting the flags up.
     pub calls: Cell<u32>,
     pub flags: OnceCell<Rc<Flags>>,
+    /// That of the program's last call, unless that repeated an earlier one.
+    last_label: Cell<Option<Label>>,
+}
+
+/// The label of a recent call of the program's on `comm`.
+pub fn last_label(comm: &Comm) -> Option<Label> {
+    Cache::of(comm).last_label.get()
 }
 
 impl Cache {
@@ -55,6 +62,8 @@ impl Cache {
 pub struct Work {
     pub(super) buffers: Buffers,
     lens: [Vec<usize>; 2],
+    /// For the checker: the type signatures of both sides, one for each block or for all.
+    pub signatures: [Vec<u32>; 2],
     pub in_place: bool,
     pub series: Series,
     pub(super) plans: Plans,
@@ -121,6 +130,12 @@ impl Collective {
         self.work().buffers.reducer = Some(reducer);
     }
 
+    /// The inputs and the outputs, and the operation.
+    pub fn operands(&mut self) -> (&[Vec<Buffer<'static>>; 2], Option<&Reducer>) {
+        let buffers = &self.work().buffers;
+        (&buffers.sides, buffers.reducer.as_ref())
+    }
+
     /// Call it before a blocking `call` of the program's is planned.
     #[inline(always)]
     pub fn count_call(&self, cx: &mut impl Collectives, call: Call) -> Result<()> {
@@ -138,6 +153,9 @@ impl Collective {
         let (cache, bare, reducer) = (Cache::of(comm), call(&[], &[]), work.buffers.reducer.as_ref());
         let form = if work.series == Series::Blocking { cache.blocking_form(&bare) } else { Form::Deferred };
         work.label = Label::next(comm, work.series, &bare, reducer.map_or(Operation::None, Reducer::operation));
+        if matches!(work.series, Series::Blocking | Series::Nonblocking | Series::Persistent) {
+            cache.last_label.set(Some(work.label));
+        }
         let key = (bare, work.in_place, reducer.map_or((1, true), Reducer::traits), form);
         if work.plans.choose((comm, &cache.placement), site, key, &work.lens, call).uses_flags
             && work.buffers.flags.is_none()
@@ -185,6 +203,7 @@ impl Drop for Collective {
         let Some(mut work) = self.work.take() else { return };
         work.buffers.sides.iter_mut().for_each(Vec::clear);
         work.lens.iter_mut().for_each(Vec::clear);
+        work.signatures.iter_mut().for_each(Vec::clear);
         work.in_place = false;
         work.series = Series::default();
         work.buffers.reducer = None;

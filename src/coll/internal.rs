@@ -111,11 +111,11 @@ pub fn bcast_later(
     start_on(cx, Collective::new(comm.clone()), call, &[word], request, move |words| then(words[0]))
 }
 
-/// A barrier in a task that holds `request`. It is in a series of its own, so that another thread may meanwhile run the
-/// collectives that have been called before it.
-pub fn barrier_later(cx: &mut impl Collectives, comm: &Rc<Comm>, request: RequestId) -> Result<()> {
+/// A barrier in a task that holds `request`. Outside the internal series, another thread may meanwhile run the
+/// internal collectives that have been called before it.
+pub fn barrier_later(cx: &mut impl Collectives, comm: &Rc<Comm>, series: Series, request: RequestId) -> Result<()> {
     let mut collective = Collective::new(comm.clone());
-    collective.work().series = Series::Nonblocking;
+    collective.work().series = series;
     start_on(cx, collective, Call::Barrier, &[], request, drop)
 }
 

@@ -97,6 +97,7 @@ impl Label {
             Series::Nonblocking => format!("MPI_I{}", name.to_lowercase()),
             Series::Persistent => format!("MPI_{name}_init"),
             Series::Internal => return "a call that makes or frees a communicator, a window or a file".into(),
+            Series::Checked => return "a collective".into(),
             Series::Final => return "MPI_Finalize".into(),
         };
         let (marks, mut link) = ((self.marks >> rank_bits(comm)) as u32, "with");

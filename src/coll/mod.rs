@@ -16,9 +16,10 @@ mod repeat;
 mod site;
 mod staging;
 
-pub use collective::Collective;
+pub use collective::{Collective, last_label};
+pub use failure::mismatch;
 pub use interpreter::plan_peer;
-pub use label::{CONTEXT, Label};
+pub use label::{CONTEXT, Label, Operation};
 pub use plan::{Call, Root};
 pub use reducer::{Aliasing, Reducer};
 pub use repeat::{ContiguousOperands, repeat, repeat_varying};

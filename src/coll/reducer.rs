@@ -76,7 +76,7 @@ impl Reducer {
     }
 
     #[inline]
-    pub(super) fn operation(&self) -> Operation {
+    pub fn operation(&self) -> Operation {
         match self {
             Self::Builtin(kernel) => Operation::Builtin(kernel.op),
             Self::User(..) => Operation::User,

@@ -7,7 +7,9 @@ use std::fmt::Write;
 use std::time::Duration;
 
 pub use figures::Figures;
-pub use value::{Alltoallv, Auto, CpuChoice, NameList, PortRange, Shape, Size, Threshold, Value, Verbosity};
+pub use value::{
+    Alltoallv, Auto, CpuChoice, NameList, OnDeadlock, PortRange, Shape, Size, Threshold, Value, Verbosity,
+};
 
 use crate::error::{Error, Result};
 use crate::os::ForkSafeMutex;
@@ -118,6 +120,14 @@ settings! {
     progress_timeout: u32 = "0", "PROGRESS_TIMEOUT" | "DEBUG_PROGRESS_TIMEOUT";
     /// `MPI_Finalize` prints what moved when, and why any overlap was lost.
     progress_report: bool = "0", "PROGRESS_REPORT";
+    /// What a deadlock that has been proved leads to: `abort`, `report` or `ignore`. With a debugger attached, it is only reported.
+    deadlock: OnDeadlock = "abort", "DEADLOCK";
+    /// Checks the program's use of MPI, as `mpiexec --check` does.
+    check: bool = "0", "CHECK";
+    /// A rank that crashes prints its stack, unless the program handles that signal.
+    backtrace: bool = "1", "BACKTRACE";
+    /// A fatal error or `MPI_Abort` raises SIGABRT, for a core file or a debugger.
+    core_on_abort: bool = "0", "COREDUMP_ON_ABORT";
     /// The file for a timeline of all ranks, which Perfetto opens.
     trace: String = "", "TRACE";
     /// The file for a page that says where the time went, which `MPI_Finalize` writes.

@@ -224,6 +224,22 @@ impl Value for Alltoallv {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnDeadlock {
+    Abort,
+    Report,
+    Ignore,
+}
+
+impl Value for OnDeadlock {
+    const SHAPE: Shape = Shape::Choice(&["abort", "report", "ignore"]);
+    const ACCEPTS: &str = "abort, report or ignore";
+
+    fn parse(text: &str) -> Option<Self> {
+        one_of(text, &[("abort 1 on", Self::Abort), ("report", Self::Report), ("ignore 0 off", Self::Ignore)])
+    }
+}
+
 /// UCX's lists: these names, or all but these.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NameList {

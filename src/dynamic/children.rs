@@ -66,9 +66,9 @@ fn code_of(status: ExitStatus) -> u8 {
 impl Children {
     /// Starts the children, which may run on any of `cpus` and will connect to `port` unless that is empty.
     pub fn start(launches: &[Launch], port: &str, cpus: CpuMask, universe: usize) -> Result<Self> {
-        let library = os::own_library().ok_or_else(|| error!(Spawn, "cannot find this library in /proc/self/maps"))?;
-        let path = library.with_file_name("../bin/underway");
-        let mut command = Command::new(&path);
+        let path =
+            crate::bootstrap::command().ok_or_else(|| error!(Spawn, "cannot find this library in /proc/self/maps"))?;
+        let mut command = Command::new(path);
         command.arg("spawn").arg(format!("universe={universe}")).args(cpus.iter().map(|cpu| format!("cpu={cpu}")));
         command.args(launches.iter().flat_map(Launch::words)).env(PARENT, port).stdin(Stdio::piped());
         let mut launcher = command.spawn().map_err(|cause| error!(Spawn, "cannot run {}: {cause}", path.display()))?;

@@ -265,7 +265,7 @@ impl File {
     /// Begins a nonblocking access that [may be collected](Self::may_collect). The request ends once all ranks have begun it.
     /// The access is then made in [`Company::Nonblocking`], or alone after [`Self::abstain`].
     pub fn announce(&self, cx: &mut impl OneSided) -> Result<RequestId> {
-        self.start(cx, |cx, request| barrier_later(cx, &self.comm, request))
+        self.start(cx, |cx, request| barrier_later(cx, &self.comm, crate::model::Series::Nonblocking, request))
     }
 
     /// Tells the others, without waiting for them, that this rank makes the access alone which it has `announced`.

@@ -21,10 +21,13 @@ pub enum Series {
     #[default]
     Internal,
     Final,
+    /// The comparisons and barriers that the checker adds.
+    Checked,
 }
 
 impl Series {
-    pub const ALL: [Self; 5] = [Self::Blocking, Self::Nonblocking, Self::Persistent, Self::Internal, Self::Final];
+    pub const ALL: [Self; 6] =
+        [Self::Blocking, Self::Nonblocking, Self::Persistent, Self::Internal, Self::Final, Self::Checked];
 }
 
 /// What never changes about a communicator. Any thread may hold it.

@@ -24,6 +24,8 @@ use crate::rma::WindowId;
 pub struct Outgoing {
     pub address: Option<Address>,
     pub buffer: Buffer<'static>,
+    /// For the checker: the number of its type signature.
+    pub signature: u32,
     pub comm: CommHandle,
 }
 
@@ -32,6 +34,7 @@ pub struct Outgoing {
 pub struct Incoming {
     pub pattern: Option<Envelope>,
     pub buffer: Buffer<'static>,
+    pub signature: u32,
     pub comm: CommHandle,
 }
 

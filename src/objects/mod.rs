@@ -24,4 +24,4 @@ pub use file::{Access, OpenFile, QueuedAccess, Start};
 pub use handlers::{Handler, HandlerFunction, Subject};
 pub use locals::{Generalized, Incoming, Locals, Outgoing, Persistent, RequestFunctions, Special};
 pub use shared::{CommEntry, Labels, Objects, SessionEntry, TypeEntry, WindowEntry};
-pub use table::{Object, exhausted, invalid};
+pub use table::{Object, Table, exhausted, invalid};

@@ -1,6 +1,8 @@
 //! The objects of one kind, by their handles.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+
+use crate::diagnosis::CallSite;
 
 use crate::error::{Class, Error, Result};
 use crate::handle::kind::{self, Kind};
@@ -45,11 +47,13 @@ pub struct Table<K, T> {
     /// The vacant slots, oldest first, so that a stale handle stays stale for long.
     vacant: VecDeque<u32>,
     reuses: bool,
+    /// Where the program has made the object in each slot, if it is checked.
+    origins: BTreeMap<usize, CallSite>,
 }
 
 impl<K, T> Default for Table<K, T> {
     fn default() -> Self {
-        Self { slots: Vec::new(), vacant: VecDeque::new(), reuses: false }
+        Self { slots: Vec::new(), vacant: VecDeque::new(), reuses: false, origins: BTreeMap::new() }
     }
 }
 
@@ -105,6 +109,9 @@ impl<K: Object, T> Table<K, T> {
             }
             self.slots.push((Handle::NULL, None));
         }
+        if let Some(site) = CallSite::if_recorded() {
+            self.origins.insert(index, site);
+        }
         let slot = &mut self.slots[index];
         *slot = (Handle::new(index, slot.0.generation() + u32::from(!self.reuses)), Some(object));
         Ok(slot.0)
@@ -144,6 +151,10 @@ impl<K: Object, T> Table<K, T> {
 
     pub fn recycle(&mut self, handle: Handle<K>) {
         self.vacant.push_back(handle.index() as u32);
+    }
+
+    pub fn origin(&self, handle: Handle<K>) -> Option<CallSite> {
+        self.origins.get(&handle.index()).copied()
     }
 
     /// The most objects that there have been at once.

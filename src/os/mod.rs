@@ -11,6 +11,7 @@ mod cross_copy;
 mod deferred;
 mod descriptors;
 mod event_count;
+mod faults;
 mod file;
 pub mod foreign;
 mod fork;
@@ -24,6 +25,7 @@ mod mapping;
 mod mapping_watch;
 mod prefetch;
 mod process;
+mod python;
 mod race;
 mod region;
 mod replace;
@@ -33,6 +35,7 @@ mod scatter;
 pub mod simulated;
 mod size_limit;
 mod socket;
+mod stack;
 pub mod sync;
 mod thread;
 mod tools;
@@ -50,6 +53,7 @@ pub use deferred::{defer, run_deferred};
 pub use descriptors::is_readable;
 pub use descriptors::{any_of, out_of_the_way};
 pub use event_count::{Channels, EventCount, SleepKey, Source, Wakeup};
+pub use faults::{Fault, StackText, catch_faults, run_program};
 pub use file::{RangeLock, close, lock_range, read_at, reserve, try_lock_range, write_at};
 pub use fork::{Snapshot, at_fork};
 pub use fork_lock::{ForkSafeGuard, ForkSafeMutex, Forking, NoFork};
@@ -62,8 +66,10 @@ pub use mapping::{Mapping, Plain, SharedFile};
 pub use mapping_watch::MappingWatch;
 pub use prefetch::prefetch;
 pub use process::{
-    await_output_readers, exit_now, flush_c_streams, host_identity, host_name, network_namespace, random, write_error,
+    await_output_readers, exit_now, fail_at_exit_if, flush_c_streams, host_identity, host_name, is_mapped, is_traced,
+    network_namespace, random, thread_count, write_error,
 };
+pub use python::Python;
 pub use race::{Race, Stores};
 pub use region::{Extent, Region, Scratch};
 pub use replace::replace_with;
@@ -71,6 +77,7 @@ pub use reserve::{ensure_memory, has_memory, has_room};
 pub use scatter::{can_scatter, scatter};
 pub use size_limit::without_size_signal;
 pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_regions, send_regions};
+pub use stack::{Frame, Module, find_module, walk_stack};
 pub use thread::{
     FloatMode, ask_for_short_slices, clock_resolution, cpu_time, nap, now, spawn_quiet, with_signals_blocked,
 };

@@ -58,3 +58,48 @@ pub fn write_error(text: &str) {
         }
     }
 }
+
+/// A number in `/proc/self/status`.
+fn status_field(name: &str) -> Option<usize> {
+    let status = std::fs::read("/proc/self/status").ok()?;
+    String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
+}
+
+pub fn thread_count() -> Option<usize> {
+    status_field("Threads:")
+}
+
+/// Whether a debugger is attached.
+pub fn is_traced() -> bool {
+    status_field("TracerPid:").is_some_and(|pid| pid != 0)
+}
+
+/// Whether all these addresses are mapped, and the last is not in a guard page.
+pub fn is_mapped(addresses: std::ops::Range<usize>) -> bool {
+    let page = rustix::param::page_size();
+    let pages =
+        |start: usize| (std::ptr::without_provenance_mut(start / page * page), addresses.end - start / page * page);
+    let ((first, len), (last, rest)) = (pages(addresses.start), pages(addresses.end - 1));
+    // SAFETY: neither call changes what any memory holds.
+    unsafe {
+        // A kernel that lacks the advice refuses it even for no bytes.
+        let is_readable = |len| libc::madvise(last, len, libc::MADV_POPULATE_READ) == 0;
+        libc::msync(first, len, libc::MS_ASYNC) == 0 && (is_readable(rest) || !is_readable(0))
+    }
+}
+
+/// Turns an exit status of 0 into 1 if `has_failed` says so by then. The remaining exit handlers still run.
+#[expect(improper_ctypes, improper_ctypes_definitions, reason = "C only passes the pointer on")]
+pub fn fail_at_exit_if(has_failed: fn() -> bool) {
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(libc::c_int, fn() -> bool), argument: fn() -> bool) -> libc::c_int;
+    }
+    extern "C" fn handler(status: libc::c_int, has_failed: fn() -> bool) {
+        if status == 0 && has_failed() {
+            // SAFETY: glibc lets a handler call it again, and then goes on with the next.
+            unsafe { libc::exit(1) }
+        }
+    }
+    // SAFETY: the argument is one pointer, which glibc only passes on.
+    unsafe { on_exit(handler, has_failed) };
+}

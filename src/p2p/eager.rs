@@ -32,7 +32,9 @@ impl P2p {
     #[inline(always)]
     fn try_send_packet(&mut self, Address { to, envelope }: Address, buffer: &Buffer, mode: Mode) -> bool {
         let (len, is_intra_node) = (buffer.len(), self.engine.links.is_intra_node(to));
-        if !is_intra_node && self.is_worth_a_sink(len) && self.offers.has_sink(Address { to, envelope }) {
+        if self.withholds(envelope, mode)
+            || !is_intra_node && self.is_worth_a_sink(len) && self.offers.has_sink(Address { to, envelope })
+        {
             return false;
         }
         let (account, is_small) =
@@ -94,7 +96,8 @@ impl P2p {
         request: RequestId,
     ) -> bool {
         let (Address { to, envelope: Envelope { context, source, tag } }, len) = (address, buffer.len());
-        let fits = len <= self.engine.links.piece(to, len) && self.engine.takes_second_paths;
+        let fits =
+            len <= self.engine.links.piece(to, len) && (self.engine.takes_second_paths || self.engine.is_checked());
         let Some(spent) = self.limits.charge(self.accounts.entry(to), len).filter(|_| fits) else { return false };
         let (send, Mode { blocking, prompt, synchronous }) = (self.transfers.sends.vacant_key() as u32, mode);
         let rts = Rts { tag, context, send, source, blocking, prompt, synchronous, ..Rts::default() };
@@ -124,8 +127,9 @@ impl P2p {
     /// Delivers the commonest packet, a whole message for the oldest receive. See `fill_first`.
     #[inline(always)]
     pub fn try_deliver(&mut self, &Packet { from, header, payload }: &Packet) -> bool {
-        let delivered =
-            self.engine.takes_second_paths && fill_first(&mut self.posted, &mut self.engine.requests, header, payload);
+        // The progress thread notes whose buffer it fills.
+        let may = self.engine.takes_second_paths && !self.engine.by_progress_thread;
+        let delivered = may && fill_first(&mut self.posted, &mut self.engine.requests, header, payload);
         if delivered {
             self.count_received(from, 1, payload.len());
         }

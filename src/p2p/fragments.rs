@@ -44,7 +44,8 @@ impl P2p {
         };
         match &partial.into {
             Destination::Held(held) => held.region().after(partial.arrived).fetch_from(bytes),
-            Destination::Posted(Receive { buffer, .. }) => {
+            Destination::Posted(Receive { buffer, request, .. }) => {
+                self.engine.note_buffer(*request);
                 let start = partial.arrived.min(buffer.len());
                 buffer.unpack(start, bytes.part(0, bytes.len().min(buffer.len() - start)));
             }

@@ -25,6 +25,7 @@ mod ways;
 
 pub use matching::{ANY, Envelope};
 pub use message::{Address, Message, Mode};
+pub use notes::{CHECKER, Checker};
 pub use pending::{Pending, Role};
 pub use spill::SpillBudget;
 pub use state::{Messaging, P2p, Step, Task};

@@ -1,14 +1,42 @@
-//! Reporting messages to `MPI_T` and the trace. While the engine has no watch, each report costs one branch.
+//! Reporting messages to `MPI_T`, the trace and the checker. While the engine has no watch, each report costs one branch.
 
 use std::time::Duration;
 
 use super::matching::Envelope;
-use super::message::Address;
+use super::message::{Address, Mode};
 use super::state::P2p;
+use crate::error::Result;
 use crate::os;
 use crate::progress::Engine;
+use crate::progress::{Need, RequestId};
 use crate::trace::{self, Label, Moved};
 use crate::transport::Rank;
+use crate::transport::{Header, MAY_COALESCE, Packet};
+use std::sync::OnceLock;
+
+packets! {
+    /// Its payload is for the receiver's checker. It keeps its place among the messages.
+    struct Note = NOTE { is_spare: bool }
+}
+
+/// What the checker hears of. It is called under an endpoint's lock, on any thread.
+pub trait Checker: Sync {
+    /// Runs once, when MPI starts in a process that is checked.
+    fn start(&self);
+
+    fn note(&self, bytes: &[u8]) -> Result<()>;
+
+    /// The oldest message with this envelope has been matched: by a request, with its length, or by a cancel.
+    fn matched(&self, envelope: Envelope, by: Option<(RequestId, usize)>);
+
+    /// A probe has taken the oldest message with this envelope out of matching.
+    fn claimed(&self, envelope: Envelope);
+
+    /// Such a message is about to be matched.
+    fn unclaimed(&self, envelope: Envelope);
+}
+
+pub static CHECKER: OnceLock<&'static dyn Checker> = OnceLock::new();
 
 impl Envelope {
     fn label(self) -> Option<Label> {
@@ -49,7 +77,36 @@ impl P2p {
     }
 
     #[inline(always)]
-    pub(super) fn note_matched(&self, envelope: Envelope) {
+    pub(super) fn tell_checker(&self, about: Envelope, tell: impl FnOnce(&dyn Checker)) {
+        if self.engine.is_checked()
+            && about.is_users()
+            && let Some(&checker) = CHECKER.get()
+        {
+            tell(checker);
+        }
+    }
+
+    /// Whether a standard send is to wait for its receive, as it may on any MPI, so that a deadlock shows.
+    #[inline(always)]
+    pub(super) fn withholds(&self, envelope: Envelope, mode: Mode) -> bool {
+        self.engine.is_checked() && envelope.is_users() && !mode.prompt
+    }
+
+    /// Sends at most [`crate::transport::MIN_PAYLOAD`] bytes to a peer's checker.
+    pub fn send_note(&mut self, to: Rank, bytes: &mut [u8]) {
+        self.engine.send_bytes(to, Header::from(Note::default()).with_flags(MAY_COALESCE), bytes, Need::None);
+    }
+
+    pub(super) fn on_note(&self, packet: Packet) -> Result<()> {
+        CHECKER
+            .get()
+            .filter(|_| self.engine.is_checked())
+            .map_or(Ok(()), |checker| checker.note(&packet.payload.to_vec()))
+    }
+
+    #[inline(always)]
+    pub(super) fn note_matched(&self, envelope: Envelope, by: Option<(RequestId, usize)>) {
+        self.tell_checker(envelope, |checker| checker.matched(envelope, by));
         if self.engine.is_traced() {
             envelope.label().into_iter().for_each(trace::matched);
         }

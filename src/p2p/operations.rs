@@ -46,7 +46,8 @@ impl P2p {
             return;
         }
         let (is_short, spills) = (is_short && !mode.synchronous, self.is_spilling(address.to));
-        if !(is_short && self.stream_eagerly(address, buffer, mode, request)) {
+        if !(is_short && !self.withholds(address.envelope, mode) && self.stream_eagerly(address, buffer, mode, request))
+        {
             let starved = is_short && address.envelope.is_users();
             self.send_rts(address, buffer, mode, request, starved.then_some(spills));
         }
@@ -125,7 +126,9 @@ impl P2p {
 
     /// Takes a message out of matching, for [`Self::receive_message`].
     pub fn claim(&mut self, pattern: Envelope) -> Option<(Envelope, Message)> {
-        self.unexpected.take(pattern)
+        let claimed = self.unexpected.take(pattern)?;
+        self.tell_checker(claimed.0, |checker| checker.claimed(claimed.0));
+        Some(claimed)
     }
 
     pub fn receive_message(
@@ -135,6 +138,7 @@ impl P2p {
         request: RequestId,
     ) {
         self.engine.requests.hold(request);
+        self.tell_checker(envelope, |checker| checker.unclaimed(envelope));
         self.deliver(envelope, message, Receive::new(buffer, request));
     }
 
@@ -188,21 +192,24 @@ impl P2p {
         let room = receive.buffer.len();
         self.engine.requests.outcome(receive.request).add(envelope.source, envelope.tag, len.min(room));
         self.engine.note_matched(receive.request);
-        self.note_matched(envelope);
+        self.note_matched(envelope, Some((receive.request, len)));
+        self.engine.note_buffer(receive.request);
         if len != room {
-            self.check_fit(envelope.source, len, receive);
+            self.check_fit(envelope, len, receive);
         }
         len.min(room)
     }
 
     #[inline(never)]
-    fn check_fit(&mut self, source: i32, len: usize, Receive { buffer, request, .. }: &Receive) {
+    fn check_fit(&mut self, envelope: Envelope, len: usize, Receive { buffer, request, .. }: &Receive) {
+        // The source of the library's own messages holds more than a rank.
+        let from = || if envelope.is_users() { format!(" from rank {}", envelope.source) } else { String::new() };
         let error = match buffer.len() {
             room if len > room => {
-                error!(Truncate, "a message of {len} bytes from rank {source} does not fit in {room} bytes")
+                error!(Truncate, "a message of {len} bytes{} does not fit in {room} bytes", from())
             }
             _ if buffer.splits_element(len) => {
-                error!(Type, "a message of {len} bytes from rank {source} ends within an element")
+                error!(Type, "a message of {len} bytes{} ends within an element", from())
             }
             _ => return,
         };
@@ -237,6 +244,7 @@ impl P2p {
             Data::KIND => self.on_data(packet)?,
             Fin::KIND => self.on_fin(packet)?,
             Cancel::KIND => self.on_cancel(packet),
+            kind::NOTE => self.on_note(packet)?,
             Credit::KIND => self.on_credit(packet),
             kind => bail!(Intern, "unknown kind {kind}"),
         }

@@ -205,7 +205,9 @@ impl P2p {
             incoming.from == from && incoming.pushes > 0 && at <= incoming.end && payload.len() <= incoming.end - at
         };
         let incoming = self.transfers.receives.get_mut(number).filter(fits);
-        incoming.ok_or_else(|| error!(Intern, "bytes that no CTS has asked for"))?.store(at, payload);
+        let incoming = incoming.ok_or_else(|| error!(Intern, "bytes that no CTS has asked for"))?;
+        self.engine.note_buffer(incoming.receive.request);
+        incoming.store(at, payload);
         self.transfers.receives[number].is_exposed |= !self.engine.by_progress_thread && !payload.is_empty();
         if last {
             self.transfers.end_part(receive, &mut self.engine);
@@ -229,7 +231,7 @@ impl P2p {
                 self.count_received(from, 1, message.len);
             }
             // End the message's arrow in the trace here, so that a later message does not get it.
-            self.note_matched(envelope);
+            self.note_matched(envelope, None);
             self.engine.send(from, Fin { send, cancelled: true }, Need::None);
         }
     }
@@ -240,6 +242,7 @@ impl P2p {
         let mut pushing = std::mem::take(&mut transfers.pushing);
         let mut pushed = pushing.serve(|_, push| {
             let outgoing = &mut transfers.sends[push.outgoing as usize];
+            engine.note_buffer(outgoing.request);
             let turn = push.push(outgoing, engine);
             if turn == Turn::Done {
                 if engine.is_traced() {
@@ -269,6 +272,7 @@ impl P2p {
                 return Turn::Done;
             }
             incoming.is_exposed |= !engine.by_progress_thread;
+            engine.note_buffer(incoming.receive.request);
             let turn = incoming.pull(engine, self.rank);
             if turn == Turn::Done {
                 incoming.remote.rts.send_fin(incoming.from, engine);

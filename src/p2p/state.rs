@@ -99,7 +99,8 @@ impl P2p {
 
     /// Starts or stops noting what a tool wants to know.
     pub fn observe(&mut self, observer: Option<Observer>) {
-        let observer = observer.or_else(|| crate::trace::is_on().then(|| std::sync::Arc::new(drop) as Observer));
+        let is_wanted = crate::trace::is_on() || self.engine.settings.check;
+        let observer = observer.or_else(|| is_wanted.then(|| std::sync::Arc::new(drop) as Observer));
         self.engine.takes_second_paths = observer.is_none();
         self.engine.watch = observer.map(|observer| Box::new(Watch { observer, intra_node_bytes: [0; 2] }));
     }

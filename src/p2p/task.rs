@@ -22,7 +22,12 @@ impl P2p {
         let (mut task, request, mode) =
             (running.task.take().expect("not running"), running.request, running.float_mode);
         running.step = None;
-        match if self.engine.by_progress_thread { mode.run(|| task.advance(self)) } else { task.advance(self) } {
+        self.engine.note_buffer(request);
+        let call = self.engine.requests.call_of(request);
+        let outer = std::mem::replace(&mut self.engine.requests.call, call);
+        let step = if self.engine.by_progress_thread { mode.run(|| task.advance(self)) } else { task.advance(self) };
+        self.engine.requests.call = outer;
+        match step {
             Step::Wait(awaited) => {
                 self.tasks.running[number as usize].step = Some(awaited);
                 self.engine.requests.resume_after(awaited, number);

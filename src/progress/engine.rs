@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::backoff::Policy;
+use super::request::Call;
 use super::test_loop::TestLoop;
 use super::timer::ProgressTimer;
 use super::unread::{Need, Unread};
@@ -10,6 +11,7 @@ use super::waiters::Waiters;
 use super::watch::{Happening, Watch};
 use super::{Queues, RequestId, Requests, Stats, Turn};
 use crate::config::Settings;
+use crate::diagnosis::crash;
 use crate::error::Error;
 use crate::model::Buffer;
 use crate::os::{Region, Scratch};
@@ -93,6 +95,27 @@ impl Engine {
 
     pub fn is_oversubscribed(&self) -> bool {
         self.policy.is_oversubscribed
+    }
+
+    /// Whether the program's use of MPI is being checked.
+    #[inline(always)]
+    pub fn is_checked(&self) -> bool {
+        !self.takes_second_paths && self.settings.check
+    }
+
+    /// Notes, for the report of a crash, that the buffer of `request` is about to be used.
+    #[inline(always)]
+    pub fn note_buffer(&self, request: RequestId) {
+        if self.by_progress_thread {
+            self.note_buffer_of(self.requests.call_of(request).unwrap_or(&"an operation"));
+        }
+    }
+
+    #[inline(always)]
+    pub fn note_buffer_of(&self, call: Call) {
+        if self.by_progress_thread {
+            crash::note_buffer_of(call);
+        }
     }
 
     /// Counts a test that finds no packet. False if one may have come, or it is time to look at the clock.
@@ -217,8 +240,12 @@ impl Engine {
 
     /// Sends what there is room for, and tells whether there was any.
     pub fn drain_backlog(&mut self) -> bool {
-        let Self { backlog, backlog_bytes, links, requests, unread, urgency, .. } = self;
+        let Self { backlog, backlog_bytes, links, requests, unread, urgency, by_progress_thread, .. } = self;
         backlog.serve(|to, queued| {
+            if *by_progress_thread {
+                let call = queued.stream.request.and_then(|request| requests.call_of(request));
+                crash::note_buffer_of(call.unwrap_or(&"a window or a one-sided operation"));
+            }
             let turn = queued.push(to, links);
             let need = if turn == Turn::Done { queued.stream.need } else { Need::Answer };
             unread.add(to, need, turn != Turn::Done);

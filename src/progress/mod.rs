@@ -20,7 +20,7 @@ pub use backoff::{Action, Backoff, Policy, TUNING};
 pub use engine::{Engine, MORE, Stream};
 pub use queues::{Queues, Turn};
 pub use report::Stats;
-pub use request::{Outcome, RequestId, Requests};
+pub use request::{Call, Outcome, RequestId, Requests};
 pub use timer::{ProgressTimer, SharedTimer};
 pub use unread::Need;
 pub use waiters::Sleeper;

@@ -11,6 +11,9 @@ use crate::handle::{MAX_OBJECTS, Owner};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RequestId(pub u32);
 
+/// The name of an MPI function, behind a thin pointer.
+pub type Call = &'static &'static str;
+
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
     /// The sender's rank and the tag, if a message was received.
@@ -51,6 +54,7 @@ struct Slot {
     /// Whether some of its work has been given up, so that the steps after it must be too.
     is_aborted: bool,
     owner: Owner,
+    call: Option<Call>,
     /// The number of its last send that had to wait for its receive. It may be stale.
     rendezvous: u32,
     outcome: Outcome,
@@ -67,6 +71,8 @@ pub struct Requests {
     pub resumable: VecDeque<u32>,
     /// It changes whenever a request may have completed.
     pub releases: u32,
+    /// The call for which requests are being made.
+    pub call: Option<Call>,
     detached_errors: FxHashMap<Owner, Error>,
 }
 
@@ -81,8 +87,10 @@ impl Requests {
     #[inline(always)]
     pub fn create(&mut self, owner: Owner) -> RequestId {
         let id = RequestId(self.vacant.pop().unwrap_or_else(|| self.grow()));
-        let slot = self.slot(id);
-        (slot.disposition, slot.owner) = (Disposition::Awaited, owner);
+        let (call, slot) = (self.call, self.slot(id));
+        slot.disposition = Disposition::Awaited;
+        slot.owner = owner;
+        slot.call = call;
         id
     }
 
@@ -94,7 +102,10 @@ impl Requests {
         let (slot, left) = (self.slots.get_mut(number as usize)?, self.vacant.len() - 1);
         post(RequestId(number));
         self.vacant.truncate(left);
-        (slot.disposition, slot.owner, slot.pending) = (Disposition::Awaited, owner, 1);
+        slot.disposition = Disposition::Awaited;
+        slot.owner = owner;
+        slot.call = Some(&"MPI_Irecv or MPI_Recv_init");
+        slot.pending = 1;
         Some((RequestId(number), slot.generation))
     }
 
@@ -284,6 +295,12 @@ impl Requests {
     #[inline(always)]
     pub fn owner(&self, id: RequestId) -> Owner {
         self.slots[id.0 as usize].owner
+    }
+
+    /// The call that has made the request.
+    #[inline(always)]
+    pub fn call_of(&self, id: RequestId) -> Option<Call> {
+        self.slots[id.0 as usize].call
     }
 
     /// The owner of every request.

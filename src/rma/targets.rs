@@ -53,7 +53,7 @@ pub struct Targets {
 impl Targets {
     /// `None` for a rank outside the window, and for one that has not been learnt.
     #[inline(always)]
-    pub(super) fn known(&self, rank: usize) -> Option<&Target> {
+    pub fn known(&self, rank: usize) -> Option<&Target> {
         self.listed.get(rank).or_else(|| Some(self.find(rank)).filter(|target| target.is_known))
     }
 

@@ -10,8 +10,7 @@ use crate::handle::Owner;
 use crate::objects::Objects;
 use crate::os::{BiasedLock, Guard};
 
-/// The name of an MPI function, behind a thin pointer.
-pub type Call = &'static &'static str;
+pub use crate::progress::Call;
 
 static WORKER: &str = "a nonblocking file access";
 
@@ -109,6 +108,7 @@ impl Mpi {
         };
         let endpoint = if self.call.is_some() { slot.lock.lock() } else { slot.lock.visit() }?;
         let mut cx = Cx { endpoint, mpi: *self };
+        cx.endpoint.p2p.engine.requests.call = self.call;
         let result = if self.instance.is_running() { work(&mut cx) } else { Err(self.closed()) };
         if cx.endpoint.p2p.engine.must_hand_over() {
             cx.leave_work(&slot.lock);
@@ -202,6 +202,7 @@ impl Cx {
         self.endpoint.suspended += 1;
         let result = self.endpoint.unlocked(self.mpi.call.is_none(), work);
         self.endpoint.suspended -= 1;
+        self.endpoint.p2p.engine.requests.call = self.mpi.call;
         result
     }
 

@@ -5,15 +5,20 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustc_hash::FxHashSet;
 
 use super::cx::{Cx, Mpi};
+use super::dependencies;
 use super::draining::{await_all, await_delivery, await_inter_job_delivery, comms_of, detached, finish_own_work};
 use super::endpoint::Endpoint;
 use super::instance::{Phase, Setup, Slot};
+use super::places::{self, Place};
 use super::usage::World;
 use super::{departures, progress_thread, summary};
+use crate::bootstrap;
 use crate::bootstrap::Rank;
 use crate::coll::internal;
+use crate::coll::{self, Label};
 use crate::error::Result;
 use crate::handle::{CommHandle, SessionHandle};
+use crate::model::Series;
 use crate::os::Channels;
 use crate::p2p::{P2p, Role};
 use crate::progress::{Awaited, Progress};
@@ -60,9 +65,37 @@ fn leave_world(cx: &mut Cx) -> Result<bool> {
         cx.everywhere(await_delivery)?;
         return Ok(false);
     }
+    cx.everywhere(reject_strays)?;
     await_receivers(cx, |peer| peer >= size);
     await_inter_job_delivery(cx);
     stop(cx, true).map(|()| true)
+}
+
+/// Ends the job if another rank has made a collective call that this one has not. Nobody has waited for its messages.
+fn reject_strays(cx: &mut Cx) {
+    if cx.instance.has_raised.load(Relaxed) {
+        return;
+    }
+    for stray in dependencies::strays(cx) {
+        let Some(Place { name, comm, .. }) = places::find(cx, stray.context) else { continue };
+        let (label, rank) = Label::of(&comm, stray);
+        if matches!(label.series(), Series::Blocking | Series::Nonblocking | Series::Persistent) {
+            let own = match coll::last_label(&comm) {
+                Some(own) if own.series() == label.series() && own.distance_from(label) == 0 && own != label => {
+                    own.describe(&comm)
+                }
+                _ if label.has_started(&comm) => "another function, root or count in its place".into(),
+                _ => "MPI_Finalize".into(),
+            };
+            let theirs = label.describe(&comm);
+            bootstrap::abort(
+                1,
+                format_args!(
+                    "the collectives on {name} do not match: this rank has called {own}, and rank {rank} has called {theirs}"
+                ),
+            );
+        }
+    }
 }
 
 fn finish_file_accesses(cx: &mut Cx) {
@@ -102,13 +135,13 @@ fn begin_finalizing(cx: &mut Cx) -> Result<()> {
 
 fn report(cx: &mut Cx) -> Result<()> {
     let (settings, shares_cpu) = (cx.engine().settings, cx.engine().is_oversubscribed());
-    let totals = (!settings.report.is_empty()).then(|| trace::take_totals(settings.async_progress, shares_cpu));
-    if !settings.progress_report && totals.is_none() {
+    if !settings.progress_report && settings.report.is_empty() {
         return Ok(());
     }
     let world = cx.endpoint().locals.comms.get(CommHandle::WORLD)?.clone();
     // The reports' collectives must not match those of a rank that has not come this far.
     internal::last_vote(cx, &world, false)?;
+    let totals = (!settings.report.is_empty()).then(|| trace::take_totals(settings.async_progress, shares_cpu));
     if settings.progress_report {
         summary::report(cx, &world)?;
     }

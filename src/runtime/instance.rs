@@ -8,6 +8,7 @@ use std::thread::JoinHandle;
 use once_cell::race::OnceBox;
 use once_cell::sync::OnceCell;
 
+use super::detector::Detector;
 use super::endpoint::Endpoint;
 use super::guesses::Guesses;
 use super::usage::{ThreadLevel, Usage};
@@ -124,6 +125,9 @@ pub struct Instance {
     objects: OnceBox<BiasedLock<Objects>>,
     pub(super) setup: OnceCell<Setup>,
     pub usage: Usage,
+    pub(super) detector: Mutex<Detector>,
+    /// Whether a call has failed and the program has gone on. Messages may then be left over with no mistake.
+    pub has_raised: AtomicBool,
     /// Whoever opens an endpoint holds it.
     pub(super) progress_thread: Mutex<Option<JoinHandle<()>>>,
 }
@@ -144,6 +148,8 @@ impl Instance {
             objects: OnceBox::new(),
             setup: OnceCell::new(),
             usage: Usage::none(),
+            detector: Mutex::new(Detector::new()),
+            has_raised: AtomicBool::new(false),
             progress_thread: Mutex::new(None),
         }
     }

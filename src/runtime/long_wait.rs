@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use crate::diagnosis::CallSite;
 use crate::p2p::Envelope;
 use crate::transport::Rank;
 
@@ -17,6 +18,8 @@ pub(super) struct LongWait {
     pub endings: u32,
     /// The peers that have been asked to say when they finalize, each with the endpoint.
     pub asked: BTreeSet<(usize, Rank)>,
+    /// Whether it has lasted a period of the watchdog.
+    pub is_old: bool,
     pub is_reported: bool,
     pub has_failed: bool,
 }
@@ -26,6 +29,7 @@ pub(super) struct LongWait {
 pub(super) struct Note {
     pub thread: usize,
     pub call: &'static str,
+    pub site: CallSite,
     pub since: Duration,
     pub probe: Option<Envelope>,
 }
@@ -33,6 +37,8 @@ pub(super) struct Note {
 #[derive(Default)]
 pub(super) struct Watched {
     pub waits: Vec<Note>,
+    /// How many packets of the protocols have taken the general path.
+    pub packets: u64,
     /// The last loop of tests that was long.
     pub test_loop: Option<(Note, LongWait)>,
     /// The peers that have said that they are finalizing, and when they had been asked.

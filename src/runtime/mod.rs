@@ -1,8 +1,10 @@
 //! The instance and its endpoints: their locks, the routing of packets, waiting and waking, starting and ending.
 
 mod cx;
+mod deadlock;
 mod departures;
 mod dependencies;
+mod detector;
 mod draining;
 mod ending;
 mod endpoint;
@@ -33,7 +35,7 @@ pub use handles::handle_of;
 pub use instance::{Instance, Phase, Program};
 pub use lifecycle::{open_endpoint, open_queue, start};
 pub use operations::EndpointSet;
-pub use process::{PROCESS, initialize};
+pub use process::{PROCESS, initialize, is_rank};
 #[cfg(test)]
 pub use progress_thread::run as run_progress_thread;
 pub use usage::{Model, ThreadLevel, World};

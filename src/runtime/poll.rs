@@ -1,6 +1,7 @@
 //! An endpoint as the protocols see it: polling, and the routing of packets.
 
 use super::cx::Cx;
+use super::deadlock;
 use super::endpoint::Endpoint;
 use super::{departures, status};
 use crate::bootstrap;
@@ -28,10 +29,15 @@ impl Cx {
     /// An error means that the peer has broken the protocol.
     #[inline(always)]
     pub(crate) fn dispatch(&mut self, packet: &Packet) -> Result<()> {
-        let Endpoint { p2p, rma, .. } = self.endpoint();
+        let Endpoint { p2p, rma, watched, .. } = self.endpoint();
+        watched.packets += u64::from(packet.header.kind() <= *kind::ONE_SIDED.end());
         match packet.header.kind() {
             it if kind::MESSAGES.contains(&it) => p2p.receive_packet(*packet),
-            it if kind::ONE_SIDED.contains(&it) => rma.receive_packet(&mut p2p.engine, packet),
+            it if kind::ONE_SIDED.contains(&it) => {
+                p2p.engine.note_buffer_of(&"a window or a one-sided operation");
+                rma.receive_packet(&mut p2p.engine, packet)
+            }
+            kind::DEADLOCK => deadlock::receive_packet(self, *packet),
             kind::FINALIZE_QUESTION | kind::FINALIZE_ANSWER => departures::receive_packet(self, *packet),
             _ => status::receive_packet(self, *packet),
         }

@@ -23,6 +23,11 @@ pub static PROCESS: Instance = Instance::unstarted();
 /// The process that has started it, or 0.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
+/// False before MPI has started, and in a forked child.
+pub fn is_rank() -> bool {
+    OWNER.load(Relaxed) == std::process::id()
+}
+
 /// Gives [`PROCESS`], which `mpi` is of, one more user. Tells whether that is its first.
 pub fn initialize(mpi: &Mpi, program: Program, model: Model) -> Result<bool> {
     const AGAIN: &str = "MPI has been initialized before";
@@ -48,6 +53,10 @@ fn start(mpi: &Mpi, program: Program) -> Result<()> {
     // With one thread, registering is immediate.
     sync::register_fences();
     let mut job = Job::join(settings)?;
+    crate::diagnosis::crash::start(settings);
+    if let Some(checker) = crate::p2p::CHECKER.get().filter(|_| settings.check) {
+        checker.start();
+    }
     if job.rank == 0 {
         config::misspellings().into_iter().for_each(bootstrap::say);
     }
@@ -105,7 +114,7 @@ extern "C" fn in_child() {
 static DESTRUCTOR: extern "C" fn() = notice_exit;
 
 extern "C" fn notice_exit() {
-    if OWNER.load(Relaxed) != std::process::id() {
+    if !is_rank() {
         return;
     }
     let (mpi, usage) = (Mpi::new(&PROCESS, &"exit"), &PROCESS.usage);

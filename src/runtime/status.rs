@@ -16,6 +16,7 @@ use super::long_wait::Note;
 use super::places::{MAX_ASKED, Place, describe_peer, find};
 use crate::bootstrap::{Peer, Peers};
 use crate::coll::Label;
+use crate::diagnosis::ranges;
 use crate::error::Result;
 use crate::model::Comm;
 use crate::objects::{Persistent, Special};
@@ -57,7 +58,7 @@ pub(super) fn answer(mpi: Mpi, listener: BorrowedFd) {
         return std::thread::sleep(Duration::from_millis(1));
     };
     if os::is_same_user(&caller)
-        && let Ok((text, awaited)) = mpi.enter(0, |cx| Ok(report(cx)))
+        && let Ok((text, awaited)) = mpi.enter(0, |cx| Ok(report(cx, true)))
     {
         let own = awaited.iter().map(|&peer| mpi.setup().peers.get(peer)).filter(|peer| peer.job == 0);
         let awaited: String = own.map(|peer| format!(" {}", peer.rank)).collect();
@@ -67,7 +68,12 @@ pub(super) fn answer(mpi: Mpi, listener: BorrowedFd) {
 }
 
 pub(super) fn describe(cx: &mut Cx) -> String {
-    report(cx).0
+    report(cx, true).0
+}
+
+/// Describes this rank without a question to any other.
+pub(super) fn describe_unasked(cx: &mut Cx) -> String {
+    report(cx, false).0
 }
 
 /// Their world ranks, as [`ranges`] has them, and then their ranks in any other job.
@@ -118,20 +124,6 @@ fn absentees(cx: &mut Cx, comm: &Comm, tag: i32) -> Vec<Rank> {
     asked.into_iter().filter(|&rank| !answers.contains(&(rank, (context, tag), true))).collect()
 }
 
-/// Such as `0-3, 7`, and never long.
-pub fn ranges(ranks: impl IntoIterator<Item = Rank>) -> String {
-    let ranks: Vec<_> = ranks.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
-    let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    let mut runs: Vec<_> = runs.take(13).collect();
-    if let Some(last) = runs.get_mut(12) {
-        *last = format!("... ({} in all)", ranks.len());
-    }
-    runs.join(", ")
-}
-
 fn wildcard(value: i32, name: &str) -> String {
     if value == ANY { format!("any {name}") } else { format!("{name} {value}") }
 }
@@ -147,10 +139,10 @@ struct Findings {
 }
 
 /// What this rank is doing, and the peers that it waits for.
-fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
+fn report(cx: &mut Cx, may_ask: bool) -> (String, BTreeSet<Rank>) {
     let mut findings = Findings::default();
     // It fails only at an endpoint that can no longer be entered, and the rest is still worth saying.
-    let _ = cx.everywhere(|cx| examine(cx, &mut findings));
+    let _ = cx.everywhere(|cx| examine(cx, may_ask, &mut findings));
     let Findings { waits, lines, awaited, unmatched } = findings;
     let mut text = if waits.is_empty() { "running".into() } else { waits.join(", and ") };
     list(&mut text, "waits for", lines.len(), lines);
@@ -158,15 +150,15 @@ fn report(cx: &mut Cx) -> (String, BTreeSet<Rank>) {
     (text, if waits.is_empty() { BTreeSet::new() } else { awaited })
 }
 
-fn examine(cx: &mut Cx, Findings { waits: all_waits, lines, awaited, unmatched }: &mut Findings) {
+fn examine(cx: &mut Cx, may_ask: bool, Findings { waits: all_waits, lines, awaited, unmatched }: &mut Findings) {
     let (now, peers) = (os::now(), &cx.setup().peers);
     let Endpoint { p2p, watched, .. } = cx.endpoint();
     let tests_since = p2p.engine.tests.ongoing(p2p.engine.stats.traffic(), now);
     let test_loop = watched.test_loop.iter().map(|found| found.0).filter(|note| Some(note.since) == tests_since);
     let waits = watched.waits.iter().map(|&note| ("", note)).chain(test_loop.map(|note| ("a loop of ", note)));
     let mut probes = Vec::new();
-    for (kind, Note { call, since, probe, .. }) in waits {
-        all_waits.push(format!("in {kind}{call} for {:.1} s", (now - since).as_secs_f64()));
+    for (kind, Note { call, site, since, probe, .. }) in waits {
+        all_waits.push(format!("in {kind}{call} for {:.1} s{site}", (now - since).as_secs_f64()));
         probes.extend(probe.map(Pending::probe));
     }
     let mut collectives = BTreeSet::new();
@@ -183,6 +175,10 @@ fn examine(cx: &mut Cx, Findings { waits: all_waits, lines, awaited, unmatched }
         lines.push(match role {
             _ if context & 3 == coll::CONTEXT => {
                 if collectives.len() >= SHOWN || !collectives.insert((context, tag)) {
+                    continue;
+                }
+                if !may_ask {
+                    lines.push(format!("{who} in {} on {name}", Label::of(&comm, pending.envelope).0.describe(&comm)));
                     continue;
                 }
                 let absent = absentees(cx, &comm, tag);

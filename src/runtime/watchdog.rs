@@ -4,11 +4,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::cx::Cx;
+use super::deadlock;
 use super::dependencies::{self, Fate};
 use super::long_wait::{LongWait, Note};
 use super::operations::{self, Operation};
 use super::{departures, status};
 use crate::bootstrap;
+use crate::diagnosis::CallSite;
 use crate::error::Error;
 use crate::os::sync;
 use crate::progress::{Awaited, Progress, TUNING};
@@ -17,9 +19,12 @@ use crate::progress::{Awaited, Progress, TUNING};
 const REPORT: u32 = 1;
 const FAIL: u32 = 2;
 const ABORT: u32 = 4;
+/// How long a checked program's short sends wait for their receives. By then a deadlock is proved, if it can be.
+const WITHHELD: Duration = Duration::from_secs(10);
 
 fn start(cx: &Cx, began: Duration) -> (Note, LongWait) {
-    let note = Note { thread: sync::thread_id(), call: cx.call_name(), since: began, probe: None };
+    let site = if cx.is_programs() { CallSite::here() } else { CallSite::default() };
+    let note = Note { thread: sync::thread_id(), call: cx.call_name(), site, since: began, probe: None };
     let (next_inquiry, endings) = (began + TUNING.watchdog_period, cx.instance.endings.load(Relaxed));
     (note, LongWait { began, next_inquiry, endings, ..LongWait::default() })
 }
@@ -36,6 +41,9 @@ pub(super) fn register(cx: &mut Cx, began: Duration) -> LongWait {
 
 pub(super) fn unregister(cx: &mut Cx, wait: &LongWait) {
     cx.endpoint().watched.waits.retain(|note| !is_of(note, wait));
+    if wait.is_old {
+        sync::lock(&cx.instance.detector).end_wait();
+    }
 }
 
 /// When a wait that sleeps must next call [`run`].
@@ -49,8 +57,11 @@ pub(super) fn deadline(cx: &Cx, wait: &LongWait) -> Duration {
 /// Runs for a wait, which then looks at its condition again before it sleeps.
 pub(super) fn run(cx: &mut Cx, wait: &mut LongWait, awaited: &dyn Fn(&mut Cx) -> Awaited, now: Duration) {
     let awaited = awaited(cx);
+    let is_due = now >= wait.next_inquiry;
+    let site = (is_due && !std::mem::replace(&mut wait.is_old, true) && cx.is_programs()).then(CallSite::in_source);
     if let Some(note) = cx.endpoint().watched.waits.iter_mut().find(|note| is_of(note, wait)) {
         note.probe = operations::probe(&awaited);
+        note.site = site.unwrap_or(note.site);
     }
     crate::trace::note_waiting();
     wait.next_run = now + TUNING.long_wait;
@@ -61,8 +72,11 @@ pub(super) fn run(cx: &mut Cx, wait: &mut LongWait, awaited: &dyn Fn(&mut Cx) ->
         wait.next_inquiry = now + TUNING.watchdog_period;
         return;
     }
-    spill(cx, &awaited);
+    spill(cx, &awaited, now - wait.began);
     fail_hopeless(cx, wait, &awaited, now, true);
+    if wait.is_old {
+        deadlock::run(cx, &awaited, now, is_due);
+    }
     // The other ranks count on one that has begun to finalize, so that cannot be withdrawn.
     if let Some(error) = enforce_timeout(cx, wait, now)
         && !cx.instance.is_finalizing.load(Relaxed)
@@ -85,9 +99,11 @@ pub(super) fn run_for_tests(cx: &mut Cx, since: Duration, awaited: &dyn Fn(&mut 
     }
     let known = cx.endpoint().watched.test_loop.take().filter(|(_, wait)| wait.began == since);
     let (note, mut wait) = known.unwrap_or_else(|| start(cx, since));
-    let note = Note { call: cx.call_name(), probe: operations::probe(&awaited), ..note };
+    let is_other_call = note.call != cx.call_name();
+    let site = if is_other_call { CallSite::here() } else { note.site };
+    let note = Note { call: cx.call_name(), site, probe: operations::probe(&awaited), ..note };
     wait.next_run = now + TUNING.long_wait;
-    spill(cx, &awaited);
+    spill(cx, &awaited, now - wait.began);
     fail_hopeless(cx, &mut wait, &awaited, now, false);
     // A report finds the loop here.
     cx.endpoint().watched.test_loop = Some((note, wait.clone()));
@@ -99,7 +115,10 @@ pub(super) fn run_for_tests(cx: &mut Cx, since: Duration, awaited: &dyn Fn(&mut 
 }
 
 /// Completes the short sends that lack only credit.
-fn spill(cx: &mut Cx, awaited: &Awaited) {
+fn spill(cx: &mut Cx, awaited: &Awaited, lasted: Duration) {
+    if cx.setup().settings.check && lasted < WITHHELD {
+        return;
+    }
     for index in operations::endpoints(cx, awaited).iter() {
         cx.visit(index, |cx| {
             if cx.endpoint().p2p.spill() {
@@ -113,7 +132,7 @@ fn spill(cx: &mut Cx, awaited: &Awaited) {
 fn enforce_timeout(cx: &mut Cx, wait: &mut LongWait, now: Duration) -> Option<Error> {
     let (timeout, lasted) = (cx.setup().settings.timeout()?, now - wait.began);
     if lasted >= REPORT * timeout && !std::mem::replace(&mut wait.is_reported, true) {
-        bootstrap::say(status::describe(cx));
+        bootstrap::report(&status::describe(cx));
     }
     if lasted < FAIL * timeout {
         return None;
@@ -121,7 +140,10 @@ fn enforce_timeout(cx: &mut Cx, wait: &mut LongWait, now: Duration) -> Option<Er
     let error = cx.setup().settings.timeout_error();
     if std::mem::replace(&mut wait.has_failed, true) && lasted >= ABORT * timeout {
         let call = cx.call_name();
-        bootstrap::abort(1, format_args!("{call} fails: {error}, and what it waits for cannot be withdrawn"));
+        bootstrap::abort(
+            1,
+            format_args!("{call}{} fails: {error}, and what it waits for cannot be withdrawn", CallSite::in_source()),
+        );
     }
     Some(error)
 }

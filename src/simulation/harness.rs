@@ -163,7 +163,7 @@ impl Rank<'_> {
         let buffer = buffer.clone();
         self.call(move |cx| {
             let address = Some(Address::new(cx.comm(WORLD)?, to, tag));
-            match messages::send(cx, &Outgoing { address, buffer, comm: WORLD }, mode) {
+            match messages::send(cx, &Outgoing { address, buffer, signature: 0, comm: WORLD }, mode) {
                 Some(request) if mode.blocking => finish(cx, request).map(|_| None),
                 request => Ok(request),
             }
@@ -174,7 +174,7 @@ impl Rank<'_> {
         let buffer = buffer.clone();
         self.call(move |cx| {
             let pattern = Some(envelope(cx, from, tag));
-            Ok(messages::receive(cx, Incoming { pattern, buffer, comm: WORLD }))
+            Ok(messages::receive(cx, Incoming { pattern, buffer, signature: 0, comm: WORLD }))
         })
     }
 

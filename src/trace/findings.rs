@@ -1,6 +1,6 @@
 //! What would save most time, in plain words. Each saving is an estimate for the whole run.
 
-use super::totals::{Totals, greatest, mean, ranked, seconds};
+use super::totals::{Totals, greatest, mean, ranked_sites, seconds};
 
 /// A saving below this share of the run is not worth the reader's time.
 const WORTH_IT: f64 = 0.005;
@@ -64,18 +64,41 @@ fn slow_paths(ranks: &[Totals]) -> [Finding; 3] {
     ]
 }
 
-/// The call that takes most time, as far as `explained` does not account for that.
+/// The share of a collective's time in which ranks only wait for the last to come. That one's time is the call's own.
+fn waiting_share(ranks: &[Totals], site: &str) -> Option<f64> {
+    let all: Vec<_> = ranks.iter().filter_map(|rank| rank.sites.get(site)).collect();
+    let first = all.first()?;
+    if !all.iter().all(|it| (it.sum.count, it.samples.len()) == (first.sum.count, first.samples.len())) {
+        return None;
+    }
+    let least = |call: usize| all.iter().map(|it| it.samples[call]).fold(f32::MAX, f32::min);
+    let own = (0..first.samples.len()).map(least).sum::<f32>() * all.len() as f32;
+    let total: f32 = all.iter().flat_map(|it| &it.samples).sum();
+    (total > 0.0).then(|| f64::from(1.0 - own / total))
+}
+
+/// The call site that takes most time, as far as `explained` does not account for that.
 fn costliest_call(ranks: &[Totals], explained: f64) -> Option<Finding> {
-    let (name, sum) = ranked(ranks, |it| &it.calls).into_iter().next()?;
+    let (site, sum) = ranked_sites(ranks).into_iter().find(|(site, _)| !site.starts_with("MPI_Finalize"))?;
+    let (time, each) = (sum.total / ranks.len() as f64, seconds(sum.total / sum.count as f64));
+    let waiting = waiting_share(ranks, &site).unwrap_or(0.0);
+    if waiting > 0.5 {
+        return Some(Finding {
+            title: format!("Ranks take turns at being late for {site}"),
+            advice: format!(
+                "Of its {each}, {:.0}% is waiting for the last to come. Share the work of each step more evenly.",
+                100.0 * waiting
+            ),
+            saving: time * waiting - explained,
+        });
+    }
     Some(Finding {
-        title: format!("{name} takes most of the time in MPI"),
+        title: format!("{site} takes most of the time in MPI"),
         advice: format!(
-            "It is called {} times, for {} each. Make fewer calls, or start the operation earlier and compute meanwhile. \
-             A trace shows whether ranks take turns at being late.",
-            sum.count,
-            seconds(sum.total / sum.count as f64)
+            "It is called {} times, for {each} each. Make fewer calls, or start the operation earlier and compute meanwhile.",
+            sum.count
         ),
-        saving: sum.total / ranks.len() as f64 - explained,
+        saving: time - explained,
     })
 }
 
@@ -91,12 +114,16 @@ pub fn findings(ranks: &[Totals]) -> Vec<Finding> {
 
 #[test]
 fn each_cause_is_named_where_it_dominates() {
-    use super::totals::Sum;
-    let calls = [("MPI_Bcast".into(), Sum { count: 5, total: 1.0 })].into();
-    let even = Totals { elapsed: 10.0, inside: 1.0, has_progress_thread: true, calls, ..Totals::default() };
+    use super::totals::{Calls, Sum};
+    let taking = |samples: [f32; 2]| {
+        [("MPI_Barrier".into(), Calls { sum: Sum { count: 2, total: 1.0 }, samples: samples.into() })].into()
+    };
+    let sites = taking([0.9, 0.1]);
+    let even = Totals { elapsed: 10.0, inside: 1.0, has_progress_thread: true, sites, ..Totals::default() };
     let some = Sum { count: 1, total: 4.0 };
     for (odd, title) in [
-        (even.clone(), "MPI_Bcast takes most"),
+        (even.clone(), "MPI_Barrier takes most"),
+        (Totals { sites: taking([0.1, 0.9]), ..even.clone() }, "take turns"),
         (Totals { elapsed: 20.0, ..even.clone() }, "Rank 1 is late"),
         (Totals { late: some, ..even.clone() }, "posted late"),
         (Totals { copied_twice: some, ..even.clone() }, "copied twice"),

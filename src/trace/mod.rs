@@ -10,6 +10,6 @@ mod totals;
 
 pub use recorder::{
     Moved, arrived, create, during, flush, is_on, matched, moved, name, note_waiting, pushed, retire, retire_receives,
-    retire_sends, sent, start, stop, take_totals, write_report,
+    retire_sends, sent, set_paused, start, stop, take_totals, write_report,
 };
 pub use timeline::Label;

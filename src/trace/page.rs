@@ -4,7 +4,13 @@ use html_escape::encode_safe;
 
 use super::charts::{self, COLOURS};
 use super::findings::{Finding, findings};
-use super::totals::{Sum, Totals, bytes, greatest, mean, ranked, seconds};
+use super::totals::{Sum, Totals, bytes, greatest, mean, ranked, ranked_sites, seconds};
+
+const MOST_SITES: usize = 30;
+
+/// What the file holds until the job finalizes.
+pub const UNFINISHED: &str = "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>No report</title>\
+<p>There is no report, since the job has not reached MPI_Finalize.</p></html>\n";
 
 const STYLE: &str = "body{font:15px/1.45 system-ui,sans-serif;color:#222;background:#fff;max-width:900px;margin:24px auto;padding:0 16px}\
 h1{font-size:22px;margin:0;overflow-wrap:anywhere}h2{font-size:17px;margin:24px 0 6px}p{margin:4px 0}small{color:#555}\
@@ -25,7 +31,7 @@ fn table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N
 
 fn advice(ranks: &[Totals]) -> String {
     let item = |Finding { title, advice, saving }| {
-        format!("<li><b>{title}.</b> {advice} <span>Worth up to {}.</span>", seconds(saving))
+        format!("<li><b>{}.</b> {advice} <span>Worth up to {}.</span>", encode_safe(&title), seconds(saving))
     };
     match findings(ranks) {
         none if none.is_empty() => "<p>Nothing in MPI costs this run more than half a percent.</p>".into(),
@@ -33,14 +39,14 @@ fn advice(ranks: &[Totals]) -> String {
     }
 }
 
-fn calls(ranks: &[Totals], calls: &[(String, Sum)]) -> String {
+fn calls(head: &str, ranks: &[Totals], calls: &[(String, Sum)], of: impl Fn(&Totals, &str) -> Option<Sum>) -> String {
     let row = |(name, sum): &(String, Sum)| {
-        let time = |it: &Totals| it.calls.get(name).map_or(0.0, |sum| sum.total);
+        let time = |it: &Totals| of(it, name).map_or(0.0, |sum| sum.total);
         let ((slowest, most), (fastest, least)) = (greatest(ranks, time), greatest(ranks, |it| -time(it)));
         let on = |time, rank| format!("{} on rank {rank}", seconds(time));
         [name.clone(), sum.count.to_string(), seconds(mean(ranks, time)), on(-least, fastest), on(most, slowest)]
     };
-    table(["Function", "Calls", "Mean of the ranks", "Least", "Most"], calls.iter().map(row))
+    table([head, "Calls", "Mean of the ranks", "Least", "Most"], calls.iter().map(row))
 }
 
 pub fn page(command: &str, ranks: &[Totals]) -> String {
@@ -60,7 +66,11 @@ pub fn page(command: &str, ranks: &[Totals]) -> String {
     let named =
         ranked(ranks, |it| &it.named).into_iter().map(|(name, sum)| [name, sum.count.to_string(), bytes(sum.total)]);
     let named = table(["Communicator", "Messages", "Bytes"], named.take(20));
-    let (advice, calls, darkest, version) = (advice(ranks), calls(ranks, &all_calls), bytes(darkest), crate::VERSION);
+    let sites = ranked_sites(ranks);
+    let sites =
+        calls("Call site", ranks, &sites[..sites.len().min(MOST_SITES)], |it, site| Some(it.sites.get(site)?.sum));
+    let calls = calls("Function", ranks, &all_calls, |it, name| it.calls.get(name).copied());
+    let (advice, darkest, version) = (advice(ranks), bytes(darkest), crate::VERSION);
     format!(
         r#"<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{command}</title><style>{STYLE}</style>
@@ -72,6 +82,7 @@ they arrived while the receiver was away.</p>
 <div class="pair"><div><h2>Who sent how much to whom</h2>{traffic}
 <p><small>The darkest cell is {darkest}. Collectives count with their messages. One-sided data does not, nor what a collective reads from shared memory.</small></p></div>
 <div><h2>Message sizes</h2>{sizes}</div></div>
+<h2>Time at each call site</h2>{sites}
 <h2>Time in each call</h2>{calls}
 <h2>The program's own messages</h2>{named}
 <p><small>{version}</small></p></html>

@@ -1,8 +1,9 @@
 //! The process's one recorder, which calls and messages tell what happens while tracing is on.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
@@ -11,10 +12,11 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::timeline::{Label, Slice, Timeline};
-use super::totals::{Sum, Totals};
+use super::totals::{Calls, Totals};
 use super::{file, page};
 use crate::bootstrap::{self, Job, Rank};
 use crate::config::Settings;
+use crate::diagnosis::{self, CallSite};
 use crate::error::{Context, Result};
 use crate::os;
 
@@ -26,12 +28,30 @@ const NAMES: usize = 256;
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static RECORDER: Mutex<Option<Recorder>> = Mutex::new(None);
 
+/// Whether no rank can leave this function before all have entered it.
+fn synchronizes(name: &str) -> bool {
+    ["MPI_Barrier", "MPI_All", "MPI_Reduce_scatter", "MPI_Win_fence"].iter().any(|start| name.starts_with(start))
+        && !name.ends_with("_init")
+        && name != "MPI_Alloc_mem"
+}
+
 /// A call that has not returned, and whether the timeline has been told of its start.
+#[derive(Clone, Copy)]
 struct Open {
     thread: i32,
     name: &'static str,
+    site: CallSite,
     start: Duration,
+    /// Since when it counts, and the time in MPI by then.
+    charged: (Duration, f64),
     is_written: bool,
+}
+
+/// What has been added up for the report.
+#[derive(Clone, Default)]
+struct Counts {
+    totals: Totals,
+    sites: FxHashMap<(&'static str, CallSite), Calls>,
 }
 
 #[derive(Default)]
@@ -42,11 +62,12 @@ struct Recorder {
     size: usize,
     started: Duration,
     open: Vec<Open>,
-    /// Since when some thread of the program's has been in a call.
-    inside_since: Duration,
-    calls: FxHashMap<&'static str, Sum>,
+    /// When the last call has ended.
+    counted_until: Duration,
     names: FxHashMap<u64, String>,
-    totals: Totals,
+    counts: Counts,
+    /// The counts and the time when the program has paused them.
+    pause: Option<(Counts, Duration)>,
 }
 
 #[inline(always)]
@@ -115,6 +136,10 @@ pub fn start(settings: &Settings, job: &Job, [trace, report]: [Option<File>; 2])
     let joined = joined.context(format_args!("cannot write {path}, which all hosts must share"))?.flatten();
     let title = format!("{} on {}", command(), os::host_name());
     let timeline = joined.map(|(file, origin)| Timeline::new(file, origin, job.rank, &title));
+    // A failure shows when the page is written.
+    if let Some(file) = report.as_ref().filter(|file| file.metadata().is_ok_and(|it| it.is_file())) {
+        let _ = replace_text(file, page::UNFINISHED);
+    }
     let recorder = Recorder { timeline, report, size: job.size, started: os::now(), ..Recorder::default() };
     *RECORDER.lock().unwrap_or_else(PoisonError::into_inner) = Some(recorder);
     IS_ON.store(true, Relaxed);
@@ -122,8 +147,31 @@ pub fn start(settings: &Settings, job: &Job, [trace, report]: [Option<File>; 2])
 }
 
 impl Recorder {
-    fn is_inside(&self) -> bool {
-        self.open.iter().any(|open| open.name.starts_with("MPI"))
+    /// Adds a call that ends now.
+    fn count(&mut self, Open { name, site, charged: (since, inside_then), .. }: &Open, now: Duration) {
+        let (lasted, inside) = ((now - *since).as_secs_f64(), &mut self.counts.totals.inside);
+        // Where the calls of several threads overlap, the time counts once.
+        *inside =
+            (inside_then + lasted).max(*inside + now.saturating_sub(self.counted_until.max(*since)).as_secs_f64());
+        self.counted_until = now;
+        self.counts.sites.entry((name, *site)).or_default().add(lasted, synchronizes(name));
+    }
+
+    /// A thread that waits for a message while another makes calls has been idle, and has cost nothing so far.
+    fn excuse_idle_threads(&mut self, active: i32, now: Duration) {
+        let is_waiting =
+            |name: &str| ["MPI_Recv", "MPI_Probe", "MPI_Mprobe", "MPI_Wait"].iter().any(|it| name.starts_with(it));
+        for open in self.open.iter_mut().filter(|open| open.thread != active && is_waiting(open.name)) {
+            open.charged = (now, self.counts.totals.inside);
+        }
+    }
+
+    fn resume(&mut self, now: Duration) {
+        if let Some((counts, since)) = self.pause.take() {
+            self.counts = counts;
+            self.started += now - since;
+            self.open.iter_mut().for_each(|open| open.charged = (now, self.counts.totals.inside));
+        }
     }
 
     /// Writes the buffered events. Calls that are under way go in too, so that the trace of a job that hangs shows
@@ -131,7 +179,7 @@ impl Recorder {
     fn write(&mut self, now: Duration, if_due: bool) {
         let Some(timeline) = self.timeline.as_mut().filter(|timeline| !if_due || timeline.is_due(now)) else { return };
         for open in self.open.iter_mut().filter(|open| !open.is_written) {
-            timeline.event('B', open.thread, open.start, open.name, format_args!(""));
+            timeline.begin(open.thread, open.start, open.name, open.site);
             open.is_written = true;
         }
         timeline.write(now);
@@ -154,10 +202,13 @@ pub fn during<R>(is_shown: bool, name: &'static str, work: impl FnOnce() -> R) -
 #[cold]
 fn begin(name: &'static str) {
     with(|recorder, (thread, start)| {
-        if !recorder.is_inside() {
-            recorder.inside_since = start;
+        let mut site = CallSite::default();
+        if name.starts_with("MPI") {
+            site = CallSite::here();
+            recorder.excuse_idle_threads(thread, start);
         }
-        recorder.open.push(Open { thread, name, start, is_written: false });
+        let charged = (start, recorder.counts.totals.inside);
+        recorder.open.push(Open { thread, name, site, start, charged, is_written: false });
         if name == "MPI_Finalize" {
             recorder.write(start, false);
         }
@@ -168,19 +219,28 @@ fn begin(name: &'static str) {
 fn end(name: &'static str) {
     with(|recorder, (thread, end)| {
         let at = recorder.open.iter().rposition(|open| open.thread == thread && open.name == name)?;
-        let Open { start, is_written, .. } = recorder.open.remove(at);
+        let open @ Open { site, start, is_written, .. } = recorder.open.remove(at);
         if name.starts_with("MPI") {
-            recorder.calls.entry(name).or_default().add((end - start).as_secs_f64());
-            recorder.totals.inside +=
-                if recorder.is_inside() { 0.0 } else { (end - recorder.inside_since).as_secs_f64() };
+            recorder.count(&open, end);
         }
         let timeline = recorder.timeline.as_mut()?;
         match is_written {
             true => timeline.event('E', thread, end, name, format_args!("")),
-            false => timeline.slice(thread, Slice { name, start, end, calls: 1 }),
+            false => timeline.slice(thread, Slice { name, site, start, end, calls: 1 }),
         }
         recorder.write(end, name != "MPI_Finalize");
         Some(())
+    });
+}
+
+/// Leaves what follows out of the report, or no longer.
+pub fn set_paused(is_paused: bool) {
+    with(|recorder, (_, now)| {
+        if is_paused {
+            recorder.pause.get_or_insert_with(|| (recorder.counts.clone(), now));
+        } else {
+            recorder.resume(now);
+        }
     });
 }
 
@@ -217,7 +277,7 @@ pub fn retire_receives(context: u64) {
 /// Records a send. The library's own messages have no label.
 #[cold]
 pub fn sent(to: Rank, label: Option<Label>, len: usize) {
-    with(|Recorder { totals, timeline, names, size, open, .. }, (thread, now)| {
+    with(|Recorder { counts: Counts { totals, .. }, timeline, names, size, open, .. }, (thread, now)| {
         // The receiver may have it by now, so the arrow starts with the call.
         let call = open.iter().rfind(|open| open.thread == thread);
         let moment = (thread, call.map_or(now, |call| call.start + Duration::from_nanos(1)));
@@ -260,7 +320,7 @@ pub struct Moved {
 
 #[cold]
 pub fn moved(Moved { peer, len, by_progress_thread, since, unclaimed, holds_sender, is_copied_twice }: Moved) {
-    with(|Recorder { totals, timeline, .. }, moment| {
+    with(|Recorder { counts: Counts { totals, .. }, timeline, .. }, moment| {
         let exposed = since.filter(|_| !by_progress_thread).map_or(0.0, |since| (moment.1 - since).as_secs_f64());
         totals.received += len as u64;
         totals.overlapped += if by_progress_thread { len as u64 } else { 0 };
@@ -283,27 +343,54 @@ pub fn pushed(peer: Rank, len: usize, since: Duration, by_progress_thread: bool)
     with(|it, moment| it.timeline.as_mut().map(|timeline| timeline.transfer(moment, Some(since), name, peer, len)));
 }
 
-/// This rank's part of the report, as words to send to rank 0. Call it when the program has done its work.
+/// This rank's part of the report, as words to send to rank 0. Call it when all ranks have done their work.
 pub fn take_totals(has_progress_thread: bool, shares_cpu: bool) -> Vec<u64> {
-    let totals = with(|recorder, (_, now)| {
-        let end = if recorder.is_inside() { recorder.inside_since } else { now };
-        let calls = recorder.calls.iter().map(|(&name, &sum)| (name.into(), sum)).collect();
-        let elapsed = end.saturating_sub(recorder.started).as_secs_f64();
-        Totals { elapsed, calls, has_progress_thread, shares_cpu, ..std::mem::take(&mut recorder.totals) }
+    let totals = with(|recorder, (thread, now)| {
+        recorder.resume(now);
+        if let Some(&own) = recorder.open.iter().rfind(|open| open.thread == thread) {
+            recorder.count(&own, now);
+        }
+        let Counts { mut totals, sites } = std::mem::take(&mut recorder.counts);
+        for ((name, site), calls) in sites {
+            totals.calls.entry(name.into()).or_default().join(calls.sum);
+            totals.sites.insert(format!("{name}{site}"), calls);
+        }
+        let elapsed = now.saturating_sub(recorder.started).as_secs_f64();
+        Totals { elapsed, has_progress_thread, shares_cpu, ..totals }
     });
     let mut text = serde_json::to_vec(&totals.unwrap_or_default()).expect("totals are plain data");
     text.resize(text.len().next_multiple_of(8), b' ');
     text.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
 }
 
+/// Turns addresses into lines. Sites in one line become one.
+fn name_sites(ranks: &mut [Totals]) {
+    let sites = Vec::from_iter(ranks.iter().flat_map(|rank| rank.sites.keys().cloned()).collect::<BTreeSet<_>>());
+    let lines: FxHashMap<_, _> = sites.iter().zip(diagnosis::symbolize(sites.clone())).collect();
+    for rank in ranks {
+        for (site, calls) in std::mem::take(&mut rank.sites) {
+            rank.sites.entry(lines[&site].clone()).and_modify(|known| known.sum.join(calls.sum)).or_insert(calls);
+        }
+    }
+}
+
+/// A device cannot be emptied, and has not been written to before.
+fn replace_text(mut file: &File, text: &str) -> std::io::Result<()> {
+    if file.metadata()?.is_file() {
+        file.set_len(0).and_then(|()| file.rewind())?;
+    }
+    os::without_size_signal(|| file.write_all(text.as_bytes()))
+}
+
 /// Writes the report, on rank 0. `ranks` has every rank's [`take_totals`].
 pub fn write_report(ranks: &[Vec<u64>]) {
-    let Some(mut file) = with(|recorder, _| recorder.report.take()).flatten() else { return };
+    let Some(file) = with(|recorder, _| recorder.report.take()).flatten() else { return };
     let parse =
         |words: &Vec<u64>| serde_json::from_slice(&Vec::from_iter(words.iter().flat_map(|it| it.to_ne_bytes())));
-    let ranks: Vec<Totals> = ranks.iter().map(|words| parse(words).unwrap_or_default()).collect();
+    let mut ranks: Vec<Totals> = ranks.iter().map(|words| parse(words).unwrap_or_default()).collect();
+    name_sites(&mut ranks);
     let page = page::page(&command(), &ranks);
-    if let Err(cause) = os::without_size_signal(|| file.write_all(page.as_bytes())).and_then(|()| os::close(file)) {
+    if let Err(cause) = replace_text(&file, &page).and_then(|()| os::close(file)) {
         bootstrap::say(format_args!("cannot write the report: {cause}"));
     }
 }

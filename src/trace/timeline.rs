@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::file;
 use crate::bootstrap::{self, Rank};
+use crate::diagnosis::{self, CallSite};
 
 /// The events are written once they have this many bytes, or the last write is this old.
 const BUFFER: usize = 64 << 10;
@@ -48,6 +49,7 @@ fn next_arrow(counts: &mut Counts, peer: Rank, context: u64, ends: (Rank, Rank))
 #[derive(Clone, Copy)]
 pub struct Slice {
     pub name: &'static str,
+    pub site: CallSite,
     pub start: Duration,
     pub end: Duration,
     pub calls: u64,
@@ -76,13 +78,27 @@ pub struct Timeline {
     sends: FxHashMap<u64, Counts>,
     arrivals: FxHashMap<u64, Arrivals>,
     transfers: u64,
+    /// The call sites as JSON strings, and those among them that still are addresses.
+    sites: FxHashMap<CallSite, String>,
+    unnamed: Vec<CallSite>,
 }
 
 impl Timeline {
     pub fn new(file: File, origin: Duration, rank: Rank, title: &str) -> Self {
-        let (events, loops, sends, arrivals) = Default::default();
-        let mut timeline =
-            Self { file: Some(file), origin, rank, events, written: origin, loops, sends, arrivals, transfers: 0 };
+        let (events, loops, sends, arrivals, sites, unnamed) = Default::default();
+        let mut timeline = Self {
+            file: Some(file),
+            origin,
+            rank,
+            events,
+            written: origin,
+            loops,
+            sends,
+            arrivals,
+            transfers: 0,
+            sites,
+            unnamed,
+        };
         timeline.describe(0, "process_name", json!({"name": format!("rank {rank}: {title}")}));
         timeline.describe(0, "process_sort_index", json!({"sort_index": rank}));
         timeline
@@ -109,18 +125,44 @@ impl Timeline {
         );
     }
 
-    fn write_slice(&mut self, thread: i32, Slice { name, start, end, calls }: Slice) {
-        let lasted = Micros(end - start);
-        match calls {
-            1 => self.event('X', thread, start, name, format_args!(r#","dur":{lasted}"#)),
-            _ => self.event('X', thread, start, name, format_args!(r#","dur":{lasted},"args":{{"calls":{calls}}}"#)),
+    fn site(&mut self, site: CallSite) -> String {
+        let first_use = || {
+            self.unnamed.extend(Some(site).filter(|site| !site.as_str().is_empty()));
+            json!(site.as_str()).to_string()
+        };
+        self.sites.entry(site).or_insert_with(first_use).clone()
+    }
+
+    /// Turns the sites that are new into lines, all at once since that starts a process.
+    fn name_sites(&mut self) {
+        let unnamed = std::mem::take(&mut self.unnamed);
+        let lines = diagnosis::symbolize(unnamed.iter().map(|site| site.as_str().into()).collect());
+        for (site, line) in unnamed.into_iter().zip(lines) {
+            let line = json!(line).to_string();
+            self.events = self.events.replace(&self.sites[&site], &line);
+            self.sites.insert(site, line);
         }
+    }
+
+    /// The start of a call that has not ended.
+    pub fn begin(&mut self, thread: i32, start: Duration, name: &str, site: CallSite) {
+        let site = self.site(site);
+        self.event('B', thread, start, name, format_args!(r#","args":{{"site":{site}}}"#));
+    }
+
+    fn write_slice(&mut self, thread: i32, Slice { name, site, start, end, calls }: Slice) {
+        let (lasted, site) = (Micros(end - start), self.site(site));
+        let calls = if calls == 1 { String::new() } else { format!(r#","calls":{calls}"#) };
+        self.event('X', thread, start, name, format_args!(r#","dur":{lasted},"args":{{"site":{site}{calls}}}"#));
     }
 
     pub fn slice(&mut self, thread: i32, new: Slice) {
         let polls = ["MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Parrived", "MPI_Win_test", "MPI_Request_get"];
         match self.loops.remove(&thread) {
-            Some(last) if last.name == new.name && (last.end..last.end + GAP).contains(&new.start) => {
+            Some(last)
+                if (last.name, last.site) == (new.name, new.site)
+                    && (last.end..last.end + GAP).contains(&new.start) =>
+            {
                 return self.loops.extend([(thread, Slice { end: new.end, calls: last.calls + 1, ..last })]);
             }
             last => last.into_iter().for_each(|last| self.write_slice(thread, last)),
@@ -193,6 +235,7 @@ impl Timeline {
 
     pub fn write(&mut self, now: Duration) {
         std::mem::take(&mut self.loops).into_iter().for_each(|(thread, last)| self.write_slice(thread, last));
+        self.name_sites();
         if let Some(file) = self.file.as_ref().filter(|_| !self.events.is_empty())
             && let Err(cause) = file::append(file, &mut self.events)
         {

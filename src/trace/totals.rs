@@ -24,12 +24,38 @@ impl Sum {
     }
 }
 
+/// The most durations that are kept for a call site.
+const MOST_SAMPLES: usize = 128;
+
+/// The calls at one site.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Calls {
+    pub sum: Sum,
+    /// How long every so many have taken. Ranks that make the same number of calls keep the same ones.
+    pub samples: Vec<f32>,
+}
+
+impl Calls {
+    pub fn add(&mut self, lasted: f64, is_sampled: bool) {
+        let stride = (self.sum.count / MOST_SAMPLES as u64 + 1).next_power_of_two();
+        if is_sampled && self.sum.count.is_multiple_of(stride) {
+            if self.samples.len() == MOST_SAMPLES {
+                self.samples = self.samples.iter().copied().step_by(2).collect();
+            }
+            self.samples.push(lasted as f32);
+        }
+        self.sum.add(lasted);
+    }
+}
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Totals {
-    /// From the end of `MPI_Init` to the start of `MPI_Finalize`, and how much of that some thread was in a call.
+    /// From the end of `MPI_Init` until all ranks are in `MPI_Finalize`, and how much of that some thread was in a call.
     pub elapsed: f64,
     pub inside: f64,
+    /// By function, and by function and site.
     pub calls: BTreeMap<String, Sum>,
+    pub sites: BTreeMap<String, Calls>,
     /// The bytes of messages, those of collectives included: by receiver, and by the number of bits in their length.
     pub sent: BTreeMap<Rank, Sum>,
     pub sizes: BTreeMap<u32, Sum>,
@@ -62,6 +88,15 @@ pub fn merged<K: Ord + Clone>(ranks: &[Totals], of: impl Fn(&Totals) -> &BTreeMa
 /// The sums of all ranks for each name, the greatest first.
 pub fn ranked(ranks: &[Totals], of: impl Fn(&Totals) -> &BTreeMap<String, Sum>) -> Vec<(String, Sum)> {
     let mut all = Vec::from_iter(merged(ranks, of));
+    all.sort_by(|a, b| b.1.total.total_cmp(&a.1.total));
+    all
+}
+
+/// The sums of all ranks for each call site, the greatest first.
+pub fn ranked_sites(ranks: &[Totals]) -> Vec<(String, Sum)> {
+    let mut all = BTreeMap::<&String, Sum>::new();
+    ranks.iter().flat_map(|rank| &rank.sites).for_each(|(site, calls)| all.entry(site).or_default().join(calls.sum));
+    let mut all: Vec<_> = all.into_iter().map(|(site, sum)| (site.clone(), sum)).collect();
     all.sort_by(|a, b| b.1.total.total_cmp(&a.1.total));
     all
 }

@@ -25,6 +25,8 @@ kinds! {
     REVOKE,
     DIRECT,
     PLACED,
+    /// What one rank's checker tells another's.
+    NOTE,
     CREDIT,
 
     // One-sided communication.
@@ -48,6 +50,7 @@ kinds! {
     COLLECTIVE_ANSWER,
     FINALIZE_QUESTION,
     FINALIZE_ANSWER,
+    DEADLOCK,
 
     // The networks.
     NOTICE,

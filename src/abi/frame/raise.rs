@@ -10,6 +10,7 @@ use super::codes::{class_of, code_for};
 use super::handles::encode_owner;
 use crate::abi::values::{ABI, MPI_SUCCESS};
 use underway::chapters::errors::{self, Recipient};
+use underway::diagnosis::CallSite;
 use underway::error::Error;
 use underway::handle::{ErrhandlerHandle, Owner};
 use underway::objects::HandlerFunction;
@@ -39,6 +40,7 @@ impl HandlerCall {
 /// Sends `error` to its handler, and returns its code if that returns. `owner` is what the call's arguments name.
 pub fn raise(mpi: &Mpi, owner: Owner, error: Error) -> i32 {
     let code = code_for(mpi, &error);
+    mpi.instance.has_raised.store(true, Relaxed);
     let recipient = errors::responsible(mpi, error.owner().unwrap_or(owner), error.owner().is_some());
     let left = invoke(mpi, &recipient, code, &error);
     match recipient {
@@ -61,7 +63,8 @@ pub fn invoke(mpi: &Mpi, recipient: &Recipient, mut code: i32, what: &dyn std::f
             .filter(|mixed| mixed.to_string() != what.to_string())
             .map(|mixed| format!("\n{mixed}"))
             .unwrap_or_default();
-        let message = format_args!("fatal error in {}: {what} ({name}){cause}", mpi.call_name());
+        let message =
+            format_args!("fatal error in {}: {what} ({name}){cause}{}", mpi.call_name(), CallSite::last_line());
         errors::die(mpi, class.clamp(1, 255) as u8, message);
     }
     let Some(HandlerCall { function, closure, proxy, is_fortran }) = recipient.function.as_ref().map(HandlerCall::of)

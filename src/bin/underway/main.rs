@@ -10,6 +10,7 @@ mod launch;
 mod manual;
 mod network_check;
 mod status;
+mod symbols;
 #[cfg(test)]
 #[path = "../../testing.rs"]
 mod testing;
@@ -53,6 +54,8 @@ fn subcommand(arguments: &[OsString]) -> Result<u8> {
         ("version" | "-V" | "--version", _) => print(&format!("{VERSION}\n")),
         ("spawn", _) => launch::spawn(arguments),
         ("agent", _) => launch::agent(arguments),
+        ("symbolize", texts) => symbols::main(texts),
+        ("report", [text]) => symbols::report(text),
         ("manual", [page]) => manual::main(&page.to_string_lossy()),
         ("info", []) => info::main(),
         ("info", [flag]) if flag == "--markdown" => info::manual(),

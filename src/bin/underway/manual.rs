@@ -7,7 +7,7 @@ use crate::failure::{Failure, Result, print};
 use crate::launch::{DEFAULTS, DEFAULTS_VARIABLE, SECTIONS, SYNOPSIS, VARIABLES};
 
 /// The subcommands of `underway`, each with what it does.
-const COMMANDS: [(&str, &str); 10] = [
+const COMMANDS: [(&str, &str); 11] = [
     ("mpiexec, mpirun, run", "Start a job (see `mpiexec --help`)"),
     ("exec PROGRAM ...", "Be one rank of another launcher's job"),
     ("mpicc, mpicxx, mpifort", "Compile and link against Underway"),
@@ -16,6 +16,7 @@ const COMMANDS: [(&str, &str); 10] = [
     ("check PROGRAM", "Tell whether a binary will run on Underway"),
     ("check-network [OPTIONS]", "Test and time every path between two nodes; the options are mpiexec's"),
     ("status PID", "Show what the ranks of a running job are doing"),
+    ("symbolize TEXT ...", "Turn each [MODULE+0xOFFSET] into a function and a line"),
     ("manual PAGE", "Print the man page of mpiexec, mpicc or underway"),
     ("--version", "Print the version"),
 ];

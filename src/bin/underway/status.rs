@@ -6,12 +6,14 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
+use crate::symbols::Symbols;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use serde::{Deserialize, Serialize};
 use underway::bootstrap::mpiexec::{Service, peer_pid};
 use underway::bootstrap::name_and_parent;
+use underway::diagnosis::{cycle, describe_ranks, ranges};
 use underway::os::is_same_user;
-use underway::runtime::status::{AWAITS, address, ranges};
+use underway::runtime::status::{AWAITS, address};
 
 use crate::failure::{Failure, Result, print};
 
@@ -20,6 +22,9 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The most ranks that a search for a cycle follows from a barrier.
 const MOST_FOLLOWED: usize = 64;
+
+/// The most lines on who waits for whom.
+const MOST_LISTED: usize = 8;
 
 /// What a rank has said of itself, or else what its launcher knows of it.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -92,30 +97,6 @@ fn read(pid: u32, mut socket: UnixStream, deadline: Instant) -> Option<RankState
     Some(RankState { rank: rank.parse().ok()?, pid, in_barrier: false, text: text.trim_end().into(), awaits })
 }
 
-/// Ranks of which each waits for the next, and the last for the first.
-fn cycle(awaits: &BTreeMap<u32, &[u32]>) -> Option<Vec<u32>> {
-    let mut stuck: BTreeSet<_> = awaits.keys().copied().collect();
-    let next = |rank: &u32, stuck: &BTreeSet<u32>| awaits[rank].iter().copied().find(|other| stuck.contains(other));
-    let mut waiters = BTreeMap::<_, Vec<_>>::new();
-    for (&rank, &others) in awaits {
-        others.iter().for_each(|&other| waiters.entry(other).or_default().push(rank));
-    }
-    let mut unchecked: Vec<_> = awaits.keys().copied().collect();
-    while let Some(rank) = unchecked.pop() {
-        if next(&rank, &stuck).is_none() && stuck.remove(&rank) {
-            unchecked.extend(waiters.remove(&rank).unwrap_or_default());
-        }
-    }
-    let mut path = vec![*stuck.first()?];
-    loop {
-        let rank = next(path.last()?, &stuck)?;
-        if let Some(start) = path.iter().position(|&seen| seen == rank) {
-            return Some(path.split_off(start));
-        }
-        path.push(rank);
-    }
-}
-
 pub fn main(argument: &str) -> Result<u8> {
     let pid: u32 = argument.trim().parse().map_err(|_| Failure::usage(format!("`{argument}` is not a process id")))?;
     let processes = Processes::list()?;
@@ -148,7 +129,7 @@ pub fn main(argument: &str) -> Result<u8> {
         }
     }
     states.sort_by_key(|state| state.rank);
-    print(&(text + &describe(&states, |_| None)))
+    print(&Symbols::default().rewrite(&(text + &describe(&states, |_| None))))
 }
 
 /// Replaces the `states` of this process's children with what they say of themselves, where they can.
@@ -162,9 +143,10 @@ pub fn ask_own_ranks(states: &mut [RankState]) {
             sockets.push((state, pid, socket));
         }
     }
+    let mut symbols = Symbols::default();
     for (state, pid, socket) in sockets {
         if let Some(said) = read(pid, socket, deadline).filter(|said| said.rank == state.rank) {
-            *state = said;
+            *state = RankState { text: symbols.rewrite(&said.text), ..said };
         }
     }
 }
@@ -188,13 +170,17 @@ pub fn describe_barrier(states: &[RankState]) -> String {
 
 /// The status of a job, from `states` in the order of their ranks. `host` gives the name of a rank's host.
 pub fn describe<'a>(states: &[RankState], host: impl Fn(u32) -> Option<&'a str>) -> String {
-    let (mut text, not_arrived) = (String::new(), not_arrived(states));
+    let not_arrived = not_arrived(states);
+    let texts: Vec<_> =
+        states.iter().map(|it| it.text.clone() + if it.in_barrier { &not_arrived } else { "" }).collect();
+    let pids: BTreeMap<_, _> = states.iter().map(|state| (state.rank, state.pid)).collect();
+    let more =
+        |rank| format!(" (pid {}){}", pids[&rank], host(rank).map(|name| format!(" on {name}")).unwrap_or_default());
+    let mut text = describe_ranks(states.iter().zip(&texts).map(|(state, text)| (state.rank, &**text)), more);
     let stuck = absent(states).filter(|state| !state.awaits.is_empty());
     let followed: Vec<_> = stuck.map(|state| state.rank).take(MOST_FOLLOWED).collect();
     let (mut waiting, mut in_barrier, mut graph) = (BTreeMap::<_, Vec<_>>::new(), Vec::new(), BTreeMap::new());
-    for state @ RankState { rank, pid, text: said, awaits, .. } in states {
-        let on = host(*rank).map(|name| format!(" on {name}")).unwrap_or_default();
-        text += &format!("rank {rank} (pid {pid}){on}: {said}{}\n", if state.in_barrier { &not_arrived } else { "" });
+    for state @ RankState { rank, awaits, .. } in states {
         if state.in_barrier {
             in_barrier.push(*rank);
             graph.insert(*rank, &followed[..]);
@@ -206,17 +192,13 @@ pub fn describe<'a>(states: &[RankState], host: impl Fn(u32) -> Option<&'a str>)
     if !in_barrier.is_empty() {
         waiting.entry(absent(states).map(|state| state.rank).collect()).or_default().extend(in_barrier);
     }
-    for (awaited, ranks) in waiting.into_iter().filter(|(awaited, _)| !awaited.is_empty()) {
+    for (awaited, ranks) in waiting.into_iter().filter(|(awaited, _)| !awaited.is_empty()).take(MOST_LISTED) {
         let who =
             if ranks.len() == 1 { format!("rank {} waits", ranks[0]) } else { format!("ranks {} wait", ranges(ranks)) };
         text += &format!("{who} for {}\n", ranges(awaited));
     }
     if let Some(cycle) = cycle(&graph) {
-        text += &format!(
-            "cycle: {}rank {}\n",
-            cycle.iter().map(|rank| format!("rank {rank} -> ")).collect::<String>(),
-            cycle[0]
-        );
+        text += &format!("cycle: {cycle}\n");
     }
     text
 }

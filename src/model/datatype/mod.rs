@@ -123,7 +123,7 @@ impl Datatype {
     }
 
     /// The signature of a derived type: each part that holds data, with its count, in order.
-    fn members(&self) -> impl Iterator<Item = (usize, &Self)> {
+    pub fn members(&self) -> impl Iterator<Item = (usize, &Self)> {
         let filled = self.recipe.types().iter().enumerate().filter(|(_, old)| old.size() > 0);
         let counted = filled.map(|(index, old)| match &self.recipe {
             Recipe::Struct { blocks, .. } => (blocks[index], &**old),

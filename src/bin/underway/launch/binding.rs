@@ -1,8 +1,8 @@
 //! Which CPUs each rank may run on.
 
 use serde::{Deserialize, Serialize};
+use underway::diagnosis::ranges;
 use underway::os::host_name;
-use underway::runtime::status::ranges;
 
 use super::hosts::Host;
 use super::placement::{Binding, Distribution, Mapping, Placement, Ranking};

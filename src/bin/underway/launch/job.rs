@@ -5,6 +5,9 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::complaints::Complaints;
+use super::debugger::{self, Started};
+use super::plan::Readers;
 use rustix::event::PollFlags;
 use rustix::process::{self, Signal};
 use underway::config::Settings;
@@ -73,6 +76,9 @@ struct Job {
     input: Option<Source>,
     store: Store,
     surveys: Surveys,
+    complaints: Complaints,
+    /// The ranks that are known to have started, until all are.
+    started: Vec<Started>,
     verdict: Verdict,
     stage: Stage,
     has_barrier: bool,
@@ -144,6 +150,8 @@ pub fn run(mut plan: Plan, pool: Pool, native: Option<Kind>, tree: Tree) -> Resu
         input: None,
         store: Store::default(),
         surveys: Surveys::default(),
+        complaints: Complaints::default(),
+        started: Vec::new(),
         stage: Stage::Starting,
         has_barrier: false,
         last_status: None,
@@ -193,7 +201,12 @@ impl Job {
             let clocks = [self.time_limit, self.kill_at, self.report_at.filter(|_| self.kill_at.is_none())];
             let clocks = clocks.into_iter().flatten().filter(|_| self.stage <= Stage::Running);
             let abandon_at = self.abandon.as_ref().map(|(time, _)| *time);
-            let others = [self.surveys.deadline(), abandon_at, self.rendezvous.as_ref().and_then(|it| it.deadline)];
+            let others = [
+                self.surveys.deadline(),
+                self.complaints.deadline,
+                abandon_at,
+                self.rendezvous.as_ref().and_then(|it| it.deadline),
+            ];
             let sources = [self.mailbox.as_fd(), signals.as_fd()].map(|descriptor| (descriptor, PollFlags::IN));
             let ready = self.node.wait(&sources, clocks.chain(others.into_iter().flatten()).min())?.ready;
             if ready.contains(&0) {
@@ -212,6 +225,7 @@ impl Job {
     fn conclude(mut self) -> Result<u8> {
         // A reader that never reads must not keep the launcher from handling signals.
         signals::block_only(&[Signal::TTIN, Signal::TTOU]);
+        self.complaints.take().into_iter().for_each(|line| self.note(line));
         let relayed = self.output.take().map_or(Ok(()), Output::finish);
         self.last_status.iter().for_each(|status| warn(status));
         if self.plan.displays.exit_codes {
@@ -267,6 +281,12 @@ impl Job {
             self.finish(false);
             return Ok(());
         }
+        if let Some(rank) = self.plan.spec.debugged_rank {
+            if self.map.host_of.get(rank).is_none_or(|&host| Some(host) != self.own_host) {
+                return Err(Failure::usage(format!("--gdb names rank {rank}, which this host does not have")));
+            }
+            self.plan.readers = Readers::Listed(vec![rank]);
+        }
         let launch = self.map.launch(&self.plan.readers, &self.pool, self.own_host)?;
         let post = self.mailbox.sender();
         self.output = Some(Output::start(&self.plan.spec.routing, &self.map, move |it| post(Mail::Output(it)))?);
@@ -321,6 +341,13 @@ impl Job {
             }
             Up::Failed(failure) => return Err(failure),
             Up::Note(line) => self.note(line),
+            Up::Complaint(rank, text) => self.complaints.add(rank, text),
+            Up::Started(ranks) => {
+                self.started.extend(ranks);
+                if self.started.len() == self.map.size() {
+                    debugger::publish(std::mem::take(&mut self.started), |rank| self.map.host_name(rank));
+                }
+            }
             Up::Waiting => self.has_barrier = true,
             Up::Barrier(pairs) => {
                 self.has_barrier = false;
@@ -383,6 +410,10 @@ impl Job {
                         self.order(Down::Answer { id, answer: Some(text.clone()) })
                     }
                     Purpose::Interim(reason) => self.note(format!("mpiexec: {reason}. The status:\n{text}")),
+                    Purpose::Termination => {
+                        self.note(format!("mpiexec: the job is ended by SIGTERM. The status:\n{text}"));
+                        self.order(Down::Signal(Signal::TERM.as_raw()));
+                    }
                     Purpose::Last(reason) => {
                         self.last_status = Some(format!("mpiexec: {reason}. The status:\n{text}"));
                         self.finish(true);
@@ -391,6 +422,9 @@ impl Job {
             }
         }
         let has_come = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
+        if has_come(self.complaints.deadline) {
+            self.complaints.take().into_iter().for_each(|line| self.note(line));
+        }
         if self.stage > Stage::Running {
             return;
         }
@@ -462,6 +496,7 @@ impl Job {
                 ranks.iter().for_each(|ranks| ranks.signal_strays(signal));
                 self.node.subtree.broadcast(&Down::Signal(signal.as_raw()));
             }
+            Signal::TERM if !self.signalled => self.survey(Purpose::Termination),
             _ => self.order(Down::Signal(signal.as_raw())),
         }
         if signal == Signal::TSTP {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::binding::Capacity;
+use super::debugger::Started;
 use super::door::Contact;
 use super::hosts::Host;
 use super::plan::Spec;
@@ -170,6 +171,10 @@ pub enum Up {
         id: usize,
         question: Question,
     },
+    /// A host's processes.
+    Started(Vec<Started>),
+    /// A rank's report of an error.
+    Complaint(usize, String),
     Ended(Ending),
     Output(Chunk),
     OutputLost(String),

@@ -11,6 +11,7 @@ use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 use std::time::Instant;
 
+use crate::symbols::Symbols;
 use rustix::event::PollFlags;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 use underway::bootstrap::mpiexec::Service;
@@ -82,6 +83,7 @@ pub struct Node {
     pub subtree: Subtree,
     exchange: Exchange<Asker>,
     services: Services,
+    symbols: Symbols,
     mailbox: Mailbox<Mail>,
     reports: VecDeque<Up>,
     /// The bytes of output that the parent has room for. Without any, pipes are not read and children get no credit.
@@ -103,6 +105,7 @@ impl Node {
             ranks: None,
             exchange: Exchange::new(),
             services: Services::open(),
+            symbols: Symbols::default(),
             mailbox: Mailbox::new()?,
             reports: VecDeque::new(),
             credit: WINDOW as isize,
@@ -182,7 +185,8 @@ impl Node {
             self.reports.extend(share.iter().zip(&cpus).map(|(it, cpus)| Up::Note(binding::describe(it.rank, cpus))));
         }
         let spawner = Spawner::new(&self.spec, &self.tree, launch.size, &share, cpus)?;
-        self.ranks = Some(Ranks::start(&self.spec, &launch, &share, spawner, signals)?);
+        let ranks = self.ranks.insert(Ranks::start(&self.spec, &launch, &share, spawner, signals)?);
+        self.reports.push_back(Up::Started(ranks.processes(&share)));
         Ok(())
     }
 
@@ -283,6 +287,7 @@ impl Node {
                         self.reports.extend(self.exchange.arrive(Vec::new()));
                     }
                 }
+                Event::Report(rank, text) => self.reports.push_back(Up::Complaint(rank, self.symbols.rewrite(&text))),
                 Event::Ended(ending) => self.report(Up::Ended(ending)),
             }
         }

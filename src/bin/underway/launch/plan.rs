@@ -48,6 +48,8 @@ pub struct Spec {
     pub folder: Option<OsString>,
     pub placement: Placement,
     pub gpus_per_rank: Option<usize>,
+    /// The rank that runs under `gdb`, with the launcher's own streams.
+    pub debugged_rank: Option<usize>,
     pub routing: Routing,
     pub universe: Option<usize>,
     pub starter: Starter,

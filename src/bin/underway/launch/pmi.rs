@@ -19,6 +19,8 @@ pub enum Action {
         is_last: bool,
     },
     Abort(i32),
+    /// Print this for the rank.
+    Report(String),
     /// The request is not PMI 1.1.
     Refuse,
 }
@@ -91,6 +93,9 @@ impl Server {
     pub fn handle(&mut self, client: usize, line: &str) -> Action {
         let field = |key: &str| line.split(' ').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='));
         let text = |key: &str| field(key).unwrap_or("").to_owned();
+        if let Some(report) = line.strip_prefix("cmd=report text=") {
+            return Action::Report(report.replace(underway::bootstrap::NEWLINE, "\n"));
+        }
         let (client, facts) = (&mut self.clients[client], &self.facts);
         if client.spawning || field("mcmd") == Some("spawn") {
             client.spawning = line.trim() != "endcmd";

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
+use super::debugger::Started;
 use rustix::process::{Pid, Signal, WaitStatus};
 use underway::os::host_name;
 
@@ -42,6 +43,7 @@ pub enum Event {
     Ask(usize, Question),
     Entered { is_last: bool },
     Ended(Ending),
+    Report(usize, String),
 }
 
 pub struct Ranks {
@@ -85,7 +87,7 @@ impl Ranks {
                 it.terminal = Terminal::watch(process.pid, signals);
             }
             let started = Rank { rank, pid: process.pid, has_ended: false, asked: Instant::now(), left: None };
-            for (stream, (reader, copy)) in process.output.into_iter().zip(copies).enumerate() {
+            for (stream, (reader, copy)) in process.output.into_iter().flatten().zip(copies).enumerate() {
                 it.pipes.add(Pipe { reader, rank, pid: started.id(), stream, copy });
             }
             if let Some(pipe) = process.input {
@@ -95,6 +97,16 @@ impl Ranks {
             it.ranks.push(started);
         }
         Ok(it)
+    }
+
+    /// The processes of `share`, with which these ranks were started.
+    pub fn processes(&self, share: &[Assignment]) -> Vec<Started> {
+        let started = |(rank, it): (&Rank, &Assignment)| Started {
+            rank: rank.rank,
+            pid: rank.id(),
+            program: self.spawner.program(it),
+        };
+        self.ranks.iter().zip(share).map(started).collect()
     }
 
     fn running(&self) -> impl Iterator<Item = Pid> {
@@ -183,6 +195,7 @@ impl Ranks {
                 }
                 Action::Ask(question) => self.events.push(Event::Ask(index, question)),
                 Action::Enter { is_last } => self.events.push(Event::Entered { is_last }),
+                Action::Report(text) => self.events.push(Event::Report(self.ranks[index].rank, text)),
                 Action::Abort(code) => self.report(index, Cause::Abort(code)),
                 Action::Refuse => self.report(index, Cause::BadRequest(format!("{line:.80}"))),
             }

@@ -37,6 +37,7 @@ const OWN_DESCRIPTORS: u64 = 24;
 /// The agent's secret, and variables that would describe the job of a launcher around this one.
 const WITHHELD: [&str; 5] = [TICKET, "PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_SPAWNED"];
 
+const DEBUGGER: &str = "gdb";
 const GPUS: &str = "CUDA_VISIBLE_DEVICES";
 
 pub struct Process {
@@ -44,8 +45,8 @@ pub struct Process {
     pub pmi: UnixStream,
     /// Standard input, if it is relayed.
     pub input: Option<OwnedFd>,
-    /// Standard output and standard error.
-    pub output: [OwnedFd; 2],
+    /// Standard output and standard error, unless it has the launcher's own.
+    pub output: Option<[OwnedFd; 2]>,
 }
 
 /// What all ranks of one program on this host have in common.
@@ -151,11 +152,15 @@ impl Spawner {
         }
     }
 
+    pub fn program(&self, assignment: &Assignment) -> String {
+        self.programs[&assignment.app].path.to_string_lossy().into_owned()
+    }
+
     /// Starts the host's rank `index`.
     pub fn start(&mut self, spec: &Spec, index: usize, assignment: &Assignment) -> Result<Process> {
         let (pmi, theirs) = UnixStream::pair()?;
-        let (rank, program) = (assignment.rank, &self.programs[&assignment.app].path);
         let (mut command, pmi_fd) = (self.command(spec, index, assignment)?, theirs.as_raw_fd());
+        let (rank, program) = (assignment.rank, command.get_program().to_owned());
         command.env("PMI_FD", pmi_fd.to_string());
         command.env(mpiexec::VARIABLE, format!("{}:{}", std::process::id(), fstat(&theirs)?.st_ino));
         let (cpus, descriptors) = (&self.cpus[index], self.descriptors);
@@ -184,13 +189,19 @@ impl Spawner {
             self.group = Some(pid);
             tie_lifeline(self.lifeline.0.as_fd(), -pid.as_raw_nonzero().get(), Signal::KILL);
         }
-        let output = [child.stdout.take().expect("piped").into(), child.stderr.take().expect("piped").into()];
+        let output = child.stdout.take().zip(child.stderr.take()).map(|(out, error)| [out.into(), error.into()]);
         Ok(Process { pid, pmi, input: child.stdin.take().map(Into::into), output })
     }
 
     fn command(&self, spec: &Spec, index: usize, assignment: &Assignment) -> Result<Command> {
         let (app, Program { path, variables }) = (&spec.apps[assignment.app], &self.programs[&assignment.app]);
-        let mut command = Command::new(path);
+        let is_debugged = spec.debugged_rank == Some(assignment.rank);
+        let mut command = Command::new(if is_debugged { DEBUGGER.as_ref() } else { path.as_os_str() });
+        if is_debugged {
+            command.args(["-quiet", "--args"]).arg(path);
+        } else {
+            command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        }
         command.args(&app.arguments).process_group(Pid::as_raw(self.group)).env_clear().envs(variables);
         if let Some(folder) = spec.folder_of(app) {
             command.current_dir(folder);
@@ -210,7 +221,6 @@ impl Spawner {
             Input::Inherited => Stdio::inherit(),
             Input::Relayed => Stdio::piped(),
         });
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
         Ok(command)
     }
 }

@@ -18,6 +18,8 @@ pub enum Purpose {
     Barrier(usize),
     /// The user, while the job goes on. With the reason.
     Interim(&'static str),
+    /// The user, before the ranks get SIGTERM.
+    Termination,
     /// The user, before the job is killed. With the reason.
     Last(&'static str),
 }

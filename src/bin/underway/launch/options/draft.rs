@@ -152,6 +152,11 @@ impl Draft {
         Ok(())
     }
 
+    pub fn debug_rank(&mut self, given: &Given) -> Result<()> {
+        self.plan.spec.debugged_rank = Some(given.text().trim().parse().map_err(|_| given.refuse("a rank"))?);
+        Ok(())
+    }
+
     pub fn choose_readers(&mut self, given: &Given) -> Result<()> {
         self.plan.readers = match given.text().trim().to_lowercase().as_str() {
             "all" => Readers::All,

@@ -84,6 +84,9 @@ const JOB: &[Declaration] = options! {
     "trace" "FILE.json" "Write a timeline, which Perfetto opens" { |it, given| it.write_to("MPIR_CVAR_TRACE", given)? }
     "report" "FILE.html" "Write a page that says where the time went"
         { |it, given| it.write_to("MPIR_CVAR_REPORT", given)? }
+    "check check-mpi" "" "Check the program's use of MPI, and name the lines at fault"
+        { |it, _| it.plan.spec.environment.set.push(("MPIR_CVAR_CHECK".into(), "1".into())) }
+    "gdb" "RANK" "Run this rank under gdb, at the terminal" { |it, given| it.debug_rank(given)? }
     "usize" "COUNT" "The value of MPI_UNIVERSE_SIZE" { |it, given| it.set_universe(given)? }
     "stdin s" "RANKS" "The ranks that get standard input: all, none, or a list such as 0,2-3 (default: 0)"
         { |it, given| it.choose_readers(given)? }
@@ -221,10 +224,10 @@ const REFUSED: &[Declaration] = options! {
     "append-env prepend-env append-envar prepend-envar" "" "Give the whole value with -x" (Refusal)
     "preload-binary preload-files set-cwd-to-session-dir" "" "Put the files on the hosts first" (Refusal)
     "launch-agent" "" "Use -prefix" (Refusal)
-    "exec-agent xterm gdb gdb-args gtool gtoolfile aps mps check-mpi check trace-imbalance" ""
+    "exec-agent xterm gdb-args gtool gtoolfile aps mps trace-imbalance" ""
         "Put the tool's command before the program" (Refusal)
     "debug debugger tv stop-on-exec stop-in-init stop-in-app output-proctable" ""
-        "Attach to a rank by the process id that underway status shows" (Refusal)
+        "Use --gdb RANK, or start mpiexec under a debugger that reads the MPIR process table" (Refusal)
     "dvm hnp singleton system-server keepalive report-pid report-uri pset" ""
         "There is no daemon that outlives a job" (Refusal)
     "with-ft max-restarts" "" "A job cannot replace or lose its own ranks" (Refusal)
