@@ -8,7 +8,7 @@ shows() { "$BUILD/bin/underway" status "$job" >out 2>&1 && grep -Eq -- "$1" out;
 explains() {
     exits nonzero mpiexec -n 3 -x MPIR_CVAR_PROGRESS_TIMEOUT=1 "$PROGRAM" "$1"
     has err "${@:3}" 'twice MPIR_CVAR_PROGRESS_TIMEOUT=1'
-    "$BUILD/bin/mpiexec" -n 3 "$PROGRAM" "$1" 2>/dev/null &
+    MPIR_CVAR_DEADLOCK=ignore "$BUILD/bin/mpiexec" -n 3 "$PROGRAM" "$1" 2>/dev/null &
     job=$!
     for pattern in "${@:2}"; do eventually shows "$pattern"; done
     kill "$job"

@@ -71,7 +71,7 @@ are_gone() {
     read -ra pids < <(cat "$@" | xargs)
     for pid in "${pids[@]}"; do ! grep -qs 'State:.[^Z]' "/proc/$pid/status" || return; done
 }
-starts && "$BUILD/bin/underway" status "$agent" >said && has said '^rank 0 .* on a: running' '^rank 1 .* on b: running'
+starts && "$BUILD/bin/underway" status "$agent" >said && has said '^ranks 0-1 \(pids [0-9]+, [0-9]+\) on a, b: running'
 kill -KILL "$job" && ends 137 && eventually are_gone pids.*
 starts && kill -TERM "$job" && ends 143 && eventually are_gone pids.*
 starts && kill -KILL "$agent" && ends 1 && has err 'lost the agent on b' && eventually are_gone pids.*

@@ -8,7 +8,7 @@ shows() { "$BUILD/bin/underway" status "$1" >said 2>&1 && grep -Eq -- "$2" said;
 late=(-n 2 "$PROGRAM" : -n 1 sleep 60)
 
 mkdir limit init hydra
-(cd limit && exits 124 mpiexec -timeout 2 -n 2 "$PROGRAM" deadlock && has err 'in MPI_Recv' '^cycle: ' 'time limit') &
+(cd limit && exits 124 mpiexec -x MPIR_CVAR_DEADLOCK=ignore -timeout 2 -n 2 "$PROGRAM" deadlock && has err 'in MPI_Recv' '^cycle: ' 'time limit') &
 others=($!)
 (cd init && exits nonzero mpiexec -x MPIR_CVAR_PROGRESS_TIMEOUT=1 "${late[@]}" &&
     has err 'in MPI_Init for .* not arrived: (., |.-)?2$' 'twice MPIR_CVAR_PROGRESS_TIMEOUT=1') &
@@ -22,9 +22,9 @@ fi
 (trap '' INT && exec "$BUILD/bin/mpiexec" "${late[@]}") >out 2>err &
 job=$!
 eventually shows $job '^ranks 0-1 wait for 2$'
-has said '^rank 0 .*: in MPI_Init for' '^rank 2 .*has not called MPI_Init'
+has said '^ranks 0-1 .*: in MPI_Init for' '^rank 2 .*has not called MPI_Init'
 # A process id means something only on its own host.
-[[ ${ACROSS_HOSTS:-} ]] || shows "$(sed -n 's/^rank 1 (pid \([0-9]*\)).*/\1/p' said)" '^rank 2 '
+[[ ${ACROSS_HOSTS:-} ]] || shows "$(sed -n 's/^ranks 0-1 (pids [0-9]*, \([0-9]*\)).*/\1/p' said)" '^rank 2 '
 kill -INT $job && eventually grep -q '^ranks 0-1 wait for 2$' err
 kill -INT $job && status=0 && { wait $job || status=$?; } && same "$status" 137
 

@@ -1,17 +1,16 @@
 //! Reporting what the checker finds, each thing once.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-
-use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::bootstrap::{self, EXAMPLE};
 use crate::diagnosis::CallSite;
 use crate::os::ForkSafeMutex;
 use crate::runtime::Mpi;
 
-static REPORTED: ForkSafeMutex<FxHashSet<String>> = ForkSafeMutex::new(FxHashSet::with_hasher(FxBuildHasher));
+static REPORTED: ForkSafeMutex<BTreeSet<String>> = ForkSafeMutex::new(BTreeSet::new());
 static HAS_ERROR: AtomicBool = AtomicBool::new(false);
 
 /// A call of the program's, such as `MPI_Send at solve (heat.c:12)`.

@@ -18,12 +18,13 @@ pub fn barrier(cx: &mut impl Collectives, comm: &Rc<Comm>) -> Result<()> {
     collective.run(cx)
 }
 
-/// The barrier of `MPI_Finalize`, which no other call can match. Returns true if any rank voted true.
-pub fn last_vote(cx: &mut impl Collectives, comm: &Rc<Comm>, vote: bool) -> Result<bool> {
+/// The barrier of `MPI_Finalize`, which no other call can match. Tells of each vote whether any rank has given it.
+pub fn last_vote(cx: &mut impl Collectives, comm: &Rc<Comm>, votes: [bool; 2]) -> Result<[bool; 2]> {
     let memory = Scratch::new(comm.size())?;
-    memory.region().after(comm.rank()).write(&[vote.into()]);
+    memory.region().after(comm.rank()).write(&[u8::from(votes[0]) | u8::from(votes[1]) << 1]);
     let votes = run_in(Series::Final, cx, comm, memory, all_output, |_, _| Call::Allgather { send: 0, recv: 1 })?;
-    Ok(votes.region().to_vec().contains(&1))
+    let any = votes.region().to_vec().into_iter().fold(0, |any, bits| any | bits);
+    Ok([any & 1 != 0, any & 2 != 0])
 }
 
 /// A collective's inputs and outputs.

@@ -2,14 +2,13 @@
 //!
 //! A site is written as `[/path/of/module+0xoffset]`, which the `underway` command turns into a function and a line.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Write};
 use std::ops::{ControlFlow, Range};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::bootstrap;
 use crate::os::{self, ForkSafeMutex, Module, Python};
@@ -22,8 +21,8 @@ struct Process {
 }
 
 /// The site at each address that has been seen, or `None` for one in a binding. And the lines of a script.
-static SITES: ForkSafeMutex<FxHashMap<usize, Option<&str>>> = ForkSafeMutex::new(FxHashMap::with_hasher(FxBuildHasher));
-static LINES: ForkSafeMutex<FxHashSet<&str>> = ForkSafeMutex::new(FxHashSet::with_hasher(FxBuildHasher));
+static SITES: ForkSafeMutex<BTreeMap<usize, Option<&str>>> = ForkSafeMutex::new(BTreeMap::new());
+static LINES: ForkSafeMutex<BTreeSet<&str>> = ForkSafeMutex::new(BTreeSet::new());
 static ARE_RECORDED: AtomicBool = AtomicBool::new(false);
 
 fn process() -> &'static Process {

@@ -35,8 +35,8 @@ fn head_of(state: &str) -> String {
     words.join(" ")
 }
 
-/// Lines for the states of ranks, in which those that are in the same state share theirs. `more` follows a rank that is alone.
-pub fn describe_ranks<'a>(states: impl Iterator<Item = (Rank, &'a str)>, more: impl Fn(Rank) -> String) -> String {
+/// Lines for the states of ranks, in which those that are in the same state share theirs. `more` follows their numbers.
+pub fn describe_ranks<'a>(states: impl Iterator<Item = (Rank, &'a str)>, more: impl Fn(&[Rank]) -> String) -> String {
     let mut heads = BTreeMap::<_, BTreeMap<_, (Vec<Rank>, &str)>>::new();
     for (rank, state) in states {
         let details = state.split_once('\n').map_or("", |(_, details)| details);
@@ -48,12 +48,12 @@ pub fn describe_ranks<'a>(states: impl Iterator<Item = (Rank, &'a str)>, more: i
         variants.sort();
         let rest = variants.split_off(if variants.len() > MOST_VARIANTS { MOST_VARIANTS - 1 } else { variants.len() });
         if let Some((_, state)) = rest.first() {
-            let ranks = rest.iter().flat_map(|variant| variant.0.iter().copied()).collect();
+            let mut ranks: Vec<_> = rest.iter().flat_map(|variant| variant.0.iter().copied()).collect();
+            ranks.sort();
             variants.push((ranks, state.lines().next().unwrap_or("")));
         }
         for (ranks, state) in variants {
-            let more = if let [rank] = ranks[..] { more(rank) } else { String::new() };
-            entries.insert(ranks[0], format!("{}{more}: {state}\n", name_ranks(&ranks)));
+            entries.insert(ranks[0], format!("{}{}: {state}\n", name_ranks(&ranks), more(&ranks)));
         }
     }
     entries.into_values().collect()
@@ -100,8 +100,8 @@ fn a_thousand_ranks_in_a_ring_take_a_few_lines() {
         _ => format!("in MPI_Recv for {rank}.5 s at x\n  waits for rank {}", next[rank][0]),
     };
     let states: Vec<_> = (0..1100).map(state).collect();
-    let text = describe_ranks((0..).zip(states.iter().map(String::as_str)), |rank| format!(" (pid {rank})"));
-    assert!(text.starts_with("rank 0 (pid 0): in MPI_Recv for 0.5 s at x\n  waits for rank 1\n"), "{text}");
+    let text = describe_ranks((0..).zip(states.iter().map(String::as_str)), |_| String::new());
+    assert!(text.starts_with("rank 0: in MPI_Recv for 0.5 s at x\n  waits for rank 1\n"), "{text}");
     assert!(text.ends_with("ranks 3-999: in MPI_Recv for 3.5 s at x\nranks 1000-1099: in MPI_Barrier for 1000.0 s\n"));
     let found = cycle(&(0..).zip(next.iter().map(|next| &next[..])).collect()).unwrap();
     assert!(found.ends_with("rank 5 -> (993 more) -> rank 999 -> rank 0"), "{found}");

@@ -55,7 +55,8 @@ fn leave_world(cx: &mut Cx) -> Result<bool> {
     }
     report(cx)?;
     cx.everywhere(finish_freed_sends)?;
-    let goes_on = internal::last_vote(cx, &world, instance.usage.has_had_session())?;
+    let [goes_on, has_raised] =
+        internal::last_vote(cx, &world, [instance.usage.has_had_session(), instance.has_raised.load(Relaxed)])?;
     // Only the vote's own packets are awaited now. A peer that has left it may never be woken again.
     cx.wait(|_| Awaited::Other, |cx| !cx.engine().has_unsent());
     cx.everywhere(finish_freed_receives)?;
@@ -65,7 +66,9 @@ fn leave_world(cx: &mut Cx) -> Result<bool> {
         cx.everywhere(await_delivery)?;
         return Ok(false);
     }
-    cx.everywhere(reject_strays)?;
+    if !has_raised {
+        cx.everywhere(reject_strays)?;
+    }
     await_receivers(cx, |peer| peer >= size);
     await_inter_job_delivery(cx);
     stop(cx, true).map(|()| true)
@@ -73,9 +76,6 @@ fn leave_world(cx: &mut Cx) -> Result<bool> {
 
 /// Ends the job if another rank has made a collective call that this one has not. Nobody has waited for its messages.
 fn reject_strays(cx: &mut Cx) {
-    if cx.instance.has_raised.load(Relaxed) {
-        return;
-    }
     for stray in dependencies::strays(cx) {
         let Some(Place { name, comm, .. }) = places::find(cx, stray.context) else { continue };
         let (label, rank) = Label::of(&comm, stray);
@@ -140,7 +140,7 @@ fn report(cx: &mut Cx) -> Result<()> {
     }
     let world = cx.endpoint().locals.comms.get(CommHandle::WORLD)?.clone();
     // The reports' collectives must not match those of a rank that has not come this far.
-    internal::last_vote(cx, &world, false)?;
+    internal::last_vote(cx, &world, [false; 2])?;
     let totals = (!settings.report.is_empty()).then(|| trace::take_totals(settings.async_progress, shares_cpu));
     if settings.progress_report {
         summary::report(cx, &world)?;

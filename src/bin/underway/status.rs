@@ -23,7 +23,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 /// The most ranks that a search for a cycle follows from a barrier.
 const MOST_FOLLOWED: usize = 64;
 
-/// The most lines on who waits for whom.
+/// The most processes in a line, and the most lines on who waits for whom.
 const MOST_LISTED: usize = 8;
 
 /// What a rank has said of itself, or else what its launcher knows of it.
@@ -168,14 +168,24 @@ pub fn describe_barrier(states: &[RankState]) -> String {
         .unwrap_or_default()
 }
 
+/// The first few of `all`, as text.
+fn some_of(all: impl IntoIterator<Item = impl ToString>) -> String {
+    let mut some: Vec<_> = all.into_iter().take(MOST_LISTED + 1).map(|it| it.to_string()).collect();
+    some.get_mut(MOST_LISTED).into_iter().for_each(|last| *last = "...".into());
+    some.join(", ")
+}
+
 /// The status of a job, from `states` in the order of their ranks. `host` gives the name of a rank's host.
 pub fn describe<'a>(states: &[RankState], host: impl Fn(u32) -> Option<&'a str>) -> String {
     let not_arrived = not_arrived(states);
     let texts: Vec<_> =
         states.iter().map(|it| it.text.clone() + if it.in_barrier { &not_arrived } else { "" }).collect();
     let pids: BTreeMap<_, _> = states.iter().map(|state| (state.rank, state.pid)).collect();
-    let more =
-        |rank| format!(" (pid {}){}", pids[&rank], host(rank).map(|name| format!(" on {name}")).unwrap_or_default());
+    let more = |ranks: &[u32]| {
+        let hosts = some_of(ranks.iter().filter_map(|&rank| host(rank)).collect::<BTreeSet<_>>());
+        let (plural, on) = (if ranks.len() > 1 { "s" } else { "" }, if hosts.is_empty() { "" } else { " on " });
+        format!(" (pid{plural} {}){on}{hosts}", some_of(ranks.iter().map(|rank| pids[rank])))
+    };
     let mut text = describe_ranks(states.iter().zip(&texts).map(|(state, text)| (state.rank, &**text)), more);
     let stuck = absent(states).filter(|state| !state.awaits.is_empty());
     let followed: Vec<_> = stuck.map(|state| state.rank).take(MOST_FOLLOWED).collect();
