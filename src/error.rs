@@ -50,7 +50,7 @@ classes! {
     Abi Access Amode Arg Assert BadFile Base Buffer Comm Conversion Count Dims
     Disp DupDatarep Errhandler File FileExists FileInUse Group InStatus Info InfoKey InfoNokey
     InfoValue Intern Io Keyval Locktype Name NoMem NoSpace NoSuchFile NotSame Op
-    Other Pending Port ProcAborted Quota Rank ReadOnly Request RmaAttach RmaConflict RmaFlavor
+    Other Pending Port ProcAborted ProcFailed ProcFailedPending Quota Rank ReadOnly Request Revoked RmaAttach RmaConflict RmaFlavor
     RmaRange RmaShared RmaSync Root Service Session Size Spawn Tag Topology Truncate
     Type Unknown UnsupportedDatarep UnsupportedOperation ValueTooLarge Win
     ToolNotInitialized ToolInvalid ToolIndex ToolName ToolHandle ToolSession ToolSetNever ToolNoWrite ToolNoStartStop

@@ -9,10 +9,10 @@ cat >user.c <<'END'
 
 #include "check.h"
 
-typedef void Unsupported(int *comm, int *ierror), UnsupportedWithFlag(int *comm, int *flag, int *ierror);
+typedef void OfComm(int *comm, int *ierror), WithFlag(int *comm, int *flag, int *ierror);
 typedef void Query(int *comm, int *result, int *ierror), Barrier(int *comm, int *info, int *request, int *ierror);
-Unsupported mpix_comm_revoke_, mpix_comm_failure_ack_f08_;
-UnsupportedWithFlag mpix_comm_agree_;
+OfComm mpix_comm_revoke_, mpix_comm_failure_ack_f08_;
+WithFlag mpix_comm_agree_;
 Query mpi_comm_size, mpi_comm_size__, MPI_COMM_SIZE, PMPI_Comm_size_f, MPI_Comm_size_f08, ompi_comm_size_f;
 Barrier mpix_barrier_init_, pmpix_barrier_init_f08_;
 void mpi_wtick_f90_(double *), mpi_wtime_f90_(double *);
@@ -57,7 +57,10 @@ int main(void) {
     CHECK_ERROR(OMPI_Comm_failure_inject(copy, 0), MPI_ERR_UNSUPPORTED_OPERATION);
     CHECK_ERROR(MPIX_Comm_ishrink(copy, &shrunk, &request), MPI_ERR_UNSUPPORTED_OPERATION);
     mpix_comm_revoke_(&comm, errors), mpix_comm_failure_ack_f08_(&comm, errors + 1), mpix_comm_agree_(&comm, &result, errors + 2);
-    for (int at = 0; at < 3; at++) CHECK_EQ(errors[at], MPI_ERR_UNSUPPORTED_OPERATION);
+    for (int at = 0; at < 3; at++) CHECK_EQ(errors[at], MPI_SUCCESS);
+    CHECK_ERROR(MPI_Barrier(copy), MPI_ERR_REVOKED);
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    comm = MPI_Comm_c2f(copy);
 
     Query *queries[] = {mpi_comm_size, mpi_comm_size__, MPI_COMM_SIZE, PMPI_Comm_size_f, MPI_Comm_size_f08, ompi_comm_size_f};
     for (int at = 0; at < LENGTH(queries); at++) {
@@ -85,4 +88,4 @@ int main(void) {
 END
 build openmpi -D_GNU_SOURCE -Wall -Wextra -Werror user.c -o user -Wl,-z,now -L"$BUILD/lib" -l:libmpi_mpifh.so.40
 exits 0 mpiexec -n 2 ./user
-exits 0 "$BUILD/bin/underway" check user && has out 'Unsupported.*MPIX_Comm_agree.*MPIX_Comm_ishrink, OMPI_Comm_failure_inject'
+exits 0 "$BUILD/bin/underway" check user && has out 'Unsupported.*MPIX_Comm_ishrink, OMPI_Comm_failure_inject'

@@ -30,10 +30,10 @@ cat >guest.c <<'END'
 #include <sys/wait.h>
 #include <unistd.h>
 int main(int count, char **words) {
-    int MPIX_Comm_revoke(MPI_Comm);
+    int MPIX_Comm_ishrink(MPI_Comm);
     int status = 0;
     MPI_Init(&count, &words);
-    if (count > 1) MPIX_Comm_revoke(MPI_COMM_WORLD);
+    if (count > 1) MPIX_Comm_ishrink(MPI_COMM_WORLD);
     MPI_Send(&count, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
     if (fork() == 0) exit(0);
     wait(&status);
@@ -44,7 +44,7 @@ END
 "$MPICC" guest.c -o guest
 exits 0 mpiexec -n 2 -x LD_PRELOAD="$PWD/profiler.so" ./guest
 same "$(cat out err | tr -d '\n')" barrierbarrier
-exits 0 "$underway" check guest && has out 'Unsupported.*: MPIX_Comm_revoke$'
+exits 0 "$underway" check guest && has out 'Unsupported.*: MPIX_Comm_ishrink$'
 
 # An Open MPI from before its present ABI.
 echo 'int MPI_Init(void *a, void *b) { return a != b; }' >ompi.c

@@ -9,7 +9,7 @@ checked() {
 }
 
 mkdir sends early
-(cd sends && checked 1 2 sends && has err 'deadlock: ' "in MPI_Send for .* at $(at 'head to head')") &
+(cd sends && checked 1 2 sends && lacks err aborted && has err 'error: deadlock: ' "in MPI_Send for .* at $(at 'head to head')") &
 sends=$!
 (cd early && checked 1 2 early && has err 'deadlock: ' "in MPI_Bcast for .* at $(at early)") &
 early=$!

@@ -1,7 +1,7 @@
 // Makes the mistake that its argument names, for `fatal.sh`.
 #include "check.h"
 
-int MPIX_Comm_revoke(MPI_Comm);
+int MPIX_Comm_ishrink(MPI_Comm);
 
 int main(int count, char **words) {
     int pair[2] = {0};
@@ -12,7 +12,7 @@ int main(int count, char **words) {
     if (!strcmp(words[1], "rank")) MPI_Send(pair, 1, MPI_INT, 7, 0, MPI_COMM_WORLD);
     if (!strcmp(words[1], "overflow")) MPI_Send_c(pair, 1L << 62, MPI_INT, 0, 0, MPI_COMM_WORLD);
     if (!strcmp(words[1], "mismatch")) MPI_Bcast(pair, 2 - rank, MPI_INT, 0, MPI_COMM_WORLD);
-    if (!strcmp(words[1], "lacking")) MPIX_Comm_revoke(MPI_COMM_WORLD);
+    if (!strcmp(words[1], "lacking")) MPIX_Comm_ishrink(MPI_COMM_WORLD);
     if (!strcmp(words[1], "freed")) {
         MPI_Irecv(pair, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &request);
         stale = request;

@@ -11,7 +11,7 @@ says late 'MPI_Barrier: it was called after MPI_Finalize'
 says rank 'MPI_Send: dest is 7, .*MPI_ERR_RANK'
 says overflow 'MPI_Send_c: .* overflow .*MPI_ERR_COUNT'
 says mismatch 'MPI_Bcast: a message of 8 bytes .*MPI_ERR_TRUNCATE'
-says lacking 'MPIX_Comm_revoke: .*MPI_ERR_UNSUPPORTED_OPERATION'
+says lacking 'MPIX_Comm_ishrink: .*MPI_ERR_UNSUPPORTED_OPERATION'
 says freed 'MPI_Wait: request is 0x.* it has been freed .MPI_ERR_REQUEST'
 says abort 'rank 1 .* code 42' 42 && has out 'last words'
 says leave 'rank 1 .* without calling MPI_Finalize' 1

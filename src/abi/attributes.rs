@@ -103,8 +103,8 @@ unsafe fn set(mpi: &Mpi, owner: Owner, key: Keyval, value: Pointer, language: i3
     attributes::set(mpi, owner, key, AttributeValue { word: value.address.expose_provenance(), language })
 }
 
-const JOB_KEYS: [i32; 7] =
-    [MPI_TAG_UB, MPI_HOST, MPI_IO, MPI_WTIME_IS_GLOBAL, MPI_UNIVERSE_SIZE, MPI_LASTUSEDCODE, MPI_APPNUM];
+const JOB_KEYS: [i32; 8] =
+    [MPI_TAG_UB, MPI_HOST, MPI_IO, MPI_WTIME_IS_GLOBAL, MPI_UNIVERSE_SIZE, MPI_LASTUSEDCODE, MPI_APPNUM, MPIX_FT];
 const WINDOW_KEYS: [i32; 5] = [MPI_WIN_BASE, MPI_WIN_SIZE, MPI_WIN_DISP_UNIT, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL];
 
 /// The value of the attribute that has this place in [`JOB_KEYS`], and an address that holds it.
@@ -118,6 +118,7 @@ fn of_job(mpi: &Mpi, number: usize) -> Option<(i64, *mut u8)> {
         MPI_WTIME_IS_GLOBAL => (job.host_ranks().len() == job.size).into(),
         MPI_UNIVERSE_SIZE => underway::chapters::processes::universe_size(mpi) as i32,
         MPI_LASTUSEDCODE => MPI_ERR_LASTCODE + mpi.objects().codes.last_class() as i32,
+        MPIX_FT => mpi.setup().settings.tolerates_faults.into(),
         _ => job.appnum()?,
     };
     PLACES[number].store(value, Relaxed);

@@ -47,11 +47,15 @@ pub fn MPI_Finalize(mpi: &Mpi) -> Result<()> {
     environment::finalize(mpi)
 }
 
-pub fn MPI_Abort(_comm: MPI_Comm, errorcode: Int) -> Result<()> {
-    bootstrap::abort(
+pub fn MPI_Abort(comm: MPI_Comm, errorcode: Int) -> Result<()> {
+    let message = format!("MPI_Abort was called with code {}{}", errorcode.value, CallSite::last_line());
+    underway::chapters::faults::abort_part(
+        &Mpi::new(&underway::runtime::PROCESS, &"MPI_Abort"),
+        comm,
         errorcode.value,
-        format_args!("MPI_Abort was called with code {}{}", errorcode.value, CallSite::last_line()),
-    )
+        &message,
+    );
+    bootstrap::abort(errorcode.value, message)
 }
 
 pub fn MPI_Initialized(flag: Out<Flag>) -> Result<()> {

@@ -26,6 +26,7 @@ mod datatypes;
 mod environment;
 mod error_codes;
 mod errors;
+mod faults;
 mod file;
 mod file_access;
 pub mod frame;

@@ -2,6 +2,7 @@
 
 mod ancestors;
 mod connect;
+mod deaths;
 pub mod foreign;
 mod launcher;
 pub mod mapping;
@@ -19,13 +20,14 @@ use std::time::Duration;
 
 pub use ancestors::{name_and_parent, starter};
 use connect::Role;
+pub use deaths::Deaths;
 #[cfg(test)]
 pub use launcher::STAND_IN;
 pub use launcher::{Identity, Launcher};
 use launcher::{LAUNCHER, launcher};
 pub use peers::{InterJobPeer, MAX_PEERS, Name, Peer, Peers};
 pub use places::Places;
-pub use report::{EXAMPLE, NEWLINE, command, prepare_reports, report, say};
+pub use report::{EXAMPLE, NEWLINE, command, condemn, prepare_reports, report, say};
 
 use crate::config::Settings;
 use crate::error::{Context, Result};
@@ -155,6 +157,28 @@ impl Job {
     /// The ranks on this rank's host, ascending.
     pub fn host_ranks(&self) -> Vec<Rank> {
         self.hosts.around(self.rank)
+    }
+
+    /// Whether the launcher tells every rank of every death.
+    pub fn hears_of_deaths(&self) -> bool {
+        self.mpiexec.is_some()
+    }
+
+    /// Every rank must call it, and pass a barrier before [`Self::deaths`].
+    pub fn announce_process(&self) -> Result<()> {
+        if self.hears_of_deaths() { Ok(()) } else { self.publish("process", &deaths::own_process()) }
+    }
+
+    pub fn deaths(&self) -> Result<Deaths> {
+        if let Some(launcher) = self.mpiexec {
+            return Deaths::from_launcher(launcher);
+        }
+        let mut deaths = Deaths::default();
+        for rank in self.host_ranks().into_iter().filter(|&rank| rank != self.rank) {
+            deaths.watch(rank, &lookup("process", rank)?)?;
+        }
+        // No rank may end before all have begun to watch it.
+        self.barrier().map(|()| deaths)
     }
 
     /// Publishes a value, which must hold no blank. Others can [`lookup`] it after the next barrier.

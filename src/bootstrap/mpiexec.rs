@@ -33,16 +33,18 @@ pub enum Service {
     Status,
     /// One line on the barrier that ranks wait in, which names those that have not arrived.
     Barrier,
+    /// The ranks that have ended, in a job that tolerates deaths. The connection stays open.
+    Deaths,
 }
 
 /// How long a caller waits for the launcher's text. The launcher gives up on ranks and hosts sooner.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
 
 impl Service {
-    pub const ALL: [Self; 3] = [Self::Join, Self::Status, Self::Barrier];
+    pub const ALL: [Self; 4] = [Self::Join, Self::Status, Self::Barrier, Self::Deaths];
 
     pub fn address(self, launcher: u32) -> io::Result<SocketAddr> {
-        let name = ["join", "status", "barrier"][self as usize];
+        let name = ["join", "status", "barrier", "deaths"][self as usize];
         SocketAddr::from_abstract_name(format!("underway-mpiexec-{name}-{launcher}"))
     }
 

@@ -69,3 +69,9 @@ pub fn report(message: &str) {
         os::write_error(text.into_line().as_str());
     }
 }
+
+/// Has our launcher kill these ranks, and tell all others. False under another launcher.
+pub fn condemn(ranks: &[super::Rank]) -> bool {
+    let launcher = launcher().filter(|_| REPORTER.get() == Some(&std::process::id()));
+    launcher.is_some_and(|launcher| ranks.iter().all(|rank| launcher.send_line(&format!("cmd=condemn rank={rank}\n"))))
+}

@@ -24,6 +24,7 @@ impl<F: for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>> MakeCall for F {}
 /// The blocking form.
 #[inline(always)]
 pub fn run(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) -> Result<()> {
+    crate::runtime::faults::refusal(cx, collective.comm()).map_or(Ok(()), Err)?;
     let checked = check(cx, &mut collective, Series::Blocking, &call);
     collective.work().series = Series::Blocking;
     collective.count_call(cx, call(&[], &[]))?;

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::handle::{Given, Request};
 use crate::objects::Special;
 use crate::progress::{Awaited, Outcome, Progress, RequestId};
-use crate::runtime::{Cx, EndpointSet, Instance};
+use crate::runtime::{Cx, EndpointSet, Instance, faults};
 
 /// An array with more requests is not searched from its start each time, nor after every poll.
 const LONG: usize = 64;
@@ -85,10 +85,16 @@ fn foreign(cx: &Cx, request: Request) -> Option<usize> {
     request.find_endpoint(cx.instance).filter(|&index| index != cx.index())
 }
 
+/// Whether a request is done, or a death keeps it from being waited for.
+#[inline(always)]
+fn is_over(cx: &mut Cx, id: RequestId) -> bool {
+    cx.engine().requests.is_done(id) || cx.engine().has_faults && faults::is_interrupted(cx, id)
+}
+
 #[inline(always)]
 fn state(cx: &mut Cx, request: impl Given<Request>) -> Result<State> {
     match cx.ordinary(request.handle()) {
-        Some(id) => Ok(if cx.engine().requests.is_done(id) { State::Done } else { State::Pending }),
+        Some(id) => Ok(if is_over(cx, id) { State::Done } else { State::Pending }),
         None if request.handle() == Request::COMPLETE => Ok(State::Done),
         None if request.handle() == Request::NULL => Ok(State::Inactive),
         None => rare_state(cx, request),
@@ -157,6 +163,14 @@ pub fn finish(cx: &mut Cx, id: RequestId, status: impl Status) -> Result<()> {
 fn conclude_rare(cx: &mut Cx, request: Request, keep: bool) -> Result<(Request, Option<Outcome>)> {
     if let Some(index) = foreign(cx, request) {
         return cx.elsewhere(index, |cx| conclude_rare(cx, request, keep));
+    }
+    let active = if let Some(&mut Special::Persistent(_, active)) = cx.special(request) { active } else { request };
+    if let Some(id) = cx.ordinary(active).filter(|&id| !cx.engine().requests.is_done(id)) {
+        let error = error!(ProcFailedPending, "it waits for any rank, and one has died");
+        return Ok((
+            request,
+            Some(Outcome { error: Some(error.of(cx.engine().requests.owner(id))), ..Outcome::default() }),
+        ));
     }
     let outcome = match (cx.ordinary(request), cx.special(request)) {
         (Some(id), _) => outcome_of(cx, id, keep),
@@ -256,7 +270,7 @@ fn until<T>(
 #[inline(always)]
 fn await_one(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
     match cx.ordinary(request.handle()) {
-        Some(id) => cx.wait(move |_| Awaited::Handles(vec![request.handle()]), |cx| cx.engine().requests.is_done(id)),
+        Some(id) => cx.wait(move |_| Awaited::Handles(vec![request.handle()]), |cx| is_over(cx, id)),
         None if request.handle() == Request::COMPLETE => {}
         None => return await_rare(cx, request),
     }
@@ -271,7 +285,7 @@ fn await_rare(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
     let awaited = |_: &mut Cx| Awaited::Handles(vec![request.handle()]);
     if let Some(&mut Special::Persistent(_, active)) = cx.special(request.handle()) {
         if let Some(id) = cx.ordinary(active) {
-            cx.wait(awaited, |cx| cx.engine().requests.is_done(id));
+            cx.wait(awaited, |cx| is_over(cx, id));
         }
         return Ok(());
     }
@@ -301,7 +315,7 @@ pub fn try_empty_test(cx: &mut Cx, list: impl RequestList) -> bool {
             any_active = true;
         }
     }
-    any_active && !cx.endpoint().p2p.has_pending_work() && cx.engine().try_empty_test()
+    any_active && !cx.engine().has_faults && !cx.endpoint().p2p.has_pending_work() && cx.engine().try_empty_test()
 }
 
 /// Tests the one request of `list`, and tells `flag` whether it is no longer pending.

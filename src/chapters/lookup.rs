@@ -137,7 +137,16 @@ impl Cx {
     /// The window, and its number of ranks.
     #[inline(always)]
     pub fn win(&mut self, win: impl Given<WindowHandle>) -> Result<(WindowId, usize)> {
-        self.endpoint().locals.windows.get(win).copied()
+        let found = *self.endpoint().locals.windows.get(win)?;
+        if self.endpoint().p2p.engine.has_faults { self.ensure_whole(found.0).map(|()| found) } else { Ok(found) }
+    }
+
+    /// A window is of no more use once a member has died, which may have held its locks.
+    #[cold]
+    fn ensure_whole(&mut self, id: WindowId) -> Result<()> {
+        let endpoint = self.endpoint();
+        let error = endpoint.p2p.faults.of_collectives(&endpoint.rma.window(id).comm);
+        error.map_or(Ok(()), |error| Err(crate::rma::abandon(self, id, &error)))
     }
 
     /// The file, once its nonblocking accesses have ended.

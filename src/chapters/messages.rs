@@ -14,7 +14,7 @@ use crate::objects::{Incoming, Outgoing, Persistent, Special};
 use crate::os::{Lease, Region};
 use crate::p2p::{Address, Envelope, Messaging, Mode};
 use crate::progress::{Outcome, Progress, RequestId, TUNING};
-use crate::runtime::{Cx, handle_of};
+use crate::runtime::{Cx, faults, handle_of};
 use crate::transport::Rank;
 
 pub const STANDARD: Mode = Mode { synchronous: false, blocking: false, prompt: false };
@@ -119,6 +119,10 @@ pub fn receive(cx: &mut Cx, incoming: Incoming) -> RequestId {
         check::messages::receive(cx, incoming.clone(), request);
     }
     let Incoming { pattern, buffer, comm, .. } = incoming;
+    if let Err(error) = ensure_unrevoked(cx, pattern) {
+        cx.engine().requests.abort(request, &error);
+        return request;
+    }
     let from = if cx.p2p().is_worth_a_sink(buffer.len()) { sender_of(cx, comm, pattern) } else { None };
     let p2p = cx.p2p();
     if let (Some(from), Some(pattern), Some(memory)) = (from, pattern, buffer.region()) {
@@ -137,6 +141,12 @@ pub fn receive(cx: &mut Cx, incoming: Incoming) -> RequestId {
 pub fn receive_nonblocking(cx: &mut Cx, incoming: Incoming) -> Result<Request> {
     cx.engine().expects_visit |= cx.p2p().is_long(incoming.buffer.len());
     requests::with_handle(cx, |cx| Ok(receive(cx, incoming)))
+}
+
+#[inline(always)]
+fn ensure_unrevoked(cx: &mut Cx, pattern: Option<Envelope>) -> Result<()> {
+    let is_revoked = cx.engine().has_faults && pattern.is_some_and(|it| cx.p2p().faults.is_revoked(it.context));
+    if is_revoked { Err(crate::p2p::revoked()) } else { Ok(()) }
 }
 
 /// The only peer whose messages can match `pattern`.
@@ -176,6 +186,7 @@ pub fn replace(cx: &mut Cx, outgoing: Outgoing, incoming: Incoming, blocking: bo
 /// What a receive would get, if there is a message. It waits for one if `blocking`.
 #[inline]
 pub fn probe(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>, blocking: bool) -> Result<Option<Outcome>> {
+    ensure_unrevoked(cx, pattern)?;
     let (Some(pattern), mut found) = (pattern, None) else { return Ok(Some(FROM_NOBODY)) };
     let look = |cx: &mut Cx| {
         found = cx.p2p().probe(pattern);
@@ -186,7 +197,9 @@ pub fn probe(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>, blocking:
         let _in_use = cx.comm(comm)?.clone();
         cx.wait(|_| pattern.into(), look);
     } else {
-        cx.test(|_| pattern.into(), look);
+        if !cx.test(|_| pattern.into(), look) && cx.engine().has_faults {
+            faults::review_probe(cx, pattern);
+        }
     }
     Ok(cx.p2p().end_probe(pattern, found)?.map(|(envelope, len)| Outcome {
         origin: Some((envelope.source, envelope.tag)),
@@ -221,7 +234,11 @@ pub fn receive_claimed(cx: &mut Cx, message: impl Given<Request>, buffer: Buffer
 pub fn start_collective(cx: &mut Cx, collective: Rc<RefCell<Collective>>, comm: CommHandle) -> Result<Request> {
     requests::with_handle(cx, |cx| {
         let request = cx.engine().requests.create(Owner::Comm(comm));
-        Collective::start(collective, cx.p2p(), request, None);
+        let refusal = faults::refusal(cx, collective.borrow().comm());
+        match refusal {
+            Some(error) => cx.engine().requests.abort(request, &error),
+            None => Collective::start(collective, cx.p2p(), request, None),
+        }
         Ok(request)
     })
 }

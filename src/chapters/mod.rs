@@ -13,6 +13,7 @@ pub mod completion;
 pub mod datatypes;
 pub mod environment;
 pub mod errors;
+pub mod faults;
 pub mod file_access;
 pub mod files;
 pub mod hardware;

@@ -8,7 +8,7 @@ use crate::handle::{Given, MAX_OBJECTS, Owner, Request, kind};
 use crate::objects::{Generalized, Persistent, RequestFunctions, Special, exhausted};
 use crate::p2p::Messaging;
 use crate::progress::{Progress, RequestId};
-use crate::runtime::{Cx, handle_of};
+use crate::runtime::{Cx, faults, handle_of};
 
 /// Fails unless the next request of the engine can have a handle. A call asks before it has any effect.
 #[inline(always)]
@@ -23,6 +23,9 @@ pub fn with_handle(cx: &mut Cx, start: impl FnOnce(&mut Cx) -> Result<RequestId>
     let id = start(cx)?;
     if cx.engine().is_checked() {
         check::requests::started(cx, id);
+    }
+    if cx.engine().has_faults {
+        faults::review(cx, id);
     }
     debug_assert!((id.0 as usize) < MAX_OBJECTS);
     let generation = cx.engine().requests.generation(id).expect("nobody has taken it");

@@ -16,8 +16,8 @@ use crate::model::{Comm, Info, Members};
 use crate::objects::{Labels, WindowEntry};
 use crate::os::{Extent, Region};
 use crate::progress::Progress;
-use crate::rma::{self, Applier, Flavor, Memory, OneSided, sync};
-use crate::runtime::{Cx, Mpi};
+use crate::rma::{self, Applier, Flavor, Memory, OneSided, WindowId, sync};
+use crate::runtime::{self, Ballot, Cx, Mpi};
 
 const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 const SCATTERED: &str = "alloc_shared_noncontig";
@@ -143,17 +143,36 @@ pub fn shared_part(entry: &WindowEntry, rank: Option<usize>) -> Result<(Extent, 
 }
 
 pub fn free(cx: &mut Cx, win: impl Given<WindowHandle>) -> Result<()> {
-    let (mpi, handle, (id, _)) = (**cx, win.handle(), cx.win(win)?);
-    cx.window(id).ensure_closed()?;
+    let (mpi, handle, (id, _)) = (**cx, win.handle(), *cx.endpoint().locals.windows.get(win)?);
+    if cx.win(win).is_ok() {
+        cx.window(id).ensure_closed()?;
+    }
     cx.call_out(|| attributes::delete_all(&mpi, Owner::Window(handle)))?;
     synchronize(cx, id, Sync::Free);
-    rma::free(cx, id)?;
+    if mpi.setup().settings.tolerates_faults {
+        free_among_survivors(cx, id);
+    } else {
+        rma::free(cx, id)?;
+    }
     cx.endpoint().locals.windows.remove(handle);
     mpi.instance.directory.windows.withdraw(handle);
     let mut objects = mpi.objects();
     let handler = objects.windows.remove(win)?.labels.handler;
     objects.release_handler(handler);
     Ok(())
+}
+
+/// After a death some operations have been given up, and their last replies may come at any time. So such a window stays.
+fn free_among_survivors(cx: &mut Cx, id: WindowId) {
+    let comm = cx.window(id).comm.clone();
+    if cx.engine().has_faults {
+        runtime::await_delivery(cx);
+    }
+    if runtime::faults::agree(cx, &comm, Ballot::default()).failed.is_empty() {
+        rma::release(cx, id);
+    } else {
+        cx.drain(usize::from(u16::MAX));
+    }
 }
 
 pub fn set_hints(mpi: &Mpi, win: impl Given<WindowHandle>, mut requested: Info) -> Result<()> {

@@ -40,6 +40,9 @@ fn runs(buffer: &Buffer) -> Vec<Range<usize>> {
 /// The function of this thread whose variables hold `address`: an address in its code, and the end of those variables.
 fn frame_of(address: usize) -> Option<(usize, usize)> {
     let (mut inner, mut found) = (None, None);
+    if address < (&raw const found).addr() {
+        return None;
+    }
     os::walk_stack(&mut |frame| {
         if frame.stack > address {
             // The return address lies just below the caller's frame.

@@ -14,6 +14,10 @@ impl Checker for Hooks {
         os::fail_at_exit_if(findings::has_error);
     }
 
+    fn deadlocked(&self, description: &str) {
+        findings::error(description, "");
+    }
+
     fn note(&self, bytes: &[u8]) -> Result<()> {
         match postcard::from_bytes(bytes).context("a note of the checker")? {
             Note::Message((context, source, tag), sent) => messages::announced(Envelope { context, source, tag }, sent),

@@ -35,10 +35,6 @@ impl<T> Intervals<T> {
         self.ranges.remove(&key);
     }
 
-    pub fn retain(&mut self, keeps: impl Fn(&T) -> bool) {
-        self.ranges.retain(|_, (_, value)| keeps(value));
-    }
-
     pub fn overlapping(&self, range: &Range<usize>) -> impl Iterator<Item = &T> {
         let (start, nearest) = (range.start, self.ranges.range(..(range.end, 0)).rev().take(NEAREST));
         nearest.filter(move |(_, (end, _))| *end > start).map(|(_, (_, value))| value)
@@ -52,6 +48,6 @@ fn ranges_that_touch_do_not_overlap() {
     assert_eq!(all.overlapping(&(15..20)).next(), None);
     assert_eq!(all.overlapping(&(14..21)).collect::<Vec<_>>(), [&2, &1]);
     all.remove(keys[2]);
-    all.retain(|&at| at != 1);
+    all.remove(keys[1]);
     assert_eq!(all.overlapping(&(14..21)).next(), None);
 }

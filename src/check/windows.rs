@@ -25,8 +25,8 @@ const MOST_AWAITED: usize = 16;
 #[derive(Default)]
 struct Outstanding {
     buffers: Vec<InFlight>,
-    /// Each with whether it is complete once it is so at the origin.
-    accesses: Intervals<(Arc<Access>, bool)>,
+    /// Those without a result, and those with one. Only the latter are complete once they are so at the origin.
+    accesses: [Intervals<Arc<Access>>; 2],
 }
 
 #[derive(Default)]
@@ -123,7 +123,7 @@ impl Window {
         let ranks = target.map_or(0..=usize::MAX, |rank| rank..=rank);
         for (_, Outstanding { buffers, accesses }) in self.targets.range_mut(ranks.clone()) {
             buffers.drain(..).for_each(InFlight::complete);
-            accesses.retain(|(_, has_result)| is_local && !has_result);
+            accesses[1] = Intervals::new();
         }
         if !is_local {
             self.targets.retain(|rank, _| !ranks.contains(rank));
@@ -200,10 +200,11 @@ pub fn operate(
     let window = windows.entry(context).or_default();
     let Outstanding { buffers, accesses } = window.targets.entry(rank).or_default();
     for run in &access.runs {
-        let rival = accesses.overlapping(run).find(|(other, _)| races::conflict(other, &access));
-        rival.into_iter().for_each(|(other, _)| races::report(other, &access, run.start));
+        let rival =
+            accesses.iter().flat_map(|known| known.overlapping(run)).find(|other| races::conflict(other, &access));
+        rival.into_iter().for_each(|other| races::report(other, &access, run.start));
         if !(has_request && has_result) {
-            accesses.insert(run, (access.clone(), has_result));
+            accesses[usize::from(has_result)].insert(run, access.clone());
         }
     }
     if !has_request {

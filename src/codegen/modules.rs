@@ -6,7 +6,9 @@ use super::files::read;
 
 /// The constants that Fortran has, and their values there.
 fn constants(face: &Face) -> impl Iterator<Item = (&Value, i64)> {
-    let is_shared = |it: &&Value| it.in_header && !it.is_pointer() && it.name.starts_with("MPI_");
+    let is_shared = |it: &&Value| {
+        it.in_header && !it.is_pointer() && ["MPI_", "MPIX_ERR_"].iter().any(|start| it.name.starts_with(start))
+    };
     // A Fortran string has no terminator.
     let terminator = |name: &str| i64::from(name.starts_with("MPI_MAX_") && !name.contains("INFO"));
     let shared = face

@@ -32,6 +32,8 @@ pub fn mint(comm: &Comm) -> u64 {
 
 /// A new context that all members of `comm` know.
 pub fn context(cx: &mut impl Collectives, comm: &Rc<Comm>) -> Result<u64> {
+    // The broadcast alone could succeed on some ranks.
+    cx.p2p().faults.of_collectives(comm).map_or(Ok(()), Err)?;
     Ok(bcast(cx, comm.whole(), 0, &[mint(comm)])?[0])
 }
 

@@ -136,9 +136,8 @@ impl Cursor {
     #[inline(always)]
     pub unsafe fn advance(&mut self, p2p: &mut P2p, comm: &Comm, plan: &Plan, operands: &mut impl Operands) -> Pause {
         operands.resume();
-        let abort_error = self.requests().find_map(|request| p2p.engine.requests.abort_error(request));
-        if let Some(error) = abort_error {
-            return Pause::Task(self.abort(error.clone(), p2p, plan, operands));
+        if let Some(error) = self.abort_error(p2p) {
+            return Pause::Task(self.abort(error, p2p, plan, operands));
         }
         let (steps, label) = (&plan.steps, self.label);
         while let Some(step) = steps.get(self.next_step) {
@@ -152,6 +151,12 @@ impl Cursor {
                     }
                     // SAFETY: the caller's promise.
                     unsafe { self.send(p2p, address(comm, *peer, label), span, operands) };
+                    // A send to a dead rank fails at once.
+                    if p2p.engine.has_faults
+                        && let Some(error) = self.abort_error(p2p)
+                    {
+                        return Pause::Task(self.abort(error, p2p, plan, operands));
+                    }
                 }
                 // SAFETY: the caller's promise.
                 plan::Step::Recv(peer, span) => unsafe { self.receive(p2p, comm, *peer, span, operands) },
@@ -261,6 +266,11 @@ impl Cursor {
         let (buffer, request) =
             (Buffer::reducing(Reducing { kernel, is_left, other, result, room }), self.request(p2p));
         p2p.receive(self.label.envelope(comm, peer as usize), buffer, request);
+    }
+
+    #[inline(always)]
+    fn abort_error(&self, p2p: &P2p) -> Option<Error> {
+        self.requests().find_map(|request| p2p.engine.requests.abort_error(request)).cloned()
     }
 
     #[inline(always)]

@@ -124,6 +124,8 @@ settings! {
     deadlock: OnDeadlock = "abort", "DEADLOCK";
     /// Checks the program's use of MPI, as `mpiexec --check` does.
     check: bool = "0", "CHECK";
+    /// The job goes on when a rank dies, as with `mpiexec --with-ft ulfm`.
+    tolerates_faults: bool = "0", "ENABLE_FT";
     /// A rank that crashes prints its stack, unless the program handles that signal.
     backtrace: bool = "1", "BACKTRACE";
     /// A fatal error or `MPI_Abort` raises SIGABRT, for a core file or a debugger.

@@ -33,6 +33,7 @@ impl P2p {
     fn try_send_packet(&mut self, Address { to, envelope }: Address, buffer: &Buffer, mode: Mode) -> bool {
         let (len, is_intra_node) = (buffer.len(), self.engine.links.is_intra_node(to));
         if self.withholds(envelope, mode)
+            || self.refusal(Address { to, envelope }).is_some()
             || !is_intra_node && self.is_worth_a_sink(len) && self.offers.has_sink(Address { to, envelope })
         {
             return false;

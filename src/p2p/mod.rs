@@ -4,6 +4,7 @@ mod credit;
 mod direct;
 mod eager;
 mod failure;
+mod faults;
 mod fragments;
 mod matching;
 mod message;
@@ -23,6 +24,7 @@ mod task;
 mod transfer;
 mod ways;
 
+pub use faults::revoked;
 pub use matching::{ANY, Envelope};
 pub use message::{Address, Message, Mode};
 pub use notes::{CHECKER, Checker};

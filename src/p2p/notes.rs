@@ -24,6 +24,9 @@ pub trait Checker: Sync {
     /// Runs once, when MPI starts in a process that is checked.
     fn start(&self);
 
+    /// A deadlock has been proved that buffering would hide.
+    fn deadlocked(&self, description: &str);
+
     fn note(&self, bytes: &[u8]) -> Result<()>;
 
     /// The oldest message with this envelope has been matched: by a request, with its length, or by a cancel.
@@ -89,7 +92,18 @@ impl P2p {
     /// Whether a standard send is to wait for its receive, as it may on any MPI, so that a deadlock shows.
     #[inline(always)]
     pub(super) fn withholds(&self, envelope: Envelope, mode: Mode) -> bool {
-        self.engine.is_checked() && envelope.is_users() && !mode.prompt
+        self.engine.is_checked() && self.is_withholding && envelope.is_users() && !mode.prompt
+    }
+
+    /// Why a send must fail.
+    #[inline(always)]
+    pub(super) fn refusal(&self, Address { to, envelope }: Address) -> Option<crate::error::Error> {
+        if self.engine.has_faults { self.faults.of_send(to, envelope.context) } else { None }
+    }
+
+    /// Whether some send waits only for that reason.
+    pub fn has_withheld(&self) -> bool {
+        self.engine.is_checked() && self.is_withholding && !self.transfers.spill.starved.is_empty()
     }
 
     /// Sends at most [`crate::transport::MIN_PAYLOAD`] bytes to a peer's checker.

@@ -32,6 +32,9 @@ impl P2p {
     #[inline(never)]
     #[unsafe(link_section = ".hot")]
     pub fn send_later(&mut self, address: Address, buffer: &Buffer<'static>, mode: Mode, request: RequestId) {
+        if let Some(error) = self.refusal(address) {
+            return self.engine.requests.abort(request, &error);
+        }
         self.engine.stats.messages += 1;
         self.note_sent(address, buffer.len());
         let is_intra_node = self.engine.links.is_intra_node(address.to);
@@ -121,7 +124,10 @@ impl P2p {
     /// The short path of a probe that finds nothing. False if nothing was done.
     #[inline(always)]
     pub fn try_empty_probe(&mut self) -> bool {
-        self.unexpected.is_empty() && !self.has_pending_work() && self.engine.try_empty_test()
+        self.unexpected.is_empty()
+            && !self.has_pending_work()
+            && !self.engine.has_faults
+            && self.engine.try_empty_test()
     }
 
     /// Takes a message out of matching, for [`Self::receive_message`].

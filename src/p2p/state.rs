@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use slab::Slab;
 
 use super::credit::{Account, Limits, further_pool};
+use super::faults::Faults;
 use super::matching::{Envelope, Posted, Unexpected};
 use super::message::{Message, Partial, Receive};
 use super::offers::Offers;
@@ -25,6 +26,9 @@ pub struct P2p {
     /// The probes that are under way and are to end with an error.
     pub(super) failed_probes: Vec<(Envelope, Error)>,
     pub(super) retired: Retired,
+    pub faults: Faults,
+    /// Whether a checked program's short sends still wait for their receives.
+    pub is_withholding: bool,
     pub(super) accounts: PeerTable<Account>,
     pub(super) limits: Limits,
     /// The message that each peer is in the middle of, and its number there.
@@ -83,6 +87,8 @@ impl P2p {
             offers: Offers::new(rank),
             failed_probes: Vec::new(),
             retired: Retired::default(),
+            faults: Faults::default(),
+            is_withholding: true,
             accounts: PeerTable::around(rank),
             limits,
             engine,
@@ -101,7 +107,7 @@ impl P2p {
     pub fn observe(&mut self, observer: Option<Observer>) {
         let is_wanted = crate::trace::is_on() || self.engine.settings.check;
         let observer = observer.or_else(|| is_wanted.then(|| std::sync::Arc::new(drop) as Observer));
-        self.engine.takes_second_paths = observer.is_none();
+        self.engine.takes_second_paths = observer.is_none() && !self.engine.has_faults;
         self.engine.watch = observer.map(|observer| Box::new(Watch { observer, intra_node_bytes: [0; 2] }));
     }
 }

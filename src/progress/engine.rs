@@ -44,6 +44,8 @@ pub struct Engine {
     pub watch: Option<Box<Watch>>,
     /// The switch for all second paths. They are off while anything must see every call and every packet.
     pub takes_second_paths: bool,
+    /// Whether a peer has died or a communicator has been revoked. The second paths are then off.
+    pub has_faults: bool,
     /// Whether the progress thread is the one inside.
     pub by_progress_thread: bool,
     /// Set by a call that leaves a long receive behind, whose sender may wake the progress thread.
@@ -74,6 +76,7 @@ impl Engine {
             stats: Stats::default(),
             watch: None,
             takes_second_paths: true,
+            has_faults: false,
             by_progress_thread: false,
             expects_visit: false,
             urgency: Need::None,

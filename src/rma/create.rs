@@ -224,6 +224,13 @@ pub fn free(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     window.epochs.free()?;
     let comm = window.comm.clone();
     barrier(cx, &comm)?;
+    release(cx, id);
+    Ok(())
+}
+
+/// Frees a window that no member uses any more.
+pub fn release(cx: &mut impl OneSided, id: WindowId) {
+    let comm = cx.window(id).comm.clone();
     let (rma, engine) = cx.rma();
     if let Some((key, network)) =
         rma.windows[id.0 as usize].targets[comm.rank()].key.as_ref().zip(engine.links.network.as_mut())
@@ -238,5 +245,4 @@ pub fn free(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
     {
         engine.links.heap().give_back(locks);
     }
-    Ok(())
 }

@@ -27,6 +27,13 @@ fn await_buffers(cx: &mut impl OneSided, id: WindowId) -> Error {
     error.expect("it has failed")
 }
 
+/// Fails a window outside any wait. Returns `error`, once the window no longer uses the program's buffers.
+pub fn abandon(cx: &mut impl OneSided, id: WindowId, error: &Error) -> Error {
+    let (rma, engine) = cx.rma();
+    rma.fail_window(engine, id, error);
+    await_buffers(cx, id)
+}
+
 impl Rma {
     pub fn fail_window(&mut self, engine: &mut Engine, id: WindowId, error: &Error) {
         self.direct.end_access();

@@ -26,9 +26,11 @@ mod targets;
 mod window;
 
 pub use action::{Action, ContiguousOp, Location};
-pub use create::{Memory, create, free};
+pub use create::{Memory, create, free, release};
+pub use failure::abandon;
 pub use fence::fence;
 pub use locks::LockKind;
 pub use memory::Allocations;
+pub use spinlocks::{break_locks_of, set_own_name};
 pub use state::{OneSided, Rma, WindowId};
 pub use window::{Applier, Flavor};

@@ -8,6 +8,9 @@ use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use crate::os::sync::Padded;
 
+use crate::bootstrap::Name;
+use crate::os::ForkSafeMutex;
+
 const LINE: usize = 64;
 /// The stripes repeat within a page, so every process finds the same one for a byte, wherever it has mapped that.
 const STRIPES: usize = 16;
@@ -19,9 +22,26 @@ pub struct Spinlocks {
     stripes: [Padded<AtomicU32>; STRIPES],
 }
 
+/// What this process stores in a lock that it holds, and what those did that have died.
+static OWN: AtomicU32 = AtomicU32::new(1);
+static DEAD: ForkSafeMutex<Vec<u32>> = ForkSafeMutex::new(Vec::new());
+
+fn mark_of(name: Name) -> u32 {
+    (name % u64::from(u32::MAX)) as u32 + 1
+}
+
+/// Call it before the first lock is taken, if this process's death is to be survived.
+pub fn set_own_name(name: Name) {
+    OWN.store(mark_of(name), Relaxed);
+}
+
+pub fn break_locks_of(name: Name) {
+    DEAD.lock().push(mark_of(name));
+}
+
 #[inline(always)]
 fn acquire(lock: &AtomicU32) {
-    while lock.swap(1, SeqCst) == 1 {
+    while lock.compare_exchange(0, OWN.load(Relaxed), SeqCst, Relaxed).is_err() {
         await_release(lock);
     }
 }
@@ -29,10 +49,12 @@ fn acquire(lock: &AtomicU32) {
 #[cold]
 fn await_release(lock: &AtomicU32) {
     for tries in 0u64.. {
-        if lock.load(Relaxed) == 0 {
-            return;
+        match lock.load(Relaxed) {
+            0 => return,
+            _ if tries < 200 => std::hint::spin_loop(),
+            holder if DEAD.lock().contains(&holder) => _ = lock.compare_exchange(holder, 0, Relaxed, Relaxed),
+            _ => std::thread::yield_now(),
         }
-        if tries < 200 { std::hint::spin_loop() } else { std::thread::yield_now() }
     }
 }
 
@@ -68,7 +90,7 @@ impl Spinlocks {
     fn acquire_whole(&self) -> &AtomicU32 {
         acquire(&self.whole.0);
         for Padded(stripe) in &self.stripes {
-            while stripe.load(SeqCst) == 1 {
+            while stripe.load(SeqCst) != 0 {
                 await_release(stripe);
             }
         }
@@ -88,6 +110,9 @@ fn short_and_long_operations_exclude_each_other_where_they_overlap() {
         (0..50_000).for_each(|_| locks.with(0, 2 * LINE, || counters.iter().for_each(add)));
     });
     assert_eq!(counters.each_ref().map(|counter| counter.load(Relaxed)), [150_000, 100_000]);
+    locks.whole.0.store(mark_of(77), Relaxed);
+    break_locks_of(77);
+    locks.with(0, 8, || add(&counters[0]));
     // Operations on other lines do not wait.
     locks.with(0, 8, || locks.with(LINE, 8, || add(&counters[0])));
 }

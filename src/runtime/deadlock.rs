@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use super::cx::Cx;
-use super::detector::{Blocked, Message, Outbox};
+use super::detector::{Blocked, Message, Outbox, State};
+use super::long_wait::LongWait;
 use super::{dependencies, status};
 use crate::bootstrap::{self, Rank};
 use crate::config::OnDeadlock;
 use crate::error::{Context, Result};
 use crate::os::{self, sync};
-use crate::progress::{Awaited, Need, Progress};
+use crate::p2p::CHECKER;
+use crate::progress::{Awaited, Need, Progress, TUNING};
 use crate::transport::{MIN_PAYLOAD, Packet};
 
 packets! {
@@ -30,25 +32,25 @@ pub(super) fn receive_packet(cx: &mut Cx, Packet { from, payload, .. }: Packet) 
     let proof = sync::lock(&cx.instance.detector).receive(cx.setup().job.rank, from, message, &mut out);
     out.iter().for_each(|(to, message)| send(cx, *to, message));
     if let Some(proof) = proof {
-        let settings = cx.setup().settings;
-        let hint = if settings.check {
-            "\n--check makes sends and collectives wait for their peers, as any MPI may."
+        let (settings, states) = (cx.setup().settings, proof.states.values());
+        let hint = "\n--check makes sends and collectives wait for their peers, as any MPI may.";
+        let text = proof.describe() + if settings.check { hint } else { "" };
+        if let Some(checker) = CHECKER.get().filter(|_| states.clone().any(|state| state.withholds)) {
+            checker.deadlocked(&text);
+        } else if settings.deadlock == OnDeadlock::Abort && !states.clone().any(|state| state.is_debugged) {
+            bootstrap::abort(1, text);
         } else {
-            ""
-        };
-        if settings.deadlock == OnDeadlock::Abort && !proof.is_debugged {
-            bootstrap::abort(1, proof.describe() + hint);
+            bootstrap::report(&text);
         }
-        bootstrap::report(&(proof.describe() + hint));
     }
     Ok(())
 }
 
 /// Runs for a wait that has lasted a period of the watchdog: at each further one if `is_due`, and else when a search asks.
-pub(super) fn run(cx: &mut Cx, awaited: &Awaited, now: Duration, is_due: bool) {
+pub(super) fn run(cx: &mut Cx, wait: &mut LongWait, awaited: &Awaited, now: Duration, is_due: bool) {
     let (instance, settings, me) = (cx.instance, cx.setup().settings, cx.setup().job.rank);
-    // A wait that a timeout will fail is not for ever.
-    if settings.deadlock == OnDeadlock::Ignore || settings.timeout().is_some() {
+    // A wait that a timeout, a death or a revocation may end is not for ever.
+    if settings.deadlock == OnDeadlock::Ignore || settings.timeout().is_some() || settings.tolerates_faults {
         return;
     }
     if !is_due && !sync::lock(&instance.detector).is_asked() {
@@ -65,7 +67,14 @@ pub(super) fn run(cx: &mut Cx, awaited: &Awaited, now: Duration, is_due: bool) {
         detector.advance(me, now, &mut out)
     };
     for (asker, number) in ready {
-        out.push((0, asker, Message::Confirmed(number, status::describe_unasked(cx), os::is_traced())));
+        let (is_debugged, withholds) = (os::is_traced(), cx.endpoint().p2p.has_withheld());
+        out.push((
+            0,
+            asker,
+            Message::Confirmed(number, State { text: status::describe_unasked(cx), is_debugged, withholds }),
+        ));
+        // The other ranks have confirmed by then.
+        wait.withholds_until = wait.withholds_until.min(now + TUNING.watchdog_period);
     }
     for (endpoint, to, message) in out {
         cx.visit(endpoint, |cx| {

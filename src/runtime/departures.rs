@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::cx::Cx;
 use super::inter_job_peers;
-use crate::error::{Error, Result};
+use crate::error::{Class, Error, Result};
 use crate::progress::{Need, Progress};
 use crate::transport::{Lost, Packet, Rank};
 use crate::{bootstrap, os};
@@ -89,24 +89,60 @@ fn answer_now(cx: &mut Cx) {
     });
 }
 
-/// The policy for a link that has ended: within the job, the job ends. A process of another job is only forgotten.
+/// Notes for the whole process that `peer` is dead. The next poll acts on that.
+pub(super) fn declare_failed(cx: &mut Cx, peer: Rank) {
+    if peer == cx.setup().job.rank {
+        bootstrap::say("the other ranks have declared this one dead, so it ends");
+        os::exit_now(1);
+    }
+    let mut failed = os::sync::lock(&cx.instance.failed);
+    if !failed.contains(&peer) {
+        failed.push(peer);
+    }
+    cx.endpoint().watched.is_unsettled = true;
+}
+
+/// Ends the link to a peer that has died. A network reports its loss once it has let go of all memory.
+pub(super) fn cut_off(cx: &mut Cx, peer: Rank) {
+    if !cx.engine().links.cut(peer) {
+        cx.endpoint().watched.dead.insert(peer);
+        fail_peer(cx, peer, Ending::Died);
+    }
+}
+
+/// The policy for a link that has ended. Within the job, the job ends, or the peer if the job tolerates that. A process of
+/// another job is only forgotten.
 pub(super) fn lose(cx: &mut Cx, lost: Lost) {
-    let Some(peer) = lost.peer.filter(|&peer| peer as usize >= cx.setup().job.size) else {
+    let (size, is_tolerant) = (cx.setup().job.size, cx.setup().settings.tolerates_faults);
+    let Some(peer) = lost.peer.filter(|&peer| peer as usize >= size || is_tolerant) else {
         bootstrap::abort_later(lost.cause)
     };
     log::debug!("peer {peer} has gone: {}", lost.cause);
-    let watched = &mut cx.endpoint().watched;
-    watched.askers.remove(&peer);
-    if watched.finalized.remove(&peer).is_none() && lost.has_died {
-        watched.dead.insert(peer);
+    let (is_own, endpoint) = ((peer as usize) < size, cx.endpoint());
+    let is_known = endpoint.p2p.faults.failed.contains(&peer);
+    endpoint.watched.askers.remove(&peer);
+    let has_died = endpoint.watched.finalized.remove(&peer).is_none() && lost.has_died;
+    if has_died || is_own || is_known {
+        endpoint.watched.dead.insert(peer);
+        declare_failed(cx, peer);
     }
-    fail_peer(cx, peer, if lost.has_died { Ending::Died } else { Ending::Left });
-    inter_job_peers::forget(cx, peer);
+    fail_peer(cx, peer, if lost.has_died || is_own || is_known { Ending::Died } else { Ending::Left });
+    if !is_own {
+        inter_job_peers::forget(cx, peer);
+    } else if !is_known && !cx.instance.is_finalizing.load(Relaxed) {
+        bootstrap::condemn(&[peer]);
+    }
     cx.instance.endings.fetch_add(1, Relaxed);
 }
 
+impl Ending {
+    pub fn error(self, message: fmt::Arguments) -> Error {
+        Error::new(if self == Self::Died { Class::ProcFailed } else { Class::Other }, message)
+    }
+}
+
 fn fail_peer(cx: &mut Cx, peer: Rank, ending: Ending) {
-    let error = error!(Other, "its peer, {}, {ending}", cx.setup().peers.get(peer));
+    let error = ending.error(format_args!("its peer, {}, {ending}", cx.setup().peers.get(peer)));
     cx.endpoint().p2p.fail_peer(peer, &error);
     cx.hand_over();
 }
@@ -117,8 +153,11 @@ pub fn look(cx: &mut Cx) -> bool {
     let mut any = false;
     // Their last packets come first. The inbox holds few, but others may keep filling it.
     let ended = cx.engine().links.ended_on_host();
-    if !ended.is_empty() {
+    let has_holes = cx.setup().settings.tolerates_faults && cx.engine().links.has_unread_from_others();
+    if !ended.is_empty() || has_holes {
+        cx.engine().links.arm();
         cx.drain_inbox();
+        cx.engine().links.mend_inboxes();
     }
     for lost in ended {
         if !cx.engine().links.has_unread_from_others() {

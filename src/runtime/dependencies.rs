@@ -149,12 +149,15 @@ pub(super) fn fates(cx: &mut Cx, operations: &[Operation], since: Duration) -> (
     for (piece, (at, holder)) in pieces.take(MAX_ASKED).collect::<Vec<_>>() {
         fates[at] = fates[at].clone().or(judge.message(&piece, holder));
     }
+    // To ask a peer makes a link to it, whose end would show.
+    judge.needed.extend(judge.cx.endpoint().watched.agreements.awaited());
     (fates, judge.needed)
 }
 
 impl Judge<'_> {
     fn ending(&mut self, peer: Rank) -> Option<Ending> {
-        let ending = departures::ending(self.cx, peer, self.since);
+        let has_failed = self.cx.endpoint().p2p.faults.failed.contains(&peer);
+        let ending = if has_failed { Some(Ending::Died) } else { departures::ending(self.cx, peer, self.since) };
         if ending.is_none() && peer != self.cx.setup().job.rank {
             self.needed.insert(peer);
         }
@@ -164,7 +167,7 @@ impl Judge<'_> {
     /// The fate of what needs `peer`. `what` completes "it waits for".
     fn peer(&mut self, peer: Rank, what: impl FnOnce() -> String) -> Fate {
         let Some(ending) = self.ending(peer) else { return Fate::Open };
-        let error = error!(Other, "it waits for {}, which {ending}", what());
+        let error = ending.error(format_args!("it waits for {}, which {ending}", what()));
         if ending == Ending::Died { Fate::Doomed(error) } else { Fate::Hopeless(error) }
     }
 
@@ -183,10 +186,14 @@ impl Judge<'_> {
     }
 
     fn partitions(&mut self, handle: Request) -> Fate {
-        let Some(Special::Persistent(Persistent::Partitioned(transfer, _), _)) = self.cx.special(handle) else {
+        let Some(Special::Persistent(Persistent::Partitioned(transfer, comm), _)) = self.cx.special(handle) else {
             return Fate::Open;
         };
-        let (transfer, peers) = (transfer.clone(), &self.cx.setup().peers);
+        let (transfer, comm, peers) = (transfer.clone(), *comm, &self.cx.setup().peers);
+        let Endpoint { p2p, locals, .. } = self.cx.endpoint();
+        if locals.comms.find(comm).is_some_and(|comm| p2p.faults.is_revoked(comm.context())) {
+            return Fate::Doomed(crate::p2p::revoked());
+        }
         match (transfer.unfinished(), transfer.peer) {
             (Some((lack, None)), _) if !self.is_multithreaded() => Fate::Hopeless(error!(Request, "{lack}")),
             (_, Some(peer)) => self.peer(peer, || format!("the partitions of {}", peers.get(peer))),
@@ -195,7 +202,11 @@ impl Judge<'_> {
     }
 
     fn window(&mut self, id: WindowId) -> Fate {
-        let window = self.cx.endpoint().rma.window(id);
+        let Endpoint { p2p, rma, .. } = self.cx.endpoint();
+        let window = rma.window(id);
+        if let Some(error) = p2p.faults.of_collectives(&window.comm) {
+            return Fate::Doomed(error);
+        }
         let peer_of = |rank| (rank, window.comm.group().peer(rank));
         let late: Vec<_> = window.late().map(peer_of).collect();
         let silent: Vec<_> = window.awaited().map(peer_of).collect();
@@ -215,13 +226,23 @@ impl Judge<'_> {
     fn message(&mut self, piece: &Pending, holder: Holder) -> Fate {
         let Envelope { context, .. } = piece.envelope;
         let is_collective = context & 3 == coll::CONTEXT;
-        // A transfer that has been matched ends, or fails with its peer. The collectives of `MPI_Finalize` are for ranks
-        // that are finalizing.
-        if matches!(piece.role, Role::Receiving(_)) || is_collective && self.cx.instance.is_finalizing.load(Relaxed) {
+        // A transfer that has been matched ends, or fails with its peer.
+        if matches!(piece.role, Role::Receiving(_)) {
             return Fate::Open;
+        }
+        if self.cx.endpoint().p2p.faults.is_revoked(context) {
+            return Fate::Doomed(crate::p2p::revoked());
         }
         let found = self.places.entry(context).or_insert_with(|| places::find(self.cx, context));
         let Some(place) = found.clone() else { return Fate::Open };
+        // The peer that the library's own message is to come from may have given up.
+        if let Some(error) = self.cx.endpoint().p2p.faults.of_collectives(&place.comm).filter(|_| is_collective) {
+            return Fate::Doomed(error);
+        }
+        // The collectives of `MPI_Finalize` are for ranks that are finalizing.
+        if is_collective && self.cx.instance.is_finalizing.load(Relaxed) {
+            return Fate::Open;
+        }
         if is_collective {
             let own = Label::of(&place.comm, piece.envelope).0;
             let theirs = self.strays.iter().filter(|it| it.context == context).map(|&it| Label::of(&place.comm, it));
@@ -233,7 +254,7 @@ impl Judge<'_> {
         let peers = &self.cx.setup().peers;
         let fate = match place.peer_of(piece) {
             Some(peer) => self.peer(peer, || format!("{} on {}", describe_peer(peers, &place.comm, peer), place.name)),
-            None => self.any_source(&place),
+            None => self.any_source(&place, holder),
         };
         match (fate, holder) {
             (Fate::Hopeless(error), Holder::Nobody) => Fate::Doomed(error),
@@ -242,11 +263,15 @@ impl Judge<'_> {
         }
     }
 
-    fn any_source(&mut self, Place { name, comm, .. }: &Place) -> Fate {
+    fn any_source(&mut self, Place { name, comm, .. }: &Place, holder: Holder) -> Fate {
         let (me, peers) = (self.cx.setup().job.rank, &self.cx.setup().peers);
-        if let Some(&dead) = self.cx.endpoint().watched.dead.iter().find(|&&peer| comm.peers().contains(peer)) {
+        if let Some(dead) = self.cx.endpoint().p2p.faults.unacknowledged(comm) {
+            // Such a request stays, and the calls that would complete it say why they cannot.
+            if holder != Holder::BlockingCall && self.cx.setup().settings.tolerates_faults {
+                return Fate::Open;
+            }
             let who = describe_peer(peers, comm, dead);
-            return Fate::Doomed(error!(Other, "it waits for any rank of {name}, and {who} has died"));
+            return Fate::Doomed(error!(ProcFailed, "it waits for any rank of {name}, and {who} has died"));
         }
         let may_send_itself = comm.peers().contains(me) && (self.is_multithreaded() || comm.peers().len() == 1);
         // The search stops at the first that has not ended. To ask all at once would connect every rank with every other.

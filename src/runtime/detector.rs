@@ -29,8 +29,16 @@ pub(super) enum Message {
     Confirm(u32, Stamp),
     Marker(SearchId),
     MarkerBack(SearchId),
-    /// With the rank's state, and whether a debugger is attached.
-    Confirmed(u32, String, bool),
+    Confirmed(u32, State),
+}
+
+/// What a rank in a deadlock says of itself.
+#[derive(Serialize, Deserialize)]
+pub(super) struct State {
+    pub text: String,
+    pub is_debugged: bool,
+    /// Whether the checker holds a send back, which will soon go.
+    pub withholds: bool,
 }
 
 /// What one thread's long wait has last found.
@@ -69,8 +77,7 @@ pub(super) struct Search {
     unasked: Vec<Rank>,
     answered: usize,
     has_advanced: bool,
-    states: BTreeMap<Rank, String>,
-    pub is_debugged: bool,
+    pub states: BTreeMap<Rank, State>,
 }
 
 /// A rank's part, which all its endpoints share.
@@ -195,10 +202,9 @@ impl Detector {
                     out,
                 );
             }
-            (Message::Confirmed(number, state, is_debugged), Some(stall)) => {
+            (Message::Confirmed(number, state), Some(stall)) => {
                 let search = stall.search.as_mut().filter(|search| search.number == number)?;
                 search.states.insert(from, state);
-                search.is_debugged |= is_debugged;
                 search.has_advanced = true;
                 stall.is_reported = search.states.len() == search.members.len();
                 return stall.search.take_if(|_| stall.is_reported);
@@ -235,7 +241,7 @@ impl Search {
     pub fn describe(&self) -> String {
         let graph = self.members.iter().filter_map(|(&rank, stall)| Some((rank, &stall.as_ref()?.1[..]))).collect();
         let states =
-            diagnosis::describe_ranks(self.states.iter().map(|(&rank, state)| (rank, &**state)), |_| String::new());
+            diagnosis::describe_ranks(self.states.iter().map(|(&rank, state)| (rank, &*state.text)), |_| String::new());
         format!("deadlock: {}\n{}", diagnosis::cycle(&graph).unwrap_or_default(), states.trim_end())
     }
 }

@@ -4,10 +4,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashSet;
 
+use super::agreement::{Ballot, Side};
 use super::cx::{Cx, Mpi};
 use super::dependencies;
 use super::draining::{await_all, await_delivery, await_inter_job_delivery, comms_of, detached, finish_own_work};
 use super::endpoint::Endpoint;
+use super::faults;
 use super::instance::{Phase, Setup, Slot};
 use super::places::{self, Place};
 use super::usage::World;
@@ -18,11 +20,12 @@ use crate::coll::internal;
 use crate::coll::{self, Label};
 use crate::error::Result;
 use crate::handle::{CommHandle, SessionHandle};
-use crate::model::Series;
+use crate::model::{Comm, Series};
 use crate::os::Channels;
 use crate::p2p::{P2p, Role};
 use crate::progress::{Awaited, Progress};
 use crate::{os, trace};
+use std::rc::Rc;
 
 pub fn finalize(mpi: &Mpi) -> Result<()> {
     let usage = &mpi.instance.usage;
@@ -56,7 +59,7 @@ fn leave_world(cx: &mut Cx) -> Result<bool> {
     report(cx)?;
     cx.everywhere(finish_freed_sends)?;
     let [goes_on, has_raised] =
-        internal::last_vote(cx, &world, [instance.usage.has_had_session(), instance.has_raised.load(Relaxed)])?;
+        last_vote(cx, &world, [instance.usage.has_had_session(), instance.has_raised.load(Relaxed)])?;
     // Only the vote's own packets are awaited now. A peer that has left it may never be woken again.
     cx.wait(|_| Awaited::Other, |cx| !cx.engine().has_unsent());
     cx.everywhere(finish_freed_receives)?;
@@ -72,6 +75,18 @@ fn leave_world(cx: &mut Cx) -> Result<bool> {
     await_receivers(cx, |peer| peer >= size);
     await_inter_job_delivery(cx);
     stop(cx, true).map(|()| true)
+}
+
+/// Waits for all ranks that live. Tells of each vote whether any has given it.
+fn last_vote(cx: &mut Cx, world: &Rc<Comm>, votes: [bool; 2]) -> Result<[bool; 2]> {
+    if !cx.setup().settings.tolerates_faults {
+        return internal::last_vote(cx, world, votes);
+    }
+    // No agreement of the program's has this context.
+    let last = Rc::new(world.duplicate(world.context() + coll::CONTEXT));
+    let sides = votes.map(|vote| Some(Side { flag: (!vote).into(), acknowledged: Default::default() }));
+    let decision = faults::agree(cx, &last, Ballot { sides, ..Ballot::default() });
+    Ok(decision.sides.map(|side| side.is_some_and(|side| side.flag == 0)))
 }
 
 /// Ends the job if another rank has made a collective call that this one has not. Nobody has waited for its messages.
@@ -140,7 +155,10 @@ fn report(cx: &mut Cx) -> Result<()> {
     }
     let world = cx.endpoint().locals.comms.get(CommHandle::WORLD)?.clone();
     // The reports' collectives must not match those of a rank that has not come this far.
-    internal::last_vote(cx, &world, [false; 2])?;
+    last_vote(cx, &world, [false; 2])?;
+    if faults::refusal(cx, &world).is_some() {
+        return Ok(());
+    }
     let totals = (!settings.report.is_empty()).then(|| trace::take_totals(settings.async_progress, shares_cpu));
     if settings.progress_report {
         summary::report(cx, &world)?;
@@ -187,9 +205,16 @@ fn stop(cx: &mut Cx, together: bool) -> Result<()> {
     let (instance, job) = (cx.instance, &cx.setup().job);
     // A peer may wait for a receipt or a connection, which a network gives only when it is polled.
     let must_poll = cx.engine().links.has_network() && !instance.has_progress_thread();
+    let is_tolerant = cx.setup().settings.tolerates_faults;
+    // A launcher's barrier would wait for the dead.
+    if together && is_tolerant {
+        let world = cx.endpoint().locals.comms.get(CommHandle::WORLD)?.clone();
+        last_vote(cx, &world, [false; 2])?;
+        cx.wait(|_| Awaited::Other, |cx| !cx.engine().has_unsent());
+    }
     let poll = move || drop(Mpi { instance, call: None }.enter(0, |cx| Ok(cx.drain(64))));
     cx.unlocked(|| {
-        if together {
+        if together && !is_tolerant {
             job.barrier_with(must_poll.then_some(&poll))?;
         }
         progress_thread::stop(instance);

@@ -30,6 +30,6 @@ impl Endpoint {
     /// Whether there is work that no packet will prompt.
     #[inline(always)]
     pub fn has_pending_work(&self) -> bool {
-        self.p2p.has_pending_work() | self.rma.has_abandoned_locks()
+        self.p2p.has_pending_work() | self.rma.has_abandoned_locks() | self.watched.is_unsettled
     }
 }

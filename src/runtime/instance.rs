@@ -125,6 +125,8 @@ pub struct Instance {
     objects: OnceBox<BiasedLock<Objects>>,
     pub(super) setup: OnceCell<Setup>,
     pub usage: Usage,
+    /// The peers that are known to have died, in that order.
+    pub(super) failed: Mutex<Vec<crate::bootstrap::Rank>>,
     pub(super) detector: Mutex<Detector>,
     /// Whether a call has failed and the program has gone on. Messages may then be left over with no mistake.
     pub has_raised: AtomicBool,
@@ -148,6 +150,7 @@ impl Instance {
             objects: OnceBox::new(),
             setup: OnceCell::new(),
             usage: Usage::none(),
+            failed: Mutex::new(Vec::new()),
             detector: Mutex::new(Detector::new()),
             has_raised: AtomicBool::new(false),
             progress_thread: Mutex::new(None),

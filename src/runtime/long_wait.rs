@@ -3,8 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::agreement::{Agreements, Ballot, RoundId};
 use crate::diagnosis::CallSite;
+use crate::error::Result;
 use crate::p2p::Envelope;
+use crate::progress::RequestId;
 use crate::transport::Rank;
 
 /// A wait, or a loop of tests, that the watchdog looks at.
@@ -20,9 +23,13 @@ pub(super) struct LongWait {
     pub asked: BTreeSet<(usize, Rank)>,
     /// Whether it has lasted a period of the watchdog.
     pub is_old: bool,
+    /// When the sends that the checker holds back go after all.
+    pub withholds_until: Duration,
     pub is_reported: bool,
     pub has_failed: bool,
 }
+
+type Conclusion = Box<dyn FnOnce(Ballot) -> Result<()>>;
 
 /// What a report says of a long wait.
 #[derive(Clone, Copy)]
@@ -45,8 +52,13 @@ pub(super) struct Watched {
     pub finalized: BTreeMap<Rank, Duration>,
     /// The peers that want to be told when this rank finalizes, and when they last asked, by their own clocks.
     pub askers: BTreeMap<Rank, u64>,
-    /// The processes of other jobs that have ended without finalizing.
+    /// The peers that have died, and of whose transfers the networks have let go.
     pub dead: BTreeSet<Rank>,
+    /// Whether a death has been declared that `faults::settle` has not seen.
+    pub is_unsettled: bool,
+    pub agreements: Agreements,
+    /// For each round that is not decided: its request, and what is to be done with the decision.
+    pub voters: BTreeMap<RoundId, (RequestId, Conclusion)>,
     /// For a report: who has answered for which context and tag, and whether it has started that collective.
     pub answers: Vec<(Rank, (u64, i32), bool)>,
 }

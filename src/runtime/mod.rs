@@ -1,13 +1,16 @@
 //! The instance and its endpoints: their locks, the routing of packets, waiting and waking, starting and ending.
 
+mod agreement;
 mod cx;
 mod deadlock;
+mod death_watch;
 mod departures;
 mod dependencies;
 mod detector;
 mod draining;
 mod ending;
 mod endpoint;
+pub mod faults;
 mod guesses;
 mod handles;
 mod instance;
@@ -26,6 +29,7 @@ mod usage;
 mod wait;
 mod watchdog;
 
+pub use agreement::{Ballot, Side};
 pub use cx::{Call, Cx, Mpi};
 pub use departures::look as look_for_departures;
 pub use draining::{await_all, await_delivery, comms_of, detached};

@@ -3,6 +3,7 @@
 use super::cx::Cx;
 use super::deadlock;
 use super::endpoint::Endpoint;
+use super::faults;
 use super::{departures, status};
 use crate::bootstrap;
 use crate::coll::{self, Site};
@@ -30,6 +31,9 @@ impl Cx {
     #[inline(always)]
     pub(crate) fn dispatch(&mut self, packet: &Packet) -> Result<()> {
         let Endpoint { p2p, rma, watched, .. } = self.endpoint();
+        if p2p.engine.has_faults && watched.dead.contains(&packet.from) {
+            return Ok(());
+        }
         watched.packets += u64::from(packet.header.kind() <= *kind::ONE_SIDED.end());
         match packet.header.kind() {
             it if kind::MESSAGES.contains(&it) => p2p.receive_packet(*packet),
@@ -37,6 +41,7 @@ impl Cx {
                 p2p.engine.note_buffer_of(&"a window or a one-sided operation");
                 rma.receive_packet(&mut p2p.engine, packet)
             }
+            kind::FAULT => faults::receive_packet(self, *packet),
             kind::DEADLOCK => deadlock::receive_packet(self, *packet),
             kind::FINALIZE_QUESTION | kind::FINALIZE_ANSWER => departures::receive_packet(self, *packet),
             _ => status::receive_packet(self, *packet),
@@ -75,6 +80,10 @@ impl Cx {
 
     #[inline(never)]
     fn do_pending_work(&mut self) -> bool {
+        if self.endpoint().watched.is_unsettled {
+            faults::settle(self);
+            return true;
+        }
         let Endpoint { p2p, rma, .. } = self.endpoint();
         let mut moved = p2p.do_pending_work();
         if rma.has_abandoned_locks() {

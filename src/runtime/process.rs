@@ -66,9 +66,14 @@ fn start(mpi: &Mpi, program: Program) -> Result<()> {
         .transpose()
         .context("cannot make the progress thread's wake-up descriptor")?;
     let files = trace::create(settings, &job)?;
+    if settings.tolerates_faults {
+        job.announce_process()?;
+    }
     let links = Links::open(&mut job, settings, wake_socket.as_ref())?;
+    let deaths = settings.tolerates_faults.then(|| job.deaths()).transpose()?;
     trace::start(settings, &job, files)?;
     lifecycle::start(*mpi, job, settings, links, wake_socket, program)?;
+    deaths.map_or(Ok(()), |deaths| super::death_watch::start(&PROCESS, deaths))?;
     crate::device::start(settings);
     os::at_fork(before_fork, in_parent, in_child);
     Ok(())

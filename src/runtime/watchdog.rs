@@ -22,11 +22,13 @@ const ABORT: u32 = 4;
 /// How long a checked program's short sends wait for their receives. By then a deadlock is proved, if it can be.
 const WITHHELD: Duration = Duration::from_secs(10);
 
-fn start(cx: &Cx, began: Duration) -> (Note, LongWait) {
+fn start(cx: &mut Cx, began: Duration) -> (Note, LongWait) {
     let site = if cx.is_programs() { CallSite::here() } else { CallSite::default() };
     let note = Note { thread: sync::thread_id(), call: cx.call_name(), site, since: began, probe: None };
     let (next_inquiry, endings) = (began + TUNING.watchdog_period, cx.instance.endings.load(Relaxed));
-    (note, LongWait { began, next_inquiry, endings, ..LongWait::default() })
+    // What it waits for may have been doomed from the start.
+    let next_inquiry = if cx.endpoint().p2p.engine.has_faults { began } else { next_inquiry };
+    (note, LongWait { began, next_inquiry, endings, withholds_until: began + WITHHELD, ..LongWait::default() })
 }
 
 fn is_of(note: &Note, wait: &LongWait) -> bool {
@@ -57,7 +59,7 @@ pub(super) fn deadline(cx: &Cx, wait: &LongWait) -> Duration {
 /// Runs for a wait, which then looks at its condition again before it sleeps.
 pub(super) fn run(cx: &mut Cx, wait: &mut LongWait, awaited: &dyn Fn(&mut Cx) -> Awaited, now: Duration) {
     let awaited = awaited(cx);
-    let is_due = now >= wait.next_inquiry;
+    let is_due = now >= wait.next_inquiry && now - wait.began >= TUNING.watchdog_period;
     let site = (is_due && !std::mem::replace(&mut wait.is_old, true) && cx.is_programs()).then(CallSite::in_source);
     if let Some(note) = cx.endpoint().watched.waits.iter_mut().find(|note| is_of(note, wait)) {
         note.probe = operations::probe(&awaited);
@@ -72,10 +74,10 @@ pub(super) fn run(cx: &mut Cx, wait: &mut LongWait, awaited: &dyn Fn(&mut Cx) ->
         wait.next_inquiry = now + TUNING.watchdog_period;
         return;
     }
-    spill(cx, &awaited, now - wait.began);
+    spill(cx, &awaited, now >= wait.withholds_until);
     fail_hopeless(cx, wait, &awaited, now, true);
     if wait.is_old {
-        deadlock::run(cx, &awaited, now, is_due);
+        deadlock::run(cx, wait, &awaited, now, is_due);
     }
     // The other ranks count on one that has begun to finalize, so that cannot be withdrawn.
     if let Some(error) = enforce_timeout(cx, wait, now)
@@ -103,7 +105,7 @@ pub(super) fn run_for_tests(cx: &mut Cx, since: Duration, awaited: &dyn Fn(&mut 
     let site = if is_other_call { CallSite::here() } else { note.site };
     let note = Note { call: cx.call_name(), site, probe: operations::probe(&awaited), ..note };
     wait.next_run = now + TUNING.long_wait;
-    spill(cx, &awaited, now - wait.began);
+    spill(cx, &awaited, now >= wait.withholds_until);
     fail_hopeless(cx, &mut wait, &awaited, now, false);
     // A report finds the loop here.
     cx.endpoint().watched.test_loop = Some((note, wait.clone()));
@@ -115,13 +117,14 @@ pub(super) fn run_for_tests(cx: &mut Cx, since: Duration, awaited: &dyn Fn(&mut 
 }
 
 /// Completes the short sends that lack only credit.
-fn spill(cx: &mut Cx, awaited: &Awaited, lasted: Duration) {
-    if cx.setup().settings.check && lasted < WITHHELD {
-        return;
-    }
+fn spill(cx: &mut Cx, awaited: &Awaited, ends_withholding: bool) {
     for index in operations::endpoints(cx, awaited).iter() {
         cx.visit(index, |cx| {
-            if cx.endpoint().p2p.spill() {
+            let p2p = &mut cx.endpoint().p2p;
+            if ends_withholding && p2p.has_withheld() {
+                p2p.is_withholding = false;
+            }
+            if !p2p.has_withheld() && p2p.spill() {
                 cx.engine().notify_sleepers();
             }
         });

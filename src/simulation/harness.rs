@@ -117,6 +117,11 @@ impl Rank<'_> {
         self.actor.stay_away(time);
     }
 
+    /// From now on no packet leaves this rank, or reaches it.
+    pub fn die(&self) {
+        self.actor.die();
+    }
+
     pub fn stay_away_until(&self, is_over: impl Fn() -> bool) {
         while !is_over() {
             self.stay_away(Duration::from_millis(1));

@@ -3,6 +3,7 @@
 
 mod collectives;
 mod damage;
+mod deaths;
 mod failures;
 mod finalization;
 mod harness;

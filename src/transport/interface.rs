@@ -289,6 +289,11 @@ pub trait Transport: Any {
         false
     }
 
+    /// Gives up the link to a peer that has died. True if its loss is yet to be reported.
+    fn cut(&mut self, _peer: Rank) -> bool {
+        false
+    }
+
     /// Frees what is held for `peer`.
     fn forget(&mut self, _peer: Rank) {}
 

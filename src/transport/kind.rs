@@ -51,6 +51,7 @@ kinds! {
     FINALIZE_QUESTION,
     FINALIZE_ANSWER,
     DEADLOCK,
+    FAULT,
 
     // The networks.
     NOTICE,

@@ -60,7 +60,9 @@ impl Links {
         let select::Choice { cross_copy, network, local_network } = select::choose(job, settings)?;
         let (kind, network) = network.unzip();
         job.learn_name()?;
-        let node = Arc::new(Node::join(job, progress_thread, cross_copy, local_network)?);
+        let node = Arc::new(
+            Node::join(job, progress_thread, cross_copy, local_network)?.tolerating(settings.tolerates_faults),
+        );
         Ok(Self { size: job.size as Rank, kind, ..Self::over(Shm::open(&node, 0)?, network) })
     }
 
@@ -276,6 +278,17 @@ impl Links {
             return !self.inter_job_peers.contains_key(&peer);
         }
         self.shm.reaches(peer) && self.shm.has_exited(peer) && !self.has_unread()
+    }
+
+    /// See [`Transport::cut`].
+    pub fn cut(&mut self, peer: Rank) -> bool {
+        self.attend_network();
+        self.to(peer).cut(peer)
+    }
+
+    /// Makes the inboxes pass over what dead peers had begun to write. All that is whole must have been read.
+    pub fn mend_inboxes(&mut self) {
+        self.shm.mend_inboxes();
     }
 
     /// The processes of other jobs that share this one's memory, have ended, and have not been forgotten. Their last packets

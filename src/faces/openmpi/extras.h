@@ -13,27 +13,9 @@ void mpi_wtick_f90_(double *result) { *result = MPI_Wtick(); }
 void mpi_aint_add_f90_(MPI_Aint *base, MPI_Aint *disp, MPI_Aint *result) { *result = MPI_Aint_add(*base, *disp); }
 void mpi_aint_diff_f90_(MPI_Aint *first, MPI_Aint *second, MPI_Aint *result) { *result = MPI_Aint_diff(*first, *second); }
 
-/* Fault tolerance, whose C functions only raise an error. The arguments between comm and ierror are not looked at. */
-#define UNSUPPORTED(name, ...) \
-    int MPIX_Comm_##name(MPI_Comm); \
-    void mpix_comm_##name##_(int *comm, ##__VA_ARGS__, int *ierror) { \
-        int code = MPIX_Comm_##name(PMPI_Comm_f2c(*comm)); \
-        if (ierror) *ierror = code; \
-    } \
-    SYMBOL_ALIAS(mpix_comm_##name##_, mpix_comm_##name##_f08_) \
-    SYMBOL_ALIAS(mpix_comm_##name##_, pmpix_comm_##name##_) \
-    SYMBOL_ALIAS(mpix_comm_##name##_, pmpix_comm_##name##_f08_)
-#define UNUSED(name) __attribute__((unused)) void *name
-UNSUPPORTED(ack_failed, UNUSED(num_to_ack), UNUSED(num_acked))
-UNSUPPORTED(agree, UNUSED(flag))
-UNSUPPORTED(failure_ack)
-UNSUPPORTED(failure_get_acked, UNUSED(failedgrp))
-UNSUPPORTED(get_failed, UNUSED(failedgrp))
-UNSUPPORTED(iagree, UNUSED(flag), UNUSED(request))
-UNSUPPORTED(is_revoked, UNUSED(flag))
-UNSUPPORTED(ishrink, UNUSED(newcomm), UNUSED(request))
-UNSUPPORTED(revoke)
-UNSUPPORTED(shrink, UNUSED(newcomm))
+/* Its C function only raises an error. */
+int PMPIX_Comm_ishrink(MPI_Comm);
+FAULTS(ishrink, (int *comm, void *newcomm, void *request, int *ierror), (void)newcomm, (void)request; code = PMPIX_Comm_ishrink(own);)
 
 #define CALLBACK(name) SYMBOL_ALIAS(mpi_##name##_, __mpi_f08_callbacks_MOD_mpi_##name)
 #define CALLBACKS_OF(object) CALLBACK(object##_dup_fn) CALLBACK(object##_null_copy_fn) CALLBACK(object##_null_delete_fn)

@@ -31,7 +31,7 @@ pub(super) enum Purpose {
     Staged(Rank, WorkId, Region<'static>),
     /// The sink with this number, and whether its payload is known to be coming.
     Sink(Rank, u32, bool),
-    /// A sink that is being cancelled.
+    /// A sink that is being cancelled, or a post for a dead peer.
     Closed,
 }
 
@@ -51,6 +51,7 @@ pub(super) struct Peer {
     pub failed_at: Option<Duration>,
     /// Whether the peer's frames are dropped, after a malformed one or once the loss has been reported.
     pub is_muted: bool,
+    pub is_dead: bool,
     /// The copies that have ended since the failure. They are reported with the loss.
     pub flushed: Vec<WorkId>,
 }

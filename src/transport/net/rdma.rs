@@ -86,8 +86,20 @@ impl<F: Fabric> Rdma<F> {
         Some(Event::Completion(id))
     }
 
+    /// Stops waiting for posts that a dead peer will never take part in. Returns those that were copies.
+    fn abandon_posts(&mut self, is_its: impl Fn(Purpose) -> bool) -> Vec<WorkId> {
+        let mut copies = Vec::new();
+        for (_, (purpose, _)) in self.posts.iter_mut().filter(|(_, post)| is_its(post.0)) {
+            if let Purpose::Copy(_, id) | Purpose::Staged(_, id, _) = std::mem::replace(purpose, Purpose::Closed) {
+                copies.push(id);
+            }
+            self.outgoing -= 1;
+        }
+        copies
+    }
+
     /// The loss of a failed link whose copies have ended. One that the fabric keeps may still use the caller's memory, so
-    /// that is reported as a failure of the whole network.
+    /// that is reported as a failure of the whole network, unless the peer is dead.
     #[cold]
     fn report_failure(&mut self) -> Option<Event> {
         if let Some(lost) = self.failures.take(None) {
@@ -103,7 +115,9 @@ impl<F: Fabric> Rdma<F> {
             peer.is_muted = true;
             let mut lost = self.failures.take(Some(rank))?;
             lost.posts = std::mem::take(&mut peer.flushed);
-            if is_copying {
+            if peer.is_dead {
+                lost.posts.extend(self.abandon_posts(is_its));
+            } else if is_copying {
                 lost.peer = None;
             }
             return Some(Event::Lost(lost));
@@ -253,6 +267,13 @@ impl<F: Fabric> Transport for Rdma<F> {
 
     fn has_left(&self, peer: Rank) -> bool {
         self.failures.is_reported(peer)
+    }
+
+    fn cut(&mut self, peer: Rank) -> bool {
+        self.fail(peer, "it has died");
+        self.peer(peer).is_dead = true;
+        self.abandon_posts(|purpose| matches!(purpose, Purpose::Frame(to) if to == peer));
+        !self.failures.is_reported(peer)
     }
 
     /// The peer stays failed, since frames of the old link may still be on their way.

@@ -22,7 +22,7 @@ use crate::transport::interface::{
 };
 use crate::transport::kind;
 use crate::transport::packet::{Header, Packet, Payload};
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// The polls between two checks for packets behind an unfinished one in an inbox, and between two reviews of the lanes
 /// that this rank holds.
@@ -58,6 +58,7 @@ pub struct Shm {
     /// The sender's place and the cell of the last packet, if that came in a cell.
     in_hand: Option<(u16, usize)>,
     polls: u32,
+    tolerates_faults: bool,
     lanes: Lanes,
     me: usize,
     mailbox: &'static Mailbox,
@@ -112,6 +113,7 @@ impl Shm {
             current: 0,
             in_hand: None,
             polls: 0,
+            tolerates_faults: node.tolerates_faults,
             lanes: Lanes::new(segment.clone(), node.is_crowded()),
             me: node.directory.me,
             mailbox,
@@ -179,6 +181,34 @@ impl Shm {
         }
     }
 
+    #[inline(always)]
+    fn begin_writing(&self) {
+        if self.tolerates_faults {
+            self.mailbox.is_writing.0.store(1, Relaxed);
+            std::sync::atomic::fence(Release);
+        }
+    }
+
+    #[inline(always)]
+    fn end_writing(&self) {
+        if self.tolerates_faults {
+            self.mailbox.is_writing.0.store(0, Release);
+        }
+    }
+
+    /// Passes over the slots that dead peers have claimed and never stamped. It does nothing while one that lives is writing.
+    pub fn mend_inboxes(&mut self) {
+        let ends: Vec<_> = self.readers[..self.segment.layout.inboxes()].iter().map(Reader::claimed).collect();
+        let writing =
+            self.writers.peers.iter().zip(&self.ranks).filter(|(peer, _)| peer.mailbox.is_writing.0.load(Acquire) == 1);
+        let are_dead: Vec<_> =
+            writing.map(|(peer, &rank)| peer.is_dead || self.reaches(rank) && self.has_died(rank)).collect();
+        if !are_dead.is_empty() && !are_dead.contains(&false) {
+            self.readers.iter_mut().zip(ends).for_each(|(reader, end)| reader.skip_to(end));
+            self.announce_room();
+        }
+    }
+
     /// Makes the next poll find what lies behind an unfinished packet in an inbox.
     pub fn look_closely(&mut self) {
         self.polls |= LOOK_EVERY - 1;
@@ -190,7 +220,9 @@ impl Shm {
         // The last reader is tried first, but not always, or one busy sender would starve the others.
         self.current = if self.current + 1 < self.readers.len() { self.current + 1 } else { 0 };
         if self.polls.is_multiple_of(REVIEW_EVERY) {
+            self.begin_writing();
             self.lanes.review(&mut self.writers.peers);
+            self.end_writing();
         }
         let mut inboxes = 0..self.segment.layout.inboxes();
         let (index, popped) = inboxes.find_map(|index| Some((index, self.readers[index].overtake()?)))?;
@@ -332,10 +364,22 @@ impl Transport for Shm {
     #[inline(always)]
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
         let place = self.writers.place(to);
+        self.begin_writing();
         if self.writers.peers[place].until_hot > 0 {
             self.count_for_lane(place, payload.len);
         }
-        Post::done_if(self.writers.send(place, header, payload))
+        let is_sent = self.writers.send(place, header, payload);
+        self.end_writing();
+        Post::done_if(is_sent || self.writers.peers[place].is_dead)
+    }
+
+    fn cut(&mut self, peer: Rank) -> bool {
+        let place = self.writers.place(peer);
+        if let Some(peer) = self.writers.peers.get_mut(place) {
+            peer.is_dead = true;
+            peer.refuses_copies = true;
+        }
+        false
     }
 
     #[unsafe(link_section = ".hot_rma")]
@@ -433,7 +477,7 @@ impl Neighbours for Shm {
 
     #[unsafe(link_section = ".hot_rma")]
     fn has_consumed(&self, peer: Rank) -> bool {
-        self.peer(peer).writer.is_consumed()
+        self.peer(peer).is_dead || self.peer(peer).writer.is_consumed()
     }
 
     fn hand_off(&self, peer: Rank, is_urgent: bool) -> bool {

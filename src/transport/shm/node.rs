@@ -36,6 +36,8 @@ pub struct Node {
     processes: Vec<OnceLock<Option<Process>>>,
     /// Whether the settings allow cross-process copy.
     pub(super) copies: bool,
+    /// Whether a rank may die while it writes to an inbox, and the others go on.
+    pub(super) tolerates_faults: bool,
     /// Whether this rank's wake-up sockets belong to another network namespace than the rank itself.
     pub(super) is_in_other_namespace: bool,
     pub heap: Arc<Heap>,
@@ -104,7 +106,21 @@ impl Node {
         }
         let processes = ranks.iter().map(|_| if cross_copy { OnceLock::new() } else { None.into() }).collect();
         let heap = Heap::new(heap_file, directory.heap_share());
-        Ok(Self { directory, places, ranks, processes, copies: cross_copy, is_in_other_namespace, heap, wake_socket })
+        Ok(Self {
+            directory,
+            places,
+            ranks,
+            processes,
+            copies: cross_copy,
+            tolerates_faults: false,
+            is_in_other_namespace,
+            heap,
+            wake_socket,
+        })
+    }
+
+    pub fn tolerating(self, tolerates_faults: bool) -> Self {
+        Self { tolerates_faults, ..self }
     }
 
     /// How many endpoints each rank of the node can open: [`ENDPOINTS`], or 1 under a tight `ulimit -f`.

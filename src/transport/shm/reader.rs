@@ -162,6 +162,24 @@ impl Reader {
         self.ring.ends.head.0.store(self.next.pack(), Release);
     }
 
+    /// The end of what writers have claimed. All that each did before its claim is visible.
+    pub(super) fn claimed(&self) -> Position {
+        Position::unpack(self.ring.ends.tail.0.load(Acquire))
+    }
+
+    /// Moves on to `end`, unless a whole packet before it has not been read. No writer may still be at work there.
+    pub(super) fn skip_to(&mut self, end: Position) {
+        let is_unread = |ahead: u32| {
+            let at = Position { slot: self.next.slot.wrapping_add(ahead), byte: 0 };
+            let slot = self.ring.slot(at);
+            (slot.stamp.load(Acquire) >> 32) as u32 == at.slot.wrapping_add(1) && slot.open().0.kind() != Passed::KIND
+        };
+        if !(0..end.slot.wrapping_sub(self.next.slot)).any(is_unread) {
+            self.move_to(end);
+            self.release();
+        }
+    }
+
     /// Whether one of many writers has claimed room that has not been popped. It may still be writing.
     pub fn is_claimed(&self) -> bool {
         Position::unpack(self.ring.ends.tail.0.load(Relaxed)) != self.next

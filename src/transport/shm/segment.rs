@@ -27,6 +27,8 @@ pub struct Mailbox {
     pub refusals: AtomicU32,
     /// 1 once its rank has opened it.
     pub is_open: AtomicU32,
+    /// 1 while its rank may have claimed room in an inbox and not stamped it, in a job that tolerates deaths.
+    pub is_writing: crate::os::sync::Padded<AtomicU32>,
 }
 
 /// What every peer needs of a process. It is filled in before the job's last start-up barrier.

@@ -37,6 +37,8 @@ pub(super) struct Peer {
     pub counted_from: u32,
     /// Whether cross-process copy has failed.
     pub refuses_copies: bool,
+    /// Packets for it that find no room are then dropped.
+    pub is_dead: bool,
 }
 
 impl Peer {
@@ -53,6 +55,7 @@ impl Peer {
             reply_slot: None,
             counted_from: 0,
             refuses_copies: false,
+            is_dead: false,
         }
     }
 }

@@ -154,6 +154,9 @@ impl Transport for Sim {
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
         assert!(payload.len <= self.attributes.max_payload, "a payload is too long");
         let (is_intra_node, from, to) = (self.is_intra_node(to), self.actor.rank, self.machine(to));
+        if self.actor.with(|world| world.machine(from).is_dead || world.machine(to).is_dead) {
+            return Post::Done;
+        }
         // A sender has no fence, so its look at the receiver's flag may pass its store of the packet.
         let passing = self.actor.with(|world| {
             let passes = is_intra_node && world.strikes(world.conditions.store_buffering, "loads that pass a store");

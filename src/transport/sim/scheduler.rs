@@ -168,6 +168,10 @@ impl Actor {
         self.with(|world| world.machine(self.rank).is_finished = true);
     }
 
+    pub fn die(&self) {
+        self.with(|world| world.machine(self.rank).is_dead = true);
+    }
+
     /// Ends the calling thread's turns, so that it can join its other threads.
     pub fn retire(&self) {
         let mut stage = self.lock();

@@ -60,6 +60,7 @@ pub struct Machine {
     pub timer: Option<(Duration, u64)>,
     /// Whether its program has ended.
     pub is_finished: bool,
+    pub is_dead: bool,
     /// By sender: the packets that have arrived, how many have been sent and not released, when the last one arrives,
     /// and how many have been polled.
     pub inbox: Vec<VecDeque<(Header, Scratch)>>,
@@ -141,6 +142,7 @@ impl World {
             is_armed: false,
             timer: None,
             is_finished: false,
+            is_dead: false,
             inbox: (0..ranks).map(|_| VecDeque::new()).collect(),
             unhandled: vec![0; ranks],
             last_arrival: vec![now; ranks],

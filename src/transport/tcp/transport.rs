@@ -180,6 +180,11 @@ impl Transport for Tcp {
         self.failures.is_reported(peer)
     }
 
+    fn cut(&mut self, peer: Rank) -> bool {
+        self.fail(peer, 0, "it has died");
+        !self.failures.is_reported(peer)
+    }
+
     fn forget(&mut self, peer: Rank) {
         self.remove_peer(peer);
     }

@@ -82,6 +82,9 @@ struct Job {
     verdict: Verdict,
     stage: Stage,
     has_barrier: bool,
+    /// Whether the ranks have passed a barrier.
+    has_started: bool,
+    condemned: std::collections::BTreeSet<usize>,
     /// What the ranks were doing when we killed them.
     last_status: Option<String>,
     lost_output: Option<String>,
@@ -154,6 +157,8 @@ pub fn run(mut plan: Plan, pool: Pool, native: Option<Kind>, tree: Tree) -> Resu
         started: Vec::new(),
         stage: Stage::Starting,
         has_barrier: false,
+        has_started: false,
+        condemned: Default::default(),
         last_status: None,
         lost_output: None,
         kill_at: None,
@@ -339,7 +344,22 @@ impl Job {
                     self.launch(signals)?;
                 }
             }
-            Up::Failed(failure) => return Err(failure),
+            Up::Lost(hosts, failure)
+                if self.verdict.tolerates_deaths() && self.stage == Stage::Running && self.has_started =>
+            {
+                self.note(format!("mpiexec: {}, and the job goes on without its ranks", failure.message));
+                for rank in self.verdict.lose(&hosts, &self.map, failure) {
+                    self.store.forget_names_of(rank);
+                    self.order(Down::Ended(rank));
+                }
+            }
+            Up::Failed(failure) | Up::Lost(_, failure) => return Err(failure),
+            Up::Condemned(by, rank) => {
+                // Two ranks that have lost each other both ask. The second is not heard.
+                if self.verdict.tolerates_deaths() && !self.condemned.contains(&by) && self.condemned.insert(rank) {
+                    self.order(Down::Kill(rank));
+                }
+            }
             Up::Note(line) => self.note(line),
             Up::Complaint(rank, text) => self.complaints.add(rank, text),
             Up::Started(ranks) => {
@@ -351,6 +371,7 @@ impl Job {
             Up::Waiting => self.has_barrier = true,
             Up::Barrier(pairs) => {
                 self.has_barrier = false;
+                self.has_started = true;
                 let pairs = self.store.commit(pairs);
                 self.order(Down::Release(pairs));
             }
@@ -358,9 +379,17 @@ impl Job {
             Up::Ended(ending) => {
                 if matches!(ending.cause, Cause::Exit(_)) {
                     self.store.forget_names_of(ending.rank);
+                    if self.verdict.tolerates_deaths() {
+                        self.order(Down::Ended(ending.rank));
+                    }
                 }
                 if self.verdict.judge(&ending, &self.map) {
                     self.end_soon();
+                }
+                for line in std::mem::take(&mut self.verdict.survived) {
+                    if self.kill_at.is_none() && !self.signalled {
+                        self.note(format!("mpiexec: {line}, and the job goes on"));
+                    }
                 }
             }
             Up::Output(chunk) => self.output.as_ref().expect("ranks have a relay").send(chunk),
@@ -477,6 +506,8 @@ impl Job {
         }
         match signal {
             Signal::CHILD => self.reap(),
+            // A spawned job may have taken the place of that very parent.
+            Signal::IO if self.verdict.tolerates_deaths() && self.has_started => {}
             Signal::IO => self.fail(Failure::new("the parent has ended")),
             // A pager in our own group wants the terminal.
             Signal::TTIN | Signal::TTOU => {

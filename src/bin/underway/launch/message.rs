@@ -73,6 +73,9 @@ pub enum Down {
         answer: Option<String>,
     },
     Signal(i32),
+    /// This rank has ended, in a job that tolerates deaths.
+    Ended(usize),
+    Kill(usize),
     /// Asks for [`Up::States`]. With `asks_ranks`, each rank is asked what it waits for.
     Survey {
         id: u64,
@@ -175,6 +178,10 @@ pub enum Up {
     Started(Vec<Started>),
     /// A rank's report of an error.
     Complaint(usize, String),
+    /// The first rank asks that the second be killed.
+    Condemned(usize, usize),
+    /// The agent of the first of these hosts is gone, and with it the others.
+    Lost(std::ops::RangeInclusive<usize>, Failure),
     Ended(Ending),
     Output(Chunk),
     OutputLost(String),

@@ -47,6 +47,8 @@ mod words;
 
 use std::ffi::OsString;
 
+use underway::config::Value;
+
 use underway::VERSION;
 use underway::abis::ORIGINALS_RELEASE;
 
@@ -74,6 +76,8 @@ pub fn spawn(arguments: &[OsString]) -> Result<u8> {
     start(children::plan(arguments)?)
 }
 
+const TOLERANCE: &str = "MPIR_CVAR_ENABLE_FT";
+
 fn start(mut plan: Plan) -> Result<u8> {
     plan.warnings.iter().for_each(|warning| warn(&format!("mpiexec: {warning}")));
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
@@ -92,6 +96,19 @@ fn start(mut plan: Plan) -> Result<u8> {
     if plan.spec.starter != Starter::default() {
         let choice = serde_json::to_string(&plan.spec.starter)?;
         plan.spec.environment.set.push((starter::VARIABLE.into(), choice.into()));
+    }
+    let given = plan
+        .spec
+        .environment
+        .set
+        .iter()
+        .rfind(|(name, _)| name == TOLERANCE)
+        .map(|(_, value)| value.to_string_lossy().into_owned());
+    if given.or_else(|| variable(TOLERANCE)).is_some_and(|value| bool::parse(value.trim()) == Some(true)) {
+        plan.tolerance = plan::Tolerance::Deaths;
+    }
+    if plan.tolerance == plan::Tolerance::Deaths {
+        plan.spec.environment.set.push((TOLERANCE.into(), "1".into()));
     }
     plan.spec.name = format!("kvs_{}_0", std::process::id());
     job::run(plan, pool, native, Tree::locate()?)

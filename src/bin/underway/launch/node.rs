@@ -150,8 +150,8 @@ impl Node {
 
     /// Reports the children that have failed, and the end of all work.
     fn settle(&mut self) {
-        let failures = self.subtree.bury();
-        self.report_all(failures.into_iter().map(Up::Failed));
+        let losses = self.subtree.bury();
+        self.report_all(losses);
         if self.stage != Stage::Finishing || self.ranks.as_ref().is_some_and(|ranks| !ranks.have_ended()) {
             return;
         }
@@ -218,7 +218,9 @@ impl Node {
                     self.stage = Stage::Finishing;
                 }
             }
+            (&Down::Ended(rank), _) => self.services.announce_end(rank),
             (_, None) => {}
+            (&Down::Kill(rank), Some(ranks)) => ranks.kill(rank),
             (Down::Signal(number), Some(ranks)) => {
                 if let Some(signal) = Signal::from_named_raw(*number) {
                     ranks.signal(signal);
@@ -288,6 +290,7 @@ impl Node {
                     }
                 }
                 Event::Report(rank, text) => self.reports.push_back(Up::Complaint(rank, self.symbols.rewrite(&text))),
+                Event::Condemn(by, rank) => self.report(Up::Condemned(by, rank)),
                 Event::Ended(ending) => self.report(Up::Ended(ending)),
             }
         }
@@ -371,6 +374,7 @@ impl Node {
                     ranks.admit(socket, pid)?;
                 }
             }
+            (Source::Service(Service::Deaths), _) => self.services.subscribe(),
             (Source::Service(service), _) => {
                 let question = if matches!(service, Service::Status) { Question::Status } else { Question::Barrier };
                 if let Some(caller) = self.services.caller(service) {

@@ -44,6 +44,7 @@ pub enum Event {
     Entered { is_last: bool },
     Ended(Ending),
     Report(usize, String),
+    Condemn(usize, usize),
 }
 
 pub struct Ranks {
@@ -121,6 +122,13 @@ impl Ranks {
         self.spawner.signal(self.running(), signal);
     }
 
+    pub fn kill(&self, rank: usize) {
+        for found in self.ranks.iter().filter(|it| it.rank == rank && !it.has_ended) {
+            // It fails only if the process has just ended.
+            let _ = rustix::process::kill_process(found.pid, Signal::KILL);
+        }
+    }
+
     /// Sends `signal` to the ranks that the terminal does not reach.
     pub fn signal_strays(&self, signal: Signal) {
         self.spawner.signal_strays(self.running(), signal);
@@ -196,6 +204,7 @@ impl Ranks {
                 Action::Ask(question) => self.events.push(Event::Ask(index, question)),
                 Action::Enter { is_last } => self.events.push(Event::Entered { is_last }),
                 Action::Report(text) => self.events.push(Event::Report(self.ranks[index].rank, text)),
+                Action::Condemn(other) => self.events.push(Event::Condemn(self.ranks[index].rank, other)),
                 Action::Abort(code) => self.report(index, Cause::Abort(code)),
                 Action::Refuse => self.report(index, Cause::BadRequest(format!("{line:.80}"))),
             }

@@ -1,5 +1,6 @@
 //! The sockets on which the launcher or an agent can be found by its process id: see [`Service`].
 
+use std::io::Write;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::Duration;
@@ -8,27 +9,33 @@ use underway::bootstrap::mpiexec::{Service, peer_pid};
 use underway::bootstrap::name_and_parent;
 use underway::os::is_same_user;
 
-pub struct Services([Option<UnixListener>; Service::ALL.len()]);
+pub struct Services {
+    listeners: [Option<UnixListener>; Service::ALL.len()],
+    /// The ranks that want to hear of ends, and all that such a rank has been sent.
+    subscribers: Vec<UnixStream>,
+    ends: Vec<u8>,
+}
 
 impl Services {
     /// Binds the sockets. A launcher with the same id in another namespace may hold the names, and the job then runs
     /// without.
     pub fn open() -> Self {
-        Self(Service::ALL.map(|service| {
+        let listeners = Service::ALL.map(|service| {
             let listener = UnixListener::bind_addr(&service.address(std::process::id()).ok()?).ok()?;
             listener.set_nonblocking(true).ok().map(|()| listener)
-        }))
+        });
+        Self { listeners, subscribers: Vec::new(), ends: Vec::new() }
     }
 
     pub fn sockets(&self) -> impl Iterator<Item = (Service, BorrowedFd<'_>)> {
-        let socket = |service| Some((service, self.0[service as usize].as_ref()?.as_fd()));
+        let socket = |service| Some((service, self.listeners[service as usize].as_ref()?.as_fd()));
         Service::ALL.into_iter().filter_map(socket)
     }
 
     fn accept(&self, service: Service) -> Option<UnixStream> {
         // Out of descriptors, the listener stays readable.
         let pause = |_: &_| std::thread::sleep(Duration::from_millis(1));
-        Some(self.0[service as usize].as_ref()?.accept().inspect_err(pause).ok()?.0)
+        Some(self.listeners[service as usize].as_ref()?.accept().inspect_err(pause).ok()?.0)
     }
 
     /// A process that asks to join, and the child of ours that it is or descends from. Anybody else is turned away.
@@ -41,6 +48,18 @@ impl Services {
                 parent => pid = parent,
             }
         }
+    }
+
+    pub fn subscribe(&mut self) {
+        // A rank that is stopped must not hold the launcher up.
+        let caller = self.caller(Service::Deaths).filter(|caller| caller.set_nonblocking(true).is_ok());
+        self.subscribers.extend(caller.filter(|mut caller: &UnixStream| caller.write_all(&self.ends).is_ok()));
+    }
+
+    pub fn announce_end(&mut self, rank: usize) {
+        let bytes = (rank as u32).to_le_bytes();
+        self.ends.extend(bytes);
+        self.subscribers.retain_mut(|subscriber| subscriber.write_all(&bytes).is_ok());
     }
 
     /// A process of this user that has a question.

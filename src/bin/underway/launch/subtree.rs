@@ -245,8 +245,8 @@ impl Subtree {
         self.children.iter().filter_map(deadline).min()
     }
 
-    /// Lets go of the children whose shells have exited or are overdue. Returns what went wrong with them.
-    pub fn bury(&mut self) -> Vec<Failure> {
+    /// Lets go of the children whose shells have exited or are overdue. Returns the losses.
+    pub fn bury(&mut self) -> Vec<Up> {
         let mut failures = Vec::new();
         for child in &mut self.children {
             let State::Ending(deadline, fault) = &mut child.state else { continue };
@@ -261,7 +261,8 @@ impl Subtree {
             }
             let cause = child.shell.take().filter(|shell| shell.status.is_some()).and_then(|shell| shell.cause());
             if let Some(fault) = fault.take() {
-                failures.push(cause.map_or(Failure::new(&fault), |cause| Failure::new(cause).at(&fault)));
+                let failure = cause.map_or(Failure::new(&fault), |cause| Failure::new(cause).at(&fault));
+                failures.push(Up::Lost(child.hosts.clone(), failure));
             }
             child.state = State::Over;
         }

@@ -26,6 +26,15 @@ pub struct Verdict {
     blamed: Option<usize>,
     /// Whether the launcher has killed the ranks, which are then not to blame.
     pub has_killed: bool,
+    /// The deaths within MPI that the job has survived and the user has yet to hear of.
+    pub survived: Vec<String>,
+    /// The first of them, which is the job's failure unless some rank finalizes.
+    first_death: Option<Failure>,
+    has_finalized: bool,
+}
+
+fn describe(ending: &Ending, map: &Map, what: &str) -> String {
+    format!("rank {} (pid {}) on {} {what}", ending.rank, ending.pid, map.host_name(ending.rank))
 }
 
 impl Verdict {
@@ -34,7 +43,21 @@ impl Verdict {
     }
 
     pub fn into_failure(self) -> Option<Failure> {
-        self.failure.map(|(_, failure)| failure)
+        self.failure.map(|(_, failure)| failure).or(self.first_death.filter(|_| !self.has_finalized))
+    }
+
+    pub fn tolerates_deaths(&self) -> bool {
+        self.tolerance == Tolerance::Deaths
+    }
+
+    /// Counts the ranks of hosts that are gone as killed, and returns those that were running.
+    pub fn lose(&mut self, hosts: &std::ops::RangeInclusive<usize>, map: &Map, failure: Failure) -> Vec<usize> {
+        let is_running = |rank: &usize| self.statuses.iter().all(|status| status.0 != *rank);
+        let ranks: Vec<_> =
+            (0..map.size()).filter(|&rank| hosts.contains(&map.host_of[rank])).filter(is_running).collect();
+        self.statuses.extend(ranks.iter().map(|&rank| (rank, libc::SIGKILL)));
+        self.first_death.get_or_insert(failure);
+        ranks
     }
 
     /// Notes a failure that is no rank's.
@@ -48,8 +71,7 @@ impl Verdict {
         let at = Instant::now().checked_sub(ago).unwrap_or_else(Instant::now);
         if self.blamed != Some(ending.rank) && self.failure.as_ref().is_none_or(|(earliest, _)| at < *earliest) {
             self.blamed = Some(ending.rank);
-            let message = format!("rank {} (pid {}) on {} {what}", ending.rank, ending.pid, map.host_name(ending.rank));
-            self.failure = Some((at, Failure { status, message }));
+            self.failure = Some((at, Failure { status, message: describe(ending, map, what) }));
         }
     }
 
@@ -60,6 +82,7 @@ impl Verdict {
             Cause::BadRequest(line) => (1, format!("sent a request that is not PMI 1.1: {line}"), None),
             &Cause::Exit(raw) => {
                 self.statuses.push((ending.rank, raw));
+                self.has_finalized |= ending.phase == Phase::Finalized;
                 self.first_gone.get_or_insert_with(|| ending.clone());
                 let status = ExitStatus::from_raw(raw);
                 match (status.signal(), status.code().unwrap_or(0) as u8) {
@@ -77,6 +100,12 @@ impl Verdict {
                 }
             }
         };
+        if self.tolerates_deaths() && needed.is_some() && ending.phase == Phase::Active {
+            let message = describe(ending, map, &what);
+            self.survived.push(message.clone());
+            self.first_death.get_or_insert(Failure { status, message });
+            return false;
+        }
         self.blame(ending, map, status, &what);
         // After MPI_Finalize nobody waits for this rank, and the others may still be writing their results.
         needed.is_none_or(|needed| self.tolerance < needed && ending.phase != Phase::Finalized)
@@ -85,6 +114,9 @@ impl Verdict {
     /// Call while ranks wait in a barrier. Tells whether they wait for one that has gone, so that the job must end.
     pub fn judge_barrier(&mut self, map: &Map) -> bool {
         let Some(gone) = self.first_gone.clone() else { return false };
+        if let Some(death) = self.first_death.take() {
+            self.fail(death);
+        }
         if self.failure.is_none() {
             let how = if gone.phase == Phase::Finalized { "after finalizing" } else { "without calling MPI_Init" };
             self.blame(&gone, map, 1, &format!("exited with status 0 {how}, while other ranks wait for it"));

@@ -152,6 +152,15 @@ impl Draft {
         Ok(())
     }
 
+    pub fn choose_tolerance(&mut self, given: &Given) -> Result<()> {
+        self.plan.tolerance = match given.text().trim().to_lowercase().as_str() {
+            "ulfm" | "mpi" | "yes" => Tolerance::Deaths,
+            "no" => Tolerance::None,
+            _ => return Err(given.refuse("ulfm or no")),
+        };
+        Ok(())
+    }
+
     pub fn debug_rank(&mut self, given: &Given) -> Result<()> {
         self.plan.spec.debugged_rank = Some(given.text().trim().parse().map_err(|_| given.refuse("a rank"))?);
         Ok(())

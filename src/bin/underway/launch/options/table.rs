@@ -90,8 +90,9 @@ const JOB: &[Declaration] = options! {
     "usize" "COUNT" "The value of MPI_UNIVERSE_SIZE" { |it, given| it.set_universe(given)? }
     "stdin s" "RANKS" "The ranks that get standard input: all, none, or a list such as 0,2-3 (default: 0)"
         { |it, given| it.choose_readers(given)? }
-    "disable-auto-cleanup enable-recovery continuous" "" "Let the other ranks run on when one fails, until they need it"
+    "disable-auto-cleanup enable-recovery continuous" "" "Let the other ranks run on when one dies"
         { |it, _| it.plan.tolerance = Tolerance::Deaths }
+    "with-ft" "ulfm|no" "The same, with ulfm or mpi" { |it, given| it.choose_tolerance(given)? }
     "enable-auto-cleanup" "" "End the job when a rank fails, as by default"
         { |it, _| it.plan.tolerance = Tolerance::None }
     "runtime-options rtos" "LIST" "Of Open MPI's: error-nonzero-status=0, recoverable, donotlaunch and timeout=SECONDS"
@@ -230,7 +231,7 @@ const REFUSED: &[Declaration] = options! {
         "Use --gdb RANK, or start mpiexec under a debugger that reads the MPIR process table" (Refusal)
     "dvm hnp singleton system-server keepalive report-pid report-uri pset" ""
         "There is no daemon that outlives a job" (Refusal)
-    "with-ft max-restarts" "" "A job cannot replace or lose its own ranks" (Refusal)
+    "max-restarts" "" "A program replaces its dead ranks itself, with MPI_Comm_spawn" (Refusal)
     "initial-errhandler" "" "Set the handler in the program" (Refusal)
     "output-from" "" "Use -outfile-pattern" (Refusal)
     "gpu-subdevs-per-proc" "" "Only CUDA's GPUs are dealt out, with -gpus-per-proc" (Refusal)
