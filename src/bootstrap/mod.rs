@@ -27,7 +27,7 @@ pub use launcher::{Identity, Launcher};
 use launcher::{LAUNCHER, launcher};
 pub use peers::{InterJobPeer, MAX_PEERS, Name, Peer, Peers};
 pub use places::Places;
-pub use report::{EXAMPLE, NEWLINE, command, condemn, prepare_reports, report, say};
+pub use report::{EXAMPLE, NEWLINE, command, condemn, prepare_reports, report, report_lost, say};
 
 use crate::config::Settings;
 use crate::error::{Context, Result};

@@ -70,8 +70,18 @@ pub fn report(message: &str) {
     }
 }
 
-/// Has our launcher kill these ranks, and tell all others. False under another launcher.
-pub fn condemn(ranks: &[super::Rank]) -> bool {
+/// Sends a request about a rank to our launcher. False under another.
+fn tell_launcher(command: &str, rank: super::Rank) -> bool {
     let launcher = launcher().filter(|_| REPORTER.get() == Some(&std::process::id()));
-    launcher.is_some_and(|launcher| ranks.iter().all(|rank| launcher.send_line(&format!("cmd=condemn rank={rank}\n"))))
+    launcher.is_some_and(|launcher| launcher.send_line(&format!("cmd={command} rank={rank}\n")))
+}
+
+/// Has our launcher kill a rank. False under another.
+pub fn condemn(rank: super::Rank) -> bool {
+    tell_launcher("condemn", rank)
+}
+
+/// Tells our launcher that the link to a rank has failed. It sees to it that one of the two dies. False under another.
+pub fn report_lost(rank: super::Rank) -> bool {
+    tell_launcher("lost", rank)
 }

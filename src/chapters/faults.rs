@@ -85,13 +85,12 @@ pub fn shrink(cx: &mut Cx, comm: impl Given<CommHandle>) -> Result<CommHandle> {
 
 /// Ends the members of `comm` and returns not, if the rest of the job can go on without them.
 pub fn abort_part(mpi: &Mpi, comm: impl Given<CommHandle>, code: i32, message: &str) {
-    if !mpi.instance.is_running() || !mpi.setup().settings.tolerates_faults || mpi.is_inside() {
+    if !mpi.is_tolerant() || mpi.is_inside() {
         return;
     }
     let (job, Ok(members)) = (&mpi.setup().job, mpi.members(comm)) else { return };
     let ranks: Vec<Rank> = members.everyone().filter(|&peer| (peer as usize) < job.size).collect();
-    let others: Vec<_> = ranks.iter().copied().filter(|&rank| rank != job.rank).collect();
-    if ranks.len() < job.size && (others.is_empty() || bootstrap::condemn(&others)) {
+    if ranks.len() < job.size && ranks.iter().all(|&rank| rank == job.rank || bootstrap::condemn(rank)) {
         crate::os::flush_c_streams();
         bootstrap::report(message);
         crate::os::exit_now(bootstrap::status_of(code));

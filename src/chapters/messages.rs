@@ -53,6 +53,9 @@ fn poll_for_offer(cx: &mut Cx, address: Address, len: usize) {
 #[inline(always)]
 pub fn send(cx: &mut Cx, outgoing: &Outgoing, mode: Mode) -> Option<RequestId> {
     let Outgoing { address, buffer, comm, .. } = outgoing;
+    if is_revoked(cx, *comm) {
+        return Some(refuse(cx, *comm));
+    }
     if cx.engine().is_checked() {
         check::messages::send(cx, outgoing, mode);
     }
@@ -114,15 +117,14 @@ fn send_under(cx: &mut Cx, outgoing: &Outgoing, mode: Mode, request: RequestId) 
 
 #[inline(always)]
 pub fn receive(cx: &mut Cx, incoming: Incoming) -> RequestId {
+    if is_revoked(cx, incoming.comm) {
+        return refuse(cx, incoming.comm);
+    }
     let request = cx.engine().requests.create(Owner::Comm(incoming.comm));
     if cx.engine().is_checked() {
         check::messages::receive(cx, incoming.clone(), request);
     }
     let Incoming { pattern, buffer, comm, .. } = incoming;
-    if let Err(error) = ensure_unrevoked(cx, pattern) {
-        cx.engine().requests.abort(request, &error);
-        return request;
-    }
     let from = if cx.p2p().is_worth_a_sink(buffer.len()) { sender_of(cx, comm, pattern) } else { None };
     let p2p = cx.p2p();
     if let (Some(from), Some(pattern), Some(memory)) = (from, pattern, buffer.region()) {
@@ -144,9 +146,19 @@ pub fn receive_nonblocking(cx: &mut Cx, incoming: Incoming) -> Result<Request> {
 }
 
 #[inline(always)]
-fn ensure_unrevoked(cx: &mut Cx, pattern: Option<Envelope>) -> Result<()> {
-    let is_revoked = cx.engine().has_faults && pattern.is_some_and(|it| cx.p2p().faults.is_revoked(it.context));
-    if is_revoked { Err(crate::p2p::revoked()) } else { Ok(()) }
+fn is_revoked(cx: &mut Cx, comm: CommHandle) -> bool {
+    let endpoint = cx.endpoint();
+    endpoint.p2p.engine.has_faults
+        && endpoint.locals.comms.find(comm).is_some_and(|it| endpoint.p2p.faults.is_revoked(it.context()))
+}
+
+/// A request that has failed because its communicator is revoked.
+#[cold]
+fn refuse(cx: &mut Cx, comm: CommHandle) -> RequestId {
+    let requests = &mut cx.engine().requests;
+    let request = requests.create(Owner::Comm(comm));
+    requests.abort(request, &crate::p2p::revoked());
+    request
 }
 
 /// The only peer whose messages can match `pattern`.
@@ -186,7 +198,9 @@ pub fn replace(cx: &mut Cx, outgoing: Outgoing, incoming: Incoming, blocking: bo
 /// What a receive would get, if there is a message. It waits for one if `blocking`.
 #[inline]
 pub fn probe(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>, blocking: bool) -> Result<Option<Outcome>> {
-    ensure_unrevoked(cx, pattern)?;
+    if is_revoked(cx, comm) {
+        return Err(crate::p2p::revoked());
+    }
     let (Some(pattern), mut found) = (pattern, None) else { return Ok(Some(FROM_NOBODY)) };
     let look = |cx: &mut Cx| {
         found = cx.p2p().probe(pattern);

@@ -41,7 +41,7 @@ pub fn generate(face: &Face, exports: &Path) -> String {
     let values = face.values.iter().filter(|value| value.in_header).map(|value| define(face, value));
     let own = read(format!("src/faces/{}/types.h", face.name));
     let own = own.replace("#include \"../common.h\"\n", &read("src/faces/common.h"));
-    let preamble = "#include <stdint.h>\n\n".to_owned()
+    let preamble = "#include <stddef.h>\n#include <stdint.h>\n\n".to_owned()
         + &version_macros()
         + "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
         + &own

@@ -118,11 +118,12 @@ impl Drop for Children {
 }
 
 /// Waits for the spawned jobs when this process exits normally, since its launcher would otherwise kill them. If one
-/// has failed, this process exits with that status.
-pub fn await_children() {
+/// has failed, this process exits with that status, unless that says that it was killed and such deaths are tolerated.
+pub fn await_children(tolerates_deaths: bool) {
     let (running, earlier) = std::mem::take(&mut *RUNNING.lock().unwrap_or_else(PoisonError::into_inner));
     let codes: Vec<_> = running.into_iter().map(|mut children| children.launcher.wait().map_or(0, code_of)).collect();
-    if let Some(code) = [earlier].into_iter().chain(codes).find(|&code| code != 0) {
+    if let Some(code) = [earlier].into_iter().chain(codes).find(|&code| code != 0 && !(tolerates_deaths && code > 128))
+    {
         os::flush_c_streams();
         bootstrap::say(format_args!("a job that this process spawned has ended with status {code}"));
         os::exit_now(code);

@@ -56,6 +56,11 @@ impl Mpi {
         self.instance.setup()
     }
 
+    /// Whether the job has started, and goes on when a rank dies.
+    pub fn is_tolerant(&self) -> bool {
+        self.instance.is_running() && self.setup().settings.tolerates_faults
+    }
+
     /// Fails unless objects exist, as they also do in a forked child.
     #[inline(always)]
     pub fn ensure_initialized(&self) -> Result<()> {

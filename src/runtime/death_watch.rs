@@ -1,4 +1,8 @@
-//! The thread that hears of deaths in a job which tolerates them, whatever the program's threads are doing.
+//! The threads that hear of deaths in a job which tolerates them, whatever the program's threads are doing.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use super::cx::Mpi;
 use super::faults;
@@ -6,29 +10,34 @@ use super::instance::Instance;
 use crate::bootstrap::Deaths;
 use crate::error::{Context, Result};
 use crate::os::{self, sync};
-use crate::progress::{Progress, TUNING};
+use crate::progress::TUNING;
 use crate::rma;
 
+/// One thread listens, and another tells the endpoints. A thread that holds one may itself be waiting for the news.
 pub(super) fn start(instance: &'static Instance, mut deaths: Deaths) -> Result<()> {
-    let (mpi, setup) = (Mpi { instance, call: None }, instance.setup());
+    let (mpi, setup, (news, awaited)) = (Mpi { instance, call: None }, instance.setup(), mpsc::channel());
     rma::set_own_name(setup.peers.own_name());
-    let watch = move || {
+    // A rank that has left in good order is missed only by the agreements of `MPI_Finalize`.
+    let is_missed = move |&peer: &_| instance.is_finalizing.load(Relaxed) || !setup.node.has_left(peer);
+    let listen = move || {
         loop {
-            let mut ended = deaths.next(TUNING.watchdog_period / 10);
-            // A thread may be spinning for a lock of theirs, within its endpoint.
-            ended.iter().for_each(|&peer| rma::break_locks_of(setup.peers.name(peer)));
-            // Nothing announces a death in another job, an endpoint that has been opened, or that a ring can be mended.
-            if ended.is_empty() && setup.peers.count() == setup.job.size && sync::lock(&instance.failed).is_empty() {
-                continue;
+            for peer in deaths.next(Duration::MAX).into_iter().filter(is_missed) {
+                rma::break_locks_of(setup.peers.name(peer));
+                instance.add_failed(peer);
+                news.send(()).expect("the other thread never ends");
             }
-            // It fails only once MPI has ended.
-            let _ = mpi.enter(0, |cx| {
-                // A rank that has left in good order is missed only by the agreements of `MPI_Finalize`.
-                let is_finalizing = instance.is_finalizing.load(std::sync::atomic::Ordering::Relaxed);
-                ended.retain(|&peer| is_finalizing || !cx.engine().links.has_left(peer));
-                faults::announce(cx, &ended)
-            });
         }
     };
-    os::spawn_quiet("underway-deaths", watch).map(drop).context("cannot start the thread that hears of deaths")
+    let tell = move || {
+        loop {
+            // Nothing announces a death in another job, an endpoint that has been opened, or that an inbox can be mended.
+            let _ = awaited.recv_timeout(TUNING.watchdog_period / 10);
+            if setup.peers.count() > setup.job.size || !sync::lock(&instance.failed).is_empty() {
+                // It fails only once MPI has ended.
+                let _ = mpi.enter(0, |cx| faults::announce(cx, &[]));
+            }
+        }
+    };
+    let started = os::spawn_quiet("underway-faults", tell).and_then(|_| os::spawn_quiet("underway-deaths", listen));
+    started.map(drop).context("cannot start the threads that hear of deaths")
 }

@@ -95,10 +95,7 @@ pub(super) fn declare_failed(cx: &mut Cx, peer: Rank) {
         bootstrap::say("the other ranks have declared this one dead, so it ends");
         os::exit_now(1);
     }
-    let mut failed = os::sync::lock(&cx.instance.failed);
-    if !failed.contains(&peer) {
-        failed.push(peer);
-    }
+    cx.instance.add_failed(peer);
     cx.endpoint().watched.is_unsettled = true;
 }
 
@@ -110,6 +107,16 @@ pub(super) fn cut_off(cx: &mut Cx, peer: Rank) {
     }
 }
 
+/// The peer of a failed link may live, and take this rank for dead. So neither goes on until the launcher has ended one.
+fn await_verdict(cx: &Cx, peer: Rank) {
+    let is_dead = || os::sync::lock(&cx.instance.failed).contains(&peer);
+    if !is_dead() && bootstrap::report_lost(peer) {
+        while !is_dead() {
+            std::thread::sleep(crate::progress::TUNING.urgent_delay);
+        }
+    }
+}
+
 /// The policy for a link that has ended. Within the job, the job ends, or the peer if the job tolerates that. A process of
 /// another job is only forgotten.
 pub(super) fn lose(cx: &mut Cx, lost: Lost) {
@@ -118,7 +125,11 @@ pub(super) fn lose(cx: &mut Cx, lost: Lost) {
         bootstrap::abort_later(lost.cause)
     };
     log::debug!("peer {peer} has gone: {}", lost.cause);
-    let (is_own, endpoint) = ((peer as usize) < size, cx.endpoint());
+    let is_own = (peer as usize) < size;
+    if is_own && !cx.instance.is_finalizing.load(Relaxed) {
+        await_verdict(cx, peer);
+    }
+    let endpoint = cx.endpoint();
     let is_known = endpoint.p2p.faults.failed.contains(&peer);
     endpoint.watched.askers.remove(&peer);
     let has_died = endpoint.watched.finalized.remove(&peer).is_none() && lost.has_died;
@@ -129,8 +140,6 @@ pub(super) fn lose(cx: &mut Cx, lost: Lost) {
     fail_peer(cx, peer, if lost.has_died || is_own || is_known { Ending::Died } else { Ending::Left });
     if !is_own {
         inter_job_peers::forget(cx, peer);
-    } else if !is_known && !cx.instance.is_finalizing.load(Relaxed) {
-        bootstrap::condemn(&[peer]);
     }
     cx.instance.endings.fetch_add(1, Relaxed);
 }

@@ -214,6 +214,13 @@ impl Instance {
         (0..ENDPOINTS).filter_map(|index| Some((index, self.slot(index)?)))
     }
 
+    pub(super) fn add_failed(&self, peer: crate::bootstrap::Rank) {
+        let mut failed = crate::os::sync::lock(&self.failed);
+        if !failed.contains(&peer) {
+            failed.push(peer);
+        }
+    }
+
     #[inline(always)]
     pub fn has_endpoint(&self, index: usize) -> bool {
         self.slot(index).is_some()

@@ -134,5 +134,5 @@ extern "C" fn notice_exit() {
     if PROCESS.is_running() {
         ending::end_at_exit(&mpi).unwrap_or_else(|error| bootstrap::abort(1, format_args!("at exit: {error}")));
     }
-    dynamic::await_children();
+    dynamic::await_children(PROCESS.setup.get().is_some_and(|setup| setup.settings.tolerates_faults));
 }

@@ -149,6 +149,12 @@ pub fn class_of(codes: &Codes, value: i32) -> (i32, &'static str) {
 /// A code by which the error's message can be found for a while.
 pub fn code_for(mpi: &Mpi, error: &Error) -> i32 {
     encode(match row(error.class()) {
+        // Programs compare these codes with their classes, as Open MPI allows.
+        Some(&(class @ (Class::ProcFailed | Class::ProcFailedPending | Class::Revoked), ..))
+            if mpi.is_tolerant() || class == Class::Revoked =>
+        {
+            Code::Standard(class, 0)
+        }
         Some(&(class, .., meaning)) => {
             mpi.objects().codes.remember(class, format!("{meaning}: {}: {error}", mpi.call_name()), SERIALS)
         }

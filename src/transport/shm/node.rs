@@ -177,6 +177,11 @@ impl Node {
         *self.processes[place].get_or_init(|| self.directory.info(place).process())
     }
 
+    /// Whether `rank` is on this node, and has ended in good order.
+    pub fn has_left(&self, rank: Rank) -> bool {
+        self.ranks.binary_search(&rank).is_ok_and(|place| self.directory.info(place).has_left.load(Relaxed) == 1)
+    }
+
     /// Tells peers that this process is exiting.
     pub fn set_exited(&self) {
         self.directory.info(self.directory.me).has_exited.store(1, Release);

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::complaints::Complaints;
 use super::debugger::{self, Started};
 use super::plan::Readers;
+use super::quarrels::Quarrels;
 use rustix::event::PollFlags;
 use rustix::process::{self, Signal};
 use underway::config::Settings;
@@ -84,7 +85,7 @@ struct Job {
     has_barrier: bool,
     /// Whether the ranks have passed a barrier.
     has_started: bool,
-    condemned: std::collections::BTreeSet<usize>,
+    quarrels: Quarrels,
     /// What the ranks were doing when we killed them.
     last_status: Option<String>,
     lost_output: Option<String>,
@@ -158,7 +159,7 @@ pub fn run(mut plan: Plan, pool: Pool, native: Option<Kind>, tree: Tree) -> Resu
         stage: Stage::Starting,
         has_barrier: false,
         has_started: false,
-        condemned: Default::default(),
+        quarrels: Quarrels::default(),
         last_status: None,
         lost_output: None,
         kill_at: None,
@@ -209,6 +210,7 @@ impl Job {
             let others = [
                 self.surveys.deadline(),
                 self.complaints.deadline,
+                self.quarrels.deadline,
                 abandon_at,
                 self.rendezvous.as_ref().and_then(|it| it.deadline),
             ];
@@ -349,17 +351,12 @@ impl Job {
             {
                 self.note(format!("mpiexec: {}, and the job goes on without its ranks", failure.message));
                 for rank in self.verdict.lose(&hosts, &self.map, failure) {
-                    self.store.forget_names_of(rank);
-                    self.order(Down::Ended(rank));
+                    self.note_end(rank);
                 }
             }
             Up::Failed(failure) | Up::Lost(_, failure) => return Err(failure),
-            Up::Condemned(by, rank) => {
-                // Two ranks that have lost each other both ask. The second is not heard.
-                if self.verdict.tolerates_deaths() && !self.condemned.contains(&by) && self.condemned.insert(rank) {
-                    self.order(Down::Kill(rank));
-                }
-            }
+            Up::Condemned(rank) => self.order(Down::Kill(rank)),
+            Up::LinkFailed(rank, peer) => self.quarrels.add(rank, peer),
             Up::Note(line) => self.note(line),
             Up::Complaint(rank, text) => self.complaints.add(rank, text),
             Up::Started(ranks) => {
@@ -378,10 +375,7 @@ impl Job {
             Up::Ask { id, question } => self.on_question(id, question),
             Up::Ended(ending) => {
                 if matches!(ending.cause, Cause::Exit(_)) {
-                    self.store.forget_names_of(ending.rank);
-                    if self.verdict.tolerates_deaths() {
-                        self.order(Down::Ended(ending.rank));
-                    }
+                    self.note_end(ending.rank);
                 }
                 if self.verdict.judge(&ending, &self.map) {
                     self.end_soon();
@@ -409,6 +403,14 @@ impl Job {
             self.finish(self.kill_at.is_some());
         }
         Ok(())
+    }
+
+    fn note_end(&mut self, rank: usize) {
+        self.store.forget_names_of(rank);
+        if self.verdict.tolerates_deaths() {
+            self.quarrels.note_end(rank);
+            self.order(Down::Ended(rank));
+        }
     }
 
     fn on_mail(&mut self, mail: Mail) -> Result<()> {
@@ -451,6 +453,14 @@ impl Job {
             }
         }
         let has_come = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
+        if has_come(self.quarrels.deadline) {
+            for rank in self.quarrels.judge(&self.map.host_of) {
+                self.note(format!(
+                    "mpiexec: rank {rank} is killed, since a link between it and another rank has failed"
+                ));
+                self.order(Down::Kill(rank));
+            }
+        }
         if has_come(self.complaints.deadline) {
             self.complaints.take().into_iter().for_each(|line| self.note(line));
         }

@@ -178,8 +178,10 @@ pub enum Up {
     Started(Vec<Started>),
     /// A rank's report of an error.
     Complaint(usize, String),
-    /// The first rank asks that the second be killed.
-    Condemned(usize, usize),
+    /// Another rank aborts this one.
+    Condemned(usize),
+    /// The first rank has lost its link to the second.
+    LinkFailed(usize, usize),
     /// The agent of the first of these hosts is gone, and with it the others.
     Lost(std::ops::RangeInclusive<usize>, Failure),
     Ended(Ending),

@@ -28,6 +28,7 @@ mod plan;
 mod pmi;
 mod poll;
 mod pool;
+mod quarrels;
 mod rank_file;
 mod ranks;
 mod rendezvous;

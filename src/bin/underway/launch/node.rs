@@ -290,7 +290,8 @@ impl Node {
                     }
                 }
                 Event::Report(rank, text) => self.reports.push_back(Up::Complaint(rank, self.symbols.rewrite(&text))),
-                Event::Condemn(by, rank) => self.report(Up::Condemned(by, rank)),
+                Event::Condemn(rank) => self.report(Up::Condemned(rank)),
+                Event::Lost(rank, peer) => self.report(Up::LinkFailed(rank, peer)),
                 Event::Ended(ending) => self.report(Up::Ended(ending)),
             }
         }

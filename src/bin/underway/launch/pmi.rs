@@ -19,8 +19,10 @@ pub enum Action {
         is_last: bool,
     },
     Abort(i32),
-    /// Kill this rank, which the client has lost or aborts.
+    /// Kill this rank, which the client aborts.
     Condemn(usize),
+    /// The client has lost its link to this rank.
+    Lost(usize),
     /// Print this for the rank.
     Report(String),
     /// The request is not PMI 1.1.
@@ -115,6 +117,7 @@ impl Server {
             }
             "abort" => return Action::Abort(text("exitcode").parse().unwrap_or(1)),
             "condemn" => return text("rank").parse().map_or(Action::Refuse, Action::Condemn),
+            "lost" => return text("rank").parse().map_or(Action::Refuse, Action::Lost),
             "get_maxes" => "maxes kvsname_max=256 keylen_max=64 vallen_max=1024".into(),
             "get_appnum" => format!("appnum appnum={}", client.appnum),
             "get_universe_size" => format!("universe_size size={}", facts.universe.map_or(-1, |size| size as i64)),

@@ -44,7 +44,8 @@ pub enum Event {
     Entered { is_last: bool },
     Ended(Ending),
     Report(usize, String),
-    Condemn(usize, usize),
+    Condemn(usize),
+    Lost(usize, usize),
 }
 
 pub struct Ranks {
@@ -204,7 +205,8 @@ impl Ranks {
                 Action::Ask(question) => self.events.push(Event::Ask(index, question)),
                 Action::Enter { is_last } => self.events.push(Event::Entered { is_last }),
                 Action::Report(text) => self.events.push(Event::Report(self.ranks[index].rank, text)),
-                Action::Condemn(other) => self.events.push(Event::Condemn(self.ranks[index].rank, other)),
+                Action::Condemn(other) => self.events.push(Event::Condemn(other)),
+                Action::Lost(other) => self.events.push(Event::Lost(self.ranks[index].rank, other)),
                 Action::Abort(code) => self.report(index, Cause::Abort(code)),
                 Action::Refuse => self.report(index, Cause::BadRequest(format!("{line:.80}"))),
             }
