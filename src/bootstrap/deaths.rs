@@ -8,7 +8,6 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
-use super::Rank;
 use super::mpiexec::Service;
 use crate::error::{Context, Result};
 
@@ -16,7 +15,7 @@ use crate::error::{Context, Result};
 pub struct Deaths {
     /// It sends each rank as 4 bytes, the lowest first.
     launcher: Option<UnixStream>,
-    processes: Vec<(Rank, OwnedFd)>,
+    processes: Vec<(u32, OwnedFd)>,
 }
 
 /// This process's id, behind the namespace in which it counts.
@@ -32,7 +31,7 @@ impl Deaths {
     }
 
     /// Watches a rank, given its [`own_process`]. One that this process cannot see is left to its links.
-    pub(super) fn watch(&mut self, rank: Rank, process: &str) -> Result<()> {
+    pub(super) fn watch(&mut self, rank: u32, process: &str) -> Result<()> {
         let own = own_process();
         let visible = process.split_once(':').filter(|(namespace, _)| own.split(':').next() == Some(namespace));
         if let Some(pid) = visible.and_then(|(_, pid)| Pid::from_raw(pid.parse().ok()?)) {
@@ -43,7 +42,7 @@ impl Deaths {
     }
 
     /// The ranks that have ended since the last call. It waits for one, but at most so long.
-    pub fn next(&mut self, limit: Duration) -> Vec<Rank> {
+    pub fn next(&mut self, limit: Duration) -> Vec<u32> {
         let processes = self.processes.iter().map(|(_, process)| PollFd::new(process, PollFlags::IN));
         let mut all: Vec<_> = processes.chain(self.launcher.iter().map(|it| PollFd::new(it, PollFlags::IN))).collect();
         // An interrupted call has found nothing.
@@ -53,7 +52,7 @@ impl Deaths {
         if let Some(launcher) = self.launcher.as_mut().filter(|_| ready.next() == Some(true)) {
             let mut bytes = [0; 4];
             match launcher.read_exact(&mut bytes) {
-                Ok(()) => ended.push(Rank::from_le_bytes(bytes)),
+                Ok(()) => ended.push(u32::from_le_bytes(bytes)),
                 Err(_) => self.launcher = None,
             }
         }
@@ -66,7 +65,7 @@ fn the_kernel_tells_of_a_process_once() {
     let (mut child, mut deaths) = (std::process::Command::new("sleep").arg("60").spawn().unwrap(), Deaths::default());
     let namespace = own_process().split(':').next().unwrap().to_owned();
     deaths.watch(7, &format!("{namespace}:{}", child.id())).and(deaths.watch(8, "1:1")).unwrap();
-    assert_eq!(deaths.next(Duration::ZERO), []);
+    assert!(deaths.next(Duration::ZERO).is_empty());
     child.kill().and(child.wait()).unwrap();
     assert_eq!([deaths.next(Duration::from_secs(10)), deaths.next(Duration::ZERO)], [vec![7], vec![]]);
 }

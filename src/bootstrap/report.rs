@@ -71,17 +71,17 @@ pub fn report(message: &str) {
 }
 
 /// Sends a request about a rank to our launcher. False under another.
-fn tell_launcher(command: &str, rank: super::Rank) -> bool {
+fn tell_launcher(command: &str, rank: u32) -> bool {
     let launcher = launcher().filter(|_| REPORTER.get() == Some(&std::process::id()));
     launcher.is_some_and(|launcher| launcher.send_line(&format!("cmd={command} rank={rank}\n")))
 }
 
 /// Has our launcher kill a rank. False under another.
-pub fn condemn(rank: super::Rank) -> bool {
+pub fn condemn(rank: u32) -> bool {
     tell_launcher("condemn", rank)
 }
 
 /// Tells our launcher that the link to a rank has failed. It sees to it that one of the two dies. False under another.
-pub fn report_lost(rank: super::Rank) -> bool {
+pub fn report_lost(rank: u32) -> bool {
     tell_launcher("lost", rank)
 }

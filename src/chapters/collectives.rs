@@ -27,7 +27,9 @@ pub fn run(cx: &mut Cx, mut collective: Collective, call: impl MakeCall) -> Resu
     crate::runtime::faults::refusal(cx, collective.comm()).map_or(Ok(()), Err)?;
     let checked = check(cx, &mut collective, Series::Blocking, &call);
     collective.work().series = Series::Blocking;
-    collective.count_call(cx, call(&[], &[]))?;
+    if call(&[], &[]).synchronizes() {
+        coll::count_call(cx, collective.comm())?;
+    }
     collective.plan(cx.site(), call)?;
     let result = collective.run(cx);
     match checked {

@@ -4,7 +4,6 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::cache::{Placement, Plans};
-use super::flag_setup;
 use super::flags::Flags;
 use super::interpreter::{Cursor, Pause};
 use super::label::{Label, Operation};
@@ -134,12 +133,6 @@ impl Collective {
     pub fn operands(&mut self) -> (&[Vec<Buffer<'static>>; 2], Option<&Reducer>) {
         let buffers = &self.work().buffers;
         (&buffers.sides, buffers.reducer.as_ref())
-    }
-
-    /// Call it before a blocking `call` of the program's is planned.
-    #[inline(always)]
-    pub fn count_call(&self, cx: &mut impl Collectives, call: Call) -> Result<()> {
-        if call.synchronizes() { flag_setup::count_call(cx, &self.comm) } else { Ok(()) }
     }
 
     /// Plans the call that `call` makes from [`Self::lens`], and takes the communicator's next label for it.

@@ -1,7 +1,7 @@
 //! Giving a communicator its flags, once it has shown that it is used much.
 
 use std::rc::Rc;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::collective::Cache;
 use super::flags::{self, Flags};
@@ -9,33 +9,14 @@ use super::internal;
 use super::site::Collectives;
 use crate::error::Result;
 use crate::model::Comm;
-use crate::transport::shm::{Block, Heap};
 
 /// To set flags up costs about as much as they save in so many calls.
 pub const CALLS_BEFORE_FLAGS: u32 = 32;
-/// The most blocks that one rank provides, which bounds a program that has thousands of communicators.
-const MAX_BLOCKS: usize = 16;
-
-/// The blocks that this rank has provided. Others may use one after this rank has freed its communicator.
-#[derive(Default)]
-pub(super) struct Provided(Mutex<Vec<Arc<Block>>>);
-
-impl Provided {
-    fn allocate(&self, heap: &Arc<Heap>, len: usize) -> Option<Arc<Block>> {
-        let mut blocks = self.0.lock().expect("a panic ends the process");
-        blocks.retain(|block| !flags::is_closed(block));
-        if blocks.len() == MAX_BLOCKS {
-            return None;
-        }
-        blocks.push(Arc::new(heap.allocate(len).ok()?));
-        blocks.last().cloned()
-    }
-}
 
 /// Counts a blocking call that no rank can leave before all have entered. Only such a call may set the flags up, since a
 /// program may count on any other not to wait.
 #[inline(always)]
-pub(super) fn count_call(cx: &mut impl Collectives, comm: &Rc<Comm>) -> Result<()> {
+pub fn count_call(cx: &mut impl Collectives, comm: &Rc<Comm>) -> Result<()> {
     let calls = &Cache::of(comm).calls;
     if calls.get() == CALLS_BEFORE_FLAGS {
         return Ok(());

@@ -5,15 +5,15 @@
 //! algorithms.
 
 use std::cell::Cell;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 use super::label::Label;
 use super::plan::LONGEST_FLAG;
 use crate::os::sync::Padded;
 use crate::os::{self, Plain, Region};
-use crate::transport::shm::Block;
+use crate::transport::shm::{Block, Heap};
 use crate::transport::{Links, Rank};
 
 /// How many rounds a rank may be ahead of the slowest, and how many bytes.
@@ -231,5 +231,24 @@ impl Flags {
 impl Drop for Flags {
     fn drop(&mut self) {
         self.member(self.me).done.0.store(CLOSED, Release);
+    }
+}
+
+/// The most blocks that one rank provides, which bounds a program that has thousands of communicators.
+const MAX_BLOCKS: usize = 16;
+
+/// The blocks that this rank has provided. Others may use one after this rank has freed its communicator.
+#[derive(Default)]
+pub(super) struct Provided(Mutex<Vec<Arc<Block>>>);
+
+impl Provided {
+    pub fn allocate(&self, heap: &Arc<Heap>, len: usize) -> Option<Arc<Block>> {
+        let mut blocks = self.0.lock().expect("a panic ends the process");
+        blocks.retain(|block| !is_closed(block));
+        if blocks.len() == MAX_BLOCKS {
+            return None;
+        }
+        blocks.push(Arc::new(heap.allocate(len).ok()?));
+        blocks.last().cloned()
     }
 }

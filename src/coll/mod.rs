@@ -18,6 +18,7 @@ mod staging;
 
 pub use collective::{Collective, last_label};
 pub use failure::mismatch;
+pub use flag_setup::count_call;
 pub use interpreter::plan_peer;
 pub use label::{CONTEXT, Label, Operation};
 pub use plan::{Call, Root};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::flag_setup::Provided;
+use super::flags::Provided;
 use super::plan::{self, Level, Tuning};
 use crate::bootstrap::{Job, Peers, Rank};
 use crate::config::{Figures, Settings};

@@ -54,7 +54,7 @@ fn recover(rank: &mut Rank, shared: &Shared) {
         let outcome = rank.call(|cx| {
             let members = cx.comm(comm)?.clone();
             match internal::maxima(cx, &members, [me as u64]) {
-                Ok([last]) => assert_eq!(last, members.group().iter().last().unwrap().into()),
+                Ok([last]) => assert_eq!(Some(last as u32), members.group().iter().last()),
                 Err(error) => {
                     assert!([Class::ProcFailed, Class::Revoked].contains(&error.class()), "{error}");
                     faults::revoke(cx, comm)?;

@@ -47,5 +47,5 @@ fn a_host_that_is_cut_off_loses_whoever_complains_first() {
     quarrels.note_end(5);
     assert_eq!(quarrels.judge(&[0, 0, 1, 1, 2, 2]), [2, 3]);
     quarrels.add(4, 2);
-    assert_eq!(quarrels.judge(&[0, 0, 1, 1, 2, 2]), []);
+    assert!(quarrels.judge(&[0, 0, 1, 1, 2, 2]).is_empty());
 }
