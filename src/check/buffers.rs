@@ -1,9 +1,11 @@
 //! Buffers: whether they exist, and what happens to them while they are in flight.
 
-use std::hash::Hasher;
+use std::hash::{BuildHasher, Hasher};
 use std::ops::{ControlFlow, Range};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use rustc_hash::FxHasher;
+use rustc_hash::{FxBuildHasher, FxHasher};
 
 use super::findings::{Caller, error};
 use super::intervals::{Intervals, Key};
@@ -23,6 +25,9 @@ pub(super) enum Use {
 
 /// The bytes in flight, for each [`Use`].
 static IN_FLIGHT: ForkSafeMutex<[Intervals<Caller>; 2]> = ForkSafeMutex::new([Intervals::new(), Intervals::new()]);
+
+/// Hashes of the buffers that have lately been found to exist, each with its call site.
+static KNOWN: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; _];
 
 /// A buffer's first runs. One on a GPU has none.
 fn runs(buffer: &Buffer) -> Vec<Range<usize>> {
@@ -66,6 +71,11 @@ fn exists(caller: Caller, buffer: &Buffer, runs: &[Range<usize>]) -> bool {
     let Some(first) = runs.first() else { return true };
     let (len, page) = (buffer.len(), rustix::param::page_size());
     let last = buffer.address_of(len - 1);
+    let mark = FxBuildHasher.hash_one((caller.site.as_str().as_ptr(), first, last));
+    let known = &KNOWN[mark as usize % KNOWN.len()];
+    if known.load(Relaxed) == mark {
+        return true;
+    }
     if let Some(excess @ 1..) = frame_of(first.start).map(|(_, end)| first.end.saturating_sub(end)) {
         let what = format_args!("the buffer of {caller} runs past the stack frame that holds it");
         error(what, format_args!("its {len} bytes are at least {excess} too many"));
@@ -76,6 +86,8 @@ fn exists(caller: Caller, buffer: &Buffer, runs: &[Range<usize>]) -> bool {
     if !is_mapped {
         let what = format_args!("the buffer of {caller} runs past its mapping");
         error(what, format_args!("it has {len} bytes, from {:#x}", first.start));
+    } else {
+        known.store(mark, Relaxed);
     }
     is_mapped
 }

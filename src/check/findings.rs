@@ -21,6 +21,7 @@ pub struct Caller {
 }
 
 impl Caller {
+    #[inline(always)]
     pub(super) fn of(mpi: &Mpi) -> Self {
         Self { function: mpi.call_name(), site: CallSite::in_source() }
     }

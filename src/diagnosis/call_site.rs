@@ -66,7 +66,8 @@ pub(super) fn write_site(text: &mut impl Write, module: &Module, address: usize)
 pub struct CallSite(&'static str);
 
 impl CallSite {
-    /// The site of the MPI call that this thread is in. It takes about a microsecond.
+    /// The site of the MPI call that this thread is in. It takes about a microsecond, and more for each frame of the library's.
+    #[inline(always)]
     pub fn here() -> Self {
         let (mut site, own_code) = (Self::default(), &process().own_code);
         let mut known = SITES.lock();
@@ -89,12 +90,17 @@ impl CallSite {
     }
 
     /// The line of the Python script if there is one, and else [`Self::here`]. It takes tens of microseconds.
+    #[inline(always)]
     pub fn in_source() -> Self {
-        let Some(line) = process().python.as_ref().and_then(Python::line) else { return Self::here() };
+        if let Some(line) = Self::in_script() { line } else { Self::here() }
+    }
+
+    fn in_script() -> Option<Self> {
+        let line = process().python.as_ref()?.line()?;
         let mut lines = LINES.lock();
         let line = lines.get(&*line).copied().unwrap_or_else(|| line.leak());
         lines.insert(line);
-        Self(line)
+        Some(Self(line))
     }
 
     /// The line that ends a fatal message, or nothing.
@@ -107,7 +113,12 @@ impl CallSite {
     /// The site at which an object is made, while a checker wants to know.
     #[inline(always)]
     pub fn if_recorded() -> Option<Self> {
-        ARE_RECORDED.load(Relaxed).then(Self::in_source)
+        ARE_RECORDED.load(Relaxed).then(Self::recorded)
+    }
+
+    #[cold]
+    fn recorded() -> Self {
+        Self::in_source()
     }
 
     pub fn as_str(self) -> &'static str {

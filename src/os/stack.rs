@@ -20,6 +20,7 @@ pub struct Frame {
 }
 
 /// Visits this thread's frames, the innermost first.
+#[inline(always)]
 pub fn walk_stack(mut visit: &mut dyn FnMut(Frame) -> ControlFlow<()>) {
     unsafe extern "C" fn each(context: *mut c_void, visit: *mut c_void) -> c_int {
         let mut is_interrupted = 0;

@@ -107,6 +107,10 @@ impl P2p {
         }
         self.accounts.entry(to).spent = spent;
         self.transfers.sends.insert(Outgoing::new(address, buffer, request, mode));
+        // A standard send that the checker holds back may yet be let go.
+        if !synchronous {
+            self.transfers.spill.starved.insert(send);
+        }
         self.engine.requests.hold(request);
         *self.engine.requests.rendezvous(request) = send;
         self.engine.ask(to, Need::Answer.max(self.limits.need(buffer, mode)));

@@ -45,7 +45,10 @@ impl P2p {
             return;
         }
         let is_short = self.limits.is_short(buffer.len(), is_intra_node);
-        if is_short && mode.synchronous && self.try_send_synchronous(address, buffer, mode, request) {
+        if is_short
+            && (mode.synchronous || self.withholds(address.envelope, mode))
+            && self.try_send_synchronous(address, buffer, mode, request)
+        {
             return;
         }
         let (is_short, spills) = (is_short && !mode.synchronous, self.is_spilling(address.to));

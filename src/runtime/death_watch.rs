@@ -20,6 +20,7 @@ pub(super) fn start(instance: &'static Instance, mut deaths: Deaths) -> Result<(
     // A rank that has left in good order is missed only by the agreements of `MPI_Finalize`.
     let is_missed = move |&peer: &_| instance.is_finalizing.load(Relaxed) || !setup.node.has_left(peer);
     let listen = move || {
+        os::ask_for_short_slices();
         loop {
             for peer in deaths.next(Duration::MAX).into_iter().filter(is_missed) {
                 rma::break_locks_of(setup.peers.name(peer));
@@ -29,6 +30,7 @@ pub(super) fn start(instance: &'static Instance, mut deaths: Deaths) -> Result<(
         }
     };
     let tell = move || {
+        os::ask_for_short_slices();
         loop {
             // Nothing announces a death in another job, an endpoint that has been opened, or that an inbox can be mended.
             let _ = awaited.recv_timeout(TUNING.watchdog_period / 10);

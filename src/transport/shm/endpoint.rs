@@ -365,7 +365,8 @@ impl Transport for Shm {
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
         let place = self.writers.place(to);
         self.begin_writing();
-        if self.writers.peers[place].until_hot > 0 {
+        // A recovery sends a packet or two to many peers, and a lane's pages take longer to fault in than all of it.
+        if self.writers.peers[place].until_hot > 0 && header.kind() != kind::FAULT {
             self.count_for_lane(place, payload.len);
         }
         let is_sent = self.writers.send(place, header, payload);

@@ -186,6 +186,8 @@ impl Node {
         }
         let spawner = Spawner::new(&self.spec, &self.tree, launch.size, &share, cpus)?;
         let ranks = self.ranks.insert(Ranks::start(&self.spec, &launch, &share, spawner, signals)?);
+        // The ranks have started, and so do not inherit it. A death is then passed on sooner while they fill the CPUs.
+        underway::os::ask_for_short_slices();
         self.reports.push_back(Up::Started(ranks.processes(&share)));
         Ok(())
     }
