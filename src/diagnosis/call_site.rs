@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::bootstrap;
-use crate::os::{self, ForkSafeMutex, Module, Python};
+use crate::os::{self, CallPath, ForkSafeMutex, Module, Python};
 
 /// What is looked up once, so that a crash or a wait need not.
 struct Process {
@@ -20,8 +20,16 @@ struct Process {
     python: Option<Python>,
 }
 
-/// The site at each address that has been seen, or `None` for one in a binding. And the lines of a script.
-static SITES: ForkSafeMutex<BTreeMap<usize, Option<&str>>> = ForkSafeMutex::new(BTreeMap::new());
+const MOST_PATHS: usize = 256;
+
+struct Sites {
+    /// The site at each address that has been seen, or `None` for one in a binding.
+    known: BTreeMap<usize, Option<&'static str>>,
+    paths: Vec<CallPath>,
+}
+
+static SITES: ForkSafeMutex<Sites> = ForkSafeMutex::new(Sites { known: BTreeMap::new(), paths: Vec::new() });
+/// The lines of a script.
 static LINES: ForkSafeMutex<BTreeSet<&str>> = ForkSafeMutex::new(BTreeSet::new());
 static ARE_RECORDED: AtomicBool = AtomicBool::new(false);
 
@@ -66,15 +74,25 @@ pub(super) fn write_site(text: &mut impl Write, module: &Module, address: usize)
 pub struct CallSite(&'static str);
 
 impl CallSite {
-    /// The site of the MPI call that this thread is in. It takes about a microsecond, and more for each frame of the library's.
-    #[inline(always)]
+    /// The site of the MPI call that this thread is in.
+    #[inline(never)]
     pub fn here() -> Self {
-        let (mut site, own_code) = (Self::default(), &process().own_code);
-        let mut known = SITES.lock();
+        let (mut site, own_code, variable) = (Self::default(), &process().own_code, std::hint::black_box(0));
+        let Sites { known, paths } = &mut *SITES.lock();
+        // SAFETY: all the paths were made here.
+        let caller = paths.iter().find_map(|path| unsafe { path.caller(&variable) });
+        if let Some(&Some(site)) = caller.and_then(|caller| known.get(&caller)) {
+            return Self(site);
+        }
+        let (mut frames, mut is_inside) = (Vec::new(), true);
         os::walk_stack(&mut |frame| {
+            if is_inside {
+                frames.push(frame);
+            }
             if own_code.contains(&frame.address) {
                 return ControlFlow::Continue(());
             }
+            is_inside = false;
             let found = *known.entry(frame.address).or_insert_with(|| {
                 let mut text = Some(String::new());
                 os::find_module(frame.address, &mut |module| match &mut text {
@@ -86,6 +104,9 @@ impl CallSite {
             site = Self(found.unwrap_or_default());
             if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
+        if caller.is_none() && !is_inside && paths.len() < MOST_PATHS {
+            paths.extend(CallPath::new(&variable, &frames));
+        }
         site
     }
 

@@ -77,7 +77,7 @@ pub use reserve::{ensure_memory, has_memory, has_room};
 pub use scatter::{can_scatter, scatter};
 pub use size_limit::without_size_signal;
 pub use socket::{Stream, bind_without_port, delivery, inherit_socket, is_same_user, receive_regions, send_regions};
-pub use stack::{Frame, Module, find_module, walk_stack};
+pub use stack::{CallPath, Frame, Module, find_module, walk_stack};
 pub use thread::{
     FloatMode, ask_for_short_slices, clock_resolution, cpu_time, nap, now, spawn_quiet, with_signals_blocked,
 };

@@ -38,6 +38,38 @@ pub fn walk_stack(mut visit: &mut dyn FnMut(Frame) -> ControlFlow<()>) {
     unsafe { _Unwind_Backtrace(each, (&raw mut visit).cast()) };
 }
 
+/// A way through this library's functions, by the return addresses that they leave on the stack. To check one takes a few loads,
+/// where unwinding takes a microsecond.
+pub struct CallPath {
+    /// How far each lies above the innermost function's variable, and its value.
+    returns: Vec<(usize, usize)>,
+    /// How far the address lies to which the outermost returns.
+    last: usize,
+}
+
+impl CallPath {
+    /// `frames` are those that [`walk_stack`] has visited from the function that has `variable`, up to the first outside the library.
+    pub fn new(variable: &usize, frames: &[Frame]) -> Option<Self> {
+        // Only there does a return address lie just below its caller's frame.
+        let is_plain = cfg!(target_arch = "x86_64") && frames.iter().all(|frame| !frame.is_interrupted);
+        let base = std::ptr::from_ref(variable).addr() + size_of::<usize>();
+        let mut returns: Vec<_> =
+            frames.iter().filter_map(|it| Some((it.stack.checked_sub(base)?, it.address + 1))).collect();
+        Some(Self { last: returns.pop().filter(|_| is_plain)?.0, returns })
+    }
+
+    /// The address of the call into the library, if this thread has come this way.
+    ///
+    /// # Safety
+    /// `variable` is the one that [`Self::new`] was given, in another call of its function.
+    pub unsafe fn caller(&self, variable: &usize) -> Option<usize> {
+        let base = std::ptr::from_ref(variable).expose_provenance();
+        // SAFETY: each address that matches proves which function's frame comes next, and the next place lies at its end.
+        let read = |offset| unsafe { std::ptr::with_exposed_provenance::<usize>(base + offset).read_volatile() };
+        self.returns.iter().all(|&(offset, value)| read(offset) == value).then(|| read(self.last).wrapping_sub(1))
+    }
+}
+
 /// The program or a library.
 pub struct Module<'a> {
     /// Empty for the program.
@@ -72,6 +104,30 @@ pub fn find_module(address: usize, found: &mut dyn FnMut(Module)) {
     let mut state: State = (address, found);
     // SAFETY: `each` takes this pointer, and only during the call.
     unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut state).cast()) };
+}
+
+#[test]
+fn a_path_finds_its_caller_and_no_other() {
+    #[inline(never)]
+    fn inner(path: &mut Option<CallPath>) -> [Option<usize>; 2] {
+        let (variable, mut frames) = (std::hint::black_box(0), Vec::new());
+        walk_stack(&mut |frame| {
+            frames.push(frame);
+            ControlFlow::Continue(())
+        });
+        let own = frames.iter().rposition(|frame| frame.stack <= (&raw const variable).addr()).unwrap();
+        *path = path.take().or_else(|| CallPath::new(&variable, &frames[..own + 3]));
+        // SAFETY: it is this function's variable.
+        [path.as_ref().and_then(|path| unsafe { path.caller(&variable) }), Some(frames[own + 2].address)]
+    }
+    #[inline(never)]
+    fn outer(path: &mut Option<CallPath>) -> [Option<usize>; 2] {
+        std::hint::black_box(inner(path))
+    }
+    let mut path = None;
+    let [first, second] = [outer(&mut path), outer(&mut path)];
+    assert!(path.is_none() || first[0] == first[1] && second[0] == second[1] && first != second);
+    assert_eq!(inner(&mut path)[0], None);
 }
 
 #[test]
