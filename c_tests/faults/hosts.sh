@@ -33,7 +33,7 @@ END
 
 if command -v mpiexec.hydra >/dev/null; then
     # Hydra ends the job if it sees a signal kill a rank, and tells of any other death with SIGUSR1.
-    MPIR_CVAR_ENABLE_FT=1 mpiexec.hydra -iface lo -disable-auto-cleanup -n 3 sh -c 'trap "" USR1; "$@"; true' - ./cut 2 'kill -9 $PPID' >out 2>err
+    MPIR_CVAR_ENABLE_FT=1 mpiexec.hydra -iface lo -disable-auto-cleanup -n 3 sh -c 'trap "" USR1; "$@"; true' - ./cut 2 'kill -9 $PPID' >out 2>err || true
     has out '^rank 0 of 2$' '^rank 1 of 2$'
 fi
 

@@ -7,7 +7,7 @@
 enum { BYTES = 200000 };
 static char data[BYTES];
 
-static void fails(int code) { CHECK_ERROR(code, MPI_ERR_OTHER); }
+static void fails(int code) { CHECK_ERROR(code, MPIX_ERR_PROC_FAILED); }
 
 static MPI_Comm spawn(char *program, char *end) {
     MPI_Comm child;

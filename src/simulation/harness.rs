@@ -320,7 +320,10 @@ fn a_deadlock_is_reported_with_its_seed() {
         let request = rank.receive(1 - rank.me, 0, &Buffer::EMPTY);
         rank.wait(request);
     };
-    let cause = std::panic::catch_unwind(|| run(7, &(2..=2), &|_, _| (), &program)).unwrap_err();
+    let cause = std::panic::catch_unwind(|| {
+        run(7, &(2..=2), &|plan, _| plan.variables.push(("MPIR_CVAR_DEADLOCK", "ignore")), &program)
+    })
+    .unwrap_err();
     let message = cause.downcast_ref::<String>().unwrap();
     assert!(message.starts_with("SIM_SEED=7: ") && message.contains("the ranks hang"), "{message}");
 }

@@ -170,13 +170,15 @@ impl Shm {
     }
 
     #[inline(never)]
-    fn count_for_lane(&mut self, place: usize, len: usize) {
+    fn count_for_lane(&mut self, place: usize, kind: u8, len: usize) {
         let peer = &mut self.writers.peers[place];
         match self.host_peers.get(&self.node, place) {
             Some(host_peer) => {
                 peer.writer.number = host_peer.number().unwrap_or(peer.writer.number);
                 peer.until_hot = 0;
             }
+            // A recovery sends a packet or two to many peers, and a lane's pages take longer to fault in than all of it.
+            None if kind == kind::FAULT => {}
             None => self.lanes.count(place, peer, len),
         }
     }
@@ -365,9 +367,8 @@ impl Transport for Shm {
     fn send(&mut self, to: Rank, header: Header, payload: Payload) -> Post {
         let place = self.writers.place(to);
         self.begin_writing();
-        // A recovery sends a packet or two to many peers, and a lane's pages take longer to fault in than all of it.
-        if self.writers.peers[place].until_hot > 0 && header.kind() != kind::FAULT {
-            self.count_for_lane(place, payload.len);
+        if self.writers.peers[place].until_hot > 0 {
+            self.count_for_lane(place, header.kind(), payload.len);
         }
         let is_sent = self.writers.send(place, header, payload);
         self.end_writing();
