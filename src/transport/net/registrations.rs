@@ -147,6 +147,9 @@ mod tests {
 
     const LEN: usize = 64 << 10;
 
+    /// A process has one watch, and no cache keeps anything while another thread changes a watched mapping.
+    static WATCH: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
     fn map(at: *mut u8, flags: MapFlags) -> Region<'static> {
         // SAFETY: the kernel picks the address, or it is that of an earlier mapping of this test. None is ever unmapped.
         unsafe {
@@ -165,6 +168,7 @@ mod tests {
 
     #[test]
     fn a_registration_is_kept_until_its_mapping_changes() {
+        let _alone = WATCH.lock();
         let cache = Registrations::new(true, 1);
         let (step, mut number) = (u32::from(cache.watch.is_none()), numbered(cache));
         let memory = map(std::ptr::null_mut(), MapFlags::PRIVATE);
@@ -178,6 +182,7 @@ mod tests {
 
     #[test]
     fn shared_memory_is_kept_only_under_a_lease() {
+        let _alone = WATCH.lock();
         let (mut number, memory) = (numbered(Registrations::new(true, 1)), map(std::ptr::null_mut(), MapFlags::SHARED));
         assert_eq!([number(memory), number(memory)], [0, 1]);
         let lease = Lease::new(memory.addresses());
