@@ -239,7 +239,7 @@ impl Checked {
         self.unsynchronized.map_or(Ok(()), |comm| internal::barrier_later(cx, &comm, Series::Checked, request))
     }
 
-    /// The same, after the blocking form.
+    /// Ends a blocking collective. If it does not synchronize the ranks itself, a barrier follows it.
     pub fn finish(self, cx: &mut Cx) -> Result<()> {
         let Some(comm) = self.unsynchronized else { return Ok(()) };
         let request = cx.engine().requests.create(Owner::None);

@@ -66,7 +66,10 @@ impl Runs {
             Some(last) if last.0 == basic as u8 => last.1 += len,
             _ => self.0.push((basic as u8, len)),
         }
-        (self.0.len() <= MOST_RUNS).then_some(())
+        if self.0.len() > MOST_RUNS {
+            return None;
+        }
+        Some(())
     }
 
     fn append(&mut self, datatype: &Datatype, count: usize, nesting: usize) -> Option<()> {
