@@ -14,7 +14,6 @@ use super::{messages, races, requests};
 use crate::bootstrap;
 use crate::coll::{Call, Collective, Operation, Root, internal};
 use crate::error::Result;
-use crate::handle::Owner;
 use crate::model::{Comm, Series};
 use crate::os::ForkSafeMutex;
 use crate::progress::{Progress, RequestId};
@@ -242,10 +241,7 @@ impl Checked {
     /// Ends a blocking collective. If it does not synchronize the ranks itself, a barrier follows it.
     pub fn finish(self, cx: &mut Cx) -> Result<()> {
         let Some(comm) = self.unsynchronized else { return Ok(()) };
-        let request = cx.engine().requests.create(Owner::None);
-        let started = internal::barrier_later(cx, &comm, Series::Checked, request);
-        cx.await_request(request);
-        cx.engine().requests.take(request).error.map_or(started, Err)
+        cx.run_request(|cx, request| internal::barrier_later(cx, &comm, Series::Checked, request))
     }
 }
 

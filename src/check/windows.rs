@@ -11,7 +11,6 @@ use super::notes::{self, Access, Effect, Epoch, Note};
 use super::races::{self, Recent};
 use super::signature::Signature;
 use crate::error::Result;
-use crate::handle::Owner;
 use crate::model::{Basic, Builtin, Datatype, Group};
 use crate::os::ForkSafeMutex;
 use crate::progress::{Progress, RequestId};
@@ -145,14 +144,6 @@ fn outstanding(context: u64, rank: usize) -> usize {
     WINDOWS.lock().get(&context).and_then(|window| window.targets.get(&rank)).map_or(0, |it| it.buffers.len())
 }
 
-/// Any MPI may do so. The result can then be watched.
-fn complete_at_once(cx: &mut Cx, id: WindowId, location: &Location, action: Action) -> Result<()> {
-    let request = cx.engine().requests.create(Owner::None);
-    let started = location.operate(cx, id, action, Some(request));
-    cx.await_request(request);
-    cx.engine().requests.take(request).error.map_or(started, Err)
-}
-
 /// Starts an operation. One with a request may end at any time, so only its start is checked.
 #[cold]
 pub fn operate(
@@ -180,7 +171,8 @@ pub fn operate(
     let context = cx.window(id).comm.context();
     let is_done = has_result && !has_request && outstanding(context, rank) < MOST_AWAITED;
     if is_done {
-        complete_at_once(cx, id, location, action)?;
+        // Any MPI may complete it at once. The result can then be watched.
+        cx.run_request(|cx, request| location.operate(cx, id, action, Some(request)))?;
     } else {
         location.operate(cx, id, action, request)?;
     }

@@ -108,10 +108,10 @@ fn receive(cx: &mut impl Collectives, comm: &Comm, offset: u64, from: Rank, tag:
     let message = cx.p2p().end_probe(pattern, claimed)?.expect("waited for");
     let memory = Scratch::new(message.1.len)?;
     let receive = |region: Region<'static>| {
-        let request = cx.engine().requests.create(Owner::None);
-        cx.p2p().receive_message(message, region.into(), request);
-        cx.await_request(request);
-        cx.engine().requests.take(request).error.map_or(Ok(()), Err)
+        cx.run_request(|cx, request| {
+            cx.p2p().receive_message(message, region.into(), request);
+            Ok(())
+        })
     };
     // SAFETY: a receive that is done has let go of its memory.
     Ok(unsafe { memory.lend(receive) }?.region().to_words())

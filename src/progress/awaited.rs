@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::engine::Engine;
 use super::request::RequestId;
-use crate::handle::Request;
+use crate::error::Result;
+use crate::handle::{Owner, Request};
 
 /// The envelope of an awaited message, which may have wildcards.
 #[derive(Clone, Copy)]
@@ -57,5 +58,13 @@ pub trait Progress: Sized {
     #[inline(always)]
     fn await_request(&mut self, request: RequestId) {
         self.wait(move |_| Awaited::Request(request), |cx| cx.engine().requests.is_done(request));
+    }
+
+    /// Gives `start` a request of the library's own, and waits for it. The request's error comes before that of `start`.
+    fn run_request(&mut self, start: impl FnOnce(&mut Self, RequestId) -> Result<()>) -> Result<()> {
+        let request = self.engine().requests.create(Owner::None);
+        let started = start(self, request);
+        self.await_request(request);
+        self.engine().requests.take(request).error.map_or(started, Err)
     }
 }
