@@ -66,8 +66,8 @@ pub use mapping::{Mapping, Plain, SharedFile};
 pub use mapping_watch::MappingWatch;
 pub use prefetch::prefetch;
 pub use process::{
-    await_output_readers, exit_now, fail_at_exit_if, flush_c_streams, host_identity, host_name, is_mapped, is_traced,
-    network_namespace, random, thread_count, write_error,
+    await_output_readers, exit_now, fail_at_exit_if, flush_c_streams, has_ended, host_identity, host_name, is_mapped,
+    is_traced, network_namespace, random, thread_count, write_error,
 };
 pub use python::Python;
 pub use race::{Race, Stores};

@@ -20,6 +20,11 @@ pub fn host_identity() -> u64 {
     rustc_hash::FxBuildHasher.hash_one((boot, network_namespace()))
 }
 
+/// Whether a process has ended and has been waited for.
+pub fn has_ended(pid: rustix::process::Pid) -> bool {
+    rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH)
+}
+
 pub fn random() -> u128 {
     let mut bytes = [0; 16];
     rustix::io::retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty())).expect("the kernel gives randomness");

@@ -4,10 +4,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::locks::SharedLocks;
-use super::nic;
 use super::state::{OneSided, WindowId};
 use super::targets::Target;
 use super::window::{Applier, Flavor, Window};
+use super::{nic, spinlocks};
 use crate::coll::create::mint;
 use crate::coll::internal::{agree, allgather, barrier, bcast};
 use crate::error::Result;
@@ -116,6 +116,11 @@ pub fn create(
     let padded = |size: usize| size.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
     let parts = window.targets.listed.iter().filter(|_| together).map(|target| padded(target.size));
     let total = parts.fold(locks, usize::saturating_add);
+    for peer in comm.group().iter().filter(|_| shares_locks && comm.may_span_jobs()) {
+        if let Some(pid) = cx.engine().links.inter_job_pid(peer) {
+            spinlocks::watch(cx.site().peers.name(peer), pid);
+        }
+    }
     let mut common = None;
     if shares_locks || together {
         // Programs make windows in loops, and new pages are slow.

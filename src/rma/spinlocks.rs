@@ -3,13 +3,15 @@
 //! An operation within one line takes that line's stripe. Any other takes the lock of the whole target, and then waits until
 //! no stripe is held.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
-use crate::os::sync::Padded;
+use rustix::process::Pid;
 
 use crate::bootstrap::Name;
-use crate::os::ForkSafeMutex;
+use crate::os::sync::Padded;
+use crate::os::{self, ForkSafeMutex};
 
 const LINE: usize = 64;
 /// The stripes repeat within a page, so every process finds the same one for a byte, wherever it has mapped that.
@@ -22,21 +24,41 @@ pub struct Spinlocks {
     stripes: [Padded<AtomicU32>; STRIPES],
 }
 
-/// What this process stores in a lock that it holds, and what those did that have died.
+/// What this process stores in a lock that it holds.
 static OWN: AtomicU32 = AtomicU32::new(1);
-static DEAD: ForkSafeMutex<Vec<u32>> = ForkSafeMutex::new(Vec::new());
+/// The processes whose locks may have to be broken, by what they store.
+static HOLDERS: ForkSafeMutex<BTreeMap<u32, Holder>> = ForkSafeMutex::new(BTreeMap::new());
+
+enum Holder {
+    Dead,
+    /// Nothing announces its death to a thread that spins.
+    OfOtherJob(Pid),
+}
 
 fn mark_of(name: Name) -> u32 {
     (name % u64::from(u32::MAX)) as u32 + 1
 }
 
-/// Call it before the first lock is taken, if this process's death is to be survived.
+/// Call it before the first lock is taken.
 pub fn set_own_name(name: Name) {
     OWN.store(mark_of(name), Relaxed);
 }
 
 pub fn break_locks_of(name: Name) {
-    DEAD.lock().push(mark_of(name));
+    HOLDERS.lock().insert(mark_of(name), Holder::Dead);
+}
+
+/// Has the locks of another job's process broken once that has ended.
+pub(super) fn watch(name: Name, pid: Pid) {
+    HOLDERS.lock().insert(mark_of(name), Holder::OfOtherJob(pid));
+}
+
+fn has_died(mark: u32) -> bool {
+    match HOLDERS.lock().get(&mark) {
+        Some(Holder::Dead) => true,
+        Some(&Holder::OfOtherJob(pid)) => os::has_ended(pid),
+        None => false,
+    }
 }
 
 #[inline(always)]
@@ -52,7 +74,7 @@ fn await_release(lock: &AtomicU32) {
         match lock.load(Relaxed) {
             0 => return,
             _ if tries < 200 => std::hint::spin_loop(),
-            holder if DEAD.lock().contains(&holder) => _ = lock.compare_exchange(holder, 0, Relaxed, Relaxed),
+            holder if has_died(holder) => _ = lock.compare_exchange(holder, 0, Relaxed, Relaxed),
             _ => std::thread::yield_now(),
         }
     }
@@ -110,9 +132,19 @@ fn short_and_long_operations_exclude_each_other_where_they_overlap() {
         (0..50_000).for_each(|_| locks.with(0, 2 * LINE, || counters.iter().for_each(add)));
     });
     assert_eq!(counters.each_ref().map(|counter| counter.load(Relaxed)), [150_000, 100_000]);
-    locks.whole.0.store(mark_of(77), Relaxed);
-    break_locks_of(77);
-    locks.with(0, 8, || add(&counters[0]));
     // Operations on other lines do not wait.
     locks.with(0, 8, || locks.with(LINE, 8, || add(&counters[0])));
+}
+
+#[test]
+fn the_locks_of_the_dead_are_broken() {
+    let (locks, mut child) = (Spinlocks::default(), std::process::Command::new("true").spawn().unwrap());
+    watch(78, Pid::from_child(&child));
+    child.wait().unwrap();
+    break_locks_of(77);
+    locks.whole.0.store(mark_of(77), Relaxed);
+    locks.stripes[3].0.store(mark_of(78), Relaxed);
+    locks.with_all(|| assert_eq!(locks.stripes[3].0.load(Relaxed), 0));
+    watch(79, rustix::process::getpid());
+    assert!(!has_died(mark_of(79)) && !has_died(mark_of(80)));
 }

@@ -16,7 +16,6 @@ use crate::rma;
 /// One thread listens, and another tells the endpoints. A thread that holds one may itself be waiting for the news.
 pub(super) fn start(instance: &'static Instance, mut deaths: Deaths) -> Result<()> {
     let (mpi, setup, (news, awaited)) = (Mpi { instance, call: None }, instance.setup(), mpsc::channel());
-    rma::set_own_name(setup.peers.own_name());
     // A rank that has left in good order is missed only by the agreements of `MPI_Finalize`.
     let is_missed = move |&peer: &_| instance.is_finalizing.load(Relaxed) || !setup.node.has_left(peer);
     let listen = move || {

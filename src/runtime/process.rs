@@ -73,6 +73,7 @@ fn start(mpi: &Mpi, program: Program) -> Result<()> {
     let deaths = settings.tolerates_faults.then(|| job.deaths()).transpose()?;
     trace::start(settings, &job, files)?;
     lifecycle::start(*mpi, job, settings, links, wake_socket, program)?;
+    crate::rma::set_own_name(PROCESS.setup().peers.own_name());
     deaths.map_or(Ok(()), |deaths| super::death_watch::start(&PROCESS, deaths))?;
     crate::device::start(settings);
     os::at_fork(before_fork, in_parent, in_child);

@@ -143,6 +143,11 @@ impl Links {
         self.shm.host_peer(peer).map_or_else(|| self.shm.node.heap.clone(), |host_peer| host_peer.heap())
     }
 
+    /// The process id of a peer of another job that shares memory with this one.
+    pub fn inter_job_pid(&self, peer: Rank) -> Option<rustix::process::Pid> {
+        self.shm.host_peer(peer)?.pid
+    }
+
     /// `Some` if a network reaches `peer`, with true for the inter-job one. `None` for shared memory, and for a
     /// forgotten peer.
     #[inline(always)]

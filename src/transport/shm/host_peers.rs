@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use rustix::fs::{Mode, OFlags, fstat, open, stat};
-use rustix::process::{DumpableBehavior, Pid, dumpable_behavior, test_kill_process};
+use rustix::process::{DumpableBehavior, Pid, dumpable_behavior};
 
 use super::heap::Heap;
 use super::layout::HOST_PEERS;
@@ -27,7 +27,7 @@ pub type Locator = [u64; 5];
 pub struct HostPeer {
     segment: Arc<PeerSegment>,
     place: usize,
-    pid: Option<Pid>,
+    pub pid: Option<Pid>,
     pub process: Option<Process>,
     /// The name under which the peer lists this process in its table of peer names.
     own_name: Name,
@@ -70,7 +70,7 @@ impl HostPeer {
     }
 
     pub fn has_died(&self) -> bool {
-        self.pid.is_none_or(|pid| test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+        self.pid.is_none_or(os::has_ended)
     }
 
     /// The writer number that the peer has assigned to this process.
