@@ -1,6 +1,6 @@
 // A program with the mistakes that its argument names. checked.sh runs it with --check.
 // flags: -O0
-#include "check.h"
+#include "cases.h"
 
 #include <sys/mman.h>
 
@@ -62,7 +62,8 @@ static void roots(void) {
 }
 
 static void left(void) {
-    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    static char attached[1000];
+    MPI_Buffer_attach(attached, sizeof attached);
     if (me == 0) MPI_Bsend(data, 1, MPI_INT, 1, 7, WORLD);             // unreceived
     if (me == 1) MPI_Irecv(more, 1, MPI_INT, 0, 8, WORLD, &requests[0]); // uncompleted
     MPI_Barrier(WORLD);
@@ -173,15 +174,10 @@ static void right(void) {
 }
 
 int main(int argc, char **argv) {
-    const struct {
-        const char *name;
-        void (*run)(void);
-    } all[] = {{"messages", messages}, {"overrun", overrun},   {"collectives", collectives}, {"roots", roots},
-               {"left", left},         {"warnings", warnings}, {"sends", sends},             {"early", early},
-               {"windows", windows},   {"right", right}};
+    const struct named_case all[] = {CASE(messages), CASE(overrun), CASE(collectives), CASE(roots), CASE(left),
+                                     CASE(warnings), CASE(sends), CASE(early), CASE(windows), CASE(right), {0}};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &me);
-    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
-        if (!strcmp(argv[1], all[i].name)) all[i].run();
+    find_case(all, argv[1])();
     return MPI_Finalize();
 }

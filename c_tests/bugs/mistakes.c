@@ -1,6 +1,6 @@
 // A program with the mistake that its argument names. mistakes.sh runs it, with no option.
 // flags: -O0
-#include "check.h"
+#include "cases.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -87,18 +87,13 @@ static void unmapped(void) {
 }
 
 int main(int argc, char **argv) {
-    const struct {
-        const char *name;
-        void (*run)(void);
-    } all[] = {{"ring", ring},           {"barrier", barrier},       {"locks", locks},   {"thread", thread},
-               {"slow", slow},           {"functions", functions},   {"roots", roots},   {"argument", argument},
-               {"crash", crash},         {"operations", operations}, {"handled", handled}, {"unmapped", unmapped}};
+    const struct named_case all[] = {CASE(ring), CASE(barrier), CASE(locks), CASE(thread), CASE(slow), CASE(functions),
+                                     CASE(roots), CASE(argument), CASE(crash), CASE(operations), CASE(handled), CASE(unmapped), {0}};
     int provided;
     if (!strcmp(argv[1], "handled")) signal(SIGSEGV, leave);
     MPI_Init_thread(&argc, &argv, !strcmp(argv[1], "thread") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &me);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
-        if (!strcmp(argv[1], all[i].name)) all[i].run(); // main
+    find_case(all, argv[1])(); // main
     return MPI_Finalize();
 }
