@@ -210,7 +210,7 @@ pub fn check(
         part.compare(cx, call, &signatures, in_place);
     }
     // A neighbour may be no rank, and its block then is not used. Nor is the result of rank 0 in an exclusive scan.
-    let has_neighbours = caller.function.contains("eighbor");
+    let has_neighbours = call.is_among_neighbours();
     let output = match call {
         Call::Bcast { root, .. } if root == Root::Me || !comm.is_inter() && root == Root::Rank(comm.rank()) => {
             Use::Read

@@ -12,7 +12,6 @@ use super::plan::{Call, Form, Plan};
 use super::reducer::Reducer;
 use super::site::{Collectives, Site};
 use crate::error::Result;
-use crate::handle::Owner;
 use crate::model::{Buffer, Comm, Series};
 use crate::os::Region;
 use crate::p2p::{P2p, Step, Task};
@@ -175,11 +174,12 @@ impl Collective {
     #[inline(never)]
     fn run_as_task(&mut self, cx: &mut impl Collectives) -> Result<()> {
         let this = Rc::new(RefCell::new(Self { comm: self.comm.clone(), work: self.work.take() }));
-        let request = cx.engine().requests.create(Owner::None);
-        Self::start(this.clone(), cx.p2p(), request, None);
-        cx.await_request(request);
+        let outcome = cx.run_request(|cx, request| {
+            Self::start(this.clone(), cx.p2p(), request, None);
+            Ok(())
+        });
         self.work = this.borrow_mut().work.take();
-        cx.engine().requests.take(request).error.map_or(Ok(()), Err)
+        outcome
     }
 
     /// Starts the planned collective as a task that holds `request`. The task calls `then` if it succeeds.

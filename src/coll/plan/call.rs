@@ -115,6 +115,16 @@ impl Call<'_> {
         matches!(self, Barrier | Allreduce { len: 1.. } | Allgather { recv: 1.., .. } | Alltoall { recv: 1.., .. })
     }
 
+    pub fn is_among_neighbours(&self) -> bool {
+        matches!(
+            self,
+            Self::NeighbourAllgather { .. }
+                | Self::NeighbourAllgatherv { .. }
+                | Self::NeighbourAlltoall { .. }
+                | Self::NeighbourAlltoallv { .. }
+        )
+    }
+
     /// Whether all ranks name one length, so that a short message is a mistake. MPICH lets the other calls have those.
     pub fn has_one_length(&self) -> bool {
         use Call::*;
