@@ -18,7 +18,7 @@ build/lib/underway/libunderway-late.so: $(MPICH)/late.c
 	$(COMPILE) -O2 -shared -Wl,-Bsymbolic $< -o $@
 
 build/lib/underway/network-check: src/site/network-check.c $(MPICH)/mpi.h
-	$(COMPILE) -O2 -pthread -I$(MPICH) $< -o $@ -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/..' -Lbuild/lib -lmpi
+	$(COMPILE) -O2 -pthread -I$(MPICH) $< -o $@ -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/..' -Lbuild/lib -lmpi -ldl
 
 # src/preload/choose.c says what these are. They name our library by a path, since its soname is their own.
 build/lib/underway/as-%:

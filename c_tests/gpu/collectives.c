@@ -4,7 +4,7 @@
 // flags: -ldl
 #include "gpu.h"
 
-enum { MOST = 100000, BYTES = 2 * 3 * MOST * sizeof(int), CALLS = 16 };
+enum { MOST = 100000, BYTES = 2 * 3 * MOST * sizeof(int), CALLS = 17 };
 static MPI_Op own;
 static MPI_File file;
 
@@ -31,16 +31,17 @@ static void run(int call, void *out, void *in, int n, MPI_Datatype type) {
     case 8: MPI_Reduce(out, in, n, type, op, 0, WORLD); break;
     case 9: MPI_Reduce_scatter_block(out, in, n, type, op, WORLD); break;
     case 10: MPI_Scan(out, in, n, type, op, WORLD); break;
-    case 11: MPI_Reduce_local(out, in, n, type, op); break;
-    case 12:
+    case 11: MPI_Exscan(out, in, n, type, op, WORLD); break;
+    case 12: MPI_Reduce_local(out, in, n, type, op); break;
+    case 13:
         MPI_Pack(out, n, type, (char *)in + BYTES / 2, BYTES / 2, &position, WORLD);
         MPI_Unpack((char *)in + BYTES / 2, BYTES / 2, &(int){0}, in, n, type, WORLD);
         break;
-    case 13:
+    case 14:
         MPI_Pack_external("external32", out, n, type, (char *)in + BYTES / 2, BYTES / 2, &far);
         MPI_Unpack_external("external32", (char *)in + BYTES / 2, BYTES / 2, &(MPI_Aint){0}, in, n, type);
         break;
-    case 14:
+    case 15:
         MPI_File_write_at_all(file, offset, out, n, type, MPI_STATUS_IGNORE);
         MPI_File_iread_at(file, offset, in, n, type, &request);
         break;
@@ -61,7 +62,11 @@ int main(void) {
     MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
     EACH(shape, 4) EACH(call, CALLS) {
         memcpy(in, blank, BYTES), copy(far_in, blank, BYTES);
+        start_counting();
         run(call, far_out, far_in, shape / 2 ? MOST : 3, shape % 2 ? spaced : MPI_INT);
+        // No collective blocks for a copy, and a short reduction copies each operand once.
+        if (call <= 11) CHECK_COUNT(waits, 0, 0);
+        if (call >= 6 && call <= 11 && shape == 0) CHECK_COUNT(copies, 0, 3);
         run(call, out, in, shape / 2 ? MOST : 3, shape % 2 ? spaced : MPI_INT);
         if (memcmp(download(far_in, BYTES), in, BYTES)) FAIL("call %d differs in shape %d", call, shape);
     }

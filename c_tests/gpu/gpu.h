@@ -13,7 +13,7 @@
 #define EACH(at, count) for (int at = 0; at < (int)(count); at++)
 #define CU(name, ...) CHECK_EQ(((__typeof__(&name))dlsym(driver, #name))(__VA_ARGS__), CUDA_SUCCESS)
 
-enum kind { DEVICE, POOLED, MANAGED, PINNED, HOST, KINDS };
+enum kind { DEVICE, POOLED, VIRTUAL, MANAGED, PINNED, HOST, KINDS };
 static void *driver;
 
 static inline void load_driver(void) {
@@ -44,11 +44,24 @@ static inline void copy(void *to, const void *from, size_t len) {
     CU(cuCtxSynchronize, );
 }
 
+static inline CUdeviceptr map_virtual(size_t len) {
+    CUmemGenericAllocationHandle handle;
+    CUmemLocation place = {.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUdeviceptr address;
+    len = (len | ((2 << 20) - 1)) + 1;
+    CU(cuMemAddressReserve, &address, len, 0, 0, 0);
+    CU(cuMemCreate, &handle, len, &(CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = place}, 0);
+    CU(cuMemMap, address, len, 0, handle, 0);
+    CU(cuMemSetAccess, address, len, &(CUmemAccessDesc){place, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1);
+    return address;
+}
+
 static inline void *allocate_as(enum kind kind, size_t len) {
     CUdeviceptr address = 0;
     void *host = kind == HOST ? allocate(len) : NULL;
     if (kind == DEVICE) CU(cuMemAlloc_v2, &address, len);
     if (kind == POOLED) CU(cuMemAllocAsync, &address, len, NULL);
+    if (kind == VIRTUAL) address = map_virtual(len);
     if (kind == MANAGED) CU(cuMemAllocManaged, &address, len, CU_MEM_ATTACH_GLOBAL);
     if (kind == PINNED) CU(cuMemHostAlloc, &host, len, 0);
     CU(cuCtxSynchronize, );
@@ -76,10 +89,15 @@ static inline long counted(const char *name) {
     return counter ? __atomic_exchange_n(counter, 0, __ATOMIC_SEQ_CST) : -1;
 }
 
+// Forgets the copies and the waits so far.
+static inline void start_counting(void) {
+    counted("stand_in_copies"), counted("stand_in_pageable_copies"), counted("stand_in_device_copies"), counted("stand_in_waits");
+}
+
 #define CHECK_COUNT(name, least, most) \
     do { \
         long count_ = counted("stand_in_" #name); \
-        if (count_ >= 0 && (count_ < (least) || count_ > (most))) FAIL("%ld " #name ", not %d to %d", count_, least, most); \
+        if (count_ >= 0 && (count_ < (least) || count_ > (most))) FAIL("%ld " #name ", not %d to %d", count_, (int)(least), (int)(most)); \
     } while (0)
 
 #endif

@@ -2,7 +2,7 @@
 // ours: it needs a CUDA-aware MPI.
 // ranks: 1 2
 // variant: DRIVER_FIRST=1 STAND_IN_NO_IPC=1
-// variant: UCX_RNDV_THRESH=0 MPIR_CVAR_CH4_IPC_GPU_MAX_CACHE_ENTRIES=0
+// variant: UCX_RNDV_THRESH=0
 // flags: -ldl
 #include "gpu.h"
 
@@ -50,7 +50,6 @@ static void modes(void) {
     MPI_Request requests[2 * MANY];
     MPI_Message message;
     char *from = upload(out[POOLED], MANY * LEN, rank), *to = in[DEVICE];
-    // More at once than there are pipes.
     EACH(at, MANY) MPI_Issend(from + at * LEN, LEN, MPI_CHAR, next, at, WORLD, requests + at);
     EACH(at, MANY) MPI_Irecv(to + at * LEN, LEN, MPI_CHAR, previous, at, WORLD, requests + MANY + at);
     MPI_Waitall(2 * MANY, requests, MPI_STATUSES_IGNORE);

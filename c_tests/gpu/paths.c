@@ -1,52 +1,69 @@
-// Each kind of message takes the copies that it should, and a mapping never outlives its allocation's address.
+// Each kind of message takes the copies that it should, and no call blocks for one.
 // ours: the paths are ours.
+// variant: STAND_IN_NO_IPC=1
 // flags: -ldl
 #include "gpu.h"
 
-enum { LONG = 4 << 20 };
+enum { PIECE = 512 << 10, LONG = 4 << 20, ROOM = 32 << 20, HUGE = 2 * ROOM + 1, MANY = 40 };
+static int is_near, is_shared;
 
 static void pass(void *memory, int count, MPI_Datatype type) {
     MPI_Barrier(WORLD);
-    counted("stand_in_copies"), counted("stand_in_pageable_copies"), counted("stand_in_device_copies");
+    start_counting();
     if (rank == 0) MPI_Send(memory, count, type, 1, 0, WORLD);
     else MPI_Recv(memory, count, type, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    CHECK_COUNT(waits, 0, 0);
+}
+
+// Within a node a long message goes from GPU to GPU, unless its other end is the CPU's.
+static void pass_bytes(void *memory, int len, int is_between_gpus) {
+    static int seed;
+    int direct = is_between_gpus && is_shared && len > PIECE ? (len + ROOM - 1) / ROOM : 0;
+    int copies = direct ?: is_between_gpus || rank == 0 ? (len + PIECE - 1) / PIECE : 0;
+    pass(upload(memory, len, rank ? 0 : seed + 1), len, MPI_CHAR);
+    CHECK_COUNT(copies, copies, copies);
+    CHECK_COUNT(device_copies, direct, direct);
+    seed++;
+    CHECK_FILLED(download(memory, len), len, seed);
+}
+
+// More than the rooms and the pinned memory hold.
+static void flood(char *memory, int len) {
+    MPI_Request requests[MANY];
+    upload(memory, MANY * len, rank ? 0 : len);
+    EACH(at, MANY) {
+        if (rank == 0) MPI_Isend(memory + at * len, len, MPI_CHAR, 1, 0, WORLD, requests + at);
+        else MPI_Irecv(memory + at * len, len, MPI_CHAR, 0, 0, WORLD, requests + at);
+    }
+    MPI_Waitall(MANY, requests, MPI_STATUSES_IGNORE);
+    CHECK_FILLED(download(memory, MANY * len), MANY * len, len);
 }
 
 int main(void) {
     MPI_Datatype columns;
     start_gpu(MPI_THREAD_SINGLE);
-    char *memory = allocate_as(DEVICE, LONG);
-    int is_near = !getenv("MPIR_CVAR_NOLOCAL") && !getenv("MPIR_CVAR_NUM_CLIQUES"), maps = is_near && rank == 1;
-    pass(memory, 4000, MPI_CHAR);
-    CHECK_COUNT(copies, 1, 1);
+    is_near = !getenv("MPIR_CVAR_NOLOCAL") && !getenv("MPIR_CVAR_NUM_CLIQUES"), is_shared = is_near && !getenv("STAND_IN_NO_IPC");
+    char *memory = allocate_as(DEVICE, 2 * HUGE), *other = rank ? allocate_as(HOST, LONG) : memory;
+    EACH(at, 7) {
+        int len = (int[]){1, 4000, 16385, 65536, 65537, PIECE, PIECE + 1}[at];
+        pass_bytes(memory, len, 1), pass_bytes(other, len, 0);
+        CHECK_COUNT(pageable_copies, 0, 0);
+    }
     MPI_Type_vector(1000, 4, 4096, MPI_CHAR, &columns), MPI_Type_commit(&columns);
     pass(memory, 1, columns);
     CHECK_COUNT(copies, 1, 1);
-
-    // The new allocation has the old one's address.
-    EACH(round, 3) {
-        EACH(again, 2) {
-            pass(rank ? memory : upload(memory, LONG, 2 * round + again), LONG, MPI_CHAR);
-            CHECK_FILLED(download(memory, LONG), LONG, 2 * round + again);
-            CHECK_COUNT(copies, is_near ? maps : 8, is_near ? maps : 8);
-            CHECK_COUNT(device_copies, maps, maps);
-            CHECK_COUNT(pageable_copies, 0, 0);
-            CHECK_COUNT(opens, maps && !again, maps && !again);
-            CHECK_COUNT(closes, maps && !again && round, maps && !again && round);
-        }
-        if (rank == 0) CU(cuMemFree_v2, (CUdeviceptr)memory);
-        if (rank == 0) memory = allocate_as(DEVICE, LONG);
-    }
-    EACH(block, 20) pass(rank ? memory : allocate_as(DEVICE, 100000), 100000, MPI_CHAR);
-    CHECK_COUNT(closes, 5 * maps, 5 * maps);
-
-    // A reset takes our streams and pinned memory with it.
-    MPI_Barrier(WORLD);
-    CU(cuDevicePrimaryCtxReset_v2, 0);
-    use_device(0);
-    pass(memory = upload(allocate_as(POOLED, LONG), LONG, rank), LONG, MPI_CHAR);
-    CHECK_FILLED(download(memory, LONG), LONG, 0);
-    CHECK_COUNT(copies, 8, 8);
     MPI_Type_free(&columns);
+    for (enum kind kind = DEVICE; kind <= VIRTUAL; kind++) pass_bytes(allocate_as(kind, LONG), LONG, 1);
+    pass_bytes(memory, HUGE, 1);
+    flood(memory, 400000), flood(memory, 3000000);
+    // A peer's memory is asked for once, also if that is refused.
+    CHECK_COUNT(opens, is_near && rank == 0, is_near && rank == 0);
+
+    // A reset takes our streams and memory with it.
+    MPI_Barrier(WORLD);
+    if (rank == 1) CU(cuDevicePrimaryCtxReset_v2, 0);
+    if (rank == 1) use_device(0);
+    pass_bytes(allocate_as(DEVICE, LONG), LONG, 1);
+    CHECK_COUNT(closes, is_shared && rank == 0, is_shared && rank == 0);
     return finish();
 }

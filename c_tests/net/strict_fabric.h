@@ -3,11 +3,13 @@
 // memory, the provider's keys, virtual addresses, contexts that are left alone, short injects, tagged calls, completions that are
 // asked for, and a cache with a monitor that hooks nothing. It keeps no order, often has no room, and without STRICT_WAIT has no
 // wait object. With STRICT_BROKEN it opens no domain. Each query prints the variable that STRICT_TELLS names.
+// With STRICT_HMEM it takes the memory of the GPU's stand-in, if that is registered with its interface and its device.
 #include <dlfcn.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_errno.h>
 #include <rdma/fi_tagged.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +45,17 @@ struct region {
     const char *start, *end;
     uint64_t access;
     int is_bound, is_enabled;
+    // From the address of GPU memory to where its bytes are.
+    ptrdiff_t shift;
 };
+
+static char *reach_gpu(const void *start, size_t bytes, int *device) {
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    char *(*reach)(const void *, size_t, int *) = driver ? dlsym(driver, "stand_in_reach") : NULL;
+    return reach ? reach(start, bytes, device) : NULL;
+}
+
+static void *shifted(const void *start, const struct region *region) { return (char *)start + region->shift; }
 
 static void check_memory(const void *start, size_t bytes, const struct region *region, uint64_t access) {
     DEMAND(region && region->is_enabled && (region->access & access));
@@ -87,13 +99,15 @@ static ssize_t receive(struct fid_ep *ep, void *start, size_t bytes, void *regio
                        void *context) {
     check_memory(start, bytes, region, FI_RECV);
     DEMAND(bytes <= LONGEST && tag <= TAGS);
-    return POST(message_real.recv(ep, start, bytes, NULL, from, tag, ignore, context), context, 0);
+    // A sink that finds no room is done without, and then nothing would show that GPU memory goes straight.
+    if (!getenv("STRICT_HMEM") && rand() % 5 == 0) return -FI_EAGAIN;
+    return posted(message_real.recv(ep, shifted(start, region), bytes, NULL, from, tag, ignore, context), context, 0);
 }
 
 static ssize_t transmit(struct fid_ep *ep, const void *start, size_t bytes, void *region, fi_addr_t to, uint64_t tag, void *context) {
     check_memory(start, bytes, region, FI_SEND);
     DEMAND(bytes <= LONGEST && tag <= TAGS);
-    return POST(message_real.send(ep, start, bytes, NULL, to, tag, context), context, 1);
+    return POST(message_real.send(ep, shifted(start, region), bytes, NULL, to, tag, context), context, 1);
 }
 
 static ssize_t inject(struct fid_ep *ep, const void *start, size_t bytes, fi_addr_t to, uint64_t tag) {
@@ -165,13 +179,26 @@ static int close_region(struct fid *fid) {
 static int register_region(struct fid *domain, const void *start, size_t bytes, uint64_t access, uint64_t offset,
                            uint64_t wanted, uint64_t flags, struct fid_mr **made, void *context) {
     static uint64_t serial;
+    DEMAND(!getenv("STRICT_HMEM") || !reach_gpu(start, bytes, &(int){0}));
     wanted = (uintptr_t)start | (1 + serial++ % 30000) << 48;
     int code = memory_real.reg(domain, start, bytes, access, offset, wanted, flags, made, context);
     if (code) return code;
-    struct region region = {start, (const char *)start + bytes, access, 0, 0};
+    struct region region = {start, (const char *)start + bytes, access, 0, 0, 0};
     (*made)->mem_desc = memcpy(malloc(sizeof region), &region, sizeof region), (*made)->key = ~wanted;
     WRAP((*made)->fid.ops, region_real, region_own);
     region_own.bind = bind_region, region_own.control = enable_region, region_own.close = close_region;
+    return 0;
+}
+
+static int register_gpu(struct fid *domain, const struct fi_mr_attr *given, uint64_t flags, struct fid_mr **made) {
+    int device = -1;
+    char *start = given->mr_iov->iov_base, *bytes = reach_gpu(start, given->mr_iov->iov_len, &device);
+    DEMAND((abilities_asked & FI_HMEM) && given->iov_count == 1 && !given->offset && !given->auth_key_size);
+    DEMAND(bytes && given->iface == FI_HMEM_CUDA && given->device.cuda == device);
+    int code = register_region(domain, bytes, given->mr_iov->iov_len, given->access, 0, 0, flags, made, given->context);
+    if (code) return code;
+    struct region *region = (*made)->mem_desc;
+    region->shift = bytes - start, region->start = start, region->end = start + given->mr_iov->iov_len;
     return 0;
 }
 
@@ -188,7 +215,7 @@ static struct fi_info *undisguised(const struct fi_info *info) {
     struct fi_info *copy = REAL(fi_dupinfo)(info);
     copy->fabric_attr->prov_name = strdup(provider), copy->mode = 0, copy->domain_attr->mr_mode = 0;
     // The loopback device stands in for one that reaches other hosts.
-    copy->caps &= ~FI_REMOTE_COMM;
+    copy->caps &= ~(FI_REMOTE_COMM | FI_HMEM);
     copy->tx_attr->size = 256, copy->ep_attr->auth_key = NULL, copy->ep_attr->auth_key_size = 0;
     return copy;
 }
@@ -218,6 +245,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
     if (code) return code;
     WRAP((*made)->ops, domain_real, domain_own), WRAP((*made)->mr, memory_real, memory_own);
     domain_own.cq_open = open_queue, domain_own.endpoint = open_endpoint, memory_own.reg = register_region;
+    memory_own.regattr = register_gpu;
     return 0;
 }
 
@@ -237,6 +265,8 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
     if (!hints) return REAL(fi_getinfo)(version, node, service, flags, hints, found);
     DEMAND((hints->domain_attr->mr_mode & MEMORY) == MEMORY && (hints->mode & FI_CONTEXT2) && (hints->mode & FI_ASYNC_IOV));
     DEMAND(!hints->tx_attr->msg_order && hints->domain_attr->data_progress == FI_PROGRESS_MANUAL);
+    DEMAND(!(hints->caps & FI_HMEM) == !(hints->domain_attr->mr_mode & FI_MR_HMEM));
+    if ((hints->caps & FI_HMEM) && !getenv("STRICT_HMEM")) return *found = NULL, -FI_ENODATA;
     provider = getenv("STRICT_OVER"), abilities_asked = hints->caps;
     int code = REAL(fi_getinfo)(version, node, service, flags, undisguised(hints), found);
     for (struct fi_info *it = code ? NULL : *found; it; it = it->next) {

@@ -253,7 +253,8 @@ impl<'a> Arguments<'a> {
         // SAFETY: the caller's promise.
         let block = unsafe { layout.buffer(recvbuf, displacement.wrapping_mul(layout.extent()), count.count()?) }?;
         // SAFETY: the caller's promise.
-        collectives::move_into_place(&unsafe { self.cx.buffer(sendbuf, sendcount, sendtype) }?, &block)?;
+        let data = unsafe { self.cx.buffer(sendbuf, sendcount, sendtype) }?;
+        collectives::move_into_place(self.cx, &data, &block)?;
         Ok(Pointer { address: std::ptr::without_provenance_mut(MPI_IN_PLACE), ..sendbuf })
     }
 

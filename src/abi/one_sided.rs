@@ -385,7 +385,7 @@ pub unsafe fn MPI_Compare_and_swap(
     let element = |memory| unsafe { Layout::Contiguous(target.len).buffer(memory, 0, target.rank.is_some().into()) };
     let (result, mut values) = (element(result_addr)?, [[0; 16]; 2]);
     let [compare, data] = values.each_mut().map(|value| Region::of(&mut value[..result.len()]));
-    element(compare_addr)?.pack(0, compare);
-    element(origin_addr)?.pack(0, data);
+    cx.copy(&compare.into(), &element(compare_addr)?);
+    cx.copy(&data.into(), &element(origin_addr)?);
     operate(cx, &target, Action::Swap { compare, data, result: &result }, None)
 }

@@ -64,7 +64,7 @@ pub fn send(cx: &mut Cx, send: &Outgoing, overhead: usize) -> Result<()> {
             "{len} bytes and MPI_BSEND_OVERHEAD do not fit in the attached {size}, of which {used} are in use"
         );
     };
-    let copy = send.buffer.packed()?;
+    let copy = cx.packed(&send.buffer)?;
     if cx.engine().is_checked() {
         crate::check::messages::send(cx, send, Mode::default());
     }

@@ -95,9 +95,10 @@ pub fn degrees(comm: &Comm) -> Result<(usize, usize)> {
 }
 
 /// Moves a rank's data to its own block of an allgather's result, which it may overlap.
-pub fn move_into_place(data: &Buffer, block: &Buffer) -> Result<()> {
+pub fn move_into_place(cx: &mut Cx, data: &Buffer, block: &Buffer) -> Result<()> {
     ensure!(data.len() <= block.len(), Truncate, "this rank sends more than its own block holds");
-    block.unpack(0, data.packed()?.region());
+    let copy = cx.packed(data)?;
+    cx.copy(block, &copy.region().into());
     Ok(())
 }
 

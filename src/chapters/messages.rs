@@ -183,7 +183,7 @@ pub fn exchange(cx: &mut Cx, outgoing: &Outgoing, incoming: Incoming, blocking: 
 
 /// Starts a send and a receive that share a buffer, under one request.
 pub fn replace(cx: &mut Cx, outgoing: Outgoing, incoming: Incoming, blocking: bool) -> Result<RequestId> {
-    let copy = outgoing.buffer.packed()?;
+    let copy = cx.packed(&outgoing.buffer)?;
     if cx.engine().is_checked() {
         check::messages::send(cx, &outgoing, STANDARD);
     }

@@ -154,6 +154,7 @@ impl Collective {
         {
             work.buffers.flags = cache.flags.get().cloned();
         }
+        work.buffers.reads_output = work.in_place || matches!(bare, Call::Scan { exclusive: true, .. });
         work.site = Some(site);
         Ok(())
     }
@@ -165,7 +166,7 @@ impl Collective {
             return self.run_as_task(cx);
         }
         let plan = &plans.current().plan;
-        buffers.prepare(plan);
+        buffers.prepare(cx.engine(), plan);
         let outcome = Cursor::new(*label, true).run(cx, &self.comm, plan, buffers);
         buffers.error.take().map_or(outcome, Err)
     }
@@ -185,7 +186,7 @@ impl Collective {
     /// Starts the planned collective as a task that holds `request`. The task calls `then` if it succeeds.
     pub fn start(this: Rc<RefCell<Self>>, p2p: &mut P2p, request: RequestId, then: Option<Box<dyn FnOnce()>>) {
         let mut work = this.borrow_mut().work.take().expect(IDLE);
-        work.buffers.prepare(&work.plans.current().plan);
+        work.buffers.prepare(&mut p2p.engine, &work.plans.current().plan);
         let cursor = Cursor::new(work.label, false);
         p2p.spawn(Box::new(Started { collective: this, work: Some(work), sequel: None, cursor, then }), request);
     }
@@ -234,7 +235,7 @@ impl Task for Started {
             let scratch = buffers.scratch().unwrap_or(Region::EMPTY).part(0, plan.scratch).to_vec();
             let (place, site) = ((&**comm, &Cache::of(comm).placement), site.expect("the call has been planned"));
             let next = plans.current().resume(place, site, plan, &scratch);
-            buffers.prepare(&next);
+            buffers.prepare(&mut p2p.engine, &next);
             self.sequel = Some(next);
             self.cursor = Cursor::new(*label, false);
         }

@@ -1,7 +1,5 @@
 //! The one interpreter of plans. It serves blocking, nonblocking, persistent and repeated calls.
 
-use std::sync::Arc;
-
 use super::failure;
 use super::flags::{self, Flags};
 use super::label::Label;
@@ -12,8 +10,7 @@ use crate::handle::Owner;
 use crate::model::{Buffer, Comm, Kernel, Reducing};
 use crate::os::Region;
 use crate::p2p::{Address, Mode, P2p, Step};
-use crate::progress::{Awaited, RequestId};
-use crate::transport::shm::Heap;
+use crate::progress::{Awaited, Engine, RequestId};
 
 /// The memory and the operation of one call. Contiguous data with a predefined operation needs only `region` and
 /// `kernel`.
@@ -28,7 +25,8 @@ pub trait Operands {
 
     fn buffer(&self, span: &Span) -> Buffer<'_>;
 
-    fn copy(&mut self, from: Span, to: Span);
+    /// A copy by a GPU is only started. See [`Self::resume`].
+    fn copy(&mut self, engine: &mut Engine, from: Span, to: Span);
 
     /// Returns the call of the program's function, if one is needed.
     ///
@@ -37,13 +35,17 @@ pub trait Operands {
     unsafe fn combine(&mut self, spans: [Span; 3]) -> Option<Box<dyn FnOnce() + Send>>;
 
     /// Runs a step that gets, maps, fills, reads or releases staging buffers.
-    fn run_staging_step(&mut self, heap: &Arc<Heap>, step: &plan::Step);
+    fn run_staging_step(&mut self, engine: &mut Engine, step: &plan::Step);
 
     /// Whether this rank has lacked the memory for some step.
     fn has_failed(&self) -> bool;
 
-    /// Copies back the result of the call that [`Self::combine`] returned, once that call has been made.
-    fn resume(&mut self);
+    /// Copies back the result of the call that [`Self::combine`] returned, once that call has been made. Returns the
+    /// request of a GPU's copies, if the next step has to wait for some.
+    fn resume(&mut self, engine: &mut Engine) -> Option<RequestId>;
+
+    /// Call it when the plan has ended, and again after each wait for the request that it returns.
+    fn finish(&mut self, engine: &mut Engine) -> Option<RequestId>;
 
     /// Call it when the plan ends early, with nothing in flight.
     fn abandon(&mut self);
@@ -135,7 +137,9 @@ impl Cursor {
     /// [`Step::Done`], or until `p2p` is dropped. It makes a call that is returned before it advances again.
     #[inline(always)]
     pub unsafe fn advance(&mut self, p2p: &mut P2p, comm: &Comm, plan: &Plan, operands: &mut impl Operands) -> Pause {
-        operands.resume();
+        if let Some(request) = operands.resume(&mut p2p.engine) {
+            return Pause::Task(Step::Wait(request));
+        }
         if let Some(error) = self.abort_error(p2p) {
             return Pause::Task(self.abort(error, p2p, plan, operands));
         }
@@ -168,7 +172,12 @@ impl Cursor {
                 | plan::Step::Map(_)
                 | plan::Step::Post { .. }
                 | plan::Step::CopyNonTemporal { .. }
-                | plan::Step::Unpin => operands.run_staging_step(p2p.engine.links.heap(), step),
+                | plan::Step::Unpin => {
+                    operands.run_staging_step(&mut p2p.engine, step);
+                    if let Some(request) = operands.resume(&mut p2p.engine) {
+                        return Pause::Task(Step::Wait(request));
+                    }
+                }
                 plan::Step::Wait => {
                     if let Some(request) = self.in_flight(p2p) {
                         return Pause::Task(Step::Wait(request));
@@ -177,7 +186,12 @@ impl Cursor {
                 plan::Step::Switch(set) => self.switch(*set),
                 plan::Step::Copy { from, to } => match operands.region(from).zip(operands.region(to)) {
                     Some((from, to)) if from.len() <= to.len() => to.copy_from(from),
-                    _ => operands.copy(*from, *to),
+                    _ => {
+                        operands.copy(&mut p2p.engine, *from, *to);
+                        if let Some(request) = operands.resume(&mut p2p.engine) {
+                            return Pause::Task(Step::Wait(request));
+                        }
+                    }
                 },
                 plan::Step::Round => operands.flags().begin_round(&p2p.engine.links),
                 plan::Step::Claim(len) => {
@@ -220,7 +234,7 @@ impl Cursor {
         if plan.uses_flags {
             operands.flags().end_round(&p2p.engine.links);
         }
-        Pause::Task(match self.in_flight(p2p) {
+        Pause::Task(match self.in_flight(p2p).or_else(|| operands.finish(&mut p2p.engine)) {
             Some(request) => Step::Wait(request),
             None => Step::Done(self.conclude(p2p, plan)),
         })

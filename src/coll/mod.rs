@@ -9,6 +9,7 @@ mod flags;
 pub mod internal;
 mod interpreter;
 mod label;
+mod mirrors;
 mod operands;
 mod plan;
 mod reducer;

@@ -1,22 +1,25 @@
 //! The operands of a collective in general: buffers of any datatype, and any operation.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::flags::Flags;
 use super::interpreter::Operands;
+use super::mirrors::{Mirrors, Sides};
 use super::plan::{Area, Plan, Span, Step};
 use super::reducer::{Aliasing, CopyBack, Reducer};
 use super::staging::StagingBuffers;
+use crate::device;
 use crate::error::Error;
+use crate::handle::Owner;
 use crate::model::{Buffer, Kernel};
 use crate::os::{self, Region, Scratch};
-use crate::transport::shm::Heap;
+use crate::progress::{Engine, RequestId};
 
 #[derive(Default)]
 pub struct Buffers {
-    /// The inputs and the outputs.
-    pub sides: [Vec<Buffer<'static>>; 2],
+    pub sides: Sides,
+    /// Whether a reduction needs what its output holds, or leaves that as it is.
+    pub(super) reads_output: bool,
     pub(super) scratch: Option<Scratch>,
     pub(super) staging: StagingBuffers,
     pub(super) flags: Option<Rc<Flags>>,
@@ -25,13 +28,19 @@ pub struct Buffers {
     /// Whether this run has lacked some memory. It then only sends and receives: see `failure.rs`.
     has_failed: bool,
     copy_back: Option<CopyBack>,
+    /// The request that a GPU's copies hold.
+    copies: Option<RequestId>,
+    mirrors: Option<Box<Mirrors>>,
 }
 
 impl Buffers {
     /// Begins a run of `plan`.
     #[inline(always)]
-    pub(super) fn prepare(&mut self, plan: &Plan) {
+    pub(super) fn prepare(&mut self, engine: &mut Engine, plan: &Plan) {
         self.has_failed = false;
+        if device::is_possible() && self.reducer.is_some() && self.sides.iter().flatten().any(Buffer::is_on_device) {
+            self.load_mirrors(engine);
+        }
         if plan.scratch > self.scratch.as_ref().map_or(0, |scratch| scratch.region().len()) {
             self.scratch = None;
             self.scratch = Scratch::new(plan.scratch).map_err(|error| self.fail(error)).ok();
@@ -41,6 +50,33 @@ impl Buffers {
         {
             scratch.write(&plan.constants);
         }
+    }
+
+    fn copies(&mut self, engine: &mut Engine) -> RequestId {
+        *self.copies.get_or_insert_with(|| engine.requests.create(Owner::None))
+    }
+
+    #[cold]
+    fn load_mirrors(&mut self, engine: &mut Engine) {
+        let request = self.copies(engine);
+        // SAFETY: a run goes on only when its copies have ended, and ends by `finish` or `abandon`.
+        match unsafe { Mirrors::load(engine, &mut self.sides, self.reads_output, request) } {
+            Ok(mirrors) => self.mirrors = Some(Box::new(mirrors)),
+            Err(error) => self.fail(error),
+        }
+    }
+
+    #[cold]
+    fn store_mirrors(&mut self, engine: &mut Engine) -> Option<RequestId> {
+        let mut mirrors = self.mirrors.take()?;
+        if mirrors.is_stored() || self.has_failed {
+            mirrors.restore(&mut self.sides);
+            return None;
+        }
+        let request = self.copies(engine);
+        mirrors.store(engine, &self.sides, request);
+        self.mirrors = Some(mirrors);
+        Some(request)
     }
 
     #[cold]
@@ -81,14 +117,21 @@ impl Operands for Buffers {
     }
 
     #[inline(never)]
-    fn copy(&mut self, from: Span, to: Span) {
+    fn copy(&mut self, engine: &mut Engine, from: Span, to: Span) {
         if self.has_failed {
             return;
         }
         if from.len > to.len {
             self.error.get_or_insert(error!(Truncate, "this rank's own {} bytes do not fit in {}", from.len, to.len));
         }
-        self.buffer(&to).copy_from(&self.buffer(&Span { len: from.len.min(to.len), ..from }));
+        let (into, from) = (self.buffer(&to), self.buffer(&Span { len: from.len.min(to.len), ..from }));
+        if !(into.is_on_device() || from.is_on_device()) {
+            return into.copy_from(&from);
+        }
+        // SAFETY: the run keeps its memory, and goes on only when its copies have ended.
+        let (into, from) = unsafe { (into.detach(), from.detach()) };
+        let request = self.copies(engine);
+        engine.copy(&into, &from, Some(request));
     }
 
     #[inline(never)]
@@ -110,17 +153,18 @@ impl Operands for Buffers {
     }
 
     #[inline(never)]
-    fn run_staging_step(&mut self, heap: &Arc<Heap>, step: &Step) {
+    fn run_staging_step(&mut self, engine: &mut Engine, step: &Step) {
+        let heap = engine.links.heap();
         let outcome = match step {
             Step::Pin(len) => self.staging.pin(heap, *len),
             Step::Map(notice) => self.staging.map(heap, StagingBuffers::read_notice(self.region(notice))),
             Step::Post { from, to } => match self.region(from).zip(self.region(to)) {
                 Some((from, to)) => return self.staging.post(from, to),
-                None => return self.copy(*from, *to),
+                None => return self.copy(engine, *from, *to),
             },
             Step::CopyNonTemporal { from, to } => match self.region(from).zip(self.region(to)) {
                 Some((from, to)) => return os::copy_around_caches(from, to),
-                None => return self.copy(*from, *to),
+                None => return self.copy(engine, *from, *to),
             },
             _ => return self.staging.unpin(heap),
         };
@@ -145,13 +189,25 @@ impl Operands for Buffers {
     }
 
     #[inline(always)]
-    fn resume(&mut self) {
+    fn resume(&mut self, engine: &mut Engine) -> Option<RequestId> {
         if self.copy_back.is_some() {
             self.copy_back.take().expect("present").finish();
         }
+        if engine.requests.is_done(self.copies?) {
+            engine.requests.take(self.copies.take()?);
+        }
+        self.copies
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, engine: &mut Engine) -> Option<RequestId> {
+        if self.mirrors.is_some() { self.store_mirrors(engine) } else { None }
     }
 
     fn abandon(&mut self) {
+        if let Some(mirrors) = self.mirrors.take() {
+            mirrors.restore(&mut self.sides);
+        }
         // Leak the staging buffers: peers may still be reading this rank's, so it must not be reused.
         std::mem::forget(std::mem::take(&mut self.staging));
     }

@@ -1,7 +1,5 @@
 //! The fast path for a repeated blocking call on contiguous memory. A cached plan proves the other arguments valid.
 
-use std::sync::Arc;
-
 use super::collective::{Cache, Work};
 use super::flag_setup::CALLS_BEFORE_FLAGS;
 use super::flags::Flags;
@@ -13,7 +11,7 @@ use super::site::Collectives;
 use crate::error::Result;
 use crate::model::{Buffer, Comm, Kernel, Series};
 use crate::os::Region;
-use crate::transport::shm::Heap;
+use crate::progress::{Engine, RequestId};
 
 /// The program's contiguous buffers for a call, and its kernel. Each region that the call uses has the call's length.
 pub struct ContiguousOperands {
@@ -152,7 +150,7 @@ impl Operands for Areas<'_> {
         unreachable!("all memory is contiguous")
     }
 
-    fn copy(&mut self, _: Span, _: Span) {
+    fn copy(&mut self, _: &mut Engine, _: Span, _: Span) {
         unreachable!("the plan truncates nothing")
     }
 
@@ -160,7 +158,7 @@ impl Operands for Areas<'_> {
         unreachable!("a reduction has a kernel")
     }
 
-    fn run_staging_step(&mut self, _: &Arc<Heap>, _: &Step) {
+    fn run_staging_step(&mut self, _: &mut Engine, _: &Step) {
         unreachable!("the plan uses no staging buffers")
     }
 
@@ -170,7 +168,14 @@ impl Operands for Areas<'_> {
     }
 
     #[inline(always)]
-    fn resume(&mut self) {}
+    fn resume(&mut self, _: &mut Engine) -> Option<RequestId> {
+        None
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, _: &mut Engine) -> Option<RequestId> {
+        None
+    }
 
     fn abandon(&mut self) {}
 }

@@ -145,8 +145,8 @@ settings! {
     cross_copy: bool = "1", "CH4_CMA_ENABLE";
     /// Buffers may be in GPU memory, once the program has loaded the CUDA driver. `0` never looks.
     gpu: bool = "1", "ENABLE_GPU";
-    /// How many of its peers' allocations a rank keeps mapped on each GPU. A mapping outlasts its owner's `cudaFree`.
-    gpu_mappings: u32 = "16", "CH4_IPC_GPU_MAX_CACHE_ENTRIES";
+    /// Long messages go straight between GPU memory and the network, where libfabric has `FI_HMEM` or verbs has dma-buf.
+    gpu_direct: bool = "0", "GPU_DIRECT_RDMA" | "CH4_OFI_ENABLE_HMEM";
     /// One-sided operations travel as messages, even where the target's memory is shared.
     rma_messages: bool = "0", "RMA_FORCE_MESSAGES";
     /// A window across nodes that has more ranks than this learns of each target at its first use, in one round trip.

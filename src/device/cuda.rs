@@ -1,13 +1,19 @@
 //! NVIDIA's driver API, from version 12 on.
 
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::ptr::{null, null_mut};
+use std::sync::Mutex;
+use std::time::Duration;
 
 use super::declared::*;
-use super::interface::{Allocation, Driver, Gpu, Rows, Way};
+use super::interface::{Driver, Event, Gpu, IpcHandle, Rows, Shared, Way};
 use crate::bootstrap;
 use crate::error::Result;
-use crate::os::Region;
 use crate::os::foreign::{Library, text_of};
+use crate::os::{self, Region, sync};
+
+/// The longest wait for the program's default stream, in which a kernel may itself be waiting for a message.
+const DEFAULT_STREAM_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Calls a function of the driver, and names it if it fails.
 macro_rules! call {
@@ -31,12 +37,17 @@ impl Functions {
 pub struct Cuda {
     query: Query,
     functions: Result<Functions, String>,
+    flags: Option<Flags>,
 }
 
 impl Cuda {
     pub fn loaded() -> Option<Self> {
         let library = Library::already_loaded("libcuda.so.1")?;
-        Some(Self { query: Query::of(&library).ok()?, functions: Functions::of(&library) })
+        Some(Self {
+            query: Query::of(&library).ok()?,
+            functions: Functions::of(&library),
+            flags: Flags::of(&library).ok(),
+        })
     }
 
     fn functions(&self) -> Result<&Functions> {
@@ -96,18 +107,34 @@ impl Driver for Cuda {
         unsafe { call!(self.functions()?, cuCtxGetId(context, &mut id)) }.map(|()| Some(id))
     }
 
-    fn open(&'static self, address: usize, queues: usize, pinned: usize) -> Result<Box<dyn Gpu>> {
+    fn open(&'static self, address: usize, pinned: usize) -> Result<Box<dyn Gpu>> {
         let handle = self.context(address)?.ok_or_else(|| error!(Buffer, "the GPU memory has been freed"))?;
-        let (mut streams, mut memory) = (vec![0; queues], null_mut());
+        let (ordinal, streams, events, syncs_copies) = Default::default();
+        let cuda = self.functions()?;
         let context =
-            Context { driver: self, cuda: self.functions()?, handle, streams: Vec::new(), pinned: Region::EMPTY };
-        // SAFETY: each call writes one handle or address. The memory lasts as long as the context.
+            Context { driver: self, cuda, handle, ordinal, streams, events, pinned: Region::EMPTY, syncs_copies };
+        let (mut ordinal, mut streams, mut memory, mut flags, mut syncs_copies) = (0, [0; 3], null_mut(), 0, false);
+        // SAFETY: each call writes one integer, handle or address. The memory lasts as long as the context.
         unsafe {
             context.enter(|cuda| {
+                call!(cuda, cuCtxGetDevice(&mut ordinal))?;
+                call!(cuda, cuCtxGetFlags(&mut flags))?;
+                // Every context has `CU_CTX_MAP_HOST`, which is not for setting.
+                let flags = flags & !CU_CTX_MAP_HOST | CU_CTX_SYNC_MEMOPS;
+                syncs_copies = self.flags.as_ref().is_some_and(|it| (it.cuCtxSetFlags)(flags) == CUDA_SUCCESS);
                 call!(cuda, cuMemHostAlloc(&mut memory, pinned, 0))?;
                 streams.iter_mut().try_for_each(|stream| call!(cuda, cuStreamCreate(stream, CU_STREAM_NON_BLOCKING)))
             })?;
-            Ok(Box::new(Context { streams, pinned: Region::new(memory.cast(), pinned), ..context }))
+            if syncs_copies {
+                context.await_default_stream()?;
+            }
+            Ok(Box::new(Context {
+                ordinal,
+                streams,
+                pinned: Region::new(memory.cast(), pinned),
+                syncs_copies,
+                ..context
+            }))
         }
     }
 }
@@ -116,14 +143,20 @@ struct Context {
     driver: &'static Cuda,
     cuda: &'static Functions,
     handle: CUcontext,
-    streams: Vec<CUstream>,
+    ordinal: CUdevice,
+    /// For each way, and for copies between GPU memory.
+    streams: [CUstream; 3],
+    /// Those that are not in use.
+    events: Mutex<Vec<CUevent>>,
     /// The library never frees it. The driver does if the program destroys the context.
     pinned: Region<'static>,
+    /// Whether `cudaMemcpy` and `cudaMemset` return only when they have ended, for all of the context's memory.
+    syncs_copies: bool,
 }
 
 impl Context {
     /// Runs `work` in this context, in a way that spoils no graph which the program is capturing.
-    fn enter(&self, work: impl FnOnce(&Functions) -> Result<()>) -> Result<()> {
+    fn enter<T>(&self, work: impl FnOnce(&Functions) -> Result<T>) -> Result<T> {
         let (cuda, mut mode) = (self.cuda, CU_STREAM_CAPTURE_MODE_RELAXED);
         // SAFETY: the program has memory in the context, and both changes to the thread are undone.
         unsafe {
@@ -131,28 +164,84 @@ impl Context {
             (cuda.cuThreadExchangeStreamCaptureMode)(&mut mode);
             let outcome = work(cuda);
             (cuda.cuThreadExchangeStreamCaptureMode)(&mut mode);
-            outcome.and(call!(cuda, cuCtxPopCurrent_v2(&mut 0)))
+            call!(cuda, cuCtxPopCurrent_v2(&mut 0)).and(outcome)
         }
     }
 
+    fn stream(&self, queue: Option<Way>) -> CUstream {
+        self.streams[queue.map_or(2, |way| way as usize)]
+    }
+
+    /// Call it within [`Self::enter`].
+    fn record_in(&self, stream: CUstream) -> Result<Event> {
+        let mut event = sync::lock(&self.events).pop().unwrap_or(0);
+        // SAFETY: the stream and the event are of this context.
+        unsafe {
+            if event == 0 {
+                call!(self.cuda, cuEventCreate(&mut event, CU_EVENT_DISABLE_TIMING))?;
+            }
+            call!(self.cuda, cuEventRecord(event, stream)).map(|()| Event(event))
+        }
+    }
+
+    /// Waits for the copies that have returned to the program before they were made to block.
+    fn await_default_stream(&self) -> Result<()> {
+        let (mut event, deadline) = (None, os::now() + DEFAULT_STREAM_TIMEOUT);
+        self.enter(|cuda| {
+            // SAFETY: the call writes the status. It fails while using the stream would spoil a capture.
+            if unsafe { (cuda.cuStreamIsCapturing)(CU_STREAM_LEGACY, &mut 0) } == CUDA_SUCCESS {
+                event = Some(self.record_in(CU_STREAM_LEGACY)?);
+            }
+            Ok(())
+        })?;
+        while os::now() < deadline
+            && let Some(pending) = event.and_then(|event| self.poll(event))
+        {
+            event = Some(pending);
+            sync::yield_now();
+        }
+        Ok(())
+    }
+
     /// Half a message may be on its way by now, so no call can return the error.
-    fn insist(&self, work: impl FnOnce(&Functions) -> Result<()>) {
-        self.enter(work).unwrap_or_else(|error| bootstrap::abort(1, format_args!("cannot copy GPU memory: {error}")));
+    fn insist<T>(&self, work: impl FnOnce(&Functions) -> Result<T>) -> T {
+        self.enter(work).unwrap_or_else(|error| bootstrap::abort(1, format_args!("cannot copy GPU memory: {error}")))
     }
 }
 
 impl Gpu for Context {
+    fn ordinal(&self) -> usize {
+        self.ordinal as usize
+    }
+
     fn pinned(&self) -> Region<'_> {
         self.pinned
     }
 
-    unsafe fn start(&self, queue: usize, way: Way, rows: Rows, host: Region) {
+    fn await_program(&self, address: usize) -> Result<()> {
+        if self.syncs_copies || self.driver.attributes(address, [CU_POINTER_ATTRIBUTE_SYNC_MEMOPS]) != [0] {
+            return Ok(());
+        }
+        // Pools and virtual memory refuse the attribute, and so come here each time.
+        // SAFETY: the value is the `unsigned` that the attribute takes.
+        let _ = self.enter(|cuda| unsafe {
+            call!(
+                cuda,
+                cuPointerSetAttribute(std::ptr::from_ref(&1u32).cast(), CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address as _)
+            )
+        });
+        self.await_default_stream()
+    }
+
+    unsafe fn start(&self, way: Way, rows: Rows, host: Region) {
+        let stream = self.stream(Some(way));
         let on_host = (CU_MEMORYTYPE_HOST, host.start().expose_provenance(), rows.width);
         let on_device = (CU_MEMORYTYPE_UNIFIED, rows.start, rows.pitch);
         let (from, to) = if way == Way::ToHost { (on_device, on_host) } else { (on_host, on_device) };
         if rows.height == 1 {
             // SAFETY: the caller's promise. The driver tells the two kinds of memory by their addresses.
-            return unsafe { self.start_between(queue, from.1, to.1, rows.width) };
+            return self
+                .insist(|cuda| unsafe { call!(cuda, cuMemcpyAsync(to.1 as _, from.1 as _, rows.width, stream)) });
         }
         let copy = CUDA_MEMCPY2D {
             srcXInBytes: 0,
@@ -173,39 +262,50 @@ impl Gpu for Context {
             Height: rows.height,
         };
         // SAFETY: the caller's promise.
-        self.insist(|cuda| unsafe { call!(cuda, cuMemcpy2DAsync_v2(&copy, self.streams[queue])) });
+        self.insist(|cuda| unsafe { call!(cuda, cuMemcpy2DAsync_v2(&copy, stream)) });
     }
 
-    unsafe fn start_between(&self, queue: usize, from: usize, to: usize, len: usize) {
+    unsafe fn start_between(&self, from: usize, to: usize, len: usize) {
         // SAFETY: the caller's promise.
-        self.insist(|cuda| unsafe { call!(cuda, cuMemcpyAsync(to as _, from as _, len, self.streams[queue])) });
+        self.insist(|cuda| unsafe { call!(cuda, cuMemcpyAsync(to as _, from as _, len, self.stream(None))) });
     }
 
-    fn finish(&self, queue: usize) {
-        // SAFETY: the stream is ours.
-        self.insist(|cuda| unsafe { call!(cuda, cuStreamSynchronize(self.streams[queue])) });
+    fn record(&self, queue: Option<Way>) -> Event {
+        self.insist(|_| self.record_in(self.stream(queue)))
     }
 
-    fn export(&self, address: usize) -> Option<Allocation> {
-        let names = [
-            CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
-            CU_POINTER_ATTRIBUTE_BUFFER_ID,
-            CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-            CU_POINTER_ATTRIBUTE_RANGE_SIZE,
-        ];
-        let ([can_share, id, start, len], mut handle) =
-            (self.driver.attributes(address, names), CUipcMemHandle { reserved: [0; 64] });
-        if can_share == 0 {
-            return None;
+    fn poll(&self, event: Event) -> Option<Event> {
+        // SAFETY: the event is of this context.
+        let has_come = self.insist(|cuda| match unsafe { (cuda.cuEventQuery)(event.0) } {
+            CUDA_ERROR_NOT_READY => Ok(false),
+            code => cuda.check("cuEventQuery", code).map(|()| true),
+        });
+        if !has_come {
+            return Some(event);
         }
-        // SAFETY: the call fills in the handle.
-        self.enter(|cuda| unsafe { call!(cuda, cuIpcGetMemHandle(&mut handle, start)) }).ok()?;
-        Some(Allocation { id, start: start as usize, len: len as usize, handle: handle.reserved })
+        sync::lock(&self.events).push(event.0);
+        None
     }
 
-    fn import(&self, allocation: &Allocation) -> Option<usize> {
-        let (handle, flags, mut address) =
-            (CUipcMemHandle { reserved: allocation.handle }, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 0);
+    fn wait(&self, event: Event) {
+        // SAFETY: the event is of this context.
+        self.insist(|cuda| unsafe { call!(cuda, cuEventSynchronize(event.0)) });
+        sync::lock(&self.events).push(event.0);
+    }
+
+    fn allocate_shared(&self, len: usize) -> Option<Shared> {
+        let (mut start, mut handle) = (0, CUipcMemHandle { reserved: [0; 64] });
+        // SAFETY: the calls write the address and the handle.
+        let made = self.enter(|cuda| unsafe {
+            call!(cuda, cuMemAlloc_v2(&mut start, len))?;
+            call!(cuda, cuIpcGetMemHandle(&mut handle, start))
+        });
+        made.inspect_err(|error| log::debug!("{error}; GPU memory goes through the host")).ok()?;
+        Some(Shared { start: start as usize, handle: handle.reserved })
+    }
+
+    fn import(&self, handle: IpcHandle) -> Option<usize> {
+        let (handle, flags, mut address) = (CUipcMemHandle { reserved: handle }, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 0);
         // SAFETY: the call writes the address.
         let opened = self.enter(|cuda| unsafe { call!(cuda, cuIpcOpenMemHandle_v2(&mut address, handle, flags)) });
         opened.inspect_err(|error| log::debug!("{error}; GPU memory goes through the host")).ok()?;
@@ -215,5 +315,20 @@ impl Gpu for Context {
     unsafe fn close(&self, address: usize) {
         // SAFETY: the caller's promise.
         let _ = self.enter(|cuda| unsafe { call!(cuda, cuIpcCloseMemHandle(address as _)) });
+    }
+
+    fn allows_rdma(&self, address: usize) -> bool {
+        self.driver.attributes(address, [CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE]) != [0]
+    }
+
+    fn dma_buf(&self, start: usize, len: usize) -> Option<OwnedFd> {
+        let (mut descriptor, kind) = (-1, CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD);
+        // SAFETY: the call writes a new descriptor, which is then ours.
+        unsafe {
+            let place = (&raw mut descriptor).cast();
+            let made = self.enter(|cuda| call!(cuda, cuMemGetHandleForAddressRange(place, start as _, len, kind, 0)));
+            made.inspect_err(|error| log::debug!("{error}; GPU memory goes through the host")).ok()?;
+            Some(OwnedFd::from_raw_fd(descriptor))
+        }
     }
 }

@@ -8,8 +8,10 @@ use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 use super::cuda::Cuda;
 use super::handle::Device;
 use super::interface::Driver;
+use crate::bootstrap;
 use crate::config::Settings;
 use crate::error::Result;
+use crate::model::Buffer;
 use crate::os::{self, Arrivals, Mark};
 
 static ARRIVALS: Arrivals = Arrivals::ignored();
@@ -66,10 +68,15 @@ pub fn find(address: usize) -> Result<Option<&'static Device>> {
     let Some(owner) = driver.owner(address)? else { return Ok(None) };
     let mut devices = DEVICES.lock().unwrap_or_else(PoisonError::into_inner);
     if devices.iter().all(|&(known, _)| known != owner) {
-        let mappings = SETTINGS.get().map_or(0, |settings| settings.gpu_mappings as usize);
-        devices.push((owner, os::keep(Device::open(driver, address, mappings)?)));
+        devices.push((owner, os::keep(Device::open(driver, address)?)));
     }
     Ok(devices.iter().find(|&&(known, _)| known == owner).map(|&(_, device)| device))
+}
+
+/// The GPU of a buffer that is on one, and not empty.
+pub fn device_of(buffer: &Buffer) -> &'static Device {
+    let found = find(buffer.address_of(0)).ok().flatten();
+    found.unwrap_or_else(|| bootstrap::abort(1, "GPU memory has been freed while MPI was using it"))
 }
 
 /// What to tell a program that asks whether it may pass CUDA's memory, which it may do before it loads the driver.

@@ -1,5 +1,7 @@
 //! What a kind of GPU offers. Addresses are those of the process's one address space.
 
+use std::os::fd::OwnedFd;
+
 use crate::error::Result;
 use crate::os::Region;
 
@@ -47,52 +49,74 @@ pub enum Way {
 }
 
 /// What another process needs in order to map an allocation.
+pub type IpcHandle = [u8; 64];
+
+/// GPU memory of the library's own, which other processes can map.
 #[derive(Clone, Copy)]
-pub struct Allocation {
-    /// The owner never gives this number to another, even at the same address.
-    pub id: u64,
+pub struct Shared {
     pub start: usize,
-    pub len: usize,
-    pub handle: [u8; 64],
+    pub handle: IpcHandle,
 }
+
+/// A place in a queue of copies.
+pub struct Event(pub usize);
 
 /// A vendor's library, which the program has loaded.
 pub trait Driver: Send + Sync {
     /// A number for the GPU, as the program has it open, whose memory holds `address`. `None` if the CPU's does.
     fn owner(&self, address: usize) -> Result<Option<u64>>;
 
-    /// Prepares that GPU, with `queues` queues and `pinned` bytes of pinned host memory.
-    fn open(&'static self, address: usize, queues: usize, pinned: usize) -> Result<Box<dyn Gpu>>;
+    /// Prepares that GPU, with `pinned` bytes of pinned host memory.
+    fn open(&'static self, address: usize, pinned: usize) -> Result<Box<dyn Gpu>>;
 }
 
-/// Any thread may call it. Its queues are in order, and wait for none of the program's. A failed copy ends the job.
+/// Any thread may call it. It has a queue for each way, and one for copies between GPU memory. Each is in order, and waits
+/// for none of the program's. A failed copy ends the job.
 pub trait Gpu: Send + Sync {
+    /// The process's number for it.
+    fn ordinal(&self) -> usize;
+
     /// The pinned host memory that [`Driver::open`] has allocated.
     fn pinned(&self) -> Region<'_>;
+
+    /// Makes sure that the program's blocking copies to and from the allocation at `address` have really ended.
+    fn await_program(&self, address: usize) -> Result<()>;
 
     /// Starts a copy between `rows` and the same bytes without gaps.
     ///
     /// # Safety
-    /// Both stay valid until the queue is finished.
-    unsafe fn start(&self, queue: usize, way: Way, rows: Rows, host: Region);
+    /// Both stay valid until a later event of that queue has come.
+    unsafe fn start(&self, way: Way, rows: Rows, host: Region);
 
     /// Starts a copy between two stretches of GPU memory.
     ///
     /// # Safety
-    /// Both stay valid until the queue is finished.
-    unsafe fn start_between(&self, queue: usize, from: usize, to: usize, len: usize);
+    /// Both stay valid until a later event of that queue has come.
+    unsafe fn start_between(&self, from: usize, to: usize, len: usize);
 
-    fn finish(&self, queue: usize);
+    /// An event that comes when the copies so far have ended: those of one way, or those between GPU memory.
+    fn record(&self, queue: Option<Way>) -> Event;
 
-    /// `None` if other processes cannot map the memory at `address`.
-    fn export(&self, address: usize) -> Option<Allocation>;
+    /// Returns the event unless it has come.
+    fn poll(&self, event: Event) -> Option<Event>;
+
+    fn wait(&self, event: Event);
+
+    /// The memory is never freed. `None` if there is too little, or it cannot be shared.
+    fn allocate_shared(&self, len: usize) -> Option<Shared>;
 
     /// Maps another process's allocation, and returns its address here.
-    fn import(&self, allocation: &Allocation) -> Option<usize>;
+    fn import(&self, handle: IpcHandle) -> Option<usize>;
 
     /// # Safety
     /// [`Self::import`] gave `address`, and no copy uses it any more.
     unsafe fn close(&self, address: usize);
+
+    /// Whether a network's device can reach the memory at `address`.
+    fn allows_rdma(&self, address: usize) -> bool;
+
+    /// A dma-buf for whole pages of the CPU's size.
+    fn dma_buf(&self, start: usize, len: usize) -> Option<OwnedFd>;
 }
 
 #[test]

@@ -318,14 +318,14 @@ impl File {
             let bytes = part.region().unwrap_or_else(|| stage.region().part(0, part.len()));
             if direction == Direction::Write {
                 if staged {
-                    part.pack(0, bytes);
+                    cx.copy(&bytes.into(), &part);
                 }
                 cx.call_out(|| disk.write(&runs, sieves_writes, |(_, len), before| bytes.part(before, len)))?;
                 continue;
             }
             let found = cx.call_out(|| disk.read(&runs, sieves_reads, bytes))?;
             if staged {
-                part.unpack(0, bytes.part(0, found));
+                cx.copy(&part, &bytes.part(0, found).into());
             }
             if found < part.len() {
                 return Ok(at + found);

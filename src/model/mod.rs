@@ -12,8 +12,7 @@ mod topology;
 pub use basic::{Basic, Category, Form, Scalar};
 pub use comm::{Comm, Members, Series};
 pub use datatype::{
-    Buffer, Datatype, DeviceCopies, DistributedAxis, Distribution, MAX_NESTING, Order, Recipe, Reducing, Section,
-    Slice, Unit,
+    Buffer, Datatype, DistributedAxis, Distribution, MAX_NESTING, Order, Recipe, Reducing, Section, Slice, Unit,
 };
 pub use group::{Group, Likeness};
 pub use info::Info;

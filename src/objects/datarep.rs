@@ -122,13 +122,18 @@ impl<'a> Converted<'a> {
                 return result;
             }
         }
-        match (&self.representation, direction) {
-            (Representation::External, Direction::Read) => datatype.from_external(bytes, &buffer),
-            (Representation::External, Direction::Write) => datatype.to_external(&buffer, bytes),
-            _ if stored != native => bail!(Conversion, "the file's sizes are not native, and nothing converts them"),
-            (_, Direction::Read) => buffer.unpack(0, bytes),
-            (_, Direction::Write) => buffer.pack(0, bytes),
-        }
+        let is_external = matches!(self.representation, Representation::External);
+        ensure!(
+            is_external || stored == native,
+            Conversion,
+            "the file's sizes are not native, and nothing converts them"
+        );
+        cx.call_out(move || match direction {
+            Direction::Read if is_external => datatype.from_external(bytes, &buffer),
+            Direction::Write if is_external => datatype.to_external(&buffer, bytes),
+            Direction::Read => buffer.unpack(0, bytes),
+            Direction::Write => buffer.pack(0, bytes),
+        });
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ use super::message::{Address, Body, Message, Mode, Receive};
 use super::packets::{Credit, Eager, Rts};
 use super::state::P2p;
 use super::transfer::Outgoing;
+use crate::device::Writer;
 use crate::error::Result;
 use crate::model::Buffer;
 use crate::os::{Region, Scratch};
@@ -196,7 +197,13 @@ impl P2p {
 
     pub(super) fn deliver_eager(&mut self, from: Rank, envelope: Envelope, bytes: Region, receive: Receive) {
         let fits = self.record_match(envelope, bytes.len(), &receive);
-        receive.buffer.unpack(0, bytes.part(0, fits));
+        self.engine.store(
+            &mut Writer::default(),
+            (&receive.buffer, fits),
+            0,
+            bytes.part(0, fits),
+            Some(receive.request),
+        );
         self.complete(from, bytes.len(), receive.request);
     }
 

@@ -3,6 +3,7 @@
 use super::message::{Body, Destination, Message, Partial, Receive};
 use super::packets::Eager;
 use super::state::P2p;
+use crate::device::Writer;
 use crate::error::Result;
 use crate::os::Region;
 use crate::progress::MORE;
@@ -28,7 +29,7 @@ impl P2p {
                 }
                 None => Destination::Held(self.pool.take(len)?),
             };
-            let number = self.partials.insert(Partial { envelope, len, arrived: 0, into });
+            let number = self.partials.insert(Partial { envelope, len, arrived: 0, into, writer: Writer::default() });
             *self.partial_of.entry(from) = Some(number as u32);
         }
         ensure!(self.append(from, payload), Intern, "bytes that belong to no message");
@@ -46,8 +47,9 @@ impl P2p {
             Destination::Held(held) => held.region().after(partial.arrived).fetch_from(bytes),
             Destination::Posted(Receive { buffer, request, .. }) => {
                 self.engine.note_buffer(*request);
-                let start = partial.arrived.min(buffer.len());
-                buffer.unpack(start, bytes.part(0, bytes.len().min(buffer.len() - start)));
+                let (start, end) = (partial.arrived.min(buffer.len()), partial.len.min(buffer.len()));
+                let bytes = bytes.part(0, bytes.len().min(end - start));
+                self.engine.store(&mut partial.writer, (buffer, end), start, bytes, Some(*request));
             }
         }
         partial.arrived += bytes.len();

@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use super::matching::{Envelope, Named};
 use super::packets::{Fin, Rts};
+use crate::device::Writer;
 use crate::model::{Buffer, Comm};
 use crate::os::Scratch;
 use crate::progress::{Engine, Need, RequestId};
@@ -147,6 +148,7 @@ pub(super) struct Partial {
     pub len: usize,
     pub arrived: usize,
     pub into: Destination,
+    pub writer: Writer,
 }
 
 pub(super) enum Destination {

@@ -264,6 +264,7 @@ impl P2p {
     #[inline(always)]
     pub fn has_pending_work(&self) -> bool {
         self.engine.has_backlog()
+            | self.engine.has_device_work()
             | self.transfers.is_active()
             | !self.engine.requests.resumable.is_empty()
             | self.has_calls()
@@ -272,7 +273,7 @@ impl P2p {
     /// Advances the work that no packet will prompt. True if any moved.
     #[inline(never)]
     pub fn do_pending_work(&mut self) -> bool {
-        self.engine.drain_backlog() | self.move_transfers() | self.resume_tasks()
+        self.engine.advance_copies() | self.engine.drain_backlog() | self.move_transfers() | self.resume_tasks()
     }
 
     pub fn pending_need(&self) -> Need {

@@ -23,7 +23,7 @@ packets! {
         prompt: bool,
         /// Its send must not complete unless it is matched.
         synchronous: bool,
-        /// The key is an IPC handle for GPU memory.
+        /// Its sender can copy it into a room in the GPU of its receiver.
         on_device: bool,
         /// Its sender expects a long message too, and so has no time to spare.
         is_exchange: bool,
@@ -47,6 +47,8 @@ packets! {
         direct: bool,
         /// The receiver goes on reading the rest, so another CTS or a FIN will follow.
         partial: bool,
+        /// The key is that of a room in GPU memory. A last [`Data`] without bytes says that the part is there.
+        to_room: bool,
     }
 
     /// Bytes that a CTS has asked for.

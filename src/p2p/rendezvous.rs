@@ -5,7 +5,8 @@
 //! Two ranks that both wait may instead copy half each, directly, where that has been faster than the ring. In an
 //! exchange neither has time to help the other, so they use the ring, or read a very long message for themselves.
 //!
-//! Over a network the receiver reads if it can. Otherwise its CTS names a sink, and the sender's bytes go there.
+//! Over a network the receiver reads if it can. Otherwise its CTS names a sink, and the sender's bytes go there. Between
+//! the GPUs of a node it names a room.
 
 use super::matching::Envelope;
 use super::message::{Address, Body, Message, Mode, Receive, RemoteSend};
@@ -18,7 +19,7 @@ use crate::error::Result;
 use crate::model::Buffer;
 use crate::os;
 use crate::progress::{Need, RequestId, Turn};
-use crate::transport::{Key, Packet, Rank, Rights};
+use crate::transport::{Packet, Rank, Rights};
 
 impl P2p {
     /// Starts a rendezvous. `starved` is given for a message that lacks only credit, and says whether to copy it at
@@ -42,9 +43,11 @@ impl P2p {
         // The receiver must not read the buffer of a starved send, since a copy may yet replace it.
         let readable = outgoing.buffer.region().filter(|_| !starved);
         outgoing.key = readable.and_then(|region| self.engine.links.register(region, Rights::Read(to)));
-        let can_share = outgoing.buffer.is_on_device() && !starved && self.engine.links.is_intra_node(to);
-        let ipc_handle = can_share.then(|| Key::new(&outgoing.buffer.ipc_handle(to == self.rank)?)).flatten();
-        let mut payload = keyed(len, outgoing.key.as_ref().or(ipc_handle.as_ref()));
+        let on_device = outgoing.buffer.device_address().is_some()
+            && !starved
+            && self.engine.links.is_intra_node(to)
+            && !self.engine.links.is_inter_job(to);
+        let mut payload = keyed(len, outgoing.key.as_ref());
         let blocking = mode.blocking && outgoing.copy.is_none();
         let number = self.transfers.sends.insert(outgoing) as u32;
         if starved {
@@ -53,7 +56,7 @@ impl P2p {
         *self.engine.requests.rendezvous(request) = number;
         let Envelope { context, source, tag } = envelope;
         let Mode { prompt, synchronous, .. } = mode;
-        let (on_device, is_exchange) = (ipc_handle.is_some(), self.expects_long_message());
+        let is_exchange = self.expects_long_message();
         let header = Rts { tag, context, send: number, source, blocking, prompt, synchronous, on_device, is_exchange };
         self.engine.send_bytes(to, header, &mut payload, Need::for_transfer(len));
     }
@@ -157,30 +160,23 @@ impl P2p {
     }
 
     pub(super) fn on_cts(&mut self, packet: Packet) -> Result<()> {
-        let (Cts { send, receive, start, direct, partial }, (end, key)) =
+        let (Cts { send, receive, start, direct, partial, to_room }, (end, key)) =
             (packet.header.into(), parse_keyed(packet.payload)?);
         let outgoing = self.outgoing(packet.from, send)?;
         ensure!(start < end && end <= outgoing.buffer.len(), Intern, "a CTS outside its message");
         outgoing.receiver_done = !partial;
         outgoing.pushes = outgoing.pushes.saturating_add(1);
-        let key = key.filter(|_| outgoing.buffer.region().is_some());
         self.transfers.spill.starved.remove(&send);
         // The peer is receiving, and each further copy would cost it a round trip.
         self.accounts.entry(packet.from).spills = false;
-        self.transfers.pushing.push(
-            packet.from,
-            Push {
-                outgoing: send,
-                incoming: receive,
-                at: start,
-                end,
-                key,
-                direct,
-                write: None,
-                flow: None,
-                asked: self.engine.stamp(),
-            },
-        );
+        let (asked, (write, reader)) = (self.engine.stamp(), Default::default());
+        let mut push = Push { outgoing: send, incoming: receive, at: start, end, key, direct, write, reader, asked };
+        let outgoing = &self.transfers.sends[send as usize];
+        if outgoing.buffer.is_on_device() && push.start_on_device(outgoing, to_room, self.rank, &mut self.engine) {
+            self.transfers.end_push(send, &mut self.engine);
+            return Ok(());
+        }
+        self.transfers.pushing.push(packet.from, push);
         self.engine.raise(Need::for_transfer(end));
         Ok(())
     }
@@ -207,8 +203,8 @@ impl P2p {
         let incoming = self.transfers.receives.get_mut(number).filter(fits);
         let incoming = incoming.ok_or_else(|| error!(Intern, "bytes that no CTS has asked for"))?;
         self.engine.note_buffer(incoming.receive.request);
-        incoming.store(at, payload);
-        self.transfers.receives[number].is_exposed |= !self.engine.by_progress_thread && !payload.is_empty();
+        incoming.store(at, payload, &mut self.engine);
+        incoming.is_exposed |= !self.engine.by_progress_thread && !payload.is_empty();
         if last {
             self.transfers.end_part(receive, &mut self.engine);
         }

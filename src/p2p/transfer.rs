@@ -1,6 +1,7 @@
 //! The two ends of a rendezvous, and how each moves its part of the bytes.
 
 use std::ops::Range;
+use std::rc::Rc;
 use std::time::Duration;
 
 use slab::Slab;
@@ -11,7 +12,7 @@ use super::packets::{Cts, Data, keyed};
 use super::sinks::{SinkState, Sinks};
 use super::spill::{Share, Spill};
 use super::ways::{Way, Ways};
-use crate::device::{Flow, Way as Towards};
+use crate::device::{Reader, Room, Writer};
 use crate::error::Error;
 use crate::model::Buffer;
 use crate::os::{self, Region, Scratch};
@@ -75,7 +76,8 @@ pub(super) struct Push {
     pub direct: bool,
     /// The payload that a network has taken, and has not finished with.
     pub write: Option<WorkId>,
-    pub flow: Option<Box<Flow>>,
+    /// For a buffer on a GPU, with the offset at which it has started.
+    pub reader: Option<Box<(Reader<'static>, usize)>>,
     /// When the CTS came, for the trace.
     pub asked: Duration,
 }
@@ -99,7 +101,9 @@ pub struct Incoming {
     pub(super) absent_since: Option<Duration>,
     /// The pending read, which must complete before the receive can end.
     pub(super) read: Option<WorkId>,
-    pub(super) flow: Option<Box<Flow>>,
+    /// For a buffer on a GPU: what gathers its packets, and where a sender on a GPU puts each part.
+    pub(super) writer: Writer,
+    pub(super) room: Option<Rc<Room>>,
     /// For the trace: when it was matched, and whether a call of the program's has moved some of it.
     pub(super) matched: Duration,
     pub(super) is_exposed: bool,
@@ -126,8 +130,7 @@ impl Transfers {
 
     /// Takes a receive out, and closes its buffer to its sender.
     fn end_receive(&mut self, number: usize, engine: &mut Engine) -> Incoming {
-        let mut incoming = self.receives.remove(number);
-        drop(incoming.flow.take());
+        let incoming = self.receives.remove(number);
         if incoming.way.is_some() {
             self.ways.end(incoming.end, os::now());
         }
@@ -174,15 +177,15 @@ impl Transfers {
         requests
     }
 
-    /// Notes that a part which a CTS has asked for has come. A network gets the next CTS, if the message is longer than it
-    /// can take at once.
+    /// Notes that a part which a CTS has asked for has come. The next CTS follows, if the message is longer than a network
+    /// or a room takes at once.
     pub(super) fn end_part(&mut self, number: u32, engine: &mut Engine) {
         let incoming = &mut self.receives[number as usize];
         incoming.pushes -= 1;
         if let Some(sink) = incoming.sink.take() {
             self.sinks.close(&mut engine.links, sink);
         }
-        if !incoming.own.is_empty() && !engine.links.is_intra_node(incoming.from) {
+        if !incoming.own.is_empty() && (incoming.room.is_some() || !engine.links.is_intra_node(incoming.from)) {
             return incoming.clear_rest(number, &mut self.sinks, engine);
         }
         self.try_end_receive(number as usize, engine);
@@ -260,13 +263,40 @@ impl Transfers {
 }
 
 impl Push {
+    /// Starts on a buffer in GPU memory. True if the part is on its way to a room, and needs nothing more.
+    #[cold]
+    pub(super) fn start_on_device(
+        &mut self,
+        outgoing: &Outgoing,
+        to_room: bool,
+        me: Rank,
+        engine: &mut Engine,
+    ) -> bool {
+        let (to, part) = (outgoing.address.to, outgoing.buffer.part(self.at, self.end - self.at));
+        let room = self.key.take_if(|_| to_room);
+        // SAFETY: the key has come with the CTS, and its receiver keeps the room until the packet that follows the copy.
+        if let Some(copy) =
+            room.and_then(|key| unsafe { Room::fill((to != me).then_some(to), key.bytes(), part.clone()) })
+        {
+            engine.pause_sending(to, copy, Some(outgoing.request));
+            engine.send(to, Data { receive: self.incoming, offset: self.at, last: true }, Need::Urgent);
+            return true;
+        }
+        if self.key.is_none() || engine.links.payload_region(to, &part).is_none() {
+            self.key = None;
+            self.reader = Some(Box::new((Reader::new(part, 1), self.at)));
+        }
+        engine.note_device_work();
+        false
+    }
+
     pub(super) fn push(&mut self, outgoing: &Outgoing, engine: &mut Engine) -> Turn {
         let (to, left) = (outgoing.address.to, self.end - self.at);
         let need = if outgoing.prompt { Need::Answer } else { Need::Delivery };
         let last = Data { receive: self.incoming, offset: self.at, last: true };
         let (most, waiting) = (engine.links.piece(to, self.end), engine.links.is_waiting(to));
-        if let (Some(key), Some(region)) = (&self.key, outgoing.buffer.region())
-            && waiting.is_none()
+        if let Some(key) = self.key.as_ref().filter(|_| waiting.is_none())
+            && let Some(region) = engine.links.payload_region(to, &outgoing.buffer)
         {
             match engine.links.send_payload(to, key, region.part(self.at, left)) {
                 Post::Done => {
@@ -305,9 +335,17 @@ impl Push {
                 _ => self.key = None,
             }
         }
-        self.flow = self.flow.take().or_else(|| Flow::new(&outgoing.buffer, Towards::ToHost, self.at, self.end));
+        let mut staged = None;
+        if outgoing.buffer.is_on_device() {
+            let start = || Box::new((Reader::new(outgoing.buffer.part(self.at, left), 1), self.at));
+            let (reader, start) = &mut **self.reader.get_or_insert_with(start);
+            let Some(bytes) = reader.read(self.at - *start) else {
+                engine.note_device_work();
+                return Turn::Stuck;
+            };
+            staged = Some(Buffer::from(bytes));
+        }
         // One packet is a turn. A rank that receives too thus answers each in the cell that has just come.
-        let staged = self.flow.as_mut().map(|flow| Buffer::from(flow.read(self.at)));
         let (buffer, offset) = staged.as_ref().map_or((&outgoing.buffer, self.at), |staged| (staged, 0));
         let len = most.min(left).min(buffer.len() - offset);
         let header = Data { offset: self.at, last: len == left, ..last }.into();
@@ -319,7 +357,6 @@ impl Push {
         if self.at < self.end {
             return Turn::Moved;
         }
-        self.flow = None;
         engine.ask(to, need);
         Turn::Done
     }
@@ -335,7 +372,7 @@ impl Incoming {
         end: usize,
         matched: Duration,
     ) -> Self {
-        let (pushes, way, key, sink, absent_since, read, flow, is_exposed) = Default::default();
+        let (pushes, way, key, sink, absent_since, read, writer, room, is_exposed) = Default::default();
         Self {
             from,
             envelope,
@@ -349,26 +386,36 @@ impl Incoming {
             sink,
             absent_since,
             read,
-            flow,
+            writer,
+            room,
             matched,
             is_exposed,
         }
     }
 
     pub(super) fn can_read(&self) -> bool {
-        let buffer = &self.receive.buffer;
-        self.remote.key.is_some()
-            && if self.remote.rts.on_device { buffer.device_address().is_some() } else { buffer.region().is_some() }
+        self.remote.key.is_some() && self.receive.buffer.region().is_some()
     }
 
-    /// Takes bytes that a CTS has asked for.
+    /// Takes bytes that a CTS has asked for. None stand for a part that has gone another way.
     #[inline(always)]
-    pub(super) fn store(&mut self, at: usize, bytes: Region) {
-        self.flow = self.flow.take().or_else(|| Flow::new(&self.receive.buffer, Towards::ToDevice, at, self.end));
-        match &mut self.flow {
-            Some(flow) => flow.write(at, bytes),
-            None => self.receive.buffer.unpack(at, bytes),
+    pub(super) fn store(&mut self, at: usize, bytes: Region, engine: &mut Engine) {
+        let (Receive { buffer, request, .. }, end) = (&self.receive, self.asked_end());
+        let Some(room) = self.room.as_ref().filter(|_| bytes.is_empty()) else {
+            return engine.store(&mut self.writer, (buffer, end), at, bytes, Some(*request));
+        };
+        let copy = room.empty(buffer.part(at, end - at));
+        if self.own.is_empty() {
+            engine.follow(copy.into(), Some(*request));
+        } else {
+            // The next CTS names the same room.
+            engine.pause_sending(self.from, copy, None);
         }
+    }
+
+    /// Where the part ends that was asked for last, for a receive that reads nothing itself.
+    fn asked_end(&self) -> usize {
+        if self.own.is_empty() { self.end } else { self.own.start }
     }
 
     #[cold]
@@ -386,7 +433,7 @@ impl Incoming {
             },
             holds_sender: rts.blocking,
             is_copied_twice: engine.links.is_intra_node(self.from)
-                && !rts.on_device
+                && !self.receive.buffer.is_on_device()
                 && !(key.is_some() && self.can_read()),
         });
     }
@@ -402,27 +449,43 @@ impl Incoming {
         let waits = || self.remote.rts.blocking || engine.links.is_waiting(self.from) == Some(true);
         // In an exchange both cores have work, so each does best to read its own message.
         let reads_own = self.remote.rts.is_exchange && self.end >= UNCACHED && !engine.by_progress_thread;
-        !self.can_read() || !alone && !self.remote.rts.on_device && !reads_own && waits()
+        !self.can_read() || !alone && !reads_own && waits()
+    }
+
+    fn cts(&self, number: u32, start: usize) -> Cts {
+        Cts { send: self.remote.rts.send, receive: number, start, partial: !self.own.is_empty(), ..Cts::default() }
     }
 
     pub(super) fn send_cts(&mut self, number: u32, part: Range<usize>, is_half: bool, engine: &mut Engine) {
         let (from, wanted) = (self.from, self.receive.buffer.region().map(|region| region.part(0, self.end)));
         self.key = self.key.take().or_else(|| engine.links.register(wanted?, Rights::Write(from)));
         self.pushes += 1;
-        let header =
-            Cts { send: self.remote.rts.send, receive: number, start: part.start, direct: is_half, partial: is_half };
+        let header = Cts { direct: is_half, partial: is_half, ..self.cts(number, part.start) };
         engine.send_bytes(from, header, &mut keyed(part.end, self.key.as_ref()), Need::for_transfer(self.end));
     }
 
-    /// Asks the sender for all that is left, or over a network for as much as one payload can be.
+    /// Asks the sender for all that is left, or for as much as a room or one payload of a network takes.
     pub(super) fn clear_rest(&mut self, number: u32, sinks: &mut Sinks, engine: &mut Engine) {
+        if self.remote.rts.on_device && self.room.is_none() {
+            self.room = Room::new(&self.receive.buffer.part(0, self.end));
+        }
+        if let Some(room) = &self.room {
+            let start = self.own.start;
+            self.own.start = self.end.min(start + room.capacity());
+            self.pushes += 1;
+            let header = Cts { to_room: true, ..self.cts(number, start) };
+            let mut payload = keyed(self.own.start, Key::new(&room.key()).as_ref());
+            return engine.send_bytes(self.from, header, &mut payload, Need::Urgent);
+        }
         if engine.links.is_intra_node(self.from) {
             let rest = std::mem::take(&mut self.own);
             return self.send_cts(number, rest, false, engine);
         }
         let (from, start, attributes) = (self.from, self.own.start, engine.links.attributes(self.from));
         let len = self.own.len().min(attributes.max_copy);
-        if let Some(region) = self.receive.buffer.region().filter(|_| self.sink.is_none() && len >= attributes.min_copy)
+        if self.sink.is_none()
+            && len >= attributes.min_copy
+            && let Some(region) = engine.links.payload_region(from, &self.receive.buffer)
         {
             self.sink = sinks.open(&mut engine.links, from, region.part(start, len), SinkState::Matched(number));
         }
@@ -432,18 +495,12 @@ impl Incoming {
             engine.links.to(from).expect_payload(sink);
         }
         self.pushes += 1;
-        let header =
-            Cts { send: self.remote.rts.send, receive: number, start, direct: false, partial: !self.own.is_empty() };
+        let header = self.cts(number, start);
         let mut payload = keyed(self.own.start, self.sink.map(|sink| &sinks.table[sink as usize].key));
         engine.send_bytes(from, header, &mut payload, Need::for_transfer(self.end));
     }
 
     pub(super) fn pull(&mut self, engine: &mut Engine, me: Rank) -> Turn {
-        if let Some(ipc_handle) = self.remote.key.take_if(|_| self.remote.rts.on_device) {
-            // SAFETY: the handle came with this message's RTS, and its sender keeps the buffer until the FIN.
-            let copied = unsafe { self.receive.buffer.part(0, self.end).copy_from_ipc(self.from, ipc_handle.bytes()) };
-            return copied.map(|()| self.own.start = self.end).map_or(Turn::Moved, |()| Turn::Done);
-        }
         let local = engine.links.is_intra_node(self.from);
         let untouched = self.own.len() == self.end && self.end >= WORTH_A_CALL;
         if local && untouched && self.from != me && !engine.is_oversubscribed() && !engine.by_progress_thread {

@@ -8,6 +8,8 @@ use super::engine::Engine;
 use super::request::RequestId;
 use crate::error::Result;
 use crate::handle::{Owner, Request};
+use crate::model::Buffer;
+use crate::os::Scratch;
 
 /// The envelope of an awaited message, which may have wildcards.
 #[derive(Clone, Copy)]
@@ -53,6 +55,33 @@ pub trait Progress: Sized {
 
     /// Runs `work` outside the endpoint, which `work` itself may call. Other threads do the polling meanwhile.
     fn call_out<R: Send>(&mut self, work: impl FnOnce() -> R + Send) -> R;
+
+    /// Copies as [`Buffer::copy_from`] does, but waits for a GPU outside the endpoint.
+    #[inline(always)]
+    fn copy(&mut self, into: &Buffer, from: &Buffer) {
+        if into.is_on_device() || from.is_on_device() {
+            let (into, from) = (into.clone(), from.clone());
+            self.call_out(move || into.copy_from(&from));
+        } else {
+            into.copy_from(from);
+        }
+    }
+
+    /// As [`Buffer::packed`], but it waits for a GPU outside the endpoint.
+    fn packed(&mut self, buffer: &Buffer) -> Result<Scratch> {
+        let copy = Scratch::new(buffer.len())?;
+        self.copy(&copy.region().into(), buffer);
+        Ok(copy)
+    }
+
+    /// Waits for the copies that GPUs have been given so far.
+    #[inline(always)]
+    fn await_copies(&mut self) {
+        if !self.engine().copies.is_empty() {
+            let mark = self.engine().copies.mark();
+            self.wait(|_| Awaited::Other, |cx| cx.engine().copies.have_ended(mark));
+        }
+    }
 
     /// Waits for the request of a blocking call.
     #[inline(always)]

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use super::backlog::{Queued, SharedReader, Source, Stream};
 use super::backoff::Policy;
+use super::copies::Copies;
 use super::request::Call;
 use super::test_loop::TestLoop;
 use super::timer::ProgressTimer;
@@ -11,30 +13,12 @@ use super::waiters::Waiters;
 use super::watch::{Happening, Watch};
 use super::{Queues, RequestId, Requests, Stats, Turn};
 use crate::config::Settings;
+use crate::device::{Copying, DeviceCopy, Reader, Writer};
 use crate::diagnosis::crash;
 use crate::error::Error;
 use crate::model::Buffer;
 use crate::os::{Region, Scratch};
 use crate::transport::{Header, Links, Payload, Rank};
-
-/// The flag of every packet of a [`Stream`] but the first.
-pub const MORE: u8 = 0x80;
-
-/// A buffer that goes out as consecutive packets with one header.
-pub struct Stream {
-    pub header: Header,
-    pub buffer: Buffer<'static>,
-    /// Held until the last byte has left the buffer.
-    pub request: Option<RequestId>,
-    /// What the packets need from the peer once they are out.
-    pub need: Need,
-}
-
-struct Queued {
-    stream: Stream,
-    sent: usize,
-    copy: Option<Scratch>,
-}
 
 pub struct Engine {
     pub links: Links,
@@ -57,6 +41,9 @@ pub struct Engine {
     pub unread: Unread,
     pub waiters: Waiters,
     pub tests: TestLoop,
+    pub copies: Copies,
+    /// Whether anything waited for a GPU at its last turn. Nothing announces the end of a copy.
+    has_device_work: bool,
     backlog: Queues<Queued>,
     backlog_bytes: usize,
 }
@@ -85,6 +72,8 @@ impl Engine {
             unread: Unread::new(own),
             waiters: Waiters::default(),
             tests: TestLoop::default(),
+            copies: Copies::default(),
+            has_device_work: false,
             backlog: Queues::default(),
             backlog_bytes: 0,
         }
@@ -149,10 +138,10 @@ impl Engine {
         }
     }
 
-    /// Sends one packet now, unless there is no room or earlier ones wait for it.
+    /// Sends one packet now, unless there is no room, earlier ones wait for it, or its bytes are on a GPU.
     #[inline(always)]
     pub fn try_send(&mut self, to: Rank, header: Header, payload: Payload) -> bool {
-        !self.backlog.has(to) && self.links.send(to, header, payload)
+        !self.backlog.has(to) && !payload.buffer.is_on_device() && self.links.send(to, header, payload)
     }
 
     /// Sends one packet that has no payload.
@@ -176,15 +165,94 @@ impl Engine {
         copy.region().copy_from(bytes);
         // SAFETY: the stream and the copy leave the backlog together, and a transport keeps no payload.
         let stream = Stream { header, buffer: unsafe { copy.region().detach() }.into(), request: None, need };
-        self.enqueue(to, Queued { stream, sent: 0, copy: Some(copy) });
+        self.enqueue(to, Queued::new(stream, Source::Copy(copy)));
     }
 
     pub fn stream(&mut self, to: Rank, stream: Stream) {
-        let mut queued = Queued { stream, sent: 0, copy: None };
-        if !self.backlog.has(to) && queued.push(to, &mut self.links) == Turn::Done {
+        if stream.buffer.is_on_device() && !stream.buffer.is_empty() {
+            let reader = Reader::new(stream.buffer.clone(), 1);
+            return self.stream_from(to, stream, SharedReader::new(reader.into()), 0);
+        }
+        let mut queued = Queued::new(stream, Source::Buffer);
+        if !self.backlog.has(to) && queued.push(to, &mut self.links) == Some(Turn::Done) {
             return self.ask(to, queued.stream.need);
         }
         self.enqueue(to, queued);
+    }
+
+    /// Sends a stream whose buffer is the part of the reader's that starts at `offset`.
+    pub fn stream_from(&mut self, to: Rank, stream: Stream, reader: SharedReader, offset: usize) {
+        self.enqueue(to, Queued::new(stream, Source::Device(reader, offset)));
+        self.note_device_work();
+    }
+
+    /// Holds `request`, and all later packets for `to`, until `copy` has ended.
+    pub fn pause_sending(&mut self, to: Rank, copy: DeviceCopy<'static>, request: Option<RequestId>) {
+        let stream = Stream { header: Header::from_words([0; 3]), buffer: Buffer::EMPTY, request, need: Need::None };
+        self.enqueue(to, Queued::new(stream, Source::Pause(Box::new(copy))));
+        self.note_device_work();
+    }
+
+    /// Holds `request` until `copying` has ended.
+    pub fn follow(&mut self, copying: Copying<'static>, request: Option<RequestId>) {
+        self.copies.add(copying, request, &mut self.requests);
+        self.note_device_work();
+    }
+
+    /// Starts a copy between two buffers, of which at least one is on a GPU. It holds `request`.
+    pub fn copy(&mut self, into: &Buffer<'static>, from: &Buffer<'static>, request: Option<RequestId>) {
+        self.follow(Copying::new(into, from), request);
+    }
+
+    /// Stores `bytes` at `offset` of a buffer that is being filled, in order, up to `end`. A GPU's copies hold `request`.
+    #[inline(always)]
+    pub fn store(
+        &mut self,
+        writer: &mut Writer,
+        (into, end): (&Buffer<'static>, usize),
+        offset: usize,
+        bytes: Region,
+        request: Option<RequestId>,
+    ) {
+        if into.is_on_device() {
+            self.store_on_device(writer, &into.part(0, end), offset, bytes, request);
+        } else {
+            into.unpack(offset, bytes);
+        }
+    }
+
+    #[cold]
+    fn store_on_device(
+        &mut self,
+        writer: &mut Writer,
+        into: &Buffer<'static>,
+        offset: usize,
+        bytes: Region,
+        request: Option<RequestId>,
+    ) {
+        writer.write(into, offset, &bytes.into(), |copy| self.follow(copy.into(), request));
+    }
+
+    /// Notes work that waits for a GPU. Call it at each turn that finds the work still waiting.
+    pub fn note_device_work(&mut self) {
+        self.has_device_work = true;
+        self.raise(Need::Urgent);
+    }
+
+    #[inline(always)]
+    pub fn has_device_work(&self) -> bool {
+        self.has_device_work
+    }
+
+    /// Begins a turn of all work that waits for a GPU, with the copies. True if any has moved.
+    #[inline(always)]
+    pub fn advance_copies(&mut self) -> bool {
+        if !self.has_device_work {
+            return false;
+        }
+        let has_moved = self.copies.advance(&mut self.requests);
+        self.has_device_work = !self.copies.is_empty();
+        has_moved
     }
 
     fn enqueue(&mut self, to: Rank, queued: Queued) {
@@ -243,13 +311,18 @@ impl Engine {
 
     /// Sends what there is room for, and tells whether there was any.
     pub fn drain_backlog(&mut self) -> bool {
-        let Self { backlog, backlog_bytes, links, requests, unread, urgency, by_progress_thread, .. } = self;
+        let Self {
+            backlog, backlog_bytes, links, requests, unread, urgency, by_progress_thread, has_device_work, ..
+        } = self;
         backlog.serve(|to, queued| {
             if *by_progress_thread {
                 let call = queued.stream.request.and_then(|request| requests.call_of(request));
                 crash::note_buffer_of(call.unwrap_or(&"a window or a one-sided operation"));
             }
-            let turn = queued.push(to, links);
+            let Some(turn) = queued.push(to, links) else {
+                *has_device_work = true;
+                return Turn::Stuck;
+            };
             let need = if turn == Turn::Done { queued.stream.need } else { Need::Answer };
             unread.add(to, need, turn != Turn::Done);
             *urgency = need.max(*urgency);
@@ -280,35 +353,13 @@ impl Engine {
     #[unsafe(link_section = ".hot")]
     pub fn own_need(&self) -> Need {
         let queued = self.backlog.iter().map(|(_, queue)| Need::for_transfer(queue[0].stream.buffer.len())).max();
-        let network = if self.links.network_is_pressing() {
+        let devices = if self.has_device_work || self.links.network_is_pressing() {
             Need::Urgent
         } else if self.links.network_is_busy() {
             Need::Answer
         } else {
             Need::None
         };
-        queued.unwrap_or_default().max(network)
-    }
-}
-
-impl Queued {
-    fn footprint(&self) -> usize {
-        size_of::<Self>() + self.copy.as_ref().map_or(0, |copy| copy.region().len())
-    }
-
-    fn push(&mut self, to: Rank, links: &mut Links) -> Turn {
-        let (buffer, most, mut turn) = (&self.stream.buffer, links.piece(to, self.stream.buffer.len()), Turn::Stuck);
-        loop {
-            let len = most.min(buffer.len() - self.sent);
-            if !links.send(to, self.stream.header, Payload { buffer, offset: self.sent, len }) {
-                return turn;
-            }
-            self.stream.header = self.stream.header.with_flags(MORE);
-            self.sent += len;
-            turn = Turn::Moved;
-            if self.sent == buffer.len() {
-                return Turn::Done;
-            }
-        }
+        queued.unwrap_or_default().max(devices)
     }
 }

@@ -3,7 +3,9 @@
 //! Nothing here polls a protocol or blocks. `runtime` has the wait, the sleep, the progress thread and the watchdog.
 
 mod awaited;
+mod backlog;
 mod backoff;
+mod copies;
 mod engine;
 mod leaving;
 mod queues;
@@ -16,8 +18,10 @@ mod waiters;
 mod watch;
 
 pub use awaited::{Awaited, Pattern, Progress};
+pub use backlog::{MORE, SharedReader, Stream};
 pub use backoff::{Action, Backoff, Policy, TUNING};
-pub use engine::{Engine, MORE, Stream};
+pub use copies::CopyMark;
+pub use engine::Engine;
 pub use queues::{Queues, Turn};
 pub use report::Stats;
 pub use request::{Call, Outcome, RequestId, Requests};

@@ -98,8 +98,9 @@ impl Location<'_> {
             window.targets[rank].mapped.expect("all is mapped").start().wrapping_offset(window.offset(rank, self)?);
         // SAFETY: `offset` has checked that the data lies in the target's part, which is mapped while the window lives.
         let memory = unsafe { Buffer::new(base, self.count, self.datatype) };
-        rma.direct.unfenced = true;
-        window.apply(rank, &memory, action, &mut rma.kernels)
+        apply(cx, id, rank, &memory, action)?;
+        cx.rma().0.direct.unfenced = true;
+        Ok(())
     }
 
     #[inline(never)]
@@ -159,7 +160,9 @@ impl Location<'_> {
                 true
             }
             _ if action.updates_words() && start.is_multiple_of(nic::WORD) => {
-                nic::update(cx, id, rank, (start, len), action).map(|()| true)?
+                // SAFETY: an update is complete when its call returns.
+                unsafe { action.on_host(cx, |cx, action| nic::update(cx, id, rank, (start, len), action)) }?;
+                true
             }
             _ if is_contiguous && request.is_none() && rank != cx.window(id).comm.rank() => {
                 let copy = action.as_copy().and_then(|(direction, buffer)| Some((direction, buffer.region()?)));
@@ -182,16 +185,22 @@ impl Location<'_> {
         let (rank, len) = (self.rank.expect("checked"), self.count * self.datatype.size());
         let (rma, engine) = cx.rma();
         let window = &mut rma.windows[id.0 as usize];
-        if rank == window.comm.rank() {
-            let memory = window.own_memory(offset, self.count, self.datatype);
-            let memory = memory.ok_or_else(|| window.outside(rank, offset, len))?;
-            return window.apply(rank, &memory, action, &mut rma.kernels);
-        }
         if let Action::Accumulate { op, basic, .. } = action {
             rma.kernels.get(op, basic)?;
         }
+        if rank == window.comm.rank() {
+            let memory = window.own_memory(offset, self.count, self.datatype);
+            // SAFETY: the window is not freed during one of its operations.
+            let memory = unsafe { memory.ok_or_else(|| window.outside(rank, offset, len))?.detach() };
+            if !memory.is_on_device() {
+                return apply(cx, id, rank, &memory, action);
+            }
+            // It takes its turn among the other ranks' requests.
+            window.request(engine, rank, offset, self, action, request);
+            return sync::complete_ops(cx, id, &[rank], false);
+        }
         let start = offset.wrapping_add(self.datatype.true_lb()) as u64;
-        let done = match self.datatype.is_contiguous(self.count) {
+        let done = match self.datatype.is_contiguous(self.count) && !action.is_on_device() {
             true if window.prefers_cross_copy(engine, rank, len, action.traits()) => {
                 window.cross_copy(engine, &mut rma.kernels, rank, (start, len), action)
             }
@@ -208,6 +217,23 @@ impl Location<'_> {
         }
         Ok(())
     }
+}
+
+/// Does an operation on `memory`, which is mapped here.
+#[inline(always)]
+fn apply(cx: &mut impl OneSided, id: WindowId, rank: usize, memory: &Buffer, action: Action) -> Result<()> {
+    match action {
+        Action::Put(data) => cx.copy(memory, data),
+        Action::Get(result) => cx.copy(result, memory),
+        // SAFETY: an update of mapped memory is complete when it returns.
+        _ => unsafe {
+            action.on_host(cx, |cx, action| {
+                let Rma { windows, kernels, .. } = cx.rma().0;
+                windows[id.0 as usize].update(rank, memory, action, kernels)
+            })?;
+        },
+    }
+    Ok(())
 }
 
 impl Window {
@@ -235,10 +261,9 @@ impl Window {
         Err(self.outside(rank, offset, len))
     }
 
-    fn apply(&self, rank: usize, memory: &Buffer, action: Action, kernels: &mut KernelCache) -> Result<()> {
+    fn update(&self, rank: usize, memory: &Buffer, action: Action, kernels: &mut KernelCache) -> Result<()> {
         match action {
-            Action::Put(data) => memory.copy_from(data),
-            Action::Get(result) => result.copy_from(memory),
+            Action::Put(_) | Action::Get(_) => unreachable!("it is no update"),
             Action::Accumulate { data, op, basic, result } => {
                 self.accumulate(rank, memory, data, kernels.get(op, basic)?, result)?;
             }

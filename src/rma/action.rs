@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Datatype};
-use crate::os::Region;
+use crate::os::{Region, Scratch};
+use crate::progress::Progress;
 
 /// The target's side of an operation.
 pub struct Location<'a> {
@@ -60,6 +62,44 @@ pub(super) struct Traits {
 }
 
 impl Action<'_> {
+    /// Whether any of the origin's buffers is in GPU memory.
+    #[inline(always)]
+    pub(super) fn is_on_device(&self) -> bool {
+        match *self {
+            Self::Put(buffer) | Self::Get(buffer) | Self::Swap { result: buffer, .. } => buffer.is_on_device(),
+            Self::Accumulate { data, result, .. } => data.is_on_device() || result.is_some_and(Buffer::is_on_device),
+        }
+    }
+
+    /// Gives `run` this update with its buffers in the CPU's memory.
+    ///
+    /// # Safety
+    /// `run` is done with them when it returns.
+    pub(super) unsafe fn on_host<H: Progress>(
+        self,
+        cx: &mut H,
+        run: impl FnOnce(&mut H, Action) -> Result<()>,
+    ) -> Result<()> {
+        let (data, result) = match self {
+            Self::Accumulate { data, result, .. } if self.is_on_device() => (data, result),
+            Self::Swap { result, .. } if self.is_on_device() => (&Buffer::EMPTY, Some(result)),
+            _ => return run(cx, self),
+        };
+        let copies = [cx.packed(data)?, Scratch::new(result.map_or(0, Buffer::len))?];
+        // SAFETY: the caller's promise.
+        let [data, fetched] = copies.each_ref().map(|copy| Buffer::from(unsafe { copy.region().detach() }));
+        let action = match self {
+            Self::Accumulate { op, basic, .. } => {
+                Action::Accumulate { data: &data, op, basic, result: result.and(Some(&fetched)) }
+            }
+            Self::Swap { compare, data, .. } => Action::Swap { compare, data, result: &fetched },
+            Self::Put(_) | Self::Get(_) => unreachable!("it is no update"),
+        };
+        run(cx, action)?;
+        cx.copy(result.unwrap_or(&Buffer::EMPTY), &fetched);
+        Ok(())
+    }
+
     pub(super) fn traits(&self) -> Traits {
         let has_result = !matches!(self, Self::Put(_) | Self::Accumulate { result: None, .. });
         Traits { is_atomic: !matches!(self, Self::Put(_) | Self::Get(_)), has_result }
@@ -80,7 +120,7 @@ pub(super) fn swap(memory: Region, compare: Region, data: Region, result: Region
     result.write(&old[..memory.len()]);
 }
 
-/// A compare-and-swap like [`swap`], on buffers that may have gaps or be in GPU memory.
+/// A compare-and-swap like [`swap`], on buffers that may have gaps.
 pub(super) fn swap_buffers(memory: &Buffer, compare: Region, data: Region, result: &Buffer) {
     let (mut old, mut expected, len) = ([0; 16], [0; 16], memory.len());
     memory.pack(0, Region::of(&mut old[..len]));

@@ -13,7 +13,7 @@ use crate::coll::internal::{agree, allgather, barrier, bcast};
 use crate::error::Result;
 use crate::model::{Buffer, Comm};
 use crate::os::Region;
-use crate::progress::Progress;
+use crate::progress::{Awaited, Progress};
 use crate::transport::shm::Block;
 use crate::transport::{Atomics, Key, Rights};
 
@@ -236,6 +236,13 @@ pub fn free(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
 /// Frees a window that no member uses any more.
 pub fn release(cx: &mut impl OneSided, id: WindowId) {
     let comm = cx.window(id).comm.clone();
+    cx.wait(
+        |_| Awaited::Other,
+        |cx| {
+            let (rma, engine) = cx.rma();
+            rma.window(id).service.device.is_idle(engine)
+        },
+    );
     let (rma, engine) = cx.rma();
     if let Some((key, network)) =
         rma.windows[id.0 as usize].targets[comm.rank()].key.as_ref().zip(engine.links.network.as_mut())

@@ -24,6 +24,7 @@ fn await_buffers(cx: &mut impl OneSided, id: WindowId) -> Error {
     let (group, error) = (cx.window(id).comm.group().clone(), cx.window(id).error.clone());
     let is_in_use = |engine: &Engine, peer| engine.has_backlog_for(peer) || engine.links.is_accessing(peer);
     cx.wait(|_| Awaited::Other, |cx| !group.iter().any(|peer| is_in_use(cx.engine(), peer)));
+    cx.await_copies();
     error.expect("it has failed")
 }
 

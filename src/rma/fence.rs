@@ -107,6 +107,7 @@ pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()>
         cx.window(id).service.held_back.len() + 1 == comm.size()
             && others().all(|rank| !cx.engine().has_backlog_for(comm.group().peer(rank)))
     })?;
+    cx.await_copies();
     let (rma, engine) = cx.rma();
     let window = &mut rma.windows[id.0 as usize];
     window.service.is_fencing = false;

@@ -12,6 +12,7 @@ mod fence;
 mod locks;
 mod memory;
 mod nic;
+mod on_device;
 mod origin;
 mod outbox;
 mod packets;

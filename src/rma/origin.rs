@@ -5,10 +5,11 @@ use super::locks::LockKind;
 use super::outbox::{Expected, LONGEST_PIECE, QUEUED_BYTES, weight};
 use super::packets::{Access, Lock, Reply, Type};
 use super::window::Window;
+use crate::device::{Reader, Writer};
 use crate::error::Result;
 use crate::model::{Buffer, Builtin};
 use crate::os::Region;
-use crate::progress::{Engine, Need, RequestId, Stream};
+use crate::progress::{Engine, Need, RequestId, SharedReader, Stream};
 use crate::transport::kind::{ACCUMULATE, FETCH, GET, PUT, SWAP};
 use crate::transport::{Header, MAY_COALESCE, MIN_PAYLOAD, Payload, Rank};
 
@@ -125,7 +126,13 @@ impl Window {
             }
             outbox.data_seq = if into.is_empty() { outbox.data_seq } else { outbox.last_seq() + 1 };
             outbox.expected_bytes += weight(into.len());
-            outbox.expected.push_back(Expected { into, arrived: 0, request, is_abandoned: false });
+            outbox.expected.push_back(Expected {
+                into,
+                arrived: 0,
+                writer: Writer::default(),
+                request,
+                is_abandoned: false,
+            });
         }
         self.list(rank);
         engine.stats.rma_packets[0] += 1;
@@ -170,13 +177,20 @@ impl Window {
                           into: Option<&Buffer<'static>>,
                           (mut start, end),
                           piece: usize| {
+            let on_device = data.filter(|data| data.is_on_device() && start < end);
+            let reader = on_device.map(|data| SharedReader::new(Reader::new(data.clone(), piece).into()));
             while start < end {
                 let len = piece.min(end - start);
-                let access = Access { start: start as u64, ..access };
-                let into = into.map_or(Buffer::EMPTY, |into| into.part(start, len));
-                match data {
-                    Some(data) => self.send(engine, rank, access.header(kind), &data.part(start, len), into, request),
-                    None => self.get(engine, rank, access, into, request),
+                let access = Access { start: start as u64, is_continued: start + len < end, ..access };
+                let (header, into) = (access.header(kind), into.map_or(Buffer::EMPTY, |into| into.part(start, len)));
+                match (data, &reader) {
+                    (Some(data), Some(reader)) => {
+                        let (to, header, need) = self.record(engine, rank, header, len, into, request);
+                        let stream = Stream { header, buffer: data.part(start, len), request, need };
+                        engine.stream_from(to, stream, reader.clone(), start);
+                    }
+                    (Some(data), None) => self.send(engine, rank, header, &data.part(start, len), into, request),
+                    (None, _) => self.get(engine, rank, access, into, request),
                 }
                 start += len;
             }
@@ -219,7 +233,7 @@ impl Window {
         let fits = |reply: &&mut Expected| payload.len() <= reply.into.len() - reply.arrived;
         let reply = outbox.expected.front_mut().filter(fits).ok_or_else(|| error!(Intern, "a reply to no request"))?;
         if !reply.is_abandoned {
-            reply.into.unpack(reply.arrived, payload);
+            engine.store(&mut reply.writer, (&reply.into, reply.into.len()), reply.arrived, payload, reply.request);
         }
         reply.arrived += payload.len();
         if reply.arrived < header.len {

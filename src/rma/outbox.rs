@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use crate::device::Writer;
 use crate::error::Error;
 use crate::model::Buffer;
 use crate::progress::RequestId;
@@ -23,6 +24,7 @@ pub(super) fn weight(len: usize) -> usize {
 pub(super) struct Expected {
     pub into: Buffer<'static>,
     pub arrived: usize,
+    pub writer: Writer,
     pub request: Option<RequestId>,
     /// Whether its operation has failed, so that its bytes are dropped.
     pub is_abandoned: bool,

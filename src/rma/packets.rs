@@ -22,6 +22,8 @@ packets! {
         typed: bool,
         /// Whether a get reads atomically.
         atomic: bool,
+        /// Whether the next request is the next piece of this put or accumulate.
+        is_continued: bool,
     }
 
     pub struct Flush = FLUSH { window: u32 }

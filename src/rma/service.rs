@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::locks::LockQueue;
+use super::on_device::DeviceQueue;
 use crate::model::{Buffer, Datatype};
 use crate::transport::Header;
 
@@ -24,6 +25,7 @@ pub(super) struct Service {
     pub faults: FxHashMap<usize, u64>,
     /// Always empty. Its capacity holds the old bytes while a fetching request is served.
     pub fetched: Vec<u8>,
+    pub device: DeviceQueue,
 }
 
 #[derive(Default)]

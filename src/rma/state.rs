@@ -75,8 +75,22 @@ impl Rma {
         match packet.header.kind() {
             Reply::KIND => window.on_reply(engine, peer, packet.header.into(), packet.payload),
             Facts::KIND => window.on_facts(engine, peer, packet.header.into(), packet.payload),
+            _ if window.is_on_device => {
+                window.service.device.push(engine, peer, packet.header, packet.payload);
+                Ok(())
+            }
             _ => window.on_request(engine, &mut self.kernels, peer, packet.header, packet.payload),
         }
+    }
+
+    /// Gives a turn to the requests for windows that have GPU memory. True if any has moved.
+    #[cold]
+    pub fn serve_devices(&mut self, engine: &mut Engine) -> Result<bool> {
+        let mut has_moved = false;
+        for (_, window) in self.windows.iter_mut().filter(|(_, window)| window.is_on_device) {
+            has_moved |= window.serve_device_queue(engine, &mut self.kernels)?;
+        }
+        Ok(has_moved)
     }
 
     /// Handles the commonest request, a put into a window that nothing holds back, without a call.

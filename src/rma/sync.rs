@@ -131,7 +131,10 @@ pub(super) fn complete_ops(cx: &mut impl OneSided, id: WindowId, ranks: &[usize]
         let outbox = &window.targets[rank].outbox;
         if local { outbox.data_seq } else { outbox.last_seq() }
     };
-    let Some((&first, rest)) = ranks.split_first() else { return Ok(()) };
+    let Some((&first, rest)) = ranks.split_first() else {
+        cx.await_copies();
+        return Ok(());
+    };
     let later: Vec<_> = rest.iter().map(|&rank| seq_of(window, rank)).collect();
     let mut result = Ok(());
     for (&rank, seq) in ranks.iter().zip(std::iter::once(seq_of(window, first)).chain(later)) {
@@ -145,6 +148,7 @@ pub(super) fn complete_ops(cx: &mut impl OneSided, id: WindowId, ranks: &[usize]
         }
         await_accesses(cx, id, rank)?;
     }
+    cx.await_copies();
     result
 }
 
@@ -185,6 +189,8 @@ fn flush_one(cx: &mut impl OneSided, id: WindowId, rank: usize, local: bool) -> 
 /// Polls now and then, since programs wait for a flag in a window by flushing or syncing in a loop.
 #[inline(always)]
 fn keep_moving(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
+    // Another thread's flush may have seen the reply to a get, and not its copy.
+    cx.await_copies();
     let window = cx.window(id);
     let is_due = match window.is_direct() {
         true => !cx.rma().0.direct.may_idle(),
@@ -422,7 +428,11 @@ pub fn complete(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
 pub fn wait<H: OneSided>(cx: &mut H, id: WindowId, blocking: bool) -> Result<bool> {
     cx.window(id).epochs.ensure_exposed()?;
     // Another thread may end the epoch meanwhile.
-    let is_over = |cx: &mut H| cx.window(id).exposure.is_none_or(|it| cx.engine().requests.is_done(it));
+    let is_over = |cx: &mut H| {
+        let (rma, engine) = cx.rma();
+        let Window { exposure, service, .. } = rma.window(id);
+        exposure.is_none_or(|it| engine.requests.is_done(it) && service.device.is_idle(engine))
+    };
     let awaited = |cx: &mut H| cx.window(id).exposure.map_or(Awaited::Other, Awaited::Request);
     if blocking {
         cx.wait(awaited, is_over);

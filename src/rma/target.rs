@@ -4,6 +4,7 @@ use std::num::NonZeroU64;
 
 use super::action::swap_buffers;
 use super::locks::LockKind;
+use super::on_device::{Due, Request};
 use super::outbox::LONGEST_PIECE;
 use super::packets::{Access, Fence, Flush, Lock, Reply, Type, Unlock};
 use super::service::Described;
@@ -53,6 +54,7 @@ impl Window {
         };
         engine.stats.bytes[usize::from(engine.by_progress_thread)] += payload.len() as u64;
         match kind {
+            _ if memory.is_on_device() => self.start_on_device(engine, kernels, origin, header, payload, memory)?,
             PUT => memory.unpack(0, payload),
             GET if !access.atomic => self.reply(engine, origin, &memory),
             // Without shared locks, every update is made within this endpoint.
@@ -86,6 +88,52 @@ impl Window {
             }
         }
         Ok(())
+    }
+
+    #[cold]
+    fn start_on_device(
+        &mut self,
+        engine: &mut Engine,
+        kernels: &mut KernelCache,
+        origin: usize,
+        header: Header,
+        payload: Region,
+        memory: Buffer<'static>,
+    ) -> Result<()> {
+        let (kind, access) = (header.kind(), Access::from(header));
+        match kind {
+            PUT => self.service.device.store(engine, &memory, payload),
+            GET if !access.atomic && memory.len() > MIN_PAYLOAD => self.reply(engine, origin, &memory),
+            _ => {
+                let kernel = matches!(kind, ACCUMULATE | FETCH).then(|| kernel(kernels, access)).transpose()?;
+                self.service.device.load(
+                    engine,
+                    Request { origin, header, payload: payload.to_vec() },
+                    kernel,
+                    memory,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Serves the requests for a window with GPU memory, until one has to wait for a copy. True if any has moved.
+    pub(super) fn serve_device_queue(&mut self, engine: &mut Engine, kernels: &mut KernelCache) -> Result<bool> {
+        let mut has_moved = false;
+        while let Some(due) = self.service.device.next(engine) {
+            has_moved = true;
+            match due {
+                Due::Serve(Request { origin, header, mut payload }) => {
+                    self.on_request(engine, kernels, origin, header, Region::of(&mut payload))?;
+                }
+                Due::Reply(origin, old) => {
+                    let (to, header) = self.reply_header(origin, old.region().len());
+                    send_now(engine, to, header, &old.region().into());
+                }
+                Due::Again => {}
+            }
+        }
+        Ok(has_moved)
     }
 
     /// The `len` packed bytes that a request is about, if they lie in the window.
@@ -192,8 +240,12 @@ impl Window {
         kernels: &mut KernelCache,
         origin: usize,
     ) -> Result<()> {
-        let mut requests = self.service.held_back.remove(&origin).unwrap_or_default().into_iter();
-        requests.try_for_each(|(header, mut bytes)| {
+        let requests = self.service.held_back.remove(&origin).unwrap_or_default();
+        if self.is_on_device {
+            self.service.device.put_back(engine, origin, requests);
+            return Ok(());
+        }
+        requests.into_iter().try_for_each(|(header, mut bytes)| {
             self.on_request(engine, kernels, origin, header, Region::of(&mut bytes))
         })
     }

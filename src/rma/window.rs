@@ -160,8 +160,13 @@ impl Window {
         let known = self.attached.entry(start).or_default();
         *known = len.max(*known);
         self.is_on_device |= is_on_device;
-        if !is_on_device && let Some(locks) = self.locks(self.comm.rank()) {
-            locks.attachments.add(start as u64, len as u64);
+        match self.locks(self.comm.rank()) {
+            // Requests wait in a queue from now on, which an origin's own access must not overtake.
+            Some(locks) if self.is_on_device => {
+                self.attached.keys().for_each(|&start| locks.attachments.remove(start as u64))
+            }
+            Some(locks) => locks.attachments.add(start as u64, len as u64),
+            None => {}
         }
         Ok(())
     }

@@ -85,7 +85,13 @@ impl Cx {
             return true;
         }
         let Endpoint { p2p, rma, .. } = self.endpoint();
+        let has_device_work = p2p.engine.has_device_work();
         let mut moved = p2p.do_pending_work();
+        if has_device_work {
+            moved |= rma.serve_devices(&mut p2p.engine).unwrap_or_else(|error| {
+                bootstrap::abort(1, format_args!("cannot serve a window in GPU memory: {error}"))
+            });
+        }
         if rma.has_abandoned_locks() {
             moved |= rma.pass_on_locks(&p2p.engine);
         }

@@ -147,7 +147,7 @@ impl Interest {
             self.is_new |= !engine.links.await_room(peer);
         }
         engine.unread.wake_all(&mut engine.links);
-        self.needs_retry |= engine.links.needs_polling();
+        self.needs_retry |= engine.links.needs_polling() || engine.has_device_work();
         self.networks.extend(engine.links.wake_fds());
         self.limit = engine.links.poll_backoffs().map(|poll_backoff| poll_backoff.round()).chain(self.limit).min();
     }

@@ -1,5 +1,6 @@
 // The two ranks of `underway check-network`. They take every path between two nodes with checked data, and time it.
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -153,6 +154,29 @@ static void measure_window(const char *name, Path *take, int sizes, MPI_Info hin
     MPI_Win_free(&win);
 }
 
+static int (*copy_on_gpu)(void *to, const void *from, size_t bytes);
+static uint64_t *on_gpu;
+
+// Whether both ranks have a GPU. Each then has two buffers there.
+static int open_gpu(void) {
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW), *context;
+#define FAILS(name, parameters, ...) (!dlsym(driver, name) || ((int(*) parameters)dlsym(driver, name))(__VA_ARGS__))
+    int lacks = !driver || FAILS("cuInit", (unsigned), 0) || FAILS("cuDevicePrimaryCtxRetain", (void **, int), &context, 0) ||
+                FAILS("cuCtxSetCurrent", (void *), context) || FAILS("cuMemAlloc_v2", (uint64_t **, size_t), &on_gpu, 16 * MOST);
+    if (!lacks) copy_on_gpu = dlsym(driver, "cuMemcpy");
+    MPI_Allreduce(MPI_IN_PLACE, &lacks, 1, MPI_INT, MPI_LOR, WORLD);
+    return !lacks;
+}
+
+// The time includes the copies that fill and read the GPU's buffers.
+static uint64_t *through_gpu(int words) {
+    if (rank == 0) need(!copy_on_gpu(on_gpu + MOST, out, 8 * words), words), MPI_Send(on_gpu + MOST, words, WORD, 1, 0, WORLD);
+    MPI_Recv(on_gpu, words, WORD, peer, 0, WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) MPI_Send(on_gpu, words, WORD, 0, 0, WORLD);
+    need(!copy_on_gpu(in, on_gpu, 8 * words), words);
+    return in;
+}
+
 static void *talk(void *argument) {
     enum { WORDS = 32768 };
     MPI_Comm comm = *(MPI_Comm *)argument;
@@ -221,6 +245,7 @@ int main(void) {
     MPI_Alloc_mem(8 * MOST, MPI_INFO_NULL, &out), MPI_Alloc_mem(8 * MOST, MPI_INFO_NULL, &in);
     measure("memory of MPI_Alloc_mem", plain, 2, ALL);
     try_threads();
+    if (open_gpu()) measure("GPU memory", through_gpu, 2, ALL);
     MPI_Free_mem(out), MPI_Free_mem(in), MPI_Comm_free(&node);
     return MPI_Finalize();
 }

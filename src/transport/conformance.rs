@@ -160,8 +160,14 @@ fn tcp_conforms() {
 #[test]
 #[ignore = "`make test-ofi` runs it, where libfabric is installed"]
 fn ofi_conforms() {
-    let hints =
-        ofi::Hints { providers: None, is_one_host: true, allows_device: &|name| name == "lo", numa_node: 0, place: 0 };
+    let hints = ofi::Hints {
+        providers: None,
+        is_one_host: true,
+        wants_device_memory: false,
+        allows_device: &|name| name == "lo",
+        numa_node: 0,
+        place: 0,
+    };
     check_network(&|book| {
         let offer = ofi::choose(ofi::load(3).unwrap(), &hints).unwrap();
         ofi::open(book, offer, &[0; 16]).unwrap()

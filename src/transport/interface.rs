@@ -142,6 +142,8 @@ pub struct Attributes {
     /// Whether peers can access memory while its owner's CPUs do nothing. All ranks of a job get the same answer.
     pub windows: bool,
     pub atomics: Atomics,
+    /// Whether payloads and sinks may be in a GPU's memory.
+    pub takes_device_memory: bool,
     /// How soon a peer that polls has answered a short packet, in all but rare cases.
     pub round_trip: Duration,
     /// Descriptors that become readable when a sleeping waiter should poll, and when the progress thread should. `None`

@@ -411,6 +411,16 @@ impl Links {
         post
     }
 
+    /// The memory of `buffer`, if it can be a payload for `peer` or a sink for one. Only the network may touch it.
+    pub fn payload_region(&self, peer: Rank, buffer: &Buffer<'static>) -> Option<Region<'static>> {
+        let attributes = self.attributes(peer);
+        if buffer.is_on_device() && attributes.takes_device_memory && buffer.len() >= attributes.min_copy {
+            // SAFETY: a network copies only shorter payloads with the CPU.
+            return unsafe { buffer.rdma_region() };
+        }
+        buffer.region()
+    }
+
     /// Starts to send a payload to a sink of a peer on a network. Follow one that is pending with [`Self::check`].
     pub fn send_payload(&mut self, to: Rank, key: &Key, bytes: Region<'static>) -> Post {
         self.attend_network();

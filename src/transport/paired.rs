@@ -81,6 +81,7 @@ impl Paired {
             reads: false,
             windows: false,
             atomics: Atomics::None,
+            takes_device_memory: false,
             wake_fds: Some([wake_fd(0)?, wake_fd(1)?]),
             poll_backoff: other.poll_backoff.clone(),
             ..*other

@@ -216,7 +216,12 @@ pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
     } else {
         None
     };
-    if let Some((_, transport)) = &opened {
+    if let Some((kind, transport)) = &opened {
+        if settings.gpu_direct && !transport.attributes().takes_device_memory {
+            warn(format!(
+                "this job's network ({kind}) cannot take GPU memory, which goes through the host in spite of MPIR_CVAR_GPU_DIRECT_RDMA"
+            ));
+        }
         job.publish_bytes(ADDRESS, &transport.attributes().address)?;
     }
 
@@ -290,6 +295,7 @@ fn open_libfabric(
     let hints = ofi::Hints {
         providers: (!is_chosen_by_user).then_some(native),
         is_one_host: book.hosts.is_one(),
+        wants_device_memory: book.settings.gpu_direct,
         allows_device: &|device| wanted.allows(|pattern| names_device(pattern.trim_end_matches(":1"), device)),
         numa_node: os::numa_node(),
         place: book.place_on_host().0,

@@ -1,8 +1,11 @@
 // A stand-in for NVIDIA's driver with two GPUs, which is as strict as the driver API's reference allows the real one to be.
 //
-// Device memory faults when the CPU touches it. A copy is made only when its own stream is synchronised, so copies end late
-// and in any order across streams. Calls need a current context. Freed addresses are used again at once.
-// With STAND_IN_NO_IPC set, no handle opens, as between GPUs without peer access.
+// Device memory faults when the CPU touches it. A copy is made only when its own stream is synchronised, or an event behind
+// it has been asked about three times, so copies end late and in any order across streams. That holds for the program's
+// cuMemcpy to the device too, unless SYNC_MEMOPS is set. Calls need a current context. Freed addresses are used again at once.
+//
+// With STAND_IN_NO_IPC set, no handle opens, as between GPUs without peer access. With STAND_IN_NO_FLAGS a context's flags
+// cannot be set, as before CUDA 12.1. With STAND_IN_BUSY the default stream has a kernel that never ends.
 #include "../driver.h"
 
 #include <fcntl.h>
@@ -10,26 +13,37 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum { DEVICES = 2, BLOCKS = 256, GAP = 4096, ARENA = 1 << 30 };
 enum kind { FREE, DEVICE, POOLED, MANAGED, PINNED, IMPORTED };
 
-struct CUctx_st {
-    int holders;
-    unsigned long long id;
-};
-
 struct copy {
     char *from, *to;
     size_t from_pitch, to_pitch, width, height;
+    // The driver's own copy of pageable bytes.
+    char *staged;
     struct copy *next;
 };
 
 struct CUstream_st {
-    unsigned long long context_id;
-    struct copy *first, **last;
+    unsigned long long context_id, started, ended;
+    struct copy *first, *last;
+};
+
+struct CUevent_st {
+    unsigned long long context_id, place;
+    CUstream stream;
+    int queries;
+};
+
+struct CUctx_st {
+    int holders;
+    unsigned flags;
+    unsigned long long id;
+    struct CUstream_st legacy;
 };
 
 // The program sees `start`, and the bytes are at `shadow`.
@@ -37,13 +51,14 @@ static struct block {
     enum kind kind;
     char *start, *shadow;
     size_t len;
-    int file, device;
+    int file, device, syncs;
     unsigned long long id;
 } blocks[BLOCKS];
 
 struct handle {
     int pid, file;
     size_t len;
+    unsigned long long id;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -52,8 +67,9 @@ static __thread CUcontext stack[8];
 static __thread int depth;
 static char *arena;
 static unsigned long long serial;
-// What tests count.
-long stand_in_copies, stand_in_pageable_copies, stand_in_device_copies, stand_in_opens, stand_in_closes;
+// What tests count. `held` is the allocations that a peer had mapped when they were freed, and `waits` the calls that block.
+long stand_in_copies, stand_in_pageable_copies, stand_in_device_copies, stand_in_opens, stand_in_closes, stand_in_held,
+    stand_in_waits, stand_in_dma_bufs;
 
 static void unlock(int *unused) { (void)unused, pthread_mutex_unlock(&lock); }
 
@@ -97,12 +113,37 @@ static CUresult allocate(CUdeviceptr *address, size_t len, enum kind kind, int f
     }
     NEED(is_device(start + len), OUT_OF_MEMORY);
     if (kind == MANAGED || kind == PINNED) start = shadow;
-    *new = (struct block){kind, start, shadow, len, file, stack[depth] - contexts, ++serial};
+    *new = (struct block){kind, start, shadow, len, file, stack[depth] - contexts, 0, ++serial};
     *address = (CUdeviceptr)start;
     return CUDA_SUCCESS;
 }
 
 static void release(struct block *block) { munmap(block->shadow, block->len), close(block->file), block->kind = FREE; }
+
+// Makes a stream's copies, up to the one with this number.
+static void run(CUstream stream, unsigned long long place) {
+    for (struct copy *copy; stream->ended < place; stream->ended++, free(copy->staged), free(copy)) {
+        copy = stream->first, stream->first = copy->next;
+        for (size_t row = 0; row < copy->height; row++)
+            memcpy(copy->to + row * copy->to_pitch, copy->from + row * copy->from_pitch, copy->width);
+    }
+}
+
+static CUresult append(CUstream stream, struct copy copy) {
+    struct copy *new = malloc(sizeof copy);
+    NEED(new, OUT_OF_MEMORY);
+    *(stream->first ? &stream->last->next : &stream->first) = new;
+    return *new = copy, stream->last = new, stream->started++, CUDA_SUCCESS;
+}
+
+static void finish_default_stream(CUcontext context) { run(&context->legacy, context->legacy.started); }
+
+// For a stand-in of a network: where the bytes of GPU memory really are, and their GPU. NULL for other memory.
+char *stand_in_reach(const char *address, size_t len, int *device) {
+    __attribute__((cleanup(unlock))) int locked = pthread_mutex_lock(&lock);
+    if (!arena || !is_device(address) || !block_at(address)) return NULL;
+    return *device = block_at(address)->device, resolve(address, len);
+}
 
 CUresult cuInit(unsigned flags) {
     NEED(flags == 0, INVALID_VALUE);
@@ -138,7 +179,10 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *activ
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     ENTER;
-    if (contexts[device].holders++ == 0) contexts[device].id = ++serial;
+    if (contexts[device].holders++ == 0) {
+        contexts[device].id = contexts[device].legacy.context_id = ++serial;
+        contexts[device].flags = CU_CTX_MAP_HOST | CU_CTX_SCHED_YIELD;
+    }
     return *context = contexts + device, CUDA_SUCCESS;
 }
 
@@ -151,6 +195,7 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
 // The context's memory and streams are gone afterwards.
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
     ENTER;
+    finish_default_stream(contexts + device);
     EACH_BLOCK(block) if (block->kind && block->device == device) release(block);
     return contexts[device].holders = 0, CUDA_SUCCESS;
 }
@@ -159,6 +204,22 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
     ENTER;
     NEED(context && context->holders, INVALID_CONTEXT);
     return *id = context->id, CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+    ENTER_CONTEXT;
+    return *device = stack[depth] - contexts, CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetFlags(unsigned *flags) {
+    ENTER_CONTEXT;
+    return *flags = stack[depth]->flags, CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetFlags(unsigned flags) {
+    ENTER_CONTEXT;
+    NEED(!getenv("STAND_IN_NO_FLAGS"), NOT_SUPPORTED);
+    return stack[depth]->flags = flags | CU_CTX_MAP_HOST, CUDA_SUCCESS;
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) { return stack[depth] = context, CUDA_SUCCESS; }
@@ -175,10 +236,10 @@ CUresult cuCtxPopCurrent_v2(CUcontext *context) {
     return *context = stack[depth--], CUDA_SUCCESS;
 }
 
-// The program has no streams here, and a copy in one of the library's must not end by this.
+// A copy in one of the library's streams must not end by this.
 CUresult cuCtxSynchronize(void) {
     ENTER_CONTEXT;
-    return CUDA_SUCCESS;
+    return finish_default_stream(stack[depth]), CUDA_SUCCESS;
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
@@ -199,6 +260,28 @@ CUresult cuMemAllocAsync(CUdeviceptr *address, size_t len, CUstream stream) {
     return (void)stream, allocate(address, len, POOLED, -1);
 }
 
+// Virtual memory is like a pool's in all that the library can ask, and so is all there once it is reserved.
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t len, size_t alignment, CUdeviceptr wanted, unsigned long long flags) {
+    ENTER_CONTEXT;
+    NEED(len % (2 << 20) == 0 && !alignment && !wanted && !flags, INVALID_VALUE);
+    return allocate(address, len, POOLED, -1);
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t len, const CUmemAllocationProp *kind, unsigned long long flags) {
+    NEED(kind->type == CU_MEM_ALLOCATION_TYPE_PINNED && !flags, INVALID_VALUE);
+    return *handle = len, CUDA_SUCCESS;
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t len, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags) {
+    ENTER;
+    return resolve((char *)address, len) && handle == len && !offset && !flags ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t len, const CUmemAccessDesc *rights, size_t count) {
+    ENTER;
+    return resolve((char *)address, len) && count == 1 && rights->flags ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t len, unsigned flags) {
     ENTER_CONTEXT;
     return (void)flags, allocate(address, len, MANAGED, -1);
@@ -215,6 +298,8 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
     ENTER_CONTEXT;
     struct block *block = block_at((char *)address);
     NEED(block && block->start == (char *)address && block->kind != IMPORTED, INVALID_VALUE);
+    finish_default_stream(stack[depth]);
+    stand_in_held += flock(block->file, LOCK_EX | LOCK_NB) != 0;
     return release(block), CUDA_SUCCESS;
 }
 
@@ -231,6 +316,8 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *names, void
             GIVE(IS_MANAGED, unsigned, block->kind == MANAGED)
             GIVE(DEVICE_ORDINAL, int, block->device)
             GIVE(IS_LEGACY_CUDA_IPC_CAPABLE, unsigned, block->kind == DEVICE)
+            GIVE(SYNC_MEMOPS, unsigned, block->syncs)
+            GIVE(IS_GPU_DIRECT_RDMA_CAPABLE, unsigned, block->kind == DEVICE)
             GIVE(RANGE_START_ADDR, CUdeviceptr, block->start)
             GIVE(RANGE_SIZE, size_t, block->len)
         default: return CUDA_ERROR_INVALID_VALUE;
@@ -239,11 +326,29 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *names, void
     return CUDA_SUCCESS;
 }
 
+CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute name, CUdeviceptr address) {
+    ENTER_CONTEXT;
+    struct block *block = block_at((char *)address);
+    NEED(block && name == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, INVALID_VALUE);
+    NEED(block->kind != POOLED, NOT_SUPPORTED);
+    return block->syncs = *(const unsigned *)value, CUDA_SUCCESS;
+}
+
+// The descriptor is no dma-buf, so a kernel refuses it.
+CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t len, CUmemRangeHandleType type,
+                                       unsigned long long flags) {
+    ENTER_CONTEXT;
+    struct block *block = block_at((char *)address);
+    NEED(block && block->kind == DEVICE && type == CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD && !flags, INVALID_VALUE);
+    NEED((address | len) % getpagesize() == 0 && block_at((char *)address + len - getpagesize()) == block, INVALID_VALUE);
+    return stand_in_dma_bufs++, *(int *)handle = fcntl(block->file, F_DUPFD_CLOEXEC, 0), CUDA_SUCCESS;
+}
+
 CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
     ENTER_CONTEXT;
     struct block *block = block_at((char *)address);
     NEED(block && block->kind == DEVICE && block->start == (char *)address, INVALID_VALUE);
-    memcpy(handle, &(struct handle){getpid(), block->file, block->len}, sizeof(struct handle));
+    memcpy(memset(handle, 0, sizeof *handle), &(struct handle){getpid(), block->file, block->len, block->id}, sizeof(struct handle));
     return CUDA_SUCCESS;
 }
 
@@ -254,11 +359,12 @@ CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle opaque, unsi
     memcpy(&handle, &opaque, sizeof handle);
     NEED(flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, INVALID_VALUE);
     NEED(handle.pid != getpid(), INVALID_CONTEXT);
+    stand_in_opens++;
     NEED(!getenv("STAND_IN_NO_IPC"), PEER_ACCESS_UNSUPPORTED);
     snprintf(path, sizeof path, "/proc/%d/fd/%d", handle.pid, handle.file);
     int file = open(path, O_RDWR | O_CLOEXEC);
-    NEED(file >= 0, INVALID_HANDLE);
-    return stand_in_opens++, allocate(address, handle.len, IMPORTED, file);
+    NEED(file >= 0 && flock(file, LOCK_SH) == 0, INVALID_HANDLE);
+    return allocate(address, handle.len, IMPORTED, file);
 }
 
 CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
@@ -275,7 +381,7 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
     ENTER_CONTEXT;
     NEED(flags == CU_STREAM_NON_BLOCKING, INVALID_VALUE);
     NEED(*stream = calloc(1, sizeof **stream), OUT_OF_MEMORY);
-    return (*stream)->context_id = stack[depth]->id, (*stream)->last = &(*stream)->first, CUDA_SUCCESS;
+    return (*stream)->context_id = stack[depth]->id, CUDA_SUCCESS;
 }
 
 static CUresult enqueue(CUstream stream, struct copy copy) {
@@ -288,13 +394,12 @@ static CUresult enqueue(CUstream stream, struct copy copy) {
     copy.from = resolve(copy.from, (copy.height - 1) * copy.from_pitch + copy.width);
     copy.to = resolve(copy.to, (copy.height - 1) * copy.to_pitch + copy.width);
     NEED(copy.from && copy.to, INVALID_VALUE);
-    NEED(*stream->last = malloc(sizeof copy), OUT_OF_MEMORY);
-    return **stream->last = copy, stream->last = &(*stream->last)->next, CUDA_SUCCESS;
+    return append(stream, copy);
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t len, CUstream stream) {
     ENTER_CONTEXT;
-    return enqueue(stream, (struct copy){(char *)from, (char *)to, len, len, len, 1, NULL});
+    return enqueue(stream, (struct copy){(char *)from, (char *)to, len, len, len, 1, NULL, NULL});
 }
 
 CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *it, CUstream stream) {
@@ -304,23 +409,56 @@ CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *it, CUstream stream) {
     NEED(it->srcMemoryType != CU_MEMORYTYPE_HOST || !is_device(from), INVALID_VALUE);
     NEED(it->dstMemoryType != CU_MEMORYTYPE_HOST || !is_device(to), INVALID_VALUE);
     from += it->srcY * it->srcPitch + it->srcXInBytes, to += it->dstY * it->dstPitch + it->dstXInBytes;
-    return enqueue(stream, (struct copy){from, to, it->srcPitch, it->dstPitch, it->WidthInBytes, it->Height, NULL});
+    return enqueue(stream, (struct copy){from, to, it->srcPitch, it->dstPitch, it->WidthInBytes, it->Height, NULL, NULL});
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
     ENTER_CONTEXT;
     NEED(stream && stream->context_id == stack[depth]->id, INVALID_HANDLE);
-    for (struct copy *copy; (copy = stream->first); free(copy)) {
-        for (size_t row = 0; row < copy->height; row++)
-            memcpy(copy->to + row * copy->to_pitch, copy->from + row * copy->from_pitch, copy->width);
-        stream->first = copy->next;
-    }
-    return stream->last = &stream->first, CUDA_SUCCESS;
+    return stand_in_waits++, run(stream, stream->started), CUDA_SUCCESS;
 }
 
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) { return (void)stream, *status = 0, CUDA_SUCCESS; }
+
+// An event that keeps the time is slow to record.
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
+    ENTER_CONTEXT;
+    NEED(flags == CU_EVENT_DISABLE_TIMING, INVALID_VALUE);
+    NEED(*event = calloc(1, sizeof **event), OUT_OF_MEMORY);
+    return (*event)->context_id = stack[depth]->id, CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+    ENTER_CONTEXT;
+    if (stream == CU_STREAM_LEGACY) stream = &stack[depth]->legacy;
+    NEED(stream && event->context_id == stack[depth]->id && stream->context_id == event->context_id, INVALID_HANDLE);
+    return *event = (struct CUevent_st){event->context_id, stream->started, stream, 0}, CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+    ENTER_CONTEXT;
+    NEED(event->context_id == stack[depth]->id && event->stream, INVALID_HANDLE);
+    NEED(event->stream != &stack[depth]->legacy || !getenv("STAND_IN_BUSY"), NOT_READY);
+    NEED(++event->queries >= 3, NOT_READY);
+    return run(event->stream, event->place), CUDA_SUCCESS;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+    ENTER_CONTEXT;
+    NEED(event->context_id == stack[depth]->id && event->stream, INVALID_HANDLE);
+    return stand_in_waits++, run(event->stream, event->place), CUDA_SUCCESS;
+}
+
+// From pageable memory and within the device, it returns before the bytes have arrived.
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t len) {
     ENTER_CONTEXT;
-    char *source = resolve((char *)from, len), *target = resolve((char *)to, len);
-    NEED(source && target, INVALID_VALUE);
-    return memcpy(target, source, len), CUDA_SUCCESS;
+    struct block *source = block_at((char *)from), *target = block_at((char *)to);
+    struct copy copy = {resolve((char *)from, len), resolve((char *)to, len), len, len, len, 1, NULL, NULL};
+    NEED(copy.from && copy.to, INVALID_VALUE);
+    int syncs = (stack[depth]->flags & CU_CTX_SYNC_MEMOPS) || (source && source->syncs) || (target && target->syncs);
+    int is_late = !syncs && is_device((char *)to) && (!source || is_device((char *)from));
+    if (is_late && !source) copy.from = copy.staged = memcpy(malloc(len), copy.from, len);
+    CUresult result = append(&stack[depth]->legacy, copy);
+    if (!is_late) finish_default_stream(stack[depth]);
+    return result;
 }

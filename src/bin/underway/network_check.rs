@@ -13,9 +13,10 @@ const TIMEOUT: &str = "110";
 type Variables = &'static [(&'static str, &'static str)];
 
 /// Each job's name, whether it must start, and its variables.
-const JOBS: [(&str, bool, Variables); 5] = [
+const JOBS: [(&str, bool, Variables); 6] = [
     ("The default", true, &[]),
     ("The default, with no progress thread", true, &[("MPIR_CVAR_ASYNC_PROGRESS", "0")]),
+    ("The default, straight from GPU memory", true, &[("MPIR_CVAR_GPU_DIRECT_RDMA", "1")]),
     ("libfabric", false, &[("MPIR_CVAR_CH4_NETMOD", "ofi")]),
     ("verbs", false, &[("MPIR_CVAR_CH4_NETMOD", "ucx"), ("UCX_TLS", "self,sm,rc")]),
     ("TCP", false, &[("MPIR_CVAR_CH4_NETMOD", "ucx"), ("UCX_TLS", "self,sm,tcp")]),
@@ -39,7 +40,8 @@ pub fn main(options: &[OsString]) -> Result<u8> {
         let output = command.stdin(Stdio::null()).output()?;
         let (table, said) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
         let (verdict, lines): (_, Vec<_>) = if output.status.success() {
-            let is_of_use = |line: &&str| line.contains(" other ranks: ") || line.contains(" bytes sent, ");
+            let is_of_use =
+                |line: &&str| [" other ranks: ", " bytes sent, ", "GPU memory"].iter().any(|it| line.contains(it));
             ("passed", said.lines().filter(is_of_use).collect())
         } else if !must_start && said.contains("fatal error in MPI_Init") {
             ("not available", said.lines().take(1).collect())

@@ -9,7 +9,7 @@ use super::Datatype;
 use super::Reducing;
 use super::layout::Visitor;
 use crate::error::Result;
-use crate::model::{Basic, Form, Kernel};
+use crate::model::{Form, Kernel};
 use crate::os::{Region, Scratch, copy};
 
 /// The size of the stack buffer through which data is copied between two layouts. It stays in the first-level cache.
@@ -18,24 +18,14 @@ const STAGE: usize = 8192;
 /// A run this long is worth a call of its own, and needs no stage.
 const LONG_RUN: usize = 128;
 
-/// The copies of buffers whose memory the CPU cannot touch. Such a buffer has no region, so all code packs and unpacks it as it
-/// does one with gaps.
-pub trait DeviceCopies: Sync {
-    /// As [`Buffer::pack`].
-    fn pack(&self, buffer: &Buffer, offset: usize, into: Region);
+/// Blocks for a [`Buffer::copy_from`] in which at least one buffer is on a GPU.
+type DeviceCopier = for<'a> fn(into: &Buffer<'a>, from: &Buffer<'a>);
 
-    /// As [`Buffer::unpack`].
-    fn unpack(&self, buffer: &Buffer, offset: usize, from: Region);
+static DEVICE_COPIER: OnceLock<DeviceCopier> = OnceLock::new();
 
-    /// As [`Buffer::copy_from`], where neither has a region and at least one is on a device.
-    fn copy(&self, into: &Buffer, source: &Buffer);
-}
-
-/// One serves the whole process, so that a buffer needs only a bit to say that it is on a device.
-static DEVICE_COPIES: OnceLock<&'static dyn DeviceCopies> = OnceLock::new();
-
-fn device_copies() -> &'static dyn DeviceCopies {
-    *DEVICE_COPIES.get().expect("set with the first buffer on a device")
+#[cold]
+fn copy_on_device(into: &Buffer, from: &Buffer) {
+    DEVICE_COPIER.get().expect("set with the first buffer on a device")(into, from);
 }
 
 /// Elements of a datatype, in memory that lasts for `'a`. It keeps the datatype alive, so the user may free that at any time.
@@ -45,7 +35,8 @@ pub struct Buffer<'a> {
     start: *mut u8,
     len: usize,
     shape: Shape,
-    skip: Skip,
+    /// The packed bytes of the elements that come before these.
+    skip: usize,
     memory: PhantomData<Region<'a>>,
 }
 
@@ -54,23 +45,10 @@ enum Shape {
     /// One run in the CPU's memory.
     Contiguous,
     Typed(Arc<Datatype>),
+    /// In a GPU's memory, which the CPU cannot touch. It has a datatype if it has gaps.
+    Device(Option<Arc<Datatype>>),
     /// It can only be unpacked into, from its first byte to its last.
     Reducing(Arc<Reducing>),
-}
-
-/// The packed bytes of the elements that come before a buffer's, and in the top bit, whether it is on a GPU.
-#[derive(Clone, Copy, Debug)]
-struct Skip(usize);
-
-impl Skip {
-    #[inline(always)]
-    fn bytes(self) -> usize {
-        self.0 & isize::MAX as usize
-    }
-
-    fn on_device(self) -> Self {
-        Self(self.0 | isize::MIN as usize)
-    }
 }
 
 // SAFETY: as for a region.
@@ -88,19 +66,20 @@ impl<'a> Buffer<'a> {
 
     #[inline(always)]
     const fn at(start: *mut u8, len: usize, shape: Shape) -> Self {
-        Self { start, len, shape, skip: Skip(0), memory: PhantomData }
+        Self { start, len, shape, skip: 0, memory: PhantomData }
     }
 
     pub fn reducing(reducing: Reducing) -> Self {
         Self::at(ptr::dangling_mut(), reducing.result.len(), Shape::Reducing(Arc::new(reducing)))
     }
 
-    /// `None` when it is contiguous and in the CPU's memory. Panics for a buffer that reduces.
+    /// `None` when it is contiguous. Panics for a buffer that reduces.
     #[inline(always)]
     fn datatype(&self) -> Option<&Arc<Datatype>> {
         match &self.shape {
             Shape::Contiguous => None,
             Shape::Typed(datatype) => Some(datatype),
+            Shape::Device(datatype) => datatype.as_ref(),
             Shape::Reducing(_) => panic!("a buffer that reduces has no layout"),
         }
     }
@@ -141,14 +120,13 @@ impl<'a> Buffer<'a> {
 
     #[inline(always)]
     pub fn is_on_device(&self) -> bool {
-        self.skip.0 != self.skip.bytes()
+        matches!(self.shape, Shape::Device(_))
     }
 
-    /// Marks the buffer as being in device memory, which from now on only `copies` reads and writes.
-    pub fn on_device(self, copies: &'static dyn DeviceCopies) -> Self {
-        DEVICE_COPIES.get_or_init(|| copies);
-        let datatype = self.datatype().unwrap_or(Datatype::basic(Basic::Byte)).clone();
-        Self { shape: Shape::Typed(datatype), skip: self.skip.on_device(), ..self }
+    /// Marks the buffer as being in a GPU's memory. Its bytes are then copied by `copier`, which is the same for all.
+    pub fn on_device(self, copier: DeviceCopier) -> Self {
+        DEVICE_COPIER.get_or_init(|| copier);
+        Self { shape: Shape::Device(self.datatype().cloned()), ..self }
     }
 
     /// Whether its base is `MPI_BOTTOM`.
@@ -174,13 +152,13 @@ impl<'a> Buffer<'a> {
         self.check(offset, len);
         match self.region() {
             Some(region) => region.part(offset, len).into(),
-            None => Self { len, skip: Skip(self.skip.0 + offset), ..self.clone() },
+            None => Self { len, skip: self.skip + offset, ..self.clone() },
         }
     }
 
     /// Whether `len` bytes would stop in the middle of a basic element. A contiguous buffer does not know.
     pub fn splits_element(&self, len: usize) -> bool {
-        matches!(&self.shape, Shape::Typed(datatype) if datatype.elements_in(self.skip.bytes() + len).is_none())
+        matches!(&self.shape, Shape::Typed(datatype) | Shape::Device(Some(datatype)) if datatype.elements_in(self.skip + len).is_none())
     }
 
     /// The memory, if it is contiguous and the CPU's.
@@ -232,7 +210,7 @@ impl<'a> Buffer<'a> {
         match (self.region(), source.region()) {
             (_, Some(from)) => self.unpack(0, from),
             (Some(into), None) => source.pack(0, into.part(0, source.len)),
-            (None, None) if self.is_on_device() || source.is_on_device() => device_copies().copy(self, source),
+            (None, None) if self.is_on_device() || source.is_on_device() => copy_on_device(self, source),
             (None, None) if source.has_long_runs() => {
                 let mut offset = 0;
                 source.runs(0, source.len, |run| {
@@ -271,7 +249,7 @@ impl<'a> Buffer<'a> {
     }
 
     pub fn is_one_run(&self) -> bool {
-        self.datatype().is_none_or(|datatype| datatype.predefined() == Some(Basic::Byte))
+        self.datatype().is_none()
     }
 
     /// Visits the contiguous runs of packed bytes `offset..offset + len` in order. Panics outside the buffer.
@@ -284,8 +262,8 @@ impl<'a> Buffer<'a> {
     /// Visits the address and length of each run among packed bytes `offset..offset + len`. Panics outside the buffer.
     pub fn places(&self, offset: usize, len: usize, mut visit: impl FnMut(usize, usize)) {
         self.check(offset, len);
-        let (base, offset) = (self.start.expose_provenance(), self.skip.bytes() + offset);
-        match self.datatype().filter(|_| !self.is_one_run()) {
+        let (base, offset) = (self.start.expose_provenance(), self.skip + offset);
+        match self.datatype() {
             Some(datatype) => datatype.runs(offset, len, |at, len| visit(base.wrapping_add_signed(at), len)),
             None if len > 0 => visit(base + offset, len),
             None => {}
@@ -301,15 +279,15 @@ impl<'a> Buffer<'a> {
     fn transfer<const PACK: bool>(&self, offset: usize, packed: Region) {
         self.check(offset, packed.len());
         if let (Shape::Reducing(reducing), false) = (&self.shape, PACK) {
-            return reducing.take(self.skip.0 + offset, packed);
+            return reducing.take(self.skip + offset, packed);
         }
         if self.is_on_device() {
-            let copies = device_copies();
-            return if PACK { copies.pack(self, offset, packed) } else { copies.unpack(self, offset, packed) };
+            let (part, packed) = (self.part(offset, packed.len()), packed.into());
+            return if PACK { copy_on_device(&packed, &part) } else { copy_on_device(&part, &packed) };
         }
         let datatype = self.datatype().expect("a contiguous buffer is copied as a region");
         let (base, mut copier) = (self.start.expose_provenance() as isize, Copier::<PACK>(packed.start()));
-        datatype.outline.layout.visit_copies(base, datatype.extent, self.skip.0 + offset, packed.len(), &mut copier);
+        datatype.outline.layout.visit_copies(base, datatype.extent, self.skip + offset, packed.len(), &mut copier);
     }
 }
 

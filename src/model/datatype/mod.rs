@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use buffer::{Buffer, DeviceCopies};
+pub use buffer::Buffer;
 pub use definition::{Datatype, DistributedAxis, Distribution, MAX_NESTING, Order, Recipe, Slice, Unit};
 use layout::Visitor;
 use once_cell::sync::OnceCell;

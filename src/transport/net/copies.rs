@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::fabric::{Access, Fabric, Local, Posted, Work};
 use super::queue::{Purpose, Rdma};
 use crate::bootstrap::Rank;
+use crate::device;
 use crate::os::Region;
 use crate::transport::interface::{Key, Post, Rights, WorkId};
 
@@ -15,10 +16,17 @@ impl<F: Fabric> Rdma<F> {
         if !is_for_window && !self.registrations.is_worthwhile(memory) {
             return None;
         }
-        self.registrations.get(memory, access, |access| self.fabric.register(memory, access))
+        self.registrations.get(memory, access, |access| self.fabric.register(memory, None, access))
     }
 
     fn local(&mut self, bytes: Region<'static>, access: Access, is_for_window: bool) -> Option<Local<F::Registration>> {
+        // A registration that was kept would hold GPU memory after the program has freed it.
+        if self.attributes.takes_device_memory
+            && let Some(gpu) = device::ordinal_at(bytes)
+        {
+            let registration = self.registrations.make(bytes, || self.fabric.register(bytes, Some(gpu), access));
+            return Some(Local { bytes, registration: Some(registration?) });
+        }
         let registration = if self.limits.registers { Some(self.pin(bytes, access, is_for_window)?) } else { None };
         Some(Local { bytes, registration })
     }
@@ -27,7 +35,7 @@ impl<F: Fabric> Rdma<F> {
         let registration = match rights {
             Rights::Read(_) if self.attributes.reads => self.pin(memory, Access::Source, false)?,
             Rights::Window if self.attributes.windows => {
-                self.registrations.make(memory, || self.fabric.register(memory, Access::Window))?
+                self.registrations.make(memory, || self.fabric.register(memory, None, Access::Window))?
             }
             _ => return None,
         };

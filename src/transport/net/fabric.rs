@@ -111,7 +111,13 @@ pub trait Fabric: 'static {
     /// The way to `peer`, for people to read. `None` if there is none.
     fn route(&self, peer: Rank) -> crate::error::Result<Option<String>>;
 
-    fn register(&mut self, memory: Region<'static>, access: Access) -> io::Result<Self::Registration>;
+    /// `gpu` is the number of the GPU that has the memory, if the attributes allow such.
+    fn register(
+        &mut self,
+        memory: Region<'static>,
+        gpu: Option<usize>,
+        access: Access,
+    ) -> io::Result<Self::Registration>;
 
     /// The key by which peers read or write `memory`, which lies within `registration`.
     fn key(&self, registration: &Self::Registration, memory: Region) -> Key;

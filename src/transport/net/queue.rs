@@ -140,7 +140,7 @@ impl<F: Fabric> Rdma<F> {
         let memory = os::lasting_pages(count * stride).map_err(|error| error.to_string())?;
         let mut registration = None;
         if self.limits.registers {
-            let registered = self.fabric.register(memory, Access::Buffers);
+            let registered = self.fabric.register(memory, None, Access::Buffers);
             registration = Some(Rc::new(registered.map_err(|cause| format!("cannot register memory: {cause}"))?));
         }
         Ok((0..count)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::declared::{FI_ATOMIC, FI_REMOTE_COMM, FI_RMA};
+use super::declared::{FI_ATOMIC, FI_HMEM, FI_REMOTE_COMM, FI_RMA};
 use super::library::{Libfabric, Offer, load};
 use crate::transport::net::frame::PREFIX;
 use crate::transport::net::{Device, HEAD, number_at, order_devices};
@@ -90,6 +90,8 @@ pub struct Hints<'a> {
     /// The providers that will do. `None` for any.
     pub providers: Option<&'a [&'a str]>,
     pub is_one_host: bool,
+    /// Whether to ask for `FI_HMEM`.
+    pub wants_device_memory: bool,
     pub allows_device: &'a dyn Fn(&str) -> bool,
     /// The rank's NUMA node, and its place among the ranks of its host.
     pub numa_node: u32,
@@ -117,7 +119,9 @@ pub fn choose(library: &'static Libfabric, hints: &Hints) -> Option<Offer> {
     } else {
         &[FI_RMA | FI_ATOMIC, FI_RMA, 0]
     };
-    let mut offers = wanted.iter().find_map(|abilities| {
+    let memories: &[u64] = if hints.wants_device_memory { &[FI_HMEM, 0] } else { &[0] };
+    let mut choices = memories.iter().flat_map(|memory| wanted.iter().map(move |abilities| abilities | memory));
+    let mut offers = choices.find_map(|abilities| {
         let mut offers = usable(library, abilities | reach, Some(&best.provider));
         offers.retain(|it| it.provider == best.provider && fits(it));
         (!offers.is_empty()).then_some(offers)

@@ -24,6 +24,7 @@ declarations! {
         FI_REMOTE_WRITE: u64 = 1 << 13;
         FI_COMPLETION: u64 = 1 << 24;
         FI_DELIVERY_COMPLETE: u64 = 1 << 28;
+        FI_HMEM: u64 = 1 << 47;
         FI_REMOTE_COMM: u64 = 1 << 52;
         FI_PROV_ATTR_ONLY: u64 = 1 << 54;
         FI_CONTEXT2: u64 = 1 << 52;
@@ -35,6 +36,8 @@ declarations! {
         FI_MR_ALLOCATED: c_int = 1 << 5;
         FI_MR_PROV_KEY: c_int = 1 << 6;
         FI_MR_ENDPOINT: c_int = 1 << 9;
+        FI_MR_HMEM: c_int = 1 << 10;
+        FI_HMEM_CUDA: c_int = 1;
         FI_EP_RDM: c_int = 3;
         FI_THREAD_DOMAIN: c_int = 3;
         FI_PROGRESS_MANUAL: c_int = 2;
@@ -88,6 +91,10 @@ declarations! {
         op_context: Any, flags: u64, len: usize, buf: Any, data: u64, tag: u64, olen: usize, err: c_int,
         prov_errno: c_int, err_data: Any, err_data_size: usize,
     }
+    prefix fi_mr_attr {
+        mr_iov: *const libc::iovec, iov_count: usize, access: u64, offset: u64, requested_key: u64, context: Any,
+        auth_key_size: usize, auth_key: Any, iface: c_int, device: u64,
+    }
     struct fi_context2 { internal: [usize; 8] }
     struct fi_rma_iov { addr: u64, len: usize, key: u64 }
     struct fi_msg_rma {
@@ -127,6 +134,8 @@ declarations! {
     prefix fi_ops_mr {
         size: usize,
         reg: unsafe extern "C" fn(*mut fid, Any, usize, u64, u64, u64, u64, Made<fid_mr>, Any) -> c_int,
+        regv: usize,
+        regattr: unsafe extern "C" fn(*mut fid, *const fi_mr_attr, u64, Made<fid_mr>) -> c_int,
     }
     prefix fi_ops_av { size: usize, insert: unsafe extern "C" fn(*mut fid_av, Any, usize, *mut u64, u64, Any) -> c_int }
     prefix fi_ops_cq {

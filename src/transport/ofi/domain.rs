@@ -40,6 +40,10 @@ pub struct Domain {
     pub wake_fd: Option<OwnedFd>,
 }
 
+/// Later versions of libfabric have more fields, for which this has zeros.
+#[repr(C)]
+struct MemoryAttributes(fi_mr_attr, [u64; 16]);
+
 pub struct Registration {
     region: *mut fid_mr,
     start: usize,
@@ -95,7 +99,12 @@ impl Domain {
         Ok(())
     }
 
-    pub fn register(self: &Rc<Self>, memory: Region<'static>, access: Access) -> io::Result<Registration> {
+    pub fn register(
+        self: &Rc<Self>,
+        memory: Region<'static>,
+        gpu: Option<usize>,
+        access: Access,
+    ) -> io::Result<Registration> {
         let copies = if self.offer.abilities & FI_RMA == 0 { 0 } else { FI_READ | FI_WRITE };
         let access = match access {
             Access::Buffers | Access::Sink => FI_SEND | FI_RECV | copies,
@@ -107,9 +116,23 @@ impl Domain {
         // Where we choose the key, it is random, so that no other process can guess it. One that is in use is drawn again.
         let mask = u64::MAX >> (64 - 8 * self.offer.key_bytes.clamp(1, 8)) >> 1;
         let key = || if self.offer.memory_mode & FI_MR_PROV_KEY == 0 { os::random() as u64 & mask } else { 0 };
-        // SAFETY: the domain is open, and the memory lasts until it is deregistered.
-        let mut attempt =
-            || unsafe { call!(self.domain, mr.reg, start, memory.len(), access, 0, key(), 0, &mut region, NONE) };
+        // SAFETY: the domain is open, the memory lasts until it is deregistered, and zeros are the attributes' defaults.
+        let mut attempt = || unsafe {
+            let Some(gpu) = gpu else {
+                return call!(self.domain, mr.reg, start, memory.len(), access, 0, key(), 0, &mut region, NONE);
+            };
+            let (mr_iov, iface) = (&libc::iovec { iov_base: start, iov_len: memory.len() }, FI_HMEM_CUDA);
+            let known = fi_mr_attr {
+                mr_iov,
+                iov_count: 1,
+                access,
+                requested_key: key(),
+                iface,
+                device: gpu as u64,
+                ..zeroed()
+            };
+            call!(self.domain, mr.regattr, std::ptr::from_ref(&MemoryAttributes(known, [0; 16])).cast(), 0, &mut region)
+        };
         check((0..64).map(|_| attempt()).find(|&code| code != -FI_ENOKEY).unwrap_or(-FI_ENOKEY))?;
         let registration = Registration { region, start: memory.start().addr(), domain: self.clone() };
         if self.binds_memory() {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::choice::LONGEST_FRAME;
-use super::declared::{FI_MR_LOCAL, FI_RMA};
+use super::declared::{FI_HMEM, FI_MR_LOCAL, FI_RMA};
 use super::domain::{Domain, Registration};
 use super::endpoint::{Call, Endpoint, Target};
 use super::library::Offer;
@@ -79,6 +79,7 @@ pub fn open(book: AddressBook, mut offer: Offer, job: &[u8]) -> Result<Box<dyn T
         reads: false,
         windows: offer.abilities & FI_RMA != 0,
         atomics: if endpoint.has_atomics() { Atomics::EachOther } else { Atomics::None },
+        takes_device_memory: offer.abilities & FI_HMEM != 0,
         poll_backoff: Some(Arc::default()),
         wake_fds: wake_fd.map(|wake_fd| [wake_fd.clone(), wake_fd]),
     };
@@ -147,9 +148,9 @@ impl Fabric for Ofi {
         Ok(self.book.find::<Vec<u8>>(peer, &self.kind)?.map(|_| format!("ofi over {}", self.name())))
     }
 
-    fn register(&mut self, memory: Region<'static>, access: Access) -> io::Result<Registration> {
+    fn register(&mut self, memory: Region<'static>, gpu: Option<usize>, access: Access) -> io::Result<Registration> {
         self.traffic.registrations += u64::from(access != Access::Buffers);
-        self.endpoint.domain.register(memory, access)
+        self.endpoint.domain.register(memory, gpu, access)
     }
 
     fn key(&self, registration: &Registration, memory: Region) -> Key {

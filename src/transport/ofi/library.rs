@@ -68,7 +68,7 @@ pub struct Offer {
     /// The bits of a tag that we use.
     pub tag_mask: u64,
     pub pci_address: Option<String>,
-    /// Those of `FI_RMA` and `FI_ATOMIC` that were asked for.
+    /// Those of `FI_RMA`, `FI_ATOMIC` and `FI_HMEM` that were asked for.
     pub abilities: u64,
     pub address_format: u32,
     pub memory_mode: c_int,
@@ -162,6 +162,9 @@ impl Libfabric {
             domain.data_progress = FI_PROGRESS_MANUAL;
             domain.resource_mgmt = FI_RM_ENABLED;
             domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+            if abilities & FI_HMEM != 0 {
+                domain.mr_mode |= FI_MR_HMEM;
+            }
             if let Some(name) = provider.and_then(|name| CString::new(name).ok()) {
                 (*it.fabric_attr).prov_name = libc::strdup(name.as_ptr());
             }

@@ -39,6 +39,7 @@ static ATTRIBUTES: Attributes = Attributes {
     reads: true,
     windows: false,
     atomics: Atomics::None,
+    takes_device_memory: false,
     round_trip: Duration::from_micros(2),
     poll_backoff: None,
     wake_fds: None,

@@ -52,6 +52,7 @@ impl Sim {
             reads: conditions.reads,
             windows: conditions.windows,
             atomics: if conditions.windows { Atomics::EachOther } else { Atomics::None },
+            takes_device_memory: false,
             poll_backoff: None,
             wake_fds: None,
         };

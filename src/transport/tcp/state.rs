@@ -187,6 +187,7 @@ impl Tcp {
             reads: false,
             windows: false,
             atomics: Atomics::None,
+            takes_device_memory: false,
             poll_backoff: None,
             wake_fds: Some([poller.clone(), listener.watcher.clone()]),
         };

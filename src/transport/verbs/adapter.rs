@@ -77,7 +77,7 @@ pub struct Hellos {
 
 fn pinned(nic: &Nic, len: usize) -> io::Result<(Region<'static>, Pinned)> {
     let memory = os::lasting_pages(len).map_err(io::Error::other)?;
-    Ok((memory, nic.register(memory, Access::Buffers)?))
+    Ok((memory, nic.register(memory, None, Access::Buffers)?))
 }
 
 impl Rail {

@@ -13,6 +13,7 @@ use super::connections::{Connections, MAX_PORTS};
 use super::nic::{Completion, Nic, Pinned, Request, Target};
 use super::port::{Port, ports};
 use crate::bootstrap::Rank;
+use crate::device;
 use crate::error::{Context, Result};
 use crate::os::{self, Region};
 use crate::transport::ENDPOINTS;
@@ -121,6 +122,7 @@ pub fn open(book: AddressBook, devices: &[Device], is_first: bool) -> Result<Box
         reads: true,
         windows: true,
         atomics: first.atomics,
+        takes_device_memory: settings.gpu_direct,
         poll_backoff: None,
         wake_fds: Some(wake_fds),
     };
@@ -293,11 +295,12 @@ impl Fabric for Verbs {
             .map(|_| format!("verbs over {}", names.join(" and "))))
     }
 
-    fn register(&mut self, memory: Region<'static>, access: Access) -> io::Result<Registration> {
+    fn register(&mut self, memory: Region<'static>, gpu: Option<usize>, access: Access) -> io::Result<Registration> {
+        let dma_buf = gpu.map(|_| device::dma_buf(memory).ok_or(io::ErrorKind::Unsupported)).transpose()?;
         let ports = if access == Access::Buffers { 1 } else { (memory.len() / SHORTEST_STRIPE).max(1) };
         let mut registration = Registration::new();
         for rail in self.adapter.rails.iter_mut().take(ports) {
-            match rail.nic.register(memory, access) {
+            match rail.nic.register(memory, dma_buf.as_ref(), access) {
                 Ok(pinned) => registration.push(pinned),
                 Err(cause) if registration.is_empty() => return Err(cause),
                 Err(_) => break,

@@ -3,12 +3,13 @@
 use std::ffi::CStr;
 use std::io;
 use std::mem::zeroed;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::{NonNull, null_mut};
 
 use rdma_mummy_sys::*;
 
 use super::port::{Address, Path, Port, PortInfo, done, made};
+use crate::device::DmaBuf;
 use crate::os::Region;
 use crate::transport::interface::{Atomic, Atomics};
 use crate::transport::net::Access;
@@ -93,7 +94,8 @@ impl Nic {
         (Flag::IBV_ACCESS_REMOTE_READ | Flag::IBV_ACCESS_REMOTE_WRITE).0 | atomics
     }
 
-    pub fn register(&self, memory: Region<'static>, access: Access) -> io::Result<Pinned> {
+    /// A GPU's memory comes with its dma-buf, which the registration keeps open.
+    pub fn register(&self, memory: Region<'static>, dma_buf: Option<&DmaBuf>, access: Access) -> io::Result<Pinned> {
         use ibv_access_flags as Flag;
         // Relaxed ordering lets the NIC's writes pass each other, which AMD's CPUs need for the full rate. A completion still
         // comes after them. A window has none, and a kernel without the flag ignores it.
@@ -104,10 +106,17 @@ impl Nic {
             Access::Sink => (read | Flag::IBV_ACCESS_LOCAL_WRITE | Flag::IBV_ACCESS_REMOTE_WRITE).0,
             Access::Window => Flag::IBV_ACCESS_LOCAL_WRITE.0 | self.remote_access(),
         };
-        let (start, len) = (memory.start(), memory.len());
+        let (domain, len, address) = (self.domain.as_ptr(), memory.len(), memory.start().addr() as u64);
         // SAFETY: the region is valid, and the registration's owner keeps it so.
-        made(unsafe { ibv_reg_mr_iova2(self.domain.as_ptr(), start.cast(), len, start.addr() as u64, flags) })
-            .map(Pinned)
+        let region = unsafe {
+            match dma_buf {
+                Some(DmaBuf { descriptor, offset }) => {
+                    ibv_reg_dmabuf_mr(domain, *offset as u64, len, address, descriptor.as_raw_fd(), flags as i32)
+                }
+                None => ibv_reg_mr_iova2(domain, memory.start().cast(), len, address, flags),
+            }
+        };
+        made(region).map(Pinned)
     }
 
     pub fn completions(&self, depth: usize) -> io::Result<Completions> {

@@ -1,0 +1,172 @@
+//! Transfers to and from a GPU, in pieces through pinned memory. The CPU works on one piece while the GPU copies another.
+
+use std::collections::VecDeque;
+
+use super::copy::{DeviceCopy, Stage};
+use super::find::device_of;
+use super::handle::Device;
+use super::interface::Way;
+use crate::model::Buffer;
+use crate::os::Region;
+
+/// The most bytes in one copy.
+pub const PIECE: usize = 512 << 10;
+/// The pieces that one transfer has in pinned memory.
+const DEPTH: usize = 2;
+
+/// Brings a buffer's bytes to the CPU, in order.
+pub struct Reader<'a> {
+    device: &'static Device,
+    buffer: Buffer<'a>,
+    piece: usize,
+    /// The offset of the first of `pieces`.
+    first: usize,
+    pieces: VecDeque<DeviceCopy<'a>>,
+}
+
+impl<'a> Reader<'a> {
+    /// Starts on `buffer`, which is on a GPU and not empty. Its pieces are multiples of `unit`.
+    pub fn new(buffer: Buffer<'a>, unit: usize) -> Self {
+        let (device, piece) = (device_of(&buffer), PIECE - PIECE % unit);
+        let mut reader = Self { device, buffer, piece, first: 0, pieces: VecDeque::new() };
+        reader.read_ahead(false);
+        reader
+    }
+
+    /// Starts the next pieces for which there is pinned memory. With `insists`, the first is started in any case.
+    fn read_ahead(&mut self, insists: bool) {
+        while self.pieces.len() < DEPTH {
+            let offset = self.first + self.pieces.len() * self.piece;
+            let len = self.piece.min(self.buffer.len().saturating_sub(offset));
+            let stage = match len {
+                0 => None,
+                _ if insists && self.pieces.is_empty() => Some(Stage::any(self.device, Way::ToHost, len)),
+                _ => Stage::pinned(self.device, Way::ToHost, len),
+            };
+            let Some(stage) = stage else { return };
+            self.pieces.push_back(DeviceCopy::staged(self.device, Way::ToHost, self.buffer.part(offset, len), stage));
+        }
+    }
+
+    /// Some of the bytes from `offset` on, if they have come. `offset` never goes back, nor beyond those given last.
+    pub fn read(&mut self, offset: usize) -> Option<Region<'_>> {
+        if offset == self.first + self.piece {
+            self.pieces.pop_front();
+            self.first = offset;
+        }
+        self.read_ahead(true);
+        Some(self.pieces[0].bytes()?.after(offset - self.first))
+    }
+}
+
+/// Gathers the bytes for a buffer on a GPU, which come in order, and starts a copy for each piece.
+#[derive(Default)]
+pub struct Writer(Option<Box<OpenPiece>>);
+
+struct OpenPiece {
+    device: &'static Device,
+    stage: Stage,
+    offset: usize,
+}
+
+impl Writer {
+    /// Takes `bytes` for `offset` of `into`, which is to be filled up to its end. `started` gets the copies.
+    pub fn write<'a>(
+        &mut self,
+        into: &Buffer<'a>,
+        mut offset: usize,
+        bytes: &Buffer,
+        mut started: impl FnMut(DeviceCopy<'a>),
+    ) {
+        let end = offset + bytes.len();
+        while offset < end {
+            let open = self.0.take().unwrap_or_else(|| {
+                let device = device_of(into);
+                let stage = Stage::any(device, Way::ToDevice, PIECE.min(into.len() - offset));
+                Box::new(OpenPiece { device, stage, offset })
+            });
+            let room = open.stage.region().after(offset - open.offset);
+            let len = room.len().min(end - offset);
+            Buffer::from(room).copy_from(&bytes.part(bytes.len() - (end - offset), len));
+            offset += len;
+            if len < room.len() {
+                self.0 = Some(open);
+                return;
+            }
+            let piece = into.part(open.offset, offset - open.offset);
+            started(DeviceCopy::staged(open.device, Way::ToDevice, piece, open.stage));
+        }
+    }
+}
+
+/// A copy between two buffers, of which at least one is on a GPU.
+pub struct Copying<'a> {
+    into: Buffer<'a>,
+    from: Buffer<'a>,
+    /// The bytes that have been taken from `from`.
+    taken: usize,
+    reader: Option<Reader<'a>>,
+    writer: Writer,
+    stores: VecDeque<DeviceCopy<'a>>,
+}
+
+impl<'a> From<DeviceCopy<'a>> for Copying<'a> {
+    fn from(copy: DeviceCopy<'a>) -> Self {
+        let (into, from) = (Buffer::EMPTY, Buffer::EMPTY);
+        Self { into, from, taken: 0, reader: None, writer: Writer::default(), stores: [copy].into() }
+    }
+}
+
+impl<'a> Copying<'a> {
+    /// Starts to copy all of `from` to the first packed bytes of `into`. Panics if it does not fit.
+    pub fn new(into: &Buffer<'a>, from: &Buffer<'a>) -> Self {
+        let (into, mut from) = (into.part(0, from.len()), from.clone());
+        match from.device_address().zip(into.device_address()) {
+            Some((source, target)) if source == target => from = Buffer::EMPTY,
+            // SAFETY: the other memory is that of `from`, which lasts for `'a` too.
+            Some(ends) => return unsafe { DeviceCopy::between(device_of(&into), ends, into, None) }.into(),
+            None => {}
+        }
+        let reader = (from.is_on_device() && !from.is_empty()).then(|| Reader::new(from.clone(), 1));
+        let mut copying = Self { into, from, taken: 0, reader, writer: Writer::default(), stores: VecDeque::new() };
+        copying.advance();
+        copying
+    }
+
+    /// Does the next piece, if that needs no waiting. True if anything has moved.
+    pub fn advance(&mut self) -> bool {
+        let has_stored = self.stores.front_mut().is_some_and(DeviceCopy::has_ended);
+        if has_stored {
+            self.stores.pop_front();
+        }
+        if self.taken == self.from.len() || self.stores.len() >= DEPTH {
+            return has_stored;
+        }
+        let bytes = match self.reader.as_mut().map(|reader| reader.read(self.taken)) {
+            Some(Some(bytes)) => bytes.into(),
+            Some(None) => return has_stored,
+            None => self.from.part(self.taken, PIECE.min(self.from.len() - self.taken)),
+        };
+        if self.into.is_on_device() {
+            self.writer.write(&self.into, self.taken, &bytes, |copy| self.stores.push_back(copy));
+        } else {
+            self.into.part(self.taken, bytes.len()).copy_from(&bytes);
+        }
+        self.taken += bytes.len();
+        true
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.taken == self.from.len() && self.stores.is_empty()
+    }
+
+    /// Blocks until it has ended.
+    pub fn finish(mut self) {
+        while !self.has_ended() {
+            if !self.advance() {
+                let load = self.reader.as_mut().and_then(|reader| reader.pieces.front_mut());
+                self.stores.front_mut().or(load).expect("something is in flight").wait();
+            }
+        }
+    }
+}
