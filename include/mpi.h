@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 #define UNDERWAY 1
-#define UNDERWAY_VERSION "0.2.0"
+#define UNDERWAY_VERSION "0.3.0"
 #define UNDERWAY_NUMVERSION 200
 
 #ifdef __cplusplus
