@@ -12,7 +12,7 @@
 
 #define UNDERWAY 1
 #define UNDERWAY_VERSION "0.3.0"
-#define UNDERWAY_NUMVERSION 200
+#define UNDERWAY_NUMVERSION 300
 
 #ifdef __cplusplus
 extern "C" {
