@@ -95,7 +95,8 @@ pub fn find_role() -> Result<Role> {
     }
     // A wrapper such as sudo drops all variables. A user who removes only those of PMI wants a job of one rank.
     let is_stripped = !is_set("MPI_LOCALNRANKS");
-    if let (true, Some(Ancestor::Mpiexec(pid))) = (is_stripped, ancestor)
+    if is_stripped
+        && let Some(Ancestor::Mpiexec(pid)) = ancestor
         && let Ok(socket) = Service::Join.connect(pid)
     {
         return rejoin(socket.into(), pid);

@@ -13,16 +13,16 @@ pub fn key(key: &str, piece: usize) -> String {
 
 /// Encodes `bytes` as pieces. A byte that a launcher might take for a separator becomes `%` and two digits.
 pub fn split(bytes: &[u8]) -> Vec<String> {
-    let mut pieces = vec![String::new()];
+    let (mut pieces, mut piece) = (Vec::new(), String::new());
     for &byte in bytes {
-        if pieces[pieces.len() - 1].len() >= PIECE {
-            pieces.last_mut().into_iter().for_each(|full| full.push(CONTINUED));
-            pieces.push(String::new());
+        if piece.len() >= PIECE {
+            piece.push(CONTINUED);
+            pieces.push(std::mem::take(&mut piece));
         }
         let is_literal = byte.is_ascii_alphanumeric() || b",.:/[]".contains(&byte);
-        let last = pieces.len() - 1;
-        pieces[last] += &if is_literal { char::from(byte).into() } else { format!("%{byte:02x}") };
+        piece += &if is_literal { char::from(byte).into() } else { format!("%{byte:02x}") };
     }
+    pieces.push(piece);
     pieces
 }
 

@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use super::launcher::launcher;
+use super::launcher::{Launcher, launcher};
 use crate::os::{self, StackText};
 
 /// What stands for a newline in a report's PMI request.
@@ -37,6 +37,11 @@ pub fn prepare_reports() {
     }
 }
 
+/// `None` under another launcher, and in a forked child.
+fn own_launcher() -> Option<&'static dyn Launcher> {
+    launcher().filter(|_| REPORTER.get() == Some(&std::process::id()))
+}
+
 fn prefix(text: &mut impl Write) {
     let _ = match launcher() {
         Some(launcher) => write!(text, "Underway rank {}: ", launcher.identity().rank),
@@ -54,7 +59,7 @@ pub fn say(message: impl Display) {
 /// Prints a message that may have call sites, and that other ranks may have too.
 pub fn report(message: &str) {
     let mut text = StackText::new();
-    if let Some(launcher) = launcher().filter(|_| REPORTER.get() == Some(&std::process::id())) {
+    if let Some(launcher) = own_launcher() {
         let _ = text.write_str("cmd=report text=");
         message.chars().for_each(|it| _ = text.write_char(if it == '\n' { NEWLINE } else { it }));
         if launcher.send_line(text.into_line().as_str()) {
@@ -72,8 +77,7 @@ pub fn report(message: &str) {
 
 /// Sends a request about a rank to our launcher. False under another.
 fn tell_launcher(command: &str, rank: u32) -> bool {
-    let launcher = launcher().filter(|_| REPORTER.get() == Some(&std::process::id()));
-    launcher.is_some_and(|launcher| launcher.send_line(&format!("cmd={command} rank={rank}\n")))
+    own_launcher().is_some_and(|launcher| launcher.send_line(&format!("cmd={command} rank={rank}\n")))
 }
 
 /// Has our launcher kill a rank. False under another.

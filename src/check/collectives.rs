@@ -154,11 +154,8 @@ impl<'a> Part<'a> {
                 }
             }
             Call::Alltoallv { send, recv } => (0..size).for_each(|peer| {
-                self.gives(
-                    cx,
-                    peer,
-                    if in_place { data(RECV, peer, recv[peer]) } else { data(SEND, peer, send[peer]) },
-                );
+                let given = if in_place { data(RECV, peer, recv[peer]) } else { data(SEND, peer, send[peer]) };
+                self.gives(cx, peer, given);
                 self.expects(peer, data(RECV, peer, recv[peer]));
             }),
             _ => {}

@@ -29,7 +29,7 @@ impl Checker for Hooks {
 
     fn matched(&self, envelope: Envelope, by: Option<(RequestId, usize)>) {
         match by {
-            Some((request, len)) => _ = messages::matched(envelope, request, len),
+            Some((request, len)) => messages::matched(envelope, request, len),
             None => messages::cancelled(envelope),
         }
     }

@@ -13,8 +13,8 @@ use crate::runtime::Cx;
 /// Reports the objects of `table` that are the program's to free.
 fn report<K: Object, T>(table: &Table<K, T>, is_owned: impl Fn(&T) -> bool) {
     let mut counts = BTreeMap::<CallSite, usize>::new();
-    for (handle, _) in table.iter().filter(|(_, object)| is_owned(object)) {
-        table.origin(handle).into_iter().for_each(|site| *counts.entry(site).or_default() += 1);
+    for site in table.iter().filter(|(_, object)| is_owned(object)).filter_map(|(handle, _)| table.origin(handle)) {
+        *counts.entry(site).or_default() += 1;
     }
     for (site, count) in counts {
         let more = if count > 1 { format!("there are {count} of them") } else { String::new() };

@@ -114,7 +114,9 @@ impl Choice {
 
 pub(super) fn announced(envelope: Envelope, sent: Sent) {
     let mut state = STATE.lock();
-    state.choice.iter().for_each(|choice| choice.compare(envelope, &sent));
+    if let Some(choice) = &state.choice {
+        choice.compare(envelope, &sent);
+    }
     state.unmatched.entry(envelope).or_default().push_back(sent);
 }
 
@@ -129,16 +131,16 @@ impl State {
     }
 }
 
-pub(super) fn matched(envelope: Envelope, request: RequestId, len: usize) -> Option<()> {
+pub(super) fn matched(envelope: Envelope, request: RequestId, len: usize) {
     let mut state = STATE.lock();
     let sent = state.pop(envelope).filter(|sent| sent.data.len == len);
-    let Receive { caller, pattern, signature, buffer, sample } =
-        state.receives.remove(&(envelope.context, request.0))?;
+    let Some(receive) = state.receives.remove(&(envelope.context, request.0)) else { return };
+    let Receive { caller, pattern, signature, buffer, sample } = receive;
     let watched = sample.len().min(len);
     if sample_of(&buffer, watched) != sample[..watched] {
         error(format_args!("the buffer of {caller} has changed before that was complete"), "");
     }
-    let sent = sent?;
+    let Some(sent) = sent else { return };
     if let Some((at, given, expected)) = sent.data.types.difference(&signature.runs(), len.min(buffer.len())) {
         let what =
             format_args!("a message is sent as {given} and received as {expected}\n  {}\n  {caller}", sent.caller);
@@ -150,7 +152,6 @@ pub(super) fn matched(envelope: Envelope, request: RequestId, len: usize) -> Opt
         rivals.for_each(|(&envelope, queue)| choice.compare(envelope, &queue[0]));
         state.choice = Some(choice).filter(|_| !sent.is_synchronous);
     }
-    Some(())
 }
 
 /// Some message with this envelope is gone. Which one is not known, so the types of the others are forgotten.

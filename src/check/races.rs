@@ -95,7 +95,9 @@ pub(super) fn accessed(context: u64, mut epoch: Epoch, access: Access) {
     let (known, access) = (&mut epochs[at].1, Arc::new(access));
     for run in &access.runs {
         let is_rival = |other: &&Arc<Access>| other.origin != access.origin && conflict(other, &access);
-        known.overlapping(run).find(is_rival).into_iter().for_each(|other| report(other, &access, run.start));
+        if let Some(other) = known.overlapping(run).find(is_rival) {
+            report(other, &access, run.start);
+        }
         known.insert(run, access.clone());
     }
 }

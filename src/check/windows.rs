@@ -194,7 +194,9 @@ pub fn operate(
     for run in &access.runs {
         let rival =
             accesses.iter().flat_map(|known| known.overlapping(run)).find(|other| races::conflict(other, &access));
-        rival.into_iter().for_each(|other| races::report(other, &access, run.start));
+        if let Some(other) = rival {
+            races::report(other, &access, run.start);
+        }
         if !(has_request && has_result) {
             accesses[usize::from(has_result)].insert(run, access.clone());
         }

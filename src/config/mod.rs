@@ -218,7 +218,7 @@ impl Settings {
         error!(Other, "no end after twice MPIR_CVAR_PROGRESS_TIMEOUT={} seconds", self.progress_timeout)
     }
 
-    /// Whether the user set the variable whose name ends with `name`.
+    /// Whether the user set the variable whose own name, without its prefix, is `name`.
     pub fn is_set(&self, name: &str) -> bool {
         DECLARATIONS.iter().zip(&self.given).any(|(declared, given)| declared.names[0] == name && given.is_some())
     }

@@ -126,9 +126,8 @@ impl CallSite {
 
     /// The line that ends a fatal message, or nothing.
     pub fn last_line() -> String {
-        Some(Self::in_source().0)
-            .filter(|site| !site.is_empty())
-            .map_or(String::new(), |site| format!("\n  called at {site}"))
+        let Self(site) = Self::in_source();
+        if site.is_empty() { String::new() } else { format!("\n  called at {site}") }
     }
 
     /// The site at which an object is made, while a checker wants to know.

@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use crate::bootstrap;
 use crate::config::Value;
 use crate::error::Result;
 use crate::model::Info;
-use crate::os::{self, CpuMask};
+use crate::os::{self, CpuMask, sync};
 
 /// In a spawned job, these hold the port at which its parents wait, and the name of its first error handler.
 pub const PARENT: &str = "UNDERWAY_PARENT";
@@ -66,8 +66,7 @@ fn code_of(status: ExitStatus) -> u8 {
 impl Children {
     /// Starts the children, which may run on any of `cpus` and will connect to `port` unless that is empty.
     pub fn start(launches: &[Launch], port: &str, cpus: CpuMask, universe: usize) -> Result<Self> {
-        let path =
-            crate::bootstrap::command().ok_or_else(|| error!(Spawn, "cannot find this library in /proc/self/maps"))?;
+        let path = bootstrap::command().ok_or_else(|| error!(Spawn, "cannot find this library in /proc/self/maps"))?;
         let mut command = Command::new(path);
         command.arg("spawn").arg(format!("universe={universe}")).args(cpus.iter().map(|cpu| format!("cpu={cpu}")));
         command.args(launches.iter().flat_map(Launch::words)).env(PARENT, port).stdin(Stdio::piped());
@@ -96,7 +95,7 @@ impl Children {
 
     /// Lets the job run until it ends by itself.
     pub fn keep(self) {
-        let (running, failure) = &mut *RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
+        let (running, failure) = &mut *sync::lock(&RUNNING);
         running.retain_mut(|it| {
             let Some(code) = it.status() else { return true };
             if *failure == 0 {
@@ -120,7 +119,7 @@ impl Drop for Children {
 /// Waits for the spawned jobs when this process exits normally, since its launcher would otherwise kill them. If one
 /// has failed, this process exits with that status, unless that says that it was killed and such deaths are tolerated.
 pub fn await_children(tolerates_deaths: bool) {
-    let (running, earlier) = std::mem::take(&mut *RUNNING.lock().unwrap_or_else(PoisonError::into_inner));
+    let (running, earlier) = std::mem::take(&mut *sync::lock(&RUNNING));
     let codes: Vec<_> = running.into_iter().map(|mut children| children.launcher.wait().map_or(0, code_of)).collect();
     if let Some(code) = [earlier].into_iter().chain(codes).find(|&code| code != 0 && !(tolerates_deaths && code > 128))
     {

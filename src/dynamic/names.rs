@@ -8,11 +8,11 @@ use std::hash::BuildHasher;
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use crate::bootstrap::Job;
 use crate::error::{Context, Result};
-use crate::os;
+use crate::os::{self, sync};
 
 static HELD: Mutex<Vec<(PathBuf, File)>> = Mutex::new(Vec::new());
 
@@ -56,7 +56,7 @@ pub fn publish(job: &Job, service: &str, port: &str) -> Result<()> {
     });
     let _ = fs::remove_file(&draft);
     let file = made.map_err(|cause| error!(Service, "cannot publish `{service}` in {}: {cause}", path.display()))?;
-    HELD.lock().unwrap_or_else(PoisonError::into_inner).push((path, file));
+    sync::lock(&HELD).push((path, file));
     if port.len() < 256 && !port.contains([' ', '=', '\n']) {
         job.ask_name_service(&format!("publish_name service={} port={port}", key(service)));
     }
@@ -67,7 +67,7 @@ pub fn unpublish(job: &Job, service: &str) -> Result<()> {
     let (path, was_known) =
         (own_path(job, service)?, job.ask_name_service(&format!("unpublish_name service={}", key(service))));
     let was_here = fs::remove_file(&path).is_ok();
-    HELD.lock().unwrap_or_else(PoisonError::into_inner).retain(|held| held.0 != path);
+    sync::lock(&HELD).retain(|held| held.0 != path);
     ensure!(was_here || was_known.is_some(), Service, "`{service}` has not been published by this job");
     Ok(())
 }

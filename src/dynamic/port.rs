@@ -8,7 +8,7 @@ use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{self as unix, UnixListener, UnixStream};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use rustix::net::{SocketFlags, accept_with};
@@ -16,7 +16,7 @@ use rustix::net::{SocketFlags, accept_with};
 use super::wire::Wire;
 use crate::config::Settings;
 use crate::error::{Context, Result};
-use crate::os;
+use crate::os::{self, sync};
 use crate::transport::select::outer_addresses;
 
 /// The most addresses in a port's name, so that it fits the 255 characters of MPICH's ABI.
@@ -27,10 +27,6 @@ const DIAL_TIME: Duration = Duration::from_secs(10);
 
 /// The ports that the program has opened.
 static OPEN: Mutex<Vec<Port>> = Mutex::new(Vec::new());
-
-fn open_ports() -> MutexGuard<'static, Vec<Port>> {
-    OPEN.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub struct Port {
     name: String,
@@ -55,7 +51,7 @@ impl Port {
         let (number, secret) = (format!("{:x}", os::random() as u64), format!("{:032x}", os::random()));
         let local = local_address(&number).and_then(|it| UnixListener::bind_addr(&it)).context("cannot open a port")?;
         let (mut listeners, mut addresses) = (vec![OwnedFd::from(local)], Vec::new());
-        for settings in settings.into_iter() {
+        if let Some(settings) = settings {
             for address in outer_addresses(settings).into_iter().take(MOST_ADDRESSES) {
                 let listener = listen(address, settings)?;
                 addresses.push(listener.local_addr().context("cannot open a port")?.to_string());
@@ -74,7 +70,7 @@ impl Port {
     /// Keeps it open until [`Self::close`], and returns its name.
     pub fn keep(self) -> String {
         let name = self.name();
-        open_ports().push(self);
+        sync::lock(&OPEN).push(self);
         name
     }
 
@@ -84,12 +80,12 @@ impl Port {
     }
 
     pub fn with<R>(name: &str, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
-        let mut ports = open_ports();
+        let mut ports = sync::lock(&OPEN);
         Self::position(&ports, name).and_then(|at| work(&mut ports[at]))
     }
 
     pub fn close(name: &str) -> Result<()> {
-        let mut ports = open_ports();
+        let mut ports = sync::lock(&OPEN);
         Self::position(&ports, name).map(|at| drop(ports.remove(at)))
     }
 
@@ -115,9 +111,8 @@ impl Port {
             let Some(said) = self.callers[at].take(self.secret.len()).transpose() else { continue };
             let mut caller = self.callers.remove(at);
             caller.queue_bytes(&[1]);
-            return Ok(
-                (said.is_ok_and(|said| said == self.secret.as_bytes()) && !caller.has_hung_up()).then_some(caller)
-            );
+            let is_admitted = said.is_ok_and(|said| said == self.secret.as_bytes()) && !caller.has_hung_up();
+            return Ok(is_admitted.then_some(caller));
         }
         Ok(None)
     }

@@ -77,7 +77,9 @@ impl Wire {
 
     /// The other side's list, once the swap is over.
     pub fn step(&mut self) -> Result<Option<Vec<u64>>> {
-        let true = self.fill(HEAD)? else { return Ok(None) };
+        if !self.fill(HEAD)? {
+            return Ok(None);
+        }
         let words = |bytes: &[u8]| bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect::<Vec<_>>();
         ensure!(self.received.starts_with(&MARK), Port, "the other side is another MPI library, or another version");
         let len = (words(&self.received[..HEAD])[1] as usize).saturating_mul(8).saturating_add(HEAD);

@@ -113,6 +113,11 @@ pub struct Locals {
 }
 
 impl Locals {
+    /// The communicators, and then the freed ones on which operations may remain.
+    pub fn all_comms(&self) -> impl Iterator<Item = &(CommHandle, Rc<Comm>)> {
+        self.comms.iter().chain(&self.freed.0)
+    }
+
     /// Whether some file has a nonblocking access that has not ended.
     pub fn has_file_accesses(&self) -> bool {
         self.files.iter().any(|(_, opened)| !opened.queue.borrow().is_empty())

@@ -115,10 +115,8 @@ impl MappingWatch {
             }
             // A static array may begin in the last page of its program's file. It is unmapped with the rest.
             let is_static = || mapping.end < range.end && library_at(range.start).is_some();
-            if mapping.start > range.start
-                || !is_private
-                || !if is_anonymous { self.register(mapping.clone()) } else { is_static() }
-            {
+            let is_watched = || if is_anonymous { self.register(mapping.clone()) } else { is_static() };
+            if mapping.start > range.start || !is_private || !is_watched() {
                 break;
             }
             if range.end <= mapping.end {

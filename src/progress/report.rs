@@ -70,14 +70,15 @@ impl Stats {
         if !settings.async_progress {
             text += "\n  Overlap was lost: MPIR_CVAR_ASYNC_PROGRESS=0 turned the progress thread off. Unset it.";
         }
-        if let (messages @ 1.., bytes) = (total(8), total(9)) {
+        let (messages, bytes, sends) = (total(8), total(9), total(10));
+        if messages > 0 {
             let _ = write!(
                 text,
                 "\n  Overlap was lost: {messages} receives of {bytes} bytes in all were posted late, after their sends. \
                  Post them before computing."
             );
         }
-        if let sends @ 1.. = total(10) {
+        if sends > 0 {
             let _ = write!(
                 text,
                 "\n  Overlap was lost: {sends} small sends waited for a receiver that was far behind. Receive sooner."

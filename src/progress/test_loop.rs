@@ -42,7 +42,7 @@ impl TestLoop {
         is_between_checks
     }
 
-    /// Counts calls that waited for nothing and did not poll, and makes the next failed test check.
+    /// Counts calls that waited for nothing and did not poll as failed tests, which brings the next check nearer.
     pub fn count_idle_calls(&mut self, calls: u32) {
         self.failed += calls;
     }

@@ -3,13 +3,13 @@
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::backoff::TUNING;
 use super::unread::Need;
 use crate::error::{Context, Result};
-use crate::os::{self, Timer};
+use crate::os::{self, Timer, sync};
 use crate::transport::ENDPOINTS;
 
 /// The one kernel timer of a rank. It is set for the earliest of its endpoints' deadlines.
@@ -25,7 +25,7 @@ impl SharedTimer {
     }
 
     fn update(&self, now: Duration, change: impl FnOnce(&mut [Option<Duration>; ENDPOINTS])) {
-        let mut deadlines = self.deadlines.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut deadlines = sync::lock(&self.deadlines);
         let before = deadlines.iter().flatten().min().copied();
         change(&mut deadlines);
         let earliest = deadlines.iter().flatten().min().copied();
@@ -128,7 +128,7 @@ impl ProgressTimer {
     }
 }
 
-#[cfg(all(test, not(loom)))]
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -153,7 +153,8 @@ impl Agreements {
             }
             (true, _) => {}
         }
-        if is_decision { &mut round.told } else { &mut round.heard }.insert(from);
+        let peers = if is_decision { &mut round.told } else { &mut round.heard };
+        peers.insert(from);
     }
 
     /// Moves one round on, or after a death all of them.
@@ -186,9 +187,8 @@ impl Agreements {
 impl Round {
     fn advance(&mut self, id: RoundId, failed: &[Rank], steps: &mut Steps) {
         let Some((members, rank)) = self.members.clone() else { return };
-        steps
-            .failed
-            .extend(self.ballot.failed.iter().map(|&it| members.peer(it)).filter(|peer| !failed.contains(peer)));
+        let reported = self.ballot.failed.iter().map(|&it| members.peer(it));
+        steps.failed.extend(reported.filter(|peer| !failed.contains(peer)));
         let mut known = self.ballot.failed.clone();
         known.extend(failed.iter().filter_map(|&peer| members.rank_of(peer)));
         let tree = Tree { size: members.len(), failed: &known };

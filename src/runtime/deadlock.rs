@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use super::blockers::blockers;
 use super::cx::Cx;
 use super::detector::{Blocked, Message, Outbox, State};
 use super::long_wait::LongWait;
-use super::{dependencies, status};
+use super::status;
 use crate::bootstrap::{self, Rank};
 use crate::config::OnDeadlock;
 use crate::error::{Context, Result};
@@ -59,7 +60,7 @@ pub(super) fn run(cx: &mut Cx, wait: &mut LongWait, awaited: &Awaited, now: Dura
     let waiting = sync::lock(&instance.detector).waiting_threads();
     let all_wait = !instance.usage.is_multithreaded()
         || os::thread_count() == Some(waiting + usize::from(instance.has_progress_thread()));
-    let (peers, activity) = if all_wait { dependencies::blockers(cx, awaited) } else { (None, 0) };
+    let (peers, activity) = if all_wait { blockers(cx, awaited) } else { (None, 0) };
     let mut out = Outbox::new();
     let ready = {
         let mut detector = sync::lock(&instance.detector);
@@ -68,11 +69,8 @@ pub(super) fn run(cx: &mut Cx, wait: &mut LongWait, awaited: &Awaited, now: Dura
     };
     for (asker, number) in ready {
         let (is_debugged, withholds) = (os::is_traced(), cx.endpoint().p2p.has_withheld());
-        out.push((
-            0,
-            asker,
-            Message::Confirmed(number, State { text: status::describe_unasked(cx), is_debugged, withholds }),
-        ));
+        let state = State { text: status::describe_unasked(cx), is_debugged, withholds };
+        out.push((0, asker, Message::Confirmed(number, state)));
         // The other ranks have confirmed by then.
         wait.withholds_until = wait.withholds_until.min(now + TUNING.watchdog_period);
     }

@@ -119,18 +119,15 @@ impl Detector {
         let Some(all) = each.collect::<Option<Vec<_>>>() else { return self.stall = None };
         let peers: BTreeSet<_> = all.into_iter().flatten().copied().collect();
         if self.stall.as_ref().is_none_or(|stall| (stall.activity, &stall.peers) != (activity, &peers)) {
-            let (stamp, pause) =
-                (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64, TUNING.watchdog_period);
-            let (search, confirmations) = Default::default();
             self.stall = Some(Stall {
-                stamp,
+                stamp: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64,
                 activity,
                 peers,
-                next_search: now + pause,
-                pause,
+                next_search: now + TUNING.watchdog_period,
+                pause: TUNING.watchdog_period,
                 is_reported: false,
-                search,
-                confirmations,
+                search: None,
+                confirmations: BTreeMap::new(),
             });
         }
     }
@@ -194,13 +191,8 @@ impl Detector {
             (Message::Moving(number), Some(stall)) => drop(stall.search.take_if(|search| search.number == number)),
             (Message::Stalled(number, stamp, runs), Some(stall)) => {
                 let search = stall.search.as_mut().filter(|search| search.number == number)?;
-                search.add(
-                    from,
-                    stamp,
-                    runs.into_iter().flat_map(|(first, last)| first..=last).collect(),
-                    stall.stamp,
-                    out,
-                );
+                let peers = runs.into_iter().flat_map(|(first, last)| first..=last).collect();
+                search.add(from, stamp, peers, stall.stamp, out);
             }
             (Message::Confirmed(number, state), Some(stall)) => {
                 let search = stall.search.as_mut().filter(|search| search.number == number)?;

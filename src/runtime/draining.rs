@@ -10,8 +10,7 @@ use crate::progress::{Awaited, Need, Progress, RequestId};
 
 /// This endpoint's communicators that belong to `session`, or to the world model if that is null. Some may have been freed.
 pub fn comms_of(cx: &mut Cx, session: SessionHandle) -> FxHashSet<Owner> {
-    let locals = &cx.endpoint().locals;
-    let comms: Vec<_> = locals.comms.iter().chain(&locals.freed.0).map(|entry| entry.0).collect();
+    let comms: Vec<_> = cx.endpoint().locals.all_comms().map(|entry| entry.0).collect();
     let mut objects = cx.objects();
     comms.into_iter().filter(|&comm| objects.session_of(comm) == session).map(Owner::Comm).collect()
 }

@@ -1,31 +1,27 @@
 //! Ending an instance. That is at `MPI_Finalize`, unless some rank has used a session: then it is at exit, since another may come.
 
+use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashSet;
 
 use super::agreement::{Ballot, Side};
 use super::cx::{Cx, Mpi};
-use super::dependencies;
 use super::draining::{await_all, await_delivery, await_inter_job_delivery, comms_of, detached, finish_own_work};
 use super::endpoint::Endpoint;
-use super::faults;
 use super::instance::{Phase, Setup, Slot};
 use super::places::{self, Place};
 use super::usage::World;
-use super::{departures, progress_thread, summary};
-use crate::bootstrap;
-use crate::bootstrap::Rank;
-use crate::coll::internal;
-use crate::coll::{self, Label};
+use super::{departures, dependencies, faults, progress_thread, summary};
+use crate::bootstrap::{self, Rank};
+use crate::coll::{self, Label, internal};
 use crate::error::Result;
 use crate::handle::{CommHandle, SessionHandle};
 use crate::model::{Comm, Series};
-use crate::os::Channels;
+use crate::os::{self, Channels};
 use crate::p2p::{P2p, Role};
 use crate::progress::{Awaited, Progress};
-use crate::{os, trace};
-use std::rc::Rc;
+use crate::trace;
 
 pub fn finalize(mpi: &Mpi) -> Result<()> {
     let usage = &mpi.instance.usage;

@@ -118,7 +118,7 @@ pub fn settle(cx: &mut Cx) {
     departures::look(cx);
     fail_all_doomed(cx);
     let endpoint = cx.endpoint();
-    let comms = endpoint.locals.comms.iter().chain(&endpoint.locals.freed.0).map(|(_, comm)| comm.context());
+    let comms = endpoint.locals.all_comms().map(|(_, comm)| comm.context());
     for context in Vec::from_iter(comms.filter(|&context| endpoint.p2p.faults.is_revoked(context))) {
         spread_revocation(cx, context);
     }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use once_cell::race::OnceBox;
@@ -12,12 +12,12 @@ use super::detector::Detector;
 use super::endpoint::Endpoint;
 use super::guesses::Guesses;
 use super::usage::{ThreadLevel, Usage};
-use crate::bootstrap::{Job, Peers};
+use crate::bootstrap::{Job, Peers, Rank};
 use crate::coll::Site;
 use crate::config::Settings;
 use crate::handle::{CommHandle, Owner};
 use crate::objects::{Directory, Objects};
-use crate::os::{BiasedLock, CpuMask, WakeSocket};
+use crate::os::{BiasedLock, CpuMask, WakeSocket, sync};
 use crate::p2p::SpillBudget;
 use crate::progress::{ProgressTimer, SharedTimer};
 use crate::transport::shm::{Node, Notifier};
@@ -93,12 +93,12 @@ impl Slot {
     }
 
     pub fn networks(&self) -> [ProgressSource; 2] {
-        self.networks.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        sync::lock(&self.networks).clone()
     }
 
     /// Call it when a network has been opened or closed.
     pub fn listen_to(&self, links: &Links) {
-        *self.networks.lock().unwrap_or_else(PoisonError::into_inner) = links.progress_sources();
+        *sync::lock(&self.networks) = links.progress_sources();
         self.has_network.store(links.has_network(), Relaxed);
         self.notifier.notify_progress_thread();
     }
@@ -126,7 +126,7 @@ pub struct Instance {
     pub(super) setup: OnceCell<Setup>,
     pub usage: Usage,
     /// The peers that are known to have died, in that order.
-    pub(super) failed: Mutex<Vec<crate::bootstrap::Rank>>,
+    pub(super) failed: Mutex<Vec<Rank>>,
     pub(super) detector: Mutex<Detector>,
     /// Whether a call has failed and the program has gone on. Messages may then be left over with no mistake.
     pub has_raised: AtomicBool,
@@ -214,8 +214,8 @@ impl Instance {
         (0..ENDPOINTS).filter_map(|index| Some((index, self.slot(index)?)))
     }
 
-    pub(super) fn add_failed(&self, peer: crate::bootstrap::Rank) {
-        let mut failed = crate::os::sync::lock(&self.failed);
+    pub(super) fn add_failed(&self, peer: Rank) {
+        let mut failed = sync::lock(&self.failed);
         if !failed.contains(&peer) {
             failed.push(peer);
         }

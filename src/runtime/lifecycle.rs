@@ -1,8 +1,8 @@
 //! Starting an instance, and opening its endpoints.
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, PoisonError};
 
 use super::cx::{Cx, Mpi};
 use super::endpoint::Endpoint;
@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::handle::{CommHandle, Handle, Owner};
 use crate::model::{Comm, Group};
 use crate::objects::{CommEntry, Labels};
-use crate::os::{self, CpuMask, WakeSocket};
+use crate::os::{self, CpuMask, WakeSocket, sync};
 use crate::p2p::{P2p, SpillBudget};
 use crate::progress::{Engine, Policy, ProgressTimer, SharedTimer};
 use crate::transport::Links;
@@ -159,7 +159,7 @@ fn publish(instance: &Instance, endpoint: Endpoint) {
 
 /// Opens the endpoint with this index, unless it is open. Peers may have sent to it already.
 pub fn open_endpoint(instance: &'static Instance, index: usize) -> Result<()> {
-    let _alone = instance.progress_thread.lock().unwrap_or_else(PoisonError::into_inner);
+    let _alone = sync::lock(&instance.progress_thread);
     if !instance.has_endpoint(index) {
         publish(instance, new_endpoint(instance, index, Links::within(&instance.setup().node, index)?));
         instance.is_multi_endpoint.store(true, Relaxed);

@@ -1,6 +1,7 @@
 //! The instance and its endpoints: their locks, the routing of packets, waiting and waking, starting and ending.
 
 mod agreement;
+mod blockers;
 mod cx;
 mod deadlock;
 mod death_watch;

@@ -55,7 +55,7 @@ pub(super) fn find(cx: &mut Cx, context: u64) -> Option<Place> {
         return Some(Place { name: "a window".into(), comm: window.comm.clone(), is_window: true });
     }
     let locals = &cx.endpoint().locals;
-    let with = |context| locals.comms.iter().chain(&locals.freed.0).find(|(_, comm)| comm.context() == context);
+    let with = |context| locals.all_comms().find(|(_, comm)| comm.context() == context);
     let (handle, comm) = with(context & !3).or_else(|| with(base))?.clone();
     let mut objects = cx.objects();
     let given = objects.comms.find(handle).map(|entry| entry.labels.name.clone());

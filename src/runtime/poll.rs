@@ -1,10 +1,8 @@
 //! An endpoint as the protocols see it: polling, and the routing of packets.
 
 use super::cx::Cx;
-use super::deadlock;
 use super::endpoint::Endpoint;
-use super::faults;
-use super::{departures, status};
+use super::{deadlock, departures, faults, status};
 use crate::bootstrap;
 use crate::coll::{self, Site};
 use crate::error::Result;

@@ -1,7 +1,6 @@
 //! The progress thread, which stands in at every endpoint whose threads are outside MPI.
 
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
@@ -16,7 +15,7 @@ use crate::transport::ENDPOINTS;
 pub(super) fn start(instance: &'static Instance) -> Result<()> {
     instance.stops_progress_thread.store(false, Relaxed);
     // The simulator runs it on a thread of its own.
-    #[cfg(all(test, not(loom)))]
+    #[cfg(test)]
     if os::simulated::kernel().is_some() {
         return Ok(());
     }
@@ -24,7 +23,7 @@ pub(super) fn start(instance: &'static Instance) -> Result<()> {
         return Ok(());
     }
     let listener = status::listen();
-    let mut handle = instance.progress_thread.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut handle = sync::lock(&instance.progress_thread);
     let thread = os::spawn_quiet("underway", move || {
         if let Err(cause) = instance.setup().progress_cpus.apply() {
             log::warn!("the progress thread keeps the CPUs of its rank: {cause}");
@@ -47,7 +46,7 @@ pub(super) fn notify(instance: &Instance) {
 pub(super) fn stop(instance: &Instance) {
     instance.stops_progress_thread.store(true, SeqCst);
     notify(instance);
-    let handle = instance.progress_thread.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let handle = sync::lock(&instance.progress_thread).take();
     if let Some(thread) = handle {
         thread.join().expect("a panic ends the process");
     }

@@ -182,17 +182,15 @@ fn examine(cx: &mut Cx, may_ask: bool, Findings { waits: all_waits, lines, await
                     continue;
                 }
                 let absent = absentees(cx, &comm, tag);
-                let line = match absent.is_empty() {
-                    true => format!("a collective on {name}, which all ranks have started: do their calls match?"),
-                    false => {
-                        format!(
-                            "a collective on {name}; world ranks that have not arrived: {}",
-                            world_ranks(peers, &absent)
-                        )
-                    }
-                };
+                lines.push(if absent.is_empty() {
+                    format!("a collective on {name}, which all ranks have started: do their calls match?")
+                } else {
+                    format!(
+                        "a collective on {name}; world ranks that have not arrived: {}",
+                        world_ranks(peers, &absent)
+                    )
+                });
                 awaited.extend(absent);
-                lines.push(line);
                 continue;
             }
             _ if is_window && tag == POST_TAG => format!("MPI_Win_post from {who}"),

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use crate::os::sync;
 
@@ -60,7 +60,7 @@ impl Usage {
 
     /// Whoever starts or ends the instance, or changes its users, holds this.
     pub(super) fn take_turn(&self) -> MutexGuard<'_, ()> {
-        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
+        sync::lock(&self.turn)
     }
 
     /// Call it before the instance starts for this user.

@@ -4,11 +4,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::cx::Cx;
-use super::deadlock;
 use super::dependencies::{self, Fate};
 use super::long_wait::{LongWait, Note};
 use super::operations::{self, Operation};
-use super::{departures, status};
+use super::{deadlock, departures, status};
 use crate::bootstrap;
 use crate::diagnosis::CallSite;
 use crate::error::Error;
@@ -25,9 +24,9 @@ const WITHHELD: Duration = Duration::from_secs(10);
 fn start(cx: &mut Cx, began: Duration) -> (Note, LongWait) {
     let site = if cx.is_programs() { CallSite::here() } else { CallSite::default() };
     let note = Note { thread: sync::thread_id(), call: cx.call_name(), site, since: began, probe: None };
-    let (next_inquiry, endings) = (began + TUNING.watchdog_period, cx.instance.endings.load(Relaxed));
+    let endings = cx.instance.endings.load(Relaxed);
     // What it waits for may have been doomed from the start.
-    let next_inquiry = if cx.endpoint().p2p.engine.has_faults { began } else { next_inquiry };
+    let next_inquiry = if cx.endpoint().p2p.engine.has_faults { began } else { began + TUNING.watchdog_period };
     (note, LongWait { began, next_inquiry, endings, withholds_until: began + WITHHELD, ..LongWait::default() })
 }
 
@@ -60,7 +59,8 @@ pub(super) fn deadline(cx: &Cx, wait: &LongWait) -> Duration {
 pub(super) fn run(cx: &mut Cx, wait: &mut LongWait, awaited: &dyn Fn(&mut Cx) -> Awaited, now: Duration) {
     let awaited = awaited(cx);
     let is_due = now >= wait.next_inquiry && now - wait.began >= TUNING.watchdog_period;
-    let site = (is_due && !std::mem::replace(&mut wait.is_old, true) && cx.is_programs()).then(CallSite::in_source);
+    let site = (is_due && !wait.is_old && cx.is_programs()).then(CallSite::in_source);
+    wait.is_old |= is_due;
     if let Some(note) = cx.endpoint().watched.waits.iter_mut().find(|note| is_of(note, wait)) {
         note.probe = operations::probe(&awaited);
         note.site = site.unwrap_or(note.site);

@@ -44,7 +44,7 @@ impl Chart {
         let _ = write!(self.svg, r#"<rect {place} fill="{fill}"><title>{tip}</title></rect>"#);
     }
 
-    /// Labels up to 16 of the `count` columns.
+    /// Labels up to `most` of the `count` columns.
     fn columns(&mut self, count: usize, most: usize, label: impl Fn(usize) -> String) {
         for at in (0..count).step_by(count.div_ceil(most).next_power_of_two()) {
             self.text((at as f64 + 0.5) * self.width / count as f64, self.height + 16.0, "middle", &label(at));
@@ -52,9 +52,9 @@ impl Chart {
     }
 
     fn scale(&mut self, top: f64, label: impl Fn(f64) -> String) {
-        [0.0, 0.5, 1.0]
-            .into_iter()
-            .for_each(|part| self.text(-6.0, (1.0 - part) * self.height + 4.0, "end", &label(part * top)));
+        for part in [0.0, 0.5, 1.0] {
+            self.text(-6.0, (1.0 - part) * self.height + 4.0, "end", &label(part * top));
+        }
     }
 
     fn finish(self) -> String {

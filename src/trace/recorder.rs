@@ -123,7 +123,9 @@ pub fn create(settings: &Settings, job: &Job) -> Result<[Option<File>; 2]> {
 
 fn command() -> String {
     let mut words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
-    words.iter_mut().take(1).for_each(|program| drop(program.drain(..program.rfind('/').map_or(0, |at| at + 1))));
+    if let Some(program) = words.first_mut() {
+        program.drain(..program.rfind('/').map_or(0, |at| at + 1));
+    }
     words.join(" ").chars().take(200).collect()
 }
 
@@ -283,11 +285,17 @@ pub fn sent(to: Rank, label: Option<Label>, len: usize) {
         let moment = (thread, call.map_or(now, |call| call.start + Duration::from_nanos(1)));
         totals.sizes.entry(usize::BITS - len.leading_zeros()).or_default().add(len as f64);
         // The ranks of another job are not in the picture.
-        ((to as usize) < *size).then(|| totals.sent.entry(to).or_default().add(len as f64))?;
-        let name = names.get(&label?.context).map_or("without a name", String::as_str);
+        if to as usize >= *size {
+            return;
+        }
+        totals.sent.entry(to).or_default().add(len as f64);
+        let Some(label) = label else { return };
+        let name = names.get(&label.context).map_or("without a name", String::as_str);
         let listed = if totals.named.len() < NAMES || totals.named.contains_key(name) { name } else { "others" };
         totals.named.entry(listed.into()).or_default().add(len as f64);
-        timeline.as_mut().zip(label).map(|(timeline, label)| timeline.sent(moment, to, label, len, name))
+        if let Some(timeline) = timeline {
+            timeline.sent(moment, to, label, len, name);
+        }
     });
 }
 

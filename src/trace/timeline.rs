@@ -65,6 +65,7 @@ impl Display for Micros {
     }
 }
 
+#[derive(Default)]
 pub struct Timeline {
     /// `None` after a write has failed.
     file: Option<File>,
@@ -85,20 +86,7 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(file: File, origin: Duration, rank: Rank, title: &str) -> Self {
-        let (events, loops, sends, arrivals, sites, unnamed) = Default::default();
-        let mut timeline = Self {
-            file: Some(file),
-            origin,
-            rank,
-            events,
-            written: origin,
-            loops,
-            sends,
-            arrivals,
-            transfers: 0,
-            sites,
-            unnamed,
-        };
+        let mut timeline = Self { file: Some(file), origin, rank, written: origin, ..Self::default() };
         timeline.describe(0, "process_name", json!({"name": format!("rank {rank}: {title}")}));
         timeline.describe(0, "process_sort_index", json!({"sort_index": rank}));
         timeline
@@ -127,7 +115,9 @@ impl Timeline {
 
     fn site(&mut self, site: CallSite) -> String {
         let first_use = || {
-            self.unnamed.extend(Some(site).filter(|site| !site.as_str().is_empty()));
+            if !site.as_str().is_empty() {
+                self.unnamed.push(site);
+            }
             json!(site.as_str()).to_string()
         };
         self.sites.entry(site).or_insert_with(first_use).clone()
@@ -163,13 +153,16 @@ impl Timeline {
                 if (last.name, last.site) == (new.name, new.site)
                     && (last.end..last.end + GAP).contains(&new.start) =>
             {
-                return self.loops.extend([(thread, Slice { end: new.end, calls: last.calls + 1, ..last })]);
+                self.loops.insert(thread, Slice { end: new.end, calls: last.calls + 1, ..last });
+                return;
             }
-            last => last.into_iter().for_each(|last| self.write_slice(thread, last)),
+            Some(last) => self.write_slice(thread, last),
+            None => {}
         }
-        match polls.iter().any(|start| new.name.starts_with(start)) {
-            true => self.loops.extend([(thread, new)]),
-            false => self.write_slice(thread, new),
+        if polls.iter().any(|start| new.name.starts_with(start)) {
+            self.loops.insert(thread, new);
+        } else {
+            self.write_slice(thread, new);
         }
     }
 
@@ -217,13 +210,8 @@ impl Timeline {
         self.transfers += 1;
         let track = format!(r#","cat":"bytes","id2":{{"local":"{:#x}"}}"#, self.transfers);
         let phase = if since.is_some() { 'b' } else { 'n' };
-        self.event(
-            phase,
-            thread,
-            since.unwrap_or(now),
-            name,
-            format_args!(r#"{track},"args":{{"peer":{peer},"bytes":{len}}}"#),
-        );
+        let rest = format_args!(r#"{track},"args":{{"peer":{peer},"bytes":{len}}}"#);
+        self.event(phase, thread, since.unwrap_or(now), name, rest);
         if since.is_some() {
             self.event('e', thread, now, name, format_args!("{track}"));
         }
