@@ -142,7 +142,7 @@ pub struct Attributes {
     /// Whether peers can access memory while its owner's CPUs do nothing. All ranks of a job get the same answer.
     pub windows: bool,
     pub atomics: Atomics,
-    /// Whether payloads and sinks may be in a GPU's memory.
+    /// Whether payloads and sinks of at least `min_copy` bytes may be in a GPU's memory.
     pub takes_device_memory: bool,
     /// How soon a peer that polls has answered a short packet, in all but rare cases.
     pub round_trip: Duration,

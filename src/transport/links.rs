@@ -10,10 +10,11 @@ use rustc_hash::FxHashMap;
 use super::interface::{
     Attributes, Direction, Event, Key, Lost, Neighbours, Post, Remote, Rights, Traffic, Transport, WorkId,
 };
+use super::job_network::{self, Addresses, Choice};
 use super::network::{Network, Work};
 use super::packet::{Header, MIN_PAYLOAD, Packet, Payload};
 use super::poll_backoff::{PollBackoff, ProgressSource};
-use super::select::{self, Addresses, NetworkKind};
+use super::select::NetworkKind;
 use super::shm::{Heap, Node, Notifier, Presence, Shm};
 #[cfg(all(test, not(loom)))]
 use super::sim;
@@ -57,18 +58,18 @@ impl Links {
     /// rank's progress thread, which must not be sleeping on it yet.
     pub fn open(job: &mut Job, settings: &'static Settings, progress_thread: Option<&WakeSocket>) -> Result<Self> {
         Node::announce(job)?;
-        let select::Choice { cross_copy, network, local_network } = select::choose(job, settings)?;
+        let Choice { cross_copy, network, local_network } = job_network::choose(job, settings)?;
         let (kind, network) = network.unzip();
         job.learn_name()?;
-        let node = Arc::new(
-            Node::join(job, progress_thread, cross_copy, local_network)?.tolerating(settings.tolerates_faults),
-        );
+        let mut node = Node::join(job, progress_thread, cross_copy, local_network)?;
+        node.tolerates_faults = settings.tolerates_faults;
+        let node = Arc::new(node);
         Ok(Self { size: job.size as Rank, kind, ..Self::over(Shm::open(&node, 0)?, network) })
     }
 
     /// Opens the job's network again after [`Self::close`]. Every rank calls it.
     pub fn reopen(&mut self, job: &Job, settings: &'static Settings) -> Result<()> {
-        (self.kind, self.network) = select::choose(job, settings)?.network.unzip();
+        (self.kind, self.network) = job_network::choose(job, settings)?.network.unzip();
         self.has_network = self.network.is_some();
         Ok(())
     }
@@ -101,7 +102,7 @@ impl Links {
     pub fn extend(&mut self, job: &Job, settings: &'static Settings, kind: NetworkKind) -> Option<Vec<u8>> {
         if self.network.is_none() && !self.lacks_network {
             self.addresses = Addresses::default();
-            match select::open_further(job, settings, kind, self.addresses.clone()) {
+            match job_network::open_further(job, settings, kind, self.addresses.clone()) {
                 Ok(network) => self.network = Some(network),
                 Err(error) => log::warn!("threads share an endpoint, since no more opens: {error}"),
             }
@@ -543,7 +544,11 @@ impl Links {
 
     /// See `Network::has_progressed`.
     pub fn has_progressed(&mut self) -> bool {
-        self.networks_mut().map(Network::has_progressed).fold(false, |any, one| any | one)
+        let mut any = false;
+        for network in self.networks_mut() {
+            any |= network.has_progressed();
+        }
+        any
     }
 
     pub fn has_unsent(&self) -> bool {

@@ -7,6 +7,7 @@ mod packet;
 mod conformance;
 mod inter_job;
 mod interface;
+mod job_network;
 pub mod kind;
 mod links;
 mod names;

@@ -156,7 +156,7 @@ impl Paired {
     fn lose(&mut self, network: usize, lost: Box<Lost>) -> Option<Event> {
         let Some(rank) = lost.peer else {
             self.is_broken = network == FAST && self.peers.values().all(|peer| peer.way != Some(FAST) || peer.has_left);
-            return (!self.is_broken).then_some(Event::Lost(lost));
+            return if self.is_broken { None } else { Some(Event::Lost(lost)) };
         };
         if network == FAST && !self.peers.contains_key(&rank) {
             return None;

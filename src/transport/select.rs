@@ -1,42 +1,22 @@
 //! Which transports and devices a job uses. Between nodes, a setting is obeyed or the job does not start.
 
-use std::any::Any;
 use std::hash::BuildHasher;
 use std::net::IpAddr;
-use std::num::NonZeroU64;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-use rustc_hash::FxHashMap;
 
 use super::interface::Transport;
 use super::names::{allows_any, names_device, unknown_transports};
-use super::net::{AddressBook, Device, order_devices};
-use super::network::Network;
+use super::net::{AddressBook, Device, LOOPBACK, order_devices};
 use super::ofi;
-use super::paired::{self, Paired};
 use super::tcp::{self, Tcp};
-use crate::bootstrap::{self, Job, Peers, Rank};
 use crate::config::{NameList, Settings};
 use crate::error::Result;
 use crate::os;
 
 /// The name of a transport between nodes.
 pub type NetworkKind = &'static str;
-const OFI: NetworkKind = "ofi";
-const TCP: NetworkKind = "tcp";
-/// The key under which a rank publishes its address.
-const ADDRESS: &str = "net";
-
-/// The addresses of a further endpoint's peers. They come with the communicators that are placed there.
-#[derive(Clone, Default)]
-pub struct Addresses(Arc<Mutex<FxHashMap<Rank, Vec<u8>>>>);
-
-impl Addresses {
-    pub fn lock(&self) -> MutexGuard<'_, FxHashMap<Rank, Vec<u8>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+pub(super) const OFI: NetworkKind = "ofi";
+pub(super) const TCP: NetworkKind = "tcp";
 
 /// A transport between nodes that has devices of UCX's.
 struct Provider {
@@ -94,15 +74,7 @@ pub fn inventory(settings: &Settings) -> String {
     lines.collect::<String>() + missing
 }
 
-pub struct Choice {
-    pub cross_copy: bool,
-    pub network: Option<(NetworkKind, Network)>,
-    /// Identifies the network for intra-node packets. Two ranks of a node use it if their values are equal, and
-    /// otherwise, or with `None`, shared memory.
-    pub local_network: Option<NonZeroU64>,
-}
-
-fn excludes_shm(settings: &Settings) -> bool {
+pub(super) fn excludes_shm(settings: &Settings) -> bool {
     !allows_any(&settings.transports, &["posix", "sysv"])
 }
 
@@ -112,10 +84,12 @@ pub fn shares_host(settings: &Settings) -> bool {
 }
 
 /// The devices over which the settings let TCP reach other jobs.
-fn inter_job_devices(settings: &Settings) -> Vec<Device> {
+pub(super) fn inter_job_devices(settings: &Settings) -> Vec<Device> {
+    if !allows_any(&settings.transports, &["tcp"]) {
+        return Vec::new();
+    }
     let mut devices = tcp::devices().unwrap_or_default();
     devices.retain(|it| it.state.is_ok() && settings.net_devices.allows(|pattern| names_device(pattern, &it.name)));
-    devices.retain(|_| allows_any(&settings.transports, &["tcp"]));
     devices
 }
 
@@ -128,147 +102,9 @@ pub fn outer_addresses(settings: &Settings) -> Vec<IpAddr> {
         .collect()
 }
 
-/// Opens TCP to other jobs, and beside it the fast network that this host has.
-pub(super) fn open_inter_job(job: &Job, peers: &Arc<Peers>, settings: &'static Settings) -> Result<Network> {
-    let (devices, Settings { transports, net_devices, .. }) = (inter_job_devices(settings), settings);
-    ensure!(
-        !devices.is_empty(),
-        Other,
-        "jobs that share no memory meet over TCP, and UCX_TLS={transports} and UCX_NET_DEVICES={net_devices} leave it no device"
-    );
-    let book = |network: usize| {
-        let table = peers.clone();
-        let lookup = move |peer| {
-            let address = table.inter_job_peer(peer).map(|it| it.address).unwrap_or_default();
-            Ok(std::mem::take(&mut paired::split_address(&address)[network]))
-        };
-        AddressBook::new((job.rank, job.hosts.clone()), Some(peers.clone()), settings, lookup)
-    };
-    let (tcp, book) = (Box::new(Tcp::open(book(0), &devices)?), book(1));
-    // All jobs have one key there. Their passes keep them apart.
-    let fast = match open_libfabric(&book, "other jobs", None) {
-        Ok(None) => open_by_devices(&book, false, |name| name != TCP).map(|opened| opened.1),
-        opened => opened.map(|it| it.expect("it is some")),
-    };
-    Ok(Network::new(match fast {
-        Ok(fast) => Box::new(Paired::new(tcp, fast, book)?),
-        Err(why) => {
-            log::debug!("other jobs are reached over TCP alone: {why}");
-            tcp
-        }
-    }))
-}
-
-pub(super) fn inter_job_address(network: &Network) -> Vec<u8> {
-    let address = &network.attributes().address;
-    if (&*network.transport as &dyn Any).is::<Paired>() {
-        address.clone()
-    } else {
-        paired::join_addresses([address, &[]])
-    }
-}
-
-/// Opens one more queue on the `kind` of network that the job uses.
-pub(super) fn open_further(
-    job: &Job,
-    settings: &'static Settings,
-    kind: NetworkKind,
-    addresses: Addresses,
-) -> Result<Network> {
-    let lookup = move |peer| {
-        addresses.lock().get(&peer).cloned().ok_or_else(|| error!(Intern, "rank {peer} has no address here"))
-    };
-    let book = AddressBook::new((job.rank, job.hosts.clone()), None, settings, lookup);
-    Ok(Network::new(match kind {
-        OFI => {
-            open_libfabric(&book, job.title(), None)?.ok_or_else(|| error!(Other, "libfabric has no more endpoints"))?
-        }
-        _ => open_by_devices(&book, false, |name| name == kind)?.1,
-    }))
-}
-
-/// Chooses and opens the job's network. Every rank must call it, since it contains a barrier.
-pub fn choose(job: &Job, settings: &'static Settings) -> Result<Choice> {
-    let transports = &settings.transports;
-    let warn = |message: String| {
-        if job.rank == 0 {
-            bootstrap::say(message);
-        }
-    };
-    for name in unknown_transports(transports) {
-        warn(format!("UCX_TLS={transports} names the unknown transport {name}, which is ignored"));
-    }
-    let cross_copy = settings.cross_copy && allows_any(transports, &["cma"]);
-    let excludes_shm = excludes_shm(settings);
-    let own_node = job.nodes.of(job.rank);
-    let inter_node_peer = job.nodes.iter().position(|node| node != own_node);
-    let book = AddressBook::of_job(job, settings, ADDRESS);
-    let opened = if inter_node_peer.is_some() {
-        let explain = |why| error!(Other, "{why}. This host has:\n{}", inventory(settings).trim_end());
-        match open_libfabric(&book, job.title(), Some(&warn))? {
-            Some(transport) => Some((OFI, transport)),
-            None => Some(open_by_devices(&book, true, |_| true).map_err(explain)?),
-        }
-    } else if excludes_shm && job.size > 1 {
-        open_by_devices(&book, true, |_| true)
-            .map_err(|why| warn(format!("{why}, so this job uses shared memory")))
-            .ok()
-    } else {
-        None
-    };
-    if let Some((kind, transport)) = &opened {
-        if settings.gpu_direct && !transport.attributes().takes_device_memory {
-            warn(format!(
-                "this job's network ({kind}) cannot take GPU memory, which goes through the host in spite of MPIR_CVAR_GPU_DIRECT_RDMA"
-            ));
-        }
-        job.publish_bytes(ADDRESS, &transport.attributes().address)?;
-    }
-
-    let layout = rustc_hash::FxBuildHasher.hash_one(&job.nodes);
-    let selection = format!("UCX_TLS={transports};UCX_NET_DEVICES={}", settings.net_devices).replace(' ', "");
-    let (kind, network) = opened.map_or(("none", None), |(kind, transport)| (kind, Some(Network::new(transport))));
-    let identity = || rustc_hash::FxBuildHasher.hash_one((kind, &selection, os::network_namespace()));
-    let local_network = (excludes_shm && network.is_some()).then(|| NonZeroU64::MIN | identity());
-    // Within a node, ranks whose choices differ fall back on shared memory.
-    let has_windows = network.as_ref().is_some_and(|network| network.attributes().windows);
-    let choice = if inter_node_peer.is_some() { format!("{kind}{}", u8::from(has_windows)) } else { "none".into() };
-    // Slurm's parser would cut a value at `=` or `;`.
-    job.publish("choice", &format!("{layout:x}/{choice}/{:.600}", selection.replace('=', "~").replace(';', "+")))?;
-    job.barrier()?;
-    // Agreement is transitive, so each rank checks one other, and the route to one on another node.
-    for other in
-        [Some(0), inter_node_peer].into_iter().flatten().map(|rank| rank as Rank).filter(|&rank| rank != job.rank)
-    {
-        let theirs = bootstrap::lookup("choice", other)?;
-        let (agreed, their_selection) = theirs.rsplit_once('/').unwrap_or_default();
-        let their_selection = their_selection.replace('~', "=").replace('+', ";");
-        let both =
-            || format!("rank {} has {selection}, and rank {other} has {their_selection}", job.rank).replace(';', " ");
-        if !agreed.starts_with(&format!("{layout:x}/")) {
-            bail!(Other, "ranks disagree on who shares memory (MPIR_CVAR_NOLOCAL, MPIR_CVAR_NUM_CLIQUES): {}", both());
-        }
-        let is_inter_node = job.nodes.of(other) != own_node;
-        let has_route = || {
-            network.as_ref().filter(|_| is_inter_node).map_or(Ok(true), |it| {
-                it.transport.route(other, selection == their_selection).map(|route| route.is_some())
-            })
-        };
-        if !agreed.ends_with(&choice) || !has_route()? {
-            bail!(
-                Other,
-                "ranks disagree on the network, which leaves no route: {}. This host has:\n{}",
-                both(),
-                inventory(settings).trim_end()
-            );
-        }
-    }
-    Ok(Choice { cross_copy, network: network.map(|network| (kind, network)), local_network })
-}
-
 /// Opens libfabric for the peers that share `title`. `None` if they are to go on without it. Only a rank's
 /// first network has `warn`.
-fn open_libfabric(
+pub(super) fn open_libfabric(
     book: &AddressBook,
     title: &str,
     warn: Option<&dyn Fn(String)>,
@@ -335,7 +171,7 @@ fn open_libfabric(
 }
 
 /// Opens the best network that the settings allow and that `counts`.
-fn open_by_devices(
+pub(super) fn open_by_devices(
     book: &AddressBook,
     is_first: bool,
     counts: impl Fn(NetworkKind) -> bool,
@@ -350,14 +186,16 @@ fn open_by_devices(
         if named.is_empty() && !wanted.negated {
             bail!(Other, "UCX_NET_DEVICES={wanted} names {pattern}, and there is no such device");
         }
-        if let (false, Some(Err(reason))) = (wanted.negated, named.iter().map(|it| &it.state).min()) {
+        if !wanted.negated
+            && let Some(Err(reason)) = named.iter().map(|it| &it.state).min()
+        {
             bail!(Other, "UCX_NET_DEVICES={wanted} names {pattern}, which is unusable: {reason}");
         }
     }
     for (network, mut devices) in found.into_iter().filter(|(it, _)| it.is_allowed(transports) && counts(it.name)) {
         devices.retain(|it| it.state.is_ok() && wanted.allows(|pattern| names_device(pattern, &it.name)));
-        if book.hosts.is_one() && wanted.negated && devices.iter().any(|it| it.name == tcp::LOOPBACK) {
-            devices.retain(|it| it.name == tcp::LOOPBACK);
+        if book.hosts.is_one() && wanted.negated && devices.iter().any(|it| it.name == LOOPBACK) {
+            devices.retain(|it| it.name == LOOPBACK);
         }
         order_devices(&mut devices, os::numa_node(), book.place_on_host().0);
         if !devices.is_empty() {

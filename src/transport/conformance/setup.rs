@@ -3,8 +3,8 @@
 use crate::config::Settings;
 use crate::os::Scratch;
 use crate::transport::interface::Transport;
-use crate::transport::net::AddressBook;
-use crate::transport::tcp::{LOOPBACK, Tcp, devices};
+use crate::transport::net::{AddressBook, LOOPBACK};
+use crate::transport::tcp::{Tcp, devices};
 
 pub type Open<'a> = &'a dyn Fn(AddressBook) -> Box<dyn Transport>;
 

@@ -56,8 +56,8 @@ impl<F: Fabric> Rdma<F> {
         if self.admit_post(to).is_none() {
             return if self.failures.has_failed(to) { Post::Refused } else { Post::NoRoom };
         }
-        let (is_outward, is_atomic) =
-            (matches!(work, Work::Write(_) | Work::Payload(..)), matches!(work, Work::Atomic(..)));
+        let is_outward = matches!(work, Work::Write(_) | Work::Payload(..));
+        let is_atomic = matches!(work, Work::Atomic(..));
         // Finding a registration costs more than a short copy.
         let (purpose, local) =
             if is_atomic || self.limits.registers && memory.len() < self.attributes.min_copy.min(self.limits.frame) {

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+pub const LOOPBACK: &str = "lo";
+
 /// A network port, as one transport sees it.
 #[derive(Clone)]
 pub struct Device {
@@ -19,7 +21,8 @@ pub struct Device {
 /// Puts the fastest device first, and of equally fast ones those on `numa_node`. The ranks of a host take turns at the
 /// best ones by their `place` there, as far as those are on one subnet.
 pub fn order_devices(devices: &mut [Device], numa_node: u32, place: usize) {
-    let merit = |it: &Device| (it.name == "lo", Reverse(it.speed), it.numa_node.is_some_and(|node| node != numa_node));
+    let merit =
+        |it: &Device| (it.name == LOOPBACK, Reverse(it.speed), it.numa_node.is_some_and(|node| node != numa_node));
     devices.sort_by_key(merit);
     let is_equal =
         |it: &&Device| it.subnet.is_some() && (merit(it), it.subnet) == (merit(&devices[0]), devices[0].subnet);

@@ -111,7 +111,7 @@ pub trait Fabric: 'static {
     /// The way to `peer`, for people to read. `None` if there is none.
     fn route(&self, peer: Rank) -> crate::error::Result<Option<String>>;
 
-    /// `gpu` is the number of the GPU that has the memory, if the attributes allow such.
+    /// `gpu` is the number of the GPU that has the memory. It is `None` unless the transport takes device memory.
     fn register(
         &mut self,
         memory: Region<'static>,

@@ -14,10 +14,10 @@ mod rdma;
 mod registrations;
 
 pub use address::{AddressBook, Contact, Pass};
-pub use device::{Device, number_at, order_devices};
+pub use device::{Device, LOOPBACK, number_at, order_devices};
 pub use fabric::{Access, Fabric, Limits, Local, Outcome, Posted, Work};
 pub use failures::{Failures, LinkTimeout};
-pub use order::HEAD;
+pub use packets::frame_for;
 pub use queue::Rdma;
 #[cfg(feature = "verbs")]
 pub use registrations::{lockable_bytes, locked_memory_limit};

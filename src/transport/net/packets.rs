@@ -17,6 +17,11 @@ const COALESCE: usize = 8 << 10;
 /// The most pending frames for one peer, so that a slow one does not take all the buffers.
 const DEPTH: usize = 16;
 
+/// The length of a frame that holds one packet with a payload of `len` bytes.
+pub const fn frame_for(len: usize) -> usize {
+    HEAD + PREFIX + len
+}
+
 impl<F: Fabric> Rdma<F> {
     #[inline]
     pub(super) fn send_packet(&mut self, to: Rank, header: Header, payload: Payload) -> Post {

@@ -51,6 +51,7 @@ pub(super) struct Peer {
     pub failed_at: Option<Duration>,
     /// Whether the peer's frames are dropped, after a malformed one or once the loss has been reported.
     pub is_muted: bool,
+    /// Whether the peer is known to have died, so that its posts are not waited for.
     pub is_dead: bool,
     /// The copies that have ended since the failure. They are reported with the loss.
     pub flushed: Vec<WorkId>,

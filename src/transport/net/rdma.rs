@@ -34,13 +34,16 @@ impl<F: Fabric> Rdma<F> {
                 return None;
             }
         };
-        match (self.posts[number].0, cause) {
-            (
-                Purpose::Frame(peer) | Purpose::Copy(peer, _) | Purpose::Staged(peer, ..) | Purpose::Sink(peer, ..),
-                cause,
-            ) => self.fail(peer, cause.as_deref().unwrap_or("the connection has ended")),
-            (Purpose::Receive, Some(cause)) => self.fail_network(cause),
-            (Purpose::Receive | Purpose::Closed, _) => {}
+        match self.posts[number].0 {
+            Purpose::Frame(peer) | Purpose::Copy(peer, _) | Purpose::Staged(peer, ..) | Purpose::Sink(peer, ..) => {
+                self.fail(peer, cause.as_deref().unwrap_or("the connection has ended"))
+            }
+            Purpose::Receive => {
+                if let Some(cause) = cause {
+                    self.fail_network(cause);
+                }
+            }
+            Purpose::Closed => {}
         }
         self.end_post(number, None)
     }

@@ -4,19 +4,13 @@ use std::path::Path;
 
 use super::declared::{FI_ATOMIC, FI_HMEM, FI_REMOTE_COMM, FI_RMA};
 use super::library::{Libfabric, Offer, load};
-use crate::transport::net::frame::PREFIX;
-use crate::transport::net::{Device, HEAD, number_at, order_devices};
+use crate::transport::net::{Device, LOOPBACK, frame_for, number_at, order_devices};
 use crate::transport::packet::MIN_PAYLOAD;
-
-const SHORTEST_FRAME: usize = HEAD + PREFIX + MIN_PAYLOAD;
-/// Two frames carry 64 KiB over `tcp` in two thirds of the time that one takes, or four.
-pub const LONGEST_FRAME: usize = HEAD + PREFIX + (48 << 10);
 
 /// The providers of devices that verbs drives slowly or not at all, the preferred first.
 const NATIVE: [&str; 5] = ["cxi", "efa", "opx", "psm2", "psm3"];
 /// Providers that reach no other host.
 const WITHIN_A_HOST: [&str; 2] = ["shm", "sm2"];
-const LOOPBACK: &str = "lo";
 
 /// The providers for the host's fastest fabric, if verbs is not the way to it. Loading libfabric to ask would take far
 /// longer than this look at sysfs.
@@ -62,7 +56,7 @@ pub fn has_one_endpoint(provider: &str) -> bool {
 fn usable(library: &'static Libfabric, abilities: u64, provider: Option<&str>) -> Vec<Offer> {
     let mut offers = library.offers(abilities, provider);
     // `efa-direct` states the limit of its reads and writes, and its messages are too short.
-    offers.retain(|it| !it.is_down && it.max_message >= SHORTEST_FRAME && it.fabric != "efa-direct");
+    offers.retain(|it| !it.is_down && it.max_message >= frame_for(MIN_PAYLOAD) && it.fabric != "efa-direct");
     offers.retain(|it| refusal(&it.provider).is_none());
     offers
 }

@@ -163,7 +163,9 @@ impl Drop for Domain {
         let objects = [self.completions.cast(), self.addresses.cast(), self.domain.cast(), self.fabric.cast::<fid>()];
         // SAFETY: each is closed once, and only if those that depend on it have been.
         let close = |it: *mut fid| it.is_null() || unsafe { ((*(*it).ops).close)(it) } == 0;
-        let _ = self.close_endpoint() && objects.into_iter().all(close);
+        if self.close_endpoint() {
+            let _ = objects.into_iter().all(close);
+        }
     }
 }
 

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::choice::LONGEST_FRAME;
 use super::declared::{FI_HMEM, FI_MR_LOCAL, FI_RMA};
 use super::domain::{Domain, Registration};
 use super::endpoint::{Call, Endpoint, Target};
@@ -15,12 +14,13 @@ use crate::bootstrap::Rank;
 use crate::error::{Context, Result};
 use crate::os::{self, Region};
 use crate::transport::interface::{Atomics, Attributes, Key, NETWORK_ROUND_TRIP, Remote, Traffic, Transport};
-use crate::transport::net::frame::PREFIX;
 use crate::transport::net::{
-    Access, AddressBook, Fabric, Failures, HEAD, Limits, LinkTimeout, Local, Outcome, Pass, Posted, Rdma, Work,
+    Access, AddressBook, Fabric, Failures, Limits, LinkTimeout, Local, Outcome, Pass, Posted, Rdma, Work, frame_for,
 };
 use crate::transport::packet::MIN_PAYLOAD;
 
+/// Two frames carry 64 KiB over `tcp` in two thirds of the time that one takes, or four.
+const LONGEST_FRAME: usize = frame_for(48 << 10);
 /// The posted receives for frames. A provider buffers those that come beyond them.
 const RECEIVES: usize = 16;
 /// The most other posts, and the most sinks.
@@ -44,7 +44,7 @@ struct Ofi {
     stuck: FxHashMap<Rank, Duration>,
     /// The tag of the last sink. The first is random, so that no other process can guess them.
     tag: u64,
-    /// For each post that is a receive, whether it is a sink. Only those have a length when they complete.
+    /// For each post that is a receive, whether it is a sink. Only receives have a length when they complete.
     receives: Vec<Option<bool>>,
     traffic: Traffic,
 }
@@ -71,7 +71,7 @@ pub fn open(book: AddressBook, mut offer: Offer, job: &[u8]) -> Result<Box<dyn T
     let attributes = Attributes {
         round_trip: NETWORK_ROUND_TRIP,
         address: book.address(&kind, &endpoint.name().context(&setting_up)?),
-        max_payload: limits.frame - HEAD - PREFIX,
+        max_payload: limits.frame - frame_for(0),
         // A sink takes two more messages, and over sockets each costs as much as a copy of 32 KiB.
         min_copy: if offer.core() == "tcp" { 64 << 10 } else { MIN_PAYLOAD } + 1,
         max_copy: offer.max_message,
@@ -98,8 +98,9 @@ impl Ofi {
     #[inline]
     fn call_for(&self, work: Work, peer: u64, len: usize) -> Option<Call> {
         let target = |Remote { key, offset, .. }: Remote| {
-            let [key, start] = [0, 1].map(|at| Some(u64::from_le_bytes(key.array::<16>()?.as_chunks().0[at])));
-            Some(Target { peer, key: key?, address: start?.wrapping_add(offset as u64) })
+            let bytes = key.array::<16>()?;
+            let [key, start] = [0, 1].map(|at| u64::from_le_bytes(bytes.as_chunks().0[at]));
+            Some(Target { peer, key, address: start.wrapping_add(offset as u64) })
         };
         Some(match work {
             Work::Receive => Call::Receive { tag: FRAME_TAG },

@@ -1,6 +1,7 @@
 //! Shared memory as a transport: one endpoint's readers, its polling, and cross-process copy.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use slab::Slab;
@@ -22,7 +23,6 @@ use crate::transport::interface::{
 };
 use crate::transport::kind;
 use crate::transport::packet::{Header, Packet, Payload};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// The polls between two checks for packets behind an unfinished one in an inbox, and between two reviews of the lanes
 /// that this rank holds.
@@ -184,6 +184,7 @@ impl Shm {
         }
     }
 
+    /// Marks this rank as one that may hold a slot without a stamp, for the [`Self::mend_inboxes`] of its peers.
     #[inline(always)]
     fn begin_writing(&self) {
         if self.tolerates_faults {
@@ -390,7 +391,9 @@ impl Transport for Shm {
         if self.writers.place(from.peer) != self.me {
             return self.cross_copy(from, into, Process::read);
         }
-        self.own_memory(from, into.len()).map(|own| into.copy_from(own)).map_or(Post::Refused, |()| Post::Done)
+        let Some(own) = self.own_memory(from, into.len()) else { return Post::Refused };
+        into.copy_from(own);
+        Post::Done
     }
 
     #[unsafe(link_section = ".hot_rma")]
@@ -399,7 +402,9 @@ impl Transport for Shm {
             // SAFETY: the address comes from the key under which the peer has registered this memory for writing.
             return self.cross_copy(to, from, |process, address, from| unsafe { process.write(address, from) });
         }
-        self.own_memory(to, from.len()).map(|own| own.copy_from(from)).map_or(Post::Refused, |()| Post::Done)
+        let Some(own) = self.own_memory(to, from.len()) else { return Post::Refused };
+        own.copy_from(from);
+        Post::Done
     }
 
     #[unsafe(link_section = ".hot")]
@@ -413,7 +418,9 @@ impl Transport for Shm {
 
     #[unsafe(link_section = ".hot")]
     fn deregister(&mut self, key: &Key) {
-        key.array().and_then(|number| self.registered.try_remove(u32::from_le_bytes(number) as usize));
+        if let Some(number) = key.array() {
+            self.registered.try_remove(u32::from_le_bytes(number) as usize);
+        }
     }
 
     #[inline(always)]

@@ -136,6 +136,7 @@ impl Block {
     pub fn alias(&self) -> Self {
         Self { mapping: self.mapping.clone(), owner: None, is_alias: true, ..*self }
     }
+
     #[inline(always)]
     pub fn region(&self) -> Region<'_> {
         self.mapping.region().part(self.start, self.len)

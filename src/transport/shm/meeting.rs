@@ -35,7 +35,9 @@ fn lead(job: &Job, others: &[Rank], len: u64) -> Result<SharedFile> {
     let theirs = others.iter().map(|&rank| bootstrap::lookup("netns", rank)).collect::<Result<Vec<_>>>()?;
     let in_other_namespaces = theirs.iter().filter(|&theirs| *theirs != own).count();
     let handout = (!others.is_empty()).then(|| Handout::open(in_other_namespaces > 0)).transpose().context(SHARING)?;
-    handout.iter().try_for_each(|handout| job.publish("memory", &format!("{own}/{}", handout.name)))?;
+    if let Some(handout) = &handout {
+        job.publish("memory", &format!("{own}/{}", handout.name))?;
+    }
     job.barrier()?;
     job.barrier()?;
     let Some(handout) = handout else { return Ok(file) };

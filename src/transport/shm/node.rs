@@ -37,7 +37,7 @@ pub struct Node {
     /// Whether the settings allow cross-process copy.
     pub(super) copies: bool,
     /// Whether a rank may die while it writes to an inbox, and the others go on.
-    pub(super) tolerates_faults: bool,
+    pub(in crate::transport) tolerates_faults: bool,
     /// Whether this rank's wake-up sockets belong to another network namespace than the rank itself.
     pub(super) is_in_other_namespace: bool,
     pub heap: Arc<Heap>,
@@ -119,18 +119,9 @@ impl Node {
         })
     }
 
-    pub fn tolerating(self, tolerates_faults: bool) -> Self {
-        Self { tolerates_faults, ..self }
-    }
-
     /// How many endpoints each rank of the node can open: [`ENDPOINTS`], or 1 under a tight `ulimit -f`.
     pub fn endpoints(&self) -> usize {
         self.directory.endpoints
-    }
-
-    /// Whether packets for `rank` go through shared memory.
-    pub fn reaches(&self, rank: Rank) -> bool {
-        self.places.get(rank).0 != ELSEWHERE
     }
 
     /// Whether `rank` is on this node, and so can map blocks of the [`Heap`], however packets travel.
@@ -143,7 +134,8 @@ impl Node {
         self.ranks.binary_search(&rank).is_ok_and(|place| self.directory.info(place).local_network.load(Relaxed) == 0)
     }
 
-    /// The last cache and the NUMA node of each local rank, if all have room to map each other's blocks and talk through shared memory.
+    /// The last-level cache and the NUMA node of each local rank, if all have room to map each other's blocks and talk
+    /// through shared memory.
     pub fn domains(&self) -> Option<Vec<[u32; 2]>> {
         let domain = |info: &RankInfo| {
             let is_free = info.is_cramped.load(Relaxed) == 0 && info.local_network.load(Relaxed) == 0;
@@ -187,7 +179,7 @@ impl Node {
         self.directory.info(self.directory.me).has_exited.store(1, Release);
     }
 
-    /// Tells peers whether this rank has ended.
+    /// Tells peers whether this rank has finalized.
     pub fn set_left(&self, has_left: bool) {
         self.directory.info(self.directory.me).has_left.store(has_left.into(), Release);
     }

@@ -57,16 +57,21 @@ impl Reader {
         Some(self.unpack(slot, stamp))
     }
 
+    /// The slot `ahead` places after the next, with its stamp, if it holds a whole packet that has not been read.
+    #[inline(always)]
+    fn unread(&self, ahead: u32) -> Option<(&'static Slot, u64)> {
+        let at = Position { slot: self.next.slot.wrapping_add(ahead), byte: 0 };
+        let slot = self.ring.slot(at);
+        let stamp = slot.stamp.load(Acquire);
+        let is_new = (stamp >> 32) as u32 == at.slot.wrapping_add(1) && slot.open().0.kind() != Passed::KIND;
+        is_new.then_some((slot, stamp))
+    }
+
     /// Pops out of order: while a writer is still filling the next slot of a shared ring, returns the first complete
     /// packet behind it.
     pub fn overtake(&mut self) -> Option<(u16, Header, Region<'static>)> {
         let claimed = Position::unpack(self.ring.ends.tail.0.load(Relaxed)).slot.wrapping_sub(self.next.slot);
-        let whole = |ahead: u32| {
-            let at = Position { slot: self.next.slot.wrapping_add(ahead), byte: 0 };
-            let (slot, stamp) = (self.ring.slot(at), self.ring.slot(at).stamp.load(Acquire));
-            let is_new = (stamp >> 32) as u32 == at.slot.wrapping_add(1) && slot.open().0.kind() != Passed::KIND;
-            is_new.then_some((ahead, slot, stamp))
-        };
+        let whole = |ahead| self.unread(ahead).map(|(slot, stamp)| (ahead, slot, stamp));
         // An earlier packet of the same writer may have become visible only with this one.
         let found = std::iter::successors((0..claimed).find_map(whole), |found| (0..found.0).find_map(whole));
         let (turns, slot, stamp) = found.last().filter(|found| found.0 > 0)?;
@@ -169,12 +174,7 @@ impl Reader {
 
     /// Moves on to `end`, unless a whole packet before it has not been read. No writer may still be at work there.
     pub(super) fn skip_to(&mut self, end: Position) {
-        let is_unread = |ahead: u32| {
-            let at = Position { slot: self.next.slot.wrapping_add(ahead), byte: 0 };
-            let slot = self.ring.slot(at);
-            (slot.stamp.load(Acquire) >> 32) as u32 == at.slot.wrapping_add(1) && slot.open().0.kind() != Passed::KIND
-        };
-        if !(0..end.slot.wrapping_sub(self.next.slot)).any(is_unread) {
+        if (0..end.slot.wrapping_sub(self.next.slot)).all(|ahead| self.unread(ahead).is_none()) {
             self.move_to(end);
             self.release();
         }

@@ -44,11 +44,11 @@ pub struct RankInfo {
     /// address is 0 if that is turned off.
     pub cookie: AtomicU64,
     pub cookie_address: AtomicU64,
-    /// See `select::Choice::local_network`. 0 for none.
+    /// See `job_network::Choice::local_network`. 0 for none.
     pub local_network: AtomicU64,
     /// The rank's NUMA node when it started.
     pub domain: AtomicU32,
-    /// The first CPU of the last cache that it is bound to, or 0.
+    /// The first CPU of the last-level cache that it is bound to, or 0.
     pub cache: AtomicU32,
     /// 1 if `RLIMIT_AS` limits its address space.
     pub is_cramped: AtomicU32,

@@ -11,8 +11,9 @@ use rustix::event::epoll;
 use rustix::io::Errno;
 
 use super::dial::{Dial, Progress};
-use super::listener::{Admitted, DIALS, FAILURES, LISTENER, Purpose, ready_keys, watch};
+use super::listener::{Admitted, Purpose};
 use super::state::{Connection, PACKETS, Peer, Tcp};
+use super::watch::{DIALS, FAILURES, LISTENER, ready_keys, watch};
 use crate::bootstrap::Rank;
 
 impl Peer {
@@ -161,7 +162,7 @@ impl Tcp {
 
     /// Wakes the peer's progress thread, and tells it how many bytes have been queued for it. It then polls until it has read
     /// them all, so once is enough.
-    pub(super) fn send_wakeup(&mut self, wakeup: usize) {
+    fn send_wakeup(&mut self, wakeup: usize) {
         let link = &self.connections[wakeup].link;
         let peer = self.peers.get_mut(&link.peer).expect("connected");
         if std::mem::replace(&mut peer.woken_at, peer.queued) != peer.queued {

@@ -9,7 +9,8 @@ use std::time::Duration;
 use rustix::event::epoll;
 use socket2::Socket;
 
-use super::listener::{Admitted, DIALS, Listener, PURPOSES, Purpose, Route};
+use super::listener::{Admitted, Listener, PURPOSES, Purpose, Route};
+use super::watch::{DIALS, watch_writable};
 use crate::bootstrap::Rank;
 use crate::os;
 
@@ -93,8 +94,7 @@ impl Dial {
                 }
             }
             if os::now() - call.began < REDIAL {
-                let key = epoll::EventData::new_u64(self.key());
-                epoll::add(&*listener.watcher, &call.socket, key, epoll::EventFlags::OUT)?;
+                watch_writable(&listener.watcher, &call.socket, self.key())?;
                 self.call = Some((call, listener.watcher.clone()));
                 return Ok(Progress::Waiting);
             }

@@ -2,8 +2,9 @@
 
 use rustix::event::epoll;
 
-use super::listener::{Purpose, watch};
+use super::listener::Purpose;
 use super::state::{Hot, Tcp};
+use super::watch::watch;
 
 impl Tcp {
     /// Counts a read from a connection, which makes it a hot one if the rank has a single peer.

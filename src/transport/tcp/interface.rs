@@ -8,8 +8,6 @@ use nix::sys::socket::SockaddrStorage;
 
 use crate::transport::net::{Device, number_at};
 
-pub const LOOPBACK: &str = "lo";
-
 /// One address of an interface.
 #[derive(Clone)]
 pub struct Port {

@@ -1,18 +1,18 @@
-//! Listening, dialling and authenticating. Nothing on a connection is acted on until its greeting has a valid pass.
+//! Listening, routes and authentication. Nothing on a connection is acted on until its greeting has a valid pass.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
-use std::mem::MaybeUninit;
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::event::{Timespec, epoll};
+use rustix::event::epoll;
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, TcpKeepalive, Type};
 
 use super::interface::{self, Port};
+use super::watch::{LISTENER, new_watcher, watch};
 use crate::bootstrap::Rank;
 use crate::config::{PortRange, Settings};
 use crate::error::{Context, Result};
@@ -26,16 +26,6 @@ const KIND: &str = "tcp";
 const MAX_UNAUTHENTICATED: usize = 128;
 /// The most addresses that a rank listens on.
 const MAX_PORTS: usize = 16;
-/// The key under which the listener's sockets are watched.
-pub const LISTENER: u64 = u64::MAX;
-/// The key of the timer.
-pub const TICK: u64 = LISTENER - 1;
-/// The key of the epoll set that watches full sockets.
-pub const ROOM: u64 = LISTENER - 2;
-/// The key of the descriptor that announces failed links.
-pub const FAILURES: u64 = LISTENER - 3;
-/// The first key of a dial. A lower key is the number of a connection.
-pub const DIALS: u64 = 1 << 32;
 /// The longest pause between keepalive probes that the kernel accepts.
 const MAX_PAUSE: Duration = Duration::from_secs(i16::MAX as u64);
 
@@ -102,14 +92,10 @@ impl Route {
     }
 }
 
-pub fn watch(watcher: &OwnedFd, source: impl std::os::fd::AsFd, key: u64) -> io::Result<()> {
-    Ok(epoll::add(watcher, source, epoll::EventData::new_u64(key), epoll::EventFlags::IN)?)
-}
-
 impl Listener {
     /// Returns its address too.
     pub fn open(book: AddressBook, ports: Vec<Port>) -> Result<(Self, Vec<u8>)> {
-        let watcher = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?);
+        let watcher = Arc::new(new_watcher()?);
         // The ranks of a host start their search for a port at different ones.
         let (place, settings) = (book.place_on_host().0, book.settings);
         let mut listener = Self {
@@ -128,13 +114,12 @@ impl Listener {
             // An IPv6 address may still be tentative, which is no reason to give the others up.
             let listening = listener.listen_on(&port, settings, place);
             match listening.context(format_args!("cannot listen on {} ({})", port.device, port.address)) {
-                Ok(listening) => published.addresses.push(listening),
-                Err(error) => {
-                    failure = error;
-                    continue;
+                Ok(listening) => {
+                    published.addresses.push(listening);
+                    listener.ports.push(port);
                 }
+                Err(error) => failure = error,
             }
-            listener.ports.push(port);
         }
         if listener.ports.is_empty() {
             return Err(failure);
@@ -271,13 +256,5 @@ impl Listener {
             let _ = epoll::delete(&*self.watcher, &socket);
         }
         Ok(admitted)
-    }
-}
-
-/// Appends the keys that are ready in an epoll set, without waiting.
-pub fn ready_keys(watcher: &OwnedFd, keys: &mut Vec<u64>) {
-    let mut events = [MaybeUninit::uninit(); 64];
-    if let Ok((events, _)) = epoll::wait(watcher, &mut events, Some(&Timespec::default())) {
-        keys.extend(events.iter().map(|event: &epoll::Event| event.data.u64()));
     }
 }

@@ -16,6 +16,7 @@ mod state;
 mod stream;
 mod timeout;
 mod transport;
+mod watch;
 
-pub use interface::{LOOPBACK, devices, ports};
+pub use interface::{devices, ports};
 pub use state::Tcp;

@@ -5,12 +5,12 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use rustix::event::epoll;
 use slab::Slab;
 
-use super::dial::Dial;
+use super::dial::{Dial, Probe};
 use super::interface;
-use super::listener::{Admitted, FAILURES, LISTENER, Listener, Purpose, ROOM, TICK, watch};
+use super::listener::{Admitted, Listener, Purpose};
+use super::watch::{FAILURES, LISTENER, ROOM, TICK, new_watcher, watch};
 use crate::bootstrap::Rank;
 use crate::error::{Context, Result};
 use crate::os::{Region, Scratch, Timer};
@@ -54,7 +54,7 @@ pub(super) struct Connection {
     /// True if bytes have been written since the kernel last showed all of them acknowledged.
     pub is_unconfirmed: bool,
     /// Set while the kernel gets no answer on it.
-    pub probe: Option<super::dial::Probe>,
+    pub probe: Option<Probe>,
     /// True once the connection has been read to its end.
     pub is_over: bool,
 }
@@ -106,9 +106,9 @@ pub struct Tcp {
     pub(super) listener: Listener,
     /// The waiter's wake-up descriptor: an epoll set of the data connections, the timer, `room` and the listener's set.
     pub(super) poller: Arc<OwnedFd>,
-    /// Watches the full sockets in `awaiting_room`, which maps a connection's number to its peer.
+    /// Watches the full sockets of the connections in `awaiting_room`.
     pub(super) room: OwnedFd,
-    pub(super) awaiting_room: FxHashMap<usize, Rank>,
+    pub(super) awaiting_room: FxHashSet<usize>,
     pub(super) failures: Failures,
     pub(super) connections: Slab<Connection>,
     pub(super) peers: FxHashMap<Rank, Peer>,
@@ -150,11 +150,11 @@ pub struct Tcp {
 
 /// After this many reads in a row from one connection, `poller` stops watching it, which spares the kernel a callback
 /// for each arrival. `arm` watches it again. A thread that reads on while another sleeps must wake that one.
-pub(super) const UNWATCH_AFTER: u32 = 64;
+const UNWATCH_AFTER: u32 = 64;
 
 /// The connection that is read directly, without asking epoll first.
 #[derive(Clone, Copy)]
-pub struct Hot {
+pub(super) struct Hot {
     pub number: usize,
     /// The reads in a row, up to [`UNWATCH_AFTER`].
     pub(super) reads: u32,
@@ -169,11 +169,11 @@ impl Hot {
 impl Tcp {
     pub fn open(book: AddressBook, devices: &[Device]) -> Result<Self> {
         let (listener, address) = Listener::open(book, interface::ports(devices))?;
-        let poller = Arc::new(epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?);
+        let poller = Arc::new(new_watcher()?);
         watch(&poller, &*listener.watcher, LISTENER).context("cannot watch sockets")?;
         let timer = Timer::new().context("cannot make a timer")?;
         watch(&poller, &timer, TICK).context("cannot watch a timer")?;
-        let room = epoll::create(epoll::CreateFlags::CLOEXEC).context("cannot watch sockets")?;
+        let room = new_watcher()?;
         watch(&poller, &room, ROOM).context("cannot watch sockets")?;
         let failures = Failures::new()?;
         watch(&listener.watcher, &failures, FAILURES).context("cannot watch an eventfd")?;
@@ -201,7 +201,7 @@ impl Tcp {
             listener,
             poller,
             room,
-            awaiting_room: FxHashMap::default(),
+            awaiting_room: FxHashSet::default(),
             failures,
             connections: Slab::new(),
             peers: FxHashMap::default(),

@@ -1,8 +1,9 @@
 //! TCP as a transport.
 
-use super::listener::{LISTENER, Purpose, ROOM, TICK, ready_keys};
+use super::listener::Purpose;
 use super::payloads::gap_before;
 use super::state::{Hot, PACKETS, Tcp};
+use super::watch::{LISTENER, ROOM, TICK, ready_keys};
 use crate::bootstrap::Rank;
 use crate::error::Result;
 use crate::os::Region;

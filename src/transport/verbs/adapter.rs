@@ -32,8 +32,8 @@ pub struct Rail {
     pub nic: Nic,
     pub completions: Completions,
     pub receives: SharedQueue,
-    /// Where the reads behind writes put their byte.
-    pub sink: (Region<'static>, Pinned),
+    /// Where the reads behind writes put their byte. Work requests that move no bytes name it too.
+    pub scratch: (Region<'static>, Pinned),
     pub traffic: Traffic,
 }
 
@@ -86,7 +86,7 @@ impl Rail {
         Ok(Self {
             completions: nic.completions(receives + others)?,
             receives: nic.shared_queue(receives)?,
-            sink: pinned(&nic, 1)?,
+            scratch: pinned(&nic, 1)?,
             traffic: Traffic { device: nic.port.name.clone(), ..Traffic::default() },
             nic,
         })
@@ -104,7 +104,8 @@ impl Hellos {
             memory: pinned(nic, (HELLO_RECEIVES + HELLO_SENDS) * HELLO_BUFFER)?,
             free: (HELLO_RECEIVES..HELLO_RECEIVES + HELLO_SENDS).collect(),
         };
-        (0..posted).try_for_each(|index| it.repost(index)).map(|()| it)
+        (0..posted).try_for_each(|index| it.repost(index))?;
+        Ok(it)
     }
 
     fn buffer(&self, index: usize) -> Region<'static> {

@@ -173,8 +173,8 @@ impl Connections {
         link.is_ready()
     }
 
-    pub fn note_sent(&mut self, peer: Rank, messages: usize) {
-        self.link(peer).sent += messages as u64;
+    pub fn note_sent(&mut self, peer: Rank) {
+        self.link(peer).sent += 1;
     }
 
     pub fn note_received(&mut self, peer: Rank) {
@@ -268,10 +268,9 @@ impl Connections {
     /// Gives the free places to peers that wait.
     fn admit(&mut self, pairs: &mut impl Pairs) {
         while self.open.len() < self.limit {
-            let may_call = self.may_call() > 0;
-            let Some(peer) = self.callers.pop_front().or_else(|| may_call.then(|| self.callees.pop_front())?) else {
-                return;
-            };
+            let queue =
+                if self.callers.is_empty() && self.may_call() > 0 { &mut self.callees } else { &mut self.callers };
+            let Some(peer) = queue.pop_front() else { return };
             let link = self.link(peer);
             link.is_waiting = false;
             if link.own.phase != Phase::Closed || link.has_failed {
@@ -313,11 +312,12 @@ impl Connections {
         while let Some(&peer) = self.due.front() {
             let wants_answer = self.unanswered.contains_key(&peer);
             let &mut Link { own: end, sent, number, heard, has_failed, .. } = self.link(peer);
-            match if has_failed { Ok(true) } else { pairs.say(peer, Hello { end, sent, number, heard, wants_answer }) }
-            {
-                Ok(true) => {}
-                Ok(false) => return,
-                Err(cause) => self.fail(peer, cause),
+            if !has_failed {
+                match pairs.say(peer, Hello { end, sent, number, heard, wants_answer }) {
+                    Ok(true) => {}
+                    Ok(false) => return,
+                    Err(cause) => self.fail(peer, cause),
+                }
             }
             self.link(peer).is_due = false;
             self.due.pop_front();
@@ -453,7 +453,7 @@ mod tests {
                 unsent[me as usize].retain(|&to| {
                     let is_ready = connections.demand(to);
                     if is_ready {
-                        connections.note_sent(to, 1);
+                        connections.note_sent(to);
                         nic.pending.insert(to);
                         flights.push((me, to, Flight::Message(nic.open[&to].0, nic.open[&to].1.unwrap())));
                     }
@@ -494,7 +494,7 @@ mod tests {
     fn a_peer_whose_answers_lag_is_alive_until_they_stop() {
         let (mut connections, mut nic) = (Connections::new(2, LinkTimeout(Duration::from_secs(60))), Nic::default());
         let failed_at = (1..300).find(|&second| {
-            connections.note_sent(1, 1);
+            connections.note_sent(1);
             connections.wake(1, &mut nic);
             if second <= 100 {
                 let hello = Hello { end: End::default(), sent: 0, number: 0, heard: second - 1, wants_answer: false };

@@ -18,14 +18,13 @@ use crate::error::{Context, Result};
 use crate::os::{self, Region};
 use crate::transport::ENDPOINTS;
 use crate::transport::interface::{Attributes, Key, NETWORK_ROUND_TRIP, Traffic, Transport};
-use crate::transport::net::frame::PREFIX;
 use crate::transport::net::{
-    Access, AddressBook, Device, Fabric, Failures, HEAD, Limits, LinkTimeout, Local, Outcome, Pass, Posted, Rdma, Work,
-    lockable_bytes, locked_memory_limit,
+    Access, AddressBook, Device, Fabric, Failures, Limits, LinkTimeout, Local, Outcome, Pass, Posted, Rdma, Work,
+    frame_for, lockable_bytes, locked_memory_limit,
 };
 use crate::transport::packet::MIN_PAYLOAD;
 
-const FRAME: usize = HEAD + PREFIX + MIN_PAYLOAD;
+const FRAME: usize = frame_for(MIN_PAYLOAD);
 /// The fewest and the most receive buffers.
 const RECEIVES: std::ops::RangeInclusive<usize> = 128..=1024;
 /// The most pending posts, the most open sinks, and the most probes.
@@ -88,6 +87,11 @@ fn choose_ports(book: &AddressBook, devices: &[Device]) -> Result<Vec<Port>> {
     Ok(chosen)
 }
 
+/// Posts a receive on a further port, which a stripe's immediate data takes. No bytes land in it.
+fn post_stripe_receive(rail: &Rail) -> io::Result<()> {
+    rail.receives.post(STRIPE_RECEIVE, rail.scratch.0, &rail.scratch.1)
+}
+
 /// Opens some of these usable devices, the best first. `is_first` is true for a rank's first endpoint.
 pub fn open(book: AddressBook, devices: &[Device], is_first: bool) -> Result<Box<dyn Transport>> {
     let (ports, settings, failures) = (choose_ports(&book, devices)?, book.settings, Failures::new()?);
@@ -99,8 +103,8 @@ pub fn open(book: AddressBook, devices: &[Device], is_first: bool) -> Result<Box
         let (path, receives) =
             (port.info.path(settings).map_err(io::Error::other)?, receives.min(port.info.max_receives));
         let rail = Rail::open(Nic::open(port, path)?, receives, 3 * POSTS)?;
-        for _ in 0..if index == 0 { 0 } else { receives } {
-            rail.receives.post(STRIPE_RECEIVE, rail.sink.0, &rail.sink.1)?;
+        if index > 0 {
+            (0..receives).try_for_each(|_| post_stripe_receive(&rail))?;
         }
         io::Result::Ok(rail)
     };
@@ -109,7 +113,7 @@ pub fn open(book: AddressBook, devices: &[Device], is_first: bool) -> Result<Box
     let always = [failures.as_fd(), hellos.completions.wake_fd()];
     let all: Vec<BorrowedFd> = rails.iter().map(|rail| rail.completions.wake_fd()).chain(always).collect();
     let wake_fds = [os::any_of(&all).context("verbs")?, os::any_of(&always).context("verbs")?].map(Arc::new);
-    let kind = if first.is_roce { "RoCE" } else { "InfiniBand" };
+    let kind = first.kind();
     let place =
         Place { ports: rails.iter().map(|rail| rail.nic.path.address).collect(), hello_pair: hellos.pair.number };
     let attributes = Attributes {
@@ -126,11 +130,8 @@ pub fn open(book: AddressBook, devices: &[Device], is_first: bool) -> Result<Box
         poll_backoff: None,
         wake_fds: Some(wake_fds),
     };
-    let limit = settings.max_connections.0.unwrap_or(max_connections(
-        first.max_pairs / rails.len(),
-        book.place_on_host().1,
-        is_first,
-    ));
+    let share = max_connections(first.max_pairs / rails.len(), book.place_on_host().1, is_first);
+    let limit = settings.max_connections.0.unwrap_or(share);
     let (peers, by_pair, stripes, sinks, outcomes) = Default::default();
     let adapter = Adapter { book: book.clone(), kind, peers, by_pair, probes: 0, hellos, rails };
     let verbs =
@@ -142,10 +143,8 @@ pub fn open(book: AddressBook, devices: &[Device], is_first: bool) -> Result<Box
 /// A key is an address and then an rkey for each port.
 fn parse_key(key: &[u8], offset: usize) -> Option<SmallVec<[Target; 2]>> {
     let (address, rest) = key.split_first_chunk()?;
-    let (address, (rkeys @ [_, ..], [])) = (u64::from_le_bytes(*address).checked_add(offset as u64)?, rest.as_chunks())
-    else {
-        return None;
-    };
+    let address = u64::from_le_bytes(*address).checked_add(offset as u64)?;
+    let (rkeys @ [_, ..], []) = rest.as_chunks() else { return None };
     Some(rkeys.iter().map(|rkey| Target { address, rkey: u32::from_le_bytes(*rkey) }).collect())
 }
 
@@ -160,7 +159,7 @@ impl Verbs {
             && let Some((pair, reach @ Reach::Unknown)) = pairs.get_mut(usable)
         {
             let write = Request::Write(Target { address: 0, rkey: 0 });
-            let is_posted = pair.post(PROBE, write, Region::EMPTY, &rails[usable].sink.1).is_ok();
+            let is_posted = pair.post(PROBE, write, Region::EMPTY, &rails[usable].scratch.1).is_ok();
             *reach = if is_posted { Reach::Probing } else { Reach::Broken };
             *probes += usize::from(is_posted);
         }
@@ -186,13 +185,13 @@ impl Verbs {
             pair.post(SILENT, request, bytes, memory)?;
             peer.requests += 1;
             let last = Target { address: address + bytes.len() as u64 - 1, rkey };
-            pair.post(number as u64, Request::Read(last), rail.sink.0, &rail.sink.1)?;
+            pair.post(number as u64, Request::Read(last), rail.scratch.0, &rail.scratch.1)?;
         } else {
             pair.post(number as u64, request, bytes, memory)?;
         }
         peer.requests += 1;
         if matches!(work, Work::Frame(_) | Work::Payload(..)) {
-            self.connections.note_sent(rank, 1);
+            self.connections.note_sent(rank);
         }
         rail.traffic.note_post(work, bytes.len());
         Ok(())
@@ -221,18 +220,15 @@ impl Verbs {
                 _ if id == SILENT => {}
                 Some(left @ 2..) => *left -= 1,
                 Some(_) => drop(self.stripes.remove(&number)),
-                None => self.outcomes.push_back(if is_whole {
-                    Outcome::Done(number, 0)
-                } else {
-                    Outcome::Cancelled(number)
-                }),
+                None if is_whole => self.outcomes.push_back(Outcome::Done(number, 0)),
+                None => self.outcomes.push_back(Outcome::Cancelled(number)),
             }
             return;
         }
         let (rail, from) = (&mut rails[index], rank.filter(|_| is_whole));
         if id != STRIPE_RECEIVE {
             self.outcomes.push_back(Outcome::Done(number, if from.is_some() && immediate.is_none() { len } else { 0 }));
-        } else if let Err(cause) = rail.receives.post(STRIPE_RECEIVE, rail.sink.0, &rail.sink.1) {
+        } else if let Err(cause) = post_stripe_receive(rail) {
             self.outcomes.push_back(Outcome::Broken(None, cause.to_string()));
         }
         let Some(from) = from else { return };
@@ -288,11 +284,8 @@ impl Fabric for Verbs {
 
     fn route(&self, peer: Rank) -> Result<Option<String>> {
         let names: Vec<_> = self.adapter.rails.iter().map(|rail| &*rail.traffic.device).collect();
-        Ok(self
-            .adapter
-            .book
-            .find::<Place>(peer, self.adapter.kind)?
-            .map(|_| format!("verbs over {}", names.join(" and "))))
+        let contact = self.adapter.book.find::<Place>(peer, self.adapter.kind)?;
+        Ok(contact.map(|_| format!("verbs over {}", names.join(" and "))))
     }
 
     fn register(&mut self, memory: Region<'static>, gpu: Option<usize>, access: Access) -> io::Result<Registration> {

@@ -102,6 +102,10 @@ fn speed(width: u8, rate: u8) -> u32 {
 }
 
 impl PortInfo {
+    pub fn kind(&self) -> &'static str {
+        if self.is_roce { "RoCE" } else { "InfiniBand" }
+    }
+
     /// Chooses how to use the port, or fails with the reason why it cannot be used.
     pub fn path(&self, settings: &Settings) -> Result<Path, String> {
         let require = |holds: bool, why: &str| if holds { Ok(()) } else { Err(why.to_owned()) };
@@ -211,7 +215,7 @@ pub fn ports() -> Result<Vec<Port>, String> {
 pub fn devices(settings: &Settings) -> Result<Vec<Device>, String> {
     let device = |Port { info, .. }: Port| {
         let describe = |path: Path| {
-            let (kind, mtu) = (if info.is_roce { "RoCE" } else { "InfiniBand" }, 128 << path.address.mtu);
+            let (kind, mtu) = (info.kind(), 128 << path.address.mtu);
             let atomics = ["none", "HCA", "GLOB"][info.atomics as usize];
             format!(
                 "{kind}; {} Gb/s; MTU {mtu}; GID {}; messages of {} bytes; NIC atomics {atomics}",
