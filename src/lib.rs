@@ -16,12 +16,13 @@ pub mod config;
 
 pub mod bootstrap;
 
-pub mod device;
 pub mod diagnosis;
 
 pub mod trace;
 
 pub mod model;
+
+pub mod device;
 
 #[macro_use]
 pub mod transport;
@@ -44,6 +45,7 @@ pub mod io;
 
 #[cfg(not(loom))]
 pub mod dynamic;
+
 #[cfg(not(loom))]
 pub mod objects;
 
@@ -51,9 +53,10 @@ pub mod objects;
 pub mod runtime;
 
 #[cfg(not(loom))]
-pub mod chapters;
-#[cfg(not(loom))]
 pub mod check;
+
+#[cfg(not(loom))]
+pub mod chapters;
 
 #[cfg(all(test, not(loom)))]
 mod simulation;

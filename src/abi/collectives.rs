@@ -390,13 +390,13 @@ pub unsafe fn MPI_Exscan(
 ) -> Result<()> {
     let gets_nothing = cx.intracomm(comm)?.rank() == 0 && recvbuf.address.is_null() && !sendbuf.is_in_place();
     let mut args = Arguments::new(cx, comm)?;
-    let len = match gets_nothing {
-        true => {
-            // SAFETY: `sendbuf` is as long as the call's arguments say.
-            args.reduce_with(op, datatype).and_then(|()| unsafe { args.even(SEND, 1, sendbuf, count, datatype) })?
-        }
+    let len = if gets_nothing {
+        args.reduce_with(op, datatype)?;
+        // SAFETY: `sendbuf` is as long as the call's arguments say.
+        unsafe { args.even(SEND, 1, sendbuf, count, datatype) }?
+    } else {
         // SAFETY: `sendbuf` and `recvbuf` are as long as the call's arguments say.
-        false => unsafe { args.reduction(sendbuf, recvbuf, count, datatype, op) }?,
+        unsafe { args.reduction(sendbuf, recvbuf, count, datatype, op) }?
     };
     args.go(form, |_, _| Call::Scan { len, exclusive: true })
 }

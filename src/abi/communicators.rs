@@ -108,11 +108,16 @@ fn adopt_orphan(
     make: impl FnOnce(&mut Cx, &Arc<Group>) -> Result<Option<Comm>>,
 ) -> Result<CommHandle> {
     let (members, session, hints) = (cx.group(group)?, cx.session_of(group)?, cx.hints(info)?);
-    (!errhandler.is_null()).then(|| errors::check(cx, Subject::Comm, errhandler)).transpose()?;
+    if !errhandler.is_null() {
+        errors::check(cx, Subject::Comm, errhandler)?;
+    }
     let Some(new) = make(cx, &members)? else { return Ok(Handle::NULL) };
     let new = communicators::adopt(cx, Handle::NULL, Some(new), hints)?;
     cx.objects().comms.get(new)?.session = session;
-    (!errhandler.is_null()).then(|| errors::set(cx, Owner::Comm(new), errhandler)).transpose().map(|_| new)
+    if !errhandler.is_null() {
+        errors::set(cx, Owner::Comm(new), errhandler)?;
+    }
+    Ok(new)
 }
 
 pub fn MPI_Comm_create_from_group(

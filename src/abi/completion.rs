@@ -66,7 +66,7 @@ pub unsafe fn MPI_Waitall(
 ) -> Result<()> {
     // SAFETY: `array_of_requests` is as long as the call's arguments say.
     let requests = unsafe { array_of_requests.items(count.count()?) }?;
-    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    // SAFETY: `array_of_statuses` is as long as the call's arguments say.
     let statuses = unsafe { array_of_statuses.items(requests.len()) }?;
     let failures = completion::wait_all(cx, requests, statuses)?;
     report(cx, failures, requests.len(), statuses, WAITALL_SETS_ERROR_FIELD)
@@ -79,7 +79,7 @@ pub unsafe fn MPI_Testall(
     flag: Out<Flag>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    // SAFETY: the arrays are as long as the call's arguments say.
     unsafe { all(cx, CompletionMode::Test, count, array_of_requests, flag, array_of_statuses) }
 }
 
@@ -90,7 +90,7 @@ pub unsafe fn MPI_Request_get_status_all(
     flag: Out<Flag>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    // SAFETY: the arrays are as long as the call's arguments say.
     unsafe { all(cx, CompletionMode::Look, count, array_of_requests, flag, array_of_statuses) }
 }
 
@@ -181,7 +181,7 @@ pub unsafe fn MPI_Waitsome(
     array_of_indices: ListOut<Index>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    // SAFETY: the arrays are as long as the call's arguments say.
     unsafe { some(cx, CompletionMode::Wait, incount, array_of_requests, outcount, array_of_indices, array_of_statuses) }
 }
 
@@ -193,7 +193,7 @@ pub unsafe fn MPI_Testsome(
     array_of_indices: ListOut<Index>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    // SAFETY: the arrays are as long as the call's arguments say.
     unsafe { some(cx, CompletionMode::Test, incount, array_of_requests, outcount, array_of_indices, array_of_statuses) }
 }
 
@@ -205,6 +205,6 @@ pub unsafe fn MPI_Request_get_status_some(
     array_of_indices: ListOut<Index>,
     array_of_statuses: Statuses,
 ) -> Result<()> {
-    // SAFETY: a Fortran status has `MPI_F_STATUS_SIZE` integers.
+    // SAFETY: the arrays are as long as the call's arguments say.
     unsafe { some(cx, CompletionMode::Look, incount, array_of_requests, outcount, array_of_indices, array_of_statuses) }
 }

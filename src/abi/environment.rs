@@ -2,7 +2,7 @@
 
 use super::frame::raw::c_int;
 use super::prelude::*;
-use underway::chapters::{environment, hardware};
+use underway::chapters::{environment, faults, hardware};
 use underway::diagnosis::CallSite;
 use underway::runtime::{Model, PROCESS, Program, ThreadLevel, World};
 use underway::{bootstrap, os};
@@ -49,12 +49,7 @@ pub fn MPI_Finalize(mpi: &Mpi) -> Result<()> {
 
 pub fn MPI_Abort(comm: MPI_Comm, errorcode: Int) -> Result<()> {
     let message = format!("MPI_Abort was called with code {}{}", errorcode.value, CallSite::last_line());
-    underway::chapters::faults::abort_part(
-        &Mpi::new(&underway::runtime::PROCESS, &"MPI_Abort"),
-        comm,
-        errorcode.value,
-        &message,
-    );
+    faults::abort_part(&Mpi::new(&PROCESS, &"MPI_Abort"), comm, errorcode.value, &message);
     bootstrap::abort(errorcode.value, message)
 }
 

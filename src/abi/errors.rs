@@ -31,12 +31,8 @@ fn get(mpi: &Mpi, owner: Owner, out: Out<MPI_Errhandler>) -> Result<()> {
 fn call_handler(mpi: &Mpi, owner: Owner, errorcode: Int) -> Result<()> {
     let recipient = errors::current(mpi, owner, false)?;
     let text = codes::text(&mpi.objects().codes, errorcode).unwrap_or_default();
-    invoke(
-        mpi,
-        &recipient,
-        errorcode.value,
-        &format_args!("code {}: {}", errorcode.value, String::from_utf8_lossy(&text)),
-    );
+    let what = format!("code {}: {}", errorcode.value, String::from_utf8_lossy(&text));
+    invoke(mpi, &recipient, errorcode.value, &what);
     // MPICH's C++ library throws when a call fails.
     if recipient.handler == ErrhandlerHandle::THROW { checked(errorcode.value, "the program") } else { Ok(()) }
 }

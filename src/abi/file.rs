@@ -105,9 +105,10 @@ pub fn MPI_File_set_view(
     info: MPI_Info,
 ) -> Result<()> {
     let opened = cx.file(fh)?;
-    let displacement = match disp.value == MPI_DISPLACEMENT_CURRENT && opened.access.sequential {
-        true => opened.current_displacement(cx),
-        false => disp.natural(Class::Arg).map(|bytes| bytes as u64),
+    let displacement = if disp.value == MPI_DISPLACEMENT_CURRENT && opened.access.sequential {
+        opened.current_displacement(cx)
+    } else {
+        disp.natural(Class::Arg).map(|bytes| bytes as u64)
     };
     let given = displacement.and_then(|displacement| {
         Ok((displacement, [cx.committed(etype)?.into_owned(), cx.committed(filetype)?.into_owned()], cx.hints(info)?))

@@ -223,8 +223,7 @@ pub unsafe fn MPI_Rsend(
     comm: MPI_Comm,
 ) -> Result<()> {
     // SAFETY: `buf` is as long as the call's arguments say.
-    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
-    send_blocking(cx, &send, STANDARD)
+    unsafe { MPI_Send(cx, buf, count, datatype, dest, tag, comm) }
 }
 
 pub unsafe fn MPI_Irsend(
@@ -238,8 +237,7 @@ pub unsafe fn MPI_Irsend(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     // SAFETY: `buf` is as long as the call's arguments say.
-    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
-    request.give(messages::send_nonblocking(cx, &send, STANDARD)?)
+    unsafe { MPI_Isend(cx, buf, count, datatype, dest, tag, comm, request) }
 }
 
 pub unsafe fn MPI_Rsend_init(
@@ -253,8 +251,7 @@ pub unsafe fn MPI_Rsend_init(
     request: Out<MPI_Request>,
 ) -> Result<()> {
     // SAFETY: `buf` is as long as the call's arguments say.
-    let send = unsafe { outgoing(cx, buf, count, datatype, dest, tag, comm) }?;
-    request.give(messages::persist(cx, Persistent::Send(send, STANDARD))?)
+    unsafe { MPI_Send_init(cx, buf, count, datatype, dest, tag, comm, request) }
 }
 
 pub unsafe fn MPI_Bsend(

@@ -52,28 +52,18 @@ unsafe fn origin(cx: &mut Cx, target: &Target, (memory, count, datatype): Origin
 }
 
 /// # Safety
-/// `memory` holds `count` elements of `datatype`, and stays valid until the operation completes.
-unsafe fn put(
-    cx: &mut Cx,
-    target: &Target,
-    (memory, count, datatype): Origin,
-    request: Option<Out<MPI_Request>>,
-) -> Result<()> {
+/// `from` holds what its count and datatype say, and stays valid until the operation completes.
+unsafe fn put(cx: &mut Cx, target: &Target, from: Origin, request: Option<Out<MPI_Request>>) -> Result<()> {
     // SAFETY: the caller's promise.
-    let data = target.data(unsafe { origin(cx, target, (memory, count, datatype)) }?)?;
+    let data = target.data(unsafe { origin(cx, target, from) }?)?;
     operate(cx, target, Action::Put(&data), request)
 }
 
 /// # Safety
-/// `memory` has room for `count` elements of `datatype`, and stays valid until the operation completes.
-unsafe fn get(
-    cx: &mut Cx,
-    target: &Target,
-    (memory, count, datatype): Origin,
-    request: Option<Out<MPI_Request>>,
-) -> Result<()> {
+/// `into` has the room that its count and datatype say, and stays valid until the operation completes.
+unsafe fn get(cx: &mut Cx, target: &Target, into: Origin, request: Option<Out<MPI_Request>>) -> Result<()> {
     // SAFETY: the caller's promise.
-    let result = target.result(unsafe { origin(cx, target, (memory, count, datatype)) }?)?;
+    let result = target.result(unsafe { origin(cx, target, into) }?)?;
     operate(cx, target, Action::Get(&result), request)
 }
 

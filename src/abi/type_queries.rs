@@ -85,12 +85,10 @@ impl Contents {
             Recipe::Basic(_) => MPI_COMBINER_NAMED,
             Recipe::Dup(_) => MPI_COMBINER_DUP,
             Recipe::Kind { basic, precision, range } => {
-                it.integers(
-                    [*precision, *range]
-                        .map(i64::from)
-                        .into_iter()
-                        .skip(usize::from(basic.category() == Category::FortranInteger)),
-                );
+                if basic.category() != Category::FortranInteger {
+                    it.integers([i64::from(*precision)]);
+                }
+                it.integers([i64::from(*range)]);
                 match basic.category() {
                     Category::FortranInteger => MPI_COMBINER_F90_INTEGER,
                     Category::Complex => MPI_COMBINER_F90_COMPLEX,
@@ -179,10 +177,9 @@ pub fn MPI_Type_get_envelope_c(
 ) -> Result<()> {
     let datatype = mpi.datatype(datatype)?;
     let contents = Contents::of(&datatype);
-    [num_integers, num_addresses, num_large_counts]
-        .iter()
-        .zip(&contents.arrays)
-        .for_each(|(out, array)| out.set(array.len() as i64));
+    for (out, array) in [num_integers, num_addresses, num_large_counts].iter().zip(&contents.arrays) {
+        out.set(array.len() as i64);
+    }
     num_datatypes.set(datatype.recipe().types().len() as i64);
     combiner.give(contents.combiner)
 }
@@ -243,10 +240,10 @@ pub unsafe fn MPI_Type_get_contents_c(
     }
     // SAFETY: the lengths have been checked against the room that the program has named.
     let handles = unsafe { array_of_datatypes.items(lens[3]) }?;
-    types
-        .iter()
-        .enumerate()
-        .try_for_each(|(index, old)| handle_for(mpi, old.clone()).map(|handle| handles.set(index, handle)))
+    for (index, old) in types.iter().enumerate() {
+        handles.set(index, handle_for(mpi, old.clone())?);
+    }
+    Ok(())
 }
 
 /// Visits the stretches of one element that have no gap, with the displacement and length of each.

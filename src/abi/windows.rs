@@ -163,15 +163,8 @@ fn asserts(assert: Int, wanted: i32, allowed: i32) -> Result<bool> {
 pub fn MPI_Win_fence(cx: &mut Cx, assert: Int, win: MPI_Win) -> Result<()> {
     let id = find(cx, win)?;
     synchronize(cx, id, Sync::Fence);
-    underway::rma::fence(
-        cx,
-        id,
-        !asserts(
-            assert,
-            MPI_MODE_NOSUCCEED,
-            MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOCHECK,
-        )?,
-    )
+    let allowed = MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOCHECK;
+    underway::rma::fence(cx, id, !asserts(assert, MPI_MODE_NOSUCCEED, allowed)?)
 }
 
 pub fn MPI_Win_post(cx: &mut Cx, group: MPI_Group, assert: Int, win: MPI_Win) -> Result<()> {

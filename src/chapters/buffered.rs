@@ -55,7 +55,12 @@ pub fn send(cx: &mut Cx, send: &Outgoing, overhead: usize) -> Result<()> {
     if !has_room(cx) {
         // The earlier sends may have ended, here or at other endpoints, with no poll since.
         let endpoints = EndpointSet(with_buffer(cx, send.comm, |attached| attached.endpoints())?);
-        while poll_endpoints(cx, endpoints) & !has_room(cx) {}
+        loop {
+            let has_moved = poll_endpoints(cx, endpoints);
+            if has_room(cx) || !has_moved {
+                break;
+            }
+        }
     }
     let Some(room) = room.transpose()? else {
         let (size, used) = with_buffer(cx, send.comm, |attached| (attached.size(), attached.used()))?;

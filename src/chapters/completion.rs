@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::buffered;
-use super::lookup::Routed;
+use super::lookup::{Routed, foreign};
 use super::requests::{self, special};
 use crate::error::{Error, Result};
 use crate::handle::{Given, Request};
@@ -78,11 +78,6 @@ pub fn endpoint_of(instance: &Instance, requests: impl RequestList) -> usize {
 fn awaited(list: impl RequestList) -> Awaited {
     let handles = (0..list.count()).map(|index| list.request(index).handle());
     Awaited::Handles(handles.filter(|handle| handle.endpoint().is_some()).collect())
-}
-
-/// The request's endpoint, if that is another.
-fn foreign(cx: &Cx, request: Request) -> Option<usize> {
-    request.find_endpoint(cx.instance).filter(|&index| index != cx.index())
 }
 
 /// Whether a request is done, or a death keeps it from being waited for.
@@ -166,11 +161,9 @@ fn conclude_rare(cx: &mut Cx, request: Request, keep: bool) -> Result<(Request, 
     }
     let active = if let Some(&mut Special::Persistent(_, active)) = cx.special(request) { active } else { request };
     if let Some(id) = cx.ordinary(active).filter(|&id| !cx.engine().requests.is_done(id)) {
-        let error = error!(ProcFailedPending, "it waits for any rank, and one has died");
-        return Ok((
-            request,
-            Some(Outcome { error: Some(error.of(cx.engine().requests.owner(id))), ..Outcome::default() }),
-        ));
+        let owner = cx.engine().requests.owner(id);
+        let error = error!(ProcFailedPending, "it waits for any rank, and one has died").of(owner);
+        return Ok((request, Some(Outcome { error: Some(error), ..Outcome::default() })));
     }
     let outcome = match (cx.ordinary(request), cx.special(request)) {
         (Some(id), _) => outcome_of(cx, id, keep),

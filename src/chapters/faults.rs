@@ -1,6 +1,5 @@
 //! User-level failure mitigation: revoking, agreeing, shrinking, and acknowledging failures.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{communicators, requests};
@@ -8,7 +7,8 @@ use crate::bootstrap::{self, Rank};
 use crate::coll::create::{self, Member};
 use crate::error::Result;
 use crate::handle::{CommHandle, Given, GroupHandle, Owner, Request};
-use crate::model::{Comm, Info};
+use crate::model::{Comm, Info, Members};
+use crate::os;
 use crate::p2p::Messaging;
 use crate::progress::Progress;
 use crate::runtime::faults::{self, settle};
@@ -57,7 +57,7 @@ pub fn start_agreement(
         cx.p2p().faults.acknowledge(&comm, 0).into_iter().filter_map(|peer| whole.rank_of(peer)).collect();
     let mut ballot = Ballot::default();
     ballot.sides[own] = Some(Side { flag, acknowledged });
-    let members = crate::model::Members::clone(&comm);
+    let members = Members::clone(&comm);
     let conclude = move |Ballot { sides, failed, .. }| {
         store(sides[if members.is_inter() { 1 - own } else { own }].as_ref().map_or(!0, |side| side.flag));
         let unknown = failed.iter().filter(|rank| sides[own].as_ref().is_none_or(|it| !it.acknowledged.contains(rank)));
@@ -73,9 +73,9 @@ pub fn start_agreement(
     })
 }
 
-/// A communicator of the members that live. It stays in the first endpoint, since to open another could fail on some ranks alone.
+/// A communicator of the members that live. It gets the first endpoint, since opening another could fail on some ranks.
 pub fn shrink(cx: &mut Cx, comm: impl Given<CommHandle>) -> Result<CommHandle> {
-    let old: Rc<Comm> = cx.comm(comm)?.clone();
+    let old = cx.comm(comm)?.clone();
     let greatest = create::mint(&old) & !Comm::MULTI_ENDPOINT;
     let Ballot { failed, greatest: context, .. } = faults::agree(cx, &old, Ballot { greatest, ..Ballot::default() });
     let living = (0..old.whole().size()).filter(|rank| !failed.contains(rank));
@@ -83,7 +83,7 @@ pub fn shrink(cx: &mut Cx, comm: impl Given<CommHandle>) -> Result<CommHandle> {
     communicators::adopt(cx, comm.handle(), new, Info::new())
 }
 
-/// Ends the members of `comm` and returns not, if the rest of the job can go on without them.
+/// Ends the members of `comm`, this rank too, if the rest of the job can go on without them. Otherwise it returns.
 pub fn abort_part(mpi: &Mpi, comm: impl Given<CommHandle>, code: i32, message: &str) {
     if !mpi.is_tolerant() || mpi.is_inside() {
         return;
@@ -91,8 +91,8 @@ pub fn abort_part(mpi: &Mpi, comm: impl Given<CommHandle>, code: i32, message: &
     let (job, Ok(members)) = (&mpi.setup().job, mpi.members(comm)) else { return };
     let ranks: Vec<Rank> = members.everyone().filter(|&peer| (peer as usize) < job.size).collect();
     if ranks.len() < job.size && ranks.iter().all(|&rank| rank == job.rank || bootstrap::condemn(rank)) {
-        crate::os::flush_c_streams();
+        os::flush_c_streams();
         bootstrap::report(message);
-        crate::os::exit_now(bootstrap::status_of(code));
+        os::exit_now(bootstrap::status_of(code));
     }
 }

@@ -58,6 +58,11 @@ impl Routed for Request {
     }
 }
 
+/// The request's endpoint, if that is another.
+pub(super) fn foreign(cx: &Cx, request: Request) -> Option<usize> {
+    request.find_endpoint(cx.instance).filter(|&index| index != cx.index())
+}
+
 fn ensure_committed(found: TypeRef, given: impl Given<TypeHandle>) -> Result<TypeRef> {
     ensure!(found.is_committed(), Type, "{}, which has not been committed", given.describe());
     Ok(found)

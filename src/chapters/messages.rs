@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::lookup::Routed;
+use super::lookup::foreign;
 use super::{buffered, requests};
 use crate::check;
 use crate::coll::Collective;
@@ -210,10 +210,8 @@ pub fn probe(cx: &mut Cx, comm: CommHandle, pattern: Option<Envelope>, blocking:
         // Holding the communicator keeps its messages, even if another thread frees it meanwhile.
         let _in_use = cx.comm(comm)?.clone();
         cx.wait(|_| pattern.into(), look);
-    } else {
-        if !cx.test(|_| pattern.into(), look) && cx.engine().has_faults {
-            faults::review_probe(cx, pattern);
-        }
+    } else if !cx.test(|_| pattern.into(), look) && cx.engine().has_faults {
+        faults::review_probe(cx, pattern);
     }
     Ok(cx.p2p().end_probe(pattern, found)?.map(|(envelope, len)| Outcome {
         origin: Some((envelope.source, envelope.tag)),
@@ -300,7 +298,7 @@ pub fn start(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
 
 #[inline(never)]
 fn start_rare(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
-    if let Some(index) = request.handle().find_endpoint(cx.instance).filter(|&index| index != cx.index()) {
+    if let Some(index) = foreign(cx, request.handle()) {
         return cx.elsewhere(index, |cx| start(cx, request));
     }
     let is_ordinary = cx.ordinary(request.handle()).is_some();

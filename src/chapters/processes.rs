@@ -162,7 +162,9 @@ pub fn spawn(
             wire => Ok(wire),
         })
     });
-    children.filter(|_| made.is_ok()).into_iter().for_each(Children::keep);
+    if let Some(children) = children.filter(|_| made.is_ok()) {
+        children.keep();
+    }
     Ok((asked, made.map(Some)))
 }
 
@@ -173,10 +175,9 @@ pub fn meet_parents(cx: &mut Cx) -> Result<()> {
     };
     let initial = std::env::var(dynamic::INITIAL_HANDLER).unwrap_or_default().trim().to_lowercase();
     let handlers = [("mpi_errors_return", ErrhandlerHandle::RETURN), ("mpi_errors_abort", ErrhandlerHandle::ABORT)];
-    for (_, handler) in handlers.into_iter().filter(|it| it.0 == initial) {
-        [CommHandle::WORLD, CommHandle::SELF]
-            .into_iter()
-            .try_for_each(|comm| errors::set(cx, Owner::Comm(comm), handler))?;
+    if let Some((_, handler)) = handlers.into_iter().find(|it| it.0 == initial) {
+        errors::set(cx, Owner::Comm(CommHandle::WORLD), handler)?;
+        errors::set(cx, Owner::Comm(CommHandle::SELF), handler)?;
     }
     let parent = connect(cx, CommHandle::WORLD, 0, Ok((port, Info::new())))?;
     let mut objects = cx.objects();

@@ -104,12 +104,8 @@ pub fn free(cx: &mut Cx, request: impl Given<Request>) -> Result<()> {
             _ => match remove_special(cx, request.handle()) {
                 Special::Persistent(operation, active) => {
                     if let Persistent::Partitioned(transfer, _) = operation {
-                        cx.instance
-                            .directory
-                            .marks
-                            .write()
-                            .unwrap_or_else(PoisonError::into_inner)
-                            .remove(&request.handle());
+                        let marks = &cx.instance.directory.marks;
+                        marks.write().unwrap_or_else(PoisonError::into_inner).remove(&request.handle());
                         transfer.close(cx.p2p());
                     }
                     if active != Request::NULL {

@@ -26,13 +26,17 @@ pub fn level_in(hints: &Info) -> Result<ThreadLevel> {
 
 pub fn open(mpi: &Mpi, program: Program, handler: impl Given<ErrhandlerHandle>) -> Result<SessionHandle> {
     let has_handler = handler.handle() != ErrhandlerHandle::NULL;
-    has_handler.then(|| errors::check(mpi, Subject::Session, handler)).transpose()?;
+    if has_handler {
+        errors::check(mpi, Subject::Session, handler)?;
+    }
     environment::initialize(mpi, program, Model::Session)?;
     let mut labels = Labels::default();
     labels.hints.set(LEVEL_KEY, LEVELS[program.level as usize]);
     labels.hints.set(MEMORY_KINDS, memory_kinds());
     let session = mpi.objects().sessions.insert(SessionEntry { labels, attached: None })?;
-    has_handler.then(|| errors::set(mpi, Owner::Session(session), handler)).transpose()?;
+    if has_handler {
+        errors::set(mpi, Owner::Session(session), handler)?;
+    }
     Ok(session)
 }
 

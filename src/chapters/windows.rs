@@ -136,10 +136,8 @@ pub fn shared_part(entry: &WindowEntry, rank: Option<usize>) -> Result<(Extent, 
         return Ok((Extent::NULL, entry.measures[1] as usize));
     };
     let (_, memory, unit) = entry.mapped[at];
-    Ok((
-        if memory.is_empty() && entry.labels.hints.flag(SCATTERED) == Some(true) { Extent::NULL } else { memory },
-        unit,
-    ))
+    let is_absent = memory.is_empty() && entry.labels.hints.flag(SCATTERED) == Some(true);
+    Ok((if is_absent { Extent::NULL } else { memory }, unit))
 }
 
 pub fn free(cx: &mut Cx, win: impl Given<WindowHandle>) -> Result<()> {
@@ -185,14 +183,12 @@ pub fn hints_of(mpi: &Mpi, win: impl Given<WindowHandle>) -> Result<Info> {
     let mut objects = mpi.objects();
     let entry = objects.windows.get(win)?;
     let mut hints = entry.labels.hints.clone();
-    hints.set(
-        "underway_atomics",
-        match entry.applier {
-            Applier::Origin => "cpu",
-            Applier::Target => "software",
-            Applier::Nic => "nic",
-        },
-    );
+    let atomics = match entry.applier {
+        Applier::Origin => "cpu",
+        Applier::Target => "software",
+        Applier::Nic => "nic",
+    };
+    hints.set("underway_atomics", atomics);
     Ok(hints)
 }
 

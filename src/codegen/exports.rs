@@ -123,6 +123,7 @@ pub fn conversions() -> impl Iterator<Item = [String; 3]> {
 }
 
 pub fn source(functions: &[Function], absent: &[&str]) -> String {
+    let hide = |source: String| source.replace("#[unsafe", "/// cbindgen:ignore\n#[unsafe");
     let conversions = conversions().map(|[name, signature, body]| export(&name, true, &signature, &body));
     let absent = absent.iter().map(|name| {
         // One on a communicator has that as its first argument, and calls its error handler.
@@ -131,11 +132,11 @@ pub fn source(functions: &[Function], absent: &[&str]) -> String {
             false => ("() -> c_int", "Owner::None"),
         };
         let body = format!("entry::refuse(&\"{name}\", {owner})");
-        export(name, name.starts_with("MPI"), signature, &body).replace("#[unsafe", "/// cbindgen:ignore\n#[unsafe")
+        hide(export(name, name.starts_with("MPI"), signature, &body))
     });
-    let defined = functions.iter().map(|function| match function.is_public() && function.name != "MPI_Pcontrol" {
-        true => definition(function),
-        false => definition(function).replace("#[unsafe", "/// cbindgen:ignore\n#[unsafe"),
+    let defined = functions.iter().map(|function| {
+        let is_in_header = function.is_public() && function.name != "MPI_Pcontrol";
+        if is_in_header { definition(function) } else { hide(definition(function)) }
     });
     defined.chain(conversions).chain(absent).collect()
 }

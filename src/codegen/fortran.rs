@@ -4,7 +4,7 @@ use super::definition::{Function, Parameter};
 
 impl Function {
     /// Whether it is a subroutine of some Fortran binding that ends with `ierror`.
-    pub fn is_subroutine(&self) -> bool {
+    fn is_subroutine(&self) -> bool {
         let converts_from_c = ["_c2f", "_f2c", "_f082c"].iter().any(|part| self.name.contains(part));
         self.name.starts_with("MPI_")
             && !self.name.starts_with("MPI_T_")
@@ -40,7 +40,7 @@ impl Function {
     }
 
     /// Whether `mpi_f08` passes it descriptors.
-    pub fn has_buffers(&self) -> bool {
+    fn has_buffers(&self) -> bool {
         self.parameters.iter().any(Parameter::is_buffer)
     }
 

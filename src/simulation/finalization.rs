@@ -4,10 +4,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::harness::{Plan, contents, explore, finish, pattern};
+use super::harness::{BLOCKING, Plan, contents, explore, finish, pattern};
 use crate::chapters::messages::STANDARD;
 use crate::model::Buffer;
-use crate::p2p::Mode;
 use crate::progress::Progress;
 use crate::transport::sim::Random;
 
@@ -58,7 +57,7 @@ fn a_wait_fails_only_if_its_peer_has_finalized_without_sending() {
                 // Long enough to be asked whether it has finalized.
                 let time = rank.own.time(Duration::from_secs(2));
                 rank.stay_away(time);
-                rank.send(0, 0, &buffer, Mode { blocking: true, ..STANDARD });
+                rank.send(0, 0, &buffer, BLOCKING);
             } else if rank.me == 0 {
                 let [sent, unsent] = [rank.receive(1, 0, &buffer), rank.receive(1, 1, &Buffer::EMPTY)];
                 assert!(rank.wait(sent).len == len && contents(&buffer) == pattern(1, len));

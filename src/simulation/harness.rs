@@ -21,6 +21,7 @@ use crate::transport::Links;
 use crate::transport::sim::{self, Actor, Conditions, Counts, Random};
 
 pub const WORLD: CommHandle = CommHandle::WORLD;
+pub const BLOCKING: Mode = Mode { blocking: true, ..messages::STANDARD };
 pub const SPINS: &str = "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT";
 
 /// What a seed has drawn for a job. A test may change it.
@@ -273,13 +274,15 @@ pub fn run<S: Default + Sync>(
             });
         });
     });
-    let outcome = outcome.and_then(|counts| match counts.0.contains_key(sim::STANDSTILL) && !plan.may_stand_still {
-        true => Err(format!("a wake-up is lost, or the ranks hang: {}", sim::STANDSTILL)),
-        false => Ok(counts),
+    let outcome = outcome.and_then(|counts| {
+        if counts.0.contains_key(sim::STANDSTILL) && !plan.may_stand_still {
+            Err(format!("a wake-up is lost, or the ranks hang: {}", sim::STANDSTILL))
+        } else if counts.0.contains_key(sim::LEFT_REGISTERED) && plan.ends_well {
+            Err(sim::LEFT_REGISTERED.into())
+        } else {
+            Ok(counts)
+        }
     });
-    let is_tidy = |counts: &Counts| !plan.ends_well || !counts.0.contains_key(sim::LEFT_REGISTERED);
-    let outcome =
-        outcome.and_then(|counts| if is_tidy(&counts) { Ok(counts) } else { Err(sim::LEFT_REGISTERED.into()) });
     let counts = outcome.unwrap_or_else(|failure| panic!("SIM_SEED={seed}: {failure}\n{plan:?}"));
     for instance in belongings.into_inner().unwrap().instances {
         // SAFETY: it came from a box, and the threads that used it have ended.

@@ -4,14 +4,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::harness::{Plan, Rank, WORLD, contents, envelope, explore, fill, pattern, run};
+use super::harness::{BLOCKING, Plan, Rank, WORLD, contents, envelope, explore, fill, pattern, run};
 use crate::chapters::messages::{self, STANDARD, SYNCHRONOUS};
 use crate::model::Buffer;
 use crate::p2p::{ANY, Messaging, Mode};
 use crate::progress::{Progress, RequestId};
 use crate::transport::sim::Random;
 
-const BLOCKING: Mode = Mode { blocking: true, ..STANDARD };
 /// The least credit that a peer gets, and what a message costs beyond its bytes.
 const CREDIT: usize = 256 << 10;
 const OVERHEAD: usize = 128;

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::harness::{Plan, Rank, SPINS, WORLD, contents, explore, pattern, run};
+use super::harness::{BLOCKING, Plan, Rank, SPINS, WORLD, contents, explore, pattern, run};
 use crate::chapters::messages::{STANDARD, SYNCHRONOUS};
 use crate::chapters::windows;
 use crate::model::{Buffer, Info};
@@ -12,8 +12,6 @@ use crate::p2p::Mode;
 use crate::rma::{LockKind, WindowId, fence, sync};
 use crate::runtime::ThreadLevel;
 use crate::transport::sim::Random;
-
-const BLOCKING: Mode = Mode { blocking: true, ..STANDARD };
 
 fn sleepy(plan: &mut Plan, random: &mut Random) {
     plan.variables = vec![(SPINS, random.pick(&["0", "40"]))];

@@ -57,12 +57,10 @@ pub fn invoke(mpi: &Mpi, recipient: &Recipient, mut code: i32, what: &dyn std::f
     if [ErrhandlerHandle::FATAL, ErrhandlerHandle::ABORT].contains(&recipient.handler) {
         let (class, name) = class_of(&mpi.objects().codes, code);
         // An object of another ABI shows as a bad argument.
-        let cause = ABI
-            .ensure_unmixed()
-            .err()
-            .filter(|mixed| mixed.to_string() != what.to_string())
-            .map(|mixed| format!("\n{mixed}"))
-            .unwrap_or_default();
+        let cause = match ABI.ensure_unmixed() {
+            Err(mixed) if mixed.to_string() != what.to_string() => format!("\n{mixed}"),
+            _ => String::new(),
+        };
         let message =
             format_args!("fatal error in {}: {what} ({name}){cause}{}", mpi.call_name(), CallSite::last_line());
         errors::die(mpi, class.clamp(1, 255) as u8, message);

@@ -29,14 +29,10 @@ impl Symbols {
         let function = frame.as_ref().and_then(|frame| Some(frame.function.as_ref()?.demangle().ok()?.into_owned()));
         let symbol = || Some(addr2line::demangle_auto(loader?.find_symbol(offset)?.into(), None).into_owned());
         let place = line.unwrap_or_else(|| format!("{}+{offset:#x}", file_name(path)));
-        match function.or_else(symbol) {
-            // A C++ function's parameters would fill the line.
-            Some(function) => format!(
-                "{} ({place})",
-                function.split_once('(').filter(|it| !it.0.is_empty()).map_or(&*function, |it| it.0)
-            ),
-            None => place,
-        }
+        let Some(function) = function.or_else(symbol) else { return place };
+        // A C++ function's parameters would fill the line.
+        let name = function.split('(').next().filter(|name| !name.is_empty()).unwrap_or(&function);
+        format!("{name} ({place})")
     }
 
     /// `text`, with each `[PATH+0xOFFSET]` replaced.

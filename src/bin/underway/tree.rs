@@ -25,14 +25,11 @@ fn stand_ins(program: &Path) -> Option<Vec<&'static str>> {
     binary.interpreter.as_ref()?;
     let named: Vec<_> =
         LIBRARIES.iter().map(|known| known.0).filter(|&name| binary.needed.iter().any(|it| it == name)).collect();
-    match named.is_empty() {
-        true => binary
-            .imports
-            .iter()
-            .any(|name| ["MPI_Init", "MPI_Init_thread", "MPI_Session_init"].contains(&&**name))
-            .then(|| vec![LIBRARIES[0].0]),
-        false => Some(if binary.has_rpath { named } else { Vec::new() }),
+    if !named.is_empty() {
+        return Some(if binary.has_rpath { named } else { Vec::new() });
     }
+    let starts_mpi = ["MPI_Init", "MPI_Init_thread", "MPI_Session_init"].iter().any(|&it| binary.imports.contains(it));
+    starts_mpi.then(|| vec![LIBRARIES[0].0])
 }
 
 impl Tree {

@@ -27,13 +27,9 @@ pub unsafe fn OMPI_Affinity_str(
     let machine = Machine::read();
     for (text, mask) in [(ompi_bound, initial_cpus()), (current_binding, CpuMask::own())] {
         let cpus: Vec<_> = mask.iter().collect();
-        if machine.is_covered_by(&cpus) {
-            // SAFETY: Open MPI's interface requires `ROOM` bytes for each string.
-            unsafe { text.set("Not bound", ROOM) }?;
-        } else {
-            // SAFETY: Open MPI's interface requires `ROOM` bytes for each string.
-            unsafe { text.set(if is_layout { machine.layout(&cpus) } else { machine.resources(&cpus) }, ROOM) }?;
-        }
+        let binding = if is_layout { machine.layout(&cpus) } else { machine.resources(&cpus) };
+        // SAFETY: Open MPI's interface requires `ROOM` bytes for each string.
+        unsafe { text.set(if machine.is_covered_by(&cpus) { "Not bound" } else { &binding }, ROOM) }?;
     }
     // SAFETY: Open MPI's interface requires `ROOM` bytes for each string.
     unsafe { exists.set(if is_layout { machine.layout(&[]) } else { machine.summary() }, ROOM) }?;

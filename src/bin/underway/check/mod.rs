@@ -89,9 +89,10 @@ pub fn main(program: &OsStr) -> Result<u8> {
         text += &format!("\nIt will stop if it calls one of these:\n{}", loading.late_faults.join("\n"));
         return verdict(1, &text);
     }
-    text += &match lacking.is_empty() {
-        true => "\nAll of them are supported.".into(),
-        false => format!("\nUnsupported, so it works only if it does not call them: {}", lacking.join(", ")),
-    };
+    if lacking.is_empty() {
+        text += "\nAll of them are supported.";
+    } else {
+        text += &format!("\nUnsupported, so it works only if it does not call them: {}", lacking.join(", "));
+    }
     verdict(0, &format!("{text}\nRun it with: {} -n 2 {shown}", tree.bin.join("mpiexec").display()))
 }

@@ -106,7 +106,9 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
         while let Some((signal, _)) = signals.pending() {
             if signal == Signal::CHILD {
                 node.reap();
-            } else if let (true, Some(ranks)) = (PASSED_ON.contains(&signal), &node.ranks) {
+            } else if PASSED_ON.contains(&signal)
+                && let Some(ranks) = &node.ranks
+            {
                 ranks.signal(signal);
             }
         }

@@ -5,23 +5,22 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::complaints::Complaints;
-use super::debugger::{self, Started};
-use super::plan::Readers;
-use super::quarrels::Quarrels;
 use rustix::event::PollFlags;
 use rustix::process::{self, Signal};
 use underway::config::Settings;
 
 use super::binding::Capacity;
+use super::complaints::Complaints;
+use super::debugger::{self, Started};
 use super::exchange::Store;
+use super::failed_links::FailedLinks;
 use super::input::Source;
 use super::mailbox::Mailbox;
 use super::map::Map;
 use super::message::{Cause, Down, Input, Member, Question, Up};
 use super::node::Node;
 use super::output::{Feedback, Output};
-use super::plan::Plan;
+use super::plan::{Plan, Readers};
 use super::pool::Pool;
 use super::rendezvous::{Arrival, Rendezvous};
 use super::signals::{self, Sender, Signals};
@@ -85,7 +84,7 @@ struct Job {
     has_barrier: bool,
     /// Whether the ranks have passed a barrier.
     has_started: bool,
-    quarrels: Quarrels,
+    failed_links: FailedLinks,
     /// What the ranks were doing when we killed them.
     last_status: Option<String>,
     lost_output: Option<String>,
@@ -159,7 +158,7 @@ pub fn run(mut plan: Plan, pool: Pool, native: Option<Kind>, tree: Tree) -> Resu
         stage: Stage::Starting,
         has_barrier: false,
         has_started: false,
-        quarrels: Quarrels::default(),
+        failed_links: FailedLinks::default(),
         last_status: None,
         lost_output: None,
         kill_at: None,
@@ -210,7 +209,7 @@ impl Job {
             let others = [
                 self.surveys.deadline(),
                 self.complaints.deadline,
-                self.quarrels.deadline,
+                self.failed_links.deadline,
                 abandon_at,
                 self.rendezvous.as_ref().and_then(|it| it.deadline),
             ];
@@ -224,7 +223,9 @@ impl Job {
                 }
             }
             if ready.contains(&1) {
-                std::iter::from_fn(|| signals.pending()).for_each(|(signal, by)| self.on_signal(signal, by));
+                while let Some((signal, sender)) = signals.pending() {
+                    self.on_signal(signal, sender);
+                }
             }
         }
     }
@@ -232,7 +233,7 @@ impl Job {
     fn conclude(mut self) -> Result<u8> {
         // A reader that never reads must not keep the launcher from handling signals.
         signals::block_only(&[Signal::TTIN, Signal::TTOU]);
-        self.complaints.take().into_iter().for_each(|line| self.note(line));
+        self.print_complaints();
         let relayed = self.output.take().map_or(Ok(()), Output::finish);
         self.last_status.iter().for_each(|status| warn(status));
         if self.plan.displays.exit_codes {
@@ -316,6 +317,12 @@ impl Job {
         }
     }
 
+    fn print_complaints(&mut self) {
+        for line in self.complaints.take() {
+            self.note(line);
+        }
+    }
+
     fn survey(&mut self, purpose: Purpose) {
         if let Some(order) = self.surveys.request(purpose, &self.map) {
             self.order(order);
@@ -356,7 +363,7 @@ impl Job {
             }
             Up::Failed(failure) | Up::Lost(_, failure) => return Err(failure),
             Up::Condemned(rank) => self.order(Down::Kill(rank)),
-            Up::LinkFailed(rank, peer) => self.quarrels.add(rank, peer),
+            Up::LinkFailed(rank, peer) => self.failed_links.add(rank, peer),
             Up::Note(line) => self.note(line),
             Up::Complaint(rank, text) => self.complaints.add(rank, text),
             Up::Started(ranks) => {
@@ -408,7 +415,7 @@ impl Job {
     fn note_end(&mut self, rank: usize) {
         self.store.forget_names_of(rank);
         if self.verdict.tolerates_deaths() {
-            self.quarrels.note_end(rank);
+            self.failed_links.note_end(rank);
             self.order(Down::Ended(rank));
         }
     }
@@ -453,8 +460,8 @@ impl Job {
             }
         }
         let has_come = |time: Option<Instant>| time.is_some_and(|time| time <= Instant::now());
-        if has_come(self.quarrels.deadline) {
-            for rank in self.quarrels.judge(&self.map.host_of) {
+        if has_come(self.failed_links.deadline) {
+            for rank in self.failed_links.judge(&self.map.host_of) {
                 self.note(format!(
                     "mpiexec: rank {rank} is killed, since a link between it and another rank has failed"
                 ));
@@ -462,7 +469,7 @@ impl Job {
             }
         }
         if has_come(self.complaints.deadline) {
-            self.complaints.take().into_iter().for_each(|line| self.note(line));
+            self.print_complaints();
         }
         if self.stage > Stage::Running {
             return;

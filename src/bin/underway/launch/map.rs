@@ -171,7 +171,7 @@ impl Map {
     }
 
     /// The hosts that have ranks, ascending, each with its ranks.
-    pub fn ranks_by_host(&self) -> Vec<(usize, Vec<usize>)> {
+    fn ranks_by_host(&self) -> Vec<(usize, Vec<usize>)> {
         let mut ranks = vec![Vec::new(); self.names.len()];
         for (rank, &host) in self.host_of.iter().enumerate() {
             ranks[host].push(rank);

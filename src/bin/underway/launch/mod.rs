@@ -12,6 +12,7 @@ mod connections;
 mod debugger;
 mod door;
 mod exchange;
+mod failed_links;
 mod hosts;
 mod input;
 mod job;
@@ -28,7 +29,6 @@ mod plan;
 mod pmi;
 mod poll;
 mod pool;
-mod quarrels;
 mod rank_file;
 mod ranks;
 mod rendezvous;
@@ -48,17 +48,16 @@ mod words;
 
 use std::ffi::OsString;
 
-use underway::config::Value;
-
 use underway::VERSION;
 use underway::abis::ORIGINALS_RELEASE;
+use underway::config::Value;
 
 use crate::failure::{Result, print, warn};
 use crate::tree::Tree;
 pub use agent::main as agent;
 pub use options::{DEFAULTS, DEFAULTS_VARIABLE, SECTIONS, SYNOPSIS, VARIABLES};
 use options::{Request, Surroundings};
-use plan::Plan;
+use plan::{Plan, Tolerance};
 use pool::Pool;
 use starter::Starter;
 
@@ -77,6 +76,7 @@ pub fn spawn(arguments: &[OsString]) -> Result<u8> {
     start(children::plan(arguments)?)
 }
 
+/// The ranks' setting for [`Tolerance::Deaths`]. Either one turns the other on.
 const TOLERANCE: &str = "MPIR_CVAR_ENABLE_FT";
 
 fn start(mut plan: Plan) -> Result<u8> {
@@ -98,17 +98,12 @@ fn start(mut plan: Plan) -> Result<u8> {
         let choice = serde_json::to_string(&plan.spec.starter)?;
         plan.spec.environment.set.push((starter::VARIABLE.into(), choice.into()));
     }
-    let given = plan
-        .spec
-        .environment
-        .set
-        .iter()
-        .rfind(|(name, _)| name == TOLERANCE)
-        .map(|(_, value)| value.to_string_lossy().into_owned());
+    let given = plan.spec.environment.set.iter().rfind(|(name, _)| name == TOLERANCE);
+    let given = given.map(|(_, value)| value.to_string_lossy().into_owned());
     if given.or_else(|| variable(TOLERANCE)).is_some_and(|value| bool::parse(value.trim()) == Some(true)) {
-        plan.tolerance = plan::Tolerance::Deaths;
+        plan.tolerance = Tolerance::Deaths;
     }
-    if plan.tolerance == plan::Tolerance::Deaths {
+    if plan.tolerance == Tolerance::Deaths {
         plan.spec.environment.set.push((TOLERANCE.into(), "1".into()));
     }
     plan.spec.name = format!("kvs_{}_0", std::process::id());

@@ -11,7 +11,6 @@ use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 use std::time::Instant;
 
-use crate::symbols::Symbols;
 use rustix::event::PollFlags;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 use underway::bootstrap::mpiexec::Service;
@@ -31,6 +30,7 @@ use super::subtree::Subtree;
 use super::topology::Topology;
 use crate::failure::Result;
 use crate::status;
+use crate::symbols::Symbols;
 use crate::tree::Tree;
 
 enum Asker {
@@ -213,7 +213,7 @@ impl Node {
                 ranks.iter_mut().for_each(Ranks::release);
             }
             (Down::Finish { kills }, ranks) => {
-                if let (true, Some(ranks)) = (kills, ranks) {
+                if *kills && let Some(ranks) = ranks {
                     ranks.signal(Signal::KILL);
                 }
                 if self.stage == Stage::Running {
@@ -292,9 +292,7 @@ impl Node {
                     }
                 }
                 Event::Report(rank, text) => self.reports.push_back(Up::Complaint(rank, self.symbols.rewrite(&text))),
-                Event::Condemn(rank) => self.report(Up::Condemned(rank)),
-                Event::Lost(rank, peer) => self.report(Up::LinkFailed(rank, peer)),
-                Event::Ended(ending) => self.report(Up::Ended(ending)),
+                Event::Up(message) => self.report(message),
             }
         }
     }
@@ -398,7 +396,9 @@ impl Node {
 /// The lifeline does not reach what a rank has moved to another process group.
 impl Drop for Node {
     fn drop(&mut self) {
-        if let (true, Some(ranks)) = (self.stage != Stage::Done, &self.ranks) {
+        if self.stage != Stage::Done
+            && let Some(ranks) = &self.ranks
+        {
             ranks.signal(Signal::KILL);
         }
     }

@@ -4,13 +4,13 @@ use std::io::Write;
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
-use super::debugger::Started;
 use rustix::process::{Pid, Signal, WaitStatus};
 use underway::os::host_name;
 
 use super::connections::Connections;
+use super::debugger::Started;
 use super::input::Feed;
-use super::message::{Assignment, Cause, Ending, Launch, Phase, Question};
+use super::message::{Assignment, Cause, Ending, Launch, Phase, Question, Up};
 use super::pipes::{Pipe, Pipes};
 use super::plan::Spec;
 use super::pmi::{self, Action, Facts, Server};
@@ -41,11 +41,12 @@ impl Rank {
 pub enum Event {
     Put(String, String),
     Ask(usize, Question),
-    Entered { is_last: bool },
-    Ended(Ending),
+    Entered {
+        is_last: bool,
+    },
     Report(usize, String),
-    Condemn(usize),
-    Lost(usize, usize),
+    /// It goes to the launcher as it is.
+    Up(Up),
 }
 
 pub struct Ranks {
@@ -174,7 +175,7 @@ impl Ranks {
     fn report(&mut self, index: usize, cause: Cause) {
         let (rank, phase) = (&mut self.ranks[index], self.server.phase(index));
         let ago = rank.left.get_or_insert_with(Instant::now).elapsed();
-        self.events.push(Event::Ended(Ending { rank: rank.rank, pid: rank.id(), phase, cause, ago }));
+        self.events.push(Event::Up(Up::Ended(Ending { rank: rank.rank, pid: rank.id(), phase, cause, ago })));
     }
 
     /// Takes a new connection from a process below `pid`, whose wrapper has closed the rank's first.
@@ -193,6 +194,7 @@ impl Ranks {
         if self.server.phase(index) == Phase::Active && !self.connections.is_connected(index) {
             self.ranks[index].left.get_or_insert_with(Instant::now);
         }
+        let rank = self.ranks[index].rank;
         for line in requests {
             self.ranks[index].asked = Instant::now();
             match self.server.handle(index, &line) {
@@ -204,9 +206,9 @@ impl Ranks {
                 }
                 Action::Ask(question) => self.events.push(Event::Ask(index, question)),
                 Action::Enter { is_last } => self.events.push(Event::Entered { is_last }),
-                Action::Report(text) => self.events.push(Event::Report(self.ranks[index].rank, text)),
-                Action::Condemn(other) => self.events.push(Event::Condemn(other)),
-                Action::Lost(other) => self.events.push(Event::Lost(self.ranks[index].rank, other)),
+                Action::Report(text) => self.events.push(Event::Report(rank, text)),
+                Action::Condemn(other) => self.events.push(Event::Up(Up::Condemned(other))),
+                Action::Lost(other) => self.events.push(Event::Up(Up::LinkFailed(rank, other))),
                 Action::Abort(code) => self.report(index, Cause::Abort(code)),
                 Action::Refuse => self.report(index, Cause::BadRequest(format!("{line:.80}"))),
             }

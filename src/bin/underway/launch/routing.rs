@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::failure::{Failure, Result};
 
 /// The names of a rank's two streams, by their index.
-pub const STREAMS: [&str; 2] = ["stdout", "stderr"];
+const STREAMS: [&str; 2] = ["stdout", "stderr"];
 
 #[derive(Clone, Default, Debug, Serialize, Deserialize)]
 pub struct Routing {

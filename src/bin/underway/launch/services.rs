@@ -53,7 +53,11 @@ impl Services {
     pub fn subscribe(&mut self) {
         // A rank that is stopped must not hold the launcher up.
         let caller = self.caller(Service::Deaths).filter(|caller| caller.set_nonblocking(true).is_ok());
-        self.subscribers.extend(caller.filter(|mut caller: &UnixStream| caller.write_all(&self.ends).is_ok()));
+        if let Some(mut caller) = caller
+            && caller.write_all(&self.ends).is_ok()
+        {
+            self.subscribers.push(caller);
+        }
     }
 
     pub fn announce_end(&mut self, rank: usize) {

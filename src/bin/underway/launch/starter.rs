@@ -293,15 +293,13 @@ impl Starter {
             command
         };
         let on_one = |host: &&Host| {
-            let is_pbs = self.kind() == Kind::Pbs;
-            let mut command = match is_pbs {
-                true => command(&[], &[&host.name], &agent),
-                false => command(&["-inherit", "-nostdin", "-V"], &[&host.name], &quoted(&agent)),
-            };
-            command.arg(&host.name);
-            if is_pbs {
-                command.arg(ticket_file);
+            if self.kind() == Kind::Pbs {
+                let mut command = command(&[], &[&host.name], &agent);
+                command.arg(&host.name).arg(ticket_file);
+                return command;
             }
+            let mut command = command(&["-inherit", "-nostdin", "-V"], &[&host.name], &quoted(&agent));
+            command.arg(&host.name);
             command
         };
         match self.kind() {

@@ -60,7 +60,7 @@ pub struct Line {
 
 impl Line {
     /// The line up to its first `#`, or `None` if that is blank.
-    pub fn without_comment(&self) -> Option<String> {
+    fn without_comment(&self) -> Option<String> {
         let text = String::from_utf8_lossy(&self.bytes);
         Some(text.split('#').next()?.trim().to_owned()).filter(|text| !text.is_empty())
     }

@@ -7,12 +7,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::tree::Tree;
-use fortran::Compiler;
 use underway::VERSION;
 use underway::abis::Abi;
 
 use crate::failure::{Failure, Result, print, warn};
+use crate::tree::Tree;
+use fortran::Compiler;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {

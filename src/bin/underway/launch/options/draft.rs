@@ -195,7 +195,11 @@ impl Draft {
     pub fn add_starter_arguments(&mut self, given: &Given) -> Result<()> {
         let starter = &mut self.plan.spec.starter;
         for word in given.words()? {
-            if word == "--external-launcher" { &mut starter.srun_arguments } else { &mut starter.arguments }.push(word);
+            if word == "--external-launcher" {
+                starter.srun_arguments.push(word);
+            } else {
+                starter.arguments.push(word);
+            }
         }
         Ok(())
     }
@@ -207,7 +211,7 @@ impl Draft {
     }
 
     /// Copies each stream to `names` after `path`, which may end with `:nocopy`.
-    pub fn copy_output(&mut self, path: &str, names: [&str; 2]) {
+    fn copy_output(&mut self, path: &str, names: [&str; 2]) {
         let quiet = path.strip_suffix(":nocopy").or(path.strip_suffix(":NOCOPY"));
         let (routing, path) = (&mut self.plan.spec.routing, quiet.unwrap_or(path).replace('%', "%%"));
         routing.is_quiet |= quiet.is_some();

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 const DELAY: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
-pub struct Quarrels {
+pub struct FailedLinks {
     /// A rank, and the peer that it has lost.
     links: Vec<[usize; 2]>,
     ended: BTreeSet<usize>,
     pub deadline: Option<Instant>,
 }
 
-impl Quarrels {
+impl FailedLinks {
     pub fn add(&mut self, rank: usize, lost: usize) {
         self.deadline.get_or_insert(Instant::now() + DELAY);
         self.links.push([rank, lost]);
@@ -42,10 +42,10 @@ impl Quarrels {
 
 #[test]
 fn a_host_that_is_cut_off_loses_whoever_complains_first() {
-    let mut quarrels = Quarrels::default();
-    [(2, 0), (3, 4), (1, 5), (0, 3)].into_iter().for_each(|(rank, lost)| quarrels.add(rank, lost));
-    quarrels.note_end(5);
-    assert_eq!(quarrels.judge(&[0, 0, 1, 1, 2, 2]), [2, 3]);
-    quarrels.add(4, 2);
-    assert!(quarrels.judge(&[0, 0, 1, 1, 2, 2]).is_empty());
+    let mut failed_links = FailedLinks::default();
+    [(2, 0), (3, 4), (1, 5), (0, 3)].into_iter().for_each(|(rank, lost)| failed_links.add(rank, lost));
+    failed_links.note_end(5);
+    assert_eq!(failed_links.judge(&[0, 0, 1, 1, 2, 2]), [2, 3]);
+    failed_links.add(4, 2);
+    assert!(failed_links.judge(&[0, 0, 1, 1, 2, 2]).is_empty());
 }
