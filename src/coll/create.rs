@@ -160,7 +160,7 @@ pub fn adjacency(cx: &mut impl Collectives, comm: &Rc<Comm>, edges: &[[i32; 3]],
     let mut own = Adjacency { weighted, ..Adjacency::default() };
     for &[inward, rank, weight] in exchange(cx, comm, &outgoing)?.concat().as_chunks().0 {
         let edge = Edge { rank: rank as i32, weight: weight as i32 };
-        if inward == 1 { &mut own.sources } else { &mut own.destinations }.push(edge);
+        if inward == 1 { own.sources.push(edge) } else { own.destinations.push(edge) }
     }
     Ok(own)
 }

@@ -6,8 +6,7 @@
 use super::flags;
 use super::label::Label;
 use crate::error::{Class, Error};
-use crate::model::Comm;
-use crate::model::{Basic, Buffer, Datatype, Recipe, Unit};
+use crate::model::{Basic, Buffer, Comm, Datatype, Recipe, Unit};
 
 static ZEROS: [u8; 4096] = [0; _];
 

@@ -80,7 +80,7 @@ pub fn block_len(count: usize) -> usize {
 }
 
 /// Whether no rank will look at this block's flags again.
-pub fn is_closed(block: &Block) -> bool {
+fn is_closed(block: &Block) -> bool {
     members(block).iter().all(|member| member.done.0.load(Acquire) == CLOSED)
 }
 

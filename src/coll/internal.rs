@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::collective::Collective;
+use super::mirrors::Sides;
 use super::plan::{Call, Root};
 use super::reducer::Reducer;
 use super::site::Collectives;
@@ -26,9 +27,6 @@ pub fn last_vote(cx: &mut impl Collectives, comm: &Rc<Comm>, votes: [bool; 2]) -
     let any = votes.region().to_vec().into_iter().fold(0, |any, bits| any | bits);
     Ok([any & 1 != 0, any & 2 != 0])
 }
-
-/// A collective's inputs and outputs.
-pub type Sides<'a> = [Vec<Buffer<'a>>; 2];
 
 /// Runs `call` on the buffers that `cut` makes of `memory`, and hands that back.
 fn run_on(

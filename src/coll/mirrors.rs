@@ -6,11 +6,11 @@ use crate::os::Scratch;
 use crate::progress::{Engine, RequestId};
 
 /// The inputs and the outputs of a collective.
-pub type Sides = [Vec<Buffer<'static>>; 2];
+pub type Sides<'a> = [Vec<Buffer<'a>>; 2];
 
 pub struct Mirrors {
     /// The program's buffers.
-    originals: Sides,
+    originals: Sides<'static>,
     _memory: Scratch,
     is_stored: bool,
 }
@@ -20,7 +20,12 @@ impl Mirrors {
     ///
     /// # Safety
     /// The mirrors are kept until the copies that hold `request` have ended, and then end by [`Self::restore`].
-    pub unsafe fn load(engine: &mut Engine, sides: &mut Sides, reads_output: bool, request: RequestId) -> Result<Self> {
+    pub unsafe fn load(
+        engine: &mut Engine,
+        sides: &mut Sides<'static>,
+        reads_output: bool,
+        request: RequestId,
+    ) -> Result<Self> {
         // Kernels may need their elements aligned.
         let size = |buffer: &Buffer| if buffer.is_on_device() { buffer.len().next_multiple_of(64) } else { 0 };
         let (memory, originals) = (Scratch::new(sides.iter().flatten().map(size).sum())?, sides.clone());
@@ -43,7 +48,7 @@ impl Mirrors {
     }
 
     /// Starts to copy the results to the program's buffers.
-    pub fn store(&mut self, engine: &mut Engine, sides: &Sides, request: RequestId) {
+    pub fn store(&mut self, engine: &mut Engine, sides: &Sides<'static>, request: RequestId) {
         self.is_stored = true;
         for (original, mirror) in self.originals[1].iter().zip(&sides[1]) {
             if original.is_on_device() {
@@ -52,7 +57,7 @@ impl Mirrors {
         }
     }
 
-    pub fn restore(self, sides: &mut Sides) {
+    pub fn restore(self, sides: &mut Sides<'static>) {
         *sides = self.originals;
     }
 }

@@ -17,7 +17,7 @@ use crate::progress::{Engine, RequestId};
 
 #[derive(Default)]
 pub struct Buffers {
-    pub sides: Sides,
+    pub sides: Sides<'static>,
     /// Whether a reduction needs what its output holds, or leaves that as it is.
     pub(super) reads_output: bool,
     pub(super) scratch: Option<Scratch>,

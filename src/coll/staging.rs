@@ -72,7 +72,9 @@ impl StagingBuffers {
     }
 
     pub fn unpin(&mut self, heap: &Heap) {
-        self.own.take().into_iter().for_each(|block| heap.give_back(block));
+        if let Some(block) = self.own.take() {
+            heap.give_back(block);
+        }
         self.views.clear();
         self.regions.clear();
     }

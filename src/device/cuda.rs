@@ -29,7 +29,10 @@ impl Functions {
         }
         let mut name = null();
         // SAFETY: the driver stores a static string, or null.
-        let name = unsafe { ((self.cuGetErrorName)(code, &mut name), text_of(name)).1 };
+        let name = unsafe {
+            (self.cuGetErrorName)(code, &mut name);
+            text_of(name)
+        };
         bail!(Other, "{function} has failed with {name} ({code})")
     }
 }
@@ -109,11 +112,10 @@ impl Driver for Cuda {
 
     fn open(&'static self, address: usize, pinned: usize) -> Result<Box<dyn Gpu>> {
         let handle = self.context(address)?.ok_or_else(|| error!(Buffer, "the GPU memory has been freed"))?;
-        let (ordinal, streams, events, syncs_copies) = Default::default();
-        let cuda = self.functions()?;
+        let (mut ordinal, mut streams, mut memory, mut flags, mut syncs_copies) = (0, [0; 3], null_mut(), 0, false);
+        let (cuda, events) = (self.functions()?, Mutex::default());
         let context =
             Context { driver: self, cuda, handle, ordinal, streams, events, pinned: Region::EMPTY, syncs_copies };
-        let (mut ordinal, mut streams, mut memory, mut flags, mut syncs_copies) = (0, [0; 3], null_mut(), 0, false);
         // SAFETY: each call writes one integer, handle or address. The memory lasts as long as the context.
         unsafe {
             context.enter(|cuda| {
@@ -203,7 +205,12 @@ impl Context {
         Ok(())
     }
 
-    /// Half a message may be on its way by now, so no call can return the error.
+    /// Runs `work` for a faster path, and only logs its failure.
+    fn attempt(&self, work: impl FnOnce(&Functions) -> Result<()>) -> Option<()> {
+        self.enter(work).inspect_err(|error| log::debug!("{error}; GPU memory goes through the host")).ok()
+    }
+
+    /// Runs `work`, and ends the job if it fails. Half a message may be on its way, so no call can return the error.
     fn insist<T>(&self, work: impl FnOnce(&Functions) -> Result<T>) -> T {
         self.enter(work).unwrap_or_else(|error| bootstrap::abort(1, format_args!("cannot copy GPU memory: {error}")))
     }
@@ -296,19 +303,17 @@ impl Gpu for Context {
     fn allocate_shared(&self, len: usize) -> Option<Shared> {
         let (mut start, mut handle) = (0, CUipcMemHandle { reserved: [0; 64] });
         // SAFETY: the calls write the address and the handle.
-        let made = self.enter(|cuda| unsafe {
+        self.attempt(|cuda| unsafe {
             call!(cuda, cuMemAlloc_v2(&mut start, len))?;
             call!(cuda, cuIpcGetMemHandle(&mut handle, start))
-        });
-        made.inspect_err(|error| log::debug!("{error}; GPU memory goes through the host")).ok()?;
+        })?;
         Some(Shared { start: start as usize, handle: handle.reserved })
     }
 
     fn import(&self, handle: IpcHandle) -> Option<usize> {
         let (handle, flags, mut address) = (CUipcMemHandle { reserved: handle }, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 0);
         // SAFETY: the call writes the address.
-        let opened = self.enter(|cuda| unsafe { call!(cuda, cuIpcOpenMemHandle_v2(&mut address, handle, flags)) });
-        opened.inspect_err(|error| log::debug!("{error}; GPU memory goes through the host")).ok()?;
+        self.attempt(|cuda| unsafe { call!(cuda, cuIpcOpenMemHandle_v2(&mut address, handle, flags)) })?;
         Some(address as usize)
     }
 
@@ -326,8 +331,7 @@ impl Gpu for Context {
         // SAFETY: the call writes a new descriptor, which is then ours.
         unsafe {
             let place = (&raw mut descriptor).cast();
-            let made = self.enter(|cuda| call!(cuda, cuMemGetHandleForAddressRange(place, start as _, len, kind, 0)));
-            made.inspect_err(|error| log::debug!("{error}; GPU memory goes through the host")).ok()?;
+            self.attempt(|cuda| call!(cuda, cuMemGetHandleForAddressRange(place, start as _, len, kind, 0)))?;
             Some(OwnedFd::from_raw_fd(descriptor))
         }
     }

@@ -67,10 +67,12 @@ pub fn find(address: usize) -> Result<Option<&'static Device>> {
     let Some(driver) = is_possible().then(driver).flatten() else { return Ok(None) };
     let Some(owner) = driver.owner(address)? else { return Ok(None) };
     let mut devices = DEVICES.lock().unwrap_or_else(PoisonError::into_inner);
-    if devices.iter().all(|&(known, _)| known != owner) {
-        devices.push((owner, os::keep(Device::open(driver, address)?)));
+    if let Some(&(_, device)) = devices.iter().find(|&&(known, _)| known == owner) {
+        return Ok(Some(device));
     }
-    Ok(devices.iter().find(|&&(known, _)| known == owner).map(|&(_, device)| device))
+    let device: &Device = os::keep(Device::open(driver, address)?);
+    devices.push((owner, device));
+    Ok(Some(device))
 }
 
 /// The GPU of a buffer that is on one, and not empty.

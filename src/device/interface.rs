@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::os::Region;
 
 /// `height` runs of `width` bytes in a GPU's memory, which start `pitch` bytes apart.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rows {
     pub start: usize,
     pub width: usize,

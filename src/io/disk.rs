@@ -148,7 +148,7 @@ fn admit_owner(file: &std::fs::File) -> io::Result<u32> {
 /// The least range of the file that holds `runs`.
 fn hull(runs: &[Run]) -> Range<u64> {
     let start = runs.iter().map(|run| run.0).min().unwrap_or(0);
-    start..runs.iter().map(|&(offset, len)| offset + len as u64).max().unwrap_or(0)
+    start..runs.iter().copied().map(end).max().unwrap_or(0)
 }
 
 fn end((offset, len): Run) -> u64 {
@@ -237,10 +237,12 @@ impl Disk {
 
     /// Runs `work`, which touches only `runs`, under `lock` if the file system needs that.
     fn guarded<T>(&self, lock: RangeLock, runs: &[Run], work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-        match self.locking.then(|| hull(runs)).filter(|range| !range.is_empty()) {
-            Some(range) => nfs::locked(&self.file, lock, range, work),
-            None => work(),
-        }
+        if self.locking { self.locked(lock, runs, work) } else { work() }
+    }
+
+    fn locked<T>(&self, lock: RangeLock, runs: &[Run], work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        let range = hull(runs);
+        if range.is_empty() { work() } else { nfs::locked(&self.file, lock, range, work) }
     }
 
     pub fn size(&self) -> Result<u64> {
@@ -318,10 +320,7 @@ impl Disk {
             }
             Ok(())
         };
-        let result = os::without_size_signal(|| match locks.then(|| hull(runs)).filter(|range| !range.is_empty()) {
-            Some(range) => nfs::locked(&self.file, RangeLock::Write, range, all),
-            None => all(),
-        });
+        let result = os::without_size_signal(|| if locks { self.locked(RangeLock::Write, runs, all) } else { all() });
         self.check("write", result)
     }
 

@@ -186,7 +186,7 @@ impl TwoPhase<'_> {
         if self.direction == Direction::Write && failure.is_none() {
             *failure = self.write(cx, &image).err();
         }
-        Ok(Some(!next).filter(|&next| next != u64::MAX))
+        Ok(if !next == u64::MAX { None } else { Some(!next) })
     }
 
     /// Moves the parts of the ranks that are on this shift, as far as they lie before `limit`, to or from the images.

@@ -1,4 +1,4 @@
-//! Groups, datatypes, reduction operations, info and attributes. Nothing here communicates.
+//! Groups, communicators, topologies, datatypes, reduction operations and info. Nothing here communicates.
 
 mod basic;
 mod comm;
@@ -11,10 +11,8 @@ mod topology;
 
 pub use basic::{Basic, Category, Form, Scalar};
 pub use comm::{Comm, Members, Series};
-pub use datatype::{
-    Buffer, Datatype, DistributedAxis, Distribution, MAX_NESTING, Order, Recipe, Reducing, Section, Slice, Unit,
-};
+pub use datatype::{Buffer, Datatype, DistributedAxis, Distribution, Order, Recipe, Reducing, Section, Slice, Unit};
 pub use group::{Group, Likeness};
 pub use info::Info;
 pub use op::{Builtin, Kernel, KernelCache, Op, UserFunction, UserOp};
-pub use topology::{Adjacency, Axis, Cart, Edge, Graph, NO_RANK, Neighbours, Topology, fill_dims};
+pub use topology::{Adjacency, Cart, Edge, Graph, NO_RANK, Neighbours, Topology, fill_dims};

@@ -4,13 +4,14 @@
 //! A receive makes no offer if a wildcard could come between it and its message. The rendezvous then serves, as it does
 //! for a message that has crossed its RTR.
 
+use super::incoming::Incoming;
 use super::matching::{ANY, Envelope};
 use super::message::{Address, Mode, Receive, RemoteSend};
 use super::offers::Offer;
+use super::outgoing::Outgoing;
 use super::packets::{Direct, Revoke, Rtr, Rts};
 use super::sinks::{Revocation, SinkState};
 use super::state::P2p;
-use super::transfer::{Incoming, Outgoing};
 use crate::error::{Error, Result};
 use crate::model::Buffer;
 use crate::os::Region;
@@ -239,28 +240,13 @@ impl P2p {
         let revocation = at
             .and_then(|at| sinks.revocations.remove(at))
             .ok_or_else(|| error!(Intern, "an answer to no revocation"))?;
-        let offered = sinks.table.iter().filter(|(_, sink)| sink.state == SinkState::Offered(envelope));
-        for sink in offered.map(|(number, _)| number as u32).collect::<Vec<_>>() {
-            sinks.set_state(sink, SinkState::Revoked);
-            self.engine.links.to(from).close_sink(sink);
-        }
+        sinks.revoke(&mut self.engine.links, from, Some(envelope));
         match revocation {
             Revocation { request: Some(request), error: Some(error), .. } => self.fail_requests(&[request], &error),
             Revocation { request: Some(request), .. } => self.cancel(request),
             Revocation { request: None, .. } => {}
         }
         Ok(())
-    }
-
-    /// Closes the sinks that have been offered to a peer that is gone.
-    pub(super) fn drop_offered(&mut self, peer: Rank) {
-        let sinks = &mut self.transfers.sinks;
-        let offered =
-            sinks.table.iter().filter(|(_, sink)| sink.from == peer && matches!(sink.state, SinkState::Offered(_)));
-        for sink in offered.map(|(number, _)| number as u32).collect::<Vec<_>>() {
-            sinks.set_state(sink, SinkState::Revoked);
-            self.engine.links.to(peer).close_sink(sink);
-        }
     }
 
     /// Frees the sink of a receive that has been unposted with no message.

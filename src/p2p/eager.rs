@@ -3,9 +3,9 @@
 use super::credit::{LONGEST_EAGER, OVERHEAD};
 use super::matching::{Envelope, Posted};
 use super::message::{Address, Body, Message, Mode, Receive};
+use super::outgoing::Outgoing;
 use super::packets::{Credit, Eager, Rts};
 use super::state::P2p;
-use super::transfer::Outgoing;
 use crate::device::Writer;
 use crate::error::Result;
 use crate::model::Buffer;

@@ -40,7 +40,7 @@ impl P2p {
     /// Drops all transfers with a peer that is gone, and fails their requests. Its messages that are whole stay.
     pub fn fail_peer(&mut self, peer: Rank, error: &Error) {
         let mut unfinished = self.engine.drop_backlog(peer, error);
-        self.drop_offered(peer);
+        self.transfers.sinks.revoke(&mut self.engine.links, peer, None);
         let mut dropped = self.transfers.drop_all(peer, &mut self.engine);
         if let Some(number) = self.partial_of.entry(peer).take()
             && let Destination::Posted(receive) = self.partials.remove(number as usize).into

@@ -164,7 +164,9 @@ impl<T: Named> Posted<T> {
             self.serial += 1;
             self.shapes[pattern.shape()] += 1;
             self.indexed_users += usize::from(pattern.is_users());
-            self.names.as_mut().zip(receive.name()).map(|(names, name)| names.insert(name, (pattern, self.serial)));
+            if let (Some(names), Some(name)) = (&mut self.names, receive.name()) {
+                names.insert(name, (pattern, self.serial));
+            }
             self.indexed.insert((pattern, self.serial), receive);
         }
     }
@@ -173,7 +175,9 @@ impl<T: Named> Posted<T> {
         self.shapes[key.0.shape()] -= 1;
         self.indexed_users -= usize::from(key.0.is_users());
         let receive = self.indexed.remove(&key)?;
-        self.names.as_mut().zip(receive.name()).map(|(names, name)| names.remove(&name));
+        if let (Some(names), Some(name)) = (&mut self.names, receive.name()) {
+            names.remove(&name);
+        }
         self.names.take_if(|_| self.indexed.is_empty());
         Some(receive)
     }
@@ -286,7 +290,9 @@ impl<T: Named> Unexpected<T> {
     fn index_recent(&mut self) {
         for (envelope, message) in self.recent.drain(..) {
             self.serial += 1;
-            self.names.as_mut().zip(message.name()).map(|(names, name)| names.insert(name, self.serial));
+            if let (Some(names), Some(name)) = (&mut self.names, message.name()) {
+                names.insert(name, self.serial);
+            }
             self.older.insert(self.serial, (envelope, message));
             for (shape, index) in self.indexes.iter_mut().enumerate() {
                 index.as_mut().map(|index| index.insert((envelope.in_shape(shape), self.serial)));
@@ -299,10 +305,9 @@ impl<T: Named> Unexpected<T> {
             if pattern.accepts(*envelope) {
                 return Some(Place::Older(serial));
             }
-            let (shape, mut built) = (pattern.shape(), BTreeSet::new());
+            let shape = pattern.shape();
             let index = self.indexes[shape].get_or_insert_with(|| {
-                built.extend(self.older.iter().map(|(serial, (envelope, _))| (envelope.in_shape(shape), *serial)));
-                built
+                self.older.iter().map(|(serial, (envelope, _))| (envelope.in_shape(shape), *serial)).collect()
             });
             if let Some(&(_, serial)) = index.range(pattern.all_serials()).next() {
                 return Some(Place::Older(serial));
@@ -335,7 +340,9 @@ impl<T: Named> Unexpected<T> {
             Place::Recent(at) => self.recent.remove(at)?,
             Place::Older(serial) => {
                 let (envelope, message) = self.older.remove(&serial)?;
-                self.names.as_mut().zip(message.name()).map(|(names, name)| names.remove(&name));
+                if let (Some(names), Some(name)) = (&mut self.names, message.name()) {
+                    names.remove(&name);
+                }
                 self.names.take_if(|_| self.older.is_empty());
                 for (shape, index) in self.indexes.iter_mut().enumerate() {
                     index.as_mut().map(|index| index.remove(&(envelope.in_shape(shape), serial)));

@@ -1,5 +1,6 @@
 //! Reporting messages to `MPI_T`, the trace and the checker. While the engine has no watch, each report costs one branch.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::matching::Envelope;
@@ -7,12 +8,9 @@ use super::message::{Address, Mode};
 use super::state::P2p;
 use crate::error::Result;
 use crate::os;
-use crate::progress::Engine;
-use crate::progress::{Need, RequestId};
+use crate::progress::{Engine, Need, RequestId};
 use crate::trace::{self, Label, Moved};
-use crate::transport::Rank;
-use crate::transport::{Header, MAY_COALESCE, Packet};
-use std::sync::OnceLock;
+use crate::transport::{Header, MAY_COALESCE, Packet, Rank};
 
 packets! {
     /// Its payload is for the receiver's checker. It keeps its place among the messages.
@@ -101,7 +99,7 @@ impl P2p {
         if self.engine.has_faults { self.faults.of_send(to, envelope.context) } else { None }
     }
 
-    /// Whether some send waits only for that reason.
+    /// Whether some send waits only because the checker [withholds](Self::withholds) it.
     pub fn has_withheld(&self) -> bool {
         self.engine.is_checked() && self.is_withholding && !self.transfers.spill.starved.is_empty()
     }
@@ -112,10 +110,10 @@ impl P2p {
     }
 
     pub(super) fn on_note(&self, packet: Packet) -> Result<()> {
-        CHECKER
-            .get()
-            .filter(|_| self.engine.is_checked())
-            .map_or(Ok(()), |checker| checker.note(&packet.payload.to_vec()))
+        match CHECKER.get() {
+            Some(checker) if self.engine.is_checked() => checker.note(&packet.payload.to_vec()),
+            _ => Ok(()),
+        }
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::matching::Envelope;
 use super::state::P2p;
-use super::transfer::Transfers;
+use super::transfers::Transfers;
 use crate::progress::{Awaited, Pattern, RequestId};
 use crate::transport::Rank;
 

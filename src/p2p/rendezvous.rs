@@ -8,12 +8,14 @@
 //! Over a network the receiver reads if it can. Otherwise its CTS names a sink, and the sender's bytes go there. Between
 //! the GPUs of a node it names a room.
 
+use super::incoming::Incoming;
 use super::matching::Envelope;
 use super::message::{Address, Body, Message, Mode, Receive, RemoteSend};
+use super::outgoing::{Outgoing, Push};
 use super::packets::{Cancel, Cts, Data, Fin, Rts, keyed, parse_keyed};
 use super::sinks::{Sink, SinkState};
 use super::state::P2p;
-use super::transfer::{Incoming, Outgoing, Push, Transfers};
+use super::transfers::Transfers;
 use super::ways::WORTH_HALVING;
 use crate::error::Result;
 use crate::model::Buffer;
@@ -33,7 +35,7 @@ impl P2p {
         starved: Option<bool>,
     ) {
         let Address { to, envelope } = address;
-        let copy = starved.filter(|&at_once| at_once).and_then(|_| self.transfers.spill.copy(buffer));
+        let copy = if starved == Some(true) { self.transfers.spill.copy(buffer) } else { None };
         let (len, starved) = (buffer.len(), starved.is_some() && copy.is_none());
         let mut outgoing = Outgoing::new(address, buffer, request, mode);
         self.engine.requests.hold(request);
@@ -169,7 +171,7 @@ impl P2p {
         self.transfers.spill.starved.remove(&send);
         // The peer is receiving, and each further copy would cost it a round trip.
         self.accounts.entry(packet.from).spills = false;
-        let (asked, (write, reader)) = (self.engine.stamp(), Default::default());
+        let (asked, write, reader) = (self.engine.stamp(), None, None);
         let mut push = Push { outgoing: send, incoming: receive, at: start, end, key, direct, write, reader, asked };
         let outgoing = &self.transfers.sends[send as usize];
         if outgoing.buffer.is_on_device() && push.start_on_device(outgoing, to_room, self.rank, &mut self.engine) {

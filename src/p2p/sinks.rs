@@ -82,6 +82,16 @@ impl Sinks {
         }
     }
 
+    /// Closes the sinks that have been offered to `peer`, for one envelope or for all. Their receives keep the numbers.
+    pub fn revoke(&mut self, links: &mut Links, peer: Rank, only: Option<Envelope>) {
+        let is_offered = |state| matches!(state, SinkState::Offered(it) if only.is_none_or(|only| only == it));
+        let offered = self.table.iter().filter(|(_, sink)| sink.from == peer && is_offered(sink.state));
+        for number in offered.map(|(number, _)| number as u32).collect::<Vec<_>>() {
+            self.set_state(number, SinkState::Revoked);
+            links.to(peer).close_sink(number);
+        }
+    }
+
     /// Closes a sink to which nothing will be sent, and frees its number.
     pub fn close(&mut self, links: &mut Links, number: u32) {
         self.set_state(number, SinkState::Revoked);

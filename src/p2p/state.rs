@@ -12,7 +12,7 @@ use super::offers::Offers;
 use super::pool::Pool;
 use super::retired::Retired;
 use super::spill::{Spill, SpillBudget};
-use super::transfer::Transfers;
+use super::transfers::Transfers;
 use crate::error::{Error, Result};
 use crate::os::FloatMode;
 use crate::progress::{Engine, Observer, Progress, RequestId, Watch};

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use crate::os::Race;
 
+/// A shorter transfer is not worth a system call, and goes through the ring even to a rank that is outside MPI.
+pub const WORTH_A_CALL: usize = 16 << 10;
 /// The shortest message for which each rank may copy half.
 pub const WORTH_HALVING: usize = 256 << 10;
 /// A way is used for this many transfers in a row, since the first ones find the caches as the other way has left them.

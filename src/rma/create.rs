@@ -35,7 +35,7 @@ pub enum Memory {
 const PRIVATE: u64 = u64::MAX;
 
 /// A rank's distance from the others if it reaches some member over a network. Otherwise the distance is 1 if the rank
-/// asks for the message path, and 0 if not.
+/// asks for the message path or has GPU memory, and 0 if not.
 const NETWORK: u64 = 2;
 /// A rank's distance from the others if the window has too many ranks for it to list.
 const VAST: u64 = 3;
@@ -235,7 +235,7 @@ pub fn free(cx: &mut impl OneSided, id: WindowId) -> Result<()> {
 
 /// Frees a window that no member uses any more.
 pub fn release(cx: &mut impl OneSided, id: WindowId) {
-    let comm = cx.window(id).comm.clone();
+    let rank = cx.window(id).comm.rank();
     cx.wait(
         |_| Awaited::Other,
         |cx| {
@@ -244,16 +244,17 @@ pub fn release(cx: &mut impl OneSided, id: WindowId) {
         },
     );
     let (rma, engine) = cx.rma();
-    if let Some((key, network)) =
-        rma.windows[id.0 as usize].targets[comm.rank()].key.as_ref().zip(engine.links.network.as_mut())
+    if let Some(key) = &rma.window(id).targets[rank].key
+        && let Some(network) = &mut engine.links.network
     {
         network.transport.deregister(key);
     }
     rma.forget_locks(id);
     rma.direct.end_access();
     let window = rma.windows.remove(id.0 as usize);
-    if let Some(locks) =
-        window.control.filter(|_| comm.rank() == 0 && matches!(window.flavor, Flavor::Create | Flavor::Dynamic))
+    if rank == 0
+        && matches!(window.flavor, Flavor::Create | Flavor::Dynamic)
+        && let Some(locks) = window.control
     {
         engine.links.heap().give_back(locks);
     }

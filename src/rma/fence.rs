@@ -11,7 +11,7 @@ use super::failure::await_window;
 use super::outbox::Outbox;
 use super::packets::{Fence, Flush};
 use super::state::{OneSided, WindowId};
-use super::sync::complete_all_ops;
+use super::sync::{await_reply, complete_all_ops};
 use super::window::{Applier, Flavor, Window};
 use crate::coll::internal::barrier;
 use crate::error::Result;
@@ -31,8 +31,8 @@ impl Window {
     }
 
     fn count_fence(&self) {
-        let count = self.locks(self.comm.rank()).map(|locks| &locks.fences.0);
-        if let Some(count) = count {
+        if let Some(locks) = self.locks(self.comm.rank()) {
+            let count = &locks.fences.0;
             count.store(count.load(Acquire).wrapping_add(1), Release);
         }
     }
@@ -66,7 +66,7 @@ pub(super) fn await_catching_up(cx: &mut impl OneSided, id: WindowId, rank: usiz
     if window.targets[rank].outbox.last_seq() < seq {
         window.signal(engine, rank, |window| Flush { window });
     }
-    await_window(cx, id, |cx| cx.window(id).targets[rank].outbox.has_answered(seq))
+    await_reply(cx, id, rank, seq)
 }
 
 pub fn fence(cx: &mut impl OneSided, id: WindowId, may_open: bool) -> Result<()> {

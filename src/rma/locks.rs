@@ -201,7 +201,9 @@ impl LockQueue {
 
     /// Releases one hold of the lock. False if nobody holds it.
     pub fn release(&mut self) -> bool {
-        self.holders.checked_sub(1).map(|holders| self.holders = holders).is_some()
+        let was_held = self.holders > 0;
+        self.holders = self.holders.saturating_sub(1);
+        was_held
     }
 
     /// Grants the lock to the next origin if it can, and returns that origin.

@@ -37,7 +37,7 @@ pub(super) enum Due {
     Serve(Request),
     /// Reply to this origin with what the window has held.
     Reply(usize, Scratch),
-    /// Only ask again.
+    /// Nothing, but the queue may have more.
     Again,
 }
 

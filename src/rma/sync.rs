@@ -86,7 +86,7 @@ impl Rma {
 }
 
 #[inline]
-fn await_reply(cx: &mut impl OneSided, id: WindowId, rank: usize, seq: u64) -> Result<()> {
+pub(super) fn await_reply(cx: &mut impl OneSided, id: WindowId, rank: usize, seq: u64) -> Result<()> {
     await_window(cx, id, |cx| cx.window(id).targets[rank].outbox.has_answered(seq))
 }
 

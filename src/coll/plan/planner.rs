@@ -1,8 +1,7 @@
 //! What a plan depends on, and the teams and levels that it is made of.
 
 use super::flagged::Flagged;
-use super::model::Choice;
-use super::model::{Level, Time, Tuning};
+use super::model::{Choice, Level, Time, Tuning};
 use super::staged::{CLIQUE, NodeGroup};
 use super::team::{Nodes, Roster, Team};
 use super::{Neighbours, Peer};

@@ -241,7 +241,9 @@ impl Plan {
 
     /// Reduces `values` in the order of [`Leaves`], and writes only to `into` and to `spares`.
     pub(super) fn fold_apart(&mut self, values: &[Span], into: Span, spares: &[Span]) -> Span {
-        let [_, _, ..] = values else { return values[0] };
+        if values.len() == 1 {
+            return values[0];
+        }
         let leaves = Leaves::new(values.len());
         let (left, right) = values.split_at(leaves.first(leaves.count / 2));
         let spare = |at: usize| spares[at].part(0, into.len);
@@ -297,7 +299,7 @@ impl Plan {
                     self.collect(group, stretches[1], level.slice(output, unit, level.me));
                 }
                 self.await_announcements(peers(level));
-                let Some(into) = (height > 0).then_some(stretches[height]).or(output) else { continue };
+                let Some(into) = (if height > 0 { Some(stretches[height]) } else { output }) else { continue };
                 for (at, peer) in level.others() {
                     let (from, to) =
                         (self.on(peer, level.slice(stretches[height], unit, at)), level.slice(into, unit, at));

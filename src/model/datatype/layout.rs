@@ -94,10 +94,13 @@ impl Layout {
             return parts.pop().unwrap_or_default();
         }
         if !Self::alike(&parts) {
-            let mut size = 0;
-            let starts = parts.iter().map(|part| (size, size += part.size).0).collect();
+            let (mut starts, mut size) = (Vec::with_capacity(parts.len()), 0);
+            for part in &parts {
+                starts.push(size);
+                size += part.size;
+            }
             let depth = 1 + parts.iter().map(Self::list_depth).max().unwrap_or(0);
-            return Self::of(size, Shape::List { starts, parts: parts.into(), depth });
+            return Self::of(size, Shape::List { starts: starts.into(), parts: parts.into(), depth });
         }
         let stride = parts[1].at.wrapping_sub(parts[0].at);
         if parts.windows(2).all(|pair| pair[1].at.checked_sub(pair[0].at) == Some(stride)) {

@@ -17,7 +17,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use buffer::Buffer;
-pub use definition::{Datatype, DistributedAxis, Distribution, MAX_NESTING, Order, Recipe, Slice, Unit};
+use definition::MAX_NESTING;
+pub use definition::{Datatype, DistributedAxis, Distribution, Order, Recipe, Slice, Unit};
 use layout::Visitor;
 use once_cell::sync::OnceCell;
 use outline::Outline;

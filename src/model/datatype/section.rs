@@ -50,7 +50,7 @@ fn cover(axes: &[Axis], start: isize, mut bytes: Range<usize>, pieces: &mut Piec
 }
 
 impl Section {
-    /// `axes` are each dimension's length and its stride in bytes, from the fastest.
+    /// `lengths` gives each dimension's length and its stride in bytes, from the fastest.
     pub fn new(element: usize, lengths: impl Iterator<Item = (usize, isize)>) -> Result<Self> {
         let mut item = Datatype::new(Recipe::Contiguous { count: element, old: Datatype::basic(Basic::Byte).clone() })?;
         let mut axes = Vec::new();

@@ -1,11 +1,10 @@
 //! Floating-point formats that stable Rust lacks, in software. Results are rounded to nearest, ties to even.
 
 use std::cmp::Ordering;
-use std::marker::PhantomData;
 use std::ops::{Add, Mul, Neg, Sub};
 
 /// An IEEE 754 binary format with `E` bits of exponent and `F` stored bits of fraction.
-struct Format<const E: u32, const F: u32>(PhantomData<()>);
+struct Format<const E: u32, const F: u32>;
 
 /// The bit that a working significand's leading one stands at. That leaves one bit for a carry, and at least 14 below
 /// any format's last place, of which the lowest records whether anything was shifted out.
