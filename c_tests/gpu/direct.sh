@@ -4,7 +4,7 @@
 [[ -z ${GPU_DRIVER:-} ]] || skip "the strict fabric reaches only the stand-in's memory"
 
 if [[ ${UCX_NET_DEVICES:-} == rxe0:1* ]]; then
-    MPIR_CVAR_GPU_DIRECT_RDMA=1 exits 0 mpiexec -n 2 "$PROGRAM" refused
+    MPIR_CVAR_GPU_DIRECT_RDMA=1 exits 0 mpiexec -n 2 "$PROGRAM" refused && has err 'cannot register GPU memory'
     exit
 fi
 needs pkg-config

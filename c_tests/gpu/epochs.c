@@ -2,6 +2,8 @@
 // ours: it needs a CUDA-aware MPI.
 // ranks: 3
 // flags: -ldl
+#include <sys/resource.h>
+
 #include "gpu.h"
 
 enum { PIECES = 4, BYTES = PIECES * (512 << 10), WORDS = BYTES / sizeof(long), ADDS = 50 };
@@ -50,6 +52,24 @@ static void contend(long *memory) {
     if (rank == 1) CHECK_EQ(*(long *)download(memory, sizeof one), 2 * 3 * ADDS);
 }
 
+static long peak_kilobytes(void) {
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage), usage.ru_maxrss;
+}
+
+// An origin that never waits does not fill its target's memory.
+static void flood(long *memory) {
+    enum { ROUNDS = 100 };
+    static long ones[WORDS];
+    copy(memory, ones, BYTES);
+    EACH(at, WORDS) ones[at] = 1;
+    long before = peak_kilobytes();
+    MPI_Win_fence(0, win);
+    EACH(round, rank == 1 ? 0 : ROUNDS) MPI_Accumulate(ones, WORDS, MPI_LONG, 1, 0, WORDS, MPI_LONG, MPI_SUM, win);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
+    if (rank == 1) CHECK(peak_kilobytes() - before < 40000 && ((long *)download(memory, BYTES))[WORDS - 1] == 2 * ROUNDS);
+}
+
 int main(void) {
     MPI_Group world;
     start_gpu(MPI_THREAD_SINGLE);
@@ -73,7 +93,7 @@ int main(void) {
         end(epoch, PIECES);
         if (rank == 0) CHECK_FILLED(download(local, BYTES), BYTES, 10 + epoch);
     }
-    contend(memory);
+    contend(memory), flood(memory);
     MPI_Win_free(&win);
     MPI_Group_free(&world), MPI_Group_free(&origin), MPI_Group_free(&target);
     return finish();

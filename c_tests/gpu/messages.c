@@ -77,6 +77,23 @@ static void modes(void) {
     EACH(at, 4) MPI_Request_free(requests + at);
 }
 
+// Blocks of one length in two allocations look like the rows of one copy.
+static void two_allocations(void) {
+    enum { LEN = 1000 };
+    MPI_Datatype both[2];
+    char *blocks[4];
+    EACH(at, 4) blocks[at] = upload(allocate_as(DEVICE, LEN), LEN, at + rank);
+    EACH(at, 2) {
+        MPI_Type_create_hindexed_block(2, LEN, (MPI_Aint[]){(MPI_Aint)blocks[2 * at], (MPI_Aint)blocks[2 * at + 1]}, MPI_CHAR, both + at);
+        MPI_Type_commit(both + at);
+    }
+    MPI_Sendrecv(MPI_BOTTOM, 1, both[0], next, 0, MPI_BOTTOM, 1, both[1], previous, 0, WORLD, MPI_STATUS_IGNORE);
+    EACH(at, 2) {
+        CHECK_FILLED(download(blocks[2 + at], LEN), LEN, at + previous);
+        MPI_Type_free(both + at);
+    }
+}
+
 static void errors(void) {
     MPI_Request request;
     MPI_Datatype mixed;
@@ -102,6 +119,6 @@ int main(void) {
     next = (rank + 1) % size, previous = (rank + size - 1) % size;
     EACH(kind, KINDS) out[kind] = allocate_as(kind, MOST), in[kind] = allocate_as(kind, MOST);
     EACH(from, KINDS) EACH(to, KINDS) plain(from, to);
-    types(20), types(30000), modes(), errors();
+    types(20), types(30000), modes(), two_allocations(), errors();
     return finish();
 }

@@ -5,14 +5,14 @@
 #include "gpu.h"
 
 enum { PIECE = 512 << 10, LONG = 4 << 20, ROOM = 32 << 20, HUGE = 2 * ROOM + 1, MANY = 40 };
-static int is_near, is_shared;
+static int is_near, is_shared, allowed_waits;
 
 static void pass(void *memory, int count, MPI_Datatype type) {
     MPI_Barrier(WORLD);
     start_counting();
     if (rank == 0) MPI_Send(memory, count, type, 1, 0, WORLD);
     else MPI_Recv(memory, count, type, 0, 0, WORLD, MPI_STATUS_IGNORE);
-    CHECK_COUNT(waits, 0, 0);
+    CHECK_COUNT(waits, 0, allowed_waits);
 }
 
 // Within a node a long message goes from GPU to GPU, unless its other end is the CPU's.
@@ -59,10 +59,11 @@ int main(void) {
     // A peer's memory is asked for once, also if that is refused.
     CHECK_COUNT(opens, is_near && rank == 0, is_near && rank == 0);
 
-    // A reset takes our streams and memory with it.
+    // A reset takes our streams and memory with it. The sender waits once, before it closes the old mapping.
     MPI_Barrier(WORLD);
     if (rank == 1) CU(cuDevicePrimaryCtxReset_v2, 0);
     if (rank == 1) use_device(0);
+    allowed_waits = rank == 0;
     pass_bytes(allocate_as(DEVICE, LONG), LONG, 1);
     CHECK_COUNT(closes, is_shared && rank == 0, is_shared && rank == 0);
     return finish();

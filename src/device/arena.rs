@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Mutex;
 
-use crate::os::sync;
+use crate::os::ForkSafeMutex;
 
 /// The alignment of a block, which copy engines like.
 const UNIT: usize = 256;
 
 /// The free stretches, as start and end. No two touch.
-pub struct Arena(Mutex<BTreeMap<usize, usize>>);
+pub struct Arena(ForkSafeMutex<BTreeMap<usize, usize>>);
 
 /// It goes back to its arena when it is dropped.
 pub struct Block {
@@ -21,11 +20,11 @@ pub struct Block {
 
 impl Arena {
     pub fn new(addresses: Range<usize>) -> Self {
-        Self(Mutex::new(BTreeMap::from([(addresses.start, addresses.end)])))
+        Self(ForkSafeMutex::new(BTreeMap::from([(addresses.start, addresses.end)])))
     }
 
     pub fn take(&'static self, len: usize) -> Option<Block> {
-        let (mut free, size) = (sync::lock(&self.0), len.next_multiple_of(UNIT));
+        let (mut free, size) = (self.0.lock(), len.next_multiple_of(UNIT));
         let (&start, &end) = free.iter().find(|&(start, end)| end - start >= size)?;
         free.remove(&start);
         if start + size < end {
@@ -37,7 +36,7 @@ impl Arena {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let (mut free, end) = (sync::lock(&self.arena.0), self.start + self.len.next_multiple_of(UNIT));
+        let (mut free, end) = (self.arena.0.lock(), self.start + self.len.next_multiple_of(UNIT));
         let end = free.remove(&end).unwrap_or(end);
         match free.range_mut(..self.start).next_back() {
             Some((_, before)) if *before == self.start => *before = end,

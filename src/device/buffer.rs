@@ -15,14 +15,19 @@ use crate::os::Region;
 const BLOCK: usize = 2 << 20;
 
 impl Buffer<'_> {
-    /// Finds out where the program's memory is.
+    /// Finds out where the program's memory is, and waits for the program's blocking copies there.
     #[inline(always)]
     pub fn located(self) -> Result<Self> {
-        if is_possible() && !self.is_empty() { self.locate() } else { Ok(self) }
+        if is_possible() && !self.is_empty() { self.locate(true) } else { Ok(self) }
+    }
+
+    /// Finds out where a part of memory is that has been [`Self::located`] before.
+    pub fn located_again(self) -> Result<Self> {
+        if self.is_empty() { Ok(self) } else { self.locate(false) }
     }
 
     #[inline(never)]
-    fn locate(self) -> Result<Self> {
+    fn locate(self, is_new: bool) -> Result<Self> {
         let (first, mut is_alike) = (find(self.address_of(0))?, true);
         if first.is_none() && self.region().is_some() {
             return Ok(self);
@@ -43,8 +48,10 @@ impl Buffer<'_> {
         }
         ensure!(is_alike, Buffer, "only a part of the data is in the memory of one GPU: is the count too large?");
         let Some(device) = first else { return Ok(self) };
-        device.gpu.await_program(self.address_of(0))?;
-        Ok(self.on_device(|into, from| Copying::new(into, from).finish()))
+        if is_new {
+            device.gpu.await_program(self.address_of(0))?;
+        }
+        Ok(self.on_device(copy_and_wait))
     }
 
     /// Where it starts, if it is in a GPU's memory and has no gaps.
@@ -61,6 +68,12 @@ impl Buffer<'_> {
         // SAFETY: the caller's promise.
         Some(unsafe { Region::new(std::ptr::with_exposed_provenance_mut(address), self.len()) })
     }
+}
+
+fn copy_and_wait(into: &Buffer, from: &Buffer) {
+    // SAFETY: the copy has ended when this returns.
+    let (into, from) = unsafe { (into.clone().detach(), from.clone().detach()) };
+    Copying::new(&into, &from).finish();
 }
 
 /// The number of the GPU whose memory `memory` is. `None` for the CPU's.

@@ -39,20 +39,20 @@ impl Stage {
 }
 
 /// A copy that has been started. Dropping it waits for its end, and so the memory at both ends outlasts it.
-pub struct DeviceCopy<'a> {
+pub struct DeviceCopy {
     device: &'static Device,
     /// `None` once it has ended.
     event: Option<Event>,
     stage: Option<Stage>,
-    _kept: (Buffer<'a>, Option<Rc<dyn Any>>),
+    _kept: (Buffer<'static>, Option<Rc<dyn Any>>),
 }
 
-impl<'a> DeviceCopy<'a> {
+impl DeviceCopy {
     /// Starts to copy between all of `buffer`, which is in the memory of `device`, and a stage of the same length.
-    pub(super) fn staged(device: &'static Device, way: Way, buffer: Buffer<'a>, stage: Stage) -> Self {
+    pub(super) fn staged(device: &'static Device, way: Way, buffer: Buffer<'static>, stage: Stage) -> Self {
         let mut rest = stage.region();
         // SAFETY: the copy keeps both, and its event follows all rows in their queue.
-        visit_rows(&buffer, |rows| unsafe { device.gpu.start(way, rows, rest.take(rows.bytes())) });
+        visit_rows(device, &buffer, |rows| unsafe { device.gpu.start(way, rows, rest.take(rows.bytes())) });
         Self { device, event: Some(device.gpu.record(Some(way))), stage: Some(stage), _kept: (buffer, None) }
     }
 
@@ -63,11 +63,17 @@ impl<'a> DeviceCopy<'a> {
     pub(super) unsafe fn between(
         device: &'static Device,
         (from, to): (usize, usize),
-        buffer: Buffer<'a>,
+        buffer: Buffer<'static>,
         owner: Option<Rc<dyn Any>>,
     ) -> Self {
-        // SAFETY: the caller's promise.
-        unsafe { device.gpu.start_between(from, to, buffer.len()) };
+        let mut done = 0;
+        while done < buffer.len() {
+            let [from_left, to_left] = [from + done, to + done].map(|at| device.gpu.allocation(at).end - at);
+            let len = (buffer.len() - done).min(from_left).min(to_left);
+            // SAFETY: the caller's promise.
+            unsafe { device.gpu.start_between(from + done, to + done, len) };
+            done += len;
+        }
         Self { device, event: Some(device.gpu.record(None)), stage: None, _kept: (buffer, owner) }
     }
 
@@ -88,20 +94,28 @@ impl<'a> DeviceCopy<'a> {
     }
 }
 
-impl Drop for DeviceCopy<'_> {
+impl Drop for DeviceCopy {
     fn drop(&mut self) {
         self.wait();
     }
 }
 
-/// Gives a buffer's bytes to `visit`, in as few copies as there can be.
-fn visit_rows(buffer: &Buffer, mut visit: impl FnMut(Rows)) {
-    let mut open = None::<Rows>;
-    buffer.places(0, buffer.len(), |start, len| {
-        if !open.as_mut().is_some_and(|rows| rows.extend(start, len))
-            && let Some(full) = open.replace(Rows::one(start, len))
-        {
-            visit(full);
+/// Gives a buffer's bytes to `visit`, in as few copies as there can be. A datatype may lead through several allocations.
+fn visit_rows(device: &Device, buffer: &Buffer, mut visit: impl FnMut(Rows)) {
+    let (mut open, mut allocation) = (None::<Rows>, 0..0);
+    buffer.places(0, buffer.len(), |mut start, len| {
+        let end = start + len;
+        while start < end {
+            let is_same = allocation.contains(&start);
+            if !is_same {
+                allocation = device.gpu.allocation(start);
+            }
+            let len = end.min(allocation.end) - start;
+            let is_joined = is_same && open.as_mut().is_some_and(|rows| rows.extend(start, len));
+            if !is_joined && let Some(full) = open.replace(Rows::one(start, len)) {
+                visit(full);
+            }
+            start += len;
         }
     });
     if let Some(last) = open {

@@ -1,8 +1,8 @@
 //! NVIDIA's driver API, from version 12 on.
 
+use std::ops::Range;
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::ptr::{null, null_mut};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use super::declared::*;
@@ -10,7 +10,7 @@ use super::interface::{Driver, Event, Gpu, IpcHandle, Rows, Shared, Way};
 use crate::bootstrap;
 use crate::error::Result;
 use crate::os::foreign::{Library, text_of};
-use crate::os::{self, Region, sync};
+use crate::os::{self, ForkSafeMutex, Region};
 
 /// The longest wait for the program's default stream, in which a kernel may itself be waiting for a message.
 const DEFAULT_STREAM_TIMEOUT: Duration = Duration::from_secs(2);
@@ -113,7 +113,7 @@ impl Driver for Cuda {
     fn open(&'static self, address: usize, pinned: usize) -> Result<Box<dyn Gpu>> {
         let handle = self.context(address)?.ok_or_else(|| error!(Buffer, "the GPU memory has been freed"))?;
         let (mut ordinal, mut streams, mut memory, mut flags, mut syncs_copies) = (0, [0; 3], null_mut(), 0, false);
-        let (cuda, events) = (self.functions()?, Mutex::default());
+        let (cuda, events) = (self.functions()?, ForkSafeMutex::default());
         let context =
             Context { driver: self, cuda, handle, ordinal, streams, events, pinned: Region::EMPTY, syncs_copies };
         // SAFETY: each call writes one integer, handle or address. The memory lasts as long as the context.
@@ -124,12 +124,12 @@ impl Driver for Cuda {
                 // Every context has `CU_CTX_MAP_HOST`, which is not for setting.
                 let flags = flags & !CU_CTX_MAP_HOST | CU_CTX_SYNC_MEMOPS;
                 syncs_copies = self.flags.as_ref().is_some_and(|it| (it.cuCtxSetFlags)(flags) == CUDA_SUCCESS);
-                call!(cuda, cuMemHostAlloc(&mut memory, pinned, 0))?;
                 streams.iter_mut().try_for_each(|stream| call!(cuda, cuStreamCreate(stream, CU_STREAM_NON_BLOCKING)))
             })?;
             if syncs_copies {
                 context.await_default_stream()?;
             }
+            context.enter(|cuda| call!(cuda, cuMemHostAlloc(&mut memory, pinned, 0)))?;
             Ok(Box::new(Context {
                 ordinal,
                 streams,
@@ -149,7 +149,7 @@ struct Context {
     /// For each way, and for copies between GPU memory.
     streams: [CUstream; 3],
     /// Those that are not in use.
-    events: Mutex<Vec<CUevent>>,
+    events: ForkSafeMutex<Vec<CUevent>>,
     /// The library never frees it. The driver does if the program destroys the context.
     pinned: Region<'static>,
     /// Whether `cudaMemcpy` and `cudaMemset` return only when they have ended, for all of the context's memory.
@@ -176,7 +176,7 @@ impl Context {
 
     /// Call it within [`Self::enter`].
     fn record_in(&self, stream: CUstream) -> Result<Event> {
-        let mut event = sync::lock(&self.events).pop().unwrap_or(0);
+        let mut event = self.events.lock().pop().unwrap_or(0);
         // SAFETY: the stream and the event are of this context.
         unsafe {
             if event == 0 {
@@ -200,7 +200,7 @@ impl Context {
             && let Some(pending) = event.and_then(|event| self.poll(event))
         {
             event = Some(pending);
-            sync::yield_now();
+            std::thread::yield_now();
         }
         Ok(())
     }
@@ -238,6 +238,12 @@ impl Gpu for Context {
             )
         });
         self.await_default_stream()
+    }
+
+    fn allocation(&self, address: usize) -> Range<usize> {
+        let names = [CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE];
+        let [start, len] = self.driver.attributes(address, names).map(|value| value as usize);
+        if (start..start + len).contains(&address) { start..start + len } else { 0..usize::MAX }
     }
 
     unsafe fn start(&self, way: Way, rows: Rows, host: Region) {
@@ -290,22 +296,22 @@ impl Gpu for Context {
         if !has_come {
             return Some(event);
         }
-        sync::lock(&self.events).push(event.0);
+        self.events.lock().push(event.0);
         None
     }
 
     fn wait(&self, event: Event) {
         // SAFETY: the event is of this context.
         self.insist(|cuda| unsafe { call!(cuda, cuEventSynchronize(event.0)) });
-        sync::lock(&self.events).push(event.0);
+        self.events.lock().push(event.0);
     }
 
     fn allocate_shared(&self, len: usize) -> Option<Shared> {
         let (mut start, mut handle) = (0, CUipcMemHandle { reserved: [0; 64] });
-        // SAFETY: the calls write the address and the handle.
+        // SAFETY: the calls write the address and the handle, and free only what they have allocated.
         self.attempt(|cuda| unsafe {
             call!(cuda, cuMemAlloc_v2(&mut start, len))?;
-            call!(cuda, cuIpcGetMemHandle(&mut handle, start))
+            call!(cuda, cuIpcGetMemHandle(&mut handle, start)).inspect_err(|_| _ = (cuda.cuMemFree_v2)(start))
         })?;
         Some(Shared { start: start as usize, handle: handle.reserved })
     }

@@ -32,6 +32,8 @@ declarations! {
         CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: CUpointer_attribute = 6;
         CU_POINTER_ATTRIBUTE_IS_MANAGED: CUpointer_attribute = 8;
         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: CUpointer_attribute = 9;
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: CUpointer_attribute = 11;
+        CU_POINTER_ATTRIBUTE_RANGE_SIZE: CUpointer_attribute = 12;
         CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE: CUpointer_attribute = 15;
         CU_CTX_MAP_HOST: c_uint = 8;
         CU_CTX_SYNC_MEMOPS: c_uint = 0x80;
@@ -93,6 +95,7 @@ functions! {
         cuEventSynchronize(CUevent);
         cuPointerSetAttribute(*const c_void, CUpointer_attribute, CUdeviceptr);
         cuMemAlloc_v2(*mut CUdeviceptr, usize);
+        cuMemFree_v2(CUdeviceptr);
         cuMemGetHandleForAddressRange(*mut c_void, CUdeviceptr, usize, CUmemRangeHandleType, c_ulonglong);
         cuMemHostAlloc(*mut *mut c_void, usize, c_uint);
         cuMemcpyAsync(CUdeviceptr, CUdeviceptr, usize, CUstream);

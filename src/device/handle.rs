@@ -1,6 +1,6 @@
 //! One GPU as the library uses it: pinned memory for each direction, and the memory that it shares with its peers.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
@@ -8,7 +8,7 @@ use super::arena::Arena;
 use super::interface::{Driver, Gpu, IpcHandle, Shared, Way};
 use crate::bootstrap::Rank;
 use crate::error::Result;
-use crate::os::sync;
+use crate::os::ForkSafeMutex;
 
 /// The pinned memory for each direction.
 const PINNED: usize = 8 << 20;
@@ -26,7 +26,7 @@ pub struct Device {
     pinned: [Arena; 2],
     shared: OnceLock<Option<(Shared, Arena)>>,
     /// By peer and by its number for the GPU.
-    mappings: Mutex<FxHashMap<(Rank, usize), Mapping>>,
+    mappings: ForkSafeMutex<FxHashMap<(Rank, usize), Mapping>>,
 }
 
 impl Device {
@@ -35,7 +35,7 @@ impl Device {
         let gpu = driver.open(address, 2 * PINNED)?;
         let start = gpu.pinned().start().expose_provenance();
         let pinned = [start, start + PINNED].map(|start| Arena::new(start..start + PINNED));
-        Ok(Self { gpu, pinned, shared: OnceLock::new(), mappings: Mutex::default() })
+        Ok(Self { gpu, pinned, shared: OnceLock::new(), mappings: ForkSafeMutex::default() })
     }
 
     pub fn pinned(&self, way: Way) -> &Arena {
@@ -50,13 +50,15 @@ impl Device {
 
     /// Where the shared memory of a peer's GPU is here. The driver is asked once for each handle.
     pub fn map(&self, peer: Rank, ordinal: usize, handle: IpcHandle) -> Option<usize> {
-        let mut mappings = sync::lock(&self.mappings);
+        let mut mappings = self.mappings.lock();
         if let Some(known) = mappings.get(&(peer, ordinal)) {
             if known.handle == handle {
                 return known.address;
             }
             if let Some(address) = known.address {
-                // SAFETY: the peer has reset that GPU, which it may do only when no message to it is under way.
+                // The peer has reset that GPU, or uses another context there.
+                self.gpu.wait(self.gpu.record(None));
+                // SAFETY: the copies into it have ended.
                 unsafe { self.gpu.close(address) };
             }
         }

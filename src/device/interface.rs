@@ -1,5 +1,6 @@
 //! What a kind of GPU offers. Addresses are those of the process's one address space.
 
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 
 use crate::error::Result;
@@ -81,6 +82,9 @@ pub trait Gpu: Send + Sync {
 
     /// Makes sure that the program's blocking copies to and from the allocation at `address` have really ended.
     fn await_program(&self, address: usize) -> Result<()>;
+
+    /// The addresses of the allocation at `address`, beyond which no copy may go. All if there is none.
+    fn allocation(&self, address: usize) -> Range<usize>;
 
     /// Starts a copy between `rows` and the same bytes without gaps.
     ///

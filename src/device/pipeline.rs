@@ -15,18 +15,18 @@ pub const PIECE: usize = 512 << 10;
 const DEPTH: usize = 2;
 
 /// Brings a buffer's bytes to the CPU, in order.
-pub struct Reader<'a> {
+pub struct Reader {
     device: &'static Device,
-    buffer: Buffer<'a>,
+    buffer: Buffer<'static>,
     piece: usize,
     /// The offset of the first of `pieces`.
     first: usize,
-    pieces: VecDeque<DeviceCopy<'a>>,
+    pieces: VecDeque<DeviceCopy>,
 }
 
-impl<'a> Reader<'a> {
+impl Reader {
     /// Starts on `buffer`, which is on a GPU and not empty. Its pieces are multiples of `unit`.
-    pub fn new(buffer: Buffer<'a>, unit: usize) -> Self {
+    pub fn new(buffer: Buffer<'static>, unit: usize) -> Self {
         let (device, piece) = (device_of(&buffer), PIECE - PIECE % unit);
         let mut reader = Self { device, buffer, piece, first: 0, pieces: VecDeque::new() };
         reader.read_ahead(false);
@@ -71,12 +71,12 @@ struct OpenPiece {
 
 impl Writer {
     /// Takes `bytes` for `offset` of `into`, which is to be filled up to its end. `started` gets the copies.
-    pub fn write<'a>(
+    pub fn write(
         &mut self,
-        into: &Buffer<'a>,
+        into: &Buffer<'static>,
         mut offset: usize,
         bytes: &Buffer,
-        mut started: impl FnMut(DeviceCopy<'a>),
+        mut started: impl FnMut(DeviceCopy),
     ) {
         let end = offset + bytes.len();
         while offset < end {
@@ -100,30 +100,30 @@ impl Writer {
 }
 
 /// A copy between two buffers, of which at least one is on a GPU.
-pub struct Copying<'a> {
-    into: Buffer<'a>,
-    from: Buffer<'a>,
+pub struct Copying {
+    into: Buffer<'static>,
+    from: Buffer<'static>,
     /// The bytes that have been taken from `from`.
     taken: usize,
-    reader: Option<Reader<'a>>,
+    reader: Option<Reader>,
     writer: Writer,
-    stores: VecDeque<DeviceCopy<'a>>,
+    stores: VecDeque<DeviceCopy>,
 }
 
-impl<'a> From<DeviceCopy<'a>> for Copying<'a> {
-    fn from(copy: DeviceCopy<'a>) -> Self {
+impl From<DeviceCopy> for Copying {
+    fn from(copy: DeviceCopy) -> Self {
         let (into, from) = (Buffer::EMPTY, Buffer::EMPTY);
         Self { into, from, taken: 0, reader: None, writer: Writer::default(), stores: [copy].into() }
     }
 }
 
-impl<'a> Copying<'a> {
+impl Copying {
     /// Starts to copy all of `from` to the first packed bytes of `into`. Panics if it does not fit.
-    pub fn new(into: &Buffer<'a>, from: &Buffer<'a>) -> Self {
+    pub fn new(into: &Buffer<'static>, from: &Buffer<'static>) -> Self {
         let (into, mut from) = (into.part(0, from.len()), from.clone());
         match from.device_address().zip(into.device_address()) {
             Some((source, target)) if source == target => from = Buffer::EMPTY,
-            // SAFETY: the other memory is that of `from`, which lasts for `'a` too.
+            // SAFETY: the other memory is that of `from`, for which its maker has vouched.
             Some(ends) => return unsafe { DeviceCopy::between(device_of(&into), ends, into, None) }.into(),
             None => {}
         }

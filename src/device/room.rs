@@ -44,7 +44,7 @@ impl Room {
     ///
     /// # Safety
     /// That rank has made `key`, and keeps the room for this copy.
-    pub unsafe fn fill<'a>(peer: Option<Rank>, key: &[u8], from: Buffer<'a>) -> Option<DeviceCopy<'a>> {
+    pub unsafe fn fill(peer: Option<Rank>, key: &[u8], from: Buffer<'static>) -> Option<DeviceCopy> {
         let (words, handle) = key.split_last_chunk()?;
         let [ordinal, shared, start, len] = <[_; 4]>::try_from(words.as_chunks().0).ok()?.map(usize::from_ne_bytes);
         let source = from.device_address().filter(|_| from.len() <= len)?;
@@ -58,7 +58,7 @@ impl Room {
     }
 
     /// Starts to copy from the room to `into`, a part of the buffer that it was made for. Panics if that is longer.
-    pub fn empty<'a>(self: &Rc<Self>, into: Buffer<'a>) -> DeviceCopy<'a> {
+    pub fn empty(self: &Rc<Self>, into: Buffer<'static>) -> DeviceCopy {
         let target = into.device_address().filter(|_| into.len() <= self.block.len).expect("it fits the room");
         // SAFETY: the copy keeps the room.
         unsafe { DeviceCopy::between(self.device, (self.block.start, target), into, Some(self.clone())) }

@@ -62,7 +62,7 @@ pub(super) struct Push {
     /// The payload that a network has taken, and has not finished with.
     pub write: Option<WorkId>,
     /// For a buffer on a GPU, with the offset at which it has started.
-    pub reader: Option<Box<(Reader<'static>, usize)>>,
+    pub reader: Option<Box<(Reader, usize)>>,
     /// When the CTS came, for the trace.
     pub asked: Duration,
 }

@@ -25,7 +25,7 @@ pub struct Stream {
 }
 
 /// The reader of a buffer on a GPU, whose consecutive parts are streams to one peer.
-pub type SharedReader = Rc<RefCell<Reader<'static>>>;
+pub type SharedReader = Rc<RefCell<Reader>>;
 
 /// Where a stream's bytes come from.
 pub(super) enum Source {
@@ -35,7 +35,7 @@ pub(super) enum Source {
     /// The buffer starts at this offset of the reader's.
     Device(SharedReader, usize),
     /// There are no bytes and no packet. What follows waits for this copy.
-    Pause(Box<DeviceCopy<'static>>),
+    Pause(Box<DeviceCopy>),
 }
 
 pub(super) struct Queued {

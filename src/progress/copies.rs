@@ -8,7 +8,7 @@ use crate::device::Copying;
 pub struct CopyMark(u64);
 
 struct Running {
-    copying: Copying<'static>,
+    copying: Copying,
     request: Option<RequestId>,
     number: u64,
 }
@@ -22,7 +22,7 @@ pub struct Copies {
 
 impl Copies {
     /// Adds a copy, which holds `request` until it ends.
-    pub(super) fn add(&mut self, copying: Copying<'static>, request: Option<RequestId>, requests: &mut Requests) {
+    pub(super) fn add(&mut self, copying: Copying, request: Option<RequestId>, requests: &mut Requests) {
         if let Some(request) = request {
             requests.hold(request);
         }
@@ -49,6 +49,10 @@ impl Copies {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.running.is_empty()
+    }
+
+    pub fn count(&self) -> usize {
+        self.running.len()
     }
 
     pub fn mark(&self) -> CopyMark {

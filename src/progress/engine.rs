@@ -187,14 +187,14 @@ impl Engine {
     }
 
     /// Holds `request`, and all later packets for `to`, until `copy` has ended.
-    pub fn pause_sending(&mut self, to: Rank, copy: DeviceCopy<'static>, request: Option<RequestId>) {
+    pub fn pause_sending(&mut self, to: Rank, copy: DeviceCopy, request: Option<RequestId>) {
         let stream = Stream { header: Header::from_words([0; 3]), buffer: Buffer::EMPTY, request, need: Need::None };
         self.enqueue(to, Queued::new(stream, Source::Pause(Box::new(copy))));
         self.note_device_work();
     }
 
     /// Holds `request` until `copying` has ended.
-    pub fn follow(&mut self, copying: Copying<'static>, request: Option<RequestId>) {
+    pub fn follow(&mut self, copying: Copying, request: Option<RequestId>) {
         self.copies.add(copying, request, &mut self.requests);
         self.note_device_work();
     }

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
+use super::outbox::QUEUED_BYTES;
 use super::packets::Access;
 use crate::device::{PIECE, Writer};
 use crate::error::Result;
@@ -16,10 +17,19 @@ use crate::progress::{CopyMark, Engine};
 use crate::transport::Header;
 use crate::transport::kind::{ACCUMULATE, PUT, SWAP};
 
+/// A put starts while the endpoint has fewer copies than this, whose pieces fill the pinned memory.
+const MOST_COPIES: usize = 16;
+
 pub(super) struct Request {
     pub origin: usize,
     pub header: Header,
     pub payload: Vec<u8>,
+}
+
+impl Request {
+    fn footprint(&self) -> usize {
+        size_of::<Self>() + self.payload.len()
+    }
 }
 
 /// A request that reads the window, and is being served.
@@ -46,6 +56,7 @@ pub(super) struct DeviceQueue {
     /// For each origin, the pieces that have come of an operation that has more.
     joined: FxHashMap<usize, Request>,
     waiting: VecDeque<Request>,
+    waiting_bytes: usize,
     update: Option<Update>,
     copies: CopyMark,
 }
@@ -58,6 +69,7 @@ impl DeviceQueue {
         if is_continued && request.payload.len() + payload.len() <= PIECE {
             self.joined.insert(origin, request);
         } else {
+            self.waiting_bytes += request.footprint();
             self.waiting.push_back(request);
             engine.note_device_work();
         }
@@ -66,9 +78,15 @@ impl DeviceQueue {
     /// Puts requests that have been held back before all that have come since.
     pub fn put_back(&mut self, engine: &mut Engine, origin: usize, requests: Vec<(Header, Vec<u8>)>) {
         for (header, payload) in requests.into_iter().rev() {
-            self.waiting.push_front(Request { origin, header, payload });
+            let request = Request { origin, header, payload };
+            self.waiting_bytes += request.footprint();
+            self.waiting.push_front(request);
             engine.note_device_work();
         }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.waiting_bytes > QUEUED_BYTES
     }
 
     /// Whether all whole requests have been served.
@@ -101,11 +119,17 @@ impl DeviceQueue {
     /// `None` if nothing can be done for now.
     pub fn next(&mut self, engine: &mut Engine) -> Option<Due> {
         let is_put = self.update.is_none() && self.waiting.front()?.header.kind() == PUT;
-        if !is_put && !engine.copies.have_ended(self.copies) {
+        let may_start =
+            if is_put { engine.copies.count() < MOST_COPIES } else { engine.copies.have_ended(self.copies) };
+        if !may_start {
             engine.note_device_work();
             return None;
         }
-        let Some(mut update) = self.update.take() else { return self.waiting.pop_front().map(Due::Serve) };
+        let Some(mut update) = self.update.take() else {
+            let request = self.waiting.pop_front()?;
+            self.waiting_bytes -= request.footprint();
+            return Some(Due::Serve(request));
+        };
         if !std::mem::replace(&mut update.is_applied, true)
             && let Some(mut new) = update.result()
         {

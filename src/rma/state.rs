@@ -77,6 +77,12 @@ impl Rma {
             Facts::KIND => window.on_facts(engine, peer, packet.header.into(), packet.payload),
             _ if window.is_on_device => {
                 window.service.device.push(engine, peer, packet.header, packet.payload);
+                // Only a packet that is not handed back slows an origin whose requests get no replies.
+                while window.service.device.is_full() {
+                    engine.advance_copies();
+                    window.serve_device_queue(engine, &mut self.kernels)?;
+                    engine.note_device_work();
+                }
                 Ok(())
             }
             _ => window.on_request(engine, &mut self.kernels, peer, packet.header, packet.payload),

@@ -265,7 +265,7 @@ impl Window {
     /// Marks `memory`, which lies in this rank's own part, if it is in GPU memory.
     #[inline(always)]
     pub(super) fn located<'a>(&self, memory: Buffer<'a>) -> Option<Buffer<'a>> {
-        if self.is_on_device { memory.located().ok() } else { Some(memory) }
+        if self.is_on_device { memory.located_again().ok() } else { Some(memory) }
     }
 
     /// Runs `work` atomically on `memory`, in the part of `rank`. Without locks in shared memory only the target itself gets here,

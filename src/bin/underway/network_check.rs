@@ -10,13 +10,15 @@ use crate::tree::Tree;
 /// The seconds that each job may take.
 const TIMEOUT: &str = "110";
 
+const GPU_DIRECT: &str = "MPIR_CVAR_GPU_DIRECT_RDMA";
+
 type Variables = &'static [(&'static str, &'static str)];
 
 /// Each job's name, whether it must start, and its variables.
 const JOBS: [(&str, bool, Variables); 6] = [
     ("The default", true, &[]),
     ("The default, with no progress thread", true, &[("MPIR_CVAR_ASYNC_PROGRESS", "0")]),
-    ("The default, straight from GPU memory", true, &[("MPIR_CVAR_GPU_DIRECT_RDMA", "1")]),
+    ("The default, straight from GPU memory", true, &[(GPU_DIRECT, "1")]),
     ("libfabric", false, &[("MPIR_CVAR_CH4_NETMOD", "ofi")]),
     ("verbs", false, &[("MPIR_CVAR_CH4_NETMOD", "ucx"), ("UCX_TLS", "self,sm,rc")]),
     ("TCP", false, &[("MPIR_CVAR_CH4_NETMOD", "ucx"), ("UCX_TLS", "self,sm,tcp")]),
@@ -42,7 +44,11 @@ pub fn main(options: &[OsString]) -> Result<u8> {
         let (verdict, lines): (_, Vec<_>) = if output.status.success() {
             let is_of_use =
                 |line: &&str| [" other ranks: ", " bytes sent, ", "GPU memory"].iter().any(|it| line.contains(it));
-            ("passed", said.lines().filter(is_of_use).collect())
+            let lacks_gpu = variables.iter().any(|it| it.0 == GPU_DIRECT) && !table.contains("GPU memory");
+            (
+                if lacks_gpu { "not available, for want of GPUs" } else { "passed" },
+                said.lines().filter(is_of_use).collect(),
+            )
         } else if !must_start && said.contains("fatal error in MPI_Init") {
             ("not available", said.lines().take(1).collect())
         } else {

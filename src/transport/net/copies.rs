@@ -1,10 +1,11 @@
 //! Payloads, reads, writes and atomics over a fabric. They use the caller's memory, unless they are short.
 
 use std::rc::Rc;
+use std::sync::Once;
 
 use super::fabric::{Access, Fabric, Local, Posted, Work};
 use super::queue::{Purpose, Rdma};
-use crate::bootstrap::Rank;
+use crate::bootstrap::{self, Rank};
 use crate::device;
 use crate::os::Region;
 use crate::transport::interface::{Key, Post, Rights, WorkId};
@@ -19,13 +20,25 @@ impl<F: Fabric> Rdma<F> {
         self.registrations.get(memory, access, |access| self.fabric.register(memory, None, access))
     }
 
+    fn register_on_gpu(&mut self, memory: Region<'static>, gpu: usize, access: Access) -> Option<Rc<F::Registration>> {
+        static WARNING: Once = Once::new();
+        match self.fabric.register(memory, Some(gpu), access) {
+            Ok(registration) => Some(Rc::new(registration)),
+            Err(cause) => {
+                WARNING.call_once(|| {
+                    bootstrap::say(format_args!("cannot register GPU memory ({cause}), so it goes through the host"))
+                });
+                None
+            }
+        }
+    }
+
     fn local(&mut self, bytes: Region<'static>, access: Access, is_for_window: bool) -> Option<Local<F::Registration>> {
         // A registration that was kept would hold GPU memory after the program has freed it.
         if self.attributes.takes_device_memory
             && let Some(gpu) = device::ordinal_at(bytes)
         {
-            let registration = self.registrations.make(bytes, || self.fabric.register(bytes, Some(gpu), access));
-            return Some(Local { bytes, registration: Some(registration?) });
+            return Some(Local { bytes, registration: Some(self.register_on_gpu(bytes, gpu, access)?) });
         }
         let registration = if self.limits.registers { Some(self.pin(bytes, access, is_for_window)?) } else { None };
         Some(Local { bytes, registration })
