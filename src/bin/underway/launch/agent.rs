@@ -79,13 +79,14 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
         )));
     }
 
-    // A parent that has been suspended sends no heartbeats.
-    let mut is_suspended = false;
+    // A parent that has been suspended, or that a debugger has stopped, sends no heartbeats.
+    let (mut is_suspended, mut is_debugged) = (false, false);
     loop {
         while let Some(order) = link.receive()? {
             if let Down::Signal(signal) = order {
                 is_suspended = signal == Signal::TSTP.as_raw();
             }
+            is_debugged |= matches!(order, Down::Debugged);
             if let Err(failure) = node.obey(order) {
                 node.report(Up::Failed(failure.at(name)));
             }
@@ -112,7 +113,7 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
                 ranks.signal(signal);
             }
         }
-        if wakeup.is_heartbeat_due && !is_suspended && link.has_timed_out() {
+        if wakeup.is_heartbeat_due && !is_suspended && !is_debugged && link.has_timed_out() {
             return Err(Failure::new(format!("the agent on {name} has lost its launcher (MPIR_CVAR_LINK_TIMEOUT)")));
         }
         if wakeup.is_heartbeat_due {

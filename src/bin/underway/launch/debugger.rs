@@ -42,6 +42,10 @@ extern "C" fn MPIR_Breakpoint() {
     std::hint::black_box((&MPIR_being_debugged, &MPIR_i_am_starter, &MPIR_partial_attach_ok));
 }
 
+pub fn is_attached() -> bool {
+    MPIR_being_debugged.load(SeqCst) != 0
+}
+
 /// A rank that has been started.
 #[derive(Serialize, Deserialize)]
 pub struct Started {

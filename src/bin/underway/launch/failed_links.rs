@@ -24,7 +24,8 @@ impl FailedLinks {
         self.ended.insert(rank);
     }
 
-    /// The ranks to kill. The fault is taken to lie with the host that has most failed links, and else with the later one.
+    /// The ranks to kill. The fault is taken to lie with the host that has most failed links, then with one
+    /// that has not complained, since it may have vanished, and then with the later one.
     pub fn judge(&mut self, host_of: &[usize]) -> Vec<usize> {
         self.deadline = None;
         let mut losers = Vec::new();
@@ -32,7 +33,9 @@ impl FailedLinks {
             self.links.retain(|link| link.iter().all(|rank| *rank < host_of.len() && !self.ended.contains(rank)));
             let mut counts = BTreeMap::<usize, usize>::new();
             self.links.as_flattened().iter().for_each(|&rank| *counts.entry(host_of[rank]).or_default() += 1);
-            let Some((host, _)) = counts.into_iter().max_by_key(|&(host, count)| (count, host)) else { return losers };
+            let is_silent = |host| self.links.iter().all(|link| host_of[link[0]] != host);
+            let worst = counts.into_iter().max_by_key(|&(host, count)| (count, is_silent(host), host));
+            let Some((host, _)) = worst else { return losers };
             let on_host =
                 self.links.iter().filter_map(|link| link.iter().copied().rfind(|&rank| host_of[rank] == host));
             losers.extend(on_host.filter(|&rank| self.ended.insert(rank)));
@@ -48,4 +51,11 @@ fn a_host_that_is_cut_off_loses_whoever_complains_first() {
     assert_eq!(failed_links.judge(&[0, 0, 1, 1, 2, 2]), [2, 3]);
     failed_links.add(4, 2);
     assert!(failed_links.judge(&[0, 0, 1, 1, 2, 2]).is_empty());
+}
+
+#[test]
+fn a_host_that_has_vanished_takes_no_other_with_it() {
+    let mut failed_links = FailedLinks::default();
+    failed_links.add(2, 1);
+    assert_eq!(failed_links.judge(&[0, 1, 2]), [1]);
 }

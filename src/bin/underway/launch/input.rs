@@ -1,6 +1,7 @@
 //! Standard input for ranks that cannot share the launcher's own. It travels one block at a time, so it takes no more
 //! memory however slowly they read.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::mpsc::{Sender, channel};
@@ -31,32 +32,36 @@ fn read_block() -> Vec<u8> {
 pub struct Source {
     requests: Sender<()>,
     /// The hosts with readers, and those that have yet to take the last block.
-    hosts: usize,
-    awaited: usize,
+    hosts: BTreeSet<usize>,
+    awaited: BTreeSet<usize>,
     is_wanted: bool,
 }
 
 impl Source {
     /// `post` gets each block, on another thread.
-    pub fn start(hosts: usize, post: impl Fn(Vec<u8>) + Send + 'static) -> io::Result<Self> {
+    pub fn start(hosts: BTreeSet<usize>, post: impl Fn(Vec<u8>) + Send + 'static) -> io::Result<Self> {
         let (requests, received) = channel();
         std::thread::Builder::new().spawn(move || {
             post(read_block());
             received.iter().for_each(|()| post(read_block()));
         })?;
-        Ok(Self { requests, hosts, awaited: hosts, is_wanted: false })
+        Ok(Self { requests, awaited: hosts.clone(), hosts, is_wanted: false })
     }
 
     /// Notes that a host has taken the last block.
-    pub fn on_taken(&mut self, wants_more: bool) {
+    pub fn on_taken(&mut self, host: usize, wants_more: bool) {
         self.is_wanted |= wants_more;
-        self.awaited -= 1;
-        if self.awaited == 0 {
-            self.awaited = self.hosts;
+        if self.awaited.remove(&host) && self.awaited.is_empty() {
+            self.awaited = self.hosts.clone();
             if std::mem::take(&mut self.is_wanted) {
                 let _ = self.requests.send(());
             }
         }
+    }
+
+    pub fn lose(&mut self, host: usize) {
+        self.hosts.remove(&host);
+        self.on_taken(host, false);
     }
 }
 
@@ -77,7 +82,7 @@ impl Feed {
         Ok(())
     }
 
-    pub fn offer(&mut self, block: &[u8]) -> Option<Up> {
+    pub fn offer(&mut self, host: usize, block: &[u8]) -> Option<Up> {
         if !self.has_readers {
             return None;
         }
@@ -86,7 +91,7 @@ impl Feed {
         }
         self.pipes.iter_mut().for_each(|(_, taken)| *taken = 0);
         self.block = Some(block.to_vec());
-        self.write()
+        self.write(host)
     }
 
     /// The pipes that have yet to take some of the block.
@@ -96,7 +101,7 @@ impl Feed {
     }
 
     /// Writes what there is room for. Once all pipes have the block, returns the message that says so.
-    pub fn write(&mut self) -> Option<Up> {
+    pub fn write(&mut self, host: usize) -> Option<Up> {
         let block = self.block.as_ref()?;
         self.pipes.retain_mut(|(pipe, taken)| match rustix::io::write(&*pipe, &block[*taken..]) {
             Ok(written) => {
@@ -109,6 +114,19 @@ impl Feed {
             return None;
         }
         self.block = None;
-        Some(Up::InputTaken { wants_more: !self.pipes.is_empty() })
+        Some(Up::InputTaken { host, wants_more: !self.pipes.is_empty() })
     }
+}
+
+#[test]
+fn a_lost_host_holds_no_input_up() {
+    let (requests, received) = channel();
+    let mut source = Source { requests, hosts: [0, 1, 2].into(), awaited: [0, 1, 2].into(), is_wanted: false };
+    source.on_taken(0, true);
+    source.on_taken(1, true);
+    source.lose(1);
+    assert_eq!(received.try_iter().count(), 0);
+    source.lose(2);
+    source.on_taken(0, true);
+    assert_eq!(received.try_iter().count(), 2);
 }

@@ -298,11 +298,11 @@ impl Job {
         let launch = self.map.launch(&self.plan.readers, &self.pool, self.own_host)?;
         let post = self.mailbox.sender();
         self.output = Some(Output::start(&self.plan.spec.routing, &self.map, move |it| post(Mail::Output(it)))?);
-        let reading =
-            launch.shares.iter().filter(|(_, ranks)| ranks.iter().any(|it| it.input == Input::Relayed)).count();
+        let reading = launch.shares.iter().filter(|(_, ranks)| ranks.iter().any(|it| it.input == Input::Relayed));
+        let reading: BTreeSet<_> = reading.map(|&(host, _)| host).collect();
         self.stage = Stage::Running;
         self.node.launch(launch, Some(signals))?;
-        if reading > 0 {
+        if !reading.is_empty() {
             let post = self.mailbox.sender();
             self.input = Some(Source::start(reading, move |block| post(Mail::Input(block)))?);
         }
@@ -357,6 +357,11 @@ impl Job {
                 if self.verdict.tolerates_deaths() && self.stage == Stage::Running && self.has_started =>
             {
                 self.note(format!("mpiexec: {}, and the job goes on without its ranks", failure.message));
+                // The launcher's own host is below no agent, wherever it stands in the list.
+                let hosts: BTreeSet<_> = hosts.filter(|&host| Some(host) != self.own_host).collect();
+                if let Some(input) = &mut self.input {
+                    hosts.iter().for_each(|&host| input.lose(host));
+                }
                 for rank in self.verdict.lose(&hosts, &self.map, failure) {
                     self.note_end(rank);
                 }
@@ -369,6 +374,10 @@ impl Job {
             Up::Started(ranks) => {
                 self.started.extend(ranks);
                 if self.started.len() == self.map.size() {
+                    if debugger::is_attached() {
+                        self.order(Down::Debugged);
+                        self.node.subtree.flush();
+                    }
                     debugger::publish(std::mem::take(&mut self.started), |rank| self.map.host_name(rank));
                 }
             }
@@ -395,7 +404,9 @@ impl Job {
             }
             Up::Output(chunk) => self.output.as_ref().expect("ranks have a relay").send(chunk),
             Up::OutputLost(cause) => self.lost_output = Some(cause),
-            Up::InputTaken { wants_more } => self.input.iter_mut().for_each(|input| input.on_taken(wants_more)),
+            Up::InputTaken { host, wants_more } => {
+                self.input.iter_mut().for_each(|input| input.on_taken(host, wants_more))
+            }
             Up::States { id, host, states } => self.surveys.add(id, host, states),
             Up::Done => {
                 self.stage = Stage::Done;

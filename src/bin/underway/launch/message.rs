@@ -76,6 +76,8 @@ pub enum Down {
     /// This rank has ended, in a job that tolerates deaths.
     Ended(usize),
     Kill(usize),
+    /// A debugger has the launcher, and may stop it for any time.
+    Debugged,
     /// Asks for [`Up::States`]. With `asks_ranks`, each rank is asked what it waits for.
     Survey {
         id: u64,
@@ -189,6 +191,7 @@ pub enum Up {
     OutputLost(String),
     /// A host's ranks have taken the last block of input. `wants_more` unless they have all closed their input.
     InputTaken {
+        host: usize,
         wants_more: bool,
     },
     States {

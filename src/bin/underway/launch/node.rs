@@ -50,6 +50,8 @@ enum Mail {
 /// What can wake a node.
 enum Source {
     Service(Service),
+    /// A rank that has room for more news of ends.
+    Subscriber,
     Connection(usize),
     Output(usize),
     Input,
@@ -129,6 +131,10 @@ impl Node {
         self.subtree.adopt(members, secret, move |child, dialled| post(Mail::Dialled(child, dialled)))
     }
 
+    fn own_host(&self) -> usize {
+        self.own.as_ref().map_or(0, |(member, _)| member.index)
+    }
+
     pub fn report(&mut self, message: Up) {
         if let Up::Output(chunk) = &message {
             self.credit -= chunk.cost() as isize;
@@ -194,7 +200,7 @@ impl Node {
 
     /// Carries out an order on this host, and passes it on to the children that it concerns.
     pub fn obey(&mut self, order: Down) -> Result<()> {
-        let mut messages = Vec::new();
+        let (mut messages, host) = (Vec::new(), self.own_host());
         match (&order, &mut self.ranks) {
             (Down::Launch(launch), _) => return self.launch(launch.clone(), None),
             (Down::Answer { id, answer }, _) => {
@@ -221,7 +227,7 @@ impl Node {
                 }
             }
             (&Down::Ended(rank), _) => self.services.announce_end(rank),
-            (_, None) => {}
+            (Down::Debugged, _) | (_, None) => {}
             (&Down::Kill(rank), Some(ranks)) => ranks.kill(rank),
             (Down::Signal(number), Some(ranks)) => {
                 if let Some(signal) = Signal::from_named_raw(*number) {
@@ -230,7 +236,6 @@ impl Node {
             }
             (&Down::Survey { id, asks_ranks }, Some(ranks)) => {
                 let (mut states, post) = (ranks.states(), self.mailbox.sender());
-                let host = self.own.as_ref().map_or(0, |(member, _)| member.index);
                 // A rank may take seconds to answer, or need this node for it.
                 std::thread::Builder::new().spawn(move || {
                     if asks_ranks {
@@ -239,7 +244,7 @@ impl Node {
                     post(Mail::Report(Up::States { id, host, states }));
                 })?;
             }
-            (Down::Input(block), Some(ranks)) => messages.extend(ranks.feed.offer(block)),
+            (Down::Input(block), Some(ranks)) => messages.extend(ranks.feed.offer(host, block)),
             (&Down::Close { rank, stream, .. }, Some(ranks)) => ranks.pipes.close_stream(rank, stream, &mut messages),
         }
         self.report_all(messages);
@@ -312,7 +317,7 @@ impl Node {
     fn sources(&self) -> Vec<(Source, BorrowedFd<'_>, PollFlags)> {
         let mut readers = vec![(Source::Mail, self.mailbox.as_fd())];
         readers.extend(self.services.sockets().map(|(service, socket)| (Source::Service(service), socket)));
-        let mut sources = Vec::new();
+        let mut sources: Vec<_> = self.services.lagging().map(|it| (Source::Subscriber, it, PollFlags::OUT)).collect();
         if let Some(ranks) = &self.ranks {
             readers.extend(ranks.connections.sockets().map(|(key, socket)| (Source::Connection(key), socket)));
             if self.credit > 0 {
@@ -356,7 +361,7 @@ impl Node {
     }
 
     fn serve(&mut self, source: Source, wakeup: &mut Wakeup) -> Result<()> {
-        let mut messages = Vec::new();
+        let (mut messages, host) = (Vec::new(), self.own_host());
         match (source, &mut self.ranks) {
             (Source::Other(index), _) => wakeup.ready.push(index),
             (Source::Mail, _) => {
@@ -375,6 +380,7 @@ impl Node {
                     ranks.admit(socket, pid)?;
                 }
             }
+            (Source::Subscriber, _) => self.services.send_ends(),
             (Source::Service(Service::Deaths), _) => self.services.subscribe(),
             (Source::Service(service), _) => {
                 let question = if matches!(service, Service::Status) { Question::Status } else { Question::Barrier };
@@ -385,7 +391,7 @@ impl Node {
             (_, None) => {}
             (Source::Connection(key), Some(ranks)) => ranks.serve(key),
             (Source::Output(key), Some(ranks)) => ranks.pipes.read(key, &mut messages),
-            (Source::Input, Some(ranks)) => messages.extend(ranks.feed.write()),
+            (Source::Input, Some(ranks)) => messages.extend(ranks.feed.write(host)),
         }
         self.report_all(messages);
         self.take_events();

@@ -1,5 +1,6 @@
 //! What the ranks' ends mean for the job: whether it goes on, and whom to blame.
 
+use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
@@ -51,7 +52,7 @@ impl Verdict {
     }
 
     /// Counts the ranks of hosts that are gone as killed, and returns those that were running.
-    pub fn lose(&mut self, hosts: &std::ops::RangeInclusive<usize>, map: &Map, failure: Failure) -> Vec<usize> {
+    pub fn lose(&mut self, hosts: &BTreeSet<usize>, map: &Map, failure: Failure) -> Vec<usize> {
         let is_running = |rank: &usize| self.statuses.iter().all(|status| status.0 != *rank);
         let ranks: Vec<_> =
             (0..map.size()).filter(|&rank| hosts.contains(&map.host_of[rank])).filter(is_running).collect();
