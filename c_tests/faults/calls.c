@@ -35,6 +35,9 @@ static void while_all_live(int is_tolerant) {
     CHECK_ERROR(MPI_Probe(MPI_ANY_SOURCE, 0, comm, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
     CHECK_ERROR(MPI_Wait(requests, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
     CHECK_ERROR(MPI_Send(&word, 1, MPI_INT, 0, 0, comm), MPIX_ERR_REVOKED);
+    static char attached[1000];
+    MPI_Buffer_attach(attached, sizeof attached);
+    CHECK_ERROR(MPI_Bsend(&word, 1, MPI_INT, 0, 0, comm), MPIX_ERR_REVOKED);
     CHECK_ERROR(MPI_Barrier(comm), MPIX_ERR_REVOKED);
     CHECK_ERROR(MPI_Comm_dup(comm, &same), MPIX_ERR_REVOKED);
     CHECK(!MPIX_Comm_is_revoked(comm, &flag) && flag && !MPI_Barrier(half));
@@ -50,10 +53,22 @@ static void after_a_death(const char *program) {
     MPI_Irecv(&word, 1, MPI_INT, MPI_ANY_SOURCE, 5, world, &wildcard);
     MPI_Precv_init(&part, 1, 1, MPI_INT, 3, 0, world, MPI_INFO_NULL, &partitioned);
     MPI_Start(&partitioned);
+    // A receive from the dead rank, behind many that may still succeed.
+    enum { MANY = 5000 };
+    static MPI_Request many[MANY + 1];
+    for (int at = 0; at <= MANY; at++) MPI_Irecv(NULL, 0, MPI_INT, at < MANY ? (rank + 1) % 3 : 3, 9, world, many + at);
     MPIX_Comm_agree(world, &flag);
     if (rank == 3) raise(SIGKILL);
     CHECK_ERROR(MPI_Wait(&wildcard, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED_PENDING);
     CHECK(wildcard != MPI_REQUEST_NULL);
+    int flags[3] = {1, 1, 1};
+    CHECK_ERROR(MPI_Test(&wildcard, flags, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED_PENDING);
+    CHECK_ERROR(MPI_Testany(1, &wildcard, &count, flags + 1, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED_PENDING);
+    CHECK_ERROR(MPI_Testall(1, &wildcard, flags + 2, &(MPI_Status){0}), MPI_ERR_IN_STATUS);
+    CHECK(!flags[0] && !flags[1] && !flags[2] && count == 0);
+    CHECK_ERROR(MPI_Waitany(MANY + 1, many, &count, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+    CHECK_EQ(count, MANY);
+    for (int at = 0; at < MANY; at++) CHECK(!MPI_Cancel(many + at) && !MPI_Wait(many + at, MPI_STATUS_IGNORE));
     CHECK_ERROR(MPI_Recv(&flag, 1, MPI_INT, MPI_ANY_SOURCE, 6, world, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
     CHECK_ERROR(MPI_Send(&flag, 1, MPI_INT, 3, 0, world), MPIX_ERR_PROC_FAILED);
     CHECK_ERROR(MPI_Iprobe(3, 0, world, &flag, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
@@ -95,7 +110,7 @@ static void as_a_child(MPI_Comm parents) {
 }
 
 // The others go on when half of the job aborts, also if one of them is stopped for a while.
-static void abort_half(void) {
+static void abort_half(int awaits_end) {
     MPI_Comm half, rest;
     int count = 0;
     MPI_Comm_split(MPI_COMM_WORLD, rank / 2, 0, &half);
@@ -104,6 +119,7 @@ static void abort_half(void) {
     if (rank == 1) pause();
     if (rank == 2) CHECK(!system("kill -STOP $PPID; sleep 1; kill -CONT $PPID"));
     CHECK(!MPIX_Comm_shrink(MPI_COMM_WORLD, &rest) && !MPI_Comm_size(rest, &count) && count == 2 && !MPI_Barrier(half));
+    if (awaits_end) CHECK(!system("while grep -qs '^State:.[RS]' /proc/$(cat pid.1)/status; do sleep 0.05; done"));
 }
 
 int main(int argc, char **argv) {
@@ -113,7 +129,7 @@ int main(int argc, char **argv) {
     MPI_Comm_get_parent(&parents);
     if (parents != MPI_COMM_NULL) as_a_child(parents);
     else if (argc == 1) while_all_live(0);
-    else if (!strcmp(argv[1], "abort")) abort_half();
+    else if (!strncmp(argv[1], "abort", 5)) abort_half(argv[1][5]);
     else while_all_live(1), after_a_death(argv[0]);
     printf("rank %d is done\n", rank);
     return finish();

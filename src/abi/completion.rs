@@ -52,7 +52,8 @@ unsafe fn all(
     // SAFETY: the caller's promise.
     let statuses = unsafe { statuses.items(requests.len()) }?;
     let failures = completion::test_all(cx, mode, requests, statuses)?;
-    flag.set(failures.is_some().into());
+    let is_done = failures.as_ref().is_some_and(|all| !all.iter().any(|(_, error)| completion::leaves_pending(error)));
+    flag.set(is_done.into());
     let Some(failures) = failures else { return Ok(()) };
     report(cx, failures, requests.len(), statuses, ALL_AND_SOME_SET_ERROR_FIELD)
 }
@@ -112,7 +113,13 @@ unsafe fn any(
         index.set(found.flatten().map_or(MPI_UNDEFINED, |index| index as i32));
     };
     // SAFETY: the caller's promise.
-    completion::any(cx, mode, unsafe { requests.items(count.count()?) }?, tell, status)
+    let result = completion::any(cx, mode, unsafe { requests.items(count.count()?) }?, tell, status);
+    if let Some(flag) = flag
+        && result.as_ref().is_err_and(completion::leaves_pending)
+    {
+        flag.set(false.into());
+    }
+    result
 }
 
 pub unsafe fn MPI_Waitany(

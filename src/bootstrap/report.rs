@@ -80,9 +80,9 @@ fn tell_launcher(command: &str, rank: u32) -> bool {
     own_launcher().is_some_and(|launcher| launcher.send_line(&format!("cmd={command} rank={rank}\n")))
 }
 
-/// Has our launcher kill a rank. False under another.
-pub fn condemn(rank: u32) -> bool {
-    tell_launcher("condemn", rank)
+/// Has our launcher kill a rank.
+pub fn condemn(rank: u32) {
+    tell_launcher("condemn", rank);
 }
 
 /// Tells our launcher that the link to a rank has failed. It sees to it that one of the two dies. False under another.

@@ -48,6 +48,9 @@ pub fn flush_result(cx: &mut Cx, sends: &Flush) -> Result<()> {
 /// Makes a buffered send, which takes `overhead` bytes of the buffer beyond its own.
 pub fn send(cx: &mut Cx, send: &Outgoing, overhead: usize) -> Result<()> {
     let (Some(address), len, mut room) = (send.address, send.buffer.len(), None) else { return Ok(()) };
+    if let Some(error) = cx.p2p().refusal(address) {
+        return Err(error);
+    }
     let mut has_room = |cx: &mut Cx| {
         room = with_buffer(cx, send.comm, |attached| attached.reserve(len + overhead, cx.index())).transpose();
         room.is_some()

@@ -207,6 +207,9 @@ pub fn free(mpi: &Mpi, comm: impl Given<CommHandle>) -> Result<()> {
     mpi.enter(handle.endpoint_in(mpi.instance), |cx| {
         buffered::flush(cx, Scope::Comm(handle))?;
         forget()?;
+        if let Some(comm) = cx.endpoint().locals.comms.find(handle).cloned() {
+            crate::runtime::faults::retire(cx, &comm);
+        }
         let (requests, locals) = (cx.engine().requests.capacity(), &mut cx.endpoint().locals);
         locals.freed.0.extend(locals.comms.remove(handle).map(|comm| (handle, comm)));
         locals.freed.1 += 1;

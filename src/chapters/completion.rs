@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::buffered;
 use super::lookup::{Routed, foreign};
 use super::requests::{self, special};
-use crate::error::{Error, Result};
+use crate::error::{Class, Error, Result};
 use crate::handle::{Given, Request};
 use crate::objects::Special;
 use crate::progress::{Awaited, Outcome, Progress, RequestId};
@@ -311,6 +311,11 @@ pub fn try_empty_test(cx: &mut Cx, list: impl RequestList) -> bool {
     any_active && !cx.engine().has_faults && !cx.endpoint().p2p.has_pending_work() && cx.engine().try_empty_test()
 }
 
+/// Whether a request that has this error is still active.
+pub fn leaves_pending(error: &Error) -> bool {
+    error.class() == Class::ProcFailedPending
+}
+
 /// Tests the one request of `list`, and tells `flag` whether it is no longer pending.
 #[inline(always)]
 pub fn test_one(
@@ -323,8 +328,9 @@ pub fn test_one(
     let request = list.request(0);
     let is_over = |cx: &mut Cx| Ok((state(cx, request)? != State::Pending).then_some(()));
     let done = until(cx, mode, |_| awaited(list), is_over)?.is_some();
-    flag(done);
-    if done { conclude(cx, mode, list, 0, status) } else { Ok(()) }
+    let result = if done { conclude(cx, mode, list, 0, status) } else { Ok(()) };
+    flag(done && !result.as_ref().is_err_and(leaves_pending));
+    result
 }
 
 /// Ends the requests from `first` on, as long as [`try_conclude`] can. Returns the next index.

@@ -25,7 +25,11 @@ pub fn finalize(mpi: &Mpi) -> Result<()> {
     ensure!(mpi.instance.usage.world() != runtime::World::Before, Other, "it was called before MPI_Init");
     attributes::delete_all(mpi, Owner::Comm(CommHandle::SELF))?;
     attributes::delete_all(mpi, Owner::Comm(CommHandle::WORLD))?;
-    mpi.enter(0, buffered::flush_all)?;
+    let flushed = mpi.enter(0, buffered::flush_all);
+    // The survivors of a death count on this rank to go on.
+    if !mpi.is_tolerant() {
+        flushed?;
+    }
     if !mpi.setup().settings.check {
         return runtime::finalize(mpi);
     }

@@ -90,9 +90,14 @@ pub fn abort_part(mpi: &Mpi, comm: impl Given<CommHandle>, code: i32, message: &
     }
     let (job, Ok(members)) = (&mpi.setup().job, mpi.members(comm)) else { return };
     let ranks: Vec<Rank> = members.everyone().filter(|&peer| (peer as usize) < job.size).collect();
-    if ranks.len() < job.size && ranks.iter().all(|&rank| rank == job.rank || bootstrap::condemn(rank)) {
+    // Only our launcher can end other ranks.
+    if ranks.len() < job.size && (ranks == [job.rank] || job.hears_of_deaths()) {
+        // Another member may be aborting too, and have this rank killed at any moment.
         os::flush_c_streams();
         bootstrap::report(message);
+        for &rank in ranks.iter().filter(|&&rank| rank != job.rank) {
+            bootstrap::condemn(rank);
+        }
         os::exit_now(bootstrap::status_of(code));
     }
 }

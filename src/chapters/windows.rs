@@ -166,7 +166,9 @@ fn free_among_survivors(cx: &mut Cx, id: WindowId) {
     if cx.engine().has_faults {
         runtime::await_delivery(cx);
     }
-    if runtime::faults::agree(cx, &comm, Ballot::default()).failed.is_empty() {
+    let decision = runtime::faults::agree(cx, &comm, Ballot::default());
+    runtime::faults::retire(cx, &comm);
+    if decision.failed.is_empty() {
         rma::release(cx, id);
     } else {
         cx.drain(usize::from(u16::MAX));

@@ -95,7 +95,7 @@ impl P2p {
 
     /// Why a send must fail.
     #[inline(always)]
-    pub(super) fn refusal(&self, Address { to, envelope }: Address) -> Option<crate::error::Error> {
+    pub fn refusal(&self, Address { to, envelope }: Address) -> Option<crate::error::Error> {
         if self.engine.has_faults { self.faults.of_send(to, envelope.context) } else { None }
     }
 

@@ -110,6 +110,8 @@ struct Round {
     heard: BTreeSet<Rank>,
     told: BTreeSet<Rank>,
     is_announced: bool,
+    /// Nobody waits for it. Its decision shows that all who live have those of the rounds before.
+    is_farewell: bool,
 }
 
 /// What is to be done next.
@@ -121,7 +123,8 @@ pub(super) struct Steps {
     pub failed: Vec<Rank>,
 }
 
-/// The rounds of one endpoint. Each communicator's last stays, since a new parent may lack it.
+/// The rounds of one endpoint. Each communicator's last stays, since a new parent may lack it, until a
+/// farewell follows it.
 #[derive(Default)]
 pub(super) struct Agreements {
     rounds: BTreeMap<RoundId, Round>,
@@ -141,6 +144,23 @@ impl Agreements {
         id
     }
 
+    /// Begins the round after which all of a context's are dropped. `None` if it has had none.
+    pub fn begin_farewell(&mut self, context: u64, members: Arc<Group>, rank: usize) -> Option<RoundId> {
+        self.counts.get(&context)?;
+        let id = self.begin(context, members, rank, Ballot::default());
+        self.rounds.get_mut(&id)?.is_farewell = true;
+        Some(id)
+    }
+
+    /// Drops a context's rounds, if all are decided. No rank may ask for one again.
+    pub fn forget(&mut self, context: u64) {
+        let all = (context, 0)..=(context, u32::MAX);
+        if self.counts.contains_key(&context) && self.rounds.range(all.clone()).all(|(_, round)| round.is_decided) {
+            self.rounds.retain(|id, _| !all.contains(id));
+            self.counts.remove(&context);
+        }
+    }
+
     pub fn receive(&mut self, from: Rank, Vote { round: id, ballot, is_decision }: Vote) {
         if self.counts.get(&id.0).is_some_and(|&(_, dropped)| id.1 < dropped) {
             return;
@@ -149,7 +169,8 @@ impl Agreements {
         match (round.is_decided, is_decision) {
             (false, false) => round.ballot.add(ballot),
             (false, true) => {
-                *round = Round { members: round.members.take(), ballot, is_decided: true, ..Round::default() }
+                let (members, is_farewell) = (round.members.take(), round.is_farewell);
+                *round = Round { members, ballot, is_decided: true, is_farewell, ..Round::default() }
             }
             (true, _) => {}
         }
@@ -169,6 +190,9 @@ impl Agreements {
                 self.rounds.remove(&(context, *dropped));
                 *dropped += 1;
             }
+            if ballot.undecided == 0 && self.rounds.get(&(context, number)).is_some_and(|round| round.is_farewell) {
+                self.forget(context);
+            }
         }
         steps
     }
@@ -176,7 +200,7 @@ impl Agreements {
     /// The peers for which the undecided rounds wait.
     pub fn awaited(&self) -> Vec<Rank> {
         let of = |round: &Round| {
-            let (members, rank) = round.members.as_ref().filter(|_| !round.is_decided)?;
+            let (members, rank) = round.members.as_ref().filter(|_| !round.is_decided && !round.is_farewell)?;
             let tree = Tree { size: members.len(), failed: &round.ballot.failed };
             Some(Vec::from_iter(tree.children(*rank).into_iter().chain(tree.parent(*rank)).map(|it| members.peer(it))))
         };
@@ -232,5 +256,29 @@ fn the_survivors_form_one_tree_that_stays_shallow() {
             let path: Vec<_> = std::iter::successors(Some(rank), |&it| tree.parent(it)).collect();
             assert!(path.last() == living.first() && path.len() <= 4);
         }
+    }
+}
+
+#[test]
+fn nothing_stays_after_a_farewell() {
+    let (members, mut all) = (Arc::new(Group::range(0, 5)), [(); 5].map(|()| Agreements::default()));
+    assert!(all[0].begin_farewell(8, members.clone(), 0).is_none());
+    for is_farewell in [false, false, true] {
+        let mut due = Vec::new();
+        for (rank, agreements) in all.iter_mut().enumerate() {
+            match is_farewell {
+                true => _ = agreements.begin_farewell(8, members.clone(), rank),
+                false => _ = agreements.begin(8, members.clone(), rank, Ballot::default()),
+            }
+            due.push(rank);
+        }
+        while let Some(rank) = due.pop() {
+            for (to, vote) in all[rank].advance(None, &[]).votes {
+                all[to as usize].receive(rank as Rank, vote);
+                due.push(to as usize);
+            }
+        }
+        let kept = usize::from(!is_farewell);
+        assert!(all.iter().all(|agreements| agreements.rounds.len() == kept && agreements.counts.len() == kept));
     }
 }

@@ -21,7 +21,12 @@ pub(super) fn start(instance: &'static Instance, mut deaths: Deaths) -> Result<(
     let listen = move || {
         os::ask_for_short_slices();
         loop {
-            for peer in deaths.next(Duration::MAX).into_iter().filter(is_missed) {
+            let ended = deaths.next(Duration::MAX);
+            // The launcher knows only the wrapper that has started this process.
+            if ended.contains(&setup.job.rank) {
+                os::exit_now(1);
+            }
+            for peer in ended.into_iter().filter(is_missed) {
                 rma::break_locks_of(setup.peers.name(peer));
                 instance.add_failed(peer);
                 news.send(()).expect("the other thread never ends");
@@ -34,8 +39,7 @@ pub(super) fn start(instance: &'static Instance, mut deaths: Deaths) -> Result<(
             // Nothing announces a death in another job, an endpoint that has been opened, or that an inbox can be mended.
             let _ = awaited.recv_timeout(TUNING.watchdog_period / 10);
             if setup.peers.count() > setup.job.size || !sync::lock(&instance.failed).is_empty() {
-                // It fails only once MPI has ended.
-                let _ = mpi.enter(0, |cx| faults::announce(cx, &[]));
+                faults::announce(&mpi, &[]);
             }
         }
     };

@@ -71,7 +71,9 @@ pub(super) fn fates(cx: &mut Cx, operations: &[Operation], since: Duration) -> (
         }
     }
     let pieces = p2p.pending().filter_map(|piece| Some((piece, *requests.get(&piece.request?)?)));
-    for (piece, (at, holder)) in pieces.take(MAX_ASKED).collect::<Vec<_>>() {
+    // A death dooms requests wherever they stand in line.
+    let most = if p2p.engine.has_faults { usize::MAX } else { MAX_ASKED };
+    for (piece, (at, holder)) in pieces.take(most).collect::<Vec<_>>() {
         fates[at] = fates[at].clone().or(judge.message(&piece, holder));
     }
     // To ask a peer makes a link to it, whose end would show.

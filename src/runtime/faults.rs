@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::agreement::{Ballot, RoundId, Steps, Vote};
-use super::cx::Cx;
+use super::cx::{Cx, Mpi};
 use super::dependencies::{self, Fate};
 use super::operations::{self, Holder, Operation};
 use super::{departures, places};
@@ -55,7 +55,8 @@ fn spread(cx: &mut Cx, members: &Group, message: &Message) {
 }
 
 pub(super) fn receive_packet(cx: &mut Cx, Packet { from, payload, .. }: Packet) -> Result<()> {
-    if cx.p2p().faults.failed.contains(&from) {
+    // A death counts from the moment at which it is declared, since a ballot may go out by it.
+    if sync::lock(&cx.instance.failed).contains(&from) {
         return Ok(());
     }
     match postcard::from_bytes(&payload.to_vec()).context("a message about faults")? {
@@ -196,7 +197,7 @@ fn advance(cx: &mut Cx, only: Option<RoundId>) {
     failed.into_iter().for_each(|peer| departures::declare_failed(cx, peer));
     votes.into_iter().for_each(|(to, vote)| send(cx, to, &Message::Vote(vote)));
     for (round, ballot) in decisions {
-        let (request, then) = cx.endpoint().watched.voters.remove(&round).expect("this rank has voted");
+        let Some((request, then)) = cx.endpoint().watched.voters.remove(&round) else { continue };
         let requests = &mut cx.engine().requests;
         then(ballot).unwrap_or_else(|error| requests.fail(request, error));
         requests.release(request);
@@ -218,6 +219,19 @@ pub fn start_agreement(
     advance(cx, Some(round));
 }
 
+/// Lets go of the agreements on a communicator that all members are freeing.
+pub fn retire(cx: &mut Cx, comm: &Comm) {
+    let (is_tolerant, whole) = (cx.setup().settings.tolerates_faults, comm.whole());
+    let agreements = &mut cx.endpoint().watched.agreements;
+    if !is_tolerant {
+        agreements.forget(comm.context());
+    } else if !comm.may_span_jobs()
+        && let Some(round) = agreements.begin_farewell(comm.context(), whole.group().clone(), whole.rank())
+    {
+        advance(cx, Some(round));
+    }
+}
+
 /// Waits for an agreement. This endpoint then knows of all the failures in it.
 pub fn agree(cx: &mut Cx, comm: &Rc<Comm>, ballot: Ballot) -> Ballot {
     let (request, decision) = (cx.engine().requests.create(Owner::None), Rc::new(std::cell::OnceCell::new()));
@@ -233,14 +247,18 @@ pub fn agree(cx: &mut Cx, comm: &Rc<Comm>, ballot: Ballot) -> Ballot {
 }
 
 /// Tells every endpoint that these peers have died, and of all earlier deaths.
-pub fn announce(cx: &mut Cx, peers: &[Rank]) -> Result<()> {
-    peers.iter().for_each(|&peer| departures::declare_failed(cx, peer));
-    cx.everywhere(|cx| {
-        departures::look(cx);
-        settle(cx);
-        cx.drain(64);
-        let engine = cx.engine();
-        engine.unread.wake_all(&mut engine.links);
-        engine.notify_sleepers();
-    })
+pub fn announce(mpi: &Mpi, peers: &[Rank]) {
+    for (index, _) in mpi.instance.slots() {
+        // It fails only once MPI has ended.
+        let _ = mpi.enter(index, |cx| {
+            peers.iter().for_each(|&peer| departures::declare_failed(cx, peer));
+            departures::look(cx);
+            settle(cx);
+            cx.drain(64);
+            let engine = cx.engine();
+            engine.unread.wake_all(&mut engine.links);
+            engine.notify_sleepers();
+            Ok(())
+        });
+    }
 }

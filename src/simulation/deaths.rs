@@ -44,7 +44,7 @@ fn play_fate(rank: &mut Rank, shared: &Shared, deaths: &[(usize, Duration)]) {
         let others = (0..rank.size as u32).filter(|&other| other as usize != rank.me);
         let dead: Vec<_> = others.filter(|&other| victim == rank.me || other as usize == victim).collect();
         // It fails if this rank has finalized.
-        let _ = rank.mpi.enter(0, |cx| runtime::faults::announce(cx, &dead));
+        runtime::faults::announce(&rank.mpi, &dead);
     }
 }
 
