@@ -53,3 +53,5 @@ ATOMICS=nic exits 0 mpiexec -n 4 ./hinted
 exits 0 mpiexec -n 3 ./order
 exits 0 mpiexec -n 2 ./messages
 MPIR_CVAR_ASYNC_PROGRESS=0 exits 0 mpiexec -n 3 ./exchange
+STRICT_ORPHAN=1 exits nonzero mpiexec -n 2 ./exchange && has err 'a link over lo/cxi has failed'
+STRICT_ORPHAN=1 exits 0 mpiexec --with-ft ulfm -n 2 ./exchange

@@ -3,6 +3,7 @@
 // memory, the provider's keys, virtual addresses, contexts that are left alone, short injects, tagged calls, completions that are
 // asked for, and a cache with a monitor that hooks nothing. It keeps no order, often has no room, and without STRICT_WAIT has no
 // wait object. With STRICT_BROKEN it opens no domain. Each query prints the variable that STRICT_TELLS names.
+// With STRICT_ORPHAN it reports one error that has no context, as for a frame that was injected for a dead peer.
 // With STRICT_HMEM it takes the memory of the GPU's stand-in, if that is registered with its interface and its device.
 #include <dlfcn.h>
 #include <rdma/fabric.h>
@@ -33,7 +34,7 @@ static struct fi_ops_rma copy_real, copy_own;
 static struct fi_ops_atomic atomic_real, atomic_own;
 static struct fi_ops region_real, region_own;
 static char *provider;
-static int transmits;
+static int transmits, polls;
 // What FI_MR_CACHE_MONITOR was at the first query, and the version and the abilities of the last.
 static char *monitor;
 static uint32_t version_asked;
@@ -76,6 +77,7 @@ static ssize_t posted(ssize_t code, unsigned char *context, int is_transmit) {
 
 static ssize_t read_queue(struct fid_cq *queue, void *into, size_t count) {
     struct fi_cq_msg_entry *entries = into;
+    if (++polls == 10 && getenv("STRICT_ORPHAN")) return -FI_EAVAIL;
     ssize_t found = queue_real.read(queue, into, count);
     for (ssize_t at = 0; at < found; at++) {
         struct fi_cq_msg_entry entry = entries[at];
@@ -89,6 +91,7 @@ static ssize_t read_queue(struct fid_cq *queue, void *into, size_t count) {
 }
 
 static ssize_t read_error(struct fid_cq *queue, struct fi_cq_err_entry *entry, uint64_t flags) {
+    if (polls == 10 && getenv("STRICT_ORPHAN")) return entry->op_context = NULL, entry->err = FI_ECONNRESET, 1;
     ssize_t found = queue_real.readerr(queue, entry, flags);
     unsigned char *context = found > 0 ? entry->op_context : NULL;
     if (context) transmits -= context[0], context[1] = 0;

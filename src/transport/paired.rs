@@ -297,6 +297,15 @@ impl Transport for Paired {
         self.peers.get(&peer).is_some_and(|peer| peer.has_left)
     }
 
+    fn cut(&mut self, peer: Rank) -> bool {
+        if self.has_left(peer) {
+            return false;
+        }
+        self.peers.entry(peer).or_default();
+        self.networks.iter_mut().for_each(|network| _ = network.cut(peer));
+        true
+    }
+
     fn forget(&mut self, peer: Rank) {
         self.networks.iter_mut().for_each(|network| network.forget(peer));
         self.peers.remove(&peer);

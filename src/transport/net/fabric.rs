@@ -79,6 +79,8 @@ pub enum Outcome {
     Done(usize, usize),
     Cancelled(usize),
     Failed(usize, String),
+    /// A post has failed that names no peer, such as an injected frame.
+    Orphaned(String),
     /// A failure that belongs to no post: of the link to a peer, or of the whole network.
     Broken(Option<Rank>, String),
 }

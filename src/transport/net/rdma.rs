@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::fabric::{Fabric, Outcome, Work};
 use super::queue::{Purpose, Rdma};
-use crate::bootstrap::Rank;
+use crate::bootstrap::{self, Rank};
 use crate::error::Result;
 use crate::os::{self, Region};
 use crate::transport::interface::{
@@ -29,6 +29,10 @@ impl<F: Fabric> Rdma<F> {
                 self.fail(peer, cause);
                 return None;
             }
+            Outcome::Orphaned(cause) => {
+                self.fail_unknown_peer(cause);
+                return None;
+            }
             Outcome::Broken(None, cause) => {
                 self.fail_network(cause);
                 return None;
@@ -40,12 +44,22 @@ impl<F: Fabric> Rdma<F> {
             }
             Purpose::Receive => {
                 if let Some(cause) = cause {
-                    self.fail_network(cause);
+                    self.fail_unknown_peer(cause);
                 }
             }
             Purpose::Closed => {}
         }
         self.end_post(number, None)
+    }
+
+    /// A death may cause such an error, and a job that survives deaths is told of them in other ways.
+    #[cold]
+    fn fail_unknown_peer(&mut self, cause: String) {
+        if self.book.settings.tolerates_faults {
+            log::debug!("a frame over {} has failed: {cause}", self.fabric.name());
+        } else {
+            self.fail_network(cause);
+        }
     }
 
     /// Takes back what a post has used. `len` is `None` if it has failed.
@@ -113,6 +127,11 @@ impl<F: Fabric> Rdma<F> {
             let is_copying = self.posts.iter().any(|(_, post)| is_its(post.0));
             let peer = self.peers.entry(rank).or_default();
             if is_copying && peer.failed_at.is_some_and(|time| os::now() - time < FLUSH_TIMEOUT) {
+                continue;
+            }
+            // Our launcher ends one of the two ranks, and the posts can then be abandoned.
+            if is_copying && !peer.is_dead && self.book.settings.tolerates_faults && bootstrap::report_lost(rank) {
+                peer.failed_at = Some(os::now());
                 continue;
             }
             peer.is_muted = true;

@@ -226,7 +226,7 @@ impl Endpoint {
         Some(match self.contexts.iter().position(|context| context.cast() == entry.op_context) {
             Some(number) if entry.err == FI_ECANCELED => Outcome::Cancelled(number),
             Some(number) => Outcome::Failed(number, cause),
-            None => Outcome::Broken(None, cause),
+            None => Outcome::Orphaned(cause),
         })
     }
 

@@ -85,6 +85,7 @@ struct Link {
     is_due: bool,
     is_waiting: bool,
     has_failed: bool,
+    has_stale_pairs: bool,
 }
 
 impl Link {
@@ -372,16 +373,21 @@ impl Connections {
         self.failures.push((peer, cause));
     }
 
-    /// Ignores `peer` from now on. Its queue pairs stay until [`Self::forget`].
+    /// Ignores `peer` from now on, and gives its place to others. Its queue pairs stay until [`Self::forget`].
     pub fn give_up(&mut self, peer: Rank) {
         self.link(peer).has_failed = true;
         self.unanswered.remove(&peer);
         self.unsettled.remove(&peer);
+        let was_open = self.open.remove(&peer);
+        self.link(peer).has_stale_pairs |= was_open;
+        self.enter(peer, Phase::Closed);
     }
 
     pub fn forget(&mut self, peer: Rank, pairs: &mut impl Pairs) {
         self.give_up(peer);
-        self.close(peer, pairs);
+        if std::mem::take(&mut self.link(peer).has_stale_pairs) {
+            pairs.destroy(peer);
+        }
     }
 }
 
@@ -504,6 +510,19 @@ mod tests {
             !connections.failures.is_empty()
         });
         assert_eq!(failed_at, Some(161));
+    }
+
+    #[test]
+    fn a_peer_that_dies_while_it_is_called_gives_its_place_up() {
+        let (mut connections, mut nic) = (Connections::new(2, LinkTimeout(Duration::ZERO)), Nic::default());
+        for peer in 1..5 {
+            connections.demand(peer);
+            connections.advance(&mut nic, || Duration::ZERO);
+            assert!(nic.open.contains_key(&peer));
+            connections.give_up(peer);
+        }
+        (1..5).for_each(|peer| connections.forget(peer, &mut nic));
+        assert!(nic.open.is_empty());
     }
 
     #[test]
