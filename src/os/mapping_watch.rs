@@ -32,6 +32,8 @@ const EVENT_REMAP: u8 = 0x14;
 /// A reader that is further behind than this forgets everything.
 const LOG: usize = 256;
 
+static IS_READ: OnceLock<bool> = OnceLock::new();
+
 pub struct MappingWatch {
     descriptor: OwnedFd,
     /// A watched page that nothing else uses.
@@ -45,9 +47,12 @@ impl MappingWatch {
     /// Starts the watch on first use. `None` if the kernel or a container's policy does not allow it.
     pub fn get() -> Option<&'static Self> {
         static WATCH: OnceLock<Option<MappingWatch>> = OnceLock::new();
-        static IS_READ: OnceLock<bool> = OnceLock::new();
         let watch = WATCH.get_or_init(Self::open).as_ref()?;
         IS_READ.get_or_init(|| watch.start_reading()).then_some(watch)
+    }
+
+    pub fn has_thread() -> bool {
+        IS_READ.get() == Some(&true)
     }
 
     /// Whether this process may use `userfaultfd` at all.

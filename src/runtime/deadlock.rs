@@ -58,8 +58,8 @@ pub(super) fn run(cx: &mut Cx, wait: &mut LongWait, awaited: &Awaited, now: Dura
         return;
     }
     let waiting = sync::lock(&instance.detector).waiting_threads();
-    let all_wait = !instance.usage.is_multithreaded()
-        || os::thread_count() == Some(waiting + usize::from(instance.has_progress_thread()));
+    let own_threads = usize::from(instance.has_progress_thread()) + usize::from(os::MappingWatch::has_thread());
+    let all_wait = !instance.usage.is_multithreaded() || os::thread_count() == Some(waiting + own_threads);
     let (peers, activity) = if all_wait { blockers(cx, awaited) } else { (None, 0) };
     let mut out = Outbox::new();
     let ready = {

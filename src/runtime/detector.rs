@@ -5,6 +5,7 @@
 //! set closes, each member sends a marker to its peers and back, behind whatever is on its way. If all are then still in
 //! the same stall, none can be the first to move.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
@@ -72,8 +73,10 @@ enum Confirmation {
 #[derive(Default)]
 pub(super) struct Search {
     number: u32,
-    /// The ranks that have been found, each with its stall and its peers once it has answered.
+    /// The ranks that have been found, each with its stall and two of its peers once it has answered. Those show a cycle.
     members: BTreeMap<Rank, Option<(Stamp, Vec<Rank>)>>,
+    /// The runs of members that answers have named, from first to last. No two overlap.
+    named: BTreeMap<Rank, Rank>,
     unasked: Vec<Rank>,
     answered: usize,
     has_advanced: bool,
@@ -191,8 +194,7 @@ impl Detector {
             (Message::Moving(number), Some(stall)) => drop(stall.search.take_if(|search| search.number == number)),
             (Message::Stalled(number, stamp, runs), Some(stall)) => {
                 let search = stall.search.as_mut().filter(|search| search.number == number)?;
-                let peers = runs.into_iter().flat_map(|(first, last)| first..=last).collect();
-                search.add(from, stamp, peers, stall.stamp, out);
+                search.add(from, stamp, &runs, stall.stamp, out);
             }
             (Message::Confirmed(number, state), Some(stall)) => {
                 let search = stall.search.as_mut().filter(|search| search.number == number)?;
@@ -208,14 +210,31 @@ impl Detector {
 }
 
 impl Search {
-    /// Takes a member's answer. It asks few at a time at first, since most searches end at once.
-    fn add(&mut self, from: Rank, stamp: Stamp, peers: Vec<Rank>, own: Stamp, out: &mut Vec<(Rank, Message)>) {
-        for &peer in peers.iter().rev() {
-            self.members.entry(peer).or_insert_with(|| {
-                self.unasked.push(peer);
-                None
-            });
+    /// Makes members of a run of ranks. Each rank may name all others, so those that are known take no time.
+    fn name(&mut self, first: Rank, last: Rank) {
+        let overlapping = self.named.range(..=last).rev().take_while(|&(_, &end)| end >= first);
+        let (mut whole, mut end) = ((first, last), last + 1);
+        let mut gaps = Vec::new();
+        for (start, stop) in overlapping.map(|(&start, &stop)| (start, stop)).collect::<Vec<_>>() {
+            self.named.remove(&start);
+            gaps.push(stop + 1..end);
+            end = start;
+            whole = (whole.0.min(start), whole.1.max(stop));
         }
+        gaps.push(first..end);
+        self.named.insert(whole.0, whole.1);
+        for peer in gaps.into_iter().flat_map(Iterator::rev) {
+            if let Entry::Vacant(entry) = self.members.entry(peer) {
+                entry.insert(None);
+                self.unasked.push(peer);
+            }
+        }
+    }
+
+    /// Takes a member's answer. It asks few at a time at first, since most searches end at once.
+    fn add(&mut self, from: Rank, stamp: Stamp, runs: &[(Rank, Rank)], own: Stamp, out: &mut Vec<(Rank, Message)>) {
+        runs.iter().rev().for_each(|&(first, last)| self.name(first, last));
+        let peers = runs.iter().flat_map(|&(first, last)| first..=last).take(2).collect();
         self.members.insert(from, Some((stamp, peers)));
         self.answered += 1;
         self.has_advanced = true;
@@ -236,4 +255,15 @@ impl Search {
             diagnosis::describe_ranks(self.states.iter().map(|(&rank, state)| (rank, &*state.text)), |_| String::new());
         format!("deadlock: {}\n{}", diagnosis::cycle(&graph).unwrap_or_default(), states.trim_end())
     }
+}
+
+#[test]
+fn a_search_finds_each_rank_once_however_runs_overlap() {
+    let mut search = Search::default();
+    [(4, 6), (10, 12), (5, 11), (0, 20), (7, 7), (21, 21)]
+        .into_iter()
+        .for_each(|(first, last)| search.name(first, last));
+    search.unasked.sort();
+    assert_eq!(search.unasked, Vec::from_iter(0..22));
+    assert_eq!(search.named, [(0, 20), (21, 21)].into());
 }
