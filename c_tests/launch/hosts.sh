@@ -83,3 +83,11 @@ eventually are_gone pids.*
 job=$!
 shows() { "$BUILD/bin/underway" status "$job" 2>&1 | grep -q 'waiting for the agents on slow$'; }
 eventually shows && kill -TERM "$job" && ends 143 && has err 'interrupted while waiting for the agents on slow'
+
+# A launcher that a debugger holds at MPIR_Breakpoint keeps its agents.
+if gdb -batch -ex run true 2>&1 | grep -q 'exited normally'; then
+    MPIR_CVAR_LINK_TIMEOUT=1 exits 0 gdb -batch -ex 'set language c' -ex 'break main' -ex run -ex 'set language c' \
+        -ex 'set *(int *)&MPIR_being_debugged = 1' -ex 'break MPIR_Breakpoint' -ex continue -ex 'shell sleep 2' -ex continue \
+        --args "$BUILD/bin/mpiexec" -hosts a,b sh -c 'sleep 3; echo done on $ON'
+    has out 'done on a' 'done on b' 'exited normally'
+fi
