@@ -169,6 +169,6 @@ pub mod repeat {
         if !cx.engine().takes_second_paths {
             return None;
         }
-        coll::repeat_varying(cx, comm, Call::Alltoallv { send: &[], recv: &[] }, sides)
+        coll::repeat_varying(cx, comm, Call::Alltoallv { send: coll::NO_LENS, recv: coll::NO_LENS }, sides)
     }
 }

@@ -8,7 +8,7 @@ use super::flags::Flags;
 use super::interpreter::{Cursor, Pause};
 use super::label::{Label, Operation};
 use super::operands::Buffers;
-use super::plan::{Call, Form, Plan};
+use super::plan::{Call, Form, NO_LENS, Plan};
 use super::reducer::Reducer;
 use super::site::{Collectives, Site};
 use crate::error::Result;
@@ -142,7 +142,7 @@ impl Collective {
         call: impl for<'a> Fn(&'a [usize], &'a [usize]) -> Call<'a>,
     ) -> Result<()> {
         let (comm, work) = (&*self.comm, self.work.as_mut().expect(IDLE));
-        let (cache, bare, reducer) = (Cache::of(comm), call(&[], &[]), work.buffers.reducer.as_ref());
+        let (cache, bare, reducer) = (Cache::of(comm), call(NO_LENS, NO_LENS), work.buffers.reducer.as_ref());
         let form = if work.series == Series::Blocking { cache.blocking_form(&bare) } else { Form::Deferred };
         work.label = Label::next(comm, work.series, &bare, reducer.map_or(Operation::None, Reducer::operation));
         if matches!(work.series, Series::Blocking | Series::Nonblocking | Series::Persistent) {

@@ -22,7 +22,7 @@ pub use failure::mismatch;
 pub use flag_setup::count_call;
 pub use interpreter::plan_peer;
 pub use label::{CONTEXT, Label, Operation};
-pub use plan::{Call, Root};
+pub use plan::{Call, NO_LENS, Root};
 pub use reducer::{Aliasing, Reducer};
 pub use repeat::{ContiguousOperands, repeat, repeat_varying};
 pub use site::{Collectives, Site};

@@ -38,6 +38,10 @@ pub enum Call<'a> {
     NeighbourAlltoallv { send: &'a [usize], recv: &'a [usize] },
 }
 
+/// The lists of a call that has been stripped of them. Comparing `&[]` hands `memcmp` a dangling pointer, and where that
+/// uses masked loads, each costs 50 ns.
+pub static NO_LENS: &[usize] = [0].split_at(0).0;
+
 /// The functions by their codes, each with whether it has a root.
 const FUNCTIONS: [(&str, bool); 20] = [
     ("Barrier", false),

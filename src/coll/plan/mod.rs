@@ -30,7 +30,7 @@ mod team;
 mod tests;
 mod transpose;
 
-pub use call::{Call, Root};
+pub use call::{Call, NO_LENS, Root};
 pub use model::{Level, Tuning};
 pub use neighbours::Neighbours;
 pub use planner::{Form, Planner};
