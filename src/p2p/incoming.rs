@@ -129,8 +129,9 @@ impl Incoming {
 
     /// Whether the sender should move the rest.
     pub fn is_for_sender(&self, engine: &Engine, me: Rank) -> bool {
-        // Where ranks share CPUs, the two are not running at once, and one copy beats two.
-        let alone = self.from == me || engine.is_oversubscribed() || !engine.links.is_intra_node(self.from);
+        // Where ranks share CPUs, each filling of a ring waits for the scheduler, and an inbox has little room for each sender.
+        let is_cramped = engine.is_oversubscribed() && !engine.links.has_lane(self.from);
+        let alone = self.from == me || is_cramped || !engine.links.is_intra_node(self.from);
         let waits = || self.remote.rts.blocking || engine.links.is_waiting(self.from) == Some(true);
         // In an exchange both cores have work, so each does best to read its own message.
         let reads_own = self.remote.rts.is_exchange && self.end >= UNCACHED && !engine.by_progress_thread;

@@ -220,7 +220,7 @@ pub fn start_agreement(
 }
 
 /// Lets go of the agreements on a communicator that all members are freeing.
-pub fn retire(cx: &mut Cx, comm: &Comm) {
+pub fn retire(cx: &mut Cx, comm: &Rc<Comm>) {
     let (is_tolerant, whole) = (cx.setup().settings.tolerates_faults, comm.whole());
     let agreements = &mut cx.endpoint().watched.agreements;
     if !is_tolerant {

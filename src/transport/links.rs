@@ -216,6 +216,11 @@ impl Links {
         self.neighbours(peer).is_some_and(|neighbours| neighbours.has_consumed(peer))
     }
 
+    /// Whether packets for `peer` go through a ring in shared memory that only this rank writes.
+    pub fn has_lane(&self, peer: Rank) -> bool {
+        self.shm.reaches(peer) && self.shm.writers.has_lane(peer)
+    }
+
     /// See [`Neighbours::hand_off`].
     pub fn hand_off(&self, peer: Rank, is_urgent: bool) -> bool {
         self.neighbours(peer).is_some_and(|neighbours| neighbours.hand_off(peer, is_urgent))

@@ -98,6 +98,10 @@ impl Writers {
         }
     }
 
+    pub fn has_lane(&self, to: Rank) -> bool {
+        !self.peers[self.place(to)].writer.is_shared()
+    }
+
     /// The most that one packet should carry of `total` bytes for `to`.
     ///
     /// Cells come first, since their lines are in this core's cache. Their pieces are equal, so that a reply fills the
