@@ -3,7 +3,7 @@
 # once: the transport plays no part.
 . "$SUITE/check.sh"
 . "$SUITE/abi/faces.bash"
-PROGRAM=checked
+export PROGRAM=checked
 
 for face in "${FACES[@]}"; do build "$face" -g -w "$SUITE/bugs/checked.c" -o "$face"; done
 exits 0 mpiexec --check -n 1 ./mpich right : -n 1 ./standard right : -n 1 ./openmpi right && lacks err .
