@@ -99,7 +99,7 @@ impl P2p {
         if self.engine.has_faults { self.faults.of_send(to, envelope.context) } else { None }
     }
 
-    /// Whether some send waits only because the checker [withholds](Self::withholds) it.
+    /// Whether some send waits only because the checker withholds it.
     pub fn has_withheld(&self) -> bool {
         self.engine.is_checked() && self.is_withholding && !self.transfers.spill.starved.is_empty()
     }
