@@ -3,6 +3,14 @@
 
 #include <mpi-ext.h>
 #include <signal.h>
+#include <time.h>
+
+// Unlike MPI_Wtime, it is the same clock on all ranks of a machine.
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec * 1e-9;
+}
 
 static void check_failed(int (*get)(MPI_Comm, MPI_Group *), MPI_Comm comm, int count) {
     MPI_Group failed, world;
@@ -17,7 +25,13 @@ static void while_all_live(int is_tolerant) {
     MPI_Request requests[2];
     int *attribute, flag, flags[2] = {~(1 << rank), ~(16 << rank)}, word = 0;
     CHECK(!MPI_Comm_get_attr(MPI_COMM_WORLD, MPIX_FT, &attribute, &flag) && flag && *attribute == is_tolerant);
+    // Where ranks may die, none leaves MPI_Comm_dup before all have entered it.
+    double entered = 0, left;
+    if (rank == 3) usleep(20000), entered = now();
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    left = now();
+    MPI_Bcast(&entered, 1, MPI_DOUBLE, 3, comm);
+    CHECK(!is_tolerant || entered <= left);
     for (int at = 0; at < 2; at++) MPIX_Comm_iagree(comm, flags + at, requests + at);
     CHECK(!MPI_Waitall(2, requests, MPI_STATUSES_IGNORE) && flags[0] == ~0xf && flags[1] == ~0xf0);
     check_failed(MPIX_Comm_get_failed, comm, 0);

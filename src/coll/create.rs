@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::internal::{allgather, bcast, bcast_later, exchange};
+use super::internal::{allgather, barrier, bcast, bcast_later, exchange};
 use super::site::Collectives;
 use crate::bootstrap::Rank;
 use crate::error::Result;
@@ -34,7 +34,12 @@ pub fn mint(comm: &Comm) -> u64 {
 pub fn context(cx: &mut impl Collectives, comm: &Rc<Comm>) -> Result<u64> {
     // The broadcast alone could succeed on some ranks.
     cx.p2p().faults.of_collectives(comm).map_or(Ok(()), Err)?;
-    Ok(bcast(cx, comm.whole(), 0, &[mint(comm)])?[0])
+    let context = bcast(cx, comm.whole(), 0, &[mint(comm)])?[0];
+    // Programs set their error handler after this call. A rank that left it and died would end those yet to enter it.
+    if cx.site().tolerates_faults {
+        barrier(cx, comm.whole())?;
+    }
+    Ok(context)
 }
 
 /// A duplicate that can be used once `request` is done.

@@ -18,6 +18,7 @@ pub struct Site {
     /// buffers and flags.
     domains: Vec<(Rank, [u32; 2])>,
     pub(super) provided: Provided,
+    pub(super) tolerates_faults: bool,
 }
 
 impl Site {
@@ -47,7 +48,13 @@ impl Site {
         }
         let domains =
             node.domains().map(|domains| job.neighbours().into_iter().zip(domains.into_iter().cycle()).collect());
-        Self { peers, tuning, domains: domains.unwrap_or_default(), provided: Provided::default() }
+        Self {
+            peers,
+            tuning,
+            domains: domains.unwrap_or_default(),
+            provided: Provided::default(),
+            tolerates_faults: settings.tolerates_faults,
+        }
     }
 
     pub(super) fn uses_staging(&self, comm: &Comm) -> bool {
