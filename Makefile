@@ -16,7 +16,8 @@ FEATURES := $(HAS_HWLOC) $(HAS_VERBS)
 endif
 FORTRAN ?= $(shell command -v $(FC))
 CARGO_FLAGS := --features "$(addprefix underway/,$(strip $(FEATURES)))"
-RUST_TEST := $(CARGO) test -q -p underway --lib $(CARGO_FLAGS) --
+# With `-p`, cargo would give the dependencies other features than `make test` does, and build everything again.
+RUST_TEST := $(CARGO) test -q --lib $(CARGO_FLAGS) --
 COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi mpichversion ompi_info $(if $(FORTRAN),mpifort mpif90 mpif77)
 
 .PHONY: all core generated run test test-c test-calls test-headers test-gpu test-loom test-ofi test-psm3 test-pmix test-slurm test-hosts test-scale test-plans test-verbs test-nfs test-memory test-memory-rust fuzz soak bench install dist wheel clean
@@ -109,7 +110,7 @@ test-loom:
 test-verbs: export SOFTROCE_MEMORY ?= $(if $(filter ofi-verbs,$(PASSES)),12G,6G)
 test-verbs: all
 	@$(MAKE) --no-print-directory -s -j2 -C c_tests programs
-	scripts/softroce-vm $$($(CARGO) test -p underway --lib --no-run --color never $(CARGO_FLAGS) 2>&1 | sed -n 's/^ *Executable.*(\(.*\))$$/\1/p') --ignored verbs
+	scripts/softroce-vm $$($(CARGO) test --lib --no-run --color never $(CARGO_FLAGS) 2>&1 | sed -n 's/^ *Executable.*(\(.*\/underway-.*\))$$/\1/p') --ignored verbs
 	SOFTROCE_TIMEOUT=3000 scripts/softroce-vm make --no-print-directory -C c_tests PASSES="$(or $(PASSES),verbs)" ONLY="$(ONLY)" SLOWDOWN=10
 
 test-nfs: all
