@@ -25,7 +25,7 @@ static void locks(void) {
 }
 
 static void *late_sender(void *unused) {
-    sleep(4);
+    sleep(6);
     MPI_Send(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
     return unused;
 }
@@ -40,7 +40,7 @@ static void thread(void) {
 }
 
 static void slow(void) {
-    if (me == 0) sleep(4);
+    if (me == 0) sleep(6);
     MPI_Barrier(MPI_COMM_WORLD); // slow
 }
 

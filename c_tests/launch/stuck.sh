@@ -8,7 +8,7 @@ shows() { "$BUILD/bin/underway" status "$1" >said 2>&1 && grep -Eq -- "$2" said;
 late=(-n 2 "$PROGRAM" : -n 1 sleep 60)
 
 mkdir limit init hydra
-(cd limit && exits 124 mpiexec -x MPIR_CVAR_DEADLOCK=ignore -timeout 2 -n 2 "$PROGRAM" deadlock && has err 'in MPI_Recv' '^cycle: ' 'time limit') &
+(cd limit && exits 124 mpiexec -timeout 3 -n 2 "$PROGRAM" deadlock && has err 'in MPI_Recv' '^cycle: ' 'time limit') &
 others=($!)
 (cd init && exits nonzero mpiexec -x MPIR_CVAR_PROGRESS_TIMEOUT=1 "${late[@]}" &&
     has err 'in MPI_Init for .* not arrived: (., |.-)?2$' 'twice MPIR_CVAR_PROGRESS_TIMEOUT=1') &

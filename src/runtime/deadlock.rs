@@ -15,6 +15,10 @@ use crate::p2p::CHECKER;
 use crate::progress::{Awaited, Need, Progress, TUNING};
 use crate::transport::{MIN_PAYLOAD, Packet};
 
+/// How old a wait is before it takes part in searches. Shorter ones are common in healthy jobs, and a job that has
+/// just stuck can still be asked for its status. The checker starts at once, since the program waits for its answer.
+const PATIENCE: Duration = Duration::from_secs(4);
+
 packets! {
     /// Its payload is a [`Message`].
     struct Carrier = DEADLOCK { is_spare: bool }
@@ -52,6 +56,9 @@ pub(super) fn run(cx: &mut Cx, wait: &mut LongWait, awaited: &Awaited, now: Dura
     let (instance, settings, me) = (cx.instance, cx.setup().settings, cx.setup().job.rank);
     // A wait that a timeout, a death or a revocation may end is not for ever.
     if settings.deadlock == OnDeadlock::Ignore || settings.timeout().is_some() || settings.tolerates_faults {
+        return;
+    }
+    if now - wait.began < PATIENCE && !settings.check {
         return;
     }
     if !is_due && !sync::lock(&instance.detector).is_asked() {
