@@ -175,7 +175,9 @@ impl Timed {
         let is_poller = engine.waiters.claim_polling(is_new) || !engine.policy.throttles;
         let mut action = if is_poller { self.backoff.next(&engine.policy, now, empty_polls) } else { Action::Sleep };
         // To refuse hand-offs again takes an atomic operation, which a wait as short as a round trip would feel.
-        if action != Action::Spin || now - self.began >= engine.links.intra_node_round_trip() {
+        // A peer's progress thread that is about to be woken would otherwise wake ours with its answer.
+        let is_long = action != Action::Spin || now - self.began >= engine.links.intra_node_round_trip();
+        if is_long || engine.unread.is_overdue_at_once() {
             engine.links.presence().accept_hand_offs();
         }
         if action != Action::Sleep && engine.unread.wake_overdue(&mut engine.links, &engine.policy, now) {
