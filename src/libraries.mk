@@ -33,12 +33,13 @@ $(MPICH)/%.o: $(MPICH)/%.f90
 	$(FC) -O1 -fPIC -J$(@D) -c $< -o $@
 
 $(MPICH)/mpi.o: $(MPICH)/mpi_f08.o
+$(MPICH)/mpi_ext.o: $(MPICH)/mpi.o
 
 # mpifort builds the modules for another compiler from their source.
-build/lib/libunderwayfort.so.1: $(addprefix $(MPICH)/,entries.o mpi.o mpi_f08.o mpif.h mpif-explicit-kinds.h)
-	install -m 644 $(addprefix $(MPICH)/,mpif.h mpi.mod mpi_f08.mod) build/include/
+build/lib/libunderwayfort.so.1: $(addprefix $(MPICH)/,entries.o mpi.o mpi_f08.o mpi_ext.o mpif.h mpif-ext.h mpif-explicit-kinds.h)
+	install -m 644 $(addprefix $(MPICH)/,mpif.h mpif-ext.h mpi.mod mpi_f08.mod mpi_ext.mod mpi_f08_ext.mod) build/include/
 	install -m 644 -D $(MPICH)/mpif-explicit-kinds.h build/include/underway/explicit-kinds/mpif.h
-	install -m 644 $(addprefix $(MPICH)/,mpi.f90 mpi_f08.f90) build/include/underway/
+	install -m 644 $(addprefix $(MPICH)/,mpi.f90 mpi_f08.f90 mpi_ext.f90) build/include/underway/
 	$(CC) $(filter %.o,$^) $(LINK) -lmpi
 	ln -sf $(@F) build/lib/libunderwayfort.so
 

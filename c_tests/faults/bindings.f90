@@ -3,6 +3,7 @@
 ! ranks: 3
 program bindings
   use mpi
+  use mpi_ext
   implicit none
   integer :: ierror, rank, comm, smaller, group, flag, count, request, class
   logical :: is_revoked
@@ -30,5 +31,34 @@ program bindings
   if (group /= MPI_GROUP_EMPTY) error stop 'get_failed'
   call MPIX_Comm_failure_get_acked(comm, group, ierror)
   if (group /= MPI_GROUP_EMPTY) error stop 'get_acked'
+  call modern()
+  call included()
   call MPI_Finalize(ierror)
 end program
+
+subroutine modern()
+  use mpi_f08
+  use mpi_f08_ext
+  implicit none
+  type(MPI_Comm) :: smaller
+  type(MPI_Group) :: group
+  logical :: is_revoked
+
+  call MPIX_Comm_shrink(MPI_COMM_WORLD, newcomm=smaller)
+  call MPIX_Comm_revoke(smaller)
+  call PMPIX_Comm_is_revoked(smaller, is_revoked)
+  call MPIX_Comm_get_failed(smaller, group)
+  if (.not. is_revoked .or. group /= MPI_GROUP_EMPTY) error stop 'mpi_f08_ext'
+end subroutine
+
+subroutine included()
+  implicit none
+  include 'mpif.h'
+  include 'mpif-ext.h'
+  integer :: ierror
+  integer(MPI_ADDRESS_KIND) :: tolerates
+  logical :: is_set
+
+  call MPI_Comm_get_attr(MPI_COMM_WORLD, MPIX_FT, tolerates, is_set, ierror)
+  if (.not. is_set .or. tolerates /= 0) error stop 'MPIX_FT'
+end subroutine

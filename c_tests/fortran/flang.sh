@@ -25,4 +25,5 @@ for name in module modern sections bridge; do
     "$MPIFORT" -O1 "$SUITE/fortran/$name.f90" -o program
     exits 0 mpiexec -n 2 ./program
 done
+"$MPIFORT" "$SUITE/faults/bindings.f90" -o program && exits 0 mpiexec -n 3 ./program
 exits nonzero "$MPIFORT" -fdefault-integer-8 -c old.f && has err MPI_NEEDS_4_BYTE_INTEGERS

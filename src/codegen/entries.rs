@@ -108,7 +108,7 @@ impl Entry {
     }
 }
 
-/// `symbol` is the entry's name, between `mpi_` and a last underscore.
+/// `symbol` is the entry's name, without its last underscore.
 fn entry(face: &Face, function: &Function, symbol: &str) -> String {
     let mut entry = Entry::default();
     let argument = |it: &Parameter| match function.dummies().any(|kept| kept.name == it.name) {
@@ -118,7 +118,7 @@ fn entry(face: &Face, function: &Function, symbol: &str) -> String {
     let arguments = function.parameters.iter().map(argument).collect::<Vec<_>>().join(", ");
     let Entry { parameters, lengths, before, after } = entry;
     let list = [parameters, vec!["int *ierror".into()], lengths].concat().join(", ");
-    format!("ENTRY({symbol}, ({list}), {before}*ierror = C({})({arguments}); {after})\n", &function.name[4..])
+    format!("SUBROUTINE({symbol}, ({list}), {before}*ierror = TWIN({})({arguments}); {after})\n", function.name)
 }
 
 pub fn source(face: &Face, functions: &[Function]) -> String {
@@ -127,31 +127,33 @@ pub fn source(face: &Face, functions: &[Function]) -> String {
     let macros = special.lines().filter(|line| line.starts_with(|first: char| first.is_ascii_uppercase()));
     let written: Vec<_> =
         macros.filter_map(|line| line.split(['(', ')']).nth(1)).flat_map(|list| list.split(", ")).collect();
-    let derive =
-        |function, symbol: &str| if written.contains(&symbol) { String::new() } else { entry(face, function, symbol) };
+    let derive = |function, symbol: &str| {
+        let is_written = symbol.strip_prefix("mpi_").is_some_and(|stem| written.contains(&stem));
+        if is_written { String::new() } else { entry(face, function, symbol) }
+    };
     let mut text = "#include \"sentinels.h\"\n#include \"support.h\"\n#include \"special.h\"\n".to_owned();
     for function in functions {
-        let stem = function.name[4..].to_lowercase();
+        let name = function.name.to_lowercase();
         if function.is_in_mpif() {
-            text += &derive(function, &stem);
+            text += &derive(function, &name);
         }
         if function.has_cptr_form() {
-            text += &format!("ALIAS({stem}, {stem}_cptr)\n");
+            text += &format!("TWIN_ALIASES({name}, {name}_cptr)\n");
         }
         if face.name == "openmpi" && function.is_in_mpif() && function.form == Form::Persistent {
-            text += &format!("EXTENSION({stem})\n");
+            text += &format!("EXTENSION({})\n", &name["mpi_".len()..]);
         }
         // Open MPI's `mpi_f08` has neither descriptors nor large counts.
         let modern = match &*face.name {
             _ if !function.is_in_f08() => continue,
             "openmpi" if !function.is_in_mpif() => continue,
-            "openmpi" => format!("{stem}_f08"),
-            _ => function.specific()[4..].to_lowercase(),
+            "openmpi" => format!("{name}_f08"),
+            _ => function.specific().to_lowercase(),
         };
         // Only `mpi_f08` gets the address of a buffer back.
         let is_alike =
             function.is_in_mpif() && modern.ends_with("_f08") && function.dummies().all(|it| it.name != "buffer_addr");
-        text += &if is_alike { format!("ALIAS({stem}, {modern})\n") } else { derive(function, &modern) };
+        text += &if is_alike { format!("TWIN_ALIASES({name}, {modern})\n") } else { derive(function, &modern) };
     }
     // Open MPI's `mpi_f08` keeps its predefined handles in variables, whose names differ between 4.1 and 5.0.
     for value in face.values.iter().filter(|value| value.object.is_some()) {

@@ -6,7 +6,7 @@ impl Function {
     /// Whether it is a subroutine of some Fortran binding that ends with `ierror`.
     fn is_subroutine(&self) -> bool {
         let converts_from_c = ["_c2f", "_f2c", "_f082c"].iter().any(|part| self.name.contains(part));
-        self.name.starts_with("MPI_")
+        (self.name.starts_with("MPI_") || self.is_for_faults())
             && !self.name.starts_with("MPI_T_")
             && self.returns.is_none()
             && !converts_from_c
@@ -27,6 +27,10 @@ impl Function {
     /// Whether the module `mpi` has a second name for it, for an address that is a `C_PTR`.
     pub fn has_cptr_form(&self) -> bool {
         self.is_in_mpif() && self.parameters.iter().any(|it| it.name == "baseptr")
+    }
+
+    pub fn is_for_faults(&self) -> bool {
+        self.path.contains("::faults::")
     }
 
     pub fn is_removed(&self) -> bool {

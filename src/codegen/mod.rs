@@ -40,5 +40,7 @@ pub fn generate(face: &Face) {
         write(folder.join("mpif-explicit-kinds.h"), &modules::include_file(face, true));
         write(folder.join("mpi.f90"), &modules::mpi(face, &functions));
         write(folder.join("mpi_f08.f90"), &modules::mpi_f08(face, &functions));
+        write(folder.join("mpif-ext.h"), &modules::extension_include_file(face));
+        write(folder.join("mpi_ext.f90"), &modules::extension_modules(face, &functions));
     }
 }

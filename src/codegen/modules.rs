@@ -1,4 +1,4 @@
-//! Fortran's declarations: `mpif.h`, and the modules `mpi` and `mpi_f08`.
+//! Fortran's declarations: `mpif.h`, the modules `mpi` and `mpi_f08`, and Open MPI's extensions of each.
 
 use super::definition::{Function, Parameter};
 use super::face::{Face, HANDLES, Value, handle};
@@ -34,6 +34,24 @@ pub fn include_file(face: &Face, has_explicit_kinds: bool) -> String {
     "!     The build writes this file from src/faces and src/fortran.\n".to_owned()
         + &shared_declarations(face)
         + &read("src/fortran/mpif-only.inc").replace("ARGUMENT", argument)
+}
+
+/// `mpif-ext.h`, which follows `mpif.h`.
+pub fn extension_include_file(face: &Face) -> String {
+    format!("      INTEGER MPIX_FT\n      PARAMETER (MPIX_FT={})\n", face.get("MPIX_FT").number())
+}
+
+/// The modules `mpi_ext` and `mpi_f08_ext`. They pass on what `mpi` and `mpi_f08` have, so that a program may use both.
+pub fn extension_modules(face: &Face, functions: &[Function]) -> String {
+    let calls =
+        functions.iter().filter(|it| it.is_for_faults()).flat_map(|it| ["", "P"].map(|p| [p, &it.name].concat()));
+    let classes = constants(face).map(|(it, _)| it.name.clone()).filter(|name| name.starts_with("MPIX_"));
+    let names: Vec<_> = calls.chain(classes).collect();
+    let (names, own) = (names.join(", &\n    "), extension_include_file(face));
+    format!(
+        "module mpi_ext\n  use mpi, only: {names}\n{own}end module\n\n\
+         module mpi_f08_ext\n  use mpi_f08, only: {names}\n  use mpi_ext, only: MPIX_FT\nend module\n"
+    )
 }
 
 /// Each part between two lines `! EACH name` stands once for each value, with that in place of the name.

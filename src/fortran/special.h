@@ -165,29 +165,3 @@ CONSTRUCTOR(type_hindexed, (int *count, int *blocks, int *places, int *old, int 
 CONSTRUCTOR(type_struct, (int *count, int *blocks, int *places, int *types, int *new, int *ierror),
             MPI_Aint *wide = widened(places, *count); ARRAY_IN(MPI_Datatype, Type, types, *count),
             C(Type_struct)(*count, blocks, wide, types_c, &made), ARRAY_OUT(Type, types, 0) free(wide))
-
-/* Fault tolerance. Its entries take mpi_f08's handles too, which hold the same integer. */
-#define FAULTS(name, parameters, ...) \
-    void mpix_comm_##name##_ parameters { \
-        int code; \
-        MPI_Comm own = PMPI_Comm_f2c(*comm); \
-        __VA_ARGS__ \
-        if (ierror) *ierror = code; \
-    } \
-    SYMBOL_ALIAS(mpix_comm_##name##_, mpix_comm_##name##_f08_) \
-    SYMBOL_ALIAS(mpix_comm_##name##_, pmpix_comm_##name##_) \
-    SYMBOL_ALIAS(mpix_comm_##name##_, pmpix_comm_##name##_f08_)
-#define FAULTS_MAKING(name, Handle, Sort) \
-    FAULTS(name, (int *comm, int *made, int *ierror), Handle made_c = 0; code = PMPIX_Comm_##name(own, &made_c); \
-           if (code == MPI_SUCCESS) *made = PMPI_##Sort##_c2f(made_c);)
-FAULTS(revoke, (int *comm, int *ierror), code = PMPIX_Comm_revoke(own);)
-FAULTS(failure_ack, (int *comm, int *ierror), code = PMPIX_Comm_failure_ack(own);)
-FAULTS(is_revoked, (int *comm, int *flag, int *ierror), code = PMPIX_Comm_is_revoked(own, flag);)
-FAULTS(agree, (int *comm, int *flag, int *ierror), code = PMPIX_Comm_agree(own, flag);)
-FAULTS(ack_failed, (int *comm, int *wanted, int *count, int *ierror), code = PMPIX_Comm_ack_failed(own, *wanted, count);)
-FAULTS(iagree, (int *comm, int *flag, int *request, int *ierror), MPI_Request request_c = 0;
-       code = PMPIX_Comm_iagree(own, flag, &request_c);
-       if (code == MPI_SUCCESS) *request = PMPI_Request_c2f(request_c);)
-FAULTS_MAKING(shrink, MPI_Comm, Comm)
-FAULTS_MAKING(get_failed, MPI_Group, Group)
-FAULTS_MAKING(failure_get_acked, MPI_Group, Group)

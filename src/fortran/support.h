@@ -72,18 +72,22 @@ static void pad(char *into, size_t room, const char *text) {
     memset(into + len, ' ', room - len);
 }
 
-/* Defines mpi_NAME_ and pmpi_NAME_. In the body, C(Name) is the C function with the same prefix. */
-#define C(name) (profiled ? MPI_##name : PMPI_##name)
-#define FUNCTION(type, name, parameters, ...) \
-    type mpi_##name##_ parameters { const int profiled __attribute__((unused)) = 1; __VA_ARGS__ } \
-    type pmpi_##name##_ parameters { const int profiled __attribute__((unused)) = 0; __VA_ARGS__ }
+/* Defines NAME_ and pNAME_. In the body, TWIN(MPI_Name) is the C function with the same prefix. */
+#define TWIN(name) (profiled ? name : P##name)
+#define TWINS(type, name, parameters, ...) \
+    type name##_ parameters { const int profiled __attribute__((unused)) = 1; __VA_ARGS__ } \
+    type p##name##_ parameters { const int profiled __attribute__((unused)) = 0; __VA_ARGS__ }
 /* In mpi_f08, `ierror` is optional. */
-#define ENTRY(name, parameters, ...) FUNCTION(void, name, parameters, int unwanted; if (!ierror) ierror = &unwanted; __VA_ARGS__)
+#define SUBROUTINE(name, parameters, ...) TWINS(void, name, parameters, int unwanted; if (!ierror) ierror = &unwanted; __VA_ARGS__)
+/* These take a name without its `mpi_`. */
+#define C(name) TWIN(MPI_##name)
+#define FUNCTION(type, name, ...) TWINS(type, mpi_##name, __VA_ARGS__)
+#define ENTRY(name, ...) SUBROUTINE(mpi_##name, __VA_ARGS__)
 #define SYMBOL_ALIAS(name, twin) extern __typeof__(name) twin __attribute__((alias(#name)));
-#define ALIAS(name, twin) SYMBOL_ALIAS(mpi_##name##_, mpi_##twin##_) SYMBOL_ALIAS(pmpi_##name##_, pmpi_##twin##_)
+#define TWIN_ALIASES(name, other) SYMBOL_ALIAS(name##_, other##_) SYMBOL_ALIAS(p##name##_, p##other##_)
+#define ALIAS(name, other) TWIN_ALIASES(mpi_##name, mpi_##other)
 /* Open MPI 4.1 has a persistent collective under these names. */
-#define MPIX_ALIAS(name, twin) SYMBOL_ALIAS(mpi_##name##_, mpix_##twin##_) SYMBOL_ALIAS(pmpi_##name##_, pmpix_##twin##_)
-#define EXTENSION(name) MPIX_ALIAS(name, name) MPIX_ALIAS(name, name##_f08)
+#define EXTENSION(name) TWIN_ALIASES(mpi_##name, mpix_##name) TWIN_ALIASES(mpi_##name, mpix_##name##_f08)
 
 /* These have a callback be given a handle's number, and all else by reference. */
 int MPII_Op_set_fortran(MPI_Op), MPII_Errhandler_set_fortran(MPI_Errhandler), MPII_Grequest_set_lang_f77(MPI_Request);

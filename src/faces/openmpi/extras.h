@@ -15,7 +15,9 @@ void mpi_aint_diff_f90_(MPI_Aint *first, MPI_Aint *second, MPI_Aint *result) { *
 
 /* Its C function only raises an error. */
 int PMPIX_Comm_ishrink(MPI_Comm);
-FAULTS(ishrink, (int *comm, void *newcomm, void *request, int *ierror), (void)newcomm, (void)request; code = PMPIX_Comm_ishrink(own);)
+SUBROUTINE(mpix_comm_ishrink, (int *comm, void *newcomm, void *request, int *ierror), (void)newcomm, (void)request;
+           *ierror = PMPIX_Comm_ishrink(PMPI_Comm_f2c(*comm));)
+TWIN_ALIASES(mpix_comm_ishrink, mpix_comm_ishrink_f08)
 
 #define CALLBACK(name) SYMBOL_ALIAS(mpi_##name##_, __mpi_f08_callbacks_MOD_mpi_##name)
 #define CALLBACKS_OF(object) CALLBACK(object##_dup_fn) CALLBACK(object##_null_copy_fn) CALLBACK(object##_null_delete_fn)

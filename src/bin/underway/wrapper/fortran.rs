@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 
 use crate::failure::{Failure, Result};
 
-/// The modules, each before those that depend on it.
-const MODULES: [&str; 2] = ["mpi_f08", "mpi"];
+/// The modules' source files, each before those that depend on it.
+const MODULES: [&str; 3] = ["mpi_f08", "mpi", "mpi_ext"];
 
 /// The archive of the modules' own procedures and constants, which lies beside them.
 pub const MODULE_LIBRARY: &str = "underwaymodules";
