@@ -23,7 +23,7 @@ static void begin(enum epoch epoch) {
     if (epoch == LOCK_ALL) MPI_Win_lock_all(0, win);
 }
 
-static void end(enum epoch epoch, int target_copies) {
+static void end(enum epoch epoch, int origin_copies, int target_copies) {
     if (epoch == FENCE) MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
     if (epoch == START && rank == 0) MPI_Win_complete(win);
     if (epoch == START && rank == 1) MPI_Win_wait(win);
@@ -31,7 +31,8 @@ static void end(enum epoch epoch, int target_copies) {
     if (epoch == LOCK_ALL) MPI_Win_unlock_all(win);
     if (epoch >= LOCK) MPI_Sendrecv(NULL, 0, MPI_INT, (rank + 1) % 3, 0, NULL, 0, MPI_INT, (rank + 2) % 3, 0, WORLD, MPI_STATUS_IGNORE);
     // Packets of an odd size make pieces a little shorter.
-    if (rank < 2) CHECK_COUNT(copies, rank ? target_copies : PIECES, (rank ? target_copies : PIECES) * 5 / 4);
+    int copies = rank ? target_copies : origin_copies;
+    if (rank < 2) CHECK_COUNT(copies, copies, copies * 5 / 4);
     CHECK_COUNT(waits, 0, 0);
 }
 
@@ -75,23 +76,33 @@ int main(void) {
     start_gpu(MPI_THREAD_SINGLE);
     MPI_Comm_group(WORLD, &world);
     MPI_Group_incl(world, 1, &(int){0}, &origin), MPI_Group_incl(world, 1, &(int){1}, &target);
-    long *memory = allocate_as(DEVICE, BYTES), *local = allocate_as(DEVICE, BYTES);
+    long *memory = allocate_as(DEVICE, BYTES), *local = allocate_as(DEVICE, BYTES), *old = allocate_as(DEVICE, BYTES);
     MPI_Win_create(memory, BYTES, 1, MPI_INFO_NULL, WORLD, &win);
     for (enum epoch epoch = FENCE; epoch < EPOCHS; epoch++) {
         upload(local, BYTES, epoch), begin(epoch);
         if (rank == 0) MPI_Put(local, BYTES, MPI_BYTE, 1, 0, BYTES, MPI_BYTE, win);
-        end(epoch, PIECES);
+        end(epoch, PIECES, PIECES);
         if (rank == 1) CHECK_FILLED(download(memory, BYTES), BYTES, epoch);
 
         upload(local, BYTES, 10 + epoch), begin(epoch);
         if (rank == 0) MPI_Accumulate(local, WORDS, MPI_LONG, 1, 0, WORDS, MPI_LONG, MPI_REPLACE, win);
-        end(epoch, 2 * PIECES);
+        end(epoch, PIECES, 2 * PIECES);
         if (rank == 1) CHECK_FILLED(download(memory, BYTES), BYTES, 10 + epoch);
 
         upload(local, BYTES, 99), begin(epoch);
         if (rank == 0) MPI_Get(local, BYTES, MPI_BYTE, 1, 0, BYTES, MPI_BYTE, win);
-        end(epoch, PIECES);
+        end(epoch, PIECES, PIECES);
         if (rank == 0) CHECK_FILLED(download(local, BYTES), BYTES, 10 + epoch);
+
+        upload(local, BYTES, 20 + epoch), begin(epoch);
+        if (rank == 0) MPI_Get_accumulate(local, WORDS, MPI_LONG, old, WORDS, MPI_LONG, 1, 0, WORDS, MPI_LONG, MPI_REPLACE, win);
+        end(epoch, 2 * PIECES, 2 * PIECES);
+        if (rank == 0) CHECK_FILLED(download(old, BYTES), BYTES, 10 + epoch);
+
+        begin(epoch);
+        if (rank == 0) MPI_Get_accumulate(NULL, 0, MPI_LONG, old, WORDS, MPI_LONG, 1, 0, WORDS, MPI_LONG, MPI_NO_OP, win);
+        end(epoch, PIECES, PIECES);
+        if (rank == 0) CHECK_FILLED(download(old, BYTES), BYTES, 20 + epoch);
     }
     contend(memory), flood(memory);
     MPI_Win_free(&win);

@@ -5,14 +5,14 @@
 #include "gpu.h"
 
 enum { PIECE = 512 << 10, LONG = 4 << 20, ROOM = 32 << 20, HUGE = 2 * ROOM + 1, MANY = 40 };
-static int is_near, is_shared, allowed_waits;
+static int is_near, is_shared;
 
 static void pass(void *memory, int count, MPI_Datatype type) {
     MPI_Barrier(WORLD);
     start_counting();
     if (rank == 0) MPI_Send(memory, count, type, 1, 0, WORLD);
     else MPI_Recv(memory, count, type, 0, 0, WORLD, MPI_STATUS_IGNORE);
-    CHECK_COUNT(waits, 0, allowed_waits);
+    CHECK_COUNT(waits, 0, 0);
 }
 
 // Within a node a long message goes from GPU to GPU, unless its other end is the CPU's.
@@ -39,6 +39,21 @@ static void flood(char *memory, int len) {
     CHECK_FILLED(download(memory, MANY * len), MANY * len, len);
 }
 
+// Short sends that run out of credit end before their receives are posted, and the buffer may then change.
+static void starve(char *memory) {
+    enum { SENDS = 1500, LEN = 8000 };
+    static char host[LEN];
+    MPI_Barrier(WORLD);
+    start_counting();
+    EACH(at, rank == 0 ? SENDS : 0) MPI_Send(upload(memory, LEN, at), LEN, MPI_CHAR, 1, 0, WORLD);
+    CHECK_COUNT(waits, 0, 0);
+    MPI_Barrier(WORLD);
+    EACH(at, rank == 1 ? SENDS : 0) {
+        MPI_Recv(host, LEN, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        CHECK_FILLED(host, LEN, at);
+    }
+}
+
 int main(void) {
     MPI_Datatype columns;
     start_gpu(MPI_THREAD_SINGLE);
@@ -55,15 +70,14 @@ int main(void) {
     MPI_Type_free(&columns);
     for (enum kind kind = DEVICE; kind <= VIRTUAL; kind++) pass_bytes(allocate_as(kind, LONG), LONG, 1);
     pass_bytes(memory, HUGE, 1);
-    flood(memory, 400000), flood(memory, 3000000);
+    flood(memory, 400000), flood(memory, 3000000), starve(memory);
     // A peer's memory is asked for once, also if that is refused.
     CHECK_COUNT(opens, is_near && rank == 0, is_near && rank == 0);
 
-    // A reset takes our streams and memory with it. The sender waits once, before it closes the old mapping.
+    // A reset takes our streams and memory with it. The sender closes the old mapping.
     MPI_Barrier(WORLD);
     if (rank == 1) CU(cuDevicePrimaryCtxReset_v2, 0);
     if (rank == 1) use_device(0);
-    allowed_waits = rank == 0;
     pass_bytes(allocate_as(DEVICE, LONG), LONG, 1);
     CHECK_COUNT(closes, is_shared && rank == 0, is_shared && rank == 0);
     return finish();

@@ -15,7 +15,7 @@ use crate::os::Region;
 const BLOCK: usize = 2 << 20;
 
 impl Buffer<'_> {
-    /// Finds out where the program's memory is, and waits for the program's blocking copies there.
+    /// Finds out where the program's memory is. Copies of it will wait for the program's own blocking ones.
     #[inline(always)]
     pub fn located(self) -> Result<Self> {
         if is_possible() && !self.is_empty() { self.locate(true) } else { Ok(self) }
@@ -49,7 +49,7 @@ impl Buffer<'_> {
         ensure!(is_alike, Buffer, "only a part of the data is in the memory of one GPU: is the count too large?");
         let Some(device) = first else { return Ok(self) };
         if is_new {
-            device.gpu.await_program(self.address_of(0))?;
+            device.gpu.note_program(self.address_of(0))?;
         }
         Ok(self.on_device(copy_and_wait))
     }
@@ -64,7 +64,10 @@ impl Buffer<'_> {
     /// # Safety
     /// The CPU never touches the region, and only while the buffer lasts does anything.
     pub unsafe fn rdma_region(&self) -> Option<Region<'static>> {
-        let address = self.device_address().filter(|&address| device_of(self).gpu.allows_rdma(address))?;
+        let (address, gpu) = (self.device_address()?, &device_of(self).gpu);
+        if !gpu.allows_rdma(address) || !gpu.is_program_done() {
+            return None;
+        }
         // SAFETY: the caller's promise.
         Some(unsafe { Region::new(std::ptr::with_exposed_provenance_mut(address), self.len()) })
     }

@@ -38,22 +38,35 @@ impl Stage {
     }
 }
 
-/// A copy that has been started. Dropping it waits for its end, and so the memory at both ends outlasts it.
+/// What is at the other end of a copy's buffer.
+enum Ends {
+    Staged(Way, Stage),
+    /// The source and the target, in GPU memory.
+    Between(usize, usize),
+}
+
+enum State {
+    /// It waits for the program's own copies.
+    Held,
+    Running(Event),
+    Ended,
+}
+
+/// Dropping one that runs waits for its end, and so the memory at both ends outlasts it.
 pub struct DeviceCopy {
     device: &'static Device,
-    /// `None` once it has ended.
-    event: Option<Event>,
-    stage: Option<Stage>,
-    _kept: (Buffer<'static>, Option<Rc<dyn Any>>),
+    buffer: Buffer<'static>,
+    ends: Ends,
+    state: State,
+    _owner: Option<Rc<dyn Any>>,
 }
 
 impl DeviceCopy {
     /// Starts to copy between all of `buffer`, which is in the memory of `device`, and a stage of the same length.
     pub(super) fn staged(device: &'static Device, way: Way, buffer: Buffer<'static>, stage: Stage) -> Self {
-        let mut rest = stage.region();
-        // SAFETY: the copy keeps both, and its event follows all rows in their queue.
-        visit_rows(device, &buffer, |rows| unsafe { device.gpu.start(way, rows, rest.take(rows.bytes())) });
-        Self { device, event: Some(device.gpu.record(Some(way))), stage: Some(stage), _kept: (buffer, None) }
+        let mut copy = Self { device, buffer, ends: Ends::Staged(way, stage), state: State::Held, _owner: None };
+        copy.try_start();
+        copy
     }
 
     /// Starts to copy between `buffer`, which has no gaps, and as many bytes elsewhere in GPU memory.
@@ -66,37 +79,73 @@ impl DeviceCopy {
         buffer: Buffer<'static>,
         owner: Option<Rc<dyn Any>>,
     ) -> Self {
-        let mut done = 0;
-        while done < buffer.len() {
-            let [from_left, to_left] = [from + done, to + done].map(|at| device.gpu.allocation(at).end - at);
-            let len = (buffer.len() - done).min(from_left).min(to_left);
-            // SAFETY: the caller's promise.
-            unsafe { device.gpu.start_between(from + done, to + done, len) };
-            done += len;
+        let mut copy = Self { device, buffer, ends: Ends::Between(from, to), state: State::Held, _owner: owner };
+        copy.try_start();
+        copy
+    }
+
+    fn try_start(&mut self) {
+        let (gpu, total) = (&self.device.gpu, self.buffer.len());
+        if !gpu.is_program_done() {
+            return;
         }
-        Self { device, event: Some(device.gpu.record(None)), stage: None, _kept: (buffer, owner) }
+        let queue = match self.ends {
+            Ends::Staged(way, ref stage) => {
+                let mut rest = stage.region();
+                // SAFETY: the copy keeps both, and its event follows all rows in their queue.
+                visit_rows(self.device, &self.buffer, |rows| unsafe { gpu.start(way, rows, rest.take(rows.bytes())) });
+                Some(way)
+            }
+            Ends::Between(from, to) => {
+                let mut done = 0;
+                while done < total {
+                    let [from_left, to_left] = [from + done, to + done].map(|at| gpu.allocation(at).end - at);
+                    let len = (total - done).min(from_left).min(to_left);
+                    // SAFETY: the promise of `between`'s caller.
+                    unsafe { gpu.start_between(from + done, to + done, len) };
+                    done += len;
+                }
+                None
+            }
+        };
+        self.state = State::Running(gpu.record(queue));
     }
 
     pub fn has_ended(&mut self) -> bool {
-        self.event = self.event.take().and_then(|event| self.device.gpu.poll(event));
-        self.event.is_none()
+        if matches!(self.state, State::Held) {
+            self.try_start();
+        }
+        self.state = match std::mem::replace(&mut self.state, State::Ended) {
+            State::Running(event) => self.device.gpu.poll(event).map_or(State::Ended, State::Running),
+            other => other,
+        };
+        matches!(self.state, State::Ended)
     }
 
     pub(super) fn wait(&mut self) {
-        if let Some(event) = self.event.take() {
+        while matches!(self.state, State::Held) {
+            std::thread::yield_now();
+            self.try_start();
+        }
+        if let State::Running(event) = std::mem::replace(&mut self.state, State::Ended) {
             self.device.gpu.wait(event);
         }
     }
 
     /// What a copy to the host has brought, once it has ended.
     pub(super) fn bytes(&mut self) -> Option<Region<'_>> {
-        if self.has_ended() { self.stage.as_ref().map(Stage::region) } else { None }
+        match (self.has_ended(), &self.ends) {
+            (true, Ends::Staged(_, stage)) => Some(stage.region()),
+            _ => None,
+        }
     }
 }
 
 impl Drop for DeviceCopy {
     fn drop(&mut self) {
-        self.wait();
+        if !matches!(self.state, State::Held) {
+            self.wait();
+        }
     }
 }
 

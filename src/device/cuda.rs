@@ -113,9 +113,17 @@ impl Driver for Cuda {
     fn open(&'static self, address: usize, pinned: usize) -> Result<Box<dyn Gpu>> {
         let handle = self.context(address)?.ok_or_else(|| error!(Buffer, "the GPU memory has been freed"))?;
         let (mut ordinal, mut streams, mut memory, mut flags, mut syncs_copies) = (0, [0; 3], null_mut(), 0, false);
-        let (cuda, events) = (self.functions()?, ForkSafeMutex::default());
-        let context =
-            Context { driver: self, cuda, handle, ordinal, streams, events, pinned: Region::EMPTY, syncs_copies };
+        let context = Context {
+            driver: self,
+            cuda: self.functions()?,
+            handle,
+            ordinal,
+            streams,
+            events: ForkSafeMutex::default(),
+            default_stream: ForkSafeMutex::default(),
+            pinned: Region::EMPTY,
+            syncs_copies,
+        };
         // SAFETY: each call writes one integer, handle or address. The memory lasts as long as the context.
         unsafe {
             context.enter(|cuda| {
@@ -127,7 +135,7 @@ impl Driver for Cuda {
                 streams.iter_mut().try_for_each(|stream| call!(cuda, cuStreamCreate(stream, CU_STREAM_NON_BLOCKING)))
             })?;
             if syncs_copies {
-                context.await_default_stream()?;
+                context.mark_default_stream()?;
             }
             context.enter(|cuda| call!(cuda, cuMemHostAlloc(&mut memory, pinned, 0)))?;
             Ok(Box::new(Context {
@@ -150,6 +158,8 @@ struct Context {
     streams: [CUstream; 3],
     /// Those that are not in use.
     events: ForkSafeMutex<Vec<CUevent>>,
+    /// An event behind the program's copies, which has not come, and the time at which it is given up.
+    default_stream: ForkSafeMutex<Option<(Event, Duration)>>,
     /// The library never frees it. The driver does if the program destroys the context.
     pinned: Region<'static>,
     /// Whether `cudaMemcpy` and `cudaMemset` return only when they have ended, for all of the context's memory.
@@ -186,23 +196,20 @@ impl Context {
         }
     }
 
-    /// Waits for the copies that have returned to the program before they were made to block.
-    fn await_default_stream(&self) -> Result<()> {
-        let (mut event, deadline) = (None, os::now() + DEFAULT_STREAM_TIMEOUT);
+    /// Puts an event behind the copies that have returned to the program before they were made to block.
+    fn mark_default_stream(&self) -> Result<()> {
+        let mut mark = self.default_stream.lock();
         self.enter(|cuda| {
             // SAFETY: the call writes the status. It fails while using the stream would spoil a capture.
-            if unsafe { (cuda.cuStreamIsCapturing)(CU_STREAM_LEGACY, &mut 0) } == CUDA_SUCCESS {
-                event = Some(self.record_in(CU_STREAM_LEGACY)?);
+            if unsafe { (cuda.cuStreamIsCapturing)(CU_STREAM_LEGACY, &mut 0) } != CUDA_SUCCESS {
+                return Ok(());
+            }
+            let new = (self.record_in(CU_STREAM_LEGACY)?, os::now() + DEFAULT_STREAM_TIMEOUT);
+            if let Some((earlier, _)) = mark.replace(new) {
+                self.events.lock().push(earlier.0);
             }
             Ok(())
-        })?;
-        while os::now() < deadline
-            && let Some(pending) = event.and_then(|event| self.poll(event))
-        {
-            event = Some(pending);
-            std::thread::yield_now();
-        }
-        Ok(())
+        })
     }
 
     /// Runs `work` for a faster path, and only logs its failure.
@@ -225,7 +232,7 @@ impl Gpu for Context {
         self.pinned
     }
 
-    fn await_program(&self, address: usize) -> Result<()> {
+    fn note_program(&self, address: usize) -> Result<()> {
         if self.syncs_copies || self.driver.attributes(address, [CU_POINTER_ATTRIBUTE_SYNC_MEMOPS]) != [0] {
             return Ok(());
         }
@@ -237,7 +244,21 @@ impl Gpu for Context {
                 cuPointerSetAttribute(std::ptr::from_ref(&1u32).cast(), CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address as _)
             )
         });
-        self.await_default_stream()
+        self.mark_default_stream()
+    }
+
+    fn is_program_done(&self) -> bool {
+        let mut mark = self.default_stream.lock();
+        if let Some((event, deadline)) = mark.take()
+            && let Some(pending) = self.poll(event)
+        {
+            if os::now() < deadline {
+                *mark = Some((pending, deadline));
+            } else {
+                self.events.lock().push(pending.0);
+            }
+        }
+        mark.is_none()
     }
 
     fn allocation(&self, address: usize) -> Range<usize> {

@@ -1,6 +1,6 @@
 //! One GPU as the library uses it: pinned memory for each direction, and the memory that it shares with its peers.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -16,9 +16,19 @@ const PINNED: usize = 8 << 20;
 pub const SHARED: usize = 64 << 20;
 
 /// A peer's shared memory, and where it is mapped here. `None` if the driver has refused that.
-struct Mapping {
+pub struct Mapping {
+    gpu: &'static dyn Gpu,
     handle: IpcHandle,
-    address: Option<usize>,
+    pub address: Option<usize>,
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        if let Some(address) = self.address {
+            // SAFETY: each copy into it keeps the mapping.
+            unsafe { self.gpu.close(address) };
+        }
+    }
 }
 
 pub struct Device {
@@ -26,7 +36,7 @@ pub struct Device {
     pinned: [Arena; 2],
     shared: OnceLock<Option<(Shared, Arena)>>,
     /// By peer and by its number for the GPU.
-    mappings: ForkSafeMutex<FxHashMap<(Rank, usize), Mapping>>,
+    mappings: ForkSafeMutex<FxHashMap<(Rank, usize), Arc<Mapping>>>,
 }
 
 impl Device {
@@ -48,22 +58,13 @@ impl Device {
         self.shared.get_or_init(|| self.gpu.allocate_shared(SHARED).map(with_arena)).as_ref()
     }
 
-    /// Where the shared memory of a peer's GPU is here. The driver is asked once for each handle.
-    pub fn map(&self, peer: Rank, ordinal: usize, handle: IpcHandle) -> Option<usize> {
-        let mut mappings = self.mappings.lock();
-        if let Some(known) = mappings.get(&(peer, ordinal)) {
-            if known.handle == handle {
-                return known.address;
-            }
-            if let Some(address) = known.address {
-                // The peer has reset that GPU, or uses another context there.
-                self.gpu.wait(self.gpu.record(None));
-                // SAFETY: the copies into it have ended.
-                unsafe { self.gpu.close(address) };
-            }
-        }
-        let address = self.gpu.import(handle);
-        mappings.insert((peer, ordinal), Mapping { handle, address });
-        address
+    /// The shared memory of a peer's GPU. The driver is asked once for each handle.
+    pub fn map(&'static self, peer: Rank, ordinal: usize, handle: IpcHandle) -> Arc<Mapping> {
+        let (mut mappings, gpu) = (self.mappings.lock(), &*self.gpu);
+        // Another handle means that the peer has reset that GPU, or uses another context there.
+        let known = mappings.remove(&(peer, ordinal)).filter(|known| known.handle == handle);
+        let mapping = known.unwrap_or_else(|| Arc::new(Mapping { gpu, handle, address: gpu.import(handle) }));
+        mappings.insert((peer, ordinal), mapping.clone());
+        mapping
     }
 }

@@ -80,8 +80,11 @@ pub trait Gpu: Send + Sync {
     /// The pinned host memory that [`Driver::open`] has allocated.
     fn pinned(&self) -> Region<'_>;
 
-    /// Makes sure that the program's blocking copies to and from the allocation at `address` have really ended.
-    fn await_program(&self, address: usize) -> Result<()>;
+    /// Notes that the program's blocking copies to and from the allocation at `address` may not really have ended.
+    fn note_program(&self, address: usize) -> Result<()>;
+
+    /// Whether those that have been noted have ended. Nothing may touch the program's memory before.
+    fn is_program_done(&self) -> bool;
 
     /// The addresses of the allocation at `address`, beyond which no copy may go. All if there is none.
     fn allocation(&self, address: usize) -> Range<usize>;

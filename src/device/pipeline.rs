@@ -1,6 +1,8 @@
 //! Transfers to and from a GPU, in pieces through pinned memory. The CPU works on one piece while the GPU copies another.
 
+use std::any::Any;
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use super::copy::{DeviceCopy, Stage};
 use super::find::device_of;
@@ -108,16 +110,20 @@ pub struct Copying {
     reader: Option<Reader>,
     writer: Writer,
     stores: VecDeque<DeviceCopy>,
+    _owner: Option<Rc<dyn Any>>,
 }
 
 impl From<DeviceCopy> for Copying {
     fn from(copy: DeviceCopy) -> Self {
-        let (into, from) = (Buffer::EMPTY, Buffer::EMPTY);
-        Self { into, from, taken: 0, reader: None, writer: Writer::default(), stores: [copy].into() }
+        Self { stores: [copy].into(), ..Self::unstarted(Buffer::EMPTY, Buffer::EMPTY) }
     }
 }
 
 impl Copying {
+    fn unstarted(into: Buffer<'static>, from: Buffer<'static>) -> Self {
+        Self { into, from, taken: 0, reader: None, writer: Writer::default(), stores: VecDeque::new(), _owner: None }
+    }
+
     /// Starts to copy all of `from` to the first packed bytes of `into`. Panics if it does not fit.
     pub fn new(into: &Buffer<'static>, from: &Buffer<'static>) -> Self {
         let (into, mut from) = (into.part(0, from.len()), from.clone());
@@ -128,9 +134,14 @@ impl Copying {
             None => {}
         }
         let reader = (from.is_on_device() && !from.is_empty()).then(|| Reader::new(from.clone(), 1));
-        let mut copying = Self { into, from, taken: 0, reader, writer: Writer::default(), stores: VecDeque::new() };
+        let mut copying = Self { reader, ..Self::unstarted(into, from) };
         copying.advance();
         copying
+    }
+
+    /// Keeps `owner`, which has the CPU's memory at one end, for as long as it lasts.
+    pub fn keeping(self, owner: Rc<dyn Any>) -> Self {
+        Self { _owner: Some(owner), ..self }
     }
 
     /// Does the next piece, if that needs no waiting. True if anything has moved.

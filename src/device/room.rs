@@ -49,12 +49,13 @@ impl Room {
         let [ordinal, shared, start, len] = <[_; 4]>::try_from(words.as_chunks().0).ok()?.map(usize::from_ne_bytes);
         let source = from.device_address().filter(|_| from.len() <= len)?;
         let device = device_of(&from);
-        let target = match peer {
-            Some(peer) => device.map(peer, ordinal, *handle)? + (start - shared),
+        let mapping = peer.map(|peer| device.map(peer, ordinal, *handle));
+        let target = match &mapping {
+            Some(mapping) => mapping.address? + (start - shared),
             None => start,
         };
-        // SAFETY: the caller's promise.
-        Some(unsafe { DeviceCopy::between(device, (source, target), from, None) })
+        // SAFETY: the caller's promise, and the copy keeps the mapping.
+        Some(unsafe { DeviceCopy::between(device, (source, target), from, Some(Rc::new(mapping))) })
     }
 
     /// Starts to copy from the room to `into`, a part of the buffer that it was made for. Panics if that is longer.

@@ -1,16 +1,17 @@
 //! The sender's end of a rendezvous, and how it moves the parts that a CTS asks for.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::message::{Address, Mode};
 use super::packets::Data;
 use super::spill::Share;
 use super::ways::WORTH_A_CALL;
-use crate::device::{Reader, Room};
+use crate::device::{Copying, Reader, Room};
 use crate::error::Error;
 use crate::model::Buffer;
 use crate::os::Scratch;
-use crate::progress::{Engine, Need, RequestId, Requests, Turn};
+use crate::progress::{CopyMark, Engine, Need, RequestId, Turn};
 use crate::transport::{Direction, Key, Payload, Post, Rank, Remote, WorkId};
 
 /// A send whose RTS is out.
@@ -20,7 +21,9 @@ pub(super) struct Outgoing {
     /// The send's request. Once the message has been copied and the send is complete, a detached one with the same
     /// owner.
     pub request: RequestId,
-    pub copy: Option<(Scratch, Share)>,
+    pub copy: Option<Rc<(Scratch, Share)>>,
+    /// A copy from a GPU has its bytes once this has been reached.
+    pub filled: CopyMark,
     /// Set once it is being withdrawn. Its request gets this error unless a receive has matched it first.
     pub failure: Option<Error>,
     pub key: Option<Key>,
@@ -34,16 +37,34 @@ pub(super) struct Outgoing {
 impl Outgoing {
     #[inline(always)]
     pub fn new(address: Address, buffer: &Buffer<'static>, request: RequestId, mode: Mode) -> Self {
-        let (buffer, prompt) = (buffer.clone(), mode.prompt);
-        Self { address, buffer, request, copy: None, failure: None, key: None, prompt, receiver_done: false, pushes: 0 }
+        Self {
+            address,
+            buffer: buffer.clone(),
+            request,
+            copy: None,
+            filled: CopyMark::default(),
+            failure: None,
+            key: None,
+            prompt: mode.prompt,
+            receiver_done: false,
+            pushes: 0,
+        }
     }
 
-    /// Sends `copy` in place of the buffer, and so ends the send.
-    pub fn spill(&mut self, copy: (Scratch, Share), requests: &mut Requests) {
+    /// Copies the buffer to `memory`, which is sent in its place. The send ends with that copy.
+    pub fn spill(&mut self, memory: (Scratch, Share), engine: &mut Engine) {
         assert!(self.copy.is_none());
-        // SAFETY: only `end_send` frees the copy, once it is deregistered and no push is left.
-        self.buffer = unsafe { copy.0.region().detach() }.into();
-        self.copy = Some(copy);
+        let copy = self.copy.insert(Rc::new(memory));
+        // SAFETY: `end_send` lets go of the copy once it is deregistered and no push is left, and a GPU's copying keeps it.
+        let region = unsafe { copy.0.region().detach() };
+        let original = std::mem::replace(&mut self.buffer, region.into());
+        if original.is_on_device() {
+            engine.follow(Copying::new(&self.buffer, &original).keeping(copy.clone()), Some(self.request));
+            self.filled = engine.copies.mark();
+        } else {
+            original.pack(0, region);
+        }
+        let requests = &mut engine.requests;
         let detached = requests.create(requests.owner(self.request));
         requests.hold(detached);
         requests.detach(detached);
@@ -90,6 +111,9 @@ impl Push {
     }
 
     pub fn push(&mut self, outgoing: &Outgoing, engine: &mut Engine) -> Turn {
+        if !engine.copies.have_ended(outgoing.filled) {
+            return Turn::Stuck;
+        }
         let (to, left) = (outgoing.address.to, self.end - self.at);
         let need = if outgoing.prompt { Need::Answer } else { Need::Delivery };
         let last = Data { receive: self.incoming, offset: self.at, last: true };

@@ -35,15 +35,16 @@ impl P2p {
         starved: Option<bool>,
     ) {
         let Address { to, envelope } = address;
-        let copy = if starved == Some(true) { self.transfers.spill.copy(buffer) } else { None };
+        let copy = if starved == Some(true) { self.transfers.spill.reserve(buffer.len()) } else { None };
         let (len, starved) = (buffer.len(), starved.is_some() && copy.is_none());
         let mut outgoing = Outgoing::new(address, buffer, request, mode);
         self.engine.requests.hold(request);
         if let Some(copy) = copy {
-            outgoing.spill(copy, &mut self.engine.requests);
+            outgoing.spill(copy, &mut self.engine);
         }
-        // The receiver must not read the buffer of a starved send, since a copy may yet replace it.
-        let readable = outgoing.buffer.region().filter(|_| !starved);
+        // The receiver must not read the buffer of a starved send, which a copy may yet replace, nor a copy that a GPU
+        // has yet to fill.
+        let readable = outgoing.buffer.region().filter(|_| !starved && !buffer.is_on_device());
         outgoing.key = readable.and_then(|region| self.engine.links.register(region, Rights::Read(to)));
         let on_device = outgoing.buffer.device_address().is_some()
             && !starved
@@ -73,9 +74,9 @@ impl P2p {
         let (Transfers { spill, sends, .. }, mut any) = (&mut self.transfers, false);
         while let Some(&number) = spill.starved.first() {
             let outgoing = &mut sends[number as usize];
-            let Some(copy) = spill.copy(&outgoing.buffer) else { break };
+            let Some(copy) = spill.reserve(outgoing.buffer.len()) else { break };
             spill.starved.pop_first();
-            outgoing.spill(copy, &mut self.engine.requests);
+            outgoing.spill(copy, &mut self.engine);
             self.accounts.entry(outgoing.address.to).spills = true;
             any = true;
         }

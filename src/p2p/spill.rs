@@ -10,7 +10,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::credit::unexpected_limit;
 use crate::config::Settings;
-use crate::model::Buffer;
 use crate::os::Scratch;
 
 /// What a copy costs its sender and its receiver beyond its bytes.
@@ -63,9 +62,9 @@ impl Spill {
         len + OVERHEAD <= self.budget.0.load(Relaxed)
     }
 
-    /// A copy of `buffer`, if there is room.
-    pub fn copy(&mut self, buffer: &Buffer) -> Option<(Scratch, Share)> {
-        let share = self.budget.take(buffer.len() + OVERHEAD)?;
-        Some((buffer.packed().ok()?, share))
+    /// Memory for a copy of `len` bytes, if there is room.
+    pub fn reserve(&mut self, len: usize) -> Option<(Scratch, Share)> {
+        let share = self.budget.take(len + OVERHEAD)?;
+        Some((Scratch::new(len).ok()?, share))
     }
 }

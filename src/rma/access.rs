@@ -48,11 +48,11 @@ impl Rma {
         let access = Access { window: target.number, offset: offset as u64, ..Access::default() };
         match operation {
             ContiguousOp::Put(data) => window.send(engine, rank, access.header(PUT), &data.into(), Buffer::EMPTY, None),
-            ContiguousOp::Get(result) => window.get(engine, rank, access, result.into(), None),
+            ContiguousOp::Get(result) => window.get(engine, rank, (access, result.len()), result.into(), None),
             ContiguousOp::Accumulate { data, op, basic, result } => {
                 let access = Access { op: op as u8, basic: basic as u8, ..access };
                 if data.is_empty() {
-                    window.get(engine, rank, Access { atomic: true, ..access }, result.into(), None);
+                    window.get(engine, rank, (Access { atomic: true, ..access }, result.len()), result.into(), None);
                 } else {
                     let kind = if result.is_empty() { ACCUMULATE } else { FETCH };
                     window.send(engine, rank, access.header(kind), &data.into(), result.into(), None);

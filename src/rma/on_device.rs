@@ -1,6 +1,6 @@
 //! Serving a window that has GPU memory. Its requests wait in one queue, since a copy that one needs ends later.
 //!
-//! The pieces of a put or an accumulate are joined, so that they take as few copies as a message. An update is made by
+//! The pieces of an operation are joined, so that they take as few copies as a message. An update is made by
 //! the CPU, on a copy. Only a put may start before the copies of earlier requests have ended.
 
 use std::collections::VecDeque;
@@ -15,7 +15,7 @@ use crate::model::{Buffer, Kernel};
 use crate::os::{Region, Scratch};
 use crate::progress::{CopyMark, Engine};
 use crate::transport::Header;
-use crate::transport::kind::{ACCUMULATE, PUT, SWAP};
+use crate::transport::kind::{ACCUMULATE, FETCH, GET, PUT, SWAP};
 
 /// A put starts while the endpoint has fewer copies than this, whose pieces fill the pinned memory.
 const MOST_COPIES: usize = 16;
@@ -29,6 +29,30 @@ pub(super) struct Request {
 impl Request {
     fn footprint(&self) -> usize {
         size_of::<Self>() + self.payload.len()
+    }
+
+    /// The bytes of the window that an access is about. A get has that number as its payload.
+    fn len(&self) -> usize {
+        match self.payload.first_chunk() {
+            Some(&word) if self.header.kind() == GET => usize::from_ne_bytes(word),
+            _ => self.payload.len(),
+        }
+    }
+
+    fn is_continued(&self) -> bool {
+        matches!(self.header.kind(), PUT | ACCUMULATE | GET | FETCH) && Access::from(self.header).is_continued
+    }
+
+    /// Makes one request of this and the next piece of its operation.
+    fn join(mut self, next: Self) -> Self {
+        let kind = self.header.kind();
+        self.header = Access { is_continued: next.is_continued(), ..self.header.into() }.header(kind);
+        if kind == GET {
+            self.payload = self.len().saturating_add(next.len()).to_ne_bytes().into();
+        } else {
+            self.payload.extend(next.payload);
+        }
+        self
     }
 }
 
@@ -45,8 +69,8 @@ struct Update {
 /// What the window has to do next.
 pub(super) enum Due {
     Serve(Request),
-    /// Reply to this origin with what the window has held.
-    Reply(usize, Scratch),
+    /// Reply to this origin's access with what the window has held.
+    Reply(usize, Access, Scratch),
     /// Nothing, but the queue may have more.
     Again,
 }
@@ -63,10 +87,13 @@ pub(super) struct DeviceQueue {
 
 impl DeviceQueue {
     pub fn push(&mut self, engine: &mut Engine, origin: usize, header: Header, payload: Region) {
-        let mut request = self.joined.remove(&origin).unwrap_or(Request { origin, header, payload: Vec::new() });
-        Buffer::from(payload).append_to(0, payload.len(), &mut request.payload);
-        let is_continued = matches!(header.kind(), PUT | ACCUMULATE) && Access::from(header).is_continued;
-        if is_continued && request.payload.len() + payload.len() <= PIECE {
+        let piece = Request { origin, header, payload: payload.to_vec() };
+        let piece_len = piece.len();
+        let request = match self.joined.remove(&origin) {
+            Some(earlier) => earlier.join(piece),
+            None => piece,
+        };
+        if request.is_continued() && request.len().saturating_add(piece_len) <= PIECE {
             self.joined.insert(origin, request);
         } else {
             self.waiting_bytes += request.footprint();
@@ -138,7 +165,7 @@ impl DeviceQueue {
             return Some(Due::Again);
         }
         let Update { request: Request { origin, header, .. }, old, .. } = update;
-        Some(if header.kind() == ACCUMULATE { Due::Again } else { Due::Reply(origin, old) })
+        Some(if header.kind() == ACCUMULATE { Due::Again } else { Due::Reply(origin, header.into(), old) })
     }
 }
 

@@ -85,24 +85,25 @@ impl Window {
         engine.send_copy(to, header, Region::of(bytes), need);
     }
 
-    /// Asks for as many bytes as `into` holds.
+    /// Asks for `len` bytes. `into` is as for [`Self::record`].
     pub(super) fn get(
         &mut self,
         engine: &mut Engine,
         rank: usize,
-        access: Access,
+        (access, len): (Access, usize),
         into: Buffer<'static>,
         request: Option<RequestId>,
     ) {
-        let len = into.len();
+        let is_long = into.len() > MIN_PAYLOAD;
         self.send_bytes(engine, rank, access.header(GET), &mut (len as u64).to_ne_bytes(), into, request);
-        if len > MIN_PAYLOAD {
+        if is_long {
             let outbox = &mut self.targets[rank].outbox;
             outbox.stream_seq = outbox.last_seq();
         }
     }
 
-    /// Records a request with `len` bytes of data in the outbox. Returns its peer, its final header and its need.
+    /// Records a request with `len` bytes of data in the outbox. Returns its peer, its final header and its need. Of the
+    /// pieces of an operation only the last expects a reply, and its `into` takes the bytes of all.
     #[inline(always)]
     fn record(
         &mut self,
@@ -114,7 +115,12 @@ impl Window {
         request: Option<RequestId>,
     ) -> (Rank, Header, Need) {
         let (to, target) = (self.comm.group().peer(rank), &mut self.targets[rank]);
-        let (outbox, replied) = (&mut target.outbox, !matches!(header.kind(), Type::KIND | PUT | ACCUMULATE));
+        let outbox = &mut target.outbox;
+        let replied = match header.kind() {
+            Type::KIND | PUT | ACCUMULATE => false,
+            GET | FETCH => !Access::from(header).is_continued,
+            _ => true,
+        };
         let hurried = replied && !matches!(header.kind(), GET | FETCH | SWAP | Lock::KIND);
         let header = header.with_flags(if hurried { 0 } else { MAY_COALESCE });
         outbox.unconfirmed = !replied;
@@ -125,10 +131,13 @@ impl Window {
                 engine.requests.hold(request);
             }
             outbox.data_seq = if into.is_empty() { outbox.data_seq } else { outbox.last_seq() + 1 };
-            outbox.expected_bytes += weight(into.len());
+            let weight = weight(header, into.len());
+            outbox.expected_bytes += weight;
             outbox.expected.push_back(Expected {
                 into,
                 arrived: 0,
+                earlier: 0,
+                weight,
                 writer: Writer::default(),
                 request,
                 is_abandoned: false,
@@ -175,14 +184,19 @@ impl Window {
                           access,
                           data: Option<&Buffer<'static>>,
                           into: Option<&Buffer<'static>>,
-                          (mut start, end),
+                          (first, end): (usize, usize),
                           piece: usize| {
+            let mut start = first;
             let on_device = data.filter(|data| data.is_on_device() && start < end);
             let reader = on_device.map(|data| SharedReader::new(Reader::new(data.clone(), piece).into()));
             while start < end {
                 let len = piece.min(end - start);
                 let access = Access { start: start as u64, is_continued: start + len < end, ..access };
-                let (header, into) = (access.header(kind), into.map_or(Buffer::EMPTY, |into| into.part(start, len)));
+                let header = access.header(kind);
+                let into = match into {
+                    Some(into) if !access.is_continued => into.part(first, end - first),
+                    _ => Buffer::EMPTY,
+                };
                 match (data, &reader) {
                     (Some(data), Some(reader)) => {
                         let (to, header, need) = self.record(engine, rank, header, len, into, request);
@@ -190,7 +204,7 @@ impl Window {
                         engine.stream_from(to, stream, reader.clone(), start);
                     }
                     (Some(data), None) => self.send(engine, rank, header, &data.part(start, len), into, request),
-                    (None, _) => self.get(engine, rank, access, into, request),
+                    (None, _) => self.get(engine, rank, (access, len), into, request),
                 }
                 start += len;
             }
@@ -236,17 +250,21 @@ impl Window {
             engine.store(&mut reply.writer, (&reply.into, reply.into.len()), reply.arrived, payload, reply.request);
         }
         reply.arrived += payload.len();
-        if reply.arrived < header.len {
+        if reply.arrived - reply.earlier < header.len {
             return Ok(());
         }
-        let request = reply.request;
-        outbox.expected_bytes -= weight(reply.into.len());
-        outbox.expected.pop_front();
-        outbox.answered += 1;
         engine.stats.rma_packets[1] += 1;
         if let Some(error) = error {
             outbox.error.get_or_insert(error);
         }
+        if header.is_continued {
+            reply.earlier = reply.arrived;
+            return Ok(());
+        }
+        let request = reply.request;
+        outbox.expected_bytes -= reply.weight;
+        outbox.expected.pop_front();
+        outbox.answered += 1;
         if let Some(request) = request {
             engine.requests.release(request);
         }

@@ -2,12 +2,15 @@
 
 use std::collections::VecDeque;
 
+use super::packets::Access;
 use crate::device::Writer;
 use crate::error::Error;
 use crate::model::Buffer;
 use crate::progress::RequestId;
+use crate::transport::Header;
+use crate::transport::kind::GET;
 
-/// The most data in one request or in the reply to a fetch, whatever the transport takes.
+/// The most data in one request, whatever the transport takes.
 pub(super) const LONGEST_PIECE: usize = 64 << 10;
 
 /// The most bytes that go to a target before it has granted its lock. It has to store them.
@@ -16,14 +19,19 @@ const UNGRANTED_BYTES: usize = 64 << 10;
 /// The most memory that requests may take up here while they wait for room, and at a target with replies that do.
 pub(super) const QUEUED_BYTES: usize = 4 << 20;
 
-/// What a reply of `len` bytes takes up at its target while it waits for room. A long one is not copied.
-pub(super) fn weight(len: usize) -> usize {
-    256 + if len <= LONGEST_PIECE { len } else { 0 }
+/// What the reply of `len` bytes to `request` takes up at its target while it waits for room. That of a long get is not
+/// copied.
+pub(super) fn weight(request: Header, len: usize) -> usize {
+    let is_streamed = len > LONGEST_PIECE && request.kind() == GET && !Access::from(request).atomic;
+    256 + if is_streamed { 0 } else { len }
 }
 
 pub(super) struct Expected {
     pub into: Buffer<'static>,
+    /// The bytes that have come: in all, and in the replies to earlier pieces.
     pub arrived: usize,
+    pub earlier: usize,
+    pub weight: usize,
     pub writer: Writer,
     pub request: Option<RequestId>,
     /// Whether its operation has failed, so that its bytes are dropped.

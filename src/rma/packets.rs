@@ -22,7 +22,7 @@ packets! {
         typed: bool,
         /// Whether a get reads atomically.
         atomic: bool,
-        /// Whether the next request is the next piece of this put or accumulate.
+        /// Whether the next request is the next piece of this operation.
         is_continued: bool,
     }
 
@@ -34,8 +34,9 @@ packets! {
     pub struct Unlock = UNLOCK { window: u32 }
 
     /// A stream of `len` bytes. If `outside` is set, a request at `offset` lay outside the window. Otherwise `offset`
-    /// is the target's Lamport clock: see `LockQueue`.
-    pub struct Reply = REPLY { window: u32, offset: u64, len: usize, outside: bool }
+    /// is the target's Lamport clock: see `LockQueue`. The replies to the pieces of one operation count as one, and all
+    /// but the last have `is_continued`.
+    pub struct Reply = REPLY { window: u32, offset: u64, len: usize, outside: bool, is_continued: bool }
 
     /// The sender's part of a window. It names the window by context, and `window` is the sender's own number for it.
     /// The payload is the sender's size and rkey.

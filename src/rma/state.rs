@@ -41,6 +41,9 @@ pub struct Rma {
     /// Each thread's last lock, if it was requested without waiting for it.
     pub(super) last_locks: Vec<LastLock>,
     pub(super) abandoned_locks: Vec<AbandonedLock>,
+    /// Whether the queue of a window in GPU memory is full. Polls then leave packets unread, since nothing else slows an
+    /// origin whose requests get no replies.
+    pub is_backed_up: bool,
     pub kernels: KernelCache,
     pub direct: Direct,
 }
@@ -77,12 +80,7 @@ impl Rma {
             Facts::KIND => window.on_facts(engine, peer, packet.header.into(), packet.payload),
             _ if window.is_on_device => {
                 window.service.device.push(engine, peer, packet.header, packet.payload);
-                // Only a packet that is not handed back slows an origin whose requests get no replies.
-                while window.service.device.is_full() {
-                    engine.advance_copies();
-                    window.serve_device_queue(engine, &mut self.kernels)?;
-                    engine.note_device_work();
-                }
+                self.is_backed_up |= window.service.device.is_full();
                 Ok(())
             }
             _ => window.on_request(engine, &mut self.kernels, peer, packet.header, packet.payload),
@@ -93,8 +91,10 @@ impl Rma {
     #[cold]
     pub fn serve_devices(&mut self, engine: &mut Engine) -> Result<bool> {
         let mut has_moved = false;
+        self.is_backed_up = false;
         for (_, window) in self.windows.iter_mut().filter(|(_, window)| window.is_on_device) {
             has_moved |= window.serve_device_queue(engine, &mut self.kernels)?;
+            self.is_backed_up |= window.service.device.is_full();
         }
         Ok(has_moved)
     }

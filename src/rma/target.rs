@@ -5,10 +5,10 @@ use std::num::NonZeroU64;
 use super::action::swap_buffers;
 use super::locks::LockKind;
 use super::on_device::{Due, Request};
-use super::outbox::LONGEST_PIECE;
 use super::packets::{Access, Fence, Flush, Lock, Reply, Type, Unlock};
 use super::service::Described;
 use super::window::Window;
+use crate::device::PIECE;
 use crate::error::Result;
 use crate::model::{Basic, Buffer, Builtin, Datatype, Kernel, KernelCache};
 use crate::os::Region;
@@ -48,7 +48,7 @@ impl Window {
         let Some(memory) = (unsafe { self.locate(origin, access, len) }) else {
             self.service.faults.entry(origin).or_insert(access.offset);
             if matches!(kind, GET | FETCH | SWAP) {
-                self.reply(engine, origin, &Buffer::EMPTY);
+                self.reply_with_copy(engine, origin, access, &Buffer::EMPTY);
             }
             return Ok(());
         };
@@ -59,8 +59,7 @@ impl Window {
             GET if !access.atomic => self.reply(engine, origin, &memory),
             // Without shared locks, every update is made within this endpoint.
             GET if self.control.is_none() && memory.region().is_some() => {
-                let (to, header) = self.reply_header(origin, len);
-                send_now(engine, to, header, &memory);
+                self.reply_with_copy(engine, origin, access, &memory);
             }
             ACCUMULATE => {
                 let kernel = kernel(kernels, access)?;
@@ -68,7 +67,7 @@ impl Window {
             }
             _ => {
                 // The reply completes the operation at the origin, who may then load from the window: it goes last.
-                ensure!(len <= LONGEST_PIECE, Intern, "a fetching request of {len} bytes");
+                ensure!(len <= PIECE, Intern, "a fetching request of {len} bytes");
                 let kernel = (kind == FETCH).then(|| kernel(kernels, access)).transpose()?;
                 let mut room = std::mem::take(&mut self.service.fetched);
                 room.reserve(len);
@@ -82,8 +81,7 @@ impl Window {
                         }
                     }
                 });
-                let (to, header) = self.reply_header(origin, len);
-                send_now(engine, to, header, &old.into());
+                self.reply_with_copy(engine, origin, access, &old.into());
                 self.service.fetched = room;
             }
         }
@@ -126,10 +124,7 @@ impl Window {
                 Due::Serve(Request { origin, header, mut payload }) => {
                     self.on_request(engine, kernels, origin, header, Region::of(&mut payload))?;
                 }
-                Due::Reply(origin, old) => {
-                    let (to, header) = self.reply_header(origin, old.region().len());
-                    send_now(engine, to, header, &old.region().into());
-                }
+                Due::Reply(origin, access, old) => self.reply_with_copy(engine, origin, access, &old.region().into()),
                 Due::Again => {}
             }
         }
@@ -166,7 +161,7 @@ impl Window {
     /// Sends `data` as a reply. One that fits in a packet has been read from the window when this returns.
     #[inline(always)]
     fn reply(&mut self, engine: &mut Engine, origin: usize, data: &Buffer<'static>) {
-        let (to, header) = self.reply_header(origin, data.len());
+        let (to, header) = self.reply_header(origin, data.len(), false);
         if data.len() > MIN_PAYLOAD {
             engine.stream(to, Stream { header, buffer: data.clone(), request: None, need: Need::Delivery });
         } else {
@@ -174,12 +169,20 @@ impl Window {
         }
     }
 
+    /// Sends `data` as the reply to `access`, and is done with it when it returns.
+    #[inline(always)]
+    fn reply_with_copy(&mut self, engine: &mut Engine, origin: usize, access: Access, data: &Buffer) {
+        let (to, header) = self.reply_header(origin, data.len(), access.is_continued);
+        send_now(engine, to, header, data);
+    }
+
     /// The peer and the header of the next reply to `origin`, which has `len` bytes.
     #[inline(always)]
-    fn reply_header(&mut self, origin: usize, len: usize) -> (Rank, Header) {
+    fn reply_header(&mut self, origin: usize, len: usize, is_continued: bool) -> (Rank, Header) {
         let fault = if self.service.faults.is_empty() { None } else { self.service.faults.remove(&origin) };
         let (to, window) = (self.comm.group().peer(origin), self.targets[origin].number);
-        let reply = Reply { window, offset: fault.unwrap_or(self.service.lock.clock()), len, outside: fault.is_some() };
+        let offset = fault.unwrap_or(self.service.lock.clock());
+        let reply = Reply { window, offset, len, outside: fault.is_some(), is_continued };
         (to, Header::from(reply).with_flags(MAY_COALESCE))
     }
 

@@ -69,7 +69,7 @@ impl Cx {
 
     /// Handles one packet from a network, if there is one, and does nothing else.
     pub fn poll_network_now(&mut self) -> bool {
-        let has_moved = self.poll_network();
+        let has_moved = !self.endpoint().rma.is_backed_up && self.poll_network();
         if has_moved {
             self.engine().raise(Need::Answer);
         }
@@ -109,6 +109,9 @@ impl Cx {
     #[inline(never)]
     #[unsafe(link_section = ".hot")]
     pub fn poll(&mut self) -> bool {
+        if self.endpoint().rma.is_backed_up {
+            return self.do_pending_work();
+        }
         let mut moved = self.engine().links.network_is_due() && self.poll_network();
         let Endpoint { p2p, rma, .. } = self.endpoint();
         for _ in 0..BURST {
@@ -143,7 +146,13 @@ impl Cx {
 
     /// Handles the packets that are in the inbox now, unless one is still being written.
     pub(super) fn drain_inbox(&mut self) {
-        self.drain(DRAIN);
+        for _ in 0..DRAIN {
+            // An inbox holds less than a window's queue, so it may as well wait there.
+            self.endpoint().rma.is_backed_up = false;
+            if !self.poll() {
+                return;
+            }
+        }
     }
 
     /// Polls within [`Self::visit`], and sees to what that leaves behind. True if anything moved.

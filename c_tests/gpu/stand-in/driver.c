@@ -68,8 +68,9 @@ static __thread int depth;
 static char *arena;
 static unsigned long long serial;
 // What tests count. `held` is the allocations that a peer had mapped when they were freed, and `waits` the calls that block.
+// `default_stream_queries` are the main thread's, of events in that stream.
 long stand_in_copies, stand_in_pageable_copies, stand_in_device_copies, stand_in_opens, stand_in_closes, stand_in_held,
-    stand_in_waits, stand_in_dma_bufs;
+    stand_in_waits, stand_in_dma_bufs, stand_in_default_stream_queries;
 
 static void unlock(int *unused) { (void)unused, pthread_mutex_unlock(&lock); }
 
@@ -438,6 +439,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 CUresult cuEventQuery(CUevent event) {
     ENTER_CONTEXT;
     NEED(event->context_id == stack[depth]->id && event->stream, INVALID_HANDLE);
+    if (event->stream == &stack[depth]->legacy && gettid() == getpid()) stand_in_default_stream_queries++;
     NEED(event->stream != &stack[depth]->legacy || !getenv("STAND_IN_BUSY"), NOT_READY);
     NEED(++event->queries >= 3, NOT_READY);
     return run(event->stream, event->place), CUDA_SUCCESS;
