@@ -61,4 +61,5 @@ subroutine included()
 
   call MPI_Comm_get_attr(MPI_COMM_WORLD, MPIX_FT, tolerates, is_set, ierror)
   if (.not. is_set .or. tolerates /= 0) error stop 'MPIX_FT'
+  if (MPI_ERR_PROC_FAILED /= MPIX_ERR_PROC_FAILED .or. MPI_ERR_REVOKED /= MPIX_ERR_REVOKED) error stop 'classes'
 end subroutine

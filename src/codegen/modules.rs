@@ -4,8 +4,14 @@ use super::definition::{Function, Parameter};
 use super::face::{Face, HANDLES, Value, handle};
 use super::files::read;
 
+struct Constant<'a> {
+    name: String,
+    kind: &'a str,
+    number: i64,
+}
+
 /// The constants that Fortran has, and their values there.
-fn constants(face: &Face) -> impl Iterator<Item = (&Value, i64)> {
+fn constants(face: &Face) -> Vec<Constant<'_>> {
     let is_shared = |it: &&Value| {
         it.in_header && !it.is_pointer() && ["MPI_", "MPIX_ERR_"].iter().any(|start| it.name.starts_with(start))
     };
@@ -16,16 +22,25 @@ fn constants(face: &Face) -> impl Iterator<Item = (&Value, i64)> {
         .iter()
         .filter(is_shared)
         .filter(|it| !it.name.starts_with("MPI_F_") && !it.name.starts_with("MPI_T_"));
-    shared.map(move |it| (it, it.number() - terminator(&it.name)))
+    let mut constants = Vec::new();
+    for it in shared {
+        let (kind, number) = (&*it.kind, it.number() - terminator(&it.name));
+        constants.push(Constant { name: it.name.clone(), kind, number });
+        // The classes of fault tolerance also have the names that the Forum has voted for.
+        if let Some(class) = it.name.strip_prefix("MPIX_") {
+            constants.push(Constant { name: format!("MPI_{class}"), kind, number });
+        }
+    }
+    constants
 }
 
 /// What `mpif.h` and the module `mpi` both declare. It reads the same in fixed and in free form.
 fn shared_declarations(face: &Face) -> String {
-    let declare = |(Value { name, kind, .. }, number): (&Value, i64)| {
+    let declare = |Constant { name, kind, number }| {
         let kind = if kind == "MPI_Offset" { "(KIND=8)" } else { "" };
         format!("      INTEGER{kind} {name}\n      PARAMETER ({name}={number})\n")
     };
-    constants(face).map(declare).collect::<String>() + &read("src/fortran/mpif.inc")
+    constants(face).into_iter().map(declare).collect::<String>() + &read("src/fortran/mpif.inc")
 }
 
 /// `mpif.h`. With `has_explicit_kinds`, it is for programs whose MPI arguments are not default integers.
@@ -45,7 +60,7 @@ pub fn extension_include_file(face: &Face) -> String {
 pub fn extension_modules(face: &Face, functions: &[Function]) -> String {
     let calls =
         functions.iter().filter(|it| it.is_for_faults()).flat_map(|it| ["", "P"].map(|p| [p, &it.name].concat()));
-    let classes = constants(face).map(|(it, _)| it.name.clone()).filter(|name| name.starts_with("MPIX_"));
+    let classes = constants(face).into_iter().map(|it| it.name).filter(|name| name.starts_with("MPIX_"));
     let names: Vec<_> = calls.chain(classes).collect();
     let (names, own) = (names.join(", &\n    "), extension_include_file(face));
     format!(
@@ -171,12 +186,12 @@ pub fn mpi_f08(face: &Face, functions: &[Function]) -> String {
         format!("  interface {p}{name}\n{specific}  end interface\n")
     };
     let interfaces = functions.iter().filter(|it| it.is_in_f08()).flat_map(|it| ["", "P"].map(|p| generic(it, p)));
-    let constant = |(Value { name, kind, .. }, number): (&Value, i64)| match &**kind {
+    let constant = |Constant { name, kind, number }| match kind {
         "int" => format!("  integer, parameter :: {name} = {number}\n"),
         "MPI_Offset" => format!("  integer(8), parameter :: {name} = {number}\n"),
         _ => format!("  type({kind}), parameter :: {name} = {kind}({number})\n"),
     };
     template("src/fortran/mpi_f08.f90")
-        .replace("! CONSTANTS\n", &constants(face).map(constant).collect::<String>())
+        .replace("! CONSTANTS\n", &constants(face).into_iter().map(constant).collect::<String>())
         .replace("! INTERFACES\n", &interfaces.collect::<String>())
 }
