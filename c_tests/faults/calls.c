@@ -136,6 +136,14 @@ static void abort_half(int awaits_end) {
     if (awaits_end) CHECK(!system("while grep -qs '^State:.[RS]' /proc/$(cat pid.1)/status; do sleep 0.05; done"));
 }
 
+// The revocation reaches some ranks before MPI_Finalize, and others in it.
+static int revoke_world(void) {
+    int flag = rank > 1;
+    if (rank == 0) usleep(20000), MPIX_Comm_revoke(MPI_COMM_WORLD);
+    while (!flag) MPIX_Comm_is_revoked(MPI_COMM_WORLD, &flag);
+    return MPI_Finalize();
+}
+
 int main(int argc, char **argv) {
     MPI_Comm parents;
     start();
@@ -143,6 +151,7 @@ int main(int argc, char **argv) {
     MPI_Comm_get_parent(&parents);
     if (parents != MPI_COMM_NULL) as_a_child(parents);
     else if (argc == 1) while_all_live(0);
+    else if (!strcmp(argv[1], "revoke")) return revoke_world();
     else if (!strncmp(argv[1], "abort", 5)) abort_half(argv[1][5]);
     else while_all_live(1), after_a_death(argv[0]);
     printf("rank %d is done\n", rank);

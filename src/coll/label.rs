@@ -4,9 +4,6 @@ use super::plan::{Call, Root};
 use crate::model::{Builtin, Comm, Series};
 use crate::p2p::Envelope;
 
-/// What collectives add to a communicator's context.
-pub const CONTEXT: u64 = 1;
-
 /// The code of an operation that the program has made, and of a call that has none.
 const USER_OPERATION: u32 = 14;
 const NO_OPERATION: u32 = 15;
@@ -62,7 +59,7 @@ impl Label {
 
     #[inline(always)]
     pub fn envelope(self, comm: &Comm, source: usize) -> Envelope {
-        Envelope { context: comm.context() + CONTEXT, source: self.marks | source as i32, tag: self.tag }
+        Envelope { context: comm.context() + Comm::COLLECTIVES, source: self.marks | source as i32, tag: self.tag }
     }
 
     #[inline(always)]
@@ -75,7 +72,7 @@ impl Label {
     }
 
     pub fn series(self) -> Series {
-        Series::ALL[self.tag as usize % 8 % Series::ALL.len()]
+        Series::of_tag(self.tag)
     }
 
     /// How many calls of their series this one comes after `other`.

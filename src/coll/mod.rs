@@ -21,7 +21,7 @@ pub use collective::{Collective, last_label};
 pub use failure::mismatch;
 pub use flag_setup::count_call;
 pub use interpreter::plan_peer;
-pub use label::{CONTEXT, Label, Operation};
+pub use label::{Label, Operation};
 pub use plan::{Call, NO_LENS, Root};
 pub use reducer::{Aliasing, Reducer};
 pub use repeat::{ContiguousOperands, repeat, repeat_varying};

@@ -28,6 +28,11 @@ pub enum Series {
 impl Series {
     pub const ALL: [Self; 6] =
         [Self::Blocking, Self::Nonblocking, Self::Persistent, Self::Internal, Self::Final, Self::Checked];
+
+    /// The series of a collective's message, which the low 3 bits of its tag hold.
+    pub fn of_tag(tag: i32) -> Self {
+        Self::ALL[tag as usize % 8 % Self::ALL.len()]
+    }
 }
 
 /// What never changes about a communicator. Any thread may hold it.
@@ -123,6 +128,8 @@ impl Deref for Comm {
 }
 
 impl Comm {
+    /// What collectives add to its context.
+    pub const COLLECTIVES: u64 = 1;
     /// The bit of a context whose communicator should have an endpoint of its own.
     pub const MULTI_ENDPOINT: u64 = 1 << 63;
     /// The bit of a context that is random, since its communicator descends from one that spans jobs.

@@ -2,8 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::matching::Envelope;
 use crate::error::Error;
-use crate::model::Comm;
+use crate::model::{Comm, Series};
 use crate::transport::Rank;
 
 #[derive(Default)]
@@ -23,6 +24,13 @@ fn base(context: u64) -> u64 {
 #[cold]
 pub fn revoked() -> Error {
     error!(Revoked, "its communicator has been revoked")
+}
+
+impl Envelope {
+    /// Whether it belongs to the vote of `MPI_Finalize`, which no revocation ends.
+    pub fn is_final(self) -> bool {
+        self.context & 3 == Comm::COLLECTIVES && Series::of_tag(self.tag) == Series::Final
+    }
 }
 
 impl Faults {
@@ -64,9 +72,9 @@ impl Faults {
         Some(error!(ProcFailed, "rank {rank}, which takes part, has died"))
     }
 
-    /// Why a message in `context` cannot be sent to `peer`.
-    pub(super) fn of_send(&self, peer: Rank, context: u64) -> Option<Error> {
-        if self.is_revoked(context) {
+    /// Why a message cannot be sent to `peer`.
+    pub(super) fn of_send(&self, peer: Rank, envelope: Envelope) -> Option<Error> {
+        if self.is_revoked(envelope.context) && !envelope.is_final() {
             return Some(revoked());
         }
         self.failed.contains(&peer).then(|| error!(ProcFailed, "its receiver has died"))

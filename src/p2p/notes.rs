@@ -96,7 +96,7 @@ impl P2p {
     /// Why a send must fail.
     #[inline(always)]
     pub fn refusal(&self, Address { to, envelope }: Address) -> Option<crate::error::Error> {
-        if self.engine.has_faults { self.faults.of_send(to, envelope.context) } else { None }
+        if self.engine.has_faults { self.faults.of_send(to, envelope) } else { None }
     }
 
     /// Whether some send waits only because the checker withholds it.

@@ -14,6 +14,7 @@ use super::places::{self, MAX_ASKED, Place, describe_peer};
 use crate::coll::{self, Label};
 use crate::error::Error;
 use crate::handle::Request;
+use crate::model::Comm;
 use crate::objects::{Persistent, Special};
 use crate::p2p::{Envelope, Pending, Role};
 use crate::rma::WindowId;
@@ -51,7 +52,7 @@ struct Judge<'a> {
 /// The messages of collectives that no receive has matched.
 pub(super) fn strays(cx: &mut Cx) -> Vec<Envelope> {
     let unexpected = cx.endpoint().p2p.pending().filter(|it| matches!(it.role, Role::Unexpected(_)));
-    unexpected.map(|it| it.envelope).filter(|it| it.context & 3 == coll::CONTEXT).take(MAX_ASKED).collect()
+    unexpected.map(|it| it.envelope).filter(|it| it.context & 3 == Comm::COLLECTIVES).take(MAX_ASKED).collect()
 }
 
 /// The fate of each operation, and the peers whose finalizing would change one.
@@ -152,18 +153,22 @@ impl Judge<'_> {
 
     fn message(&mut self, piece: &Pending, holder: Holder) -> Fate {
         let Envelope { context, .. } = piece.envelope;
-        let is_collective = context & 3 == coll::CONTEXT;
+        let is_collective = context & 3 == Comm::COLLECTIVES;
         // A transfer that has been matched ends, or fails with its peer.
         if matches!(piece.role, Role::Receiving(_)) {
             return Fate::Open;
         }
-        if self.cx.endpoint().p2p.faults.is_revoked(context) {
+        let is_revocable = !piece.envelope.is_final();
+        if is_revocable && self.cx.endpoint().p2p.faults.is_revoked(context) {
             return Fate::Doomed(crate::p2p::revoked());
         }
         let found = self.places.entry(context).or_insert_with(|| places::find(self.cx, context));
         let Some(place) = found.clone() else { return Fate::Open };
         // The peer that the library's own message is to come from may have given up.
-        if let Some(error) = self.cx.endpoint().p2p.faults.of_collectives(&place.comm).filter(|_| is_collective) {
+        if is_collective
+            && is_revocable
+            && let Some(error) = self.cx.endpoint().p2p.faults.of_collectives(&place.comm)
+        {
             return Fate::Doomed(error);
         }
         // The collectives of `MPI_Finalize` are for ranks that are finalizing.

@@ -79,7 +79,7 @@ fn last_vote(cx: &mut Cx, world: &Rc<Comm>, votes: [bool; 2]) -> Result<[bool; 2
         return internal::last_vote(cx, world, votes);
     }
     // No agreement of the program's has this context.
-    let last = Rc::new(world.duplicate(world.context() + coll::CONTEXT));
+    let last = Rc::new(world.duplicate(world.context() + Comm::COLLECTIVES));
     let sides = votes.map(|vote| Some(Side { flag: (!vote).into(), acknowledged: Default::default() }));
     let decision = faults::agree(cx, &last, Ballot { sides, ..Ballot::default() });
     Ok(decision.sides.map(|side| side.is_some_and(|side| side.flag == 0)))

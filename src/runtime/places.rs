@@ -25,7 +25,7 @@ impl Place {
     pub fn peer_of(&self, pending: &Pending) -> Option<Rank> {
         let (comm, source) = (&self.comm, usize::try_from(pending.envelope.source).ok());
         match pending.role {
-            Role::Posted | Role::Probed if pending.envelope.context & 3 == coll::CONTEXT => {
+            Role::Posted | Role::Probed if pending.envelope.context & 3 == Comm::COLLECTIVES => {
                 Some(coll::plan_peer(comm, Label::of(comm, pending.envelope).1))
             }
             Role::Posted | Role::Probed => {

@@ -20,11 +20,11 @@ use crate::diagnosis::ranges;
 use crate::error::Result;
 use crate::model::Comm;
 use crate::objects::{Persistent, Special};
+use crate::os;
 use crate::p2p::{ANY, Envelope, Pending, Role};
 use crate::progress::{Awaited, Need, Progress};
 use crate::rma::sync::POST_TAG;
 use crate::transport::{Packet, Rank};
-use crate::{coll, os};
 
 packets! {
     /// Has the receiver started this collective?
@@ -173,7 +173,7 @@ fn examine(cx: &mut Cx, may_ask: bool, Findings { waits: all_waits, lines, await
         let who = peer.map_or("any rank".into(), |peer| describe_peer(peers, &comm, peer));
         let tagged = wildcard(tag, "tag");
         lines.push(match role {
-            _ if context & 3 == coll::CONTEXT => {
+            _ if context & 3 == Comm::COLLECTIVES => {
                 if collectives.len() >= SHOWN || !collectives.insert((context, tag)) {
                     continue;
                 }
