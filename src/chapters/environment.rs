@@ -1,6 +1,6 @@
 //! The start and the end of the program's use of MPI.
 
-use super::{attributes, buffered, processes};
+use super::{attributes, buffered, errors, processes};
 use crate::error::Result;
 use crate::handle::{CommHandle, Owner};
 use crate::runtime::{self, Model, Mpi, Phase, Program};
@@ -9,6 +9,10 @@ use crate::{check, diagnosis};
 pub fn initialize(mpi: &Mpi, program: Program, model: Model) -> Result<()> {
     check::prepare();
     if runtime::initialize(mpi, program, model)? {
+        if let Some((_, handler)) = errors::initial_handler() {
+            errors::set(mpi, Owner::Comm(CommHandle::WORLD), handler)?;
+            errors::set(mpi, Owner::Comm(CommHandle::SELF), handler)?;
+        }
         mpi.enter(0, processes::meet_parents)?;
         if mpi.setup().settings.check {
             diagnosis::record_sites();

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::handle::{CommHandle, ErrhandlerHandle, FileHandle, Given, Handle, Owner};
 use crate::objects::{Handler, HandlerFunction, Subject};
 use crate::runtime::{Mpi, Phase};
-use crate::{bootstrap, os};
+use crate::{bootstrap, dynamic, os};
 
 const TIME_TO_EXIT: Duration = Duration::from_secs(3);
 
@@ -20,6 +20,17 @@ pub struct Recipient {
 
 pub fn create(mpi: &Mpi, subject: Subject, function: HandlerFunction) -> Result<ErrhandlerHandle> {
     mpi.objects().handlers.insert(Handler { subject, function, users: 1 })
+}
+
+/// The handler that the launcher or the spawning job has asked for, with its name.
+pub fn initial_handler() -> Option<(&'static str, ErrhandlerHandle)> {
+    let asked = std::env::var(dynamic::INITIAL_HANDLER).ok()?;
+    let handlers = [
+        ("mpi_errors_are_fatal", ErrhandlerHandle::FATAL),
+        ("mpi_errors_abort", ErrhandlerHandle::ABORT),
+        ("mpi_errors_return", ErrhandlerHandle::RETURN),
+    ];
+    handlers.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(asked.trim()))
 }
 
 fn is_predefined(handler: ErrhandlerHandle) -> bool {
@@ -89,8 +100,8 @@ pub fn responsible(mpi: &Mpi, owner: Owner, of_request: bool) -> Recipient {
         // As in MPICH, an object that has no handler of its own defers to these two.
         _ => set_on(Owner::Comm(CommHandle::SELF)).or_else(|| set_on(Owner::Comm(CommHandle::WORLD))),
     });
-    let fatal = (ErrhandlerHandle::FATAL, Owner::Comm(CommHandle::WORLD));
-    let (handler, object) = found.filter(|_| mpi.instance.has_handlers()).unwrap_or(fatal);
+    let initial = || (initial_handler().map_or(ErrhandlerHandle::FATAL, |it| it.1), Owner::Comm(CommHandle::WORLD));
+    let (handler, object) = found.filter(|_| mpi.instance.has_handlers()).unwrap_or_else(initial);
     Recipient { handler, object, function: objects.handlers.find(handler).map(|it| it.function.clone()) }
 }
 

@@ -31,6 +31,7 @@ pub fn environment(mpi: &Mpi) -> Info {
         ("host", Some(crate::os::host_name().into())),
         ("arch", Some(std::env::consts::ARCH.into())),
         ("wdir", folder),
+        ("mpi_initial_errhandler", super::errors::initial_handler().map(|(name, _)| name.into())),
         (MEMORY_KINDS, Some(memory_kinds().into())),
     ];
     for (key, value) in facts {

@@ -6,12 +6,12 @@ use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use super::communicators::{self, adopt};
+use super::introductions;
 use super::lookup::Routed;
-use super::{errors, introductions};
 use crate::coll::internal::{barrier, share};
 use crate::dynamic::{self, Children, Launch, Port, Wire};
 use crate::error::Result;
-use crate::handle::{CommHandle, ErrhandlerHandle, Given, Owner};
+use crate::handle::{CommHandle, Given, Owner};
 use crate::model::Info;
 use crate::os;
 use crate::progress::{Awaited, Progress};
@@ -173,12 +173,6 @@ pub fn meet_parents(cx: &mut Cx) -> Result<()> {
     let Some(port) = std::env::var(dynamic::PARENT).ok().filter(|_| cx.setup().job.is_launched()) else {
         return Ok(());
     };
-    let initial = std::env::var(dynamic::INITIAL_HANDLER).unwrap_or_default().trim().to_lowercase();
-    let handlers = [("mpi_errors_return", ErrhandlerHandle::RETURN), ("mpi_errors_abort", ErrhandlerHandle::ABORT)];
-    if let Some((_, handler)) = handlers.into_iter().find(|it| it.0 == initial) {
-        errors::set(cx, Owner::Comm(CommHandle::WORLD), handler)?;
-        errors::set(cx, Owner::Comm(CommHandle::SELF), handler)?;
-    }
     let parent = connect(cx, CommHandle::WORLD, 0, Ok((port, Info::new())))?;
     let mut objects = cx.objects();
     objects.comms.get(parent)?.labels.name = "MPI_COMM_PARENT".into();

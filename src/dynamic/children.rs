@@ -12,8 +12,9 @@ use crate::error::Result;
 use crate::model::Info;
 use crate::os::{self, CpuMask, sync};
 
-/// In a spawned job, these hold the port at which its parents wait, and the name of its first error handler.
+/// In a spawned job, the port at which its parents wait.
 pub const PARENT: &str = "UNDERWAY_PARENT";
+/// The name of the job's first error handler.
 pub const INITIAL_HANDLER: &str = "UNDERWAY_INITIAL_ERRHANDLER";
 
 /// The hints that the launcher is told.

@@ -57,7 +57,7 @@ use crate::tree::Tree;
 pub use agent::main as agent;
 pub use options::{DEFAULTS, DEFAULTS_VARIABLE, SECTIONS, SYNOPSIS, VARIABLES};
 use options::{Request, Surroundings};
-use plan::{Plan, Tolerance};
+use plan::{Plan, TOLERANCE, Tolerance};
 use pool::Pool;
 use starter::Starter;
 
@@ -75,9 +75,6 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
 pub fn spawn(arguments: &[OsString]) -> Result<u8> {
     start(children::plan(arguments)?)
 }
-
-/// The ranks' setting for [`Tolerance::Deaths`]. Either one turns the other on.
-const TOLERANCE: &str = "MPIR_CVAR_ENABLE_FT";
 
 fn start(mut plan: Plan) -> Result<u8> {
     plan.warnings.iter().for_each(|warning| warn(&format!("mpiexec: {warning}")));
@@ -102,8 +99,6 @@ fn start(mut plan: Plan) -> Result<u8> {
     let given = given.map(|(_, value)| value.to_string_lossy().into_owned());
     if given.or_else(|| variable(TOLERANCE)).is_some_and(|value| bool::parse(value.trim()) == Some(true)) {
         plan.tolerance = Tolerance::Deaths;
-    }
-    if plan.tolerance == Tolerance::Deaths {
         plan.spec.environment.set.push((TOLERANCE.into(), "1".into()));
     }
     plan.spec.name = format!("kvs_{}_0", std::process::id());

@@ -112,6 +112,9 @@ impl Default for Readers {
     }
 }
 
+/// The ranks' setting for [`Tolerance::Deaths`]. Either one turns the other on.
+pub const TOLERANCE: &str = "MPIR_CVAR_ENABLE_FT";
+
 /// The failures of a rank that the other ranks outlive.
 #[derive(Clone, Copy, Default, Debug, PartialEq, PartialOrd)]
 pub enum Tolerance {

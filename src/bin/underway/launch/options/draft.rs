@@ -7,10 +7,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use underway::config::{PortRange, Value};
+use underway::dynamic::INITIAL_HANDLER;
 
 use crate::failure::{Failure, Result};
 use crate::launch::hosts;
-use crate::launch::plan::{App, Demand, Environment, Plan, Readers, Selection, Tolerance, Variables};
+use crate::launch::plan::{App, Demand, Environment, Plan, Readers, Selection, TOLERANCE, Tolerance, Variables};
 use crate::launch::starter::Kind;
 use crate::launch::words::{count, items, numbers, split_assignment, truth};
 
@@ -153,11 +154,29 @@ impl Draft {
     }
 
     pub fn choose_tolerance(&mut self, given: &Given) -> Result<()> {
-        self.plan.tolerance = match given.text().trim().to_lowercase().as_str() {
-            "ulfm" | "mpi" | "yes" => Tolerance::Deaths,
-            "no" => Tolerance::None,
+        match given.text().trim().to_lowercase().as_str() {
+            "ulfm" | "mpi" | "yes" => self.tolerate_deaths(true),
+            "no" => self.tolerate_deaths(false),
             _ => return Err(given.refuse("ulfm or no")),
+        }
+        Ok(())
+    }
+
+    /// It overrides the variable that the launcher has inherited.
+    pub fn tolerate_deaths(&mut self, tolerates: bool) {
+        self.plan.tolerance = if tolerates { Tolerance::Deaths } else { Tolerance::None };
+        self.plan.spec.environment.set.push((TOLERANCE.into(), u8::from(tolerates).to_string().into()));
+    }
+
+    pub fn choose_initial_handler(&mut self, given: &Given) -> Result<()> {
+        let name = given.text().trim().to_lowercase();
+        let name = match name.strip_prefix("mpi_errors_").unwrap_or(&name) {
+            "fatal" | "are_fatal" => "mpi_errors_are_fatal",
+            "abort" => "mpi_errors_abort",
+            "return" => "mpi_errors_return",
+            _ => return Err(given.refuse("mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return")),
         };
+        self.plan.spec.environment.set.push((INITIAL_HANDLER.into(), name.into()));
         Ok(())
     }
 
@@ -266,7 +285,7 @@ impl Draft {
                 "error-nonzero-status" | "abort-nonzero-status" => {
                     self.plan.tolerance = if is_on()? { Tolerance::None } else { Tolerance::Statuses };
                 }
-                "recoverable" | "continuous" if is_on()? => self.plan.tolerance = Tolerance::Deaths,
+                "recoverable" | "continuous" if is_on()? => self.tolerate_deaths(true),
                 "donotlaunch" => self.plan.is_dry_run = is_on()?,
                 "timeout" => self.limit_time(&Given { option: key.clone(), values: vec![value.into()] })?,
                 "recoverable" | "continuous" | "show-progress" | "report-state-on-timeout" | "get-stack-traces" => {}

@@ -3,7 +3,6 @@
 use super::draft::{Draft, Given, TAG};
 use crate::failure::Result;
 use crate::launch::hosts;
-use crate::launch::plan::Tolerance;
 
 pub enum Effect {
     Apply(fn(&mut Draft, &Given) -> Result<()>),
@@ -91,10 +90,12 @@ const JOB: &[Declaration] = options! {
     "stdin s" "RANKS" "The ranks that get standard input: all, none, or a list such as 0,2-3 (default: 0)"
         { |it, given| it.choose_readers(given)? }
     "disable-auto-cleanup enable-recovery continuous" "" "Let the other ranks run on when one dies"
-        { |it, _| it.plan.tolerance = Tolerance::Deaths }
+        { |it, _| it.tolerate_deaths(true) }
     "with-ft" "ulfm|no" "The same, with ulfm or mpi" { |it, given| it.choose_tolerance(given)? }
     "enable-auto-cleanup" "" "End the job when a rank fails, as by default"
-        { |it, _| it.plan.tolerance = Tolerance::None }
+        { |it, _| it.tolerate_deaths(false) }
+    "initial-errhandler" "NAME" "The first error handler: mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return"
+        { |it, given| it.choose_initial_handler(given)? }
     "runtime-options rtos" "LIST" "Of Open MPI's: error-nonzero-status=0, recoverable, donotlaunch and timeout=SECONDS"
         { |it, given| it.set_runtime_options(given)? }
     "do-not-launch" "" "Print the displays that are asked for, and start no rank" { |it, _| it.plan.is_dry_run = true }
@@ -232,7 +233,6 @@ const REFUSED: &[Declaration] = options! {
     "dvm hnp singleton system-server keepalive report-pid report-uri pset" ""
         "There is no daemon that outlives a job" (Refusal)
     "max-restarts" "" "A program replaces its dead ranks itself, with MPI_Comm_spawn" (Refusal)
-    "initial-errhandler" "" "Set the handler in the program" (Refusal)
     "output-from" "" "Use -outfile-pattern" (Refusal)
     "gpu-subdevs-per-proc" "" "Only CUDA's GPUs are dealt out, with -gpus-per-proc" (Refusal)
     "xml xml-file" "" "Use -tag-output" (Refusal)
