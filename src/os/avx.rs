@@ -15,9 +15,10 @@ pub const TEMPORAL: Store = 0;
 pub const ASKING_AHEAD: Store = 1;
 pub const STREAMING: Store = 2;
 
-/// Only AMD has SSE4a.
-pub fn is_amd_with_avx() -> bool {
-    is_x86_feature_detected!("avx") && is_x86_feature_detected!("sse4a")
+/// Whether the CPU is AMD's, has AVX, and is older than Zen 5, whose `rep movsb` beats these loops. Only AMD has SSE4a,
+/// and Zen 5 is its first with AVX-VNNI.
+pub fn has_slow_rep_movsb() -> bool {
+    is_x86_feature_detected!("avx") && is_x86_feature_detected!("sse4a") && !is_x86_feature_detected!("avxvnni")
 }
 
 /// Splits the range into `STRANDS` parts, and copies a cache line from each in turn.

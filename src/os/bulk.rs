@@ -2,12 +2,12 @@
 
 use super::Region;
 #[cfg(target_arch = "x86_64")]
-use super::avx::{ASKING_AHEAD, STREAMING, copy_vectors, is_amd_with_avx};
+use super::avx::{ASKING_AHEAD, STREAMING, copy_vectors, has_slow_rep_movsb};
 
 /// Copies between regions that do not overlap, into lines that another core has read last.
 pub fn copy_over_reader(from: Region, to: Region) {
     #[cfg(target_arch = "x86_64")]
-    if is_amd_with_avx() {
+    if has_slow_rep_movsb() {
         // SAFETY: the CPU has AVX, and both regions hold the bytes.
         return unsafe { copy_vectors::<ASKING_AHEAD, 1>(from.start(), to.part(0, from.len()).start(), from.len()) };
     }

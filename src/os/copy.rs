@@ -3,7 +3,7 @@
 use std::ptr;
 
 #[cfg(target_arch = "x86_64")]
-use super::avx::{LONGEST, TEMPORAL, copy_vectors, is_amd_with_avx};
+use super::avx::{LONGEST, TEMPORAL, copy_vectors, has_slow_rep_movsb};
 
 /// `memmove`, without the call for the sizes of a few scalars.
 ///
@@ -52,7 +52,7 @@ pub unsafe fn copy<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usiz
 #[inline(never)]
 unsafe fn copy_long<const STRANDS: usize>(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    if len <= LONGEST && to.addr().abs_diff(from.addr()) >= len && is_amd_with_avx() {
+    if len <= LONGEST && to.addr().abs_diff(from.addr()) >= len && has_slow_rep_movsb() {
         // SAFETY: the CPU has AVX, and the caller vouches for the memory.
         return unsafe { copy_vectors::<TEMPORAL, STRANDS>(from, to, len) };
     }

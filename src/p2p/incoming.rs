@@ -57,7 +57,6 @@ impl Incoming {
         end: usize,
         matched: Duration,
     ) -> Self {
-        let (pushes, way, key, sink, absent_since, read, writer, room, is_exposed) = Default::default();
         Self {
             from,
             envelope,
@@ -65,16 +64,16 @@ impl Incoming {
             remote,
             own: 0..end,
             end,
-            pushes,
-            way,
-            key,
-            sink,
-            absent_since,
-            read,
-            writer,
-            room,
+            pushes: 0,
+            way: None,
+            key: None,
+            sink: None,
+            absent_since: None,
+            read: None,
+            writer: Writer::default(),
+            room: None,
             matched,
-            is_exposed,
+            is_exposed: false,
         }
     }
 

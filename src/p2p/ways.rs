@@ -1,4 +1,7 @@
 //! The choice between two ways to move a long message while both ranks wait: whichever has been faster.
+//!
+//! The time until the next transfer counts too. Direct copies leave both buffers in the wrong caches, and a program that
+//! reads what has come and writes what it sends next pays for that only afterwards.
 
 use std::time::Duration;
 
@@ -12,6 +15,8 @@ pub const WORTH_HALVING: usize = 256 << 10;
 const TURN: u32 = 3;
 /// Transfers that overlap are timed together as one spell, which ends after this many.
 const LONGEST_SPELL: u32 = 256;
+/// A pause counts up to so many times the spell before it. The rest is taken for the program's own work.
+const LONGEST_PAUSE: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Way {
@@ -35,9 +40,11 @@ pub struct Ways {
     /// By the logarithm of the length, from that of [`WORTH_HALVING`].
     classes: [Class; 8],
     active: u32,
-    /// The present spell: the class of its first transfer, its start, and the transfers and bytes that are done.
+    /// The latest spell: the class of its first transfer, its start, the end of its last, and the transfers and bytes that
+    /// are done.
     class: usize,
     since: Duration,
+    until: Duration,
     done: (u32, usize),
 }
 
@@ -52,6 +59,9 @@ impl Ways {
     }
 
     fn begin_spell(&mut self, len: usize, now: Duration) {
+        if self.done.0 > 0 {
+            self.record_spell(now);
+        }
         self.class = ((len / WORTH_HALVING).ilog2() as usize).min(self.classes.len() - 1);
         self.since = now;
         self.done = (0, 0);
@@ -65,18 +75,20 @@ impl Ways {
     pub fn end(&mut self, len: usize, now: Duration) {
         self.active -= 1;
         self.done = (self.done.0 + 1, self.done.1 + len);
-        if self.active > 0 && self.done.0 < LONGEST_SPELL {
-            return;
+        self.until = now;
+        if self.active > 0 && self.done.0 >= LONGEST_SPELL {
+            self.begin_spell(len, now);
         }
-        let (class, spell) = (&mut self.classes[self.class], (self.done.1, now - self.since));
+    }
+
+    fn record_spell(&mut self, now: Duration) {
+        let (busy, pause) = (self.until - self.since, now - self.until);
+        let (class, spell) = (&mut self.classes[self.class], (self.done.1, busy + pause.min(LONGEST_PAUSE * busy)));
         let cost = |(bytes, time)| Race::cost(bytes, time);
         class.best = class.best.filter(|&best| cost(best) < cost(spell)).or(Some(spell));
         class.left = class.left.saturating_sub(self.done.0);
         if let Some((bytes, time)) = class.best.take_if(|_| class.left == 0) {
             class.race.record(class.way, bytes, time);
-        }
-        if self.active > 0 {
-            self.begin_spell(len, now);
         }
     }
 }
@@ -101,6 +113,22 @@ mod tests {
                 picks[0]
             });
             assert!(spells.iter().filter(|&&way| way != faster).count() < 20, "{together} at once, {faster:?}");
+        }
+    }
+
+    #[test]
+    fn misses_that_a_way_leaves_behind_count_and_long_work_does_not() {
+        for (work, winner) in [(0, Way::Ring), (10_000, Way::Halves)] {
+            let (mut ways, mut now) = (Ways::default(), Duration::ZERO);
+            let picks = [(); 600].map(|()| {
+                let way = ways.begin(1 << 20, now);
+                let (copying, misses) = if way == Way::Halves { (30, 100) } else { (40, 10) };
+                now += Duration::from_micros(copying);
+                ways.end(1 << 20, now);
+                now += Duration::from_micros(misses + work);
+                way
+            });
+            assert!(picks.iter().filter(|&&way| way != winner).count() < 60, "{winner:?}");
         }
     }
 }
