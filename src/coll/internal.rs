@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::collective::Collective;
 use super::mirrors::Sides;
-use super::plan::{Call, Root};
+use super::plan::{Call, NO_LENS, Root};
 use super::reducer::Reducer;
 use super::site::Collectives;
 use crate::error::{Class, Error, Result};
@@ -50,7 +50,7 @@ fn run_in(
     let run = |region| {
         let (mut collective, sides) = (Collective::new(comm.clone()), cut(region));
         collective.work().series = series;
-        match call(&[], &[]) {
+        match call(NO_LENS, NO_LENS) {
             Call::Allgather { .. } => collective.work().in_place = sides[0].is_empty(),
             Call::Allreduce { .. } => {
                 collective.work().in_place = true;

@@ -6,16 +6,13 @@ use std::time::Duration;
 
 use super::matching::Envelope;
 use super::message::{Receive, RemoteSend};
-use super::packets::{Cts, keyed};
+use super::packets::{Cts, Way, keyed};
 use super::sinks::{SinkState, Sinks};
-use super::ways::{WORTH_A_CALL, Way};
+use super::ways::{WORTH_A_CALL, WORTH_CHOOSING};
 use crate::device::{Room, Writer};
 use crate::os::{self, Region};
 use crate::progress::{Engine, Need, Turn};
 use crate::transport::{Direction, Key, Post, Rank, Remote, Rights, WorkId};
-
-/// A message this long outgrows a core's own caches, so its two copies through the ring take twice as long as one.
-const UNCACHED: usize = 2 << 20;
 
 /// How long a receiver gives a sender to reach its wait. Two cores move the bytes several times faster than one.
 const GRACE: Duration = Duration::from_micros(5);
@@ -31,7 +28,7 @@ pub(super) struct Incoming {
     pub end: usize,
     /// The parts that it has asked for and the sender has not finished.
     pub pushes: u8,
-    /// The way that is being timed, if both ranks waited at the start.
+    /// The way that has been chosen, if there was a choice.
     pub way: Option<Way>,
     /// How the sender reaches the buffer: within a node, and over a network.
     pub key: Option<Key>,
@@ -122,8 +119,18 @@ impl Incoming {
         });
     }
 
+    /// Whether the message is long, could go either way, and both ranks are there for it.
+    pub fn has_choice(&self, engine: &Engine, me: Rank) -> bool {
+        let is_present = if self.remote.rts.is_exchange {
+            self.from != me && engine.links.is_intra_node(self.from) && !engine.is_oversubscribed()
+        } else {
+            engine.has_waiters() && self.is_for_sender(engine, me)
+        };
+        self.end >= WORTH_CHOOSING && self.can_read() && !engine.by_progress_thread && is_present
+    }
+
     pub fn is_halved(&self) -> bool {
-        self.way == Some(Way::Halves)
+        self.way == Some(Way::Direct) && !self.remote.rts.is_exchange
     }
 
     /// Whether the sender should move the rest.
@@ -132,8 +139,7 @@ impl Incoming {
         let is_cramped = engine.is_oversubscribed() && !engine.links.has_lane(self.from);
         let alone = self.from == me || is_cramped || !engine.links.is_intra_node(self.from);
         let waits = || self.remote.rts.blocking || engine.links.is_waiting(self.from) == Some(true);
-        // In an exchange both cores have work, so each does best to read its own message.
-        let reads_own = self.remote.rts.is_exchange && self.end >= UNCACHED && !engine.by_progress_thread;
+        let reads_own = self.way == Some(Way::Direct) && self.remote.rts.is_exchange && !engine.by_progress_thread;
         !self.can_read() || !alone && !reads_own && waits()
     }
 

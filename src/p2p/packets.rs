@@ -5,7 +5,28 @@ use smallvec::SmallVec;
 use super::matching::Envelope;
 use crate::error::Result;
 use crate::os::Region;
-use crate::transport::Key;
+use crate::transport::{Field, Key};
+
+/// How a long message moves within a node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Way {
+    /// By cross-process copy. Each rank copies half, or in an exchange the message that it receives.
+    Direct,
+    #[default]
+    Ring,
+}
+
+impl Field for Way {
+    const BITS: u32 = 8;
+
+    fn to_bits(self) -> u64 {
+        (self == Self::Direct).into()
+    }
+
+    fn from_bits(bits: u64) -> Self {
+        if bool::from_bits(bits) { Self::Direct } else { Self::Ring }
+    }
+}
 
 packets! {
     /// A message's `len` bytes, in one stream.
@@ -14,6 +35,8 @@ packets! {
     /// Ready to send: a message waits at its sender. The payload is its length and a key.
     pub struct Rts = RTS {
         tag: i32,
+        /// How its sender has last received an exchange of this length.
+        exchange_way: Way,
         context: u64,
         send: u32,
         source: i32,

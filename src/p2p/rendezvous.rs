@@ -3,7 +3,7 @@
 //! The receiver reads them from the sender's memory for as long as the sender is away. Once the sender waits, a CTS
 //! asks it for the rest. It pipelines that through the ring while the receiver waits too, and otherwise writes directly.
 //! Two ranks that both wait may instead copy half each, directly, where that has been faster than the ring. In an
-//! exchange neither has time to help the other, so they use the ring, or read a very long message for themselves.
+//! exchange neither has time to help the other, so they use the ring, or each reads for itself if that has been faster.
 //!
 //! Over a network the receiver reads if it can. Otherwise its CTS names a sink, and the sender's bytes go there. Between
 //! the GPUs of a node it names a room.
@@ -16,7 +16,7 @@ use super::packets::{Cancel, Cts, Data, Fin, Rts, keyed, parse_keyed};
 use super::sinks::{Sink, SinkState};
 use super::state::P2p;
 use super::transfers::Transfers;
-use super::ways::WORTH_HALVING;
+use super::ways::WORTH_CHOOSING;
 use crate::error::Result;
 use crate::model::Buffer;
 use crate::os;
@@ -59,13 +59,24 @@ impl P2p {
         *self.engine.requests.rendezvous(request) = number;
         let Envelope { context, source, tag } = envelope;
         let Mode { prompt, synchronous, .. } = mode;
-        let is_exchange = self.expects_long_message();
-        let header = Rts { tag, context, send: number, source, blocking, prompt, synchronous, on_device, is_exchange };
+        let (is_exchange, exchange_way) = (self.expects_long_message(), self.transfers.ways.of_exchange(len));
+        let header = Rts {
+            tag,
+            context,
+            send: number,
+            source,
+            blocking,
+            prompt,
+            synchronous,
+            on_device,
+            is_exchange,
+            exchange_way,
+        };
         self.engine.send_bytes(to, header, &mut payload, Need::for_transfer(len));
     }
 
     fn expects_long_message(&self) -> bool {
-        !self.transfers.receives.is_empty() || self.posted.newest().is_some_and(|it| it.buffer.len() >= WORTH_HALVING)
+        !self.transfers.receives.is_empty() || self.posted.newest().is_some_and(|it| it.buffer.len() >= WORTH_CHOOSING)
     }
 
     /// Copies the messages that wait for credit, as far as there is room, and so completes their sends.
@@ -118,17 +129,13 @@ impl P2p {
     ) {
         let end = self.record_match(envelope, len, &receive);
         let offered = receive.sink.take();
-        let incoming = Incoming::new(from, envelope, receive, remote, end, self.engine.stamp());
+        let mut incoming = Incoming::new(from, envelope, receive, remote, end, self.engine.stamp());
         let (transfers, engine) = (&mut self.transfers, &mut self.engine);
+        if incoming.has_choice(engine, self.rank) {
+            incoming.way = Some(transfers.ways.begin(from, &incoming.remote.rts, end, os::now()));
+        }
         let for_sender = incoming.is_for_sender(engine, self.rank);
-        let both_wait = for_sender
-            && incoming.can_read()
-            && !incoming.remote.rts.is_exchange
-            && engine.has_waiters()
-            && !engine.by_progress_thread
-            && end >= WORTH_HALVING;
-        let way = both_wait.then(|| transfers.ways.begin(end, os::now()));
-        let number = transfers.receives.insert(Incoming { way, ..incoming });
+        let number = transfers.receives.insert(incoming);
         let incoming = &mut transfers.receives[number];
         if let Some(sink) = offered {
             let Sink { room, state, .. } = transfers.sinks.table[sink as usize];

@@ -27,15 +27,15 @@ pub(super) struct Transfers {
 
 impl Transfers {
     pub fn new(spill: Spill, own: Rank) -> Self {
-        let (sends, receives, pushing, pulling, in_flight, ways) = Default::default();
-        Self { spill, sends, receives, pushing, pulling, in_flight, sinks: Sinks::new(own), ways }
+        let (sends, receives, pushing, pulling, in_flight) = Default::default();
+        Self { spill, sends, receives, pushing, pulling, in_flight, sinks: Sinks::new(own), ways: Ways::new(own) }
     }
 
     /// Takes a receive out, and closes its buffer to its sender.
     fn end_receive(&mut self, number: usize, engine: &mut Engine) -> Incoming {
         let incoming = self.receives.remove(number);
         if incoming.way.is_some() {
-            self.ways.end(incoming.end, os::now());
+            self.ways.end(incoming.from, &incoming.remote.rts, incoming.end, os::now());
         }
         if let Some(key) = &incoming.key {
             engine.links.to(incoming.from).deregister(key);
