@@ -344,6 +344,7 @@ fn conclude_successful<S: Status>(
     (first..list.count()).find(|&index| !try_conclude(cx, list, index, status(index))).unwrap_or(list.count())
 }
 
+#[inline(always)]
 pub fn wait_all<S: Status>(cx: &mut Cx, list: impl RequestList, status: impl Fn(usize) -> S) -> Result<Failures> {
     // The burst of sends is over, so what a network has held back can go.
     if cx.engine().links.network_is_busy() {

@@ -142,7 +142,11 @@ pub fn receive(cx: &mut Cx, incoming: Incoming) -> RequestId {
 #[inline(always)]
 pub fn receive_nonblocking(cx: &mut Cx, incoming: Incoming) -> Result<Request> {
     cx.engine().expects_visit |= cx.p2p().is_long(incoming.buffer.len());
-    requests::with_handle(cx, |cx| Ok(receive(cx, incoming)))
+    requests::with_handle(
+        cx,
+        #[inline(always)]
+        |cx| Ok(receive(cx, incoming)),
+    )
 }
 
 #[inline(always)]

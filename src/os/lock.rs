@@ -158,6 +158,7 @@ impl<T> BiasedLock<T> {
     }
 
     #[inline(never)]
+    #[unsafe(link_section = ".hot")]
     fn take_mutex(&'static self, visiting: bool) -> bool {
         if self.is_held_by_caller() {
             return false;
@@ -195,6 +196,7 @@ impl<T> BiasedLock<T> {
     }
 
     #[inline(never)]
+    #[unsafe(link_section = ".hot")]
     fn release_mutex(&self) {
         // SAFETY: this thread holds the mutex.
         let policy = self.held.with_mut(|held| unsafe { (*held).take() }).expect("held");

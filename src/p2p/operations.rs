@@ -276,6 +276,7 @@ impl P2p {
         self.engine.advance_copies() | self.engine.drain_backlog() | self.move_transfers() | self.resume_tasks()
     }
 
+    #[unsafe(link_section = ".hot")]
     pub fn pending_need(&self) -> Need {
         self.awaits_device.set(self.awaits_device.get() && !self.posted.is_empty());
         let is_idle = self.engine.requests.resumable.is_empty() && !self.awaits_device.get();

@@ -55,7 +55,7 @@ impl Outgoing {
     pub fn spill(&mut self, memory: (Scratch, Share), engine: &mut Engine) {
         assert!(self.copy.is_none());
         let copy = self.copy.insert(Rc::new(memory));
-        // SAFETY: `end_send` lets go of the copy once it is deregistered and no push is left, and a GPU's copying keeps it.
+        // SAFETY: `end_send` lets go of the copy once it is deregistered and no push is left. A GPU's copying keeps it.
         let region = unsafe { copy.0.region().detach() };
         let original = std::mem::replace(&mut self.buffer, region.into());
         if original.is_on_device() {

@@ -225,7 +225,9 @@ impl Cx {
     fn leave_work(mut self, lock: &'static BiasedLock<Endpoint>) {
         self.hand_over_now();
         let engine = &mut self.endpoint.p2p.engine;
-        if std::mem::take(&mut engine.expects_visit) || engine.timer.is_urgent() {
+        // A network that holds packets back is in a burst of sends, each of which would then take the mutex twice.
+        let is_due = engine.timer.is_urgent() && !engine.links.network_is_pressing();
+        if std::mem::take(&mut engine.expects_visit) || is_due {
             drop(self);
             lock.expect_visitor();
         }

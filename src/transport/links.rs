@@ -350,7 +350,7 @@ impl Links {
     }
 
     /// The most that one packet should carry of `total` bytes for `to`. Up to [`MIN_PAYLOAD`] bytes take one.
-    #[inline]
+    #[inline(always)]
     pub fn piece(&self, to: Rank, total: usize) -> usize {
         if self.shm.reaches(to) { self.shm.writers.piece(to, total) } else { self.attributes(to).max_payload }
     }
