@@ -20,7 +20,7 @@ CARGO_FLAGS := --features "$(addprefix underway/,$(strip $(FEATURES)))"
 RUST_TEST := $(CARGO) test -q --lib $(CARGO_FLAGS) --
 COMMANDS := mpiexec mpirun mpicc mpicxx mpic++ mpiCC mpicc_abi mpicxx_abi mpichversion ompi_info $(if $(FORTRAN),mpifort mpif90 mpif77)
 
-.PHONY: all core generated run test test-c test-calls test-headers test-gpu test-loom test-ofi test-psm3 test-pmix test-slurm test-hosts test-scale test-plans test-verbs test-nfs test-memory test-memory-rust fuzz soak bench install dist wheel clean
+.PHONY: all core generated run rust-test-programs test test-c test-calls test-headers test-gpu test-loom test-ofi test-psm3 test-pmix test-slurm test-hosts test-scale test-plans test-verbs test-nfs test-memory test-memory-rust fuzz soak bench install dist wheel clean
 
 all: core
 	@$(MAKE) --no-print-directory -s -j2 $(LIBRARIES)
@@ -60,6 +60,9 @@ run: all
 	@mkdir -p build/examples
 	build/bin/mpicc -O2 -Wall -Wextra examples/tour.c -o build/examples/tour
 	build/bin/mpiexec -n 2 build/examples/tour
+
+rust-test-programs:
+	$(CARGO) test --no-run $(CARGO_FLAGS)
 
 test: all
 	@rm -f build/rust-results
