@@ -218,7 +218,7 @@ impl P2p {
     /// receive is then cancelled, or fails with `error`.
     pub(super) fn must_revoke(&mut self, envelope: Envelope, request: RequestId, error: Option<&Error>) -> bool {
         let sinks = &mut self.transfers.sinks;
-        let Some(&(to, _)) = sinks.offered.get(&envelope) else { return false };
+        let Some(to) = sinks.sender_of(envelope) else { return false };
         if !sinks.revocations.iter().any(|it| (it.envelope, it.request) == (envelope, Some(request))) {
             sinks.revocations.push_back(Revocation { envelope, request: Some(request), error: error.cloned() });
             let Envelope { context, source, tag } = envelope;

@@ -41,6 +41,7 @@ impl P2p {
     pub fn fail_peer(&mut self, peer: Rank, error: &Error) {
         let mut unfinished = self.engine.drop_backlog(peer, error);
         self.transfers.sinks.revoke(&mut self.engine.links, peer, None);
+        self.transfers.sinks.forget_early(peer);
         let mut dropped = self.transfers.drop_all(peer, &mut self.engine);
         if let Some(number) = self.partial_of.entry(peer).take()
             && let Destination::Posted(receive) = self.partials.remove(number as usize).into

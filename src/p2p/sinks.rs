@@ -72,6 +72,19 @@ impl Sinks {
         Some(self.table.insert(Sink { from, room: into.len(), key, state }) as u32)
     }
 
+    /// The peer that counts on the order of the posted receives with this envelope. After an early payload, the messages
+    /// for the receives ahead of it are on their way.
+    pub fn sender_of(&self, envelope: Envelope) -> Option<Rank> {
+        let early = || self.early.iter().find(|early| early.0 == envelope).map(|it| self.table[it.1 as usize].from);
+        self.offered.get(&envelope).map(|offered| offered.0).or_else(early)
+    }
+
+    /// Frees the early sinks of a peer whose packets will not come.
+    pub fn forget_early(&mut self, peer: Rank) {
+        self.early.retain(|early| self.table[early.1 as usize].from != peer);
+        self.table.retain(|_, sink| (sink.from, sink.state) != (peer, SinkState::Early));
+    }
+
     pub fn set_state(&mut self, number: u32, state: SinkState) {
         if let SinkState::Offered(envelope) = std::mem::replace(&mut self.table[number as usize].state, state) {
             let count = &mut self.offered.get_mut(&envelope).expect("counted").1;

@@ -209,6 +209,38 @@ fn offered_receives_match_in_order_across_crossings_wildcards_and_cancels() {
     });
 }
 
+/// The second message's payload may fill the second receive before the first message has come.
+#[test]
+fn a_receive_is_not_cancelled_once_a_later_one_has_a_later_message() {
+    const LEN: usize = 70_000;
+    let adjust = |plan: &mut Plan, _: &mut Random| {
+        plan.conditions.nodes = vec![0, 1];
+        plan.has_progress_threads = true;
+    };
+    explore((600, 2..=2), &["offers that were taken", "cancelled"], adjust, |rank, ()| {
+        if rank.me == 0 {
+            let request = rank.receive(1, 1, &Buffer::EMPTY);
+            rank.wait(request);
+            let buffers = [8, LEN].map(|len| rank.buffer(pattern(0, len)));
+            let requests = buffers.each_ref().map(|buffer| rank.send(1, 0, buffer, STANDARD));
+            return requests.into_iter().flatten().for_each(|request| drop(rank.wait(request)));
+        }
+        let buffers = [8, LEN].map(|len| rank.buffer(&vec![0; len]));
+        let [first, second] = buffers.each_ref().map(|buffer| rank.receive(0, 0, buffer));
+        let go = rank.send(0, 1, &Buffer::EMPTY, STANDARD);
+        go.into_iter().for_each(|request| drop(rank.wait(request)));
+        let early = rank.own.chance(70).then(|| rank.wait(second).len);
+        cancel(rank, first);
+        let is_cancelled = rank.wait(first).cancelled;
+        assert_eq!(early.unwrap_or_else(|| rank.wait(second).len), if is_cancelled { 8 } else { LEN });
+        if is_cancelled {
+            rank.count("cancelled");
+            let last = rank.receive(0, 0, &buffers[1]);
+            assert_eq!(rank.wait(last).len, LEN);
+        }
+    });
+}
+
 #[test]
 fn a_short_synchronous_send_is_one_packet_each_way() {
     let adjust = |plan: &mut Plan, _: &mut Random| {
