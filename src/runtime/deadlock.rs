@@ -6,6 +6,7 @@ use super::blockers::blockers;
 use super::cx::Cx;
 use super::detector::{Blocked, Message, Outbox, State};
 use super::long_wait::LongWait;
+use super::operations::EndpointSet;
 use super::status;
 use crate::bootstrap::{self, Rank};
 use crate::config::OnDeadlock;
@@ -62,6 +63,11 @@ pub(super) fn run(cx: &mut Cx, wait: &mut LongWait, awaited: &Awaited, now: Dura
         return;
     }
     if !is_due && !sync::lock(&instance.detector).is_asked() {
+        return;
+    }
+    // The search's own packets and wake-ups keep a network busy for a while, which proves nothing either way.
+    let is_network_busy = |index| cx.visit(index, |cx| cx.engine().links.network_is_busy()) == Some(true);
+    if EndpointSet::open(instance).iter().any(is_network_busy) {
         return;
     }
     let waiting = sync::lock(&instance.detector).waiting_threads();
