@@ -13,7 +13,7 @@ use crate::p2p::Messaging;
 use crate::progress::Progress;
 use crate::rma::Memory;
 use crate::transport::sim::Random;
-use crate::transport::{Header, Packet};
+use crate::transport::{Header, Packet, kind};
 
 const LEN: usize = 70_000;
 const GUARD: u8 = 0xa5;
@@ -49,7 +49,7 @@ fn packet() -> impl Strategy<Value = (Header, Vec<u8>)> {
         bytes
     });
     let payload = prop_oneof![4 => words, 1 => prop::collection::vec(any::<u8>(), 0..40), 1 => datatype];
-    let kind = prop_oneof![4 => 0..8u8, 6 => 32..43u8, 1 => 64..69u8, 1 => any::<u8>()];
+    let kind = prop_oneof![5 => kind::MESSAGES, 6 => kind::ONE_SIDED, 2 => 0..=kind::SWITCH, 1 => any::<u8>()];
     let flags = prop_oneof![3 => 0..4u8, 1 => any::<u8>()];
     // The first field names a window or a transfer, and an operation and its type follow it.
     let operation = prop_oneof![0..3u64, (0..16u64, 0..70u64).prop_map(|(op, basic)| op | basic << 8)];
@@ -90,6 +90,10 @@ proptest! {
             parts.iter().for_each(|part| part.write(&vec![0; LEN]));
             start_operations(rank, parts);
             for &((header, ref bytes), polls) in &packets {
+                // That is a sound notice of this rank's own death, which it obeys.
+                if header.kind() == kind::FAULT && bytes.starts_with(&[2, 0]) {
+                    continue;
+                }
                 let payload = rank.region(bytes);
                 rank.call(|cx| {
                     // An error would end the job. Going on after one only makes the test harder.
