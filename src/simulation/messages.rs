@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::harness::{BLOCKING, Plan, Rank, WORLD, contents, envelope, explore, fill, pattern, run};
 use crate::chapters::messages::{self, STANDARD, SYNCHRONOUS};
 use crate::model::Buffer;
-use crate::p2p::{ANY, Messaging, Mode};
-use crate::progress::{Progress, RequestId};
+use crate::p2p::{ANY, Messaging, Mode, Role};
+use crate::progress::{Awaited, Progress, RequestId};
 use crate::transport::sim::Random;
 
 /// The least credit that a peer gets, and what a message costs beyond its bytes.
@@ -327,6 +327,11 @@ fn short_sends_without_credit_end_by_themselves() {
         fill(&buffer, &vec![0xee; len]);
         rank.stay_away(Duration::from_micros(50));
         receive_in_order(rank, other, count, len);
+        // `MPI_Finalize` does not wait for the copies, and would close the link before a late completion.
+        rank.call(|cx| {
+            cx.wait(|_| Awaited::Other, |cx| !cx.p2p().pending().any(|it| matches!(it.role, Role::Copied(_))));
+            Ok(())
+        });
     });
 }
 
