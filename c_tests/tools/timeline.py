@@ -31,7 +31,8 @@ assert {it["args"]["communicator"] for it in starts} == {'<b>"halo"\\\n'}
 assert {call_around(it)[1] for it in starts} == {"MPI_Send"} and all(it["ts"] < ends[it["id"]]["ts"] for it in starts)
 for first, second, long in zip(starts[::3], starts[1::3], starts[2::3]):
     calls = [call_around(ends[it["id"]]) for it in (second, first, long)]
-    assert calls[0] < calls[1] and [name for _, name in calls] == ["MPI_Recv", "MPI_Recv", "the helper stands in"]
+    assert [name for _, name in calls] == ["MPI_Recv", "MPI_Recv", "the helper stands in"], calls
+    assert calls[0] < calls[1], calls
 assert [it["args"] for it in having(ph="b", name="received while away")] == [{"peer": 0, "bytes": 16 << 20}] * 8
 assert len(having(ph="b")) == len(having(ph="e")) and len(having(ph="B")) == len(having(ph="E"))
 probes = having(pid=0, name="MPI_Iprobe", ph="X") + having(pid=0, name="MPI_Iprobe", ph="B")
